@@ -1,0 +1,14 @@
+cmake_minimum_required(VERSION 3.25)
+project(Emberscope VERSION 0.1.0 LANGUAGES CXX)
+
+include(cmake/Toolchain.cmake)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets Concurrent Svg PrintSupport Test)
+
+add_subdirectory(core)
+add_subdirectory(app)
+
+enable_testing()
+add_subdirectory(tests)

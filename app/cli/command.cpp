@@ -1,0 +1,52 @@
+#include "app/cli/command.h"
+
+#include "core/formats/open.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+namespace ember::cli {
+
+bool Invocation::has(std::string_view name) const {
+    return std::ranges::find(m_given, name, &Given::name) != m_given.end();
+}
+
+std::string Invocation::text(std::string_view name) const {
+    const auto found = std::ranges::find(m_given, name, &Given::name);
+    return found != m_given.end() ? found->value : std::string();
+}
+
+double Invocation::number(std::string_view name, double fallback) const {
+    if (!has(name))
+        return fallback;
+    const std::string digits = text(name);
+    double value = 0;
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    if (error != std::errc() || end != digits.data() + digits.size() || !std::isfinite(value) || value < 0)
+        fail(ErrorCode::InvalidArgument, fmt::format("{} takes a number of zero or more, not '{}'", name, digits),
+             "Write it like 4, 0.001 or 1e-5.");
+    return value;
+}
+
+Snapshot Invocation::open(std::string_view argument) const {
+    return orThrow(openModel(text(argument), m_progress, {.templateFile = text("--template")}));
+}
+
+Option flag(std::string name, std::string help) {
+    return {std::move(name), std::move(help), Option::Takes::Nothing};
+}
+
+Option forceOption() {
+    return flag("--force", "Replace files that exist");
+}
+
+Option templateOption() {
+    return {.name = "--template",
+            .help = "Another file of the same model, or its Rust source, for names and structure that are not stored",
+            .valueName = "FILE"};
+}
+
+}  // namespace ember::cli

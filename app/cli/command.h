@@ -1,0 +1,67 @@
+#pragma once
+
+#include "core/base/atomic_file.h"
+#include "core/base/progress.h"
+#include "core/model/model.h"
+
+#include <functional>
+
+namespace ember::cli {
+
+enum ExitStatus { Success = 0, Differs = 1, Failed = 2 };
+
+struct Option {
+    enum class Takes { Nothing, Value, Values };
+
+    std::string name;  ///< "--atol", or "FILE" for a required positional argument.
+    std::string help;
+    Takes takes = Takes::Value;
+    std::string valueName = "TEXT";
+    std::vector<std::string> choices;
+};
+
+/// One run of a subcommand: what was asked for, and the means that all subcommands share.
+class Invocation {
+public:
+    struct Given {
+        std::string name;
+        std::string value;
+    };
+
+    Invocation(std::vector<Given> given, Progress& progress) : m_given(std::move(given)), m_progress(progress) {}
+
+    /// Every option and argument, in the order of the command line.
+    const std::vector<Given>& given() const { return m_given; }
+    bool has(std::string_view name) const;
+    /// Empty when the option was not given.
+    std::string text(std::string_view name) const;
+    /// Fails unless the value is a finite number of zero or more.
+    double number(std::string_view name, double fallback) const;
+
+    bool wantsJson() const { return has("--json"); }
+    Replace replace() const { return has("--force") ? Replace::Yes : Replace::No; }
+    Progress& progress() const { return m_progress; }
+    /// Opens the file that the argument names, with `--template` if that was given.
+    Snapshot open(std::string_view argument) const;
+
+private:
+    std::vector<Given> m_given;
+    Progress& m_progress;
+};
+
+/// A subcommand. All of them also take --json and --threads. A failure is thrown, and gives exit status 2.
+struct Command {
+    std::string name;
+    std::string help;
+    std::vector<Option> options;
+    std::function<ExitStatus(const Invocation&)> run;
+};
+
+Option flag(std::string name, std::string help);
+Option forceOption();
+Option templateOption();
+
+Command inspectCommand();
+Command convertCommand();
+
+}  // namespace ember::cli

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "app/cli/command.h"
+#include "core/formats/export.h"
+
+#include <nlohmann/json_fwd.hpp>
+
+namespace ember::cli {
+
+// What the subcommands that write a model have in common.
+
+/// --precision, --preset, --burn-version, --template, --format and --force.
+std::vector<Option> exportOptions();
+ExportOptions exportOptionsOf(const Invocation& invocation);
+
+/// What an export did.
+struct Written {
+    std::string format;
+    std::vector<std::string> files;
+    std::uint64_t size = 0;
+    std::vector<Loss> losses;
+
+    static Written by(const ExportPlan& plan);
+    nlohmann::ordered_json json() const;
+    void print() const;
+};
+
+/// Writes `model` to the OUT argument and reports on it, with `earlierLosses` first.
+void exportAndReport(const Model& model, const Invocation& invocation, const std::vector<Loss>& earlierLosses = {});
+
+}  // namespace ember::cli

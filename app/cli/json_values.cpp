@@ -1,0 +1,40 @@
+#include "app/cli/json_values.h"
+
+#include <cmath>
+
+namespace ember::cli {
+
+Json toJson(const Node& node) {
+    if (node.scalar) {
+        return std::visit(
+            [&node]<typename T>(const T& value) -> Json {
+                if constexpr (std::is_same_v<T, Bytes>)
+                    return formatValue(node);
+                else if constexpr (std::is_floating_point_v<T>)  // through text, so that an f32 of 0.1 stays 0.1
+                    return std::isfinite(value) ? Json(std::strtod(formatValue(node).c_str(), nullptr))
+                                                : Json(formatValue(node));
+                else
+                    return value;
+            },
+            *node.scalar);
+    }
+    if (node.kind == NodeKind::None || node.kind == NodeKind::Unit)
+        return nullptr;
+    if (node.tensor || node.kind == NodeKind::Opaque)
+        return formatValue(node);
+    if (!node.isList())
+        return toJson(node.children);
+    Json list = Json::array();
+    for (const Child& child : node.children)
+        list.push_back(toJson(*child.node));
+    return list;
+}
+
+Json toJson(const Children& entries) {
+    Json object = Json::object();
+    for (const Child& entry : entries)
+        object[entry.name] = toJson(*entry.node);
+    return object;
+}
+
+}  // namespace ember::cli

@@ -1,0 +1,58 @@
+// The only file that includes CLI11, which is slow to compile.
+#include "app/cli/parser.h"
+
+#include <CLI/CLI.hpp>
+
+#include <map>
+
+namespace ember::cli {
+namespace {
+
+void declare(CLI::App& app, const Option& option) {
+    if (option.takes == Option::Takes::Nothing) {
+        app.add_flag(option.name)->description(option.help);
+        return;
+    }
+    CLI::Option* declared = app.add_option(option.name)->description(option.help);
+    if (option.name.starts_with("-"))
+        declared->type_name(option.valueName);
+    else
+        declared->required();
+    if (option.takes == Option::Takes::Values)
+        declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    if (!option.choices.empty())
+        declared->check(CLI::IsMember(option.choices))->type_name("");
+}
+
+std::vector<Invocation::Given> givenTo(const CLI::App& app) {
+    std::vector<Invocation::Given> given;
+    std::map<const CLI::Option*, std::size_t> seen;
+    for (const CLI::Option* option : app.parse_order())
+        given.push_back({option->get_name(), option->results().at(seen[option]++)});
+    return given;
+}
+
+}  // namespace
+
+std::variant<Request, ExitStatus> parseCommandLine(const std::vector<Command>& commands, int argc, char** argv) {
+    CLI::App app("Inspects, compares and converts machine-learning models.", "emberscope-cli");
+    app.set_version_flag("--version", "emberscope-cli " EMBERSCOPE_VERSION);
+    app.footer("Exit status: 0 for success, 1 when files differ or a check fails, 2 for an error.");
+    app.require_subcommand(1);
+    for (const Command& command : commands) {
+        CLI::App& subcommand = *app.add_subcommand(command.name, command.help);
+        for (const Option& option : command.options)
+            declare(subcommand, option);
+        declare(subcommand, flag("--json", "Print the result as JSON"));
+        declare(subcommand, {.name = "--threads", .help = "Use at most this many threads", .valueName = "N"});
+    }
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+        return app.exit(error) == 0 ? Success : Failed;
+    }
+    const CLI::App& chosen = *app.get_subcommands().front();
+    return Request{&*std::ranges::find(commands, chosen.get_name(), &Command::name), givenTo(chosen)};
+}
+
+}  // namespace ember::cli

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "app/cli/command.h"
+
+namespace ember::cli {
+
+struct Request {
+    const Command* command;
+    std::vector<Invocation::Given> given;
+};
+
+/// What the command line asks for; or the exit status, where help or a usage error was printed instead.
+std::variant<Request, ExitStatus> parseCommandLine(const std::vector<Command>& commands, int argc, char** argv);
+
+}  // namespace ember::cli

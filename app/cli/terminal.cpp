@@ -1,0 +1,94 @@
+#include "app/cli/terminal.h"
+
+#include "core/base/text.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+#include <condition_variable>
+#include <cstdio>
+
+namespace ember::cli {
+namespace {
+
+std::mutex terminalMutex;
+bool progressShown = false;
+bool resultsStarted = false;
+
+/// The caller holds the mutex.
+void eraseProgress() {
+    if (std::exchange(progressShown, false))
+        std::fputs("\r\x1b[K", stderr);
+}
+
+void printRaw(std::FILE* stream, const std::string& text) {
+    const std::lock_guard lock(terminalMutex);
+    eraseProgress();
+    resultsStarted = true;
+    std::fwrite(text.data(), 1, text.size(), stream);
+    std::fputc('\n', stream);
+}
+
+std::size_t widthOf(std::string_view text) {
+    return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
+}
+
+void showProgress(const Progress& progress, const std::stop_token& stop) {
+    std::condition_variable_any sleeper;
+    std::unique_lock lock(terminalMutex);
+    while (!sleeper.wait_for(lock, stop, std::chrono::milliseconds(200), [&] { return stop.stop_requested(); })) {
+        if (std::exchange(resultsStarted, false))
+            continue;
+        const std::optional<double> fraction = progress.fraction();
+        fmt::print(stderr, "\r{}{}\x1b[K", printable(progress.task()),
+                   fraction ? fmt::format(" {:.0f}%", *fraction * 100) : "…");
+        progressShown = true;
+    }
+    eraseProgress();
+}
+
+}  // namespace
+
+void printLine(std::string_view line) {
+    printRaw(stdout, printable(line));
+}
+
+void printErrorLine(std::string_view line) {
+    printRaw(stderr, printable(line));
+}
+
+void printJson(const nlohmann::ordered_json& document) {
+    printRaw(stdout, document.dump(2, ' ', true, nlohmann::json::error_handler_t::replace));
+}
+
+void Table::add(std::vector<std::string> row) {
+    for (std::string& cell : row)
+        cell = printable(cell);
+    row.resize(m_alignment.size());
+    m_rows.push_back(std::move(row));
+}
+
+void Table::print() const {
+    std::vector<std::size_t> widths(m_alignment.size());
+    for (const auto& row : m_rows) {
+        for (std::size_t column = 0; column < row.size(); ++column)
+            widths[column] = std::max(widths[column], widthOf(row[column]));
+    }
+    for (const auto& row : m_rows) {
+        std::string line;
+        for (std::size_t column = 0; column < row.size(); ++column) {
+            const std::string padding(widths[column] - widthOf(row[column]), ' ');
+            line += m_alignment[column] == 'r' ? padding + row[column] : row[column] + padding;
+            line += "  ";
+        }
+        printRaw(stdout, line.substr(0, line.find_last_not_of(' ') + 1));
+    }
+}
+
+ProgressLine::ProgressLine(const Progress& progress) {
+    if (::isatty(STDERR_FILENO) != 0)
+        m_thread = std::jthread([&progress](const std::stop_token& stop) { showProgress(progress, stop); });
+}
+
+}  // namespace ember::cli

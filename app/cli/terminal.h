@@ -1,0 +1,40 @@
+#pragma once
+
+#include "core/base/progress.h"
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <thread>
+#include <vector>
+
+namespace ember::cli {
+
+// Everything is printed through these, which escape whatever in a file's text could drive the terminal.
+void printLine(std::string_view line = {});
+void printErrorLine(std::string_view line);
+/// Always valid JSON: invalid UTF-8 is replaced, and NaN and the infinities become null.
+void printJson(const nlohmann::ordered_json& document);
+
+/// Columns padded to their widest cell.
+class Table {
+public:
+    /// One letter per column: 'l' or 'r' for its alignment.
+    explicit Table(std::string alignment) : m_alignment(std::move(alignment)) {}
+    void add(std::vector<std::string> row);
+    void print() const;
+
+private:
+    std::string m_alignment;
+    std::vector<std::vector<std::string>> m_rows;
+};
+
+/// While it lives, shows slow work on standard error if that is a terminal.
+class ProgressLine {
+public:
+    explicit ProgressLine(const Progress& progress);
+
+private:
+    std::jthread m_thread;
+};
+
+}  // namespace ember::cli

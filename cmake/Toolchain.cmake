@@ -1,0 +1,32 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Warnings are errors in CI and with CI's compiler. The new warnings of a newer one must not stop a user's build.
+if(DEFINED ENV{CI} OR "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}" MATCHES "^GNU 12\\.")
+    set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+endif()
+# Designated initialisers leave fields out on purpose, and GCC 12 sees false overlaps in std::string (its bug 105329).
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+    # With paths made relative, every checkout shares one cache.
+    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+endif()
+
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=mold HAVE_MOLD)
+if(HAVE_MOLD)
+    add_link_options(-fuse-ld=mold)
+endif()
+add_link_options(LINKER:--as-needed)
+
+# Every source file below `folder`, so that adding a file needs no change to a list.
+function(ember_sources result folder)
+    file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
+    set(${result} ${files} PARENT_SCOPE)
+endfunction()

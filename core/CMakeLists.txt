@@ -1,0 +1,23 @@
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED GLOBAL)
+find_package(msgpack REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(tl-expected REQUIRED)
+find_package(ZLIB REQUIRED)
+
+add_library(ember_core INTERFACE)
+
+# One library per folder. Each sees only the layers declared before it; `./dev lint` checks the includes likewise.
+function(ember_layer name)
+    ember_sources(sources ${name})
+    add_library(ember_${name} STATIC ${sources})
+    target_include_directories(ember_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+    target_link_libraries(ember_${name} PUBLIC ${layer_below} ${ARGN})
+    target_link_libraries(ember_core INTERFACE ember_${name})
+    set(layer_below ember_${name} PARENT_SCOPE)
+endfunction()
+
+ember_layer(base fmt::fmt tl::expected Threads::Threads PRIVATE ZLIB::ZLIB)
+ember_layer(tensor PRIVATE hwy::hwy)
+ember_layer(model nlohmann_json::nlohmann_json)
+ember_layer(formats PRIVATE msgpackc-cxx)

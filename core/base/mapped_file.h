@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/base/bytes.h"
+
+#include <filesystem>
+
+namespace ember {
+
+class Descriptor;
+
+/// Maps a whole file without reading it. If the file is cut later, the lost pages read as zeros instead of killing
+/// the program, and `verifyUnchanged` fails.
+Bytes mapFile(const std::filesystem::path& path);
+Bytes mapFile(Descriptor file, std::string name);
+
+/// Asks the system to bring in a range that is about to be read in full, which beats faulting it in page by page.
+void prefetch(ByteSpan range);
+
+/// While it lives, touching a mapping loads single pages. For readers that hop between headers.
+class SparseAccess {
+public:
+    explicit SparseAccess(ByteSpan range);
+    ~SparseAccess();
+    SparseAccess(const SparseAccess&) = delete;
+    SparseAccess& operator=(const SparseAccess&) = delete;
+
+private:
+    ByteSpan m_range;
+};
+
+}  // namespace ember

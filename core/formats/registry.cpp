@@ -1,0 +1,63 @@
+#include "core/formats/registry.h"
+
+#include "core/base/text.h"
+
+#include <algorithm>
+
+namespace ember {
+namespace {
+
+bool usesExtension(const Format& format, const std::string& extension) {
+    return std::ranges::count(format.info().extensions, extension) > 0;
+}
+
+}  // namespace
+
+const std::vector<std::unique_ptr<const Format>>& allFormats() {
+    // Where two formats write one extension, the earlier is chosen.
+    static const auto formats = [] {
+        std::vector<std::unique_ptr<const Format>> all;
+        return all;
+    }();
+    return formats;
+}
+
+const Format* formatWithId(std::string_view id) {
+    const auto found = std::ranges::find_if(allFormats(), [id](const auto& format) { return format->info().id == id; });
+    return found != allFormats().end() ? found->get() : nullptr;
+}
+
+const Format* detectFormat(ByteSpan head, const std::filesystem::path& name) {
+    const std::string extension = knownExtension(name);
+    const Format* best = nullptr;
+    std::pair bestScore{Confidence::No, true};
+    for (const auto& format : allFormats()) {
+        const std::pair score{format->probe(head), usesExtension(*format, extension)};
+        if (score > bestScore) {
+            best = format.get();
+            bestScore = score;
+        }
+    }
+    return best;
+}
+
+const Format* formatForName(const std::filesystem::path& name) {
+    const std::string extension = knownExtension(name);
+    const auto found =
+        std::ranges::find_if(allFormats(), [&](const auto& format) { return usesExtension(*format, extension); });
+    return found != allFormats().end() ? found->get() : nullptr;
+}
+
+std::string knownExtension(const std::filesystem::path& name) {
+    const std::string lower = toLowerAscii(name.filename().string());
+    std::string longest;
+    for (const auto& format : allFormats()) {
+        for (const std::string& extension : format->info().extensions) {
+            if (extension.size() > longest.size() && lower.ends_with("." + extension))
+                longest = extension;
+        }
+    }
+    return longest;
+}
+
+}  // namespace ember

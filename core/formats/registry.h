@@ -1,0 +1,19 @@
+#pragma once
+
+#include "core/formats/format.h"
+
+namespace ember {
+
+const std::vector<std::unique_ptr<const Format>>& allFormats();
+/// Null for an unknown id.
+const Format* formatWithId(std::string_view id);
+
+/// The format that is surest of these first bytes, or null. The name only decides between equals.
+const Format* detectFormat(ByteSpan head, const std::filesystem::path& name);
+/// The format that a file of this name is written in, or null.
+const Format* formatForName(const std::filesystem::path& name);
+
+/// The longest of the known extensions that ends `name`, in lower case and without its first dot; else empty.
+std::string knownExtension(const std::filesystem::path& name);
+
+}  // namespace ember

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "core/model/param_id.h"
+#include "core/tensor/tensor.h"
+
+#include <optional>
+#include <variant>
+
+namespace ember {
+
+struct Node;
+using NodePtr = std::shared_ptr<const Node>;
+
+/// A node under the name that its parent gives it: a field, a decimal index, a map key or an enum's variant.
+struct Child {
+    std::string name;
+    NodePtr node;
+};
+using Children = std::vector<Child>;
+
+using Scalar = std::variant<bool, std::int64_t, std::uint64_t, float, double, std::string, Bytes>;
+
+enum class NodeKind {
+    None,    ///< An absent Option or an unsaved constant; files spell both as nil.
+    Unit,    ///< Rust's `()`, where a schema tells it from None.
+    Scalar,  ///< A number, a bool, a string or a byte string.
+    Tensor,  ///< A bare tensor in a Burn record, such as an optimizer's moment.
+    Param,   ///< A tensor of a model, with its id if the format has ids.
+    Struct,
+    Vec,  ///< Also any list of a file that does not tell Vec, array and tuple apart. Indices may have holes.
+    Array,
+    Tuple,
+    Map,     ///< Keyed by data, such as param ids.
+    Enum,    ///< One child, named after the variant.
+    Opaque,  ///< Something that we show and cannot interpret; `typeName` says what. It may have children.
+};
+
+/// One entry of the record tree. Nodes are immutable once shared, so snapshots share all that an edit leaves alone.
+struct Node {
+    NodeKind kind = NodeKind::None;
+    Children children;
+    std::optional<Scalar> scalar;
+    std::optional<Tensor> tensor;  ///< Present for Tensor and Param.
+    std::optional<ParamId> id;
+    std::string typeName;  ///< Only where a file, a template or the user states it; see modules.h for guesses.
+
+    bool isList() const { return kind == NodeKind::Vec || kind == NodeKind::Array || kind == NodeKind::Tuple; }
+    /// The first child of that name, or null.
+    const Node* find(std::string_view name) const;
+    /// The tensor of the child of that name, or null.
+    const Tensor* findTensor(std::string_view name) const;
+};
+
+NodePtr makeNode(Node node);
+NodePtr noneNode();
+NodePtr scalarNode(Scalar value);
+NodePtr paramNode(Tensor tensor, std::optional<ParamId> id = std::nullopt);
+NodePtr tensorNode(Tensor tensor);
+NodePtr groupNode(NodeKind kind, Children children, std::string typeName = {});
+/// Names the elements by their indices.
+NodePtr listNode(NodeKind kind, std::vector<NodePtr> elements);
+
+const Node* findChild(const Children& children, std::string_view name);
+/// The string that a node holds, or null.
+const std::string* textOf(const Node* node);
+/// The value of a node that holds an integer of zero or more.
+std::optional<std::uint64_t> unsignedOf(const Node* node);
+
+std::string_view nameOf(NodeKind kind);  ///< "Struct", "Vec"
+/// The exact text of a scalar; a string is given as it is.
+std::string formatScalar(const Scalar& scalar);
+/// One line on any node: a scalar's text, "[1, 2, 3]", "f32 8 × 3", "32,000 items".
+std::string formatValue(const Node& node);
+
+}  // namespace ember

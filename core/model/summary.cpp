@@ -1,0 +1,74 @@
+#include "core/model/summary.h"
+
+#include <algorithm>
+#include <map>
+
+namespace ember {
+namespace {
+
+struct Stored {
+    ByteSpan range;
+    const ParamEntry* entry;
+};
+
+void discountSharing(std::vector<Stored> stored, Summary& summary) {
+    std::ranges::stable_sort(stored, {}, [](const Stored& each) { return each.range.data(); });
+    for (auto first = stored.begin(); first != stored.end();) {
+        std::vector<const ParamEntry*> group;
+        const std::byte* begin = first->range.data();
+        const std::byte* end = begin + first->range.size();
+        std::uint64_t separately = 0;
+        for (; first != stored.end() && std::less()(first->range.data(), end); ++first) {
+            end = std::max(end, first->range.data() + first->range.size());
+            separately += first->entry->tensor().storedSize();
+            group.push_back(first->entry);
+        }
+        if (group.size() == 1)
+            continue;
+        summary.totals.bytes -= separately - std::min<std::uint64_t>(separately, end - begin);
+        std::ranges::sort(group);
+        auto& paths = summary.sharedStorage.emplace_back();
+        for (const ParamEntry* entry : group)
+            paths.push_back(entry->path);
+    }
+}
+
+void addAll(const Node& node, Totals& totals) {
+    if (node.tensor)
+        totals.add(*node.tensor);
+    for (const Child& child : node.children)
+        addAll(*child.node, totals);
+}
+
+}  // namespace
+
+void Totals::add(const Tensor& tensor) {
+    ++tensors;
+    elements += tensor.elementCount();
+    bytes += tensor.storedSize();
+}
+
+Summary summarise(const ParamMap& params) {
+    Summary summary;
+    std::map<std::string_view, Totals> byType;
+    std::vector<Stored> stored;
+    for (const ParamEntry& entry : params.entries()) {
+        const Tensor& tensor = entry.tensor();
+        summary.totals.add(tensor);
+        byType[tensor.typeName()].add(tensor);
+        if (const Bytes storage = tensor.hasValues() ? tensor.source()->storage() : Bytes(); !storage.empty())
+            stored.push_back({storage.span(), &entry});
+    }
+    discountSharing(std::move(stored), summary);
+    summary.byType = {byType.begin(), byType.end()};
+    std::ranges::stable_sort(summary.byType, std::greater(), [](const auto& each) { return each.second.bytes; });
+    return summary;
+}
+
+Totals totalsOf(const Node& node) {
+    Totals totals;
+    addAll(node, totals);
+    return totals;
+}
+
+}  // namespace ember

@@ -1,0 +1,35 @@
+# Test code is compiled far more often than it is slow.
+add_compile_options(-O0)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+ember_sources(support_sources support)
+add_library(ember_test_support STATIC ${support_sources})
+target_link_libraries(ember_test_support PUBLIC ember_core Qt6::Test)
+set_source_files_properties(support/locations.cpp PROPERTIES COMPILE_DEFINITIONS
+    "SOURCE_FOLDER=\"${PROJECT_SOURCE_DIR}\";PROGRAM_FOLDER=\"${PROJECT_BINARY_DIR}/bin\"")
+
+add_custom_target(tests)
+
+# Each `folder/name_test.cpp` becomes the program and the test `folder_name`.
+function(ember_tests folder)
+    cmake_parse_arguments(arg "" "" "LINK;NEEDS" ${ARGN})
+    file(GLOB files CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+    foreach(file ${files})
+        get_filename_component(stem ${file} NAME_WE)
+        string(REGEX REPLACE "_test$" "" name ${folder}_${stem})
+        add_executable(${name} EXCLUDE_FROM_ALL ${file})
+        set_target_properties(${name} PROPERTIES AUTOMOC ON AUTOGEN_ORIGIN_DEPENDS OFF)
+        target_link_libraries(${name} PRIVATE ember_test_support ${arg_LINK})
+        add_dependencies(tests ${name})
+        if(arg_NEEDS)
+            add_dependencies(${name} ${arg_NEEDS})
+        endif()
+        add_test(NAME ${name} COMMAND ${name})
+        set_tests_properties(${name} PROPERTIES ENVIRONMENT QT_QPA_PLATFORM=offscreen TIMEOUT 300)
+    endforeach()
+endfunction()
+
+# No source uses moc's platform macros, and probing for them would cost a compiler run per test.
+set(CMAKE_AUTOMOC_COMPILER_PREDEFINES OFF)
+ember_tests(core LINK hwy::hwy)
+ember_tests(cli NEEDS emberscope-cli)

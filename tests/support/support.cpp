@@ -1,0 +1,122 @@
+#include "tests/support/support.h"
+
+#include "core/base/mapped_file.h"
+#include "core/base/text.h"
+#include "core/formats/open.h"
+#include "core/model/tree.h"
+#include "core/tensor/views.h"
+
+#include <QProcess>
+
+#include <fstream>
+#include <numeric>
+
+namespace ember::test {
+
+namespace fs = std::filesystem;
+
+fs::path TempFolder::write(const std::string& name, std::string_view content) const {
+    fs::path file = *this / name;
+    fs::create_directories(file.parent_path());
+    std::ofstream(file, std::ios::binary) << content;
+    return file;
+}
+
+std::string readFile(const fs::path& path) {
+    return std::string(mapFile(path).text());
+}
+
+Snapshot open(const fs::path& path, const OpenOptions& options) {
+    Progress progress;
+    return orThrow(openModel(path, progress, options));
+}
+
+std::string save(const Model& model, const fs::path& target, const ExportOptions& options) {
+    Progress progress;
+    const ExportPlan plan = orThrow(ExportPlan::make(model, target, options, progress));
+    orThrow(plan.save(Replace::Yes, progress));
+    std::string messages;
+    for (const Loss& loss : plan.losses())
+        messages += loss.message + "\n";
+    return messages;
+}
+
+Error errorOfReading(std::string_view bytes, const std::string& name) {
+    Progress progress;
+    const Result<Snapshot> model = readModel(Bytes::copyOf(asBytes(bytes)), name, progress);
+    if (model)
+        fail(ErrorCode::Internal, "the bytes opened, though they should not");
+    return model.error();
+}
+
+Model modelOf(const std::vector<std::pair<std::string, Tensor>>& tensors, Layout layout) {
+    Children leaves;
+    for (const auto& [path, tensor] : tensors)
+        leaves.push_back({path, paramNode(tensor)});
+    return {.tree = treeFromDottedNames(std::move(leaves)), .layout = layout};
+}
+
+Tensor tensorAt(const Model& model, const std::string& path) {
+    for (const Child& leaf : tensorsOf(model.tree)) {
+        if (leaf.name == path)
+            return *leaf.node->tensor;
+    }
+    fail(ErrorCode::NotFound, "there is no tensor '" + path + "' among " + listSome(pathsOf(model), 20));
+}
+
+std::vector<std::string> pathsOf(const Model& model) {
+    std::vector<std::string> paths;
+    for (const Child& leaf : tensorsOf(model.tree))
+        paths.push_back(leaf.name);
+    return paths;
+}
+
+std::vector<double> valuesOf(const Tensor& tensor) {
+    std::vector<double> values(tensor.elementCount());
+    Scratch scratch;
+    tensor.readValues(0, values, scratch);
+    return values;
+}
+
+Tensor counting(const Shape& shape, DType dtype) {
+    std::vector<double> values(elementCount(shape));
+    std::iota(values.begin(), values.end(), 0);
+    return tensorOf(dtype, shape, values);
+}
+
+CliRun runCli(const std::vector<std::string>& arguments) {
+    QStringList list;
+    for (const std::string& argument : arguments)
+        list.append(QString::fromStdString(argument));
+    QProcess process;
+    process.start(QString::fromStdString(program("emberscope-cli").string()), list);
+    if (!process.waitForFinished(-1) || process.exitStatus() != QProcess::NormalExit)
+        fail(ErrorCode::Internal, "emberscope-cli crashed or did not start");
+    return {process.exitCode(), process.readAllStandardOutput().toStdString(),
+            process.readAllStandardError().toStdString()};
+}
+
+}  // namespace ember::test
+
+namespace QTest {
+
+template <>
+char* toString(const std::string& text) {
+    return qstrdup(ember::printable(text).c_str());
+}
+
+template <>
+char* toString(const std::vector<std::string>& texts) {
+    return toString(ember::join(texts, ", "));
+}
+
+template <>
+char* toString(const std::vector<double>& values) {
+    std::vector<std::string> texts;
+    texts.reserve(values.size());
+    for (const double value : values)
+        texts.push_back(ember::formatExact(value));
+    return toString(ember::listSome(texts, 24));
+}
+
+}  // namespace QTest

@@ -1,0 +1,116 @@
+"""Runs every static check. clang-tidy's passes are cached by the content of all that a source file includes."""
+
+import argparse
+import functools
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+TIDY = "clang-tidy-19"
+
+
+def tracked(*patterns: str) -> list[str]:
+    command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", *patterns]
+    names = subprocess.check_output(command, cwd=ROOT, text=True).split("\0")
+    return sorted(name for name in names if (ROOT / name).is_file())
+
+
+def passes(*command: str) -> bool:
+    return subprocess.run(command, cwd=ROOT, check=False).returncode == 0
+
+
+def includes_point_one_way(sources: list[str]) -> bool:
+    core = re.findall(r"^ember_layer\((\w+)", (ROOT / "core/CMakeLists.txt").read_text(), re.MULTILINE)
+    layers = [f"core/{name}/" for name in core] + ["ui/", "app/", "tests/"]
+
+    def depth(name: str) -> int:
+        return next((index for index, layer in enumerate(layers) if name.startswith(layer)), -1)
+
+    faults = []
+    for source in sources:
+        for included in re.findall(r'^#include [<"](.+)[>"]', (ROOT / source).read_text(), re.MULTILINE):
+            needs_qt = included.startswith(("Q", "ui/")) and source.startswith(("core/", "app/cli/"))
+            if needs_qt or depth(included) > depth(source):
+                faults.append(f"{source}: may not include {included}")
+    for fault in faults:
+        print(fault)
+    return not faults
+
+
+@functools.cache
+def content_hash(file: Path) -> bytes:
+    return hashlib.sha256(file.read_bytes()).digest()
+
+
+def included_files(build: Path) -> dict[Path, list[Path]]:
+    """For each object file, all that the compiler read for it, as Ninja recorded it."""
+    in_build = functools.cache(lambda name: build / name)
+    listing = subprocess.check_output(["ninja", "-C", str(build), "-t", "deps"], text=True)
+    blocks = (block.splitlines() for block in listing.split("\n\n") if block.strip())
+    return {build / head.split(": #deps")[0]: [in_build(line.strip()) for line in rest] for head, *rest in blocks}
+
+
+def tidy(sources: list[str], build: Path, cache: Path) -> bool:
+    cache.mkdir(parents=True, exist_ok=True)
+    settings = subprocess.check_output([TIDY, "--version"]).splitlines()[0] + content_hash(ROOT / ".clang-tidy")
+    includes = included_files(build)
+    commands = {Path(entry["file"]): entry for entry in json.loads((build / "compile_commands.json").read_text())}
+
+    def check(source: str) -> bool:
+        entry = commands.get(ROOT / source)
+        if entry is None:
+            print(f"{source}: is part of no build target")
+            return False
+        flags = entry["command"].replace(str(ROOT), "")
+        key = hashlib.sha256(settings + flags.encode())
+        for file in includes[build / entry["command"].split(" -o ")[1].split(" -c ")[0]]:
+            key.update(content_hash(file))
+        stamp = cache / key.hexdigest()
+        if stamp.exists():
+            return True
+        command = [TIDY, "--quiet", "-p", str(build), "--extra-arg=-Wno-unknown-warning-option", source]
+        result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+        if result.returncode == 0:
+            stamp.touch()
+        else:
+            print(result.stdout or result.stderr, flush=True)
+        return result.returncode == 0
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return all(list(pool.map(check, sources)))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--format", action="store_true", help="rewrite the files in the project's format and stop")
+    parser.add_argument("--build", type=Path)
+    parser.add_argument("--cache", type=Path)
+    parser.add_argument("only", nargs="*", help="give clang-tidy only the files whose paths start so")
+    arguments = parser.parse_args()
+
+    sources = tracked("*.cpp", "*.h")
+    if arguments.format:
+        return 0 if passes("clang-format-19", "-i", *sources) and passes("ruff", "format", "--quiet") else 1
+
+    units = [name for name in sources if name.endswith(".cpp") and name.startswith(tuple(arguments.only) or "")]
+    results = {
+        "clang-format": passes("clang-format-19", "--dry-run", "--Werror", *sources),
+        "layers": includes_point_one_way(sources),
+        "ruff": passes("ruff", "check", "--quiet") and passes("ruff", "format", "--quiet", "--check"),
+        "mypy": passes("mypy", "--no-error-summary", *tracked("*.py", ":!tests")),
+        "shellcheck": passes("shellcheck", "dev", ".ci/run", *tracked("*.sh")),
+        "clang-tidy": tidy(units, arguments.build, arguments.cache),
+    }
+    for name, passed in results.items():
+        print(f"{name}: {'clean' if passed else 'FAILED'}")
+    return 0 if all(results.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
