@@ -1,0 +1,75 @@
+#pragma once
+
+#include "core/analysis/difference.h"
+#include "core/mapping/pairing_reason.h"
+#include "core/model/model.h"
+
+#include <array>
+
+namespace ember {
+
+/// The first that applies of Added, Removed, Reshaped, Changed (values, past the tolerance), Renamed and Same.
+enum class DiffStatus { Same, Changed, Renamed, Reshaped, Added, Removed };
+
+inline constexpr std::array allDiffStatuses{DiffStatus::Same,     DiffStatus::Changed, DiffStatus::Renamed,
+                                            DiffStatus::Reshaped, DiffStatus::Added,   DiffStatus::Removed};
+std::string_view nameOf(DiffStatus status);  ///< "same", "changed"
+
+/// One tensor of A, of B, or of both.
+struct DiffRow {
+    DiffStatus status = DiffStatus::Same;
+    std::string pathA;  ///< Empty when added.
+    std::string pathB;  ///< Empty when removed.
+    std::optional<Tensor> a;
+    std::optional<Tensor> b;  ///< In A's layout: already transposed where `transposed` says so.
+
+    PairedBy pairedBy = PairedBy::Nothing;
+    bool transposed = false;
+    bool retyped = false;
+    /// Absent where there is one tensor only, the shapes differ, or a side has no values.
+    std::optional<Difference> difference;
+    std::string note;  ///< What was assumed or could not be compared, as a lower-case clause; mostly empty.
+
+    const std::string& path() const { return a ? pathA : pathB; }
+    bool roundingOnly() const { return difference && difference->roundingOnly; }
+    /// Whether name, shape, dtype or value differs.
+    bool differs() const { return status != DiffStatus::Same || retyped; }
+    /// "by param id", "by layout, transposed"; empty for a plain pair of one path.
+    std::string pairingText() const;
+    /// For sorting and colouring: 0 for no change, relL2 up to 1 for changed values, 1 for what has no measure.
+    double magnitude() const;
+};
+
+/// A difference in something that is not a tensor.
+struct FieldChange {
+    enum class Part {
+        Metadata,
+        Scalar,
+        Stateless,  ///< A field that holds nothing, such as a dropout layer, and that only one side has.
+    };
+
+    Part part = Part::Scalar;
+    std::string path;
+    std::optional<std::string> a;  ///< As text; absent where that side lacks the field.
+    std::optional<std::string> b;
+};
+
+std::string_view nameOf(FieldChange::Part part);  ///< "metadata", "scalar", "stateless"
+
+struct ModelDiff {
+    std::vector<DiffRow> rows;  ///< In A's order, then what B adds.
+    std::vector<FieldChange> fields;
+    std::vector<std::string> notes;  ///< Whole sentences on what was assumed or left out.
+    Tolerance tolerance;
+
+    std::size_t count(DiffStatus status) const;
+    /// Whether a tensor or a scalar of the record differs. Metadata and stateless fields are only listed.
+    bool differs() const;
+    /// "3 changed, 1 renamed, 12 same".
+    std::string summary() const;
+};
+
+/// Pairs the tensors and compares their values, between any two formats, precisions and layouts.
+ModelDiff diffModels(const Model& a, const Model& b, Tolerance tolerance, Progress& progress);
+
+}  // namespace ember

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/analysis/statistics.h"
+
+namespace ember {
+
+enum class Severity { Error, Warning, Note };
+
+std::string_view nameOf(Severity severity);  ///< "error", "warning", "note"
+
+struct Finding {
+    Severity severity = Severity::Note;
+    /// Stable, for scripts: "nan", "inf", "negative_variance", "all_zero", "constant", "dead_slices", "outlier",
+    /// "duplicate", "f16_overflow", "f16_underflow", "no_values", "file".
+    std::string check;
+    std::string path;           ///< The tensor; empty where the finding concerns the whole file.
+    std::string message;        ///< Whole sentences, which do not repeat the path.
+    std::optional<Shape> cell;  ///< The index of the element to look at; present for every finding about values.
+};
+
+/// Errors first, then warnings, then notes, each in file order. Begins its own stages of `progress`.
+std::vector<Finding> checkHealth(const Model& model, Progress& progress);
+/// The same for a caller that already has the model's param map and its statistics.
+std::vector<Finding> checkHealth(const Model& model, const ParamMap& params,
+                                 std::span<const std::optional<Statistics>> statistics, Progress& progress);
+
+std::size_t countOf(std::span<const Finding> findings, Severity severity);
+
+}  // namespace ember
