@@ -8,6 +8,7 @@ find_package(Threads REQUIRED)
 find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets Concurrent Svg PrintSupport Test)
 
 add_subdirectory(core)
+add_subdirectory(ui)
 add_subdirectory(app)
 
 enable_testing()

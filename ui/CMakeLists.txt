@@ -1,0 +1,12 @@
+find_package(QCustomPlotQt6 REQUIRED)
+
+ember_sources(ui_sources .)
+add_library(ember_ui STATIC ${ui_sources})
+set_target_properties(ember_ui PROPERTIES AUTOMOC ON AUTOGEN_ORIGIN_DEPENDS OFF)
+target_link_libraries(ember_ui PUBLIC ember_core Qt6::Widgets PRIVATE Qt6::Svg Qt6::PrintSupport QCustomPlotQt6::QCustomPlotQt6)
+# The heavy loops are all in core, so more optimisation here would only cost build time.
+target_compile_options(ember_ui PRIVATE $<$<CONFIG:Release>:-O1>)
+
+file(GLOB icons CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/icons/*.svg)
+qt_add_resources(ember_ui icons PREFIX /icons BASE ${PROJECT_SOURCE_DIR}/resources/icons FILES ${icons})
+qt_add_resources(ember_ui theme PREFIX / BASE common FILES common/theme.qss)

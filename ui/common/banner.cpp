@@ -1,0 +1,102 @@
+#include "ui/common/banner.h"
+
+#include "ui/common/text.h"
+#include "ui/common/theme.h"
+
+#include <QHBoxLayout>
+#include <QPainter>
+#include <QPushButton>
+#include <QToolButton>
+
+namespace ember::ui {
+namespace {
+
+std::pair<const char*, QColor Colours::*> lookOf(Banner::Tone tone) {
+    switch (tone) {
+    case Banner::Tone::Success: return {"success", &Colours::success};
+    case Banner::Tone::Warning: return {"warning", &Colours::warning};
+    case Banner::Tone::Error: return {"error", &Colours::error};
+    case Banner::Tone::Info: break;
+    }
+    return {"info", &Colours::info};
+}
+
+}  // namespace
+
+Banner::Banner(QWidget* parent)
+    : QFrame(parent), m_headline(paragraph({}, TextStyle::Strong)), m_detail(paragraph()), m_buttons(new QHBoxLayout) {
+    auto* dismiss = new QToolButton;
+    dismiss->setIcon(icon("close"));
+    dismiss->setAccessibleName(tr("Dismiss"));
+    dismiss->setToolTip(tr("Dismiss"));
+    connect(dismiss, &QToolButton::clicked, this, &QWidget::hide);
+
+    auto* words = new QVBoxLayout;
+    words->setSpacing(space(1) / 2);
+    words->addWidget(m_headline);
+    words->addWidget(m_detail);
+    auto* row = new QHBoxLayout(this);
+    row->setContentsMargins(space(13), space(4), space(4), space(4));
+    row->setSpacing(space(2));
+    row->addLayout(words, 1);
+    row->addLayout(m_buttons);
+    row->addWidget(dismiss);
+    hide();
+}
+
+void Banner::showMessage(Tone tone, const QString& headline, const QString& detail) {
+    m_tone = tone;
+    m_headline->setText(headline);
+    m_detail->setText(detail);
+    m_detail->setHidden(detail.isEmpty());
+    setAccessibleName(headline);
+    setAccessibleDescription(detail);
+    while (const std::unique_ptr<QLayoutItem> item{m_buttons->takeAt(0)}) {
+        item->widget()->hide();
+        item->widget()->deleteLater();
+    }
+    show();
+    update();
+}
+
+void Banner::showError(const Error& error) {
+    if (error.code == ErrorCode::Cancelled) {
+        showMessage(Tone::Info, tr("Cancelled."));
+        return;
+    }
+    Error brief = error;
+    brief.file = std::filesystem::path(error.file).filename();
+    brief.remedy.clear();
+    QString headline = displayText(brief.message());
+    if (brief.file.empty() && !headline.isEmpty())
+        headline[0] = headline[0].toUpper();
+    showMessage(Tone::Error, headline, displayText(error.remedy));
+}
+
+QPushButton* Banner::addButton(const QString& text, std::function<void()> act) {
+    auto* button = new QPushButton(withoutMnemonics(text));
+    button->setAutoDefault(false);
+    connect(button, &QPushButton::clicked, this, [this, act = std::move(act)] {
+        hide();
+        act();
+    });
+    m_buttons->addWidget(button);
+    return button;
+}
+
+QString Banner::text() const {
+    return m_headline->text() + '\n' + m_detail->text();
+}
+
+void Banner::paintEvent(QPaintEvent* /*event*/) {
+    const auto [name, colour] = lookOf(m_tone);
+    QPainter painter(this);
+    painter.setRenderHint(QPainter::Antialiasing);
+    painter.setPen(blend(colours().surface, colours().*colour, 0.4));
+    painter.setBrush(blend(colours().surface, colours().*colour, 0.09));
+    const double inset = space(2) + 0.5;
+    painter.drawRoundedRect(QRectF(rect()).adjusted(inset, inset, -inset, -inset), 8, 8);
+    icon(name, colour).paint(&painter, QRect(space(5), (height() - space(5)) / 2, space(5), space(5)));
+}
+
+}  // namespace ember::ui

@@ -1,0 +1,50 @@
+#include "ui/common/document.h"
+
+#include "core/model/tree.h"
+
+namespace ember::ui {
+
+ContentsPtr contentsOf(Snapshot model) {
+    auto contents = std::make_shared<Contents>();
+    contents->params = ParamMap(*model);
+    contents->summary = summarise(contents->params);
+    contents->model = std::move(model);
+    return contents;
+}
+
+Document::Document(ContentsPtr contents, QObject* parent) : QObject(parent), m_contents(std::move(contents)) {}
+
+Document::~Document() {
+    discardLater(std::move(m_contents));
+}
+
+void Document::setContents(ContentsPtr contents) {
+    ContentsPtr before = std::exchange(m_contents, std::move(contents));
+    const NodePtr node = selectedNode();
+    if (!node)
+        m_selection = {};
+    else if (m_selection.cell && (!node->tensor || *m_selection.cell >= node->tensor->elementCount()))
+        m_selection.cell.reset();
+    emit contentsChanged();
+    emit selectionChanged();
+    discardLater(std::move(before));
+}
+
+void Document::select(Selection selection) {
+    if (selection == m_selection)
+        return;
+    m_selection = std::move(selection);
+    emit selectionChanged();
+}
+
+NodePtr Document::selectedNode() const {
+    if (const ParamEntry* entry = selectedTensor())
+        return entry->node;
+    return m_selection.path.empty() ? nullptr : nodeAt(snapshot()->tree, m_selection.path);
+}
+
+const ParamEntry* Document::selectedTensor() const {
+    return params().find(m_selection.path);
+}
+
+}  // namespace ember::ui

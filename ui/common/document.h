@@ -1,0 +1,59 @@
+#pragma once
+
+#include "core/model/summary.h"
+#include "ui/common/job.h"
+
+namespace ember::ui {
+
+/// A snapshot with what every view derives from it.
+struct Contents {
+    Snapshot model;
+    ParamMap params;
+    Summary summary;
+};
+using ContentsPtr = std::shared_ptr<const Contents>;
+
+/// Takes time in proportion to the number of tensors, so it belongs in a job.
+ContentsPtr contentsOf(Snapshot model);
+
+/// What the tree, the views and the inspector all follow.
+struct Selection {
+    std::string path;                   ///< The dotted path of any node; empty for nothing.
+    std::optional<std::uint64_t> cell;  ///< The row-major position of one element of a tensor.
+
+    bool operator==(const Selection&) const = default;
+};
+
+/// One open model: its current snapshot and the selection that its views share.
+class Document : public QObject {
+    Q_OBJECT
+public:
+    explicit Document(ContentsPtr contents, QObject* parent = nullptr);
+    ~Document() override;
+
+    /// Never null. A job takes a copy of this pointer as its input.
+    const ContentsPtr& contents() const { return m_contents; }
+    const Snapshot& snapshot() const { return m_contents->model; }
+    const ParamMap& params() const { return m_contents->params; }
+    const Summary& summary() const { return m_contents->summary; }
+    /// Keeps the selection where the new snapshot still has it.
+    void setContents(ContentsPtr contents);
+
+    const Selection& selection() const { return m_selection; }
+    void select(Selection selection);
+    /// Null when nothing is selected.
+    NodePtr selectedNode() const;
+    /// Null unless the selection is a tensor. Valid until the contents change.
+    const ParamEntry* selectedTensor() const;
+
+signals:
+    void contentsChanged();
+    /// Also follows every `contentsChanged`, since the same path may then hold something else.
+    void selectionChanged();
+
+private:
+    ContentsPtr m_contents;
+    Selection m_selection;
+};
+
+}  // namespace ember::ui
