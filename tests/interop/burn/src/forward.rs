@@ -1,0 +1,59 @@
+//! Loads a file into a real model type and runs it on a fixed input.
+
+use crate::backend::{fixed_input, values, Cpu as B};
+use crate::models::{fashion::FashionCnn, mlp::Mlp, mnist::MnistCnn, tree::Tree, zoo::Zoo};
+use crate::{module_files, params, Outcome};
+use burn::prelude::*;
+use serde_json::{json, Value};
+use std::path::Path;
+
+pub trait Subject: Module<B> {
+    fn build(device: &Device<B>) -> Self;
+    /// Named lists of numbers, so that a wrong result points at a module.
+    fn outputs(&self, device: &Device<B>) -> Value;
+}
+
+pub fn judge<M: Subject>(path: &Path) -> Outcome<Value> {
+    let device = Default::default();
+    let fresh = M::build(&device);
+    let wanted = shapes(&params::measure(&fresh));
+    let model = module_files::load(fresh, path)?;
+    let loaded = params::measure(&model);
+    // Recorders accept other shapes, and drop optional parameters, without a word.
+    if shapes(&loaded) != wanted {
+        return Err(format!("loaded the shapes {}, but the type has {wanted}", shapes(&loaded)).into());
+    }
+    Ok(json!({ "outputs": params::to_f32(model).outputs(&device), "params": loaded }))
+}
+
+fn shapes(params: &[Value]) -> Value {
+    params.iter().map(|param| param["shape"].clone()).collect()
+}
+
+fn by_name(outputs: Vec<(&str, Tensor<B, 1>)>) -> Value {
+    outputs.into_iter().map(|(name, output)| (name, values(output))).collect()
+}
+
+macro_rules! subject {
+    ($model:ty, $input_shape:expr, $report:expr) => {
+        impl Subject for $model {
+            fn build(device: &Device<B>) -> Self {
+                Self::new(device)
+            }
+
+            fn outputs(&self, device: &Device<B>) -> Value {
+                $report(self.forward(fixed_input($input_shape, device)))
+            }
+        }
+    };
+}
+
+fn single(output: Tensor<B, 2>) -> Value {
+    json!({ "output": values(output) })
+}
+
+subject!(Zoo<B>, [1, 4, 4], by_name);
+subject!(Tree<B>, [2, 3], by_name);
+subject!(Mlp<B>, [4, 8], single);
+subject!(MnistCnn<B>, [2, 1, 28, 28], single);
+subject!(FashionCnn<B>, [2, 1, 28, 28], single);

@@ -1,0 +1,13 @@
+//! Ordinary Burn models, one to a file. The files double as input for `emberscope-cli --template`.
+
+pub mod fashion;
+pub mod mlp;
+pub mod mnist;
+pub mod tree;
+pub mod zoo;
+
+/// Up to Burn 0.18 the number of spatial dimensions is part of the type.
+#[cfg(not(since_0_19))]
+pub type BatchNorm<B> = burn::nn::BatchNorm<B, 2>;
+#[cfg(since_0_19)]
+pub use burn::nn::BatchNorm;
