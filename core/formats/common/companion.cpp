@@ -1,0 +1,50 @@
+#include "core/formats/common/companion.h"
+
+#include "core/base/error.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ember {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Empty where the path cannot be resolved.
+fs::path resolved(const fs::path& path) {
+    std::error_code error;
+    return fs::weakly_canonical(fs::absolute(path, error), error);
+}
+
+/// The folder that a link points into; empty for anything but a link.
+fs::path storeOf(const fs::path& link) {
+    std::error_code error;
+    const fs::path target = fs::read_symlink(link, error);
+    return error ? fs::path() : resolved((link.parent_path() / target).parent_path() / ".");
+}
+
+bool liesIn(const fs::path& file, const fs::path& folder) {
+    const fs::path relative = file.lexically_relative(folder);
+    return !relative.empty() && *relative.begin() != "..";
+}
+
+}  // namespace
+
+fs::path companionFile(const fs::path& model, std::string_view name) {
+    const fs::path relative(name);
+    if (name.empty() || name.find('\0') != std::string_view::npos || relative.has_root_path() ||
+        std::ranges::count(relative, "..") > 0)
+        fail(ErrorCode::Corrupt, fmt::format("it refers to '{}', which is not a file inside its folder", name),
+             "Such paths are never followed. Save the model anew with all its files in one folder.");
+
+    fs::path file = model.parent_path() / relative;
+    const fs::path store = storeOf(model);
+    const bool inSameStore = !store.empty() && store.filename() == "blobs" && store == storeOf(file);
+    if (!inSameStore && !liesIn(resolved(file), resolved(model.parent_path() / ".")))
+        fail(ErrorCode::Corrupt, fmt::format("it refers to '{}', a link that leads out of its folder", name),
+             "If you trust that link, replace it with the file itself.");
+    return file;
+}
+
+}  // namespace ember

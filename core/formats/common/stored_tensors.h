@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/model/model.h"
+
+namespace ember {
+
+// Lazy tensors over bytes that are not plain little-endian elements.
+
+/// Over row-major bytes whose elements are big-endian.
+Tensor bigEndianTensor(DType dtype, Shape shape, const Bytes& bytes);
+/// A tensor that lists its type and shape and has no values. `description` says why.
+Tensor undecodedTensor(std::string typeName, std::string description, Shape shape, Bytes stored);
+
+/// Types of less than a byte, packed from the lowest bit up.
+enum class Packed { I4, U4, F4E2M1, I2, U2 };
+std::uint64_t packedSize(Packed type, std::uint64_t elements);
+/// Gives i8, u8 or f32 elements. Fails with Corrupt unless the number of bytes fits the shape.
+Tensor packedTensor(Packed type, Shape shape, const Bytes& bytes);
+
+/// Sets the layout that the tree speaks for, or else PyTorch's, and labels it as a guess.
+void guessModelLayout(Model& model);
+/// The tensors by path, for a format that holds nothing else. One at the root is called "tensor". Fails when two
+/// share a path.
+Children namedTensors(const Model& model);
+
+}  // namespace ember
