@@ -3,7 +3,8 @@
 use crate::Outcome;
 use std::path::{Path, PathBuf};
 
-pub const PRECISIONS: [&str; 3] = ["half", "full", "double"];
+/// Half comes last: clones of a module share their running statistics, so a cast for a store changes the original.
+pub const PRECISIONS: [&str; 3] = ["full", "double", "half"];
 
 pub struct FileName<'a> {
     /// The path without its extension, which a file recorder adds itself.
