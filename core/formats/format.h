@@ -23,6 +23,7 @@ struct ExportOptions {
     std::string burnVersion;  ///< "0.21"
     /// A file of the same model, or its Rust source, for the structure that the target needs and the model lacks.
     std::filesystem::path templateFile;
+    std::string scheduler;  ///< Which of Burn's schedulers a record belongs to, as the old ones do not say.
     std::optional<std::uint64_t> shardSize;  ///< The most bytes per file, where the format can be split.
 };
 

@@ -42,7 +42,8 @@ struct Node {
     std::optional<Scalar> scalar;
     std::optional<Tensor> tensor;  ///< Present for Tensor and Param.
     std::optional<ParamId> id;
-    std::string typeName;  ///< Only where a file, a template or the user states it; see modules.h for guesses.
+    std::string typeName;       ///< Only where a file, a template or the user states it; see modules.h for guesses.
+    bool dtypeGuessed = false;  ///< Old Burn records do not say whether a list of integers is a half or an int tensor.
 
     bool isList() const { return kind == NodeKind::Vec || kind == NodeKind::Array || kind == NodeKind::Tuple; }
     /// The first child of that name, or null.

@@ -56,10 +56,6 @@ ParamId ParamId::random() {
     return fromNumber(std::uniform_int_distribution<std::uint64_t>()(device));
 }
 
-ParamId ParamId::derivedFrom(std::string_view seed) {
-    return fromNumber(stableHash(seed));
-}
-
 bool ParamId::isNumeric() const {
     return decode(m_text).has_value();
 }

@@ -13,8 +13,6 @@ public:
     /// In the 13-character spelling of Burn 0.15 and later.
     static ParamId fromNumber(std::uint64_t number);
     static ParamId random();
-    /// The same id for the same `seed`, for output that has to be reproducible.
-    static ParamId derivedFrom(std::string_view seed);
 
     const std::string& text() const { return m_text; }
     /// Whether the text spells a number in base32, as ids do from Burn 0.14 on.
