@@ -63,5 +63,7 @@ Option templateOption();
 
 Command inspectCommand();
 Command convertCommand();
+Command diffCommand();
+Command checkCommand();
 
 }  // namespace ember::cli

@@ -1,6 +1,7 @@
 #include "app/cli/command.h"
 #include "app/cli/json_values.h"
 #include "app/cli/terminal.h"
+#include "core/analysis/statistics.h"
 #include "core/base/text.h"
 #include "core/formats/registry.h"
 #include "core/model/summary.h"
@@ -11,7 +12,16 @@
 namespace ember::cli {
 namespace {
 
-Json tensorJson(const Model& model, const ParamEntry& entry) {
+/// One per tensor; all are absent unless asked for.
+using AllStatistics = std::vector<std::optional<Statistics>>;
+
+Json statisticsJson(const Statistics& stats) {
+    return {{"min", stats.min}, {"max", stats.max}, {"mean", stats.mean},
+            {"std", stats.std}, {"sum", stats.sum}, {"abs_sum", stats.absSum},
+            {"nan", stats.nan}, {"inf", stats.inf}, {"zeros", stats.zeros}};
+}
+
+Json tensorJson(const Model& model, const ParamEntry& entry, const std::optional<Statistics>& statistics) {
     Json containers = Json::array();
     bool containersGuessed = model.namesGuessed;
     for (const PathStep& step : entry.steps) {
@@ -33,13 +43,13 @@ Json tensorJson(const Model& model, const ParamEntry& entry) {
             {"containers", std::move(containers)},
             {"guessed", std::move(guessed)},
             {"encoding", tensor.encoding() ? Json(tensor.encoding()->description) : Json()},
-            {"stats", nullptr}};
+            {"stats", statistics ? statisticsJson(*statistics) : Json()}};
 }
 
-Json modelJson(const Model& model, const ParamMap& params) {
+Json modelJson(const Model& model, const ParamMap& params, const AllStatistics& statistics) {
     Json tensors = Json::array();
-    for (const ParamEntry& entry : params.entries())
-        tensors.push_back(tensorJson(model, entry));
+    for (std::size_t position = 0; position < params.entries().size(); ++position)
+        tensors.push_back(tensorJson(model, params.entries()[position], statistics[position]));
     Json scalars = Json::array();
     for (const Child& leaf : leavesOf(model.tree)) {
         if (leaf.node->scalar)
@@ -57,17 +67,6 @@ Json modelJson(const Model& model, const ParamMap& params) {
             {"scalars", std::move(scalars)},
             {"graph", nullptr},
             {"manifest", nullptr}};
-}
-
-/// At most one screen line of a value.
-std::string shortened(std::string text) {
-    constexpr std::size_t most = 100;
-    if (text.size() <= most)
-        return text;
-    std::size_t end = most;
-    while (end > 0 && (text[end] & 0xc0) == 0x80)
-        --end;
-    return text.substr(0, end) + "…";
 }
 
 void printHeader(const Model& model, const Summary& summary) {
@@ -126,14 +125,38 @@ void printTree(const Model& model) {
     table.print();
 }
 
+void printStatistics(const ParamMap& params, const AllStatistics& statistics) {
+    Table table("lrrrrrrr");
+    table.add({"tensor", "min", "max", "mean", "std", "zeros", "NaN", "Inf"});
+    for (std::size_t position = 0; position < statistics.size(); ++position) {
+        std::vector<std::string> row{params.entries()[position].path};
+        if (const std::optional<Statistics>& stats = statistics[position]) {
+            for (const double figure : {stats->min, stats->max, stats->mean, stats->std})
+                row.push_back(stats->finite != 0 ? formatNumber(figure) : "-");
+            for (const std::uint64_t count : {stats->zeros, stats->nan, stats->inf})
+                row.push_back(formatExactCount(count));
+        } else {
+            row.emplace_back("no values");
+        }
+        table.add(std::move(row));
+    }
+    printLine();
+    table.print();
+}
+
 ExitStatus inspect(const Invocation& invocation) {
     const Snapshot model = invocation.open("FILE");
     const ParamMap params(*model);
+    const bool withStatistics = invocation.has("--stats");
+    const AllStatistics statistics =
+        withStatistics ? statisticsOf(params, invocation.progress()) : AllStatistics(params.entries().size());
     if (invocation.wantsJson()) {
-        printJson(modelJson(*model, params));
+        printJson(modelJson(*model, params, statistics));
     } else {
         printHeader(*model, summarise(params));
         printTree(*model);
+        if (withStatistics)
+            printStatistics(params, statistics);
     }
     return Success;
 }
@@ -142,7 +165,10 @@ ExitStatus inspect(const Invocation& invocation) {
 
 Command inspectCommand() {
     return {
-        "inspect", "List a file's metadata, modules and tensors", {{"FILE", "The model"}, templateOption()}, inspect};
+        "inspect",
+        "List a file's metadata, modules and tensors",
+        {{"FILE", "The model"}, flag("--stats", "Also read the values, and give their statistics"), templateOption()},
+        inspect};
 }
 
 }  // namespace ember::cli

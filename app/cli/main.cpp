@@ -15,6 +15,8 @@ ExitStatus run(int argc, char** argv) {
     const std::vector<Command> commands{
         inspectCommand(),
         convertCommand(),
+        diffCommand(),
+        checkCommand(),
     };
     const auto parsed = parseCommandLine(commands, argc, argv);
     if (const auto* status = std::get_if<ExitStatus>(&parsed))

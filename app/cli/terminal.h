@@ -15,6 +15,9 @@ void printErrorLine(std::string_view line);
 /// Always valid JSON: invalid UTF-8 is replaced, and NaN and the infinities become null.
 void printJson(const nlohmann::ordered_json& document);
 
+/// At most one screen line of a value.
+std::string shortened(std::string text);
+
 /// Columns padded to their widest cell.
 class Table {
 public:

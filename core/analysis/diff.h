@@ -32,8 +32,8 @@ struct DiffRow {
 
     const std::string& path() const { return a ? pathA : pathB; }
     bool roundingOnly() const { return difference && difference->roundingOnly; }
-    /// Whether name, shape, dtype or value differs.
-    bool differs() const { return status != DiffStatus::Same || retyped; }
+    /// Whether name, shape, dtype, layout or value differs.
+    bool differs() const { return status != DiffStatus::Same || retyped || transposed; }
     /// "by param id", "by layout, transposed"; empty for a plain pair of one path.
     std::string pairingText() const;
     /// For sorting and colouring: 0 for no change, relL2 up to 1 for changed values, 1 for what has no measure.
@@ -46,6 +46,7 @@ struct FieldChange {
         Metadata,
         Scalar,
         Stateless,  ///< A field that holds nothing, such as a dropout layer, and that only one side has.
+        Graph,      ///< The inputs, outputs, opsets or functions of a graph.
     };
 
     Part part = Part::Scalar;
@@ -54,18 +55,25 @@ struct FieldChange {
     std::optional<std::string> b;
 };
 
-std::string_view nameOf(FieldChange::Part part);  ///< "metadata", "scalar", "stateless"
+std::string_view nameOf(FieldChange::Part part);  ///< "metadata", "scalar", "stateless", "graph"
+
+/// A node of either graph, by its name or else its first output. It is same, changed, added or removed.
+struct NodeChange {
+    std::string name;
+    DiffStatus status = DiffStatus::Same;
+};
 
 struct ModelDiff {
     std::vector<DiffRow> rows;  ///< In A's order, then what B adds.
     std::vector<FieldChange> fields;
-    std::vector<std::string> notes;  ///< Whole sentences on what was assumed or left out.
+    std::optional<std::vector<NodeChange>> nodes;  ///< Where both models have a graph.
+    std::vector<std::string> notes;                ///< Whole sentences on what was assumed or left out.
     Tolerance tolerance;
 
     std::size_t count(DiffStatus status) const;
-    /// Whether a tensor or a scalar of the record differs. Metadata and stateless fields are only listed.
+    /// Whether a tensor, a scalar of the record or the graph differs. Metadata and stateless fields are only listed.
     bool differs() const;
-    /// "3 changed, 1 renamed, 12 same".
+    /// "3 changed, 1 renamed, 12 same", of the tensors.
     std::string summary() const;
 };
 

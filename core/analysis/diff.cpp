@@ -1,0 +1,178 @@
+#include "core/analysis/diff.h"
+
+#include "core/analysis/field_changes.h"
+#include "core/analysis/graph_changes.h"
+#include "core/base/text.h"
+#include "core/mapping/layout_rules.h"
+#include "core/mapping/pairing.h"
+
+#include <algorithm>
+
+namespace ember {
+namespace {
+
+/// Compares what is stored, for tensors whose values we cannot decode.
+void compareUndecoded(const Tensor& a, const Tensor& b, DiffRow& row) {
+    const bool areStored = a.encoding() && b.encoding() && !a.encoding()->stored.empty() && !row.retyped;
+    if (!areStored) {
+        // What cannot be shown to be the same is not called so.
+        row.status = DiffStatus::Changed;
+        row.note = "the values are not available, so they may or may not differ";
+        return;
+    }
+    if (a.encoding()->stored.text() != b.encoding()->stored.text())
+        row.status = DiffStatus::Changed;
+    a.encoding()->stored.verifyUnchanged();
+    b.encoding()->stored.verifyUnchanged();
+    row.note = "the values cannot be decoded, so the stored bytes were compared";
+}
+
+DiffRow pairedRow(const ParamEntry& a, const ParamEntry& b, const Pairing& pairing) {
+    DiffRow row{.status = a.path == b.path ? DiffStatus::Same : DiffStatus::Renamed,
+                .pathA = a.path,
+                .pathB = b.path,
+                .a = a.tensor(),
+                .b = pairing.transposed ? transposedMatrix(b.tensor()) : b.tensor(),
+                .pairedBy = pairing.by,
+                .transposed = pairing.transposed,
+                .retyped = a.tensor().typeName() != b.tensor().typeName(),
+                .note = pairing.note};
+    // A view forgets the encoding, which still names the type.
+    if (pairing.transposed && b.tensor().encoding())
+        row.b = Tensor(row.b->dtype(), row.b->shape(), row.b->source(), b.tensor().encoding());
+    if (row.a->shape() != row.b->shape())
+        row.status = DiffStatus::Reshaped;
+    else if (!row.a->hasValues() || !row.b->hasValues())
+        compareUndecoded(a.tensor(), b.tensor(), row);
+    return row;
+}
+
+std::string noteOnUnpaired(const ParamEntry& entry, bool areTwins) {
+    return areTwins && isBatchCounter(entry) ? "Burn does not keep PyTorch's batch counter" : "";
+}
+
+std::vector<DiffRow> rowsOf(const Model& a, const Model& b, bool areTwins, Progress& progress) {
+    const ParamMap paramsA(a);
+    const ParamMap paramsB(b);
+    const std::vector<Pairing> pairings = pairTensors(a, paramsA, b, paramsB, progress);
+    const std::vector<ParamEntry>& inA = paramsA.entries();
+    const std::vector<ParamEntry>& inB = paramsB.entries();
+
+    std::vector<DiffRow> rows;
+    rows.reserve(inA.size() + inB.size() - pairings.size());
+    std::vector<bool> isPairedInB(inB.size());
+    auto pairing = pairings.begin();
+    for (std::size_t position = 0; position < inA.size(); ++position) {
+        progress.checkCancelled();
+        const ParamEntry& entry = inA[position];
+        if (pairing != pairings.end() && pairing->a == position) {
+            rows.push_back(pairedRow(entry, inB[pairing->b], *pairing));
+            isPairedInB[pairing++->b] = true;
+        } else {
+            rows.push_back({.status = DiffStatus::Removed,
+                            .pathA = entry.path,
+                            .a = entry.tensor(),
+                            .note = noteOnUnpaired(entry, areTwins)});
+        }
+    }
+    for (std::size_t position = 0; position < inB.size(); ++position) {
+        if (const ParamEntry& entry = inB[position]; !isPairedInB[position])
+            rows.push_back({.status = DiffStatus::Added,
+                            .pathB = entry.path,
+                            .b = entry.tensor(),
+                            .note = noteOnUnpaired(entry, areTwins)});
+    }
+    return rows;
+}
+
+void compareValues(std::vector<DiffRow>& rows, Tolerance tolerance, Progress& progress) {
+    std::vector<DiffRow*> comparable;
+    std::vector<TensorPair> pairs;
+    pairs.reserve(rows.size());
+    for (DiffRow& row : rows) {
+        if (row.a && row.b && row.status != DiffStatus::Reshaped && row.a->hasValues() && row.b->hasValues()) {
+            comparable.push_back(&row);
+            pairs.emplace_back(*row.a, *row.b);
+        }
+    }
+    const std::vector<Difference> differences = differencesOf(pairs, tolerance, progress);
+    for (std::size_t index = 0; index < comparable.size(); ++index) {
+        comparable[index]->difference = differences[index];
+        if (differences[index].changed != 0)
+            comparable[index]->status = DiffStatus::Changed;
+    }
+}
+
+}  // namespace
+
+std::string_view nameOf(DiffStatus status) {
+    constexpr std::array names{"same", "changed", "renamed", "reshaped", "added", "removed"};
+    return names[static_cast<std::size_t>(status)];
+}
+
+std::string_view nameOf(FieldChange::Part part) {
+    constexpr std::array names{"metadata", "scalar", "stateless", "graph"};
+    return names[static_cast<std::size_t>(part)];
+}
+
+std::string DiffRow::pairingText() const {
+    if (pairedBy == PairedBy::Nothing || (pairedBy == PairedBy::Path && !transposed))
+        return {};
+    return std::string(pairedBy == PairedBy::Id ? "by param " : "by ")
+        .append(nameOf(pairedBy))
+        .append(transposed ? ", transposed" : "");
+}
+
+double DiffRow::magnitude() const {
+    if (status == DiffStatus::Same || status == DiffStatus::Renamed)
+        return 0;
+    return difference && difference->nonFinite == 0 ? std::min(difference->relL2, 1.0) : 1;
+}
+
+std::size_t ModelDiff::count(DiffStatus status) const {
+    return std::ranges::count(rows, status, &DiffRow::status);
+}
+
+bool ModelDiff::differs() const {
+    const auto matters = [](const FieldChange& field) {
+        return field.part == FieldChange::Part::Scalar || field.part == FieldChange::Part::Graph;
+    };
+    const auto isChanged = [](const NodeChange& node) { return node.status != DiffStatus::Same; };
+    return std::ranges::any_of(rows, &DiffRow::differs) || std::ranges::any_of(fields, matters) ||
+           (nodes && std::ranges::any_of(*nodes, isChanged));
+}
+
+std::string ModelDiff::summary() const {
+    std::vector<std::string> parts;
+    const auto mention = [&](std::size_t number, std::string_view word) {
+        if (number != 0)
+            parts.push_back(formatExactCount(number).append(" ").append(word));
+    };
+    for (const DiffStatus status : std::span(allDiffStatuses).subspan(1))
+        mention(count(status), nameOf(status));
+    mention(count(DiffStatus::Same), "same");
+    std::string text = parts.empty() ? "no tensors" : join(parts, ", ");
+
+    parts.clear();
+    mention(std::ranges::count_if(rows, &DiffRow::retyped), "retyped");
+    mention(std::ranges::count_if(rows, &DiffRow::roundingOnly), "by rounding only");
+    mention(std::ranges::count_if(rows, &DiffRow::transposed), "transposed");
+    return parts.empty() ? text : text + " (" + join(parts, ", ") + ")";
+}
+
+ModelDiff diffModels(const Model& a, const Model& b, Tolerance tolerance, Progress& progress) {
+    const bool areTwins = differInLayout(a, b);
+    ModelDiff diff{.rows = rowsOf(a, b, areTwins, progress), .tolerance = tolerance};
+    compareValues(diff.rows, tolerance, progress);
+    if (std::ranges::count(diff.rows, PairedBy::Layout, &DiffRow::pairedBy) != 0)
+        diff.notes.emplace_back("One file is taken to follow Burn's layout and the other PyTorch's. Linear weights are "
+                                "compared transposed, and gamma and beta with weight and bias.");
+    addFieldChanges(a, b, diff);
+    if (a.graph && b.graph)
+        addGraphChanges(*a.graph, *b.graph, diff, progress);
+    else if (a.graph || b.graph)
+        diff.notes.push_back(std::string(a.graph ? "Only A" : "Only B") + " has a graph, so it is not compared.");
+    return diff;
+}
+
+}  // namespace ember
