@@ -34,3 +34,9 @@ set(CMAKE_AUTOMOC_COMPILER_PREDEFINES OFF)
 ember_tests(core LINK hwy::hwy)
 ember_tests(cli NEEDS emberscope-cli)
 ember_tests(ui LINK ember_ui)
+
+# The benchmarks' floor is tuned for the machine that it runs on, so that it is a hard one.
+add_executable(bench_bare_read EXCLUDE_FROM_ALL bench/bare_read.cpp)
+target_link_libraries(bench_bare_read PRIVATE ember_base)
+target_compile_options(bench_bare_read PRIVATE -O3 -march=native)
+add_dependencies(tests bench_bare_read)
