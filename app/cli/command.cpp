@@ -1,5 +1,6 @@
 #include "app/cli/command.h"
 
+#include "core/formats/burn/template.h"
 #include "core/formats/open.h"
 
 #include <fmt/core.h>
@@ -32,7 +33,14 @@ double Invocation::number(std::string_view name, double fallback) const {
 }
 
 Snapshot Invocation::open(std::string_view argument) const {
-    return orThrow(openModel(text(argument), m_progress, {.templateFile = text("--template")}));
+    Snapshot model = orThrow(openModel(text(argument), m_progress, {.templateFile = text("--template")}));
+    const auto templates = model->namesGuessed ? burn::suggestTemplates(model->origin.file, m_progress)
+                                               : std::vector<std::filesystem::path>();
+    if (templates.empty())
+        return model;
+    auto advised = std::make_shared<Model>(*model);
+    advised->warnings.push_back("A file nearby fits it; try --template " + templates.front().string());
+    return advised;
 }
 
 Option flag(std::string name, std::string help) {

@@ -44,9 +44,9 @@ ExportOptions exportOptionsOf(const Invocation& invocation) {
             .templateFile = invocation.text("--template")};
 }
 
-Written Written::by(const ExportPlan& plan) {
-    Written written{.format = plan.format().info().id, .losses = plan.losses()};
-    for (const std::filesystem::path& file : plan.files()) {
+Written Written::of(const std::vector<std::filesystem::path>& files, std::string format, std::vector<Loss> losses) {
+    Written written{.format = std::move(format), .losses = std::move(losses)};
+    for (const std::filesystem::path& file : files) {
         written.files.push_back(file.string());
         written.size += std::filesystem::file_size(file);
     }
@@ -72,7 +72,7 @@ void exportAndReport(const Model& model, const Invocation& invocation, const std
     const ExportPlan plan =
         orThrow(ExportPlan::make(model, invocation.text("OUT"), exportOptionsOf(invocation), invocation.progress()));
     orThrow(plan.save(invocation.replace(), invocation.progress()));
-    Written written = Written::by(plan);
+    Written written = Written::of(plan.files(), plan.format().info().id, plan.losses());
     written.losses.insert(written.losses.begin(), earlierLosses.begin(), earlierLosses.end());
     if (invocation.wantsJson())
         printJson(written.json());

@@ -20,7 +20,7 @@ struct Written {
     std::uint64_t size = 0;
     std::vector<Loss> losses;
 
-    static Written by(const ExportPlan& plan);
+    static Written of(const std::vector<std::filesystem::path>& files, std::string format, std::vector<Loss> losses);
     nlohmann::ordered_json json() const;
     void print() const;
 };

@@ -31,6 +31,8 @@ Json tensorJson(const Model& model, const ParamEntry& entry, const std::optional
     Json guessed = Json::array();
     if (model.namesGuessed)
         guessed.push_back("path");
+    if (entry.node->dtypeGuessed)
+        guessed.insert(guessed.end(), {"dtype", "kind"});
     if (containersGuessed)
         guessed.push_back("containers");
 

@@ -1,6 +1,7 @@
 #include "core/base/bytes.h"
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 
 #include <fmt/core.h>
 
@@ -46,9 +47,11 @@ void Bytes::verifyUnchanged() const {
 }
 
 void failTruncated(std::string_view what, std::uint64_t offset, std::uint64_t length, std::uint64_t end) {
+    // Some parsers cannot tell how much more they wanted.
+    const std::string need = length == 0 ? "is not complete" : "needs " + counted(length, "byte");
     fail({.code = ErrorCode::Truncated,
           .offset = offset,
-          .cause = fmt::format("{} needs {} byte{} but the file ends at {}", what, length, length == 1 ? "" : "s", end),
+          .cause = fmt::format("{} {}, but the file ends at byte {}", what, need, end),
           .remedy = "The file was cut short, as by an interrupted download or a killed training run. "
                     "Copy it again, or use an earlier checkpoint."});
 }

@@ -53,6 +53,7 @@ const Format& chooseFormat(const fs::path& target, const ExportOptions& options)
          fmt::format("{} one of {}.", byName ? "End it in" : "Choose", join(choices, ", ")));
 }
 
+/// The doubts that the source came with, and the parts of it that the target has no place for.
 std::vector<Loss> partsNotHeld(const Model& model, const FormatInfo& target) {
     std::vector<std::string> values;
     bool hasIds = false;
@@ -62,6 +63,9 @@ std::vector<Loss> partsNotHeld(const Model& model, const FormatInfo& target) {
             values.push_back(leaf.name.empty() ? formatValue(*leaf.node) : leaf.name);
     }
     std::vector<Loss> losses;
+    losses.reserve(model.warnings.size());
+    for (const std::string& warning : model.warnings)
+        losses.push_back({Severity::Warning, warning});
     if (hasIds && !target.holds.ids)
         losses.push_back(
             {Severity::Note, "Param ids are dropped, so Burn's optimizer state will not match these weights."});

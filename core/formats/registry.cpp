@@ -1,6 +1,7 @@
 #include "core/formats/registry.h"
 
 #include "core/base/text.h"
+#include "core/formats/burn/formats.h"
 #include "core/formats/safetensors/safetensors.h"
 
 #include <algorithm>
@@ -18,6 +19,10 @@ const std::vector<std::unique_ptr<const Format>>& allFormats() {
     // Where two formats write one extension, the earlier is chosen.
     static const auto formats = [] {
         std::vector<std::unique_ptr<const Format>> all;
+        all.push_back(burn::burnpackFormat());
+        all.push_back(burn::messagePackFormat());
+        all.push_back(burn::bincodeFormat());
+        all.push_back(burn::jsonFormat());
         all.push_back(safetensorsFormat());
         return all;
     }();

@@ -1,0 +1,236 @@
+#include "core/formats/burn/bincode_scan.h"
+
+#include "core/base/error.h"
+#include "core/base/limits.h"
+#include "core/formats/burn/bincode.h"
+#include "core/formats/burn/spelling.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ember::burn {
+namespace {
+
+constexpr std::size_t longestId = 64;
+/// Tags, counts and variant numbers are nearly always below this.
+constexpr unsigned char firstUnusualByte = 32;
+/// Past this a search for tensors in unknown bytes would take minutes, and find nothing.
+constexpr Limit gapLimit{"bytes between two tensors", 16 << 20};
+
+class Scanner {
+public:
+    Scanner(Mould& mould, Progress& progress)
+        : m_mould(mould), m_text(mould.file.text()), m_schema(mould.dialect.release), m_progress(progress) {}
+
+    void run() {
+        std::uint64_t gapBegin = m_mould.itemBegin;
+        for (std::uint64_t at = gapBegin; at < m_text.size();) {
+            std::optional<Slot> slot = paramAt(at);
+            if (!slot)
+                slot = bareTensorAt(at);
+            if (slot) {
+                at = gapBegin = slot->end;
+                m_mould.slots.push_back(std::move(*slot));
+                limits::tensors.check(m_mould.slots.size());
+            } else {
+                gapLimit.check(++at - gapBegin);
+            }
+            m_progress.reach(at);
+        }
+    }
+
+private:
+    /// The string whose one-byte length stands at `at`, or as much of it as the file has.
+    std::pair<std::string_view, std::size_t> stringAt(std::uint64_t at) const {
+        const std::size_t length = static_cast<unsigned char>(m_text[at]);
+        return {m_text.substr(at + 1, length), length};
+    }
+
+    bool isIdAt(std::uint64_t at) const {
+        const auto [text, length] = stringAt(at);
+        return text.size() == length && isSpelledLikeId(text);
+    }
+
+    Result<Slot> tensorAt(std::uint64_t at) {
+        Result<Slot> slot = attempt([&] {
+            ByteReader reader(m_mould.file, at);
+            NodePtr node = BincodeDecoder(reader, m_schema, m_mould.dialect, m_progress).tensor(std::nullopt);
+            return Slot{at, at, reader.position(), std::move(node)};
+        });
+        m_progress.checkCancelled();
+        return slot;
+    }
+
+    std::optional<Slot> paramAt(std::uint64_t at) {
+        const auto [id, length] = stringAt(at);
+        const std::uint64_t after = at + 1 + length;
+        if (id.size() < length && canStartId(id, length) && (!id.empty() || !m_mould.slots.empty()))
+            failTruncated("a param id", at + 1, length, m_text.size());
+        // Up to 0.14 an id may be any string, but then only a tensor after it shows that it is one.
+        const bool isGenerated = isIdAt(at);
+        const bool mayBeChosen = m_mould.dialect.release <= Release{14} && length > 0 && length <= longestId &&
+                                 after < m_text.size() &&
+                                 std::ranges::all_of(id, [](char letter) { return letter > ' ' && letter <= '~'; });
+        if (!isGenerated && !mayBeChosen)
+            return std::nullopt;
+
+        Result<Slot> slot = tensorAt(after);
+        // A tag after an id makes it the key of a map.
+        const bool tagFollows = after < m_text.size() && static_cast<unsigned char>(m_text[after]) <= 1;
+        if (!slot && isGenerated && (!tagFollows || (m_text[after] != 0 && slot.error().code == ErrorCode::Truncated)))
+            fail(slot.error());
+        if (!slot || (!isGenerated && slot->node->tensor->elementCount() == 0))
+            return std::nullopt;
+        slot->begin = at;
+        slot->node = makeNode({.kind = NodeKind::Param,
+                               .tensor = slot->node->tensor,
+                               .id = ParamId(std::string(id)),
+                               .dtypeGuessed = slot->node->dtypeGuessed});
+        return *slot;
+    }
+
+    /// Tags can happen to read as a tiny tensor, so one counts only if it holds more than tags, and no id.
+    std::optional<Slot> bareTensorAt(std::uint64_t at) {
+        if (m_text[at] == 0)
+            return std::nullopt;
+        const Result<Slot> slot = tensorAt(at);
+        if (!slot || slot->node->tensor->rank() == 0 ||
+            isOrdinaryGap(m_text.substr(at, std::min<std::uint64_t>(slot->end - at, 4096))))
+            return std::nullopt;
+        for (std::uint64_t inside = at; inside < std::min<std::uint64_t>(slot->end, at + longestId); ++inside) {
+            if (isIdAt(inside))
+                return std::nullopt;
+        }
+        return *slot;
+    }
+
+    Mould& m_mould;
+    std::string_view m_text;
+    Schema m_schema;
+    Progress& m_progress;
+};
+
+/// How much speaks against having read the file in the right dialect.
+std::pair<std::uint64_t, std::size_t> doubtsAbout(const Mould& mould) {
+    std::uint64_t unexplainedBytes = 0;
+    for (std::size_t slot = 0; slot <= mould.slots.size(); ++slot)
+        unexplainedBytes += isOrdinaryGap(mould.gapBefore(slot)) ? 0 : mould.gapBefore(slot).size();
+    // Sizes alone cannot tell f16 from bf16, so the dtypes must also be those of the metadata.
+    const auto isUnexpected = [&](const Slot& slot) {
+        const Tensor& tensor = *slot.node->tensor;
+        const DType expected = tensor.kind() == Kind::Float ? mould.dialect.floatType : mould.dialect.intType;
+        return tensor.encoding() ? !tensor.hasValues() : tensor.kind() != Kind::Bool && tensor.dtype() != expected;
+    };
+    return {unexplainedBytes, std::ranges::count_if(mould.slots, isUnexpected)};
+}
+
+/// Where a module starts among the slots: its name, and the names of its parameters.
+std::pair<std::string, std::vector<std::string>> moduleAt(const Mould& mould, std::size_t first) {
+    const auto floatShape = [&](std::size_t offset) {
+        const Node* node = first + offset < mould.slots.size() ? mould.slots[first + offset].node.get() : nullptr;
+        return node != nullptr && node->id && node->tensor->kind() == Kind::Float ? node->tensor->shape() : Shape();
+    };
+    const auto follows = [&](std::size_t offset, std::string_view gap) {
+        return floatShape(offset).size() == 1 && mould.gapBefore(first + offset) == gap;
+    };
+    const Shape shape = floatShape(0);
+    if (shape.size() >= 2 && shape.size() <= 5) {
+        const bool isMatrix = shape.size() == 2;
+        const std::string name = isMatrix ? "linear" : "conv";
+        if (follows(1, "\x01") && (floatShape(1)[0] == shape[0] || floatShape(1)[0] == shape[1]))
+            return {name, {"weight", "bias"}};
+        return {isMatrix && !mould.gapBefore(first + 1).starts_with('\0') ? "embedding"
+                : isMatrix                                                ? "matrix"
+                                                                          : name,
+                {"weight"}};
+    }
+    const auto isTwin = [&](std::size_t offset, std::string_view gap) {
+        return follows(offset, gap) && floatShape(offset) == shape;
+    };
+    if (isTwin(1, "") && isTwin(2, "") && isTwin(3, ""))
+        return {"batch_norm", {"gamma", "beta", "running_mean", "running_var"}};
+    if (isTwin(1, "") || isTwin(1, "\x01"))
+        return {"norm", {"gamma", "beta"}};
+    return {mould.slots[first].node->id ? "param" : "tensor", {}};
+}
+
+}  // namespace
+
+std::vector<Release> releasesToTry(const std::optional<Envelope>& envelope) {
+    const Release hint = std::min(envelope ? Release::parse(envelope->version).value_or(lastWithRecorders) : Release{7},
+                                  lastWithRecorders);
+    std::vector<Release> releases;
+    for (int minor = 7; minor <= lastWithRecorders.minor; ++minor)
+        releases.push_back({minor});
+    std::ranges::stable_sort(releases, {}, [hint](Release each) { return std::abs(each.minor - hint.minor); });
+    return releases;
+}
+
+Dialect dialectOf(const std::optional<Envelope>& envelope, Release release) {
+    if (!envelope)
+        return {release};
+    return {release, envelope->floatType().value_or(DType::F32), envelope->intType().value_or(DType::I32)};
+}
+
+Mould scanForTensors(const Bytes& file, std::uint64_t itemBegin, const std::optional<Envelope>& envelope,
+                     Progress& progress) {
+    std::optional<Mould> best;
+    std::optional<Error> furthestError;
+    std::uint64_t furthest = 0;
+    bool triedValueLists = false;
+    for (const Release release : releasesToTry(envelope)) {
+        Mould mould{file, itemBegin, dialectOf(envelope, release)};
+        if (mould.dialect.hasValueLists() && std::exchange(triedValueLists, true))
+            continue;
+        const Result<> scan = attempt([&] { Scanner(mould, progress).run(); });
+        progress.checkCancelled();
+        if (!scan && (!furthestError || mould.slots.size() > furthest)) {
+            furthestError = scan.error();
+            furthest = mould.slots.size();
+        }
+        if (!scan && scan.error().code == ErrorCode::LimitExceeded && !best)
+            break;
+        if (scan && (!best || doubtsAbout(mould) < doubtsAbout(*best)))
+            best = std::move(mould);
+        if (best && doubtsAbout(*best) == std::pair<std::uint64_t, std::size_t>())
+            return std::move(*best);
+    }
+    // A dialect that gets through only by skipping what another one read as tensors has not understood the file.
+    const bool isCut = furthestError && furthestError->code == ErrorCode::Truncated;
+    if (!best || (furthestError && best->slots.size() < furthest + (isCut ? 1 : 0) && doubtsAbout(*best).first > 0))
+        fail(*furthestError);
+    return std::move(*best);
+}
+
+bool isOrdinaryGap(std::string_view gap) {
+    // The count of a long Vec is the only large byte that a model's gap has.
+    constexpr std::size_t longestOrdinary = 4096;
+    return gap.size() < longestOrdinary &&
+           std::ranges::count_if(gap, [](unsigned char byte) { return byte >= firstUnusualByte; }) <= 1;
+}
+
+NodePtr guessModules(Mould& mould) {
+    Children modules;
+    std::map<std::string, std::size_t> seen;
+    for (std::size_t index = 0; index < mould.slots.size();) {
+        auto [name, fields] = moduleAt(mould, index);
+        name += "_" + std::to_string(seen[name]++);
+        if (fields.empty()) {
+            mould.slots[index].path = name;
+            modules.push_back({name, mould.slots[index++].node});
+            continue;
+        }
+        Children params;
+        for (const std::string& field : fields) {
+            Slot& slot = mould.slots[index++];
+            slot.path = fmt::format("{}.{}", name, field);
+            slot.node = paramNode(*slot.node->tensor, slot.node->id);  // a module's weight is a float for sure
+            params.push_back({field, slot.node});
+        }
+        modules.push_back({name, groupNode(NodeKind::Struct, std::move(params))});
+    }
+    return groupNode(NodeKind::Struct, std::move(modules));
+}
+
+}  // namespace ember::burn

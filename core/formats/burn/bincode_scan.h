@@ -1,0 +1,21 @@
+#pragma once
+
+#include "core/formats/burn/mould.h"
+
+namespace ember::burn {
+
+/// The releases to try for a file, the likeliest first: its version is only a hint.
+std::vector<Release> releasesToTry(const std::optional<Envelope>& envelope);
+Dialect dialectOf(const std::optional<Envelope>& envelope, Release release);
+
+/// Finds every id and tensor in the bytes from `itemBegin` on, with no schema. Fails where the file ends inside one.
+Mould scanForTensors(const Bytes& file, std::uint64_t itemBegin, const std::optional<Envelope>& envelope,
+                     Progress& progress);
+
+/// Whether a gap looks like the tags and counts between a model's parameters, and so hides no data.
+bool isOrdinaryGap(std::string_view gap);
+
+/// A tree of modules guessed from the shapes and the order of the slots, whose paths it sets.
+NodePtr guessModules(Mould& mould);
+
+}  // namespace ember::burn

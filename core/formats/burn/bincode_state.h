@@ -1,0 +1,13 @@
+#pragma once
+
+#include "core/formats/burn/mould.h"
+
+namespace ember::burn {
+
+// Builds between Burn 0.6 and 0.7 wrote their State tree as bincode: with names, and with no metadata.
+
+bool startsLikeState(std::string_view head);
+/// The tree, and in `mould` where its tensors lie.
+NodePtr readState(const Bytes& file, Mould& mould, Progress& progress);
+
+}  // namespace ember::burn

@@ -1,0 +1,282 @@
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/formats/burn/burnpack.h"
+#include "core/formats/burn/details.h"
+#include "core/formats/burn/encoders.h"
+#include "core/formats/burn/optimizer.h"
+#include "core/formats/burn/precision.h"
+#include "core/formats/burn/spelling.h"
+#include "core/formats/burn/structure.h"
+#include "core/formats/burn/tensor_data.h"
+#include "core/model/tree.h"
+#include "core/tensor/views.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ember::burn {
+namespace {
+
+using Severity = Loss::Severity;
+
+// What Burn's own reader refuses.
+constexpr std::size_t mostTensorsForBurn = 100'000;
+constexpr std::uint64_t largestTensorForBurn = std::uint64_t{10} << 30;
+
+/// A record spells a tuple as it spells a Vec, but only a tuple can hold modules of different types.
+bool isTuple(const Node& node) {
+    const auto fieldsOf = [](const Child& child) {
+        std::vector<std::string> names;
+        names.reserve(child.node->children.size());
+        for (const Child& field : child.node->children)
+            names.push_back(field.name);
+        return names;
+    };
+    const auto differ = [&](const Child& one, const Child& other) {
+        return one.node->kind == NodeKind::Struct && other.node->kind == NodeKind::Struct &&
+               fieldsOf(one) != fieldsOf(other);
+    };
+    return node.kind == NodeKind::Tuple ||
+           (node.isList() && std::ranges::adjacent_find(node.children, differ) != node.children.end());
+}
+
+void sortByName(Children& entries) {
+    std::ranges::stable_sort(entries, {}, &Child::name);
+    if (const auto twice = std::ranges::adjacent_find(entries, {}, &Child::name); twice != entries.end())
+        fail(ErrorCode::Unsupported, fmt::format("two entries would have the path '{}'", twice->name),
+             "Rename one. If they are members of a tuple, write for Burn 0.20 or later, which numbers them.");
+}
+
+class BurnpackWriter {
+public:
+    BurnpackWriter(const Model& model, const ExportOptions& options, Progress& progress)
+        : m_model(model), m_options(options), m_progress(progress), m_chosen(chosenRelease(options)),
+          m_states(optimizerStates(model)) {
+        if (m_chosen && *m_chosen < firstWithBurnpack)
+            fail(ErrorCode::Unsupported,
+                 fmt::format("Burn {} cannot read burnpack, which came with 0.19", m_chosen->text()),
+                 "Write a .mpk file for it.");
+        if (m_states && m_chosen && *m_chosen <= lastWithRecorders)
+            fail(ErrorCode::Unsupported,
+                 fmt::format("Burn {} loads optimizer state only through a recorder", m_chosen->text()),
+                 "Write a .mpk file for it.");
+    }
+
+    Blueprint write() {
+        NodePtr tree = withWidenedInts(m_states ? burnpackFormOf(*m_states) : structure());
+        const Release release = m_chosen.value_or(releaseForEveryone(tree));
+        if (release == firstWithBurnpack)
+            tree = dequantised(tree);
+        Children leaves;
+        collect(withTensorsFor(tree, release, m_losses), {}, release, leaves);
+
+        Blueprint data;
+        Children tensors;
+        Children scalars;
+        std::vector<std::string> dropped;
+        for (const Child& leaf : leaves) {
+            if (leaf.node->tensor)
+                tensors.push_back({leaf.name, descriptorOf(*leaf.node, release, data)});
+            else if (NodePtr scalar =
+                         m_chosen.value_or(newestKnown) > lastWithRecorders ? scalarOf(*leaf.node) : nullptr)
+                scalars.push_back({leaf.name, std::move(scalar)});
+            else
+                dropped.push_back(leaf.name);
+        }
+        if (!dropped.empty())
+            warn(fmt::format("A burnpack holds tensors, and from Burn 0.22 numbers and bools, so this drops {}.",
+                             listSome(dropped)));
+        if (tensors.size() > mostTensorsForBurn)
+            warn("Burn refuses a burnpack of more than 100,000 tensors.");
+
+        Blueprint file = headerAndIndex(std::move(tensors), std::move(scalars));
+        file.append(data);
+        return file;
+    }
+
+    std::vector<Loss> losses() const { return m_losses; }
+
+private:
+    void warn(std::string message) { m_losses.push_back({Severity::Warning, std::move(message)}); }
+
+    NodePtr structure() {
+        if (m_model.tree->kind == NodeKind::Scalar || m_model.tree->kind == NodeKind::Opaque)
+            fail(ErrorCode::NeedsTemplate,
+                 "the record is a bare value, as a scheduler's is, and a burnpack needs its name",
+                 "Say which scheduler it belongs to with --scheduler.");
+        const Template pattern = templateFor(m_model, m_options, m_progress);
+        if (!pattern.hasNames() && !isRecord(m_model))
+            return m_model.tree;
+        // Of the stateless fields and the guesses about them, none ends up in a burnpack; a changed nesting does.
+        Schema schema(lastWithRecorders, pattern.source);
+        std::vector<Loss> assumptions;
+        const Result<Structured> structured =
+            attempt([&] { return structureFor(m_model, pattern, schema, Needs::Names, assumptions); });
+        std::ranges::copy_if(assumptions, std::back_inserter(m_losses),
+                             [](const Loss& loss) { return loss.severity == Severity::Warning; });
+        return !structured && structured.error().code == ErrorCode::NeedsTemplate ? m_model.tree
+                                                                                  : orThrow(structured).tree;
+    }
+
+    /// Recorders widened what they loaded, and burnpack does not.
+    NodePtr withWidenedInts(const NodePtr& tree) {
+        if (!isRecord(m_model))
+            return tree;
+        if (!m_options.precision && precisionOfFloats(tree) == Precision::Half)
+            warn(
+                "Recorders widened half precision when they loaded it, and burnpack does not, so the model will run in "
+                "f16. Choose full precision (--precision full) to get what the recorder gave.");
+        const DType wide = intTypeOf(m_options.precision.value_or(Precision::Half));
+        return mapTensors(tree, [wide](const std::string& /*path*/, const Tensor& tensor) {
+            return tensor.dtype() == DType::I16 ? cast(tensor, wide) : tensor;
+        });
+    }
+
+    /// 0.20's spelling, which all releases read, unless the model has something that they spell differently.
+    Release releaseForEveryone(const NodePtr& tree) {
+        std::vector<std::string> reasons;
+        Release release{20};
+        for (const Child& leaf : tensorsOf(tree)) {
+            const Tensor& tensor = *leaf.node->tensor;
+            if (tensor.kind() != Kind::Bool && !tensor.encoding())
+                continue;
+            reasons.push_back(fmt::format("'{}' is {}", leaf.name, tensor.encoding() ? "quantised" : "bool"));
+            release = std::max({release, lastWithRecorders, releaseOfEncoding(tensor).value_or(release)});
+        }
+        findTuples(*tree, {}, reasons);
+        if (m_states)
+            m_losses.push_back({Severity::Note, "Only Burn 0.22 and later load optimizer state from a burnpack."});
+        else if (!reasons.empty() && !m_chosen)
+            warn(fmt::format(
+                "Not every release can read this, since {}. It is written for Burn {}; --burn-version picks another.",
+                listSome(reasons), std::max(release, lastWithRecorders).text()));
+        return release;
+    }
+
+    void findTuples(const Node& node, const std::string& path, std::vector<std::string>& reasons) const {
+        if (hasTupleSteps(node))
+            reasons.push_back(fmt::format("'{}' is a tuple", path));
+        for (const Child& child : node.children)
+            findTuples(*child.node, childPath(path, child.name), reasons);
+    }
+
+    /// Without the stateless fields, two Linears differ by a bias alone, so only a record's lists are judged.
+    bool hasTupleSteps(const Node& node) const {
+        return (node.kind == NodeKind::Tuple || (detailsOf(m_model).fieldsOf && isTuple(node))) && holdsTensors(node);
+    }
+
+    NodePtr dequantised(const NodePtr& tree) {
+        return mapTensors(tree, [this](const std::string& path, const Tensor& tensor) {
+            if (!tensor.encoding())
+                return tensor;
+            m_losses.push_back(
+                {Severity::Warning,
+                 fmt::format("Burn 0.19's burnpack has no room for scales, so '{}' is dequantised.", path), path});
+            return cast(tensor, tensor.dtype());
+        });
+    }
+
+    void collect(const NodePtr& node, const std::string& path, Release release, Children& leaves) const {
+        if (node->tensor || node->scalar || (node->kind == NodeKind::Opaque && node->children.empty()))
+            leaves.push_back({path.empty() ? "tensor" : path, node});
+        // Burn 0.19 gives the members of a tuple no step of their own.
+        const bool skipsStep = release == firstWithBurnpack && hasTupleSteps(*node);
+        for (const Child& child : node->children)
+            collect(child.node, skipsStep ? path : childPath(path, child.name), release, leaves);
+    }
+
+    NodePtr descriptorOf(const Node& node, Release release, Blueprint& data) {
+        const StoredTensor stored = storedTensor(*node.tensor, release);
+        if (stored.bytes.size() > largestTensorForBurn)
+            warn("Burn refuses a burnpack with a tensor of more than 10 GiB.");
+        data.alignTo(burnpackAlignment);
+        const std::uint64_t begin = data.size();
+        data.append(stored.bytes);
+        Children fields{{"dtype", stored.dtype},
+                        {"shape", shapeNode(node.tensor->shape())},
+                        {"data_offsets", shapeNode({begin, data.size()})}};
+        if (node.id)
+            fields.push_back({"param_id", scalarNode(node.id->number())});
+        return groupNode(NodeKind::Struct, std::move(fields));
+    }
+
+    static NodePtr scalarOf(const Node& node) {
+        constexpr std::string_view variants[] = {"Bool", "Int", "UInt", "Float", "Float"};
+        if (!node.scalar || node.scalar->index() >= std::size(variants))
+            return nullptr;
+        return variantNode(std::string(variants[node.scalar->index()]), scalarNode(*node.scalar));
+    }
+
+    Children metadata() const {
+        std::map<std::string, std::string> entries;
+        for (const Child& entry : isRecord(m_model) ? Children() : m_model.metadata)
+            entries[entry.name] = formatValue(*entry.node);
+        if (m_model.origin.format != "burnpack" || m_chosen) {
+            entries.erase("version");
+            entries["format"] = "burnpack";
+            entries["producer"] = "emberscope";
+        }
+        if (m_chosen)
+            entries["version"] = m_chosen->text() + ".0";
+        if (m_states) {
+            entries.clear();
+            for (const ParamState& state : *m_states) {
+                if (!state.paramPath.empty() && !m_model.namesGuessed)
+                    entries[std::to_string(state.id.number())] = state.paramPath;
+            }
+        }
+        entries.erase(std::string(burnpackPaddingKey));
+        Children children;
+        for (const auto& [key, value] : entries)
+            children.push_back({key, scalarNode(value)});
+        return children;
+    }
+
+    /// Its size is a multiple of the alignment, so that releases that align and those that do not agree on the data.
+    Blueprint headerAndIndex(Children tensors, Children scalars) const {
+        sortByName(tensors);
+        sortByName(scalars);
+        const auto indexWith = [&](Children described, std::size_t padding) {
+            Children texts = metadata();
+            texts.push_back({std::string(burnpackPaddingKey), scalarNode(std::string(padding, ' '))});
+            sortByName(texts);
+            Children sections{{"tensors", groupNode(NodeKind::Struct, std::move(described))},
+                              {"metadata", groupNode(NodeKind::Struct, std::move(texts))}};
+            if (!scalars.empty())
+                sections.push_back({"scalars", groupNode(NodeKind::Struct, scalars)});
+            const auto encoder = cborEncoder();
+            encoder->tree(*groupNode(NodeKind::Struct, std::move(sections)), {});
+            return std::move(encoder->output());
+        };
+        // From 256 characters on, the length of a string takes the same three bytes.
+        const std::uint64_t excess =
+            (burnpackHeaderSize + indexWith(tensors, burnpackAlignment).size()) % burnpackAlignment;
+        const Blueprint index = indexWith(std::move(tensors), 2 * burnpackAlignment - excess);
+
+        Blueprint file;
+        file.addText(burnpackMagic);
+        file.addLittle(burnpackVersion);
+        file.addLittle(static_cast<std::uint32_t>(index.size()));
+        file.append(index);
+        return file;
+    }
+
+    const Model& m_model;
+    const ExportOptions& m_options;
+    Progress& m_progress;
+    std::optional<Release> m_chosen;
+    std::optional<std::vector<ParamState>> m_states;
+    std::vector<Loss> m_losses;
+};
+
+}  // namespace
+
+WritePlan planBurnpack(const Model& model, const std::filesystem::path& target, const ExportOptions& options,
+                       Progress& progress) {
+    BurnpackWriter writer(model, options, progress);
+    Blueprint file = writer.write();
+    return {{{target, std::move(file)}}, writer.losses()};
+}
+
+}  // namespace ember::burn

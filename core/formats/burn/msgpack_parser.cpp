@@ -1,0 +1,94 @@
+#include "core/base/error.h"
+#include "core/formats/burn/parsers.h"
+
+#define MSGPACK_NO_BOOST
+#include <fmt/core.h>
+#include <msgpack/null_visitor.hpp>
+#include <msgpack/unpack.hpp>
+
+namespace ember::burn {
+namespace {
+
+class Visitor : public msgpack::null_visitor {
+public:
+    Visitor(const Bytes& bytes, Progress& progress) : m_bytes(bytes), m_builder(progress, [this] { return m_seen; }) {}
+
+    bool visit_nil() {
+        refuseAsKey();
+        m_builder.null();
+        return true;
+    }
+    bool visit_boolean(bool value) { return put(value); }
+    bool visit_positive_integer(std::uint64_t value) { return put(value); }
+    bool visit_negative_integer(std::int64_t value) { return put(value); }
+    bool visit_float32(float value) { return put(value); }
+    bool visit_float64(double value) { return put(value); }
+    bool visit_str(const char* text, std::uint32_t size) { return put(std::string(locate(text, size).text())); }
+    bool visit_bin(const char* data, std::uint32_t size) { return put(locate(data, size)); }
+    bool visit_ext(const char* /*data*/, std::uint32_t /*size*/) { return refuse("an extension value"); }
+    bool start_array(std::uint32_t /*count*/) {
+        refuseAsKey();
+        m_builder.beginArray();
+        return true;
+    }
+    bool start_map(std::uint32_t /*count*/) {
+        refuseAsKey();
+        m_builder.beginMap();
+        return true;
+    }
+    bool end_array() { return end_map(); }
+    bool end_map() {
+        m_builder.end();
+        return true;
+    }
+    bool start_map_key() {
+        m_inKey = true;
+        return true;
+    }
+    void parse_error(std::size_t /*parsed*/, std::size_t offset) {
+        m_seen = offset;
+        refuse("a byte that is not MessagePack");
+    }
+    void insufficient_bytes(std::size_t /*parsed*/, std::size_t offset) {
+        failTruncated(fmt::format("'{}'", m_builder.path()), offset, 0, m_bytes.size());
+    }
+
+    Document finish() { return m_builder.finish(); }
+
+private:
+    bool put(Scalar value) {
+        if (std::exchange(m_inKey, false))
+            m_builder.key(formatScalar(value));
+        else
+            m_builder.scalar(std::move(value));
+        return true;
+    }
+    Bytes locate(const char* data, std::uint32_t size) {
+        if (size == 0)
+            return {};
+        m_seen = data - m_bytes.text().data();
+        return m_bytes.slice(m_seen, size);
+    }
+    void refuseAsKey() const {
+        if (m_inKey)
+            refuse("a key that is neither text nor a number");
+    }
+    [[noreturn]] bool refuse(std::string_view what) const {
+        failCorrupt(m_seen, fmt::format("there is {} at '{}'", what, m_builder.path()));
+    }
+
+    const Bytes& m_bytes;
+    ValueBuilder m_builder;
+    std::uint64_t m_seen = 0;
+    bool m_inKey = false;
+};
+
+}  // namespace
+
+Document parseMessagePack(const Bytes& bytes, Progress& progress) {
+    Visitor visitor(bytes, progress);
+    msgpack::parse(bytes.text().data(), bytes.size(), visitor);
+    return visitor.finish();
+}
+
+}  // namespace ember::burn

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/formats/burn/envelope.h"
+#include "core/formats/burn/template.h"
+
+namespace ember::burn {
+
+// What the readers of Burn's formats do alike.
+
+/// Sets the metadata and the origin of a model from its record's envelope.
+void describeOrigin(Model& model, const Envelope& envelope, Release encoding);
+
+/// Applies a template to a model that has names: an optimizer's states get the names of their parameters, and
+/// tensors whose kind was guessed get the template's. Then it warns of the guesses that are left.
+void completeWithTemplate(Model& model, const OpenOptions& options, Progress& progress);
+
+}  // namespace ember::burn

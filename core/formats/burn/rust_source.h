@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ember::burn {
+
+/// A type as Rust source spells it.
+struct RustType {
+    enum class Form { Named, Tuple, Array };
+
+    Form form = Form::Named;
+    std::string name;  ///< The last segment of the path, or a literal argument. For an array, its length.
+    std::string root;  ///< The first segment, where there are several.
+    std::vector<RustType> arguments;
+};
+
+/// A field of a struct, or a variant of an enum with its payload.
+struct RustMember {
+    std::string name;
+    std::optional<RustType> type;
+    bool skipped = false;
+    // Our own list of Burn's types marks members with #[since(N)] and #[until(N)], for the minor versions that have
+    // them.
+    int since = 0;
+    int until = 999;
+    std::string usualVariant;  ///< From #[usually(Variant)]: what Burn's configuration picks by default.
+};
+
+struct RustItem {
+    enum class Form { Struct, Enum, Alias };
+    enum class Derives { Neither, Module, Record };
+
+    Form form = Form::Struct;
+    Derives derives = Derives::Neither;
+    std::string name;
+    std::vector<std::string> generics;
+    std::vector<RustMember> members;  ///< An alias has one, its target.
+};
+
+/// The declarations in Rust source that give records their shape. All else is skipped, and nothing is run.
+class RustSource {
+public:
+    /// Fails, with line and column, on a declaration that it cannot read. An item is left out if its name is taken,
+    /// here or in `reserved`.
+    void add(std::string_view text, const RustSource* reserved = nullptr);
+
+    const std::vector<RustItem>& items() const { return m_items; }
+    const RustItem* find(const std::string& name) const;
+    /// The value of an integer literal, or of a constant that is one.
+    std::optional<std::size_t> number(const std::string& text) const;
+
+private:
+    std::vector<RustItem> m_items;
+    std::map<std::string, std::size_t> m_itemNamed;
+    std::map<std::string, std::string> m_constants;
+};
+
+}  // namespace ember::burn

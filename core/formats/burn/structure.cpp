@@ -1,0 +1,86 @@
+#include "core/formats/burn/structure.h"
+
+#include "core/base/error.h"
+#include "core/formats/burn/adapt.h"
+#include "core/formats/burn/conform.h"
+#include "core/formats/burn/details.h"
+#include "core/formats/burn/matching.h"
+#include "core/formats/burn/optimizer.h"
+#include "core/model/tree.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ember::burn {
+namespace {
+
+Structured optimizerStructure(const Model& model, const std::vector<ParamState>& states, Schema& schema, Needs needs,
+                              std::vector<Loss>& losses) {
+    const NodePtr tree = recordFormOf(states);
+    // Sgd and Muon have the same fields and differ only in bincode, so the type that the file was read by goes first.
+    std::vector<std::string_view> names(optimizerTypes().begin(), optimizerTypes().end());
+    std::ranges::stable_partition(names, [&](std::string_view name) { return name == detailsOf(model).rootType; });
+    for (const std::string_view name : names) {
+        const Type& type = schema.burnType("Optimizer", std::string(name));
+        if (const Result<NodePtr> conformed = attempt([&] { return conform(tree, type); }))
+            return {*conformed, &type};
+    }
+    const std::string cause = fmt::format("no optimizer of Burn {} has this state", schema.release().text());
+    if (needs == Needs::Type)
+        fail(ErrorCode::NeedsTemplate, cause + ", so its bincode layout is not known", "Write a .mpk file instead.");
+    losses.push_back({Loss::Severity::Warning, "It is written as it is, but " + cause + "."});
+    return {tree};
+}
+
+bool holdsScalars(const NodePtr& tree) {
+    return std::ranges::any_of(leavesOf(tree), [](const Child& leaf) { return leaf.node->scalar.has_value(); });
+}
+
+}  // namespace
+
+Structured structureFor(const Model& model, const Template& pattern, Schema& schema, Needs needs,
+                        std::vector<Loss>& losses) {
+    if (const auto states = optimizerStates(model))
+        return optimizerStructure(model, *states, schema, needs, losses);
+    if (model.tree->kind == NodeKind::None && needs == Needs::Type)  // the record of a constant learning rate
+        return {model.tree, &schema.add({.form = Type::Form::Unit})};
+    if (model.namesGuessed && needs == Needs::Type)
+        fail(ErrorCode::NeedsTemplate,
+             "the source has no names, so its bytes can only be kept in their places, for its own release",
+             fmt::format("Give the model's Rust source, or a .bin of the model that Burn {} saved, as the template.",
+                         schema.release().text()));
+    if (pattern.source && (holdsTensors(*model.tree) || needs == Needs::Type)) {
+        const auto [type, tree] = conformToSource(model.tree, pattern, schema);
+        return {tree, type};
+    }
+
+    NodePtr tree = model.tree;
+    Provenance provenance{detailsOf(model).fieldsOf};
+    if (pattern.hasNames() && holdsTensors(*tree) && !holdsScalars(tree)) {
+        const NodePtr grafted = inStructureOf(pattern.model->tree, tree);
+        // A template without stateless fields has nothing to add to a record, once it is known to fit.
+        if (detailsOf(*pattern.model).fieldsOf || !provenance.record) {
+            tree = grafted;
+            provenance = {detailsOf(*pattern.model).fieldsOf};
+        }
+    }
+    if (provenance.record == schema.release() && needs == Needs::Names)
+        return {tree};
+
+    ModuleAdapter adapter(schema, provenance);
+    Structured structured{adapter.adapt(tree)};
+    if (needs == Needs::Type)
+        structured.type = &adapter.typeOf(structured.tree);
+    std::ranges::move(adapter.assumptions(), std::back_inserter(losses));
+    return structured;
+}
+
+Template templateFor(const Model& model, const ExportOptions& options, Progress& progress) {
+    const Details& details = detailsOf(model);
+    if (options.templateFile.empty() && details.source)
+        return {.source = details.source, .rootTypes = {details.rootType}};
+    return Template::load(options.templateFile, progress);
+}
+
+}  // namespace ember::burn

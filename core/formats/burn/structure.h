@@ -1,0 +1,23 @@
+#pragma once
+
+#include "core/formats/burn/template.h"
+
+namespace ember::burn {
+
+/// A model's tree with the fields that one release wants, and its type where that was asked for.
+struct Structured {
+    NodePtr tree;
+    const Type* type = nullptr;  ///< Owned by the schema.
+};
+
+enum class Needs { Names, Type };
+
+/// Takes what the model lacks from the template, or else from what is known of Burn's own modules and optimizers.
+/// The schema has the template's source. What had to be assumed is added to `losses`.
+Structured structureFor(const Model& model, const Template& pattern, Schema& schema, Needs needs,
+                        std::vector<Loss>& losses);
+
+/// The template that the options name, or else the Rust source that the model was read by.
+Template templateFor(const Model& model, const ExportOptions& options, Progress& progress);
+
+}  // namespace ember::burn

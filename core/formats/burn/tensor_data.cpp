@@ -1,0 +1,81 @@
+#include "core/formats/burn/tensor_data.h"
+
+#include "core/base/text.h"
+#include "core/formats/burn/spelling.h"
+#include "core/model/tree.h"
+#include "core/tensor/views.h"
+
+#include <fmt/core.h>
+
+namespace ember::burn {
+namespace {
+
+NodePtr dtypeNode(DType dtype, Release release) {
+    if (dtype == DType::Bool)
+        return variantNode("Bool", release >= Release{21} ? variantNode("Native") : nullptr);
+    std::string name(nameOf(dtype));
+    for (char& letter : name)
+        letter = letter >= 'a' ? static_cast<char>(letter - 'a' + 'A') : letter;
+    return variantNode(std::move(name));
+}
+
+/// The narrowest type of the release that holds every value of `dtype`.
+DType storableType(DType dtype, Release release) {
+    if (kindOf(dtype) == Kind::Float && sizeOf(dtype) == 1)
+        return DType::F32;
+    return dtype == DType::U16 && release < Release{16} ? DType::U32 : dtype;
+}
+
+}  // namespace
+
+Tensor tensorFrom(const Bytes& bytes, const Shape& shape, const NodePtr& dtype) {
+    const std::string name = variantOf(dtype.get());
+    const Node* payload = payloadOf(dtype.get());
+    if (name == "QFloat" && payload != nullptr)
+        return quantisedTensor(dtype->children.front().node, shape, bytes);
+    if (name == "Bool" && variantOf(payload) == "U32")
+        return cast(Tensor(DType::U32, shape, bytes), DType::Bool);
+    const std::optional<DType> plain = plainDTypeNamed(name);
+    return plain ? Tensor(*plain, shape, bytes) : opaqueTensor(dtype, shape, bytes);
+}
+
+StoredTensor storedTensor(const Tensor& tensor, Release release) {
+    if (tensor.encoding())
+        return storedEncoding(tensor, release).value();
+    StoredTensor stored{dtypeNode(tensor.dtype(), release)};
+    stored.bytes.addTensor(tensor);
+    return stored;
+}
+
+NodePtr withTensorsFor(const NodePtr& tree, Release release, std::vector<Loss>& losses) {
+    std::vector<std::string> dequantised;
+    std::vector<std::string> widened;
+    NodePtr result = mapTensors(tree, [&](const std::string& path, const Tensor& tensor) {
+        if (tensor.encoding() && storedEncoding(tensor, release))
+            return tensor;
+        const DType dtype = storableType(tensor.dtype(), release);
+        if (!tensor.encoding() && dtype == tensor.dtype())
+            return tensor;
+        (tensor.encoding() ? dequantised : widened).push_back(path);
+        return cast(tensor, dtype);
+    });
+    if (!dequantised.empty())
+        losses.push_back(
+            {Loss::Severity::Warning,
+             fmt::format("Burn {} cannot hold the quantisation of {}, so the dequantised values are written.",
+                         release.text(), listSome(dequantised))});
+    if (!widened.empty())
+        losses.push_back({Loss::Severity::Note, fmt::format("Burn {} lacks the dtype of {}, so a wider one is written.",
+                                                            release.text(), listSome(widened))});
+    return result;
+}
+
+Tensor asListedNumbers(const Tensor& tensor) {
+    return tensor.dtype() == DType::F16 || tensor.dtype() == DType::BF16 ? reinterpreted(tensor, DType::U16) : tensor;
+}
+
+Tensor reinterpreted(const Tensor& tensor, DType dtype) {
+    return {dtype, tensor.shape(), tensor.source()};
+}
+
+}  // namespace ember::burn

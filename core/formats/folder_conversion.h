@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/formats/export.h"
+
+namespace ember {
+
+/// What became of one file of a folder.
+struct ConvertedFile {
+    enum class Status { Converted, Skipped, Failed };
+
+    std::filesystem::path source;
+    Status status = Status::Skipped;
+    std::filesystem::path target;
+    std::string format;  ///< The id of the format written.
+    std::vector<Loss> losses;
+    Error error;  ///< Why it failed, or was skipped.
+};
+
+/// Converts every model in and below `from` to the same place below `to`, with `extension` (such as "bpk") in place
+/// of its own. A file that fails does not stop the others. After a cancellation the list ends with the file that
+/// it interrupted. The options' template also serves for reading.
+Result<std::vector<ConvertedFile>> convertFolder(const std::filesystem::path& from, const std::filesystem::path& to,
+                                                 const std::string& extension, const ExportOptions& options,
+                                                 Replace replace, Progress& progress);
+
+}  // namespace ember
