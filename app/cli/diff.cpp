@@ -18,33 +18,31 @@ Json rowJson(const DiffRow& row) {
     Json otherShape = other ? Json(other->shape()) : Json();
     if (row.transposed)
         std::swap(otherShape[0], otherShape[1]);
-    return {{"path", row.path()},
-            {"other_path", other ? Json(row.pathB) : Json()},
-            {"status", nameOf(row.status)},
-            {"max_abs", figure(&Difference::maxAbs)},
-            {"rms", figure(&Difference::rms)},
-            {"rel_l2", figure(&Difference::relL2)},
-            {"cosine", figure(&Difference::cosine)},
-            {"changed", figure(&Difference::changed)},
-            {"non_finite", figure(&Difference::nonFinite)},
-            {"retyped", row.retyped},
-            {"rounding_only", row.roundingOnly()},
-            {"dtype", own.typeName()},
-            {"other_dtype", typeOf(other)},
-            {"shape", own.shape()},
-            {"other_shape", std::move(otherShape)},
-            {"paired_by", other ? Json(nameOf(row.pairedBy)) : Json()},
-            {"transposed", row.transposed},
-            {"note", row.note.empty() ? Json() : Json(row.note)}};
+    return objectOf({{"path", row.path()},
+                     {"other_path", other ? Json(row.pathB) : Json()},
+                     {"status", nameOf(row.status)},
+                     {"max_abs", figure(&Difference::maxAbs)},
+                     {"rms", figure(&Difference::rms)},
+                     {"rel_l2", figure(&Difference::relL2)},
+                     {"cosine", figure(&Difference::cosine)},
+                     {"changed", figure(&Difference::changed)},
+                     {"non_finite", figure(&Difference::nonFinite)},
+                     {"retyped", row.retyped},
+                     {"rounding_only", row.roundingOnly()},
+                     {"dtype", own.typeName()},
+                     {"other_dtype", typeOf(other)},
+                     {"shape", own.shape()},
+                     {"other_shape", std::move(otherShape)},
+                     {"paired_by", other ? Json(nameOf(row.pairedBy)) : Json()},
+                     {"transposed", row.transposed},
+                     {"note", row.note.empty() ? Json() : Json(row.note)}});
 }
 
+/// All but the rows.
 Json diffJson(const ModelDiff& diff) {
     Json summary = Json::object();
     for (const DiffStatus status : allDiffStatuses)
         summary[std::string(nameOf(status))] = diff.count(status);
-    Json tensors = Json::array();
-    for (const DiffRow& row : diff.rows)
-        tensors.push_back(rowJson(row));
     Json fields = Json::array();
     for (const FieldChange& field : diff.fields)
         fields.push_back({{"part", nameOf(field.part)},
@@ -55,7 +53,7 @@ Json diffJson(const ModelDiff& diff) {
     for (const NodeChange& node : diff.nodes.value_or(std::vector<NodeChange>()))
         nodes.push_back({{"name", node.name}, {"status", nameOf(node.status)}});
     return {{"summary", std::move(summary)},
-            {"tensors", std::move(tensors)},
+            {"tensors", nullptr},
             {"nodes", std::move(nodes)},
             {"fields", std::move(fields)},
             {"notes", diff.notes}};
@@ -140,7 +138,8 @@ ExitStatus diff(const Invocation& invocation) {
     const Snapshot b = invocation.open("B");
     const ModelDiff result = diffModels(*a, *b, tolerance, invocation.progress());
     if (invocation.wantsJson()) {
-        printJson(diffJson(result));
+        printJson(diffJson(result), "tensors", result.rows.size(),
+                  [&](std::size_t row) { return rowJson(result.rows[row]); });
     } else {
         printRows(result);
         printFields(result);

@@ -16,9 +16,15 @@ namespace {
 using AllStatistics = std::vector<std::optional<Statistics>>;
 
 Json statisticsJson(const Statistics& stats) {
-    return {{"min", stats.min}, {"max", stats.max}, {"mean", stats.mean},
-            {"std", stats.std}, {"sum", stats.sum}, {"abs_sum", stats.absSum},
-            {"nan", stats.nan}, {"inf", stats.inf}, {"zeros", stats.zeros}};
+    return objectOf({{"min", stats.min},
+                     {"max", stats.max},
+                     {"mean", stats.mean},
+                     {"std", stats.std},
+                     {"sum", stats.sum},
+                     {"abs_sum", stats.absSum},
+                     {"nan", stats.nan},
+                     {"inf", stats.inf},
+                     {"zeros", stats.zeros}});
 }
 
 Json tensorJson(const Model& model, const ParamEntry& entry, const std::optional<Statistics>& statistics) {
@@ -37,21 +43,19 @@ Json tensorJson(const Model& model, const ParamEntry& entry, const std::optional
         guessed.push_back("containers");
 
     const Tensor& tensor = entry.tensor();
-    return {{"path", entry.path},
-            {"dtype", tensor.typeName()},
-            {"shape", tensor.shape()},
-            {"kind", nameOf(tensor.kind())},
-            {"id", entry.id() ? Json(entry.id()->text()) : Json()},
-            {"containers", std::move(containers)},
-            {"guessed", std::move(guessed)},
-            {"encoding", tensor.encoding() ? Json(tensor.encoding()->description) : Json()},
-            {"stats", statistics ? statisticsJson(*statistics) : Json()}};
+    return objectOf({{"path", entry.path},
+                     {"dtype", tensor.typeName()},
+                     {"shape", tensor.shape()},
+                     {"kind", nameOf(tensor.kind())},
+                     {"id", entry.id() ? Json(entry.id()->text()) : Json()},
+                     {"containers", std::move(containers)},
+                     {"guessed", std::move(guessed)},
+                     {"encoding", tensor.encoding() ? Json(tensor.encoding()->description) : Json()},
+                     {"stats", statistics ? statisticsJson(*statistics) : Json()}});
 }
 
-Json modelJson(const Model& model, const ParamMap& params, const AllStatistics& statistics) {
-    Json tensors = Json::array();
-    for (std::size_t position = 0; position < params.entries().size(); ++position)
-        tensors.push_back(tensorJson(model, params.entries()[position], statistics[position]));
+/// All but the tensors.
+Json modelJson(const Model& model, const ParamMap& params) {
     Json scalars = Json::array();
     for (const Child& leaf : leavesOf(model.tree)) {
         if (leaf.node->scalar)
@@ -65,7 +69,7 @@ Json modelJson(const Model& model, const ParamMap& params, const AllStatistics& 
             {"elements", summary.totals.elements},
             {"bytes", summary.totals.bytes},
             {"shared_storage", summary.sharedStorage},
-            {"tensors", std::move(tensors)},
+            {"tensors", nullptr},
             {"scalars", std::move(scalars)},
             {"graph", nullptr},
             {"manifest", nullptr}};
@@ -153,7 +157,9 @@ ExitStatus inspect(const Invocation& invocation) {
     const AllStatistics statistics =
         withStatistics ? statisticsOf(params, invocation.progress()) : AllStatistics(params.entries().size());
     if (invocation.wantsJson()) {
-        printJson(modelJson(*model, params, statistics));
+        printJson(modelJson(*model, params), "tensors", statistics.size(), [&](std::size_t position) {
+            return tensorJson(*model, params.entries()[position], statistics[position]);
+        });
     } else {
         printHeader(*model, summarise(params));
         printTree(*model);

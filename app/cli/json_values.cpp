@@ -4,6 +4,14 @@
 
 namespace ember::cli {
 
+Json objectOf(std::initializer_list<std::pair<std::string_view, Json>> members) {
+    Json::object_t object;
+    object.reserve(members.size());
+    for (const auto& [key, value] : members)
+        object.emplace_back(key, value);
+    return object;
+}
+
 Json toJson(const Node& node) {
     if (node.scalar) {
         return std::visit(

@@ -1,5 +1,6 @@
 #include "app/cli/terminal.h"
 
+#include "core/base/parallel.h"
 #include "core/base/text.h"
 
 #include <fmt/core.h>
@@ -28,6 +29,10 @@ void printRaw(std::FILE* stream, const std::string& text) {
     resultsStarted = true;
     std::fwrite(text.data(), 1, text.size(), stream);
     std::fputc('\n', stream);
+}
+
+std::string dumped(const nlohmann::ordered_json& value, int indent) {
+    return value.dump(indent, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
 std::size_t widthOf(std::string_view text) {
@@ -59,7 +64,26 @@ void printErrorLine(std::string_view line) {
 }
 
 void printJson(const nlohmann::ordered_json& document) {
-    printRaw(stdout, document.dump(2, ' ', true, nlohmann::json::error_handler_t::replace));
+    printRaw(stdout, dumped(document, 2));
+}
+
+void printJson(const nlohmann::ordered_json& document, std::string_view key, std::size_t count,
+               const std::function<nlohmann::ordered_json(std::size_t)>& rowAt) {
+    // Only a key of the outermost object follows a line break and exactly two spaces.
+    const std::string frame = dumped(document, 2);
+    const std::string label = fmt::format("\n  \"{}\": ", key);
+    const std::size_t place = frame.find(label + "null") + label.size();
+    printRaw(stdout, frame.substr(0, place) + "[");
+    std::vector<std::string> lines;
+    for (std::size_t first = 0; first < count; first += lines.size()) {
+        lines.resize(std::min<std::size_t>(count - first, 4096));
+        parallelFor(lines.size(), [&](std::size_t line, unsigned) {
+            lines[line] = fmt::format("    {}{}", dumped(rowAt(first + line), -1), first + line + 1 < count ? "," : "");
+        });
+        for (const std::string& line : lines)
+            printRaw(stdout, line);
+    }
+    printRaw(stdout, "  ]" + frame.substr(place + std::string_view("null").size()));
 }
 
 std::string shortened(std::string text) {

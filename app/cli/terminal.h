@@ -4,6 +4,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include <functional>
 #include <thread>
 #include <vector>
 
@@ -14,6 +15,11 @@ void printLine(std::string_view line = {});
 void printErrorLine(std::string_view line);
 /// Always valid JSON: invalid UTF-8 is replaced, and NaN and the infinities become null.
 void printJson(const nlohmann::ordered_json& document);
+
+/// The same, with a list of `count` rows in place of the null at `key`. They are made on all threads, and printed a
+/// line each without ever being in memory together.
+void printJson(const nlohmann::ordered_json& document, std::string_view key, std::size_t count,
+               const std::function<nlohmann::ordered_json(std::size_t row)>& rowAt);
 
 /// At most one screen line of a value.
 std::string shortened(std::string text);

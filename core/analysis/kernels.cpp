@@ -7,6 +7,8 @@
 #include <array>
 #include <cmath>
 
+// The vectors of SVE and RVV have no size, so they cannot be members. NEON serves in SVE's place.
+#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/analysis/kernels.cpp"
 #include <hwy/foreach_target.h>
@@ -18,6 +20,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 using Floats = hn::CappedTag<float, 16>;
 using Words = hn::RebindToUnsigned<Floats>;
+using Shorts = hn::CappedTag<std::uint16_t, 32>;
+using SignedShorts = hn::RebindToSigned<Shorts>;
 using Doubles = hn::CappedTag<double, 8>;
 using FloatVec = hn::Vec<Floats>;
 using DoubleVec = hn::Vec<Doubles>;
@@ -78,69 +82,148 @@ HWY_INLINE void prefetchAhead(const std::byte* place, std::size_t length) {
         __builtin_prefetch(place + prefetchDistance + offset);
 }
 
+/// Finds the minimum, the maximum and the zeros of f32 values.
+class FloatRange {
+public:
+    HWY_INLINE FloatRange() : m_low(hn::Set(Floats(), INFINITY)), m_high(hn::Neg(m_low)), m_zeros(hn::Zero(Words())) {}
+    HWY_INLINE void add(FloatVec first, FloatVec second) {
+        m_low = hn::Min(m_low, hn::Min(first, second));
+        m_high = hn::Max(m_high, hn::Max(first, second));
+        countWhere(m_zeros, hn::Eq(first, hn::Zero(Floats())));
+        countWhere(m_zeros, hn::Eq(second, hn::Zero(Floats())));
+    }
+    HWY_INLINE void finish(BlockSums& sums) const {
+        sums.min = hn::GetLane(hn::MinOfLanes(Floats(), m_low));
+        sums.max = hn::GetLane(hn::MaxOfLanes(Floats(), m_high));
+        sums.zeros = hn::GetLane(hn::SumOfLanes(Words(), m_zeros));
+    }
+
+private:
+    FloatVec m_low;
+    FloatVec m_high;
+    hn::Vec<Words> m_zeros;
+};
+
+HWY_INLINE hn::Vec<Shorts> shortsAt(const std::byte* source) {
+    return hn::LoadU(Shorts(), reinterpret_cast<const std::uint16_t*>(source));
+}
+
+template <typename Tag>
+HWY_INLINE auto lanesOf(Tag tag, hn::Vec<Tag> vector) {
+    std::array<hn::TFromD<Tag>, hn::MaxLanes(Tag())> lanes;
+    hn::StoreU(vector, tag, lanes.data());
+    return lanes;
+}
+
+/// The same for f16 and bf16 at half the cost, by the extremes of their bits as signed and as unsigned integers.
+class HalfRange {
+public:
+    HWY_INLINE explicit HalfRange(hn::Vec<Shorts> first)
+        : m_low(first), m_high(first), m_signedLow(hn::BitCast(SignedShorts(), first)), m_signedHigh(m_signedLow) {}
+    HWY_INLINE void add(hn::Vec<Shorts> bits) {
+        m_low = hn::Min(m_low, bits);
+        m_high = hn::Max(m_high, bits);
+        m_signedLow = hn::Min(m_signedLow, hn::BitCast(SignedShorts(), bits));
+        m_signedHigh = hn::Max(m_signedHigh, hn::BitCast(SignedShorts(), bits));
+    }
+    HWY_INLINE void finish(DType dtype, const std::byte* source, std::size_t size, BlockSums& sums) const {
+        const std::uint16_t low = std::ranges::min(lanesOf(Shorts(), m_low));
+        const std::uint16_t high = std::ranges::max(lanesOf(Shorts(), m_high));
+        const std::int16_t signedHigh = std::ranges::max(lanesOf(SignedShorts(), m_signedHigh));
+        // Among values of one sign, the lowest bits are those closest to zero.
+        sums.min = decodeSmallFloat(dtype, high >= 0x8000 ? high : low);
+        sums.max = decodeSmallFloat(dtype, signedHigh >= 0 ? signedHigh : low);
+        if (low != 0 && std::ranges::min(lanesOf(SignedShorts(), m_signedLow)) != INT16_MIN)
+            return;
+        auto zeros = hn::Zero(Shorts());
+        for (std::size_t offset = 0; offset < size; offset += 2 * hn::Lanes(Shorts())) {
+            const auto isZero = hn::Eq(hn::ShiftLeft<1>(shortsAt(source + offset)), hn::Zero(Shorts()));
+            zeros = hn::Sub(zeros, hn::VecFromMask(Shorts(), isZero));
+        }
+        for (const std::uint16_t count : lanesOf(Shorts(), zeros))
+            sums.zeros += count;
+    }
+
+private:
+    hn::Vec<Shorts> m_low;
+    hn::Vec<Shorts> m_high;
+    hn::Vec<SignedShorts> m_signedLow;
+    hn::Vec<SignedShorts> m_signedHigh;
+};
+
 template <DType Type>
 BlockSums sumFloats(const std::byte* source, std::size_t size) {
     const std::size_t step = 2 * hn::Lanes(Floats()) * elementSize<Type>;
+    const std::size_t stride = std::max(step, cacheLine);
     const FloatVec zero = hn::Zero(Floats());
-    FloatVec low = hn::Set(Floats(), INFINITY);
-    FloatVec high = hn::Neg(low);
-    auto zeros = hn::Zero(Words());
+    FloatRange floatRange;
+    HalfRange halfRange(shortsAt(source));
     DoubleVec sum = hn::Zero(Doubles()), absSum = sum, squares = sum;
-    for (std::size_t offset = 0; offset < size;) {
+    for (std::size_t line = 0; line < size;) {
         FloatVec sum0 = zero, sum1 = zero, abs0 = zero, abs1 = zero, squares0 = zero, squares1 = zero;
-        for (const std::size_t end = std::min(size, offset + runLength * step); offset < end; offset += step) {
-            prefetchAhead(source + offset, step);
-            FloatVec x0, x1;
-            loadTwo<Type>(source + offset, x0, x1);
-            low = hn::Min(low, hn::Min(x0, x1));
-            high = hn::Max(high, hn::Max(x0, x1));
-            countWhere(zeros, hn::Eq(x0, zero));
-            countWhere(zeros, hn::Eq(x1, zero));
-            sum0 = hn::Add(sum0, x0);
-            sum1 = hn::Add(sum1, x1);
-            abs0 = hn::Add(abs0, hn::Abs(x0));
-            abs1 = hn::Add(abs1, hn::Abs(x1));
-            squares0 = hn::MulAdd(x0, x0, squares0);
-            squares1 = hn::MulAdd(x1, x1, squares1);
+        for (const std::size_t end = std::min(size, line + runLength * step); line < end; line += stride) {
+            prefetchAhead(source + line, stride);
+#pragma GCC unroll 2
+            for (std::size_t offset = 0; offset < stride; offset += step) {
+                const std::byte* place = source + line + offset;
+                FloatVec x0, x1;
+                loadTwo<Type>(place, x0, x1);
+                if constexpr (Type == DType::F32) {
+                    floatRange.add(x0, x1);
+                } else {
+                    for (std::size_t part = 0; part < step; part += 2 * hn::Lanes(Shorts()))
+                        halfRange.add(shortsAt(place + part));
+                }
+                sum0 = hn::Add(sum0, x0);
+                sum1 = hn::Add(sum1, x1);
+                abs0 = hn::Add(abs0, hn::Abs(x0));
+                abs1 = hn::Add(abs1, hn::Abs(x1));
+                squares0 = hn::MulAdd(x0, x0, squares0);
+                squares1 = hn::MulAdd(x1, x1, squares1);
+            }
         }
         addRun(sum, sum0, sum1);
         addRun(absSum, abs0, abs1);
         addRun(squares, squares0, squares1);
     }
-    return {hn::GetLane(hn::MinOfLanes(Floats(), low)),
-            hn::GetLane(hn::MaxOfLanes(Floats(), high)),
-            totalOf(sum),
-            totalOf(absSum),
-            totalOf(squares),
-            hn::GetLane(hn::SumOfLanes(Words(), zeros))};
+    BlockSums sums{.sum = totalOf(sum), .absSum = totalOf(absSum), .squares = totalOf(squares)};
+    if constexpr (Type == DType::F32)
+        floatRange.finish(sums);
+    else
+        halfRange.finish(Type, source, size, sums);
+    return sums;
 }
 
 template <DType Type>
 PairSums compareFloats(const std::byte* a, const std::byte* b, std::size_t size) {
     const std::size_t step = 2 * hn::Lanes(Floats()) * elementSize<Type>;
+    const std::size_t stride = std::max(step, cacheLine);
     const FloatVec zero = hn::Zero(Floats());
     FloatVec largest = zero;
     auto equal = hn::Zero(Words());
     DoubleVec aaTotal = hn::Zero(Doubles()), adTotal = aaTotal, ddTotal = aaTotal;
-    for (std::size_t offset = 0; offset < size;) {
+    for (std::size_t line = 0; line < size;) {
         FloatVec aa0 = zero, aa1 = zero, ad0 = zero, ad1 = zero, dd0 = zero, dd1 = zero;
-        for (const std::size_t end = std::min(size, offset + runLength * step); offset < end; offset += step) {
-            prefetchAhead(a + offset, step);
-            prefetchAhead(b + offset, step);
-            FloatVec a0, a1, b0, b1;
-            loadTwo<Type>(a + offset, a0, a1);
-            loadTwo<Type>(b + offset, b0, b1);
-            const FloatVec d0 = hn::Sub(b0, a0);
-            const FloatVec d1 = hn::Sub(b1, a1);
-            largest = hn::Max(largest, hn::Max(hn::Abs(d0), hn::Abs(d1)));
-            countWhere(equal, hn::Eq(d0, zero));
-            countWhere(equal, hn::Eq(d1, zero));
-            aa0 = hn::MulAdd(a0, a0, aa0);
-            aa1 = hn::MulAdd(a1, a1, aa1);
-            ad0 = hn::MulAdd(a0, d0, ad0);
-            ad1 = hn::MulAdd(a1, d1, ad1);
-            dd0 = hn::MulAdd(d0, d0, dd0);
-            dd1 = hn::MulAdd(d1, d1, dd1);
+        for (const std::size_t end = std::min(size, line + runLength * step); line < end; line += stride) {
+            prefetchAhead(a + line, stride);
+            prefetchAhead(b + line, stride);
+#pragma GCC unroll 2
+            for (std::size_t offset = 0; offset < stride; offset += step) {
+                FloatVec a0, a1, b0, b1;
+                loadTwo<Type>(a + line + offset, a0, a1);
+                loadTwo<Type>(b + line + offset, b0, b1);
+                const FloatVec d0 = hn::Sub(b0, a0);
+                const FloatVec d1 = hn::Sub(b1, a1);
+                largest = hn::Max(largest, hn::Max(hn::Abs(d0), hn::Abs(d1)));
+                countWhere(equal, hn::Eq(d0, zero));
+                countWhere(equal, hn::Eq(d1, zero));
+                aa0 = hn::MulAdd(a0, a0, aa0);
+                aa1 = hn::MulAdd(a1, a1, aa1);
+                ad0 = hn::MulAdd(a0, d0, ad0);
+                ad1 = hn::MulAdd(a1, d1, ad1);
+                dd0 = hn::MulAdd(d0, d0, dd0);
+                dd1 = hn::MulAdd(d1, d1, dd1);
+            }
         }
         addRun(aaTotal, aa0, aa1);
         addRun(adTotal, ad0, ad1);

@@ -24,4 +24,5 @@ def run(bench: Bench) -> None:
     bench.speedup(f"`diff`, {COUNT:,} tensors", diff, "NumPy", numpy_diff)
     bench.ratio(f"`diff`, {COUNT:,} tensors, all renamed", renames, "none renamed", diff)
     bench.ratio(f"`check`, {COUNT:,} tensors", check, "`inspect --stats`", stats)
-    bench.heap("All of these", stats, diff, renames, check)
+    for name, result in [("inspect --stats", stats), ("diff", diff)]:
+        bench.figure(f"`{name}`, {COUNT:,} tensors: peak heap", f"{result.heap / 1e6:.0f} MB")

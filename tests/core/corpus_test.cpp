@@ -47,7 +47,8 @@ private slots:
         QCOMPARE_LE(std::abs(sum - expected["sum"].toDouble()), tolerance);
         QCOMPARE_LE(std::abs(absSum - expected["abs_sum"].toDouble()), tolerance);
         if (expected["version"].isString())
-            QCOMPARE(*textOf(ember::findChild(model->metadata, "version")), expected["version"].toString().toStdString());
+            QCOMPARE(*textOf(ember::findChild(model->metadata, "version")),
+                     expected["version"].toString().toStdString());
     }
 
     void burnFilesAreRewrittenByteForByte_data() {

@@ -165,8 +165,8 @@ private slots:
         before[count / 2] = after[count / 2] = before[1] = after[1] = before[2] = NAN;
         before[3] = after[3] = after[4] = -INFINITY;
         if (mean < 10) {
-            before[count / 3 + 3] = 0;
-            before[count - 1] = -0.0;
+            before[count / 3 + 3] = before[count - 1] = 0;
+            before[count * 3 / 4] = -0.0;
         }
         if (kindOf(dtype) == Kind::Int)
             before[3] = after[3] = after[4] = 0;
