@@ -64,6 +64,7 @@ Option templateOption();
 Command inspectCommand();
 Command convertCommand();
 Command diffCommand();
+Command timelineCommand();
 Command checkCommand();
 
 }  // namespace ember::cli

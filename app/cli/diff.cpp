@@ -4,6 +4,8 @@
 #include "app/cli/json_values.h"
 #include "app/cli/terminal.h"
 #include "core/base/text.h"
+#include "core/drawing/diff_wording.h"
+#include "core/drawing/report.h"
 
 #include <fmt/core.h>
 
@@ -59,26 +61,6 @@ Json diffJson(const ModelDiff& diff) {
             {"notes", diff.notes}};
 }
 
-std::string remarksOn(const DiffRow& row) {
-    std::vector<std::string> remarks;
-    if (!row.a || !row.b) {
-        const Tensor& only = row.a ? *row.a : *row.b;
-        remarks.push_back(fmt::format("{} {}", only.typeName(), formatShape(only.shape())));
-    }
-    if (row.status == DiffStatus::Reshaped)
-        remarks.push_back(fmt::format("{} → {}", formatShape(row.a->shape()), formatShape(row.b->shape())));
-    if (row.retyped)
-        remarks.push_back(fmt::format("{} → {}{}", row.a->typeName(), row.b->typeName(),
-                                      row.roundingOnly() ? ", rounding only" : ""));
-    if (row.difference && row.difference->nonFinite != 0)
-        remarks.push_back(formatExactCount(row.difference->nonFinite) + " to or from NaN or Inf");
-    if (const std::string pairing = row.pairingText(); !pairing.empty())
-        remarks.push_back("paired " + pairing);
-    if (!row.note.empty())
-        remarks.push_back(row.note);
-    return join(remarks, "; ");
-}
-
 void printRows(const ModelDiff& diff) {
     if (std::ranges::none_of(diff.rows, &DiffRow::differs))
         return;
@@ -117,14 +99,8 @@ void printNodes(const std::vector<NodeChange>& nodes) {
 
 void printFields(const ModelDiff& diff) {
     Table table("lll");
-    for (const FieldChange& field : diff.fields) {
-        std::string change = field.a ? "only in A" : "only in B";
-        if (field.a && field.b)
-            change = shortened(*field.a) + " → " + shortened(*field.b);
-        else if (field.part != FieldChange::Part::Stateless)
-            change += ": " + shortened(field.a ? *field.a : *field.b);
-        table.add({std::string(nameOf(field.part)), field.path, change});
-    }
+    for (const FieldChange& field : diff.fields)
+        table.add({std::string(nameOf(field.part)), field.path, describeChange(field)});
     table.print();
     for (const std::string& note : diff.notes)
         printLine("note: " + note);
@@ -137,6 +113,8 @@ ExitStatus diff(const Invocation& invocation) {
     const Snapshot a = invocation.open("A");
     const Snapshot b = invocation.open("B");
     const ModelDiff result = diffModels(*a, *b, tolerance, invocation.progress());
+    if (invocation.has("--html"))
+        saveDiffReport(*a, *b, result, invocation.text("--html"), invocation.replace(), invocation.progress());
     if (invocation.wantsJson()) {
         printJson(diffJson(result), "tensors", result.rows.size(),
                   [&](std::size_t row) { return rowJson(result.rows[row]); });
@@ -159,6 +137,8 @@ Command diffCommand() {
              {"B", "The other model"},
              {.name = "--atol", .help = "Allow each value to differ by this much (default 0)", .valueName = "X"},
              {.name = "--rtol", .help = "Also allow this fraction of A's value (default 0)", .valueName = "X"},
+             {.name = "--html", .help = "Also write a report with pictures, as one HTML file", .valueName = "FILE"},
+             forceOption(),
              templateOption()},
             diff};
 }

@@ -2,6 +2,7 @@
 #include "app/cli/json_values.h"
 #include "app/cli/terminal.h"
 #include "core/analysis/statistics.h"
+#include "core/base/shorten.h"
 #include "core/base/text.h"
 #include "core/formats/registry.h"
 #include "core/model/summary.h"

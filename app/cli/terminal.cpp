@@ -86,16 +86,6 @@ void printJson(const nlohmann::ordered_json& document, std::string_view key, std
     printRaw(stdout, "  ]" + frame.substr(place + std::string_view("null").size()));
 }
 
-std::string shortened(std::string text) {
-    constexpr std::size_t most = 100;
-    if (text.size() <= most)
-        return text;
-    std::size_t end = most;
-    while (end > 0 && (text[end] & 0xc0) == 0x80)
-        --end;
-    return text.substr(0, end) + "…";
-}
-
 void Table::add(std::vector<std::string> row) {
     for (std::string& cell : row)
         cell = printable(cell);

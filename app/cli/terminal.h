@@ -21,9 +21,6 @@ void printJson(const nlohmann::ordered_json& document);
 void printJson(const nlohmann::ordered_json& document, std::string_view key, std::size_t count,
                const std::function<nlohmann::ordered_json(std::size_t row)>& rowAt);
 
-/// At most one screen line of a value.
-std::string shortened(std::string text);
-
 /// Columns padded to their widest cell.
 class Table {
 public:

@@ -1,0 +1,87 @@
+#include "ui/common/file_dialogs.h"
+
+#include "core/formats/registry.h"
+#include "ui/common/text.h"
+
+#include <QFileDialog>
+
+namespace ember::ui {
+namespace {
+
+namespace fs = std::filesystem;
+
+QStringList modelFilters(QStringList everyPattern = {}) {
+    QStringList filters;
+    for (const auto& format : allFormats()) {
+        const FormatInfo info = format->info();
+        QStringList patterns;
+        for (const std::string& extension : info.extensions)
+            patterns << "*." + toQString(extension);
+        filters << toQString(info.title) + " (" + patterns.join(' ') + ")";
+        everyPattern << patterns;
+    }
+    everyPattern.removeDuplicates();
+    filters.prepend(QFileDialog::tr("Models (%1)").arg(everyPattern.join(' ')));
+    filters << QFileDialog::tr("All files (*)");
+    return filters;
+}
+
+QFileDialog* makeDialog(QWidget* parent, const QString& title, const fs::path& near, QFileDialog::FileMode mode,
+                        PathHandler chosen) {
+    const QFileInfo start(fromPath(near));
+    auto* dialog = new QFileDialog(parent, title, near.empty() || start.isDir() ? start.filePath() : start.path());
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    dialog->setFileMode(mode);
+    QObject::connect(dialog, &QDialog::accepted, parent, [dialog, chosen = std::move(chosen)] {
+        for (const QString& file : dialog->selectedFiles())
+            chosen(toPath(file));
+    });
+    return dialog;
+}
+
+}  // namespace
+
+void chooseModel(QWidget* parent, const QString& title, const fs::path& near, PathHandler chosen, bool many) {
+    QFileDialog* dialog = makeDialog(parent, title, near, many ? QFileDialog::ExistingFiles : QFileDialog::ExistingFile,
+                                     std::move(chosen));
+    dialog->setNameFilters(modelFilters());
+    dialog->setOption(QFileDialog::HideNameFilterDetails);
+    dialog->open();
+}
+
+void chooseTemplate(QWidget* parent, const fs::path& near, PathHandler chosen) {
+    QFileDialog* dialog = makeDialog(parent, QFileDialog::tr("Choose a file of the same model, or its Rust source"),
+                                     near, QFileDialog::ExistingFile, std::move(chosen));
+    QStringList filters = modelFilters({"*.rs"});
+    filters.insert(1, QFileDialog::tr("Rust source (*.rs)"));
+    dialog->setNameFilters(filters);
+    dialog->setOption(QFileDialog::HideNameFilterDetails);
+    dialog->open();
+}
+
+void chooseFolder(QWidget* parent, const QString& title, const fs::path& near, PathHandler chosen) {
+    QFileDialog* dialog = makeDialog(parent, title, near, QFileDialog::Directory, std::move(chosen));
+    dialog->setOption(QFileDialog::ShowDirsOnly);
+    dialog->open();
+}
+
+void chooseTarget(QWidget* parent, const QString& title, const fs::path& suggestion, AskToReplace ask,
+                  PathHandler chosen) {
+    QFileDialog* dialog = makeDialog(parent, title, suggestion, QFileDialog::AnyFile, std::move(chosen));
+    dialog->setAcceptMode(QFileDialog::AcceptSave);
+    dialog->setOption(QFileDialog::DontConfirmOverwrite, ask == AskToReplace::No);
+    dialog->selectFile(fromPath(suggestion.filename()));
+    dialog->open();
+}
+
+fs::path typedPath(const QString& text) {
+    const QString path = text.trimmed();
+    return toPath(path.startsWith("~/") ? QDir::homePath() + path.mid(1) : path);
+}
+
+fs::path folderForSaving(const fs::path& source) {
+    const QString folder = QFileInfo(fromPath(source)).absolutePath();
+    return toPath(QFileInfo(folder).isWritable() ? folder : QDir::homePath());
+}
+
+}  // namespace ember::ui

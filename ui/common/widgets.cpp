@@ -1,0 +1,150 @@
+#include "ui/common/widgets.h"
+
+#include "ui/common/text.h"
+#include "ui/common/theme.h"
+
+#include <QAction>
+#include <QClipboard>
+#include <QGridLayout>
+#include <QGuiApplication>
+#include <QPushButton>
+#include <QRegularExpression>
+#include <QScrollArea>
+
+namespace ember::ui {
+
+QPushButton* makeButton(const QString& text, const char* name, ButtonLook look, std::function<void()> act) {
+    auto* button = new QPushButton(text);
+    button->setObjectName(name);
+    button->setAutoDefault(false);
+    button->setProperty("primary", look == ButtonLook::Primary);
+    button->setProperty("link", look == ButtonLook::Link);
+    if (look == ButtonLook::Link)
+        button->setCursor(Qt::PointingHandCursor);
+    QObject::connect(button, &QPushButton::clicked, button, std::move(act));
+    return button;
+}
+
+QVBoxLayout* makeColumn(QWidget* parent, int margin, int gap) {
+    auto* column = new QVBoxLayout(parent);
+    column->setContentsMargins(space(margin), space(margin), space(margin), space(margin));
+    column->setSpacing(space(gap));
+    return column;
+}
+
+QScrollArea* makeScrolling(QWidget* content) {
+    auto* area = new QScrollArea;
+    area->setWidgetResizable(true);
+    area->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    area->setFocusPolicy(Qt::NoFocus);
+    area->setWidget(content);
+    return area;
+}
+
+QWidget* makeScrollingCard(std::initializer_list<QWidget*> widgets) {
+    auto* content = new QWidget;
+    content->setBackgroundRole(QPalette::Base);
+    QVBoxLayout* column = makeColumn(content, 3, 3);
+    for (QWidget* widget : widgets)
+        column->addWidget(widget);
+    column->addStretch();
+    auto* card = new QFrame;
+    card->setProperty("card", true);
+    makeColumn(card, 1, 0)->addWidget(makeScrolling(content));
+    return card;
+}
+
+Card::Card(const QString& title, QWidget* parent)
+    : QFrame(parent), m_column(makeColumn(this, 4, 2)), m_remark(plainLabel({}, TextStyle::Caption)) {
+    setProperty("card", true);
+    setAccessibleName(title);
+    auto* heading = new QHBoxLayout;
+    heading->addWidget(plainLabel(title, TextStyle::Heading), 1);
+    heading->addWidget(m_remark);
+    m_column->addLayout(heading);
+    m_column->addStretch();
+}
+
+void Card::add(QWidget* widget) {
+    m_column->insertWidget(m_column->count() - 1, widget);
+}
+
+void Card::setRemark(const QString& remark) {
+    m_remark->setText(remark);
+}
+
+FactList::FactList(QWidget* parent) : QWidget(parent), m_grid(new QGridLayout(this)) {
+    m_grid->setContentsMargins({});
+    m_grid->setHorizontalSpacing(space(3));
+    m_grid->setVerticalSpacing(space(3) / 2);
+    m_grid->setColumnMinimumWidth(0, space(20));
+    m_grid->setColumnStretch(1, 1);
+    setContextMenuPolicy(Qt::ActionsContextMenu);
+    addAction(tr("Copy All"), this, [this] { QGuiApplication::clipboard()->setText(text()); });
+}
+
+void FactList::setFacts(std::vector<Fact> facts) {
+    std::erase_if(facts, [](const Fact& fact) { return fact.value.isEmpty(); });
+    m_facts = std::move(facts);
+    while (m_rows.size() < m_facts.size()) {
+        const std::size_t row = m_rows.size();
+        const auto [name, value] = m_rows.emplace_back(plainLabel({}, TextStyle::Muted), paragraph());
+        value->setTextInteractionFlags(Qt::NoTextInteraction);
+        value->setContextMenuPolicy(Qt::ActionsContextMenu);
+        value->addAction(tr("Copy"), this, [this, row] {
+            const Fact& fact = m_facts[row];
+            QGuiApplication::clipboard()->setText(fact.exact.isEmpty() ? fact.value : fact.exact);
+        });
+        value->addActions(actions());
+        name->setAlignment(Qt::AlignTop);
+        m_grid->addWidget(name, static_cast<int>(row), 0);
+        m_grid->addWidget(value, static_cast<int>(row), 1);
+    }
+    for (std::size_t row = 0; row < m_rows.size(); ++row) {
+        const auto [name, value] = m_rows[row];
+        if (row < m_facts.size()) {
+            name->setText(m_facts[row].name);
+            value->setText(breakable(m_facts[row].value));
+            value->setToolTip(plainToolTip(m_facts[row].exact));
+        }
+        name->setVisible(row < m_facts.size());
+        value->setVisible(row < m_facts.size());
+    }
+}
+
+QString FactList::value(const QString& name) const {
+    const auto found = std::ranges::find(m_facts, name, &Fact::name);
+    return found != m_facts.end() ? found->value : QString();
+}
+
+QString FactList::text() const {
+    QString lines;
+    for (const Fact& fact : m_facts)
+        lines += fact.name + '\t' + (fact.exact.isEmpty() ? fact.value : fact.exact) + '\n';
+    return lines;
+}
+
+QString adviceText(std::string_view text) {
+    static const QRegularExpression flag(R"( \(--[a-z-]+( [a-z0-9.]+)?\))");
+    return displayText(text).remove(flag);
+}
+
+QString breakable(const QString& text) {
+    constexpr QChar zeroWidthSpace(0x200b);
+    constexpr int shortestPiece = 8;
+    constexpr int longestPiece = 24;
+    QString result;
+    int piece = 0;
+    for (const QChar letter : text) {
+        result += letter;
+        piece = letter.isSpace() ? 0 : piece + 1;
+        const bool separates = letter == '.' || letter == '/' || letter == '_';
+        if (piece >= (separates ? shortestPiece : longestPiece) && !letter.isHighSurrogate()) {
+            result += zeroWidthSpace;
+            piece = 0;
+        }
+    }
+    return result;
+}
+
+}  // namespace ember::ui

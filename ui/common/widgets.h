@@ -1,0 +1,70 @@
+#pragma once
+
+#include <QFrame>
+
+#include <functional>
+#include <vector>
+
+class QGridLayout;
+class QLabel;
+class QPushButton;
+class QScrollArea;
+class QVBoxLayout;
+
+namespace ember::ui {
+
+enum class ButtonLook { Plain, Primary, Link };
+
+/// `name` becomes the object's name.
+QPushButton* makeButton(const QString& text, const char* name, ButtonLook look, std::function<void()> act);
+/// A column with equal margins and gaps, both in steps of `space`.
+QVBoxLayout* makeColumn(QWidget* parent, int margin, int gap);
+/// Scrolls `content` up and down, and fits it to the width.
+QScrollArea* makeScrolling(QWidget* content);
+
+/// A card that holds these one below the other, and scrolls when they are too tall.
+QWidget* makeScrollingCard(std::initializer_list<QWidget*> widgets);
+
+/// A titled panel of a page.
+class Card : public QFrame {
+public:
+    explicit Card(const QString& title, QWidget* parent = nullptr);
+    void add(QWidget* widget);
+    /// A quiet remark beside the title.
+    void setRemark(const QString& remark);
+
+private:
+    QVBoxLayout* m_column;
+    QLabel* m_remark;
+};
+
+/// Names on the left and their values on the right.
+class FactList : public QWidget {
+    Q_OBJECT
+public:
+    struct Fact {
+        QString name;
+        QString value;
+        QString exact;  ///< For the tooltip and for copying, where the value is rounded.
+    };
+
+    explicit FactList(QWidget* parent = nullptr);
+    /// Those with no value are left out.
+    void setFacts(std::vector<Fact> facts);
+    /// The shown value of that name; empty if there is none.
+    QString value(const QString& name) const;
+    /// A line per fact, with exact values.
+    QString text() const;
+
+private:
+    QGridLayout* m_grid;
+    std::vector<Fact> m_facts;
+    std::vector<std::pair<QLabel*, QLabel*>> m_rows;
+};
+
+/// Advice from core, without the asides that name a flag of the command line, such as " (--template)".
+QString adviceText(std::string_view text);
+/// Lets a long dotted name or path wrap, which it could not do for lack of spaces.
+QString breakable(const QString& text);
+
+}  // namespace ember::ui

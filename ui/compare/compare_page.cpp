@@ -1,0 +1,186 @@
+#include "ui/compare/compare_page.h"
+
+#include "core/base/text.h"
+#include "core/drawing/report.h"
+#include "ui/common/banner.h"
+#include "ui/common/file_dialogs.h"
+#include "ui/common/job_bar.h"
+#include "ui/common/text.h"
+#include "ui/common/theme.h"
+#include "ui/common/widgets.h"
+#include "ui/compare/change_list.h"
+#include "ui/compare/pair_detail.h"
+#include "ui/plots/panels.h"
+
+#include <QAction>
+#include <QBoxLayout>
+#include <QDesktopServices>
+#include <QLineEdit>
+#include <QPushButton>
+#include <QSplitter>
+#include <QToolButton>
+#include <QUrl>
+
+#include <cmath>
+
+namespace ember::ui {
+
+ComparePage::ComparePage(Snapshot a, Snapshot b, QWidget* parent)
+    : QWidget(parent), m_a(std::move(a)), m_b(std::move(b)), m_banner(new Banner),
+      m_title(new ElidedLabel({}, TextStyle::Heading)), m_summary(new ElidedLabel({}, TextStyle::Muted)),
+      m_notes(paragraph({}, TextStyle::Caption)), m_list(new ChangeList), m_detail(new PairDetail) {
+    m_summary->setObjectName("compareSummary");
+    m_notes->hide();
+    auto* splitter = new QSplitter;
+    splitter->setStyleSheet("QSplitter::handle { background: transparent; }");
+    splitter->setHandleWidth(space(3));
+    splitter->setChildrenCollapsible(false);
+    splitter->addWidget(m_list);
+    splitter->addWidget(m_detail);
+    splitter->setSizes({3600, 6400});
+
+    QVBoxLayout* page = tightColumn(space(2), this);
+    page->setContentsMargins(space(4), space(3), space(4), space(3));
+    page->addWidget(m_banner);
+    page->addWidget(makeHeader());
+    page->addWidget(m_notes);
+    page->addWidget(new JobBar(m_job));
+    page->addWidget(new JobBar(m_reportJob));
+    page->addWidget(splitter, 1);
+
+    addStepAction("previousChange", tr("Previous Change"), "P; Shift+F7", -1);
+    addStepAction("nextChange", tr("Next Change"), "N; F7", 1);
+    connect(m_detail, &PairDetail::failed, m_banner, &Banner::showError);
+    connect(m_list, &ChangeList::currentChanged, this, [this](const ChangeNode& leaf) {
+        if (leaf.row)
+            m_detail->showRow(*leaf.row, m_tolerance);
+        else
+            m_detail->showField(*leaf.field);
+    });
+    compare();
+}
+
+ComparePage::~ComparePage() {
+    discardLater(std::move(m_diff));
+    discardLater(std::move(m_a));
+    discardLater(std::move(m_b));
+}
+
+QString ComparePage::title() const {
+    const auto [nameA, nameB] = distinctNames(m_a->origin.file, m_b->origin.file);
+    return displayText(nameA) + " → " + displayText(nameB);
+}
+
+QWidget* ComparePage::makeHeader() {
+    QVBoxLayout* names = tightColumn(0);
+    for (ElidedLabel* label : {m_title, m_summary}) {
+        label->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+        names->addWidget(label);
+    }
+    auto* header = new QWidget;
+    QHBoxLayout* row = tightRow(space(2), header);
+    row->addLayout(names, 1);
+    row->addWidget(plainLabel(tr("Tolerance: absolute"), TextStyle::Muted));
+    row->addWidget(makeToleranceEdit("absoluteTolerance", &Tolerance::absolute));
+    row->addWidget(plainLabel(tr("relative"), TextStyle::Muted));
+    row->addWidget(makeToleranceEdit("relativeTolerance", &Tolerance::relative));
+    row->addSpacing(space(2));
+    row->addWidget(makeButton(tr("Swap Sides"), "swapSides", ButtonLook::Plain, [this] {
+        std::swap(m_a, m_b);
+        compare();
+        emit titleChanged();
+    }));
+    m_report = makeButton(tr("Save Report…"), "saveReport", ButtonLook::Plain, [this] {
+        chooseTarget(this, tr("Save Report"), folderForSaving(m_b->origin.file) / "comparison.html", AskToReplace::Yes,
+                     [this](const std::filesystem::path& file) { saveReport(file); });
+    });
+    m_report->setToolTip(tr("One HTML page with pictures, to pass on"));
+    row->addWidget(m_report);
+    return header;
+}
+
+QLineEdit* ComparePage::makeToleranceEdit(const QString& name, double Tolerance::* part) {
+    auto* edit = new QLineEdit("0");
+    edit->setObjectName(name);
+    edit->setFixedWidth(space(16));
+    edit->setAlignment(Qt::AlignRight);
+    edit->setToolTip(tr("A value has changed when |B − A| > absolute + relative × |A|"));
+    connect(edit, &QLineEdit::editingFinished, this, [this, edit, part] {
+        bool valid = true;
+        const double value = edit->text().trimmed().isEmpty() ? 0 : edit->text().toDouble(&valid);
+        if (!valid || !std::isfinite(value) || value < 0) {
+            m_banner->showMessage(Banner::Tone::Warning, tr("“%1” is not a tolerance").arg(edit->text()),
+                                  tr("Give a number of zero or more, such as 0.001 or 1e-6."));
+            edit->setText(toQString(formatExact(m_tolerance.*part)));
+        } else if (std::exchange(m_tolerance.*part, value) != value) {
+            compare();
+        }
+    });
+    return edit;
+}
+
+void ComparePage::addStepAction(const QString& name, const QString& text, const QString& keys, int direction) {
+    QAction* action = addAction(icon(direction < 0 ? "arrow-up" : "arrow-down"), text, this,
+                                [this, direction] { m_list->stepToChange(direction); });
+    action->setObjectName(name);
+    action->setShortcuts(QKeySequence::listFromString(keys));
+    action->setToolTip(QString("%1 (%2)").arg(text, action->shortcut().toString()));
+    m_detail->addControl(buttonFor(action));
+}
+
+void ComparePage::compare() {
+    const auto [nameA, nameB] = distinctNames(m_a->origin.file, m_b->origin.file);
+    m_title->setFullText(tr("A: %1   →   B: %2").arg(displayText(nameA), displayText(nameB)));
+    m_summary->setFullText(tr("Comparing…"));
+    m_banner->hide();
+    m_report->setEnabled(false);
+    m_list->setEnabled(false);
+    m_detail->showMessage({}, {});
+    discardLater(std::move(m_diff));
+    m_job.start(
+        [a = m_a, b = m_b, tolerance = m_tolerance](Progress& progress) {
+            return std::make_shared<const ModelDiff>(diffModels(*a, *b, tolerance, progress));
+        },
+        [this](Result<DiffPtr> diff) {
+            if (diff) {
+                present(std::move(*diff));
+                return;
+            }
+            m_summary->setFullText(tr("Not compared"));
+            m_banner->showError(diff.error());
+            m_banner->addButton(tr("Try Again"), [this] { compare(); });
+        });
+}
+
+void ComparePage::present(DiffPtr diff) {
+    m_diff = std::move(diff);
+    QString summary = tr("Tensors: %1").arg(toQString(m_diff->summary()));
+    if (const std::size_t others = fieldsAndNodes(*m_diff).size(); others > 0)
+        summary += tr("; %1").arg(toQString(counted(others, "other field differs", "other fields differ")));
+    else if (!m_diff->differs())
+        summary = tr("No differences. %1").arg(summary);
+    m_summary->setFullText(summary);
+    m_notes->setText(displayText(join(m_diff->notes, " ")));
+    m_notes->setVisible(!m_diff->notes.empty());
+    m_report->setEnabled(true);
+    m_list->setEnabled(true);
+    m_list->setDiff(m_diff);
+}
+
+void ComparePage::saveReport(const std::filesystem::path& file) {
+    if (!m_diff)
+        return;
+    m_reportJob.start([a = m_a, b = m_b, diff = m_diff,
+                       file](Progress& progress) { saveDiffReport(*a, *b, *diff, file, Replace::Yes, progress); },
+                      [this, file](const Result<>& saved) {
+                          if (!saved) {
+                              m_banner->showError(saved.error());
+                              return;
+                          }
+                          m_banner->showMessage(Banner::Tone::Success, tr("Saved %1").arg(fileNameOf(file)));
+                          m_banner->addButton(
+                              tr("Open"), [file] { QDesktopServices::openUrl(QUrl::fromLocalFile(fromPath(file))); });
+                      });
+}
+
+}  // namespace ember::ui

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "core/analysis/diff.h"
+#include "ui/common/job.h"
+
+#include <QWidget>
+
+#include <filesystem>
+
+class QLabel;
+class QLineEdit;
+class QPushButton;
+
+namespace ember::ui {
+
+class Banner;
+class ChangeList;
+class ElidedLabel;
+class PairDetail;
+
+/// What changed from one model to another: an overview, and the selected tensor in detail.
+class ComparePage : public QWidget {
+    Q_OBJECT
+public:
+    ComparePage(Snapshot a, Snapshot b, QWidget* parent = nullptr);
+    ~ComparePage() override;
+
+    const Snapshot& a() const { return m_a; }
+    const Snapshot& b() const { return m_b; }
+    /// "model-9.mpk → model-10.mpk".
+    QString title() const;
+    /// Null until the comparison is done.
+    const std::shared_ptr<const ModelDiff>& diff() const { return m_diff; }
+    /// Writes the HTML report, and tells the outcome in the banner.
+    void saveReport(const std::filesystem::path& file);
+
+signals:
+    /// The two sides were swapped.
+    void titleChanged();
+
+private:
+    QWidget* makeHeader();
+    QLineEdit* makeToleranceEdit(const QString& name, double Tolerance::* part);
+    void addStepAction(const QString& name, const QString& text, const QString& keys, int direction);
+    void compare();
+    void present(std::shared_ptr<const ModelDiff> diff);
+
+    Snapshot m_a;
+    Snapshot m_b;
+    Tolerance m_tolerance;
+    std::shared_ptr<const ModelDiff> m_diff;
+    JobRunner m_job;
+    JobRunner m_reportJob;
+
+    Banner* m_banner;
+    ElidedLabel* m_title;
+    ElidedLabel* m_summary;
+    QLabel* m_notes;
+    QPushButton* m_report = nullptr;
+    ChangeList* m_list;
+    PairDetail* m_detail;
+};
+
+}  // namespace ember::ui

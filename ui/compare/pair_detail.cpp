@@ -1,0 +1,319 @@
+#include "ui/compare/pair_detail.h"
+
+#include "core/drawing/diff_wording.h"
+#include "ui/common/job_bar.h"
+#include "ui/common/text.h"
+#include "ui/plots/charts.h"
+#include "ui/plots/panels.h"
+#include "ui/tensor/colour_legend.h"
+#include "ui/tensor/heatmap.h"
+#include "ui/tensor/slice_bar.h"
+#include "ui/tensor/tensor_text.h"
+
+#include <QBoxLayout>
+#include <QHeaderView>
+#include <QToolButton>
+#include <QTreeWidget>
+
+#include <cmath>
+
+namespace ember::ui {
+namespace {
+
+constexpr std::array sideNames{"A", "B", "B − A"};
+
+Ink inkOf(std::size_t side) {
+    constexpr std::array<std::size_t, 3> series{1, 0, 3};
+    return seriesInk(series[side]);
+}
+
+QString captionOf(const DiffRow& row) {
+    QStringList parts;
+    if (!row.a || !row.b)
+        parts << (row.a ? QObject::tr("only in A") : QObject::tr("only in B"));
+    else if (row.status != DiffStatus::Reshaped)
+        parts << (row.retyped ? toQString(formatShape(row.a->shape())) : typeAndShape(*row.a));
+    parts << displayText(remarksOn(row))
+          << (row.difference ? toQString(describeDifference(*row.difference)) : QString());
+    parts.removeAll(QString());
+    return parts.join(dot);
+}
+
+}  // namespace
+
+PairDetail::PairDetail(QWidget* parent)
+    : QWidget(parent), m_header(tightRow(space(1))), m_title(new ElidedLabel({}, TextStyle::Heading)),
+      m_caption(paragraph({}, TextStyle::Muted)), m_message(paragraph()), m_content(new QWidget),
+      m_fit(toolButton("fitColours", tr("Fit colours"), tr("Spend the colours on the middle 99% of the values"), true)),
+      m_slices(new SliceBar), m_lines(new Plot), m_deltaLine(new Plot), m_readout(new ElidedLabel),
+      m_histograms(new Plot), m_density(new Plot), m_changes(new QTreeWidget) {
+    m_title->setObjectName("pairTitle");
+    m_caption->setObjectName("pairCaption");
+    m_message->setObjectName("pairMessage");
+    m_message->setAlignment(Qt::AlignCenter);
+    m_readout->setObjectName("pairReadout");
+    for (QWidget* label : {m_title, m_readout})
+        label->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+    m_header->addWidget(m_title, 1);
+    m_header->addWidget(m_fit);
+
+    QVBoxLayout* content = tightColumn(space(2), m_content);
+    content->addWidget(m_slices);
+    content->addWidget(makePictures(), 5);
+    content->addWidget(m_readout);
+    content->addWidget(makeSummaries(), 3);
+    QVBoxLayout* column = tightColumn(0, this);
+    column->addLayout(m_header);
+    column->addWidget(m_caption);
+    column->addSpacing(space(2));
+    column->addWidget(m_message, 1);
+    column->addWidget(m_content, 1);
+    column->addWidget(new JobBar(m_job));
+
+    connect(m_fit, &QToolButton::toggled, this, &PairDetail::load);
+    connect(m_slices, &SliceBar::planeLayoutChanged, this, &PairDetail::showPlanes);
+    showMessage({}, {});
+}
+
+void PairDetail::addControl(QWidget* control) {
+    m_header->addWidget(control);
+}
+
+QWidget* PairDetail::makePictures() {
+    auto* pictures = new QWidget;
+    QHBoxLayout* row = tightRow(space(2), pictures);
+    for (std::size_t side = 0; side < m_panes.size(); ++side) {
+        auto* heatmap = new Heatmap;
+        heatmap->setObjectName(std::array{"heatmapA", "heatmapB", "heatmapDelta"}[side]);
+        m_panes[side] = {new Panel(sideNames[side], heatmap), heatmap, new ColourLegend};
+        m_panes[side].panel->addFooter(m_panes[side].legend);
+        row->addWidget(m_panes[side].panel, 1);
+        for (std::size_t other = 0; other < side; ++other)
+            heatmap->linkTo(*m_panes[other].heatmap);
+        const auto readOut = [this, side, heatmap](std::optional<Cell> cell) {
+            cell = cell ? cell : heatmap->current();
+            showReadout(side,
+                        cell && heatmap->isDrawn() ? std::optional(heatmap->plane()->positionOf(*cell)) : std::nullopt);
+        };
+        connect(heatmap, &Heatmap::hovered, this, readOut);
+        connect(heatmap, &Heatmap::picked, this, readOut);
+    }
+
+    m_lines->setObjectName("pairLines");
+    m_deltaLine->setObjectName("deltaLine");
+    m_linesPanel = new Panel(tr("Values"), m_lines);
+    m_deltaLinePanel = new Panel(sideNames[PairFacts::Delta], m_deltaLine);
+    row->addWidget(m_linesPanel, 1);
+    row->addWidget(m_deltaLinePanel, 1);
+    for (const auto& [leader, follower] : {std::pair(m_lines, m_deltaLine), std::pair(m_deltaLine, m_lines)}) {
+        connect(leader, &Plot::visibleXChanged, follower,
+                [from = leader, to = follower] { to->setVisibleX(from->visibleX()); });
+        connect(leader, &Plot::picked, this,
+                [this](QPointF point) { reveal(static_cast<std::uint64_t>(std::max(0.0, std::round(point.x())))); });
+    }
+    return pictures;
+}
+
+QWidget* PairDetail::makeSummaries() {
+    m_histograms->setObjectName("pairHistograms");
+    m_density->setObjectName("pairDensity");
+    m_changes->setObjectName("largestChanges");
+    m_changes->setHeaderLabels({tr("Index"), sideNames[0], sideNames[1], sideNames[2]});
+    m_changes->setRootIsDecorated(false);
+    m_changes->setUniformRowHeights(true);
+    m_changes->setFont(fontFor(TextStyle::Caption));
+    m_changes->header()->setSectionResizeMode(QHeaderView::ResizeToContents);
+    m_changes->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
+    for (int column = 1; column < m_changes->columnCount(); ++column)
+        m_changes->headerItem()->setTextAlignment(column, Qt::AlignRight | Qt::AlignVCenter);
+    connect(m_changes, &QTreeWidget::itemSelectionChanged, this, [this] {
+        if (!m_changes->selectedItems().isEmpty())
+            reveal(m_facts.changes[m_changes->indexOfTopLevelItem(m_changes->selectedItems().front())].position);
+    });
+
+    m_densityPanel = new Panel(tr("A against B"), m_density);
+    m_changesPanel = new Panel(tr("Largest changes"), m_changes);
+    auto* summaries = new QWidget;
+    QHBoxLayout* row = tightRow(space(2), summaries);
+    row->addWidget(new Panel(tr("Histograms"), m_histograms), 4);
+    row->addWidget(m_densityPanel, 4);
+    row->addWidget(m_changesPanel, 5);
+    return summaries;
+}
+
+void PairDetail::showMessage(const QString& title, const QString& message) {
+    m_job.abandon();
+    m_changes->clear();
+    m_row = {};
+    m_facts = {};
+    m_title->setFullText(title);
+    m_caption->clear();
+    m_message->setText(message);
+    m_message->show();
+    m_content->hide();
+    m_fit->hide();
+}
+
+void PairDetail::showField(const FieldChange& field) {
+    const auto text = [&field](const std::optional<std::string>& side) {
+        return !side                                        ? tr("(absent)")
+               : field.part == FieldChange::Part::Stateless ? tr("(present)")
+                                                            : displayText(*side);
+    };
+    showMessage(displayText(field.path), QString("A:  %1\n\nB:  %2").arg(text(field.a), text(field.b)));
+    m_caption->setText(field.part == FieldChange::Part::Stateless ? tr("a field that holds no values")
+                                                                  : toQString(nameOf(field.part)));
+}
+
+void PairDetail::showRow(DiffRow row, Tolerance tolerance) {
+    m_row = std::move(row);
+    m_tolerance = tolerance;
+    const bool renamed = m_row.a && m_row.b && m_row.pathA != m_row.pathB;
+    m_title->setFullText(displayText(m_row.path()) + (renamed ? " → " + displayText(m_row.pathB) : QString()));
+    m_caption->setText(captionOf(m_row));
+    // What belongs to the row before must not stand under this one's title.
+    m_changes->clear();
+    m_facts = {};
+    for (const Pane& pane : m_panes) {
+        pane.heatmap->clear();
+        pane.legend->clear();
+    }
+    for (Plot* plot : {m_lines, m_deltaLine, m_histograms, m_density}) {
+        plot->setChart({});
+        plot->setCurrentX(std::nullopt);
+    }
+    m_readout->setFullText({});
+    m_shape.clear();
+    load();
+}
+
+void PairDetail::load() {
+    m_job.start([row = m_row, tolerance = m_tolerance, fitted = m_fit->isChecked()](
+                    Progress& progress) { return pairFactsOf(row, tolerance, fitted, progress); },
+                [this](Result<PairFacts> facts) {
+                    if (facts)
+                        present(std::move(*facts));
+                    else
+                        emit failed(facts.error());
+                });
+}
+
+void PairDetail::present(PairFacts facts) {
+    m_changes->clear();
+    m_facts = std::move(facts);
+    const auto& [a, b, delta] = m_facts.sides;
+    m_message->setVisible(!a && !b);
+    m_content->setVisible(a || b);
+    m_fit->setVisible(a || b);
+    if (!a && !b) {
+        m_message->setText(whyNotDrawable(m_row.a ? *m_row.a : *m_row.b));
+        return;
+    }
+    const bool asLines = (!a || a->trace) && (!b || b->trace);
+    const Shape& shape = (a ? a : b)->tensor.shape();
+    if (std::exchange(m_shape, shape) != shape || shape.empty()) {
+        m_slices->setPlaneLayout(shape, defaultLayout(shape));
+        for (const Pane& pane : m_panes)
+            pane.heatmap->setViewport({});
+    }
+    m_slices->setVisible(!asLines && shape.size() > 2);
+    for (std::size_t side = 0; side < m_panes.size(); ++side)
+        m_panes[side].panel->setVisible(!asLines && m_facts.sides[side]);
+    m_linesPanel->setVisible(asLines);
+    m_deltaLinePanel->setVisible(asLines && delta);
+    if (asLines)
+        showLines();
+    else
+        showPlanes();
+    showSummaries();
+    showReadout(0, std::nullopt);
+}
+
+void PairDetail::showPlanes() {
+    for (std::size_t index = 0; index < m_panes.size(); ++index) {
+        const auto& side = m_facts.sides[index];
+        if (!side)
+            continue;
+        const Shape& shape = side->tensor.shape();
+        const PlaneLayout layout = shape == m_shape ? m_slices->planeLayout() : defaultLayout(shape);
+        const double centre = side->scale.map == ColourMap::Diverging ? 0 : side->distribution.centre();
+        m_panes[index].heatmap->setPlane({side->tensor, layout}, centre, side->scale);
+        m_panes[index].legend->setScale(side->scale, side->distribution.statistics);
+    }
+    m_panes[PairFacts::B].panel->setTitle(m_row.transposed ? tr("B, transposed") : sideNames[PairFacts::B]);
+}
+
+void PairDetail::showLines() {
+    std::vector<NamedTrace> traces;
+    std::uint64_t length = 0;
+    for (const std::size_t index : {PairFacts::A, PairFacts::B}) {
+        if (const auto& side = m_facts.sides[index]) {
+            traces.push_back({*side->trace, sideNames[index], inkOf(index)});
+            length = std::max(length, side->tensor.elementCount());
+        }
+    }
+    m_lines->setChart(traceChart(traces, length));
+    if (const auto& delta = m_facts.sides[PairFacts::Delta])
+        m_deltaLine->setChart(
+            traceChart({{*delta->trace, sideNames[PairFacts::Delta], inkOf(PairFacts::Delta)}}, length));
+}
+
+void PairDetail::showSummaries() {
+    std::vector<NamedHistogram> histograms;
+    for (const std::size_t index : {PairFacts::A, PairFacts::B}) {
+        if (const auto& side = m_facts.sides[index])
+            histograms.push_back({side->histogram, sideNames[index], inkOf(index)});
+    }
+    m_histograms->setChart(histogramChart(histograms, false));
+    m_densityPanel->setVisible(m_facts.density.has_value());
+    if (m_facts.density)
+        m_density->setChart(densityChart(*m_facts.density));
+    m_changesPanel->setVisible(!m_facts.changes.empty());
+    for (const PairFacts::Change& change : m_facts.changes) {
+        auto* item = new QTreeWidgetItem(m_changes);
+        for (int column = 0; column < m_changes->columnCount(); ++column) {
+            item->setText(column, toQString(change.texts[column]));
+            item->setTextAlignment(column, Qt::AlignVCenter | (column == 0 ? Qt::AlignLeft : Qt::AlignRight));
+        }
+    }
+}
+
+void PairDetail::showReadout(std::size_t side, std::optional<std::uint64_t> position) {
+    if (!position || !m_facts.sides[side]) {
+        m_readout->setFullText(tr("Scroll to zoom, drag to pan, click for exact values"));
+        return;
+    }
+    const Shape& shape = m_facts.sides[side]->tensor.shape();
+    const Shape index = indexAt(shape, *position);
+    QStringList parts{toQString(formatIndex(index))};
+    for (std::size_t other = 0; other < m_panes.size(); ++other) {
+        if (const auto& shown = m_facts.sides[other]; shown && liesWithin(index, shown->tensor.shape()))
+            parts << QString("%1 = %2").arg(sideNames[other],
+                                            exactValue(shown->tensor, positionOf(index, shown->tensor.shape())));
+    }
+    m_readout->setFullText(parts.join(dot));
+}
+
+void PairDetail::reveal(std::uint64_t position) {
+    const auto holds = [&](std::size_t side) {
+        return m_facts.sides[side] && position < m_facts.sides[side]->tensor.elementCount();
+    };
+    const std::size_t side = holds(PairFacts::A) ? PairFacts::A : PairFacts::B;
+    if (!holds(side))
+        return;
+    m_lines->setCurrentX(position);
+    m_deltaLine->setCurrentX(position);
+    if (Heatmap* heatmap = m_panes[PairFacts::Delta].heatmap; heatmap->plane()) {
+        const Shape index = indexAt(m_shape, position);
+        if (!heatmap->plane()->cellOf(index)) {
+            PlaneLayout layout = m_slices->planeLayout();
+            layout.slice = index;
+            m_slices->setPlaneLayout(m_shape, std::move(layout));
+            showPlanes();
+        }
+        heatmap->reveal(*heatmap->plane()->cellOf(index));
+    }
+    showReadout(side, position);
+}
+
+}  // namespace ember::ui

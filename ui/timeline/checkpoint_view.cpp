@@ -1,0 +1,177 @@
+#include "ui/timeline/checkpoint_view.h"
+
+#include "core/analysis/difference.h"
+#include "core/formats/open.h"
+#include "core/model/tree.h"
+#include "ui/common/job_bar.h"
+#include "ui/common/text.h"
+#include "ui/plots/charts.h"
+#include "ui/plots/panels.h"
+#include "ui/tensor/colour_legend.h"
+#include "ui/tensor/heatmap.h"
+#include "ui/tensor/slice_bar.h"
+#include "ui/tensor/tensor_text.h"
+
+#include <QBoxLayout>
+#include <QToolButton>
+
+namespace ember::ui {
+namespace {
+
+Tensor tensorIn(const CheckpointFile& checkpoint, const std::string& path, Progress& progress) {
+    const Snapshot model = orThrow(openModel(checkpoint.file, progress));
+    for (const Child& leaf : tensorsOf(model->tree)) {
+        if (leaf.name == path && leaf.node->tensor->elementCount() > 0)
+            return *leaf.node->tensor;
+    }
+    fail(ErrorCode::NotFound, "this tensor has no values in " + checkpoint.name);
+}
+
+/// The range of a tensor over the run, so that a colour means the same at every checkpoint. Checkpoints that blew up
+/// are left out of it, since they would turn all the others blank.
+ValueRange steadyRange(const TensorHistory& history, ValueRange own) {
+    constexpr double blownUp = 50;
+    ValueRange range = own;
+    const double reach = own.symmetric().high;
+    for (const auto& point : history.points) {
+        if (point && (reach == 0 || ValueRange{point->min, point->max}.symmetric().high < blownUp * reach))
+            range = {std::min(range.low, point->min), std::max(range.high, point->max)};
+    }
+    return range;
+}
+
+}  // namespace
+
+struct CheckpointView::Frame {
+    Tensor tensor;
+    Distribution distribution;
+    ValueRange range;
+    ColourScale scale;
+    std::optional<Trace> trace;
+};
+
+CheckpointView::CheckpointView(QWidget* parent)
+    : QWidget(parent),
+      m_showChange(toolButton("showChange", tr("Change"), tr("The change since the checkpoint before"))),
+      m_slices(new SliceBar), m_heatmap(new Heatmap), m_line(new Plot), m_legend(new ColourLegend),
+      m_readout(new ElidedLabel({}, TextStyle::Caption)) {
+    m_heatmap->setObjectName("checkpointHeatmap");
+    m_line->setObjectName("checkpointLine");
+    m_readout->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+    QHBoxLayout* footer = tightRow(space(2));
+    footer->addWidget(m_readout, 1);
+    footer->addWidget(m_legend, 1);
+    auto* content = new QWidget;
+    QVBoxLayout* column = tightColumn(space(1), content);
+    column->addWidget(m_slices);
+    column->addWidget(m_heatmap, 1);
+    column->addWidget(m_line, 1);
+    column->addLayout(footer);
+    column->addWidget(new JobBar(m_job));
+    m_panel = new Panel(tr("Weights"), content);
+    m_panel->addControl(
+        eitherOr(toolButton("showWeights", tr("Values"), tr("The values at this checkpoint")), m_showChange));
+    tightColumn(0, this)->addWidget(m_panel);
+
+    connect(m_showChange, &QToolButton::toggled, this, [this](bool change) {
+        m_wanted.change = change;
+        load();
+    });
+    connect(m_slices, &SliceBar::planeLayoutChanged, this, &CheckpointView::showPlane);
+    const auto readOut = [this](std::optional<Cell> cell) {
+        cell = cell ? cell : m_heatmap->current();
+        const bool known = cell && m_heatmap->isDrawn();
+        m_readout->setFullText(known ? elementReadout(m_frame->tensor, m_heatmap->plane()->positionOf(*cell))
+                                     : QString());
+    };
+    connect(m_heatmap, &Heatmap::hovered, this, readOut);
+    connect(m_heatmap, &Heatmap::picked, this, readOut);
+    connect(m_heatmap, &Heatmap::drawn, this, [readOut] { readOut(std::nullopt); });
+    showMessage({});
+}
+
+void CheckpointView::showTensor(std::shared_ptr<const Timeline> timeline, std::size_t tensor, std::size_t checkpoint) {
+    m_wanted = {std::move(timeline), tensor, checkpoint, m_showChange->isChecked()};
+    load();
+}
+
+void CheckpointView::showMessage(const QString& message) {
+    m_job.abandon();
+    m_heatmap->clear(message);
+    m_heatmap->show();
+    m_line->hide();
+    m_slices->hide();
+    m_legend->clear();
+    m_readout->setFullText({});
+    discardLater(std::move(m_frame));
+}
+
+CheckpointView::Frame CheckpointView::frameFor(const Request& request, Progress& progress) {
+    const Timeline& timeline = *request.timeline;
+    const TensorHistory& history = timeline.tensors[request.tensor];
+    Frame frame{tensorIn(timeline.run.checkpoints[request.checkpoint], history.path, progress)};
+    if (request.change) {
+        const auto previous = timeline.figures[request.checkpoint].previous;
+        if (!previous)
+            fail(ErrorCode::NotFound, "there is no earlier checkpoint to compare this one with");
+        frame.tensor = subtracted(tensorIn(timeline.run.checkpoints[*previous], history.path, progress), frame.tensor);
+    }
+    frame.distribution = distributionOf(frame.tensor, progress);
+    frame.range =
+        request.change ? frame.distribution.range().symmetric() : steadyRange(history, frame.distribution.range());
+    frame.scale = scaleFor(frame.range);
+    if (isLine(frame.tensor.shape()))
+        frame.trace = traceOf(frame.tensor, mostTraceRuns, progress);
+    return frame;
+}
+
+void CheckpointView::load() {
+    // A running job is left to finish, so that the picture keeps up with a slider that never rests.
+    if (!m_wanted.timeline || m_job.isRunning())
+        return;
+    m_job.start([request = m_wanted](Progress& progress) { return frameFor(request, progress); },
+                [this, request = m_wanted](const Result<Frame>& frame) {
+                    const CheckpointFile& checkpoint = request.timeline->run.checkpoints[request.checkpoint];
+                    m_panel->setTitle(displayText(request.timeline->tensors[request.tensor].path) + dot +
+                                      tr("%1 %2").arg(toQString(request.timeline->run.unit)).arg(checkpoint.step));
+                    if (frame) {
+                        present(request, *frame);
+                    } else {
+                        const QString cause = displayText(frame.error().cause);
+                        showMessage(cause.left(1).toUpper() + cause.mid(1) + ". " + displayText(frame.error().remedy));
+                    }
+                    if (request != m_wanted)
+                        load();
+                });
+}
+
+void CheckpointView::present(const Request& request, const Frame& frame) {
+    discardLater(std::exchange(m_frame, std::make_shared<const Frame>(frame)));
+    const Shape& shape = frame.tensor.shape();
+    if (const std::pair subject(request.tensor, shape); std::exchange(m_laidOut, subject) != subject) {
+        m_slices->setPlaneLayout(shape, defaultLayout(shape));
+        m_heatmap->clear();
+        m_heatmap->setViewport({});
+    }
+    m_slices->setVisible(!frame.trace && shape.size() > 2 && !defaultLayout(shape).tiles);
+    m_heatmap->setVisible(!frame.trace);
+    m_line->setVisible(frame.trace.has_value());
+    if (!frame.trace) {
+        m_legend->setScale(frame.scale, frame.distribution.statistics);
+        showPlane();
+        return;
+    }
+    m_legend->clear();
+    m_heatmap->clear();
+    m_readout->setFullText({});
+    Chart chart = traceChart({{*frame.trace, {}, seriesInk(3)}}, frame.tensor.elementCount());
+    chart.yRange = ValueRange{frame.range.valueAt(-0.05), frame.range.valueAt(1.05)};
+    m_line->setChart(std::move(chart));
+}
+
+void CheckpointView::showPlane() {
+    if (m_frame)
+        m_heatmap->setPlane({m_frame->tensor, m_slices->planeLayout()}, m_frame->distribution.centre(), m_frame->scale);
+}
+
+}  // namespace ember::ui

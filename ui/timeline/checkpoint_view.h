@@ -1,0 +1,58 @@
+#pragma once
+
+#include "core/analysis/timeline.h"
+#include "ui/common/job.h"
+
+#include <QWidget>
+
+class QToolButton;
+
+namespace ember::ui {
+
+class ColourLegend;
+class ElidedLabel;
+class Heatmap;
+class Panel;
+class Plot;
+class SliceBar;
+
+/// One tensor at one checkpoint of a run: its values, or their change since the checkpoint before.
+class CheckpointView : public QWidget {
+    Q_OBJECT
+public:
+    explicit CheckpointView(QWidget* parent = nullptr);
+
+    /// Keeps the zoom while the tensor stays the same.
+    void showTensor(std::shared_ptr<const Timeline> timeline, std::size_t tensor, std::size_t checkpoint);
+    void showMessage(const QString& message);
+
+private:
+    struct Request {
+        std::shared_ptr<const Timeline> timeline;
+        std::size_t tensor = 0;
+        std::size_t checkpoint = 0;
+        bool change = false;
+
+        bool operator==(const Request&) const = default;
+    };
+    struct Frame;
+
+    static Frame frameFor(const Request& request, Progress& progress);
+    void load();
+    void present(const Request& request, const Frame& frame);
+    void showPlane();
+
+    Request m_wanted;
+    std::shared_ptr<const Frame> m_frame;
+    std::optional<std::pair<std::size_t, Shape>> m_laidOut;  ///< The tensor that the slice bar and the zoom are for.
+    JobRunner m_job;
+    Panel* m_panel;
+    QToolButton* m_showChange;
+    SliceBar* m_slices;
+    Heatmap* m_heatmap;
+    Plot* m_line;
+    ColourLegend* m_legend;
+    ElidedLabel* m_readout;
+};
+
+}  // namespace ember::ui

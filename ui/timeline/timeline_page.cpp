@@ -1,0 +1,323 @@
+#include "ui/timeline/timeline_page.h"
+
+#include "core/base/text.h"
+#include "ui/common/banner.h"
+#include "ui/common/job_bar.h"
+#include "ui/common/share_delegate.h"
+#include "ui/common/text.h"
+#include "ui/common/widgets.h"
+#include "ui/plots/panels.h"
+#include "ui/tensor/tensor_text.h"
+#include "ui/timeline/checkpoint_view.h"
+#include "ui/timeline/layer_model.h"
+#include "ui/timeline/timeline_charts.h"
+
+#include <QBoxLayout>
+#include <QComboBox>
+#include <QHeaderView>
+#include <QPushButton>
+#include <QSlider>
+#include <QTableView>
+
+#include <cmath>
+
+namespace ember::ui {
+namespace {
+
+QString nameOfStep(const TrainingRun& run, std::size_t index) {
+    return QString("%1 %2").arg(toQString(run.unit)).arg(run.checkpoints[index].step);
+}
+
+QString summaryOf(const TrainingRun& run) {
+    std::size_t epochs = 0;
+    for (const MetricLog& metric : run.metrics)
+        epochs = std::max(epochs, metric.epochs.size());
+    const QString logs =
+        epochs > 0 ? QObject::tr("logs of %1").arg(toQString(counted(epochs, "epoch"))) : QObject::tr("no logs");
+    return toQString(counted(run.checkpoints.size(), "checkpoint")) + dot + logs;
+}
+
+}  // namespace
+
+TimelinePage::TimelinePage(std::filesystem::path folder, QWidget* parent)
+    : QWidget(parent), m_folder(std::move(folder)), m_banner(new Banner),
+      m_summary(new ElidedLabel({}, TextStyle::Muted)), m_content(new QWidget), m_norms(new Plot), m_changes(new Plot),
+      m_slider(new QSlider(Qt::Horizontal)), m_place(plainLabel({}, TextStyle::Strong)), m_other(new QComboBox),
+      m_layers(new LayerModel(this)), m_table(new QTableView), m_view(new CheckpointView) {
+    m_summary->setObjectName("timelineSummary");
+    QHBoxLayout* header = tightRow(space(3));
+    header->addWidget(new ElidedLabel(fileNameOf(m_folder), TextStyle::Heading));
+    header->addWidget(m_summary, 1);
+    header->addWidget(makeButton(tr("Reload"), "reloadRun", ButtonLook::Link, [this] { reload(); }));
+
+    QHBoxLayout* below = tightRow(space(2));
+    below->addWidget(makeLayerTable(), 1);
+    below->addWidget(m_view, 2);
+    QVBoxLayout* content = tightColumn(space(2), m_content);
+    content->addWidget(makePlots(), 2);
+    content->addWidget(makeScrubber());
+    content->addLayout(below, 3);
+    QSizePolicy keepsRoom = m_content->sizePolicy();
+    keepsRoom.setRetainSizeWhenHidden(true);
+    m_content->setSizePolicy(keepsRoom);
+    m_content->hide();
+
+    QVBoxLayout* page = tightColumn(space(2), this);
+    page->setContentsMargins(space(4), space(3), space(4), space(3));
+    page->addLayout(header);
+    page->addWidget(m_banner);
+    page->addWidget(new JobBar(m_job));
+    page->addWidget(m_content, 1);
+    reload();
+}
+
+TimelinePage::~TimelinePage() {
+    discardLater(std::move(m_timeline));
+}
+
+std::vector<Plot*> TimelinePage::plots() const {
+    return {m_metrics[0].plot, m_metrics[1].plot, m_norms, m_changes};
+}
+
+QWidget* TimelinePage::makePlots() {
+    auto* strip = new QWidget;
+    QHBoxLayout* row = tightRow(space(2), strip);
+    for (MetricPane& pane : m_metrics) {
+        pane.plot = new Plot;
+        pane.plot->setObjectName("metricPlot");
+        pane.choice = new QComboBox;
+        pane.choice->setAccessibleName(tr("Metric"));
+        pane.panel = new Panel({}, pane.plot);
+        pane.panel->addControl(pane.choice);
+        connect(pane.choice, &QComboBox::activated, this, [this, &pane] { showMetric(pane); });
+        row->addWidget(pane.panel, 1);
+    }
+    m_norms->setObjectName("normPlot");
+    m_changes->setObjectName("changePlot");
+    row->addWidget(new Panel(tr("Norm of each layer"), m_norms), 1);
+    row->addWidget(new Panel(tr("Change since the checkpoint before"), m_changes), 1);
+    for (Plot* plot : plots())
+        connect(plot, &Plot::picked, this, [this](QPointF point) { scrubTo(point.x()); });
+    return strip;
+}
+
+QWidget* TimelinePage::makeScrubber() {
+    m_slider->setObjectName("checkpointSlider");
+    m_slider->setAccessibleName(tr("Checkpoint"));
+    m_slider->setPageStep(1);
+    m_place->setObjectName("checkpointName");
+    m_other->setObjectName("otherCheckpoint");
+    m_other->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+    connect(m_slider, &QSlider::valueChanged, this, &TimelinePage::showCheckpoint);
+    connect(m_other, &QComboBox::activated, this, [this] {
+        m_otherIsChosen = true;
+        showCheckpoint();
+    });
+    const auto fileAt = [this](int index) { return m_timeline->run.checkpoints[index].file; };
+    m_open = makeButton(tr("Open"), "openCheckpoint", ButtonLook::Plain,
+                        [this, fileAt] { emit openRequested(fileAt(m_slider->value())); });
+    m_compare = makeButton(tr("Compare With"), "compareCheckpoints", ButtonLook::Plain, [this, fileAt] {
+        const int current = m_slider->value();
+        const int other = m_other->currentIndex();
+        emit compareRequested(fileAt(std::min(current, other)), fileAt(std::max(current, other)));
+    });
+
+    m_scrubber = new QWidget;
+    QHBoxLayout* row = tightRow(space(2), m_scrubber);
+    row->addWidget(m_place);
+    row->addWidget(m_slider, 1);
+    row->addSpacing(space(2));
+    row->addWidget(m_open);
+    row->addWidget(m_compare);
+    row->addWidget(m_other);
+    return m_scrubber;
+}
+
+QWidget* TimelinePage::makeLayerTable() {
+    m_table->setObjectName("layerTable");
+    m_table->setAccessibleName(tr("Layers"));
+    m_table->setModel(m_layers);
+    m_table->setItemDelegate(new ShareDelegate(m_table));
+    m_table->setSelectionBehavior(QAbstractItemView::SelectRows);
+    m_table->setSelectionMode(QAbstractItemView::SingleSelection);
+    m_table->setTextElideMode(Qt::ElideMiddle);
+    m_table->setWordWrap(false);
+    m_table->setShowGrid(false);
+    m_table->setTabKeyNavigation(false);
+    m_table->verticalHeader()->hide();
+    m_table->verticalHeader()->setDefaultSectionSize(space(6));
+    QHeaderView* header = m_table->horizontalHeader();
+    header->setHighlightSections(false);
+    header->setSectionsClickable(false);
+    header->setSectionResizeMode(LayerModel::Name, QHeaderView::Stretch);
+    header->resizeSection(LayerModel::Norm, space(18));
+    header->resizeSection(LayerModel::Change, space(28));
+    connect(m_table->selectionModel(), &QItemSelectionModel::currentRowChanged, this, &TimelinePage::showLayer);
+    return new Panel({}, m_table);
+}
+
+void TimelinePage::reload() {
+    m_banner->hide();
+    m_job.start([folder = m_folder](Progress& progress) { return scanRun(folder, progress); },
+                [this](Result<TrainingRun> run) {
+                    if (run)
+                        measure(std::move(*run));
+                    else
+                        showFailure(run.error());
+                });
+}
+
+void TimelinePage::measure(TrainingRun run) {
+    // The logs are shown at once, since measuring takes as long as reading every checkpoint.
+    if (!m_timeline)
+        present(std::make_shared<const Timeline>(Timeline{run}));
+    m_job.start([run = std::move(run)](
+                    Progress& progress) { return std::make_shared<const Timeline>(timelineOf(run, progress)); },
+                [this](Result<std::shared_ptr<const Timeline>> timeline) {
+                    if (!timeline) {
+                        showFailure(timeline.error());
+                        return;
+                    }
+                    present(std::move(*timeline));
+                    showFindings();
+                });
+}
+
+void TimelinePage::showFailure(const Error& error) {
+    m_banner->showError(error);
+    m_banner->addButton(tr("Try Again"), [this] { reload(); });
+}
+
+void TimelinePage::present(std::shared_ptr<const Timeline> timeline) {
+    const auto selected = selectedLayer();
+    const std::string keptPath = selected ? m_timeline->tensors[*selected].path : "";
+    discardLater(std::exchange(m_timeline, std::move(timeline)));
+    const TrainingRun& run = m_timeline->run;
+    m_summary->setFullText(summaryOf(run));
+    m_content->show();
+
+    const std::vector<std::string> names = metricNames(run);
+    for (std::size_t place = 0; place < m_metrics.size(); ++place) {
+        const MetricPane& pane = m_metrics[place];
+        const QString kept = pane.choice->currentText();
+        pane.choice->clear();
+        for (const std::string& name : names)
+            pane.choice->addItem(displayText(name));
+        pane.choice->setCurrentIndex(static_cast<int>(place));
+        pane.choice->setCurrentText(kept);
+        pane.choice->setVisible(names.size() > m_metrics.size());
+        pane.panel->setVisible(place < names.size());
+        pane.panel->setTitle(names.size() > m_metrics.size() ? QString() : pane.choice->currentText());
+        showMetric(pane);
+    }
+
+    m_layers->setTimeline(m_timeline);
+    m_otherIsChosen = false;
+    m_other->clear();
+    std::size_t current = run.checkpoints.size() - 1;
+    for (std::size_t index = 0; index < run.checkpoints.size(); ++index) {
+        m_other->addItem(nameOfStep(run, index));
+        if (index < m_timeline->figures.size() && !m_timeline->figures[index].error)
+            current = index;
+    }
+    m_scrubber->setVisible(!run.checkpoints.empty());
+    m_place->setMinimumWidth(m_place->fontMetrics().horizontalAdvance(m_other->itemText(m_other->count() - 1)) +
+                             space(2));
+    {
+        const QSignalBlocker silent(m_slider);
+        m_slider->setRange(0, std::max(0, m_other->count() - 1));
+        m_slider->setValue(static_cast<int>(current));
+    }
+
+    const auto& tensors = m_timeline->tensors;
+    const auto interest = [&](const TensorHistory& history) {
+        return std::pair(history.path == keptPath, elementCount(history.shape));
+    };
+    if (tensors.empty())
+        showLayer();
+    else
+        selectLayer(std::ranges::max_element(tensors, {}, interest) - tensors.begin());
+}
+
+void TimelinePage::showFindings() {
+    const TrainingRun& run = m_timeline->run;
+    std::vector<std::string> remarks;
+    for (std::size_t index = 0; index < run.checkpoints.size(); ++index) {
+        if (const auto& error = m_timeline->figures[index].error)
+            remarks.push_back(run.checkpoints[index].name + " is left out: " + error->cause + '.');
+    }
+    remarks.insert(remarks.end(), run.warnings.begin(), run.warnings.end());
+    constexpr std::size_t mostRemarks = 4;
+    QStringList lines;
+    for (const std::string& remark : std::span(remarks).first(std::min(remarks.size(), mostRemarks)))
+        lines << displayText(remark);
+    if (remarks.size() > mostRemarks)
+        lines << tr("The timeline command lists %1 more.").arg(remarks.size() - mostRemarks);
+
+    const auto first = m_timeline->firstNonFinite;
+    if (!first) {
+        if (!lines.isEmpty())
+            m_banner->showMessage(Banner::Tone::Info, tr("Not all of this run could be used"), lines.join('\n'));
+        return;
+    }
+    const std::vector<std::string>& broken = m_timeline->figures[*first].brokenTensors;
+    lines.prepend(tr("In %1.").arg(displayText(listSome(broken))));
+    m_banner->showMessage(Banner::Tone::Error, tr("NaN or Inf first appears at %1").arg(nameOfStep(run, *first)),
+                          lines.join('\n'));
+    const std::size_t tensor =
+        std::ranges::find(m_timeline->tensors, broken.front(), &TensorHistory::path) - m_timeline->tensors.begin();
+    m_banner->addButton(tr("Show"), [this, tensor, checkpoint = static_cast<int>(*first)] {
+        m_slider->setValue(checkpoint);
+        selectLayer(tensor);
+    });
+}
+
+void TimelinePage::showMetric(const MetricPane& pane) {
+    if (const int choice = pane.choice->currentIndex(); choice >= 0)
+        pane.plot->setChart(metricChart(*m_timeline, metricNames(m_timeline->run)[choice]));
+}
+
+std::optional<std::size_t> TimelinePage::selectedLayer() const {
+    const QModelIndex current = m_table->currentIndex();
+    return current.isValid() ? std::optional<std::size_t>(current.row()) : std::nullopt;
+}
+
+void TimelinePage::selectLayer(std::size_t tensor) {
+    m_table->setCurrentIndex(m_layers->index(static_cast<int>(tensor), 0));
+}
+
+void TimelinePage::showLayer() {
+    m_norms->setChart(layerChart(*m_timeline, &TimelinePoint::norm, selectedLayer()));
+    m_changes->setChart(layerChart(*m_timeline, &TimelinePoint::change, selectedLayer()));
+    showCheckpoint();
+}
+
+void TimelinePage::showCheckpoint() {
+    const TrainingRun& run = m_timeline->run;
+    if (run.checkpoints.empty()) {
+        m_view->showMessage(tr("This run has logs but no checkpoints."));
+        return;
+    }
+    const int current = m_slider->value();
+    const QString name = nameOfStep(run, current);
+    m_place->setText(name.left(1).toUpper() + name.mid(1));
+    m_open->setToolTip(plainToolTip(displayText(run.checkpoints[current].name)));
+    for (Plot* plot : plots())
+        plot->setCurrentX(run.checkpoints[current].step);
+    if (!m_otherIsChosen)
+        m_other->setCurrentIndex(current > 0 ? current - 1 : m_other->count() - 1);
+    m_compare->setEnabled(m_other->currentIndex() != current);
+    m_layers->setCheckpoint(current);
+    if (const auto tensor = selectedLayer())
+        m_view->showTensor(m_timeline, *tensor, current);
+    else
+        m_view->showMessage(m_timeline->figures.empty() ? QString() : tr("No float tensors could be read."));
+}
+
+void TimelinePage::scrubTo(double step) {
+    const auto& checkpoints = m_timeline->run.checkpoints;
+    const auto distance = [step](const CheckpointFile& checkpoint) { return std::abs(checkpoint.step - step); };
+    m_slider->setValue(static_cast<int>(std::ranges::min_element(checkpoints, {}, distance) - checkpoints.begin()));
+}
+
+}  // namespace ember::ui
