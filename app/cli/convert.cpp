@@ -1,13 +1,50 @@
 #include "app/cli/convert_folder.h"
 #include "app/cli/exporting.h"
+#include "core/base/text.h"
+#include "core/formats/common/stored_tensors.h"
+#include "core/formats/tensor_export.h"
 
 namespace ember::cli {
 namespace {
 
+Child chosenTensor(const Model& model, const Invocation& invocation) {
+    if (!invocation.has("--tensor"))
+        return onlyTensorOf(model, "a CSV file");
+    const std::string path = invocation.text("--tensor");
+    std::vector<std::string> similar;
+    for (Child& entry : namedTensors(model)) {
+        if (entry.name == path)
+            return entry;
+        if (entry.name.find(path) != std::string::npos)
+            similar.push_back(std::move(entry.name));
+    }
+    fail({.code = ErrorCode::InvalidArgument,
+          .file = model.origin.file,
+          .cause = "there is no tensor '" + path + "'",
+          .remedy = similar.empty() ? "'inspect' lists the paths." : "There is " + listSome(similar) + "."});
+}
+
+void exportCsv(const Child& entry, const Invocation& invocation) {
+    const std::string target = invocation.text("OUT");
+    Written written{.format = "csv", .files = {target}};
+    written.losses = orThrow(exportTensor(entry.name, *entry.node->tensor, target, invocation.replace(),
+                                          invocation.progress(), exportOptionsOf(invocation)));
+    written.size = std::filesystem::file_size(target);
+    written.report(invocation);
+}
+
 ExitStatus convert(const Invocation& invocation) {
     if (isFolderOfModels(invocation))
         return convertEachFile(invocation);
-    exportAndReport(*invocation.open("IN"), invocation);
+    const Snapshot model = invocation.open("IN");
+    if (isCsvName(invocation.text("OUT")) && !invocation.has("--format")) {
+        exportCsv(chosenTensor(*model, invocation), invocation);
+    } else if (invocation.has("--tensor")) {
+        const Child entry = chosenTensor(*model, invocation);
+        exportAndReport(modelOfOneTensor(entry.name, *entry.node->tensor), invocation);
+    } else {
+        exportAndReport(*model, invocation);
+    }
     return Success;
 }
 
@@ -17,7 +54,8 @@ Command convertCommand() {
     std::vector<Option> options{
         {"IN", "The model to read, or a folder of them"},
         {"OUT", "The file to write, whose extension picks the format; or the folder"},
-        {.name = "--to", .help = "For a folder: the extension to write (default bpk)", .valueName = "EXTENSION"}};
+        {.name = "--to", .help = "For a folder: the extension to write (default bpk)", .valueName = "EXTENSION"},
+        {.name = "--tensor", .help = "Write only this tensor, as to .npy or .csv", .valueName = "PATH"}};
     for (Option& option : exportOptions())
         options.push_back(std::move(option));
     return {"convert", "Write a model in another format or precision, or for another Burn release", options, convert};

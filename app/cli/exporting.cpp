@@ -8,11 +8,31 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
+#include <map>
+
 namespace ember::cli {
 namespace {
 
 const char* nameOf(Loss::Severity severity) {
     return severity == Loss::Severity::Warning ? "warning" : "note";
+}
+
+/// "500MB", "1.5GiB" or a plain number of bytes.
+std::optional<std::uint64_t> shardSizeOf(const Invocation& invocation) {
+    if (!invocation.has("--shard-size"))
+        return std::nullopt;
+    static const std::map<std::string, double> units{{"", 1},     {"b", 1},        {"kb", 1e3},     {"mb", 1e6},
+                                                     {"gb", 1e9}, {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}};
+    const std::string text = invocation.text("--shard-size");
+    double amount = 0;
+    std::string unit = toLowerAscii(std::from_chars(text.data(), text.data() + text.size(), amount).ptr);
+    std::erase(unit, ' ');
+    const double size = units.contains(unit) ? amount * units.at(unit) : 0;
+    if (size >= 1 && size < 0x1p63)
+        return static_cast<std::uint64_t>(size);
+    fail(ErrorCode::InvalidArgument, fmt::format("--shard-size takes a size, not '{}'", text),
+         "Write it like 500MB, 2GiB or 1000000.");
 }
 
 }  // namespace
@@ -32,6 +52,7 @@ std::vector<Option> exportOptions() {
         {.name = "--burn-version", .help = "The Burn release that is to load the file", .valueName = "X.Y"},
         templateOption(),
         {.name = "--format", .help = "The format to write, where the extension does not tell", .choices = formats},
+        {.name = "--shard-size", .help = "Split safetensors into files of this size, such as 2GB", .valueName = "SIZE"},
         forceOption(),
     };
 }
@@ -41,7 +62,8 @@ ExportOptions exportOptionsOf(const Invocation& invocation) {
             .precision = precisionNamed(invocation.text("--precision")),
             .preset = invocation.text("--preset"),
             .burnVersion = invocation.text("--burn-version"),
-            .templateFile = invocation.text("--template")};
+            .templateFile = invocation.text("--template"),
+            .shardSize = shardSizeOf(invocation)};
 }
 
 Written Written::of(const std::vector<std::filesystem::path>& files, std::string format, std::vector<Loss> losses) {
@@ -68,16 +90,20 @@ void Written::print() const {
         printLine(fmt::format("  {}: {}", nameOf(loss.severity), loss.message));
 }
 
+void Written::report(const Invocation& invocation) const {
+    if (invocation.wantsJson())
+        printJson(json());
+    else
+        print();
+}
+
 void exportAndReport(const Model& model, const Invocation& invocation, const std::vector<Loss>& earlierLosses) {
     const ExportPlan plan =
         orThrow(ExportPlan::make(model, invocation.text("OUT"), exportOptionsOf(invocation), invocation.progress()));
     orThrow(plan.save(invocation.replace(), invocation.progress()));
     Written written = Written::of(plan.files(), plan.format().info().id, plan.losses());
     written.losses.insert(written.losses.begin(), earlierLosses.begin(), earlierLosses.end());
-    if (invocation.wantsJson())
-        printJson(written.json());
-    else
-        written.print();
+    written.report(invocation);
 }
 
 }  // namespace ember::cli

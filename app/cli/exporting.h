@@ -9,7 +9,7 @@ namespace ember::cli {
 
 // What the subcommands that write a model have in common.
 
-/// --precision, --preset, --burn-version, --template, --format and --force.
+/// --precision, --preset, --burn-version, --template, --format, --shard-size and --force.
 std::vector<Option> exportOptions();
 ExportOptions exportOptionsOf(const Invocation& invocation);
 
@@ -23,6 +23,8 @@ struct Written {
     static Written of(const std::vector<std::filesystem::path>& files, std::string format, std::vector<Loss> losses);
     nlohmann::ordered_json json() const;
     void print() const;
+    /// Prints one or the other, as asked.
+    void report(const Invocation& invocation) const;
 };
 
 /// Writes `model` to the OUT argument and reports on it, with `earlierLosses` first.

@@ -1,4 +1,5 @@
 #include "app/cli/command.h"
+#include "app/cli/graph_output.h"
 #include "app/cli/json_values.h"
 #include "app/cli/terminal.h"
 #include "core/analysis/statistics.h"
@@ -72,7 +73,7 @@ Json modelJson(const Model& model, const ParamMap& params) {
             {"shared_storage", summary.sharedStorage},
             {"tensors", nullptr},
             {"scalars", std::move(scalars)},
-            {"graph", nullptr},
+            {"graph", model.graph ? graphJson(*model.graph) : Json()},
             {"manifest", nullptr}};
 }
 
@@ -166,6 +167,8 @@ ExitStatus inspect(const Invocation& invocation) {
         printTree(*model);
         if (withStatistics)
             printStatistics(params, statistics);
+        if (model->graph)
+            printGraph(*model->graph);
     }
     return Success;
 }

@@ -118,6 +118,9 @@ ExportPlan::ExportPlan(const Model& model, const fs::path& target, ExportOptions
     Model converted = model;
     converted.tree = withStorableTensors(model, options.precision, losses);
     m_plan = m_format->plan(converted, target, options, progress);
+    if (options.shardSize && m_plan.files.back().path.extension() != ".json")
+        fail(ErrorCode::InvalidArgument, m_format->info().title + " files are not written in shards",
+             "Leave out the shard size, or write safetensors.");
     m_plan.losses.insert(m_plan.losses.end(), losses.begin(), losses.end());
 }
 

@@ -2,6 +2,10 @@
 
 #include "core/base/text.h"
 #include "core/formats/burn/formats.h"
+#include "core/formats/gguf/gguf.h"
+#include "core/formats/numpy/numpy.h"
+#include "core/formats/onnx/onnx.h"
+#include "core/formats/pytorch/pytorch.h"
 #include "core/formats/safetensors/safetensors.h"
 
 #include <algorithm>
@@ -24,6 +28,12 @@ const std::vector<std::unique_ptr<const Format>>& allFormats() {
         all.push_back(burn::bincodeFormat());
         all.push_back(burn::jsonFormat());
         all.push_back(safetensorsFormat());
+        all.push_back(pytorchFormat());
+        all.push_back(onnxFormat());
+        all.push_back(onnxTensorFormat());
+        all.push_back(npzFormat());
+        all.push_back(npyFormat());
+        all.push_back(ggufFormat());
         return all;
     }();
     return formats;

@@ -1,7 +1,7 @@
 #include "core/model/burn_modules.h"
 
 #include "core/base/text.h"
-#include "core/model/tree.h"
+#include "core/model/module_fields.h"
 
 #include <fmt/core.h>
 
@@ -10,49 +10,7 @@
 namespace ember {
 namespace {
 
-using Names = std::initializer_list<std::string_view>;
-/// The types that fit, the likeliest first.
-using Candidates = std::vector<ModuleType>;
-
-/// A struct as recognition sees it. Records name their stateless fields too; burnpack and safetensors do not.
-class Fields {
-public:
-    explicit Fields(const Node& node) : m_node(node) {
-        for (const Child& child : node.children) {
-            if (holdsTensors(*child.node))
-                m_stateful.emplace_back(child.name);
-        }
-    }
-
-    /// Whether the fields with tensors are all of `required` and otherwise only some of `optional`.
-    bool are(Names required, Names optional = {}) const {
-        const auto among = [](std::string_view name, const auto& names) {
-            return std::ranges::find(names, name) != names.end();
-        };
-        return std::ranges::all_of(required, [&](auto name) { return among(name, m_stateful); }) &&
-               std::ranges::all_of(m_stateful,
-                                   [&](auto name) { return among(name, required) || among(name, optional); });
-    }
-    bool has(std::string_view name) const { return m_node.find(name) != nullptr; }
-    bool hasStateless() const { return m_stateful.size() < m_node.children.size(); }
-    const Node& at(std::string_view name) const { return *m_node.find(name); }
-
-    /// The shape of the tensor that the steps lead to; empty where there is none.
-    Shape shape(Names steps) const {
-        const Node* node = &m_node;
-        for (const std::string_view step : steps)
-            node = node != nullptr ? node->find(step) : nullptr;
-        return node != nullptr && node->tensor ? node->tensor->shape() : Shape();
-    }
-
-private:
-    const Node& m_node;
-    std::vector<std::string_view> m_stateful;
-};
-
-std::string arrow(std::uint64_t from, std::uint64_t to) {
-    return fmt::format("{} → {}", from, to);
-}
+using namespace recognition;
 
 Candidates ifMatrix(std::string name, const Shape& weight) {
     return weight.size() == 2 ? Candidates{{std::move(name), arrow(weight[0], weight[1])}} : Candidates{};
@@ -195,15 +153,7 @@ Candidates candidatesFor(const Fields& fields) {
 std::optional<ModuleType> recogniseBurnModule(const Node& node) {
     if (node.kind != NodeKind::Struct)
         return std::nullopt;
-    const Candidates candidates = candidatesFor(Fields(node));
-    if (candidates.empty())
-        return std::nullopt;
-    if (const auto stated = std::ranges::find(candidates, node.typeName, &ModuleType::name); stated != candidates.end())
-        return *stated;
-    ModuleType type = candidates.front();
-    for (const ModuleType& other : std::span(candidates).subspan(1))
-        type.alternatives.push_back(other.name);
-    return type;
+    return choose(candidatesFor(Fields(node)), node.typeName);
 }
 
 }  // namespace ember

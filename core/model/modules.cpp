@@ -1,6 +1,7 @@
 #include "core/model/modules.h"
 
 #include "core/model/burn_modules.h"
+#include "core/model/torch_modules.h"
 
 namespace ember {
 namespace {
@@ -26,7 +27,7 @@ std::int64_t votesForBurn(const Node& node) {
 std::optional<ModuleType> recogniseModule(const Node& node, Layout layout) {
     if (node.kind != NodeKind::Struct && node.kind != NodeKind::Enum)
         return std::nullopt;
-    std::optional<ModuleType> type = layout == Layout::Burn ? recogniseBurnModule(node) : std::nullopt;
+    std::optional<ModuleType> type = layout == Layout::Burn ? recogniseBurnModule(node) : recogniseTorchModule(node);
     if (node.typeName.empty())
         return type;
     const bool agrees = type && type->name == node.typeName;

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/progress.h"
+#include "core/tensor/lineage.h"
 
 #include <fmt/core.h>
 
@@ -27,6 +28,7 @@ public:
         return room;
     }
     void verifyUnchanged() const override { m_original.verifyUnchanged(); }
+    const Tensor& original() const { return m_original; }
 
 private:
     Tensor m_original;
@@ -167,6 +169,11 @@ Tensor cast(const Tensor& tensor, DType to, std::shared_ptr<CastWitness> witness
     if (tensor.dtype() == to)
         return {to, tensor.shape(), tensor.source()};
     return {to, tensor.shape(), std::make_shared<CastSource>(tensor, to, std::move(witness))};
+}
+
+Tensor beforeCasts(const Tensor& tensor) {
+    const auto* source = dynamic_cast<const CastSource*>(tensor.source().get());
+    return source != nullptr ? beforeCasts(source->original()) : tensor;
 }
 
 Tensor reshaped(const Tensor& tensor, Shape shape) {

@@ -18,13 +18,10 @@ private slots:
     void matchesExpected_data() {
         SKIP_WITHOUT_CORPUS();
         QTest::addColumn<QJsonObject>("expected");
-        const QStringList folders{"burn-bin", "burn-bpk", "burn-json", "burn-mpk", "learner", "safetensors"};
         const auto entries =
             QJsonDocument::fromJson(QByteArray::fromStdString(readFile(corpusFile("expected.json")))).array();
-        for (const auto& entry : entries) {
-            if (const QString file = entry.toObject()["file"].toString(); folders.contains(file.section('/', 0, 0)))
-                QTest::newRow(qPrintable(file)) << entry.toObject();
-        }
+        for (const auto& entry : entries)
+            QTest::newRow(qPrintable(entry.toObject()["file"].toString())) << entry.toObject();
     }
 
     void matchesExpected() {
@@ -51,16 +48,16 @@ private slots:
                      expected["version"].toString().toStdString());
     }
 
-    void burnFilesAreRewrittenByteForByte_data() {
+    void filesAreRewrittenByteForByte_data() {
         SKIP_WITHOUT_CORPUS();
         QTest::addColumn<QString>("file");
-        for (const char* folder : {"burn-bin", "burn-mpk", "learner/mnist-0.16.1-half/checkpoint"}) {
+        for (const char* folder : {"burn-bin", "burn-mpk", "learner/mnist-0.16.1-half/checkpoint", "onnx"}) {
             for (const auto& entry : std::filesystem::directory_iterator(corpusFile(folder)))
                 QTest::newRow(entry.path().filename().c_str()) << QString::fromStdString(entry.path().string());
         }
     }
 
-    void burnFilesAreRewrittenByteForByte() {
+    void filesAreRewrittenByteForByte() {
         QFETCH(QString, file);
         const std::filesystem::path source = file.toStdString();
         const TempFolder folder;

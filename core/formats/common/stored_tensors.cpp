@@ -9,10 +9,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <unordered_set>
 
 namespace ember {
 namespace {
+
+constexpr auto unnamed = "tensor";
 
 template <std::size_t Size>
 void reverseEach(ByteSpan source, std::byte* target) {
@@ -40,34 +43,43 @@ private:
 
 struct PackedType {
     std::string_view name;
-    unsigned bits;
+    int bits;
     DType dtype;
-    std::array<double, 16> values;
-};
+    int mantissaBits = 0;
 
-const PackedType& traitsOf(Packed type) {
-    static constexpr PackedType types[] = {
-        {"i4", 4, DType::I8, {0, 1, 2, 3, 4, 5, 6, 7, -8, -7, -6, -5, -4, -3, -2, -1}},
-        {"u4", 4, DType::U8, {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}},
-        {"f4e2m1", 4, DType::F32, {0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0, -0.5, -1, -1.5, -2, -3, -4, -6}},
-        {"i2", 2, DType::I8, {0, 1, -2, -1}},
-        {"u2", 2, DType::U8, {0, 1, 2, 3}},
-    };
-    return types[static_cast<std::size_t>(type)];
-}
+    /// These floats have a sign, subnormals, and neither infinity nor NaN.
+    double valueOf(int code) const {
+        const int sign = 1 << (bits - 1);
+        if (dtype != DType::F32)
+            return dtype == DType::I8 && code >= sign ? code - 2 * sign : code;
+        const int bias = (sign >> (mantissaBits + 1)) - 1;
+        const int exponent = code % sign >> mantissaBits;
+        const int mantissa = code % (1 << mantissaBits) + (exponent > 0 ? 1 << mantissaBits : 0);
+        const double magnitude = std::ldexp(mantissa, std::max(exponent, 1) - bias - mantissaBits);
+        return code >= sign ? -magnitude : magnitude;
+    }
+};
+/// In the order of Packed.
+constexpr PackedType packedTypes[] = {{"i4", 4, DType::I8},        {"u4", 4, DType::U8}, {"f4e2m1", 4, DType::F32, 1},
+                                      {"i2", 2, DType::I8},        {"u2", 2, DType::U8}, {"f6e2m3", 6, DType::F32, 3},
+                                      {"f6e3m2", 6, DType::F32, 2}};
 
 class PackedSource final : public ElementSource {
 public:
     PackedSource(const PackedType& type, Bytes bytes)
         : m_bits(type.bits), m_size(sizeOf(type.dtype)), m_bytes(std::move(bytes)) {
-        convertElements(DType::F64, std::as_bytes(std::span(type.values)), type.dtype, m_table.data());
+        std::vector<double> values(std::size_t{1} << type.bits);
+        for (std::size_t code = 0; code < values.size(); ++code)
+            values[code] = type.valueOf(static_cast<int>(code));
+        convertElements(DType::F64, std::as_bytes(std::span(values)), type.dtype, m_table.data());
     }
 
     ByteSpan read(std::uint64_t first, std::uint64_t count, Scratch& scratch) const override {
         const std::span<std::byte> room = scratch.take(count * m_size);
         for (std::uint64_t index = 0; index < count; ++index) {
             const std::uint64_t bit = (first + index) * m_bits;
-            const unsigned code = std::to_integer<unsigned>(m_bytes.data()[bit / 8] >> bit % 8) & ((1U << m_bits) - 1);
+            const auto byteAt = [this](std::uint64_t at) { return std::to_integer<unsigned>(m_bytes.data()[at / 8]); };
+            const unsigned code = (byteAt(bit) | byteAt(bit + m_bits - 1) << 8) >> bit % 8 & ((1U << m_bits) - 1);
             std::copy_n(&m_table[code * m_size], m_size, &room[index * m_size]);
         }
         return room;
@@ -78,7 +90,7 @@ private:
     unsigned m_bits;
     std::size_t m_size;
     Bytes m_bytes;
-    std::array<std::byte, 16 * sizeof(float)> m_table{};
+    std::array<std::byte, 64 * sizeof(float)> m_table{};
 };
 
 std::shared_ptr<Encoding> makeEncoding(std::string name, std::string description, Bytes stored) {
@@ -99,17 +111,14 @@ Tensor bigEndianTensor(DType dtype, Shape shape, const Bytes& bytes) {
 }
 
 Tensor undecodedTensor(std::string typeName, std::string description, Shape shape, Bytes stored) {
-    return {DType::F32, std::move(shape), nullptr,
+    const DType dtype = dtypeNamed(typeName).value_or(DType::F32);
+    return {dtype, std::move(shape), nullptr,
             makeEncoding(std::move(typeName), std::move(description), std::move(stored))};
 }
 
-std::uint64_t packedSize(Packed type, std::uint64_t elements) {
-    return (elements * traitsOf(type).bits + 7) / 8;
-}
-
 Tensor packedTensor(Packed type, Shape shape, const Bytes& bytes) {
-    const PackedType& traits = traitsOf(type);
-    if (const std::uint64_t needed = packedSize(type, elementCount(shape)); needed != bytes.size())
+    const PackedType& traits = packedTypes[static_cast<std::size_t>(type)];
+    if (const std::uint64_t needed = (elementCount(shape) * traits.bits + 7) / 8; needed != bytes.size())
         fail(ErrorCode::Corrupt,
              fmt::format("a tensor of type {} and shape {} needs {} bytes but has {}", traits.name, formatShape(shape),
                          needed, bytes.size()),
@@ -126,7 +135,7 @@ void guessModelLayout(Model& model) {
 Children namedTensors(const Model& model) {
     Children tensors = tensorsOf(model.tree);
     if (model.tree->tensor)
-        tensors.front().name = "tensor";
+        tensors.front().name = unnamed;
     std::unordered_set<std::string_view> names;
     for (const Child& entry : tensors) {
         if (!names.insert(entry.name).second)
@@ -134,6 +143,21 @@ Children namedTensors(const Model& model) {
                  "Rename one of them.");
     }
     return tensors;
+}
+
+Child onlyTensorOf(const Model& model, std::string_view holder) {
+    const Children tensors = namedTensors(model);
+    if (tensors.size() != 1)
+        fail(ErrorCode::InvalidArgument,
+             fmt::format("{} holds one tensor, and this model has {}", holder, tensors.size()),
+             "Pick one (--tensor PATH), or write them all to .npz.");
+    return tensors.front();
+}
+
+Model modelOfOneTensor(const std::string& name, Tensor tensor) {
+    Model model{.tree = treeFromDottedNames({{name.empty() ? unnamed : name, paramNode(std::move(tensor))}})};
+    guessModelLayout(model);
+    return model;
 }
 
 }  // namespace ember

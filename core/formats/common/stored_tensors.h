@@ -12,8 +12,7 @@ Tensor bigEndianTensor(DType dtype, Shape shape, const Bytes& bytes);
 Tensor undecodedTensor(std::string typeName, std::string description, Shape shape, Bytes stored);
 
 /// Types of less than a byte, packed from the lowest bit up.
-enum class Packed { I4, U4, F4E2M1, I2, U2 };
-std::uint64_t packedSize(Packed type, std::uint64_t elements);
+enum class Packed { I4, U4, F4E2M1, I2, U2, F6E2M3, F6E3M2 };
 /// Gives i8, u8 or f32 elements. Fails with Corrupt unless the number of bytes fits the shape.
 Tensor packedTensor(Packed type, Shape shape, const Bytes& bytes);
 
@@ -22,5 +21,9 @@ void guessModelLayout(Model& model);
 /// The tensors by path, for a format that holds nothing else. One at the root is called "tensor". Fails when two
 /// share a path.
 Children namedTensors(const Model& model);
+/// Fails unless there is exactly one. `holder` completes "… holds one tensor".
+Child onlyTensorOf(const Model& model, std::string_view holder);
+/// With an empty name the tensor is called "tensor".
+Model modelOfOneTensor(const std::string& name, Tensor tensor);
 
 }  // namespace ember

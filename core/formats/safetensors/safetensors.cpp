@@ -1,9 +1,9 @@
 #include "core/formats/safetensors/safetensors.h"
 
-#include "core/base/error.h"
 #include "core/base/limits.h"
 #include "core/base/mapped_file.h"
 #include "core/base/text.h"
+#include "core/formats/common/errors.h"
 #include "core/formats/common/json_tree.h"
 #include "core/formats/common/shards.h"
 #include "core/formats/common/stored_tensors.h"
@@ -62,8 +62,13 @@ Tensor tensorOfType(const std::string& type, Shape shape, const Bytes& bytes) {
     return undecodedTensor(toLowerAscii(type), "values of this type are not available", std::move(shape), bytes);
 }
 
+/// Whether a tensor is written as it was stored, and not as its values.
+bool staysEncoded(const Tensor& tensor) {
+    return tensor.encoding() && (!tensor.hasValues() || tensor.typeName() == "f4e2m1");
+}
+
 std::string typeOf(const Tensor& tensor) {
-    if (!tensor.encoding())
+    if (!staysEncoded(tensor))
         return std::string(std::ranges::find(spellings, tensor.dtype(), &Spelling::dtype)->name);
     std::string name = tensor.hasValues() ? "f4" : tensor.encoding()->name;
     std::ranges::transform(name, name.begin(), [](char c) { return c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c; });
@@ -102,11 +107,7 @@ Tensor readTensor(const Child& entry, const Bytes& file, std::uint64_t dataStart
     const Extent& extent =
         extents.emplace_back(Extent{dataStart + offsets->front(), dataStart + offsets->back(), entry.name});
     const Bytes bytes = file.slice(extent.begin, extent.end - extent.begin, what);
-    return orThrow(attempt([&] { return tensorOfType(*type, *shape, bytes); }).map_error([&](Error error) {
-        error.offset = extent.begin;
-        error.place = what;
-        return error;
-    }));
+    return atPlace(what, [&] { return tensorOfType(*type, *shape, bytes); });
 }
 
 /// The format wants every byte to belong to exactly one tensor.
@@ -212,7 +213,7 @@ Blueprint layOut(const Children& tensors, const TextEntries& metadata) {
                  "Rename that tensor.");
         const Tensor& tensor = *node->tensor;
         const std::uint64_t begin = data.size();
-        if (tensor.encoding())
+        if (staysEncoded(tensor))
             data.addShared(tensor.encoding()->stored);
         else
             data.addTensor(tensor);

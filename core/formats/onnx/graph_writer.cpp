@@ -1,0 +1,225 @@
+#include "core/formats/onnx/graph_writer.h"
+
+#include "core/formats/onnx/schema.h"
+#include "core/formats/onnx/value_types.h"
+#include "core/tensor/lineage.h"
+#include "core/tensor/views.h"
+
+#include <algorithm>
+
+namespace ember::onnx {
+namespace {
+
+/// Smaller tensors stay inside, where shape inference can see them.
+constexpr std::uint64_t largeTensor = 1024;
+
+template <typename T>
+constexpr bool isList = false;
+template <typename T>
+constexpr bool isList<std::vector<T>> = true;
+
+template <typename T>
+std::span<const T> elementsOf(const T& single) {
+    return {&single, 1};
+}
+template <typename T>
+std::span<const T> elementsOf(const std::vector<T>& list) {
+    return list;
+}
+
+void addValues(Revision& message, std::uint32_t number, const std::vector<Value>& values) {
+    message.clear({number});
+    for (const Value& value : values)
+        message.addSized(number, layOutValue(value));
+}
+
+}  // namespace
+
+Blueprint layOutOpset(const Opset& opset) {
+    Revision message(opset.original);
+    message.setText(OpsetProto::Domain, opset.domain);
+    message.addInteger(OpsetProto::Version, opset.version);
+    return message.finish();
+}
+
+Tensor inOnnxType(const Tensor& tensor) {
+    const bool isForeign = tensor.encoding() && tensor.hasValues() && elementId(tensor.typeName()) == 0;
+    return isForeign ? cast(tensor, tensor.dtype()) : tensor;
+}
+
+void GraphWriter::placeOutside(Revision& message, const Blueprint& raw) {
+    constexpr std::uint64_t page = 4096;  // runtimes map the tensors that start on one
+    if (!m_data)
+        m_data.emplace();
+    m_data->alignTo(raw.size() >= 16 * page ? page : 64);
+    message.addEntry(TensorProto::External, "location", m_dataFile);
+    message.addEntry(TensorProto::External, "offset", std::to_string(m_data->size()));
+    message.addEntry(TensorProto::External, "length", std::to_string(raw.size()));
+    message.addInteger(TensorProto::Location, 1);
+    m_data->append(raw);
+}
+
+Blueprint GraphWriter::layOutTensor(const Tensor& tensor, const std::optional<std::string>& name) {
+    using namespace TensorProto;
+    const StoredTensor* stored = m_source.find(tensor);
+    // A tensor that was cast still has its description, and its place inside or outside.
+    const auto ancestor = m_source.tensors.find(identityOf(beforeCasts(tensor)));
+    const StoredTensor* before =
+        ancestor != m_source.tensors.end() && ancestor->second.sparseParts.empty() ? &ancestor->second : nullptr;
+    Revision message(before != nullptr ? before->message : Bytes());
+    if (name)
+        message.setText(Name, *name);
+
+    const bool wasOutside = before != nullptr && !before->dataFile.empty();
+    const bool goesOutside =
+        wasOutside ? m_outside != Outside::Nothing
+                   : m_outside == Outside::AllLarge && tensor.hasValues() && tensor.storedSize() >= largeTensor;
+    if (stored != nullptr && stored->isMissing)
+        m_missingFiles.insert(stored->dataFile);
+    if (stored != nullptr && stored == before && (stored->isMissing || (!wasOutside && !goesOutside)))
+        return message.finish();
+
+    message.clear({Dims, Segment, Floats, Int32s, Strings, Int64s, Raw, Doubles, Uint64s, External, Location});
+    for (const std::uint64_t size : tensor.shape())
+        message.addInteger(Dims, size);
+    const Tensor storable = inOnnxType(tensor);
+    message.addInteger(DataType, elementId(storable.typeName()));
+    Blueprint raw;
+    if (storable.encoding() && (storable.hasValues() || stored != nullptr))
+        raw.addShared(storable.encoding()->stored);
+    else
+        raw.addTensor(cast(storable, storable.dtype()));
+    if (goesOutside)
+        placeOutside(message, raw);
+    else
+        message.addSized(Raw, raw);
+    return message.finish();
+}
+
+bool GraphWriter::isSparse(const Tensor& tensor) const {
+    const StoredTensor* stored = m_source.find(tensor);
+    return stored != nullptr && !stored->sparseParts.empty();
+}
+
+Blueprint GraphWriter::layOutSparse(const Tensor& tensor, const std::optional<std::string>& name) {
+    const StoredTensor& stored = *m_source.find(tensor);
+    Revision message(stored.message);
+    message.addSized(SparseProto::Values, layOutTensor(stored.sparseParts[0], name));
+    message.addSized(SparseProto::Indices, layOutTensor(stored.sparseParts[1], std::nullopt));
+    return message.finish();
+}
+
+std::uint32_t GraphWriter::addTensors(Revision& attribute, std::span<const Tensor> tensors, bool isList) {
+    namespace A = AttributeProto;
+    const bool sparse = !tensors.empty() && std::ranges::all_of(tensors, [this](auto& each) { return isSparse(each); });
+    const std::uint32_t field = sparse   ? (isList ? A::SparseTensors : A::SparseTensor)
+                                : isList ? A::Tensors
+                                         : A::Tensor;
+    for (const Tensor& tensor : tensors)
+        attribute.addSized(field, sparse ? layOutSparse(tensor, std::nullopt) : layOutTensor(tensor, std::nullopt));
+    return field;
+}
+
+Blueprint GraphWriter::layOutAttribute(const Attribute& attribute) {
+    namespace A = AttributeProto;
+    Revision message(attribute.original);
+    message.setText(A::Name, attribute.name);
+    message.setText(A::Reference, attribute.reference);
+    if (std::holds_alternative<std::monostate>(attribute.content))
+        return message.finish();
+
+    for (const std::uint32_t field : A::contentFields)
+        message.clear({field});
+    const auto addAll = [&]<typename T>(std::span<const T> elements, bool many) -> std::uint32_t {
+        const auto each = [&](std::uint32_t field, auto add) {
+            for (const T& element : elements)
+                add(field, element);
+            return field;
+        };
+        if constexpr (std::is_same_v<T, float>)
+            return each(many ? A::Floats : A::Float, std::bind_front(&Revision::addFloat, &message));
+        else if constexpr (std::is_same_v<T, std::int64_t>)
+            return each(many ? A::Ints : A::Int, std::bind_front(&Revision::addInteger, &message));
+        else if constexpr (std::is_same_v<T, std::string>)
+            return each(many ? A::Strings : A::String, std::bind_front(&Revision::addText, &message));
+        else if constexpr (std::is_same_v<T, GraphPtr>)
+            return each(many ? A::Graphs : A::Graph,
+                        [&](std::uint32_t field, const T& graph) { message.addSized(field, layOutGraph(*graph)); });
+        else if constexpr (std::is_same_v<T, ValueType>)
+            return each(many ? A::TypeProtos : A::TypeProto,
+                        [&](std::uint32_t field, const T& type) { message.addSized(field, layOutType(type)); });
+        else if constexpr (std::is_same_v<T, Tensor>)
+            return addTensors(message, elements, many);
+        else
+            return 0;
+    };
+    const std::uint32_t field = std::visit(
+        [&]<typename T>(const T& content) { return addAll(elementsOf(content), isList<T>); }, attribute.content);
+    message.addInteger(A::Type, std::ranges::find(A::contentFields, field) - A::contentFields);
+    return message.finish();
+}
+
+Blueprint GraphWriter::layOutNode(const GraphNode& node) {
+    Revision message(node.original);
+    message.clear({NodeProto::Input, NodeProto::Output, NodeProto::Attribute});
+    for (const std::string& input : node.inputs)
+        message.addText(NodeProto::Input, input);
+    for (const std::string& output : node.outputs)
+        message.addText(NodeProto::Output, output);
+    for (const Attribute& attribute : node.attributes)
+        message.addSized(NodeProto::Attribute, layOutAttribute(attribute));
+    message.setText(NodeProto::Name, node.name);
+    message.setText(NodeProto::Op, node.op);
+    message.setText(NodeProto::Doc, node.doc);
+    message.setText(NodeProto::Domain, node.domain);
+    message.setText(NodeProto::Overload, node.overload);
+    return message.finish();
+}
+
+Blueprint GraphWriter::layOutGraph(const Graph& graph) {
+    Revision message(graph.original);
+    message.clear({GraphProto::Node, GraphProto::Initializer, GraphProto::SparseInitializer});
+    message.setText(GraphProto::Name, graph.name);
+    message.setText(GraphProto::Doc, graph.doc);
+    for (const GraphNode& node : graph.nodes)
+        message.addSized(GraphProto::Node, layOutNode(node));
+    for (const auto& [name, tensor] : graph.initializers) {
+        if (isSparse(tensor))
+            message.addSized(GraphProto::SparseInitializer, layOutSparse(tensor, name));
+        else
+            message.addSized(GraphProto::Initializer, layOutTensor(tensor, name));
+    }
+    addValues(message, GraphProto::Input, graph.inputs);
+    addValues(message, GraphProto::Output, graph.outputs);
+    addValues(message, GraphProto::ValueInfo, graph.values);
+    return message.finish();
+}
+
+Blueprint GraphWriter::layOutFunction(const Function& function) {
+    namespace F = FunctionProto;
+    const Graph& body = *function.body;
+    Revision message(body.original);
+    message.clear({F::Input, F::Output, F::AttributeName, F::Attribute, F::Node, F::Opset});
+    message.setText(F::Name, body.name);
+    message.setText(F::Doc, body.doc);
+    message.setText(F::Domain, function.domain);
+    message.setText(F::Overload, function.overload);
+    for (const Value& input : body.inputs)
+        message.addText(F::Input, input.name);
+    for (const Value& output : body.outputs)
+        message.addText(F::Output, output.name);
+    for (const Attribute& attribute : function.attributes) {
+        if (attribute.original.empty() && std::holds_alternative<std::monostate>(attribute.content))
+            message.addText(F::AttributeName, attribute.name);
+        else
+            message.addSized(F::Attribute, layOutAttribute(attribute));
+    }
+    for (const GraphNode& node : body.nodes)
+        message.addSized(F::Node, layOutNode(node));
+    for (const Opset& opset : body.opsets)
+        message.addSized(F::Opset, layOutOpset(opset));
+    addValues(message, F::ValueInfo, body.values);
+    return message.finish();
+}
+
+}  // namespace ember::onnx

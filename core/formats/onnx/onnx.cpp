@@ -1,0 +1,296 @@
+#include "core/formats/onnx/onnx.h"
+
+#include "core/base/limits.h"
+#include "core/base/mapped_file.h"
+#include "core/base/text.h"
+#include "core/formats/common/errors.h"
+#include "core/formats/common/text_metadata.h"
+#include "core/formats/onnx/bind_weights.h"
+#include "core/formats/onnx/graph_reader.h"
+#include "core/formats/onnx/graph_writer.h"
+#include "core/formats/onnx/schema.h"
+#include "core/model/tree.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace ember {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace onnx;
+using Outside = GraphWriter::Outside;
+
+constexpr Limit messageSize{"bytes in one protobuf message", INT32_MAX};
+
+/// The fields of a model that are shown as metadata. A property of the same name is shown after `propertyPrefix`.
+struct HeaderField {
+    std::uint32_t number;
+    std::string_view key;
+    bool isInteger = false;
+};
+constexpr HeaderField headerFields[] = {
+    {ModelProto::IrVersion, "ir_version", true},       {ModelProto::ProducerName, "producer_name"},
+    {ModelProto::ProducerVersion, "producer_version"}, {ModelProto::Domain, "domain"},
+    {ModelProto::ModelVersion, "model_version", true}, {ModelProto::Doc, "doc_string"},
+};
+constexpr std::string_view propertyPrefix = "metadata_props.";
+
+template <typename T>
+const HeaderField* headerField(T HeaderField::* member, std::type_identity_t<T> value) {
+    const auto* found = std::ranges::find(headerFields, value, member);
+    return found != std::end(headerFields) ? found : nullptr;
+}
+
+/// The numbers of the fields that start in `head`, provided that `fits` accepts each.
+template <typename Fits>
+std::set<std::uint32_t> fieldsAtStart(ByteSpan head, Fits fits) {
+    std::set<std::uint32_t> numbers;
+    while (const auto tag = takeVarint(head)) {
+        const auto wire = static_cast<Wire>(*tag & 7);
+        const auto value = wire == Wire::Fixed32 ? 4 : wire == Wire::Fixed64 ? 8 : takeVarint(head);
+        if (!value)
+            break;
+        const ByteSpan payload = head.first(wire == Wire::Varint ? 0 : std::min<std::uint64_t>(*value, head.size()));
+        if (*tag < 8 || *tag > UINT32_MAX || !fits(*tag >> 3, wire, *value, asText(payload)))
+            return {};
+        numbers.insert(*tag >> 3);
+        head = head.subspan(payload.size());
+    }
+    return numbers;
+}
+
+bool hasField(const Bytes& message, std::uint32_t number) {
+    for (Fields fields(message); fields.next();) {
+        if (fields.number() == number)
+            return true;
+    }
+    return false;
+}
+
+void readHeaderField(const Fields& field, Model& model) {
+    if (field.number() == ModelProto::Metadata) {
+        auto [key, value] = readEntry(field.inner());
+        if (headerField(&HeaderField::key, key) != nullptr || key.starts_with(propertyPrefix))
+            key.insert(0, propertyPrefix);
+        model.metadata.push_back({std::move(key), scalarNode(std::move(value))});
+    } else if (const HeaderField* known = headerField(&HeaderField::number, field.number())) {
+        if (known->isInteger || !field.bytes().empty())
+            model.metadata.push_back(
+                {std::string(known->key), known->isInteger ? scalarNode(field.integer()) : scalarNode(field.text())});
+    }
+    limits::treeNodes.check(model.metadata.size());
+}
+
+void addHeaderFields(Revision& message, const TextEntries& metadata) {
+    message.clear({ModelProto::Metadata, ModelProto::ModelVersion});
+    for (const HeaderField& field : headerFields) {
+        const auto entry = std::ranges::find(metadata, field.key, &TextEntries::value_type::first);
+        const std::string text = entry != metadata.end() ? entry->second : "";
+        std::int64_t number = 0;
+        if (!field.isInteger)
+            message.setText(field.number, text);
+        else if (std::from_chars(text.data(), text.data() + text.size(), number).ptr != text.data() + text.size())
+            fail(ErrorCode::InvalidArgument, fmt::format("ONNX needs an integer for {}, not '{}'", field.key, text));
+        else if (!text.empty())
+            message.addInteger(field.number, number);
+    }
+    for (const auto& [key, value] : metadata) {
+        if (headerField(&HeaderField::key, key) == nullptr)
+            message.addEntry(ModelProto::Metadata,
+                             key.substr(key.starts_with(propertyPrefix) ? propertyPrefix.size() : 0), value);
+    }
+}
+
+Blueprint layOutModel(const Graph& graph, const TextEntries& metadata, const Source& source, GraphWriter& writer) {
+    Revision message(source.message);
+    if (source.message.empty() && std::ranges::count(metadata, "ir_version", &TextEntries::value_type::first) == 0)
+        message.addInteger(ModelProto::IrVersion, 10);
+    addHeaderFields(message, metadata);
+    message.clear({ModelProto::Opset, ModelProto::Function});
+    message.addSized(ModelProto::Graph, writer.layOutGraph(graph));
+    for (const Opset& opset : graph.opsets)
+        message.addSized(ModelProto::Opset, layOutOpset(opset));
+    for (const Function& function : graph.functions)
+        message.addSized(ModelProto::Function, writer.layOutFunction(function));
+    return message.finish();
+}
+
+/// Before IR version 4, every initializer had to be an input too.
+void declareInitializers(Graph& graph) {
+    std::set<std::string> declared;
+    for (const Value& input : graph.inputs)
+        declared.insert(input.name);
+    for (const auto& [name, tensor] : graph.initializers) {
+        if (!declared.contains(name))
+            graph.inputs.push_back({name, typeOf(tensor)});
+    }
+}
+
+const Source& sourceOf(const Model& model) {
+    static const Source none;
+    const auto* source = dynamic_cast<const Source*>(model.details.get());
+    return source != nullptr ? *source : none;
+}
+
+void reportMissing(const GraphWriter& writer, WritePlan& plan) {
+    if (const std::vector files(writer.missingFiles().begin(), writer.missingFiles().end()); !files.empty())
+        plan.losses.push_back(
+            {Loss::Severity::Warning, "The new file still refers to data that is missing: " + listSome(files) + "."});
+}
+
+class OnnxFormat final : public Format {
+public:
+    FormatInfo info() const override {
+        return {.id = "onnx",
+                .title = "ONNX",
+                .extensions = {"onnx"},
+                .canWrite = true,
+                .holds = {.metadata = true, .graph = true}};
+    }
+
+    Confidence probe(ByteSpan head) const override {
+        const auto fields = fieldsAtStart(head, [](std::uint32_t number, Wire wire, std::uint64_t value, auto text) {
+            if (number == ModelProto::IrVersion || number == ModelProto::ModelVersion)
+                return wire == Wire::Varint && (number == ModelProto::ModelVersion || value < 100);
+            // TensorFlow's SavedModel starts alike, but has a message here.
+            if (number == ModelProto::ProducerName &&
+                std::ranges::any_of(text, [](char c) { return c >= 0 && c < ' '; }))
+                return false;
+            return wire == Wire::Sized || number > ModelProto::Opset;
+        });
+        if (!fields.contains(ModelProto::IrVersion))
+            return Confidence::No;
+        return fields.contains(ModelProto::Graph) ? Confidence::Likely : Confidence::Possible;
+    }
+
+    Model read(const ReadRequest& request, Progress& progress) const override {
+        const SparseAccess sparse(request.bytes.span());
+        const auto source = std::make_shared<Source>();
+        source->message = request.bytes;
+        TensorReader tensors(request.path, *source);
+        GraphReader graphs(tensors, progress);
+        Model model{.details = source};
+        std::optional<Graph> graph;
+        std::vector<Opset> opsets;
+        std::vector<Function> functions;
+        for (Fields field(request.bytes); field.next();) {
+            if (field.number() == ModelProto::Graph && graph)
+                failCorrupt(field.inner().offset(), "the model has a second graph");
+            if (field.number() == ModelProto::Graph)
+                graph = graphs.readGraph(field.inner());
+            else if (field.number() == ModelProto::Opset)
+                opsets.push_back(readOpset(field.inner()));
+            else if (field.number() == ModelProto::Function)
+                functions.push_back(graphs.readFunction(field.inner()));
+            else
+                readHeaderField(field, model);
+            limits::graphNodes.check(opsets.size() + functions.size());
+        }
+        if (!graph)
+            failTruncated("the graph", request.bytes.size(), 1, request.bytes.size());
+        if (opsets.empty() && unsignedOf(findChild(model.metadata, "ir_version")) >= 3U)
+            model.warnings.emplace_back("The model names no opset, so the file may be cut short.");
+        graph->opsets = std::move(opsets);
+        graph->functions = std::move(functions);
+        describe(model, std::move(*graph));
+        tensors.report(model);
+        return model;
+    }
+
+    WritePlan plan(const Model& model, const fs::path& target, const ExportOptions& /*options*/,
+                   Progress& /*progress*/) const override {
+        WritePlan plan;
+        const Source& source = sourceOf(model);
+        Graph graph = bindWeights(model, plan.losses);
+        if (!plan.losses.empty() && unsignedOf(findChild(model.metadata, "ir_version")).value_or(4) < 4)
+            declareInitializers(graph);
+        if (!plan.losses.empty() && (hasField(source.message, ModelProto::TrainingInfo) ||
+                                     hasField(source.message, ModelProto::Configuration) ||
+                                     hasField(graph.original, GraphProto::QuantizationAnnotation)))
+            plan.losses.push_back({Loss::Severity::Warning,
+                                   "The model's annotations for training, sharding or quantisation are kept as they "
+                                   "were, and may speak of the tensors' old names and types."});
+        const TextEntries metadata = metadataAsText(model.metadata, plan.losses);
+
+        const fs::path dataFile = target.string() + ".data";
+        std::optional<GraphWriter> writer;
+        Blueprint message;
+        for (const Outside outside : {Outside::ThoseThatWere, Outside::AllLarge}) {
+            message = layOutModel(graph, metadata, source, writer.emplace(source, dataFile.filename(), outside));
+            if (message.size() <= messageSize.most)
+                break;
+        }
+        messageSize.check(message.size());
+        reportMissing(*writer, plan);
+        if (writer->data())
+            plan.files.push_back({dataFile, *writer->data()});
+        plan.files.push_back({target, std::move(message)});
+        return plan;
+    }
+
+private:
+    static void describe(Model& model, Graph graph) {
+        Children leaves;
+        leaves.reserve(graph.initializers.size());
+        for (const auto& [name, tensor] : graph.initializers)
+            leaves.push_back({name, paramNode(tensor)});
+        model.tree = treeFromDottedNames(std::move(leaves));
+        model.graph = std::make_shared<const Graph>(std::move(graph));
+        guessModelLayout(model);
+        if (const std::string* name = textOf(findChild(model.metadata, "producer_name"))) {
+            const std::string* version = textOf(findChild(model.metadata, "producer_version"));
+            model.origin.writer = version != nullptr ? *name + " " + *version : *name;
+        }
+    }
+};
+
+class OnnxTensorFormat final : public Format {
+public:
+    FormatInfo info() const override {
+        return {.id = "onnx-tensor", .title = "ONNX tensor", .extensions = {"pb"}, .canWrite = true};
+    }
+
+    Confidence probe(ByteSpan head) const override {
+        const auto fields = fieldsAtStart(head, [](std::uint32_t number, Wire wire, std::uint64_t value, auto) {
+            if (number == TensorProto::DataType)
+                return wire == Wire::Varint && value > 0 && value < 64;
+            return number <= TensorProto::Metadata && (number != TensorProto::Name || wire == Wire::Sized);
+        });
+        return fields.contains(TensorProto::DataType) ? Confidence::Likely : Confidence::No;
+    }
+
+    Model read(const ReadRequest& request, Progress& /*progress*/) const override {
+        const auto source = std::make_shared<Source>();
+        TensorReader reader(request.path, *source);
+        const auto [name, tensor] = reader.read(Fields(request.bytes));
+        Model model = modelOfOneTensor(name, tensor);
+        model.details = source;
+        reader.report(model);
+        return model;
+    }
+
+    WritePlan plan(const Model& model, const fs::path& target, const ExportOptions& /*options*/,
+                   Progress& /*progress*/) const override {
+        const Child only = onlyTensorOf(model, "a .pb file");
+        GraphWriter writer(sourceOf(model), {}, Outside::Nothing);
+        WritePlan plan{{{target, writer.layOutTensor(*only.node->tensor, only.name)}}};
+        messageSize.check(plan.files.front().content.size());
+        reportMissing(writer, plan);
+        return plan;
+    }
+};
+
+}  // namespace
+
+std::unique_ptr<const Format> onnxFormat() {
+    return std::make_unique<OnnxFormat>();
+}
+
+std::unique_ptr<const Format> onnxTensorFormat() {
+    return std::make_unique<OnnxTensorFormat>();
+}
+
+}  // namespace ember

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "core/model/model.h"
+
+#include <unordered_map>
+
+namespace ember::onnx {
+
+/// What tells a tensor from all others, and is shared by its copies.
+inline const void* identityOf(const Tensor& tensor) {
+    return tensor.hasValues() ? static_cast<const void*>(tensor.source().get()) : tensor.encoding().get();
+}
+
+/// How a tensor lay in the file.
+struct StoredTensor {
+    Tensor tensor;
+    Bytes message;
+    std::string dataFile;             ///< Where its data is external.
+    bool isMissing = false;           ///< That file does not exist.
+    std::vector<Tensor> sparseParts;  ///< Its values and indices, where it is sparse.
+};
+
+/// What the writer needs to keep all that the model does not describe.
+struct Source : FormatDetails {
+    Bytes message;
+    std::unordered_map<const void*, StoredTensor> tensors;
+
+    /// Null for a tensor that was not read from the file, or not in this type and shape.
+    const StoredTensor* find(const Tensor& tensor) const {
+        const auto found = tensors.find(identityOf(tensor));
+        const bool same = found != tensors.end() && found->second.tensor.shape() == tensor.shape() &&
+                          found->second.tensor.typeName() == tensor.typeName();
+        return same ? &found->second : nullptr;
+    }
+};
+
+}  // namespace ember::onnx

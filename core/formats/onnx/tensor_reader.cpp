@@ -1,0 +1,328 @@
+#include "core/formats/onnx/tensor_reader.h"
+
+#include "core/base/limits.h"
+#include "core/base/mapped_file.h"
+#include "core/base/spill.h"
+#include "core/base/text.h"
+#include "core/formats/common/companion.h"
+#include "core/formats/common/errors.h"
+#include "core/formats/foreign.h"
+#include "core/formats/onnx/schema.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <mutex>
+
+namespace ember::onnx {
+namespace {
+
+Shape shapeFrom(const std::vector<std::int64_t>& dims) {
+    if (std::ranges::any_of(dims, [](std::int64_t size) { return size < 0; }))
+        failDamaged("an axis has a negative size");
+    return {dims.begin(), dims.end()};
+}
+
+std::uint64_t rawSize(const ElementType& type, const Shape& shape) {
+    return (elementCount(shape) * type.bits + 7) / 8;
+}
+
+Tensor withoutValues(std::int64_t type, Shape shape, std::string why, Bytes stored = {}) {
+    return undecodedTensor(elementName(type), std::move(why), std::move(shape), std::move(stored));
+}
+
+/// Over bytes as raw_data has them.
+Tensor fromRaw(std::int64_t id, Shape shape, const Bytes& raw) {
+    const ElementType* type = elementTypeWithId(id);
+    if (type != nullptr && type->packing)
+        return packedTensor(*type->packing, std::move(shape), raw);
+    if (const auto dtype = dtypeNamed(elementName(id)))
+        return {*dtype, std::move(shape), raw};
+    return withoutValues(id, std::move(shape), "values of this type are not available", raw);
+}
+
+/// Narrows varints to the bits that each stands for, and packs those.
+class BitPacker {
+public:
+    BitPacker(Output& output, unsigned bits) : m_output(output), m_bits(bits) {}
+
+    void add(ByteSpan varints) {
+        while (!varints.empty()) {
+            const auto value = takeVarint(varints);
+            if (!value)
+                failDamaged("a number among the values does not end");
+            if (m_bits % 8 == 0) {
+                m_bytes.append(asText(std::as_bytes(std::span(&*value, 1)).first(m_bits / 8)));
+            } else {
+                m_partial |= (*value & ((1U << m_bits) - 1)) << m_partialBits;
+                for (m_partialBits += m_bits; m_partialBits >= 8; m_partialBits -= 8, m_partial >>= 8)
+                    m_bytes += static_cast<char>(m_partial);
+            }
+            if (m_bytes.size() >= Tensor::chunkLength)
+                m_output.write(std::exchange(m_bytes, {}));
+        }
+    }
+    void finish() { m_output.write(m_partialBits > 0 ? m_bytes + static_cast<char>(m_partial) : m_bytes); }
+
+private:
+    Output& m_output;
+    unsigned m_bits;
+    std::string m_bytes;
+    unsigned m_partial = 0;
+    unsigned m_partialBits = 0;
+};
+
+bool isFixedWidth(const ElementType& type) {
+    return type.field == TensorProto::Floats || type.field == TensorProto::Doubles;
+}
+
+/// The content of a typed field in the form of raw_data.
+Bytes rawFromTypedField(Fields tensor, const ElementType& type) {
+    Spill raw;
+    // Elements of two and four bits come already packed, a byte to a number.
+    BitPacker packer(raw, type.bits <= 4 ? 8 : type.bits);
+    while (tensor.next()) {
+        if (tensor.number() != type.field)
+            continue;
+        if (isFixedWidth(type))
+            raw.write(tensor.elements(type.field == TensorProto::Floats ? Wire::Fixed32 : Wire::Fixed64).span());
+        else
+            packer.add(tensor.elements(Wire::Varint).span());
+    }
+    packer.finish();
+    return raw.finish();
+}
+
+/// Decodes a long typed field when its values are first read.
+class DeferredSource final : public ElementSource {
+public:
+    DeferredSource(Bytes stored, std::function<Tensor()> decode)
+        : m_stored(std::move(stored)), m_decode(std::move(decode)) {}
+
+    ByteSpan read(std::uint64_t first, std::uint64_t count, Scratch& scratch) const override {
+        std::unique_lock lock(m_mutex);
+        if (!m_decoded)
+            m_decoded = m_decode();
+        lock.unlock();
+        return m_decoded->read(first, count, scratch);
+    }
+    void verifyUnchanged() const override { m_stored.verifyUnchanged(); }
+
+private:
+    Bytes m_stored;
+    std::function<Tensor()> m_decode;
+    mutable std::mutex m_mutex;
+    mutable std::optional<Tensor> m_decoded;
+};
+
+class SparseSource final : public ElementSource {
+public:
+    SparseSource(Tensor values, std::vector<std::uint64_t> positions)
+        : m_values(std::move(values)), m_positions(std::move(positions)) {}
+
+    ByteSpan read(std::uint64_t first, std::uint64_t count, Scratch& scratch) const override {
+        const std::size_t size = sizeOf(m_values.dtype());
+        const std::span<std::byte> room = scratch.take(count * size);
+        std::ranges::fill(room, std::byte{0});
+        const std::size_t begin = std::ranges::lower_bound(m_positions, first) - m_positions.begin();
+        const std::size_t end = std::ranges::lower_bound(m_positions, first + count) - m_positions.begin();
+        const ByteSpan values = m_values.read(begin, end - begin, scratch.inner());
+        for (std::size_t index = begin; index < end; ++index)
+            std::copy_n(&values[(index - begin) * size], size, &room[(m_positions[index] - first) * size]);
+        return room;
+    }
+    void verifyUnchanged() const override { m_values.verifyUnchanged(); }
+
+private:
+    Tensor m_values;
+    std::vector<std::uint64_t> m_positions;
+};
+
+/// Indices are either row-major positions or a row of coordinates for each value.
+std::vector<std::uint64_t> positionsFrom(const Tensor& indices, std::uint64_t values, const Shape& shape) {
+    const Shape bounds = indices.rank() == 1 ? Shape{elementCount(shape)} : shape;
+    if (indices.dtype() != DType::I64 || indices.elementCount() != values * bounds.size())
+        failDamaged("a sparse tensor does not have one i64 index for each value");
+    std::vector<std::uint64_t> positions;
+    Scratch scratch;
+    while (positions.size() < values) {
+        const ByteSpan row = indices.read(positions.size() * bounds.size(), bounds.size(), scratch);
+        std::uint64_t position = 0;
+        for (std::size_t axis = 0; axis < bounds.size(); ++axis) {
+            const auto index = load<std::uint64_t>(&row[axis * sizeof(std::uint64_t)]);
+            if (index >= bounds[axis])
+                failDamaged("an index lies outside the sparse tensor");
+            position = position * bounds[axis] + index;
+        }
+        if (!positions.empty() && position <= positions.back())
+            failDamaged("the indices of a sparse tensor do not ascend");
+        positions.push_back(position);
+    }
+    return positions;
+}
+
+}  // namespace
+
+struct TensorReader::Header {
+    std::string name;
+    std::vector<std::int64_t> dims;
+    std::int64_t type = 0;
+    bool isSegment = false;
+    bool isExternal = false;
+    std::map<std::string, std::string> external;
+    std::optional<Bytes> raw;
+    Bytes typed;  ///< The last of the typed fields.
+    std::uint32_t typedNumber = 0;
+    std::uint64_t typedFields = 0;
+
+    Tensor inlineTensor(const Fields& message) const {
+        const Shape shape = shapeFrom(dims);
+        const ElementType* known = elementTypeWithId(type);
+        if (isSegment)
+            return withoutValues(type, shape, "only a segment is stored, so values are not available");
+        if (known == nullptr || known->bits == 0)
+            return fromRaw(type, shape, raw.value_or(message.message()));
+        if (raw && (!raw->empty() || typedFields == 0))
+            return fromRaw(type, shape, *raw);
+        if (isFixedWidth(*known) && typedFields == 1 && typedNumber == known->field)
+            return fromRaw(type, shape, typed);
+
+        const auto decode = [message, known, shape, place = fmt::format("tensor '{}'", name)] {
+            return atPlace(place, [&] { return fromRaw(known->id, shape, rawFromTypedField(message, *known)); });
+        };
+        constexpr std::uint64_t worthDeferring = 64 << 10;
+        const auto dtype = dtypeNamed(known->name);
+        if (!dtype || message.message().size() < std::max(worthDeferring, elementCount(shape)))
+            return decode();
+        return {*dtype, shape, std::make_shared<DeferredSource>(message.message(), decode)};
+    }
+};
+
+TensorReader::Header TensorReader::readHeader(Fields& tensor) {
+    using namespace TensorProto;
+    Header header;
+    while (tensor.next()) {
+        switch (tensor.number()) {
+        case Dims:
+            tensor.appendTo(header.dims);
+            limits::rank.check(header.dims.size());
+            break;
+        case DataType: header.type = tensor.integer(); break;
+        case Segment: header.isSegment = true; break;
+        case Name: header.name = tensor.text(); break;
+        case Raw: header.raw = tensor.bytes(); break;
+        case External: header.external.insert(readEntry(tensor.inner())); break;
+        case Location: header.isExternal = tensor.integer() == 1; break;
+        case Floats:
+        case Doubles:
+            header.typed = tensor.elements(tensor.number() == Floats ? Wire::Fixed32 : Wire::Fixed64);
+            [[fallthrough]];
+        case Int32s:
+        case Int64s:
+        case Uint64s:
+            header.typedNumber = tensor.number();
+            ++header.typedFields;
+            break;
+        default: break;
+        }
+    }
+    return header;
+}
+
+Tensor TensorReader::external(const Header& header, StoredTensor& stored) {
+    const auto number = [&header](const std::string& key, std::uint64_t fallback) {
+        if (!header.external.contains(key))
+            return fallback;
+        const auto value = parseIndex(header.external.at(key));
+        if (!value)
+            failDamaged(fmt::format("the {} of its external data is '{}'", key, header.external.at(key)));
+        return *value;
+    };
+    if (!header.external.contains("location"))
+        failDamaged("its data is external, but no file is named");
+    stored.dataFile = header.external.at("location");
+    const auto [entry, isNew] = m_files.try_emplace(stored.dataFile);
+    DataFile& file = entry->second;
+    if (isNew) {
+        const std::filesystem::path path = companionFile(m_model, stored.dataFile);
+        if (std::error_code error; std::filesystem::exists(path, error) || error)
+            file.bytes = mapFile(path);
+    }
+    ++file.tensors;
+
+    const Shape shape = shapeFrom(header.dims);
+    stored.isMissing = !file.bytes;
+    if (stored.isMissing)
+        return withoutValues(header.type, shape, fmt::format("the data file '{}' is missing", stored.dataFile));
+    const ElementType* type = elementTypeWithId(header.type);
+    const std::uint64_t offset = number("offset", 0);
+    const std::uint64_t rest = file.bytes->size() - std::min(offset, file.bytes->size());
+    const std::uint64_t length = number("length", type != nullptr ? rawSize(*type, shape) : rest);
+    const auto slice = [&] {
+        if (file.bytes->text().starts_with("version https://git-lfs"))
+            fail(explainForeignFile(file.bytes->span()));
+        return file.bytes->slice(offset, length);
+    };
+    return fromRaw(header.type, shape, orThrow(attempt(slice, (m_model.parent_path() / stored.dataFile).string())));
+}
+
+Initializer TensorReader::remember(std::string name, StoredTensor stored) {
+    limits::tensors.check(m_source.tensors.size() + 1);
+    Initializer initializer{std::move(name), stored.tensor};
+    m_source.tensors.emplace(identityOf(initializer.tensor), std::move(stored));
+    return initializer;
+}
+
+Initializer TensorReader::read(Fields tensor) {
+    const Fields message = tensor;
+    const Header header = readHeader(tensor);
+    StoredTensor stored{.message = message.message()};
+    stored.tensor = atPlace(fmt::format("tensor '{}'", header.name), [&] {
+        return header.isExternal ? external(header, stored) : header.inlineTensor(message);
+    });
+    return remember(header.name, std::move(stored));
+}
+
+Initializer TensorReader::readSparse(Fields sparse) {
+    Initializer values;
+    Tensor indices(DType::I64, {0}, Bytes());
+    std::vector<std::int64_t> dims;
+    while (sparse.next()) {
+        if (sparse.number() == SparseProto::Values)
+            values = read(sparse.inner());
+        else if (sparse.number() == SparseProto::Indices)
+            indices = read(sparse.inner()).tensor;
+        else if (sparse.number() == SparseProto::Dims)
+            sparse.appendTo(dims);
+    }
+    const auto dense = [&]() -> Tensor {
+        const Shape shape = shapeFrom(dims);
+        if (!values.tensor.hasValues() || !indices.hasValues())
+            return withoutValues(elementId(values.tensor.typeName()), shape,
+                                 "values of this sparse tensor are not available");
+        return {
+            values.tensor.dtype(), shape,
+            std::make_shared<SparseSource>(values.tensor, positionsFrom(indices, values.tensor.elementCount(), shape))};
+    };
+    return remember(values.name, {.tensor = atPlace(fmt::format("tensor '{}'", values.name), dense),
+                                  .message = sparse.message(),
+                                  .sparseParts = {values.tensor, indices}});
+}
+
+void TensorReader::report(Model& model) const {
+    std::vector<std::string> missing;
+    std::uint64_t tensors = 0;
+    for (const auto& [name, file] : m_files) {
+        if (file.bytes) {
+            model.origin.fileSize += file.bytes->size();
+        } else {
+            missing.push_back("'" + name + "'");
+            tensors += file.tensors;
+        }
+    }
+    if (!missing.empty())
+        model.warnings.push_back(fmt::format("The values of {} are not available: {} should be beside the model.",
+                                             counted(tensors, "tensor"), listSome(missing)));
+}
+
+}  // namespace ember::onnx

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/formats/pytorch/rebuild.h"
+#include "core/model/model.h"
+
+namespace ember::pytorch {
+
+/// The model that a checkpoint's root object describes. A module stands for its state dict.
+Model modelFromObject(const pickle::Object& root, TensorRebuilder& tensors, Progress& progress);
+
+}  // namespace ember::pytorch
