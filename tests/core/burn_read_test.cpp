@@ -60,7 +60,9 @@ private slots:
             QCOMPARE(std::string(nameOf(node->tensor->kind())), tensor["kind"].toString().toStdString());
             QCOMPARE(formatIndex(node->tensor->shape()),
                      "[" + tensor["shape"].toVariant().toStringList().join(", ").toStdString() + "]");
-            if (file.extension != "safetensors")
+            // Burn 0.22 gives running statistics new ids when it reads a file back.
+            if (file.extension != "safetensors" &&
+                !(file.release == "0.22" && tensor["path"].toString().contains("running_")))
                 QCOMPARE(node->id ? node->id->text() : "", tensor["id"].toString().toStdString());
             const std::vector<double> values = valuesOf(*node->tensor);
             QCOMPARE_LE(std::abs(std::reduce(values.begin(), values.end()) - tensor["sum"].toDouble()),
@@ -107,7 +109,21 @@ private slots:
         QVERIFY(model->namesGuessed);
         QCOMPARE(pathsOf(*model), (Texts{"linear_0.weight", "linear_0.bias", "linear_1.weight", "linear_1.bias"}));
         QVERIFY_CONTAINS(join(model->warnings, " "), "a cut between two parameters cannot be ruled out");
-        QVERIFY_CONTAINS(join(open(fixture("burn/0.13/tree-half.mpk"))->warnings, " "), "is a guess");
+    }
+
+    void aTemplateSettlesWhatAHalfValueListHolds() {
+        const TempFolder folder;
+        const fs::path file = folder.write(
+            "a.json",
+            R"({"metadata":{"float":"half::binary16::f16","int":"i16","format":"","version":"0.13.2","settings":""},)"
+            R"("item":{"steps":{"id":"a","param":{"value":[15360],"shape":[1]}}}})");
+        const Snapshot guessed = open(file);
+        QCOMPARE(tensorAt(*guessed, "steps").elementText(0), "1");
+        QVERIFY_CONTAINS(guessed->warnings.at(0), "the dtype of steps is a guess");
+        const Snapshot settled =
+            open(file, {folder.write("a.rs", "#[derive(Module)] struct A<B> { steps: Param<Tensor<B, 1, Int>> }")});
+        QCOMPARE(tensorAt(*settled, "steps").elementText(0), "15360");
+        QCOMPARE(settled->warnings, Texts());
     }
 
     void anyNamedFileNamesBincode_data() {

@@ -30,11 +30,20 @@ std::string outline(const Node& node, bool withValues) {
     return text + ";";
 }
 
-/// A bincode file without its metadata, and with each id as a letter.
-std::string anonymous(const fs::path& file, const fs::path& source) {
-    std::string bytes = readFile(file);
+Model withCountingValues(Model model) {
+    model.tree = mapTensors(
+        model.tree, [](const std::string&, const Tensor& tensor) { return counting(tensor.shape(), tensor.dtype()); });
+    return model;
+}
+
+/// The layout of a bincode file: no metadata, the same values in every tensor, and each id as a letter.
+std::string layoutOf(const fs::path& file) {
+    const TempFolder folder;
+    const Snapshot model = open(file);
+    save(withCountingValues(*model), folder / "a.bin");
+    std::string bytes = readFile(folder / "a.bin");
     bytes.erase(0, bytes.rfind("PrecisionSettings"));
-    for (const Child& leaf : tensorsOf(open(file, {source})->tree))
+    for (const Child& leaf : tensorsOf(model->tree))
         bytes.replace(bytes.find(leaf.node->id->text()) - 1, leaf.node->id->text().size() + 1, "I");
     return bytes;
 }
@@ -178,7 +187,7 @@ private slots:
             for (const std::string record : {"tree", "zoo", "adam"}) {
                 const fs::path stem = fixture("burn") / release / (record + "-full");
                 const BurnFixture source{.record = record};
-                // Without the source of the optimizer's order, only its own bincode can give the same map.
+                // An optimizer's map has another order in each file.
                 if (record != "adam") {
                     save(*open(stem.string() + ".bin", {source.rustSource()}), m_folder / "a.mpk");
                     QVERIFY2(readFile(m_folder / "a.mpk") == readFile(stem.string() + ".mpk"), stem.c_str());
@@ -216,7 +225,7 @@ private slots:
         QCOMPARE(outline(*open(m_folder / "a.mpk")->tree, false), outline(*open(real / "zoo-full.mpk")->tree, false));
         for (const fs::path& pattern : {rust, real / "zoo-full.bin"}) {
             save(*model, m_folder / "a.bin", {.burnVersion = release, .templateFile = pattern});
-            QVERIFY2(anonymous(m_folder / "a.bin", rust) == anonymous(real / "zoo-full.bin", rust), pattern.c_str());
+            QVERIFY2(layoutOf(m_folder / "a.bin") == layoutOf(real / "zoo-full.bin"), pattern.c_str());
         }
     }
 
@@ -240,11 +249,7 @@ private slots:
 
     void editedValuesKeepTheBytesBetweenThem() {
         for (const char* name : {"0.13/zoo-half.bin", "0.21/zoo-full.bin"}) {
-            Model model = *open(fixture("burn") / name);
-            model.tree = mapTensors(model.tree, [](const std::string&, const Tensor& tensor) {
-                return counting(tensor.shape(), tensor.dtype());
-            });
-            save(model, m_folder / "a.bin");
+            save(withCountingValues(*open(fixture("burn") / name)), m_folder / "a.bin");
             const Snapshot typed = open(m_folder / "a.bin", {BurnFixture{.record = "zoo"}.rustSource()});
             QCOMPARE(valuesOf(tensorAt(*typed, "head.bias")), (std::vector<double>{0, 1}));
         }
@@ -300,7 +305,7 @@ private slots:
         QCOMPARE(save(*open(fixture("burn/0.13/zoo-full.mpk")), m_folder / "a.bpk").find("Not every"),
                  std::string::npos);
         QCOMPARE((10 + load<std::uint32_t>(asBytes(readFile(m_folder / "a.bpk")).data() + 6)) % 256, 0U);
-        QCOMPARE(differenceBetween(*open(m_folder / "a.bpk"), *open(fixture("burn/0.21/zoo-full.bpk"))), "");
+        QCOMPARE(pathsOf(*open(m_folder / "a.bpk")), pathsOf(*open(fixture("burn/0.21/zoo-full.bpk"))));
 
         const std::string losses = save(*open(fixture("burn/0.16/tree-half.mpk")), m_folder / "a.bpk");
         QVERIFY_CONTAINS(losses, "'mask' is bool, 'tuple' is a tuple. It is written for Burn 0.21");

@@ -98,7 +98,7 @@ private:
         const auto id = item.size() > countSize ? idAtStart(item.substr(countSize)) : std::nullopt;
         if (!id || !item.substr(countSize + 1 + id->size()).starts_with('\0'))
             return false;
-        std::optional<Attempt> furthest;
+        std::optional<Attempt> cut;
         for (const Release release : releasesToTry(m_envelope)) {
             Schema schema(release);
             for (const std::string_view name : optimizerTypes()) {
@@ -109,12 +109,12 @@ private:
                         m_model.tree = recordFormOf(*states);  // without the type names, which are ours
                     return true;
                 }
-                if (failure && (!furthest || failure->reached > furthest->reached))
-                    furthest = failure;
+                if (failure && failure->error.code == ErrorCode::Truncated && (!cut || failure->reached > cut->reached))
+                    cut = failure;
             }
         }
-        if (furthest && furthest->error.code == ErrorCode::Truncated)
-            fail(furthest->error);
+        if (cut)
+            fail(cut->error);
         return false;
     }
 

@@ -90,13 +90,14 @@ private:
         return *slot;
     }
 
-    /// Tags can happen to read as a tiny tensor, so one counts only if it holds more than tags, and no id.
+    /// Tags can happen to read as a tiny tensor, so such a one must hold more than tags. None may hold an id.
     std::optional<Slot> bareTensorAt(std::uint64_t at) {
         if (m_text[at] == 0)
             return std::nullopt;
         const Result<Slot> slot = tensorAt(at);
-        if (!slot || slot->node->tensor->rank() == 0 ||
-            isOrdinaryGap(m_text.substr(at, std::min<std::uint64_t>(slot->end - at, 4096))))
+        if (!slot || slot->node->tensor->rank() == 0)
+            return std::nullopt;
+        if (slot->node->tensor->elementCount() < 3 && isOrdinaryGap(m_text.substr(at, slot->end - at)))
             return std::nullopt;
         for (std::uint64_t inside = at; inside < std::min<std::uint64_t>(slot->end, at + longestId); ++inside) {
             if (isIdAt(inside))
