@@ -4,3 +4,11 @@ ember_sources(cli_sources cli)
 add_executable(emberscope-cli ${cli_sources})
 target_link_libraries(emberscope-cli PRIVATE ember_core CLI11::CLI11)
 target_compile_definitions(emberscope-cli PRIVATE EMBERSCOPE_VERSION="${PROJECT_VERSION}")
+
+ember_sources(gui_sources gui)
+add_executable(emberscope ${gui_sources})
+target_link_libraries(emberscope PRIVATE ember_ui)
+target_compile_definitions(emberscope PRIVATE EMBERSCOPE_VERSION="${PROJECT_VERSION}")
+
+install(TARGETS emberscope emberscope-cli)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/resources/samples DESTINATION share/emberscope)

@@ -33,10 +33,14 @@ endfunction()
 set(CMAKE_AUTOMOC_COMPILER_PREDEFINES OFF)
 ember_tests(core LINK hwy::hwy)
 ember_tests(cli NEEDS emberscope-cli)
-ember_tests(ui LINK ember_ui)
+ember_tests(ui LINK ember_ui NEEDS emberscope)
 
 # The benchmarks' floor is tuned for the machine that it runs on, so that it is a hard one.
 add_executable(bench_bare_read EXCLUDE_FROM_ALL bench/bare_read.cpp)
 target_link_libraries(bench_bare_read PRIVATE ember_base)
 target_compile_options(bench_bare_read PRIVATE -O3 -march=native)
 add_dependencies(tests bench_bare_read)
+
+add_executable(bench_window_stalls EXCLUDE_FROM_ALL bench/window_stalls.cpp)
+target_link_libraries(bench_window_stalls PRIVATE ember_test_support ember_ui)
+add_dependencies(tests bench_window_stalls)

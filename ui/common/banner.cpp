@@ -2,6 +2,7 @@
 
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
+#include "ui/common/widgets.h"
 
 #include <QHBoxLayout>
 #include <QPainter>
@@ -22,6 +23,11 @@ std::pair<const char*, QColor Colours::*> lookOf(Banner::Tone tone) {
 }
 
 }  // namespace
+
+QIcon iconOf(Banner::Tone tone) {
+    const auto [name, colour] = lookOf(tone);
+    return icon(name, colour);
+}
 
 Banner::Banner(QWidget* parent)
     : QFrame(parent), m_headline(paragraph({}, TextStyle::Strong)), m_detail(paragraph()), m_buttons(new QHBoxLayout) {
@@ -70,7 +76,7 @@ void Banner::showError(const Error& error) {
     QString headline = displayText(brief.message());
     if (brief.file.empty() && !headline.isEmpty())
         headline[0] = headline[0].toUpper();
-    showMessage(Tone::Error, headline, displayText(error.remedy));
+    showMessage(Tone::Error, headline, adviceText(error.remedy));
 }
 
 QPushButton* Banner::addButton(const QString& text, std::function<void()> act) {

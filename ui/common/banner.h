@@ -41,4 +41,7 @@ private:
     QHBoxLayout* m_buttons;
 };
 
+/// The mark of a tone, so that its colour is not all that tells it.
+QIcon iconOf(Banner::Tone tone);
+
 }  // namespace ember::ui

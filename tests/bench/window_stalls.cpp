@@ -1,0 +1,107 @@
+// Uses the real window on FILE, and prints for each step the longest time for which its event loop stood still:
+// "step<TAB>milliseconds by the clock<TAB>milliseconds of the UI thread's own work". With OTHER it also compares.
+
+#include "tests/ui/driver.h"
+
+#include <QElapsedTimer>
+#include <QHeaderView>
+#include <QTimer>
+
+#include <cstdio>
+#include <ctime>
+
+using namespace ember;
+using namespace ember::test;
+
+namespace {
+
+double millisecondsOn(clockid_t clock) {
+    timespec time{};
+    clock_gettime(clock, &time);
+    return static_cast<double>(time.tv_sec) * 1e3 + static_cast<double>(time.tv_nsec) / 1e6;
+}
+
+/// The longest time between two of its ticks.
+struct Stopwatch {
+    clockid_t clock;
+    double last = millisecondsOn(clock);
+    double longest = 0;
+
+    void tick() {
+        const double now = millisecondsOn(clock);
+        longest = std::max(longest, now - std::exchange(last, now));
+    }
+};
+
+/// The step lasts until `isOver`, and then a little longer, so that its painting and its clearing up count too.
+void measure(const char* step, const std::function<void()>& act, const std::function<bool()>& isOver = {}) {
+    constexpr double afterwards = 150;
+    Stopwatch wall{CLOCK_MONOTONIC};
+    Stopwatch work{CLOCK_THREAD_CPUTIME_ID};
+    double lastBusy = wall.last;
+    QEventLoop loop;
+    QTimer timer;
+    timer.setTimerType(Qt::PreciseTimer);
+    QObject::connect(&timer, &QTimer::timeout, [&] {
+        wall.tick();
+        work.tick();
+        if (isOver ? !isOver() : ui::anyJobIsRunning())
+            lastBusy = wall.last;
+        else if (wall.last - lastBusy > afterwards)
+            loop.quit();
+    });
+    timer.start(1);
+    QTimer::singleShot(0, &loop, act);
+    loop.exec();
+    std::printf("%s\t%.1f\t%.1f\n", step, wall.longest, work.longest);
+}
+
+void useTheWindow(const std::filesystem::path& file, const std::filesystem::path& other) {
+    Driver app;
+    const auto command = [&app](const char* id) { return [&app, id] { app.window.commands()[id]->trigger(); }; };
+    const auto filter = [&app](const char* text) {
+        return [&app, text] { app.visible<QLineEdit>("treeFilter").setText(text); };
+    };
+    const auto sort = [&app](int column) {
+        return [&app, column] { emit app.visible<QTreeView>("moduleTree").header()->sectionClicked(column); };
+    };
+    QTest::qWait(100);
+
+    measure("open and check health", [&] { app.window.open(file); });
+    measure("select", [&] { app.document().select({app.document().params().entries().back().path}); });
+    measure("view", command("viewer"));
+    measure("filter", filter("weight"));
+    measure("filter", filter("7.part3"));
+    measure("filter", filter(""));
+    measure("sort", sort(0));
+    measure("expand all", command("expandAll"));
+    measure("sort", sort(3));
+    measure("plan an export", command("export"));
+    measure("plan an export", [&] { app.visible<QComboBox>("precision").setCurrentIndex(1); });
+    measure("plan an export", [&] { app.button("Close").click(); });
+    if (!other.empty()) {
+        measure("compare", [&] { app.window.compare(app.window.currentModel()->source(), {other}); });
+        measure("close a tab", command("closeTab"));
+    }
+    measure("close a tab", command("closeTab"));
+    QElapsedTimer closed;
+    measure(
+        "open and check health", [&] { app.window.open(file); }, [&] { return app.window.currentModel() != nullptr; });
+    closed.start();
+    // While its statistics run. The file is unmapped in the background, which must not hold the window up either.
+    measure("close a tab", command("closeTab"), [&] { return closed.elapsed() > 1000; });
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    qputenv("QT_QPA_PLATFORM", "offscreen");
+    const QApplication application(argc, argv);
+    const Result<> outcome = attempt([&] {
+        Driver::require(argc >= 2, "usage: bench_window_stalls FILE [OTHER]");
+        useTheWindow(argv[1], argc > 2 ? argv[2] : "");
+    });
+    if (!outcome)
+        std::fprintf(stderr, "%s\n", outcome.error().message().c_str());
+    return outcome ? 0 : 2;
+}

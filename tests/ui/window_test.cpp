@@ -1,0 +1,293 @@
+#include "core/model/tree.h"
+#include "core/tensor/views.h"
+#include "tests/ui/driver.h"
+#include "ui/common/message_list.h"
+#include "ui/common/widgets.h"
+#include "ui/compare/compare_page.h"
+#include "ui/shell/command_palette.h"
+#include "ui/shell/workspace.h"
+#include "ui/tensor/tensor_page.h"
+#include "ui/tree/module_tree.h"
+
+#include <QAbstractItemModelTester>
+#include <QClipboard>
+#include <QHeaderView>
+#include <QProcess>
+
+#include <cmath>
+
+using namespace ember;
+using namespace ember::test;
+using namespace ember::ui;
+
+namespace {
+
+QString treeFooter(const Driver& app) {
+    return app.visible<ModuleTree>().findChild<QLabel*>("treeFooter")->text();
+}
+
+void clickHeader(const Driver& app, OutlineColumn column) {
+    const QHeaderView& header = *app.visible<QTreeView>("moduleTree").header();
+    const QPoint place(header.sectionPosition(static_cast<int>(column)) + 20, header.height() / 2);
+    QTest::mouseClick(header.viewport(), Qt::LeftButton, {}, place);
+    Driver::settle();
+}
+
+}  // namespace
+
+class WindowTest : public QObject {
+    Q_OBJECT
+private slots:
+    void theEmptyWindowOffersTheSample() {
+        Driver app;
+        QCOMPARE(app.window.windowTitle(), "Emberscope");
+        QVERIFY(app.button("Open a Model…").hasFocus());
+        QVERIFY(!app.window.commands()["export"]->isEnabled());
+        app.click("Open a Sample");
+
+        QCOMPARE(app.window.windowTitle(), "model.mpk — Emberscope");
+        QVERIFY(app.rows().contains("hidden | Linear 400 → 96 | f32 | 38.5 K | 94.0%"));
+        QVERIFY(app.rows().contains("dropout | no state"));
+        QVERIFY(treeFooter(app).contains("guessed"));
+        QCOMPARE(app.visible<QLabel>("parameters").toolTip(), "40,938 values");
+        QVERIFY_CONTAINS(app.visible<QLabel>("subtitle").text().toStdString(), "Burn 0.21");
+        QVERIFY(app.rows("modules").front().startsWith("hidden | Linear | 150.4 KiB"));
+        QCOMPARE(app.rows("dtypes"), QStringList{"f32 | 16 tensors | 159.9 KiB | 100%"});
+
+        app.run("closeTab");
+        QCOMPARE(app.window.windowTitle(), "Emberscope");
+        app.clickRow({"model.mpk"}, "recent");
+        QCOMPARE(app.window.currentTab()->path(), sample("model.mpk"));
+    }
+
+    void dropsOpenOrCompare() {
+        Driver app;
+        QVERIFY_THROWS_EXCEPTION(Failure, app.drop({sample("model.mpk")}, DropZone::Compare));
+        app.drop({sample("checkpoint/model-1.mpk"), sample("checkpoint/model-2.mpk")}, DropZone::Open);
+        QCOMPARE(app.window.tabs().size(), 2);
+        app.drop({sample("checkpoint/../checkpoint/model-1.mpk")}, DropZone::Open);
+        QCOMPARE(app.window.tabs().size(), 2);
+        QCOMPARE(app.window.windowTitle(), "model-1.mpk — Emberscope");
+
+        app.drop({sample("checkpoint/model-3.mpk")}, DropZone::Compare);
+        QCOMPARE(app.window.windowTitle(), "model-1.mpk → model-3.mpk — Emberscope");
+        QVERIFY(!app.window.findChild<DropZones*>()->isVisible());
+        QVERIFY(app.visible<ComparePage>().isVisible());
+    }
+
+    void dialogsOpenAndCompare() {
+        Driver app;
+        QTest::keyClick(&app.window, Qt::Key_O, Qt::ControlModifier);
+        app.pick(sample("model.mpk"));
+        app.run("compare");
+        app.pick(sample("checkpoint/model-1.mpk"));
+        QCOMPARE(app.window.windowTitle(), "model.mpk → model-1.mpk — Emberscope");
+        app.run("previousTab");
+        QCOMPARE(app.window.windowTitle(), "model.mpk — Emberscope");
+    }
+
+    void theInspectorFollowsTheSelection() {
+        Driver app;
+        app.open(sample("model.mpk"));
+        app.clickRow({"blocks", "1", "conv", "weight"});
+        const FactList& facts = app.visible<FactList>("facts");
+        QCOMPARE(facts.value("Path"), "blocks.1.conv.weight");
+        QCOMPARE(facts.value("Containers"),
+                 "blocks in Struct\n1 in Vec\nconv in Struct\nweight in Struct:Conv2d (guessed)");
+        QCOMPARE(facts.value("Shape"), "16 × 8 × 3 × 3");
+        QCOMPARE(facts.value("Kind"), "float param");
+        QCOMPARE(facts.value("Id").toStdString(), app.document().selectedTensor()->id()->text());
+        const std::vector<double> values = valuesOf(app.document().selectedTensor()->tensor());
+        QVERIFY(qAbs(app.visible<FactList>("statistics").value("Maximum").toDouble() - std::ranges::max(values)) <
+                1e-3);
+        app.run("copyPath");
+        QCOMPARE(QApplication::clipboard()->text(), "blocks.1.conv.weight");
+
+        app.clickRow({"blocks", "1", "conv"});
+        QVERIFY(facts.value("Type").endsWith("(guessed)"));
+        QVERIFY(facts.value("No state").contains("stride"));
+
+        app.clickRow({"hidden.weight"}, "largest");
+        QCOMPARE(facts.value("Shape"), "400 × 96");
+        QCOMPARE(app.visible<QTreeView>("moduleTree").currentIndex().parent().data(), "hidden");
+        QVERIFY(app.visible<TensorPage>().isVisible());
+    }
+
+    void theTreeFiltersAndSorts() {
+        Driver app;
+        app.open(sample("model.mpk"));
+        const QAbstractItemModelTester tester(app.visible<QTreeView>("moduleTree").model());
+        app.clickRow({"classifier", "bias"});
+        const QStringList unfiltered = app.rows();
+
+        app.type("treeFilter", "BIAS blocks.0");
+        QCOMPARE(app.rows().size(), 4);
+        QCOMPARE(app.rows().back(), "bias | 8 | f32 | 8 | <0.1%");
+        QVERIFY(treeFooter(app).startsWith("1 of 16 tensors"));
+        app.type("treeFilter", "linear");
+        QVERIFY(treeFooter(app).startsWith("4 of 16 tensors"));
+        app.type("treeFilter", "no such thing");
+        QVERIFY(app.rows().empty() && treeFooter(app).startsWith("Nothing matches"));
+        app.type("treeFilter", "");
+        QCOMPARE(app.rows(), unfiltered);
+        QCOMPARE(app.visible<QTreeView>("moduleTree").currentIndex().data(), "bias");
+
+        for (const char* first : {"hidden", "activation", "blocks"}) {
+            clickHeader(app, OutlineColumn::Count);
+            QCOMPARE(app.rows().front().section(' ', 0, 0), first);
+        }
+        app.run("expandAll");
+        QVERIFY(app.rows().filter("stride").empty());
+        app.run("showStateless");
+        QVERIFY(!app.rows().filter("stride").empty());
+    }
+
+    void longListsAreSplitIntoRanges() {
+        Driver app;
+        std::vector<std::pair<std::string, Tensor>> tensors(1200);
+        for (std::size_t index = 0; index < tensors.size(); ++index)
+            tensors[index] = {"t" + std::to_string(index), counting({2})};
+        save(modelOf(tensors), app.folder / "many.safetensors");
+        app.open(app.folder / "many.safetensors");
+        clickHeader(app, OutlineColumn::Name);
+        QCOMPARE(app.rows().size(), 3);
+        QVERIFY(app.rows().back().startsWith("t1000 … t1199 | 200 tensors"));
+        app.document().select({"t777"});
+        const QModelIndex current = app.visible<QTreeView>("moduleTree").currentIndex();
+        QCOMPARE(current.data(), "t777");
+        QCOMPARE(current.parent().data(), "t500 … t999");
+    }
+
+    void scalarsShowTheirValues() {
+        Driver app;
+        app.open(fixture("burn/0.21/state-full.mpk"));
+        int scalars = 0;
+        for (const Child& field : app.document().snapshot()->tree->children) {
+            if (!field.node->scalar)
+                continue;
+            QVERIFY(app.rows().contains(displayText(field.name + " | " + formatScalar(*field.node->scalar))));
+            ++scalars;
+        }
+        QVERIFY(scalars > 3);
+    }
+
+    void aFindingLeadsToItsCell() {
+        Driver app;
+        const std::string name = "<b>a&b";
+        save(modelOf({{name + ".weight", tensorOf(DType::F32, {2, 3}, {1, 2, 3, 4, NAN, 6})}}),
+             app.folder / "sick.safetensors");
+        app.open(app.folder / "sick.safetensors");
+        QVERIFY_CONTAINS(app.visible<MessageList>("findings").text().toStdString(), name + ".weight: ");
+        app.click("Show");
+        QVERIFY((app.document().selection() == Selection{name + ".weight", 4}));
+        QCOMPARE(app.visible<FactList>("cell").text(), "Cell\t[1, 1]\nValue\tNaN\n");
+        QCOMPARE(app.visible<FactList>("statistics").value("NaN"), "1  (16.7%)");
+        for (const QLabel* label : app.window.findChildren<QLabel*>())
+            QVERIFY(label->textFormat() == Qt::PlainText || !label->text().contains("<b>"));
+    }
+
+    void aBadFileShowsItsErrorAndCanBeTriedAgain_data() {
+        const QByteArray whole = QByteArray::fromStdString(readFile(sample("model.mpk")));
+        QTest::addColumn<QByteArray>("bytes");
+        QTest::addColumn<QString>("said");
+        QTest::newRow("missing") << QByteArray() << "bad.mpk: ";
+        QTest::newRow("cut") << whole.left(whole.size() / 2) << "ends at";
+        QTest::newRow("foreign") << QByteArray("version https://git-lfs.github.com/spec/v1\n") << "git lfs pull";
+    }
+    void aBadFileShowsItsErrorAndCanBeTriedAgain() {
+        QFETCH(QByteArray, bytes);
+        QFETCH(QString, said);
+        Driver app;
+        if (!bytes.isNull())
+            app.folder.write("bad.mpk", bytes.toStdString());
+        app.window.compare({sample("model.mpk")}, {app.folder / "bad.mpk"});
+        Driver::settle();
+        QVERIFY_CONTAINS(app.banner(), said.toStdString());
+        app.open(app.folder / "bad.mpk");
+        QVERIFY_CONTAINS(app.banner(), said.toStdString());
+        QVERIFY(!app.window.commands()["export"]->isEnabled());
+
+        app.folder.write("bad.mpk", readFile(sample("model.mpk")));
+        app.click("Try Again");
+        QCOMPARE(app.banner(), "");
+        QCOMPARE(app.document().summary().totals.tensors, 16);
+    }
+
+    void aFailedReloadKeepsWhatWasLoaded() {
+        Driver app;
+        app.open(app.folder.write("model.mpk", readFile(sample("model.mpk"))));
+        std::filesystem::remove(app.folder / "model.mpk");
+        app.run("reload");
+        QVERIFY_CONTAINS(app.banner(), "model.mpk: ");
+        QVERIFY(app.rows().contains("dropout | no state"));
+    }
+
+    void aFolderOfShardsOpensAsOneModel() {
+        Driver app;
+        std::filesystem::create_directory(app.folder / "sharded");
+        save(*test::open(sample("model.mpk")), app.folder / "sharded/model.safetensors", {.shardSize = 10'000});
+        app.drop({app.folder / "sharded"}, DropZone::Open);
+        QCOMPARE(app.window.windowTitle(), "sharded — Emberscope");
+        QCOMPARE(app.document().summary().totals.tensors, 16);
+    }
+
+    void thePaletteFindsAndRunsCommands() {
+        Driver app;
+        QTest::keyClick(&app.window, Qt::Key_K, Qt::ControlModifier);
+        auto* query = app.visible<CommandPalette>().findChild<QLineEdit*>();
+        QTest::keyClicks(query, "theme dark");
+        QTest::keyClick(query, Qt::Key_Return);
+        QVERIFY(colours().dark);
+        QVERIFY(app.window.commands()["themeDark"]->isChecked());
+    }
+
+    void everyControlHasAName() {
+        Driver app;
+        app.open(sample("model.mpk"));
+        for (const QWidget* widget : app.window.findChildren<QWidget*>()) {
+            const bool needsName = qobject_cast<const QTreeView*>(widget) || qobject_cast<const QLineEdit*>(widget);
+            QVERIFY2(!needsName || !widget->accessibleName().isEmpty(), qPrintable(widget->objectName()));
+        }
+    }
+
+    void settingsOfVersion1AreRestoredAndSaved() {
+        const TempFolder folder;
+        const QString file = fromPath(folder.write("window.ini", readFile(fixture("settings/version-1.ini"))));
+        MainWindow window(file);
+        window.resize(1400, 900);
+        window.show();
+        window.open(sample("model.mpk"));
+        Driver::settle();
+        QVERIFY(colours().dark);
+        QCOMPARE(window.currentWorkspace()->sizes().front(), 420);
+        QCOMPARE(window.currentWorkspace()->sizes().back(), 0);
+        window.commands()["resetLayout"]->trigger();
+        QVERIFY(window.currentWorkspace()->sizes().back() > 0);
+        window.close();
+
+        const Settings saved = Settings::load(file);
+        QCOMPARE(saved.recent,
+                 (QStringList{fromPath(sample("model.mpk")), "/models/first.mpk", "/models/second, with a comma.bpk"}));
+        QVERIFY(saved.theme == Theme::Dark && saved.panes.showsInspector && !saved.geometry.isEmpty());
+    }
+
+    void settingsOfANewerVersionAreLeftAlone() {
+        const TempFolder folder;
+        const std::string newer = "[General]\ntheme=dark\nversion=2\n";
+        const QString file = fromPath(folder.write("window.ini", newer));
+        QVERIFY(Settings::load(file).theme == Theme::System);
+        Settings().save(file);
+        QCOMPARE(readFile(toPath(file)), newer);
+    }
+
+    void theProgramRefusesHalfAComparison() {
+        QProcess process;
+        process.start(fromPath(program("emberscope")), {"--diff", "only.mpk"});
+        QVERIFY(process.waitForFinished());
+        QCOMPARE(process.exitCode(), 2);
+        QVERIFY_CONTAINS(process.readAllStandardError().toStdString(), "two files");
+    }
+};
+
+QTEST_MAIN(WindowTest)
+#include "window_test.moc"

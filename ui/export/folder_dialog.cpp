@@ -1,0 +1,147 @@
+#include "ui/export/folder_dialog.h"
+
+#include "core/base/text.h"
+#include "ui/common/file_dialogs.h"
+#include "ui/common/job_bar.h"
+#include "ui/common/message_list.h"
+#include "ui/common/text.h"
+#include "ui/common/theme.h"
+#include "ui/common/widgets.h"
+#include "ui/export/export_form.h"
+
+#include <QBoxLayout>
+#include <QCheckBox>
+#include <QLineEdit>
+#include <QPushButton>
+
+namespace ember::ui {
+namespace {
+
+namespace fs = std::filesystem;
+using Status = ConvertedFile::Status;
+using Tone = Banner::Tone;
+
+Message reportOn(const ConvertedFile& file, const fs::path& from) {
+    Message message{.subject = displayText(file.source.lexically_relative(from).native())};
+    if (file.status != Status::Converted) {
+        Error reason = file.error;
+        if (reason.file == file.source)
+            reason.file.clear();
+        if (reason.code == ErrorCode::AlreadyExists && reason.remedy.find("--force") != std::string::npos)
+            reason.remedy = "Choose another folder, or allow replacing.";
+        const bool failed = file.status == Status::Failed;
+        message.tone = failed ? Tone::Error : Tone::Info;
+        message.text = (failed ? FolderDialog::tr("Failed: %1") : FolderDialog::tr("Skipped: %1"))
+                           .arg(adviceText(reason.message()));
+        return message;
+    }
+    constexpr std::size_t mostLosses = 4;
+    const bool warns = std::ranges::count(file.losses, Loss::Severity::Warning, &Loss::severity) > 0;
+    message.tone = warns ? Tone::Warning : Tone::Success;
+    message.text = FolderDialog::tr("Written as %1.").arg(fileNameOf(file.target));
+    for (const Loss& loss : std::span(file.losses).first(std::min(file.losses.size(), mostLosses)))
+        message.text += ' ' + adviceText(loss.message);
+    if (file.losses.size() > mostLosses)
+        message.text +=
+            FolderDialog::tr(" (And %1.)").arg(toQString(counted(file.losses.size() - mostLosses, "more remark")));
+    return message;
+}
+
+}  // namespace
+
+FolderDialog::FolderDialog(const fs::path& folder, QWidget* parent)
+    : QDialog(parent), m_form(new ExportForm(folder)), m_from(addFolderRow(tr("Fro&m"), "from")),
+      m_to(addFolderRow(tr("&Into"), "into")), m_replace(new QCheckBox(tr("Replace files that &exist"))),
+      m_banner(new Banner),
+      m_tally(paragraph(tr("Every model in and below the folder is converted, and reported here."))),
+      m_files(new MessageList(25)) {
+    setWindowTitle(tr("Convert a Folder"));
+    setAttribute(Qt::WA_DeleteOnClose);
+    m_tally->setObjectName("tally");
+    m_files->setObjectName("report");
+    m_form->setOptions({.format = "burnpack"});
+    m_from->setText(fromPath(folder));
+    m_to->setText(fromPath(folderForSaving(folder) / folder.filename()) + "-converted");
+
+    QPushButton* close = makeButton(tr("Close"), "close", ButtonLook::Plain, [this] { reject(); });
+    QPushButton* start = makeButton(tr("Convert"), "convert", ButtonLook::Primary, [this] { convert(); });
+    start->setDefault(true);
+    const auto enable = [this, close, start] {
+        const bool idle = !m_job.isRunning();
+        for (QWidget* widget : std::initializer_list<QWidget*>{m_form, m_replace, close})
+            widget->setEnabled(idle);
+        start->setEnabled(idle && !m_from->text().trimmed().isEmpty() && !m_to->text().trimmed().isEmpty());
+    };
+    connect(&m_job, &JobRunner::runningChanged, this, enable);
+    connect(m_from, &QLineEdit::textChanged, this, enable);
+    connect(m_to, &QLineEdit::textChanged, this, enable);
+
+    auto* buttons = new QHBoxLayout;
+    buttons->addWidget(m_replace);
+    buttons->addWidget(new JobBar(m_job), 100);
+    buttons->addStretch(1);
+    buttons->addWidget(close);
+    buttons->addWidget(start);
+    QVBoxLayout* column = makeColumn(this, 5, 4);
+    column->addWidget(m_form);
+    column->addWidget(m_banner);
+    column->addWidget(makeScrollingCard({m_tally, m_files}), 1);
+    column->addLayout(buttons);
+    resize(space(180), space(170));
+}
+
+QLineEdit* FolderDialog::addFolderRow(const QString& label, const char* name) {
+    return m_form->addPathRow(label, name, [this, name] {
+        auto* edit = findChild<QLineEdit*>(name);
+        chooseFolder(this, windowTitle(), typedPath(edit->text()),
+                     [edit](const fs::path& chosen) { edit->setText(fromPath(chosen)); });
+    });
+}
+
+void FolderDialog::convert() {
+    const fs::path from = typedPath(m_from->text());
+    m_banner->hide();
+    m_tally->setText(tr("Converting…"));
+    m_files->setMessages({});
+    m_job.start(
+        [from, to = from.parent_path() / typedPath(m_to->text()), extension = m_form->extension(),
+         options = m_form->options(), replace = m_replace->isChecked() ? Replace::Yes : Replace::No](
+            Progress& progress) { return orThrow(convertFolder(from, to, extension, options, replace, progress)); },
+        [this, from](Result<std::vector<ConvertedFile>> files) {
+            if (files) {
+                report(std::move(*files), from);
+                return;
+            }
+            m_tally->setText(tr("Nothing was converted."));
+            m_banner->showError(files.error());
+        });
+}
+
+void FolderDialog::report(std::vector<ConvertedFile> files, const fs::path& from) {
+    const auto countOf = [&files](Status status) { return std::ranges::count(files, status, &ConvertedFile::status); };
+    const auto hasCode = [&files](ErrorCode code) {
+        return std::ranges::any_of(files, [code](const ConvertedFile& file) { return file.error.code == code; });
+    };
+    QString tally = tr("%1 converted, %2 failed, %3 skipped.")
+                        .arg(countOf(Status::Converted))
+                        .arg(countOf(Status::Failed))
+                        .arg(countOf(Status::Skipped));
+    if (hasCode(ErrorCode::Cancelled))
+        tally += tr(" It was cancelled, and the remaining files were not tried.");
+    m_tally->setText(tally);
+
+    for (const Status first : {Status::Converted, Status::Failed})
+        std::ranges::stable_partition(files, [first](const ConvertedFile& file) { return file.status == first; });
+    const std::size_t count = files.size();
+    m_files->setMessages(count,
+                         [files = std::move(files), from](std::size_t index) { return reportOn(files[index], from); });
+}
+
+void FolderDialog::reject() {
+    if (m_job.isRunning())
+        m_job.cancel();
+    else
+        QDialog::reject();
+}
+
+}  // namespace ember::ui

@@ -1,0 +1,107 @@
+#include "ui/inspector/facts.h"
+
+#include "core/base/text.h"
+#include "core/model/summary.h"
+#include "ui/common/text.h"
+
+#include <cmath>
+
+namespace ember::ui {
+namespace {
+
+QString tr(const char* text) {
+    return FactList::tr(text);
+}
+
+QString markedIf(bool guessed, std::string_view text) {
+    return guessed ? tr("%1 (guessed)").arg(displayText(text)) : displayText(text);
+}
+
+FactList::Fact pathFact(const std::string& path, const Model& model) {
+    return {tr("Path"), markedIf(model.namesGuessed, path), toQString(path)};
+}
+
+FactList::Fact sizeFact(std::uint64_t bytes) {
+    return {tr("Size"), toQString(formatBytes(bytes)), toQString(counted(bytes, "byte"))};
+}
+
+FactList::Fact numberFact(const QString& name, double value) {
+    if (std::isnan(value))
+        return {name, "–"};
+    return {name, toQString(formatNumber(value)), toQString(formatExact(value))};
+}
+
+FactList::Fact countFact(const QString& name, std::uint64_t count, std::uint64_t all) {
+    const QString exact = toQString(formatExactCount(count));
+    if (count == 0)
+        return {name, exact};
+    return {name, exact + "  (" + formatShare(static_cast<double>(count) / static_cast<double>(all)) + ")", exact};
+}
+
+}  // namespace
+
+Facts factsOf(const ParamEntry& entry, const Model& model) {
+    const Tensor& tensor = entry.tensor();
+    QStringList containers;
+    for (const PathStep& step : entry.steps)
+        containers << tr("%1 in %2").arg(displayText(step.name), markedIf(step.containerGuessed, step.container));
+    const bool isBare = entry.node->kind == NodeKind::Tensor;
+    return {pathFact(entry.path, model),
+            {tr("Containers"), containers.join('\n')},
+            {tr("Id"), entry.id() ? displayText(entry.id()->text()) : QString()},
+            {tr("Kind"), (isBare ? tr("%1 tensor") : tr("%1 param")).arg(toQString(nameOf(entry.kind())))},
+            {tr("Dtype"), markedIf(entry.node->dtypeGuessed, tensor.typeName())},
+            {tr("Encoding"), tensor.encoding() ? displayText(tensor.encoding()->description) : QString()},
+            {tr("Shape"), toQString(formatShape(tensor.shape()))},
+            {tr("Values"), toQString(formatExactCount(tensor.elementCount()))},
+            sizeFact(tensor.storedSize())};
+}
+
+Facts factsOf(const Node& node, const std::string& path, const Model& model) {
+    Facts facts{pathFact(path, model), {tr("Kind"), toQString(nameOf(node.kind))}};
+    if (const std::optional<ModuleType> type = recogniseModule(node, model.layout)) {
+        facts.push_back({tr("Type"), markedIf(type->guessed, type->label())});
+        facts.push_back({tr("Also fits"), displayText(join(type->alternatives, ", "))});
+    }
+    if (const Totals totals = totalsOf(node); totals.tensors > 0) {
+        facts.push_back({tr("Tensors"), toQString(formatExactCount(totals.tensors))});
+        facts.push_back({tr("Values"), toQString(formatExactCount(totals.elements))});
+        facts.push_back(sizeFact(totals.bytes));
+    } else if (node.kind == NodeKind::None) {
+        facts.push_back(
+            {tr("Value"), tr("Nothing is stored: a constant, a layer without weights or an absent option.")});
+    } else {
+        facts.push_back({tr("Value"), displayText(formatValue(node))});
+    }
+    std::vector<std::string> stateless;
+    for (const Child& child : node.children) {
+        if (child.node->kind == NodeKind::None || child.node->kind == NodeKind::Unit)
+            stateless.push_back(child.name);
+    }
+    constexpr std::size_t mostNamed = 16;
+    if (!node.isList() && !stateless.empty())
+        facts.push_back({tr("No state"), displayText(listSome(stateless, mostNamed))});
+    return facts;
+}
+
+Facts factsOf(const Statistics& statistics) {
+    return {numberFact(tr("Minimum"), statistics.min),
+            numberFact(tr("Maximum"), statistics.max),
+            numberFact(tr("Mean"), statistics.mean),
+            numberFact(tr("Std"), statistics.std),
+            numberFact(tr("L2 norm"), statistics.norm),
+            countFact(tr("Zeros"), statistics.zeros, statistics.count()),
+            countFact(tr("NaN"), statistics.nan, statistics.count()),
+            countFact(tr("Infinite"), statistics.inf, statistics.count())};
+}
+
+Facts factsOfCell(const Tensor& tensor, std::uint64_t position) {
+    Facts facts{{tr("Cell"), toQString(formatIndex(indexAt(tensor.shape(), position)))},
+                {tr("Value"), toQString(tensor.elementText(position))}};
+    if (tensor.encoding() && tensor.encoding()->codes)
+        facts.push_back({tr("Stored as"), toQString(tensor.encoding()->codes->elementText(position))});
+    tensor.verifyUnchanged();
+    return facts;
+}
+
+}  // namespace ember::ui

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "ui/common/document.h"
+#include "ui/common/widgets.h"
+
+namespace ember::ui {
+
+class ElidedLabel;
+class MessageList;
+class TensorPreview;
+
+/// All that is known of the selected node. For a tensor, that includes its statistics and a picture.
+class Inspector : public QWidget {
+    Q_OBJECT
+public:
+    explicit Inspector(Document& document, QWidget* parent = nullptr);
+    ~Inspector() override;
+
+signals:
+    void viewerRequested();
+    void reloadRequested();
+
+protected:
+    void showEvent(QShowEvent* event) override;
+
+private:
+    void refresh();
+    void showTensor(const ParamEntry& entry);
+    void measure(const Tensor& tensor);
+    void showNode();
+    void showCell(const ParamEntry* entry);
+    void showFailure(const Error& error);
+
+    Document& m_document;
+    JobRunner m_jobs;
+    JobRunner m_cellJob;
+    NodePtr m_shown;
+    std::string m_shownPath;
+
+    QWidget* m_hint = nullptr;
+    QWidget* m_details;
+    QWidget* m_values;
+    ElidedLabel* m_title;
+    QLabel* m_subtitle;
+    MessageList* m_problem;
+    FactList* m_facts;
+    FactList* m_cell;
+    FactList* m_statistics;
+    TensorPreview* m_preview;
+};
+
+}  // namespace ember::ui

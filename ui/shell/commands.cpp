@@ -1,0 +1,41 @@
+#include "ui/shell/commands.h"
+
+#include "ui/common/theme.h"
+
+#include <QMenu>
+
+namespace ember::ui {
+
+QAction* Commands::add(QMenu& menu, Command command) {
+    auto* action = new QAction(command.text, this);
+    action->setObjectName(command.id);
+    action->setShortcut(command.keys);
+    action->setCheckable(command.isChecked != nullptr);
+    action->setIconVisibleInMenu(!action->isCheckable());
+    if (command.icon)
+        action->setIcon(icon(command.icon));
+    if (!command.keys.isEmpty())
+        action->setToolTip(action->toolTip() + " (" + command.keys.toString(QKeySequence::NativeText) + ")");
+    connect(action, &QAction::triggered, this, [this, run = command.run] {
+        run();
+        refresh();
+    });
+    menu.addAction(action);
+    m_commands.emplace_back(action, std::move(command));
+    return action;
+}
+
+QAction* Commands::operator[](const char* id) const {
+    return findChild<QAction*>(id);
+}
+
+void Commands::refresh() {
+    for (const auto& [action, command] : m_commands) {
+        if (command.isEnabled)
+            action->setEnabled(command.isEnabled());
+        if (command.isChecked)
+            action->setChecked(command.isChecked());
+    }
+}
+
+}  // namespace ember::ui

@@ -1,0 +1,317 @@
+#include "ui/shell/main_window.h"
+
+#include "core/formats/registry.h"
+#include "ui/common/banner.h"
+#include "ui/common/text.h"
+#include "ui/shell/comparison_tab.h"
+#include "ui/shell/drop_zones.h"
+#include "ui/shell/model_tab.h"
+#include "ui/shell/welcome_page.h"
+#include "ui/shell/workspace.h"
+#include "ui/tree/module_tree.h"
+
+#include <QDragEnterEvent>
+#include <QMimeData>
+#include <QScreen>
+#include <QStackedWidget>
+#include <QTabBar>
+
+namespace ember::ui {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::mutex settingsMutex;
+
+/// Absolute, and with no slash at the end, so that one file has one name.
+fs::path tidied(const fs::path& path) {
+    std::error_code ignored;
+    fs::path tidy = fs::absolute(path, ignored);
+    // Only the folder is resolved: a link keeps its own name, which may be the one that tells the format.
+    if (const fs::path real = fs::weakly_canonical(tidy.parent_path(), ignored); !real.empty())
+        tidy = (real / tidy.filename()).lexically_normal();
+    return tidy.has_filename() ? tidy : tidy.parent_path();
+}
+
+bool isFolderOfCheckpoints(const fs::path& path) {
+    const auto holdsOneModel = [&path](const auto& format) {
+        return !attempt([&] { return format->entryPointOf(path).empty(); }).value_or(false);
+    };
+    std::error_code ignored;
+    return fs::is_directory(path, ignored) && std::ranges::none_of(allFormats(), holdsOneModel);
+}
+
+std::vector<fs::path> localFilesOf(const QDropEvent& event) {
+    std::vector<fs::path> files;
+    for (const QUrl& url : event.mimeData()->urls()) {
+        if (url.isLocalFile())
+            files.push_back(toPath(url.toLocalFile()));
+    }
+    return files;
+}
+
+/// Accepting a move would tell a file manager to delete its original.
+void acceptAsCopy(QDropEvent& event) {
+    event.setDropAction(Qt::CopyAction);
+    event.accept();
+}
+
+}  // namespace
+
+MainWindow::MainWindow(QString settingsFile)
+    : m_settingsFile(std::move(settingsFile)), m_settings(Settings::load(m_settingsFile)) {
+    applyTheme(m_settings.theme);
+    setWindowIcon(icon("emberscope"));
+    setAcceptDrops(true);
+    setContextMenuPolicy(Qt::NoContextMenu);
+
+    m_tabBar = new QTabBar;
+    m_tabBar->setObjectName("files");
+    m_tabBar->setAccessibleName(tr("Open files"));
+    m_tabBar->setTabsClosable(true);
+    m_tabBar->setMovable(true);
+    m_tabBar->setExpanding(false);
+    m_tabBar->setElideMode(Qt::ElideMiddle);
+    m_tabBar->setContextMenuPolicy(Qt::CustomContextMenu);
+    m_tabBar->installEventFilter(this);
+    makeMenus();
+    makeToolBar();
+
+    m_welcome = new WelcomePage(m_commands);
+    m_pages = new QStackedWidget;
+    m_pages->addWidget(m_welcome);
+    setCentralWidget(m_pages);
+    m_dropZones = new DropZones(this);
+
+    connect(m_welcome, &WelcomePage::recentChosen, this, &MainWindow::open);
+    connect(m_tabBar, &QTabBar::currentChanged, this, &MainWindow::refresh);
+    connect(m_tabBar, &QTabBar::tabCloseRequested, this, [this](int index) { closeTab(tabAt(index)); });
+    connect(m_tabBar, &QWidget::customContextMenuRequested, this, &MainWindow::showTabMenu);
+
+    if (!restoreGeometry(m_settings.geometry))
+        resize(QSize(space(360), space(225)).boundedTo(screen()->availableSize() * 0.95));
+    showRecent();
+    refresh();
+    m_welcome->setFocus();
+}
+
+MainWindow::~MainWindow() {
+    // Left to QWidget, the tabs would outlive the members that their signals reach.
+    for (const Tab* tab : tabs())
+        tab->disconnect(this);
+    m_tabBar->disconnect(this);
+    delete m_pages;
+}
+
+Tab* MainWindow::open(const fs::path& path) {
+    const fs::path tidy = tidied(path);
+    for (Tab* tab : tabs()) {
+        if (tab->path() != tidy)
+            continue;
+        m_tabBar->setCurrentIndex(indexOf(tab));
+        if (auto* model = qobject_cast<ModelTab*>(tab))
+            model->reopen();
+        return tab;
+    }
+    if (isFolderOfCheckpoints(tidy)) {
+        addTab(new TimelineTab(tidy));
+        addRecent(tidy);
+    } else {
+        auto* tab = new ModelTab(tidy, openModels());
+        connect(tab, &ModelTab::opened, this, [this, tab] { adopt(*tab); });
+        addTab(tab);
+    }
+    return currentTab();
+}
+
+void MainWindow::compare(const ModelSource& a, const ModelSource& b) {
+    addTab(new ComparisonTab({tidied(a.path), a.model, a.options}, {tidied(b.path), b.model, b.options}));
+}
+
+void MainWindow::openSample() {
+    const fs::path folder = sampleFolder();
+    Banner& banner = open((folder.empty() ? "samples/fashion-mnist" : folder) / "model.mpk")->banner();
+    banner.showMessage(Banner::Tone::Info, tr("This sample is a small network that Burn trained on Fashion-MNIST."));
+    banner.addButton(tr("Compare with Epoch 1"),
+                     [this, folder] { compare({folder / "checkpoint/model-1.mpk"}, {folder / "model.mpk"}); });
+    banner.addButton(tr("Show the Training Run"), [this, folder] { open(folder); });
+}
+
+void MainWindow::addTab(Tab* tab) {
+    connect(tab, &Tab::changed, this, &MainWindow::refresh);
+    connect(tab, &Tab::openRequested, this, &MainWindow::open);
+    connect(tab, &Tab::compareRequested, this, &MainWindow::compare);
+    connect(tab, &Tab::closeRequested, this, [this, tab] { closeTab(tab); });
+    m_pages->addWidget(tab);
+    {
+        const QSignalBlocker quiet(m_tabBar);
+        const int index = m_tabBar->addTab(icon(tab->iconName()), QString());
+        m_tabBar->setTabData(index, QVariant::fromValue(tab));
+        m_tabBar->setCurrentIndex(index);
+    }
+    refresh();
+}
+
+void MainWindow::adopt(ModelTab& tab) {
+    Workspace& workspace = *tab.workspace();
+    workspace.arrange(m_settings.panes);
+    connect(&workspace, &Workspace::panesChanged, this, [this](const Panes& panes) {
+        m_settings.panes = panes;
+        arrangePanes();
+    });
+    connect(&workspace.tree(), &ModuleTree::contextMenuRequested, this, &MainWindow::showTreeMenu);
+    addRecent(tab.path());
+}
+
+void MainWindow::closeTab(Tab* tab) {
+    const int index = indexOf(tab);
+    if (index < 0)
+        return;
+    m_tabBar->removeTab(index);
+    refresh();
+    m_pages->removeWidget(tab);
+    tab->deleteLater();
+}
+
+std::vector<Tab*> MainWindow::tabs() const {
+    std::vector<Tab*> all(m_tabBar->count());
+    for (int index = 0; index < m_tabBar->count(); ++index)
+        all[index] = tabAt(index);
+    return all;
+}
+
+std::vector<ModelSource> MainWindow::openModels() const {
+    std::vector<ModelSource> models;
+    for (Tab* tab : tabs()) {
+        if (const auto* model = qobject_cast<ModelTab*>(tab); model && model->workspace())
+            models.insert(tab == currentTab() ? models.begin() : models.end(), model->source());
+    }
+    return models;
+}
+
+Tab* MainWindow::tabAt(int index) const {
+    return m_tabBar->tabData(index).value<Tab*>();
+}
+
+int MainWindow::indexOf(const Tab* tab) const {
+    for (int index = 0; index < m_tabBar->count(); ++index) {
+        if (tabAt(index) == tab)
+            return index;
+    }
+    return -1;
+}
+
+Tab* MainWindow::currentTab() const {
+    return tabAt(m_tabBar->currentIndex());
+}
+
+ModelTab* MainWindow::currentModel() const {
+    auto* tab = qobject_cast<ModelTab*>(currentTab());
+    return tab && tab->workspace() ? tab : nullptr;
+}
+
+Workspace* MainWindow::currentWorkspace() const {
+    return currentModel() ? currentModel()->workspace() : nullptr;
+}
+
+void MainWindow::stepTab(int steps) {
+    m_tabBar->setCurrentIndex((m_tabBar->currentIndex() + steps + m_tabBar->count()) % m_tabBar->count());
+}
+
+void MainWindow::refresh() {
+    for (int index = 0; index < m_tabBar->count(); ++index) {
+        const Tab& tab = *tabAt(index);
+        if (const QString text = withoutMnemonics(tab.title()); text != m_tabBar->tabText(index))
+            m_tabBar->setTabText(index, text);
+        m_tabBar->setTabToolTip(index,
+                                plainToolTip(tab.path().empty() ? tab.title() : displayText(tab.path().native())));
+    }
+    Tab* tab = currentTab();
+    m_pages->setCurrentWidget(tab ? static_cast<QWidget*>(tab) : m_welcome);
+    // Qt takes "[*]" for the place of a modified marker, unless it is doubled.
+    setWindowTitle(tab ? tab->title().replace("[*]", "[*][*]") + " — Emberscope" : "Emberscope");
+    m_commands.refresh();
+}
+
+void MainWindow::arrangePanes() {
+    for (Workspace* workspace : m_pages->findChildren<Workspace*>())
+        workspace->arrange(m_settings.panes);
+}
+
+void MainWindow::addRecent(const fs::path& path) {
+    m_settings.addRecent(fromPath(path));
+    showRecent();
+    saveSettings();
+}
+
+void MainWindow::saveSettings() {
+    // Off the UI thread, since a save waits for the disk. One that has been overtaken must not write.
+    m_saving.start(
+        [settings = m_settings, file = m_settingsFile](Progress& progress) {
+            const std::lock_guard lock(settingsMutex);
+            progress.checkCancelled();
+            settings.save(file);
+        },
+        [](const Result<>&) {});
+}
+
+fs::path MainWindow::nearby() const {
+    const Tab* tab = currentTab();
+    return tab && !tab->path().empty() ? tab->path() : toPath(m_settings.recent.value(0));
+}
+
+void MainWindow::closeEvent(QCloseEvent* event) {
+    m_settings.geometry = saveGeometry();
+    m_saving.abandon();
+    const std::lock_guard lock(settingsMutex);
+    m_settings.save(m_settingsFile);
+    event->accept();
+}
+
+void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
+    const std::vector<fs::path> files = localFilesOf(*event);
+    if (files.empty())
+        return;
+    if (currentModel())
+        m_dropZones->offer(tr("with %1").arg(currentModel()->title()));
+    else
+        m_dropZones->offer(files.size() == 2 ? tr("these two with each other") : QString());
+    dragMoveEvent(event);
+}
+
+void MainWindow::dragMoveEvent(QDragMoveEvent* event) {
+    m_dropZones->hover(event->position().toPoint());
+    acceptAsCopy(*event);
+}
+
+void MainWindow::dragLeaveEvent(QDragLeaveEvent* /*event*/) {
+    m_dropZones->hide();
+}
+
+void MainWindow::dropEvent(QDropEvent* event) {
+    m_dropZones->hide();
+    const std::vector<fs::path> files = localFilesOf(*event);
+    const ModelTab* model = currentModel();
+    const bool compares = m_dropZones->zoneAt(event->position().toPoint()) == DropZone::Compare;
+    if (compares && !model && files.size() == 2) {
+        compare({files[0]}, {files[1]});
+    } else {
+        for (const fs::path& file : files) {
+            if (compares && model)
+                compare(model->source(), {file});
+            else
+                open(file);
+        }
+    }
+    acceptAsCopy(*event);
+}
+
+bool MainWindow::eventFilter(QObject* watched, QEvent* event) {
+    if (watched == m_tabBar && event->type() == QEvent::MouseButtonRelease) {
+        if (const auto* click = static_cast<QMouseEvent*>(event); click->button() == Qt::MiddleButton)
+            closeTab(tabAt(m_tabBar->tabAt(click->position().toPoint())));
+    }
+    return QMainWindow::eventFilter(watched, event);
+}
+
+}  // namespace ember::ui

@@ -1,0 +1,215 @@
+#include "ui/shell/model_tab.h"
+
+#include "core/base/text.h"
+#include "core/formats/burn/template.h"
+#include "core/formats/tensor_export.h"
+#include "ui/common/file_dialogs.h"
+#include "ui/common/text.h"
+#include "ui/export/export_dialog.h"
+#include "ui/export/load_check_dialog.h"
+#include "ui/shell/opening.h"
+#include "ui/shell/workspace.h"
+
+namespace ember::ui {
+namespace {
+
+namespace fs = std::filesystem;
+using Tone = Banner::Tone;
+
+fs::file_time_type modificationTimeOf(const fs::path& file) {
+    std::error_code ignored;
+    return fs::last_write_time(file, ignored);
+}
+
+/// A tensor's name comes from the file, so it must not be able to pick a folder.
+std::string fileStemFor(std::string path) {
+    constexpr std::size_t longest = 120;
+    const auto isUnsafe = [](unsigned char letter) { return !std::isalnum(letter) && letter != '.' && letter != '-'; };
+    std::ranges::replace_if(path, isUnsafe, '_');
+    return path.empty() ? "tensor" : path.substr(0, longest);
+}
+
+}  // namespace
+
+ModelTab::ModelTab(fs::path file, std::vector<ModelSource> others) : m_file(std::move(file)) {
+    showProgressOf(m_writing);
+    load({}, std::move(others));
+}
+
+QString ModelTab::title() const {
+    return fileNameOf(m_file);
+}
+
+Document* ModelTab::document() const {
+    return m_workspace ? &m_workspace->document() : nullptr;
+}
+
+ModelSource ModelTab::source() const {
+    return {m_file, m_workspace ? document()->snapshot() : nullptr, m_options};
+}
+
+void ModelTab::reopen() {
+    if (!loading().isRunning() && (!m_workspace || modificationTimeOf(m_file) != m_modified))
+        reload();
+}
+
+void ModelTab::reload() {
+    load(m_options, m_namedAfter.empty() ? std::vector<ModelSource>() : std::vector<ModelSource>{{m_namedAfter}});
+}
+
+void ModelTab::load(const OpenOptions& options, std::vector<ModelSource> models) {
+    m_modified = modificationTimeOf(m_file);
+    m_searching.abandon();
+    banner().hide();
+    loading().start([source = ModelSource{m_file, nullptr, options},
+                     models = std::move(models)](Progress& progress) { return openForTab(source, models, progress); },
+                    [this, options](Result<Opening> opening) {
+                        if (!opening) {
+                            showFailure(opening.error(), options);
+                            return;
+                        }
+                        m_options = options;
+                        present(std::move(*opening));
+                    });
+}
+
+void ModelTab::showFailure(const Error& error, const OpenOptions& options) {
+    if (error.code != ErrorCode::NeedsTemplate && options.templateFile == m_options.templateFile) {
+        showLoadError(error, m_file);
+        return;
+    }
+    banner().showError(error);
+    banner().addButton(tr("Choose Template…"), [this] {
+        banner().show();
+        askForTemplate();
+    });
+}
+
+void ModelTab::present(Opening opening) {
+    if (m_workspace) {
+        document()->setContents(std::move(opening.contents));
+    } else {
+        m_workspace = new Workspace(std::move(opening.contents));
+        connect(m_workspace, &Workspace::reloadRequested, this, &ModelTab::reload);
+        connect(document(), &Document::selectionChanged, this, &Tab::changed);
+        setPage(m_workspace);
+        emit opened();
+        emit changed();
+    }
+
+    m_namedAfter = opening.namedAfter;
+    if (opening.isOptimizer) {
+        explainOptimizer(opening.namedAfter);
+    } else if (document()->snapshot()->namesGuessed) {
+        offerTemplates();
+    } else if (!m_options.templateFile.empty()) {
+        banner().showMessage(Tone::Success, tr("The names come from %1.").arg(fileNameOf(m_options.templateFile)));
+    } else if (const fs::path& optimizer = opening.optimizerBeside; !optimizer.empty()) {
+        banner().showMessage(Tone::Info, tr("The optimizer state of this checkpoint lies beside it."));
+        banner().addButton(tr("Open %1").arg(fileNameOf(optimizer)),
+                           [this, optimizer] { emit openRequested(optimizer); });
+    }
+}
+
+void ModelTab::explainOptimizer(const fs::path& namedAfter) {
+    if (!namedAfter.empty()) {
+        banner().showMessage(Tone::Info,
+                             tr("Optimizer state, under the parameter names of %1.").arg(fileNameOf(namedAfter)),
+                             tr("The file itself has only param ids, and they were matched."));
+        return;
+    }
+    banner().showMessage(Tone::Info, tr("Optimizer state, under its param ids."),
+                         tr("No model that was tried has these ids. The one that it trained gives them names."));
+    banner().addButton(tr("Choose Its Model…"), [this] {
+        banner().show();
+        chooseModel(this, tr("Choose the model that %1 belongs to").arg(title()), m_file,
+                    [this](const fs::path& model) { load(m_options, {{model}}); });
+    });
+}
+
+void ModelTab::offerTemplates() {
+    const auto offer = [this](const std::vector<fs::path>& fitting) {
+        constexpr std::size_t mostButtons = 2;
+        banner().showMessage(Tone::Warning, tr("This file stores no names, so the ones shown are guesses."),
+                             fitting.empty()
+                                 ? tr("A named file of the same model, or its Rust source, gives the real ones.")
+                                 : tr("A file beside it fits as a template, and gives the real ones."));
+        for (const fs::path& file : std::span(fitting).first(std::min(fitting.size(), mostButtons)))
+            banner().addButton(tr("Use %1").arg(fileNameOf(file)), [this, file] { load({file}, {}); });
+        banner().addButton(tr("Choose Template…"), [this] {
+            banner().show();
+            askForTemplate();
+        });
+    };
+    offer({});
+    m_searching.start([file = m_file](Progress& progress) { return burn::suggestTemplates(file, progress); },
+                      [this, offer, offered = banner().text()](const Result<std::vector<fs::path>>& fitting) {
+                          if (fitting && !banner().isHidden() && banner().text() == offered)
+                              offer(*fitting);
+                      });
+}
+
+bool ModelTab::takesTemplate() const {
+    return m_workspace && document()->snapshot()->origin.format.starts_with("burn-");
+}
+
+void ModelTab::askForTemplate() {
+    chooseTemplate(this, m_file, [this](const fs::path& file) { load({file}, {}); });
+}
+
+void ModelTab::showExport(ExportOptions options, const std::string& extension) {
+    if (options.templateFile.empty())
+        options.templateFile = m_options.templateFile;
+    auto* dialog = new ExportDialog(document()->contents(), std::move(options), extension, this);
+    connect(dialog, &ExportDialog::exported, this, [this](const Exported& written) {
+        reportWritten(written.file, written.size, written.losses);
+        banner().addButton(tr("Open"), [this, file = written.file] { emit openRequested(file); });
+        banner().addButton(tr("Compare"), [this, file = written.file] { emit compareRequested(source(), {file}); });
+    });
+    dialog->open();
+}
+
+void ModelTab::checkAgainst() {
+    chooseModel(this, tr("Choose a file that does load"), m_file, [this](const fs::path& other) {
+        auto* dialog = new LoadCheckDialog(document()->snapshot(), other, this);
+        connect(dialog, &LoadCheckDialog::conversionRequested, this, &ModelTab::showExport);
+        dialog->open();
+    });
+}
+
+void ModelTab::exportSelectedTensor(const std::string& extension) {
+    const ParamEntry& entry = *document()->selectedTensor();
+    const auto write = [this, extension, name = entry.path, tensor = entry.tensor()](const fs::path& file) {
+        m_writing.start(
+            [name, tensor, file](Progress& progress) {
+                // The file dialog has asked about replacing.
+                std::vector<Loss> losses = orThrow(exportTensor(name, tensor, file, Replace::Yes, progress));
+                return Exported{file, fs::file_size(file), std::move(losses)};
+            },
+            [this, extension](const Result<Exported>& written) {
+                if (written) {
+                    reportWritten(written->file, written->size, written->losses);
+                    return;
+                }
+                banner().showError(written.error());
+                banner().addButton(tr("Try Again…"), [this, extension] {
+                    if (document()->selectedTensor())
+                        exportSelectedTensor(extension);
+                });
+            });
+    };
+    chooseTarget(this, tr("Export %1").arg(displayText(entry.path)),
+                 folderForSaving(m_file) / (fileStemFor(entry.path) + "." + extension), AskToReplace::Yes, write);
+}
+
+void ModelTab::reportWritten(const fs::path& file, std::uint64_t size, const std::vector<Loss>& losses) {
+    // The losses come with their warnings first.
+    const bool warns = !losses.empty() && losses.front().severity == Loss::Severity::Warning;
+    QString detail = losses.empty() ? QString() : messageOf(losses.front()).text;
+    if (losses.size() > 1)
+        detail += tr(" (And %1.)").arg(toQString(counted(losses.size() - 1, "more remark")));
+    banner().showMessage(warns ? Tone::Warning : Tone::Success,
+                         tr("Wrote %1 (%2).").arg(fileNameOf(file), toQString(formatBytes(size))), detail);
+}
+
+}  // namespace ember::ui

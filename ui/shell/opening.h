@@ -1,0 +1,19 @@
+#pragma once
+
+#include "ui/shell/tab.h"
+
+namespace ember::ui {
+
+/// A file that has been read for a tab, with what lies around it.
+struct Opening {
+    ContentsPtr contents;
+    bool isOptimizer = false;
+    std::filesystem::path namedAfter;       ///< The model whose parameter names an optimizer's state now has.
+    std::filesystem::path optimizerBeside;  ///< Of a model.
+};
+
+/// If the file is optimizer state, it takes the names of the first of `models`, or else of the models beside it,
+/// that has its ids.
+Opening openForTab(const ModelSource& source, std::vector<ModelSource> models, Progress& progress);
+
+}  // namespace ember::ui

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "core/formats/format.h"
+#include "ui/common/document.h"
+
+#include <QWidget>
+
+class QVBoxLayout;
+
+namespace ember::ui {
+
+class Banner;
+
+/// A model to show: one that is open already, or else a file to read.
+struct ModelSource {
+    std::filesystem::path path;
+    Snapshot model;
+    OpenOptions options;
+
+    Snapshot load(Progress& progress) const;
+};
+
+/// What one tab of the window holds: a banner, the progress of its loading, and then a page.
+class Tab : public QWidget {
+    Q_OBJECT
+public:
+    explicit Tab(QWidget* parent = nullptr);
+
+    virtual QString title() const = 0;
+    /// The file or folder that the tab shows; empty where it shows several.
+    virtual std::filesystem::path path() const { return {}; }
+    virtual const char* iconName() const = 0;
+    /// Reads the files again. The old page stays until that has worked.
+    virtual void reload() = 0;
+
+    Banner& banner() const { return *m_banner; }
+
+signals:
+    /// The title, or what the commands can do, is different.
+    void changed();
+    void openRequested(const std::filesystem::path& path);
+    void compareRequested(const ember::ui::ModelSource& a, const ember::ui::ModelSource& b);
+    void closeRequested();
+
+protected:
+    JobRunner& loading() { return m_loading; }
+    void showProgressOf(JobRunner& runner);
+    /// Takes the place of the page before.
+    void setPage(QWidget* page);
+    /// With the buttons that help after any failure to read `file`.
+    void showLoadError(const Error& error, const std::filesystem::path& file);
+
+private:
+    JobRunner m_loading;
+    Banner* m_banner;
+    QVBoxLayout* m_column;
+    QWidget* m_page;
+};
+
+}  // namespace ember::ui

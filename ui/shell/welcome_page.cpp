@@ -1,0 +1,139 @@
+#include "ui/shell/welcome_page.h"
+
+#include "core/formats/registry.h"
+#include "ui/common/text.h"
+#include "ui/common/theme.h"
+#include "ui/common/widgets.h"
+#include "ui/shell/commands.h"
+
+#include <QAction>
+#include <QBoxLayout>
+#include <QCoreApplication>
+#include <QDir>
+#include <QHeaderView>
+#include <QPushButton>
+#include <QScrollArea>
+#include <QStyledItemDelegate>
+#include <QTreeWidget>
+
+namespace ember::ui {
+namespace {
+
+constexpr qsizetype mostShown = 6;
+
+class RecentDelegate final : public QStyledItemDelegate {
+public:
+    using QStyledItemDelegate::QStyledItemDelegate;
+
+protected:
+    void initStyleOption(QStyleOptionViewItem* option, const QModelIndex& index) const override {
+        QStyledItemDelegate::initStyleOption(option, index);
+        if (index.column() > 0)
+            option->palette.setColor(QPalette::Text, colours().muted);
+    }
+};
+
+QLabel* centred(QLabel* label) {
+    label->setAlignment(Qt::AlignCenter);
+    return label;
+}
+
+QString formatTitles() {
+    QStringList titles;
+    for (const auto& format : allFormats())
+        titles << toQString(format->info().title).replace(' ', QChar::Nbsp);
+    return titles.join(" · ");
+}
+
+}  // namespace
+
+WelcomePage::WelcomePage(const Commands& commands, QWidget* parent) : QWidget(parent), m_recent(new QTreeWidget) {
+    QLabel* logo = centred(new QLabel);
+    logo->setPixmap(icon("emberscope").pixmap(QSize(space(20), space(20)), devicePixelRatio()));
+    const auto buttonFor = [&commands](const QString& text, const char* id, ButtonLook look) {
+        QAction* action = commands[id];
+        QPushButton* button = makeButton(text, id, look, [action] { action->trigger(); });
+        button->setMinimumSize(space(32), space(9));
+        return button;
+    };
+    QPushButton* open = buttonFor(tr("Open a Model…"), "open", ButtonLook::Primary);
+    auto* buttons = new QHBoxLayout;
+    buttons->addStretch();
+    buttons->addWidget(open);
+    buttons->addWidget(buttonFor(tr("Open a Folder…"), "openFolder", ButtonLook::Plain));
+    buttons->addWidget(buttonFor(tr("Open a Sample"), "openSample", ButtonLook::Plain));
+    buttons->addStretch();
+    setFocusProxy(open);
+
+    auto* target = new QFrame;
+    target->setObjectName("dropTarget");
+    QVBoxLayout* invitation = makeColumn(target, 8, 3);
+    invitation->addWidget(centred(plainLabel(tr("Drop a model or a training folder here"), TextStyle::Heading)));
+    invitation->addWidget(centred(paragraph(formatTitles(), TextStyle::Muted)));
+    invitation->addSpacing(space(2));
+    invitation->addLayout(buttons);
+
+    auto* recentCard = new Card(tr("Recent"));
+    recentCard->add(m_recent);
+    m_recentCard = recentCard;
+    m_recent->setObjectName("recent");
+    m_recent->setAccessibleName(tr("Recent files"));
+    m_recent->setColumnCount(2);
+    m_recent->setHeaderHidden(true);
+    m_recent->setRootIsDecorated(false);
+    m_recent->setTextElideMode(Qt::ElideMiddle);
+    m_recent->setItemDelegate(new RecentDelegate(this));
+    m_recent->header()->resizeSection(0, space(55));
+    const auto choose = [this](const QTreeWidgetItem* item) {
+        // A double click is a click and an activation, and the first has already put a tab in front.
+        if (isVisible())
+            emit recentChosen(toPath(item->data(0, Qt::UserRole).toString()));
+    };
+    connect(m_recent, &QTreeWidget::itemClicked, this, choose);
+    connect(m_recent, &QTreeWidget::itemActivated, this, choose);
+
+    auto* middle = new QWidget;
+    middle->setMaximumWidth(space(165));
+    QVBoxLayout* column = makeColumn(middle, 4, 2);
+    column->addStretch(2);
+    column->addWidget(logo);
+    column->addWidget(centred(plainLabel("Emberscope", TextStyle::Title)));
+    column->addWidget(centred(plainLabel(tr("Explore, compare and convert model files"), TextStyle::Muted)));
+    column->addSpacing(space(5));
+    column->addWidget(target);
+    column->addSpacing(space(2));
+    column->addWidget(m_recentCard);
+    column->addStretch(3);
+    auto* content = new QWidget;
+    (new QHBoxLayout(content))->addWidget(middle);
+    makeColumn(this, 0, 0)->addWidget(makeScrolling(content));
+}
+
+void WelcomePage::setRecent(const QStringList& paths) {
+    m_recent->clear();
+    for (const QString& path : paths.mid(0, mostShown)) {
+        QString folder = displayText(toPath(path).parent_path().native());
+        if ((folder + '/').startsWith(QDir::homePath() + '/'))
+            folder.replace(0, QDir::homePath().size(), "~");
+        auto* item = new QTreeWidgetItem(m_recent, {fileNameOf(toPath(path)), folder});
+        item->setIcon(0, icon("file"));
+        item->setData(0, Qt::UserRole, path);
+        item->setToolTip(1, plainToolTip(path));
+    }
+    m_recent->ensurePolished();
+    m_recent->setFixedHeight(m_recent->topLevelItemCount() * std::max(0, m_recent->sizeHintForRow(0)) + 2);
+    m_recentCard->setHidden(paths.empty());
+}
+
+std::filesystem::path sampleFolder() {
+    for (std::filesystem::path folder = toPath(QCoreApplication::applicationDirPath()); folder.has_relative_path();) {
+        folder = folder.parent_path();
+        for (const char* place : {"share/emberscope/samples/fashion-mnist", "resources/samples/fashion-mnist"}) {
+            if (std::error_code ignored; std::filesystem::is_directory(folder / place, ignored))
+                return folder / place;
+        }
+    }
+    return {};
+}
+
+}  // namespace ember::ui

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "ui/common/document.h"
+#include "ui/shell/settings.h"
+
+#include <QSplitter>
+
+class QTabWidget;
+
+namespace ember::ui {
+
+class Inspector;
+class ModuleTree;
+
+/// The panes around one document: its tree, its views and the inspector.
+class Workspace : public QSplitter {
+    Q_OBJECT
+public:
+    explicit Workspace(ContentsPtr contents, QWidget* parent = nullptr);
+    ~Workspace() override;
+
+    Document& document() { return m_document; }
+    ModuleTree& tree() const { return *m_tree; }
+    /// A further view is one more tab of this.
+    QTabWidget& views() const { return *m_views; }
+
+    void showSummary();
+    void showViewer();
+    void arrange(const Panes& panes);
+
+signals:
+    /// The user has dragged a divider.
+    void panesChanged(const ember::ui::Panes& panes);
+    void reloadRequested();
+
+protected:
+    void resizeEvent(QResizeEvent* event) override;
+
+private:
+    void makeViewer();
+
+    Document m_document;
+    Panes m_panes;
+    ModuleTree* m_tree;
+    QTabWidget* m_views;
+    Inspector* m_inspector;
+    QWidget* m_viewerSlot;  ///< Stays empty until it is first looked at.
+};
+
+}  // namespace ember::ui

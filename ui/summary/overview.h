@@ -1,0 +1,37 @@
+#pragma once
+
+#include "core/analysis/health.h"
+#include "ui/common/document.h"
+#include "ui/tree/outline_model.h"
+
+namespace ember::ui {
+
+/// One bar of a size chart.
+struct Portion {
+    std::string label;
+    std::string detail;
+    std::string path;  ///< What a click selects; empty for nothing.
+    Totals totals;
+    bool guessed = false;  ///< Of the detail.
+};
+
+/// Where a model's bytes are. Each list has the largest first, and is short.
+struct Overview {
+    std::vector<Portion> modules;  ///< The last may stand for all that did not fit.
+    std::vector<Portion> types;
+    std::vector<Portion> tensors;
+    std::uint64_t bytes = 0;  ///< What the portions are shares of: shared storage counts once per name.
+};
+
+Overview overviewOf(const Contents& contents);
+
+struct Health {
+    std::vector<Finding> findings;
+    std::shared_ptr<const Marks> marks;
+};
+
+/// Reads every value.
+Health healthOf(const Contents& contents, Progress& progress);
+Banner::Tone toneOf(Severity severity);
+
+}  // namespace ember::ui

@@ -1,0 +1,252 @@
+#include "ui/summary/summary_page.h"
+
+#include "core/base/text.h"
+#include "core/formats/registry.h"
+#include "ui/common/job_bar.h"
+#include "ui/common/message_list.h"
+#include "ui/common/text.h"
+#include "ui/common/theme.h"
+#include "ui/common/widgets.h"
+#include "ui/summary/portion_list.h"
+
+#include <QBoxLayout>
+#include <QScrollArea>
+
+namespace ember::ui {
+namespace {
+
+using Tone = Banner::Tone;
+constexpr std::size_t messagesPerPage = 6;
+constexpr std::size_t mostMetadataFacts = 24;
+
+QString formatTitleOf(const Origin& origin) {
+    const Format* format = formatWithId(origin.format);
+    const QString title = displayText(format ? format->info().title : origin.format);
+    return origin.gzipped ? SummaryPage::tr("%1, gzipped").arg(title) : title;
+}
+
+QString briefValueOf(const Node& node) {
+    constexpr qsizetype longest = 240;
+    const QString text = displayText(formatValue(node));
+    return text.isEmpty() ? SummaryPage::tr("(empty)") : text.size() > longest ? text.left(longest) + "…" : text;
+}
+
+QString tallyOf(std::span<const Finding> findings) {
+    std::vector<std::string> parts;
+    for (const Severity severity : {Severity::Error, Severity::Warning, Severity::Note}) {
+        if (const std::size_t count = countOf(findings, severity))
+            parts.push_back(counted(count, nameOf(severity)));
+    }
+    return toQString(join(parts, ", "));
+}
+
+/// Every list of the page lies directly in its card.
+void showCardOf(const QWidget& list, bool shown) {
+    list.parentWidget()->setVisible(shown);
+}
+
+}  // namespace
+
+SummaryPage::SummaryPage(Document& document, QWidget* parent)
+    : QWidget(parent), m_document(document), m_warnings(new MessageList(messagesPerPage)),
+      m_findings(new MessageList(messagesPerPage)), m_shared(new MessageList(messagesPerPage)),
+      m_moreMetadata(new MessageList(messagesPerPage)), m_file(new FactList), m_metadata(new FactList) {
+    setAccessibleName(tr("Summary"));
+    auto* content = new QWidget;
+    QVBoxLayout* column = makeColumn(content, 5, 3);
+    addHeading(*column);
+    addCard(*column, tr("About this file"), m_warnings, "warnings");
+    m_healthCard = addCard(*column, tr("Health"), m_findings, "findings");
+    m_healthCard->add(new JobBar(m_healthJob));
+    m_modules = addChart(*column, tr("Size by module"), "modules");
+    m_types = addChart(*column, tr("Size by dtype"), "dtypes");
+    m_largest = addChart(*column, tr("Largest tensors"), "largest");
+    addCard(*column, tr("Shared storage"), m_shared, "shared")->setRemark(tr("counted once in the size"));
+    addCard(*column, tr("Metadata"), m_metadata, "metadata")->add(m_moreMetadata);
+    addCard(*column, tr("File"), m_file, "file");
+    column->addStretch();
+    makeColumn(this, 0, 0)->addWidget(makeScrolling(content));
+
+    connect(&document, &Document::contentsChanged, this, &SummaryPage::refresh);
+    refresh();
+}
+
+SummaryPage::~SummaryPage() {
+    discardLater(std::move(m_health));
+}
+
+void SummaryPage::addHeading(QVBoxLayout& column) {
+    m_title = new ElidedLabel({}, TextStyle::Title);
+    m_subtitle = paragraph({}, TextStyle::Muted);
+    m_subtitle->setObjectName("subtitle");
+    QVBoxLayout* heading = makeColumn(nullptr, 0, 1);
+    heading->addWidget(m_title);
+    heading->addWidget(m_subtitle);
+    column.addLayout(heading);
+
+    auto* tiles = new QHBoxLayout;
+    const auto addTile = [tiles](const QString& caption, const char* name) {
+        auto* tile = new QFrame;
+        tile->setProperty("card", true);
+        tile->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+        QLabel* figure = plainLabel({}, TextStyle::Heading);
+        QFont font = figure->font();
+        font.setPointSizeF(font.pointSizeF() * 1.25);
+        figure->setFont(font);
+        figure->setObjectName(name);
+        figure->setAccessibleDescription(caption);
+        QVBoxLayout* lines = makeColumn(tile, 3, 1);
+        lines->addWidget(plainLabel(caption, TextStyle::Caption));
+        lines->addWidget(figure);
+        tiles->addWidget(tile, 1);
+        return figure;
+    };
+    m_parameters = addTile(tr("Parameters"), "parameters");
+    m_tensors = addTile(tr("Tensors"), "tensors");
+    m_size = addTile(tr("Weights"), "weights");
+    m_precision = addTile(tr("Main dtype"), "dtype");
+    column.addSpacing(space(1));
+    column.addLayout(tiles);
+}
+
+Card* SummaryPage::addCard(QVBoxLayout& column, const QString& title, QWidget* content, const char* name) {
+    auto* card = new Card(title);
+    content->setObjectName(name);
+    card->add(content);
+    column.addWidget(card);
+    return card;
+}
+
+PortionList* SummaryPage::addChart(QVBoxLayout& column, const QString& title, const char* name) {
+    auto* chart = new PortionList(title);
+    addCard(column, title, chart, name)->hide();
+    connect(chart, &PortionList::chosen, this, [this](const std::string& path) { follow(path); });
+    return chart;
+}
+
+void SummaryPage::refresh() {
+    const Summary& summary = m_document.summary();
+    m_parameters->setText(toQString(formatCount(summary.totals.elements)));
+    m_parameters->setToolTip(toQString(counted(summary.totals.elements, "value")));
+    m_tensors->setText(toQString(formatExactCount(summary.totals.tensors)));
+    m_size->setText(toQString(formatBytes(summary.totals.bytes)));
+    m_size->setToolTip(toQString(counted(summary.totals.bytes, "byte")));
+    m_precision->setText(summary.byType.empty() ? "–" : displayText(summary.byType.front().first));
+    showFile();
+    showSharedStorage();
+
+    m_overviewJob.start([contents = m_document.contents()](Progress&) { return overviewOf(*contents); },
+                        [this](const Result<Overview>& result) {
+                            const Overview overview = result.value_or(Overview());
+                            for (const auto& [chart, portions] :
+                                 {std::pair(m_modules, &overview.modules), std::pair(m_types, &overview.types),
+                                  std::pair(m_largest, &overview.tensors)}) {
+                                chart->setPortions(*portions, overview.bytes);
+                                showCardOf(*chart, !portions->empty());
+                            }
+                        });
+    checkHealth();
+}
+
+void SummaryPage::showFile() {
+    const Model& model = *m_document.snapshot();
+    const Origin& origin = model.origin;
+    const QString precision =
+        origin.precision.empty() ? QString() : tr("%1 precision").arg(displayText(origin.precision));
+    QStringList subtitle{formatTitleOf(origin), displayText(origin.writer), precision};
+    subtitle.removeAll(QString());
+    m_title->setFullText(fileNameOf(origin.file));
+    m_subtitle->setText(subtitle.join("  ·  "));
+
+    const QString layout = model.layout == Layout::Burn ? "Burn" : "PyTorch";
+    m_file->setFacts(
+        {{tr("Path"), displayText(origin.file)},
+         {tr("Size"), toQString(formatBytes(origin.fileSize)), toQString(counted(origin.fileSize, "byte"))},
+         {tr("Format"), formatTitleOf(origin)},
+         {tr("Written by"), displayText(origin.writer)},
+         {tr("Layout"), model.layoutGuessed ? tr("%1 (guessed)").arg(layout) : layout}});
+
+    // The lists ask for a message only when they show it, and are set anew whenever the snapshot changes.
+    m_warnings->setMessages(model.warnings.size(), [&model](std::size_t index) {
+        return Message{.tone = Tone::Warning, .text = adviceText(model.warnings[index])};
+    });
+    showCardOf(*m_warnings, !model.warnings.empty());
+
+    const std::size_t shown = std::min(model.metadata.size(), mostMetadataFacts);
+    std::vector<FactList::Fact> facts;
+    facts.reserve(shown);
+    for (const Child& entry : std::span(model.metadata).first(shown))
+        facts.push_back({fontMetrics().elidedText(displayText(entry.name), Qt::ElideMiddle, space(55)),
+                         briefValueOf(*entry.node), displayText(formatValue(*entry.node))});
+    m_metadata->setFacts(std::move(facts));
+    m_moreMetadata->setMessages(model.metadata.size() - shown, [&model, shown](std::size_t index) {
+        const Child& entry = model.metadata[shown + index];
+        return Message{.subject = displayText(entry.name), .text = briefValueOf(*entry.node)};
+    });
+    showCardOf(*m_metadata, shown > 0);
+}
+
+void SummaryPage::showSharedStorage() {
+    const auto& groups = m_document.summary().sharedStorage;
+    m_shared->setMessages(groups.size(), [this, &groups](std::size_t index) {
+        const std::vector<std::string>& paths = groups[index];
+        return Message{Tone::Info, displayText(paths.front()),
+                       tr("Shares its storage with %1.").arg(displayText(listSome(std::span(paths).subspan(1)))),
+                       tr("Show"), [this, path = paths.front()] { follow(path); }};
+    });
+    showCardOf(*m_shared, !groups.empty());
+}
+
+void SummaryPage::checkHealth() {
+    m_findings->setMessages({});
+    discardLater(std::move(m_health));
+    m_healthCard->setRemark(tr("checking…"));
+    emit marksChanged(nullptr);
+    m_healthJob.start([contents = m_document.contents()](
+                          Progress& progress) { return std::make_shared<const Health>(healthOf(*contents, progress)); },
+                      [this](const Result<std::shared_ptr<const Health>>& health) { showHealth(health); });
+}
+
+void SummaryPage::showHealth(const Result<std::shared_ptr<const Health>>& health) {
+    if (!health) {
+        const bool cancelled = health.error().code == ErrorCode::Cancelled;
+        m_healthCard->setRemark(tr("not checked"));
+        m_findings->setMessages({{cancelled ? Tone::Info : Tone::Error,
+                                  {},
+                                  cancelled ? tr("The check was cancelled.") : displayText(health.error().message()),
+                                  tr("Check Again"),
+                                  [this] { checkHealth(); }}});
+        return;
+    }
+    m_health = *health;
+    m_healthCard->setRemark(tallyOf(m_health->findings));
+    emit marksChanged(m_health->marks);
+    if (m_health->findings.empty()) {
+        m_findings->setMessages(
+            {{.tone = Tone::Success,
+              .text = tr("Nothing suspicious in %1.")
+                          .arg(toQString(counted(m_document.summary().totals.tensors, "tensor")))}});
+        return;
+    }
+    m_findings->setMessages(m_health->findings.size(), [this](std::size_t index) {
+        const Finding& finding = m_health->findings[index];
+        return Message{toneOf(finding.severity), displayText(finding.path), displayText(finding.message),
+                       finding.path.empty() ? QString() : tr("Show"),
+                       [this, path = finding.path, cell = finding.cell] { follow(path, cell); }};
+    });
+}
+
+void SummaryPage::follow(const std::string& path, const std::optional<Shape>& cell) {
+    Selection selection{path};
+    const ParamEntry* entry = m_document.params().find(path);
+    if (entry && cell && cell->size() == entry->tensor().rank()) {
+        selection.cell = 0;
+        for (std::size_t axis = 0; axis < cell->size(); ++axis)
+            selection.cell = *selection.cell * entry->tensor().shape()[axis] + (*cell)[axis];
+    }
+    m_document.select(std::move(selection));
+    if (entry)
+        emit tensorChosen();
+}
+
+}  // namespace ember::ui

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "ui/summary/overview.h"
+
+#include <QWidget>
+
+class QLabel;
+class QVBoxLayout;
+
+namespace ember::ui {
+
+class Card;
+class ElidedLabel;
+class FactList;
+class MessageList;
+class PortionList;
+
+/// The first view of a model: what it is, where its bytes are, and what is wrong with it.
+class SummaryPage : public QWidget {
+    Q_OBJECT
+public:
+    explicit SummaryPage(Document& document, QWidget* parent = nullptr);
+    ~SummaryPage() override;
+
+signals:
+    /// The user followed something on the page to a tensor, which is now selected.
+    void tensorChosen();
+    void marksChanged(const std::shared_ptr<const Marks>& marks);
+
+private:
+    void addHeading(QVBoxLayout& column);
+    Card* addCard(QVBoxLayout& column, const QString& title, QWidget* content, const char* name);
+    PortionList* addChart(QVBoxLayout& column, const QString& title, const char* name);
+
+    void refresh();
+    void showFile();
+    void showSharedStorage();
+    void checkHealth();
+    void showHealth(const Result<std::shared_ptr<const Health>>& health);
+    void follow(const std::string& path, const std::optional<Shape>& cell = {});
+
+    Document& m_document;
+    JobRunner m_overviewJob;
+    JobRunner m_healthJob;
+    std::shared_ptr<const Health> m_health;
+
+    ElidedLabel* m_title = nullptr;
+    QLabel* m_subtitle = nullptr;
+    QLabel* m_parameters = nullptr;
+    QLabel* m_tensors = nullptr;
+    QLabel* m_size = nullptr;
+    QLabel* m_precision = nullptr;
+    MessageList* m_warnings;
+    MessageList* m_findings;
+    MessageList* m_shared;
+    MessageList* m_moreMetadata;
+    FactList* m_file;
+    FactList* m_metadata;
+    Card* m_healthCard = nullptr;
+    PortionList* m_modules = nullptr;
+    PortionList* m_types = nullptr;
+    PortionList* m_largest = nullptr;
+};
+
+}  // namespace ember::ui

@@ -1,0 +1,188 @@
+#include "ui/tree/outline.h"
+
+#include "core/base/text.h"
+#include "core/model/tree.h"
+
+#include <algorithm>
+
+namespace ember::ui {
+namespace {
+
+constexpr std::string_view mixedTypes = "mixed";
+
+std::string typeOf(const OutlineRow& row, const std::optional<ModuleType>& module) {
+    const Node& node = *row.node;
+    if (node.tensor)
+        return formatShape(node.tensor->shape());
+    if (module)
+        return module->label();
+    if (row.stateless)
+        return "no state";
+    if (node.kind == NodeKind::Struct)
+        return "Struct";
+    if (node.kind == NodeKind::Enum && !node.children.empty())
+        return "Enum " + node.children.front().name;
+    if (row.totals.tensors > 0 && node.kind != NodeKind::Opaque)
+        return std::string(nameOf(node.kind)) + " of " + formatExactCount(node.children.size());
+    return formatValue(node);
+}
+
+void absorb(OutlineRow& parent, const OutlineRow& child) {
+    parent.totals.tensors += child.totals.tensors;
+    parent.totals.elements += child.totals.elements;
+    parent.totals.bytes += child.totals.bytes;
+    parent.stateless = parent.stateless && child.stateless;
+    if (!child.dtype.empty())
+        parent.dtype = parent.dtype.empty() || parent.dtype == child.dtype ? child.dtype : mixedTypes;
+}
+
+/// Runs of digits compare by value, so that "layer2" comes before "layer10".
+bool naturallyBefore(std::string_view a, std::string_view b) {
+    const auto digitsOf = [](std::string_view text) { return text.substr(0, text.find_first_not_of("0123456789")); };
+    while (!a.empty() && !b.empty()) {
+        const std::string_view left = digitsOf(a);
+        const std::string_view right = digitsOf(b);
+        const bool numbers = !left.empty() && !right.empty();
+        if (numbers && left != right)
+            return std::pair(left.size(), left) < std::pair(right.size(), right);
+        if (a.front() != b.front())
+            return a.front() < b.front();
+        a.remove_prefix(numbers ? left.size() : 1);
+        b.remove_prefix(numbers ? right.size() : 1);
+    }
+    return a.size() < b.size();
+}
+
+bool before(const OutlineRow& a, const OutlineRow& b, OutlineColumn column) {
+    switch (column) {
+    case OutlineColumn::Name: return naturallyBefore(a.name, b.name);
+    case OutlineColumn::Type: return naturallyBefore(a.type, b.type);
+    case OutlineColumn::DType: return a.dtype < b.dtype;
+    case OutlineColumn::Count:
+    case OutlineColumn::Share: break;
+    }
+    return a.totals.elements < b.totals.elements;
+}
+
+void splitIntoRanges(std::vector<OutlineRow>& rows) {
+    const auto edgeName = [](const OutlineRow& row, bool last) {
+        const OutlineRow* edge = &row;
+        while (!edge->node)
+            edge = last ? &edge->children.back() : &edge->children.front();
+        return edge->name;
+    };
+    while (rows.size() > Outline::mostSiblings) {
+        std::vector<OutlineRow> ranges((rows.size() + Outline::mostSiblings - 1) / Outline::mostSiblings);
+        for (std::size_t index = 0; index < rows.size(); ++index) {
+            OutlineRow& range = ranges[index / Outline::mostSiblings];
+            absorb(range, rows[index]);
+            range.children.push_back(std::move(rows[index]));
+        }
+        for (OutlineRow& range : ranges) {
+            range.name = edgeName(range, false) + " … " + edgeName(range, true);
+            range.type = counted(range.totals.tensors, "tensor");
+        }
+        rows = std::move(ranges);
+    }
+}
+
+void link(OutlineRow& row) {
+    int place = 0;
+    for (OutlineRow& child : row.children) {
+        child.parent = &row;
+        child.place = place++;
+        link(child);
+    }
+}
+
+const OutlineRow* findBelow(const OutlineRow& row, std::string_view path) {
+    const OutlineRow* group = nullptr;
+    for (const OutlineRow& child : row.children) {
+        const OutlineRow* found = nullptr;
+        if (!child.node)
+            found = findBelow(child, path);
+        else if (path == child.name)
+            found = &child;
+        else if (path.starts_with(child.name) && path[child.name.size()] == '.')
+            found = findBelow(child, path.substr(child.name.size() + 1));
+        if (found && found->node->tensor)
+            return found;
+        group = group ? group : found;
+    }
+    return group;
+}
+
+}  // namespace
+
+std::string OutlineRow::path() const {
+    if (!parent)
+        return {};
+    return node ? childPath(parent->path(), name) : parent->path();
+}
+
+Outline::Outline(Snapshot model, const OutlineOptions& options, Progress& progress) : m_model(std::move(model)) {
+    const std::string filter = toLowerAscii(options.filter);
+    for (const std::string_view word : split(filter, ' ')) {
+        if (!word.empty())
+            m_words.emplace_back(word);
+    }
+    m_root.node = m_model->tree.get();
+    const bool shown = fill(m_root, {}, m_words.empty(), options, progress);
+    // A record may be one bare tensor or value, which needs a row too.
+    if (shown && (m_root.node->tensor || m_root.node->scalar))
+        m_root.children = std::vector{m_root};
+    link(m_root);
+    m_hasGuesses = m_hasGuesses || m_model->namesGuessed;
+}
+
+/// Returns whether the row passes the filter: by itself, or through a row above or below it.
+bool Outline::fill(OutlineRow& row, const std::string& path, bool ancestorMatches, const OutlineOptions& options,
+                   Progress& progress) {
+    progress.checkCancelled();
+    const Node& node = *row.node;
+    const std::optional<ModuleType> module = recogniseModule(node, m_model->layout);
+    row.typeGuessed = module && module->guessed;
+    m_hasGuesses = m_hasGuesses || node.dtypeGuessed || (row.typeGuessed && &row != &m_root);
+    row.stateless = !node.tensor && !node.scalar && node.kind != NodeKind::Opaque && node.kind != NodeKind::Enum;
+    if (node.tensor) {
+        row.totals.add(*node.tensor);
+        row.dtype = node.tensor->typeName();
+    }
+    if (node.children.empty() || module)
+        row.type = typeOf(row, module);
+    const bool matched = ancestorMatches || ((!path.empty() || node.children.empty()) && matches(row, path));
+
+    row.children.reserve(node.children.size());
+    for (const Child& child : node.children) {
+        OutlineRow below{.node = child.node.get(), .name = child.name};
+        const bool passes =
+            fill(below, matched ? std::string() : childPath(path, child.name), matched, options, progress);
+        absorb(row, below);
+        // A convolution's stride and padding are such fields. In the user's own struct they are layers, and stay.
+        const bool isClutter = below.stateless && module && !options.showsStateless;
+        if (passes && !isClutter)
+            row.children.push_back(std::move(below));
+    }
+    if (row.stateless && !options.showsStateless && &row != &m_root)
+        row.children.clear();
+    if (row.type.empty())
+        row.type = typeOf(row, module);
+    if (options.sortBy)
+        std::ranges::stable_sort(row.children, [&](const OutlineRow& a, const OutlineRow& b) {
+            return options.descending ? before(b, a, *options.sortBy) : before(a, b, *options.sortBy);
+        });
+    splitIntoRanges(row.children);
+    m_shownTensors += matched && node.tensor ? 1 : 0;
+    return matched || !row.children.empty();
+}
+
+bool Outline::matches(const OutlineRow& row, const std::string& path) const {
+    const std::string text = toLowerAscii(path + ' ' + row.type + ' ' + std::string(row.dtype));
+    return std::ranges::all_of(m_words, [&](const std::string& word) { return text.find(word) != std::string::npos; });
+}
+
+const OutlineRow* Outline::find(std::string_view path) const {
+    return findBelow(m_root, path);
+}
+
+}  // namespace ember::ui
