@@ -21,7 +21,7 @@ pub fn judge<M: Subject>(path: &Path) -> Outcome<Value> {
     let loaded = params::measure(&model);
     // Recorders accept other shapes, and drop optional parameters, without a word.
     if shapes(&loaded) != wanted {
-        return Err(format!("loaded the shapes {}, but the type has {wanted}", shapes(&loaded)).into());
+        return Ok(json!({ "misloaded": format!("loaded the shapes {}, but the type has {wanted}", shapes(&loaded)) }));
     }
     Ok(json!({ "outputs": params::to_f32(model).outputs(&device), "params": loaded }))
 }
