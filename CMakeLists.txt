@@ -2,9 +2,12 @@ cmake_minimum_required(VERSION 3.25)
 project(Emberscope VERSION 0.1.0 LANGUAGES CXX)
 
 include(cmake/Toolchain.cmake)
+include(cmake/PrecompiledHeaders.cmake)
 
+find_package(fmt REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+find_package(tl-expected REQUIRED)
 find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets Concurrent Svg PrintSupport Test)
 
 add_subdirectory(core)

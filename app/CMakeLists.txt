@@ -3,6 +3,7 @@ find_package(CLI11 REQUIRED)
 ember_sources(cli_sources cli)
 add_executable(emberscope-cli ${cli_sources})
 target_link_libraries(emberscope-cli PRIVATE ember_core CLI11::CLI11)
+target_precompile_headers(emberscope-cli REUSE_FROM core_headers)
 target_compile_definitions(emberscope-cli PRIVATE EMBERSCOPE_VERSION="${PROJECT_VERSION}")
 
 ember_sources(gui_sources gui)

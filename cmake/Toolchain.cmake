@@ -9,13 +9,15 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 if(DEFINED ENV{CI} OR "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}" MATCHES "^GNU 12\\.")
     set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
 endif()
-# Designated initialisers leave fields out on purpose, and GCC 12 sees false overlaps in std::string (its bug 105329).
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# Designated initialisers leave fields out on purpose, and GCC 12 sees false overruns in std::string (its bug 105329).
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
+    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-array-bounds;-Wno-stringop-overread>")
 
 find_program(CCACHE ccache)
 if(CCACHE)
-    # With paths made relative, every checkout shares one cache.
-    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+    # With paths made relative, every checkout shares one cache. Precompiled headers need the two allowances.
+    set(CMAKE_CXX_COMPILER_LAUNCHER
+        env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
 endif()
 
 include(CheckLinkerFlag)

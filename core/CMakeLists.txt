@@ -1,13 +1,12 @@
-find_package(fmt REQUIRED)
 find_package(hwy REQUIRED GLOBAL)
 find_package(msgpack REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PNG REQUIRED)
-find_package(tl-expected REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
 
 add_library(ember_core INTERFACE)
+ember_precompiled(core_headers)
 
 # One library per folder. Each sees only the layers declared before it; `./dev lint` checks the includes likewise.
 function(ember_layer name)
@@ -15,6 +14,7 @@ function(ember_layer name)
     add_library(ember_${name} STATIC ${sources})
     target_include_directories(ember_${name} PUBLIC ${PROJECT_SOURCE_DIR})
     target_link_libraries(ember_${name} PUBLIC ${layer_below} ${ARGN})
+    target_precompile_headers(ember_${name} REUSE_FROM core_headers)
     target_link_libraries(ember_core INTERFACE ember_${name})
     set(layer_below ember_${name} PARENT_SCOPE)
 endfunction()

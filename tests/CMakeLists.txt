@@ -2,9 +2,13 @@
 add_compile_options(-O0)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
+ember_precompiled(test_headers HEADERS <QTest> LINK Qt6::Test)
+ember_precompiled(ui_test_headers HEADERS <QTest> ${EMBER_WIDGET_HEADERS} LINK Qt6::Test Qt6::Widgets)
+
 ember_sources(support_sources support)
 add_library(ember_test_support STATIC ${support_sources})
 target_link_libraries(ember_test_support PUBLIC ember_core Qt6::Test)
+target_precompile_headers(ember_test_support REUSE_FROM test_headers)
 set_source_files_properties(support/locations.cpp PROPERTIES COMPILE_DEFINITIONS
     "SOURCE_FOLDER=\"${PROJECT_SOURCE_DIR}\";PROGRAM_FOLDER=\"${PROJECT_BINARY_DIR}/bin\"")
 
@@ -12,7 +16,7 @@ add_custom_target(tests)
 
 # Each `folder/name_test.cpp` becomes the program and the test `folder_name`.
 function(ember_tests folder)
-    cmake_parse_arguments(arg "" "" "LINK;NEEDS" ${ARGN})
+    cmake_parse_arguments(arg "" "HEADERS" "LINK;NEEDS" ${ARGN})
     file(GLOB files CONFIGURE_DEPENDS ${folder}/*_test.cpp)
     foreach(file ${files})
         get_filename_component(stem ${file} NAME_WE)
@@ -20,6 +24,7 @@ function(ember_tests folder)
         add_executable(${name} EXCLUDE_FROM_ALL ${file})
         set_target_properties(${name} PROPERTIES AUTOMOC ON AUTOGEN_ORIGIN_DEPENDS OFF)
         target_link_libraries(${name} PRIVATE ember_test_support ${arg_LINK})
+        target_precompile_headers(${name} REUSE_FROM ${arg_HEADERS})
         add_dependencies(tests ${name})
         if(arg_NEEDS)
             add_dependencies(${name} ${arg_NEEDS})
@@ -31,9 +36,9 @@ endfunction()
 
 # No source uses moc's platform macros, and probing for them would cost a compiler run per test.
 set(CMAKE_AUTOMOC_COMPILER_PREDEFINES OFF)
-ember_tests(core LINK hwy::hwy)
-ember_tests(cli NEEDS emberscope-cli)
-ember_tests(ui LINK ember_ui NEEDS emberscope)
+ember_tests(core HEADERS test_headers LINK hwy::hwy)
+ember_tests(cli HEADERS test_headers NEEDS emberscope-cli)
+ember_tests(ui HEADERS ui_test_headers LINK ember_ui NEEDS emberscope)
 
 # The benchmarks' floor is tuned for the machine that it runs on, so that it is a hard one.
 add_executable(bench_bare_read EXCLUDE_FROM_ALL bench/bare_read.cpp)

@@ -6,13 +6,14 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-TIDY = "clang-tidy-19"
+TIDY = "clang-tidy-22"
 
 
 def tracked(*patterns: str) -> list[str]:
@@ -60,6 +61,8 @@ def tidy(sources: list[str], build: Path, cache: Path) -> bool:
     cache.mkdir(parents=True, exist_ok=True)
     settings = subprocess.check_output([TIDY, "--version"]).splitlines()[0] + content_hash(ROOT / ".clang-tidy")
     includes = included_files(build)
+    precompiled = {file for output, files in includes.items() if output.suffix == ".gch" for file in files}
+    settings += b"".join(sorted(content_hash(file) for file in precompiled if "cmake_pch" not in file.name))
     commands = {Path(entry["file"]): entry for entry in json.loads((build / "compile_commands.json").read_text())}
 
     def check(source: str) -> bool:
@@ -67,14 +70,17 @@ def tidy(sources: list[str], build: Path, cache: Path) -> bool:
         if entry is None:
             print(f"{source}: is part of no build target")
             return False
-        flags = entry["command"].replace(str(ROOT), "")
-        key = hashlib.sha256(settings + flags.encode())
-        for file in includes[build / entry["command"].split(" -o ")[1].split(" -c ")[0]]:
-            key.update(content_hash(file))
+        compiler, output = entry["command"].split(" -c ")[0].split(" -o ")
+        # Without the precompiled header, which clang cannot read anyway, a missing include shows.
+        flags = shlex.split(re.sub(r" -include \S+cmake_pch.hxx", "", compiler))[1:]
+        key = hashlib.sha256(settings + " ".join(flags).replace(str(ROOT), "").encode())
+        for file in includes[build / output]:
+            if "cmake_pch" not in file.name:
+                key.update(content_hash(file))
         stamp = cache / key.hexdigest()
         if stamp.exists():
             return True
-        command = [TIDY, "--quiet", "-p", str(build), "--extra-arg=-Wno-unknown-warning-option", source]
+        command = [TIDY, "--quiet", source, "--", *flags, "-Wno-unknown-warning-option"]
         result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
         if result.returncode == 0:
             stamp.touch()

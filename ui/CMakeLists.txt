@@ -1,11 +1,14 @@
 find_package(QCustomPlotQt6 REQUIRED)
 
+# The heavy loops are all in core, so more optimisation here would only cost build time.
+add_compile_options($<$<CONFIG:Release>:-O1>)
+ember_precompiled(ui_headers HEADERS ${EMBER_WIDGET_HEADERS} LINK Qt6::Widgets Qt6::Svg Qt6::PrintSupport)
+
 ember_sources(ui_sources .)
 add_library(ember_ui STATIC ${ui_sources})
 set_target_properties(ember_ui PROPERTIES AUTOMOC ON AUTOGEN_ORIGIN_DEPENDS OFF)
 target_link_libraries(ember_ui PUBLIC ember_core Qt6::Widgets PRIVATE Qt6::Svg Qt6::PrintSupport QCustomPlotQt6::QCustomPlotQt6)
-# The heavy loops are all in core, so more optimisation here would only cost build time.
-target_compile_options(ember_ui PRIVATE $<$<CONFIG:Release>:-O1>)
+target_precompile_headers(ember_ui REUSE_FROM ui_headers)
 
 file(GLOB icons CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/icons/*.svg)
 qt_add_resources(ember_ui icons PREFIX /icons BASE ${PROJECT_SOURCE_DIR}/resources/icons FILES ${icons})
