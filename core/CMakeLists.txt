@@ -4,6 +4,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
 add_library(ember_core INTERFACE)
 ember_precompiled(core_headers)
@@ -28,3 +29,4 @@ ember_layer(analysis PRIVATE hwy::hwy)
 ember_layer(drawing PRIVATE PNG::PNG)
 # Lets the compiler vectorise the comparisons that reduce a tensor to a picture.
 target_compile_options(ember_drawing PRIVATE -ftree-vectorize -fno-trapping-math)
+ember_layer(edit PRIVATE PkgConfig::re2)

@@ -1,0 +1,126 @@
+#include "core/base/text.h"
+#include "core/edit/edit_kind.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace ember {
+namespace {
+
+using Type = Parameter::Type;
+
+/// An empty list does not tell what it is a list of.
+bool isEmptyList(const Argument& value) {
+    return value == Argument(Integers()) || value == Argument(Texts());
+}
+
+Argument checked(const Parameter& parameter, Argument value) {
+    const auto require = [&](bool fits, std::string_view wanted) {
+        if (!fits)
+            refuse(fmt::format("'{}' must be {}", parameter.name, wanted));
+    };
+    switch (parameter.type) {
+    case Type::Flag: require(std::holds_alternative<bool>(value), "true or false"); break;
+    case Type::Integer: require(std::holds_alternative<std::int64_t>(value), "a whole number"); break;
+    case Type::Number:
+        if (const auto* whole = std::get_if<std::int64_t>(&value))
+            return static_cast<double>(*whole);
+        require(std::holds_alternative<double>(value) && std::isfinite(std::get<double>(value)), "a finite number");
+        break;
+    case Type::Integers:
+        if (isEmptyList(value))
+            return Integers();
+        require(std::holds_alternative<Integers>(value), "a list of whole numbers");
+        break;
+    case Type::Texts:
+        if (isEmptyList(value))
+            return Texts();
+        require(std::holds_alternative<Texts>(value), "a list of strings");
+        break;
+    case Type::Pairs: require(std::holds_alternative<TextPairs>(value), "an object of strings"); break;
+    case Type::Text:
+    case Type::Path:
+    case Type::Pattern:
+    case Type::File:
+        require(std::holds_alternative<std::string>(value), "a string");
+        if (!parameter.choices.empty() && std::ranges::count(parameter.choices, std::get<std::string>(value)) == 0)
+            refuse(fmt::format("'{}' cannot be '{}'", parameter.name, std::get<std::string>(value)),
+                   "Choose from " + join(parameter.choices, ", ") + ".");
+        break;
+    }
+    return value;
+}
+
+std::string usageOf(const EditKind& kind) {
+    Texts names;
+    for (const Parameter& parameter : kind.parameters)
+        names.push_back(parameter.name);
+    return "It takes " + join(names, ", ") + ".";
+}
+
+}  // namespace
+
+Arguments::Arguments(const EditKind& kind, const Edit& edit) {
+    for (const auto& [name, value] : edit.arguments) {
+        const auto parameter = std::ranges::find(kind.parameters, name, &Parameter::name);
+        if (parameter == kind.parameters.end())
+            refuse(fmt::format("'{}' has no argument '{}'", kind.op, name), usageOf(kind));
+        m_values.emplace(name, checked(*parameter, value));
+    }
+    for (const Parameter& parameter : kind.parameters) {
+        if (parameter.fallback)
+            m_values.try_emplace(parameter.name, checked(parameter, *parameter.fallback));
+        else if (!parameter.optional && !has(parameter.name))
+            refuse(fmt::format("'{}' needs the argument '{}'", kind.op, parameter.name), usageOf(kind));
+    }
+}
+
+const Argument& Arguments::at(std::string_view name) const {
+    const auto found = m_values.find(name);
+    if (found == m_values.end())
+        refuse(fmt::format("the argument '{}' is missing", name));
+    return found->second;
+}
+
+void Draft::note(std::string message, std::string path) {
+    notes.push_back({Loss::Severity::Note, std::move(message), std::move(path)});
+}
+
+void Draft::warn(std::string message, std::string path) {
+    notes.push_back({Loss::Severity::Warning, std::move(message), std::move(path)});
+}
+
+void refuse(std::string cause, std::string remedy) {
+    fail(ErrorCode::InvalidArgument, std::move(cause), std::move(remedy));
+}
+
+const EditKind& editKind(std::string_view op) {
+    Texts known;
+    for (const EditKind& kind : allEditKinds()) {
+        if (kind.op == op)
+            return kind;
+        known.push_back(kind.op);
+    }
+    refuse(fmt::format("there is no edit '{}'", op), "The edits are " + join(known, ", ") + ".");
+}
+
+Result<Edited> applyEdit(const Model& before, const Edit& edit, Progress& progress) {
+    return attempt([&] {
+        const EditKind& kind = editKind(edit.op);
+        Draft draft{before, progress};
+        kind.apply(draft, Arguments(kind, edit));
+        return Edited{std::make_shared<const Model>(std::move(draft.model)), std::move(draft.notes)};
+    });
+}
+
+std::string describe(const Edit& edit) {
+    return attempt([&] {
+               const EditKind& kind = editKind(edit.op);
+               return kind.describe(Arguments(kind, edit));
+           })
+        .value_or(edit.op);
+}
+
+}  // namespace ember

@@ -1,0 +1,20 @@
+#include "core/edit/families.h"
+
+#include <algorithm>
+
+namespace ember {
+
+const std::vector<EditKind>& allEditKinds() {
+    static const std::vector<EditKind> kinds = [] {
+        const std::vector<std::vector<EditKind>> families{
+            // One line per family.
+        };
+        std::vector<EditKind> all;
+        for (const std::vector<EditKind>& family : families)
+            all.insert(all.end(), family.begin(), family.end());
+        return all;
+    }();
+    return kinds;
+}
+
+}  // namespace ember
