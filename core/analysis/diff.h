@@ -57,10 +57,28 @@ struct FieldChange {
 
 std::string_view nameOf(FieldChange::Part part);  ///< "metadata", "scalar", "stateless", "graph"
 
-/// A node of either graph, by its name or else its first output. It is same, changed, added or removed.
+/// One way in which two matched nodes differ.
+struct NodeDetail {
+    enum class Part { Op, Attribute, Weight, Input, Outputs };
+
+    Part part = Part::Op;
+    std::string name;  ///< Of the attribute or the weight; the position of an input.
+    std::string a;     ///< As text; empty where that side has none.
+    std::string b;
+
+    std::string text() const;  ///< "attribute strides: [1, 1] → [2, 2]"
+};
+
+std::string_view nameOf(NodeDetail::Part part);  ///< "op", "attribute", "weight", "input", "outputs"
+
+/// A node of either graph, by its name or else its first output. It is same, changed, renamed, added or removed.
 struct NodeChange {
-    std::string name;
+    std::string name;  ///< In A, unless it is added.
     DiffStatus status = DiffStatus::Same;
+    std::string otherName;         ///< In B, where both have the node.
+    std::optional<std::size_t> a;  ///< Its position among A's nodes.
+    std::optional<std::size_t> b;
+    std::vector<NodeDetail> details;  ///< Why it is changed.
 };
 
 struct ModelDiff {

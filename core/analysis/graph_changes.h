@@ -1,10 +1,22 @@
 #pragma once
 
 #include "core/analysis/diff.h"
+#include "core/model/graph.h"
 
 namespace ember {
 
 /// Fills in `diff.nodes`, and adds to `diff.fields` what differs in the graphs' inputs, outputs and opsets.
+/// Nodes are matched by name, then by structure. Weights that `diff.rows` has compared are not read again.
 void addGraphChanges(const Graph& a, const Graph& b, ModelDiff& diff, Progress& progress);
+
+/// Two graphs as one, to be drawn and not run.
+struct MergedGraph {
+    /// B, and the nodes and inputs that only A has, wired to B's values wherever they have a counterpart.
+    Graph graph;
+    std::vector<NodeChange> changes;  ///< For each of its nodes.
+};
+
+/// `changes` is `ModelDiff::nodes` for these two graphs.
+MergedGraph mergeGraphs(const Graph& a, const Graph& b, const std::vector<NodeChange>& changes);
 
 }  // namespace ember
