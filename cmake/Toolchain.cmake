@@ -11,7 +11,7 @@ if(DEFINED ENV{CI} OR "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}" M
 endif()
 # Designated initialisers leave fields out on purpose, and GCC 12 sees false overruns in std::string (its bug 105329).
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
-    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-array-bounds;-Wno-stringop-overread>")
+    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-array-bounds;-Wno-stringop-overread;-Wno-stringop-overflow>")
 
 find_program(CCACHE ccache)
 if(CCACHE)

@@ -4,6 +4,7 @@
 #include "app/cli/terminal.h"
 #include "core/base/text.h"
 #include "core/formats/burn/release.h"
+#include "core/formats/burn/scheduler.h"
 #include "core/formats/registry.h"
 
 #include <fmt/core.h>
@@ -51,6 +52,9 @@ std::vector<Option> exportOptions() {
         {.name = "--preset", .help = "Write as one of Burn's recorders: " + join(presets, ", "), .valueName = "NAME"},
         {.name = "--burn-version", .help = "The Burn release that is to load the file", .valueName = "X.Y"},
         templateOption(),
+        {.name = "--scheduler",
+         .help = "Which of Burn's schedulers saved a bare count",
+         .choices = burn::schedulerNames()},
         {.name = "--format", .help = "The format to write, where the extension does not tell", .choices = formats},
         {.name = "--shard-size", .help = "Split safetensors into files of this size, such as 2GB", .valueName = "SIZE"},
         forceOption(),
@@ -63,6 +67,7 @@ ExportOptions exportOptionsOf(const Invocation& invocation) {
             .preset = invocation.text("--preset"),
             .burnVersion = invocation.text("--burn-version"),
             .templateFile = invocation.text("--template"),
+            .scheduler = invocation.text("--scheduler"),
             .shardSize = shardSizeOf(invocation)};
 }
 

@@ -42,10 +42,8 @@ class BurnReadTest : public QObject {
 private slots:
     void agreesWithRealBurn_data() {
         QTest::addColumn<BurnFixture>("file");
-        for (const BurnFixture& file : burnFixtures()) {
-            if (!file.isScheduler() || !file.isBincode())
-                QTest::newRow(file.name().c_str()) << file;
-        }
+        for (const BurnFixture& file : burnFixtures())
+            QTest::newRow(file.name().c_str()) << file;
     }
 
     void agreesWithRealBurn() {

@@ -138,17 +138,20 @@ def test_quantised_models_give_the_same_forward_pass(workshop: Workshop, source:
 
 @pytest.mark.parametrize(("source", "target"), PAIRS)
 @pytest.mark.parametrize("kind", ["noam", "linear", "exponential", "cosine"])
-def test_schedulers_go_on_or_are_refused(workshop: Workshop, source: str, target: str, kind: str) -> None:
-    original = workshop.native(source, f"{kind}-full")
-    [wanted] = judge.ask(source, ["schedule", kind], [[original]])
-    for extension in record_encodings(target):
-        converted = workshop.convert(original, f"{kind}-full.{extension}", burn_version=target)
-        if converted.refused and source != target:
+def test_schedulers_go_on(workshop: Workshop, source: str, target: str, kind: str) -> None:
+    [wanted] = judge.ask(source, ["schedule", kind], [[workshop.native(source, f"{kind}-full")]])
+    # Up to 0.14 the record also holds the scheduler's settings, which later ones lack.
+    lacks_settings = minor(target) <= 14 < minor(source) and kind != "noam"
+    for one, other in itertools.product(record_encodings(source), record_encodings(target)):
+        original = workshop.source(source, f"{kind}-full.{one}")
+        converted = workshop.convert(original, f"{kind}-full.{other}", burn_version=target, scheduler=kind)
+        if lacks_settings:
+            assert converted.refused
             continue
         assert converted.status == 0, converted.messages
         [found] = judge.ask(target, ["schedule", kind], [[converted.file]])
-        assert "error" not in found, extension
-        assert numbers_differ(found, wanted, 1e-12) is None, extension
+        assert "error" not in found, (one, other)
+        assert numbers_differ(found, wanted, 1e-12) is None, (one, other)
 
 
 @pytest.mark.parametrize(("source", "target"), list(itertools.product(WITH_RECORDERS, repeat=2)))

@@ -1,6 +1,7 @@
 #include "ui/export/export_dialog.h"
 
 #include "core/base/text.h"
+#include "core/formats/burn/scheduler.h"
 #include "core/formats/registry.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
@@ -58,6 +59,8 @@ ExportDialog::ExportDialog(ContentsPtr contents, ExportOptions options, const st
 
     if (options.format.empty())
         options.format = origin.format == "burnpack" ? "safetensors" : "burnpack";
+    if (burn::isScheduler(*m_contents->model))
+        m_form->offerSchedulers();
     m_form->setOptions(options);
     m_form->followName("model." + extension);
     m_target->setText(fromPath(folderForSaving(origin.file) / fs::path(origin.file).filename()));

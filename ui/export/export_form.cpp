@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/formats/burn/release.h"
+#include "core/formats/burn/scheduler.h"
 #include "core/formats/export.h"
 #include "core/formats/registry.h"
 #include "ui/common/file_dialogs.h"
@@ -40,7 +41,8 @@ ExportForm::ExportForm(std::filesystem::path source, QWidget* parent)
     : QWidget(parent), m_source(std::move(source)), m_rows(new QFormLayout(this)),
       m_format(addChoice(tr("&Format"), "format")), m_preset(addChoice(tr("&Recorder"), "preset")),
       m_precision(addChoice(tr("&Precision"), "precision")), m_version(addChoice(tr("Burn &version"), "version")),
-      m_shards(addChoice(tr("S&hards"), "shards")), m_gzip(new QCheckBox(tr("Compress with &gzip"))),
+      m_scheduler(addChoice(tr("S&cheduler"), "scheduler")), m_shards(addChoice(tr("S&hards"), "shards")),
+      m_gzip(new QCheckBox(tr("Compress with &gzip"))),
       m_template(addPathRow(m_rows->rowCount(), tr("&Template"), "template", [this] { browseForTemplate(); })) {
     m_rows->setContentsMargins({});
     m_rows->setHorizontalSpacing(space(4));
@@ -60,6 +62,7 @@ ExportForm::ExportForm(std::filesystem::path source, QWidget* parent)
     connect(m_precision, &QComboBox::currentIndexChanged, this, leavePreset);
     connect(m_gzip, &QCheckBox::toggled, this, leavePreset);
     connect(m_version, &QComboBox::currentIndexChanged, this, &ExportForm::changed);
+    connect(m_scheduler, &QComboBox::currentIndexChanged, this, &ExportForm::changed);
     connect(m_shards, &QComboBox::currentIndexChanged, this, &ExportForm::changed);
     connect(m_template, &QLineEdit::textChanged, this, &ExportForm::changed);
 }
@@ -117,6 +120,14 @@ void ExportForm::fillChoices() {
                           QString::number(mebibytes << 20));
 }
 
+void ExportForm::offerSchedulers() {
+    m_scheduler->addItem(tr("Not said"), QString());
+    for (const std::string& name : burn::schedulerNames())
+        m_scheduler->addItem(toQString(name), toQString(name));
+    m_scheduler->setToolTip(tr("Most schedulers save a bare count, which does not say whose it is."));
+    settle();
+}
+
 std::string ExportForm::format() const {
     return valueOf(*m_format);
 }
@@ -131,6 +142,7 @@ ExportOptions ExportForm::options() const {
     if (m_rows->isRowVisible(m_version)) {
         options.burnVersion = valueOf(*m_version);
         options.templateFile = typedPath(m_template->text());
+        options.scheduler = valueOf(*m_scheduler);
     }
     if (m_rows->isRowVisible(m_shards))
         options.shardSize = parseIndex(valueOf(*m_shards));
@@ -182,6 +194,7 @@ void ExportForm::settle() {
     m_rows->setRowVisible(m_preset, isBurn);
     m_rows->setRowVisible(m_version, isBurn);
     m_rows->setRowVisible(m_template->parentWidget(), isBurn);
+    m_rows->setRowVisible(m_scheduler, isBurn && m_scheduler->count() > 0);
     m_rows->setRowVisible(m_gzip, isRecord());
     m_rows->setRowVisible(m_shards, format() == "safetensors");
     emit changed();

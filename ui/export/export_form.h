@@ -28,6 +28,8 @@ public:
     /// Picks the format and the compression that a file's name speaks for, if it does.
     void followName(const std::filesystem::path& name);
     void browseForTemplate();
+    /// Also asks which of Burn's schedulers saved the source, or those of a folder.
+    void offerSchedulers();
 
 signals:
     void changed();
@@ -48,6 +50,7 @@ private:
     QComboBox* m_preset;
     QComboBox* m_precision;
     QComboBox* m_version;
+    QComboBox* m_scheduler;
     QComboBox* m_shards;
     QCheckBox* m_gzip;
     QLineEdit* m_template;

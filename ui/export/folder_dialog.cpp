@@ -59,6 +59,7 @@ FolderDialog::FolderDialog(const fs::path& folder, QWidget* parent)
     setAttribute(Qt::WA_DeleteOnClose);
     m_tally->setObjectName("tally");
     m_files->setObjectName("report");
+    m_form->offerSchedulers();
     m_form->setOptions({.format = "burnpack"});
     m_from->setText(fromPath(folder));
     m_to->setText(fromPath(folderForSaving(folder) / folder.filename()) + "-converted");

@@ -10,6 +10,7 @@
 #include "core/formats/burn/optimizer.h"
 #include "core/formats/burn/reading.h"
 #include "core/formats/burn/record_writer.h"
+#include "core/formats/burn/scheduler.h"
 #include "core/formats/burn/spelling.h"
 #include "core/model/tree.h"
 
@@ -40,7 +41,7 @@ public:
     Model read() {
         if (!m_envelope && startsLikeState(m_request.bytes.text())) {
             m_model.tree = readState(m_request.bytes, m_details->mould.emplace(), m_progress);
-        } else if (!readOptimizer()) {
+        } else if (!readOptimizer() && !(isNamedAsScheduler() && readScheduler())) {
             const Template pattern = Template::load(m_request.options.templateFile, m_progress);
             if (!pattern.source || !readByRustSource(pattern))
                 readByScan(pattern);
@@ -118,6 +119,18 @@ private:
         return false;
     }
 
+    /// As a Learner names it. Some counts would otherwise pass for a file that is cut inside its first id.
+    bool isNamedAsScheduler() const { return m_request.path.filename().string().starts_with("scheduler"); }
+
+    bool readScheduler() {
+        const Release release = releasesToTry(m_envelope).front();
+        Schema schema(release);
+        std::optional<Attempt> ignored;
+        return m_envelope && std::ranges::any_of(schedulerTypes(release), [&](const std::string& name) {
+                   return readAs(schema, schema.burnType(name), ignored);
+               });
+    }
+
     /// False for a file with no tensors that none of the types fits: a scheduler's, in a folder with one template.
     bool readByRustSource(const Template& pattern) {
         std::optional<Attempt> furthest;
@@ -166,12 +179,16 @@ private:
         m_model.namesGuessed = !mould.slots.empty();
         m_model.tree = guessModules(mould);
         const std::size_t itemSize = m_request.bytes.size() - m_itemBegin;
-        if (mould.slots.empty())
-            m_model.tree =
-                itemSize == 0
-                    ? noneNode()
-                    : makeNode({.kind = NodeKind::Opaque, .typeName = counted(itemSize, "byte") + " with no tensor"});
         warnOfGuesses(mould);
+        if (!mould.slots.empty())
+            return;
+        if (itemSize == 0)
+            m_model.tree = noneNode();
+        else if (readScheduler())
+            m_details->mould.reset();
+        else
+            m_model.tree =
+                makeNode({.kind = NodeKind::Opaque, .typeName = counted(itemSize, "byte") + " with no tensor"});
     }
 
     void nameAfter(const Model& named, Mould& mould) {

@@ -113,9 +113,19 @@ record Muon { momentum: Velocity }
 record AdaGrad { lr_decay: RateDecay }
 record RmsProp { square_avg: SquareAverage, centered: Centered, momentum: Option<Buffer> }
 record Adan { momentum: AdanMoments }
-record Lbfgs {
-    history_s: Vec<Tensor>, history_y: Vec<Tensor>, d: Option<Tensor>, t: Option<f64>, prev_flat_grad: Option<Tensor>,
-    prev_loss: Option<f64>, g_iter: usize }
+)";
+
+constexpr std::string_view schedulers = R"(
+type NoamScheduler = usize;
+type LinearScheduler = usize;
+type CosineScheduler = usize;
+type ExponentialScheduler = f64;
+type StepScheduler = i32;
+type OldLinearScheduler = (f64, f64, usize);
+type OldExponentialScheduler = (f64, f64);
+type OldCosineScheduler = (f64, f64, f64, usize, usize);
+choice AnyScheduler { Linear(usize), Cosine(usize), Exponential(f64), Noam(usize) }
+record ComposedScheduler { schedulers: Vec<AnyScheduler> }
 )";
 
 constexpr std::string_view dtypes = R"(
@@ -162,7 +172,7 @@ std::string expanded(std::string_view line) {
 const RustSource& burnTypes() {
     static const RustSource source = [] {
         std::string text;
-        for (const std::string_view list : {modules, optimizers, dtypes}) {
+        for (const std::string_view list : {modules, optimizers, schedulers, dtypes}) {
             for (const std::string_view line : split(list, '\n'))
                 text += expanded(line) + "\n";
         }

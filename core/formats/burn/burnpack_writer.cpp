@@ -5,6 +5,7 @@
 #include "core/formats/burn/encoders.h"
 #include "core/formats/burn/optimizer.h"
 #include "core/formats/burn/precision.h"
+#include "core/formats/burn/scheduler.h"
 #include "core/formats/burn/spelling.h"
 #include "core/formats/burn/structure.h"
 #include "core/formats/burn/tensor_data.h"
@@ -57,9 +58,9 @@ public:
             fail(ErrorCode::Unsupported,
                  fmt::format("Burn {} cannot read burnpack, which came with 0.19", m_chosen->text()),
                  "Write a .mpk file for it.");
-        if (m_states && m_chosen && *m_chosen <= lastWithRecorders)
+        if ((m_states || isScheduler(model)) && m_chosen && *m_chosen <= lastWithRecorders)
             fail(ErrorCode::Unsupported,
-                 fmt::format("Burn {} loads optimizer state only through a recorder", m_chosen->text()),
+                 fmt::format("Burn {} loads optimizers and schedulers only through a recorder", m_chosen->text()),
                  "Write a .mpk file for it.");
     }
 
@@ -101,10 +102,11 @@ private:
     void warn(std::string message) { m_losses.push_back({Severity::Warning, std::move(message)}); }
 
     NodePtr structure() {
+        if (isScheduler(m_model))
+            return schedulerScalars(m_model, m_options.scheduler, m_losses);
         if (m_model.tree->kind == NodeKind::Scalar || m_model.tree->kind == NodeKind::Opaque)
-            fail(ErrorCode::NeedsTemplate,
-                 "the record is a bare value, as a scheduler's is, and a burnpack needs its name",
-                 "Say which scheduler it belongs to with --scheduler.");
+            fail(ErrorCode::NeedsTemplate, "the record is a bare value, and a burnpack needs a name for each",
+                 "Give the record's Rust source as the template, or write a record.");
         const Template pattern = templateFor(m_model, m_options, m_progress);
         if (!pattern.hasNames() && !isRecord(m_model))
             return m_model.tree;
@@ -145,8 +147,8 @@ private:
             release = std::max({release, lastWithRecorders, releaseOfEncoding(tensor).value_or(release)});
         }
         findTuples(*tree, {}, reasons);
-        if (m_states)
-            m_losses.push_back({Severity::Note, "Only Burn 0.22 and later load optimizer state from a burnpack."});
+        if (m_states || isScheduler(m_model))
+            m_losses.push_back({Severity::Note, "Only Burn 0.22 and later load training state from a burnpack."});
         else if (!reasons.empty() && !m_chosen)
             warn(fmt::format(
                 "Not every release can read this, since {}. It is written for Burn {}; --burn-version picks another.",

@@ -8,7 +8,7 @@
 #include "core/formats/burn/matching.h"
 #include "core/formats/burn/optimizer.h"
 #include "core/formats/burn/precision.h"
-#include "core/formats/burn/structure.h"
+#include "core/formats/burn/scheduler.h"
 #include "core/formats/burn/tensor_data.h"
 #include "core/formats/export.h"
 #include "core/formats/registry.h"
@@ -48,7 +48,9 @@ public:
         }
         Schema schema(m_dialect.release, m_template.source);
         const Needs needs = m_recorder == Recorder::Bincode ? Needs::Type : Needs::Names;
-        const Structured structured = structureFor(m_model, m_template, schema, needs, m_losses);
+        const Structured structured = isScheduler(m_model)
+                                          ? schedulerRecord(m_model, m_options.scheduler, schema, needs, m_losses)
+                                          : structureFor(m_model, m_template, schema, needs, m_losses);
         const NodePtr item = withIdsAndNoHoles(withStorableTensors(structured.tree), {});
         reportStructure();
         if (m_recorder == Recorder::Bincode) {
