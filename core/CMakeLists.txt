@@ -4,7 +4,8 @@ find_package(nlohmann_json REQUIRED)
 find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
-pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+# Its pkg-config file adds -pthread, which would void the precompiled headers.
+find_library(RE2_LIBRARY re2 REQUIRED)
 
 add_library(ember_core INTERFACE)
 ember_precompiled(core_headers)
@@ -29,4 +30,4 @@ ember_layer(analysis PRIVATE hwy::hwy)
 ember_layer(drawing PRIVATE PNG::PNG)
 # Lets the compiler vectorise the comparisons that reduce a tensor to a picture.
 target_compile_options(ember_drawing PRIVATE -ftree-vectorize -fno-trapping-math)
-ember_layer(edit PRIVATE PkgConfig::re2)
+ember_layer(edit PRIVATE ${RE2_LIBRARY})

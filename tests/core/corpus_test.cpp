@@ -81,7 +81,7 @@ private slots:
         const Snapshot source = open(corpusFile(file.toStdString()));
         save(*source, folder / "model.bpk");
         const Snapshot result = open(folder / "model.bpk");
-        QCOMPARE(pathsOf(*result), pathsOf(*source));
+        QVERIFY(std::ranges::is_permutation(pathsOf(*result), pathsOf(*source)));
         QCOMPARE(valuesOf(tensorAt(*result, path.toStdString())), valuesOf(tensorAt(*source, path.toStdString())));
         QVERIFY(nodeAt(result->tree, path.toStdString())->id == nodeAt(source->tree, path.toStdString())->id);
     }

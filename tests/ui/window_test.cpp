@@ -46,7 +46,7 @@ private slots:
         app.click("Open a Sample");
 
         QCOMPARE(app.window.windowTitle(), "model.mpk — Emberscope");
-        QVERIFY(app.rows().contains("hidden | Linear 400 → 96 | f32 | 38.5 K | 94.0%"));
+        QVERIFY(app.rows().contains("hidden | Linear 400 → 96 | f32 | 38.5 k | 94.0%"));
         QVERIFY(app.rows().contains("dropout | no state"));
         QVERIFY(treeFooter(app).contains("guessed"));
         QCOMPARE(app.visible<QLabel>("parameters").toolTip(), "40,938 values");

@@ -70,8 +70,8 @@ void Workspace::arrange(const Panes& panes) {
     const auto widthOf = [this](bool shown, int chosen, int usual, int mostPercent) {
         return !shown ? 0 : chosen > 0 ? chosen : std::min(usual, width() * mostPercent / 100);
     };
-    const int tree = widthOf(panes.showsTree, panes.treeWidth, space(125), 35);
-    const int inspector = widthOf(panes.showsInspector, panes.inspectorWidth, space(80), 23);
+    const int tree = widthOf(panes.showsTree, panes.treeWidth, space(112), 37);
+    const int inspector = widthOf(panes.showsInspector, panes.inspectorWidth, space(72), 22);
     const int dividers = handleWidth() * (int{panes.showsTree} + int{panes.showsInspector});
     setSizes({tree, std::max(1, width() - tree - inspector - dividers), inspector});
 }

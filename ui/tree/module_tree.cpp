@@ -61,7 +61,7 @@ void ModuleTree::setUpView() {
     m_view->setModel(m_model);
     m_view->setUniformRowHeights(true);
     m_view->setAllColumnsShowFocus(true);
-    m_view->setIndentation(space(4));
+    m_view->setIndentation(space(7) / 2);
     m_view->setIconSize({space(4) - 1, space(4) - 1});
     m_view->setTextElideMode(Qt::ElideMiddle);
     m_view->setContextMenuPolicy(Qt::CustomContextMenu);
@@ -75,9 +75,6 @@ void ModuleTree::setUpView() {
     header->setSortIndicatorShown(true);
     header->setSortIndicator(-1, Qt::AscendingOrder);
     header->setSectionResizeMode(0, QHeaderView::Stretch);
-    int section = 1;
-    for (const int width : {37, 13, 15, 15})
-        header->resizeSection(section++, space(width));
 
     connect(header, &QHeaderView::sectionClicked, this, &ModuleTree::sortBy);
     connect(m_view, &QTreeView::expanded, this, [this](const QModelIndex& index) { remember(index, true); });
@@ -120,6 +117,21 @@ void ModuleTree::expandAll() {
 void ModuleTree::collapseAll() {
     m_view->collapseAll();
     m_expanded.clear();
+}
+
+/// The figures take what they need, and the name a little more than half of the rest.
+void ModuleTree::resizeEvent(QResizeEvent* event) {
+    QWidget::resizeEvent(event);
+    QHeaderView* header = m_view->header();
+    int rest = width();
+    for (const auto& [column, widest] : {std::pair{OutlineColumn::DType, "mixed"},
+                                         {OutlineColumn::Count, "888.8 M"},
+                                         {OutlineColumn::Share, "88.8%"}}) {
+        const int needed = fontMetrics().horizontalAdvance(widest) + space(3);
+        header->resizeSection(static_cast<int>(column), needed);
+        rest -= needed;
+    }
+    header->resizeSection(static_cast<int>(OutlineColumn::Type), rest * 46 / 100);
 }
 
 bool ModuleTree::eventFilter(QObject* watched, QEvent* event) {
