@@ -80,7 +80,8 @@ def tidy(sources: list[str], build: Path, cache: Path) -> bool:
         stamp = cache / key.hexdigest()
         if stamp.exists():
             return True
-        command = [TIDY, "--quiet", source, "--", *flags, "-Wno-unknown-warning-option"]
+        # libstdc++ 12's stable_sort calls a function that it has deprecated itself. GCC reports our own such calls.
+        command = [TIDY, "--quiet", source, "--", *flags, "-Wno-unknown-warning-option", "-Wno-deprecated-declarations"]
         result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
         if result.returncode == 0:
             stamp.touch()

@@ -30,7 +30,7 @@ public:
     }
     template <typename T>
     bool same(const std::vector<T>& a, const std::vector<T>& b) const {
-        return std::ranges::equal(a, b, [this](const T& left, const T& right) { return same(left, right); });
+        return std::ranges::equal(a, b, [this](const T& left, const T& right) { return this->same(left, right); });
     }
 
 private:

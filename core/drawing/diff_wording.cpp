@@ -103,7 +103,7 @@ std::string formatPercent(double fraction) {
 
 std::pair<std::string, std::string> distinctNames(const std::string& fileA, const std::string& fileB) {
     const auto [endA, endB] = std::mismatch(fileA.rbegin(), fileA.rend(), fileB.rbegin(), fileB.rend());
-    const auto tail = [&](const std::string& file, std::string::const_reverse_iterator from) {
+    const auto tail = [&](const std::string& file, const std::string::const_reverse_iterator& from) {
         return std::string(std::find(fileA == fileB ? file.rbegin() : from, file.rend(), '/').base(), file.end());
     };
     return {tail(fileA, endA), tail(fileB, endB)};

@@ -26,7 +26,7 @@ std::string pngAddress(std::string_view png) {
     using namespace boost::archive::iterators;
     using Base64 = base64_from_binary<transform_width<const char*, 6, 8>>;
     std::string address = "data:image/png;base64,";
-    address.append(Base64(png.data()), Base64(png.data() + png.size()));
+    address.append(Base64(std::to_address(png.begin())), Base64(std::to_address(png.end())));
     return address.append((3 - png.size() % 3) % 3, '=');
 }
 

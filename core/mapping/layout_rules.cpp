@@ -27,7 +27,9 @@ void spell(std::span<const ParamEntry> entries, std::size_t depth, const std::st
         children.emplace_back(first, end);
         first = end;
     }
-    const auto stepOf = [depth](std::span<const ParamEntry> child) -> auto& { return child.front().steps[depth]; };
+    const auto stepOf = [depth](const std::span<const ParamEntry>& child) -> auto& {
+        return child.front().steps[depth];
+    };
     const bool isList = std::ranges::all_of(children, [&](auto child) {
         return parseIndex(stepOf(child).name).has_value() && !stepOf(child).container.starts_with("Map");
     });

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 #include <unordered_map>
 
 namespace ember {
@@ -21,9 +22,9 @@ void join(const Positions& a, KeyOfA keyOfA, const Positions& b, KeyOfB keyOfB, 
     if (a.empty())
         return;
     std::unordered_map<typename std::invoke_result_t<KeyOfB, std::size_t>::value_type, Positions> waiting(b.size());
-    for (auto position = b.rbegin(); position != b.rend(); ++position) {
-        if (const auto key = keyOfB(*position))
-            waiting[*key].push_back(*position);
+    for (const std::size_t position : std::views::reverse(b)) {
+        if (const auto key = keyOfB(position))
+            waiting[*key].push_back(position);
     }
     for (const std::size_t position : a) {
         const auto key = keyOfA(position);

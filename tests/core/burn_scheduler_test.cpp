@@ -1,6 +1,8 @@
 #include "core/model/tree.h"
 #include "tests/support/support.h"
 
+#include <fmt/core.h>
+
 using namespace ember;
 using namespace ember::test;
 
@@ -27,7 +29,7 @@ private slots:
     void becomesWhatBurn22Writes() {
         for (const std::string kind : {"noam", "linear", "exponential", "cosine"}) {
             for (const std::string extension : {"mpk", "bin"}) {
-                const Snapshot old = open(fixture("burn/0.18/" + kind + "-full." + extension));
+                const Snapshot old = open(fixture(fmt::format("burn/0.18/{}-full.{}", kind, extension)));
                 save(*old, m_folder / "a.bpk", {.scheduler = kind});
                 const Snapshot real = open(fixture("burn/0.22/" + kind + "-full.bpk"));
                 QCOMPARE(textOfLeaves(*open(m_folder / "a.bpk")), textOfLeaves(*real));

@@ -6,6 +6,7 @@
 #include <qcustomplot.h>
 
 #include <cmath>
+#include <ranges>
 
 namespace ember::ui {
 namespace {
@@ -277,14 +278,14 @@ void Plot::paintOverlay(QPainter& painter) {
 
 void Plot::paintLegend(QPainter& painter) const {
     double right = plotArea().right();
-    for (auto series = m_chart.series.rbegin(); series != m_chart.series.rend(); ++series) {
-        if (series->name.isEmpty())
+    for (const auto& series : std::views::reverse(m_chart.series)) {
+        if (series.name.isEmpty())
             continue;
-        const QString name = painter.fontMetrics().elidedText(series->name, Qt::ElideMiddle, width() / 2);
+        const QString name = painter.fontMetrics().elidedText(series.name, Qt::ElideMiddle, width() / 2);
         const double left = right - painter.fontMetrics().horizontalAdvance(name);
         painter.setPen(colours().muted);
         painter.drawText(QRectF(left, 0, right - left + 2, space(4)), Qt::AlignVCenter, name);
-        painter.setPen(QPen(series->ink(), 3, series->dashed ? Qt::DotLine : Qt::SolidLine, Qt::FlatCap));
+        painter.setPen(QPen(series.ink(), 3, series.dashed ? Qt::DotLine : Qt::SolidLine, Qt::FlatCap));
         painter.drawLine(QPointF(left - space(4), space(2)), QPointF(left - space(1), space(2)));
         right = left - space(7);
     }

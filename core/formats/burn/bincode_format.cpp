@@ -193,6 +193,7 @@ private:
 
     void nameAfter(const Model& named, Mould& mould) {
         std::vector<NodePtr> nodes;
+        nodes.reserve(mould.slots.size());
         for (const Slot& slot : mould.slots)
             nodes.push_back(slot.node);
         const std::vector<std::size_t> places = matchByIdOrOrder(nodes, named);

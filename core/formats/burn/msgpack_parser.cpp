@@ -9,6 +9,7 @@
 namespace ember::burn {
 namespace {
 
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): msgpack finds its callbacks by name
 class Visitor : public msgpack::null_visitor {
 public:
     Visitor(const Bytes& bytes, Progress& progress) : m_bytes(bytes), m_builder(progress, [this] { return m_seen; }) {}
@@ -82,12 +83,14 @@ private:
     std::uint64_t m_seen = 0;
     bool m_inKey = false;
 };
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 }  // namespace
 
 Document parseMessagePack(const Bytes& bytes, Progress& progress) {
     Visitor visitor(bytes, progress);
-    msgpack::parse(bytes.text().data(), bytes.size(), visitor);
+    const std::string_view text = bytes.text();
+    msgpack::parse(text.data(), text.size(), visitor);
     return visitor.finish();
 }
 

@@ -233,6 +233,7 @@ private:
         storable.tree = withStorableTensors(m_model.tree);
         const bool isOwn = m_details.mould && &mould == &*m_details.mould;
         std::vector<NodePtr> nodes;
+        nodes.reserve(mould.slots.size());
         for (const Slot& slot : mould.slots)
             nodes.push_back(isOwn ? nodeAt(storable.tree, slot.path) : slot.node);
         if (!isOwn) {

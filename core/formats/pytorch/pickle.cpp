@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <ranges>
 #include <unordered_map>
 
 namespace ember::pickle {
@@ -29,8 +30,8 @@ std::string decimalOf(ByteSpan stored) {
             digits[index] = static_cast<char>(carry % 10);
         }
     };
-    for (auto byte = stored.rbegin(); byte != stored.rend(); ++byte)
-        multiplyAndAdd(256, std::to_integer<int>(negative ? ~*byte : *byte));
+    for (const std::byte byte : std::views::reverse(stored))
+        multiplyAndAdd(256, std::to_integer<int>(negative ? ~byte : byte));
     multiplyAndAdd(1, int{negative});
     for (char& digit : digits)
         digit += '0';

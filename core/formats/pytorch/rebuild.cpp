@@ -220,7 +220,7 @@ std::optional<Bytes> binaryOf(const Object& object) {
         return std::nullopt;
     std::vector<std::byte> bytes;
     for (const std::byte unit : asBytes(object.arguments->items[0]->text)) {
-        if (unit >> 6 == std::byte{2} && !bytes.empty())
+        if ((unit >> 6) == std::byte{2} && !bytes.empty())
             bytes.back() = bytes.back() << 6 | (unit & std::byte{0x3f});  // the second byte of a letter in UTF-8
         else
             bytes.push_back(unit);
