@@ -52,8 +52,15 @@ Json diffJson(const ModelDiff& diff) {
                           {"a", field.a ? Json(*field.a) : Json()},
                           {"b", field.b ? Json(*field.b) : Json()}});
     Json nodes = diff.nodes ? Json::array() : Json();
-    for (const NodeChange& node : diff.nodes.value_or(std::vector<NodeChange>()))
-        nodes.push_back({{"name", node.name}, {"status", nameOf(node.status)}});
+    for (const NodeChange& node : diff.nodes.value_or(std::vector<NodeChange>())) {
+        Json details = Json::array();
+        for (const NodeDetail& detail : node.details)
+            details.push_back({{"part", nameOf(detail.part)}, {"name", detail.name}, {"a", detail.a}, {"b", detail.b}});
+        nodes.push_back({{"name", node.name},
+                         {"status", nameOf(node.status)},
+                         {"other_name", node.a && node.b ? Json(node.otherName) : Json()},
+                         {"details", std::move(details)}});
+    }
     return {{"summary", std::move(summary)},
             {"tensors", nullptr},
             {"nodes", std::move(nodes)},
@@ -86,10 +93,10 @@ void printRows(const ModelDiff& diff) {
 }
 
 void printNodes(const std::vector<NodeChange>& nodes) {
-    Table table("ll");
+    Table table("lll");
     for (const NodeChange& node : nodes) {
         if (node.status != DiffStatus::Same)
-            table.add({std::string(nameOf(node.status)), "node " + node.name});
+            table.add({std::string(nameOf(node.status)), "node " + node.name, node.text()});
     }
     table.print();
     printLine(fmt::format("nodes: {} of {} same",

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "core/model/graph.h"
+#include "core/ops/inference.h"
 
 #include <nlohmann/json_fwd.hpp>
 
 namespace ember::cli {
 
-nlohmann::ordered_json graphJson(const Graph& graph);
+nlohmann::ordered_json graphJson(const Graph& graph, const GraphTypes& types);
 /// Its inputs, outputs and nodes, then the model's functions.
-void printGraph(const Graph& graph);
+void printGraph(const Graph& graph, const GraphTypes& types);
 
 }  // namespace ember::cli

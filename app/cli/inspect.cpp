@@ -1,6 +1,7 @@
 #include "app/cli/command.h"
 #include "app/cli/graph_output.h"
 #include "app/cli/json_values.h"
+#include "app/cli/symbols.h"
 #include "app/cli/terminal.h"
 #include "core/analysis/statistics.h"
 #include "core/base/shorten.h"
@@ -57,7 +58,7 @@ Json tensorJson(const Model& model, const ParamEntry& entry, const std::optional
 }
 
 /// All but the tensors.
-Json modelJson(const Model& model, const ParamMap& params) {
+Json modelJson(const Model& model, const ParamMap& params, const GraphTypes& types) {
     Json scalars = Json::array();
     for (const Child& leaf : leavesOf(model.tree)) {
         if (leaf.node->scalar)
@@ -73,7 +74,7 @@ Json modelJson(const Model& model, const ParamMap& params) {
             {"shared_storage", summary.sharedStorage},
             {"tensors", nullptr},
             {"scalars", std::move(scalars)},
-            {"graph", model.graph ? graphJson(*model.graph) : Json()},
+            {"graph", model.graph ? graphJson(*model.graph, types) : Json()},
             {"manifest", nullptr}};
 }
 
@@ -155,11 +156,13 @@ void printStatistics(const ParamMap& params, const AllStatistics& statistics) {
 ExitStatus inspect(const Invocation& invocation) {
     const Snapshot model = invocation.open("FILE");
     const ParamMap params(*model);
+    const SymbolSizes sizes = symbolSizesOf(invocation, *model);
+    const GraphTypes types = model->graph ? inferTypes(*model->graph, sizes, invocation.progress()) : GraphTypes();
     const bool withStatistics = invocation.has("--stats");
     const AllStatistics statistics =
         withStatistics ? statisticsOf(params, invocation.progress()) : AllStatistics(params.entries().size());
     if (invocation.wantsJson()) {
-        printJson(modelJson(*model, params), "tensors", statistics.size(), [&](std::size_t position) {
+        printJson(modelJson(*model, params, types), "tensors", statistics.size(), [&](std::size_t position) {
             return tensorJson(*model, params.entries()[position], statistics[position]);
         });
     } else {
@@ -168,7 +171,7 @@ ExitStatus inspect(const Invocation& invocation) {
         if (withStatistics)
             printStatistics(params, statistics);
         if (model->graph)
-            printGraph(*model->graph);
+            printGraph(*model->graph, types);
     }
     return Success;
 }
@@ -176,11 +179,13 @@ ExitStatus inspect(const Invocation& invocation) {
 }  // namespace
 
 Command inspectCommand() {
-    return {
-        "inspect",
-        "List a file's metadata, modules and tensors",
-        {{"FILE", "The model"}, flag("--stats", "Also read the values, and give their statistics"), templateOption()},
-        inspect};
+    return {"inspect",
+            "List a file's metadata, modules and tensors",
+            {{"FILE", "The model"},
+             flag("--stats", "Also read the values, and give their statistics"),
+             symbolOption(),
+             templateOption()},
+            inspect};
 }
 
 }  // namespace ember::cli

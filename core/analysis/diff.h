@@ -79,6 +79,8 @@ struct NodeChange {
     std::optional<std::size_t> a;  ///< Its position among A's nodes.
     std::optional<std::size_t> b;
     std::vector<NodeDetail> details;  ///< Why it is changed.
+
+    std::string text() const;  ///< The new name and the details in one line; empty where there are none.
 };
 
 struct ModelDiff {

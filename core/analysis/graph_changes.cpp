@@ -1,9 +1,12 @@
 #include "core/analysis/graph_changes.h"
 
+#include "core/analysis/graph_matching.h"
 #include "core/base/text.h"
-#include "core/model/graph.h"
+#include "core/ops/registry.h"
+#include "core/ops/topology.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <unordered_map>
 
@@ -32,8 +35,6 @@ public:
     bool same(const std::vector<T>& a, const std::vector<T>& b) const {
         return std::ranges::equal(a, b, [this](const T& left, const T& right) { return this->same(left, right); });
     }
-
-private:
     bool same(const Attribute& a, const Attribute& b) const {
         return a.reference == b.reference && a.content.index() == b.content.index() &&
                std::visit([&]<typename T>(const T& content) { return same(content, std::get<T>(b.content)); },
@@ -51,6 +52,8 @@ private:
             return differenceOf(a, b, m_tolerance, m_progress).changed == 0;
         return a.encoding() && b.encoding() && a.encoding()->stored.text() == b.encoding()->stored.text();
     }
+
+private:
     static bool same(const Value& a, const Value& b) { return a.name == b.name && a.type == b.type; }
     static bool same(float a, float b) { return a == b || (std::isnan(a) && std::isnan(b)); }
     template <typename T>
@@ -62,30 +65,102 @@ private:
     Progress& m_progress;
 };
 
-/// Nodes need no name, but what they produce has one.
-const std::string& labelOf(const GraphNode& node) {
-    return !node.name.empty() ? node.name : !node.outputs.empty() ? node.outputs.front() : node.op;
-}
+/// Says in what two matched nodes differ.
+class Detailer {
+public:
+    Detailer(const Graph& a, const Graph& b, ValuePartners values, const ModelDiff& diff, const Comparer& comparer)
+        : m_values(std::move(values)), m_comparer(comparer) {
+        for (const Initializer& initializer : a.initializers)
+            m_weightsA[initializer.name] = &initializer.tensor;
+        for (const Initializer& initializer : b.initializers)
+            m_weightsB[initializer.name] = &initializer.tensor;
+        for (const DiffRow& row : diff.rows) {
+            if (row.a && row.b && !row.transposed && (row.difference || row.status == DiffStatus::Reshaped))
+                m_verdicts[{row.pathA, row.pathB}] = row.difference && row.difference->changed == 0 && !row.retyped;
+        }
+    }
 
-std::vector<NodeChange> nodeChanges(const Graph& a, const Graph& b, const Comparer& comparer) {
-    std::unordered_map<std::string_view, std::vector<std::size_t>> waiting;
-    for (std::size_t position = b.nodes.size(); position-- > 0;)
-        waiting[labelOf(b.nodes[position])].push_back(position);
+    std::vector<NodeDetail> detailsOf(const GraphNode& a, const GraphNode& b) {
+        std::vector<NodeDetail> details;
+        if (opOf(a) != opOf(b))
+            details.push_back({Part::Op, "", opOf(a), opOf(b)});
+        for (const Attribute& attribute : a.attributes) {
+            const Attribute* other = b.find(attribute.name);
+            if (other == nullptr || !m_comparer.same(attribute, *other))
+                details.push_back({Part::Attribute, attribute.name, formatAttribute(attribute),
+                                   other != nullptr ? formatAttribute(*other) : ""});
+        }
+        for (const Attribute& attribute : b.attributes) {
+            if (a.find(attribute.name) == nullptr)
+                details.push_back({Part::Attribute, attribute.name, "", formatAttribute(attribute)});
+        }
+        for (std::size_t index = 0; index < std::max(a.inputs.size(), b.inputs.size()); ++index)
+            compareInput(index, inputAt(a, index), inputAt(b, index), details);
+        if (a.outputs.size() != b.outputs.size())
+            details.push_back({Part::Outputs, "", join(a.outputs, ", "), join(b.outputs, ", ")});
+        return details;
+    }
+
+private:
+    using Part = NodeDetail::Part;
+
+    static std::string opOf(const GraphNode& node) {
+        return (isDefaultDomain(node.domain) ? "" : node.domain + ".") + node.op +
+               (node.overload.empty() ? "" : ":" + node.overload);
+    }
+
+    static std::string_view inputAt(const GraphNode& node, std::size_t index) {
+        return index < node.inputs.size() ? node.inputs[index] : std::string_view();
+    }
+
+    void compareInput(std::size_t index, std::string_view a, std::string_view b, std::vector<NodeDetail>& details) {
+        if (m_weightsA.contains(a) && m_weightsB.contains(b)) {
+            const Tensor& left = *m_weightsA.at(a);
+            const Tensor& right = *m_weightsB.at(b);
+            if (!m_verdicts.contains({a, b}))
+                m_verdicts[{a, b}] = m_comparer.same(left, right);
+            if (!m_verdicts.at({a, b}))
+                details.push_back(
+                    {Part::Weight, std::string(a), formatAttribute({"", left}), formatAttribute({"", right})});
+        } else if (const auto partner = m_values.find(a);
+                   (partner != m_values.end() && !a.empty() ? partner->second : a) != b) {
+            details.push_back({Part::Input, std::to_string(index), std::string(a), std::string(b)});
+        }
+    }
+
+    ValuePartners m_values;
+    const Comparer& m_comparer;
+    std::unordered_map<std::string_view, const Tensor*> m_weightsA;
+    std::unordered_map<std::string_view, const Tensor*> m_weightsB;
+    std::map<std::pair<std::string_view, std::string_view>, bool> m_verdicts;  ///< Whether two weights are the same.
+};
+
+std::vector<NodeChange> nodeChanges(const Graph& a, const Graph& b, const ModelDiff& diff, const Comparer& comparer,
+                                    Progress& progress) {
+    const NodePartners partners = matchNodes(a, b, progress);
+    Detailer detailer(a, b, matchValues(a, b, partners), diff, comparer);
     std::vector<bool> isPaired(b.nodes.size());
     std::vector<NodeChange> changes;
     changes.reserve(a.nodes.size());
-    for (const GraphNode& node : a.nodes) {
-        DiffStatus status = DiffStatus::Removed;
-        if (std::vector<std::size_t>& namesakes = waiting[labelOf(node)]; !namesakes.empty()) {
-            status = comparer.same(node, b.nodes[namesakes.back()]) ? DiffStatus::Same : DiffStatus::Changed;
-            isPaired[namesakes.back()] = true;
-            namesakes.pop_back();
-        }
-        changes.push_back({labelOf(node), status});
+    for (std::size_t position = 0; position < a.nodes.size(); ++position) {
+        progress.checkCancelled();
+        const GraphNode& node = a.nodes[position];
+        NodeChange& change =
+            changes.emplace_back(NodeChange{labelOf(node), DiffStatus::Removed, "", position, partners[position]});
+        if (!change.b)
+            continue;
+        const GraphNode& other = b.nodes[*change.b];
+        isPaired[*change.b] = true;
+        change.otherName = labelOf(other);
+        change.details = detailer.detailsOf(node, other);
+        const bool isRenamed = node.name != other.name || node.outputs != other.outputs;
+        change.status = !change.details.empty() ? DiffStatus::Changed
+                        : isRenamed             ? DiffStatus::Renamed
+                                                : DiffStatus::Same;
     }
     for (std::size_t position = 0; position < b.nodes.size(); ++position) {
         if (!isPaired[position])
-            changes.push_back({labelOf(b.nodes[position]), DiffStatus::Added});
+            changes.push_back({.name = labelOf(b.nodes[position]), .status = DiffStatus::Added, .b = position});
     }
     return changes;
 }
@@ -109,10 +184,33 @@ std::string describe(const std::vector<Opset>& opsets) {
 
 }  // namespace
 
+std::string_view nameOf(NodeDetail::Part part) {
+    constexpr std::array names{"op", "attribute", "weight", "input", "outputs"};
+    return names[static_cast<std::size_t>(part)];
+}
+
+std::string NodeDetail::text() const {
+    const std::string subject = std::string(nameOf(part)) + (name.empty() ? "" : " " + name) + ": ";
+    if (a == b)
+        return subject + (part == Part::Weight ? "other values" : "other contents");
+    return subject + (a.empty() ? "none" : a) + " → " + (b.empty() ? "none" : b);
+}
+
+std::string NodeChange::text() const {
+    std::vector<std::string> parts;
+    if (a && b && otherName != name)
+        parts.push_back("now " + otherName);
+    else if (status == DiffStatus::Renamed)
+        parts.emplace_back("its outputs have other names");
+    for (const NodeDetail& detail : details)
+        parts.push_back(detail.text());
+    return join(parts, "; ");
+}
+
 void addGraphChanges(const Graph& a, const Graph& b, ModelDiff& diff, Progress& progress) {
     progress.begin("Comparing the graphs");
     const Comparer comparer(diff.tolerance, progress);
-    diff.nodes = nodeChanges(a, b, comparer);
+    diff.nodes = nodeChanges(a, b, diff, comparer, progress);
     const auto compare = [&diff](std::string path, std::string inA, std::string inB) {
         if (inA != inB)
             diff.fields.push_back({FieldChange::Part::Graph, std::move(path), std::move(inA), std::move(inB)});

@@ -3,6 +3,7 @@
 #include "core/base/parallel.h"
 #include "core/base/text.h"
 #include "core/mapping/fingerprint.h"
+#include "core/ops/inference.h"
 #include "core/tensor/convert.h"
 
 #include <fmt/core.h>
@@ -233,6 +234,14 @@ void addDuplicates(const std::vector<ParamEntry>& entries, std::span<const std::
     }
 }
 
+void addGraphFindings(const Graph& graph, std::vector<Finding>& findings, Progress& progress) {
+    for (const GraphFinding& found : inferTypes(graph, {}, progress).findings) {
+        const Severity lesser = found.check == "unknown_operator" ? Severity::Note : Severity::Warning;
+        findings.push_back(
+            {.severity = found.isError ? Severity::Error : lesser, .check = found.check, .message = found.text()});
+    }
+}
+
 }  // namespace
 
 std::string_view nameOf(Severity severity) {
@@ -266,6 +275,8 @@ std::vector<Finding> checkHealth(const Model& model, const ParamMap& params,
     findings.reserve(model.warnings.size());
     for (const std::string& warning : model.warnings)
         findings.push_back({.severity = Severity::Warning, .check = "file", .message = warning});
+    if (model.graph)
+        addGraphFindings(*model.graph, findings, progress);
     for (std::vector<Finding>& ofTensor : byTensor)
         std::ranges::move(ofTensor, std::back_inserter(findings));
     std::ranges::stable_sort(findings, {}, &Finding::severity);

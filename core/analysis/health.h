@@ -11,7 +11,7 @@ std::string_view nameOf(Severity severity);  ///< "error", "warning", "note"
 struct Finding {
     Severity severity = Severity::Note;
     /// Stable, for scripts: "nan", "inf", "negative_variance", "all_zero", "constant", "dead_slices", "outlier",
-    /// "duplicate", "f16_overflow", "f16_underflow", "no_values", "file".
+    /// "duplicate", "f16_overflow", "f16_underflow", "no_values", "file", and those of a GraphFinding.
     std::string check;
     std::string path;           ///< The tensor; empty where the finding concerns the whole file.
     std::string message;        ///< Whole sentences, which do not repeat the path.

@@ -61,7 +61,7 @@ std::vector<FieldChange> fieldsAndNodes(const ModelDiff& diff) {
         if (node.status != DiffStatus::Added)
             field.a = "a node";
         if (node.status != DiffStatus::Removed)
-            field.b = field.a ? "a node with another operator, inputs, outputs or attributes" : "a node";
+            field.b = field.a ? node.text() : "a node";
     }
     return fields;
 }

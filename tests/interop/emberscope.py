@@ -12,7 +12,7 @@ import torch
 
 def run(*arguments, status=0):
     done = subprocess.run([os.environ["EMBERSCOPE_CLI"], *map(str, arguments)], capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
+    assert done.returncode == status or (status is None and done.returncode in (0, 1)), done.stderr
     return done
 
 

@@ -1,0 +1,118 @@
+// onnxruntime judges each operator's rule in tests/interop/test_shapes.py. These cover what it cannot run.
+
+#include "core/analysis/graph_changes.h"
+#include "core/ops/inference.h"
+#include "tests/support/graphs.h"
+
+using namespace ember;
+using namespace ember::test;
+
+namespace {
+
+GraphTypes inferred(const GraphBuilder& builder, const SymbolSizes& sizes = {}) {
+    Progress progress;
+    return inferTypes(builder.graph, sizes, progress);
+}
+
+std::string typeIn(const GraphTypes& types, const std::string& value) {
+    return formatType(types.typeOf(value));
+}
+
+Names checksOf(const GraphTypes& types) {
+    Names checks;
+    for (const GraphFinding& finding : types.findings)
+        checks.push_back(finding.check);
+    return checks;
+}
+
+ModelDiff diffOf(const GraphBuilder& a, const GraphBuilder& b) {
+    Progress progress;
+    return diffModels(a.model(), b.model(), {}, progress);
+}
+
+Names changesOf(const GraphBuilder& a, const GraphBuilder& b) {
+    Names lines;
+    for (const NodeChange& change : diffOf(a, b).nodes.value_or(std::vector<NodeChange>())) {
+        if (change.status != DiffStatus::Same)
+            lines.push_back(std::string(nameOf(change.status)) + " " + change.name + ": " + change.text());
+    }
+    return lines;
+}
+
+}  // namespace
+
+class ShapesTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void followsComputedShapes() {
+        GraphBuilder builder;
+        builder.input("x", "batch,tokens,12").integers("first", {0}).integers("rest", {-1, 4});
+        builder.node("shape", "Shape", {"x"}).node("batch", "Gather", {"shape", "first"});
+        builder.node("target", "Concat", {"batch", "rest"}, {{"axis", std::int64_t{0}}});
+        builder.node("y", "Reshape", {"x", "target"}).output("y");
+        QCOMPARE(typeIn(inferred(builder), "y"), "f32 batch × 3·tokens × 4");
+        QCOMPARE(typeIn(inferred(builder, {{"tokens", 5}}), "y"), "f32 batch × 15 × 4");
+    }
+
+    void leavesUnknownWhatDependsOnData() {
+        GraphBuilder builder;
+        builder.input("x", "2,3").node("found", "NonZero", {"x"}).node("odd", "Mystery", {"x"});
+        const GraphTypes types = inferred(builder.node("after", "Relu", {"odd"}));
+        QCOMPARE(typeIn(types, "found"), "i64 2 × ?");
+        QVERIFY(!types.typeOf("after").shape);
+        QCOMPARE(checksOf(types), Names{"unknown_operator"});
+        QVERIFY(types.totalFlops().partial);
+    }
+
+    void countsFlops() {
+        GraphBuilder builder;
+        builder.input("x", "batch,4").weight("w", counting({4, 8})).node("y", "MatMul", {"x", "w"});
+        QCOMPARE(formatFlops(inferred(builder).totalFlops()), "at least 64 FLOP");
+        QCOMPARE(formatFlops(inferred(builder, {{"batch", 100}}).totalFlops()), "6.4 kFLOP");
+    }
+
+    void reportsFaultsAndGoesOn() {
+        GraphBuilder builder;
+        builder.input("x", "2,3").node("a", "Add", {"x", "b"}).node("b", "Relu", {"a"}).node("c", "Relu", {"ghost"});
+        builder.node("d", "MatMul", {"x", "x"}).node("fine", "Transpose", {"x"}).output("nowhere");
+        const GraphTypes types = inferred(builder);
+        QCOMPARE(checksOf(types), (Names{"cycle", "dangling_input", "invalid_node", "dangling_output"}));
+        QCOMPARE(typeIn(types, "fine"), "f32 3 × 2");
+    }
+
+    void infersADeepGraph() {
+        const GraphBuilder builder = maskedBlocks(20'000, false);
+        QCOMPARE(typeIn(inferred(builder), builder.graph.outputs[0].name), "f32 batch × 4");
+    }
+
+    void diffNamesWhatChanged() {
+        const GraphBuilder a = maskedBlocks(2, true);
+        QCOMPARE(changesOf(a, a), Names{});
+        GraphBuilder b = a;
+        b.graph.nodes[2].op = "LeakyRelu";
+        b.graph.nodes[2].attributes = {{"alpha", 0.5F}};
+        b.graph.initializers[1].tensor = permuted(counting({4, 4}), {1, 0});
+        QCOMPARE(changesOf(a, b), (Names{"changed /layer.0/Relu: op: Relu → LeakyRelu; attribute alpha: none → 0.5",
+                                         "changed /layer.1/MatMul: weight layer.1.weight: other values"}));
+    }
+
+    void diffMatchesByStructure() {
+        const GraphBuilder a = maskedBlocks(3, true);
+        GraphBuilder b = maskedBlocks(3, false);
+        b.graph.nodes.erase(b.graph.nodes.begin() + 6);
+        b.graph.nodes[6].inputs[0] = "n1_Mul";
+        const std::vector<NodeChange> changes = diffOf(a, b).nodes.value_or(std::vector<NodeChange>());
+        QCOMPARE(changes.size(), a.graph.nodes.size());
+        for (const NodeChange& change : changes) {
+            const std::string twin = "n" + change.name.substr(7, 1) + "_" + change.name.substr(9);
+            QCOMPARE(change.otherName, twin == "n1_Relu" ? "" : twin);
+        }
+        const MergedGraph merged = mergeGraphs(a.graph, b.graph, changes);
+        QCOMPARE(merged.graph.nodes.size(), a.graph.nodes.size());
+        QCOMPARE(std::ranges::count(merged.changes, DiffStatus::Removed, &NodeChange::status), 1);
+    }
+};
+
+QTEST_GUILESS_MAIN(ShapesTest)
+#include "shapes_test.moc"

@@ -1,0 +1,89 @@
+"""Real networks as ONNX files, with inputs for them. Each is fetched or exported once, into Emberscope's cache."""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+
+FOLDER = Path(os.environ["EMBERSCOPE_CACHE"]) / "models"
+NAMES = ["resnet-50", "mobilenet-v2", "minilm", "vit", "distilgpt2"]
+
+
+def inputs_of(name, tokens=128):
+    random = np.random.default_rng(0)
+    if name in ("resnet-50", "mobilenet-v2", "vit"):
+        return {"pixel_values": random.standard_normal((1, 3, 224, 224), dtype=np.float32)}
+    ids = random.integers(1000, 20000, (1, tokens))
+    mask = (np.arange(tokens) < tokens - 5).astype(np.int64)[None]
+    extra = {"token_type_ids": np.zeros_like(ids)} if name == "minilm" else {}
+    return {"input_ids": ids, "attention_mask": mask} | extra
+
+
+def untrained_mobilenet():
+    """Random weights, with BatchNorm statistics that keep the activations at a real network's scale."""
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    model = transformers.MobileNetV2ForImageClassification(transformers.MobileNetV2Config(num_labels=1000))
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1.0
+    with torch.no_grad():
+        model.train()(torch.randn(4, 3, 224, 224))
+    return model
+
+
+def export(name, target):
+    import torch
+    import transformers
+
+    classifier = transformers.AutoModelForImageClassification.from_pretrained
+    model = {
+        "resnet-50": lambda: classifier("microsoft/resnet-50"),
+        "mobilenet-v2": untrained_mobilenet,
+        "vit": lambda: classifier("google/vit-base-patch16-224"),
+        "distilgpt2": lambda: transformers.AutoModelForCausalLM.from_pretrained(
+            "distilbert/distilgpt2", use_cache=False
+        ),
+    }[name]()
+    inputs = inputs_of(name)
+
+    class Logits(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.model = model
+
+        def forward(self, *values):
+            return self.model(**dict(zip(inputs, values, strict=True))).logits
+
+    examples = tuple(map(torch.from_numpy, inputs.values()))
+    partial = target.with_suffix(".partial")
+    torch.onnx.export(
+        Logits().eval(),
+        examples,
+        partial,
+        input_names=list(inputs),
+        output_names=["logits"],
+        opset_version=17,
+        dynamo=False,
+    )
+    partial.rename(target)
+
+
+def path_of(name):
+    if name == "minilm":
+        from huggingface_hub import hf_hub_download
+
+        return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    target = FOLDER / f"{name}.onnx"
+    if not target.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        export(name, target)
+    return target
+
+
+if __name__ == "__main__":
+    for each in sys.argv[1:] or NAMES:
+        print(path_of(each))
