@@ -58,6 +58,6 @@ char* toString(const std::vector<double>& values);
 
 #define QVERIFY_CONTAINS(text, part)                                                                                   \
     do {                                                                                                               \
-        const std::string& whole_(text);                                                                               \
+        const std::string whole_{std::string_view(text)};                                                              \
         QVERIFY2(whole_.find(part) != std::string::npos, whole_.c_str());                                              \
     } while (false)
