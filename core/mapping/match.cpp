@@ -1,0 +1,339 @@
+#include "core/mapping/match.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/formats/burn/details.h"
+#include "core/mapping/layout_rules.h"
+#include "core/mapping/name_likeness.h"
+#include "core/model/tree.h"
+#include "core/tensor/views.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+namespace ember {
+namespace {
+
+/// Past this many pairs of like modules, comparing their names would take seconds; their order is all that is used.
+constexpr std::size_t mostComparedNames = 1'000'000;
+
+Shape squeezed(Shape shape) {
+    std::erase(shape, 1);
+    return shape;
+}
+
+bool isSquare(const Tensor& tensor) {
+    return tensor.rank() == 2 && tensor.shape()[0] == tensor.shape()[1];
+}
+
+std::string parentOf(const std::string& path) {
+    const std::size_t dot = path.rfind('.');
+    return dot == std::string::npos ? std::string() : path.substr(0, dot);
+}
+
+/// Tensors that are paired together: those of one module, or a single one.
+struct Unit {
+    std::string name;
+    std::map<std::string, std::size_t> members;  ///< By their signatures.
+    NameWords words;
+};
+
+/// What a tensor has in common with any that it may be paired with.
+std::string signatureOf(const ParamEntry& entry) {
+    static const std::set<std::string_view> telling{"weight", "bias", "running_mean", "running_var",
+                                                    "num_batches_tracked"};
+    const std::string_view field = entry.steps.empty() ? "" : torchFieldName(entry.steps.back().name);
+    Shape shape = entry.tensor().shape();
+    if (shape.size() == 2)
+        std::ranges::sort(shape);
+    return fmt::format("{} {} {};", telling.contains(field) ? field : "", nameOf(entry.kind()), formatShape(shape));
+}
+
+class Matcher {
+public:
+    Matcher(const Model& source, const Model& target, Progress& progress)
+        : m_match{ParamMap(source), ParamMap(target)}, m_progress(progress), m_taken(m_match.source.entries().size()),
+          m_sourceNames(neutralPaths(m_match.source)), m_targetNames(neutralPaths(m_match.target)) {
+        m_match.rows.resize(targets().size());
+    }
+
+    Match run(const MatchOptions& options) {
+        for (const auto& [target, source] : options.pairs)
+            obey(target, source);
+        // With gaps on one side, equal paths would pair the wrong entries of a list; with an entry missing, equal
+        // neutral paths would. The rule that explains more goes first.
+        const auto byPath = pairsOfEqual(pathsOf(m_match.source), pathsOf(m_match.target));
+        const auto byLayout = pairsOfEqual(m_sourceNames, m_targetNames);
+        const bool pathsFirst = byPath.size() >= byLayout.size();
+        for (const auto* pairs : {pathsFirst ? &byPath : &byLayout, pathsFirst ? &byLayout : &byPath}) {
+            for (const auto& [source, target] : *pairs) {
+                if (!m_taken[source] && isOpen(target))
+                    add(source, target,
+                        sources()[source].path == targets()[target].path ? MatchedBy::Path : MatchedBy::Layout);
+            }
+        }
+        pairUnits(true);
+        pairUnits(false);
+        finish();
+        return std::move(m_match);
+    }
+
+private:
+    const std::vector<ParamEntry>& sources() const { return m_match.source.entries(); }
+    const std::vector<ParamEntry>& targets() const { return m_match.target.entries(); }
+    bool isOpen(std::size_t target) const { return m_match.rows[target].by == MatchedBy::Nothing; }
+
+    static std::vector<std::string> pathsOf(const ParamMap& params) {
+        std::vector<std::string> paths;
+        paths.reserve(params.entries().size());
+        for (const ParamEntry& entry : params.entries())
+            paths.push_back(entry.path);
+        return paths;
+    }
+
+    void add(std::size_t source, std::size_t target, MatchedBy by) {
+        m_taken[source] = true;
+        const bool transposed =
+            squeezed(sources()[source].tensor().shape()) != squeezed(targets()[target].tensor().shape());
+        m_match.rows[target] = {source, by, transposed};
+    }
+
+    void obey(const std::string& targetPath, const std::string& sourcePath) {
+        const ParamEntry* target = m_match.target.find(targetPath);
+        const ParamEntry* source = m_match.source.find(sourcePath);
+        if (target == nullptr || (source == nullptr && !sourcePath.empty()))
+            fail(ErrorCode::InvalidArgument,
+                 target == nullptr ? fmt::format("the target has no tensor '{}'", targetPath)
+                                   : fmt::format("the model has no tensor '{}' in the target's layout", sourcePath),
+                 "A pair is a path of the target, then the path that the model's tensor has after the port.");
+        const std::size_t row = target - targets().data();
+        if (source == nullptr) {
+            m_match.rows[row].by = MatchedBy::User;
+            return;
+        }
+        if (!canFill(source->tensor(), target->tensor()))
+            fail(ErrorCode::InvalidArgument,
+                 fmt::format("'{}' is {} and cannot fill '{}', which is {}", sourcePath, formatValue(*source->node),
+                             targetPath, formatValue(*target->node)),
+                 "Reshape, slice or resize it first.");
+        add(source - sources().data(), row, MatchedBy::User);
+    }
+
+    std::vector<std::pair<std::size_t, std::size_t>> pairsOfEqual(const std::vector<std::string>& sourceNames,
+                                                                  const std::vector<std::string>& targetNames) const {
+        std::unordered_map<std::string_view, std::size_t> named;
+        for (std::size_t source = 0; source < sourceNames.size(); ++source)
+            named.emplace(sourceNames[source], source);
+        std::vector<std::pair<std::size_t, std::size_t>> pairs;
+        for (std::size_t target = 0; target < targetNames.size(); ++target) {
+            const auto found = named.find(targetNames[target]);
+            if (found != named.end() && canFill(sources()[found->second].tensor(), targets()[target].tensor()))
+                pairs.emplace_back(found->second, target);
+        }
+        return pairs;
+    }
+
+    /// What is left of one side, in file order, under the signatures of the units.
+    std::map<std::string, std::vector<Unit>> unitsOf(bool ofSource, bool wholeModules) const {
+        const std::vector<ParamEntry>& entries = ofSource ? sources() : targets();
+        const std::vector<std::string>& paths = ofSource ? m_sourceNames : m_targetNames;
+        std::vector<Unit> units;
+        std::unordered_map<std::string, std::size_t> unitNamed;
+        for (std::size_t position = 0; position < entries.size(); ++position) {
+            if (ofSource ? m_taken[position] : !isOpen(position))
+                continue;
+            const std::string signature = signatureOf(entries[position]);
+            // Only the usual fields tell the tensors of a module apart.
+            const bool isPart = wholeModules && !signature.starts_with(' ');
+            const std::string name = isPart ? parentOf(paths[position]) : paths[position];
+            const auto [place, isNew] = unitNamed.try_emplace(name + (isPart ? "." : ""), units.size());
+            if (isNew)
+                units.push_back({name});
+            units[place->second].members.emplace(signature, position);
+        }
+        std::vector<std::string> names;
+        names.reserve(units.size());
+        for (const Unit& unit : units)
+            names.push_back(unit.name);
+        std::vector<NameWords> words = wordsOfPaths(names);
+        std::map<std::string, std::vector<Unit>> bySignature;
+        for (std::size_t index = 0; index < units.size(); ++index) {
+            std::string signature;
+            for (const auto& [member, position] : units[index].members)
+                signature += member;
+            units[index].words = std::move(words[index]);
+            bySignature[signature].push_back(std::move(units[index]));
+        }
+        return bySignature;
+    }
+
+    void pairUnits(bool wholeModules) {
+        auto ofSource = unitsOf(true, wholeModules);
+        for (auto& [signature, wanted] : unitsOf(false, wholeModules)) {
+            std::vector<Unit>& offered = ofSource[signature];
+            const bool isOnlyOne = offered.size() == 1 && wanted.size() == 1;
+            if (!isOnlyOne && offered.size() * wanted.size() <= mostComparedNames)
+                pairByName(offered, wanted);
+            for (std::size_t index = 0; index < wanted.size() && offered.size() == wanted.size(); ++index)
+                add(offered[index], wanted[index], isOnlyOne ? MatchedBy::Shape : MatchedBy::Order);
+        }
+    }
+
+    void add(const Unit& source, const Unit& target, MatchedBy by) {
+        for (const auto& [signature, position] : target.members)
+            add(source.members.at(signature), position, by);
+    }
+
+    /// Pairs those that are more like each other than like any other, and takes them off the lists.
+    void pairByName(std::vector<Unit>& offered, std::vector<Unit>& wanted) {
+        const std::size_t width = offered.size();
+        std::vector<int> scores;
+        for (const Unit& target : wanted) {
+            m_progress.checkCancelled();
+            for (const Unit& source : offered)
+                scores.push_back(likeness(source.words, target.words));
+        }
+        const auto onlyBest = [&](std::size_t first, std::size_t step, std::size_t count) {
+            std::optional<std::size_t> best;
+            int most = 0;
+            for (std::size_t index = 0; index < count; ++index) {
+                if (const int score = scores[first + index * step]; score >= most)
+                    best = score > std::exchange(most, score) ? std::optional(index) : std::nullopt;
+            }
+            return best;
+        };
+        for (bool found = true; std::exchange(found, false);) {
+            m_progress.checkCancelled();
+            for (std::size_t row = 0; row < wanted.size(); ++row) {
+                const auto column = wanted[row].members.empty() ? std::nullopt : onlyBest(row * width, 1, width);
+                if (!column || onlyBest(*column, width, wanted.size()) != row)
+                    continue;
+                add(offered[*column], wanted[row], MatchedBy::Name);
+                offered[*column].members.clear();
+                wanted[row].members.clear();
+                std::fill_n(&scores[row * width], width, 0);
+                for (std::size_t other = 0; other < wanted.size(); ++other)
+                    scores[other * width + *column] = 0;
+                found = true;
+            }
+        }
+        for (std::vector<Unit>* units : {&offered, &wanted})
+            std::erase_if(*units, [](const Unit& unit) { return unit.members.empty(); });
+    }
+
+    void finish() {
+        for (std::size_t source = 0; source < sources().size(); ++source) {
+            if (!m_taken[source] && !isBatchCounter(sources()[source]))
+                m_match.unused.push_back(source);
+        }
+        for (std::size_t row = 0; row < targets().size(); ++row) {
+            if (const ParamEntry* namesake = isOpen(row) ? m_match.source.find(targets()[row].path) : nullptr)
+                m_match.rows[row].remark = "the model's tensor of this name is " + formatValue(*namesake->node);
+        }
+    }
+
+    Match m_match;
+    Progress& m_progress;
+    std::vector<bool> m_taken;
+    std::vector<std::string> m_sourceNames;
+    std::vector<std::string> m_targetNames;
+};
+
+/// A square matrix fits either way round, so the port's guess stands, unless the target knows better.
+void settleSquares(Match& match, const Model& target, const std::vector<PortChoice>& choices) {
+    std::unordered_map<std::string_view, ModuleRole> guessed;
+    for (const PortChoice& choice : choices) {
+        if (choice.assumed)
+            guessed.emplace(choice.path, choice.role);
+    }
+    for (std::size_t index = 0; index < match.rows.size(); ++index) {
+        MatchRow& row = match.rows[index];
+        const ParamEntry& place = match.target.entries()[index];
+        if (!row.source || !mayBeLinearWeight(place) || !isSquare(place.tensor()))
+            continue;
+        const auto guess = guessed.find(parentOf(match.source.entries()[*row.source].path));
+        if (guess == guessed.end())
+            continue;
+        if (burn::detailsOf(target).fieldsOf) {
+            const bool isLinear = nodeAt(target.tree, childPath(parentOf(place.path), "bias")) != nullptr;
+            row.transposed = guess->second != ModuleRole::Keep && isLinear != (guess->second == ModuleRole::Linear);
+        } else {
+            row.remark = fmt::format("square, and assumed to have the role {}", nameOf(guess->second));
+        }
+    }
+}
+
+void flip(Match& match, const std::string& path) {
+    const ParamEntry* place = match.target.find(path);
+    MatchRow* row = place != nullptr ? &match.rows[place - match.target.entries().data()] : nullptr;
+    if (row == nullptr || !row->source || !isSquare(place->tensor()))
+        fail(ErrorCode::InvalidArgument, fmt::format("'{}' is no square matrix of the target that is filled", path),
+             "Only those fit either way round.");
+    row->transposed = !row->transposed;
+    row->remark = "flipped on request";
+}
+
+Match matchPorted(const Model& source, const Model& target, const PortOptions& how, const MatchOptions& options,
+                  Progress& progress) {
+    Ported ported = port(source, how);
+    Match match = Matcher(ported.model, target, progress).run(options);
+    settleSquares(match, target, ported.choices);
+    match.notes = std::move(ported.notes);
+    // The target settles what the port had to assume.
+    std::erase_if(match.notes, [](const Loss& note) { return note.severity == Loss::Severity::Note; });
+    return match;
+}
+
+Match bestMatch(const Model& source, const Model& target, const MatchOptions& options, Progress& progress) {
+    const std::optional<Layout> from = evidentLayout(source);
+    const Layout to = evidentLayout(target).value_or(target.layout);
+    if (from.value_or(source.layout) == to)
+        return Matcher(source, target, progress).run(options);
+    // The target may have the other framework's fused modules, or rebuild the source's part by part.
+    PortOptions how{.to = to, .closesGaps = false, .roleOf = options.roleOf};
+    Result<Match> fused = attempt([&] { return matchPorted(source, target, how, options, progress); });
+    if (fused && fused->unfilled() == 0)
+        return std::move(*fused);
+    how.fuses = false;
+    Result<Match> separate = attempt([&] { return matchPorted(source, target, how, options, progress); });
+    progress.checkCancelled();
+    return separate && (!fused || separate->unfilled() < fused->unfilled()) ? std::move(*separate)
+                                                                            : orThrow(std::move(fused));
+}
+
+}  // namespace
+
+std::string_view nameOf(MatchedBy reason) {
+    constexpr std::string_view names[] = {"", "choice", "path", "layout", "name", "shape", "order"};
+    return names[static_cast<std::size_t>(reason)];
+}
+
+std::size_t Match::unfilled() const {
+    return std::ranges::count_if(rows, [](const MatchRow& row) { return !row.source; });
+}
+
+Tensor Match::tensorFor(std::size_t row) const {
+    const Tensor& tensor = source.entries()[*rows[row].source].tensor();
+    const Shape& shape = target.entries()[row].tensor().shape();
+    const bool turns = rows[row].transposed && squeezed(shape).size() == 2;
+    return reshaped(turns ? transposedMatrix(reshaped(tensor, squeezed(tensor.shape()))) : tensor, shape);
+}
+
+bool canFill(const Tensor& source, const Tensor& target) {
+    const Shape from = squeezed(source.shape());
+    const Shape to = squeezed(target.shape());
+    return source.kind() == target.kind() && (from == to || (from.size() == 2 && Shape{from[1], from[0]} == to));
+}
+
+Match matchTo(const Model& source, const Model& target, const MatchOptions& options, Progress& progress) {
+    progress.begin("Matching the tensors");
+    Match match = bestMatch(source, target, options, progress);
+    for (const std::string& path : options.flipped)
+        flip(match, path);
+    return match;
+}
+
+}  // namespace ember
