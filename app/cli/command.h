@@ -65,6 +65,7 @@ Command inspectCommand();
 Command convertCommand();
 Command diffCommand();
 Command timelineCommand();
+Command editCommand();
 Command checkCommand();
 
 }  // namespace ember::cli

@@ -1,4 +1,5 @@
 #include "app/cli/convert_folder.h"
+#include "app/cli/editing.h"
 #include "app/cli/exporting.h"
 #include "core/base/text.h"
 #include "core/formats/common/stored_tensors.h"
@@ -36,14 +37,15 @@ void exportCsv(const Child& entry, const Invocation& invocation) {
 ExitStatus convert(const Invocation& invocation) {
     if (isFolderOfModels(invocation))
         return convertEachFile(invocation);
-    const Snapshot model = invocation.open("IN");
+    std::vector<Loss> notes;
+    const Snapshot model = inAskedLayout(invocation.open("IN"), invocation, notes);
     if (isCsvName(invocation.text("OUT")) && !invocation.has("--format")) {
         exportCsv(chosenTensor(*model, invocation), invocation);
     } else if (invocation.has("--tensor")) {
         const Child entry = chosenTensor(*model, invocation);
-        exportAndReport(modelOfOneTensor(entry.name, *entry.node->tensor), invocation);
+        exportAndReport(modelOfOneTensor(entry.name, *entry.node->tensor), invocation, notes);
     } else {
-        exportAndReport(*model, invocation);
+        exportAndReport(*model, invocation, notes);
     }
     return Success;
 }
@@ -56,8 +58,8 @@ Command convertCommand() {
         {"OUT", "The file to write, whose extension picks the format; or the folder"},
         {.name = "--to", .help = "For a folder: the extension to write (default bpk)", .valueName = "EXTENSION"},
         {.name = "--tensor", .help = "Write only this tensor, as to .npy or .csv", .valueName = "PATH"}};
-    for (Option& option : exportOptions())
-        options.push_back(std::move(option));
+    for (const std::vector<Option>& more : {layoutOptions(), exportOptions()})
+        options.insert(options.end(), more.begin(), more.end());
     return {"convert", "Write a model in another format or precision, or for another Burn release", options, convert};
 }
 

@@ -1,5 +1,6 @@
 #include "core/base/text.h"
 #include "core/edit/edit_kind.h"
+#include "core/formats/onnx/bind_weights.h"
 
 #include <fmt/core.h>
 
@@ -34,6 +35,16 @@ Argument checked(const Parameter& parameter, Argument value) {
             return Integers();
         require(std::holds_alternative<Integers>(value), "a list of whole numbers");
         break;
+    case Type::Literal:
+        if (const auto* flag = std::get_if<bool>(&value))
+            return formatScalar(*flag);
+        if (const auto* whole = std::get_if<std::int64_t>(&value))
+            return formatScalar(*whole);
+        if (const auto* number = std::get_if<double>(&value))
+            return formatExact(*number);
+        require(std::holds_alternative<std::string>(value), "a number, true, false or a string");
+        break;
+    case Type::Files:
     case Type::Texts:
         if (isEmptyList(value))
             return Texts();
@@ -58,6 +69,18 @@ std::string usageOf(const EditKind& kind) {
     for (const Parameter& parameter : kind.parameters)
         names.push_back(parameter.name);
     return "It takes " + join(names, ", ") + ".";
+}
+
+/// No refusal, since the weights may be on their way to a file without a graph.
+void warnOfBrokenGraph(const Model& before, Draft& draft) {
+    const auto bind = [](const Model& model) {
+        std::vector<Loss> ignored;
+        return attempt([&] { bindWeights(model, ignored); });
+    };
+    if (!draft.model.graph || draft.model.tree == before.tree)
+        return;
+    if (const Result<> bound = bind(draft.model); !bound && bind(before))
+        draft.warn("This can no longer be saved as ONNX: " + bound.error().cause + ".");
 }
 
 }  // namespace
@@ -111,7 +134,9 @@ Result<Edited> applyEdit(const Model& before, const Edit& edit, Progress& progre
         const EditKind& kind = editKind(edit.op);
         Draft draft{before, progress};
         kind.apply(draft, Arguments(kind, edit));
-        return Edited{std::make_shared<const Model>(std::move(draft.model)), std::move(draft.notes)};
+        warnOfBrokenGraph(before, draft);
+        return Edited{std::make_shared<const Model>(std::move(draft.model)), std::move(draft.notes),
+                      std::move(draft.focus)};
     });
 }
 

@@ -24,6 +24,7 @@ struct Edit {
 struct Edited {
     Snapshot model;
     std::vector<Loss> notes;  ///< What was assumed, dropped or rounded.
+    std::string focus;        ///< The path of what the edit made or moved, if that is one thing.
 };
 
 /// All or nothing. Tensor data is read only where an edit cannot be stated without it.

@@ -15,6 +15,8 @@ struct Parameter {
         Path,      ///< std::string: a dotted path, which the form fills in from the selection
         Pattern,   ///< std::string: a regular expression
         File,      ///< std::string: a file's name, which a recipe keeps relative to itself
+        Files,     ///< Texts, each like a File
+        Literal,   ///< std::string: a value as a person types it; a number or a flag is taken too
         Integers,  ///< Integers
         Texts,     ///< Texts
         Pairs,     ///< TextPairs; a JSON object
@@ -56,6 +58,7 @@ struct Draft {
     Model model;
     Progress& progress;
     std::vector<Loss> notes;
+    std::string focus;  ///< As in Edited.
 
     void note(std::string message, std::string path = {});
     void warn(std::string message, std::string path = {});

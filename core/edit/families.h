@@ -5,5 +5,11 @@
 namespace ember {
 
 // One function per file of edits.
+std::vector<EditKind> structureEdits();
+std::vector<EditKind> fieldEdits();
+std::vector<EditKind> shapeEdits();
+std::vector<EditKind> valueEdits();
+std::vector<EditKind> blendEdits();
+std::vector<EditKind> portEdits();
 
 }  // namespace ember

@@ -1,0 +1,99 @@
+#include "app/cli/editing.h"
+#include "app/cli/exporting.h"
+#include "core/edit/recipe.h"
+
+namespace ember::cli {
+namespace {
+
+Edit matchEditOf(const Invocation& invocation) {
+    Edit edit{"match_target", {{"target", invocation.text("--match")}}};
+    if (invocation.has("--pair"))
+        edit.arguments["pairs"] = pairsOf(invocation, "--pair");
+    if (invocation.has("--module") && !invocation.has("--layout"))
+        edit.arguments["modules"] = pairsOf(invocation, "--module");
+    if (invocation.has("--keep-unfilled"))
+        edit.arguments["keep_unfilled"] = true;
+    return edit;
+}
+
+std::vector<Edit> stepsOf(const Invocation::Given& given, const Invocation& invocation) {
+    if (given.name == "--rename" || given.name == "--cast") {
+        const auto [pattern, to] = pairOf(given);
+        return {{given.name == "--cast" ? "cast" : "rename_matching", {{"match", pattern}, {"to", to}}}};
+    }
+    if (given.name == "--drop")
+        return {{"delete", {{"match", given.value}}}};
+    if (given.name == "--extract")
+        return {{"extract", {{"path", given.value}}}};
+    if (given.name == "--layout")
+        return {portEditOf(invocation)};
+    if (given.name == "--match")
+        return {matchEditOf(invocation)};
+    return given.name == "--recipe" ? orThrow(readRecipe(given.value)).steps : std::vector<Edit>();
+}
+
+void refuseStrayOptions(const Invocation& invocation) {
+    const auto require = [&](const std::string& option, bool isUsed, const std::string& owner) {
+        if (invocation.has(option) && !isUsed)
+            fail(ErrorCode::InvalidArgument, option + " does nothing by itself", "Add " + owner + ".");
+    };
+    require("--module", invocation.has("--layout") || invocation.has("--match"), "--layout or --match");
+    require("--variant", invocation.has("--layout"), "--layout");
+    require("--pair", invocation.has("--match"), "--match");
+    require("--keep-unfilled", invocation.has("--match"), "--match");
+}
+
+ExitStatus edit(const Invocation& invocation) {
+    refuseStrayOptions(invocation);
+    Snapshot model = invocation.open("IN");
+    Recipe done;
+    std::vector<Loss> notes;
+    for (const Invocation::Given& given : invocation.given()) {
+        const std::vector<Edit> steps = stepsOf(given, invocation);
+        Result<std::vector<Edited>> outcomes = replay(*model, steps, invocation.progress());
+        if (!outcomes && given.name == "--recipe") {
+            outcomes.error().file = given.value;
+        } else if (!outcomes) {
+            outcomes.error().file = invocation.text("IN");
+            outcomes.error().place = given.name + " " + given.value;
+        }
+        for (const Edited& outcome : orThrow(std::move(outcomes))) {
+            model = outcome.model;
+            notes.insert(notes.end(), outcome.notes.begin(), outcome.notes.end());
+        }
+        done.steps.insert(done.steps.end(), steps.begin(), steps.end());
+    }
+    const std::string recipeFile = invocation.text("--save-recipe");
+    if (!recipeFile.empty() && invocation.replace() == Replace::No && std::filesystem::exists(recipeFile))
+        fail({.code = ErrorCode::AlreadyExists,
+              .file = recipeFile,
+              .cause = "the file exists",
+              .remedy = "Choose another name, or replace it with --force."});
+    exportAndReport(*model, invocation, notes);
+    if (!recipeFile.empty())
+        orThrow(writeRecipe(done, recipeFile, invocation.replace()));
+    return Success;
+}
+
+}  // namespace
+
+Command editCommand() {
+    using enum Option::Takes;
+    std::vector<Option> options{
+        {"IN", "The model to read"},
+        {"OUT", "The file to write, whose extension picks the format"},
+        {"--rename", "Replace what matches in each path; $1 names a group", Values, "REGEX=TEXT"},
+        {"--drop", "Delete all whose paths match", Values, "REGEX"},
+        {"--cast", "Convert the tensors whose paths match", Values, "REGEX=DTYPE"},
+        {"--extract", "Keep only this module", Value, "PATH"},
+        {"--recipe", "Replay the steps of a recipe", Values, "FILE"},
+        {"--match", "Take the exact structure of a file that the destination model saved", Value, "FILE"},
+        {"--pair", "With --match: a tensor of the target, and the one that fills it", Values, "TARGET=SOURCE"},
+        flag("--keep-unfilled", "With --match: keep the target's values where nothing fills it"),
+        {"--save-recipe", "Also write all the edits as a recipe", Value, "FILE"}};
+    for (const std::vector<Option>& more : {layoutOptions(), exportOptions()})
+        options.insert(options.end(), more.begin(), more.end());
+    return {"edit", "Rename, drop, cast and port tensors, in the order of the options", options, edit};
+}
+
+}  // namespace ember::cli

@@ -1,0 +1,241 @@
+#include "core/edit/flat_tree.h"
+
+#include "core/base/limits.h"
+#include "core/base/text.h"
+#include "core/formats/burn/details.h"
+#include "core/model/graph.h"
+#include "core/model/tree.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace ember {
+namespace {
+
+using Steps = std::vector<Leaf::Step>;
+
+void collect(const NodePtr& node, const std::string& path, Steps& steps, Leaves& leaves) {
+    if (node->children.empty() && (!steps.empty() || node->tensor || node->scalar))
+        leaves.push_back({path, node, steps});
+    for (const Child& child : node->children) {
+        steps.push_back({node.get(), child.name});
+        collect(child.node, childPath(path, child.name), steps, leaves);
+        steps.pop_back();
+    }
+}
+
+bool hasMoved(const Leaf& leaf) {
+    return leaf.path != leaf.formerPath();
+}
+
+/// The way down to the leaf's present path. Where that begins or ends as the former one, it has the former groups.
+Steps stepsNow(const Leaf& leaf) {
+    if (!hasMoved(leaf))
+        return leaf.steps;
+    Steps steps;
+    for (const std::string_view name : split(leaf.path, '.'))
+        steps.push_back({nullptr, name});
+    const Steps& former = leaf.steps;
+    const std::size_t shared = std::min(steps.size(), former.size());
+    for (std::size_t back = 1; back <= shared && steps[steps.size() - back].name == former[former.size() - back].name;
+         ++back)
+        steps[steps.size() - back].group = former[former.size() - back].group;
+    for (std::size_t depth = 0; depth < shared && steps[depth].group == nullptr; ++depth) {
+        steps[depth].group = former[depth].group;
+        if (steps[depth].name != former[depth].name)
+            break;
+    }
+    return steps;
+}
+
+struct Pending {
+    const Leaf* leaf;
+    Steps steps;
+};
+
+NodePtr groupLike(const Node* former, Children children) {
+    const auto indexOf = [](const Child& child) { return parseIndex(child.name); };
+    const bool isIndexed = !children.empty() && std::ranges::all_of(children, [&](const Child& child) {
+        return indexOf(child).has_value();
+    });
+    if (former != nullptr && std::ranges::equal(children, former->children, {}, &Child::name, &Child::name))
+        return groupNode(former->kind, std::move(children), former->typeName);
+    if (former != nullptr && former->kind == NodeKind::Map)
+        return groupNode(NodeKind::Map, std::move(children));
+    if (!isIndexed) {
+        const bool isEnum = former != nullptr && former->kind == NodeKind::Enum && children.size() == 1;
+        return groupNode(isEnum ? NodeKind::Enum : NodeKind::Struct, std::move(children));
+    }
+    std::ranges::stable_sort(children, {}, indexOf);
+    return groupNode(former != nullptr && former->isList() ? former->kind : NodeKind::Vec, std::move(children));
+}
+
+NodePtr build(const std::vector<const Pending*>& members, std::size_t depth) {
+    limits::nesting.check(depth);
+    Children children;
+    std::unordered_map<std::string_view, std::size_t> placeOfGroup;
+    std::map<std::size_t, std::vector<const Pending*>> groups;
+    const Node* former = nullptr;
+    for (const Pending* member : members) {
+        const Leaf::Step& step = member->steps[depth];
+        former = former != nullptr ? former : step.group;
+        if (member->steps.size() == depth + 1) {
+            children.push_back({std::string(step.name), member->leaf->node});
+            continue;
+        }
+        const auto [place, isNew] = placeOfGroup.try_emplace(step.name, children.size());
+        if (isNew)
+            children.push_back({std::string(step.name), nullptr});
+        groups[place->second].push_back(member);
+    }
+    for (const auto& [place, inside] : groups)
+        children[place].node = build(inside, depth + 1);
+    return groupLike(former, std::move(children));
+}
+
+/// Who is at each path, and who is below it.
+class Occupancy {
+public:
+    explicit Occupancy(const Leaves& leaves) {
+        for (const Leaf& leaf : leaves) {
+            m_at[leaf.path].push_back(&leaf);
+            if (leaf.isPlaceholder() && !hasMoved(leaf))
+                continue;
+            for (std::size_t dot = leaf.path.find('.'); dot != std::string::npos; dot = leaf.path.find('.', dot + 1))
+                m_below.try_emplace(std::string_view(leaf.path).substr(0, dot), &leaf);
+        }
+    }
+
+    bool givesWay(const Leaf& leaf) const {
+        const auto outranks = [&](const Leaf* other) { return !other->isPlaceholder() || other < &leaf; };
+        return leaf.isPlaceholder() && (m_below.contains(leaf.path) || std::ranges::any_of(m_at.at(leaf.path), outranks));
+    }
+
+    std::string clashOf(const Leaf& leaf) const {
+        if (!hasMoved(leaf))
+            return {};
+        if (std::ranges::any_of(split(leaf.path, '.'), &std::string_view::empty) || leaf.path.empty())
+            return fmt::format("'{}' has an empty name in it", leaf.path);
+        for (std::size_t dot = leaf.path.find('.'); dot != std::string::npos; dot = leaf.path.find('.', dot + 1)) {
+            if (const Leaf* above = rivalAt(std::string_view(leaf.path).substr(0, dot), leaf))
+                return fmt::format("'{}' cannot go inside '{}', which is no module", leaf.path, above->path);
+        }
+        if (leaf.isPlaceholder())
+            return {};
+        if (const Leaf* rival = rivalAt(leaf.path, leaf))
+            return hasMoved(*rival) && !rival->steps.empty() && !leaf.steps.empty()
+                       ? fmt::format("'{}' and '{}' would both become '{}'", leaf.formerPath(), rival->formerPath(),
+                                     leaf.path)
+                       : fmt::format("'{}' is taken", leaf.path);
+        return m_below.contains(leaf.path) ? fmt::format("'{}' is taken by a module", leaf.path) : std::string();
+    }
+
+private:
+    const Leaf* rivalAt(std::string_view path, const Leaf& leaf) const {
+        const auto found = m_at.find(path);
+        if (found == m_at.end())
+            return nullptr;
+        const auto rival = std::ranges::find_if(
+            found->second, [&](const Leaf* other) { return other != &leaf && !other->isPlaceholder(); });
+        return rival != found->second.end() ? *rival : nullptr;
+    }
+
+    std::unordered_map<std::string_view, std::vector<const Leaf*>> m_at;
+    std::unordered_map<std::string_view, const Leaf*> m_below;
+};
+
+void renameInGraph(Model& model, const Leaves& leaves) {
+    std::set<std::string> weights;
+    for (const Initializer& initializer : model.graph->initializers)
+        weights.insert(initializer.name);
+    Renames renames;
+    std::set<std::string> stay;
+    for (const Leaf& leaf : leaves) {
+        if (!hasMoved(leaf))
+            stay.insert(leaf.path);
+    }
+    for (const Leaf& leaf : leaves) {
+        if (const std::string former = leaf.formerPath(); weights.contains(former) && !stay.contains(former))
+            renames.emplace(former, leaf.path);
+    }
+    if (renames.empty())
+        return;
+    const std::set<std::string> taken = valueNames(*model.graph);
+    for (const auto& [former, path] : renames) {
+        if (taken.contains(path) && !renames.contains(path))
+            refuse(fmt::format("the graph already has a value called '{}'", path), "Choose another name.");
+    }
+    model.graph = std::make_shared<const Graph>(withValuesRenamed(*model.graph, renames));
+}
+
+/// The Rust type that a bincode file was read by, and the places of its bytes, no longer describe the tree.
+void forgetStructure(Model& model) {
+    const burn::Details& known = burn::detailsOf(model);
+    if (!known.source && !known.mould)
+        return;
+    auto details = std::make_shared<burn::Details>(known);
+    details->source = nullptr;
+    details->mould.reset();
+    model.details = std::move(details);
+}
+
+}  // namespace
+
+std::string Leaf::formerPath() const {
+    std::string former;
+    for (const Step& step : steps)
+        former.append(former.empty() ? "" : ".").append(step.name);
+    return former;
+}
+
+bool Leaf::isAtOrBelow(std::string_view parent) const {
+    return parent.empty() || (path.starts_with(parent) && (path.size() == parent.size() || path[parent.size()] == '.'));
+}
+
+bool Leaf::isPlaceholder() const {
+    return !node->tensor && !node->scalar && node->kind != NodeKind::Opaque;
+}
+
+Leaves flatten(const NodePtr& root) {
+    Leaves leaves;
+    Steps steps;
+    collect(root, {}, steps, leaves);
+    return leaves;
+}
+
+std::vector<std::string> clashesAmong(const Leaves& leaves) {
+    const Occupancy occupancy(leaves);
+    std::vector<std::string> clashes;
+    clashes.reserve(leaves.size());
+    for (const Leaf& leaf : leaves)
+        clashes.push_back(occupancy.clashOf(leaf));
+    return clashes;
+}
+
+void restructure(Draft& draft, const Leaves& leaves) {
+    limits::treeNodes.check(leaves.size());
+    const Occupancy occupancy(leaves);
+    std::vector<Pending> pending;
+    for (const Leaf& leaf : leaves) {
+        if (const std::string clash = occupancy.clashOf(leaf); !clash.empty())
+            refuse(clash, "Choose another name, or first rename or delete what is in the way.");
+        if (!occupancy.givesWay(leaf))
+            pending.push_back({&leaf, stepsNow(leaf)});
+    }
+    std::vector<const Pending*> members;
+    members.reserve(pending.size());
+    for (const Pending& member : pending) {
+        if (member.steps.empty())
+            refuse("the model is one value without a name", "Rename it first.");
+        members.push_back(&member);
+    }
+    NodePtr tree = build(members, 0);
+    if (draft.model.graph)
+        renameInGraph(draft.model, leaves);
+    forgetStructure(draft.model);
+    draft.model.tree = std::move(tree);
+}
+
+}  // namespace ember

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "core/edit/edit_kind.h"
+
+namespace ember {
+
+/// An end of the record tree: a tensor, a scalar, a stateless field or an empty group.
+struct Leaf {
+    std::string path;  ///< Change it to move the leaf.
+    NodePtr node;
+
+    /// A group that the leaf was in, with the name under which the way down left it.
+    struct Step {
+        const Node* group;
+        std::string_view name;
+    };
+    /// These point into the tree that was flattened, which has to live until the new one is built.
+    std::vector<Step> steps;
+
+    std::string formerPath() const;
+    bool isAtOrBelow(std::string_view parent) const;
+    /// A stateless field, which gives way to whatever takes its path.
+    bool isPlaceholder() const;
+};
+using Leaves = std::vector<Leaf>;
+
+/// In file order.
+Leaves flatten(const NodePtr& root);
+
+/// For each leaf, why it cannot be at its path, as a lower-case clause; empty where it can.
+std::vector<std::string> clashesAmong(const Leaves& leaves);
+
+/// Makes the leaves the draft's tree, and refuses at the first clash. Groups keep their kinds and types where they
+/// stay whole, and a graph follows its tensors' new names.
+void restructure(Draft& draft, const Leaves& leaves);
+
+}  // namespace ember

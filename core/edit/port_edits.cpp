@@ -1,0 +1,185 @@
+#include "core/edit/port_edits.h"
+
+#include "core/base/text.h"
+#include "core/edit/computed.h"
+#include "core/edit/families.h"
+#include "core/edit/scope.h"
+#include "core/model/tree.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ember {
+namespace {
+
+using Type = Parameter::Type;
+
+void addModules(const Node& node, const std::string& path, Texts& paths) {
+    if (node.tensor || !holdsTensors(node))
+        return;
+    paths.push_back(path);
+    for (const Child& child : node.children)
+        addModules(*child.node, childPath(path, child.name), paths);
+}
+
+/// The user's word on each module. A key is a module's path, or else a pattern; a later one wins.
+std::map<std::string, std::string> byModule(const Model& model, const TextPairs& rules) {
+    Texts modules;
+    if (!rules.empty())
+        addModules(*model.tree, {}, modules);
+    std::map<std::string, std::string> words;
+    for (const auto& [key, word] : rules) {
+        Texts found{key};
+        if (std::ranges::count(modules, key) == 0) {
+            found.clear();
+            std::ranges::copy_if(modules, std::back_inserter(found),
+                                 [pattern = Pattern(key)](const std::string& path) { return pattern.isFoundIn(path); });
+        }
+        if (found.empty())
+            refuse(fmt::format("'{}' matches no module", key), "Name the module, not one of its tensors.");
+        for (const std::string& path : found)
+            words[path] = word;
+    }
+    return words;
+}
+
+decltype(PortOptions::roleOf) rolesOf(const Model& model, const Arguments& arguments) {
+    std::map<std::string, std::optional<ModuleRole>> roles;
+    for (const auto& [path, name] : byModule(model, arguments.pairs("modules")))
+        roles[path] = roleNamed(name);
+    return [roles](const std::string& path) { return roles.contains(path) ? roles.at(path) : std::nullopt; };
+}
+
+/// Hugging Face marks PyTorch's layout so, and the mark would outweigh the names when the file is opened again.
+void unmarkAsPyTorch(Model& model) {
+    std::erase_if(model.metadata, [](const Child& entry) {
+        return entry.name == "format" && textOf(entry.node.get()) != nullptr && *textOf(entry.node.get()) == "pt";
+    });
+}
+
+void portModel(Draft& draft, const Arguments& arguments) {
+    Ported ported = portFor(draft.model, arguments);
+    draft.model = std::move(ported.model);
+    draft.notes = std::move(ported.notes);
+    if (draft.model.layout == Layout::Burn)
+        unmarkAsPyTorch(draft.model);
+}
+
+void report(Draft& draft, const Match& match, bool keepsUnfilled) {
+    constexpr std::size_t mostNamed = 8;
+    Texts unfilled;
+    Texts unused;
+    Texts guessed;
+    for (std::size_t row = 0; row < match.rows.size(); ++row) {
+        const MatchRow& filling = match.rows[row];
+        const std::string& path = match.target.entries()[row].path;
+        if (!filling.source)
+            unfilled.push_back(filling.remark.empty() ? path : fmt::format("{} ({})", path, filling.remark));
+        else if (!filling.remark.empty())
+            draft.note(fmt::format("'{}' is {}.", path, filling.remark), path);
+        if (filling.source && filling.by >= MatchedBy::Name)
+            guessed.push_back(fmt::format("{} from {} by {}", path, match.source.entries()[*filling.source].path,
+                                          nameOf(filling.by)));
+    }
+    for (const std::size_t source : match.unused)
+        unused.push_back(match.source.entries()[source].path);
+    if (!unfilled.empty() && !keepsUnfilled)
+        refuse(fmt::format("nothing fills {} of the target: {}", counted(unfilled.size(), "tensor"),
+                           listSome(unfilled, mostNamed)),
+               (unused.empty() ? "" : "Still unused: " + listSome(unused, mostNamed) + ". ") +
+                   "Pair them yourself, or ask to keep the target's values there.");
+    if (!unfilled.empty())
+        draft.warn(fmt::format("These keep the target's own values: {}.", listSome(unfilled, mostNamed)));
+    if (!unused.empty())
+        draft.warn(fmt::format("The target has no place for these, so they are dropped: {}.", listSome(unused, mostNamed)));
+    if (!guessed.empty())
+        draft.warn(fmt::format("{} paired by a guess: {}.", counted(guessed.size(), "tensor is", "tensors are"),
+                               listSome(guessed, mostNamed)));
+}
+
+void matchTarget(Draft& draft, const Arguments& arguments) {
+    const Snapshot target = openOther(arguments.text("target"), draft.progress);
+    const Match match = matchFor(draft.model, *target, arguments, draft.progress);
+    draft.notes = match.notes;
+    report(draft, match, arguments.flag("keep_unfilled"));
+
+    Model filled = *target;
+    filled.origin.file = draft.model.origin.file;
+    filled.origin.fileSize = draft.model.origin.fileSize;
+    filled.warnings.insert(filled.warnings.end(), draft.model.warnings.begin(), draft.model.warnings.end());
+    Texts rounded;
+    std::size_t next = 0;
+    filled.tree = mapTensors(target->tree, [&](const std::string& path, const Tensor& place) {
+        const std::size_t row = next++;
+        if (!match.rows.at(row).source)
+            return place;
+        const auto witness = std::make_shared<CastWitness>();
+        const Tensor source = match.tensorFor(row);
+        Tensor tensor = cast(source, place.dtype(), witness);
+        if (!holdsExactly(place.dtype(), source.dtype())) {
+            rounded.push_back(path);
+            rehearse(tensor, draft.progress);
+        }
+        if (witness->overflow || witness->underflow)
+            draft.warn(fmt::format("'{}' has values that {} {}.", path, witness->overflow ? "overflow" : "underflow",
+                                   tensor.typeName()),
+                       path);
+        return tensor;
+    });
+    if (!rounded.empty())
+        draft.note(fmt::format("These are rounded to the target's dtypes: {}.", listSome(rounded)));
+    draft.model = std::move(filled);
+}
+
+}  // namespace
+
+Ported portFor(const Model& model, const Arguments& arguments) {
+    const Layout to = arguments.text("to") == nameOf(Layout::Burn) ? Layout::Burn : Layout::PyTorch;
+    if (evidentLayout(model) == to && !arguments.flag("force"))
+        refuse(fmt::format("the model has {}'s layout already", to == Layout::Burn ? "Burn" : "PyTorch"),
+               "If its names and shapes mislead, force the port.");
+    const auto variants = byModule(model, arguments.pairs("variants"));
+    return port(model, {.to = to,
+                        .closesGaps = arguments.flag("close_gaps"),
+                        .fuses = arguments.flag("fuse"),
+                        .roleOf = rolesOf(model, arguments),
+                        .variantOf = [&variants](const std::string& path) {
+                            return variants.contains(path) ? variants.at(path) : std::string();
+                        }});
+}
+
+Match matchFor(const Model& model, const Model& target, const Arguments& arguments, Progress& progress) {
+    const TextPairs& pairs = arguments.pairs("pairs");
+    return matchTo(model, target, {rolesOf(model, arguments), {pairs.begin(), pairs.end()}, arguments.texts("flipped")},
+                   progress);
+}
+
+std::vector<EditKind> portEdits() {
+    const Parameter modules{"modules", "Roles", Type::Pairs, TextPairs(), false, {}, "A module or a pattern, and its role."};
+    return {
+        {"port",
+         "Port to a Layout",
+         "Transposes Linear weights, renames the fields of norms, and splits or joins attention and recurrent weights.",
+         {{.name = "to", .label = "Layout", .choices = {"burn", "pytorch"}},
+          modules,
+          {"variants", "Enum variants", Type::Pairs, TextPairs(), false, {}, "For Burn: module = Variant, one a line."},
+          {"close_gaps", "Close the gaps of a Sequential", Type::Flag, true},
+          {"fuse", "Use the framework's own attention and recurrent modules", Type::Flag, true},
+          {"force", "Port even if it seems to have this layout", Type::Flag, false}},
+         portModel,
+         [](const Arguments& given) { return std::string(given.text("to") == "burn" ? "Port to Burn" : "Port to PyTorch"); }},
+        {"match_target",
+         "Match to a Target",
+         "Puts this model's values into the exact structure of a file that the destination model saved.",
+         {{"target", "Target", Type::File},
+          {"pairs", "Pairs", Type::Pairs, TextPairs(), false, {}, "A path of the target, and the one that fills it."},
+          {"flipped", "Flipped", Type::Texts, Texts(), false, {}, "Square matrices of the target to turn round."},
+          modules,
+          {"keep_unfilled", "Keep the target's values where nothing fills it", Type::Flag, false}},
+         matchTarget,
+         [](const Arguments& given) { return "Match to " + std::filesystem::path(given.text("target")).filename().string(); }},
+    };
+}
+
+}  // namespace ember

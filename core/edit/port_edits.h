@@ -1,0 +1,13 @@
+#pragma once
+
+#include "core/edit/edit_kind.h"
+#include "core/mapping/match.h"
+
+namespace ember {
+
+// What the `port` and `match_target` edits would do, for a window that lets the user mend it first.
+
+Ported portFor(const Model& model, const Arguments& arguments);
+Match matchFor(const Model& model, const Model& target, const Arguments& arguments, Progress& progress);
+
+}  // namespace ember

@@ -1,0 +1,214 @@
+#include "core/edit/recipe.h"
+
+#include "core/base/limits.h"
+#include "core/base/mapped_file.h"
+#include "core/base/text.h"
+#include "core/base/text_file.h"
+#include "core/edit/edit_kind.h"
+#include "core/formats/common/json_tree.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+namespace ember {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr auto versionKey = "emberscope_recipe";
+constexpr Limit recipeBytes{"bytes of recipe", 16 << 20};
+
+void refuseRepeatedKeys(const Node& object) {
+    std::set<std::string_view> keys;
+    for (const Child& member : object.children) {
+        if (!keys.insert(member.name).second)
+            refuse(fmt::format("the key '{}' comes twice", member.name), "Keep the one that is meant.");
+    }
+}
+
+std::optional<std::int64_t> integerOf(const Node& node) {
+    if (const auto whole = unsignedOf(&node))
+        return std::in_range<std::int64_t>(*whole) ? std::optional<std::int64_t>(*whole) : std::nullopt;
+    const auto* negative = node.scalar ? std::get_if<std::int64_t>(&*node.scalar) : nullptr;
+    return negative != nullptr ? std::optional(*negative) : std::nullopt;
+}
+
+Argument argumentOf(const Child& member) {
+    const Node& node = *member.node;
+    if (const auto whole = integerOf(node))
+        return *whole;
+    if (node.scalar && std::holds_alternative<bool>(*node.scalar))
+        return std::get<bool>(*node.scalar);
+    if (node.scalar && std::holds_alternative<double>(*node.scalar))
+        return std::get<double>(*node.scalar);
+    if (node.scalar)
+        return formatScalar(*node.scalar);
+    refuseRepeatedKeys(node);
+    Integers integers;
+    Texts texts;
+    TextPairs pairs;
+    for (const Child& element : node.children) {
+        if (const auto whole = integerOf(*element.node))
+            integers.push_back(*whole);
+        if (const std::string* text = textOf(element.node.get()))
+            pairs.emplace_back(element.name, texts.emplace_back(*text));
+    }
+    if (node.kind == NodeKind::Struct && pairs.size() == node.children.size())
+        return pairs;
+    if (node.isList() && integers.size() == node.children.size())
+        return integers;
+    if (node.isList() && texts.size() == node.children.size())
+        return texts;
+    refuse(fmt::format("'{}' is no number, flag or string, nor a list or object of one kind of them", member.name));
+}
+
+Edit withFileNames(Edit edit, const std::function<std::string(const std::string&)>& change) {
+    for (const Parameter& parameter : editKind(edit.op).parameters) {
+        const auto given = edit.arguments.find(parameter.name);
+        const bool namesFiles = parameter.type == Parameter::Type::File || parameter.type == Parameter::Type::Files;
+        if (!namesFiles || given == edit.arguments.end())
+            continue;
+        if (auto* file = std::get_if<std::string>(&given->second))
+            *file = change(*file);
+        if (auto* files = std::get_if<Texts>(&given->second))
+            std::ranges::transform(*files, files->begin(), change);
+    }
+    return edit;
+}
+
+Edit stepOf(const Node& node, const fs::path& folder) {
+    const std::string* op = textOf(node.find("op"));
+    if (op == nullptr)
+        refuse("a step must be an object with an 'op'");
+    refuseRepeatedKeys(node);
+    Edit edit{*op};
+    for (const Child& member : node.children) {
+        if (member.name != "op" && member.name != "comment")
+            edit.arguments.emplace(member.name, argumentOf(member));
+    }
+    const Arguments checked(editKind(*op), edit);
+    return withFileNames(edit, [&](const std::string& file) { return (folder / file).lexically_normal().string(); });
+}
+
+NodePtr parsed(std::string_view text) {
+    Result<NodePtr> root = attempt([&] { return parseJsonTree(text); });
+    if (!root && root.error().offset) {
+        root.error().place = lineAndColumn(text, std::min<std::size_t>(*root.error().offset, text.size()));
+        root.error().offset.reset();
+        root.error().remedy = "Mend it in an editor. JSON has no comments or trailing commas, and doubles a backslash.";
+    }
+    return orThrow(std::move(root));
+}
+
+fs::path folderOf(const fs::path& file) {
+    return fs::weakly_canonical(fs::absolute(file).parent_path());
+}
+
+Recipe read(const fs::path& file) {
+    const Bytes bytes = mapFile(file);
+    recipeBytes.check(bytes.size());
+    const NodePtr root = parsed(decodeText(bytes).text());
+    refuseRepeatedKeys(*root);
+    const std::optional<std::uint64_t> version = unsignedOf(root->find(versionKey));
+    const Node* steps = root->find("steps");
+    if (version > Recipe::version)
+        fail(ErrorCode::UnsupportedVersion, fmt::format("the recipe is of version {}", *version),
+             "Use a newer Emberscope.");
+    if (version != Recipe::version || steps == nullptr || !steps->isList())
+        refuse("this is no recipe", fmt::format(R"(One looks like {{"{}": 1, "steps": [{{"op": …}}]}}.)", versionKey));
+
+    Recipe recipe;
+    if (const Node* about = root->find("about")) {
+        for (const Child& remark : about->children)
+            recipe.about.emplace_back(remark.name, remark.node->scalar ? formatScalar(*remark.node->scalar) : "");
+    }
+    const fs::path folder = folderOf(file);
+    for (const Child& step : steps->children) {
+        Result<Edit> edit = attempt([&] { return stepOf(*step.node, folder); });
+        if (!edit)
+            edit.error().place = fmt::format("step {}", recipe.steps.size() + 1);
+        recipe.steps.push_back(orThrow(std::move(edit)));
+    }
+    return recipe;
+}
+
+struct JsonSpelling {
+    std::string operator()(bool flag) const { return formatScalar(flag); }
+    std::string operator()(std::int64_t number) const { return std::to_string(number); }
+    /// With a point, so that it is read back as the same kind of number.
+    std::string operator()(double number) const {
+        const std::string text = fmt::format("{}", number);
+        return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+    }
+    std::string operator()(const std::string& text) const {
+        if (!isValidUtf8(text))
+            refuse(fmt::format("JSON cannot hold the name '{}'", printable(text)), "Reach it with a pattern instead.");
+        return jsonString(text);
+    }
+    std::string operator()(const TextPairs::value_type& pair) const {
+        return (*this)(pair.first) + ": " + (*this)(pair.second);
+    }
+    template <typename Element>
+    std::string operator()(const std::vector<Element>& elements) const {
+        Texts texts;
+        std::ranges::transform(elements, std::back_inserter(texts), *this);
+        if (!std::is_same_v<Element, TextPairs::value_type>)
+            return "[" + join(texts, ", ") + "]";
+        return texts.size() < 3 ? "{" + join(texts, ", ") + "}" : "{\n      " + join(texts, ",\n      ") + "\n    }";
+    }
+};
+
+std::string lineOf(const Edit& edit) {
+    const EditKind& kind = editKind(edit.op);
+    const Arguments checked(kind, edit);
+    std::string line = R"(    {"op": )" + jsonString(edit.op);
+    for (const Parameter& parameter : kind.parameters) {
+        if (const auto given = edit.arguments.find(parameter.name); given != edit.arguments.end())
+            line += fmt::format(R"(, "{}": {})", parameter.name, std::visit(JsonSpelling(), given->second));
+    }
+    return line + "}";
+}
+
+void write(const Recipe& recipe, const fs::path& file, Replace replace) {
+    const fs::path folder = folderOf(file);
+    Texts lines;
+    for (const Edit& step : recipe.steps)
+        lines.push_back(lineOf(withFileNames(step, [&](const fs::path& other) {
+            return (folderOf(other) / other.filename()).lexically_proximate(folder).string();
+        })));
+    const std::string about = recipe.about.empty() ? "" : "  \"about\": " + JsonSpelling()(recipe.about) + ",\n";
+    const std::string text = fmt::format("{{\n  \"{}\": {},\n{}  \"steps\": [\n{}\n  ]\n}}\n", versionKey,
+                                         Recipe::version, about, join(lines, ",\n"));
+    writeFileAtomically(file, asBytes(text), replace);
+}
+
+}  // namespace
+
+Result<Recipe> readRecipe(const fs::path& file) {
+    return attempt([&] { return read(file); }, file.string());
+}
+
+Result<> writeRecipe(const Recipe& recipe, const fs::path& file, Replace replace) {
+    return attempt([&] { write(recipe, file, replace); }, file.string());
+}
+
+Result<std::vector<Edited>> replay(const Model& model, const std::vector<Edit>& steps, Progress& progress) {
+    std::vector<Edited> outcomes;
+    for (const Edit& step : steps) {
+        Result<Edited> outcome = applyEdit(outcomes.empty() ? model : *outcomes.back().model, step, progress);
+        if (!outcome) {
+            const Error& error = outcome.error();
+            const std::string cause = error.file.empty() ? error.cause : error.file + ": " + error.cause;
+            return tl::unexpected(Error{.code = error.code,
+                                        .place = fmt::format("step {} ({})", outcomes.size() + 1, describe(step)),
+                                        .cause = cause,
+                                        .remedy = error.remedy});
+        }
+        outcomes.push_back(std::move(*outcome));
+    }
+    return outcomes;
+}
+
+}  // namespace ember

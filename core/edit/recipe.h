@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/base/atomic_file.h"
+#include "core/edit/edit.h"
+
+namespace ember {
+
+/// Edits in their order, as a file that people can read and change. docs/editing.md describes the format.
+struct Recipe {
+    static constexpr std::uint64_t version = 1;
+
+    std::vector<Edit> steps;  ///< The files that they name are found from the working folder.
+    TextPairs about;          ///< Remarks, such as the file that the steps were made on. A replay ignores them.
+
+    bool operator==(const Recipe&) const = default;
+};
+
+/// Checks every step's arguments, so that a slip is found before any work is done.
+Result<Recipe> readRecipe(const std::filesystem::path& file);
+/// The files that steps name are written relative to the recipe.
+Result<> writeRecipe(const Recipe& recipe, const std::filesystem::path& file, Replace replace);
+
+/// The outcome of each step in turn. The error of a step that fails says which it was.
+Result<std::vector<Edited>> replay(const Model& model, const std::vector<Edit>& steps, Progress& progress);
+
+}  // namespace ember

@@ -1,0 +1,281 @@
+#include "core/edit/structure_edits.h"
+
+#include "core/base/text.h"
+#include "core/edit/families.h"
+#include "core/edit/scope.h"
+#include "core/formats/burn/details.h"
+#include "core/mapping/layout_rules.h"
+#include "core/model/graph.h"
+#include "core/model/tree.h"
+#include "core/tensor/views.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace ember {
+namespace {
+
+using Type = Parameter::Type;
+
+Leaves leavesAt(const Leaves& leaves, const std::string& path, std::string_view owner = "the model") {
+    Leaves found;
+    std::ranges::copy_if(leaves, std::back_inserter(found), [&](const Leaf& leaf) { return leaf.isAtOrBelow(path); });
+    if (found.empty())
+        refuse(fmt::format("{} has nothing at '{}'", owner, path), "Check the path against the module tree.");
+    return found;
+}
+
+void moveFromTo(Leaf& leaf, const std::string& from, const std::string& to) {
+    const std::string rest = leaf.path.substr(std::min(from.empty() ? 0 : from.size() + 1, leaf.path.size()));
+    leaf.path = rest.empty() ? to : childPath(to, rest);
+}
+
+/// The same outcome on every replay, which a random id would not give.
+void deriveId(Leaf& leaf, std::string_view salt) {
+    Node param = *leaf.node;
+    const ParamId hashed(fmt::format("{}/{}/{}", param.id ? param.id->text() : "", leaf.path, salt));
+    param.id = ParamId::fromNumber(hashed.number());
+    leaf.node = makeNode(std::move(param));
+}
+
+void renewClashingIds(Leaves& added, const Leaves& present) {
+    std::unordered_set<std::uint64_t> taken;
+    for (const Leaf& leaf : present) {
+        if (leaf.node->id)
+            taken.insert(leaf.node->id->number());
+    }
+    for (Leaf& leaf : added) {
+        while (leaf.node->id && !taken.insert(leaf.node->id->number()).second)
+            deriveId(leaf, "copy");
+    }
+}
+
+void warnOfGaps(Draft& draft, const Node& node, const std::string& path) {
+    if (node.isList() && !node.children.empty() && node.children.back().name != std::to_string(node.children.size() - 1))
+        draft.note(fmt::format("The list '{}' has a gap, which Burn's Vec cannot have; Renumber closes it.", path), path);
+}
+
+std::string parentOf(const std::string& path) {
+    return path.substr(0, path.rfind('.') == std::string::npos ? 0 : path.rfind('.'));
+}
+
+void rename(Draft& draft, const Arguments& arguments) {
+    const std::string& from = arguments.text("path");
+    const std::string& to = arguments.text("to");
+    Leaves leaves = flatten(draft.model.tree);
+    leavesAt(leaves, from);
+    if (from == to)
+        refuse("the new path is the old one");
+    for (Leaf& leaf : leaves) {
+        if (leaf.isAtOrBelow(from))
+            moveFromTo(leaf, from, to);
+    }
+    restructure(draft, leaves);
+    draft.focus = to;
+}
+
+void renameMatching(Draft& draft, const Arguments& arguments) {
+    const Leaves leaves = withMatchesRenamed(draft.model.tree, arguments.text("match"), arguments.text("to"));
+    const Scope scope(arguments);
+    if (std::ranges::none_of(leaves, [&](const Leaf& leaf) { return scope.has(leaf.formerPath()); }))
+        scope.refuseAsEmpty("path");
+    restructure(draft, leaves);
+}
+
+void erase(Draft& draft, const Arguments& arguments) {
+    const Scope scope(arguments);
+    Leaves leaves = flatten(draft.model.tree);
+    if (std::ranges::none_of(leaves, [&](const Leaf& leaf) { return scope.has(leaf.path); }))
+        scope.refuseAsEmpty("tensor or field");
+    std::unordered_set<const Node*> survivors;
+    for (const Leaf& leaf : leaves) {
+        if (leaf.node->tensor && !scope.has(leaf.path) && !leaf.steps.empty())
+            survivors.insert(leaf.steps.back().group);
+    }
+    Leaves kept;
+    for (Leaf& leaf : leaves) {
+        // A record spells an absent bias out, and that is how a Linear is told from an Embedding.
+        const bool becomesNone = burn::detailsOf(draft.model).fieldsOf && leaf.node->tensor &&
+                                 leaf.path.ends_with(".bias") && survivors.contains(leaf.steps.back().group);
+        if (!scope.has(leaf.path))
+            kept.push_back(std::move(leaf));
+        else if (becomesNone)
+            kept.push_back({leaf.path, noneNode(), leaf.steps});
+    }
+    restructure(draft, kept);
+    if (const std::string parent = arguments.has("path") ? parentOf(arguments.text("path")) : ""; !parent.empty()) {
+        if (const NodePtr list = nodeAt(draft.model.tree, parent))
+            warnOfGaps(draft, *list, parent);
+    }
+}
+
+/// Puts `added` after the last leaf at or below `after`, or else at the end.
+void insert(Draft& draft, Leaves leaves, Leaves added, const std::string& after) {
+    renewClashingIds(added, leaves);
+    const auto last = std::find_if(leaves.rbegin(), leaves.rend(), [&](auto& leaf) { return leaf.isAtOrBelow(after); });
+    leaves.insert(last == leaves.rend() ? leaves.end() : last.base(), added.begin(), added.end());
+    restructure(draft, leaves);
+}
+
+void refuseTaken(const Leaves& leaves, const std::string& path, std::string remedy) {
+    if (std::ranges::any_of(leaves, [&](const Leaf& leaf) { return leaf.isAtOrBelow(path) && !leaf.isPlaceholder(); }))
+        refuse(fmt::format("'{}' is taken", path), std::move(remedy));
+}
+
+void duplicate(Draft& draft, const Arguments& arguments) {
+    const std::string& from = arguments.text("path");
+    const Leaves leaves = flatten(draft.model.tree);
+    Leaves copies = leavesAt(leaves, from);
+    refuseTaken(leaves, draft.focus = arguments.text("to"), "Choose another path for the copy.");
+    for (Leaf& copy : copies)
+        moveFromTo(copy, from, draft.focus);
+    insert(draft, leaves, std::move(copies), from);
+}
+
+void extract(Draft& draft, const Arguments& arguments) {
+    const std::string& path = arguments.text("path");
+    Leaves kept = leavesAt(flatten(draft.model.tree), path);
+    for (Leaf& leaf : kept)
+        moveFromTo(leaf, leaf.path == path ? parentOf(path) : path, {});
+    if (std::exchange(draft.model.graph, nullptr))
+        draft.note("The graph is left behind.");
+    restructure(draft, kept);
+}
+
+void copyIn(Draft& draft, const Arguments& arguments) {
+    const Snapshot other = openOther(arguments.text("file"), draft.progress);
+    const std::string& from = arguments.text("from");
+    const std::string to = draft.focus = arguments.has("to") ? arguments.text("to") : from;
+    Leaves copies = leavesAt(flatten(other->tree), from, other->origin.file);
+    for (Leaf& copy : copies) {
+        moveFromTo(copy, from, to);
+        // Only its own format's writer knows an encoding.
+        if (const auto& tensor = copy.node->tensor; tensor && other->origin.format != draft.model.origin.format)
+            copy.node = makeNode({.kind = copy.node->kind, .tensor = cast(*tensor, tensor->dtype()), .id = copy.node->id});
+    }
+    if (differInLayout(draft.model, *other))
+        draft.warn("The other file has the other framework's layout, and its tensors are copied as they are.");
+    if (other->namesGuessed)
+        draft.warn("The other file has no names, so the copied ones are guesses.");
+
+    Leaves leaves = flatten(draft.model.tree);
+    if (!arguments.flag("replace"))
+        refuseTaken(leaves, to, "Choose another path, or ask to replace it.");
+    const auto isReplaced = [&](const Leaf& leaf) { return leaf.isAtOrBelow(to); };
+    const auto place = std::ranges::find_if(leaves, isReplaced) - leaves.begin();
+    std::erase_if(leaves, isReplaced);
+    renewClashingIds(copies, leaves);
+    leaves.insert(leaves.begin() + place, copies.begin(), copies.end());
+    // The other file's names are none of this graph's.
+    const GraphPtr graph = std::exchange(draft.model.graph, nullptr);
+    restructure(draft, leaves);
+    draft.model.graph = graph;
+}
+
+void renumber(Draft& draft, const Arguments& arguments) {
+    const std::string& path = arguments.text("path");
+    const NodePtr list = nodeAt(draft.model.tree, path);
+    if (!list || !list->isList())
+        refuse(fmt::format("there is no list at '{}'", path), "Choose a module whose entries are numbered.");
+    std::map<std::string_view, std::uint64_t> numbers;
+    std::uint64_t next = sizeFrom(arguments.integer("start"), "start");
+    for (const Child& child : list->children)
+        next += numbers.emplace(child.name, next).second ? 1 : 0;
+    Leaves leaves = flatten(draft.model.tree);
+    for (Leaf& leaf : leaves) {
+        const auto step = std::ranges::find(leaf.steps, list.get(), &Leaf::Step::group);
+        if (step != leaf.steps.end() && leaf.isAtOrBelow(path))
+            moveFromTo(leaf, childPath(path, step->name), childPath(path, std::to_string(numbers.at(step->name))));
+    }
+    restructure(draft, leaves);
+    draft.focus = path;
+}
+
+NodePtr withNewIds(const NodePtr& node, const std::string& path, const Scope& scope, std::int64_t seed) {
+    if (node->kind == NodeKind::Param && scope.has(path)) {
+        Leaf leaf{path, node};
+        deriveId(leaf, std::to_string(seed));
+        return leaf.node;
+    }
+    Node copy = *node;
+    for (Child& child : copy.children)
+        child.node = withNewIds(child.node, childPath(path, child.name), scope, seed);
+    return std::ranges::equal(copy.children, node->children, {}, &Child::node, &Child::node) ? node
+                                                                                             : makeNode(std::move(copy));
+}
+
+void renewIds(Draft& draft, const Arguments& arguments) {
+    const Scope scope(arguments, Scope::Default::Everything);
+    const NodePtr tree = withNewIds(draft.model.tree, {}, scope, arguments.integer("seed"));
+    if (std::exchange(draft.model.tree, tree) == tree)
+        scope.refuseAsEmpty("parameter");
+    draft.note("Optimizer state that was saved for the old ids no longer belongs to these weights.");
+}
+
+}  // namespace
+
+Leaves withMatchesRenamed(const NodePtr& tree, const std::string& expression, const std::string& replacement) {
+    const Pattern pattern(expression);
+    Leaves leaves = flatten(tree);
+    for (Leaf& leaf : leaves)
+        leaf.path = pattern.replaceIn(std::move(leaf.path), replacement);
+    return leaves;
+}
+
+std::vector<EditKind> structureEdits() {
+    const Parameter path{"path", "Tensor or module", Type::Path};
+    return {
+        {"rename",
+         "Rename or Move",
+         "Gives a tensor or a module another path. Modules on the way to it are made as needed.",
+         {path, {"to", "New path", Type::Path}},
+         rename,
+         [](const Arguments& given) { return fmt::format("Rename {} to {}", given.text("path"), given.text("to")); }},
+        {"rename_matching",
+         "Rename by Pattern",
+         "Replaces what a regular expression matches in each path.",
+         {{"match", "Find", Type::Pattern},
+          {.name = "to", .label = "Replace with", .fallback = "", .help = "$1 stands for the first group."}},
+         renameMatching,
+         [](const Arguments& given) { return fmt::format("Rename /{}/ to '{}'", given.text("match"), given.text("to")); }},
+        {"delete", "Delete", "Removes tensors, modules or fields.", Scope::parametersWith({}), erase,
+         [](const Arguments& given) { return "Delete " + Scope::describe(given); }},
+        {"duplicate",
+         "Duplicate",
+         "Copies a tensor or a module. The copy gets param ids of its own.",
+         {path, {"to", "Path of the copy", Type::Path}},
+         duplicate,
+         [](const Arguments& given) { return fmt::format("Duplicate {} as {}", given.text("path"), given.text("to")); }},
+        {"extract",
+         "Keep Only",
+         "Makes one module the whole model.",
+         {path},
+         extract,
+         [](const Arguments& given) { return "Keep only " + given.text("path"); }},
+        {"copy_in",
+         "Copy In from a File",
+         "Copies a tensor or a module from another file, as that is saved on disk.",
+         {{"file", "File", Type::File},
+          {.name = "from", .label = "Path there", .type = Type::Path, .fallback = "", .help = "Empty for all of it."},
+          {.name = "to", .label = "Path here", .optional = true, .help = "The same, when empty."},
+          {"replace", "Replace what is there", Type::Flag, false}},
+         copyIn,
+         [](const Arguments& given) {
+             return fmt::format("Copy {} from {}", given.text("from").empty() ? "all" : given.text("from"),
+                                std::filesystem::path(given.text("file")).filename().string());
+         }},
+        {"renumber",
+         "Renumber a List",
+         "Numbers a list's entries one after the other, so that a Sequential's 0, 2, 4 become 0, 1, 2.",
+         {{"path", "List", Type::Path, ""}, {"start", "First number", Type::Integer, std::int64_t{0}}},
+         renumber,
+         [](const Arguments& given) { return "Renumber " + Scope::describe(given); }},
+        {"renew_ids", "Renew Param Ids", "Gives parameters new ids, which follow from the old ones and the seed.",
+         Scope::parametersWith({{"seed", "Seed", Type::Integer, std::int64_t{0}}}), renewIds,
+         [](const Arguments& given) { return "Renew the ids of " + Scope::describe(given); }},
+    };
+}
+
+}  // namespace ember
