@@ -1,5 +1,6 @@
 #include "app/cli/convert_folder.h"
 
+#include "app/cli/editing.h"
 #include "app/cli/exporting.h"
 #include "app/cli/json_values.h"
 #include "app/cli/terminal.h"
@@ -50,7 +51,7 @@ ExitStatus convertEachFile(const Invocation& invocation) {
     const ExportOptions options = exportOptionsOf(invocation);
     const std::vector<ConvertedFile> files =
         orThrow(convertFolder(invocation.text("IN"), invocation.text("OUT"), extensionFor(invocation, options), options,
-                              invocation.replace(), invocation.progress()));
+                              invocation.replace(), invocation.progress(), [&](Snapshot model, std::vector<Loss>& notes) { return inAskedLayout(std::move(model), invocation, notes); }));
     const auto count = [&files](Status status) { return std::ranges::count(files, status, &ConvertedFile::status); };
     Json list = Json::array();
     for (const ConvertedFile& file : files) {

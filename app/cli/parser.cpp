@@ -35,7 +35,7 @@ std::vector<Invocation::Given> givenTo(const CLI::App& app) {
 }  // namespace
 
 std::variant<Request, ExitStatus> parseCommandLine(const std::vector<Command>& commands, int argc, char** argv) {
-    CLI::App app("Inspects, compares and converts machine-learning models.", "emberscope-cli");
+    CLI::App app("Inspects, compares, edits and converts machine-learning models.", "emberscope-cli");
     app.set_version_flag("--version", "emberscope-cli " EMBERSCOPE_VERSION);
     app.footer("Exit status: 0 for success, 1 when files differ or a check fails, 2 for an error.");
     app.require_subcommand(1);

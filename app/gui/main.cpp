@@ -34,7 +34,7 @@ int main(int argc, char** argv) {
     QCoreApplication::setApplicationVersion(EMBERSCOPE_VERSION);
 
     QCommandLineParser parser;
-    parser.setApplicationDescription("Explores, compares and converts model files.");
+    parser.setApplicationDescription("Explores, compares, edits and converts model files.");
     const QCommandLineOption help = parser.addHelpOption();
     const QCommandLineOption version = parser.addVersionOption();
     const QCommandLineOption diff("diff", "Open a comparison of the two files A and B.");
@@ -59,6 +59,7 @@ int main(int argc, char** argv) {
         for (const QString& file : files)
             window.open(pathOf(file));
     }
+    window.openUnsaved();
     window.show();
     return QApplication::exec();
 }

@@ -53,21 +53,23 @@ bool isNoneOfOurs(const fs::path& file) {
 }  // namespace
 
 Result<std::vector<ConvertedFile>> convertFolder(const fs::path& from, const fs::path& to, const std::string& extension,
-                                                 const ExportOptions& options, Replace replace, Progress& progress) {
+                                                 const ExportOptions& options, Replace replace, Progress& progress, const Preparation& prepare) {
     std::set<fs::path> written;
     const auto convert = [&](ConvertedFile& file) {
         if (!written.insert(file.target).second)
             fail(ErrorCode::AlreadyExists,
                  fmt::format("another file of the folder becomes {} too", file.target.string()),
                  "Convert this one on its own.");
-        const Snapshot model = orThrow(openModel(file.source, progress, {.templateFile = options.templateFile}));
+        Snapshot model = orThrow(openModel(file.source, progress, {.templateFile = options.templateFile}));
+        if (prepare)
+            model = prepare(model, file.losses);
         const ExportPlan plan = orThrow(ExportPlan::make(*model, file.target, options, progress));
         std::error_code error;
         fs::create_directories(file.target.parent_path(), error);
         failOn(error, file.target.parent_path(), "create");
         orThrow(plan.save(replace, progress));
         file.format = plan.format().info().id;
-        file.losses = plan.losses();
+        std::ranges::copy(plan.losses(), std::back_inserter(file.losses));
     };
 
     return attempt(

@@ -2,6 +2,8 @@
 
 #include "core/formats/export.h"
 
+#include <functional>
+
 namespace ember {
 
 /// What became of one file of a folder.
@@ -16,11 +18,14 @@ struct ConvertedFile {
     Error error;  ///< Why it failed, or was skipped.
 };
 
+/// Changes a model between its reading and its writing, and adds what it has to say to the losses.
+using Preparation = std::function<Snapshot(Snapshot model, std::vector<Loss>& losses)>;
+
 /// Converts every model in and below `from` to the same place below `to`, with `extension` (such as "bpk") in place
 /// of its own. A file that fails does not stop the others. After a cancellation the list ends with the file that
 /// it interrupted. The options' template also serves for reading.
 Result<std::vector<ConvertedFile>> convertFolder(const std::filesystem::path& from, const std::filesystem::path& to,
                                                  const std::string& extension, const ExportOptions& options,
-                                                 Replace replace, Progress& progress);
+                                                 Replace replace, Progress& progress, const Preparation& prepare = {});
 
 }  // namespace ember

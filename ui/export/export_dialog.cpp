@@ -120,6 +120,10 @@ fs::path ExportDialog::target() const {
     return folderForSaving(m_contents->model->origin.file) / typedPath(m_target->text());
 }
 
+void ExportDialog::setTarget(const fs::path& file) {
+    m_target->setText(fromPath(file));
+}
+
 void ExportDialog::followForm() {
     if (m_typing)
         return;

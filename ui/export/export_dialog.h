@@ -30,6 +30,7 @@ public:
     ExportDialog(ContentsPtr contents, ExportOptions options, const std::string& extension, QWidget* parent);
     ~ExportDialog() override;
 
+    void setTarget(const std::filesystem::path& file);
     /// While writing, this cancels the writing and leaves the dialog open.
     void reject() override;
 

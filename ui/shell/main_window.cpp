@@ -50,6 +50,10 @@ std::vector<fs::path> localFilesOf(const QDropEvent& event) {
     return files;
 }
 
+QString markedTitle(const Tab& tab) {
+    return tab.isModified() ? "• " + tab.title() : tab.title();
+}
+
 /// Accepting a move would tell a file manager to delete its original.
 void acceptAsCopy(QDropEvent& event) {
     event.setDropAction(Qt::CopyAction);
@@ -117,7 +121,7 @@ Tab* MainWindow::open(const fs::path& path) {
         addTab(new TimelineTab(tidy));
         addRecent(tidy);
     } else {
-        auto* tab = new ModelTab(tidy, openModels());
+        auto* tab = new ModelTab(tidy, openModels(), recoveryFolder());
         connect(tab, &ModelTab::opened, this, [this, tab] { adopt(*tab); });
         addTab(tab);
     }
@@ -163,7 +167,29 @@ void MainWindow::adopt(ModelTab& tab) {
     addRecent(tab.path());
 }
 
+fs::path MainWindow::recoveryFolder() const {
+    return toPath(m_settingsFile).parent_path() / "unsaved";
+}
+
+void MainWindow::openUnsaved() {
+    m_recovering.start([folder = recoveryFolder()](Progress& /*progress*/) { return leftoversIn(folder); },
+                       [this](const Result<std::vector<Leftover>>& leftovers) {
+                           for (const Leftover& leftover : leftovers.value_or(std::vector<Leftover>())) {
+                               if (!stampOf(leftover.model).empty())
+                                   open(leftover.model);
+                           }
+                       });
+}
+
 void MainWindow::closeTab(Tab* tab) {
+    if (indexOf(tab) < 0)
+        return;
+    if (tab->hasWorkToLose())
+        m_tabBar->setCurrentIndex(indexOf(tab));
+    tab->askToClose([this, tab] { removeTab(tab); });
+}
+
+void MainWindow::removeTab(Tab* tab) {
     const int index = indexOf(tab);
     if (index < 0)
         return;
@@ -221,7 +247,7 @@ void MainWindow::stepTab(int steps) {
 void MainWindow::refresh() {
     for (int index = 0; index < m_tabBar->count(); ++index) {
         const Tab& tab = *tabAt(index);
-        if (const QString text = withoutMnemonics(tab.title()); text != m_tabBar->tabText(index))
+        if (const QString text = withoutMnemonics(markedTitle(tab)); text != m_tabBar->tabText(index))
             m_tabBar->setTabText(index, text);
         m_tabBar->setTabToolTip(index,
                                 plainToolTip(tab.path().empty() ? tab.title() : displayText(tab.path().native())));
@@ -229,7 +255,7 @@ void MainWindow::refresh() {
     Tab* tab = currentTab();
     m_pages->setCurrentWidget(tab ? static_cast<QWidget*>(tab) : m_welcome);
     // Qt takes "[*]" for the place of a modified marker, unless it is doubled.
-    setWindowTitle(tab ? tab->title().replace("[*]", "[*][*]") + " — Emberscope" : "Emberscope");
+    setWindowTitle(tab ? markedTitle(*tab).replace("[*]", "[*][*]") + " — Emberscope" : "Emberscope");
     m_commands.refresh();
 }
 
@@ -261,6 +287,17 @@ fs::path MainWindow::nearby() const {
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {
+    for (Tab* tab : tabs()) {
+        if (!tab->hasWorkToLose())
+            continue;
+        event->ignore();
+        m_tabBar->setCurrentIndex(indexOf(tab));
+        tab->askToClose([this, tab] {
+            removeTab(tab);
+            close();
+        });
+        return;
+    }
     m_settings.geometry = saveGeometry();
     m_saving.abandon();
     const std::lock_guard lock(settingsMutex);

@@ -27,6 +27,9 @@ public:
     Tab* open(const std::filesystem::path& path);
     void compare(const ModelSource& a, const ModelSource& b);
     void openSample();
+    /// Opens the files whose edits a crash left unsaved; their tabs offer them.
+    void openUnsaved();
+    /// Asks first, where edits would be lost.
     void closeTab(Tab* tab);
 
     /// From left to right.
@@ -58,7 +61,13 @@ private:
     void showTreeMenu(const QPoint& globalPosition);
     void showTabMenu(const QPoint& position);
 
+    // edit_menu.cpp
+    void fillEditMenu(QMenu& menu);
+    QAction* addEdit(QMenu& menu, const char* op, const QKeySequence& keys = {});
+
     void addTab(Tab* tab);
+    void removeTab(Tab* tab);
+    std::filesystem::path recoveryFolder() const;
     void adopt(ModelTab& tab);
     /// The one in front comes first.
     std::vector<ModelSource> openModels() const;
@@ -75,6 +84,7 @@ private:
     QString m_settingsFile;
     Settings m_settings;
     JobRunner m_saving;
+    JobRunner m_recovering;
     Commands m_commands;
     QTabBar* m_tabBar = nullptr;
     QStackedWidget* m_pages = nullptr;
@@ -82,6 +92,7 @@ private:
     DropZones* m_dropZones = nullptr;
     QMenu* m_recentMenu = nullptr;
     QMenu* m_treeMenu = nullptr;
+    QList<QAction*> m_selectionEdits;  ///< For the context menu of the tree.
 };
 
 }  // namespace ember::ui

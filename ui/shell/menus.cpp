@@ -24,6 +24,7 @@ namespace fs = std::filesystem;
 
 void MainWindow::makeMenus() {
     fillFileMenu(*menuBar()->addMenu(tr("&File")));
+    fillEditMenu(*menuBar()->addMenu(tr("&Edit")));
     fillViewMenu(*menuBar()->addMenu(tr("&View")));
     fillTreeMenu(*menuBar()->addMenu(tr("&Tree")));
     fillHelpMenu(*menuBar()->addMenu(tr("&Help")));
@@ -65,6 +66,8 @@ void MainWindow::fillFileMenu(QMenu& menu) {
         .add(menu, {"checkAgainst", tr("Check &Against…"), tr("Ctrl+L"), "check",
                     [this] { currentModel()->checkAgainst(); }, hasModel})
         ->setIconText(tr("Check"));
+    m_commands.add(menu, {"save", tr("&Save"), QKeySequence::Save, nullptr, [this] { currentModel()->save(); },
+                          [this] { return currentModel() && currentModel()->isModified(); }});
     m_commands
         .add(menu,
              {"export", tr("&Export…"), tr("Ctrl+E"), "export", [this] { currentModel()->showExport(); }, hasModel})
@@ -233,6 +236,8 @@ void MainWindow::showTreeMenu(const QPoint& globalPosition) {
     menu->setAttribute(Qt::WA_DeleteOnClose);
     if (currentModel()->document()->selectedTensor())
         menu->addAction(m_commands["viewer"]);
+    menu->addActions(m_selectionEdits);
+    menu->addSeparator();
     menu->addActions(m_treeMenu->actions());
     menu->popup(globalPosition);
 }

@@ -5,6 +5,7 @@
 #include "core/formats/tensor_export.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/text.h"
+#include "ui/edit/edit_history.h"
 #include "ui/export/export_dialog.h"
 #include "ui/export/load_check_dialog.h"
 #include "ui/shell/opening.h"
@@ -16,11 +17,6 @@ namespace {
 namespace fs = std::filesystem;
 using Tone = Banner::Tone;
 
-fs::file_time_type modificationTimeOf(const fs::path& file) {
-    std::error_code ignored;
-    return fs::last_write_time(file, ignored);
-}
-
 /// A tensor's name comes from the file, so it must not be able to pick a folder.
 std::string fileStemFor(std::string path) {
     constexpr std::size_t longest = 120;
@@ -31,9 +27,11 @@ std::string fileStemFor(std::string path) {
 
 }  // namespace
 
-ModelTab::ModelTab(fs::path file, std::vector<ModelSource> others) : m_file(std::move(file)) {
+ModelTab::ModelTab(fs::path file, const std::vector<ModelSource>& others, fs::path recoveryFolder)
+    : m_file(std::move(file)), m_recoveryFolder(std::move(recoveryFolder)), m_journal(m_recoveryFolder),
+      m_fileBanner(addBanner("fileBanner")) {
     showProgressOf(m_writing);
-    load({}, std::move(others));
+    load({}, others);
 }
 
 QString ModelTab::title() const {
@@ -49,7 +47,7 @@ ModelSource ModelTab::source() const {
 }
 
 void ModelTab::reopen() {
-    if (!loading().isRunning() && (!m_workspace || modificationTimeOf(m_file) != m_modified))
+    if (!loading().isRunning() && (!m_workspace || stampOf(m_file) != m_stamp))
         reload();
 }
 
@@ -57,20 +55,47 @@ void ModelTab::reload() {
     load(m_options, m_namedAfter.empty() ? std::vector<ModelSource>() : std::vector<ModelSource>{{m_namedAfter}});
 }
 
-void ModelTab::load(const OpenOptions& options, std::vector<ModelSource> models) {
-    m_modified = modificationTimeOf(m_file);
+void ModelTab::load(const OpenOptions& options, const std::vector<ModelSource>& models) {
+    if (const auto unsaved = m_workspace ? history().unsavedEdits() : std::vector<Edit>()) {
+        load(options, models, *unsaved);
+        return;
+    }
+    banner().showMessage(Tone::Warning, tr("Your edits go back past the last save, so a reload cannot do them again."));
+    banner().addButton(tr("Reload Without Them"), [=, this] { load(options, models, {}); });
+}
+
+void ModelTab::load(const OpenOptions& options, const std::vector<ModelSource>& models, std::vector<Edit> edits,
+                    const std::function<void()>& then) {
+    using Loaded = std::pair<Opening, Result<std::vector<EditStep>>>;
     m_searching.abandon();
     banner().hide();
-    loading().start([source = ModelSource{m_file, nullptr, options},
-                     models = std::move(models)](Progress& progress) { return openForTab(source, models, progress); },
-                    [this, options](Result<Opening> opening) {
-                        if (!opening) {
-                            showFailure(opening.error(), options);
-                            return;
-                        }
-                        m_options = options;
-                        present(std::move(*opening));
-                    });
+    loading().start(
+        [source = ModelSource{m_file, nullptr, options}, models, edits = std::move(edits)](Progress& progress) {
+            Opening opening = openForTab(source, models, progress);
+            return Loaded(opening, attempt([&] { return EditStep::of(*opening.contents->model, edits, progress); }));
+        },
+        [=, this, stamp = stampOf(m_file), shown = std::weak_ptr(m_workspace ? document()->contents() : nullptr)](Result<Loaded> loaded) {
+            if (!loaded) {
+                showFailure(loaded.error(), options);
+            } else if (m_workspace && shown.lock() != document()->contents()) {
+                load(options, models);  // the user has edited meanwhile
+            } else if (!loaded->second) {
+                banner().showMessage(Tone::Error, tr("The edits do not fit the file as it is now."),
+                                     displayText(loaded->second.error().message()));
+                banner().addButton(tr("Reload Without Them"), [=, this] { load(options, models, {}); });
+            } else {
+                m_options = options;
+                m_stamp = stamp;
+                m_format = loaded->first.contents->model->origin.format;
+                if (m_workspace) {
+                    m_fileBanner->hide();
+                    history().restart(loaded->first.contents, std::move(*loaded->second));
+                }
+                present(std::move(loaded->first));
+                if (then)
+                    then();
+            }
+        });
 }
 
 void ModelTab::showFailure(const Error& error, const OpenOptions& options) {
@@ -86,13 +111,12 @@ void ModelTab::showFailure(const Error& error, const OpenOptions& options) {
 }
 
 void ModelTab::present(Opening opening) {
-    if (m_workspace) {
-        document()->setContents(std::move(opening.contents));
-    } else {
+    if (!m_workspace) {
         m_workspace = new Workspace(std::move(opening.contents));
         connect(m_workspace, &Workspace::reloadRequested, this, &ModelTab::reload);
         connect(document(), &Document::selectionChanged, this, &Tab::changed);
         setPage(m_workspace);
+        startEditing();
         emit opened();
         emit changed();
     }
@@ -158,11 +182,15 @@ void ModelTab::askForTemplate() {
 }
 
 void ModelTab::showExport(ExportOptions options, const std::string& extension) {
+    openExportDialog(document()->contents(), std::move(options), extension);
+}
+
+void ModelTab::openExportDialog(const ContentsPtr& contents, ExportOptions options, const std::string& extension) {
     if (options.templateFile.empty())
         options.templateFile = m_options.templateFile;
-    auto* dialog = new ExportDialog(document()->contents(), std::move(options), extension, this);
-    connect(dialog, &ExportDialog::exported, this, [this](const Exported& written) {
-        reportWritten(written.file, written.size, written.losses);
+    auto* dialog = new ExportDialog(contents, std::move(options), extension, this);
+    connect(dialog, &ExportDialog::exported, this, [this, saved = std::weak_ptr(contents)](const Exported& written) {
+        noteWritten(written, saved);
         banner().addButton(tr("Open"), [this, file = written.file] { emit openRequested(file); });
         banner().addButton(tr("Compare"), [this, file = written.file] { emit compareRequested(source(), {file}); });
     });

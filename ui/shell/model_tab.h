@@ -1,9 +1,12 @@
 #pragma once
 
+#include "ui/edit/journal.h"
 #include "ui/shell/tab.h"
 
 namespace ember::ui {
 
+class EditHistory;
+struct Exported;
 struct Opening;
 class Workspace;
 
@@ -12,11 +15,12 @@ class ModelTab : public Tab {
     Q_OBJECT
 public:
     /// `others` are the open models, in case the file is the optimizer state of one of them.
-    ModelTab(std::filesystem::path file, std::vector<ModelSource> others);
+    ModelTab(std::filesystem::path file, const std::vector<ModelSource>& others, std::filesystem::path recoveryFolder);
 
     QString title() const override;
     std::filesystem::path path() const override { return m_file; }
     const char* iconName() const override { return "file"; }
+    /// Unsaved edits are done again on what is read.
     void reload() override;
     /// The file is opened once more: reads it again only if it has not loaded or has changed since.
     void reopen();
@@ -37,24 +41,56 @@ public:
     /// Asks for a template, and reads the file again with it.
     void askForTemplate();
 
+    // model_tab_editing.cpp. All but the three overrides need the file to have been read.
+    bool isModified() const override;
+    bool hasWorkToLose() const override;
+    void askToClose(const std::function<void()>& close) override;
+    EditHistory& history() const;
+    /// Writes over the file and calls `then`. Where that would lose something, the export dialog opens instead.
+    void save(const std::function<void()>& then = {});
+    void showChanges();
+    void saveRecipe();
+    void applyRecipe();
+    void extractSelection();
+
 signals:
     /// Once, when the workspace has been made.
     void opened();
 
 private:
-    void load(const OpenOptions& options, std::vector<ModelSource> models);
+    /// Keeps the unsaved edits, or says why it cannot.
+    void load(const OpenOptions& options, const std::vector<ModelSource>& models);
+    void load(const OpenOptions& options, const std::vector<ModelSource>& models, std::vector<Edit> edits,
+              const std::function<void()>& then = {});
     void present(Opening opening);
+    void openExportDialog(const ContentsPtr& contents, ExportOptions options, const std::string& extension);
     void showFailure(const Error& error, const OpenOptions& options);
     void explainOptimizer(const std::filesystem::path& namedAfter);
     void offerTemplates();
     void reportWritten(const std::filesystem::path& file, std::uint64_t size, const std::vector<Loss>& losses);
 
+    // model_tab_editing.cpp
+    void startEditing();
+    void recordEdits();
+    void offerLeftover(const Leftover& leftover);
+    void noticeChangeOnDisk();
+    void noteWritten(const Exported& written, const std::weak_ptr<const Contents>& contents);
+
     std::filesystem::path m_file;
-    std::filesystem::file_time_type m_modified;  ///< Of the file, when it was last read.
+    std::string m_format;
+    std::string m_stamp;  ///< Of the file, when it was last read or saved.
+    std::string m_noticedStamp = "none";
+    std::weak_ptr<const Contents> m_exported;  ///< What was last written to any file.
+    std::filesystem::path m_recoveryFolder;
+    Journal m_journal;
+    bool m_isRecoverable = true;
+    Banner* m_fileBanner;
     OpenOptions m_options;                       ///< Those that the shown model was read with.
     std::filesystem::path m_namedAfter;
     JobRunner m_searching;
     JobRunner m_writing;
+    JobRunner m_recovering;
+    JobRunner m_extracting;
     Workspace* m_workspace = nullptr;
 };
 

@@ -27,6 +27,13 @@ void Tab::showProgressOf(JobRunner& runner) {
     m_column->insertWidget(1, new JobBar(runner));
 }
 
+Banner* Tab::addBanner(const char* name) {
+    auto* banner = new Banner;
+    banner->setObjectName(name);
+    m_column->insertWidget(0, banner);
+    return banner;
+}
+
 void Tab::setPage(QWidget* page) {
     delete std::exchange(m_page, page);
     m_column->addWidget(page, 1);

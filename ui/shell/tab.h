@@ -32,6 +32,11 @@ public:
     virtual const char* iconName() const = 0;
     /// Reads the files again. The old page stays until that has worked.
     virtual void reload() = 0;
+    virtual bool isModified() const { return false; }
+    /// Whether closing would lose edits that are in no file.
+    virtual bool hasWorkToLose() const { return false; }
+    /// Calls `close`, at once or when the user has agreed.
+    virtual void askToClose(const std::function<void()>& close) { close(); }
 
     Banner& banner() const { return *m_banner; }
 
@@ -45,6 +50,8 @@ signals:
 protected:
     JobRunner& loading() { return m_loading; }
     void showProgressOf(JobRunner& runner);
+    /// A further banner, for what must not be pushed aside by the next message.
+    Banner* addBanner(const char* name);
     /// Takes the place of the page before.
     void setPage(QWidget* page);
     /// With the buttons that help after any failure to read `file`.

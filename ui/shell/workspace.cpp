@@ -1,6 +1,10 @@
 #include "ui/shell/workspace.h"
 
 #include "ui/common/widgets.h"
+#include "ui/edit/edit_dialog.h"
+#include "ui/edit/edit_history.h"
+#include "ui/edit/history_panel.h"
+#include "ui/edit/prefill.h"
 #include "ui/inspector/inspector.h"
 #include "ui/summary/summary_page.h"
 #include "ui/tensor/tensor_page.h"
@@ -12,7 +16,7 @@
 namespace ember::ui {
 
 Workspace::Workspace(ContentsPtr contents, QWidget* parent)
-    : QSplitter(parent), m_document(std::move(contents)), m_tree(new ModuleTree(m_document)), m_views(new QTabWidget),
+    : QSplitter(parent), m_document(std::move(contents)), m_tree(new ModuleTree(m_document)), m_left(makeLeftPane()), m_views(new QTabWidget),
       m_inspector(new Inspector(m_document)), m_viewerSlot(new QWidget) {
     auto* summary = new SummaryPage(m_document);
     m_views->setObjectName("views");
@@ -20,7 +24,7 @@ Workspace::Workspace(ContentsPtr contents, QWidget* parent)
     m_views->addTab(summary, tr("Summary"));
     m_views->addTab(m_viewerSlot, tr("Tensor"));
     m_inspector->setMinimumWidth(space(55));
-    addWidget(m_tree);
+    addWidget(m_left);
     addWidget(m_views);
     addWidget(m_inspector);
     setChildrenCollapsible(false);
@@ -58,14 +62,36 @@ void Workspace::showViewer() {
 }
 
 void Workspace::makeViewer() {
-    if (m_views->currentWidget() == m_viewerSlot && !m_viewerSlot->layout())
-        makeColumn(m_viewerSlot, 0, 0)->addWidget(new TensorPage(m_document));
+    if (m_views->currentWidget() != m_viewerSlot || m_viewerSlot->layout())
+        return;
+    auto* viewer = new TensorPage(m_document);
+    makeColumn(m_viewerSlot, 0, 0)->addWidget(viewer);
+    connect(viewer, &TensorPage::cellEditRequested, this, [this](const std::string& path, std::uint64_t position) {
+        m_document.select({path, position});
+        showEditDialog(m_document, prefilled("set_cell", m_document), this);
+    });
+}
+
+QWidget* Workspace::makeLeftPane() {
+    auto* history = new HistoryPanel(historyOf(m_document));
+    connect(history, &HistoryPanel::changesRequested, this, &Workspace::changesRequested);
+    connect(history, &HistoryPanel::recipeRequested, this, &Workspace::recipeRequested);
+    connect(m_tree, &ModuleTree::editRequested, this, [this](const Edit& edit) { historyOf(m_document).apply({edit}); });
+    connect(m_tree, &ModuleTree::formRequested, this,
+            [this](const std::string& op) { showEditDialog(m_document, prefilled(op, m_document), this); });
+    auto* pane = new QSplitter(Qt::Vertical);
+    pane->setChildrenCollapsible(false);
+    pane->setHandleWidth(1);
+    pane->addWidget(m_tree);
+    pane->addWidget(history);
+    pane->setStretchFactor(0, 1);
+    return pane;
 }
 
 void Workspace::arrange(const Panes& panes) {
     m_panes = panes;
     m_tree->setShowsStateless(panes.showsStateless);
-    m_tree->setHidden(!panes.showsTree);
+    m_left->setHidden(!panes.showsTree);
     m_inspector->setHidden(!panes.showsInspector);
     const auto widthOf = [this](bool shown, int chosen, int usual, int mostPercent) {
         return !shown ? 0 : chosen > 0 ? chosen : std::min(usual, width() * mostPercent / 100);

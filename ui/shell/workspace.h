@@ -32,16 +32,20 @@ signals:
     /// The user has dragged a divider.
     void panesChanged(const ember::ui::Panes& panes);
     void reloadRequested();
+    void changesRequested();
+    void recipeRequested();
 
 protected:
     void resizeEvent(QResizeEvent* event) override;
 
 private:
     void makeViewer();
+    QWidget* makeLeftPane();
 
     Document m_document;
     Panes m_panes;
     ModuleTree* m_tree;
+    QWidget* m_left;  ///< The tree above the history.
     QTabWidget* m_views;
     Inspector* m_inspector;
     QWidget* m_viewerSlot;  ///< Stays empty until it is first looked at.

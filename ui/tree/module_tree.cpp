@@ -67,6 +67,11 @@ void ModuleTree::setUpView() {
     m_view->setContextMenuPolicy(Qt::CustomContextMenu);
     m_view->setItemDelegateForColumn(static_cast<int>(OutlineColumn::Share), new ShareDelegate(this));
     m_view->installEventFilter(this);
+    m_view->setDragDropMode(QAbstractItemView::DragDrop);
+    m_view->setAutoExpandDelay(600);
+    connect(m_model, &OutlineModel::dropped, this, [this](const std::string& from, const std::string& to) {
+        emit editRequested({"rename", {{"path", from}, {"to", to}}});
+    });
 
     QHeaderView* header = m_view->header();
     header->setStretchLastSection(false);
@@ -89,6 +94,8 @@ void ModuleTree::setUpView() {
     connect(m_view, &QTreeView::activated, this, [this] {
         if (m_document.selectedTensor())
             emit tensorActivated();
+        else if (const NodePtr node = m_document.selectedNode(); node && node->scalar)
+            emit formRequested("set_scalar");
     });
     connect(m_view, &QWidget::customContextMenuRequested, this,
             [this](const QPoint& position) { emit contextMenuRequested(m_view->viewport()->mapToGlobal(position)); });
@@ -142,6 +149,10 @@ bool ModuleTree::eventFilter(QObject* watched, QEvent* event) {
         m_filter->clear();
     else if (watched == m_view && key == Qt::Key_Asterisk)
         expandAll();
+    else if (watched == m_view && key == Qt::Key_F2 && m_document.selectedNode())
+        emit formRequested("rename");
+    else if (watched == m_view && key == Qt::Key_Delete && m_document.selectedNode())
+        emit editRequested({"delete", {{"path", m_document.selection().path}}});
     else
         return false;
     return true;

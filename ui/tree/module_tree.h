@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/edit/edit.h"
 #include "ui/common/document.h"
 #include "ui/tree/outline_model.h"
 
@@ -32,6 +33,10 @@ public:
 
 signals:
     void tensorActivated();
+    /// A row was dragged onto a module, or deleted.
+    void editRequested(const ember::Edit& edit);
+    /// The user wants the form of this edit for the selection.
+    void formRequested(const std::string& op);
     void contextMenuRequested(const QPoint& globalPosition);
 
 protected:

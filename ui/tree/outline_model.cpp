@@ -1,13 +1,18 @@
 #include "ui/tree/outline_model.h"
 
 #include "core/base/text.h"
+#include "core/model/tree.h"
 #include "ui/common/job.h"
 #include "ui/common/share_delegate.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 
+#include <QMimeData>
+
 namespace ember::ui {
 namespace {
+
+constexpr auto pathType = "application/x-emberscope-path";
 
 QVariant alignmentOf(OutlineColumn column) {
     return (Qt::AlignVCenter | (column >= OutlineColumn::Count ? Qt::AlignRight : Qt::AlignLeft)).toInt();
@@ -84,6 +89,53 @@ QVariant OutlineModel::headerData(int section, Qt::Orientation /*orientation*/, 
     if (role == Qt::DisplayRole)
         return QStringList{tr("Name"), tr("Type or shape"), tr("Dtype"), tr("Count"), tr("Share")}.value(section);
     return {};
+}
+
+Qt::ItemFlags OutlineModel::flags(const QModelIndex& index) const {
+    const Node* node = m_outline ? rowAt(index).node : nullptr;
+    return QAbstractItemModel::flags(index)
+        .setFlag(Qt::ItemIsDragEnabled, node && index.isValid())
+        .setFlag(Qt::ItemIsDropEnabled, !node || !node->children.empty());
+}
+
+QStringList OutlineModel::mimeTypes() const {
+    return {pathType};
+}
+
+QMimeData* OutlineModel::mimeData(const QModelIndexList& indexes) const {
+    auto* data = new QMimeData;
+    data->setData(pathType, QByteArray::fromStdString(rowAt(indexes.value(0)).path()));
+    data->setProperty("origin", QVariant::fromValue(static_cast<const QObject*>(this)));
+    return data;
+}
+
+/// In a list it goes to the end, under the next number.
+std::string OutlineModel::destinationOf(const std::string& path, const QModelIndex& parent) const {
+    const OutlineRow* row = &rowAt(parent);
+    while (!row->node)
+        row = row->parent;
+    const Children& siblings = row->node->children;
+    return childPath(row->path(), row->node->isList() && !siblings.empty()
+                                      ? std::to_string(parseIndex(siblings.back().name).value_or(0) + 1)
+                                      : path.substr(path.rfind('.') + 1));
+}
+
+bool OutlineModel::canDropMimeData(const QMimeData* data, Qt::DropAction /*action*/, int /*row*/, int /*column*/,
+                                   const QModelIndex& parent) const {
+    if (data->property("origin").value<const QObject*>() != this)
+        return false;
+    const std::string path = data->data(pathType).toStdString();
+    const std::string destination = destinationOf(path, parent);
+    return destination != path && !destination.starts_with(path + '.');
+}
+
+bool OutlineModel::dropMimeData(const QMimeData* data, Qt::DropAction action, int row, int column,
+                                const QModelIndex& parent) {
+    if (!canDropMimeData(data, action, row, column, parent))
+        return false;
+    const std::string path = data->data(pathType).toStdString();
+    emit dropped(path, destinationOf(path, parent));
+    return true;
 }
 
 double OutlineModel::shareOf(const OutlineRow& row) const {

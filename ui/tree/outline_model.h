@@ -35,7 +35,21 @@ public:
     QVariant data(const QModelIndex& index, int role = Qt::DisplayRole) const override;
     QVariant headerData(int section, Qt::Orientation orientation, int role = Qt::DisplayRole) const override;
 
+    // A row can be dragged onto a module, or between rows.
+    Qt::ItemFlags flags(const QModelIndex& index) const override;
+    QStringList mimeTypes() const override;
+    QMimeData* mimeData(const QModelIndexList& indexes) const override;
+    bool canDropMimeData(const QMimeData* data, Qt::DropAction action, int row, int column,
+                         const QModelIndex& parent) const override;
+    bool dropMimeData(const QMimeData* data, Qt::DropAction action, int row, int column,
+                      const QModelIndex& parent) override;
+
+signals:
+    /// The model itself does not change until it is given the next outline.
+    void dropped(const std::string& from, const std::string& to);
+
 private:
+    std::string destinationOf(const std::string& path, const QModelIndex& parent) const;
     double shareOf(const OutlineRow& row) const;
     bool isGuess(const OutlineRow& row, OutlineColumn column) const;
     QString textOf(const OutlineRow& row, OutlineColumn column) const;

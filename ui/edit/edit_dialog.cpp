@@ -1,0 +1,161 @@
+#include "ui/edit/edit_dialog.h"
+
+#include "core/base/text.h"
+#include "core/edit/preview.h"
+#include "ui/common/job_bar.h"
+#include "ui/common/message_list.h"
+#include "ui/common/text.h"
+#include "ui/common/theme.h"
+#include "ui/common/widgets.h"
+#include "ui/edit/edit_form.h"
+#include "ui/edit/edit_history.h"
+#include "ui/edit/mending.h"
+#include "ui/export/export_dialog.h"
+
+#include <QBoxLayout>
+#include <QDialog>
+#include <QPushButton>
+#include <QScrollArea>
+#include <QTabWidget>
+
+namespace ember::ui {
+namespace {
+
+struct Previewed {
+    Result<EditStep> step;
+    std::vector<ChangeRow> changes;
+    Mending mending;
+};
+using PreviewedPtr = std::shared_ptr<const Previewed>;
+
+PreviewedPtr workOut(const Model& model, const Edit& edit, Progress& progress) {
+    Preview preview = previewEdit(model, edit, progress);
+    auto previewed = std::make_shared<Previewed>();
+    previewed->step = preview.outcome.map([&](const Edited& outcome) { return EditStep::of(edit, outcome); });
+    previewed->changes = std::move(preview.rows);
+    if (!mendedParameters(edit.op).empty())
+        previewed->mending = attempt([&] { return mendingFor(model, edit, progress); }).value_or(Mending());
+    return previewed;
+}
+
+class EditDialog final : public QDialog {
+public:
+    EditDialog(Document& document, const Edit& start, QWidget* parent, std::vector<std::filesystem::path> openFiles)
+        : QDialog(parent), m_document(document),
+          m_form(new EditForm(start, mendedParameters(start.op), std::move(openFiles), document.snapshot()->origin.file)),
+          m_tabs(new QTabWidget), m_changes(new RowTable("changes", tr("What would change"))), m_notes(new MessageList(20)) {
+        const EditKind& kind = editKind(start.op);
+        setObjectName("editDialog");
+        setWindowTitle(toQString(kind.title));
+        setAttribute(Qt::WA_DeleteOnClose);
+        if (!mendedParameters(start.op).empty()) {
+            m_mending = new RowTable("mending", tr("What is assumed"));
+            m_tabs->addTab(m_mending, tr("Proposal"));
+            connect(m_mending, &RowTable::chosen, this, [this](std::size_t row, int choice) {
+                auto [name, value] = m_shown->mending.choose(m_form->unshown(), row, choice);
+                m_form->setUnshown(name, std::move(value));
+            });
+        }
+        m_tabs->addTab(m_changes, tr("Changes"));
+        layOut(kind);
+        connect(m_form, &EditForm::changed, this, &EditDialog::preview);
+        connect(&document, &Document::contentsChanged, this, &EditDialog::preview);
+        connect(&document, &QObject::destroyed, this, &QDialog::reject);
+        preview();
+        m_form->setFocus();
+    }
+    ~EditDialog() override { discardLater(std::move(m_shown)); }
+
+private:
+    void layOut(const EditKind& kind) {
+        m_tabs->setAccessibleName(tr("Preview"));
+        m_notes->setObjectName("notes");
+        QScrollArea* notes = makeScrolling(m_notes);
+        notes->setFixedHeight(space(m_mending ? 24 : 14));
+        m_apply = makeButton(tr("Apply"), "apply", ButtonLook::Primary, [this] { apply(); });
+        m_apply->setDefault(true);
+        auto* buttons = new QHBoxLayout;
+        buttons->addWidget(new JobBar(m_job), 100);
+        buttons->addStretch(1);
+        buttons->addWidget(makeButton(tr("Cancel"), "cancel", ButtonLook::Plain, [this] { reject(); }));
+        buttons->addWidget(m_apply);
+
+        QVBoxLayout* column = makeColumn(this, 5, 3);
+        column->addWidget(paragraph(toQString(kind.help), TextStyle::Muted));
+        column->addWidget(m_form);
+        column->addWidget(m_tabs, 1);
+        column->addWidget(notes);
+        column->addLayout(buttons);
+        resize(space(200), space(m_mending ? 160 : 135));
+    }
+
+    void preview() {
+        m_appliesWhenReady = false;
+        const Result<Edit> edit = m_form->edit();
+        if (!edit) {
+            m_job.abandon();
+            present(std::make_shared<Previewed>(Previewed{tl::unexpected(edit.error())}), Banner::Tone::Info);
+            return;
+        }
+        m_apply->setEnabled(true);
+        m_job.start([model = m_document.snapshot(), edit = *edit](Progress& progress) { return workOut(*model, edit, progress); },
+                    [this](const Result<PreviewedPtr>& previewed) {
+                        present(previewed ? *previewed : std::make_shared<Previewed>(Previewed{tl::unexpected(previewed.error())}),
+                                Banner::Tone::Error);
+                        if (std::exchange(m_appliesWhenReady, false))
+                            apply();
+                    });
+    }
+
+    void present(PreviewedPtr previewed, Banner::Tone toneOfRefusal) {
+        const auto rowAt = [previewed](std::size_t index) {
+            const ChangeRow& row = previewed->changes[index];
+            return Rows::Row{{displayText(row.before), displayText(row.after), displayText(row.change)},
+                             row.clashes ? Rows::Mark::Fault : Rows::Mark::None};
+        };
+        m_changes->setRows({{tr("Before"), tr("After"), QString()}, previewed->changes.size(), rowAt});
+        m_tabs->setTabText(m_tabs->indexOf(m_changes),
+                           tr("Changes (%1)").arg(toQString(formatExactCount(previewed->changes.size()))));
+        if (m_mending) {
+            m_mending->setRows(previewed->mending.rows);
+            m_tabs->setTabText(0, previewed->mending.title.isEmpty() ? tr("Proposal") : previewed->mending.title);
+        }
+        if (const Result<EditStep>& step = previewed->step) {
+            m_notes->setMessages(step->notes.size(), [previewed](std::size_t index) { return messageOf(previewed->step->notes[index]); });
+        } else {
+            QString text = adviceText(step.error().message());
+            m_notes->setMessages({{.tone = toneOfRefusal, .text = text.replace(0, 1, step.error().file.empty() ? text.left(1).toUpper() : text.left(1))}});
+        }
+        m_apply->setEnabled(previewed->step.has_value());
+        discardLater(std::exchange(m_shown, std::move(previewed)));
+    }
+
+    /// Enter may come before the preview of the last key does.
+    void apply() {
+        m_appliesWhenReady = m_job.isRunning();
+        if (m_appliesWhenReady || !m_shown->step)
+            return;
+        m_document.disconnect(this);
+        historyOf(m_document).push({*m_shown->step});
+        accept();
+    }
+
+    Document& m_document;
+    JobRunner m_job;
+    PreviewedPtr m_shown;
+    bool m_appliesWhenReady = false;
+    EditForm* m_form;
+    QTabWidget* m_tabs;
+    RowTable* m_changes;
+    RowTable* m_mending = nullptr;
+    MessageList* m_notes;
+    QPushButton* m_apply = nullptr;
+};
+
+}  // namespace
+
+void showEditDialog(Document& document, const Edit& start, QWidget* parent, std::vector<std::filesystem::path> openFiles) {
+    (new EditDialog(document, start, parent, std::move(openFiles)))->open();
+}
+
+}  // namespace ember::ui

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "core/edit/edit.h"
+
+class QWidget;
+
+namespace ember::ui {
+
+class Document;
+
+/// Opens a form for any kind of edit, filled in as far as `start` is, with a preview that follows the typing.
+/// Apply puts the edit into the document's history. `openFiles` are offered wherever it takes a file.
+void showEditDialog(Document& document, const Edit& start, QWidget* parent,
+                    std::vector<std::filesystem::path> openFiles = {});
+
+}  // namespace ember::ui

@@ -1,0 +1,51 @@
+#include "ui/edit/history_panel.h"
+
+#include "ui/common/message_list.h"
+#include "ui/common/text.h"
+#include "ui/common/theme.h"
+#include "ui/common/widgets.h"
+#include "ui/edit/edit_history.h"
+#include "ui/export/export_dialog.h"
+
+#include <QBoxLayout>
+#include <QPushButton>
+#include <QScrollArea>
+#include <QUndoStack>
+#include <QUndoView>
+
+namespace ember::ui {
+
+HistoryPanel::HistoryPanel(EditHistory& history) {
+    setAutoFillBackground(true);
+    setBackgroundRole(QPalette::Base);
+    auto* steps = new QUndoView(&history.stack());
+    steps->setObjectName("history");
+    steps->setAccessibleName(tr("History"));
+    steps->setEmptyLabel(tr("As opened"));
+    steps->setTextElideMode(Qt::ElideMiddle);
+    steps->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    auto* notes = new MessageList(20);
+    notes->setObjectName("historyNotes");
+    QScrollArea* notesArea = makeScrolling(notes);
+    notesArea->setBackgroundRole(QPalette::Base);
+
+    auto* heading = new QHBoxLayout;
+    heading->setSpacing(0);
+    heading->addWidget(plainLabel(tr("History"), TextStyle::Strong), 1);
+    heading->addWidget(makeButton(tr("Show My Changes"), "showChanges", ButtonLook::Link, [this] { emit changesRequested(); }));
+    heading->addWidget(makeButton(tr("Save Recipe…"), "saveRecipe", ButtonLook::Link, [this] { emit recipeRequested(); }));
+    QVBoxLayout* column = makeColumn(this, 2, 1);
+    column->addLayout(heading);
+    column->addWidget(steps, 1);
+    column->addWidget(notesArea, 1);
+
+    hide();
+    connect(&history, &EditHistory::changed, this, [=, this, &history] {
+        const std::vector<Loss> remarks = history.latest() ? history.latest()->notes : std::vector<Loss>();
+        notes->setMessages(remarks.size(), [remarks](std::size_t index) { return messageOf(remarks[index]); });
+        notesArea->setHidden(remarks.empty());
+        setHidden(history.stack().count() == 0);
+    });
+}
+
+}  // namespace ember::ui

@@ -1,0 +1,49 @@
+#include "ui/edit/prefill.h"
+
+#include "core/edit/edit_kind.h"
+#include "ui/common/document.h"
+
+namespace ember::ui {
+namespace {
+
+Integers integersOf(const Shape& shape) {
+    return {shape.begin(), shape.end()};
+}
+
+void addFactsOf(const Tensor& tensor, std::uint64_t cell, Edit& edit) {
+    if (edit.op == "reshape")
+        edit.arguments["shape"] = integersOf(tensor.shape());
+    if (edit.op == "set_cell" && cell < tensor.elementCount()) {
+        edit.arguments["index"] = integersOf(indexAt(tensor.shape(), cell));
+        edit.arguments["value"] = attempt([&] { return tensor.elementText(cell); }).value_or("");
+    }
+}
+
+}  // namespace
+
+Edit prefilled(const std::string& op, const Document& document) {
+    const Selection& selection = document.selection();
+    const NodePtr node = document.selectedNode();
+    const bool isBurn = document.snapshot()->layout == Layout::Burn;
+    Edit edit{op};
+    for (const Parameter& parameter : editKind(op).parameters) {
+        // Blending is meant for whole checkpoints, whatever happens to be selected.
+        if (node && parameter.type == Parameter::Type::Path && op != "average" && op != "interpolate")
+            edit.arguments[parameter.name] = selection.path;
+    }
+    if (node && op == "duplicate")
+        edit.arguments["to"] = selection.path + "_copy";
+    if (node && node->scalar && op == "set_scalar")
+        edit.arguments["value"] = formatScalar(*node->scalar);
+    if (node && node->tensor)
+        addFactsOf(*node->tensor, selection.cell.value_or(0), edit);
+    if (op == "cast")
+        edit.arguments["to"] = "f16";
+    if (op == "resize" && isBurn)
+        edit.arguments["axis"] = std::int64_t{-1};
+    if (op == "port")
+        edit.arguments["to"] = isBurn ? "pytorch" : "burn";
+    return edit;
+}
+
+}  // namespace ember::ui
