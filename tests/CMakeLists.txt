@@ -49,3 +49,7 @@ add_dependencies(tests bench_bare_read)
 add_executable(bench_window_stalls EXCLUDE_FROM_ALL bench/window_stalls.cpp)
 target_link_libraries(bench_window_stalls PRIVATE ember_test_support ember_ui)
 add_dependencies(tests bench_window_stalls)
+
+add_executable(bench_rename EXCLUDE_FROM_ALL bench/rename.cpp)
+target_link_libraries(bench_rename PRIVATE ember_edit)
+add_dependencies(tests bench_rename)

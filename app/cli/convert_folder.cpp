@@ -49,9 +49,10 @@ bool isFolderOfModels(const Invocation& invocation) {
 
 ExitStatus convertEachFile(const Invocation& invocation) {
     const ExportOptions options = exportOptionsOf(invocation);
-    const std::vector<ConvertedFile> files =
-        orThrow(convertFolder(invocation.text("IN"), invocation.text("OUT"), extensionFor(invocation, options), options,
-                              invocation.replace(), invocation.progress(), [&](Snapshot model, std::vector<Loss>& notes) { return inAskedLayout(std::move(model), invocation, notes); }));
+    const std::vector<ConvertedFile> files = orThrow(convertFolder(
+        invocation.text("IN"), invocation.text("OUT"), extensionFor(invocation, options), options, invocation.replace(),
+        invocation.progress(),
+        [&](Snapshot model, std::vector<Loss>& notes) { return inAskedLayout(std::move(model), invocation, notes); }));
     const auto count = [&files](Status status) { return std::ranges::count(files, status, &ConvertedFile::status); };
     Json list = Json::array();
     for (const ConvertedFile& file : files) {

@@ -7,9 +7,12 @@
 namespace ember::cli {
 
 std::vector<Option> layoutOptions() {
-    return {{.name = "--layout", .help = "Port the weights to this framework's conventions", .choices = {"burn", "pytorch"}},
-            {"--module", "What a module is, where the port has to assume: Linear, Embedding, Norm, PRelu, Fused, "
-                         "Separate, Cell, Variant or Keep",
+    return {{.name = "--layout",
+             .help = "Port the weights to this framework's conventions",
+             .choices = {"burn", "pytorch"}},
+            {"--module",
+             "What a module is, where the port has to assume: Linear, Embedding, Norm, PRelu, Fused, "
+             "Separate, Cell, Variant or Keep",
              Option::Takes::Values, "REGEX=ROLE"},
             {"--variant", "For Burn's layout: the enum variant that a module is", Option::Takes::Values, "REGEX=NAME"}};
 }

@@ -110,7 +110,8 @@ public:
 
     bool givesWay(const Leaf& leaf) const {
         const auto outranks = [&](const Leaf* other) { return !other->isPlaceholder() || other < &leaf; };
-        return leaf.isPlaceholder() && (m_below.contains(leaf.path) || std::ranges::any_of(m_at.at(leaf.path), outranks));
+        return leaf.isPlaceholder() &&
+               (m_below.contains(leaf.path) || std::ranges::any_of(m_at.at(leaf.path), outranks));
     }
 
     std::string clashOf(const Leaf& leaf) const {

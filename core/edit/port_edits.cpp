@@ -92,7 +92,8 @@ void report(Draft& draft, const Match& match, bool keepsUnfilled) {
     if (!unfilled.empty())
         draft.warn(fmt::format("These keep the target's own values: {}.", listSome(unfilled, mostNamed)));
     if (!unused.empty())
-        draft.warn(fmt::format("The target has no place for these, so they are dropped: {}.", listSome(unused, mostNamed)));
+        draft.warn(
+            fmt::format("The target has no place for these, so they are dropped: {}.", listSome(unused, mostNamed)));
     if (!guessed.empty())
         draft.warn(fmt::format("{} paired by a guess: {}.", counted(guessed.size(), "tensor is", "tensors are"),
                                listSome(guessed, mostNamed)));
@@ -156,7 +157,8 @@ Match matchFor(const Model& model, const Model& target, const Arguments& argumen
 }
 
 std::vector<EditKind> portEdits() {
-    const Parameter modules{"modules", "Roles", Type::Pairs, TextPairs(), false, {}, "A module or a pattern, and its role."};
+    const Parameter modules{
+        "modules", "Roles", Type::Pairs, TextPairs(), false, {}, "A module or a pattern, and its role."};
     return {
         {"port",
          "Port to a Layout",
@@ -168,7 +170,9 @@ std::vector<EditKind> portEdits() {
           {"fuse", "Use the framework's own attention and recurrent modules", Type::Flag, true},
           {"force", "Port even if it seems to have this layout", Type::Flag, false}},
          portModel,
-         [](const Arguments& given) { return std::string(given.text("to") == "burn" ? "Port to Burn" : "Port to PyTorch"); }},
+         [](const Arguments& given) {
+             return std::string(given.text("to") == "burn" ? "Port to Burn" : "Port to PyTorch");
+         }},
         {"match_target",
          "Match to a Target",
          "Puts this model's values into the exact structure of a file that the destination model saved.",
@@ -178,7 +182,9 @@ std::vector<EditKind> portEdits() {
           modules,
           {"keep_unfilled", "Keep the target's values where nothing fills it", Type::Flag, false}},
          matchTarget,
-         [](const Arguments& given) { return "Match to " + std::filesystem::path(given.text("target")).filename().string(); }},
+         [](const Arguments& given) {
+             return "Match to " + std::filesystem::path(given.text("target")).filename().string();
+         }},
     };
 }
 

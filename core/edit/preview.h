@@ -8,7 +8,7 @@ namespace ember {
 struct ChangeRow {
     std::string before;  ///< A path.
     std::string after;
-    std::string change;  ///< "f32 8 × 3 → f16 8 × 3", "new values".
+    std::string change;    ///< "f32 8 × 3 → f16 8 × 3", "new values".
     bool clashes = false;  ///< Then `change` says with what.
 };
 

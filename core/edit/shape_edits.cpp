@@ -24,7 +24,8 @@ void changeEach(Draft& draft, const Arguments& arguments, const std::function<Te
 void transpose(Draft& draft, const Arguments& arguments) {
     changeEach(draft, arguments, [&](const Tensor& tensor) {
         if (!arguments.has("axes") && tensor.rank() != 2)
-            refuse(fmt::format("the shape {} is no matrix", formatShape(tensor.shape())), "Give the order of its axes.");
+            refuse(fmt::format("the shape {} is no matrix", formatShape(tensor.shape())),
+                   "Give the order of its axes.");
         std::vector<std::size_t> axes;
         for (const std::int64_t axis : arguments.has("axes") ? arguments.integers("axes") : Integers{1, 0})
             axes.push_back(axisOf(tensor, axis));
@@ -166,7 +167,8 @@ void concatenate(Draft& draft, const Arguments& arguments) {
             parts.push_back(*std::exchange(part.mapped()->node, nullptr)->tensor);
         }
         draft.focus = scope.nameFor(first->path, arguments.text("to"));
-        *first = successorOf(*first, draft.focus, concatenated(parts, axisOf(parts.front(), arguments.integer("axis"))));
+        *first =
+            successorOf(*first, draft.focus, concatenated(parts, axisOf(parts.front(), arguments.integer("axis"))));
     }
     std::erase_if(leaves, [](const Leaf& leaf) { return !leaf.node; });
     restructure(draft, leaves);
@@ -181,22 +183,34 @@ std::vector<EditKind> shapeEdits() {
     const std::string groups = " With a pattern, each replaces the match, and may use $1.";
     return {
         {"transpose", "Transpose or Permute", "Puts the axes in another order.",
-         Scope::parametersWith({{"axes", "Order of the axes", Type::Integers, {}, true, {}, "Such as 0, 2, 1; not needed for a matrix."}}),
+         Scope::parametersWith({{"axes",
+                                 "Order of the axes",
+                                 Type::Integers,
+                                 {},
+                                 true,
+                                 {},
+                                 "Such as 0, 2, 1; not needed for a matrix."}}),
          transpose, [](const Arguments& given) { return "Transpose " + Scope::describe(given); }},
         {"reshape", "Reshape", "Gives the same elements, in the same order, another shape.",
-         Scope::parametersWith({{"shape", "Shape", Type::Integers, {}, false, {}, "One axis may be -1, for the rest."}}),
+         Scope::parametersWith(
+             {{"shape", "Shape", Type::Integers, {}, false, {}, "One axis may be -1, for the rest."}}),
          reshape, [](const Arguments& given) { return "Reshape " + Scope::describe(given); }},
         {"slice", "Slice", "Keeps a run of entries along one axis. Negative places count from the end.",
-         Scope::parametersWith({axis, {"start", "From", Type::Integer, zero}, {"end", "Up to", Type::Integer, {}, true, {}, "This entry is not kept."}}),
+         Scope::parametersWith({axis,
+                                {"start", "From", Type::Integer, zero},
+                                {"end", "Up to", Type::Integer, {}, true, {}, "This entry is not kept."}}),
          slice, [](const Arguments& given) { return "Slice " + Scope::describe(given); }},
         {"pad", "Pad", "Adds entries at the ends of one axis.",
-         Scope::parametersWith({axis, {"before", "Before", Type::Integer, zero}, {"after", "After", Type::Integer, zero}, fill}),
+         Scope::parametersWith(
+             {axis, {"before", "Before", Type::Integer, zero}, {"after", "After", Type::Integer, zero}, fill}),
          pad, [](const Arguments& given) { return "Pad " + Scope::describe(given); }},
         {"resize", "Resize an Axis",
          "Cuts or extends one axis, as for a new class count or vocabulary. A Linear's outputs are its axis -1 in Burn "
          "and 0 in PyTorch.",
          Scope::parametersWith({axis, {"size", "New size", Type::Integer}, fill}), resize,
-         [](const Arguments& given) { return fmt::format("Resize {} to {}", Scope::describe(given), given.integer("size")); }},
+         [](const Arguments& given) {
+             return fmt::format("Resize {} to {}", Scope::describe(given), given.integer("size"));
+         }},
         {"split", "Split", "Cuts a tensor into parts along one axis, as for fused QKV or an LSTM's gates.",
          Scope::parametersWith({axis,
                                 {"into", "Paths of the parts", Type::Texts, {}, false, {}, "One a line." + groups},

@@ -53,8 +53,10 @@ void renewClashingIds(Leaves& added, const Leaves& present) {
 }
 
 void warnOfGaps(Draft& draft, const Node& node, const std::string& path) {
-    if (node.isList() && !node.children.empty() && node.children.back().name != std::to_string(node.children.size() - 1))
-        draft.note(fmt::format("The list '{}' has a gap, which Burn's Vec cannot have; Renumber closes it.", path), path);
+    if (node.isList() && !node.children.empty() &&
+        node.children.back().name != std::to_string(node.children.size() - 1))
+        draft.note(fmt::format("The list '{}' has a gap, which Burn's Vec cannot have; Renumber closes it.", path),
+                   path);
 }
 
 std::string parentOf(const std::string& path) {
@@ -153,7 +155,8 @@ void copyIn(Draft& draft, const Arguments& arguments) {
         moveFromTo(copy, from, to);
         // Only its own format's writer knows an encoding.
         if (const auto& tensor = copy.node->tensor; tensor && other->origin.format != draft.model.origin.format)
-            copy.node = makeNode({.kind = copy.node->kind, .tensor = cast(*tensor, tensor->dtype()), .id = copy.node->id});
+            copy.node =
+                makeNode({.kind = copy.node->kind, .tensor = cast(*tensor, tensor->dtype()), .id = copy.node->id});
     }
     if (differInLayout(draft.model, *other))
         draft.warn("The other file has the other framework's layout, and its tensors are copied as they are.");
@@ -202,8 +205,9 @@ NodePtr withNewIds(const NodePtr& node, const std::string& path, const Scope& sc
     Node copy = *node;
     for (Child& child : copy.children)
         child.node = withNewIds(child.node, childPath(path, child.name), scope, seed);
-    return std::ranges::equal(copy.children, node->children, {}, &Child::node, &Child::node) ? node
-                                                                                             : makeNode(std::move(copy));
+    return std::ranges::equal(copy.children, node->children, {}, &Child::node, &Child::node)
+               ? node
+               : makeNode(std::move(copy));
 }
 
 void renewIds(Draft& draft, const Arguments& arguments) {
@@ -239,7 +243,9 @@ std::vector<EditKind> structureEdits() {
          {{"match", "Find", Type::Pattern},
           {.name = "to", .label = "Replace with", .fallback = "", .help = "$1 stands for the first group."}},
          renameMatching,
-         [](const Arguments& given) { return fmt::format("Rename /{}/ to '{}'", given.text("match"), given.text("to")); }},
+         [](const Arguments& given) {
+             return fmt::format("Rename /{}/ to '{}'", given.text("match"), given.text("to"));
+         }},
         {"delete", "Delete", "Removes tensors, modules or fields.", Scope::parametersWith({}), erase,
          [](const Arguments& given) { return "Delete " + Scope::describe(given); }},
         {"duplicate",
@@ -247,7 +253,9 @@ std::vector<EditKind> structureEdits() {
          "Copies a tensor or a module. The copy gets param ids of its own.",
          {path, {"to", "Path of the copy", Type::Path}},
          duplicate,
-         [](const Arguments& given) { return fmt::format("Duplicate {} as {}", given.text("path"), given.text("to")); }},
+         [](const Arguments& given) {
+             return fmt::format("Duplicate {} as {}", given.text("path"), given.text("to"));
+         }},
         {"extract",
          "Keep Only",
          "Makes one module the whole model.",

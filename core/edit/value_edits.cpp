@@ -52,7 +52,8 @@ void castTensors(Draft& draft, const Arguments& arguments) {
 
 void changeAndWatch(Draft& draft, const Arguments& arguments, const ValueChange& change) {
     changeTensors(draft, Scope(arguments), Kind::Float, [&](const std::string& path, const Tensor& tensor) {
-        return watched(draft, path, [&](Witness witness) { return withValuesChanged(tensor, change, std::move(witness)); });
+        return watched(draft, path,
+                       [&](Witness witness) { return withValuesChanged(tensor, change, std::move(witness)); });
     });
 }
 
@@ -76,7 +77,8 @@ void clamp(Draft& draft, const Arguments& arguments) {
 
 void fill(Draft& draft, const Arguments& arguments) {
     changeTensors(draft, Scope(arguments), Kind::Float, [&](const std::string& /*path*/, const Tensor& tensor) {
-        return strided(parseElement(tensor.dtype(), arguments.text("value")), tensor.shape(), Shape(tensor.rank(), 0), 0);
+        return strided(parseElement(tensor.dtype(), arguments.text("value")), tensor.shape(), Shape(tensor.rank(), 0),
+                       0);
     });
 }
 
@@ -116,8 +118,9 @@ void changeOne(Draft& draft, const Arguments& arguments, const TensorChange& cha
     const std::string& path = draft.focus = arguments.text("path");
     if (ParamMap(draft.model).find(path) == nullptr)
         refuse(fmt::format("there is no tensor at '{}'", path), "Check the path against the module tree.");
-    changeTensors(draft, Scope(arguments), std::nullopt,
-                  [&](const std::string& at, const Tensor& tensor) { return at == path ? change(at, tensor) : tensor; });
+    changeTensors(draft, Scope(arguments), std::nullopt, [&](const std::string& at, const Tensor& tensor) {
+        return at == path ? change(at, tensor) : tensor;
+    });
 }
 
 void replaceValues(Draft& draft, const Arguments& arguments) {
@@ -129,7 +132,8 @@ void replaceValues(Draft& draft, const Arguments& arguments) {
                                formatShape(values.shape())),
                    "Save the array in that shape, or allow another one.");
         if (!holdsExactly(tensor.dtype(), values.dtype()))
-            draft.note(fmt::format("The file's {} values are rounded to {}.", values.typeName(), nameOf(tensor.dtype())));
+            draft.note(
+                fmt::format("The file's {} values are rounded to {}.", values.typeName(), nameOf(tensor.dtype())));
         return castAndWatch(draft, path, values, tensor.dtype());
     });
 }
@@ -194,7 +198,11 @@ void interpolate(Draft& draft, const Arguments& arguments) {
 }
 
 Parameter optionalNumber(std::string name, std::string label, std::string help = {}) {
-    return {.name = std::move(name), .label = std::move(label), .type = Type::Number, .optional = true, .help = std::move(help)};
+    return {.name = std::move(name),
+            .label = std::move(label),
+            .type = Type::Number,
+            .optional = true,
+            .help = std::move(help)};
 }
 
 std::string fileNameIn(const Arguments& arguments) {
@@ -214,16 +222,21 @@ std::vector<EditKind> valueEdits() {
          [](const Arguments& given) { return fmt::format("Cast {} to {}", Scope::describe(given), given.text("to")); }},
         {"scale", "Scale", "Multiplies each value, and may then add to it.",
          Scope::parametersWith({{"by", "Factor", Type::Number}, {"add", "Then add", Type::Number, 0.0}}), scale,
-         [](const Arguments& given) { return fmt::format("Scale {} by {}", Scope::describe(given), given.number("by")); }},
+         [](const Arguments& given) {
+             return fmt::format("Scale {} by {}", Scope::describe(given), given.number("by"));
+         }},
         {"clamp", "Clamp", "Moves each value outside the bounds to the nearer one. NaN stays.",
          Scope::parametersWith({optionalNumber("min", "At least"), optionalNumber("max", "At most")}), clamp,
          [](const Arguments& given) { return "Clamp " + Scope::describe(given); }},
         {"fill", "Fill", "Sets every element to one value.",
          Scope::parametersWith({{"value", "Value", Type::Literal, "0"}}), fill,
-         [](const Arguments& given) { return fmt::format("Fill {} with {}", Scope::describe(given), given.text("value")); }},
+         [](const Arguments& given) {
+             return fmt::format("Fill {} with {}", Scope::describe(given), given.text("value"));
+         }},
         {"replace_non_finite", "Replace NaN and Inf", "Puts numbers in the place of NaN and the infinities.",
-         Scope::parametersWith({{"nan", "NaN becomes", Type::Number, 0.0},
-                                {"inf", "Infinity becomes", Type::Number, 0.0, false, {}, "Minus infinity becomes its negative."}}),
+         Scope::parametersWith(
+             {{"nan", "NaN becomes", Type::Number, 0.0},
+              {"inf", "Infinity becomes", Type::Number, 0.0, false, {}, "Minus infinity becomes its negative."}}),
          replaceNonFinite, [](const Arguments& given) { return "Replace NaN and Inf in " + Scope::describe(given); }},
         {"prune", "Prune by Magnitude", "Sets the values nearest to zero to zero, in each tensor by itself.",
          Scope::parametersWith({optionalNumber("fraction", "Fraction", "From 0 to 1."),
@@ -234,7 +247,9 @@ std::vector<EditKind> valueEdits() {
          "Takes a tensor's values from a .npy file, or from any file of one tensor. The dtype stays.",
          {tensor, {"file", "File", Type::File}, {"any_shape", "Allow another shape", Type::Flag, false}},
          replaceValues,
-         [](const Arguments& given) { return fmt::format("Replace {} from {}", given.text("path"), fileNameIn(given)); }},
+         [](const Arguments& given) {
+             return fmt::format("Replace {} from {}", given.text("path"), fileNameIn(given));
+         }},
         {"set_cell",
          "Set a Cell",
          "Changes one element.",
@@ -254,11 +269,15 @@ std::vector<EditKind> blendEdits() {
          "Takes the mean of this model's floats and those of other checkpoints, as they are saved on disk.",
          Scope::parametersWith({{"files", "Files", Type::Files}}), average,
          [](const Arguments& given) { return "Average with " + counted(given.texts("files").size(), "file"); }},
-        {"interpolate", "Interpolate with a Checkpoint", "Moves this model's floats towards those of another checkpoint.",
-         Scope::parametersWith({{"file", "File", Type::File},
-                                {"amount", "Amount", Type::Number, 0.5, false, {}, "0 keeps this model, and 1 gives the other."}}),
+        {"interpolate", "Interpolate with a Checkpoint",
+         "Moves this model's floats towards those of another checkpoint.",
+         Scope::parametersWith(
+             {{"file", "File", Type::File},
+              {"amount", "Amount", Type::Number, 0.5, false, {}, "0 keeps this model, and 1 gives the other."}}),
          interpolate,
-         [](const Arguments& given) { return fmt::format("Move {} towards {}", given.number("amount"), fileNameIn(given)); }},
+         [](const Arguments& given) {
+             return fmt::format("Move {} towards {}", given.number("amount"), fileNameIn(given));
+         }},
     };
 }
 

@@ -53,7 +53,8 @@ bool isNoneOfOurs(const fs::path& file) {
 }  // namespace
 
 Result<std::vector<ConvertedFile>> convertFolder(const fs::path& from, const fs::path& to, const std::string& extension,
-                                                 const ExportOptions& options, Replace replace, Progress& progress, const Preparation& prepare) {
+                                                 const ExportOptions& options, Replace replace, Progress& progress,
+                                                 const Preparation& prepare) {
     std::set<fs::path> written;
     const auto convert = [&](ConvertedFile& file) {
         if (!written.insert(file.target).second)

@@ -15,9 +15,8 @@ using Names = std::vector<std::string>;
 
 /// Burn's gates, in the order in which PyTorch stacks them.
 const std::vector<Names>& gateSets() {
-    static const std::vector<Names> sets{{"input_gate", "forget_gate", "cell_gate", "output_gate"},
-                                         {"reset_gate", "update_gate", "new_gate"},
-                                         {"gate"}};
+    static const std::vector<Names> sets{
+        {"input_gate", "forget_gate", "cell_gate", "output_gate"}, {"reset_gate", "update_gate", "new_gate"}, {"gate"}};
     return sets;
 }
 
@@ -183,8 +182,8 @@ NodePtr splitAttention(const Node& node) {
         const Tensor* weight = node.findTensor(isPacked ? "in_proj_weight" : name.substr(0, 1) + "_proj_weight");
         if (!isMatrix(weight) || weight->shape()[0] != (isPacked ? 3 * width : width))
             return nullptr;
-        children.push_back(
-            {name, burnLinear(isPacked ? transposedPart(*weight, index, 3) : transposedMatrix(*weight), biases, index)});
+        children.push_back({name, burnLinear(isPacked ? transposedPart(*weight, index, 3) : transposedMatrix(*weight),
+                                             biases, index)});
     }
     children.push_back({"output", burnLinear(transposedMatrix(*outputWeight), output.findTensor("bias"), 0)});
     return structOf(std::move(children));

@@ -39,7 +39,7 @@ void appendWords(std::string_view step, NameWords& words) {
 
 std::string_view usualWord(std::string_view word) {
     static const std::map<std::string_view, std::string_view> synonyms{
-        {"attn", "attention"}, {"mha", "attention"}, {"bn", "norm"},  {"ln", "norm"},  {"fc", "linear"},
+        {"attn", "attention"}, {"mha", "attention"}, {"bn", "norm"},  {"ln", "norm"},     {"fc", "linear"},
         {"dense", "linear"},   {"ffn", "mlp"},       {"pwff", "mlp"}, {"block", "layer"}, {"blocks", "layers"}};
     const auto found = synonyms.find(word);
     return found != synonyms.end() ? found->second : word;

@@ -269,8 +269,9 @@ private:
         const bool isSlope =
             isAlone && (source.typeName == "PReLU" || source.findTensor("weight")->elementCount() == 1 ||
                         mentions(ownName(path), {"relu", "act"}));
-        const ModuleRole role = choose(path, stated, isSlope ? std::vector{PRelu, Norm, Keep} : std::vector{Norm, PRelu, Keep},
-                                       !isAlone || !source.typeName.empty());
+        const ModuleRole role =
+            choose(path, stated, isSlope ? std::vector{PRelu, Norm, Keep} : std::vector{Norm, PRelu, Keep},
+                   !isAlone || !source.typeName.empty());
         if (role != Keep)
             rename(children, "weight", role == Norm ? "gamma" : "alpha", path);
         if (role == Norm)

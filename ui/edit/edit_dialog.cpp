@@ -42,8 +42,10 @@ class EditDialog final : public QDialog {
 public:
     EditDialog(Document& document, const Edit& start, QWidget* parent, std::vector<std::filesystem::path> openFiles)
         : QDialog(parent), m_document(document),
-          m_form(new EditForm(start, mendedParameters(start.op), std::move(openFiles), document.snapshot()->origin.file)),
-          m_tabs(new QTabWidget), m_changes(new RowTable("changes", tr("What would change"))), m_notes(new MessageList(20)) {
+          m_form(
+              new EditForm(start, mendedParameters(start.op), std::move(openFiles), document.snapshot()->origin.file)),
+          m_tabs(new QTabWidget), m_changes(new RowTable("changes", tr("What would change"))),
+          m_notes(new MessageList(20)) {
         const EditKind& kind = editKind(start.op);
         setObjectName("editDialog");
         setWindowTitle(toQString(kind.title));
@@ -98,9 +100,11 @@ private:
             return;
         }
         m_apply->setEnabled(true);
-        m_job.start([model = m_document.snapshot(), edit = *edit](Progress& progress) { return workOut(*model, edit, progress); },
+        m_job.start([model = m_document.snapshot(),
+                     edit = *edit](Progress& progress) { return workOut(*model, edit, progress); },
                     [this](const Result<PreviewedPtr>& previewed) {
-                        present(previewed ? *previewed : std::make_shared<Previewed>(Previewed{tl::unexpected(previewed.error())}),
+                        present(previewed ? *previewed
+                                          : std::make_shared<Previewed>(Previewed{tl::unexpected(previewed.error())}),
                                 Banner::Tone::Error);
                         if (std::exchange(m_appliesWhenReady, false))
                             apply();
@@ -121,10 +125,13 @@ private:
             m_tabs->setTabText(0, previewed->mending.title.isEmpty() ? tr("Proposal") : previewed->mending.title);
         }
         if (const Result<EditStep>& step = previewed->step) {
-            m_notes->setMessages(step->notes.size(), [previewed](std::size_t index) { return messageOf(previewed->step->notes[index]); });
+            m_notes->setMessages(step->notes.size(),
+                                 [previewed](std::size_t index) { return messageOf(previewed->step->notes[index]); });
         } else {
             QString text = adviceText(step.error().message());
-            m_notes->setMessages({{.tone = toneOfRefusal, .text = text.replace(0, 1, step.error().file.empty() ? text.left(1).toUpper() : text.left(1))}});
+            m_notes->setMessages(
+                {{.tone = toneOfRefusal,
+                  .text = text.replace(0, 1, step.error().file.empty() ? text.left(1).toUpper() : text.left(1))}});
         }
         m_apply->setEnabled(previewed->step.has_value());
         discardLater(std::exchange(m_shown, std::move(previewed)));
@@ -154,7 +161,8 @@ private:
 
 }  // namespace
 
-void showEditDialog(Document& document, const Edit& start, QWidget* parent, std::vector<std::filesystem::path> openFiles) {
+void showEditDialog(Document& document, const Edit& start, QWidget* parent,
+                    std::vector<std::filesystem::path> openFiles) {
     (new EditDialog(document, start, parent, std::move(openFiles)))->open();
 }
 

@@ -99,11 +99,13 @@ EditForm::EditForm(const Edit& start, const Texts& unshown, std::vector<std::fil
             m_unshown.arguments[parameter.name] = *value;
             continue;
         }
-        const Field& field = m_fields.emplace_back(makeField(parameter, value ? std::visit(Typed(), *value) : QString()));
+        const Field& field =
+            m_fields.emplace_back(makeField(parameter, value ? std::visit(Typed(), *value) : QString()));
         field.editor->setObjectName(toQString(parameter.name));
         field.editor->setAccessibleName(toQString(parameter.label));
         field.editor->setToolTip(plainToolTip(toQString(parameter.help)));
-        rows->addRow(plainLabel(parameter.type == Type::Flag ? QString() : toQString(parameter.label)), withBrowsing(field));
+        rows->addRow(plainLabel(parameter.type == Type::Flag ? QString() : toQString(parameter.label)),
+                     withBrowsing(field));
         if (!firstEmpty && !value && !parameter.optional)
             firstEmpty = field.editor;
     }

@@ -49,7 +49,9 @@ EditHistory& historyOf(Document& document) {
 }
 
 void EditHistory::apply(std::vector<Edit> edits) {
-    start([edits = std::move(edits)](const Model& model, Progress& progress) { return EditStep::of(model, edits, progress); });
+    start([edits = std::move(edits)](const Model& model, Progress& progress) {
+        return EditStep::of(model, edits, progress);
+    });
 }
 
 void EditHistory::applyRecipe(const std::filesystem::path& file) {
@@ -63,13 +65,14 @@ void EditHistory::start(std::function<std::vector<EditStep>(const Model&, Progre
         emit refused({.cause = "the edit before is still being worked out", .remedy = "Wait for it, or cancel it."});
         return;
     }
-    m_jobs.start([model = m_document.snapshot(), work = std::move(work)](Progress& progress) { return work(*model, progress); },
-                 [this](Result<std::vector<EditStep>> steps) {
-                     if (steps)
-                         push(std::move(*steps));
-                     else
-                         emit refused(steps.error());
-                 });
+    m_jobs.start(
+        [model = m_document.snapshot(), work = std::move(work)](Progress& progress) { return work(*model, progress); },
+        [this](Result<std::vector<EditStep>> steps) {
+            if (steps)
+                push(std::move(*steps));
+            else
+                emit refused(steps.error());
+        });
 }
 
 void EditHistory::push(std::vector<EditStep> steps) {

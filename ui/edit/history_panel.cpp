@@ -32,8 +32,10 @@ HistoryPanel::HistoryPanel(EditHistory& history) {
     auto* heading = new QHBoxLayout;
     heading->setSpacing(0);
     heading->addWidget(plainLabel(tr("History"), TextStyle::Strong), 1);
-    heading->addWidget(makeButton(tr("Show My Changes"), "showChanges", ButtonLook::Link, [this] { emit changesRequested(); }));
-    heading->addWidget(makeButton(tr("Save Recipe…"), "saveRecipe", ButtonLook::Link, [this] { emit recipeRequested(); }));
+    heading->addWidget(
+        makeButton(tr("Show My Changes"), "showChanges", ButtonLook::Link, [this] { emit changesRequested(); }));
+    heading->addWidget(
+        makeButton(tr("Save Recipe…"), "saveRecipe", ButtonLook::Link, [this] { emit recipeRequested(); }));
     QVBoxLayout* column = makeColumn(this, 2, 1);
     column->addLayout(heading);
     column->addWidget(steps, 1);

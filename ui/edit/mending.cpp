@@ -43,7 +43,8 @@ Mending assumptionsOf(const Model& model, const Arguments& arguments) {
     return {tr("Assumptions (%1)").arg(choices->size()),
             {{tr("Module"), tr("Weight"), tr("Taken for"), tr("Why")}, choices->size(), rowAt, 2, choicesAt},
             [choices](const Edit& edit, std::size_t row, int choice) {
-                return withPair(edit, "modules", (*choices)[row].path, std::string(nameOf((*choices)[row].options.at(choice))));
+                return withPair(edit, "modules", (*choices)[row].path,
+                                std::string(nameOf((*choices)[row].options.at(choice))));
             }};
 }
 
@@ -78,8 +79,11 @@ public:
             why << tr("transposed");
         if (!row.remark.empty())
             why << displayText(row.remark);
-        return {{displayText(entry.path), shape, row.source ? displayText(pathOf(*row.source)) : tr("(nothing)"), why.join(", ")},
-                !row.source ? Mark::Fault : row.by >= MatchedBy::Name ? Mark::Guess : Mark::None,
+        return {{displayText(entry.path), shape, row.source ? displayText(pathOf(*row.source)) : tr("(nothing)"),
+                 why.join(", ")},
+                !row.source                 ? Mark::Fault
+                : row.by >= MatchedBy::Name ? Mark::Guess
+                                            : Mark::None,
                 true};
     }
 
@@ -123,7 +127,8 @@ private:
             if (canFill(m_match.source.entries()[source].tensor(), placeOf(line).tensor()))
                 fitting.push_back(source);
         }
-        std::ranges::stable_partition(fitting, [this](std::size_t source) { return std::ranges::binary_search(m_match.unused, source); });
+        std::ranges::stable_partition(
+            fitting, [this](std::size_t source) { return std::ranges::binary_search(m_match.unused, source); });
         fitting.resize(std::min(fitting.size(), mostCandidates));
         return fitting;
     }
@@ -135,13 +140,14 @@ private:
 Mending mappingOf(const Model& model, const Arguments& arguments, Progress& progress) {
     const Snapshot target = openOther(arguments.text("target"), progress);
     const auto proposal = std::make_shared<const Proposal>(matchFor(model, *target, arguments, progress));
-    return {proposal->title(),
-            {{tr("In the target"), tr("Shape"), tr("Filled from"), tr("Why")},
-             proposal->count(),
-             [proposal](std::size_t line) { return proposal->rowAt(line); },
-             2,
-             [proposal](std::size_t line) { return proposal->choicesAt(line); }},
-            [proposal](const Edit& edit, std::size_t line, int choice) { return proposal->choose(edit, line, choice); }};
+    return {
+        proposal->title(),
+        {{tr("In the target"), tr("Shape"), tr("Filled from"), tr("Why")},
+         proposal->count(),
+         [proposal](std::size_t line) { return proposal->rowAt(line); },
+         2,
+         [proposal](std::size_t line) { return proposal->choicesAt(line); }},
+        [proposal](const Edit& edit, std::size_t line, int choice) { return proposal->choose(edit, line, choice); }};
 }
 
 }  // namespace

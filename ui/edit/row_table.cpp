@@ -35,12 +35,14 @@ public:
         return role == Qt::DisplayRole ? m_rows.headers.value(section) : QVariant();
     }
     Qt::ItemFlags flags(const QModelIndex& index) const override {
-        const bool chooses = index.isValid() && index.column() == m_rows.choiceColumn && m_rows.rowAt(index.row()).hasChoices;
+        const bool chooses =
+            index.isValid() && index.column() == m_rows.choiceColumn && m_rows.rowAt(index.row()).hasChoices;
         return QAbstractTableModel::flags(index).setFlag(Qt::ItemIsEditable, chooses);
     }
 
     QVariant data(const QModelIndex& index, int role) const override {
-        if (role != Qt::DisplayRole && role != Qt::ToolTipRole && role != Qt::ForegroundRole && role != Qt::DecorationRole)
+        if (role != Qt::DisplayRole && role != Qt::ToolTipRole && role != Qt::ForegroundRole &&
+            role != Qt::DecorationRole)
             return {};
         const Rows::Row row = m_rows.rowAt(index.row());
         if (role == Qt::DisplayRole)
@@ -64,7 +66,8 @@ class RowTable::Chooser final : public QStyledItemDelegate {
 public:
     explicit Chooser(RowTable* table) : QStyledItemDelegate(table), m_table(table) {}
 
-    QWidget* createEditor(QWidget* parent, const QStyleOptionViewItem& /*option*/, const QModelIndex& index) const override {
+    QWidget* createEditor(QWidget* parent, const QStyleOptionViewItem& /*option*/,
+                          const QModelIndex& index) const override {
         auto* box = new QComboBox(parent);
         box->setObjectName("choice");
         box->addItems(m_table->m_model->rows().choicesAt(index.row()));

@@ -45,31 +45,49 @@ void MainWindow::fillEditMenu(QMenu& menu) {
     m_selectionEdits << addEdit(menu, "rename", tr("Ctrl+R"));
     addEdit(menu, "rename_matching", tr("Ctrl+H"));
     m_selectionEdits << addEdit(menu, "duplicate");
-    m_selectionEdits << m_commands.add(menu, {"deleteSelection", tr("&Delete"), {}, nullptr, deleteSelection, hasSelection});
-    m_selectionEdits << m_commands.add(menu, {"extractSelection", tr("E&xtract to a New File…"), {}, nullptr,
-                                              [this] { currentModel()->extractSelection(); }, hasSelection});
+    m_selectionEdits << m_commands.add(menu,
+                                       {"deleteSelection", tr("&Delete"), {}, nullptr, deleteSelection, hasSelection});
+    m_selectionEdits << m_commands.add(menu, {"extractSelection",
+                                              tr("E&xtract to a New File…"),
+                                              {},
+                                              nullptr,
+                                              [this] { currentModel()->extractSelection(); },
+                                              hasSelection});
     const auto addGroup = [&](const QString& title, std::initializer_list<const char*> ops) {
         QMenu& group = *menu.addMenu(title);
         for (const char* op : ops)
             addEdit(group, op);
         m_selectionEdits << group.menuAction();
     };
-    addGroup(tr("&Structure"), {"delete", "copy_in", "extract", "renumber", "renew_ids", "set_scalar", "set_metadata", "delete_metadata"});
+    addGroup(tr("&Structure"), {"delete", "copy_in", "extract", "renumber", "renew_ids", "set_scalar", "set_metadata",
+                                "delete_metadata"});
     m_commands["delete"]->setText(tr("Delete by Pattern…"));
     addGroup(tr("S&hape"), {"transpose", "reshape", "slice", "pad", "resize", "split", "concatenate"});
-    addGroup(tr("&Values"), {"cast", "scale", "clamp", "fill", "replace_non_finite", "prune", "replace_values", "set_cell",
-                             "average", "interpolate"});
+    addGroup(tr("&Values"), {"cast", "scale", "clamp", "fill", "replace_non_finite", "prune", "replace_values",
+                             "set_cell", "average", "interpolate"});
     menu.addSeparator();
 
     addEdit(menu, "port", tr("Ctrl+P"));
     addEdit(menu, "match_target", tr("Ctrl+M"));
     menu.addSeparator();
 
-    m_commands.add(menu, {"applyRecipe", tr("&Apply a Recipe…"), {}, nullptr, [this] { currentModel()->applyRecipe(); },
+    m_commands.add(menu, {"applyRecipe",
+                          tr("&Apply a Recipe…"),
+                          {},
+                          nullptr,
+                          [this] { currentModel()->applyRecipe(); },
                           [this] { return currentModel() != nullptr; }});
-    m_commands.add(menu, {"saveRecipe", tr("Save the Edits as a Re&cipe…"), {}, nullptr, [this] { currentModel()->saveRecipe(); },
+    m_commands.add(menu, {"saveRecipe",
+                          tr("Save the Edits as a Re&cipe…"),
+                          {},
+                          nullptr,
+                          [this] { currentModel()->saveRecipe(); },
                           [stack] { return stack() && stack()->canUndo(); }});
-    m_commands.add(menu, {"showChanges", tr("Show &My Changes"), {}, "compare", [this] { currentModel()->showChanges(); },
+    m_commands.add(menu, {"showChanges",
+                          tr("Show &My Changes"),
+                          {},
+                          "compare",
+                          [this] { currentModel()->showChanges(); },
                           [this] { return currentModel() && currentModel()->isModified(); }});
 }
 

@@ -74,7 +74,8 @@ void ModelTab::load(const OpenOptions& options, const std::vector<ModelSource>& 
             Opening opening = openForTab(source, models, progress);
             return Loaded(opening, attempt([&] { return EditStep::of(*opening.contents->model, edits, progress); }));
         },
-        [=, this, stamp = stampOf(m_file), shown = std::weak_ptr(m_workspace ? document()->contents() : nullptr)](Result<Loaded> loaded) {
+        [=, this, stamp = stampOf(m_file),
+         shown = std::weak_ptr(m_workspace ? document()->contents() : nullptr)](Result<Loaded> loaded) {
             if (!loaded) {
                 showFailure(loaded.error(), options);
             } else if (m_workspace && shown.lock() != document()->contents()) {

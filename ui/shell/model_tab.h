@@ -85,7 +85,7 @@ private:
     Journal m_journal;
     bool m_isRecoverable = true;
     Banner* m_fileBanner;
-    OpenOptions m_options;                       ///< Those that the shown model was read with.
+    OpenOptions m_options;  ///< Those that the shown model was read with.
     std::filesystem::path m_namedAfter;
     JobRunner m_searching;
     JobRunner m_writing;

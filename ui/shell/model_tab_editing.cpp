@@ -60,7 +60,8 @@ void ModelTab::startEditing() {
     auto* delay = new QTimer(this);
     delay->setSingleShot(true);
     for (const auto signal : {&QFileSystemWatcher::fileChanged, &QFileSystemWatcher::directoryChanged})
-        connect(watcher, signal, delay, [delay] { delay->start(delay->isActive() ? delay->remainingTime() : quietMilliseconds); });
+        connect(watcher, signal, delay,
+                [delay] { delay->start(delay->isActive() ? delay->remainingTime() : quietMilliseconds); });
     connect(delay, &QTimer::timeout, this, [this, watcher] {
         if (!stampOf(m_file).empty() && !watcher->files().contains(fromPath(m_file)))
             watcher->addPath(fromPath(m_file));
@@ -106,7 +107,8 @@ void ModelTab::offerLeftover(const Leftover& leftover) {
 
 void ModelTab::noticeChangeOnDisk() {
     const std::string stamp = stampOf(m_file);
-    if (m_writing.isRunning() || findChild<ExportDialog*>() || stamp == m_stamp || stamp == std::exchange(m_noticedStamp, stamp))
+    if (m_writing.isRunning() || findChild<ExportDialog*>() || stamp == m_stamp ||
+        stamp == std::exchange(m_noticedStamp, stamp))
         return;
     if (stamp.empty()) {
         m_fileBanner->showMessage(Tone::Warning, tr("%1 has been deleted or moved.").arg(title()),
@@ -163,8 +165,9 @@ void ModelTab::askToClose(const std::function<void()>& close) {
         close();
         return;
     }
-    auto* question = new QMessageBox(QMessageBox::Question, tr("Unsaved Edits"), tr("Save your edits of %1?").arg(title()),
-                                     QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, this);
+    auto* question =
+        new QMessageBox(QMessageBox::Question, tr("Unsaved Edits"), tr("Save your edits of %1?").arg(title()),
+                        QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, this);
     question->setTextFormat(Qt::PlainText);
     question->setAttribute(Qt::WA_DeleteOnClose);
     question->button(QMessageBox::Discard)->setText(tr("Discard"));
@@ -186,20 +189,22 @@ void ModelTab::showChanges() {
 }
 
 void ModelTab::saveRecipe() {
-    const auto write = [this, recipe = Recipe{history().edits(), {{"made_on", title().toStdString()}}}](const fs::path& file) {
-        m_recovering.start(
-            [recipe, file](Progress& /*progress*/) {
-                orThrow(writeRecipe(recipe, file, Replace::Yes));
-                return fs::file_size(file);
-            },
-            [this, file](const Result<std::uintmax_t>& size) {
-                if (size)
-                    reportWritten(file, *size, {});
-                else
-                    banner().showError(size.error());
-            });
-    };
-    chooseTarget(this, tr("Save the edits as a recipe"), folderForSaving(m_file) / "recipe.json", AskToReplace::Yes, write);
+    const auto write =
+        [this, recipe = Recipe{history().edits(), {{"made_on", title().toStdString()}}}](const fs::path& file) {
+            m_recovering.start(
+                [recipe, file](Progress& /*progress*/) {
+                    orThrow(writeRecipe(recipe, file, Replace::Yes));
+                    return fs::file_size(file);
+                },
+                [this, file](const Result<std::uintmax_t>& size) {
+                    if (size)
+                        reportWritten(file, *size, {});
+                    else
+                        banner().showError(size.error());
+                });
+        };
+    chooseTarget(this, tr("Save the edits as a recipe"), folderForSaving(m_file) / "recipe.json", AskToReplace::Yes,
+                 write);
 }
 
 void ModelTab::applyRecipe() {
@@ -208,14 +213,14 @@ void ModelTab::applyRecipe() {
 
 void ModelTab::extractSelection() {
     const Edit extract{"extract", {{"path", document()->selection().path}}};
-    m_extracting.start(
-        [model = document()->snapshot(), extract](Progress& progress) { return EditStep::of(*model, {extract}, progress).front().after; },
-        [this](const Result<ContentsPtr>& part) {
-            if (part)
-                openExportDialog(*part, {}, {});
-            else
-                banner().showError(part.error());
-        });
+    m_extracting.start([model = document()->snapshot(), extract](
+                           Progress& progress) { return EditStep::of(*model, {extract}, progress).front().after; },
+                       [this](const Result<ContentsPtr>& part) {
+                           if (part)
+                               openExportDialog(*part, {}, {});
+                           else
+                               banner().showError(part.error());
+                       });
 }
 
 }  // namespace ember::ui

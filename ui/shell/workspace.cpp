@@ -16,8 +16,8 @@
 namespace ember::ui {
 
 Workspace::Workspace(ContentsPtr contents, QWidget* parent)
-    : QSplitter(parent), m_document(std::move(contents)), m_tree(new ModuleTree(m_document)), m_left(makeLeftPane()), m_views(new QTabWidget),
-      m_inspector(new Inspector(m_document)), m_viewerSlot(new QWidget) {
+    : QSplitter(parent), m_document(std::move(contents)), m_tree(new ModuleTree(m_document)), m_left(makeLeftPane()),
+      m_views(new QTabWidget), m_inspector(new Inspector(m_document)), m_viewerSlot(new QWidget) {
     auto* summary = new SummaryPage(m_document);
     m_views->setObjectName("views");
     m_views->setAccessibleName(tr("Views"));
@@ -76,7 +76,8 @@ QWidget* Workspace::makeLeftPane() {
     auto* history = new HistoryPanel(historyOf(m_document));
     connect(history, &HistoryPanel::changesRequested, this, &Workspace::changesRequested);
     connect(history, &HistoryPanel::recipeRequested, this, &Workspace::recipeRequested);
-    connect(m_tree, &ModuleTree::editRequested, this, [this](const Edit& edit) { historyOf(m_document).apply({edit}); });
+    connect(m_tree, &ModuleTree::editRequested, this,
+            [this](const Edit& edit) { historyOf(m_document).apply({edit}); });
     connect(m_tree, &ModuleTree::formRequested, this,
             [this](const std::string& op) { showEditDialog(m_document, prefilled(op, m_document), this); });
     auto* pane = new QSplitter(Qt::Vertical);

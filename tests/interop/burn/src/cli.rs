@@ -5,6 +5,8 @@ mod models;
 mod module_files;
 mod optimizers;
 mod params;
+#[cfg(all(since_0_21, not(since_0_22)))]
+mod ports;
 #[cfg(since_0_14)]
 mod quantization;
 #[cfg(not(since_0_22))]
@@ -23,7 +25,8 @@ use std::{panic, path::Path, process::ExitCode};
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "usage: write DIR [SEED] | forward zoo|tree|mlp|mnist|fashion FILE... | \
-                     resume (MODEL OPTIMIZER)... | schedule KIND FILE... | state FILE...";
+                     resume (MODEL OPTIMIZER)... | schedule KIND FILE... | state FILE... | \
+                     port MODEL save|load FILE...";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -52,6 +55,8 @@ fn run(arguments: &[&str]) -> Outcome<()> {
             };
             files.iter().for_each(|file| report(|| judge(Path::new(file))));
         }
+        #[cfg(all(since_0_21, not(since_0_22)))]
+        ["port", model, action @ ("save" | "load"), files @ ..] => ports::run(model, action, files)?,
         ["resume", files @ ..] if files.len() % 2 == 0 => {
             files.chunks(2).for_each(|pair| report(|| optimizers::resume(Path::new(pair[0]), Path::new(pair[1]))));
         }

@@ -48,7 +48,10 @@ macro_rules! subject {
     };
 }
 
-fn single(output: Tensor<B, 2>) -> Value {
+#[allow(unused_imports)] // only Burn 0.21 has the ports
+pub(crate) use subject;
+
+pub fn single(output: Tensor<B, 2>) -> Value {
     json!({ "output": values(output) })
 }
 
