@@ -19,7 +19,8 @@ std::vector<ChangeRow> renameRows(const Model& model, const Edit& edit) {
         const Leaf& leaf = leaves[index];
         const bool isShown = !leaf.isPlaceholder() || !clashes[index].empty();
         if (std::string former = leaf.formerPath(); isShown && former != leaf.path)
-            rows.push_back({std::move(former), leaf.path, clashes[index], !clashes[index].empty()});
+            rows.push_back(
+                {std::move(former), leaf.path, clashes[index].empty() ? "" : "collides", !clashes[index].empty()});
     }
     std::ranges::stable_partition(rows, &ChangeRow::clashes);
     return rows;

@@ -8,8 +8,8 @@ namespace ember {
 struct ChangeRow {
     std::string before;  ///< A path.
     std::string after;
-    std::string change;    ///< "f32 8 × 3 → f16 8 × 3", "new values".
-    bool clashes = false;  ///< Then `change` says with what.
+    std::string change;  ///< "f32 8 × 3 → f16 8 × 3", "new values".
+    bool clashes = false;
 };
 
 /// What an edit would do. Even a refused one may have rows, which show why.

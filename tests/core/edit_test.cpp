@@ -214,13 +214,11 @@ private slots:
         QCOMPARE(fingerprintOf(*open(folder / "zoo.mpk")), fingerprintOf(*after));
     }
 
-    void aListWithAGapIsNoBurnRecord() {
+    void aListWithAGapIsWarnedOf() {
         const Snapshot holed =
             edited(*open(fixture("burn/0.21/zoo-full.mpk")), {"delete", {{"path", "blocks.0"}}}).model;
         const TempFolder folder;
-        const Result<std::string> saved = attempt([&] { return save(*holed, folder / "zoo.mpk"); });
-        QVERIFY(!saved);
-        QVERIFY_CONTAINS(saved.error().message(), "blocks");
+        QVERIFY_CONTAINS(save(*holed, folder / "zoo.mpk"), "The indices of 'blocks' have gaps");
     }
 
     void bincodeTakesNewValuesButNoNewStructure() {
@@ -306,7 +304,7 @@ private slots:
             for (Progress progress; recipe.steps.size() < 12;) {
                 const Edit edit = randomEdit(*model, random);
                 const Result<Edited> outcome = applyEdit(*model, edit, progress);
-                QVERIFY2(outcome || outcome.error().code != ErrorCode::Internal, outcome.error().message().c_str());
+                QVERIFY2(outcome || outcome.error().code != ErrorCode::Internal, describe(edit).c_str());
                 if (outcome) {
                     model = outcome->model;
                     recipe.steps.push_back(edit);

@@ -1,4 +1,4 @@
-"""Writes tests/fixtures/peers with the real packages, so that `./dev test` needs no Python."""
+"""Writes tests/fixtures/peers and tests/fixtures/port with the real packages, so that `./dev test` needs no Python."""
 
 import argparse
 import collections
@@ -10,6 +10,8 @@ import gguf
 import numpy as np
 import onnx
 import torch
+from burn import judge
+from torch_models import Tagger
 from onnx import TensorProto, helper, numpy_helper
 from torch import nn
 from torch.jit._script import script  # PyTorch no longer exports TorchScript, but its files are still about
@@ -172,9 +174,18 @@ def write_gguf(folder):
     finish(writer)
 
 
+def write_port(folder):
+    """The two ends of the walk-through in docs/porting.md. The weights are random."""
+    folder.mkdir(exist_ok=True)
+    torch.manual_seed(0)
+    torch.save({f"module.{name}": value for name, value in Tagger().state_dict().items()}, folder / "tagger.pt")
+    judge.ask("0.21", ["port", "tagger", "save"], [[folder / "fresh.mpk"]])
+
+
 if __name__ == "__main__":
     target = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parents[1] / "fixtures/peers"
     target.mkdir(exist_ok=True)
     for write in (write_pytorch, write_onnx, write_numpy, write_gguf):
         write(target)
     remove_source_paths(target / "script.pt")
+    write_port(target.parent / "port")

@@ -74,7 +74,7 @@ private slots:
         app.run("rename_matching");
         app.type("match", R"(^blocks\.(\d))");
         app.type("to", "stage");
-        QVERIFY(app.rows("changes").front().contains("would both become 'stage.conv.weight'"));
+        QCOMPARE(app.rows("changes").front(), "blocks.0.conv.weight | stage.conv.weight | collides");
         QVERIFY(!app.visible<QAbstractButton>("apply").isEnabled());
         app.type("to", "stage$1");
         QCOMPARE(app.rows("changes").front(), "blocks.0.conv.weight | stage0.conv.weight");
