@@ -43,9 +43,10 @@ ExitStatus convert(const Invocation& invocation) {
         exportCsv(chosenTensor(*model, invocation), invocation);
     } else if (invocation.has("--tensor")) {
         const Child entry = chosenTensor(*model, invocation);
-        exportAndReport(modelOfOneTensor(entry.name, *entry.node->tensor), invocation, notes);
+        exportAndReport(modelOfOneTensor(entry.name, *entry.node->tensor), invocation, notes,
+                        exportOptionsOf(invocation));
     } else {
-        exportAndReport(*model, invocation, notes);
+        exportAndReport(*model, invocation, notes, exportOptionsOf(invocation));
     }
     return Success;
 }

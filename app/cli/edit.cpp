@@ -1,6 +1,9 @@
 #include "app/cli/editing.h"
 #include "app/cli/exporting.h"
 #include "core/edit/recipe.h"
+#include "core/model/tree.h"
+
+#include <algorithm>
 
 namespace ember::cli {
 namespace {
@@ -45,7 +48,8 @@ void refuseStrayOptions(const Invocation& invocation) {
 
 ExitStatus edit(const Invocation& invocation) {
     refuseStrayOptions(invocation);
-    Snapshot model = invocation.open("IN");
+    const Snapshot opened = invocation.open("IN");
+    Snapshot model = opened;
     Recipe done;
     std::vector<Loss> notes;
     for (const Invocation::Given& given : invocation.given()) {
@@ -69,7 +73,12 @@ ExitStatus edit(const Invocation& invocation) {
               .file = recipeFile,
               .cause = "the file exists",
               .remedy = "Choose another name, or replace it with --force."});
-    exportAndReport(*model, invocation, notes);
+    ExportOptions options = exportOptionsOf(invocation);
+    // A template that gave a bincode file its names describes the model as it was.
+    if (opened->origin.format == "burn-bin" &&
+        !std::ranges::equal(tensorsOf(opened->tree), tensorsOf(model->tree), {}, &Child::name, &Child::name))
+        options.templateFile.clear();
+    exportAndReport(*model, invocation, notes, options);
     if (!recipeFile.empty())
         orThrow(writeRecipe(done, recipeFile, invocation.replace()));
     return Success;

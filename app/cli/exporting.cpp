@@ -102,9 +102,9 @@ void Written::report(const Invocation& invocation) const {
         print();
 }
 
-void exportAndReport(const Model& model, const Invocation& invocation, const std::vector<Loss>& earlierLosses) {
-    const ExportPlan plan =
-        orThrow(ExportPlan::make(model, invocation.text("OUT"), exportOptionsOf(invocation), invocation.progress()));
+void exportAndReport(const Model& model, const Invocation& invocation, const std::vector<Loss>& earlierLosses,
+                     const ExportOptions& options) {
+    const ExportPlan plan = orThrow(ExportPlan::make(model, invocation.text("OUT"), options, invocation.progress()));
     orThrow(plan.save(invocation.replace(), invocation.progress()));
     Written written = Written::of(plan.files(), plan.format().info().id, plan.losses());
     written.losses.insert(written.losses.begin(), earlierLosses.begin(), earlierLosses.end());

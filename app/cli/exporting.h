@@ -28,6 +28,7 @@ struct Written {
 };
 
 /// Writes `model` to the OUT argument and reports on it, with `earlierLosses` first.
-void exportAndReport(const Model& model, const Invocation& invocation, const std::vector<Loss>& earlierLosses = {});
+void exportAndReport(const Model& model, const Invocation& invocation, const std::vector<Loss>& earlierLosses,
+                     const ExportOptions& options);
 
 }  // namespace ember::cli

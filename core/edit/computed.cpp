@@ -8,6 +8,7 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <utility>
 
 namespace ember {
 namespace {

@@ -116,6 +116,7 @@ public:
                 assumed[choice.role].push_back(shown(choice.path));
         }
         std::vector<Loss> notes;
+        notes.reserve(m_remarks.size() + assumed.size() + 1);
         for (const auto& [remark, paths] : m_remarks)
             notes.push_back({remark.first, fmt::format("{}: {}.", remark.second, listSome(paths))});
         for (const auto& [role, paths] : assumed)

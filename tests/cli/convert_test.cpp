@@ -39,6 +39,13 @@ class ConvertTest : public QObject {
     Q_OBJECT
 
 private slots:
+    void safetensorsForABurnReleaseHaveItsNesting() {
+        const TempFolder folder;
+        const std::string file = folder / "zoo.safetensors";
+        QCOMPARE(runCli({"convert", burnFile("0.13/zoo-full.mpk"), file, "--burn-version", "0.21"}).status, 0);
+        QVERIFY(nodeAt(open(file)->tree, "instance_norm.gamma"));
+    }
+
     void inspectKeepsItsContract() {
         const QJsonObject model =
             jsonOf(runCli({"inspect", burnFile("0.21/tree-half.mpk"), "--json", "--threads", "1"}));

@@ -35,6 +35,15 @@ private slots:
         QVERIFY(!std::filesystem::exists(folder / "never.bpk"));
     }
 
+    void aTemplateNamesWhatIsThenRenamed() {
+        const TempFolder folder;
+        const CliRun run = runCli({"edit", fixture("burn/0.21/mlp-full.bin"), folder / "mlp.bpk", "--rename", "^=net.",
+                                   "--template", fixture("burn/0.21/mlp-full.mpk")});
+        QCOMPARE(run.errors, std::string());
+        QCOMPARE(pathsOf(*open(folder / "mlp.bpk")).front(),
+                 "net." + pathsOf(*open(fixture("burn/0.21/mlp-full.mpk"))).front());
+    }
+
     void aLayoutIsPortedOnlyOnce() {
         const TempFolder folder;
         std::filesystem::create_directory(folder / "in");

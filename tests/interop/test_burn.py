@@ -54,8 +54,15 @@ def allowed_verdicts(case: Case) -> set[Verdict]:
     source, target = case.source.encoding, case.target.encoding
     if case.template == "rust":
         return {Verdict.RIGHT}
-    needs_schema = "bin" in (source, target) or (source in STORES and target not in STORES)
-    return {Verdict.RIGHT, Verdict.REFUSED} if needs_schema else {Verdict.RIGHT}
+    if target == "bin":
+        return {Verdict.RIGHT, Verdict.REFUSED}
+    # Stores omit stateless fields, and 0.21 spells an array of them as one nil.
+    lacks_fields = target not in STORES and (source in STORES or minor(case.source.release) == 21)
+    return (
+        {Verdict.RIGHT, Verdict.FOREWARNED}
+        if case.template == "none" and (source == "bin" or lacks_fields)
+        else {Verdict.RIGHT}
+    )
 
 
 @pytest.mark.parametrize(("source", "target"), PAIRS)
@@ -128,6 +135,8 @@ def test_training_resumes_from_a_converted_model_and_optimizer(workshop: Worksho
 def test_quantised_models_give_the_same_forward_pass(workshop: Workshop, source: str, target: str) -> None:
     originals = sorted(workshop.source(source, "").glob(f"mlp_q*-full.{native_extension(source)}"))
     assert originals
+    if minor(target) == 20:  # its backend has no 4-bit tensors
+        originals = [original for original in originals if "q4" not in original.name]
     extensions = [encoding for encoding in encodings(target) if encoding != "safetensors"]
     for original, wanted in zip(originals, forward(source, "mlp", *originals), strict=True):
         options = {"burn_version": target, "template": judge.model_source("mlp")}
@@ -168,6 +177,9 @@ def test_a_record_that_is_no_module_keeps_its_scalars_and_tensors(workshop: Work
         if converted.refused and "bin" in (one, other):
             continue
         assert converted.status == 0, converted.messages
+        if one == "bin" and other != "bin":
+            assert "the ones written are guesses" in converted.messages
+            continue
         [found] = judge.ask(target, ["state"], [[converted.file]])
         assert "error" not in found, (one, other)
         assert content(found) == content(wanted), (one, other)

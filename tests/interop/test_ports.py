@@ -24,7 +24,11 @@ def in_burn(model, action, *files):
 
 def in_torch(model, file):
     twin = TWINS[model]().eval()
-    state = safetensors.torch.load_file(file) if file.suffix == ".safetensors" else torch.load(file, weights_only=True)
+    state = (
+        safetensors.torch.load_file(file)
+        if file.suffix == ".safetensors"
+        else torch.load(file, "cpu", weights_only=True)
+    )
     twin.load_state_dict(state, strict=True)
     with torch.no_grad():
         return twin(fixed_input(*twin.input_shape)).flatten()
@@ -46,7 +50,7 @@ def torch_file(model, folder):
 
 def assert_close(found, wanted):
     print(f"largest difference {(found - wanted).abs().max():.1e}")
-    torch.testing.assert_close(found, wanted, rtol=1e-4, atol=1e-4)
+    torch.testing.assert_close(found, wanted, rtol=1e-5, atol=1e-6 * wanted.abs().max())
 
 
 @pytest.mark.parametrize("model", TWINS)
@@ -74,7 +78,7 @@ def test_a_wrong_role_is_found_out(tmp_path):
     source = torch_file("tagger", tmp_path)
     convert(source, tmp_path / "ported.bpk", "--layout", "burn", "--module", "mix=Embedding")
     assert not torch.allclose(
-        *in_burn("tagger", "load", tmp_path / "ported.bpk"), in_torch("tagger", source), atol=1e-3
+        *in_burn("tagger", "load", tmp_path / "ported.bpk"), in_torch("tagger", source), atol=1e-4
     )
 
 

@@ -49,6 +49,13 @@ void chooseModel(QWidget* parent, const QString& title, const fs::path& near, Pa
     dialog->open();
 }
 
+void chooseFile(QWidget* parent, const QString& title, const fs::path& near, const QString& filter,
+                PathHandler chosen) {
+    QFileDialog* dialog = makeDialog(parent, title, near, QFileDialog::ExistingFile, std::move(chosen));
+    dialog->setNameFilters({filter, QFileDialog::tr("All files (*)")});
+    dialog->open();
+}
+
 void chooseTemplate(QWidget* parent, const fs::path& near, PathHandler chosen) {
     QFileDialog* dialog = makeDialog(parent, QFileDialog::tr("Choose a file of the same model, or its Rust source"),
                                      near, QFileDialog::ExistingFile, std::move(chosen));

@@ -16,6 +16,9 @@ using PathHandler = std::function<void(const std::filesystem::path&)>;
 /// `near` is a folder, or a file in the folder to start in. With `many`, `chosen` is called for each file.
 void chooseModel(QWidget* parent, const QString& title, const std::filesystem::path& near, PathHandler chosen,
                  bool many = false);
+/// `filter` is as "Labels (*.txt *.json)"; all files are offered too.
+void chooseFile(QWidget* parent, const QString& title, const std::filesystem::path& near, const QString& filter,
+                PathHandler chosen);
 /// A named model file or Rust source.
 void chooseTemplate(QWidget* parent, const std::filesystem::path& near, PathHandler chosen);
 void chooseFolder(QWidget* parent, const QString& title, const std::filesystem::path& near, PathHandler chosen);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/edit/edit.h"
-#include "ui/edit/row_table.h"
+#include "ui/common/row_table.h"
 
 namespace ember::ui {
 

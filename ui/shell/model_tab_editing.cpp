@@ -166,7 +166,7 @@ void ModelTab::askToClose(const std::function<void()>& close) {
         return;
     }
     auto* question =
-        new QMessageBox(QMessageBox::Question, tr("Unsaved Edits"), tr("Save your edits of %1?").arg(title()),
+        new QMessageBox(QMessageBox::NoIcon, tr("Unsaved Edits"), tr("Save your edits of %1?").arg(title()),
                         QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, this);
     question->setTextFormat(Qt::PlainText);
     question->setAttribute(Qt::WA_DeleteOnClose);
@@ -208,7 +208,8 @@ void ModelTab::saveRecipe() {
 }
 
 void ModelTab::applyRecipe() {
-    chooseModel(this, tr("Choose a recipe"), m_file, [this](const fs::path& file) { history().applyRecipe(file); });
+    chooseFile(this, tr("Choose a recipe"), m_file, tr("Recipes (*.json)"),
+               [this](const fs::path& file) { history().applyRecipe(file); });
 }
 
 void ModelTab::extractSelection() {

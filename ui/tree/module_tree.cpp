@@ -133,8 +133,8 @@ void ModuleTree::resizeEvent(QResizeEvent* event) {
     int rest = width();
     for (const auto& [column, widest] : {std::pair{OutlineColumn::DType, "mixed"},
                                          {OutlineColumn::Count, "888.8 M"},
-                                         {OutlineColumn::Share, "88.8%"}}) {
-        const int needed = fontMetrics().horizontalAdvance(widest) + space(3);
+                                         {OutlineColumn::Share, "888.8%"}}) {
+        const int needed = fontMetrics().horizontalAdvance(widest) + space(4);
         header->resizeSection(static_cast<int>(column), needed);
         rest -= needed;
     }

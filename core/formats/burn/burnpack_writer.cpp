@@ -107,18 +107,7 @@ private:
         if (m_model.tree->kind == NodeKind::Scalar || m_model.tree->kind == NodeKind::Opaque)
             fail(ErrorCode::NeedsTemplate, "the record is a bare value, and a burnpack needs a name for each",
                  "Give the record's Rust source as the template, or write a record.");
-        const Template pattern = templateFor(m_model, m_options, m_progress);
-        if (!pattern.hasNames() && !isRecord(m_model))
-            return m_model.tree;
-        // Of the stateless fields and the guesses about them, none ends up in a burnpack; a changed nesting does.
-        Schema schema(lastWithRecorders, pattern.source);
-        std::vector<Loss> assumptions;
-        const Result<Structured> structured =
-            attempt([&] { return structureFor(m_model, pattern, schema, Needs::Names, assumptions); });
-        std::ranges::copy_if(assumptions, std::back_inserter(m_losses),
-                             [](const Loss& loss) { return loss.severity == Severity::Warning; });
-        return !structured && structured.error().code == ErrorCode::NeedsTemplate ? m_model.tree
-                                                                                  : orThrow(structured).tree;
+        return treeForStore(m_model, m_options, m_losses, m_progress);
     }
 
     /// Recorders widened what they loaded, and burnpack does not.

@@ -76,6 +76,20 @@ Structured structureFor(const Model& model, const Template& pattern, Schema& sch
     return structured;
 }
 
+NodePtr treeForStore(const Model& model, const ExportOptions& options, std::vector<Loss>& losses, Progress& progress) {
+    const Template pattern = templateFor(model, options, progress);
+    if (!pattern.hasNames() && !isRecord(model))
+        return model.tree;
+    // Of the stateless fields and the guesses about them, none ends up in a store; a changed nesting does.
+    Schema schema(lastWithRecorders, pattern.source);
+    std::vector<Loss> assumptions;
+    const Result<Structured> structured =
+        attempt([&] { return structureFor(model, pattern, schema, Needs::Names, assumptions); });
+    std::ranges::copy_if(assumptions, std::back_inserter(losses),
+                         [](const Loss& loss) { return loss.severity == Loss::Severity::Warning; });
+    return !structured && structured.error().code == ErrorCode::NeedsTemplate ? model.tree : orThrow(structured).tree;
+}
+
 Template templateFor(const Model& model, const ExportOptions& options, Progress& progress) {
     const Details& details = detailsOf(model);
     if (options.templateFile.empty() && details.source)

@@ -17,6 +17,9 @@ enum class Needs { Names, Type };
 Structured structureFor(const Model& model, const Template& pattern, Schema& schema, Needs needs,
                         std::vector<Loss>& losses);
 
+/// The tree as the stores of Burn 0.19 and later name its tensors, in a burnpack or in safetensors.
+NodePtr treeForStore(const Model& model, const ExportOptions& options, std::vector<Loss>& losses, Progress& progress);
+
 /// The template that the options name, or else the Rust source that the model was read by.
 Template templateFor(const Model& model, const ExportOptions& options, Progress& progress);
 

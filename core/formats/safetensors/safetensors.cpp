@@ -3,6 +3,7 @@
 #include "core/base/limits.h"
 #include "core/base/mapped_file.h"
 #include "core/base/text.h"
+#include "core/formats/burn/structure.h"
 #include "core/formats/common/errors.h"
 #include "core/formats/common/json_tree.h"
 #include "core/formats/common/shards.h"
@@ -260,10 +261,12 @@ public:
     }
 
     WritePlan plan(const Model& model, const fs::path& target, const ExportOptions& options,
-                   Progress& /*progress*/) const override {
+                   Progress& progress) const override {
         WritePlan plan;
         const TextEntries metadata = metadataFor(model, plan.losses);
-        const Children tensors = namedTensors(model);
+        const Children tensors = namedTensors(
+            options.burnVersion.empty() ? model
+                                        : Model{.tree = burn::treeForStore(model, options, plan.losses, progress)});
         const bool isIndex = target.string().ends_with(indexSuffix);
         if (!isIndex && !options.shardSize) {
             plan.files.push_back({target, layOut(tensors, metadata)});

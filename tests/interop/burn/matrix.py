@@ -25,6 +25,7 @@ STORES = ("bpk", "safetensors")
 class Verdict(enum.Enum):
     RIGHT = "right"
     REFUSED = "refused by Emberscope"
+    FOREWARNED = "rejected by Burn, as Emberscope warned"
     REJECTED = "rejected by Burn"
     WRONG = "wrong"
 
@@ -57,6 +58,15 @@ class Case:
         stored = "safetensors" not in (self.source.encoding, self.target.encoding)
         applied = self.target.encoding != "bpk" or minor(self.target.release) >= 22
         return stored and applied and (minor(self.source.release) > 13 or minor(self.target.release) == 13)
+
+    @property
+    def renewed_ids(self) -> tuple[int, ...]:
+        """Burn 0.22 gives the running statistics of a BatchNorm new ids whenever it loads them."""
+        return (
+            (14, 15)
+            if self.model == "zoo" and max(map(minor, (self.source.release, self.target.release))) >= 22
+            else ()
+        )
 
 
 @dataclass(frozen=True)
@@ -121,8 +131,9 @@ def run(workshop: Workshop, model: str, source: str, target: str) -> list[Result
     ]
     for case, answer in zip(written, answers, strict=True):
         narrowest = min(case.source.precision, case.target.precision, key=PRECISIONS.index)
-        difference = forward_differs(answer, wanted[narrowest], same_ids=case.keeps_ids)
-        fault = Verdict.REJECTED if "error" in answer else Verdict.WRONG
+        difference = forward_differs(answer, wanted[narrowest], same_ids=case.keeps_ids, but=case.renewed_ids)
+        rejection = Verdict.FOREWARNED if "(--template)" in conversions[case].messages else Verdict.REJECTED
+        fault = rejection if "error" in answer else Verdict.WRONG
         results.append(Result(case, fault if difference else Verdict.RIGHT, difference or ""))
     return results
 

@@ -1,14 +1,14 @@
-#include "ui/edit/row_table.h"
+#include "ui/common/row_table.h"
 
 #include "ui/common/banner.h"
 #include "ui/common/job.h"
+#include "ui/common/share_delegate.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 
 #include <QComboBox>
 #include <QHeaderView>
 #include <QScrollBar>
-#include <QStyledItemDelegate>
 #include <QTimer>
 
 namespace ember::ui {
@@ -41,6 +41,10 @@ public:
     }
 
     QVariant data(const QModelIndex& index, int role) const override {
+        if (role == shareRole && index.column() + 1 == m_rows.headers.size()) {
+            const std::optional<double> share = m_rows.rowAt(index.row()).share;
+            return share ? *share : QVariant();
+        }
         if (role != Qt::DisplayRole && role != Qt::ToolTipRole && role != Qt::ForegroundRole &&
             role != Qt::DecorationRole)
             return {};
@@ -62,9 +66,9 @@ private:
     Rows m_rows;
 };
 
-class RowTable::Chooser final : public QStyledItemDelegate {
+class RowTable::Chooser final : public ShareDelegate {
 public:
-    explicit Chooser(RowTable* table) : QStyledItemDelegate(table), m_table(table) {}
+    explicit Chooser(RowTable* table) : ShareDelegate(table), m_table(table) {}
 
     QWidget* createEditor(QWidget* parent, const QStyleOptionViewItem& /*option*/,
                           const QModelIndex& index) const override {
@@ -94,6 +98,7 @@ RowTable::RowTable(const char* name, const QString& description) : m_model(new M
     setUniformRowHeights(true);
     setAllColumnsShowFocus(true);
     setTextElideMode(Qt::ElideMiddle);
+    setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
     setEditTriggers(NoEditTriggers);
     header()->setSectionResizeMode(QHeaderView::Stretch);
     const auto choose = [this](const QModelIndex& index) {

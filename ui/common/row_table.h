@@ -11,6 +11,7 @@ struct Rows {
         QStringList cells;
         Mark mark = Mark::None;
         bool hasChoices = false;
+        std::optional<double> share;  ///< Drawn as a bar behind the last cell.
     };
 
     QStringList headers;
