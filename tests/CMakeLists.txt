@@ -53,3 +53,7 @@ add_dependencies(tests bench_window_stalls)
 add_executable(bench_rename EXCLUDE_FROM_ALL bench/rename.cpp)
 target_link_libraries(bench_rename PRIVATE ember_edit)
 add_dependencies(tests bench_rename)
+
+add_executable(bench_graph_window EXCLUDE_FROM_ALL bench/graph_window.cpp)
+target_link_libraries(bench_graph_window PRIVATE ember_test_support ember_ui)
+add_dependencies(tests bench_graph_window)

@@ -67,5 +67,6 @@ Command diffCommand();
 Command timelineCommand();
 Command editCommand();
 Command checkCommand();
+Command graphCommand();
 
 }  // namespace ember::cli

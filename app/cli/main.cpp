@@ -13,7 +13,8 @@ namespace {
 
 ExitStatus run(int argc, char** argv) {
     const std::vector<Command> commands{
-        inspectCommand(), convertCommand(), diffCommand(), timelineCommand(), editCommand(), checkCommand(),
+        inspectCommand(), convertCommand(), diffCommand(),  timelineCommand(),
+        editCommand(),    checkCommand(),   graphCommand(),
     };
     const auto parsed = parseCommandLine(commands, argc, argv);
     if (const auto* status = std::get_if<ExitStatus>(&parsed))

@@ -10,6 +10,7 @@
 #include "ui/common/widgets.h"
 #include "ui/compare/change_list.h"
 #include "ui/compare/pair_detail.h"
+#include "ui/graph/graph_comparison.h"
 #include "ui/plots/panels.h"
 
 #include <QAction>
@@ -18,6 +19,7 @@
 #include <QLineEdit>
 #include <QPushButton>
 #include <QSplitter>
+#include <QTabWidget>
 #include <QToolButton>
 #include <QUrl>
 
@@ -46,7 +48,16 @@ ComparePage::ComparePage(Snapshot a, Snapshot b, QWidget* parent)
     page->addWidget(m_notes);
     page->addWidget(new JobBar(m_job));
     page->addWidget(new JobBar(m_reportJob));
-    page->addWidget(splitter, 1);
+    if (m_a->graph && m_b->graph) {
+        auto* views = new QTabWidget;
+        views->setObjectName("compareViews");
+        m_graphs = new GraphComparison;
+        views->addTab(splitter, tr("Tensors"));
+        views->addTab(m_graphs, tr("Graph"));
+        page->addWidget(views, 1);
+    } else {
+        page->addWidget(splitter, 1);
+    }
 
     addStepAction("previousChange", tr("Previous Change"), "P; Shift+F7", -1);
     addStepAction("nextChange", tr("Next Change"), "N; F7", 1);
@@ -165,6 +176,8 @@ void ComparePage::present(DiffPtr diff) {
     m_report->setEnabled(true);
     m_list->setEnabled(true);
     m_list->setDiff(m_diff);
+    if (m_graphs)
+        m_graphs->setDiff(m_a, m_b, m_diff);
 }
 
 void ComparePage::saveReport(const std::filesystem::path& file) {

@@ -16,6 +16,7 @@ namespace ember::ui {
 class Banner;
 class ChangeList;
 class ElidedLabel;
+class GraphComparison;
 class PairDetail;
 
 /// What changed from one model to another: an overview, and the selected tensor in detail.
@@ -59,6 +60,7 @@ private:
     QPushButton* m_report = nullptr;
     ChangeList* m_list;
     PairDetail* m_detail;
+    GraphComparison* m_graphs = nullptr;
 };
 
 }  // namespace ember::ui

@@ -5,28 +5,33 @@
 #include "ui/edit/edit_history.h"
 #include "ui/edit/history_panel.h"
 #include "ui/edit/prefill.h"
+#include "ui/graph/graph_page.h"
+#include "ui/graph/node_details.h"
 #include "ui/inspector/inspector.h"
 #include "ui/summary/summary_page.h"
 #include "ui/tensor/tensor_page.h"
 #include "ui/tree/module_tree.h"
 
 #include <QBoxLayout>
+#include <QStackedWidget>
 #include <QTabWidget>
 
 namespace ember::ui {
 
 Workspace::Workspace(ContentsPtr contents, QWidget* parent)
     : QSplitter(parent), m_document(std::move(contents)), m_tree(new ModuleTree(m_document)), m_left(makeLeftPane()),
-      m_views(new QTabWidget), m_inspector(new Inspector(m_document)), m_viewerSlot(new QWidget) {
+      m_views(new QTabWidget), m_inspectors(new QStackedWidget), m_viewerSlot(new QWidget) {
     auto* summary = new SummaryPage(m_document);
     m_views->setObjectName("views");
     m_views->setAccessibleName(tr("Views"));
     m_views->addTab(summary, tr("Summary"));
     m_views->addTab(m_viewerSlot, tr("Tensor"));
-    m_inspector->setMinimumWidth(space(55));
+    auto* inspector = new Inspector(m_document);
+    m_inspectors->addWidget(inspector);
+    m_inspectors->setMinimumWidth(space(55));
     addWidget(m_left);
     addWidget(m_views);
-    addWidget(m_inspector);
+    addWidget(m_inspectors);
     setChildrenCollapsible(false);
     setHandleWidth(1);
     setFocusProxy(m_tree);
@@ -35,22 +40,26 @@ Workspace::Workspace(ContentsPtr contents, QWidget* parent)
     connect(summary, &SummaryPage::marksChanged, m_tree, &ModuleTree::setMarks);
     connect(summary, &SummaryPage::tensorChosen, this, &Workspace::showViewer);
     connect(m_tree, &ModuleTree::tensorActivated, this, &Workspace::showViewer);
-    connect(m_inspector, &Inspector::viewerRequested, this, &Workspace::showViewer);
-    connect(m_inspector, &Inspector::reloadRequested, this, &Workspace::reloadRequested);
+    connect(inspector, &Inspector::viewerRequested, this, &Workspace::showViewer);
+    connect(inspector, &Inspector::reloadRequested, this, &Workspace::reloadRequested);
     connect(this, &QSplitter::splitterMoved, this, [this] {
         if (m_panes.showsTree)
             m_panes.treeWidth = m_tree->width();
         if (m_panes.showsInspector)
-            m_panes.inspectorWidth = m_inspector->width();
+            m_panes.inspectorWidth = m_inspectors->width();
         emit panesChanged(m_panes);
     });
+    connect(m_views, &QTabWidget::currentChanged, this, &Workspace::chooseInspector);
+    connect(&m_document, &Document::contentsChanged, this, &Workspace::offerGraph);
+    offerGraph();
+    showGraph();
 }
 
 Workspace::~Workspace() {
     // The panes refer to the document, so they go before it does.
     m_views->disconnect(this);
     while (count() > 0)
-        delete widget(0);
+        delete widget(count() - 1);
 }
 
 void Workspace::showSummary() {
@@ -59,6 +68,28 @@ void Workspace::showSummary() {
 
 void Workspace::showViewer() {
     m_views->setCurrentWidget(m_viewerSlot);
+}
+
+void Workspace::showGraph() {
+    if (m_document.snapshot()->graph)
+        m_views->setCurrentWidget(m_graph);
+}
+
+void Workspace::offerGraph() {
+    const bool hasGraph = m_document.snapshot()->graph != nullptr;
+    if (hasGraph && !m_graph) {
+        m_graph = new GraphPage(m_document);
+        m_inspectors->addWidget(m_graph->makeDetails());
+        m_views->insertTab(m_views->indexOf(m_viewerSlot) + 1, m_graph, tr("Graph"));
+        connect(m_graph, &GraphPage::viewerRequested, this, &Workspace::showViewer);
+        connect(m_graph, &GraphPage::wantsDetailsChanged, this, &Workspace::chooseInspector);
+    }
+    if (m_graph)
+        m_views->setTabVisible(m_views->indexOf(m_graph), hasGraph);
+}
+
+void Workspace::chooseInspector() {
+    m_inspectors->setCurrentIndex(m_graph && m_views->currentWidget() == m_graph && m_graph->wantsDetails() ? 1 : 0);
 }
 
 void Workspace::makeViewer() {
@@ -93,7 +124,7 @@ void Workspace::arrange(const Panes& panes) {
     m_panes = panes;
     m_tree->setShowsStateless(panes.showsStateless);
     m_left->setHidden(!panes.showsTree);
-    m_inspector->setHidden(!panes.showsInspector);
+    m_inspectors->setHidden(!panes.showsInspector);
     const auto widthOf = [this](bool shown, int chosen, int usual, int mostPercent) {
         return !shown ? 0 : chosen > 0 ? chosen : std::min(usual, width() * mostPercent / 100);
     };

@@ -5,10 +5,12 @@
 
 #include <QSplitter>
 
+class QStackedWidget;
 class QTabWidget;
 
 namespace ember::ui {
 
+class GraphPage;
 class Inspector;
 class ModuleTree;
 
@@ -26,6 +28,8 @@ public:
 
     void showSummary();
     void showViewer();
+    /// Does nothing for a model without one.
+    void showGraph();
     void arrange(const Panes& panes);
 
 signals:
@@ -41,13 +45,16 @@ protected:
 private:
     void makeViewer();
     QWidget* makeLeftPane();
+    void offerGraph();
+    void chooseInspector();
 
     Document m_document;
     Panes m_panes;
     ModuleTree* m_tree;
     QWidget* m_left;  ///< The tree above the history.
     QTabWidget* m_views;
-    Inspector* m_inspector;
+    QStackedWidget* m_inspectors;  ///< That of the tree, then that of the graph.
+    GraphPage* m_graph = nullptr;
     QWidget* m_viewerSlot;  ///< Stays empty until it is first looked at.
 };
 

@@ -1,0 +1,108 @@
+#include "app/cli/command.h"
+#include "app/cli/json_values.h"
+#include "app/cli/symbols.h"
+#include "app/cli/terminal.h"
+#include "core/analysis/graph_changes.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/drawing/graph_export.h"
+
+#include <fmt/core.h>
+
+#include <chrono>
+#include <cmath>
+
+namespace ember::cli {
+namespace {
+
+using namespace diagram;
+
+OutlinePtr outlineFor(const Invocation& invocation) {
+    const Snapshot model = invocation.open("MODEL");
+    GraphPtr graph = graphToDraw(*model);
+    std::vector<NodeChange> changes;
+    if (invocation.has("--against")) {
+        const Snapshot before = invocation.open("--against");
+        graphToDraw(*before);
+        MergedGraph merged =
+            mergeGraphs(*before->graph, *model->graph, *diffModels(*before, *model, {}, invocation.progress()).nodes);
+        graph = std::make_shared<const Graph>(std::move(merged.graph));
+        changes = std::move(merged.changes);
+    }
+    return outlineOf(graph, symbolSizesOf(invocation, *model), invocation.progress(), std::move(changes));
+}
+
+Folding foldingFor(const Invocation& invocation, const OutlinePtr& outline) {
+    const std::string blocks = invocation.text("--blocks");
+    Folding folding = blocks == "open"     ? Folding::allOpen(outline)
+                      : blocks == "closed" ? Folding::allClosed(outline)
+                                           : Folding::overview(outline);
+    for (const auto& [option, path] : invocation.given()) {
+        if (option != "--open")
+            continue;
+        const Index item = outline->itemAtPath(path);
+        if (item == noIndex)
+            fail(ErrorCode::InvalidArgument, fmt::format("the graph has no module or weight '{}'", path),
+                 "Give a dotted path, such as encoder.layer.0.attention.");
+        folding.reveal(item);
+        folding.setOpen(item, true);
+    }
+    return folding;
+}
+
+ExitStatus drawGraph(const Invocation& invocation) {
+    const std::string file = invocation.text("--output");
+    if (file.empty())
+        fail(ErrorCode::InvalidArgument, "graph needs a file to write", "Add --output FILE.svg or --output FILE.png.");
+    checkPictureName(file);
+    const OutlinePtr outline = outlineFor(invocation);
+    const auto start = std::chrono::steady_clock::now();
+    const ScenePtr scene = layOut(foldingFor(invocation, outline), invocation.progress());
+    const std::chrono::duration<double, std::milli> layoutTime = std::chrono::steady_clock::now() - start;
+    savePicture(*scene, {}, Palette::of(invocation.text("--theme") == "dark"), file, invocation.replace(),
+                invocation.progress());
+
+    Json findings = Json::array();
+    for (const GraphFinding& finding : outline->types.findings) {
+        const char* severity = finding.isError ? "error" : "warning";
+        findings.push_back({{"severity", severity}, {"path", finding.subject}, {"message", finding.message}});
+        if (!invocation.wantsJson())
+            printLine(fmt::format("{}: {}: {}", severity, finding.subject, finding.message));
+    }
+    if (invocation.wantsJson())
+        printJson({{"output", file},
+                   {"nodes", outline->graph->nodes.size()},
+                   {"boxes", scene->boxes.size() - 1},
+                   {"crossings", scene->crossings},
+                   {"layout_ms", layoutTime.count()},
+                   {"width", std::lround(std::ceil(scene->bounds().width))},
+                   {"height", std::lround(std::ceil(scene->bounds().height))},
+                   {"findings", std::move(findings)}});
+    else
+        printLine(fmt::format("wrote {}: {} in {}", file, counted(outline->graph->nodes.size(), "node"),
+                              counted(scene->boxes.size() - 1, "box", "boxes")));
+    return Success;
+}
+
+}  // namespace
+
+Command graphCommand() {
+    using Takes = Option::Takes;
+    return {"graph",
+            "Draw a model's graph as SVG or PNG",
+            {{"MODEL", "A model with a graph"},
+             {"--output", "The picture to write; it ends in .svg or .png", Takes::Value, "FILE"},
+             {"--blocks",
+              "Which blocks are open; by default the main ones",
+              Takes::Value,
+              "HOW",
+              {"auto", "open", "closed"}},
+             {"--open", "Also open this module, or those around this weight", Takes::Values, "PATH"},
+             symbolOption(),
+             {"--against", "Mark what was added, removed and changed since this model", Takes::Value, "FILE"},
+             {"--theme", "The colours", Takes::Value, "NAME", {"light", "dark"}},
+             forceOption()},
+            drawGraph};
+}
+
+}  // namespace ember::cli

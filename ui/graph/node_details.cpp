@@ -1,0 +1,237 @@
+#include "ui/graph/node_details.h"
+
+#include "core/base/text.h"
+#include "core/drawing/graph_cards.h"
+#include "ui/common/text.h"
+#include "ui/common/theme.h"
+#include "ui/graph/graph_view.h"
+
+#include <QBoxLayout>
+#include <QLabel>
+#include <QPushButton>
+#include <QScrollArea>
+
+#include <algorithm>
+#include <array>
+
+namespace ember::ui {
+namespace {
+
+using namespace diagram;
+using Fact = FactList::Fact;
+
+constexpr std::size_t mostListed = 24;
+
+QString countText(std::uint64_t count) {
+    return toQString(formatExactCount(count));
+}
+
+}  // namespace
+
+NodeDetails::NodeDetails(GraphView& view, bool opensWeights, QWidget* parent)
+    : QWidget(parent), m_view(view), m_opensWeights(opensWeights), m_area(makeScrolling(new QWidget)) {
+    setAccessibleName(tr("Node inspector"));
+    m_area->setBackgroundRole(QPalette::Base);
+    makeColumn(this, 0, 0)->addWidget(m_area);
+    connect(&view, &GraphView::selectionChanged, this, &NodeDetails::refresh);
+}
+
+const Outline& NodeDetails::outline() const {
+    return m_view.scene()->outline();
+}
+
+void NodeDetails::showEvent(QShowEvent* /*event*/) {
+    refresh();
+}
+
+void NodeDetails::refresh() {
+    if (!isVisible() || !m_view.scene())
+        return;
+    auto* content = new QWidget;
+    content->setBackgroundRole(QPalette::Base);
+    m_column = makeColumn(content, 4, 2);
+    const Index index = m_view.selection();
+    if (index == noIndex)
+        describeGraph();
+    else if (outline().items[index].node)
+        describeNode(outline().items[index]);
+    else
+        describeBlock(index);
+    m_column->addStretch();
+    // One of its links may be what has led here.
+    m_area->takeWidget()->deleteLater();
+    m_area->setWidget(content);
+}
+
+void NodeDetails::addTitle(const QString& title, const QString& subtitle) {
+    auto* heading = new ElidedLabel(title, TextStyle::Heading);
+    heading->setObjectName("nodeTitle");
+    m_column->addWidget(heading);
+    if (!subtitle.isEmpty())
+        m_column->addWidget(paragraph(breakable(subtitle), TextStyle::Muted));
+}
+
+void NodeDetails::addFacts(const QString& heading, const char* name, std::vector<Fact> facts) {
+    if (facts.empty())
+        return;
+    facts.resize(std::min(facts.size(), 2 * mostListed));
+    m_column->addSpacing(space(2));
+    if (!heading.isEmpty())
+        m_column->addWidget(plainLabel(heading, TextStyle::Strong));
+    auto* list = new FactList;
+    list->setObjectName(name);
+    list->setFacts(std::move(facts));
+    m_column->addWidget(list);
+}
+
+void NodeDetails::addCosts(const Item& item, std::vector<Fact> facts) {
+    if (item.parameters > 0)
+        facts.push_back({tr("Parameters"), toQString(formatCount(item.parameters)), countText(item.parameters)});
+    if (item.flops.count > 0 || item.flops.partial)
+        facts.push_back({tr("Estimated work"), toQString(formatFlops(item.flops))});
+    for (const auto& [name, count] : {std::pair(tr("Added"), item.added), std::pair(tr("Removed"), item.removed),
+                                      std::pair(tr("Changed"), item.changed)}) {
+        if (count > 0 && !item.node)
+            facts.push_back({name, toQString(counted(count, "node"))});
+    }
+    addFacts({}, "nodeFacts", std::move(facts));
+}
+
+void NodeDetails::addValues(const QString& heading, const std::vector<Index>& values, bool areWritten) {
+    if (values.empty())
+        return;
+    m_column->addSpacing(space(2));
+    m_column->addWidget(plainLabel(heading, TextStyle::Strong));
+    for (const Index index : std::span(values).first(std::min(values.size(), mostListed))) {
+        if (index == noIndex) {
+            m_column->addWidget(plainLabel(tr("left out"), TextStyle::Muted));
+            continue;
+        }
+        const OutlineValue& value = outline().values[index];
+        QString type = displayText(formatType(*value.type));
+        if (value.constant && value.constant->elementCount() <= 6 && value.constant->rank() <= 1)
+            type += " = " + displayText(describeConstant(*value.constant));
+        auto* row = new QHBoxLayout;
+        row->addWidget(new ElidedLabel(displayText(value.name)), 1);
+        const Index other = !areWritten ? value.producer : value.readers.empty() ? noIndex : value.readers.front();
+        if (!value.weight.empty() && m_opensWeights)
+            row->addWidget(makeButton(tr("Open"), "openWeight", ButtonLook::Link,
+                                      [this, name = std::string(value.weight)] { emit weightChosen(name); }));
+        else if (other != noIndex)
+            row->addWidget(
+                makeButton(tr("Go"), "followValue", ButtonLook::Link, [this, other] { m_view.select(other); }));
+        QVBoxLayout* entry = makeColumn(nullptr, 0, 0);
+        entry->addLayout(row);
+        entry->addWidget(paragraph(type, TextStyle::Muted));
+        m_column->addLayout(entry);
+    }
+    if (values.size() > mostListed)
+        m_column->addWidget(plainLabel(tr("and %1 more").arg(countText(values.size() - mostListed)), TextStyle::Muted));
+}
+
+void NodeDetails::describeGraph() {
+    const Graph& graph = *outline().graph;
+    addTitle(tr("Graph"), displayText(graph.name));
+    std::vector<Fact> facts{{tr("Nodes"), countText(graph.nodes.size())}};
+    if (const std::optional<std::int64_t> opset = graph.opsetOf(""))
+        facts.push_back({tr("Opset"), QString::number(*opset)});
+    addCosts(outline().items.front(), std::move(facts));
+    std::vector<Index> inputs;
+    std::vector<Index> outputs;
+    for (const Index child : outline().childrenOf(0)) {
+        if (const Item& item = outline().items[child]; item.kind == Item::Kind::Input)
+            inputs.push_back(item.writes.front());
+        else if (item.kind == Item::Kind::Output)
+            outputs.push_back(item.reads.front());
+    }
+    addValues(tr("Inputs"), inputs, true);
+    addValues(tr("Outputs"), outputs, false);
+    if (outline().changes.empty())
+        addLegend();
+    m_column->addSpacing(space(2));
+    m_column->addWidget(paragraph(tr("Double-click a block to open or close it. The arrow keys walk along edges, and "
+                                     "Ctrl with the wheel zooms. A dashed line carries only a shape."),
+                                  TextStyle::Caption));
+}
+
+void NodeDetails::addLegend() {
+    std::array<Index, static_cast<std::size_t>(OpFamily::Other) + 1> counts{};
+    for (const Item& item : outline().items)
+        counts[static_cast<std::size_t>(item.family)] += item.node && !item.computesShape ? 1 : 0;
+    m_column->addSpacing(space(2));
+    m_column->addWidget(plainLabel(tr("Colours"), TextStyle::Strong));
+    QVBoxLayout* legend = makeColumn(nullptr, 0, 1);
+    m_column->addLayout(legend);
+    for (std::size_t index = 0; index < counts.size(); ++index) {
+        if (counts[index] == 0)
+            continue;
+        const auto family = static_cast<OpFamily>(index);
+        QPixmap swatch(space(3), space(3));
+        swatch.fill(QColor(m_view.scenePalette().colourOf(family)));
+        QLabel* mark = plainLabel();
+        mark->setPixmap(swatch);
+        auto* row = new QHBoxLayout;
+        row->setSpacing(space(2));
+        row->addWidget(mark);
+        row->addWidget(plainLabel(toQString(nameOf(family))), 1);
+        row->addWidget(plainLabel(countText(counts[index]), TextStyle::Muted));
+        legend->addLayout(row);
+    }
+}
+
+void NodeDetails::describeNode(const Item& item) {
+    const GraphNode& node = *item.node;
+    addTitle(displayText(node.op), displayText(node.name));
+    if (const Operator* op = findOperator(node))
+        m_column->addWidget(paragraph(toQString(op->description), TextStyle::Caption));
+    if (!node.doc.empty())
+        m_column->addWidget(paragraph(breakable(displayText(clipped(node.doc, 300))), TextStyle::Caption));
+    std::vector<Fact> facts{{tr("Domain"), displayText(node.domain)}, {tr("Module"), displayText(item.path)}};
+    std::vector<Fact> changes;
+    if (item.position != noIndex && !outline().changes.empty()) {
+        const NodeChange& change = outline().changes[item.position];
+        facts.push_back({tr("Status"), toQString(nameOf(change.status))});
+        if (change.a && change.b && change.name != change.otherName)
+            facts.push_back({tr("Name in A"), displayText(change.name)});
+        for (const NodeDetail& detail : change.details)
+            changes.push_back({QString::number(changes.size() + 1), displayText(detail.text())});
+    }
+    for (const GraphFinding& finding : outline().types.findings) {
+        if (std::ranges::count(finding.nodes, item.position) > 0)
+            facts.push_back({finding.isError ? tr("Error") : tr("Warning"), displayText(finding.message)});
+    }
+    addCosts(item, std::move(facts));
+    addFacts(tr("Changes"), "nodeChanges", std::move(changes));
+    std::vector<Fact> attributes;
+    attributes.reserve(node.attributes.size());
+    for (const Attribute& attribute : node.attributes)
+        attributes.push_back({displayText(clipped(attribute.name, 24)), displayText(formatAttribute(attribute))});
+    addFacts(tr("Attributes"), "nodeAttributes", std::move(attributes));
+    addValues(tr("Inputs"), item.reads, false);
+    addValues(tr("Outputs"), item.writes, true);
+}
+
+void NodeDetails::describeBlock(Index index) {
+    const Item& item = outline().items[index];
+    if (!outline().hasChildren(index)) {
+        addTitle(displayText(item.label), item.kind == Item::Kind::Input    ? tr("Input")
+                                          : item.kind == Item::Kind::Output ? tr("Output")
+                                                                            : tr("Nothing gives this value."));
+        addValues(tr("Value"), item.writes.empty() ? item.reads : item.writes, !item.writes.empty());
+        return;
+    }
+    addTitle(displayText(item.label), item.kind == Item::Kind::Shapes    ? tr("Nodes that work out a shape")
+                                      : item.kind == Item::Kind::Section ? tr("A block guessed from the structure")
+                                                                         : displayText(item.path));
+    std::vector<Fact> facts{{tr("Nodes"), countText(item.nodeCount)}};
+    if (const Index repeat = item.kind == Item::Kind::Repeat ? index : item.parent;
+        outline().items[repeat].kind == Item::Kind::Repeat)
+        facts.push_back({tr("Repeats"), countText(outline().childrenOf(repeat).size())});
+    addCosts(item, std::move(facts));
+    const Outline::Ports ports = outline().portsOf(index);
+    addValues(tr("Inputs"), ports.inputs, false);
+    addValues(tr("Outputs"), ports.outputs, true);
+    addValues(tr("Weights"), outline().weightsOf(index), false);
+}
+
+}  // namespace ember::ui
