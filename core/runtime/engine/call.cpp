@@ -1,0 +1,212 @@
+#include "core/runtime/engine/call.h"
+
+#include "core/base/error.h"
+#include "core/ops/geometry.h"
+#include "core/ops/inference.h"
+#include "core/ops/topology.h"
+#include "core/runtime/onednn/primitive.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ember::runtime {
+namespace {
+
+/// The sizes of a Split may be far more than inference follows by itself.
+constexpr Index longestList = 1 << 16;
+
+Facts factsOfArray(const Array& array) {
+    if (!array.isTensor())
+        return {.form = ValueType::Form::Sequence};
+    Facts facts = tensorFacts(std::string(array.typeName()), extentsOf(shapeOf(array.dims)));
+    const bool isList = array.dtype == DType::I64 && array.rank() == 1;
+    const Index most = isList ? longestList : static_cast<Index>(Facts::mostElements);
+    if ((array.data == nullptr && array.count() > 0) || array.blocking || array.count() > most)
+        return facts;
+    if (kindOf(array.dtype) == Kind::Float) {
+        facts.reals = realsOf(array);
+    } else {
+        const Integers values = integersOf(array);
+        facts.integers = Extents(values.begin(), values.end());
+    }
+    return facts;
+}
+
+/// Empties the cache unless it was filled for these types.
+void validateCache(Step::Cache& cache, const std::vector<Array>& inputs, const std::vector<Array>& outputs) {
+    std::size_t position = 0;
+    const auto matches = [&](const Array& array) {
+        const Array& known = cache.types[position++];
+        return known.form == array.form && known.dtype == array.dtype && known.dims == array.dims &&
+               known.blocking == array.blocking;
+    };
+    if (cache.types.size() == inputs.size() + outputs.size() && std::ranges::all_of(inputs, matches) &&
+        std::ranges::all_of(outputs, matches))
+        return;
+    cache.prepared.reset();
+    cache.types.clear();
+    for (const auto* arrays : {&inputs, &outputs}) {
+        for (const Array& each : *arrays)
+            cache.types.push_back({.form = each.form, .dtype = each.dtype, .dims = each.dims, .blocking = each.blocking});
+    }
+}
+
+std::vector<Array> inferFromValues(const Step& step, std::vector<Array>& inputs, Memory& memory) {
+    // A convolution's result may well be the scales of a Resize.
+    for (Array& input : inputs) {
+        if (input.blocking && input.count() <= static_cast<Index>(Facts::mostElements))
+            input = onednn::plain(input, memory);
+    }
+    std::vector<Array> types = inferOutputs(step, inputs);
+    require(!types.empty(), "the shapes of its outputs do not follow from its inputs");
+    return types;
+}
+
+}  // namespace
+
+Call::Call(Step& step, std::vector<Array> inputs, std::vector<Array> expected, RunState& state)
+    : Workspace(state.memory, state.progress), m_step(step), m_inputs(std::move(inputs)),
+      m_expected(std::move(expected)), m_outputs(step.outputs.size()), m_state(state) {}
+
+const Fusion& Call::fusion() const {
+    static const Fusion none;
+    return m_step.fusion ? *m_step.fusion : none;
+}
+
+bool Call::isConstant(std::size_t index) const {
+    return index < m_step.constantInputs.size() && m_step.constantInputs[index];
+}
+
+const Array& Call::stored(std::size_t index) const {
+    if (!has(index) || !m_inputs[index].isTensor())
+        fail(ErrorCode::InvalidArgument, fmt::format("its input {} must be a tensor", index + 1));
+    return m_inputs[index];
+}
+
+const Array& Call::input(std::size_t index) {
+    if (stored(index).blocking) {
+        // References to the dims stay valid.
+        const Array plain = onednn::plain(m_inputs[index], memory());
+        m_inputs[index].data = plain.data;
+        m_inputs[index].owner = plain.owner;
+        m_inputs[index].blocking = nullptr;
+    }
+    return m_inputs[index];
+}
+
+Array Call::as(std::size_t index, DType dtype) {
+    if (!isConstant(index))
+        return converted(input(index), dtype);
+    Array& kept = m_step.cache.convertedConstants[{index, dtype}];
+    if (!kept.isTensor())
+        kept = converted(input(index), dtype);
+    return kept;
+}
+
+Array Call::floats(std::size_t index) {
+    return stored(index).blocking ? stored(index) : as(index, DType::F32);
+}
+
+Array Call::takeFloats(std::size_t index) {
+    Array array = floats(index);
+    m_inputs[index].owner = nullptr;
+    return array;
+}
+
+Array Call::value(std::size_t index) {
+    if (!has(index))
+        return {};
+    return m_inputs[index].isTensor() ? input(index) : m_inputs[index];
+}
+
+std::vector<double> Call::reals(std::size_t index, Index count, double fallback) {
+    if (!has(index))
+        return std::vector(count, fallback);
+    if (stored(index).count() != count)
+        fail(ErrorCode::InvalidArgument, fmt::format("its input {} must have {} elements, and has the shape {}",
+                                                     index + 1, count, formatDims(dims(index))));
+    return reals(index);
+}
+
+Index Call::integer(std::size_t index, Index fallback) {
+    if (!has(index))
+        return fallback;
+    require(stored(index).count() == 1, fmt::format("its input {} must be a single number", index + 1));
+    return integers(index)[0];
+}
+
+Integers Call::integersFrom(std::string_view attribute, std::size_t index) {
+    return has(index) ? integers(index) : attributes().integers(attribute);
+}
+
+const Array& Call::expected(std::size_t index) const {
+    require(index < m_expected.size() && m_expected[index].isTensor(), "it lacks an output that it must have");
+    return m_expected[index];
+}
+
+void Call::give(std::size_t index, Array array) {
+    if (!wants(index))
+        return;
+    if (!m_expected.empty()) {
+        const Array& type = expected(index);
+        if (array.dtype != type.dtype || array.dims != type.dims)
+            array = onednn::plain(array, memory()).withDims(type.dims);
+        if (array.dtype != type.dtype)
+            array = converted(array, type.dtype);
+        array.packed = type.packed;
+    }
+    m_outputs[index] = std::move(array);
+}
+
+std::vector<Array> inferOutputs(const Step& step, const std::vector<Array>& inputs) {
+    std::vector<Facts> facts(inputs.size());
+    std::vector<const Facts*> given(inputs.size());
+    for (std::size_t index = 0; index < inputs.size(); ++index) {
+        if (inputs[index].form != Array::Form::Absent)
+            given[index] = &(facts[index] = factsOfArray(inputs[index]));
+    }
+    const std::vector<Facts> outputs = inferNode(*step.node, step.opset, given);
+    std::vector<Array> types(step.outputs.size());
+    for (std::size_t index = 0; index < types.size(); ++index) {
+        const auto shape = index < outputs.size() ? fixedShapeOf(outputs[index]) : std::nullopt;
+        if (shape && !outputs[index].element.empty())
+            types[index] = describeArray(outputs[index].element, dimsOf(*shape));
+        else if (step.outputs[index] != noValue)
+            return {};
+    }
+    return types;
+}
+
+std::vector<Array> runStep(Step& step, std::vector<Array> inputs, RunState& state) {
+    try {
+        std::vector<Array> types = step.types;
+        const bool passesAnyForm = step.kernel->op == "Identity";
+        if (types.empty() && step.kernel->trait != Kernel::Trait::SizesItself && !passesAnyForm)
+            types = inferFromValues(step, inputs, state.memory);
+        if (step.bodies.empty())
+            validateCache(step.cache, inputs, types);
+        const bool isEmpty = !types.empty() && std::ranges::all_of(types, [](const Array& type) {
+            return !type.isTensor() || type.count() == 0;
+        });
+        Call call(step, std::move(inputs), std::move(types), state);
+        if (!isEmpty)
+            step.kernel->run(call);
+        for (std::size_t index = 0; isEmpty && index < call.outputCount(); ++index) {
+            if (call.wants(index))
+                call.give(index, call.makeOutput(index));
+        }
+        return call.takeOutputs();
+    } catch (const Failure&) {
+        blame(step);
+    }
+}
+
+void blame(const Step& step) {
+    Error error = currentError();
+    if (error.place.empty() && error.code != ErrorCode::Cancelled)
+        error.place = fmt::format("node '{}' ({})", labelOf(*step.node), step.node->op);
+    fail(std::move(error));
+}
+
+}  // namespace ember::runtime

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "core/runtime/engine/call.h"
+
+namespace ember::runtime {
+
+/// What the planner knows of a value: nothing, a tensor's type, or all of it.
+struct Known {
+    Array array;
+    bool isConstant = false;
+
+    bool isTyped() const { return array.isTensor(); }
+};
+
+struct PlanOptions {
+    bool fuses = false;
+    bool keepsEveryValue = false;  ///< Even steps that are folded, or that no output needs, stay to be watched.
+    bool roundsToBF16 = false;
+};
+
+/// A program made ready for inputs of certain types.
+struct Plan {
+    std::vector<Step> steps;
+    std::vector<Known> values;  ///< By ValueId.
+    std::vector<ValueId> inputs;
+    std::vector<ValueId> outputs;
+    bool mayHideNan = false;  ///< See Eltwise::hidesNan.
+};
+
+/// `inputs` has an entry for each of the program's; nothing leaves an input at its default. Fails with LimitExceeded
+/// where the values whose sizes are known would not fit in memory.
+Plan makePlan(const Program& program, const std::vector<std::optional<Known>>& inputs, const PlanOptions& options,
+              RunState& state);
+
+/// Is told of each step after it has run. Returning false ends the run, which then has no outputs.
+using StepListener = std::function<bool(std::size_t position, const std::vector<Array>& outputs)>;
+/// Gives row-major outputs. An input that the plan has as a constant is ignored.
+std::vector<Array> execute(Plan& plan, const std::vector<Array>& inputs, RunState& state,
+                           const StepListener& listener = {});
+
+}  // namespace ember::runtime

@@ -1,0 +1,93 @@
+#pragma once
+
+#include "core/runtime/engine/eltwise.h"
+
+#include <any>
+
+namespace ember::runtime {
+
+class Call;
+struct Program;
+
+/// How one operator is computed, in all of its versions.
+struct Kernel {
+    enum class Trait {
+        Ordinary,
+        View,         ///< Its output shares the elements of its first input.
+        Random,       ///< It is never folded.
+        SizesItself,  ///< Shape inference cannot tell what it gives.
+    };
+
+    std::string_view op;
+    void (*run)(Call&) = nullptr;
+    Trait trait = Trait::Ordinary;
+};
+
+/// Null for a node that no kernel can run.
+const Kernel* findKernel(const GraphNode& node, std::int64_t opset);
+
+/// A strided view of one of attention's tensors: a batch of matrices.
+struct Strided {
+    Dims dims;
+    Dims strides;
+};
+
+/// What a step does beyond its node, after the planner has merged others into it.
+struct Fusion {
+    // The tail of a convolution or a product, in order. The addend is the step's last input.
+    std::vector<double> scale;  ///< For each output channel; may be empty.
+    std::vector<double> shift;
+    bool sums = false;
+    std::optional<Eltwise> activation;
+
+    /// Attention: the queries, the transposed keys, the values and the result.
+    std::vector<Strided> operands;
+    double factor = 1;
+    bool zeroesNan = false;
+};
+
+using ValueId = std::size_t;
+inline constexpr ValueId noValue = SIZE_MAX;
+
+struct Step {
+    std::shared_ptr<const GraphNode> node;
+    std::int64_t opset = 0;
+    const Kernel* kernel = nullptr;
+    std::vector<ValueId> inputs;  ///< The node's, then what each of its bodies reads from outside.
+    std::vector<ValueId> outputs;
+    std::map<std::string, std::shared_ptr<const Program>> bodies;  ///< By the attribute's name.
+    std::vector<std::size_t> origins;                              ///< Positions in the graph that was lowered.
+    std::string operation;
+
+    // The planner adds these.
+    std::shared_ptr<const Fusion> fusion;
+    std::vector<Array> types;  ///< Of the outputs; empty where they depend on the run.
+    std::vector<bool> constantInputs;
+    std::vector<ValueId> lastUses;
+    bool folded = false;
+
+    /// What a kernel keeps from run to run, for as long as the types stay the same.
+    struct Cache {
+        std::vector<Array> types;
+        std::any prepared;
+        std::map<std::pair<std::size_t, DType>, Array> convertedConstants;
+        std::string implementation;
+    } cache;
+};
+
+/// A graph with numbers for its values, its nodes in an order in which they can run, and its functions inlined.
+struct Program {
+    std::vector<std::string> names;  ///< By ValueId. Empty for a value inside a function.
+    std::vector<ValueId> inputs;     ///< The declared ones, then those that a body reads from outside.
+    std::size_t declaredInputs = 0;
+    std::size_t firstCapture = 0;  ///< Where those lie among the inputs of the step that has this body.
+    std::vector<ValueId> outputs;
+    std::vector<ValueType> outputTypes;  ///< As declared.
+    std::map<ValueId, Tensor> constants;
+    std::vector<Step> steps;
+};
+
+/// The program points into `graph`. All of the graph's inputs are its own, whether they have a default or not.
+Program lower(const std::shared_ptr<const Graph>& graph);
+
+}  // namespace ember::runtime

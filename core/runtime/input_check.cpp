@@ -1,0 +1,53 @@
+#include "core/runtime/input_check.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/runtime/engine/array.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ember::runtime {
+namespace {
+
+bool hasShape(const Tensor& tensor, const ValueType& type) {
+    return !type.shape || std::ranges::equal(*type.shape, tensor.shape(), [](const Dimension& axis, std::uint64_t size) {
+        return axis.size.value_or(size) == size;
+    });
+}
+
+/// No file format but ONNX's own has types of less than a byte, so those may come widened.
+bool hasElement(const Tensor& tensor, const ValueType& type) {
+    return tensor.hasValues() && (type.element.empty() || tensor.dtype() == describeArray(type.element, {}).dtype);
+}
+
+std::string describe(const std::vector<Value>& values) {
+    std::vector<std::string> parts;
+    parts.reserve(values.size());
+    for (const Value& value : values)
+        parts.push_back(fmt::format("'{}' ({})", value.name, formatType(value.type)));
+    return parts.empty() ? "nothing" : join(parts, ", ");
+}
+
+}  // namespace
+
+void checkInputTypes(const Graph& graph, const Inputs& inputs) {
+    for (const auto& [name, tensor] : inputs) {
+        const auto input = std::ranges::find(graph.inputs, name, &Value::name);
+        if (input == graph.inputs.end())
+            fail(ErrorCode::InvalidArgument, fmt::format("the graph has no input '{}'", name),
+                 fmt::format("It takes {}.", describe(graph.requiredInputs())));
+        if (!hasElement(tensor, input->type) || !hasShape(tensor, input->type))
+            fail(ErrorCode::InvalidArgument,
+                 fmt::format("the input '{}' must be {}, but {} {} was given", name, formatType(input->type),
+                             tensor.typeName(), formatShape(tensor.shape())),
+                 hasShape(tensor, input->type) ? "Convert the tensor to that dtype." : "Give a tensor of that shape.");
+    }
+    std::vector<Value> missing = graph.requiredInputs();
+    std::erase_if(missing, [&](const Value& input) { return inputs.contains(input.name); });
+    if (!missing.empty())
+        fail(ErrorCode::InvalidArgument, "no value was given for " + describe(missing), "Give every input a value.");
+}
+
+}  // namespace ember::runtime

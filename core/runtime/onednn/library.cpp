@@ -1,0 +1,116 @@
+#include "core/runtime/onednn/library.h"
+
+#include "core/base/error.h"
+#include "core/base/parallel.h"
+#include "core/runtime/onednn/team.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <atomic>
+#include <cfenv>
+#include <cstdlib>
+
+namespace ember::runtime::onednn {
+namespace {
+
+/// By default OpenMP's threads spin for milliseconds, and every primitive loses that long when another program holds a
+/// core. A short spin still bridges the gap between two primitives. This runs before there are threads to race with.
+[[gnu::constructor]] void chooseWaitPolicy() {
+    if (std::getenv("OMP_WAIT_POLICY") != nullptr)
+        return;
+    ::setenv("OMP_WAIT_POLICY", "passive", 0);
+    ::setenv("GOMP_SPINCOUNT", "3000", 0);
+}
+
+[[noreturn]] void failToLoad() {
+    const char* reason = ::dlerror();
+    fail(ErrorCode::Unsupported, fmt::format("oneDNN cannot be loaded: {}", reason != nullptr ? reason : "no reason"),
+         fmt::format("Running a model needs oneDNN {}; on Debian, install libdnnl{}.", DNNL_VERSION_MAJOR,
+                     DNNL_VERSION_MAJOR));
+}
+
+template <typename Function>
+bool findSymbol(void* handle, const char* name, Function& function) {
+    function = reinterpret_cast<Function>(::dlsym(handle, name));
+    return function != nullptr;
+}
+
+Library loadLibrary() {
+    void* handle = ::dlopen(fmt::format("libdnnl.so.{}", DNNL_VERSION_MAJOR).c_str(), RTLD_LAZY | RTLD_LOCAL);
+    if (handle == nullptr)
+        failToLoad();
+    Library loaded;
+#define EMBER_FIND(name)                                                                                               \
+    if (!findSymbol(handle, "dnnl_" #name, loaded.name))                                                               \
+        failToLoad();
+    EMBER_ONEDNN_FUNCTIONS(EMBER_FIND)
+#undef EMBER_FIND
+    if (findSymbol(handle, "omp_set_num_threads", loaded.setTeamSize) &&
+        findSymbol(handle, "omp_in_parallel", loaded.isInsideTeam))
+        findSymbol(handle, "GOMP_parallel", loaded.runOnTeam);
+    check(loaded.engine_create(&loaded.engine, dnnl_cpu, 0));
+    check(loaded.stream_create(&loaded.stream, loaded.engine, dnnl_stream_default_flags));
+    return loaded;
+}
+
+template <typename Work>
+void onEveryThread(Work work) {
+    const Library& loaded = library();
+    if (threadCount() == 1 || loaded.runOnTeam == nullptr || loaded.isInsideTeam() != 0)
+        return work();
+    loaded.runOnTeam([](void* data) { (*static_cast<Work*>(data))(); }, &work, threadCount(), 0);
+}
+
+}  // namespace
+
+const Library& library() {
+    static const Library loaded = loadLibrary();
+    return loaded;
+}
+
+void check(dnnl_status_t status) {
+    if (status == dnnl_out_of_memory)
+        throw std::bad_alloc();
+    if (status != dnnl_success)
+        fail(ErrorCode::Internal, fmt::format("oneDNN failed with status {}", static_cast<int>(status)),
+             "This is a fault in Emberscope; please report it.");
+}
+
+void adoptThreadCount() {
+    if (library().setTeamSize != nullptr)
+        library().setTeamSize(static_cast<int>(threadCount()));
+}
+
+void shareOut(std::int64_t count, const std::function<void(std::int64_t)>& work) {
+    if (count == 1)
+        work(0);
+    if (count <= 1)
+        return;
+    std::atomic<std::int64_t> next = 0;
+    std::atomic<bool> failed = false;
+    std::exception_ptr firstFailure;
+    onEveryThread([&] {
+        try {
+            for (std::int64_t item = next++; item < count && !failed; item = next++)
+                work(item);
+        } catch (...) {
+            if (!failed.exchange(true))
+                firstFailure = std::current_exception();
+        }
+    });
+    if (firstFailure)
+        std::rethrow_exception(firstFailure);
+}
+
+bool takeInvalidFlags() {
+    std::atomic<bool> raised = false;
+    onEveryThread([&] {
+        if (std::fetestexcept(FE_INVALID) != 0)
+            raised = true;
+        std::feclearexcept(FE_INVALID);
+    });
+    return raised;
+}
+
+}  // namespace ember::runtime::onednn

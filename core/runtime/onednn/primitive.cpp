@@ -1,0 +1,386 @@
+// The only file that creates primitives, as oneDNN 3 changes how that is done.
+#include "core/runtime/onednn/primitive.h"
+
+#include "core/base/error.h"
+#include "core/runtime/onednn/library.h"
+
+#include <algorithm>
+
+namespace ember::runtime::onednn {
+
+using Layout = dnnl_memory_desc_t;
+
+struct Blocking {
+    Layout layout;
+    mutable PrimitivePtr toPlain;
+};
+
+struct Primitive::Handles {
+    struct Slot {
+        std::shared_ptr<const Blocking> wanted;
+        bool isPlain = false;
+        std::shared_ptr<dnnl_memory> memory;
+        Layout reordersFrom{};
+        PrimitivePtr reorder;
+    };
+
+    std::shared_ptr<dnnl_primitive_desc> description;
+    std::shared_ptr<dnnl_primitive> primitive;  ///< Compiled on the first run.
+    std::string implementation;
+    std::map<int, Slot> slots;
+
+    Slot& slot(int argument);
+};
+
+namespace {
+
+constexpr dnnl_prop_kind_t inference = dnnl_forward_inference;
+
+int argumentOf(Role role) {
+    constexpr int arguments[] = {DNNL_ARG_SRC,   DNNL_ARG_SRC_1, DNNL_ARG_WEIGHTS,  DNNL_ARG_BIAS, DNNL_ARG_SCALE,
+                                 DNNL_ARG_SHIFT, DNNL_ARG_MEAN,  DNNL_ARG_VARIANCE, DNNL_ARG_DST};
+    return arguments[static_cast<std::size_t>(role)];
+}
+
+Dims dimsIn(const Layout& layout) {
+    return {layout.dims, layout.dims + layout.ndims};
+}
+
+Layout plainLayout(const Dims& dims, const Dims& strides = {}, dnnl_data_type_t type = dnnl_f32) {
+    Layout layout{};
+    check(library().memory_desc_init_by_strides(&layout, static_cast<int>(dims.size()), dims.data(), type,
+                                                strides.empty() ? nullptr : strides.data()));
+    return layout;
+}
+
+Layout anyLayout(const Dims& dims, dnnl_data_type_t type = dnnl_f32) {
+    Layout layout{};
+    check(library().memory_desc_init_by_tag(&layout, static_cast<int>(dims.size()), dims.data(), type,
+                                            dnnl_format_tag_any));
+    return layout;
+}
+
+Layout layoutOf(const Array& array) {
+    return array.blocking ? array.blocking->layout : plainLayout(array.dims);
+}
+
+bool isSame(const Layout& a, const Layout& b) {
+    return library().memory_desc_equal(&a, &b) != 0;
+}
+
+dnnl_alg_kind_t algorithmOf(const Eltwise& function) {
+    constexpr dnnl_alg_kind_t algorithms[] = {dnnl_eltwise_relu,  dnnl_eltwise_clip,      dnnl_eltwise_logistic,
+                                              dnnl_eltwise_tanh,  dnnl_eltwise_gelu_erf,  dnnl_eltwise_gelu_tanh,
+                                              dnnl_eltwise_swish, dnnl_eltwise_hardswish, dnnl_eltwise_elu,
+                                              dnnl_eltwise_exp,   dnnl_eltwise_log,       dnnl_eltwise_sqrt};
+    return algorithms[static_cast<std::size_t>(function.kind)];
+}
+
+std::shared_ptr<dnnl_primitive_attr> attributesOf(const Tail& tail) {
+    const Library& dnnl = library();
+    dnnl_primitive_attr_t attributes = nullptr;
+    check(dnnl.primitive_attr_create(&attributes));
+    std::shared_ptr<dnnl_primitive_attr> owned(attributes, dnnl.primitive_attr_destroy);
+    // With the library's own scratchpad, a primitive may only run on the thread that made it.
+    check(dnnl.primitive_attr_set_scratchpad_mode(attributes, dnnl_scratchpad_mode_user));
+    dnnl_post_ops_t steps = nullptr;
+    check(dnnl.post_ops_create(&steps));
+    const std::shared_ptr<dnnl_post_ops> ownedSteps(steps, dnnl.post_ops_destroy);
+    if (tail.sums)
+        check(dnnl.post_ops_append_sum(steps, 1));
+    if (const auto& function = tail.activation)
+        check(dnnl.post_ops_append_eltwise(steps, 1, algorithmOf(*function), function->alpha, function->beta));
+    check(dnnl.primitive_attr_set_post_ops(attributes, steps));
+    return owned;
+}
+
+PrimitivePtr adopt(dnnl_primitive_desc_t description) {
+    auto handles = std::make_unique<Primitive::Handles>();
+    handles->description.reset(description, library().primitive_desc_destroy);
+    const char* name = nullptr;
+    check(library().primitive_desc_query(description, dnnl_query_impl_info_str, 0, static_cast<void*>(&name)));
+    handles->implementation = std::string("oneDNN ") + name;
+    return std::make_unique<Primitive>(std::move(handles));
+}
+
+/// `described` is what filling in `operation` gave.
+PrimitivePtr create(dnnl_status_t described, const void* operation, const Tail& tail = {}) {
+    dnnl_primitive_desc_t description = nullptr;
+    if (described != dnnl_success || library().primitive_desc_create(&description, operation, attributesOf(tail).get(),
+                                                                     library().engine, nullptr) != dnnl_success)
+        return nullptr;
+    return adopt(description);
+}
+
+PrimitivePtr reorder(const Layout& from, const Layout& to) {
+    const Library& dnnl = library();
+    dnnl_primitive_desc_t description = nullptr;
+    check(dnnl.reorder_primitive_desc_create(&description, &from, dnnl.engine, &to, dnnl.engine,
+                                             attributesOf({}).get()));
+    return adopt(description);
+}
+
+Array allocate(const Primitive::Handles::Slot& slot, Memory& memory, Memory::Use use = Memory::Use::Passing) {
+    const auto buffer = memory.take(library().memory_desc_get_size(&slot.wanted->layout), use);
+    return {.form = Array::Form::Tensor,
+            .dims = dimsIn(slot.wanted->layout),
+            .data = buffer.get(),
+            .owner = buffer,
+            .blocking = slot.isPlain ? nullptr : slot.wanted};
+}
+
+/// Runs a primitive on buffers that are in its layouts.
+void execute(Primitive::Handles& handles, std::vector<std::pair<int, void*>> buffers, Memory& memory) {
+    const Library& dnnl = library();
+    if (!handles.primitive) {
+        dnnl_primitive_t primitive = nullptr;
+        check(dnnl.primitive_create(&primitive, handles.description.get()));
+        handles.primitive.reset(primitive, dnnl.primitive_destroy);
+    }
+    const Array scratchpad = allocate(handles.slot(DNNL_ARG_SCRATCHPAD), memory);
+    if (scratchpad.rank() > 0)
+        buffers.emplace_back(DNNL_ARG_SCRATCHPAD, scratchpad.data);
+    std::vector<dnnl_exec_arg_t> arguments;
+    for (const auto& [argument, address] : buffers) {
+        arguments.push_back({argument, handles.slot(argument).memory.get()});
+        check(dnnl.memory_set_data_handle(arguments.back().memory, address));
+    }
+    check(dnnl.primitive_execute(handles.primitive.get(), dnnl.stream, static_cast<int>(arguments.size()),
+                                 arguments.data()));
+}
+
+struct WindowDims {
+    Dims kernel;
+    Dims strides;
+    Dims gaps;
+    Dims before;
+    Dims after;
+
+    explicit WindowDims(const Window& window) {
+        for (const WindowAxis& axis : window) {
+            kernel.push_back(axis.kernel);
+            strides.push_back(axis.stride);
+            gaps.push_back(axis.dilation - 1);
+            before.push_back(axis.padBegin);
+            after.push_back(axis.padEnd);
+        }
+    }
+};
+
+}  // namespace
+
+Primitive::Handles::Slot& Primitive::Handles::slot(int argument) {
+    Slot& found = slots[argument];
+    if (found.wanted)
+        return found;
+    const Library& dnnl = library();
+    const Layout& layout = *dnnl.primitive_desc_query_md(description.get(), dnnl_query_exec_arg_md, argument);
+    dnnl_memory_t object = nullptr;
+    check(dnnl.memory_create(&object, &layout, dnnl.engine, DNNL_MEMORY_NONE));
+    found.memory.reset(object, dnnl.memory_destroy);
+    found.isPlain = layout.ndims > 0 && isSame(layout, plainLayout(dimsIn(layout)));
+    found.wanted = std::make_shared<Blocking>(Blocking{layout, nullptr});
+    return found;
+}
+
+Primitive::Primitive(std::unique_ptr<Handles> handles) : m_handles(std::move(handles)) {}
+
+Primitive::~Primitive() = default;
+
+const std::string& Primitive::implementation() const {
+    return m_handles->implementation;
+}
+
+bool Primitive::isReference() const {
+    return implementation().find("ref") != std::string::npos;
+}
+
+Array Primitive::arrange(Role role, Array array, Memory& memory, const Dims& strides) {
+    Handles::Slot& slot = m_handles->slot(argumentOf(role));
+    const Layout& wanted = slot.wanted->layout;
+    if (array.dtype != DType::F32 || array.count() != volumeOf(dimsIn(wanted)))
+        fail(ErrorCode::InvalidArgument, "a tensor of shape " + formatDims(array.dims) + " stands where one of " +
+                                             formatDims(dimsIn(wanted)) + " is needed");
+    if (array.blocking ? array.blocking == slot.wanted : slot.isPlain && strides.empty())
+        return array;
+    const Layout given = array.blocking ? array.blocking->layout : plainLayout(dimsIn(wanted), strides);
+    if (isSame(given, wanted)) {
+        array.dims = dimsIn(wanted);
+        array.blocking = slot.isPlain ? nullptr : slot.wanted;
+        return array;
+    }
+    if (!slot.reorder || !isSame(given, slot.reordersFrom)) {
+        slot.reorder = reorder(given, wanted);
+        slot.reordersFrom = given;
+    }
+    Array arranged = allocate(slot, memory, role == Role::Weights ? Memory::Use::Lasting : Memory::Use::Passing);
+    execute(*slot.reorder->m_handles, {{DNNL_ARG_FROM, array.data}, {DNNL_ARG_TO, arranged.data}}, memory);
+    return arranged;
+}
+
+Array Primitive::run(Memory& memory, std::initializer_list<Argument> arguments, Array addend) {
+    std::vector<Array> arranged;
+    std::vector<std::pair<int, void*>> buffers;
+    for (const Argument& argument : arguments) {
+        if (!argument.array.isTensor())
+            continue;
+        arranged.push_back(arrange(argument.role, argument.array, memory));
+        buffers.emplace_back(argumentOf(argument.role), arranged.back().data);
+    }
+    const Handles::Slot& slot = m_handles->slot(DNNL_ARG_DST);
+    Array result = addend.isTensor() ? arrange(Role::Destination, std::move(addend), memory) : allocate(slot, memory);
+    if (result.owner.use_count() > 1) {
+        Array copy = allocate(slot, memory);
+        std::memcpy(copy.data, result.data, library().memory_desc_get_size(&slot.wanted->layout));
+        result = std::move(copy);
+    }
+    buffers.emplace_back(DNNL_ARG_DST, result.data);
+    execute(*m_handles, std::move(buffers), memory);
+    return result;
+}
+
+Array plain(const Array& array, Memory& memory) {
+    if (!array.blocking)
+        return array;
+    const Blocking& blocking = *array.blocking;
+    if (!blocking.toPlain)
+        blocking.toPlain = reorder(blocking.layout, plainLayout(dimsIn(blocking.layout)));
+    return blocking.toPlain->run(memory, {{Role::Source, array}});
+}
+
+std::span<float> storedFloats(const Array& array) {
+    if (array.blocking && array.blocking->layout.data_type != dnnl_f32)
+        return {};
+    const std::size_t size = array.blocking ? library().memory_desc_get_size(&array.blocking->layout) : array.byteSize();
+    return {array.elements<float>(), size / sizeof(float)};
+}
+
+bool hasBF16() {
+    constexpr unsigned needed = dnnl_cpu_isa_avx512_core_bf16;
+    return (static_cast<unsigned>(library().get_effective_cpu_isa()) & needed) == needed;
+}
+
+PrimitivePtr convolution(const ConvolutionShape& shape, const Tail& tail, bool bf16) {
+    const dnnl_data_type_t type = bf16 ? dnnl_bf16 : dnnl_f32;
+    const Layout source = anyLayout(shape.source, type);
+    const Layout weights = anyLayout(shape.weights, type);
+    const Layout bias = shape.hasBias ? plainLayout({shape.destination[1]}) : Layout{};
+    const Layout destination = anyLayout(shape.destination, type);
+    const WindowDims window(shape.window);
+    const auto describe = shape.transposed ? library().dilated_deconvolution_forward_desc_init
+                                           : library().dilated_convolution_forward_desc_init;
+    dnnl_convolution_desc_t operation;
+    return create(describe(&operation, inference,
+                           shape.transposed ? dnnl_deconvolution_direct : dnnl_convolution_direct, &source, &weights,
+                           &bias, &destination, window.strides.data(), window.gaps.data(), window.before.data(),
+                           window.after.data()),
+                  &operation, tail);
+}
+
+PrimitivePtr innerProduct(Index rows, Index depth, Index columns, bool hasBias, const Tail& tail, bool bf16) {
+    const dnnl_data_type_t type = bf16 ? dnnl_bf16 : dnnl_f32;
+    const Layout source = plainLayout({rows, depth}, {}, type);
+    const Layout weights = anyLayout({columns, depth}, type);
+    const Layout bias = hasBias ? plainLayout({columns}) : Layout{};
+    const Layout destination = plainLayout({rows, columns});
+    dnnl_inner_product_desc_t operation;
+    return create(
+        library().inner_product_forward_desc_init(&operation, inference, &source, &weights, &bias, &destination),
+        &operation, tail);
+}
+
+PrimitivePtr pooling(Pooling kind, const Array& source, const Dims& destination, const Window& window) {
+    constexpr dnnl_alg_kind_t algorithms[] = {dnnl_pooling_max, dnnl_pooling_avg_exclude_padding,
+                                              dnnl_pooling_avg_include_padding};
+    const Layout from = layoutOf(source);
+    const Layout to = anyLayout(destination, from.data_type);
+    const WindowDims dims(window);
+    dnnl_pooling_v2_desc_t operation;
+    return create(library().pooling_v2_forward_desc_init(
+                      &operation, inference, algorithms[static_cast<std::size_t>(kind)], &from, &to,
+                      dims.strides.data(), dims.kernel.data(), dims.gaps.data(), dims.before.data(), dims.after.data()),
+                  &operation);
+}
+
+PrimitivePtr resampling(bool linear, const Array& source, const Dims& destination) {
+    const Layout from = layoutOf(source);
+    const Layout to = anyLayout(destination, from.data_type);
+    dnnl_resampling_desc_t operation;
+    return create(library().resampling_forward_desc_init(
+                      &operation, inference, linear ? dnnl_resampling_linear : dnnl_resampling_nearest, nullptr, &from,
+                      &to),
+                  &operation);
+}
+
+PrimitivePtr eltwise(const Eltwise& function, const Array& source) {
+    const Layout layout = source.blocking ? source.blocking->layout : plainLayout({source.count()});
+    dnnl_eltwise_desc_t operation;
+    return create(library().eltwise_forward_desc_init(&operation, inference, algorithmOf(function), &layout,
+                                                      function.alpha, function.beta),
+                  &operation);
+}
+
+PrimitivePtr binary(Binary kind, const Array& source, const Dims& second) {
+    constexpr dnnl_alg_kind_t algorithms[] = {dnnl_binary_add, dnnl_binary_sub, dnnl_binary_mul, dnnl_binary_div};
+    const Layout first = layoutOf(source);
+    const Layout other = second == source.dims ? first : plainLayout(second);
+    dnnl_binary_desc_t operation;
+    return create(library().binary_desc_init(&operation, algorithms[static_cast<std::size_t>(kind)], &first, &other,
+                                             &first),
+                  &operation);
+}
+
+PrimitivePtr softmax(bool logarithm, Index rows, Index length) {
+    const Layout layout = plainLayout({rows, length});
+    dnnl_softmax_v2_desc_t operation;
+    return create(library().softmax_v2_forward_desc_init(
+                      &operation, inference, logarithm ? dnnl_softmax_log : dnnl_softmax_accurate, &layout, &layout, 1),
+                  &operation);
+}
+
+PrimitivePtr reduction(bool mean, Index rows, Index length) {
+    const Layout source = plainLayout({rows, length});
+    const Layout destination = plainLayout({rows, 1});
+    dnnl_reduction_desc_t operation;
+    return create(library().reduction_desc_init(&operation, mean ? dnnl_reduction_mean : dnnl_reduction_sum, &source,
+                                                &destination, 0, 0),
+                  &operation);
+}
+
+PrimitivePtr layerNormalisation(Index rows, Index length, float epsilon) {
+    const Layout layout = plainLayout({rows, length});
+    dnnl_layer_normalization_desc_t operation;
+    return create(library().layer_normalization_forward_desc_init(&operation, inference, &layout, nullptr, epsilon,
+                                                                  dnnl_use_scale | dnnl_use_shift),
+                  &operation);
+}
+
+PrimitivePtr batchNormalisation(const Array& source, float epsilon) {
+    const Layout layout = layoutOf(source);
+    dnnl_batch_normalization_desc_t operation;
+    return create(library().batch_normalization_forward_desc_init(
+                      &operation, inference, &layout, epsilon, dnnl_use_global_stats | dnnl_use_scale | dnnl_use_shift),
+                  &operation);
+}
+
+PrimitivePtr localResponse(const Array& source, Index size, float alpha, float beta, float bias) {
+    const Layout layout = layoutOf(source);
+    dnnl_lrn_desc_t operation;
+    return create(library().lrn_forward_desc_init(&operation, inference, dnnl_lrn_across_channels, &layout, size, alpha,
+                                                  beta, bias),
+                  &operation);
+}
+
+void multiply(Index rows, Index depth, Index columns, MatrixView a, MatrixView b, float* target, Index targetStride) {
+    // The stride along an axis of size 1 is never used, but it is checked.
+    const auto describe = [](MatrixView view, Index height, Index width) {
+        return view.columnStride == 1 || width == 1 ? std::pair('N', std::max(view.rowStride, width))
+                                                    : std::pair('T', std::max(view.columnStride, height));
+    };
+    const auto [formOfA, strideOfA] = describe(a, rows, depth);
+    const auto [formOfB, strideOfB] = describe(b, depth, columns);
+    check(library().sgemm(formOfA, formOfB, rows, columns, depth, 1, a.data, strideOfA, b.data, strideOfB, 0, target,
+                          std::max(targetStride, columns)));
+}
+
+}  // namespace ember::runtime::onednn

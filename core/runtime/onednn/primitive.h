@@ -1,0 +1,87 @@
+#pragma once
+
+#include "core/ops/geometry.h"
+#include "core/runtime/engine/eltwise.h"
+#include "core/runtime/engine/memory.h"
+
+namespace ember::runtime::onednn {
+
+enum class Role { Source, Second, Weights, Bias, Scale, Shift, Mean, Variance, Destination };
+
+/// A oneDNN primitive over f32 arrays. It takes its arguments in any layout, and reorders those that do not suit it.
+class Primitive {
+public:
+    struct Argument {
+        Role role;
+        Array array;  ///< Left out where it is absent.
+    };
+    struct Handles;
+
+    explicit Primitive(std::unique_ptr<Handles> handles);
+    ~Primitive();
+
+    /// The array in the layout that the role needs. `strides` describe a plain array that is not row-major.
+    Array arrange(Role role, Array array, Memory& memory, const Dims& strides = {});
+    /// A primitive that sums into its destination needs the `addend`, and reuses its buffer if nothing else holds it.
+    Array run(Memory& memory, std::initializer_list<Argument> arguments, Array addend = {});
+
+    const std::string& implementation() const;  ///< "oneDNN jit:avx2"
+    /// oneDNN's reference code is slower than our own kernels.
+    bool isReference() const;
+
+private:
+    std::unique_ptr<Handles> m_handles;
+};
+
+/// Row-major, with f32 elements where they were held as bf16.
+Array plain(const Array& array, Memory& memory);
+/// All floats in an f32 array's buffer, in the order of memory and with any padding. Empty where they are bf16.
+std::span<float> storedFloats(const Array& array);
+bool hasBF16();
+
+// The makers give null where oneDNN has no such primitive. An Array stands for its shape and layout.
+using PrimitivePtr = std::unique_ptr<Primitive>;
+
+/// What follows the bias.
+struct Tail {
+    bool sums = false;
+    std::optional<Eltwise> activation;
+};
+
+struct ConvolutionShape {
+    Dims source;
+    Dims weights;  ///< [groups,] outputs, inputs, kernel…
+    Dims destination;
+    Window window;
+    bool transposed = false;
+    bool hasBias = false;
+};
+PrimitivePtr convolution(const ConvolutionShape& shape, const Tail& tail, bool bf16);
+/// The weights are [columns, depth].
+PrimitivePtr innerProduct(Index rows, Index depth, Index columns, bool hasBias, const Tail& tail, bool bf16);
+
+enum class Pooling { Max, Average, AverageWithPads };
+PrimitivePtr pooling(Pooling kind, const Array& source, const Dims& destination, const Window& window);
+PrimitivePtr resampling(bool linear, const Array& source, const Dims& destination);
+PrimitivePtr eltwise(const Eltwise& function, const Array& source);
+
+enum class Binary { Add, Subtract, Multiply, Divide };
+/// `second` has the rank of `source`.
+PrimitivePtr binary(Binary kind, const Array& source, const Dims& second);
+/// These three work along the rows of a matrix.
+PrimitivePtr softmax(bool logarithm, Index rows, Index length);
+PrimitivePtr reduction(bool mean, Index rows, Index length);
+PrimitivePtr layerNormalisation(Index rows, Index length, float epsilon);
+PrimitivePtr batchNormalisation(const Array& source, float epsilon);
+PrimitivePtr localResponse(const Array& source, Index size, float alpha, float beta, float bias);
+
+/// A matrix in place. One of its strides is 1.
+struct MatrixView {
+    const float* data;
+    Index rowStride;
+    Index columnStride = 1;
+};
+/// Sets `target` to a · b. Inside `shareOut` it stays on its thread.
+void multiply(Index rows, Index depth, Index columns, MatrixView a, MatrixView b, float* target, Index targetStride);
+
+}  // namespace ember::runtime::onednn

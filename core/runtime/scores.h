@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/tensor/tensor.h"
+
+#include <filesystem>
+
+namespace ember::runtime {
+
+struct Score {
+    std::uint64_t index = 0;
+    double value = 0;
+    double probability = 0;  ///< The value itself where the row is a distribution already; else its softmax.
+    std::string label;       ///< Empty without one.
+};
+
+/// Whether a tensor is one row of at least two floats, once axes of size 1 are ignored.
+bool looksLikeScores(const Tensor& tensor);
+/// How many rows `topScores` sees. A row runs along the last axis that is longer than 1.
+std::uint64_t scoreRows(const Tensor& tensor);
+/// The `count` largest values of a row, largest first and NaN last.
+std::vector<Score> topScores(const Tensor& tensor, std::size_t count, const std::vector<std::string>& labels = {},
+                             std::uint64_t row = 0);
+
+/// A label a line; or JSON: a list, an object keyed by index, or a Hugging Face config with `id2label`.
+std::vector<std::string> readLabels(const std::filesystem::path& file);
+
+}  // namespace ember::runtime

@@ -1,0 +1,269 @@
+#include "core/runtime/session.h"
+
+#include "core/base/error.h"
+#include "core/base/parallel.h"
+#include "core/base/text.h"
+#include "core/formats/onnx/bind_weights.h"
+#include "core/ops/registry.h"
+#include "core/runtime/engine/plan.h"
+#include "core/runtime/input_check.h"
+#include "core/runtime/onednn/primitive.h"
+#include "core/runtime/onednn/team.h"
+#include "core/tensor/views.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <list>
+
+namespace ember::runtime {
+namespace {
+
+constexpr std::string_view arithmeticNames[] = {"f32", "bf16", "bf16-simulated"};
+/// Each plan has its own reordered weights. Two serve a run and the look inside it.
+constexpr std::size_t mostPlans = 2;
+
+/// Binding puts a Cast in front for each weight that was retyped. As lazy casts those leave the nodes in their places.
+Graph withCurrentWeights(const Model& model) {
+    if (!model.graph)
+        fail(ErrorCode::Unsupported, "this model has only weights, and no graph that could be run",
+             "Export it to ONNX from the code that defines it.");
+    std::vector<Loss> losses;
+    Graph graph = bindWeights(model, losses);
+    const auto casts = std::span(graph.nodes).first(graph.nodes.size() - model.graph->nodes.size());
+    for (const GraphNode& node : casts) {
+        const Tensor stored = std::ranges::find(graph.initializers, node.inputs[0], &Initializer::name)->tensor;
+        const DType dtype = describeArray(Attributes(node).elementType("to"), {}).dtype;
+        graph.initializers.push_back({node.outputs[0], cast(stored, dtype)});
+    }
+    graph.nodes.erase(graph.nodes.begin(), graph.nodes.begin() + casts.size());
+    return graph;
+}
+
+void checkSupport(const Graph& graph) {
+    std::vector<std::string> missing;
+    for (const MissingOperator& each : missingOperators(graph))
+        missing.push_back(fmt::format("{} (in {})", each.op, join(each.nodes, ", ")));
+    if (!missing.empty())
+        fail(ErrorCode::Unsupported,
+             fmt::format("{} cannot be run: {}", counted(missing.size(), "operator"), join(missing, "; ")),
+             "Export the model with ONNX's standard numeric operators only, or cut the graph before these nodes.");
+    for (const auto* values : {&graph.inputs, &graph.outputs}) {
+        for (const Value& value : *values) {
+            const ValueType& type = value.type;
+            const bool isTensor = type.form == ValueType::Form::Tensor || type.form == ValueType::Form::Unknown;
+            if (!isTensor || (!type.element.empty() && !attempt([&] { describeArray(type.element, {}); })))
+                fail(ErrorCode::Unsupported, fmt::format("'{}' is of the type {}", value.name, formatType(type)),
+                     "A graph can be run only if its inputs and outputs are tensors of numbers or bools.");
+        }
+    }
+}
+
+double medianOf(std::vector<double> values) {
+    std::ranges::sort(values);
+    return values[values.size() / 2];
+}
+
+}  // namespace
+
+std::string_view nameOf(Arithmetic arithmetic) {
+    return arithmeticNames[static_cast<std::size_t>(arithmetic)];
+}
+
+std::optional<Arithmetic> arithmeticNamed(std::string_view name) {
+    const auto* found = std::ranges::find(arithmeticNames, name);
+    if (found == std::end(arithmeticNames))
+        return std::nullopt;
+    return static_cast<Arithmetic>(found - arithmeticNames);
+}
+
+bool processorHasBF16() {
+    return onednn::hasBF16();
+}
+
+struct Session::State {
+    std::string file;
+    std::shared_ptr<const Graph> graph;
+    SessionOptions options;
+    std::vector<std::string> notes;
+    Program program;
+    std::shared_ptr<Memory> memory;
+
+    std::timed_mutex turn;
+    std::list<std::pair<std::string, Plan>> plans;  ///< By the types that they are for; the latest is first.
+
+    /// One call's hold on the session.
+    struct Run {
+        std::unique_lock<std::timed_mutex> lock;
+        RunState state;
+        std::vector<Array> inputs;  ///< Absent where an input keeps its default.
+    };
+
+    Run begin(const Inputs& inputs, Progress& progress) {
+        std::unique_lock lock(turn, std::defer_lock);
+        while (!lock.try_lock_for(std::chrono::milliseconds(20)))
+            progress.checkCancelled();
+        checkInputTypes(*graph, inputs);
+        onednn::adoptThreadCount();
+        Run run{std::move(lock), {*memory, progress, options.arithmetic == Arithmetic::BF16, options.seed}};
+        for (const Value& input : graph->inputs) {
+            const auto given = inputs.find(input.name);
+            run.inputs.push_back(given != inputs.end() ? arrayOf(given->second, progress) : Array());
+            if (given != inputs.end() && !input.type.element.empty())
+                run.inputs.back().packed = describeArray(input.type.element, {}).packed;
+        }
+        return run;
+    }
+
+    Plan& planFor(Run& run, PlanOptions wanted) {
+        wanted.roundsToBF16 = options.arithmetic == Arithmetic::SimulatedBF16;
+        std::string key = fmt::format("{} {} {}", wanted.fuses, wanted.keepsEveryValue, threadCount());
+        std::vector<std::optional<Known>> types;
+        for (const Array& input : run.inputs) {
+            key += input.isTensor() ? fmt::format(", {} {}", input.typeName(), formatDims(input.dims)) : ",";
+            types.push_back(input.isTensor() ? std::optional(Known{describeArray(input.typeName(), input.dims)})
+                                             : std::nullopt);
+        }
+        const auto found = std::ranges::find_if(plans, [&](const auto& each) { return each.first == key; });
+        if (found != plans.end()) {
+            plans.splice(plans.begin(), plans, found);
+        } else {
+            if (plans.size() == mostPlans)
+                plans.pop_back();
+            run.state.progress.begin("Planning the run");
+            plans.emplace_front(key, makePlan(program, types, wanted, run.state));
+            memory->trim();
+        }
+        return plans.front().second;
+    }
+
+    /// Reports progress by steps, and makes sure that the weights were not rewritten meanwhile.
+    std::vector<Array> carryOut(Plan& plan, Run& run, const StepListener& listener = {}) const {
+        Progress& progress = run.state.progress;
+        progress.begin("Running", plan.steps.size());
+        run.state.draws.clear();
+        std::vector<Array> outputs =
+            execute(plan, run.inputs, run.state, [&](std::size_t position, const std::vector<Array>& given) {
+                const bool goesOn = !listener || listener(position, given);
+                progress.reach(position + 1);
+                return goesOn;
+            });
+        if (!graph->initializers.empty())
+            std::ranges::max(graph->initializers, {}, [](const Initializer& each) {
+                return each.tensor.elementCount();
+            }).tensor.verifyUnchanged();
+        return outputs;
+    }
+
+    std::vector<NamedTensor> outputsOf(const Inputs& inputs, Progress& progress) {
+        Run run = begin(inputs, progress);
+        Plan& plan = planFor(run, {.fuses = options.fuse});
+        if (plan.mayHideNan)
+            onednn::takeInvalidFlags();
+        std::vector<Array> outputs = carryOut(plan, run);
+        // A fused ReLU turns NaN into zero, but the processor has noticed it.
+        if (plan.mayHideNan && onednn::takeInvalidFlags())
+            outputs = carryOut(planFor(run, {.keepsEveryValue = true}), run);
+        std::vector<NamedTensor> named;
+        for (std::size_t index = 0; index < outputs.size(); ++index) {
+            const std::string& name = graph->outputs[index].name;
+            require(outputs[index].isTensor(), fmt::format("the output '{}' is not a tensor", name));
+            named.push_back({name, tensorOf(outputs[index])});
+        }
+        return named;
+    }
+
+    void trace(const Inputs& inputs, const ActivationListener& listener, Progress& progress) {
+        Run run = begin(inputs, progress);
+        Plan& plan = planFor(run, {.keepsEveryValue = true});
+        carryOut(plan, run, [&](std::size_t position, const std::vector<Array>& outputs) {
+            const Step& step = plan.steps[position];
+            for (std::size_t index = 0; index < outputs.size(); ++index) {
+                const ValueId id = step.outputs[index];
+                if (id < program.names.size() && !program.names[id].empty() && outputs[index].isTensor() &&
+                    !listener({step.origins[0], program.names[id], tensorOf(onednn::plain(outputs[index], *memory))}))
+                    return false;
+            }
+            return true;
+        });
+    }
+
+    std::vector<StepProfile> profile(const Inputs& inputs, std::size_t runs, Progress& progress) {
+        using Clock = std::chrono::steady_clock;
+        Run run = begin(inputs, progress);
+        Plan& plan = planFor(run, {.fuses = options.fuse});
+        carryOut(plan, run);
+        std::vector<std::vector<double>> seconds(plan.steps.size());
+        for (std::size_t count = 0; count < std::max<std::size_t>(runs, 1); ++count) {
+            Clock::time_point last = Clock::now();
+            carryOut(plan, run, [&](std::size_t position, const std::vector<Array>&) {
+                const Clock::time_point before = std::exchange(last, Clock::now());
+                seconds[position].push_back(std::chrono::duration<double>(last - before).count());
+                return true;
+            });
+        }
+        std::vector<StepProfile> steps;
+        for (std::size_t position = 0; position < plan.steps.size(); ++position) {
+            const Step& step = plan.steps[position];
+            const std::string& implementation = step.cache.implementation;
+            steps.push_back({step.origins, step.operation, implementation.empty() ? "built-in" : implementation,
+                             medianOf(seconds[position])});
+        }
+        return steps;
+    }
+};
+
+Session::Session(const Model& model, const SessionOptions& options) : m_state(std::make_unique<State>()) {
+    State& state = *m_state;
+    state.file = model.origin.file;
+    state.options = options;
+    state.memory = std::make_shared<Memory>(options.memoryLimit);
+    orThrow(attempt(
+        [&] {
+            state.graph = std::make_shared<const Graph>(withCurrentWeights(model));
+            checkSupport(*state.graph);
+            state.program = lower(state.graph);
+        },
+        state.file));
+    if (options.arithmetic == Arithmetic::BF16 && !processorHasBF16()) {
+        state.options.arithmetic = Arithmetic::F32;
+        state.notes.emplace_back("This processor has no bf16 instructions, so the run is in f32. "
+                                 "To see the error of bf16, choose bf16-simulated.");
+    }
+    if (const std::int64_t opset = state.graph->opsetOf("").value_or(1); opset > newestOpset)
+        state.notes.push_back(fmt::format("The graph is of opset {}; its operators are run as opset {} defines them.",
+                                          opset, newestOpset));
+}
+
+Session::~Session() = default;
+
+const Graph& Session::graph() const {
+    return *m_state->graph;
+}
+
+const SessionOptions& Session::options() const {
+    return m_state->options;
+}
+
+const std::vector<std::string>& Session::notes() const {
+    return m_state->notes;
+}
+
+void Session::checkInputs(const Inputs& inputs) const {
+    orThrow(attempt([&] { checkInputTypes(graph(), inputs); }, m_state->file));
+}
+
+std::vector<NamedTensor> Session::run(const Inputs& inputs, Progress& progress) {
+    return orThrow(attempt([&] { return m_state->outputsOf(inputs, progress); }, m_state->file));
+}
+
+void Session::trace(const Inputs& inputs, const ActivationListener& listener, Progress& progress) {
+    orThrow(attempt([&] { m_state->trace(inputs, listener, progress); }, m_state->file));
+}
+
+std::vector<StepProfile> Session::profile(const Inputs& inputs, std::size_t runs, Progress& progress) {
+    return orThrow(attempt([&] { return m_state->profile(inputs, runs, progress); }, m_state->file));
+}
+
+}  // namespace ember::runtime
