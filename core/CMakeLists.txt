@@ -1,9 +1,12 @@
 find_package(hwy REQUIRED GLOBAL)
+find_package(JPEG REQUIRED)
 find_package(msgpack REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(cairo REQUIRED IMPORTED_TARGET cairo)
+# Only its header is needed here; see runtime/onednn/library.h.
+find_path(DNNL_HEADERS oneapi/dnnl/dnnl.h REQUIRED)
 pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
 # Its pkg-config file adds -pthread, which would void the precompiled headers.
 find_library(RE2_LIBRARY re2 REQUIRED)
@@ -33,3 +36,5 @@ ember_layer(drawing PRIVATE PNG::PNG PkgConfig::cairo)
 # Lets the compiler vectorise the comparisons that reduce a tensor to a picture.
 target_compile_options(ember_drawing PRIVATE -ftree-vectorize -fno-trapping-math)
 ember_layer(edit PRIVATE ${RE2_LIBRARY})
+ember_layer(runtime PRIVATE hwy::hwy JPEG::JPEG PNG::PNG ${CMAKE_DL_LIBS})
+target_include_directories(ember_runtime SYSTEM PRIVATE ${DNNL_HEADERS})

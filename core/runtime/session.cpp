@@ -106,7 +106,7 @@ struct Session::State {
             progress.checkCancelled();
         checkInputTypes(*graph, inputs);
         onednn::adoptThreadCount();
-        Run run{std::move(lock), {*memory, progress, options.arithmetic == Arithmetic::BF16, options.seed}};
+        Run run{std::move(lock), {*memory, progress, options}};
         for (const Value& input : graph->inputs) {
             const auto given = inputs.find(input.name);
             run.inputs.push_back(given != inputs.end() ? arrayOf(given->second, progress) : Array());
@@ -116,9 +116,9 @@ struct Session::State {
         return run;
     }
 
-    Plan& planFor(Run& run, PlanOptions wanted) {
-        wanted.roundsToBF16 = options.arithmetic == Arithmetic::SimulatedBF16;
-        std::string key = fmt::format("{} {} {}", wanted.fuses, wanted.keepsEveryValue, threadCount());
+    Plan& planFor(Run& run, Purpose purpose) {
+        run.state.options.fuse = options.fuse && purpose == Purpose::Outputs;
+        std::string key = fmt::format("{} {}", static_cast<int>(purpose), threadCount());
         std::vector<std::optional<Known>> types;
         for (const Array& input : run.inputs) {
             key += input.isTensor() ? fmt::format(", {} {}", input.typeName(), formatDims(input.dims)) : ",";
@@ -132,7 +132,7 @@ struct Session::State {
             if (plans.size() == mostPlans)
                 plans.pop_back();
             run.state.progress.begin("Planning the run");
-            plans.emplace_front(key, makePlan(program, types, wanted, run.state));
+            plans.emplace_front(key, makePlan(program, types, purpose, run.state));
             memory->trim();
         }
         return plans.front().second;
@@ -158,13 +158,12 @@ struct Session::State {
 
     std::vector<NamedTensor> outputsOf(const Inputs& inputs, Progress& progress) {
         Run run = begin(inputs, progress);
-        Plan& plan = planFor(run, {.fuses = options.fuse});
-        if (plan.mayHideNan)
-            onednn::takeInvalidFlags();
+        Plan& plan = planFor(run, Purpose::Outputs);
+        onednn::takeInvalidFlags();
         std::vector<Array> outputs = carryOut(plan, run);
         // A fused ReLU turns NaN into zero, but the processor has noticed it.
-        if (plan.mayHideNan && onednn::takeInvalidFlags())
-            outputs = carryOut(planFor(run, {.keepsEveryValue = true}), run);
+        if (run.state.mayHideNan && onednn::takeInvalidFlags())
+            outputs = carryOut(planFor(run, Purpose::Watching), run);
         std::vector<NamedTensor> named;
         for (std::size_t index = 0; index < outputs.size(); ++index) {
             const std::string& name = graph->outputs[index].name;
@@ -176,7 +175,7 @@ struct Session::State {
 
     void trace(const Inputs& inputs, const ActivationListener& listener, Progress& progress) {
         Run run = begin(inputs, progress);
-        Plan& plan = planFor(run, {.keepsEveryValue = true});
+        Plan& plan = planFor(run, Purpose::Watching);
         carryOut(plan, run, [&](std::size_t position, const std::vector<Array>& outputs) {
             const Step& step = plan.steps[position];
             for (std::size_t index = 0; index < outputs.size(); ++index) {
@@ -192,7 +191,7 @@ struct Session::State {
     std::vector<StepProfile> profile(const Inputs& inputs, std::size_t runs, Progress& progress) {
         using Clock = std::chrono::steady_clock;
         Run run = begin(inputs, progress);
-        Plan& plan = planFor(run, {.fuses = options.fuse});
+        Plan& plan = planFor(run, Purpose::Outputs);
         carryOut(plan, run);
         std::vector<std::vector<double>> seconds(plan.steps.size());
         for (std::size_t count = 0; count < std::max<std::size_t>(runs, 1); ++count) {

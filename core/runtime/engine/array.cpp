@@ -108,6 +108,10 @@ Array describeArray(std::string_view element, Dims dims) {
     return array;
 }
 
+Array sequenceOf(std::vector<Array> items) {
+    return {.form = Array::Form::Sequence, .items = std::make_shared<const std::vector<Array>>(std::move(items))};
+}
+
 Array arrayOf(const Tensor& tensor, Progress& progress) {
     // A quantised tensor is read as the floats that it stands for.
     const bool isPlain = tensor.hasValues() && std::ranges::none_of(packedTypes, [&](const auto& each) {

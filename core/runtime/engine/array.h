@@ -32,6 +32,7 @@ struct Array {
     std::shared_ptr<const std::vector<Array>> items;   ///< Of a sequence.
 
     bool isTensor() const { return form == Form::Tensor; }
+    bool isFloat() const { return kindOf(dtype) == Kind::Float; }
     std::size_t rank() const { return dims.size(); }
     Index count() const { return volumeOf(dims); }
     Index elementSize() const { return static_cast<Index>(sizeOf(dtype)); }
@@ -43,6 +44,9 @@ struct Array {
     T* elements() const {
         return reinterpret_cast<T*>(data);
     }
+    float* floats() const { return elements<float>(); }
+    double* doubles() const { return elements<double>(); }
+    Index* integers() const { return elements<Index>(); }
     std::byte* addressOf(Index position) const { return data + position * elementSize(); }
     /// The same row-major elements in another shape.
     Array withDims(Dims other) const;
@@ -50,6 +54,7 @@ struct Array {
 
 /// Fails with Unsupported for strings, complex numbers and unknown types.
 Array describeArray(std::string_view element, Dims dims);
+Array sequenceOf(std::vector<Array> items);
 /// Uses the tensor's bytes in place where they are plain.
 Array arrayOf(const Tensor& tensor, Progress& progress);
 /// Shares the elements of a row-major array.

@@ -75,7 +75,7 @@ const Fusion& Call::fusion() const {
 }
 
 bool Call::isConstant(std::size_t index) const {
-    return index < m_step.constantInputs.size() && m_step.constantInputs[index];
+    return !has(index) || (index < m_step.constantInputs.size() && m_step.constantInputs[index]);
 }
 
 const Array& Call::stored(std::size_t index) const {

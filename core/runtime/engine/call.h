@@ -2,6 +2,7 @@
 
 #include "core/runtime/engine/program.h"
 #include "core/runtime/engine/workspace.h"
+#include "core/runtime/session.h"
 
 namespace ember::runtime {
 
@@ -9,8 +10,8 @@ namespace ember::runtime {
 struct RunState {
     Memory& memory;
     Progress& progress;
-    bool bf16 = false;
-    std::uint64_t seed = 0;
+    SessionOptions options;
+    bool mayHideNan = false;  ///< A fused activation has run, of which see Eltwise::hidesNan.
     /// How often each random node has drawn, so that the turns of a loop differ and two runs do not.
     std::map<const GraphNode*, std::uint64_t> draws;
 };
@@ -30,7 +31,7 @@ public:
 
     std::size_t inputCount() const { return m_inputs.size(); }
     bool has(std::size_t index) const { return index < m_inputs.size() && m_inputs[index].form != Array::Form::Absent; }
-    /// Whether it is the same in every run, so that what is derived from it may be kept.
+    /// Whether it is absent or the same in every run, so that what is derived from it may be kept.
     bool isConstant(std::size_t index) const;
     const Dims& dims(std::size_t index) const { return stored(index).dims; }
     DType dtype(std::size_t index = 0) const { return stored(index).dtype; }

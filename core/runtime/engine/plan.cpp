@@ -2,7 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/progress.h"
-#include "core/runtime/engine/fusion.h"
+#include "core/runtime/fusion/fusion.h"
 #include "core/runtime/kernels/kernels.h"
 #include "core/runtime/onednn/primitive.h"
 
@@ -19,8 +19,8 @@ bool multipliesByWeights(const Step& step) {
 
 class Planner {
 public:
-    Planner(const Program& program, const PlanOptions& options, RunState& state)
-        : m_program(program), m_options(options), m_state(state) {
+    Planner(const Program& program, Purpose purpose, RunState& state)
+        : m_program(program), m_purpose(purpose), m_state(state) {
         m_plan.values.resize(program.names.size());
         m_plan.inputs = program.inputs;
         m_plan.outputs = program.outputs;
@@ -44,13 +44,13 @@ public:
         }
         for (Step step : m_program.steps) {
             m_state.progress.checkCancelled();
-            if (m_options.roundsToBF16 && multipliesByWeights(step))
+            if (m_state.options.arithmetic == Arithmetic::SimulatedBF16 && multipliesByWeights(step))
                 roundOperands(step);
             add(std::move(step));
         }
-        if (!m_options.keepsEveryValue)
+        if (m_purpose == Purpose::Outputs)
             dropUnneededSteps();
-        if (m_options.fuses)
+        if (m_purpose == Purpose::Outputs && m_state.options.fuse)
             fuse(m_plan);
         noteUses();
         return std::move(m_plan);
@@ -109,7 +109,7 @@ private:
                 m_plan.values[step.outputs[index]] = {onednn::plain(outputs[index], m_state.memory), step.folded};
         }
         step.cache = {};
-        if (!step.folded || m_options.keepsEveryValue)
+        if (!step.folded || m_purpose == Purpose::Watching)
             return m_plan.steps.push_back(std::move(step));
         for (const ValueId id : step.inputs) {
             if (id != noValue && --m_pendingReads[id] == 0 && m_plan.values[id].isConstant)
@@ -149,7 +149,7 @@ private:
     }
 
     const Program& m_program;
-    PlanOptions m_options;
+    Purpose m_purpose;
     RunState& m_state;
     Plan m_plan;
     std::vector<std::size_t> m_pendingReads;
@@ -178,9 +178,9 @@ std::uint64_t estimateMemory(const Plan& plan) {
 
 }  // namespace
 
-Plan makePlan(const Program& program, const std::vector<std::optional<Known>>& inputs, const PlanOptions& options,
+Plan makePlan(const Program& program, const std::vector<std::optional<Known>>& inputs, Purpose purpose,
               RunState& state) {
-    Plan plan = Planner(program, options, state).make(inputs);
+    Plan plan = Planner(program, purpose, state).make(inputs);
     state.memory.checkRoomFor(estimateMemory(plan));
     return plan;
 }

@@ -12,11 +12,8 @@ struct Known {
     bool isTyped() const { return array.isTensor(); }
 };
 
-struct PlanOptions {
-    bool fuses = false;
-    bool keepsEveryValue = false;  ///< Even steps that are folded, or that no output needs, stay to be watched.
-    bool roundsToBF16 = false;
-};
+/// A plan for watching keeps even the steps that are folded, or that no output needs.
+enum class Purpose { Outputs, Watching };
 
 /// A program made ready for inputs of certain types.
 struct Plan {
@@ -24,12 +21,11 @@ struct Plan {
     std::vector<Known> values;  ///< By ValueId.
     std::vector<ValueId> inputs;
     std::vector<ValueId> outputs;
-    bool mayHideNan = false;  ///< See Eltwise::hidesNan.
 };
 
 /// `inputs` has an entry for each of the program's; nothing leaves an input at its default. Fails with LimitExceeded
 /// where the values whose sizes are known would not fit in memory.
-Plan makePlan(const Program& program, const std::vector<std::optional<Known>>& inputs, const PlanOptions& options,
+Plan makePlan(const Program& program, const std::vector<std::optional<Known>>& inputs, Purpose purpose,
               RunState& state);
 
 /// Is told of each step after it has run. Returning false ends the run, which then has no outputs.

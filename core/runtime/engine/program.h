@@ -34,7 +34,8 @@ struct Strided {
 
 /// What a step does beyond its node, after the planner has merged others into it.
 struct Fusion {
-    // The tail of a convolution or a product, in order. The addend is the step's last input.
+    // The tail of a convolution or a product, in order. The addend is the input `addend`.
+    static constexpr std::size_t addend = 3;
     std::vector<double> scale;  ///< For each output channel; may be empty.
     std::vector<double> shift;
     bool sums = false;
@@ -43,7 +44,7 @@ struct Fusion {
     /// Attention: the queries, the transposed keys, the values and the result.
     std::vector<Strided> operands;
     double factor = 1;
-    bool zeroesNan = false;
+    enum class NanRows { Kept, Zeroed, ZeroedIfMasked } nanRows = NanRows::Kept;  ///< Of the softmax.
 };
 
 using ValueId = std::size_t;

@@ -147,6 +147,8 @@ void Workspace::parallel(Index count, Index cost, const std::function<void(Index
 
 void Workspace::walk(const Dims& dims, const std::vector<Dims>& strides,
                      const std::function<void(const Stretch&)>& work) {
+    if (volumeOf(dims) == 0)
+        return;
     Dims sizes = dims;
     std::vector<Dims> steps = strides;
     mergeAxes(sizes, steps);
@@ -168,6 +170,20 @@ Array Workspace::converted(const Array& source, DType dtype) {
         return source.isAligned() ? source : copied(source);
     Array target = make(dtype, source.dims);
     parallel(source.count(), 1, [&](Index begin, Index end) { convertRange(source, target, begin, end); });
+    return target;
+}
+
+Array Workspace::mapped(const Array& source, DType dtype, const std::function<void(std::span<double>)>& change) {
+    Array target = make(dtype, source.dims);
+    parallel(source.count(), 8, [&](Index begin, Index end) {
+        std::array<double, conversionBlock> room;
+        for (; begin < end; begin += conversionBlock) {
+            const std::span<double> block = std::span(room).first(std::min(conversionBlock, end - begin));
+            loadReals(source, begin, block);
+            change(block);
+            storeReals(target, begin, block);
+        }
+    });
     return target;
 }
 
@@ -266,7 +282,7 @@ Array Workspace::concatenated(const std::vector<Array>& parts, std::size_t axis)
         dims[axis] += fits ? part.dims[axis] : 0;
     }
     Array target = makeLike(parts[0], dims);
-    const Index rows = volumeOf(dims, 0, axis);
+    const Index rows = target.count() == 0 ? 0 : volumeOf(dims, 0, axis);
     parallel(rows, volumeOf(dims, axis), [&](Index begin, Index end) {
         std::byte* into = target.addressOf(begin * volumeOf(dims, axis));
         for (Index row = begin; row < end; ++row) {

@@ -40,6 +40,8 @@ public:
 
     /// Aligned, and the array itself where that is so already.
     Array converted(const Array& source, DType dtype);
+    /// Passes the elements through `change` as doubles, a block at a time.
+    Array mapped(const Array& source, DType dtype, const std::function<void(std::span<double>)>& change);
     Array copied(const Array& source, Memory::Use use = Memory::Use::Passing);
     /// The elements at `offset` plus each index times its stride.
     Array gathered(const Array& source, Dims dims, const Dims& strides, Index offset = 0);

@@ -1,0 +1,238 @@
+#include "core/runtime/kernels/simd.h"
+#include "core/runtime/kernels/toolkit.h"
+
+#include <cmath>
+
+namespace ember::runtime {
+namespace {
+
+/// A batch of f32 matrices, which may repeat along the axes of the batch.
+class Matrices {
+public:
+    Matrices() = default;
+    Matrices(Array array, const Strided& view, const Dims& batch) : m_array(std::move(array)), m_batch(batch), m_strides(batch.size()) {
+        const std::size_t rank = view.dims.size();
+        for (std::size_t back = 3; back <= rank; ++back)
+            m_strides[batch.size() + 2 - back] = view.dims[rank - back] == 1 ? 0 : view.strides[rank - back];
+        m_rowStride = view.dims[rank - 2] == 1 ? 0 : view.strides[rank - 2];
+        m_columnStride = view.strides[rank - 1];
+    }
+
+    float* rowAt(Index item, Index row) const {
+        return m_array.isTensor() ? m_array.floats() + offsetAt(item, m_batch, m_strides) + row * m_rowStride : nullptr;
+    }
+    onednn::MatrixView from(Index item, Index row = 0) const { return {rowAt(item, row), m_rowStride, m_columnStride}; }
+    Index rowStride() const { return m_rowStride; }
+
+private:
+    Array m_array;
+    Dims m_batch;
+    Dims m_strides;
+    Index m_rowStride = 0;
+    Index m_columnStride = 1;
+};
+
+Strided viewOf(const Dims& dims) {
+    return {dims, stridesOf(dims)};
+}
+
+/// softmax(queries · keys · factor + mask) · values, a block of rows at a time, so that the scores stay in the cache.
+/// The views are those of Fusion::operands.
+Array attended(Call& call, const std::array<Array, 3>& arrays, Array mask, const Fusion& form) {
+    const Dims& dims = form.operands[3].dims;
+    const Dims batch(dims.begin(), dims.end() - 2);
+    const Index rows = dims[batch.size()];
+    const Index depth = form.operands[0].dims.back();
+    const Index length = form.operands[1].dims.back();
+    Array result = call.make(DType::F32, dims);
+    const Matrices queries(arrays[0], form.operands[0], batch);
+    const Matrices keys(arrays[1], form.operands[1], batch);
+    const Matrices values(arrays[2], form.operands[2], batch);
+    const Matrices target(result, form.operands[3], batch);
+    Matrices masks;
+    if (mask.isTensor()) {
+        Dims full = mask.dims;
+        full.insert(full.begin(), dims.size() - full.size(), 1);
+        full.back() = length;
+        masks = Matrices(call.expanded(call.converted(mask, DType::F32), full), viewOf(full), batch);
+    }
+    const Index stride = (length + simd::rowAlignment - 1) / simd::rowAlignment * simd::rowAlignment;
+    const Index block = std::min(rows, std::max<Index>(32, (1 << 16) / stride));
+    const Index blocks = (rows + block - 1) / block;
+    call.parallel(volumeOf(batch) * blocks, block * length * depth, [&](Index begin, Index end) {
+        const Array scores = call.make(DType::F32, {block, stride});
+        for (Index part = begin; part < end; ++part) {
+            const Index item = part / blocks;
+            const Index first = part % blocks * block;
+            const Index count = std::min(block, rows - first);
+            onednn::multiply(count, depth, length, queries.from(item, first), keys.from(item), scores.floats(), stride);
+            const float* firstMask = masks.rowAt(item, first);
+            for (Index index = 0; index < count; ++index) {
+                float* row = scores.floats() + index * stride;
+                const float* added = firstMask != nullptr ? firstMask + index * masks.rowStride() : nullptr;
+                if (!simd::softmax(row, length, static_cast<float>(form.factor), added))
+                    continue;
+                const bool isMaskedOut = added != nullptr && std::all_of(added, added + length, [](float x) { return x == -INFINITY; });
+                if (form.nanRows == Fusion::NanRows::Zeroed || (form.nanRows == Fusion::NanRows::ZeroedIfMasked && isMaskedOut))
+                    std::fill_n(row, length, 0.0F);
+            }
+            onednn::multiply(count, length, dims.back(), {scores.floats(), stride}, values.from(item), target.rowAt(item, first), target.rowStride());
+        }
+    });
+    call.setImplementation("oneDNN sgemm");
+    return result;
+}
+
+void attendFused(Call& call) {
+    call.give(attended(call, {call.as(0, DType::F32), call.as(1, DType::F32), call.as(2, DType::F32)}, call.value(3), call.fusion()));
+}
+
+/// As [batch, heads, sequence, head size].
+Array withHeads(Call& call, std::size_t index, std::string_view attribute) {
+    const Array& array = call.input(index);
+    if (array.rank() == 4)
+        return array;
+    const Index heads = call.attributes().integer(attribute);
+    return call.moved(array.withDims({array.dims[0], array.dims[1], heads, array.dims[2] / heads}), 2, 1);
+}
+
+/// All that is added to the scores of shape `dims`: the mask, causality and the padding. It may be absent.
+Array biasOf(Call& call, const Dims& dims, DType dtype) {
+    Array bias;
+    if (call.has(3)) {
+        const bool isFlags = call.dtype(3) == DType::Bool;
+        bias = !isFlags ? call.as(3, dtype) : call.mapped(call.input(3), dtype, [](std::span<double> block) {
+            for (double& x : block)
+                x = x != 0 ? 0 : -INFINITY;
+        });
+        broadcastStrides({bias.dims.begin(), bias.dims.end() - (bias.rank() > 0 ? 1 : 0)}, {dims[0], dims[1], dims[2]});
+        bias.dims.insert(bias.dims.begin(), 4 - std::min<std::size_t>(bias.rank(), 4), 1);
+        require(bias.rank() == 4 && bias.dims[3] <= dims[3], "the mask does not fit the scores");
+        if (bias.dims[3] < dims[3] && (bias.dims[3] != 1 || call.opset() >= 24)) {
+            const Array closed = call.fromReals(std::array<double, 1>{-INFINITY}, {}, dtype);
+            bias = call.concatenated({bias, call.expanded(closed, {bias.dims[0], bias.dims[1], bias.dims[2], dims[3] - bias.dims[3]})}, 3);
+        }
+    }
+    const bool isCausal = call.attributes().flag("is_causal");
+    if (!isCausal && !call.has(6))
+        return bias;
+    const std::vector<double> lengths = call.reals(6, call.has(6) ? dims[0] : 1, static_cast<double>(dims[3]));
+    const Array limits = call.make(dtype, {std::ssize(lengths), 1, dims[2], dims[3]});
+    std::vector<double> line(dims[3]);
+    for (Index row = 0; row < std::ssize(lengths) * dims[2]; ++row) {
+        const double length = lengths[row / dims[2]];
+        const double past = call.has(4) ? static_cast<double>(call.dims(4)[2]) : call.has(6) ? length - static_cast<double>(dims[2]) : 0;
+        const double seen = isCausal ? std::min(length, static_cast<double>(row % dims[2] + 1) + past) : length;
+        for (Index key = 0; key < dims[3]; ++key)
+            line[key] = static_cast<double>(key) < seen ? 0 : -INFINITY;
+        storeReals(limits, row * dims[3], line);
+    }
+    return bias.isTensor() ? combined(call, Binary::Add, bias, limits) : limits;
+}
+
+/// Keeps all scores, as the fourth output may be any stage of them.
+Array attendedInStages(Call& call, const std::array<Array, 3>& arrays, const Array& bias, double factor) {
+    const Index wanted = call.attributes().integer("qk_matmul_output_mode", 0);
+    require(wanted >= 0 && wanted <= 3, "'qk_matmul_output_mode' must be from 0 to 3");
+    std::array<Array, 4> stages;
+    stages[0] = combined(call, Binary::Multiply, multiplied(call, arrays[0], arrays[1], true), call.fromReals(std::array{factor}, {}));
+    const double cap = call.attributes().real("softcap", 0);
+    stages[1] = cap <= 0 ? stages[0] : call.mapped(stages[0], stages[0].dtype, [&](std::span<double> block) {
+        for (double& x : block)
+            x = cap * std::tanh(x / cap);
+    });
+    stages[2] = bias.isTensor() ? combined(call, Binary::Add, stages[1], bias) : stages[1];
+    stages[3] = softmaxOfRows(call, stages[2], false);
+    std::vector<double> line(stages[2].dims.back());
+    const Array closed = bias.isTensor() ? call.expanded(bias, stages[2].dims) : Array();
+    for (Index first = 0; closed.isTensor() && first < closed.count(); first += std::ssize(line)) {
+        loadReals(closed, first, line);
+        if (std::ranges::count(line, -INFINITY) == std::ssize(line))
+            std::fill_n(stages[3].doubles() + first, line.size(), 0);
+    }
+    call.give(3, stages[wanted]);
+    return multiplied(call, call.converted(stages[3], stages[0].dtype), arrays[2]);
+}
+
+void attention(Call& call) {
+    const DType dtype = computeTypeOf(call.dtype());
+    std::array<Array, 3> arrays{withHeads(call, 0, "q_num_heads"), withHeads(call, 1, "kv_num_heads"), withHeads(call, 2, "kv_num_heads")};
+    for (const std::size_t index : {1, 2}) {
+        if (call.has(index + 3))
+            arrays[index] = call.concatenated({call.input(index + 3), arrays[index]}, 2);
+        call.give(index, arrays[index]);
+    }
+    const Dims scores{arrays[0].dims[0], arrays[0].dims[1], arrays[0].dims[2], arrays[1].dims[2]};
+    const Index depth = arrays[0].dims[3];
+    const Index groups = arrays[1].dims[1];
+    require(arrays[1].dims[0] == scores[0] && std::equal(arrays[1].dims.begin(), arrays[1].dims.end() - 1, arrays[2].dims.begin()), "the keys do not fit the queries and the values");
+    // The heads that share a key get an axis of their own.
+    const auto grouped = [&](const Array& array) {
+        const Index outer = std::min(groups, array.dims[1]);
+        return call.converted(array, dtype).withDims({array.dims[0], outer, array.dims[1] / outer, array.dims[2], array.dims[3]});
+    };
+    std::ranges::transform(arrays, arrays.begin(), grouped);
+    Array bias = biasOf(call, scores, dtype);
+    bias = bias.isTensor() ? grouped(bias) : bias;
+    const double factor = call.attributes().real("scale", 1 / std::sqrt(static_cast<float>(depth)));
+    Dims dims = arrays[0].dims;
+    dims.back() = arrays[2].dims.back();
+    Array result;
+    if (dtype != DType::F32 || call.wants(3) || call.attributes().real("softcap", 0) > 0 || depth * scores[3] * volumeOf(dims) == 0) {
+        result = attendedInStages(call, arrays, bias, factor);
+    } else {
+        Fusion form{.operands = {viewOf(arrays[0].dims), viewOf(arrays[1].dims), viewOf(arrays[2].dims), viewOf(dims)}, .factor = factor, .nanRows = Fusion::NanRows::ZeroedIfMasked};
+        std::swap(form.operands[1].dims[3], form.operands[1].dims[4]);
+        std::swap(form.operands[1].strides[3], form.operands[1].strides[4]);
+        result = attended(call, arrays, bias, form);
+    }
+    result = result.withDims({scores[0], scores[1], scores[2], dims.back()});
+    call.give(call.dims(0).size() == 3 ? call.moved(result, 1, 2) : result);
+}
+
+void rotate(Call& call) {
+    const Dims& dims = call.dims(0);
+    const Index heads = dims.size() == 4 ? dims[1] : call.attributes().integer("num_heads");
+    require((dims.size() == 3 || dims.size() == 4) && heads > 0 && (dims.size() == 4 || dims[2] % heads == 0), "the input does not split into heads");
+    const Index length = dims[dims.size() - 2];
+    const Index size = dims.size() == 4 ? dims[3] : dims[2] / heads;
+    const Index stated = call.attributes().integer("rotary_embedding_dim", 0);
+    const Index half = (stated > 0 ? stated : size) / 2;
+    require(2 * half <= size, "'rotary_embedding_dim' is larger than a head");
+    const auto tableAt = [&](std::size_t index) {
+        Array table = call.input(index);
+        require(table.rank() >= 2, "a table of angles needs an axis for the positions");
+        if (call.has(3)) {
+            Integers rows = call.integers(3);
+            for (Index& row : rows)
+                row = resolveIndex(row, table.dims[0]);
+            table = call.taken(table, 0, rows).withDims({std::ssize(rows) / length, length, table.dims[1]});
+        }
+        return realsOf(call.expanded(call.sliced(table, table.rank() - 1, 0, half), {dims[0], length, half}));
+    };
+    const std::vector<double> cosines = tableAt(1);
+    const std::vector<double> sines = tableAt(2);
+    const bool interleaves = call.attributes().flag("interleaved");
+    const Array result = call.copied(call.as(0, DType::F64));
+    call.parallel(result.count() / size, 4 * size, [&](Index begin, Index end) {
+        for (Index row = begin; row < end; ++row) {
+            const Index token = dims.size() == 4 ? row / (heads * length) * length + row % length : row / heads;
+            for (Index pair = 0, angle = token * half; pair < half; ++pair, ++angle) {
+                double& x = result.doubles()[row * size + (interleaves ? 2 * pair : pair)];
+                double& y = (&x)[interleaves ? 1 : half];
+                std::tie(x, y) = std::pair(x * cosines[angle] - y * sines[angle], x * sines[angle] + y * cosines[angle]);
+            }
+        }
+    });
+    call.give(result);
+}
+
+}  // namespace
+
+const Kernel fusedAttention{"attention", attendFused};
+
+Kernels attentionKernels() {
+    return {{"Attention", attention}, {"RotaryEmbedding", rotate}};
+}
+
+}  // namespace ember::runtime

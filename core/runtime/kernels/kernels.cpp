@@ -1,0 +1,25 @@
+#include "core/runtime/kernels/kernels.h"
+
+#include "core/ops/registry.h"
+
+namespace ember::runtime {
+
+const Kernel* findKernel(const GraphNode& node, std::int64_t opset) {
+    static const auto kernels = [] {
+        std::unordered_map<std::string_view, Kernel> all;
+        for (const auto family : {arithmeticKernels, attentionKernels, castKernels, controlFlowKernels,
+                                  convolutionKernels, generatorKernels, indexingKernels, layoutKernels,
+                                  normalisationKernels, orderingKernels, poolingKernels, productKernels,
+                                  recurrentKernels, reductionKernels, resizeKernels, samplingKernels, sequenceKernels,
+                                  signalKernels, unaryKernels}) {
+            for (const Kernel& kernel : family())
+                all[kernel.op] = kernel;
+        }
+        return all;
+    }();
+    const Operator* known = findOperator(node);
+    const auto found = kernels.find(node.op);
+    return known != nullptr && opset >= known->opsets.first && found != kernels.end() ? &found->second : nullptr;
+}
+
+}  // namespace ember::runtime

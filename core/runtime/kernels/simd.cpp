@@ -1,0 +1,129 @@
+#include "core/runtime/kernels/simd.h"
+
+#include <bit>
+#include <cmath>
+
+// The vectors of SVE and RVV have no size. SSE4 is left to SSSE3, which is no slower here.
+#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV | HWY_SSE4)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "core/runtime/kernels/simd.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace ember::runtime::simd::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+using onednn::Binary;
+using Floats = hn::CappedTag<float, rowAlignment>;
+using Words = hn::RebindToSigned<Floats>;
+using Vector = hn::Vec<Floats>;
+constexpr Floats floats;
+constexpr Words words;
+constexpr Index lanes = hn::MaxLanes(floats);
+
+template <typename Tag>
+HWY_INLINE Index combineBy(Tag tag, Binary kind, const float* a, Index stepOfA, const float* b, Index stepOfB,
+                           float* target, Index index, Index count) {
+    for (const Index width = hn::Lanes(tag); index + width <= count; index += width) {
+        const auto x = stepOfA == 0 ? hn::Set(tag, *a) : hn::LoadU(tag, a + index);
+        const auto y = stepOfB == 0 ? hn::Set(tag, *b) : hn::LoadU(tag, b + index);
+        hn::StoreU(kind == Binary::Add        ? hn::Add(x, y)
+                   : kind == Binary::Multiply ? hn::Mul(x, y)
+                   : kind == Binary::Subtract ? hn::Sub(x, y)
+                                              : hn::Div(x, y),
+                   tag, target + index);
+    }
+    return index;
+}
+
+void combineKernel(Binary kind, const float* a, Index stepOfA, const float* b, Index stepOfB, float* target,
+                   Index count) {
+    const Index done = combineBy(floats, kind, a, stepOfA, b, stepOfB, target, 0, count);
+    combineBy(hn::CappedTag<float, 1>(), kind, a, stepOfA, b, stepOfB, target, done, count);
+}
+
+/// Without their signs, floats are in the order of their bits, and NaN comes last.
+float magnitudeKernel(const float* values, Index count) {
+    auto largest = hn::Zero(words);
+    Index index = 0;
+    for (; index + lanes <= count; index += lanes)
+        largest = hn::Max(largest, hn::BitCast(words, hn::Abs(hn::LoadU(floats, values + index))));
+    std::int32_t bits = hn::GetLane(hn::MaxOfLanes(words, largest));
+    for (; index < count; ++index)
+        bits = std::max(bits, std::bit_cast<std::int32_t>(std::abs(values[index])));
+    return std::bit_cast<float>(bits);
+}
+
+/// For x ≤ 0. What is too small to count beside 1 becomes zero, as subnormal weights would slow the next product.
+HWY_INLINE Vector exponential(Vector x) {
+    const auto vanishes = hn::Lt(x, hn::Set(floats, -70.0F));
+    x = hn::IfThenZeroElse(vanishes, x);
+    // Adding this leaves the nearest integer, with the exponent's bias, in the low bits.
+    const Vector rounder = hn::Set(floats, 0x1.8p23F + 127);
+    const Vector shifted = hn::MulAdd(x, hn::Set(floats, 1.44269504F), rounder);
+    const Vector power = hn::Sub(shifted, rounder);
+    x = hn::NegMulAdd(power, hn::Set(floats, 0.693359375F), x);
+    x = hn::NegMulAdd(power, hn::Set(floats, -2.12194440e-4F), x);
+    Vector series = hn::MulAdd(x, hn::Set(floats, 1 / 720.0F), hn::Set(floats, 1 / 120.0F));
+    series = hn::MulAdd(series, x, hn::Set(floats, 1 / 24.0F));
+    series = hn::MulAdd(series, x, hn::Set(floats, 1 / 6.0F));
+    series = hn::MulAdd(series, x, hn::Set(floats, 0.5F));
+    series = hn::MulAdd(series, x, hn::Set(floats, 1.0F));
+    series = hn::MulAdd(series, x, hn::Set(floats, 1.0F));
+    return hn::IfThenZeroElse(vanishes,
+                              hn::Mul(series, hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(words, shifted)))));
+}
+
+bool softmaxKernel(float* row, Index length, float factor, const float* mask) {
+    Vector largest = hn::Set(floats, -INFINITY);
+    Index index = 0;
+    for (; index + lanes <= length; index += lanes) {
+        const Vector score = hn::MulAdd(hn::LoadU(floats, row + index), hn::Set(floats, factor),
+                                        mask != nullptr ? hn::LoadU(floats, mask + index) : hn::Zero(floats));
+        hn::StoreU(score, floats, row + index);
+        largest = hn::Max(largest, score);
+    }
+    if (index < length) {
+        for (Index each = index; each < index + lanes; ++each)
+            row[each] = each < length ? row[each] * factor + (mask != nullptr ? mask[each] : 0) : -INFINITY;
+        largest = hn::Max(largest, hn::LoadU(floats, row + index));
+    }
+    largest = hn::MaxOfLanes(floats, largest);
+    Vector sum = hn::Zero(floats);
+    for (index = 0; index < length; index += lanes) {
+        const Vector weight = exponential(hn::Sub(hn::LoadU(floats, row + index), largest));
+        hn::StoreU(weight, floats, row + index);
+        sum = hn::Add(sum, weight);
+    }
+    const float share = 1 / hn::GetLane(hn::SumOfLanes(floats, sum));
+    for (index = 0; index < length; index += lanes)
+        hn::StoreU(hn::Mul(hn::LoadU(floats, row + index), hn::Set(floats, share)), floats, row + index);
+    return std::isnan(share);
+}
+
+}  // namespace ember::runtime::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ember::runtime::simd {
+
+HWY_EXPORT(combineKernel);
+HWY_EXPORT(magnitudeKernel);
+HWY_EXPORT(softmaxKernel);
+
+void combine(onednn::Binary kind, const float* a, Index stepOfA, const float* b, Index stepOfB, float* target,
+             Index count) {
+    HWY_DYNAMIC_DISPATCH(combineKernel)(kind, a, stepOfA, b, stepOfB, target, count);
+}
+
+float largestMagnitude(std::span<const float> values) {
+    return HWY_DYNAMIC_DISPATCH(magnitudeKernel)(values.data(), std::ssize(values));
+}
+
+bool softmax(float* row, Index length, float factor, const float* mask) {
+    return HWY_DYNAMIC_DISPATCH(softmaxKernel)(row, length, factor, mask);
+}
+
+}  // namespace ember::runtime::simd
+#endif

@@ -1,0 +1,98 @@
+#pragma once
+
+#include "core/runtime/kernels/kernels.h"
+#include "core/runtime/onednn/primitive.h"
+
+namespace ember::runtime {
+
+// What the families of kernels lend each other. Arrays are row-major.
+
+using onednn::Binary;
+using onednn::Role;
+
+/// F64 for itself, F32 for the other floats, and I64 for the rest.
+inline DType computeTypeOf(DType dtype) {
+    return kindOf(dtype) != Kind::Float ? DType::I64 : dtype == DType::F64 ? DType::F64 : DType::F32;
+}
+
+/// A primitive that is made once for a step. It is null where oneDNN has none, or only its reference code.
+template <typename Make>
+onednn::Primitive* primitiveFor(Call& call, Make make) {
+    onednn::Primitive* primitive = call.prepared<onednn::PrimitivePtr>(make).get();
+    if (primitive == nullptr || primitive->isReference())
+        return nullptr;
+    call.setImplementation(primitive->implementation());
+    return primitive;
+}
+
+/// Whether no element of an f32 array, in any layout, is NaN or above `bound` in magnitude. oneDNN's functions,
+/// maxima and softmax would make a number of NaN.
+bool staysWithin(Workspace& workspace, const Array& floats, float bound = std::numeric_limits<float>::max());
+
+/// With broadcasting, in the dtype of `a`.
+Array combined(Workspace& workspace, Binary kind, const Array& a, const Array& b);
+Array activated(Workspace& workspace, const Eltwise& function, const Array& source);
+/// Rounds to the nearest value that `type` has. Integers saturate, and 8-bit floats where that is asked for.
+Array rounded(Workspace& workspace, const Array& source, const Array& type, bool saturates = true);
+/// Along the last axis, in f64.
+Array softmaxOfRows(Workspace& workspace, const Array& source, bool logarithm);
+
+/// A function of one element, with the attributes that it takes.
+struct UnaryFunction {
+    struct Parameter {
+        std::string_view name;
+        float fallback = 0;
+    };
+
+    std::string_view name;
+    double (*ofReal)(double x, double first, double second) = nullptr;
+    Parameter first;
+    Parameter second;
+};
+/// Null for an unknown name. Case is ignored.
+const UnaryFunction* unaryFunctionNamed(std::string_view name);
+
+/// The product over the last two axes, with broadcasting over the others, in the compute type of `a`.
+Array multiplied(Workspace& workspace, const Array& a, const Array& b, bool transposeB = false);
+/// The same for f32 arrays of differences of 8-bit codes. The result is exact, and i64.
+Array multipliedCodes(Workspace& workspace, const Array& a, const Array& b);
+/// An input of 8-bit codes less its zero point, as f32. A list of zero points runs along the axis `fromEnd`.
+Array centredCodes(Call& call, std::size_t codes, std::size_t zeroPoint, std::size_t fromEnd);
+/// Scales integer sums, and turns them into the codes of the output by the inputs 6 and 7.
+void giveRequantised(Call& call, const Array& sums, const Array& scaleOfA, const Array& scaleOfB);
+
+// The tail of a convolution or a product; see Fusion.
+/// f32 weights times `factor` and the tail's scale. `channels` is the shape that lines that up with them.
+Array foldedWeights(Call& call, const Dims& channels, double factor = 1);
+/// The input 2 times `factor`, then scaled and shifted. Absent where there is nothing to add.
+Array foldedBias(Call& call, Index channels, double factor = 1);
+/// A primitive with its weights in place.
+struct Layer {
+    onednn::PrimitivePtr primitive;
+    Array weights;
+    Array bias;
+};
+/// Runs it with the step's tail, and gives the result.
+void runLayer(Call& call, Layer& layer, const Array& source);
+/// Adds the addend and applies the activation, where no primitive does.
+void giveWithTail(Call& call, Array result);
+
+/// For each place in the kernel and then for each window, the position that it reads in a plane of shape `plane`.
+struct Taps {
+    static constexpr Index padding = -1;
+    static constexpr Index beyondPadding = -2;  ///< Where `ceil_mode` lets a window reach.
+
+    Taps(Workspace& workspace, const Window& window, const Dims& plane, const Dims& windows);
+
+    Index kernelSize = 1;
+    Index windowCount = 1;
+    Integers positions;
+};
+Dims spatialDims(const Dims& dims);
+/// The shape that lines a list up with the channels of a tensor of that rank.
+Dims channelDims(Index channels, std::size_t rank);
+
+/// Counts a negative index from the end, and fails outside the axis.
+Index resolveIndex(Index index, Index size);
+
+}  // namespace ember::runtime
