@@ -68,5 +68,6 @@ Command timelineCommand();
 Command editCommand();
 Command checkCommand();
 Command graphCommand();
+Command runCommand();
 
 }  // namespace ember::cli

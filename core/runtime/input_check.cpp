@@ -12,9 +12,10 @@ namespace ember::runtime {
 namespace {
 
 bool hasShape(const Tensor& tensor, const ValueType& type) {
-    return !type.shape || std::ranges::equal(*type.shape, tensor.shape(), [](const Dimension& axis, std::uint64_t size) {
-        return axis.size.value_or(size) == size;
-    });
+    return !type.shape ||
+           std::ranges::equal(*type.shape, tensor.shape(), [](const Dimension& axis, std::uint64_t size) {
+               return axis.size.value_or(size) == size;
+           });
 }
 
 /// No file format but ONNX's own has types of less than a byte, so those may come widened.

@@ -48,7 +48,8 @@ void validateCache(Step::Cache& cache, const std::vector<Array>& inputs, const s
     cache.types.clear();
     for (const auto* arrays : {&inputs, &outputs}) {
         for (const Array& each : *arrays)
-            cache.types.push_back({.form = each.form, .dtype = each.dtype, .dims = each.dims, .blocking = each.blocking});
+            cache.types.push_back(
+                {.form = each.form, .dtype = each.dtype, .dims = each.dims, .blocking = each.blocking});
     }
 }
 

@@ -58,7 +58,9 @@ public:
     /// What older opsets give as an attribute and newer ones as an input.
     Integers integersFrom(std::string_view attribute, std::size_t index);
     /// The attribute `axis`, counted in the first input.
-    std::size_t axis(Index fallback) const { return resolveAxis(attributes().integer("axis", fallback), dims(0).size()); }
+    std::size_t axis(Index fallback) const {
+        return resolveAxis(attributes().integer("axis", fallback), dims(0).size());
+    }
 
     std::size_t outputCount() const { return m_outputs.size(); }
     bool wants(std::size_t index) const { return index < m_outputs.size() && m_step.outputs[index] != noValue; }

@@ -48,11 +48,12 @@ std::optional<Eltwise> eltwiseOf(const GraphNode& node) {
         Kind kind;
         float alpha = 0;
     };
-    static constexpr Named known[] = {
-        {"Relu", Kind::Relu},       {"LeakyRelu", Kind::Relu, 0.01F}, {"Sigmoid", Kind::Sigmoid},
-        {"Tanh", Kind::Tanh},       {"Gelu", Kind::GeluErf},          {"Swish", Kind::Swish, 1},
-        {"Elu", Kind::Elu, 1},      {"HardSwish", Kind::HardSwish},   {"Exp", Kind::Exp},
-        {"Log", Kind::Log},         {"Sqrt", Kind::Sqrt}};
+    static constexpr Named known[] = {{"Relu", Kind::Relu},       {"LeakyRelu", Kind::Relu, 0.01F},
+                                      {"Sigmoid", Kind::Sigmoid}, {"Tanh", Kind::Tanh},
+                                      {"Gelu", Kind::GeluErf},    {"Swish", Kind::Swish, 1},
+                                      {"Elu", Kind::Elu, 1},      {"HardSwish", Kind::HardSwish},
+                                      {"Exp", Kind::Exp},         {"Log", Kind::Log},
+                                      {"Sqrt", Kind::Sqrt}};
     const Attributes attributes(node);
     for (const Named& each : known) {
         if (each.op != node.op)

@@ -49,7 +49,7 @@ public:
             add(std::move(step));
         }
         if (m_purpose == Purpose::Outputs)
-            dropUnneededSteps();
+            dropUnneededSteps(m_plan);
         if (m_purpose == Purpose::Outputs && m_state.options.fuse)
             fuse(m_plan);
         noteUses();
@@ -117,19 +117,6 @@ private:
         }
     }
 
-    void dropUnneededSteps() {
-        std::set<ValueId> needed(m_plan.outputs.begin(), m_plan.outputs.end());
-        std::vector<Step> kept;
-        for (std::size_t position = m_plan.steps.size(); position-- > 0;) {
-            Step& step = m_plan.steps[position];
-            if (std::ranges::none_of(step.outputs, [&](ValueId id) { return id != noValue && needed.contains(id); }))
-                continue;
-            needed.insert(step.inputs.begin(), step.inputs.end());
-            kept.push_back(std::move(step));
-        }
-        m_plan.steps.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
-    }
-
     void noteUses() {
         std::vector<bool> isUsedLater(m_plan.values.size());
         for (const ValueId id : m_plan.outputs)
@@ -177,6 +164,19 @@ std::uint64_t estimateMemory(const Plan& plan) {
 }
 
 }  // namespace
+
+void dropUnneededSteps(Plan& plan) {
+    std::set<ValueId> needed(plan.outputs.begin(), plan.outputs.end());
+    std::vector<Step> kept;
+    for (std::size_t position = plan.steps.size(); position-- > 0;) {
+        Step& step = plan.steps[position];
+        if (std::ranges::none_of(step.outputs, [&](ValueId id) { return id != noValue && needed.contains(id); }))
+            continue;
+        needed.insert(step.inputs.begin(), step.inputs.end());
+        kept.push_back(std::move(step));
+    }
+    plan.steps.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
+}
 
 Plan makePlan(const Program& program, const std::vector<std::optional<Known>>& inputs, Purpose purpose,
               RunState& state) {

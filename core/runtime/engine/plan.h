@@ -28,6 +28,9 @@ struct Plan {
 Plan makePlan(const Program& program, const std::vector<std::optional<Known>>& inputs, Purpose purpose,
               RunState& state);
 
+/// Keeps only the steps that the outputs depend on.
+void dropUnneededSteps(Plan& plan);
+
 /// Is told of each step after it has run. Returning false ends the run, which then has no outputs.
 using StepListener = std::function<bool(std::size_t position, const std::vector<Array>& outputs)>;
 /// Gives row-major outputs. An input that the plan has as a constant is ignored.

@@ -128,7 +128,8 @@ private:
             if (node.outputs[index].empty())
                 continue;
             const std::string& result = body.outputs[index].name;
-            GraphNode identity{.name = node.name, .op = "Identity", .inputs = {result}, .outputs = {node.outputs[index]}};
+            GraphNode identity{
+                .name = node.name, .op = "Identity", .inputs = {result}, .outputs = {node.outputs[index]}};
             addStep({.node = std::make_shared<const GraphNode>(std::move(identity)),
                      .inputs = {resolve(inner, result)},
                      .origins = {origin}},

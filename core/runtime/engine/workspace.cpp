@@ -110,7 +110,8 @@ Index offsetAt(Index position, const Dims& dims, const Dims& strides) {
 
 Array Workspace::make(DType dtype, Dims dims, Memory::Use use) {
     const auto buffer = m_memory.take(elementCount(shapeOf(dims)) * sizeOf(dtype), use);
-    return {.form = Array::Form::Tensor, .dtype = dtype, .dims = std::move(dims), .data = buffer.get(), .owner = buffer};
+    return {
+        .form = Array::Form::Tensor, .dtype = dtype, .dims = std::move(dims), .data = buffer.get(), .owner = buffer};
 }
 
 Array Workspace::makeLike(const Array& like, Dims dims) {

@@ -76,7 +76,8 @@ constexpr Operation operations[] = {
     {"Mul", apply<std::multiplies<>>, wrapping<std::multiplies<>>},
     {"Div", apply<std::divides<>>, quotient, [](Natural a, Natural b) { return a / divisor(b); }},
     {"Pow", [](double a, double b) { return std::pow(a, b); }, power},
-    {"PRelu", sloped, [](Index x, Index slope) { return x < 0 ? wrapping<std::multiplies<>>(x, slope) : x; }, [](Natural x, Natural) { return x; }},
+    {"PRelu", sloped, [](Index x, Index slope) { return x < 0 ? wrapping<std::multiplies<>>(x, slope) : x; },
+     [](Natural x, Natural) { return x; }},
     {"Max", larger, larger, larger},
     {"Min", smaller, smaller, smaller},
     {"BitwiseAnd", nullptr, apply<std::bit_and<>>},
@@ -103,7 +104,8 @@ void applyAlong(const Stretch& stretch, const std::array<const Array*, 3>& array
         const std::size_t length = std::min(blockLength, stretch.length - done);
         for (std::size_t side = 0; side < 2; ++side) {
             const bool repeats = stretch.step[side] == 0;
-            load(*arrays[side], stretch.offset[side] + (repeats ? 0 : done), {blocks[side].data(), repeats ? 1 : length});
+            load(*arrays[side], stretch.offset[side] + (repeats ? 0 : done),
+                 {blocks[side].data(), repeats ? 1 : length});
             if (repeats)
                 std::fill_n(blocks[side].begin() + 1, length - 1, blocks[side][0]);
         }
@@ -142,7 +144,8 @@ Array secondOperand(Call& call) {
 void fold(Call& call, const Operation& operation) {
     Array result = call.input(0);
     for (std::size_t index = 1; index < call.inputCount(); ++index)
-        result = applied(call, operation, result, index == 1 ? secondOperand(call) : call.input(index), call.expected().dtype);
+        result = applied(call, operation, result, index == 1 ? secondOperand(call) : call.input(index),
+                         call.expected().dtype);
     call.give(result);
 }
 
@@ -155,7 +158,8 @@ void byName(Call& call) {
 bool tryPrimitive(Call& call, Binary kind, std::size_t first) {
     constexpr Index smallest = 4096;
     const Dims& dims = call.outputDims();
-    if (call.dtype() != DType::F32 || call.opset() < 7 || call.dims(first) != dims || volumeOf(dims) < smallest || dims.size() > 5)
+    if (call.dtype() != DType::F32 || call.opset() < 7 || call.dims(first) != dims || volumeOf(dims) < smallest ||
+        dims.size() > 5)
         return false;
     Dims other = call.dims(1 - first);
     other.insert(other.begin(), dims.size() - other.size(), 1);
@@ -165,14 +169,17 @@ bool tryPrimitive(Call& call, Binary kind, std::size_t first) {
     const Array source = call.floats(first);
     auto* primitive = primitiveFor(call, [&] { return onednn::binary(kind, source, other); });
     if (primitive != nullptr)
-        call.give(primitive->run(call.memory(), {{Role::Source, source}, {Role::Second, other == dims ? call.floats(1 - first) : call.as(1 - first, DType::F32)}}));
+        call.give(primitive->run(
+            call.memory(), {{Role::Source, source},
+                            {Role::Second, other == dims ? call.floats(1 - first) : call.as(1 - first, DType::F32)}}));
     return primitive != nullptr;
 }
 
 template <Binary Kind>
 void arithmetic(Call& call) {
     const bool commutes = Kind == Binary::Add || Kind == Binary::Multiply;
-    const bool swaps = commutes && call.dims(1) == call.outputDims() && (call.dims(0) != call.dims(1) || !call.stored(0).blocking);
+    const bool swaps =
+        commutes && call.dims(1) == call.outputDims() && (call.dims(0) != call.dims(1) || !call.stored(0).blocking);
     if (!tryPrimitive(call, Kind, swaps ? 1 : 0))
         call.give(combined(call, Kind, call.input(0), secondOperand(call)));
 }
@@ -182,7 +189,8 @@ void sum(Call& call) {
     for (std::size_t index = 1; index < call.inputCount(); ++index)
         total = combined(call, Binary::Add, total, call.input(index));
     if (call.node().op == "Mean")
-        total = combined(call, Binary::Divide, total, call.fromIntegers(Integers{static_cast<Index>(call.inputCount())}, {}));
+        total = combined(call, Binary::Divide, total,
+                         call.fromIntegers(Integers{static_cast<Index>(call.inputCount())}, {}));
     call.give(total);
 }
 
@@ -194,7 +202,8 @@ void raise(Call& call) {
 
 void modulo(Call& call) {
     if (call.attributes().flag("fmod"))
-        return fold(call, {"Mod", [](double a, double b) { return std::fmod(a, b); }, truncatedRemainder, naturalRemainder});
+        return fold(call,
+                    {"Mod", [](double a, double b) { return std::fmod(a, b); }, truncatedRemainder, naturalRemainder});
     fold(call, {"Mod", [](double a, double b) { return withSignOf(std::fmod(a, b), b); },
                 [](Index a, Index b) { return withSignOf(truncatedRemainder(a, b), b); }, naturalRemainder});
 }
@@ -210,7 +219,8 @@ template <std::size_t Size>
 void choose(const Stretch& stretch, const std::array<const std::byte*, 3>& sources, std::byte* target) {
     for (Index index = 0; index < stretch.length; ++index) {
         const std::size_t side = sources[0][stretch.offset[0] + index * stretch.step[0]] != std::byte{0} ? 1 : 2;
-        std::memcpy(target + (stretch.position + index) * Size, sources[side] + (stretch.offset[side] + index * stretch.step[side]) * Size, Size);
+        std::memcpy(target + (stretch.position + index) * Size,
+                    sources[side] + (stretch.offset[side] + index * stretch.step[side]) * Size, Size);
     }
 }
 
@@ -244,9 +254,16 @@ Array combined(Workspace& workspace, Binary kind, const Array& a, const Array& b
 }
 
 Kernels arithmeticKernels() {
-    Kernels kernels{{"Add", arithmetic<Binary::Add>}, {"Sub", arithmetic<Binary::Subtract>},
-                    {"Mul", arithmetic<Binary::Multiply>}, {"Div", arithmetic<Binary::Divide>},
-                    {"Pow", raise}, {"Sum", sum}, {"Mean", sum}, {"Mod", modulo}, {"BitShift", shiftBits}, {"Where", where}};
+    Kernels kernels{{"Add", arithmetic<Binary::Add>},
+                    {"Sub", arithmetic<Binary::Subtract>},
+                    {"Mul", arithmetic<Binary::Multiply>},
+                    {"Div", arithmetic<Binary::Divide>},
+                    {"Pow", raise},
+                    {"Sum", sum},
+                    {"Mean", sum},
+                    {"Mod", modulo},
+                    {"BitShift", shiftBits},
+                    {"Where", where}};
     for (const Operation& operation : operations) {
         if (std::ranges::count(kernels, operation.op, &Kernel::op) == 0)
             kernels.push_back({operation.op, byName});

@@ -10,7 +10,8 @@ namespace {
 class Matrices {
 public:
     Matrices() = default;
-    Matrices(Array array, const Strided& view, const Dims& batch) : m_array(std::move(array)), m_batch(batch), m_strides(batch.size()) {
+    Matrices(Array array, const Strided& view, const Dims& batch)
+        : m_array(std::move(array)), m_batch(batch), m_strides(batch.size()) {
         const std::size_t rank = view.dims.size();
         for (std::size_t back = 3; back <= rank; ++back)
             m_strides[batch.size() + 2 - back] = view.dims[rank - back] == 1 ? 0 : view.strides[rank - back];
@@ -72,11 +73,14 @@ Array attended(Call& call, const std::array<Array, 3>& arrays, Array mask, const
                 const float* added = firstMask != nullptr ? firstMask + index * masks.rowStride() : nullptr;
                 if (!simd::softmax(row, length, static_cast<float>(form.factor), added))
                     continue;
-                const bool isMaskedOut = added != nullptr && std::all_of(added, added + length, [](float x) { return x == -INFINITY; });
-                if (form.nanRows == Fusion::NanRows::Zeroed || (form.nanRows == Fusion::NanRows::ZeroedIfMasked && isMaskedOut))
+                const bool isMaskedOut =
+                    added != nullptr && std::all_of(added, added + length, [](float x) { return x == -INFINITY; });
+                if (form.nanRows == Fusion::NanRows::Zeroed ||
+                    (form.nanRows == Fusion::NanRows::ZeroedIfMasked && isMaskedOut))
                     std::fill_n(row, length, 0.0F);
             }
-            onednn::multiply(count, length, dims.back(), {scores.floats(), stride}, values.from(item), target.rowAt(item, first), target.rowStride());
+            onednn::multiply(count, length, dims.back(), {scores.floats(), stride}, values.from(item),
+                             target.rowAt(item, first), target.rowStride());
         }
     });
     call.setImplementation("oneDNN sgemm");
@@ -84,7 +88,8 @@ Array attended(Call& call, const std::array<Array, 3>& arrays, Array mask, const
 }
 
 void attendFused(Call& call) {
-    call.give(attended(call, {call.as(0, DType::F32), call.as(1, DType::F32), call.as(2, DType::F32)}, call.value(3), call.fusion()));
+    call.give(attended(call, {call.as(0, DType::F32), call.as(1, DType::F32), call.as(2, DType::F32)}, call.value(3),
+                       call.fusion()));
 }
 
 /// As [batch, heads, sequence, head size].
@@ -110,7 +115,8 @@ Array biasOf(Call& call, const Dims& dims, DType dtype) {
         require(bias.rank() == 4 && bias.dims[3] <= dims[3], "the mask does not fit the scores");
         if (bias.dims[3] < dims[3] && (bias.dims[3] != 1 || call.opset() >= 24)) {
             const Array closed = call.fromReals(std::array<double, 1>{-INFINITY}, {}, dtype);
-            bias = call.concatenated({bias, call.expanded(closed, {bias.dims[0], bias.dims[1], bias.dims[2], dims[3] - bias.dims[3]})}, 3);
+            bias = call.concatenated(
+                {bias, call.expanded(closed, {bias.dims[0], bias.dims[1], bias.dims[2], dims[3] - bias.dims[3]})}, 3);
         }
     }
     const bool isCausal = call.attributes().flag("is_causal");
@@ -121,7 +127,9 @@ Array biasOf(Call& call, const Dims& dims, DType dtype) {
     std::vector<double> line(dims[3]);
     for (Index row = 0; row < std::ssize(lengths) * dims[2]; ++row) {
         const double length = lengths[row / dims[2]];
-        const double past = call.has(4) ? static_cast<double>(call.dims(4)[2]) : call.has(6) ? length - static_cast<double>(dims[2]) : 0;
+        const double past = call.has(4)   ? static_cast<double>(call.dims(4)[2])
+                            : call.has(6) ? length - static_cast<double>(dims[2])
+                                          : 0;
         const double seen = isCausal ? std::min(length, static_cast<double>(row % dims[2] + 1) + past) : length;
         for (Index key = 0; key < dims[3]; ++key)
             line[key] = static_cast<double>(key) < seen ? 0 : -INFINITY;
@@ -135,7 +143,8 @@ Array attendedInStages(Call& call, const std::array<Array, 3>& arrays, const Arr
     const Index wanted = call.attributes().integer("qk_matmul_output_mode", 0);
     require(wanted >= 0 && wanted <= 3, "'qk_matmul_output_mode' must be from 0 to 3");
     std::array<Array, 4> stages;
-    stages[0] = combined(call, Binary::Multiply, multiplied(call, arrays[0], arrays[1], true), call.fromReals(std::array{factor}, {}));
+    stages[0] = combined(call, Binary::Multiply, multiplied(call, arrays[0], arrays[1], true),
+                         call.fromReals(std::array{factor}, {}));
     const double cap = call.attributes().real("softcap", 0);
     stages[1] = cap <= 0 ? stages[0] : call.mapped(stages[0], stages[0].dtype, [&](std::span<double> block) {
         for (double& x : block)
@@ -156,7 +165,8 @@ Array attendedInStages(Call& call, const std::array<Array, 3>& arrays, const Arr
 
 void attention(Call& call) {
     const DType dtype = computeTypeOf(call.dtype());
-    std::array<Array, 3> arrays{withHeads(call, 0, "q_num_heads"), withHeads(call, 1, "kv_num_heads"), withHeads(call, 2, "kv_num_heads")};
+    std::array<Array, 3> arrays{withHeads(call, 0, "q_num_heads"), withHeads(call, 1, "kv_num_heads"),
+                                withHeads(call, 2, "kv_num_heads")};
     for (const std::size_t index : {1, 2}) {
         if (call.has(index + 3))
             arrays[index] = call.concatenated({call.input(index + 3), arrays[index]}, 2);
@@ -165,11 +175,14 @@ void attention(Call& call) {
     const Dims scores{arrays[0].dims[0], arrays[0].dims[1], arrays[0].dims[2], arrays[1].dims[2]};
     const Index depth = arrays[0].dims[3];
     const Index groups = arrays[1].dims[1];
-    require(arrays[1].dims[0] == scores[0] && std::equal(arrays[1].dims.begin(), arrays[1].dims.end() - 1, arrays[2].dims.begin()), "the keys do not fit the queries and the values");
+    require(arrays[1].dims[0] == scores[0] &&
+                std::equal(arrays[1].dims.begin(), arrays[1].dims.end() - 1, arrays[2].dims.begin()),
+            "the keys do not fit the queries and the values");
     // The heads that share a key get an axis of their own.
     const auto grouped = [&](const Array& array) {
         const Index outer = std::min(groups, array.dims[1]);
-        return call.converted(array, dtype).withDims({array.dims[0], outer, array.dims[1] / outer, array.dims[2], array.dims[3]});
+        return call.converted(array, dtype)
+            .withDims({array.dims[0], outer, array.dims[1] / outer, array.dims[2], array.dims[3]});
     };
     std::ranges::transform(arrays, arrays.begin(), grouped);
     Array bias = biasOf(call, scores, dtype);
@@ -178,10 +191,13 @@ void attention(Call& call) {
     Dims dims = arrays[0].dims;
     dims.back() = arrays[2].dims.back();
     Array result;
-    if (dtype != DType::F32 || call.wants(3) || call.attributes().real("softcap", 0) > 0 || depth * scores[3] * volumeOf(dims) == 0) {
+    if (dtype != DType::F32 || call.wants(3) || call.attributes().real("softcap", 0) > 0 ||
+        depth * scores[3] * volumeOf(dims) == 0) {
         result = attendedInStages(call, arrays, bias, factor);
     } else {
-        Fusion form{.operands = {viewOf(arrays[0].dims), viewOf(arrays[1].dims), viewOf(arrays[2].dims), viewOf(dims)}, .factor = factor, .nanRows = Fusion::NanRows::ZeroedIfMasked};
+        Fusion form{.operands = {viewOf(arrays[0].dims), viewOf(arrays[1].dims), viewOf(arrays[2].dims), viewOf(dims)},
+                    .factor = factor,
+                    .nanRows = Fusion::NanRows::ZeroedIfMasked};
         std::swap(form.operands[1].dims[3], form.operands[1].dims[4]);
         std::swap(form.operands[1].strides[3], form.operands[1].strides[4]);
         result = attended(call, arrays, bias, form);
@@ -193,7 +209,8 @@ void attention(Call& call) {
 void rotate(Call& call) {
     const Dims& dims = call.dims(0);
     const Index heads = dims.size() == 4 ? dims[1] : call.attributes().integer("num_heads");
-    require((dims.size() == 3 || dims.size() == 4) && heads > 0 && (dims.size() == 4 || dims[2] % heads == 0), "the input does not split into heads");
+    require((dims.size() == 3 || dims.size() == 4) && heads > 0 && (dims.size() == 4 || dims[2] % heads == 0),
+            "the input does not split into heads");
     const Index length = dims[dims.size() - 2];
     const Index size = dims.size() == 4 ? dims[3] : dims[2] / heads;
     const Index stated = call.attributes().integer("rotary_embedding_dim", 0);
@@ -220,7 +237,8 @@ void rotate(Call& call) {
             for (Index pair = 0, angle = token * half; pair < half; ++pair, ++angle) {
                 double& x = result.doubles()[row * size + (interleaves ? 2 * pair : pair)];
                 double& y = (&x)[interleaves ? 1 : half];
-                std::tie(x, y) = std::pair(x * cosines[angle] - y * sines[angle], x * sines[angle] + y * cosines[angle]);
+                std::tie(x, y) =
+                    std::pair(x * cosines[angle] - y * sines[angle], x * sines[angle] + y * cosines[angle]);
             }
         }
     });

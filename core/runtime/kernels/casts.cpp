@@ -87,7 +87,8 @@ Array roundedToWhole(Workspace& workspace, const Array& source) {
 /// `zeroPoint` may be absent.
 Array codesOf(Workspace& workspace, Array ratios, const Array& zeroPoint, const Array& type, bool saturates = true) {
     ratios = type.isFloat() ? workspace.converted(ratios, DType::F32) : roundedToWhole(workspace, ratios);
-    return rounded(workspace, zeroPoint.isTensor() ? combined(workspace, Binary::Add, ratios, zeroPoint) : ratios, type, saturates);
+    return rounded(workspace, zeroPoint.isTensor() ? combined(workspace, Binary::Add, ratios, zeroPoint) : ratios, type,
+                   saturates);
 }
 
 void quantise(Call& call) {
@@ -95,7 +96,8 @@ void quantise(Call& call) {
     const DType precision = describeArray(call.attributes().elementType("precision", nameOf(ofScale)), {}).dtype;
     require(kindOf(precision) == Kind::Float, "its precision must be a type of floats");
     call.give(codesOf(call, combined(call, Binary::Divide, call.as(0, precision), spread(call, 1)),
-                      call.has(2) ? spread(call, 2) : Array(), call.expected(), call.attributes().flag("saturate", true)));
+                      call.has(2) ? spread(call, 2) : Array(), call.expected(),
+                      call.attributes().flag("saturate", true)));
 }
 
 void dequantise(Call& call) {
@@ -161,11 +163,15 @@ Array centredCodes(Call& call, std::size_t codes, std::size_t zeroPoint, std::si
 void giveRequantised(Call& call, const Array& sums, const Array& scaleOfA, const Array& scaleOfB) {
     const Array scales = combined(call, Binary::Multiply, call.converted(scaleOfA, DType::F32), scaleOfB);
     const Array factors = combined(call, Binary::Divide, scales, call.input(6));
-    call.give(codesOf(call, combined(call, Binary::Multiply, call.converted(sums, DType::F32), factors), call.input(7), call.expected()));
+    call.give(codesOf(call, combined(call, Binary::Multiply, call.converted(sums, DType::F32), factors), call.input(7),
+                      call.expected()));
 }
 
 Kernels castKernels() {
-    return {{"Cast", cast}, {"CastLike", cast}, {"QuantizeLinear", quantise}, {"DequantizeLinear", dequantise},
+    return {{"Cast", cast},
+            {"CastLike", cast},
+            {"QuantizeLinear", quantise},
+            {"DequantizeLinear", dequantise},
             {"DynamicQuantizeLinear", quantiseDynamically}};
 }
 

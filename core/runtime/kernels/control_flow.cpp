@@ -9,7 +9,8 @@ class Body {
 public:
     static Body& of(Call& call, const std::string& attribute) {
         require(call.step().bodies.contains(attribute), "the attribute '" + attribute + "' is missing");
-        Body& body = call.prepared<std::map<std::string, Body>>([] { return std::map<std::string, Body>(); })[attribute];
+        Body& body =
+            call.prepared<std::map<std::string, Body>>([] { return std::map<std::string, Body>(); })[attribute];
         body.m_program = call.step().bodies.at(attribute).get();
         return body;
     }
@@ -119,7 +120,8 @@ Array sliceAt(Call& call, const Array& source, std::size_t axis, Index index) {
 std::vector<Array> scanned(Call& call, std::vector<Array> values, std::optional<Index> most = std::nullopt) {
     Body& body = Body::of(call, "body");
     const std::size_t count = call.attributes().integer("num_scan_inputs");
-    require(count > 0 && count <= values.size() && body.program().outputs.size() + count >= values.size(), "'num_scan_inputs' does not fit its inputs and its subgraph");
+    require(count > 0 && count <= values.size() && body.program().outputs.size() + count >= values.size(),
+            "'num_scan_inputs' does not fit its inputs and its subgraph");
     const std::size_t states = values.size() - count;
     const std::vector<Array> sources(values.begin() + states, values.end());
     std::vector<std::size_t> axes(count);
@@ -132,7 +134,8 @@ std::vector<Array> scanned(Call& call, std::vector<Array> values, std::optional<
     values.resize(states);
     for (Index turn = 0; turn < length; ++turn) {
         for (std::size_t index = 0; index < count; ++index) {
-            const bool backwards = settingOf(call, call.opset() < 9 ? "directions" : "scan_input_directions", index) != 0;
+            const bool backwards =
+                settingOf(call, call.opset() < 9 ? "directions" : "scan_input_directions", index) != 0;
             values.push_back(sliceAt(call, sources[index], axes[index], backwards ? length - 1 - turn : turn));
         }
         values = body.run(call, std::move(values));
@@ -143,7 +146,8 @@ std::vector<Array> scanned(Call& call, std::vector<Array> values, std::optional<
     for (std::size_t index = 0; index < scans.size(); ++index) {
         if (settingOf(call, "scan_output_directions", index) != 0)
             std::ranges::reverse(scans[index]);
-        values.push_back(stackedTurns(call, scans[index], body.program().outputTypes[states + index], settingOf(call, "scan_output_axes", index)));
+        values.push_back(stackedTurns(call, scans[index], body.program().outputTypes[states + index],
+                                      settingOf(call, "scan_output_axes", index)));
         if (!most)
             continue;
         Integers rows(sources[0].dims[0], -1);
@@ -158,11 +162,13 @@ void scanBatch(Call& call) {
     const std::vector<Array> values = valuesOf(call, 1, call.node().inputs.size());
     require(!values.empty() && values.back().rank() >= 2, "it needs a batch of sequences");
     const Index batch = values.back().dims[0];
-    const Integers lengths = call.has(0) ? integersOf(call.input(0).withDims({batch})) : Integers(batch, values.back().dims[1]);
+    const Integers lengths =
+        call.has(0) ? integersOf(call.input(0).withDims({batch})) : Integers(batch, values.back().dims[1]);
     std::vector<std::vector<Array>> parts(call.outputCount());
     for (Index member = 0; member < batch; ++member) {
         std::vector<Array> own(values.size());
-        std::ranges::transform(values, own.begin(), [&](const Array& value) { return sliceAt(call, value, 0, member); });
+        std::ranges::transform(values, own.begin(),
+                               [&](const Array& value) { return sliceAt(call, value, 0, member); });
         own = scanned(call, own, lengths[member]);
         for (std::size_t index = 0; index < std::min(parts.size(), own.size()); ++index)
             parts[index].push_back(own[index]);
@@ -200,7 +206,9 @@ void mapSequence(Call& call) {
 }  // namespace
 
 Kernels controlFlowKernels() {
-    return {{"If", branch, Trait::SizesItself}, {"Loop", loop, Trait::SizesItself}, {"Scan", scan, Trait::SizesItself},
+    return {{"If", branch, Trait::SizesItself},
+            {"Loop", loop, Trait::SizesItself},
+            {"Scan", scan, Trait::SizesItself},
             {"SequenceMap", mapSequence, Trait::SizesItself}};
 }
 

@@ -10,7 +10,8 @@ Index groupsOf(Call& call) {
 }
 
 Window windowFor(Call& call, const Dims& weights, bool transposed = false) {
-    return (transposed ? transposedWindowOf : windowOf)(call.node(), extentsOf(shapeOf(call.dims(0))), spatialDims(weights));
+    return (transposed ? transposedWindowOf : windowOf)(call.node(), extentsOf(shapeOf(call.dims(0))),
+                                                        spatialDims(weights));
 }
 
 /// [groups, rows of a group, the rest]
@@ -32,7 +33,8 @@ Array convolved(Call& call, const Array& source, const Array& weights, Product p
     std::vector<Array> samples;
     for (Index sample = 0; sample < dims[0]; ++sample) {
         const Array planes = call.sliced(source, 0, sample, 1).withDims({source.dims[1], volumeOf(source.dims, 2)});
-        const Array columns = call.taken(planes, 1, taps.positions).withDims({groups, volumeOf(weights.dims, 1), taps.windowCount});
+        const Array columns =
+            call.taken(planes, 1, taps.positions).withDims({groups, volumeOf(weights.dims, 1), taps.windowCount});
         samples.push_back(product(call, byGroup(weights, groups), columns));
     }
     return call.concatenated(samples, 0).withDims(dims);
@@ -58,19 +60,23 @@ Array overlaid(Call& call, const Array& columns, const Taps& taps) {
 
 Array spreadOut(Call& call, const Array& source, const Array& weights) {
     const Index groups = groupsOf(call);
-    const Taps taps(call, windowFor(call, weights.dims, true), spatialDims(call.outputDims()), spatialDims(source.dims));
+    const Taps taps(call, windowFor(call, weights.dims, true), spatialDims(call.outputDims()),
+                    spatialDims(source.dims));
     const Array grouped = source.withDims({source.dims[0], groups, source.dims[1] / groups, taps.windowCount});
     return overlaid(call, multiplied(call, call.moved(byGroup(weights, groups), 2, 1), grouped), taps);
 }
 
 Array withBias(Call& call, const Array& result, const Array& bias) {
-    return bias.isTensor() ? combined(call, Binary::Add, result, bias.withDims(channelDims(result.dims[1], result.rank()))) : result;
+    return bias.isTensor()
+               ? combined(call, Binary::Add, result, bias.withDims(channelDims(result.dims[1], result.rank())))
+               : result;
 }
 
 onednn::ConvolutionShape shapeFor(Call& call, bool transposed) {
     const Index groups = groupsOf(call);
-    onednn::ConvolutionShape shape{call.dims(0), call.dims(1), call.outputDims(), windowFor(call, call.dims(1), transposed),
-                                   transposed, call.has(2) || !call.fusion().shift.empty()};
+    onednn::ConvolutionShape shape{call.dims(0),      call.dims(1),
+                                   call.outputDims(), windowFor(call, call.dims(1), transposed),
+                                   transposed,        call.has(2) || !call.fusion().shift.empty()};
     shape.weights[0] /= groups;
     if (transposed)
         std::swap(shape.weights[0], shape.weights[1]);
@@ -81,7 +87,8 @@ onednn::ConvolutionShape shapeFor(Call& call, bool transposed) {
 
 /// oneDNN 2 gives wrong borders, or none, where a window can lie wholly in the padding.
 bool suitsPrimitive(const onednn::ConvolutionShape& shape) {
-    return volumeOf(shape.source) > 0 && shape.window.size() <= 3 && std::ranges::all_of(shape.window, [](const WindowAxis& axis) {
+    return volumeOf(shape.source) > 0 && shape.window.size() <= 3 &&
+           std::ranges::all_of(shape.window, [](const WindowAxis& axis) {
                return std::min(axis.padBegin, axis.padEnd) >= 0 && std::max(axis.padBegin, axis.padEnd) < axis.reach();
            });
 }
@@ -110,24 +117,29 @@ void convolution(Call& call) {
         layer.bias = foldedBias(call, call.outputDims()[1]);
         layer.weights = weightsOf(call);
         if (layer.primitive && Transposed)
-            layer.weights = call.moved(layer.weights.withDims({groupsOf(call), call.dims(1)[0] / groupsOf(call), call.dims(1)[1], volumeOf(call.dims(1), 2)}), 2, 1);
+            layer.weights = call.moved(layer.weights.withDims({groupsOf(call), call.dims(1)[0] / groupsOf(call),
+                                                               call.dims(1)[1], volumeOf(call.dims(1), 2)}),
+                                       2, 1);
         if (layer.primitive)
             layer.weights = layer.primitive->arrange(Role::Weights, layer.weights, call.memory());
     }
     if (layer.primitive)
         return runLayer(call, layer, call.floats(0));
     const Array weights = isSingle ? layer.weights : call.input(1);
-    const Array result = Transposed ? spreadOut(call, call.input(0), weights) : convolved(call, call.input(0), weights, plainProduct);
+    const Array result =
+        Transposed ? spreadOut(call, call.input(0), weights) : convolved(call, call.input(0), weights, plainProduct);
     giveWithTail(call, withBias(call, result, isSingle ? layer.bias : call.value(2)));
 }
 
 Array sumsOfCodes(Call& call, std::size_t weights, std::size_t zeroOfSource, std::size_t zeroOfWeights) {
-    return convolved(call, centredCodes(call, 0, zeroOfSource, 1), centredCodes(call, weights, zeroOfWeights, SIZE_MAX), multipliedCodes);
+    return convolved(call, centredCodes(call, 0, zeroOfSource, 1), centredCodes(call, weights, zeroOfWeights, SIZE_MAX),
+                     multipliedCodes);
 }
 
 void quantisedConvolution(Call& call) {
     const Array sums = withBias(call, sumsOfCodes(call, 3, 2, 5), call.value(8));
-    giveRequantised(call, sums, call.input(1), call.input(4).withDims(channelDims(call.stored(4).count(), sums.rank())));
+    giveRequantised(call, sums, call.input(1),
+                    call.input(4).withDims(channelDims(call.stored(4).count(), sums.rank())));
 }
 
 /// Interpolates linearly along each axis, with zeros around the plane.
@@ -141,7 +153,8 @@ double interpolated(const double* plane, std::span<const Index> dims, const doub
     double sum = 0;
     for (const double near : {low, low + 1}) {
         if (near >= 0 && near < static_cast<double>(dims[0]))
-            sum += (1 - std::abs(*point - near)) * interpolated(plane + static_cast<Index>(near) * stride, dims.subspan(1), point + 1);
+            sum += (1 - std::abs(*point - near)) *
+                   interpolated(plane + static_cast<Index>(near) * stride, dims.subspan(1), point + 1);
     }
     return sum;
 }
@@ -169,13 +182,17 @@ void deformedConvolution(Call& call) {
             Index place = item % windows;
             for (Index axis = rank; axis-- > 0; tap /= window[axis].kernel, place /= dims[axis + 2]) {
                 const WindowAxis& along = window[axis];
-                point[axis] = static_cast<double>(place % dims[axis + 2] * along.stride - along.padBegin + tap % along.kernel * along.dilation) +
+                point[axis] = static_cast<double>(place % dims[axis + 2] * along.stride - along.padBegin +
+                                                  tap % along.kernel * along.dilation) +
                               offsets.doubles()[(row * rank + axis) * windows + item % windows];
             }
-            columns.doubles()[item] = mask[row * windows + item % windows] * interpolated(source.doubles() + planeIndex * volumeOf(plane), plane, point.data());
+            columns.doubles()[item] =
+                mask[row * windows + item % windows] *
+                interpolated(source.doubles() + planeIndex * volumeOf(plane), plane, point.data());
         }
     });
-    call.give(withBias(call, multiplied(call, byGroup(call.input(1), groupsOf(call)), columns).withDims(dims), call.value(3)));
+    call.give(withBias(call, multiplied(call, byGroup(call.input(1), groupsOf(call)), columns).withDims(dims),
+                       call.value(3)));
 }
 
 void columnsToImage(Call& call) {
@@ -210,7 +227,8 @@ Taps::Taps(Workspace& workspace, const Window& window, const Dims& plane, const 
             workspace.progress().checkCancelled();
             for (Index place = 0; place < windowCount * windows[axis]; ++place) {
                 const Index outer = positions[tap / along.kernel * windowCount + place / windows[axis]];
-                const Index index = place % windows[axis] * along.stride - along.padBegin + tap % along.kernel * along.dilation;
+                const Index index =
+                    place % windows[axis] * along.stride - along.padBegin + tap % along.kernel * along.dilation;
                 const bool isBeyond = outer == beyondPadding || index >= plane[axis] + along.padEnd;
                 const bool isInside = outer >= 0 && index >= 0 && index < plane[axis];
                 longer.push_back(isInside ? outer * plane[axis] + index : isBeyond ? beyondPadding : padding);
@@ -223,9 +241,12 @@ Taps::Taps(Workspace& workspace, const Window& window, const Dims& plane, const 
 }
 
 Kernels convolutionKernels() {
-    return {{"Col2Im", columnsToImage}, {"Conv", convolution<false>},
+    return {{"Col2Im", columnsToImage},
+            {"Conv", convolution<false>},
             {"ConvInteger", [](Call& call) { call.give(sumsOfCodes(call, 1, 2, 3)); }},
-            {"ConvTranspose", convolution<true>}, {"DeformConv", deformedConvolution}, {"QLinearConv", quantisedConvolution}};
+            {"ConvTranspose", convolution<true>},
+            {"DeformConv", deformedConvolution},
+            {"QLinearConv", quantisedConvolution}};
 }
 
 }  // namespace ember::runtime

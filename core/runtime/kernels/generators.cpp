@@ -53,7 +53,9 @@ Random randomFor(Call& call) {
     const std::uint64_t turn = call.state().draws[&call.node()]++;
     if (!call.attributes().has("seed"))
         return {call.state().options.seed, call.node().outputs.at(0), turn};
-    const std::uint32_t seed = call.node().op == "Dropout" ? call.attributes().integer("seed") : std::bit_cast<std::uint32_t>(call.attributes().real("seed", 0));
+    const std::uint32_t seed = call.node().op == "Dropout"
+                                   ? call.attributes().integer("seed")
+                                   : std::bit_cast<std::uint32_t>(call.attributes().real("seed", 0));
     return turn == 0 ? Random(seed) : Random(seed, "", turn);
 }
 
@@ -83,7 +85,8 @@ void drawUniform(Call& call) {
 
 void drawFlags(Call& call) {
     const Array chances = call.as(0, DType::F64);
-    call.give(drawn(call, [&](Random& random, Index position) { return random.uniform() < chances.doubles()[position] ? 1 : 0; }));
+    call.give(drawn(
+        call, [&](Random& random, Index position) { return random.uniform() < chances.doubles()[position] ? 1 : 0; }));
 }
 
 void drawClasses(Call& call) {
@@ -108,7 +111,8 @@ void dropout(Call& call) {
     }
     const double ratio = call.real(1, 0.5);
     require(ratio >= 0 && ratio < 1, "its ratio must be from 0 up to 1");
-    const Array factors = drawn(call, [&](Random& random, Index) { return random.uniform() >= ratio ? 1 / (1 - ratio) : 0; });
+    const Array factors =
+        drawn(call, [&](Random& random, Index) { return random.uniform() >= ratio ? 1 / (1 - ratio) : 0; });
     call.give(0, combined(call, Binary::Multiply, call.input(0), factors));
     call.give(1, factors);
 }
@@ -116,10 +120,17 @@ void dropout(Call& call) {
 }  // namespace
 
 Kernels generatorKernels() {
-    return {{"Bernoulli", drawFlags, Trait::Random}, {"Constant", constant, Trait::SizesItself}, {"ConstantOfShape", fillShape},
-            {"Dropout", dropout, Trait::Random}, {"EyeLike", eye}, {"Multinomial", drawClasses, Trait::Random},
-            {"RandomNormal", drawNormal, Trait::Random}, {"RandomNormalLike", drawNormal, Trait::Random},
-            {"RandomUniform", drawUniform, Trait::Random}, {"RandomUniformLike", drawUniform, Trait::Random}, {"Range", range}};
+    return {{"Bernoulli", drawFlags, Trait::Random},
+            {"Constant", constant, Trait::SizesItself},
+            {"ConstantOfShape", fillShape},
+            {"Dropout", dropout, Trait::Random},
+            {"EyeLike", eye},
+            {"Multinomial", drawClasses, Trait::Random},
+            {"RandomNormal", drawNormal, Trait::Random},
+            {"RandomNormalLike", drawNormal, Trait::Random},
+            {"RandomUniform", drawUniform, Trait::Random},
+            {"RandomUniformLike", drawUniform, Trait::Random},
+            {"Range", range}};
 }
 
 }  // namespace ember::runtime

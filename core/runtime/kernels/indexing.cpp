@@ -45,7 +45,8 @@ std::pair<Array, Integers> slicePositions(Call& call) {
     const Array& data = call.input(0);
     const Dims& dims = call.dims(1);
     const std::size_t batchAxes = call.attributes().integer("batch_dims", 0);
-    require(batchAxes < dims.size() && batchAxes + dims.back() <= data.rank() && std::equal(dims.begin(), dims.begin() + batchAxes, data.dims.begin()),
+    require(batchAxes < dims.size() && batchAxes + dims.back() <= data.rank() &&
+                std::equal(dims.begin(), dims.begin() + batchAxes, data.dims.begin()),
             "the indices do not fit the data");
     const Index depth = dims.back();
     const Integers tuples = call.integers(1);
@@ -77,7 +78,10 @@ void reduceInto(T* target, const T* updates, Index count, std::string_view reduc
     for (Index index = 0; index < count; ++index) {
         const T a = target[index];
         const T b = updates[index];
-        target[index] = reduction == "add" ? a + b : reduction == "mul" ? a * b : std::isnan(b) || (reduction == "max" ? b > a : b < a) ? b : a;
+        target[index] = reduction == "add"                                      ? a + b
+                        : reduction == "mul"                                    ? a * b
+                        : std::isnan(b) || (reduction == "max" ? b > a : b < a) ? b
+                                                                                : a;
     }
 }
 
@@ -96,7 +100,8 @@ void scatterRows(Call& call, const Array& data, const Integers& positions, std::
         else if (data.isFloat())
             reduceInto(result.doubles() + to, updates.doubles() + from, length, reduction);
         else if (data.dtype == DType::U64 || reduction == "add" || reduction == "mul")
-            reduceInto(result.elements<std::uint64_t>() + to, updates.elements<std::uint64_t>() + from, length, reduction);
+            reduceInto(result.elements<std::uint64_t>() + to, updates.elements<std::uint64_t>() + from, length,
+                       reduction);
         else
             reduceInto(result.integers() + to, updates.integers() + from, length, reduction);
     }
@@ -238,7 +243,8 @@ void countGrams(Call& call) {
     const std::vector<float> weights = attributes.reals("weights");
     for (Index position = 0; mode != "TF" && position < counts.count(); ++position) {
         double& count = counts.doubles()[position];
-        count = (mode == "IDF" ? std::min(count, 1.0) : count) * (position % width < std::ssize(weights) ? weights[position % width] : 1);
+        count = (mode == "IDF" ? std::min(count, 1.0) : count) *
+                (position % width < std::ssize(weights) ? weights[position % width] : 1);
     }
     call.give(counts);
 }
@@ -252,10 +258,12 @@ Index resolveIndex(Index index, Index size) {
 }
 
 Kernels indexingKernels() {
-    return {{"Compress", compress, Trait::SizesItself}, {"Gather", gather}, {"GatherElements", gatherElements},
-            {"GatherND", gatherSlices}, {"NonZero", nonZero, Trait::SizesItself}, {"OneHot", oneHot},
-            {"ReverseSequence", reverseSequences}, {"Scatter", scatterElements}, {"ScatterElements", scatterElements},
-            {"ScatterND", scatterSlices}, {"TensorScatter", scatterIntoCache}, {"TfIdfVectorizer", countGrams}};
+    return {{"Compress", compress, Trait::SizesItself}, {"Gather", gather},
+            {"GatherElements", gatherElements},         {"GatherND", gatherSlices},
+            {"NonZero", nonZero, Trait::SizesItself},   {"OneHot", oneHot},
+            {"ReverseSequence", reverseSequences},      {"Scatter", scatterElements},
+            {"ScatterElements", scatterElements},       {"ScatterND", scatterSlices},
+            {"TensorScatter", scatterIntoCache},        {"TfIdfVectorizer", countGrams}};
 }
 
 }  // namespace ember::runtime

@@ -7,11 +7,11 @@ namespace ember::runtime {
 const Kernel* findKernel(const GraphNode& node, std::int64_t opset) {
     static const auto kernels = [] {
         std::unordered_map<std::string_view, Kernel> all;
-        for (const auto family : {arithmeticKernels, attentionKernels, castKernels, controlFlowKernels,
-                                  convolutionKernels, generatorKernels, indexingKernels, layoutKernels,
-                                  normalisationKernels, orderingKernels, poolingKernels, productKernels,
-                                  recurrentKernels, reductionKernels, resizeKernels, samplingKernels, sequenceKernels,
-                                  signalKernels, unaryKernels}) {
+        for (const auto family :
+             {arithmeticKernels, attentionKernels, castKernels, controlFlowKernels, convolutionKernels,
+              generatorKernels, indexingKernels, layoutKernels, normalisationKernels, orderingKernels, poolingKernels,
+              productKernels, recurrentKernels, reductionKernels, resizeKernels, samplingKernels, sequenceKernels,
+              signalKernels, unaryKernels}) {
             for (const Kernel& kernel : family())
                 all[kernel.op] = kernel;
         }

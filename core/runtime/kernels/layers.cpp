@@ -18,9 +18,11 @@ Array foldedBias(Call& call, Index channels, double factor) {
     const Fusion& fusion = call.fusion();
     if (!call.has(2) && fusion.shift.empty())
         return {};
-    std::vector<double> bias = call.has(2) && call.stored(2).count() == 1 ? std::vector(channels, call.real(2, 0)) : call.reals(2, channels, 0);
+    std::vector<double> bias = call.has(2) && call.stored(2).count() == 1 ? std::vector(channels, call.real(2, 0))
+                                                                          : call.reals(2, channels, 0);
     for (std::size_t channel = 0; channel < bias.size(); ++channel)
-        bias[channel] = bias[channel] * factor * (fusion.scale.empty() ? 1 : fusion.scale[channel]) + (fusion.shift.empty() ? 0 : fusion.shift[channel]);
+        bias[channel] = bias[channel] * factor * (fusion.scale.empty() ? 1 : fusion.scale[channel]) +
+                        (fusion.shift.empty() ? 0 : fusion.shift[channel]);
     return call.fromReals(bias, {channels}, DType::F32);
 }
 
@@ -28,7 +30,8 @@ void runLayer(Call& call, Layer& layer, const Array& source) {
     const Fusion& fusion = call.fusion();
     call.setImplementation(layer.primitive->implementation());
     call.state().mayHideNan |= fusion.activation && fusion.activation->hidesNan();
-    call.give(layer.primitive->run(call.memory(), {{Role::Source, source}, {Role::Weights, layer.weights}, {Role::Bias, layer.bias}},
+    call.give(layer.primitive->run(call.memory(),
+                                   {{Role::Source, source}, {Role::Weights, layer.weights}, {Role::Bias, layer.bias}},
                                    fusion.sums ? call.takeFloats(Fusion::addend) : Array()));
 }
 

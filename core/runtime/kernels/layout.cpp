@@ -16,7 +16,8 @@ void reshape(Call& call) {
 void shape(Call& call) {
     const Dims& dims = call.dims(0);
     const Attributes attributes = call.attributes();
-    const SliceRange range = sliceRange(std::ssize(dims), attributes.integer("start", 0), attributes.integer("end", INT64_MAX), 1);
+    const SliceRange range =
+        sliceRange(std::ssize(dims), attributes.integer("start", 0), attributes.integer("end", INT64_MAX), 1);
     call.give(call.fromIntegers(std::span(dims).subspan(range.first, range.count), {range.count}));
 }
 
@@ -27,7 +28,8 @@ void size(Call& call) {
 void transpose(Call& call) {
     Integers reversed(call.dims(0).size());
     std::iota(reversed.rbegin(), reversed.rend(), 0);
-    call.give(call.transposed(call.input(0), resolveAxes(call.attributes().integers("perm", reversed), reversed.size())));
+    call.give(
+        call.transposed(call.input(0), resolveAxes(call.attributes().integers("perm", reversed), reversed.size())));
 }
 
 void concat(Call& call) {
@@ -92,7 +94,8 @@ void slice(Call& call) {
 }
 
 /// Gives an axis a new length, with `before` new entries in front. Negative pads cut first.
-Array padded(Call& call, const Array& source, std::size_t axis, Index before, Index length, std::string_view mode, const std::byte* fill) {
+Array padded(Call& call, const Array& source, std::size_t axis, Index before, Index length, std::string_view mode,
+             const std::byte* fill) {
     const Index size = source.dims[axis];
     if (before == 0 && length == size)
         return source;
@@ -118,9 +121,10 @@ void pad(Call& call) {
     const std::string mode = call.attributes().text("mode", "constant");
     const Integers pads = call.integersFrom(call.opset() < 2 ? "paddings" : "pads", 1);
     const auto axes = axesOrFirst(call.has(3) ? call.integers(3) : Integers(), pads.size() / 2, result.rank());
-    const Array fill = call.has(2) && call.stored(2).count() > 0
-                           ? call.as(2, result.dtype)
-                           : call.fromReals(std::array<double, 1>{call.attributes().real("value", 0)}, {}, result.dtype);
+    const Array fill =
+        call.has(2) && call.stored(2).count() > 0
+            ? call.as(2, result.dtype)
+            : call.fromReals(std::array<double, 1>{call.attributes().real("value", 0)}, {}, result.dtype);
     for (std::size_t index = axes.size(); index-- > 0;)
         result = padded(call, result, axes[index], pads[index], call.outputDims()[axes[index]], mode, fill.data);
     call.give(result);
@@ -140,7 +144,8 @@ void depthToSpace(Call& call) {
     const Index block = call.attributes().integer("blocksize");
     const Index depth = call.outputDims()[1];
     if (call.attributes().text("mode") == "CRD")
-        return call.give(call.transposed(call.input(0).withDims({in[0], depth, block, block, in[2], in[3]}), {0, 1, 4, 2, 5, 3}));
+        return call.give(
+            call.transposed(call.input(0).withDims({in[0], depth, block, block, in[2], in[3]}), {0, 1, 4, 2, 5, 3}));
     call.give(call.transposed(call.input(0).withDims({in[0], block, block, depth, in[2], in[3]}), {0, 3, 4, 1, 5, 2}));
 }
 
@@ -148,7 +153,8 @@ void spaceToDepth(Call& call) {
     const Dims& out = call.outputDims();
     const Index block = call.attributes().integer("blocksize");
     const Array blocks = call.input(0).withDims({out[0], call.dims(0)[1], out[2], block, out[3], block});
-    call.give(call.attributes().text("mode") == "CRD" ? call.transposed(blocks, {0, 1, 3, 5, 2, 4}) : call.transposed(blocks, {0, 3, 5, 1, 2, 4}));
+    call.give(call.attributes().text("mode") == "CRD" ? call.transposed(blocks, {0, 1, 3, 5, 2, 4})
+                                                      : call.transposed(blocks, {0, 3, 5, 1, 2, 4}));
 }
 
 void triangle(Call& call) {
@@ -159,7 +165,8 @@ void triangle(Call& call) {
     const Index diagonal = std::clamp(call.integer(1, 0), -height - 1, width);
     for (Index row = 0; row < result.count() / width; ++row) {
         const Index edge = std::clamp<Index>(row % height + diagonal + (upper ? 0 : 1), 0, width);
-        std::fill(result.addressOf(row * width + (upper ? 0 : edge)), result.addressOf(row * width + (upper ? edge : width)), std::byte{0});
+        std::fill(result.addressOf(row * width + (upper ? 0 : edge)),
+                  result.addressOf(row * width + (upper ? edge : width)), std::byte{0});
     }
     call.give(result);
 }
@@ -167,11 +174,24 @@ void triangle(Call& call) {
 }  // namespace
 
 Kernels layoutKernels() {
-    return {{"CenterCropPad", cropOrPad}, {"Concat", concat}, {"DepthToSpace", depthToSpace}, {"Expand", expand},
-            {"Flatten", reshape, Trait::View}, {"Identity", identity, Trait::View}, {"Pad", pad},
-            {"Reshape", reshape, Trait::View}, {"Shape", shape}, {"Size", size}, {"Slice", slice},
-            {"SpaceToDepth", spaceToDepth}, {"Split", split}, {"Squeeze", reshape, Trait::View}, {"Tile", tile},
-            {"Transpose", transpose}, {"Trilu", triangle}, {"Unsqueeze", reshape, Trait::View}};
+    return {{"CenterCropPad", cropOrPad},
+            {"Concat", concat},
+            {"DepthToSpace", depthToSpace},
+            {"Expand", expand},
+            {"Flatten", reshape, Trait::View},
+            {"Identity", identity, Trait::View},
+            {"Pad", pad},
+            {"Reshape", reshape, Trait::View},
+            {"Shape", shape},
+            {"Size", size},
+            {"Slice", slice},
+            {"SpaceToDepth", spaceToDepth},
+            {"Split", split},
+            {"Squeeze", reshape, Trait::View},
+            {"Tile", tile},
+            {"Transpose", transpose},
+            {"Trilu", triangle},
+            {"Unsqueeze", reshape, Trait::View}};
 }
 
 }  // namespace ember::runtime

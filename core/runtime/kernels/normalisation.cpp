@@ -26,7 +26,8 @@ double meanSquareOf(Row row) {
     return std::transform_reduce(row.begin(), row.end(), row.begin(), 0.0) / static_cast<double>(row.size());
 }
 
-Array reducedAlong(Call& call, const Array& source, const std::vector<std::size_t>& axes, const std::function<double(Row)>& reduce) {
+Array reducedAlong(Call& call, const Array& source, const std::vector<std::size_t>& axes,
+                   const std::function<double(Row)>& reduce) {
     Dims dims = source.dims;
     for (const std::size_t axis : axes)
         dims[axis] = 1;
@@ -54,12 +55,15 @@ Array wideInput(Call& call) {
 }
 
 Array standardised(Call& call, const Array& source, const Moments& moments, double epsilon) {
-    return combined(call, Binary::Multiply, combined(call, Binary::Subtract, source, moments.mean), inverseRoots(call, moments.variance, epsilon));
+    return combined(call, Binary::Multiply, combined(call, Binary::Subtract, source, moments.mean),
+                    inverseRoots(call, moments.variance, epsilon));
 }
 
 /// Times the input 1, plus the input 2. Those get the shape `dims`, if there is one.
 Array scaledAndShifted(Call& call, const Array& source, const Dims& dims = {}) {
-    const auto operand = [&](std::size_t index) { return dims.empty() ? call.input(index) : call.input(index).withDims(dims); };
+    const auto operand = [&](std::size_t index) {
+        return dims.empty() ? call.input(index) : call.input(index).withDims(dims);
+    };
     const Array scaled = combined(call, Binary::Multiply, source, operand(1));
     return call.has(2) ? combined(call, Binary::Add, scaled, operand(2)) : scaled;
 }
@@ -71,7 +75,8 @@ std::vector<std::size_t> axesFrom(std::size_t first, std::size_t rank) {
 }
 
 void trainBatchNorm(Call& call, const Array& source, const Dims& dims, const Moments& running) {
-    std::vector<std::size_t> axes = call.attributes().flag("spatial", true) ? axesFrom(2, source.rank()) : std::vector<std::size_t>();
+    std::vector<std::size_t> axes =
+        call.attributes().flag("spatial", true) ? axesFrom(2, source.rank()) : std::vector<std::size_t>();
     axes.insert(axes.begin(), 0);
     const Moments moments = momentsOf(call, source, axes);
     call.give(0, scaledAndShifted(call, standardised(call, source, moments, epsilonOf(call)), dims));
@@ -87,14 +92,18 @@ void trainBatchNorm(Call& call, const Array& source, const Dims& dims, const Mom
 }
 
 void batchNorm(Call& call) {
-    const bool trains = call.opset() >= 14 ? call.attributes().flag("training_mode") : call.wants(1) || call.wants(2) || call.wants(3) || call.wants(4);
+    const bool trains = call.opset() >= 14 ? call.attributes().flag("training_mode")
+                                           : call.wants(1) || call.wants(2) || call.wants(3) || call.wants(4);
     const bool isSpatial = call.attributes().flag("spatial", true);
     const std::size_t rank = call.dims(0).size();
     if (computeTypeOf(call.dtype()) == DType::F32 && !trains && isSpatial && rank >= 2 && rank <= 5) {
         const Array source = call.floats(0);
         if (auto* primitive = primitiveFor(call, [&] { return onednn::batchNormalisation(source, epsilonOf(call)); }))
-            return call.give(primitive->run(call.memory(), {{Role::Source, source}, {Role::Scale, call.as(1, DType::F32)}, {Role::Shift, call.as(2, DType::F32)},
-                                                            {Role::Mean, call.as(3, DType::F32)}, {Role::Variance, call.as(4, DType::F32)}}));
+            return call.give(primitive->run(call.memory(), {{Role::Source, source},
+                                                            {Role::Scale, call.as(1, DType::F32)},
+                                                            {Role::Shift, call.as(2, DType::F32)},
+                                                            {Role::Mean, call.as(3, DType::F32)},
+                                                            {Role::Variance, call.as(4, DType::F32)}}));
     }
     Array source = wideInput(call);
     source.dims.resize(std::max<std::size_t>(rank, 2), 1);
@@ -122,11 +131,17 @@ void layerNorm(Call& call) {
     const Array source = wideInput(call);
     const std::size_t axis = call.axis(-1);
     const Index length = volumeOf(source.dims, axis);
-    const auto isRow = [&](std::size_t index) { return call.stored(index).count() == length && call.dims(index).size() <= source.rank() - axis; };
+    const auto isRow = [&](std::size_t index) {
+        return call.stored(index).count() == length && call.dims(index).size() <= source.rank() - axis;
+    };
     if (source.dtype == DType::F32 && !call.wants(1) && !call.wants(2) && isRow(1) && (!call.has(2) || isRow(2))) {
-        if (auto* primitive = primitiveFor(call, [&] { return onednn::layerNormalisation(source.count() / length, length, epsilonOf(call)); }))
-            return call.give(primitive->run(call.memory(), {{Role::Source, source}, {Role::Scale, call.as(1, DType::F32)},
-                                                            {Role::Shift, call.has(2) ? call.as(2, DType::F32) : call.zeros(DType::F32, {length})}}));
+        if (auto* primitive = primitiveFor(
+                call, [&] { return onednn::layerNormalisation(source.count() / length, length, epsilonOf(call)); }))
+            return call.give(primitive->run(
+                call.memory(),
+                {{Role::Source, source},
+                 {Role::Scale, call.as(1, DType::F32)},
+                 {Role::Shift, call.has(2) ? call.as(2, DType::F32) : call.zeros(DType::F32, {length})}}));
     }
     const Moments moments = momentsOf(call, source, axesFrom(axis, source.rank()));
     call.give(0, scaledAndShifted(call, standardised(call, source, moments, epsilonOf(call))));
@@ -137,12 +152,14 @@ void layerNorm(Call& call) {
 void rmsNorm(Call& call) {
     const Array source = wideInput(call);
     const Array squares = reducedAlong(call, source, axesFrom(call.axis(-1), source.rank()), meanSquareOf);
-    call.give(scaledAndShifted(call, combined(call, Binary::Multiply, source, inverseRoots(call, squares, epsilonOf(call)))));
+    call.give(
+        scaledAndShifted(call, combined(call, Binary::Multiply, source, inverseRoots(call, squares, epsilonOf(call)))));
 }
 
 void meanVarianceNorm(Call& call) {
     const Array source = wideInput(call);
-    const Moments moments = momentsOf(call, source, resolveAxes(call.attributes().integers("axes", {0, 2, 3}), source.rank()));
+    const Moments moments =
+        momentsOf(call, source, resolveAxes(call.attributes().integers("axes", {0, 2, 3}), source.rank()));
     const Array deviation = call.mapped(moments.variance, DType::F64, [](Row block) {
         for (double& x : block)
             x = std::sqrt(x) + 1e-9;
@@ -171,7 +188,8 @@ void localResponse(Call& call) {
     require(size > 0 && dims.size() >= 2, "it needs a positive size and a channel axis");
     if (computeTypeOf(call.dtype()) == DType::F32 && size % 2 == 1 && dims.size() == 4) {
         const Array source = call.floats(0);
-        if (auto* primitive = primitiveFor(call, [&] { return onednn::localResponse(source, size, alpha, beta, bias); }))
+        if (auto* primitive =
+                primitiveFor(call, [&] { return onednn::localResponse(source, size, alpha, beta, bias); }))
             return call.give(primitive->run(call.memory(), {{Role::Source, source}}));
     }
     const Array source = call.as(0, DType::F64);
@@ -182,7 +200,8 @@ void localResponse(Call& call) {
             const Index channel = position / area % dims[1];
             const double* centre = source.doubles() + position;
             double sum = 0;
-            for (Index step = -std::min(channel, (size - 1) / 2); step <= std::min(dims[1] - 1 - channel, size / 2); ++step)
+            for (Index step = -std::min(channel, (size - 1) / 2); step <= std::min(dims[1] - 1 - channel, size / 2);
+                 ++step)
                 sum += centre[step * area] * centre[step * area];
             result.doubles()[position] = *centre / std::pow(bias + alpha * sum / static_cast<double>(size), beta);
         }
@@ -194,14 +213,19 @@ void softmax(Call& call) {
     const Dims& dims = call.dims(0);
     const bool logarithm = call.node().op == "LogSoftmax";
     const bool flattens = call.opset() < 13;
-    const std::size_t axis = flattens && call.attributes().integer("axis", 1) == std::ssize(dims) ? dims.size() : call.axis(flattens ? 1 : -1);
+    const std::size_t axis = flattens && call.attributes().integer("axis", 1) == std::ssize(dims)
+                                 ? dims.size()
+                                 : call.axis(flattens ? 1 : -1);
     const Index length = flattens ? volumeOf(dims, axis) : dims[axis];
-    const Array rows = call.moved(wideInput(call).withDims({volumeOf(dims, 0, axis), length, flattens ? 1 : volumeOf(dims, axis + 1)}), 1, 2);
+    const Array rows = call.moved(
+        wideInput(call).withDims({volumeOf(dims, 0, axis), length, flattens ? 1 : volumeOf(dims, axis + 1)}), 1, 2);
     call.setImplementation({});
-    auto* primitive = rows.dtype == DType::F32 && staysWithin(call, rows)
-                          ? primitiveFor(call, [&] { return onednn::softmax(logarithm, rows.count() / length, length); })
-                          : nullptr;
-    const Array result = primitive != nullptr ? primitive->run(call.memory(), {{Role::Source, rows}}) : softmaxOfRows(call, rows, logarithm);
+    auto* primitive =
+        rows.dtype == DType::F32 && staysWithin(call, rows)
+            ? primitiveFor(call, [&] { return onednn::softmax(logarithm, rows.count() / length, length); })
+            : nullptr;
+    const Array result = primitive != nullptr ? primitive->run(call.memory(), {{Role::Source, rows}})
+                                              : softmaxOfRows(call, rows, logarithm);
     call.give(call.moved(result.withDims(rows.dims), 2, 1));
 }
 
@@ -233,8 +257,13 @@ Kernels normalisationKernels() {
     return {{"BatchNormalization", batchNorm},
             {"GroupNormalization", [](Call& call) { normaliseGroups(call, call.attributes().integer("num_groups")); }},
             {"InstanceNormalization", [](Call& call) { normaliseGroups(call, call.stored(1).count()); }},
-            {"LayerNormalization", layerNorm}, {"LogSoftmax", softmax}, {"LpNormalization", lpNorm}, {"LRN", localResponse},
-            {"MeanVarianceNormalization", meanVarianceNorm}, {"RMSNormalization", rmsNorm}, {"Softmax", softmax}};
+            {"LayerNormalization", layerNorm},
+            {"LogSoftmax", softmax},
+            {"LpNormalization", lpNorm},
+            {"LRN", localResponse},
+            {"MeanVarianceNormalization", meanVarianceNorm},
+            {"RMSNormalization", rmsNorm},
+            {"Softmax", softmax}};
 }
 
 }  // namespace ember::runtime

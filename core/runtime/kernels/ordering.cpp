@@ -56,15 +56,17 @@ Array picked(Workspace& workspace, const Array& rows, Integers columns) {
 }
 
 void findExtreme(Call& call) {
-    const Integers columns = extremesOf(call, rowsAlong(call, call.input(0), {call.axis(0)}), call.node().op == "ArgMax", call.attributes().flag("select_last_index"));
+    const Integers columns = extremesOf(call, rowsAlong(call, call.input(0), {call.axis(0)}),
+                                        call.node().op == "ArgMax", call.attributes().flag("select_last_index"));
     call.give(call.fromIntegers(columns, call.outputDims()));
 }
 
 void reduceToExtreme(Call& call) {
     const bool largest = call.node().op.find("Max") != std::string::npos;
     const Dims& dims = call.dims(0);
-    const Array rows = call.node().op == "GlobalMaxPool" ? call.input(0).withDims({volumeOf(dims, 0, 2), volumeOf(dims, 2)})
-                                                         : rowsAlong(call, call.input(0), reducedAxes(call));
+    const Array rows = call.node().op == "GlobalMaxPool"
+                           ? call.input(0).withDims({volumeOf(dims, 0, 2), volumeOf(dims, 2)})
+                           : rowsAlong(call, call.input(0), reducedAxes(call));
     if (rows.dims[1] > 0)
         return call.give(picked(call, rows, extremesOf(call, rows, largest)));
     // Over nothing, each gives the value that it would never choose.
@@ -76,7 +78,9 @@ void reduceToExtreme(Call& call) {
 void hardmax(Call& call) {
     const Dims& dims = call.dims(0);
     const bool flattens = call.opset() < 13;
-    const std::size_t axis = flattens && call.attributes().integer("axis", 1) == std::ssize(dims) ? dims.size() : call.axis(flattens ? 1 : -1);
+    const std::size_t axis = flattens && call.attributes().integer("axis", 1) == std::ssize(dims)
+                                 ? dims.size()
+                                 : call.axis(flattens ? 1 : -1);
     const Index length = flattens ? volumeOf(dims, axis) : dims[axis];
     const Index inner = flattens ? 1 : volumeOf(dims, axis + 1);
     const Array source = call.input(0).withDims({volumeOf(dims, 0, axis), length, inner});
@@ -163,7 +167,8 @@ float overlapOf(const float* a, const float* b, bool centred) {
 void suppressBoxes(Call& call) {
     const Array boxes = call.as(0, DType::F32);
     const Array scores = call.as(1, DType::F32);
-    require(scores.rank() == 3 && boxes.dims == Dims{scores.dims[0], scores.dims[2], 4}, "the boxes do not fit the scores");
+    require(scores.rank() == 3 && boxes.dims == Dims{scores.dims[0], scores.dims[2], 4},
+            "the boxes do not fit the scores");
     const Index classes = scores.dims[1];
     const Index count = scores.dims[2];
     const Index most = call.integer(2, 0);
@@ -181,7 +186,9 @@ void suppressBoxes(Call& call) {
         Integers kept;
         for (auto next = candidates.begin(); next != candidates.end() && std::ssize(kept) < most; ++next) {
             call.progress().checkCancelled();
-            if (std::ranges::any_of(kept, [&](Index other) { return overlapOf(box + next->second * 4, box + other * 4, centred) > mostOverlap; }))
+            if (std::ranges::any_of(kept, [&](Index other) {
+                    return overlapOf(box + next->second * 4, box + other * 4, centred) > mostOverlap;
+                }))
                 continue;
             kept.push_back(next->second);
             selected.insert(selected.end(), {row / classes, row % classes, next->second});
@@ -193,9 +200,15 @@ void suppressBoxes(Call& call) {
 }  // namespace
 
 Kernels orderingKernels() {
-    return {{"ArgMax", findExtreme}, {"ArgMin", findExtreme}, {"GlobalMaxPool", reduceToExtreme}, {"Hardmax", hardmax},
-            {"NonMaxSuppression", suppressBoxes, Trait::SizesItself}, {"ReduceMax", reduceToExtreme},
-            {"ReduceMin", reduceToExtreme}, {"TopK", topK}, {"Unique", unique, Trait::SizesItself}};
+    return {{"ArgMax", findExtreme},
+            {"ArgMin", findExtreme},
+            {"GlobalMaxPool", reduceToExtreme},
+            {"Hardmax", hardmax},
+            {"NonMaxSuppression", suppressBoxes, Trait::SizesItself},
+            {"ReduceMax", reduceToExtreme},
+            {"ReduceMin", reduceToExtreme},
+            {"TopK", topK},
+            {"Unique", unique, Trait::SizesItself}};
 }
 
 }  // namespace ember::runtime

@@ -21,8 +21,10 @@ onednn::PrimitivePtr poolingFor(Call& call, Pooling kind, const Array& source) {
     Window window = windowFor(call);
     for (std::size_t index = 0; index < window.size(); ++index) {
         WindowAxis& axis = window[index];
-        const Index reached = (call.outputDims()[index + 2] - 1) * axis.stride + axis.reach() - axis.padBegin - source.dims[index + 2];
-        if (axis.dilation > 1 || (kind == Pooling::AverageWithPads && reached > axis.padEnd) || std::max({reached, axis.padBegin, axis.padEnd}) >= axis.kernel)
+        const Index reached =
+            (call.outputDims()[index + 2] - 1) * axis.stride + axis.reach() - axis.padBegin - source.dims[index + 2];
+        if (axis.dilation > 1 || (kind == Pooling::AverageWithPads && reached > axis.padEnd) ||
+            std::max({reached, axis.padBegin, axis.padEnd}) >= axis.kernel)
             return nullptr;
         axis.padEnd = std::max(axis.padEnd, reached);
     }
@@ -88,7 +90,8 @@ void maxPool(Call& call) {
         for (std::size_t index = 1; index < patch.values.size(); ++index)
             best = patch.values[index] > patch.values[best] || std::isnan(patch.values[index]) ? index : best;
         const Index position = patch.values.empty() ? -1 : patch.positions[best];
-        indices.integers()[patch.output] = position < 0 ? -1 : position / area * area + offsetAt(position % area, plane, strides);
+        indices.integers()[patch.output] =
+            position < 0 ? -1 : position / area * area + offsetAt(position % area, plane, strides);
         return position < 0 ? -INFINITY : patch.values[best];
     });
     call.give(1, indices);
@@ -105,7 +108,8 @@ void averagePool(Call& call) {
 }
 
 void normPool(Call& call) {
-    const double order = call.opset() < 2 ? call.attributes().real("p", 2) : static_cast<double>(call.attributes().integer("p", 2));
+    const double order =
+        call.opset() < 2 ? call.attributes().real("p", 2) : static_cast<double>(call.attributes().integer("p", 2));
     pool(call, [&](const Patch& patch) {
         double sum = 0;
         for (const double value : patch.values)
@@ -120,15 +124,17 @@ void unpool(Call& call) {
     const Integers positions = integersOf(call.input(1).withDims(values.dims));
     const Array result = call.zeros(values.dtype, call.outputDims());
     for (Index index = 0; index < std::ssize(positions); ++index)
-        std::copy(values.addressOf(index), values.addressOf(index + 1), result.addressOf(resolveIndex(positions[index], result.count())));
+        std::copy(values.addressOf(index), values.addressOf(index + 1),
+                  result.addressOf(resolveIndex(positions[index], result.count())));
     call.give(result);
 }
 
 }  // namespace
 
 Kernels poolingKernels() {
-    return {{"AveragePool", averagePool}, {"GlobalAveragePool", averagePool}, {"GlobalLpPool", normPool},
-            {"LpPool", normPool}, {"MaxPool", maxPool}, {"MaxUnpool", unpool}};
+    return {{"AveragePool", averagePool}, {"GlobalAveragePool", averagePool},
+            {"GlobalLpPool", normPool},   {"LpPool", normPool},
+            {"MaxPool", maxPool},         {"MaxUnpool", unpool}};
 }
 
 }  // namespace ember::runtime

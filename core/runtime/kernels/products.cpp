@@ -41,14 +41,20 @@ bool tryLinearLayer(Call& call, const Array& source, const LinearForm& form) {
         return false;
     Layer& layer = call.prepared<Layer>([&] {
         Layer made{.bias = foldedBias(call, columns, form.beta)};
-        made.primitive = onednn::innerProduct(source.count() / depth, depth, columns, made.bias.isTensor(), {fusion.sums, fusion.activation},
-                                              call.state().options.arithmetic == Arithmetic::BF16 && source.dtype == DType::F32);
+        made.primitive = onednn::innerProduct(
+            source.count() / depth, depth, columns, made.bias.isTensor(), {fusion.sums, fusion.activation},
+            call.state().options.arithmetic == Arithmetic::BF16 && source.dtype == DType::F32);
         if (made.primitive)
-            made.weights = made.primitive->arrange(Role::Weights, foldedWeights(call, form.transposesWeights ? Dims{columns, 1} : Dims{columns}, form.alpha),
-                                                   call.memory(), form.transposesWeights ? Dims() : Dims{1, columns});
+            made.weights = made.primitive->arrange(
+                Role::Weights,
+                foldedWeights(call, form.transposesWeights ? Dims{columns, 1} : Dims{columns}, form.alpha),
+                call.memory(), form.transposesWeights ? Dims() : Dims{1, columns});
         return made;
     });
     require(layer.primitive || !call.step().fusion, "oneDNN has no fused product of this shape; run without fusions");
+    // Only a row-major addend can be read as a matrix.
+    if (fusion.sums)
+        call.input(Fusion::addend);
     if (layer.primitive)
         runLayer(call, layer, call.converted(source, DType::F32));
     return layer.primitive != nullptr;
@@ -57,7 +63,8 @@ bool tryLinearLayer(Call& call, const Array& source, const LinearForm& form) {
 void matMul(Call& call) {
     if (call.isConstant(1) && call.dims(1).size() == 2 && tryLinearLayer(call, call.input(0), {}))
         return;
-    call.give(multiplied(call, asMatrix(call.input(0), true), asMatrix(call.as(1, computeTypeOf(call.dtype())), false)));
+    call.give(
+        multiplied(call, asMatrix(call.input(0), true), asMatrix(call.as(1, computeTypeOf(call.dtype())), false)));
 }
 
 void gemm(Call& call) {
@@ -68,10 +75,13 @@ void gemm(Call& call) {
     if (call.isConstant(1) && call.isConstant(2) && addsRow && tryLinearLayer(call, a, form))
         return;
     const auto scaled = [&](const Array& array, double factor) {
-        return factor == 1 ? array : combined(call, Binary::Multiply, call.converted(array, DType::F64), call.fromReals(std::array{factor}, {}));
+        return factor == 1 ? array
+                           : combined(call, Binary::Multiply, call.converted(array, DType::F64),
+                                      call.fromReals(std::array{factor}, {}));
     };
     const Array product = scaled(multiplied(call, a, call.input(1), form.transposesWeights), form.alpha);
-    call.give(call.has(2) && form.beta != 0 ? combined(call, Binary::Add, product, scaled(call.input(2), form.beta)) : product);
+    call.give(call.has(2) && form.beta != 0 ? combined(call, Binary::Add, product, scaled(call.input(2), form.beta))
+                                            : product);
 }
 
 Array sumsOfCodes(Call& call, std::size_t second, std::size_t zeroOfA, std::size_t zeroOfB) {
@@ -107,7 +117,8 @@ Array arranged(Workspace& workspace, const Term& term, const std::vector<std::si
 }
 
 /// Multiplies two terms, and sums over the labels that are not `needed`.
-Term contracted(Workspace& workspace, const Term& a, const Term& b, const std::set<std::size_t>& needed, const Dims& sizes) {
+Term contracted(Workspace& workspace, const Term& a, const Term& b, const std::set<std::size_t>& needed,
+                const Dims& sizes) {
     enum Group { Batch, Rows, Depth, Columns };
     std::array<std::vector<std::size_t>, 4> labels;
     std::array<Index, 4> volumes{1, 1, 1, 1};
@@ -125,7 +136,8 @@ Term contracted(Workspace& workspace, const Term& a, const Term& b, const std::s
         return all;
     };
     const auto matrices = [&](const Term& term, Group second, Group third) {
-        return arranged(workspace, term, joined(second, third), sizes).withDims({volumes[Batch], volumes[second], volumes[third]});
+        return arranged(workspace, term, joined(second, third), sizes)
+            .withDims({volumes[Batch], volumes[second], volumes[third]});
     };
     Term product{multiplied(workspace, matrices(a, Rows, Depth), matrices(b, Depth, Columns)), joined(Rows, Columns)};
     product.array.dims.clear();
@@ -152,7 +164,8 @@ void einsum(Call& call) {
         std::set<std::size_t> needed(terms.output.begin(), terms.output.end());
         for (std::size_t later = index + 1; later < ranks.size(); ++later)
             needed.insert(terms.inputs[later].begin(), terms.inputs[later].end());
-        const Term next = index < ranks.size() ? Term{call.input(index), terms.inputs[index]} : Term{call.fromIntegers(Integers{1}, {})};
+        const Term next = index < ranks.size() ? Term{call.input(index), terms.inputs[index]}
+                                               : Term{call.fromIntegers(Integers{1}, {})};
         result = contracted(call, result, next, needed, sizes);
     }
     call.give(arranged(call, result, terms.output, sizes));
@@ -185,7 +198,8 @@ void determinant(Call& call) {
 }  // namespace
 
 Array multiplied(Workspace& workspace, const Array& a, const Array& b, bool transposeB) {
-    require(a.rank() >= 2 && b.rank() >= 2 && a.dims.back() == b.dims[b.rank() - (transposeB ? 1 : 2)], "the inner axes of a product differ");
+    require(a.rank() >= 2 && b.rank() >= 2 && a.dims.back() == b.dims[b.rank() - (transposeB ? 1 : 2)],
+            "the inner axes of a product differ");
     const DType dtype = computeTypeOf(a.dtype);
     if (transposeB && dtype != DType::F32)
         return multiplied(workspace, a, workspace.moved(b, b.rank() - 1, b.rank() - 2));
@@ -205,22 +219,25 @@ Array multiplied(Workspace& workspace, const Array& a, const Array& b, bool tran
     // A single block is shared among the threads by oneDNN.
     const Index block = dtype == DType::F32 ? 1024 : 1;
     const Index blocks = (rows + block - 1) / block;
-    workspace.parallel(volumeOf(batch) * blocks, std::min(block, rows) * depth * columns / 8, [&](Index begin, Index end) {
-        for (Index item = begin; item < end; ++item) {
-            const Index first = item % blocks * block;
-            const Index atA = (offsetAt(item / blocks, batch, stridesOfA) * rows + first) * depth;
-            const Index atB = offsetAt(item / blocks, batch, stridesOfB) * depth * columns;
-            const Index at = (item / blocks * rows + first) * columns;
-            using Natural = std::uint64_t;
-            if (dtype == DType::F32)
-                onednn::multiply(std::min(block, rows - first), depth, columns, {left.floats() + atA, depth},
-                                 {right.floats() + atB, transposeB ? 1 : columns, transposeB ? depth : 1}, result.floats() + at, columns);
-            else if (dtype == DType::F64)
-                multiplyRow(left.doubles() + atA, right.doubles() + atB, depth, columns, result.doubles() + at);
-            else
-                multiplyRow(left.elements<Natural>() + atA, right.elements<Natural>() + atB, depth, columns, result.elements<Natural>() + at);
-        }
-    });
+    workspace.parallel(
+        volumeOf(batch) * blocks, std::min(block, rows) * depth * columns / 8, [&](Index begin, Index end) {
+            for (Index item = begin; item < end; ++item) {
+                const Index first = item % blocks * block;
+                const Index atA = (offsetAt(item / blocks, batch, stridesOfA) * rows + first) * depth;
+                const Index atB = offsetAt(item / blocks, batch, stridesOfB) * depth * columns;
+                const Index at = (item / blocks * rows + first) * columns;
+                using Natural = std::uint64_t;
+                if (dtype == DType::F32)
+                    onednn::multiply(std::min(block, rows - first), depth, columns, {left.floats() + atA, depth},
+                                     {right.floats() + atB, transposeB ? 1 : columns, transposeB ? depth : 1},
+                                     result.floats() + at, columns);
+                else if (dtype == DType::F64)
+                    multiplyRow(left.doubles() + atA, right.doubles() + atB, depth, columns, result.doubles() + at);
+                else
+                    multiplyRow(left.elements<Natural>() + atA, right.elements<Natural>() + atB, depth, columns,
+                                result.elements<Natural>() + at);
+            }
+        });
     return result;
 }
 
@@ -231,7 +248,8 @@ Array multipliedCodes(Workspace& workspace, const Array& a, const Array& b) {
     Array total;
     for (Index first = 0; first < std::max<Index>(depth, 1); first += mostTerms) {
         const Index count = std::min(mostTerms, depth - first);
-        const Array part = multiplied(workspace, workspace.sliced(a, a.rank() - 1, first, count), workspace.sliced(b, b.rank() - 2, first, count));
+        const Array part = multiplied(workspace, workspace.sliced(a, a.rank() - 1, first, count),
+                                      workspace.sliced(b, b.rank() - 2, first, count));
         if (first == 0)
             total = workspace.zeros(DType::I64, part.dims);
         std::transform(part.floats(), part.floats() + part.count(), total.integers(), total.integers(),
@@ -241,8 +259,12 @@ Array multipliedCodes(Workspace& workspace, const Array& a, const Array& b) {
 }
 
 Kernels productKernels() {
-    return {{"Det", determinant}, {"Einsum", einsum}, {"Gemm", gemm}, {"MatMul", matMul},
-            {"MatMulInteger", [](Call& call) { call.give(sumsOfCodes(call, 1, 2, 3)); }}, {"QLinearMatMul", quantisedMatMul}};
+    return {{"Det", determinant},
+            {"Einsum", einsum},
+            {"Gemm", gemm},
+            {"MatMul", matMul},
+            {"MatMulInteger", [](Call& call) { call.give(sumsOfCodes(call, 1, 2, 3)); }},
+            {"QLinearMatMul", quantisedMatMul}};
 }
 
 }  // namespace ember::runtime

@@ -22,7 +22,8 @@ std::vector<Gate> gatesOf(const Attributes& attributes, const std::vector<std::s
     const std::array lists{attributes.reals("activation_alpha"), attributes.reals("activation_beta")};
     std::array<std::size_t, 2> used{};
     const auto next = [&](std::size_t list, const UnaryFunction::Parameter& parameter) {
-        return parameter.name.empty() || used[list] == lists[list].size() ? parameter.fallback : lists[list][used[list]++];
+        return parameter.name.empty() || used[list] == lists[list].size() ? parameter.fallback
+                                                                          : lists[list][used[list]++];
     };
     std::vector<Gate> gates;
     for (const std::string& name : names) {
@@ -37,13 +38,16 @@ std::vector<Gate> gatesOf(const Attributes& attributes, const std::vector<std::s
 class Recurrence {
 public:
     Recurrence(Call& call, Index blocks, Index direction, Index directions, std::span<const Gate> gates)
-        : m_call(call), m_blocks(blocks), m_hidden(call.dims(1)[1] / blocks), m_gates(gates), m_direction(direction), m_directions(directions),
-          m_batchFirst(call.attributes().flag("layout")), m_batch(call.dims(0)[m_batchFirst ? 0 : 1]),
-          m_clip(call.attributes().real("clip", INFINITY)), m_resetsLast(call.attributes().flag("linear_before_reset")),
-          m_couples(call.attributes().flag("input_forget")), m_bias(share(3, 2 * blocks * m_hidden)), m_peepholes(share(7, 3 * m_hidden)) {
+        : m_call(call), m_blocks(blocks), m_hidden(call.dims(1)[1] / blocks), m_gates(gates), m_direction(direction),
+          m_directions(directions), m_batchFirst(call.attributes().flag("layout")),
+          m_batch(call.dims(0)[m_batchFirst ? 0 : 1]), m_clip(call.attributes().real("clip", INFINITY)),
+          m_resetsLast(call.attributes().flag("linear_before_reset")),
+          m_couples(call.attributes().flag("input_forget")), m_bias(share(3, 2 * blocks * m_hidden)),
+          m_peepholes(share(7, 3 * m_hidden)) {
         state = initial(5);
         cell = initial(6);
-        m_weights = call.sliced(call.as(2, computeTypeOf(call.dtype())), 0, direction, 1).withDims({blocks * m_hidden, m_hidden});
+        m_weights = call.sliced(call.as(2, computeTypeOf(call.dtype())), 0, direction, 1)
+                        .withDims({blocks * m_hidden, m_hidden});
         if (blocks == 3 && !m_resetsLast) {
             m_candidateWeights = call.sliced(m_weights, 0, 2 * m_hidden, m_hidden);
             m_weights = call.sliced(m_weights, 0, 0, 2 * m_hidden);
@@ -55,12 +59,15 @@ public:
         const Array recurrent = times(state, m_weights);
         const Index width = recurrent.dims[1];
         const auto sumAt = [&](Index sequence, Index row) {
-            return inputs[sequence][row] + m_bias[row] + recurrent.doubles()[sequence * width + row] + m_bias[m_blocks * m_hidden + row];
+            return inputs[sequence][row] + m_bias[row] + recurrent.doubles()[sequence * width + row] +
+                   m_bias[m_blocks * m_hidden + row];
         };
         Array candidates;
         if (m_candidateWeights.isTensor()) {
             const Array reset = m_call.copied(state);
-            forEachUnit(inputs, [&](Index sequence, Index unit, Index at) { reset.doubles()[at] *= gate(0, sumAt(sequence, m_hidden + unit)); });
+            forEachUnit(inputs, [&](Index sequence, Index unit, Index at) {
+                reset.doubles()[at] *= gate(0, sumAt(sequence, m_hidden + unit));
+            });
             candidates = times(reset, m_candidateWeights);
         }
         forEachUnit(inputs, [&](Index sequence, Index unit, Index at) {
@@ -71,7 +78,9 @@ public:
             } else if (m_blocks == 3) {
                 const Index row = 2 * m_hidden + unit;
                 const double bias = m_bias[3 * m_hidden + row];
-                const double recalled = m_resetsLast ? gate(0, sum(1)) * (recurrent.doubles()[sequence * width + row] + bias) : candidates.doubles()[at] + bias;
+                const double recalled = m_resetsLast
+                                            ? gate(0, sum(1)) * (recurrent.doubles()[sequence * width + row] + bias)
+                                            : candidates.doubles()[at] + bias;
                 hidden = std::lerp(gate(1, inputs[sequence][row] + m_bias[row] + recalled), hidden, gate(0, sum(0)));
             } else {
                 double& memory = cell.doubles()[at];
@@ -137,24 +146,32 @@ void recur(Call& call, Index blocks, const std::vector<std::string>& defaults) {
     const Index directions = call.dims(1)[0];
     const Index hidden = call.dims(1)[1] / blocks;
     const Integers lengths = call.has(4) ? call.integers(4) : Integers(batch, steps);
-    require(std::ssize(lengths) == batch && std::ranges::min(lengths) >= 0 && std::ranges::max(lengths) <= steps, "the lengths do not fit the sequences");
+    require(std::ssize(lengths) == batch && std::ranges::min(lengths) >= 0 && std::ranges::max(lengths) <= steps,
+            "the lengths do not fit the sequences");
     const std::vector<Gate> gates = gatesOf(call.attributes(), defaults, directions);
     const Array outputs = call.zeros(DType::F64, {steps, directions, batch, hidden});
     std::vector<Array> states;
     std::vector<Array> cells;
     for (Index direction = 0; direction < directions; ++direction) {
         const bool backwards = direction == 1 || call.attributes().text("direction") == "reverse";
-        const Array projected = call.converted(multiplied(call, source.withDims({steps * batch, source.dims[2]}), call.sliced(call.input(1), 0, direction, 1), true), DType::F64);
-        Recurrence recurrence(call, blocks, direction, directions, std::span(gates).subspan(direction * defaults.size()));
+        const Array projected = call.converted(multiplied(call, source.withDims({steps * batch, source.dims[2]}),
+                                                          call.sliced(call.input(1), 0, direction, 1), true),
+                                               DType::F64);
+        Recurrence recurrence(call, blocks, direction, directions,
+                              std::span(gates).subspan(direction * defaults.size()));
         std::vector<const double*> inputs(batch);
         for (Index step = 0; step < steps; ++step) {
             const auto timeOf = [&](Index sequence) { return backwards ? lengths[sequence] - 1 - step : step; };
             for (Index sequence = 0; sequence < batch; ++sequence)
-                inputs[sequence] = step < lengths[sequence] ? projected.doubles() + (timeOf(sequence) * batch + sequence) * blocks * hidden : nullptr;
+                inputs[sequence] = step < lengths[sequence]
+                                       ? projected.doubles() + (timeOf(sequence) * batch + sequence) * blocks * hidden
+                                       : nullptr;
             recurrence.advance(inputs);
             for (Index sequence = 0; sequence < batch; ++sequence) {
                 if (inputs[sequence] != nullptr)
-                    std::copy_n(recurrence.state.doubles() + sequence * hidden, hidden, outputs.doubles() + ((timeOf(sequence) * directions + direction) * batch + sequence) * hidden);
+                    std::copy_n(recurrence.state.doubles() + sequence * hidden, hidden,
+                                outputs.doubles() +
+                                    ((timeOf(sequence) * directions + direction) * batch + sequence) * hidden);
             }
         }
         states.push_back(recurrence.state);

@@ -44,7 +44,8 @@ struct Reduction {
 constexpr Reduction reductions[] = {
     {"ReduceSum", sumOf, [](Natural total, Natural x) { return total + x; }},
     {"ReduceSumSquare", sumOfSquares, [](Natural total, Natural x) { return total + x * x; }},
-    {"ReduceProd", [](Row row) { return std::accumulate(row.begin(), row.end(), 1.0, std::multiplies()); }, [](Natural total, Natural x) { return total * x; }, 1},
+    {"ReduceProd", [](Row row) { return std::accumulate(row.begin(), row.end(), 1.0, std::multiplies()); },
+     [](Natural total, Natural x) { return total * x; }, 1},
     {"ReduceL1", sumOfMagnitudes, [](Natural total, Natural x) { return x > INT64_MAX ? total - x : total + x; }},
     {"ReduceL2", [](Row row) { return std::sqrt(sumOfSquares(row)); }},
     {"ReduceMean", meanOf},
@@ -69,7 +70,8 @@ void reduce(Call& call) {
     const Array result = call.make(DType::I64, {rows.dims[0]});
     for (Index row = 0; row < rows.dims[0]; ++row) {
         const Natural* first = whole.elements<Natural>() + row * length;
-        result.elements<Natural>()[row] = std::accumulate(first, first + length, reduction.start, (ignoresSign ? reductions[0] : reduction).accumulate);
+        result.elements<Natural>()[row] = std::accumulate(first, first + length, reduction.start,
+                                                          (ignoresSign ? reductions[0] : reduction).accumulate);
     }
     call.give(result);
 }
@@ -93,15 +95,17 @@ void accumulateAlong(const Array& values, std::size_t axis, bool reverses, bool 
 void runningSum(Call& call) {
     const bool isFloat = call.stored(0).isFloat();
     const Array values = call.copied(call.as(0, isFloat ? DType::F64 : DType::I64));
-    (isFloat ? accumulateAlong<double> : accumulateAlong<Natural>)(values, resolveAxis(call.integer(1, 0), values.rank()),
-                                                                   call.attributes().flag("reverse"), call.attributes().flag("exclusive"));
+    (isFloat ? accumulateAlong<double>
+             : accumulateAlong<Natural>)(values, resolveAxis(call.integer(1, 0), values.rank()),
+                                         call.attributes().flag("reverse"), call.attributes().flag("exclusive"));
     call.give(values);
 }
 
 /// Of log-probabilities against the labels and the weights in the inputs 1 and 2.
 void giveLoss(Call& call, const Array& logarithms) {
     const Dims& dims = logarithms.dims;
-    require(dims.size() >= 2 && call.stored(1).count() == dims[0] * volumeOf(dims, 2), "the labels do not fit the scores");
+    require(dims.size() >= 2 && call.stored(1).count() == dims[0] * volumeOf(dims, 2),
+            "the labels do not fit the scores");
     const Index inner = volumeOf(dims, 2);
     const std::vector<double> weights = call.reals(2, dims[1], 1);
     const Integers labels = call.integers(1);
@@ -112,7 +116,8 @@ void giveLoss(Call& call, const Array& logarithms) {
         if (labels[position] == ignored)
             continue;
         const Index label = resolveIndex(labels[position], dims[1]);
-        losses[position] = -weights[label] * logarithms.doubles()[(position / inner * dims[1] + label) * inner + position % inner];
+        losses[position] =
+            -weights[label] * logarithms.doubles()[(position / inner * dims[1] + label) * inner + position % inner];
         totalWeight += weights[label];
     }
     const std::string reduction = call.attributes().text("reduction", "mean");

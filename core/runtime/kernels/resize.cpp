@@ -17,7 +17,8 @@ struct ResizedAxis {
 std::vector<ResizedAxis> axesOf(Call& call) {
     const Attributes attributes = call.attributes();
     std::vector<ResizedAxis> axes(call.dims(0).size());
-    const std::vector<std::size_t> listed = attributes.has("axes") ? resolveAxes(attributes.integers("axes"), axes.size()) : orderWithLast({}, axes.size());
+    const std::vector<std::size_t> listed =
+        attributes.has("axes") ? resolveAxes(attributes.integers("axes"), axes.size()) : orderWithLast({}, axes.size());
     for (std::size_t axis = 0; axis < axes.size(); ++axis)
         axes[axis] = {call.dims(0)[axis], call.outputDims()[axis]};
     require(call.stored(0).count() > 0, "there is nothing to interpolate between");
@@ -51,7 +52,8 @@ std::vector<ResizedAxis> axesOf(Call& call) {
 class Method {
 public:
     explicit Method(Call& call)
-        : m_attributes(call.node()), m_isOld(call.opset() < 11 || call.node().op == "Upsample"), m_mode(m_attributes.text("mode", "nearest")),
+        : m_attributes(call.node()), m_isOld(call.opset() < 11 || call.node().op == "Upsample"),
+          m_mode(m_attributes.text("mode", "nearest")),
           m_mapping(m_isOld ? "asymmetric" : m_attributes.text("coordinate_transformation_mode", "half_pixel")),
           m_rounding(m_isOld ? "floor" : m_attributes.text("nearest_mode", "round_prefer_floor")),
           m_antialiases(m_attributes.flag("antialias")) {}
@@ -64,7 +66,8 @@ public:
             return false;
         if (isNearest())
             return m_mapping == "asymmetric" && m_rounding == "floor" && axis.to % axis.from == 0;
-        return m_mode == "linear" && !m_antialiases && (m_mapping == "half_pixel" || (m_mapping == "pytorch_half_pixel" && axis.to > 1));
+        return m_mode == "linear" && !m_antialiases &&
+               (m_mapping == "half_pixel" || (m_mapping == "pytorch_half_pixel" && axis.to > 1));
     }
 
     /// Where an index of the output lies in the input; nothing where that is outside a crop.
@@ -87,7 +90,8 @@ public:
             return m_mapping == "pytorch_half_pixel" && axis.to == 1 ? 0 : (x + half) / scale - half;
         const auto start = static_cast<Real>(axis.start);
         const Real span = static_cast<Real>(axis.end) - start;
-        const Real place = start * (size - 1) + (axis.to == 1 ? span * (size - 1) / 2 : x * span * (size - 1) / (count - 1));
+        const Real place =
+            start * (size - 1) + (axis.to == 1 ? span * (size - 1) / 2 : x * span * (size - 1) / (count - 1));
         return place >= 0 && place <= size - 1 ? std::optional(place) : std::nullopt;
     }
 
@@ -136,7 +140,8 @@ private:
     bool m_antialiases;
 };
 
-Array interpolatedAlong(Call& call, const Array& source, std::size_t axis, const ResizedAxis& resized, const Method& method, double outside) {
+Array interpolatedAlong(Call& call, const Array& source, std::size_t axis, const ResizedAxis& resized,
+                        const Method& method, double outside) {
     Dims dims = source.dims;
     dims[axis] = resized.to;
     Array result = call.zeros(DType::F64, dims);
@@ -167,10 +172,13 @@ void resize(Call& call) {
     const std::vector<ResizedAxis> axes = axesOf(call);
     const Method method(call);
     call.setImplementation({});
-    if (call.dtype() == DType::F32 && axes.size() >= 3 && axes.size() <= 5 && isUntouched(axes[0]) && isUntouched(axes[1]) &&
-        std::all_of(axes.begin() + 2, axes.end(), [&](const ResizedAxis& axis) { return method.suitsPrimitive(axis); })) {
+    if (call.dtype() == DType::F32 && axes.size() >= 3 && axes.size() <= 5 && isUntouched(axes[0]) &&
+        isUntouched(axes[1]) && std::all_of(axes.begin() + 2, axes.end(), [&](const ResizedAxis& axis) {
+            return method.suitsPrimitive(axis);
+        })) {
         const Array source = call.floats(0);
-        if (auto* primitive = primitiveFor(call, [&] { return onednn::resampling(!method.isNearest(), source, call.outputDims()); }))
+        if (auto* primitive =
+                primitiveFor(call, [&] { return onednn::resampling(!method.isNearest(), source, call.outputDims()); }))
             return call.give(primitive->run(call.memory(), {{Role::Source, source}}));
     }
     const double outside = call.attributes().real("extrapolation_value", 0);
@@ -182,7 +190,8 @@ void resize(Call& call) {
         Integers indices(method.isNearest() ? axes[axis].to : 0);
         for (Index index = 0; index < std::ssize(indices); ++index)
             indices[index] = method.nearest(axes[axis], index);
-        result = method.isNearest() ? call.taken(result, axis, indices, fill.data) : interpolatedAlong(call, result, axis, axes[axis], method, outside);
+        result = method.isNearest() ? call.taken(result, axis, indices, fill.data)
+                                    : interpolatedAlong(call, result, axis, axes[axis], method, outside);
     }
     call.give(method.isNearest() || call.expected().isFloat() ? result : rounded(call, result, call.expected()));
 }

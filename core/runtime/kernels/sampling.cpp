@@ -39,19 +39,25 @@ struct GridMethod {
             const double distance = x - static_cast<double>(near);
             const Index index = inside(near, size);
             for (std::size_t each = 0; index >= 0 && each < outer.size(); ++each)
-                samples.emplace_back(outer[each].first * size + index, outer[each].second * (reach == 2 ? cubicWeight(distance) : linearWeight(distance)));
+                samples.emplace_back(outer[each].first * size + index,
+                                     outer[each].second *
+                                         (reach == 2 ? cubicWeight(distance) : linearWeight(distance)));
         }
     }
 };
 
 void gridSample(Call& call) {
     const std::string mode = call.attributes().text("mode");
-    const GridMethod method{mode == "nearest" ? 0 : mode.ends_with("cubic") ? 2 : 1, call.attributes().text("padding_mode"), call.attributes().flag("align_corners")};
+    const GridMethod method{mode == "nearest"         ? 0
+                            : mode.ends_with("cubic") ? 2
+                                                      : 1,
+                            call.attributes().text("padding_mode"), call.attributes().flag("align_corners")};
     const Array source = call.as(0, DType::F64);
     const Array grid = call.as(1, DType::F64);
     const Dims plane = spatialDims(source.dims);
     const Index rank = std::ssize(plane);
-    require(grid.dims.back() == rank && source.count() > 0, "the grid needs a coordinate for each spatial axis of the input");
+    require(grid.dims.back() == rank && source.count() > 0,
+            "the grid needs a coordinate for each spatial axis of the input");
     const Array result = call.make(DType::F64, call.outputDims());
     const Index channels = source.dims[1];
     const Index area = volumeOf(plane);
@@ -100,7 +106,8 @@ struct Cell {
 };
 
 /// `samplesOf` says what a cell reads. Those are summed, or the largest is taken.
-void poolRegions(Call& call, const Integers& images, bool takesLargest, const std::function<Samples(const Cell&)>& samplesOf) {
+void poolRegions(Call& call, const Integers& images, bool takesLargest,
+                 const std::function<Samples(const Cell&)>& samplesOf) {
     const Array source = call.as(0, DType::F64);
     const Array result = call.make(DType::F64, call.outputDims());
     require(std::ssize(images) == result.dims[0] && source.count() > 0, "each region needs an image");
@@ -111,7 +118,9 @@ void poolRegions(Call& call, const Integers& images, bool takesLargest, const st
             const Index region = item / cells;
             const Samples samples = samplesOf({region, {item % cells / result.dims[3], item % result.dims[3]}});
             for (Index channel = 0; channel < channels; ++channel) {
-                const double* plane = source.doubles() + (resolveIndex(images[region], source.dims[0]) * channels + channel) * volumeOf(source.dims, 2);
+                const double* plane =
+                    source.doubles() +
+                    (resolveIndex(images[region], source.dims[0]) * channels + channel) * volumeOf(source.dims, 2);
                 double value = takesLargest && !samples.empty() ? -INFINITY : 0;
                 for (const auto& [position, weight] : samples)
                     value = takesLargest ? std::max(weight * plane[position], value) : value + weight * plane[position];
@@ -136,7 +145,8 @@ void alignRegions(Call& call) {
     const Dims& dims = call.outputDims();
     const std::vector<double> boxes = call.reals(1, 4 * dims[0], 0);
     const double scale = attributes.real("spatial_scale", 1);
-    const bool shifts = attributes.text("coordinate_transformation_mode", call.opset() < 16 ? "" : "half_pixel") == "half_pixel";
+    const bool shifts =
+        attributes.text("coordinate_transformation_mode", call.opset() < 16 ? "" : "half_pixel") == "half_pixel";
     const bool takesLargest = attributes.text("mode") == "max";
     const Index ratio = attributes.integer("sampling_ratio", 0);
     poolRegions(call, call.integers(2), takesLargest, [&](const Cell& cell) {
@@ -149,7 +159,9 @@ void alignRegions(Call& call) {
             const double count = ratio > 0 ? static_cast<double>(ratio) : std::ceil(static_cast<float>(step));
             require(count <= 4096, "a region needs too many samples");
             for (Index sample = 0; static_cast<double>(sample) < count; ++sample) {
-                const double x = box[0] * scale - (shifts ? 0.5 : 0) + step * (static_cast<double>(cell.index[axis]) + (static_cast<double>(sample) + 0.5) / count);
+                const double x =
+                    box[0] * scale - (shifts ? 0.5 : 0) +
+                    step * (static_cast<double>(cell.index[axis]) + (static_cast<double>(sample) + 0.5) / count);
                 const double share = !(x >= -1 && x <= static_cast<double>(size)) ? 0 : takesLargest ? 1 : 1 / count;
                 const double held = std::clamp(tamed(x), 0.0, static_cast<double>(size - 1));
                 const auto low = static_cast<Index>(held);
@@ -173,8 +185,11 @@ void maxPoolRegions(Call& call) {
         for (std::size_t axis = 0; axis < 2; ++axis) {
             const double* box = &boxes[5 * cell.region + 2 - axis];
             const double start = std::round(box[0] * scale);
-            const float step = static_cast<float>(std::max(std::round(box[2] * scale) - start + 1, 1.0)) / static_cast<float>(dims[2 + axis]);
-            const auto edge = [&](double offset) { return std::clamp<Index>(static_cast<Index>(tamed(start + offset)), 0, call.dims(0)[2 + axis]); };
+            const float step = static_cast<float>(std::max(std::round(box[2] * scale) - start + 1, 1.0)) /
+                               static_cast<float>(dims[2 + axis]);
+            const auto edge = [&](double offset) {
+                return std::clamp<Index>(static_cast<Index>(tamed(start + offset)), 0, call.dims(0)[2 + axis]);
+            };
             const auto place = static_cast<float>(cell.index[axis]);
             for (Index index = edge(std::floor(place * step)); index < edge(std::ceil((place + 1) * step)); ++index)
                 axes[axis].emplace_back(index, 1);
@@ -186,7 +201,10 @@ void maxPoolRegions(Call& call) {
 }  // namespace
 
 Kernels samplingKernels() {
-    return {{"AffineGrid", affineGrid}, {"GridSample", gridSample}, {"MaxRoiPool", maxPoolRegions}, {"RoiAlign", alignRegions}};
+    return {{"AffineGrid", affineGrid},
+            {"GridSample", gridSample},
+            {"MaxRoiPool", maxPoolRegions},
+            {"RoiAlign", alignRegions}};
 }
 
 }  // namespace ember::runtime

@@ -14,7 +14,8 @@ class Fourier {
 public:
     Fourier(Index length, bool inverse, Progress& progress) : m_roots(length), m_progress(progress) {
         for (Index index = 0; index < length; ++index)
-            m_roots[index] = std::polar(1.0, (inverse ? fullTurn : -fullTurn) * static_cast<double>(index) / static_cast<double>(length));
+            m_roots[index] = std::polar(1.0, (inverse ? fullTurn : -fullTurn) * static_cast<double>(index) /
+                                                 static_cast<double>(length));
     }
 
     /// Transforms every `stride`th sample. The scratch is as long as the target.
@@ -48,7 +49,8 @@ private:
 /// Transforms [rows, samples, 1 or 2] into [rows, bins, `parts`]. Rows are cut or padded to `length`; with one part in
 /// the result they are half of a spectrum.
 Array transformedRows(Call& call, const Array& rows, Index length, bool inverse, Index bins, Index parts) {
-    require(length > 0 && (rows.dims[2] == 1 || rows.dims[2] == 2), "it needs a positive length, and a last axis of 1 or 2");
+    require(length > 0 && (rows.dims[2] == 1 || rows.dims[2] == 2),
+            "it needs a positive length, and a last axis of 1 or 2");
     const Array source = call.converted(rows, DType::F64);
     Array result = call.make(DType::F64, {rows.dims[0], bins, parts});
     const Fourier fourier(length, inverse, call.progress());
@@ -75,12 +77,14 @@ Array transformedRows(Call& call, const Array& rows, Index length, bool inverse,
 void fourierTransform(Call& call) {
     const Dims& in = call.dims(0);
     const Dims& out = call.outputDims();
-    const std::size_t axis = resolveAxis(call.integer(2, call.attributes().integer("axis", call.opset() < 20 ? 1 : -2)), in.size());
+    const std::size_t axis =
+        resolveAxis(call.integer(2, call.attributes().integer("axis", call.opset() < 20 ? 1 : -2)), in.size());
     require(axis + 1 < in.size(), "the last axis holds the parts of a number, and cannot be transformed");
     const Index outer = volumeOf(in, 0, axis);
     const Index inner = volumeOf(in, axis + 1, in.size() - 1);
     const Array rows = call.moved(call.input(0), axis, in.size() - 2).withDims({outer * inner, in[axis], in.back()});
-    const Array result = transformedRows(call, rows, call.integer(1, out.back() == 1 ? out[axis] : in[axis]), call.attributes().flag("inverse"), out[axis], out.back());
+    const Array result = transformedRows(call, rows, call.integer(1, out.back() == 1 ? out[axis] : in[axis]),
+                                         call.attributes().flag("inverse"), out[axis], out.back());
     call.give(call.moved(result.withDims({outer, inner, out[axis], out.back()}), 2, 1));
 }
 
@@ -91,7 +95,8 @@ void shortTimeTransform(Call& call) {
     const Index length = call.integer(3, call.has(2) ? call.dims(2)[0] : samples);
     const Index step = call.integer(1, 1);
     require(step > 0 && length > 0 && length <= samples, "its frames do not fit the signal");
-    Array frames = call.gathered(call.as(0, DType::F64), {out[0], out[1], length, parts}, {samples * parts, std::min(step, samples) * parts, parts, 1});
+    Array frames = call.gathered(call.as(0, DType::F64), {out[0], out[1], length, parts},
+                                 {samples * parts, std::min(step, samples) * parts, parts, 1});
     if (call.has(2))
         frames = combined(call, Binary::Multiply, frames, call.input(2).withDims({length, 1}));
     call.give(transformedRows(call, frames.withDims({out[0] * out[1], length, parts}), length, false, out[2], 2));
@@ -123,7 +128,8 @@ void melWeights(Call& call) {
         const Index high = binOf(band + 2);
         for (Index bin = low; bin <= std::min(high, result.dims[0] - 1); ++bin) {
             const Index foot = bin < centre ? low : high;
-            result.doubles()[bin * bands + band] = bin == centre ? 1 : static_cast<double>(bin - foot) / static_cast<double>(centre - foot);
+            result.doubles()[bin * bands + band] =
+                bin == centre ? 1 : static_cast<double>(bin - foot) / static_cast<double>(centre - foot);
         }
     }
     call.give(result);
@@ -135,7 +141,9 @@ Kernels signalKernels() {
     return {{"BlackmanWindow", [](Call& call) { cosineWindow(call, 0.42, 0.5, 0.08); }},
             {"HammingWindow", [](Call& call) { cosineWindow(call, 25.0 / 46, 21.0 / 46, 0); }},
             {"HannWindow", [](Call& call) { cosineWindow(call, 0.5, 0.5, 0); }},
-            {"DFT", fourierTransform}, {"MelWeightMatrix", melWeights}, {"STFT", shortTimeTransform}};
+            {"DFT", fourierTransform},
+            {"MelWeightMatrix", melWeights},
+            {"STFT", shortTimeTransform}};
 }
 
 }  // namespace ember::runtime

@@ -42,15 +42,28 @@ constexpr UnaryFunction functions[] = {
     {"Neg", [](double x, double, double) { return -x; }},
     {"Not", [](double x, double, double) { return x == 0 ? 1.0 : 0.0; }},
     {"Reciprocal", [](double x, double, double) { return 1 / x; }},
-    {"Sign", [](double x, double, double) { return x > 0 ? 1 : x < 0 ? -1 : x; }},
+    {"Sign", [](double x, double, double) { return x > 0   ? 1
+                                                   : x < 0 ? -1
+                                                           : x; }},
     {"IsNaN", [](double x, double, double) { return std::isnan(x) ? 1.0 : 0.0; }},
     {"Mish", [](double x, double, double) { return x * std::tanh(softplus(x)); }},
     {"Softsign", [](double x, double, double) { return x / (1 + std::abs(x)); }},
     {"Celu", [](double x, double a, double) { return x < 0 ? a * std::expm1(x / a) : x; }, {"alpha", 1}},
     {"ThresholdedRelu", [](double x, double a, double) { return x > a ? x : 0; }, {"alpha", 1}},
-    {"HardSigmoid", [](double x, double a, double b) { return std::clamp(a * x + b, 0.0, 1.0); }, {"alpha", 0.2F}, {"beta", 0.5F}},
-    {"Selu", [](double x, double a, double g) { return g * (x > 0 ? x : a * std::expm1(x)); }, {"alpha", 1.67326319F}, {"gamma", 1.05070102F}},
-    {"Shrink", [](double x, double b, double l) { return x < -l ? x + b : x > l ? x - b : 0; }, {"bias", 0}, {"lambd", 0.5F}},
+    {"HardSigmoid",
+     [](double x, double a, double b) { return std::clamp(a * x + b, 0.0, 1.0); },
+     {"alpha", 0.2F},
+     {"beta", 0.5F}},
+    {"Selu",
+     [](double x, double a, double g) { return g * (x > 0 ? x : a * std::expm1(x)); },
+     {"alpha", 1.67326319F},
+     {"gamma", 1.05070102F}},
+    {"Shrink",
+     [](double x, double b, double l) { return x < -l  ? x + b
+                                               : x > l ? x - b
+                                                       : 0; },
+     {"bias", 0},
+     {"lambd", 0.5F}},
 };
 
 /// Recurrent layers name these too. As operators they are Eltwise, or do not exist.
@@ -159,12 +172,12 @@ const UnaryFunction* unaryFunctionNamed(std::string_view name) {
 }
 
 Kernels unaryKernels() {
-    Kernels kernels{{"BitwiseNot", [](Call& call) { mapIntegers(call, std::bit_not()); }},
-                    {"Clip", clip},
-                    {"IsInf", isInfinite}};
+    Kernels kernels{
+        {"BitwiseNot", [](Call& call) { mapIntegers(call, std::bit_not()); }}, {"Clip", clip}, {"IsInf", isInfinite}};
     for (const UnaryFunction& function : functions)
         kernels.push_back({function.name, unary});
-    for (const char* op : {"Elu", "Exp", "Gelu", "HardSwish", "LeakyRelu", "Log", "Relu", "Sigmoid", "Sqrt", "Swish", "Tanh"})
+    for (const char* op :
+         {"Elu", "Exp", "Gelu", "HardSwish", "LeakyRelu", "Log", "Relu", "Sigmoid", "Sqrt", "Swish", "Tanh"})
         kernels.push_back({op, eltwise});
     return kernels;
 }

@@ -115,8 +115,8 @@ PrimitivePtr create(dnnl_status_t described, const void* operation, const Tail& 
 PrimitivePtr reorder(const Layout& from, const Layout& to) {
     const Library& dnnl = library();
     dnnl_primitive_desc_t description = nullptr;
-    check(dnnl.reorder_primitive_desc_create(&description, &from, dnnl.engine, &to, dnnl.engine,
-                                             attributesOf({}).get()));
+    check(
+        dnnl.reorder_primitive_desc_create(&description, &from, dnnl.engine, &to, dnnl.engine, attributesOf({}).get()));
     return adopt(description);
 }
 
@@ -251,7 +251,8 @@ Array plain(const Array& array, Memory& memory) {
 std::span<float> storedFloats(const Array& array) {
     if (array.blocking && array.blocking->layout.data_type != dnnl_f32)
         return {};
-    const std::size_t size = array.blocking ? library().memory_desc_get_size(&array.blocking->layout) : array.byteSize();
+    const std::size_t size =
+        array.blocking ? library().memory_desc_get_size(&array.blocking->layout) : array.byteSize();
     return {array.elements<float>(), size / sizeof(float)};
 }
 
@@ -306,9 +307,9 @@ PrimitivePtr resampling(bool linear, const Array& source, const Dims& destinatio
     const Layout from = layoutOf(source);
     const Layout to = anyLayout(destination, from.data_type);
     dnnl_resampling_desc_t operation;
-    return create(library().resampling_forward_desc_init(
-                      &operation, inference, linear ? dnnl_resampling_linear : dnnl_resampling_nearest, nullptr, &from,
-                      &to),
+    return create(library().resampling_forward_desc_init(&operation, inference,
+                                                         linear ? dnnl_resampling_linear : dnnl_resampling_nearest,
+                                                         nullptr, &from, &to),
                   &operation);
 }
 
@@ -325,9 +326,9 @@ PrimitivePtr binary(Binary kind, const Array& source, const Dims& second) {
     const Layout first = layoutOf(source);
     const Layout other = second == source.dims ? first : plainLayout(second);
     dnnl_binary_desc_t operation;
-    return create(library().binary_desc_init(&operation, algorithms[static_cast<std::size_t>(kind)], &first, &other,
-                                             &first),
-                  &operation);
+    return create(
+        library().binary_desc_init(&operation, algorithms[static_cast<std::size_t>(kind)], &first, &other, &first),
+        &operation);
 }
 
 PrimitivePtr softmax(bool logarithm, Index rows, Index length) {

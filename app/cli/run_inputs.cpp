@@ -1,0 +1,101 @@
+#include "app/cli/run_inputs.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/ops/inference.h"
+#include "core/runtime/inputs.h"
+
+#include <fmt/core.h>
+
+namespace ember::cli {
+namespace {
+
+using runtime::ImageOptions;
+
+SymbolSizes sizesOf(const Invocation& invocation, const Graph& graph) {
+    const std::vector<std::string> symbols = symbolsOf(graph);
+    SymbolSizes sizes;
+    for (const auto& [option, text] : invocation.given()) {
+        if (option != "--size")
+            continue;
+        const std::string symbol = text.substr(0, text.rfind('='));
+        const auto size = parseIndex(std::string_view(text).substr(text.rfind('=') + 1));
+        if (!size || std::ranges::count(symbols, symbol) == 0)
+            fail(ErrorCode::InvalidArgument, fmt::format("--size takes SYMBOL=NUMBER, not '{}'", text),
+                 fmt::format("The symbols of this graph: {}.", symbols.empty() ? "none" : join(symbols, ", ")));
+        sizes[symbol] = *size;
+    }
+    return sizes;
+}
+
+/// The input that NAME=REST names, and the rest. A graph with one input needs no name.
+std::pair<Value, std::string> assignmentOf(const Invocation::Given& given, const Graph& graph) {
+    const std::string& text = given.value;
+    for (const Value& input : graph.inputs) {
+        if (text.starts_with(input.name + "="))
+            return {input, text.substr(input.name.size() + 1)};
+    }
+    const std::vector<Value> required = graph.requiredInputs();
+    std::error_code ignored;
+    if (required.size() == 1 && (text.find('=') == std::string::npos || std::filesystem::exists(text, ignored)))
+        return {required[0], text};
+    std::vector<std::string> names(required.size());
+    std::ranges::transform(required, names.begin(), [](const Value& input) {
+        return fmt::format("'{}' ({})", input.name, formatType(input.type));
+    });
+    fail(ErrorCode::InvalidArgument, fmt::format("{} {} names no input of the graph", given.name, text),
+         fmt::format("Put a name and = in front. The graph takes {}.", names.empty() ? "nothing" : join(names, ", ")));
+}
+
+}  // namespace
+
+std::uint64_t wholeNumber(const Invocation& invocation, std::string_view option, std::uint64_t fallback) {
+    const auto number = invocation.has(option) ? parseIndex(invocation.text(option)) : fallback;
+    if (!number)
+        fail(ErrorCode::InvalidArgument,
+             fmt::format("{} takes a whole number, not '{}'", option, invocation.text(option)));
+    return *number;
+}
+
+std::vector<Option> inputOptions() {
+    std::vector<std::string> presets;
+    for (const runtime::Normalisation& preset : runtime::normalisations())
+        presets.emplace_back(preset.name);
+    using Takes = Option::Takes;
+    return {{"--input", "An input from a .npy, an ONNX .pb, a PNG or a JPEG", Takes::Values, "NAME=FILE"},
+            {"--value", "An input from numbers, such as 1,2,3 or [[1,2],[3,4]]", Takes::Values, "NAME=TEXT"},
+            flag("--random", "Fill the other inputs with random values"),
+            {"--size", "The size of a named axis, for --random and --value", Takes::Values, "SYMBOL=N"},
+            {"--seed", "For --random and for random operators; the default is 0", Takes::Value, "N"},
+            {"--fit", "How a picture gets the input's size", Takes::Value, "HOW", {"stretch", "crop", "pad"}},
+            {"--normalise", "How pixels become floats; the default is from 0 to 1", Takes::Value, "NAME", presets},
+            flag("--bgr", "Give a picture's channels as blue, green, red"),
+            flag("--invert", "Swap light and dark in a picture")};
+}
+
+runtime::Inputs inputsOf(const Invocation& invocation, const Graph& graph) {
+    using Fit = ImageOptions::Fit;
+    const std::string fit = invocation.text("--fit");
+    const ImageOptions image{fit == "crop"  ? Fit::Crop
+                             : fit == "pad" ? Fit::Pad
+                                            : Fit::Stretch,
+                             invocation.has("--bgr"), invocation.has("--invert"), invocation.text("--normalise")};
+    const SymbolSizes sizes = sizesOf(invocation, graph);
+    runtime::Inputs inputs;
+    for (const Invocation::Given& given : invocation.given()) {
+        if (given.name != "--input" && given.name != "--value")
+            continue;
+        const auto [input, text] = assignmentOf(given, graph);
+        if (inputs.contains(input.name))
+            fail(ErrorCode::InvalidArgument, fmt::format("the input '{}' is given twice", input.name));
+        inputs[input.name] = given.name == "--input" ? runtime::inputFromFile(text, input, image, invocation.progress())
+                                                     : runtime::inputFromText(text, input, sizes);
+    }
+    for (const Value& input : graph.requiredInputs()) {
+        if (invocation.has("--random") && !inputs.contains(input.name))
+            inputs[input.name] = runtime::randomInput(input, wholeNumber(invocation, "--seed", 0), sizes);
+    }
+    return inputs;
+}
+
+}  // namespace ember::cli

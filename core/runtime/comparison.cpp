@@ -1,0 +1,152 @@
+#include "core/runtime/comparison.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/model/tree.h"
+#include "core/runtime/activations.h"
+#include "core/tensor/views.h"
+
+namespace ember::runtime {
+namespace {
+
+struct Counterpart {
+    NamedTensor value;
+    bool byPosition = false;
+};
+/// By the name of our value. A module and its last child may both stand for one.
+using Counterparts = std::multimap<std::string, Counterpart>;
+
+Shape withoutOnes(Shape shape) {
+    std::erase(shape, 1);
+    return shape;
+}
+
+ValueComparison compared(const Activation& ours, const Counterpart& other, Tolerance tolerance) {
+    const Tensor& theirs = other.value.tensor;
+    ValueComparison row{ours.node,           ours.name,      other.value.name, other.byPosition,
+                        ours.tensor.shape(), theirs.shape(), std::nullopt,     true};
+    if (withoutOnes(row.shape) != withoutOnes(row.otherShape))
+        return row;
+    Progress unwatched;
+    const Statistics range = statisticsOf(theirs, unwatched);
+    const double largest = range.finite > 0 ? std::max(-range.min, range.max) : 0;
+    row.difference = differenceOf(reshaped(theirs, row.shape), ours.tensor,
+                                  {tolerance.absolute + tolerance.relative * largest}, unwatched);
+    row.diverges = row.difference->changed > 0;
+    return row;
+}
+
+RunComparison compareWith(Session& session, const Inputs& inputs, const std::vector<NamedTensor>& others,
+                          const Counterparts& counterparts, Tolerance tolerance, Progress& progress) {
+    RunComparison comparison;
+    std::set<std::string> paired;
+    session.trace(
+        inputs,
+        [&](const Activation& activation) {
+            for (auto [each, end] = counterparts.equal_range(activation.name); each != end; ++each) {
+                comparison.values.push_back(compared(activation, each->second, tolerance));
+                paired.insert(each->second.value.name);
+            }
+            return true;
+        },
+        progress);
+    for (const NamedTensor& other : others) {
+        if (!paired.contains(other.name))
+            comparison.unmatched.push_back(other.name);
+    }
+    if (comparison.values.empty())
+        fail(ErrorCode::InvalidArgument,
+             "no value of the run pairs with one on the other side, which has " +
+                 (others.empty() ? "none" : listSome(comparison.unmatched)),
+             "Name each tensor after a value, a node or a PyTorch module of the graph.");
+    return comparison;
+}
+
+/// "layer1", "layer1.0" and "layer1.0.conv1" for "/layer1/layer1.0/conv1/Conv". A child of a Sequential repeats the
+/// name of its parent.
+std::vector<std::string> modulesAround(std::string_view nodeName) {
+    std::vector<std::string> modules;
+    const std::vector<std::string_view> scopes = split(nodeName, '/');
+    for (std::size_t level = 1; nodeName.starts_with('/') && level + 1 < scopes.size(); ++level) {
+        const std::string repeated = std::string(scopes[level - 1]) + ".";
+        const std::string_view own = scopes[level].substr(scopes[level].starts_with(repeated) ? repeated.size() : 0);
+        modules.push_back(childPath(modules.empty() ? "" : modules.back(), own));
+    }
+    return modules;
+}
+
+/// The value that each name stands for.
+std::map<std::string, std::string> aliasesOf(const Graph& graph) {
+    std::map<std::string, std::string> aliases;
+    for (const GraphNode& node : graph.nodes) {
+        if (node.outputs.empty())
+            continue;
+        for (const std::string& module : modulesAround(node.name))
+            aliases[module] = node.outputs[0];
+        aliases[node.name] = node.outputs[0];
+    }
+    for (const GraphNode& node : graph.nodes) {
+        for (const std::string& output : node.outputs)
+            aliases[output] = output;
+    }
+    return aliases;
+}
+
+Inputs inputsFor(const Graph& other, const Graph& ours, const Inputs& inputs) {
+    const std::vector<Value> wanted = other.requiredInputs();
+    const std::vector<Value> own = ours.requiredInputs();
+    Inputs given;
+    for (const Value& input : other.inputs) {
+        if (inputs.contains(input.name))
+            given[input.name] = inputs.at(input.name);
+    }
+    for (std::size_t index = 0; index < std::min(wanted.size(), own.size()); ++index) {
+        Tensor& tensor = given.emplace(wanted[index].name, inputs.at(own[index].name)).first->second;
+        // The other side may be the same model in half precision.
+        const std::optional<DType> dtype = dtypeNamed(wanted[index].type.element);
+        if (dtype && kindOf(*dtype) == Kind::Float && tensor.kind() == Kind::Float)
+            tensor = cast(tensor, *dtype);
+    }
+    return given;
+}
+
+}  // namespace
+
+const ValueComparison* RunComparison::firstDivergence() const {
+    const auto found = std::ranges::find(values, true, &ValueComparison::diverges);
+    return found != values.end() ? &*found : nullptr;
+}
+
+RunComparison compareWithSaved(Session& session, const Inputs& inputs, const Model& saved, Tolerance tolerance,
+                               Progress& progress) {
+    const std::map<std::string, std::string> aliases = aliasesOf(session.graph());
+    std::vector<NamedTensor> others;
+    Counterparts counterparts;
+    for (const Child& leaf : tensorsOf(saved.tree)) {
+        others.push_back({leaf.name, *leaf.node->tensor});
+        if (aliases.contains(leaf.name) && leaf.node->tensor->hasValues())
+            counterparts.emplace(aliases.at(leaf.name), Counterpart{others.back()});
+    }
+    return orThrow(attempt([&] { return compareWith(session, inputs, others, counterparts, tolerance, progress); },
+                           saved.origin.file));
+}
+
+RunComparison compareRuns(Session& session, Session& other, const Inputs& inputs, Tolerance tolerance,
+                          Progress& progress) {
+    session.checkInputs(inputs);
+    const std::vector<NamedTensor> others =
+        recordActivations(other, inputsFor(other.graph(), session.graph(), inputs), progress);
+    Counterparts counterparts;
+    for (const NamedTensor& each : others)
+        counterparts.emplace(each.name, Counterpart{each});
+    const std::vector<Value>& ours = session.graph().outputs;
+    const std::vector<Value>& theirs = other.graph().outputs;
+    for (std::size_t index = 0; index < std::min(ours.size(), theirs.size()); ++index) {
+        const auto output = std::ranges::find(others, theirs[index].name, &NamedTensor::name);
+        if (!counterparts.contains(ours[index].name) && output != others.end())
+            counterparts.emplace(ours[index].name, Counterpart{*output, true});
+    }
+    return compareWith(session, inputs, others, counterparts, tolerance, progress);
+}
+
+}  // namespace ember::runtime

@@ -1,0 +1,105 @@
+#include "core/runtime/scores.h"
+
+#include "core/base/error.h"
+#include "core/base/mapped_file.h"
+#include "core/base/text.h"
+#include "core/base/text_file.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+namespace ember::runtime {
+namespace {
+
+using Json = nlohmann::json;
+
+std::uint64_t rowLengthOf(const Tensor& tensor) {
+    const auto found =
+        std::find_if(tensor.shape().rbegin(), tensor.shape().rend(), [](std::uint64_t size) { return size > 1; });
+    return found != tensor.shape().rend() ? *found : 1;
+}
+
+/// Keras lists an id and then a name for each class.
+std::string labelIn(const Json& entry) {
+    const Json& text = entry.is_array() && !entry.empty() ? entry.back() : entry;
+    if (!text.is_string())
+        fail(ErrorCode::InvalidArgument, "a label is not a string",
+             "Give a list of strings, an object keyed by index, or a config with id2label.");
+    return text.get<std::string>();
+}
+
+std::vector<std::string> labelsIn(const Json& document) {
+    constexpr std::uint64_t mostLabels = 1 << 22;
+    std::vector<std::string> labels;
+    for (const auto& entry : (document.contains("id2label") ? document["id2label"] : document).items()) {
+        const std::uint64_t index = parseIndex(entry.key()).value_or(mostLabels);
+        if (index >= mostLabels)
+            fail(ErrorCode::InvalidArgument, fmt::format("'{}' is not the index of a class", entry.key()),
+                 "Give a list of strings, an object keyed by index, or a config with id2label.");
+        labels.resize(std::max<std::size_t>(labels.size(), index + 1));
+        labels[index] = labelIn(entry.value());
+    }
+    return labels;
+}
+
+std::vector<std::string> labelsOfFile(const std::filesystem::path& file) {
+    const Bytes bytes = decodeText(mapFile(file));
+    if (!isValidUtf8(bytes.text()) || bytes.text().find('\0') != std::string_view::npos)
+        fail(ErrorCode::InvalidArgument, "this is not text", "Labels come one a line, or as JSON.");
+    const Json document = Json::parse(bytes.text(), nullptr, false);
+    if (document.is_structured())
+        return labelsIn(document);
+    if (file.extension() == ".json")
+        fail(ErrorCode::Corrupt, "this is not a JSON list or object",
+             "Mend the file, or give one label a line in a .txt file.");
+    std::vector<std::string> labels;
+    for (const std::string_view line : split(bytes.text(), '\n'))
+        labels.emplace_back(line.substr(0, line.find_last_not_of(" \t\r") + 1));
+    while (!labels.empty() && labels.back().empty())
+        labels.pop_back();
+    return labels;
+}
+
+}  // namespace
+
+bool looksLikeScores(const Tensor& tensor) {
+    return tensor.kind() == Kind::Float && tensor.elementCount() >= 2 && scoreRows(tensor) == 1;
+}
+
+std::uint64_t scoreRows(const Tensor& tensor) {
+    return tensor.elementCount() / rowLengthOf(tensor);
+}
+
+std::vector<Score> topScores(const Tensor& tensor, std::size_t count, const std::vector<std::string>& labels,
+                             std::uint64_t row) {
+    if (row >= scoreRows(tensor))
+        return {};
+    std::vector<double> values(rowLengthOf(tensor));
+    Scratch scratch;
+    tensor.readValues(row * values.size(), values, scratch);
+    std::vector<std::uint64_t> order(values.size());
+    std::iota(order.begin(), order.end(), 0);
+    count = std::min(count, order.size());
+    const auto rankOf = [&](std::uint64_t index) {
+        return std::tuple(std::isnan(values[index]), std::isnan(values[index]) ? 0 : -values[index], index);
+    };
+    std::ranges::partial_sort(order, order.begin() + count, {}, rankOf);
+
+    const bool isDistribution =
+        std::ranges::min(values) >= 0 && std::abs(std::reduce(values.begin(), values.end()) - 1) < 1e-2;
+    double total = 0;
+    for (const double value : values)
+        total += std::exp(value - values[order[0]]);
+    std::vector<Score> scores;
+    for (const std::uint64_t index : std::span(order).first(count))
+        scores.push_back({index, values[index],
+                          isDistribution ? values[index] : std::exp(values[index] - values[order[0]]) / total,
+                          index < labels.size() ? labels[index] : ""});
+    return scores;
+}
+
+std::vector<std::string> readLabels(const std::filesystem::path& file) {
+    return orThrow(attempt([&] { return labelsOfFile(file); }, file.string()));
+}
+
+}  // namespace ember::runtime

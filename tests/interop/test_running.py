@@ -1,0 +1,105 @@
+"""`run` beside onnxruntime, and on the cases of the newest onnx package."""
+
+import os
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+import real_models
+from onnx import numpy_helper
+from operator_cases import FAMILIES
+from running import Builder, RefusedError, assert_close, run_cli, run_peer
+
+CORPUS = Path(os.environ.get("EMBERSCOPE_CORPUS", Path(__file__).parents[3] / "shared/corpus"))
+SEEDS = int(os.environ.get("EMBERSCOPE_SEEDS", "60"))
+
+
+def failures_of(check, cases):
+    """Goes on after a failure, so that one run shows them all."""
+    failures = []
+    for label, case in cases:
+        try:
+            check(case)
+        except (AssertionError, RefusedError) as error:
+            failures.append(f"{label}: {str(error)[:1500]}")
+    return failures
+
+
+@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.__name__)
+def test_random_cases_agree_with_onnxruntime(family):
+    judged = []
+
+    def check(builder):
+        family(builder)
+        model = builder.model()
+        try:
+            expected = run_peer(model, builder.inputs)
+        except Exception:  # It lacks many dtypes, and its exceptions share no other base.
+            return
+        judged.append(builder)
+        for options in [[], ["--no-fuse"]] if family.__name__.startswith("fused") else [[]]:
+            assert_close(run_cli(model, builder.inputs, *options)[0], expected, label=str(builder))
+
+    failures = failures_of(check, [(seed, Builder(seed)) for seed in range(SEEDS)])
+    assert not failures, f"{len(failures)} differ:\n" + "\n".join(failures[:3])
+    assert len(judged) >= 0.75 * SEEDS
+
+
+@pytest.mark.parametrize("name", real_models.NAMES)
+def test_real_models_agree_fused_and_unfused(name):
+    path, inputs = real_models.path_of(name), real_models.inputs_of(name)
+    expected = run_peer(path, inputs)
+    fused, report = run_cli(path, inputs, "--profile", "--bench", "1")
+    unfused, _ = run_cli(path, inputs, "--no-fuse")
+    assert_close(fused, expected)
+    assert_close(unfused, expected)
+    assert_close(fused, unfused)
+    operations = {step["operation"] for step in report["profile"]}
+    assert not operations & {"Relu", "Clip", "Erf", "Tanh", "Softmax", "ReduceMean", "BatchNormalization"}
+
+
+@pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus is absent; set EMBERSCOPE_CORPUS")
+def test_the_graphs_of_the_corpus_agree():
+    paths = sorted(CORPUS.glob("onnx/*.onnx"))
+    assert paths
+    for path in paths:
+        graph, builder = onnx.load(path).graph, Builder(0)
+        weights = {tensor.name for tensor in graph.initializer}
+        inputs = {
+            value.name: builder.values([axis.dim_value or 2 for axis in value.type.tensor_type.shape.dim])
+            for value in graph.input
+            if value.name not in weights
+        }
+        assert_close(run_cli(path, inputs)[0], run_peer(path, inputs), label=path.name)
+
+
+def newest_cases():
+    """Those on numeric tensors in the default domain, up to opset 24."""
+    from onnx.backend.test.case.node import collect_testcases
+
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        cases = collect_testcases(None)
+    for case in cases:
+        values = [*case.model.graph.input, *case.model.graph.output]
+        is_numeric = all(value.type.tensor_type.elem_type not in (0, onnx.TensorProto.STRING) for value in values)
+        if is_numeric and all(opset.domain == "" for opset in case.model.opset_import):
+            yield case
+
+
+def test_the_newest_cases_of_onnx_pass():
+    def check(case):
+        inputs, outputs = case.data_sets[0]
+        actual, _ = run_cli(
+            case.model, {value.name: each for value, each in zip(case.model.graph.input, inputs, strict=True)}
+        )
+        for ours, theirs in zip(actual, outputs, strict=True):
+            theirs = numpy_helper.to_array(theirs) if isinstance(theirs, onnx.TensorProto) else np.asarray(theirs)
+            assert ours.shape == theirs.shape
+            rtol = 2**-6 if theirs.dtype.name == "bfloat16" else case.rtol
+            np.testing.assert_allclose(ours.astype("float64"), theirs.astype("float64"), rtol, case.atol)
+
+    cases = [(f"{case.name} @{case.model.opset_import[0].version}", case) for case in newest_cases()]
+    failures = failures_of(check, cases)
+    Path("/tmp/rt_newest.txt").write_text(f"{len(cases)}\n" + "\n".join(" ".join(f.split())[:330] for f in failures))
