@@ -48,7 +48,9 @@ void checkSupport(const Graph& graph) {
     if (!missing.empty())
         fail(ErrorCode::Unsupported,
              fmt::format("{} cannot be run: {}", counted(missing.size(), "operator"), join(missing, "; ")),
-             "Export the model with ONNX's standard numeric operators only, or cut the graph before these nodes.");
+             fmt::format("Export the model with ONNX's standard numeric operators up to opset {}, or cut the graph "
+                         "before these nodes.",
+                         newestOpset));
     for (const auto* values : {&graph.inputs, &graph.outputs}) {
         for (const Value& value : *values) {
             const ValueType& type = value.type;

@@ -24,8 +24,10 @@ bool hasPlainTensorsOnly(const Graph& graph) {
     return std::ranges::all_of(graph.inputs, isPlain) && std::ranges::all_of(graph.outputs, isPlain);
 }
 
-Tensor tensorIn(const fs::path& folder, std::string_view kind, std::size_t index) {
-    return *tensorsOf(open(folder / fmt::format("{}_{}.pb", kind, index))->tree).at(0).node->tensor;
+/// These cases were made before NumPy could hold bf16, and store its bits as u16.
+Tensor tensorIn(const fs::path& folder, std::string_view kind, std::size_t index, const Value& declared) {
+    const Tensor tensor = *tensorsOf(open(folder / fmt::format("{}_{}.pb", kind, index))->tree).at(0).node->tensor;
+    return declared.type.element == "bf16" ? Tensor(DType::BF16, tensor.shape(), tensor.source()) : tensor;
 }
 
 /// Empty where there is none.
@@ -49,14 +51,15 @@ Outcome outcomeOf(const Model& model, const fs::path& data) {
         runtime::Session session(model);
         runtime::Inputs inputs;
         for (const Value& input : model.graph->requiredInputs())
-            inputs.emplace(input.name, tensorIn(data, "input", inputs.size()));
+            inputs.emplace(input.name, tensorIn(data, "input", inputs.size(), input));
         Progress progress;
         return session.run(inputs, progress);
     });
     if (!outputs)
         return {"refused", outputs.error().message()};
     for (std::size_t index = 0; index < outputs->size(); ++index) {
-        if (const std::string mismatch = mismatchOf((*outputs)[index].tensor, tensorIn(data, "output", index));
+        if (const std::string mismatch =
+                mismatchOf((*outputs)[index].tensor, tensorIn(data, "output", index, model.graph->outputs[index]));
             !mismatch.empty())
             return {"differs", (*outputs)[index].name + ": " + mismatch};
     }
@@ -104,13 +107,13 @@ private slots:
             const Outcome outcome = outcomeOf(*model, folder / "test_data_set_0");
             const bool isPlain = hasPlainTensorsOnly(*model->graph);
             if (outcome.verdict != (!isPlain ? "refused" : exceptions.contains(name) ? exceptions.at(name) : "passes"))
-                surprises += fmt::format("\n{} {}: {}", outcome.verdict, name, outcome.detail);
+                surprises += fmt::format("{} {}: {}\n", outcome.verdict, name, outcome.detail);
             ++(isPlain ? plain : others);
             passed += outcome.verdict == "passes" ? 1 : 0;
         }
         qInfo("%d of %d cases on numeric tensors pass; %d on strings, sequences or optionals are refused", passed,
               plain, others);
-        std::puts(surprises.c_str());
+        std::fputs(surprises.c_str(), stdout);
         QVERIFY(surprises.empty());
         QVERIFY(plain > 0 && passed >= leastShare * plain);
     }

@@ -1,6 +1,7 @@
 """`run` beside onnxruntime, and on the cases of the newest onnx package."""
 
 import os
+import re
 import warnings
 from pathlib import Path
 
@@ -75,8 +76,21 @@ def test_the_graphs_of_the_corpus_agree():
         assert_close(run_cli(path, inputs)[0], run_peer(path, inputs), label=path.name)
 
 
+#: The cases of the onnx package that are not expected to pass, by a pattern for their names.
+EXCUSED = {
+    "bernoulli": "They expect NumPy's draws.",
+    "image_decoder": "It is no numeric operator.",
+    "cast(like)?_FLOAT(16)?_to_U?INT[24]": "They cast values out of range, which the standard leaves undefined.",
+    "hammingwindow": "Opset 29 changes its coefficients.",
+    "dft_inverse(_opset19)?$": "They expect their own rounding error of 2e-7 where the result is 0.",
+    "attention_4d_causal_fp16_expanded": "Two elements differ by two steps of f16, as we sum in f32.",
+    "averagepool_3d_dilations_large.*is_1.*True": "It counts what lies beyond the padding, unlike onnxruntime.",
+    "logsoftmax_small_log_probability.*expanded": "They expect more digits than Log(ReduceSum(Exp(x))) keeps.",
+}
+
+
 def newest_cases():
-    """Those on numeric tensors in the default domain, up to opset 24."""
+    """Those on numeric tensors in the default domain."""
     from onnx.backend.test.case.node import collect_testcases
 
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
@@ -88,18 +102,29 @@ def newest_cases():
             yield case
 
 
-def test_the_newest_cases_of_onnx_pass():
+def test_the_newest_cases_of_onnx_pass_or_are_refused_as_too_new():
+    passed, too_new = [], []
+
     def check(case):
         inputs, outputs = case.data_sets[0]
-        actual, _ = run_cli(
-            case.model, {value.name: each for value, each in zip(case.model.graph.input, inputs, strict=True)}
-        )
+        names = [value.name for value in case.model.graph.input]
+        try:
+            actual, _ = run_cli(case.model, dict(zip(names, inputs, strict=True)))
+        except RefusedError:
+            if case.model.opset_import[0].version <= 24:
+                raise
+            too_new.append(case)
+            return
         for ours, theirs in zip(actual, outputs, strict=True):
             theirs = numpy_helper.to_array(theirs) if isinstance(theirs, onnx.TensorProto) else np.asarray(theirs)
             assert ours.shape == theirs.shape
             rtol = 2**-6 if theirs.dtype.name == "bfloat16" else case.rtol
             np.testing.assert_allclose(ours.astype("float64"), theirs.astype("float64"), rtol, case.atol)
+        passed.append(case)
 
-    cases = [(f"{case.name} @{case.model.opset_import[0].version}", case) for case in newest_cases()]
-    failures = failures_of(check, cases)
-    Path("/tmp/rt_newest.txt").write_text(f"{len(cases)}\n" + "\n".join(" ".join(f.split())[:330] for f in failures))
+    cases = list(newest_cases())
+    judged = [(case.name, case) for case in cases if not re.search("|".join(EXCUSED), case.name)]
+    failures = failures_of(check, judged)
+    print(f"Of {len(cases)}, {len(passed)} pass, {len(too_new)} are too new and {len(cases) - len(judged)} excused.")
+    assert not failures, "\n".join(" ".join(failure.split())[:300] for failure in failures)
+    assert len(passed) > 1500

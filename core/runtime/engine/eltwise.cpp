@@ -31,7 +31,7 @@ double Eltwise::operator()(double x) const {
     case Kind::HardSwish: return x * clipped(x / 6 + 0.5, 0, 1);
     case Kind::Elu: return x < 0 ? alpha * std::expm1(x) : x;
     case Kind::Exp: return std::exp(x);
-    case Kind::Log: return std::log(x);
+
     case Kind::Sqrt: return std::sqrt(x);
     }
     return x;
@@ -52,8 +52,7 @@ std::optional<Eltwise> eltwiseOf(const GraphNode& node) {
                                       {"Sigmoid", Kind::Sigmoid}, {"Tanh", Kind::Tanh},
                                       {"Gelu", Kind::GeluErf},    {"Swish", Kind::Swish, 1},
                                       {"Elu", Kind::Elu, 1},      {"HardSwish", Kind::HardSwish},
-                                      {"Exp", Kind::Exp},         {"Log", Kind::Log},
-                                      {"Sqrt", Kind::Sqrt}};
+                                      {"Exp", Kind::Exp},         {"Sqrt", Kind::Sqrt}};
     const Attributes attributes(node);
     for (const Named& each : known) {
         if (each.op != node.op)

@@ -6,7 +6,7 @@ namespace ember::runtime {
 
 /// A function of one element that oneDNN has, alone and as the tail of a convolution or a product.
 struct Eltwise {
-    enum class Kind { Relu, Clip, Sigmoid, Tanh, GeluErf, GeluTanh, Swish, HardSwish, Elu, Exp, Log, Sqrt };
+    enum class Kind { Relu, Clip, Sigmoid, Tanh, GeluErf, GeluTanh, Swish, HardSwish, Elu, Exp, Sqrt };
 
     Kind kind = Kind::Relu;
     double alpha = 0;  ///< Relu's slope below zero, Clip's lower bound, the factor of Swish and Elu.

@@ -97,8 +97,8 @@ private:
             };
             function = clipOf(*next.node, bound(1), bound(2));
         }
-        // oneDNN's exponential and logarithm differ at the ends of the range, which a tail cannot check for.
-        if (function && function->kind != Function::Exp && function->kind != Function::Log &&
+        // oneDNN's exponential differs at the ends of the range, which a tail cannot check for.
+        if (function && function->kind != Function::Exp &&
             (function->kind != Function::Clip || function->alpha <= function->beta))
             fusion.activation = function;
         return fusion.activation.has_value();

@@ -92,14 +92,14 @@ Product Rewriter::productOf(ValueId id, Parts& parts) const {
 
 Product Rewriter::productOf(const Step& step, Parts& parts) const {
     const std::string_view op = step.kernel->op;
-    const std::optional<double> second = step.inputs.size() == 2 ? scalarOf(step.inputs[1]) : std::nullopt;
-    if (op != "Mul" && !(op == "Div" && second) && !(op == "Pow" && (second == 2 || second == 3)))
+    const double second = step.inputs.size() == 2 ? scalarOf(step.inputs[1]).value_or(0) : 0;
+    if (op != "Mul" && !(op == "Div" && second != 0) && !(op == "Pow" && (second == 2 || second == 3)))
         return {1, {step.outputs[0]}};
     parts.push_back(&step);
     if (op == "Pow")
-        return {1, std::vector(static_cast<std::size_t>(*second), step.inputs[0])};
+        return {1, std::vector(static_cast<std::size_t>(second), step.inputs[0])};
     Product product = productOf(step.inputs[0], parts);
-    const Product other = op == "Div" ? Product{1 / *second} : productOf(step.inputs[1], parts);
+    const Product other = op == "Div" ? Product{1 / second} : productOf(step.inputs[1], parts);
     product.coefficient *= other.coefficient;
     product.factors.insert(product.factors.end(), other.factors.begin(), other.factors.end());
     return product;

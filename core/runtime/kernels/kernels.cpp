@@ -4,6 +4,18 @@
 
 namespace ember::runtime {
 
+namespace {
+
+/// A newer opset may have given the operator an attribute that changes what it does.
+bool isUnderstood(const GraphNode& node, const Operator& known, std::int64_t opset) {
+    return opset >= known.opsets.first &&
+           (opset <= newestOpset || std::ranges::all_of(node.attributes, [&](const Attribute& attribute) {
+                return std::ranges::count(known.attributes(newestOpset), attribute.name, &AttributeSpec::name) > 0;
+            }));
+}
+
+}  // namespace
+
 const Kernel* findKernel(const GraphNode& node, std::int64_t opset) {
     static const auto kernels = [] {
         std::unordered_map<std::string_view, Kernel> all;
@@ -19,7 +31,7 @@ const Kernel* findKernel(const GraphNode& node, std::int64_t opset) {
     }();
     const Operator* known = findOperator(node);
     const auto found = kernels.find(node.op);
-    return known != nullptr && opset >= known->opsets.first && found != kernels.end() ? &found->second : nullptr;
+    return known != nullptr && isUnderstood(node, *known, opset) && found != kernels.end() ? &found->second : nullptr;
 }
 
 }  // namespace ember::runtime

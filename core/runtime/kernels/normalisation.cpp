@@ -220,10 +220,10 @@ void softmax(Call& call) {
     const Array rows = call.moved(
         wideInput(call).withDims({volumeOf(dims, 0, axis), length, flattens ? 1 : volumeOf(dims, axis + 1)}), 1, 2);
     call.setImplementation({});
-    auto* primitive =
-        rows.dtype == DType::F32 && staysWithin(call, rows)
-            ? primitiveFor(call, [&] { return onednn::softmax(logarithm, rows.count() / length, length); })
-            : nullptr;
+    // oneDNN's logarithm is off by 1.4e-6, which is all there is to the logarithm of a near certainty.
+    auto* primitive = rows.dtype == DType::F32 && !logarithm && staysWithin(call, rows)
+                          ? primitiveFor(call, [&] { return onednn::softmax(rows.count() / length, length); })
+                          : nullptr;
     const Array result = primitive != nullptr ? primitive->run(call.memory(), {{Role::Source, rows}})
                                               : softmaxOfRows(call, rows, logarithm);
     call.give(call.moved(result.withDims(rows.dims), 2, 1));
@@ -238,16 +238,17 @@ Array softmaxOfRows(Workspace& workspace, const Array& source, bool logarithm) {
         for (Index index = begin; index < end; ++index) {
             const Row row(result.doubles() + index * length, length);
             loadReals(source, index * length, row);
-            const double largest = std::ranges::max(row);
-            double sum = 0;
+            const double* peak = &*std::ranges::max_element(row);
+            const double largest = *peak;
+            double rest = 0;  // the sum without the peak's 1, beside which small weights would vanish
             for (double& x : row) {
                 const double weight = std::exp(x - largest);
                 x = logarithm ? x - largest : weight;
-                sum += weight;
+                rest += &x == peak ? weight - 1 : weight;
             }
-            const double shift = std::log(sum);
+            const double shift = std::log1p(rest);
             for (double& x : row)
-                x = logarithm ? x - shift : x / sum;
+                x = logarithm ? x - shift : x / (1 + rest);
         }
     });
     return result;

@@ -34,6 +34,7 @@ constexpr UnaryFunction functions[] = {
     {"Cosh", simply<std::cosh>},
     {"Erf", simply<std::erf>},
     {"Floor", simply<std::floor>},
+    {"Log", simply<std::log>},  // oneDNN's gives -1.4e-6 for 1
     {"Round", simply<std::nearbyint>},
     {"Sin", simply<std::sin>},
     {"Sinh", simply<std::sinh>},
@@ -176,8 +177,7 @@ Kernels unaryKernels() {
         {"BitwiseNot", [](Call& call) { mapIntegers(call, std::bit_not()); }}, {"Clip", clip}, {"IsInf", isInfinite}};
     for (const UnaryFunction& function : functions)
         kernels.push_back({function.name, unary});
-    for (const char* op :
-         {"Elu", "Exp", "Gelu", "HardSwish", "LeakyRelu", "Log", "Relu", "Sigmoid", "Sqrt", "Swish", "Tanh"})
+    for (const char* op : {"Elu", "Exp", "Gelu", "HardSwish", "LeakyRelu", "Relu", "Sigmoid", "Sqrt", "Swish", "Tanh"})
         kernels.push_back({op, eltwise});
     return kernels;
 }

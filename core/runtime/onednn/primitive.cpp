@@ -72,7 +72,7 @@ dnnl_alg_kind_t algorithmOf(const Eltwise& function) {
     constexpr dnnl_alg_kind_t algorithms[] = {dnnl_eltwise_relu,  dnnl_eltwise_clip,      dnnl_eltwise_logistic,
                                               dnnl_eltwise_tanh,  dnnl_eltwise_gelu_erf,  dnnl_eltwise_gelu_tanh,
                                               dnnl_eltwise_swish, dnnl_eltwise_hardswish, dnnl_eltwise_elu,
-                                              dnnl_eltwise_exp,   dnnl_eltwise_log,       dnnl_eltwise_sqrt};
+                                              dnnl_eltwise_exp,   dnnl_eltwise_sqrt};
     return algorithms[static_cast<std::size_t>(function.kind)];
 }
 
@@ -331,12 +331,12 @@ PrimitivePtr binary(Binary kind, const Array& source, const Dims& second) {
         &operation);
 }
 
-PrimitivePtr softmax(bool logarithm, Index rows, Index length) {
+PrimitivePtr softmax(Index rows, Index length) {
     const Layout layout = plainLayout({rows, length});
     dnnl_softmax_v2_desc_t operation;
-    return create(library().softmax_v2_forward_desc_init(
-                      &operation, inference, logarithm ? dnnl_softmax_log : dnnl_softmax_accurate, &layout, &layout, 1),
-                  &operation);
+    return create(
+        library().softmax_v2_forward_desc_init(&operation, inference, dnnl_softmax_accurate, &layout, &layout, 1),
+        &operation);
 }
 
 PrimitivePtr reduction(bool mean, Index rows, Index length) {

@@ -69,7 +69,7 @@ enum class Binary { Add, Subtract, Multiply, Divide };
 /// `second` has the rank of `source`.
 PrimitivePtr binary(Binary kind, const Array& source, const Dims& second);
 /// These three work along the rows of a matrix.
-PrimitivePtr softmax(bool logarithm, Index rows, Index length);
+PrimitivePtr softmax(Index rows, Index length);
 PrimitivePtr reduction(bool mean, Index rows, Index length);
 PrimitivePtr layerNormalisation(Index rows, Index length, float epsilon);
 PrimitivePtr batchNormalisation(const Array& source, float epsilon);

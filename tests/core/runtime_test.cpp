@@ -1,0 +1,251 @@
+// What a session promises beyond the right numbers, which conformance_test and tests/interop judge.
+#include "core/runtime/activations.h"
+#include "core/runtime/comparison.h"
+#include "core/runtime/inputs.h"
+#include "core/runtime/scores.h"
+#include "tests/support/graphs.h"
+
+#include <thread>
+
+using namespace ember;
+using namespace ember::runtime;
+using namespace ember::test;
+using Values = std::vector<double>;
+
+namespace {
+
+Value inputOf(std::string_view axes, const std::string& element = "f32") {
+    return GraphBuilder().input("x", axes, element).graph.inputs[0];
+}
+
+Tensor noise(const std::string& name, std::string_view axes) {
+    return randomInput({name, inputOf(axes).type}, 1);
+}
+
+/// A residual block under PyTorch's scope names.
+GraphBuilder block(const std::string& secondWeight = "v") {
+    const std::vector<Attribute> padded{{"pads", Ints{1, 1, 1, 1}}};
+    GraphBuilder builder;
+    builder.input("x", "batch,16,8,8")
+        .weight("w", noise("w", "16,16,3,3"))
+        .weight("v", noise(secondWeight, "16,16,3,3"))
+        .node("/body/body.0/Conv", "Conv", {"x", "w"}, padded)
+        .node("/body/body.0/Relu", "Relu", {"/body/body.0/Conv"})
+        .node("/body/body.1/Conv", "Conv", {"/body/body.0/Relu", "v"}, padded)
+        .node("sum", "Add", {"/body/body.1/Conv", "x"})
+        .node("y", "Relu", {"sum"})
+        .output("y");
+    return builder;
+}
+
+Inputs blockInputs() {
+    return {{"x", noise("x", "1,16,8,8")}};
+}
+
+Values firstOutput(const Model& model, const Inputs& inputs, const SessionOptions& options = {}) {
+    Progress progress;
+    return valuesOf(Session(model, options).run(inputs, progress).at(0).tensor);
+}
+
+Error errorOf(const std::function<void()>& work) {
+    const Result<> result = attempt(work);
+    return result ? Error{.cause = "it succeeded"} : result.error();
+}
+
+}  // namespace
+
+class RuntimeTest : public QObject {
+    Q_OBJECT
+
+    Progress m_progress;
+
+private slots:
+    void missingOperatorsAreListedWithTheirNodes() {
+        GraphBuilder builder;
+        builder.input("x", "2")
+            .node("a", "Frobnicate", {"x"})
+            .node("b", "Frobnicate", {"a"})
+            .node("c", "Relu", {"b"})
+            .output("c");
+        builder.graph.nodes[2].domain = "com.example";
+        const Error error = errorOf([&] { const Session session(builder.model()); });
+        QCOMPARE(error.code, ErrorCode::Unsupported);
+        QVERIFY_CONTAINS(error.cause, "Frobnicate (in a, b); com.example.Relu (in c)");
+    }
+
+    void wrongInputsNameBothSides() {
+        const auto causeFor = [](const Inputs& inputs) {
+            return errorOf([&] { firstOutput(block().model(), inputs); }).cause;
+        };
+        QVERIFY_CONTAINS(causeFor({{"x", counting({1, 16, 8, 8}, DType::F64)}}),
+                         "must be f32 batch × 16 × 8 × 8, but f64 1 × 16 × 8 × 8");
+        QVERIFY_CONTAINS(causeFor({{"x", counting({3})}}), "but f32 3 was given");
+        QVERIFY_CONTAINS(causeFor({}), "no value was given for 'x'");
+    }
+
+    void aFaultWhileRunningNamesItsNode() {
+        const Model model = GraphBuilder()
+                                .input("i", "1", "i64")
+                                .weight("table", counting({3}))
+                                .node("pick", "Gather", {"table", "i"})
+                                .output("pick")
+                                .model();
+        const Error error = errorOf([&] { firstOutput(model, {{"i", tensorOf(DType::I64, {1}, {3})}}); });
+        QCOMPARE(error.place, "node 'pick' (Gather)");
+        QVERIFY_CONTAINS(error.cause, "index 3 lies outside an axis of 3");
+    }
+
+    void aRunThatWouldNotFitIsRefused() {
+        const Model huge = GraphBuilder()
+                               .input("x", "1")
+                               .integers("shape", {1e6, 1e6, 100})
+                               .node("y", "Expand", {"x", "shape"})
+                               .output("y")
+                               .model();
+        QCOMPARE(errorOf([&] { firstOutput(huge, {{"x", counting({1})}}); }).code, ErrorCode::LimitExceeded);
+        QCOMPARE(errorOf([] { firstOutput(block().model(), blockInputs(), {.memoryLimit = 4096}); }).code,
+                 ErrorCode::LimitExceeded);
+    }
+
+    void anEndlessLoopCanBeCancelled() {
+        const GraphPtr body = GraphBuilder()
+                                  .input("turn", "", "i64")
+                                  .input("going", "", "bool")
+                                  .input("state", "1")
+                                  .output("going")
+                                  .output("state")
+                                  .shared();
+        Session session(
+            GraphBuilder().input("x", "1").node("y", "Loop", {"", "", "x"}, {{"body", body}}).output("y").model());
+        Progress progress;
+        const std::jthread canceller([&] {
+            while (progress.task() != "Running" && !progress.isCancelled())
+                std::this_thread::yield();
+            progress.cancel();
+        });
+        const ErrorCode code = errorOf([&] { session.run({{"x", counting({1})}}, progress); }).code;
+        progress.cancel();
+        QCOMPARE(code, ErrorCode::Cancelled);
+    }
+
+    void fusionKeepsTheResultAndTheInputs() {
+        Session session(block().model());
+        const Inputs inputs = blockInputs();
+        const std::vector<StepProfile> steps = session.profile(inputs, 1, m_progress);
+        QCOMPARE(steps.size(), 2U);
+        QCOMPARE(steps[1].operation, "Conv + Add + Relu");
+        QCOMPARE(steps[1].nodes, (std::vector<std::size_t>{2, 3, 4}));
+        QVERIFY_CONTAINS(steps[1].implementation, "oneDNN");
+        const Tensor fused = session.run(inputs, m_progress)[0].tensor;
+        session.run({{"x", noise("other", "2,16,8,8")}}, m_progress);
+        const Tensor unfused = Session(block().model(), {.fuse = false}).run(blockInputs(), m_progress)[0].tensor;
+        QVERIFY(differenceOf(unfused, fused, {}, m_progress).relL2 < 1e-5);
+        QCOMPARE(valuesOf(inputs.at("x")), valuesOf(blockInputs().at("x")));
+    }
+
+    void aFusedReluDoesNotHideNan() {
+        Values values(std::size_t{16} * 64, 1);
+        values[0] = NAN;
+        const Inputs inputs{{"x", tensorOf(DType::F32, {1, 16, 8, 8}, values)}};
+        const Values output = firstOutput(block().model(), inputs);
+        QVERIFY(std::isnan(output.front()));
+        QVERIFY(!std::isnan(output.back()));
+        Session session(block().model());
+        QCOMPARE(firstNan(surveyActivations(session, inputs, m_progress))->node, 0U);
+    }
+
+    void randomOperatorsFollowTheSeed() {
+        const Model model = GraphBuilder()
+                                .node("y", "RandomNormal", {}, {{"shape", Ints{4000}}, {"mean", 3.0F}, {"scale", 2.0F}})
+                                .output("y")
+                                .model();
+        const Values drawn = firstOutput(model, {}, {.seed = 5});
+        QCOMPARE(firstOutput(model, {}, {.seed = 5}), drawn);
+        QVERIFY(firstOutput(model, {}, {.seed = 6}) != drawn);
+        const Statistics moments = statisticsOf(tensorOf(DType::F64, {4000}, drawn), m_progress);
+        QVERIFY(std::abs(moments.mean - 3) < 0.15 && std::abs(moments.std - 2) < 0.15);
+        const Model coin = GraphBuilder()
+                               .weight("p", tensorOf(DType::F32, {4000}, Values(4000, 0.25)))
+                               .node("y", "Bernoulli", {"p"})
+                               .output("y")
+                               .model();
+        QVERIFY(std::abs(std::ranges::count(firstOutput(coin, {}), 1) - 1000) < 120);
+    }
+
+    void bf16FallsBackOrRounds() {
+        Session exact(block().model());
+        Session asked(block().model(), {.arithmetic = Arithmetic::BF16});
+        QCOMPARE(asked.options().arithmetic == Arithmetic::BF16, processorHasBF16());
+        QCOMPARE(asked.notes().empty(), processorHasBF16());
+        Session simulated(block().model(), {.arithmetic = Arithmetic::SimulatedBF16});
+        const double error = compareRuns(simulated, exact, blockInputs(), defaultRunTolerance, m_progress)
+                                 .values.back()
+                                 .difference->relL2;
+        QVERIFY(error > 1e-4 && error < 2e-2);
+    }
+
+    void activationsStayWithinTheirBudget() {
+        const auto session = std::make_shared<Session>(block().model());
+        constexpr std::uint64_t budget = 9000;
+        ActivationCache cache(session, blockInputs(), budget);
+        for (const NamedTensor& each : recordActivations(*session, blockInputs(), m_progress)) {
+            QCOMPARE(valuesOf(cache.valueOf(each.name, m_progress)), valuesOf(each.tensor));
+            QVERIFY(cache.bytesHeld() > 0 && cache.bytesHeld() <= budget);
+        }
+        QCOMPARE(errorOf([&] { cache.valueOf("absent", m_progress); }).code, ErrorCode::NotFound);
+    }
+
+    void comparingFindsTheFirstDivergence() {
+        Session session(block().model());
+        Session changed(block("other").model());
+        QCOMPARE(compareRuns(session, changed, blockInputs(), defaultRunTolerance, m_progress).firstDivergence()->name,
+                 "/body/body.1/Conv");
+        const std::vector<NamedTensor> values = recordActivations(changed, blockInputs(), m_progress);
+        const Model saved =
+            modelOf({{"body.0", values[1].tensor}, {"body.1", values[2].tensor}, {"stray", counting({1})}});
+        const RunComparison comparison =
+            compareWithSaved(session, blockInputs(), saved, defaultRunTolerance, m_progress);
+        QCOMPARE(comparison.values.at(0).name, "/body/body.0/Relu");
+        QCOMPARE(comparison.firstDivergence()->otherName, "body.1");
+        QCOMPARE(comparison.unmatched, Names{"stray"});
+    }
+
+    void textBecomesATensor() {
+        QCOMPARE(inputFromText("1, 2 3,4", inputOf("batch,2")).shape(), (Shape{2, 2}));
+        QCOMPARE(inputFromText("[[1], [2], [3]]", inputOf("?,?")).shape(), (Shape{3, 1}));
+        QCOMPARE(valuesOf(inputFromText("true", inputOf("n", "bool"), {{"n", 2}})), (Values{1, 1}));
+        QCOMPARE(inputFromText("9007199254740993", inputOf("1", "i64")).elementText(0), "9007199254740993");
+        for (const char* bad : {"", "1 2 3", "[[1], [2, 3]]", "[1, [2]]", "[1, 2", "1.5", "300", "-1", "one"})
+            QVERIFY2(errorOf([&] { inputFromText(bad, inputOf("2", "u8")); }).code == ErrorCode::InvalidArgument, bad);
+    }
+
+    void picturesAreFittedAndNormalised() {
+        const Picture redBlue{2, 1, 3, {255, 0, 0, 0, 0, 255}};
+        const Tensor planes =
+            inputFromPicture(redBlue, inputOf("2,3,?,?"), {.bgr = true, .normalisation = "symmetric"});
+        QCOMPARE(planes.shape(), (Shape{2, 3, 1, 2}));
+        QCOMPARE(valuesOf(planes), (Values{-1, 1, -1, -1, 1, -1, -1, 1, -1, -1, 1, -1}));
+        const Picture bar{3, 1, 1, {10, 20, 30}};
+        const Value square = inputOf("1,3,3,1", "u8");
+        QCOMPARE(fitted(bar, {1, false, 3, 3}, {.fit = ImageOptions::Fit::Pad}).pixels,
+                 (std::vector<std::uint8_t>{0, 0, 0, 10, 20, 30, 0, 0, 0}));
+        QCOMPARE(fitted(bar, {1, false, 1, 1}, {.fit = ImageOptions::Fit::Crop, .invert = true}).pixels.at(0), 235);
+        QCOMPARE(valuesOf(inputFromPicture(bar, square, {})), (Values{10, 20, 30, 10, 20, 30, 10, 20, 30}));
+        QVERIFY(imageLayoutOf(inputOf("batch,784").type) && !imageLayoutOf(inputOf("batch,tokens", "i64").type));
+    }
+
+    void scoresAreRankedAndLabelled() {
+        const TempFolder folder;
+        const Names labels = readLabels(folder.write("config.json", R"({"id2label": {"2": "c", "0": "a"}})"));
+        QCOMPARE(labels, (Names{"a", "", "c"}));
+        QCOMPARE(readLabels(folder.write("labels.txt", "a b\r\nc\r\n")), (Names{"a b", "c"}));
+        const std::vector<Score> top = topScores(tensorOf(DType::F64, {1, 3}, {0, 0, std::log(2.0)}), 2, labels);
+        QCOMPARE(top.at(0).label, "c");
+        QCOMPARE(top.at(0).probability, 0.5);
+        QCOMPARE(top.at(1).index, 0U);
+        QCOMPARE(topScores(tensorOf(DType::F64, {2}, {0.25, 0.75}), 1).at(0).probability, 0.75);
+    }
+};
+
+QTEST_GUILESS_MAIN(RuntimeTest)
+#include "runtime_test.moc"
