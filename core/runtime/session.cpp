@@ -166,6 +166,8 @@ struct Session::State {
         // A fused ReLU turns NaN into zero, but the processor has noticed it.
         if (run.state.mayHideNan && onednn::takeInvalidFlags())
             outputs = carryOut(planFor(run, Purpose::Watching), run);
+        for (const auto& input : inputs)
+            input.second.verifyUnchanged();
         std::vector<NamedTensor> named;
         for (std::size_t index = 0; index < outputs.size(); ++index) {
             const std::string& name = graph->outputs[index].name;

@@ -74,13 +74,6 @@ Operand traced(const Rewriter& plan, ValueId id, bool scales, int depth = 0) {
     return operand;
 }
 
-/// A matrix product needs either its rows or its columns to be dense.
-Operand operandOf(const Rewriter& plan, ValueId id, bool scales) {
-    const Operand operand = traced(plan, id, scales);
-    const Dims& strides = operand.view.strides;
-    return strides.back() == 1 || strides[strides.size() - 2] == 1 ? operand : asItIs(plan, id);
-}
-
 /// The softmax behind a value. PyTorch writes Where(IsNaN(p), 0, p) after it, for rows that are masked out.
 const Step* softmaxBehind(const Rewriter& plan, ValueId id, Fusion& fusion, Parts& parts) {
     const Step* guard = plan.maker(id, "Where");
@@ -134,7 +127,7 @@ void fuseAttention(Rewriter& plan, const Step& step) {
     for (const ValueId id : {scores->inputs[0], scores->inputs[1], step.inputs[1]}) {
         if (plan.typeOf(id).rank() < 2 || plan.typeOf(id).count() == 0)
             return;
-        const Operand operand = operandOf(plan, id, fused.inputs.size() < 2);
+        const Operand operand = traced(plan, id, fused.inputs.size() < 2);
         fused.inputs.push_back(operand.base);
         fusion.operands.push_back(operand.view);
         fusion.factor *= operand.factor;

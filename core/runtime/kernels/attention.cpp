@@ -58,15 +58,19 @@ Array attended(Call& call, const std::array<Array, 3>& arrays, Array mask, const
         masks = Matrices(call.expanded(call.converted(mask, DType::F32), full), viewOf(full), batch);
     }
     const Index stride = (length + simd::rowAlignment - 1) / simd::rowAlignment * simd::rowAlignment;
-    const Index block = std::min(rows, std::max<Index>(32, (1 << 16) / stride));
+    const Index block = std::min(rows, std::max<Index>(128, (1 << 16) / stride));
     const Index blocks = (rows + block - 1) / block;
     call.parallel(volumeOf(batch) * blocks, block * length * depth, [&](Index begin, Index end) {
         const Array scores = call.make(DType::F32, {block, stride});
+        simd::Panels ofKeys;
+        simd::Panels ofValues;
         for (Index part = begin; part < end; ++part) {
             const Index item = part / blocks;
             const Index first = part % blocks * block;
             const Index count = std::min(block, rows - first);
-            onednn::multiply(count, depth, length, queries.from(item, first), keys.from(item), scores.floats(), stride);
+            ofKeys.assign(keys.from(item), depth, length);
+            ofValues.assign(values.from(item), length, dims.back());
+            ofKeys.multiply(queries.from(item, first), count, scores.floats(), stride);
             const float* firstMask = masks.rowAt(item, first);
             for (Index index = 0; index < count; ++index) {
                 float* row = scores.floats() + index * stride;
@@ -79,11 +83,10 @@ Array attended(Call& call, const std::array<Array, 3>& arrays, Array mask, const
                     (form.nanRows == Fusion::NanRows::ZeroedIfMasked && isMaskedOut))
                     std::fill_n(row, length, 0.0F);
             }
-            onednn::multiply(count, length, dims.back(), {scores.floats(), stride}, values.from(item),
-                             target.rowAt(item, first), target.rowStride());
+            ofValues.multiply({scores.floats(), stride}, count, target.rowAt(item, first), target.rowStride());
         }
     });
-    call.setImplementation("oneDNN sgemm");
+
     return result;
 }
 

@@ -85,7 +85,7 @@ onednn::ConvolutionShape shapeFor(Call& call, bool transposed) {
     return shape;
 }
 
-/// oneDNN 2 gives wrong borders, or none, where a window can lie wholly in the padding.
+/// Negative pads, and windows that lie wholly in the padding, are left to the general path.
 bool suitsPrimitive(const onednn::ConvolutionShape& shape) {
     return volumeOf(shape.source) > 0 && shape.window.size() <= 3 &&
            std::ranges::all_of(shape.window, [](const WindowAxis& axis) {
@@ -115,13 +115,12 @@ void convolution(Call& call) {
     });
     if (isSingle && (!layer.weights.isTensor() || !call.isConstant(1) || !call.isConstant(2))) {
         layer.bias = foldedBias(call, call.outputDims()[1]);
-        layer.weights = weightsOf(call);
+        Array weights = weightsOf(call);
         if (layer.primitive && Transposed)
-            layer.weights = call.moved(layer.weights.withDims({groupsOf(call), call.dims(1)[0] / groupsOf(call),
-                                                               call.dims(1)[1], volumeOf(call.dims(1), 2)}),
-                                       2, 1);
-        if (layer.primitive)
-            layer.weights = layer.primitive->arrange(Role::Weights, layer.weights, call.memory());
+            weights = call.moved(weights.withDims({groupsOf(call), call.dims(1)[0] / groupsOf(call), call.dims(1)[1],
+                                                   volumeOf(call.dims(1), 2)}),
+                                 2, 1);
+        layer.weights = layer.primitive ? layer.primitive->arrange(Role::Weights, weights, call.memory()) : weights;
     }
     if (layer.primitive)
         return runLayer(call, layer, call.floats(0));

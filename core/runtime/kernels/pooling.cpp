@@ -16,7 +16,7 @@ Window windowFor(Call& call) {
     return window;
 }
 
-/// Null where the windows need more than oneDNN knows: it has no `ceil_mode`, and counts dilated taps wrongly.
+/// oneDNN has no `ceil_mode`, so that becomes padding unless pads are counted. Null for the rarer kinds of window.
 onednn::PrimitivePtr poolingFor(Call& call, Pooling kind, const Array& source) {
     Window window = windowFor(call);
     for (std::size_t index = 0; index < window.size(); ++index) {

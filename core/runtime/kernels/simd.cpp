@@ -55,6 +55,71 @@ float magnitudeKernel(const float* values, Index count) {
     return std::bit_cast<float>(bits);
 }
 
+constexpr Index panelWidth = 2 * lanes;
+/// With two vectors each, these rows fill the registers.
+constexpr Index tileRows = HWY_ARCH_X86 && lanes < 16 ? 6 : 8;
+
+void packKernel(onednn::MatrixView matrix, Index depth, Index columns, float* panel) {
+    for (Index first = 0; first < columns; first += panelWidth) {
+        const Index width = std::min(panelWidth, columns - first);
+        for (Index level = 0; level < depth; ++level, panel += panelWidth) {
+            const float* source = matrix.data + level * matrix.rowStride + first * matrix.columnStride;
+            if (width == panelWidth && matrix.columnStride == 1) {
+                std::memcpy(panel, source, panelWidth * sizeof(float));
+                continue;
+            }
+            for (Index column = 0; column < width; ++column)
+                panel[column] = source[column * matrix.columnStride];
+            std::fill(panel + width, panel + panelWidth, 0.0F);
+        }
+    }
+}
+
+/// A tile that is short of rows computes its last one again.
+HWY_INLINE void multiplyTile(onednn::MatrixView left, Index rows, const float* panel, Index depth, float* target,
+                             Index targetStride) {
+    const float* lines[tileRows];
+    Vector sums[tileRows][2];
+#pragma GCC unroll 8
+    for (Index row = 0; row < tileRows; ++row) {
+        lines[row] = left.data + std::min(row, rows - 1) * left.rowStride;
+        sums[row][0] = sums[row][1] = hn::Zero(floats);
+    }
+    for (Index level = 0; level < depth; ++level, panel += panelWidth) {
+        const Vector first = hn::Load(floats, panel);
+        const Vector second = hn::Load(floats, panel + lanes);
+#pragma GCC unroll 8
+        for (Index row = 0; row < tileRows; ++row) {
+            const Vector factor = hn::Set(floats, lines[row][level * left.columnStride]);
+            sums[row][0] = hn::MulAdd(factor, first, sums[row][0]);
+            sums[row][1] = hn::MulAdd(factor, second, sums[row][1]);
+        }
+    }
+#pragma GCC unroll 8
+    for (Index row = 0; row < tileRows; ++row) {
+        float* line = target + std::min(row, rows - 1) * targetStride;
+        hn::StoreU(sums[row][0], floats, line);
+        hn::StoreU(sums[row][1], floats, line + lanes);
+    }
+}
+
+void multiplyKernel(onednn::MatrixView left, Index rows, const float* panels, Index depth, Index columns, float* target,
+                    Index targetStride) {
+    float narrow[tileRows * panelWidth];
+    for (Index column = 0; column < columns; column += panelWidth) {
+        const bool isWhole = column + panelWidth <= columns;
+        for (Index row = 0; row < rows; row += tileRows) {
+            const Index count = std::min(tileRows, rows - row);
+            float* corner = target + row * targetStride + column;
+            multiplyTile({left.data + row * left.rowStride, left.rowStride, left.columnStride}, count,
+                         panels + column * depth, depth, isWhole ? corner : narrow,
+                         isWhole ? targetStride : panelWidth);
+            for (Index line = 0; !isWhole && line < count; ++line)
+                std::copy_n(narrow + line * panelWidth, columns - column, corner + line * targetStride);
+        }
+    }
+}
+
 /// For x ≤ 0. What is too small to count beside 1 becomes zero, as subnormal weights would slow the next product.
 HWY_INLINE Vector exponential(Vector x) {
     const auto vanishes = hn::Lt(x, hn::Set(floats, -70.0F));
@@ -110,7 +175,22 @@ namespace ember::runtime::simd {
 
 HWY_EXPORT(combineKernel);
 HWY_EXPORT(magnitudeKernel);
+HWY_EXPORT(multiplyKernel);
+HWY_EXPORT(packKernel);
 HWY_EXPORT(softmaxKernel);
+
+void Panels::assign(onednn::MatrixView matrix, Index depth, Index columns) {
+    m_room.resize(depth * (columns + 2 * rowAlignment) + rowAlignment);
+    const std::size_t misalignment = reinterpret_cast<std::uintptr_t>(m_room.data()) / sizeof(float) % rowAlignment;
+    m_elements = m_room.data() + rowAlignment - misalignment;
+    m_depth = depth;
+    m_columns = columns;
+    HWY_DYNAMIC_DISPATCH(packKernel)(matrix, depth, columns, m_elements);
+}
+
+void Panels::multiply(onednn::MatrixView left, Index rows, float* target, Index targetStride) const {
+    HWY_DYNAMIC_DISPATCH(multiplyKernel)(left, rows, m_elements, m_depth, m_columns, target, targetStride);
+}
 
 void combine(onednn::Binary kind, const float* a, Index stepOfA, const float* b, Index stepOfB, float* target,
              Index count) {
