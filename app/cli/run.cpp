@@ -11,6 +11,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <utility>
+
 namespace ember::cli {
 namespace {
 

@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace ember::runtime {
 
 ActivationCache::ActivationCache(std::shared_ptr<Session> session, Inputs inputs, std::uint64_t budget)

@@ -6,6 +6,8 @@
 #include "core/runtime/activations.h"
 #include "core/tensor/views.h"
 
+#include <algorithm>
+
 namespace ember::runtime {
 namespace {
 

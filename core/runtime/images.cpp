@@ -7,6 +7,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <ranges>
+
 namespace ember::runtime {
 namespace {
 

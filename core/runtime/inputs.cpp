@@ -11,6 +11,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+
 namespace ember::runtime {
 namespace {
 

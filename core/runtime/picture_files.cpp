@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <png.h>
 
+#include <array>
 #include <csetjmp>
 #include <cstdio>
 // It needs <cstdio> before it.

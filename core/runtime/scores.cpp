@@ -8,6 +8,10 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
 namespace ember::runtime {
 namespace {
 

@@ -16,6 +16,7 @@
 #include <algorithm>
 #include <chrono>
 #include <list>
+#include <utility>
 
 namespace ember::runtime {
 namespace {

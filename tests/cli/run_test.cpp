@@ -76,3 +76,5 @@ private slots:
 
 QTEST_GUILESS_MAIN(RunTest)
 #include "run_test.moc"
+
+#include <cmath>

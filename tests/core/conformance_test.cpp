@@ -121,3 +121,6 @@ private slots:
 
 QTEST_GUILESS_MAIN(ConformanceTest)
 #include "conformance_test.moc"
+
+#include <algorithm>
+#include <cmath>

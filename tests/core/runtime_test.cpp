@@ -5,6 +5,8 @@
 #include "core/runtime/scores.h"
 #include "tests/support/graphs.h"
 
+#include <algorithm>
+#include <cmath>
 #include <thread>
 
 using namespace ember;

@@ -7,6 +7,8 @@
 #include "core/runtime/onednn/primitive.h"
 
 #include <algorithm>
+#include <ranges>
+#include <utility>
 
 namespace ember::runtime {
 namespace {
@@ -121,14 +123,14 @@ private:
         std::vector<bool> isUsedLater(m_plan.values.size());
         for (const ValueId id : m_plan.outputs)
             isUsedLater[id] = true;
-        for (auto step = m_plan.steps.rbegin(); step != m_plan.steps.rend(); ++step) {
-            for (const ValueId id : step->inputs)
-                step->constantInputs.push_back(id == noValue || m_plan.values[id].isConstant);
-            for (const auto* ids : {&step->outputs, &step->inputs}) {
+        for (Step& step : m_plan.steps | std::views::reverse) {
+            for (const ValueId id : step.inputs)
+                step.constantInputs.push_back(id == noValue || m_plan.values[id].isConstant);
+            for (const auto* ids : {&step.outputs, &step.inputs}) {
                 for (const ValueId id : *ids) {
                     if (id != noValue && !isUsedLater[id]) {
                         isUsedLater[id] = true;
-                        step->lastUses.push_back(id);
+                        step.lastUses.push_back(id);
                     }
                 }
             }

@@ -2,6 +2,8 @@
 #include "core/runtime/fusion/rewriter.h"
 #include "core/runtime/kernels/kernels.h"
 
+#include <numeric>
+
 namespace ember::runtime {
 namespace {
 

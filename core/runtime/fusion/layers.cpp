@@ -3,6 +3,10 @@
 #include "core/runtime/fusion/rewriter.h"
 #include "core/runtime/kernels/kernels.h"
 
+#include <algorithm>
+#include <array>
+#include <cmath>
+
 namespace ember::runtime {
 namespace {
 

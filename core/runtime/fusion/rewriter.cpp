@@ -2,6 +2,9 @@
 
 #include "core/runtime/fusion/fusion.h"
 
+#include <algorithm>
+#include <cmath>
+
 namespace ember::runtime {
 namespace {
 

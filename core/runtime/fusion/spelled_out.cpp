@@ -2,7 +2,9 @@
 #include "core/runtime/fusion/rewriter.h"
 #include "core/runtime/kernels/kernels.h"
 
+#include <algorithm>
 #include <numbers>
+#include <utility>
 
 namespace ember::runtime {
 namespace {

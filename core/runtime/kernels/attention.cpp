@@ -1,6 +1,8 @@
 #include "core/runtime/kernels/simd.h"
 #include "core/runtime/kernels/toolkit.h"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace ember::runtime {

@@ -1,5 +1,7 @@
 #include "core/runtime/kernels/toolkit.h"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace ember::runtime {

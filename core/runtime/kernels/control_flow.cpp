@@ -1,6 +1,10 @@
 #include "core/runtime/engine/plan.h"
 #include "core/runtime/kernels/toolkit.h"
 
+#include <algorithm>
+#include <array>
+#include <numeric>
+
 namespace ember::runtime {
 namespace {
 

@@ -1,5 +1,6 @@
 #include "core/runtime/kernels/toolkit.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace ember::runtime {

@@ -2,7 +2,9 @@
 #include "core/runtime/engine/random.h"
 #include "core/runtime/kernels/toolkit.h"
 
+#include <algorithm>
 #include <bit>
+#include <numeric>
 
 namespace ember::runtime {
 namespace {

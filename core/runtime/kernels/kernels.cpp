@@ -2,6 +2,9 @@
 
 #include "core/ops/registry.h"
 
+#include <algorithm>
+#include <unordered_map>
+
 namespace ember::runtime {
 
 namespace {

@@ -1,5 +1,7 @@
 #include "core/runtime/kernels/reductions.h"
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <numeric>

@@ -1,6 +1,8 @@
 #include "core/runtime/kernels/reductions.h"
 
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace ember::runtime {
 namespace {

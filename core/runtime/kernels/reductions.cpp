@@ -1,7 +1,9 @@
 #include "core/runtime/kernels/reductions.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace ember::runtime {
 namespace {

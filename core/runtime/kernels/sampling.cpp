@@ -1,6 +1,10 @@
 #include "core/runtime/kernels/interpolation.h"
 #include "core/runtime/kernels/toolkit.h"
 
+#include <algorithm>
+#include <array>
+#include <cmath>
+
 namespace ember::runtime {
 namespace {
 

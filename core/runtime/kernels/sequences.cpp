@@ -1,6 +1,8 @@
 // Sequences and optionals, which exporters use inside graphs of tensors. An empty optional is an absent array.
 #include "core/runtime/kernels/toolkit.h"
 
+#include <array>
+
 namespace ember::runtime {
 namespace {
 

@@ -1,5 +1,6 @@
 #include "core/runtime/kernels/toolkit.h"
 
+#include <cmath>
 #include <complex>
 #include <numbers>
 

@@ -1,5 +1,6 @@
 #include "core/runtime/kernels/simd.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 

@@ -3,6 +3,8 @@
 #include "core/runtime/kernels/kernels.h"
 #include "core/runtime/onednn/primitive.h"
 
+#include <limits>
+
 namespace ember::runtime {
 
 // What the families of kernels lend each other. Arrays are row-major.

@@ -2,6 +2,7 @@
 #include "core/runtime/kernels/simd.h"
 #include "core/runtime/kernels/toolkit.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace ember::runtime {
