@@ -41,7 +41,7 @@ Strided viewOf(const Dims& dims) {
 
 /// softmax(queries · keys · factor + mask) · values, a block of rows at a time, so that the scores stay in the cache.
 /// The views are those of Fusion::operands.
-Array attended(Call& call, const std::array<Array, 3>& arrays, Array mask, const Fusion& form) {
+Array attended(Call& call, const std::array<Array, 3>& arrays, const Array& mask, const Fusion& form) {
     const Dims& dims = form.operands[3].dims;
     const Dims batch(dims.begin(), dims.end() - 2);
     const Index rows = dims[batch.size()];
