@@ -11,10 +11,10 @@ import numpy as np
 import onnx
 import torch
 from burn import judge
-from torch_models import Tagger
 from onnx import TensorProto, helper, numpy_helper
 from torch import nn
 from torch.jit._script import script  # PyTorch no longer exports TorchScript, but its files are still about
+from torch_models import Tagger
 
 BLOCK_TYPES = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K"]
 

@@ -24,7 +24,27 @@ def unary(b):
 
 
 def binary(b):
-    op = b.pick(*"Add Sub Mul Div Add Mul Max Min Mod Pow Equal Less GreaterOrEqual PRelu Sum Mean Where".split())
+    op = b.pick(
+        *[
+            "Add",
+            "Sub",
+            "Mul",
+            "Div",
+            "Add",
+            "Mul",
+            "Max",
+            "Min",
+            "Mod",
+            "Pow",
+            "Equal",
+            "Less",
+            "GreaterOrEqual",
+            "PRelu",
+            "Sum",
+            "Mean",
+            "Where",
+        ]
+    )
     dtype = "float32" if op in ("PRelu", "Sum", "Mean", "Pow") else b.pick(*NUMBERS)
     shape = b.shape(0, 4, b.pick(5, 20))
     first = b.values(shape if op == "PRelu" else b.pick(shape, broadcastable(b, shape)), dtype)
@@ -49,7 +69,9 @@ def casts(b):
 
 
 def reductions(b):
-    op = "Reduce" + b.pick(*"Sum Mean Sum Mean Max Min Prod L1 L2 LogSum LogSumExp SumSquare".split())
+    op = "Reduce" + b.pick(
+        *["Sum", "Mean", "Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "LogSum", "LogSumExp", "SumSquare"]
+    )
     shape = b.shape(1, 4, 4 if op == "ReduceProd" else b.pick(5, 24))
     dtype = b.pick("float32", "float64", "int64") if op[6:] in ("Sum", "Max", "Min", "L1") else "float32"
     axes = b.random.permutation(len(shape))[: b.number(0, len(shape))] - b.pick(0, len(shape))
@@ -202,7 +224,20 @@ def normalisation(b):
     plane = b.shape(1, 3)
     x, channels = feature_maps(b, plane)
     scale, shift = b.either(b.values([channels])), b.weight([channels])
-    match b.pick(*"BatchNormalization InstanceNormalization Group Layer RMS LRN Lp Softmax LogSoftmax Hardmax".split()):
+    match b.pick(
+        *[
+            "BatchNormalization",
+            "InstanceNormalization",
+            "Group",
+            "Layer",
+            "RMS",
+            "LRN",
+            "Lp",
+            "Softmax",
+            "LogSoftmax",
+            "Hardmax",
+        ]
+    ):
         case "BatchNormalization":
             b.node("BatchNormalization", x, scale, shift, shift, b.fixed(abs(b.values([channels])) + 0.1))
         case "InstanceNormalization":
