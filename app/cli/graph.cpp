@@ -2,7 +2,6 @@
 #include "app/cli/json_values.h"
 #include "app/cli/symbols.h"
 #include "app/cli/terminal.h"
-#include "core/analysis/graph_changes.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/drawing/graph_export.h"
@@ -19,17 +18,15 @@ using namespace diagram;
 
 OutlinePtr outlineFor(const Invocation& invocation) {
     const Snapshot model = invocation.open("MODEL");
-    GraphPtr graph = graphToDraw(*model);
-    std::vector<NodeChange> changes;
-    if (invocation.has("--against")) {
-        const Snapshot before = invocation.open("--against");
-        graphToDraw(*before);
-        MergedGraph merged =
-            mergeGraphs(*before->graph, *model->graph, *diffModels(*before, *model, {}, invocation.progress()).nodes);
-        graph = std::make_shared<const Graph>(std::move(merged.graph));
-        changes = std::move(merged.changes);
-    }
-    return outlineOf(graph, symbolSizesOf(invocation, *model), invocation.progress(), std::move(changes));
+    const GraphPtr graph = graphToDraw(*model);
+    const SymbolSizes sizes = symbolSizesOf(invocation, *model);
+    Progress& progress = invocation.progress();
+    if (!invocation.has("--against"))
+        return outlineOf(graph, sizes, progress);
+    const Snapshot before = invocation.open("--against");
+    graphToDraw(*before);  // fails without one
+    return outlineOfChanges(*before->graph, *model->graph, *diffModels(*before, *model, {}, progress).nodes, sizes,
+                            progress);
 }
 
 Folding foldingFor(const Invocation& invocation, const OutlinePtr& outline) {

@@ -49,7 +49,7 @@ public:
         if (a.typeName() != b.typeName() || a.shape() != b.shape())
             return false;
         if (a.hasValues() && b.hasValues())
-            return differenceOf(a, b, m_tolerance, m_progress).changed == 0;
+            return a.source() == b.source() || differenceOf(a, b, m_tolerance, m_progress).changed == 0;
         return a.encoding() && b.encoding() && a.encoding()->stored.text() == b.encoding()->stored.text();
     }
 

@@ -101,6 +101,7 @@ MergedGraph mergeGraphs(const Graph& a, const Graph& b, const std::vector<NodeCh
     const std::vector<std::size_t> order = Topology(merged.graph).order;
     std::vector<GraphNode> unsorted = std::exchange(merged.graph.nodes, {});
     for (const std::size_t position : order) {
+        merged.ownInputs.push_back((position < b.nodes.size() ? b.nodes : unsorted)[position].inputs.size());
         merged.graph.nodes.push_back(std::move(unsorted[position]));
         merged.changes.push_back(std::move(byNode[position]));
     }

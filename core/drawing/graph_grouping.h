@@ -14,6 +14,7 @@ struct Step {
     std::vector<std::string> scopes;  ///< As from `scopesOf`.
     std::uint64_t signature = 0;      ///< Equal for nodes that do the same with constants of the same shapes.
     bool computesShape = false;
+    std::vector<Index> outerReads;  ///< The values that it reads and no step gives, such as the inputs.
 };
 
 /// One step, or a block of them that no path leaves and enters again.

@@ -96,8 +96,10 @@ using OutlinePtr = std::shared_ptr<const Outline>;
 bool isParameter(const OutlineValue& value);
 
 /// Infers the types and folds. Any graph will do: cycles and dangling inputs become findings.
-OutlinePtr outlineOf(GraphPtr graph, const SymbolSizes& sizes, Progress& progress,
-                     std::vector<NodeChange> changes = {});
+OutlinePtr outlineOf(GraphPtr graph, const SymbolSizes& sizes, Progress& progress);
+/// Of two graphs as one. `changes` is `ModelDiff::nodes` for them.
+OutlinePtr outlineOfChanges(const Graph& a, const Graph& b, const std::vector<NodeChange>& changes,
+                            const SymbolSizes& sizes, Progress& progress);
 /// The model's graph with the weights of its tree, or as it was read where the two no longer fit. Fails without one.
 GraphPtr graphToDraw(const Model& model);
 

@@ -1,5 +1,6 @@
 #include "core/drawing/graph_outline.h"
 
+#include "core/analysis/graph_changes.h"
 #include "core/base/error.h"
 #include "core/base/progress.h"
 #include "core/drawing/graph_grouping.h"
@@ -24,6 +25,13 @@ constexpr std::size_t deepestCall = 16;
 
 std::uint64_t hashOf(std::string_view text) {
     return std::hash<std::string_view>()(text);
+}
+
+std::uint64_t hashOf(const ValueType& type) {
+    std::uint64_t hash = hashOf(type.element);
+    for (std::size_t axis = 0; type.shape && axis < type.shape->size(); ++axis)
+        hash = mixed(hash, (*type.shape)[axis].size.value_or(UINT64_MAX));
+    return hash;
 }
 
 bool movesShapes(const GraphNode& node) {
@@ -253,12 +261,16 @@ private:
                     readsOnlyShapes = readsOnlyShapes && tensor.elementCount() <= 8;
                 } else if (read != noIndex && !topology.producers.contains(input)) {
                     readsOnlyShapes = false;
+                    step.outerReads.push_back(read);
                 }
             }
             step.computesShape = node.op == "Shape" || node.op == "Size" ||
                                  (readsOnlyShapes && std::ranges::all_of(step.needs, [&](Index need) {
                                       return level.steps[need].computesShape;
                                   }));
+            // A stack shows the types of one member, so all must have them.
+            for (const std::string& output : node.outputs)
+                step.signature = mixed(step.signature, hashOf(level.types.typeOf(output)));
             // What differs or is at fault must not hide behind a twin that is not.
             step.signature = mixed(step.signature, static_cast<std::uint64_t>(statusOf(level, position)));
             step.signature = mixed(step.signature, isMain(level) && m_faulty[position] ? position + 1 : 0);
@@ -428,21 +440,32 @@ private:
     std::size_t m_calledNodes = 0;
 };
 
-}  // namespace
-
-OutlinePtr outlineOf(GraphPtr graph, const SymbolSizes& sizes, Progress& progress, std::vector<NodeChange> changes) {
-    auto outline = std::make_shared<Outline>();
-    outline->types = inferTypes(*graph, sizes, progress);
-    // Two graphs as one need not be able to run.
-    if (!changes.empty())
-        outline->types.findings.clear();
-    outline->symbols = symbolsOf(*graph);
+OutlinePtr built(Outline start, Progress& progress) {
+    auto outline = std::make_shared<Outline>(std::move(start));
+    outline->symbols = symbolsOf(*outline->graph);
     outline->shortSymbols = shortSymbolsOf(outline->symbols);
-    outline->graph = std::move(graph);
-    outline->changes = std::move(changes);
     progress.begin("Folding the graph");
     Builder(*outline, progress).run();
     return outline;
+}
+
+}  // namespace
+
+OutlinePtr outlineOf(GraphPtr graph, const SymbolSizes& sizes, Progress& progress) {
+    GraphTypes types = inferTypes(*graph, sizes, progress);
+    return built({std::move(graph), std::move(types)}, progress);
+}
+
+OutlinePtr outlineOfChanges(const Graph& a, const Graph& b, const std::vector<NodeChange>& changes,
+                            const SymbolSizes& sizes, Progress& progress) {
+    MergedGraph merged = mergeGraphs(a, b, changes);
+    Graph computed = merged.graph;
+    for (std::size_t node = 0; node < computed.nodes.size(); ++node)
+        computed.nodes[node].inputs.resize(merged.ownInputs[node]);
+    GraphTypes types = inferTypes(computed, sizes, progress);
+    types.findings.clear();  // a removed node need not fit what is now around it
+    return built({std::make_shared<const Graph>(std::move(merged.graph)), std::move(types), std::move(merged.changes)},
+                 progress);
 }
 
 }  // namespace ember::diagram

@@ -75,20 +75,11 @@ private:
         m_canvas.box(rect, radius, radius, fill == noColour ? noColour : ink(fill), pen);
     }
 
-    /// The colour that says what became of an item or that it is at fault; none for an ordinary one.
-    Rgb markOf(const Item& item) const {
-        if (item.faults > 0 || item.kind == ItemKind::Missing)
-            return m_palette.removed;
-        if (item.differences() == 0)
-            return noColour;
-        const Index all = item.node ? 1 : item.nodeCount;
-        return item.added == all ? m_palette.added : item.removed == all ? m_palette.removed : m_palette.changed;
-    }
-
     Rgb hueOf(Index box) const {
         const Item& item = itemOf(box);
         if (!m_overlay.heat.empty() || !m_outline.changes.empty())
-            return m_overlay.heat.empty() && markOf(item) != noColour ? markOf(item) : m_palette.line;
+            return m_overlay.heat.empty() && m_palette.markOf(item) != noColour ? m_palette.markOf(item)
+                                                                                : m_palette.line;
         return item.node && !item.computesShape ? m_palette.colourOf(item.family) : m_palette.line;
     }
 
@@ -132,7 +123,7 @@ private:
             pen = {blend(m_palette.page, m_palette.line, 0.8), 1, hasText()};
         for (const Item* end : {&target, &producer}) {
             if (end->node && end->added + end->removed > 0)
-                pen = {markOf(*end), 1.5, end->removed > 0 && hasText()};
+                pen = {m_palette.markOf(*end), 1.5, end->removed > 0 && hasText()};
         }
         if (emphasised)
             pen = {m_palette.accent, 1.75, pen.dashed};
@@ -205,7 +196,7 @@ private:
         const Item& item = itemOf(index);
         const Rgb hue = hueOf(index);
         const Rgb heat = m_overlay.heat.empty() ? noColour : m_overlay.heat[index].colour;
-        const Rgb mark = markOf(item);
+        const Rgb mark = m_palette.markOf(item);
         if (!hasDetail()) {
             rounded(box.rect, 0, heat != noColour ? heat : mark != noColour ? mark : blend(m_palette.card, hue, 0.75));
             return;
@@ -261,7 +252,8 @@ private:
         const double width = widthOf(remark, Font::Label) + 10;
         const Rect pill{std::max(box.right() - width + 6, box.centre().x + 7), box.y - 10, width, 14};
         const bool isHeat = !m_overlay.heat.empty();
-        rounded(pill, 7, isHeat ? m_palette.card : markOf(itemOf(index)), {isHeat ? m_palette.line : noColour});
+        rounded(pill, 7, isHeat ? m_palette.card : m_palette.markOf(itemOf(index)),
+                {isHeat ? m_palette.line : noColour});
         text(pill.x + 5, pill.centre().y, remark, Font::Label, isHeat ? m_palette.text : m_palette.page);
     }
 
@@ -329,6 +321,15 @@ Rgb Palette::colourOf(OpFamily family) const {
     case OpFamily::Other: break;
     }
     return dark ? blend(colour, 0xffffffff, 0.22) : colour;
+}
+
+Rgb Palette::markOf(const Item& item) const {
+    if (item.faults > 0 || item.kind == ItemKind::Missing)
+        return removed;
+    if (item.differences() == 0)
+        return noColour;
+    const Index all = item.node ? 1 : item.nodeCount;
+    return item.added == all ? added : item.removed == all ? removed : changed;
 }
 
 void Overlay::light(const Scene& scene, Index item, Outline::Direction direction) {

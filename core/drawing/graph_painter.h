@@ -39,6 +39,8 @@ struct Palette {
 
     static const Palette& of(bool dark);
     Rgb colourOf(OpFamily family) const;
+    /// The colour that says what became of an item or that it is at fault; none for an ordinary one.
+    Rgb markOf(const Item& item) const;
 };
 
 /// What is laid over a scene without moving anything in it. Each list is empty or has an element for each of its kind.

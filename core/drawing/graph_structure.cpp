@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <span>
+#include <unordered_map>
 
 namespace ember::diagram {
 namespace {
@@ -55,6 +56,17 @@ private:
                 continue;
             ++passing[groupAt[place] + 1];
             --passing[lastUse[place] + 1];
+        }
+        std::unordered_map<Index, std::pair<Index, Index>> readers;  // the first and the last group, by input
+        for (Index place = 0; place < groupAt.size(); ++place) {
+            for (const Index input : m_sequence.steps[m_sequence.order[first + place]].outerReads)
+                readers.try_emplace(input, groupAt[place], 0).first->second.second = groupAt[place];
+        }
+        for (const auto& [input, groups] : readers) {
+            if (groups.second - groups.first <= row.size() / 2) {
+                ++passing[groups.first + 1];
+                --passing[groups.second + 1];
+            }
         }
         std::partial_sum(passing.begin(), passing.end(), passing.begin());
         return passing;

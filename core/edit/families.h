@@ -11,5 +11,6 @@ std::vector<EditKind> shapeEdits();
 std::vector<EditKind> valueEdits();
 std::vector<EditKind> blendEdits();
 std::vector<EditKind> portEdits();
+std::vector<EditKind> graphEdits();
 
 }  // namespace ember

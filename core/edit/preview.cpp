@@ -1,5 +1,6 @@
 #include "core/edit/preview.h"
 
+#include "core/analysis/graph_changes.h"
 #include "core/base/progress.h"
 #include "core/edit/structure_edits.h"
 #include "core/model/tree.h"
@@ -77,6 +78,21 @@ std::vector<ChangeRow> changedRows(const Model& before, const Model& after) {
     return rows;
 }
 
+void addGraphRows(const Graph& before, const Graph& after, std::vector<ChangeRow>& rows, Progress& progress) {
+    ModelDiff diff;
+    addGraphChanges(before, after, diff, progress);
+    std::vector<ChangeRow> added;
+    added.reserve(diff.fields.size());
+    for (const FieldChange& field : diff.fields)
+        added.push_back({field.path, field.path, field.b.value_or("")});
+    for (const NodeChange& node : *diff.nodes) {
+        if (node.status != DiffStatus::Same)
+            added.push_back({node.a ? node.name : "", node.a ? node.otherName : node.name,
+                             node.a && node.b ? node.text() : "node " + std::string(nameOf(node.status))});
+    }
+    rows.insert(rows.begin(), added.begin(), added.end());
+}
+
 }  // namespace
 
 Preview previewEdit(const Model& model, const Edit& edit, Progress& progress) {
@@ -86,6 +102,8 @@ Preview previewEdit(const Model& model, const Edit& edit, Progress& progress) {
         preview.rows = attempt([&] { return renameRows(model, edit); }).value_or(std::vector<ChangeRow>());
     else if (preview.outcome)
         preview.rows = changedRows(model, *preview.outcome->model);
+    if (preview.outcome && edit.op.starts_with("graph_"))
+        addGraphRows(*model.graph, *preview.outcome->model->graph, preview.rows, progress);
     return preview;
 }
 

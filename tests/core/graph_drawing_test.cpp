@@ -107,6 +107,26 @@ private slots:
                  (Names{"x", "mask", "layer.0 × 5", "layer.5", "layer.6 × 6", "/layer.11/Add"}));
     }
 
+    void stacksOnlyBlocksOfOneShape() {
+        GraphBuilder builder;
+        builder.input("x", "1,1,64");
+        for (std::string last = "x"; const std::string scope : {"/down.0/", "/down.1/", "/down.2/"}) {
+            builder.node(scope + "pool", "MaxPool", {last}, {{"kernel_shape", Ints{2}}});
+            builder.node(last = scope + "act", "Relu", {scope + "pool"});
+        }
+        QCOMPARE(titlesOf(*sceneOf(builder.shared(), Folding::allClosed)), (Names{"x", "down.0", "down.1", "down.2"}));
+    }
+
+    void aRemovedInputDoesNotWidenItsOldReader() {
+        GraphBuilder a;
+        a.input("x", "2").node("gone", "Relu", {"x"}).node("y", "Concat", {"x", "gone"}, {{"axis", std::int64_t{0}}});
+        GraphBuilder b;
+        b.input("x", "2").node("y", "Concat", {"x", "x"}, {{"axis", std::int64_t{0}}});
+        Progress progress;
+        const ModelDiff diff = diffModels(a.model(), b.model(), {}, progress);
+        QCOMPARE(formatType(outlineOfChanges(a.graph, b.graph, *diff.nodes, {}, progress)->types.typeOf("y")), "f32 4");
+    }
+
     void aSharedMaskCostsNoWidth() {
         for (const bool scoped : {true, false}) {
             const ScenePtr few = sceneOf(maskedBlocks(20, scoped).shared(), Folding::allOpen);

@@ -7,6 +7,7 @@
 #include "ui/tensor/tensor_page.h"
 
 #include <QLabel>
+#include <QMenu>
 #include <QTabWidget>
 
 #include <algorithm>
@@ -137,6 +138,34 @@ private slots:
         QVERIFY(app.visible<MessageList>("graphFindings").text().contains("'ghost', which nothing gives"));
         app.click("Show");
         QCOMPARE(app.visible<GraphPanel>().selectedNode(), 21U);
+    }
+
+    void editsFromTheMenuAndUndoes() {
+        const GraphDriver app(maskedBlocks(3, true));
+        const auto choose = [&](const std::string& box, const QString& text) {
+            QContextMenuEvent event(QContextMenuEvent::Mouse, app.placeOf(box),
+                                    app.view().mapToGlobal(app.placeOf(box)));
+            QCoreApplication::sendEvent(&app.view(), &event);
+            auto& menu = app.visible<QMenu>();
+            const QList<QAction*> actions = menu.actions();
+            const auto found = std::ranges::find(actions, text, &QAction::text);
+            Driver::require(found != actions.end(), "no item " + text);
+            (*found)->trigger();
+            menu.close();
+            app.settle();
+        };
+        choose("Relu", "Bypass…");
+        app.click("Apply");
+        QCOMPARE(app.scene().outline().graph->nodes.size(), 11U);
+        app.run("undo");
+        QCOMPARE(app.scene().outline().graph->nodes.size(), 12U);
+        choose("x", "Set Shape…");
+        QCOMPARE(app.visible<QLineEdit>("shape").text(), "batch, 4");
+        app.type("shape", "batch, 5");
+        QVERIFY(!attempt([&] { app.button("Apply"); }));
+        app.type("shape", "6, 4");
+        app.click("Apply");
+        QVERIFY(app.hasLabel("f32 6 × 4"));
     }
 
     void stepsThroughTheChangesOfAComparison() {

@@ -1,6 +1,5 @@
 #include "ui/graph/graph_comparison.h"
 
-#include "core/analysis/graph_changes.h"
 #include "ui/common/theme.h"
 #include "ui/graph/graph_panel.h"
 #include "ui/graph/node_details.h"
@@ -19,9 +18,8 @@ GraphComparison::GraphComparison(QWidget* parent) : QSplitter(parent), m_panel(n
 
 void GraphComparison::setDiff(const Snapshot& a, const Snapshot& b, const std::shared_ptr<const ModelDiff>& diff) {
     m_panel->setSource(
-        [a, b, diff] {
-            MergedGraph merged = mergeGraphs(*a->graph, *b->graph, diff->nodes.value());
-            return GraphPanel::Drawn{std::make_shared<const Graph>(std::move(merged.graph)), std::move(merged.changes)};
+        [a, b, diff](const SymbolSizes& sizes, Progress& progress) {
+            return diagram::outlineOfChanges(*a->graph, *b->graph, diff->nodes.value(), sizes, progress);
         },
         b->origin.file);
 }

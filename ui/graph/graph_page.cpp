@@ -1,7 +1,9 @@
 #include "ui/graph/graph_page.h"
 
 #include "core/model/tree.h"
+#include "ui/edit/edit_dialog.h"
 #include "ui/graph/node_details.h"
+#include "ui/graph/offered_edits.h"
 
 #include <QMenu>
 #include <QScopedValueRollback>
@@ -34,7 +36,9 @@ NodeDetails* GraphPage::makeDetails() {
 
 void GraphPage::reload() {
     if (const Snapshot& model = m_document.snapshot(); model->graph)
-        setSource([model] { return Drawn{graphToDraw(*model)}; }, model->origin.file);
+        setSource([model](const SymbolSizes& sizes,
+                          Progress& progress) { return outlineOf(graphToDraw(*model), sizes, progress); },
+                  model->origin.file);
 }
 
 void GraphPage::setWantsDetails(bool wanted) {
@@ -79,11 +83,18 @@ void GraphPage::openWeight(const std::string& name) {
 void GraphPage::showMenu(const QPoint& position) {
     auto* menu = new QMenu(this);
     menu->setAttribute(Qt::WA_DeleteOnClose);
-    if (const Index item = view().selection(); item != noIndex && view().scene()->outline().hasChildren(item))
-        menu->addAction(view().scene()->folding.isOpen(item) ? tr("Close Block") : tr("Open Block"), this,
+    const Index item = view().selection();
+    const ScenePtr& scene = view().scene();
+    if (item != noIndex && scene->outline().hasChildren(item))
+        menu->addAction(scene->folding.isOpen(item) ? tr("Close Block") : tr("Open Block"), this,
                         [this, item] { view().toggle(item); });
     for (const char* name : {"upstream", "downstream"})
         menu->addAction(findChild<QAction*>(name));
+    menu->addSeparator();
+    for (const OfferedEdit& offer : editsFor(scene->outline(), item))
+        menu->addAction(offer.text, this, [this, edit = offer.edit] { showEditDialog(m_document, edit, this); });
+    // Its items are those of this outline.
+    connect(this, &GraphPanel::drawn, menu, &QMenu::close);
     menu->popup(position);
 }
 

@@ -152,7 +152,9 @@ void GraphPanel::setSource(Source source, std::filesystem::path file) {
 }
 
 void GraphPanel::setGraph(GraphPtr graph) {
-    setSource([graph = std::move(graph)] { return Drawn{graph}; });
+    setSource([graph = std::move(graph)](const SymbolSizes& sizes, Progress& progress) {
+        return outlineOf(graph, sizes, progress);
+    });
 }
 
 void GraphPanel::showEvent(QShowEvent* /*event*/) {
@@ -165,8 +167,7 @@ void GraphPanel::draw() {
     m_banner->hide();
     m_job.start(
         [source = m_source, sizes = m_symbols->sizes(), before = m_view->scene()](Progress& progress) {
-            Drawn drawn = source();
-            OutlinePtr outline = outlineOf(std::move(drawn.graph), sizes, progress, std::move(drawn.changes));
+            const OutlinePtr outline = source(sizes, progress);
             return layOut(before ? before->folding.carriedTo(outline) : Folding::overview(outline), progress);
         },
         [this](Result<ScenePtr> scene) {

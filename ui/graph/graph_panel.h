@@ -19,12 +19,8 @@ class GraphPanel : public QWidget {
     Q_OBJECT
 
 public:
-    struct Drawn {
-        GraphPtr graph;
-        std::vector<NodeChange> changes;  ///< For each node, where the graph is two merged ones.
-    };
     /// Runs in the background, so it must own its input.
-    using Source = std::function<Drawn()>;
+    using Source = std::function<diagram::OutlinePtr(const SymbolSizes&, Progress&)>;
 
     explicit GraphPanel(QWidget* parent = nullptr);
 

@@ -19,9 +19,9 @@ QImage pictureOf(const diagram::Scene& scene, const diagram::Palette& palette, Q
     for (const diagram::Box& box : std::span(scene.boxes).subspan(1)) {
         progress.checkCancelled();
         const diagram::Item& item = scene.outline().items[box.item];
-        QColor colour(item.node && !item.computesShape ? palette.colourOf(item.family) : palette.line);
-        if (item.faults > 0 || !scene.outline().changes.empty())
-            colour = item.faults > 0 ? palette.removed : item.differences() > 0 ? palette.changed : palette.line;
+        const Rgb mark = palette.markOf(item);
+        const bool hasFamily = item.node && !item.computesShape && scene.outline().changes.empty();
+        QColor colour(mark != diagram::noColour ? mark : hasFamily ? palette.colourOf(item.family) : palette.line);
         colour.setAlphaF(box.isFrame ? 0.1F : 0.8F);
         painter.fillRect(QRectF(box.rect.x * across, box.rect.y * down, std::max(1.0, box.rect.width * across),
                                 std::max(1.0, box.rect.height * down)),

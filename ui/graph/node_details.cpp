@@ -150,7 +150,8 @@ void NodeDetails::describeGraph() {
         addLegend();
     m_column->addSpacing(space(2));
     m_column->addWidget(paragraph(tr("Double-click a block to open or close it. The arrow keys walk along edges, and "
-                                     "Ctrl with the wheel zooms. A dashed line carries only a shape."),
+                                     "Ctrl with the wheel zooms. A dashed line carries only a shape.") +
+                                      (m_opensWeights ? tr(" Right-click to edit.") : QString()),
                                   TextStyle::Caption));
 }
 

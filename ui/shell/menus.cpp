@@ -92,6 +92,8 @@ void MainWindow::fillViewMenu(QMenu& menu) {
                           [this] { currentWorkspace()->showSummary(); }, hasModel});
     m_commands.add(menu, {"viewer", tr("Tensor &Viewer"), tr("Ctrl+2"), nullptr,
                           [this] { currentWorkspace()->showViewer(); }, hasModel});
+    m_commands.add(menu, {"graph", tr("&Graph"), tr("Ctrl+3"), nullptr, [this] { currentWorkspace()->showGraph(); },
+                          [this] { return currentModel() && currentModel()->document()->snapshot()->graph; }});
     m_commands.add(menu, {"nextTab", tr("&Next Tab"), tr("Ctrl+PgDown"), nullptr, [this] { stepTab(1); }, hasTabs});
     m_commands.add(menu,
                    {"previousTab", tr("&Previous Tab"), tr("Ctrl+PgUp"), nullptr, [this] { stepTab(-1); }, hasTabs});

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "core/edit/edit_kind.h"
+#include "core/ops/inference.h"
+
+namespace ember {
+
+/// The main graph of a draft while an edit changes it. The functions that look something up refuse where it is absent.
+class GraphDraft {
+public:
+    explicit GraphDraft(Draft& draft);
+
+    /// By its name, or else by one of its outputs.
+    std::size_t findNode(const std::string& label) const;
+    void requireValue(const std::string& name) const;
+    bool isOutput(std::string_view name) const;
+    bool isWeight(std::string_view name) const;
+    /// A value as an input or an output has to be declared: with the type that it had before the edit.
+    Value declarationOf(const std::string& name);
+    /// Says that a node now computes something else, so what the file declares after it may be out of date.
+    void touch(const GraphNode& node);
+
+    /// For an edit that changes only names.
+    void commitNames();
+    /// Drops the nodes and the weights that the edit left unused, declares the types anew, and refuses if the graph
+    /// has a fault that it did not have before.
+    void commit();
+
+    Graph graph;
+
+private:
+    void dropUnusedNodes();
+    void dropUnusedWeights();
+    void redeclare(const GraphTypes& before, const GraphTypes& after);
+
+    Draft& m_draft;
+    const Graph m_before;
+    std::optional<GraphTypes> m_types;
+    std::set<std::string> m_touched;
+};
+
+/// Flags the nodes that the graph's outputs need.
+std::vector<bool> neededNodes(const Graph& graph);
+
+}  // namespace ember

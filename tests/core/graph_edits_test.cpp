@@ -1,0 +1,132 @@
+// tests/interop/test_graph_edits.py has onnx and onnxruntime judge the edited files.
+
+#include "core/edit/edit.h"
+#include "core/ops/inference.h"
+#include "tests/support/graphs.h"
+
+#include <random>
+
+using namespace ember;
+using namespace ember::test;
+using namespace std::string_literals;
+
+Q_DECLARE_METATYPE(ember::Edit)
+
+namespace {
+
+Model classifier() {
+    GraphBuilder builder;
+    builder.input("x", "batch,4").weight("a.weight", counting({4, 8})).weight("b.weight", counting({8, 3}));
+    builder.node("a", "MatMul", {"x", "a.weight"}).node("act", "LeakyRelu", {"a"}, {{"alpha", 0.1F}});
+    return builder.node("b", "MatMul", {"act", "b.weight"}).node("y", "Softmax", {"b"}).output("y").model();
+}
+
+Result<Edited> tried(const Model& model, const Edit& edit) {
+    Progress progress;
+    return applyEdit(model, edit, progress);
+}
+
+/// "x → MatMul Relu → y; weights".
+std::string sketchOf(const Model& model) {
+    std::string text;
+    for (const Value& input : model.graph->inputs)
+        text += input.name + " ";
+    text += "→";
+    for (const GraphNode& node : model.graph->nodes)
+        text += " " + node.op;
+    text += " →";
+    for (const Value& output : model.graph->outputs)
+        text += " " + output.name + (output.type.shape ? ": " + formatType(output.type) : "");
+    return text + "; " + join(pathsOf(model), " ");
+}
+
+}  // namespace
+
+class GraphEditsTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void changes_data() {
+        QTest::addColumn<Edit>("edit");
+        QTest::addColumn<QString>("outcome");
+        QTest::newRow("rename") << Edit{"graph_rename_value", {{"value", "x"s}, {"to", "image"s}}}
+                                << "image → MatMul LeakyRelu MatMul Softmax → y; a.weight b.weight";
+        QTest::newRow("shape") << Edit{"graph_set_input_shape", {{"input", "x"s}, {"shape", "2, n, 4"s}}}
+                               << "x → MatMul LeakyRelu MatMul Softmax → y: f32 2 × n × 3; a.weight b.weight";
+        QTest::newRow("output") << Edit{"graph_add_output", {{"value", "act"s}}}
+                                << "x → MatMul LeakyRelu MatMul Softmax → y act: f32 batch × 8; a.weight b.weight";
+        QTest::newRow("bypass") << Edit{"graph_bypass_node", {{"node", "b"s}}}
+                                << "x → MatMul LeakyRelu Softmax → y: f32 batch × 8; a.weight";
+        QTest::newRow("bypass the last") << Edit{"graph_bypass_node", {{"node", "y"s}}}
+                                         << "x → MatMul LeakyRelu MatMul → y; a.weight b.weight";
+        QTest::newRow("delete") << Edit{"graph_delete_node", {{"node", "b"s}, {"dependents", true}}}
+                                << "x → MatMul LeakyRelu → act: f32 batch × 8; a.weight";
+        QTest::newRow("extract") << Edit{"graph_extract", {{"inputs", Texts{"a"}}, {"outputs", Texts{"b"}}}}
+                                 << "a → LeakyRelu MatMul → b: f32 batch × 3; b.weight";
+    }
+    void changes() {
+        QFETCH(Edit, edit);
+        QFETCH(QString, outcome);
+        QCOMPARE(sketchOf(*orThrow(tried(classifier(), edit)).model), outcome.toStdString());
+    }
+
+    void refuses_data() {
+        QTest::addColumn<Edit>("edit");
+        QTest::addColumn<QString>("reason");
+        const auto attribute = [](const std::string& node, const std::string& name, const std::string& value) {
+            return Edit{"graph_set_attribute", {{"node", node}, {"name", name}, {"value", value}}};
+        };
+        const auto shape = [](const std::string& axes) {
+            return Edit{"graph_set_input_shape", {{"input", "x"s}, {"shape", axes}}};
+        };
+        QTest::newRow("name taken") << Edit{"graph_rename_value", {{"value", "x"s}, {"to", "act"s}}} << "already has";
+        QTest::newRow("no node") << Edit{"graph_rename_node", {{"node", "z"s}, {"to", "q"s}}} << "no node 'z'";
+        QTest::newRow("foreign attribute") << attribute("act", "beta", "1") << "it can have alpha";
+        QTest::newRow("wrong kind") << attribute("y", "axis", "1.5") << "not a whole number";
+        QTest::newRow("axis out of range") << attribute("y", "axis", "2") << "would break at 'y'";
+        QTest::newRow("shapes clash") << shape("1, 5") << "would break at 'a'";
+        QTest::newRow("negative size") << shape("-3, 4") << "not the size";
+        QTest::newRow("bypass changes the width") << Edit{"graph_bypass_node", {{"node", "a"s}}} << "break at 'b'";
+        QTest::newRow("still read") << Edit{"graph_delete_node", {{"node", "a"s}}} << "'act' reads";
+        QTest::newRow("last output") << Edit{"graph_remove_output", {{"value", "y"s}}} << "no output";
+        QTest::newRow("backwards") << Edit{"graph_extract", {{"inputs", Texts{"b"}}, {"outputs", Texts{"a"}}}}
+                                   << "do not depend on 'b'";
+    }
+    void refuses() {
+        QFETCH(Edit, edit);
+        QFETCH(QString, reason);
+        const Result<Edited> outcome = tried(classifier(), edit);
+        QVERIFY(!outcome);
+        QVERIFY_CONTAINS(outcome.error().message(), reason.toStdString());
+    }
+
+    void noRunOfEditsLeavesAFault() {
+        std::mt19937 random(1);
+        const TempFolder folder;
+        int accepted = 0;
+        for (int round = 0; round < 40; ++round) {
+            Model model = maskedBlocks(4, true).model();
+            for (int step = 0; step < 4; ++step) {
+                const auto any = [&] { return model.graph->nodes[random() % model.graph->nodes.size()].outputs[0]; };
+                const std::vector<Edit> edits{{"graph_bypass_node", {{"node", any()}}},
+                                              {"graph_delete_node", {{"node", any()}, {"dependents", true}}},
+                                              {"graph_add_output", {{"value", any()}}},
+                                              {"graph_extract", {{"inputs", Texts{any()}}, {"outputs", Texts{any()}}}}};
+                const Result<Edited> edited = tried(model, edits[random() % edits.size()]);
+                QVERIFY(edited || edited.error().code == ErrorCode::InvalidArgument);
+                if (edited && !edited->model->graph->nodes.empty()) {
+                    model = *edited->model;
+                    ++accepted;
+                }
+            }
+            save(model, folder / "edited.onnx");
+            Progress progress;
+            const GraphTypes types = inferTypes(*open(folder / "edited.onnx")->graph, {}, progress);
+            QVERIFY2(types.findings.empty(), types.findings.empty() ? "" : types.findings[0].text().c_str());
+        }
+        QVERIFY(accepted > 80);
+    }
+};
+
+QTEST_GUILESS_MAIN(GraphEditsTest)
+#include "graph_edits_test.moc"
