@@ -11,6 +11,7 @@ constexpr double besideLine = 14;
 constexpr double betweenLines = 11;
 /// Blocks whose exit is not under their entry would make a column lean without end.
 constexpr double mostLean = 500;
+constexpr double widestStair = 32;
 constexpr int smoothingSweeps = 20;
 constexpr int snappingSweeps = 4;
 
@@ -118,7 +119,10 @@ private:
                 if (std::abs(exit) > mostLean + m_lattice.vertices[segment.upper].reach)
                     continue;
                 m_column[segment.lower] = m_column[segment.upper];
-                m_shift[segment.lower] = exit - segment.lowerOffset;
+                // Open blocks rather stand one under the other than make a staircase for the line between them.
+                const bool isStair = segment.upperOffset != 0 && segment.lowerOffset != 0 &&
+                                     std::abs(segment.upperOffset - segment.lowerOffset) > widestStair;
+                m_shift[segment.lower] = isStair ? m_shift[segment.upper] : exit - segment.lowerOffset;
             }
         }
     }

@@ -84,10 +84,14 @@ def time_to_draw(model: Path, patience: float, screenshot: Path | None = None) -
             browser.call("Page.navigate", url=url)
             answer = browser.call("Runtime.evaluate", expression=DRAWN % (patience * 1000), awaitPromise=True)
             finished = time.perf_counter()
+            drawn = answer["result"]["value"]
+            said = browser.call("Runtime.evaluate", expression="document.body.innerText")["result"]["value"]
+            if not drawn and "large graph layout" not in said:
+                raise SystemExit(f"Netron neither drew {model} nor is laying it out: {said}")
             if screenshot:
                 time.sleep(1)
                 screenshot.write_bytes(base64.b64decode(browser.call("Page.captureScreenshot")["data"]))
-            return finished - launched, finished - requested, answer["result"]["value"]
+            return finished - launched, finished - requested, drawn
         finally:
             browser.close()
             server.kill()

@@ -1,6 +1,7 @@
 """The graph view beside Netron, its layout beside dot, and how both grow with the graph."""
 
 import json
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -62,7 +63,8 @@ def panning(bench: Bench, model: Path) -> None:
 
 
 def run(bench: Bench) -> None:
-    minilm = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    # Netron's server does not follow the links of Hugging Face's cache.
+    minilm = Path(shutil.copy(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), bench.folder))
     sizes = (1_000, 10_000, 100_000)
     scoped = {nodes: write_transformer(bench.folder / f"scoped-{nodes}.onnx", nodes) for nodes in sizes}
     flat = {nodes: write_transformer(bench.folder / f"flat-{nodes}.onnx", nodes, scoped=False) for nodes in sizes}

@@ -65,6 +65,12 @@ private slots:
         QVERIFY(types.totalFlops().partial);
     }
 
+    void anEmptySliceOfAnOpenAxisIsEmpty() {
+        GraphBuilder builder;
+        builder.input("x", "n").integers("at", {1000}).node("y", "Slice", {"x", "at", "at"});
+        QCOMPARE(typeIn(inferred(builder), "y"), "f32 0");
+    }
+
     void countsFlops() {
         GraphBuilder builder;
         builder.input("x", "batch,4").weight("w", counting({4, 8})).node("y", "MatMul", {"x", "w"});

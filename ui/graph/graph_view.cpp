@@ -146,7 +146,11 @@ void GraphView::toggle(Index item) {
     const QPointF place((before.centre().x - m_corner.x) * m_zoom, std::max(8.0, headerOf(item).top()));
     layOut(std::move(folding), [this, item, place] {
         const Rect& after = m_scene->boxes[m_scene->boxOf[item]].rect;
-        moveTo({after.centre().x - place.x() / m_zoom, after.y - place.y() / m_zoom});
+        // Sideways only as far as it takes to show all of the block, or else its middle.
+        const double slack = std::max(0.0, (visibleArea().width - after.width) / 2 - 12);
+        const double centred = after.centre().x - visibleArea().width / 2;
+        moveTo({std::clamp(after.centre().x - place.x() / m_zoom, centred - slack, centred + slack),
+                after.y - place.y() / m_zoom});
     });
 }
 

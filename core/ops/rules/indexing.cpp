@@ -104,6 +104,8 @@ Extent sliceLength(const Extent& size, const Extent& start, const Extent& end, c
         const bool fromLast = start.is(-1) || start.number().value_or(0) >= farAway;
         return fromLast && end.number().value_or(0) <= -farAway ? divideRoundingUp(size, step * -1) : Extent();
     }
+    if (end.number() && end.isNonNegative() && (start - end).isNonNegative())
+        return 0;
     const Extent length = divideRoundingUp(positionOf(end, size, true) - positionOf(start, size, false), step);
     return length.number() ? greater(length, 0) : length;
 }
