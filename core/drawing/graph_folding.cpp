@@ -62,8 +62,9 @@ Folding Folding::overview(OutlinePtr outline) {
         const Candidate next = candidates.top();
         candidates.pop();
         const std::vector<Index> children = whole.childrenOf(next.item);
-        const bool fits =
-            boxes + children.size() <= (next.hasTrouble || isSmall ? mostBoxesToShowTrouble : mostBoxesAtFirst);
+        const bool hidesMost = boxes < mostBoxesAtFirst / 3 && next.nodes * 2 > root.nodeCount;
+        const bool fits = boxes + children.size() <=
+                          (next.hasTrouble || isSmall || hidesMost ? mostBoxesToShowTrouble : mostBoxesAtFirst);
         if (next.item != 0 && !fits)
             continue;
         folding.setOpen(next.item, true);

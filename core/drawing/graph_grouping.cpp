@@ -5,6 +5,7 @@
 #include <numeric>
 #include <queue>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace ember::diagram {
 namespace {
@@ -179,6 +180,37 @@ private:
 };
 
 }  // namespace
+
+std::vector<std::size_t> readingOrder(const Graph& graph, const Topology& topology) {
+    std::unordered_set<std::string_view> weights;
+    for (const Initializer& initializer : graph.initializers)
+        weights.insert(initializer.name);
+    std::vector<bool> isWaiting(graph.nodes.size());
+    std::vector<bool> isConstant(graph.nodes.size());
+    const auto isFixed = [&](std::string_view name) {
+        const auto producer = topology.producers.find(name);
+        return producer != topology.producers.end() ? isConstant[producer->second] : weights.contains(name);
+    };
+    std::vector<std::size_t> order;
+    std::vector<std::pair<std::size_t, std::size_t>> path;  // nodes, each with its next predecessor
+    for (const std::size_t node : topology.order) {
+        isConstant[node] = std::ranges::all_of(valuesNeededBy(graph.nodes[node]), isFixed);
+        isWaiting[node] = isConstant[node] && !topology.successors[node].empty();
+        if (!isWaiting[node])
+            path.emplace_back(node, 0);
+        while (!path.empty()) {
+            const std::vector<std::size_t>& needs = topology.predecessors[path.back().first];
+            if (path.back().second == needs.size()) {
+                order.push_back(path.back().first);
+                path.pop_back();
+            } else if (const std::size_t need = needs[path.back().second++]; isWaiting[need]) {
+                isWaiting[need] = false;
+                path.emplace_back(need, 0);
+            }
+        }
+    }
+    return order;
+}
 
 std::uint64_t mixed(std::uint64_t hash, std::uint64_t value) {
     hash = (hash ^ value) * 0x9e3779b97f4a7c15 + 1;

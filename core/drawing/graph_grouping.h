@@ -2,6 +2,7 @@
 
 #include "core/base/progress.h"
 #include "core/drawing/graph_geometry.h"
+#include "core/ops/topology.h"
 
 #include <string>
 #include <vector>
@@ -45,6 +46,10 @@ struct Sequence {
     /// Two groups get the same signature if their steps, their wiring and their inner groups are alike.
     Group enclose(Group::Kind kind, std::vector<Group> children, std::string path = {}) const;
 };
+
+/// An order in which the nodes can run, with those that depend on constants alone just before their first reader.
+/// Files often list all the casts and dequantisations of weights first, far from the layers that they belong to.
+std::vector<std::size_t> readingOrder(const Graph& graph, const Topology& topology);
 
 std::uint64_t mixed(std::uint64_t hash, std::uint64_t value);
 

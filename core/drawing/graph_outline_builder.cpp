@@ -188,7 +188,7 @@ private:
     /// Sorts the nodes into steps and folded constants, and returns the latter with their values.
     std::vector<std::pair<Index, Index>> declareOutputs(Level& level, const Topology& topology) {
         std::vector<std::pair<Index, Index>> folded;
-        for (const std::size_t position : topology.order) {
+        for (const std::size_t position : readingOrder(level.graph, topology)) {
             const GraphNode& node = level.graph.nodes[position];
             const DiffStatus status = statusOf(level, position);
             const bool mayFold = node.outputs.size() == 1 && isDefaultDomain(node.domain) &&
@@ -268,6 +268,9 @@ private:
                                  (readsOnlyShapes && std::ranges::all_of(step.needs, [&](Index need) {
                                       return level.steps[need].computesShape;
                                   }));
+            // The name of what a nameless node makes of constants is a weight's, and says less than its reader's.
+            if (node.name.empty() && step.needs.empty() && step.outerReads.empty())
+                step.scopes.clear();
             // A stack shows the types of one member, so all must have them.
             for (const std::string& output : node.outputs)
                 step.signature = mixed(step.signature, hashOf(level.types.typeOf(output)));

@@ -123,11 +123,20 @@ private:
         return joined;
     }
 
+    /// Whether two neighbouring steps read the same steps, or those equally far before them.
+    bool readsAlike(Index one, Index next) const {
+        const auto needsAt = [&](Index place) -> auto& { return m_sequence.steps[m_sequence.order[place]].needs; };
+        return std::ranges::equal(needsAt(one), needsAt(next), [&](Index a, Index b) {
+            return a == b || m_sequence.position[a] + 1 == m_sequence.position[b];
+        });
+    }
+
     Row stackRepeats(Row row, bool stepsToo) const {
         constexpr std::size_t fewestSteps = 6;
         Row stacked;
         for (std::size_t first = 0, end = 1; first < row.size(); first = end++) {
-            while (end < row.size() && row[end].signature == row[first].signature)
+            while (end < row.size() && row[end].signature == row[first].signature &&
+                   (end == first + 1 || row[end].kind != Kind::Step || readsAlike(row[end - 1].first, row[end].first)))
                 ++end;
             const bool stacks = row[first].kind == Kind::Step ? stepsToo && end - first >= fewestSteps
                                                               : row[first].kind != Kind::Shapes && end - first >= 2;

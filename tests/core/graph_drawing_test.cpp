@@ -100,6 +100,23 @@ private slots:
             titles, [](const std::string& title) { return title.ends_with("× 500") || title.ends_with("× 499"); }));
     }
 
+    void foldsCastsOfWeightsIntoTheirLayers() {
+        GraphBuilder builder = maskedBlocks(100, false);
+        std::vector<GraphNode> casts;
+        for (GraphNode& node : builder.graph.nodes) {
+            if (node.op != "MatMul")
+                continue;
+            casts.push_back({.op = "Cast",
+                             .inputs = {node.inputs[1]},
+                             .outputs = {node.name + "_f32"},
+                             .attributes = {{"to", std::int64_t{1}}}});
+            node.inputs[1] = node.name + "_f32";
+        }
+        builder.graph.nodes.insert(builder.graph.nodes.begin(), casts.begin(), casts.end());
+        const ScenePtr scene = sceneOf(builder.shared(), Folding::overview);
+        QVERIFY2(scene->boxes.size() < 20 && scene->lines.size() < 30, join(titlesOf(*scene), ", ").c_str());
+    }
+
     void keepsAModuleThatDiffersOutOfTheStack() {
         GraphBuilder builder = maskedBlocks(12, true);
         builder.graph.nodes[4 * 5 + 2].op = "Tanh";

@@ -115,7 +115,7 @@ def with_symbols(model, feeds):
     return copy, sizes
 
 
-@pytest.mark.parametrize(("form", "least_known"), [("declared", 0.6), ("constants", 0.9), ("symbols", 0.7)])
+@pytest.mark.parametrize(("form", "least_known"), [("declared", 0.79), ("constants", 0.94), ("symbols", 0.86)])
 def test_operator_cases(operator_cases, tmp_path, form, least_known):
     failures, incomplete = {}, []
     for name, model, feeds, theirs in operator_cases:

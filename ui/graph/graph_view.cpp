@@ -194,7 +194,7 @@ void GraphView::refreshOverlay() {
 }
 
 void GraphView::refreshMinimap() {
-    m_minimap->setScene(m_scene, scenePalette(), {space(26), std::min(space(64), height() / 2)});
+    m_minimap->setScene(m_scene, scenePalette(), {space(20), std::min(space(64), height() / 2)});
     m_minimap->move(width() - m_minimap->width() - space(3), height() - m_minimap->height() - space(3));
 }
 

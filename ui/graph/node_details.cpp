@@ -185,8 +185,6 @@ void NodeDetails::describeNode(const Item& item) {
     addTitle(displayText(node.op), displayText(node.name));
     if (const Operator* op = findOperator(node))
         m_column->addWidget(paragraph(toQString(op->description), TextStyle::Caption));
-    if (!node.doc.empty())
-        m_column->addWidget(paragraph(breakable(displayText(clipped(node.doc, 300))), TextStyle::Caption));
     std::vector<Fact> facts{{tr("Domain"), displayText(node.domain)}, {tr("Module"), displayText(item.path)}};
     std::vector<Fact> changes;
     if (item.position != noIndex && !outline().changes.empty()) {
@@ -210,6 +208,8 @@ void NodeDetails::describeNode(const Item& item) {
     addFacts(tr("Attributes"), "nodeAttributes", std::move(attributes));
     addValues(tr("Inputs"), item.reads, false);
     addValues(tr("Outputs"), item.writes, true);
+    if (!node.doc.empty())
+        m_column->addWidget(paragraph(breakable(displayText(clipped(node.doc, 300))), TextStyle::Caption));
 }
 
 void NodeDetails::describeBlock(Index index) {
