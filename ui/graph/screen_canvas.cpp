@@ -21,6 +21,8 @@ void ShapedTexts::setZoom(double zoom) {
         QFont font = QApplication::font();
         font.setFamilies({"Roboto", font.family()});
         font.setPixelSize(std::max(1, static_cast<int>(diagram::sizeOf(kind) * zoom + 0.49)));
+        // Sizes are whole pixels, and the layout has made room for the exact one.
+        font.setLetterSpacing(QFont::PercentageSpacing, 100 * diagram::sizeOf(kind) * zoom / font.pixelSize());
         font.setWeight(diagram::isBold(kind) ? QFont::Medium : QFont::Normal);
         font.setHintingPreference(QFont::PreferVerticalHinting);
         m_fonts[index] = font;
