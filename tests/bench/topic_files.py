@@ -13,7 +13,11 @@ def listing(bench: Bench, file: Path, size: int) -> None:
 
 
 def conversion(source: Path, target: Path) -> Command:
-    return cli("convert", source, target, outputs=[target])
+    if target.suffix != ".bin":
+        return cli("convert", source, target, outputs=[target])
+    template = target.with_suffix(".rs")
+    template.write_text("#[derive(Module)] struct Model<B: Backend> { layers: Vec<Embedding<B>> }")
+    return cli("convert", source, target, "--template", template, outputs=[target])
 
 
 def convert_once(bench: Bench, source: Path, suffix: str, size: int) -> Path:

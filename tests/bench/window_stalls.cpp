@@ -79,6 +79,10 @@ void useTheWindow(const std::filesystem::path& file, const std::filesystem::path
     measure("plan an export", command("export"));
     measure("plan an export", [&] { app.visible<QComboBox>("precision").setCurrentIndex(1); });
     measure("plan an export", [&] { app.button("Close").click(); });
+    measure("edit and undo", command("rename_matching"));
+    measure("edit and undo", [&] { app.visible<QLineEdit>("match").setText("^lay"); });
+    measure("edit and undo", [&] { app.button("Apply").click(); });
+    measure("edit and undo", command("undo"));
     if (!other.empty()) {
         measure("compare", [&] { app.window.compare(app.window.currentModel()->source(), {other}); });
         measure("close a tab", command("closeTab"));

@@ -9,6 +9,7 @@
 #include "ui/shell/model_tab.h"
 #include "ui/shell/workspace.h"
 
+#include <QAbstractButton>
 #include <QFileSystemWatcher>
 #include <QMessageBox>
 #include <QTimer>
