@@ -90,10 +90,12 @@ void Plane::layOutTiles() {
     const Shape& shape = m_tensor.shape();
     const std::uint64_t width = shape.back();
     const std::uint64_t height = shape.size() == 3 ? 1 : shape[shape.size() - 2];
-    const std::uint64_t tilesPerFilter = m_tensor.elementCount() / (shape[0] * height * width);
-    const std::uint64_t sideBySide = filtersPerRow(shape[0], static_cast<double>(tilesPerFilter * width) / height);
+    // In a batch of one, each feature map stands where a filter would.
+    const std::uint64_t filters = shape[0] == 1 && shape.size() > 3 ? shape[1] : shape[0];
+    const std::uint64_t tilesPerFilter = m_tensor.elementCount() / (filters * height * width);
+    const std::uint64_t sideBySide = filtersPerRow(filters, static_cast<double>(tilesPerFilter * width) / height);
     m_across = {sideBySide * tilesPerFilter, height * width, width, 1};
-    m_down = {shape[0] / sideBySide, m_across.outer * height * width, height, width};
+    m_down = {filters / sideBySide, m_across.outer * height * width, height, width};
 }
 
 void Plane::layOutSlice() {

@@ -10,6 +10,8 @@
 #include <QPushButton>
 #include <QRegularExpression>
 #include <QScrollArea>
+#include <QStackedWidget>
+#include <QTabWidget>
 
 namespace ember::ui {
 
@@ -39,6 +41,16 @@ QScrollArea* makeScrolling(QWidget* content) {
     area->setFocusPolicy(Qt::NoFocus);
     area->setWidget(content);
     return area;
+}
+
+QWidget* scrollingContentOf(QWidget& page) {
+    QScrollArea* area = makeScrolling(new QWidget);
+    makeColumn(&page, 0, 0)->addWidget(area);
+    return area->widget();
+}
+
+QWidget* pageParentIn(const QTabWidget& tabs) {
+    return tabs.findChild<QStackedWidget*>(QString(), Qt::FindDirectChildrenOnly);
 }
 
 QWidget* makeScrollingCard(std::initializer_list<QWidget*> widgets) {

@@ -9,6 +9,7 @@ class QGridLayout;
 class QLabel;
 class QPushButton;
 class QScrollArea;
+class QTabWidget;
 class QVBoxLayout;
 
 namespace ember::ui {
@@ -21,6 +22,12 @@ QPushButton* makeButton(const QString& text, const char* name, ButtonLook look, 
 QVBoxLayout* makeColumn(QWidget* parent, int margin, int gap);
 /// Scrolls `content` up and down, and fits it to the width.
 QScrollArea* makeScrolling(QWidget* content);
+
+// Under a style sheet, each change of parent restyles a widget and all in it, which stalls the window for a large page.
+// With these two, a page is made where it will stay.
+/// Fills `page` with a scrolling area, and gives the widget inside it.
+QWidget* scrollingContentOf(QWidget& page);
+QWidget* pageParentIn(const QTabWidget& tabs);
 
 /// A card that holds these one below the other, and scrolls when they are too tall.
 QWidget* makeScrollingCard(std::initializer_list<QWidget*> widgets);

@@ -30,15 +30,16 @@ namespace ember::ui {
 ComparePage::ComparePage(Snapshot a, Snapshot b, QWidget* parent)
     : QWidget(parent), m_a(std::move(a)), m_b(std::move(b)), m_banner(new Banner),
       m_title(new ElidedLabel({}, TextStyle::Heading)), m_summary(new ElidedLabel({}, TextStyle::Muted)),
-      m_notes(paragraph({}, TextStyle::Caption)), m_list(new ChangeList), m_detail(new PairDetail) {
+      m_notes(paragraph({}, TextStyle::Caption)) {
     m_summary->setObjectName("compareSummary");
     m_notes->hide();
-    auto* splitter = new QSplitter;
+    auto* views = m_a->graph && m_b->graph ? new QTabWidget(this) : nullptr;
+    auto* splitter = new QSplitter(views ? pageParentIn(*views) : this);
     splitter->setStyleSheet("QSplitter::handle { background: transparent; }");
     splitter->setHandleWidth(space(3));
     splitter->setChildrenCollapsible(false);
-    splitter->addWidget(m_list);
-    splitter->addWidget(m_detail);
+    m_list = new ChangeList(splitter);
+    m_detail = new PairDetail(splitter);
     splitter->setSizes({3600, 6400});
 
     QVBoxLayout* page = tightColumn(space(2), this);
@@ -48,8 +49,7 @@ ComparePage::ComparePage(Snapshot a, Snapshot b, QWidget* parent)
     page->addWidget(m_notes);
     page->addWidget(new JobBar(m_job));
     page->addWidget(new JobBar(m_reportJob));
-    if (m_a->graph && m_b->graph) {
-        auto* views = new QTabWidget;
+    if (views) {
         views->setObjectName("compareViews");
         m_graphs = new GraphComparison;
         views->addTab(splitter, tr("Tensors"));

@@ -43,7 +43,7 @@ QString captionOf(const DiffRow& row) {
 
 PairDetail::PairDetail(QWidget* parent)
     : QWidget(parent), m_header(tightRow(space(1))), m_title(new ElidedLabel({}, TextStyle::Heading)),
-      m_caption(paragraph({}, TextStyle::Muted)), m_message(paragraph()), m_content(new QWidget),
+      m_caption(paragraph({}, TextStyle::Muted)), m_message(paragraph()), m_content(new QWidget(this)),
       m_fit(toolButton("fitColours", tr("Fit colours"), tr("Spend the colours on the middle 99% of the values"), true)),
       m_slices(new SliceBar), m_lines(new Plot), m_deltaLine(new Plot), m_readout(new ElidedLabel),
       m_histograms(new Plot), m_density(new Plot), m_changes(new QTreeWidget) {
@@ -80,7 +80,7 @@ void PairDetail::addControl(QWidget* control) {
 }
 
 QWidget* PairDetail::makePictures() {
-    auto* pictures = new QWidget;
+    auto* pictures = new QWidget(m_content);
     QHBoxLayout* row = tightRow(space(2), pictures);
     for (std::size_t side = 0; side < m_panes.size(); ++side) {
         auto* heatmap = new Heatmap;

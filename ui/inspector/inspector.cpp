@@ -9,12 +9,11 @@
 
 #include <QBoxLayout>
 #include <QPushButton>
-#include <QScrollArea>
 
 namespace ember::ui {
 
 Inspector::Inspector(Document& document, QWidget* parent)
-    : QWidget(parent), m_document(document), m_details(new QWidget), m_values(new QWidget),
+    : QWidget(parent), m_document(document), m_details(new QWidget(scrollingContentOf(*this))), m_values(new QWidget(m_details)),
       m_title(new ElidedLabel({}, TextStyle::Heading)), m_subtitle(plainLabel({}, TextStyle::Muted)),
       m_problem(new MessageList(1)), m_facts(new FactList), m_cell(new FactList), m_statistics(new FactList),
       m_preview(new TensorPreview) {
@@ -49,14 +48,11 @@ Inspector::Inspector(Document& document, QWidget* parent)
     details->addWidget(m_values);
     details->addStretch();
 
-    auto* content = new QWidget;
+    QWidget* content = m_details->parentWidget();
     QVBoxLayout* column = makeColumn(content, 4, 0);
     column->addWidget(m_hint);
     column->addWidget(m_details);
-    QScrollArea* area = makeScrolling(content);
-    area->setBackgroundRole(QPalette::Base);
     content->setBackgroundRole(QPalette::Base);
-    makeColumn(this, 0, 0)->addWidget(area);
 
     m_details->hide();
     connect(m_preview, &TensorPreview::activated, this, &Inspector::viewerRequested);

@@ -33,7 +33,7 @@ void ComparisonTab::load(ModelSource a, ModelSource b) {
                             showLoadError(models.error(), m_a.path);
                             return;
                         }
-                        auto* page = new ComparePage(models->front(), models->back());
+                        auto* page = new ComparePage(models->front(), models->back(), this);
                         connect(page, &ComparePage::titleChanged, this, [this] {
                             std::swap(m_a, m_b);
                             emit changed();
@@ -51,7 +51,7 @@ QString TimelineTab::title() const {
 }
 
 void TimelineTab::reload() {
-    auto* page = new TimelinePage(m_folder);
+    auto* page = new TimelinePage(m_folder, this);
     connect(page, &TimelinePage::openRequested, this, &Tab::openRequested);
     connect(
         page, &TimelinePage::compareRequested, this,

@@ -113,7 +113,7 @@ void ModelTab::showFailure(const Error& error, const OpenOptions& options) {
 
 void ModelTab::present(Opening opening) {
     if (!m_workspace) {
-        m_workspace = new Workspace(std::move(opening.contents));
+        m_workspace = new Workspace(std::move(opening.contents), this);
         connect(m_workspace, &Workspace::reloadRequested, this, &ModelTab::reload);
         connect(document(), &Document::selectionChanged, this, &Tab::changed);
         setPage(m_workspace);

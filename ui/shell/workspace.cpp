@@ -19,19 +19,17 @@
 namespace ember::ui {
 
 Workspace::Workspace(ContentsPtr contents, QWidget* parent)
-    : QSplitter(parent), m_document(std::move(contents)), m_tree(new ModuleTree(m_document)), m_left(makeLeftPane()),
-      m_views(new QTabWidget), m_inspectors(new QStackedWidget), m_viewerSlot(new QWidget) {
-    auto* summary = new SummaryPage(m_document);
+    : QSplitter(parent), m_document(std::move(contents)), m_left(new QSplitter(Qt::Vertical, this)), m_tree(new ModuleTree(m_document, m_left)),
+      m_views(new QTabWidget(this)), m_inspectors(new QStackedWidget(this)), m_viewerSlot(new QWidget) {
+    addHistory();
+    auto* summary = new SummaryPage(m_document, pageParentIn(*m_views));
     m_views->setObjectName("views");
     m_views->setAccessibleName(tr("Views"));
     m_views->addTab(summary, tr("Summary"));
     m_views->addTab(m_viewerSlot, tr("Tensor"));
-    auto* inspector = new Inspector(m_document);
+    auto* inspector = new Inspector(m_document, m_inspectors);
     m_inspectors->addWidget(inspector);
     m_inspectors->setMinimumWidth(space(55));
-    addWidget(m_left);
-    addWidget(m_views);
-    addWidget(m_inspectors);
     setChildrenCollapsible(false);
     setHandleWidth(1);
     setFocusProxy(m_tree);
@@ -95,7 +93,7 @@ void Workspace::chooseInspector() {
 void Workspace::makeViewer() {
     if (m_views->currentWidget() != m_viewerSlot || m_viewerSlot->layout())
         return;
-    auto* viewer = new TensorPage(m_document);
+    auto* viewer = new TensorPage(m_document, m_viewerSlot);
     makeColumn(m_viewerSlot, 0, 0)->addWidget(viewer);
     connect(viewer, &TensorPage::cellEditRequested, this, [this](const std::string& path, std::uint64_t position) {
         m_document.select({path, position});
@@ -103,7 +101,7 @@ void Workspace::makeViewer() {
     });
 }
 
-QWidget* Workspace::makeLeftPane() {
+void Workspace::addHistory() {
     auto* history = new HistoryPanel(historyOf(m_document));
     connect(history, &HistoryPanel::changesRequested, this, &Workspace::changesRequested);
     connect(history, &HistoryPanel::recipeRequested, this, &Workspace::recipeRequested);
@@ -111,13 +109,10 @@ QWidget* Workspace::makeLeftPane() {
             [this](const Edit& edit) { historyOf(m_document).apply({edit}); });
     connect(m_tree, &ModuleTree::formRequested, this,
             [this](const std::string& op) { showEditDialog(m_document, prefilled(op, m_document), this); });
-    auto* pane = new QSplitter(Qt::Vertical);
-    pane->setChildrenCollapsible(false);
-    pane->setHandleWidth(1);
-    pane->addWidget(m_tree);
-    pane->addWidget(history);
-    pane->setStretchFactor(0, 1);
-    return pane;
+    m_left->setChildrenCollapsible(false);
+    m_left->setHandleWidth(1);
+    m_left->addWidget(history);
+    m_left->setStretchFactor(0, 1);
 }
 
 void Workspace::arrange(const Panes& panes) {

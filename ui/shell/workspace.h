@@ -44,14 +44,14 @@ protected:
 
 private:
     void makeViewer();
-    QWidget* makeLeftPane();
+    void addHistory();
     void offerGraph();
     void chooseInspector();
 
     Document m_document;
     Panes m_panes;
+    QSplitter* m_left;  ///< The tree above the history.
     ModuleTree* m_tree;
-    QWidget* m_left;  ///< The tree above the history.
     QTabWidget* m_views;
     QStackedWidget* m_inspectors;  ///< That of the tree, then that of the graph.
     GraphPage* m_graph = nullptr;

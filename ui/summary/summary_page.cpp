@@ -10,7 +10,6 @@
 #include "ui/summary/portion_list.h"
 
 #include <QBoxLayout>
-#include <QScrollArea>
 
 namespace ember::ui {
 namespace {
@@ -52,8 +51,7 @@ SummaryPage::SummaryPage(Document& document, QWidget* parent)
       m_findings(new MessageList(messagesPerPage)), m_shared(new MessageList(messagesPerPage)),
       m_moreMetadata(new MessageList(messagesPerPage)), m_file(new FactList), m_metadata(new FactList) {
     setAccessibleName(tr("Summary"));
-    auto* content = new QWidget;
-    QVBoxLayout* column = makeColumn(content, 5, 3);
+    QVBoxLayout* column = makeColumn(scrollingContentOf(*this), 5, 3);
     addHeading(*column);
     addCard(*column, tr("About this file"), m_warnings, "warnings");
     m_healthCard = addCard(*column, tr("Health"), m_findings, "findings");
@@ -65,7 +63,6 @@ SummaryPage::SummaryPage(Document& document, QWidget* parent)
     addCard(*column, tr("Metadata"), m_metadata, "metadata")->add(m_moreMetadata);
     addCard(*column, tr("File"), m_file, "file");
     column->addStretch();
-    makeColumn(this, 0, 0)->addWidget(makeScrolling(content));
 
     connect(&document, &Document::contentsChanged, this, &SummaryPage::refresh);
     refresh();
@@ -110,7 +107,7 @@ void SummaryPage::addHeading(QVBoxLayout& column) {
 }
 
 Card* SummaryPage::addCard(QVBoxLayout& column, const QString& title, QWidget* content, const char* name) {
-    auto* card = new Card(title);
+    auto* card = new Card(title, column.parentWidget());
     content->setObjectName(name);
     card->add(content);
     column.addWidget(card);

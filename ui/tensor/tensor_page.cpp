@@ -131,8 +131,10 @@ void TensorPage::present(Loaded loaded) {
     m_loaded = std::move(loaded);
     const Shape& shape = tensor().shape();
     Settings& settings = m_settings[m_path];
-    if (settings.shape != shape)
+    if (settings.shape != shape) {
         settings = {shape, defaultLayout(shape)};
+        settings.layout.tiles |= m_prefersTiles && shape.size() > 3 && !isLine(shape);
+    }
 
     const Statistics& statistics = m_loaded->values.statistics;
     m_caption->setFullText(typeAndShape(tensor()) + dot + briefStatistics(statistics));

@@ -31,6 +31,8 @@ class TensorPage : public QWidget {
 public:
     explicit TensorPage(Document& document, QWidget* parent = nullptr);
 
+    /// Tensors of four axes and more start as tiles, however large those are: a grid of feature maps.
+    void preferTiles() { m_prefersTiles = true; }
     /// What is on screen, with its title and legend.
     QImage picture() const;
     /// Writes `picture` as a PNG, and reports the outcome in the banner.
@@ -87,6 +89,7 @@ private:
     NodePtr m_node;  ///< Null while no tensor is shown.
     std::optional<Loaded> m_loaded;
     std::map<std::string, Settings> m_settings;
+    bool m_prefersTiles = false;
     bool m_selecting = false;  ///< The change of selection is our own, so the view must not jump.
 
     JobRunner m_loadJob;

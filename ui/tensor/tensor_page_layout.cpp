@@ -39,7 +39,7 @@ QToolButton* swatchButton(const QString& name, const QString& toolTip, Rgb colou
 
 TensorPage::TensorPage(Document& document, QWidget* parent)
     : QWidget(parent), m_document(document), m_banner(new Banner), m_message(paragraph({}, TextStyle::Muted)),
-      m_content(new QWidget), m_slices(new SliceBar), m_views(new QStackedWidget), m_line(new Plot),
+      m_content(new QWidget(this)), m_slices(new SliceBar), m_views(new QStackedWidget), m_line(new Plot),
       m_heatmap(new Heatmap), m_codes(new Heatmap), m_codesLegend(new ColourLegend), m_table(new ValueTable),
       m_readout(new ElidedLabel), m_range(new RangeControl) {
     m_message->setObjectName("tensorMessage");
