@@ -90,8 +90,7 @@ void Plane::layOutTiles() {
     const Shape& shape = m_tensor.shape();
     const std::uint64_t width = shape.back();
     const std::uint64_t height = shape.size() == 3 ? 1 : shape[shape.size() - 2];
-    // In a batch of one, each feature map stands where a filter would.
-    const std::uint64_t filters = shape[0] == 1 && shape.size() > 3 ? shape[1] : shape[0];
+    const std::uint64_t filters = shape[filterAxisOf(shape)];
     const std::uint64_t tilesPerFilter = m_tensor.elementCount() / (filters * height * width);
     const std::uint64_t sideBySide = filtersPerRow(filters, static_cast<double>(tilesPerFilter * width) / height);
     m_across = {sideBySide * tilesPerFilter, height * width, width, 1};
@@ -123,6 +122,10 @@ std::optional<Cell> Plane::cellOf(const Shape& index) const {
     const std::uint64_t position = ember::positionOf(index, m_tensor.shape());
     const Cell cell{m_down.cellAt(position), m_across.cellAt(position)};
     return positionOf(cell) == position ? std::optional(cell) : std::nullopt;
+}
+
+std::size_t filterAxisOf(const Shape& shape) {
+    return shape.size() > 3 && shape[0] == 1 ? 1 : 0;
 }
 
 bool isLine(const Shape& shape) {

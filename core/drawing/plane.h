@@ -69,6 +69,8 @@ private:
     Tensor m_matrix;
 };
 
+/// The axis that tiles are laid out along: the first, or in a batch of one the feature maps.
+std::size_t filterAxisOf(const Shape& shape);
 /// Whether just one axis is longer than one, so that a line shows the values best.
 bool isLine(const Shape& shape);
 /// The inverse of indexAt.

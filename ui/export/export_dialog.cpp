@@ -49,7 +49,7 @@ struct ExportDialog::Planned {
 };
 
 ExportDialog::ExportDialog(ContentsPtr contents, ExportOptions options, const std::string& extension, QWidget* parent)
-    : QDialog(parent), m_contents(std::move(contents)), m_form(new ExportForm(m_contents->model->origin.file)),
+    : QDialog(parent), m_contents(std::move(contents)), m_form(new ExportForm(m_contents->model->origin.file, this)),
       m_banner(new Banner), m_size(plainLabel({}, TextStyle::Title)), m_sizeDetail(paragraph({}, TextStyle::Muted)),
       m_offers(new MessageList(2)), m_losses(new MessageList(8)) {
     const Origin& origin = m_contents->model->origin;

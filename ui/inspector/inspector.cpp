@@ -13,10 +13,10 @@
 namespace ember::ui {
 
 Inspector::Inspector(Document& document, QWidget* parent)
-    : QWidget(parent), m_document(document), m_details(new QWidget(scrollingContentOf(*this))), m_values(new QWidget(m_details)),
-      m_title(new ElidedLabel({}, TextStyle::Heading)), m_subtitle(plainLabel({}, TextStyle::Muted)),
-      m_problem(new MessageList(1)), m_facts(new FactList), m_cell(new FactList), m_statistics(new FactList),
-      m_preview(new TensorPreview) {
+    : QWidget(parent), m_document(document), m_details(new QWidget(scrollingContentOf(*this))),
+      m_values(new QWidget(m_details)), m_title(new ElidedLabel({}, TextStyle::Heading)),
+      m_subtitle(plainLabel({}, TextStyle::Muted)), m_problem(new MessageList(1)), m_facts(new FactList),
+      m_cell(new FactList), m_statistics(new FactList), m_preview(new TensorPreview) {
     setAccessibleName(tr("Inspector"));
     m_facts->setObjectName("facts");
     m_cell->setObjectName("cell");

@@ -19,8 +19,9 @@
 namespace ember::ui {
 
 Workspace::Workspace(ContentsPtr contents, QWidget* parent)
-    : QSplitter(parent), m_document(std::move(contents)), m_left(new QSplitter(Qt::Vertical, this)), m_tree(new ModuleTree(m_document, m_left)),
-      m_views(new QTabWidget(this)), m_inspectors(new QStackedWidget(this)), m_viewerSlot(new QWidget) {
+    : QSplitter(parent), m_document(std::move(contents)), m_left(new QSplitter(Qt::Vertical, this)),
+      m_tree(new ModuleTree(m_document, m_left)), m_views(new QTabWidget(this)), m_inspectors(new QStackedWidget(this)),
+      m_viewerSlot(new QWidget) {
     addHistory();
     auto* summary = new SummaryPage(m_document, pageParentIn(*m_views));
     m_views->setObjectName("views");

@@ -124,7 +124,8 @@ QRectF Heatmap::area() const {
         return QRectF(rect()).adjusted(1, 1, -3, -3);
     const QFontMetrics metrics(fontFor(TextStyle::Caption));
     const Tensor& tensor = m_plane->tensor();
-    const std::uint64_t lastLabel = m_plane->layout().tiles ? tensor.shape()[0] : m_plane->rows();
+    const std::uint64_t lastLabel =
+        m_plane->layout().tiles ? tensor.shape()[filterAxisOf(tensor.shape())] : m_plane->rows();
     const int left = space(2) + (tensor.rank() < 2 ? 0 : metrics.horizontalAdvance(QString::number(lastLabel)));
     const int end = 3 + (m_normsReserved ? HeatmapPainter::normsDepth() : 0);
     return QRectF(rect()).adjusted(left, metrics.height() + 3, -end, -end);

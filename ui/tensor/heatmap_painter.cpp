@@ -197,13 +197,14 @@ void HeatmapPainter::paintRuler(Qt::Orientation along) const {
     const int line = m_painter.fontMetrics().height();
     const double room = down ? 2 * line : m_painter.fontMetrics().horizontalAdvance(QString::number(end)) + 2 * line;
     const std::uint64_t step = unit * roundStep((unitSize >= room - line ? 0 : room) / unitSize);
-    // Beside tiles stands the index along the first axis, and above them that along the second.
-    const bool secondIsFixed = tiles && (m_plane.tensor().rank() < 3 || m_plane.tensor().shape()[1] == 1);
+    // Beside tiles stands the index of the filter, and above them that along the second axis.
+    const Shape& shape = m_plane.tensor().shape();
+    const bool secondIsFixed = tiles && (shape.size() < 3 || shape[1] == 1 || filterAxisOf(shape) == 1);
     for (std::uint64_t cell = first / step * step; cell < end; cell += step) {
         const QPointF at = m_camera.pixelOf(QPointF(cell + unit / 2.0, cell + unit / 2.0));
         QString label = QString::number(cell);
         if (tiles && down)
-            label = QString::number(m_plane.indexOf({cell, 0})[0]);
+            label = QString::number(m_plane.indexOf({cell, 0})[filterAxisOf(shape)]);
         else if (tiles)
             label = secondIsFixed ? "+" + QString::number(cell / unit) : QString::number(m_plane.indexOf({0, cell})[1]);
         if (down && at.y() >= m_frame.top() && at.y() <= m_frame.bottom())
