@@ -1,0 +1,139 @@
+#include "ui/run/divergence_view.h"
+
+#include "core/base/text.h"
+#include "core/formats/open.h"
+#include "ui/common/file_dialogs.h"
+#include "ui/common/text.h"
+#include "ui/common/theme.h"
+#include "ui/common/widgets.h"
+#include "ui/edit/row_table.h"
+#include "ui/plots/panels.h"
+#include "ui/plots/plot.h"
+
+#include <QBoxLayout>
+#include <QPushButton>
+
+#include <cmath>
+
+namespace ember::ui {
+namespace {
+
+RunComparison compareWith(const FinishedRun& run, const std::filesystem::path& file, Progress& progress) {
+    SessionOptions options = run.session->options();
+    const Snapshot other = file.empty() ? run.model : orThrow(openModel(file, progress));
+    if (!other->graph)
+        return compareWithSaved(*run.session, run.inputs, *other, defaultRunTolerance, progress);
+    const Arithmetic narrow = processorHasBF16() ? Arithmetic::BF16 : Arithmetic::SimulatedBF16;
+    if (file.empty())
+        options.arithmetic = options.arithmetic == Arithmetic::F32 ? narrow : Arithmetic::F32;
+    Session session(*other, options);
+    return compareRuns(*run.session, session, run.inputs, defaultRunTolerance, progress);
+}
+
+Chart chartOf(const RunComparison& comparison) {
+    Series error{.style = comparison.values.size() > 100 ? Series::Style::Line : Series::Style::Dots, .ink = themeInk(&Colours::accent)};
+    Chart chart{.xLabel = QObject::tr("values, in the order of the run"), .wholeX = true, .logY = true, .emptyText = QObject::tr("All values are equal.")};
+    for (const ValueComparison& value : comparison.values) {
+        const auto place = static_cast<double>(&value - comparison.values.data());
+        if (&value == comparison.firstDivergence())
+            chart.marks.push_back({place, themeInk(&Colours::error), QObject::tr("first divergence")});
+        if (value.difference && value.difference->relL2 > 0 && std::isfinite(value.difference->relL2)) {
+            error.x.push_back(place);
+            error.y.push_back(value.difference->relL2);
+        }
+    }
+    if (!error.x.empty())
+        chart.series.push_back(std::move(error));
+    else if (comparison.firstDivergence())
+        chart.emptyText = QObject::tr("The differences are no numbers; see the table.");
+    return chart;
+}
+
+Rows::Row rowOf(const ValueComparison& value) {
+    Rows::Row row{{displayText(value.name), displayText(value.otherName) + (value.pairedByPosition ? QObject::tr(" (by position)") : "")},
+                  value.diverges ? Rows::Mark::Fault : Rows::Mark::None};
+    if (!value.difference)
+        row.cells << toQString(formatShape(value.shape) + " against " + formatShape(value.otherShape));
+    else if (value.difference->nonFinite > 0)
+        row.cells << toQString(formatCount(value.difference->nonFinite) + " not finite on one side");
+    else
+        row.cells << toQString(formatNumber(value.difference->maxAbs)) << toQString(formatNumber(value.difference->relL2));
+    return row;
+}
+
+}  // namespace
+
+DivergenceView::DivergenceView()
+    : m_verdict(paragraph(tr("Choose what to compare this run with. Both sides get the same inputs."))),
+      m_jump(makeButton(tr("Go to the First Divergence"), "firstDivergence", ButtonLook::Link,
+                        [this] { emit nodeChosen(m_comparison->firstDivergence()->node); })),
+      m_plot(new Plot), m_table(new RowTable("divergence", tr("Compared values"))) {
+    m_verdict->setObjectName("runVerdict");
+    m_jump->hide();
+    QHBoxLayout* row = tightRow(space(2));
+    row->addWidget(makeButton(tr("With the Other Precision"), "otherPrecision", ButtonLook::Plain, [this] {
+        m_other.emplace();
+        present();
+    }));
+    row->addWidget(makeButton(tr("With a Model or Saved Activations…"), "otherFile", ButtonLook::Plain, [this] { chooseOther(); }));
+    row->addStretch(1);
+    row->addWidget(m_jump);
+    column().addLayout(row);
+    column().addWidget(m_verdict);
+    column().addWidget(new Panel(tr("Relative error along the graph"), m_plot), 2);
+    column().addWidget(m_table, 3);
+
+    connect(m_plot, &Plot::picked, this, [this](QPointF point) {
+        if (m_comparison && !m_comparison->values.empty())
+            showValue(static_cast<std::size_t>(std::clamp(std::round(point.x()), 0.0, m_comparison->values.size() - 1.0)));
+    });
+    connect(m_table, &QTreeView::clicked, this, [this](const QModelIndex& index) { m_plot->setCurrentX(index.row()); });
+    connect(m_table, &QTreeView::activated, this, [this](const QModelIndex& index) { emit nodeChosen(m_comparison->values.at(index.row()).node); });
+}
+
+void DivergenceView::chooseOther() {
+    chooseModel(this, tr("Choose a model, or a file of activations"), run()->model->origin.file, [this](const std::filesystem::path& file) {
+        m_other = file;
+        present();
+    });
+}
+
+void DivergenceView::present() {
+    m_jump->hide();
+    m_plot->setChart({});
+    m_table->setRows({});
+    discardLater(std::move(m_comparison));
+    if (!m_other)
+        return;
+    m_verdict->clear();
+    start(job(), [run = run(), file = *m_other](Progress& progress) { return std::make_shared<const RunComparison>(compareWith(*run, file, progress)); },
+          [this](std::shared_ptr<const RunComparison> comparison) {
+              m_comparison = std::move(comparison);
+              showComparison();
+          });
+}
+
+void DivergenceView::showComparison() {
+    const ValueComparison* first = m_comparison->firstDivergence();
+    const bool isNarrow = run()->session->options().arithmetic != Arithmetic::F32;
+    const QString other = !m_other->empty() ? fileNameOf(*m_other) : isNarrow ? "f32" : processorHasBF16() ? "bf16" : tr("simulated bf16");
+    QString verdict = first ? tr("This run first diverges from %1 at %2.").arg(other, displayText(run()->nameOf(first->node)))
+                            : tr("This run agrees with %1 in %2.").arg(other, toQString(counted(m_comparison->values.size(), "value")));
+    if (!m_comparison->unmatched.empty())
+        verdict += tr(" Not compared: %1.").arg(displayText(listSome(m_comparison->unmatched)));
+    m_verdict->setText(verdict);
+    m_jump->setVisible(first != nullptr);
+    m_plot->setChart(chartOf(*m_comparison));
+    m_table->setRows({{tr("Value"), tr("On the other side"), tr("Largest error"), tr("Relative error")},
+                      m_comparison->values.size(),
+                      [comparison = m_comparison](std::size_t index) { return rowOf(comparison->values[index]); }});
+    if (first)
+        showValue(first - m_comparison->values.data());
+}
+
+void DivergenceView::showValue(std::size_t index) {
+    m_plot->setCurrentX(static_cast<double>(index));
+    m_table->setCurrentIndex(m_table->model()->index(static_cast<int>(index), 0));
+}
+
+}  // namespace ember::ui

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "core/runtime/activations.h"
+#include "core/runtime/session.h"
+
+namespace ember::ui {
+
+/// One run, with all that is needed to look into it afterwards.
+struct FinishedRun {
+    Snapshot model;
+    std::shared_ptr<Session> session;
+    Inputs inputs;
+    std::vector<NamedTensor> outputs;
+    std::shared_ptr<ActivationCache> activations;
+    double seconds = 0;
+
+    /// The node's name, or else that of its first output.
+    std::string nameOf(std::size_t node) const {
+        const GraphNode& found = session->graph().nodes.at(node);
+        return found.name.empty() && !found.outputs.empty() ? found.outputs.front() : found.name;
+    }
+};
+using RunPtr = std::shared_ptr<const FinishedRun>;
+
+}  // namespace ember::ui

@@ -1,0 +1,175 @@
+#include "ui/run/input_card.h"
+
+#include "core/base/mapped_file.h"
+#include "ui/common/file_dialogs.h"
+#include "ui/common/text.h"
+#include "ui/common/theme.h"
+#include "ui/common/widgets.h"
+#include "ui/plots/panels.h"
+#include "ui/run/sketch_pad.h"
+
+#include <QBoxLayout>
+#include <QCheckBox>
+#include <QComboBox>
+#include <QDropEvent>
+#include <QLineEdit>
+#include <QMimeData>
+#include <QPushButton>
+
+namespace ember::ui {
+namespace {
+
+using Source = InputChoice::Source;
+
+QComboBox* makeChoice(const char* name, const QString& description, const QStringList& items) {
+    auto* box = new QComboBox;
+    box->setObjectName(name);
+    box->setAccessibleName(description);
+    box->setToolTip(description);
+    box->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
+    box->addItems(items);
+    return box;
+}
+
+bool canBeDrawn(const std::optional<ImageLayout>& layout) {
+    constexpr std::size_t longestSide = 128;
+    return layout && layout->channels == 1 && std::min(layout->width, layout->height) > 0 &&
+           std::max(layout->width, layout->height) <= longestSide;
+}
+
+/// Null for a file that is no picture.
+QImage previewOf(const InputChoice& choice, const ImageLayout& layout, int side) {
+    if (!isPicture(mapFile(choice.file).span()))
+        return {};
+    const Picture picture = fitted(readPicture(choice.file), layout, choice.image);
+    const QImage image(picture.pixels.data(), static_cast<int>(picture.width), static_cast<int>(picture.height),
+                       static_cast<qsizetype>(picture.width * picture.channels),
+                       picture.channels == 1 ? QImage::Format_Grayscale8 : QImage::Format_RGB888);
+    return image.scaled(side, side, Qt::KeepAspectRatio, image.width() > side ? Qt::SmoothTransformation : Qt::FastTransformation).copy();
+}
+
+}  // namespace
+
+InputCard::InputCard(Value input, std::filesystem::path near)
+    : m_input(std::move(input)), m_layout(imageLayoutOf(m_input.type)), m_near(std::move(near)),
+      m_source(makeChoice("source", tr("Source of the values"), {tr("Random"), m_layout ? tr("Picture or file") : tr("File"), tr("Typed")})),
+      m_browse(makeButton(tr("Choose or drop a file…"), "inputFile", ButtonLook::Plain,
+                          [this] {
+                              chooseFile(this, tr("Choose the values of %1").arg(displayText(m_input.name)), m_file.empty() ? m_near : m_file,
+                                         tr("Tensors and pictures (*.npy *.npz *.pb *.png *.jpg *.jpeg)"),
+                                         [this](const std::filesystem::path& file) { setFile(file); });
+                          })),
+      m_preview(paragraph({}, TextStyle::Caption)), m_text(new QLineEdit), m_drawing(new QWidget), m_imageOptions(makeImageOptions()) {
+    setProperty("card", true);
+    setAcceptDrops(true);
+    m_browse->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+    m_preview->setObjectName("inputPreview");
+    m_preview->setAlignment(Qt::AlignCenter);
+    m_text->setObjectName("typed");
+    m_text->setAccessibleName(tr("Values"));
+    m_text->setAcceptDrops(false);
+    m_text->setPlaceholderText(tr("1, 2, 3  or  [[1, 2], [3, 4]]"));
+    if (canBeDrawn(m_layout)) {
+        m_source->addItem(tr("Drawn"));
+        m_pad = new SketchPad({static_cast<int>(m_layout->width), static_cast<int>(m_layout->height)});
+        QVBoxLayout* drawing = tightColumn(space(1), m_drawing);
+        drawing->addWidget(m_pad, 0, Qt::AlignHCenter);
+        drawing->addWidget(makeButton(tr("Clear"), "clearDrawing", ButtonLook::Link, [this] { m_pad->clear(); }), 0, Qt::AlignHCenter);
+        connect(m_pad, &SketchPad::changed, this, &InputCard::pictureChanged);
+    }
+
+    QVBoxLayout* column = makeColumn(this, 2, 1);
+    column->addWidget(new ElidedLabel(displayText(m_input.name), TextStyle::Strong));
+    column->addWidget(new ElidedLabel(displayText(formatType(m_input.type)), TextStyle::Muted));
+    for (QWidget* part : std::initializer_list<QWidget*>{m_source, m_browse, m_preview, m_text, m_drawing, m_imageOptions})
+        column->addWidget(part);
+    connect(m_source, &QComboBox::currentIndexChanged, this, &InputCard::showSource);
+    showSource();
+}
+
+QWidget* InputCard::makeImageOptions() {
+    m_fit = makeChoice("fit", tr("How the picture is resized"), {tr("Stretch to fit"), tr("Crop to the centre"), tr("Pad with black")});
+    m_normalisation = makeChoice("normalisation", tr("Normalisation"), {});
+    for (const Normalisation& preset : normalisations())
+        m_normalisation->addItem(toQString(preset.description), toQString(preset.name));
+    m_bgr = new QCheckBox(tr("BGR order"));
+    m_invert = new QCheckBox(tr("Invert"));
+    auto* options = new QWidget;
+    QVBoxLayout* column = tightColumn(space(1), options);
+    QHBoxLayout* flags = tightRow(space(2));
+    for (QComboBox* box : {m_fit, m_normalisation}) {
+        column->addWidget(box);
+        connect(box, &QComboBox::currentIndexChanged, this, &InputCard::showPreview);
+    }
+    for (QCheckBox* box : {m_invert, m_bgr}) {
+        flags->addWidget(box);
+        connect(box, &QCheckBox::toggled, this, &InputCard::showPreview);
+    }
+    column->addLayout(flags);
+    m_bgr->setVisible(m_layout && m_layout->channels > 1);
+    return options;
+}
+
+InputChoice InputCard::choice() const {
+    return {.input = m_input,
+            .source = static_cast<Source>(m_source->currentIndex()),
+            .file = m_file,
+            .text = m_text->text().toStdString(),
+            .drawing = m_pad ? m_pad->picture() : Picture(),
+            .image = {.fit = static_cast<ImageOptions::Fit>(m_fit->currentIndex()),
+                      .bgr = m_bgr->isChecked(),
+                      .invert = m_invert->isChecked(),
+                      .normalisation = m_normalisation->currentData().toString().toStdString()}};
+}
+
+void InputCard::showSource() {
+    const auto source = static_cast<Source>(m_source->currentIndex());
+    m_browse->setVisible(source == Source::File);
+    m_preview->setVisible(source == Source::File && m_isPicture);
+    m_text->setVisible(source == Source::Typed);
+    m_drawing->setVisible(source == Source::Drawn);
+    m_imageOptions->setVisible(source == Source::Drawn || (source == Source::File && m_isPicture));
+    m_fit->setVisible(source == Source::File);
+}
+
+void InputCard::setFile(const std::filesystem::path& file) {
+    m_file = file;
+    m_isPicture = false;
+    m_browse->setText(withoutMnemonics(fileNameOf(file)));
+    m_source->setCurrentIndex(static_cast<int>(Source::File));
+    showSource();
+    showPreview();
+}
+
+void InputCard::showPreview() {
+    if (m_source->currentIndex() == static_cast<int>(Source::Drawn))
+        emit pictureChanged();
+    if (m_source->currentIndex() != static_cast<int>(Source::File) || m_file.empty() || !m_layout)
+        return;
+    m_previewing.start([choice = choice(), layout = *m_layout, side = space(40)](Progress& /*progress*/) { return previewOf(choice, layout, side); },
+                       [this](const Result<QImage>& image) {
+                           m_isPicture = !image || !image->isNull();
+                           if (image)
+                               m_preview->setPixmap(QPixmap::fromImage(*image));
+                           else
+                               m_preview->setText(displayText(image.error().cause));
+                           showSource();
+                           if (image && m_isPicture)
+                               emit pictureChanged();
+                       });
+}
+
+void InputCard::dragEnterEvent(QDragEnterEvent* event) {
+    if (event->mimeData()->urls().value(0).isLocalFile()) {
+        event->setDropAction(Qt::CopyAction);
+        event->accept();
+    }
+}
+
+void InputCard::dropEvent(QDropEvent* event) {
+    setFile(toPath(event->mimeData()->urls().value(0).toLocalFile()));
+    event->setDropAction(Qt::CopyAction);
+    event->accept();
+}
+
+}  // namespace ember::ui

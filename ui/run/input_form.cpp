@@ -1,0 +1,88 @@
+#include "ui/run/input_form.h"
+
+#include "ui/common/text.h"
+#include "ui/common/theme.h"
+#include "ui/plots/panels.h"
+#include "ui/run/input_card.h"
+
+#include <QComboBox>
+#include <QFormLayout>
+#include <QSpinBox>
+
+namespace ember::ui {
+namespace {
+
+/// More cards would take the window too long to lay out; the other inputs get random values.
+constexpr std::size_t mostCards = 200;
+
+QSpinBox* makeNumber(const QString& name, int least) {
+    auto* box = new QSpinBox;
+    box->setObjectName(name);
+    box->setAccessibleName(name);
+    box->setRange(least, std::numeric_limits<int>::max());
+    return box;
+}
+
+}  // namespace
+
+InputForm::InputForm(std::filesystem::path near)
+    : m_near(std::move(near)), m_cardColumn(tightColumn(space(2))), m_settings(new QFormLayout),
+      m_seed(makeNumber("seed", 0)), m_arithmetic(new QComboBox) {
+    m_arithmetic->setObjectName("arithmetic");
+    m_arithmetic->setAccessibleName(tr("Arithmetic"));
+    m_arithmetic->addItem("f32", static_cast<int>(Arithmetic::F32));
+    if (processorHasBF16())
+        m_arithmetic->addItem("bf16", static_cast<int>(Arithmetic::BF16));
+    else
+        m_arithmetic->addItem(tr("bf16, simulated"), static_cast<int>(Arithmetic::SimulatedBF16));
+    m_settings->addRow(tr("Seed"), m_seed);
+    m_settings->addRow(tr("Arithmetic"), m_arithmetic);
+    QVBoxLayout* column = tightColumn(space(3), this);
+    column->addLayout(m_cardColumn);
+    column->addLayout(m_settings);
+    column->addStretch(1);
+}
+
+void InputForm::setInputs(const std::vector<Value>& inputs) {
+    m_inputs = inputs;
+    std::vector<InputCard*> old = std::exchange(m_cards, {});
+    std::set<std::string> symbols;
+    for (const Value& input : std::span(inputs).first(std::min(inputs.size(), mostCards))) {
+        const auto kept = std::ranges::find_if(old, [&](const InputCard* card) {
+            return card && card->input().name == input.name && card->input().type == input.type;
+        });
+        InputCard* card = m_cards.emplace_back(kept != old.end() ? std::exchange(*kept, nullptr) : new InputCard(input, m_near));
+        connect(card, &InputCard::pictureChanged, this, &InputForm::pictureChanged, Qt::UniqueConnection);
+        m_cardColumn->removeWidget(card);
+        m_cardColumn->addWidget(card);
+        for (const Dimension& axis : input.type.shape.value_or(std::vector<Dimension>())) {
+            if (!axis.size && !axis.symbol.empty())
+                symbols.insert(axis.symbol);
+        }
+    }
+    qDeleteAll(old);
+    for (const std::string& symbol : symbols) {
+        if (m_sizes.contains(symbol))
+            continue;
+        m_sizes[symbol] = makeNumber(displayText(symbol), 1);
+        m_settings->insertRow(static_cast<int>(m_sizes.size()) - 1, plainLabel(displayText(symbol)), m_sizes[symbol]);
+    }
+    for (const auto& [symbol, box] : m_sizes)
+        m_settings->setRowVisible(box, symbols.contains(symbol));
+}
+
+InputChoices InputForm::choices() const {
+    InputChoices choices{.seed = static_cast<std::uint64_t>(m_seed->value())};
+    for (std::size_t index = 0; index < m_inputs.size(); ++index)
+        choices.each.push_back(index < m_cards.size() ? m_cards[index]->choice() : InputChoice{m_inputs[index]});
+    for (const auto& [symbol, box] : m_sizes)
+        choices.sizes[symbol] = box->value();
+    return choices;
+}
+
+SessionOptions InputForm::options() const {
+    return {.arithmetic = static_cast<Arithmetic>(m_arithmetic->currentData().toInt()),
+            .seed = static_cast<std::uint64_t>(m_seed->value())};
+}
+
+}  // namespace ember::ui

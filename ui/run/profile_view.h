@@ -1,0 +1,28 @@
+#pragma once
+
+#include "ui/run/run_view.h"
+
+namespace ember::ui {
+
+class ElidedLabel;
+class RowTable;
+
+/// For a job. Short runs are repeated, so that their times hold still.
+std::vector<StepProfile> profileOf(const FinishedRun& run, Progress& progress);
+std::string formatSeconds(double seconds);  ///< "31 µs", "4.52 ms"
+
+/// The steps of a run, the slowest first, with the implementation behind each.
+class ProfileView : public RunView {
+    Q_OBJECT
+public:
+    ProfileView();
+
+private:
+    void present() override;
+
+    std::shared_ptr<const std::vector<StepProfile>> m_steps;
+    ElidedLabel* m_total;
+    RowTable* m_table;
+};
+
+}  // namespace ember::ui

@@ -1,0 +1,124 @@
+#include "ui/run/run_page.h"
+
+#include "core/base/text.h"
+#include "ui/common/banner.h"
+#include "ui/common/job_bar.h"
+#include "ui/common/text.h"
+#include "ui/common/theme.h"
+#include "ui/common/widgets.h"
+#include "ui/plots/panels.h"
+#include "ui/run/activations_view.h"
+#include "ui/run/divergence_view.h"
+#include "ui/run/input_form.h"
+#include "ui/run/outputs_view.h"
+#include "ui/run/profile_view.h"
+
+#include <QBoxLayout>
+#include <QPushButton>
+#include <QScrollArea>
+#include <QTabWidget>
+
+namespace ember::ui {
+namespace {
+
+RunPtr perform(FinishedRun run, const SessionOptions& options, const InputChoices& choices, Progress& progress) {
+    if (!run.session)
+        run.session = std::make_shared<Session>(*run.model, options);
+    run.inputs = choices.make(progress);
+    const auto start = std::chrono::steady_clock::now();
+    run.outputs = run.session->run(run.inputs, progress);
+    run.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    run.activations = std::make_shared<ActivationCache>(run.session, run.inputs);
+    return std::make_shared<const FinishedRun>(std::move(run));
+}
+
+}  // namespace
+
+RunPage::RunPage(Document& document)
+    : m_document(document), m_banner(new Banner), m_form(new InputForm(document.snapshot()->origin.file)),
+      m_status(paragraph({}, TextStyle::Caption)),
+      m_invitation(paragraph(tr("Choose the inputs, and press Run.\nRandom values will do for a first look."), TextStyle::Muted)),
+      m_views(new QTabWidget) {
+    m_banner->setObjectName("runBanner");
+    m_status->setObjectName("runStatus");
+    m_invitation->setAlignment(Qt::AlignCenter);
+    m_views->setObjectName("runViews");
+    m_views->setAccessibleName(tr("Results"));
+    auto* activations = new ActivationsView;
+    m_views->addTab(new OutputsView, tr("Outputs"));
+    m_views->addTab(activations, tr("Activations"));
+    m_views->addTab(new ProfileView, tr("Profile"));
+    m_views->addTab(new DivergenceView, tr("Compare"));
+    m_views->hide();
+    for (const RunView* view : m_views->findChildren<RunView*>()) {
+        connect(view, &RunView::nodeChosen, this, [this, activations](std::size_t node) {
+            m_views->setCurrentWidget(activations);
+            activations->showNode(node);
+        });
+    }
+
+    auto* side = new QWidget;
+    side->setFixedWidth(space(54));
+    QVBoxLayout* controls = makeColumn(side, 2, 2);
+    controls->addWidget(makeButton(tr("Run"), "runModel", ButtonLook::Primary, [this] { run(); }));
+    controls->addWidget(makeScrolling(m_form), 1);
+    controls->addWidget(m_status);
+    QHBoxLayout* row = tightRow(0);
+    row->addWidget(side);
+    row->addWidget(m_invitation, 1);
+    row->addWidget(m_views, 1);
+    QVBoxLayout* column = makeColumn(this, 0, 0);
+    column->addWidget(m_banner);
+    column->addWidget(new JobBar(m_running));
+    column->addLayout(row, 1);
+
+    connect(m_form, &InputForm::pictureChanged, this, &RunPage::run);
+    connect(&document, &Document::contentsChanged, this, &RunPage::followDocument);
+    followDocument();
+}
+
+RunPage::~RunPage() {
+    discardLater(std::move(m_run));
+}
+
+void RunPage::followDocument() {
+    m_running.abandon();
+    const GraphPtr& graph = m_document.snapshot()->graph;
+    m_form->setInputs(graph ? graph->requiredInputs() : std::vector<Value>());
+    m_banner->hide();
+    if (m_run && m_run->model != m_document.snapshot()) {
+        m_banner->showMessage(Banner::Tone::Warning, tr("The model has changed since this run."));
+        m_banner->addButton(tr("Run Again"), [this] { run(); });
+    }
+}
+
+void RunPage::run() {
+    const SessionOptions options = m_form->options();
+    const bool keepsSession = m_run && m_run->model == m_document.snapshot() && m_run->session->options().seed == options.seed &&
+                              m_run->session->options().arithmetic == options.arithmetic;
+    m_running.start(
+        [start = FinishedRun{m_document.snapshot(), keepsSession ? m_run->session : nullptr}, options,
+         choices = m_form->choices()](Progress& progress) { return perform(start, options, choices, progress); },
+        [this, keepsSession](Result<RunPtr> run) {
+            // The results of other inputs must not pass for those of these.
+            m_views->setVisible(run.has_value());
+            m_invitation->setHidden(run.has_value());
+            m_status->clear();
+            if (run)
+                present(std::move(*run), !keepsSession);
+            else
+                m_banner->showError(run.error());
+        });
+}
+
+void RunPage::present(RunPtr run, bool wasPlanned) {
+    discardLater(std::exchange(m_run, std::move(run)));
+    m_status->setText((wasPlanned ? tr("Planned and ran in %1.") : tr("Ran in %1.")).arg(toQString(formatSeconds(m_run->seconds))));
+    m_banner->hide();
+    if (const std::vector<std::string>& notes = m_run->session->notes(); !notes.empty())
+        m_banner->showMessage(Banner::Tone::Info, displayText(join(notes, " ")));
+    for (RunView* view : m_views->findChildren<RunView*>())
+        view->setRun(m_run);
+}
+
+}  // namespace ember::ui

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "ui/common/document.h"
+#include "ui/run/finished_run.h"
+
+#include <QWidget>
+
+class QLabel;
+class QTabWidget;
+
+namespace ember::ui {
+
+class Banner;
+class InputForm;
+
+/// Runs the document's graph on inputs that the user chooses, and shows what happened inside.
+class RunPage : public QWidget {
+    Q_OBJECT
+public:
+    explicit RunPage(Document& document);
+    ~RunPage() override;
+
+    void run();
+
+private:
+    void followDocument();
+    void present(RunPtr run, bool wasPlanned);
+
+    Document& m_document;
+    RunPtr m_run;
+    JobRunner m_running;
+    Banner* m_banner;
+    InputForm* m_form;
+    QLabel* m_status;
+    QLabel* m_invitation;
+    QTabWidget* m_views;
+};
+
+}  // namespace ember::ui
