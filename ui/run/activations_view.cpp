@@ -73,9 +73,9 @@ void ActivationsView::colour() {
     const auto colouring = static_cast<Colouring>(m_colourBy->currentIndex());
     if (colouring == Colouring::Time) {
         start(m_colouring, [run = run()](Progress& progress) { return profileOf(*run, progress); },
-              [this](const std::vector<StepProfile>& steps) {
+              [this](const std::vector<runtime::StepProfile>& steps) {
                   NodeHeat heat{std::vector<std::optional<double>>(m_drawn->nodes.size()), NodeHeat::Combine::Sum, formatSeconds};
-                  for (const StepProfile& step : steps) {
+                  for (const runtime::StepProfile& step : steps) {
                       if (!step.nodes.empty())
                           heat.values[step.nodes.front()] = heat.values[step.nodes.front()].value_or(0) + step.seconds;
                   }
@@ -83,22 +83,22 @@ void ActivationsView::colour() {
               });
     } else if (colouring != Colouring::Family) {
         start(m_colouring, [run = run()](Progress& progress) { return surveyActivations(*run->session, run->inputs, progress); },
-              [this](const std::vector<ActivationSummary>& survey) { colourBy(survey); });
+              [this](const std::vector<runtime::ActivationSummary>& survey) { colourBy(survey); });
     }
 }
 
-void ActivationsView::colourBy(const std::vector<ActivationSummary>& survey) {
+void ActivationsView::colourBy(const std::vector<runtime::ActivationSummary>& survey) {
     const bool byNan = m_colourBy->currentIndex() == static_cast<int>(Colouring::FirstNan);
     NodeHeat heat{std::vector<std::optional<double>>(m_drawn->nodes.size()), NodeHeat::Combine::Largest,
                   [byNan](double value) { return byNan ? formatCount(static_cast<std::uint64_t>(value)) + " NaN" : formatNumber(value); }};
-    for (const ActivationSummary& summary : survey) {
+    for (const runtime::ActivationSummary& summary : survey) {
         const Statistics& found = summary.statistics;
         const double value = byNan ? static_cast<double>(found.nan) : std::max(-found.min, found.max);
         if (kindOf(summary.dtype) == Kind::Float && (byNan ? value > 0 : !std::isnan(value)))
             heat.values[summary.node] = std::max(heat.values[summary.node].value_or(0), value);
     }
     m_graph->setHeat(std::move(heat));
-    if (const ActivationSummary* first = firstNan(survey); byNan && first) {
+    if (const runtime::ActivationSummary* first = firstNan(survey); byNan && first) {
         showNode(first->node);
         m_verdict->setFullText(tr("NaN first appears at %1.").arg(displayText(run()->nameOf(first->node))));
     } else if (byNan) {

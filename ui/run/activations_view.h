@@ -23,7 +23,7 @@ private:
 
     void present() override;
     void colour();
-    void colourBy(const std::vector<ActivationSummary>& survey);
+    void colourBy(const std::vector<runtime::ActivationSummary>& survey);
     void followSelection();
     void showValue();
 

@@ -6,7 +6,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
-#include "ui/edit/row_table.h"
+#include "ui/common/row_table.h"
 #include "ui/plots/panels.h"
 #include "ui/plots/plot.h"
 
@@ -18,22 +18,22 @@
 namespace ember::ui {
 namespace {
 
-RunComparison compareWith(const FinishedRun& run, const std::filesystem::path& file, Progress& progress) {
-    SessionOptions options = run.session->options();
+runtime::RunComparison compareWith(const FinishedRun& run, const std::filesystem::path& file, Progress& progress) {
+    runtime::SessionOptions options = run.session->options();
     const Snapshot other = file.empty() ? run.model : orThrow(openModel(file, progress));
     if (!other->graph)
-        return compareWithSaved(*run.session, run.inputs, *other, defaultRunTolerance, progress);
-    const Arithmetic narrow = processorHasBF16() ? Arithmetic::BF16 : Arithmetic::SimulatedBF16;
+        return compareWithSaved(*run.session, run.inputs, *other, runtime::defaultRunTolerance, progress);
+    const runtime::Arithmetic narrow = runtime::processorHasBF16() ? runtime::Arithmetic::BF16 : runtime::Arithmetic::SimulatedBF16;
     if (file.empty())
-        options.arithmetic = options.arithmetic == Arithmetic::F32 ? narrow : Arithmetic::F32;
-    Session session(*other, options);
-    return compareRuns(*run.session, session, run.inputs, defaultRunTolerance, progress);
+        options.arithmetic = options.arithmetic == runtime::Arithmetic::F32 ? narrow : runtime::Arithmetic::F32;
+    runtime::Session session(*other, options);
+    return compareRuns(*run.session, session, run.inputs, runtime::defaultRunTolerance, progress);
 }
 
-Chart chartOf(const RunComparison& comparison) {
+Chart chartOf(const runtime::RunComparison& comparison) {
     Series error{.style = comparison.values.size() > 100 ? Series::Style::Line : Series::Style::Dots, .ink = themeInk(&Colours::accent)};
     Chart chart{.xLabel = QObject::tr("values, in the order of the run"), .wholeX = true, .logY = true, .emptyText = QObject::tr("All values are equal.")};
-    for (const ValueComparison& value : comparison.values) {
+    for (const runtime::ValueComparison& value : comparison.values) {
         const auto place = static_cast<double>(&value - comparison.values.data());
         if (&value == comparison.firstDivergence())
             chart.marks.push_back({place, themeInk(&Colours::error), QObject::tr("first divergence")});
@@ -49,7 +49,7 @@ Chart chartOf(const RunComparison& comparison) {
     return chart;
 }
 
-Rows::Row rowOf(const ValueComparison& value) {
+Rows::Row rowOf(const runtime::ValueComparison& value) {
     Rows::Row row{{displayText(value.name), displayText(value.otherName) + (value.pairedByPosition ? QObject::tr(" (by position)") : "")},
                   value.diverges ? Rows::Mark::Fault : Rows::Mark::None};
     if (!value.difference)
@@ -106,17 +106,17 @@ void DivergenceView::present() {
     if (!m_other)
         return;
     m_verdict->clear();
-    start(job(), [run = run(), file = *m_other](Progress& progress) { return std::make_shared<const RunComparison>(compareWith(*run, file, progress)); },
-          [this](std::shared_ptr<const RunComparison> comparison) {
+    start(job(), [run = run(), file = *m_other](Progress& progress) { return std::make_shared<const runtime::RunComparison>(compareWith(*run, file, progress)); },
+          [this](std::shared_ptr<const runtime::RunComparison> comparison) {
               m_comparison = std::move(comparison);
               showComparison();
           });
 }
 
 void DivergenceView::showComparison() {
-    const ValueComparison* first = m_comparison->firstDivergence();
-    const bool isNarrow = run()->session->options().arithmetic != Arithmetic::F32;
-    const QString other = !m_other->empty() ? fileNameOf(*m_other) : isNarrow ? "f32" : processorHasBF16() ? "bf16" : tr("simulated bf16");
+    const runtime::ValueComparison* first = m_comparison->firstDivergence();
+    const bool isNarrow = run()->session->options().arithmetic != runtime::Arithmetic::F32;
+    const QString other = !m_other->empty() ? fileNameOf(*m_other) : isNarrow ? "f32" : runtime::processorHasBF16() ? "bf16" : tr("simulated bf16");
     QString verdict = first ? tr("This run first diverges from %1 at %2.").arg(other, displayText(run()->nameOf(first->node)))
                             : tr("This run agrees with %1 in %2.").arg(other, toQString(counted(m_comparison->values.size(), "value")));
     if (!m_comparison->unmatched.empty())

@@ -25,7 +25,7 @@ private:
 
     /// An empty path stands for the other precision.
     std::optional<std::filesystem::path> m_other;
-    std::shared_ptr<const RunComparison> m_comparison;
+    std::shared_ptr<const runtime::RunComparison> m_comparison;
     QLabel* m_verdict;
     QPushButton* m_jump;
     Plot* m_plot;

@@ -8,10 +8,10 @@ namespace ember::ui {
 /// One run, with all that is needed to look into it afterwards.
 struct FinishedRun {
     Snapshot model;
-    std::shared_ptr<Session> session;
-    Inputs inputs;
-    std::vector<NamedTensor> outputs;
-    std::shared_ptr<ActivationCache> activations;
+    std::shared_ptr<runtime::Session> session;
+    runtime::Inputs inputs;
+    std::vector<runtime::NamedTensor> outputs;
+    std::shared_ptr<runtime::ActivationCache> activations;
     double seconds = 0;
 
     /// The node's name, or else that of its first output.

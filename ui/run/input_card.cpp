@@ -31,17 +31,17 @@ QComboBox* makeChoice(const char* name, const QString& description, const QStrin
     return box;
 }
 
-bool canBeDrawn(const std::optional<ImageLayout>& layout) {
+bool canBeDrawn(const std::optional<runtime::ImageLayout>& layout) {
     constexpr std::size_t longestSide = 128;
     return layout && layout->channels == 1 && std::min(layout->width, layout->height) > 0 &&
            std::max(layout->width, layout->height) <= longestSide;
 }
 
 /// Null for a file that is no picture.
-QImage previewOf(const InputChoice& choice, const ImageLayout& layout, int side) {
-    if (!isPicture(mapFile(choice.file).span()))
+QImage previewOf(const InputChoice& choice, const runtime::ImageLayout& layout, int side) {
+    if (!runtime::isPicture(mapFile(choice.file).span()))
         return {};
-    const Picture picture = fitted(readPicture(choice.file), layout, choice.image);
+    const runtime::Picture picture = fitted(runtime::readPicture(choice.file), layout, choice.image);
     const QImage image(picture.pixels.data(), static_cast<int>(picture.width), static_cast<int>(picture.height),
                        static_cast<qsizetype>(picture.width * picture.channels),
                        picture.channels == 1 ? QImage::Format_Grayscale8 : QImage::Format_RGB888);
@@ -51,7 +51,7 @@ QImage previewOf(const InputChoice& choice, const ImageLayout& layout, int side)
 }  // namespace
 
 InputCard::InputCard(Value input, std::filesystem::path near)
-    : m_input(std::move(input)), m_layout(imageLayoutOf(m_input.type)), m_near(std::move(near)),
+    : m_input(std::move(input)), m_layout(runtime::imageLayoutOf(m_input.type)), m_near(std::move(near)),
       m_source(makeChoice("source", tr("Source of the values"), {tr("Random"), m_layout ? tr("Picture or file") : tr("File"), tr("Typed")})),
       m_browse(makeButton(tr("Choose or drop a file…"), "inputFile", ButtonLook::Plain,
                           [this] {
@@ -90,7 +90,7 @@ InputCard::InputCard(Value input, std::filesystem::path near)
 QWidget* InputCard::makeImageOptions() {
     m_fit = makeChoice("fit", tr("How the picture is resized"), {tr("Stretch to fit"), tr("Crop to the centre"), tr("Pad with black")});
     m_normalisation = makeChoice("normalisation", tr("Normalisation"), {});
-    for (const Normalisation& preset : normalisations())
+    for (const runtime::Normalisation& preset : runtime::normalisations())
         m_normalisation->addItem(toQString(preset.description), toQString(preset.name));
     m_bgr = new QCheckBox(tr("BGR order"));
     m_invert = new QCheckBox(tr("Invert"));
@@ -115,8 +115,8 @@ InputChoice InputCard::choice() const {
             .source = static_cast<Source>(m_source->currentIndex()),
             .file = m_file,
             .text = m_text->text().toStdString(),
-            .drawing = m_pad ? m_pad->picture() : Picture(),
-            .image = {.fit = static_cast<ImageOptions::Fit>(m_fit->currentIndex()),
+            .drawing = m_pad ? m_pad->picture() : runtime::Picture(),
+            .image = {.fit = static_cast<runtime::ImageOptions::Fit>(m_fit->currentIndex()),
                       .bgr = m_bgr->isChecked(),
                       .invert = m_invert->isChecked(),
                       .normalisation = m_normalisation->currentData().toString().toStdString()}};

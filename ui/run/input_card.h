@@ -39,7 +39,7 @@ private:
     void showPreview();
 
     Value m_input;
-    std::optional<ImageLayout> m_layout;
+    std::optional<runtime::ImageLayout> m_layout;
     std::filesystem::path m_near;
     std::filesystem::path m_file;
     bool m_isPicture = false;

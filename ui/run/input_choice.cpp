@@ -10,18 +10,18 @@ Tensor tensorFor(const InputChoice& choice, const InputChoices& all, Progress& p
     case InputChoice::Source::File:
         if (choice.file.empty())
             fail(ErrorCode::InvalidArgument, "no file is chosen", "Drop one on the input, or pick another source.");
-        return inputFromFile(choice.file, choice.input, choice.image, progress);
-    case InputChoice::Source::Typed: return inputFromText(choice.text, choice.input, all.sizes);
-    case InputChoice::Source::Drawn: return inputFromPicture(choice.drawing, choice.input, choice.image);
+        return runtime::inputFromFile(choice.file, choice.input, choice.image, progress);
+    case InputChoice::Source::Typed: return runtime::inputFromText(choice.text, choice.input, all.sizes);
+    case InputChoice::Source::Drawn: return runtime::inputFromPicture(choice.drawing, choice.input, choice.image);
     case InputChoice::Source::Random: break;
     }
-    return randomInput(choice.input, all.seed, all.sizes);
+    return runtime::randomInput(choice.input, all.seed, all.sizes);
 }
 
 }  // namespace
 
-Inputs InputChoices::make(Progress& progress) const {
-    Inputs inputs;
+runtime::Inputs InputChoices::make(Progress& progress) const {
+    runtime::Inputs inputs;
     for (const InputChoice& choice : each) {
         Result<Tensor> tensor = attempt([&] { return tensorFor(choice, *this, progress); });
         if (!tensor && tensor.error().place.empty() && !tensor.error().offset)

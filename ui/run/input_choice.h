@@ -13,8 +13,8 @@ struct InputChoice {
     Source source = Source::Random;
     std::filesystem::path file;
     std::string text;
-    Picture drawing;
-    ImageOptions image;
+    runtime::Picture drawing;
+    runtime::ImageOptions image;
 };
 
 struct InputChoices {
@@ -23,7 +23,7 @@ struct InputChoices {
     std::uint64_t seed = 0;
 
     /// A failure names the input.
-    Inputs make(Progress& progress) const;
+    runtime::Inputs make(Progress& progress) const;
 };
 
 }  // namespace ember::ui

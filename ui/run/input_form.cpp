@@ -30,11 +30,11 @@ InputForm::InputForm(std::filesystem::path near)
       m_seed(makeNumber("seed", 0)), m_arithmetic(new QComboBox) {
     m_arithmetic->setObjectName("arithmetic");
     m_arithmetic->setAccessibleName(tr("Arithmetic"));
-    m_arithmetic->addItem("f32", static_cast<int>(Arithmetic::F32));
-    if (processorHasBF16())
-        m_arithmetic->addItem("bf16", static_cast<int>(Arithmetic::BF16));
+    m_arithmetic->addItem("f32", static_cast<int>(runtime::Arithmetic::F32));
+    if (runtime::processorHasBF16())
+        m_arithmetic->addItem("bf16", static_cast<int>(runtime::Arithmetic::BF16));
     else
-        m_arithmetic->addItem(tr("bf16, simulated"), static_cast<int>(Arithmetic::SimulatedBF16));
+        m_arithmetic->addItem(tr("bf16, simulated"), static_cast<int>(runtime::Arithmetic::SimulatedBF16));
     m_settings->addRow(tr("Seed"), m_seed);
     m_settings->addRow(tr("Arithmetic"), m_arithmetic);
     QVBoxLayout* column = tightColumn(space(3), this);
@@ -80,8 +80,8 @@ InputChoices InputForm::choices() const {
     return choices;
 }
 
-SessionOptions InputForm::options() const {
-    return {.arithmetic = static_cast<Arithmetic>(m_arithmetic->currentData().toInt()),
+runtime::SessionOptions InputForm::options() const {
+    return {.arithmetic = static_cast<runtime::Arithmetic>(m_arithmetic->currentData().toInt()),
             .seed = static_cast<std::uint64_t>(m_seed->value())};
 }
 

@@ -22,7 +22,7 @@ public:
     /// What was chosen for an input stays while its name and type do.
     void setInputs(const std::vector<Value>& inputs);
     InputChoices choices() const;
-    SessionOptions options() const;
+    runtime::SessionOptions options() const;
 
 signals:
     void pictureChanged();

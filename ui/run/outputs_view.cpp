@@ -69,13 +69,13 @@ void OutputsView::showOutput() {
     }
     const auto& [name, tensor] = run()->outputs.at(m_output->currentIndex());
     m_viewer->showValue(name, tensor);
-    m_scorePanel->setVisible(looksLikeScores(tensor));
-    if (!looksLikeScores(tensor))
+    m_scorePanel->setVisible(runtime::looksLikeScores(tensor));
+    if (!runtime::looksLikeScores(tensor))
         return;
-    start(job(), [scores = tensor, labels = m_labels](Progress& /*progress*/) { return topScores(scores, shownScores, *labels); },
-          [this, classes = tensor.elementCount()](const std::vector<Score>& scores) {
+    start(job(), [scores = tensor, labels = m_labels](Progress& /*progress*/) { return runtime::topScores(scores, shownScores, *labels); },
+          [this, classes = tensor.elementCount()](const std::vector<runtime::Score>& scores) {
               m_scores->clear();
-              for (const Score& score : scores) {
+              for (const runtime::Score& score : scores) {
                   const QString label = score.label.empty() ? QString::number(score.index) : displayText(score.label);
                   auto* item = new QTreeWidgetItem(m_scores, {label, toQString(formatNumber(score.value)), formatShare(score.probability)});
                   item->setData(2, shareRole, score.probability);
@@ -88,7 +88,7 @@ void OutputsView::showOutput() {
 
 void OutputsView::chooseLabels() {
     chooseFile(this, tr("Choose the labels"), run()->model->origin.file, tr("Labels (*.txt *.json)"), [this](const std::filesystem::path& file) {
-        start(m_files, [file](Progress& /*progress*/) { return std::make_shared<const std::vector<std::string>>(readLabels(file)); },
+        start(m_files, [file](Progress& /*progress*/) { return std::make_shared<const std::vector<std::string>>(runtime::readLabels(file)); },
               [this](std::shared_ptr<const std::vector<std::string>> labels) {
                   m_labels = std::move(labels);
                   showOutput();

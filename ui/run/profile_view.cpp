@@ -2,7 +2,7 @@
 
 #include "core/base/text.h"
 #include "ui/common/text.h"
-#include "ui/edit/row_table.h"
+#include "ui/common/row_table.h"
 
 #include <QBoxLayout>
 
@@ -10,7 +10,7 @@
 
 namespace ember::ui {
 
-std::vector<StepProfile> profileOf(const FinishedRun& run, Progress& progress) {
+std::vector<runtime::StepProfile> profileOf(const FinishedRun& run, Progress& progress) {
     constexpr double secondsToSpend = 1;
     constexpr double mostRuns = 15;
     return run.session->profile(run.inputs, static_cast<std::size_t>(std::clamp(secondsToSpend / run.seconds, 1.0, mostRuns)), progress);
@@ -26,7 +26,7 @@ ProfileView::ProfileView() : m_total(new ElidedLabel({}, TextStyle::Muted)), m_t
     column().addWidget(m_total);
     column().addWidget(m_table, 1);
     connect(m_table, &QTreeView::activated, this, [this](const QModelIndex& index) {
-        if (const StepProfile& step = m_steps->at(index.row()); !step.nodes.empty())
+        if (const runtime::StepProfile& step = m_steps->at(index.row()); !step.nodes.empty())
             emit nodeChosen(step.nodes.front());
     });
 }
@@ -36,19 +36,19 @@ void ProfileView::present() {
     m_total->setFullText({});
     start(job(),
           [run = run()](Progress& progress) {
-              auto steps = std::make_shared<std::vector<StepProfile>>(profileOf(*run, progress));
-              std::ranges::stable_sort(*steps, std::greater(), &StepProfile::seconds);
+              auto steps = std::make_shared<std::vector<runtime::StepProfile>>(profileOf(*run, progress));
+              std::ranges::stable_sort(*steps, std::greater(), &runtime::StepProfile::seconds);
               return steps;
           },
-          [this](std::shared_ptr<const std::vector<StepProfile>> steps) {
+          [this](std::shared_ptr<const std::vector<runtime::StepProfile>> steps) {
               m_steps = std::move(steps);
               double total = 0;
-              for (const StepProfile& step : *m_steps)
+              for (const runtime::StepProfile& step : *m_steps)
                   total += step.seconds;
               m_total->setFullText(tr("%1 take %2 once warm. Nodes with “+” are fused. Double-click a row to see its node.")
                                        .arg(toQString(counted(m_steps->size(), "step")), toQString(formatSeconds(total))));
               const auto rowAt = [all = m_steps, run = run(), total](std::size_t index) {
-                  const StepProfile& step = (*all)[index];
+                  const runtime::StepProfile& step = (*all)[index];
                   const double share = total > 0 ? step.seconds / total : 0;
                   return Rows::Row{.cells = {step.nodes.empty() ? QString() : displayText(run->nameOf(step.nodes.front())), displayText(step.operation),
                                              displayText(step.implementation), toQString(formatSeconds(step.seconds)) + "  ·  " + formatShare(share)},

@@ -8,7 +8,7 @@ class ElidedLabel;
 class RowTable;
 
 /// For a job. Short runs are repeated, so that their times hold still.
-std::vector<StepProfile> profileOf(const FinishedRun& run, Progress& progress);
+std::vector<runtime::StepProfile> profileOf(const FinishedRun& run, Progress& progress);
 std::string formatSeconds(double seconds);  ///< "31 µs", "4.52 ms"
 
 /// The steps of a run, the slowest first, with the implementation behind each.
@@ -20,7 +20,7 @@ public:
 private:
     void present() override;
 
-    std::shared_ptr<const std::vector<StepProfile>> m_steps;
+    std::shared_ptr<const std::vector<runtime::StepProfile>> m_steps;
     ElidedLabel* m_total;
     RowTable* m_table;
 };

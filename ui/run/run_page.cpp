@@ -21,24 +21,24 @@
 namespace ember::ui {
 namespace {
 
-RunPtr perform(FinishedRun run, const SessionOptions& options, const InputChoices& choices, Progress& progress) {
+RunPtr perform(FinishedRun run, const runtime::SessionOptions& options, const InputChoices& choices, Progress& progress) {
     if (!run.session)
-        run.session = std::make_shared<Session>(*run.model, options);
+        run.session = std::make_shared<runtime::Session>(*run.model, options);
     run.inputs = choices.make(progress);
     const auto start = std::chrono::steady_clock::now();
     run.outputs = run.session->run(run.inputs, progress);
     run.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    run.activations = std::make_shared<ActivationCache>(run.session, run.inputs);
+    run.activations = std::make_shared<runtime::ActivationCache>(run.session, run.inputs);
     return std::make_shared<const FinishedRun>(std::move(run));
 }
 
 }  // namespace
 
-RunPage::RunPage(Document& document)
-    : m_document(document), m_banner(new Banner), m_form(new InputForm(document.snapshot()->origin.file)),
+RunPage::RunPage(Document& document, QWidget* parent)
+    : QWidget(parent), m_document(document), m_banner(new Banner), m_form(new InputForm(document.snapshot()->origin.file)),
       m_status(paragraph({}, TextStyle::Caption)),
       m_invitation(paragraph(tr("Choose the inputs, and press Run.\nRandom values will do for a first look."), TextStyle::Muted)),
-      m_views(new QTabWidget) {
+      m_views(new QTabWidget(this)) {
     m_banner->setObjectName("runBanner");
     m_status->setObjectName("runStatus");
     m_invitation->setAlignment(Qt::AlignCenter);
@@ -93,7 +93,7 @@ void RunPage::followDocument() {
 }
 
 void RunPage::run() {
-    const SessionOptions options = m_form->options();
+    const runtime::SessionOptions options = m_form->options();
     const bool keepsSession = m_run && m_run->model == m_document.snapshot() && m_run->session->options().seed == options.seed &&
                               m_run->session->options().arithmetic == options.arithmetic;
     m_running.start(

@@ -17,7 +17,7 @@ class InputForm;
 class RunPage : public QWidget {
     Q_OBJECT
 public:
-    explicit RunPage(Document& document);
+    explicit RunPage(Document& document, QWidget* parent = nullptr);
     ~RunPage() override;
 
     void run();

@@ -13,7 +13,7 @@ class SketchPad : public QWidget {
 public:
     explicit SketchPad(QSize pixels);
 
-    Picture picture() const;
+    runtime::Picture picture() const;
     void clear();
 
 signals:

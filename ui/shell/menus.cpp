@@ -2,6 +2,7 @@
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
 #include "ui/export/folder_dialog.h"
+#include "ui/run/run_page.h"
 #include "ui/shell/command_palette.h"
 #include "ui/shell/main_window.h"
 #include "ui/shell/model_tab.h"
@@ -94,6 +95,9 @@ void MainWindow::fillViewMenu(QMenu& menu) {
                           [this] { currentWorkspace()->showViewer(); }, hasModel});
     m_commands.add(menu, {"graph", tr("&Graph"), tr("Ctrl+3"), nullptr, [this] { currentWorkspace()->showGraph(); },
                           [this] { return currentModel() && currentModel()->document()->snapshot()->graph; }});
+    const auto canRun = [this] { return currentModel() && currentModel()->document()->snapshot()->graph; };
+    m_commands.add(menu, {"runPage", tr("R&un Page"), tr("Ctrl+4"), nullptr, [this] { currentWorkspace()->showRun(); }, canRun});
+    m_commands.add(menu, {"runModel", tr("Run the &Model"), tr("Ctrl+Return"), nullptr, [this] { currentWorkspace()->showRun().run(); }, canRun});
     m_commands.add(menu, {"nextTab", tr("&Next Tab"), tr("Ctrl+PgDown"), nullptr, [this] { stepTab(1); }, hasTabs});
     m_commands.add(menu,
                    {"previousTab", tr("&Previous Tab"), tr("Ctrl+PgUp"), nullptr, [this] { stepTab(-1); }, hasTabs});

@@ -8,6 +8,7 @@
 #include "ui/graph/graph_page.h"
 #include "ui/graph/node_details.h"
 #include "ui/inspector/inspector.h"
+#include "ui/run/run_page.h"
 #include "ui/summary/summary_page.h"
 #include "ui/tensor/tensor_page.h"
 #include "ui/tree/module_tree.h"
@@ -49,6 +50,7 @@ Workspace::Workspace(ContentsPtr contents, QWidget* parent)
         emit panesChanged(m_panes);
     });
     connect(m_views, &QTabWidget::currentChanged, this, &Workspace::chooseInspector);
+    connect(m_views, &QTabWidget::currentChanged, this, &Workspace::followRunTab);
     connect(&m_document, &Document::contentsChanged, this, &Workspace::offerGraph);
     offerGraph();
     showGraph();
@@ -83,8 +85,25 @@ void Workspace::offerGraph() {
         connect(m_graph, &GraphPage::viewerRequested, this, &Workspace::showViewer);
         connect(m_graph, &GraphPage::wantsDetailsChanged, this, &Workspace::chooseInspector);
     }
-    if (m_graph)
-        m_views->setTabVisible(m_views->indexOf(m_graph), hasGraph);
+    if (hasGraph && !m_runSlot)
+        m_views->addTab(m_runSlot = new QWidget, tr("Run"));
+    for (QWidget* page : std::initializer_list<QWidget*>{m_graph, m_runSlot}) {
+        if (page)
+            m_views->setTabVisible(m_views->indexOf(page), hasGraph);
+    }
+}
+
+RunPage& Workspace::showRun() {
+    m_views->setCurrentWidget(m_runSlot);
+    return *m_runSlot->findChild<RunPage*>();
+}
+
+/// The Run page has panes of its own, and takes the room of the tree and the inspector.
+void Workspace::followRunTab() {
+    if (m_views->currentWidget() == m_runSlot && !m_runSlot->layout())
+        makeColumn(m_runSlot, 0, 0)->addWidget(new RunPage(m_document, m_runSlot));
+    if (m_runSlot)
+        arrange(m_panes);
 }
 
 void Workspace::chooseInspector() {
@@ -118,15 +137,18 @@ void Workspace::addHistory() {
 
 void Workspace::arrange(const Panes& panes) {
     m_panes = panes;
+    const bool isRunning = m_runSlot && m_views->currentWidget() == m_runSlot;
+    const bool showsTree = panes.showsTree && !isRunning;
+    const bool showsInspector = panes.showsInspector && !isRunning;
     m_tree->setShowsStateless(panes.showsStateless);
-    m_left->setHidden(!panes.showsTree);
-    m_inspectors->setHidden(!panes.showsInspector);
+    m_left->setHidden(!showsTree);
+    m_inspectors->setHidden(!showsInspector);
     const auto widthOf = [this](bool shown, int chosen, int usual, int mostPercent) {
         return !shown ? 0 : chosen > 0 ? chosen : std::min(usual, width() * mostPercent / 100);
     };
-    const int tree = widthOf(panes.showsTree, panes.treeWidth, space(112), 37);
-    const int inspector = widthOf(panes.showsInspector, panes.inspectorWidth, space(72), 22);
-    const int dividers = handleWidth() * (int{panes.showsTree} + int{panes.showsInspector});
+    const int tree = widthOf(showsTree, panes.treeWidth, space(112), 37);
+    const int inspector = widthOf(showsInspector, panes.inspectorWidth, space(72), 22);
+    const int dividers = handleWidth() * (int{showsTree} + int{showsInspector});
     setSizes({tree, std::max(1, width() - tree - inspector - dividers), inspector});
 }
 

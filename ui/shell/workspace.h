@@ -13,6 +13,7 @@ namespace ember::ui {
 class GraphPage;
 class Inspector;
 class ModuleTree;
+class RunPage;
 
 /// The panes around one document: its tree, its views and the inspector.
 class Workspace : public QSplitter {
@@ -30,6 +31,8 @@ public:
     void showViewer();
     /// Does nothing for a model without one.
     void showGraph();
+    /// The model must have a graph.
+    RunPage& showRun();
     void arrange(const Panes& panes);
 
 signals:
@@ -46,6 +49,7 @@ private:
     void makeViewer();
     void addHistory();
     void offerGraph();
+    void followRunTab();
     void chooseInspector();
 
     Document m_document;
@@ -55,6 +59,7 @@ private:
     QTabWidget* m_views;
     QStackedWidget* m_inspectors;  ///< That of the tree, then that of the graph.
     GraphPage* m_graph = nullptr;
+    QWidget* m_runSlot = nullptr;
     QWidget* m_viewerSlot;  ///< Stays empty until it is first looked at.
 };
 

@@ -1,0 +1,192 @@
+#include "tests/support/graphs.h"
+#include "tests/ui/driver.h"
+#include "ui/edit/edit_history.h"
+#include "ui/graph/graph_panel.h"
+#include "ui/run/input_card.h"
+#include "ui/run/sketch_pad.h"
+#include "ui/tensor/heatmap.h"
+
+#include <QSpinBox>
+#include <QTabWidget>
+
+using namespace ember;
+using namespace ember::test;
+using namespace ember::ui;
+using Values = std::vector<double>;
+
+namespace {
+
+/// y = log(x × w), with x of batch × 3.
+GraphBuilder scorer(double weight = 2) {
+    return GraphBuilder()
+        .input("x", "batch,3")
+        .weight("w", tensorOf(DType::F32, {3}, {1, weight, 1}))
+        .node("start", "Identity", {"x"})
+        .node("scaled", "Mul", {"start", "w"})
+        .node("y", "Log", {"scaled"})
+        .output("y");
+}
+
+class RunDriver : public Driver {
+public:
+    explicit RunDriver(const std::filesystem::path& file) { start(file); }
+    explicit RunDriver(const GraphBuilder& builder) {
+        save(builder.model(), folder / "model.onnx");
+        start(folder / "model.onnx");
+    }
+
+    void runOn(const QString& values) const {
+        choose("source", "Typed");
+        type("typed", values);
+        click("Run");
+    }
+    void show(int view) const {
+        visible<QTabWidget>("runViews").setCurrentIndex(view);
+        settle();
+    }
+    const Plane& plane() const { return *visible<Heatmap>("tensorHeatmap").plane(); }
+    std::string refusal() const { return visible<Banner>("runBanner").text().toStdString(); }
+
+    void dropOnInput(const std::filesystem::path& file) const {
+        QMimeData data;
+        data.setUrls({QUrl::fromLocalFile(fromPath(file))});
+        QDragEnterEvent enter({5, 5}, Qt::CopyAction, &data, Qt::LeftButton, {});
+        QCoreApplication::sendEvent(&visible<InputCard>(), &enter);
+        QDropEvent release({5, 5}, Qt::CopyAction, &data, Qt::LeftButton, {});
+        QCoreApplication::sendEvent(&visible<InputCard>(), &release);
+        settle();
+    }
+
+private:
+    void start(const std::filesystem::path& file) {
+        open(file);
+        run("runPage");
+    }
+};
+
+}  // namespace
+
+class RunTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void typedValuesGiveLabelledScores() {
+        RunDriver app(scorer());
+        app.runOn("1, 3, 3");
+        QCOMPARE(app.rows("scores"), (QStringList{"1 | 1.792 | 60.0%", "2 | 1.099 | 30.0%", "0 | 0 | 10.0%"}));
+        app.click("Labels…");
+        app.pick(app.folder.write("labels.txt", "cat\n<b>dog</b>\nbird\n"));
+        QVERIFY(app.rows("scores").front().startsWith("<b>dog</b> | "));
+        app.click("Save Outputs…");
+        app.pick(app.folder / "out.npz");
+        QCOMPARE(valuesOf(tensorAt(*open(app.folder / "out.npz"), "y")).front(), 0);
+    }
+
+    void randomValuesFollowTheSizesAndTheSeed() {
+        RunDriver app(GraphBuilder().input("x", "batch,3").node("y", "Neg", {"x"}).output("y"));
+        app.visible<QSpinBox>("batch").setValue(4);
+        app.run("runModel");
+        const Tensor first = app.plane().tensor();
+        QCOMPARE(first.shape(), (Shape{4, 3}));
+        app.run("runModel");
+        QCOMPARE(valuesOf(app.plane().tensor()), valuesOf(first));
+        app.visible<QSpinBox>("seed").setValue(1);
+        app.run("runModel");
+        QVERIFY(valuesOf(app.plane().tensor()) != valuesOf(first));
+    }
+
+    void aWrongInputOrOperatorIsNamed() {
+        RunDriver app(scorer());
+        app.runOn("1, 2, 3");
+        save(modelOf({{"x", counting({2, 2}, DType::I64)}}), app.folder / "x.npy");
+        app.dropOnInput(app.folder / "x.npy");
+        app.click("Run");
+        QVERIFY_CONTAINS(app.refusal(), "f32 batch × 3");
+        QVERIFY_CONTAINS(app.refusal(), "i64 2 × 2");
+        QVERIFY(!app.window.findChild<QTabWidget*>("runViews")->isVisible());
+
+        save(scorer().node("odd", "NoSuchOp", {"y"}).output("odd").model(), app.folder / "odd.onnx");
+        app.open(app.folder / "odd.onnx");
+        app.run("runModel");
+        QVERIFY_CONTAINS(app.refusal(), "NoSuchOp");
+    }
+
+    void aDroppedPictureIsPreviewedAndItsChannelsLieSideBySide() {
+        RunDriver app(GraphBuilder().input("image", "1,3,40,40").node("y", "Relu", {"image"}).output("y"));
+        QImage picture(90, 60, QImage::Format_RGB32);
+        picture.fill(Qt::red);
+        picture.save(fromPath(app.folder / "red.png"));
+        app.dropOnInput(app.folder / "red.png");
+        QVERIFY(!app.visible<QLabel>("inputPreview").pixmap().isNull());
+        QCOMPARE(valuesOf(app.plane().tensor()).front(), 1);
+        QVERIFY((app.plane().tileSize() == Cell{40, 40}));
+        QTest::mouseClick(&app.button("BGR order"), Qt::LeftButton, {}, {8, 8});
+        Driver::settle();
+        QCOMPARE(valuesOf(app.plane().tensor()).front(), 0);
+    }
+
+    void aDrawnDigitIsRecognised() {
+        SKIP_WITHOUT_CORPUS();
+        RunDriver app(corpusFile("onnx/mnist-pytorch-opset16.onnx"));
+        app.choose("source", "Drawn");
+        app.visible<QComboBox>("normalisation").setCurrentIndex(app.visible<QComboBox>("normalisation").findData("mnist"));
+        auto& pad = app.visible<SketchPad>();
+        const auto at = [&pad](int x, int y) { return QPoint(x, y) * pad.width() / 100; };
+        QTest::mousePress(&pad, Qt::LeftButton, {}, at(25, 27));
+        QTest::mouseMove(&pad, at(72, 27));
+        QTest::mouseMove(&pad, at(45, 85));
+        QTest::mouseRelease(&pad, Qt::LeftButton, {}, at(45, 85));
+        Driver::settle();
+        QVERIFY2(app.rows("scores").front().startsWith("7 | "), qPrintable(app.rows("scores").front()));
+    }
+
+    void theFirstNanIsFoundAndAnyActivationShown() {
+        RunDriver app(scorer(-2).node("after", "Neg", {"y"}).output("after"));
+        app.runOn("[[1, 2, 3], [4, 5, 6]]");
+        app.show(1);
+        app.choose("colourBy", "Colour by NaN");
+        QCOMPARE(static_cast<ElidedLabel&>(app.visible<QLabel>("nanVerdict")).fullText(), "NaN first appears at y.");
+        QCOMPARE(app.visible<GraphPanel>().selectedNode(), 2);
+        app.visible<GraphPanel>().selectNode(1);
+        Driver::settle();
+        QCOMPARE(valuesOf(app.plane().tensor()), (Values{1, -4, 3, 4, -10, 6}));
+    }
+
+    void theProfileNamesTheImplementation() {
+        RunDriver app(GraphBuilder().input("x", "1,8,9,9").weight("w", counting({8, 8, 3, 3})).node("conv", "Conv", {"x", "w"}).node("y", "Relu", {"conv"}).output("y"));
+        app.click("Run");
+        app.show(2);
+        QCOMPARE(app.rows("profile").filter("conv | Conv + Relu | oneDNN ").size(), 1);
+    }
+
+    void aComparisonLeadsToTheFirstDivergence() {
+        RunDriver app(scorer());
+        save(scorer(3).model(), app.folder / "other.onnx");
+        save(modelOf({{"scaled", tensorOf(DType::F32, {1, 3}, {1, 4, 3})}}), app.folder / "saved.npz");
+        app.runOn("1, 2, 3");
+        app.show(3);
+        app.click("With a Model or Saved Activations…");
+        app.pick(app.folder / "saved.npz");
+        QCOMPARE(app.visible<QLabel>("runVerdict").text(), "This run agrees with saved.npz in 1 value.");
+        app.click("With the Other Precision");
+        QVERIFY(app.visible<QLabel>("runVerdict").text().contains("bf16"));
+        app.click("With a Model or Saved Activations…");
+        app.pick(app.folder / "other.onnx");
+        QCOMPARE(app.visible<QLabel>("runVerdict").text(), "This run first diverges from other.onnx at scaled.");
+        app.click("Go to the First Divergence");
+        QCOMPARE(app.visible<GraphPanel>().selectedNode(), 1);
+    }
+
+    void anEditMarksTheResultsAsOld() {
+        RunDriver app(scorer());
+        app.runOn("1, 3, 3");
+        historyOf(app.document()).apply({{"fill", {{"path", "w"}, {"value", "1"}}}});
+        Driver::settle();
+        QVERIFY_CONTAINS(app.refusal(), "has changed since this run");
+        app.click("Run Again");
+        QVERIFY(app.rows("scores").front().contains("1.099"));
+    }
+};
+
+QTEST_MAIN(RunTest)
+#include "run_test.moc"
