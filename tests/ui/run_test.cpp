@@ -129,7 +129,8 @@ private slots:
         SKIP_WITHOUT_CORPUS();
         RunDriver app(corpusFile("onnx/mnist-pytorch-opset16.onnx"));
         app.choose("source", "Drawn");
-        app.visible<QComboBox>("normalisation").setCurrentIndex(app.visible<QComboBox>("normalisation").findData("mnist"));
+        app.visible<QComboBox>("normalisation")
+            .setCurrentIndex(app.visible<QComboBox>("normalisation").findData("mnist"));
         auto& pad = app.visible<SketchPad>();
         const auto at = [&pad](int x, int y) { return QPoint(x, y) * pad.width() / 100; };
         QTest::mousePress(&pad, Qt::LeftButton, {}, at(25, 27));
@@ -153,7 +154,12 @@ private slots:
     }
 
     void theProfileNamesTheImplementation() {
-        RunDriver app(GraphBuilder().input("x", "1,8,9,9").weight("w", counting({8, 8, 3, 3})).node("conv", "Conv", {"x", "w"}).node("y", "Relu", {"conv"}).output("y"));
+        RunDriver app(GraphBuilder()
+                          .input("x", "1,8,9,9")
+                          .weight("w", counting({8, 8, 3, 3}))
+                          .node("conv", "Conv", {"x", "w"})
+                          .node("y", "Relu", {"conv"})
+                          .output("y"));
         app.click("Run");
         app.show(2);
         QCOMPARE(app.rows("profile").filter("conv | Conv + Relu | oneDNN ").size(), 1);

@@ -17,10 +17,13 @@
 
 namespace ember::ui {
 
-ActivationsView::ActivationsView() : m_colourBy(new QComboBox), m_verdict(new ElidedLabel), m_value(new QComboBox), m_graph(new GraphPanel), m_viewer(new ValueViewer) {
+ActivationsView::ActivationsView()
+    : m_colourBy(new QComboBox), m_verdict(new ElidedLabel), m_value(new QComboBox), m_graph(new GraphPanel),
+      m_viewer(new ValueViewer) {
     m_colourBy->setObjectName("colourBy");
     m_colourBy->setAccessibleName(tr("Colour of the nodes"));
-    m_colourBy->addItems({tr("Colour by op family"), tr("Colour by time"), tr("Colour by largest magnitude"), tr("Colour by NaN")});
+    m_colourBy->addItems(
+        {tr("Colour by op family"), tr("Colour by time"), tr("Colour by largest magnitude"), tr("Colour by NaN")});
     m_value->setObjectName("nodeOutput");
     m_value->setAccessibleName(tr("Output of the node"));
     m_value->hide();
@@ -72,25 +75,31 @@ void ActivationsView::colour() {
     m_verdict->setFullText({});
     const auto colouring = static_cast<Colouring>(m_colourBy->currentIndex());
     if (colouring == Colouring::Time) {
-        start(m_colouring, [run = run()](Progress& progress) { return profileOf(*run, progress); },
-              [this](const std::vector<runtime::StepProfile>& steps) {
-                  NodeHeat heat{std::vector<std::optional<double>>(m_drawn->nodes.size()), NodeHeat::Combine::Sum, formatSeconds};
-                  for (const runtime::StepProfile& step : steps) {
-                      if (!step.nodes.empty())
-                          heat.values[step.nodes.front()] = heat.values[step.nodes.front()].value_or(0) + step.seconds;
-                  }
-                  m_graph->setHeat(std::move(heat));
-              });
+        start(
+            m_colouring, [run = run()](Progress& progress) { return profileOf(*run, progress); },
+            [this](const std::vector<runtime::StepProfile>& steps) {
+                NodeHeat heat{std::vector<std::optional<double>>(m_drawn->nodes.size()), NodeHeat::Combine::Sum,
+                              formatSeconds};
+                for (const runtime::StepProfile& step : steps) {
+                    if (!step.nodes.empty())
+                        heat.values[step.nodes.front()] = heat.values[step.nodes.front()].value_or(0) + step.seconds;
+                }
+                m_graph->setHeat(std::move(heat));
+            });
     } else if (colouring != Colouring::Family) {
-        start(m_colouring, [run = run()](Progress& progress) { return surveyActivations(*run->session, run->inputs, progress); },
-              [this](const std::vector<runtime::ActivationSummary>& survey) { colourBy(survey); });
+        start(
+            m_colouring,
+            [run = run()](Progress& progress) { return surveyActivations(*run->session, run->inputs, progress); },
+            [this](const std::vector<runtime::ActivationSummary>& survey) { colourBy(survey); });
     }
 }
 
 void ActivationsView::colourBy(const std::vector<runtime::ActivationSummary>& survey) {
     const bool byNan = m_colourBy->currentIndex() == static_cast<int>(Colouring::FirstNan);
     NodeHeat heat{std::vector<std::optional<double>>(m_drawn->nodes.size()), NodeHeat::Combine::Largest,
-                  [byNan](double value) { return byNan ? formatCount(static_cast<std::uint64_t>(value)) + " NaN" : formatNumber(value); }};
+                  [byNan](double value) {
+                      return byNan ? formatCount(static_cast<std::uint64_t>(value)) + " NaN" : formatNumber(value);
+                  }};
     for (const runtime::ActivationSummary& summary : survey) {
         const Statistics& found = summary.statistics;
         const double value = byNan ? static_cast<double>(found.nan) : std::max(-found.min, found.max);

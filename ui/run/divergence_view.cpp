@@ -3,10 +3,10 @@
 #include "core/base/text.h"
 #include "core/formats/open.h"
 #include "ui/common/file_dialogs.h"
+#include "ui/common/row_table.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
-#include "ui/common/row_table.h"
 #include "ui/plots/panels.h"
 #include "ui/plots/plot.h"
 
@@ -23,7 +23,8 @@ runtime::RunComparison compareWith(const FinishedRun& run, const std::filesystem
     const Snapshot other = file.empty() ? run.model : orThrow(openModel(file, progress));
     if (!other->graph)
         return compareWithSaved(*run.session, run.inputs, *other, runtime::defaultRunTolerance, progress);
-    const runtime::Arithmetic narrow = runtime::processorHasBF16() ? runtime::Arithmetic::BF16 : runtime::Arithmetic::SimulatedBF16;
+    const runtime::Arithmetic narrow =
+        runtime::processorHasBF16() ? runtime::Arithmetic::BF16 : runtime::Arithmetic::SimulatedBF16;
     if (file.empty())
         options.arithmetic = options.arithmetic == runtime::Arithmetic::F32 ? narrow : runtime::Arithmetic::F32;
     runtime::Session session(*other, options);
@@ -31,8 +32,12 @@ runtime::RunComparison compareWith(const FinishedRun& run, const std::filesystem
 }
 
 Chart chartOf(const runtime::RunComparison& comparison) {
-    Series error{.style = comparison.values.size() > 100 ? Series::Style::Line : Series::Style::Dots, .ink = themeInk(&Colours::accent)};
-    Chart chart{.xLabel = QObject::tr("values, in the order of the run"), .wholeX = true, .logY = true, .emptyText = QObject::tr("All values are equal.")};
+    Series error{.style = comparison.values.size() > 100 ? Series::Style::Line : Series::Style::Dots,
+                 .ink = themeInk(&Colours::accent)};
+    Chart chart{.xLabel = QObject::tr("values, in the order of the run"),
+                .wholeX = true,
+                .logY = true,
+                .emptyText = QObject::tr("All values are equal.")};
     for (const runtime::ValueComparison& value : comparison.values) {
         const auto place = static_cast<double>(&value - comparison.values.data());
         if (&value == comparison.firstDivergence())
@@ -50,14 +55,16 @@ Chart chartOf(const runtime::RunComparison& comparison) {
 }
 
 Rows::Row rowOf(const runtime::ValueComparison& value) {
-    Rows::Row row{{displayText(value.name), displayText(value.otherName) + (value.pairedByPosition ? QObject::tr(" (by position)") : "")},
+    Rows::Row row{{displayText(value.name),
+                   displayText(value.otherName) + (value.pairedByPosition ? QObject::tr(" (by position)") : "")},
                   value.diverges ? Rows::Mark::Fault : Rows::Mark::None};
     if (!value.difference)
         row.cells << toQString(formatShape(value.shape) + " against " + formatShape(value.otherShape));
     else if (value.difference->nonFinite > 0)
         row.cells << toQString(formatCount(value.difference->nonFinite) + " not finite on one side");
     else
-        row.cells << toQString(formatNumber(value.difference->maxAbs)) << toQString(formatNumber(value.difference->relL2));
+        row.cells << toQString(formatNumber(value.difference->maxAbs))
+                  << toQString(formatNumber(value.difference->relL2));
     return row;
 }
 
@@ -75,7 +82,8 @@ DivergenceView::DivergenceView()
         m_other.emplace();
         present();
     }));
-    row->addWidget(makeButton(tr("With a Model or Saved Activations…"), "otherFile", ButtonLook::Plain, [this] { chooseOther(); }));
+    row->addWidget(makeButton(tr("With a Model or Saved Activations…"), "otherFile", ButtonLook::Plain,
+                              [this] { chooseOther(); }));
     row->addStretch(1);
     row->addWidget(m_jump);
     column().addLayout(row);
@@ -85,17 +93,20 @@ DivergenceView::DivergenceView()
 
     connect(m_plot, &Plot::picked, this, [this](QPointF point) {
         if (m_comparison && !m_comparison->values.empty())
-            showValue(static_cast<std::size_t>(std::clamp(std::round(point.x()), 0.0, m_comparison->values.size() - 1.0)));
+            showValue(
+                static_cast<std::size_t>(std::clamp(std::round(point.x()), 0.0, m_comparison->values.size() - 1.0)));
     });
     connect(m_table, &QTreeView::clicked, this, [this](const QModelIndex& index) { m_plot->setCurrentX(index.row()); });
-    connect(m_table, &QTreeView::activated, this, [this](const QModelIndex& index) { emit nodeChosen(m_comparison->values.at(index.row()).node); });
+    connect(m_table, &QTreeView::activated, this,
+            [this](const QModelIndex& index) { emit nodeChosen(m_comparison->values.at(index.row()).node); });
 }
 
 void DivergenceView::chooseOther() {
-    chooseModel(this, tr("Choose a model, or a file of activations"), run()->model->origin.file, [this](const std::filesystem::path& file) {
-        m_other = file;
-        present();
-    });
+    chooseModel(this, tr("Choose a model, or a file of activations"), run()->model->origin.file,
+                [this](const std::filesystem::path& file) {
+                    m_other = file;
+                    present();
+                });
 }
 
 void DivergenceView::present() {
@@ -106,19 +117,28 @@ void DivergenceView::present() {
     if (!m_other)
         return;
     m_verdict->clear();
-    start(job(), [run = run(), file = *m_other](Progress& progress) { return std::make_shared<const runtime::RunComparison>(compareWith(*run, file, progress)); },
-          [this](std::shared_ptr<const runtime::RunComparison> comparison) {
-              m_comparison = std::move(comparison);
-              showComparison();
-          });
+    start(
+        job(),
+        [run = run(), file = *m_other](Progress& progress) {
+            return std::make_shared<const runtime::RunComparison>(compareWith(*run, file, progress));
+        },
+        [this](std::shared_ptr<const runtime::RunComparison> comparison) {
+            m_comparison = std::move(comparison);
+            showComparison();
+        });
 }
 
 void DivergenceView::showComparison() {
     const runtime::ValueComparison* first = m_comparison->firstDivergence();
     const bool isNarrow = run()->session->options().arithmetic != runtime::Arithmetic::F32;
-    const QString other = !m_other->empty() ? fileNameOf(*m_other) : isNarrow ? "f32" : runtime::processorHasBF16() ? "bf16" : tr("simulated bf16");
-    QString verdict = first ? tr("This run first diverges from %1 at %2.").arg(other, displayText(run()->nameOf(first->node)))
-                            : tr("This run agrees with %1 in %2.").arg(other, toQString(counted(m_comparison->values.size(), "value")));
+    const QString other = !m_other->empty()             ? fileNameOf(*m_other)
+                          : isNarrow                    ? "f32"
+                          : runtime::processorHasBF16() ? "bf16"
+                                                        : tr("simulated bf16");
+    QString verdict =
+        first
+            ? tr("This run first diverges from %1 at %2.").arg(other, displayText(run()->nameOf(first->node)))
+            : tr("This run agrees with %1 in %2.").arg(other, toQString(counted(m_comparison->values.size(), "value")));
     if (!m_comparison->unmatched.empty())
         verdict += tr(" Not compared: %1.").arg(displayText(listSome(m_comparison->unmatched)));
     m_verdict->setText(verdict);

@@ -45,21 +45,27 @@ QImage previewOf(const InputChoice& choice, const runtime::ImageLayout& layout, 
     const QImage image(picture.pixels.data(), static_cast<int>(picture.width), static_cast<int>(picture.height),
                        static_cast<qsizetype>(picture.width * picture.channels),
                        picture.channels == 1 ? QImage::Format_Grayscale8 : QImage::Format_RGB888);
-    return image.scaled(side, side, Qt::KeepAspectRatio, image.width() > side ? Qt::SmoothTransformation : Qt::FastTransformation).copy();
+    return image
+        .scaled(side, side, Qt::KeepAspectRatio,
+                image.width() > side ? Qt::SmoothTransformation : Qt::FastTransformation)
+        .copy();
 }
 
 }  // namespace
 
 InputCard::InputCard(Value input, std::filesystem::path near)
     : m_input(std::move(input)), m_layout(runtime::imageLayoutOf(m_input.type)), m_near(std::move(near)),
-      m_source(makeChoice("source", tr("Source of the values"), {tr("Random"), m_layout ? tr("Picture or file") : tr("File"), tr("Typed")})),
+      m_source(makeChoice("source", tr("Source of the values"),
+                          {tr("Random"), m_layout ? tr("Picture or file") : tr("File"), tr("Typed")})),
       m_browse(makeButton(tr("Choose or drop a file…"), "inputFile", ButtonLook::Plain,
                           [this] {
-                              chooseFile(this, tr("Choose the values of %1").arg(displayText(m_input.name)), m_file.empty() ? m_near : m_file,
+                              chooseFile(this, tr("Choose the values of %1").arg(displayText(m_input.name)),
+                                         m_file.empty() ? m_near : m_file,
                                          tr("Tensors and pictures (*.npy *.npz *.pb *.png *.jpg *.jpeg)"),
                                          [this](const std::filesystem::path& file) { setFile(file); });
                           })),
-      m_preview(paragraph({}, TextStyle::Caption)), m_text(new QLineEdit), m_drawing(new QWidget), m_imageOptions(makeImageOptions()) {
+      m_preview(paragraph({}, TextStyle::Caption)), m_text(new QLineEdit), m_drawing(new QWidget),
+      m_imageOptions(makeImageOptions()) {
     setProperty("card", true);
     setAcceptDrops(true);
     m_browse->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
@@ -74,21 +80,24 @@ InputCard::InputCard(Value input, std::filesystem::path near)
         m_pad = new SketchPad({static_cast<int>(m_layout->width), static_cast<int>(m_layout->height)});
         QVBoxLayout* drawing = tightColumn(space(1), m_drawing);
         drawing->addWidget(m_pad, 0, Qt::AlignHCenter);
-        drawing->addWidget(makeButton(tr("Clear"), "clearDrawing", ButtonLook::Link, [this] { m_pad->clear(); }), 0, Qt::AlignHCenter);
+        drawing->addWidget(makeButton(tr("Clear"), "clearDrawing", ButtonLook::Link, [this] { m_pad->clear(); }), 0,
+                           Qt::AlignHCenter);
         connect(m_pad, &SketchPad::changed, this, &InputCard::pictureChanged);
     }
 
     QVBoxLayout* column = makeColumn(this, 2, 1);
     column->addWidget(new ElidedLabel(displayText(m_input.name), TextStyle::Strong));
     column->addWidget(new ElidedLabel(displayText(formatType(m_input.type)), TextStyle::Muted));
-    for (QWidget* part : std::initializer_list<QWidget*>{m_source, m_browse, m_preview, m_text, m_drawing, m_imageOptions})
+    for (QWidget* part :
+         std::initializer_list<QWidget*>{m_source, m_browse, m_preview, m_text, m_drawing, m_imageOptions})
         column->addWidget(part);
     connect(m_source, &QComboBox::currentIndexChanged, this, &InputCard::showSource);
     showSource();
 }
 
 QWidget* InputCard::makeImageOptions() {
-    m_fit = makeChoice("fit", tr("How the picture is resized"), {tr("Stretch to fit"), tr("Crop to the centre"), tr("Pad with black")});
+    m_fit = makeChoice("fit", tr("How the picture is resized"),
+                       {tr("Stretch to fit"), tr("Crop to the centre"), tr("Pad with black")});
     m_normalisation = makeChoice("normalisation", tr("Normalisation"), {});
     for (const runtime::Normalisation& preset : runtime::normalisations())
         m_normalisation->addItem(toQString(preset.description), toQString(preset.name));
@@ -146,7 +155,8 @@ void InputCard::showPreview() {
         emit pictureChanged();
     if (m_source->currentIndex() != static_cast<int>(Source::File) || m_file.empty() || !m_layout)
         return;
-    m_previewing.start([choice = choice(), layout = *m_layout, side = space(40)](Progress& /*progress*/) { return previewOf(choice, layout, side); },
+    m_previewing.start([choice = choice(), layout = *m_layout,
+                        side = space(40)](Progress& /*progress*/) { return previewOf(choice, layout, side); },
                        [this](const Result<QImage>& image) {
                            m_isPicture = !image || !image->isNull();
                            if (image)

@@ -51,7 +51,8 @@ void InputForm::setInputs(const std::vector<Value>& inputs) {
         const auto kept = std::ranges::find_if(old, [&](const InputCard* card) {
             return card && card->input().name == input.name && card->input().type == input.type;
         });
-        InputCard* card = m_cards.emplace_back(kept != old.end() ? std::exchange(*kept, nullptr) : new InputCard(input, m_near));
+        InputCard* card =
+            m_cards.emplace_back(kept != old.end() ? std::exchange(*kept, nullptr) : new InputCard(input, m_near));
         connect(card, &InputCard::pictureChanged, this, &InputForm::pictureChanged, Qt::UniqueConnection);
         m_cardColumn->removeWidget(card);
         m_cardColumn->addWidget(card);

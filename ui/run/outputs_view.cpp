@@ -72,44 +72,61 @@ void OutputsView::showOutput() {
     m_scorePanel->setVisible(runtime::looksLikeScores(tensor));
     if (!runtime::looksLikeScores(tensor))
         return;
-    start(job(), [scores = tensor, labels = m_labels](Progress& /*progress*/) { return runtime::topScores(scores, shownScores, *labels); },
-          [this, classes = tensor.elementCount()](const std::vector<runtime::Score>& scores) {
-              m_scores->clear();
-              for (const runtime::Score& score : scores) {
-                  const QString label = score.label.empty() ? QString::number(score.index) : displayText(score.label);
-                  auto* item = new QTreeWidgetItem(m_scores, {label, toQString(formatNumber(score.value)), formatShare(score.probability)});
-                  item->setData(2, shareRole, score.probability);
-                  item->setToolTip(0, tr("Index %1").arg(score.index));
-              }
-              if (!m_labels->empty() && m_labels->size() != classes)
-                  banner().showMessage(Banner::Tone::Warning, tr("There are %1 labels for %2 scores, so they may not belong together.").arg(m_labels->size()).arg(classes));
-          });
+    start(
+        job(),
+        [scores = tensor, labels = m_labels](Progress& /*progress*/) {
+            return runtime::topScores(scores, shownScores, *labels);
+        },
+        [this, classes = tensor.elementCount()](const std::vector<runtime::Score>& scores) {
+            m_scores->clear();
+            for (const runtime::Score& score : scores) {
+                const QString label = score.label.empty() ? QString::number(score.index) : displayText(score.label);
+                auto* item = new QTreeWidgetItem(
+                    m_scores, {label, toQString(formatNumber(score.value)), formatShare(score.probability)});
+                item->setData(2, shareRole, score.probability);
+                item->setToolTip(0, tr("Index %1").arg(score.index));
+            }
+            if (!m_labels->empty() && m_labels->size() != classes)
+                banner().showMessage(Banner::Tone::Warning,
+                                     tr("There are %1 labels for %2 scores, so they may not belong together.")
+                                         .arg(m_labels->size())
+                                         .arg(classes));
+        });
 }
 
 void OutputsView::chooseLabels() {
-    chooseFile(this, tr("Choose the labels"), run()->model->origin.file, tr("Labels (*.txt *.json)"), [this](const std::filesystem::path& file) {
-        start(m_files, [file](Progress& /*progress*/) { return std::make_shared<const std::vector<std::string>>(runtime::readLabels(file)); },
-              [this](std::shared_ptr<const std::vector<std::string>> labels) {
-                  m_labels = std::move(labels);
-                  showOutput();
-              });
-    });
+    chooseFile(this, tr("Choose the labels"), run()->model->origin.file, tr("Labels (*.txt *.json)"),
+               [this](const std::filesystem::path& file) {
+                   start(
+                       m_files,
+                       [file](Progress& /*progress*/) {
+                           return std::make_shared<const std::vector<std::string>>(runtime::readLabels(file));
+                       },
+                       [this](std::shared_ptr<const std::vector<std::string>> labels) {
+                           m_labels = std::move(labels);
+                           showOutput();
+                       });
+               });
 }
 
 void OutputsView::saveOutputs() {
     const auto write = [this, run = run()](const std::filesystem::path& file) {
-        start(m_files,
-              [run, file](Progress& progress) {
-                  Children arrays;
-                  for (const auto& [name, tensor] : run->outputs)
-                      arrays.push_back({name, paramNode(tensor)});
-                  const Model outputs{.tree = groupNode(NodeKind::Struct, std::move(arrays))};
-                  orThrow(orThrow(ExportPlan::make(outputs, file, {}, progress)).save(Replace::Yes, progress));
-                  return file;
-              },
-              [this](const std::filesystem::path& written) { banner().showMessage(Banner::Tone::Success, tr("Wrote %1.").arg(fileNameOf(written))); });
+        start(
+            m_files,
+            [run, file](Progress& progress) {
+                Children arrays;
+                for (const auto& [name, tensor] : run->outputs)
+                    arrays.push_back({name, paramNode(tensor)});
+                const Model outputs{.tree = groupNode(NodeKind::Struct, std::move(arrays))};
+                orThrow(orThrow(ExportPlan::make(outputs, file, {}, progress)).save(Replace::Yes, progress));
+                return file;
+            },
+            [this](const std::filesystem::path& written) {
+                banner().showMessage(Banner::Tone::Success, tr("Wrote %1.").arg(fileNameOf(written)));
+            });
     };
-    chooseTarget(this, tr("Save the outputs"), folderForSaving(run()->model->origin.file) / "outputs.npz", AskToReplace::Yes, write);
+    chooseTarget(this, tr("Save the outputs"), folderForSaving(run()->model->origin.file) / "outputs.npz",
+                 AskToReplace::Yes, write);
 }
 
 }  // namespace ember::ui

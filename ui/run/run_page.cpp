@@ -21,7 +21,8 @@
 namespace ember::ui {
 namespace {
 
-RunPtr perform(FinishedRun run, const runtime::SessionOptions& options, const InputChoices& choices, Progress& progress) {
+RunPtr perform(FinishedRun run, const runtime::SessionOptions& options, const InputChoices& choices,
+               Progress& progress) {
     if (!run.session)
         run.session = std::make_shared<runtime::Session>(*run.model, options);
     run.inputs = choices.make(progress);
@@ -35,9 +36,10 @@ RunPtr perform(FinishedRun run, const runtime::SessionOptions& options, const In
 }  // namespace
 
 RunPage::RunPage(Document& document, QWidget* parent)
-    : QWidget(parent), m_document(document), m_banner(new Banner), m_form(new InputForm(document.snapshot()->origin.file)),
-      m_status(paragraph({}, TextStyle::Caption)),
-      m_invitation(paragraph(tr("Choose the inputs, and press Run.\nRandom values will do for a first look."), TextStyle::Muted)),
+    : QWidget(parent), m_document(document), m_banner(new Banner),
+      m_form(new InputForm(document.snapshot()->origin.file)), m_status(paragraph({}, TextStyle::Caption)),
+      m_invitation(paragraph(tr("Choose the inputs, and press Run.\nRandom values will do for a first look."),
+                             TextStyle::Muted)),
       m_views(new QTabWidget(this)) {
     m_banner->setObjectName("runBanner");
     m_status->setObjectName("runStatus");
@@ -94,7 +96,8 @@ void RunPage::followDocument() {
 
 void RunPage::run() {
     const runtime::SessionOptions options = m_form->options();
-    const bool keepsSession = m_run && m_run->model == m_document.snapshot() && m_run->session->options().seed == options.seed &&
+    const bool keepsSession = m_run && m_run->model == m_document.snapshot() &&
+                              m_run->session->options().seed == options.seed &&
                               m_run->session->options().arithmetic == options.arithmetic;
     m_running.start(
         [start = FinishedRun{m_document.snapshot(), keepsSession ? m_run->session : nullptr}, options,
@@ -113,7 +116,8 @@ void RunPage::run() {
 
 void RunPage::present(RunPtr run, bool wasPlanned) {
     discardLater(std::exchange(m_run, std::move(run)));
-    m_status->setText((wasPlanned ? tr("Planned and ran in %1.") : tr("Ran in %1.")).arg(toQString(formatSeconds(m_run->seconds))));
+    m_status->setText(
+        (wasPlanned ? tr("Planned and ran in %1.") : tr("Ran in %1.")).arg(toQString(formatSeconds(m_run->seconds))));
     m_banner->hide();
     if (const std::vector<std::string>& notes = m_run->session->notes(); !notes.empty())
         m_banner->showMessage(Banner::Tone::Info, displayText(join(notes, " ")));

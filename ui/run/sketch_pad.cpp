@@ -49,7 +49,8 @@ void SketchPad::mouseMoveEvent(QMouseEvent* event) {
     const double thickness = std::max(1.0, m_image.width() / 11.0);
     QPainter painter(&m_image);
     painter.setRenderHint(QPainter::Antialiasing);
-    painter.setPen(QPen(event->buttons().testFlag(Qt::RightButton) ? Qt::black : Qt::white, thickness, Qt::SolidLine, Qt::RoundCap));
+    painter.setPen(QPen(event->buttons().testFlag(Qt::RightButton) ? Qt::black : Qt::white, thickness, Qt::SolidLine,
+                        Qt::RoundCap));
     const QPointF place = placeOf(*event);
     painter.drawLine(std::exchange(m_last, place), place);
     update();

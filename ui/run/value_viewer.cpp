@@ -10,7 +10,8 @@
 namespace ember::ui {
 
 ValueViewer::ValueViewer()
-    : m_document(contentsOf(std::make_shared<Model>())), m_page(new TensorPage(m_document)), m_message(paragraph({}, TextStyle::Muted)) {
+    : m_document(contentsOf(std::make_shared<Model>())), m_page(new TensorPage(m_document)),
+      m_message(paragraph({}, TextStyle::Muted)) {
     m_page->preferTiles();
     m_message->setAlignment(Qt::AlignCenter);
     QVBoxLayout* column = makeColumn(this, 0, 0);

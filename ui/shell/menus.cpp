@@ -96,8 +96,10 @@ void MainWindow::fillViewMenu(QMenu& menu) {
     m_commands.add(menu, {"graph", tr("&Graph"), tr("Ctrl+3"), nullptr, [this] { currentWorkspace()->showGraph(); },
                           [this] { return currentModel() && currentModel()->document()->snapshot()->graph; }});
     const auto canRun = [this] { return currentModel() && currentModel()->document()->snapshot()->graph; };
-    m_commands.add(menu, {"runPage", tr("R&un Page"), tr("Ctrl+4"), nullptr, [this] { currentWorkspace()->showRun(); }, canRun});
-    m_commands.add(menu, {"runModel", tr("Run the &Model"), tr("Ctrl+Return"), nullptr, [this] { currentWorkspace()->showRun().run(); }, canRun});
+    m_commands.add(
+        menu, {"runPage", tr("R&un Page"), tr("Ctrl+4"), nullptr, [this] { currentWorkspace()->showRun(); }, canRun});
+    m_commands.add(menu, {"runModel", tr("Run the &Model"), tr("Ctrl+Return"), nullptr,
+                          [this] { currentWorkspace()->showRun().run(); }, canRun});
     m_commands.add(menu, {"nextTab", tr("&Next Tab"), tr("Ctrl+PgDown"), nullptr, [this] { stepTab(1); }, hasTabs});
     m_commands.add(menu,
                    {"previousTab", tr("&Previous Tab"), tr("Ctrl+PgUp"), nullptr, [this] { stepTab(-1); }, hasTabs});
