@@ -306,7 +306,7 @@ bool Plot::event(QEvent* event) {
 }
 
 void Plot::resizeEvent(QResizeEvent* /*event*/) {
-    m_canvas->setGeometry(rect());
+    m_canvas->resize(size().expandedTo({1, 1}));  // QCustomPlot cannot paint on nothing
 }
 
 void Plot::moveView(ValueRange range) {
