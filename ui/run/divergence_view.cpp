@@ -18,17 +18,23 @@
 namespace ember::ui {
 namespace {
 
+/// bf16 keeps eight bits, so by f32's tolerance its very first product would diverge.
+Tolerance toleranceFor(const FinishedRun& run, const std::filesystem::path& other) {
+    const bool isNarrow = other.empty() || run.session->options().arithmetic != runtime::Arithmetic::F32;
+    return isNarrow ? Tolerance{.absolute = 1e-4, .relative = 0.02} : runtime::defaultRunTolerance;
+}
+
 runtime::RunComparison compareWith(const FinishedRun& run, const std::filesystem::path& file, Progress& progress) {
     runtime::SessionOptions options = run.session->options();
     const Snapshot other = file.empty() ? run.model : orThrow(openModel(file, progress));
     if (!other->graph)
-        return compareWithSaved(*run.session, run.inputs, *other, runtime::defaultRunTolerance, progress);
+        return compareWithSaved(*run.session, run.inputs, *other, toleranceFor(run, file), progress);
     const runtime::Arithmetic narrow =
         runtime::processorHasBF16() ? runtime::Arithmetic::BF16 : runtime::Arithmetic::SimulatedBF16;
     if (file.empty())
         options.arithmetic = options.arithmetic == runtime::Arithmetic::F32 ? narrow : runtime::Arithmetic::F32;
     runtime::Session session(*other, options);
-    return compareRuns(*run.session, session, run.inputs, runtime::defaultRunTolerance, progress);
+    return compareRuns(*run.session, session, run.inputs, toleranceFor(run, file), progress);
 }
 
 Chart chartOf(const runtime::RunComparison& comparison) {
@@ -88,6 +94,7 @@ DivergenceView::DivergenceView()
     row->addWidget(m_jump);
     column().addLayout(row);
     column().addWidget(m_verdict);
+    column().addWidget(m_rule = paragraph({}, TextStyle::Caption));
     column().addWidget(new Panel(tr("Relative error along the graph"), m_plot), 2);
     column().addWidget(m_table, 3);
 
@@ -142,6 +149,10 @@ void DivergenceView::showComparison() {
     if (!m_comparison->unmatched.empty())
         verdict += tr(" Not compared: %1.").arg(displayText(listSome(m_comparison->unmatched)));
     m_verdict->setText(verdict);
+    const Tolerance tolerance = toleranceFor(*run(), *m_other);
+    m_rule->setText(tr("A value diverges where an error exceeds %1 + %2 × its largest magnitude.")
+                        .arg(tolerance.absolute)
+                        .arg(tolerance.relative));
     m_jump->setVisible(first != nullptr);
     m_plot->setChart(chartOf(*m_comparison));
     m_table->setRows({{tr("Value"), tr("On the other side"), tr("Largest error"), tr("Relative error")},

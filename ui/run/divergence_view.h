@@ -27,6 +27,7 @@ private:
     std::optional<std::filesystem::path> m_other;
     std::shared_ptr<const runtime::RunComparison> m_comparison;
     QLabel* m_verdict;
+    QLabel* m_rule = nullptr;
     QPushButton* m_jump;
     Plot* m_plot;
     RowTable* m_table;

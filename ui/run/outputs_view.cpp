@@ -21,7 +21,7 @@
 
 namespace ember::ui {
 namespace {
-constexpr int shownScores = 5;
+constexpr int shownScores = 10;
 }
 
 OutputsView::OutputsView() : m_output(new QComboBox), m_scores(new QTreeWidget), m_viewer(new ValueViewer) {
@@ -33,9 +33,9 @@ OutputsView::OutputsView() : m_output(new QComboBox), m_scores(new QTreeWidget),
     m_scores->setHeaderLabels({tr("Class"), tr("Score"), tr("Probability")});
     m_scores->setRootIsDecorated(false);
     m_scores->setItemDelegateForColumn(2, new ShareDelegate(m_scores));
-    m_scores->header()->resizeSection(0, space(45));
-    m_scores->setFixedHeight((shownScores + 1) * space(6));
-    auto* panel = new Panel(tr("Top %1").arg(shownScores), m_scores);
+    m_scores->header()->resizeSection(0, space(30));
+    m_scores->header()->resizeSection(1, space(15));
+    auto* panel = new Panel(tr("Best scores"), m_scores);
     panel->addControl(makeButton(tr("Labels…"), "labels", ButtonLook::Link, [this] { chooseLabels(); }));
     m_scorePanel = panel;
     m_scorePanel->hide();
@@ -45,8 +45,10 @@ OutputsView::OutputsView() : m_output(new QComboBox), m_scores(new QTreeWidget),
     row->addWidget(makeButton(tr("Save Outputs…"), "saveOutputs", ButtonLook::Plain, [this] { saveOutputs(); }));
     column().addWidget(new JobBar(m_files));
     column().addLayout(row);
-    column().addWidget(m_scorePanel);
-    column().addWidget(m_viewer, 1);
+    QHBoxLayout* halves = tightRow(0);
+    halves->addWidget(m_scorePanel, 2);
+    halves->addWidget(m_viewer, 3);
+    column().addLayout(halves, 1);
     connect(m_output, &QComboBox::currentIndexChanged, this, &OutputsView::showOutput);
 }
 

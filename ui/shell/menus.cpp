@@ -93,13 +93,13 @@ void MainWindow::fillViewMenu(QMenu& menu) {
                           [this] { currentWorkspace()->showSummary(); }, hasModel});
     m_commands.add(menu, {"viewer", tr("Tensor &Viewer"), tr("Ctrl+2"), nullptr,
                           [this] { currentWorkspace()->showViewer(); }, hasModel});
-    m_commands.add(menu, {"graph", tr("&Graph"), tr("Ctrl+3"), nullptr, [this] { currentWorkspace()->showGraph(); },
-                          [this] { return currentModel() && currentModel()->document()->snapshot()->graph; }});
-    const auto canRun = [this] { return currentModel() && currentModel()->document()->snapshot()->graph; };
+    const auto hasGraph = [this] { return currentModel() && currentModel()->document()->snapshot()->graph; };
     m_commands.add(
-        menu, {"runPage", tr("R&un Page"), tr("Ctrl+4"), nullptr, [this] { currentWorkspace()->showRun(); }, canRun});
+        menu, {"graph", tr("&Graph"), tr("Ctrl+3"), nullptr, [this] { currentWorkspace()->showGraph(); }, hasGraph});
+    m_commands.add(
+        menu, {"runPage", tr("R&un Page"), tr("Ctrl+4"), nullptr, [this] { currentWorkspace()->showRun(); }, hasGraph});
     m_commands.add(menu, {"runModel", tr("Run the &Model"), tr("Ctrl+Return"), nullptr,
-                          [this] { currentWorkspace()->showRun().run(); }, canRun});
+                          [this] { currentWorkspace()->showRun().run(); }, hasGraph});
     m_commands.add(menu, {"nextTab", tr("&Next Tab"), tr("Ctrl+PgDown"), nullptr, [this] { stepTab(1); }, hasTabs});
     m_commands.add(menu,
                    {"previousTab", tr("&Previous Tab"), tr("Ctrl+PgUp"), nullptr, [this] { stepTab(-1); }, hasTabs});
