@@ -457,6 +457,16 @@ def fused_layers(b):
     b.node("Identity", seen[-1])
 
 
+def fused_wide_convolutions(b):
+    """Large enough for Winograd's two sizes of tile, with ragged edges."""
+    channels, filters = b.pick(32, 64), b.pick(32, 96)
+    shape = [b.number(1, 2), channels, *b.numbers(2, 12, 33)]
+    weights = b.fixed(b.values([filters, channels, 3, 3]) / 16)
+    x = b.node("Conv", b.input(shape), weights, b.pick("", b.weight([filters])), pads=b.numbers(4, 0, 2))
+    y = b.node("Conv", b.node("Relu", x), b.fixed(b.values([filters, filters, 3, 3]) / 16), pads=[1] * 4)
+    spelled_activation(b, b.pick(y, b.node("Add", x, y)))
+
+
 def fused_attention(b):
     (batch, heads), (queries, keys, size) = b.numbers(2, 1, 3), b.numbers(3, 1, 20)
 
@@ -483,5 +493,5 @@ def fused_attention(b):
 FAMILIES = [
     *(unary, binary, bits, casts, reductions, ordering, layout, indexing, products, convolutions, pooling),
     *(normalisation, resizing, sampling, recurrent, attention, quantisation, signals, control_flow),
-    *(fused_layers, fused_attention),
+    *(fused_layers, fused_wide_convolutions, fused_attention),
 ]

@@ -64,15 +64,15 @@ Array attended(Call& call, const std::array<Array, 3>& arrays, const Array& mask
     const Index blocks = (rows + block - 1) / block;
     call.parallel(volumeOf(batch) * blocks, block * length * depth, [&](Index begin, Index end) {
         const Array scores = call.make(DType::F32, {block, stride});
-        simd::Panels ofKeys;
-        simd::Panels ofValues;
+        const Array ofKeys = call.make(DType::F32, {depth, length + simd::widestPanel});
+        const Array ofValues = call.make(DType::F32, {length, dims.back() + simd::widestPanel});
         for (Index part = begin; part < end; ++part) {
             const Index item = part / blocks;
             const Index first = part % blocks * block;
             const Index count = std::min(block, rows - first);
-            ofKeys.assign(keys.from(item), depth, length);
-            ofValues.assign(values.from(item), length, dims.back());
-            ofKeys.multiply(queries.from(item, first), count, scores.floats(), stride);
+            simd::pack(keys.from(item), depth, length, ofKeys.floats());
+            simd::pack(values.from(item), length, dims.back(), ofValues.floats());
+            simd::multiply(queries.from(item, first), count, ofKeys.floats(), depth, length, scores.floats(), stride);
             const float* firstMask = masks.rowAt(item, first);
             for (Index index = 0; index < count; ++index) {
                 float* row = scores.floats() + index * stride;
@@ -85,7 +85,8 @@ Array attended(Call& call, const std::array<Array, 3>& arrays, const Array& mask
                     (form.nanRows == Fusion::NanRows::ZeroedIfMasked && isMaskedOut))
                     std::fill_n(row, length, 0.0F);
             }
-            ofValues.multiply({scores.floats(), stride}, count, target.rowAt(item, first), target.rowStride());
+            simd::multiply({scores.floats(), stride}, count, ofValues.floats(), length, dims.back(),
+                           target.rowAt(item, first), target.rowStride());
         }
     });
 

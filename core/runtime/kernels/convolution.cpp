@@ -1,4 +1,4 @@
-#include "core/runtime/kernels/toolkit.h"
+#include "core/runtime/kernels/winograd.h"
 
 #include <algorithm>
 #include <cmath>
@@ -100,20 +100,34 @@ Array weightsOf(Call& call) {
     return foldedWeights(call, channels);
 }
 
+struct Convolution : Layer {
+    std::unique_ptr<Winograd> winograd;
+};
+
+Convolution prepare(Call& call, bool transposed) {
+    const onednn::ConvolutionShape shape = shapeFor(call, transposed);
+    const SessionOptions& options = call.state().options;
+    const bool bf16 = options.arithmetic == Arithmetic::BF16 && call.dtype() == DType::F32;
+    Convolution made;
+    if (computeTypeOf(call.dtype()) != DType::F32 || !suitsPrimitive(shape))
+        return made;
+    if (options.fuse && !bf16 && call.isConstant(1) && call.isConstant(2))
+        made.winograd = Winograd::make(call, shape);
+    if (made.winograd)
+        made.winograd->assign(call, weightsOf(call), foldedBias(call, shape.destination[1]));
+    else
+        made.primitive = onednn::convolution(shape, {call.fusion().sums, call.fusion().activation}, bf16);
+    if (made.primitive && made.primitive->isReference())
+        made.primitive = nullptr;
+    return made;
+}
+
 template <bool Transposed>
 void convolution(Call& call) {
-    const Fusion& fusion = call.fusion();
+    auto& layer = call.prepared<Convolution>([&] { return prepare(call, Transposed); });
+    if (layer.winograd)
+        return layer.winograd->run(call);
     const bool isSingle = computeTypeOf(call.dtype()) == DType::F32;
-    Layer& layer = call.prepared<Layer>([&] {
-        const onednn::ConvolutionShape shape = shapeFor(call, Transposed);
-        const bool bf16 = call.state().options.arithmetic == Arithmetic::BF16 && call.dtype() == DType::F32;
-        Layer made;
-        if (isSingle && suitsPrimitive(shape))
-            made.primitive = onednn::convolution(shape, {fusion.sums, fusion.activation}, bf16);
-        if (made.primitive && made.primitive->isReference())
-            made.primitive = nullptr;
-        return made;
-    });
     if (isSingle && (!layer.weights.isTensor() || !call.isConstant(1) || !call.isConstant(2))) {
         layer.bias = foldedBias(call, call.outputDims()[1]);
         Array weights = weightsOf(call);

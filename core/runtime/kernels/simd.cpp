@@ -57,8 +57,12 @@ float magnitudeKernel(const float* values, Index count) {
 }
 
 constexpr Index panelWidth = 2 * lanes;
-/// With two vectors each, these rows fill the registers.
-constexpr Index tileRows = HWY_ARCH_X86 && lanes < 16 ? 6 : 8;
+/// With two vectors each, six rows fill 16 registers. Seven divide the feature maps of pictures of 224 pixels.
+constexpr Index tileRows = HWY_ARCH_X86 && lanes < 16 ? 6 : 7;
+
+Index tileRowsKernel() {
+    return tileRows;
+}
 
 void packKernel(onednn::MatrixView matrix, Index depth, Index columns, float* panel) {
     for (Index first = 0; first < columns; first += panelWidth) {
@@ -76,9 +80,9 @@ void packKernel(onednn::MatrixView matrix, Index depth, Index columns, float* pa
     }
 }
 
-/// A tile that is short of rows computes its last one again.
+/// A tile that is short of rows computes its last one again. Each level prefetches `pace` bytes from `ahead` on.
 HWY_INLINE void multiplyTile(onednn::MatrixView left, Index rows, const float* panel, Index depth, float* target,
-                             Index targetStride) {
+                             Index targetStride, const char* ahead, Index pace) {
     const float* lines[tileRows];
     Vector sums[tileRows][2];
 #pragma GCC unroll 8
@@ -87,6 +91,7 @@ HWY_INLINE void multiplyTile(onednn::MatrixView left, Index rows, const float* p
         sums[row][0] = sums[row][1] = hn::Zero(floats);
     }
     for (Index level = 0; level < depth; ++level, panel += panelWidth) {
+        __builtin_prefetch(ahead + level * pace, 0, 2);
         const Vector first = hn::Load(floats, panel);
         const Vector second = hn::Load(floats, panel + lanes);
 #pragma GCC unroll 8
@@ -107,14 +112,17 @@ HWY_INLINE void multiplyTile(onednn::MatrixView left, Index rows, const float* p
 void multiplyKernel(onednn::MatrixView left, Index rows, const float* panels, Index depth, Index columns, float* target,
                     Index targetStride) {
     float narrow[tileRows * panelWidth];
+    // The tiles of one panel share the work of fetching the next.
+    const Index pace = (panelWidth * sizeof(float) * tileRows + rows - 1) / rows;
     for (Index column = 0; column < columns; column += panelWidth) {
+        const auto* ahead = reinterpret_cast<const char*>(panels + (column + panelWidth) * depth);
         const bool isWhole = column + panelWidth <= columns;
         for (Index row = 0; row < rows; row += tileRows) {
             const Index count = std::min(tileRows, rows - row);
             float* corner = target + row * targetStride + column;
             multiplyTile({left.data + row * left.rowStride, left.rowStride, left.columnStride}, count,
-                         panels + column * depth, depth, isWhole ? corner : narrow,
-                         isWhole ? targetStride : panelWidth);
+                         panels + column * depth, depth, isWhole ? corner : narrow, isWhole ? targetStride : panelWidth,
+                         ahead + row / tileRows * depth * pace, pace);
             for (Index line = 0; !isWhole && line < count; ++line)
                 std::copy_n(narrow + line * panelWidth, columns - column, corner + line * targetStride);
         }
@@ -179,18 +187,19 @@ HWY_EXPORT(magnitudeKernel);
 HWY_EXPORT(multiplyKernel);
 HWY_EXPORT(packKernel);
 HWY_EXPORT(softmaxKernel);
+HWY_EXPORT(tileRowsKernel);
 
-void Panels::assign(onednn::MatrixView matrix, Index depth, Index columns) {
-    m_room.resize(depth * (columns + 2 * rowAlignment) + rowAlignment);
-    const std::size_t misalignment = reinterpret_cast<std::uintptr_t>(m_room.data()) / sizeof(float) % rowAlignment;
-    m_elements = m_room.data() + rowAlignment - misalignment;
-    m_depth = depth;
-    m_columns = columns;
-    HWY_DYNAMIC_DISPATCH(packKernel)(matrix, depth, columns, m_elements);
+Index tileRows() {
+    return HWY_DYNAMIC_DISPATCH(tileRowsKernel)();
 }
 
-void Panels::multiply(onednn::MatrixView left, Index rows, float* target, Index targetStride) const {
-    HWY_DYNAMIC_DISPATCH(multiplyKernel)(left, rows, m_elements, m_depth, m_columns, target, targetStride);
+void pack(onednn::MatrixView right, Index depth, Index columns, float* panels) {
+    HWY_DYNAMIC_DISPATCH(packKernel)(right, depth, columns, panels);
+}
+
+void multiply(onednn::MatrixView left, Index rows, const float* panels, Index depth, Index columns, float* target,
+              Index targetStride) {
+    HWY_DYNAMIC_DISPATCH(multiplyKernel)(left, rows, panels, depth, columns, target, targetStride);
 }
 
 void combine(onednn::Binary kind, const float* a, Index stepOfA, const float* b, Index stepOfB, float* target,

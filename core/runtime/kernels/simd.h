@@ -10,19 +10,18 @@ void combine(onednn::Binary kind, const float* a, Index stepOfA, const float* b,
 /// NaN where there is one.
 float largestMagnitude(std::span<const float> values);
 
-/// The right side of a product, cut into panels of columns that are read straight through.
-class Panels {
-public:
-    void assign(onednn::MatrixView matrix, Index depth, Index columns);
-    /// Sets `target` to `left` times this. For small matrices, where oneDNN's sgemm spends longer on setting up.
-    void multiply(onednn::MatrixView left, Index rows, float* target, Index targetStride) const;
+// A product of small matrices, on which oneDNN's sgemm spends longer setting up than multiplying. The right side is
+// first cut into panels of columns, which are read straight through.
 
-private:
-    std::vector<float> m_room;
-    float* m_elements = nullptr;
-    Index m_depth = 0;
-    Index m_columns = 0;
-};
+/// The width of every panel divides this.
+inline constexpr Index widestPanel = 32;
+/// How many rows are multiplied at a time.
+Index tileRows();
+/// `panels` is aligned, with room for `depth` times the columns rounded up to `widestPanel`.
+void pack(onednn::MatrixView right, Index depth, Index columns, float* panels);
+/// Meanwhile it fetches what lies behind the panels, where a caller best keeps the next ones.
+void multiply(onednn::MatrixView left, Index rows, const float* panels, Index depth, Index columns, float* target,
+              Index targetStride);
 
 /// The rows that `softmax` works on have room up to a multiple of this.
 inline constexpr Index rowAlignment = 16;

@@ -239,6 +239,10 @@ Array Primitive::run(Memory& memory, std::initializer_list<Argument> arguments, 
     return result;
 }
 
+Array Primitive::makeResult(Memory& memory) {
+    return allocate(m_handles->slot(DNNL_ARG_DST), memory);
+}
+
 Array plain(const Array& array, Memory& memory) {
     if (!array.blocking)
         return array;
@@ -276,6 +280,11 @@ PrimitivePtr convolution(const ConvolutionShape& shape, const Tail& tail, bool b
                            &bias, &destination, window.strides.data(), window.gaps.data(), window.before.data(),
                            window.after.data()),
                   &operation, tail);
+}
+
+PrimitivePtr channelsLast(const Dims& dims) {
+    const Layout layout = plainLayout(dims, {volumeOf(dims, 1), 1, dims[3] * dims[1], dims[1]});
+    return reorder(layout, layout);
 }
 
 PrimitivePtr innerProduct(Index rows, Index depth, Index columns, bool hasBias, const Tail& tail, bool bf16) {

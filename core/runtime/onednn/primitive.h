@@ -25,6 +25,9 @@ public:
     /// A primitive that sums into its destination needs the `addend`, and reuses its buffer if nothing else holds it.
     Array run(Memory& memory, std::initializer_list<Argument> arguments, Array addend = {});
 
+    /// Room for a result, in the layout that the primitive gives.
+    Array makeResult(Memory& memory);
+
     const std::string& implementation() const;  ///< "oneDNN jit:avx2"
     /// oneDNN's reference code is slower than our own kernels.
     bool isReference() const;
@@ -57,6 +60,8 @@ struct ConvolutionShape {
     bool hasBias = false;
 };
 PrimitivePtr convolution(const ConvolutionShape& shape, const Tail& tail, bool bf16);
+/// A copy whose source and result have their channels last, for kernels of our own that work in that layout.
+PrimitivePtr channelsLast(const Dims& dims);
 /// The weights are [columns, depth].
 PrimitivePtr innerProduct(Index rows, Index depth, Index columns, bool hasBias, const Tail& tail, bool bf16);
 
