@@ -90,6 +90,18 @@ private:
             if (names.insert(each.name).second)
                 leaves.push_back({each.name, paramNode(each.tensor)});
         }
+        // PyTorch's exporter starts its names with a slash, which would be an absolute path in an archive.
+        std::size_t renamed = 0;
+        for (Child& leaf : leaves) {
+            if (m_invocation.text(option).ends_with(".npz") && leaf.name.starts_with('/') &&
+                !names.contains(leaf.name.substr(1))) {
+                leaf.name.erase(0, 1);
+                ++renamed;
+            }
+        }
+        if (renamed > 0)
+            note({fmt::format("In {}, the leading slash is left off {}.", m_invocation.text(option),
+                              counted(renamed, "name"))});
         const Model model{.tree = treeFromDottedNames(std::move(leaves)), .layout = Layout::PyTorch};
         const ExportPlan plan = orThrow(ExportPlan::make(model, m_invocation.text(option), {}, m_progress));
         orThrow(plan.save(m_invocation.replace(), m_progress));

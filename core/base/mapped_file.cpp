@@ -2,6 +2,7 @@
 
 #include "core/base/descriptor.h"
 #include "core/base/error.h"
+#include "core/base/mapped_pages.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -134,6 +135,14 @@ Bytes mapFile(Descriptor file, std::string name) {
 
 void prefetch(ByteSpan range) {
     advise(range, MADV_POPULATE_READ);
+}
+
+void releasePages(ByteSpan range) {
+    for (const Watch& watch : watches) {
+        const std::byte* begin = watch.begin;
+        if (begin != nullptr && range.data() >= begin && range.data() + range.size() <= begin + watch.size)
+            return advise(range, MADV_DONTNEED);
+    }
 }
 
 SparseAccess::SparseAccess(ByteSpan range) : m_range(range) {

@@ -88,8 +88,11 @@ std::map<std::string, std::string> aliasesOf(const Graph& graph) {
         aliases[node.name] = node.outputs[0];
     }
     for (const GraphNode& node : graph.nodes) {
-        for (const std::string& output : node.outputs)
+        for (const std::string& output : node.outputs) {
             aliases[output] = output;
+            if (output.starts_with('/'))  // as it is saved in an .npz
+                aliases.emplace(output.substr(1), output);
+        }
     }
     return aliases;
 }

@@ -20,8 +20,8 @@ class RunTest : public QObject {
         GraphBuilder builder;
         builder.input("x", "batch,3")
             .weight("w", tensorOf(DType::F32, {}, {factor}))
-            .node("scaled", "Mul", {"x", "w"})
-            .node("y", "Log", {"scaled"})
+            .node("/scaled", "Mul", {"x", "w"})
+            .node("y", "Log", {"/scaled"})
             .output("y");
         save(builder.model(), path("model.onnx"));
         arguments.insert(arguments.begin(), {"run", path("model.onnx")});
@@ -58,10 +58,11 @@ private slots:
 
     void savedActivationsAreTheOtherSide() {
         QCOMPARE(run({"--random", "--activations", path("inner.npz")}).status, 0);
+        QCOMPARE(pathsOf(*open(path("inner.npz"))), (Names{"scaled", "y"}));
         QCOMPARE(run({"--random", "--against", path("inner.npz")}).status, 0);
         const CliRun changed = run({"--random", "--against", path("inner.npz")}, 3);
         QCOMPARE(changed.status, 1);
-        QVERIFY_CONTAINS(changed.output, "first diverge at the node 'scaled'");
+        QVERIFY_CONTAINS(changed.output, "first diverge at the node '/scaled'");
     }
 
     void badInputsAreExplained() {

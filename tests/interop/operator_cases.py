@@ -464,7 +464,8 @@ def fused_wide_convolutions(b):
     weights = b.fixed(b.values([filters, channels, 3, 3]) / 16)
     x = b.node("Conv", b.input(shape), weights, b.pick("", b.weight([filters])), pads=b.numbers(4, 0, 2))
     y = b.node("Conv", b.node("Relu", x), b.fixed(b.values([filters, filters, 3, 3]) / 16), pads=[1] * 4)
-    spelled_activation(b, b.pick(y, b.node("Add", x, y)))
+    joined = b.node("Concat", x, y, x, axis=b.pick(1, 1, 2))
+    spelled_activation(b, b.pick(y, b.node("Add", x, y), joined))
 
 
 def fused_attention(b):

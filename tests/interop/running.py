@@ -36,7 +36,7 @@ def run_cli(model, inputs, *options):
         assert done.returncode in (0, 1), f"status {done.returncode}: {done.stderr}"
         report = json.loads(done.stdout)
         with np.load(folder / "out.npz") as saved:
-            return [saved[output["name"]] for output in report["outputs"]], report
+            return [saved[output["name"].removeprefix("/")] for output in report["outputs"]], report
 
 
 def run_peer(model, inputs):

@@ -128,3 +128,40 @@ def test_the_newest_cases_of_onnx_pass_or_are_refused_as_too_new():
     print(f"Of {len(cases)}, {len(passed)} pass, {len(too_new)} are too new and {len(cases) - len(judged)} excused.")
     assert not failures, "\n".join(" ".join(failure.split())[:300] for failure in failures)
     assert len(passed) > 1500
+
+
+def test_a_picture_becomes_what_pillow_and_numpy_make_of_it(tmp_path):
+    from PIL import Image
+
+    builder = Builder(0)
+    builder.node("Identity", builder.input([1, 3, 24, 32]))
+    picture = Image.fromarray(builder.random.integers(0, 256, (9, 12, 3), dtype="uint8")).resize((101, 67))
+    for file in tmp_path / "picture.png", tmp_path / "picture.jpg":
+        picture.save(file)
+        pixels = np.asarray(Image.open(file).resize((32, 24), Image.Resampling.BILINEAR)) / 255
+        expected = ((pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).transpose(2, 0, 1)
+        (actual,), _ = run_cli(builder.model(), {}, "--input", file, "--normalise", "imagenet")
+        np.testing.assert_allclose(actual[0], expected, atol=2.1 / 255 / 0.224)
+
+
+def test_the_activations_of_pytorch_show_the_layer_that_differs(tmp_path):
+    import torch
+
+    def block():
+        return torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.GELU())
+
+    torch.manual_seed(0)
+    model, x, saved = torch.nn.ModuleDict({"body": torch.nn.Sequential(block(), block())}), torch.randn(2, 8), {}
+    model.forward = lambda x: model["body"](x)
+    torch.onnx.export(model, (x,), tmp_path / "model.onnx", input_names=["x"], dynamo=False)
+    for name, module in model.named_modules():
+        module.register_forward_hook(lambda _, __, out, name=name: saved.update({name: out.detach().numpy().copy()}))
+
+    def comparison():
+        model["body"](x)
+        np.savez(tmp_path / "torch.npz", **saved)
+        return run_cli(tmp_path / "model.onnx", {"x": x.numpy()}, "--against", tmp_path / "torch.npz")[1]["comparison"]
+
+    assert (comparison()["first_divergence"], comparison()["unmatched"]) == (None, [])
+    model["body"][1][0].bias.data += 0.1
+    assert comparison()["first_divergence"] == "/body/body.1/body.1.0/Gemm"

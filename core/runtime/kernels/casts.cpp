@@ -25,7 +25,7 @@ double largestFloatOf(const Array& type) {
 /// The magnitudes are 0, 0.5, 1, 1.5, 2, 3, 4 and 6, and there is no NaN.
 double nearestFourBitFloat(double x) {
     const double step = std::abs(x) < 2 ? 0.5 : std::abs(x) < 4 ? 1 : 2;
-    return std::isnan(x) ? 0 : std::clamp(std::nearbyint(x / step) * step, -6.0, 6.0);
+    return std::isnan(x) ? 0 : std::clamp(std::rint(x / step) * step, -6.0, 6.0);
 }
 
 Array toPowersOfTwo(Call& call) {
@@ -82,7 +82,7 @@ Array spread(Call& call, std::size_t index) {
 Array roundedToWhole(Workspace& workspace, const Array& source) {
     return workspace.mapped(source, computeTypeOf(source.dtype), [](std::span<double> block) {
         for (double& x : block)
-            x = std::nearbyint(x);
+            x = std::rint(x);
     });
 }
 
@@ -119,8 +119,16 @@ void quantiseDynamically(Call& call) {
     }
     const float step = high == low ? 1 : (high - low) / 255;
     const Array scale = call.fromReals(std::array<double, 1>{step}, {}, DType::F32);
-    const Array zeroPoint = call.fromReals(std::array<double, 1>{std::nearbyint(std::min(-low / step, 255.0F))}, {});
-    call.give(0, codesOf(call, combined(call, Binary::Divide, source, scale), zeroPoint, describeArray("u8", {})));
+    const Array zeroPoint = call.fromReals(std::array<double, 1>{std::rint(std::min(-low / step, 255.0F))}, {});
+    const Array codes = call.make(DType::U8, source.dims);
+    call.parallel(source.count(), 2, [&, zero = static_cast<float>(*zeroPoint.doubles())](Index begin, Index end) {
+        std::transform(source.floats() + begin, source.floats() + end, codes.elements<std::uint8_t>() + begin,
+                       [=](float x) {
+                           const float code = std::rint(x / step) + zero;
+                           return code > 0 ? std::min(code, 255.0F) : 0;
+                       });
+    });
+    call.give(0, codes);
     call.give(1, scale);
     call.give(2, zeroPoint);
 }
@@ -142,7 +150,7 @@ Array rounded(Workspace& workspace, const Array& source, const Array& type, bool
     return workspace.mapped(source, type.dtype, [&](std::span<double> block) {
         for (double& x : block) {
             if (!isFloat)
-                x = std::nearbyint(std::clamp(x, low, high));
+                x = std::rint(std::clamp(x, low, high));
             else if (!type.packed.empty())
                 x = nearestFourBitFloat(x);
             else if (saturates)

@@ -119,6 +119,7 @@ Convolution prepare(Call& call, bool transposed) {
         made.primitive = onednn::convolution(shape, {call.fusion().sums, call.fusion().activation}, bf16);
     if (made.primitive && made.primitive->isReference())
         made.primitive = nullptr;
+    releaseWeights(call);
     return made;
 }
 
@@ -136,6 +137,7 @@ void convolution(Call& call) {
                                                    volumeOf(call.dims(1), 2)}),
                                  2, 1);
         layer.weights = layer.primitive ? layer.primitive->arrange(Role::Weights, weights, call.memory()) : weights;
+        releaseWeights(call);
     }
     if (layer.primitive)
         return runLayer(call, layer, call.floats(0));

@@ -1,4 +1,5 @@
 // What convolutions and products with weights have in common: the tail that the planner has merged into them.
+#include "core/base/mapped_pages.h"
 #include "core/runtime/kernels/toolkit.h"
 
 namespace ember::runtime {
@@ -24,6 +25,11 @@ Array foldedBias(Call& call, Index channels, double factor) {
         bias[channel] = bias[channel] * factor * (fusion.scale.empty() ? 1 : fusion.scale[channel]) +
                         (fusion.shift.empty() ? 0 : fusion.shift[channel]);
     return call.fromReals(bias, {channels}, DType::F32);
+}
+
+void releaseWeights(Call& call) {
+    if (call.isConstant(1))
+        releasePages({call.stored(1).data, call.stored(1).addressOf(call.stored(1).count())});
 }
 
 void runLayer(Call& call, Layer& layer, const Array& source) {

@@ -34,7 +34,28 @@ void transpose(Call& call) {
         call.transposed(call.input(0), resolveAxes(call.attributes().integers("perm", reversed), reversed.size())));
 }
 
+/// Joins feature maps by their channels, if all can keep their layout.
+bool tryChannelsLast(Call& call) {
+    std::vector<Array> pixels;
+    for (std::size_t index = 0; index < call.inputCount(); ++index) {
+        Array part = call.stored(index);
+        if (!onednn::hasChannelsLast(part) || call.axis(1) != 1)
+            return false;
+        part.blocking = nullptr;
+        pixels.push_back(part.withDims({part.dims[0] * volumeOf(part.dims, 2), part.dims[1]}));
+    }
+    const Array joined = call.concatenated(pixels, 1);
+    Array result = call.prepared<onednn::PrimitivePtr>([&] { return onednn::channelsLast(call.outputDims()); })
+                       ->makeResult(call.memory());
+    result.data = joined.data;
+    result.owner = joined.owner;
+    call.give(result);
+    return true;
+}
+
 void concat(Call& call) {
+    if (tryChannelsLast(call))
+        return;
     std::vector<Array> parts(call.inputCount());
     for (std::size_t index = 0; index < parts.size(); ++index)
         parts[index] = call.input(index);

@@ -51,6 +51,7 @@ bool tryLinearLayer(Call& call, const Array& source, const LinearForm& form) {
                 Role::Weights,
                 foldedWeights(call, form.transposesWeights ? Dims{columns, 1} : Dims{columns}, form.alpha),
                 call.memory(), form.transposesWeights ? Dims() : Dims{1, columns});
+        releaseWeights(call);
         return made;
     });
     require(layer.primitive || !call.step().fusion, "oneDNN has no fused product of this shape; run without fusions");
@@ -250,8 +251,14 @@ Array multipliedCodes(Workspace& workspace, const Array& a, const Array& b) {
     Array total;
     for (Index first = 0; first < std::max<Index>(depth, 1); first += mostTerms) {
         const Index count = std::min(mostTerms, depth - first);
-        const Array part = multiplied(workspace, workspace.sliced(a, a.rank() - 1, first, count),
-                                      workspace.sliced(b, b.rank() - 2, first, count));
+        Array rows = b;
+        if (b.rank() == 2 && b.dims[0] == depth) {
+            rows.data = b.addressOf(first * b.dims[1]);
+            rows.dims[0] = count;
+        } else {
+            rows = workspace.sliced(b, b.rank() - 2, first, count);
+        }
+        const Array part = multiplied(workspace, workspace.sliced(a, a.rank() - 1, first, count), rows);
         if (first == 0)
             total = workspace.zeros(DType::I64, part.dims);
         std::transform(part.floats(), part.floats() + part.count(), total.integers(), total.integers(),

@@ -68,6 +68,8 @@ void giveRequantised(Call& call, const Array& sums, const Array& scaleOfA, const
 Array foldedWeights(Call& call, const Dims& channels, double factor = 1);
 /// The input 2 times `factor`, then scaled and shifted. Absent where there is nothing to add.
 Array foldedBias(Call& call, Index channels, double factor = 1);
+/// Once constant weights have a copy in a better layout, the file's pages need not stay resident.
+void releaseWeights(Call& call);
 /// A primitive with its weights in place.
 struct Layer {
     onednn::PrimitivePtr primitive;

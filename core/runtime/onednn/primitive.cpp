@@ -64,6 +64,10 @@ Layout layoutOf(const Array& array) {
     return array.blocking ? array.blocking->layout : plainLayout(array.dims);
 }
 
+Layout channelsLastLayout(const Dims& dims) {
+    return plainLayout(dims, {volumeOf(dims, 1), 1, dims[3] * dims[1], dims[1]});
+}
+
 bool isSame(const Layout& a, const Layout& b) {
     return library().memory_desc_equal(&a, &b) != 0;
 }
@@ -260,6 +264,10 @@ std::span<float> storedFloats(const Array& array) {
     return {array.elements<float>(), size / sizeof(float)};
 }
 
+bool hasChannelsLast(const Array& array) {
+    return array.blocking && array.rank() == 4 && isSame(array.blocking->layout, channelsLastLayout(array.dims));
+}
+
 bool hasBF16() {
     constexpr unsigned needed = dnnl_cpu_isa_avx512_core_bf16;
     return (static_cast<unsigned>(library().get_effective_cpu_isa()) & needed) == needed;
@@ -283,7 +291,7 @@ PrimitivePtr convolution(const ConvolutionShape& shape, const Tail& tail, bool b
 }
 
 PrimitivePtr channelsLast(const Dims& dims) {
-    const Layout layout = plainLayout(dims, {volumeOf(dims, 1), 1, dims[3] * dims[1], dims[1]});
+    const Layout layout = channelsLastLayout(dims);
     return reorder(layout, layout);
 }
 

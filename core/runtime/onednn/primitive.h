@@ -40,6 +40,8 @@ private:
 Array plain(const Array& array, Memory& memory);
 /// All floats in an f32 array's buffer, in the order of memory and with any padding. Empty where they are bf16.
 std::span<float> storedFloats(const Array& array);
+/// Whether a convolution, or what followed it, has left f32 images with their channels last.
+bool hasChannelsLast(const Array& array);
 bool hasBF16();
 
 // The makers give null where oneDNN has no such primitive. An Array stands for its shape and layout.
