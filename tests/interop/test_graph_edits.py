@@ -106,6 +106,30 @@ def test_opens_the_batch_axis(source, tmp_path):
     np.testing.assert_allclose(batch, np.repeat(outputs(network(), FEEDS)["y"], 3, axis=0), rtol=1e-5)
 
 
+def test_changes_a_constant_in_a_file_that_lists_weights_as_inputs(tmp_path):
+    """As IR version 3 demands."""
+    weights = [numpy_helper.from_array(np.full(6, size, np.float32), name) for name, size in [("a", 2), ("b", 5)]]
+    nodes = [
+        helper.make_node("Mul", ["x", "a"], ["scaled"]),
+        helper.make_node("Add", ["b", "scaled"], ["shifted"]),
+        helper.make_node("Constant", [], ["shape"], value=numpy_helper.from_array(np.array([2, 3]))),
+        helper.make_node("Reshape", ["shifted", "shape"], ["y"]),
+    ]
+    values = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [6]) for name in "xab"]
+    y = helper.make_tensor_value_info("y", TensorProto.FLOAT, [2, 3])
+    graph = helper.make_graph(nodes, "main", values, [y], weights)
+    onnx.save(helper.make_model(graph, ir_version=3, opset_imports=[helper.make_opsetid("", 9)]), tmp_path / "old.onnx")
+    model = edited(
+        tmp_path / "old.onnx",
+        tmp_path,
+        {"op": "graph_set_attribute", "node": "shape", "name": "value", "value": "3, 1, -1"},
+        {"op": "graph_bypass_node", "node": "shifted"},
+    )
+    x = np.arange(6, dtype=np.float32)
+    assert [each.name for each in model.graph.input] == ["x", "a"]
+    assert_equal(outputs(model, {"x": x}), {"y": 2 * x.reshape(3, 1, 2)})
+
+
 def test_what_we_refuse_onnxruntime_cannot_run(source, tmp_path):
     step = {"op": "graph_set_input_shape", "input": "x", "shape": "1, 5, 9, 9"}
     assert "would break at 'conv'" in edited(source, tmp_path, step, status=2)

@@ -110,6 +110,9 @@ private slots:
         app.window.findChild<QAction*>("openAll")->trigger();
         app.settle();
         QVERIFY(app.view().rect().contains(app.placeOf("layer.33")));
+        app.view().panBy({app.view().width() / 2.0 - app.view().headerOf(app.view().selection()).center().x(),
+                          -app.placeOf("layer.33").y() - 40.0});
+        QCOMPARE(app.view().trail(), "layer × 40  ›  layer.33");
         auto& minimap = app.visible<Minimap>();
         QTest::mouseClick(&minimap, Qt::LeftButton, {}, {minimap.width() / 2, 1});
         QVERIFY(app.view().rect().contains(app.placeOf("x")));

@@ -1,5 +1,6 @@
 #include "ui/graph/graph_view.h"
 
+#include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/graph/minimap.h"
 
@@ -212,6 +213,16 @@ QRectF GraphView::headerOf(Index item) const {
             header.height * m_zoom};
 }
 
+QString GraphView::trail() const {
+    QStringList titles;
+    for (const Index index : m_scene->boxes.within({visibleArea().centre().x, m_corner.y, 0, 0})) {
+        const Box& box = m_scene->boxes[index];
+        if (index != 0 && box.isFrame && box.header().centre().y < m_corner.y)
+            titles << toQString(box.card.title + (box.card.badge.empty() ? "" : " " + box.card.badge));
+    }
+    return titles.join("  ›  ");
+}
+
 void GraphView::moveTo(Point corner) {
     // Some of the picture always stays in view.
     const Rect area = visibleArea();
@@ -294,6 +305,17 @@ void GraphView::paintEvent(QPaintEvent* /*event*/) {
         return;
     ScreenCanvas canvas(painter, size(), m_corner, m_zoom, m_texts);
     paintScene(*m_scene, m_overlay, scenePalette(), visibleArea(), m_zoom, canvas);
+
+    const QString titles = fontMetrics().elidedText(trail(), Qt::ElideLeft, width() - space(10));
+    if (titles.isEmpty())
+        return;
+    const QRectF pill(space(2) + 0.5, space(2) + 0.5, fontMetrics().horizontalAdvance(titles) + space(5), space(6));
+    painter.setPen(colours().border);
+    painter.setBrush(colours().window);
+    painter.drawRoundedRect(pill, space(1), space(1));
+    painter.setFont(font());
+    painter.setPen(colours().text);
+    painter.drawText(pill, Qt::AlignCenter, titles);
 }
 
 }  // namespace ember::ui

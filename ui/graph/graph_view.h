@@ -55,6 +55,8 @@ public:
     void panBy(QPointF pixels);
     /// Where the title of the box that shows or hides an item is.
     QRectF headerOf(Index item) const;
+    /// The open blocks at the upper edge of the view whose titles have left it: "layer.3 × 12 › attention".
+    QString trail() const;
 
 signals:
     /// Also follows every `setScene`, since the item is then another.
