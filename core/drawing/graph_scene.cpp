@@ -32,6 +32,7 @@ struct Frame {
     std::unordered_map<Index, double> exits;
     std::vector<Line> lines;
     std::vector<Label> labels;
+    bool isMirrored = false;  ///< In the frame around it. What is kept here is not mirrored yet.
 };
 
 using Frames = std::unordered_map<Index, Frame>;
@@ -55,7 +56,10 @@ public:
                 m_graph.edges[edge].net = cut(m_graph.edges[edge].net, Label::Kind::Tag);
         }
         placeExits();
-        adopt(layOutLayers(m_graph, progress));
+        LayerLayout layout = layOutLayers(m_graph, progress);
+        if (layout.crossings > 0)
+            tryMirroring(layout, progress);
+        adopt(layout);
     }
 
 private:
@@ -164,6 +168,52 @@ private:
             {node, {rect, std::move(text), m_valueOfNet[net], isNoNews ? Label::Kind::SameType : Label::Kind::Type}});
     }
 
+    /// Flags the open blocks whose entries are mostly in the wrong order for the lines that come in.
+    std::vector<bool> twistedFrames(const LayerLayout& layout) const {
+        constexpr std::size_t mostCompared = 16;
+        std::vector<std::vector<Route>> entering(m_graph.nodes.size());
+        for (const LayerLayout::Piece& piece : layout.pieces) {
+            if (piece.edge != noIndex && m_graph.edges[piece.edge].offset)
+                entering[m_graph.edges[piece.edge].target].push_back(piece.route);
+        }
+        std::vector<bool> twisted(entering.size());
+        for (Index node = 0; node < entering.size(); ++node) {
+            const auto routes = std::span(entering[node]).first(std::min(entering[node].size(), mostCompared));
+            int balance = 0;
+            for (const Route& one : routes) {
+                for (const Route& other : routes)
+                    balance += one.from.x >= other.from.x ? 0 : one.to.x > other.to.x ? 1 : -1;
+            }
+            twisted[node] = balance > 0;
+        }
+        return twisted;
+    }
+
+    /// A block was laid out without knowing from which sides its inputs come.
+    void tryMirroring(LayerLayout& layout, const Progress& progress) {
+        const std::vector<bool> twisted = twistedFrames(layout);
+        if (std::ranges::count(twisted, true) == 0)
+            return;
+        LayerGraph mirrored = m_graph;
+        for (LayerGraph::Net& net : mirrored.nets)
+            net.offset = twisted[net.source] ? -net.offset : net.offset;
+        for (LayerGraph::Edge& edge : mirrored.edges) {
+            if (edge.offset && twisted[edge.target])
+                edge.offset = -*edge.offset;
+        }
+        LayerLayout other = layOutLayers(mirrored, progress);
+        if (other.crossings >= layout.crossings)
+            return;
+        layout = std::move(other);
+        m_graph = std::move(mirrored);
+        for (Index node = 0; node < m_frame.children.size(); ++node) {
+            if (twisted[node])
+                m_frames[m_frame.children[node]].isMirrored = true;
+        }
+        for (auto& [node, label] : m_labels)
+            label.rect.x = twisted[node] ? -label.rect.right() : label.rect.x;
+    }
+
     /// Finds room for the title among the edges that come in, and returns how far the contents must move right.
     double placeTitle(const LayerLayout& layout, Box& box) const {
         std::vector<double> entries;
@@ -238,6 +288,27 @@ private:
     std::set<Index> m_cutNets;
     std::vector<Attached> m_labels;
 };
+
+/// Swaps left and right in one frame, and asks the same of the frames inside it.
+void mirror(Scene& scene, Frames& frames, Index index) {
+    Box& box = scene.boxes[index];
+    Frame& frame = frames[index];
+    const double width = box.rect.width;
+    for (Line& line : frame.lines) {
+        line.route.from.x = width - line.route.from.x;
+        line.route.to.x = width - line.route.to.x;
+    }
+    for (Label& label : frame.labels)
+        label.rect.x = width - label.rect.right();
+    for (const Index child : frame.children) {
+        scene.boxes[child].rect.x = width - scene.boxes[child].rect.right();
+        if (scene.boxes[child].isFrame)
+            frames[child].isMirrored = !frames[child].isMirrored;
+    }
+    const bool isLeftFree = std::ranges::all_of(
+        frame.entries, [&](const auto& entry) { return width / 2 - entry.second >= box.card.headerWidth(); });
+    box.titleOffset = isLeftFree ? 0 : width - box.titleOffset - box.card.headerWidth();
+}
 
 void findTwins(Scene& scene) {
     const std::vector<Item>& items = scene.outline().items;
@@ -363,6 +434,8 @@ ScenePtr layOut(Folding folding, Progress& progress) {
             box.rect = box.rect.moved(scene->boxes[box.parent].rect.corner());
         if (!box.isFrame)
             continue;
+        if (frames[index].isMirrored)
+            mirror(*scene, frames, index);
         for (Line& line : frames[index].lines) {
             line.route = line.route.moved(box.rect.corner());
             scene->lines.push_back(line);

@@ -70,6 +70,13 @@ std::string flawOf(const Scene& scene, bool hasCycles) {
             return "a line misses its box";
         reached.insert(line.target);
     }
+    std::set<std::pair<long, long>> starts;
+    for (const Line& line : scene.lines)
+        starts.emplace(std::lround(line.route.from.x * 3 + 0.1), line.value);
+    for (const Line& line : scene.lines) {
+        if (!line.hasArrow && !starts.contains({std::lround(line.route.to.x * 3 + 0.1), line.value}))
+            return "a line ends where no other goes on";
+    }
     for (const Scene::Link& link : scene.links) {
         if (!reached.contains(link.to))
             return "an edge is not drawn";
