@@ -1,4 +1,4 @@
-"""Writes tests/fixtures/peers and tests/fixtures/port with the real packages, so that `./dev test` needs no Python."""
+"""Writes tests/fixtures/{peers,port,torchscript} with the real packages, so that `./dev test` needs no Python."""
 
 import argparse
 import collections
@@ -13,8 +13,11 @@ import torch
 from burn import judge
 from onnx import TensorProto, helper, numpy_helper
 from torch import nn
+from torch.jit._freeze import freeze
 from torch.jit._script import script  # PyTorch no longer exports TorchScript, but its files are still about
+from torch.jit._trace import trace
 from torch_models import Tagger
+from traced_models import traced_with_dicts
 
 BLOCK_TYPES = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K"]
 
@@ -89,6 +92,32 @@ def remove_source_paths(archive):
     with zipfile.ZipFile(archive, "w") as target:
         for entry, content in kept:
             target.writestr(entry, content)
+
+
+class Encoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed = nn.Embedding(10, 4)
+        self.stack = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 6, batch_first=True), 1)
+
+    def forward(self, ids):
+        return self.stack(self.embed(ids) * 2)
+
+
+def write_torchscript(folder):
+    """Traced modules, and what PyTorch computes for other batch and sequence sizes than those of the trace."""
+    folder.mkdir(exist_ok=True)
+    torch.manual_seed(0)
+    features = nn.Sequential(nn.Conv2d(1, 2, 3), nn.BatchNorm2d(2), nn.ReLU(True), nn.MaxPool2d(2))
+    cnn = nn.Sequential(collections.OrderedDict(features=features, flat=nn.Flatten(), fc=nn.Linear(8, 3)))
+    cnn = trace(cnn.eval(), torch.ones(1, 1, 6, 6))
+    encoder, _ = traced_with_dicts(Encoder(), lambda y: {"hidden": y}, {"ids": torch.ones(2, 3, dtype=torch.int64)})
+    for name, module in {"cnn": cnn, "frozen": freeze(cnn), "encoder": encoder}.items():
+        module.save(folder / f"{name}.pt")
+        remove_source_paths(folder / f"{name}.pt")
+    image, ids = torch.randn(3, 1, 6, 6), torch.randint(10, (3, 5))
+    with torch.no_grad():
+        np.savez(folder / "runs.npz", input=image, output=cnn(image), ids=ids, hidden=encoder({"ids": ids})["hidden"])
 
 
 def onnx_model():
@@ -188,4 +217,5 @@ if __name__ == "__main__":
     for write in (write_pytorch, write_onnx, write_numpy, write_gguf):
         write(target)
     remove_source_paths(target / "script.pt")
+    write_torchscript(target.parent / "torchscript")
     write_port(target.parent / "port")

@@ -1,14 +1,13 @@
 #include "core/formats/pytorch/pytorch.h"
 
 #include "core/base/mapped_file.h"
-#include "core/base/text.h"
 #include "core/formats/common/errors.h"
 #include "core/formats/common/shards.h"
 #include "core/formats/foreign.h"
+#include "core/formats/pytorch/archive.h"
 #include "core/formats/pytorch/object_tree.h"
 #include "core/formats/pytorch/state_dict_writer.h"
-#include "core/formats/zip/zip_reader.h"
-#include "core/model/tree.h"
+#include "core/formats/torchscript/torchscript.h"
 
 #include <fmt/core.h>
 
@@ -66,67 +65,9 @@ Model readOldContainer(const Bytes& file, Progress& progress) {
     return modelFromObject(root, tensors, progress);
 }
 
-/// The entries of a PyTorch archive, named without the folder that they all lie in.
-class Archive {
-public:
-    Archive(const Bytes& file, Progress& progress) : m_progress(progress) {
-        std::vector<ZipEntry> entries = listZip(file);
-        const auto main = std::ranges::find_if(entries, [](const ZipEntry& entry) {
-            return entry.name.ends_with("/data.pkl") && std::ranges::count(entry.name, '/') == 1;
-        });
-        if (main == entries.end())
-            fail(ErrorCode::NotAModel, "this zip archive is not from torch.save: it has no data.pkl in its top folder",
-                 "Unpack it and open the model inside. From a torch.export package, save the state dict.");
-        const std::string folder = main->name.substr(0, main->name.find('/') + 1);
-        std::erase_if(entries, [&](const ZipEntry& entry) {
-            return !entry.name.starts_with(folder) || entry.name.starts_with(folder + "code/");
-        });
-        const std::vector<Bytes> contents = readZipEntries(file, entries, progress);
-        for (std::size_t index = 0; index < entries.size(); ++index)
-            m_records[entries[index].name.substr(folder.size())] = contents[index];
-    }
-
-    bool has(const std::string& record) const { return m_records.contains(record); }
-
-    /// The pickle `name`.pkl, whose storages are in the folder `name`.
-    Model read(const std::string& name) const {
-        std::map<std::string, Bytes> storages;
-        for (const auto& [record, bytes] : m_records) {
-            if (record.starts_with(name + "/"))
-                storages[record.substr(name.size() + 1)] = bytes;
-        }
-        TensorRebuilder tensors(std::move(storages), has("byteorder") && m_records.at("byteorder").text() == "big");
-        pickle::Unpickler unpickler(m_progress);
-        ByteReader reader(m_records.at(name + ".pkl"));
-        const pickle::Object* root =
-            atPlace(fmt::format("counted within {}.pkl", name), [&] { return &unpickler.load(reader); });
-        return modelFromObject(*root, tensors, m_progress);
-    }
-
-private:
-    Progress& m_progress;
-    std::map<std::string, Bytes> m_records;
-};
-
 Model readArchive(const Bytes& file, Progress& progress) {
     const Archive archive(file, progress);
-    Model model = archive.read("data");
-    if (!archive.has("constants.pkl"))
-        return model;
-
-    model.origin.writer = "TorchScript";
-    const Children constants = tensorsOf(archive.read("constants").tree);
-    if (!constants.empty() && holdsTensors(*model.tree)) {
-        model.warnings.push_back(fmt::format("The TorchScript code has {} outside the state dict, which are left out.",
-                                             counted(constants.size(), "constant tensor")));
-    } else if (!constants.empty()) {
-        // A frozen module has moved its weights here, and its code calls them by these names.
-        Children named = constants;
-        for (Child& constant : named)
-            constant.name = "CONSTANTS.c" + constant.name;
-        model.tree = treeFromDottedNames(std::move(named));
-    }
-    return model;
+    return archive.isTorchScript() ? readTorchScript(archive, {}, progress) : archive.read("data");
 }
 
 Model readSingle(const Bytes& file, Progress& progress) {

@@ -1,0 +1,197 @@
+// PyTorch wrote tests/fixtures/torchscript; see tests/interop/make_fixtures.py.
+
+#include "core/base/mapped_file.h"
+#include "core/base/output.h"
+#include "core/formats/torchscript/torchscript.h"
+#include "core/formats/zip/zip_reader.h"
+#include "core/formats/zip/zip_writer.h"
+#include "core/ops/inference.h"
+#include "core/runtime/session.h"
+#include "tests/support/support.h"
+
+#include <random>
+
+using namespace ember;
+using namespace ember::test;
+using Names = std::vector<std::string>;
+
+namespace {
+
+constexpr std::string_view rootCode = "code/__torch__/torch/nn/modules/container/";
+
+Bytes archiveOf(const std::string& name) {
+    return mapFile(fixture("torchscript/" + name));
+}
+
+Model read(const Bytes& archive, const std::vector<Value>& knownInputs = {}) {
+    Progress progress;
+    return readTorchScript(archive, knownInputs, progress);
+}
+
+/// A fixture with `change` applied to the name and the content of each entry.
+template <typename Change>
+Bytes rewritten(const std::string& name, Change change) {
+    const Bytes archive = archiveOf(name);
+    const std::vector<ZipEntry> entries = listZip(archive);
+    Progress progress;
+    const std::vector<Bytes> contents = readZipEntries(archive, entries, progress);
+    std::vector<ZipMember> members;
+    for (std::size_t index = 0; index < entries.size(); ++index) {
+        std::string content(contents[index].text());
+        change(entries[index].name, content);
+        members.emplace_back(entries[index].name).content.addShared(Bytes::copyOf(asBytes(content)));
+    }
+    struct : Output {
+        void put(ByteSpan piece) override { bytes += asText(piece); }
+        std::string bytes;
+    } zip;
+    layOutZip(members).writeTo(zip, progress);
+    return Bytes::copyOf(asBytes(zip.bytes));
+}
+
+/// The small CNN with another `forward`, whose first statement is on line 3.
+Model withForward(const std::string& body) {
+    return read(rewritten("cnn.pt", [&](const std::string& entry, std::string& content) {
+        if (entry.find(rootCode) != std::string::npos)
+            content = "class Sequential(Module):\n  def forward(self, x: Tensor) -> Tensor:\n    " + body + "\n";
+    }));
+}
+
+Names described(const std::vector<Value>& values) {
+    Names texts;
+    for (const Value& value : values)
+        texts.push_back(value.name + ": " + formatType(value.type));
+    return texts;
+}
+
+std::string repeated(const std::string& text, int count) {
+    return QByteArray::fromStdString(text).repeated(count).toStdString();
+}
+
+}  // namespace
+
+class TorchScriptTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void computesAsPyTorch_data() {
+        QTest::addColumn<std::string>("file");
+        QTest::addColumn<std::string>("input");
+        QTest::addColumn<std::string>("output");
+        const auto row = [](const char* file, const std::string& input, const std::string& output) {
+            QTest::newRow(file) << std::string(file) << input << output;
+        };
+        row("cnn.pt", "input: f32 batch × 1 × 6 × 6", "output: f32 batch × 3");
+        row("frozen.pt", "input: f32 batch × 1 × height × width", "output: f32 batch × 3");
+        row("encoder.pt", "ids: i64 batch × sequence", "hidden: f32 batch × sequence × 4");
+    }
+    void computesAsPyTorch() {
+        QFETCH(std::string, file);
+        QFETCH(std::string, input);
+        QFETCH(std::string, output);
+        const Snapshot model = open(fixture("torchscript/" + file));
+        QVERIFY(model->graph);
+        QCOMPARE(described(model->graph->inputs), Names{input});
+        QCOMPARE(described(model->graph->outputs), Names{output});
+        Progress progress;
+        QVERIFY(inferTypes(*model->graph, {}, progress).findings.empty());
+
+        const Snapshot runs = open(fixture("torchscript/runs.npz"));
+        const std::string& name = model->graph->inputs[0].name;
+        const auto results = runtime::Session(*model).run({{name, tensorAt(*runs, name)}}, progress);
+        const Tensor expected = tensorAt(*runs, results.at(0).name);
+        QCOMPARE(results[0].tensor.shape(), expected.shape());
+        const std::vector<double> actual = valuesOf(results[0].tensor);
+        for (std::size_t index = 0; const double value : valuesOf(expected))
+            QVERIFY(std::abs(actual[index++] - value) < 1e-5);
+    }
+
+    void namesNodesAndWeightsByModule() {
+        const Model model = read(archiveOf("cnn.pt"));
+        Names names;
+        for (const GraphNode& node : model.graph->nodes)
+            names.push_back(node.name);
+        QCOMPARE(names,
+                 (Names{"/features/features.0/Conv", "/features/features.1/BatchNormalization",
+                        "/features/features.2/Relu", "/features/features.3/MaxPool", "/flat/Flatten", "/fc/Gemm"}));
+        QCOMPARE(model.graph->nodes[0].inputs, (Names{"input", "features.0.weight", "features.0.bias"}));
+        QCOMPARE(model.warnings, Names{});
+        const TempFolder folder;
+        QCOMPARE(save(model, folder / "cnn.onnx"), "");
+        QCOMPARE(pathsOf(*open(folder / "cnn.onnx")), pathsOf(model));
+    }
+
+    void takesStatedInputsOverGuesses() {
+        QVERIFY_CONTAINS(read(archiveOf("frozen.pt")).warnings.at(0), "a guess from their uses: 'input' as f32");
+        const std::vector<Dimension> shape{{{}, "n"}, {1, {}}, {6, {}}, {6, {}}};
+        const Model byPosition = read(archiveOf("frozen.pt"), {{"image", {ValueType::Form::Tensor, "f32", shape}}});
+        QCOMPARE(described(byPosition.graph->inputs), Names{"image: f32 n × 1 × 6 × 6"});
+        QCOMPARE(byPosition.warnings, Names{});
+        const Model byName = read(archiveOf("encoder.pt"), {{"ids", {ValueType::Form::Tensor, "i32"}}});
+        QCOMPARE(described(byName.graph->inputs), Names{"ids: i32 batch × sequence"});
+        const Model unfit = read(archiveOf("encoder.pt"), {{"ids", {ValueType::Form::Tensor, "f32"}}});
+        QVERIFY_CONTAINS(unfit.warnings.at(0), "torch.embedding: indices have to be i64 or i32");
+    }
+
+    void keepsOutputsApartFromInputs() {
+        const Model model = withForward(R"(return {"x": torch.relu(x), "y": x, "z": (x, None)})");
+        QCOMPARE(model.graph->outputs.size(), 3U);
+        QCOMPARE(model.graph->outputs[2].name, "z_0");
+        QCOMPARE(model.warnings, Names{"The output 'x' is called 'x_1', as its name is taken."});
+    }
+
+    void explainsWhatItCannotLower_data() {
+        QTest::addColumn<std::string>("body");
+        QTest::addColumn<std::string>("reason");
+        const auto row = [](const char* name, const std::string& body, const std::string& reason) {
+            QTest::newRow(name) << body << reason;
+        };
+        row("loop", "y = x\n    for i in range(3):\n      y = torch.relu(y)", "line 4: control flow ('for')");
+        row("branch", "if bool(torch.sum(x)):\n      pass", "line 3: control flow ('if')");
+        row("operators", "y = torch.zeta(x)\n    return ops.my.own(y)", "Missing operators: ops.my.own (code/");
+        row("argument", "return torch.relu(x, out=x)", "torch.relu: the form with 1 argument, out is not");
+        row("training", "return torch.dropout(x, 0.5, True)", "training mode");
+        row("alias", "y = torch.relu_(torch.select(x, 0, 0))\n    return torch.exp(x)", "through another view");
+        row("state", "return torch.add_(self.fc.bias, 1)", "a weight is changed in place");
+        row("axis", "return torch.softmax(x, 4)", "rank 4 has no axis 4");
+        row("syntax", "return torch.relu(x) + 1", "'+' is not expected");
+        row("recursion", "return (self).forward(x, )", "levels of nesting");
+        row("brackets", "return " + repeated("(", 100'000), "levels of nesting");
+        row("doubling list", "y = [x]" + repeated("\n    y = torch.add(y, y)", 60), "items in a TorchScript list");
+        row("doubling result", repeated("x = (x, x)\n    ", 60) + "return x", "steps through TorchScript code");
+    }
+    void explainsWhatItCannotLower() {
+        QFETCH(std::string, body);
+        QFETCH(std::string, reason);
+        const Model model = withForward(body);
+        QVERIFY(!model.graph);
+        QCOMPARE(pathsOf(model), pathsOf(read(archiveOf("cnn.pt"))));
+        QCOMPARE(model.warnings.size(), 1U);
+        QVERIFY(model.warnings[0].starts_with(std::string(notLoweredWarning) + " " + std::string(rootCode)));
+        QVERIFY_CONTAINS(model.warnings[0], reason);
+    }
+
+    void refusesOtherArchives() {
+        QCOMPARE(attempt([] { read(mapFile(fixture("peers/state.pt"))); }).error().code, ErrorCode::NotAModel);
+        QVERIFY(!attempt([] { read(archiveOf("cnn.pt").slice(0, 2000)); }));
+    }
+
+    void survivesDamagedCode() {
+        std::mt19937 random(1);
+        constexpr std::string_view signs = "0123456789-,()[]. \n\"=:x";
+        int lowered = 0;
+        for (int round = 0; round < 300; ++round) {
+            const auto damage = [&](const std::string& entry, std::string& content) {
+                if (entry.ends_with(".py") && random() % 3 == 0)
+                    content[content.size() - 1 - random() % (content.size() / 3)] = signs[random() % signs.size()];
+            };
+            const Model model = read(rewritten(round % 2 == 0 ? "cnn.pt" : "encoder.pt", damage));
+            QVERIFY(model.graph || model.warnings.at(0).starts_with(notLoweredWarning));
+            lowered += model.graph ? 1 : 0;
+        }
+        QVERIFY(lowered > 0 && lowered < 300);
+    }
+};
+
+QTEST_GUILESS_MAIN(TorchScriptTest)
+#include "torchscript_test.moc"
