@@ -271,12 +271,14 @@ void GraphView::frameTop() {
         return;
     const Rect& whole = m_scene->bounds();
     m_zoom = std::clamp(width() / whole.width, leastLegible, 1.0);
-    const bool fitsAcross = whole.width * m_zoom <= width() + 1 || m_scene->boxes.size() < 2;
-    const Rect start =
-        fitsAcross ? whole : std::ranges::min(std::span(m_scene->boxes).subspan(1), {}, [](const Box& box) {
-                                 return box.rect.y;
-                             }).rect;
-    moveTo({start.centre().x - visibleArea().width / 2, std::min(0.0, (whole.height - visibleArea().height) / 2)});
+    const Rect area = visibleArea();
+    double left = (whole.width - area.width) / 2;
+    if (left > 0 && m_scene->boxes.size() > 1) {
+        const auto boxes = std::span(m_scene->boxes).subspan(1);
+        const auto topmost = std::ranges::min_element(boxes, {}, [](const Box& box) { return box.rect.y; });
+        left = std::clamp(topmost->rect.centre().x - area.width / 2, 0.0, 2 * left);
+    }
+    moveTo({left, std::min(0.0, (whole.height - area.height) / 2)});
 }
 
 void GraphView::bringIntoView(Index item) {
