@@ -424,8 +424,9 @@ def spelled_activation(b, x):
 
 def fused_layers(b):
     """Layers with tails in any order, whose inner values may be read again."""
-    channels, is_image = b.pick(5, 16, 32), b.pick(True, False)
-    shape = [b.number(1, 2), channels, 7, channels] if is_image else [*b.shape(0, 2), channels]
+    is_image = b.pick(True, False)
+    channels = b.pick(5, 16, 32) if is_image else b.pick(5, 32, 100, 1100)
+    shape = [b.number(1, 2), channels, 7, channels] if is_image else [*b.shape(0, 2, 20), channels]
     seen = [b.input(shape)]
     for _ in range(3):
         if is_image:
@@ -434,7 +435,7 @@ def fused_layers(b):
             weights = b.fixed(b.values([channels, channels // groups, 3, 3]) / 8)
             seen.append(b.node("Conv", padded, weights, b.pick("", b.weight([channels])), group=groups))
         else:
-            seen.append(b.node("MatMul", seen[-1], b.fixed(b.values([channels, channels]) / 4)))
+            seen.append(b.node("MatMul", seen[-1], b.fixed(b.values([channels, channels]) / channels**0.5)))
         for _ in range(b.number(0, 3)):
             x = seen[-1]
             match b.pick("affine", "sum", "activation", "norm"):

@@ -34,26 +34,34 @@ struct LinearForm {
     double beta = 1;
 };
 
+Layer linearLayer(Call& call, Index rows, Index depth, const LinearForm& form) {
+    const bool transposes = form.transposesWeights;
+    const Index columns = call.dims(1)[transposes ? 0 : 1];
+    const onednn::Tail tail{call.fusion().sums, call.fusion().activation};
+    const bool bf16 = call.state().options.arithmetic == Arithmetic::BF16 && call.dtype() == DType::F32;
+    Layer layer{.bias = foldedBias(call, columns, form.beta)};
+    layer.primitive = bf16 ? nullptr : onednn::matMul(rows, depth, columns, layer.bias.isTensor(), tail);
+    Dims strides = transposes ? Dims{1, depth} : Dims();
+    if (!layer.primitive) {
+        layer.primitive = onednn::innerProduct(rows, depth, columns, layer.bias.isTensor(), tail, bf16);
+        strides = transposes ? Dims() : Dims{1, columns};
+    }
+    if (layer.primitive)
+        layer.weights = layer.primitive->arrange(
+            Role::Weights, foldedWeights(call, transposes ? Dims{columns, 1} : Dims{columns}, form.alpha),
+            call.memory(), strides);
+    releaseWeights(call);
+    return layer;
+}
+
 /// A product with a constant matrix, on a primitive that keeps that in its own layout. Returns whether there is one.
 bool tryLinearLayer(Call& call, const Array& source, const LinearForm& form) {
     const Index depth = source.dims.back();
-    const Index columns = call.dims(1)[form.transposesWeights ? 0 : 1];
+
     const Fusion& fusion = call.fusion();
     if (computeTypeOf(source.dtype) != DType::F32 || depth == 0)
         return false;
-    Layer& layer = call.prepared<Layer>([&] {
-        Layer made{.bias = foldedBias(call, columns, form.beta)};
-        made.primitive = onednn::innerProduct(
-            source.count() / depth, depth, columns, made.bias.isTensor(), {fusion.sums, fusion.activation},
-            call.state().options.arithmetic == Arithmetic::BF16 && source.dtype == DType::F32);
-        if (made.primitive)
-            made.weights = made.primitive->arrange(
-                Role::Weights,
-                foldedWeights(call, form.transposesWeights ? Dims{columns, 1} : Dims{columns}, form.alpha),
-                call.memory(), form.transposesWeights ? Dims() : Dims{1, columns});
-        releaseWeights(call);
-        return made;
-    });
+    auto& layer = call.prepared<Layer>([&] { return linearLayer(call, source.count() / depth, depth, form); });
     require(layer.primitive || !call.step().fusion, "oneDNN has no fused product of this shape; run without fusions");
     // Only a row-major addend can be read as a matrix.
     if (fusion.sums)

@@ -295,6 +295,17 @@ PrimitivePtr channelsLast(const Dims& dims) {
     return reorder(layout, layout);
 }
 
+PrimitivePtr matMul(Index rows, Index depth, Index columns, bool hasBias, const Tail& tail) {
+    const Layout source = plainLayout({rows, depth});
+    const Layout weights = anyLayout({depth, columns});
+    const Layout bias = hasBias ? plainLayout({1, columns}) : Layout{};
+    const Layout destination = plainLayout({rows, columns});
+    dnnl_matmul_desc_t operation;
+    PrimitivePtr made =
+        create(library().matmul_desc_init(&operation, &source, &weights, &bias, &destination), &operation, tail);
+    return made && made->implementation().find("brg") != std::string::npos ? std::move(made) : nullptr;
+}
+
 PrimitivePtr innerProduct(Index rows, Index depth, Index columns, bool hasBias, const Tail& tail, bool bf16) {
     const dnnl_data_type_t type = bf16 ? dnnl_bf16 : dnnl_f32;
     const Layout source = plainLayout({rows, depth}, {}, type);

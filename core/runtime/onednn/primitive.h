@@ -64,6 +64,8 @@ struct ConvolutionShape {
 PrimitivePtr convolution(const ConvolutionShape& shape, const Tail& tail, bool bf16);
 /// A copy whose source and result have their channels last, for kernels of our own that work in that layout.
 PrimitivePtr channelsLast(const Dims& dims);
+/// The weights are [depth, columns]. Null unless it has the kernels for AVX-512, with which it beats an inner product.
+PrimitivePtr matMul(Index rows, Index depth, Index columns, bool hasBias, const Tail& tail);
 /// The weights are [columns, depth].
 PrimitivePtr innerProduct(Index rows, Index depth, Index columns, bool hasBias, const Tail& tail, bool bf16);
 
