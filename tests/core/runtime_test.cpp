@@ -5,6 +5,8 @@
 #include "core/runtime/scores.h"
 #include "tests/support/graphs.h"
 
+#include <hwy/targets.h>
+
 #include <algorithm>
 #include <cmath>
 #include <thread>
@@ -143,6 +145,37 @@ private slots:
         const Tensor unfused = Session(block().model(), {.fuse = false}).run(blockInputs(), m_progress)[0].tensor;
         QVERIFY(differenceOf(unfused, fused, {}, m_progress).relL2 < 1e-5);
         QCOMPARE(valuesOf(inputs.at("x")), valuesOf(blockInputs().at("x")));
+    }
+
+    void ourVectorKernelsAgreeWithOneDnnOnEveryInstructionSet() {
+        GraphBuilder builder;
+        builder.input("x", "1,32,27,29")
+            .weight("w", noise("w", "32,32,3,3"))
+            .weight("factor", tensorOf(DType::F32, {}, {1e-3}))
+            .node("large", "Conv", {"x", "w"}, {{"pads", Ints{1, 1, 1, 1}}})
+            .node("sum", "Add", {"large", "x"})
+            .node("pooled", "AveragePool", {"sum"}, {{"kernel_shape", Ints{11, 11}}})
+            .node("small", "Conv", {"pooled", "w"})
+            .node("keys", "Transpose", {"small"}, {{"perm", Ints{0, 1, 3, 2}}})
+            .node("scores", "MatMul", {"small", "keys"})
+            .node("scaled", "Mul", {"scores", "factor"})
+            .node("weights", "Softmax", {"scaled"})
+            .node("y", "MatMul", {"weights", "small"})
+            .output("y");
+        const Inputs inputs{{"x", noise("x", "1,32,27,29")}};
+        const Tensor unfused = Session(builder.model(), {.fuse = false}).run(inputs, m_progress)[0].tensor;
+        const auto restore = qScopeGuard([] { hwy::SetSupportedTargetsForTest(0); });
+        for (const auto target : hwy::SupportedAndGeneratedTargets()) {
+            hwy::SetSupportedTargetsForTest(target);
+            Session session(builder.model());
+            const std::vector<StepProfile> steps = session.profile(inputs, 1, m_progress);
+            QCOMPARE(steps.size(), 4U);
+            QVERIFY_CONTAINS(steps[0].implementation, "Winograd 4");
+            QVERIFY_CONTAINS(steps[2].implementation, "Winograd 2");
+            const Difference difference =
+                differenceOf(unfused, session.run(inputs, m_progress)[0].tensor, {}, m_progress);
+            QVERIFY2(difference.nonFinite == 0 && difference.relL2 < 1e-4, hwy::TargetName(target));
+        }
     }
 
     void aFusedReluDoesNotHideNan() {
