@@ -121,6 +121,19 @@ def test_transformer_encoder(file, gradients, options, mask):
     assert_agrees(module, file, (torch.randn(2, 5, 8),), (torch.randn(3, 7, 8),))
 
 
+def test_transformer_encoder_on_nested_tensors(file):
+    def rows(*lengths):
+        x = torch.randn(len(lengths), 6, 8)
+        x[..., 0] = torch.arange(6) >= torch.tensor(lengths)[:, None]
+        return x
+
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 2)
+    module = Calling(lambda x, layers: layers(x, src_key_padding_mask=x[..., 0] > 0), encoder)
+    module = traced(module, rows(6, 3), gradients=False)
+    assert "_nested_tensor_from_mask" in str(module.inlined_graph)
+    assert_agrees(module, file, (rows(6, 2, 4),), (rows(1, 3),))
+
+
 def changed_in_place(x):
     y = x * 2
     same = y
@@ -195,7 +208,9 @@ def small_cnn():
     return nn.Sequential(*layers, nn.Linear(18, 3)).eval()
 
 
-@pytest.mark.parametrize("layers", [small_cnn(), nn.AdaptiveAvgPool2d((2, 4))])
+@pytest.mark.parametrize(
+    "layers", [small_cnn(), nn.AdaptiveAvgPool2d((2, 4)), nn.Sequential(Calling(lambda x: x + torch.ones(8, 8)))]
+)
 def test_sizes_that_the_code_relies_on_are_fixed(file, layers):
     graph = assert_agrees(traced(layers, torch.randn(2, 1, 8, 8)), file, (torch.randn(5, 1, 8, 8),))
     assert shapes_of(graph.input)["input"][::2] == ["batch", 8]

@@ -106,6 +106,8 @@ Size Builder::openAxis(const std::string& name, std::optional<std::int64_t> exam
 }
 
 void Builder::fixExamples(const Size& size, bool isNeeded) const {
+    if (size.isFixed())
+        return;
     for (const bool isLastResort : {false, true}) {
         FixAxes fix;
         for (const auto& [name, axis] : m_axes) {
@@ -169,6 +171,13 @@ Wire Builder::combine(std::string_view op, const Wires& inputs, std::optional<DT
     Sizes shape;
     for (const Wire& input : inputs)
         shape = broadcast(shape, input.shape);
+    // An open axis that meets a fixed one, as an image's patches meet their position embeddings, is not really open.
+    for (const Wire& input : inputs) {
+        for (std::size_t back = 1; back <= input.shape.size(); ++back) {
+            if (shape[shape.size() - back].isFixed())
+                preferFixed(input.shape[input.shape.size() - back]);
+        }
+    }
     return emit(op, inputs, dtype.value_or(inputs.back().dtype), std::move(shape));
 }
 

@@ -27,6 +27,7 @@ struct Datum {
         Device,
         List,    ///< Or a tuple.
         Dict,    ///< `items` has keys and values in turn.
+        Nested,  ///< Rows of several lengths. `items` has them padded, and a mask that is true in the padding.
         Inputs,  ///< The dict that `forward` is given.
         Module,  ///< `text` is its dotted path.
         Global,  ///< `text` is a dotted name, such as "torch.relu".

@@ -125,9 +125,44 @@ Datum encoderLayer(Call& c) {
     });
 }
 
+/// TransformerEncoder drops the padding before its layers. Here it stays, and is masked instead.
+Datum nest(Call& c) {
+    const Wire isOut = c.graph.apply("Not", {c.graph.cast(ofRank(c[1], 2, 2), DType::Bool)});
+    // A row ends at the first position that is masked.
+    const Wire count = c.graph.apply("CumSum", {c.graph.cast(isOut, DType::I64), integerLiteral(1)});
+    return {Datum::Type::Nested, std::vector<Datum>{ofRank(c[0], 3, 3), c.graph.cast(count, DType::Bool)}};
+}
+
+Datum encoderLayerOfAny(Call& c) {
+    if (c.arguments[0].type != Datum::Type::Nested)
+        return encoderLayer(c);
+    if (c.has(18))
+        refuse("a nested tensor takes no mask");
+    const std::vector<Datum> parts = *c.arguments[0].items;
+    Call padded = c;
+    padded.arguments[0] = parts[0];
+    padded.arguments[18] = parts[1];
+    padded.arguments[19] = integerLiteral(1);
+    return {Datum::Type::Nested, std::vector<Datum>{encoderLayer(padded), parts[1]}};
+}
+
+Datum unnest(Call& c) {
+    if (c.arguments[0].type != Datum::Type::Nested)
+        refuse("a nested tensor is expected");
+    const std::vector<Datum>& parts = *c.arguments[0].items;
+    Sizes wanted;
+    for (const Wire& size : c.has(2) ? c.wires(2) : Wires())
+        wanted.push_back(sizeFrom(size));
+    if (wanted != parts[0].wire().shape)
+        refuse("a nested tensor can only be padded to the size that it had");
+    return where(c.graph, c.graph.unsqueeze(parts[1].wire(), 2), realLiteral(c.real(1)), parts[0].wire());
+}
+
 }  // namespace
 
 void addAttention(Operators& table) {
+    table.add("_nested_tensor_from_mask", "t mask mask_check", nest);
+    table.add("to_padded_tensor", "self padding output_size", unnest);
     table.add("scaled_dot_product_attention", "query key value attn_mask dropout_p is_causal * scale enable_gqa",
               scaledDotProduct);
     table.add("_native_multi_head_attention",
@@ -137,7 +172,7 @@ void addAttention(Operators& table) {
     table.add("_transformer_encoder_layer_fwd",
               "src embed_dim num_heads qkv_weight qkv_bias proj_weight proj_bias use_gelu norm_first eps norm_weight_1 "
               "norm_bias_1 norm_weight_2 norm_bias_2 ffn_weight_1 ffn_bias_1 ffn_weight_2 ffn_bias_2 mask mask_type",
-              encoderLayer);
+              encoderLayerOfAny);
 }
 
 }  // namespace ember::torchscript
