@@ -1,0 +1,68 @@
+#pragma once
+
+#include "core/formats/carton/manifest.h"
+#include "core/formats/format.h"
+
+namespace ember::carton {
+
+inline constexpr auto manifestPath = "carton.toml";
+inline constexpr auto indexPath = "tensor_data/index.toml";
+
+struct PackagedFile {
+    std::optional<Bytes> content;  ///< Absent where it is missing, damaged, or linked and not at hand.
+    std::string hash;              ///< As MANIFEST lists it; empty where it does not, or the file has been changed.
+    std::vector<std::string> urls;  ///< From LINKS, for a file that is left out of the archive.
+    std::string symlink;            ///< The path that it stands for.
+    std::string fault;              ///< Why there is no content, as a lower-case clause.
+    bool isUnlisted = false;        ///< The package has a MANIFEST, and this file is not in it.
+};
+/// By path, without MANIFEST and LINKS.
+using Files = std::map<std::string, PackagedFile, std::less<>>;
+
+/// What a test or an example refers to.
+struct Datum {
+    std::string dtype;  ///< In Carton's spelling, "nested" included; empty for a media file.
+    Shape shape;
+    std::optional<Tensor> tensor;
+    std::vector<std::string> strings;
+    std::vector<Datum> inner;
+    Bytes media;
+
+    std::string summary() const;  ///< "float32 1 × 10", "a file of 2.1 KiB"
+};
+using Data = std::vector<std::pair<std::string, Datum>>;
+
+/// A package around a model. It takes the place of the model's own details, which `inner` keeps.
+struct Package final : FormatDetails {
+    Manifest manifest;
+    Files files;
+    std::string modelHash;           ///< The SHA-256 of MANIFEST; empty without one, or once anything is changed.
+    std::vector<std::string> flaws;  ///< Of MANIFEST's form; whole sentences.
+    Snapshot inner;                  ///< The model as it was read; null where there is none that we can read.
+    std::string modelPath;           ///< Its file. Empty where it has yet to be written.
+    std::string whyNoModel;          ///< A lower-case clause.
+
+    /// Fails with the reason where a reference leads nowhere, or to bytes that do not fit their entry in the index.
+    Datum resolve(std::string_view reference) const;
+    Data resolve(const References& references) const;
+    /// The names in the index of tensors.
+    std::vector<std::string> tensorNames() const;
+    /// Fails with the reason where there is no such file, or its content is not at hand.
+    const Bytes& contentOf(std::string_view path) const;
+
+    void setFile(const std::string& path, Bytes content);
+    void setManifest(Manifest changed);
+    /// Adds it to the index, and gives its reference. Fails for a dtype that Carton lacks.
+    std::string addTensor(const Tensor& tensor, Progress& progress);
+};
+
+/// Null for a model that is in no package.
+const Package* packageOf(const Model& model);
+/// The model as its own format's writer knows it.
+Model unpackaged(Model model);
+/// Whether the model differs from the file that its package holds.
+bool isModelEdited(const Model& model, const Package& package);
+/// Relative, with "/" between names, none of which is empty, "." or "..".
+bool isPackagePath(std::string_view path);
+
+}  // namespace ember::carton

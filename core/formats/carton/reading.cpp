@@ -1,0 +1,274 @@
+#include "core/base/limits.h"
+#include "core/base/mapped_file.h"
+#include "core/base/text.h"
+#include "core/base/text_file.h"
+#include "core/formats/carton/carton.h"
+#include "core/formats/carton/sha256.h"
+#include "core/formats/carton/toml_fields.h"
+#include "core/formats/common/companion.h"
+#include "core/formats/foreign.h"
+#include "core/formats/open.h"
+#include "core/formats/registry.h"
+#include "core/formats/torchscript/torchscript.h"
+#include "core/formats/zip/zip_reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ember::carton {
+namespace {
+
+namespace fs = std::filesystem;
+
+void requirePackagePath(std::string_view path) {
+    if (!isPackagePath(path))
+        fail(ErrorCode::Corrupt, fmt::format("it names '{}', which is no path inside a package", path),
+             "Such paths are never followed. Pack it anew.");
+}
+
+Files filesOfZip(const Bytes& archive, Progress& progress) {
+    const std::vector<ZipEntry> entries = listZip(archive);
+    if (std::ranges::none_of(entries, [](const ZipEntry& entry) { return entry.name == manifestPath || entry.name == "MANIFEST"; }))
+        fail(explainForeignFile(archive.span().first(std::min<std::uint64_t>(archive.size(), 1024))));
+    const auto readSome = [&](std::span<const ZipEntry> some) {
+        Result<std::vector<Bytes>> contents = attempt([&] { return readZipEntries(archive, some, progress); });
+        if (!contents && contents.error().code != ErrorCode::Corrupt)
+            fail(contents.error());
+        return contents;
+    };
+    // One damaged entry must not hide the others.
+    const Result<std::vector<Bytes>> all = readSome(entries);
+    Files files;
+    for (std::size_t index = 0; index < entries.size(); ++index) {
+        const ZipEntry& entry = entries[index];
+        requirePackagePath(entry.name);
+        const Result<std::vector<Bytes>> one = all ? std::vector{(*all)[index]} : readSome({&entry, 1});
+        PackagedFile file{.fault = one ? "" : one.error().cause};
+        if (one && entry.isSymlink)
+            file.symlink = (fs::path(entry.name).parent_path() / one->front().text().substr(0, PATH_MAX)).lexically_normal();
+        else if (one)
+            file.content = one->front();
+        if (!files.emplace(entry.name, std::move(file)).second)
+            failCorrupt(entry.headerOffset, fmt::format("the archive has two files called '{}'", entry.name));
+    }
+    return files;
+}
+
+void addFromDisk(Files& files, const fs::path& folder, const std::string& path) {
+    requirePackagePath(path);
+    constexpr std::uint64_t mostCopied = 64 << 10;  // mappings are few, and small files may be many
+    const Bytes mapped = mapFile(companionFile(folder / manifestPath, path));
+    files[path] = {mapped.size() > mostCopied ? mapped : Bytes::copyOf(mapped.span())};
+}
+
+Files filesAround(const ReadRequest& request) {
+    const fs::path folder = request.path.parent_path();
+    Files files;
+    if (request.path.filename() == manifestPath) {
+        files = filesBelow(folder, {"model", "misc", "tensor_data"});
+        for (const char* name : {"MANIFEST", "LINKS"}) {
+            if (std::error_code ignored; fs::exists(folder / name, ignored))
+                addFromDisk(files, folder, name);
+        }
+    }
+    files[manifestPath] = {request.bytes};
+    return files;
+}
+
+void applyListing(Package& package, const Bytes& listing, Progress& progress) {
+    limits::headerBytes.check(listing.size());
+    package.modelHash = sha256Of(listing, progress);
+    for (auto& [path, file] : package.files)
+        file.isUnlisted = true;
+    std::vector<std::string_view> lines = split(listing.text(), '\n');
+    if (!lines.empty() && lines.back().empty())
+        lines.pop_back();
+    std::vector<std::string_view> paths;
+    for (std::string_view line : lines) {
+        if (line.ends_with('\r') && paths.empty())
+            package.flaws.emplace_back("MANIFEST has Windows line ends, which Carton takes for a part of each hash.");
+        line.remove_suffix(line.ends_with('\r') ? 1 : 0);
+        const std::size_t sign = line.rfind('=');
+        if (sign == std::string_view::npos || sign + 1 == line.size())
+            fail({.code = ErrorCode::Corrupt, .place = fmt::format("MANIFEST, line {}", paths.size() + 1),
+                  .cause = "the line is not a path, '=' and a hash", .remedy = "Delete MANIFEST from the unpacked folder, and pack it anew."});
+        requirePackagePath(paths.emplace_back(line.substr(0, sign)));
+        PackagedFile& file = package.files.try_emplace(std::string(paths.back()), PackagedFile{.fault = "it is missing from the package"}).first->second;
+        file.hash = line.substr(sign + 1);
+        file.isUnlisted = false;
+    }
+    if (std::ranges::adjacent_find(paths, std::greater_equal()) != paths.end())
+        package.flaws.emplace_back("MANIFEST is not sorted by path, so the same files could have another model hash.");
+}
+
+void applyLinks(Files& files, const Bytes& links) {
+    const toml::table root = parseToml(decodeText(links).text());
+    const toml::table& urls = tableOf(required(root, "urls"), "urls");
+    for (auto& [path, file] : files) {
+        if (!file.content && file.symlink.empty() && !file.hash.empty())
+            file.urls = stringsOf(urls, file.hash);
+        if (!file.urls.empty())
+            file.fault = "it is only linked, to " + file.urls.front();
+    }
+}
+
+/// Files that are named after a wanted hash are tried first, and without `anyName` no others.
+void findLinked(Files& files, const fs::path& folder, bool anyName, Progress& progress) {
+    std::multimap<std::string, PackagedFile*> wanted;
+    for (auto& [path, file] : files) {
+        if (!file.content && !file.urls.empty() && isPackagePath(file.hash) && file.hash.find('/') == std::string::npos)
+            wanted.emplace(file.hash, &file);
+    }
+    const auto tryFile = [&](const fs::path& candidate) {
+        const Result<Bytes> bytes = attempt([&] { return mapFile(candidate); });
+        if (!bytes)
+            return;
+        progress.begin("Hashing " + candidate.filename().string(), bytes->size());
+        const std::string hash = sha256Of(*bytes, progress);
+        while (const auto found = wanted.extract(hash))
+            found.mapped()->content = *bytes;
+    };
+    for (const auto& [hash, file] : std::multimap(wanted)) {
+        if (wanted.contains(hash))
+            tryFile(folder / hash);
+    }
+    if (!anyName)
+        return;
+    std::error_code error;
+    for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, error);
+         !error && !wanted.empty() && entry != end(entry); entry.increment(error))
+        tryFile(entry->path());
+    if (error)
+        fail({.code = ErrorCode::Io, .file = folder.string(), .cause = "cannot list the folder: " + error.message()});
+}
+
+void followSymlinks(Files& files) {
+    constexpr int longestChain = 40;
+    for (auto& [path, file] : files) {
+        const PackagedFile* target = &file;
+        for (int hops = 0; target != nullptr && !target->symlink.empty(); ++hops) {
+            const auto next = files.find(target->symlink);
+            target = next != files.end() && hops < longestChain ? &next->second : nullptr;
+        }
+        if (target == nullptr) {
+            file.fault = fmt::format("its link to '{}' leads in a circle, or to no file of the package", file.symlink);
+        } else if (target != &file) {
+            file.content = target->content;
+            file.fault = target->fault;
+        }
+    }
+}
+
+/// The runner's own file, or else the largest one that is a model.
+std::string modelPathIn(const Package& package) {
+    if (package.manifest.runner == "onnx")
+        return "model/model.onnx";
+    if (package.manifest.runner == "torchscript")
+        return "model/model.pt";
+    std::string best;
+    std::uint64_t largest = 0;
+    for (const auto& [path, file] : package.files) {
+        const std::uint64_t size = path.starts_with("model/") && file.content ? file.content->size() : 0;
+        const Format* format = size > largest ? detectFormat(file.content->span().first(std::min<std::uint64_t>(size, 64 << 10)), path) : nullptr;
+        if (format != nullptr && format->info().id != "carton")
+            std::tie(best, largest) = std::pair(path, size);
+    }
+    return best;
+}
+
+Snapshot readInner(const Package& package, Progress& progress) {
+    const Bytes& bytes = package.contentOf(package.modelPath);
+    if (package.manifest.runner == "torchscript") {
+        std::vector<Value> inputs;
+        std::ranges::transform(package.manifest.inputs, std::back_inserter(inputs), &TensorSpec::asValue);
+        auto model = std::make_shared<Model>(readTorchScript(bytes, inputs, progress));
+        model->origin.format = "pytorch";
+        return model;
+    }
+    // A package inside a package could hold itself for ever.
+    static thread_local bool isInside = false;
+    if (std::exchange(isInside, true))
+        fail(ErrorCode::Unsupported, "it is a package inside a package");
+    const PackagedCompanions companions([&](std::string_view name) {
+        const auto found = package.files.find((fs::path(package.modelPath).parent_path() / name).lexically_normal().string());
+        return found != package.files.end() ? found->second.content : std::nullopt;
+    });
+    Result<Snapshot> model = readModel(bytes, package.modelPath, progress);
+    isInside = false;
+    return orThrow(std::move(model));
+}
+
+Model modelIn(Package package, Progress& progress) {
+    package.modelPath = modelPathIn(package);
+    package.whyNoModel = "no file in model/ is in a format that Emberscope reads";
+    if (!package.modelPath.empty()) {
+        const Result<Snapshot> inner = attempt([&] { return readInner(package, progress); });
+        progress.checkCancelled();
+        package.inner = inner.value_or(nullptr);
+        package.whyNoModel = inner ? "" : inner.error().cause;
+    }
+    Model model = package.inner ? *package.inner : Model{.tree = groupNode(NodeKind::Struct, {})};
+    model.origin.fileSize = 0;
+    model.details = std::make_shared<const Package>(std::move(package));
+    return model;
+}
+
+}  // namespace
+
+Files filesBelow(const fs::path& folder, std::initializer_list<const char*> subfolders) {
+    const fs::path root = folder.empty() ? "." : folder;
+    Files files;
+    for (const char* subfolder : subfolders) {
+        std::error_code ignored;
+        for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root / subfolder, ignored)) {
+            limits::tensors.check(files.size());
+            if (!entry.is_directory(ignored))
+                addFromDisk(files, root, entry.path().lexically_relative(root));
+        }
+    }
+    return files;
+}
+
+Model readPackage(const ReadRequest& request, Progress& progress) {
+    Package package;
+    package.files = isZip(request.bytes.span()) ? filesOfZip(request.bytes, progress) : filesAround(request);
+    const auto take = [&package](const char* path) {
+        const std::optional<Bytes> content = package.files.contains(path) ? std::optional(package.contentOf(path)) : std::nullopt;
+        package.files.erase(path);
+        return content;
+    };
+    // Gives a failure the name of the part of the package that it is in.
+    const auto within = [](const std::string& part, const std::function<void()>& read) {
+        Result<> outcome = attempt(read);
+        if (!outcome && !part.empty() && !outcome.error().place.empty())
+            outcome.error().place = part + ", " + outcome.error().place;
+        orThrow(std::move(outcome));
+    };
+    const std::optional<Bytes> links = take("LINKS");
+    if (const std::optional<Bytes> listing = take("MANIFEST"))
+        applyListing(package, *listing, progress);
+    if (links)
+        within("LINKS", [&] { applyLinks(package.files, *links); });
+    findLinked(package.files, request.path.parent_path(), false, progress);
+    followSymlinks(package.files);
+    if (const auto toml = package.files.find(manifestPath); toml != package.files.end() && !toml->second.content && !toml->second.urls.empty())
+        fail(ErrorCode::NotFound, "its carton.toml is only linked, to " + toml->second.urls.front(),
+             "Nothing is fetched. Save that file beside the package, under the name " + toml->second.hash + ".");
+    within(isZip(request.bytes.span()) ? manifestPath : "",
+           [&] { package.manifest = parseManifest(std::string(decodeText(package.contentOf(manifestPath)).text())); });
+    return modelIn(std::move(package), progress);
+}
+
+Model withLinkedFiles(const Model& model, const fs::path& folder, Progress& progress) {
+    Package package = *packageOf(model);
+    findLinked(package.files, folder, true, progress);
+    followSymlinks(package.files);
+    Model found = isModelEdited(model, package) ? model : modelIn(package, progress);
+    if (isModelEdited(model, package))
+        found.details = std::make_shared<const Package>(std::move(package));
+    found.origin = model.origin;
+    return found;
+}
+
+}  // namespace ember::carton

@@ -1,0 +1,40 @@
+#include "core/formats/carton/sha256.h"
+
+#include "core/base/error.h"
+
+#include <fmt/format.h>
+#include <openssl/evp.h>
+
+#include <array>
+
+namespace ember::carton {
+
+HashingOutput::HashingOutput(Output* target) : m_target(target), m_state(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+    if (!m_state || EVP_DigestInit(m_state.get(), EVP_sha256()) != 1)
+        fail(ErrorCode::Internal, "OpenSSL offers no SHA-256");
+}
+
+void HashingOutput::put(ByteSpan bytes) {
+    EVP_DigestUpdate(m_state.get(), bytes.data(), bytes.size());
+    if (m_target != nullptr)
+        m_target->write(bytes);
+}
+
+std::string HashingOutput::hash() {
+    std::array<unsigned char, 32> digest{};
+    EVP_DigestFinal(m_state.get(), digest.data(), nullptr);
+    return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
+std::string sha256Of(const Bytes& bytes, Progress& progress) {
+    constexpr std::uint64_t step = 4 << 20;
+    HashingOutput output;
+    for (std::uint64_t start = 0; start < bytes.size(); start += step) {
+        output.write(bytes.span().subspan(start, std::min(step, bytes.size() - start)));
+        progress.advance(std::min(step, bytes.size() - start));
+    }
+    bytes.verifyUnchanged();
+    return output.hash();
+}
+
+}  // namespace ember::carton
