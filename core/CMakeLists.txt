@@ -8,8 +8,11 @@ pkg_check_modules(cairo REQUIRED IMPORTED_TARGET cairo)
 # Only its header is needed here; see runtime/onednn/library.h.
 find_path(DNNL_HEADERS oneapi/dnnl/dnnl.h REQUIRED)
 pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
-# Its pkg-config file adds -pthread, which would void the precompiled headers.
+# The flags that these ask for would void the precompiled headers, and none is needed.
+find_library(CRYPTO_LIBRARY crypto REQUIRED)
 find_library(RE2_LIBRARY re2 REQUIRED)
+find_library(TOML_LIBRARY tomlplusplus REQUIRED)
+find_library(ZSTD_LIBRARY zstd REQUIRED)
 
 add_library(ember_core INTERFACE)
 ember_precompiled(core_headers)
@@ -28,7 +31,7 @@ endfunction()
 ember_layer(base fmt::fmt tl::expected Threads::Threads PRIVATE ZLIB::ZLIB)
 ember_layer(tensor PRIVATE hwy::hwy)
 ember_layer(model nlohmann_json::nlohmann_json)
-ember_layer(formats PRIVATE msgpackc-cxx PkgConfig::deflate)
+ember_layer(formats PRIVATE msgpackc-cxx PkgConfig::deflate ${CRYPTO_LIBRARY} ${TOML_LIBRARY} ${ZSTD_LIBRARY})
 ember_layer(ops)
 ember_layer(mapping)
 ember_layer(analysis PRIVATE hwy::hwy)

@@ -1,7 +1,9 @@
 #include "app/cli/command.h"
 #include "app/cli/json_values.h"
+#include "app/cli/package_output.h"
 #include "app/cli/terminal.h"
 #include "core/analysis/load_check.h"
+#include "core/analysis/package_check.h"
 #include "core/base/text.h"
 
 #include <fmt/core.h>
@@ -20,7 +22,31 @@ Json findingsJson(const std::vector<Finding>& findings) {
     return list;
 }
 
-void printFindings(const std::vector<Finding>& findings) {
+using runtime::CaseResult;
+
+std::vector<CaseResult> runSelfTests(const Snapshot& model, Tolerance tolerance, Progress& progress) {
+    const carton::Package* package = carton::packageOf(*model);
+    if (package == nullptr)
+        return {};
+    runtime::CaseRunner runner(model, tolerance);
+    std::vector<CaseResult> results;
+    std::ranges::transform(package->manifest.selfTests, std::back_inserter(results), [&](const carton::Case& test) { return runner.run(test, progress); });
+    return results;
+}
+
+void printSelfTests(const std::vector<CaseResult>& results, Tolerance tolerance) {
+    if (results.empty())
+        return;
+    Table table("llrrl");
+    table.add({"self-test", "status", "max abs", "ms", fmt::format("(atol {}, rtol {})", tolerance.absolute, tolerance.relative)});
+    for (const CaseResult& result : results)
+        table.add({result.name, std::string(nameOf(result.status)), result.maxAbs ? formatNumber(*result.maxAbs) : "",
+                   result.actual.empty() ? "" : formatNumber(result.seconds * 1000), result.message});
+    table.print();
+    printLine();
+}
+
+void printFindings(const std::vector<Finding>& findings, bool ok) {
     Table table("lll");
     for (const Finding& finding : findings)
         table.add({std::string(nameOf(finding.severity)), finding.path, finding.message});
@@ -28,7 +54,7 @@ void printFindings(const std::vector<Finding>& findings) {
     if (!findings.empty())
         printLine();
     const std::size_t errors = countOf(findings, Severity::Error);
-    printLine(fmt::format("{}: {}, {}, {}", errors == 0 ? "passed" : "failed", counted(errors, "error"),
+    printLine(fmt::format("{}: {}, {}, {}", ok ? "passed" : "failed", counted(errors, "error"),
                           counted(countOf(findings, Severity::Warning), "warning"),
                           counted(countOf(findings, Severity::Note), "note")));
 }
@@ -45,9 +71,14 @@ ExitStatus check(const Invocation& invocation) {
                             .check = "load",
                             .path = reason.path,
                             .message = reason.message + " " + reason.remedy});
+    if (const carton::Package* package = carton::packageOf(*model))
+        std::ranges::move(checkPackage(*model, *package, invocation.progress()), std::back_inserter(findings));
     std::ranges::move(checkHealth(*model, invocation.progress()), std::back_inserter(findings));
 
-    const bool ok = countOf(findings, Severity::Error) == 0;
+    const Tolerance tolerance{invocation.number("--atol", runtime::defaultTestTolerance.absolute), invocation.number("--rtol", runtime::defaultTestTolerance.relative)};
+    const std::vector<CaseResult> tests = runSelfTests(model, tolerance, invocation.progress());
+    const bool ok = countOf(findings, Severity::Error) == 0 &&
+                    std::ranges::count(tests, CaseResult::Status::Passed, &CaseResult::status) == std::ssize(tests);
     if (invocation.wantsJson()) {
         Json list = findingsJson(findings);
         for (std::size_t index = 0; index < reasons.size(); ++index) {
@@ -57,9 +88,12 @@ ExitStatus check(const Invocation& invocation) {
                                 {"expected", reason.expected},
                                 {"remedy", reason.remedy}});
         }
-        printJson({{"ok", ok}, {"findings", list}, {"self_tests", Json::array()}});
+        Json results = Json::array();
+        std::ranges::transform(tests, std::back_inserter(results), resultJson);
+        printJson({{"ok", ok}, {"findings", list}, {"self_tests", results}});
     } else {
-        printFindings(findings);
+        printSelfTests(tests, tolerance);
+        printFindings(findings, ok);
     }
     return ok ? Success : Differs;
 }
@@ -69,9 +103,12 @@ ExitStatus check(const Invocation& invocation) {
 Command checkCommand() {
     return {
         "check",
-        "Look for damage and for signs of bad training, such as NaN and dead rows",
+        "Look for damage and for signs of bad training, and run a package's self-tests",
         {{"FILE", "The model"},
          {.name = "--against", .help = "Also list why FILE would not load where this file does", .valueName = "FILE"},
+         {.name = "--atol", .help = "The error that a self-test allows; the default is 1e-4", .valueName = "X"},
+         {.name = "--rtol", .help = "And this share of the expected value; the default is 1e-3", .valueName = "X"},
+         linksOption(),
          templateOption()},
         check};
 }

@@ -1,6 +1,7 @@
 #include "app/cli/command.h"
 
 #include "core/formats/burn/template.h"
+#include "core/formats/carton/carton.h"
 #include "core/formats/open.h"
 
 #include <fmt/core.h>
@@ -34,6 +35,8 @@ double Invocation::number(std::string_view name, double fallback) const {
 
 Snapshot Invocation::open(std::string_view argument) const {
     Snapshot model = orThrow(openModel(text(argument), m_progress, {.templateFile = text("--template")}));
+    if (has("--links") && carton::packageOf(*model) != nullptr)
+        return std::make_shared<const Model>(carton::withLinkedFiles(*model, text("--links"), m_progress));
     const auto templates = model->namesGuessed ? burn::suggestTemplates(model->origin.file, m_progress)
                                                : std::vector<std::filesystem::path>();
     if (templates.empty())
@@ -49,6 +52,10 @@ Option flag(std::string name, std::string help) {
 
 Option forceOption() {
     return flag("--force", "Replace files that exist");
+}
+
+Option linksOption() {
+    return {.name = "--links", .help = "A folder with the files that a package only links to", .valueName = "FOLDER"};
 }
 
 Option templateOption() {

@@ -59,6 +59,7 @@ struct Command {
 
 Option flag(std::string name, std::string help);
 Option forceOption();
+Option linksOption();
 Option templateOption();
 
 Command inspectCommand();
@@ -67,6 +68,8 @@ Command diffCommand();
 Command timelineCommand();
 Command editCommand();
 Command checkCommand();
+Command packCommand();
+Command unpackCommand();
 Command graphCommand();
 Command runCommand();
 

@@ -52,6 +52,7 @@ std::vector<Option> exportOptions() {
         {.name = "--preset", .help = "Write as one of Burn's recorders: " + join(presets, ", "), .valueName = "NAME"},
         {.name = "--burn-version", .help = "The Burn release that is to load the file", .valueName = "X.Y"},
         templateOption(),
+        linksOption(),
         {.name = "--scheduler",
          .help = "Which of Burn's schedulers saved a bare count",
          .choices = burn::schedulerNames()},

@@ -1,6 +1,7 @@
 #include "app/cli/command.h"
 #include "app/cli/graph_output.h"
 #include "app/cli/json_values.h"
+#include "app/cli/package_output.h"
 #include "app/cli/symbols.h"
 #include "app/cli/terminal.h"
 #include "core/analysis/statistics.h"
@@ -75,7 +76,7 @@ Json modelJson(const Model& model, const ParamMap& params, const GraphTypes& typ
             {"tensors", nullptr},
             {"scalars", std::move(scalars)},
             {"graph", model.graph ? graphJson(*model.graph, types) : Json()},
-            {"manifest", nullptr}};
+            {"manifest", carton::packageOf(model) != nullptr ? manifestJson(*carton::packageOf(model)) : Json()}};
 }
 
 void printHeader(const Model& model, const Summary& summary) {
@@ -167,7 +168,13 @@ ExitStatus inspect(const Invocation& invocation) {
         });
     } else {
         printHeader(*model, summarise(params));
-        printTree(*model);
+        const carton::Package* package = carton::packageOf(*model);
+        if (package != nullptr)
+            printManifest(*package);
+        if (package != nullptr && !package->inner)
+            printLine("No model is shown, as " + package->whyNoModel + ".");
+        else
+            printTree(*model);
         if (withStatistics)
             printStatistics(params, statistics);
         if (model->graph)
@@ -184,6 +191,7 @@ Command inspectCommand() {
             {{"FILE", "The model"},
              flag("--stats", "Also read the values, and give their statistics"),
              symbolOption(),
+             linksOption(),
              templateOption()},
             inspect};
 }

@@ -1,5 +1,6 @@
 #include "app/cli/exporting.h"
 #include "app/cli/json_values.h"
+#include "app/cli/run_example.h"
 #include "app/cli/run_inputs.h"
 #include "app/cli/terminal.h"
 #include "core/base/text.h"
@@ -300,9 +301,11 @@ Command runCommand() {
           arithmetics},
          flag("--no-fuse", "Run every node by itself"),
          {"--memory-limit", "Refuse a run that needs more; the default is what is available", Takes::Value, "MIB"},
+         {"--example", "Run a package's example, and show its result beside the packaged one", Takes::Value, "NAME"},
+         linksOption(),
          forceOption()});
     return {"run", "Run a model's graph on the CPU, and look inside the run", options,
-            [](const Invocation& invocation) { return Run(invocation).carryOut(); }};
+            [](const Invocation& invocation) { return invocation.has("--example") ? runExample(invocation) : Run(invocation).carryOut(); }};
 }
 
 }  // namespace ember::cli

@@ -52,6 +52,7 @@ Argument checked(const Parameter& parameter, Argument value) {
         break;
     case Type::Pairs: require(std::holds_alternative<TextPairs>(value), "an object of strings"); break;
     case Type::Text:
+    case Type::Document:
     case Type::Path:
     case Type::Pattern:
     case Type::File:

@@ -12,6 +12,7 @@ struct Parameter {
         Integer,   ///< std::int64_t
         Number,    ///< double, finite; an integer is taken too
         Text,      ///< std::string
+        Document,  ///< std::string, of many lines
         Path,      ///< std::string: a dotted path, which the form fills in from the selection
         Pattern,   ///< std::string: a regular expression
         File,      ///< std::string: a file's name, which a recipe keeps relative to itself

@@ -12,5 +12,6 @@ std::vector<EditKind> valueEdits();
 std::vector<EditKind> blendEdits();
 std::vector<EditKind> portEdits();
 std::vector<EditKind> graphEdits();
+std::vector<EditKind> packageEdits();
 
 }  // namespace ember

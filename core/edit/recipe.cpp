@@ -181,6 +181,7 @@ void write(const Recipe& recipe, const fs::path& file, Replace replace) {
     const std::string about = recipe.about.empty() ? "" : "  \"about\": " + JsonSpelling()(recipe.about) + ",\n";
     const std::string text = fmt::format("{{\n  \"{}\": {},\n{}  \"steps\": [\n{}\n  ]\n}}\n", versionKey,
                                          Recipe::version, about, join(lines, ",\n"));
+    recipeBytes.check(text.size());
     writeFileAtomically(file, asBytes(text), replace);
 }
 

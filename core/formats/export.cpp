@@ -4,6 +4,7 @@
 #include "core/base/parallel.h"
 #include "core/base/text.h"
 #include "core/formats/burn/release.h"
+#include "core/formats/carton/package.h"
 #include "core/formats/registry.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
@@ -114,9 +115,16 @@ ExportPlan::ExportPlan(const Model& model, const fs::path& target, ExportOptions
         applyPreset(target, options);
     m_format = &chooseFormat(target, options);
 
-    std::vector<Loss> losses = partsNotHeld(model, m_format->info());
-    Model converted = model;
-    converted.tree = withStorableTensors(model, options.precision, losses);
+    const bool isPackage = m_format->info().id == "carton";
+    Model converted = isPackage ? model : carton::unpackaged(model);
+    std::vector<Loss> losses;
+    if (!isPackage || carton::packageOf(model) == nullptr)
+        losses = partsNotHeld(converted, m_format->info());
+    if (!isPackage && carton::packageOf(model) != nullptr)
+        losses.push_back({Severity::Warning, "The package's manifest, tests and other files are dropped."});
+    // A package keeps its model's file as it is, unless the model has changed.
+    if (!isPackage || options.precision)
+        converted.tree = withStorableTensors(converted, options.precision, losses);
     m_plan = m_format->plan(converted, target, options, progress);
     if (options.shardSize && m_plan.files.back().path.extension() != ".json")
         fail(ErrorCode::InvalidArgument, m_format->info().title + " files are not written in shards",

@@ -47,7 +47,7 @@ fs::path withExtension(const fs::path& file, const std::string& extension) {
 /// A file under a model's name that is not one has failed; a log or a configuration is merely not ours.
 bool isNoneOfOurs(const fs::path& file) {
     const std::string extension = knownExtension(file);
-    return formatOfFile(file) == nullptr && (extension.empty() || extension.ends_with("json"));
+    return formatOfFile(file) == nullptr && (extension.empty() || extension.ends_with("json") || extension == "toml");
 }
 
 }  // namespace

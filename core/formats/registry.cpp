@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/formats/burn/formats.h"
+#include "core/formats/carton/carton.h"
 #include "core/formats/gguf/gguf.h"
 #include "core/formats/numpy/numpy.h"
 #include "core/formats/onnx/onnx.h"
@@ -34,6 +35,7 @@ const std::vector<std::unique_ptr<const Format>>& allFormats() {
         all.push_back(npzFormat());
         all.push_back(npyFormat());
         all.push_back(ggufFormat());
+        all.push_back(cartonFormat());
         return all;
     }();
     return formats;

@@ -18,6 +18,7 @@ struct Picture {
 bool isPicture(ByteSpan head);
 /// Transparent parts are laid over white.
 Picture readPicture(const std::filesystem::path& file);
+Picture decodePicture(ByteSpan content);
 
 /// A channel's value becomes (pixel / 255 − mean) / deviation. The figures are in RGB order.
 struct Normalisation {

@@ -103,6 +103,10 @@ bool isPicture(ByteSpan head) {
     return asText(head).starts_with(pngMark) || asText(head).starts_with(jpegMark);
 }
 
+Picture decodePicture(ByteSpan content) {
+    return decode(content);
+}
+
 Picture readPicture(const std::filesystem::path& file) {
     return orThrow(attempt([&] { return decode(mapFile(file).span()); }, file.string()));
 }

@@ -93,7 +93,7 @@ private slots:
         openCopy(app);
         app.clickRow({"hidden", "weight"});
         for (const EditKind& kind : allEditKinds()) {
-            if (kind.op.starts_with("graph_"))
+            if (kind.op.starts_with("graph_") || kind.op == "link_files" || kind.op == "add_case")  // views offer these
                 continue;
             QVERIFY2(app.window.commands()[kind.op.c_str()], kind.op.c_str());
             app.run(kind.op.c_str());

@@ -84,8 +84,11 @@ private:
 
         QVBoxLayout* column = makeColumn(this, 5, 3);
         column->addWidget(paragraph(toQString(kind.help), TextStyle::Muted));
-        column->addWidget(m_form);
+        // A long text takes the room of the table, which would have no tensors to list.
+        const bool isText = std::ranges::count(kind.parameters, Parameter::Type::Document, &Parameter::type) > 0;
+        column->addWidget(m_form, isText ? 1 : 0);
         column->addWidget(m_tabs, 1);
+        m_tabs->setHidden(isText);
         column->addWidget(notes);
         column->addLayout(buttons);
         resize(space(200), space(m_mending ? 160 : 135));

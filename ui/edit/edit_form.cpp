@@ -75,6 +75,7 @@ Argument argumentIn(const QString& text, Type type) {
         }
         return pairs;
     case Type::Text:
+    case Type::Document:
     case Type::Path:
     case Type::Pattern:
     case Type::Literal: break;
@@ -138,11 +139,14 @@ EditForm::Field EditForm::makeField(const Parameter& parameter, const QString& t
         connect(box, &QComboBox::currentTextChanged, this, &EditForm::changed);
         return {&parameter, box, [box] { return box->currentText(); }};
     }
-    if (parameter.type == Type::Texts || parameter.type == Type::Files || parameter.type == Type::Pairs) {
+    if (parameter.type == Type::Document || parameter.type == Type::Texts || parameter.type == Type::Files || parameter.type == Type::Pairs) {
         auto* lines = new QPlainTextEdit(text);
         lines->setPlaceholderText(help);
         lines->setTabChangesFocus(true);
-        lines->setFixedHeight(space(parameter.type == Type::Pairs ? 10 : 16));
+        if (parameter.type == Type::Document)
+            lines->setFont(fontFor(TextStyle::Code));
+        else
+            lines->setFixedHeight(space(parameter.type == Type::Pairs ? 10 : 16));
         connect(lines, &QPlainTextEdit::textChanged, this, &EditForm::changed);
         return {&parameter, lines, [lines] { return lines->toPlainText(); }};
     }

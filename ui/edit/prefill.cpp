@@ -1,6 +1,7 @@
 #include "ui/edit/prefill.h"
 
 #include "core/edit/edit_kind.h"
+#include "core/formats/carton/carton.h"
 #include "ui/common/document.h"
 
 namespace ember::ui {
@@ -17,6 +18,16 @@ void addFactsOf(const Tensor& tensor, std::uint64_t cell, Edit& edit) {
         edit.arguments["index"] = integersOf(indexAt(tensor.shape(), cell));
         edit.arguments["value"] = attempt([&] { return tensor.elementText(cell); }).value_or("");
     }
+}
+
+void addFactsOf(const Model& model, Edit& edit) {
+    std::vector<Loss> ignored;
+    const carton::Package* package = carton::packageOf(model);
+    const Result<carton::Manifest> manifest = attempt([&] { return package ? package->manifest : carton::newPackage(model, {}, ignored).manifest; });
+    if (manifest && edit.op == "set_manifest")
+        edit.arguments["toml"] = manifest->text;
+    else if (manifest)
+        edit.arguments.insert(manifest->card.begin(), manifest->card.end());
 }
 
 }  // namespace
@@ -37,6 +48,8 @@ Edit prefilled(const std::string& op, const Document& document) {
         edit.arguments["value"] = formatScalar(*node->scalar);
     if (node && node->tensor)
         addFactsOf(*node->tensor, selection.cell.value_or(0), edit);
+    if (op == "set_manifest" || op == "set_card")
+        addFactsOf(*document.snapshot(), edit);
     if (op == "cast")
         edit.arguments["to"] = "f16";
     if (op == "resize" && isBurn)

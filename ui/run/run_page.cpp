@@ -1,11 +1,13 @@
 #include "ui/run/run_page.h"
 
 #include "core/base/text.h"
+#include "core/edit/package_edits.h"
 #include "ui/common/banner.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
+#include "ui/edit/edit_history.h"
 #include "ui/plots/panels.h"
 #include "ui/run/activations_view.h"
 #include "ui/run/divergence_view.h"
@@ -65,6 +67,12 @@ RunPage::RunPage(Document& document, QWidget* parent)
     controls->addWidget(makeButton(tr("Run"), "runModel", ButtonLook::Primary, [this] { run(); }));
     controls->addWidget(makeScrolling(m_form), 1);
     controls->addWidget(m_status);
+    m_keeping = new QWidget;
+    QVBoxLayout* keeping = tightColumn(0, m_keeping);
+    keeping->addWidget(makeButton(tr("Keep as a Self-Test"), "keepTest", ButtonLook::Link, [this] { keep("self_test"); }));
+    keeping->addWidget(makeButton(tr("Keep as an Example"), "keepExample", ButtonLook::Link, [this] { keep("example"); }));
+    m_keeping->hide();
+    controls->addWidget(m_keeping);
     QHBoxLayout* row = tightRow(0);
     row->addWidget(side);
     row->addWidget(m_invitation, 1);
@@ -88,7 +96,8 @@ void RunPage::followDocument() {
     const GraphPtr& graph = m_document.snapshot()->graph;
     m_form->setInputs(graph ? graph->requiredInputs() : std::vector<Value>());
     m_banner->hide();
-    if (m_run && m_run->model != m_document.snapshot()) {
+    m_keeping->setVisible(isCurrent() && m_invitation->isHidden());
+    if (m_run && !isCurrent()) {
         m_banner->showMessage(Banner::Tone::Warning, tr("The model has changed since this run."));
         m_banner->addButton(tr("Run Again"), [this] { run(); });
     }
@@ -96,7 +105,7 @@ void RunPage::followDocument() {
 
 void RunPage::run() {
     const runtime::SessionOptions options = m_form->options();
-    const bool keepsSession = m_run && m_run->model == m_document.snapshot() &&
+    const bool keepsSession = isCurrent() &&
                               m_run->session->options().seed == options.seed &&
                               m_run->session->options().arithmetic == options.arithmetic;
     m_running.start(
@@ -106,11 +115,34 @@ void RunPage::run() {
             // The results of other inputs must not pass for those of these.
             m_views->setVisible(run.has_value());
             m_invitation->setHidden(run.has_value());
+            m_keeping->setVisible(run.has_value());
             m_status->clear();
             if (run)
                 present(std::move(*run), !keepsSession);
             else
                 m_banner->showError(run.error());
+        });
+}
+
+bool RunPage::isCurrent() const {
+    return m_run && m_run->model->tree == m_document.snapshot()->tree && m_run->model->graph == m_document.snapshot()->graph;
+}
+
+void RunPage::keep(const std::string& kind) {
+    m_running.start(
+        [run = m_run, model = m_document.snapshot(), kind](Progress& progress) {
+            NamedTensors outputs;
+            for (const auto& [name, tensor] : run->outputs)
+                outputs.emplace_back(name, tensor);
+            return EditStep::of(*model, {caseEdit(kind, {}, {run->inputs.begin(), run->inputs.end()}, outputs, progress)}, progress);
+        },
+        [this](Result<std::vector<EditStep>> steps) {
+            if (!steps) {
+                m_banner->showError(steps.error());
+                return;
+            }
+            historyOf(m_document).push(std::move(*steps));
+            m_banner->showMessage(Banner::Tone::Success, tr("The run is kept in the manifest."), tr("File › Pack as Carton writes the package."));
         });
 }
 

@@ -24,6 +24,9 @@ public:
 
 private:
     void followDocument();
+    /// Whether the last run was of the weights and the graph as they are now.
+    bool isCurrent() const;
+    void keep(const std::string& kind);
     void present(RunPtr run, bool wasPlanned);
 
     Document& m_document;
@@ -34,6 +37,7 @@ private:
     QLabel* m_status;
     QLabel* m_invitation;
     QTabWidget* m_views;
+    QWidget* m_keeping = nullptr;
 };
 
 }  // namespace ember::ui

@@ -69,6 +69,9 @@ void MainWindow::fillEditMenu(QMenu& menu) {
 
     addEdit(menu, "port", tr("Ctrl+P"));
     addEdit(menu, "match_target", tr("Ctrl+M"));
+    QMenu& package = *menu.addMenu(tr("Pac&kage"));
+    for (const char* op : {"set_card", "set_manifest", "add_package_file", "remove_package_file"})
+        addEdit(package, op);
     menu.addSeparator();
 
     m_commands.add(menu, {"applyRecipe",

@@ -139,6 +139,7 @@ void MainWindow::openSample() {
     banner.addButton(tr("Compare with Epoch 1"),
                      [this, folder] { compare({folder / "checkpoint/model-1.mpk"}, {folder / "model.mpk"}); });
     banner.addButton(tr("Show the Training Run"), [this, folder] { open(folder); });
+    banner.addButton(tr("Open Its Package"), [this, folder] { open(folder.parent_path() / "fashion-mnist.carton"); });
 }
 
 void MainWindow::addTab(Tab* tab) {

@@ -116,6 +116,9 @@ void ModelTab::present(Opening opening) {
         m_workspace = new Workspace(std::move(opening.contents), this);
         connect(m_workspace, &Workspace::reloadRequested, this, &ModelTab::reload);
         connect(document(), &Document::selectionChanged, this, &Tab::changed);
+        connect(m_workspace, &Workspace::comparisonRequested, this, [this](const Snapshot& a, const Snapshot& b) {
+            emit compareRequested({a->origin.file, a}, {b->origin.file, b});
+        });
         setPage(m_workspace);
         startEditing();
         emit opened();

@@ -8,6 +8,7 @@
 #include "ui/graph/graph_page.h"
 #include "ui/graph/node_details.h"
 #include "ui/inspector/inspector.h"
+#include "ui/package/manifest_page.h"
 #include "ui/run/run_page.h"
 #include "ui/summary/summary_page.h"
 #include "ui/tensor/tensor_page.h"
@@ -54,6 +55,10 @@ Workspace::Workspace(ContentsPtr contents, QWidget* parent)
     connect(&m_document, &Document::contentsChanged, this, &Workspace::offerGraph);
     offerGraph();
     showGraph();
+    connect(&m_document, &Document::contentsChanged, this, &Workspace::offerManifest);
+    offerManifest();
+    if (m_manifest)
+        m_views->setCurrentWidget(m_manifest);
 }
 
 Workspace::~Workspace() {
@@ -93,16 +98,26 @@ void Workspace::offerGraph() {
     }
 }
 
+void Workspace::offerManifest() {
+    const bool isPackaged = carton::packageOf(*m_document.snapshot()) != nullptr;
+    if (isPackaged && !m_manifest) {
+        auto* page = new ManifestPage(m_document, pageParentIn(*m_views));
+        connect(page, &ManifestPage::comparisonRequested, this, &Workspace::comparisonRequested);
+        m_views->addTab(m_manifest = page, tr("Manifest"));
+    }
+    if (m_manifest)
+        m_views->setTabVisible(m_views->indexOf(m_manifest), isPackaged);
+}
+
 RunPage& Workspace::showRun() {
     m_views->setCurrentWidget(m_runSlot);
     return *m_runSlot->findChild<RunPage*>();
 }
 
-/// The Run page has panes of its own, and takes the room of the tree and the inspector.
 void Workspace::followRunTab() {
     if (m_views->currentWidget() == m_runSlot && !m_runSlot->layout())
         makeColumn(m_runSlot, 0, 0)->addWidget(new RunPage(m_document, m_runSlot));
-    if (m_runSlot)
+    if (m_runSlot || m_manifest)
         arrange(m_panes);
 }
 
@@ -137,9 +152,10 @@ void Workspace::addHistory() {
 
 void Workspace::arrange(const Panes& panes) {
     m_panes = panes;
-    const bool isRunning = m_runSlot && m_views->currentWidget() == m_runSlot;
-    const bool showsTree = panes.showsTree && !isRunning;
-    const bool showsInspector = panes.showsInspector && !isRunning;
+    // These two pages follow no selection, and take the room of the tree and the inspector.
+    const bool isWide = m_views->currentWidget() == m_runSlot || m_views->currentWidget() == m_manifest;
+    const bool showsTree = panes.showsTree && !isWide;
+    const bool showsInspector = panes.showsInspector && !isWide;
     m_tree->setShowsStateless(panes.showsStateless);
     m_left->setHidden(!showsTree);
     m_inspectors->setHidden(!showsInspector);

@@ -41,6 +41,7 @@ signals:
     void reloadRequested();
     void changesRequested();
     void recipeRequested();
+    void comparisonRequested(const ember::Snapshot& a, const ember::Snapshot& b);
 
 protected:
     void resizeEvent(QResizeEvent* event) override;
@@ -49,6 +50,7 @@ private:
     void makeViewer();
     void addHistory();
     void offerGraph();
+    void offerManifest();
     void followRunTab();
     void chooseInspector();
 
@@ -60,6 +62,7 @@ private:
     QStackedWidget* m_inspectors;  ///< That of the tree, then that of the graph.
     GraphPage* m_graph = nullptr;
     QWidget* m_runSlot = nullptr;
+    QWidget* m_manifest = nullptr;
     QWidget* m_viewerSlot;  ///< Stays empty until it is first looked at.
 };
 

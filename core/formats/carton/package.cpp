@@ -1,5 +1,6 @@
 #include "core/formats/carton/package.h"
 
+#include "core/base/shorten.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/formats/carton/toml_fields.h"
@@ -82,6 +83,18 @@ std::string Datum::summary() const {
     if (dtype.empty())
         return "a file of " + formatBytes(media.size());
     return dtype == "nested" ? "a nest of " + counted(inner.size(), "tensor") : dtype + " " + formatShape(shape);
+}
+
+std::string Datum::glimpse() const {
+    constexpr std::uint64_t mostShown = 10;
+    const std::uint64_t count = tensor ? tensor->elementCount() : strings.size();
+    std::vector<double> values(tensor ? std::min(count, mostShown) : 0);
+    if (Scratch scratch; tensor)
+        tensor->readValues(0, values, scratch);
+    std::vector<std::string> shown;
+    for (std::size_t index = 0; index < std::min(count, mostShown); ++index)
+        shown.push_back(!tensor ? tomlString(shortened(strings[index])) : tensor->kind() == Kind::Float ? formatNumber(values[index]) : tensor->elementText(index));
+    return join(shown, ", ") + (count > mostShown ? ", …" : "");
 }
 
 Datum Package::resolve(std::string_view reference) const {

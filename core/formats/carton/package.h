@@ -29,6 +29,7 @@ struct Datum {
     Bytes media;
 
     std::string summary() const;  ///< "float32 1 × 10", "a file of 2.1 KiB"
+    std::string glimpse() const;  ///< The first few values.
 };
 using Data = std::vector<std::pair<std::string, Datum>>;
 

@@ -186,17 +186,11 @@ Snapshot readInner(const Package& package, Progress& progress) {
         model->origin.format = "pytorch";
         return model;
     }
-    // A package inside a package could hold itself for ever.
-    static thread_local bool isInside = false;
-    if (std::exchange(isInside, true))
-        fail(ErrorCode::Unsupported, "it is a package inside a package");
     const PackagedCompanions companions([&](std::string_view name) {
         const auto found = package.files.find((fs::path(package.modelPath).parent_path() / name).lexically_normal().string());
         return found != package.files.end() ? found->second.content : std::nullopt;
     });
-    Result<Snapshot> model = readModel(bytes, package.modelPath, progress);
-    isInside = false;
-    return orThrow(std::move(model));
+    return orThrow(readModel(bytes, package.modelPath, progress));
 }
 
 Model modelIn(Package package, Progress& progress) {

@@ -1,6 +1,7 @@
 #include "core/formats/common/companion.h"
 
 #include "core/base/error.h"
+#include "core/base/mapped_file.h"
 
 #include <fmt/core.h>
 
@@ -10,6 +11,8 @@ namespace ember {
 namespace {
 
 namespace fs = std::filesystem;
+
+thread_local PackagedCompanions::Lookup packagedLookup;
 
 /// Empty where the path cannot be resolved.
 fs::path resolved(const fs::path& path) {
@@ -32,6 +35,9 @@ bool liesIn(const fs::path& file, const fs::path& folder) {
 }  // namespace
 
 fs::path companionFile(const fs::path& model, std::string_view name) {
+    if (packagedLookup)
+        fail(ErrorCode::Unsupported, fmt::format("it refers to '{}', and shards are not read inside a package", name),
+             "Unpack the package first.");
     const fs::path relative(name);
     if (name.empty() || name.find('\0') != std::string_view::npos || relative.has_root_path() ||
         std::ranges::count(relative, "..") > 0)
@@ -45,6 +51,24 @@ fs::path companionFile(const fs::path& model, std::string_view name) {
         fail(ErrorCode::Corrupt, fmt::format("it refers to '{}', a link that leads out of its folder", name),
              "If you trust that link, replace it with the file itself.");
     return file;
+}
+
+std::optional<Bytes> readCompanion(const fs::path& model, std::string_view name) {
+    if (packagedLookup)
+        return packagedLookup(name);
+    const fs::path path = companionFile(model, name);
+    std::error_code error;
+    return fs::exists(path, error) || error ? std::optional(mapFile(path)) : std::nullopt;
+}
+
+PackagedCompanions::PackagedCompanions(Lookup lookup) {
+    if (packagedLookup)
+        fail(ErrorCode::Unsupported, "it is a package inside a package");
+    packagedLookup = std::move(lookup);
+}
+
+PackagedCompanions::~PackagedCompanions() {
+    packagedLookup = nullptr;
 }
 
 }  // namespace ember

@@ -243,11 +243,8 @@ Tensor TensorReader::external(const Header& header, StoredTensor& stored) {
     stored.dataFile = header.external.at("location");
     const auto [entry, isNew] = m_files.try_emplace(stored.dataFile);
     DataFile& file = entry->second;
-    if (isNew) {
-        const std::filesystem::path path = companionFile(m_model, stored.dataFile);
-        if (std::error_code error; std::filesystem::exists(path, error) || error)
-            file.bytes = mapFile(path);
-    }
+    if (isNew)
+        file.bytes = readCompanion(m_model, stored.dataFile);
     ++file.tensors;
 
     const Shape shape = shapeFrom(header.dims);

@@ -8,6 +8,7 @@
 #include "core/formats/zip/zip_records.h"
 
 #include <fmt/core.h>
+#include <zstd.h>
 
 #include <algorithm>
 
@@ -18,6 +19,7 @@ using namespace zip;
 
 constexpr std::uint16_t stored = 0;
 constexpr std::uint16_t deflated = 8;
+constexpr std::uint16_t zstandard = 93;
 constexpr std::uint16_t encryptedFlag = 1;
 
 struct Directory {
@@ -91,7 +93,10 @@ ZipEntry readEntry(ByteReader& reader) {
     const auto nameLength = reader.little<std::uint16_t>();
     const auto extraLength = reader.little<std::uint16_t>();
     const auto commentLength = reader.little<std::uint16_t>();
-    reader.take(8);  // disk and attributes
+    reader.take(6);  // disk, and attributes other than Unix's mode
+    constexpr std::uint16_t fileTypeBits = 0170000;
+    constexpr std::uint16_t symlinkType = 0120000;
+    entry.isSymlink = (reader.little<std::uint16_t>() & fileTypeBits) == symlinkType;
     entry.headerOffset = reader.little<std::uint32_t>();
     entry.name = asText(reader.take(nameLength, "an entry's name"));
     const std::uint64_t extraEnd = reader.position() + extraLength;
@@ -102,7 +107,7 @@ ZipEntry readEntry(ByteReader& reader) {
 
 Bytes storedBytes(const Bytes& archive, const ZipEntry& entry) {
     const std::string what = fmt::format("the entry '{}'", entry.name);
-    if ((entry.flags & encryptedFlag) != 0 || (entry.method != stored && entry.method != deflated))
+    if ((entry.flags & encryptedFlag) != 0 || (entry.method != stored && entry.method != deflated && entry.method != zstandard))
         fail({.code = ErrorCode::Unsupported,
               .offset = entry.headerOffset,
               .cause = (entry.flags & encryptedFlag) != 0
@@ -119,10 +124,31 @@ Bytes storedBytes(const Bytes& archive, const ZipEntry& entry) {
     return reader.share(entry.storedSize, what);
 }
 
+/// Stops once `output` has received `enough` bytes, or at damage, which the caller sees by the size.
+void unzstdTo(Output& output, ByteSpan compressed, Progress& progress, std::uint64_t enough) {
+    const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
+    std::vector<std::byte> room(ZSTD_DStreamOutSize());
+    ZSTD_inBuffer input{compressed.data(), compressed.size(), 0};
+    for (bool hasMore = true; hasMore && output.size() < enough;) {
+        const std::size_t before = input.pos;
+        ZSTD_outBuffer filled{room.data(), room.size(), 0};
+        if (ZSTD_isError(ZSTD_decompressStream(context.get(), &filled, &input)) != 0)
+            return;
+        output.write(std::span(room).first(filled.pos));
+        progress.advance(input.pos - before);
+        hasMore = input.pos < input.size || filled.pos == filled.size;
+    }
+}
+
 void inflateEntry(Spill& spill, const ZipEntry& entry, const Bytes& compressed, Progress& progress) {
     ChecksumOutput output(spill);
     const Result<> done =
-        attempt([&] { inflateTo(output, compressed.span(), Deflate::Raw, progress, entry.size + 1); });
+        attempt([&] {
+        if (entry.method == zstandard)
+            unzstdTo(output, compressed.span(), progress, entry.size + 1);
+        else
+            inflateTo(output, compressed.span(), Deflate::Raw, progress, entry.size + 1);
+    });
     if (!done && done.error().code != ErrorCode::Corrupt && done.error().code != ErrorCode::Truncated)
         fail(done.error());
     if (!done || output.size() != entry.size || output.checksum() != entry.checksum)
@@ -166,25 +192,25 @@ std::vector<Bytes> readZipEntries(const Bytes& archive, std::span<const ZipEntry
         for (const ZipEntry& entry : entries) {
             progress.checkCancelled();
             contents.push_back(storedBytes(archive, entry));
-            if (entry.method == deflated) {
+            if (entry.method != stored) {
                 compressedSize += entry.storedSize;
                 limits::decompressedBytes.check(entry.size);
                 limits::decompressedBytes.check(inflatedSize += entry.size);
             }
         }
     }
-    if (std::ranges::count(entries, deflated, &ZipEntry::method) == 0)
+    if (std::ranges::count(entries, stored, &ZipEntry::method) == std::ssize(entries))
         return contents;
 
     progress.begin("Decompressing", compressedSize);
     Spill spill;
     for (std::size_t index = 0; index < entries.size(); ++index) {
-        if (entries[index].method == deflated)
+        if (entries[index].method != stored)
             inflateEntry(spill, entries[index], contents[index], progress);
     }
     ByteReader inflated(spill.finish());
     for (std::size_t index = 0; index < entries.size(); ++index) {
-        if (entries[index].method == deflated)
+        if (entries[index].method != stored)
             contents[index] = inflated.share(entries[index].size);
     }
     return contents;

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "core/formats/carton/package.h"
+
+#include <QImage>
+#include <QTextBrowser>
+
+namespace ember::ui {
+
+/// Null for bytes that are no picture, or too large a one. It is scaled down to fit `room`.
+QImage pictureIn(const Bytes& content, QSize room);
+
+/// A model card's Markdown, as tall as its text. It shows the package's own pictures and loads nothing else.
+class CardText : public QTextBrowser {
+    Q_OBJECT
+public:
+    /// Decoded pictures by their references, such as "@misc/plot.png".
+    using Pictures = std::map<QString, QImage>;
+    /// For a job.
+    static Pictures picturesOf(const carton::Package& package, int widest);
+
+    CardText();
+    void show(const QString& markdown, Pictures pictures);
+    QVariant loadResource(int type, const QUrl& name) override;
+
+private:
+    Pictures m_pictures;
+};
+
+}  // namespace ember::ui

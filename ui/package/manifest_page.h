@@ -1,0 +1,59 @@
+#pragma once
+
+#include "core/formats/carton/package.h"
+#include "ui/common/document.h"
+
+#include <QWidget>
+
+class QLabel;
+class QVBoxLayout;
+
+namespace ember::ui {
+
+class Card;
+class CardText;
+class ElidedLabel;
+class FactList;
+class MessageList;
+class RowTable;
+class SelfTestCard;
+
+/// All that a Carton package says of its model, what is wrong with it, and its tests and examples.
+class ManifestPage : public QWidget {
+    Q_OBJECT
+public:
+    ManifestPage(Document& document, QWidget* parent);
+
+signals:
+    void comparisonRequested(const ember::Snapshot& expected, const ember::Snapshot& actual);
+
+protected:
+    void showEvent(QShowEvent* event) override;
+
+private:
+    QWidget* makeHeading();
+    void refresh();
+    void showFacts(const carton::Package& package);
+    void showFiles(const carton::Package& package);
+    void showExamples(std::size_t count);
+    void check();
+
+    Document& m_document;
+    Snapshot m_shown;
+    JobRunner m_checking;
+    JobRunner m_decoding;
+    ElidedLabel* m_title;
+    QLabel* m_subtitle;
+    CardText* m_description;
+    FactList* m_facts;
+    Card* m_findingsCard = nullptr;
+    MessageList* m_findings;
+    SelfTestCard* m_tests = nullptr;
+    RowTable* m_inputs;
+    RowTable* m_outputs;
+    RowTable* m_files;
+    QWidget* m_findLinked = nullptr;
+    QWidget* m_gallery;
+};
+
+}  // namespace ember::ui
