@@ -1,0 +1,96 @@
+"""Packages against Carton's own library, Python's zipfile, and PyTorch's outputs."""
+
+import asyncio
+import hashlib
+import json
+import stat
+import zipfile
+from pathlib import Path
+
+import cartonml
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+from emberscope import inspect, run
+from traced_models import traced_bert, traced_resnet
+
+SAMPLE = Path(__file__).resolve().parents[2] / "resources" / "samples" / "fashion-mnist.carton"
+
+
+def wait(start):
+    """Carton's calls need a running loop."""
+
+    async def call():
+        return await start()
+
+    return asyncio.run(call())
+
+
+def check(package, status=0):
+    return json.loads(run("check", package, "--json", status=status).stdout)
+
+
+def test_carton_reads_what_we_pack(tmp_path):
+    package = tmp_path / "sample.carton"
+    run("pack", SAMPLE, package)
+    info = wait(lambda: cartonml.get_model_info(str(package)))
+    assert (info.model_name, info.runner.runner_name) == ("Fashion-MNIST CNN", "onnx")
+    assert [(spec.name, spec.dtype, spec.shape) for spec in info.inputs] == [("image", "float32", ["batch", 1, 28, 28])]
+    [test] = info.self_tests
+    archive = zipfile.ZipFile(package)
+    [scores] = onnxruntime.InferenceSession(archive.read("model/model.onnx")).run(None, {"image": wait(test.inputs["image"].get)})
+    np.testing.assert_allclose(wait(test.expected_out["scores"].get), scores, rtol=1e-3, atol=1e-4)
+    assert bytes(wait(info.examples[0].inputs["image"].read)).startswith(b"\x89PNG")
+    listed = dict(line.rsplit("=", 1) for line in archive.read("MANIFEST").decode().splitlines())
+    assert listed == {name: hashlib.sha256(archive.read(name)).hexdigest() for name in archive.namelist()[:-1]}
+
+
+@pytest.mark.parametrize("trace", [traced_resnet, traced_bert])
+@pytest.mark.parametrize("runner", ["torchscript", "onnx"])
+def test_traced_models_pass_with_pytorchs_outputs(tmp_path, trace, runner):
+    module, inputs = trace()
+    module.save(tmp_path / "model.pt")
+    with torch.no_grad():
+        outputs = module(inputs)
+    manifest = f'[runner]\nrunner_name = "{runner}"\nrequired_framework_version = "*"\nrunner_compat_version = 1\n'
+    (tmp_path / "carton.toml").write_text(manifest)
+    options = ["--manifest", tmp_path / "carton.toml"]
+    for flag, tensors in (("--self-test", inputs), ("--expect", outputs)):
+        for name, tensor in tensors.items():
+            np.save(tmp_path / f"{name}.npy", tensor.numpy())
+            options += [flag, f"{name}={tmp_path / name}.npy"]
+    run("pack", tmp_path / "model.pt", tmp_path / "model.carton", *options)
+    [test] = check(tmp_path / "model.carton")["self_tests"]
+    print(test)
+    assert test["status"] == "passed"
+
+
+def repack(files, target, symlinks=()):
+    """As another writer might: deflated, in Zip64, with symlinks."""
+    lines = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    lines |= {name: lines[f"model/{to}"] for name, to in symlinks}
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            with archive.open(name, "w", force_zip64=True) as entry:
+                entry.write(content)
+        for name, to in symlinks:
+            link = zipfile.ZipInfo(name)
+            link.external_attr = (stat.S_IFLNK | 0o777) << 16
+            archive.writestr(link, to)
+        archive.writestr("MANIFEST", "".join(f"{name}={lines[name]}\n" for name in sorted(lines)))
+
+
+def test_deflate_zip64_symlinks_and_external_data(tmp_path):
+    archive = zipfile.ZipFile(SAMPLE)
+    files = {name: archive.read(name) for name in archive.namelist()[:-1]}
+    model = onnx.load_from_string(files.pop("model/model.onnx"))
+    onnx.save(model, tmp_path / "real.onnx", save_as_external_data=True, location="weights")
+    files |= {f"model/{name}": (tmp_path / name).read_bytes() for name in ("real.onnx", "weights")}
+    (tmp_path / "weights").unlink()
+    repack(files, tmp_path / "other.carton", [("model/model.onnx", "real.onnx")])
+    assert [test["status"] for test in check(tmp_path / "other.carton")["self_tests"]] == ["passed"]
+    assert {"path": "model/model.onnx", "symlink": "model/real.onnx"}.items() <= next(
+        file for file in inspect(tmp_path / "other.carton")["manifest"]["files"] if file["symlink"]
+    ).items()
