@@ -90,7 +90,7 @@ Package packageFor(const Model& model, const Invocation& invocation, std::vector
         for (auto& [path, file] : package.files)
             file.hash = file.urls.empty() && file.content ? "" : file.hash;
     } else {
-        package = orThrow(attempt([&] { return newPackage(model, toml, notes); }, manifest.empty() ? source : manifest));
+        package = orThrow(attempt([&] { return packageAround(model, toml, notes, invocation.progress()); }, manifest.empty() ? source : manifest));
         if (package.manifest.runner != "onnx") {
             package.modelPath = package.manifest.runner == "torchscript" ? "model/model.pt" : "model/" + source.filename().string();
             package.setFile(package.modelPath, mapFile(source));

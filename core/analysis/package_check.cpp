@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
+#include "core/formats/carton/carton.h"
 #include "core/formats/carton/requirements.h"
 #include "core/formats/carton/sha256.h"
 #include "core/ops/inference.h"
@@ -219,6 +220,20 @@ std::optional<Finding> findingOf(const std::string& path, const PackagedFile& fi
 }
 
 }  // namespace
+
+Package packageAround(const Model& model, std::string toml, std::vector<Loss>& notes, Progress& progress) {
+    Model typed = model;
+    if (model.graph) {
+        const GraphTypes types = inferTypes(*model.graph, {}, progress);
+        auto graph = std::make_shared<Graph>(*model.graph);
+        for (Value& output : graph->outputs)
+            output.type = output.type.shape ? output.type : types.typeOf(output.name);
+        typed.graph = std::move(graph);
+    }
+    Package package = newPackage(typed, std::move(toml), notes);
+    package.inner = std::make_shared<const Model>(unpackaged(model));
+    return package;
+}
 
 std::vector<Finding> checkManifest(const Model& model, const Package& package, Progress& progress) {
     std::vector<Finding> findings = ManifestCheck(package).run(model, progress);

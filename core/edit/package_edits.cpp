@@ -21,7 +21,7 @@ using Type = Parameter::Type;
 void changePackage(Draft& draft, const std::function<void(Package&)>& change) {
     const Package* present = packageOf(draft.model);
     const std::string name = std::filesystem::path(draft.model.origin.file).stem();
-    auto package = std::make_shared<Package>(present != nullptr ? *present : newPackage(draft.model, "model_name = " + tomlString(name), draft.notes));
+    auto package = std::make_shared<Package>(present != nullptr ? *present : packageAround(draft.model, "model_name = " + tomlString(name), draft.notes, draft.progress));
     change(*package);
     for (const Finding& finding : checkManifest(draft.model, *package, draft.progress))
         draft.notes.push_back({finding.severity == Severity::Note ? Loss::Severity::Note : Loss::Severity::Warning, finding.message});
