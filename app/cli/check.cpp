@@ -30,7 +30,8 @@ std::vector<CaseResult> runSelfTests(const Snapshot& model, Tolerance tolerance,
         return {};
     runtime::CaseRunner runner(model, tolerance);
     std::vector<CaseResult> results;
-    std::ranges::transform(package->manifest.selfTests, std::back_inserter(results), [&](const carton::Case& test) { return runner.run(test, progress); });
+    std::ranges::transform(package->manifest.selfTests, std::back_inserter(results),
+                           [&](const carton::Case& test) { return runner.run(test, progress); });
     return results;
 }
 
@@ -38,7 +39,8 @@ void printSelfTests(const std::vector<CaseResult>& results, Tolerance tolerance)
     if (results.empty())
         return;
     Table table("llrrl");
-    table.add({"self-test", "status", "max abs", "ms", fmt::format("(atol {}, rtol {})", tolerance.absolute, tolerance.relative)});
+    table.add({"self-test", "status", "max abs", "ms",
+               fmt::format("(atol {}, rtol {})", tolerance.absolute, tolerance.relative)});
     for (const CaseResult& result : results)
         table.add({result.name, std::string(nameOf(result.status)), result.maxAbs ? formatNumber(*result.maxAbs) : "",
                    result.actual.empty() ? "" : formatNumber(result.seconds * 1000), result.message});
@@ -75,7 +77,8 @@ ExitStatus check(const Invocation& invocation) {
         std::ranges::move(checkPackage(*model, *package, invocation.progress()), std::back_inserter(findings));
     std::ranges::move(checkHealth(*model, invocation.progress()), std::back_inserter(findings));
 
-    const Tolerance tolerance{invocation.number("--atol", runtime::defaultTestTolerance.absolute), invocation.number("--rtol", runtime::defaultTestTolerance.relative)};
+    const Tolerance tolerance{invocation.number("--atol", runtime::defaultTestTolerance.absolute),
+                              invocation.number("--rtol", runtime::defaultTestTolerance.relative)};
     const std::vector<CaseResult> tests = runSelfTests(model, tolerance, invocation.progress());
     const bool ok = countOf(findings, Severity::Error) == 0 &&
                     std::ranges::count(tests, CaseResult::Status::Passed, &CaseResult::status) == std::ssize(tests);

@@ -31,11 +31,14 @@ std::vector<Recording> recordingsOf(const Invocation& invocation) {
         if (given.name != "--self-test" && given.name != "--example" && given.name != "--expect")
             continue;
         const std::size_t sign = given.value.find('=');
-        const auto [name, file] = sign == std::string::npos ? pairOf(given) : std::pair(given.value.substr(0, sign), given.value.substr(sign + 1));
+        const auto [name, file] = sign == std::string::npos
+                                      ? pairOf(given)
+                                      : std::pair(given.value.substr(0, sign), given.value.substr(sign + 1));
         const std::string table = given.name == "--example" ? "example" : "self_test";
         if (given.name == "--expect" && recordings.empty())
             fail(ErrorCode::InvalidArgument, "--expect belongs to the --self-test or --example before it");
-        if (given.name != "--expect" && (recordings.empty() || recordings.back().table != table || recordings.back().inputs.contains(name)))
+        if (given.name != "--expect" &&
+            (recordings.empty() || recordings.back().table != table || recordings.back().inputs.contains(name)))
             recordings.push_back({table});
         (given.name == "--expect" ? recordings.back().expected : recordings.back().inputs)[name] = file;
     }
@@ -61,17 +64,21 @@ void record(const Recording& recording, runtime::Session& session, Package& pack
     for (const auto& [name, file] : recording.inputs) {
         inputs[name] = runtime::inputFromFile(file, valueNamed(session.graph().inputs, name, "input"), {}, progress);
         const bool keepsPicture = !isTest && runtime::isPicture(mapFile(file).span());
-        const std::string media = fmt::format("misc/example_{}_{}{}", number, added.inputs.size(), fs::path(file).extension().string());
+        const std::string media =
+            fmt::format("misc/example_{}_{}{}", number, added.inputs.size(), fs::path(file).extension().string());
         if (keepsPicture) {
             package.setFile(media, mapFile(file));
             added.name = fs::path(file).stem();
         }
-        added.inputs.emplace_back(publicName(package.manifest.inputs, name), keepsPicture ? "@" + media : package.addTensor(inputs[name], progress));
+        added.inputs.emplace_back(publicName(package.manifest.inputs, name),
+                                  keepsPicture ? "@" + media : package.addTensor(inputs[name], progress));
     }
     session.checkInputs(inputs);
-    std::vector<runtime::NamedTensor> outputs = recording.expected.empty() ? session.run(inputs, progress) : std::vector<runtime::NamedTensor>();
+    std::vector<runtime::NamedTensor> outputs =
+        recording.expected.empty() ? session.run(inputs, progress) : std::vector<runtime::NamedTensor>();
     for (const auto& [name, file] : recording.expected)
-        outputs.push_back({name, runtime::inputFromFile(file, valueNamed(session.graph().outputs, name, "output"), {}, progress)});
+        outputs.push_back(
+            {name, runtime::inputFromFile(file, valueNamed(session.graph().outputs, name, "output"), {}, progress)});
     for (const auto& [name, tensor] : outputs)
         added.outputs->emplace_back(publicName(package.manifest.outputs, name), package.addTensor(tensor, progress));
     addCase(package, recording.table, added);
@@ -80,7 +87,8 @@ void record(const Recording& recording, runtime::Session& session, Package& pack
 Package packageFor(const Model& model, const Invocation& invocation, std::vector<Loss>& notes) {
     const fs::path manifest = invocation.text("--manifest");
     const fs::path source = model.origin.file;
-    const std::string toml = manifest.empty() ? "model_name = " + tomlString(source.stem().string()) : std::string(decodeText(mapFile(manifest)).text());
+    const std::string toml = manifest.empty() ? "model_name = " + tomlString(source.stem().string())
+                                              : std::string(decodeText(mapFile(manifest)).text());
     Package package;
     if (const Package* present = packageOf(model)) {
         package = *present;
@@ -90,13 +98,16 @@ Package packageFor(const Model& model, const Invocation& invocation, std::vector
         for (auto& [path, file] : package.files)
             file.hash = file.urls.empty() && file.content ? "" : file.hash;
     } else {
-        package = orThrow(attempt([&] { return packageAround(model, toml, notes, invocation.progress()); }, manifest.empty() ? source : manifest));
+        package = orThrow(attempt([&] { return packageAround(model, toml, notes, invocation.progress()); },
+                                  manifest.empty() ? source : manifest));
         if (package.manifest.runner != "onnx") {
-            package.modelPath = package.manifest.runner == "torchscript" ? "model/model.pt" : "model/" + source.filename().string();
+            package.modelPath =
+                package.manifest.runner == "torchscript" ? "model/model.pt" : "model/" + source.filename().string();
             package.setFile(package.modelPath, mapFile(source));
         }
     }
-    for (const auto& [path, file] : manifest.empty() ? Files() : filesBelow(manifest.parent_path(), {"misc", "tensor_data"}))
+    for (const auto& [path, file] :
+         manifest.empty() ? Files() : filesBelow(manifest.parent_path(), {"misc", "tensor_data"}))
         package.setFile(path, *file.content);
     return package;
 }
@@ -109,7 +120,8 @@ ExitStatus pack(const Invocation& invocation) {
     for (const Recording& recording : recordingsOf(invocation))
         record(recording, session ? *session : session.emplace(model), package, invocation.progress());
     for (const Finding& finding : checkManifest(model, package, invocation.progress()))
-        notes.push_back({finding.severity == Severity::Note ? Loss::Severity::Note : Loss::Severity::Warning, finding.message});
+        notes.push_back(
+            {finding.severity == Severity::Note ? Loss::Severity::Note : Loss::Severity::Warning, finding.message});
     model.details = std::make_shared<const Package>(std::move(package));
     exportAndReport(model, invocation, notes, {.format = "carton"});
     return Success;
@@ -120,7 +132,8 @@ ExitStatus unpackTo(const Invocation& invocation) {
     if (packageOf(*model) == nullptr)
         fail({.code = ErrorCode::InvalidArgument, .file = model->origin.file, .cause = "this is no Carton package"});
     std::vector<Loss> notes;
-    const std::vector<fs::path> files = unpack(*model, invocation.text("FOLDER"), invocation.replace(), notes, invocation.progress());
+    const std::vector<fs::path> files =
+        unpack(*model, invocation.text("FOLDER"), invocation.replace(), notes, invocation.progress());
     Written::of(files, "carton", notes).report(invocation);
     return Success;
 }
@@ -129,22 +142,29 @@ ExitStatus unpackTo(const Invocation& invocation) {
 
 Command packCommand() {
     using enum Option::Takes;
-    return {"pack",
-            "Make a Carton package, with specs from the graph and self-tests from a run",
-            {{"MODEL", "A model with a graph, or an unpacked package"},
-             {"OUT", "The .carton file to write"},
-             {"--manifest", "A carton.toml to start from, with misc/ and tensor_data/ beside it", Value, "FILE"},
-             {"--self-test", "An input of a self-test, whose outputs are recorded; naming it again starts the next test", Values, "INPUT=FILE"},
-             {"--example", "The same for an example, which keeps a picture as it is", Values, "INPUT=FILE"},
-             {"--expect", "An output for the test before, in place of the recorded ones", Values, "OUTPUT=FILE"},
-             linksOption(),
-             forceOption()},
-            pack};
+    return {
+        "pack",
+        "Make a Carton package, with specs from the graph and self-tests from a run",
+        {{"MODEL", "A model with a graph, or an unpacked package"},
+         {"OUT", "The .carton file to write"},
+         {"--manifest", "A carton.toml to start from, with misc/ and tensor_data/ beside it", Value, "FILE"},
+         {"--self-test", "An input of a self-test, whose outputs are recorded; naming it again starts the next test",
+          Values, "INPUT=FILE"},
+         {"--example", "The same for an example, which keeps a picture as it is", Values, "INPUT=FILE"},
+         {"--expect", "An output for the test before, in place of the recorded ones", Values, "OUTPUT=FILE"},
+         linksOption(),
+         forceOption()},
+        pack};
 }
 
 Command unpackCommand() {
-    return {"unpack", "Write a Carton package's files into a folder",
-            {{"FILE", "The package"}, {"FOLDER", "Where to write; nothing is written outside it"}, linksOption(), forceOption()}, unpackTo};
+    return {"unpack",
+            "Write a Carton package's files into a folder",
+            {{"FILE", "The package"},
+             {"FOLDER", "Where to write; nothing is written outside it"},
+             linksOption(),
+             forceOption()},
+            unpackTo};
 }
 
 }  // namespace ember::cli

@@ -305,7 +305,9 @@ Command runCommand() {
          linksOption(),
          forceOption()});
     return {"run", "Run a model's graph on the CPU, and look inside the run", options,
-            [](const Invocation& invocation) { return invocation.has("--example") ? runExample(invocation) : Run(invocation).carryOut(); }};
+            [](const Invocation& invocation) {
+                return invocation.has("--example") ? runExample(invocation) : Run(invocation).carryOut();
+            }};
 }
 
 }  // namespace ember::cli

@@ -26,34 +26,42 @@ const Case& exampleOf(const Model& model, const std::string& name) {
     fail({.code = ErrorCode::InvalidArgument,
           .file = model.origin.file,
           .cause = fmt::format("there is no example '{}'", name),
-          .remedy = names.empty() ? "Only a Carton package has examples, and this has none." : "Give the name or the number of one: " + listSome(names, 10) + "."});
+          .remedy = names.empty() ? "Only a Carton package has examples, and this has none."
+                                  : "Give the name or the number of one: " + listSome(names, 10) + "."});
 }
 
 void saveOutputs(const Data& outputs, const Invocation& invocation) {
     Children arrays;
     for (const auto& [name, datum] : outputs) {
         if (!datum.tensor)
-            fail(ErrorCode::Unsupported, fmt::format("the output '{}' is {}, and only numbers can be saved", name, datum.summary()));
+            fail(ErrorCode::Unsupported,
+                 fmt::format("the output '{}' is {}, and only numbers can be saved", name, datum.summary()));
         arrays.push_back({name, paramNode(*datum.tensor)});
     }
     const Model model{.tree = groupNode(NodeKind::Struct, std::move(arrays))};
-    orThrow(orThrow(ExportPlan::make(model, invocation.text("--output"), {}, invocation.progress())).save(invocation.replace(), invocation.progress()));
+    orThrow(orThrow(ExportPlan::make(model, invocation.text("--output"), {}, invocation.progress()))
+                .save(invocation.replace(), invocation.progress()));
 }
 
 }  // namespace
 
 ExitStatus runExample(const Invocation& invocation) {
-    constexpr std::array understood{"MODEL", "--example", "--output", "--force", "--json", "--threads", "--links", "--atol", "--rtol"};
+    constexpr std::array understood{"MODEL",     "--example", "--output", "--force", "--json",
+                                    "--threads", "--links",   "--atol",   "--rtol"};
     for (const Invocation::Given& given : invocation.given()) {
         if (std::ranges::count(understood, given.name) == 0)
-            fail(ErrorCode::InvalidArgument, given.name + " does not go with --example", "Unpack the example's inputs, and give them with --input.");
+            fail(ErrorCode::InvalidArgument, given.name + " does not go with --example",
+                 "Unpack the example's inputs, and give them with --input.");
     }
     const Snapshot model = invocation.open("MODEL");
     const Case& example = exampleOf(*model, invocation.text("--example"));
-    const Tolerance tolerance{invocation.number("--atol", runtime::defaultTestTolerance.absolute), invocation.number("--rtol", runtime::defaultTestTolerance.relative)};
+    const Tolerance tolerance{invocation.number("--atol", runtime::defaultTestTolerance.absolute),
+                              invocation.number("--rtol", runtime::defaultTestTolerance.relative)};
     const runtime::CaseResult result = runtime::CaseRunner(model, tolerance).run(example, invocation.progress());
     if (result.actual.empty() && !result.message.empty())
-        fail({.code = ErrorCode::Unsupported, .file = model->origin.file, .cause = "the example cannot run: " + result.message});
+        fail({.code = ErrorCode::Unsupported,
+              .file = model->origin.file,
+              .cause = "the example cannot run: " + result.message});
     if (invocation.has("--output"))
         saveOutputs(result.actual, invocation);
 
@@ -64,7 +72,9 @@ ExitStatus runExample(const Invocation& invocation) {
         table.add({name, "now", datum.summary(), datum.glimpse()});
         if (packaged != result.expected.end())
             table.add({"", "packaged", packaged->second.summary(), packaged->second.glimpse()});
-        outputs.push_back(objectOf({{"name", name}, {"dtype", datum.tensor ? datum.tensor->typeName() : datum.dtype}, {"shape", datum.shape}}));
+        outputs.push_back(objectOf({{"name", name},
+                                    {"dtype", datum.tensor ? datum.tensor->typeName() : datum.dtype},
+                                    {"shape", datum.shape}}));
     }
     if (invocation.wantsJson()) {
         printJson(objectOf({{"outputs", outputs}, {"example", resultJson(result)}}));
@@ -72,8 +82,9 @@ ExitStatus runExample(const Invocation& invocation) {
     }
     table.print();
     printLine(!result.message.empty() ? "Beside the packaged result, " + result.message + "."
-              : result.maxAbs         ? "It agrees with the packaged result; the largest difference is " + formatNumber(*result.maxAbs) + "."
-                                      : "There are no numbers to compare.");
+              : result.maxAbs         ? "It agrees with the packaged result; the largest difference is " +
+                                    formatNumber(*result.maxAbs) + "."
+                              : "There are no numbers to compare.");
     return Success;
 }
 

@@ -7,7 +7,8 @@ namespace ember {
 const std::vector<EditKind>& allEditKinds() {
     static const std::vector<EditKind> kinds = [] {
         const std::vector<std::vector<EditKind>> families{
-            structureEdits(), fieldEdits(), shapeEdits(), valueEdits(), blendEdits(), portEdits(), graphEdits(), packageEdits(),
+            structureEdits(), fieldEdits(), shapeEdits(), valueEdits(),
+            blendEdits(),     portEdits(),  graphEdits(), packageEdits(),
         };
         std::vector<EditKind> all;
         for (const std::vector<EditKind>& family : families)

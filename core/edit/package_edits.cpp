@@ -21,10 +21,14 @@ using Type = Parameter::Type;
 void changePackage(Draft& draft, const std::function<void(Package&)>& change) {
     const Package* present = packageOf(draft.model);
     const std::string name = std::filesystem::path(draft.model.origin.file).stem();
-    auto package = std::make_shared<Package>(present != nullptr ? *present : packageAround(draft.model, "model_name = " + tomlString(name), draft.notes, draft.progress));
+    auto package =
+        std::make_shared<Package>(present != nullptr ? *present
+                                                     : packageAround(draft.model, "model_name = " + tomlString(name),
+                                                                     draft.notes, draft.progress));
     change(*package);
     for (const Finding& finding : checkManifest(draft.model, *package, draft.progress))
-        draft.notes.push_back({finding.severity == Severity::Note ? Loss::Severity::Note : Loss::Severity::Warning, finding.message});
+        draft.notes.push_back(
+            {finding.severity == Severity::Note ? Loss::Severity::Note : Loss::Severity::Warning, finding.message});
     draft.model.details = std::move(package);
 }
 
@@ -50,8 +54,10 @@ void setCard(Draft& draft, const Arguments& arguments) {
 
 const std::string& pathIn(const Arguments& arguments) {
     const std::string& path = arguments.text("at");
-    if (!isPackagePath(path) || !(path.starts_with("misc/") || path.starts_with("model/") || path.starts_with("tensor_data/")))
-        refuse(fmt::format("'{}' is no path below misc/, model/ or tensor_data/", path), "Write it like misc/picture.png.");
+    if (!isPackagePath(path) ||
+        !(path.starts_with("misc/") || path.starts_with("model/") || path.starts_with("tensor_data/")))
+        refuse(fmt::format("'{}' is no path below misc/, model/ or tensor_data/", path),
+               "Write it like misc/picture.png.");
     return path;
 }
 
@@ -84,7 +90,8 @@ void linkFiles(Draft& draft, const Arguments& arguments) {
     };
     if (packageOf(draft.model) == nullptr)
         refuse("the model is in no package");
-    const Model before = std::exchange(draft.model, withLinkedFiles(draft.model, arguments.text("folder"), draft.progress));
+    const Model before =
+        std::exchange(draft.model, withLinkedFiles(draft.model, arguments.text("folder"), draft.progress));
     if (absentIn(draft.model) == absentIn(before))
         refuse("no file in that folder has the hash of a linked one", "Download the files from their URLs first.");
 }
@@ -101,13 +108,17 @@ Tensor tensorSpelt(const std::string& name, std::string_view text) {
     bool isValid = parts.size() == 3 && dtypeNamed(parts[0]) && parts[2].size() % 2 == 0;
     Shape shape;
     std::vector<std::byte> bytes(isValid ? parts[2].size() / 2 : 0);
-    for (const std::string_view axis : isValid && !parts[1].empty() ? split(parts[1], ',') : std::vector<std::string_view>()) {
+    for (const std::string_view axis :
+         isValid && !parts[1].empty() ? split(parts[1], ',') : std::vector<std::string_view>()) {
         isValid = isValid && parseIndex(axis);
         shape.push_back(parseIndex(axis).value_or(0));
     }
     for (std::size_t index = 0; index < bytes.size(); ++index) {
         const std::string_view digits = parts[2].substr(2 * index, 2);
-        isValid = isValid && std::from_chars(digits.begin(), digits.end(), reinterpret_cast<unsigned char&>(bytes[index]), 16).ptr == digits.end();
+        isValid =
+            isValid &&
+            std::from_chars(digits.begin(), digits.end(), reinterpret_cast<unsigned char&>(bytes[index]), 16).ptr ==
+                digits.end();
     }
     if (!isValid)
         refuse(fmt::format("'{}' is not a dtype, a shape and bytes in hex", name), "Write it like 'u8 1,2 00ff'.");
@@ -120,53 +131,96 @@ void addCaseTo(Draft& draft, const Arguments& arguments) {
             References references;
             for (const auto& [name, text] : arguments.pairs(side)) {
                 const auto spec = std::ranges::find(specs, name, &TensorSpec::internalName);
-                references.emplace_back(spec != specs.end() ? spec->name : name, package.addTensor(tensorSpelt(name, text), draft.progress));
+                references.emplace_back(spec != specs.end() ? spec->name : name,
+                                        package.addTensor(tensorSpelt(name, text), draft.progress));
             }
             return references;
         };
         const bool isTest = arguments.text("kind") == "self_test";
         const std::size_t number = (isTest ? package.manifest.selfTests : package.manifest.examples).size() + 1;
-        const std::string name = arguments.text("name").empty() ? fmt::format("{} {}", isTest ? "test" : "example", number) : arguments.text("name");
-        addCase(package, arguments.text("kind"), {name, {}, referencesFor("inputs", package.manifest.inputs), referencesFor("outputs", package.manifest.outputs)});
+        const std::string name = arguments.text("name").empty()
+                                     ? fmt::format("{} {}", isTest ? "test" : "example", number)
+                                     : arguments.text("name");
+        addCase(package, arguments.text("kind"),
+                {name,
+                 {},
+                 referencesFor("inputs", package.manifest.inputs),
+                 referencesFor("outputs", package.manifest.outputs)});
     });
 }
 
 }  // namespace
 
-Edit caseEdit(std::string_view kind, const std::string& name, const NamedTensors& inputs, const NamedTensors& outputs, Progress& progress) {
+Edit caseEdit(std::string_view kind, const std::string& name, const NamedTensors& inputs, const NamedTensors& outputs,
+              Progress& progress) {
     const auto spelt = [&progress](const NamedTensors& tensors) {
         TextPairs pairs;
         for (const auto& [key, tensor] : tensors)
             pairs.emplace_back(key, spelling(tensor, progress));
         return pairs;
     };
-    return {"add_case", {{"kind", std::string(kind)}, {"name", name}, {"inputs", spelt(inputs)}, {"outputs", spelt(outputs)}}};
+    return {"add_case",
+            {{"kind", std::string(kind)}, {"name", name}, {"inputs", spelt(inputs)}, {"outputs", spelt(outputs)}}};
 }
 
 std::vector<EditKind> packageEdits() {
     const Parameter at{"at", "Path in the package", Type::Text, {}, false, {}, "Such as misc/picture.png."};
     return {
-        {"set_manifest", "Edit the Manifest", "The package's carton.toml: its specs, tests, examples, runner and platforms. It is saved as you type it.",
-         {{.name = "toml", .label = "TOML", .type = Type::Document, .optional = true}}, setManifest,
-         [](const Arguments& given) { return std::string(given.has("toml") ? "Edit the manifest" : "Put into a package"); }},
-        {"set_card", "Edit the Model Card", "What the package says about its model.",
+        {"set_manifest",
+         "Edit the Manifest",
+         "The package's carton.toml: its specs, tests, examples, runner and platforms. It is saved as you type it.",
+         {{.name = "toml", .label = "TOML", .type = Type::Document, .optional = true}},
+         setManifest,
+         [](const Arguments& given) {
+             return std::string(given.has("toml") ? "Edit the manifest" : "Put into a package");
+         }},
+        {"set_card",
+         "Edit the Model Card",
+         "What the package says about its model.",
          {{"model_name", "Name", Type::Text, ""},
           {"short_description", "In short", Type::Text, "", false, {}, "At most 100 characters."},
           {"license", "Licence", Type::Text, "", false, {}, "An SPDX expression, such as MIT OR Apache-2.0."},
           {"repository", "Repository", Type::Text, ""},
           {"homepage", "Homepage", Type::Text, ""},
-          {"model_description", "Description", Type::Document, "", false, {}, "Markdown. A picture is ![text](@misc/name.png)."}},
-         setCard, [](const Arguments& /*given*/) { return std::string("Edit the model card"); }},
-        {"add_package_file", "Add a File to the Package", "Adds a picture for the description, or any other file.", {{"file", "File", Type::File}, at}, addFile,
+          {"model_description",
+           "Description",
+           Type::Document,
+           "",
+           false,
+           {},
+           "Markdown. A picture is ![text](@misc/name.png)."}},
+         setCard,
+         [](const Arguments& /*given*/) { return std::string("Edit the model card"); }},
+        {"add_package_file",
+         "Add a File to the Package",
+         "Adds a picture for the description, or any other file.",
+         {{"file", "File", Type::File}, at},
+         addFile,
          [](const Arguments& given) { return "Add " + given.text("at"); }},
-        {"remove_package_file", "Remove a File from the Package", "Takes one file out of the package.", {at}, removeFile,
+        {"remove_package_file",
+         "Remove a File from the Package",
+         "Takes one file out of the package.",
+         {at},
+         removeFile,
          [](const Arguments& given) { return "Remove " + given.text("at"); }},
-        {"link_files", "Find Linked Files", "Takes the files that LINKS names from a folder, by their hashes.", {{"folder", "Folder", Type::File}}, linkFiles,
+        {"link_files",
+         "Find Linked Files",
+         "Takes the files that LINKS names from a folder, by their hashes.",
+         {{"folder", "Folder", Type::File}},
+         linkFiles,
          [](const Arguments& /*given*/) { return std::string("Find linked files"); }},
-        {"add_case", "Keep a Run", "Adds inputs and outputs to the package, as a self-test or an example.",
-         {{.name = "kind", .label = "Kind", .choices = {"self_test", "example"}}, {"name", "Name", Type::Text, ""},
-          {"inputs", "Inputs", Type::Pairs}, {"outputs", "Outputs", Type::Pairs}},
-         addCaseTo, [](const Arguments& given) { return std::string(given.text("kind") == "example" ? "Keep a run as an example" : "Keep a run as a self-test"); }},
+        {"add_case",
+         "Keep a Run",
+         "Adds inputs and outputs to the package, as a self-test or an example.",
+         {{.name = "kind", .label = "Kind", .choices = {"self_test", "example"}},
+          {"name", "Name", Type::Text, ""},
+          {"inputs", "Inputs", Type::Pairs},
+          {"outputs", "Outputs", Type::Pairs}},
+         addCaseTo,
+         [](const Arguments& given) {
+             return std::string(given.text("kind") == "example" ? "Keep a run as an example"
+                                                                : "Keep a run as a self-test");
+         }},
     };
 }
 

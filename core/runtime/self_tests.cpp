@@ -32,11 +32,14 @@ std::string whyNotRunnable(const Model& model, const Package& package) {
 }
 
 /// Why the two differ, as a clause; empty where they agree.
-std::string differenceBetween(const Datum& expected, const Datum& actual, Tolerance tolerance, CaseResult& result, Progress& progress) {
+std::string differenceBetween(const Datum& expected, const Datum& actual, Tolerance tolerance, CaseResult& result,
+                              Progress& progress) {
     if (expected.summary() != actual.summary())
         return fmt::format("is {}, not {}", actual.summary(), expected.summary());
     for (std::size_t index = 0; index < expected.inner.size(); ++index) {
-        if (std::string reason = differenceBetween(expected.inner[index], actual.inner[index], tolerance, result, progress); !reason.empty())
+        if (std::string reason =
+                differenceBetween(expected.inner[index], actual.inner[index], tolerance, result, progress);
+            !reason.empty())
             return reason;
     }
     if (!expected.tensor)
@@ -46,7 +49,9 @@ std::string differenceBetween(const Datum& expected, const Datum& actual, Tolera
     result.maxAbs = std::max(result.maxAbs.value_or(0), difference.maxAbs);
     if (const std::uint64_t nans = statisticsOf(*actual.tensor, progress).nan)
         return "has " + counted(nans, "NaN");
-    return difference.changed == 0 ? "" : fmt::format("differs in {} of {}", formatExactCount(difference.changed), counted(difference.elements, "value"));
+    return difference.changed == 0 ? ""
+                                   : fmt::format("differs in {} of {}", formatExactCount(difference.changed),
+                                                 counted(difference.elements, "value"));
 }
 
 void judge(CaseResult& result, Tolerance tolerance, Progress& progress) {
@@ -54,8 +59,9 @@ void judge(CaseResult& result, Tolerance tolerance, Progress& progress) {
     for (const auto& [name, expected] : result.expected) {
         const auto actual = std::ranges::find(result.actual, name, &Data::value_type::first);
         const std::string reason = actual == result.actual.end() ? "is no output of the model"
-                                   : expected.dtype.empty()      ? ""
-                                                                 : differenceBetween(expected, actual->second, tolerance, result, progress);
+                                   : expected.dtype.empty()
+                                       ? ""
+                                       : differenceBetween(expected, actual->second, tolerance, result, progress);
         if (!reason.empty())
             reasons.push_back(fmt::format("'{}' {}", name, reason));
     }
@@ -69,7 +75,8 @@ std::string_view nameOf(CaseResult::Status status) {
     return status == Status::Passed ? "passed" : status == Status::Failed ? "failed" : "not_run";
 }
 
-CaseRunner::CaseRunner(Snapshot model, Tolerance tolerance) : m_model(std::move(model)), m_package(*packageOf(*m_model)), m_tolerance(tolerance) {
+CaseRunner::CaseRunner(Snapshot model, Tolerance tolerance)
+    : m_model(std::move(model)), m_package(*packageOf(*m_model)), m_tolerance(tolerance) {
     if (m_package.manifest.runner == "noop")
         return;
     m_obstacle = whyNotRunnable(*m_model, m_package);
@@ -87,13 +94,17 @@ Inputs CaseRunner::inputsOf(const Case& packaged) const {
     Inputs inputs;
     for (const auto& [name, datum] : m_package.resolve(packaged.inputs)) {
         auto input = std::ranges::find(values, name, &Value::name);
-        if (const auto spec = std::ranges::find(specs, name, &TensorSpec::name); input == values.end() && spec != specs.end())
+        if (const auto spec = std::ranges::find(specs, name, &TensorSpec::name);
+            input == values.end() && spec != specs.end())
             input = std::ranges::find(values, spec->internalName, &Value::name);
         if (input == values.end())
             fail(ErrorCode::InvalidArgument, fmt::format("the graph has no input '{}'", name));
         if (!datum.tensor && !isPicture(datum.media.span()))
-            fail(ErrorCode::Unsupported, fmt::format("the input '{}' is {}, and only numbers and pictures can be given to a graph", name, datum.summary()));
-        inputs[input->name] = datum.tensor ? *datum.tensor : inputFromPicture(decodePicture(datum.media.span()), *input, {});
+            fail(ErrorCode::Unsupported,
+                 fmt::format("the input '{}' is {}, and only numbers and pictures can be given to a graph", name,
+                             datum.summary()));
+        inputs[input->name] =
+            datum.tensor ? *datum.tensor : inputFromPicture(decodePicture(datum.media.span()), *input, {});
     }
     return inputs;
 }
@@ -107,7 +118,8 @@ Data CaseRunner::outputsFor(const Case& packaged, Progress& progress) {
     for (const auto& [name, tensor] : m_session->run(inputs, progress)) {
         const auto spec = std::ranges::find(specs, name, &TensorSpec::internalName);
         const std::string_view dtype = cartonNameOf(tensor.dtype());
-        outputs.emplace_back(spec != specs.end() ? spec->name : name, Datum{std::string(dtype.empty() ? tensor.typeName() : dtype), tensor.shape(), tensor});
+        outputs.emplace_back(spec != specs.end() ? spec->name : name,
+                             Datum{std::string(dtype.empty() ? tensor.typeName() : dtype), tensor.shape(), tensor});
     }
     return outputs;
 }

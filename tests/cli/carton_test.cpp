@@ -38,7 +38,8 @@ std::string verdictOf(const fs::path& package, const std::vector<std::string>& o
         lines << (test.toObject()["status"].toString() + " " + test.toObject()["message"].toString()).trimmed();
     for (const auto& entry : report["findings"].toArray()) {
         const QJsonObject finding = entry.toObject();
-        if (QStringList{"hash", "package_file", "manifest", "reference", "spec", "graph_spec"}.contains(finding["check"].toString()))
+        if (QStringList{"hash", "package_file", "manifest", "reference", "spec", "graph_spec"}.contains(
+                finding["check"].toString()))
             lines << finding["path"].toString() + ": " + finding["message"].toString();
     }
     return lines.join('\n').toStdString();
@@ -69,7 +70,8 @@ fs::path writePackage(const fs::path& file, Texts files) {
 }
 
 std::string runner(const std::string& name) {
-    return "\n[runner]\nrunner_name = \"" + name + "\"\nrequired_framework_version = \"*\"\nrunner_compat_version = 1\n";
+    return "\n[runner]\nrunner_name = \"" + name +
+           "\"\nrequired_framework_version = \"*\"\nrunner_compat_version = 1\n";
 }
 
 }  // namespace
@@ -80,9 +82,11 @@ class CartonTest : public QObject {
 private slots:
     void theCorpusManifestsSurviveOrAreRefused() {
         SKIP_WITHOUT_CORPUS();
-        const Texts refusals{{"invalid_self_test_2_expect_failure", "line 14, column 16: the reference '@...' does not start with @tensor_data/"},
+        const Texts refusals{{"invalid_self_test_2_expect_failure",
+                              "line 14, column 16: the reference '@...' does not start with @tensor_data/"},
                              {"invalid_self_test_expect_failure", "line 14, column 16: the reference '@misc/"},
-                             {"required_platforms_expect_failure", ": the platform 'aninvalidplatform' starts with no known architecture"}};
+                             {"required_platforms_expect_failure",
+                              ": the platform 'aninvalidplatform' starts with no known architecture"}};
         int survivors = 0;
         for (const auto& entry : fs::directory_iterator(corpusFile("carton/toml"))) {
             if (const auto refusal = refusals.find(entry.path().stem()); refusal != refusals.end()) {
@@ -104,7 +108,8 @@ private slots:
     void cartonsOwnSampleOpensWithItsFlawsAsFindings() {
         SKIP_WITHOUT_CORPUS();
         const fs::path package = corpusFile("carton/python-example.carton");
-        QCOMPARE(jsonOf({"inspect", package, "--json"})["manifest"]["model_hash"], "f1cae5143a92a44e3a7e1d9c32a0245065dfb6e0f1e91c18b5e44356d081dfb5");
+        QCOMPARE(jsonOf({"inspect", package, "--json"})["manifest"]["model_hash"],
+                 "f1cae5143a92a44e3a7e1d9c32a0245065dfb6e0f1e91c18b5e44356d081dfb5");
         const std::string verdict = verdictOf(package);
         QVERIFY_CONTAINS(verdict, "not ok\nnot_run the 'python' runner would execute");
         QVERIFY_CONTAINS(verdict, "the input 'b' is string");
@@ -113,14 +118,18 @@ private slots:
     }
 
     void requirementsFollowCargo() {
-        for (const char* met : {"1.2.3", "1.2", "^1", "~1.2", "=1.2", "1.2.*", "1.x", "*", ">=1.2.3, <2", ">1.1", "<=1.2", ">1.2.3-rc.1", "= 1.2.3+b"})
+        for (const char* met : {"1.2.3", "1.2", "^1", "~1.2", "=1.2", "1.2.*", "1.x", "*", ">=1.2.3, <2", ">1.1",
+                                "<=1.2", ">1.2.3-rc.1", "= 1.2.3+b"})
             QVERIFY2(carton::meets({1, 2, 3}, met), met);
         for (const char* unmet : {"1.3", "^0", "~1.1", "=1.2.4", "1.1.*", ">1.2", "<1.2.3", ">=1, <1.2", "=1.2.3-rc.1"})
             QVERIFY2(!carton::meets({1, 2, 3}, unmet), unmet);
-        QVERIFY(carton::meets({0, 2, 9}, "0.2.3") && !carton::meets({0, 3, 0}, "0.2.3") && !carton::meets({0, 0, 4}, "^0.0.3"));
-        for (const char* wrong : {"", "==1", "!=1", "v1", "~>1", "1 2", "1 || 2", "1 - 2", "1,", "1.*.3", "*.*", "*, 1", "01", "1.2-rc"})
+        QVERIFY(carton::meets({0, 2, 9}, "0.2.3") && !carton::meets({0, 3, 0}, "0.2.3") &&
+                !carton::meets({0, 0, 4}, "^0.0.3"));
+        for (const char* wrong :
+             {"", "==1", "!=1", "v1", "~>1", "1 2", "1 || 2", "1 - 2", "1,", "1.*.3", "*.*", "*, 1", "01", "1.2-rc"})
             QVERIFY2(!attempt([&] { return carton::meets({1, 2, 3}, wrong); }), wrong);
-        for (const char* triple : {"x86_64-unknown-linux-gnu", "aarch64-apple-darwin", "aarch64-linux-android", "wasm32"})
+        for (const char* triple :
+             {"x86_64-unknown-linux-gnu", "aarch64-apple-darwin", "aarch64-linux-android", "wasm32"})
             QVERIFY2(attempt([&] { carton::checkTriple(triple); }), triple);
         QVERIFY(!attempt([] { carton::checkTriple("x86_64-pc-linus-gnu"); }));
     }
@@ -128,16 +137,22 @@ private slots:
     void aSelfTestPassesUntilSomethingChanges() {
         const TempFolder folder;
         QCOMPARE(verdictOf(sample()), "ok\npassed"s);
-        const std::string recipe = folder.write("one.json", R"({"emberscope_recipe": 1, "steps": [{"op": "set_cell", "path": "classifier.bias", "index": [3], "value": 1}]})");
+        const std::string recipe = folder.write(
+            "one.json",
+            R"({"emberscope_recipe": 1, "steps": [{"op": "set_cell", "path": "classifier.bias", "index": [3], "value": 1}]})");
         QCOMPARE(runCli({"edit", sample(), folder / "weight.carton", "--recipe", recipe}).status, 0);
         QCOMPARE(verdictOf(folder / "weight.carton"), "not ok\nfailed 'scores' differs in 2 of 20 values"s);
         QCOMPARE(verdictOf(folder / "weight.carton", {"--atol", "2"}), "ok\npassed"s);
 
         QCOMPARE(runCli({"unpack", sample(), folder / "files"}).status, 0);
         QCOMPARE(verdictOf(folder / "files"), "ok\npassed"s);
-        const std::string expected = jsonOf({"inspect", sample(), "--json"})["manifest"]["self_tests"][0]["expected_out"]["scores"].toString().toStdString();
+        const std::string expected =
+            jsonOf({"inspect", sample(), "--json"})["manifest"]["self_tests"][0]["expected_out"]["scores"]
+                .toString()
+                .toStdString();
         std::fstream(folder / "files" / (expected.substr(1) + ".bin")).seekp(3).put('\x45');
-        QVERIFY_CONTAINS(verdictOf(folder / "files"), "failed 'scores' differs in 1 of 20 values\n" + expected.substr(1) + ".bin: It has changed");
+        QVERIFY_CONTAINS(verdictOf(folder / "files"),
+                         "failed 'scores' differs in 1 of 20 values\n" + expected.substr(1) + ".bin: It has changed");
         QCOMPARE(runCli({"convert", folder / "files", folder / "kept.carton"}).status, 0);
         QVERIFY_CONTAINS(verdictOf(folder / "kept.carton"), "It has changed");
         QCOMPARE(runCli({"pack", folder / "files", folder / "value.carton"}).status, 0);
@@ -148,7 +163,8 @@ private slots:
         const TempFolder folder;
         std::string bytes = readFile(sample());
         bytes[bytes.find("Ankle boot")] = 'U';
-        QVERIFY_CONTAINS(verdictOf(folder.write("changed.carton", bytes)), "not ok\npassed\nmisc/labels.txt: It has changed since it was packed");
+        QVERIFY_CONTAINS(verdictOf(folder.write("changed.carton", bytes)),
+                         "not ok\npassed\nmisc/labels.txt: It has changed since it was packed");
     }
 
     void packingGivesTheSameBytesAndKeepsUnknownKeys() {
@@ -158,15 +174,20 @@ private slots:
         const std::string manifest = folder.write("card.toml", "# mine\r\nmodel_name = \"m\"\r\nextra = [1, 2]");
         const std::string test = "x=" + (folder / "x.npy").string();
         for (const char* name : {"a.carton", "b.carton"})
-            QCOMPARE(runCli({"pack", folder / "m.onnx", folder / name, "--manifest", manifest, "--self-test", test, "--self-test", test, "--example", test}).errors, ""s);
+            QCOMPARE(runCli({"pack", folder / "m.onnx", folder / name, "--manifest", manifest, "--self-test", test,
+                             "--self-test", test, "--example", test})
+                         .errors,
+                     ""s);
         QVERIFY(readFile(folder / "a.carton") == readFile(folder / "b.carton"));
         QCOMPARE(verdictOf(folder / "a.carton"), "ok\npassed\npassed"s);
         const carton::Manifest packed = carton::packageOf(*open(folder / "a.carton"))->manifest;
         QCOMPARE(packed.outputs.front().shapeText(), "n × 2"s);
         QVERIFY_CONTAINS(packed.text, "# mine");
         QVERIFY_CONTAINS(carton::withCardTexts(packed, {{"license", "MIT"}}).text, "extra = [ 1, 2 ]");
-        QVERIFY_CONTAINS(runCli({"run", folder / "a.carton", "--example", "1"}).output, "packaged  float32 3 × 2  -0, -1, -2");
-        QVERIFY_CONTAINS(runCli({"convert", folder / "a.carton", folder / "back.onnx"}).output, "manifest, tests and other files are dropped");
+        QVERIFY_CONTAINS(runCli({"run", folder / "a.carton", "--example", "1"}).output,
+                         "packaged  float32 3 × 2  -0, -1, -2");
+        QVERIFY_CONTAINS(runCli({"convert", folder / "a.carton", folder / "back.onnx"}).output,
+                         "manifest, tests and other files are dropped");
         QVERIFY(readFile(folder / "back.onnx") == readFile(folder / "m.onnx"));
     }
 
@@ -176,7 +197,9 @@ private slots:
         const std::string specs = R"(spec_version = 1
 input = [{name = "in", internal_name = "x", dtype = "float32", shape = ["n", 2]}]
 output = [{name = "y", dtype = "int64", shape = "*"}, {name = "z", dtype = "int64", shape = []}])";
-        const std::string verdict = verdictOf(writePackage(folder / "m.carton", {{"carton.toml", specs + runner("onnx")}, {"model/model.onnx", readFile(folder / "m.onnx")}}));
+        const std::string verdict =
+            verdictOf(writePackage(folder / "m.carton", {{"carton.toml", specs + runner("onnx")},
+                                                         {"model/model.onnx", readFile(folder / "m.onnx")}}));
         QVERIFY_CONTAINS(verdict, "The output 'y' is declared as int64 any, and the graph has f32 1 × 2.");
         QVERIFY_CONTAINS(verdict, "The graph has no output 'z'.");
         QVERIFY_CONTAINS(verdict, "It takes no other size.");
@@ -195,12 +218,17 @@ self_test = [
   {name = "one", dtype = "string", shape = [1], file = "one.toml"}, {name = "two", dtype = "string", shape = [2], file = "two.toml"},
   {name = "p", dtype = "uint8", shape = [1], file = "p.bin"}, {name = "q", dtype = "uint8", shape = [3], file = "q.bin"},
   {name = "nest", dtype = "nested", inner = ["p", "q"]}])";
-        const fs::path package = writePackage(folder / "noop.carton", {{"carton.toml", manifest + runner("noop")}, {"tensor_data/index.toml", index},
-                                                                      {"tensor_data/one.toml", "data = ['x']"}, {"tensor_data/two.toml", "data = ['x', 'y']"},
-                                                                      {"tensor_data/p.bin", "a"}, {"tensor_data/q.bin", "abc"}});
-        QCOMPARE(verdictOf(package), "not ok\npassed\nfailed 'a' is string 1, not string 2\nnot_run tensor_data/index.toml has no tensor 'none'\n"
-                                     "carton.toml: In the self-test '2', the input 'b' gives 'n' the value 2, where it is 1 already.\n"
-                                     "carton.toml: In the self-test '3', tensor_data/index.toml has no tensor 'none'."s);
+        const fs::path package = writePackage(folder / "noop.carton", {{"carton.toml", manifest + runner("noop")},
+                                                                       {"tensor_data/index.toml", index},
+                                                                       {"tensor_data/one.toml", "data = ['x']"},
+                                                                       {"tensor_data/two.toml", "data = ['x', 'y']"},
+                                                                       {"tensor_data/p.bin", "a"},
+                                                                       {"tensor_data/q.bin", "abc"}});
+        QCOMPARE(verdictOf(package),
+                 "not ok\npassed\nfailed 'a' is string 1, not string 2\nnot_run tensor_data/index.toml has no tensor "
+                 "'none'\n"
+                 "carton.toml: In the self-test '2', the input 'b' gives 'n' the value 2, where it is 1 already.\n"
+                 "carton.toml: In the self-test '3', tensor_data/index.toml has no tensor 'none'."s);
     }
 
     void linkedFilesComeFromAFolderByTheirHash() {
@@ -214,18 +242,25 @@ self_test = [
         }
         fs::create_directory(folder / "downloads");
         folder.write("downloads/any name", files["model/model.onnx"]);
-        files["LINKS"] = "version = 1\n[urls]\n" + hashOf(files["model/model.onnx"]) + " = ['https://example.invalid/m']\n";
+        files["LINKS"] =
+            "version = 1\n[urls]\n" + hashOf(files["model/model.onnx"]) + " = ['https://example.invalid/m']\n";
         files["MANIFEST"] = listing;
         files.erase("model/model.onnx");
         QCOMPARE(runCli({"convert", writeZip(folder / "thin.carton", files), folder / "copy.carton"}).status, 0);
-        QVERIFY_CONTAINS(verdictOf(folder / "copy.carton"), "not_run 'model/model.onnx' cannot be read, as it is only linked, to https://example.invalid/m");
+        QVERIFY_CONTAINS(
+            verdictOf(folder / "copy.carton"),
+            "not_run 'model/model.onnx' cannot be read, as it is only linked, to https://example.invalid/m");
         QCOMPARE(verdictOf(folder / "copy.carton", {"--links", folder / "downloads"}), "ok\npassed"s);
     }
 
     void unpackingStaysInItsFolder() {
         const TempFolder folder;
         for (const char* name : {"misc/../../evil", "/tmp/evil", "misc\\..\\evil"}) {
-            const CliRun run = runCli({"unpack", writePackage(folder / "bad.carton", {{"carton.toml", "spec_version = 1" + runner("noop")}, {name, "x"}}), folder / "out"});
+            const CliRun run =
+                runCli({"unpack",
+                        writePackage(folder / "bad.carton",
+                                     {{"carton.toml", "spec_version = 1" + runner("noop")}, {name, "x"}}),
+                        folder / "out"});
             QCOMPARE(run.status, 2);
             QVERIFY(!fs::exists(folder / "out"));
         }
@@ -239,11 +274,15 @@ self_test = [
     void aRecipeOfVersion1EditsAPackage() {
         const TempFolder folder;
         save(GraphBuilder().input("x", "2").node("y", "Neg", {"x"}).output("y").model(), folder / "m.onnx");
-        QCOMPARE(runCli({"edit", folder / "m.onnx", folder / "m.carton", "--recipe", fixture("recipes/version-1-package.json")}).errors, ""s);
+        QCOMPARE(runCli({"edit", folder / "m.onnx", folder / "m.carton", "--recipe",
+                         fixture("recipes/version-1-package.json")})
+                     .errors,
+                 ""s);
         QCOMPARE(verdictOf(folder / "m.carton"), "ok\npassed"s);
         const Snapshot model = open(folder / "m.carton");
         QCOMPARE(carton::packageOf(*model)->manifest.cardText("license"), "MIT"s);
-        QVERIFY(carton::packageOf(*model)->files.contains("misc/kept") && !carton::packageOf(*model)->files.contains("misc/gone"));
+        QVERIFY(carton::packageOf(*model)->files.contains("misc/kept") &&
+                !carton::packageOf(*model)->files.contains("misc/gone"));
     }
 };
 

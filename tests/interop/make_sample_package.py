@@ -54,7 +54,11 @@ def network():
     for block in ("blocks.0", "blocks.1"):
         add(block, "Conv", f"{block}.conv.weight", f"{block}.conv.bias")
         add(block, "MaxPool", kernel_shape=[2, 2], strides=[2, 2])
-        add(block, "BatchNormalization", *(f"{block}.norm.{f}" for f in ("gamma", "beta", "running_mean", "running_var")))
+        add(
+            block,
+            "BatchNormalization",
+            *(f"{block}.norm.{f}" for f in ("gamma", "beta", "running_mean", "running_var")),
+        )
         add(block, "Relu")
     add("", "Flatten")
     add("hidden", "Gemm", "hidden.weight", "hidden.bias")

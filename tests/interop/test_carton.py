@@ -40,7 +40,9 @@ def test_carton_reads_what_we_pack(tmp_path):
     assert [(spec.name, spec.dtype, spec.shape) for spec in info.inputs] == [("image", "float32", ["batch", 1, 28, 28])]
     [test] = info.self_tests
     archive = zipfile.ZipFile(package)
-    [scores] = onnxruntime.InferenceSession(archive.read("model/model.onnx")).run(None, {"image": wait(test.inputs["image"].get)})
+    [scores] = onnxruntime.InferenceSession(archive.read("model/model.onnx")).run(
+        None, {"image": wait(test.inputs["image"].get)}
+    )
     np.testing.assert_allclose(wait(test.expected_out["scores"].get), scores, rtol=1e-3, atol=1e-4)
     assert bytes(wait(info.examples[0].inputs["image"].read)).startswith(b"\x89PNG")
     listed = dict(line.rsplit("=", 1) for line in archive.read("MANIFEST").decode().splitlines())

@@ -40,7 +40,8 @@ private slots:
         app.click("Run Example");
         QCOMPARE(app.visible<QLabel>("exampleVerdict").text(), "It agrees with the packaged result.");
         const QList<QLabel*> labels = app.window.findChildren<QLabel*>();
-        QCOMPARE(std::ranges::count_if(labels, [](const QLabel* label) { return label->text().startsWith("Trouser "); }), 2);
+        QCOMPARE(
+            std::ranges::count_if(labels, [](const QLabel* label) { return label->text().startsWith("Trouser "); }), 2);
     }
 
     void aDescriptionLoadsOnlyPackagedPictures() {
@@ -49,13 +50,17 @@ private slots:
         QImage outside(50, 50, QImage::Format_RGB32);
         outside.fill(Qt::red);
         outside.save(fromPath(app.folder / "outside.png"));
-        const std::string markdown = "<b>x</b> ![a](@misc/drawings.png) ![b](" + (app.folder / "outside.png").string() + ")";
+        const std::string markdown =
+            "<b>x</b> ![a](@misc/drawings.png) ![b](" + (app.folder / "outside.png").string() + ")";
         historyOf(app.document()).apply({{"set_card", {{"model_description", markdown}}}});
         Driver::settle();
         const QTextDocument& text = *app.visible<CardText>().document();
         QVERIFY(text.toPlainText().startsWith("<b>x</b>"));
         QCOMPARE(text.resource(QTextDocument::ImageResource, QUrl("@misc/drawings.png")).value<QImage>().width(), 168);
-        QCOMPARE(text.resource(QTextDocument::ImageResource, QUrl(fromPath(app.folder / "outside.png"))).value<QImage>().width(), 1);
+        QCOMPARE(text.resource(QTextDocument::ImageResource, QUrl(fromPath(app.folder / "outside.png")))
+                     .value<QImage>()
+                     .width(),
+                 1);
     }
 
     void aFailedTestOpensAsADiff() {
@@ -84,7 +89,8 @@ private slots:
             Driver::settle();
             return listed(app, "notes");
         };
-        QVERIFY(retype("\"float32\"", "\"float16\"").contains(QRegularExpression("Line \\d+, column 9: Carton has no dtype 'float16'")));
+        QVERIFY(retype("\"float32\"", "\"float16\"")
+                    .contains(QRegularExpression("Line \\d+, column 9: Carton has no dtype 'float16'")));
         QVERIFY(!app.visible<QAbstractButton>("apply").isEnabled());
         QVERIFY(retype("\"batch\", 10", "\"batch\", 11").contains("and the graph has f32 batch × 10"));
         app.click("Apply");

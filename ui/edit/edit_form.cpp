@@ -139,7 +139,8 @@ EditForm::Field EditForm::makeField(const Parameter& parameter, const QString& t
         connect(box, &QComboBox::currentTextChanged, this, &EditForm::changed);
         return {&parameter, box, [box] { return box->currentText(); }};
     }
-    if (parameter.type == Type::Document || parameter.type == Type::Texts || parameter.type == Type::Files || parameter.type == Type::Pairs) {
+    if (parameter.type == Type::Document || parameter.type == Type::Texts || parameter.type == Type::Files ||
+        parameter.type == Type::Pairs) {
         auto* lines = new QPlainTextEdit(text);
         lines->setPlaceholderText(help);
         lines->setTabChangesFocus(true);

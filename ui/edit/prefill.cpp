@@ -23,7 +23,8 @@ void addFactsOf(const Tensor& tensor, std::uint64_t cell, Edit& edit) {
 void addFactsOf(const Model& model, Edit& edit) {
     std::vector<Loss> ignored;
     const carton::Package* package = carton::packageOf(model);
-    const Result<carton::Manifest> manifest = attempt([&] { return package ? package->manifest : carton::newPackage(model, {}, ignored).manifest; });
+    const Result<carton::Manifest> manifest =
+        attempt([&] { return package ? package->manifest : carton::newPackage(model, {}, ignored).manifest; });
     if (manifest && edit.op == "set_manifest")
         edit.arguments["toml"] = manifest->text;
     else if (manifest)

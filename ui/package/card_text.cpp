@@ -10,7 +10,8 @@
 namespace ember::ui {
 
 QImage pictureIn(const Bytes& content, QSize room) {
-    QByteArray bytes = QByteArray::fromRawData(reinterpret_cast<const char*>(content.data()), static_cast<qsizetype>(content.size()));
+    QByteArray bytes =
+        QByteArray::fromRawData(reinterpret_cast<const char*>(content.data()), static_cast<qsizetype>(content.size()));
     QBuffer buffer(&bytes);
     QImageReader reader(&buffer);
     // An SVG could draw files from elsewhere.
@@ -24,7 +25,8 @@ CardText::Pictures CardText::picturesOf(const carton::Package& package, int wide
     const std::string markdown = package.manifest.cardText("model_description");
     Pictures pictures;
     for (const auto& [path, file] : package.files) {
-        if (file.content && path.starts_with("misc/") && pictures.size() < mostPictures && markdown.find("@" + path) != std::string::npos)
+        if (file.content && path.starts_with("misc/") && pictures.size() < mostPictures &&
+            markdown.find("@" + path) != std::string::npos)
             pictures[toQString("@" + path)] = pictureIn(*file.content, {widest, widest});
     }
     return pictures;
@@ -39,7 +41,8 @@ CardText::CardText() {
     document()->setDocumentMargin(0);
     connect(document()->documentLayout(), &QAbstractTextDocumentLayout::documentSizeChanged, this,
             [this](const QSizeF& size) { setFixedHeight(qRound(size.height()) + 4); });
-    connect(this, &QTextBrowser::highlighted, this, [this](const QUrl& link) { setToolTip(link.isEmpty() ? QString() : plainToolTip(link.toString())); });
+    connect(this, &QTextBrowser::highlighted, this,
+            [this](const QUrl& link) { setToolTip(link.isEmpty() ? QString() : plainToolTip(link.toString())); });
     connect(this, &QTextBrowser::anchorClicked, this, [](const QUrl& link) {
         if (link.scheme() == "https")
             QDesktopServices::openUrl(link);
@@ -50,7 +53,8 @@ void CardText::show(const QString& markdown, Pictures pictures) {
     constexpr qsizetype longest = 100'000;
     m_pictures = std::move(pictures);
     document()->clear();
-    document()->setMarkdown(markdown.left(longest), {QTextDocument::MarkdownDialectGitHub, QTextDocument::MarkdownNoHTML});
+    document()->setMarkdown(markdown.left(longest),
+                            {QTextDocument::MarkdownDialectGitHub, QTextDocument::MarkdownNoHTML});
 }
 
 QVariant CardText::loadResource(int /*type*/, const QUrl& name) {

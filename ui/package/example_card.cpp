@@ -27,7 +27,9 @@ QString rankingOf(const Tensor& scores, const carton::Package& package) {
     for (const QString& line : toQString(decodeText(*file->second.content).text()).trimmed().split('\n'))
         labels.push_back(line.trimmed().toStdString());
     QStringList lines;
-    for (const runtime::Score& score : labels.size() == scores.elementCount() ? runtime::topScores(scores, shownClasses, labels) : std::vector<runtime::Score>())
+    for (const runtime::Score& score : labels.size() == scores.elementCount()
+                                           ? runtime::topScores(scores, shownClasses, labels)
+                                           : std::vector<runtime::Score>())
         lines << displayText(score.label) + "  " + formatShare(score.probability);
     return lines.join('\n');
 }
@@ -55,21 +57,25 @@ std::vector<ShownDatum> ShownDatum::of(const carton::Data& data, const carton::P
         QImage picture = pictureIn(datum.media, {2 * side, side});
         if (!picture.isNull() && std::max(picture.width(), picture.height()) < side / 2)
             picture = picture.scaled(side * 2 / 3, side * 2 / 3, Qt::KeepAspectRatio);
-        const QString values = datum.dtype.empty() && picture.isNull() ? ExampleCard::tr("It is no picture; unpack it to play it.") : displayText(datum.glimpse());
+        const QString values = datum.dtype.empty() && picture.isNull()
+                                   ? ExampleCard::tr("It is no picture; unpack it to play it.")
+                                   : displayText(datum.glimpse());
         shown.push_back({displayText(name + "  ·  " + datum.summary()), ranking.isEmpty() ? values : ranking, picture});
     }
     return shown;
 }
 
 ExampleCard::ExampleCard(Snapshot model, carton::Case example, std::function<Result<Tolerance>()> tolerance)
-    : m_model(std::move(model)), m_example(std::move(example)), m_tolerance(std::move(tolerance)), m_verdict(paragraph(displayText(m_example.description), TextStyle::Muted)) {
+    : m_model(std::move(model)), m_example(std::move(example)), m_tolerance(std::move(tolerance)),
+      m_verdict(paragraph(displayText(m_example.description), TextStyle::Muted)) {
     m_verdict->setObjectName("exampleVerdict");
     QHBoxLayout* heading = tightRow(space(2));
     heading->addWidget(new ElidedLabel(displayText(m_example.name), TextStyle::Strong));
     heading->addWidget(m_verdict, 1);
     heading->addWidget(makeButton(tr("Run Example"), "runExample", ButtonLook::Plain, [this] { run(); }));
     QHBoxLayout* sides = tightRow(space(3));
-    for (const auto& [side, title] : {std::pair{&m_inputs, tr("Inputs")}, {&m_packaged, tr("Packaged result")}, {&m_actual, tr("This run")}}) {
+    for (const auto& [side, title] :
+         {std::pair{&m_inputs, tr("Inputs")}, {&m_packaged, tr("Packaged result")}, {&m_actual, tr("This run")}}) {
         auto* part = new QWidget;
         part->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
         *side = tightColumn(space(1), part);
@@ -85,7 +91,8 @@ ExampleCard::ExampleCard(Snapshot model, carton::Case example, std::function<Res
     m_loading.start(
         [model = m_model, example = m_example, side = space(32)](Progress& /*progress*/) {
             const carton::Package& package = *carton::packageOf(*model);
-            return std::pair(ShownDatum::of(package.resolve(example.inputs), package, side), ShownDatum::of(package.resolve(*example.outputs), package, side));
+            return std::pair(ShownDatum::of(package.resolve(example.inputs), package, side),
+                             ShownDatum::of(package.resolve(*example.outputs), package, side));
         },
         [this](const Result<std::pair<Shown, Shown>>& shown) {
             fill(*m_inputs, shown ? shown->first : Shown{{tr("Cannot be shown"), displayText(shown.error().cause)}});
@@ -103,11 +110,13 @@ void ExampleCard::run() {
         [this](const Result<Outcome>& outcome) {
             fill(*m_actual, outcome ? outcome->second : Shown());
             if (!outcome || outcome->first.actual.empty())
-                m_verdict->setText(tr("Not run: %1.").arg(displayText(outcome ? outcome->first.message : outcome.error().cause)));
+                m_verdict->setText(
+                    tr("Not run: %1.").arg(displayText(outcome ? outcome->first.message : outcome.error().cause)));
             else if (const runtime::CaseResult& result = outcome->first; !result.message.empty())
                 m_verdict->setText(tr("Beside the packaged result, %1.").arg(displayText(result.message)));
             else
-                m_verdict->setText(result.maxAbs ? tr("It agrees with the packaged result.") : tr("There are no numbers to compare."));
+                m_verdict->setText(result.maxAbs ? tr("It agrees with the packaged result.")
+                                                 : tr("There are no numbers to compare."));
         });
 }
 

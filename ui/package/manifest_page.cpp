@@ -40,7 +40,9 @@ void fill(RowTable& table, const QStringList& headers, std::vector<Rows::Row> ro
     constexpr std::size_t mostInSight = 12;
     const std::size_t count = rows.size();
     table.setRows({headers, count, [rows = std::move(rows)](std::size_t row) { return rows[row]; }});
-    table.setFixedHeight(table.header()->sizeHint().height() + static_cast<int>(std::min(count, mostInSight)) * std::max(table.sizeHintForRow(0), space(5)) + 2);
+    table.setFixedHeight(table.header()->sizeHint().height() +
+                         static_cast<int>(std::min(count, mostInSight)) * std::max(table.sizeHintForRow(0), space(5)) +
+                         2);
     table.parentWidget()->setHidden(count == 0);
 }
 
@@ -48,17 +50,22 @@ void showSpecs(RowTable& table, const std::vector<carton::TensorSpec>& specs) {
     std::vector<Rows::Row> rows;
     rows.reserve(specs.size());
     for (const carton::TensorSpec& spec : specs)
-        rows.push_back({{displayText(spec.name + (spec.internalName.empty() ? "" : " (" + spec.internalName + ")")), toQString(spec.dtype),
-                         displayText(spec.shapeText()), displayText(spec.description)}});
-    fill(table, {ManifestPage::tr("Name"), ManifestPage::tr("Dtype"), ManifestPage::tr("Shape"), ManifestPage::tr("Description")}, std::move(rows));
+        rows.push_back({{displayText(spec.name + (spec.internalName.empty() ? "" : " (" + spec.internalName + ")")),
+                         toQString(spec.dtype), displayText(spec.shapeText()), displayText(spec.description)}});
+    fill(table,
+         {ManifestPage::tr("Name"), ManifestPage::tr("Dtype"), ManifestPage::tr("Shape"),
+          ManifestPage::tr("Description")},
+         std::move(rows));
 }
 
 }  // namespace
 
 ManifestPage::ManifestPage(Document& document, QWidget* parent)
-    : QWidget(parent), m_document(document), m_title(new ElidedLabel({}, TextStyle::Title)), m_subtitle(paragraph({}, TextStyle::Muted)),
-      m_description(new CardText), m_facts(new FactList), m_findings(new MessageList(6)), m_inputs(new RowTable("inputs", tr("Inputs"))),
-      m_outputs(new RowTable("outputs", tr("Outputs"))), m_files(new RowTable("packagedFiles", tr("Files"))), m_gallery(new QWidget) {
+    : QWidget(parent), m_document(document), m_title(new ElidedLabel({}, TextStyle::Title)),
+      m_subtitle(paragraph({}, TextStyle::Muted)), m_description(new CardText), m_facts(new FactList),
+      m_findings(new MessageList(6)), m_inputs(new RowTable("inputs", tr("Inputs"))),
+      m_outputs(new RowTable("outputs", tr("Outputs"))), m_files(new RowTable("packagedFiles", tr("Files"))),
+      m_gallery(new QWidget) {
     setAccessibleName(tr("Manifest"));
     m_facts->setObjectName("packageFacts");
     m_findings->setObjectName("packageFindings");
@@ -79,7 +86,9 @@ ManifestPage::ManifestPage(Document& document, QWidget* parent)
     addCard(*left, tr("Package"), m_facts);
     m_findLinked = makeButton(tr("Find the Linked Files in a Folder…"), "findLinked", ButtonLook::Link, [this] {
         chooseFolder(this, tr("Choose the folder with the linked files"), m_shown->origin.file,
-                     [this](const std::filesystem::path& folder) { historyOf(m_document).apply({{"link_files", {{"folder", folder.string()}}}}); });
+                     [this](const std::filesystem::path& folder) {
+                         historyOf(m_document).apply({{"link_files", {{"folder", folder.string()}}}});
+                     });
     });
     addCard(*left, tr("Files"), m_files)->add(m_findLinked);
     m_findingsCard = addCard(*right, tr("Integrity"), m_findings);
@@ -94,7 +103,9 @@ ManifestPage::ManifestPage(Document& document, QWidget* parent)
 }
 
 QWidget* ManifestPage::makeHeading() {
-    const auto editing = [this](const char* op) { return [this, op] { showEditDialog(m_document, prefilled(op, m_document), this); }; };
+    const auto editing = [this](const char* op) {
+        return [this, op] { showEditDialog(m_document, prefilled(op, m_document), this); };
+    };
     auto* heading = new QWidget;
     QHBoxLayout* row = tightRow(space(2), heading);
     QVBoxLayout* titles = tightColumn(space(1));
@@ -116,11 +127,14 @@ void ManifestPage::refresh() {
         return;
     discardLater(std::exchange(m_shown, m_document.snapshot()));
     const carton::Manifest& manifest = package->manifest;
-    m_title->setFullText(manifest.cardText("model_name").empty() ? fileNameOf(m_shown->origin.file) : displayText(manifest.cardText("model_name")));
+    m_title->setFullText(manifest.cardText("model_name").empty() ? fileNameOf(m_shown->origin.file)
+                                                                 : displayText(manifest.cardText("model_name")));
     m_subtitle->setText(displayText(manifest.cardText("short_description")));
     m_description->parentWidget()->setHidden(manifest.cardText("model_description").empty());
-    m_decoding.start([model = m_shown, widest = space(110)](Progress& /*progress*/) { return CardText::picturesOf(*carton::packageOf(*model), widest); },
-                     [this, markdown = toQString(manifest.cardText("model_description"))](const Result<CardText::Pictures>& pictures) {
+    m_decoding.start([model = m_shown, widest = space(110)](
+                         Progress& /*progress*/) { return CardText::picturesOf(*carton::packageOf(*model), widest); },
+                     [this, markdown = toQString(manifest.cardText("model_description"))](
+                         const Result<CardText::Pictures>& pictures) {
                          m_description->show(markdown, pictures.value_or(CardText::Pictures()));
                      });
     showSpecs(*m_inputs, manifest.inputs);
@@ -140,15 +154,19 @@ void ManifestPage::showFacts(const Package& package) {
         options.push_back(option.name + " = " + formatValue(*option.node));
     const bool hasHash = !package.modelHash.empty() && !carton::isModelEdited(*m_shown, package);
     const QString hash = toQString(package.modelHash);
-    m_facts->setFacts({{tr("Runner"), tr("%1, compat version %2").arg(displayText(manifest.runner)).arg(manifest.compatVersion)},
-                       {tr("Framework version"), displayText(manifest.frameworkVersion)},
-                       {tr("Options"), displayText(join(options, ", "))},
-                       {tr("Platforms"), manifest.platforms.empty() ? tr("any") : displayText(join(manifest.platforms, ", "))},
-                       {tr("Licence"), displayText(manifest.cardText("license"))},
-                       {tr("Repository"), displayText(manifest.cardText("repository"))},
-                       {tr("Homepage"), displayText(manifest.cardText("homepage"))},
-                       {tr("Model"), package.inner ? displayText(package.modelPath) : tr("Not shown, as %1.").arg(displayText(package.whyNoModel))},
-                       {tr("Model hash"), hasHash ? hash.left(32) + '\n' + hash.mid(32) : tr("Known once the saved package is opened."), hasHash ? hash : QString()}});
+    m_facts->setFacts(
+        {{tr("Runner"), tr("%1, compat version %2").arg(displayText(manifest.runner)).arg(manifest.compatVersion)},
+         {tr("Framework version"), displayText(manifest.frameworkVersion)},
+         {tr("Options"), displayText(join(options, ", "))},
+         {tr("Platforms"), manifest.platforms.empty() ? tr("any") : displayText(join(manifest.platforms, ", "))},
+         {tr("Licence"), displayText(manifest.cardText("license"))},
+         {tr("Repository"), displayText(manifest.cardText("repository"))},
+         {tr("Homepage"), displayText(manifest.cardText("homepage"))},
+         {tr("Model"), package.inner ? displayText(package.modelPath)
+                                     : tr("Not shown, as %1.").arg(displayText(package.whyNoModel))},
+         {tr("Model hash"),
+          hasHash ? hash.left(32) + '\n' + hash.mid(32) : tr("Known once the saved package is opened."),
+          hasHash ? hash : QString()}});
 }
 
 void ManifestPage::showFiles(const Package& package) {
@@ -157,10 +175,14 @@ void ManifestPage::showFiles(const Package& package) {
     bool lacksLinked = false;
     for (const auto& [path, file] : package.files) {
         lacksLinked = lacksLinked || (!file.content && !file.urls.empty());
-        const std::string source = !file.urls.empty() ? join(file.urls, ", ") : !file.symlink.empty() ? "→ " + file.symlink : file.hash.substr(0, 12);
+        const std::string source = !file.urls.empty()      ? join(file.urls, ", ")
+                                   : !file.symlink.empty() ? "→ " + file.symlink
+                                                           : file.hash.substr(0, 12);
         if (rows.size() < mostFiles)
-            rows.push_back({{displayText(path), file.content ? toQString(formatBytes(file.content->size())) : tr("not at hand"), displayText(source)},
-                            file.content ? Rows::Mark::None : Rows::Mark::Guess});
+            rows.push_back(
+                {{displayText(path), file.content ? toQString(formatBytes(file.content->size())) : tr("not at hand"),
+                  displayText(source)},
+                 file.content ? Rows::Mark::None : Rows::Mark::Guess});
     }
     fill(*m_files, {tr("Path"), tr("Size"), tr("Hash or link")}, std::move(rows));
     m_findLinked->setVisible(lacksLinked);
@@ -172,29 +194,39 @@ void ManifestPage::showExamples(std::size_t count) {
         old->deleteLater();
     }
     const std::vector<carton::Case>& examples = carton::packageOf(*m_shown)->manifest.examples;
-    for (const carton::Case& example : std::span(examples).first(std::min(count, examples.size())).subspan(count - examplesAtATime))
+    for (const carton::Case& example :
+         std::span(examples).first(std::min(count, examples.size())).subspan(count - examplesAtATime))
         m_gallery->layout()->addWidget(new ExampleCard(m_shown, example, [this] { return m_tests->tolerance(); }));
     if (examples.size() > examplesAtATime)
-        m_gallery->layout()->addWidget(makeButton(count < examples.size() ? tr("Next Examples") : tr("First Examples"), "moreExamples", ButtonLook::Link,
-                                                  [this, next = count < examples.size() ? count : 0] { showExamples(next + examplesAtATime); }));
+        m_gallery->layout()->addWidget(makeButton(
+            count < examples.size() ? tr("Next Examples") : tr("First Examples"), "moreExamples", ButtonLook::Link,
+            [this, next = count < examples.size() ? count : 0] { showExamples(next + examplesAtATime); }));
     m_gallery->parentWidget()->setHidden(examples.empty());
 }
 
 void ManifestPage::check() {
     m_findings->setMessages({});
     m_findingsCard->setRemark(tr("checking…"));
-    m_checking.start([model = m_shown](Progress& progress) { return checkPackage(*model, *carton::packageOf(*model), progress); },
-                     [this](const Result<std::vector<Finding>>& findings) {
-                         m_findingsCard->setRemark(!findings ? tr("not checked") : findings->empty() ? QString() : toQString(counted(findings->size(), "finding")));
-                         if (!findings)
-                             m_findings->setMessages({{Banner::Tone::Warning, {}, displayText(findings.error().message()), tr("Check Again"), [this] { check(); }}});
-                         else if (findings->empty())
-                             m_findings->setMessages({{.tone = Banner::Tone::Success, .text = tr("Hashes, references and specs all agree.")}});
-                         else
-                             m_findings->setMessages(findings->size(), [all = *findings](std::size_t index) {
-                                 return Message{toneOf(all[index].severity), displayText(all[index].path), displayText(all[index].message)};
-                             });
-                     });
+    m_checking.start(
+        [model = m_shown](Progress& progress) { return checkPackage(*model, *carton::packageOf(*model), progress); },
+        [this](const Result<std::vector<Finding>>& findings) {
+            m_findingsCard->setRemark(!findings           ? tr("not checked")
+                                      : findings->empty() ? QString()
+                                                          : toQString(counted(findings->size(), "finding")));
+            if (!findings)
+                m_findings->setMessages(
+                    {{Banner::Tone::Warning, {}, displayText(findings.error().message()), tr("Check Again"), [this] {
+                          check();
+                      }}});
+            else if (findings->empty())
+                m_findings->setMessages(
+                    {{.tone = Banner::Tone::Success, .text = tr("Hashes, references and specs all agree.")}});
+            else
+                m_findings->setMessages(findings->size(), [all = *findings](std::size_t index) {
+                    return Message{toneOf(all[index].severity), displayText(all[index].path),
+                                   displayText(all[index].message)};
+                });
+        });
 }
 
 }  // namespace ember::ui

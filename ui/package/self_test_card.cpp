@@ -32,14 +32,18 @@ QLineEdit* makeTolerance(const char* name, const QString& description, double va
 Snapshot modelOf(const carton::Data& data, const std::string& name) {
     Children values;
     for (const auto& [key, datum] : data)
-        values.push_back({key, datum.tensor ? paramNode(*datum.tensor) : scalarNode(datum.summary() + ": " + datum.glimpse())});
-    return std::make_shared<const Model>(Model{.origin = {.file = name, .format = "carton"}, .tree = groupNode(NodeKind::Struct, std::move(values))});
+        values.push_back(
+            {key, datum.tensor ? paramNode(*datum.tensor) : scalarNode(datum.summary() + ": " + datum.glimpse())});
+    return std::make_shared<const Model>(
+        Model{.origin = {.file = name, .format = "carton"}, .tree = groupNode(NodeKind::Struct, std::move(values))});
 }
 
 QString accountOf(const CaseResult& result) {
     const bool passed = result.status == CaseResult::Status::Passed;
     QStringList parts{passed ? SelfTestCard::tr("Passed")
-                             : (result.status == CaseResult::Status::Failed ? SelfTestCard::tr("Failed: %1") : SelfTestCard::tr("Not run: %1")).arg(displayText(result.message))};
+                             : (result.status == CaseResult::Status::Failed ? SelfTestCard::tr("Failed: %1")
+                                                                            : SelfTestCard::tr("Not run: %1"))
+                                   .arg(displayText(result.message))};
     if (!result.actual.empty())
         parts << toQString(formatSeconds(result.seconds));
     if (result.maxAbs)
@@ -50,8 +54,10 @@ QString accountOf(const CaseResult& result) {
 }  // namespace
 
 SelfTestCard::SelfTestCard(QWidget* parent)
-    : Card(tr("Self-tests"), parent), m_absolute(makeTolerance("testAbsolute", tr("Absolute tolerance"), runtime::defaultTestTolerance.absolute)),
-      m_relative(makeTolerance("testRelative", tr("Relative tolerance"), runtime::defaultTestTolerance.relative)), m_results(new MessageList(10)) {
+    : Card(tr("Self-tests"), parent),
+      m_absolute(makeTolerance("testAbsolute", tr("Absolute tolerance"), runtime::defaultTestTolerance.absolute)),
+      m_relative(makeTolerance("testRelative", tr("Relative tolerance"), runtime::defaultTestTolerance.relative)),
+      m_results(new MessageList(10)) {
     m_results->setObjectName("selfTests");
     auto* controls = new QWidget;
     QHBoxLayout* row = tightRow(space(2), controls);
@@ -80,7 +86,9 @@ void SelfTestCard::setModel(Snapshot model) {
     discardLater(std::exchange(m_model, std::move(model)));
     const std::vector<carton::Case>& tests = carton::packageOf(*m_model)->manifest.selfTests;
     setRemark(tests.empty() ? tr("none; a run can be kept as one") : tr("not run yet"));
-    m_results->setMessages(tests.size(), [&tests](std::size_t index) { return Message{Banner::Tone::Info, displayText(tests[index].name), displayText(tests[index].description)}; });
+    m_results->setMessages(tests.size(), [&tests](std::size_t index) {
+        return Message{Banner::Tone::Info, displayText(tests[index].name), displayText(tests[index].description)};
+    });
 }
 
 Result<Tolerance> SelfTestCard::tolerance() const {
@@ -88,7 +96,8 @@ Result<Tolerance> SelfTestCard::tolerance() const {
         bool isNumber = false;
         const double value = edit->text().toDouble(&isNumber);
         if (!isNumber || !std::isfinite(value) || value < 0)
-            fail(ErrorCode::InvalidArgument, "the tolerance '" + edit->text().toStdString() + "' is no number of zero or more");
+            fail(ErrorCode::InvalidArgument,
+                 "the tolerance '" + edit->text().toStdString() + "' is no number of zero or more");
         return value;
     };
     return attempt([&] { return Tolerance{valueOf(m_absolute), valueOf(m_relative)}; });
@@ -113,13 +122,19 @@ void SelfTestCard::run() {
 
 void SelfTestCard::present(const Results& results) {
     using Status = CaseResult::Status;
-    setRemark(tr("%1 of %2 passed").arg(std::ranges::count(*results, Status::Passed, &CaseResult::status)).arg(results->size()));
+    setRemark(tr("%1 of %2 passed")
+                  .arg(std::ranges::count(*results, Status::Passed, &CaseResult::status))
+                  .arg(results->size()));
     m_results->setMessages(results->size(), [this, results](std::size_t index) {
         const CaseResult& result = (*results)[index];
         const bool canShow = result.status == Status::Failed && !result.actual.empty();
-        return Message{result.status == Status::Passed ? Banner::Tone::Success : result.status == Status::Failed ? Banner::Tone::Error : Banner::Tone::Warning,
-                       displayText(result.name), accountOf(result), canShow ? tr("Show the Difference") : QString(), [this, results, index] {
-                           emit comparisonRequested(modelOf((*results)[index].expected, "expected"), modelOf((*results)[index].actual, "actual"));
+        return Message{result.status == Status::Passed   ? Banner::Tone::Success
+                       : result.status == Status::Failed ? Banner::Tone::Error
+                                                         : Banner::Tone::Warning,
+                       displayText(result.name), accountOf(result), canShow ? tr("Show the Difference") : QString(),
+                       [this, results, index] {
+                           emit comparisonRequested(modelOf((*results)[index].expected, "expected"),
+                                                    modelOf((*results)[index].actual, "actual"));
                        }};
     });
 }

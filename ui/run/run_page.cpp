@@ -69,8 +69,10 @@ RunPage::RunPage(Document& document, QWidget* parent)
     controls->addWidget(m_status);
     m_keeping = new QWidget;
     QVBoxLayout* keeping = tightColumn(0, m_keeping);
-    keeping->addWidget(makeButton(tr("Keep as a Self-Test"), "keepTest", ButtonLook::Link, [this] { keep("self_test"); }));
-    keeping->addWidget(makeButton(tr("Keep as an Example"), "keepExample", ButtonLook::Link, [this] { keep("example"); }));
+    keeping->addWidget(
+        makeButton(tr("Keep as a Self-Test"), "keepTest", ButtonLook::Link, [this] { keep("self_test"); }));
+    keeping->addWidget(
+        makeButton(tr("Keep as an Example"), "keepExample", ButtonLook::Link, [this] { keep("example"); }));
     m_keeping->hide();
     controls->addWidget(m_keeping);
     QHBoxLayout* row = tightRow(0);
@@ -105,8 +107,7 @@ void RunPage::followDocument() {
 
 void RunPage::run() {
     const runtime::SessionOptions options = m_form->options();
-    const bool keepsSession = isCurrent() &&
-                              m_run->session->options().seed == options.seed &&
+    const bool keepsSession = isCurrent() && m_run->session->options().seed == options.seed &&
                               m_run->session->options().arithmetic == options.arithmetic;
     m_running.start(
         [start = FinishedRun{m_document.snapshot(), keepsSession ? m_run->session : nullptr}, options,
@@ -125,7 +126,8 @@ void RunPage::run() {
 }
 
 bool RunPage::isCurrent() const {
-    return m_run && m_run->model->tree == m_document.snapshot()->tree && m_run->model->graph == m_document.snapshot()->graph;
+    return m_run && m_run->model->tree == m_document.snapshot()->tree &&
+           m_run->model->graph == m_document.snapshot()->graph;
 }
 
 void RunPage::keep(const std::string& kind) {
@@ -134,7 +136,8 @@ void RunPage::keep(const std::string& kind) {
             NamedTensors outputs;
             for (const auto& [name, tensor] : run->outputs)
                 outputs.emplace_back(name, tensor);
-            return EditStep::of(*model, {caseEdit(kind, {}, {run->inputs.begin(), run->inputs.end()}, outputs, progress)}, progress);
+            return EditStep::of(
+                *model, {caseEdit(kind, {}, {run->inputs.begin(), run->inputs.end()}, outputs, progress)}, progress);
         },
         [this](Result<std::vector<EditStep>> steps) {
             if (!steps) {
@@ -142,7 +145,8 @@ void RunPage::keep(const std::string& kind) {
                 return;
             }
             historyOf(m_document).push(std::move(*steps));
-            m_banner->showMessage(Banner::Tone::Success, tr("The run is kept in the manifest."), tr("File › Pack as Carton writes the package."));
+            m_banner->showMessage(Banner::Tone::Success, tr("The run is kept in the manifest."),
+                                  tr("File › Pack as Carton writes the package."));
         });
 }
 

@@ -73,7 +73,12 @@ void MainWindow::fillFileMenu(QMenu& menu) {
         .add(menu,
              {"export", tr("&Export…"), tr("Ctrl+E"), "export", [this] { currentModel()->showExport(); }, hasModel})
         ->setIconText(tr("Export"));
-    m_commands.add(menu, {"pack", tr("Pac&k as Carton…"), {}, nullptr, [this] { currentModel()->showExport({.format = "carton"}); }, hasModel});
+    m_commands.add(menu, {"pack",
+                          tr("Pac&k as Carton…"),
+                          {},
+                          nullptr,
+                          [this] { currentModel()->showExport({.format = "carton"}); },
+                          hasModel});
     m_commands.add(menu,
                    {.id = "convertFolder", .text = tr("Con&vert Folder…"), .run = [this] {
                         chooseFolder(this, tr("Choose the folder to convert"), nearby(),

@@ -11,9 +11,11 @@ namespace ember {
 namespace {
 
 bool isManifestText(ByteSpan head) {
-    const Bytes decoded = hasByteOrderMark(head) ? attempt([&] { return decodeText(Bytes::copyOf(head)); }).value_or(Bytes()) : Bytes();
+    const Bytes decoded =
+        hasByteOrderMark(head) ? attempt([&] { return decodeText(Bytes::copyOf(head)); }).value_or(Bytes()) : Bytes();
     const std::string_view text = hasByteOrderMark(head) ? decoded.text() : asText(head);
-    return text.find('\0') == std::string_view::npos && std::ranges::any_of(split(text, '\n'), [](std::string_view line) {
+    return text.find('\0') == std::string_view::npos &&
+           std::ranges::any_of(split(text, '\n'), [](std::string_view line) {
                line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
                return line.starts_with("spec_version") || line.starts_with("runner_name");
            });
@@ -22,7 +24,10 @@ bool isManifestText(ByteSpan head) {
 class CartonFormat final : public Format {
 public:
     FormatInfo info() const override {
-        return {.id = "carton", .title = "Carton package", .extensions = {"carton", "toml"}, .canWrite = true,
+        return {.id = "carton",
+                .title = "Carton package",
+                .extensions = {"carton", "toml"},
+                .canWrite = true,
                 .holds = {.metadata = true, .graph = true}};
     }
 
@@ -30,15 +35,19 @@ public:
         if (!isZip(head))
             return isManifestText(head) ? Confidence::Likely : Confidence::No;
         const std::string_view first = firstZipEntryName(head);
-        if (first == carton::manifestPath || first == "MANIFEST" || first == "LINKS" || first.starts_with("tensor_data/"))
+        if (first == carton::manifestPath || first == "MANIFEST" || first == "LINKS" ||
+            first.starts_with("tensor_data/"))
             return Confidence::Certain;
         // PyTorch names the folder in its archives after the file, which is often "model".
         return first.starts_with("model/") || first.starts_with("misc/") ? Confidence::Possible : Confidence::No;
     }
 
-    Model read(const ReadRequest& request, Progress& progress) const override { return carton::readPackage(request, progress); }
+    Model read(const ReadRequest& request, Progress& progress) const override {
+        return carton::readPackage(request, progress);
+    }
 
-    WritePlan plan(const Model& model, const std::filesystem::path& target, const ExportOptions& options, Progress& progress) const override {
+    WritePlan plan(const Model& model, const std::filesystem::path& target, const ExportOptions& options,
+                   Progress& progress) const override {
         return carton::planPackage(model, target, options, progress);
     }
 

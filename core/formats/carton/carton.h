@@ -24,7 +24,8 @@ Files filesBelow(const std::filesystem::path& folder, std::initializer_list<cons
 Package newPackage(const Model& model, std::string toml, std::vector<Loss>& notes);
 /// Adds `[[self_test]]` or `[[example]]` to the end of the manifest.
 void addCase(Package& package, std::string_view table, const Case& added);
-WritePlan planPackage(const Model& model, const std::filesystem::path& target, const ExportOptions& options, Progress& progress);
+WritePlan planPackage(const Model& model, const std::filesystem::path& target, const ExportOptions& options,
+                      Progress& progress);
 /// Writes every file below `folder` and nowhere else, and gives their paths. A symlink becomes a copy.
 std::vector<std::filesystem::path> unpack(const Model& model, const std::filesystem::path& folder, Replace replace,
                                           std::vector<Loss>& notes, Progress& progress);

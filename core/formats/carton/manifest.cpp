@@ -14,8 +14,9 @@ namespace ember::carton {
 namespace {
 
 constexpr std::pair<std::string_view, DType> dtypes[] = {
-    {"float32", DType::F32}, {"float64", DType::F64}, {"int8", DType::I8},    {"int16", DType::I16},  {"int32", DType::I32},
-    {"int64", DType::I64},   {"uint8", DType::U8},    {"uint16", DType::U16}, {"uint32", DType::U32}, {"uint64", DType::U64}};
+    {"float32", DType::F32}, {"float64", DType::F64}, {"int8", DType::I8},  {"int16", DType::I16},
+    {"int32", DType::I32},   {"int64", DType::I64},   {"uint8", DType::U8}, {"uint16", DType::U16},
+    {"uint32", DType::U32},  {"uint64", DType::U64}};
 
 /// Gives a failure of `check` the place of the node.
 std::string checkedString(const toml::node& node, std::string_view key, void (*check)(std::string_view)) {
@@ -37,8 +38,11 @@ std::vector<TensorSpec> specsOf(const toml::table& root, std::string_view key) {
     std::vector<TensorSpec> specs;
     for (const toml::node* node : elementsOf(root, key)) {
         const toml::table& table = tableOf(*node, key);
-        TensorSpec spec{stringOf(required(table, "name"), "name"), stringOf(required(table, "dtype"), "dtype"), {},
-                        optionalString(table, "description"), optionalString(table, "internal_name")};
+        TensorSpec spec{stringOf(required(table, "name"), "name"),
+                        stringOf(required(table, "dtype"), "dtype"),
+                        {},
+                        optionalString(table, "description"),
+                        optionalString(table, "internal_name")};
         if (spec.dtype != "string" && !dtypeOf(spec.dtype))
             refuseAt(*table.get("dtype"), fmt::format("Carton has no dtype '{}'", spec.dtype),
                      "It has float32, float64, string, int8 to int64 and uint8 to uint64.");
@@ -59,7 +63,8 @@ References referencesOf(const toml::node& node, std::string_view key, bool allow
         const std::string reference = stringOf(value, name.str());
         if (!reference.starts_with(tensorPrefix) && !(allowsMedia && reference.starts_with(miscPrefix)))
             refuseAt(value,
-                     fmt::format("the reference '{}' does not start with {}{}", reference, tensorPrefix, allowsMedia ? " or @misc/" : ""),
+                     fmt::format("the reference '{}' does not start with {}{}", reference, tensorPrefix,
+                                 allowsMedia ? " or @misc/" : ""),
                      allowsMedia ? "" : "A self-test takes tensors only; media belong in an example.");
         references.emplace_back(name.str(), reference);
     }
@@ -97,8 +102,9 @@ Scalar optionOf(const toml::node& node, std::string_view name) {
 
 void readRunner(const toml::table& runner, Manifest& manifest) {
     manifest.runner = stringOf(required(runner, "runner_name"), "runner_name");
-    manifest.frameworkVersion = checkedString(required(runner, "required_framework_version"), "required_framework_version",
-                                              [](std::string_view text) { meets({}, text); });
+    manifest.frameworkVersion =
+        checkedString(required(runner, "required_framework_version"), "required_framework_version",
+                      [](std::string_view text) { meets({}, text); });
     manifest.compatVersion = countOf(required(runner, "runner_compat_version"), "runner_compat_version");
     if (const toml::node* options = runner.get("opts")) {
         for (const auto& [name, value] : tableOf(*options, "opts"))
@@ -155,7 +161,9 @@ Manifest withCardTexts(const Manifest& manifest, const References& texts) {
             root.insert_or_assign(key, text);
     }
     std::ostringstream written;
-    written << toml::toml_formatter(root, toml::format_flags::allow_multi_line_strings | toml::format_flags::allow_unicode_strings) << '\n';
+    written << toml::toml_formatter(root, toml::format_flags::allow_multi_line_strings |
+                                              toml::format_flags::allow_unicode_strings)
+            << '\n';
     return parseManifest(written.str());
 }
 

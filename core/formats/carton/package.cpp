@@ -18,14 +18,17 @@ public:
     explicit Index(const Package& package) : m_package(package) {
         if (!package.files.contains(indexPath))
             return;
-        m_root = orThrow(attempt([&] { return parseToml(decodeText(package.contentOf(indexPath)).text()); }, indexPath));
-        orThrow(attempt([this] {
-            for (const toml::node* node : elementsOf(m_root, "tensor")) {
-                const toml::table& entry = tableOf(*node, "tensor");
-                if (!m_entries.emplace(stringOf(required(entry, "name"), "name"), &entry).second)
-                    refuseAt(entry, "a tensor has the name of an earlier one");
-            }
-        }, indexPath));
+        m_root =
+            orThrow(attempt([&] { return parseToml(decodeText(package.contentOf(indexPath)).text()); }, indexPath));
+        orThrow(attempt(
+            [this] {
+                for (const toml::node* node : elementsOf(m_root, "tensor")) {
+                    const toml::table& entry = tableOf(*node, "tensor");
+                    if (!m_entries.emplace(stringOf(required(entry, "name"), "name"), &entry).second)
+                        refuseAt(entry, "a tensor has the name of an earlier one");
+                }
+            },
+            indexPath));
     }
 
     const std::map<std::string, const toml::table*, std::less<>>& entries() const { return m_entries; }
@@ -60,12 +63,15 @@ private:
         const Bytes& bytes = m_package.contentOf(path);
         if (const std::optional<DType> dtype = dtypeOf(datum.dtype)) {
             if (bytes.size() != elementCount(datum.shape) * sizeOf(*dtype))
-                refuseAt(entry, fmt::format("{} has {}, which is not the size of {}", path, counted(bytes.size(), "byte"), datum.summary()));
+                refuseAt(entry, fmt::format("{} has {}, which is not the size of {}", path,
+                                            counted(bytes.size(), "byte"), datum.summary()));
             datum.tensor.emplace(*dtype, datum.shape, bytes);
         } else if (datum.dtype == "string") {
-            datum.strings = orThrow(attempt([&] { return stringsOf(parseToml(decodeText(bytes).text()), "data"); }, path));
+            datum.strings =
+                orThrow(attempt([&] { return stringsOf(parseToml(decodeText(bytes).text()), "data"); }, path));
             if (datum.strings.size() != elementCount(datum.shape))
-                refuseAt(entry, fmt::format("{} has {}, which is not the size of {}", path, counted(datum.strings.size(), "string"), datum.summary()));
+                refuseAt(entry, fmt::format("{} has {}, which is not the size of {}", path,
+                                            counted(datum.strings.size(), "string"), datum.summary()));
         } else {
             refuseAt(entry, fmt::format("Carton has no dtype '{}'", datum.dtype));
         }
@@ -93,7 +99,9 @@ std::string Datum::glimpse() const {
         tensor->readValues(0, values, scratch);
     std::vector<std::string> shown;
     for (std::size_t index = 0; index < std::min(count, mostShown); ++index)
-        shown.push_back(!tensor ? tomlString(shortened(strings[index])) : tensor->kind() == Kind::Float ? formatNumber(values[index]) : tensor->elementText(index));
+        shown.push_back(!tensor                         ? tomlString(shortened(strings[index]))
+                        : tensor->kind() == Kind::Float ? formatNumber(values[index])
+                                                        : tensor->elementText(index));
     return join(shown, ", ") + (count > mostShown ? ", …" : "");
 }
 
@@ -142,14 +150,17 @@ std::string Package::addTensor(const Tensor& tensor, Progress& progress) {
              "Give the graph inputs and outputs of f32, f64 or an integer type.");
     const std::vector<std::string> taken = tensorNames();
     std::string name;
-    for (std::size_t number = taken.size(); name.empty() || std::ranges::count(taken, name) > 0 || files.contains("tensor_data/" + name + ".bin"); ++number)
+    for (std::size_t number = taken.size();
+         name.empty() || std::ranges::count(taken, name) > 0 || files.contains("tensor_data/" + name + ".bin");
+         ++number)
         name = fmt::format("tensor_{}", number);
     setFile("tensor_data/" + name + ".bin", tensor.contiguous(progress));
 
     // Carton's own reader needs `inner` on every entry.
     const std::string before(taken.empty() ? "" : decodeText(contentOf(indexPath)).text());
-    const std::string index = fmt::format("{}{}[[tensor]]\nname = \"{}\"\ndtype = \"{}\"\nshape = {}\nfile = \"{}.bin\"\ninner = []\n", before,
-                                          before.empty() ? "" : "\n", name, cartonNameOf(tensor.dtype()), formatIndex(tensor.shape()), name);
+    const std::string index = fmt::format(
+        "{}{}[[tensor]]\nname = \"{}\"\ndtype = \"{}\"\nshape = {}\nfile = \"{}.bin\"\ninner = []\n", before,
+        before.empty() ? "" : "\n", name, cartonNameOf(tensor.dtype()), formatIndex(tensor.shape()), name);
     setFile(indexPath, Bytes::copyOf(asBytes(index)));
     tensorNames();  // fails where the index was an inline array, which cannot be added to
     return std::string(tensorPrefix) + name;
@@ -177,7 +188,8 @@ bool isModelEdited(const Model& model, const Package& package) {
 
 bool isPackagePath(std::string_view path) {
     return !path.empty() && path.find_first_of(std::string_view("\0\n\\", 3)) == std::string_view::npos &&
-           std::ranges::none_of(split(path, '/'), [](std::string_view name) { return name.empty() || name == "." || name == ".."; });
+           std::ranges::none_of(split(path, '/'),
+                                [](std::string_view name) { return name.empty() || name == "." || name == ".."; });
 }
 
 }  // namespace ember::carton

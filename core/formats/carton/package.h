@@ -9,8 +9,8 @@ inline constexpr auto manifestPath = "carton.toml";
 inline constexpr auto indexPath = "tensor_data/index.toml";
 
 struct PackagedFile {
-    std::optional<Bytes> content;  ///< Absent where it is missing, damaged, or linked and not at hand.
-    std::string hash;              ///< As MANIFEST lists it; empty where it does not, or the file has been changed.
+    std::optional<Bytes> content;   ///< Absent where it is missing, damaged, or linked and not at hand.
+    std::string hash;               ///< As MANIFEST lists it; empty where it does not, or the file has been changed.
     std::vector<std::string> urls;  ///< From LINKS, for a file that is left out of the archive.
     std::string symlink;            ///< The path that it stands for.
     std::string fault;              ///< Why there is no content, as a lower-case clause.

@@ -9,7 +9,6 @@
 #include "core/formats/foreign.h"
 #include "core/formats/open.h"
 #include "core/formats/registry.h"
-#include "core/formats/torchscript/torchscript.h"
 #include "core/formats/zip/zip_reader.h"
 
 #include <fmt/core.h>
@@ -29,7 +28,8 @@ void requirePackagePath(std::string_view path) {
 
 Files filesOfZip(const Bytes& archive, Progress& progress) {
     const std::vector<ZipEntry> entries = listZip(archive);
-    if (std::ranges::none_of(entries, [](const ZipEntry& entry) { return entry.name == manifestPath || entry.name == "MANIFEST"; }))
+    if (std::ranges::none_of(
+            entries, [](const ZipEntry& entry) { return entry.name == manifestPath || entry.name == "MANIFEST"; }))
         fail(explainForeignFile(archive.span().first(std::min<std::uint64_t>(archive.size(), 1024))));
     const auto readSome = [&](std::span<const ZipEntry> some) {
         Result<std::vector<Bytes>> contents = attempt([&] { return readZipEntries(archive, some, progress); });
@@ -46,7 +46,8 @@ Files filesOfZip(const Bytes& archive, Progress& progress) {
         const Result<std::vector<Bytes>> one = all ? std::vector{(*all)[index]} : readSome({&entry, 1});
         PackagedFile file{.fault = one ? "" : one.error().cause};
         if (one && entry.isSymlink)
-            file.symlink = (fs::path(entry.name).parent_path() / one->front().text().substr(0, PATH_MAX)).lexically_normal();
+            file.symlink =
+                (fs::path(entry.name).parent_path() / one->front().text().substr(0, PATH_MAX)).lexically_normal();
         else if (one)
             file.content = one->front();
         if (!files.emplace(entry.name, std::move(file)).second)
@@ -91,10 +92,15 @@ void applyListing(Package& package, const Bytes& listing, Progress& progress) {
         line.remove_suffix(line.ends_with('\r') ? 1 : 0);
         const std::size_t sign = line.rfind('=');
         if (sign == std::string_view::npos || sign + 1 == line.size())
-            fail({.code = ErrorCode::Corrupt, .place = fmt::format("MANIFEST, line {}", paths.size() + 1),
-                  .cause = "the line is not a path, '=' and a hash", .remedy = "Delete MANIFEST from the unpacked folder, and pack it anew."});
+            fail({.code = ErrorCode::Corrupt,
+                  .place = fmt::format("MANIFEST, line {}", paths.size() + 1),
+                  .cause = "the line is not a path, '=' and a hash",
+                  .remedy = "Delete MANIFEST from the unpacked folder, and pack it anew."});
         requirePackagePath(paths.emplace_back(line.substr(0, sign)));
-        PackagedFile& file = package.files.try_emplace(std::string(paths.back()), PackagedFile{.fault = "it is missing from the package"}).first->second;
+        PackagedFile& file =
+            package.files
+                .try_emplace(std::string(paths.back()), PackagedFile{.fault = "it is missing from the package"})
+                .first->second;
         file.hash = line.substr(sign + 1);
         file.isUnlisted = false;
     }
@@ -170,7 +176,9 @@ std::string modelPathIn(const Package& package) {
     std::uint64_t largest = 0;
     for (const auto& [path, file] : package.files) {
         const std::uint64_t size = path.starts_with("model/") && file.content ? file.content->size() : 0;
-        const Format* format = size > largest ? detectFormat(file.content->span().first(std::min<std::uint64_t>(size, 64 << 10)), path) : nullptr;
+        const Format* format =
+            size > largest ? detectFormat(file.content->span().first(std::min<std::uint64_t>(size, 64 << 10)), path)
+                           : nullptr;
         if (format != nullptr && format->info().id != "carton")
             std::tie(best, largest) = std::pair(path, size);
     }
@@ -179,15 +187,9 @@ std::string modelPathIn(const Package& package) {
 
 Snapshot readInner(const Package& package, Progress& progress) {
     const Bytes& bytes = package.contentOf(package.modelPath);
-    if (package.manifest.runner == "torchscript") {
-        std::vector<Value> inputs;
-        std::ranges::transform(package.manifest.inputs, std::back_inserter(inputs), &TensorSpec::asValue);
-        auto model = std::make_shared<Model>(readTorchScript(bytes, inputs, progress));
-        model->origin.format = "pytorch";
-        return model;
-    }
     const PackagedCompanions companions([&](std::string_view name) {
-        const auto found = package.files.find((fs::path(package.modelPath).parent_path() / name).lexically_normal().string());
+        const auto found =
+            package.files.find((fs::path(package.modelPath).parent_path() / name).lexically_normal().string());
         return found != package.files.end() ? found->second.content : std::nullopt;
     });
     return orThrow(readModel(bytes, package.modelPath, progress));
@@ -228,7 +230,8 @@ Model readPackage(const ReadRequest& request, Progress& progress) {
     Package package;
     package.files = isZip(request.bytes.span()) ? filesOfZip(request.bytes, progress) : filesAround(request);
     const auto take = [&package](const char* path) {
-        const std::optional<Bytes> content = package.files.contains(path) ? std::optional(package.contentOf(path)) : std::nullopt;
+        const std::optional<Bytes> content =
+            package.files.contains(path) ? std::optional(package.contentOf(path)) : std::nullopt;
         package.files.erase(path);
         return content;
     };
@@ -246,7 +249,8 @@ Model readPackage(const ReadRequest& request, Progress& progress) {
         within("LINKS", [&] { applyLinks(package.files, *links); });
     findLinked(package.files, request.path.parent_path(), false, progress);
     followSymlinks(package.files);
-    if (const auto toml = package.files.find(manifestPath); toml != package.files.end() && !toml->second.content && !toml->second.urls.empty())
+    if (const auto toml = package.files.find(manifestPath);
+        toml != package.files.end() && !toml->second.content && !toml->second.urls.empty())
         fail(ErrorCode::NotFound, "its carton.toml is only linked, to " + toml->second.urls.front(),
              "Nothing is fetched. Save that file beside the package, under the name " + toml->second.hash + ".");
     within(isZip(request.bytes.span()) ? manifestPath : "",

@@ -31,8 +31,11 @@ bool takeTag(std::string_view& rest, char mark, std::string_view comparator) {
         return false;
     for (const std::string_view word : split(rest.substr(start + 1), '.')) {
         const auto isDigit = [](char letter) { return letter >= '0' && letter <= '9'; };
-        const auto isAllowed = [](unsigned char letter) { return (letter < 128 && std::isalnum(letter) != 0) || letter == '-'; };
-        const bool hasLeadingZero = mark == '-' && word.size() > 1 && word[0] == '0' && std::ranges::all_of(word, isDigit);
+        const auto isAllowed = [](unsigned char letter) {
+            return (letter < 128 && std::isalnum(letter) != 0) || letter == '-';
+        };
+        const bool hasLeadingZero =
+            mark == '-' && word.size() > 1 && word[0] == '0' && std::ranges::all_of(word, isDigit);
         if (word.empty() || hasLeadingZero || !std::ranges::all_of(word, isAllowed))
             refuseComparator(comparator);
     }
@@ -62,7 +65,8 @@ bool meetsComparator(const Version& release, std::string_view comparator) {
         return std::is_eq(order);
     if (op.starts_with('>') || op.starts_with('<'))
         return std::is_eq(order) ? op.ends_with('=') : std::is_gt(order) == op.starts_with('>');
-    const std::size_t firstNonZero = std::ranges::find_if(given, [](std::uint64_t part) { return part != 0; }) - given.begin();
+    const std::size_t firstNonZero =
+        std::ranges::find_if(given, [](std::uint64_t part) { return part != 0; }) - given.begin();
     const std::size_t fixed = std::min(op == "~" ? 2 : firstNonZero + 1, given.size());
     return std::is_gteq(order) && std::equal(given.begin(), given.begin() + fixed, release.begin());
 }
@@ -106,13 +110,15 @@ void checkTriple(std::string_view triple) {
              "Write a target triple, such as x86_64-unknown-linux-gnu.");
     // Any word may be a vendor, unless it is one of the later parts.
     const auto isVendor = [&](std::string_view part) {
-        return part == "unknown" || (!part.empty() && !isAmong(part, systems) && !isAmong(part, environments) && !isAmong(part, binaryFormats));
+        return part == "unknown" || (!part.empty() && !isAmong(part, systems) && !isAmong(part, environments) &&
+                                     !isAmong(part, binaryFormats));
     };
     std::size_t next = parts.size() > 1 && isVendor(parts[1]) ? 2 : 1;
     for (const std::string_view words : {systems, environments, binaryFormats})
         next += next < parts.size() && isAmong(parts[next], words) ? 1 : 0;
     if (next < parts.size())
-        fail(ErrorCode::InvalidArgument, fmt::format("the platform '{}' has the unknown part '{}'", triple, parts[next]),
+        fail(ErrorCode::InvalidArgument,
+             fmt::format("the platform '{}' has the unknown part '{}'", triple, parts[next]),
              "Write a target triple, such as x86_64-unknown-linux-gnu.");
 }
 

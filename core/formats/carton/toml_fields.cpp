@@ -42,7 +42,8 @@ toml::table parseToml(std::string_view text) {
     } catch (const toml::parse_error& error) {
         const std::string_view reason = error.description();
         const std::size_t colon = reason.find(": ");
-        refuseAt(error.source().begin, fmt::format("the TOML is invalid: {}", reason.substr(colon == std::string_view::npos ? 0 : colon + 2)),
+        refuseAt(error.source().begin,
+                 fmt::format("the TOML is invalid: {}", reason.substr(colon == std::string_view::npos ? 0 : colon + 2)),
                  "Mend it in an editor.");
     }
 }

@@ -35,8 +35,10 @@ std::string specsText(const Graph& graph, std::vector<Loss>& notes) {
         for (const Value& value : values) {
             const std::string spec = specText(table, value);
             if (spec.empty()) {
-                notes.push_back({Severity::Warning, fmt::format("Carton has no type for '{}', which is {}, so no input or output is declared.",
-                                                                value.name, formatType(value.type))});
+                notes.push_back(
+                    {Severity::Warning,
+                     fmt::format("Carton has no type for '{}', which is {}, so no input or output is declared.",
+                                 value.name, formatType(value.type))});
                 return {};
             }
             text += spec;
@@ -64,11 +66,12 @@ Member memberOf(const Blueprint& content, const std::string& knownHash = {}) {
     if (!knownHash.empty())
         return member;
     member.hash->assign(64, '0');
-    member.content.emplace().addProduced(content.size(), Blueprint::Size::Exact, [content, hash = member.hash](Output& output, Progress& progress) {
-        HashingOutput hashing(&output);
-        content.writeTo(hashing, progress);
-        *hash = hashing.hash();
-    });
+    member.content.emplace().addProduced(content.size(), Blueprint::Size::Exact,
+                                         [content, hash = member.hash](Output& output, Progress& progress) {
+                                             HashingOutput hashing(&output);
+                                             content.writeTo(hashing, progress);
+                                             *hash = hashing.hash();
+                                         });
     return member;
 }
 
@@ -78,29 +81,38 @@ Blueprint blueprintOf(const Bytes& bytes) {
     return content;
 }
 
-void addModel(const Model& model, const Package& package, const ExportOptions& options, Members& members, std::vector<Loss>& losses, Progress& progress) {
+void addModel(const Model& model, const Package& package, const ExportOptions& options, Members& members,
+              std::vector<Loss>& losses, Progress& progress) {
     const bool isOnnx = package.manifest.runner == "onnx";
-    const Format* format = isOnnx ? formatWithId("onnx") : package.inner ? formatWithId(package.inner->origin.format) : nullptr;
-    if (format == nullptr || !format->info().canWrite || (!isOnnx && (model.graph || package.modelPath.empty() || package.manifest.runner == "torchscript")))
-        fail(ErrorCode::Unsupported, fmt::format("a model cannot be written for the runner '{}'", package.manifest.runner),
+    const Format* format = isOnnx          ? formatWithId("onnx")
+                           : package.inner ? formatWithId(package.inner->origin.format)
+                                           : nullptr;
+    if (format == nullptr || !format->info().canWrite ||
+        (!isOnnx && (model.graph || package.modelPath.empty() || package.manifest.runner == "torchscript")))
+        fail(ErrorCode::Unsupported,
+             fmt::format("a model cannot be written for the runner '{}'", package.manifest.runner),
              model.graph ? "Set runner_name to \"onnx\" in the manifest, or undo the changes to the model."
                          : "Undo the changes to the model, or export its weights alone.");
-    const WritePlan plan = format->plan(unpackaged(model), isOnnx ? "model/model.onnx" : package.modelPath, {.precision = options.precision}, progress);
+    const WritePlan plan = format->plan(unpackaged(model), isOnnx ? "model/model.onnx" : package.modelPath,
+                                        {.precision = options.precision}, progress);
     if (!package.modelPath.empty())
         members.erase(package.modelPath);
     for (const PlannedFile& file : plan.files) {
         if (!file.content.isSizeExact())
-            fail(ErrorCode::Unsupported, "the model's format cannot be written into an archive", "Export its weights alone.");
+            fail(ErrorCode::Unsupported, "the model's format cannot be written into an archive",
+                 "Export its weights alone.");
         members[file.path] = memberOf(file.content);
     }
     losses.insert(losses.end(), plan.losses.begin(), plan.losses.end());
     if (!package.modelPath.empty() && !package.manifest.selfTests.empty())
-        losses.push_back({Severity::Note, "The model has changed, and the self-tests still expect what it gave before."});
+        losses.push_back(
+            {Severity::Note, "The model has changed, and the self-tests still expect what it gave before."});
 }
 
 /// In the order of writing: MANIFEST comes when all hashes are known. An untouched file keeps its listed hash, so
 /// that saving does not hide damage.
-std::vector<ZipMember> layOutFiles(const Model& model, const Package& package, const ExportOptions& options, std::vector<Loss>& losses, Progress& progress) {
+std::vector<ZipMember> layOutFiles(const Model& model, const Package& package, const ExportOptions& options,
+                                   std::vector<Loss>& losses, Progress& progress) {
     Members members;
     std::map<std::string, std::vector<std::string>> links;
     for (const auto& [path, file] : package.files) {
@@ -113,7 +125,8 @@ std::vector<ZipMember> layOutFiles(const Model& model, const Package& package, c
             std::ranges::transform(urls, std::back_inserter(links[file.hash] = {}), tomlString);
         }
     }
-    if (package.inner ? package.modelPath.empty() || isModelEdited(model, package) || (package.manifest.runner == "onnx" && package.modelPath != "model/model.onnx")
+    if (package.inner ? package.modelPath.empty() || isModelEdited(model, package) ||
+                            (package.manifest.runner == "onnx" && package.modelPath != "model/model.onnx")
                       : isModelEdited(model, package))
         addModel(model, package, options, members, losses, progress);
     if (!members.contains(indexPath))  // Carton's own reader needs one
@@ -127,10 +140,11 @@ std::vector<ZipMember> layOutFiles(const Model& model, const Package& package, c
             files.push_back({path, *member.content});
     }
     files.push_back({"MANIFEST"});
-    files.back().content.addProduced(listingSize, Blueprint::Size::Exact, [members](Output& output, Progress& /*progress*/) {
-        for (const auto& [path, member] : members)
-            output.write(fmt::format("{}={}\n", path, *member.hash));
-    });
+    files.back().content.addProduced(listingSize, Blueprint::Size::Exact,
+                                     [members](Output& output, Progress& /*progress*/) {
+                                         for (const auto& [path, member] : members)
+                                             output.write(fmt::format("{}={}\n", path, *member.hash));
+                                     });
     if (!links.empty()) {
         files.push_back({"LINKS"});
         files.back().content.addText("version = 1\n\n[urls]\n");
@@ -167,13 +181,16 @@ void addCase(Package& package, std::string_view table, const Case& added) {
         text += "description = " + tomlString(added.description) + "\n";
     text += "inputs = " + referencesText(added.inputs) + "\n";
     if (added.outputs)
-        text += fmt::format("{} = {}\n", table == "example" ? "sample_out" : "expected_out", referencesText(*added.outputs));
+        text += fmt::format("{} = {}\n", table == "example" ? "sample_out" : "expected_out",
+                            referencesText(*added.outputs));
     package.setManifest(parseManifest(std::move(text)));
 }
 
 WritePlan planPackage(const Model& model, const fs::path& target, const ExportOptions& options, Progress& progress) {
     WritePlan plan;
-    const Package package = packageOf(model) != nullptr ? *packageOf(model) : newPackage(model, "model_name = " + tomlString(target.stem().string()), plan.losses);
+    const Package package = packageOf(model) != nullptr
+                                ? *packageOf(model)
+                                : newPackage(model, "model_name = " + tomlString(target.stem().string()), plan.losses);
     if (toLowerAscii(target.extension().string()) != ".toml") {
         plan.files.push_back({target, layOutZip(layOutFiles(model, package, options, plan.losses, progress))});
         return plan;
@@ -184,7 +201,8 @@ WritePlan planPackage(const Model& model, const fs::path& target, const ExportOp
     return plan;
 }
 
-std::vector<fs::path> unpack(const Model& model, const fs::path& folder, Replace replace, std::vector<Loss>& notes, Progress& progress) {
+std::vector<fs::path> unpack(const Model& model, const fs::path& folder, Replace replace, std::vector<Loss>& notes,
+                             Progress& progress) {
     Package package = *packageOf(model);
     for (auto& [path, file] : package.files) {
         if (file.content)
@@ -199,15 +217,20 @@ std::vector<fs::path> unpack(const Model& model, const fs::path& folder, Replace
         size += file.content.size();
         // A link that is in the folder already could lead a file out of it.
         paths.push_back(companionFile(folder / manifestPath, file.name));
-        if (std::error_code ignored; fs::is_symlink(paths.back(), ignored) || (replace == Replace::No && fs::exists(paths.back(), ignored)))
-            fail({.code = ErrorCode::AlreadyExists, .file = paths.back().string(), .cause = "the file exists",
+        if (std::error_code ignored;
+            fs::is_symlink(paths.back(), ignored) || (replace == Replace::No && fs::exists(paths.back(), ignored)))
+            fail({.code = ErrorCode::AlreadyExists,
+                  .file = paths.back().string(),
+                  .cause = "the file exists",
                   .remedy = "Choose an empty folder. --force replaces files, though no links."});
     }
     progress.begin("Unpacking", size);
     for (std::size_t index = 0; index < files.size(); ++index) {
         std::error_code error;
         if (fs::create_directories(paths[index].parent_path(), error); error)
-            fail({.code = ErrorCode::Io, .file = paths[index].parent_path().string(), .cause = "cannot create the folder: " + error.message()});
+            fail({.code = ErrorCode::Io,
+                  .file = paths[index].parent_path().string(),
+                  .cause = "cannot create the folder: " + error.message()});
         AtomicFile output(paths[index], replace);
         files[index].content.writeTo(output, progress);
         output.commit();

@@ -107,7 +107,8 @@ ZipEntry readEntry(ByteReader& reader) {
 
 Bytes storedBytes(const Bytes& archive, const ZipEntry& entry) {
     const std::string what = fmt::format("the entry '{}'", entry.name);
-    if ((entry.flags & encryptedFlag) != 0 || (entry.method != stored && entry.method != deflated && entry.method != zstandard))
+    if ((entry.flags & encryptedFlag) != 0 ||
+        (entry.method != stored && entry.method != deflated && entry.method != zstandard))
         fail({.code = ErrorCode::Unsupported,
               .offset = entry.headerOffset,
               .cause = (entry.flags & encryptedFlag) != 0
@@ -142,8 +143,7 @@ void unzstdTo(Output& output, ByteSpan compressed, Progress& progress, std::uint
 
 void inflateEntry(Spill& spill, const ZipEntry& entry, const Bytes& compressed, Progress& progress) {
     ChecksumOutput output(spill);
-    const Result<> done =
-        attempt([&] {
+    const Result<> done = attempt([&] {
         if (entry.method == zstandard)
             unzstdTo(output, compressed.span(), progress, entry.size + 1);
         else
