@@ -135,14 +135,14 @@ void ChangeList::setUpView() {
     m_view->setItemDelegate(new ShareDelegate(m_view));
     m_view->setUniformRowHeights(true);
     m_view->setTextElideMode(Qt::ElideMiddle);
-    m_view->setIndentation(space(4));
+    m_view->setIndentation(space(3));
     QHeaderView* header = m_view->header();
     header->setStretchLastSection(false);
     header->setSectionResizeMode(0, QHeaderView::Stretch);
     for (const auto& [column, sample] :
          {std::pair(ChangeColumn::Status, "rounding only"), std::pair(ChangeColumn::Change, "0.00888%"),
           std::pair(ChangeColumn::Largest, "0.0008888"), std::pair(ChangeColumn::Values, ">99.9%")})
-        header->resizeSection(static_cast<int>(column), fontMetrics().horizontalAdvance(sample) + space(4));
+        header->resizeSection(static_cast<int>(column), fontMetrics().horizontalAdvance(sample) + space(3));
     header->setSectionsClickable(true);
     header->setSortIndicator(-1, Qt::DescendingOrder);
     header->setSortIndicatorShown(true);

@@ -40,7 +40,7 @@ ComparePage::ComparePage(Snapshot a, Snapshot b, QWidget* parent)
     splitter->setChildrenCollapsible(false);
     m_list = new ChangeList(splitter);
     m_detail = new PairDetail(splitter);
-    splitter->setSizes({3600, 6400});
+    splitter->setSizes({4000, 6000});
 
     QVBoxLayout* page = tightColumn(space(2), this);
     page->setContentsMargins(space(4), space(3), space(4), space(3));

@@ -61,7 +61,7 @@ void ModuleTree::setUpView() {
     m_view->setModel(m_model);
     m_view->setUniformRowHeights(true);
     m_view->setAllColumnsShowFocus(true);
-    m_view->setIndentation(space(7) / 2);
+    m_view->setIndentation(space(3));
     m_view->setIconSize({space(4) - 1, space(4) - 1});
     m_view->setTextElideMode(Qt::ElideMiddle);
     m_view->setContextMenuPolicy(Qt::CustomContextMenu);
@@ -138,7 +138,7 @@ void ModuleTree::resizeEvent(QResizeEvent* event) {
         header->resizeSection(static_cast<int>(column), needed);
         rest -= needed;
     }
-    header->resizeSection(static_cast<int>(OutlineColumn::Type), rest * 46 / 100);
+    header->resizeSection(static_cast<int>(OutlineColumn::Type), rest * 45 / 100);
 }
 
 bool ModuleTree::eventFilter(QObject* watched, QEvent* event) {
