@@ -19,7 +19,7 @@ using Status = CaseResult::Status;
 std::string whyNotRunnable(const Model& model, const Package& package) {
     const std::string& runner = package.manifest.runner;
     if (runner != "onnx" && runner != "torchscript")
-        return fmt::format("the '{}' runner would execute the package's own code, or is not known", runner);
+        return fmt::format("the '{}' runner is not ours, and a package's own code is never executed", runner);
     if (package.manifest.compatVersion != 1)
         return fmt::format("the runner's compat version {} is not known", package.manifest.compatVersion);
     if (!package.inner)

@@ -1,4 +1,3 @@
-#include "core/edit/recipe.h"
 #include "core/formats/carton/carton.h"
 #include "core/formats/carton/requirements.h"
 #include "core/formats/carton/sha256.h"
@@ -24,15 +23,15 @@ std::string sample() {
     return sourceFile("resources/samples/fashion-mnist.carton");
 }
 
-QJsonObject jsonOf(const std::vector<std::string>& arguments) {
-    return QJsonDocument::fromJson(QByteArray::fromStdString(runCli(arguments).output)).object();
+QJsonDocument jsonOf(const std::vector<std::string>& arguments) {
+    return QJsonDocument::fromJson(QByteArray::fromStdString(runCli(arguments).output));
 }
 
 /// The self-tests' statuses and messages, then the findings about the package.
 std::string verdictOf(const fs::path& package, const std::vector<std::string>& options = {}) {
     std::vector<std::string> arguments{"check", package, "--json"};
     arguments.insert(arguments.end(), options.begin(), options.end());
-    const QJsonObject report = jsonOf(arguments);
+    const QJsonDocument report = jsonOf(arguments);
     QStringList lines{report["ok"].toBool() ? "ok" : "not ok"};
     for (const auto& test : report["self_tests"].toArray())
         lines << (test.toObject()["status"].toString() + " " + test.toObject()["message"].toString()).trimmed();
@@ -111,7 +110,7 @@ private slots:
         QCOMPARE(jsonOf({"inspect", package, "--json"})["manifest"]["model_hash"],
                  "f1cae5143a92a44e3a7e1d9c32a0245065dfb6e0f1e91c18b5e44356d081dfb5");
         const std::string verdict = verdictOf(package);
-        QVERIFY_CONTAINS(verdict, "not ok\nnot_run the 'python' runner would execute");
+        QVERIFY_CONTAINS(verdict, "not ok\nnot_run the 'python' runner is not ours");
         QVERIFY_CONTAINS(verdict, "the input 'b' is string");
         QVERIFY_CONTAINS(verdict, "nothing is given for");
         QVERIFY(verdict.find("has changed") == std::string::npos);

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import shutil
 import stat
 import zipfile
 from pathlib import Path
@@ -47,6 +48,18 @@ def test_carton_reads_what_we_pack(tmp_path):
     assert bytes(wait(info.examples[0].inputs["image"].read)).startswith(b"\x89PNG")
     listed = dict(line.rsplit("=", 1) for line in archive.read("MANIFEST").decode().splitlines())
     assert listed == {name: hashlib.sha256(archive.read(name)).hexdigest() for name in archive.namelist()[:-1]}
+
+
+def test_we_read_what_carton_writes(tmp_path):
+    """Its `pack` would download a runner, but `shrink` writes an archive too, and fetches nothing."""
+    model = zipfile.ZipFile(SAMPLE).read("model/model.onnx")
+    urls = {hashlib.sha256(model).hexdigest(): ["https://example.invalid/model.onnx"]}
+    thin = tmp_path / "thin.carton"
+    shutil.move(wait(lambda: cartonml.shrink(str(SAMPLE), urls)), thin)
+    assert inspect(thin)["manifest"]["model_hash"] == inspect(SAMPLE)["manifest"]["model_hash"]
+    assert check(thin, status=1)["self_tests"][0]["status"] == "not_run"
+    (tmp_path / "download").write_bytes(model)
+    run("check", thin, "--links", tmp_path)
 
 
 @pytest.mark.parametrize("trace", [traced_resnet, traced_bert])

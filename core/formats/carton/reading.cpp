@@ -9,6 +9,7 @@
 #include "core/formats/foreign.h"
 #include "core/formats/open.h"
 #include "core/formats/registry.h"
+#include "core/formats/torchscript/torchscript.h"
 #include "core/formats/zip/zip_reader.h"
 
 #include <fmt/core.h>
@@ -187,6 +188,13 @@ std::string modelPathIn(const Package& package) {
 
 Snapshot readInner(const Package& package, Progress& progress) {
     const Bytes& bytes = package.contentOf(package.modelPath);
+    if (package.manifest.runner == "torchscript") {
+        std::vector<Value> inputs;
+        std::ranges::transform(package.manifest.inputs, std::back_inserter(inputs), &TensorSpec::asValue);
+        auto model = std::make_shared<Model>(readTorchScript(bytes, inputs, progress));
+        model->origin.format = "pytorch";
+        return model;
+    }
     const PackagedCompanions companions([&](std::string_view name) {
         const auto found =
             package.files.find((fs::path(package.modelPath).parent_path() / name).lexically_normal().string());
