@@ -82,7 +82,7 @@ private slots:
     void theCorpusManifestsSurviveOrAreRefused() {
         SKIP_WITHOUT_CORPUS();
         const Texts refusals{{"invalid_self_test_2_expect_failure",
-                              "line 14, column 16: the reference '@...' does not start with @tensor_data/"},
+                              "line 15, column 16: the reference '@...' does not start with @tensor_data/"},
                              {"invalid_self_test_expect_failure", "line 14, column 16: the reference '@misc/"},
                              {"required_platforms_expect_failure",
                               ": the platform 'aninvalidplatform' starts with no known architecture"}};

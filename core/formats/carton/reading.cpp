@@ -28,7 +28,10 @@ void requirePackagePath(std::string_view path) {
 }
 
 Files filesOfZip(const Bytes& archive, Progress& progress) {
-    const std::vector<ZipEntry> entries = listZip(archive);
+    std::vector<ZipEntry> entries = listZip(archive);
+    // Carton's `shrink` of August 2023 names these two so.
+    for (ZipEntry& entry : entries)
+        entry.name.erase(0, entry.name == "/MANIFEST" || entry.name == "/LINKS" ? 1 : 0);
     if (std::ranges::none_of(
             entries, [](const ZipEntry& entry) { return entry.name == manifestPath || entry.name == "MANIFEST"; }))
         fail(explainForeignFile(archive.span().first(std::min<std::uint64_t>(archive.size(), 1024))));
