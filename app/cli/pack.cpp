@@ -55,10 +55,6 @@ const Value& valueNamed(const std::vector<Value>& values, const std::string& nam
 void record(const Recording& recording, runtime::Session& session, Package& package, Progress& progress) {
     const bool isTest = recording.table == "self_test";
     const std::size_t number = (isTest ? package.manifest.selfTests : package.manifest.examples).size() + 1;
-    const auto publicName = [](const std::vector<TensorSpec>& specs, const std::string& name) {
-        const auto spec = std::ranges::find(specs, name, &TensorSpec::internalName);
-        return spec != specs.end() ? spec->name : name;
-    };
     Case added{.name = fmt::format("{} {}", isTest ? "test" : "example", number), .outputs = References()};
     runtime::Inputs inputs;
     for (const auto& [name, file] : recording.inputs) {
@@ -70,7 +66,7 @@ void record(const Recording& recording, runtime::Session& session, Package& pack
             package.setFile(media, mapFile(file));
             added.name = fs::path(file).stem();
         }
-        added.inputs.emplace_back(publicName(package.manifest.inputs, name),
+        added.inputs.emplace_back(package.inputNameFor(name),
                                   keepsPicture ? "@" + media : package.addTensor(inputs[name], progress));
     }
     session.checkInputs(inputs);
@@ -80,7 +76,7 @@ void record(const Recording& recording, runtime::Session& session, Package& pack
         outputs.push_back(
             {name, runtime::inputFromFile(file, valueNamed(session.graph().outputs, name, "output"), {}, progress)});
     for (const auto& [name, tensor] : outputs)
-        added.outputs->emplace_back(publicName(package.manifest.outputs, name), package.addTensor(tensor, progress));
+        added.outputs->emplace_back(package.outputNameFor(name), package.addTensor(tensor, progress));
     addCase(package, recording.table, added);
 }
 

@@ -31,7 +31,7 @@ public:
         }
         if (datum.dtype.empty() || datum.dtype == "nested")
             return {};
-        const std::string differs =
+        std::string differs =
             fmt::format("is {}, and its spec says {} {}", datum.summary(), spec.dtype, spec.shapeText());
         if (datum.dtype != spec.dtype)
             return differs;
@@ -202,8 +202,9 @@ private:
 
     void compare(const std::vector<TensorSpec>& specs, const std::vector<Value>& values, const GraphTypes& types,
                  std::string_view side) {
-        const auto isFor = [](const TensorSpec& spec, const Value& value) {
-            return spec.name == value.name || spec.internalName == value.name;
+        const auto isFor = [&](const TensorSpec& spec, const Value& value) {
+            return spec.name == value.name || spec.name == (side == "input" ? m_package.inputNameFor(value.name)
+                                                                            : m_package.outputNameFor(value.name));
         };
         for (const TensorSpec& spec : specs) {
             const auto value = std::ranges::find_if(values, [&](const Value& each) { return isFor(spec, each); });

@@ -127,13 +127,11 @@ Tensor tensorSpelt(const std::string& name, std::string_view text) {
 
 void addCaseTo(Draft& draft, const Arguments& arguments) {
     changePackage(draft, [&](Package& package) {
-        const auto referencesFor = [&](std::string_view side, const std::vector<TensorSpec>& specs) {
+        const auto referencesFor = [&](std::string_view side) {
             References references;
-            for (const auto& [name, text] : arguments.pairs(side)) {
-                const auto spec = std::ranges::find(specs, name, &TensorSpec::internalName);
-                references.emplace_back(spec != specs.end() ? spec->name : name,
+            for (const auto& [name, text] : arguments.pairs(side))
+                references.emplace_back(side == "inputs" ? package.inputNameFor(name) : package.outputNameFor(name),
                                         package.addTensor(tensorSpelt(name, text), draft.progress));
-            }
             return references;
         };
         const bool isTest = arguments.text("kind") == "self_test";
@@ -141,11 +139,7 @@ void addCaseTo(Draft& draft, const Arguments& arguments) {
         const std::string name = arguments.text("name").empty()
                                      ? fmt::format("{} {}", isTest ? "test" : "example", number)
                                      : arguments.text("name");
-        addCase(package, arguments.text("kind"),
-                {name,
-                 {},
-                 referencesFor("inputs", package.manifest.inputs),
-                 referencesFor("outputs", package.manifest.outputs)});
+        addCase(package, arguments.text("kind"), {name, {}, referencesFor("inputs"), referencesFor("outputs")});
     });
 }
 
@@ -168,7 +162,7 @@ std::vector<EditKind> packageEdits() {
     return {
         {"set_manifest",
          "Edit the Manifest",
-         "The package's carton.toml: its specs, tests, examples, runner and platforms. It is saved as you type it.",
+         "The package's carton.toml: its specs, tests, examples, runner and platforms. Comments and unknown keys stay.",
          {{.name = "toml", .label = "TOML", .type = Type::Document, .optional = true}},
          setManifest,
          [](const Arguments& given) {

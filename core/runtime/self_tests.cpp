@@ -113,12 +113,10 @@ Data CaseRunner::outputsFor(const Case& packaged, Progress& progress) {
     if (m_package.manifest.runner == "noop")
         return m_package.resolve(packaged.inputs);
     const Inputs inputs = inputsOf(packaged);
-    const std::vector<TensorSpec>& specs = m_package.manifest.outputs;
     Data outputs;
     for (const auto& [name, tensor] : m_session->run(inputs, progress)) {
-        const auto spec = std::ranges::find(specs, name, &TensorSpec::internalName);
         const std::string_view dtype = cartonNameOf(tensor.dtype());
-        outputs.emplace_back(spec != specs.end() ? spec->name : name,
+        outputs.emplace_back(m_package.outputNameFor(name),
                              Datum{std::string(dtype.empty() ? tensor.typeName() : dtype), tensor.shape(), tensor});
     }
     return outputs;

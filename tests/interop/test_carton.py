@@ -15,6 +15,7 @@ import onnxruntime
 import pytest
 import torch
 from emberscope import inspect, run
+from torch.jit._trace import trace
 from traced_models import traced_bert, traced_resnet
 
 SAMPLE = Path(__file__).resolve().parents[2] / "resources" / "samples" / "fashion-mnist.carton"
@@ -27,6 +28,10 @@ def wait(start):
         return await start()
 
     return asyncio.run(call())
+
+
+def runner_table(name):
+    return f'[runner]\nrunner_name = "{name}"\nrequired_framework_version = "*"\nrunner_compat_version = 1\n'
 
 
 def check(package, status=0):
@@ -62,15 +67,14 @@ def test_we_read_what_carton_writes(tmp_path):
     run("check", thin, "--links", tmp_path)
 
 
-@pytest.mark.parametrize("trace", [traced_resnet, traced_bert])
+@pytest.mark.parametrize("traced", [traced_resnet, traced_bert])
 @pytest.mark.parametrize("runner", ["torchscript", "onnx"])
-def test_traced_models_pass_with_pytorchs_outputs(tmp_path, trace, runner):
-    module, inputs = trace()
+def test_traced_models_pass_with_pytorchs_outputs(tmp_path, traced, runner):
+    module, inputs = traced()
     module.save(tmp_path / "model.pt")
     with torch.no_grad():
         outputs = module(inputs)
-    manifest = f'[runner]\nrunner_name = "{runner}"\nrequired_framework_version = "*"\nrunner_compat_version = 1\n'
-    (tmp_path / "carton.toml").write_text(manifest)
+    (tmp_path / "carton.toml").write_text(runner_table(runner))
     options = ["--manifest", tmp_path / "carton.toml"]
     for flag, tensors in (("--self-test", inputs), ("--expect", outputs)):
         for name, tensor in tensors.items():
@@ -80,6 +84,21 @@ def test_traced_models_pass_with_pytorchs_outputs(tmp_path, trace, runner):
     [test] = check(tmp_path / "model.carton")["self_tests"]
     print(test)
     assert test["status"] == "passed"
+
+
+def test_an_output_may_have_the_name_of_an_input(tmp_path):
+    class Doubling(torch.nn.Module):
+        def forward(self, inputs):
+            return {"x": inputs["x"] * 2}
+
+    trace(Doubling().eval(), ({"x": torch.ones(2)},), strict=False).save(tmp_path / "model.pt")
+    specs = "".join(f'[[{side}]]\nname = "x"\ndtype = "float32"\nshape = [2]\n' for side in ("input", "output"))
+    (tmp_path / "carton.toml").write_text(specs + runner_table("torchscript"))
+    np.save(tmp_path / "x.npy", np.ones(2, np.float32))
+    options = ["--manifest", tmp_path / "carton.toml", "--self-test", f"x={tmp_path}/x.npy"]
+    run("pack", tmp_path / "model.pt", tmp_path / "model.carton", *options)
+    assert list(inspect(tmp_path / "model.carton")["manifest"]["self_tests"][0]["expected_out"]) == ["x"]
+    assert check(tmp_path / "model.carton")["ok"]
 
 
 def repack(files, target, symlinks=()):

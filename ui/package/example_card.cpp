@@ -1,7 +1,6 @@
 #include "ui/package/example_card.h"
 
 #include "core/base/text.h"
-#include "core/base/text_file.h"
 #include "core/runtime/scores.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/text.h"
@@ -20,14 +19,10 @@ using Shown = std::vector<ShownDatum>;
 
 QString rankingOf(const Tensor& scores, const carton::Package& package) {
     constexpr std::size_t shownClasses = 3;
-    const auto file = package.files.find("misc/labels.txt");
-    if (file == package.files.end() || !file->second.content || !runtime::looksLikeScores(scores))
-        return {};
-    std::vector<std::string> labels;
-    for (const QString& line : toQString(decodeText(*file->second.content).text()).trimmed().split('\n'))
-        labels.push_back(line.trimmed().toStdString());
+    const std::vector<std::string> labels =
+        runtime::looksLikeScores(scores) ? package.labels() : std::vector<std::string>();
     QStringList lines;
-    for (const runtime::Score& score : labels.size() == scores.elementCount()
+    for (const runtime::Score& score : !labels.empty() && labels.size() == scores.elementCount()
                                            ? runtime::topScores(scores, shownClasses, labels)
                                            : std::vector<runtime::Score>())
         lines << displayText(score.label) + "  " + formatShare(score.probability);

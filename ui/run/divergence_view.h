@@ -3,6 +3,8 @@
 #include "core/runtime/comparison.h"
 #include "ui/run/run_view.h"
 
+#include <filesystem>
+
 class QLabel;
 class QPushButton;
 

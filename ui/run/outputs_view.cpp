@@ -1,6 +1,7 @@
 #include "ui/run/outputs_view.h"
 
 #include "core/base/text.h"
+#include "core/formats/carton/package.h"
 #include "core/formats/export.h"
 #include "core/runtime/scores.h"
 #include "ui/common/banner.h"
@@ -76,8 +77,12 @@ void OutputsView::showOutput() {
         return;
     start(
         job(),
-        [scores = tensor, labels = m_labels](Progress& /*progress*/) {
-            return runtime::topScores(scores, shownScores, *labels);
+        [scores = tensor, labels = m_labels, model = run()->model](Progress& /*progress*/) {
+            const carton::Package* package = carton::packageOf(*model);
+            const std::vector<std::string> packaged =
+                package && labels->empty() ? package->labels() : std::vector<std::string>();
+            return runtime::topScores(scores, shownScores,
+                                      packaged.size() == scores.elementCount() ? packaged : *labels);
         },
         [this, classes = tensor.elementCount()](const std::vector<runtime::Score>& scores) {
             m_scores->clear();

@@ -83,6 +83,11 @@ private:
     std::map<std::string, const toml::table*, std::less<>> m_entries;
 };
 
+std::string declaredNameOf(const std::vector<TensorSpec>& specs, const std::string& value) {
+    const auto spec = std::ranges::find(specs, value, &TensorSpec::internalName);
+    return spec != specs.end() ? spec->name : value;
+}
+
 }  // namespace
 
 std::string Datum::summary() const {
@@ -98,6 +103,7 @@ std::string Datum::glimpse() const {
     if (Scratch scratch; tensor)
         tensor->readValues(0, values, scratch);
     std::vector<std::string> shown;
+    shown.reserve(mostShown);
     for (std::size_t index = 0; index < std::min(count, mostShown); ++index)
         shown.push_back(!tensor                         ? tomlString(shortened(strings[index]))
                         : tensor->kind() == Kind::Float ? formatNumber(values[index])
@@ -115,6 +121,35 @@ Data Package::resolve(const References& references) const {
     for (const auto& [name, reference] : references)
         data.emplace_back(name, index.datumOf(reference));
     return data;
+}
+
+std::string Package::inputNameFor(const std::string& value) const {
+    return declaredNameOf(manifest.inputs, value);
+}
+
+std::string Package::outputNameFor(const std::string& value) const {
+    // A graph has one value of each name, so TorchScript's output "x" is "x_1" where there is an input "x".
+    const std::string stem = value.ends_with("_1") ? value.substr(0, value.size() - 2) : std::string();
+    const bool wasRenamed = manifest.runner == "torchscript" && inner && inner->graph &&
+                            std::ranges::count(inner->graph->inputs, stem, &Value::name) > 0 &&
+                            std::ranges::any_of(inner->warnings, [&](const std::string& warning) {
+                                return warning.find("'" + value + "'") != std::string::npos;
+                            });
+    return wasRenamed ? stem : declaredNameOf(manifest.outputs, value);
+}
+
+std::vector<std::string> Package::labels() const {
+    constexpr std::uint64_t mostBytes = 4 << 20;
+    const auto file = files.find("misc/labels.txt");
+    const Bytes content = file != files.end() ? file->second.content.value_or(Bytes()) : Bytes();
+    const Bytes text =
+        content.size() <= mostBytes ? attempt([&] { return decodeText(content); }).value_or(Bytes()) : Bytes();
+    std::vector<std::string> lines;
+    for (const std::string_view line : split(text.text(), '\n'))
+        lines.emplace_back(line.substr(0, line.find_last_not_of(" \r") + 1));
+    while (!lines.empty() && lines.back().empty())
+        lines.pop_back();
+    return lines;
 }
 
 std::vector<std::string> Package::tensorNames() const {

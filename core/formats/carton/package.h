@@ -46,6 +46,11 @@ struct Package final : FormatDetails {
     /// Fails with the reason where a reference leads nowhere, or to bytes that do not fit their entry in the index.
     Datum resolve(std::string_view reference) const;
     Data resolve(const References& references) const;
+    /// What the package calls an input or an output of its graph.
+    std::string inputNameFor(const std::string& value) const;
+    std::string outputNameFor(const std::string& value) const;
+    /// The lines of misc/labels.txt, which by our own convention name the classes; none without it.
+    std::vector<std::string> labels() const;
     /// The names in the index of tensors.
     std::vector<std::string> tensorNames() const;
     /// Fails with the reason where there is no such file, or its content is not at hand.
