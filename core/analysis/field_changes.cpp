@@ -1,6 +1,7 @@
 #include "core/analysis/field_changes.h"
 
 #include "core/base/text.h"
+#include "core/formats/carton/package.h"
 #include "core/formats/registry.h"
 #include "core/model/tree.h"
 
@@ -8,6 +9,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <unordered_map>
 
 namespace ember {
@@ -130,6 +132,43 @@ void addStatelessChanges(const std::string& path, const Node& a, const Node& b, 
     });
 }
 
+std::string linesOnlyIn(const std::string& text, const std::string& other) {
+    const std::vector<std::string_view> others = split(other, '\n');
+    std::multiset<std::string_view> unmatched(others.begin(), others.end());
+    std::vector<std::string> lines;
+    for (const std::string_view line : split(text, '\n')) {
+        if (unmatched.extract(line).empty() && !line.empty())
+            lines.emplace_back(line);
+    }
+    return lines.empty() ? "(no other lines)" : join(lines, "; ");
+}
+
+/// The files around the model, which count as its metadata.
+void addPackageChanges(const carton::Package& a, const carton::Package& b, ModelDiff& diff) {
+    const auto sizeIn = [](const carton::Package& package, const std::string& path) -> std::optional<std::string> {
+        if (!package.files.contains(path))
+            return std::nullopt;
+        const std::optional<Bytes>& content = package.files.at(path).content;
+        return content ? counted(content->size(), "byte") : "not at hand";
+    };
+    const auto isSame = [](const carton::PackagedFile& left, const carton::PackagedFile& right) {
+        return left.content && right.content ? left.content->text() == right.content->text() : left.hash == right.hash;
+    };
+    carton::Files all = a.files;
+    all.insert(b.files.begin(), b.files.end());
+    for (const auto& [path, file] : all) {
+        const bool isInBoth = a.files.contains(path) && b.files.contains(path);
+        if (path == a.modelPath || path == b.modelPath || (isInBoth && isSame(file, b.files.at(path))))
+            continue;
+        if (path == carton::manifestPath)
+            diff.fields.push_back({Part::Metadata, path, linesOnlyIn(a.manifest.text, b.manifest.text),
+                                   linesOnlyIn(b.manifest.text, a.manifest.text)});
+        else
+            diff.fields.push_back({Part::Metadata, path, sizeIn(a, path),
+                                   isInBoth ? *sizeIn(b, path) + " of other content" : sizeIn(b, path)});
+    }
+}
+
 }  // namespace
 
 void addFieldChanges(const Model& a, const Model& b, ModelDiff& diff) {
@@ -137,6 +176,8 @@ void addFieldChanges(const Model& a, const Model& b, ModelDiff& diff) {
         if (std::optional<FieldChange> change = firstChange(key, left, right))
             diff.fields.push_back(std::move(*change));
     });
+    if (carton::packageOf(a) != nullptr && carton::packageOf(b) != nullptr)
+        addPackageChanges(*carton::packageOf(a), *carton::packageOf(b), diff);
     if (a.namesGuessed != b.namesGuessed) {
         diff.notes.emplace_back("One file stores no names, so scalars and stateless fields are not compared.");
         return;

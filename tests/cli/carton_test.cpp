@@ -166,6 +166,17 @@ private slots:
                          "not ok\npassed\nmisc/labels.txt: It has changed since it was packed");
     }
 
+    void aDiffListsWhatChangedAroundTheModel() {
+        const TempFolder folder;
+        std::string bytes = readFile(sample());
+        bytes[bytes.find("Ankle boot")] = 'U';
+        bytes[bytes.find("MNIST CNN") + 6] = 'R';
+        const QJsonDocument diff = jsonOf({"diff", sample(), folder.write("changed.carton", bytes), "--json"});
+        QCOMPARE(diff["fields"].toArray().size(), 2);
+        QCOMPARE(diff["fields"][0]["b"], R"(model_name = "Fashion-MNIST RNN")");
+        QCOMPARE(diff["fields"][1]["path"], "misc/labels.txt");
+    }
+
     void packingGivesTheSameBytesAndKeepsUnknownKeys() {
         const TempFolder folder;
         save(GraphBuilder().input("x", "n,2").node("y", "Neg", {"x"}).output("y").model(), folder / "m.onnx");
