@@ -1,11 +1,11 @@
 #include "core/runtime/kernels/simd.h"
 
+#include "core/runtime/kernels/simd_targets.h"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
-// The vectors of SVE and RVV have no size. SSE4 is left to SSSE3, which is no slower here.
-#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV | HWY_SSE4)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/runtime/kernels/simd.cpp"
 #include <hwy/foreach_target.h>

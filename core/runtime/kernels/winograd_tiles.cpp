@@ -1,9 +1,9 @@
 #include "core/runtime/kernels/winograd_tiles.h"
 
+#include "core/runtime/kernels/simd_targets.h"
+
 #include <array>
 
-// As in simd.cpp.
-#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV | HWY_SSE4)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/runtime/kernels/winograd_tiles.cpp"
 #include <hwy/foreach_target.h>
