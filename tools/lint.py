@@ -14,6 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 TIDY = "clang-tidy-22"
+SYSTEM_HEADER = re.compile(r"(sys/.*|linux/.*|unistd|fcntl|dlfcn|sched|pthread|poll|spawn|termios|windows)\.h")
 
 
 def tracked(*patterns: str) -> list[str]:
@@ -37,7 +38,8 @@ def includes_point_one_way(sources: list[str]) -> bool:
     for source in sources:
         for included in re.findall(r'^#include [<"](.+)[>"]', (ROOT / source).read_text(), re.MULTILINE):
             needs_qt = included.startswith(("Q", "ui/")) and source.startswith(("core/", "app/cli/"))
-            if needs_qt or depth(included) > depth(source):
+            is_system = SYSTEM_HEADER.fullmatch(included) and not source.startswith(("core/base/", "tests/"))
+            if needs_qt or is_system or depth(included) > depth(source):
                 faults.append(f"{source}: may not include {included}")
     for fault in faults:
         print(fault)

@@ -1,11 +1,11 @@
 #include "app/cli/terminal.h"
 
 #include "core/base/parallel.h"
+#include "core/base/system.h"
 #include "core/base/text.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
-#include <unistd.h>
 
 #include <condition_variable>
 #include <cstdio>
@@ -111,7 +111,7 @@ void Table::print() const {
 }
 
 ProgressLine::ProgressLine(const Progress& progress) {
-    if (::isatty(STDERR_FILENO) != 0)
+    if (errorsGoToTerminal())
         m_thread = std::jthread([&progress](const std::stop_token& stop) { showProgress(progress, stop); });
 }
 

@@ -1,17 +1,15 @@
 #include "ui/common/job.h"
 
+#include "core/base/system.h"
+
 #include <QCoreApplication>
 #include <QThreadPool>
-
-#include <sys/resource.h>
-#include <unistd.h>
 
 namespace ember::ui {
 namespace {
 
 /// Far more than there are cores, so that a short job never queues behind long ones.
 constexpr int mostThreads = 32;
-constexpr int workerNiceness = 5;
 
 int undeliveredJobs = 0;
 
@@ -23,11 +21,6 @@ QThreadPool& pool() {
         return made;
     }();
     return *threads;
-}
-
-/// Niceness belongs to a thread on Linux, and the threads that core starts from here inherit it.
-void yieldToTheWindow() {
-    setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, getpid()) + workerNiceness);
 }
 
 }  // namespace
@@ -55,7 +48,7 @@ void JobRunner::launch(std::function<void(Progress&)> work, std::function<void()
     ++undeliveredJobs;
 
     pool().start([job = m_current, work = std::move(work), application = QCoreApplication::instance()]() mutable {
-        yieldToTheWindow();
+        runInBackground();
         work(job->progress);
         work = nullptr;
         QMetaObject::invokeMethod(application, [job = std::move(job)] {
@@ -104,7 +97,7 @@ void discardLater(std::shared_ptr<const void> garbage) {
     // The box keeps this thread from holding a copy that could turn out to be the last.
     auto box = std::make_shared<std::shared_ptr<const void>>(std::move(garbage));
     pool().start([box] {
-        yieldToTheWindow();
+        runInBackground();
         box->reset();
     });
 }

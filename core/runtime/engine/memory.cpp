@@ -1,50 +1,23 @@
 #include "core/runtime/engine/memory.h"
 
 #include "core/base/error.h"
+#include "core/base/system.h"
 #include "core/base/text.h"
 
 #include <fmt/core.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <cstdlib>
-#include <fstream>
 
 namespace ember::runtime {
 namespace {
 
-constexpr std::uint64_t cacheLine = 64;
-constexpr std::uint64_t hugePage = 2 << 20;
 /// malloc reuses smaller buffers well enough.
 constexpr std::uint64_t smallestPooled = 16 << 10;
 constexpr std::uint64_t mostIdle = 64 << 20;
 constexpr std::uint64_t mostUnchecked = 64 << 20;
 
-/// The number after the word `key` in a file, or the file's first word where there is no key.
-std::optional<std::uint64_t> numberIn(const std::string& file, std::string_view key = {}) {
-    std::ifstream stream(file);
-    std::string word;
-    while (!key.empty() && stream >> word && word != key) {
-    }
-    return stream >> word ? parseIndex(word) : std::nullopt;
-}
-
-std::uint64_t roomInControlGroup() {
-    std::string line;
-    std::ifstream groups("/proc/self/cgroup");
-    while (std::getline(groups, line) && !line.starts_with("0::")) {
-    }
-    const std::string folder = "/sys/fs/cgroup" + (line.starts_with("0::") ? line.substr(3) : "");
-    const auto most = numberIn(folder + "/memory.max");
-    return most ? *most - std::min(*most, numberIn(folder + "/memory.stat", "anon").value_or(0)) : UINT64_MAX;
-}
-
 }  // namespace
-
-std::uint64_t availableMemory() {
-    const auto kibibytes = numberIn("/proc/meminfo", "MemAvailable:");
-    return std::min(kibibytes ? *kibibytes * 1024 : UINT64_MAX, roomInControlGroup());
-}
 
 Memory::~Memory() {
     trim();
@@ -98,15 +71,10 @@ Memory::Block Memory::allocate(std::uint64_t size) {
     if (isDue || m_limit != 0)
         checkRoomFor(size);
 
-    void* address = nullptr;
-    if (::posix_memalign(&address, size >= hugePage ? hugePage : cacheLine, std::max(size, cacheLine)) != 0)
-        throw std::bad_alloc();
-    // Faulting weights in page by page takes longer than reordering them.
-    if (size >= hugePage)
-        ::madvise(address, size, MADV_HUGEPAGE);
+    std::byte* address = allocateAligned(size);
     lock.lock();
     m_lentBytes += size;
-    return {static_cast<std::byte*>(address), size};
+    return {address, size};
 }
 
 void Memory::giveBack(Block block, Use use) {

@@ -7,9 +7,6 @@
 
 namespace ember::runtime {
 
-/// What the system, or the control group that we run in, can still give.
-std::uint64_t availableMemory();
-
 /// The buffers of one session. One that is dropped, on any thread, is lent again while it is still in the cache.
 class Memory : public std::enable_shared_from_this<Memory> {
 public:

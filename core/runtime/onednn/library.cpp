@@ -2,9 +2,9 @@
 
 #include "core/base/error.h"
 #include "core/base/parallel.h"
+#include "core/base/system.h"
 #include "core/runtime/onednn/team.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <atomic>
@@ -19,36 +19,26 @@ namespace {
 [[gnu::constructor]] void chooseWaitPolicy() {
     if (std::getenv("OMP_WAIT_POLICY") != nullptr)
         return;
-    ::setenv("OMP_WAIT_POLICY", "passive", 0);
-    ::setenv("GOMP_SPINCOUNT", "3000", 0);
+    setDefaultVariable("OMP_WAIT_POLICY", "passive");
+    setDefaultVariable("GOMP_SPINCOUNT", "3000");
 }
 
-[[noreturn]] void failToLoad() {
-    const char* reason = ::dlerror();
-    fail(ErrorCode::Unsupported, fmt::format("oneDNN cannot be loaded: {}", reason != nullptr ? reason : "no reason"),
+[[noreturn]] void failToLoad(const SharedLibrary& file) {
+    fail(ErrorCode::Unsupported, fmt::format("oneDNN cannot be loaded: {}", file.failure()),
          fmt::format("Running a model needs oneDNN {}; on Debian, install libdnnl{}.", DNNL_VERSION_MAJOR,
                      DNNL_VERSION_MAJOR));
 }
 
-template <typename Function>
-bool findSymbol(void* handle, const char* name, Function& function) {
-    function = reinterpret_cast<Function>(::dlsym(handle, name));
-    return function != nullptr;
-}
-
 Library loadLibrary() {
-    void* handle = ::dlopen(fmt::format("libdnnl.so.{}", DNNL_VERSION_MAJOR).c_str(), RTLD_LAZY | RTLD_LOCAL);
-    if (handle == nullptr)
-        failToLoad();
+    SharedLibrary file("dnnl", DNNL_VERSION_MAJOR);
     Library loaded;
 #define EMBER_FIND(name)                                                                                               \
-    if (!findSymbol(handle, "dnnl_" #name, loaded.name))                                                               \
-        failToLoad();
+    if (!file.find("dnnl_" #name, loaded.name))                                                                        \
+        failToLoad(file);
     EMBER_ONEDNN_FUNCTIONS(EMBER_FIND)
 #undef EMBER_FIND
-    if (findSymbol(handle, "omp_set_num_threads", loaded.setTeamSize) &&
-        findSymbol(handle, "omp_in_parallel", loaded.isInsideTeam))
-        findSymbol(handle, "GOMP_parallel", loaded.runOnTeam);
+    if (file.find("omp_set_num_threads", loaded.setTeamSize) && file.find("omp_in_parallel", loaded.isInsideTeam))
+        file.find("GOMP_parallel", loaded.runOnTeam);
     check(loaded.engine_create(&loaded.engine, dnnl_cpu, 0));
     check(loaded.stream_create(&loaded.stream, loaded.engine, dnnl_stream_default_flags));
     return loaded;
