@@ -10,8 +10,5 @@ target_compile_definitions(emberscope-cli PRIVATE EMBERSCOPE_VERSION="${PROJECT_
 
 ember_sources(gui_sources gui)
 add_executable(emberscope ${gui_sources})
-target_link_libraries(emberscope PRIVATE ember_ui)
+target_link_libraries(emberscope PRIVATE ember_ui Qt6::Network)
 target_compile_definitions(emberscope PRIVATE EMBERSCOPE_VERSION="${PROJECT_VERSION}")
-
-install(TARGETS emberscope emberscope-cli)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/resources/samples DESTINATION share/emberscope)

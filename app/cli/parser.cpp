@@ -1,6 +1,9 @@
 // The only file that includes CLI11, which is slow to compile.
 #include "app/cli/parser.h"
 
+#include "app/cli/completion.h"
+#include "app/cli/manual.h"
+
 #include <CLI/CLI.hpp>
 
 #include <map>
@@ -14,7 +17,7 @@ void declare(CLI::App& app, const Option& option) {
         return;
     }
     CLI::Option* declared = app.add_option(option.name)->description(option.help);
-    if (option.name.starts_with("-"))
+    if (!isPositional(option))
         declared->type_name(option.valueName);
     else
         declared->required();
@@ -34,17 +37,35 @@ std::vector<Invocation::Given> givenTo(const CLI::App& app) {
 
 }  // namespace
 
+std::vector<Option> allOptionsOf(const Command& command) {
+    std::vector<Option> options = command.options;
+    options.push_back(flag("--json", "Print the result as JSON"));
+    options.push_back({.name = "--threads", .help = "Use at most this many threads", .valueName = "N"});
+    return options;
+}
+
+bool isPositional(const Option& option) {
+    return !option.name.starts_with('-');
+}
+
 std::variant<Request, ExitStatus> parseCommandLine(const std::vector<Command>& commands, int argc, char** argv) {
-    CLI::App app("Inspects, compares, edits and converts machine-learning models.", "emberscope-cli");
+    CLI::App app("Inspects, compares, edits, converts and runs machine-learning models.", "emberscope-cli");
     app.set_version_flag("--version", "emberscope-cli " EMBERSCOPE_VERSION);
     app.footer("Exit status: 0 for success, 1 when files differ or a check fails, 2 for an error.");
+    app.add_option_function<std::string>(
+           "--generate",
+           [&commands](const std::string& kind) {
+               // Like --version, it prints its text in place of running a subcommand.
+               throw CLI::CallForVersion(kind == "man" ? manualPage(commands) : completionScript(commands, kind), 0);
+           },
+           "Print the manual page, or a shell's completion script")
+        ->check(CLI::IsMember({"man", "bash", "zsh", "fish"}))
+        ->type_name("");
     app.require_subcommand(1);
     for (const Command& command : commands) {
         CLI::App& subcommand = *app.add_subcommand(command.name, command.help);
-        for (const Option& option : command.options)
+        for (const Option& option : allOptionsOf(command))
             declare(subcommand, option);
-        declare(subcommand, flag("--json", "Print the result as JSON"));
-        declare(subcommand, {.name = "--threads", .help = "Use at most this many threads", .valueName = "N"});
     }
     try {
         app.parse(argc, argv);

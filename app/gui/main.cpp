@@ -1,10 +1,14 @@
+#include "app/gui/hand_over.h"
+#include "ui/common/text.h"
 #include "ui/shell/main_window.h"
 
 #include <QApplication>
 #include <QCommandLineParser>
-#include <QFile>
+#include <QDir>
 
 #include <cstdio>
+
+using namespace ember::ui;
 
 namespace {
 
@@ -20,8 +24,15 @@ bool hasDisplay() {
            !qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM");
 }
 
-std::filesystem::path pathOf(const QString& argument) {
-    return QFile::encodeName(argument).toStdString();
+QStringList absolute(QStringList files) {
+    for (QString& file : files)
+        file = QDir::current().absoluteFilePath(file);
+    return files;
+}
+
+void openAll(MainWindow& window, const QStringList& files) {
+    for (const QString& file : files)
+        window.open(toPath(file));
 }
 
 }  // namespace
@@ -34,11 +45,12 @@ int main(int argc, char** argv) {
     QCoreApplication::setApplicationVersion(EMBERSCOPE_VERSION);
 
     QCommandLineParser parser;
-    parser.setApplicationDescription("Explores, compares, edits and converts model files.");
+    parser.setApplicationDescription("Explores, compares, edits, converts and runs model files.");
     const QCommandLineOption help = parser.addHelpOption();
     const QCommandLineOption version = parser.addVersionOption();
     const QCommandLineOption diff("diff", "Open a comparison of the two files A and B.");
-    parser.addOption(diff);
+    const QCommandLineOption newWindow("new-window", "Open the files in a new window, even if one is up.");
+    parser.addOptions({diff, newWindow});
     parser.addPositionalArgument("FILE", "A model, or a folder of shards or checkpoints.", "[FILE...]");
     if (!parser.parse(QCoreApplication::arguments()))
         return refuse(parser.errorText());
@@ -46,20 +58,31 @@ int main(int argc, char** argv) {
         parser.showHelp();
     if (parser.isSet(version))
         parser.showVersion();
-    const QStringList files = parser.positionalArguments();
+    const QStringList files = absolute(parser.positionalArguments());
     if (parser.isSet(diff) && files.size() != 2)
         return refuse("--diff needs exactly two files: emberscope --diff A B");
     if (!hasDisplay())
         return refuse("there is no display to open the window on. emberscope-cli needs none.");
 
-    ember::ui::MainWindow window;
+    // A comparison keeps its own process, since git deletes the two files as soon as its difftool returns.
+    ember::gui::HandOver handOver;
+    if (!files.empty() && !parser.isSet(diff) && !parser.isSet(newWindow) && handOver.give(files))
+        return 0;
+
+    QGuiApplication::setDesktopFileName("emberscope");
+    MainWindow window;
     if (parser.isSet(diff)) {
-        window.compare({pathOf(files[0])}, {pathOf(files[1])});
+        window.compare({toPath(files[0])}, {toPath(files[1])});
     } else {
-        for (const QString& file : files)
-            window.open(pathOf(file));
+        openAll(window, files);
+        window.openUnsaved();
+        handOver.receive([&window](const QStringList& given) {
+            openAll(window, given);
+            window.setWindowState(window.windowState() & ~Qt::WindowMinimized);
+            window.raise();
+            window.activateWindow();
+        });
     }
-    window.openUnsaved();
     window.show();
     return QApplication::exec();
 }

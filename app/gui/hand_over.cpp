@@ -1,0 +1,102 @@
+#include "app/gui/hand_over.h"
+
+#include <QCryptographicHash>
+#include <QDeadlineTimer>
+#include <QDir>
+#include <QGuiApplication>
+#include <QLocalSocket>
+#include <QStandardPaths>
+#include <QThread>
+#include <QUrl>
+
+namespace ember::gui {
+namespace {
+
+// A request is one line: this word, then each path percent-encoded, with spaces between. The answer is the word alone.
+constexpr const char* greeting = "open/1";
+constexpr std::chrono::seconds patience(5);
+
+QString socketPath() {
+    const QStringList identity{QSysInfo::machineHostName(),
+                               QGuiApplication::platformName(),
+                               qEnvironmentVariable("DISPLAY"),
+                               qEnvironmentVariable("WAYLAND_DISPLAY"),
+                               QCoreApplication::applicationFilePath(),
+                               QStandardPaths::writableLocation(QStandardPaths::GenericConfigLocation)};
+    const QByteArray digest = QCryptographicHash::hash(identity.join('\n').toUtf8(), QCryptographicHash::Sha256);
+    // Without a session's own folder, Qt would warn and fall back to /tmp, which others can write to.
+    const QString folder = QStandardPaths::writableLocation(qEnvironmentVariableIsEmpty("XDG_RUNTIME_DIR")
+                                                                ? QStandardPaths::CacheLocation
+                                                                : QStandardPaths::RuntimeLocation);
+    QDir().mkpath(folder);
+    return folder + "/emberscope-" + digest.first(6).toHex();
+}
+
+}  // namespace
+
+HandOver::HandOver() : m_socketPath(socketPath()), m_lock(m_socketPath + ".lock") {
+    // Only the death of its process makes the lock stale.
+    m_lock.setStaleLockTime(0);
+    m_server.setSocketOptions(QLocalServer::UserAccessOption);
+}
+
+bool HandOver::claim() {
+    if (m_server.isListening())
+        return true;
+    if (!m_lock.tryLock())
+        return false;
+    QLocalServer::removeServer(m_socketPath);  // what a crash left
+    if (!m_server.listen(m_socketPath))
+        m_lock.unlock();
+    return m_server.isListening();
+}
+
+bool HandOver::give(const QStringList& files) {
+    QLocalSocket socket;
+    const QDeadlineTimer deadline(patience);
+    // A file manager may start us once for each selected file, so the holder of the lock may not be listening yet.
+    while (socket.state() != QLocalSocket::ConnectedState) {
+        if (claim() || m_lock.error() != QLockFile::LockFailedError || deadline.hasExpired())
+            return false;
+        socket.connectToServer(m_socketPath);
+        if (!socket.waitForConnected(static_cast<int>(deadline.remainingTime())))
+            QThread::msleep(20);
+    }
+    QByteArray request = greeting;
+    for (const QString& file : files)
+        request += ' ' + QUrl::toPercentEncoding(file);
+    socket.write(request + '\n');
+    while (!socket.canReadLine() && socket.waitForReadyRead(static_cast<int>(deadline.remainingTime()))) {
+    }
+    return socket.readLine().trimmed() == greeting;
+}
+
+void HandOver::receive(Receiver receiver) {
+    m_receiver = std::move(receiver);
+    QObject::connect(&m_server, &QLocalServer::newConnection, &m_server, [this] { answerCallers(); });
+    QObject::connect(qGuiApp, &QGuiApplication::applicationStateChanged, &m_server, [this] { claim(); });
+    claim();
+    answerCallers();
+}
+
+void HandOver::answerCallers() {
+    while (QLocalSocket* caller = m_server.nextPendingConnection()) {
+        QObject::connect(caller, &QLocalSocket::disconnected, caller, &QObject::deleteLater);
+        QObject::connect(caller, &QLocalSocket::readyRead, &m_server, [this, caller] {
+            if (!caller->canReadLine())
+                return;
+            QList<QByteArray> words = caller->readLine().trimmed().split(' ');
+            // A caller that tired of waiting has opened its own window, and cannot be answered.
+            const bool agreed =
+                words.takeFirst() == greeting && caller->write(QByteArray(greeting) + '\n') > 0 && caller->flush();
+            caller->disconnectFromServer();
+            QStringList files;
+            for (const QByteArray& word : std::as_const(words))
+                files << QUrl::fromPercentEncoding(word);
+            if (agreed)
+                m_receiver(files);
+        });
+    }
+}
+
+}  // namespace ember::gui

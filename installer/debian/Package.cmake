@@ -1,0 +1,39 @@
+# The Debian package that `./dev package` builds with CPack.
+execute_process(COMMAND git log -1 "--format=%an <%ae>;%aD" WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    OUTPUT_VARIABLE last_commit OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(NOT last_commit)
+    string(TIMESTAMP last_commit "The Emberscope authors <root@localhost>;%a, %d %b %Y %H:%M:%S +0000" UTC)
+endif()
+list(POP_BACK last_commit source_date)
+set(EMBERSCOPE_PACKAGER "${last_commit}" CACHE STRING "The maintainer that the package names: Name <address>")
+configure_file(debian/changelog.in changelog @ONLY)
+ember_install_gzipped(${made}/changelog changelog ${data}/doc/emberscope)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_NAME emberscope)
+set(CPACK_PACKAGE_CONTACT "${EMBERSCOPE_PACKAGER}")
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_SOURCE_DIR}/build/package)
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "explorer, editor and runner for machine-learning models")
+set(CPACK_PACKAGE_DESCRIPTION
+    "Emberscope shows a model's modules, weights and graph, compares checkpoints,
+and edits, ports, converts and runs models. It opens Burn, PyTorch, ONNX,
+safetensors, NumPy, GGUF and Carton files, and executes no code from them.
+
+This package has the window, the command-line program and a sample.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+# With DESTDIR, the install scripts see the true prefix.
+set(CPACK_SET_DESTDIR ON)
+set(CPACK_INSTALL_PREFIX /usr)
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# dpkg-shlibdeps cannot see oneDNN, which is loaded at run time. Nor does it see Qt's plugins, but those that we need (X11,
+# JPEG, SVG icons) come in the packages of libraries that we link. The last two read our file types and icons.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libdnnl2, fonts-dejavu-core, shared-mime-info, hicolor-icon-theme")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "fonts-roboto-unhinted, qt6-wayland, qt6-gtk-platformtheme, desktop-file-utils")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "fonts-noto-cjk")
+include(CPack)

@@ -1,0 +1,153 @@
+#!/usr/bin/env bash
+# Tries Emberscope as a new user who is not root, in a Debian 12 root that debootstrap has just made. Needs root.
+#   fresh_root.sh package FILE.deb PICTURES   installs the package, and uses it with no checkout
+#   fresh_root.sh source REPOSITORY PICTURES  clones the last commit, and runs the README's two commands
+# The display and the keys come from outside the root, so that no test tool brings a library that we forgot to ask for.
+set -euo pipefail
+
+suite=bookworm
+proof=$1
+subject=$(realpath "$2")
+mkdir -p "$3"
+pictures=$(realpath "$3")
+
+if [[ -z ${FRESH_ROOT:-} ]]; then
+    FRESH_ROOT=$(mktemp -d /var/tmp/emberscope-root.XXXXXX)
+    export FRESH_ROOT
+    trap 'rm -rf --one-file-system "$FRESH_ROOT"' EXIT
+    chmod 755 "$FRESH_ROOT"
+    # Every mount and process ends with these namespaces, before the root is deleted.
+    unshare --mount --propagation private --pid --fork --kill-child --mount-proc "$0" "$@"
+    exit
+fi
+
+step() { printf '\n== %s\n' "$*"; }
+
+as_root() {
+    chroot "$FRESH_ROOT" env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin LANG=C.UTF-8 DEBIAN_FRONTEND=noninteractive "$@"
+}
+
+as_user() {
+    as_root runuser -u ada -- env -C /home/ada PATH=/usr/bin:/bin DISPLAY="$DISPLAY" bash -ec "$1"
+}
+
+apt_install() { as_root apt-get install -y -qq --no-install-recommends "$@" >/dev/null; }
+
+make_root() {
+    local mirror
+    # shellcheck disable=SC2016  # apt expands the field
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Codename: $suite" | sed -n 1p)
+    debootstrap --variant=minbase "$suite" "$FRESH_ROOT" "${mirror:?apt here knows no mirror of $suite}" >/dev/null
+    apt-config dump Acquire | grep -E 'Proxy|Check-' >"$FRESH_ROOT/etc/apt/apt.conf.d/90host" || true
+    mount -t proc proc "$FRESH_ROOT/proc"
+    mount -t devpts -o newinstance,ptmxmode=666 devpts "$FRESH_ROOT/dev/pts"
+    mount -t tmpfs tmpfs "$FRESH_ROOT/dev/shm"
+    as_root apt-get update -qq
+    as_root useradd --create-home --shell /bin/bash ada
+}
+
+start_display() {
+    local number
+    read -r number < <(Xvfb -displayfd 1 -screen 0 1366x768x24 -nolisten tcp 2>/dev/null)
+    export DISPLAY=:$number
+    openbox 2>/dev/null &
+}
+
+# eventually COMMAND...: waits up to a minute for the command to succeed.
+eventually() {
+    for _ in $(seq 120); do
+        "$@" >/dev/null 2>&1 && return
+        sleep 0.5
+    done
+    picture failure
+    echo "Gave up waiting for: $*" >&2
+    return 1
+}
+
+has_focus() { [[ $(xdotool getactivewindow getwindowname) == $1* ]]; }
+
+await_window() {
+    eventually has_focus "$1"
+    sleep 2
+}
+
+picture() { import -window root "$pictures/$proof-$1.png"; }
+
+open_sample() {
+    await_window Emberscope
+    xdotool key alt+f m
+    await_window model.mpk
+    picture sample
+}
+
+prove_package() {
+    local samples=/usr/share/emberscope/samples
+    step "Install the package, without what it only recommends"
+    cp "$subject" "$FRESH_ROOT/tmp/emberscope.deb"
+    apt_install /tmp/emberscope.deb
+
+    step "Convert, compare and run on the command line"
+    as_user "emberscope-cli convert $samples/fashion-mnist/model.mpk converted.bpk"
+    as_user "emberscope-cli diff $samples/fashion-mnist/model.mpk converted.bpk"
+    as_user "emberscope-cli check $samples/fashion-mnist.carton"
+
+    step "Open the sample in the window, and export it"
+    as_user emberscope &
+    local window=$!
+    open_sample
+    xdotool key ctrl+e
+    await_window Export
+    picture export
+    xdotool key Return
+    eventually test -s "$FRESH_ROOT/home/ada/model.bpk"
+    as_user "emberscope-cli diff $samples/fashion-mnist/model.mpk model.bpk"
+    xdotool key Escape
+
+    step "Double-click a package: it opens in the same window, and runs there"
+    apt_install libglib2.0-bin
+    as_user "gio open $samples/fashion-mnist.carton"
+    await_window fashion-mnist.carton
+    [[ $(xdotool search --onlyvisible --name Emberscope | wc -l) == 1 ]]
+    xdotool key ctrl+Return
+    sleep 5
+    picture run
+    xdotool key ctrl+q
+    wait "$window"
+
+    step "Remove the package"
+    as_root apt-get purge -y -qq emberscope >/dev/null
+    [[ -z $(find "$FRESH_ROOT/usr" -ipath '*emberscope*') ]]
+}
+
+prove_source() {
+    step "Clone"
+    apt_install git sudo
+    echo 'ada ALL=(ALL) NOPASSWD: ALL' >"$FRESH_ROOT/etc/sudoers.d/ada"
+    git clone --quiet --bare --no-local "$subject" "$FRESH_ROOT/srv/emberscope.git"
+    as_root chown -R ada /srv/emberscope.git
+    as_user 'git clone --quiet file:///srv/emberscope.git && git -C emberscope log -1 --oneline'
+
+    step "./dev run"
+    as_user 'cd emberscope && ./dev run' &
+    local window=$!
+    until has_focus Emberscope 2>/dev/null; do
+        kill -0 "$window"
+        sleep 5
+    done
+    open_sample
+    xdotool key ctrl+q
+    wait "$window"
+
+    step "./dev test"
+    as_user 'cd emberscope && env -u DISPLAY ./dev test'
+}
+
+step "Make a Debian 12 root"
+make_root
+start_display
+case $proof in
+package) prove_package ;;
+source) prove_source ;;
+*) exit 2 ;;
+esac
+step "The $proof proof passed. Its pictures are in $pictures"
