@@ -32,8 +32,8 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # dpkg-shlibdeps cannot see oneDNN, which is loaded at run time. Nor does it see Qt's plugins, but those that we need (X11,
-# JPEG, SVG icons) come in the packages of libraries that we link. The last two read our file types and icons.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libdnnl2, fonts-dejavu-core, shared-mime-info, hicolor-icon-theme")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "fonts-roboto-unhinted, qt6-wayland, qt6-gtk-platformtheme, desktop-file-utils")
+# JPEG, SVG icons) come in the packages of libraries that we link. The last three make a double-click find us.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libdnnl2, fonts-dejavu-core, desktop-file-utils, shared-mime-info, hicolor-icon-theme")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "fonts-roboto-unhinted, qt6-wayland, qt6-gtk-platformtheme")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "fonts-noto-cjk")
 include(CPack)
