@@ -3,6 +3,7 @@
 #include "app/cli/run_example.h"
 #include "app/cli/run_inputs.h"
 #include "app/cli/terminal.h"
+#include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "core/model/tree.h"
 #include "core/ops/topology.h"
@@ -94,7 +95,7 @@ private:
         // PyTorch's exporter starts its names with a slash, which would be an absolute path in an archive.
         std::size_t renamed = 0;
         for (Child& leaf : leaves) {
-            if (m_invocation.text(option).ends_with(".npz") && leaf.name.starts_with('/') &&
+            if (hasExtension(m_invocation.text(option), ".npz") && leaf.name.starts_with('/') &&
                 !names.contains(leaf.name.substr(1))) {
                 leaf.name.erase(0, 1);
                 ++renamed;
@@ -111,7 +112,7 @@ private:
     }
 
     void showOutputs(const std::vector<NamedTensor>& outputs) {
-        const auto labels =
+        const auto listed =
             m_invocation.has("--labels") ? readLabels(m_invocation.text("--labels")) : std::vector<std::string>();
         constexpr std::uint64_t mostShown = 6;
         Table table("lllrrl");
@@ -133,6 +134,7 @@ private:
                                   counted(range.nan, "NaN"))});
             Json top = Json::array();
             if (looksLikeScores(tensor) && wholeNumber(m_invocation, "--top", 5) > 0) {
+                const std::vector<std::string> labels = labelsFor(tensor.elementCount(), listed);
                 rankings.emplace_back("rrrl").add({name, "score", "probability", labels.empty() ? "" : "label"});
                 if (!labels.empty() && labels.size() != tensor.elementCount())
                     note({fmt::format("'{}' has {}, but there are {}.", name, counted(tensor.elementCount(), "score"),

@@ -1,5 +1,6 @@
 #include "core/analysis/timeline_run.h"
 #include "core/base/error.h"
+#include "core/base/file_names.h"
 #include "core/base/mapped_file.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
@@ -114,7 +115,7 @@ void readMetricLogs(TrainingRun& run, Progress& progress) {
             const auto epoch =
                 folderName.starts_with(prefix) ? parseIndex(folderName.substr(prefix.size())) : std::nullopt;
             for (const fs::directory_entry& file : epoch ? entriesOf(folder) : std::vector<fs::directory_entry>()) {
-                if (file.path().extension() != ".log")
+                if (!hasExtension(file.path(), ".log"))
                     continue;
                 std::string name = file.path().stem();
                 std::ranges::replace(name, '_', ' ');

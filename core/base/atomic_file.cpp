@@ -66,6 +66,13 @@ AtomicFile::AtomicFile(const fs::path& target, Replace replace) : m_target(behin
 AtomicFile::~AtomicFile() {
     if (!m_sibling.empty())
         ::unlink(m_sibling.c_str());
+    if (m_file.isOpen())
+        return;
+    // This waits for the disk. In `commit` it would hold up the next file of a model that has several, and a kill
+    // meanwhile would leave new files beside old ones.
+    const Descriptor folder(::open(folderOf(m_target).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (folder.isOpen())
+        ::fsync(folder.number());
 }
 
 void AtomicFile::put(ByteSpan bytes) {
@@ -114,10 +121,7 @@ void AtomicFile::commit() {
     if (status != 0)
         failSystemCall(m_target.string(), "put the file in place");
     m_sibling.clear();
-
-    const Descriptor folder(::open(folderOf(m_target).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (folder.isOpen())
-        ::fsync(folder.number());
+    m_file = Descriptor();
 }
 
 void AtomicFile::refuseToReplace() const {

@@ -1,7 +1,6 @@
 #include "core/base/compression.h"
 
 #include "core/base/error.h"
-#include "core/base/limits.h"
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -34,7 +33,8 @@ bool isGzip(ByteSpan head) {
     return asText(head).starts_with("\x1f\x8b");
 }
 
-void inflateTo(Output& output, ByteSpan compressed, Deflate wrapping, Progress& progress, std::uint64_t enough) {
+void inflateTo(Output& output, ByteSpan compressed, Deflate wrapping, Progress& progress, std::uint64_t enough,
+               const Limit& most) {
     z_stream stream{};
     if (inflateInit2(&stream, wrapping == Deflate::Gzip ? gzipWindowBits : -MAX_WBITS) != Z_OK)
         throw std::bad_alloc();
@@ -47,7 +47,7 @@ void inflateTo(Output& output, ByteSpan compressed, Deflate wrapping, Progress& 
         const std::size_t before = rest.size();
         const int status = advance(stream, rest, buffer, output, [&] { return inflate(&stream, Z_NO_FLUSH); });
         progress.advance(before - rest.size());
-        limits::decompressedBytes.check(output.size() - start);
+        most.check(output.size() - start);
         if (status == Z_STREAM_END) {
             if (wrapping == Deflate::Raw || !isGzip(rest))
                 return;

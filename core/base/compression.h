@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/limits.h"
 #include "core/base/output.h"
 #include "core/base/progress.h"
 
@@ -12,7 +13,7 @@ bool isGzip(ByteSpan head);
 /// Streams the decompressed form of `compressed` into `output`, advancing `progress` by the bytes consumed.
 /// It stops early, without an error, once `output` has received `enough` bytes.
 void inflateTo(Output& output, ByteSpan compressed, Deflate wrapping, Progress& progress,
-               std::uint64_t enough = UINT64_MAX);
+               std::uint64_t enough = UINT64_MAX, const Limit& most = limits::decompressedBytes);
 
 /// Compresses what is written to it into one gzip member. The same input always gives the same bytes.
 class GzipOutput final : public Output {

@@ -46,6 +46,17 @@ std::size_t sequenceLength(std::string_view text) {
     return point >= least && point <= 0x10ffff && (point < 0xd800 || point > 0xdfff) ? length : 0;
 }
 
+/// Controls, the characters that reorder or break the text around them, and the two that XML forbids.
+bool isUnprintable(std::string_view character) {
+    const auto within = [character](std::string_view first, std::string_view last) {
+        return character >= first && character <= last;
+    };
+    if (character.size() == 1)
+        return character.front() < ' ' || character.front() == '\x7f';
+    return within("\xc2\x80", "\xc2\x9f") || within("\xe2\x80\xa8", "\xe2\x80\xae") ||
+           within("\xe2\x81\xa6", "\xe2\x81\xa9") || within("\xef\xbf\xbe", "\xef\xbf\xbf");
+}
+
 }  // namespace
 
 std::string formatCount(std::uint64_t count) {
@@ -134,9 +145,7 @@ std::string printable(std::string_view text) {
     while (!text.empty()) {
         const auto lead = static_cast<unsigned char>(text.front());
         const std::size_t length = sequenceLength(text);
-        const bool isControl =
-            lead < 0x20 || lead == 0x7f || (length == 2 && lead == 0xc2 && static_cast<unsigned char>(text[1]) < 0xa0);
-        if (length == 0 || isControl) {
+        if (length == 0 || isUnprintable(text.substr(0, length))) {
             result += lead == '\n' ? "\\n" : fmt::format("\\x{:02x}", lead);
             text.remove_prefix(1);
         } else {

@@ -1,5 +1,6 @@
 #include "core/base/text_file.h"
 
+#include "core/base/error.h"
 #include "core/base/spill.h"
 
 #include <fmt/core.h>
@@ -29,6 +30,18 @@ const Mark* findMark(ByteSpan head) {
     return mark != marks.end() ? mark : nullptr;
 }
 
+/// Whether it starts with ASCII letters that each have a zero beside them.
+bool looksLikeUtf16(std::string_view text) {
+    const std::string_view start = text.substr(0, 16);
+    const std::size_t zeroAt = start.starts_with('\0') ? 0 : 1;
+    for (std::size_t at = 0; at < start.size(); ++at) {
+        const char byte = start[at];
+        if (at % 2 == zeroAt ? byte != '\0' : (byte < ' ' || byte > '~') && (byte < '\t' || byte > '\r'))
+            return false;
+    }
+    return start.size() >= 4;
+}
+
 }  // namespace
 
 bool hasByteOrderMark(ByteSpan head) {
@@ -37,6 +50,8 @@ bool hasByteOrderMark(ByteSpan head) {
 
 Bytes decodeText(const Bytes& bytes) {
     const Mark* mark = findMark(bytes.span());
+    if (mark == nullptr && looksLikeUtf16(bytes.text()))
+        fail(ErrorCode::Unsupported, "this looks like UTF-16 text without a byte-order mark", "Save it as UTF-8.");
     if (mark == nullptr)
         return bytes;
     Bytes body = bytes.slice(mark->bytes.size(), bytes.size() - mark->bytes.size());
@@ -56,6 +71,18 @@ Bytes decodeText(const Bytes& bytes) {
         text.write(std::string_view(buffer.data(), buffer.size() - outputLeft));
     }
     return text.finish();
+}
+
+std::vector<std::string> linesOf(std::string_view text) {
+    text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+    std::vector<std::string> lines;
+    while (!text.empty()) {
+        const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+        lines.emplace_back(line.substr(0, line.find_last_not_of(" \t") + 1));
+        text.remove_prefix(line.size());
+        text.remove_prefix(text.starts_with("\r\n") ? 2 : text.empty() ? 0 : 1);
+    }
+    return lines;
 }
 
 std::string lineAndColumn(std::string_view text, std::size_t offset) {

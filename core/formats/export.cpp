@@ -1,6 +1,7 @@
 #include "core/formats/export.h"
 
 #include "core/base/compression.h"
+#include "core/base/file_names.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
 #include "core/formats/burn/release.h"
@@ -21,7 +22,7 @@ namespace fs = std::filesystem;
 using Severity = Loss::Severity;
 
 bool isGzipName(const fs::path& path) {
-    return toLowerAscii(path.extension().string()) == ".gz";
+    return hasExtension(path, ".gz");
 }
 
 void applyPreset(const fs::path& target, ExportOptions& options) {
@@ -126,7 +127,7 @@ ExportPlan::ExportPlan(const Model& model, const fs::path& target, ExportOptions
     if (!isPackage || options.precision)
         converted.tree = withStorableTensors(converted, options.precision, losses);
     m_plan = m_format->plan(converted, target, options, progress);
-    if (options.shardSize && m_plan.files.back().path.extension() != ".json")
+    if (options.shardSize && !hasExtension(m_plan.files.back().path, ".json"))
         fail(ErrorCode::InvalidArgument, m_format->info().title + " files are not written in shards",
              "Leave out the shard size, or write safetensors.");
     m_plan.losses.insert(m_plan.losses.end(), losses.begin(), losses.end());

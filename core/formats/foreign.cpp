@@ -1,6 +1,7 @@
 #include "core/formats/foreign.h"
 
 #include "core/base/text.h"
+#include "core/base/text_file.h"
 #include "core/formats/registry.h"
 
 #include <algorithm>
@@ -56,6 +57,12 @@ Error explainForeignFile(ByteSpan head) {
         return notAModel("the file is empty", saveAgain);
     if (text.find_first_not_of('\0') == std::string_view::npos)
         return notAModel("the file starts with nothing but zeros", saveAgain);
+
+    const Result<Bytes> decoded = attempt([&] { return decodeText(Bytes::copyOf(head)); });
+    if (!decoded && !hasByteOrderMark(head))
+        return decoded.error();
+    if (decoded && !decoded->empty() && hasByteOrderMark(head) && !hasByteOrderMark(decoded->span()))
+        return explainForeignFile(decoded->span());
 
     const std::size_t blank = std::min(text.find_first_not_of(" \t\r\n\xef\xbb\xbf"), text.size());
     const std::string start = toLowerAscii(text.substr(blank, 32));

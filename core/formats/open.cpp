@@ -3,6 +3,7 @@
 #include "core/base/compression.h"
 #include "core/base/mapped_file.h"
 #include "core/base/spill.h"
+#include "core/formats/common/tree_limits.h"
 #include "core/formats/foreign.h"
 #include "core/formats/registry.h"
 
@@ -54,6 +55,7 @@ Snapshot read(const Bytes& bytes, const fs::path& path, Progress& progress, cons
         model.error().place = "counted after decompression";
 
     auto snapshot = std::make_shared<Model>(orThrow(std::move(model)));
+    checkLimits(*snapshot->tree);
     snapshot->origin.file = path.string();
     snapshot->origin.format = format->info().id;
     snapshot->origin.gzipped = gzipped;

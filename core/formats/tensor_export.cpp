@@ -1,5 +1,6 @@
 #include "core/formats/tensor_export.h"
 
+#include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "core/formats/common/stored_tensors.h"
 #include "core/tensor/views.h"
@@ -51,7 +52,7 @@ std::vector<Loss> saveCsv(const Tensor& tensor, const fs::path& target, Replace 
 }  // namespace
 
 bool isCsvName(const fs::path& target) {
-    return toLowerAscii(target.extension().string()) == ".csv";
+    return hasExtension(target, ".csv");
 }
 
 Result<std::vector<Loss>> exportTensor(const std::string& name, const Tensor& tensor, const fs::path& target,

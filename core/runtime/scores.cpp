@@ -1,6 +1,8 @@
 #include "core/runtime/scores.h"
 
 #include "core/base/error.h"
+#include "core/base/file_names.h"
+#include "core/base/limits.h"
 #include "core/base/mapped_file.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
@@ -47,21 +49,18 @@ std::vector<std::string> labelsIn(const Json& document) {
 }
 
 std::vector<std::string> labelsOfFile(const std::filesystem::path& file) {
-    const Bytes bytes = decodeText(mapFile(file));
+    const Bytes stored = mapFile(file);
+    Limit{"bytes of labels", 64 << 20}.check(stored.size());
+    const Bytes bytes = decodeText(stored);
     if (!isValidUtf8(bytes.text()) || bytes.text().find('\0') != std::string_view::npos)
         fail(ErrorCode::InvalidArgument, "this is not text", "Labels come one a line, or as JSON.");
     const Json document = Json::parse(bytes.text(), nullptr, false);
     if (document.is_structured())
         return labelsIn(document);
-    if (file.extension() == ".json")
+    if (hasExtension(file, ".json"))
         fail(ErrorCode::Corrupt, "this is not a JSON list or object",
              "Mend the file, or give one label a line in a .txt file.");
-    std::vector<std::string> labels;
-    for (const std::string_view line : split(bytes.text(), '\n'))
-        labels.emplace_back(line.substr(0, line.find_last_not_of(" \t\r") + 1));
-    while (!labels.empty() && labels.back().empty())
-        labels.pop_back();
-    return labels;
+    return linesOf(bytes.text());
 }
 
 }  // namespace
@@ -100,6 +99,12 @@ std::vector<Score> topScores(const Tensor& tensor, std::size_t count, const std:
                           isDistribution ? values[index] : std::exp(values[index] - values[order[0]]) / total,
                           index < labels.size() ? labels[index] : ""});
     return scores;
+}
+
+std::vector<std::string> labelsFor(std::uint64_t classes, std::vector<std::string> labels) {
+    if (labels.size() - std::ranges::count(labels, std::string()) == classes)
+        std::erase(labels, std::string());
+    return labels;
 }
 
 std::vector<std::string> readLabels(const std::filesystem::path& file) {

@@ -23,5 +23,7 @@ std::vector<Score> topScores(const Tensor& tensor, std::size_t count, const std:
 
 /// A label a line; or JSON: a list, an object keyed by index, or a Hugging Face config with `id2label`.
 std::vector<std::string> readLabels(const std::filesystem::path& file);
+/// A blank line stands for a class without a name, unless the other lines are as many as the classes.
+std::vector<std::string> labelsFor(std::uint64_t classes, std::vector<std::string> labels);
 
 }  // namespace ember::runtime

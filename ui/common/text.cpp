@@ -38,7 +38,10 @@ QString plainToolTip(const QString& text) {
         return {};
     constexpr qsizetype longestUnwrapped = 100;
     const QString wrapping = text.size() > longestUnwrapped ? "pre-wrap" : "pre";
-    return "<p style=\"white-space:" + wrapping + "\">" + text.toHtmlEscaped() + "</p>";
+    QStringList lines = text.split('\n');
+    for (QString& line : lines)
+        line = toQString(printable(line.toStdString())).toHtmlEscaped();
+    return "<p style=\"white-space:" + wrapping + "\">" + lines.join('\n') + "</p>";
 }
 
 QString withoutMnemonics(QString text) {

@@ -1,5 +1,6 @@
 #include "ui/export/export_dialog.h"
 
+#include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "core/formats/burn/scheduler.h"
 #include "core/formats/registry.h"
@@ -172,7 +173,7 @@ void ExportDialog::present(const Result<std::shared_ptr<const Planned>>& planned
     m_planned = *planned;
     const ExportPlan& plan = m_planned->plan;
     const QString size = toQString(formatBytes(plan.size()));
-    const bool isGzipped = target().extension() == ".gz";
+    const bool isGzipped = hasExtension(target(), ".gz");
     m_size->setText(plan.isSizeExact() || isGzipped ? size : tr("about %1").arg(size));
     m_size->setToolTip(toQString(counted(plan.size(), "byte")));
     QStringList details;

@@ -19,8 +19,9 @@ using Shown = std::vector<ShownDatum>;
 
 QString rankingOf(const Tensor& scores, const carton::Package& package) {
     constexpr std::size_t shownClasses = 3;
-    const std::vector<std::string> labels =
-        runtime::looksLikeScores(scores) ? package.labels() : std::vector<std::string>();
+    const std::vector<std::string> labels = runtime::looksLikeScores(scores)
+                                                ? runtime::labelsFor(scores.elementCount(), package.labels())
+                                                : std::vector<std::string>();
     QStringList lines;
     for (const runtime::Score& score : !labels.empty() && labels.size() == scores.elementCount()
                                            ? runtime::topScores(scores, shownClasses, labels)

@@ -79,10 +79,12 @@ void OutputsView::showOutput() {
         job(),
         [scores = tensor, labels = m_labels, model = run()->model](Progress& /*progress*/) {
             const carton::Package* package = carton::packageOf(*model);
-            const std::vector<std::string> packaged =
-                package && labels->empty() ? package->labels() : std::vector<std::string>();
+            const std::vector<std::string> packaged = runtime::labelsFor(
+                scores.elementCount(), package && labels->empty() ? package->labels() : std::vector<std::string>());
             return runtime::topScores(scores, shownScores,
-                                      packaged.size() == scores.elementCount() ? packaged : *labels);
+                                      packaged.size() == scores.elementCount()
+                                          ? packaged
+                                          : runtime::labelsFor(scores.elementCount(), *labels));
         },
         [this, classes = tensor.elementCount()](const std::vector<runtime::Score>& scores) {
             m_scores->clear();
@@ -93,7 +95,7 @@ void OutputsView::showOutput() {
                 item->setData(2, shareRole, score.probability);
                 item->setToolTip(0, tr("Index %1").arg(score.index));
             }
-            if (!m_labels->empty() && m_labels->size() != classes)
+            if (!m_labels->empty() && runtime::labelsFor(classes, *m_labels).size() != classes)
                 banner().showMessage(Banner::Tone::Warning,
                                      tr("There are %1 labels for %2 scores, so they may not belong together.")
                                          .arg(m_labels->size())

@@ -1,4 +1,5 @@
 // The part of ModelTab that keeps edits from being lost: saving, closing, crashes, and changes on disk.
+#include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "core/formats/open.h"
 #include "core/formats/registry.h"
@@ -122,13 +123,18 @@ void ModelTab::noticeChangeOnDisk() {
 }
 
 void ModelTab::save(const std::function<void()>& then) {
-    if (m_writing.isRunning())
+    if (m_writing.isRunning()) {
+        const auto resume = [this, then] { isModified() ? save(then) : then(); };
+        if (then)
+            connect(&m_writing, &JobRunner::runningChanged, this, resume,
+                    Qt::ConnectionType(Qt::QueuedConnection | Qt::SingleShotConnection));
         return;
+    }
     const ExportOptions options{.format = m_format, .templateFile = m_options.templateFile};
     m_writing.start(
         [model = document()->snapshot(), file = m_file, options, stamp = m_stamp](Progress& progress) {
             // An index or a folder stands for several files.
-            const bool isOneFile = fs::is_regular_file(file) && !file.string().ends_with(".index.json");
+            const bool isOneFile = fs::is_regular_file(file) && !hasExtension(file, ".index.json");
             return isOneFile ? saveInPlace(*model, file, options, stamp, progress) : std::nullopt;
         },
         [this, then, saved = std::weak_ptr(document()->contents())](const Result<std::optional<Exported>>& written) {

@@ -90,9 +90,57 @@ private:
         return *slot;
     }
 
+    /// Moves `at` past a varint. Nothing where there is none.
+    std::optional<std::uint64_t> varintAt(std::uint64_t& at) const {
+        const unsigned first = at < m_text.size() ? static_cast<unsigned char>(m_text[at++]) : UINT8_MAX;
+        if (first <= 250)
+            return first;
+        const std::size_t size = std::size_t{2} << (first - 251);
+        std::uint64_t value = 0;
+        if (size > sizeof value || size > m_text.size() - at)
+            return std::nullopt;
+        std::memcpy(&value, &m_text[std::exchange(at, at + size)], size);
+        return value;
+    }
+
+    /// The number of elements of the shape that `at` is moved past.
+    std::optional<std::uint64_t> shapeAt(std::uint64_t& at) const {
+        const std::uint64_t rank = varintAt(at).value_or(0);
+        std::optional<std::uint64_t> elements =
+            rank > 0 && rank <= limits::rank.most ? std::optional(1U) : std::nullopt;
+        for (std::uint64_t axis = 0; elements && axis < rank; ++axis) {
+            const std::optional<std::uint64_t> length = varintAt(at);
+            if (!length || __builtin_mul_overflow(*elements, *length, &*elements))
+                return std::nullopt;
+        }
+        return elements;
+    }
+
+    /// Rules out most places without the decoder, whose refusal is an exception and a thousand times as dear.
+    bool mayBeTensorAt(std::uint64_t at) {
+        constexpr std::uint64_t mostDTypes = 32;
+        const std::uint64_t count = varintAt(at).value_or(UINT64_MAX);
+        if (count > m_text.size() - at)
+            return false;
+        if (!m_mould.dialect.hasValueLists()) {
+            at += count;
+            return shapeAt(at) && varintAt(at).value_or(mostDTypes) < mostDTypes;
+        }
+        for (const std::uint64_t size : {1, 4, 8}) {
+            if (std::uint64_t end = at + count * size; shapeAt(end) == count)
+                return true;
+        }
+        std::uint64_t walked = 0;
+        while (walked < count && varintAt(at))
+            ++walked;
+        // Every byte could start a list that runs to the end of the file and is none.
+        Limit{"numbers read in search of tensors", 1024 * (m_text.size() + 1024)}.check(m_walked += walked);
+        return walked == count && shapeAt(at) == count;
+    }
+
     /// Tags can happen to read as a tiny tensor, so such a one must hold more than tags. None may hold an id.
     std::optional<Slot> bareTensorAt(std::uint64_t at) {
-        if (m_text[at] == 0)
+        if (m_text[at] == 0 || !mayBeTensorAt(at))
             return std::nullopt;
         const Result<Slot> slot = tensorAt(at);
         if (!slot || slot->node->tensor->rank() == 0)
@@ -110,6 +158,7 @@ private:
     std::string_view m_text;
     Schema m_schema;
     Progress& m_progress;
+    std::uint64_t m_walked = 0;
 };
 
 /// How much speaks against having read the file in the right dialect.

@@ -1,4 +1,5 @@
 #include "core/base/error.h"
+#include "core/base/limits.h"
 #include "core/base/text_file.h"
 #include "core/formats/burn/parsers.h"
 
@@ -11,6 +12,12 @@ namespace {
 using namespace std::string_view_literals;
 using Json = nlohmann::json;
 
+/// How far the parser has come. It keeps a copy of all that it has read since the last value, blanks included.
+struct Position {
+    const char* at;
+    const char* lastValue = at;
+};
+
 /// An input iterator whose position others can see, for progress.
 struct Cursor {
     using iterator_category = std::input_iterator_tag;
@@ -19,14 +26,15 @@ struct Cursor {
     using pointer = const char*;
     using reference = const char&;
 
-    const char** at;
+    Position* position;
 
-    reference operator*() const { return **at; }
+    reference operator*() const { return *position->at; }
     Cursor& operator++() {
-        ++*at;
+        constexpr Limit valueBytes{"bytes in one value", limits::headerBytes.most};
+        valueBytes.check(++position->at - position->lastValue);
         return *this;
     }
-    bool operator==(const Cursor& other) const { return *at == *other.at; }
+    bool operator==(const Cursor& other) const { return position->at == other.position->at; }
 };
 
 struct Special {
@@ -48,16 +56,19 @@ struct SyntaxError {
 class Reader {
 public:
     Reader(std::string_view input, Progress& progress)
-        : m_at(input.begin()), m_end(input.end()), m_builder(progress, [this, input] { return m_at - input.begin(); }) {
-    }
+        : m_read{input.begin()}, m_end{input.end()},
+          m_builder(progress, [this, input] { return m_read.at - input.begin(); }) {}
 
     tl::expected<Document, SyntaxError> parse(Json::input_format_t format) {
-        if (Json::sax_parse(Cursor{&m_at}, Cursor{&m_end}, this, format))
+        if (Json::sax_parse(Cursor{&m_read}, Cursor{&m_end}, this, format))
             return m_builder.finish();
         return tl::unexpected(m_error);
     }
 
-    bool null() { return then(&ValueBuilder::null); }
+    bool null() {
+        m_read.lastValue = m_read.at;
+        return then(&ValueBuilder::null);
+    }
     bool boolean(bool value) { return put(value); }
     bool number_integer(std::int64_t value) { return put(value); }
     bool number_unsigned(std::uint64_t value) { return put(value); }
@@ -67,8 +78,8 @@ public:
         return special != specials.end() ? put(special->value) : put(std::move(text));
     }
     bool binary(Json::binary_t& bytes) { return put(Bytes::copyOf(std::as_bytes(std::span(bytes)))); }
-    bool start_object(std::size_t /*count*/) { return then(&ValueBuilder::beginMap); }
-    bool start_array(std::size_t /*count*/) { return then(&ValueBuilder::beginArray); }
+    bool start_object(std::size_t count) { return begin(&ValueBuilder::beginMap, count); }
+    bool start_array(std::size_t count) { return begin(&ValueBuilder::beginArray, count); }
     bool end_object() { return then(&ValueBuilder::end); }
     bool end_array() { return then(&ValueBuilder::end); }
     bool key(std::string& name) {
@@ -87,7 +98,13 @@ public:
 
 private:
     bool put(Scalar value) {
+        m_read.lastValue = m_read.at;
         m_builder.scalar(std::move(value));
+        return true;
+    }
+    bool begin(void (ValueBuilder::*event)(std::uint64_t), std::size_t count) {
+        constexpr std::size_t notDeclared = SIZE_MAX;
+        (m_builder.*event)(count == notDeclared ? 0 : count);
         return true;
     }
     bool then(void (ValueBuilder::*event)()) {
@@ -95,8 +112,8 @@ private:
         return true;
     }
 
-    const char* m_at;
-    const char* m_end;
+    Position m_read;
+    Position m_end;
     ValueBuilder m_builder;
     SyntaxError m_error;
 };

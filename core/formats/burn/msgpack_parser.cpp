@@ -1,4 +1,5 @@
 #include "core/base/error.h"
+#include "core/base/limits.h"
 #include "core/formats/burn/parsers.h"
 
 #define MSGPACK_NO_BOOST
@@ -24,17 +25,20 @@ public:
     bool visit_negative_integer(std::int64_t value) { return put(value); }
     bool visit_float32(float value) { return put(value); }
     bool visit_float64(double value) { return put(value); }
-    bool visit_str(const char* text, std::uint32_t size) { return put(std::string(locate(text, size).text())); }
+    bool visit_str(const char* text, std::uint32_t size) {
+        limits::headerBytes.check(size);
+        return put(std::string(locate(text, size).text()));
+    }
     bool visit_bin(const char* data, std::uint32_t size) { return put(locate(data, size)); }
     bool visit_ext(const char* /*data*/, std::uint32_t /*size*/) { return refuse("an extension value"); }
-    bool start_array(std::uint32_t /*count*/) {
+    bool start_array(std::uint32_t count) {
         refuseAsKey();
-        m_builder.beginArray();
+        m_builder.beginArray(count);
         return true;
     }
-    bool start_map(std::uint32_t /*count*/) {
+    bool start_map(std::uint32_t count) {
         refuseAsKey();
-        m_builder.beginMap();
+        m_builder.beginMap(count);
         return true;
     }
     bool end_array() { return end_map(); }

@@ -1,5 +1,6 @@
 #include "core/formats/burn/record_writer.h"
 
+#include "core/base/file_names.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/formats/burn/bincode.h"
@@ -35,8 +36,7 @@ public:
     RecordWriter(Recorder recorder, const Model& model, const std::filesystem::path& target,
                  const ExportOptions& options, Progress& progress)
         : m_recorder(recorder), m_model(model), m_details(detailsOf(model)), m_options(options), m_progress(progress),
-          m_gzipped(toLowerAscii(target.extension().string()) == ".gz"),
-          m_template(templateFor(model, options, progress)),
+          m_gzipped(hasExtension(target, ".gz")), m_template(templateFor(model, options, progress)),
           m_source(isRecord(model) ? Envelope::from(model.metadata) : std::nullopt) {
         m_dialect.release = chooseRelease();
     }

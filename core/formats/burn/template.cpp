@@ -1,5 +1,6 @@
 #include "core/formats/burn/template.h"
 
+#include "core/base/file_names.h"
 #include "core/base/mapped_file.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
@@ -17,7 +18,7 @@ namespace fs = std::filesystem;
 constexpr std::size_t mostFilesLookedAt = 2000;
 
 bool isRustFile(const fs::path& path) {
-    return toLowerAscii(path.extension().string()) == ".rs";
+    return hasExtension(path, ".rs");
 }
 
 /// Sorted, so that the outcome does not depend on the order in which the system lists them.
@@ -117,7 +118,9 @@ std::vector<fs::path> possibleTemplates(const fs::path& file) {
     constexpr std::size_t mostTried = 24;
     std::vector<fs::path> possible;
     for (const fs::path& other : files) {
-        const auto declaresModule = [&] { return mapFile(other).text().find("Module") != std::string_view::npos; };
+        const auto declaresModule = [&] {
+            return decodeText(mapFile(other)).text().find("Module") != std::string_view::npos;
+        };
         const Format* format = isRustFile(other) ? nullptr : formatOfFile(other);
         const std::string id = format != nullptr ? format->info().id : "";
         if (id == "burn-mpk" || id == "burn-json" || id == "burnpack" ||

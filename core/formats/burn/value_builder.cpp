@@ -2,6 +2,7 @@
 
 #include "core/base/limits.h"
 #include "core/formats/burn/spelling.h"
+#include "core/formats/common/tree_limits.h"
 #include "core/model/tree.h"
 
 #include <cmath>
@@ -69,29 +70,36 @@ void ValueBuilder::null() {
 }
 
 void ValueBuilder::scalar(Scalar value) {
+    if (const auto* text = std::get_if<std::string>(&value))
+        limits::headerBytes.check(m_textBytes += text->size());
     if (!addToRun(&value))
         add(scalarNode(std::move(value)));
 }
 
 void ValueBuilder::key(std::string name) {
+    limits::headerBytes.check(m_textBytes += name.size());
     m_open.back().key = std::move(name);
 }
 
-void ValueBuilder::beginMap() {
+void ValueBuilder::beginMap(std::uint64_t declared) {
+    limits::treeNodes.check(declared);
     begin(NodeKind::Struct);
 }
 
-void ValueBuilder::beginArray() {
+void ValueBuilder::beginArray(std::uint64_t declared) {
     const std::string key = m_open.empty() || m_open.back().kind != NodeKind::Struct ? "" : m_open.back().key;
     begin(NodeKind::Vec);
     if (key == "bytes" || key == "value")
         m_run = {.holds = key == "bytes" ? Holds::Bytes : Holds::Integers, .offset = m_runData.size()};
+    else
+        limits::treeNodes.check(declared);
 }
 
 void ValueBuilder::begin(NodeKind kind) {
     abandonRun();
     limits::nesting.check(m_open.size() + 1);
-    m_open.push_back({kind});
+    const std::uint64_t pathLength = m_open.empty() ? 0 : m_open.back().pathLength + m_open.back().key.size() + 1;
+    m_open.push_back({.kind = kind, .pathLength = pathLength});
 }
 
 void ValueBuilder::end() {
@@ -116,6 +124,7 @@ void ValueBuilder::add(NodePtr node) {
     }
     Open& parent = m_open.back();
     std::string name = parent.kind == NodeKind::Vec ? std::to_string(parent.children.size()) : parent.key;
+    pathBytes.check(m_pathBytes += parent.pathLength + name.size());
     parent.children.push_back({std::move(name), std::move(node)});
 }
 

@@ -44,8 +44,9 @@ public:
     void null();
     void scalar(Scalar value);
     void key(std::string name);
-    void beginMap();
-    void beginArray();
+    /// `declared` is the number of entries where the file states it, so that too many are refused before they are read.
+    void beginMap(std::uint64_t declared = 0);
+    void beginArray(std::uint64_t declared = 0);
     void end();
 
     /// The keys and indices that lead to the value being read, for errors.
@@ -56,6 +57,7 @@ private:
     struct Open {
         NodeKind kind;
         Children children;
+        std::uint64_t pathLength = 0;
         std::string key;
     };
 
@@ -69,6 +71,8 @@ private:
     std::function<std::uint64_t()> m_position;
     std::vector<Open> m_open;
     std::uint64_t m_nodes = 0;
+    std::uint64_t m_pathBytes = 0;
+    std::uint64_t m_textBytes = 0;
     std::uint64_t m_events = 0;
     Document m_document;
     Spill m_runData;

@@ -144,12 +144,7 @@ std::vector<std::string> Package::labels() const {
     const Bytes content = file != files.end() ? file->second.content.value_or(Bytes()) : Bytes();
     const Bytes text =
         content.size() <= mostBytes ? attempt([&] { return decodeText(content); }).value_or(Bytes()) : Bytes();
-    std::vector<std::string> lines;
-    for (const std::string_view line : split(text.text(), '\n'))
-        lines.emplace_back(line.substr(0, line.find_last_not_of(" \r") + 1));
-    while (!lines.empty() && lines.back().empty())
-        lines.pop_back();
-    return lines;
+    return linesOf(text.text());
 }
 
 std::vector<std::string> Package::tensorNames() const {

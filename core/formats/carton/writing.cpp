@@ -1,4 +1,5 @@
 #include "core/base/error.h"
+#include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "core/formats/carton/carton.h"
 #include "core/formats/carton/sha256.h"
@@ -139,6 +140,8 @@ std::vector<ZipMember> layOutFiles(const Model& model, const Package& package, c
         if (member.content)
             files.push_back({path, *member.content});
     }
+    // A package is recognised by its first entry.
+    std::ranges::stable_partition(files, [](const ZipMember& file) { return file.name == manifestPath; });
     files.push_back({"MANIFEST"});
     files.back().content.addProduced(listingSize, Blueprint::Size::Exact,
                                      [members](Output& output, Progress& /*progress*/) {
@@ -191,7 +194,7 @@ WritePlan planPackage(const Model& model, const fs::path& target, const ExportOp
     const Package package = packageOf(model) != nullptr
                                 ? *packageOf(model)
                                 : newPackage(model, "model_name = " + tomlString(target.stem().string()), plan.losses);
-    if (toLowerAscii(target.extension().string()) != ".toml") {
+    if (!hasExtension(target, ".toml")) {
         plan.files.push_back({target, layOutZip(layOutFiles(model, package, options, plan.losses, progress))});
         return plan;
     }

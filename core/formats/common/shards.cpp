@@ -1,6 +1,7 @@
 #include "core/formats/common/shards.h"
 
 #include "core/base/error.h"
+#include "core/base/file_names.h"
 #include "core/base/mapped_file.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
@@ -54,7 +55,7 @@ std::vector<Children> splitBySize(const Children& tensors, std::uint64_t shardSi
 }  // namespace
 
 bool isShardIndex(ByteSpan head, std::string_view extension) {
-    std::string text(asText(head));
+    std::string text = toLowerAscii(asText(head));
     if (hasByteOrderMark(head)) {
         // All that is looked for is ASCII, which these encodings only pad.
         std::erase_if(text, [](char letter) { return letter == '\0' || (letter & 0x80) != 0; });
@@ -68,7 +69,7 @@ fs::path checkpointIn(const fs::path& folder, std::string_view suffix, std::stri
     std::vector<std::string> indexes;
     std::error_code error;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-        if (std::string name = entry.path().filename().string(); name.ends_with(suffix))
+        if (std::string name = entry.path().filename().string(); hasExtension(name, suffix))
             indexes.push_back(std::move(name));
     }
     std::ranges::sort(indexes);

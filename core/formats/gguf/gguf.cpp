@@ -73,7 +73,9 @@ private:
     }
     std::uint64_t size() { return m_version == 1 ? number<std::uint32_t>() : number<std::uint64_t>(); }
     std::string text() {
-        const ByteSpan letters = m_reader.take(size(), "a string of the header");
+        const std::uint64_t length = size();
+        limits::headerBytes.check(length);
+        const ByteSpan letters = m_reader.take(length, "a string of the header");
         limits::headerBytes.check(m_reader.position());
         return std::string(asText(letters));
     }

@@ -55,6 +55,7 @@ std::vector<std::string_view> partsOf(std::string_view literal) {
         if (depth == 1 && (closes || letter == ',' || letter == ':')) {
             if (const std::string_view part = trimmed(literal.substr(start, at - start)); !part.empty())
                 parts.push_back(part);
+            limits::treeNodes.check(parts.size());
             start = at + 1;
         }
         depth -= int{closes};

@@ -152,18 +152,21 @@ public:
     }
 
     Confidence probe(ByteSpan head) const override {
-        const auto fields = fieldsAtStart(head, [](std::uint32_t number, Wire wire, std::uint64_t value, auto text) {
+        bool maybeSavedModel = false;
+        const auto fields = fieldsAtStart(head, [&](std::uint32_t number, Wire wire, std::uint64_t value, auto text) {
             if (number == ModelProto::IrVersion || number == ModelProto::ModelVersion)
                 return wire == Wire::Varint && (number == ModelProto::ModelVersion || value < 100);
             // TensorFlow's SavedModel starts alike, but has a message here.
             if (number == ModelProto::ProducerName &&
                 std::ranges::any_of(text, [](char c) { return c >= 0 && c < ' '; }))
-                return false;
+                maybeSavedModel = true;
             return wire == Wire::Sized || number > ModelProto::Opset;
         });
         if (!fields.contains(ModelProto::IrVersion))
             return Confidence::No;
-        return fields.contains(ModelProto::Graph) ? Confidence::Likely : Confidence::Possible;
+        if (fields.contains(ModelProto::Graph))
+            return Confidence::Likely;
+        return maybeSavedModel ? Confidence::No : Confidence::Possible;
     }
 
     Model read(const ReadRequest& request, Progress& progress) const override {
@@ -202,6 +205,13 @@ public:
 
     WritePlan plan(const Model& model, const fs::path& target, const ExportOptions& /*options*/,
                    Progress& /*progress*/) const override {
+        Result<WritePlan> planned = attempt([&] { return layOut(model, target); });
+        sourceOf(model).message.verifyUnchanged();  // the plan has copied from it, and a change explains any error
+        return orThrow(std::move(planned));
+    }
+
+private:
+    static WritePlan layOut(const Model& model, const fs::path& target) {
         WritePlan plan;
         const Source& source = sourceOf(model);
         Graph graph = bindWeights(model, plan.losses);
@@ -231,7 +241,6 @@ public:
         return plan;
     }
 
-private:
     static void describe(Model& model, Graph graph) {
         Children leaves;
         leaves.reserve(graph.initializers.size());

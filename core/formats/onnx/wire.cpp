@@ -1,11 +1,15 @@
 #include "core/formats/onnx/wire.h"
 
+#include "core/base/limits.h"
+
 #include <fmt/core.h>
 
 namespace ember::onnx {
 namespace {
 
 constexpr std::size_t longestVarint = 10;
+/// Tensor data is not read this way, only attributes and shapes.
+constexpr Limit listedNumbers{"numbers in one list", limits::headerBytes.most / sizeof(std::int64_t)};
 
 void addVarint(Blueprint& target, std::uint64_t value) {
     std::string bytes;
@@ -90,13 +94,16 @@ void Fields::appendTo(std::vector<std::int64_t>& list) const {
         const auto value = takeVarint(rest);
         if (!value)
             failCorrupt(m_offset + m_end - rest.size(), "a number does not end");
+        listedNumbers.check(list.size() + 1);
         list.push_back(static_cast<std::int64_t>(*value));
     }
 }
 
 void Fields::appendTo(std::vector<float>& list) const {
-    for (ByteReader reader(elements(Wire::Fixed32)); reader.remaining() >= sizeof(float);)
+    for (ByteReader reader(elements(Wire::Fixed32)); reader.remaining() >= sizeof(float);) {
+        listedNumbers.check(list.size() + reader.remaining() / sizeof(float));
         list.push_back(reader.little<float>());
+    }
 }
 
 std::pair<std::string, std::string> readEntry(Fields fields) {

@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/formats/common/errors.h"
 #include "core/formats/common/stored_tensors.h"
+#include "core/formats/common/tree_limits.h"
 #include "core/formats/pytorch/nesting.h"
 #include "core/model/tree.h"
 #include "core/tensor/convert.h"
@@ -99,6 +100,7 @@ private:
 
     NodePtr convert(const Object& object, const std::string& path) {
         m_progress.checkCancelled();
+        pathBytes.check(m_pathBytes += path.size());
         const auto [entry, isNew] = m_converted.try_emplace(&object);
         Converted& converted = entry->second;
         if (isNew) {
@@ -285,6 +287,7 @@ private:
     std::vector<std::string> m_leftOut;
     std::uint64_t m_size = 0;
     std::uint64_t m_textSize = 0;
+    std::uint64_t m_pathBytes = 0;
     std::size_t m_depth = 0;
     std::size_t m_deepest = 0;
 };

@@ -1,5 +1,6 @@
 #include "core/formats/pytorch/pytorch.h"
 
+#include "core/base/file_names.h"
 #include "core/base/mapped_file.h"
 #include "core/formats/common/errors.h"
 #include "core/formats/common/shards.h"
@@ -110,7 +111,7 @@ public:
 
     WritePlan plan(const Model& model, const fs::path& target, const ExportOptions& /*options*/,
                    Progress& /*progress*/) const override {
-        if (target.extension() == ".json")
+        if (hasExtension(target, ".json"))
             fail(ErrorCode::Unsupported, "PyTorch shards can be read but not written", "Write safetensors shards.");
         WritePlan plan;
         plan.files.push_back({target, layOutCheckpoint(model, plan.losses)});

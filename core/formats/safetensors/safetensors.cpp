@@ -1,5 +1,6 @@
 #include "core/formats/safetensors/safetensors.h"
 
+#include "core/base/file_names.h"
 #include "core/base/limits.h"
 #include "core/base/mapped_file.h"
 #include "core/base/text.h"
@@ -267,16 +268,18 @@ public:
         const Children tensors = namedTensors(
             options.burnVersion.empty() ? model
                                         : Model{.tree = burn::treeForStore(model, options, plan.losses, progress)});
-        const bool isIndex = target.string().ends_with(indexSuffix);
+        const bool isIndex = hasExtension(target, indexSuffix);
         if (!isIndex && !options.shardSize) {
             plan.files.push_back({target, layOut(tensors, metadata)});
             return plan;
         }
-        if (target.extension() == ".gz")
+        if (hasExtension(target, ".gz"))
             fail(ErrorCode::InvalidArgument, "shards cannot be gzipped", "End the name in .safetensors.");
         plan.files = planShards(tensors, isIndex ? fs::path(target).replace_extension().replace_extension() : target,
                                 options.shardSize.value_or(usualShardSize),
                                 [&](const Children& shard) { return layOut(shard, metadata); });
+        if (isIndex)
+            plan.files.back().path = target;  // in whatever case it was typed
         return plan;
     }
 
