@@ -6,11 +6,8 @@
 #include "core/model/summary.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
+#include "tests/support/faults.h"
 #include "tests/support/support.h"
-
-#include <sys/resource.h>
-
-#include <csignal>
 
 using namespace ember;
 using namespace ember::test;
@@ -61,14 +58,8 @@ private slots:
     void aFullDiskLeavesTheOldFile() {
         const TempFolder folder;
         const fs::path target = folder.write("model.mpk", "old");
-        rlimit usual{};
-        getrlimit(RLIMIT_FSIZE, &usual);
-        const rlimit small{4096, usual.rlim_max};
-        std::signal(SIGXFSZ, SIG_IGN);
-        setrlimit(RLIMIT_FSIZE, &small);
         Progress progress;
-        const Result<> outcome = saveOver(modelOf({{"w", counting({5000})}}), target, progress);
-        setrlimit(RLIMIT_FSIZE, &usual);
+        const Result<> outcome = (FullDisk(4096), saveOver(modelOf({{"w", counting({5000})}}), target, progress));
         QVERIFY_CONTAINS(outcome.error().message(), "Free some space");
         QCOMPARE(readFile(target), "old");
         QCOMPARE(filesIn(folder), 1);
