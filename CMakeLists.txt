@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Emberscope VERSION 0.1.0 LANGUAGES CXX)
 
 include(cmake/Toolchain.cmake)
+include(cmake/Sanitizers.cmake)
 include(cmake/PrecompiledHeaders.cmake)
 
 find_package(fmt REQUIRED)

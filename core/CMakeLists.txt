@@ -14,6 +14,7 @@ find_library(RE2_LIBRARY re2 REQUIRED)
 find_library(TOML_LIBRARY tomlplusplus REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)
 
+add_compile_options(${EMBER_CORE_OPTIONS})
 add_library(ember_core INTERFACE)
 ember_precompiled(core_headers)
 

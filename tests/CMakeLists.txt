@@ -40,6 +40,22 @@ ember_tests(core HEADERS test_headers LINK hwy::hwy)
 ember_tests(cli HEADERS test_headers NEEDS emberscope-cli)
 ember_tests(ui HEADERS ui_test_headers LINK ember_ui NEEDS emberscope)
 
+ember_sources(fuzz_sources fuzz)
+list(FILTER fuzz_sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(ember_fuzz_targets STATIC EXCLUDE_FROM_ALL ${fuzz_sources})
+target_link_libraries(ember_fuzz_targets PUBLIC ember_test_support)
+target_precompile_headers(ember_fuzz_targets REUSE_FROM test_headers)
+target_link_libraries(core_fuzz PRIVATE ember_fuzz_targets)
+# Without libFuzzer its entry points are still compiled, so that the lint sees them.
+if(EMBER_FUZZING)
+    add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/main.cpp)
+    target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+else()
+    add_library(fuzzer OBJECT EXCLUDE_FROM_ALL fuzz/main.cpp)
+endif()
+target_link_libraries(fuzzer PRIVATE ember_fuzz_targets)
+add_dependencies(tests fuzzer)
+
 # The benchmarks' floor is tuned for the machine that it runs on, so that it is a hard one.
 add_executable(bench_bare_read EXCLUDE_FROM_ALL bench/bare_read.cpp)
 target_link_libraries(bench_bare_read PRIVATE ember_base)

@@ -1,0 +1,90 @@
+#include "core/analysis/diff.h"
+#include "core/analysis/health.h"
+#include "core/analysis/package_check.h"
+#include "core/base/spill.h"
+#include "core/drawing/graph_export.h"
+#include "core/formats/export.h"
+#include "core/formats/open.h"
+#include "core/formats/registry.h"
+#include "core/model/summary.h"
+#include "core/model/tree.h"
+#include "tests/fuzz/target.h"
+
+namespace ember::fuzz {
+namespace {
+
+/// A view can repeat a few stored bytes without end. Reading it all is slow by right, and the user can cancel it.
+constexpr std::uint64_t mostElementsRead = 1 << 16;
+
+/// Some readers go on after a failure and keep only its words.
+void refuseFaultIn(const std::string& text) {
+    if (text.find("unexpected failure: ") != std::string::npos)
+        fail(ErrorCode::Internal, text);
+}
+
+void draw(const Model& model, Progress& progress) {
+    using namespace diagram;
+    const OutlinePtr outline = outlineOf(graphToDraw(model), {}, progress);
+    for (const GraphFinding& finding : outline->types.findings)
+        refuseFaultIn(finding.message);
+    Spill picture;
+    writeSvg(*layOut(Folding::allOpen(outline), progress), {}, Palette::of(false), picture, progress);
+}
+
+void check(const Model& model, const carton::Package& package, Progress& progress) {
+    refuseFaultIn(package.whyNoModel);
+    package.labels();
+    for (const Finding& finding : checkPackage(model, package, progress))
+        refuseFaultIn(finding.message);
+    for (const std::string& name : package.tensorNames())
+        succeeds([&] { package.resolve(std::string(carton::tensorPrefix) + name).glimpse(); });
+}
+
+/// Whatever we agree to write, we must be able to open.
+void saveAndOpen(const Model& model, const Format& format, Progress& progress) {
+    const auto name = scratchFolder() / ("saved." + format.info().extensions.front());
+    // Only the export knows what may be handed to a format, and it keeps its blueprint to itself.
+    const ExportPlan allowed = orThrow(ExportPlan::make(model, name, {.format = format.info().id}, progress));
+    if (format.info().id != model.origin.format || allowed.files().size() > 1)
+        return;
+    Spill saved;
+    format.plan(model, name, {}, progress).files.back().content.writeTo(saved, progress);
+    const Result<Snapshot> reopened = readModel(saved.finish(), name, progress);
+    if (!reopened && reopened.error().code != ErrorCode::NeedsTemplate)
+        fail(ErrorCode::Internal, "a saved file does not open: " + reopened.error().message());
+}
+
+}  // namespace
+
+void exercise(const Model& model) {
+    Progress progress;
+    std::ranges::for_each(model.warnings, refuseFaultIn);
+    for (const Child& entry : model.metadata)
+        formatValue(*entry.node);
+    for (const Child& leaf : leavesOf(model.tree))
+        formatValue(*leaf.node);
+    const ParamMap params(model);
+    const Summary summary = summarise(params);
+
+    if (model.graph)
+        succeeds([&] { draw(model, progress); });
+    if (const carton::Package* package = carton::packageOf(model))
+        succeeds([&] { check(model, *package, progress); });
+
+    const auto isLarge = [](const ParamEntry& entry) { return entry.tensor().elementCount() > mostElementsRead; };
+    if (std::ranges::any_of(params.entries(), isLarge))
+        return;
+    // One of these for each input keeps the fuzzer's time in the parsers.
+    const std::size_t choice = (model.origin.fileSize + summary.totals.elements) % 4;
+    const Format* own = formatWithId(model.origin.format);
+    if (choice == 0)
+        checkHealth(model, progress);
+    else if (choice == 1)
+        diffModels(model, model, {}, progress);
+    else if (choice == 2 && own != nullptr)
+        succeeds([&] { saveAndOpen(model, *own, progress); });
+    else
+        succeeds([&] { saveAndOpen(model, *allFormats()[model.origin.fileSize / 4 % allFormats().size()], progress); });
+}
+
+}  // namespace ember::fuzz

@@ -1,0 +1,69 @@
+#include "tests/fuzz/target.h"
+
+#include "core/base/mapped_file.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <set>
+
+namespace ember::fuzz {
+
+namespace fs = std::filesystem;
+
+std::vector<Target> allTargets() {
+    std::vector<Target> all = modelTargets();
+    std::ranges::copy(textTargets(), std::back_inserter(all));
+    return all;
+}
+
+bool succeeds(const std::function<void()>& step) {
+    const Result<> outcome = attempt(step);
+    if (!outcome && outcome.error().code == ErrorCode::Internal)
+        fail(outcome.error());
+    return outcome.has_value();
+}
+
+bool feed(const Target& target, ByteSpan input) {
+    // A copy on the heap has an end that AddressSanitizer guards, which a mapping has not.
+    return succeeds([&] { target.run(Bytes::copyOf(input)); });
+}
+
+Inputs filesIn(const fs::path& folder, std::initializer_list<std::string_view> endings) {
+    constexpr std::uint64_t mostBytes = 32 << 10;
+    std::set<fs::path> files;
+    std::error_code absent;
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder, absent)) {
+        const auto fits = [&](std::string_view ending) { return entry.path().native().ends_with(ending); };
+        if (entry.is_regular_file() && entry.file_size() <= mostBytes && std::ranges::any_of(endings, fits))
+            files.insert(entry.path());
+    }
+    Inputs inputs;
+    for (const fs::path& file : files)
+        inputs.emplace_back(mapFile(file).text());
+    return inputs;
+}
+
+const fs::path& scratchFolder() {
+    static const fs::path folder = [] {
+        std::string name = fs::temp_directory_path() / "emberscope-fuzz-XXXXXX";
+        if (::mkdtemp(name.data()) == nullptr)
+            fail(ErrorCode::Internal, "cannot create " + name);
+        return name;
+    }();
+    [[maybe_unused]] static const int removal = std::atexit([] {
+        std::error_code ignored;
+        fs::remove_all(folder, ignored);
+    });
+    return folder;
+}
+
+fs::path scratchFile(const std::string& name, ByteSpan content) {
+    fs::path file = scratchFolder() / name;
+    fs::create_directories(file.parent_path());
+    fs::remove(file);  // rewriting it in place would make ext4 wait for the disk
+    std::ofstream(file, std::ios::binary) << asText(content);
+    return file;
+}
+
+}  // namespace ember::fuzz

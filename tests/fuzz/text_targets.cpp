@@ -1,0 +1,115 @@
+#include "core/analysis/timeline_run.h"
+#include "core/base/mapped_file.h"
+#include "core/edit/edit_kind.h"
+#include "core/edit/recipe.h"
+#include "core/formats/open.h"
+#include "core/model/graph.h"
+#include "core/model/summary.h"
+#include "core/runtime/inputs.h"
+#include "core/runtime/scores.h"
+#include "tests/fuzz/target.h"
+#include "tests/support/locations.h"
+
+namespace ember::fuzz {
+namespace {
+
+using test::fixture;
+using test::sourceFile;
+
+Snapshot openFixture(const std::string& name) {
+    Progress progress;
+    return orThrow(openModel(fixture(name), progress));
+}
+
+void readRust(const Bytes& input) {
+    static const std::array records{mapFile(fixture("burn/0.21/tree-full.bin")),
+                                    mapFile(fixture("burn/0.13/mlp-half.bin")),
+                                    mapFile(fixture("burn/0.16/state-full.bin"))};
+    const OpenOptions options{scratchFile("rust/model.rs", input.span())};
+    Progress progress;
+    exercise(*orThrow(readModel(records[input.size() % records.size()], "model.bin", progress, options)));
+}
+
+Inputs recipeSeeds() {
+    Inputs seeds = filesIn(fixture("recipes"), {".json"});
+    std::ranges::copy(filesIn(sourceFile("tests/interop/recipes"), {".json"}), std::back_inserter(seeds));
+    seeds.emplace_back(R"({"emberscope_recipe": 1, "steps": [
+{"op": "graph_set_attribute", "node": "active", "name": "alpha", "value": "0.5"},
+{"op": "graph_set_input_shape", "input": "x", "shape": "batch, 3"},
+{"op": "graph_add_output", "value": "product"}, {"op": "graph_rename_value", "value": "product", "to": "p"},
+{"op": "graph_bypass_node", "node": "active"}, {"op": "graph_extract", "inputs": [], "outputs": ["p"]},
+{"op": "graph_remove_output", "value": "y"}, {"op": "graph_delete_node", "node": "p", "dependents": true}]})");
+    return seeds;
+}
+
+/// A step may name any file of the machine, and the fuzzer has no business with those.
+Edit withOwnFiles(Edit step) {
+    const std::string own = fixture("peers/layers.pt");
+    for (const Parameter& parameter : editKind(step.op).parameters) {
+        if (parameter.type == Parameter::Type::File && step.arguments.contains(parameter.name))
+            step.arguments[parameter.name] = own;
+        if (parameter.type == Parameter::Type::Files && step.arguments.contains(parameter.name))
+            step.arguments[parameter.name] = Texts{own};
+    }
+    return step;
+}
+
+void replayRecipe(const Bytes& input) {
+    static const std::array weights{openFixture("burn/0.21/mlp-full.mpk"), openFixture("peers/layers.pt")};
+    static const Snapshot graph = openFixture("peers/model.onnx");
+    const Recipe recipe = orThrow(readRecipe(scratchFile("recipe.json", input.span())));
+    const bool needsGraph =
+        input.text().find("graph_") != std::string::npos || input.text().find("set_manifest") != std::string::npos;
+    Snapshot model = needsGraph ? graph : weights[input.size() % weights.size()];
+    Progress progress;
+    for (const Edit& step : recipe.steps) {
+        describe(step);
+        succeeds([&] { model = orThrow(applyEdit(*model, withOwnFiles(step), progress)).model; });
+        if (totalsOf(*model->tree).elements > 1 << 16)
+            return;  // the next step may read them all
+    }
+    exercise(*model);
+}
+
+Inputs listSeeds() {
+    Inputs seeds = filesIn(sourceFile("resources/samples/fashion-mnist/valid/epoch-1"), {".log"});
+    seeds.insert(seeds.end(),
+                 {"0.5\r\nNaN,3\n0.25,final\n", "cat\ndog\n", R"({"id2label": {"0": "cat", "1": ["n", "dog"]}})",
+                  "[[1, 2.5e3], [-inf, true]]", "1 2 3 4",
+                  std::string("\xff\xfe"
+                              "1\0,\0"
+                              "2\0",
+                              8),
+                  R"({"metadata": {}, "weight_map": {"a": "shard.safetensors"}})"});
+    return seeds;
+}
+
+/// These parsers are small and quick, so each input goes to all of them.
+void readLists(const Bytes& input) {
+    [[maybe_unused]] static const auto shard =
+        scratchFile("shard.safetensors", mapFile(fixture("burn/0.21/tree-half.safetensors")).span());
+    Progress progress;
+    const auto file = scratchFile("run/train/epoch-1/Loss.log", input.span());
+    TrainingRun run{scratchFolder() / "run"};
+    readMetricLogs(run, progress);
+    succeeds([&] { runtime::readLabels(file); });
+    succeeds([&] { orThrow(readModel(input, scratchFolder() / "model.safetensors.index.json", progress)); });
+    for (const char* element : {"f16", "i8", "u64", "bool"}) {
+        const Value value{"x", {ValueType::Form::Tensor, element, std::vector<Dimension>{{}, {2}}}};
+        succeeds([&] { runtime::inputFromText(input.text(), value); });
+    }
+}
+
+}  // namespace
+
+std::vector<Target> textTargets() {
+    return {
+        {"rust",
+         [] { return filesIn(sourceFile("tests/interop/burn/src"), {"tree.rs", "mlp.rs", "state.rs", "zoo.rs"}); },
+         readRust},
+        {"recipe", recipeSeeds, replayRecipe},
+        {"lists", listSeeds, readLists},
+    };
+}
+
+}  // namespace ember::fuzz
