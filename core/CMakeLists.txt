@@ -40,5 +40,6 @@ ember_layer(drawing PRIVATE PNG::PNG PkgConfig::cairo)
 # Lets the compiler vectorise the comparisons that reduce a tensor to a picture.
 target_compile_options(ember_drawing PRIVATE -ftree-vectorize -fno-trapping-math)
 ember_layer(edit PRIVATE ${RE2_LIBRARY})
+ember_layer(forward)
 ember_layer(runtime PRIVATE hwy::hwy JPEG::JPEG PNG::PNG)
 target_include_directories(ember_runtime SYSTEM PRIVATE ${DNNL_HEADERS})

@@ -1,4 +1,5 @@
 #include "app/cli/command.h"
+#include "app/cli/forwarding.h"
 #include "app/cli/json_values.h"
 #include "app/cli/package_output.h"
 #include "app/cli/terminal.h"
@@ -62,7 +63,7 @@ void printFindings(const std::vector<Finding>& findings, bool ok) {
 }
 
 ExitStatus check(const Invocation& invocation) {
-    const Snapshot model = invocation.open("FILE");
+    const Snapshot model = Forwarded(invocation, invocation.open("FILE"), Forwarded::Search::No).announced();
     std::vector<LoadFinding> reasons;
     if (invocation.has("--against"))
         reasons = checkLoad(*model, *invocation.open("--against")).findings;
@@ -105,14 +106,16 @@ ExitStatus check(const Invocation& invocation) {
 
 Command checkCommand() {
     return {
-        "check",
-        "Look for damage and for signs of bad training, and run a package's self-tests",
-        {{"FILE", "The model"},
-         {.name = "--against", .help = "Also list why FILE would not load where this file does", .valueName = "FILE"},
-         {.name = "--atol", .help = "The error that a self-test allows; the default is 1e-4", .valueName = "X"},
-         {.name = "--rtol", .help = "And this share of the expected value; the default is 1e-3", .valueName = "X"},
-         linksOption(),
-         templateOption()},
+        "check", "Look for damage and for signs of bad training, and run a package's self-tests",
+        withForwardOptions(
+            {{"FILE", "The model"},
+             {.name = "--against",
+              .help = "Also list why FILE would not load where this file does",
+              .valueName = "FILE"},
+             {.name = "--atol", .help = "The error that a self-test allows; the default is 1e-4", .valueName = "X"},
+             {.name = "--rtol", .help = "And this share of the expected value; the default is 1e-3", .valueName = "X"},
+             linksOption(),
+             templateOption()}),
         check};
 }
 

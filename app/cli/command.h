@@ -72,5 +72,6 @@ Command packCommand();
 Command unpackCommand();
 Command graphCommand();
 Command runCommand();
+Command sketchCommand();
 
 }  // namespace ember::cli

@@ -1,8 +1,10 @@
 #include "app/cli/convert_folder.h"
 #include "app/cli/editing.h"
 #include "app/cli/exporting.h"
+#include "app/cli/forwarding.h"
 #include "core/base/text.h"
 #include "core/formats/common/stored_tensors.h"
+#include "core/formats/registry.h"
 #include "core/formats/tensor_export.h"
 
 namespace ember::cli {
@@ -34,11 +36,23 @@ void exportCsv(const Child& entry, const Invocation& invocation) {
     written.report(invocation);
 }
 
+bool writesGraph(const Invocation& invocation) {
+    const Format* format =
+        invocation.has("--format") ? formatWithId(invocation.text("--format")) : formatForName(invocation.text("OUT"));
+    return format != nullptr && format->info().holds.graph;
+}
+
 ExitStatus convert(const Invocation& invocation) {
-    if (isFolderOfModels(invocation))
+    if (isFolderOfModels(invocation)) {
+        if (invocation.has("--sketch") || invocation.has("--weights"))
+            fail(ErrorCode::InvalidArgument, "--sketch and --weights are for one model, not for a folder");
         return convertEachFile(invocation);
+    }
     std::vector<Loss> notes;
-    const Snapshot model = inAskedLayout(invocation.open("IN"), invocation, notes);
+    const Forwarded forwarded(invocation, inAskedLayout(invocation.open("IN"), invocation, notes),
+                              writesGraph(invocation) ? Forwarded::Search::Beside : Forwarded::Search::No);
+    const Snapshot& model = forwarded.model();
+    std::ranges::copy(forwarded.notesAsLosses(), std::back_inserter(notes));
     if (isCsvName(invocation.text("OUT")) && !invocation.has("--format")) {
         exportCsv(chosenTensor(*model, invocation), invocation);
     } else if (invocation.has("--tensor")) {
@@ -61,7 +75,8 @@ Command convertCommand() {
         {.name = "--tensor", .help = "Write only this tensor, as to .npy or .csv", .valueName = "PATH"}};
     for (const std::vector<Option>& more : {layoutOptions(), exportOptions()})
         options.insert(options.end(), more.begin(), more.end());
-    return {"convert", "Write a model in another format or precision, or for another Burn release", options, convert};
+    return {"convert", "Write a model in another format or precision, or for another Burn release",
+            withForwardOptions(options), convert};
 }
 
 }  // namespace ember::cli

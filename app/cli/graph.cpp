@@ -1,4 +1,5 @@
 #include "app/cli/command.h"
+#include "app/cli/forwarding.h"
 #include "app/cli/json_values.h"
 #include "app/cli/symbols.h"
 #include "app/cli/terminal.h"
@@ -17,13 +18,14 @@ namespace {
 using namespace diagram;
 
 OutlinePtr outlineFor(const Invocation& invocation) {
-    const Snapshot model = invocation.open("MODEL");
+    const Forwarded forwarded(invocation, invocation.open("MODEL"));
+    const Snapshot& model = forwarded.announced();
     const GraphPtr graph = graphToDraw(*model);
     const SymbolSizes sizes = symbolSizesOf(invocation, *model);
     Progress& progress = invocation.progress();
     if (!invocation.has("--against"))
         return outlineOf(graph, sizes, progress);
-    const Snapshot before = invocation.open("--against");
+    const Snapshot before = forwarded.likewise(invocation.open("--against"));
     graphToDraw(*before);  // fails without one
     return outlineOfChanges(*before->graph, *model->graph, *diffModels(*before, *model, {}, progress).nodes, sizes,
                             progress);
@@ -85,20 +87,21 @@ ExitStatus drawGraph(const Invocation& invocation) {
 
 Command graphCommand() {
     using Takes = Option::Takes;
-    return {"graph",
-            "Draw a model's graph as SVG or PNG",
-            {{"MODEL", "A model with a graph"},
-             {"--output", "The picture to write; it ends in .svg or .png", Takes::Value, "FILE"},
-             {"--blocks",
-              "Which blocks are open; by default the main ones",
-              Takes::Value,
-              "HOW",
-              {"auto", "open", "closed"}},
-             {"--open", "Also open this module, or those around this weight", Takes::Values, "PATH"},
-             symbolOption(),
-             {"--against", "Mark what was added, removed and changed since this model", Takes::Value, "FILE"},
-             {"--theme", "The colours", Takes::Value, "NAME", {"light", "dark"}},
-             forceOption()},
+    return {"graph", "Draw a model's graph as SVG or PNG",
+            withForwardOptions(
+                {{"MODEL", "A model with a graph, or a Burn checkpoint with a sketch"},
+                 {"--output", "The picture to write; it ends in .svg or .png", Takes::Value, "FILE"},
+                 {"--blocks",
+                  "Which blocks are open; by default the main ones",
+                  Takes::Value,
+                  "HOW",
+                  {"auto", "open", "closed"}},
+                 {"--open", "Also open this module, or those around this weight", Takes::Values, "PATH"},
+                 symbolOption(),
+                 {"--against", "Mark what was added, removed and changed since this model", Takes::Value, "FILE"},
+                 {"--theme", "The colours", Takes::Value, "NAME", {"light", "dark"}},
+                 templateOption(),
+                 forceOption()}),
             drawGraph};
 }
 

@@ -1,5 +1,6 @@
 #include "app/cli/editing.h"
 #include "app/cli/exporting.h"
+#include "app/cli/forwarding.h"
 #include "core/analysis/package_check.h"
 #include "core/base/mapped_file.h"
 #include "core/base/text_file.h"
@@ -109,8 +110,9 @@ Package packageFor(const Model& model, const Invocation& invocation, std::vector
 }
 
 ExitStatus pack(const Invocation& invocation) {
-    Model model = *invocation.open("MODEL");
-    std::vector<Loss> notes;
+    const Forwarded forwarded(invocation, invocation.open("MODEL"));
+    Model model = *forwarded.model();
+    std::vector<Loss> notes = forwarded.notesAsLosses();
     Package package = packageFor(model, invocation, notes);
     std::optional<runtime::Session> session;
     for (const Recording& recording : recordingsOf(invocation))
@@ -138,19 +140,20 @@ ExitStatus unpackTo(const Invocation& invocation) {
 
 Command packCommand() {
     using enum Option::Takes;
-    return {
-        "pack",
-        "Make a Carton package, with specs from the graph and self-tests from a run",
-        {{"MODEL", "A model with a graph, or an unpacked package"},
-         {"OUT", "The .carton file to write"},
-         {"--manifest", "A carton.toml to start from, with misc/ and tensor_data/ beside it", Value, "FILE"},
-         {"--self-test", "An input of a self-test, whose outputs are recorded; naming it again starts the next test",
-          Values, "INPUT=FILE"},
-         {"--example", "The same for an example, which keeps a picture as it is", Values, "INPUT=FILE"},
-         {"--expect", "An output for the test before, in place of the recorded ones", Values, "OUTPUT=FILE"},
-         linksOption(),
-         forceOption()},
-        pack};
+    return {"pack", "Make a Carton package, with specs from the graph and self-tests from a run",
+            withForwardOptions(
+                {{"MODEL", "A model with a graph, a Burn checkpoint with a sketch, or an unpacked package"},
+                 {"OUT", "The .carton file to write"},
+                 {"--manifest", "A carton.toml to start from, with misc/ and tensor_data/ beside it", Value, "FILE"},
+                 {"--self-test",
+                  "An input of a self-test, whose outputs are recorded; naming it again starts the next test", Values,
+                  "INPUT=FILE"},
+                 {"--example", "The same for an example, which keeps a picture as it is", Values, "INPUT=FILE"},
+                 {"--expect", "An output for the test before, in place of the recorded ones", Values, "OUTPUT=FILE"},
+                 linksOption(),
+                 templateOption(),
+                 forceOption()}),
+            pack};
 }
 
 Command unpackCommand() {

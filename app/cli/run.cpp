@@ -1,4 +1,5 @@
 #include "app/cli/exporting.h"
+#include "app/cli/forwarding.h"
 #include "app/cli/json_values.h"
 #include "app/cli/run_example.h"
 #include "app/cli/run_inputs.h"
@@ -38,12 +39,16 @@ SessionOptions sessionOptionsOf(const Invocation& invocation, std::string_view a
 class Run {
 public:
     explicit Run(const Invocation& invocation)
-        : m_invocation(invocation), m_progress(invocation.progress()), m_model(invocation.open("MODEL")),
+        : m_invocation(invocation), m_progress(invocation.progress()),
+          m_forwarded(invocation, invocation.open("MODEL")), m_model(m_forwarded.model()),
           m_session(*m_model, sessionOptionsOf(invocation, "--arithmetic")),
           m_inputs(inputsOf(invocation, m_session.graph())) {}
 
     ExitStatus carryOut() {
         m_json = {{"arithmetic", nameOf(m_session.options().arithmetic)}, {"notes", Json::array()}};
+        if (m_invocation.has("--weights"))
+            m_json["weights"] = m_forwarded.weightsJson();
+        note(m_forwarded.notes());
         note(m_session.notes());
         const std::vector<NamedTensor> outputs = m_session.run(m_inputs, m_progress);
         m_firstMilliseconds = millisecondsSince(m_start);
@@ -113,7 +118,7 @@ private:
 
     void showOutputs(const std::vector<NamedTensor>& outputs) {
         const auto listed =
-            m_invocation.has("--labels") ? readLabels(m_invocation.text("--labels")) : std::vector<std::string>();
+            m_invocation.has("--labels") ? readLabels(m_invocation.text("--labels")) : labelsOf(*m_model);
         constexpr std::uint64_t mostShown = 6;
         Table table("lllrrl");
         table.add({"output", "dtype", "shape", "min", "max", "values"});
@@ -224,7 +229,8 @@ private:
     RunComparison comparison() {
         const Tolerance tolerance{m_invocation.number("--atol", defaultRunTolerance.absolute),
                                   m_invocation.number("--rtol", defaultRunTolerance.relative)};
-        const Snapshot model = m_invocation.has("--against") ? m_invocation.open("--against") : m_model;
+        const Snapshot model =
+            m_invocation.has("--against") ? m_forwarded.likewise(m_invocation.open("--against")) : m_model;
         if (!model->graph)
             return compareWithSaved(m_session, m_inputs, *model, tolerance, m_progress);
         Session other(*model, sessionOptionsOf(m_invocation, "--against-arithmetic"));
@@ -271,6 +277,7 @@ private:
     Clock::time_point m_start = Clock::now();
     const Invocation& m_invocation;
     Progress& m_progress;
+    Forwarded m_forwarded;
     Snapshot m_model;
     Session m_session;
     Inputs m_inputs;
@@ -285,7 +292,7 @@ Command runCommand() {
     using Takes = Option::Takes;
     const std::vector<std::string> arithmetics{"f32", "bf16", "bf16-simulated"};
     std::vector<Option> options = inputOptions();
-    options.insert(options.begin(), {"MODEL", "A model with a graph"});
+    options.insert(options.begin(), {"MODEL", "A model with a graph, or a Burn checkpoint with a sketch"});
     options.insert(
         options.end(),
         {{"--output", "Save the outputs, each under its name", Takes::Value, "FILE.npz"},
@@ -295,7 +302,8 @@ Command runCommand() {
          {"--bench", "Time this many warm runs", Takes::Value, "N"},
          flag("--profile", "List each step with its time and its implementation"),
          flag("--ranges", "List the range of every value, and where NaN first appears"),
-         {"--against", "Compare every value with another model's, or with saved activations", Takes::Value, "FILE"},
+         {"--against", "Compare every value with another model's or epoch's, or with saved activations", Takes::Value,
+          "FILE"},
          {"--against-arithmetic", "Compare with a run in this arithmetic", Takes::Value, "NAME", arithmetics},
          {"--atol", "The error that a comparison allows; the default is 1e-4", Takes::Value, "X"},
          {"--rtol", "The same as a share of a value's largest magnitude; the default is 1e-3", Takes::Value, "X"},
@@ -305,8 +313,9 @@ Command runCommand() {
          {"--memory-limit", "Refuse a run that needs more; the default is what is available", Takes::Value, "MIB"},
          {"--example", "Run a package's example, and show its result beside the packaged one", Takes::Value, "NAME"},
          linksOption(),
+         templateOption(),
          forceOption()});
-    return {"run", "Run a model's graph on the CPU, and look inside the run", options,
+    return {"run", "Run a model's graph on the CPU, and look inside the run", withForwardOptions(options),
             [](const Invocation& invocation) {
                 return invocation.has("--example") ? runExample(invocation) : Run(invocation).carryOut();
             }};

@@ -135,10 +135,11 @@ std::vector<bool> Outline::reach(Index item, Direction direction) const {
 
 GraphPtr graphToDraw(const Model& model) {
     if (!model.graph)
-        fail({.code = ErrorCode::Unsupported,
-              .file = model.origin.file,
-              .cause = "the file holds weights but no graph",
-              .remedy = "An ONNX export of the model has one."});
+        fail(
+            {.code = ErrorCode::Unsupported,
+             .file = model.origin.file,
+             .cause = "the file holds weights but no graph",
+             .remedy = "Give it a forward pass: a sketch (--sketch), or an ONNX graph of the same model (--weights)."});
     const auto bound = attempt([&] {
         std::vector<Loss> adjustments;
         Graph graph = bindWeights(model, adjustments);

@@ -243,7 +243,8 @@ private:
 };
 
 /// A square matrix fits either way round, so the port's guess stands, unless the target knows better.
-void settleSquares(Match& match, const Model& target, const std::vector<PortChoice>& choices) {
+void settleSquares(Match& match, const Model& target, const std::vector<PortChoice>& choices,
+                   const MatchOptions& options) {
     std::unordered_map<std::string_view, ModuleRole> guessed;
     for (const PortChoice& choice : choices) {
         if (choice.assumed)
@@ -257,8 +258,10 @@ void settleSquares(Match& match, const Model& target, const std::vector<PortChoi
         const auto guess = guessed.find(parentOf(match.source.entries()[*row.source].path));
         if (guess == guessed.end())
             continue;
-        if (burn::detailsOf(target).fieldsOf) {
-            const bool isLinear = nodeAt(target.tree, childPath(parentOf(place.path), "bias")) != nullptr;
+        const auto known = options.roleInTarget ? options.roleInTarget(place.path) : std::nullopt;
+        if (known || burn::detailsOf(target).fieldsOf) {
+            const bool isLinear = known ? known == ModuleRole::Linear
+                                        : nodeAt(target.tree, childPath(parentOf(place.path), "bias")) != nullptr;
             row.transposed = guess->second != ModuleRole::Keep && isLinear != (guess->second == ModuleRole::Linear);
         } else {
             row.remark = fmt::format("square, and assumed to have the role {}", nameOf(guess->second));
@@ -280,7 +283,7 @@ Match matchPorted(const Model& source, const Model& target, const PortOptions& h
                   Progress& progress) {
     Ported ported = port(source, how);
     Match match = Matcher(ported.model, target, progress).run(options);
-    settleSquares(match, target, ported.choices);
+    settleSquares(match, target, ported.choices, options);
     match.notes = std::move(ported.notes);
     // The target settles what the port had to assume.
     std::erase_if(match.notes, [](const Loss& note) { return note.severity == Loss::Severity::Note; });

@@ -17,6 +17,8 @@ struct MatchOptions {
     std::map<std::string, std::string> pairs;
     /// Paths of the target whose square matrix is to be the other way round than proposed.
     std::vector<std::string> flipped;
+    /// Whether the target's matrix at a path is a Linear's or an Embedding's, where the caller knows. May be empty.
+    std::function<std::optional<ModuleRole>(const std::string& path)> roleInTarget;
 };
 
 /// What fills one tensor of the target.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/tensor/tensor.h"
+#include "core/model/model.h"
 
 #include <filesystem>
 
@@ -25,5 +25,7 @@ std::vector<Score> topScores(const Tensor& tensor, std::size_t count, const std:
 std::vector<std::string> readLabels(const std::filesystem::path& file);
 /// A blank line stands for a class without a name, unless the other lines are as many as the classes.
 std::vector<std::string> labelsFor(std::uint64_t classes, std::vector<std::string> labels);
+/// Those that a model carries: in its package, or a line each under the metadata key "labels", as a sketch leaves them.
+std::vector<std::string> labelsOf(const Model& model);
 
 }  // namespace ember::runtime

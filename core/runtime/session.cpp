@@ -29,7 +29,7 @@ constexpr std::size_t mostPlans = 2;
 Graph withCurrentWeights(const Model& model) {
     if (!model.graph)
         fail(ErrorCode::Unsupported, "this model has only weights, and no graph that could be run",
-             "Export it to ONNX from the code that defines it.");
+             "Give it a forward pass: a sketch (--sketch), or an ONNX graph of the same model (--weights).");
     std::vector<Loss> losses;
     Graph graph = bindWeights(model, losses);
     const auto casts = std::span(graph.nodes).first(graph.nodes.size() - model.graph->nodes.size());

@@ -170,7 +170,8 @@ Package newPackage(const Model& model, std::string toml, std::vector<Loss>& note
     package.setManifest(parseManifest(hasKey(toml, "spec_version") ? toml : "spec_version = 1\n" + toml));
     if (package.manifest.runner == "onnx" && !model.graph)
         fail(ErrorCode::Unsupported, "a package of the onnx runner needs a graph, and this model has only weights",
-             "Start from an ONNX file or from traced TorchScript, or name another runner in a manifest.");
+             "Give it a forward pass with a sketch (--sketch), start from ONNX or traced TorchScript, or name another "
+             "runner in a manifest.");
     package.inner = std::make_shared<const Model>(unpackaged(model));
     return package;
 }

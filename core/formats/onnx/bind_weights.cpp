@@ -190,7 +190,7 @@ private:
 Graph bindWeights(const Model& model, std::vector<Loss>& losses) {
     if (!model.graph)
         fail(ErrorCode::Unsupported, "an ONNX file needs a graph, and this model has only weights",
-             "Write safetensors, or export the model to ONNX from the code that defines it.");
+             "Give it a forward pass with a sketch (--sketch), or write safetensors.");
     return Binder(*model.graph).bind(namedTensors(model), losses);
 }
 

@@ -18,7 +18,7 @@ mod summary;
 mod write;
 
 use backend::Cpu as B;
-use models::{fashion::FashionCnn, mlp::Mlp, mnist::MnistCnn, tree::Tree, zoo::Zoo};
+use models::{fashion::FashionCnn, mlp::Mlp, mnist::MnistCnn, quirks::Quirks, tree::Tree, zoo::Zoo};
 use serde_json::{json, Value};
 use std::{panic, path::Path, process::ExitCode};
 
@@ -26,7 +26,7 @@ type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "usage: write DIR [SEED] | forward zoo|tree|mlp|mnist|fashion FILE... | \
                      resume (MODEL OPTIMIZER)... | schedule KIND FILE... | state FILE... | \
-                     port MODEL save|load FILE...";
+                     quirks FILE... | port MODEL save|load FILE...";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -54,6 +54,9 @@ fn run(arguments: &[&str]) -> Outcome<()> {
                 _ => return Err(USAGE.into()),
             };
             files.iter().for_each(|file| report(|| judge(Path::new(file))));
+        }
+        ["quirks", files @ ..] => {
+            files.iter().for_each(|file| report(|| forward::save_and_judge::<Quirks<B>>(Path::new(file))));
         }
         #[cfg(all(since_0_21, not(since_0_22)))]
         ["port", model, action @ ("save" | "load"), files @ ..] => ports::run(model, action, files)?,

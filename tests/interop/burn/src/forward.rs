@@ -1,7 +1,7 @@
 //! Loads a file into a real model type and runs it on a fixed input.
 
 use crate::backend::{fixed_input, values, Cpu as B};
-use crate::models::{fashion::FashionCnn, mlp::Mlp, mnist::MnistCnn, tree::Tree, zoo::Zoo};
+use crate::models::{fashion::FashionCnn, mlp::Mlp, mnist::MnistCnn, quirks::Quirks, tree::Tree, zoo::Zoo};
 use crate::{module_files, params, Outcome};
 use burn::prelude::*;
 use serde_json::{json, Value};
@@ -26,11 +26,17 @@ pub fn judge<M: Subject>(path: &Path) -> Outcome<Value> {
     Ok(json!({ "outputs": params::to_f32(model).outputs(&device), "params": loaded }))
 }
 
+/// Writes the model with seeded weights, and judges that file.
+pub fn save_and_judge<M: Subject>(path: &Path) -> Outcome<Value> {
+    module_files::save(&params::scramble(M::build(&Default::default()), 1), path)?;
+    judge::<M>(path)
+}
+
 fn shapes(params: &[Value]) -> Value {
     params.iter().map(|param| param["shape"].clone()).collect()
 }
 
-fn by_name(outputs: Vec<(&str, Tensor<B, 1>)>) -> Value {
+pub fn by_name(outputs: Vec<(&str, Tensor<B, 1>)>) -> Value {
     outputs.into_iter().map(|(name, output)| (name, values(output))).collect()
 }
 
@@ -57,6 +63,7 @@ pub fn single(output: Tensor<B, 2>) -> Value {
 
 subject!(Zoo<B>, [1, 4, 4], by_name);
 subject!(Tree<B>, [2, 3], by_name);
+subject!(Quirks<B>, [2, 4, 6], by_name);
 subject!(Mlp<B>, [4, 8], single);
 subject!(MnistCnn<B>, [2, 1, 28, 28], single);
 subject!(FashionCnn<B>, [2, 1, 28, 28], single);

@@ -3,6 +3,7 @@
 pub mod fashion;
 pub mod mlp;
 pub mod mnist;
+pub mod quirks;
 pub mod tree;
 pub mod zoo;
 

@@ -1,0 +1,111 @@
+// Checkpoints bound to graphs. tests/interop/test_sketches.py does it with real Burn and PyTorch's exporter.
+#include "core/forward/binding.h"
+#include "tests/support/graphs.h"
+
+using namespace ember;
+using namespace ember::test;
+using Values = std::vector<double>;
+
+class BindingTest : public QObject {
+    Q_OBJECT
+
+    Progress m_progress;
+
+    static Tensor zeros(const Shape& shape) { return tensorOf(DType::F32, shape, Values(elementCount(shape))); }
+    static Model linear() { return modelOf({{"fc.weight", counting({2, 2})}, {"fc.bias", counting({2})}}); }
+    Binding bind(const Model& checkpoint, const GraphBuilder& graph, const BindOptions& options = {}) {
+        return bindToGraph(checkpoint, graph.model(), options, m_progress);
+    }
+
+private slots:
+    void theGraphTellsWhichWayRoundASquareMatrixGoes() {
+        const auto filled = [&](const std::function<void(GraphBuilder&)>& read, const Model& checkpoint) {
+            GraphBuilder graph;
+            graph.input("x", "1,2").weight("onnx::w_7", zeros({2, 2})).weight("b", zeros({2}));
+            read(graph);
+            const Binding binding = bind(checkpoint, graph);
+            return binding.refusal ? Values() : valuesOf(tensorAt(binding.model, "onnx::w_7"));
+        };
+        const Values same{0, 1, 2, 3};
+        const Values turned{0, 2, 1, 3};
+        QCOMPARE(filled([](GraphBuilder& g) { g.node("y", "Gemm", {"x", "onnx::w_7", "b"}); }, linear()), same);
+        QCOMPARE(
+            filled([](GraphBuilder& g) { g.node("y", "Gemm", {"x", "onnx::w_7", "b"}, {{"transB", 1L}}); }, linear()),
+            turned);
+        QCOMPARE(filled([](GraphBuilder& g) { g.node("p", "MatMul", {"x", "onnx::w_7"}).node("y", "Add", {"b", "p"}); },
+                        linear()),
+                 same);
+        // A lone matrix may be a Linear or an Embedding, whatever its name suggests.
+        for (const char* name : {"embedding.weight", "projection.weight"}) {
+            const Model lone = modelOf({{name, counting({2, 2})}});
+            QCOMPARE(filled([](GraphBuilder& g) { g.node("y", "Gather", {"onnx::w_7", "x"}); }, lone), same);
+            QCOMPARE(filled([](GraphBuilder& g) { g.node("y", "MatMul", {"x", "onnx::w_7"}); }, lone), same);
+            QCOMPARE(
+                filled([](GraphBuilder& g) { g.node("t", "Transpose", {"onnx::w_7"}).node("y", "MatMul", {"x", "t"}); },
+                       lone),
+                turned);
+        }
+    }
+
+    void shapesAndScalarsAreNoWeights() {
+        GraphBuilder graph;
+        graph.input("x", "1,2")
+            .integers("shape", {2, 1})
+            .weight("two", zeros({1}))
+            .weight("fc.weight", zeros({2, 2}))
+            .weight("fc.bias", zeros({2}));
+        graph.node("a", "Gemm", {"x", "fc.weight", "fc.bias"})
+            .node("b", "Mul", {"a", "two"})
+            .node("y", "Reshape", {"b", "shape"});
+        const Binding binding = bind(linear(), graph);
+        QVERIFY(!binding.refusal);
+        QCOMPARE(binding.initializers, (Names{"fc.weight", "fc.bias"}));
+    }
+
+    void whatIsLeftOverOnEitherSideIsRefusedUnlessAccepted() {
+        GraphBuilder graph;
+        graph.input("x", "1,3").weight("scale", counting({3})).node("y", "Mul", {"x", "scale"});
+        const Model checkpoint = modelOf({{"gain", counting({4})}});
+        QCOMPARE(
+            bind(checkpoint, graph).refusal->cause,
+            "nothing in the checkpoint matches the graph's scale; the graph has no place for the checkpoint's gain");
+        const Binding accepted = bind(checkpoint, graph, {.acceptsUnmatched = true});
+        QVERIFY(!accepted.refusal);
+        QCOMPARE(valuesOf(tensorAt(accepted.model, "scale")), (Values{0, 1, 2}));
+        QVERIFY_CONTAINS(accepted.notes.back(), "keeps its own values");
+    }
+
+    void orderIsFlaggedAndTheUserMayPairOtherwise() {
+        GraphBuilder graph;
+        graph.input("x", "2")
+            .weight("q", zeros({2}))
+            .weight("p", zeros({2}))
+            .node("s", "Mul", {"x", "p"})
+            .node("y", "Add", {"s", "q"});
+        const Model checkpoint = modelOf({{"first", counting({2})}, {"second", tensorOf(DType::F16, {2}, {5, 6})}});
+        const Binding guessed = bind(checkpoint, graph);
+        QCOMPARE(valuesOf(tensorAt(guessed.model, "q")), (Values{5, 6}));
+        QCOMPARE(tensorAt(guessed.model, "q").dtype(), DType::F32);
+        QVERIFY_CONTAINS(guessed.notes.back(), "Only their order pairs 2 weights");
+        QCOMPARE(valuesOf(tensorAt(bind(checkpoint, graph, {{{"p", "second"}}}).model, "q")), (Values{0, 1}));
+    }
+
+    void aNormIsFoldedWhereTheGraphHasItFolded() {
+        const auto one = [](double value) { return tensorOf(DType::F32, {1}, {value}); };
+        const Model checkpoint = modelOf({{"conv.weight", tensorOf(DType::F32, {1, 1, 1}, {2})},
+                                          {"bn.gamma", one(600)},
+                                          {"bn.beta", one(5)},
+                                          {"bn.running_mean", one(1)},
+                                          {"bn.running_var", one(40000)}});
+        GraphBuilder graph;
+        graph.input("x", "1,1,4").weight("onnx::Conv_1", zeros({1, 1, 1})).weight("onnx::Conv_2", zeros({1}));
+        const Binding binding = bind(checkpoint, graph.node("y", "Conv", {"x", "onnx::Conv_1", "onnx::Conv_2"}));
+        QVERIFY(!binding.refusal);
+        QCOMPARE(valuesOf(tensorAt(binding.model, "onnx::Conv_1")), Values{6});
+        QCOMPARE(valuesOf(tensorAt(binding.model, "onnx::Conv_2")), Values{2});
+        QVERIFY_CONTAINS(binding.notes.front(), "folded");
+    }
+};
+
+QTEST_GUILESS_MAIN(BindingTest)
+#include "binding_test.moc"
