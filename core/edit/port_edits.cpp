@@ -161,7 +161,7 @@ std::vector<EditKind> portEdits() {
         "modules", "Roles", Type::Pairs, TextPairs(), false, {}, "A module or a pattern, and its role."};
     return {
         {"port",
-         "Port to a Layout",
+         "Port to Burn or PyTorch",
          "Transposes Linear weights, renames the fields of norms, and splits or joins attention and recurrent weights.",
          {{.name = "to", .label = "Layout", .choices = {"burn", "pytorch"}},
           modules,

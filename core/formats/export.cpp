@@ -82,6 +82,11 @@ std::vector<Loss> partsNotHeld(const Model& model, const FormatInfo& target) {
     if (model.namesGuessed && target.id != model.origin.format)
         losses.push_back({Severity::Warning, "The source has no names, so the ones written are guesses that no real "
                                              "model will match. A template (--template) gives the real ones."});
+    if (model.layout == Layout::PyTorch && !model.layoutGuessed && target.id.starts_with("burn") &&
+        !model.origin.format.starts_with("burn"))
+        losses.push_back({Severity::Warning,
+                          "The weights keep PyTorch's layout, which a Burn module would load wrongly "
+                          "or not at all. Port them first (--layout burn)."});
     return losses;
 }
 
