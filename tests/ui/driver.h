@@ -78,6 +78,13 @@ public:
         settle();
     }
 
+    /// To whatever has the focus.
+    static void press(Qt::Key key, Qt::KeyboardModifiers modifiers = {}) {
+        require(QTest::qWaitFor([] { return QApplication::focusWidget() != nullptr; }), "nothing has the focus");
+        QTest::keyClick(QApplication::focusWidget(), key, modifiers);
+        settle();
+    }
+
     void type(const char* name, const QString& text) const {
         auto& edit = visible<QLineEdit>(name);
         edit.clear();

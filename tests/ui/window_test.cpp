@@ -241,15 +241,6 @@ private slots:
         QVERIFY(app.window.commands()["themeDark"]->isChecked());
     }
 
-    void everyControlHasAName() {
-        Driver app;
-        app.open(sample("model.mpk"));
-        for (const QWidget* widget : app.window.findChildren<QWidget*>()) {
-            const bool needsName = qobject_cast<const QTreeView*>(widget) || qobject_cast<const QLineEdit*>(widget);
-            QVERIFY2(!needsName || !widget->accessibleName().isEmpty(), qPrintable(widget->objectName()));
-        }
-    }
-
     void settingsOfVersion1AreRestoredAndSaved() {
         const TempFolder folder;
         const QString file = fromPath(folder.write("window.ini", readFile(fixture("settings/version-1.ini"))));

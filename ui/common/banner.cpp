@@ -80,13 +80,12 @@ void Banner::showError(const Error& error) {
 }
 
 QPushButton* Banner::addButton(const QString& text, std::function<void()> act) {
-    auto* button = new QPushButton(withoutMnemonics(text));
-    button->setAutoDefault(false);
-    connect(button, &QPushButton::clicked, this, [this, act = std::move(act)] {
+    QPushButton* button = makeButton(withoutMnemonics(text), "", ButtonLook::Plain, [this, act = std::move(act)] {
         hide();
         act();
     });
     m_buttons->addWidget(button);
+    button->show();  // at once, so that it can take the focus
     return button;
 }
 

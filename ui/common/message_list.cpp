@@ -76,6 +76,8 @@ QString MessageList::text() const {
 }
 
 void MessageList::showPage(std::size_t first) {
+    const QWidget* focused = m_page ? m_page->focusWidget() : nullptr;
+    const QString pagerInUse = focused && focused->hasFocus() ? focused->objectName() : QString();
     if (m_page) {
         // One of its buttons may be what called us.
         m_page->hide();
@@ -98,6 +100,13 @@ void MessageList::showPage(std::size_t first) {
         rows->addLayout(pager);
     }
     m_column->addWidget(m_page);
+    // The keyboard stays with the pager that it has just pressed.
+    if (pagerInUse == "next" || pagerInUse == "previous") {
+        auto* same = m_page->findChild<QPushButton*>(pagerInUse);
+        if (QPushButton* button =
+                same ? same : m_page->findChild<QPushButton*>(pagerInUse == "next" ? "previous" : "next"))
+            button->setFocus();
+    }
 }
 
 }  // namespace ember::ui

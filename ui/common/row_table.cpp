@@ -112,7 +112,11 @@ RowTable::RowTable(const char* name, const QString& description) : m_model(new M
 
 void RowTable::setRows(Rows rows) {
     const int scrolled = verticalScrollBar()->value();
+    const int current = currentIndex().row();
     m_model->reset(std::move(rows));
+    if (hasFocus())
+        setCurrentIndex(m_model->index(current, 0));
+    ensurePolished();  // or the rows keep a height without the style sheet's padding
     doItemsLayout();
     verticalScrollBar()->setValue(scrolled);
 }

@@ -7,6 +7,7 @@
 #include <QClipboard>
 #include <QGridLayout>
 #include <QGuiApplication>
+#include <QKeyEvent>
 #include <QPushButton>
 #include <QRegularExpression>
 #include <QScrollArea>
@@ -15,8 +16,26 @@
 
 namespace ember::ui {
 
+namespace {
+
+/// Enter presses the button that has the focus, in a page as in a dialog.
+class Button final : public QPushButton {
+public:
+    using QPushButton::QPushButton;
+
+protected:
+    void keyPressEvent(QKeyEvent* event) override {
+        if ((event->key() == Qt::Key_Return || event->key() == Qt::Key_Enter) && !event->isAutoRepeat())
+            click();
+        else
+            QPushButton::keyPressEvent(event);
+    }
+};
+
+}  // namespace
+
 QPushButton* makeButton(const QString& text, const char* name, ButtonLook look, std::function<void()> act) {
-    auto* button = new QPushButton(text);
+    auto* button = new Button(text);
     button->setObjectName(name);
     button->setAutoDefault(false);
     button->setProperty("primary", look == ButtonLook::Primary);

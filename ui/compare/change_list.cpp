@@ -84,6 +84,7 @@ ChangeList::ChangeList(QWidget* parent)
     : QWidget(parent), m_model(new ChangeModel(this)), m_view(new QTreeView),
       m_nothing(plainLabel(tr("Nothing to list with these filters."), TextStyle::Muted)), m_plot(new Plot) {
     setUpView();
+    setFocusProxy(m_view);
     m_nothing->setAlignment(Qt::AlignCenter);
     m_nothing->hide();
     auto* table = new Panel({}, m_view);
@@ -100,6 +101,7 @@ ChangeList::ChangeList(QWidget* parent)
 QWidget* ChangeList::makeControls() {
     auto* filter = new QLineEdit;
     filter->setObjectName("changeFilter");
+    filter->setAccessibleName(tr("Filter the changes"));
     filter->setPlaceholderText(tr("Filter by name or status"));
     filter->setClearButtonEnabled(true);
     filter->addAction(icon("search"), QLineEdit::LeadingPosition);
@@ -141,7 +143,7 @@ void ChangeList::setUpView() {
     header->setSectionResizeMode(0, QHeaderView::Stretch);
     for (const auto& [column, sample] :
          {std::pair(ChangeColumn::Status, "rounding only"), std::pair(ChangeColumn::Change, "0.00888%"),
-          std::pair(ChangeColumn::Largest, "0.0008888"), std::pair(ChangeColumn::Values, ">99.9%")})
+          std::pair(ChangeColumn::Largest, "0.0008888"), std::pair(ChangeColumn::Values, "> 99.9 %")})
         header->resizeSection(static_cast<int>(column), fontMetrics().horizontalAdvance(sample) + space(3));
     header->setSectionsClickable(true);
     header->setSortIndicator(-1, Qt::DescendingOrder);

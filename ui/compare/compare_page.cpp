@@ -35,12 +35,14 @@ ComparePage::ComparePage(Snapshot a, Snapshot b, QWidget* parent)
     m_notes->hide();
     auto* views = m_a->graph && m_b->graph ? new QTabWidget(this) : nullptr;
     auto* splitter = new QSplitter(views ? pageParentIn(*views) : this);
+    splitter->setObjectName("comparison");
     splitter->setStyleSheet("QSplitter::handle { background: transparent; }");
     splitter->setHandleWidth(space(3));
     splitter->setChildrenCollapsible(false);
     m_list = new ChangeList(splitter);
     m_detail = new PairDetail(splitter);
     splitter->setSizes({4000, 6000});
+    setFocusProxy(m_list);
 
     QVBoxLayout* page = tightColumn(space(2), this);
     page->setContentsMargins(space(4), space(3), space(4), space(3));
@@ -113,6 +115,7 @@ QWidget* ComparePage::makeHeader() {
 QLineEdit* ComparePage::makeToleranceEdit(const QString& name, double Tolerance::* part) {
     auto* edit = new QLineEdit("0");
     edit->setObjectName(name);
+    edit->setAccessibleName(part == &Tolerance::absolute ? tr("Absolute tolerance") : tr("Relative tolerance"));
     edit->setFixedWidth(space(16));
     edit->setAlignment(Qt::AlignRight);
     edit->setToolTip(tr("A value has changed when |B − A| > absolute + relative × |A|"));

@@ -7,6 +7,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
+#include "ui/common/windows.h"
 #include "ui/edit/edit_form.h"
 #include "ui/edit/edit_history.h"
 #include "ui/edit/mending.h"
@@ -91,7 +92,7 @@ private:
         m_tabs->setHidden(isText);
         column->addWidget(notes);
         column->addLayout(buttons);
-        resize(space(200), space(m_mending ? 160 : 135));
+        resizeToFit(*this, 200, m_mending ? 160 : 135);
     }
 
     void preview() {
@@ -164,9 +165,11 @@ private:
 
 }  // namespace
 
-void showEditDialog(Document& document, const Edit& start, QWidget* parent,
-                    std::vector<std::filesystem::path> openFiles) {
-    (new EditDialog(document, start, parent, std::move(openFiles)))->open();
+QDialog& showEditDialog(Document& document, const Edit& start, QWidget* parent,
+                        std::vector<std::filesystem::path> openFiles) {
+    auto* dialog = new EditDialog(document, start, parent, std::move(openFiles));
+    dialog->open();
+    return *dialog;
 }
 
 }  // namespace ember::ui

@@ -2,6 +2,7 @@
 
 #include "core/edit/edit.h"
 
+class QDialog;
 class QWidget;
 
 namespace ember::ui {
@@ -10,7 +11,7 @@ class Document;
 
 /// Opens a form for any kind of edit, filled in as far as `start` is, with a preview that follows the typing.
 /// Apply puts the edit into the document's history. `openFiles` are offered wherever it takes a file.
-void showEditDialog(Document& document, const Edit& start, QWidget* parent,
-                    std::vector<std::filesystem::path> openFiles = {});
+QDialog& showEditDialog(Document& document, const Edit& start, QWidget* parent,
+                        std::vector<std::filesystem::path> openFiles = {});
 
 }  // namespace ember::ui

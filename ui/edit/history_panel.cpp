@@ -29,6 +29,9 @@ HistoryPanel::HistoryPanel(EditHistory& history) {
     QScrollArea* notesArea = makeScrolling(notes);
     notesArea->setBackgroundRole(QPalette::Base);
 
+    steps->setMinimumHeight(space(11));
+    notesArea->setMinimumHeight(space(8));
+
     auto* heading = new QHBoxLayout;
     heading->setSpacing(0);
     heading->addWidget(plainLabel(tr("History"), TextStyle::Strong), 1);
@@ -48,6 +51,10 @@ HistoryPanel::HistoryPanel(EditHistory& history) {
         notesArea->setHidden(remarks.empty());
         setHidden(history.stack().count() == 0);
     });
+}
+
+QSize HistoryPanel::sizeHint() const {
+    return {space(60), space(38)};
 }
 
 }  // namespace ember::ui

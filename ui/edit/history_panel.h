@@ -12,6 +12,8 @@ class HistoryPanel : public QWidget {
     Q_OBJECT
 public:
     explicit HistoryPanel(EditHistory& history);
+    /// Small, as the tree above it matters more.
+    QSize sizeHint() const override;
 
 signals:
     void changesRequested();

@@ -3,12 +3,14 @@
 #include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "core/formats/burn/scheduler.h"
+#include "core/formats/carton/package.h"
 #include "core/formats/registry.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
+#include "ui/common/windows.h"
 #include "ui/export/export_form.h"
 
 #include <QBoxLayout>
@@ -29,8 +31,8 @@ fs::path withExtension(const fs::path& path, const std::string& extension) {
     return path.parent_path() / (name + "." + extension);
 }
 
-bool asksForWidening(const Loss& loss) {
-    return loss.message.find("(--precision full)") != std::string::npos;
+bool advises(const Loss& loss, std::string_view flag) {
+    return loss.message.find(flag) != std::string::npos;
 }
 
 bool isWarning(const Loss& loss) {
@@ -38,6 +40,10 @@ bool isWarning(const Loss& loss) {
 }
 
 }  // namespace
+
+bool asksForWidening(const Loss& loss) {
+    return advises(loss, "(--precision full)");
+}
 
 Message messageOf(const Loss& loss) {
     return {.tone = isWarning(loss) ? Tone::Warning : Tone::Info, .text = adviceText(loss.message)};
@@ -73,6 +79,7 @@ ExportDialog::ExportDialog(ContentsPtr contents, ExportOptions options, const st
         replan();
     });
     followForm();
+    m_target->setFocus();
 }
 
 ExportDialog::~ExportDialog() {
@@ -114,7 +121,7 @@ void ExportDialog::layOut() {
     column->addWidget(m_banner);
     column->addWidget(makeScrollingCard({sizes, m_offers, m_losses}), 1);
     column->addLayout(buttons);
-    resize(space(165), space(145));
+    resizeToFit(*this, 165, 125);
 }
 
 fs::path ExportDialog::target() const {
@@ -208,6 +215,8 @@ void ExportDialog::showLosses(std::vector<Loss> losses) {
     else
         m_losses->setMessages(count, [this, losses = std::move(losses)](std::size_t index) {
             const Loss& loss = losses[index];
+            if (advises(loss, "(--layout burn)"))
+                return withDetour(messageOf(loss), tr("Port to Burn…"), "port");
             return asksForWidening(loss) ? withWidening(messageOf(loss)) : messageOf(loss);
         });
 }
@@ -220,6 +229,12 @@ void ExportDialog::showOffers() {
     if (canWiden() && std::ranges::none_of(m_planned->losses, asksForWidening))
         offers.push_back(
             withWidening({.text = tr("Half precision stays half in a burnpack, so the model will run in it.")}));
+    const carton::Package* package = carton::packageOf(*m_contents->model);
+    if (m_form->options().format == "carton" && m_contents->model->graph &&
+        (!package || package->manifest.selfTests.empty()))
+        offers.push_back(
+            withDetour({.text = tr("The package has no self-test. Run the model, and keep the run as one.")},
+                       tr("Go to the Run Page"), "runPage"));
     m_offers->setMessages(std::move(offers));
 }
 
@@ -236,6 +251,15 @@ Message ExportDialog::withWidening(Message message) {
         ExportOptions options = m_form->options();
         options.precision = Precision::Full;
         m_form->setOptions(options);
+    };
+    return message;
+}
+
+Message ExportDialog::withDetour(Message message, const QString& button, const char* command) {
+    message.button = button;
+    message.act = [this, command] {
+        reject();
+        runCommand(*this, command);
     };
     return message;
 }

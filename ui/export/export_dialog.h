@@ -15,6 +15,7 @@ namespace ember::ui {
 class ExportForm;
 
 Message messageOf(const Loss& loss);
+bool asksForWidening(const Loss& loss);
 
 struct Exported {
     std::filesystem::path file;  ///< The one to open, where there are several.
@@ -49,6 +50,8 @@ private:
     void showOffers();
     bool canWiden() const;
     Message withWidening(Message message);
+    /// With a button that closes the dialog and runs a command of the window.
+    Message withDetour(Message message, const QString& button, const char* command);
     void browse();
     void write();
 

@@ -121,7 +121,7 @@ void ExportForm::fillChoices() {
 }
 
 void ExportForm::offerSchedulers() {
-    m_scheduler->addItem(tr("Not said"), QString());
+    m_scheduler->addItem(tr("Unknown"), QString());
     for (const std::string& name : burn::schedulerNames())
         m_scheduler->addItem(toQString(name), toQString(name));
     m_scheduler->setToolTip(tr("Most schedulers save a bare count, which does not say whose it is."));

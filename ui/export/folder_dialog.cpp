@@ -7,6 +7,8 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
+#include "ui/common/windows.h"
+#include "ui/export/export_dialog.h"
 #include "ui/export/export_form.h"
 
 #include <QBoxLayout>
@@ -21,23 +23,24 @@ namespace fs = std::filesystem;
 using Status = ConvertedFile::Status;
 using Tone = Banner::Tone;
 
+bool hasWarning(const ConvertedFile& file) {
+    return std::ranges::count(file.losses, Loss::Severity::Warning, &Loss::severity) > 0;
+}
+
 Message reportOn(const ConvertedFile& file, const fs::path& from) {
     Message message{.subject = displayText(file.source.lexically_relative(from).native())};
-    if (file.status != Status::Converted) {
+    if (file.status == Status::Failed) {
         Error reason = file.error;
         if (reason.file == file.source)
             reason.file.clear();
         if (reason.code == ErrorCode::AlreadyExists && reason.remedy.find("--force") != std::string::npos)
             reason.remedy = "Choose another folder, or allow replacing.";
-        const bool failed = file.status == Status::Failed;
-        message.tone = failed ? Tone::Error : Tone::Info;
-        message.text = (failed ? FolderDialog::tr("Failed: %1") : FolderDialog::tr("Skipped: %1"))
-                           .arg(adviceText(reason.message()));
+        message.tone = Tone::Error;
+        message.text = FolderDialog::tr("Failed: %1").arg(adviceText(reason.message()));
         return message;
     }
     constexpr std::size_t mostLosses = 4;
-    const bool warns = std::ranges::count(file.losses, Loss::Severity::Warning, &Loss::severity) > 0;
-    message.tone = warns ? Tone::Warning : Tone::Success;
+    message.tone = hasWarning(file) ? Tone::Warning : Tone::Success;
     message.text = FolderDialog::tr("Written as %1.").arg(fileNameOf(file.target));
     for (const Loss& loss : std::span(file.losses).first(std::min(file.losses.size(), mostLosses)))
         message.text += ' ' + adviceText(loss.message);
@@ -54,7 +57,7 @@ FolderDialog::FolderDialog(const fs::path& folder, QWidget* parent)
       m_to(addFolderRow(tr("&Into"), "into")), m_replace(new QCheckBox(tr("Replace files that &exist"))),
       m_banner(new Banner),
       m_tally(paragraph(tr("Every model in and below the folder is converted, and reported here."))),
-      m_files(new MessageList(25)) {
+      m_advice(new MessageList(1)), m_files(new MessageList(25)) {
     setWindowTitle(tr("Convert a Folder"));
     setAttribute(Qt::WA_DeleteOnClose);
     m_tally->setObjectName("tally");
@@ -74,6 +77,10 @@ FolderDialog::FolderDialog(const fs::path& folder, QWidget* parent)
         start->setEnabled(idle && !m_from->text().trimmed().isEmpty() && !m_to->text().trimmed().isEmpty());
     };
     connect(&m_job, &JobRunner::runningChanged, this, enable);
+    connect(&m_job, &JobRunner::runningChanged, close, [close] { close->setFocus(); });
+    connect(m_form, &ExportForm::changed, m_advice, &QWidget::hide);
+    for (const QLineEdit* folder : {m_from, m_to})
+        connect(folder, &QLineEdit::textChanged, m_advice, &QWidget::hide);
     connect(m_from, &QLineEdit::textChanged, this, enable);
     connect(m_to, &QLineEdit::textChanged, this, enable);
 
@@ -86,9 +93,10 @@ FolderDialog::FolderDialog(const fs::path& folder, QWidget* parent)
     QVBoxLayout* column = makeColumn(this, 5, 4);
     column->addWidget(m_form);
     column->addWidget(m_banner);
-    column->addWidget(makeScrollingCard({m_tally, m_files}), 1);
+    column->addWidget(makeScrollingCard({m_tally, m_advice, m_files}), 1);
     column->addLayout(buttons);
-    resize(space(180), space(170));
+    resizeToFit(*this, 180, 170);
+    start->setFocus();
 }
 
 QLineEdit* FolderDialog::addFolderRow(const QString& label, const char* name) {
@@ -103,6 +111,7 @@ void FolderDialog::convert() {
     const fs::path from = typedPath(m_from->text());
     m_banner->hide();
     m_tally->setText(tr("Converting…"));
+    m_advice->setMessages({});
     m_files->setMessages({});
     m_job.start(
         [from, to = from.parent_path() / typedPath(m_to->text()), extension = m_form->extension(),
@@ -131,11 +140,47 @@ void FolderDialog::report(std::vector<ConvertedFile> files, const fs::path& from
         tally += tr(" It was cancelled, and the remaining files were not tried.");
     m_tally->setText(tally);
 
-    for (const Status first : {Status::Converted, Status::Failed})
-        std::ranges::stable_partition(files, [first](const ConvertedFile& file) { return file.status == first; });
-    const std::size_t count = files.size();
-    m_files->setMessages(count,
-                         [files = std::move(files), from](std::size_t index) { return reportOn(files[index], from); });
+    offerWidening(files);
+
+    // What needs attention comes first. A run's logs are many, and share one line.
+    std::vector<std::string> skipped;
+    for (const ConvertedFile& file : files) {
+        if (file.status == Status::Skipped)
+            skipped.push_back(file.source.lexically_relative(from));
+    }
+    std::erase_if(files, [](const ConvertedFile& file) { return file.status == Status::Skipped; });
+    std::ranges::stable_sort(files, {}, [](const ConvertedFile& file) {
+        return std::pair(file.status != Status::Failed, !hasWarning(file));
+    });
+    const std::size_t count = files.size() + (skipped.empty() ? 0 : 1);
+    m_files->setMessages(
+        count, [files = std::move(files), from, others = displayText(listSome(skipped))](std::size_t index) {
+            return index < files.size() ? reportOn(files[index], from)
+                                        : Message{.text = tr("Skipped, as they are not models: %1.").arg(others)};
+        });
+}
+
+void FolderDialog::offerWidening(const std::vector<ConvertedFile>& files) {
+    const auto narrow = std::ranges::count_if(
+        files, [](const ConvertedFile& file) { return std::ranges::any_of(file.losses, asksForWidening); });
+    // The button replaces files, so it is offered only where those are the ones just written.
+    const bool metOthers = std::ranges::any_of(files, [](const ConvertedFile& file) {
+        return file.error.code == ErrorCode::AlreadyExists || file.error.code == ErrorCode::Cancelled;
+    });
+    if (narrow == 0 || metOthers)
+        return m_advice->setMessages({});
+    m_advice->setMessages({{Tone::Warning,
+                            {},
+                            tr("Half precision in %1: Burn's recorders widened it on loading, and burnpack does not.")
+                                .arg(toQString(counted(narrow, "file"))),
+                            tr("Convert Again in f32"),
+                            [this] {
+                                ExportOptions options = m_form->options();
+                                options.precision = Precision::Full;
+                                m_form->setOptions(options);
+                                m_replace->setChecked(true);
+                                convert();
+                            }}});
 }
 
 void FolderDialog::reject() {

@@ -28,6 +28,7 @@ public:
 private:
     QLineEdit* addFolderRow(const QString& label, const char* name);
     void convert();
+    void offerWidening(const std::vector<ConvertedFile>& files);
     void report(std::vector<ConvertedFile> files, const std::filesystem::path& from);
 
     JobRunner m_job;
@@ -37,6 +38,7 @@ private:
     QCheckBox* m_replace;
     Banner* m_banner;
     QLabel* m_tally;
+    MessageList* m_advice;
     MessageList* m_files;
 };
 

@@ -8,6 +8,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
+#include "ui/common/windows.h"
 #include "ui/summary/overview.h"
 
 #include <QBoxLayout>
@@ -35,7 +36,7 @@ LoadCheckDialog::LoadCheckDialog(Snapshot model, const std::filesystem::path& ot
     column->addWidget(m_verdict);
     column->addWidget(makeScrollingCard({m_reasons}), 1);
     column->addLayout(buttons);
-    resize(space(180), space(130));
+    resizeToFit(*this, 180, 130);
     check(other);
 }
 

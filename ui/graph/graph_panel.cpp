@@ -80,6 +80,7 @@ QAction* GraphPanel::addTool(const char* name, const QString& text, const QStrin
 
 QHBoxLayout* GraphPanel::makeToolbar() {
     m_search->setObjectName("graphSearch");
+    m_search->setAccessibleName(tr("Find a node"));
     m_search->setPlaceholderText(tr("Find a node (/)"));
     m_search->setClearButtonEnabled(true);
     m_search->addAction(icon("search"), QLineEdit::LeadingPosition);

@@ -24,6 +24,7 @@ Panel::Panel(const QString& title, QWidget* content, QWidget* parent)
     : QFrame(parent), m_title(new ElidedLabel(title, TextStyle::Strong)), m_header(tightRow(space(1))),
       m_column(tightColumn(space(1), this)) {
     setProperty("card", true);
+    setAccessibleName(title);
     m_column->setContentsMargins(space(2), space(2), space(2), space(2));
     m_title->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
     m_header->addWidget(m_title, 1);
@@ -34,6 +35,7 @@ Panel::Panel(const QString& title, QWidget* content, QWidget* parent)
 }
 
 void Panel::setTitle(const QString& title) {
+    setAccessibleName(title);
     m_title->setFullText(title);
     m_title->setVisible(!title.isEmpty());
 }

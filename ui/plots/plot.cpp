@@ -241,7 +241,7 @@ QPointF Plot::pointAt(QPointF pixel) const {
 }
 
 QSize Plot::minimumSizeHint() const {
-    return {space(24), space(16)};
+    return {space(24), space(10)};
 }
 
 QRect Plot::plotArea() const {
@@ -267,8 +267,13 @@ void Plot::paintOverlay(QPainter& painter) {
         painter.setPen(colour);
         painter.drawLine(QPointF(at, area.top()), QPointF(at, area.bottom()));
         const double width = painter.fontMetrics().horizontalAdvance(label) + space(1);
+        if (label.isEmpty())
+            return;
+        const QRectF box(at + width > area.right() ? at - width : at + 1, area.top(), width,
+                         painter.fontMetrics().height());
+        painter.fillRect(box, themeInk(&Colours::surface, 0.85F)());
         painter.setPen(colours().text);
-        painter.drawText(QPointF(at + width > area.right() ? at - width : at + space(1), area.top() + space(3)), label);
+        painter.drawText(box, Qt::AlignCenter, label);
     };
     for (const Mark& mark : m_chart.marks)
         paintLine(mark.x, mark.ink(), mark.label);

@@ -7,6 +7,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
+#include "ui/common/windows.h"
 #include "ui/edit/edit_history.h"
 #include "ui/plots/panels.h"
 #include "ui/run/activations_view.h"
@@ -146,7 +147,8 @@ void RunPage::keep(const std::string& kind) {
             }
             historyOf(m_document).push(std::move(*steps));
             m_banner->showMessage(Banner::Tone::Success, tr("The run is kept in the manifest."),
-                                  tr("File › Pack as Carton writes the package."));
+                                  tr("Nothing is written until you pack the model."));
+            m_banner->addButton(tr("Pack as Carton…"), [this] { runCommand(*this, "pack"); })->setFocus();
         });
 }
 

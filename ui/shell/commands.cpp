@@ -9,6 +9,7 @@ namespace ember::ui {
 QAction* Commands::add(QMenu& menu, Command command) {
     auto* action = new QAction(command.text, this);
     action->setObjectName(command.id);
+    action->setProperty("keywords", command.keywords);
     action->setShortcut(command.keys);
     action->setCheckable(command.isChecked != nullptr);
     action->setIconVisibleInMenu(!action->isCheckable());

@@ -19,6 +19,7 @@ struct Command {
     std::function<void()> run;
     std::function<bool()> isEnabled;  ///< Always, when empty.
     std::function<bool()> isChecked;  ///< Makes the action checkable.
+    QString keywords;                 ///< Other words by which the command palette finds it.
 };
 
 /// One action per command, which serves the menus, the toolbar and the command palette.

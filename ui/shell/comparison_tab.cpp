@@ -1,9 +1,9 @@
 #include "ui/shell/comparison_tab.h"
 
+#include "core/drawing/diff_wording.h"
 #include "ui/common/banner.h"
 #include "ui/common/text.h"
 #include "ui/compare/compare_page.h"
-#include "ui/timeline/timeline_page.h"
 
 namespace ember::ui {
 
@@ -13,11 +13,8 @@ ComparisonTab::ComparisonTab(ModelSource a, ModelSource b)
 }
 
 QString ComparisonTab::title() const {
-    const bool namesDiffer = fileNameOf(m_a.path) != fileNameOf(m_b.path);
-    const auto nameOf = [namesDiffer](const std::filesystem::path& path) {
-        return namesDiffer ? fileNameOf(path) : fileNameOf(path.parent_path()) + '/' + fileNameOf(path);
-    };
-    return tr("%1 → %2").arg(nameOf(m_a.path), nameOf(m_b.path));
+    const auto [nameA, nameB] = distinctNames(m_a.path, m_b.path);
+    return tr("%1 → %2").arg(displayText(nameA), displayText(nameB));
 }
 
 void ComparisonTab::reload() {
@@ -40,23 +37,6 @@ void ComparisonTab::load(ModelSource a, ModelSource b) {
                         });
                         setPage(page);
                     });
-}
-
-TimelineTab::TimelineTab(std::filesystem::path folder) : m_folder(std::move(folder)) {
-    reload();
-}
-
-QString TimelineTab::title() const {
-    return fileNameOf(m_folder);
-}
-
-void TimelineTab::reload() {
-    auto* page = new TimelinePage(m_folder, this);
-    connect(page, &TimelinePage::openRequested, this, &Tab::openRequested);
-    connect(
-        page, &TimelinePage::compareRequested, this,
-        [this](const std::filesystem::path& a, const std::filesystem::path& b) { emit compareRequested({a}, {b}); });
-    setPage(page);
 }
 
 }  // namespace ember::ui

@@ -22,19 +22,4 @@ private:
     ModelSource m_b;
 };
 
-/// A folder of numbered checkpoints.
-class TimelineTab : public Tab {
-    Q_OBJECT
-public:
-    explicit TimelineTab(std::filesystem::path folder);
-
-    QString title() const override;
-    std::filesystem::path path() const override { return m_folder; }
-    const char* iconName() const override { return "timeline"; }
-    void reload() final;
-
-private:
-    std::filesystem::path m_folder;
-};
-
 }  // namespace ember::ui

@@ -3,16 +3,22 @@
 #include "core/formats/registry.h"
 #include "ui/common/banner.h"
 #include "ui/common/text.h"
+#include "ui/common/windows.h"
 #include "ui/shell/comparison_tab.h"
 #include "ui/shell/drop_zones.h"
+#include "ui/shell/focus_ring.h"
+#include "ui/shell/folder_tab.h"
 #include "ui/shell/model_tab.h"
+#include "ui/shell/shipped_files.h"
+#include "ui/shell/tab_order.h"
 #include "ui/shell/welcome_page.h"
 #include "ui/shell/workspace.h"
 #include "ui/tree/module_tree.h"
 
+#include <QApplication>
 #include <QDragEnterEvent>
 #include <QMimeData>
-#include <QScreen>
+#include <QSplitter>
 #include <QStackedWidget>
 #include <QTabBar>
 
@@ -63,7 +69,7 @@ void acceptAsCopy(QDropEvent& event) {
 }  // namespace
 
 MainWindow::MainWindow(QString settingsFile)
-    : m_settingsFile(std::move(settingsFile)), m_settings(Settings::load(m_settingsFile)) {
+    : m_settingsFile(std::move(settingsFile)), m_settings(Settings::load(m_settingsFile)), m_commands(this) {
     applyTheme(m_settings.theme);
     setWindowIcon(icon("emberscope"));
     setAcceptDrops(true);
@@ -74,6 +80,7 @@ MainWindow::MainWindow(QString settingsFile)
     m_tabBar->setAccessibleName(tr("Open files"));
     m_tabBar->setTabsClosable(true);
     m_tabBar->setMovable(true);
+    m_tabBar->setFocusPolicy(Qt::NoFocus);  // commands step through the tabs
     m_tabBar->setExpanding(false);
     m_tabBar->setElideMode(Qt::ElideMiddle);
     m_tabBar->setContextMenuPolicy(Qt::CustomContextMenu);
@@ -86,6 +93,8 @@ MainWindow::MainWindow(QString settingsFile)
     m_pages->addWidget(m_welcome);
     setCentralWidget(m_pages);
     m_dropZones = new DropZones(this);
+    new FocusRing(this);
+    new TabOrder(this);
 
     connect(m_welcome, &WelcomePage::recentChosen, this, &MainWindow::open);
     connect(m_tabBar, &QTabBar::currentChanged, this, &MainWindow::refresh);
@@ -93,7 +102,7 @@ MainWindow::MainWindow(QString settingsFile)
     connect(m_tabBar, &QWidget::customContextMenuRequested, this, &MainWindow::showTabMenu);
 
     if (!restoreGeometry(m_settings.geometry))
-        resize(QSize(space(360), space(225)).boundedTo(screen()->availableSize() * 0.95));
+        resizeToFit(*this, 360, 225);
     showRecent();
     refresh();
     m_welcome->setFocus();
@@ -118,7 +127,7 @@ Tab* MainWindow::open(const fs::path& path) {
         return tab;
     }
     if (isFolderOfCheckpoints(tidy)) {
-        addTab(new TimelineTab(tidy));
+        addTab(new FolderTab(tidy));
         addRecent(tidy);
     } else {
         auto* tab = new ModelTab(tidy, openModels(), recoveryFolder());
@@ -147,6 +156,7 @@ void MainWindow::addTab(Tab* tab) {
     connect(tab, &Tab::openRequested, this, &MainWindow::open);
     connect(tab, &Tab::compareRequested, this, &MainWindow::compare);
     connect(tab, &Tab::closeRequested, this, [this, tab] { closeTab(tab); });
+    connect(tab, &Tab::pageChanged, this, [this, tab] { rememberDividers(*tab); });
     m_pages->addWidget(tab);
     {
         const QSignalBlocker quiet(m_tabBar);
@@ -168,6 +178,18 @@ void MainWindow::adopt(ModelTab& tab) {
     addRecent(tab.path());
 }
 
+void MainWindow::rememberDividers(const Tab& tab) {
+    for (QSplitter* splitter : tab.findChildren<QSplitter*>()) {
+        const QString name = splitter->objectName();
+        if (name.isEmpty())
+            continue;
+        if (const QList<int> sizes = m_settings.dividers.value(name); sizes.size() == splitter->count())
+            splitter->setSizes(sizes);
+        connect(splitter, &QSplitter::splitterMoved, this,
+                [this, name, splitter] { m_settings.dividers[name] = splitter->sizes(); });
+    }
+}
+
 fs::path MainWindow::recoveryFolder() const {
     return toPath(m_settingsFile).parent_path() / "unsaved";
 }
@@ -175,10 +197,13 @@ fs::path MainWindow::recoveryFolder() const {
 void MainWindow::openUnsaved() {
     m_recovering.start([folder = recoveryFolder()](Progress& /*progress*/) { return leftoversIn(folder); },
                        [this](const Result<std::vector<Leftover>>& leftovers) {
+                           const Tab* askedFor = currentTab();
                            for (const Leftover& leftover : leftovers.value_or(std::vector<Leftover>())) {
                                if (!stampOf(leftover.model).empty())
                                    open(leftover.model);
                            }
+                           if (askedFor)
+                               m_tabBar->setCurrentIndex(indexOf(askedFor));
                        });
 }
 
@@ -254,7 +279,11 @@ void MainWindow::refresh() {
                                 plainToolTip(tab.path().empty() ? tab.title() : displayText(tab.path().native())));
     }
     Tab* tab = currentTab();
-    m_pages->setCurrentWidget(tab ? static_cast<QWidget*>(tab) : m_welcome);
+    if (QWidget* page = tab ? static_cast<QWidget*>(tab) : m_welcome; page != m_pages->currentWidget()) {
+        QWidget* focused = page->focusWidget();
+        m_pages->setCurrentWidget(page);
+        (focused ? focused : page)->setFocus();
+    }
     // Qt takes "[*]" for the place of a modified marker, unless it is doubled.
     setWindowTitle(tab ? markedTitle(*tab).replace("[*]", "[*][*]") + " — Emberscope" : "Emberscope");
     m_commands.refresh();

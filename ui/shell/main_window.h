@@ -56,6 +56,9 @@ private:
     void fillTreeMenu(QMenu& menu);
     void fillHelpMenu(QMenu& menu);
     Command paneToggle(Command command, bool Panes::* flag);
+    void chooseComparison();
+    void convertFolder();
+    void showManual();
     void makeToolBar();
     void showRecent();
     void showTreeMenu(const QPoint& globalPosition);
@@ -69,6 +72,8 @@ private:
     void removeTab(Tab* tab);
     std::filesystem::path recoveryFolder() const;
     void adopt(ModelTab& tab);
+    /// Those of every splitter that has a name.
+    void rememberDividers(const Tab& tab);
     /// The one in front comes first.
     std::vector<ModelSource> openModels() const;
     Tab* tabAt(int index) const;

@@ -1,10 +1,13 @@
+#include "core/formats/carton/package.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
 #include "ui/export/folder_dialog.h"
 #include "ui/run/run_page.h"
 #include "ui/shell/command_palette.h"
+#include "ui/shell/folder_tab.h"
 #include "ui/shell/main_window.h"
+#include "ui/shell/manual_tab.h"
 #include "ui/shell/model_tab.h"
 #include "ui/shell/welcome_page.h"
 #include "ui/shell/workspace.h"
@@ -38,9 +41,15 @@ void MainWindow::fillFileMenu(QMenu& menu) {
 
     m_commands.add(menu, {"open", tr("&Open…"), QKeySequence::Open, "open",
                           [this, openIt] { chooseModel(this, tr("Open"), nearby(), openIt, true); }});
-    m_commands.add(menu, {"openFolder", tr("Open &Folder…"), tr("Ctrl+Shift+O"), "folder", [this, openIt] {
-                              chooseFolder(this, tr("Open a folder of checkpoints or shards"), nearby(), openIt);
-                          }});
+    m_commands.add(
+        menu, {"openFolder",
+               tr("Open &Folder…"),
+               tr("Ctrl+Shift+O"),
+               "folder",
+               [this, openIt] { chooseFolder(this, tr("Open a folder of checkpoints or shards"), nearby(), openIt); },
+               {},
+               {},
+               tr("training run timeline epochs loss NaN shards")});
     m_commands.add(menu, {.id = "openSample", .text = tr("Open a Sa&mple"), .run = [this] { openSample(); }});
     m_recentMenu = menu.addMenu(tr("Open &Recent"));
     m_commands.add(*m_recentMenu, {.id = "clearRecent", .text = tr("Clear the List"), .run = [this] {
@@ -57,38 +66,81 @@ void MainWindow::fillFileMenu(QMenu& menu) {
                           [this] { return currentModel() && currentModel()->takesTemplate(); }});
     menu.addSeparator();
 
-    const auto chooseOther = [this] {
-        chooseModel(this, tr("Compare %1 with").arg(currentModel()->title()), nearby(),
-                    [this, source = currentModel()->source()](const fs::path& other) { compare(source, {other}); });
-    };
-    m_commands.add(menu, {"compare", tr("Com&pare With…"), tr("Ctrl+D"), "compare", chooseOther, hasModel})
+    m_commands
+        .add(menu, {.id = "compare",
+                    .text = tr("Com&pare With…"),
+                    .keys = tr("Ctrl+D"),
+                    .icon = "compare",
+                    .run = [this] { chooseComparison(); },
+                    .keywords = tr("diff two")})
         ->setIconText(tr("Compare"));
     m_commands
-        .add(menu, {"checkAgainst", tr("Check &Against…"), tr("Ctrl+L"), "check",
-                    [this] { currentModel()->checkAgainst(); }, hasModel})
+        .add(menu, {"checkAgainst",
+                    tr("Check &Against…"),
+                    tr("Ctrl+L"),
+                    "check",
+                    [this] { currentModel()->checkAgainst(); },
+                    hasModel,
+                    {},
+                    tr("why load fails")})
         ->setIconText(tr("Check"));
     m_commands.add(menu, {"save", tr("&Save"), QKeySequence::Save, nullptr, [this] { currentModel()->save(); },
                           [this] { return currentModel() && currentModel()->isModified(); }});
     m_commands
-        .add(menu,
-             {"export", tr("&Export…"), tr("Ctrl+E"), "export", [this] { currentModel()->showExport(); }, hasModel})
+        .add(menu, {"export",
+                    tr("&Export…"),
+                    tr("Ctrl+E"),
+                    "export",
+                    [this] { currentModel() ? currentModel()->showExport() : convertFolder(); },
+                    [this] { return currentModel() || qobject_cast<FolderTab*>(currentTab()); },
+                    {},
+                    tr("save as convert precision burnpack safetensors")})
         ->setIconText(tr("Export"));
     m_commands.add(menu, {"pack",
                           tr("Pac&k as Carton…"),
                           {},
                           nullptr,
                           [this] { currentModel()->showExport({.format = "carton"}); },
-                          hasModel});
-    m_commands.add(menu,
-                   {.id = "convertFolder", .text = tr("Con&vert Folder…"), .run = [this] {
-                        chooseFolder(this, tr("Choose the folder to convert"), nearby(),
-                                     [this](const fs::path& folder) { (new FolderDialog(folder, this))->open(); });
-                    }});
+                          hasModel,
+                          {},
+                          tr("package self-test")});
+    m_commands.add(menu, {.id = "convertFolder",
+                          .text = tr("Con&vert Folder…"),
+                          .run = [this] { convertFolder(); },
+                          .keywords = tr("migrate old checkpoints burnpack batch")});
     menu.addSeparator();
 
     m_commands.add(menu,
                    {"closeTab", tr("&Close Tab"), tr("Ctrl+W"), "close", [this] { closeTab(currentTab()); }, hasTab});
     m_commands.add(menu, {.id = "quit", .text = tr("&Quit"), .keys = tr("Ctrl+Q"), .run = [this] { close(); }});
+}
+
+void MainWindow::chooseComparison() {
+    const auto chooseOther = [this](const ModelSource& first) {
+        chooseModel(this, tr("Compare %1 with").arg(fileNameOf(first.path)), first.path,
+                    [this, first](const fs::path& other) { compare(first, {other}); });
+    };
+    if (currentModel())
+        chooseOther(currentModel()->source());
+    else
+        chooseModel(this, tr("Choose the first model to compare"), nearby(),
+                    [chooseOther](const fs::path& first) { chooseOther({first}); });
+}
+
+void MainWindow::convertFolder() {
+    const PathHandler show = [this](const fs::path& folder) { (new FolderDialog(folder, this))->open(); };
+    if (const auto* tab = qobject_cast<FolderTab*>(currentTab()))
+        show(tab->path());
+    else
+        chooseFolder(this, tr("Choose the folder to convert"), nearby(), show);
+}
+
+void MainWindow::showManual() {
+    for (Tab* tab : tabs()) {
+        if (qobject_cast<ManualTab*>(tab))
+            return m_tabBar->setCurrentIndex(indexOf(tab));
+    }
+    addTab(new ManualTab);
 }
 
 void MainWindow::fillViewMenu(QMenu& menu) {
@@ -106,6 +158,27 @@ void MainWindow::fillViewMenu(QMenu& menu) {
         menu, {"runPage", tr("R&un Page"), tr("Ctrl+4"), nullptr, [this] { currentWorkspace()->showRun(); }, hasGraph});
     m_commands.add(menu, {"runModel", tr("Run the &Model"), tr("Ctrl+Return"), nullptr,
                           [this] { currentWorkspace()->showRun().run(); }, hasGraph});
+    m_commands.add(menu,
+                   {"manifest",
+                    tr("M&anifest"),
+                    tr("Ctrl+5"),
+                    nullptr,
+                    [this] { currentWorkspace()->showManifest(); },
+                    [this] { return currentModel() && carton::packageOf(*currentModel()->document()->snapshot()); },
+                    {},
+                    tr("package self-tests examples")});
+    menu.addSeparator();
+
+    for (const auto& [id, text, keys, step] : {std::tuple("nextPane", tr("Next Pan&e"), "F6", 1),
+                                               std::tuple("previousPane", tr("Previ&ous Pane"), "Shift+F6", -1)})
+        m_commands.add(menu, {id,
+                              text,
+                              tr(keys),
+                              nullptr,
+                              [this, by = step] { currentTab()->stepFocus(by); },
+                              [this] { return currentTab() != nullptr; },
+                              {},
+                              tr("focus")});
     m_commands.add(menu, {"nextTab", tr("&Next Tab"), tr("Ctrl+PgDown"), nullptr, [this] { stepTab(1); }, hasTabs});
     m_commands.add(menu,
                    {"previousTab", tr("&Previous Tab"), tr("Ctrl+PgUp"), nullptr, [this] { stepTab(-1); }, hasTabs});
@@ -116,6 +189,7 @@ void MainWindow::fillViewMenu(QMenu& menu) {
         menu, paneToggle({"showInspector", tr("&Inspector"), tr("Shift+F9"), "panel-right"}, &Panes::showsInspector));
     m_commands.add(menu, {.id = "resetLayout", .text = tr("&Reset the Layout"), .run = [this] {
                               m_settings.panes = {};
+                              m_settings.dividers.clear();
                               arrangePanes();
                           }});
     menu.addSeparator();
@@ -190,12 +264,15 @@ void MainWindow::fillTreeMenu(QMenu& menu) {
 }
 
 void MainWindow::fillHelpMenu(QMenu& menu) {
+    m_commands.add(
+        menu,
+        {"manual", tr("&Manual"), tr("F1"), "info", [this] { showManual(); }, {}, {}, tr("help documentation keys")});
     m_commands.add(menu, {"commands", tr("Search &Commands…"), tr("Ctrl+K"), "search",
-                          [this] { (new CommandPalette(*menuBar()))->show(); }});
+                          [this] { (new CommandPalette(*this))->show(); }});
     m_commands.add(menu,
                    {.id = "about", .text = tr("&About Emberscope"), .run = [this] {
                         QMessageBox::about(this, tr("About Emberscope"),
-                                           tr("<h3>Emberscope %1</h3><p>An explorer and editor for model files.</p>"
+                                           tr("<h3>Emberscope %1</h3><p>An explorer, editor and runner for models.</p>"
                                               "<p>Free software under the GNU GPL, version 3 or later.<br>"
                                               "It uses Qt and QCustomPlot.</p>")
                                                .arg(QApplication::applicationVersion()));

@@ -11,6 +11,17 @@ QStringList themeNames() {
     return {"system", "light", "dark"};
 }
 
+QMap<QString, QList<int>> dividersIn(QSettings& stored) {
+    QMap<QString, QList<int>> dividers;
+    stored.beginGroup("dividers");
+    for (const QString& name : stored.childKeys()) {
+        for (const QString& size : stored.value(name).toStringList())
+            dividers[name] << std::clamp(size.toInt(), 1, 10'000);
+    }
+    stored.endGroup();
+    return dividers;
+}
+
 }  // namespace
 
 QString Settings::defaultFile() {
@@ -18,7 +29,7 @@ QString Settings::defaultFile() {
 }
 
 Settings Settings::load(const QString& file) {
-    const QSettings stored(file, QSettings::IniFormat);
+    QSettings stored(file, QSettings::IniFormat);
     if (stored.value("version").toInt() != version)
         return {};
     const auto width = [&stored](const char* key) { return std::clamp(stored.value(key).toInt(), 0, 10'000); };
@@ -31,6 +42,7 @@ Settings Settings::load(const QString& file) {
                       .showsTree = stored.value("panes/tree", true).toBool(),
                       .showsInspector = stored.value("panes/inspector", true).toBool(),
                       .showsStateless = stored.value("panes/statelessFields", false).toBool()},
+            .dividers = dividersIn(stored),
             .recent = recent};
 }
 
@@ -47,6 +59,13 @@ void Settings::save(const QString& file) const {
     stored.setValue("panes/tree", panes.showsTree);
     stored.setValue("panes/inspector", panes.showsInspector);
     stored.setValue("panes/statelessFields", panes.showsStateless);
+    stored.remove("dividers");
+    for (const auto& [name, sizes] : dividers.asKeyValueRange()) {
+        QStringList texts;
+        for (const int size : sizes)
+            texts << QString::number(size);
+        stored.setValue("dividers/" + name, texts);
+    }
 }
 
 void Settings::addRecent(const QString& path) {

@@ -2,6 +2,7 @@
 
 #include "ui/common/theme.h"
 
+#include <QMap>
 #include <QStringList>
 
 namespace ember::ui {
@@ -23,7 +24,8 @@ struct Settings {
     Theme theme = Theme::System;
     QByteArray geometry;
     Panes panes;
-    QStringList recent;  ///< The newest first.
+    QMap<QString, QList<int>> dividers;  ///< The sizes in other splitters, by their names.
+    QStringList recent;                  ///< The newest first.
 
     static QString defaultFile();
     /// The defaults for whatever the file lacks, and for everything if it is of another version.

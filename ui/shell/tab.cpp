@@ -6,10 +6,45 @@
 #include "ui/common/job_bar.h"
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
+#include "ui/shell/tab_order.h"
 
+#include <QApplication>
 #include <QBoxLayout>
+#include <QSplitter>
 
 namespace ember::ui {
+
+namespace {
+
+QWidget* firstControlOf(QWidget* pane) {
+    QWidget* preferred = pane;
+    while (preferred->focusProxy())
+        preferred = preferred->focusProxy();
+    const QList<QWidget*> stops = tabStopsOf(*pane);
+    return stops.contains(preferred) ? preferred : stops.value(0);
+}
+
+/// The banners, and the parts of each splitter or else the page as a whole.
+QList<QWidget*> panesOf(const QWidget& tab, QWidget* page) {
+    QList<QWidget*> panes;
+    for (Banner* banner : tab.findChildren<Banner*>())
+        panes << banner;
+    const qsizetype banners = panes.size();
+    for (const QSplitter* splitter : tab.findChildren<QSplitter*>()) {
+        for (int index = 0; index < splitter->count(); ++index)
+            panes << splitter->widget(index);
+    }
+    if (panes.size() == banners)
+        panes << page;
+    panes.removeIf([](QWidget* pane) { return qobject_cast<QSplitter*>(pane) || !firstControlOf(pane); });
+    std::ranges::stable_sort(panes, {}, [&tab](const QWidget* pane) {
+        const QPoint corner = pane->mapTo(&tab, QPoint());
+        return std::tuple(!qobject_cast<const Banner*>(pane), corner.x(), corner.y());
+    });
+    return panes;
+}
+
+}  // namespace
 
 Snapshot ModelSource::load(Progress& progress) const {
     return model ? model : orThrow(openModel(path, progress, options));
@@ -21,6 +56,16 @@ Tab::Tab(QWidget* parent)
     m_column->addWidget(m_banner);
     showProgressOf(m_loading);
     m_column->addWidget(m_page, 1);
+}
+
+void Tab::stepFocus(int step) {
+    const QList<QWidget*> panes = panesOf(*this, m_page);
+    if (panes.empty())
+        return;
+    const auto holdsFocus = [](const QWidget* pane) { return pane->isAncestorOf(QApplication::focusWidget()); };
+    const qsizetype now = std::ranges::find_if(panes, holdsFocus) - panes.begin();
+    const qsizetype next = now == panes.size() ? 0 : (now + step + panes.size()) % panes.size();
+    firstControlOf(panes[next])->setFocus(Qt::TabFocusReason);
 }
 
 void Tab::showProgressOf(JobRunner& runner) {
@@ -38,6 +83,8 @@ void Tab::setPage(QWidget* page) {
     delete std::exchange(m_page, page);
     m_column->addWidget(page, 1);
     setFocusProxy(page);
+    emit pageChanged();
+    page->show();
     if (isVisible())
         page->setFocus();
 }

@@ -38,11 +38,15 @@ public:
     /// Calls `close`, at once or when the user has agreed.
     virtual void askToClose(const std::function<void()>& close) { close(); }
 
+    /// Moves the keyboard to the next pane, or with -1 the one before. Banners count as panes.
+    void stepFocus(int step);
+
     Banner& banner() const { return *m_banner; }
 
 signals:
     /// The title, or what the commands can do, is different.
     void changed();
+    void pageChanged();
     void openRequested(const std::filesystem::path& path);
     void compareRequested(const ember::ui::ModelSource& a, const ember::ui::ModelSource& b);
     void closeRequested();

@@ -8,7 +8,6 @@
 
 #include <QAction>
 #include <QBoxLayout>
-#include <QCoreApplication>
 #include <QDir>
 #include <QHeaderView>
 #include <QPushButton>
@@ -19,7 +18,7 @@
 namespace ember::ui {
 namespace {
 
-constexpr qsizetype mostShown = 6;
+constexpr qsizetype mostShown = 5;
 
 class RecentDelegate final : public QStyledItemDelegate {
 public:
@@ -49,7 +48,7 @@ QString formatTitles() {
 
 WelcomePage::WelcomePage(const Commands& commands, QWidget* parent) : QWidget(parent), m_recent(new QTreeWidget) {
     QLabel* logo = centred(new QLabel);
-    logo->setPixmap(icon("emberscope").pixmap(QSize(space(20), space(20)), devicePixelRatio()));
+    logo->setPixmap(icon("emberscope").pixmap(QSize(space(16), space(16)), devicePixelRatio()));
     const auto buttonFor = [&commands](const QString& text, const char* id, ButtonLook look) {
         QAction* action = commands[id];
         QPushButton* button = makeButton(text, id, look, [action] { action->trigger(); });
@@ -65,9 +64,17 @@ WelcomePage::WelcomePage(const Commands& commands, QWidget* parent) : QWidget(pa
     buttons->addStretch();
     setFocusProxy(open);
 
+    auto* links = new QHBoxLayout;
+    links->addStretch();
+    for (const auto& [text, id] :
+         {std::pair(tr("Compare Two Models…"), "compare"),
+          std::pair(tr("Migrate a Folder to Burnpack…"), "convertFolder"), std::pair(tr("Read the Manual"), "manual")})
+        links->addWidget(makeButton(text, id, ButtonLook::Link, [action = commands[id]] { action->trigger(); }));
+    links->addStretch();
+
     auto* target = new QFrame;
     target->setObjectName("dropTarget");
-    QVBoxLayout* invitation = makeColumn(target, 8, 3);
+    QVBoxLayout* invitation = makeColumn(target, 6, 3);
     invitation->addWidget(centred(plainLabel(tr("Drop a model or a training folder here"), TextStyle::Heading)));
     invitation->addWidget(centred(paragraph(formatTitles(), TextStyle::Muted)));
     invitation->addSpacing(space(2));
@@ -98,10 +105,10 @@ WelcomePage::WelcomePage(const Commands& commands, QWidget* parent) : QWidget(pa
     column->addStretch(2);
     column->addWidget(logo);
     column->addWidget(centred(plainLabel("Emberscope", TextStyle::Title)));
-    column->addWidget(centred(plainLabel(tr("Explore, compare and convert model files"), TextStyle::Muted)));
-    column->addSpacing(space(5));
-    column->addWidget(target);
+    column->addWidget(centred(plainLabel(tr("Explore, compare, edit and run models"), TextStyle::Muted)));
     column->addSpacing(space(2));
+    column->addWidget(target);
+    column->addLayout(links);
     column->addWidget(m_recentCard);
     column->addStretch(3);
     auto* content = new QWidget;
@@ -123,17 +130,6 @@ void WelcomePage::setRecent(const QStringList& paths) {
     m_recent->ensurePolished();
     m_recent->setFixedHeight(m_recent->topLevelItemCount() * std::max(0, m_recent->sizeHintForRow(0)) + 2);
     m_recentCard->setHidden(paths.empty());
-}
-
-std::filesystem::path sampleFolder() {
-    for (std::filesystem::path folder = toPath(QCoreApplication::applicationDirPath()); folder.has_relative_path();) {
-        folder = folder.parent_path();
-        for (const char* place : {"share/emberscope/samples/fashion-mnist", "resources/samples/fashion-mnist"}) {
-            if (std::error_code ignored; std::filesystem::is_directory(folder / place, ignored))
-                return folder / place;
-        }
-    }
-    return {};
 }
 
 }  // namespace ember::ui

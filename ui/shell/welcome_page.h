@@ -25,8 +25,4 @@ private:
     QTreeWidget* m_recent;
 };
 
-/// The folder of the sample training run: that of an installation, or of the checkout that this was built in.
-/// Empty if there is neither.
-std::filesystem::path sampleFolder();
-
 }  // namespace ember::ui

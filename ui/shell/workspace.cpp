@@ -109,6 +109,10 @@ void Workspace::offerManifest() {
         m_views->setTabVisible(m_views->indexOf(m_manifest), isPackaged);
 }
 
+void Workspace::showManifest() {
+    m_views->setCurrentWidget(m_manifest);
+}
+
 RunPage& Workspace::showRun() {
     m_views->setCurrentWidget(m_runSlot);
     return *m_runSlot->findChild<RunPage*>();
@@ -144,6 +148,7 @@ void Workspace::addHistory() {
             [this](const Edit& edit) { historyOf(m_document).apply({edit}); });
     connect(m_tree, &ModuleTree::formRequested, this,
             [this](const std::string& op) { showEditDialog(m_document, prefilled(op, m_document), this); });
+    m_left->setObjectName("treeAndHistory");
     m_left->setChildrenCollapsible(false);
     m_left->setHandleWidth(1);
     m_left->addWidget(history);

@@ -33,6 +33,8 @@ public:
     void showGraph();
     /// The model must have a graph.
     RunPage& showRun();
+    /// The model must be a package.
+    void showManifest();
     void arrange(const Panes& panes);
 
 signals:

@@ -136,7 +136,7 @@ Camera Heatmap::camera() const {
 }
 
 QSize Heatmap::minimumSizeHint() const {
-    return {space(24), space(14)};
+    return {space(24), space(8)};
 }
 
 void Heatmap::requestPicture() {

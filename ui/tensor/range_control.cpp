@@ -26,8 +26,10 @@ RangeControl::RangeControl(QWidget* parent)
     m_map->setAccessibleName(tr("Colour map"));
     m_map->addItems({tr("Diverging around zero"), tr("Magnitude"), tr("Grey")});
     m_low->setObjectName("rangeLow");
+    m_low->setAccessibleName(tr("Low end of the colours"));
     m_low->setToolTip(tr("The value at the low end of the colours"));
     m_high->setObjectName("rangeHigh");
+    m_high->setAccessibleName(tr("High end of the colours"));
     m_high->setToolTip(tr("The value at the high end of the colours"));
     QHBoxLayout* ends = tightRow(space(1));
     for (QLineEdit* edit : {m_low, m_high}) {

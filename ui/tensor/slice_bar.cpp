@@ -16,6 +16,7 @@ SliceBar::SliceBar(QWidget* parent)
     : QWidget(parent), m_mode(new QComboBox), m_axes(new QWidget), m_rows(new QComboBox), m_columns(new QComboBox),
       m_sliders(new QWidget), m_sliderGrid(new QGridLayout(m_sliders)) {
     m_mode->setObjectName("layoutMode");
+    m_mode->setAccessibleName(tr("Tiles or one slice"));
     m_mode->addItems({tr("All, as tiles"), tr("One slice")});
     m_mode->setToolTip(tr("Tiles show the last axes as small pictures, such as the kernels of a convolution"));
     m_rows->setObjectName("rowAxis");

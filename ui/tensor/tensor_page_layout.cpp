@@ -84,6 +84,7 @@ QWidget* TensorPage::makeHeader() {
 
     QToolButton* save = toolButton("pictureMenu", {}, tr("Save or copy the picture"));
     save->setIcon(icon("export"));
+    save->setAccessibleName(tr("Save or copy the picture"));
     save->setToolButtonStyle(Qt::ToolButtonIconOnly);
     save->setPopupMode(QToolButton::InstantPopup);
     save->setMenu(new QMenu(save));
@@ -107,6 +108,7 @@ QWidget* TensorPage::makeHeader() {
 QWidget* TensorPage::makeFinder() {
     m_index = new QLineEdit;
     m_index->setObjectName("goToIndex");
+    m_index->setAccessibleName(tr("Go to index"));
     m_index->setPlaceholderText(tr("Go to index"));
     m_index->setToolTip(tr("One number per axis, such as 3, 17 (Ctrl+G)"));
     m_index->setFixedWidth(space(26));

@@ -6,6 +6,7 @@
 #include "ui/common/share_delegate.h"
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
+#include "ui/common/windows.h"
 #include "ui/plots/panels.h"
 #include "ui/tensor/tensor_text.h"
 #include "ui/timeline/checkpoint_view.h"
@@ -18,6 +19,7 @@
 #include <QPushButton>
 #include <QSlider>
 #include <QTableView>
+#include <QTimer>
 
 #include <cmath>
 
@@ -37,6 +39,23 @@ QString summaryOf(const TrainingRun& run) {
     return toQString(counted(run.checkpoints.size(), "checkpoint")) + dot + logs;
 }
 
+/// A loss goes bad within an epoch, and may do so where no checkpoint was kept.
+QString firstBadLogOf(const TrainingRun& run) {
+    const MetricLog* culprit = nullptr;
+    std::uint64_t first = UINT64_MAX;
+    for (const MetricLog& metric : run.metrics) {
+        const auto bad =
+            std::ranges::find_if(metric.epochs, [](const EpochLog& log) { return !std::isfinite(log.value); });
+        if (bad != metric.epochs.end() && bad->epoch < first) {
+            first = bad->epoch;
+            culprit = &metric;
+        }
+    }
+    return culprit ? QObject::tr("The %1 log of %2 is first not finite in epoch %3.")
+                         .arg(toQString(culprit->split), displayText(culprit->name), QString::number(first))
+                   : QString();
+}
+
 }  // namespace
 
 TimelinePage::TimelinePage(std::filesystem::path folder, QWidget* parent)
@@ -48,6 +67,8 @@ TimelinePage::TimelinePage(std::filesystem::path folder, QWidget* parent)
     QHBoxLayout* header = tightRow(space(3));
     header->addWidget(new ElidedLabel(fileNameOf(m_folder), TextStyle::Heading));
     header->addWidget(m_summary, 1);
+    header->addWidget(
+        makeButton(tr("Convert All…"), "convertAll", ButtonLook::Link, [this] { runCommand(*this, "convertFolder"); }));
     header->addWidget(makeButton(tr("Reload"), "reloadRun", ButtonLook::Link, [this] { reload(); }));
 
     QHBoxLayout* below = tightRow(space(2));
@@ -107,6 +128,7 @@ QWidget* TimelinePage::makeScrubber() {
     m_slider->setPageStep(1);
     m_place->setObjectName("checkpointName");
     m_other->setObjectName("otherCheckpoint");
+    m_other->setAccessibleName(tr("Checkpoint to compare with"));
     m_other->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     connect(m_slider, &QSlider::valueChanged, this, &TimelinePage::showCheckpoint);
     connect(m_other, &QComboBox::activated, this, [this] {
@@ -162,6 +184,8 @@ void TimelinePage::reload() {
                 [this](Result<TrainingRun> run) {
                     if (run)
                         measure(std::move(*run));
+                    else if (run.error().code == ErrorCode::NotAModel)
+                        emit foundNoRun(run.error());
                     else
                         showFailure(run.error());
                 });
@@ -221,6 +245,11 @@ void TimelinePage::present(std::shared_ptr<const Timeline> timeline) {
             current = index;
     }
     m_scrubber->setVisible(!run.checkpoints.empty());
+    if (!focusProxy()) {
+        setFocusProxy(m_slider);
+        if (isVisible())
+            m_slider->setFocus();
+    }
     m_place->setMinimumWidth(m_place->fontMetrics().horizontalAdvance(m_other->itemText(m_other->count() - 1)) +
                              space(2));
     {
@@ -255,20 +284,30 @@ void TimelinePage::showFindings() {
         lines << tr("The timeline command lists %1 more.").arg(remarks.size() - mostRemarks);
 
     const auto first = m_timeline->firstNonFinite;
+    const QString badLog = firstBadLogOf(run);
     if (!first) {
-        if (!lines.isEmpty())
+        if (!badLog.isEmpty())
+            m_banner->showMessage(Banner::Tone::Warning, badLog,
+                                  (QStringList(tr("No checkpoint holds a NaN or an Inf.")) + lines).join('\n'));
+        else if (!lines.isEmpty())
             m_banner->showMessage(Banner::Tone::Info, tr("Not all of this run could be used"), lines.join('\n'));
         return;
     }
     const std::vector<std::string>& broken = m_timeline->figures[*first].brokenTensors;
-    lines.prepend(tr("In %1.").arg(displayText(listSome(broken))));
+    lines.prepend(tr("In %1. %2").arg(displayText(listSome(broken)), badLog).trimmed());
     m_banner->showMessage(Banner::Tone::Error, tr("NaN or Inf first appears at %1").arg(nameOfStep(run, *first)),
                           lines.join('\n'));
     const std::size_t tensor =
         std::ranges::find(m_timeline->tensors, broken.front(), &TensorHistory::path) - m_timeline->tensors.begin();
-    m_banner->addButton(tr("Show"), [this, tensor, checkpoint = static_cast<int>(*first)] {
+    const auto goThere = [this, tensor, checkpoint = static_cast<int>(*first)] {
         m_slider->setValue(checkpoint);
         selectLayer(tensor);
+    };
+    goThere();
+    m_banner->addButton(tr("Show"), [this, goThere] {
+        m_banner->show();  // it is the answer that the user came for
+        goThere();
+        m_slider->setFocus();
     });
 }
 
@@ -284,6 +323,9 @@ std::optional<std::size_t> TimelinePage::selectedLayer() const {
 
 void TimelinePage::selectLayer(std::size_t tensor) {
     m_table->setCurrentIndex(m_layers->index(static_cast<int>(tensor), 0));
+    // The table has its height only once a banner has taken its room.
+    QTimer::singleShot(0, m_table,
+                       [this] { m_table->scrollTo(m_table->currentIndex(), QAbstractItemView::PositionAtCenter); });
 }
 
 void TimelinePage::showLayer() {

@@ -32,6 +32,7 @@ public:
     void reload();
 
 signals:
+    void foundNoRun(const ember::Error& reason);
     void openRequested(const std::filesystem::path& file);
     /// The earlier of the two is `a`.
     void compareRequested(const std::filesystem::path& a, const std::filesystem::path& b);

@@ -126,25 +126,39 @@ void ModuleTree::collapseAll() {
     m_expanded.clear();
 }
 
-/// The figures take what they need, and the name a little more than half of the rest.
+/// The figures take what they need, and the name more than half of the rest. Where that would leave too little of a
+/// name, figures give way, the least needed first.
 void ModuleTree::resizeEvent(QResizeEvent* event) {
     QWidget::resizeEvent(event);
     QHeaderView* header = m_view->header();
     int rest = width();
-    for (const auto& [column, widest] : {std::pair{OutlineColumn::DType, "mixed"},
-                                         {OutlineColumn::Count, "888.8 M"},
-                                         {OutlineColumn::Share, "888.8%"}}) {
+    for (const auto& [column, widest] : {std::pair{OutlineColumn::Count, "888.8 M"},
+                                         {OutlineColumn::Share, "888.8%"},
+                                         {OutlineColumn::DType, "mixed"}}) {
         const int needed = fontMetrics().horizontalAdvance(widest) + space(4);
+        const bool fits = rest - needed >= space(56);
+        header->setSectionHidden(static_cast<int>(column), !fits);
         header->resizeSection(static_cast<int>(column), needed);
-        rest -= needed;
+        rest -= fits ? needed : 0;
     }
     header->resizeSection(static_cast<int>(OutlineColumn::Type), rest * 45 / 100);
+}
+
+/// From the filter, the keyboard lands on the first match and not on the modules above it.
+void ModuleTree::enterView() {
+    m_view->setFocus();
+    if (!m_filtered || m_view->selectionModel()->hasSelection())
+        return;
+    QModelIndex first = m_model->index(0, 0);
+    while (first.isValid() && m_model->rowCount(first) > 0)
+        first = m_model->index(0, 0, first);
+    m_view->setCurrentIndex(first);
 }
 
 bool ModuleTree::eventFilter(QObject* watched, QEvent* event) {
     const int key = event->type() == QEvent::KeyPress ? static_cast<QKeyEvent*>(event)->key() : 0;
     if (watched == m_filter && (key == Qt::Key_Down || key == Qt::Key_Return))
-        m_view->setFocus();
+        enterView();
     else if (key == Qt::Key_Escape && !m_filter->text().isEmpty())
         m_filter->clear();
     else if (watched == m_view && key == Qt::Key_Asterisk)

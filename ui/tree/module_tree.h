@@ -45,6 +45,7 @@ protected:
 
 private:
     void setUpView();
+    void enterView();
     void sortBy(int section);
     void rebuild();
     void present(std::shared_ptr<const Outline> outline, bool filtered);
