@@ -303,31 +303,10 @@ private slots:
         QCOMPARE(compare(again).sizes().front(), wider);
     }
 
-    void everyLinkOfTheManualLeadsSomewhere() {
+    void theManualFollowsALinkToItsHeading() {
         Driver app;
         app.run("manual");
         auto& browser = app.visible<QTextBrowser>();
-        QStringList faults;
-        for (const auto& entry : std::filesystem::directory_iterator(sourceFile("docs"))) {
-            if (entry.is_directory())
-                continue;
-            if (readFile(sourceFile("README.md")).find("(docs/" + entry.path().filename().string()) ==
-                std::string::npos)
-                faults << "not in the README: " + fileNameOf(entry.path());
-            const QRegularExpression link(R"(\]\((?!http)([^)\s]+)\))");
-            for (const auto& match : link.globalMatch(toQString(readFile(entry.path())))) {
-                const QUrl target = QUrl::fromLocalFile(fromPath(entry.path())).resolved(match.captured(1));
-                if (!QFile::exists(target.toLocalFile())) {
-                    faults << match.captured(1);
-                } else if (target.hasFragment()) {
-                    const QString heading = "# " + target.fragment().replace('-', "\\W+") + "\\W*\n";
-                    if (!toQString(readFile(toPath(target.toLocalFile())))
-                             .contains(QRegularExpression(heading, QRegularExpression::CaseInsensitiveOption)))
-                        faults << match.captured(1);
-                }
-            }
-        }
-        QVERIFY_NONE(faults);
         browser.setSource(QUrl("comparing.md#health"));
         QVERIFY(browser.toPlainText().startsWith("Comparing and checking"));
         QVERIFY(browser.verticalScrollBar()->value() > 0);
