@@ -41,6 +41,8 @@ constexpr std::array signatures{
     Signature{"\xff\xd8\xff", "a JPEG image", chooseModel},
     Signature{"%pdf", "a PDF document", chooseModel},
     Signature{"\177elf", "a program", chooseModel},
+    Signature{"sketch ", "the sketch of a forward pass",
+              "Open its checkpoint, and give the sketch to that (--sketch)."},
     Signature{"{", "JSON that holds no weights, such as a configuration", chooseModel},
 };
 

@@ -29,6 +29,7 @@ std::string describeLeftovers(const Match& match) {
         if (!match.rows[row].source)
             unfilled.push_back(match.target.entries()[row].path);
     }
+    unused.reserve(match.unused.size());
     for (const std::size_t source : match.unused)
         unused.push_back(match.source.entries()[source].path);
     std::vector<std::string> clauses;

@@ -110,4 +110,13 @@ fs::path sketchBeside(const fs::path& checkpoint) {
     return {};
 }
 
+fs::path checkpointBeside(const fs::path& sketch) {
+    for (const char* extension : {".mpk", ".bpk", ".mpk.gz", ".bin", ".bin.gz", ".json.gz", ".safetensors", ".json"}) {
+        fs::path file = fs::path(sketch).replace_extension(extension);
+        if (std::error_code ignored; fs::is_regular_file(file, ignored))
+            return file;
+    }
+    return {};
+}
+
 }  // namespace ember

@@ -37,5 +37,7 @@ ForwardPass readSketch(const std::filesystem::path& file);
 std::filesystem::path usualSketchFile(const std::filesystem::path& checkpoint);
 /// The nearest sketch that exists, from "model-9.sketch" to the usual one; empty where there is none.
 std::filesystem::path sketchBeside(const std::filesystem::path& checkpoint);
+/// The checkpoint that has a sketch's name; empty where there is none.
+std::filesystem::path checkpointBeside(const std::filesystem::path& sketch);
 
 }  // namespace ember

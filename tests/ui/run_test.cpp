@@ -2,8 +2,8 @@
 #include "tests/ui/driver.h"
 #include "ui/edit/edit_history.h"
 #include "ui/graph/graph_panel.h"
+#include "ui/run/drawing_pad.h"
 #include "ui/run/input_card.h"
-#include "ui/run/sketch_pad.h"
 #include "ui/tensor/heatmap.h"
 
 #include <QSpinBox>
@@ -131,7 +131,7 @@ private slots:
         app.choose("source", "Drawn");
         app.visible<QComboBox>("normalisation")
             .setCurrentIndex(app.visible<QComboBox>("normalisation").findData("mnist"));
-        auto& pad = app.visible<SketchPad>();
+        auto& pad = app.visible<DrawingPad>();
         const auto at = [&pad](int x, int y) { return QPoint(x, y) * pad.width() / 100; };
         QTest::mousePress(&pad, Qt::LeftButton, {}, at(25, 27));
         QTest::mouseMove(&pad, at(72, 27));

@@ -16,6 +16,7 @@ Document::Document(ContentsPtr contents, QObject* parent) : QObject(parent), m_c
 
 Document::~Document() {
     discardLater(std::move(m_contents));
+    discardLater(std::move(m_forwarded));
 }
 
 void Document::setContents(ContentsPtr contents) {
@@ -26,8 +27,20 @@ void Document::setContents(ContentsPtr contents) {
     else if (m_selection.cell && (!node->tensor || *m_selection.cell >= node->tensor->elementCount()))
         m_selection.cell.reset();
     emit contentsChanged();
+    if (!m_forwardPass)
+        emit runnableChanged();
     emit selectionChanged();
     discardLater(std::move(before));
+}
+
+Snapshot Document::runnable() const {
+    return m_forwardPass ? m_forwarded : snapshot()->graph ? snapshot() : nullptr;
+}
+
+void Document::setForwardPass(std::shared_ptr<const ForwardPass> pass, Snapshot runnable) {
+    m_forwardPass = std::move(pass);
+    discardLater(std::exchange(m_forwarded, std::move(runnable)));
+    emit runnableChanged();
 }
 
 void Document::select(Selection selection) {

@@ -3,6 +3,10 @@
 #include "core/model/summary.h"
 #include "ui/common/job.h"
 
+namespace ember {
+struct ForwardPass;
+}
+
 namespace ember::ui {
 
 /// A snapshot with what every view derives from it.
@@ -39,6 +43,13 @@ public:
     /// Keeps the selection where the new snapshot still has it.
     void setContents(ContentsPtr contents);
 
+    /// The model with a graph: its own, or that of its forward pass. Null without one, as while a sketch has a mistake.
+    Snapshot runnable() const;
+    /// Null unless the graph comes from a sketch or from another file.
+    const std::shared_ptr<const ForwardPass>& forwardPass() const { return m_forwardPass; }
+    /// For ForwardState.
+    void setForwardPass(std::shared_ptr<const ForwardPass> pass, Snapshot runnable);
+
     const Selection& selection() const { return m_selection; }
     void select(Selection selection);
     /// Null when nothing is selected.
@@ -48,11 +59,14 @@ public:
 
 signals:
     void contentsChanged();
+    void runnableChanged();
     /// Also follows every `contentsChanged`, since the same path may then hold something else.
     void selectionChanged();
 
 private:
     ContentsPtr m_contents;
+    std::shared_ptr<const ForwardPass> m_forwardPass;
+    Snapshot m_forwarded;
     Selection m_selection;
 };
 

@@ -5,6 +5,7 @@
 #include "core/formats/burn/scheduler.h"
 #include "core/formats/carton/package.h"
 #include "core/formats/registry.h"
+#include "core/forward/forward_pass.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/text.h"
@@ -128,6 +129,12 @@ fs::path ExportDialog::target() const {
     return folderForSaving(m_contents->model->origin.file) / typedPath(m_target->text());
 }
 
+void ExportDialog::setForwardPass(std::shared_ptr<const ForwardPass> pass) {
+    m_forwardPass = std::move(pass);
+    if (m_forwardPass)
+        replan();
+}
+
 void ExportDialog::setTarget(const fs::path& file) {
     m_target->setText(fromPath(file));
 }
@@ -149,16 +156,22 @@ void ExportDialog::replan() {
     m_write->setEnabled(false);
     m_banner->hide();
     m_planning.start(
-        [model = m_contents->model, file = target(), options = m_form->options()](Progress& progress) {
+        [model = m_contents->model, pass = m_forwardPass, file = target(),
+         options = m_form->options()](Progress& progress) {
             if (std::error_code ignored; fs::is_directory(file, ignored))
                 fail(ErrorCode::InvalidArgument, "this is a folder", "Add a name for the file.");
-            ExportPlan plan = orThrow(ExportPlan::make(*model, file, options, progress));
+            const Runnable forwarded = pass && formatWithId(options.format)->info().holds.graph
+                                           ? withForwardPass(*model, *pass, progress)
+                                           : Runnable{model};
+            ExportPlan plan = orThrow(ExportPlan::make(*forwarded.accepted(), file, options, progress));
             std::vector<std::string> replaced;
             for (const fs::path& path : plan.files()) {
                 if (std::error_code ignored; fs::exists(path, ignored))
                     replaced.push_back(path.filename());
             }
             std::vector<Loss> losses = plan.losses();
+            for (const std::string& note : forwarded.notes)
+                losses.push_back({Loss::Severity::Note, note});
             return std::make_shared<const Planned>(Planned{std::move(plan), std::move(losses), std::move(replaced)});
         },
         [this](const Result<std::shared_ptr<const Planned>>& planned) { present(planned); });

@@ -31,6 +31,8 @@ public:
     ExportDialog(ContentsPtr contents, ExportOptions options, const std::string& extension, QWidget* parent);
     ~ExportDialog() override;
 
+    /// Formats that hold a graph then get that of `pass`, which may be null.
+    void setForwardPass(std::shared_ptr<const ForwardPass> pass);
     void setTarget(const std::filesystem::path& file);
     /// While writing, this cancels the writing and leaves the dialog open.
     void reject() override;
@@ -56,6 +58,7 @@ private:
     void write();
 
     ContentsPtr m_contents;
+    std::shared_ptr<const ForwardPass> m_forwardPass;
     std::shared_ptr<const Planned> m_planned;
     JobRunner m_planning;
     JobRunner m_writing;

@@ -15,7 +15,7 @@ namespace ember::ui {
 using namespace diagram;
 
 GraphPage::GraphPage(Document& document, QWidget* parent) : GraphPanel(parent), m_document(document) {
-    connect(&document, &Document::contentsChanged, this, &GraphPage::reload);
+    connect(&document, &Document::runnableChanged, this, &GraphPage::reload);
     connect(&document, &Document::selectionChanged, this, &GraphPage::followDocument);
     connect(this, &GraphPanel::drawn, this, &GraphPage::followDocument);
     connect(&view(), &GraphView::picked, this, &GraphPage::tellDocument);
@@ -35,7 +35,7 @@ NodeDetails* GraphPage::makeDetails() {
 }
 
 void GraphPage::reload() {
-    if (const Snapshot& model = m_document.snapshot(); model->graph)
+    if (const Snapshot model = m_document.runnable())
         setSource([model](const SymbolSizes& sizes,
                           Progress& progress) { return outlineOf(graphToDraw(*model), sizes, progress); },
                   model->origin.file);
@@ -91,7 +91,9 @@ void GraphPage::showMenu(const QPoint& position) {
     for (const char* name : {"upstream", "downstream"})
         menu->addAction(findChild<QAction*>(name));
     menu->addSeparator();
-    for (const OfferedEdit& offer : editsFor(scene->outline(), item))
+    // The graph of a forward pass is changed where it comes from.
+    for (const OfferedEdit& offer :
+         m_document.forwardPass() ? std::vector<OfferedEdit>() : editsFor(scene->outline(), item))
         menu->addAction(offer.text, this, [this, edit = offer.edit] { showEditDialog(m_document, edit, this); });
     // Its items are those of this outline.
     connect(this, &GraphPanel::drawn, menu, &QMenu::close);

@@ -26,7 +26,9 @@ Tolerance toleranceFor(const FinishedRun& run, const std::filesystem::path& othe
 
 runtime::RunComparison compareWith(const FinishedRun& run, const std::filesystem::path& file, Progress& progress) {
     runtime::SessionOptions options = run.session->options();
-    const Snapshot other = file.empty() ? run.model : orThrow(openModel(file, progress));
+    Snapshot other = file.empty() ? run.model : orThrow(openModel(file, progress));
+    if (run.forwardPass)
+        other = alongside(*run.checkpoint, *run.forwardPass, std::move(other), progress);
     if (!other->graph)
         return compareWithSaved(*run.session, run.inputs, *other, toleranceFor(run, file), progress);
     const runtime::Arithmetic narrow =
@@ -88,7 +90,7 @@ DivergenceView::DivergenceView()
         m_other.emplace();
         present();
     }));
-    row->addWidget(makeButton(tr("With a Model or Saved Activations…"), "otherFile", ButtonLook::Plain,
+    row->addWidget(makeButton(tr("With a Model, an Epoch or Saved Activations…"), "otherFile", ButtonLook::Plain,
                               [this] { chooseOther(); }));
     row->addStretch(1);
     row->addWidget(m_jump);
@@ -109,7 +111,7 @@ DivergenceView::DivergenceView()
 }
 
 void DivergenceView::chooseOther() {
-    chooseModel(this, tr("Choose a model, or a file of activations"), run()->model->origin.file,
+    chooseModel(this, tr("Choose a model, another epoch, or a file of activations"), run()->model->origin.file,
                 [this](const std::filesystem::path& file) {
                     m_other = file;
                     present();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/forward/forward_pass.h"
 #include "core/runtime/activations.h"
 #include "core/runtime/session.h"
 
@@ -9,6 +10,8 @@ namespace ember::ui {
 struct FinishedRun {
     Snapshot model;
     std::shared_ptr<runtime::Session> session;
+    Snapshot checkpoint;  ///< What `model` was made from, where it has a forward pass.
+    std::shared_ptr<const ForwardPass> forwardPass;
     runtime::Inputs inputs;
     std::vector<runtime::NamedTensor> outputs;
     std::shared_ptr<runtime::ActivationCache> activations;

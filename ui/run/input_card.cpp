@@ -6,7 +6,7 @@
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/plots/panels.h"
-#include "ui/run/sketch_pad.h"
+#include "ui/run/drawing_pad.h"
 
 #include <QBoxLayout>
 #include <QCheckBox>
@@ -77,12 +77,12 @@ InputCard::InputCard(Value input, std::filesystem::path near)
     m_text->setPlaceholderText(tr("1, 2, 3  or  [[1, 2], [3, 4]]"));
     if (canBeDrawn(m_layout)) {
         m_source->addItem(tr("Drawn"));
-        m_pad = new SketchPad({static_cast<int>(m_layout->width), static_cast<int>(m_layout->height)});
+        m_pad = new DrawingPad({static_cast<int>(m_layout->width), static_cast<int>(m_layout->height)});
         QVBoxLayout* drawing = tightColumn(space(1), m_drawing);
         drawing->addWidget(m_pad, 0, Qt::AlignHCenter);
         drawing->addWidget(makeButton(tr("Clear"), "clearDrawing", ButtonLook::Link, [this] { m_pad->clear(); }), 0,
                            Qt::AlignHCenter);
-        connect(m_pad, &SketchPad::changed, this, &InputCard::pictureChanged);
+        connect(m_pad, &DrawingPad::changed, this, &InputCard::pictureChanged);
     }
 
     QVBoxLayout* column = makeColumn(this, 2, 1);
@@ -129,6 +129,11 @@ InputChoice InputCard::choice() const {
                       .bgr = m_bgr->isChecked(),
                       .invert = m_invert->isChecked(),
                       .normalisation = m_normalisation->currentData().toString().toStdString()}};
+}
+
+void InputCard::offerDrawing() {
+    if (m_pad)
+        m_source->setCurrentIndex(static_cast<int>(Source::Drawn));
 }
 
 void InputCard::showSource() {

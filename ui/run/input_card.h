@@ -13,7 +13,7 @@ class QPushButton;
 
 namespace ember::ui {
 
-class SketchPad;
+class DrawingPad;
 
 /// The form for one input of a graph. It takes a dropped file.
 class InputCard : public QFrame {
@@ -23,6 +23,8 @@ public:
 
     const Value& input() const { return m_input; }
     InputChoice choice() const;
+    /// Does nothing for an input that is no small picture.
+    void offerDrawing();
 
 signals:
     /// A stroke has been drawn or a picture changed, which is worth a run at once.
@@ -48,7 +50,7 @@ private:
     QPushButton* m_browse;
     QLabel* m_preview;
     QLineEdit* m_text;
-    SketchPad* m_pad = nullptr;
+    DrawingPad* m_pad = nullptr;
     QWidget* m_drawing;
     QComboBox* m_fit = nullptr;
     QComboBox* m_normalisation = nullptr;

@@ -1,7 +1,6 @@
 #include "ui/run/outputs_view.h"
 
 #include "core/base/text.h"
-#include "core/formats/carton/package.h"
 #include "core/formats/export.h"
 #include "core/runtime/scores.h"
 #include "ui/common/banner.h"
@@ -78,9 +77,8 @@ void OutputsView::showOutput() {
     start(
         job(),
         [scores = tensor, labels = m_labels, model = run()->model](Progress& /*progress*/) {
-            const carton::Package* package = carton::packageOf(*model);
             const std::vector<std::string> packaged = runtime::labelsFor(
-                scores.elementCount(), package && labels->empty() ? package->labels() : std::vector<std::string>());
+                scores.elementCount(), labels->empty() ? runtime::labelsOf(*model) : std::vector<std::string>());
             return runtime::topScores(scores, shownScores,
                                       packaged.size() == scores.elementCount()
                                           ? packaged

@@ -12,6 +12,7 @@
 #include "ui/plots/panels.h"
 #include "ui/run/activations_view.h"
 #include "ui/run/divergence_view.h"
+#include "ui/run/input_card.h"
 #include "ui/run/input_form.h"
 #include "ui/run/outputs_view.h"
 #include "ui/run/profile_view.h"
@@ -86,7 +87,7 @@ RunPage::RunPage(Document& document, QWidget* parent)
     column->addLayout(row, 1);
 
     connect(m_form, &InputForm::pictureChanged, this, &RunPage::run);
-    connect(&document, &Document::contentsChanged, this, &RunPage::followDocument);
+    connect(&document, &Document::runnableChanged, this, &RunPage::followDocument);
     followDocument();
 }
 
@@ -96,8 +97,8 @@ RunPage::~RunPage() {
 
 void RunPage::followDocument() {
     m_running.abandon();
-    const GraphPtr& graph = m_document.snapshot()->graph;
-    m_form->setInputs(graph ? graph->requiredInputs() : std::vector<Value>());
+    if (const Snapshot model = m_document.runnable())
+        m_form->setInputs(model->graph->requiredInputs());
     m_banner->hide();
     m_keeping->setVisible(isCurrent() && m_invitation->isHidden());
     if (m_run && !isCurrent()) {
@@ -106,34 +107,42 @@ void RunPage::followDocument() {
     }
 }
 
+void RunPage::offerDrawing() {
+    for (InputCard* card : m_form->findChildren<InputCard*>())
+        card->offerDrawing();
+}
+
 void RunPage::run() {
+    if (!m_document.runnable())
+        return;
     const runtime::SessionOptions options = m_form->options();
     const bool keepsSession = isCurrent() && m_run->session->options().seed == options.seed &&
                               m_run->session->options().arithmetic == options.arithmetic;
-    m_running.start(
-        [start = FinishedRun{m_document.snapshot(), keepsSession ? m_run->session : nullptr}, options,
-         choices = m_form->choices()](Progress& progress) { return perform(start, options, choices, progress); },
-        [this, keepsSession](Result<RunPtr> run) {
-            // The results of other inputs must not pass for those of these.
-            m_views->setVisible(run.has_value());
-            m_invitation->setHidden(run.has_value());
-            m_keeping->setVisible(run.has_value());
-            m_status->clear();
-            if (run)
-                present(std::move(*run), !keepsSession);
-            else
-                m_banner->showError(run.error());
-        });
+    m_running.start([start = FinishedRun{m_document.runnable(), keepsSession ? m_run->session : nullptr,
+                                         m_document.snapshot(), m_document.forwardPass()},
+                     options, choices = m_form->choices()](
+                        Progress& progress) { return perform(start, options, choices, progress); },
+                    [this, keepsSession](Result<RunPtr> run) {
+                        // The results of other inputs must not pass for those of these.
+                        m_views->setVisible(run.has_value());
+                        m_invitation->setHidden(run.has_value());
+                        m_keeping->setVisible(run.has_value());
+                        m_status->clear();
+                        if (run)
+                            present(std::move(*run), !keepsSession);
+                        else
+                            m_banner->showError(run.error());
+                    });
 }
 
 bool RunPage::isCurrent() const {
-    return m_run && m_run->model->tree == m_document.snapshot()->tree &&
-           m_run->model->graph == m_document.snapshot()->graph;
+    const Snapshot model = m_document.runnable();
+    return m_run && model && m_run->model->tree == model->tree && m_run->model->graph == model->graph;
 }
 
 void RunPage::keep(const std::string& kind) {
     m_running.start(
-        [run = m_run, model = m_document.snapshot(), kind](Progress& progress) {
+        [run = m_run, model = m_document.runnable(), kind](Progress& progress) {
             NamedTensors outputs;
             for (const auto& [name, tensor] : run->outputs)
                 outputs.emplace_back(name, tensor);
@@ -143,6 +152,10 @@ void RunPage::keep(const std::string& kind) {
         [this](Result<std::vector<EditStep>> steps) {
             if (!steps) {
                 m_banner->showError(steps.error());
+                return;
+            }
+            if (m_document.forwardPass()) {
+                emit packRequested(steps->back().after);
                 return;
             }
             historyOf(m_document).push(std::move(*steps));

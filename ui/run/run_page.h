@@ -21,6 +21,12 @@ public:
     ~RunPage() override;
 
     void run();
+    /// Turns each input that can be drawn into a pad.
+    void offerDrawing();
+
+signals:
+    /// A checkpoint cannot hold a self-test, so one that is kept goes straight into a package.
+    void packRequested(const ember::ui::ContentsPtr& contents);
 
 private:
     void followDocument();

@@ -12,8 +12,11 @@ DropZones::DropZones(QWidget* window) : QWidget(window) {
     hide();
 }
 
-void DropZones::offer(const QString& comparison) {
-    m_comparison = comparison;
+void DropZones::offer(const QString& opening, const QString& comparison, const QString& binding) {
+    m_zones = {{DropZone::Open, "open", tr("Open"), opening},
+               {DropZone::Compare, "compare", tr("Compare"), comparison},
+               {DropZone::Bind, "link", tr("Bind"), binding}};
+    std::erase_if(m_zones, [](const Zone& zone) { return zone.detail.isEmpty(); });
     setGeometry(parentWidget()->rect());
     raise();
     show();
@@ -25,15 +28,18 @@ void DropZones::hover(const QPoint& position) {
 }
 
 DropZone DropZones::zoneAt(const QPoint& position) const {
-    return !m_comparison.isEmpty() && position.x() >= width() / 2 ? DropZone::Compare : DropZone::Open;
+    const auto count = static_cast<int>(m_zones.size());
+    return count == 0 ? DropZone::Open : m_zones[std::clamp(position.x() * count / width(), 0, count - 1)].kind;
 }
 
 QRect DropZones::areaOf(DropZone zone) const {
+    const auto found = std::ranges::find(m_zones, zone, &Zone::kind);
+    if (found == m_zones.end())
+        return {};
     const QRect all = rect().adjusted(space(8), space(8), -space(8), -space(8));
-    if (m_comparison.isEmpty())
-        return zone == DropZone::Open ? all : QRect();
-    const int taken = all.width() / 2 + space(3);
-    return zone == DropZone::Open ? all.adjusted(0, 0, -taken, 0) : all.adjusted(taken, 0, 0, 0);
+    const int gap = space(6);
+    const int step = (all.width() + gap) / static_cast<int>(m_zones.size());
+    return {all.left() + static_cast<int>(found - m_zones.begin()) * step, all.top(), step - gap, all.height()};
 }
 
 void DropZones::paintEvent(QPaintEvent* /*event*/) {
@@ -42,13 +48,12 @@ void DropZones::paintEvent(QPaintEvent* /*event*/) {
     QColor veil = colours().window;
     veil.setAlphaF(0.88F);
     painter.fillRect(rect(), veil);
-    paintZone(painter, DropZone::Open, "open", tr("Open"), tr("in a new tab"));
-    if (!m_comparison.isEmpty())
-        paintZone(painter, DropZone::Compare, "compare", tr("Compare"), m_comparison);
+    for (const Zone& zone : m_zones)
+        paintZone(painter, zone);
 }
 
-void DropZones::paintZone(QPainter& painter, DropZone zone, const char* symbol, const QString& title,
-                          const QString& detail) const {
+void DropZones::paintZone(QPainter& painter, const Zone& offered) const {
+    const auto& [zone, symbol, title, detail] = offered;
     const bool hovered = zone == m_hovered;
     const auto tint = hovered ? &Colours::accent : &Colours::muted;
     const QRect area = areaOf(zone);

@@ -4,7 +4,7 @@
 
 namespace ember::ui {
 
-enum class DropZone { Open, Compare };
+enum class DropZone { Open, Compare, Bind };
 
 /// Covers the window during a drag, and shows what a drop will do. The window handles the drag itself.
 class DropZones : public QWidget {
@@ -12,8 +12,8 @@ class DropZones : public QWidget {
 public:
     explicit DropZones(QWidget* window);
 
-    /// With no `comparison` to describe, the Open zone is the only one.
-    void offer(const QString& comparison);
+    /// Each text says what a drop in its zone will do. A zone with none is not offered.
+    void offer(const QString& opening, const QString& comparison = {}, const QString& binding = {});
     void hover(const QPoint& position);
     DropZone zoneAt(const QPoint& position) const;
     /// Empty for a zone that is not offered.
@@ -23,10 +23,16 @@ protected:
     void paintEvent(QPaintEvent* event) override;
 
 private:
-    void paintZone(QPainter& painter, DropZone zone, const char* symbol, const QString& title,
-                   const QString& detail) const;
+    struct Zone {
+        DropZone kind;
+        const char* symbol;
+        QString title;
+        QString detail;
+    };
 
-    QString m_comparison;
+    void paintZone(QPainter& painter, const Zone& zone) const;
+
+    std::vector<Zone> m_zones;
     DropZone m_hovered = DropZone::Open;
 };
 

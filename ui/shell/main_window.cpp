@@ -1,9 +1,11 @@
 #include "ui/shell/main_window.h"
 
+#include "core/base/file_names.h"
 #include "core/formats/registry.h"
 #include "ui/common/banner.h"
 #include "ui/common/text.h"
 #include "ui/common/windows.h"
+#include "ui/run/run_page.h"
 #include "ui/shell/comparison_tab.h"
 #include "ui/shell/drop_zones.h"
 #include "ui/shell/focus_ring.h"
@@ -118,6 +120,8 @@ MainWindow::~MainWindow() {
 
 Tab* MainWindow::open(const fs::path& path) {
     const fs::path tidy = tidied(path);
+    if (Tab* sketched = hasExtension(tidy, ".sketch") ? openSketch(tidy, false) : nullptr)
+        return sketched;
     for (Tab* tab : tabs()) {
         if (tab->path() != tidy)
             continue;
@@ -145,6 +149,10 @@ void MainWindow::openSample() {
     const fs::path folder = sampleFolder();
     Banner& banner = open((folder.empty() ? "samples/fashion-mnist" : folder) / "model.mpk")->banner();
     banner.showMessage(Banner::Tone::Info, tr("This sample is a small network that Burn trained on Fashion-MNIST."));
+    banner.addButton(tr("Draw on It"), [this] {
+        if (currentModel() && currentModel()->document()->runnable())
+            currentWorkspace()->showRun().offerDrawing();
+    });
     banner.addButton(tr("Compare with Epoch 1"),
                      [this, folder] { compare({folder / "checkpoint/model-1.mpk"}, {folder / "model.mpk"}); });
     banner.addButton(tr("Show the Training Run"), [this, folder] { open(folder); });
@@ -339,10 +347,13 @@ void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
     const std::vector<fs::path> files = localFilesOf(*event);
     if (files.empty())
         return;
-    if (currentModel())
-        m_dropZones->offer(tr("with %1").arg(currentModel()->title()));
+    if (hasExtension(files.front(), ".sketch"))
+        m_dropZones->offer(tr("as a checkpoint's forward pass"));
+    else if (currentModel())
+        m_dropZones->offer(tr("in a new tab"), tr("with %1").arg(currentModel()->title()),
+                           files.size() == 1 ? bindingOffer(files.front()) : QString());
     else
-        m_dropZones->offer(files.size() == 2 ? tr("these two with each other") : QString());
+        m_dropZones->offer(tr("in a new tab"), files.size() == 2 ? tr("these two with each other") : QString());
     dragMoveEvent(event);
 }
 
@@ -359,14 +370,17 @@ void MainWindow::dropEvent(QDropEvent* event) {
     m_dropZones->hide();
     const std::vector<fs::path> files = localFilesOf(*event);
     const ModelTab* model = currentModel();
-    const bool compares = m_dropZones->zoneAt(event->position().toPoint()) == DropZone::Compare;
-    if (compares && !model && files.size() == 2) {
+    const DropZone zone = m_dropZones->zoneAt(event->position().toPoint());
+    const bool compares = zone == DropZone::Compare;
+    if (zone == DropZone::Bind && model && !files.empty()) {
+        bind(tidied(files.front()));
+    } else if (compares && !model && files.size() == 2) {
         compare({files[0]}, {files[1]});
     } else {
         for (const fs::path& file : files) {
             if (compares && model)
                 compare(model->source(), {file});
-            else
+            else if (!hasExtension(file, ".sketch") || !openSketch(tidied(file), true))
                 open(file);
         }
     }

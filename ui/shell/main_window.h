@@ -68,6 +68,14 @@ private:
     void fillEditMenu(QMenu& menu);
     QAction* addEdit(QMenu& menu, const char* op, const QKeySequence& keys = {});
 
+    // forward_menu.cpp
+    void fillForwardMenu(QMenu& menu);
+    /// Gives it to the checkpoint of the same name beside it, or to the one in front. Null where there is neither.
+    Tab* openSketch(const std::filesystem::path& file, bool prefersCurrent);
+    /// What binding this file and the model in front would do; empty where their kinds do not suggest it.
+    QString bindingOffer(const std::filesystem::path& file) const;
+    void bind(const std::filesystem::path& file);
+
     void addTab(Tab* tab);
     void removeTab(Tab* tab);
     std::filesystem::path recoveryFolder() const;

@@ -31,6 +31,7 @@ void MainWindow::makeMenus() {
     fillEditMenu(*menuBar()->addMenu(tr("&Edit")));
     fillViewMenu(*menuBar()->addMenu(tr("&View")));
     fillTreeMenu(*menuBar()->addMenu(tr("&Tree")));
+    fillForwardMenu(*menuBar()->addMenu(tr("Forward &Pass")));
     fillHelpMenu(*menuBar()->addMenu(tr("&Help")));
 }
 
@@ -151,7 +152,7 @@ void MainWindow::fillViewMenu(QMenu& menu) {
                           [this] { currentWorkspace()->showSummary(); }, hasModel});
     m_commands.add(menu, {"viewer", tr("Tensor &Viewer"), tr("Ctrl+2"), nullptr,
                           [this] { currentWorkspace()->showViewer(); }, hasModel});
-    const auto hasGraph = [this] { return currentModel() && currentModel()->document()->snapshot()->graph; };
+    const auto hasGraph = [this] { return currentModel() && currentModel()->document()->runnable(); };
     m_commands.add(
         menu, {"graph", tr("&Graph"), tr("Ctrl+3"), nullptr, [this] { currentWorkspace()->showGraph(); }, hasGraph});
     m_commands.add(

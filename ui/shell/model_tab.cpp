@@ -120,7 +120,11 @@ void ModelTab::present(Opening opening) {
             emit compareRequested({a->origin.file, a}, {b->origin.file, b});
         });
         setPage(m_workspace);
+        connect(m_workspace, &Workspace::packRequested, this,
+                [this](const ContentsPtr& contents) { openExportDialog(contents, {.format = "carton"}, {}); });
         startEditing();
+        if (!opening.isOptimizer && !document()->snapshot()->graph && document()->params().entries().size() > 1)
+            startForwardPass();
         emit opened();
         emit changed();
     }
@@ -193,6 +197,8 @@ void ModelTab::openExportDialog(const ContentsPtr& contents, ExportOptions optio
     if (options.templateFile.empty())
         options.templateFile = m_options.templateFile;
     auto* dialog = new ExportDialog(contents, std::move(options), extension, this);
+    if (contents == document()->contents())
+        dialog->setForwardPass(document()->forwardPass());
     connect(dialog, &ExportDialog::exported, this, [this, saved = std::weak_ptr(contents)](const Exported& written) {
         noteWritten(written, saved);
         banner().addButton(tr("Open"), [this, file = written.file] { emit openRequested(file); });

@@ -7,6 +7,7 @@ namespace ember::ui {
 
 class EditHistory;
 struct Exported;
+class ForwardState;
 struct Opening;
 class Workspace;
 
@@ -46,12 +47,21 @@ public:
     bool hasWorkToLose() const override;
     void askToClose(const std::function<void()>& close) override;
     EditHistory& history() const;
-    /// Writes over the file and calls `then`. Where that would lose something, the export dialog opens instead.
+    /// Writes the sketch and the file, where they have changed, and calls `then`. Where that would lose something, the
+    /// export dialog opens instead.
     void save(const std::function<void()>& then = {});
     void showChanges();
     void saveRecipe();
     void applyRecipe();
     void extractSelection();
+
+    // model_tab_forward.cpp
+    /// Whether the file has been read, and is a checkpoint with no graph of its own.
+    bool takesForwardPass() const;
+    ForwardState& forward() const;
+    /// A sketch, or a model whose graph is to be bound. It waits until this tab's file has been read.
+    void useForwardPass(const ModelSource& source, bool isSketch);
+    void saveSketchAs();
 
 signals:
     /// Once, when the workspace has been made.
@@ -75,6 +85,10 @@ private:
     void offerLeftover(const Leftover& leftover);
     void noticeChangeOnDisk();
     void noteWritten(const Exported& written, const std::weak_ptr<const Contents>& contents);
+
+    // model_tab_forward.cpp
+    void startForwardPass();
+    void saveSketch(const std::function<void()>& then = {});
 
     std::filesystem::path m_file;
     std::string m_format;

@@ -7,6 +7,7 @@
 #include "ui/common/text.h"
 #include "ui/edit/edit_history.h"
 #include "ui/export/export_dialog.h"
+#include "ui/forward/forward_state.h"
 #include "ui/shell/model_tab.h"
 #include "ui/shell/workspace.h"
 
@@ -41,7 +42,7 @@ EditHistory& ModelTab::history() const {
 }
 
 bool ModelTab::isModified() const {
-    return m_workspace && history().isModified();
+    return m_workspace && (history().isModified() || forward().isModified());
 }
 
 void ModelTab::startEditing() {
@@ -118,7 +119,8 @@ void ModelTab::noticeChangeOnDisk() {
         return;
     }
     m_fileBanner->showMessage(Tone::Warning, tr("%1 has changed on disk.").arg(title()),
-                              isModified() ? tr("A reload does your edits again, on its new content.") : QString());
+                              history().isModified() ? tr("A reload does your edits again, on its new content.")
+                                                     : QString());
     m_fileBanner->addButton(tr("Reload"), [this] { reload(); });
 }
 
@@ -128,6 +130,10 @@ void ModelTab::save(const std::function<void()>& then) {
         if (then)
             connect(&m_writing, &JobRunner::runningChanged, this, resume,
                     Qt::ConnectionType(Qt::QueuedConnection | Qt::SingleShotConnection));
+        return;
+    }
+    if (forward().isModified()) {
+        saveSketch(history().isModified() ? std::function<void()>([this, then] { save(then); }) : then);
         return;
     }
     const ExportOptions options{.format = m_format, .templateFile = m_options.templateFile};
@@ -172,9 +178,10 @@ void ModelTab::askToClose(const std::function<void()>& close) {
         close();
         return;
     }
-    auto* question =
-        new QMessageBox(QMessageBox::NoIcon, tr("Unsaved Edits"), tr("Save your edits of %1?").arg(title()),
-                        QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, this);
+    auto* question = new QMessageBox(
+        QMessageBox::NoIcon, tr("Unsaved Edits"),
+        (history().isModified() ? tr("Save your edits of %1?") : tr("Save your sketch for %1?")).arg(title()),
+        QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, this);
     question->setTextFormat(Qt::PlainText);
     question->setAttribute(Qt::WA_DeleteOnClose);
     question->button(QMessageBox::Discard)->setText(tr("Discard"));
@@ -188,7 +195,8 @@ void ModelTab::askToClose(const std::function<void()>& close) {
 }
 
 bool ModelTab::hasWorkToLose() const {
-    return isModified() && m_exported.lock() != document()->contents();
+    return m_workspace &&
+           ((history().isModified() && m_exported.lock() != document()->contents()) || forward().hasWorkToLose());
 }
 
 void ModelTab::showChanges() {

@@ -5,6 +5,7 @@
 #include "ui/edit/edit_history.h"
 #include "ui/edit/history_panel.h"
 #include "ui/edit/prefill.h"
+#include "ui/forward/forward_page.h"
 #include "ui/graph/graph_page.h"
 #include "ui/graph/node_details.h"
 #include "ui/inspector/inspector.h"
@@ -51,8 +52,8 @@ Workspace::Workspace(ContentsPtr contents, QWidget* parent)
         emit panesChanged(m_panes);
     });
     connect(m_views, &QTabWidget::currentChanged, this, &Workspace::chooseInspector);
-    connect(m_views, &QTabWidget::currentChanged, this, &Workspace::followRunTab);
-    connect(&m_document, &Document::contentsChanged, this, &Workspace::offerGraph);
+    connect(m_views, &QTabWidget::currentChanged, this, &Workspace::followWideTabs);
+    connect(&m_document, &Document::runnableChanged, this, &Workspace::offerGraph);
     offerGraph();
     showGraph();
     connect(&m_document, &Document::contentsChanged, this, &Workspace::offerManifest);
@@ -77,25 +78,37 @@ void Workspace::showViewer() {
 }
 
 void Workspace::showGraph() {
-    if (m_document.snapshot()->graph)
+    if (m_document.runnable())
         m_views->setCurrentWidget(m_graph);
 }
 
 void Workspace::offerGraph() {
-    const bool hasGraph = m_document.snapshot()->graph != nullptr;
+    const bool hasGraph = m_document.runnable() != nullptr;
     if (hasGraph && !m_graph) {
         m_graph = new GraphPage(m_document);
         m_inspectors->addWidget(m_graph->makeDetails());
-        m_views->insertTab(m_views->indexOf(m_viewerSlot) + 1, m_graph, tr("Graph"));
+        m_views->insertTab(m_views->indexOf(m_forwardSlot ? m_forwardSlot : m_viewerSlot) + 1, m_graph, tr("Graph"));
         connect(m_graph, &GraphPage::viewerRequested, this, &Workspace::showViewer);
         connect(m_graph, &GraphPage::wantsDetailsChanged, this, &Workspace::chooseInspector);
     }
     if (hasGraph && !m_runSlot)
         m_views->addTab(m_runSlot = new QWidget, tr("Run"));
     for (QWidget* page : std::initializer_list<QWidget*>{m_graph, m_runSlot}) {
-        if (page)
-            m_views->setTabVisible(m_views->indexOf(page), hasGraph);
+        if (!page)
+            continue;
+        // While a sketch has a mistake the tabs stay in their places, so that typing does not make them jump.
+        m_views->setTabVisible(m_views->indexOf(page), hasGraph || m_document.forwardPass());
+        m_views->setTabEnabled(m_views->indexOf(page), hasGraph);
     }
+}
+
+void Workspace::offerForwardPass() {
+    m_views->insertTab(m_views->indexOf(m_viewerSlot) + 1, m_forwardSlot = new QWidget, tr("Forward Pass"));
+}
+
+ForwardPage& Workspace::showForwardPass() {
+    m_views->setCurrentWidget(m_forwardSlot);
+    return *m_forwardSlot->findChild<ForwardPage*>();
 }
 
 void Workspace::offerManifest() {
@@ -118,10 +131,22 @@ RunPage& Workspace::showRun() {
     return *m_runSlot->findChild<RunPage*>();
 }
 
-void Workspace::followRunTab() {
-    if (m_views->currentWidget() == m_runSlot && !m_runSlot->layout())
-        makeColumn(m_runSlot, 0, 0)->addWidget(new RunPage(m_document, m_runSlot));
-    if (m_runSlot || m_manifest)
+void Workspace::followWideTabs() {
+    if (m_views->currentWidget() == m_runSlot && !m_runSlot->layout()) {
+        auto* page = new RunPage(m_document, m_runSlot);
+        makeColumn(m_runSlot, 0, 0)->addWidget(page);
+        connect(page, &RunPage::packRequested, this, &Workspace::packRequested);
+    }
+    if (m_views->currentWidget() == m_forwardSlot && !m_forwardSlot->layout()) {
+        auto* page = new ForwardPage(m_document, m_forwardSlot);
+        makeColumn(m_forwardSlot, 0, 0)->addWidget(page);
+        connect(page, &ForwardPage::saveRequested, this, &Workspace::sketchSaveRequested);
+        connect(page, &ForwardPage::runRequested, this, [this] {
+            if (m_document.runnable())
+                showRun().run();
+        });
+    }
+    if (m_runSlot || m_forwardSlot || m_manifest)
         arrange(m_panes);
 }
 
@@ -158,7 +183,8 @@ void Workspace::addHistory() {
 void Workspace::arrange(const Panes& panes) {
     m_panes = panes;
     // These two pages follow no selection, and take the room of the tree and the inspector.
-    const bool isWide = m_views->currentWidget() == m_runSlot || m_views->currentWidget() == m_manifest;
+    const bool isWide = m_views->currentWidget() == m_forwardSlot || m_views->currentWidget() == m_runSlot ||
+                        m_views->currentWidget() == m_manifest;
     const bool showsTree = panes.showsTree && !isWide;
     const bool showsInspector = panes.showsInspector && !isWide;
     m_tree->setShowsStateless(panes.showsStateless);

@@ -10,6 +10,7 @@ class QTabWidget;
 
 namespace ember::ui {
 
+class ForwardPage;
 class GraphPage;
 class Inspector;
 class ModuleTree;
@@ -35,6 +36,11 @@ public:
     RunPage& showRun();
     /// The model must be a package.
     void showManifest();
+    /// Adds the page on which a checkpoint gets a graph.
+    void offerForwardPass();
+    bool offersForwardPass() const { return m_forwardSlot != nullptr; }
+    /// It must be offered.
+    ForwardPage& showForwardPass();
     void arrange(const Panes& panes);
 
 signals:
@@ -43,6 +49,8 @@ signals:
     void reloadRequested();
     void changesRequested();
     void recipeRequested();
+    void sketchSaveRequested();
+    void packRequested(const ember::ui::ContentsPtr& contents);
     void comparisonRequested(const ember::Snapshot& a, const ember::Snapshot& b);
 
 protected:
@@ -53,7 +61,7 @@ private:
     void addHistory();
     void offerGraph();
     void offerManifest();
-    void followRunTab();
+    void followWideTabs();
     void chooseInspector();
 
     Document m_document;
@@ -63,6 +71,7 @@ private:
     QTabWidget* m_views;
     QStackedWidget* m_inspectors;  ///< That of the tree, then that of the graph.
     GraphPage* m_graph = nullptr;
+    QWidget* m_forwardSlot = nullptr;
     QWidget* m_runSlot = nullptr;
     QWidget* m_manifest = nullptr;
     QWidget* m_viewerSlot;  ///< Stays empty until it is first looked at.

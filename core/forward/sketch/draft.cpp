@@ -58,6 +58,10 @@ public:
         return {m_inputs, steps};
     }
 
+    bool hasNorms() const {
+        return std::ranges::any_of(m_modules, [](const Stage* each) { return each->isNorm() || each->type->name.starts_with("Transformer"); });
+    }
+
     /// The value that the next step reads.
     const std::string& current() const { return m_flow.name; }
 
@@ -217,8 +221,7 @@ private:
         if (m_picture.sideAtEnd == 0) {
             if (m_flow.axes > 2 || (m_picture.side == 0 && cells > 1) || (m_flow.axes == 2 && side * side != cells))
                 return std::nullopt;
-            lines.push_back({fmt::format("x = adaptive_avg_pool{}d({}, {})", m_flow.axes, m_flow.name, side),
-                             "how the size comes down to " + formatShape(Shape(m_flow.axes, side))});
+            lines.push_back({fmt::format("x = adaptive_avg_pool{}d({}, {})", m_flow.axes, m_flow.name, side), "this pool"});
         }
         lines.push_back({"x = flatten(x)"});
         m_flow = {"x", cells * m_flow.width};
@@ -237,7 +240,7 @@ private:
                 settings += fmt::format(", padding={}", stage.kernel.front() / 2);
             if (m_flow.width != stage.in)
                 settings += fmt::format(", groups={}", m_flow.width / stage.in);
-            guesses.emplace_back(settings.empty() ? "stride 1, no padding" : "stride, padding");
+            guesses.emplace_back("stride, padding");
         } else if (type == "GroupNorm") {
             settings = fmt::format(", groups={}", stage.in % 32 == 0 ? 32 : stage.in % 2 == 0 ? 2 : 1);
             guesses.emplace_back("groups");
@@ -246,7 +249,7 @@ private:
             settings = fmt::format(", heads={}{}", likelyHeads(stage.in), isEncoder ? ", norm_first=false" : "");
             guesses.emplace_back(isEncoder ? "heads, norm_first, no mask" : "heads, no mask");
         } else if (stage.kind == Kind::Sequence && type != "PositionWiseFeedForward") {
-            guesses.emplace_back("every position goes on; take(x, 1, -1) is the last");
+            guesses.emplace_back("all positions go on, not take(x, 1, -1)");
         }
         if (!stage.type->alternatives.empty() && stage.kind != Kind::Embedding)
             guesses.push_back("no " + join(stage.type->alternatives, " or "));
@@ -280,7 +283,7 @@ private:
         lines.push_back({activates ? "x = relu(" : "x = ", join(guesses, ", "), stage.reference,
                          fmt::format("({}{}){}", lines.empty() ? m_flow.name : "x", settings, activates ? ")" : "")});
         if (ends && m_picture.pooled.contains(m_unactivated))
-            lines.push_back({"x = max_pool2d(x, 2, stride=2)", "this pool makes the sizes fit"});
+            lines.push_back({"x = max_pool2d(x, 2, stride=2)", "this pool"});
         else if (ends && m_unactivated == m_modules.front() && m_flow.axes == 2 && m_picture.side == 224 &&
                  hasResiduals(m_root))
             lines.push_back({"x = max_pool2d(x, 3, stride=2, padding=1)", "this pool"});
@@ -333,7 +336,7 @@ std::string draft(const Model& checkpoint, Progress& progress) {
     Lines lines{{fmt::format("sketch {}", currentVersion)},
                 {"burn " + release.text(), stated == release ? "" : "the release whose modules it follows"}};
     append(lines, inputs);
-    lines.insert(lines.end(), {{}, {"", "the order of the steps, and an epsilon of 1e-5 in any norm"}});
+    lines.insert(lines.end(), {{}, {"", drafter.hasNorms() ? "the order of the steps; epsilon=1e-5 in every norm" : "the order of the steps"}});
     append(lines, steps);
     lines.push_back({"output result = " + drafter.current()});
     return textOf(lines);

@@ -63,8 +63,8 @@ void measure(Stage& stage) {
     }
 }
 
-const Stage& firstOf(const Stage& stage) {
-    return stage.stages.empty() ? stage : firstOf(stage.stages.front());
+const Stage* firstOf(const Stage* stage) {
+    return stage->stages.empty() ? stage : firstOf(&stage->stages.front());
 }
 
 class Arranger {
@@ -98,7 +98,7 @@ public:
         const bool reorders = !group.part.node->isList() && group.stages.size() <= mostReordered;
         for (auto next = group.stages.begin(); next != group.stages.end(); ++next) {
             const std::string number = next == group.stages.begin() ? "" : numberAtEnd(std::prev(next)->part.name);
-            const auto fits = [&](const Stage& stage) { return !stage.isShortcut && takes(firstOf(stage)); };
+            const auto fits = [&](const Stage& stage) { return !stage.isShortcut && takes(*firstOf(&stage)); };
             const auto belongs = [&](const Stage& stage) {
                 return stage.isNorm() && fits(stage) && !number.empty() && numberAtEnd(stage.part.name) == number;
             };

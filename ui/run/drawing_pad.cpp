@@ -1,4 +1,4 @@
-#include "ui/run/sketch_pad.h"
+#include "ui/run/drawing_pad.h"
 
 #include "ui/common/theme.h"
 
@@ -7,7 +7,7 @@
 
 namespace ember::ui {
 
-SketchPad::SketchPad(QSize pixels) : m_image(pixels, QImage::Format_RGB32) {
+DrawingPad::DrawingPad(QSize pixels) : m_image(pixels, QImage::Format_RGB32) {
     setAccessibleName(tr("Drawing"));
     setToolTip(tr("Draw with the left button, and erase with the right."));
     setCursor(Qt::CrossCursor);
@@ -16,7 +16,7 @@ SketchPad::SketchPad(QSize pixels) : m_image(pixels, QImage::Format_RGB32) {
     m_image.fill(Qt::black);
 }
 
-runtime::Picture SketchPad::picture() const {
+runtime::Picture DrawingPad::picture() const {
     runtime::Picture picture{static_cast<std::size_t>(m_image.width()), static_cast<std::size_t>(m_image.height()), 1};
     for (int y = 0; y < m_image.height(); ++y) {
         for (int x = 0; x < m_image.width(); ++x)
@@ -25,26 +25,26 @@ runtime::Picture SketchPad::picture() const {
     return picture;
 }
 
-void SketchPad::clear() {
+void DrawingPad::clear() {
     m_image.fill(Qt::black);
     update();
     emit changed();
 }
 
-QPointF SketchPad::placeOf(const QMouseEvent& event) const {
+QPointF DrawingPad::placeOf(const QMouseEvent& event) const {
     return event.position() * m_image.width() / width();
 }
 
-void SketchPad::paintEvent(QPaintEvent* /*event*/) {
+void DrawingPad::paintEvent(QPaintEvent* /*event*/) {
     QPainter(this).drawImage(rect(), m_image);
 }
 
-void SketchPad::mousePressEvent(QMouseEvent* event) {
+void DrawingPad::mousePressEvent(QMouseEvent* event) {
     m_last = placeOf(*event) + QPointF(0.01, 0);  // a line of no length leaves no dot
     mouseMoveEvent(event);
 }
 
-void SketchPad::mouseMoveEvent(QMouseEvent* event) {
+void DrawingPad::mouseMoveEvent(QMouseEvent* event) {
     // About as thick as the strokes of MNIST's digits.
     const double thickness = std::max(1.0, m_image.width() / 11.0);
     QPainter painter(&m_image);
@@ -56,7 +56,7 @@ void SketchPad::mouseMoveEvent(QMouseEvent* event) {
     update();
 }
 
-void SketchPad::mouseReleaseEvent(QMouseEvent* /*event*/) {
+void DrawingPad::mouseReleaseEvent(QMouseEvent* /*event*/) {
     emit changed();
 }
 

@@ -8,10 +8,10 @@
 namespace ember::ui {
 
 /// A small grey picture to draw on with the mouse, light on dark. The right button erases.
-class SketchPad : public QWidget {
+class DrawingPad : public QWidget {
     Q_OBJECT
 public:
-    explicit SketchPad(QSize pixels);
+    explicit DrawingPad(QSize pixels);
 
     runtime::Picture picture() const;
     void clear();

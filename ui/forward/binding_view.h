@@ -1,0 +1,38 @@
+#pragma once
+
+#include "ui/forward/forward_state.h"
+
+#include <QWidget>
+
+class QCheckBox;
+
+namespace ember::ui {
+
+class ElidedLabel;
+class MatchTable;
+class MessageList;
+class RowTable;
+
+/// Which tensor of the checkpoint fills each weight of a bound graph. The user may choose otherwise.
+class BindingView : public QWidget {
+    Q_OBJECT
+public:
+    explicit BindingView(Document& document, QWidget* parent = nullptr);
+
+signals:
+    void runRequested();
+
+private:
+    void present();
+    void choose(std::size_t line, int choice);
+
+    ForwardState& m_state;
+    std::shared_ptr<const MatchTable> m_match;
+    ElidedLabel* m_title;
+    QCheckBox* m_accept;
+    MessageList* m_messages;
+    RowTable* m_table;
+    JobRunner m_listing;
+};
+
+}  // namespace ember::ui

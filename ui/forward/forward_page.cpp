@@ -1,0 +1,108 @@
+#include "ui/forward/forward_page.h"
+
+#include "ui/common/file_dialogs.h"
+#include "ui/common/text.h"
+#include "ui/common/theme.h"
+#include "ui/common/widgets.h"
+#include "ui/forward/binding_view.h"
+#include "ui/forward/sketch_view.h"
+#include "ui/plots/panels.h"
+
+#include <QBoxLayout>
+#include <QPushButton>
+#include <QStackedWidget>
+
+namespace ember::ui {
+namespace {
+
+QWidget* offer(const QString& title, const QString& text, std::initializer_list<QPushButton*> buttons) {
+    auto* card = new QFrame;
+    card->setProperty("card", true);
+    card->setMaximumWidth(space(95));
+    QVBoxLayout* column = makeColumn(card, 5, 3);
+    column->addWidget(plainLabel(title, TextStyle::Heading));
+    column->addWidget(paragraph(text));
+    column->addStretch(1);
+    QHBoxLayout* row = tightRow(space(2));
+    for (QPushButton* button : buttons)
+        row->addWidget(button);
+    row->addStretch(1);
+    column->addLayout(row);
+    return card;
+}
+
+}  // namespace
+
+ForwardPage::ForwardPage(Document& document, QWidget* parent)
+    : QWidget(parent), m_document(document), m_state(forwardOf(document)), m_pages(new QStackedWidget(this)) {
+    makeColumn(this, 0, 0)->addWidget(m_pages);
+    m_pages->addWidget(makeInvitation());
+    connect(&m_state, &ForwardState::changed, this, &ForwardPage::followState);
+    followState();
+}
+
+QWidget* ForwardPage::makeInvitation() {
+    QPushButton* draft =
+        makeButton(tr("Draft a Sketch"), "draftSketchButton", ButtonLook::Primary, [this] { m_state.draft(); });
+    QHBoxLayout* offers = tightRow(space(4));
+    offers->addStretch(1);
+    offers->addWidget(
+        offer(tr("Sketch it"),
+              tr("Write a line for each step, such as x = relu(conv1(x)). A draft from the checkpoint's modules "
+                 "marks all that it had to guess."),
+              {draft,
+               makeButton(tr("Open a Sketch…"), "openSketchButton", ButtonLook::Plain, [this] { chooseSketch(); })}),
+        100);
+    offers->addWidget(
+        offer(tr("Bind it to a graph"),
+              tr("With an ONNX export of the same model, these weights take the place of its own. You can also drop "
+                 "that file on the window."),
+              {makeButton(tr("Choose a Graph…"), "bindGraphButton", ButtonLook::Plain, [this] { chooseGraph(); })}),
+        100);
+    offers->addStretch(1);
+
+    auto* page = new QWidget;
+    QVBoxLayout* column = makeColumn(page, 5, 2);
+    column->addStretch(2);
+    column->addWidget(plainLabel(tr("A checkpoint has weights, but no forward pass"), TextStyle::Title), 0,
+                      Qt::AlignHCenter);
+    column->addWidget(plainLabel(tr("Give it one to see its graph, run it, and export it to ONNX."), TextStyle::Muted),
+                      0, Qt::AlignHCenter);
+    column->addSpacing(space(4));
+    column->addLayout(offers);
+    column->addStretch(3);
+    page->setFocusProxy(draft);
+    return page;
+}
+
+void ForwardPage::chooseSketch() {
+    chooseFile(this, tr("Choose a sketch"), m_state.sketchFile(), tr("Sketches (*.sketch)"),
+               [this](const std::filesystem::path& file) { m_state.openSketch(file); });
+}
+
+void ForwardPage::chooseGraph() {
+    chooseModel(this, tr("Choose a graph of the same model"), m_document.snapshot()->origin.file,
+                [this](const std::filesystem::path& file) { m_state.bindTo(file); });
+}
+
+void ForwardPage::followState() {
+    if (m_state.bound() && !m_binding) {
+        m_pages->addWidget(m_binding = new BindingView(m_document, m_pages));
+        connect(m_binding, &BindingView::runRequested, this, &ForwardPage::runRequested);
+    } else if (m_state.sketch() && !m_sketch) {
+        m_pages->addWidget(m_sketch = new SketchView(m_document, m_pages));
+        connect(m_sketch, &SketchView::runRequested, this, &ForwardPage::runRequested);
+        connect(m_sketch, &SketchView::saveRequested, this, &ForwardPage::saveRequested);
+    }
+    QWidget* page = m_state.bound()    ? static_cast<QWidget*>(m_binding)
+                    : m_state.sketch() ? m_sketch
+                                       : m_pages->widget(0);
+    setFocusProxy(page);
+    if (page == m_pages->currentWidget())
+        return;
+    m_pages->setCurrentWidget(page);
+    if (isVisible())
+        page->setFocus();
+}
+
+}  // namespace ember::ui

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "ui/forward/forward_state.h"
+
+#include <QWidget>
+
+class QStackedWidget;
+
+namespace ember::ui {
+
+class BindingView;
+class SketchView;
+
+/// Offers a checkpoint the two ways to a forward pass, and then shows the one that it has.
+class ForwardPage : public QWidget {
+    Q_OBJECT
+public:
+    explicit ForwardPage(Document& document, QWidget* parent = nullptr);
+
+    void chooseSketch();
+    void chooseGraph();
+
+signals:
+    void runRequested();
+    void saveRequested();
+
+private:
+    QWidget* makeInvitation();
+    void followState();
+
+    Document& m_document;
+    ForwardState& m_state;
+    QStackedWidget* m_pages;
+    SketchView* m_sketch = nullptr;
+    BindingView* m_binding = nullptr;
+};
+
+}  // namespace ember::ui

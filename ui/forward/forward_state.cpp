@@ -1,0 +1,207 @@
+#include "ui/forward/forward_state.h"
+
+#include "core/formats/open.h"
+#include "ui/common/file_dialogs.h"
+#include "ui/common/text.h"
+
+#include <QFileSystemWatcher>
+#include <QTimer>
+
+namespace ember::ui {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// With the line ends that the editor has, so that an untouched sketch is not taken for a changed one.
+ForwardPass readForEditing(const fs::path& file) {
+    ForwardPass pass = readSketch(file);
+    pass.sketch = toQString(pass.sketch).replace("\r\n", "\n").replace('\r', '\n').toStdString();
+    return pass;
+}
+
+}  // namespace
+
+ForwardState& forwardOf(Document& document) {
+    auto* state = document.findChild<ForwardState*>(QString(), Qt::FindDirectChildrenOnly);
+    return state ? *state : *new ForwardState(document);
+}
+
+ForwardState::ForwardState(Document& document)
+    : QObject(&document), m_document(document), m_checkpoint(document.snapshot()->origin.file) {
+    connect(&document, &Document::contentsChanged, this, [this] {
+        if (m_sketch || m_bound)
+            refresh();
+    });
+}
+
+ForwardState::~ForwardState() {
+    discardLater(std::move(m_result));
+}
+
+fs::path ForwardState::sketchFile() const {
+    if (m_sketch && !m_sketch->file.empty())
+        return m_sketch->file;
+    const fs::path usual = usualSketchFile(m_checkpoint);
+    return folderForSaving(usual) / usual.filename();
+}
+
+void ForwardState::findSketch(const fs::path& checkpoint) {
+    m_checkpoint = checkpoint;
+    m_loading.start(
+        [checkpoint, model = m_document.snapshot()](Progress& /*progress*/) {
+            const fs::path file = sketchBeside(checkpoint);
+            return file.empty() || model->graph || sketch::whyNoSketch(*model) ? std::nullopt
+                                                                               : std::optional(readForEditing(file));
+        },
+        [this](Result<std::optional<ForwardPass>> found) {
+            if (!found)
+                emit failed(found.error());
+            else if (*found)
+                adopt(std::move(**found), true);
+        });
+}
+
+void ForwardState::draft() {
+    m_loading.start([model = m_document.snapshot()](Progress& progress) { return sketch::draft(*model, progress); },
+                    [this](const Result<std::string>& text) {
+                        if (!text) {
+                            emit failed(text.error());
+                            return;
+                        }
+                        m_draft = *text;
+                        adopt({m_sketch ? m_sketch->file : fs::path(), *text}, false);
+                    });
+}
+
+void ForwardState::openSketch(const fs::path& file) {
+    m_loading.start([file](Progress& /*progress*/) { return readForEditing(file); },
+                    [this](Result<ForwardPass> pass) {
+                        if (pass)
+                            adopt(std::move(*pass), true);
+                        else
+                            emit failed(pass.error());
+                    });
+}
+
+void ForwardState::adopt(ForwardPass pass, bool isSaved) {
+    if (isSaved)
+        m_savedText = pass.sketch;
+    m_sketch = std::move(pass);
+    m_bound.reset();
+    watch();
+    emit textReplaced();
+    refresh();
+}
+
+void ForwardState::setText(std::string text) {
+    if (!m_sketch || m_sketch->sketch == text)
+        return;
+    m_sketch->sketch = std::move(text);
+    refresh();
+}
+
+void ForwardState::saveSketch(const fs::path& file, Replace replace, const std::function<void()>& then) {
+    m_saving.start(
+        [file, replace, text = m_sketch->sketch](Progress& /*progress*/) {
+            orThrow(attempt([&] { writeFileAtomically(file, asBytes(text), replace); }, file));
+        },
+        [this, file, then, text = m_sketch->sketch](const Result<>& saved) {
+            if (!saved) {
+                emit failed(saved.error());
+                return;
+            }
+            m_watching.abandon();
+            m_savedText = text;
+            m_sketch->file = file;
+            watch();
+            emit changed();
+            if (then && !isModified())
+                then();
+        });
+}
+
+/// Another tab of the same run, or the user's own editor, may save the sketch.
+void ForwardState::watch() {
+    constexpr int quietMilliseconds = 200;
+    if (m_watcher)
+        std::exchange(m_watcher, nullptr)->deleteLater();
+    if (m_sketch->file.empty())
+        return;
+    const fs::path file = fs::absolute(m_sketch->file);
+    m_watcher = new QFileSystemWatcher({fromPath(file), fromPath(file.parent_path())}, this);
+    auto* delay = new QTimer(m_watcher);
+    delay->setSingleShot(true);
+    delay->setInterval(quietMilliseconds);
+    for (const auto signal : {&QFileSystemWatcher::fileChanged, &QFileSystemWatcher::directoryChanged})
+        connect(m_watcher, signal, delay, qOverload<>(&QTimer::start));
+    connect(delay, &QTimer::timeout, this, &ForwardState::followDisk);
+}
+
+void ForwardState::followDisk() {
+    if (m_saving.isRunning())
+        return;
+    m_watching.start([file = m_sketch->file](Progress& /*progress*/) { return readForEditing(file); },
+                     [this](Result<ForwardPass> pass) {
+                         if (!pass || pass->file != m_sketch->file)
+                             return;
+                         watch();
+                         if (pass->sketch == m_savedText)
+                             return;
+                         if (!isModified() && !m_bound) {
+                             adopt(std::move(*pass), true);
+                             return;
+                         }
+                         m_savedText = pass->sketch;
+                         emit failed(
+                             {.code = ErrorCode::FileChanged,
+                              .file = pass->file,
+                              .cause = "the sketch has changed on disk",
+                              .remedy = "Saving replaces it with the one here. Open it again to see the other."});
+                     });
+}
+
+void ForwardState::bindTo(const fs::path& file, Snapshot graph) {
+    m_loading.start([file, graph = std::move(graph)](
+                        Progress& progress) { return graph ? graph : orThrow(openModel(file, progress)); },
+                    [this, file](const Result<Snapshot>& opened) {
+                        if (!opened) {
+                            emit failed(opened.error());
+                            return;
+                        }
+                        m_bound = ForwardPass{.file = file, .graph = *opened};
+                        refresh();
+                    });
+}
+
+void ForwardState::setBindOptions(BindOptions options) {
+    m_bound->binding = std::move(options);
+    refresh();
+}
+
+void ForwardState::unbind() {
+    m_bound.reset();
+    refresh();
+}
+
+void ForwardState::refresh() {
+    if (!m_bound && !m_sketch) {
+        m_working.abandon();
+        discardLater(std::exchange(m_result, nullptr));
+        m_document.setForwardPass(nullptr, nullptr);
+        emit changed();
+        return;
+    }
+    auto pass = std::make_shared<const ForwardPass>(m_bound ? *m_bound : *m_sketch);
+    m_working.start(
+        [pass, model = m_document.snapshot()](Progress& progress) {
+            return std::make_shared<const Runnable>(withForwardPass(*model, *pass, progress));
+        },
+        [this, pass](const Result<std::shared_ptr<const Runnable>>& result) {
+            discardLater(std::exchange(
+                m_result, result ? *result : std::make_shared<const Runnable>(Runnable{.refusal = result.error()})));
+            m_document.setForwardPass(pass, m_result->model);
+            emit changed();
+        });
+}
+
+}  // namespace ember::ui

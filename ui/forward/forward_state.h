@@ -1,0 +1,75 @@
+#pragma once
+
+#include "core/base/atomic_file.h"
+#include "core/forward/forward_pass.h"
+#include "ui/common/document.h"
+
+class QFileSystemWatcher;
+
+namespace ember::ui {
+
+/// The sketch or the graph that gives a document's checkpoint a forward pass. It keeps `Document::runnable` in step
+/// with both. Neither is an edit: the checkpoint and its history stay as they are.
+class ForwardState : public QObject {
+    Q_OBJECT
+public:
+    /// Takes the sketch beside the checkpoint, if there is one.
+    void findSketch(const std::filesystem::path& checkpoint);
+    void draft();
+    void openSketch(const std::filesystem::path& file);
+    /// What the user has typed.
+    void setText(std::string text);
+    /// Calls `then` once the sketch is on the disk.
+    void saveSketch(const std::filesystem::path& file, Replace replace, const std::function<void()>& then = {});
+
+    /// A bound graph takes the place of the sketch until `unbind`.
+    void bindTo(const std::filesystem::path& file, Snapshot graph = nullptr);
+    void setBindOptions(BindOptions options);
+    void unbind();
+
+    const std::optional<ForwardPass>& sketch() const { return m_sketch; }
+    const std::optional<ForwardPass>& bound() const { return m_bound; }
+    /// Of the latest change that has been worked out; null without a forward pass.
+    const std::shared_ptr<const Runnable>& result() const { return m_result; }
+    bool isModified() const { return m_sketch && m_sketch->sketch != m_savedText; }
+    /// A draft that nobody has touched can be made again.
+    bool hasWorkToLose() const { return isModified() && m_sketch->sketch != m_draft; }
+    /// Where the sketch is, or else where it would be found again.
+    std::filesystem::path sketchFile() const;
+    JobRunner& jobs() { return m_loading; }
+    JobRunner& work() { return m_working; }
+
+signals:
+    void changed();
+    /// The text is another one, and not by way of `setText`.
+    void textReplaced();
+    void failed(const ember::Error& error);
+
+private:
+    friend ForwardState& forwardOf(Document& document);
+    explicit ForwardState(Document& document);
+    ~ForwardState() override;
+
+    void adopt(ForwardPass pass, bool isSaved);
+    void watch();
+    void followDisk();
+    void refresh();
+
+    Document& m_document;
+    std::filesystem::path m_checkpoint;
+    std::optional<ForwardPass> m_sketch;
+    std::optional<ForwardPass> m_bound;
+    std::string m_savedText;
+    std::string m_draft;
+    std::shared_ptr<const Runnable> m_result;
+    QFileSystemWatcher* m_watcher = nullptr;
+    JobRunner m_loading;
+    JobRunner m_working;
+    JobRunner m_saving;
+    JobRunner m_watching;
+};
+
+/// It is made on first use, and belongs to the document.
+ForwardState& forwardOf(Document& document);
+
+}  // namespace ember::ui
