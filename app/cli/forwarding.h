@@ -22,6 +22,7 @@ public:
     Forwarded(const Invocation& invocation, Snapshot model, Search search = Search::Beside);
 
     const Snapshot& model() const { return m_result.model; }
+    bool hasPass() const { return m_pass.has_value(); }
     const std::vector<std::string>& notes() const { return m_result.notes; }
     std::vector<Loss> notesAsLosses() const;
     /// Prints the notes to standard error, and gives the model.

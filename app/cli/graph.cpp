@@ -20,7 +20,7 @@ using namespace diagram;
 OutlinePtr outlineFor(const Invocation& invocation) {
     const Forwarded forwarded(invocation, invocation.open("MODEL"));
     const Snapshot& model = forwarded.announced();
-    const GraphPtr graph = graphToDraw(*model);
+    const GraphPtr graph = forwarded.hasPass() ? model->graph : graphToDraw(*model);
     const SymbolSizes sizes = symbolSizesOf(invocation, *model);
     Progress& progress = invocation.progress();
     if (!invocation.has("--against"))

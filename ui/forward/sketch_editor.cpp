@@ -237,7 +237,8 @@ void SketchEditor::layOutMargins() {
         space(4);
     // It only grows, so that the text holds still while one types.
     const QFontMetrics caption(fontFor(TextStyle::Caption));
-    for (std::size_t line = 1; m_compiled && !m_compiled->mistake && line <= std::min<std::size_t>(blockCount(), mostMeasured); ++line)
+    for (std::size_t line = 1;
+         m_compiled && !m_compiled->mistake && line <= std::min<std::size_t>(blockCount(), mostMeasured); ++line)
         m_widestResult = std::max(m_widestResult, caption.horizontalAdvance(annotationOf(line)));
     const int results = std::min(std::max(m_widestResult + space(5), space(38)), width() * 2 / 5);
     setViewportMargins(numbers, 0, results, 0);

@@ -9,6 +9,8 @@
 #include "ui/graph/graph_panel.h"
 #include "ui/plots/panels.h"
 
+#include <fmt/core.h>
+
 #include <QAction>
 #include <QBoxLayout>
 #include <QScopedValueRollback>
@@ -106,12 +108,13 @@ void SketchView::present() {
 
 void SketchView::showMessages(const Runnable& result) {
     if (const std::optional<sketch::Mistake> mistake = m_compiled ? m_compiled->mistake : std::nullopt) {
-        m_messages->setMessages(
-            {{Tone::Error, tr("Line %1, column %2").arg(mistake->place.line).arg(mistake->place.column),
-              displayText(mistake->cause + ". " + mistake->remedy), tr("Go There"), [this, mistake] {
-                  m_editor->goTo(mistake->place);
-                  m_editor->setFocus();
-              }}});
+        m_messages->setMessages({{Tone::Error,
+                                  displayText(fmt::format("Line {}, column {}: {}.", mistake->place.line,
+                                                          mistake->place.column, mistake->cause)),
+                                  displayText(mistake->remedy), tr("Go There"), [this, mistake] {
+                                      m_editor->goTo(mistake->place);
+                                      m_editor->setFocus();
+                                  }}});
         return;
     }
     if (result.refusal) {

@@ -29,16 +29,19 @@ GraphPage::GraphPage(Document& document, QWidget* parent) : GraphPanel(parent), 
 }
 
 NodeDetails* GraphPage::makeDetails() {
-    auto* details = new NodeDetails(view(), true);
+    auto* details = new NodeDetails(view(), !m_document.forwardPass());
     connect(details, &NodeDetails::weightChosen, this, &GraphPage::openWeight);
     return details;
 }
 
 void GraphPage::reload() {
     if (const Snapshot model = m_document.runnable())
-        setSource([model](const SymbolSizes& sizes,
-                          Progress& progress) { return outlineOf(graphToDraw(*model), sizes, progress); },
-                  model->origin.file);
+        setSource(
+            [model, isForwarded = m_document.forwardPass() != nullptr](const SymbolSizes& sizes, Progress& progress) {
+                // A forward pass has just been made from the weights, and casts them without nodes.
+                return outlineOf(isForwarded ? model->graph : graphToDraw(*model), sizes, progress);
+            },
+            model->origin.file);
 }
 
 void GraphPage::setWantsDetails(bool wanted) {

@@ -66,7 +66,9 @@ RunPage::RunPage(Document& document, QWidget* parent)
     auto* side = new QWidget;
     side->setFixedWidth(space(54));
     QVBoxLayout* controls = makeColumn(side, 2, 2);
-    controls->addWidget(makeButton(tr("Run"), "runModel", ButtonLook::Primary, [this] { run(); }));
+    QPushButton* start = makeButton(tr("Run"), "runModel", ButtonLook::Primary, [this] { run(); });
+    setFocusProxy(start);
+    controls->addWidget(start);
     controls->addWidget(makeScrolling(m_form), 1);
     controls->addWidget(m_status);
     m_keeping = new QWidget;

@@ -20,6 +20,16 @@
 #include <QTabWidget>
 
 namespace ember::ui {
+namespace {
+
+/// Such a page has the whole window, so its least width must not squeeze the panes beside the other pages.
+void fillWideSlot(QWidget& slot, QWidget& page) {
+    makeColumn(&slot, 0, 0)->addWidget(&page);
+    slot.setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+    slot.setFocusProxy(&page);
+}
+
+}  // namespace
 
 Workspace::Workspace(ContentsPtr contents, QWidget* parent)
     : QSplitter(parent), m_document(std::move(contents)), m_left(new QSplitter(Qt::Vertical, this)),
@@ -134,12 +144,12 @@ RunPage& Workspace::showRun() {
 void Workspace::followWideTabs() {
     if (m_views->currentWidget() == m_runSlot && !m_runSlot->layout()) {
         auto* page = new RunPage(m_document, m_runSlot);
-        makeColumn(m_runSlot, 0, 0)->addWidget(page);
+        fillWideSlot(*m_runSlot, *page);
         connect(page, &RunPage::packRequested, this, &Workspace::packRequested);
     }
     if (m_views->currentWidget() == m_forwardSlot && !m_forwardSlot->layout()) {
         auto* page = new ForwardPage(m_document, m_forwardSlot);
-        makeColumn(m_forwardSlot, 0, 0)->addWidget(page);
+        fillWideSlot(*m_forwardSlot, *page);
         connect(page, &ForwardPage::saveRequested, this, &Workspace::sketchSaveRequested);
         connect(page, &ForwardPage::runRequested, this, [this] {
             if (m_document.runnable())

@@ -59,7 +59,8 @@ public:
     }
 
     bool hasNorms() const {
-        return std::ranges::any_of(m_modules, [](const Stage* each) { return each->isNorm() || each->type->name.starts_with("Transformer"); });
+        return std::ranges::any_of(
+            m_modules, [](const Stage* each) { return each->isNorm() || each->type->name.starts_with("Transformer"); });
     }
 
     /// The value that the next step reads.
@@ -221,7 +222,8 @@ private:
         if (m_picture.sideAtEnd == 0) {
             if (m_flow.axes > 2 || (m_picture.side == 0 && cells > 1) || (m_flow.axes == 2 && side * side != cells))
                 return std::nullopt;
-            lines.push_back({fmt::format("x = adaptive_avg_pool{}d({}, {})", m_flow.axes, m_flow.name, side), "this pool"});
+            lines.push_back(
+                {fmt::format("x = adaptive_avg_pool{}d({}, {})", m_flow.axes, m_flow.name, side), "this pool"});
         }
         lines.push_back({"x = flatten(x)"});
         m_flow = {"x", cells * m_flow.width};
@@ -336,7 +338,9 @@ std::string draft(const Model& checkpoint, Progress& progress) {
     Lines lines{{fmt::format("sketch {}", currentVersion)},
                 {"burn " + release.text(), stated == release ? "" : "the release whose modules it follows"}};
     append(lines, inputs);
-    lines.insert(lines.end(), {{}, {"", drafter.hasNorms() ? "the order of the steps; epsilon=1e-5 in every norm" : "the order of the steps"}});
+    lines.insert(lines.end(), {{},
+                               {"", drafter.hasNorms() ? "the order of the steps; epsilon=1e-5 in every norm"
+                                                       : "the order of the steps"}});
     append(lines, steps);
     lines.push_back({"output result = " + drafter.current()});
     return textOf(lines);
