@@ -21,12 +21,6 @@ namespace fs = std::filesystem;
 constexpr std::size_t courseLength = 40;
 constexpr std::array<std::string_view, 3> splits{"train", "valid", "test"};
 
-std::string_view trimmed(std::string_view text) {
-    constexpr std::string_view blanks = " \t";
-    text.remove_prefix(std::min(text.size(), text.find_first_not_of(blanks)));
-    return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
-
 template <typename Number>
 std::optional<Number> numberIn(std::string_view text) {
     Number number{};

@@ -12,6 +12,8 @@ bool hasByteOrderMark(ByteSpan head);
 /// Without the blanks at their ends, and without the blank lines at the end. CR, LF and CRLF each end a line.
 std::vector<std::string> linesOf(std::string_view text);
 
+std::string_view trimmed(std::string_view text, std::string_view blanks = " \t\r\n");
+
 /// "line 3, column 7" for a byte offset into `text`.
 std::string lineAndColumn(std::string_view text, std::size_t offset);
 

@@ -1,6 +1,7 @@
 #include "core/edit/literal.h"
 
 #include "core/base/text.h"
+#include "core/base/text_file.h"
 #include "core/edit/edit_kind.h"
 #include "core/tensor/convert.h"
 
@@ -10,11 +11,6 @@
 
 namespace ember {
 namespace {
-
-std::string_view trimmed(std::string_view text) {
-    text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-    return text.substr(0, text.find_last_not_of(" \t") + 1);
-}
 
 template <typename Number>
 std::optional<Number> numberIn(std::string_view text) {

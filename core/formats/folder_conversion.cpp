@@ -38,12 +38,6 @@ std::vector<fs::path> filesBelow(const fs::path& from, const fs::path& to) {
     return files;
 }
 
-fs::path withExtension(const fs::path& file, const std::string& extension) {
-    const std::string old = knownExtension(file);
-    const std::string name = file.string();
-    return name.substr(0, name.size() - (old.empty() ? 0 : old.size() + 1)) + "." + extension;
-}
-
 /// A file under a model's name that is not one has failed; a log or a configuration is merely not ours.
 bool isNoneOfOurs(const fs::path& file) {
     const std::string extension = knownExtension(file);

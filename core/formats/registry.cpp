@@ -79,4 +79,10 @@ std::string knownExtension(const std::filesystem::path& name) {
     return longest;
 }
 
+std::filesystem::path withExtension(const std::filesystem::path& file, const std::string& extension) {
+    const std::string old = knownExtension(file);
+    const std::string name = file.string();
+    return name.substr(0, name.size() - (old.empty() ? 0 : old.size() + 1)) + "." + extension;
+}
+
 }  // namespace ember

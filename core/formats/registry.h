@@ -15,5 +15,7 @@ const Format* formatForName(const std::filesystem::path& name);
 
 /// The longest of the known extensions that ends `name`, in lower case and without its first dot; else empty.
 std::string knownExtension(const std::filesystem::path& name);
+/// With `extension` in place of the known one, or else added.
+std::filesystem::path withExtension(const std::filesystem::path& file, const std::string& extension);
 
 }  // namespace ember

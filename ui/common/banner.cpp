@@ -3,6 +3,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
+#include "ui/common/wording.h"
 
 #include <QHBoxLayout>
 #include <QPainter>
@@ -73,10 +74,8 @@ void Banner::showError(const Error& error) {
     Error brief = error;
     brief.file = std::filesystem::path(error.file).filename();
     brief.remedy.clear();
-    QString headline = displayText(brief.message());
-    if (brief.file.empty() && !headline.isEmpty())
-        headline[0] = headline[0].toUpper();
-    showMessage(Tone::Error, headline, adviceText(error.remedy));
+    const QString headline = displayText(brief.message());
+    showMessage(Tone::Error, brief.file.empty() ? capitalised(headline) : headline, adviceText(error.remedy));
 }
 
 QPushButton* Banner::addButton(const QString& text, std::function<void()> act) {

@@ -78,7 +78,7 @@ QWidget* makeScrollingCard(std::initializer_list<QWidget*> widgets) {
     QVBoxLayout* column = makeColumn(content, 3, 3);
     for (QWidget* widget : widgets)
         column->addWidget(widget);
-    column->addStretch();
+    column->addStretch(1);
     auto* card = new QFrame;
     card->setProperty("card", true);
     makeColumn(card, 1, 0)->addWidget(makeScrolling(content));

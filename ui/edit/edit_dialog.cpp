@@ -8,10 +8,10 @@
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/common/windows.h"
+#include "ui/common/wording.h"
 #include "ui/edit/edit_form.h"
 #include "ui/edit/edit_history.h"
 #include "ui/edit/mending.h"
-#include "ui/export/export_dialog.h"
 
 #include <QBoxLayout>
 #include <QDialog>
@@ -132,10 +132,9 @@ private:
             m_notes->setMessages(step->notes.size(),
                                  [previewed](std::size_t index) { return messageOf(previewed->step->notes[index]); });
         } else {
-            QString text = adviceText(step.error().message());
+            const QString text = adviceText(step.error().message());
             m_notes->setMessages(
-                {{.tone = toneOfRefusal,
-                  .text = text.replace(0, 1, step.error().file.empty() ? text.left(1).toUpper() : text.left(1))}});
+                {{.tone = toneOfRefusal, .text = step.error().file.empty() ? capitalised(text) : text}});
         }
         m_apply->setEnabled(previewed->step.has_value());
         discardLater(std::exchange(m_shown, std::move(previewed)));

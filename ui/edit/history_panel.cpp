@@ -4,8 +4,8 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
+#include "ui/common/wording.h"
 #include "ui/edit/edit_history.h"
-#include "ui/export/export_dialog.h"
 
 #include <QBoxLayout>
 #include <QPushButton>

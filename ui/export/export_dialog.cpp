@@ -12,6 +12,7 @@
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/common/windows.h"
+#include "ui/common/wording.h"
 #include "ui/export/export_form.h"
 
 #include <QBoxLayout>
@@ -25,29 +26,14 @@ namespace {
 namespace fs = std::filesystem;
 using Tone = Banner::Tone;
 
-fs::path withExtension(const fs::path& path, const std::string& extension) {
-    std::string name = path.filename();
-    if (const std::string known = knownExtension(path); !known.empty())
-        name.resize(name.size() - known.size() - 1);
-    return path.parent_path() / (name + "." + extension);
-}
-
 bool advises(const Loss& loss, std::string_view flag) {
     return loss.message.find(flag) != std::string::npos;
-}
-
-bool isWarning(const Loss& loss) {
-    return loss.severity == Loss::Severity::Warning;
 }
 
 }  // namespace
 
 bool asksForWidening(const Loss& loss) {
     return advises(loss, "(--precision full)");
-}
-
-Message messageOf(const Loss& loss) {
-    return {.tone = isWarning(loss) ? Tone::Warning : Tone::Info, .text = adviceText(loss.message)};
 }
 
 struct ExportDialog::Planned {

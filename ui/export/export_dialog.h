@@ -14,7 +14,6 @@ namespace ember::ui {
 
 class ExportForm;
 
-Message messageOf(const Loss& loss);
 bool asksForWidening(const Loss& loss);
 
 struct Exported {

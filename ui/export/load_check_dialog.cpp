@@ -9,7 +9,7 @@
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/common/windows.h"
-#include "ui/summary/overview.h"
+#include "ui/common/wording.h"
 
 #include <QBoxLayout>
 #include <QPushButton>
@@ -75,8 +75,8 @@ void LoadCheckDialog::present(const std::filesystem::path& other) {
 
     m_reasons->setMessages(findings.size(), [this](std::size_t index) {
         const LoadFinding& finding = m_report->findings[index];
-        QString subject = displayText(finding.path.empty() ? finding.topic : finding.topic + ": " + finding.path);
-        subject.replace(0, 1, subject.left(1).toUpper());
+        const QString subject =
+            capitalised(displayText(finding.path.empty() ? finding.topic : finding.topic + ": " + finding.path));
         // Core words a conversion as flags for the command line. Here the button sets them.
         const QString remedy = finding.conversionMends ? tr("Converting it mends this.") : adviceText(finding.remedy);
         return Message{toneOf(finding.severity), subject, displayText(finding.message) + ' ' + remedy,

@@ -9,6 +9,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
+#include "ui/common/wording.h"
 #include "ui/edit/edit_dialog.h"
 #include "ui/edit/edit_history.h"
 #include "ui/edit/prefill.h"
@@ -16,7 +17,6 @@
 #include "ui/package/example_card.h"
 #include "ui/package/self_test_card.h"
 #include "ui/plots/panels.h"
-#include "ui/summary/overview.h"
 
 #include <QBoxLayout>
 #include <QHeaderView>

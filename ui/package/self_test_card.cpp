@@ -5,8 +5,8 @@
 #include "ui/common/message_list.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
+#include "ui/common/wording.h"
 #include "ui/plots/panels.h"
-#include "ui/run/profile_view.h"
 
 #include <QBoxLayout>
 #include <QLineEdit>

@@ -68,7 +68,6 @@ public:
     const Chart& chart() const { return m_chart; }
     /// Highlights one place along x.
     void setCurrentX(std::optional<double> x);
-    std::optional<double> currentX() const { return m_currentX; }
     ValueRange visibleX() const;
     void setVisibleX(ValueRange range);
     QPointF pixelOf(QPointF point) const;

@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "ui/common/row_table.h"
 #include "ui/common/text.h"
+#include "ui/common/wording.h"
 
 #include <QBoxLayout>
 
@@ -15,12 +16,6 @@ std::vector<runtime::StepProfile> profileOf(const FinishedRun& run, Progress& pr
     constexpr double mostRuns = 15;
     return run.session->profile(
         run.inputs, static_cast<std::size_t>(std::clamp(secondsToSpend / run.seconds, 1.0, mostRuns)), progress);
-}
-
-std::string formatSeconds(double seconds) {
-    if (seconds < 0.9995e-3)
-        return fmt::format("{:.3g} µs", seconds * 1e6);
-    return seconds < 0.9995 ? fmt::format("{:.3g} ms", seconds * 1e3) : fmt::format("{:.1f} s", seconds);
 }
 
 ProfileView::ProfileView()

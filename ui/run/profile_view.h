@@ -9,7 +9,6 @@ class RowTable;
 
 /// For a job. Short runs are repeated, so that their times hold still.
 std::vector<runtime::StepProfile> profileOf(const FinishedRun& run, Progress& progress);
-std::string formatSeconds(double seconds);  ///< "31 µs", "4.52 ms"
 
 /// The steps of a run, the slowest first, with the implementation behind each.
 class ProfileView : public RunView {

@@ -8,6 +8,7 @@
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/common/windows.h"
+#include "ui/common/wording.h"
 #include "ui/edit/edit_history.h"
 #include "ui/plots/panels.h"
 #include "ui/run/activations_view.h"

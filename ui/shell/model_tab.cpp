@@ -5,6 +5,7 @@
 #include "core/formats/tensor_export.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/text.h"
+#include "ui/common/wording.h"
 #include "ui/edit/edit_history.h"
 #include "ui/export/export_dialog.h"
 #include "ui/export/load_check_dialog.h"

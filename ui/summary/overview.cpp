@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/model/tree.h"
+#include "ui/common/wording.h"
 
 #include <algorithm>
 
@@ -97,12 +98,6 @@ Health healthOf(const Contents& contents, Progress& progress) {
         }
     }
     return {std::move(findings), std::move(marks)};
-}
-
-Banner::Tone toneOf(Severity severity) {
-    if (severity == Severity::Note)
-        return Banner::Tone::Info;
-    return severity == Severity::Error ? Banner::Tone::Error : Banner::Tone::Warning;
 }
 
 }  // namespace ember::ui

@@ -32,6 +32,5 @@ struct Health {
 
 /// Reads every value.
 Health healthOf(const Contents& contents, Progress& progress);
-Banner::Tone toneOf(Severity severity);
 
 }  // namespace ember::ui

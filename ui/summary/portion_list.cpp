@@ -98,8 +98,8 @@ QSize PortionList::minimumSizeHint() const {
 
 void PortionList::resizeEvent(QResizeEvent* event) {
     const int flexible = std::max(0, width() - space(33));
-    header()->resizeSection(Detail, flexible * 27 / 100);
-    header()->resizeSection(Bar, flexible * 31 / 100);
+    header()->resizeSection(Detail, flexible * 33 / 100);
+    header()->resizeSection(Bar, flexible * 25 / 100);
     header()->resizeSection(Size, space(19));
     header()->resizeSection(Share, space(14));
     QTreeWidget::resizeEvent(event);

@@ -7,6 +7,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
+#include "ui/common/wording.h"
 #include "ui/summary/portion_list.h"
 
 #include <QBoxLayout>
@@ -85,7 +86,8 @@ void SummaryPage::addHeading(QVBoxLayout& column) {
     const auto addTile = [tiles](const QString& caption, const char* name) {
         auto* tile = new QFrame;
         tile->setProperty("card", true);
-        tile->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+        tile->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Fixed);
+        tile->setMinimumWidth(1);
         QLabel* figure = plainLabel({}, TextStyle::Heading);
         QFont font = figure->font();
         font.setPointSizeF(font.pointSizeF() * 1.25);
@@ -95,7 +97,7 @@ void SummaryPage::addHeading(QVBoxLayout& column) {
         QVBoxLayout* lines = makeColumn(tile, 3, 1);
         lines->addWidget(plainLabel(caption, TextStyle::Caption));
         lines->addWidget(figure);
-        tiles->addWidget(tile, 1);
+        tiles->addWidget(tile);
         return figure;
     };
     m_parameters = addTile(tr("Parameters"), "parameters");

@@ -5,6 +5,7 @@
 #include "core/model/tree.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/text.h"
+#include "ui/common/wording.h"
 #include "ui/plots/charts.h"
 #include "ui/plots/panels.h"
 #include "ui/tensor/colour_legend.h"
@@ -137,8 +138,8 @@ void CheckpointView::load() {
                     if (frame) {
                         present(request, *frame);
                     } else {
-                        const QString cause = displayText(frame.error().cause);
-                        showMessage(cause.left(1).toUpper() + cause.mid(1) + ". " + displayText(frame.error().remedy));
+                        showMessage(capitalised(displayText(frame.error().cause)) + ". " +
+                                    displayText(frame.error().remedy));
                     }
                     if (request != m_wanted)
                         load();

@@ -7,6 +7,7 @@
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
 #include "ui/common/windows.h"
+#include "ui/common/wording.h"
 #include "ui/plots/panels.h"
 #include "ui/tensor/tensor_text.h"
 #include "ui/timeline/checkpoint_view.h"
@@ -341,8 +342,7 @@ void TimelinePage::showCheckpoint() {
         return;
     }
     const int current = m_slider->value();
-    const QString name = nameOfStep(run, current);
-    m_place->setText(name.left(1).toUpper() + name.mid(1));
+    m_place->setText(capitalised(nameOfStep(run, current)));
     m_open->setToolTip(plainToolTip(displayText(run.checkpoints[current].name)));
     for (Plot* plot : plots())
         plot->setCurrentX(run.checkpoints[current].step);

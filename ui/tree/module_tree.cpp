@@ -136,7 +136,7 @@ void ModuleTree::resizeEvent(QResizeEvent* event) {
                                          {OutlineColumn::Share, "888.8%"},
                                          {OutlineColumn::DType, "mixed"}}) {
         const int needed = fontMetrics().horizontalAdvance(widest) + space(4);
-        const bool fits = rest - needed >= space(56);
+        const bool fits = rest - needed >= space(62);
         header->setSectionHidden(static_cast<int>(column), !fits);
         header->resizeSection(static_cast<int>(column), needed);
         rest -= fits ? needed : 0;

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/base/text_file.h"
 
 #include <fmt/core.h>
 
@@ -9,11 +10,6 @@
 
 namespace ember::carton {
 namespace {
-
-std::string_view trimmed(std::string_view text) {
-    text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-    return text.substr(0, text.find_last_not_of(' ') + 1);
-}
 
 bool isWildcard(std::string_view text) {
     return text == "*" || text == "x" || text == "X";

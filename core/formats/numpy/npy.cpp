@@ -2,6 +2,7 @@
 
 #include "core/base/limits.h"
 #include "core/base/text.h"
+#include "core/base/text_file.h"
 #include "core/formats/common/errors.h"
 #include "core/formats/common/stored_tensors.h"
 #include "core/tensor/views.h"
@@ -29,12 +30,6 @@ constexpr Spelling spellings[] = {{"f8", DType::F64}, {"f4", DType::F32}, {"f2",
 struct WholeArray : Encoding {
     Bytes file;
 };
-
-std::string_view trimmed(std::string_view text, std::string_view blanks = " \t\r\n") {
-    const std::size_t first = text.find_first_not_of(blanks);
-    return first == std::string_view::npos ? std::string_view()
-                                           : text.substr(first, text.find_last_not_of(blanks) - first + 1);
-}
 
 /// The parts of a Python literal in brackets, split at its outermost commas and colons.
 std::vector<std::string_view> partsOf(std::string_view literal) {

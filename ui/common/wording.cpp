@@ -1,0 +1,32 @@
+#include "ui/common/wording.h"
+
+#include "core/analysis/health.h"
+#include "core/formats/format.h"
+#include "ui/common/widgets.h"
+
+#include <fmt/core.h>
+
+namespace ember::ui {
+
+QString capitalised(const QString& text) {
+    return text.left(1).toUpper() + text.mid(1);
+}
+
+Banner::Tone toneOf(Severity severity) {
+    if (severity == Severity::Note)
+        return Banner::Tone::Info;
+    return severity == Severity::Error ? Banner::Tone::Error : Banner::Tone::Warning;
+}
+
+Message messageOf(const Loss& loss) {
+    return {.tone = loss.severity == Loss::Severity::Warning ? Banner::Tone::Warning : Banner::Tone::Info,
+            .text = adviceText(loss.message)};
+}
+
+std::string formatSeconds(double seconds) {
+    if (seconds < 0.9995e-3)
+        return fmt::format("{:.3g} µs", seconds * 1e6);
+    return seconds < 0.9995 ? fmt::format("{:.3g} ms", seconds * 1e3) : fmt::format("{:.1f} s", seconds);
+}
+
+}  // namespace ember::ui
