@@ -6,6 +6,7 @@
 #include "core/formats/export.h"
 #include "core/formats/open.h"
 #include "core/formats/registry.h"
+#include "core/forward/sketch/sketch.h"
 #include "core/model/summary.h"
 #include "core/model/tree.h"
 #include "tests/fuzz/target.h"
@@ -15,12 +16,6 @@ namespace {
 
 /// A view can repeat a few stored bytes without end. Reading it all is slow by right, and the user can cancel it.
 constexpr std::uint64_t mostElementsRead = 1 << 16;
-
-/// Some readers go on after a failure and keep only its words.
-void refuseFaultIn(const std::string& text) {
-    if (text.find("unexpected failure: ") != std::string::npos)
-        fail(ErrorCode::Internal, text);
-}
 
 void draw(const Model& model, Progress& progress) {
     using namespace diagram;
@@ -75,7 +70,7 @@ void exercise(const Model& model) {
     if (std::ranges::any_of(params.entries(), isLarge))
         return;
     // One of these for each input keeps the fuzzer's time in the parsers.
-    const std::size_t choice = (model.origin.fileSize + summary.totals.elements) % 4;
+    const std::size_t choice = (model.origin.fileSize + summary.totals.elements) % 5;
     const Format* own = formatWithId(model.origin.format);
     if (choice == 0)
         checkHealth(model, progress);
@@ -83,8 +78,10 @@ void exercise(const Model& model) {
         diffModels(model, model, {}, progress);
     else if (choice == 2 && own != nullptr)
         succeeds([&] { saveAndOpen(model, *own, progress); });
+    else if (choice == 3 && !sketch::whyNoSketch(model))
+        succeeds([&] { sketch::compile(sketch::draft(model, progress), model, progress); });
     else
-        succeeds([&] { saveAndOpen(model, *allFormats()[model.origin.fileSize / 4 % allFormats().size()], progress); });
+        succeeds([&] { saveAndOpen(model, *allFormats()[model.origin.fileSize / 5 % allFormats().size()], progress); });
 }
 
 }  // namespace ember::fuzz

@@ -11,6 +11,8 @@ namespace ember::fuzz {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view wordsOfAFault = "unexpected failure: ";
+
 std::vector<Target> allTargets() {
     std::vector<Target> all = modelTargets();
     std::ranges::copy(textTargets(), std::back_inserter(all));
@@ -24,7 +26,15 @@ bool succeeds(const std::function<void()>& step) {
     return outcome.has_value();
 }
 
+void refuseFaultIn(const std::string& text) {
+    if (text.find(wordsOfAFault) != std::string::npos)
+        fail(ErrorCode::Internal, text);
+}
+
 bool feed(const Target& target, ByteSpan input) {
+    // The fuzzer learns the strings that are compared, and would have an error quote this one.
+    if (asText(input).find(wordsOfAFault) != std::string_view::npos)
+        return false;
     // A copy on the heap has an end that AddressSanitizer guards, which a mapping has not.
     return succeeds([&] { target.run(Bytes::copyOf(input)); });
 }

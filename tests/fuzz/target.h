@@ -25,6 +25,8 @@ std::vector<Target> allTargets();
 bool feed(const Target& target, ByteSpan input);
 /// Whether a step succeeded. Fails only for an Internal error, so that the next step is tried after a refusal.
 bool succeeds(const std::function<void()>& step);
+/// Some readers go on after a failure and keep only its words. Fails where those are an Internal error's.
+void refuseFaultIn(const std::string& text);
 
 /// Does to a model what the commands do: summary, statistics, checks, diff, drawing and saving.
 void exercise(const Model& model);

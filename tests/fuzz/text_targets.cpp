@@ -3,6 +3,8 @@
 #include "core/edit/edit_kind.h"
 #include "core/edit/recipe.h"
 #include "core/formats/open.h"
+#include "core/forward/forward_pass.h"
+#include "core/forward/sketch/completion.h"
 #include "core/model/graph.h"
 #include "core/model/summary.h"
 #include "core/runtime/inputs.h"
@@ -71,6 +73,34 @@ void replayRecipe(const Bytes& input) {
     exercise(*model);
 }
 
+Inputs sketchSeeds() {
+    Inputs seeds = filesIn(fixture("sketches"), {".sketch"});
+    std::ranges::copy(filesIn(sourceFile("tests/interop/sketches"), {".sketch"}), std::back_inserter(seeds));
+    // Each function alone, which the fuzzer would be slow to spell.
+    const Snapshot model = openFixture("burn/0.21/zoo-full.mpk");
+    for (const sketch::Completion& word : sketch::completionsFor("", *model, {}))
+        seeds.push_back("sketch 1\ninput x: f32[n, 4, 4]\noutput y = " + word.text + "(x, 1)\n");
+    return seeds;
+}
+
+void compileSketch(const Bytes& input) {
+    static const Snapshot zoo = openFixture("burn/0.21/zoo-full.mpk");
+    static const Snapshot tagger = openFixture("port/fresh.mpk");
+    static const Snapshot sample = openFixture("../../resources/samples/fashion-mnist/model.mpk");
+    const auto mentions = [&input](std::string_view word) { return input.text().find(word) != std::string::npos; };
+    const Model& checkpoint = mentions("blocks") ? *sample : mentions("tokens") ? *tagger : *zoo;
+    Progress progress;
+    const Runnable runnable = withForwardPass(checkpoint, readSketch(scratchFile("a.sketch", input.span())), progress);
+    // As the editor does, with the caret at the end.
+    const std::string_view line = input.text().substr(input.text().rfind('\n') + 1);
+    const auto variables = runnable.compiled ? runnable.compiled->variables : std::map<std::string, std::string>();
+    sketch::completionsFor(line, checkpoint, variables);
+    sketch::signatureAt(line, checkpoint, variables);
+    if (runnable.refusal)
+        refuseFaultIn(runnable.refusal->cause);
+    exercise(*runnable.accepted());
+}
+
 Inputs listSeeds() {
     Inputs seeds = filesIn(sourceFile("resources/samples/fashion-mnist/valid/epoch-1"), {".log"});
     seeds.insert(seeds.end(),
@@ -108,6 +138,7 @@ std::vector<Target> textTargets() {
          [] { return filesIn(sourceFile("tests/interop/burn/src"), {"tree.rs", "mlp.rs", "state.rs", "zoo.rs"}); },
          readRust},
         {"recipe", recipeSeeds, replayRecipe},
+        {"sketch", sketchSeeds, compileSketch},
         {"lists", listSeeds, readLists},
     };
 }
