@@ -43,3 +43,6 @@ ember_layer(edit PRIVATE ${RE2_LIBRARY})
 ember_layer(forward)
 ember_layer(runtime PRIVATE hwy::hwy JPEG::JPEG PNG::PNG)
 target_include_directories(ember_runtime SYSTEM PRIVATE ${DNNL_HEADERS})
+ember_layer(codegen)
+# It only builds text, so more optimisation would only cost build time.
+target_compile_options(ember_codegen PRIVATE $<$<CONFIG:Release>:-O1>)

@@ -73,5 +73,6 @@ Command unpackCommand();
 Command graphCommand();
 Command runCommand();
 Command sketchCommand();
+Command codegenCommand();
 
 }  // namespace ember::cli

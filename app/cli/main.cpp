@@ -14,7 +14,7 @@ namespace {
 ExitStatus run(int argc, char** argv) {
     const std::vector<Command> commands{
         inspectCommand(), convertCommand(), diffCommand(),  timelineCommand(), editCommand(),   checkCommand(),
-        packCommand(),    unpackCommand(),  graphCommand(), runCommand(),      sketchCommand(),
+        packCommand(),    unpackCommand(),  graphCommand(), runCommand(),      sketchCommand(), codegenCommand(),
     };
     const auto parsed = parseCommandLine(commands, argc, argv);
     if (const auto* status = std::get_if<ExitStatus>(&parsed))

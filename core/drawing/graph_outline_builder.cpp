@@ -459,6 +459,12 @@ OutlinePtr outlineOf(GraphPtr graph, const SymbolSizes& sizes, Progress& progres
     return built({std::move(graph), std::move(types)}, progress);
 }
 
+OutlinePtr outlineWithFindings(GraphPtr graph, std::vector<GraphFinding> findings, Progress& progress) {
+    GraphTypes types = inferTypes(*graph, {}, progress);
+    types.findings = std::move(findings);
+    return built({std::move(graph), std::move(types)}, progress);
+}
+
 OutlinePtr outlineOfChanges(const Graph& a, const Graph& b, const std::vector<NodeChange>& changes,
                             const SymbolSizes& sizes, Progress& progress) {
     MergedGraph merged = mergeGraphs(a, b, changes);

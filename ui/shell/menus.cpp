@@ -168,6 +168,14 @@ void MainWindow::fillViewMenu(QMenu& menu) {
                     [this] { return currentModel() && carton::packageOf(*currentModel()->document()->snapshot()); },
                     {},
                     tr("package self-tests examples")});
+    m_commands.add(menu, {"codePage",
+                          tr("Burn &Code"),
+                          tr("Ctrl+7"),
+                          nullptr,
+                          [this] { currentWorkspace()->showCode(); },
+                          hasGraph,
+                          {},
+                          tr("generate rust crate")});
     menu.addSeparator();
 
     for (const auto& [id, text, keys, step] : {std::tuple("nextPane", tr("Next Pan&e"), "F6", 1),

@@ -1,5 +1,6 @@
 #include "ui/shell/workspace.h"
 
+#include "ui/code/code_page.h"
 #include "ui/common/widgets.h"
 #include "ui/edit/edit_dialog.h"
 #include "ui/edit/edit_history.h"
@@ -101,9 +102,11 @@ void Workspace::offerGraph() {
         connect(m_graph, &GraphPage::viewerRequested, this, &Workspace::showViewer);
         connect(m_graph, &GraphPage::wantsDetailsChanged, this, &Workspace::chooseInspector);
     }
-    if (hasGraph && !m_runSlot)
+    if (hasGraph && !m_runSlot) {
         m_views->addTab(m_runSlot = new QWidget, tr("Run"));
-    for (QWidget* page : std::initializer_list<QWidget*>{m_graph, m_runSlot}) {
+        m_views->addTab(m_codeSlot = new QWidget, tr("Code"));
+    }
+    for (QWidget* page : std::initializer_list<QWidget*>{m_graph, m_runSlot, m_codeSlot}) {
         if (!page)
             continue;
         // While a sketch has a mistake the tabs stay in their places, so that typing does not make them jump.
@@ -141,7 +144,13 @@ RunPage& Workspace::showRun() {
     return *m_runSlot->findChild<RunPage*>();
 }
 
+void Workspace::showCode() {
+    m_views->setCurrentWidget(m_codeSlot);
+}
+
 void Workspace::followWideTabs() {
+    if (m_views->currentWidget() == m_codeSlot && !m_codeSlot->layout())
+        fillWideSlot(*m_codeSlot, *new CodePage(m_document, m_codeSlot));
     if (m_views->currentWidget() == m_runSlot && !m_runSlot->layout()) {
         auto* page = new RunPage(m_document, m_runSlot);
         fillWideSlot(*m_runSlot, *page);
@@ -192,9 +201,9 @@ void Workspace::addHistory() {
 
 void Workspace::arrange(const Panes& panes) {
     m_panes = panes;
-    // These two pages follow no selection, and take the room of the tree and the inspector.
+    // These pages follow no selection, and take the room of the tree and the inspector.
     const bool isWide = m_views->currentWidget() == m_forwardSlot || m_views->currentWidget() == m_runSlot ||
-                        m_views->currentWidget() == m_manifest;
+                        m_views->currentWidget() == m_codeSlot || m_views->currentWidget() == m_manifest;
     const bool showsTree = panes.showsTree && !isWide;
     const bool showsInspector = panes.showsInspector && !isWide;
     m_tree->setShowsStateless(panes.showsStateless);

@@ -34,6 +34,8 @@ public:
     void showGraph();
     /// The model must have a graph.
     RunPage& showRun();
+    /// The model must have a graph.
+    void showCode();
     /// The model must be a package.
     void showManifest();
     /// Adds the page on which a checkpoint gets a graph.
@@ -73,6 +75,7 @@ private:
     GraphPage* m_graph = nullptr;
     QWidget* m_forwardSlot = nullptr;
     QWidget* m_runSlot = nullptr;
+    QWidget* m_codeSlot = nullptr;
     QWidget* m_manifest = nullptr;
     QWidget* m_viewerSlot;  ///< Stays empty until it is first looked at.
 };

@@ -1,0 +1,181 @@
+#include "core/codegen/check.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/codegen/rust/layout.h"
+#include "core/codegen/rust/names.h"
+#include "core/codegen/terms.h"
+#include "core/runtime/inputs.h"
+#include "core/tensor/views.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ember::codegen {
+namespace {
+
+constexpr std::string_view reader = R"(
+/// Reads little-endian `f64` values from a file of `testdata`.
+fn read(name: &str, shape: &[usize]) -> TensorData {
+    let bytes = std::fs::read(format!("testdata/{name}.bin")).unwrap();
+    let values = bytes
+        .chunks_exact(8)
+        .map(|value| f64::from_le_bytes(value.try_into().unwrap()));
+    TensorData::new(values.collect(), shape.to_vec())
+}
+)";
+
+constexpr std::string_view comparison = R"(
+/// How far a value may be off, as a share of the largest in its tensor.
+const TOLERANCE: f64 = {};
+
+#[track_caller]
+fn assert_close(actual: TensorData, expected: TensorData) {{
+    assert_eq!(actual.shape, expected.shape);
+    let finite = expected.iter::<f64>().filter(|value| value.is_finite());
+    let largest = finite.map(f64::abs).fold(0.01, f64::max);
+    let pairs = actual.iter::<f64>().zip(expected.iter::<f64>());
+    for (index, (got, wanted)) in pairs.enumerate() {{
+        let is_same = got == wanted || (got.is_nan() && wanted.is_nan());
+        let is_close = (got - wanted).abs() <= TOLERANCE * largest;
+        assert!(is_same || is_close, "value {{index}}: {{got}}, not {{wanted}}");
+    }}
+}}
+)";
+
+struct Sample {
+    runtime::Inputs inputs;
+    std::vector<runtime::NamedTensor> outputs;
+};
+
+struct Guess {
+    std::uint64_t batch = 1;
+    std::uint64_t otherAxes = 1;
+    bool integersAreOne = false;
+};
+
+runtime::Inputs inputsFor(const Graph& graph, const CrateOptions& options, const Guess& guess) {
+    runtime::Inputs inputs = options.inputs;
+    SymbolSizes sizes = options.sizes;
+    std::vector<Value> wanted = graph.requiredInputs();
+    for (const Value& input : wanted) {
+        const auto given = inputs.find(input.name);
+        for (std::size_t axis = 0;
+             given != inputs.end() && axis < std::min(given->second.rank(), input.type.shape->size()); ++axis)
+            sizes.emplace((*input.type.shape)[axis].symbol, given->second.shape()[axis]);
+    }
+    for (Value& input : wanted) {
+        for (Dimension& axis : *input.type.shape) {
+            const std::uint64_t size = &axis == input.type.shape->data() ? guess.batch : guess.otherAxes;
+            if (!axis.size)
+                axis.size = axis.symbol.empty() ? size : sizes.emplace(axis.symbol, size).first->second;
+        }
+        const bool isOne = guess.integersAreOne && kindOf(*dtypeNamed(input.type.element)) == Kind::Int;
+        if (!inputs.contains(input.name))
+            inputs.emplace(input.name, isOne ? runtime::inputFromText("1", input) : runtime::randomInput(input, 0));
+    }
+    return inputs;
+}
+
+/// A graph does not say which sizes it can take, so larger ones are tried until one runs.
+Sample sampleOf(const Model& model, const CrateOptions& options, Progress& progress) {
+    runtime::Session session(model);
+    std::optional<Error> firstError;
+    for (const Guess& guess :
+         {Guess{2, 8}, Guess{1, 8, true}, Guess{1, 32}, Guess{1, 224}, Guess{1, 1024}, Guess{1, 1, true}}) {
+        Result<Sample> sample = attempt([&] {
+            runtime::Inputs inputs = inputsFor(session.graph(), options, guess);
+            return Sample{inputs, session.run(inputs, progress)};
+        });
+        if (sample)
+            return std::move(*sample);
+        progress.checkCancelled();
+        firstError = firstError.value_or(sample.error());
+    }
+    fail(*firstError);
+}
+
+class TestWriter {
+public:
+    TestWriter(const Source& source, const Sample& sample) : m_source(source), m_sample(sample) {}
+
+    std::vector<PlannedFile> plan() {
+        const bool isModern = m_source.target.isModern();
+        std::string body = "\n#[test]\nfn forward_matches_emberscope() {\n    let device = Default::default();\n";
+        body += fmt::format("    let model = Model::<B>::from_file(\"{}\", &device).unwrap();\n",
+                            m_source.target.recordName());
+        Exprs arguments;
+        for (const Port& port : m_source.inputs) {
+            const std::string name =
+                port.identifier == "model" || port.identifier == "read" || port.identifier == "assert_close"
+                    ? port.identifier + "_"
+                    : port.identifier;
+            const bool isFloat = port.kind == Kind::Float;
+            const Expr data = stored("inputs/" + port.identifier, m_sample.inputs.at(port.name));
+            body += layOutAssignment("let data", data.method(isFloat ? "convert::<f32>" : "convert::<i64>"), 4) + '\n';
+            const Term tensor = created("from_data", {atom("data")}, isFloat ? Kind::Float : Kind::Int, port.rank);
+            arguments.push_back(atom(name == "data" ? "data_" : name));
+            body += layOutAssignment("let " + arguments.back().text, tensor.as(port.kind).expr, 4) + '\n';
+        }
+        if (arguments.empty())
+            arguments.push_back(device());
+        body += '\n' + layOutAssignment("let output", atom("model").method("forward", arguments), 4) + "\n\n";
+        for (std::size_t position = 0; position < m_source.outputs.size(); ++position)
+            body += check(position) + '\n';
+
+        const bool compares = !std::ranges::all_of(m_source.outputs, &Port::isRandom);
+        std::string text = fmt::format("\ntype B = {};\n", isModern ? "Flex" : "NdArray") + body + "}\n";
+        if (!m_files.empty())
+            text += reader;
+        if (compares)
+            text += fmt::format(comparison, m_source.target.precision == Precision::Half ? "2e-2" : "1e-3");
+        Imports imports;
+        for (const std::string_view line : split(text, '\n'))
+            imports.scan(line);
+        Blueprint file;
+        file.addText("//! Checks a forward pass against what Emberscope's runtime gave for the same input.\n\n" +
+                     join(imports.lines(), "\n") + "\n\nuse super::Model;\n" + text);
+        m_files.push_back({"src/tests.rs", std::move(file)});
+        return std::move(m_files);
+    }
+
+private:
+    static Expr shapeOf(const Tensor& tensor) { return integerArray(tensor.rank() == 0 ? Shape{1} : tensor.shape()); }
+
+    Expr stored(const std::string& name, const Tensor& tensor) {
+        Blueprint content;
+        content.addTensor(cast(tensor, DType::F64));
+        m_files.push_back({"testdata/" + name + ".bin", std::move(content)});
+        return call("read", {stringLiteral(name), prefix("&", shapeOf(tensor))});
+    }
+
+    std::string check(std::size_t position) {
+        const Port& port = m_source.outputs[position];
+        const Tensor& expected = m_sample.outputs.at(position).tensor;
+        Expr actual = atom("output");
+        if (m_source.outputs.size() > 1)
+            actual = actual.member(m_source.returnsStruct() ? port.identifier : std::to_string(position));
+        if (port.isRandom)
+            return "    // Its values are random.\n" +
+                   layOutStatement(call("assert_eq!", {actual.method("dims"), shapeOf(expected)}), ";", 4);
+        if (port.kind == Kind::Bool)
+            actual = actual.method("int");
+        return layOutAssignment("let expected", stored("outputs/" + port.identifier, expected), 4) + '\n' +
+               layOutStatement(call("assert_close", {actual.method("into_data"), atom("expected")}), ";", 4);
+    }
+
+    const Source& m_source;
+    const Sample& m_sample;
+    std::vector<PlannedFile> m_files;
+};
+
+}  // namespace
+
+std::vector<PlannedFile> planTest(const Model& model, const Source& source, const CrateOptions& options,
+                                  Progress& progress) {
+    const Sample sample = sampleOf(model, options, progress);
+    return TestWriter(source, sample).plan();
+}
+
+}  // namespace ember::codegen

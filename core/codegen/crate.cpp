@@ -1,0 +1,163 @@
+#include "core/codegen/crate.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/codegen/check.h"
+#include "core/codegen/rust/names.h"
+#include "core/formats/burn/details.h"
+#include "core/formats/export.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <list>
+
+namespace ember::codegen {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view modernDependencies = R"(
+[dependencies]
+burn = { version = "0.21", default-features = false, features = ["std"] }
+burn-store = { version = "0.21", default-features = false, features = ["std", "burnpack"] }
+
+# The model works on any backend, and its test runs on this one.
+[dev-dependencies]
+burn = { version = "0.21", default-features = false, features = ["flex"] }
+)";
+
+constexpr std::string_view oldDependencies = R"(
+[dependencies]
+burn = { version = "0.14", default-features = false, features = ["std"] }
+
+# The model works on any backend, and its test runs on this one.
+[dev-dependencies]
+burn = { version = "0.14", default-features = false, features = ["ndarray"] }
+)";
+
+PlannedFile textFile(fs::path path, std::string_view text) {
+    PlannedFile file{std::move(path)};
+    file.content.addText(text);
+    return file;
+}
+
+std::string crateNameFor(const fs::path& folder) {
+    const fs::path whole = fs::absolute(folder).lexically_normal();
+    std::string name =
+        identifier((whole.has_filename() ? whole : whole.parent_path()).filename().string(), "model", 40);
+    // A crate may not take the name of one that it depends on.
+    if (name.ends_with('_') || name.starts_with("burn") || name == "core" || name == "alloc" || name == "test")
+        name += name.ends_with('_') ? "model" : "_model";
+    std::ranges::replace(name, '_', '-');
+    return name;
+}
+
+ExportPlan planRecord(const Source& source, const fs::path& file, Progress& progress) {
+    const Target& target = source.target;
+    auto details = std::make_shared<burn::Details>();
+    details->fieldsOf = target.release;
+    const Model weights{.tree = source.record, .details = target.isModern() ? nullptr : details};
+    return orThrow(ExportPlan::make(weights, file,
+                                    {.precision = target.precision, .burnVersion = target.release.text()}, progress));
+}
+
+void refuseToReplace(const fs::path& file) {
+    if (std::error_code ignored; fs::exists(fs::symlink_status(file, ignored)))
+        fail({.code = ErrorCode::AlreadyExists,
+              .file = file.string(),
+              .cause = "the file already exists",
+              .remedy = "Choose another folder, or allow its files to be replaced (--force)."});
+}
+
+/// The folders that had to be made, which go again if they stay empty.
+class NewFolders {
+public:
+    NewFolders() = default;
+    NewFolders(const NewFolders&) = delete;
+    NewFolders& operator=(const NewFolders&) = delete;
+    ~NewFolders() {
+        std::error_code notEmpty;
+        for (auto folder = m_made.rbegin(); folder != m_made.rend(); ++folder)
+            fs::remove(*folder, notEmpty);
+    }
+
+    void make(const fs::path& folder) {
+        std::error_code error;
+        if (folder.empty() || fs::is_directory(folder, error))
+            return;
+        make(folder.parent_path());
+        if (fs::create_directory(folder, error))
+            m_made.push_back(folder);
+        if (error)
+            fail({.code = ErrorCode::Io,
+                  .file = folder.string(),
+                  .cause = "the folder cannot be made: " + toLowerAscii(error.message()),
+                  .remedy = "Choose another place for the crate."});
+    }
+
+private:
+    std::vector<fs::path> m_made;
+};
+
+}  // namespace
+
+WrittenCrate writeCrate(const Model& model, const Source& source, const fs::path& folder, const CrateOptions& options,
+                        Progress& progress) {
+    if (!source.obstacles.empty())
+        fail({.code = ErrorCode::Unsupported,
+              .file = model.origin.file,
+              .cause = fmt::format("{} of the graph cannot be generated, so nothing was written",
+                                   counted(source.obstacles.size(), "part")),
+              .remedy = "Replace those nodes, or cut the graph before them."});
+    const fs::path record = folder / source.target.recordName();
+    if (options.replace == Replace::No) {
+        for (const fs::path& file : {folder / "Cargo.toml", folder / "src/lib.rs", folder / "src/model.rs", record})
+            refuseToReplace(file);
+    }
+    WrittenCrate written{crateNameFor(folder)};
+    for (const std::string& note : source.notes)
+        written.losses.push_back({Loss::Severity::Warning, note});
+
+    Result<std::vector<PlannedFile>> test = attempt([&] { return planTest(model, source, options, progress); });
+    progress.checkCancelled();
+    if (!test && (!options.inputs.empty() || !options.sizes.empty()))
+        fail(test.error());
+    if (!test)
+        written.losses.push_back(
+            {Loss::Severity::Warning,
+             fmt::format("The crate has no test, as the graph does not run on made-up inputs: {}. Give it some "
+                         "(--input).",
+                         test.error().cause)});
+    written.hasTest = test.has_value();
+
+    std::vector<PlannedFile> files = std::move(test).value_or(std::vector<PlannedFile>());
+    files.push_back(textFile("src/model.rs", source.text()));
+    files.push_back(textFile("src/lib.rs", fmt::format("mod model;\n{}\npub use model::*;\n",
+                                                       written.hasTest ? "#[cfg(test)]\nmod tests;\n" : "")));
+    files.push_back(textFile(
+        "Cargo.toml", fmt::format("[package]\nname = \"{}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n{}", written.name,
+                                  source.target.isModern() ? modernDependencies : oldDependencies)));
+    const ExportPlan weights = planRecord(source, record, progress);
+
+    NewFolders folders;
+    std::list<AtomicFile> outputs;
+    written.files = {record};
+    for (const PlannedFile& file : files) {
+        const fs::path& path = written.files.emplace_back(folder / file.path);
+        folders.make(path.parent_path());
+        file.content.writeTo(outputs.emplace_back(path, options.replace), progress);
+        outputs.back().makeDurable();
+    }
+    orThrow(weights.save(options.replace, progress));
+    for (AtomicFile& output : outputs)
+        output.commit();
+    for (const Loss& loss : weights.losses()) {
+        if (!loss.path.empty())
+            written.losses.push_back(loss);
+    }
+    std::ranges::sort(written.files);
+    return written;
+}
+
+}  // namespace ember::codegen

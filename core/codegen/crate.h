@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/base/atomic_file.h"
+#include "core/codegen/source.h"
+#include "core/ops/facts.h"
+#include "core/runtime/session.h"
+
+namespace ember::codegen {
+
+struct CrateOptions {
+    Replace replace = Replace::No;
+    /// What the crate's test runs on. Inputs that are not given are random, with these sizes for their symbols.
+    runtime::Inputs inputs;
+    SymbolSizes sizes;
+};
+
+struct WrittenCrate {
+    std::string name;
+    std::vector<std::filesystem::path> files;
+    bool hasTest = false;
+    std::vector<Loss> losses;  ///< The source's notes too.
+};
+
+/// Writes a library crate into `folder`, which is made if need be. Nothing is put in place before all is ready.
+/// Fails with Unsupported for a source with obstacles, and with AlreadyExists unless its files may be replaced.
+WrittenCrate writeCrate(const Model& model, const Source& source, const std::filesystem::path& folder,
+                        const CrateOptions& options, Progress& progress);
+
+}  // namespace ember::codegen

@@ -1,0 +1,440 @@
+#include "core/codegen/emitter.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/codegen/rust/names.h"
+#include "core/drawing/graph_scopes.h"
+#include "core/formats/burn/conform.h"
+#include "core/model/tree.h"
+#include "core/tensor/views.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ember::codegen {
+namespace {
+
+using Binding = Statement::Binding;
+using Holds = Variable::Holds;
+
+constexpr std::uint64_t longestLiteral = 8;
+constexpr std::size_t mostKnownSizes = 32;
+/// A constant up to this size is stored by each module that reads it, which keeps those modules apart.
+constexpr std::uint64_t mostCopiedElements = 1 << 16;
+
+/// Whether a person chose the name, and not an exporter that numbers its operators.
+bool isChosenName(std::string_view name, std::string_view op) {
+    const std::string words = snakeCase(name);
+    const auto startsWith = [&](std::string_view start) { return words.starts_with(start); };
+    return !words.empty() && words.front() > '9' && name.find_first_of("/:") == std::string_view::npos &&
+           !toLowerAscii(name).starts_with(toLowerAscii(op)) && !startsWith(snakeCase(op)) && !startsWith("node_") &&
+           !startsWith("val_") && words.find("output_0") == std::string::npos;
+}
+
+std::string nounFor(const std::string& op, Kind kind) {
+    static const std::map<std::string_view, std::string_view> nouns{{"Add", "sum"},
+                                                                    {"Sub", "difference"},
+                                                                    {"Mul", "product"},
+                                                                    {"MatMul", "product"},
+                                                                    {"Div", "quotient"},
+                                                                    {"Pow", "power"},
+                                                                    {"Sqrt", "root"},
+                                                                    {"Concat", "joined"},
+                                                                    {"Slice", "part"},
+                                                                    {"Split", "part"},
+                                                                    {"Gather", "picked"},
+                                                                    {"Where", "chosen"},
+                                                                    {"Reshape", "reshaped"},
+                                                                    {"Flatten", "flat"},
+                                                                    {"Squeeze", "squeezed"},
+                                                                    {"Unsqueeze", "unsqueezed"},
+                                                                    {"Expand", "expanded"},
+                                                                    {"Pad", "padded"},
+                                                                    {"Transpose", "transposed"},
+                                                                    {"Cast", "converted"},
+                                                                    {"Relu", "activated"},
+                                                                    {"Gelu", "activated"},
+                                                                    {"Sigmoid", "gate"},
+                                                                    {"Softmax", "weights"},
+                                                                    {"ReduceMean", "mean"},
+                                                                    {"ReduceSum", "sum"},
+                                                                    {"ConstantOfShape", "filled"}};
+    const auto found = nouns.find(op);
+    return kind == Kind::Bool ? "mask" : found != nouns.end() ? std::string(found->second) : snakeCase(op);
+}
+
+std::string axisNoun(const Extent& extent, std::size_t axis, std::size_t rank) {
+    if (!extent.isNameless() && extent.equals(Extent::symbol(extent.text())))
+        return extent.text();
+    constexpr std::string_view ofPictures[] = {"batch", "channels", "height", "width"};
+    return rank == 4 ? std::string(ofPictures[axis]) : rank == 1 ? "length" : fmt::format("dim{}", axis);
+}
+
+}  // namespace
+
+void refuse(std::string reason) {
+    fail(ErrorCode::Unsupported, std::move(reason));
+}
+
+std::optional<Kind> kindOf(const Facts& facts) {
+    const std::optional<DType> dtype = dtypeNamed(facts.element);
+    return facts.form == ValueType::Form::Tensor && dtype ? std::optional(kindOf(*dtype)) : std::nullopt;
+}
+
+Expr literalOf(double value, Kind kind) {
+    constexpr double limit = 0x1p63;
+    return kind == Kind::Float
+               ? real(value)
+               : integer(value >= limit ? INT64_MAX : static_cast<std::int64_t>(std::max(value, -limit)));
+}
+
+Module::Module(std::string typeName, std::string called, Exprs arguments)
+    : type(std::move(typeName)), noun(std::move(called)),
+      config(call(type.substr(0, type.find('<')) + "Config::new", std::move(arguments))) {}
+
+void Module::set(std::string_view option, Expr value, bool wanted) {
+    if (wanted)
+        config = config.method(fmt::format("with_{}", option), {std::move(value)});
+}
+
+Emitter::Emitter(Lowering& lowering, const Step& step, const GraphNode& first)
+    : Attributes(step.node), node(step.node), opset(lowering.steps.opset), isModern(lowering.target.isModern()),
+      m_lowering(lowering), m_first(first), m_nodes(step.nodes) {
+    if (Scopes scopes = diagram::scopesOf(first); scopes != *lowering.scopes) {
+        const auto shared = std::ranges::mismatch(scopes, *lowering.scopes).in1 - scopes.begin();
+        lowering.knownSizes.resize(shared + 1);
+        lowering.knownSizes.resize(scopes.size() + 1);
+        lowering.scopes = std::make_shared<Scopes>(std::move(scopes));
+    }
+    for (const std::string& input : node.inputs) {
+        addNodes(m_nodes, lowering.steps[input].nodes);
+        if (const auto home = lowering.homes.find(input); home != lowering.homes.end())
+            addNodes(m_nodes, home->second.nodes);
+    }
+}
+
+void Emitter::requireModern(std::string_view what) const {
+    if (!isModern)
+        refuse(fmt::format("{} needs Burn 0.21", what));
+}
+
+const std::string& Emitter::nameOf(std::size_t input) const {
+    if (!given(input))
+        refuse(fmt::format("its input {} is missing", input + 1));
+    return node.inputs[input];
+}
+
+const Facts& Emitter::facts(std::size_t input) const {
+    return m_lowering.steps[nameOf(input)].facts;
+}
+
+const Facts& Emitter::outputFacts(std::size_t output) const {
+    return m_lowering.steps[node.outputs.at(output)].facts;
+}
+
+const Extents& Emitter::shape(std::size_t input) const {
+    if (!facts(input).shape)
+        refuse(fmt::format("the rank of '{}' is not known, and Burn needs it as part of the type", nameOf(input)));
+    return *facts(input).shape;
+}
+
+const Extents& Emitter::outputShape(std::size_t output) const {
+    if (!outputFacts(output).shape)
+        refuse("the rank of its output is not known, and Burn needs it as part of the type");
+    return *outputFacts(output).shape;
+}
+
+Kind Emitter::kind(std::size_t input) const {
+    const std::optional<Kind> kind = kindOf(facts(input));
+    if (!kind)
+        refuse(fmt::format("Burn has no tensor like '{}' ({})", nameOf(input), formatType(typeOf(facts(input)))));
+    return *kind;
+}
+
+Kind Emitter::outputKind(std::size_t output) const {
+    const std::optional<Kind> kind = kindOf(outputFacts(output));
+    if (!kind)
+        refuse(fmt::format("Burn has no tensor like its output ({})", formatType(typeOf(outputFacts(output)))));
+    return *kind;
+}
+
+const Tensor* Emitter::constant(std::size_t input) const {
+    const std::optional<Tensor>& tensor = m_lowering.steps[given(input) ? node.inputs[input] : ""].constant;
+    return tensor ? &*tensor : nullptr;
+}
+
+const Tensor& Emitter::constant(std::size_t input, std::string_view what) const {
+    if (constant(input) == nullptr)
+        refuse(fmt::format("its {} must be constant, but '{}' is computed", what, nameOf(input)));
+    return *constant(input);
+}
+
+std::optional<double> Emitter::number(std::size_t input) const {
+    const Tensor* tensor = constant(input);
+    return tensor != nullptr && tensor->elementCount() == 1 ? std::optional(valuesOf(*tensor)[0]) : std::nullopt;
+}
+
+Integers Emitter::constantIntegers(std::size_t input, std::string_view what) const {
+    const Tensor wide = cast(constant(input, what), DType::I64);
+    Integers integers(wide.elementCount());
+    Scratch scratch;
+    if (!integers.empty())
+        std::memcpy(integers.data(), wide.read(0, integers.size(), scratch).data(), wide.byteSize());
+    wide.verifyUnchanged();
+    return integers;
+}
+
+Integers Emitter::list(std::string_view attribute, std::size_t input) const {
+    return given(input) ? constantIntegers(input, attribute) : integers(attribute);
+}
+
+const Sizes* Emitter::onHost(std::size_t input) const {
+    const auto home = m_lowering.homes.find(nameOf(input));
+    return home != m_lowering.homes.end() && home->second.sizes ? &*home->second.sizes : nullptr;
+}
+
+std::optional<Expr> Emitter::scalar(std::size_t input) const {
+    if (const std::optional<double> value = number(input))
+        return kind(input) == Kind::Float ? codegen::real(*value) : codegen::integer(constantIntegers(input, {})[0]);
+    const Sizes* sizes = onHost(input);
+    return sizes != nullptr && sizes->size() == 1 ? std::optional(sizes->front().asI64()) : std::nullopt;
+}
+
+Term Emitter::tensor(std::size_t input, std::size_t leastRank) {
+    const std::string& name = nameOf(input);
+    Term term{{}, kind(input), std::max<std::size_t>(rank(input), 1)};
+    if (std::ranges::any_of(shape(input), [](const Extent& axis) { return axis.is(0); }))
+        refuse(fmt::format("'{}' has no elements, and Burn does not compute with such tensors", name));
+    if (const Tensor* values = constant(input)) {
+        term = store(*values, "constant", name, m_lowering.steps[name].weight);
+    } else if (const Sizes* sizes = onHost(input)) {
+        Exprs elements;
+        for (const Size& size : *sizes)
+            elements.push_back(size.asI64());
+        term = created("from_ints", {array(std::move(elements))}, Kind::Int, 1);
+    } else {
+        term.expr = variable(m_lowering.homes.at(name).variable.value());
+    }
+    return term.raisedTo(leastRank);
+}
+
+Sizes Emitter::elements(std::size_t input) {
+    if (const Sizes* sizes = onHost(input))
+        return *sizes;
+    const Extent count = productOf(shape(input));
+    if (!count.number() || *count.number() > std::int64_t{Facts::mostElements})
+        refuse(fmt::format("the length of '{}' must be short and known, and is {}", nameOf(input), count.text()));
+    if (constant(input) != nullptr) {
+        const Integers integers = constantIntegers(input, {});
+        return {integers.begin(), integers.end()};
+    }
+    Sizes sizes;
+    for (std::int64_t position = 0; position < *count.number(); ++position) {
+        Term element = tensor(input);
+        if (!count.is(1))
+            element = element.narrowed(0, index(position), index(1));
+        const std::string hint = isChosenName(nameOf(input), "input") ? nameOf(input) : "size";
+        sizes.push_back(keep(Size({}, element.expr.method("into_scalar").method("elem::<i64>"), true), hint));
+    }
+    return sizes;
+}
+
+Size Emitter::sizeOf(std::size_t input, std::size_t axis) {
+    const Extents& extents = shape(input);
+    if (extents.at(axis).number())
+        return *extents[axis].number();
+    Sizes& known = m_lowering.knownSizes.back();
+    const auto isWanted = [&](const Size& size) { return size.extent.equals(extents[axis]); };
+    if (const auto found = std::ranges::find_if(known, isWanted); found != known.end())
+        return *found;
+    if (known.size() > mostKnownSizes)
+        known.clear();
+    std::vector<Variable> axes;
+    axes.reserve(extents.size());
+    for (std::size_t each = 0; each < extents.size(); ++each)
+        axes.push_back({.holds = Holds::Size, .hint = axisNoun(extents[each], each, extents.size())});
+    const std::size_t first = addStatement(tensor(input).borrowed().method("dims"), std::move(axes), Binding::Array);
+    for (std::size_t each = 0; each < extents.size(); ++each)
+        known.emplace_back(extents[each], variable(first + each));
+    return {extents[axis], variable(first + axis)};
+}
+
+Sizes Emitter::sizesOf(std::size_t input) {
+    Sizes sizes;
+    for (std::size_t axis = 0; axis < rank(input); ++axis)
+        sizes.push_back(sizeOf(input, axis));
+    return sizes;
+}
+
+std::size_t Emitter::addStatement(Expr value, std::vector<Variable> results, Binding binding) {
+    Program& program = m_lowering.program;
+    const std::size_t first = program.variables.size();
+    Statement statement{{}, std::move(value), binding, m_nodes, m_lowering.scopes};
+    for (Variable& result : results) {
+        statement.results.push_back(program.variables.size());
+        program.variables.push_back(std::move(result));
+    }
+    program.statements.push_back(std::move(statement));
+    return first;
+}
+
+Exprs Emitter::bind(Expr value, std::vector<Variable> results) {
+    Exprs variables(results.size());
+    const std::size_t first =
+        addStatement(std::move(value), std::move(results), variables.size() == 1 ? Binding::One : Binding::Tuple);
+    for (std::size_t each = 0; each < variables.size(); ++each)
+        variables[each] = variable(first + each);
+    return variables;
+}
+
+Term Emitter::keep(const Term& term, std::string hint) {
+    if (term.expr.readsVariable())
+        return term;
+    return {bind(term.expr, {{Holds::Tensor, term.kind, term.rank, std::move(hint)}})[0], term.kind, term.rank};
+}
+
+Size Emitter::keep(const Size& size, std::string hint) {
+    if (size.number() || size.expr.readsVariable())
+        return size;
+    const Variable result{.holds = size.isSigned ? Holds::Integer : Holds::Size, .hint = std::move(hint)};
+    return {size.extent, bind(size.expr, {result})[0], size.isSigned};
+}
+
+std::string Emitter::modulePath(std::size_t weight) const {
+    const std::string scope = m_lowering.scopes->empty() ? std::string() : m_lowering.scopes->back();
+    for (std::size_t input = weight; input < node.inputs.size(); ++input) {
+        const std::string& name = m_lowering.steps[node.inputs[input]].weight;
+        const std::size_t dot = name.rfind('.');
+        if (dot != std::string::npos && dot > scope.size() && name.starts_with(scope) && isChosenName(name, "onnx"))
+            return name.substr(0, dot);
+    }
+    return scope.empty() && isChosenName(m_first.name, m_first.op.substr(0, 4)) ? m_first.name : scope;
+}
+
+Expr Emitter::addField(Field field, const std::string& content) {
+    std::vector<Field>& fields = m_lowering.program.fields;
+    const std::size_t id =
+        content.empty() ? fields.size() : m_lowering.fieldsByContent.emplace(content, fields.size()).first->second;
+    if (id == fields.size())
+        fields.push_back(std::move(field));
+    addNodes(fields[id].nodes, m_nodes);
+    return {.form = Expr::Form::Field, .id = id};
+}
+
+Expr Emitter::add(Module module, std::size_t weight) {
+    Field field{modulePath(weight), module.noun, module.type};
+    field.init = module.config.method("init", module.params.empty() ? Exprs() : Exprs{atom("device")});
+    if (module.params.empty())
+        return addField(std::move(field), {});
+
+    Children leaves;
+    for (auto& [path, tensor] : module.params) {
+        if (tensor.kind() != Kind::Float || !tensor.hasValues() || tensor.elementCount() == 0)
+            refuse(fmt::format("Burn's layer needs floats as its {}, and the graph has {}", path,
+                               formatType(typeOf(tensor))));
+        leaves.push_back({path, paramNode(std::move(tensor))});
+    }
+    field.record = treeFromDottedNames(std::move(leaves));
+    if (!isModern)  // its records have a place for every field
+        field.record =
+            burn::conform(field.record, m_lowering.schema.burnType(module.type.substr(0, module.type.find('<'))));
+    // A layer that is called twice stays one layer.
+    std::string content =
+        fmt::format("{} {} {} {}", field.type, field.noun, flatText(field.init), integer("transB", 0));
+    for (std::size_t input = 0; input < node.inputs.size(); ++input) {
+        if (constant(input) != nullptr)
+            content += fmt::format(" {} {}", input, stringLiteral(node.inputs[input]).text);
+    }
+    return addField(std::move(field), content);
+}
+
+Term Emitter::apply(Module module, const Term& input) {
+    return {add(std::move(module)).method("forward", {input.expr}), input.kind, input.rank};
+}
+
+Term Emitter::tensorOf(const Tensor& values, std::string noun) {
+    return store(values, std::move(noun), {}, {});
+}
+
+Term Emitter::store(const Tensor& values, std::string noun, const std::string& name, const std::string& weight) {
+    if (!values.hasValues())
+        refuse(fmt::format("the values of '{}' are not available", name));
+    const Kind kind = values.kind();
+    const Shape shape = values.rank() == 0 ? Shape{1} : values.shape();
+    const std::uint64_t count = values.elementCount();
+    if (count == 1 || (kind == Kind::Int && values.rank() == 1 && count <= longestLiteral)) {
+        Exprs elements;
+        for (const double value : valuesOf(values))
+            elements.push_back(literalOf(value, kind));
+        const bool isFloat = kind == Kind::Float;
+        return created(isFloat ? "from_floats" : "from_ints", {array(std::move(elements))}, isFloat ? kind : Kind::Int,
+                       1)
+            .as(kind)
+            .raisedTo(shape.size());
+    }
+
+    const std::string scope = m_lowering.scopes->empty() ? std::string() : m_lowering.scopes->back();
+    Field field{isChosenName(weight, "onnx") ? weight
+                : scope.empty()              ? scope
+                                             : childPath(scope, noun),
+                std::move(noun), fmt::format("Param<{}>", tensorType(kind, shape.size()))};
+    Exprs axes;
+    for (const std::uint64_t length : shape)
+        axes.push_back(setting("size", length));
+    const Exprs arguments{array(std::move(axes)), atom("device")};
+    field.init =
+        kind == Kind::Float && !weight.empty()
+            ? atom("Initializer::Zeros").method("init", arguments)
+            : call("Param::initialized",
+                   {call("ParamId::new"), call(kind == Kind::Bool ? "Tensor::empty" : "Tensor::zeros", arguments)});
+    field.record = paramNode(reshaped(values, shape));
+    const bool isShared = count > mostCopiedElements || (kind == Kind::Float && !weight.empty());
+    const std::string content = name.empty() ? name : stringLiteral(name).text + (isShared ? "" : scope);
+    return {addField(std::move(field), content).method("val"), kind, shape.size()};
+}
+
+Variable Emitter::variableFor(const Term& term, std::size_t output) const {
+    const std::string& name = node.outputs[output];
+    const bool isChosen = isChosenName(name, m_first.op) && isChosenName(name, node.op) && name.back() > '9';
+    return {Holds::Tensor, term.kind, term.rank, isChosen ? name : nounFor(node.op, term.kind)};
+}
+
+void Emitter::give(const Term& term, std::size_t output) {
+    if (!wants(output))
+        return;
+    if (term.kind != outputKind(output) || term.rank != std::max<std::size_t>(outputShape(output).size(), 1))
+        refuse(fmt::format("Burn would give a {} where the graph has {}", tensorType(term.kind, term.rank),
+                           formatType(typeOf(outputFacts(output)))));
+    Lowering::Home& home = m_lowering.homes[node.outputs[output]];
+    if (term.expr.readsVariable())
+        home = {.variable = term.expr.id, .nodes = m_nodes};
+    else
+        home = {.variable = addStatement(term.expr, {variableFor(term, output)}, Binding::One)};
+}
+
+void Emitter::give(Sizes sizes) {
+    for (Size& size : sizes)
+        size = keep(size, "size");
+    m_lowering.homes[node.outputs.at(0)] = {.sizes = std::move(sizes), .nodes = m_nodes};
+}
+
+void Emitter::givePlaceholders() {
+    Exprs arguments{
+        stringLiteral(identifier(node.op, "operator") == snakeCase(node.op) ? camelCase(node.op) : "unsupported")};
+    for (const std::string& input : node.inputs) {
+        if (const auto home = m_lowering.homes.find(input); home != m_lowering.homes.end() && home->second.variable)
+            arguments.push_back({.form = Expr::Form::Borrowed, .id = *home->second.variable});
+    }
+    for (std::size_t output = 0; output < node.outputs.size(); ++output) {
+        if (!wants(output))
+            continue;
+        const Facts& known = outputFacts(output);
+        const Term term{
+            {}, kindOf(known).value_or(Kind::Float), std::max<std::size_t>(known.shape ? known.shape->size() : 1, 1)};
+        m_lowering.homes[node.outputs[output]] = {
+            .variable = addStatement(call("todo!", arguments), {variableFor(term, output)}, Binding::One)};
+    }
+}
+
+}  // namespace ember::codegen

@@ -1,0 +1,206 @@
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/codegen/rules/rules.h"
+#include "core/codegen/rust/names.h"
+#include "core/ops/registry.h"
+#include "core/ops/topology.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace ember::codegen {
+namespace {
+
+const Rule* ruleFor(const GraphNode& node) {
+    static const Rules rules = [] {
+        Rules all;
+        for (const auto add :
+             {addActivationRules, addArithmeticRules, addGeneratorRules, addIndexingRules, addLayerRules,
+              addLayoutRules, addRecurrentRules, addReductionRules, addResizeRules, addSpatialRules})
+            add(all);
+        all["Shape"] = all["Size"] = computeOnHost;
+        return all;
+    }();
+    const auto found = isDefaultDomain(node.domain) ? rules.find(node.op) : rules.end();
+    return found != rules.end() ? &found->second : nullptr;
+}
+
+Steps fusedSteps(const Graph& graph, Progress& progress) {
+    Steps steps = stepsOf(graph, progress);
+    fuseLayers(steps, graph);
+    return steps;
+}
+
+class Lowerer {
+public:
+    Lowerer(Source& source, Progress& progress)
+        : m_source(source), m_graph(*source.graph), m_lowering{source.target, fusedSteps(m_graph, progress), progress} {
+    }
+
+    Program run() {
+        for (const Value& input : m_graph.requiredInputs())
+            addInput(input);
+        m_lowering.progress.begin("Generating code", m_lowering.steps.steps.size());
+        for (const Step& step : m_lowering.steps.steps) {
+            m_lowering.progress.advance(1);
+            addStep(step);
+        }
+        for (const Value& output : m_graph.outputs)
+            addOutput(output);
+        if (m_graph.outputs.empty())
+            m_source.obstacles.push_back({.subject = m_graph.name, .reason = "the graph has no outputs"});
+        dropUnused();
+        m_source.notes.assign(m_lowering.notes.begin(), m_lowering.notes.end());
+        noteElementTypes();
+        return std::move(m_lowering.program);
+    }
+
+private:
+    Port portOf(const Value& value, const std::vector<Port>& earlier, std::string_view noun) const {
+        const Known& known = m_lowering.steps[value.name];
+        // "input.1" and "33" are an exporter's.
+        const std::string words = snakeCase(value.name);
+        const bool saysNothing =
+            words.find_first_not_of("0123456789_", words.starts_with(noun) ? noun.size() : 0) == std::string::npos;
+        const std::string name =
+            numbered(identifier(saysNothing ? noun : value.name, noun), [&](const std::string& each) {
+                return std::ranges::find(earlier, each, &Port::identifier) != earlier.end();
+            });
+        return {value.name,
+                name,
+                typeOf(known.facts),
+                kindOf(known.facts).value_or(Kind::Float),
+                std::max<std::size_t>(known.facts.shape ? known.facts.shape->size() : 1, 1),
+                known.isRandom};
+    }
+
+    void addInput(const Value& input) {
+        const Port port = portOf(input, m_source.inputs, "input");
+        const Facts& facts = m_lowering.steps[input.name].facts;
+        if (!kindOf(facts) || !facts.shape) {
+            m_source.obstacles.push_back(
+                {.subject = input.name,
+                 .reason =
+                     fmt::format("Burn needs a tensor of numbers or bools with a known rank, and this input is {}",
+                                 formatType(input.type))});
+            m_blocked.insert(input.name);
+        }
+        Program& program = m_lowering.program;
+        m_lowering.homes[input.name].variable = program.variables.size();
+        program.inputs.push_back(program.variables.size());
+        program.variables.push_back({Variable::Holds::Tensor, port.kind, port.rank, port.identifier, true});
+        m_source.inputs.push_back(port);
+    }
+
+    void generate(const Step& step, Emitter& emitter) const {
+        const GraphNode& node = step.node;
+        const Rule* rule = ruleFor(node);
+        if (!step.fault.empty())
+            refuse(step.fault);
+        if (rule == nullptr)
+            refuse(!node.subgraphs().empty()                    ? "subgraphs are not generated"
+                   : functionCalledBy(node, m_graph) != nullptr ? "calls of the model's own functions are not generated"
+                                                                : "no Burn code is known for this operator");
+        if (!emitter.wants(0) || !computeOnHost(emitter))
+            (*rule)(emitter);
+    }
+
+    void addStep(const Step& step) {
+        const GraphNode& first = m_graph.nodes[step.nodes.front()];
+        Emitter emitter(m_lowering, step, first);
+        const Result<> done = attempt([&] { generate(step, emitter); });
+        if (done)
+            return;
+        if (done.error().code == ErrorCode::Cancelled || done.error().code == ErrorCode::FileChanged)
+            fail(done.error());
+        // What an obstacle has left unknown is not the fault of the nodes after it.
+        const bool isConsequence =
+            ruleFor(step.node) != nullptr &&
+            std::ranges::any_of(step.node.inputs, [&](const std::string& name) { return m_blocked.contains(name); });
+        if (!isConsequence)
+            m_source.obstacles.push_back({step.nodes.front(), labelOf(first),
+                                          isDefaultDomain(first.domain) ? first.op : first.domain + '.' + first.op,
+                                          done.error().code == ErrorCode::Internal
+                                              ? "its inputs and attributes do not fit together"
+                                              : done.error().cause});
+        for (const std::string& name : step.node.outputs) {
+            const Facts& facts = m_lowering.steps[name].facts;
+            if (!name.empty() && (!facts.shape || !kindOf(facts)))
+                m_blocked.insert(name);
+        }
+        emitter.givePlaceholders();
+    }
+
+    void addOutput(const Value& output) {
+        const Step step{{.op = "Identity", .inputs = {output.name}}};
+        Emitter emitter(m_lowering, step, step.node);
+        const Port port = portOf(output, m_source.outputs, "output");
+        const Result<Term> term = attempt([&] {
+            if (!m_lowering.steps.values.contains(output.name))
+                refuse("nothing in the graph gives this output");
+            return emitter.tensor(0);
+        });
+        if (!term && !m_blocked.contains(output.name))
+            m_source.obstacles.push_back({.subject = output.name, .reason = term.error().cause});
+        const Lowering::Home home = m_lowering.homes[output.name];
+        const Term unknown{home.variable ? variable(*home.variable) : call("todo!"), port.kind, port.rank};
+        const std::size_t result = emitter.keep(term.value_or(unknown), port.identifier).expr.id;
+        Program& program = m_lowering.program;
+        if (m_graph.outputs.size() > 1 && !program.variables[result].keepsHint) {
+            program.variables[result].hint = port.identifier;
+            program.variables[result].keepsHint = true;
+        }
+        addNodes(program.resultNodes, home.nodes);
+        program.outputs.push_back(result);
+        m_source.outputs.push_back(port);
+    }
+
+    void dropUnused() {
+        Program& program = m_lowering.program;
+        std::vector<bool> isRead(program.variables.size());
+        for (const std::size_t output : program.outputs)
+            isRead[output] = true;
+        std::vector<Statement> kept;
+        for (auto statement = program.statements.rbegin(); statement != program.statements.rend(); ++statement) {
+            if (std::ranges::none_of(statement->results, [&](std::size_t result) { return isRead[result]; }))
+                continue;
+            statement->value.visit([&](const Expr& part) {
+                if (part.readsVariable())
+                    isRead[part.id] = true;
+            });
+            kept.push_back(std::move(*statement));
+        }
+        std::ranges::reverse(kept);
+        program.statements = std::move(kept);
+    }
+
+    void noteElementTypes() {
+        std::set<std::string> unusual;
+        for (const auto& [name, home] : m_lowering.homes) {
+            const Facts& facts = m_lowering.steps[name].facts;
+            if (home.variable && kindOf(facts) && facts.element != "f32" && facts.element != "bool" &&
+                facts.element != "i64" && facts.element != "i32")
+                unusual.insert(facts.element);
+        }
+        if (!unusual.empty())
+            m_source.notes.push_back(fmt::format(
+                "The graph computes in {}. The code uses the backend's own types, so it rounds and overflows "
+                "as those do.",
+                join(std::vector(unusual.begin(), unusual.end()), ", ")));
+    }
+
+    Source& m_source;
+    const Graph& m_graph;
+    Lowering m_lowering;
+    std::unordered_set<std::string> m_blocked;  ///< Values whose types an obstacle hides.
+};
+
+}  // namespace
+
+Program lower(Source& source, Progress& progress) {
+    return Lowerer(source, progress).run();
+}
+
+}  // namespace ember::codegen

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "core/codegen/rust/expr.h"
+#include "core/codegen/source.h"
+
+namespace ember::codegen {
+
+// A graph as one list of Rust statements, before anything has a name.
+
+/// Positions in the graph's nodes.
+using Nodes = std::vector<std::size_t>;
+/// Dotted paths of modules, outermost first.
+using Scopes = std::vector<std::string>;
+
+struct Variable {
+    /// A tensor, a `usize`, an `i64`, or something that is taken apart before it could leave its function.
+    enum class Holds { Tensor, Size, Integer, Other };
+
+    Holds holds = Holds::Tensor;
+    Kind kind = Kind::Float;
+    std::size_t rank = 1;
+    std::string hint;        ///< What to call it where `x` will not do.
+    bool keepsHint = false;  ///< The model gave that name.
+
+    std::string type() const;
+};
+
+struct Statement {
+    /// How the results are bound: `let a`, `let [a, b]`, `let (a, b)`, or anew in each turn of a loop over a field.
+    enum class Binding { One, Array, Tuple, Loop };
+
+    std::vector<std::size_t> results;
+    Expr value;
+    Binding binding = Binding::One;
+    Nodes nodes;
+    std::shared_ptr<const Scopes> scopes;
+    std::size_t carried = 0;  ///< In a loop: which of `value.args` is the result of the turn before.
+};
+
+struct Field {
+    std::string path;  ///< What the model calls it, dotted; may be empty.
+    std::string noun;  ///< What to call it otherwise: "conv".
+    std::string type;
+    Expr init;
+    NodePtr record;  ///< Its tensors as Burn saves them; null for a module without any.
+    Nodes nodes;
+};
+
+struct Program {
+    std::vector<Variable> variables;
+    std::vector<Field> fields;
+    std::vector<Statement> statements;  ///< Each is needed for an output.
+    std::vector<std::size_t> inputs;    ///< Variables.
+    std::vector<std::size_t> outputs;
+    Nodes resultNodes;  ///< Those that hand a value on to an output without a line of their own.
+};
+
+/// Also gives `source` its ports, obstacles and notes.
+Program lower(Source& source, Progress& progress);
+
+/// "Tensor<B, 2, Int>"
+std::string tensorType(Kind kind, std::size_t rank);
+
+}  // namespace ember::codegen

@@ -1,0 +1,137 @@
+#include "core/codegen/rules/rules.h"
+#include "core/tensor/views.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ember::codegen {
+namespace {
+
+enum Input : std::size_t { X, W, R, Bias, Lengths, Hidden, Cell, Peepholes };
+
+/// An LSTM or a GRU as one of Burn's modules for each direction. Those take and give the batch first.
+class Recurrence {
+public:
+    explicit Recurrence(Emitter& step)
+        : m_step(step), m_isLstm(step.node.op == "LSTM"), m_isBatchFirst(step.flag("layout")),
+          m_direction(step.choice("direction", {"forward", "reverse", "bidirectional"})),
+          m_hidden(step.constant(R, "recurrent weight").shape().at(2)) {}
+
+    void generate() {
+        check();
+        const Term x = m_step.keep(m_isBatchFirst ? m_step.tensor(X) : m_step.tensor(X).swapped(0, 1), "sequence");
+        std::array<Exprs, 3> parts;
+        for (std::uint64_t direction = 0; direction < (m_direction == "bidirectional" ? 2 : 1); ++direction) {
+            const std::vector<Term> results = run(x, direction);
+            for (std::size_t output = 0; output < results.size(); ++output)
+                parts.at(output).push_back(results[output].expr);
+        }
+        const std::size_t directionAxis = m_isBatchFirst ? 1 : 0;
+        const Term sequence = stacked(parts[0], 3, 2);
+        m_step.give(m_isBatchFirst ? sequence : sequence.then("permute", {integerArray(Axes{1, 2, 0, 3})}));
+        for (std::size_t output = 1; output < parts.size() && !parts.at(output).empty(); ++output)
+            m_step.give(stacked(parts.at(output), 2, directionAxis), output);
+    }
+
+private:
+    void check() const {
+        if (!m_isLstm)
+            m_step.requireModern("a GRU that carries its state from step to step");
+        if (m_step.given(Lengths) || m_step.given(Peepholes) || m_step.has("clip") || m_step.flag("input_forget"))
+            refuse("Burn's layer has no sequence lengths, peepholes, clipped gates or coupled gates");
+        const std::vector<std::string> activations = m_step.texts("activations");
+        for (std::size_t each = 0; each < activations.size(); ++each) {
+            if (activations[each] != (each % (m_isLstm ? 3 : 2) == 0 ? "Sigmoid" : "Tanh"))
+                refuse("it is generated only with the usual sigmoid and tanh");
+        }
+    }
+
+    static Term stacked(const Exprs& parts, std::size_t rank, std::size_t axis) {
+        if (parts.size() == 1)
+            return Term{parts[0], Kind::Float, rank}.unsqueezed({axis});
+        return {call(fmt::format("Tensor::stack::<{}>", rank + 1), {vec(parts), index(axis)}), Kind::Float, rank + 1};
+    }
+
+    Module moduleFor(std::uint64_t direction, bool isReversed) const {
+        const Tensor& weights = m_step.constant(W, "weight");
+        const std::string noun = std::string(m_isLstm ? "lstm" : "gru") + (isReversed ? "_reverse" : "");
+        Module module(m_isLstm ? "Lstm<B>" : "Gru<B>", noun,
+                      {setting("d_input", weights.shape().at(2)), setting("d_hidden", m_hidden),
+                       atom(m_step.given(Bias) ? "true" : "false")});
+        module.set("reset_after", atom("false"), !m_isLstm && !m_step.flag("linear_before_reset"));
+        // In ONNX's order.
+        const std::vector<std::string> gates = m_isLstm ? std::vector<std::string>{"input", "output", "forget", "cell"}
+                                                        : std::vector<std::string>{"update", "reset", "new"};
+        const auto block = [&](const Tensor& all, std::uint64_t number) {
+            return sliced(sliced(all, 0, direction, 1), 1, number * m_hidden, m_hidden);
+        };
+        for (std::uint64_t gate = 0; gate < gates.size(); ++gate) {
+            for (const Input input : {W, R}) {
+                const std::string path =
+                    gates[gate] + (input == W ? "_gate.input_transform" : "_gate.hidden_transform");
+                const Tensor rows = block(*m_step.constant(input), gate);
+                module.params.emplace_back(path + ".weight",
+                                           permuted(reshaped(rows, {m_hidden, rows.shape()[2]}), {1, 0}));
+                if (m_step.given(Bias))
+                    module.params.emplace_back(path + ".bias", reshaped(block(m_step.constant(Bias, "bias"),
+                                                                              gate + (input == W ? 0 : gates.size())),
+                                                                        {m_hidden}));
+            }
+        }
+        return module;
+    }
+
+    bool startsAtZero(Input input) const { return !m_step.given(input) || m_step.isFilledWithZeros(input); }
+
+    Term initial(Input input, std::uint64_t direction) {
+        if (!m_step.given(input)) {
+            const Sizes shape{m_step.sizeOf(X, m_isBatchFirst ? 0 : 1), static_cast<std::int64_t>(m_hidden)};
+            return m_step.keep(created("zeros", {shapeOf(shape)}, Kind::Float, 2), "zeros");
+        }
+        const std::size_t axis = m_isBatchFirst ? 1 : 0;
+        const Term all = m_step.tensor(input);
+        const Term own = m_direction == "bidirectional" ? all.narrowed(axis, index(direction), index(1)) : all;
+        return m_step.keep(own.squeezed({axis}), input == Cell ? "cell" : "hidden");
+    }
+
+    /// The sequence, and the last states.
+    std::vector<Term> run(const Term& x, std::uint64_t direction) {
+        const bool isReversed = direction == 1 || m_direction == "reverse";
+        const auto inOrder = [&](const Term& term) {
+            return isReversed ? term.then("flip", {array({index(1)})}) : term;
+        };
+        Expr start = atom("None");
+        if (!startsAtZero(Hidden) || !startsAtZero(Cell)) {
+            const Expr hidden = initial(Hidden, direction).expr;
+            start = call("Some", {m_isLstm ? call("LstmState::new", {initial(Cell, direction).expr, hidden}) : hidden});
+        }
+        const Expr forward = m_step.add(moduleFor(direction, isReversed)).method("forward", {inOrder(x).expr, start});
+        if (!m_isLstm) {
+            const Term outputs = m_step.keep({forward, Kind::Float, 3}, "outputs");
+            const Size last = distance(1, m_step.sizeOf(X, m_isBatchFirst ? 1 : 0));
+            return {inOrder(outputs), outputs.narrowed(1, last.asUsize(), index(1)).squeezed({1})};
+        }
+        const Exprs results =
+            m_step.bind(forward, {{.rank = 3, .hint = "outputs"}, {.holds = Variable::Holds::Other, .hint = "state"}});
+        // Each field is moved out once, so the state itself is never cloned.
+        const Expr state = Term{results[1]}.borrowed();
+        return {inOrder({results[0], Kind::Float, 3}),
+                {state.member("hidden"), Kind::Float, 2},
+                {state.member("cell"), Kind::Float, 2}};
+    }
+
+    Emitter& m_step;
+    bool m_isLstm;
+    bool m_isBatchFirst;
+    std::string m_direction;
+    std::uint64_t m_hidden;
+};
+
+}  // namespace
+
+void addRecurrentRules(Rules& rules) {
+    rules["LSTM"] = rules["GRU"] = [](Emitter& step) { Recurrence(step).generate(); };
+}
+
+}  // namespace ember::codegen

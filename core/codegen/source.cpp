@@ -1,0 +1,288 @@
+#include "core/codegen/source.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/codegen/forward.h"
+#include "core/codegen/rust/layout.h"
+#include "core/codegen/rust/names.h"
+#include "core/codegen/steps.h"
+#include "core/formats/onnx/bind_weights.h"
+#include "core/model/tree.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace ember::codegen {
+namespace {
+
+constexpr std::string_view burnpackLoader = R"(
+    /// Builds the model with the weights of a burnpack file.
+    pub fn from_file(path: impl AsRef<Path>, device: &B::Device) -> Result<Self, BurnpackError> {{
+        let mut model = Self::new(device);
+        model.load_from(&mut BurnpackStore::from_file(path))?;
+        Ok({})
+    }})";
+
+constexpr std::string_view recordLoader = R"(
+    /// Builds the model with the weights of a record file.
+    pub fn from_file(path: impl Into<PathBuf>, device: &B::Device) -> Result<Self, RecorderError> {{
+        let recorder = NamedMpkFileRecorder::<{}PrecisionSettings>::new();
+        Self::new(device).load_file(path, &recorder, device)
+    }})";
+
+constexpr std::string_view typeMapper = R"(
+/// Tensors keep the types of their file, which need not be those that the backend computes in.
+struct ToBackendTypes;
+
+impl<B: Backend> ModuleMapper<B> for ToBackendTypes {)";
+
+constexpr std::string_view floatMapping = R"(
+    fn map_float<const D: usize>(&mut self, param: Param<Tensor<B, D>>) -> Param<Tensor<B, D>> {
+        param.map(|tensor| {
+            let is_trained = tensor.is_require_grad();
+            let tensor = tensor.cast(B::FloatElem::dtype());
+            tensor.detach().set_require_grad(is_trained)
+        })
+    })";
+
+constexpr std::string_view intMapping = R"(
+    fn map_int<const D: usize>(
+        &mut self,
+        param: Param<Tensor<B, D, Int>>,
+    ) -> Param<Tensor<B, D, Int>> {
+        param.map(|tensor| tensor.cast(B::IntElem::dtype()))
+    })";
+
+/// The functions that generated code may call, each written only if it does.
+constexpr std::pair<std::string_view, std::string_view> helpers[] = {
+    {"position", R"(
+/// The place on an axis for an index that counts from the end if it is negative.
+fn position(index: i64, length: usize) -> usize {
+    let length = length as i64;
+    let index = if index < 0 { index + length } else { index };
+    index.clamp(0, length) as usize
+})"},
+    {"wrap_indices", R"(
+/// Turns the indices that count from the end of an axis into those that Burn takes.
+fn wrap_indices<B: Backend, const D: usize>(
+    indices: Tensor<B, D, Int>,
+    length: usize,
+) -> Tensor<B, D, Int> {
+    let from_end = indices.clone().lower_elem(0).int();
+    indices + from_end * length as i64
+})"},
+};
+
+/// A name from the file, for a comment.
+std::string mention(std::string_view name) {
+    constexpr std::size_t longest = 60;
+    const std::string literal = stringLiteral(name.substr(0, longest)).text;
+    const bool isPlain = !name.empty() && literal.find_first_of("\\`") == std::string::npos;
+    return (isPlain ? '`' + literal.substr(1, literal.size() - 2) + '`' : literal) +
+           (name.size() > longest ? "..." : "");
+}
+
+std::string shapeText(const ValueType& type) {
+    std::vector<std::string> axes;
+    for (const Dimension& axis : type.shape.value_or(std::vector<Dimension>())) {
+        const bool isFormula = axis.symbol.find_first_of(" (\xC2") != std::string::npos;
+        axes.push_back(axis.size ? std::to_string(*axis.size) : identifier(isFormula ? "" : axis.symbol, "_"));
+    }
+    return fmt::format("`[{}]`", axes.empty() ? "1" : join(axes, ", "));
+}
+
+class FileWriter {
+public:
+    FileWriter(Source& source, const Program& program, const Structure& structure)
+        : m_source(source), m_program(program), m_structure(structure) {
+        for (const Child& leaf : tensorsOf(source.record)) {
+            const Tensor& tensor = *leaf.node->tensor;
+            m_hasFloats = m_hasFloats || tensor.kind() == Kind::Float;
+            if (tensor.kind() != Kind::Int)
+                continue;
+            for (const double value : valuesOf(tensor))
+                m_largestInteger = std::max(m_largestInteger.value_or(0), std::abs(value));
+        }
+    }
+
+    void write(const std::string& file, Progress& progress) {
+        progress.begin("Writing code", m_structure.types.size());
+        writeType(m_structure.types.size() - 1, progress);
+        if (mapsTypes())
+            add(fmt::format("{}{}{}{}\n}}", typeMapper, mapsFloats() ? floatMapping : "",
+                            mapsFloats() && m_largestInteger ? "\n" : "", m_largestInteger ? intMapping : ""));
+        writeHelpers();
+        if (m_largestInteger > INT32_MAX)
+            m_source.notes.emplace_back("An integer constant needs more than 32 bits, which not every backend has.");
+
+        Imports imports;
+        for (const Line& line : m_lines)
+            imports.scan(line.text);
+        if (m_source.target.isModern())
+            imports.add("ModuleSnapshot");
+        if (mapsTypes())
+            imports.add("Element");
+        const std::string name = std::filesystem::path(file).filename().string();
+        addLines(m_source.lines,
+                 fmt::format("//! Generated by Emberscope{} for Burn {}.\n",
+                             name.empty() ? "" : " from " + mention(name), m_source.target.release.text()));
+        for (const std::string& line : imports.lines())
+            addLines(m_source.lines, line);
+        std::ranges::move(m_lines, std::back_inserter(m_source.lines));
+    }
+
+private:
+    bool mapsFloats() const { return m_hasFloats && m_source.target.precision != Precision::Full; }
+    bool mapsTypes() const { return m_source.target.isModern() && (mapsFloats() || m_largestInteger); }
+    void add(std::string_view text) { addLines(m_lines, text); }
+
+    void addForMember(std::string_view text, const BlockType& type, std::size_t position) {
+        Nodes nodes;
+        for (const std::size_t block : type.blocks) {
+            const Nodes& more = m_structure.blocks[block].members[position].nodes;
+            nodes.insert(nodes.end(), more.begin(), more.end());
+        }
+        const Member& member = m_structure.blocks[type.blocks[0]].members[position];
+        addLines(m_lines, text, std::move(nodes),
+                 member.blocks.empty() ? "" : m_structure.blocks[member.blocks[0]].path);
+    }
+
+    void writeType(std::size_t id, Progress& progress) {
+        if (!m_written.insert(id).second)
+            return;
+        progress.advance(1);
+        const BlockType& type = m_structure.types[id];
+        const Block& block = m_structure.blocks[type.blocks[0]];
+        const bool isRoot = id + 1 == m_structure.types.size();
+        add("");
+        if (!isRoot)
+            add(fmt::format("/// The module {}{}.", mention(block.path),
+                            type.blocks.size() > 1 ? fmt::format(", and {} more like it", type.blocks.size() - 1)
+                                                   : ""));
+        addLines(m_lines, fmt::format("#[derive(Module, Debug)]\npub struct {}<B: Backend> {{", type.name), {},
+                 isRoot ? "" : block.path);
+        for (std::size_t position = 0; position < block.members.size(); ++position)
+            addForMember(fmt::format("    {}: {},", block.members[position].name, block.members[position].type), type,
+                         position);
+        add("}");
+        if (isRoot && m_source.returnsStruct())
+            writeOutputStruct();
+        add(fmt::format("\nimpl<B: Backend> {}<B> {{", type.name));
+        if (isRoot)
+            add("    /// Builds the model with untrained weights.");
+        writeConstructor(type, block);
+        if (isRoot)
+            writeLoader();
+        add("");
+        if (isRoot)
+            describePorts();
+        std::ranges::move(forwardOf(id, m_structure, m_program, m_source, m_argumentNames),
+                          std::back_inserter(m_lines));
+        add("}");
+        for (const Member& member : block.members) {
+            if (!member.blocks.empty())
+                writeType(m_structure.blocks[member.blocks[0]].type, progress);
+        }
+    }
+
+    void writeOutputStruct() {
+        add("\n#[derive(Clone, Debug)]\npub struct Output<B: Backend> {");
+        for (const Port& port : m_source.outputs)
+            add(fmt::format("    pub {}: {},", port.identifier, tensorType(port.kind, port.rank)));
+        add("}");
+    }
+
+    void writeConstructor(const BlockType& type, const Block& block) {
+        std::vector<std::string> parameters;
+        parameters.reserve(type.settings.size() + 1);
+        for (const std::string& name : type.settings)
+            parameters.push_back(name + ": usize");
+        parameters.emplace_back(block.members.back().name == "phantom" ? "_device: &B::Device" : "device: &B::Device");
+        add(layOutSignature("pub fn new", parameters, "Self", 4));
+        const std::string first = block.members[0].name + ": " + flatText(block.members[0].init);
+        if (block.members.size() == 1 && isShortStructLiteral(first))
+            return addForMember(fmt::format("        Self {{ {} }}\n    }}", first), type, 0);
+        add("        Self {");
+        for (std::size_t position = 0; position < block.members.size(); ++position) {
+            const Member& member = block.members[position];
+            addForMember(layOutField(member.name, parenthesised(member.init), 12), type, position);
+        }
+        add("        }\n    }");
+    }
+
+    void writeLoader() {
+        if (m_source.target.isModern())
+            return add(fmt::format(burnpackLoader, mapsTypes() ? "model.map(&mut ToBackendTypes)" : "model"));
+        // The half settings would cut integers to 16 bits, and the full ones read half floats as well.
+        const Precision precision = m_source.target.precision;
+        const bool isHalf = precision == Precision::Half && !(m_largestInteger > INT16_MAX);
+        const bool isDouble = precision == Precision::Double || m_largestInteger > INT32_MAX;
+        add(fmt::format(recordLoader, isHalf ? "Half" : isDouble ? "Double" : "Full"));
+    }
+
+    void describePorts() {
+        add("    /// # Shapes\n    ///");
+        for (const Port& port : m_source.inputs)
+            add(fmt::format("    /// - `{}`: {}", port.identifier, shapeText(port.type)));
+        for (const Port& port : m_source.outputs)
+            add(fmt::format("    /// - returns{}: {}", port.identifier == "output" ? "" : " `" + port.identifier + '`',
+                            shapeText(port.type)));
+    }
+
+    void writeHelpers() {
+        for (const auto& [name, text] : helpers) {
+            bool isCalled = false;
+            for (const Statement& statement : m_program.statements)
+                statement.value.visit([&](const Expr& part) {
+                    isCalled = isCalled || (part.form == Expr::Form::Call && part.text == name);
+                });
+            if (isCalled)
+                add(text);
+        }
+    }
+
+    Source& m_source;
+    const Program& m_program;
+    const Structure& m_structure;
+    bool m_hasFloats = false;
+    std::optional<double> m_largestInteger;  ///< In the record, by magnitude.
+    std::set<std::size_t> m_written;
+    ArgumentNames m_argumentNames;
+    std::vector<Line> m_lines;
+};
+
+}  // namespace
+
+burn::Release targetRelease(std::string_view version) {
+    const std::optional<burn::Release> release = burn::Release::parse(version);
+    if (!release || std::ranges::count(targetReleases, *release) == 0)
+        fail(ErrorCode::InvalidArgument, fmt::format("code cannot be generated for Burn '{}'", version),
+             "Choose 0.21 or 0.14.");
+    return *release;
+}
+
+std::string Source::text() const {
+    std::string whole;
+    for (const Line& line : lines)
+        whole.append(line.text).append(1, '\n');
+    return whole;
+}
+
+Source generateSource(const Model& model, const Target& target, Progress& progress) {
+    if (!model.graph)
+        fail({.code = ErrorCode::Unsupported,
+              .file = model.origin.file,
+              .cause = "this model has only weights, and no graph that could become code",
+              .remedy = "Give it a sketch, or bind it to an ONNX graph."});
+    std::vector<Loss> adjustments;
+    Source source{target, std::make_shared<Graph>(bindWeights(model, adjustments))};
+    const Program program = lower(source, progress);
+    const Structure structure = structureOf(program, progress);
+    source.record = recordOf(structure, target);
+    FileWriter(source, program, structure).write(model.origin.file, progress);
+    return source;
+}
+
+}  // namespace ember::codegen

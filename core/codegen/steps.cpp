@@ -1,0 +1,300 @@
+#include "core/codegen/steps.h"
+
+#include "core/base/error.h"
+#include "core/model/tree.h"
+#include "core/ops/attributes.h"
+#include "core/ops/inference.h"
+#include "core/ops/registry.h"
+#include "core/ops/topology.h"
+#include "core/runtime/session.h"
+#include "core/tensor/views.h"
+
+#include <algorithm>
+#include <numeric>
+#include <unordered_set>
+
+namespace ember::codegen {
+namespace {
+
+bool isOneOf(std::string_view op, std::initializer_list<std::string_view> ops) {
+    return std::ranges::find(ops, op) != ops.end();
+}
+
+bool isRandom(const GraphNode& node) {
+    return node.op.starts_with("Random") || isOneOf(node.op, {"Bernoulli", "Multinomial"});
+}
+
+/// A call of these says more than a table of their values, and needs no room in the record.
+bool isGenerator(const GraphNode& node) {
+    return isOneOf(node.op, {"ConstantOfShape", "Range"});
+}
+
+bool isSmallAndZero(const Tensor& tensor) {
+    return tensor.hasValues() && tensor.elementCount() <= Tensor::chunkLength &&
+           std::ranges::all_of(valuesOf(tensor), [](double value) { return value == 0; });
+}
+
+std::optional<Tensor> knownIntegers(const Facts& facts) {
+    const std::optional<Shape> shape = fixedShapeOf(facts);
+    const std::optional<DType> dtype = dtypeNamed(facts.element);
+    if (!facts.integers || !shape || !dtype)
+        return std::nullopt;
+    std::vector<std::byte> bytes;
+    for (const Extent& element : *facts.integers) {
+        if (!element.number())
+            return std::nullopt;
+        const auto raw = std::as_bytes(std::span(&*element.number(), 1));
+        bytes.insert(bytes.end(), raw.begin(), raw.end());
+    }
+    return cast(Tensor(DType::I64, *shape, Bytes::owning(std::move(bytes))), *dtype);
+}
+
+class Folder {
+public:
+    Folder(const Graph& graph, Progress& progress) : m_graph(graph), m_progress(progress) {
+        m_result.opset = graph.opsetOf("").value_or(newestOpset);
+        for (const Initializer& each : graph.initializers) {
+            Known& known = m_result.values[each.name];
+            known = {factsOf(each.tensor), each.tensor, each.name};
+            known.isZero = each.tensor.rank() == 3 && isSmallAndZero(each.tensor);
+            known.facts.element = nameOf(each.tensor.dtype());
+        }
+        for (const Value& input : graph.requiredInputs())
+            m_result.values[input.name] = {named(factsOf(input.type))};
+        for (const auto* values : {&graph.values, &graph.outputs}) {
+            for (const Value& value : *values)
+                m_declared[value.name] = &value.type;
+        }
+    }
+
+    Steps run() {
+        m_progress.begin("Working out constants", m_graph.nodes.size());
+        const Topology topology(m_graph);
+        std::vector<std::size_t> last;
+        for (const Value& output : m_graph.outputs) {
+            if (const auto found = topology.producers.find(output.name); found != topology.producers.end())
+                last.push_back(found->second);
+        }
+        const std::vector<bool> isNeeded = topology.upstreamOf(last);
+        for (const std::size_t position : topology.order) {
+            m_progress.advance(1);
+            if (isNeeded[position])
+                visit(position);
+        }
+        dropUnread();
+        return std::move(m_result);
+    }
+
+private:
+    /// Gives each open size an identity, so that it is recognised wherever it turns up again.
+    Facts named(Facts facts) {
+        if (facts.shape) {
+            for (Extent& axis : *facts.shape)
+                axis = axis.isUnknown() ? Extent::nameless(++m_namelessCount) : axis;
+        }
+        return facts;
+    }
+
+    std::vector<Facts> infer(const GraphNode& node) const {
+        std::vector<const Facts*> inputs;
+        for (const std::string& name : node.inputs) {
+            if (!name.empty() && !m_result.values.contains(name))
+                fail(ErrorCode::InvalidArgument, "it reads '" + name + "', which nothing gives before it");
+            inputs.push_back(name.empty() ? nullptr : &m_result[name].facts);
+        }
+        for (const std::string& name : node.outputs) {
+            if (!name.empty() && m_result.values.contains(name))
+                fail(ErrorCode::InvalidArgument, "it gives '" + name + "', which already exists");
+        }
+        const bool isInferable = findOperator(node) != nullptr && node.subgraphs().empty();
+        return isInferable ? inferNode(node, m_result.opset, inputs) : std::vector<Facts>();
+    }
+
+    void visit(std::size_t position) {
+        Step step{m_graph.nodes[position], {position}};
+        const GraphNode& node = step.node;
+        Result<std::vector<Facts>> inferred = attempt([&] { return infer(node); });
+        if (!inferred)
+            step.fault = inferred.error().cause;
+        std::vector<Facts> facts = std::move(inferred).value_or(std::vector<Facts>());
+        std::vector<Tensor> constants;
+        if (!facts.empty())
+            constants = attempt([&] { return fold(node, facts); }).value_or(constants);
+        m_progress.checkCancelled();
+        facts.resize(node.outputs.size());
+
+        Known common{.nodes = {position}, .isRandom = isRandom(node)};
+        for (const std::string& name : node.inputs) {
+            const Known& input = m_result[name];
+            addNodes(common.nodes, input.nodes);
+            common.isRandom = common.isRandom || input.isRandom;
+            if (common.weight.empty() && input.constant && input.constant->elementCount() > 1)
+                common.weight = input.weight;
+        }
+        for (std::size_t index = 0; index < node.outputs.size(); ++index) {
+            const std::string& name = node.outputs[index];
+            Known known{.facts = named(withDeclared(std::move(facts[index]), name)), .isRandom = common.isRandom};
+            if (!constants.empty())
+                known = {factsOf(constants[index]), constants[index], common.weight, common.nodes};
+            known.isZero = known.constant ? isSmallAndZero(*known.constant) : givesZeros(node);
+            if (!name.empty())
+                m_result.values.emplace(name, std::move(known));
+        }
+        if (constants.empty())
+            m_result.steps.push_back(std::move(step));
+    }
+
+    bool givesZeros(const GraphNode& node) const {
+        if (node.op != "ConstantOfShape")
+            return isOneOf(node.op, {"Expand", "Slice"}) && !node.inputs.empty() && m_result[node.inputs[0]].isZero;
+        const Attribute* value = node.find("value");
+        const Tensor* tensor = value != nullptr ? std::get_if<Tensor>(&value->content) : nullptr;
+        return value == nullptr || (tensor != nullptr && isSmallAndZero(*tensor));
+    }
+
+    Facts withDeclared(Facts facts, const std::string& name) const {
+        const auto declared = m_declared.find(name);
+        if (declared == m_declared.end() || (facts.shape && !facts.element.empty()))
+            return facts;
+        Facts stated = factsOf(*declared->second);
+        if (!facts.element.empty())
+            stated.element = facts.element;
+        if (facts.shape)
+            stated.shape = facts.shape;
+        return stated;
+    }
+
+    /// Every output, or none.
+    std::vector<Tensor> fold(const GraphNode& node, const std::vector<Facts>& facts) const {
+        if (node.op == "Constant") {
+            const std::optional<Tensor> tensor = constantOf(node);
+            return tensor && facts.size() == 1 ? std::vector{*tensor} : std::vector<Tensor>();
+        }
+        constexpr std::size_t longestShape = 8;
+        if (const auto integers = facts.size() == 1 ? knownIntegers(facts[0]) : std::nullopt;
+            integers && (!isGenerator(node) || integers->elementCount() <= longestShape))
+            return {*integers};
+        if (isRandom(node) || isGenerator(node))
+            return {};
+
+        std::vector<std::optional<Tensor>> inputs;
+        double room = Facts::mostElements;
+        for (const std::string& name : node.inputs) {
+            inputs.push_back(m_result[name].constant);
+            if (!name.empty() && !inputs.back())
+                return {};
+            room += name.empty() ? 0 : static_cast<double>(inputs.back()->elementCount());
+        }
+        for (const Facts& output : facts) {
+            const std::optional<Shape> shape = fixedShapeOf(output);
+            if (!shape || static_cast<double>(elementCount(*shape)) > room)
+                return {};
+        }
+        if (const std::optional<Tensor> view = facts.size() == 1 ? viewOf(node, inputs, facts[0]) : std::nullopt)
+            return {*view};
+        return evaluate(node, m_result.opset, inputs, m_progress);
+    }
+
+    /// What exporters do to large weights, done without reading them.
+    static std::optional<Tensor> viewOf(const GraphNode& node, const std::vector<std::optional<Tensor>>& inputs,
+                                        const Facts& output) {
+        if (isOneOf(node.op, {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"}))
+            return reshaped(*inputs.at(0), *fixedShapeOf(output));
+        if (node.op == "Transpose") {
+            Integers reversed(inputs.at(0)->rank());
+            std::iota(reversed.rbegin(), reversed.rend(), 0);
+            return permuted(*inputs[0], resolveAxes(Attributes(node).integers("perm", reversed), reversed.size()));
+        }
+        const std::optional<DType> dtype = dtypeNamed(output.element);
+        if (node.op == "Cast" && dtype && kindOf(*dtype) == Kind::Float && sizeOf(*dtype) > 1)
+            return cast(*inputs.at(0), *dtype);
+        return std::nullopt;
+    }
+
+    /// A value whose only use was its fixed shape is no longer read.
+    void dropUnread() {
+        std::unordered_set<std::string> read;
+        for (const Value& output : m_graph.outputs)
+            read.insert(output.name);
+        std::vector<Step> kept;
+        for (auto step = m_result.steps.rbegin(); step != m_result.steps.rend(); ++step) {
+            const auto isRead = [&](const std::string& name) { return read.contains(name); };
+            if (step->fault.empty() && std::ranges::none_of(step->node.outputs, isRead))
+                continue;
+            for (const std::string_view name : valuesNeededBy(step->node))
+                read.emplace(name);
+            kept.push_back(std::move(*step));
+        }
+        std::ranges::reverse(kept);
+        m_result.steps = std::move(kept);
+        // An output that nothing reads asks nothing of the code.
+        for (Step& step : m_result.steps) {
+            for (std::string& name : step.node.outputs)
+                name = read.contains(name) || step.node.op == "Split" ? name : std::string();
+        }
+    }
+
+    const Graph& m_graph;
+    Progress& m_progress;
+    Steps m_result;
+    std::unordered_map<std::string_view, const ValueType*> m_declared;
+    std::uint64_t m_namelessCount = 0;
+};
+
+}  // namespace
+
+const Known& Steps::operator[](const std::string& name) const {
+    static const Known nothing;
+    const auto found = values.find(name);
+    return found != values.end() ? found->second : nothing;
+}
+
+Steps stepsOf(const Graph& graph, Progress& progress) {
+    return Folder(graph, progress).run();
+}
+
+std::vector<Tensor> evaluate(GraphNode node, std::int64_t opset, const std::vector<std::optional<Tensor>>& inputs,
+                             Progress& progress) {
+    Graph graph{.opsets = {{"", opset}}};
+    runtime::Inputs given;
+    node.inputs.assign(inputs.size(), {});
+    for (std::size_t index = 0; index < inputs.size(); ++index) {
+        if (!inputs[index])
+            continue;
+        node.inputs[index] = "in" + std::to_string(index);
+        const Tensor plain = cast(*inputs[index], inputs[index]->dtype());
+        graph.inputs.push_back({node.inputs[index], typeOf(plain)});
+        given.emplace(node.inputs[index], plain);
+    }
+    for (std::size_t index = 0; index < node.outputs.size(); ++index)
+        graph.outputs.push_back({node.outputs[index] = "out" + std::to_string(index)});
+    graph.nodes.push_back(std::move(node));
+
+    progress.checkCancelled();
+    Progress ofOneNode;
+    runtime::Session session(
+        {.tree = groupNode(NodeKind::Struct, {}), .graph = std::make_shared<Graph>(std::move(graph))});
+    std::vector<Tensor> outputs;
+    for (runtime::NamedTensor& output : session.run(given, ofOneNode))
+        outputs.push_back(std::move(output.tensor));
+    return outputs;
+}
+
+std::vector<double> valuesOf(const Tensor& tensor) {
+    std::vector<double> values(tensor.elementCount());
+    Scratch scratch;
+    if (!values.empty())
+        tensor.readValues(0, values, scratch);
+    tensor.verifyUnchanged();
+    return values;
+}
+
+void addNodes(Nodes& nodes, const Nodes& more) {
+    constexpr std::size_t most = 64;
+    for (const std::size_t node : more) {
+        if (nodes.size() < most && std::ranges::find(nodes, node) == nodes.end())
+            nodes.push_back(node);
+    }
+}
+
+}  // namespace ember::codegen

@@ -1,0 +1,72 @@
+#include "tests/support/graphs.h"
+
+#include <nlohmann/json.hpp>
+
+using namespace ember;
+using namespace ember::test;
+
+class CodegenTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void writesACrateAndKeepsItWithoutForce() {
+        const TempFolder folder;
+        save(maskedBlocks(2, true).model(), folder / "model.onnx");
+        std::vector<std::string> command{"codegen", folder / "model.onnx", folder / "new/My Model", "--json"};
+        const CliRun run = runCli(command);
+        QCOMPARE(run.status, 0);
+        const auto report = nlohmann::json::parse(run.output);
+        QCOMPARE(report["crate"].get<std::string>(), "my-model");
+        QCOMPARE(report["inputs"][1]["identifier"].get<std::string>(), "mask");
+        QCOMPARE(report["files"].size(), 8U);
+        QCOMPARE(pathsOf(*open(folder / "new/My Model/model.bpk")), (Names{"layer_0.weight", "layer_1.weight"}));
+        const std::string weights = readFile(folder / "new/My Model/model.bpk");
+
+        folder.write("new/My Model/src/model.rs", "mine");
+        QVERIFY_CONTAINS(runCli(command).errors, "--force");
+        QCOMPARE(readFile(folder / "new/My Model/src/model.rs"), "mine");
+        command.emplace_back("--force");
+        QCOMPARE(runCli(command).status, 0);
+        QVERIFY_CONTAINS(readFile(folder / "new/My Model/src/model.rs"), "pub struct Model<B: Backend>");
+        QCOMPARE(readFile(folder / "new/My Model/model.bpk"), weights);
+    }
+
+    void writesTheRecordOfTheChosenReleaseAndPrecision() {
+        const TempFolder folder;
+        save(maskedBlocks(1, true).model(), folder / "model.onnx");
+        QCOMPARE(
+            runCli({"codegen", folder / "model.onnx", folder / "a", "--burn-version", "0.14", "--precision", "half"})
+                .status,
+            0);
+        const Snapshot record = open(folder / "a/model.mpk");
+        QCOMPARE(record->origin.writer, "Burn 0.14.0");
+        QCOMPARE(tensorAt(*record, "layer_0.weight").dtype(), DType::F16);
+        QVERIFY_CONTAINS(runCli({"codegen", folder / "model.onnx", folder / "b", "--burn-version", "0.18"}).errors,
+                         "Choose 0.21 or 0.14");
+    }
+
+    void listsObstaclesAndWritesNothing() {
+        const TempFolder folder;
+        GraphBuilder builder;
+        builder.input("x", "2,2").node("a", "NonZero", {"x"}).node("b", "Det", {"x"}).output("a").output("b");
+        save(builder.model(), folder / "model.onnx");
+        const CliRun run = runCli({"codegen", folder / "model.onnx", folder / "crate", "--json"});
+        QCOMPARE(run.status, 2);
+        QVERIFY_CONTAINS(run.errors, "cannot generate 'a' (NonZero): no Burn code is known");
+        QCOMPARE(nlohmann::json::parse(run.output)["obstacles"][1]["op"].get<std::string>(), "Det");
+        QVERIFY(!std::filesystem::exists(folder / "crate"));
+    }
+
+    void saysSoWhereItCannotMakeUpATest() {
+        const TempFolder folder;
+        GraphBuilder builder;
+        builder.input("x", "5").input("shape", "2", "i64").node("y", "Reshape", {"x", "shape"}).output("y");
+        save(builder.model(), folder / "model.onnx");
+        QVERIFY_CONTAINS(runCli({"codegen", folder / "model.onnx", folder / "a"}).output, "The crate has no test");
+        QCOMPARE(runCli({"codegen", folder / "model.onnx", folder / "b", "--value", "shape=5,1"}).status, 0);
+        QVERIFY_CONTAINS(readFile(folder / "b/src/tests.rs"), "read(\"outputs/y\", &[5, 1])");
+    }
+};
+
+QTEST_GUILESS_MAIN(CodegenTest)
+#include "codegen_test.moc"

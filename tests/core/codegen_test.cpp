@@ -1,0 +1,176 @@
+#include "core/codegen/rust/names.h"
+#include "core/codegen/source.h"
+#include "core/model/tree.h"
+#include "tests/support/graphs.h"
+
+#include <QRegularExpression>
+
+#include <algorithm>
+#include <random>
+
+using namespace ember;
+using namespace ember::test;
+using codegen::Source;
+
+// That the code compiles and computes the right thing is for real Burn to say: tests/interop/test_codegen.py.
+
+namespace {
+
+Source sourceOf(const GraphBuilder& builder, const char* release = "0.21") {
+    Progress progress;
+    return codegen::generateSource(builder.model(), {codegen::targetRelease(release)}, progress);
+}
+
+std::string linesOf(const Source& source, std::size_t node) {
+    std::string text;
+    for (const codegen::Line& line : source.lines) {
+        if (std::ranges::binary_search(line.nodes, node))
+            text += line.text.substr(line.text.find_first_not_of(' ')) + '\n';
+    }
+    return text;
+}
+
+/// Blocks of two linear layers with a residual sum. Each entry is the width inside one.
+GraphBuilder blocksOf(const std::vector<std::uint64_t>& widths) {
+    GraphBuilder builder;
+    builder.input("x", "batch,4");
+    std::string last = "x";
+    for (std::size_t block = 0; block < widths.size(); ++block) {
+        const std::string scope = "/layers." + std::to_string(block) + "/";
+        builder.weight(scope + "w1", counting({4, widths[block]}))
+            .weight(scope + "w2", counting({widths[block], 4}))
+            .node(scope + "up/MatMul", "MatMul", {last, scope + "w1"})
+            .node(scope + "down/MatMul", "MatMul", {scope + "up/MatMul", scope + "w2"})
+            .node(scope + "Add", "Add", {scope + "down/MatMul", last});
+        last = scope + "Add";
+    }
+    return builder.output(last);
+}
+
+}  // namespace
+
+class CodegenTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void makesIdentifiersOfAnyName_data() {
+        QTest::addColumn<QByteArray>("name");
+        QTest::addColumn<QByteArray>("expected");
+        const auto row = [](const QByteArray& name, const QByteArray& expected) {
+            QTest::newRow(name.toPercentEncoding().prepend("name ")) << name << expected;
+        };
+        row("encoder.LayerNorm", "encoder_layer_norm");
+        row("fn", "fn_");
+        row("Self", "self_");
+        row("relu", "relu_");
+        row("mapper", "mapper_");
+        row("a\"; panic!(\n", "a_panic");
+        row("__a__b__", "a_b");
+        row("0", "layer_0");
+        row("名前", "layer");
+        row("", "layer");
+        row("model.encoder.stages.0.shortcut.conv", "stages_0_shortcut_conv");
+    }
+    void makesIdentifiersOfAnyName() {
+        QFETCH(QByteArray, name);
+        QFETCH(QByteArray, expected);
+        QCOMPARE(codegen::identifier(name.toStdString(), "layer"), expected.toStdString());
+    }
+
+    void keepsRandomBytesOutOfTheCode() {
+        std::mt19937 random(1);
+        const QRegularExpression code(R"(^[\w .,:;<>()\[\]{}&=+*?#|-]*$)");
+        const QRegularExpression comment(R"(^ *//[/!][ -~]*$)");
+        for (int turn = 0; turn < 200; ++turn) {
+            const auto name = [&](char last) {
+                std::string text(random() % 12, ' ');
+                std::ranges::generate(text,
+                                      [&] { return random() % 2 ? "\"\n\\/*'`aZ9_."[random() % 12] : char(random()); });
+                return text + last;
+            };
+            const std::string scope = '/' + name('s') + '/';
+            const Names names{name('a'), name('b'), name('c'), scope + name('d'), scope + name('e'), name('f')};
+            GraphBuilder builder;
+            builder.input(names[0], "2,2").weight(names[1], counting({2, 2})).weight(names[2], counting({2, 2}));
+            builder.graph.inputs[0].type.shape->front() = {std::nullopt, name('g')};
+            builder.node(names[3], "MatMul", {names[0], names[1]}).node(names[4], "MatMul", {names[3], names[2]});
+            builder.node(names[5], "MatMul", {names[4], names[4]}).output(names[5]).output(names[0]);
+            for (const codegen::Line& line : sourceOf(builder).lines) {
+                const QString text = QString::fromLatin1(line.text);
+                QVERIFY2(code.match(text).hasMatch() || comment.match(text).hasMatch(), line.text.c_str());
+            }
+        }
+    }
+
+    void clonesOnlyWhatIsReadAgain() {
+        GraphBuilder builder;
+        builder.input("a", "2").input("b", "2").input("c", "2").node("square", "Mul", {"a", "a"});
+        builder.node("total", "Add", {"square", "b"}).output("square").output("total");
+        const std::string text = sourceOf(builder).text();
+        QVERIFY_CONTAINS(
+            text, "let square = a.clone() * a;\n        let total = square.clone() + b;\n        (square, total)\n");
+        QVERIFY_CONTAINS(text, "_c: Tensor<B, 1>");
+        QVERIFY(text.find("burn::nn") == std::string::npos && text.find("Int") == std::string::npos);
+    }
+
+    void loopsOverEqualBlocks() {
+        const Source source = sourceOf(blocksOf({8, 8, 8}));
+        QVERIFY_CONTAINS(source.text(), "layers: (0..3).map(|_| Layer::new(device)).collect(),");
+        QVERIFY_CONTAINS(source.text(), "for layer in &self.layers {\n            x = layer.forward(x);");
+        QVERIFY(nodeAt(source.record, "layers.2.down.weight") != nullptr);
+        QCOMPARE(linesOf(source, 0), "up: Linear<B>,\nup: LinearConfig::new(4, 8).with_bias(false).init(device),\n"
+                                     "let y = self.up.forward(x.clone());\n");
+        QCOMPARE(linesOf(source, 6), linesOf(source, 0));
+    }
+
+    void passesTheSizesInWhichBlocksDiffer() {
+        const std::string text = sourceOf(blocksOf({8, 6})).text();
+        QVERIFY_CONTAINS(text, "layers_0: Layer::new(8, device),\n            layers_1: Layer::new(6, device),");
+        QVERIFY_CONTAINS(text, "pub fn new(d_model: usize, device: &B::Device)");
+    }
+
+    void storesAGemmsWeightAsBurnReadsIt() {
+        GraphBuilder builder;
+        builder.input("x", "1,3").weight("fc.weight", counting({2, 3}));
+        builder.node("y", "Gemm", {"x", "fc.weight"}, {{"transB", std::int64_t{1}}}).output("y");
+        const Tensor stored = *nodeAt(sourceOf(builder).record, "fc.weight")->tensor;
+        QCOMPARE(stored.shape(), (Shape{3, 2}));
+        QCOMPARE(valuesOf(stored), (std::vector<double>{0, 3, 1, 4, 2, 5}));
+    }
+
+    void listsEveryObstacleAndNoConsequence() {
+        GraphBuilder builder;
+        builder.input("x", "1,2,4,4")
+            .input("w", "2,2,1,1")
+            .node("odd", "Frobnicate", {"x"})
+            .node("after", "Relu", {"odd"});
+        builder.node("conv", "Conv", {"x", "w"}).node("floor", "Floor", {"conv"}).node("unread", "NonZero", {"x"});
+        builder.output("after").output("floor");
+        const auto listed = [&](const char* release) {
+            Names found;
+            for (const codegen::Obstacle& each : sourceOf(builder, release).obstacles)
+                found.push_back(std::to_string(each.node.value()) + " " + each.subject + ": " + each.reason);
+            return found;
+        };
+        Names expected{"0 odd: no Burn code is known for this operator",
+                       "2 conv: its weight must be constant, but 'w' is computed"};
+        QCOMPARE(listed("0.21"), expected);
+        expected.emplace_back("3 floor: Floor needs Burn 0.21");
+        QCOMPARE(listed("0.14"), expected);
+        QVERIFY_CONTAINS(linesOf(sourceOf(builder), 0), "todo!(\"Frobnicate\", x)");
+    }
+
+    void survivesBrokenGraphs() {
+        GraphBuilder builder;
+        builder.input("x", "2").node("a", "Add", {"x", "b"}).node("b", "Relu", {"a"}).node("c", "Relu", {"nowhere"});
+        builder.node("d", "Conv", {}).output("b").output("c").output("d").output("missing");
+        Names subjects;
+        for (const codegen::Obstacle& each : sourceOf(builder).obstacles)
+            subjects.push_back(each.subject);
+        std::ranges::sort(subjects);
+        QCOMPARE(subjects, (Names{"a", "c", "d", "missing"}));
+    }
+};
+
+QTEST_GUILESS_MAIN(CodegenTest)
+#include "codegen_test.moc"

@@ -1,0 +1,177 @@
+#include "ui/code/code_view.h"
+
+#include "ui/common/job.h"
+#include "ui/common/text.h"
+#include "ui/common/theme.h"
+
+#include <QAction>
+#include <QClipboard>
+#include <QGuiApplication>
+#include <QKeyEvent>
+#include <QPainter>
+#include <QRegularExpression>
+#include <QScrollBar>
+
+#include <algorithm>
+#include <utility>
+
+namespace ember::ui {
+namespace {
+
+/// Draws a line token by token, each in the colour of its kind.
+void paintCode(QPainter& painter, QPointF start, const QString& text) {
+    static const QRegularExpression token(
+        R"re((//.*|#\[.*)|(todo!|"(?:[^"\\]|\\.)*")|)re"
+        R"re(\b(as|const|else|false|fn|for|if|impl|in|let|mut|pub|self|struct|true|use)\b|)re"
+        R"re(\b([A-Z]\w*)|\b(\d+(?:\.\d+)?(?:e-?\d+)?\w*)|\w+|.)re");
+    const Colours& theme = colours();
+    const std::array kinds{theme.muted, theme.error, blend(theme.series[3], theme.text, 0.15), theme.info,
+                           theme.success};
+    const qreal advance = QFontMetricsF(painter.font()).horizontalAdvance('m');
+    for (const QRegularExpressionMatch& match : token.globalMatch(text)) {
+        painter.setPen(match.lastCapturedIndex() > 0 ? kinds.at(match.lastCapturedIndex() - 1) : theme.text);
+        painter.drawText(start + QPointF(advance * match.capturedStart(), 0), match.captured());
+    }
+}
+
+}  // namespace
+
+CodeView::CodeView(QWidget* parent) : QAbstractScrollArea(parent), m_font(fontFor(TextStyle::Code)) {
+    setObjectName("code");
+    setAccessibleName(tr("Generated code"));
+    setFrameShape(QFrame::NoFrame);
+    setContextMenuPolicy(Qt::ActionsContextMenu);
+    addAction(tr("Copy"), QKeySequence::Copy, this, &CodeView::copySelection)->setShortcutContext(Qt::WidgetShortcut);
+    addAction(tr("Select All"), QKeySequence::SelectAll, this, [this] {
+        m_anchor = 0;
+        m_cursor = lineCount() > 0 ? std::optional(lineCount() - 1) : std::nullopt;
+        viewport()->update();
+    })->setShortcutContext(Qt::WidgetShortcut);
+}
+
+void CodeView::setSource(SourcePtr source) {
+    discardLater(std::exchange(m_source, std::move(source)));
+    m_longest = 0;
+    for (std::size_t line = 0; line < lineCount(); ++line)
+        m_longest = std::max(m_longest, m_source->lines[line].text.size());
+    m_cursor.reset();
+    fitScrollBars();
+    setHighlighted({});
+}
+
+void CodeView::setHighlighted(std::vector<std::size_t> lines) {
+    m_highlighted = std::move(lines);
+    viewport()->update();
+}
+
+int CodeView::lineHeight() const {
+    return QFontMetrics(m_font).height() + space(1);
+}
+
+int CodeView::gutterWidth() const {
+    return QFontMetrics(m_font).horizontalAdvance(QString::number(lineCount())) + space(6);
+}
+
+QRect CodeView::rectOf(std::size_t line) const {
+    return {0, (static_cast<int>(line) - verticalScrollBar()->value()) * lineHeight(), viewport()->width(),
+            lineHeight()};
+}
+
+void CodeView::fitScrollBars() {
+    const int rows = std::max(1, viewport()->height() / lineHeight());
+    verticalScrollBar()->setRange(0, static_cast<int>(lineCount()) - rows);
+    verticalScrollBar()->setPageStep(rows);
+    const qreal advance = QFontMetricsF(m_font).horizontalAdvance('m');
+    horizontalScrollBar()->setRange(0, qRound(advance * static_cast<qreal>(m_longest + 1)) + gutterWidth() -
+                                           viewport()->width());
+    horizontalScrollBar()->setPageStep(viewport()->width());
+    horizontalScrollBar()->setSingleStep(qRound(advance * 4));
+}
+
+void CodeView::goTo(std::size_t line) {
+    m_cursor = m_anchor = line;
+    if (!viewport()->rect().contains(rectOf(line)))
+        verticalScrollBar()->setValue(static_cast<int>(line) - verticalScrollBar()->pageStep() / 2);
+    viewport()->update();
+}
+
+void CodeView::paintEvent(QPaintEvent* /*event*/) {
+    const Colours& theme = colours();
+    QPainter painter(viewport());
+    painter.fillRect(viewport()->rect(), theme.surface);
+    painter.setFont(m_font);
+    const int gutter = gutterWidth();
+    for (std::size_t line = verticalScrollBar()->value(); line < lineCount() && rectOf(line).top() < height(); ++line) {
+        const QRect row = rectOf(line);
+        const bool isLit = std::ranges::binary_search(m_highlighted, line);
+        const bool isSelected =
+            m_cursor && std::min(*m_cursor, m_anchor) <= line && line <= std::max(*m_cursor, m_anchor);
+        const QColor ground = isLit ? blend(theme.surface, theme.accent, 0.14) : theme.surface;
+        painter.fillRect(row, isSelected ? blend(ground, isLit ? theme.accent : theme.text, 0.1) : ground);
+        if (isLit)
+            painter.fillRect(QRect(row.topLeft(), QSize(space(1), row.height())), theme.accent);
+        painter.setPen(isLit ? theme.text : theme.muted);
+        painter.drawText(QRect(0, row.top(), gutter - space(3), row.height()), Qt::AlignRight | Qt::AlignVCenter,
+                         QString::number(line + 1));
+        painter.setClipRect(row.adjusted(gutter - space(1), 0, 0, 0));
+        paintCode(painter,
+                  QPointF(gutter - horizontalScrollBar()->value(),
+                          row.top() + space(1) / 2.0 + painter.fontMetrics().ascent()),
+                  toQString(m_source->lines[line].text));
+        painter.setClipping(false);
+    }
+}
+
+void CodeView::resizeEvent(QResizeEvent* /*event*/) {
+    fitScrollBars();
+}
+
+void CodeView::moveCursor(std::ptrdiff_t line, bool extends) {
+    if (lineCount() == 0)
+        return;
+    const int row = static_cast<int>(std::clamp<std::ptrdiff_t>(line, 0, std::ssize(m_source->lines) - 1));
+    if (!extends || !m_cursor)
+        m_anchor = row;
+    m_cursor = row;
+    QScrollBar& bar = *verticalScrollBar();
+    bar.setValue(std::clamp(bar.value(), row - bar.pageStep() + 1, row));
+    viewport()->update();
+    if (!extends)
+        emit lineChosen(row);
+}
+
+void CodeView::mousePressEvent(QMouseEvent* event) {
+    if (event->button() == Qt::LeftButton)
+        moveCursor(verticalScrollBar()->value() + event->pos().y() / lineHeight(),
+                   event->modifiers() & Qt::ShiftModifier);
+}
+
+void CodeView::mouseMoveEvent(QMouseEvent* event) {
+    if (event->buttons() & Qt::LeftButton)
+        moveCursor(verticalScrollBar()->value() + event->pos().y() / lineHeight(), true);
+}
+
+void CodeView::keyPressEvent(QKeyEvent* event) {
+    const std::ptrdiff_t line = m_cursor ? static_cast<std::ptrdiff_t>(*m_cursor) : verticalScrollBar()->value();
+    const bool extends = event->modifiers() & Qt::ShiftModifier;
+    switch (event->key()) {
+    case Qt::Key_Up: return moveCursor(line - 1, extends);
+    case Qt::Key_Down: return moveCursor(line + 1, extends);
+    case Qt::Key_PageUp: return moveCursor(line - verticalScrollBar()->pageStep(), extends);
+    case Qt::Key_PageDown: return moveCursor(line + verticalScrollBar()->pageStep(), extends);
+    case Qt::Key_Home: return moveCursor(0, extends);
+    case Qt::Key_End: return moveCursor(PTRDIFF_MAX, extends);
+    default: QAbstractScrollArea::keyPressEvent(event);
+    }
+}
+
+void CodeView::copySelection() const {
+    if (!m_cursor)
+        return;
+    std::string text;
+    for (std::size_t line = std::min(*m_cursor, m_anchor); line <= std::max(*m_cursor, m_anchor); ++line)
+        text.append(m_source->lines[line].text).append(1, '\n');
+    QGuiApplication::clipboard()->setText(toQString(text));
+}
+
+}  // namespace ember::ui

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "core/codegen/source.h"
+
+#include <QAbstractScrollArea>
+
+namespace ember::ui {
+
+using SourcePtr = std::shared_ptr<const codegen::Source>;
+
+/// Generated Rust, to read and to copy line by line. It looks only at the lines in view, so any length will do.
+class CodeView : public QAbstractScrollArea {
+    Q_OBJECT
+
+public:
+    explicit CodeView(QWidget* parent = nullptr);
+
+    void setSource(SourcePtr source);
+    /// Sorted.
+    const std::vector<std::size_t>& highlighted() const { return m_highlighted; }
+    void setHighlighted(std::vector<std::size_t> lines);
+    /// Puts the cursor on a line and brings it into view.
+    void goTo(std::size_t line);
+    std::optional<std::size_t> cursorLine() const { return m_cursor; }
+    /// In the viewport.
+    QRect rectOf(std::size_t line) const;
+
+signals:
+    /// The user has put the cursor there.
+    void lineChosen(std::size_t line);
+
+protected:
+    void paintEvent(QPaintEvent* event) override;
+    void resizeEvent(QResizeEvent* event) override;
+    void mousePressEvent(QMouseEvent* event) override;
+    void mouseMoveEvent(QMouseEvent* event) override;
+    void keyPressEvent(QKeyEvent* event) override;
+
+private:
+    std::size_t lineCount() const { return m_source ? m_source->lines.size() : 0; }
+    int lineHeight() const;
+    int gutterWidth() const;
+    void fitScrollBars();
+    void moveCursor(std::ptrdiff_t line, bool extends);
+    void copySelection() const;
+
+    SourcePtr m_source;
+    QFont m_font;
+    std::size_t m_longest = 0;
+    std::vector<std::size_t> m_highlighted;
+    std::optional<std::size_t> m_cursor;
+    std::size_t m_anchor = 0;  ///< The other end of the selection.
+};
+
+}  // namespace ember::ui
