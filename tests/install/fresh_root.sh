@@ -28,7 +28,7 @@ as_root() {
 }
 
 as_user() {
-    as_root runuser -u ada -- env -C /home/ada PATH=/usr/bin:/bin DISPLAY="$DISPLAY" bash -ec "$1"
+    as_root runuser -u newcomer -- env -C /home/newcomer PATH=/usr/bin:/bin DISPLAY="$DISPLAY" bash -ec "$1"
 }
 
 apt_install() { as_root apt-get install -y -qq --no-install-recommends "$@" >/dev/null; }
@@ -43,7 +43,7 @@ make_root() {
     mount -t devpts -o newinstance,ptmxmode=666 devpts "$FRESH_ROOT/dev/pts"
     mount -t tmpfs tmpfs "$FRESH_ROOT/dev/shm"
     as_root apt-get update -qq
-    as_root useradd --create-home --shell /bin/bash ada
+    as_root useradd --create-home --shell /bin/bash newcomer
 }
 
 start_display() {
@@ -99,7 +99,7 @@ prove_package() {
     await_window Export
     picture export
     xdotool key Return
-    eventually test -s "$FRESH_ROOT/home/ada/model.bpk"
+    eventually test -s "$FRESH_ROOT/home/newcomer/model.bpk"
     as_user "emberscope-cli diff $samples/fashion-mnist/model.mpk model.bpk"
     xdotool key Escape
 
@@ -122,9 +122,9 @@ prove_package() {
 prove_source() {
     step "Clone"
     apt_install git sudo
-    echo 'ada ALL=(ALL) NOPASSWD: ALL' >"$FRESH_ROOT/etc/sudoers.d/ada"
+    echo 'newcomer ALL=(ALL) NOPASSWD: ALL' >"$FRESH_ROOT/etc/sudoers.d/newcomer"
     git clone --quiet --bare --no-local "$subject" "$FRESH_ROOT/srv/emberscope.git"
-    as_root chown -R ada /srv/emberscope.git
+    as_root chown -R newcomer /srv/emberscope.git
     as_user 'git clone --quiet file:///srv/emberscope.git && git -C emberscope log -1 --oneline'
 
     step "./dev run"
