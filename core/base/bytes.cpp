@@ -12,6 +12,8 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "tensor data is used in place, and files are little-endian");
 
+constexpr auto saveAnew = "The file is damaged; copy it again or save it anew.";
+
 class MemorySource final : public ByteSource {
 public:
     explicit MemorySource(std::vector<std::byte> bytes) : m_bytes(std::move(bytes)) {}
@@ -57,10 +59,11 @@ void failTruncated(std::string_view what, std::uint64_t offset, std::uint64_t le
 }
 
 void failCorrupt(std::uint64_t offset, std::string cause) {
-    fail({.code = ErrorCode::Corrupt,
-          .offset = offset,
-          .cause = std::move(cause),
-          .remedy = "The file is damaged; copy it again or save it anew."});
+    fail({.code = ErrorCode::Corrupt, .offset = offset, .cause = std::move(cause), .remedy = saveAnew});
+}
+
+void failDamaged(std::string cause) {
+    fail(ErrorCode::Corrupt, std::move(cause), saveAnew);
 }
 
 void ByteReader::seek(std::uint64_t position) {

@@ -68,6 +68,8 @@ private:
 
 [[noreturn]] void failTruncated(std::string_view what, std::uint64_t offset, std::uint64_t length, std::uint64_t end);
 [[noreturn]] void failCorrupt(std::uint64_t offset, std::string cause);
+/// For damage that has no single byte to blame.
+[[noreturn]] void failDamaged(std::string cause);
 
 /// Walks through bytes and checks every step against their end.
 class ByteReader {

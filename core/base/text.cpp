@@ -117,10 +117,19 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 std::string toLowerAscii(std::string_view text) {
     std::string lower(text);
     for (char& letter : lower) {
-        if (letter >= 'A' && letter <= 'Z')
+        if (isUpper(letter))
             letter = static_cast<char>(letter - 'A' + 'a');
     }
     return lower;
+}
+
+std::string toUpperAscii(std::string_view text) {
+    std::string upper(text);
+    for (char& letter : upper) {
+        if (letter >= 'a' && letter <= 'z')
+            letter = static_cast<char>(letter - 'a' + 'A');
+    }
+    return upper;
 }
 
 std::optional<std::uint64_t> parseIndex(std::string_view text) {

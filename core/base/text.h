@@ -25,6 +25,16 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
 std::string listSome(std::span<const std::string> names, std::size_t most = 3);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string toLowerAscii(std::string_view text);
+std::string toUpperAscii(std::string_view text);
+constexpr bool isDigit(char letter) {
+    return letter >= '0' && letter <= '9';
+}
+constexpr bool isUpper(char letter) {
+    return letter >= 'A' && letter <= 'Z';
+}
+constexpr bool isCapitalised(std::string_view text) {
+    return !text.empty() && isUpper(text.front());
+}
 /// The value of a plain decimal with no sign and no leading zero.
 std::optional<std::uint64_t> parseIndex(std::string_view text);
 

@@ -8,10 +8,6 @@ namespace ember {
 
 struct CastWitness;
 
-std::string_view nameOf(Precision precision);  ///< "half", "bf16", "full", "double"
-std::optional<Precision> precisionNamed(std::string_view name);
-DType floatTypeOf(Precision precision);
-
 /// A conversion that is worked out and not yet carried out, so that its size and losses can be shown first.
 class ExportPlan {
 public:

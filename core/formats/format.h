@@ -10,6 +10,10 @@ namespace ember {
 
 enum class Precision { Half, BF16, Full, Double };
 
+std::string_view nameOf(Precision precision);  ///< "half", "bf16", "full", "double"
+std::optional<Precision> precisionNamed(std::string_view name);
+DType floatTypeOf(Precision precision);
+
 struct OpenOptions {
     /// A named file of the same model, or its Rust source, for a file that has no names.
     std::filesystem::path templateFile;
@@ -67,6 +71,10 @@ struct FormatInfo {
 
 enum class Confidence { No, Possible, Likely, Certain };
 
+inline constexpr std::size_t headSize = 64 << 10;
+/// The first bytes of a file, by which it is recognised.
+ByteSpan headOf(ByteSpan file);
+
 struct ReadRequest {
     std::filesystem::path path;
     Bytes bytes;  ///< The whole file, already unwrapped if it was gzipped.
@@ -78,7 +86,7 @@ class Format {
 public:
     virtual ~Format() = default;
     virtual FormatInfo info() const = 0;
-    /// Judges by the first bytes, of which there are at most 64 KiB.
+    /// Judges by the first bytes, of which there are at most `headSize`.
     virtual Confidence probe(ByteSpan head) const = 0;
     /// Checks every range and reads no tensor data that it can point to.
     virtual Model read(const ReadRequest& request, Progress& progress) const = 0;

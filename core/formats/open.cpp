@@ -12,15 +12,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::uint64_t headSize = 64 << 10;
-
 Bytes gunzipped(const Bytes& bytes, Progress& progress, std::uint64_t enough = UINT64_MAX) {
     Spill spill;
     inflateTo(spill, bytes.span(), Deflate::Gzip, progress, enough);
     return spill.finish();
 }
 
-Bytes headOf(const Bytes& bytes) {
+Bytes unwrappedHeadOf(const Bytes& bytes) {
     Progress unwatched;
     const Bytes content = isGzip(bytes.span()) ? gunzipped(bytes, unwatched, headSize) : bytes;
     return content.slice(0, std::min(content.size(), headSize));
@@ -37,7 +35,7 @@ fs::path fileFor(const fs::path& path) {
 }
 
 Snapshot read(const Bytes& bytes, const fs::path& path, Progress& progress, const OpenOptions& options) {
-    const Bytes head = headOf(bytes);
+    const Bytes head = unwrappedHeadOf(bytes);
     const Format* format = detectFormat(head.span(), path);
     if (format == nullptr)
         fail(explainForeignFile(head.span()));
@@ -79,7 +77,7 @@ Result<Snapshot> readModel(const Bytes& bytes, const fs::path& path, Progress& p
 }
 
 const Format* formatOfFile(const fs::path& path) {
-    return attempt([&] { return detectFormat(headOf(mapFile(path)).span(), path); }).value_or(nullptr);
+    return attempt([&] { return detectFormat(unwrappedHeadOf(mapFile(path)).span(), path); }).value_or(nullptr);
 }
 
 }  // namespace ember

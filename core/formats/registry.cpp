@@ -1,6 +1,6 @@
 #include "core/formats/registry.h"
 
-#include "core/base/text.h"
+#include "core/base/file_names.h"
 #include "core/formats/burn/formats.h"
 #include "core/formats/carton/carton.h"
 #include "core/formats/gguf/gguf.h"
@@ -68,11 +68,10 @@ const Format* formatForName(const std::filesystem::path& name) {
 }
 
 std::string knownExtension(const std::filesystem::path& name) {
-    const std::string lower = toLowerAscii(name.filename().string());
     std::string longest;
     for (const auto& format : allFormats()) {
         for (const std::string& extension : format->info().extensions) {
-            if (extension.size() > longest.size() && lower.ends_with("." + extension))
+            if (extension.size() > longest.size() && hasExtension(name, "." + extension))
                 longest = extension;
         }
     }

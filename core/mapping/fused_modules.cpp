@@ -2,6 +2,7 @@
 
 #include "core/mapping/layout_rules.h"
 #include "core/model/module_fields.h"
+#include "core/model/summary.h"
 #include "core/tensor/joined.h"
 #include "core/tensor/views.h"
 
@@ -25,13 +26,6 @@ constexpr std::pair<const char*, const char*> transforms[] = {{"input_transform"
 
 NodePtr structOf(Children children) {
     return groupNode(NodeKind::Struct, std::move(children));
-}
-
-std::size_t tensorsIn(const Node& node) {
-    std::size_t count = node.tensor ? 1 : 0;
-    for (const Child& child : node.children)
-        count += tensorsIn(*child.node);
-    return count;
 }
 
 bool isMatrix(const Tensor* tensor) {
@@ -124,10 +118,10 @@ bool joinDirection(const Node& node, const std::string& suffix, Children& joined
             const Node* linear = node.find(gate)->find(transforms[side].first);
             if (!stacks[side].add(linear) || !stacks[side].haveOneShape())
                 return false;
-            used += tensorsIn(*linear);
+            used += totalsOf(*linear).tensors;
         }
     }
-    if (used != tensorsIn(node))
+    if (used != totalsOf(node).tensors)
         return false;
     const auto append = [&](std::string_view field, std::vector<Tensor> LinearStack::* parts) {
         for (std::size_t side = 0; side < 2; ++side)
@@ -221,7 +215,7 @@ NodePtr splitRecurrent(const Node& node) {
         const NodePtr reverse = splitDirection(node, fmt::format("_l{}_reverse", layers.size()), used);
         layers.push_back(reverse ? structOf({{"forward", forward}, {"reverse", reverse}}) : forward);
     }
-    if (layers.empty() || used != tensorsIn(node))
+    if (layers.empty() || used != totalsOf(node).tensors)
         return nullptr;
     return layers.size() == 1 ? layers.front() : listNode(NodeKind::Vec, std::move(layers));
 }
@@ -261,11 +255,11 @@ NodePtr respellTransformerLayer(const Node& node, Layout to) {
         std::size_t used = 0;
         for (const auto& [torch, burn] : spellings) {
             if (NodePtr part = nodeAt(root, to == Layout::Burn ? torch : burn)) {
-                used += tensorsIn(*part);
+                used += totalsOf(*part).tensors;
                 parts.push_back({to == Layout::Burn ? burn : torch, std::move(part)});
             }
         }
-        if (parts.size() == spellings.size() && used == tensorsIn(node))
+        if (parts.size() == spellings.size() && used == totalsOf(node).tensors)
             return treeFromDottedNames(std::move(parts));
     }
     return nullptr;

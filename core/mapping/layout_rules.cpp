@@ -11,8 +11,7 @@ namespace {
 
 /// A record without a schema spells an enum as a struct whose one field is the capitalised variant.
 bool isVariant(const PathStep& step, std::size_t siblings) {
-    const bool isCapitalised = !step.name.empty() && step.name.front() >= 'A' && step.name.front() <= 'Z';
-    return step.container.starts_with("Enum") || (isCapitalised && siblings == 1);
+    return step.container.starts_with("Enum") || (isCapitalised(step.name) && siblings == 1);
 }
 
 /// `entries` are in file order and share their first `depth` steps, which `prefix` spells.

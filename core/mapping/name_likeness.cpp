@@ -10,14 +10,6 @@ namespace {
 
 constexpr int largestNumber = 1'000'000;
 
-bool isDigit(char letter) {
-    return letter >= '0' && letter <= '9';
-}
-
-bool isUpper(char letter) {
-    return letter >= 'A' && letter <= 'Z';
-}
-
 /// Words end at punctuation, after a number, and where camel case starts another.
 void appendWords(std::string_view step, NameWords& words) {
     const std::size_t first = words.size();

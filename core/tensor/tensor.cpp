@@ -51,10 +51,8 @@ Tensor::Tensor() : Tensor(DType::F32, {0}, Bytes()) {}
 Tensor::Tensor(DType dtype, Shape shape, Bytes bytes)
     : Tensor(dtype, std::move(shape), std::make_shared<InPlaceSource>(std::move(bytes), sizeOf(dtype))) {
     if (const std::uint64_t stored = m_source->storage().size(); stored != byteSize())
-        fail(ErrorCode::Corrupt,
-             fmt::format("a tensor of type {} and shape {} needs {} bytes but has {}", nameOf(dtype),
-                         formatShape(m_shape), byteSize(), stored),
-             "The file is damaged; copy it again or save it anew.");
+        failDamaged(fmt::format("a tensor of type {} and shape {} needs {} bytes but has {}", nameOf(dtype),
+                                formatShape(m_shape), byteSize(), stored));
 }
 
 Tensor::Tensor(DType dtype, Shape shape, std::shared_ptr<const ElementSource> source,

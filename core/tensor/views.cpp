@@ -2,7 +2,6 @@
 
 #include "core/base/error.h"
 #include "core/base/progress.h"
-#include "core/tensor/lineage.h"
 
 #include <fmt/core.h>
 
@@ -198,10 +197,9 @@ Tensor strided(const Tensor& base, Shape shape, Shape strides, std::uint64_t off
                   __builtin_add_overflow(reach, step, &reach);
     }
     if (invalid || offset > base.elementCount() || reach > base.elementCount() - offset)
-        fail(ErrorCode::Corrupt,
-             fmt::format("a view of shape {} with strides {} at offset {} does not fit its storage of {} elements",
-                         formatShape(shape), formatIndex(strides), offset, base.elementCount()),
-             "The file is damaged; copy it again or save it anew.");
+        failDamaged(
+            fmt::format("a view of shape {} with strides {} at offset {} does not fit its storage of {} elements",
+                        formatShape(shape), formatIndex(strides), offset, base.elementCount()));
 
     if (!isRowMajor(shape, strides))
         return {base.dtype(), shape, std::make_shared<StridedSource>(base, shape, std::move(strides), offset, reach)};

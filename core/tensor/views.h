@@ -17,6 +17,9 @@ struct CastWitness {
 
 /// The values in another dtype. An encoded tensor becomes a plain one.
 Tensor cast(const Tensor& tensor, DType to, std::shared_ptr<CastWitness> witness = nullptr);
+/// The tensor that `tensor` is a cast of, through any number of casts; else `tensor` itself.
+Tensor beforeCasts(const Tensor& tensor);
+
 Tensor reshaped(const Tensor& tensor, Shape shape);
 /// The elements of `base` at `offset` plus each index times its stride, all counted in elements. Fails with Corrupt
 /// when one lies outside `base`.

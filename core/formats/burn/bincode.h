@@ -8,6 +8,8 @@ namespace ember::burn {
 // Bincode 2 in its standard configuration: integers are varints, and nothing has a name.
 
 std::uint64_t readVarint(ByteReader& reader, std::string_view what = "a number");
+/// The signed number that a varint stands for.
+std::int64_t unzigzag(std::uint64_t value);
 std::string readString(ByteReader& reader, std::string_view what = "a string");
 /// Nothing unless the reader stands at five plausible strings. A file that ends among them is an error.
 std::optional<Envelope> readEnvelope(ByteReader& reader);

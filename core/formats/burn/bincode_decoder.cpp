@@ -21,10 +21,6 @@ using Form = Type::Form;
 /// No field is called so, and errors in a dtype are blamed on its tensor.
 constexpr std::string_view dtypePath = "(dtype)";
 
-std::int64_t unzigzag(std::uint64_t value) {
-    return static_cast<std::int64_t>(value >> 1) ^ -static_cast<std::int64_t>(value & 1);
-}
-
 /// Elements that are varints. Where every `stride`-th one starts is noted, so that any range can be decoded alone.
 class VarintList final : public ElementSource {
 public:
@@ -95,6 +91,10 @@ std::uint64_t readVarint(ByteReader& reader, std::string_view what) {
     case 255: failCorrupt(reader.position() - 1, fmt::format("byte {:#x} cannot start {}", first, what));
     default: return first;
     }
+}
+
+std::int64_t unzigzag(std::uint64_t value) {
+    return static_cast<std::int64_t>(value >> 1) ^ -static_cast<std::int64_t>(value & 1);
 }
 
 std::string readString(ByteReader& reader, std::string_view what) {

@@ -207,22 +207,6 @@ std::pair<std::string, std::vector<std::string>> moduleAt(const Mould& mould, st
 
 }  // namespace
 
-std::vector<Release> releasesToTry(const std::optional<Envelope>& envelope) {
-    const Release hint = std::min(envelope ? Release::parse(envelope->version).value_or(lastWithRecorders) : Release{7},
-                                  lastWithRecorders);
-    std::vector<Release> releases;
-    for (int minor = 7; minor <= lastWithRecorders.minor; ++minor)
-        releases.push_back({minor});
-    std::ranges::stable_sort(releases, {}, [hint](Release each) { return std::abs(each.minor - hint.minor); });
-    return releases;
-}
-
-Dialect dialectOf(const std::optional<Envelope>& envelope, Release release) {
-    if (!envelope)
-        return {release};
-    return {release, envelope->floatType().value_or(DType::F32), envelope->intType().value_or(DType::I32)};
-}
-
 Mould scanForTensors(const Bytes& file, std::uint64_t itemBegin, const std::optional<Envelope>& envelope,
                      Progress& progress) {
     std::optional<Mould> best;

@@ -4,10 +4,6 @@
 
 namespace ember::burn {
 
-/// The releases to try for a file, the likeliest first: its version is only a hint.
-std::vector<Release> releasesToTry(const std::optional<Envelope>& envelope);
-Dialect dialectOf(const std::optional<Envelope>& envelope, Release release);
-
 /// Finds every id and tensor in the bytes from `itemBegin` on, with no schema. Fails where the file ends inside one.
 Mould scanForTensors(const Bytes& file, std::uint64_t itemBegin, const std::optional<Envelope>& envelope,
                      Progress& progress);

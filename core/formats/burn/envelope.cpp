@@ -1,10 +1,10 @@
 #include "core/formats/burn/envelope.h"
 
-#include "core/formats/export.h"
-
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
+#include <cstdlib>
 
 namespace ember::burn {
 namespace {
@@ -71,6 +71,22 @@ std::optional<Precision> Envelope::precision() const {
 
 DType intTypeOf(Precision precision) {
     return precision == Precision::Half ? DType::I16 : precision == Precision::Double ? DType::I64 : DType::I32;
+}
+
+std::vector<Release> releasesToTry(const std::optional<Envelope>& envelope) {
+    const Release hint = std::min(envelope ? Release::parse(envelope->version).value_or(lastWithRecorders) : Release{7},
+                                  lastWithRecorders);
+    std::vector<Release> releases;
+    for (int minor = 7; minor <= lastWithRecorders.minor; ++minor)
+        releases.push_back({minor});
+    std::ranges::stable_sort(releases, {}, [hint](Release each) { return std::abs(each.minor - hint.minor); });
+    return releases;
+}
+
+Dialect dialectOf(const std::optional<Envelope>& envelope, Release release) {
+    if (!envelope)
+        return {release};
+    return {release, envelope->floatType().value_or(DType::F32), envelope->intType().value_or(DType::I32)};
 }
 
 }  // namespace ember::burn

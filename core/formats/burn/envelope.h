@@ -35,4 +35,8 @@ struct Dialect {
     bool hasValueLists() const { return release < firstWithByteTensors; }
 };
 
+/// The releases to try for a file, the likeliest first: its version is only a hint.
+std::vector<Release> releasesToTry(const std::optional<Envelope>& envelope);
+Dialect dialectOf(const std::optional<Envelope>& envelope, Release release);
+
 }  // namespace ember::burn

@@ -1,7 +1,6 @@
 #include "core/base/error.h"
 #include "core/base/mapped_file.h"
 #include "core/base/text_file.h"
-#include "core/formats/burn/bincode_scan.h"
 #include "core/formats/burn/details.h"
 #include "core/formats/burn/formats.h"
 #include "core/formats/burn/parsers.h"

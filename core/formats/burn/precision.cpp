@@ -1,7 +1,7 @@
 #include "core/formats/burn/precision.h"
 
+#include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/formats/export.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 

@@ -1,11 +1,11 @@
 #include "core/formats/burn/reading.h"
 
+#include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/burn/conform.h"
 #include "core/formats/burn/details.h"
 #include "core/formats/burn/matching.h"
 #include "core/formats/burn/optimizer.h"
-#include "core/formats/export.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>

@@ -7,7 +7,7 @@ namespace ember::burn {
 
 // What the readers of Burn's formats do alike.
 
-/// Sets the metadata and the origin of a model from its record's envelope.
+/// Sets the origin of a model from its record's envelope, and warns where the tensors belie its version.
 void describeOrigin(Model& model, const Envelope& envelope, Release encoding);
 
 /// Applies a template to a model that has names: an optimizer's states get the names of their parameters, and

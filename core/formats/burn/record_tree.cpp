@@ -74,7 +74,7 @@ private:
             return nullptr;
         Result<NodePtr> tensor = attempt([&] {
             if (!shape)
-                refuse("its shape is not a list of lengths");
+                failDamaged("its shape is not a list of lengths");
             return isBytes ? byteTensor(node, run, *shape) : listTensor(run, *shape, path);
         });
         if (!tensor)
@@ -87,7 +87,7 @@ private:
         const std::optional<Scalar>& scalar = node.find("bytes")->scalar;
         const Bytes* inPlace = scalar ? std::get_if<Bytes>(&*scalar) : nullptr;
         if (run == nullptr && inPlace == nullptr)
-            refuse("its bytes are not all whole numbers from 0 to 255");
+            failDamaged("its bytes are not all whole numbers from 0 to 255");
         const Bytes bytes = run != nullptr ? m_document.runData.slice(run->offset, run->count) : *inPlace;
         const NodePtr& dtype = std::ranges::find(node.children, "dtype", &Child::name)->node;
         return tensorNode(tensorFrom(bytes, shape, interpret(dtype, {})));
@@ -96,9 +96,9 @@ private:
     NodePtr listTensor(const NumberRun* run, const Shape& shape, const std::string& path) {
         m_result.hasValueLists = true;
         if (run == nullptr)
-            refuse("its values are not all numbers");
+            failDamaged("its values are not all numbers");
         if (run->count != elementCount(shape))
-            refuse(fmt::format("it has {} for shape {}", counted(run->count, "value"), formatShape(shape)));
+            failDamaged(fmt::format("it has {} for shape {}", counted(run->count, "value"), formatShape(shape)));
         if (run->hasNulls)
             m_withNulls.push_back(path);
 
@@ -141,10 +141,6 @@ private:
             store<std::uint64_t>(&exact[position * 8], positive != nullptr ? *positive : std::get<std::int64_t>(value));
         }
         return {dtype, numbers.shape(), Bytes::owning(std::move(exact))};
-    }
-
-    [[noreturn]] static void refuse(std::string cause) {
-        fail(ErrorCode::Corrupt, std::move(cause), "The file is damaged; copy it again or save it anew.");
     }
 
     const Document& m_document;

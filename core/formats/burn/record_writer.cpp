@@ -1,5 +1,6 @@
 #include "core/formats/burn/record_writer.h"
 
+#include "core/base/error.h"
 #include "core/base/file_names.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
@@ -11,7 +12,6 @@
 #include "core/formats/burn/precision.h"
 #include "core/formats/burn/scheduler.h"
 #include "core/formats/burn/tensor_data.h"
-#include "core/formats/export.h"
 #include "core/formats/registry.h"
 #include "core/model/tree.h"
 

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/formats/burn/bincode.h"
 #include "core/formats/burn/details.h"
 #include "core/formats/burn/spelling.h"
 #include "core/model/tree.h"
@@ -130,8 +131,7 @@ Schedule namedSchedule(const Model& model, const std::string& name) {
         fail(ErrorCode::InvalidArgument, fmt::format("the record is a count, which no {} scheduler saves", name),
              "Choose noam, linear, cosine or step.");
     if (first.scheduler == &stepped && isBincode(model)) {  // it was read as unsigned, and bincode folds the sign in
-        const std::uint64_t folded = unsignedOf(first.number.get()).value();
-        first.number = scalarNode(static_cast<std::int64_t>(folded >> 1) ^ -static_cast<std::int64_t>(folded & 1));
+        first.number = scalarNode(unzigzag(unsignedOf(first.number.get()).value()));
     }
     return schedule;
 }

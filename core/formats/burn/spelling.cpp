@@ -7,10 +7,6 @@
 namespace ember::burn {
 namespace {
 
-bool isCapitalised(std::string_view name) {
-    return !name.empty() && name.front() >= 'A' && name.front() <= 'Z';
-}
-
 bool consistsOf(std::string_view text, std::string_view alphabet) {
     return text.find_first_not_of(alphabet) == std::string_view::npos;
 }

@@ -13,10 +13,7 @@ namespace {
 NodePtr dtypeNode(DType dtype, Release release) {
     if (dtype == DType::Bool)
         return variantNode("Bool", release >= Release{21} ? variantNode("Native") : nullptr);
-    std::string name(nameOf(dtype));
-    for (char& letter : name)
-        letter = letter >= 'a' ? static_cast<char>(letter - 'a' + 'A') : letter;
-    return variantNode(std::move(name));
+    return variantNode(toUpperAscii(nameOf(dtype)));
 }
 
 /// The narrowest type of the release that holds every value of `dtype`.

@@ -16,7 +16,7 @@ bool isManifestText(ByteSpan head) {
     const std::string_view text = hasByteOrderMark(head) ? decoded.text() : asText(head);
     return text.find('\0') == std::string_view::npos &&
            std::ranges::any_of(split(text, '\n'), [](std::string_view line) {
-               line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
+               line = trimmed(line, " \t");
                return line.starts_with("spec_version") || line.starts_with("runner_name");
            });
 }

@@ -34,7 +34,7 @@ Files filesOfZip(const Bytes& archive, Progress& progress) {
         entry.name.erase(0, entry.name == "/MANIFEST" || entry.name == "/LINKS" ? 1 : 0);
     if (std::ranges::none_of(
             entries, [](const ZipEntry& entry) { return entry.name == manifestPath || entry.name == "MANIFEST"; }))
-        fail(explainForeignFile(archive.span().first(std::min<std::uint64_t>(archive.size(), 1024))));
+        fail(explainForeignFile(headOf(archive.span())));
     const auto readSome = [&](std::span<const ZipEntry> some) {
         Result<std::vector<Bytes>> contents = attempt([&] { return readZipEntries(archive, some, progress); });
         if (!contents && contents.error().code != ErrorCode::Corrupt)
@@ -180,9 +180,7 @@ std::string modelPathIn(const Package& package) {
     std::uint64_t largest = 0;
     for (const auto& [path, file] : package.files) {
         const std::uint64_t size = path.starts_with("model/") && file.content ? file.content->size() : 0;
-        const Format* format =
-            size > largest ? detectFormat(file.content->span().first(std::min<std::uint64_t>(size, 64 << 10)), path)
-                           : nullptr;
+        const Format* format = size > largest ? detectFormat(headOf(file.content->span()), path) : nullptr;
         if (format != nullptr && format->info().id != "carton")
             std::tie(best, largest) = std::pair(path, size);
     }

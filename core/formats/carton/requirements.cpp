@@ -26,7 +26,6 @@ bool takeTag(std::string_view& rest, char mark, std::string_view comparator) {
     if (start == std::string_view::npos)
         return false;
     for (const std::string_view word : split(rest.substr(start + 1), '.')) {
-        const auto isDigit = [](char letter) { return letter >= '0' && letter <= '9'; };
         const auto isAllowed = [](unsigned char letter) {
             return (letter < 128 && std::isalnum(letter) != 0) || letter == '-';
         };

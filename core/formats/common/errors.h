@@ -17,9 +17,4 @@ auto atPlace(const std::string& place, Work&& work) {
     }
 }
 
-/// For damage that has no single byte to blame.
-[[noreturn]] inline void failDamaged(std::string cause) {
-    fail(ErrorCode::Corrupt, std::move(cause), "The file is damaged; copy it again or save it anew.");
-}
-
 }  // namespace ember

@@ -119,10 +119,8 @@ Tensor undecodedTensor(std::string typeName, std::string description, Shape shap
 Tensor packedTensor(Packed type, Shape shape, const Bytes& bytes) {
     const PackedType& traits = packedTypes[static_cast<std::size_t>(type)];
     if (const std::uint64_t needed = (elementCount(shape) * traits.bits + 7) / 8; needed != bytes.size())
-        fail(ErrorCode::Corrupt,
-             fmt::format("a tensor of type {} and shape {} needs {} bytes but has {}", traits.name, formatShape(shape),
-                         needed, bytes.size()),
-             "The file is damaged; copy it again or save it anew.");
+        failDamaged(fmt::format("a tensor of type {} and shape {} needs {} bytes but has {}", traits.name,
+                                formatShape(shape), needed, bytes.size()));
     return {traits.dtype, std::move(shape), std::make_shared<PackedSource>(traits, bytes),
             makeEncoding(std::string(traits.name), fmt::format("packed, {} bits an element", traits.bits), bytes)};
 }

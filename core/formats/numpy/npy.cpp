@@ -1,9 +1,9 @@
 #include "core/formats/numpy/npy.h"
 
+#include "core/base/error.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
-#include "core/formats/common/errors.h"
 #include "core/formats/common/stored_tensors.h"
 #include "core/tensor/views.h"
 

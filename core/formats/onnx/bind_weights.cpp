@@ -4,7 +4,7 @@
 #include "core/base/text.h"
 #include "core/formats/onnx/graph_writer.h"
 #include "core/formats/onnx/schema.h"
-#include "core/tensor/lineage.h"
+#include "core/tensor/views.h"
 
 #include <fmt/core.h>
 

@@ -2,7 +2,6 @@
 
 #include "core/formats/onnx/schema.h"
 #include "core/formats/onnx/value_types.h"
-#include "core/tensor/lineage.h"
 #include "core/tensor/views.h"
 
 #include <algorithm>

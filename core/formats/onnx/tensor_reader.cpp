@@ -7,6 +7,7 @@
 #include "core/formats/common/companion.h"
 #include "core/formats/common/errors.h"
 #include "core/formats/foreign.h"
+#include "core/formats/format.h"
 #include "core/formats/onnx/schema.h"
 
 #include <fmt/core.h>
@@ -257,7 +258,7 @@ Tensor TensorReader::external(const Header& header, StoredTensor& stored) {
     const std::uint64_t length = number("length", type != nullptr ? rawSize(*type, shape) : rest);
     const auto slice = [&] {
         if (file.bytes->text().starts_with("version https://git-lfs"))
-            fail(explainForeignFile(file.bytes->span()));
+            fail(explainForeignFile(headOf(file.bytes->span())));
         return file.bytes->slice(offset, length);
     };
     return fromRaw(header.type, shape, orThrow(attempt(slice, (m_model.parent_path() / stored.dataFile).string())));

@@ -22,7 +22,6 @@ public:
     bool next();
 
     std::uint32_t number() const { return m_number; }
-    Wire wire() const { return m_wire; }
     /// The field with its tag.
     Bytes whole() const { return m_message.slice(m_start, m_end - m_start); }
     // These fail with Corrupt when the field is of another wire type.

@@ -1,8 +1,8 @@
 #include "core/formats/pytorch/pytorch.h"
 
+#include "core/base/error.h"
 #include "core/base/file_names.h"
 #include "core/base/mapped_file.h"
-#include "core/formats/common/errors.h"
 #include "core/formats/common/shards.h"
 #include "core/formats/foreign.h"
 #include "core/formats/pytorch/archive.h"
@@ -79,7 +79,7 @@ Model readSingle(const Bytes& file, Progress& progress) {
     if (isOtherPickle(file.span()))
         fail(ErrorCode::NotAModel, "this is a Python pickle that torch.save did not write",
              "If you trust it, load it in Python and save its tensors with torch.save or numpy.savez.");
-    fail(explainForeignFile(file.span().first(std::min<std::uint64_t>(file.size(), 1024))));
+    fail(explainForeignFile(headOf(file.span())));
 }
 
 class PyTorchFormat final : public Format {
@@ -102,7 +102,7 @@ public:
 
     Model read(const ReadRequest& request, Progress& progress) const override {
         const auto readFile = [&](const Bytes& file) { return readSingle(file, progress); };
-        if (!isShardIndex(request.bytes.span().first(std::min<std::uint64_t>(request.bytes.size(), 64 << 10)), ".bin"))
+        if (!isShardIndex(headOf(request.bytes.span()), ".bin"))
             return readFile(request.bytes);
         Model model = readShards(request, readFile, progress);
         model.details = nullptr;

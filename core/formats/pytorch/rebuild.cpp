@@ -1,7 +1,7 @@
 #include "core/formats/pytorch/rebuild.h"
 
+#include "core/base/error.h"
 #include "core/base/limits.h"
-#include "core/formats/common/errors.h"
 #include "core/formats/common/stored_tensors.h"
 #include "core/formats/numpy/npy.h"
 #include "core/tensor/views.h"

@@ -4,6 +4,7 @@
 #include "core/base/limits.h"
 #include "core/base/mapped_file.h"
 #include "core/base/text.h"
+#include "core/formats/burn/details.h"
 #include "core/formats/burn/structure.h"
 #include "core/formats/common/errors.h"
 #include "core/formats/common/json_tree.h"
@@ -72,9 +73,7 @@ bool staysEncoded(const Tensor& tensor) {
 std::string typeOf(const Tensor& tensor) {
     if (!staysEncoded(tensor))
         return std::string(std::ranges::find(spellings, tensor.dtype(), &Spelling::dtype)->name);
-    std::string name = tensor.hasValues() ? "f4" : tensor.encoding()->name;
-    std::ranges::transform(name, name.begin(), [](char c) { return c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c; });
-    return name;
+    return tensor.hasValues() ? "F4" : toUpperAscii(tensor.typeName());
 }
 
 std::optional<Shape> sizesOf(const Node* list) {
@@ -145,7 +144,7 @@ bool startsWithHeader(ByteSpan head) {
 
 Model readSingle(const Bytes& file) {
     if (!startsWithHeader(file.span()))
-        fail(explainForeignFile(file.span().first(std::min<std::uint64_t>(file.size(), 1024))));
+        fail(explainForeignFile(headOf(file.span())));
     const auto length = load<std::uint64_t>(file.data());
     limits::headerBytes.check(length);
     const SparseAccess sparse(file.span());
@@ -184,7 +183,7 @@ TextEntries metadataFor(const Model& model, std::vector<Loss>& losses) {
     };
     if (model.origin.format == "safetensors" && model.layoutGuessed)
         return entries;
-    if (model.origin.format.starts_with("burn-")) {
+    if (burn::isRecord(model)) {
         if (drop(std::array{"float", "int", "format", "version", "settings"}) > 0)
             losses.push_back({Loss::Severity::Note, "The metadata that describes Burn's recorder is dropped."});
     } else if (const std::string* format = textOf(findChild(model.metadata, "format"));

@@ -1,6 +1,7 @@
 #include "core/formats/torchscript/source.h"
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 
 #include <fmt/core.h>
 
@@ -9,10 +10,6 @@
 
 namespace ember::torchscript {
 namespace {
-
-bool isDigit(char c) {
-    return c >= '0' && c <= '9';
-}
 
 bool isWordPart(char c) {
     return isDigit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');

@@ -1,7 +1,7 @@
 #include "core/formats/torchscript/torchscript.h"
 
+#include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/formats/common/errors.h"
 #include "core/formats/common/stored_tensors.h"
 #include "core/formats/pytorch/archive.h"
 #include "core/formats/pytorch/object_tree.h"
