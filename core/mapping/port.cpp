@@ -178,8 +178,7 @@ private:
     }
 
     static bool isEnum(const Node& node) {
-        const bool hasOneCapital = node.children.size() == 1 && !node.children[0].name.empty() &&
-                                   node.children[0].name[0] >= 'A' && node.children[0].name[0] <= 'Z';
+        const bool hasOneCapital = node.children.size() == 1 && isCapitalised(node.children[0].name);
         return node.kind == NodeKind::Enum || (hasOneCapital && !node.children[0].node->tensor);
     }
 
@@ -225,7 +224,12 @@ private:
         const bool isNorm =
             weight != nullptr && (weight->rank() == 1 || (bias != nullptr && bias->shape() == weight->shape()));
         if (weight != nullptr && weight->rank() == 2 && !isNorm) {
-            if (matrixRole(source, path, stated) == Linear) {
+            const bool isLinear = matrixRole(source, path, stated) == Linear;
+            if (isLinear && !weight->hasValues() && weight->encoding() && !weight->encoding()->stored.empty()) {
+                // A writer would pass its bytes on as they are, under the new shape.
+                remark("A matrix whose values are not available cannot be transposed, so it stays as it is", path,
+                       Severity::Warning);
+            } else if (isLinear) {
                 NodePtr& param = tensorChild(children, "weight")->node;
                 Node transposed = *param;
                 transposed.tensor = transposedMatrix(*weight);

@@ -1,5 +1,7 @@
 #include "core/base/text.h"
 #include "core/formats/burn/optimizer.h"
+#include "core/formats/burn/quant_scheme.h"
+#include "core/formats/burn/quantised.h"
 #include "core/formats/burn/template.h"
 #include "core/formats/open.h"
 #include "core/model/param_map.h"
@@ -290,6 +292,13 @@ private slots:
                          outcome ? "" : outcome.error().message().c_str());
             }
         }
+    }
+
+    void aBlockOfAnyLengthHasAScale() {
+        using namespace std::string_view_literals;
+        const NodePtr scheme = burn::QuantScheme{.block = {UINT64_MAX}}.spelledFor({21}, 1, 0);
+        const Bytes codesAndScale = Bytes::copyOf(asBytes("\x01\x03\x00\x00\x00\x40"sv));
+        QCOMPARE(valuesOf(burn::quantisedTensor(scheme, {2}, codesAndScale)), (std::vector<double>{2, 6}));
     }
 
     void burnpackOfBurn019IsReadUnshifted() {

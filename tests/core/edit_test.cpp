@@ -1,5 +1,6 @@
 #include "core/edit/preview.h"
 #include "core/edit/recipe.h"
+#include "core/formats/common/stored_tensors.h"
 #include "core/model/graph.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
@@ -331,6 +332,14 @@ private slots:
                  (Texts{"norm.gamma", "net.0.weight", "net.0.bias", "net.1.weight", "net.2.Dense.weight"}));
         QCOMPARE(valuesOf(tensorAt(*ported.model, "net.1.weight")), (Values{0, 2, 1, 3}));
         QVERIFY_CONTAINS(notesOf(ported), "Taken for a Linear, and transposed: net.2, net.4");
+    }
+
+    void aPortLeavesUndecodedBytesInTheirShape() {
+        const Tensor complex = undecodedTensor("c64", "", {2, 3}, Bytes::owning(std::vector<std::byte>(48)));
+        const Model torch = modelOf({{"fc.weight", complex}, {"fc.bias", counting({2})}}, Layout::PyTorch);
+        const Edited ported = edited(torch, {"port", {{"to", "burn"}}});
+        QCOMPARE(tensorAt(*ported.model, "fc.weight").shape(), (Shape{2, 3}));
+        QVERIFY_CONTAINS(notesOf(ported), "cannot be transposed, so it stays as it is: fc");
     }
 };
 

@@ -79,6 +79,14 @@ private slots:
         QCOMPARE(readFile(m_out), bytes);
     }
 
+    void refusesAVersionBeyondItsRange() {
+        Model model = *open(modelFile);
+        model.metadata = {{"model_version", scalarNode("99999999999999999999"s)}};
+        const auto saved = attempt([&] { save(model, m_out); });
+        QVERIFY(!saved);
+        QVERIFY_CONTAINS(saved.error().message(), "needs an integer for model_version");
+    }
+
     void externalDataMovesWithTheModel() {
         save(*open(fixture("peers/external.onnx")), m_out);
         QCOMPARE(fs::file_size(m_folder / "out.onnx.data"), 24U);

@@ -19,7 +19,7 @@ struct BurnEncoding final : Encoding {
 };
 
 std::uint64_t dividedUp(std::uint64_t amount, std::uint64_t step) {
-    return (amount + step - 1) / step;
+    return amount / step + (amount % step != 0 ? 1 : 0);
 }
 
 /// Codes of two or four bits, the first in the lowest bits. Each line of `lineLength` starts on a new word.

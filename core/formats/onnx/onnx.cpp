@@ -1,9 +1,9 @@
 #include "core/formats/onnx/onnx.h"
 
+#include "core/base/error.h"
 #include "core/base/limits.h"
 #include "core/base/mapped_file.h"
 #include "core/base/text.h"
-#include "core/formats/common/errors.h"
 #include "core/formats/common/text_metadata.h"
 #include "core/formats/onnx/bind_weights.h"
 #include "core/formats/onnx/graph_reader.h"
@@ -92,7 +92,8 @@ void addHeaderFields(Revision& message, const TextEntries& metadata) {
         std::int64_t number = 0;
         if (!field.isInteger)
             message.setText(field.number, text);
-        else if (std::from_chars(text.data(), text.data() + text.size(), number).ptr != text.data() + text.size())
+        else if (const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+                 end != text.data() + text.size() || error == std::errc::result_out_of_range)
             fail(ErrorCode::InvalidArgument, fmt::format("ONNX needs an integer for {}, not '{}'", field.key, text));
         else if (!text.empty())
             message.addInteger(field.number, number);
