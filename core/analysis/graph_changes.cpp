@@ -36,7 +36,7 @@ public:
         return std::ranges::equal(a, b, [this](const T& left, const T& right) { return this->same(left, right); });
     }
     bool same(const Attribute& a, const Attribute& b) const {
-        return a.reference == b.reference && a.content.index() == b.content.index() &&
+        return a.name == b.name && a.reference == b.reference && a.content.index() == b.content.index() &&
                std::visit([&]<typename T>(const T& content) { return same(content, std::get<T>(b.content)); },
                           a.content);
     }

@@ -100,6 +100,7 @@ struct Session::State {
     struct Run {
         std::unique_lock<std::timed_mutex> lock;
         RunState state;
+        const Inputs& given;
         std::vector<Array> inputs;  ///< Absent where an input keeps its default.
     };
 
@@ -109,7 +110,7 @@ struct Session::State {
             progress.checkCancelled();
         checkInputTypes(*graph, inputs);
         onednn::adoptThreadCount();
-        Run run{std::move(lock), {*memory, progress, options}};
+        Run run{std::move(lock), {*memory, progress, options}, inputs};
         for (const Value& input : graph->inputs) {
             const auto given = inputs.find(input.name);
             run.inputs.push_back(given != inputs.end() ? arrayOf(given->second, progress) : Array());
@@ -141,7 +142,7 @@ struct Session::State {
         return plans.front().second;
     }
 
-    /// Reports progress by steps, and makes sure that the weights were not rewritten meanwhile.
+    /// Reports progress by steps, and makes sure that no file of a weight or an input was rewritten meanwhile.
     std::vector<Array> carryOut(Plan& plan, Run& run, const StepListener& listener = {}) const {
         Progress& progress = run.state.progress;
         progress.begin("Running", plan.steps.size());
@@ -152,10 +153,10 @@ struct Session::State {
                 progress.reach(position + 1);
                 return goesOn;
             });
-        if (!graph->initializers.empty())
-            std::ranges::max(graph->initializers, {}, [](const Initializer& each) {
-                return each.tensor.elementCount();
-            }).tensor.verifyUnchanged();
+        for (const Initializer& weight : graph->initializers)
+            weight.tensor.verifyUnchanged();
+        for (const auto& [name, tensor] : run.given)
+            tensor.verifyUnchanged();
         return outputs;
     }
 
@@ -167,8 +168,6 @@ struct Session::State {
         // A fused ReLU turns NaN into zero, but the processor has noticed it.
         if (run.state.mayHideNan && onednn::takeInvalidFlags())
             outputs = carryOut(planFor(run, Purpose::Watching), run);
-        for (const auto& input : inputs)
-            input.second.verifyUnchanged();
         std::vector<NamedTensor> named;
         for (std::size_t index = 0; index < outputs.size(); ++index) {
             const std::string& name = graph->outputs[index].name;

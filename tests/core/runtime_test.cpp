@@ -1,4 +1,5 @@
 // What a session promises beyond the right numbers, which conformance_test and tests/interop judge.
+#include "core/base/mapped_file.h"
 #include "core/runtime/activations.h"
 #include "core/runtime/comparison.h"
 #include "core/runtime/inputs.h"
@@ -97,6 +98,40 @@ private slots:
         const Error error = errorOf([&] { firstOutput(model, {{"i", tensorOf(DType::I64, {1}, {3})}}); });
         QCOMPARE(error.place, "node 'pick' (Gather)");
         QVERIFY_CONTAINS(error.cause, "index 3 lies outside an axis of 3");
+    }
+
+    void aChangedFileOfAnyWeightOrInputFails() {
+        const TempFolder folder;
+        const Tensor mapped(DType::F32, {1}, mapFile(folder.write("bytes", "four")));
+        const auto modelWith = [](const Tensor& small) {
+            GraphBuilder builder;
+            builder.input("x", "1").weight("large", counting({8})).weight("small", small);
+            return builder.node("y", "Sum", {"x", "large", "small"}).output("y").model();
+        };
+        Session ofWeight(modelWith(mapped));
+        Session ofInput(modelWith(counting({1})));
+        std::filesystem::resize_file(folder / "bytes", 2);
+        QCOMPARE(errorOf([&] { ofWeight.run({{"x", counting({1})}}, m_progress); }).code, ErrorCode::FileChanged);
+        QCOMPARE(errorOf([&] { surveyActivations(ofInput, {{"x", mapped}}, m_progress); }).code,
+                 ErrorCode::FileChanged);
+    }
+
+    void aScalarWindowIsRefused() {
+        GraphBuilder builder;
+        builder.input("x", "1,8,1").integers("four", {4}).weight("window", counting({}));
+        builder.node("y", "STFT", {"x", "four", "window", "four"}).output("y");
+        QCOMPARE(errorOf([&] { firstOutput(builder.model(), {{"x", counting({1, 8, 1})}}); }).code,
+                 ErrorCode::InvalidArgument);
+    }
+
+    void theFirstScanIgnoresLaterAttributes() {
+        const GraphPtr body = GraphBuilder().input("row", "3").output("row").shared();
+        GraphBuilder builder;
+        builder.graph.opsets = {{"", 8}};
+        builder.input("x", "1,2,3")
+            .node("y", "Scan", {"", "x"},
+                  {{"body", body}, {"num_scan_inputs", std::int64_t{1}}, {"scan_input_axes", Ints{1}}});
+        QCOMPARE(firstOutput(builder.output("y").model(), {{"x", counting({1, 2, 3})}}), (Values{0, 1, 2, 3, 4, 5}));
     }
 
     void aRunThatWouldNotFitIsRefused() {

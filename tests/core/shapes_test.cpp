@@ -71,6 +71,15 @@ private slots:
         QCOMPARE(typeIn(inferred(builder), "y"), "f32 0");
     }
 
+    void joinsASequenceWhoseShapesAreOnlyDeclared() {
+        GraphBuilder builder;
+        builder.input("x", "2,3").node("odd", "Mystery", {"x"}).node("both", "SequenceConstruct", {"x", "odd"});
+        builder.graph.values.push_back(
+            {"both", {.form = ValueType::Form::Sequence, .inner = {builder.graph.inputs[0].type}}});
+        builder.node("y", "ConcatFromSequence", {"both"}, {{"axis", std::int64_t{1}}});
+        QCOMPARE(typeIn(inferred(builder), "y"), "f32 2 × 6");
+    }
+
     void countsFlops() {
         GraphBuilder builder;
         builder.input("x", "batch,4").weight("w", counting({4, 8})).node("y", "MatMul", {"x", "w"});
@@ -101,6 +110,15 @@ private slots:
         b.graph.initializers[1].tensor = permuted(counting({4, 4}), {1, 0});
         QCOMPARE(changesOf(a, b), (Names{"changed /layer.0/Relu: op: Relu → LeakyRelu; attribute alpha: none → 0.5",
                                          "changed /layer.1/MatMul: weight layer.1.weight: other values"}));
+    }
+
+    void diffTellsTheDefaultsOfAFunctionApart() {
+        GraphBuilder a = maskedBlocks(1, true);
+        a.graph.functions.push_back({.attributes = {{"low", 1.0F}, {"high", 2.0F}}, .body = GraphBuilder().shared()});
+        GraphBuilder b = a;
+        QVERIFY(!diffOf(a, b).differs());
+        b.graph.functions[0].attributes = {{"high", 1.0F}, {"low", 2.0F}};
+        QVERIFY(diffOf(a, b).differs());
     }
 
     void diffMatchesByStructure() {

@@ -242,8 +242,11 @@ void joinSequence(NodeView& node) {
     } else if (member.shape) {
         const std::size_t axis = resolveAxis(node.integer("axis"), member.shape->size());
         Extent total = sequence.items ? Extent(0) : Extent();
-        for (const Facts& item : sequence.items ? *sequence.items : FactsList())
-            total = total + (*item.shape)[axis];
+        for (const Facts& item : sequence.items ? *sequence.items : FactsList()) {
+            // The members' shape may be one that the file declares, which an item need not have.
+            const bool hasRank = item.shape && item.shape->size() == member.shape->size();
+            total = total + (*(hasRank ? item : member).shape)[axis];
+        }
         (*node.output().shape)[axis] = total;
     }
 }

@@ -110,6 +110,9 @@ void loop(Call& call) {
 
 /// An entry of an attribute that has one for each scanned value, and zeros by default.
 Index settingOf(Call& call, std::string_view attribute, std::size_t index) {
+    // Opset 8 has no other, and always scans the axis after the batch.
+    if (call.opset() < 9 && attribute != "directions")
+        return 0;
     const Integers list = call.attributes().integers(attribute);
     return index < list.size() ? list[index] : 0;
 }

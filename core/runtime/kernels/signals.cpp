@@ -93,7 +93,7 @@ void shortTimeTransform(Call& call) {
     const Dims& out = call.outputDims();
     const Index samples = call.dims(0)[1];
     const Index parts = volumeOf(call.dims(0), 2);
-    const Index length = call.integer(3, call.has(2) ? call.dims(2)[0] : samples);
+    const Index length = call.integer(3, call.has(2) ? call.stored(2).count() : samples);
     const Index step = call.integer(1, 1);
     require(step > 0 && length > 0 && length <= samples, "its frames do not fit the signal");
     Array frames = call.gathered(call.as(0, DType::F64), {out[0], out[1], length, parts},
