@@ -1,4 +1,5 @@
-#include "core/analysis/graph_changes.h"
+#include "core/analysis/graph_merge.h"
+
 #include "core/analysis/graph_matching.h"
 #include "core/ops/topology.h"
 

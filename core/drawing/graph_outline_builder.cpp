@@ -1,6 +1,6 @@
 #include "core/drawing/graph_outline.h"
 
-#include "core/analysis/graph_changes.h"
+#include "core/analysis/graph_merge.h"
 #include "core/base/error.h"
 #include "core/base/progress.h"
 #include "core/drawing/graph_grouping.h"

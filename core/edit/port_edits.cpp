@@ -182,9 +182,7 @@ std::vector<EditKind> portEdits() {
           modules,
           {"keep_unfilled", "Keep the target's values where nothing fills it", Type::Flag, false}},
          matchTarget,
-         [](const Arguments& given) {
-             return "Match to " + std::filesystem::path(given.text("target")).filename().string();
-         }},
+         [](const Arguments& given) { return "Match to " + fileNameIn(given, "target"); }},
     };
 }
 

@@ -1,6 +1,7 @@
 #include "core/edit/scope.h"
 
 #include "core/base/text.h"
+#include "core/edit/computed.h"
 #include "core/formats/open.h"
 #include "core/model/tree.h"
 
@@ -89,6 +90,17 @@ void changeTensors(Draft& draft, const Scope& scope, std::optional<Kind> kind, c
         draft.note(fmt::format("These are no longer quantised: {}.", listSome(decoded)));
 }
 
+Tensor watched(Draft& draft, const std::string& path, const std::function<Tensor(Witness)>& make) {
+    const auto witness = std::make_shared<CastWitness>();
+    Tensor tensor = make(witness);
+    rehearse(tensor, draft.progress);
+    if (witness->overflow)
+        draft.warn(fmt::format("'{}' has values that overflow {}.", path, tensor.typeName()), path);
+    if (witness->underflow)
+        draft.warn(fmt::format("'{}' has values that underflow {} to zero.", path, tensor.typeName()), path);
+    return tensor;
+}
+
 std::size_t axisOf(const Tensor& tensor, std::int64_t axis) {
     const auto rank = static_cast<std::int64_t>(tensor.rank());
     if (axis < -rank || axis >= rank)
@@ -105,6 +117,10 @@ std::uint64_t sizeFrom(std::int64_t number, std::string_view name) {
 
 Snapshot openOther(const std::string& file, Progress& progress) {
     return orThrow(openModel(file, progress));
+}
+
+std::string fileNameIn(const Arguments& arguments, std::string_view name) {
+    return std::filesystem::path(arguments.text(name)).filename();
 }
 
 }  // namespace ember

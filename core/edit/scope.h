@@ -2,6 +2,7 @@
 
 #include "core/edit/flat_tree.h"
 #include "core/edit/pattern.h"
+#include "core/tensor/views.h"
 
 #include <functional>
 
@@ -37,11 +38,17 @@ using TensorChange = std::function<Tensor(const std::string& path, const Tensor&
 /// narrowed to that one, so that a whole model can be scaled without its counters.
 void changeTensors(Draft& draft, const Scope& scope, std::optional<Kind> kind, const TensorChange& change);
 
+using Witness = std::shared_ptr<CastWitness>;
+/// Makes a tensor whose values may leave its dtype's range, and warns now of those that do.
+Tensor watched(Draft& draft, const std::string& path, const std::function<Tensor(Witness)>& make);
+
 /// An axis that may count from the end. Refuses one that the tensor lacks.
 std::size_t axisOf(const Tensor& tensor, std::int64_t axis);
 /// Refuses a negative one.
 std::uint64_t sizeFrom(std::int64_t number, std::string_view name);
 /// Another file that an edit names.
 Snapshot openOther(const std::string& file, Progress& progress);
+/// The file that an argument names, without its folders.
+std::string fileNameIn(const Arguments& arguments, std::string_view name);
 
 }  // namespace ember

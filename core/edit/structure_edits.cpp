@@ -272,7 +272,7 @@ std::vector<EditKind> structureEdits() {
          copyIn,
          [](const Arguments& given) {
              return fmt::format("Copy {} from {}", given.text("from").empty() ? "all" : given.text("from"),
-                                std::filesystem::path(given.text("file")).filename().string());
+                                fileNameIn(given, "file"));
          }},
         {"renumber",
          "Renumber a List",

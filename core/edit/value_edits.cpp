@@ -1,4 +1,4 @@
-// Edits that change the values of tensors and keep their shapes, from this model and from others.
+// Edits that change the values of tensors and keep their shapes.
 #include "core/base/text.h"
 #include "core/edit/computed.h"
 #include "core/edit/families.h"
@@ -17,19 +17,6 @@ namespace ember {
 namespace {
 
 using Type = Parameter::Type;
-using Witness = std::shared_ptr<CastWitness>;
-
-/// Makes a tensor whose values may leave its dtype's range, and warns now of those that do.
-Tensor watched(Draft& draft, const std::string& path, const std::function<Tensor(Witness)>& make) {
-    const auto witness = std::make_shared<CastWitness>();
-    Tensor tensor = make(witness);
-    rehearse(tensor, draft.progress);
-    if (witness->overflow)
-        draft.warn(fmt::format("'{}' has values that overflow {}.", path, tensor.typeName()), path);
-    if (witness->underflow)
-        draft.warn(fmt::format("'{}' has values that underflow {} to zero.", path, tensor.typeName()), path);
-    return tensor;
-}
 
 Tensor castAndWatch(Draft& draft, const std::string& path, const Tensor& tensor, DType to) {
     if (holdsExactly(to, tensor.dtype()))
@@ -151,62 +138,12 @@ void setCell(Draft& draft, const Arguments& arguments) {
     });
 }
 
-/// `weights` has one for this model and then one for each file.
-void blend(Draft& draft, const Arguments& arguments, const Texts& files, const std::vector<double>& weights) {
-    std::vector<ParamMap> others;
-    others.reserve(files.size());
-    for (const std::string& file : files)
-        others.emplace_back(*openOther(file, draft.progress));
-    const bool staysInRange = std::ranges::all_of(weights, [](double weight) { return weight >= 0; });
-    const Scope scope(arguments, Scope::Default::Everything);
-    changeTensors(draft, scope, Kind::Float, [&](const std::string& path, const Tensor& tensor) {
-        std::vector<Tensor> terms{tensor};
-        bool mayOverflow = !staysInRange;
-        for (std::size_t index = 0; index < files.size(); ++index) {
-            const ParamEntry* other = others[index].find(path);
-            if (other == nullptr || other->tensor().shape() != tensor.shape())
-                refuse(fmt::format("the shape is {}, and {} has {}", formatShape(tensor.shape()), files[index],
-                                   other != nullptr ? formatShape(other->tensor().shape()) : "no such tensor"),
-                       "Choose checkpoints of one model, or only a part that they share.");
-            terms.push_back(other->tensor());
-            mayOverflow = mayOverflow || !holdsExactly(tensor.dtype(), other->tensor().dtype());
-        }
-        const auto make = [&](Witness witness) { return weightedSum(terms, weights, std::move(witness)); };
-        return mayOverflow ? watched(draft, path, make) : make(nullptr);
-    });
-    const ParamMap own(draft.model);
-    for (std::size_t index = 0; index < files.size(); ++index) {
-        Texts unused;
-        for (const ParamEntry& entry : others[index].entries()) {
-            if (scope.has(entry.path) && own.find(entry.path) == nullptr)
-                unused.push_back(entry.path);
-        }
-        if (!unused.empty())
-            draft.warn(fmt::format("Only {} has these, so they are left out: {}.", files[index], listSome(unused)));
-    }
-}
-
-void average(Draft& draft, const Arguments& arguments) {
-    const Texts& files = arguments.texts("files");
-    if (files.empty())
-        refuse("there is no file to average with");
-    blend(draft, arguments, files, std::vector(files.size() + 1, 1 / static_cast<double>(files.size() + 1)));
-}
-
-void interpolate(Draft& draft, const Arguments& arguments) {
-    blend(draft, arguments, {arguments.text("file")}, {1 - arguments.number("amount"), arguments.number("amount")});
-}
-
 Parameter optionalNumber(std::string name, std::string label, std::string help = {}) {
     return {.name = std::move(name),
             .label = std::move(label),
             .type = Type::Number,
             .optional = true,
             .help = std::move(help)};
-}
-
-std::string fileNameIn(const Arguments& arguments) {
-    return std::filesystem::path(arguments.text("file")).filename();
 }
 
 }  // namespace
@@ -248,7 +185,7 @@ std::vector<EditKind> valueEdits() {
          {tensor, {"file", "File", Type::File}, {"any_shape", "Allow another shape", Type::Flag, false}},
          replaceValues,
          [](const Arguments& given) {
-             return fmt::format("Replace {} from {}", given.text("path"), fileNameIn(given));
+             return fmt::format("Replace {} from {}", given.text("path"), fileNameIn(given, "file"));
          }},
         {"set_cell",
          "Set a Cell",
@@ -259,24 +196,6 @@ std::vector<EditKind> valueEdits() {
              const Integers& index = given.integers("index");
              return fmt::format("Set {}{} to {}", given.text("path"), formatIndex({index.begin(), index.end()}),
                                 given.text("value"));
-         }},
-    };
-}
-
-std::vector<EditKind> blendEdits() {
-    return {
-        {"average", "Average with Checkpoints",
-         "Takes the mean of this model's floats and those of other checkpoints, as they are saved on disk.",
-         Scope::parametersWith({{"files", "Files", Type::Files}}), average,
-         [](const Arguments& given) { return "Average with " + counted(given.texts("files").size(), "file"); }},
-        {"interpolate", "Interpolate with a Checkpoint",
-         "Moves this model's floats towards those of another checkpoint.",
-         Scope::parametersWith(
-             {{"file", "File", Type::File},
-              {"amount", "Amount", Type::Number, 0.5, false, {}, "0 keeps this model, and 1 gives the other."}}),
-         interpolate,
-         [](const Arguments& given) {
-             return fmt::format("Move {} towards {}", given.number("amount"), fileNameIn(given));
          }},
     };
 }

@@ -1,6 +1,6 @@
 // onnxruntime judges each operator's rule in tests/interop/test_shapes.py. These cover what it cannot run.
 
-#include "core/analysis/graph_changes.h"
+#include "core/analysis/graph_merge.h"
 #include "core/ops/inference.h"
 #include "tests/support/graphs.h"
 
