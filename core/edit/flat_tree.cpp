@@ -184,15 +184,15 @@ void forgetStructure(Model& model) {
 
 }  // namespace
 
+bool liesAtOrBelow(std::string_view path, std::string_view parent) {
+    return parent.empty() || (path.starts_with(parent) && (path.size() == parent.size() || path[parent.size()] == '.'));
+}
+
 std::string Leaf::formerPath() const {
     std::string former;
     for (const Step& step : steps)
         former.append(former.empty() ? "" : ".").append(step.name);
     return former;
-}
-
-bool Leaf::isAtOrBelow(std::string_view parent) const {
-    return parent.empty() || (path.starts_with(parent) && (path.size() == parent.size() || path[parent.size()] == '.'));
 }
 
 bool Leaf::isPlaceholder() const {

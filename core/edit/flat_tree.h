@@ -4,6 +4,9 @@
 
 namespace ember {
 
+/// Whether `path` is `parent` or lies inside it. Every path lies inside the empty one.
+bool liesAtOrBelow(std::string_view path, std::string_view parent);
+
 /// An end of the record tree: a tensor, a scalar, a stateless field or an empty group.
 struct Leaf {
     std::string path;  ///< Change it to move the leaf.
@@ -18,7 +21,7 @@ struct Leaf {
     std::vector<Step> steps;
 
     std::string formerPath() const;
-    bool isAtOrBelow(std::string_view parent) const;
+    bool isAtOrBelow(std::string_view parent) const { return liesAtOrBelow(path, parent); }
     /// A stateless field, which gives way to whatever takes its path.
     bool isPlaceholder() const;
 };

@@ -43,9 +43,7 @@ Scope::Scope(const Arguments& arguments, Default whenAbsent) {
 }
 
 bool Scope::has(const std::string& path) const {
-    if (m_pattern)
-        return m_pattern->isFoundIn(path);
-    return m_path.empty() || (path.starts_with(m_path) && (path.size() == m_path.size() || path[m_path.size()] == '.'));
+    return m_pattern ? m_pattern->isFoundIn(path) : liesAtOrBelow(path, m_path);
 }
 
 std::string Scope::nameFor(const std::string& path, const std::string& name) const {

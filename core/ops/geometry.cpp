@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace ember {
 namespace {
@@ -169,6 +170,12 @@ Window transposedWindowOf(const GraphNode& node, const Extents& input, const Int
             reject(fmt::format("the pads leave nothing of axis {}", index + 2));
     }
     return window;
+}
+
+std::vector<std::size_t> permutationOf(const GraphNode& node, std::size_t rank) {
+    Integers reversed(rank);
+    std::iota(reversed.rbegin(), reversed.rend(), 0);
+    return resolveAxes(Attributes(node).integers("perm", reversed), rank);
 }
 
 SliceRange sliceRange(std::int64_t size, std::int64_t start, std::int64_t end, std::int64_t step) {

@@ -35,6 +35,9 @@ Window windowOf(const GraphNode& node, const Extents& input, const Integers& ker
 /// Of a ConvTranspose or a MaxUnpool: output = (input - 1) · stride + reach - padBegin - padEnd.
 Window transposedWindowOf(const GraphNode& node, const Extents& input, const Integers& kernel = {});
 
+/// The order in which a Transpose takes the axes of its input.
+std::vector<std::size_t> permutationOf(const GraphNode& node, std::size_t rank);
+
 /// The elements that a Slice takes from one axis, after clamping.
 struct SliceRange {
     std::int64_t first = 0;

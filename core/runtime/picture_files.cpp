@@ -86,17 +86,6 @@ struct JpegReader : jpeg_error_mgr {
     }
 };
 
-Picture decode(ByteSpan bytes) {
-    if (!isPicture(bytes))
-        fail(ErrorCode::Unsupported, "this is neither a PNG nor a JPEG picture", "Save it as one of those.");
-    if (asText(bytes).starts_with(pngMark))
-        return decodePng(bytes);
-    JpegReader reader;
-    if (!reader.read(bytes))
-        failToDecode(reader.message.data());
-    return std::move(reader.picture);
-}
-
 }  // namespace
 
 bool isPicture(ByteSpan head) {
@@ -104,11 +93,18 @@ bool isPicture(ByteSpan head) {
 }
 
 Picture decodePicture(ByteSpan content) {
-    return decode(content);
+    if (!isPicture(content))
+        fail(ErrorCode::Unsupported, "this is neither a PNG nor a JPEG picture", "Save it as one of those.");
+    if (asText(content).starts_with(pngMark))
+        return decodePng(content);
+    JpegReader reader;
+    if (!reader.read(content))
+        failToDecode(reader.message.data());
+    return std::move(reader.picture);
 }
 
 Picture readPicture(const std::filesystem::path& file) {
-    return orThrow(attempt([&] { return decode(mapFile(file).span()); }, file.string()));
+    return orThrow(attempt([&] { return decodePicture(mapFile(file).span()); }, file.string()));
 }
 
 }  // namespace ember::runtime

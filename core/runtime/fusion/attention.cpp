@@ -1,8 +1,7 @@
 // Finds softmax(Q · Kᵀ · factor + mask) · V, with the transposes around it, which become strides.
+#include "core/ops/geometry.h"
 #include "core/runtime/fusion/rewriter.h"
 #include "core/runtime/kernels/kernels.h"
-
-#include <numeric>
 
 namespace ember::runtime {
 namespace {
@@ -15,9 +14,7 @@ struct Operand {
 };
 
 std::vector<std::size_t> orderOf(const Step& transpose) {
-    Integers reversed(transpose.types[0].rank());
-    std::iota(reversed.rbegin(), reversed.rend(), 0);
-    return resolveAxes(Attributes(*transpose.node).integers("perm", reversed), reversed.size());
+    return permutationOf(*transpose.node, transpose.types[0].rank());
 }
 
 /// The strides of the same elements in another shape, unless that would join axes which are apart in memory.

@@ -28,10 +28,7 @@ void size(Call& call) {
 }
 
 void transpose(Call& call) {
-    Integers reversed(call.dims(0).size());
-    std::iota(reversed.rbegin(), reversed.rend(), 0);
-    call.give(
-        call.transposed(call.input(0), resolveAxes(call.attributes().integers("perm", reversed), reversed.size())));
+    call.give(call.transposed(call.input(0), permutationOf(call.node(), call.dims(0).size())));
 }
 
 /// Joins feature maps by their channels, if all can keep their layout.

@@ -212,15 +212,9 @@ void localResponse(Call& call) {
 }
 
 void softmax(Call& call) {
-    const Dims& dims = call.dims(0);
     const bool logarithm = call.node().op == "LogSoftmax";
-    const bool flattens = call.opset() < 13;
-    const std::size_t axis = flattens && call.attributes().integer("axis", 1) == std::ssize(dims)
-                                 ? dims.size()
-                                 : call.axis(flattens ? 1 : -1);
-    const Index length = flattens ? volumeOf(dims, axis) : dims[axis];
-    const Array rows = call.moved(
-        wideInput(call).withDims({volumeOf(dims, 0, axis), length, flattens ? 1 : volumeOf(dims, axis + 1)}), 1, 2);
+    const Array rows = call.moved(wideInput(call).withDims(softmaxDims(call)), 1, 2);
+    const Index length = rows.dims[2];
     call.setImplementation({});
     // oneDNN's logarithm is off by 1.4e-6, which is all there is to the logarithm of a near certainty.
     auto* primitive = rows.dtype == DType::F32 && !logarithm && staysWithin(call, rows)

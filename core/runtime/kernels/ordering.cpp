@@ -78,16 +78,11 @@ void reduceToExtreme(Call& call) {
 }
 
 void hardmax(Call& call) {
-    const Dims& dims = call.dims(0);
-    const bool flattens = call.opset() < 13;
-    const std::size_t axis = flattens && call.attributes().integer("axis", 1) == std::ssize(dims)
-                                 ? dims.size()
-                                 : call.axis(flattens ? 1 : -1);
-    const Index length = flattens ? volumeOf(dims, axis) : dims[axis];
-    const Index inner = flattens ? 1 : volumeOf(dims, axis + 1);
-    const Array source = call.input(0).withDims({volumeOf(dims, 0, axis), length, inner});
+    const Array source = call.input(0).withDims(softmaxDims(call));
+    const Index length = source.dims[1];
+    const Index inner = source.dims[2];
     const Integers columns = extremesOf(call, rowsAlong(call, source, {1}), true);
-    const Array result = call.zeros(DType::U8, dims);
+    const Array result = call.zeros(DType::U8, call.dims(0));
     for (Index row = 0; row < std::ssize(columns); ++row)
         result.data[(row / inner * length + columns[row]) * inner + row % inner] = std::byte{1};
     call.give(result);

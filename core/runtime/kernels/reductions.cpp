@@ -146,6 +146,17 @@ std::vector<std::size_t> reducedAxes(Call& call) {
     return takesAll ? orderWithLast({}, rank) : std::vector(axes.begin(), axes.end());
 }
 
+Dims softmaxDims(Call& call) {
+    const Dims& dims = call.dims(0);
+    if (call.opset() >= 13) {
+        const std::size_t axis = call.axis(-1);
+        return {volumeOf(dims, 0, axis), dims[axis], volumeOf(dims, axis + 1)};
+    }
+    // Earlier, the axis is where the input is cut into a matrix, which may be at its very end.
+    const std::size_t cut = call.attributes().integer("axis", 1) == std::ssize(dims) ? dims.size() : call.axis(1);
+    return {volumeOf(dims, 0, cut), volumeOf(dims, cut), 1};
+}
+
 std::vector<std::size_t> orderWithLast(const std::vector<std::size_t>& axes, std::size_t rank) {
     std::vector<std::size_t> order;
     for (std::size_t axis = 0; axis < rank; ++axis) {

@@ -6,7 +6,9 @@ namespace ember::runtime {
 
 /// The axes that a Reduce node works on, in rising order.
 std::vector<std::size_t> reducedAxes(Call& call);
-/// The order that brings those axes to the end.
+/// The input of a Softmax, a LogSoftmax or a Hardmax as [outer, length, inner]. The node works along the middle.
+Dims softmaxDims(Call& call);
+/// The order that brings `axes` to the end.
 std::vector<std::size_t> orderWithLast(const std::vector<std::size_t>& axes, std::size_t rank);
 /// A matrix with a column for each index along the axes.
 Array rowsAlong(Workspace& workspace, const Array& source, const std::vector<std::size_t>& axes);
