@@ -110,6 +110,7 @@ private slots:
         };
         Session ofWeight(modelWith(mapped));
         Session ofInput(modelWith(counting({1})));
+        ofWeight.run({{"x", counting({1})}}, m_progress);
         std::filesystem::resize_file(folder / "bytes", 2);
         QCOMPARE(errorOf([&] { ofWeight.run({{"x", counting({1})}}, m_progress); }).code, ErrorCode::FileChanged);
         QCOMPARE(errorOf([&] { surveyActivations(ofInput, {{"x", mapped}}, m_progress); }).code,
