@@ -162,6 +162,14 @@ private slots:
         QVERIFY_CONTAINS(runCli({"check", driver.folder / "net-1.carton", "--json"}).output, "\"passed\"");
     }
 
+    void anExportSaysThatGuessesAreLeft() {
+        ForwardDriver driver;
+        driver.click("Draft a Sketch");
+        driver.run("export");
+        driver.type("target", fromPath(driver.folder / "net.onnx"));
+        QVERIFY_CONTAINS(driver.messages("losses"), "The sketch still has");
+    }
+
     void aGraphIsBoundByDroppingEitherOnTheOther() {
         const fs::path graph = sourceFile("resources/samples/fashion-mnist.carton");
         ForwardDriver driver;

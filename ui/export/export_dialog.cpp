@@ -38,8 +38,17 @@ bool asksForWidening(const Loss& loss) {
 
 struct ExportDialog::Planned {
     ExportPlan plan;
-    std::vector<Loss> losses;
-    std::vector<std::string> replaced;  ///< The names of its files that exist already.
+    std::vector<std::string> notes;         ///< Of the forward pass.
+    std::vector<std::string> replaced;      ///< The names of its files that exist already.
+    std::vector<Loss> foreseen = losses();  ///< Before any value is read.
+
+    /// The plan's, which grow when its values are read, and then the notes.
+    std::vector<Loss> losses() const {
+        std::vector<Loss> all = plan.losses();
+        for (const std::string& note : notes)
+            all.push_back({Loss::Severity::Note, note});
+        return all;
+    }
 };
 
 ExportDialog::ExportDialog(ContentsPtr contents, ExportOptions options, const std::string& extension, QWidget* parent)
@@ -155,10 +164,7 @@ void ExportDialog::replan() {
                 if (std::error_code ignored; fs::exists(path, ignored))
                     replaced.push_back(path.filename());
             }
-            std::vector<Loss> losses = plan.losses();
-            for (const std::string& note : forwarded.notes)
-                losses.push_back({Loss::Severity::Note, note});
-            return std::make_shared<const Planned>(Planned{std::move(plan), std::move(losses), std::move(replaced)});
+            return std::make_shared<const Planned>(Planned{std::move(plan), forwarded.notes, std::move(replaced)});
         },
         [this](const Result<std::shared_ptr<const Planned>>& planned) { present(planned); });
 }
@@ -192,12 +198,12 @@ void ExportDialog::present(const Result<std::shared_ptr<const Planned>>& planned
     m_write->setText(m_planned->replaced.empty() ? tr("Export") : tr("Replace"));
     m_write->setEnabled(true);
     showOffers();
-    showLosses(m_planned->losses);
+    showLosses(m_planned->foreseen);
 
     m_planning.start(
         [planned = m_planned](Progress& progress) {
             orThrow(planned->plan.scanValues(progress));
-            return planned->plan.losses();
+            return planned->losses();
         },
         [this](Result<std::vector<Loss>> losses) {
             if (losses)
@@ -225,7 +231,7 @@ void ExportDialog::showOffers() {
     if (!m_planned->replaced.empty())
         offers.push_back(
             {.tone = Tone::Warning, .text = tr("This replaces %1.").arg(displayText(listSome(m_planned->replaced)))});
-    if (canWiden() && std::ranges::none_of(m_planned->losses, asksForWidening))
+    if (canWiden() && std::ranges::none_of(m_planned->foreseen, asksForWidening))
         offers.push_back(
             withWidening({.text = tr("Half precision stays half in a burnpack, so the model will run in it.")}));
     const carton::Package* package = carton::packageOf(*m_contents->model);
