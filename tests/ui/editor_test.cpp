@@ -68,6 +68,19 @@ class EditorTest : public QObject {
     Q_OBJECT
 
 private slots:
+    void aSaveAndTheExportOfATensorBothFinish() {
+        Driver app;
+        openCopy(app);
+        renameHidden(app);
+        app.document().select({"body.weight"});
+        app.run("exportNpy");
+        app.type("fileNameEdit", fromPath(app.folder / "weight.npy"));
+        static_cast<QDialog&>(app.visible<QFileDialog>()).accept();
+        app.run("save");
+        QVERIFY(!app.window.currentTab()->isModified());
+        QVERIFY(fs::exists(app.folder / "weight.npy"));
+    }
+
     void aPatternShowsItsCollisionsAsOneTypes() {
         Driver app;
         openCopy(app);

@@ -31,7 +31,8 @@ std::string fileStemFor(std::string path) {
 ModelTab::ModelTab(fs::path file, const std::vector<ModelSource>& others, fs::path recoveryFolder)
     : m_file(std::move(file)), m_recoveryFolder(std::move(recoveryFolder)), m_journal(m_recoveryFolder),
       m_fileBanner(addBanner("fileBanner")) {
-    showProgressOf(m_writing);
+    showProgressOf(m_saving);
+    showProgressOf(m_exportingTensor);
     load({}, others);
 }
 
@@ -219,7 +220,7 @@ void ModelTab::checkAgainst() {
 void ModelTab::exportSelectedTensor(const std::string& extension) {
     const ParamEntry& entry = *document()->selectedTensor();
     const auto write = [this, extension, name = entry.path, tensor = entry.tensor()](const fs::path& file) {
-        m_writing.start(
+        m_exportingTensor.start(
             [name, tensor, file](Progress& progress) {
                 // The file dialog has asked about replacing.
                 std::vector<Loss> losses = orThrow(exportTensor(name, tensor, file, Replace::Yes, progress));

@@ -102,7 +102,9 @@ private:
     OpenOptions m_options;  ///< Those that the shown model was read with.
     std::filesystem::path m_namedAfter;
     JobRunner m_searching;
-    JobRunner m_writing;
+    JobRunner m_saving;
+    JobRunner m_exportingTensor;
+    JobRunner m_savingRecipe;
     JobRunner m_recovering;
     JobRunner m_extracting;
     Workspace* m_workspace = nullptr;

@@ -110,7 +110,7 @@ void ModelTab::offerLeftover(const Leftover& leftover) {
 
 void ModelTab::noticeChangeOnDisk() {
     const std::string stamp = stampOf(m_file);
-    if (m_writing.isRunning() || findChild<ExportDialog*>() || stamp == m_stamp ||
+    if (m_saving.isRunning() || findChild<ExportDialog*>() || stamp == m_stamp ||
         stamp == std::exchange(m_noticedStamp, stamp))
         return;
     if (stamp.empty()) {
@@ -125,10 +125,10 @@ void ModelTab::noticeChangeOnDisk() {
 }
 
 void ModelTab::save(const std::function<void()>& then) {
-    if (m_writing.isRunning()) {
+    if (m_saving.isRunning()) {
         const auto resume = [this, then] { isModified() ? save(then) : then(); };
         if (then)
-            connect(&m_writing, &JobRunner::runningChanged, this, resume,
+            connect(&m_saving, &JobRunner::runningChanged, this, resume,
                     Qt::ConnectionType(Qt::QueuedConnection | Qt::SingleShotConnection));
         return;
     }
@@ -137,7 +137,7 @@ void ModelTab::save(const std::function<void()>& then) {
         return;
     }
     const ExportOptions options{.format = m_format, .templateFile = m_options.templateFile};
-    m_writing.start(
+    m_saving.start(
         [model = document()->snapshot(), file = m_file, options, stamp = m_stamp](Progress& progress) {
             // An index or a folder stands for several files.
             const bool isOneFile = fs::is_regular_file(file) && !hasExtension(file, ".index.json");
@@ -206,7 +206,7 @@ void ModelTab::showChanges() {
 void ModelTab::saveRecipe() {
     const auto write =
         [this, recipe = Recipe{history().edits(), {{"made_on", title().toStdString()}}}](const fs::path& file) {
-            m_recovering.start(
+            m_savingRecipe.start(
                 [recipe, file](Progress& /*progress*/) {
                     orThrow(writeRecipe(recipe, file, Replace::Yes));
                     return fs::file_size(file);
