@@ -1,6 +1,7 @@
 #include "ui/run/activations_view.h"
 
 #include "core/base/text.h"
+#include "core/ops/topology.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
@@ -109,7 +110,7 @@ void ActivationsView::colourBy(const std::vector<runtime::ActivationSummary>& su
     m_graph->setHeat(std::move(heat));
     if (const runtime::ActivationSummary* first = firstNan(survey); byNan && first) {
         showNode(first->node);
-        m_verdict->setFullText(tr("NaN first appears at %1.").arg(displayText(run()->nameOf(first->node))));
+        m_verdict->setFullText(tr("NaN first appears at %1.").arg(displayText(labelOf(m_drawn->nodes[first->node]))));
     } else if (byNan) {
         m_verdict->setFullText(tr("No node gave a NaN."));
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/forward/forward_pass.h"
+#include "core/ops/topology.h"
 #include "core/runtime/activations.h"
 #include "core/runtime/session.h"
 
@@ -17,11 +18,7 @@ struct FinishedRun {
     std::shared_ptr<runtime::ActivationCache> activations;
     double seconds = 0;
 
-    /// The node's name, or else that of its first output.
-    std::string nameOf(std::size_t node) const {
-        const GraphNode& found = session->graph().nodes.at(node);
-        return found.name.empty() && !found.outputs.empty() ? found.outputs.front() : found.name;
-    }
+    const std::string& nameOf(std::size_t node) const { return labelOf(session->graph().nodes.at(node)); }
 };
 using RunPtr = std::shared_ptr<const FinishedRun>;
 
