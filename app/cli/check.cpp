@@ -78,8 +78,7 @@ ExitStatus check(const Invocation& invocation) {
         std::ranges::move(checkPackage(*model, *package, invocation.progress()), std::back_inserter(findings));
     std::ranges::move(checkHealth(*model, invocation.progress()), std::back_inserter(findings));
 
-    const Tolerance tolerance{invocation.number("--atol", runtime::defaultTestTolerance.absolute),
-                              invocation.number("--rtol", runtime::defaultTestTolerance.relative)};
+    const Tolerance tolerance = invocation.tolerance(runtime::defaultTestTolerance);
     const std::vector<CaseResult> tests = runSelfTests(model, tolerance, invocation.progress());
     const bool ok = countOf(findings, Severity::Error) == 0 &&
                     std::ranges::count(tests, CaseResult::Status::Passed, &CaseResult::status) == std::ssize(tests);

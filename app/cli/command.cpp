@@ -1,5 +1,6 @@
 #include "app/cli/command.h"
 
+#include "core/base/text.h"
 #include "core/formats/burn/template.h"
 #include "core/formats/carton/carton.h"
 #include "core/formats/open.h"
@@ -31,6 +32,17 @@ double Invocation::number(std::string_view name, double fallback) const {
         fail(ErrorCode::InvalidArgument, fmt::format("{} takes a number of zero or more, not '{}'", name, digits),
              "Write it like 4, 0.001 or 1e-5.");
     return value;
+}
+
+std::uint64_t Invocation::wholeNumber(std::string_view name, std::uint64_t fallback) const {
+    const auto value = has(name) ? parseIndex(text(name)) : fallback;
+    if (!value)
+        fail(ErrorCode::InvalidArgument, fmt::format("{} takes a whole number, not '{}'", name, text(name)));
+    return *value;
+}
+
+Tolerance Invocation::tolerance(Tolerance fallback) const {
+    return {number("--atol", fallback.absolute), number("--rtol", fallback.relative)};
 }
 
 Snapshot Invocation::open(std::string_view argument) const {

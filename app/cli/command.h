@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/difference.h"
 #include "core/base/atomic_file.h"
 #include "core/base/progress.h"
 #include "core/model/model.h"
@@ -37,11 +38,15 @@ public:
     std::string text(std::string_view name) const;
     /// Fails unless the value is a finite number of zero or more.
     double number(std::string_view name, double fallback) const;
+    /// Fails unless the value is a whole number of zero or more.
+    std::uint64_t wholeNumber(std::string_view name, std::uint64_t fallback) const;
+    /// From `--atol` and `--rtol`.
+    Tolerance tolerance(Tolerance fallback) const;
 
     bool wantsJson() const { return has("--json"); }
     Replace replace() const { return has("--force") ? Replace::Yes : Replace::No; }
     Progress& progress() const { return m_progress; }
-    /// Opens the file that the argument names, with `--template` if that was given.
+    /// Opens the file that the argument names, with `--template` and `--links` if they were given.
     Snapshot open(std::string_view argument) const;
 
 private:

@@ -9,7 +9,7 @@ namespace ember::cli {
 
 // What the subcommands that write a model have in common.
 
-/// --precision, --preset, --burn-version, --template, --format, --shard-size and --force.
+/// Those that `exportOptionsOf` reads, and --links and --force.
 std::vector<Option> exportOptions();
 ExportOptions exportOptionsOf(const Invocation& invocation);
 

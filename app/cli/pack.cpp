@@ -125,17 +125,6 @@ ExitStatus pack(const Invocation& invocation) {
     return Success;
 }
 
-ExitStatus unpackTo(const Invocation& invocation) {
-    const Snapshot model = invocation.open("FILE");
-    if (packageOf(*model) == nullptr)
-        fail({.code = ErrorCode::InvalidArgument, .file = model->origin.file, .cause = "this is no Carton package"});
-    std::vector<Loss> notes;
-    const std::vector<fs::path> files =
-        unpack(*model, invocation.text("FOLDER"), invocation.replace(), notes, invocation.progress());
-    Written::of(files, "carton", notes).report(invocation);
-    return Success;
-}
-
 }  // namespace
 
 Command packCommand() {
@@ -154,16 +143,6 @@ Command packCommand() {
                  templateOption(),
                  forceOption()}),
             pack};
-}
-
-Command unpackCommand() {
-    return {"unpack",
-            "Write a Carton package's files into a folder",
-            {{"FILE", "The package"},
-             {"FOLDER", "Where to write; nothing is written outside it"},
-             linksOption(),
-             forceOption()},
-            unpackTo};
 }
 
 }  // namespace ember::cli

@@ -31,7 +31,7 @@ double millisecondsSince(Clock::time_point start) {
 
 SessionOptions sessionOptionsOf(const Invocation& invocation, std::string_view arithmeticOption) {
     return {arithmeticNamed(invocation.text(arithmeticOption)).value_or(Arithmetic::F32), !invocation.has("--no-fuse"),
-            wholeNumber(invocation, "--seed", 0),
+            invocation.wholeNumber("--seed", 0),
             static_cast<std::uint64_t>(std::min(invocation.number("--memory-limit", 0), 0x1p40) * (1 << 20))};
 }
 
@@ -138,13 +138,13 @@ private:
                 note({fmt::format("'{}' has {}; --ranges shows where the first arises.", name,
                                   counted(range.nan, "NaN"))});
             Json top = Json::array();
-            if (looksLikeScores(tensor) && wholeNumber(m_invocation, "--top", 5) > 0) {
+            if (looksLikeScores(tensor) && m_invocation.wholeNumber("--top", 5) > 0) {
                 const std::vector<std::string> labels = labelsFor(tensor.elementCount(), listed);
                 rankings.emplace_back("rrrl").add({name, "score", "probability", labels.empty() ? "" : "label"});
                 if (!labels.empty() && labels.size() != tensor.elementCount())
                     note({fmt::format("'{}' has {}, but there are {}.", name, counted(tensor.elementCount(), "score"),
                                       counted(labels.size(), "label"))});
-                for (const Score& score : topScores(tensor, wholeNumber(m_invocation, "--top", 5), labels)) {
+                for (const Score& score : topScores(tensor, m_invocation.wholeNumber("--top", 5), labels)) {
                     rankings.back().add({std::to_string(score.index), formatNumber(score.value),
                                          fmt::format("{:.1f}%", 100 * score.probability), score.label});
                     top.push_back(objectOf({{"index", score.index},
@@ -169,7 +169,7 @@ private:
     void bench() {
         m_json["first_ms"] = m_firstMilliseconds;
         std::multiset<double> times;
-        while (times.size() < std::max<std::uint64_t>(wholeNumber(m_invocation, "--bench", 1), 1)) {
+        while (times.size() < std::max<std::uint64_t>(m_invocation.wholeNumber("--bench", 1), 1)) {
             const Clock::time_point start = Clock::now();
             m_session.run(m_inputs, m_progress);
             times.insert(millisecondsSince(start));
@@ -188,7 +188,7 @@ private:
         m_json["profile"] = Json::array();
         double total = 0;
         for (const StepProfile& step :
-             m_session.profile(m_inputs, wholeNumber(m_invocation, "--bench", 5), m_progress)) {
+             m_session.profile(m_inputs, m_invocation.wholeNumber("--bench", 5), m_progress)) {
             std::vector<std::string> nodes(step.nodes.size());
             std::ranges::transform(step.nodes, nodes.begin(), [&](std::size_t node) { return labelAt(node); });
             total += step.seconds * 1000;
@@ -227,8 +227,7 @@ private:
     }
 
     RunComparison comparison() {
-        const Tolerance tolerance{m_invocation.number("--atol", defaultRunTolerance.absolute),
-                                  m_invocation.number("--rtol", defaultRunTolerance.relative)};
+        const Tolerance tolerance = m_invocation.tolerance(defaultRunTolerance);
         const Snapshot model =
             m_invocation.has("--against") ? m_forwarded.likewise(m_invocation.open("--against")) : m_model;
         if (!model->graph)

@@ -55,8 +55,7 @@ ExitStatus runExample(const Invocation& invocation) {
     }
     const Snapshot model = invocation.open("MODEL");
     const Case& example = exampleOf(*model, invocation.text("--example"));
-    const Tolerance tolerance{invocation.number("--atol", runtime::defaultTestTolerance.absolute),
-                              invocation.number("--rtol", runtime::defaultTestTolerance.relative)};
+    const Tolerance tolerance = invocation.tolerance(runtime::defaultTestTolerance);
     const runtime::CaseResult result = runtime::CaseRunner(model, tolerance).run(example, invocation.progress());
     if (result.actual.empty() && !result.message.empty())
         fail({.code = ErrorCode::Unsupported,

@@ -51,14 +51,6 @@ std::pair<Value, std::string> assignmentOf(const Invocation::Given& given, const
 
 }  // namespace
 
-std::uint64_t wholeNumber(const Invocation& invocation, std::string_view option, std::uint64_t fallback) {
-    const auto number = invocation.has(option) ? parseIndex(invocation.text(option)) : fallback;
-    if (!number)
-        fail(ErrorCode::InvalidArgument,
-             fmt::format("{} takes a whole number, not '{}'", option, invocation.text(option)));
-    return *number;
-}
-
 std::vector<Option> inputOptions() {
     std::vector<std::string> presets;
     for (const runtime::Normalisation& preset : runtime::normalisations())
@@ -95,7 +87,7 @@ runtime::Inputs inputsOf(const Invocation& invocation, const Graph& graph) {
     }
     for (const Value& input : graph.requiredInputs()) {
         if (invocation.has("--random") && !inputs.contains(input.name))
-            inputs[input.name] = runtime::randomInput(input, wholeNumber(invocation, "--seed", 0), sizes);
+            inputs[input.name] = runtime::randomInput(input, invocation.wholeNumber("--seed", 0), sizes);
     }
     return inputs;
 }
