@@ -173,7 +173,7 @@ private slots:
         Driver::settle();
         QVERIFY(!hasColour(app.visible<Heatmap>("checkpointHeatmap"), nanColour));
         app.click("Compare With");
-        QCOMPARE(app.visible<ComparePage>().title(), "model-1.safetensors → model-2.safetensors");
+        QCOMPARE(app.window.currentTab()->title(), "model-1.safetensors → model-2.safetensors");
     }
 };
 

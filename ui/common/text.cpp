@@ -5,6 +5,7 @@
 #include <QApplication>
 #include <QFile>
 #include <QFontDatabase>
+#include <QRegularExpression>
 
 namespace ember::ui {
 namespace {
@@ -33,6 +34,29 @@ QString displayText(std::string_view text) {
     return toQString(printable(text.substr(0, end))) + "…";
 }
 
+QString adviceText(std::string_view text) {
+    static const QRegularExpression flag(R"( \(--[a-z-]+( [a-z0-9.]+)?\))");
+    return displayText(text).remove(flag);
+}
+
+QString breakable(const QString& text) {
+    constexpr QChar zeroWidthSpace(0x200b);
+    constexpr int shortestPiece = 8;
+    constexpr int longestPiece = 24;
+    QString result;
+    int piece = 0;
+    for (const QChar letter : text) {
+        result += letter;
+        piece = letter.isSpace() ? 0 : piece + 1;
+        const bool separates = letter == '.' || letter == '/' || letter == '_';
+        if (piece >= (separates ? shortestPiece : longestPiece) && !letter.isHighSurrogate()) {
+            result += zeroWidthSpace;
+            piece = 0;
+        }
+    }
+    return result;
+}
+
 QString plainToolTip(const QString& text) {
     if (text.isEmpty())
         return {};
@@ -59,6 +83,11 @@ QString fromPath(const std::filesystem::path& path) {
 
 QString fileNameOf(const std::filesystem::path& path) {
     return displayText((path.has_filename() ? path : path.parent_path()).filename().native());
+}
+
+QString shippedText(const QString& path) {
+    QFile file(path);
+    return file.open(QIODevice::ReadOnly) ? QString::fromUtf8(file.readAll()) : QString();
 }
 
 QString formatShare(double share) {

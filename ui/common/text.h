@@ -12,6 +12,10 @@ namespace ember::ui {
 QString toQString(std::string_view text);
 /// With control characters and invalid UTF-8 spelled out, and cut where it is far too long to show.
 QString displayText(std::string_view text);
+/// Advice from core, without the asides that name a flag of the command line, such as " (--template)".
+QString adviceText(std::string_view text);
+/// Lets a long dotted name or path wrap, which it could not do for lack of spaces.
+QString breakable(const QString& text);
 /// A tooltip that shows `text` as it is, even where it looks like HTML.
 QString plainToolTip(const QString& text);
 /// For menus, tabs and buttons, which would take "&" for a shortcut.
@@ -21,6 +25,8 @@ std::filesystem::path toPath(const QString& path);
 QString fromPath(const std::filesystem::path& path);
 /// The last part of the path of a file or a folder.
 QString fileNameOf(const std::filesystem::path& path);
+/// A resource, or a small file that ships with the program; empty where it is missing.
+QString shippedText(const QString& path);
 /// "12.5%", "<0.1%".
 QString formatShare(double share);
 

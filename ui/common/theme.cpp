@@ -1,7 +1,8 @@
 #include "ui/common/theme.h"
 
+#include "ui/common/text.h"
+
 #include <QApplication>
-#include <QFile>
 #include <QFontDatabase>
 #include <QIconEngine>
 #include <QPainter>
@@ -54,11 +55,6 @@ const Colours& darkColours() {
 
 bool isDark = false;
 
-QString readResource(const QString& path) {
-    QFile file(path);
-    return file.open(QIODevice::ReadOnly) ? QString::fromUtf8(file.readAll()) : QString();
-}
-
 QPalette paletteOf(const Colours& theme) {
     QPalette palette(theme.raised, theme.window);
     const std::pair<QPalette::ColorRole, QColor> roles[] = {
@@ -93,7 +89,7 @@ QString styleSheetOf(const Colours& theme) {
         {"@disabled", blend(theme.window, theme.text, 0.38)},
         {"@pressedAccent", blend(theme.accent, theme.text, 0.15)},
     };
-    QString sheet = readResource(":/theme.qss");
+    QString sheet = shippedText(":/theme.qss");
     for (const auto& [name, colour] : names)
         sheet.replace(name, colour.name());
     return sheet;
@@ -132,7 +128,7 @@ public:
         picture = QPixmap(size);
         picture.fill(Qt::transparent);
         QPainter painter(&picture);
-        QSvgRenderer(readResource(":/icons/" + m_name + ".svg").replace("currentColor", colour.name()).toUtf8())
+        QSvgRenderer(shippedText(":/icons/" + m_name + ".svg").replace("currentColor", colour.name()).toUtf8())
             .render(&painter);
         painter.end();
         QPixmapCache::insert(key, picture);

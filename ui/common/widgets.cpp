@@ -9,7 +9,6 @@
 #include <QGuiApplication>
 #include <QKeyEvent>
 #include <QPushButton>
-#include <QRegularExpression>
 #include <QScrollArea>
 #include <QStackedWidget>
 #include <QTabWidget>
@@ -153,29 +152,6 @@ QString FactList::text() const {
     for (const Fact& fact : m_facts)
         lines += fact.name + '\t' + (fact.exact.isEmpty() ? fact.value : fact.exact) + '\n';
     return lines;
-}
-
-QString adviceText(std::string_view text) {
-    static const QRegularExpression flag(R"( \(--[a-z-]+( [a-z0-9.]+)?\))");
-    return displayText(text).remove(flag);
-}
-
-QString breakable(const QString& text) {
-    constexpr QChar zeroWidthSpace(0x200b);
-    constexpr int shortestPiece = 8;
-    constexpr int longestPiece = 24;
-    QString result;
-    int piece = 0;
-    for (const QChar letter : text) {
-        result += letter;
-        piece = letter.isSpace() ? 0 : piece + 1;
-        const bool separates = letter == '.' || letter == '/' || letter == '_';
-        if (piece >= (separates ? shortestPiece : longestPiece) && !letter.isHighSurrogate()) {
-            result += zeroWidthSpace;
-            piece = 0;
-        }
-    }
-    return result;
 }
 
 }  // namespace ember::ui

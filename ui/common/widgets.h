@@ -69,9 +69,4 @@ private:
     std::vector<std::pair<QLabel*, QLabel*>> m_rows;
 };
 
-/// Advice from core, without the asides that name a flag of the command line, such as " (--template)".
-QString adviceText(std::string_view text);
-/// Lets a long dotted name or path wrap, which it could not do for lack of spaces.
-QString breakable(const QString& text);
-
 }  // namespace ember::ui

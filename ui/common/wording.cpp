@@ -2,7 +2,7 @@
 
 #include "core/analysis/health.h"
 #include "core/formats/format.h"
-#include "ui/common/widgets.h"
+#include "ui/common/text.h"
 
 #include <fmt/core.h>
 

@@ -79,11 +79,6 @@ ComparePage::~ComparePage() {
     discardLater(std::move(m_b));
 }
 
-QString ComparePage::title() const {
-    const auto [nameA, nameB] = distinctNames(m_a->origin.file, m_b->origin.file);
-    return displayText(nameA) + " → " + displayText(nameB);
-}
-
 QWidget* ComparePage::makeHeader() {
     QVBoxLayout* names = tightColumn(0);
     for (ElidedLabel* label : {m_title, m_summary}) {
@@ -101,7 +96,7 @@ QWidget* ComparePage::makeHeader() {
     row->addWidget(makeButton(tr("Swap Sides"), "swapSides", ButtonLook::Plain, [this] {
         std::swap(m_a, m_b);
         compare();
-        emit titleChanged();
+        emit sidesSwapped();
     }));
     m_report = makeButton(tr("Save Report…"), "saveReport", ButtonLook::Plain, [this] {
         chooseTarget(this, tr("Save Report"), folderForSaving(m_b->origin.file) / "comparison.html", AskToReplace::Yes,

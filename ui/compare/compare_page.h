@@ -26,18 +26,11 @@ public:
     ComparePage(Snapshot a, Snapshot b, QWidget* parent = nullptr);
     ~ComparePage() override;
 
-    const Snapshot& a() const { return m_a; }
-    const Snapshot& b() const { return m_b; }
-    /// "model-9.mpk → model-10.mpk".
-    QString title() const;
-    /// Null until the comparison is done.
-    const std::shared_ptr<const ModelDiff>& diff() const { return m_diff; }
     /// Writes the HTML report, and tells the outcome in the banner.
     void saveReport(const std::filesystem::path& file);
 
 signals:
-    /// The two sides were swapped.
-    void titleChanged();
+    void sidesSwapped();
 
 private:
     QWidget* makeHeader();

@@ -4,8 +4,6 @@
 
 #include <QWidget>
 
-class QFormLayout;
-
 namespace ember::ui {
 
 /// A field for each parameter of one kind of edit. A field's object name is that of its parameter.

@@ -31,7 +31,7 @@ void ComparisonTab::load(ModelSource a, ModelSource b) {
                             return;
                         }
                         auto* page = new ComparePage(models->front(), models->back(), this);
-                        connect(page, &ComparePage::titleChanged, this, [this] {
+                        connect(page, &ComparePage::sidesSwapped, this, [this] {
                             std::swap(m_a, m_b);
                             emit changed();
                         });

@@ -16,7 +16,7 @@ class ModelTab;
 class WelcomePage;
 class Workspace;
 
-/// The tabs, and the ways to open one. Its commands are in menus.cpp.
+/// The tabs, and the ways to open one. Its commands are in menus.cpp, edit_menu.cpp and forward_menu.cpp.
 class MainWindow : public QMainWindow {
     Q_OBJECT
 public:

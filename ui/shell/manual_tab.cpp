@@ -20,11 +20,6 @@
 namespace ember::ui {
 namespace {
 
-QString textOf(const QString& file) {
-    QFile source(file);
-    return source.open(QIODevice::ReadOnly) ? QString::fromUtf8(source.readAll()) : QString();
-}
-
 /// As GitHub makes it, which is what the pages' links assume.
 QString anchorOf(const QString& heading) {
     return heading.toLower().remove(QRegularExpression("[^a-z0-9 _-]")).replace(' ', '-');
@@ -117,7 +112,7 @@ ManualTab::ManualTab() : m_browser(new Browser) {
     // The README's table is the one list of the pages.
     const QString folder = fromPath(manualFolder()) + '/';
     const QRegularExpression row(R"(^\| \[(.+)\]\((docs/.+\.md)\))", QRegularExpression::MultilineOption);
-    for (const QRegularExpressionMatch& page : row.globalMatch(textOf(folder + "README.md")))
+    for (const QRegularExpressionMatch& page : row.globalMatch(shippedText(folder + "README.md")))
         (new QListWidgetItem(page.captured(1), contents))
             ->setData(Qt::UserRole, QUrl::fromLocalFile(folder + page.captured(2)));
     connect(contents, &QListWidget::currentItemChanged, m_browser,

@@ -1,6 +1,7 @@
 #include "ui/summary/summary_page.h"
 
 #include "core/base/text.h"
+#include "core/drawing/plane.h"
 #include "core/formats/registry.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
@@ -238,11 +239,8 @@ void SummaryPage::showHealth(const Result<std::shared_ptr<const Health>>& health
 void SummaryPage::follow(const std::string& path, const std::optional<Shape>& cell) {
     Selection selection{path};
     const ParamEntry* entry = m_document.params().find(path);
-    if (entry && cell && cell->size() == entry->tensor().rank()) {
-        selection.cell = 0;
-        for (std::size_t axis = 0; axis < cell->size(); ++axis)
-            selection.cell = *selection.cell * entry->tensor().shape()[axis] + (*cell)[axis];
-    }
+    if (entry && cell && cell->size() == entry->tensor().rank())
+        selection.cell = positionOf(*cell, entry->tensor().shape());
     m_document.select(std::move(selection));
     if (entry)
         emit tensorChosen();

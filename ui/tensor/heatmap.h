@@ -22,7 +22,6 @@ public:
     void clear(const QString& message = {});
     const std::optional<Plane>& plane() const { return m_plane; }
     void setScale(const ColourScale& scale);
-    const ColourScale& scale() const { return m_scale; }
     /// Those of the current plane; null hides them.
     void setNorms(std::shared_ptr<const Norms> norms);
     const std::shared_ptr<const Norms>& norms() const { return m_norms; }

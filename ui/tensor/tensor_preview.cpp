@@ -30,10 +30,10 @@ TensorPreview::TensorPreview(QWidget* parent)
     showMessage({});
 }
 
-void TensorPreview::setTensor(std::optional<Tensor> tensor) {
+void TensorPreview::setTensor(Tensor tensor) {
     m_job.abandon();
-    const QString obstacle = tensor ? whyNotDrawable(*tensor) : QString();
-    m_pending = obstacle.isEmpty() ? std::move(tensor) : std::nullopt;
+    const QString obstacle = whyNotDrawable(tensor);
+    m_pending = obstacle.isEmpty() ? std::optional(std::move(tensor)) : std::nullopt;
     showMessage(obstacle);
     if (isVisible())
         load();

@@ -17,8 +17,7 @@ class TensorPreview : public QFrame {
 public:
     explicit TensorPreview(QWidget* parent = nullptr);
 
-    /// Nothing empties the preview.
-    void setTensor(std::optional<Tensor> tensor);
+    void setTensor(Tensor tensor);
 
 signals:
     /// The picture was clicked: the user wants the full view.

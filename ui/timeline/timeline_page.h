@@ -27,7 +27,6 @@ public:
     explicit TimelinePage(std::filesystem::path folder, QWidget* parent = nullptr);
     ~TimelinePage() override;
 
-    const std::filesystem::path& folder() const { return m_folder; }
     /// Reads the folder again, for a run that is still going.
     void reload();
 

@@ -21,9 +21,6 @@ class ModuleTree : public QWidget {
 public:
     explicit ModuleTree(Document& document, QWidget* parent = nullptr);
 
-    QTreeView& view() const { return *m_view; }
-    const OutlineModel& model() const { return *m_model; }
-
     void focusFilter();
     void setShowsStateless(bool shows);
     void setMarks(std::shared_ptr<const Marks> marks);

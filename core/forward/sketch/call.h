@@ -55,7 +55,7 @@ public:
 
     /// "'conv1' (Conv2d)", or the function's name.
     std::string subject() const;
-    /// Blames an argument: "`stride` of 'conv1' (Conv2d) must be `wanted`, not …".
+    /// Blames an argument: "'conv1' (Conv2d) needs `wanted` for 'stride', not …".
     [[noreturn]] void refuse(std::string_view name, std::string_view wanted, std::string remedy = {}) const;
 
 private:
