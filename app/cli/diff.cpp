@@ -116,7 +116,7 @@ void printFields(const ModelDiff& diff) {
 }
 
 ExitStatus diff(const Invocation& invocation) {
-    const Tolerance tolerance = invocation.tolerance({.absolute = 0, .relative = 0});
+    const Tolerance tolerance = invocation.tolerance({});
     const Snapshot a = invocation.open("A");
     const Snapshot b = invocation.open("B");
     const ModelDiff result = diffModels(*a, *b, tolerance, invocation.progress());

@@ -173,6 +173,7 @@ private slots:
         Driver::settle();
         QVERIFY(!hasColour(app.visible<Heatmap>("checkpointHeatmap"), nanColour));
         app.click("Compare With");
+        QVERIFY(app.visible<ComparePage>().isVisible());
         QCOMPARE(app.window.currentTab()->title(), "model-1.safetensors → model-2.safetensors");
     }
 };
