@@ -5,6 +5,7 @@
 #include "ui/common/job_bar.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
+#include "ui/common/wording.h"
 #include "ui/graph/graph_panel.h"
 #include "ui/plots/panels.h"
 #include "ui/run/profile_view.h"
