@@ -3,7 +3,6 @@
 #include "app/cli/forwarding.h"
 #include "app/cli/json_values.h"
 #include "app/cli/run_inputs.h"
-#include "app/cli/symbols.h"
 #include "app/cli/terminal.h"
 #include "core/codegen/crate.h"
 
@@ -44,7 +43,7 @@ ExitStatus generate(const Invocation& invocation) {
 
     const std::string folder = invocation.text("FOLDER");
     const CrateOptions options{invocation.replace(), inputsOf(invocation, *source.graph),
-                               symbolSizesOf(invocation, *model)};
+                               sizesOf(invocation, *source.graph)};
     const WrittenCrate crate = writeCrate(*model, source, folder, options, invocation.progress());
     Written written = Written::of(crate.files, target.isModern() ? "burnpack" : "burn-mpk", crate.losses);
     if (!invocation.wantsJson()) {
@@ -69,18 +68,16 @@ ExitStatus generate(const Invocation& invocation) {
 
 Command codegenCommand() {
     using Takes = Option::Takes;
-    return {
-        "codegen", "Write a model's graph as a Rust crate for Burn",
-        withForwardOptions(
-            {{"MODEL", "A model with a graph, or a checkpoint with a sketch"},
-             {"FOLDER", "Where the crate goes"},
-             {"--burn-version", "0.21, which is the default, or 0.14", Takes::Value, "X.Y"},
-             {"--precision", "Of the weights; the default is full", Takes::Value, "NAME", {"half", "full", "double"}},
-             {"--input", "An input for the crate's test, in place of a random one", Takes::Values, "NAME=FILE"},
-             {"--value", "The same from numbers, such as 1,2,3", Takes::Values, "NAME=TEXT"},
-             {"--symbol", "The size of an open axis in the crate's test: batch=8", Takes::Values, "NAME=SIZE"},
-             forceOption()}),
-        generate};
+    std::vector<Option> options{
+        {"MODEL", "A model with a graph, or a checkpoint with a sketch"},
+        {"FOLDER", "Where the crate goes"},
+        {"--burn-version", "0.21, which is the default, or 0.14", Takes::Value, "X.Y"},
+        {"--precision", "Of the weights; the default is full", Takes::Value, "NAME", {"half", "full", "double"}},
+        forceOption()};
+    std::ranges::copy(inputOptions(), std::back_inserter(options));
+    return {"codegen",
+            "Write a model's graph as a Rust crate for Burn, with a test on the given inputs or on random ones",
+            withForwardOptions(options), generate};
 }
 
 }  // namespace ember::cli

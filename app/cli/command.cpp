@@ -8,7 +8,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 namespace ember::cli {
@@ -26,9 +25,8 @@ double Invocation::number(std::string_view name, double fallback) const {
     if (!has(name))
         return fallback;
     const std::string digits = text(name);
-    double value = 0;
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-    if (error != std::errc() || end != digits.data() + digits.size() || !std::isfinite(value) || value < 0)
+    const double value = parseNumber<double>(digits).value_or(-1);
+    if (!std::isfinite(value) || value < 0)
         fail(ErrorCode::InvalidArgument, fmt::format("{} takes a number of zero or more, not '{}'", name, digits),
              "Write it like 4, 0.001 or 1e-5.");
     return value;

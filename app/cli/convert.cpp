@@ -3,7 +3,7 @@
 #include "app/cli/exporting.h"
 #include "app/cli/forwarding.h"
 #include "core/base/text.h"
-#include "core/formats/common/stored_tensors.h"
+#include "core/formats/common/flat_models.h"
 #include "core/formats/registry.h"
 #include "core/formats/tensor_export.h"
 
@@ -27,11 +27,12 @@ Child chosenTensor(const Model& model, const Invocation& invocation) {
           .remedy = similar.empty() ? "'inspect' lists the paths." : "There is " + listSome(similar) + "."});
 }
 
-void exportCsv(const Child& entry, const Invocation& invocation) {
+void exportCsv(const Child& entry, const Invocation& invocation, const std::vector<Loss>& notes) {
     const std::string target = invocation.text("OUT");
     Written written{.format = "csv", .files = {target}};
     written.losses = orThrow(exportTensor(entry.name, *entry.node->tensor, target, invocation.replace(),
                                           invocation.progress(), exportOptionsOf(invocation)));
+    written.losses.insert(written.losses.begin(), notes.begin(), notes.end());
     written.size = std::filesystem::file_size(target);
     written.report(invocation);
 }
@@ -44,8 +45,8 @@ bool writesGraph(const Invocation& invocation) {
 
 ExitStatus convert(const Invocation& invocation) {
     if (isFolderOfModels(invocation)) {
-        if (invocation.has("--sketch") || invocation.has("--weights"))
-            fail(ErrorCode::InvalidArgument, "--sketch and --weights are for one model, not for a folder");
+        if (invocation.has("--sketch") || invocation.has("--weights") || invocation.has("--tensor"))
+            fail(ErrorCode::InvalidArgument, "--tensor, --sketch and --weights are for one model, not for a folder");
         return convertEachFile(invocation);
     }
     std::vector<Loss> notes;
@@ -54,7 +55,7 @@ ExitStatus convert(const Invocation& invocation) {
     const Snapshot& model = forwarded.model();
     std::ranges::copy(forwarded.notesAsLosses(), std::back_inserter(notes));
     if (isCsvName(invocation.text("OUT")) && !invocation.has("--format")) {
-        exportCsv(chosenTensor(*model, invocation), invocation);
+        exportCsv(chosenTensor(*model, invocation), invocation, notes);
     } else if (invocation.has("--tensor")) {
         const Child entry = chosenTensor(*model, invocation);
         exportAndReport(modelOfOneTensor(entry.name, *entry.node->tensor), invocation, notes,

@@ -5,7 +5,6 @@
 #include "app/cli/symbols.h"
 #include "app/cli/terminal.h"
 #include "core/analysis/statistics.h"
-#include "core/base/shorten.h"
 #include "core/base/text.h"
 #include "core/formats/registry.h"
 #include "core/model/summary.h"

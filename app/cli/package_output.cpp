@@ -1,7 +1,6 @@
 #include "app/cli/package_output.h"
 
 #include "app/cli/terminal.h"
-#include "core/base/shorten.h"
 #include "core/base/text.h"
 
 #include <fmt/core.h>

@@ -4,12 +4,12 @@
 #include "app/cli/run_example.h"
 #include "app/cli/run_inputs.h"
 #include "app/cli/terminal.h"
-#include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "core/model/tree.h"
 #include "core/ops/topology.h"
 #include "core/runtime/activations.h"
 #include "core/runtime/comparison.h"
+#include "core/runtime/saving.h"
 #include "core/runtime/scores.h"
 
 #include <fmt/core.h>
@@ -91,29 +91,7 @@ private:
     }
 
     void save(const std::vector<NamedTensor>& tensors, std::string_view option) {
-        Children leaves;
-        std::set<std::string> names;
-        for (const NamedTensor& each : tensors) {
-            if (names.insert(each.name).second)
-                leaves.push_back({each.name, paramNode(each.tensor)});
-        }
-        // PyTorch's exporter starts its names with a slash, which would be an absolute path in an archive.
-        std::size_t renamed = 0;
-        for (Child& leaf : leaves) {
-            if (hasExtension(m_invocation.text(option), ".npz") && leaf.name.starts_with('/') &&
-                !names.contains(leaf.name.substr(1))) {
-                leaf.name.erase(0, 1);
-                ++renamed;
-            }
-        }
-        if (renamed > 0)
-            note({fmt::format("In {}, the leading slash is left off {}.", m_invocation.text(option),
-                              counted(renamed, "name"))});
-        const Model model{.tree = treeFromDottedNames(std::move(leaves)), .layout = Layout::PyTorch};
-        const ExportPlan plan = orThrow(ExportPlan::make(model, m_invocation.text(option), {}, m_progress));
-        orThrow(plan.save(m_invocation.replace(), m_progress));
-        for (const Loss& loss : plan.losses())
-            note({loss.message});
+        note(saveTensors(tensors, m_invocation.text(option), m_invocation.replace(), m_progress));
     }
 
     void showOutputs(const std::vector<NamedTensor>& outputs) {

@@ -2,8 +2,9 @@
 
 #include "app/cli/package_output.h"
 #include "app/cli/terminal.h"
+#include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/formats/export.h"
+#include "core/runtime/saving.h"
 
 #include <fmt/core.h>
 
@@ -31,16 +32,16 @@ const Case& exampleOf(const Model& model, const std::string& name) {
 }
 
 void saveOutputs(const Data& outputs, const Invocation& invocation) {
-    Children arrays;
+    std::vector<runtime::NamedTensor> arrays;
     for (const auto& [name, datum] : outputs) {
         if (!datum.tensor)
             fail(ErrorCode::Unsupported,
                  fmt::format("the output '{}' is {}, and only numbers can be saved", name, datum.summary()));
-        arrays.push_back({name, paramNode(*datum.tensor)});
+        arrays.push_back({name, *datum.tensor});
     }
-    const Model model{.tree = groupNode(NodeKind::Struct, std::move(arrays))};
-    orThrow(orThrow(ExportPlan::make(model, invocation.text("--output"), {}, invocation.progress()))
-                .save(invocation.replace(), invocation.progress()));
+    for (const std::string& note :
+         runtime::saveTensors(arrays, invocation.text("--output"), invocation.replace(), invocation.progress()))
+        printErrorLine("note: " + note);
 }
 
 }  // namespace

@@ -14,22 +14,6 @@ namespace {
 
 using runtime::ImageOptions;
 
-SymbolSizes sizesOf(const Invocation& invocation, const Graph& graph) {
-    const std::vector<std::string> symbols = symbolsOf(graph);
-    SymbolSizes sizes;
-    for (const auto& [option, text] : invocation.given()) {
-        if (option != "--size")
-            continue;
-        const std::string symbol = text.substr(0, text.rfind('='));
-        const auto size = parseIndex(std::string_view(text).substr(text.rfind('=') + 1));
-        if (!size || std::ranges::count(symbols, symbol) == 0)
-            fail(ErrorCode::InvalidArgument, fmt::format("--size takes SYMBOL=NUMBER, not '{}'", text),
-                 fmt::format("The symbols of this graph: {}.", symbols.empty() ? "none" : join(symbols, ", ")));
-        sizes[symbol] = *size;
-    }
-    return sizes;
-}
-
 /// The input that NAME=REST names, and the rest. A graph with one input needs no name.
 std::pair<Value, std::string> assignmentOf(const Invocation::Given& given, const Graph& graph) {
     const std::string& text = given.value;
@@ -50,6 +34,22 @@ std::pair<Value, std::string> assignmentOf(const Invocation::Given& given, const
 }
 
 }  // namespace
+
+SymbolSizes sizesOf(const Invocation& invocation, const Graph& graph) {
+    const std::vector<std::string> symbols = symbolsOf(graph);
+    SymbolSizes sizes;
+    for (const auto& [option, text] : invocation.given()) {
+        if (option != "--size")
+            continue;
+        const std::string symbol = text.substr(0, text.rfind('='));
+        const auto size = parseIndex(std::string_view(text).substr(text.rfind('=') + 1));
+        if (!size || std::ranges::count(symbols, symbol) == 0)
+            fail(ErrorCode::InvalidArgument, fmt::format("--size takes SYMBOL=NUMBER, not '{}'", text),
+                 fmt::format("The symbols of this graph: {}.", symbols.empty() ? "none" : join(symbols, ", ")));
+        sizes[symbol] = *size;
+    }
+    return sizes;
+}
 
 std::vector<Option> inputOptions() {
     std::vector<std::string> presets;

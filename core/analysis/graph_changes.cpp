@@ -29,7 +29,7 @@ public:
     }
     bool same(const Function& a, const Function& b) const {
         return a.domain == b.domain && a.overload == b.overload && same(a.attributes, b.attributes) &&
-               a.body->name == b.body->name && same(a.body, b.body);
+               a.body->name == b.body->name && same(a.body->opsets, b.body->opsets) && same(a.body, b.body);
     }
     template <typename T>
     bool same(const std::vector<T>& a, const std::vector<T>& b) const {
@@ -55,6 +55,7 @@ public:
 
 private:
     static bool same(const Value& a, const Value& b) { return a.name == b.name && a.type == b.type; }
+    static bool same(const Opset& a, const Opset& b) { return a.domain == b.domain && a.version == b.version; }
     static bool same(float a, float b) { return a == b || (std::isnan(a) && std::isnan(b)); }
     template <typename T>
     static bool same(const T& a, const T& b) {

@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <map>
 
@@ -20,13 +19,6 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t courseLength = 40;
 constexpr std::array<std::string_view, 3> splits{"train", "valid", "test"};
-
-template <typename Number>
-std::optional<Number> numberIn(std::string_view text) {
-    Number number{};
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
 
 struct Batch {
     double value;
@@ -59,9 +51,9 @@ ParsedLog parseLog(std::string_view text, Progress& progress) {
         end = std::min(text.size(), text.find_first_of("\r\n", start));
         const std::string_view line = trimmed(text.substr(start, end - start));
         const std::size_t comma = line.find(',');
-        const auto value = numberIn<double>(trimmed(line.substr(0, comma)));
+        const auto value = parseNumber<double>(trimmed(line.substr(0, comma)));
         const std::string_view rest = comma == std::string_view::npos ? "1" : trimmed(line.substr(comma + 1));
-        if (const auto count = numberIn<std::uint64_t>(rest); value && count)
+        if (const auto count = parseNumber<std::uint64_t>(rest); value && count)
             log.batches.push_back({*value, static_cast<double>(*count)});
         else if (value && rest == "final")
             log.finalValue = value;

@@ -2,7 +2,6 @@
 
 #include "core/base/descriptor.h"
 #include "core/base/error.h"
-#include "core/base/mapped_pages.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -16,6 +16,10 @@ Bytes mapFile(Descriptor file, std::string name);
 /// Asks the system to bring in a range that is about to be read in full, which beats faulting it in page by page.
 void prefetch(ByteSpan range);
 
+/// Takes a range of a mapped file that will not be read again soon out of the process's resident memory. It stays
+/// readable, and in the system's cache. Any other memory is left alone.
+void releasePages(ByteSpan range);
+
 /// While it lives, touching a mapping loads single pages. For readers that hop between headers.
 class SparseAccess {
 public:

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 namespace ember {
@@ -138,6 +137,16 @@ std::optional<std::uint64_t> parseIndex(std::string_view text) {
     if (error != std::errc() || end != text.end() || (text.size() > 1 && text.front() == '0'))
         return std::nullopt;
     return value;
+}
+
+std::string shortened(std::string text) {
+    constexpr std::size_t most = 100;
+    if (text.size() <= most)
+        return text;
+    std::size_t end = most;
+    while (end > 0 && continuesCharacter(text[end]))
+        --end;
+    return text.substr(0, end) + "…";
 }
 
 bool isValidUtf8(std::string_view text) {

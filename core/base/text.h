@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -37,7 +38,24 @@ constexpr bool isCapitalised(std::string_view text) {
 }
 /// The value of a plain decimal with no sign and no leading zero.
 std::optional<std::uint64_t> parseIndex(std::string_view text);
+/// Nothing unless the whole text is a number that fits.
+template <typename Number>
+std::optional<Number> parseNumber(std::string_view text) {
+    Number number{};
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+/// "12" of "conv12".
+constexpr std::string_view digitsAtEnd(std::string_view name) {
+    return name.substr(name.find_last_not_of("0123456789") + 1);
+}
 
+/// Whether a byte of UTF-8 is not the first of its character.
+constexpr bool continuesCharacter(char byte) {
+    return (byte & 0xc0) == 0x80;
+}
+/// At most one screen line of a value.
+std::string shortened(std::string text);
 bool isValidUtf8(std::string_view text);
 /// Escapes control characters and invalid UTF-8, so that text from a file cannot drive a terminal.
 std::string printable(std::string_view text);

@@ -305,7 +305,8 @@ std::string Emitter::modulePath(std::size_t weight) const {
     const std::string scope = m_lowering.scopes->empty() ? std::string() : m_lowering.scopes->back();
     for (std::size_t input = weight; input < node.inputs.size(); ++input) {
         const std::string& name = m_lowering.steps[node.inputs[input]].weight;
-        const std::size_t dot = name.rfind('.');
+        // The weights of a recurrent module of Burn lie two levels down in it.
+        const std::size_t dot = name.rfind('.', name.find("_gate.input_transform."));
         if (dot != std::string::npos && dot > scope.size() && name.starts_with(scope) && isChosenName(name, "onnx"))
             return name.substr(0, dot);
     }

@@ -52,6 +52,7 @@ public:
         if (m_graph.outputs.empty())
             m_source.obstacles.push_back({.subject = m_graph.name, .reason = "the graph has no outputs"});
         dropUnused();
+        cancelInverses(m_lowering.program);
         m_source.notes.assign(m_lowering.notes.begin(), m_lowering.notes.end());
         noteElementTypes();
         return std::move(m_lowering.program);

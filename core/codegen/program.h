@@ -58,6 +58,9 @@ struct Program {
 /// Also gives `source` its ports, obstacles and notes.
 Program lower(Source& source, Progress& progress);
 
+/// Drops a swap or a new axis that every reader undoes, as those around ONNX's recurrent layers mostly are.
+void cancelInverses(Program& program);
+
 /// "Tensor<B, 2, Int>"
 std::string tensorType(Kind kind, std::size_t rank);
 

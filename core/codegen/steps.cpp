@@ -2,7 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/model/tree.h"
-#include "core/ops/attributes.h"
+#include "core/ops/geometry.h"
 #include "core/ops/inference.h"
 #include "core/ops/registry.h"
 #include "core/ops/topology.h"
@@ -10,7 +10,6 @@
 #include "core/tensor/views.h"
 
 #include <algorithm>
-#include <numeric>
 #include <unordered_set>
 
 namespace ember::codegen {
@@ -200,11 +199,8 @@ private:
                                         const Facts& output) {
         if (isOneOf(node.op, {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"}))
             return reshaped(*inputs.at(0), *fixedShapeOf(output));
-        if (node.op == "Transpose") {
-            Integers reversed(inputs.at(0)->rank());
-            std::iota(reversed.rbegin(), reversed.rend(), 0);
-            return permuted(*inputs[0], resolveAxes(Attributes(node).integers("perm", reversed), reversed.size()));
-        }
+        if (node.op == "Transpose")
+            return permuted(*inputs.at(0), permutationOf(node, inputs[0]->rank()));
         const std::optional<DType> dtype = dtypeNamed(output.element);
         if (node.op == "Cast" && dtype && kindOf(*dtype) == Kind::Float && sizeOf(*dtype) > 1)
             return cast(*inputs.at(0), *dtype);

@@ -1,6 +1,5 @@
 #include "core/drawing/diff_wording.h"
 
-#include "core/base/shorten.h"
 #include "core/base/text.h"
 
 #include <fmt/core.h>

@@ -18,10 +18,6 @@ constexpr std::size_t mostRows = 5;
 constexpr std::size_t longestTitle = 40;
 constexpr std::size_t longestName = 22;
 
-bool continuesCharacter(char byte) {
-    return (byte & 0xc0) == 0x80;
-}
-
 /// U+FDD0 to U+FDEF and the last two of each plane become question marks, since XML and Cairo reject them.
 std::string withoutNoncharacters(std::string text) {
     for (std::size_t place = 0; place < text.size(); ++place) {

@@ -9,7 +9,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
 namespace ember {
 namespace {
@@ -18,15 +17,8 @@ using Content = Attribute::Content;
 constexpr std::uint64_t mostTypedElements = 64;
 
 template <typename Number>
-std::optional<Number> tryNumber(const std::string& word) {
-    Number number{};
-    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
-    return error == std::errc() && end == word.data() + word.size() ? std::optional(number) : std::nullopt;
-}
-
-template <typename Number>
 Number numberIn(const std::string& word) {
-    const std::optional<Number> number = tryNumber<Number>(word);
+    const std::optional<Number> number = parseNumber<Number>(word);
     if (!number)
         refuse(fmt::format("'{}' is not {}", word, std::is_integral_v<Number> ? "a whole number" : "an f32 number"));
     return *number;
@@ -68,9 +60,9 @@ Content emptyOf(AttributeKind kind) {
 Content guessKind(const std::string& text) {
     const Texts words = wordsOf(text);
     const bool isList = words.size() != 1 || text.starts_with('[');
-    if (std::ranges::all_of(words, [](const std::string& word) { return tryNumber<std::int64_t>(word).has_value(); }))
+    if (std::ranges::all_of(words, [](const std::string& word) { return parseNumber<std::int64_t>(word).has_value(); }))
         return emptyOf(isList ? AttributeKind::Integers : AttributeKind::Integer);
-    if (std::ranges::all_of(words, [](const std::string& word) { return tryNumber<float>(word).has_value(); }))
+    if (std::ranges::all_of(words, [](const std::string& word) { return parseNumber<float>(word).has_value(); }))
         return emptyOf(isList ? AttributeKind::Reals : AttributeKind::Real);
     return std::string();
 }

@@ -7,8 +7,6 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
-
 namespace ember {
 namespace {
 
@@ -16,9 +14,7 @@ template <typename Number>
 std::optional<Number> numberIn(std::string_view text) {
     text = trimmed(text);
     text.remove_prefix(text.starts_with('+') ? 1 : 0);
-    Number number{};
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+    return parseNumber<Number>(text);
 }
 
 std::optional<bool> flagIn(std::string_view text) {

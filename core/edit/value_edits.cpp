@@ -4,7 +4,7 @@
 #include "core/edit/families.h"
 #include "core/edit/literal.h"
 #include "core/edit/scope.h"
-#include "core/formats/common/stored_tensors.h"
+#include "core/formats/common/flat_models.h"
 #include "core/model/param_map.h"
 #include "core/model/tree.h"
 

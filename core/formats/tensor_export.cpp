@@ -2,7 +2,7 @@
 
 #include "core/base/file_names.h"
 #include "core/base/text.h"
-#include "core/formats/common/stored_tensors.h"
+#include "core/formats/common/flat_models.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>

@@ -1,5 +1,6 @@
 #include "core/forward/norm_folding.h"
 
+#include "core/base/text.h"
 #include "core/edit/computed.h"
 #include "core/model/tree.h"
 
@@ -62,10 +63,6 @@ NodePtr merged(const Node& convolution, const Node& norm) {
                                         {"bias", paramNode(tensorOf(DType::F32, {channels}, bias))}});
 }
 
-std::string_view numberAtEnd(std::string_view name) {
-    return name.substr(name.find_last_not_of("0123456789") + 1);
-}
-
 NodePtr fold(const NodePtr& node, const std::string& path, std::vector<std::string>& norms) {
     if (node->children.empty())
         return node;
@@ -77,11 +74,11 @@ NodePtr fold(const NodePtr& node, const std::string& path, std::vector<std::stri
             norm->node = fold(norm->node, childPath(path, norm->name), norms);
             continue;
         }
-        const std::string_view number = numberAtEnd(norm->name);
+        const std::string_view number = digitsAtEnd(norm->name);
         auto partner = node->isList() || number.empty()
                            ? result.children.end()
                            : std::ranges::find_if(result.children, [&](const Child& each) {
-                                 return numberAtEnd(each.name) == number && isConvolution(*each.node, channels);
+                                 return digitsAtEnd(each.name) == number && isConvolution(*each.node, channels);
                              });
         if (partner == result.children.end() && norm != result.children.begin())
             partner = std::prev(norm);

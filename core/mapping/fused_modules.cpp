@@ -52,6 +52,16 @@ NodePtr burnLinear(Tensor weight, const Tensor* biases, std::size_t index) {
     return structOf(std::move(fields));
 }
 
+/// Parts of one tensor need one dtype, and none of them may lose digits to it.
+void widenAlike(std::vector<Tensor>& parts) {
+    const auto is = [](DType dtype) { return [dtype](const Tensor& part) { return part.dtype() == dtype; }; };
+    if (std::ranges::all_of(parts, is(parts[0].dtype())))
+        return;
+    const DType wide = std::ranges::any_of(parts, is(DType::F64)) ? DType::F64 : DType::F32;
+    for (Tensor& part : parts)
+        part = cast(part, wide);
+}
+
 /// Burn's Linears that PyTorch keeps in one matrix and one bias.
 class LinearStack {
 public:
@@ -63,9 +73,10 @@ public:
         const Tensor* bias = linear->findTensor("bias");
         if (!fitsAsBias(bias, weight->shape()[1]) || (!weights.empty() && weights[0].shape()[0] != weight->shape()[1]))
             return false;
-        const DType dtype = weights.empty() ? weight->dtype() : weights[0].dtype();
-        weights.push_back(cast(transposedMatrix(*weight), dtype));
-        biases.push_back(bias != nullptr ? cast(*bias, dtype) : filledTensor(dtype, {weight->shape()[1]}, 0));
+        weights.push_back(transposedMatrix(*weight));
+        biases.push_back(bias != nullptr ? *bias : filledTensor(weight->dtype(), {weight->shape()[1]}, 0));
+        for (std::vector<Tensor>* parts : {&weights, &biases})
+            widenAlike(*parts);
         hasBias = hasBias || bias != nullptr;
         return true;
     }

@@ -42,6 +42,12 @@ void addAll(const Node& node, Totals& totals) {
 
 }  // namespace
 
+void Totals::add(const Totals& more) {
+    tensors += more.tensors;
+    elements += more.elements;
+    bytes += more.bytes;
+}
+
 void Totals::add(const Tensor& tensor) {
     ++tensors;
     elements += tensor.elementCount();

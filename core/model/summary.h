@@ -10,6 +10,7 @@ struct Totals {
     std::uint64_t bytes = 0;  ///< As stored.
 
     void add(const Tensor& tensor);
+    void add(const Totals& more);
 };
 
 /// How large a model is, known from its structure alone.

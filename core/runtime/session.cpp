@@ -68,6 +68,21 @@ double medianOf(std::vector<double> values) {
     return values[values.size() / 2];
 }
 
+void verifyTensorsOf(const Graph& graph) {
+    for (const Initializer& weight : graph.initializers)
+        weight.tensor.verifyUnchanged();
+    for (const GraphNode& node : graph.nodes) {
+        for (const Attribute& attribute : node.attributes) {
+            if (const auto* tensor = std::get_if<Tensor>(&attribute.content))
+                tensor->verifyUnchanged();
+            else if (const auto* body = std::get_if<GraphPtr>(&attribute.content))
+                verifyTensorsOf(**body);
+        }
+    }
+    for (const Function& function : graph.functions)
+        verifyTensorsOf(*function.body);
+}
+
 }  // namespace
 
 std::string_view nameOf(Arithmetic arithmetic) {
@@ -153,8 +168,7 @@ struct Session::State {
                 progress.reach(position + 1);
                 return goesOn;
             });
-        for (const Initializer& weight : graph->initializers)
-            weight.tensor.verifyUnchanged();
+        verifyTensorsOf(*graph);
         for (const auto& [name, tensor] : run.given)
             tensor.verifyUnchanged();
         return outputs;

@@ -45,6 +45,15 @@ private slots:
                          "Choose 0.21 or 0.14");
     }
 
+    void generatesACheckpointFromItsSketch() {
+        const TempFolder folder;
+        const CliRun run = runCli({"codegen", sourceFile("resources/samples/fashion-mnist/model.mpk"), folder / "a",
+                                   "--size", "batch=3", "--value", "images=0.5"});
+        QCOMPARE(run.status, 0);
+        QVERIFY_CONTAINS(readFile(folder / "a/src/model.rs"), "Conv2dConfig::new(");
+        QVERIFY_CONTAINS(readFile(folder / "a/src/tests.rs"), "read(\"inputs/images\", &[3, 1, 28, 28])");
+    }
+
     void listsObstaclesAndWritesNothing() {
         const TempFolder folder;
         GraphBuilder builder;

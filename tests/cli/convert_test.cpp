@@ -81,6 +81,7 @@ private slots:
             {{"convert", burnFile("0.21/mlp-full.mpk"), cut}, "--force"},
             {{"convert", burnFile("0.21/mlp-full.mpk"), folder / "a.mpk", "--preset", "Debug"}, "end in .json"},
             {{"convert", burnFile("0.21/mlp-full.mpk"), folder / "a.mpk", "--precision", "quarter"}, "quarter"},
+            {{"convert", burnFile("0.21"), folder / "all", "--tensor", "a"}, "not for a folder"},
             {{"inspect", cut, "--threads", "many"}, "--threads"}};
         for (const auto& [arguments, message] : cases) {
             const CliRun run = runCli(arguments);

@@ -83,6 +83,7 @@ private slots:
         QTest::newRow("svg") << "graph FIXTURES/peers/model.onnx --output OUT/a.svg" << true;
         QTest::newRow("png") << "graph FIXTURES/peers/model.onnx --output OUT/a.png" << true;
         QTest::newRow("sketch") << "sketch " + model + " --output OUT/a.sketch" << true;
+        QTest::newRow("codegen") << "codegen " + model + " OUT" << true;
         QTest::newRow("pack") << "pack FIXTURES/peers/model.onnx OUT/a.carton" << true;
         QTest::newRow("unpack") << "unpack SAMPLES/fashion-mnist.carton OUT" << false;
         QTest::newRow("run") << "run SAMPLES/fashion-mnist.carton --example top --output OUT/a.npz" << true;

@@ -339,6 +339,16 @@ private slots:
                          "as null");
     }
 
+    void anIntegerAboveTheSignedRangeKeepsItsValue() {
+        const std::string head =
+            R"({"metadata":{"float":"f32","int":"i32","format":"","version":"0.13.2","settings":""},"item":{"w":{"id":"a","param":{"shape":[2],"value":)";
+        const TempFolder folder;
+        const Snapshot wide = open(folder.write("wide.json", head + "[1,9223372036854775808]}}}}"));
+        QCOMPARE(valuesOf(tensorAt(*wide, "w")), (std::vector{1.0, 0x1p63}));
+        QVERIFY_CONTAINS(errorOf([&] { open(folder.write("both.json", head + "[-1,9223372036854775808]}}}}")); }).cause,
+                         "negative");
+    }
+
     void foreignFilesAreCalledWhatTheyAre() {
         QVERIFY_CONTAINS(
             errorOfReading("version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "m.mpk").message(),

@@ -334,6 +334,17 @@ private slots:
         QVERIFY_CONTAINS(notesOf(ported), "Taken for a Linear, and transposed: net.2, net.4");
     }
 
+    void joiningLayersOfMixedTypesLosesNoDigits() {
+        const Tensor half = tensorOf(DType::F16, {1, 1}, {1});
+        const Model burn = modelOf({{"a.query.weight", half},
+                                    {"a.key.weight", tensorOf(DType::F32, {1, 1}, {4097})},
+                                    {"a.value.weight", half},
+                                    {"a.output.weight", half}},
+                                   Layout::Burn);
+        const Edited ported = edited(burn, {"port", {{"to", "pytorch"}}});
+        QCOMPARE(valuesOf(tensorAt(*ported.model, "a.in_proj_weight")), (Values{1, 4097, 1}));
+    }
+
     void aPortLeavesUndecodedBytesInTheirShape() {
         const Tensor complex = undecodedTensor("c64", "", {2, 3}, Bytes::owning(std::vector<std::byte>(48)));
         const Model torch = modelOf({{"fc.weight", complex}, {"fc.bias", counting({2})}}, Layout::PyTorch);

@@ -110,8 +110,11 @@ private slots:
         };
         Session ofWeight(modelWith(mapped));
         Session ofInput(modelWith(counting({1})));
+        Session ofConstant(GraphBuilder().node("y", "Constant", {}, {{"value", mapped}}).output("y").model());
         ofWeight.run({{"x", counting({1})}}, m_progress);
+        ofConstant.run({}, m_progress);
         std::filesystem::resize_file(folder / "bytes", 2);
+        QCOMPARE(errorOf([&] { ofConstant.run({}, m_progress); }).code, ErrorCode::FileChanged);
         QCOMPARE(errorOf([&] { ofWeight.run({{"x", counting({1})}}, m_progress); }).code, ErrorCode::FileChanged);
         QCOMPARE(errorOf([&] { surveyActivations(ofInput, {{"x", mapped}}, m_progress); }).code,
                  ErrorCode::FileChanged);

@@ -65,6 +65,19 @@ private slots:
         QVERIFY(types.totalFlops().partial);
     }
 
+    void aLoopWhoseBodyMayStopItHasAnOpenLength() {
+        const auto lengthWith = [](const std::string& op) {
+            GraphBuilder body;
+            body.input("turn", "", "i64").input("going", "", "bool").node("next", op, {"going"});
+            body.output("next").output("turn");
+            GraphBuilder builder;
+            builder.weight("turns", tensorOf(DType::I64, {}, {3}));
+            return typeIn(inferred(builder.node("y", "Loop", {"turns", ""}, {{"body", body.shared()}})), "y");
+        };
+        QCOMPARE(lengthWith("Identity"), "i64 3");
+        QCOMPARE(lengthWith("Not"), "i64 ?");
+    }
+
     void anEmptySliceOfAnOpenAxisIsEmpty() {
         GraphBuilder builder;
         builder.input("x", "n").integers("at", {1000}).node("y", "Slice", {"x", "at", "at"});
@@ -118,6 +131,16 @@ private slots:
         GraphBuilder b = a;
         QVERIFY(!diffOf(a, b).differs());
         b.graph.functions[0].attributes = {{"high", 1.0F}, {"low", 2.0F}};
+        QVERIFY(diffOf(a, b).differs());
+    }
+
+    void diffTellsTheOpsetsOfAFunctionApart() {
+        GraphBuilder body;
+        GraphBuilder a = maskedBlocks(1, true);
+        GraphBuilder b = a;
+        a.graph.functions.push_back({.body = body.shared()});
+        body.graph.opsets[0].version = 12;
+        b.graph.functions.push_back({.body = body.shared()});
         QVERIFY(diffOf(a, b).differs());
     }
 

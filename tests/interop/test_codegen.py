@@ -11,9 +11,11 @@ import operator_cases
 import pytest
 import real_models
 from codegen import cases, crates
+from emberscope import run
 from running import Builder, RefusedError, assert_close, run_peer
 
-CORPUS = Path(os.environ.get("EMBERSCOPE_CORPUS") or Path(__file__).resolve().parents[3] / "shared/corpus")
+ROOT = Path(__file__).resolve().parents[2]
+CORPUS = Path(os.environ.get("EMBERSCOPE_CORPUS") or ROOT.parent / "shared/corpus")
 KINDS = """conv1d conv2d conv3d conv_transpose2d conv_transpose3d linear batch_norm layer_norm prelu max_pool1d
     max_pool2d avg_pool1d avg_pool2d global_avg_pool dropout resize constant constant_of_shape matmul arg_max clip
     concat expand gather gather_elements sum mean pad range reshape slice squeeze unsqueeze tile where random_uniform
@@ -234,6 +236,30 @@ def test_a_real_model_agrees_with_onnxruntime(real, name):
     print(f"{name}: off by {np.abs(ours[0] - theirs[0]).max() / np.abs(theirs[0]).max():.1e} of the largest value")
     assert_close(ours, theirs, 1e-4)
     build.run_own_test(name)
+
+
+def test_a_sketched_checkpoint_agrees_with_onnxruntime(tmp_path):
+    fixtures, sketches = ROOT / "tests/fixtures", ROOT / "tests/interop/sketches"
+    models = {
+        "sample": (ROOT / "resources/samples/fashion-mnist/model.mpk", [], {"images": picture(2, 1, 28, 28)}),
+        "zoo": (fixtures / "burn/0.21/zoo-half.mpk", ["--sketch", sketches / "zoo.sketch"], {"x": picture(1, 4, 4)}),
+        "tagger": (
+            fixtures / "port/fresh.mpk",
+            ["--sketch", sketches / "tagger.sketch"],
+            {"features": picture(2, 3, 8), "tokens": np.array([[3, 1, 4], [1, 5, 2]])},
+        ),
+    }
+    generated = [
+        crates.generate(file, tmp_path / name, *options, inputs=inputs)
+        for name, (file, options, inputs) in models.items()
+    ]
+    build = crates.Build(tmp_path, "0.21", generated)
+    assert build.complaints == ""
+    assert crates.unformatted(*(crate.folder / "src/lib.rs" for crate in generated)) == ""
+    for name, (file, options, inputs) in models.items():
+        run("convert", file, tmp_path / f"{name}.onnx", *options)
+        assert_close(build.outputs(name), at_least_vectors(run_peer(tmp_path / f"{name}.onnx", inputs)), 1e-4)
+        build.run_own_test(name)
 
 
 @pytest.mark.parametrize("release", ["0.21", "0.14"])

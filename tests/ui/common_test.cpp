@@ -2,6 +2,7 @@
 #include "ui/common/banner.h"
 #include "ui/common/document.h"
 #include "ui/common/job_bar.h"
+#include "ui/common/row_table.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 
@@ -91,6 +92,12 @@ private slots:
         QVERIFY(banner.text().startsWith("b.mpk: " + name));
         for (const QLabel* label : banner.findChildren<QLabel*>())
             QCOMPARE(label->textFormat(), Qt::PlainText);
+    }
+
+    void aTableSaysWhereItLeavesRowsOut() {
+        RowTable table("table", "Table");
+        table.setRows({{"Name"}, 12'000, [](std::size_t) { return Rows::Row{}; }});
+        QCOMPARE(table.model()->headerData(0, Qt::Horizontal).toString(), "Name (the first 10,000 of 12,000)");
     }
 
     void widgetsAndIconsFollowTheTheme() {

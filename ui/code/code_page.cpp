@@ -6,11 +6,11 @@
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/graph/graph_view.h"
-#include "ui/plots/panels.h"
 
 #include <QBoxLayout>
 #include <QComboBox>

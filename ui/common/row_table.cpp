@@ -1,5 +1,6 @@
 #include "ui/common/row_table.h"
 
+#include "core/base/text.h"
 #include "ui/common/banner.h"
 #include "ui/common/job.h"
 #include "ui/common/share_delegate.h"
@@ -13,6 +14,9 @@
 
 namespace ember::ui {
 
+/// The view lays all rows out at once, so it gets no more than it can do in a frame.
+constexpr std::size_t mostRows = 10'000;
+
 class RowTable::Model final : public QAbstractTableModel {
 public:
     using QAbstractTableModel::QAbstractTableModel;
@@ -25,14 +29,18 @@ public:
         endResetModel();
     }
 
-    /// The view lays all rows out at once, so it gets no more than it can do in a frame.
     int rowCount(const QModelIndex& parent) const override {
-        constexpr std::size_t mostRows = 10'000;
         return parent.isValid() ? 0 : static_cast<int>(std::min(m_rows.count, mostRows));
     }
     int columnCount(const QModelIndex& /*parent*/) const override { return static_cast<int>(m_rows.headers.size()); }
     QVariant headerData(int section, Qt::Orientation /*orientation*/, int role) const override {
-        return role == Qt::DisplayRole ? m_rows.headers.value(section) : QVariant();
+        if (role != Qt::DisplayRole)
+            return {};
+        const QString title = m_rows.headers.value(section);
+        if (section > 0 || m_rows.count <= mostRows)
+            return title;
+        return RowTable::tr("%1 (the first %2 of %3)")
+            .arg(title, toQString(formatExactCount(mostRows)), toQString(formatExactCount(m_rows.count)));
     }
     Qt::ItemFlags flags(const QModelIndex& index) const override {
         const bool chooses =

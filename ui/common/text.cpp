@@ -28,8 +28,7 @@ QString displayText(std::string_view text) {
     if (text.size() <= mostShownBytes)
         return toQString(printable(text));
     std::size_t end = mostShownBytes;
-    const auto continuesCharacter = [&](std::size_t at) { return (static_cast<unsigned char>(text[at]) >> 6) == 2; };
-    while (end > mostShownBytes - 4 && continuesCharacter(end))
+    while (end > mostShownBytes - 4 && continuesCharacter(text[end]))
         --end;
     return toQString(printable(text.substr(0, end))) + "…";
 }

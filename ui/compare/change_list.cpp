@@ -1,9 +1,9 @@
 #include "ui/compare/change_list.h"
 
+#include "ui/common/panels.h"
 #include "ui/common/share_delegate.h"
 #include "ui/common/text.h"
 #include "ui/compare/change_model.h"
-#include "ui/plots/panels.h"
 #include "ui/plots/plot.h"
 
 #include <QBoxLayout>

@@ -5,13 +5,13 @@
 #include "ui/common/banner.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/compare/change_list.h"
 #include "ui/compare/pair_detail.h"
 #include "ui/graph/graph_comparison.h"
-#include "ui/plots/panels.h"
 
 #include <QAction>
 #include <QBoxLayout>

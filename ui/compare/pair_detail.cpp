@@ -2,9 +2,9 @@
 
 #include "core/drawing/diff_wording.h"
 #include "ui/common/job_bar.h"
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/plots/charts.h"
-#include "ui/plots/panels.h"
 #include "ui/tensor/colour_legend.h"
 #include "ui/tensor/heatmap.h"
 #include "ui/tensor/slice_bar.h"

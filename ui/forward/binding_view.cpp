@@ -2,11 +2,11 @@
 
 #include "core/base/text.h"
 #include "ui/common/message_list.h"
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/edit/match_table.h"
-#include "ui/plots/panels.h"
 
 #include <QBoxLayout>
 #include <QCheckBox>

@@ -1,12 +1,12 @@
 #include "ui/forward/forward_page.h"
 
 #include "ui/common/file_dialogs.h"
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/forward/binding_view.h"
 #include "ui/forward/sketch_view.h"
-#include "ui/plots/panels.h"
 
 #include <QBoxLayout>
 #include <QPushButton>

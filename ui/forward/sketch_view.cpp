@@ -2,12 +2,12 @@
 
 #include "core/base/text.h"
 #include "ui/common/message_list.h"
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/forward/sketch_editor.h"
 #include "ui/graph/graph_panel.h"
-#include "ui/plots/panels.h"
 
 #include <fmt/core.h>
 
@@ -121,6 +121,9 @@ void SketchView::showMessages(const Runnable& result) {
         m_messages->setMessages({{.tone = Tone::Error, .text = adviceText(result.refusal->message())}});
         return;
     }
+    // The result of a binding that has just ended.
+    if (!m_compiled)
+        return;
     std::vector<Message> messages;
     if (!m_compiled->unread.empty())
         messages.push_back({.tone = Tone::Warning,

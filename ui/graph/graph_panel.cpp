@@ -5,10 +5,10 @@
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/graph/symbol_bar.h"
-#include "ui/plots/panels.h"
 
 #include <QActionGroup>
 #include <QBoxLayout>

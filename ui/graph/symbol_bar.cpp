@@ -1,8 +1,8 @@
 #include "ui/graph/symbol_bar.h"
 
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
-#include "ui/plots/panels.h"
 
 #include <QBoxLayout>
 #include <QComboBox>

@@ -3,11 +3,11 @@
 #include "core/base/text.h"
 #include "core/runtime/scores.h"
 #include "ui/common/job_bar.h"
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/package/card_text.h"
-#include "ui/plots/panels.h"
 
 #include <QBoxLayout>
 #include <QPushButton>

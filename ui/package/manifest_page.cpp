@@ -5,6 +5,7 @@
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
+#include "ui/common/panels.h"
 #include "ui/common/row_table.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
@@ -16,7 +17,6 @@
 #include "ui/package/card_text.h"
 #include "ui/package/example_card.h"
 #include "ui/package/self_test_card.h"
-#include "ui/plots/panels.h"
 
 #include <QBoxLayout>
 #include <QHeaderView>

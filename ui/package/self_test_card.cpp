@@ -3,10 +3,10 @@
 #include "core/base/text.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/wording.h"
-#include "ui/plots/panels.h"
 
 #include <QBoxLayout>
 #include <QLineEdit>

@@ -3,11 +3,11 @@
 #include "core/base/text.h"
 #include "core/ops/topology.h"
 #include "ui/common/job_bar.h"
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/wording.h"
 #include "ui/graph/graph_panel.h"
-#include "ui/plots/panels.h"
 #include "ui/run/profile_view.h"
 #include "ui/run/value_viewer.h"
 

@@ -2,10 +2,10 @@
 
 #include "core/base/mapped_file.h"
 #include "ui/common/file_dialogs.h"
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
-#include "ui/plots/panels.h"
 #include "ui/run/drawing_pad.h"
 
 #include <QBoxLayout>

@@ -1,8 +1,8 @@
 #include "ui/run/input_form.h"
 
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
-#include "ui/plots/panels.h"
 #include "ui/run/input_card.h"
 
 #include <QComboBox>

@@ -1,16 +1,16 @@
 #include "ui/run/outputs_view.h"
 
 #include "core/base/text.h"
-#include "core/formats/export.h"
+#include "core/runtime/saving.h"
 #include "core/runtime/scores.h"
 #include "ui/common/banner.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
+#include "ui/common/panels.h"
 #include "ui/common/share_delegate.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
-#include "ui/plots/panels.h"
 #include "ui/run/value_viewer.h"
 
 #include <QBoxLayout>
@@ -121,15 +121,11 @@ void OutputsView::saveOutputs() {
         start(
             m_files,
             [run, file](Progress& progress) {
-                Children arrays;
-                for (const auto& [name, tensor] : run->outputs)
-                    arrays.push_back({name, paramNode(tensor)});
-                const Model outputs{.tree = groupNode(NodeKind::Struct, std::move(arrays))};
-                orThrow(orThrow(ExportPlan::make(outputs, file, {}, progress)).save(Replace::Yes, progress));
-                return file;
+                return runtime::saveTensors(run->outputs, file, Replace::Yes, progress);
             },
-            [this](const std::filesystem::path& written) {
-                banner().showMessage(Banner::Tone::Success, tr("Wrote %1.").arg(fileNameOf(written)));
+            [this, file](const std::vector<std::string>& notes) {
+                banner().showMessage(notes.empty() ? Banner::Tone::Success : Banner::Tone::Warning,
+                                     tr("Wrote %1.").arg(fileNameOf(file)), adviceText(join(notes, " ")));
             });
     };
     chooseTarget(this, tr("Save the outputs"), folderForSaving(run()->model->origin.file) / "outputs.npz",

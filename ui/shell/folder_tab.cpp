@@ -3,11 +3,11 @@
 #include "core/base/text.h"
 #include "core/formats/open.h"
 #include "ui/common/banner.h"
+#include "ui/common/panels.h"
 #include "ui/common/row_table.h"
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
 #include "ui/common/windows.h"
-#include "ui/plots/panels.h"
 #include "ui/timeline/timeline_page.h"
 
 #include <QBoxLayout>

@@ -1,10 +1,10 @@
 #include "ui/shell/manual_tab.h"
 
 #include "ui/common/banner.h"
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
-#include "ui/plots/panels.h"
 #include "ui/shell/shipped_files.h"
 
 #include <QBoxLayout>

@@ -12,7 +12,6 @@ namespace ember::ui {
 
 class ForwardPage;
 class GraphPage;
-class Inspector;
 class ModuleTree;
 class RunPage;
 
@@ -25,8 +24,6 @@ public:
 
     Document& document() { return m_document; }
     ModuleTree& tree() const { return *m_tree; }
-    /// A further view is one more tab of this.
-    QTabWidget& views() const { return *m_views; }
 
     void showSummary();
     void showViewer();

@@ -46,11 +46,8 @@ std::vector<Portion> modulesOf(const Model& model, std::uint64_t all) {
     if (modules.size() <= mostModules)
         return modules;
     Portion rest{.label = counted(modules.size() - mostModules + 1, "other")};
-    for (const Portion& module : std::span(modules).subspan(mostModules - 1)) {
-        rest.totals.tensors += module.totals.tensors;
-        rest.totals.elements += module.totals.elements;
-        rest.totals.bytes += module.totals.bytes;
-    }
+    for (const Portion& module : std::span(modules).subspan(mostModules - 1))
+        rest.totals.add(module.totals);
     modules.resize(mostModules - 1);
     modules.push_back(std::move(rest));
     return modules;

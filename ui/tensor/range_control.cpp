@@ -2,9 +2,9 @@
 
 #include "core/base/text.h"
 #include "ui/common/job_bar.h"
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/plots/histogram_plot.h"
-#include "ui/plots/panels.h"
 
 #include <QBoxLayout>
 #include <QComboBox>

@@ -1,9 +1,9 @@
 #include "ui/tensor/slice_bar.h"
 
 #include "core/base/text.h"
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
-#include "ui/plots/panels.h"
 
 #include <QComboBox>
 #include <QGridLayout>

@@ -2,8 +2,8 @@
 
 #include "ui/common/banner.h"
 #include "ui/common/job_bar.h"
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
-#include "ui/plots/panels.h"
 #include "ui/plots/plot.h"
 #include "ui/tensor/colour_legend.h"
 #include "ui/tensor/heatmap.h"

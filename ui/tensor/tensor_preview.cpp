@@ -1,10 +1,10 @@
 #include "ui/tensor/tensor_preview.h"
 
 #include "ui/common/job_bar.h"
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/plots/charts.h"
 #include "ui/plots/histogram_plot.h"
-#include "ui/plots/panels.h"
 #include "ui/tensor/heatmap.h"
 #include "ui/tensor/tensor_text.h"
 

@@ -28,9 +28,7 @@ std::string typeOf(const OutlineRow& row, const std::optional<ModuleType>& modul
 }
 
 void absorb(OutlineRow& parent, const OutlineRow& child) {
-    parent.totals.tensors += child.totals.tensors;
-    parent.totals.elements += child.totals.elements;
-    parent.totals.bytes += child.totals.bytes;
+    parent.totals.add(child.totals);
     parent.stateless = parent.stateless && child.stateless;
     if (!child.dtype.empty())
         parent.dtype = parent.dtype.empty() || parent.dtype == child.dtype ? child.dtype : mixedTypes;

@@ -1,4 +1,5 @@
 #include "core/codegen/rules/rules.h"
+#include "core/ops/geometry.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>
@@ -62,9 +63,7 @@ Term permuted(const Term& x, const Axes& order) {
 }
 
 void transpose(Emitter& step) {
-    Integers reversed(step.rank(0));
-    std::iota(reversed.rbegin(), reversed.rend(), 0);
-    step.give(permuted(step.tensor(0), resolveAxes(step.integers("perm", reversed), step.rank(0))));
+    step.give(permuted(step.tensor(0), permutationOf(step.node, step.rank(0))));
 }
 
 void concat(Emitter& step) {

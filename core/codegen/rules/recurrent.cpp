@@ -28,8 +28,9 @@ public:
                 parts.at(output).push_back(results[output].expr);
         }
         const std::size_t directionAxis = m_isBatchFirst ? 1 : 0;
-        const Term sequence = stacked(parts[0], 3, 2);
-        m_step.give(m_isBatchFirst ? sequence : sequence.then("permute", {integerArray(Axes{1, 2, 0, 3})}));
+        for (Expr& part : parts[0])
+            part = m_isBatchFirst ? part : Term{part, Kind::Float, 3}.swapped(0, 1).expr;
+        m_step.give(stacked(parts[0], 3, directionAxis + 1));
         for (std::size_t output = 1; output < parts.size() && !parts.at(output).empty(); ++output)
             m_step.give(stacked(parts.at(output), 2, directionAxis), output);
     }

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace ember::codegen {
 namespace {
@@ -73,24 +74,6 @@ Integers kernelOf(const Tensor& weight) {
     return {weight.shape().begin() + 2, weight.shape().end()};
 }
 
-Module convolution(const Emitter& step, const std::string& family, const Window& window, const Tensor& weight,
-                   std::uint64_t groups) {
-    const std::uint64_t in = family == "Conv" ? weight.shape()[1] * groups : weight.shape()[0];
-    const std::uint64_t out = family == "Conv" ? weight.shape()[0] : weight.shape()[1] * groups;
-    Exprs arguments{setting("channels_in", in), setting("channels_out", out)};
-    if (window.size() > 1 || family != "Conv")
-        arguments = {array(arguments)};
-    arguments.push_back(perAxis(window, &WindowAxis::kernel, "kernel_size"));
-    Module module(fmt::format("{}{}d<B>", family, window.size()), family == "Conv" ? "conv" : "deconv", arguments);
-    setUnlessAlways(module, "stride", window, &WindowAxis::stride, 1);
-    setUnlessAlways(module, "dilation", window, &WindowAxis::dilation, 1);
-    module.set("groups", setting("groups", groups), groups != 1);
-    module.params = {{"weight", weight}};
-    if (step.given(2))
-        module.params.emplace_back("bias", reshaped(step.constant(2, "bias"), {out}));
-    return module;
-}
-
 /// The weight of a grouped convolution as that of a plain one, with zeros between the groups.
 Tensor ungrouped(const Tensor& weight, std::uint64_t groups) {
     constexpr std::uint64_t mostElements = 1 << 26;
@@ -107,6 +90,31 @@ Tensor ungrouped(const Tensor& weight, std::uint64_t groups) {
     return tensorOf(weight.dtype(), shape, spread);
 }
 
+Module convolution(const Emitter& step, const std::string& family, const Window& window, Tensor weight) {
+    std::uint64_t groups = step.integer("group", 1);
+    const bool isMixedUp =
+        family == "Conv" ? groups > 1 && weight.shape()[0] > groups : std::gcd(groups, weight.shape()[1]) > 1;
+    if (isMixedUp && !step.isModern) {
+        step.note("Burn 0.14's CPU backend mixes up groups that have several output channels. Such convolutions are "
+                  "written as plain ones with zeros in their weights, which makes them larger and slower.");
+        weight = ungrouped(weight, std::exchange(groups, 1));
+    }
+    const std::uint64_t in = family == "Conv" ? weight.shape()[1] * groups : weight.shape()[0];
+    const std::uint64_t out = family == "Conv" ? weight.shape()[0] : weight.shape()[1] * groups;
+    Exprs arguments{setting("channels_in", in), setting("channels_out", out)};
+    if (window.size() > 1 || family != "Conv")
+        arguments = {array(arguments)};
+    arguments.push_back(perAxis(window, &WindowAxis::kernel, "kernel_size"));
+    Module module(fmt::format("{}{}d<B>", family, window.size()), family == "Conv" ? "conv" : "deconv", arguments);
+    setUnlessAlways(module, "stride", window, &WindowAxis::stride, 1);
+    setUnlessAlways(module, "dilation", window, &WindowAxis::dilation, 1);
+    module.set("groups", setting("groups", groups), groups != 1);
+    module.params = {{"weight", weight}};
+    if (step.given(2))
+        module.params.emplace_back("bias", reshaped(step.constant(2, "bias"), {out}));
+    return module;
+}
+
 void conv(Emitter& step) {
     const std::size_t rank = spatialRank(step, 3);
     const Tensor& weight = step.constant(1, "weight");
@@ -114,13 +122,7 @@ void conv(Emitter& step) {
     Term x = step.tensor(0);
     if (!isSymmetric(window) && (!step.isModern || rank == 3))
         x = step.keep(takePadding(step, x, window, 0), "padded");
-    const std::uint64_t groups = step.integer("group", 1);
-    const bool losesGroups = !step.isModern && groups > 1 && weight.shape()[0] > groups;
-    if (losesGroups)
-        step.note("Burn 0.14's CPU backend mixes up groups that have several output channels. Such convolutions are "
-                  "written as plain ones with zeros in their weights, which makes them larger and slower.");
-    Module module =
-        convolution(step, "Conv", window, losesGroups ? ungrouped(weight, groups) : weight, losesGroups ? 1 : groups);
+    Module module = convolution(step, "Conv", window, weight);
     setPadding(step, module, window);
     module.set("bias", atom("false"), !step.given(2));
     step.give(step.apply(std::move(module), x));
@@ -141,7 +143,7 @@ void convTranspose(Emitter& step) {
         each.padBegin = std::min(each.padBegin, each.padEnd + each.stride - 1);
         givenBack[axis].padEnd = std::max<std::int64_t>(each.padBegin - each.padEnd, 0);
     }
-    Module module = convolution(step, "ConvTranspose", window, weight, step.integer("group", 1));
+    Module module = convolution(step, "ConvTranspose", window, weight);
     setUnlessAlways(module, "padding", window, &WindowAxis::padBegin, 0);
     setUnlessAlways(module, "padding_out", givenBack, &WindowAxis::padEnd, 0);
     module.set("bias", atom("false"), !step.given(2));

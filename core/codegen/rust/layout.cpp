@@ -90,9 +90,11 @@ bool isBracketed(const Expr& expr) {
     return expr.form == Form::Call || expr.form == Form::Method || expr.form == Form::List;
 }
 
-bool endsInBrackets(const Expr& expr) {
+/// What rustfmt takes for a block, once it spans lines. It counts a number as one too.
+bool endsLikeBlock(const Expr& expr) {
     const bool wraps = expr.form == Form::Parens || expr.form == Form::Prefix || expr.form == Form::Binary;
-    return wraps ? endsInBrackets(expr.args.back()) : isBracketed(expr);
+    return wraps ? endsLikeBlock(expr.args.back())
+                 : isBracketed(expr) || (expr.form == Form::Atom && isDigit(expr.text[0]));
 }
 
 class Layout {
@@ -192,20 +194,20 @@ private:
         Text head = of(*root, room);
         if (!head)
             return std::nullopt;
-        bool endsLikeBlock = breaksIn(*head) > 0 && endsInBrackets(*root);
+        bool isBlock = breaksIn(*head) > 0 && endsLikeBlock(*root);
         // A root that would end left of the links below it takes the first of them.
         while (!links.empty() && lengthOf(*head) <= tab - room.offset) {
             const Text next = link(*links.back(), room.after(lengthOf(*head)));
             if (!next)
                 break;
             *head += *next;
-            endsLikeBlock = endsInClosers(*head);
+            isBlock = endsInClosers(*head);
             links.pop_back();
         }
         if (links.empty())
             return ifItFits(head, room);
 
-        const Room below = Room::at(room.indent + (endsLikeBlock ? 0 : tab));
+        const Room below = Room::at(room.indent + (isBlock ? 0 : tab));
         std::vector<std::string> parts{*head};
         for (; links.size() > 1; links.pop_back()) {
             Text next = link(*links.back(), below);

@@ -71,14 +71,6 @@ bool isLower(char letter) {
     return letter >= 'a' && letter <= 'z';
 }
 
-bool isUpper(char letter) {
-    return letter >= 'A' && letter <= 'Z';
-}
-
-bool isDigit(char letter) {
-    return letter >= '0' && letter <= '9';
-}
-
 bool isWordCharacter(char letter) {
     return isLower(letter) || isUpper(letter) || isDigit(letter) || letter == '_';
 }

@@ -133,7 +133,13 @@ private:
             return cast(numbers, fits ? stated : DType::I64);
 
         Progress unwatched;
-        const DType dtype = stated == DType::U64 ? stated : DType::I64;
+        const bool needsU64 = std::ranges::any_of(run.wideIntegers, [](const auto& wide) {
+            const auto* positive = std::get_if<std::uint64_t>(&wide.second);
+            return positive != nullptr && *positive > INT64_MAX;
+        });
+        const DType dtype = stated == DType::U64 || needsU64 ? DType::U64 : DType::I64;
+        if (dtype == DType::U64 && run.lowest < 0)
+            fail(ErrorCode::Corrupt, "a list of unsigned 64-bit integers holds a negative one");
         const Bytes rounded = cast(numbers, dtype).contiguous(unwatched);
         std::vector<std::byte> exact(rounded.span().begin(), rounded.span().end());
         for (const auto& [position, value] : run.wideIntegers) {

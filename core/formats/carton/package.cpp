@@ -1,6 +1,5 @@
 #include "core/formats/carton/package.h"
 
-#include "core/base/shorten.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/formats/carton/toml_fields.h"

@@ -1,8 +1,6 @@
 #include "core/formats/common/stored_tensors.h"
 
 #include "core/base/error.h"
-#include "core/model/modules.h"
-#include "core/model/tree.h"
 #include "core/tensor/convert.h"
 
 #include <fmt/core.h>
@@ -10,12 +8,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <unordered_set>
 
 namespace ember {
 namespace {
-
-constexpr auto unnamed = "tensor";
 
 template <std::size_t Size>
 void reverseEach(ByteSpan source, std::byte* target) {
@@ -123,39 +118,6 @@ Tensor packedTensor(Packed type, Shape shape, const Bytes& bytes) {
                                 formatShape(shape), needed, bytes.size()));
     return {traits.dtype, std::move(shape), std::make_shared<PackedSource>(traits, bytes),
             makeEncoding(std::string(traits.name), fmt::format("packed, {} bits an element", traits.bits), bytes)};
-}
-
-void guessModelLayout(Model& model) {
-    model.layout = guessLayout(*model.tree).value_or(Layout::PyTorch);
-    model.layoutGuessed = true;
-}
-
-Children namedTensors(const Model& model) {
-    Children tensors = tensorsOf(model.tree);
-    if (model.tree->tensor)
-        tensors.front().name = unnamed;
-    std::unordered_set<std::string_view> names;
-    for (const Child& entry : tensors) {
-        if (!names.insert(entry.name).second)
-            fail(ErrorCode::InvalidArgument, fmt::format("two tensors have the path '{}'", entry.name),
-                 "Rename one of them.");
-    }
-    return tensors;
-}
-
-Child onlyTensorOf(const Model& model, std::string_view holder) {
-    const Children tensors = namedTensors(model);
-    if (tensors.size() != 1)
-        fail(ErrorCode::InvalidArgument,
-             fmt::format("{} holds one tensor, and this model has {}", holder, tensors.size()),
-             "Pick one (--tensor PATH), or write them all to .npz.");
-    return tensors.front();
-}
-
-Model modelOfOneTensor(const std::string& name, Tensor tensor) {
-    Model model{.tree = treeFromDottedNames({{name.empty() ? unnamed : name, paramNode(std::move(tensor))}})};
-    guessModelLayout(model);
-    return model;
 }
 
 }  // namespace ember

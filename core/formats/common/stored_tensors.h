@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/model/model.h"
+#include "core/tensor/tensor.h"
 
 namespace ember {
 
@@ -15,15 +15,5 @@ Tensor undecodedTensor(std::string typeName, std::string description, Shape shap
 enum class Packed { I4, U4, F4E2M1, I2, U2, F6E2M3, F6E3M2 };
 /// Gives i8, u8 or f32 elements. Fails with Corrupt unless the number of bytes fits the shape.
 Tensor packedTensor(Packed type, Shape shape, const Bytes& bytes);
-
-/// Sets the layout that the tree speaks for, or else PyTorch's, and labels it as a guess.
-void guessModelLayout(Model& model);
-/// The tensors by path, for a format that holds nothing else. One at the root is called "tensor". Fails when two
-/// share a path.
-Children namedTensors(const Model& model);
-/// Fails unless there is exactly one. `holder` completes "… holds one tensor".
-Child onlyTensorOf(const Model& model, std::string_view holder);
-/// With an empty name the tensor is called "tensor".
-Model modelOfOneTensor(const std::string& name, Tensor tensor);
 
 }  // namespace ember

@@ -3,7 +3,7 @@
 #include "core/base/mapped_file.h"
 #include "core/base/text.h"
 #include "core/formats/common/errors.h"
-#include "core/formats/common/stored_tensors.h"
+#include "core/formats/common/flat_models.h"
 #include "core/formats/numpy/npy.h"
 #include "core/formats/zip/zip_reader.h"
 #include "core/formats/zip/zip_records.h"

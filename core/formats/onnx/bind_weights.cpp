@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/formats/common/flat_models.h"
 #include "core/formats/onnx/graph_writer.h"
 #include "core/formats/onnx/schema.h"
 #include "core/tensor/views.h"

@@ -4,6 +4,7 @@
 #include "core/base/limits.h"
 #include "core/base/mapped_file.h"
 #include "core/base/text.h"
+#include "core/formats/common/flat_models.h"
 #include "core/formats/common/text_metadata.h"
 #include "core/formats/onnx/bind_weights.h"
 #include "core/formats/onnx/graph_reader.h"

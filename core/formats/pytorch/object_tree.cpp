@@ -3,7 +3,7 @@
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/formats/common/errors.h"
-#include "core/formats/common/stored_tensors.h"
+#include "core/formats/common/flat_models.h"
 #include "core/formats/common/tree_limits.h"
 #include "core/formats/pytorch/nesting.h"
 #include "core/model/tree.h"

@@ -2,7 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/formats/common/stored_tensors.h"
+#include "core/formats/common/flat_models.h"
 #include "core/formats/pytorch/nesting.h"
 #include "core/formats/pytorch/opcodes.h"
 #include "core/formats/pytorch/torch_types.h"

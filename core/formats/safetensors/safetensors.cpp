@@ -7,6 +7,7 @@
 #include "core/formats/burn/details.h"
 #include "core/formats/burn/structure.h"
 #include "core/formats/common/errors.h"
+#include "core/formats/common/flat_models.h"
 #include "core/formats/common/json_tree.h"
 #include "core/formats/common/shards.h"
 #include "core/formats/common/stored_tensors.h"

@@ -75,7 +75,7 @@ Datum Inputs::argument(const std::string& name, std::size_t position) {
 }
 
 void Inputs::declareDict(std::size_t position) {
-    if (std::exchange(m_hasDict, true))
+    if (std::exchange(m_dictPosition, position))
         refuse("forward takes more than one dict");
     const Object* examples = exampleAt(position);
     for (const Value& stated : m_assumptions.stated) {
@@ -94,7 +94,7 @@ Datum Inputs::entry(const std::string& key) {
     if (const auto found = m_entries.find(key); found != m_entries.end())
         return found->second;
     const auto stated = std::ranges::find(m_assumptions.stated, key, &Value::name);
-    const Object* examples = exampleAt(0);
+    const Object* examples = exampleAt(m_dictPosition.value_or(0));
     return m_entries[key] = declare(key, stated != m_assumptions.stated.end() ? &*stated : nullptr,
                                     examples != nullptr ? examples->find(key) : nullptr);
 }

@@ -42,7 +42,7 @@ private:
     std::vector<Value> m_declared;
     std::map<std::string, Datum> m_entries;
     std::map<std::string, std::optional<std::int64_t>> m_axisExamples;
-    bool m_hasDict = false;
+    std::optional<std::size_t> m_dictPosition;  ///< Among the arguments.
 };
 
 }  // namespace ember::torchscript

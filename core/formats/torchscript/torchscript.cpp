@@ -2,7 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/formats/common/stored_tensors.h"
+#include "core/formats/common/flat_models.h"
 #include "core/formats/pytorch/archive.h"
 #include "core/formats/pytorch/object_tree.h"
 #include "core/formats/torchscript/interpreter.h"

@@ -23,10 +23,6 @@ std::string referenceTo(const std::string& owner, const std::string& name) {
     return isPlainName(name) || parseIndex(name) ? start + '.' + name : start + '[' + inQuotes(name) + ']';
 }
 
-std::string numberAtEnd(const std::string& name) {
-    return name.substr(name.find_last_not_of("0123456789") + 1);
-}
-
 void measure(Stage& stage) {
     const std::string& type = stage.type->name;
     const Part module = stage.part.unwrapped();
@@ -97,10 +93,10 @@ public:
         std::ranges::stable_partition(group.stages, [](const Stage& stage) { return !stage.isShortcut; });
         const bool reorders = !group.part.node->isList() && group.stages.size() <= mostReordered;
         for (auto next = group.stages.begin(); next != group.stages.end(); ++next) {
-            const std::string number = next == group.stages.begin() ? "" : numberAtEnd(std::prev(next)->part.name);
+            const std::string_view number = next == group.stages.begin() ? "" : digitsAtEnd(std::prev(next)->part.name);
             const auto fits = [&](const Stage& stage) { return !stage.isShortcut && takes(*firstOf(&stage)); };
             const auto belongs = [&](const Stage& stage) {
-                return stage.isNorm() && fits(stage) && !number.empty() && numberAtEnd(stage.part.name) == number;
+                return stage.isNorm() && fits(stage) && !number.empty() && digitsAtEnd(stage.part.name) == number;
             };
             if (reorders) {
                 auto chosen = std::find_if(next, group.stages.end(), belongs);

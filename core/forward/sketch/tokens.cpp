@@ -12,16 +12,8 @@ namespace {
 
 using Kind = Token::Kind;
 
-bool isDigit(char letter) {
-    return letter >= '0' && letter <= '9';
-}
-
 bool isNameLetter(char letter) {
     return isDigit(letter) || letter == '_' || (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z');
-}
-
-bool continuesCharacter(char byte) {
-    return (byte & 0xC0) == 0x80;
 }
 
 class Scanner {

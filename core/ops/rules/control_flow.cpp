@@ -93,7 +93,7 @@ void loop(NodeView& node) {
             state[index + 2] = std::move(widened);
         }
     }
-    const bool runsOut = !node.given(1) || (node.scalar(1).is(1) && keepsGoing(node.graph("body"), results[0]));
+    const bool runsOut = (!node.given(1) || node.scalar(1).is(1)) && keepsGoing(node.graph("body"), results[0]);
     node.bodyRuns = node.given(0) && runsOut ? greater(node.scalar(0), 0) : Extent();
     for (std::size_t index = 0; index + 1 < results.size(); ++index)
         node.outputs[index] = index < carried ? state[index + 2] : stacked(results[index + 1], node.bodyRuns, 0);

@@ -121,6 +121,7 @@ def conv3d(g):
 def conv_transpose2d(g):
     x = g.input("batch", 4, 4, 5)
     g.node("ConvTranspose", x, g.weight(4, 3, 3, 2), g.weight(6), group=2, strides=[2, 1], pads=[1, 0, 1, 0])
+    g.node("ConvTranspose", x, g.weight(4, 2, 2, 2), group=2)
     g.node("ConvTranspose", x, g.weight(4, 2, 3, 3), strides=[2, 3], pads=[1, 1, 1, 1], output_padding=[1, 2])
     g.node("ConvTranspose", x, g.weight(4, 1, 4, 4), pads=[0, 2, 1, 0], dilations=[1, 2])
     g.node("ConvTranspose", x, g.weight(4, 1, 3, 3), strides=[2, 2], auto_pad="SAME_UPPER")
@@ -623,6 +624,18 @@ def recurrent(g, op, gates, states, **attributes):
 @case("Lstm<B>")
 def lstm(g):
     recurrent(g, "LSTM", 4, 2)
+
+
+@case("self.lstm.forward(a, None)")
+def lstm_batch_first(g):
+    """As PyTorch exports two layers. The swaps around them cancel, except where another node reads one."""
+    x = g.node("Transpose", g.input("batch", "tokens", 4), perm=[1, 0, 2])
+    for _ in range(2):
+        x = g.node("Squeeze", g.node("LSTM", x, g.weight(1, 16, 4), g.weight(1, 16, 4), hidden_size=4), [1])
+    g.node("Transpose", x, perm=[1, 0, 2])
+    y = g.node("Transpose", g.input(2, 3), perm=[1, 0])
+    g.node("MatMul", y, g.node("Transpose", y, perm=[1, 0]))
+    g.node("Transpose", g.node("Transpose", g.input(2, 3), perm=[1, 0]), perm=[1, 0])
 
 
 @case("Gru<B>", releases=("0.21",))

@@ -1,4 +1,4 @@
-#include "ui/plots/panels.h"
+#include "ui/common/panels.h"
 
 #include "ui/common/text.h"
 #include "ui/common/theme.h"

@@ -1,0 +1,48 @@
+#include "core/formats/common/flat_models.h"
+
+#include "core/base/error.h"
+#include "core/model/modules.h"
+#include "core/model/tree.h"
+
+#include <fmt/core.h>
+
+#include <unordered_set>
+
+namespace ember {
+
+constexpr auto unnamed = "tensor";
+
+void guessModelLayout(Model& model) {
+    model.layout = guessLayout(*model.tree).value_or(Layout::PyTorch);
+    model.layoutGuessed = true;
+}
+
+Children namedTensors(const Model& model) {
+    Children tensors = tensorsOf(model.tree);
+    if (model.tree->tensor)
+        tensors.front().name = unnamed;
+    std::unordered_set<std::string_view> names;
+    for (const Child& entry : tensors) {
+        if (!names.insert(entry.name).second)
+            fail(ErrorCode::InvalidArgument, fmt::format("two tensors have the path '{}'", entry.name),
+                 "Rename one of them.");
+    }
+    return tensors;
+}
+
+Child onlyTensorOf(const Model& model, std::string_view holder) {
+    const Children tensors = namedTensors(model);
+    if (tensors.size() != 1)
+        fail(ErrorCode::InvalidArgument,
+             fmt::format("{} holds one tensor, and this model has {}", holder, tensors.size()),
+             "Pick one (--tensor PATH), or write them all to .npz.");
+    return tensors.front();
+}
+
+Model modelOfOneTensor(const std::string& name, Tensor tensor) {
+    Model model{.tree = treeFromDottedNames({{name.empty() ? unnamed : name, paramNode(std::move(tensor))}})};
+    guessModelLayout(model);
+    return model;
+}
+
+}  // namespace ember
