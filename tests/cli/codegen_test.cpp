@@ -69,11 +69,11 @@ private slots:
     void saysSoWhereItCannotMakeUpATest() {
         const TempFolder folder;
         GraphBuilder builder;
-        builder.input("x", "5").input("shape", "2", "i64").node("y", "Reshape", {"x", "shape"}).output("y");
+        builder.input("x", "2,3").input("shape", "1", "i64").node("y", "Reshape", {"x", "shape"}).output("y");
         save(builder.model(), folder / "model.onnx");
         QVERIFY_CONTAINS(runCli({"codegen", folder / "model.onnx", folder / "a"}).output, "The crate has no test");
-        QCOMPARE(runCli({"codegen", folder / "model.onnx", folder / "b", "--value", "shape=5,1"}).status, 0);
-        QVERIFY_CONTAINS(readFile(folder / "b/src/tests.rs"), "read(\"outputs/y\", &[5, 1])");
+        QCOMPARE(runCli({"codegen", folder / "model.onnx", folder / "b", "--value", "shape=6"}).status, 0);
+        QVERIFY_CONTAINS(readFile(folder / "b/src/tests.rs"), "read(\"outputs/y\", &[6])");
     }
 };
 

@@ -345,7 +345,7 @@ private slots:
         const TempFolder folder;
         const Snapshot wide = open(folder.write("wide.json", head + "[1,9223372036854775808]}}}}"));
         QCOMPARE(valuesOf(tensorAt(*wide, "w")), (std::vector{1.0, 0x1p63}));
-        QVERIFY_CONTAINS(errorOf([&] { open(folder.write("both.json", head + "[-1,9223372036854775808]}}}}")); }).cause,
+        QVERIFY_CONTAINS(errorOf(folder.write("both.json", head + "[-1,9223372036854775808]}}}}"), {}).cause,
                          "negative");
     }
 

@@ -268,6 +268,7 @@ private slots:
         Driver::press(Qt::Key_F6);
         QVERIFY(app.window.currentTab()->banner().isAncestorOf(QApplication::focusWidget()));
         QCOMPARE(app.visible<QWidget>("focusRing").parent(), QApplication::focusWidget());
+        Driver::press(Qt::Key_Tab);
         Driver::press(Qt::Key_Return);
         QVERIFY(app.window.windowTitle().startsWith("model-1.mpk → model.mpk"));
     }

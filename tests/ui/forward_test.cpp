@@ -110,6 +110,15 @@ private slots:
         QVERIFY(driver.visible<QLabel>("signature").text().startsWith("Linear(x"));
     }
 
+    void thePalettesKeyIsNotTakenForAnEdit() {
+        ForwardDriver driver;
+        driver.useSampleSketch();
+        QKeyEvent offer(QEvent::ShortcutOverride, Qt::Key_K, Qt::ControlModifier);
+        offer.ignore();
+        QApplication::sendEvent(&driver.editor(), &offer);
+        QVERIFY(!offer.isAccepted());
+    }
+
     void theCaretAndTheGraphFollowEachOther() {
         ForwardDriver driver;
         driver.useSampleSketch();

@@ -171,12 +171,12 @@ private slots:
         save(modelOf({{"scaled", tensorOf(DType::F32, {1, 3}, {1, 4, 3})}}), app.folder / "saved.npz");
         app.runOn("1, 2, 3");
         app.show(3);
-        app.click("With a Model or Saved Activations…");
+        app.click("With a Model, an Epoch or Saved Activations…");
         app.pick(app.folder / "saved.npz");
         QCOMPARE(app.visible<QLabel>("runVerdict").text(), "This run agrees with saved.npz in 1 value.");
         app.click("With the Other Precision");
         QVERIFY(app.visible<QLabel>("runVerdict").text().contains("bf16"));
-        app.click("With a Model or Saved Activations…");
+        app.click("With a Model, an Epoch or Saved Activations…");
         app.pick(app.folder / "other.onnx");
         QCOMPARE(app.visible<QLabel>("runVerdict").text(), "This run first diverges from other.onnx at scaled.");
         app.click("Go to the First Divergence");

@@ -37,11 +37,12 @@ SketchView::SketchView(Document& document, QWidget* parent)
     column->addWidget(makeToolbar());
     column->addWidget(m_editor, 1);
     column->addWidget(footer);
+    m_graph->makeNarrow();
     addWidget(m_graph);
     setObjectName("sketchAndGraph");
     setChildrenCollapsible(false);
     setHandleWidth(1);
-    setSizes({space(620), space(380)});
+    setSizes({space(650), space(350)});
     setFocusProxy(m_editor);
 
     const auto takeText = [this] {

@@ -140,8 +140,13 @@ void GraphPanel::addHighlightTools(QHBoxLayout& row) {
         action->setToolTip(isUp ? tr("Highlight all that the selection needs (U)")
                                 : tr("Highlight all that needs the selection (D)"));
         group->addAction(action);
-        row.addWidget(buttonFor(action));
+        row.addWidget(m_highlightButtons.emplace_back(buttonFor(action)));
     }
+}
+
+void GraphPanel::makeNarrow() {
+    for (QWidget* button : m_highlightButtons)
+        button->hide();
 }
 
 void GraphPanel::setSource(Source source, std::filesystem::path file) {

@@ -24,6 +24,8 @@ public:
 
     explicit GraphPanel(QWidget* parent = nullptr);
 
+    /// Leaves out the buttons that highlight. Their keys remain.
+    void makeNarrow();
     /// The work waits until the panel is shown. What was open stays open. Pictures are saved beside `file`.
     void setSource(Source source, std::filesystem::path file = {});
     void setGraph(GraphPtr graph);
@@ -64,6 +66,7 @@ private:
     SymbolBar* m_symbols;
     QLineEdit* m_search;
     QLabel* m_matchCount;
+    std::vector<QWidget*> m_highlightButtons;
     std::vector<diagram::Index> m_matches;  ///< Without words to search for: the nodes that differ.
     std::ptrdiff_t m_match = -1;
 };

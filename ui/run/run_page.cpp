@@ -113,6 +113,7 @@ void RunPage::followDocument() {
 void RunPage::offerDrawing() {
     for (InputCard* card : m_form->findChildren<InputCard*>())
         card->offerDrawing();
+    m_invitation->setText(tr("Draw in the black square, or drop a picture on it.\nEach stroke runs the model."));
 }
 
 void RunPage::run() {

@@ -2,9 +2,25 @@
 
 #include "ui/common/theme.h"
 
+#include <QApplication>
+#include <QKeyEvent>
 #include <QMenu>
 
 namespace ember::ui {
+
+Commands::Commands(QObject* window) : QObject(window) {
+    qApp->installEventFilter(this);
+}
+
+/// On X11 a text field claims Ctrl+D, Ctrl+E and Ctrl+K, and two of those would delete text in place of a command.
+bool Commands::eventFilter(QObject* watched, QEvent* event) {
+    if (event->type() != QEvent::ShortcutOverride)
+        return false;
+    const auto* widget = qobject_cast<QWidget*>(watched);
+    const auto* key = static_cast<QKeyEvent*>(event);
+    return widget && widget->window() == parent() && key->modifiers() == Qt::ControlModifier &&
+           (key->key() == Qt::Key_D || key->key() == Qt::Key_E || key->key() == Qt::Key_K);
+}
 
 QAction* Commands::add(QMenu& menu, Command command) {
     auto* action = new QAction(command.text, this);

@@ -25,13 +25,16 @@ struct Command {
 /// One action per command, which serves the menus, the toolbar and the command palette.
 class Commands : public QObject {
 public:
-    using QObject::QObject;
+    explicit Commands(QObject* window);
 
     QAction* add(QMenu& menu, Command command);
     /// The id must exist.
     QAction* operator[](const char* id) const;
     /// Asks every command whether it is enabled and checked.
     void refresh();
+
+protected:
+    bool eventFilter(QObject* watched, QEvent* event) override;
 
 private:
     std::vector<std::pair<QAction*, Command>> m_commands;

@@ -23,10 +23,8 @@
 namespace ember::ui {
 namespace {
 
-/// Such a page has the whole window, so its least width must not squeeze the panes beside the other pages.
-void fillWideSlot(QWidget& slot, QWidget& page) {
+void fillSlot(QWidget& slot, QWidget& page) {
     makeColumn(&slot, 0, 0)->addWidget(&page);
-    slot.setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
     slot.setFocusProxy(&page);
 }
 
@@ -113,6 +111,7 @@ void Workspace::offerGraph() {
         m_views->setTabVisible(m_views->indexOf(page), hasGraph || m_document.forwardPass());
         m_views->setTabEnabled(m_views->indexOf(page), hasGraph);
     }
+    arrange(m_panes);
 }
 
 void Workspace::offerForwardPass() {
@@ -150,23 +149,22 @@ void Workspace::showCode() {
 
 void Workspace::followWideTabs() {
     if (m_views->currentWidget() == m_codeSlot && !m_codeSlot->layout())
-        fillWideSlot(*m_codeSlot, *new CodePage(m_document, m_codeSlot));
+        fillSlot(*m_codeSlot, *new CodePage(m_document, m_codeSlot));
     if (m_views->currentWidget() == m_runSlot && !m_runSlot->layout()) {
         auto* page = new RunPage(m_document, m_runSlot);
-        fillWideSlot(*m_runSlot, *page);
+        fillSlot(*m_runSlot, *page);
         connect(page, &RunPage::packRequested, this, &Workspace::packRequested);
     }
     if (m_views->currentWidget() == m_forwardSlot && !m_forwardSlot->layout()) {
         auto* page = new ForwardPage(m_document, m_forwardSlot);
-        fillWideSlot(*m_forwardSlot, *page);
+        fillSlot(*m_forwardSlot, *page);
         connect(page, &ForwardPage::saveRequested, this, &Workspace::sketchSaveRequested);
         connect(page, &ForwardPage::runRequested, this, [this] {
             if (m_document.runnable())
                 showRun().run();
         });
     }
-    if (m_runSlot || m_forwardSlot || m_manifest)
-        arrange(m_panes);
+    arrange(m_panes);
 }
 
 void Workspace::chooseInspector() {
@@ -206,6 +204,11 @@ void Workspace::arrange(const Panes& panes) {
                         m_views->currentWidget() == m_codeSlot || m_views->currentWidget() == m_manifest;
     const bool showsTree = panes.showsTree && !isWide;
     const bool showsInspector = panes.showsInspector && !isWide;
+    // The least width of a page that is not in front must not squeeze the tree.
+    for (int page = 0; page < m_views->count(); ++page)
+        m_views->widget(page)->setSizePolicy(page == m_views->currentIndex() && !isWide ? QSizePolicy::Preferred
+                                                                                        : QSizePolicy::Ignored,
+                                             QSizePolicy::Preferred);
     m_tree->setShowsStateless(panes.showsStateless);
     m_left->setHidden(!showsTree);
     m_inspectors->setHidden(!showsInspector);
