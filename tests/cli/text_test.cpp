@@ -56,6 +56,10 @@ private slots:
                                 << "edit DIR/x.npy DIR/y.npy --recipe DIR/recipe.json --force;"
                                    "inspect DIR/y.npy --stats --json"
                                 << "\"sum\":0.75";
+        QTest::newRow("sketch") << "X.SKETCH" << "sketch 1\ninput a: f32[1, 3]  # größe\noutput b = cat([a,\nx], 1)\n"
+                                << "convert DIR/x.npz DIR/x.bpk --force;run DIR/x.bpk --sketch DIR/X.SKETCH --input "
+                                   "DIR/x.npy --output DIR/y.npy --force;inspect DIR/y.npy --stats --json"
+                                << "\"sum\":6";
         QTest::newRow("labels") << "labels.txt" << "cat\nhot dog\n猫\n"
                                 << "run DIR/scorer.onnx --input x=DIR/x.npy --labels DIR/labels.txt" << "猫";
         QTest::newRow("labels in JSON") << "LABELS.JSON" << "[\n\"cat\",\n\"hot dog\",\n\"猫\"\n]\n"
@@ -103,6 +107,7 @@ private slots:
                  std::tuple("a.json", R"({"metadata": {"float": "f32"}})", "inspect DIR/a.json"),
                  {"carton.toml", "spec_version = 1\n", "inspect DIR/carton.toml"},
                  {"r.json", R"({"emberscope_recipe": 1})", "edit DIR/x.npy DIR/y.npy --recipe DIR/r.json"},
+                 {"s.sketch", "sketch 1\n", "sketch FIXTURES/burn/0.21/state-full.json --check DIR/s.sketch"},
                  {"l.txt", "cat\ndog\n", "run DIR/scorer.onnx --input x=DIR/x.npy --labels DIR/l.txt"},
              }) {
             folder.write(name, variantsOf(text).at("UTF-16LE").substr(2));

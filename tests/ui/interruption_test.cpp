@@ -4,6 +4,7 @@
 #include "tests/support/faults.h"
 #include "tests/ui/driver.h"
 #include "ui/edit/edit_history.h"
+#include "ui/forward/forward_state.h"
 
 #include <QTabWidget>
 
@@ -40,6 +41,11 @@ public:
     void openRun() {
         open(package);
         run("runPage");
+    }
+    void openDrafted() {
+        open(model);
+        run("forwardPage");
+        click("Draft a Sketch");
     }
 
     const fs::path files = folder / "files";
@@ -127,13 +133,49 @@ const std::map<std::string, Start> jobs{
          app.open(app.package);
          app.beginClick("Run Self-Tests");
      }},
+    {"drafting a sketch",
+     [](Scene& app) {
+         app.open(app.model);
+         app.run("forwardPage");
+         app.beginClick("Draft a Sketch");
+     }},
+    {"following a sketch",
+     [](Scene& app) {
+         app.openDrafted();
+         forwardOf(app.document()).setText(readFile(sample("model.sketch")));
+     }},
+    {"saving a sketch",
+     [](Scene& app) {
+         app.openDrafted();
+         app.beginCommand("save");
+     }},
+    {"binding",
+     [](Scene& app) {
+         app.open(app.model);
+         app.run("forwardPage");
+         forwardOf(app.document()).bindTo(app.package);
+     }},
+    {"generating code",
+     [](Scene& app) {
+         app.open(app.package);
+         app.beginCommand("codePage");
+     }},
+    {"writing a crate",
+     [](Scene& app) {
+         app.open(app.package);
+         app.run("codePage");
+         app.click("Write Crate…");
+         app.beginPick(app.folder.path());
+     }},
 };
 
-/// Every file is whole: a report to its last tag, and a model so that it opens. No part of a file lies about.
+/// Every file is whole: a text to its end, and a model so that it opens. No part of a file lies about.
 void verifyWhole(const fs::path& folder) {
     for (const auto& [name, content] : contentsBelow(folder)) {
         if (name.extension() == ".html")
             QVERIFY_CONTAINS(content, "</html>");
+        else if (name.extension() == ".sketch")
+            QVERIFY_CONTAINS(content, "\noutput ");
         else
             QVERIFY(!tensorsOf(test::open(folder / name)->tree).empty());
     }
@@ -224,6 +266,18 @@ private slots:
         app.click("Save");
         QVERIFY(app.window.isVisible());
         QVERIFY(app.window.currentTab()->hasWorkToLose());
+    }
+
+    void aFailedSaveKeepsTheSketch() {
+        Scene app;
+        app.openDrafted();
+        forwardOf(app.document()).setText(readFile(sample("model.sketch")));
+        const auto saveUnder = [&app](const auto& /*fault*/) { app.run("save"); };
+        saveUnder(FullDisk(100));
+        QVERIFY_CONTAINS(app.banner(), "Free some space");
+        QVERIFY(!fs::exists(app.files / "model.sketch") && app.window.currentTab()->hasWorkToLose());
+        app.run("save");
+        QCOMPARE(readFile(app.files / "model.sketch"), readFile(sample("model.sketch")));
     }
 
     void editsOfARemovedFileCanStillBeSaved() {

@@ -5,9 +5,9 @@
 #include "core/base/mapped_file.h"
 #include "core/formats/common/shards.h"
 #include "core/formats/foreign.h"
-#include "core/formats/pytorch/archive.h"
-#include "core/formats/pytorch/object_tree.h"
 #include "core/formats/pytorch/state_dict_writer.h"
+#include "core/formats/torch_pickle/archive.h"
+#include "core/formats/torch_pickle/object_tree.h"
 #include "core/formats/torchscript/torchscript.h"
 
 #include <fmt/core.h>

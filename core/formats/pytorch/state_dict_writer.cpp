@@ -3,9 +3,9 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/common/flat_models.h"
-#include "core/formats/pytorch/nesting.h"
-#include "core/formats/pytorch/opcodes.h"
-#include "core/formats/pytorch/torch_types.h"
+#include "core/formats/torch_pickle/nesting.h"
+#include "core/formats/torch_pickle/opcodes.h"
+#include "core/formats/torch_pickle/torch_types.h"
 #include "core/formats/zip/zip_writer.h"
 #include "core/model/tree.h"
 

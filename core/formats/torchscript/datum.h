@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/pytorch/pickle.h"
+#include "core/formats/torch_pickle/pickle.h"
 #include "core/formats/torchscript/builder.h"
 
 namespace ember::torchscript {

@@ -1,7 +1,7 @@
 #include "core/formats/torchscript/inputs.h"
 
 #include "core/base/limits.h"
-#include "core/formats/pytorch/rebuild.h"
+#include "core/formats/torch_pickle/rebuild.h"
 
 #include <fmt/core.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/pytorch/rebuild.h"
+#include "core/formats/torch_pickle/rebuild.h"
 #include "core/formats/zip/zip_reader.h"
 #include "core/model/model.h"
 

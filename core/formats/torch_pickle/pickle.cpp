@@ -1,7 +1,7 @@
-#include "core/formats/pytorch/pickle.h"
+#include "core/formats/torch_pickle/pickle.h"
 
 #include "core/base/limits.h"
-#include "core/formats/pytorch/opcodes.h"
+#include "core/formats/torch_pickle/opcodes.h"
 
 #include <fmt/core.h>
 

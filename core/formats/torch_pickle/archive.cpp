@@ -1,9 +1,9 @@
-#include "core/formats/pytorch/archive.h"
+#include "core/formats/torch_pickle/archive.h"
 
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/formats/common/errors.h"
-#include "core/formats/pytorch/object_tree.h"
+#include "core/formats/torch_pickle/object_tree.h"
 
 #include <fmt/core.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/formats/pytorch/pickle.h"
-#include "core/formats/pytorch/torch_types.h"
+#include "core/formats/torch_pickle/pickle.h"
+#include "core/formats/torch_pickle/torch_types.h"
 #include "core/tensor/tensor.h"
 
 #include <map>

@@ -1,11 +1,11 @@
-#include "core/formats/pytorch/object_tree.h"
+#include "core/formats/torch_pickle/object_tree.h"
 
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/formats/common/errors.h"
 #include "core/formats/common/flat_models.h"
 #include "core/formats/common/tree_limits.h"
-#include "core/formats/pytorch/nesting.h"
+#include "core/formats/torch_pickle/nesting.h"
 #include "core/model/tree.h"
 #include "core/tensor/convert.h"
 

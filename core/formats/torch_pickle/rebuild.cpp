@@ -1,4 +1,4 @@
-#include "core/formats/pytorch/rebuild.h"
+#include "core/formats/torch_pickle/rebuild.h"
 
 #include "core/base/error.h"
 #include "core/base/limits.h"
