@@ -6,6 +6,7 @@
 #include "ui/edit/edit_history.h"
 #include "ui/forward/forward_state.h"
 
+#include <QComboBox>
 #include <QTabWidget>
 
 using namespace ember;
@@ -158,7 +159,8 @@ const std::map<std::string, Start> jobs{
     {"generating code",
      [](Scene& app) {
          app.open(app.package);
-         app.beginCommand("codePage");
+         app.run("codePage");
+         app.visible<QComboBox>("burnVersion").setCurrentIndex(1);
      }},
     {"writing a crate",
      [](Scene& app) {
