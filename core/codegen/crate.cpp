@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <list>
+#include <ranges>
 
 namespace ember::codegen {
 namespace {
@@ -78,8 +79,8 @@ public:
     NewFolders& operator=(const NewFolders&) = delete;
     ~NewFolders() {
         std::error_code notEmpty;
-        for (auto folder = m_made.rbegin(); folder != m_made.rend(); ++folder)
-            fs::remove(*folder, notEmpty);
+        for (const fs::path& folder : m_made | std::views::reverse)
+            fs::remove(folder, notEmpty);
     }
 
     void make(const fs::path& folder) {

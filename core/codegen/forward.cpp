@@ -227,7 +227,7 @@ private:
     /// run side by side are named after their layers.
     std::string nameFor(std::size_t id, const Statement& statement) {
         const Variable& result = variableAt(id);
-        const std::string own = identifier(result.hint, result.holds == Holds::Tensor ? "value" : "size");
+        std::string own = identifier(result.hint, result.holds == Holds::Tensor ? "value" : "size");
         if (result.keepsHint || result.holds != Holds::Tensor || statement.results.size() > 1)
             return own;
         std::set<std::size_t> operands;

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 namespace ember::codegen {
@@ -164,14 +165,14 @@ private:
         for (const std::size_t output : program.outputs)
             isRead[output] = true;
         std::vector<Statement> kept;
-        for (auto statement = program.statements.rbegin(); statement != program.statements.rend(); ++statement) {
-            if (std::ranges::none_of(statement->results, [&](std::size_t result) { return isRead[result]; }))
+        for (Statement& statement : program.statements | std::views::reverse) {
+            if (std::ranges::none_of(statement.results, [&](std::size_t result) { return isRead[result]; }))
                 continue;
-            statement->value.visit([&](const Expr& part) {
+            statement.value.visit([&](const Expr& part) {
                 if (part.readsVariable())
                     isRead[part.id] = true;
             });
-            kept.push_back(std::move(*statement));
+            kept.push_back(std::move(statement));
         }
         std::ranges::reverse(kept);
         program.statements = std::move(kept);

@@ -10,6 +10,7 @@
 #include "core/tensor/views.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 namespace ember::codegen {
@@ -213,13 +214,13 @@ private:
         for (const Value& output : m_graph.outputs)
             read.insert(output.name);
         std::vector<Step> kept;
-        for (auto step = m_result.steps.rbegin(); step != m_result.steps.rend(); ++step) {
+        for (Step& step : m_result.steps | std::views::reverse) {
             const auto isRead = [&](const std::string& name) { return read.contains(name); };
-            if (step->fault.empty() && std::ranges::none_of(step->node.outputs, isRead))
+            if (step.fault.empty() && std::ranges::none_of(step.node.outputs, isRead))
                 continue;
-            for (const std::string_view name : valuesNeededBy(step->node))
+            for (const std::string_view name : valuesNeededBy(step.node))
                 read.emplace(name);
-            kept.push_back(std::move(*step));
+            kept.push_back(std::move(step));
         }
         std::ranges::reverse(kept);
         m_result.steps = std::move(kept);

@@ -77,7 +77,10 @@ std::string filled(const std::vector<std::string>& items, const Room& room) {
 }
 
 const Expr& withoutPrefixes(const Expr& expr) {
-    return expr.form == Form::Prefix || expr.form == Form::Cast ? withoutPrefixes(expr.args[0]) : expr;
+    const Expr* bare = &expr;
+    while (bare->form == Form::Prefix || bare->form == Form::Cast)
+        bare = &bare->args.front();
+    return *bare;
 }
 
 bool isSimple(const Expr& expr) {
