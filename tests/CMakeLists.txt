@@ -13,6 +13,8 @@ set_source_files_properties(support/locations.cpp PROPERTIES COMPILE_DEFINITIONS
     "SOURCE_FOLDER=\"${PROJECT_SOURCE_DIR}\";PROGRAM_FOLDER=\"${PROJECT_BINARY_DIR}/bin\"")
 
 add_custom_target(tests)
+set(test_environment QT_QPA_PLATFORM=offscreen
+    LSAN_OPTIONS=print_suppressions=0:suppressions='${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp')
 
 # Each `folder/name_test.cpp` becomes the program and the test `folder_name`.
 function(ember_tests folder)
@@ -30,7 +32,7 @@ function(ember_tests folder)
             add_dependencies(${name} ${arg_NEEDS})
         endif()
         add_test(NAME ${name} COMMAND ${name})
-        set_tests_properties(${name} PROPERTIES ENVIRONMENT QT_QPA_PLATFORM=offscreen TIMEOUT 300)
+        set_tests_properties(${name} PROPERTIES ENVIRONMENT "${test_environment}" TIMEOUT 300)
     endforeach()
 endfunction()
 

@@ -2,6 +2,7 @@
 
 #include "tests/support/marked_text.h"
 #include "tests/ui/driver.h"
+#include "ui/common/job_bar.h"
 #include "ui/edit/edit_history.h"
 #include "ui/graph/graph_panel.h"
 
@@ -44,6 +45,9 @@ QList<Shown> shownBy(const QWidget& window) {
     using enum Shown::Read;
     QList<Shown> all;
     for (const QWidget* widget : window.findChildren<QWidget*>()) {
+        // What a job's bar says depends on how long the job took.
+        if (qobject_cast<const JobBar*>(widget->parent()))
+            continue;
         const QString where = widget->metaObject()->className() + (" " + widget->objectName());
         all << Shown{widget->toolTip(), AsMarkupIfItLooksSo, where};
         for (const QAction* action : widget->actions())
