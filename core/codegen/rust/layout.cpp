@@ -93,11 +93,14 @@ bool isBracketed(const Expr& expr) {
     return expr.form == Form::Call || expr.form == Form::Method || expr.form == Form::List;
 }
 
-/// What rustfmt takes for a block, once it spans lines. It counts a number as one too.
-bool endsLikeBlock(const Expr& expr) {
+/// What rustfmt takes for a block, once it spans lines. A number counts only on a last line no longer than a tab.
+bool endsLikeBlock(const Expr& expr, std::string_view text) {
     const bool wraps = expr.form == Form::Parens || expr.form == Form::Prefix || expr.form == Form::Binary;
-    return wraps ? endsLikeBlock(expr.args.back())
-                 : isBracketed(expr) || (expr.form == Form::Atom && isDigit(expr.text[0]));
+    if (wraps)
+        return endsLikeBlock(expr.args.back(), text);
+    const std::string_view line = lastLine(text);
+    const bool isShort = lengthOf(line.substr(line.find_first_not_of(' '))) <= tab;
+    return isBracketed(expr) || (expr.form == Form::Atom && isDigit(expr.text[0]) && isShort);
 }
 
 class Layout {
@@ -197,7 +200,7 @@ private:
         Text head = of(*root, room);
         if (!head)
             return std::nullopt;
-        bool isBlock = breaksIn(*head) > 0 && endsLikeBlock(*root);
+        bool isBlock = breaksIn(*head) > 0 && endsLikeBlock(*root, *head);
         // A root that would end left of the links below it takes the first of them.
         while (!links.empty() && lengthOf(*head) <= tab - room.offset) {
             const Text next = link(*links.back(), room.after(lengthOf(*head)));

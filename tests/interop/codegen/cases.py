@@ -626,7 +626,7 @@ def lstm(g):
     recurrent(g, "LSTM", 4, 2)
 
 
-@case("self.lstm.forward(a, None)")
+@case("self.lstm1.forward(a, None)", "self.lstm2.forward(outputs, None)")
 def lstm_batch_first(g):
     """As PyTorch exports two layers. The swaps around them cancel, except where another node reads one."""
     x = g.node("Transpose", g.input("batch", "tokens", 4), perm=[1, 0, 2])
