@@ -14,7 +14,12 @@ set_source_files_properties(support/locations.cpp PROPERTIES COMPILE_DEFINITIONS
 
 add_custom_target(tests)
 set(test_environment QT_QPA_PLATFORM=offscreen
-    LSAN_OPTIONS=print_suppressions=0:suppressions='${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp')
+    LSAN_OPTIONS=print_suppressions=0:suppressions='${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp'
+    TSAN_OPTIONS=suppressions='${CMAKE_CURRENT_SOURCE_DIR}/races.supp')
+set(test_seconds 300)
+if(EMBER_SANITIZERS)
+    set(test_seconds 900)
+endif()
 
 # Each `folder/name_test.cpp` becomes the program and the test `folder_name`.
 function(ember_tests folder)
@@ -32,7 +37,7 @@ function(ember_tests folder)
             add_dependencies(${name} ${arg_NEEDS})
         endif()
         add_test(NAME ${name} COMMAND ${name})
-        set_tests_properties(${name} PROPERTIES ENVIRONMENT "${test_environment}" TIMEOUT 300)
+        set_tests_properties(${name} PROPERTIES ENVIRONMENT "${test_environment}" TIMEOUT ${test_seconds})
     endforeach()
 endfunction()
 

@@ -210,6 +210,9 @@ private slots:
     }
 
     void aBillionElementsStayAccurate() {
+#ifdef __SANITIZE_THREAD__
+        QSKIP("this takes too long under ThreadSanitizer");
+#endif
         for (const double mean : {0.5, 1e4}) {
             const Tensor block = tensorOf(DType::F32, {Repeating::period}, noise(Repeating::period, mean, 1));
             const Tensor all(DType::F32, {4096, Repeating::period},

@@ -116,7 +116,10 @@ prove_package() {
 
     step "Remove the package"
     as_root apt-get purge -y -qq emberscope >/dev/null
-    [[ -z $(find "$FRESH_ROOT/usr" -ipath '*emberscope*') ]]
+    if as_root find /usr -ipath '*emberscope*' | grep .; then
+        echo "The package left those behind." >&2
+        return 1
+    fi
 }
 
 prove_source() {

@@ -10,6 +10,7 @@
 #include <atomic>
 #include <cfenv>
 #include <cstdlib>
+#include <tuple>
 
 namespace ember::runtime::onednn {
 namespace {
@@ -49,7 +50,19 @@ void onEveryThread(Work work) {
     const Library& loaded = library();
     if (threadCount() == 1 || loaded.runOnTeam == nullptr || loaded.isInsideTeam() != 0)
         return work();
-    loaded.runOnTeam([](void* data) { (*static_cast<Work*>(data))(); }, &work, threadCount(), 0);
+    // OpenMP orders the start and the end already, but where ThreadSanitizer cannot see it.
+    struct Shared {
+        std::atomic<Work*> work;
+        std::atomic<int> finished;
+    } shared;
+    shared.work.store(&work, std::memory_order_release);
+    const auto takePart = [](void* data) {
+        auto& team = *static_cast<Shared*>(data);
+        (*team.work.load(std::memory_order_acquire))();
+        team.finished.fetch_add(1, std::memory_order_release);
+    };
+    loaded.runOnTeam(takePart, &shared, threadCount(), 0);
+    std::ignore = shared.finished.load(std::memory_order_acquire);
 }
 
 }  // namespace
