@@ -35,6 +35,8 @@ InputForm::InputForm(std::filesystem::path near)
         m_arithmetic->addItem("bf16", static_cast<int>(runtime::Arithmetic::BF16));
     else
         m_arithmetic->addItem(tr("bf16, simulated"), static_cast<int>(runtime::Arithmetic::SimulatedBF16));
+    // With a wide font or a long axis name, a field goes below its label rather than off the edge.
+    m_settings->setRowWrapPolicy(QFormLayout::WrapLongRows);
     m_settings->addRow(tr("Seed"), m_seed);
     m_settings->addRow(tr("Arithmetic"), m_arithmetic);
     QVBoxLayout* column = tightColumn(space(3), this);
