@@ -133,6 +133,12 @@ private slots:
         QVERIFY_CONTAINS(unfit.warnings.at(0), "torch.embedding: indices have to be i64 or i32");
     }
 
+    void findsTheExamplesOfADictAfterATensor() {
+        const Model model = read(archiveOf("scaled.pt"), {{"x", {ValueType::Form::Tensor, "f32"}}});
+        QCOMPARE(model.warnings, Names{});
+        QCOMPARE(described(model.graph->inputs), (Names{"x: f32 batch × x_1", "scale: i32 batch × sequence"}));
+    }
+
     void keepsOutputsApartFromInputs() {
         const Model model = withForward(R"(return {"x": torch.relu(x), "y": x, "z": (x, None)})");
         QCOMPARE(model.graph->outputs.size(), 3U);

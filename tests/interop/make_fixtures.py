@@ -104,6 +104,11 @@ class Encoder(nn.Module):
         return self.stack(self.embed(ids) * 2)
 
 
+class Scaled(nn.Module):
+    def forward(self, x, extras):
+        return x * extras["scale"]
+
+
 def write_torchscript(folder):
     """Traced modules, and what PyTorch computes for other batch and sequence sizes than those of the trace."""
     folder.mkdir(exist_ok=True)
@@ -112,7 +117,8 @@ def write_torchscript(folder):
     cnn = nn.Sequential(collections.OrderedDict(features=features, flat=nn.Flatten(), fc=nn.Linear(8, 3)))
     cnn = trace(cnn.eval(), torch.ones(1, 1, 6, 6))
     encoder, _ = traced_with_dicts(Encoder(), lambda y: {"hidden": y}, {"ids": torch.ones(2, 3, dtype=torch.int64)})
-    for name, module in {"cnn": cnn, "frozen": freeze(cnn), "encoder": encoder}.items():
+    scaled = trace(Scaled().eval(), (torch.ones(2, 3), {"scale": torch.ones(2, 1, dtype=torch.int32)}))
+    for name, module in {"cnn": cnn, "frozen": freeze(cnn), "encoder": encoder, "scaled": scaled}.items():
         module.save(folder / f"{name}.pt")
         remove_source_paths(folder / f"{name}.pt")
     image, ids = torch.randn(3, 1, 6, 6), torch.randint(10, (3, 5))
