@@ -21,6 +21,8 @@ namespace fs = std::filesystem;
 
 namespace {
 
+constexpr const char* inJobBar = "a job's bar";
+
 /// A text, and what Qt makes of it where it is.
 struct Shown {
     enum class Read { Plainly, AsMarkupIfItLooksSo, WithMnemonics };
@@ -45,10 +47,9 @@ QList<Shown> shownBy(const QWidget& window) {
     using enum Shown::Read;
     QList<Shown> all;
     for (const QWidget* widget : window.findChildren<QWidget*>()) {
-        // What a job's bar says depends on how long the job took.
-        if (qobject_cast<const JobBar*>(widget->parent()))
-            continue;
-        const QString where = widget->metaObject()->className() + (" " + widget->objectName());
+        const QString where = qobject_cast<const JobBar*>(widget->parent())
+                                  ? inJobBar
+                                  : widget->metaObject()->className() + (" " + widget->objectName());
         all << Shown{widget->toolTip(), AsMarkupIfItLooksSo, where};
         for (const QAction* action : widget->actions())
             all << Shown{action->text(), WithMnemonics, where};
@@ -111,6 +112,8 @@ QStringList workWithNumbers() {
     app.open(sample(""));
     all += shownBy(app.window);
 
+    // What a job's bar says depends on how long the job took.
+    all.removeIf([](const Shown& shown) { return shown.where == inJobBar; });
     QStringList texts;
     for (Shown& shown : all)
         texts << shown.text.remove(fromPath(app.folder.path())).remove(fileNameOf(app.folder.path()));
