@@ -173,6 +173,7 @@ const std::map<std::string, Start> jobs{
 
 /// Every file is whole: a text to its end, and a model so that it opens. No part of a file lies about.
 void verifyWhole(const fs::path& folder) {
+    waitForWorkers();
     for (const auto& [name, content] : contentsBelow(folder)) {
         if (name.extension() == ".html")
             QVERIFY_CONTAINS(content, "</html>");

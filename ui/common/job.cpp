@@ -25,10 +25,7 @@ QThreadPool& pool() {
     static QThreadPool* const threads = [] {
         auto* made = new QThreadPool;
         made->setMaxThreadCount(mostThreads);
-        qAddPostRoutine([] {
-            pool().waitForDone();
-            std::ignore = finishedTasks.load(std::memory_order_acquire);
-        });
+        qAddPostRoutine(waitForWorkers);
         return made;
     }();
     return *threads;
@@ -156,6 +153,11 @@ void discardLater(std::shared_ptr<const void> garbage) {
     if (!garbage)
         return;
     pool().start(new Task([garbage = std::move(garbage)]() mutable { garbage.reset(); }));
+}
+
+void waitForWorkers() {
+    pool().waitForDone();
+    std::ignore = finishedTasks.load(std::memory_order_acquire);
 }
 
 bool anyJobIsRunning() {

@@ -51,6 +51,9 @@ private:
 /// Lets go of something large off the UI thread: freeing 100,000 tensors or unmapping a file takes a while.
 void discardLater(std::shared_ptr<const void> garbage);
 
+/// Blocks until all work has returned, abandoned work too. The program does so at its exit, so no part of a file stays.
+void waitForWorkers();
+
 /// Whether any runner's result is still to be delivered.
 bool anyJobIsRunning();
 
