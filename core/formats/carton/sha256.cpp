@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 
 #include <fmt/format.h>
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 
 #include <array>
@@ -10,6 +11,8 @@
 namespace ember::carton {
 
 HashingOutput::HashingOutput(Output* target) : m_target(target), m_state(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+    // OpenSSL's clean-up at exit would race with worker threads that are still ending.
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
     if (!m_state || EVP_DigestInit(m_state.get(), EVP_sha256()) != 1)
         fail(ErrorCode::Internal, "OpenSSL offers no SHA-256");
 }
