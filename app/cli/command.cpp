@@ -64,6 +64,10 @@ Option forceOption() {
     return flag("--force", "Replace files that exist");
 }
 
+Option acceptLossOption() {
+    return flag("--accept-loss", "Write even where the result would be wrong, incomplete or refused by its peer");
+}
+
 Option linksOption() {
     return {.name = "--links", .help = "A folder with the files that a package only links to", .valueName = "FOLDER"};
 }

@@ -64,6 +64,7 @@ struct Command {
 
 Option flag(std::string name, std::string help);
 Option forceOption();
+Option acceptLossOption();
 Option linksOption();
 Option templateOption();
 

@@ -16,7 +16,7 @@ namespace ember::cli {
 namespace {
 
 const char* nameOf(Loss::Severity severity) {
-    return severity == Loss::Severity::Warning ? "warning" : "note";
+    return severity == Loss::Severity::Note ? "note" : "warning";
 }
 
 /// "500MB", "1.5GiB" or a plain number of bytes.
@@ -59,6 +59,7 @@ std::vector<Option> exportOptions() {
         {.name = "--format", .help = "The format to write, where the extension does not tell", .choices = formats},
         {.name = "--shard-size", .help = "Split safetensors into files of this size, such as 2GB", .valueName = "SIZE"},
         forceOption(),
+        acceptLossOption(),
     };
 }
 
@@ -69,7 +70,8 @@ ExportOptions exportOptionsOf(const Invocation& invocation) {
             .burnVersion = invocation.text("--burn-version"),
             .templateFile = invocation.text("--template"),
             .scheduler = invocation.text("--scheduler"),
-            .shardSize = shardSizeOf(invocation)};
+            .shardSize = shardSizeOf(invocation),
+            .acceptsLoss = invocation.has("--accept-loss")};
 }
 
 Written Written::of(const std::vector<std::filesystem::path>& files, std::string format, std::vector<Loss> losses) {
@@ -86,7 +88,8 @@ Json Written::json() const {
     for (const Loss& loss : losses)
         lossList.push_back({{"severity", nameOf(loss.severity)},
                             {"path", loss.path.empty() ? Json() : Json(loss.path)},
-                            {"message", loss.message}});
+                            {"message", loss.message},
+                            {"harmful", loss.severity == Loss::Severity::Harm}});
     return {{"output", files.back()}, {"files", files}, {"format", format}, {"bytes", size}, {"losses", lossList}};
 }
 
@@ -106,6 +109,8 @@ void Written::report(const Invocation& invocation) const {
 void exportAndReport(const Model& model, const Invocation& invocation, const std::vector<Loss>& earlierLosses,
                      const ExportOptions& options) {
     const ExportPlan plan = orThrow(ExportPlan::make(model, invocation.text("OUT"), options, invocation.progress()));
+    if (!options.acceptsLoss)
+        refuseHarm(earlierLosses);
     orThrow(plan.save(invocation.replace(), invocation.progress()));
     Written written = Written::of(plan.files(), plan.format().info().id, plan.losses());
     written.losses.insert(written.losses.begin(), earlierLosses.begin(), earlierLosses.end());

@@ -23,6 +23,7 @@ enum class ErrorCode {
     LimitExceeded,
     NeedsTemplate,
     TemplateMismatch,
+    Harmful,
     InvalidArgument,
     Cancelled,
     Internal,

@@ -1,29 +1,24 @@
 #include "core/formats/export.h"
 
-#include "core/base/compression.h"
 #include "core/base/file_names.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
 #include "core/formats/burn/release.h"
 #include "core/formats/carton/package.h"
 #include "core/formats/registry.h"
+#include "core/formats/saving.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <list>
 
 namespace ember {
 namespace {
 
 namespace fs = std::filesystem;
 using Severity = Loss::Severity;
-
-bool isGzipName(const fs::path& path) {
-    return hasExtension(path, ".gz");
-}
 
 void applyPreset(const fs::path& target, ExportOptions& options) {
     const burn::Preset& preset = burn::presetNamed(options.preset);
@@ -68,6 +63,10 @@ std::vector<Loss> partsNotHeld(const Model& model, const FormatInfo& target) {
     losses.reserve(model.warnings.size());
     for (const std::string& warning : model.warnings)
         losses.push_back({Severity::Warning, warning});
+    for (const std::vector<Doubt>* doubts : {&model.omissions, &model.guesses}) {
+        for (const Doubt& doubt : *doubts)
+            losses.push_back({.severity = Severity::Harm, .message = doubt.message, .remedy = doubt.remedy});
+    }
     if (hasIds && !target.holds.ids)
         losses.push_back(
             {Severity::Note, "Param ids are dropped, so Burn's optimizer state will not match these weights."});
@@ -97,7 +96,8 @@ Result<ExportPlan> ExportPlan::make(const Model& model, const fs::path& target, 
     return attempt([&] { return ExportPlan(model, target, std::move(options), progress); }, target.string());
 }
 
-ExportPlan::ExportPlan(const Model& model, const fs::path& target, ExportOptions options, Progress& progress) {
+ExportPlan::ExportPlan(const Model& model, const fs::path& target, ExportOptions options, Progress& progress)
+    : m_acceptsLoss(options.acceptsLoss), m_source(model.origin) {
     progress.begin("Planning " + target.filename().string());
     if (!options.preset.empty())
         applyPreset(target, options);
@@ -168,8 +168,9 @@ std::uint64_t ExportPlan::size() const {
 }
 
 bool ExportPlan::isSizeExact() const {
-    return std::ranges::all_of(
-        m_plan.files, [](const PlannedFile& file) { return file.content.isSizeExact() && !isGzipName(file.path); });
+    return std::ranges::all_of(m_plan.files, [](const PlannedFile& file) {
+        return file.content.isSizeExact() && !hasExtension(file.path, ".gz");
+    });
 }
 
 std::vector<Loss> ExportPlan::losses() const {
@@ -207,29 +208,13 @@ Result<> ExportPlan::scanValues(Progress& progress) const {
 }
 
 Result<> ExportPlan::save(Replace replace, Progress& progress) const {
-    const fs::path& target = m_plan.files.back().path;
     return attempt(
         [&] {
-            progress.begin("Writing " + target.filename().string(), size());
-            std::list<AtomicFile> outputs;
-            for (const PlannedFile& file : m_plan.files)
-                outputs.emplace_back(file.path, replace);
-            auto output = outputs.begin();
-            for (const PlannedFile& file : m_plan.files) {
-                if (isGzipName(file.path)) {
-                    GzipOutput gzip(*output);
-                    file.content.writeTo(gzip, progress);
-                    gzip.finish();
-                } else {
-                    file.content.writeTo(*output, progress);
-                }
-                (output++)->makeDurable();
-            }
-            progress.checkCancelled();
-            for (AtomicFile& written : outputs)
-                written.commit();
+            if (!m_acceptsLoss)
+                refuseHarm(losses());
+            saveFiles(m_plan, m_source, replace, progress);
         },
-        target.string());
+        m_plan.files.back().path.string());
 }
 
 }  // namespace ember

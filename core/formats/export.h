@@ -24,7 +24,8 @@ public:
     std::vector<Loss> losses() const;
     /// Reads the tensors that are narrowed, and writes nothing.
     Result<> scanValues(Progress& progress) const;
-    /// Writes every file, then puts them in place. A failure or a cancellation leaves the old ones whole.
+    /// Writes every file, then puts them in place. A failure or a cancellation leaves the old ones whole. Fails
+    /// with Harmful unless the options accept the harm among the losses.
     Result<> save(Replace replace, Progress& progress) const;
 
 private:
@@ -38,6 +39,8 @@ private:
     NodePtr withStorableTensors(const Model& model, std::optional<Precision> precision, std::vector<Loss>& losses);
 
     const Format* m_format;
+    bool m_acceptsLoss;
+    Origin m_source;
     WritePlan m_plan;
     std::vector<Narrowed> m_narrowed;
 };

@@ -1,6 +1,7 @@
 #include "core/formats/format.h"
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 
 #include <algorithm>
 
@@ -22,6 +23,22 @@ std::optional<Precision> precisionNamed(std::string_view name) {
 DType floatTypeOf(Precision precision) {
     constexpr DType dtypes[] = {DType::F16, DType::BF16, DType::F32, DType::F64};
     return dtypes[static_cast<std::size_t>(precision)];
+}
+
+void refuseHarm(std::span<const Loss> losses) {
+    std::vector<std::string> harms;
+    std::vector<std::string> remedies;
+    for (const Loss& loss : losses) {
+        if (loss.severity != Loss::Severity::Harm)
+            continue;
+        harms.push_back(loss.message);
+        if (!loss.remedy.empty() && std::ranges::find(remedies, loss.remedy) == remedies.end())
+            remedies.push_back(loss.remedy);
+    }
+    if (harms.empty())
+        return;
+    remedies.emplace_back("To write it as it is, add --accept-loss.");
+    fail(ErrorCode::Harmful, "nothing was written", join(harms, " ") + " " + join(remedies, " "));
 }
 
 ByteSpan headOf(ByteSpan file) {

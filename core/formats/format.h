@@ -29,16 +29,23 @@ struct ExportOptions {
     std::filesystem::path templateFile;
     std::string scheduler;  ///< Which of Burn's schedulers a record belongs to, as the old ones do not say.
     std::optional<std::uint64_t> shardSize;  ///< The most bytes per file, where the format can be split.
+    bool acceptsLoss = false;                ///< Write in spite of any harm.
 };
 
 /// What a conversion drops, rounds or assumes.
 struct Loss {
-    enum class Severity { Note, Warning };
+    /// A harm stops the export unless it is accepted: the file would compute something else, lack a part of the
+    /// model, or be refused where it is going.
+    enum class Severity { Note, Warning, Harm };
 
     Severity severity = Severity::Note;
     std::string message;  ///< Whole sentences.
     std::string path;     ///< The one tensor or field that it concerns, if it is one.
+    std::string remedy;   ///< How to avoid a harm, in whole sentences.
 };
+
+/// Fails with Harmful where any of the losses is a harm.
+void refuseHarm(std::span<const Loss> losses);
 
 struct PlannedFile {
     std::filesystem::path path;
@@ -49,6 +56,8 @@ struct PlannedFile {
 struct WritePlan {
     std::vector<PlannedFile> files;
     std::vector<Loss> losses;
+    /// Files of the model that this one replaces, which loaders would prefer to the new ones or mix with them.
+    std::vector<std::filesystem::path> superseded;
 };
 
 /// What a format's files can hold. The export lists whatever else the model has as lost, and dequantises it.

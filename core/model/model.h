@@ -12,6 +12,7 @@ enum class Layout { Burn, PyTorch };
 /// Where a model came from, for people to read and for writers that keep what they are not asked to change.
 struct Origin {
     std::string file;
+    std::vector<std::string> companions;  ///< The other files that it was read from: shards, external data.
     std::uint64_t fileSize = 0;
     std::string format;  ///< The id in the format registry.
     bool gzipped = false;
@@ -19,9 +20,10 @@ struct Origin {
     std::string precision;  ///< "half", "full" or "double", where the file names one.
 };
 
-/// What a reader keeps for its own format's writer, such as the bytes that it does not understand.
-struct FormatDetails {
-    virtual ~FormatDetails() = default;
+/// A reason to doubt that a model is whole or right. An export that would carry it along is a harm.
+struct Doubt {
+    std::string message;  ///< Whole sentences.
+    std::string remedy;
 };
 
 /// All that a file holds, in a form that no longer depends on the format.
@@ -35,6 +37,8 @@ struct Model {
     bool layoutGuessed = false;
     bool namesGuessed = false;          ///< The file has no names, and those in the tree are ours.
     std::vector<std::string> warnings;  ///< Whole sentences.
+    std::vector<Doubt> omissions;       ///< What the file holds or refers to, and the reader has left out.
+    std::vector<Doubt> guesses;         ///< What a port, a match or a sketch assumed, and nobody has confirmed.
     std::shared_ptr<const FormatDetails> details;
 };
 

@@ -35,6 +35,20 @@ enum class NodeKind {
     Opaque,  ///< Something that we show and cannot interpret; `typeName` says what. It may have children.
 };
 
+/// What a tensor is for. Only weights count as parameters, and are judged as learnt values are.
+enum class TensorRole {
+    Weight,
+    Statistic,  ///< A norm's running mean or variance.
+    Buffer,     ///< A mask, a table of positions, a counter.
+    Scale,      ///< A scale or a zero point of quantisation.
+    Setting,    ///< An operator's argument, such as the factors of a Resize.
+};
+
+/// What a reader keeps for its own format's writer, such as the bytes that it does not understand.
+struct FormatDetails {
+    virtual ~FormatDetails() = default;
+};
+
 /// One entry of the record tree. Nodes are immutable once shared, so snapshots share all that an edit leaves alone.
 struct Node {
     NodeKind kind = NodeKind::None;
@@ -44,6 +58,8 @@ struct Node {
     std::optional<ParamId> id;
     std::string typeName;       ///< Only where a file, a template or the user states it; see modules.h for guesses.
     bool dtypeGuessed = false;  ///< Old Burn records do not say whether a list of integers is a half or an int tensor.
+    std::optional<TensorRole> role;  ///< Only where the file tells; see role.h for the rest.
+    std::shared_ptr<const FormatDetails> details;
 
     bool isList() const { return kind == NodeKind::Vec || kind == NodeKind::Array || kind == NodeKind::Tuple; }
     /// The first child of that name, or null.

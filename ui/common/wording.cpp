@@ -19,7 +19,7 @@ Banner::Tone toneOf(Severity severity) {
 }
 
 Message messageOf(const Loss& loss) {
-    return {.tone = loss.severity == Loss::Severity::Warning ? Banner::Tone::Warning : Banner::Tone::Info,
+    return {.tone = loss.severity != Loss::Severity::Note ? Banner::Tone::Warning : Banner::Tone::Info,
             .text = adviceText(loss.message)};
 }
 

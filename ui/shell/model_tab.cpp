@@ -244,7 +244,7 @@ void ModelTab::exportSelectedTensor(const std::string& extension) {
 
 void ModelTab::reportWritten(const fs::path& file, std::uint64_t size, const std::vector<Loss>& losses) {
     // The losses come with their warnings first.
-    const bool warns = !losses.empty() && losses.front().severity == Loss::Severity::Warning;
+    const bool warns = !losses.empty() && losses.front().severity != Loss::Severity::Note;
     QString detail = losses.empty() ? QString() : messageOf(losses.front()).text;
     if (losses.size() > 1)
         detail += tr(" (And %1.)").arg(toQString(counted(losses.size() - 1, "more remark")));

@@ -28,7 +28,7 @@ std::optional<Exported> saveInPlace(const Model& model, const fs::path& file, co
                                     const std::string& stamp, Progress& progress) {
     const Result<ExportPlan> plan = ExportPlan::make(model, file, options, progress);
     progress.checkCancelled();
-    const auto warns = [](const Loss& loss) { return loss.severity == Loss::Severity::Warning; };
+    const auto warns = [](const Loss& loss) { return loss.severity != Loss::Severity::Note; };
     if (!plan || stampOf(file) != stamp || plan->files().size() > 1 || std::ranges::any_of(plan->losses(), warns))
         return std::nullopt;
     orThrow(plan->save(Replace::Yes, progress));
