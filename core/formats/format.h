@@ -58,6 +58,8 @@ struct WritePlan {
     std::vector<Loss> losses;
     /// Files of the model that this one replaces, which loaders would prefer to the new ones or mix with them.
     std::vector<std::filesystem::path> superseded;
+    /// Where there are several files: the last one as it would be if the others had these names.
+    std::function<Blueprint(std::span<const std::string> names)> entryFor;
 };
 
 /// What a format's files can hold. The export lists whatever else the model has as lost, and dequantises it.

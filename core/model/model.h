@@ -35,6 +35,7 @@ struct Model {
 
     Layout layout = Layout::Burn;
     bool layoutGuessed = false;
+    bool transposedByHand = false;      ///< An edit has turned a matrix round, which may or may not have been a port.
     bool namesGuessed = false;          ///< The file has no names, and those in the tree are ours.
     std::vector<std::string> warnings;  ///< Whole sentences.
     std::vector<Doubt> omissions;       ///< What the file holds or refers to, and the reader has left out.
