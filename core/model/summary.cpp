@@ -1,7 +1,10 @@
 #include "core/model/summary.h"
 
+#include "core/model/role.h"
+
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace ember {
 namespace {
@@ -54,12 +57,26 @@ void Totals::add(const Tensor& tensor) {
     bytes += tensor.storedSize();
 }
 
+TieKey tieKeyOf(const Node& node) {
+    const Tensor& tensor = *node.tensor;
+    if (node.id)
+        return {node.id->number(), nullptr, 0, tensor.elementCount()};
+    if (!tensor.hasValues())
+        return {0, &node, 0, 0};
+    const Bytes storage = tensor.source()->storage();
+    const void* place = storage.empty() ? static_cast<const void*>(tensor.source().get()) : storage.data();
+    return {0, place, storage.size(), tensor.elementCount()};
+}
+
 Summary summarise(const ParamMap& params) {
     Summary summary;
     std::map<std::string_view, Totals> byType;
     std::vector<Stored> stored;
+    std::set<TieKey> weights;
     for (const ParamEntry& entry : params.entries()) {
         const Tensor& tensor = entry.tensor();
+        if (roleOf(entry.path, *entry.node) == TensorRole::Weight && weights.insert(tieKeyOf(*entry.node)).second)
+            summary.parameters += tensor.elementCount();
         summary.totals.add(tensor);
         byType[tensor.typeName()].add(tensor);
         if (const Bytes storage = tensor.hasValues() ? tensor.source()->storage() : Bytes(); !storage.empty())
