@@ -27,8 +27,21 @@ void compareUndecoded(const Tensor& a, const Tensor& b, DiffRow& row) {
     row.note = "the values cannot be decoded, so the stored bytes were compared";
 }
 
-DiffRow pairedRow(const ParamEntry& a, const ParamEntry& b, const Pairing& pairing) {
-    DiffRow row{.status = a.path == b.path ? DiffStatus::Same : DiffStatus::Renamed,
+/// A tensor as its own file has it, where it is one of a twin's port.
+Twin::Source asStored(const ParamEntry& entry) {
+    return Twin::sourceOf(entry).value_or(Twin::Source{{entry.path, {}, entry.node}});
+}
+
+DiffRow pairedRow(const ParamEntry& pairedA, const ParamEntry& pairedB, Pairing pairing) {
+    const auto [a, turnedA] = asStored(pairedA);
+    const auto [b, turnedB] = asStored(pairedB);
+    pairing.transposed = pairing.transposed != (turnedA || turnedB);
+    // A norm whose `bias` has not become `beta` was not ported.
+    const bool isPort = pairing.by == PairedBy::Layout && pairedA.path.ends_with("beta") == pairedB.path.ends_with("beta");
+    if (isPort && !pairing.transposed && a.path == b.path)
+        pairing.by = PairedBy::Path;
+    const bool keepsName = pairing.by == PairedBy::Layout ? isPort : a.path == b.path;
+    DiffRow row{.status = keepsName ? DiffStatus::Same : DiffStatus::Renamed,
                 .pathA = a.path,
                 .pathB = b.path,
                 .a = a.tensor(),
@@ -47,14 +60,10 @@ DiffRow pairedRow(const ParamEntry& a, const ParamEntry& b, const Pairing& pairi
     return row;
 }
 
-std::string noteOnUnpaired(const ParamEntry& entry, bool areTwins) {
-    return areTwins && isBatchCounter(entry) ? "Burn does not keep PyTorch's batch counter" : "";
-}
-
-std::vector<DiffRow> rowsOf(const Model& a, const Model& b, bool areTwins, Progress& progress) {
+std::vector<DiffRow> rowsOf(const Model& a, const Model& b, const Twin* twin, Progress& progress) {
     const ParamMap paramsA(a);
     const ParamMap paramsB(b);
-    const std::vector<Pairing> pairings = pairTensors(a, paramsA, b, paramsB, progress);
+    const std::vector<Pairing> pairings = pairTensors(a, paramsA, b, paramsB, twin, progress);
     const std::vector<ParamEntry>& inA = paramsA.entries();
     const std::vector<ParamEntry>& inB = paramsB.entries();
 
@@ -69,18 +78,15 @@ std::vector<DiffRow> rowsOf(const Model& a, const Model& b, bool areTwins, Progr
             rows.push_back(pairedRow(entry, inB[pairing->b], *pairing));
             isPairedInB[pairing++->b] = true;
         } else {
-            rows.push_back({.status = DiffStatus::Removed,
-                            .pathA = entry.path,
-                            .a = entry.tensor(),
-                            .note = noteOnUnpaired(entry, areTwins)});
+            const ParamEntry stored = asStored(entry).entry;
+            rows.push_back({.status = DiffStatus::Removed, .pathA = stored.path, .a = stored.tensor()});
         }
     }
     for (std::size_t position = 0; position < inB.size(); ++position) {
-        if (const ParamEntry& entry = inB[position]; !isPairedInB[position])
-            rows.push_back({.status = DiffStatus::Added,
-                            .pathB = entry.path,
-                            .b = entry.tensor(),
-                            .note = noteOnUnpaired(entry, areTwins)});
+        if (isPairedInB[position])
+            continue;
+        const ParamEntry stored = asStored(inB[position]).entry;
+        rows.push_back({.status = DiffStatus::Added, .pathB = stored.path, .b = stored.tensor()});
     }
     return rows;
 }
@@ -161,13 +167,24 @@ std::string ModelDiff::summary() const {
 }
 
 ModelDiff diffModels(const Model& a, const Model& b, Tolerance tolerance, Progress& progress) {
-    const bool areTwins = differInLayout(a, b);
-    ModelDiff diff{.rows = rowsOf(a, b, areTwins, progress), .tolerance = tolerance};
+    const bool aIsTorch = loadedLayout(a) == Layout::PyTorch;
+    std::optional<Twin> twin;
+    if (differInLayout(a, b) && !(a.graph && b.graph))
+        twin = burnTwinOf(aIsTorch ? a : b, aIsTorch ? b : a, progress);
+    const Model& left = twin && aIsTorch ? twin->model : a;
+    const Model& right = twin && !aIsTorch ? twin->model : b;
+    ModelDiff diff{.rows = rowsOf(left, right, twin ? &*twin : nullptr, progress), .tolerance = tolerance};
     compareValues(diff.rows, tolerance, progress);
-    if (std::ranges::count(diff.rows, PairedBy::Layout, &DiffRow::pairedBy) != 0)
-        diff.notes.emplace_back("One file is taken to follow Burn's layout and the other PyTorch's. Linear weights are "
-                                "compared transposed, and gamma and beta with weight and bias.");
-    addFieldChanges(a, b, diff);
+    if (twin) {
+        diff.notes = twin->notes;
+        diff.notes.insert(diff.notes.begin(),
+                          aIsTorch ? "A has PyTorch's layout and B has Burn's, so B is compared with a port of A."
+                                   : "A has Burn's layout and B has PyTorch's, so A is compared with a port of B.");
+    }
+    // The port takes its marks out of the metadata, which is listed as the files have it.
+    if (twin)
+        twin->model.metadata = (aIsTorch ? a : b).metadata;
+    addFieldChanges(left, right, diff);
     if (a.graph && b.graph)
         addGraphChanges(*a.graph, *b.graph, diff, progress);
     else if (a.graph || b.graph)

@@ -32,8 +32,10 @@ struct DiffRow {
 
     const std::string& path() const { return a ? pathA : pathB; }
     bool roundingOnly() const { return difference && difference->roundingOnly; }
-    /// Whether name, shape, dtype, layout or value differs.
-    bool differs() const { return status != DiffStatus::Same || retyped || transposed; }
+    /// Whether name, shape, dtype or value differs, or the matrix is turned where the layouts do not call for it.
+    bool differs() const {
+        return status != DiffStatus::Same || retyped || (transposed && pairedBy != PairedBy::Layout);
+    }
     /// "by param id", "by layout, transposed"; empty for a plain pair of one path.
     std::string pairingText() const;
     /// For sorting and colouring: 0 for no change, relL2 up to 1 for changed values, 1 for what has no measure.

@@ -3,7 +3,10 @@
 #include "core/base/text.h"
 #include "core/edit/computed.h"
 #include "core/edit/families.h"
+#include "core/edit/port_settings.h"
 #include "core/edit/scope.h"
+#include "core/mapping/model_part.h"
+#include "core/model/role.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -51,19 +54,41 @@ decltype(PortOptions::roleOf) rolesOf(const Model& model, const Arguments& argum
     return [roles](const std::string& path) { return roles.contains(path) ? roles.at(path) : std::nullopt; };
 }
 
-/// Hugging Face marks PyTorch's layout so, and the mark would outweigh the names when the file is opened again.
-void unmarkAsPyTorch(Model& model) {
-    std::erase_if(model.metadata, [](const Child& entry) {
-        return entry.name == "format" && textOf(entry.node.get()) != nullptr && *textOf(entry.node.get()) == "pt";
-    });
+PortOptions settingsOf(const Model& model, const Arguments& arguments, Progress& progress) {
+    PortOptions options{.roleOf = rolesOf(model, arguments)};
+    if (arguments.text("norm_first") != "unknown")
+        options.normFirst = arguments.text("norm_first") == "true";
+    return withKnownSettings(std::move(options), model, arguments.has("template") ? arguments.text("template") : "",
+                             progress);
 }
 
 void portModel(Draft& draft, const Arguments& arguments) {
-    Ported ported = portFor(draft.model, arguments);
-    draft.model = std::move(ported.model);
+    Ported ported = portFor(draft.model, arguments, draft.progress);
     draft.notes = std::move(ported.notes);
-    if (draft.model.layout == Layout::Burn)
-        unmarkAsPyTorch(draft.model);
+    for (const Doubt& guess : std::span(ported.model.guesses).subspan(draft.model.guesses.size()))
+        draft.warn(guess.message);
+    draft.model = std::move(ported.model);
+}
+
+/// The weights of the model that go nowhere. Its buffers, its optimizer's state and second names of a tensor do not
+/// count.
+Texts lostWeights(const Match& match, const NodePtr& tree) {
+    std::set<const void*> used;
+    const auto storageOf = [](const Tensor& tensor) { return tensor.hasValues() ? tensor.source()->storage().data() : nullptr; };
+    for (const MatchRow& row : match.rows) {
+        if (row.source)
+            used.insert(storageOf(match.source.entries()[*row.source].tensor()));
+    }
+    const std::string part = modelPartOf(tree).path;
+    Texts lost;
+    for (const std::size_t source : match.unused) {
+        const ParamEntry& entry = match.source.entries()[source];
+        const void* storage = storageOf(entry.tensor());
+        if (roleOf(entry.path, *entry.node) <= TensorRole::Statistic && entry.path.starts_with(part) &&
+            (storage == nullptr || !used.contains(storage)))
+            lost.push_back(entry.path);
+    }
+    return lost;
 }
 
 void report(Draft& draft, const Match& match, bool keepsUnfilled) {
@@ -78,7 +103,7 @@ void report(Draft& draft, const Match& match, bool keepsUnfilled) {
             unfilled.push_back(filling.remark.empty() ? path : fmt::format("{} ({})", path, filling.remark));
         else if (!filling.remark.empty())
             draft.note(fmt::format("'{}' is {}.", path, filling.remark), path);
-        if (filling.source && filling.by >= MatchedBy::Name)
+        if (filling.source && filling.by >= MatchedBy::Name && !filling.unconfirmed)
             guessed.push_back(fmt::format("{} from {} by {}", path, match.source.entries()[*filling.source].path,
                                           nameOf(filling.by)));
     }
@@ -91,7 +116,12 @@ void report(Draft& draft, const Match& match, bool keepsUnfilled) {
                    "Pair them yourself, or ask to keep the target's values there.");
     if (!unfilled.empty())
         draft.warn(fmt::format("These keep the target's own values: {}.", listSome(unfilled, mostNamed)));
-    if (!unused.empty())
+    if (const Texts lost = lostWeights(match, draft.model.tree); !lost.empty())
+        draft.model.guesses.push_back(
+            {fmt::format("The target has no place for these weights, so it cannot compute what the model does: {}.",
+                         listSome(lost, mostNamed)),
+             "Pair them (--pair), or delete them first (--drop)."});
+    else if (!unused.empty())
         draft.warn(
             fmt::format("The target has no place for these, so they are dropped: {}.", listSome(unused, mostNamed)));
     if (!guessed.empty())
@@ -103,10 +133,14 @@ void matchTarget(Draft& draft, const Arguments& arguments) {
     const Snapshot target = openOther(arguments.text("target"), draft.progress);
     const Match match = matchFor(draft.model, *target, arguments, draft.progress);
     draft.notes = match.notes;
+    const std::size_t earlierGuesses = draft.model.guesses.size();
     report(draft, match, arguments.flag("keep_unfilled"));
+    std::ranges::copy(match.guesses, std::back_inserter(draft.model.guesses));
 
     Model filled = *target;
     filled.origin.file = draft.model.origin.file;
+    filled.origin.companions = draft.model.origin.companions;
+    filled.omissions.insert(filled.omissions.end(), draft.model.omissions.begin(), draft.model.omissions.end());
     filled.origin.fileSize = draft.model.origin.fileSize;
     filled.warnings.insert(filled.warnings.end(), draft.model.warnings.begin(), draft.model.warnings.end());
     Texts rounded;
@@ -122,49 +156,65 @@ void matchTarget(Draft& draft, const Arguments& arguments) {
             rounded.push_back(path);
             rehearse(tensor, draft.progress);
         }
-        if (witness->overflow || witness->underflow)
-            draft.warn(fmt::format("'{}' has values that {} {}.", path, witness->overflow ? "overflow" : "underflow",
-                                   tensor.typeName()),
-                       path);
+        if (witness->overflow || (witness->underflow && path.ends_with("running_var")))
+            draft.model.guesses.push_back({fmt::format("'{}' has values that {} {}.", path,
+                                                       witness->overflow ? "overflow" : "underflow", tensor.typeName()),
+                                           "Match to a file that was saved in a higher precision."});
         return tensor;
     });
     if (!rounded.empty())
         draft.note(fmt::format("These are rounded to the target's dtypes: {}.", listSome(rounded)));
+    for (const Doubt& guess : std::span(draft.model.guesses).subspan(earlierGuesses))
+        draft.warn(guess.message);
+    filled.guesses.insert(filled.guesses.end(), draft.model.guesses.begin(), draft.model.guesses.end());
     draft.model = std::move(filled);
 }
 
 }  // namespace
 
-Ported portFor(const Model& model, const Arguments& arguments) {
-    const Layout to = arguments.text("to") == nameOf(Layout::Burn) ? Layout::Burn : Layout::PyTorch;
+Ported portFor(const Model& model, const Arguments& arguments, Progress& progress,
+               std::optional<burn::Release> release) {
+    const Layout to = *layoutNamed(arguments.text("to"));
     if (evidentLayout(model) == to && !arguments.flag("force"))
-        refuse(fmt::format("the model has {}'s layout already", to == Layout::Burn ? "Burn" : "PyTorch"),
+        refuse(fmt::format("the model has {}'s layout already", titleOf(to)),
                "If its names and shapes mislead, force the port.");
-    const auto variants = byModule(model, arguments.pairs("variants"));
-    return port(model, {.to = to,
-                        .closesGaps = arguments.flag("close_gaps"),
-                        .fuses = arguments.flag("fuse"),
-                        .roleOf = rolesOf(model, arguments),
-                        .variantOf = [&variants](const std::string& path) {
-                            return variants.contains(path) ? variants.at(path) : std::string();
-                        }});
+    PortOptions options = settingsOf(model, arguments, progress);
+    options.to = to;
+    options.closesGaps = arguments.flag("close_gaps");
+    options.fuses = arguments.flag("fuse");
+    options.resetsAfter = options.resetsAfter && canResetAfter(release);
+    options.variantOf = [variants = byModule(model, arguments.pairs("variants"))](const std::string& path) {
+        return variants.contains(path) ? variants.at(path) : std::string();
+    };
+    return port(model, options);
 }
 
 Match matchFor(const Model& model, const Model& target, const Arguments& arguments, Progress& progress) {
     const TextPairs& pairs = arguments.pairs("pairs");
-    return matchTo(model, target, {rolesOf(model, arguments), {pairs.begin(), pairs.end()}, arguments.texts("flipped")},
+    const PortOptions settings = settingsOf(model, arguments, progress);
+    return matchTo(model, target,
+                   {.roleOf = settings.roleOf,
+                    .pairs = {pairs.begin(), pairs.end()},
+                    .flipped = arguments.texts("flipped"),
+                    .normFirst = settings.normFirst ? settings.normFirst : withKnownSettings({}, target, {}, progress).normFirst,
+                    .resetsAfter = settings.resetsAfter,
+                    .confirmsGuesses = arguments.flag("confirm")},
                    progress);
 }
 
 std::vector<EditKind> portEdits() {
     const Parameter modules{
         "modules", "Roles", Type::Pairs, TextPairs(), false, {}, "A module or a pattern, and its role."};
+    const Parameter normFirst{"norm_first", "Transformers have norm_first", Type::Text, std::string("unknown"), false, {"unknown", "true", "false"}};
+    const Parameter source{"template", "Rust source", Type::File, std::nullopt, true, {}, "It tells what the weights cannot."};
     return {
         {"port",
          "Port to Burn or PyTorch",
          "Transposes Linear weights, renames the fields of norms, and splits or joins attention and recurrent weights.",
          {{.name = "to", .label = "Layout", .choices = {"burn", "pytorch"}},
           modules,
+          normFirst,
+          source,
           {"variants", "Enum variants", Type::Pairs, TextPairs(), false, {}, "For Burn: module = Variant, one a line."},
           {"close_gaps", "Close the gaps of a Sequential", Type::Flag, true},
           {"fuse", "Use the framework's own attention and recurrent modules", Type::Flag, true},
@@ -180,6 +230,8 @@ std::vector<EditKind> portEdits() {
           {"pairs", "Pairs", Type::Pairs, TextPairs(), false, {}, "A path of the target, and the one that fills it."},
           {"flipped", "Flipped", Type::Texts, Texts(), false, {}, "Square matrices of the target to turn round."},
           modules,
+          normFirst,
+          {"confirm", "The guessed pairs are right as they are listed", Type::Flag, false},
           {"keep_unfilled", "Keep the target's values where nothing fills it", Type::Flag, false}},
          matchTarget,
          [](const Arguments& given) { return "Match to " + fileNameIn(given, "target"); }},

@@ -1,5 +1,6 @@
 #include "core/mapping/fused_modules.h"
 
+#include "core/mapping/fingerprint.h"
 #include "core/mapping/layout_rules.h"
 #include "core/model/module_fields.h"
 #include "core/model/summary.h"
@@ -7,6 +8,8 @@
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>
+
+#include <set>
 
 namespace ember {
 namespace {
@@ -248,20 +251,22 @@ NodePtr joinRecurrentCell(const Node& node) {
     return joinDirection(node, "", joined) ? structOf(std::move(joined)) : nullptr;
 }
 
-NodePtr respellTransformerLayer(const Node& node, Layout to) {
+NodePtr respellTransformerLayer(const Node& node, Layout to, bool normFirst) {
     using Spellings = std::vector<std::pair<std::string, std::string>>;  // PyTorch's, then Burn's
-    static const Spellings common{
-        {"linear1", "pwff.linear_inner"}, {"linear2", "pwff.linear_outer"}, {"norm1", "norm_1"}, {"norm2", "norm_2"}};
+    static const Spellings common{{"linear1", "pwff.linear_inner"}, {"linear2", "pwff.linear_outer"}};
     static const Spellings layers[] = {{{"self_attn", "mha"}},
                                        {{"multihead_attn", "cross_attn"}, {"self_attn", "self_attn"}}};
     if (node.find(to == Layout::Burn ? "linear1" : "pwff") == nullptr)
         return nullptr;
     const NodePtr root = makeNode(node);
     for (Spellings spellings : layers) {
-        const bool isDecoder = spellings.size() == 2;
+        const std::size_t norms = spellings.size() + 1;
         spellings.insert(spellings.end(), common.begin(), common.end());
-        if (isDecoder)
-            spellings.emplace_back("norm3", "norm_3");
+        // With norm_first Burn applies its last norm first, and then the others in order.
+        for (std::size_t index = 0; index < norms; ++index) {
+            const std::size_t inTorch = normFirst ? (index + 1) % norms : index;
+            spellings.emplace_back(fmt::format("norm{}", inTorch + 1), fmt::format("norm_{}", index + 1));
+        }
         Children parts;
         std::size_t used = 0;
         for (const auto& [torch, burn] : spellings) {
@@ -274,6 +279,23 @@ NodePtr respellTransformerLayer(const Node& node, Layout to) {
             return treeFromDottedNames(std::move(parts));
     }
     return nullptr;
+}
+
+bool hasEqualNorms(const Node& layer) {
+    Progress unwatched;
+    std::set<std::vector<std::uint64_t>> contents;
+    for (const Child& norm : layer.children) {
+        if (!norm.name.starts_with("norm") || !holdsTensors(*norm.node))
+            continue;
+        std::vector<std::uint64_t> fingerprints;
+        for (const Child& field : tensorsOf(norm.node)) {
+            if (!field.node->tensor->hasValues())
+                return false;
+            fingerprints.push_back(fingerprintOf(*field.node->tensor, unwatched));
+        }
+        contents.insert(std::move(fingerprints));
+    }
+    return contents.size() == 1;
 }
 
 }  // namespace ember

@@ -18,6 +18,8 @@ NodePtr joinRecurrent(const Node& node);
 NodePtr joinRecurrentCell(const Node& node);
 
 /// A transformer's encoder or decoder layer, with its parts under the other layout's names and otherwise untouched.
-NodePtr respellTransformerLayer(const Node& node, Layout to);
+NodePtr respellTransformerLayer(const Node& node, Layout to, bool normFirst);
+/// Whether the norms of such a layer hold the same values, as before training, so that their order does not matter.
+bool hasEqualNorms(const Node& layer);
 
 }  // namespace ember

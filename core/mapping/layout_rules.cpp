@@ -49,11 +49,6 @@ bool hasField(const ParamEntry& entry, std::string_view name) {
 
 }  // namespace
 
-bool differInLayout(const Model& a, const Model& b) {
-    // A conversion keeps the layout unless asked, so a Burn file may well hold PyTorch's.
-    return a.layout != b.layout || guessLayout(*a.tree).value_or(a.layout) != guessLayout(*b.tree).value_or(b.layout);
-}
-
 std::string_view torchFieldName(std::string_view field) {
     if (field == "gamma" || field == "alpha")
         return "weight";

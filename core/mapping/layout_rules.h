@@ -1,13 +1,10 @@
 #pragma once
 
-#include "core/model/param_map.h"
+#include "core/mapping/twins.h"
 
 namespace ember {
 
 // What Burn and PyTorch spell differently in one and the same model.
-
-/// Whether the two models follow different conventions, by their formats or by their names and shapes.
-bool differInLayout(const Model& a, const Model& b);
 
 /// PyTorch's name for a tensor's field: "weight" for gamma and for PRelu's alpha, "bias" for beta; else the same.
 std::string_view torchFieldName(std::string_view field);

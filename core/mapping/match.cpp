@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/formats/burn/details.h"
 #include "core/mapping/layout_rules.h"
+#include "core/mapping/matrix_roles.h"
 #include "core/mapping/name_likeness.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
@@ -175,16 +176,23 @@ private:
         for (auto& [signature, wanted] : unitsOf(false, wholeModules)) {
             std::vector<Unit>& offered = ofSource[signature];
             const bool isOnlyOne = offered.size() == 1 && wanted.size() == 1;
+            m_hasDoubted = false;
             if (!isOnlyOne && offered.size() * wanted.size() <= mostComparedNames)
                 pairByName(offered, wanted);
+            // The last pair is as sure as all those before it.
+            const bool isSure = wanted.size() == 1 && !m_hasDoubted;
             for (std::size_t index = 0; index < wanted.size() && offered.size() == wanted.size(); ++index)
-                add(offered[index], wanted[index], isOnlyOne ? MatchedBy::Shape : MatchedBy::Order);
+                add(offered[index], wanted[index], isOnlyOne ? MatchedBy::Shape : MatchedBy::Order, isSure);
         }
     }
 
-    void add(const Unit& source, const Unit& target, MatchedBy by) {
-        for (const auto& [signature, position] : target.members)
+    void add(const Unit& source, const Unit& target, MatchedBy by, bool isSure = false) {
+        const bool unconfirmed = !isSure && !endAlike(source.words, target.words);
+        m_hasDoubted = m_hasDoubted || unconfirmed;
+        for (const auto& [signature, position] : target.members) {
             add(source.members.at(signature), position, by);
+            m_match.rows[position].unconfirmed = unconfirmed;
+        }
     }
 
     /// Pairs those that are more like each other than like any other, and takes them off the lists.
@@ -238,35 +246,95 @@ private:
     Match m_match;
     Progress& m_progress;
     std::vector<bool> m_taken;
+    bool m_hasDoubted = false;  ///< Of a pair among the units of the signature at hand.
     std::vector<std::string> m_sourceNames;
     std::vector<std::string> m_targetNames;
 };
 
+bool isFilledSquare(const Match& match, std::size_t row) {
+    const ParamEntry& place = match.target.entries()[row];
+    return match.rows[row].source && mayBeLinearWeight(place) && isSquare(place.tensor());
+}
+
+std::optional<ModuleRole> roleInTarget(const Model& target, const std::string& path, const MatchOptions& options) {
+    if (const auto known = options.roleInTarget ? options.roleInTarget(path) : std::nullopt)
+        return known;
+    const NodePtr module = burn::detailsOf(target).fieldsOf ? nodeAt(target.tree, parentOf(path)) : nullptr;
+    return module ? std::optional(roleInRecord(*module)) : std::nullopt;
+}
+
 /// A square matrix fits either way round, so the port's guess stands, unless the target knows better.
-void settleSquares(Match& match, const Model& target, const std::vector<PortChoice>& choices,
-                   const MatchOptions& options) {
-    std::unordered_map<std::string_view, ModuleRole> guessed;
-    for (const PortChoice& choice : choices) {
-        if (choice.assumed)
-            guessed.emplace(choice.path, choice.role);
+void settleSquares(Match& match, const Model& target, std::vector<PortChoice>& choices, const MatchOptions& options) {
+    std::unordered_map<std::string_view, PortChoice*> guessed;
+    for (PortChoice& choice : choices) {
+        if (choice.assumed && choice.role != ModuleRole::Keep)
+            guessed.emplace(choice.path, &choice);
     }
     for (std::size_t index = 0; index < match.rows.size(); ++index) {
         MatchRow& row = match.rows[index];
-        const ParamEntry& place = match.target.entries()[index];
-        if (!row.source || !mayBeLinearWeight(place) || !isSquare(place.tensor()))
-            continue;
-        const auto guess = guessed.find(parentOf(match.source.entries()[*row.source].path));
+        const auto guess = isFilledSquare(match, index)
+                               ? guessed.find(parentOf(match.source.entries()[*row.source].path))
+                               : guessed.end();
         if (guess == guessed.end())
             continue;
-        const auto known = options.roleInTarget ? options.roleInTarget(place.path) : std::nullopt;
-        if (known || burn::detailsOf(target).fieldsOf) {
-            const bool isLinear = known ? known == ModuleRole::Linear
-                                        : nodeAt(target.tree, childPath(parentOf(place.path), "bias")) != nullptr;
-            row.transposed = guess->second != ModuleRole::Keep && isLinear != (guess->second == ModuleRole::Linear);
-        } else {
-            row.remark = fmt::format("square, and assumed to have the role {}", nameOf(guess->second));
+        PortChoice& choice = *guess->second;
+        const std::string& path = match.target.entries()[index].path;
+        std::optional<ModuleRole> known = roleInTarget(target, path, options);
+        if (!known && choice.grounds == Grounds::Open)
+            known = conventionalRole(parentOf(path));
+        if (known)
+            row.transposed = (known == ModuleRole::Linear) != (choice.role == ModuleRole::Linear);
+        else
+            row.remark = fmt::format("square, and assumed to have the role {}", nameOf(choice.role));
+        if (known || options.confirmsGuesses || std::ranges::count(options.flipped, path) > 0)
+            choice.grounds = Grounds::Certain;
+    }
+}
+
+/// Without a port, a matrix that had to be turned casts doubt on those that fit either way round.
+Match matchUnported(const Model& source, const Model& target, const MatchOptions& options, Progress& progress) {
+    Match match = Matcher(source, target, progress).run(options);
+    if (std::ranges::none_of(match.rows, &MatchRow::transposed))
+        return match;
+    for (std::size_t index = 0; index < match.rows.size(); ++index) {
+        MatchRow& row = match.rows[index];
+        if (isFilledSquare(match, index) && row.by != MatchedBy::User &&
+            conventionalRole(parentOf(match.target.entries()[index].path)) != ModuleRole::Embedding) {
+            row.unconfirmed = true;
+            row.remark = "square and not transposed, though other matrices are";
         }
     }
+    return match;
+}
+
+/// Whether the layouts differ, by the Linears that have one name on both sides and are not square.
+std::optional<bool> namesakesAreMirrored(const Model& source, const Model& target) {
+    const ParamMap sources(source);
+    const ParamMap targets(target);
+    std::set<bool> seen;
+    for (const ParamEntry& place : targets.entries()) {
+        const ParamEntry* namesake = mayBeLinearWeight(place) ? sources.find(place.path) : nullptr;
+        if (namesake == nullptr || isSquare(place.tensor()) || !canFill(namesake->tensor(), place.tensor()))
+            continue;
+        const bool mirrored = namesake->tensor().shape() != place.tensor().shape();
+        if (mirrored || conventionalRole(parentOf(place.path)) == ModuleRole::Linear)
+            seen.insert(mirrored);
+    }
+    return seen.size() == 1 ? std::optional(*seen.begin()) : std::nullopt;
+}
+
+void askAboutRows(Match& match) {
+    constexpr std::size_t mostNamed = 8;
+    std::vector<std::string> pairs;
+    for (std::size_t index = 0; index < match.rows.size(); ++index) {
+        if (const MatchRow& row = match.rows[index]; row.unconfirmed)
+            pairs.push_back(match.target.entries()[index].path + "=" + match.source.entries()[*row.source].path);
+    }
+    if (!pairs.empty())
+        match.guesses.push_back({fmt::format("{} a guess that would load just as well if it were wrong: {}.",
+                                             counted(pairs.size(), "pair is", "pairs are each"),
+                                             listSome(pairs, mostNamed)),
+                                 "Confirm or correct each pair (--pair TARGET=SOURCE)."});
 }
 
 void flip(Match& match, const std::string& path) {
@@ -277,6 +345,7 @@ void flip(Match& match, const std::string& path) {
              "Only those fit either way round.");
     row->transposed = !row->transposed;
     row->remark = "flipped on request";
+    row->unconfirmed = row->unconfirmed && row->by >= MatchedBy::Name;
 }
 
 Match matchPorted(const Model& source, const Model& target, const PortOptions& how, const MatchOptions& options,
@@ -284,6 +353,8 @@ Match matchPorted(const Model& source, const Model& target, const PortOptions& h
     Ported ported = port(source, how);
     Match match = Matcher(ported.model, target, progress).run(options);
     settleSquares(match, target, ported.choices, options);
+    match.guesses = questionsOn(ported.choices);
+    std::ranges::move(ported.obstacles, std::back_inserter(match.guesses));
     match.notes = std::move(ported.notes);
     // The target settles what the port had to assume.
     std::erase_if(match.notes, [](const Loss& note) { return note.severity == Loss::Severity::Note; });
@@ -291,12 +362,28 @@ Match matchPorted(const Model& source, const Model& target, const PortOptions& h
 }
 
 Match bestMatch(const Model& source, const Model& target, const MatchOptions& options, Progress& progress) {
-    const std::optional<Layout> from = evidentLayout(source);
-    const Layout to = evidentLayout(target).value_or(target.layout);
-    if (from.value_or(source.layout) == to)
-        return Matcher(source, target, progress).run(options);
+    std::optional<Layout> from = evidentLayout(source);
+    Layout to = evidentLayout(target).value_or(target.layout);
+    // Where a file does not state its layout, the other one's shapes are the best evidence.
+    if (!from || source.layoutGuessed || target.layoutGuessed) {
+        const std::optional<bool> mirrored = namesakesAreMirrored(source, target);
+        if (mirrored && (!from || source.layoutGuessed))
+            from = *mirrored ? opposite(to) : to;
+        else if (mirrored)
+            to = *mirrored ? opposite(*from) : *from;
+    }
+    if (!from || from == to) {
+        Match match = matchUnported(source, target, options, progress);
+        if (!from && !options.confirmsGuesses)
+            match.guesses.push_back(questionOnLayout(source));
+        return match;
+    }
     // The target may have the other framework's fused modules, or rebuild the source's part by part.
-    PortOptions how{.to = to, .closesGaps = false, .roleOf = options.roleOf};
+    PortOptions how{.to = to,
+                    .closesGaps = false,
+                    .roleOf = options.roleOf,
+                    .normFirst = options.normFirst,
+                    .resetsAfter = options.resetsAfter && (to != Layout::Burn || canResetAfter(burn::detailsOf(target).release))};
     Result<Match> fused = attempt([&] { return matchPorted(source, target, how, options, progress); });
     if (fused && fused->unfilled() == 0)
         return std::move(*fused);
@@ -336,6 +423,9 @@ Match matchTo(const Model& source, const Model& target, const MatchOptions& opti
     Match match = bestMatch(source, target, options, progress);
     for (const std::string& path : options.flipped)
         flip(match, path);
+    for (MatchRow& row : match.rows)
+        row.unconfirmed = row.unconfirmed && !options.confirmsGuesses;
+    askAboutRows(match);
     return match;
 }
 

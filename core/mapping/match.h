@@ -19,6 +19,9 @@ struct MatchOptions {
     std::vector<std::string> flipped;
     /// Whether the target's matrix at a path is a Linear's or an Embedding's, where the caller knows. May be empty.
     std::function<std::optional<ModuleRole>(const std::string& path)> roleInTarget;
+    std::optional<bool> normFirst;  ///< As in PortOptions.
+    bool resetsAfter = true;
+    bool confirmsGuesses = false;  ///< The user has looked the guessed pairs over.
 };
 
 /// What fills one tensor of the target.
@@ -27,6 +30,7 @@ struct MatchRow {
     MatchedBy by = MatchedBy::Nothing;
     bool transposed = false;  ///< Beyond what the port has done.
     std::string remark;       ///< A lower-case clause; mostly empty.
+    bool unconfirmed = false;  ///< A guess that the shapes would not betray if it were wrong.
 };
 
 struct Match {
@@ -35,6 +39,7 @@ struct Match {
     std::vector<MatchRow> rows;       ///< One for each of `target.entries()`.
     std::vector<std::size_t> unused;  ///< The tensors of the source that go nowhere.
     std::vector<Loss> notes;          ///< Of the port.
+    std::vector<Doubt> guesses;       ///< On the unconfirmed rows, and what the port left open.
 
     std::size_t unfilled() const;
     /// The source's tensor for a row that has one, in the target's shape and its own dtype.

@@ -29,6 +29,11 @@ void appendWords(std::string_view step, NameWords& words) {
     }
 }
 
+/// transformers names a block's norms by what comes before them, and others by what comes after.
+std::string_view usualStep(std::string_view step) {
+    return step == "input_layernorm" ? "attention_norm" : step == "post_attention_layernorm" ? "mlp_norm" : step;
+}
+
 std::string_view usualWord(std::string_view word) {
     static const std::map<std::string_view, std::string_view> synonyms{
         {"attn", "attention"}, {"mha", "attention"}, {"bn", "norm"},  {"ln", "norm"},     {"fc", "linear"},
@@ -54,7 +59,7 @@ std::vector<NameWords> wordsOfPaths(std::span<const std::string> paths) {
     for (const std::string& path : paths) {
         NameWords& words = all.emplace_back();
         for (const std::string_view step : split(path, '.'))
-            appendWords(step, words);
+            appendWords(usualStep(step), words);
         for (NameWord& word : words) {
             word.text = std::string(usualWord(word.text));
             if (word.ordinal >= 0 && !word.text.empty())
@@ -87,6 +92,11 @@ int likeness(const NameWords& a, const NameWords& b) {
         }
     }
     return best.back();
+}
+
+bool endAlike(const NameWords& a, const NameWords& b) {
+    const auto [restOfA, restOfB] = std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend());
+    return !a.empty() && !b.empty() && (restOfA == a.rend() || restOfB == b.rend());
 }
 
 }  // namespace ember

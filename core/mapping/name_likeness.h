@@ -10,6 +10,8 @@ namespace ember {
 struct NameWord {
     std::string text;
     int ordinal = -1;  ///< Counted from zero among the numbers that follow this text in the model; -1 for none.
+
+    bool operator==(const NameWord&) const = default;
 };
 using NameWords = std::vector<NameWord>;
 
@@ -17,5 +19,7 @@ using NameWords = std::vector<NameWord>;
 std::vector<NameWords> wordsOfPaths(std::span<const std::string> paths);
 /// How much two paths have in common, in order; zero for nothing.
 int likeness(const NameWords& a, const NameWords& b);
+/// Whether two paths say the same, word for word, but for a prefix of one such as "bert.".
+bool endAlike(const NameWords& a, const NameWords& b);
 
 }  // namespace ember

@@ -129,7 +129,7 @@ void Pairer::add(Pairing pairing) {
     m_ofA[pairing.a] = std::move(pairing);
 }
 
-void Pairer::byLayout(Progress& progress) {
+void Pairer::byLayout(const std::set<std::string>& unsettled, Progress& progress) {
     const std::vector<std::string> pathsA = neutralPaths(m_mapA);
     const std::vector<std::string> pathsB = neutralPaths(m_mapB);
     const auto keyIn = [](const std::vector<std::string>& paths) {
@@ -139,15 +139,15 @@ void Pairer::byLayout(Progress& progress) {
         progress.checkCancelled();
         const Tensor& a = m_a[inA].tensor();
         const Tensor& b = m_b[inB].tensor();
-        Pairing pairing{inA, inB, PairedBy::Layout, mayBeLinearWeight(m_a[inA]) && areMirrored(a, b)};
+        const bool mayTurn = unsettled.contains(m_a[inA].path) || unsettled.contains(m_b[inB].path);
+        Pairing pairing{inA, inB, PairedBy::Layout, mayTurn && areMirrored(a, b)};
         if (pairing.transposed && a.shape() == b.shape()) {
             const std::optional<bool> seen = looksTransposed(a, b);
-            pairing.transposed = seen.value_or(true);
-            pairing.note = seen ? "" : "this square matrix is assumed to be a Linear's, and so transposed";
+            pairing.transposed = seen.value_or(false);
+            pairing.note = seen ? "only the values tell whether this square matrix is a Linear's"
+                                : "this square matrix is assumed to be a Linear's, and so transposed";
         }
-        if (!pairing.transposed && m_a[inA].path == m_b[inB].path)
-            pairing.by = PairedBy::Path;
-        if (pairing.transposed || a.shape() == b.shape())
+        if (pairing.transposed || a.shape() == b.shape() || areMirrored(a, b))
             add(std::move(pairing));
     });
 }
@@ -271,20 +271,19 @@ std::vector<Pairing> Pairer::pairings() const {
 }
 
 std::vector<Pairing> pairTensors(const Model& a, const ParamMap& paramsA, const Model& b, const ParamMap& paramsB,
-                                 Progress& progress) {
+                                 const Twin* twin, Progress& progress) {
     progress.begin("Pairing tensors");
     Pairer pairer(paramsA, paramsB);
-    const bool areTwins = differInLayout(a, b);
     // Names that we made up say less than ids do.
     if (a.namesGuessed != b.namesGuessed)
         pairer.byId();
     // Before the paths, since entry 2 of a Sequential with gaps is not entry 2 of its twin.
-    if (areTwins)
-        pairer.byLayout(progress);
+    if (twin != nullptr)
+        pairer.byLayout(twin->unsettled, progress);
     pairer.byPath();
     pairer.byId();
     pairer.byContent(progress);
-    if (areTwins || a.origin.format != b.origin.format)
+    if (twin != nullptr || a.origin.format != b.origin.format)
         pairer.byTransposedContent(progress);
     return pairer.pairings();
 }

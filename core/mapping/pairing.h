@@ -2,7 +2,7 @@
 
 #include "core/base/progress.h"
 #include "core/mapping/pairing_reason.h"
-#include "core/model/param_map.h"
+#include "core/mapping/twins.h"
 
 namespace ember {
 
@@ -21,9 +21,9 @@ class Pairer {
 public:
     Pairer(const ParamMap& a, const ParamMap& b);
 
-    /// Burn and PyTorch twins: one neutral path, and shapes that are equal or those of a transposed Linear. Reads a
-    /// few values of each square matrix, to see which way round it is.
-    void byLayout(Progress& progress);
+    /// A Burn model and the port of its twin: one neutral path. A matrix whose path on either side is `unsettled` may
+    /// be transposed, and a few values of a square one are read to see which way round it is.
+    void byLayout(const std::set<std::string>& unsettled, Progress& progress);
     void byPath();
     void byId();
     /// Equal shapes and values, after rounding to the narrower dtype.
@@ -56,8 +56,8 @@ private:
     std::vector<bool> m_takenInB;
 };
 
-/// By path, then by param id, then by content; and first of all through the layouts, where those differ.
+/// By path, then by param id, then by content. Where one side is the port in `twin`, first of all through the layouts.
 std::vector<Pairing> pairTensors(const Model& a, const ParamMap& paramsA, const Model& b, const ParamMap& paramsB,
-                                 Progress& progress);
+                                 const Twin* twin, Progress& progress);
 
 }  // namespace ember

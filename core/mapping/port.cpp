@@ -5,6 +5,9 @@
 #include "core/formats/burn/details.h"
 #include "core/mapping/fused_modules.h"
 #include "core/mapping/layout_rules.h"
+#include "core/mapping/matrix_roles.h"
+#include "core/mapping/reparametrisation.h"
+#include "core/model/role.h"
 #include "core/model/tree.h"
 #include "core/tensor/joined.h"
 
@@ -34,31 +37,23 @@ constexpr RoleWords roleWords[] = {
     {"Cell", "Taken for a recurrent cell"},
     {"Variant", "Taken for an enum, and written without its variant"},
     {"Keep", "Taken to be stored the other way round already, and not transposed"},
+    {"PostNorm", "Taken for a transformer layer without norm_first"},
+    {"PreNorm", "Taken for a transformer layer with norm_first, whose norms Burn numbers in another order"},
 };
+constexpr std::size_t mostNamed = 8;
 
-/// How often names and shapes speak for each layout.
-struct Evidence {
-    std::size_t burnNorms = 0;
-    std::size_t torchNorms = 0;
-    std::size_t burnLinears = 0;
-    std::size_t torchLinears = 0;
+std::string shown(const std::string& path) {
+    return path.empty() ? "the model itself" : path;
+}
 
-    explicit Evidence(const Node& root) { add(root); }
-
-    void add(const Node& node) {
-        const Tensor* weight = node.findTensor("weight");
-        const Tensor* bias = node.findTensor("bias");
-        burnNorms += node.findTensor("gamma") != nullptr && node.findTensor("beta") != nullptr;
-        torchNorms += (weight != nullptr && weight->rank() == 1) || node.findTensor("weight_hh_l0") != nullptr ||
-                      node.findTensor("in_proj_weight") != nullptr;
-        if (weight != nullptr && bias != nullptr && weight->rank() == 2 && weight->shape()[0] != weight->shape()[1]) {
-            burnLinears += bias->shape() == Shape{weight->shape()[1]};
-            torchLinears += bias->shape() == Shape{weight->shape()[0]};
-        }
-        for (const Child& child : node.children)
-            add(*child.node);
+std::vector<std::string> openAmong(std::span<const PortChoice> choices, ModuleRole option) {
+    std::vector<std::string> paths;
+    for (const PortChoice& choice : choices) {
+        if (choice.grounds == Grounds::Open && std::ranges::count(choice.options, option) > 0)
+            paths.push_back(shown(choice.path));
     }
-};
+    return paths;
+}
 
 /// The last step that is not an index, in lower case.
 std::string ownName(const std::string& path) {
@@ -69,16 +64,6 @@ std::string ownName(const std::string& path) {
 
 bool mentions(const std::string& name, std::initializer_list<std::string_view> words) {
     return std::ranges::any_of(words, [&](std::string_view word) { return name.find(word) != std::string::npos; });
-}
-
-/// A matrix without a bias, by its name or else by its shape: a table of tokens is much longer than it is wide.
-ModuleRole likelyMatrix(const std::string& path, const Shape& shape) {
-    const std::string name = ownName(path);
-    if (mentions(name, {"proj", "linear", "fc", "dense", "head", "classifier", "out"}))
-        return Linear;
-    if (mentions(name, {"emb", "wte", "wpe", "token", "lookup", "table", "shared", "relative_attention_bias"}))
-        return Embedding;
-    return shape[0] > 8 * shape[1] ? Embedding : Linear;
 }
 
 Child* tensorChild(Children& children, std::string_view name) {
@@ -95,54 +80,81 @@ bool isStateless(const Node& node) {
 class Porter {
 public:
     Porter(const Model& model, const PortOptions& options)
-        : m_options(options), m_toBurn(options.to == Layout::Burn), m_evidence(*model.tree),
-          m_isRecord(burn::detailsOf(model).fieldsOf.has_value()) {}
-
-    NodePtr run(const NodePtr& node, const std::string& path) {
-        if (node->tensor || !holdsTensors(*node))
-            return node;
-        NodePtr ported = portModule(node, path, m_options.roleOf ? m_options.roleOf(path) : std::nullopt);
-        std::string variant = m_toBurn && m_options.variantOf ? m_options.variantOf(path) : std::string();
-        return variant.empty() ? ported : groupNode(NodeKind::Enum, {{std::move(variant), std::move(ported)}});
+        : m_options(options), m_toBurn(options.to == Layout::Burn), m_source(model) {
+        if (m_toBurn)
+            foldWeights();
+        m_matrices = matrixRolesOf(m_source, opposite(options.to));
     }
 
+    NodePtr run() { return run(m_source.tree, {}); }
     std::vector<PortChoice> choices() const { return m_choices; }
 
+    std::vector<Doubt> obstacles() const {
+        std::vector<Doubt> doubts;
+        doubts.reserve(m_obstacles.size());
+        for (const auto& [words, paths] : m_obstacles)
+            doubts.push_back({fmt::format("{}: {}.", words.first, listSome(paths)), words.second});
+        return doubts;
+    }
+
     std::vector<Loss> notes() const {
-        constexpr std::size_t mostNamed = 8;
         std::map<ModuleRole, std::vector<std::string>> assumed;
         for (const PortChoice& choice : m_choices) {
-            if (choice.assumed)
+            if (choice.assumed && choice.grounds != Grounds::Open)
                 assumed[choice.role].push_back(shown(choice.path));
         }
         std::vector<Loss> notes;
-        notes.reserve(m_remarks.size() + assumed.size() + 1);
+        notes.reserve(m_remarks.size() + assumed.size());
         for (const auto& [remark, paths] : m_remarks)
-            notes.push_back({remark.first, fmt::format("{}: {}.", remark.second, listSome(paths))});
+            notes.push_back({Severity::Note, fmt::format("{}: {}.", remark, listSome(paths))});
         for (const auto& [role, paths] : assumed)
             notes.push_back({Severity::Note, fmt::format("{}: {}.", roleWords[static_cast<int>(role)].assumption,
                                                          listSome(paths, mostNamed))});
-        if (!assumed.empty())
-            notes.push_back({Severity::Note, "Where an assumption is wrong, state the module's role (--module)."});
         return notes;
     }
 
 private:
     using Stated = std::optional<ModuleRole>;
 
-    static std::string shown(const std::string& path) { return path.empty() ? "the model itself" : path; }
-
-    void remark(std::string text, const std::string& path, Severity severity = Severity::Note) {
-        m_remarks[{severity, std::move(text)}].push_back(shown(path));
+    Stated statedFor(const std::string& path) const { return m_options.roleOf ? m_options.roleOf(path) : std::nullopt; }
+    void remark(std::string text, const std::string& path) { m_remarks[std::move(text)].push_back(shown(path)); }
+    void obstruct(std::string text, std::string remedy, const std::string& path) {
+        m_obstacles[{std::move(text), std::move(remedy)}].push_back(shown(path));
     }
 
-    /// The first of `options` is the likeliest. What is `certain` is listed only once the user has overruled it.
-    ModuleRole choose(const std::string& path, Stated stated, std::vector<ModuleRole> options, bool certain = false) {
+    void foldWeights() {
+        const PlainWeights plain = foldReparametrisations(m_source.tree, [this](const std::string& path) {
+            const Stated stated = statedFor(path);
+            return stated != Keep && stated != Separate && m_options.fuses;
+        });
+        m_source.tree = plain.tree;
+        for (const std::string& path : plain.folded)
+            remark("Weight norm, spectral norm and pruning are folded into the weight that they compute", path);
+        for (const std::string& path : plain.unknown)
+            obstruct("The file does not tell how these weights are computed from their parts",
+                     "In PyTorch, call remove_parametrizations on them and save the model again.", path);
+    }
+
+    NodePtr run(const NodePtr& node, const std::string& path) {
+        if (node->tensor || !holdsTensors(*node))
+            return node;
+        NodePtr ported = portModule(node, path, statedFor(path));
+        std::string variant = m_toBurn && m_options.variantOf ? m_options.variantOf(path) : std::string();
+        return variant.empty() ? ported : groupNode(NodeKind::Enum, {{std::move(variant), std::move(ported)}});
+    }
+
+    /// The first of `options` is the likeliest. What is certain is listed only once the user has overruled it.
+    ModuleRole choose(const std::string& path, Stated stated, std::vector<ModuleRole> options, Grounds grounds) {
         const bool obeys = stated && std::ranges::count(options, *stated) > 0;
         const ModuleRole role = obeys ? *stated : options.front();
-        if (obeys || !certain)
-            m_choices.push_back({path, role, std::move(options), !obeys});
+        if (obeys || grounds != Grounds::Certain)
+            m_choices.push_back({path, role, std::move(options), !obeys, obeys ? Grounds::Certain : grounds});
         return role;
+    }
+
+    /// For a choice among names, where a wrong one would not load.
+    ModuleRole choose(const std::string& path, Stated stated, std::vector<ModuleRole> options, bool certain = false) {
+        return choose(path, stated, std::move(options), certain ? Grounds::Certain : Grounds::Convention);
     }
 
     bool fuses(const std::string& path, Stated stated, bool certain) {
@@ -166,7 +178,7 @@ private:
         for (Child& child : copy.children)
             child.node = run(child.node, childPath(path, child.name));
         portOwnTensors(*node, copy.children, path, stated);
-        if (const NodePtr layer = respellTransformerLayer(copy, m_options.to); layer && fuses(path, stated, false))
+        if (NodePtr layer = transformerLayer(copy, path, stated))
             return layer;
         if (!m_toBurn)
             std::erase_if(copy.children, [](const Child& child) { return isStateless(*child.node); });
@@ -175,6 +187,28 @@ private:
         if (m_toBurn && m_options.closesGaps && copy.isList())
             closeGaps(copy.children, path);
         return makeNode(std::move(copy));
+    }
+
+    NodePtr transformerLayer(const Node& parts, const std::string& path, Stated stated) {
+        if (!respellTransformerLayer(parts, m_options.to, false))
+            return nullptr;
+        const Node* own = parts.find("norm_first");
+        const bool* flag = own != nullptr && own->scalar ? std::get_if<bool>(&*own->scalar) : nullptr;
+        const std::optional<bool> normFirst = flag != nullptr ? *flag : m_options.normFirst;
+        std::vector options = normFirst == true ? std::vector{PreNorm, PostNorm} : std::vector{PostNorm, PreNorm};
+        const bool fuses = m_options.fuses || stated == Fused;
+        options.insert(fuses ? options.end() : options.begin(), Separate);
+        const bool isOpen = fuses && !normFirst && !hasEqualNorms(parts);
+        const ModuleRole role = choose(path, stated, std::move(options), isOpen ? Grounds::Open : Grounds::Convention);
+        return role == Separate ? nullptr : respellTransformerLayer(parts, m_options.to, role == PreNorm);
+    }
+
+    void checkResetGate(const Node& torchModule, const std::string& path) {
+        if (!(m_options.resetsAfter && (m_toBurn || canResetAfter(burn::detailsOf(m_source).release))) &&
+            recogniseModule(torchModule, Layout::PyTorch).value_or(ModuleType()).name.starts_with("GRU"))
+            obstruct("Up to Burn 0.16, and later without reset_after, a Gru applies its reset gate before the hidden "
+                     "product. PyTorch's GRU applies it afterwards, so no weights make the two agree",
+                     "Write that cell by hand in the other framework, and give it the role Separate (--module).", path);
     }
 
     static bool isEnum(const Node& node) {
@@ -195,14 +229,13 @@ private:
                 return nullptr;
             if (layers->isList())
                 remark("Burn has no recurrent stacks, so the layers become a Vec", path);
-            if (recogniseModule(node, Layout::PyTorch).value_or(ModuleType()).name.starts_with("GRU"))
-                remark("These compute as PyTorch does with reset_after, Burn's default from 0.17", path);
+            checkResetGate(node, path);
             return layers;
         }
-        if (isRecurrent || node.find("in_proj_weight") != nullptr || node.find("weight_v") != nullptr)
-            remark("Burn has no such module (a projected LSTM, attention with bias_k, or a weight norm), so its own "
-                   "tensors stay as they are",
-                   path, Severity::Warning);
+        if (m_options.fuses && stated != Separate &&
+            (isRecurrent || node.find("in_proj_weight") != nullptr || node.find("_packed_params") != nullptr))
+            obstruct("Burn has no projected LSTM, no attention with bias_k and no packed quantised layer",
+                     "Write such a module by hand in Rust, and give it the role Keep (--module).", path);
         return nullptr;
     }
 
@@ -211,11 +244,16 @@ private:
             return fuses(path, stated, false) ? attention : nullptr;
         const NodePtr layers = joinRecurrent(node);
         const NodePtr cell = layers ? joinRecurrentCell(node) : nullptr;
-        if (!cell)
-            return layers && fuses(path, stated, false) ? layers : nullptr;
-        const ModuleRole role = choose(
-            path, stated, m_options.fuses ? std::vector{Fused, Cell, Separate} : std::vector{Separate, Fused, Cell});
-        return role == Fused ? layers : role == Cell ? cell : nullptr;
+        if (!layers)
+            return nullptr;
+        std::vector options = m_options.fuses ? std::vector{Fused, Separate} : std::vector{Separate, Fused};
+        if (cell)
+            options.push_back(Cell);
+        const ModuleRole role = choose(path, stated, std::move(options));
+        if (role == Separate)
+            return nullptr;
+        checkResetGate(*layers, path);
+        return role == Fused ? layers : cell;
     }
 
     void portOwnTensors(const Node& source, Children& children, const std::string& path, Stated stated) {
@@ -223,12 +261,14 @@ private:
         const Tensor* bias = source.findTensor("bias");
         const bool isNorm =
             weight != nullptr && (weight->rank() == 1 || (bias != nullptr && bias->shape() == weight->shape()));
-        if (weight != nullptr && weight->rank() == 2 && !isNorm) {
-            const bool isLinear = matrixRole(source, path, stated) == Linear;
+        if (weight != nullptr && roleOf(childPath(path, "weight"), *source.find("weight")) != TensorRole::Weight)
+            return;
+        if (matrixOf(source) != nullptr) {
+            const bool isLinear = matrixRole(path, stated) == Linear;
             if (isLinear && !weight->hasValues() && weight->encoding() && !weight->encoding()->stored.empty()) {
                 // A writer would pass its bytes on as they are, under the new shape.
-                remark("A matrix whose values are not available cannot be transposed, so it stays as it is", path,
-                       Severity::Warning);
+                obstruct("A matrix whose values cannot be decoded cannot be transposed",
+                         "Start from a file of the model that is not quantised.", path);
             } else if (isLinear) {
                 NodePtr& param = tensorChild(children, "weight")->node;
                 Node transposed = *param;
@@ -245,28 +285,15 @@ private:
             completeBatchNorm(children, path);
     }
 
-    ModuleRole matrixRole(const Node& node, const std::string& path, Stated stated) {
-        const Shape& shape = node.findTensor("weight")->shape();
-        const std::uint64_t outputs = shape[m_toBurn ? 0 : 1];
-        // GPT-2's Conv1D and Burn's column layout are Linears that are stored as the other side stores them.
-        const std::size_t usual = m_toBurn ? m_evidence.torchLinears : m_evidence.burnLinears;
-        const std::size_t reversed = m_toBurn ? m_evidence.burnLinears : m_evidence.torchLinears;
-        const auto among = [&](ModuleRole likeliest, bool certain) {
-            std::vector options{Linear, Embedding, Keep};
-            std::ranges::stable_partition(options, [likeliest](ModuleRole role) { return role == likeliest; });
-            return choose(path, stated, std::move(options), certain);
-        };
-        if (node.typeName == "Linear" || node.typeName == "Embedding")
-            return among(node.typeName == "Linear" ? Linear : Embedding, true);
-        if (const Tensor* bias = node.findTensor("bias")) {
-            if (shape[0] != shape[1])
-                return bias->elementCount() == outputs ? among(Linear, true) : among(Keep, false);
-            return among(reversed > usual ? Keep : Linear, reversed == 0);
+    ModuleRole matrixRole(const std::string& path, Stated stated) {
+        MatrixRole likeliest = m_matrices.at(path);
+        if (likeliest.grounds != Grounds::Certain && likeliest.role != Keep && m_options.declaredRoleOf) {
+            if (const Stated declared = m_options.declaredRoleOf(path))
+                likeliest = {*declared};
         }
-        // A record spells an absent bias out.
-        if (m_isRecord)
-            return among(node.find("bias") != nullptr ? Linear : Embedding, true);
-        return among(likelyMatrix(path, shape), false);
+        std::vector options{Linear, Embedding, Keep};
+        std::ranges::stable_partition(options, [&](ModuleRole role) { return role == likeliest.role; });
+        return choose(path, stated, std::move(options), likeliest.grounds);
     }
 
     void nameForBurn(const Node& source, Children& children, const std::string& path, Stated stated) {
@@ -339,10 +366,11 @@ private:
 
     const PortOptions& m_options;
     bool m_toBurn;
-    Evidence m_evidence;
-    bool m_isRecord;
+    Model m_source;
+    std::unordered_map<std::string, MatrixRole> m_matrices;
     std::vector<PortChoice> m_choices;
-    std::map<std::pair<Severity, std::string>, std::vector<std::string>> m_remarks;
+    std::map<std::string, std::vector<std::string>> m_remarks;
+    std::map<std::pair<std::string, std::string>, std::vector<std::string>> m_obstacles;
 };
 
 /// What was known of a Burn file's fields and bytes is no longer true of its tree.
@@ -371,40 +399,54 @@ ModuleRole roleNamed(std::string_view name) {
          "The roles are " + join(names, ", ") + ".");
 }
 
-std::string_view nameOf(Layout layout) {
-    return layout == Layout::Burn ? "burn" : "pytorch";
+std::vector<Doubt> questionsOn(std::span<const PortChoice> choices) {
+    std::vector<Doubt> questions;
+    if (const std::vector<std::string> paths = openAmong(choices, Linear); !paths.empty())
+        questions.push_back(
+            {fmt::format("A Linear's matrix is transposed and an Embedding's is not, and nothing tells which {}: {}.",
+                         paths.size() == 1 ? "this square one is" : "these square ones are", listSome(paths, mostNamed)),
+             "State each one's role (--module MODULE=Linear or MODULE=Embedding)."});
+    if (const std::vector<std::string> paths = openAmong(choices, PreNorm); !paths.empty())
+        questions.push_back({fmt::format("With norm_first, Burn and PyTorch number a transformer layer's norms in "
+                                         "different orders, and the weights cannot tell whether these have it: {}.",
+                                         listSome(paths)),
+                             "Say whether they do (--norm-first true or false)."});
+    return questions;
 }
 
-std::optional<Layout> evidentLayout(const Model& model) {
-    const Evidence evidence(*model.tree);
-    const bool forBurn = evidence.burnNorms + evidence.burnLinears > 0;
-    const bool forTorch = evidence.torchNorms + evidence.torchLinears > 0;
-    const std::string* format = textOf(findChild(model.metadata, "format"));
-    const bool saysTorch = format != nullptr && *format == "pt";
-    if (model.layoutGuessed && saysTorch)
-        return Layout::PyTorch;
-    if (forBurn != forTorch)
-        return forBurn ? Layout::Burn : Layout::PyTorch;
-    if (!model.layoutGuessed)
-        return model.layout;
-    // Either side has a Linear that is stored the other way round, so the norms decide.
-    if ((evidence.burnNorms > 0) != (evidence.torchNorms > 0))
-        return evidence.burnNorms > 0 ? Layout::Burn : Layout::PyTorch;
-    return forBurn ? std::optional(model.layout) : std::nullopt;
+Doubt questionOnLayout(const Model& model) {
+    return {model.transposedByHand
+                ? "Matrices were transposed by hand, so it is not clear whether the weights still need a port."
+                : "The file does not tell whether its matrices are stored as Burn stores them or as PyTorch does.",
+            "Say which layout they have (--source-layout burn or pytorch)."};
+}
+
+bool canResetAfter(std::optional<burn::Release> release) {
+    return !release || *release >= burn::Release{17};
 }
 
 Ported port(const Model& model, const PortOptions& options) {
     Porter porter(model, options);
-    Model ported = model;
-    ported.tree = porter.run(model.tree, {});
-    ported.layout = options.to;
-    ported.layoutGuessed = false;
-    ported.details = detailsAfterPort(model);
-    ported.graph = nullptr;
-    std::vector<Loss> notes = porter.notes();
+    Ported ported{model};
+    ported.model.tree = porter.run();
+    ported.model.layout = options.to;
+    ported.model.layoutGuessed = ported.model.transposedByHand = false;
+    ported.model.details = detailsAfterPort(model);
+    ported.model.graph = nullptr;
+    // These marks of the old layout would be believed when the file is opened again.
+    std::erase_if(ported.model.metadata, [&](const Child& entry) {
+        const std::string* text = textOf(entry.node.get());
+        return text != nullptr && ((entry.name == layoutKey && layoutNamed(*text)) ||
+                                   (entry.name == "format" && *text == "pt" && options.to == Layout::Burn));
+    });
+    ported.choices = porter.choices();
+    ported.notes = porter.notes();
     if (model.graph)
-        notes.push_back({Severity::Warning, "The graph is dropped, as it needs the weights as they were."});
-    return {std::move(ported), porter.choices(), std::move(notes)};
+        ported.notes.push_back({Severity::Warning, "The graph is dropped, as it needs the weights as they were."});
+    ported.obstacles = porter.obstacles();
+    std::ranges::copy(ported.obstacles, std::back_inserter(ported.model.guesses));
+    std::ranges::move(questionsOn(ported.choices), std::back_inserter(ported.model.guesses));
+    return ported;
 }
 
 }  // namespace ember

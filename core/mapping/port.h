@@ -1,6 +1,7 @@
 #pragma once
 
-#include "core/formats/format.h"
+#include "core/formats/burn/release.h"
+#include "core/model/layout.h"
 
 #include <functional>
 
@@ -17,12 +18,21 @@ enum class ModuleRole {
     Cell,       ///< One recurrent layer as PyTorch's LSTMCell, GRUCell or RNNCell.
     Variant,    ///< An enum, whose variant PyTorch's paths leave out.
     Keep,       ///< It stays as it is, with all that is in it.
+    PostNorm,   ///< Fused, for a transformer layer without `norm_first`.
+    PreNorm,    ///< Fused, for one with it. Burn then starts with its last norm, and PyTorch with its first.
 };
 
 std::string_view nameOf(ModuleRole role);
 /// Fails with InvalidArgument, and lists the names.
 ModuleRole roleNamed(std::string_view name);
-std::string_view nameOf(Layout layout);  ///< "burn", "pytorch"
+
+/// What a module's role rests on.
+enum class Grounds {
+    Certain,
+    Convention,  ///< Its name, or its neighbours.
+    Shape,       ///< A guess that the other framework would refuse if it were wrong.
+    Open,        ///< A guess that would load if it were wrong, and compute something else.
+};
 
 struct PortOptions {
     Layout to = Layout::Burn;
@@ -32,6 +42,10 @@ struct PortOptions {
     std::function<std::optional<ModuleRole>(const std::string& path)> roleOf;
     /// Towards Burn: the enum variant to wrap the module at a path in, or nothing. May be empty.
     std::function<std::string(const std::string& path)> variantOf;
+    /// What a source or a target says of a matrix whose role is a guess. May be empty.
+    std::function<std::optional<ModuleRole>(const std::string& path)> declaredRoleOf;
+    std::optional<bool> normFirst;  ///< Of the transformer layers, which their weights cannot tell.
+    bool resetsAfter = true;        ///< Whether Burn's Gru applies its reset gate after the product, as PyTorch's does.
 };
 
 /// A module that could have been ported in another way.
@@ -40,17 +54,22 @@ struct PortChoice {
     ModuleRole role = ModuleRole::Keep;
     std::vector<ModuleRole> options;  ///< `role` is among them.
     bool assumed = true;              ///< False where the user has decided.
+    Grounds grounds = Grounds::Certain;
 };
 
 struct Ported {
-    Model model;
+    Model model;  ///< Its `guesses` have the obstacles and the open choices.
     std::vector<PortChoice> choices;
     std::vector<Loss> notes;
+    std::vector<Doubt> obstacles;  ///< What the other framework cannot compute from these tensors.
 };
 
-/// The layout that a model has: the one that its file states, unless its names and shapes all speak against that.
-/// Nothing where neither tells.
-std::optional<Layout> evidentLayout(const Model& model);
+/// The questions that the open ones among these choices raise.
+std::vector<Doubt> questionsOn(std::span<const PortChoice> choices);
+/// For a model that has no evident layout.
+Doubt questionOnLayout(const Model& model);
+/// Whether a Gru of this Burn release can compute as PyTorch's does. One that is not known is taken to be recent.
+bool canResetAfter(std::optional<burn::Release> release);
 
 /// The model in the other layout, lazily. It is taken not to be in `options.to` yet.
 Ported port(const Model& model, const PortOptions& options);

@@ -1,0 +1,100 @@
+#include "core/edit/conversion.h"
+
+#include "core/base/text.h"
+#include "core/edit/port_edits.h"
+#include "core/formats/burn/release.h"
+#include "core/mapping/field_names.h"
+#include "core/mapping/model_part.h"
+#include "core/model/tree.h"
+
+#include <fmt/core.h>
+
+namespace ember {
+namespace {
+
+using Severity = Loss::Severity;
+
+Ported portAsAsked(const Model& model, Layout to, const PortRequest& request, Progress& progress) {
+    Edit edit{"port",
+              {{"to", std::string(nameOf(to))},
+               {"modules", request.modules},
+               {"variants", request.variants},
+               {"force", true}}};
+    if (request.normFirst)
+        edit.arguments["norm_first"] = std::string(*request.normFirst ? "true" : "false");
+    if (!request.templateFile.empty())
+        edit.arguments["template"] = request.templateFile.string();
+    return portFor(model, Arguments(editKind(edit.op), edit), progress,
+                   burn::chosenRelease({.burnVersion = request.burnVersion}));
+}
+
+/// A Burn module loads its own tensors, under its own paths.
+void unwrap(Model& model, std::vector<Loss>& notes) {
+    const ModelPart part = modelPartOf(model.tree);
+    if (!part.rivals.empty())
+        model.guesses.push_back(
+            {fmt::format("The checkpoint holds several models, and a Burn module loads one: {}.", listSome(part.rivals)),
+             "Pick one (edit --extract PATH)."});
+    if (part.path.empty())
+        return;
+    model.tree = part.tree;
+    notes.push_back({Severity::Note, fmt::format("The model is taken from '{}', without that prefix.", part.path)});
+    if (!part.others.empty())
+        notes.push_back({Severity::Warning, fmt::format("Burn cannot resume from PyTorch's training state, which is "
+                                                        "left behind: {}.",
+                                                        listSome(part.others))});
+}
+
+void respell(Model& model, std::vector<Loss>& notes) {
+    const Respelt respelt = withFieldNamesFor(model.tree, model.layout);
+    model.tree = respelt.tree;
+    if (!respelt.changes.empty())
+        notes.push_back({Severity::Note, fmt::format("Names are spelt for {}: {}.",
+                                                     model.layout == Layout::Burn ? "Rust" : "Python",
+                                                     listSome(respelt.changes))});
+}
+
+}  // namespace
+
+std::optional<Layout> layoutOf(const Format& format) {
+    const std::string id = format.info().id;
+    if (id.starts_with("burn"))
+        return Layout::Burn;
+    return id == "pytorch" ? std::optional(Layout::PyTorch) : std::nullopt;
+}
+
+Snapshot inLayoutFor(Snapshot source, const Format& format, const PortRequest& request, std::vector<Loss>& notes,
+                     Progress& progress) {
+    Model model = request.from ? withLayoutStated(*source, *request.from) : *source;
+    const std::optional<Layout> to = request.to ? request.to : layoutOf(format);
+    if (!to || !hasLayers(*model.tree))
+        return std::make_shared<const Model>(std::move(model));
+
+    const std::optional<Layout> from = evidentLayout(model);
+    // Where a person has asked for a port and the file does not tell, it is taken to need one.
+    const bool ports = !request.keepsLayout && (from ? from != to : request.to.has_value());
+    if (ports) {
+        Ported ported = portAsAsked(model, *to, request, progress);
+        model = std::move(ported.model);
+        notes.push_back({Severity::Note, fmt::format("The weights are ported from {}'s layout to {}'s.",
+                                                     titleOf(opposite(*to)), titleOf(*to))});
+        std::ranges::move(ported.notes, std::back_inserter(notes));
+    } else if (!from && !request.keepsLayout && format.info().id != model.origin.format) {
+        model.guesses.push_back(questionOnLayout(model));
+    } else if (request.to) {
+        notes.push_back({Severity::Note, "The model has that layout already, so nothing is ported."});
+    }
+
+    const bool comesFromBurn = model.origin.format.starts_with("burn");
+    if (*to == Layout::Burn && (ports || (from == to && !comesFromBurn && !request.keepsLayout))) {
+        model.layout = Layout::Burn;
+        if (layoutOf(format) == Layout::Burn && (ports || model.origin.format == "pytorch"))
+            unwrap(model, notes);
+        respell(model, notes);
+    } else if (ports) {
+        respell(model, notes);
+    }
+    return std::make_shared<const Model>(std::move(model));
+}
+
+}  // namespace ember

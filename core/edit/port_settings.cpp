@@ -1,0 +1,143 @@
+#include "core/edit/port_settings.h"
+
+#include "core/base/mapped_file.h"
+#include "core/base/text.h"
+#include "core/base/text_file.h"
+#include "core/edit/pattern.h"
+#include "core/formats/burn/details.h"
+#include "core/formats/burn/template.h"
+#include "core/formats/common/json_tree.h"
+#include "core/mapping/matrix_roles.h"
+#include "core/model/tree.h"
+
+#include <algorithm>
+#include <set>
+
+namespace ember {
+namespace {
+
+namespace fs = std::filesystem;
+/// All that is said of one flag. Nothing stands for a value that is not a literal.
+using Answers = std::set<std::optional<bool>>;
+
+void addAnswers(const Node& node, std::string_view key, Answers& answers) {
+    for (const Child& child : node.children) {
+        const bool* flag = child.node->scalar ? std::get_if<bool>(&*child.node->scalar) : nullptr;
+        if (child.name == key && flag != nullptr)
+            answers.insert(*flag);
+        addAnswers(*child.node, key, answers);
+    }
+}
+
+/// Hugging Face keeps it beside the weights, and Burn's Learner one folder above its checkpoints.
+NodePtr configBeside(const fs::path& file) {
+    constexpr std::uint64_t mostBytes = 16 << 20;
+    const fs::path folder = file.parent_path();
+    for (const fs::path& place : {folder, folder.filename() == "checkpoint" ? folder.parent_path() : folder}) {
+        const Result<NodePtr> config = attempt([&] {
+            const Bytes bytes = mapFile(place / "config.json");
+            return bytes.size() <= mostBytes ? parseJsonTree(decodeText(bytes).text()) : noneNode();
+        });
+        if (config && !file.empty())
+            return *config;
+    }
+    return noneNode();
+}
+
+/// Without comments and blanks.
+std::string rustCodeAt(fs::path path) {
+    if (!fs::exists(path))
+        path = path.string().substr(0, path.string().rfind('#'));
+    std::vector<fs::path> files{path};
+    if (fs::is_directory(path))
+        files = {fs::recursive_directory_iterator(path), {}};
+    std::string code;
+    for (const fs::path& file : files) {
+        if (file.extension() == ".rs")
+            code.append(decodeText(mapFile(file)).text()).push_back('\n');
+    }
+    return Pattern(R"(//.*|/\*(?s:.*?)\*/|\s)").replaceIn(std::move(code), "");
+}
+
+std::size_t occurrences(std::string_view text, std::string_view part) {
+    std::size_t count = 0;
+    for (std::size_t at = text.find(part); at != std::string_view::npos; at = text.find(part, at + 1))
+        ++count;
+    return count;
+}
+
+/// What the builders of the configs `types` make of a flag, whose default is `usual`.
+void addAnswers(std::string_view code, const std::vector<std::string>& types, const std::string& key, bool usual,
+                Answers& answers) {
+    std::size_t configs = 0;
+    for (const std::string& type : types)
+        configs += occurrences(code, type + "Config::new(");
+    const std::size_t trues = occurrences(code, "with_" + key + "(true)");
+    const std::size_t falses = occurrences(code, "with_" + key + "(false)");
+    if (trues > 0)
+        answers.insert(true);
+    if (falses > 0)
+        answers.insert(false);
+    if (occurrences(code, key) > trues + falses)
+        answers.insert(std::nullopt);
+    else if (configs > trues + falses)
+        answers.insert(usual);
+}
+
+void addRoles(const burn::RustType& type, std::set<std::optional<ModuleRole>>& roles) {
+    if (type.name == "Linear" || type.name == "Embedding")
+        roles.insert(roleNamed(type.name));
+    else if (type.form == burn::RustType::Form::Array || type.name == "Vec" || type.name == "Option")
+        std::ranges::for_each(type.arguments, [&](const burn::RustType& inner) { addRoles(inner, roles); });
+    else
+        roles.insert(std::nullopt);
+}
+
+std::optional<ModuleRole> declaredRole(const burn::Template& known, const std::string& path) {
+    if (known.model) {
+        const NodePtr module = nodeAt(known.model->tree, path);
+        return module && burn::detailsOf(*known.model).fieldsOf ? std::optional(roleInRecord(*module)) : std::nullopt;
+    }
+    std::vector<std::string_view> steps = split(path, '.');
+    std::erase_if(steps, [](std::string_view step) { return parseIndex(step).has_value(); });
+    std::set<std::optional<ModuleRole>> roles;
+    for (const burn::RustItem& item : known.source->items()) {
+        for (const burn::RustMember& member : item.members) {
+            if (item.derives == burn::RustItem::Derives::Module && member.type && !steps.empty() &&
+                member.name == steps.back())
+                addRoles(*member.type, roles);
+        }
+    }
+    return roles.size() == 1 ? *roles.begin() : std::nullopt;
+}
+
+}  // namespace
+
+PortOptions withKnownSettings(PortOptions options, const Model& model, const fs::path& templateFile,
+                              Progress& progress) {
+    const burn::Template known = burn::Template::load(templateFile, progress);
+    if (known.model || known.source)
+        options.declaredRoleOf = [known](const std::string& path) { return declaredRole(known, path); };
+
+    Answers normFirst;
+    Answers resetAfter;
+    for (const NodePtr& values : {model.tree, configBeside(model.origin.file)}) {
+        addAnswers(*values, "norm_first", normFirst);
+        addAnswers(*values, "reset_after", resetAfter);
+    }
+    if (known.source) {
+        const std::string code = rustCodeAt(templateFile);
+        // Code that passes the flag on takes it from the config.
+        Answers inCode;
+        addAnswers(code, {"TransformerEncoder", "TransformerDecoder"}, "norm_first", false, inCode);
+        if (normFirst.empty() || !inCode.contains(std::nullopt))
+            normFirst.merge(inCode);
+        addAnswers(code, {"Gru"}, "reset_after", true, resetAfter);
+    }
+    if (!options.normFirst && normFirst.size() == 1)
+        options.normFirst = *normFirst.begin();
+    options.resetsAfter = options.resetsAfter && !resetAfter.contains(false);
+    return options;
+}
+
+}  // namespace ember
