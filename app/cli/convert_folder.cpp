@@ -32,8 +32,10 @@ Json fileJson(const ConvertedFile& file) {
                {"status", file.status == Status::Converted ? "converted"
                           : file.status == Status::Failed  ? "failed"
                                                            : "skipped"}};
+    if (file.status == Status::Copied)
+        entry["copied_to"] = file.target.string();
     if (file.status == Status::Converted)
-        entry.update(Written::of({file.target}, file.format, file.losses).json());
+        entry.update(Written::of(file.written, file.format, file.losses).json());
     else
         entry["error"] = file.error.message();
     return entry;
@@ -61,17 +63,18 @@ ExitStatus convertEachFile(const Invocation& invocation) {
         if (invocation.wantsJson())
             list.push_back(fileJson(file));
         else if (file.status == Status::Converted)
-            Written::of({file.target}, file.format, file.losses).print();
+            Written::of(file.written, file.format, file.losses).print();
     }
     if (invocation.wantsJson())
         printJson({{"summary",
                     {{"converted", count(Status::Converted)},
                      {"failed", count(Status::Failed)},
-                     {"skipped", count(Status::Skipped)}}},
+                     {"skipped", count(Status::Skipped) + count(Status::Copied)},
+                     {"copied", count(Status::Copied)}}},
                    {"files", list}});
     else
-        printLine(fmt::format("{} converted, {} failed, {} skipped as no model", count(Status::Converted),
-                              count(Status::Failed), count(Status::Skipped)));
+        printLine(fmt::format("{} converted, {} failed, {} copied, {} skipped", count(Status::Converted),
+                              count(Status::Failed), count(Status::Copied), count(Status::Skipped)));
     return count(Status::Failed) == 0 ? Success : Failed;
 }
 

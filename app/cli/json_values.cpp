@@ -1,5 +1,7 @@
 #include "app/cli/json_values.h"
 
+#include "core/model/long_list.h"
+
 #include <cmath>
 
 namespace ember::cli {
@@ -33,8 +35,9 @@ Json toJson(const Node& node) {
     if (!node.isList())
         return toJson(node.children);
     Json list = Json::array();
-    for (const Child& child : node.children)
-        list.push_back(toJson(*child.node));
+    const LongList::Cursor next = cursorOn(node);
+    for (std::uint64_t left = lengthOf(node); left > 0; --left)
+        list.push_back(toJson(*next()));
     return list;
 }
 

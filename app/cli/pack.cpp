@@ -2,6 +2,7 @@
 #include "app/cli/exporting.h"
 #include "app/cli/forwarding.h"
 #include "core/analysis/package_check.h"
+#include "core/base/file_places.h"
 #include "core/base/mapped_file.h"
 #include "core/base/text_file.h"
 #include "core/formats/carton/carton.h"
@@ -101,12 +102,25 @@ Package packageFor(const Model& model, const Invocation& invocation, std::vector
             package.modelPath =
                 package.manifest.runner == "torchscript" ? "model/model.pt" : "model/" + source.filename().string();
             package.setFile(package.modelPath, mapFile(source));
+            auto inner = std::make_shared<Model>(*package.inner);
+            for (std::string& part : inner->origin.companions) {
+                const Bytes content = mapFile(part);
+                part = "model/" + fs::path(part).lexically_proximate(folderOf(source)).string();
+                package.setFile(part, content);
+            }
+            package.inner = std::move(inner);
         }
     }
     for (const auto& [path, file] :
          manifest.empty() ? Files() : filesBelow(manifest.parent_path(), {"misc", "tensor_data"}))
         package.setFile(path, *file.content);
     return package;
+}
+
+Loss lossOf(const Finding& finding) {
+    if (finding.severity == Severity::Error)
+        return {.severity = Loss::Severity::Harm, .message = finding.message, .remedy = "Mend the manifest."};
+    return {finding.severity == Severity::Note ? Loss::Severity::Note : Loss::Severity::Warning, finding.message};
 }
 
 ExitStatus pack(const Invocation& invocation) {
@@ -118,10 +132,12 @@ ExitStatus pack(const Invocation& invocation) {
     for (const Recording& recording : recordingsOf(invocation))
         record(recording, session ? *session : session.emplace(model), package, invocation.progress());
     for (const Finding& finding : checkManifest(model, package, invocation.progress()))
-        notes.push_back(
-            {finding.severity == Severity::Note ? Loss::Severity::Note : Loss::Severity::Warning, finding.message});
+        notes.push_back(lossOf(finding));
+    // Only a package is saved in place. Any other model is an input like the rest.
+    if (packageOf(model) == nullptr)
+        model.origin.file.clear();
     model.details = std::make_shared<const Package>(std::move(package));
-    exportAndReport(model, invocation, notes, {.format = "carton"});
+    exportAndReport(model, invocation, notes, {.format = "carton", .acceptsLoss = invocation.has("--accept-loss")});
     return Success;
 }
 
@@ -141,7 +157,8 @@ Command packCommand() {
                  {"--expect", "An output for the test before, in place of the recorded ones", Values, "OUTPUT=FILE"},
                  linksOption(),
                  templateOption(),
-                 forceOption()}),
+                 forceOption(),
+                 acceptLossOption()}),
             pack};
 }
 

@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/formats/carton/package.h"
 #include "core/formats/registry.h"
+#include "core/model/long_list.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -63,6 +64,14 @@ std::optional<std::string> textIfThere(const Node* node) {
 
 /// The first place at or below `path` where two values differ.
 std::optional<FieldChange> firstChange(const std::string& path, const Node* a, const Node* b) {
+    if (a != nullptr && b != nullptr && a->isList() && b->isList() && lengthOf(*a) == lengthOf(*b)) {
+        const LongList::Cursor left = cursorOn(*a);
+        const LongList::Cursor right = cursorOn(*b);
+        std::optional<FieldChange> first;
+        for (std::uint64_t index = 0; !first && index < lengthOf(*a); ++index)
+            first = firstChange(childPath(path, std::to_string(index)), left().get(), right().get());
+        return first;
+    }
     if (a != nullptr && b != nullptr && !a->children.empty() && a->children.size() == b->children.size()) {
         std::optional<FieldChange> first;
         forEachName(a->children, b->children, [&](const std::string& name, const Node* left, const Node* right) {

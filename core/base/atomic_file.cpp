@@ -1,6 +1,7 @@
 #include "core/base/atomic_file.h"
 
 #include "core/base/error.h"
+#include "core/base/file_places.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -10,6 +11,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <random>
+#include <tuple>
 
 namespace ember {
 namespace {
@@ -19,37 +21,65 @@ namespace fs = std::filesystem;
 constexpr std::size_t bufferSize = 256 << 10;
 constexpr std::uint64_t writeBackStep = 16 << 20;
 
-fs::path folderOf(const fs::path& file) {
-    return file.has_parent_path() ? file.parent_path() : ".";
-}
-
 fs::path siblingName(const fs::path& target) {
     std::random_device random;
     return folderOf(target) / fmt::format(".emberscope-{:08x}{:08x}.part", random(), random());
 }
 
-/// Saving through a link changes the file behind it and keeps the link.
-fs::path behindLinks(const fs::path& path) {
-    std::error_code error;
-    if (!fs::is_symlink(path, error))
-        return path;
-    const fs::path real = fs::canonical(path, error);
-    return error ? path : real;
+fs::path unlessInput(const fs::path& file) {
+    if (isProtectedInput(file))
+        refuseToReplaceInput(file);
+    return file;
+}
+
+/// The mode counts too, as root may write to anything.
+bool isMarkedReadOnly(const fs::path& file) {
+    struct stat status{};
+    return ::lstat(file.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+           ((status.st_mode & S_IWUSR) == 0 || (::access(file.c_str(), W_OK) != 0 && errno == EACCES));
+}
+
+[[noreturn]] void refuseToReplace(const fs::path& file) {
+    fail({.code = ErrorCode::AlreadyExists,
+          .file = file.string(),
+          .cause = "the file exists already",
+          .remedy = "Choose another name, or pass --force to replace it."});
 }
 
 }  // namespace
 
-AtomicFile::AtomicFile(const fs::path& target, Replace replace) : m_target(behindLinks(target)), m_replace(replace) {
+bool isWriteProtected(const fs::path& target) {
+    return isMarkedReadOnly(fileToReplace(target));
+}
+
+void requireReplaceable(const fs::path& file, Replace replace) {
     struct stat old{};
-    const bool exists = ::stat(m_target.c_str(), &old) == 0;
-    if (exists && !S_ISREG(old.st_mode))
+    if (::stat(file.c_str(), &old) != 0)
+        return;
+    if (!S_ISREG(old.st_mode))
         fail({.code = ErrorCode::Io,
-              .file = m_target.string(),
+              .file = file.string(),
               .cause = "this is not an ordinary file, so it cannot be replaced",
               .remedy = "Choose another name."});
-    if (exists && replace == Replace::No)
-        refuseToReplace();
+    if (isCachedBlob(file))
+        fail({.code = ErrorCode::Io,
+              .file = file.string(),
+              .cause = "this file of a download cache is named by its content, and other models may share it",
+              .remedy = "Choose a name outside the cache."});
+    if (replace == Replace::No)
+        refuseToReplace(file);
+    if (replace == Replace::IfWritable && isMarkedReadOnly(file))
+        fail({.code = ErrorCode::AlreadyExists,
+              .file = file.string(),
+              .cause = "the file is read-only",
+              .remedy = "Choose another name, or make the file writable."});
+}
 
+AtomicFile::AtomicFile(const fs::path& target, Replace replace)
+    : AtomicFile(Exactly{unlessInput(fileToReplace(target))}, replace) {}
+
+AtomicFile::AtomicFile(Exactly target, Replace replace) : m_target(std::move(target.file)), m_replace(replace) {
+    requireReplaceable(m_target, replace);
     // A nameless file vanishes even if the program is killed. Naming it later needs /proc.
     if (::access("/proc/self/fd", X_OK) == 0)
         m_file = Descriptor(::open(folderOf(m_target).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
@@ -59,20 +89,27 @@ AtomicFile::AtomicFile(const fs::path& target, Replace replace) : m_target(behin
     }
     if (!m_file.isOpen())
         failSystemCall(m_target.string(), "create the file");
-    if (exists)
-        ::fchmod(m_file.number(), old.st_mode & 0777);
+    takePermissionsOf(m_target);
 }
 
 AtomicFile::~AtomicFile() {
     if (!m_sibling.empty())
         ::unlink(m_sibling.c_str());
-    if (m_file.isOpen())
+    // This waits for the disk. In `commit` it would hold up the next file of a model that has several.
+    else if (!m_file.isOpen())
+        syncFolder(folderOf(m_target));
+}
+
+void AtomicFile::takePermissionsOf(const fs::path& file) {
+    struct stat old{};
+    if (::stat(file.c_str(), &old) != 0)
         return;
-    // This waits for the disk. In `commit` it would hold up the next file of a model that has several, and a kill
-    // meanwhile would leave new files beside old ones.
-    const Descriptor folder(::open(folderOf(m_target).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (folder.isOpen())
-        ::fsync(folder.number());
+    // Only root may give a file away, and anyone may pass it to a group of their own.
+    if (::fchown(m_file.number(), old.st_uid, old.st_gid) != 0)
+        std::ignore = ::fchown(m_file.number(), static_cast<uid_t>(-1), old.st_gid);
+    // A cache protects its own copy, which is no reason to protect this one.
+    std::error_code error;
+    ::fchmod(m_file.number(), (old.st_mode & 0777) | (fs::is_symlink(file, error) ? S_IWUSR : 0));
 }
 
 void AtomicFile::put(ByteSpan bytes) {
@@ -98,37 +135,38 @@ void AtomicFile::writeThrough(ByteSpan bytes) {
 }
 
 void AtomicFile::makeDurable() {
-    writeThrough(m_pending);
-    m_pending.clear();
+    if (!m_file.isOpen())
+        return;
+    writeThrough(std::exchange(m_pending, {}));
     if (::fsync(m_file.number()) != 0)
         failSystemCall(m_target.string(), "write");
 }
 
-void AtomicFile::commit() {
+void AtomicFile::setAside(const fs::path& name) {
     makeDurable();
-    if (m_sibling.empty()) {
-        m_sibling = siblingName(m_target);
-        const std::string self = fmt::format("/proc/self/fd/{}", m_file.number());
-        if (::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, m_sibling.c_str(), AT_SYMLINK_FOLLOW) != 0)
-            failSystemCall(m_target.string(), "create the file");
-    }
-    const unsigned flags = m_replace == Replace::No ? RENAME_NOREPLACE : 0;
-    int status = ::renameat2(AT_FDCWD, m_sibling.c_str(), AT_FDCWD, m_target.c_str(), flags);
-    if (status != 0 && errno == EINVAL)  // a file system without the flag; the constructor's check must do
-        status = std::rename(m_sibling.c_str(), m_target.c_str());
-    if (status != 0 && errno == EEXIST)
-        refuseToReplace();
-    if (status != 0)
-        failSystemCall(m_target.string(), "put the file in place");
-    m_sibling.clear();
+    if (m_sibling.empty() && !linkAs(name))
+        failSystemCall(m_target.string(), "create the file");
+    if (m_sibling.empty())
+        m_sibling = name;
     m_file = Descriptor();
 }
 
-void AtomicFile::refuseToReplace() const {
-    fail({.code = ErrorCode::AlreadyExists,
-          .file = m_target.string(),
-          .cause = "the file exists already",
-          .remedy = "Choose another name, or pass --force to replace it."});
+bool AtomicFile::linkAs(const fs::path& name) const {
+    const std::string self = m_sibling.empty() ? fmt::format("/proc/self/fd/{}", m_file.number()) : m_sibling.string();
+    return ::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+}
+
+void AtomicFile::commitAs(const fs::path& name) {
+    setAside(siblingName(m_target));
+    const unsigned flags = m_replace == Replace::No ? RENAME_NOREPLACE : 0;
+    int status = ::renameat2(AT_FDCWD, m_sibling.c_str(), AT_FDCWD, name.c_str(), flags);
+    if (status != 0 && errno == EINVAL)  // a file system without the flag; the constructor's check must do
+        status = std::rename(m_sibling.c_str(), name.c_str());
+    if (status != 0 && errno == EEXIST)
+        refuseToReplace(name);
+    if (status != 0)
+        failSystemCall(name.string(), "put the file in place");
+    m_sibling.clear();
 }
 
 void writeFileAtomically(const fs::path& target, ByteSpan bytes, Replace replace) {

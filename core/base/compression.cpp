@@ -33,8 +33,8 @@ bool isGzip(ByteSpan head) {
     return asText(head).starts_with("\x1f\x8b");
 }
 
-void inflateTo(Output& output, ByteSpan compressed, Deflate wrapping, Progress& progress, std::uint64_t enough,
-               const Limit& most) {
+std::uint64_t inflateTo(Output& output, ByteSpan compressed, Deflate wrapping, Progress& progress, std::uint64_t enough,
+                        const Limit& most) {
     z_stream stream{};
     if (inflateInit2(&stream, wrapping == Deflate::Gzip ? gzipWindowBits : -MAX_WBITS) != Z_OK)
         throw std::bad_alloc();
@@ -50,7 +50,7 @@ void inflateTo(Output& output, ByteSpan compressed, Deflate wrapping, Progress& 
         most.check(output.size() - start);
         if (status == Z_STREAM_END) {
             if (wrapping == Deflate::Raw || !isGzip(rest))
-                return;
+                return rest.size();
             inflateReset(&stream);
         } else if (status == Z_BUF_ERROR) {
             failTruncated("the compressed stream", compressed.size(), 1, compressed.size());
@@ -59,6 +59,7 @@ void inflateTo(Output& output, ByteSpan compressed, Deflate wrapping, Progress& 
                         std::string("the compressed data is invalid: ") + (stream.msg ? stream.msg : zError(status)));
         }
     }
+    return 0;
 }
 
 struct GzipOutput::Stream {

@@ -11,9 +11,10 @@ enum class Deflate { Raw, Gzip };
 bool isGzip(ByteSpan head);
 
 /// Streams the decompressed form of `compressed` into `output`, advancing `progress` by the bytes consumed.
-/// It stops early, without an error, once `output` has received `enough` bytes.
-void inflateTo(Output& output, ByteSpan compressed, Deflate wrapping, Progress& progress,
-               std::uint64_t enough = UINT64_MAX, const Limit& most = limits::decompressedBytes);
+/// It stops early, without an error, once `output` has received `enough` bytes. Gives the number of bytes that
+/// follow the end of the stream.
+std::uint64_t inflateTo(Output& output, ByteSpan compressed, Deflate wrapping, Progress& progress,
+                        std::uint64_t enough = UINT64_MAX, const Limit& most = limits::decompressedBytes);
 
 /// Compresses what is written to it into one gzip member. The same input always gives the same bytes.
 class GzipOutput final : public Output {

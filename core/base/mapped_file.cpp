@@ -20,17 +20,20 @@ const auto pageSize = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
 
 /// One live mapping, as the SIGBUS handler sees it. A handler may not lock or allocate, hence the fixed table.
 struct Watch {
-    std::atomic<bool> taken = false;
     std::atomic<std::byte*> begin = nullptr;
     std::atomic<std::size_t> size = 0;
     std::atomic<bool> lostPages = false;
+    Watch* nextFree = nullptr;
 };
-std::array<Watch, 8192> watches;
+std::array<Watch, 60'000> watches;  // Linux allows a process 65,530 mappings
+std::atomic<std::size_t> watchesEverUsed = 0;
+std::mutex freeWatchesMutex;
+Watch* firstFreeWatch = nullptr;
 struct sigaction earlierBusAction;
 
 void replaceLostPages(int /*signal*/, siginfo_t* info, void* /*context*/) {
     const auto* address = static_cast<std::byte*>(info->si_addr);
-    for (Watch& watch : watches) {
+    for (Watch& watch : std::span(watches).first(watchesEverUsed)) {
         std::byte* begin = watch.begin;
         if (begin == nullptr || address < begin || address >= begin + watch.size)
             continue;
@@ -51,12 +54,23 @@ Watch& takeWatch() {
         action.sa_flags = SA_SIGINFO;
         ::sigaction(SIGBUS, &action, &earlierBusAction);
     });
-    for (Watch& watch : watches) {
-        if (!watch.taken.exchange(true))
-            return watch;
-    }
-    fail(ErrorCode::LimitExceeded, "too many files are open at once", "Close some of them.");
+    const std::lock_guard lock(freeWatchesMutex);
+    if (firstFreeWatch != nullptr)
+        return *std::exchange(firstFreeWatch, firstFreeWatch->nextFree);
+    if (watchesEverUsed == watches.size())
+        fail(ErrorCode::LimitExceeded, "too many files are open at once", "Close some of them.");
+    return watches[watchesEverUsed++];
 }
+
+void giveBack(Watch& watch) {
+    const std::lock_guard lock(freeWatchesMutex);
+    watch.nextFree = std::exchange(firstFreeWatch, &watch);
+}
+
+/// A descriptor follows a file through a rename, but a process has few, and a model may have thousands of files. The
+/// others are watched by name.
+constexpr int mostDescriptorsKept = 32;
+std::atomic<int> descriptorsKept = 0;
 
 class MappedFile final : public ByteSource {
 public:
@@ -64,16 +78,23 @@ public:
         : m_file(std::move(file)), m_name(std::move(name)), m_status(status), m_watch(takeWatch()) {
         void* address = ::mmap(nullptr, status.st_size, PROT_READ, MAP_SHARED, m_file.number(), 0);
         if (address == MAP_FAILED) {
-            m_watch.taken = false;
+            giveBack(m_watch);
             failSystemCall(m_name, "map the file");
         }
         m_watch.lostPages = false;
         m_watch.size = status.st_size;
         m_watch.begin = static_cast<std::byte*>(address);
+        if (descriptorsKept++ >= mostDescriptorsKept) {
+            --descriptorsKept;
+            m_file = Descriptor();
+            std::error_code error;
+            m_path = std::filesystem::canonical(m_name, error).string();
+        }
     }
     ~MappedFile() override {
         ::munmap(m_watch.begin.exchange(nullptr), m_watch.size);
-        m_watch.taken = false;
+        giveBack(m_watch);
+        descriptorsKept -= m_file.isOpen() ? 1 : 0;
     }
     MappedFile(const MappedFile&) = delete;
     MappedFile& operator=(const MappedFile&) = delete;
@@ -82,10 +103,12 @@ public:
 
     void verifyUnchanged() const override {
         struct stat now{};
-        const bool same = ::fstat(m_file.number(), &now) == 0 && now.st_size == m_status.st_size &&
-                          now.st_mtim.tv_sec == m_status.st_mtim.tv_sec &&
+        const int status = m_file.isOpen() ? ::fstat(m_file.number(), &now) : ::stat(m_path.c_str(), &now);
+        // A file that was removed or replaced lives on in the mapping as it was.
+        const bool isOurs = status == 0 && now.st_dev == m_status.st_dev && now.st_ino == m_status.st_ino;
+        const bool same = now.st_size == m_status.st_size && now.st_mtim.tv_sec == m_status.st_mtim.tv_sec &&
                           now.st_mtim.tv_nsec == m_status.st_mtim.tv_nsec;
-        if (!same || m_watch.lostPages)
+        if ((isOurs ? !same : m_file.isOpen()) || m_watch.lostPages)
             fail({.code = ErrorCode::FileChanged,
                   .file = m_name,
                   .cause = "the file changed on disk while it was open",
@@ -95,6 +118,7 @@ public:
 private:
     Descriptor m_file;
     std::string m_name;
+    std::string m_path;  ///< Where there is no descriptor.
     struct stat m_status;
     Watch& m_watch;
 };
@@ -137,7 +161,7 @@ void prefetch(ByteSpan range) {
 }
 
 void releasePages(ByteSpan range) {
-    for (const Watch& watch : watches) {
+    for (const Watch& watch : std::span(watches).first(watchesEverUsed)) {
         const std::byte* begin = watch.begin;
         if (begin != nullptr && range.data() >= begin && range.data() + range.size() <= begin + watch.size)
             return advise(range, MADV_DONTNEED);

@@ -1,11 +1,20 @@
 #include "core/formats/folder_conversion.h"
 
+#include "core/base/file_names.h"
+#include "core/base/file_places.h"
+#include "core/base/mapped_file.h"
+#include "core/formats/common/json_tree.h"
+#include "core/formats/common/scaled_tensors.h"
+#include "core/formats/common/shards.h"
+#include "core/formats/existing_files.h"
 #include "core/formats/open.h"
 #include "core/formats/registry.h"
+#include "core/model/tree.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 namespace ember {
@@ -44,52 +53,230 @@ bool isNoneOfOurs(const fs::path& file) {
     return formatOfFile(file) == nullptr && (extension.empty() || extension.ends_with("json") || extension == "toml");
 }
 
+/// The files that are read through another.
+std::set<fs::path> partsAmong(const std::vector<fs::path>& files, Progress& progress) {
+    std::set<fs::path> parts;
+    for (const fs::path& file : files) {
+        for (const fs::path& part : partsOf(file, progress))
+            parts.insert(part.lexically_normal());
+        if (std::optional<ShardName> name = ShardName::of(file);
+            name && name->number > 1 && name->extension == ".gguf") {
+            name->number = 1;
+            if (isTaken(file.parent_path() / name->text()))
+                parts.insert(file.lexically_normal());
+        }
+    }
+    return parts;
+}
+
+/// A package or a graph is made from the checkpoint of its name, and does not stand in for that.
+bool isDerived(const fs::path& file) {
+    return hasExtension(file, ".carton") || hasExtension(file, ".onnx");
+}
+
+[[noreturn]] void failAsTaken(const fs::path& target) {
+    fail(ErrorCode::AlreadyExists, fmt::format("another file of the folder becomes {} too", target.string()),
+         "Convert this one on its own.");
+}
+
+void makeFolderFor(const fs::path& file) {
+    std::error_code error;
+    fs::create_directories(folderOf(file), error);
+    failOn(error, folderOf(file), "create");
+}
+
+class FolderConversion {
+public:
+    FolderConversion(const fs::path& from, const fs::path& to, const std::string& extension,
+                     const ExportOptions& options, Replace replace, Progress& progress, const Preparation& prepare)
+        : m_from(from), m_to(to), m_extension(extension), m_options(options), m_replace(replace), m_progress(progress),
+          m_prepare(prepare) {}
+
+    std::vector<ConvertedFile> run() {
+        const std::vector<fs::path> sources = filesBelow(m_from, m_to);
+        const std::set<fs::path> parts = partsAmong(sources, m_progress);
+        std::vector<ConvertedFile> models;
+        std::vector<fs::path> others;
+        for (const fs::path& source : sources) {
+            std::ranges::copy(placesBehind(source), std::inserter(m_inputs, m_inputs.end()));
+            if (parts.contains(source.lexically_normal()))
+                continue;
+            if (isNoneOfOurs(source))
+                others.push_back(source);
+            else
+                models.push_back({.source = source, .target = targetOf(source)});
+        }
+        if (models.empty())
+            fail(ErrorCode::NotAModel, "the folder holds no model", "Choose the folder with the checkpoints.");
+
+        std::ranges::stable_sort(models, {}, [this](const ConvertedFile& file) { return rankOf(file.source); });
+        for (const ConvertedFile& model : models)
+            tryFile(model, [this](ConvertedFile& file) { convert(file); });
+        for (const fs::path& other : others)
+            tryFile({other}, [this](ConvertedFile& file) { copy(file, "it is not a model"); });
+        std::ranges::sort(m_report, {}, &ConvertedFile::source);
+        return std::move(m_report);
+    }
+
+private:
+    fs::path samePlaceAs(const fs::path& source) const { return m_to / source.lexically_relative(m_from); }
+
+    /// Under the name that Hugging Face's loaders look for, where the source has one of theirs.
+    fs::path targetOf(const fs::path& source) const {
+        constexpr std::string_view variantIndex = ".safetensors.index.";
+        std::string name = source.filename();
+        if (const std::size_t at = name.find(variantIndex); at != std::string::npos && knownExtension(source) == "json")
+            name = fs::path(name.erase(at, variantIndex.size() - 1)).replace_extension(".safetensors");
+        const auto isBeside = [&](const char* file) { return isTaken(source.parent_path() / file); };
+        if (m_extension == "safetensors" && name.starts_with("pytorch_model.bin") && isBeside("config.json") &&
+            !isBeside("model.safetensors") && !isBeside("model.safetensors.index.json"))
+            name = "model.bin";
+        if (m_extension == "bin" && m_options.format == "pytorch" && name.starts_with("model.safetensors") &&
+            isBeside("config.json") && !isBeside("pytorch_model.bin") && !isBeside("pytorch_model.bin.index.json"))
+            name = "pytorch_model.bin";
+        const bool staysSharded = m_extension == "safetensors" && knownExtension(name) == "safetensors.index.json";
+        return samePlaceAs(source).replace_filename(staysSharded ? name : withExtension(name, m_extension).string());
+    }
+
+    /// Of the files that would get one name, the one of the lowest rank does. Loaders prefer one file to shards.
+    int rankOf(const fs::path& source) const {
+        if (knownExtension(source) == m_extension)
+            return 0;
+        if (isDerived(source))
+            return 4;
+        const Format* format = formatOfFile(source);
+        return format != nullptr && format->info().holds.ids ? 1 : hasExtension(source, shardIndexSuffix) ? 3 : 2;
+    }
+
+    void tryFile(ConvertedFile file, const std::function<void(ConvertedFile&)>& work) {
+        if (!m_report.empty() && m_report.back().error.code == ErrorCode::Cancelled)
+            return;
+        const auto checked = [&] {
+            m_progress.checkCancelled();
+            work(file);
+        };
+        if (const Result<> outcome = attempt(checked, file.source.string()); !outcome) {
+            file.status = Status::Failed;
+            file.error = outcome.error();
+        }
+        m_report.push_back(std::move(file));
+    }
+
+    /// Fails where writing `target` would cost another file, or its result.
+    void requireOwn(const fs::path& target, const fs::path& source) const {
+        if (m_inputs.contains(placeOf(fileToReplace(target))) && placeOf(target) != placeOf(source))
+            refuseToReplaceInput(target);
+    }
+
+    void convert(ConvertedFile& file) {
+        // One file and shards are two forms of one name.
+        const fs::path whole = wholeOf(file.target);
+        if (!m_claimed.insert(whole).second) {
+            if (isDerived(file.source) && samePlaceAs(file.source) != whole)
+                return copy(file, "the checkpoint of its name is converted");
+            failAsTaken(whole);
+        }
+        requireOwn(whole, file.source);
+        requireOwn(fs::path(whole) += shardIndexSuffix, file.source);
+        const Snapshot read = orThrow(openModel(file.source, m_progress, {.templateFile = m_options.templateFile}));
+        const Format* format = m_options.format.empty() ? formatForName(file.target) : formatWithId(m_options.format);
+        const bool staysInBurn =
+            read->origin.format.starts_with("burn") && format != nullptr && format->info().holds.ids;
+        if (!holdsTensors(*read->tree) && !read->graph && !staysInBurn && read->omissions.empty())
+            return copy(file, "it holds no tensors");
+
+        const Snapshot model = m_prepare ? m_prepare(read, file.losses) : read;
+        const ExportPlan plan = orThrow(ExportPlan::make(*model, file.target, m_options, m_progress));
+        if (!m_options.acceptsLoss) {
+            refuseHarm(file.losses);
+            refuseHarm(plan.losses());
+        }
+        makeFolderFor(file.target);
+        orThrow(plan.save(m_replace, m_progress));
+        file.status = Status::Converted;
+        file.written = plan.files();
+        file.target = file.written.back();
+        m_written.insert(file.written.begin(), file.written.end());
+        file.format = plan.format().info().id;
+        std::ranges::copy(plan.losses(), std::back_inserter(file.losses));
+        if (hasScaledTensors(*read) && !hasScaledTensors(*orThrow(openModel(file.target, m_progress))))
+            m_dequantised.insert(file.source.parent_path());
+    }
+
+    static bool hasScaledTensors(const Model& model) {
+        return std::ranges::any_of(tensorsOf(model.tree),
+                                   [](const Child& entry) { return isScaled(*entry.node->tensor); });
+    }
+
+    void copy(ConvertedFile& file, std::string reason) {
+        file.error = {.code = ErrorCode::NotAModel, .file = file.source.string(), .cause = std::move(reason)};
+        file.target = samePlaceAs(file.source);
+        if (!isCopyable(file.source) || (placeOf(file.target) == placeOf(file.source) && !isStaleConfig(file.source)))
+            return;
+        if (m_written.contains(file.target))
+            failAsTaken(file.target);
+        copyFile(file.source);
+        for (const fs::path& part : isDerived(file.source) ? partsOf(file.source, m_progress) : std::vector<fs::path>())
+            copyFile(part);
+        file.status = Status::Copied;
+    }
+
+    /// A link may not carry off a file from elsewhere, unless that is how a cache keeps this one.
+    bool isCopyable(const fs::path& source) const {
+        std::error_code error;
+        const fs::path inside = placeOf(fileToReplace(source)).lexically_relative(fs::canonical(m_from, error));
+        return fs::is_regular_file(source, error) && !inside.empty() && *inside.begin() != "..";
+    }
+
+    bool isStaleConfig(const fs::path& source) const {
+        return source.filename() == "config.json" && m_dequantised.contains(source.parent_path());
+    }
+
+    void copyFile(const fs::path& source) {
+        const fs::path target = samePlaceAs(source);
+        Blueprint content;
+        if (const NodePtr config = isStaleConfig(source) ? jsonBeside(source, "config.json") : nullptr) {
+            // transformers would look for scales that are gone.
+            Node plain = *config;
+            std::erase_if(plain.children, [](const Child& entry) { return entry.name == "quantization_config"; });
+            content.addText(jsonText(plain) + "\n");
+        } else {
+            content.addShared(mapFile(source));
+        }
+        requireOwn(target, source);
+        makeFolderFor(target);
+        m_progress.begin("Copying " + source.filename().string(), content.size());
+        AtomicFile output(target, m_replace);
+        output.takePermissionsOf(source);
+        content.writeTo(output, m_progress);
+        output.commit();
+    }
+
+    const fs::path& m_from;
+    const fs::path& m_to;
+    const std::string& m_extension;
+    const ExportOptions& m_options;
+    Replace m_replace;
+    Progress& m_progress;
+    const Preparation& m_prepare;
+    std::set<fs::path> m_inputs;
+    std::set<fs::path> m_claimed;
+    std::set<fs::path> m_written;
+    std::set<fs::path> m_dequantised;  ///< Folders.
+    std::vector<ConvertedFile> m_report;
+};
+
 }  // namespace
 
 Result<std::vector<ConvertedFile>> convertFolder(const fs::path& from, const fs::path& to, const std::string& extension,
                                                  const ExportOptions& options, Replace replace, Progress& progress,
                                                  const Preparation& prepare) {
-    std::set<fs::path> written;
-    const auto convert = [&](ConvertedFile& file) {
-        if (!written.insert(file.target).second)
-            fail(ErrorCode::AlreadyExists,
-                 fmt::format("another file of the folder becomes {} too", file.target.string()),
-                 "Convert this one on its own.");
-        Snapshot model = orThrow(openModel(file.source, progress, {.templateFile = options.templateFile}));
-        if (prepare)
-            model = prepare(model, file.losses);
-        const ExportPlan plan = orThrow(ExportPlan::make(*model, file.target, options, progress));
-        std::error_code error;
-        fs::create_directories(file.target.parent_path(), error);
-        failOn(error, file.target.parent_path(), "create");
-        orThrow(plan.save(replace, progress));
-        file.format = plan.format().info().id;
-        std::ranges::copy(plan.losses(), std::back_inserter(file.losses));
-    };
-
     return attempt(
         [&] {
             if (options.format.empty() && options.preset.empty() && formatForName("model." + extension) == nullptr)
                 fail(ErrorCode::InvalidArgument, fmt::format("no format has the extension '{}'", extension),
                      "Choose one such as bpk, mpk or safetensors.");
-            std::vector<ConvertedFile> files;
-            for (const fs::path& source : filesBelow(from, to)) {
-                ConvertedFile& file = files.emplace_back(ConvertedFile{source});
-                if (isNoneOfOurs(source)) {
-                    file.error = {.code = ErrorCode::NotAModel, .file = source.string(), .cause = "it is not a model"};
-                    continue;
-                }
-                file.target = to / withExtension(source.lexically_relative(from), extension);
-                const Result<> outcome = attempt([&] { convert(file); }, source.string());
-                file.status = outcome ? Status::Converted : Status::Failed;
-                if (!outcome)
-                    file.error = outcome.error();
-                if (progress.isCancelled())
-                    break;
-            }
-            if (written.empty())
-                fail(ErrorCode::NotAModel, "the folder holds no model", "Choose the folder with the checkpoints.");
-            return files;
+            return FolderConversion(from, to, extension, options, replace, progress, prepare).run();
         },
         from.string());
 }

@@ -6,24 +6,26 @@
 
 namespace ember {
 
-/// What became of one file of a folder.
+/// What became of one file of a folder. The shards or the external data of a model go with it, and are not listed.
 struct ConvertedFile {
-    enum class Status { Converted, Skipped, Failed };
+    enum class Status { Converted, Copied, Skipped, Failed };
 
     std::filesystem::path source;
     Status status = Status::Skipped;
     std::filesystem::path target;
-    std::string format;  ///< The id of the format written.
+    std::vector<std::filesystem::path> written;  ///< Of a converted model; the one to open is last.
+    std::string format;                          ///< The id of the format written.
     std::vector<Loss> losses;
-    Error error;  ///< Why it failed, or was skipped.
+    Error error;  ///< Why it failed, or was not converted.
 };
 
 /// Changes a model between its reading and its writing, and adds what it has to say to the losses.
 using Preparation = std::function<Snapshot(Snapshot model, std::vector<Loss>& losses)>;
 
 /// Converts every model in and below `from` to the same place below `to`, with `extension` (such as "bpk") in place
-/// of its own. A file that fails does not stop the others. After a cancellation the list ends with the file that
-/// it interrupted. The options' template also serves for reading.
+/// of its own, and copies the other files there. No file is replaced by the result of another. A file that fails, or
+/// has a harm that is not accepted, does not stop the others. After a cancellation the list lacks the files that were
+/// not tried. The options' template also serves for reading.
 Result<std::vector<ConvertedFile>> convertFolder(const std::filesystem::path& from, const std::filesystem::path& to,
                                                  const std::string& extension, const ExportOptions& options,
                                                  Replace replace, Progress& progress, const Preparation& prepare = {});

@@ -1,26 +1,36 @@
 #include "core/formats/open.h"
 
 #include "core/base/compression.h"
+#include "core/base/file_places.h"
 #include "core/base/mapped_file.h"
 #include "core/base/spill.h"
+#include "core/base/text.h"
+#include "core/formats/common/shards.h"
 #include "core/formats/common/tree_limits.h"
 #include "core/formats/foreign.h"
 #include "core/formats/registry.h"
+
+#include <algorithm>
 
 namespace ember {
 namespace {
 
 namespace fs = std::filesystem;
 
-Bytes gunzipped(const Bytes& bytes, Progress& progress, std::uint64_t enough = UINT64_MAX) {
+struct Gunzipped {
+    Bytes content;
+    std::uint64_t bytesAfter = 0;
+};
+
+Gunzipped gunzipped(const Bytes& bytes, Progress& progress, std::uint64_t enough = UINT64_MAX) {
     Spill spill;
-    inflateTo(spill, bytes.span(), Deflate::Gzip, progress, enough);
-    return spill.finish();
+    const std::uint64_t bytesAfter = inflateTo(spill, bytes.span(), Deflate::Gzip, progress, enough);
+    return {spill.finish(), bytesAfter};
 }
 
 Bytes unwrappedHeadOf(const Bytes& bytes) {
     Progress unwatched;
-    const Bytes content = isGzip(bytes.span()) ? gunzipped(bytes, unwatched, headSize) : bytes;
+    const Bytes content = isGzip(bytes.span()) ? gunzipped(bytes, unwatched, headSize).content : bytes;
     return content.slice(0, std::min(content.size(), headSize));
 }
 
@@ -42,9 +52,11 @@ Snapshot read(const Bytes& bytes, const fs::path& path, Progress& progress, cons
 
     ReadRequest request{path, bytes, options};
     const bool gzipped = isGzip(bytes.span());
+    Gunzipped unwrapped;
     if (gzipped) {
         progress.begin("Decompressing " + path.filename().string(), bytes.size());
-        request.bytes = gunzipped(bytes, progress);
+        unwrapped = gunzipped(bytes, progress);
+        request.bytes = unwrapped.content;
     }
     progress.begin("Reading " + path.filename().string(), request.bytes.size());
     Result<Model> model = attempt([&] { return format->read(request, progress); });
@@ -56,6 +68,12 @@ Snapshot read(const Bytes& bytes, const fs::path& path, Progress& progress, cons
     checkLimits(*snapshot->tree);
     snapshot->origin.file = path.string();
     snapshot->origin.format = format->info().id;
+    if (unwrapped.bytesAfter > 0)
+        snapshot->omissions.push_back(
+            {"The file has " + counted(unwrapped.bytesAfter, "byte") + " after its gzip stream.",
+             "Download or save it again."});
+    if (std::optional<Doubt> doubt = doubtOfLoneShard(path))
+        snapshot->omissions.push_back(std::move(*doubt));
     snapshot->origin.gzipped = gzipped;
     snapshot->origin.fileSize += bytes.size();  // the reader has counted any other files of the model
     return snapshot;
@@ -67,7 +85,12 @@ Result<Snapshot> openModel(const fs::path& path, Progress& progress, const OpenO
     return attempt(
         [&] {
             const fs::path file = fileFor(path);
-            return orThrow(readModel(mapFile(file), file, progress, options));
+            Snapshot model = orThrow(readModel(mapFile(file), file, progress, options));
+            if (isProtectedInput(path)) {
+                protectInput(file);
+                std::ranges::for_each(model->origin.companions, protectInput);
+            }
+            return model;
         },
         path.string());
 }

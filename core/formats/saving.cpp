@@ -2,33 +2,186 @@
 
 #include "core/base/compression.h"
 #include "core/base/file_names.h"
+#include "core/base/file_places.h"
+#include "core/base/held_signals.h"
+#include "core/formats/common/shards.h"
+#include "core/formats/existing_files.h"
 
+#include <algorithm>
 #include <list>
+#include <set>
 
 namespace ember {
+namespace {
 
-void saveFiles(const WritePlan& plan, const Origin& /*source*/, Replace replace, Progress& progress) {
-    std::uint64_t size = 0;
-    std::list<AtomicFile> outputs;
-    for (const PlannedFile& file : plan.files) {
-        size += file.content.size();
-        outputs.emplace_back(file.path, replace);
+namespace fs = std::filesystem;
+
+/// A nameless file leaves nothing behind after a kill, but takes one of the few descriptors.
+constexpr std::size_t mostNameless = 128;
+
+void syncFoldersOf(std::span<const PlannedFile> files) {
+    std::set<fs::path> folders;
+    for (const PlannedFile& file : files)
+        folders.insert(folderOf(file.path));
+    std::ranges::for_each(folders, syncFolder);
+}
+
+void removeFile(const fs::path& file) {
+    std::error_code error;
+    if (fs::remove(file, error); error)
+        fail({.code = ErrorCode::Io,
+              .file = file.string(),
+              .cause = "cannot remove this file of the old model: " + error.message(),
+              .remedy = "Remove it by hand, as a loader might take it for a part of the new one."});
+}
+
+/// A model is an entry, such as an index, and the parts that it names. Renaming the entry switches from the old model
+/// to the new one. Where new parts take the names of old ones, the entry first switches to stand-ins for them.
+class Save {
+public:
+    Save(const WritePlan& plan, Replace replace, Progress& progress)
+        : m_plan(plan), m_parts(std::span(plan.files).first(plan.files.size() - 1)), m_replace(replace),
+          m_progress(progress),
+          // The parts are looked for beside a link, and not beside the file behind it.
+          m_entry(m_parts.empty() ? fileToReplace(plan.files.back().path) : plan.files.back().path),
+          m_swapsParts(isTaken(m_entry) && std::ranges::any_of(m_parts, isTaken, &PlannedFile::path)) {}
+
+    void check(const Origin& source) const {
+        const InputFiles inputs(m_plan, source);
+        std::vector<fs::path> files{m_entry};
+        std::ranges::transform(m_parts, std::back_inserter(files), &PlannedFile::path);
+        std::ranges::remove_copy_if(m_plan.superseded, std::back_inserter(files), isStandIn);
+        for (const fs::path& file : files) {
+            if (inputs.contains(file))
+                refuseToReplaceInput(file);
+        }
+        for (const fs::path& file : files)
+            requireReplaceable(file, m_replace);
     }
-    progress.begin("Writing " + plan.files.back().path.filename().string(), size);
-    auto output = outputs.begin();
-    for (const PlannedFile& file : plan.files) {
-        if (hasExtension(file.path, ".gz")) {
-            GzipOutput gzip(*output);
-            file.content.writeTo(gzip, progress);
+
+    void write() {
+        const bool needsStandIns = m_swapsParts && m_plan.entryFor;
+        // The onnx package refuses a data file that has a second name, so its stand-in is a copy.
+        const bool copies = needsStandIns && !hasExtension(m_entry, shardIndexSuffix);
+        std::uint64_t size = 0;
+        for (const PlannedFile& file : m_plan.files)
+            size += file.content.size() * (copies ? 2 : 1);
+        m_progress.begin("Writing " + m_plan.files.back().path.filename().string(), size);
+        for (const PlannedFile& part : m_parts) {
+            stage(m_newParts, part.path, part.content);
+            if (copies)
+                stage(m_copies, part.path, part.content);
+        }
+        stageEntry(m_plan.files.back().content);
+        if (needsStandIns) {
+            std::vector<std::string> names;
+            for (const PlannedFile& part : m_parts)
+                names.push_back(m_standIns.emplace_back(freeStandInFor(part.path)).filename());
+            stageEntry(m_plan.entryFor(names));
+        }
+        m_progress.checkCancelled();
+    }
+
+    void putInPlace() {
+        const HeldSignals held;
+        if (!m_standIns.empty())
+            switchToStandIns();
+        else if (m_swapsParts)
+            removeFile(m_entry);
+        undoneOnFailure([this](std::vector<fs::path>& added) {
+            auto output = m_newParts.begin();
+            for (const PlannedFile& part : m_parts) {
+                const bool isNew = !isTaken(part.path);
+                (output++)->commit();
+                if (isNew)
+                    added.push_back(part.path);
+            }
+            syncFoldersOf(m_parts);
+            m_entries.front().commit();
+        });
+        if (!m_plan.superseded.empty() || !m_standIns.empty())
+            syncFolder(folderOf(m_entry));
+        std::ranges::for_each(m_plan.superseded, removeFile);
+        std::ranges::for_each(m_standIns, removeFile);
+    }
+
+private:
+    AtomicFile& create(std::list<AtomicFile>& outputs, const fs::path& path) {
+        AtomicFile& output = outputs.emplace_back(AtomicFile::Exactly{path}, m_replace);
+        // A private model stays private in another form.
+        if (!isTaken(path))
+            output.takePermissionsOf(isTaken(m_entry) || m_plan.superseded.empty() ? m_entry
+                                                                                   : m_plan.superseded.front());
+        return output;
+    }
+
+    void stage(std::list<AtomicFile>& outputs, const fs::path& path, const Blueprint& content) {
+        AtomicFile& output = create(outputs, path);
+        content.writeTo(output, m_progress);
+        output.makeDurable();
+        if (outputs.size() > mostNameless)
+            output.setAside(freeStandInFor(path));
+    }
+
+    void stageEntry(const Blueprint& content) {
+        AtomicFile& output = create(m_entries, m_entry);
+        if (hasExtension(m_plan.files.back().path, ".gz")) {
+            GzipOutput gzip(output);
+            content.writeTo(gzip, m_progress);
             gzip.finish();
         } else {
-            file.content.writeTo(*output, progress);
+            content.writeTo(output, m_progress);
         }
-        (output++)->makeDurable();
+        output.makeDurable();
     }
-    progress.checkCancelled();
-    for (AtomicFile& written : outputs)
-        written.commit();
+
+    void switchToStandIns() {
+        undoneOnFailure([this](std::vector<fs::path>& added) {
+            auto output = (m_copies.empty() ? m_newParts : m_copies).begin();
+            for (std::size_t index = 0; index < m_parts.size(); ++index, ++output) {
+                if (!m_copies.empty()) {
+                    output->commitAs(m_standIns[index]);
+                } else if (!output->linkAs(m_standIns[index])) {
+                    AtomicFile copy(AtomicFile::Exactly{m_parts[index].path}, m_replace);
+                    m_parts[index].content.writeTo(copy, m_progress);
+                    copy.commitAs(m_standIns[index]);
+                }
+                added.push_back(m_standIns[index]);
+            }
+            syncFoldersOf(m_parts);
+            m_entries.back().commit();
+        });
+        syncFolder(folderOf(m_entry));
+    }
+
+    /// Removes the files that a step has added, if it fails before an entry names them.
+    static void undoneOnFailure(const std::function<void(std::vector<fs::path>& added)>& step) {
+        std::vector<fs::path> added;
+        Result<> outcome = attempt([&] { step(added); });
+        for (std::error_code ignored; const fs::path& file : outcome ? std::span<fs::path>() : added)
+            fs::remove(file, ignored);
+        orThrow(std::move(outcome));
+    }
+
+    const WritePlan& m_plan;
+    std::span<const PlannedFile> m_parts;
+    Replace m_replace;
+    Progress& m_progress;
+    fs::path m_entry;
+    bool m_swapsParts;
+    std::list<AtomicFile> m_newParts;
+    std::list<AtomicFile> m_copies;
+    std::list<AtomicFile> m_entries;  ///< The final one, and then the one that names the stand-ins.
+    std::vector<fs::path> m_standIns;
+};
+
+}  // namespace
+
+void saveFiles(const WritePlan& plan, const Origin& source, Replace replace, Progress& progress) {
+    Save save(plan, replace, progress);
+    save.check(source);
+    save.write();
+    save.putInPlace();
 }
 
 }  // namespace ember

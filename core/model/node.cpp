@@ -1,6 +1,7 @@
 #include "core/model/node.h"
 
 #include "core/base/text.h"
+#include "core/model/long_list.h"
 
 #include <fmt/core.h>
 
@@ -107,8 +108,8 @@ std::string formatValue(const Node& node) {
     if (!node.isList())
         return counted(node.children.size(), "entry", "entries");
     const auto isLeaf = [](const Child& child) { return child.node->children.empty(); };
-    if (node.children.size() > mostSpelledOut || !std::ranges::all_of(node.children, isLeaf))
-        return counted(node.children.size(), "item");
+    if (lengthOf(node) > mostSpelledOut || !std::ranges::all_of(node.children, isLeaf))
+        return counted(lengthOf(node), "item");
     std::vector<std::string> elements;
     elements.reserve(node.children.size());
     for (const Child& child : node.children)

@@ -68,8 +68,43 @@ private slots:
         const TempFolder folder;
         QVERIFY_CONTAINS(save(model, folder / "m.safetensors"), "recorder is dropped");
         const Snapshot back = open(folder / "m.safetensors");
-        QCOMPARE(back->metadata.size(), 1U);
+        QCOMPARE(back->metadata.size(), 2U);
         QCOMPARE(formatValue(*ember::findChild(back->metadata, "epoch")), std::string("3"));
+    }
+
+    void recordsALayoutThatIsKnown() {
+        const TempFolder folder;
+        for (const Layout layout : {Layout::Burn, Layout::PyTorch}) {
+            Model model = modelOf({{"q.weight", counting({2, 2})}}, layout);
+            for (const bool guessed : {true, false}) {
+                model.layoutGuessed = guessed;
+                save(model, folder / "m.safetensors");
+                QCOMPARE(open(folder / "m.safetensors")->layoutGuessed, guessed);
+            }
+            // Each port takes away what the file said before it.
+            Model ported = *open(folder / "m.safetensors");
+            QCOMPARE(ported.layout, layout);
+            ported.layout = layout == Layout::Burn ? Layout::PyTorch : Layout::Burn;
+            save(ported, folder / "ported.safetensors");
+            QCOMPARE(open(folder / "ported.safetensors")->layout, ported.layout);
+            QCOMPARE(open(folder / "ported.safetensors")->metadata.size(), 1U);
+        }
+    }
+
+    void onlyGuessesAtAFileOfBurnStore() {
+        const TempFolder folder;
+        std::string header = R"({"__metadata__":{"producer":"burn","format":"safetensors"},)" +
+                             entry("b.w", "F32", "[1]", 4, 8) + "," + entry("a", "F32", "[1]", 8, 12) + "," +
+                             entry("b.v", "F32", "[1]", 0, 4) + "}";
+        header.resize((header.size() + 7) / 8 * 8, ' ');
+        Model model = *open(folder.write("in.safetensors", fileOf(header, 12)));
+        QCOMPARE(model.layout, Layout::Burn);
+        QVERIFY(model.layoutGuessed);
+
+        model.layout = Layout::PyTorch;
+        model.layoutGuessed = false;
+        save(model, folder / "out.safetensors");
+        QCOMPARE(readFile(folder / "out.safetensors"), readFile(folder / "in.safetensors"));
     }
 
     void passesOnTypesWithoutValues() {

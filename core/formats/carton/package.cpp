@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/formats/carton/toml_fields.h"
+#include "core/formats/registry.h"
 
 #include <fmt/core.h>
 
@@ -81,6 +82,27 @@ private:
     toml::table m_root;
     std::map<std::string, const toml::table*, std::less<>> m_entries;
 };
+
+/// What the package holds in model/ and its model does not.
+std::optional<Doubt> weightsLeftIn(const Package& package) {
+    constexpr auto remedy = "Unpack the package, and convert its files one by one.";
+    if (!package.inner)
+        return Doubt{"The package's model is not read: " + package.whyNoModel + ".", remedy};
+    const std::vector<std::string>& parts = package.inner->origin.companions;
+    std::vector<std::string> others;
+    for (const auto& [path, file] : package.files) {
+        const bool isOther = path.starts_with("model/") && path != package.modelPath && file.symlink.empty() &&
+                             std::ranges::count(parts, path) == 0;
+        const Format* format = !isOther       ? nullptr
+                               : file.content ? detectFormat(headOf(file.content->span()), path)
+                                              : formatForName(path);
+        if (format != nullptr && !knownExtension(path).empty() && !path.ends_with(".json") && !path.ends_with(".toml"))
+            others.push_back(path);
+    }
+    if (others.empty() || package.manifest.runner == "onnx" || package.manifest.runner == "torchscript")
+        return std::nullopt;
+    return Doubt{fmt::format("Only {} is read, and not {}.", package.modelPath, listSome(others)), remedy};
+}
 
 std::string declaredNameOf(const std::vector<TensorSpec>& specs, const std::string& value) {
     const auto spec = std::ranges::find(specs, value, &TensorSpec::internalName);
@@ -203,6 +225,8 @@ Model unpackaged(Model model) {
     if (const Package* package = packageOf(model)) {
         const Snapshot inner = package->inner;
         model.origin.format = inner ? inner->origin.format : std::string();
+        if (std::optional<Doubt> doubt = weightsLeftIn(*package))
+            model.omissions.push_back(std::move(*doubt));
         model.details = inner ? inner->details : nullptr;
     }
     return model;

@@ -64,7 +64,7 @@ struct Package final : FormatDetails {
 
 /// Null for a model that is in no package.
 const Package* packageOf(const Model& model);
-/// The model as its own format's writer knows it.
+/// The model as its own format's writer knows it. Weights of the package that it lacks become an omission.
 Model unpackaged(Model model);
 /// Whether the model differs from the file that its package holds.
 bool isModelEdited(const Model& model, const Package& package);

@@ -6,6 +6,7 @@
 #include "core/formats/carton/sha256.h"
 #include "core/formats/carton/toml_fields.h"
 #include "core/formats/common/companion.h"
+#include "core/formats/common/shards.h"
 #include "core/formats/foreign.h"
 #include "core/formats/open.h"
 #include "core/formats/registry.h"
@@ -170,12 +171,16 @@ void followSymlinks(Files& files) {
     }
 }
 
-/// The runner's own file, or else the largest one that is a model.
+/// The runner's own file, or else an index of shards, or else the largest file that is a model.
 std::string modelPathIn(const Package& package) {
     if (package.manifest.runner == "onnx")
         return "model/model.onnx";
     if (package.manifest.runner == "torchscript")
         return "model/model.pt";
+    for (const auto& [path, file] : package.files) {
+        if (path.starts_with("model/") && file.content && isShardIndex(headOf(file.content->span()), ""))
+            return path;
+    }
     std::string best;
     std::uint64_t largest = 0;
     for (const auto& [path, file] : package.files) {
@@ -215,6 +220,7 @@ Model modelIn(Package package, Progress& progress) {
     }
     Model model = package.inner ? *package.inner : Model{.tree = groupNode(NodeKind::Struct, {})};
     model.origin.fileSize = 0;
+    model.origin.companions.clear();
     model.details = std::make_shared<const Package>(std::move(package));
     return model;
 }
@@ -264,7 +270,14 @@ Model readPackage(const ReadRequest& request, Progress& progress) {
              "Nothing is fetched. Save that file beside the package, under the name " + toml->second.hash + ".");
     within(isZip(request.bytes.span()) ? manifestPath : "",
            [&] { package.manifest = parseManifest(std::string(decodeText(package.contentOf(manifestPath)).text())); });
-    return modelIn(std::move(package), progress);
+    std::vector<std::string> companions;
+    for (const auto& [path, file] : package.files) {
+        if (!isZip(request.bytes.span()) && path != manifestPath)
+            companions.push_back(request.path.parent_path() / path);
+    }
+    Model model = modelIn(std::move(package), progress);
+    model.origin.companions = std::move(companions);
+    return model;
 }
 
 Model withLinkedFiles(const Model& model, const fs::path& folder, Progress& progress) {

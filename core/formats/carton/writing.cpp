@@ -1,15 +1,19 @@
 #include "core/base/error.h"
 #include "core/base/file_names.h"
+#include "core/base/file_places.h"
 #include "core/base/text.h"
 #include "core/formats/carton/carton.h"
+#include "core/formats/carton/compatibility.h"
 #include "core/formats/carton/sha256.h"
 #include "core/formats/common/companion.h"
 #include "core/formats/registry.h"
+#include "core/formats/saving.h"
 #include "core/formats/zip/zip_writer.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 namespace ember::carton {
 namespace {
@@ -98,6 +102,9 @@ void addModel(const Model& model, const Package& package, const ExportOptions& o
                                         {.precision = options.precision}, progress);
     if (!package.modelPath.empty())
         members.erase(package.modelPath);
+    for (const std::string& part :
+         package.inner && !package.modelPath.empty() ? package.inner->origin.companions : std::vector<std::string>())
+        members.erase(part);
     for (const PlannedFile& file : plan.files) {
         if (!file.content.isSizeExact())
             fail(ErrorCode::Unsupported, "the model's format cannot be written into an archive",
@@ -157,6 +164,28 @@ std::vector<ZipMember> layOutFiles(const Model& model, const Package& package, c
     return files;
 }
 
+/// The files of a package that was unpacked into `folder` before, which would pass for a part of this one.
+std::vector<fs::path> leftOverIn(const fs::path& folder, const std::vector<ZipMember>& files) {
+    const fs::path manifest = folder / manifestPath;
+    const std::optional<Bytes> listing = readCompanion(manifest, "MANIFEST");
+    if (!listing)
+        return {};
+    std::set<std::string_view> names{"LINKS"};
+    for (const std::string_view line : split(listing->text(), '\n')) {
+        if (line.starts_with("model/") || line.starts_with("misc/") || line.starts_with("tensor_data/"))
+            names.insert(line.substr(0, line.rfind('=')));
+    }
+    for (const ZipMember& file : files)
+        names.erase(file.name);
+    std::vector<fs::path> paths;
+    for (const std::string_view name : names) {
+        if (const Result<fs::path> path = attempt([&] { return companionFile(manifest, name); });
+            path && isTaken(*path))
+            paths.push_back(*path);
+    }
+    return paths;
+}
+
 }  // namespace
 
 Package newPackage(const Model& model, std::string toml, std::vector<Loss>& notes) {
@@ -192,10 +221,11 @@ void addCase(Package& package, std::string_view table, const Case& added) {
 
 WritePlan planPackage(const Model& model, const fs::path& target, const ExportOptions& options, Progress& progress) {
     WritePlan plan;
-    const Package package = packageOf(model) != nullptr
-                                ? *packageOf(model)
-                                : newPackage(model, "model_name = " + tomlString(target.stem().string()), plan.losses);
+    Package package = packageOf(model) != nullptr
+                          ? *packageOf(model)
+                          : newPackage(model, "model_name = " + tomlString(target.stem().string()), plan.losses);
     if (!hasExtension(target, ".toml")) {
+        suitCartonsReader(package, plan.losses, progress);
         plan.files.push_back({target, layOutZip(layOutFiles(model, package, options, plan.losses, progress))});
         return plan;
     }
@@ -214,11 +244,14 @@ std::vector<fs::path> unpack(const Model& model, const fs::path& folder, Replace
         else if (!file.urls.empty())
             notes.push_back({Severity::Warning, fmt::format("'{}' is not written, as {}.", path, file.fault), path});
     }
-    const std::vector<ZipMember> files = layOutFiles(model, package, {}, notes, progress);
+    // The manifest is put in place last, and so after the list of hashes is written.
+    if (PackagedFile& manifest = package.files.at(manifestPath); manifest.hash.empty())
+        manifest.hash = sha256Of(package.contentOf(manifestPath), progress);
+    std::vector<ZipMember> files = layOutFiles(model, package, {}, notes, progress);
+    std::ranges::rotate(files, files.begin() + 1);
+    WritePlan plan;
     std::vector<fs::path> paths;
-    std::uint64_t size = 0;
     for (const ZipMember& file : files) {
-        size += file.content.size();
         // A link that is in the folder already could lead a file out of it.
         paths.push_back(companionFile(folder / manifestPath, file.name));
         if (std::error_code ignored;
@@ -227,18 +260,18 @@ std::vector<fs::path> unpack(const Model& model, const fs::path& folder, Replace
                   .file = paths.back().string(),
                   .cause = "the file exists",
                   .remedy = "Choose an empty folder. --force replaces files, though no links."});
+        plan.files.push_back({paths.back(), file.content});
     }
-    progress.begin("Unpacking", size);
-    for (std::size_t index = 0; index < files.size(); ++index) {
+    plan.superseded = leftOverIn(folder, files);
+    for (const fs::path& path : paths) {
         std::error_code error;
-        if (fs::create_directories(paths[index].parent_path(), error); error)
+        if (fs::create_directories(path.parent_path(), error); error)
             fail({.code = ErrorCode::Io,
-                  .file = paths[index].parent_path().string(),
+                  .file = path.parent_path().string(),
                   .cause = "cannot create the folder: " + error.message()});
-        AtomicFile output(paths[index], replace);
-        files[index].content.writeTo(output, progress);
-        output.commit();
     }
+    saveFiles(plan, model.origin, replace, progress);
+    std::ranges::rotate(paths, paths.end() - 1);
     return paths;
 }
 

@@ -35,9 +35,6 @@ bool liesIn(const fs::path& file, const fs::path& folder) {
 }  // namespace
 
 fs::path companionFile(const fs::path& model, std::string_view name) {
-    if (packagedLookup)
-        fail(ErrorCode::Unsupported, fmt::format("it refers to '{}', and shards are not read inside a package", name),
-             "Unpack the package first.");
     const fs::path relative(name);
     if (name.empty() || name.find('\0') != std::string_view::npos || relative.has_root_path() ||
         std::ranges::count(relative, "..") > 0)

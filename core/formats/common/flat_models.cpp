@@ -21,13 +21,17 @@ Children namedTensors(const Model& model) {
     Children tensors = tensorsOf(model.tree);
     if (model.tree->tensor)
         tensors.front().name = unnamed;
+    requireDistinctNames(tensors);
+    return tensors;
+}
+
+void requireDistinctNames(const Children& tensors) {
     std::unordered_set<std::string_view> names;
     for (const Child& entry : tensors) {
         if (!names.insert(entry.name).second)
             fail(ErrorCode::InvalidArgument, fmt::format("two tensors have the path '{}'", entry.name),
                  "Rename one of them.");
     }
-    return tensors;
 }
 
 Child onlyTensorOf(const Model& model, std::string_view holder) {

@@ -11,6 +11,7 @@ void guessModelLayout(Model& model);
 /// The tensors by path, for a format that holds nothing else. One at the root is called "tensor". Fails when two
 /// share a path.
 Children namedTensors(const Model& model);
+void requireDistinctNames(const Children& tensors);
 /// Fails unless there is exactly one. `holder` completes "… holds one tensor".
 Child onlyTensorOf(const Model& model, std::string_view holder);
 /// With an empty name the tensor is called "tensor".

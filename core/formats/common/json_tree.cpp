@@ -1,6 +1,8 @@
 #include "core/formats/common/json_tree.h"
 
 #include "core/base/limits.h"
+#include "core/base/text_file.h"
+#include "core/formats/common/companion.h"
 
 #include <nlohmann/json.hpp>
 
@@ -74,6 +76,31 @@ NodePtr parseJsonTree(std::string_view text, std::uint64_t offset) {
 
 std::string jsonString(std::string_view text) {
     return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string jsonText(const Node& node, std::size_t depth) {
+    if (const std::string* text = textOf(&node))
+        return jsonString(*text);
+    if (const auto* number = node.scalar ? std::get_if<double>(&*node.scalar) : nullptr)
+        return Json(*number).dump();
+    if (node.scalar || node.kind == NodeKind::None)
+        return node.scalar ? formatScalar(*node.scalar) : "null";
+    std::string text = node.isList() ? "[" : "{";
+    for (const Child& child : node.children) {
+        text += (text.size() > 1 ? ",\n" : "\n") + std::string(2 * depth + 2, ' ');
+        text += (node.isList() ? "" : jsonString(child.name) + ": ") + jsonText(*child.node, depth + 1);
+    }
+    if (!node.children.empty())
+        text += "\n" + std::string(2 * depth, ' ');
+    return text + (node.isList() ? "]" : "}");
+}
+
+NodePtr jsonBeside(const std::filesystem::path& model, std::string_view name) {
+    const auto parse = [&] {
+        const std::optional<Bytes> bytes = readCompanion(model, name);
+        return bytes ? parseJsonTree(decodeText(*bytes).text()) : nullptr;
+    };
+    return attempt(parse).value_or(nullptr);
 }
 
 }  // namespace ember

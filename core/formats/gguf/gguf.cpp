@@ -2,14 +2,18 @@
 
 #include "core/base/limits.h"
 #include "core/base/text.h"
+#include "core/formats/common/companion.h"
 #include "core/formats/common/errors.h"
+#include "core/formats/common/shards.h"
 #include "core/formats/common/stored_tensors.h"
 #include "core/formats/gguf/blocks.h"
+#include "core/formats/gguf/values.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 namespace ember {
@@ -18,8 +22,6 @@ namespace {
 constexpr std::string_view magic = "GGUF";
 constexpr std::uint64_t usualAlignment = 32;
 
-enum class ValueType : std::uint32_t { U8, I8, U16, I16, U32, I32, F32, Bool, String, Array, U64, I64, F64 };
-
 struct TensorInfo {
     std::string name;
     Shape shape;
@@ -27,22 +29,26 @@ struct TensorInfo {
     std::uint64_t offset;
 };
 
+gguf::ValueReader headerOf(const Bytes& file) {
+    ByteReader reader(file, magic.size());
+    const auto stored = reader.little<std::uint32_t>("the version");
+    const bool bigEndian = stored % 0x10000 == 0;
+    const std::uint32_t version = bigEndian ? __builtin_bswap32(stored) : stored;
+    if (version < 1 || version > 3)
+        fail({.code = ErrorCode::UnsupportedVersion,
+              .offset = magic.size(),
+              .cause = fmt::format("version {} of GGUF is not known", version),
+              .remedy = "Emberscope reads versions 1 to 3."});
+    return {reader, version, bigEndian};
+}
+
 class Reader {
 public:
-    Reader(const Bytes& file, Progress& progress) : m_reader(file, magic.size()), m_progress(progress) {
-        m_version = m_reader.little<std::uint32_t>("the version");
-        m_bigEndian = m_version % 0x10000 == 0;
-        m_version = m_bigEndian ? __builtin_bswap32(m_version) : m_version;
-        if (m_version < 1 || m_version > 3)
-            fail({.code = ErrorCode::UnsupportedVersion,
-                  .offset = magic.size(),
-                  .cause = fmt::format("version {} of GGUF is not known", m_version),
-                  .remedy = "Emberscope reads versions 1 to 3."});
-    }
+    Reader(const Bytes& file, Progress& progress) : m_file(file), m_header(headerOf(file)), m_progress(progress) {}
 
     Model read() {
-        const std::uint64_t tensorCount = size();
-        const std::uint64_t keyCount = size();
+        const std::uint64_t tensorCount = m_header.size();
+        const std::uint64_t keyCount = m_header.size();
         limits::tensors.check(tensorCount);
         Model model{.layout = Layout::PyTorch};
         readMetadata(keyCount, model);
@@ -50,78 +56,52 @@ public:
         while (infos.size() < tensorCount)
             infos.push_back(tensorInfo());
 
-        const std::uint64_t alignment = alignmentOf(model.metadata);
-        m_dataStart = (m_reader.position() + alignment - 1) / alignment * alignment;
+        m_alignment = alignmentOf(model.metadata);
+        m_dataStart = aligned(m_header.position());
         for (const TensorInfo& info : infos)
-            m_offsets.insert(info.offset);
+            m_sizes.emplace(info.offset, 0);
         Children tensors;
         tensors.reserve(infos.size());
-        for (const TensorInfo& info : infos)
-            tensors.push_back(
-                {info.name, paramNode(atPlace(fmt::format("tensor '{}'", info.name), [&] { return tensor(info); }))});
+        for (const TensorInfo& info : infos) {
+            Tensor stored = atPlace(fmt::format("tensor '{}'", info.name), [&] { return tensor(info); });
+            m_sizes[info.offset] = std::max(m_sizes[info.offset], stored.storedSize());
+            tensors.push_back({info.name, paramNode(std::move(stored))});
+        }
         model.tree = treeFromDottedNames(std::move(tensors));
-        if (const auto parts = unsignedOf(findChild(model.metadata, "split.count")); parts > 1U)
-            model.warnings.push_back(
-                fmt::format("This is one of {} files of a split model; only its own tensors are shown.", *parts));
+        if (const std::uint64_t unused = unusedBytes(); unused > 0)
+            model.omissions.push_back({fmt::format("The file has {} that no tensor uses.", counted(unused, "byte")),
+                                       "Download or convert it again."});
         return model;
     }
 
 private:
-    template <typename T>
-    T number() {
-        return m_bigEndian ? m_reader.big<T>("the header") : m_reader.little<T>("the header");
-    }
-    std::uint64_t size() { return m_version == 1 ? number<std::uint32_t>() : number<std::uint64_t>(); }
-    std::string text() {
-        const std::uint64_t length = size();
-        limits::headerBytes.check(length);
-        const ByteSpan letters = m_reader.take(length, "a string of the header");
-        limits::headerBytes.check(m_reader.position());
-        return std::string(asText(letters));
+    std::uint64_t aligned(std::uint64_t position) const {
+        return (position + m_alignment - 1) / m_alignment * m_alignment;
     }
 
-    void expectEntries(std::uint64_t count) {
-        limits::treeNodes.check(count);
-        limits::treeNodes.check(m_entries += count);
-        m_progress.checkCancelled();
-    }
-
-    NodePtr array(std::size_t depth) {
-        limits::nesting.check(depth);
-        const auto type = number<ValueType>();
-        const std::uint64_t count = size();
-        expectEntries(count);
-        std::vector<NodePtr> elements;
-        while (elements.size() < count)
-            elements.push_back(value(type, depth + 1));
-        return listNode(NodeKind::Vec, std::move(elements));
-    }
-
-    NodePtr value(ValueType type, std::size_t depth) {
-        switch (type) {
-        case ValueType::U8: return scalarNode(std::uint64_t{number<std::uint8_t>()});
-        case ValueType::I8: return scalarNode(std::int64_t{number<std::int8_t>()});
-        case ValueType::U16: return scalarNode(std::uint64_t{number<std::uint16_t>()});
-        case ValueType::I16: return scalarNode(std::int64_t{number<std::int16_t>()});
-        case ValueType::U32: return scalarNode(std::uint64_t{number<std::uint32_t>()});
-        case ValueType::I32: return scalarNode(std::int64_t{number<std::int32_t>()});
-        case ValueType::U64: return scalarNode(number<std::uint64_t>());
-        case ValueType::I64: return scalarNode(number<std::int64_t>());
-        case ValueType::F32: return scalarNode(number<float>());
-        case ValueType::F64: return scalarNode(number<double>());
-        case ValueType::Bool: return scalarNode(number<std::uint8_t>() != 0);
-        case ValueType::String: return scalarNode(text());
-        case ValueType::Array: return array(depth);
+    /// All but the padding after each tensor.
+    std::uint64_t unusedBytes() const {
+        std::uint64_t unused = 0;
+        std::uint64_t end = 0;
+        for (const auto& [offset, size] : m_sizes) {
+            if (size == 0)
+                continue;
+            if (offset < end)
+                failCorrupt(m_dataStart + offset, "two tensors overlap");
+            unused += offset - std::min(offset, aligned(end));
+            end = offset + size;
         }
-        failCorrupt(m_reader.position(), fmt::format("{} is not a type of metadata", static_cast<std::uint32_t>(type)));
+        return unused + m_file.size() - std::min(m_file.size(), m_dataStart + aligned(end));
     }
 
     void readMetadata(std::uint64_t count, Model& model) {
-        expectEntries(count);
+        m_header.expectEntries(count);
         std::set<std::string> keys;
         for (std::uint64_t index = 0; index < count; ++index) {
-            std::string key = text();
-            NodePtr node = atPlace(fmt::format("key '{}'", key), [&] { return value(number<ValueType>(), 0); });
+            m_progress.checkCancelled();
+            std::string key = m_header.text();
+            NodePtr node = atPlace(fmt::format("key '{}'", key),
+                                   [&] { return m_header.value(m_header.number<gguf::ValueType>()); });
             if (keys.insert(key).second)
                 model.metadata.push_back({std::move(key), std::move(node)});
             else
@@ -139,24 +119,25 @@ private:
     }
 
     TensorInfo tensorInfo() {
-        TensorInfo info{.name = text()};
-        const auto rank = number<std::uint32_t>();
+        TensorInfo info{.name = m_header.text()};
+        const auto rank = m_header.number<std::uint32_t>();
         limits::rank.check(rank);
         info.shape.resize(rank);
-        std::generate(info.shape.rbegin(), info.shape.rend(), [this] { return size(); });  // the fastest axis is first
-        info.type = number<std::uint32_t>();
-        info.offset = number<std::uint64_t>();
+        // The fastest axis is first.
+        std::generate(info.shape.rbegin(), info.shape.rend(), [this] { return m_header.size(); });
+        info.type = m_header.number<std::uint32_t>();
+        info.offset = m_header.number<std::uint64_t>();
         if (info.offset > INT64_MAX)
-            failCorrupt(m_reader.position() - sizeof info.offset, "a tensor's offset is out of range");
+            failCorrupt(m_header.position() - sizeof info.offset, "a tensor's offset is out of range");
         return info;
     }
 
     /// All up to the next tensor, for a type whose size we do not know.
     Bytes bytesUpToNext(std::uint64_t offset) const {
-        const Bytes& file = m_reader.bytes();
         const std::uint64_t begin = m_dataStart + offset;
-        const auto next = m_offsets.upper_bound(offset);
-        return file.slice(begin, next != m_offsets.end() ? *next - offset : file.size() - std::min(begin, file.size()));
+        const auto next = m_sizes.upper_bound(offset);
+        return m_file.slice(begin, next != m_sizes.end() ? next->first - offset
+                                                         : m_file.size() - std::min(begin, m_file.size()));
     }
 
     Tensor tensor(const TensorInfo& info) const {
@@ -168,10 +149,11 @@ private:
             failDamaged(fmt::format("the rows of shape {} are not whole {} blocks of {}", formatShape(info.shape),
                                     type->name, type->length));
         const std::uint64_t size = elementCount(info.shape) / type->length * type->size;
-        const Bytes bytes = size == 0 ? Bytes() : m_reader.bytes().slice(m_dataStart + info.offset, size);
+        const Bytes bytes = size == 0 ? Bytes() : m_file.slice(m_dataStart + info.offset, size);
         if (const auto dtype = dtypeNamed(type->name))
-            return m_bigEndian ? bigEndianTensor(*dtype, info.shape, bytes) : Tensor(*dtype, info.shape, bytes);
-        if (type->decode != nullptr && !m_bigEndian)
+            return m_header.isBigEndian() ? bigEndianTensor(*dtype, info.shape, bytes)
+                                          : Tensor(*dtype, info.shape, bytes);
+        if (type->decode != nullptr && !m_header.isBigEndian())
             return gguf::dequantisedTensor(*type, info.shape, bytes);
         // Some writers swap the scales inside a big-endian file's blocks and some do not.
         return undecodedTensor(std::string(type->name),
@@ -180,14 +162,47 @@ private:
                                info.shape, bytes);
     }
 
-    ByteReader m_reader;
+    Bytes m_file;
+    gguf::ValueReader m_header;
     Progress& m_progress;
-    std::uint32_t m_version;
-    bool m_bigEndian;
-    std::uint64_t m_entries = 0;
+    std::uint64_t m_alignment = usualAlignment;
     std::uint64_t m_dataStart = 0;
-    std::set<std::uint64_t> m_offsets;
+    std::map<std::uint64_t, std::uint64_t> m_sizes;  ///< Of the tensors, by their offsets.
 };
+
+/// As in llama.cpp, the first file of a split model stands for all, which are found by their names.
+void addOtherParts(Model& model, const std::filesystem::path& path, std::uint64_t count, Progress& progress) {
+    std::optional<ShardName> name = ShardName::of(path);
+    if (!name || name->number != 1 || name->count != count) {
+        model.omissions.push_back(
+            {fmt::format("This is one of {} files of a split model; only its own tensors are shown.", count),
+             fmt::format("Open the first, whose name ends in -00001-of-{:05}.gguf.", count)});
+        return;
+    }
+    Children tensors = tensorsOf(model.tree);
+    std::optional<Doubt> missing;
+    while (!missing && name->number++ < count) {
+        const std::optional<Bytes> bytes = readCompanion(path, name->text());
+        if (!bytes) {
+            missing = {fmt::format("'{}', a part of this split model, is missing.", name->text()),
+                       "Put all parts into one folder."};
+            continue;
+        }
+        const std::string file = model.origin.companions.emplace_back(path.parent_path() / name->text());
+        const Model part = orThrow(attempt([&] { return Reader(*bytes, progress).read(); }, file));
+        std::ranges::move(tensorsOf(part.tree), std::back_inserter(tensors));
+        for (const Doubt& omission : part.omissions)
+            model.omissions.push_back({fmt::format("In '{}': {}", name->text(), omission.message), omission.remedy});
+        model.origin.fileSize += bytes->size();
+    }
+    if (const auto stated = unsignedOf(findChild(model.metadata, "split.tensors.count"));
+        !missing && stated && *stated != tensors.size())
+        missing = {fmt::format("The parts hold {} of the model's {}.", tensors.size(), counted(*stated, "tensor")),
+                   "Download them all again."};
+    if (missing)
+        model.omissions.push_back(std::move(*missing));
+    model.tree = treeFromDottedNames(std::move(tensors));
+}
 
 class GgufFormat final : public Format {
 public:
@@ -198,7 +213,10 @@ public:
     }
 
     Model read(const ReadRequest& request, Progress& progress) const override {
-        return Reader(request.bytes, progress).read();
+        Model model = Reader(request.bytes, progress).read();
+        if (const auto count = unsignedOf(findChild(model.metadata, "split.count")); count > 1U)
+            addOtherParts(model, request.path, *count, progress);
+        return model;
     }
 };
 

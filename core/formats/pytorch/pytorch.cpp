@@ -104,7 +104,8 @@ public:
         const auto readFile = [&](const Bytes& file) { return readSingle(file, progress); };
         if (!isShardIndex(headOf(request.bytes.span()), ".bin"))
             return readFile(request.bytes);
-        Model model = readShards(request, readFile, progress);
+        Model model = readShards(
+            request, [&](const Bytes& shard, const fs::path& /*path*/) { return readFile(shard); }, progress);
         model.details = nullptr;
         return model;
     }

@@ -1,0 +1,159 @@
+// What the metadata says of the tensors: their layout, and the names of those that are tied.
+
+#include "core/base/text.h"
+#include "core/formats/burn/details.h"
+#include "core/formats/common/flat_models.h"
+#include "core/formats/safetensors/safetensors.h"
+#include "core/formats/safetensors/source.h"
+#include "core/model/tree.h"
+#include "core/tensor/views.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+namespace ember::safetensors {
+namespace {
+
+/// Hugging Face's loaders refuse a `format` that is not a framework they know, so Burn's layout has a key of ours.
+/// The second serves where the first is taken for something else.
+constexpr std::array layoutKeys{"layout", "emberscope.layout"};
+
+bool says(const Children& metadata, std::string_view key, std::string_view value) {
+    const std::string* text = textOf(findChild(metadata, key));
+    return text != nullptr && *text == value;
+}
+
+std::optional<Layout> layoutIn(const Child& entry) {
+    const std::string* text = std::ranges::count(layoutKeys, entry.name) > 0 ? textOf(entry.node.get()) : nullptr;
+    if (text == nullptr || (*text != "burn" && *text != "pytorch"))
+        return std::nullopt;
+    return *text == "burn" ? Layout::Burn : Layout::PyTorch;
+}
+
+bool hasOnlyStoredTensors(const Model& model, const Source& source) {
+    return std::ranges::equal(tensorsOf(model.tree), tensorsOf(source.tree), [](const Child& now, const Child& old) {
+        return now.name == old.name && identityOf(*now.node->tensor) == identityOf(*old.node->tensor);
+    });
+}
+
+/// Whether the tensors lie as they did in the file, whose word or silence then still holds. A guess may have been
+/// corrected since, without a tensor being moved.
+bool keepsItsLayout(const Model& model) {
+    const Source* source = sourceOf(model);
+    return source != nullptr &&
+           (model.layout == source->layout || (!source->statesLayout && hasOnlyStoredTensors(model, *source)));
+}
+
+void recordLayout(const Model& model, Children& metadata, std::vector<Loss>& losses) {
+    const auto drop = [&metadata](auto keys) {
+        return std::erase_if(metadata, [&](const Child& entry) { return std::ranges::count(keys, entry.name) > 0; });
+    };
+    const bool statesTorch = !model.layoutGuessed && model.layout == Layout::PyTorch;
+    const std::string* format = textOf(findChild(model.metadata, "format"));
+    if (burn::isRecord(model)) {
+        if (drop(std::array{"float", "int", "format", "version", "settings"}) > 0)
+            losses.push_back({Loss::Severity::Note, "The metadata that describes Burn's recorder is dropped."});
+    } else if (model.origin.format != "safetensors" || statesTorch || says(metadata, "format", "pt")) {
+        if (drop(std::array{"format"}) > 0 && format != nullptr && *format != "pt")
+            losses.push_back(
+                {Loss::Severity::Note,
+                 fmt::format("The metadata 'format = {}' is dropped, as loaders would refuse it.", *format)});
+    }
+    std::erase_if(metadata, [](const Child& entry) { return layoutIn(entry).has_value(); });
+    if (statesTorch)
+        metadata.insert(metadata.begin(), {"format", scalarNode(std::string("pt"))});
+    else if (!model.layoutGuessed)
+        metadata.insert(metadata.begin(), {layoutKeys[findChild(metadata, layoutKeys[0]) != nullptr ? 1 : 0],
+                                           scalarNode(std::string("burn"))});
+}
+
+/// Gives a name the change of prefix that turned `old` into `now`, if it has that prefix.
+std::string renamedLike(const std::string& name, std::string_view old, std::string_view now) {
+    const auto shared = std::mismatch(old.rbegin(), old.rend(), now.rbegin(), now.rend()).first - old.rbegin();
+    old.remove_suffix(shared);
+    now.remove_suffix(shared);
+    return old.ends_with('.') && name.starts_with(old) ? std::string(now) + name.substr(old.size()) : name;
+}
+
+Children withAliasesRenamed(const Model& model) {
+    Children metadata = model.metadata;
+    const Source* source = sourceOf(model);
+    if (source == nullptr || source->tree == model.tree)
+        return metadata;
+    const Children tensors = tensorsOf(model.tree);
+    for (Child& entry : metadata) {
+        if (!isAlias(entry, source->tree))
+            continue;
+        const std::string old = *textOf(entry.node.get());
+        const void* stored = identityOf(*nodeAt(source->tree, old)->tensor);
+        const auto now = std::ranges::find_if(
+            tensors, [stored](const Child& tensor) { return identityOf(*tensor.node->tensor) == stored; });
+        if (now != tensors.end() && now->name != old)
+            entry = {renamedLike(entry.name, old, now->name), scalarNode(now->name)};
+    }
+    return metadata;
+}
+
+}  // namespace
+
+const void* identityOf(const Tensor& tensor) {
+    return tensor.hasValues() ? static_cast<const void*>(beforeCasts(tensor).source().get()) : tensor.encoding().get();
+}
+
+void readLayout(Model& model) {
+    guessModelLayout(model);
+    // burn-store signs its files whether or not an adapter has given them PyTorch's layout.
+    if (says(model.metadata, "producer", "burn"))
+        model.layout = Layout::Burn;
+    std::optional<Layout> stated;
+    for (const Child& entry : model.metadata)
+        stated = stated ? stated : layoutIn(entry);
+    // A program that keeps the metadata and adds `format` to it has had the later word.
+    if (says(model.metadata, "format", "pt"))
+        stated = Layout::PyTorch;
+    model.layout = stated.value_or(model.layout);
+    model.layoutGuessed = !stated;
+}
+
+bool isAlias(const Child& entry, const NodePtr& tree) {
+    const std::string* stored = textOf(entry.node.get());
+    if (stored == nullptr || entry.name.find('.') == std::string::npos)
+        return false;
+    const NodePtr node = nodeAt(tree, *stored);
+    return node && node->tensor && !nodeAt(tree, entry.name);
+}
+
+Children metadataFor(const Model& model, std::vector<Loss>& losses) {
+    Children metadata = withAliasesRenamed(model);
+    if (!keepsItsLayout(model))
+        recordLayout(model, metadata, losses);
+    return metadata;
+}
+
+}  // namespace ember::safetensors
+
+namespace ember {
+
+Model withAliasesAsTensors(Model model) {
+    if (safetensors::sourceOf(model) == nullptr)
+        return model;
+    Children aliases;
+    Children metadata;
+    for (Child& entry : safetensors::withAliasesRenamed(model)) {
+        if (safetensors::isAlias(entry, model.tree) && findChild(aliases, entry.name) == nullptr)
+            aliases.push_back({entry.name, nodeAt(model.tree, *textOf(entry.node.get()))});
+        else
+            metadata.push_back(std::move(entry));
+    }
+    if (aliases.empty())
+        return model;
+    Children leaves = leavesOf(model.tree);
+    leaves.insert(leaves.end(), aliases.begin(), aliases.end());
+    model.tree = treeFromDottedNames(std::move(leaves));
+    model.metadata = std::move(metadata);
+    return model;
+}
+
+}  // namespace ember

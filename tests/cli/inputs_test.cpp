@@ -1,0 +1,145 @@
+// --force replaces the named target and no input, and a converted folder is still what it was.
+
+#include "core/model/tree.h"
+#include "tests/support/faults.h"
+#include "tests/support/support.h"
+
+#include <QJsonDocument>
+#include <QJsonObject>
+
+using namespace ember;
+using namespace ember::test;
+namespace fs = std::filesystem;
+using Texts = std::vector<std::string>;
+
+namespace {
+
+CliRun runIn(const TempFolder& folder, const QString& line) {
+    Texts arguments;
+    for (QString word : line.split(' '))
+        arguments.push_back(word.replace("@", (folder / "").c_str()).toStdString());
+    return runCli(arguments);
+}
+
+Texts namesIn(const fs::path& folder) {
+    Texts names;
+    for (const auto& [name, content] : contentsBelow(folder))
+        names.push_back(name);
+    return names;
+}
+
+Model twoLayers() {
+    return modelOf({{"a.weight", counting({3, 2})}, {"a.bias", counting({3})}, {"b.weight", counting({4, 3})}},
+                   Layout::PyTorch);
+}
+
+}  // namespace
+
+class InputsTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void noOutputReplacesAnInput_data() {
+        QTest::addColumn<QString>("line");
+        for (const char* line :
+             {"convert @a.pt @b.pt --template @b.pt", "convert @m.onnx @b.pt --weights @b.pt",
+              "convert @a.pt @a.pt --tensor a.bias", "edit @a.pt @b.pt --match @b.pt",
+              "edit @a.pt @new.pt --cast bias=f16 --save-recipe @a.pt", "edit @a.pt @r.json --recipe @r.json",
+              "diff @a.pt @b.pt --html @b.pt", "diff @m.onnx @m.onnx --html @m.onnx.data", "pack @m.onnx @m.onnx",
+              "pack @m.onnx @m.onnx.data", "sketch @a.pt --output @a.pt",
+              "convert @m.onnx @m.onnx.data --format safetensors"})
+            QTest::newRow(line) << line;
+    }
+    void noOutputReplacesAnInput() {
+        QFETCH(QString, line);
+        const TempFolder folder;
+        save(twoLayers(), folder / "a.pt");
+        save(twoLayers(), folder / "b.pt");
+        save(*open(fixture("peers/external.onnx")), folder / "m.onnx");
+        QCOMPARE(runIn(folder, "edit @a.pt @c.pt --cast bias=f16 --save-recipe @r.json").status, 0);
+        if (line.contains("--weights")) {
+            save(*open(folder / "m.onnx"), folder / "b.pt");
+        }
+        const auto before = contentsBelow(folder.path());
+        const CliRun run = runIn(folder, line + " --force --json");
+        QVERIFY_CONTAINS(run.errors, "an input needs this file");
+        QCOMPARE(run.status, 2);
+        QVERIFY(contentsBelow(folder.path()) == before);
+    }
+
+    void aModelIsSavedInPlace() {
+        const TempFolder folder;
+        save(twoLayers(), folder / "model.safetensors", {.shardSize = 40});
+        const CliRun run = runIn(folder, "edit @ @model.safetensors.index.json --cast bias=f16 --force");
+        QCOMPARE(run.errors, "");
+        QCOMPARE(tensorAt(*open(folder.path()), "a.bias").dtype(), DType::F16);
+        QCOMPARE(namesIn(folder.path()).size(), 3U);
+    }
+
+    void aFolderConvertedIntoItselfKeepsItsInputs() {
+        const TempFolder folder;
+        save(modelOf({{"w", counting({5})}}, Layout::PyTorch), folder / "a.pt");
+        save(twoLayers(), folder / "a.safetensors");
+        const auto before = contentsBelow(folder.path());
+        for (const char* extension : {"safetensors", "pt"}) {
+            QCOMPARE(runIn(folder, QString("convert @ @ --force --to ") + extension).status, 2);
+            QCOMPARE(pathsOf(*open(folder / "a.pt")), Texts{"w"});
+            QCOMPARE(readFile(folder / "a.safetensors"), before.at("a.safetensors"));
+        }
+    }
+
+    void aConvertedRunIsStillThatRun() {
+        const TempFolder folder;
+        const fs::path sample = sourceFile("resources/samples/fashion-mnist");
+        fs::copy(sample, folder / "run", fs::copy_options::recursive);
+        fs::copy(sourceFile("resources/samples/fashion-mnist.carton"), folder / "run/model.carton");
+        folder.write("run/config.json", "{}");
+        folder.write("secret", "not of this run");
+        fs::create_symlink(folder / "secret", folder / "run/notes.txt");
+        const CliRun run = runIn(folder, "convert @run @new");
+        QCOMPARE(run.errors, "");
+        QVERIFY(!fs::exists(folder / "new/notes.txt"));
+        fs::remove(folder / "run/notes.txt");
+        for (const auto& [name, content] : contentsBelow(folder / "run")) {
+            if (name.extension() == ".mpk")
+                QCOMPARE(pathsOf(*open(folder / "new" / fs::path(name).replace_extension(".bpk"))),
+                         pathsOf(*open(folder / "run" / name)));
+            else
+                QVERIFY2(readFile(folder / "new" / name) == content, name.c_str());
+        }
+        const auto metricsOf = [&](const QString& name) {
+            const std::string json = runIn(folder, "timeline --json @" + name).output;
+            return QJsonDocument::fromJson(json.c_str()).object()["metrics"];
+        };
+        QVERIFY(!metricsOf("run").isUndefined());
+        QCOMPARE(metricsOf("new"), metricsOf("run"));
+    }
+
+    void shardsAreOneModel() {
+        const TempFolder folder;
+        folder.write("hub/config.json", "{}");
+        folder.write("hub/tokenizer.json", "{}");
+        save(twoLayers(), folder / "hub/model.safetensors", {.shardSize = 40});
+        QCOMPARE(runIn(folder, "convert @hub @npz --to npz").errors, "");
+        QCOMPARE(namesIn(folder / "npz"), (Texts{"config.json", "model.npz", "tokenizer.json"}));
+        QCOMPARE(runIn(folder, "convert @hub @same --to safetensors").errors, "");
+        QVERIFY(contentsBelow(folder / "same") == contentsBelow(folder / "hub"));
+        QCOMPARE(runIn(folder, "convert @npz @split --to safetensors --shard-size 1").errors, "");
+        QCOMPARE(open(folder / "split")->origin.companions.size(), 3U);
+    }
+
+    void aHarmRefusesOnlyItsFile() {
+        const TempFolder folder;
+        folder.write("in/notes.txt", "");
+        save(twoLayers(), folder / "in/whole.safetensors");
+        save(twoLayers(), folder / "in/model.safetensors", {.shardSize = 40});
+        fs::remove(folder / "in/model.safetensors.index.json");
+        const CliRun run = runIn(folder, "convert @in @out --to npz");
+        QVERIFY_CONTAINS(run.errors, "one of 2 shards");
+        QCOMPARE(namesIn(folder / "out"), (Texts{"notes.txt", "whole.npz"}));
+        QCOMPARE(runIn(folder, "convert @in @all --to npz --accept-loss").status, 0);
+    }
+};
+
+QTEST_GUILESS_MAIN(InputsTest)
+#include "inputs_test.moc"

@@ -1,0 +1,281 @@
+// A save harms no other file, and a model of several files is the old one or the new one.
+
+#include "core/formats/open.h"
+#include "core/model/tree.h"
+#include "core/tensor/views.h"
+#include "tests/support/faults.h"
+#include "tests/support/support.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <list>
+
+using namespace ember;
+using namespace ember::test;
+namespace fs = std::filesystem;
+using Texts = std::vector<std::string>;
+
+namespace {
+
+std::function<void()> beforeEachChange;
+bool hasHardLinks = true;
+
+void aNameChanges() {
+    if (const auto watcher = std::exchange(beforeEachChange, nullptr)) {
+        watcher();
+        beforeEachChange = watcher;
+    }
+}
+
+}  // namespace
+
+// These take the place of the C library's, to show the folder as a kill would leave it.
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" int renameat2(int fromFolder, const char* from, int toFolder, const char* to, unsigned flags) noexcept {
+    aNameChanges();
+    return static_cast<int>(::syscall(SYS_renameat2, fromFolder, from, toFolder, to, flags));
+}
+
+extern "C" int linkat(int fromFolder, const char* from, int toFolder, const char* to, int flags) noexcept {
+    if (!hasHardLinks && std::string_view(to).find(".saving-") != std::string_view::npos) {
+        errno = EPERM;
+        return -1;
+    }
+    aNameChanges();
+    return static_cast<int>(::syscall(SYS_linkat, fromFolder, from, toFolder, to, flags));
+}
+
+extern "C" int remove(const char* path) noexcept {
+    aNameChanges();
+    return ::unlink(path) == 0 ? 0 : errno == EISDIR ? ::rmdir(path) : -1;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+namespace {
+
+Model filledWith(double value, std::size_t count = 4) {
+    std::vector<std::pair<std::string, Tensor>> tensors;
+    tensors.reserve(count);
+    while (tensors.size() < count)
+        tensors.emplace_back(fmt::format("t{}", tensors.size()), tensorOf(DType::F32, {2}, {value, value}));
+    return modelOf(tensors, Layout::PyTorch);
+}
+
+std::vector<double> allValuesOf(const fs::path& path) {
+    std::vector<double> values;
+    for (const Child& entry : tensorsOf(open(path)->tree))
+        std::ranges::copy(valuesOf(*entry.node->tensor), std::back_inserter(values));
+    return values;
+}
+
+Texts namesIn(const fs::path& folder) {
+    Texts names;
+    for (const auto& [name, content] : contentsBelow(folder))
+        names.push_back(name);
+    return names;
+}
+
+Result<> saveAs(const Model& model, const fs::path& target, Replace replace, const ExportOptions& options = {}) {
+    Progress progress;
+    return orThrow(ExportPlan::make(model, target, options, progress)).save(replace, progress);
+}
+
+/// Runs `saveNew` on a folder, and on each state that the folder passes through. Gives a letter for each state: o for
+/// the old model, n for the new one, x for a mix, and ! where saving again does not tidy up.
+std::string statesOfSaving(const fs::path& folder, const std::string& entry,
+                           const std::function<void(const fs::path&)>& saveNew) {
+    const std::vector<double> old = allValuesOf(folder / entry);
+    std::list<TempFolder> states;
+    beforeEachChange = [&] { fs::copy(folder, states.emplace_back().path()); };
+    const Result<> saved = attempt([&] { saveNew(folder); });
+    beforeEachChange = nullptr;
+    orThrow(saved);
+    const std::vector<double> fresh = allValuesOf(folder / entry);
+    std::string letters;
+    for (const TempFolder& state : states) {
+        const std::vector<double> values = allValuesOf(state / entry);
+        saveNew(state.path());
+        Texts names = namesIn(state.path());
+        std::erase_if(names, [](const std::string& name) { return name.ends_with(".part"); });
+        letters += names != namesIn(folder) ? '!' : values == old ? 'o' : values == fresh ? 'n' : 'x';
+    }
+    return letters + 'n';
+}
+
+bool switchesOnce(const std::string& letters) {
+    return letters.starts_with('o') && letters.find_first_not_of('n', letters.find_first_not_of('o')) == std::string::npos;
+}
+
+std::optional<std::uint64_t> shardSizeFor(int shards) {
+    return shards == 0 ? std::nullopt : std::optional<std::uint64_t>(32 / shards);
+}
+
+}  // namespace
+
+class SavingTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void shardsAreOldOrNewAtEveryStep_data() {
+        QTest::addColumn<int>("before");
+        QTest::addColumn<int>("after");
+        QTest::addColumn<bool>("links");
+        QTest::newRow("as many") << 4 << 4 << true;
+        QTest::newRow("as many, without hard links") << 2 << 2 << false;
+        QTest::newRow("fewer") << 4 << 2 << true;
+        QTest::newRow("into one file") << 2 << 0 << true;
+        QTest::newRow("from one file") << 0 << 2 << true;
+    }
+    void shardsAreOldOrNewAtEveryStep() {
+        QFETCH(int, before);
+        QFETCH(int, after);
+        QFETCH(bool, links);
+        const TempFolder folder;
+        save(filledWith(1), folder / "model.safetensors", {.shardSize = shardSizeFor(before)});
+        hasHardLinks = links;
+        const std::string letters = statesOfSaving(folder.path(), "", [after](const fs::path& into) {
+            save(filledWith(2), into / "model.safetensors", {.shardSize = shardSizeFor(after)});
+        });
+        QVERIFY2(switchesOnce(letters), letters.c_str());
+        QCOMPARE(allValuesOf(folder.path()), std::vector(8, 2.0));
+        QCOMPARE(namesIn(folder.path()).size(), after + 1U);
+    }
+
+    void externalDataIsOldOrNewAtEveryStep() {
+        const TempFolder folder;
+        save(*open(fixture("peers/external.onnx")), folder / "m.onnx");
+        const std::string letters = statesOfSaving(folder.path(), "m.onnx", [](const fs::path& into) {
+            save(*open(fixture("peers/external.onnx")), into / "m.onnx", {.precision = Precision::Half});
+        });
+        QVERIFY2(switchesOnce(letters), letters.c_str());
+        QCOMPARE(namesIn(folder.path()), (Texts{"m.onnx", "m.onnx.data"}));
+    }
+
+    void theOtherFormIsNotRemovedUnasked() {
+        const TempFolder folder;
+        const fs::path target = folder / "model.safetensors";
+        save(filledWith(1), target);
+        fs::permissions(target, fs::perms::owner_read | fs::perms::owner_write);
+        QCOMPARE(saveAs(filledWith(2), target, Replace::No, {.shardSize = 16}).error().code, ErrorCode::AlreadyExists);
+        QCOMPARE(namesIn(folder.path()), Texts{"model.safetensors"});
+
+        save(*open(target), target, {.shardSize = 16});
+        QCOMPARE(namesIn(folder.path()).size(), 3U);
+        for (const std::string& name : namesIn(folder.path()))
+            QCOMPARE(fs::status(folder / name).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+    }
+
+    void aFolderOpensAsInTransformers() {
+        const TempFolder folder;
+        const TempFolder other;
+        save(filledWith(1), folder / "pytorch_model.bin");
+        QCOMPARE(allValuesOf(folder.path()).front(), 1.0);
+        save(filledWith(2), folder / "model.safetensors", {.shardSize = 16});
+        save(filledWith(5), folder / "consolidated.safetensors", {.shardSize = 16});
+        QCOMPARE(allValuesOf(folder.path()).front(), 2.0);
+        save(filledWith(3), other / "model.safetensors");
+        fs::copy(other / "model.safetensors", folder.path());
+        QCOMPARE(allValuesOf(folder.path()).front(), 3.0);
+        folder.write("config.json", R"({"transformers_weights": "consolidated.safetensors.index.json"})");
+        QCOMPARE(allValuesOf(folder.path()).front(), 5.0);
+    }
+
+    void theBlobsOfACacheAreNeverWritten() {
+        for (const int shards : {0, 2}) {
+            const TempFolder folder;
+            const fs::path snapshot = folder / "snapshots/main";
+            fs::create_directories(snapshot);
+            fs::create_directories(folder / "blobs");
+            save(filledWith(1), snapshot / "model.safetensors", {.shardSize = shardSizeFor(shards)});
+            fs::path blob;
+            for (char digit = 'a'; const std::string& name : namesIn(snapshot)) {
+                blob = folder / "blobs" / std::string(64, digit++);
+                fs::rename(snapshot / name, blob);
+                fs::create_symlink("../../blobs" / blob.filename(), snapshot / name);
+            }
+            const auto blobs = contentsBelow(folder / "blobs");
+            const Snapshot model = open(snapshot);
+            save(*model, model->origin.file, {.precision = Precision::Half});
+            QCOMPARE(tensorAt(*open(snapshot), "t3").dtype(), DType::F16);
+            QVERIFY(!saveAs(filledWith(2), blob, Replace::Yes, {.format = "safetensors"}));
+            QVERIFY(contentsBelow(folder / "blobs") == blobs);
+        }
+    }
+
+    void linksLeadNoSaveToAnotherFile() {
+        const TempFolder folder;
+        save(filledWith(1), folder / "a.safetensors");
+        fs::create_hard_link(folder / "a.safetensors", folder / "hard.safetensors");
+        fs::create_symlink("a.safetensors", folder / "soft.safetensors");
+        save(filledWith(2), folder / "hard.safetensors");
+        QVERIFY_CONTAINS(saveAs(*open(folder / "a.safetensors"), folder / "soft.safetensors", Replace::Yes).error().cause,
+                         "an input needs");
+        QCOMPARE(allValuesOf(folder / "a.safetensors").front(), 1.0);
+    }
+
+    void aReadOnlyFileIsReplacedOnlyWhenAsked() {
+        const TempFolder folder;
+        const fs::path file = folder.write("a.safetensors", "old");
+        QVERIFY(!isWriteProtected(file));
+        fs::permissions(file, fs::perms::owner_read);
+        QVERIFY(isWriteProtected(file));
+        QVERIFY_CONTAINS(saveAs(filledWith(1), file, Replace::IfWritable).error().cause, "read-only");
+        QCOMPARE(readFile(file), "old");
+        QVERIFY(saveAs(filledWith(1), file, Replace::Yes));
+        QCOMPARE(fs::status(file).permissions(), fs::perms::owner_read);
+    }
+
+    void dataThatAnotherModelNeedsIsSpared() {
+        for (const bool isInput : {true, false}) {
+            const TempFolder folder;
+            save(*open(fixture("peers/external.onnx")), folder / "m.onnx");
+            fs::rename(folder / "m.onnx", folder / "old.onnx");
+            const std::string data = readFile(folder / "m.onnx.data");
+            for (int round = 0; round < 2; ++round) {
+                save(*open(isInput ? folder / "old.onnx" : fixture("peers/external.onnx")), folder / "m.onnx",
+                     {.precision = Precision::Double});
+                QCOMPARE(readFile(folder / "m.onnx.data"), data);
+                QCOMPARE(allValuesOf(folder / "m.onnx"), allValuesOf(folder / "old.onnx"));
+                QCOMPARE(namesIn(folder.path()).size(), 4U);
+            }
+        }
+    }
+
+    void shardsThatAnotherIndexNeedsAreSpared() {
+        const TempFolder folder;
+        save(filledWith(1), folder / "model.safetensors", {.shardSize = 16});
+        fs::copy(folder / "model.safetensors.index.json", folder / "old.safetensors.index.json");
+        for (const int shards : {2, 4, 0}) {
+            save(filledWith(2), folder / "model.safetensors", {.shardSize = shardSizeFor(shards)});
+            QCOMPARE(allValuesOf(folder / "old.safetensors.index.json"), std::vector(8, 1.0));
+            QCOMPARE(allValuesOf(folder.path()), std::vector(8, 2.0));
+            QCOMPARE(namesIn(folder.path()).size(), shards + 4U);
+        }
+    }
+
+    void moreShardsThanDescriptors() {
+        rlimit usual{};
+        ::getrlimit(RLIMIT_NOFILE, &usual);
+        const rlimit few{256, usual.rlim_max};
+        const auto restore = qScopeGuard([&usual] { ::setrlimit(RLIMIT_NOFILE, &usual); });
+        QCOMPARE(::setrlimit(RLIMIT_NOFILE, &few), 0);
+        const TempFolder folder;
+        save(filledWith(1, 300), folder / "model.safetensors", {.shardSize = 8});
+        const Snapshot old = open(folder.path());
+        save(*old, old->origin.file, {.precision = Precision::Half});
+        QCOMPARE(namesIn(folder.path()).size(), 301U);
+
+        // The last shards are watched by name.
+        const Snapshot model = open(folder.path());
+        QVERIFY(attempt([&] { tensorAt(*old, "t299").verifyUnchanged(); }));
+        fs::resize_file(folder / "model-00300-of-00300.safetensors", 9);
+        QCOMPARE(attempt([&] { tensorAt(*model, "t299").verifyUnchanged(); }).error().code, ErrorCode::FileChanged);
+    }
+};
+
+QTEST_GUILESS_MAIN(SavingTest)
+#include "saving_test.moc"
