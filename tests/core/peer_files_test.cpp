@@ -40,8 +40,11 @@ std::string oldContainer(const std::string& pickle) {
     return "\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.N.N." + pickle + "].";
 }
 
+/// In an archive the checksums are cleared, so that the change itself is what the reader meets.
 std::string replaced(const std::string& name, const std::string& from, const std::string& to) {
     std::string bytes = readFile(fixture("peers/" + name));
+    for (std::size_t entry = bytes.find("PK\1\2"); entry != std::string::npos; entry = bytes.find("PK\1\2", entry + 1))
+        bytes.replace(entry + 16, 4, 4, '\0');
     return bytes.replace(bytes.find(from), from.size(), to);
 }
 
@@ -93,7 +96,7 @@ private slots:
         QCOMPARE(valueAt(*model, "args"), "argparse.Namespace"s);
         QCOMPARE(nodeAt(model->tree, "hook")->kind, NodeKind::Opaque);
         const TempFolder folder;
-        QVERIFY_CONTAINS(save(*model, folder / "out.pt"), "argparse.Namespace");
+        QCOMPARE(save(*model, folder / "out.pt"), ""s);
         for (const Snapshot& each : {model, open(folder / "out.pt")}) {
             QCOMPARE(valueAt(*each, "optimizer.betas"), "[0.9, 0.999]"s);
             QCOMPARE(valueAt(*each, "args.lr"), "0.1"s);

@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/formats/common/stored_tensors.h"
+#include "core/formats/zip/zip_notes.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>
@@ -69,6 +70,25 @@ std::string nameOfOtherType(std::string_view code) {
     return kind == 'O' ? "object" : kind == '[' ? "structured" : "raw";
 }
 
+/// Nothing for objects and records.
+std::optional<std::uint64_t> itemSizeOf(std::string_view descriptor) {
+    const std::string_view code = trimmed(descriptor, "<>|=");
+    const auto size = code.empty() ? std::nullopt : parseIndex(code.substr(1, code.find('[', 1) - 1));
+    if (!size || *size > INT16_MAX / 4 || code.front() == 'O')
+        return std::nullopt;
+    return *size * (code.front() == 'U' ? 4 : 1);
+}
+
+Tensor withAxesReversed(const Tensor& tensor) {
+    std::vector<std::size_t> axes(tensor.rank());
+    std::iota(axes.rbegin(), axes.rend(), 0);
+    return permuted(tensor, axes);
+}
+
+DType storedTypeOf(const Tensor& tensor) {
+    return isWidened(tensor) ? DType::F32 : tensor.dtype();
+}
+
 }  // namespace
 
 bool isNpy(ByteSpan head) {
@@ -87,14 +107,10 @@ Tensor arrayOf(std::string_view descriptor, Shape shape, bool fortranOrder, cons
     const Bytes data = bytes.slice(0, elementCount(shape) * sizeOf(known->dtype), "the array");
     Tensor stored =
         descriptor.starts_with('>') ? bigEndianTensor(known->dtype, shape, data) : Tensor(known->dtype, shape, data);
-    if (!fortranOrder)
-        return stored;
-    std::vector<std::size_t> axes(shape.size());
-    std::iota(axes.rbegin(), axes.rend(), 0);
-    return permuted(stored, axes);
+    return fortranOrder ? withAxesReversed(stored) : stored;
 }
 
-Tensor readNpy(const Bytes& file) {
+Array readNpy(const Bytes& file) {
     ByteReader reader(file);
     if (!isNpy(reader.take(magic.size(), "the signature")))
         failCorrupt(0, "the signature of a NumPy array is missing");
@@ -106,7 +122,8 @@ Tensor readNpy(const Bytes& file) {
     const std::uint64_t length = major == 1 ? reader.little<std::uint16_t>() : reader.little<std::uint32_t>();
     limits::headerBytes.check(length);
     const std::uint64_t headerStart = reader.position();
-    const std::vector<std::string_view> parts = partsOf(trimmed(asText(reader.take(length, "the header"))));
+    const std::string_view header = trimmed(asText(reader.take(length, "the header")));
+    const std::vector<std::string_view> parts = partsOf(header);
 
     std::map<std::string_view, std::string_view> fields;
     for (std::size_t index = 0; index + 1 < parts.size(); index += 2)
@@ -123,32 +140,60 @@ Tensor readNpy(const Bytes& file) {
     }
 
     const std::string_view descriptor = trimmed(fields["descr"], "'\"");
-    const auto* known = std::ranges::find(spellings, trimmed(descriptor, "<>|="), &Spelling::code);
-    if (known != std::end(spellings))
-        return arrayOf(descriptor, shape, order == "True",
-                       reader.share(elementCount(shape) * sizeOf(known->dtype), "the array"));
-    const Tensor undecoded = arrayOf(descriptor, shape, false, reader.share(reader.remaining()));
-    auto whole = std::make_shared<WholeArray>();
-    static_cast<Encoding&>(*whole) = *undecoded.encoding();
-    whole->file = file;
-    return {undecoded.dtype(), std::move(shape), nullptr, std::move(whole)};
+    const auto itemSize = itemSizeOf(descriptor);
+    const Bytes elements = reader.share(itemSize ? elementCount(shape) * *itemSize : reader.remaining(), "the array");
+    Array array{arrayOf(descriptor, shape, order == "True", elements),
+                {.bigEndian = descriptor.starts_with('>'), .fortranOrder = order == "True"},
+                file.slice(0, reader.position()),
+                layoutInComment(trimmed(header.substr(header.rfind('}') + 1), " #"))};
+    if (!array.tensor.hasValues()) {
+        auto whole = std::make_shared<WholeArray>();
+        static_cast<Encoding&>(*whole) = *array.tensor.encoding();
+        whole->file = array.file;
+        array.tensor = {array.tensor.dtype(), std::move(shape), nullptr, std::move(whole)};
+    }
+    return array;
 }
 
 bool isWidened(const Tensor& tensor) {
     return std::ranges::count(spellings, tensor.dtype(), &Spelling::dtype) == 0;
 }
 
-Blueprint layOutNpy(const Tensor& tensor) {
+std::string descriptorOf(const Tensor& tensor, ArrayStyle style) {
+    const DType dtype = storedTypeOf(tensor);
+    return fmt::format("{}{}",
+                       sizeOf(dtype) == 1 ? '|'
+                       : style.bigEndian  ? '>'
+                                          : '<',
+                       std::ranges::find(spellings, dtype, &Spelling::dtype)->code);
+}
+
+Blueprint layOutElements(const Tensor& tensor, ArrayStyle style) {
+    const Tensor plain = cast(tensor, storedTypeOf(tensor));
+    const Tensor ordered = style.fortranOrder ? withAxesReversed(plain) : plain;
+    Blueprint elements;
+    if (!style.bigEndian) {
+        elements.addTensor(ordered);
+        return elements;
+    }
+    elements.addProduced(ordered.byteSize(), Blueprint::Size::Exact, [ordered](Output& output, Progress& progress) {
+        bigEndianTensor(ordered.dtype(), ordered.shape(), ordered.contiguous(progress)).writeTo(output, progress);
+    });
+    return elements;
+}
+
+Blueprint layOutNpy(const Tensor& tensor, ArrayStyle style, std::optional<Layout> layout) {
     Blueprint file;
     if (const auto* whole = dynamic_cast<const WholeArray*>(tensor.encoding().get())) {
         file.addShared(whole->file);
         return file;
     }
-    const DType dtype = isWidened(tensor) ? DType::F32 : tensor.dtype();
     const std::string axes(trimmed(formatIndex(tensor.shape()), "[]"));
     std::string header =
-        fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}", sizeOf(dtype) == 1 ? '|' : '<',
-                    std::ranges::find(spellings, dtype, &Spelling::dtype)->code, axes, tensor.rank() == 1 ? "," : "");
+        fmt::format("{{'descr': '{}', 'fortran_order': {}, 'shape': ({}{}), }}", descriptorOf(tensor, style),
+                    style.fortranOrder ? "True" : "False", axes, tensor.rank() == 1 ? "," : "");
+    if (layout)
+        header += " # " + commentWithLayout({}, layout);
     constexpr std::size_t prefixSize = 10;
     constexpr std::size_t alignment = 64;
     header.append(alignment - 1 - (prefixSize + header.size()) % alignment, ' ').push_back('\n');
@@ -156,7 +201,7 @@ Blueprint layOutNpy(const Tensor& tensor) {
     file.addLittle<std::uint16_t>(1);  // version 1.0
     file.addLittle<std::uint16_t>(header.size());
     file.addText(header);
-    file.addTensor(cast(tensor, dtype));
+    file.append(layOutElements(tensor, style));
     return file;
 }
 

@@ -5,11 +5,27 @@
 namespace ember::numpy {
 
 bool isNpy(ByteSpan head);
-/// An array whose type is not a plain number gives a tensor without values.
-Tensor readNpy(const Bytes& file);
-/// NumPy lacks bf16 and the 8-bit floats, so those are widened to f32.
-Blueprint layOutNpy(const Tensor& tensor);
+/// How an array's elements lie in its file.
+struct ArrayStyle {
+    bool bigEndian = false;
+    bool fortranOrder = false;
+};
+
+struct Array {
+    Tensor tensor;  ///< Without values if its type is not a plain number.
+    ArrayStyle style;
+    Bytes file;  ///< Its header and its elements.
+    std::optional<Layout> layout;
+};
+
+/// The array that `bytes` start with. One of objects or records is taken to reach to their end.
+Array readNpy(const Bytes& bytes);
+/// NumPy lacks bf16 and the 8-bit floats, so those are widened to f32. A layout goes into a comment in the header.
+Blueprint layOutNpy(const Tensor& tensor, ArrayStyle style = {}, std::optional<Layout> layout = {});
 bool isWidened(const Tensor& tensor);
+/// The elements alone, and their type as NumPy spells it: "<f4".
+Blueprint layOutElements(const Tensor& tensor, ArrayStyle style);
+std::string descriptorOf(const Tensor& tensor, ArrayStyle style);
 
 /// An array of the type that NumPy spells like "<f4" or "|b1", over the first of `bytes`.
 Tensor arrayOf(std::string_view descriptor, Shape shape, bool fortranOrder, const Bytes& bytes);

@@ -1,10 +1,13 @@
 #include "core/formats/numpy/numpy.h"
 
+#include "core/base/limits.h"
 #include "core/base/mapped_file.h"
 #include "core/base/text.h"
 #include "core/formats/common/errors.h"
+#include "core/formats/common/file_order.h"
 #include "core/formats/common/flat_models.h"
 #include "core/formats/numpy/npy.h"
+#include "core/formats/zip/zip_notes.h"
 #include "core/formats/zip/zip_reader.h"
 #include "core/formats/zip/zip_records.h"
 #include "core/formats/zip/zip_writer.h"
@@ -12,12 +15,66 @@
 
 #include <fmt/core.h>
 
+#include <unordered_map>
+
 namespace ember {
 namespace {
 
 namespace fs = std::filesystem;
 
 constexpr std::string_view arraySuffix = ".npy";
+
+/// On the node of an array, or of a member of an archive that is none.
+struct Stored : FormatDetails {
+    std::optional<numpy::Array> array;
+    std::size_t index = 0;
+    bool isCompressed = false;
+    bool hasSuffix = true;
+};
+
+struct NpzDetails : FormatDetails {
+    std::string comment;
+    bool isCompressed = false;
+    std::unordered_map<std::string, std::shared_ptr<const Stored>> members;
+};
+
+/// Of a .npy file to which several arrays were saved one after the other.
+struct Sequence : FormatDetails {};
+
+const Stored* storedOf(const Node& node) {
+    return dynamic_cast<const Stored*>(node.details.get());
+}
+
+std::optional<Layout> statedLayoutOf(const Model& model) {
+    return model.layoutGuessed ? std::nullopt : std::optional(model.layout);
+}
+
+Model modelOf(Children leaves, std::optional<Layout> stated) {
+    Model model{.tree = treeFromDottedNames(std::move(leaves))};
+    if (stated)
+        model.layout = *stated;
+    else
+        guessModelLayout(model);
+    return model;
+}
+
+/// An array that was not edited keeps its bytes, and one that was keeps its order and its endianness.
+Blueprint layOutArray(const Tensor& tensor, const Stored* stored, std::optional<Layout> layout = {}) {
+    if (stored == nullptr || !stored->array)
+        return numpy::layOutNpy(tensor, {}, layout);
+    const numpy::Array& array = *stored->array;
+    if (!tensor.hasValues() || tensor.source() != array.tensor.source() || tensor.shape() != array.tensor.shape() ||
+        layout != array.layout)
+        return numpy::layOutNpy(tensor, array.style, layout);
+    Blueprint copy;
+    copy.addShared(array.file);
+    return copy;
+}
+
+Doubt omissionAfter(std::string_view what) {
+    return {fmt::format("There are bytes after {}, which NumPy does not read either.", what),
+            "Load and save the file in NumPy to be rid of them."};
+}
 
 std::vector<Loss> wideningOf(const Children& tensors) {
     std::vector<std::string> widened;
@@ -39,64 +96,158 @@ public:
 
     Confidence probe(ByteSpan head) const override { return numpy::isNpy(head) ? Confidence::Certain : Confidence::No; }
 
-    Model read(const ReadRequest& request, Progress& /*progress*/) const override {
-        return modelOfOneTensor({}, numpy::readNpy(request.bytes));
+    Model read(const ReadRequest& request, Progress& progress) const override {
+        const SparseAccess sparse(request.bytes.span());
+        Children leaves;
+        Bytes rest = request.bytes;
+        do {
+            progress.checkCancelled();
+            limits::tensors.check(leaves.size() + 1);
+            auto stored = std::make_shared<Stored>();
+            const auto read = [&] { return numpy::readNpy(rest); };
+            const numpy::Array& array = stored->array.emplace(
+                leaves.empty() ? read() : atPlace(fmt::format("counted within array {}", leaves.size() + 1), read));
+            rest = rest.slice(array.file.size(), rest.size() - array.file.size());
+            leaves.push_back({leaves.empty() ? "tensor" : fmt::format("tensor_{}", leaves.size()),
+                              makeNode({.kind = NodeKind::Param, .tensor = array.tensor, .details = stored})});
+        } while (numpy::isNpy(rest.span()));
+        const bool isSequence = leaves.size() > 1;
+        const std::optional<Layout> layout = storedOf(*leaves.front().node)->array->layout;
+        Model model = modelOf(std::move(leaves), layout);
+        if (isSequence)
+            model.details = std::make_shared<Sequence>();
+        if (!rest.empty())
+            model.omissions.push_back(omissionAfter("the array"));
+        return model;
     }
 
     WritePlan plan(const Model& model, const fs::path& target, const ExportOptions& /*options*/,
                    Progress& /*progress*/) const override {
-        const Child only = onlyTensorOf(model, "a .npy file");
-        return {{{target, numpy::layOutNpy(*only.node->tensor)}}, wideningOf({only})};
+        const bool isSequence =
+            dynamic_cast<const Sequence*>(model.details.get()) != nullptr && holdsTensors(*model.tree);
+        const Children tensors = isSequence ? namedTensors(model) : Children{onlyTensorOf(model, "a .npy file")};
+        Blueprint file;
+        for (const Child& entry : tensors)
+            file.append(layOutArray(*entry.node->tensor, storedOf(*entry.node), statedLayoutOf(model)));
+        return {{{target, std::move(file)}}, wideningOf(tensors)};
     }
 };
+
+numpy::Array readMember(const std::string& name, const Bytes& content) {
+    const Result<numpy::Array> array = attempt(
+        [&] { return atPlace(fmt::format("counted within '{}'", name), [&] { return numpy::readNpy(content); }); });
+    if (!array)
+        content.verifyUnchanged();  // damage explains a bad header better
+    return orThrow(array);
+}
+
+/// Whoever unzips the archive would otherwise be led out of their folder.
+void requireSafeName(const std::string& name) {
+    if (name.starts_with('/') || ("/" + name).find("/../") != std::string::npos || name.find('\0') != std::string::npos)
+        fail(ErrorCode::InvalidArgument, fmt::format("'{}' is not a safe name in a zip archive", name),
+             "Rename that tensor.");
+}
 
 class NpzFormat final : public Format {
 public:
     FormatInfo info() const override {
-        return {.id = "npz", .title = "NumPy archive", .extensions = {"npz"}, .canWrite = true};
+        return {
+            .id = "npz", .title = "NumPy archive", .extensions = {"npz"}, .canWrite = true, .holds = {.scalars = true}};
     }
 
     Confidence probe(ByteSpan head) const override {
         if (firstZipEntryName(head).ends_with(arraySuffix))
             return Confidence::Certain;
         const bool isEmptyArchive = asText(head).starts_with(zip::directoryEnd);
-        return isEmptyArchive ? Confidence::Possible : Confidence::No;
+        const bool hasArrayLater = isZip(head) && asText(head).find(arraySuffix) != std::string_view::npos;
+        return isEmptyArchive || hasArrayLater ? Confidence::Possible : Confidence::No;
     }
 
     Model read(const ReadRequest& request, Progress& progress) const override {
         const std::vector<ZipEntry> entries = listZip(request.bytes);
-        const std::vector<Bytes> contents = readZipEntries(request.bytes, entries, progress);
-        const SparseAccess sparse(request.bytes.span());
+        const std::vector<Bytes> contents = readZipEntries(request.bytes, entries, progress, request.path.string());
+        std::unordered_map<std::string_view, std::size_t> lastNamed;
+        for (std::size_t index = 0; index < entries.size(); ++index)
+            lastNamed[entries[index].name] = index;
+        auto details = std::make_shared<NpzDetails>();
+        details->comment = zipComment(request.bytes);
         Children leaves;
-        for (std::size_t index = 0; index < entries.size(); ++index) {
-            const std::string& name = entries[index].name;
-            if (!name.ends_with(arraySuffix)) {
-                leaves.push_back({name, scalarNode(contents[index])});
+        std::vector<std::string> overlong;
+        for (const SparseAccess sparse(request.bytes.span()); const ZipEntry& entry : entries) {
+            const std::size_t index = &entry - entries.data();
+            if (lastNamed[entry.name] != index)
                 continue;
+            auto stored = std::make_shared<Stored>();
+            stored->index = index;
+            stored->hasSuffix = entry.name.ends_with(arraySuffix);
+            stored->isCompressed = entry.isCompressed();
+            details->isCompressed = details->isCompressed || entry.isCompressed();
+            Node node{.kind = NodeKind::Scalar, .details = stored};
+            if (stored->hasSuffix || numpy::isNpy(contents[index].span())) {
+                stored->array = readMember(entry.name, contents[index]);
+                node.kind = NodeKind::Param;
+                node.tensor = stored->array->tensor;
+                if (stored->array->file.size() < entry.size)
+                    overlong.push_back(entry.name);
+            } else {
+                node.scalar = contents[index];
             }
-            Tensor array =
-                atPlace(fmt::format("counted within '{}'", name), [&] { return numpy::readNpy(contents[index]); });
-            leaves.push_back({name.substr(0, name.size() - arraySuffix.size()), paramNode(std::move(array))});
+            const std::string name =
+                entry.name.substr(0, entry.name.size() - (stored->hasSuffix ? arraySuffix.size() : 0));
+            details->members[name] = stored;
+            leaves.push_back({name, makeNode(std::move(node))});
         }
-        Model model{.tree = treeFromDottedNames(std::move(leaves))};
-        guessModelLayout(model);
+        Model model = modelOf(std::move(leaves), layoutInComment(details->comment));
+        model.omissions = omissionsOfZip(request.bytes);
+        if (!overlong.empty())
+            model.omissions.push_back(omissionAfter("the array in " + listSome(overlong)));
+        model.details = std::move(details);
         return model;
     }
 
     WritePlan plan(const Model& model, const fs::path& target, const ExportOptions& /*options*/,
                    Progress& /*progress*/) const override {
+        const NpzDetails fresh;
+        const auto* read = dynamic_cast<const NpzDetails*>(model.details.get());
+        const NpzDetails& details = read != nullptr ? *read : fresh;
         const Children tensors = namedTensors(model);
-        std::vector<ZipMember> members;
-        members.reserve(tensors.size());
-        for (const Child& entry : tensors) {
-            // Whoever unzips the archive would otherwise be led out of their folder.
-            if (entry.name.starts_with('/') || ("/" + entry.name).find("/../") != std::string::npos ||
-                entry.name.find('\0') != std::string::npos)
-                fail(ErrorCode::InvalidArgument, fmt::format("'{}' is not a safe name in a zip archive", entry.name),
-                     "Rename that tensor.");
-            members.push_back({entry.name + std::string(arraySuffix), numpy::layOutNpy(*entry.node->tensor)});
+        std::vector<Loss> losses = wideningOf(tensors);
+        std::vector<std::pair<std::optional<std::size_t>, ZipMember>> placed;
+        std::vector<std::string> dropped;
+        for (const Child& leaf : model.tree->tensor ? tensors : leavesOf(model.tree)) {
+            const Node& node = *leaf.node;
+            const auto namesake = details.members.find(leaf.name);
+            const Stored* atName = namesake != details.members.end() ? namesake->second.get() : nullptr;
+            const Stored* stored = storedOf(node) != nullptr ? storedOf(node) : atName;
+            const Bytes* bytes = node.scalar && stored != nullptr ? std::get_if<Bytes>(&*node.scalar) : nullptr;
+            ZipMember member{
+                leaf.name, {}, stored != nullptr && read != nullptr ? stored->isCompressed : details.isCompressed};
+            if (node.tensor) {
+                member.name += stored == nullptr || stored->hasSuffix ? arraySuffix : "";
+                member.content = layOutArray(*node.tensor, stored);
+            } else if (bytes != nullptr) {
+                member.content.addShared(*bytes);
+            } else {
+                if (node.scalar || node.kind == NodeKind::Opaque)
+                    dropped.push_back(leaf.name.empty() ? formatValue(node) : leaf.name);
+                continue;
+            }
+            requireSafeName(leaf.name);
+            const Stored* place = atName != nullptr ? atName : stored;
+            placed.emplace_back(place != nullptr && read != nullptr ? std::optional(place->index) : std::nullopt,
+                                std::move(member));
         }
-        return {{{target, layOutZip(members)}}, wideningOf(tensors)};
+        if (!dropped.empty())
+            losses.push_back(
+                {Loss::Severity::Warning, fmt::format("Only tensors are kept, so this drops {}: {}.",
+                                                      counted(dropped.size(), "other value"), listSome(dropped))});
+        sortInFileOrder(placed, [](const auto& each) { return each.first; });
+        std::vector<ZipMember> members;
+        members.reserve(placed.size());
+        for (auto& each : placed)
+            members.push_back(std::move(each.second));
+        return {{{target, layOutZip(members, {.comment = commentWithLayout(details.comment, statedLayoutOf(model))})}},
+                std::move(losses)};
     }
 };
 

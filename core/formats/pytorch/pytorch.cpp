@@ -2,30 +2,17 @@
 
 #include "core/base/error.h"
 #include "core/base/file_names.h"
-#include "core/base/mapped_file.h"
 #include "core/formats/common/shards.h"
 #include "core/formats/foreign.h"
-#include "core/formats/pytorch/state_dict_writer.h"
-#include "core/formats/torch_pickle/archive.h"
-#include "core/formats/torch_pickle/object_tree.h"
+#include "core/formats/pytorch/checkpoint.h"
+#include "core/formats/pytorch/script_archive.h"
 #include "core/formats/torchscript/torchscript.h"
-
-#include <fmt/core.h>
-
-#include <algorithm>
 
 namespace ember {
 namespace {
 
 namespace fs = std::filesystem;
 using namespace pytorch;
-
-bool isOldContainer(ByteSpan head) {
-    // Its first pickle is the number 0x1950a86a20f9469cfc6c, in binary or for protocol 1 in decimal.
-    const std::string_view start = asText(head).substr(0, 32);
-    return start.starts_with("L119547037146038801333356L") ||
-           (start.starts_with('\x80') && start.find("\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19") <= 11);
-}
 
 bool isOtherPickle(ByteSpan head) {
     const std::string_view start = asText(head);
@@ -39,41 +26,18 @@ bool isTorchArchive(ByteSpan head) {
                            mentions("/constants.pkl") || mentions("/code/__torch__"));
 }
 
-Model readOldContainer(const Bytes& file, Progress& progress) {
-    ByteReader reader(file);
-    pickle::Unpickler unpickler(progress);
-    for (int skipped = 0; skipped < 3; ++skipped)  // the magic number, the version and the sizes of C's types
-        unpickler.load(reader);
-    const pickle::Object& root = unpickler.load(reader);
-    std::map<std::string, const TorchType*> types;
-    for (const pickle::Object& object : unpickler.objects()) {
-        if (const auto storage = storageIdOf(object))
-            types.emplace(storage->key, storage->type);
-    }
-
-    const pickle::Object& keys = unpickler.load(reader);
-    std::map<std::string, Bytes> storages;
-    const SparseAccess sparse(file.span());
-    for (const pickle::Object* key : keys.items) {
-        const std::string what = fmt::format("the storage '{}'", key->text);
-        const auto type = types.find(std::string(key->text));
-        const auto elements = reader.little<std::uint64_t>(what);
-        if (type == types.end())
-            failCorrupt(reader.position() - sizeof elements, what + " belongs to no tensor");
-        storages[type->first] = reader.share(elementCount({elements}) * type->second->size, what);
-    }
-    TensorRebuilder tensors(std::move(storages), false);
-    return modelFromObject(root, tensors, progress);
+Model readArchive(const Bytes& file, const fs::path& path, Progress& progress) {
+    const Archive archive(file, progress, path.string());
+    if (!archive.isTorchScript())
+        return readCheckpoint(archive, progress);
+    Model model = readTorchScript(archive, {}, progress);
+    completeScriptModel(model, archive, progress);
+    return model;
 }
 
-Model readArchive(const Bytes& file, Progress& progress) {
-    const Archive archive(file, progress);
-    return archive.isTorchScript() ? readTorchScript(archive, {}, progress) : archive.read("data");
-}
-
-Model readSingle(const Bytes& file, Progress& progress) {
+Model readSingle(const Bytes& file, const fs::path& path, Progress& progress) {
     if (isZip(file.span()))
-        return readArchive(file, progress);
+        return readArchive(file, path, progress);
     if (isOldContainer(file.span()))
         return readOldContainer(file, progress);
     if (isOtherPickle(file.span()))
@@ -101,7 +65,7 @@ public:
     }
 
     Model read(const ReadRequest& request, Progress& progress) const override {
-        const auto readFile = [&](const Bytes& file) { return readSingle(file, progress); };
+        const auto readFile = [&](const Bytes& file) { return readSingle(file, request.path, progress); };
         if (!isShardIndex(headOf(request.bytes.span()), ".bin"))
             return readFile(request.bytes);
         Model model = readShards(
@@ -111,14 +75,17 @@ public:
     }
 
     WritePlan plan(const Model& model, const fs::path& target, const ExportOptions& /*options*/,
-                   Progress& /*progress*/) const override {
+                   Progress& progress) const override {
         if (hasExtension(target, ".json"))
             fail(ErrorCode::Unsupported, "PyTorch shards can be read but not written", "Write safetensors shards.");
         WritePlan plan;
-        plan.files.push_back({target, layOutCheckpoint(model, plan.losses)});
-        if (model.origin.writer == "TorchScript")
-            plan.losses.push_back(
-                {Loss::Severity::Warning, "The TorchScript code is dropped; only the weights are kept."});
+        std::optional<Blueprint> script = layOutScript(model, plan.losses);
+        if (!script && model.origin.writer == "TorchScript")
+            plan.losses.push_back({.severity = Loss::Severity::Harm,
+                                   .message = "The TorchScript code does not fit the changed model, so only a state "
+                                              "dict would be written, which torch.jit.load refuses.",
+                                   .remedy = "Change only values, or write ONNX or safetensors."});
+        plan.files.push_back({target, script ? std::move(*script) : layOutCheckpoint(model, plan.losses, progress)});
         return plan;
     }
 

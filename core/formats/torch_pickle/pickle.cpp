@@ -1,7 +1,6 @@
 #include "core/formats/torch_pickle/pickle.h"
 
 #include "core/base/limits.h"
-#include "core/formats/torch_pickle/opcodes.h"
 
 #include <fmt/core.h>
 
@@ -40,16 +39,6 @@ std::string decimalOf(ByteSpan stored) {
 
 }  // namespace
 
-const Object* Object::find(std::string_view key) const {
-    const auto found = std::ranges::find_if(
-        entries, [key](const auto& entry) { return entry.first->type == Type::Text && entry.first->text == key; });
-    return found != entries.end() ? found->second : nullptr;
-}
-
-std::string_view Object::callee() const {
-    return type == Type::Call && callable->type == Type::Global ? callable->text : std::string_view();
-}
-
 class Unpickler::Machine {
 public:
     Machine(Unpickler& owner, ByteReader& reader) : m_owner(owner), m_reader(reader) {}
@@ -57,15 +46,17 @@ public:
     const Object& run() {
         for (std::uint64_t steps = 1;; ++steps) {
             m_opcodeAt = m_reader.position();
-            const auto op = m_reader.little<Op>(what);
+            const Op op = m_op = m_reader.little<Op>(what);
             if (op == Op::Stop)
                 return *pop();
-            if (!pushValue(op) && !changeContainer(op) && !recordCall(op) && !keepBooks(op))
+            if (pushValue(op))
+                top()->spelling = spelling();
+            else if (!changeContainer(op) && !recordCall(op) && !keepBooks(op))
                 refuse(fmt::format("the pickle has the opcode 0x{:02x}, which torch.save does not write",
                                    static_cast<int>(op)));
             if (steps % 4096 == 0) {
                 m_owner.m_progress.checkCancelled();
-                limits::treeNodes.check(std::max({m_owner.m_objects.size(), m_stack.size(), m_marks.size()}));
+                limits::treeNodes.check(std::max({m_owner.objects().size(), m_stack.size(), m_marks.size()}));
             }
         }
     }
@@ -83,8 +74,15 @@ private:
         m_reader.take(1, what);
         return text;
     }
-    std::string_view keep(std::string text) { return m_owner.m_texts.emplace_back(std::move(text)); }
-    Object* make(Object object) { return &m_owner.m_objects.emplace_back(std::move(object)); }
+    std::string_view keep(std::string text) { return m_owner.m_pool.keep(std::move(text)); }
+    /// The present opcode, and what has been read of its operands.
+    std::string_view spelling() const {
+        return m_reader.bytes().text().substr(m_opcodeAt, m_reader.position() - m_opcodeAt);
+    }
+    Object* make(Object object) {
+        object.op = m_op;
+        return m_owner.m_pool.make(std::move(object));
+    }
 
     bool push(Object* object) {
         m_stack.push_back(object);
@@ -101,15 +99,15 @@ private:
         m_stack.pop_back();
         return object;
     }
-    std::vector<Object*> popSome(std::size_t count) {
-        std::vector<Object*> objects(count);
+    Items popSome(std::size_t count) {
+        Items objects(count);
         std::generate(objects.rbegin(), objects.rend(), [this] { return pop(); });
         return objects;
     }
-    std::vector<Object*> popToMark() {
+    Items popToMark() {
         if (m_marks.empty())
             refuse("the pickle closes a sequence that it did not open");
-        std::vector<Object*> objects = popSome(m_stack.size() - m_marks.back());
+        Items objects = popSome(m_stack.size() - m_marks.back());
         m_marks.pop_back();
         return objects;
     }
@@ -157,11 +155,11 @@ private:
         }
     }
 
-    bool append(const std::vector<Object*>& objects) {
+    bool append(const Items& objects) {
         top()->items.insert(top()->items.end(), objects.begin(), objects.end());
         return true;
     }
-    bool setItems(const std::vector<Object*>& objects) {
+    bool setItems(const Items& objects) {
         if (objects.size() % 2 != 0)
             refuse("the pickle has a key without a value");
         for (std::size_t index = 0; index < objects.size(); index += 2)
@@ -184,7 +182,7 @@ private:
         case Op::FrozenSet: return push({.type = Type::Set, .items = popToMark()});
         case Op::EmptyDict: return push({.type = Type::Dict});
         case Op::Dict: {
-            const std::vector<Object*> objects = popToMark();
+            const Items objects = popToMark();
             return push({.type = Type::Dict}) && setItems(objects);
         }
         case Op::Append: return append(popSome(1));
@@ -198,32 +196,35 @@ private:
 
     Object* global(std::string_view module, std::string_view name) {
         nameLength.check(module.size() + name.size());
-        return make({.type = Type::Global, .text = keep(fmt::format("{}.{}", module, name))});
+        return make(
+            {.type = Type::Global, .integer = std::ssize(module), .text = keep(fmt::format("{}.{}", module, name))});
     }
     Object* globalFromLines() {
         const std::string_view module = line();
-        return global(module, line());
+        Object* object = global(module, line());
+        object->spelling = m_op == Op::Global ? spelling() : keep("c" + std::string(spelling().substr(1)));
+        return object;
     }
-    bool pushCall(const Object* callable, const Object* arguments) {
-        return push({.type = Type::Call, .callable = callable, .arguments = arguments});
+    bool pushCall(const Object* callable, const Object* arguments, const Object* keywords = nullptr) {
+        return push({.type = Type::Call, .callable = callable, .arguments = arguments, .keywords = keywords});
     }
 
     bool recordCall(Op op) {
         switch (op) {
         case Op::Global: return push(globalFromLines());
         case Op::StackGlobal: {
-            const std::vector<Object*> parts = popSome(2);
+            const Items parts = popSome(2);
             return push(global(parts[0]->text, parts[1]->text));
         }
         case Op::Reduce:
         case Op::NewObj:
         case Op::NewObjEx: {
-            const std::vector<Object*> parts = popSome(op == Op::NewObjEx ? 3 : 2);
-            return pushCall(parts[0], parts[1]);
+            const Items parts = popSome(op == Op::NewObjEx ? 3 : 2);
+            return pushCall(parts[0], parts[1], op == Op::NewObjEx ? parts[2] : nullptr);
         }
         case Op::Inst: return pushCall(globalFromLines(), make({.type = Type::Tuple, .items = popToMark()}));
         case Op::Obj: {
-            const std::vector<Object*> parts = popToMark();
+            const Items parts = popToMark();
             if (parts.empty())
                 refuse("the pickle makes an object of no class");
             return pushCall(parts[0], make({.type = Type::Tuple, .items = {parts.begin() + 1, parts.end()}}));
@@ -250,12 +251,18 @@ private:
         return true;
     }
 
+    bool discard() {
+        const Object* first = pop()->firstArgument();
+        m_owner.m_metStateSetter |= first != nullptr && !m_stack.empty() && first == m_stack.back();
+        return true;
+    }
+
     bool keepBooks(Op op) {
         switch (op) {
-        case Op::Proto:
-        case Op::Frame: m_reader.take(op == Op::Frame ? 8 : 1, what); return true;
+        case Op::Proto: m_owner.m_protocol = number<std::uint8_t>(); return true;
+        case Op::Frame: m_reader.take(8, what); return true;
         case Op::Mark: m_marks.push_back(m_stack.size()); return true;
-        case Op::Pop: pop(); return true;
+        case Op::Pop: return discard();
         case Op::PopMark: popToMark(); return true;
         case Op::Dup: return push(top());
         case Op::BinGet: return recall(number<std::uint8_t>());
@@ -269,6 +276,7 @@ private:
 
     Unpickler& m_owner;
     ByteReader& m_reader;
+    Op m_op = Op::Stop;
     std::uint64_t m_opcodeAt = 0;
     std::vector<Object*> m_stack;
     std::vector<std::size_t> m_marks;

@@ -4,6 +4,7 @@
 #include "core/base/limits.h"
 #include "core/formats/common/stored_tensors.h"
 #include "core/formats/numpy/npy.h"
+#include "core/formats/torch_pickle/sparse.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>
@@ -16,7 +17,7 @@ namespace {
 using pickle::Object;
 using Type = Object::Type;
 
-const Object& argument(const std::vector<Object*>& arguments, std::size_t index) {
+const Object& argument(const pickle::Items& arguments, std::size_t index) {
     if (index >= arguments.size())
         failDamaged("a tensor's description is incomplete");
     return *arguments[index];
@@ -26,17 +27,6 @@ std::uint64_t sizeFrom(const Object& object) {
     if (object.type != Type::Int || object.integer < 0)
         failDamaged("a tensor's size, stride or offset is not an integer of zero or more");
     return object.integer;
-}
-
-Shape sizesFrom(const Object& object) {
-    const bool isWrapped = object.callee() == "torch.Size";
-    const Object& list = isWrapped ? argument(object.arguments->items, 0) : object;
-    if (list.type != Type::Tuple && list.type != Type::List)
-        failDamaged("a tensor's shape or strides are not a tuple");
-    limits::rank.check(list.items.size());
-    Shape sizes(list.items.size());
-    std::ranges::transform(list.items, sizes.begin(), [](const Object* item) { return sizeFrom(*item); });
-    return sizes;
 }
 
 StorageId requireStorage(const Object& object) {
@@ -76,19 +66,70 @@ float numberFrom(const Object& object) {
     return object.type == Type::Float ? static_cast<float>(object.real) : static_cast<float>(object.integer);
 }
 
-/// "<f4", for a call of numpy.dtype.
+/// The elements of a view with PyTorch's neg bit, such as `z.conj().imag`.
+class NegatedSource final : public ElementSource {
+public:
+    explicit NegatedSource(Tensor stored) : m_stored(std::move(stored)) {}
+
+    ByteSpan read(std::uint64_t first, std::uint64_t count, Scratch& scratch) const override {
+        const std::size_t size = sizeOf(m_stored.dtype());
+        const bool isFloat = m_stored.kind() == Kind::Float;
+        const ByteSpan stored = m_stored.read(first, count, scratch.inner());
+        const std::span<std::byte> room = scratch.take(stored.size());
+        for (std::size_t at = 0; at < room.size(); at += size) {
+            std::uint64_t bits = 0;
+            std::memcpy(&bits, &stored[at], size);
+            bits = isFloat ? bits ^ std::uint64_t{1} << (8 * size - 1) : -bits;
+            std::memcpy(&room[at], &bits, size);
+        }
+        return room;
+    }
+    void verifyUnchanged() const override { m_stored.verifyUnchanged(); }
+
+private:
+    Tensor m_stored;
+};
+
+bool hasBit(const pickle::Items& arguments, std::string_view name) {
+    const Object* bit = arguments.back()->find(name);
+    return bit != nullptr && bit->integer != 0;
+}
+
+}  // namespace
+
+std::string_view shortName(std::string_view function) {
+    return function.substr(function.rfind('.') + 1);
+}
+
+bool makesParameter(std::string_view name) {
+    return name.starts_with("_rebuild_parameter") || name == "Parameter";
+}
+
+bool makesSubclass(std::string_view name) {
+    return name == "_rebuild_from_type" || name == "_rebuild_from_type_v2";
+}
+
+Shape sizesFrom(const Object& object) {
+    const bool isWrapped = object.callee() == "torch.Size";
+    const Object& list = isWrapped ? argument(object.arguments->items, 0) : object;
+    if (list.type != Type::Tuple && list.type != Type::List)
+        failDamaged("a tensor's shape or strides are not a tuple");
+    limits::rank.check(list.items.size());
+    Shape sizes(list.items.size());
+    std::ranges::transform(list.items, sizes.begin(), [](const Object* item) { return sizeFrom(*item); });
+    return sizes;
+}
+
 std::string descriptorOf(const Object& dtype) {
     if (dtype.callee() != "numpy.dtype" || dtype.state == nullptr)
         return "O";
     return fmt::format("{}{}", argument(dtype.state->items, 1).text, argument(dtype.arguments->items, 0).text);
 }
 
-}  // namespace
-
 std::optional<StorageId> storageIdOf(const Object& object) {
     if (object.type != Type::Persistent)
         return std::nullopt;
-    const std::vector<Object*>& id = object.arguments->items;
+    const pickle::Items& id = object.arguments->items;
     if (id.empty() || id.front()->text != "storage")
         return std::nullopt;
     const Object& key = argument(id, 2);
@@ -103,9 +144,12 @@ std::optional<StorageId> storageIdOf(const Object& object) {
 }
 
 std::optional<Tensor> TensorRebuilder::tensorOf(const Object& object, std::size_t depth) {
-    limits::nesting.check(depth);
-    if (const auto storage = storageIdOf(object))
+    constexpr Limit parts{"parts of one tensor", 256};
+    parts.check(m_parts = depth == 0 ? 1 : m_parts + 1);
+    if (const auto storage = storageIdOf(object)) {
+        m_used.push_back(storage->key);
         return whole(*storage, *storage->type);
+    }
     if (!object.callee().starts_with("torch."))
         return numpyArrayOf(object);
     return rebuild(object.callee(), object.arguments->items, depth);
@@ -114,14 +158,16 @@ std::optional<Tensor> TensorRebuilder::tensorOf(const Object& object, std::size_
 std::optional<Tensor> TensorRebuilder::rebuild(std::string_view function, const Arguments& arguments,
                                                std::size_t depth) {
     limits::nesting.check(depth);
-    const std::string_view name = function.substr(function.rfind('.') + 1);
+    const std::string_view name = shortName(function);
     if (name == "_rebuild_tensor" || name == "_rebuild_tensor_v2")
         return view(arguments);
     if (name == "_rebuild_tensor_v3")
         return view(arguments, &argument(arguments, 6));
     if (name == "_rebuild_qtensor")
         return quantised(arguments, depth);
-    if (name == "_rebuild_from_type" || name == "_rebuild_from_type_v2")
+    if (name == "_rebuild_sparse_tensor" || name == "_rebuild_sparse_csr_tensor")
+        return sparse(arguments, depth);
+    if (makesSubclass(name))
         return rebuild(argument(arguments, 0).text, argument(arguments, 2).items, depth + 1);
     if (name == "_rebuild_meta_tensor_no_storage") {
         const TorchType* type = typeNamed(argument(arguments, 0).text);
@@ -129,14 +175,13 @@ std::optional<Tensor> TensorRebuilder::rebuild(std::string_view function, const 
                                "saved from the meta device, so values are not available",
                                sizesFrom(argument(arguments, 1)), {});
     }
-    const bool wrapsTensor = name.starts_with("_rebuild_parameter") ||
-                             name.starts_with("_rebuild_device_tensor_from") || name == "Parameter";
+    const bool wrapsTensor = makesParameter(name) || name.starts_with("_rebuild_device_tensor_from");
     return wrapsTensor && !arguments.empty() ? tensorOf(*arguments.front(), depth + 1) : std::nullopt;
 }
 
 Bytes TensorRebuilder::bytesOf(const StorageId& storage) const {
-    const auto found = m_storages.find(storage.key);
-    if (found == m_storages.end())
+    const auto found = m_storages.byKey.find(storage.key);
+    if (found == m_storages.byKey.end())
         failDamaged(fmt::format("the storage '{}' is missing", storage.key));
     const Bytes& all = found->second;
     if (storage.offset > all.size() / storage.type->size)
@@ -150,7 +195,7 @@ Tensor TensorRebuilder::whole(const StorageId& storage, const TorchType& type) c
     const Bytes bytes = all.slice(0, shape.front() * type.size);
     if (!type.dtype)
         return undecodedTensor(std::string(type.name), "values of this type are not available", shape, bytes);
-    return m_bigEndian ? bigEndianTensor(*type.dtype, shape, bytes) : Tensor(*type.dtype, shape, bytes);
+    return m_storages.bigEndian ? bigEndianTensor(*type.dtype, shape, bytes) : Tensor(*type.dtype, shape, bytes);
 }
 
 Tensor TensorRebuilder::view(const Arguments& arguments, const Object* dtype) {
@@ -159,27 +204,33 @@ Tensor TensorRebuilder::view(const Arguments& arguments, const Object* dtype) {
     const Shape shape = sizesFrom(argument(arguments, 2));
     const Shape strides = sizesFrom(argument(arguments, 3));
     const TorchType* type = dtype != nullptr ? typeNamed(dtype->text) : storage.type;
-    if (type == nullptr || !type->dtype)
-        return undecodedTensor(
-            std::string(type != nullptr ? type->name : dtype->text.substr(dtype->text.rfind('.') + 1)),
-            "values of this type are not available", shape, bytesOf(storage));
-    if (const Object* negated = arguments.back()->find("neg"); negated != nullptr && negated->integer != 0)
-        return undecodedTensor(std::string(nameOf(*type->dtype)), "values of a lazily negated view are not available",
-                               shape, bytesOf(storage));
+    const bool isNegated = hasBit(arguments, "neg");
+    m_used.push_back(storage.key);
+    if (type == nullptr || !type->dtype) {
+        // The stored bytes are all that can be compared, so the name has to tell what they mean.
+        return undecodedTensor(fmt::format("{}{}{}", isNegated ? "negated " : "",
+                                           hasBit(arguments, "conj") ? "conjugated " : "",
+                                           type != nullptr ? type->name : shortName(dtype->text)),
+                               "values of this type are not available", shape, bytesOf(storage));
+    }
 
-    const std::string key = fmt::format("{} {} {} {} {} {}", type->name, storage.offset, offset, formatIndex(shape),
-                                        formatIndex(strides), storage.key);
+    const std::string key = fmt::format("{} {} {} {} {} {} {}", type->name, isNegated, storage.offset, offset,
+                                        formatIndex(shape), formatIndex(strides), storage.key);
     if (const auto known = m_views.find(key); known != m_views.end())
         return known->second;
-    return m_views[key] = strided(whole(storage, *type), shape, strides, offset);
+    const Tensor stored = strided(whole(storage, *type), shape, strides, offset);
+    return m_views[key] = isNegated ? Tensor(stored.dtype(), shape, std::make_shared<NegatedSource>(stored)) : stored;
 }
 
 Tensor TensorRebuilder::quantised(const Arguments& arguments, std::size_t depth) {
     Tensor codes = view(arguments);
-    if (!codes.hasValues())
-        return codes;
     const Arguments& scheme = argument(arguments, 4).items;
     const bool perChannel = scheme.size() > 3;
+    if (!codes.hasValues()) {
+        for (const Object* part : scheme)
+            tensorOf(*part, depth + 1);  // its scales belong to it all the same
+        return codes;
+    }
     const std::size_t axis = perChannel ? sizeFrom(*scheme[3]) : 0;
     if (perChannel && axis >= codes.rank())
         failDamaged("a tensor is quantised along an axis that it does not have");
@@ -191,10 +242,12 @@ Tensor TensorRebuilder::quantised(const Arguments& arguments, std::size_t depth)
             (tensor && tensor->hasValues() && tensor->source()->storage().size() < tensor->byteSize()))
             failDamaged("a quantised tensor does not have one scale and zero point for each channel");
         std::vector<float> numbers(codes.shape()[axis]);
-        if (Scratch scratch; tensor)
+        if (Scratch scratch; tensor) {
             tensor->readValues(0, numbers, scratch);
-        else
+            tensor->verifyUnchanged();
+        } else {
             std::ranges::transform(object.items, numbers.begin(), [](const Object* item) { return numberFrom(*item); });
+        }
         return numbers;
     };
 
@@ -208,6 +261,22 @@ Tensor TensorRebuilder::quantised(const Arguments& arguments, std::size_t depth)
         DType::F32, codes.shape(),
         std::make_shared<AffineSource>(codes, numbersFrom(argument(scheme, 1)), numbersFrom(argument(scheme, 2)), run),
         std::move(encoding)};
+}
+
+std::optional<Tensor> TensorRebuilder::sparse(const Arguments& arguments, std::size_t depth) {
+    const Object& layout = argument(arguments, 0);
+    const std::string_view name =
+        shortName((layout.firstArgument() != nullptr ? *layout.firstArgument() : layout).text);
+    const Arguments& data = argument(arguments, 1).items;
+    const std::size_t count = name == "sparse_coo" ? 2 : 3;
+    std::vector<Tensor> parts;
+    while (parts.size() < count) {
+        const auto part = tensorOf(argument(data, parts.size()), depth + 1);
+        if (!part || !name.starts_with("sparse_"))
+            return std::nullopt;
+        parts.push_back(*part);
+    }
+    return sparseTensor(std::string(name), sizesFrom(argument(data, count)), std::move(parts));
 }
 
 std::optional<Bytes> binaryOf(const Object& object) {
@@ -238,13 +307,13 @@ std::optional<Tensor> numpyArrayOf(const Object& object) {
             return std::nullopt;
         return numpy::arrayOf(descriptorOf(dtype), std::move(shape), fortran, *bytes);
     };
-    const std::vector<Object*>& given = object.arguments->items;
+    const pickle::Items& given = object.arguments->items;
     if (callee.ends_with("multiarray.scalar") && given.size() == 2)
         return array(*given[0], {}, false, *given[1]);
     if (callee.ends_with("._frombuffer") && given.size() == 4)
         return array(*given[1], sizesFrom(*given[2]), given[3]->text == "F", *given[0]);
     if (callee.ends_with("multiarray._reconstruct") && object.state != nullptr && object.state->items.size() == 5) {
-        const std::vector<Object*>& state = object.state->items;
+        const pickle::Items& state = object.state->items;
         return array(*state[2], sizesFrom(*state[1]), state[3]->integer != 0, *state[4]);
     }
     return std::nullopt;

@@ -5,6 +5,7 @@
 #include "core/tensor/tensor.h"
 
 #include <map>
+#include <utility>
 
 namespace ember::pytorch {
 
@@ -17,28 +18,48 @@ struct StorageId {
 /// Nothing for any other object.
 std::optional<StorageId> storageIdOf(const pickle::Object& object);
 
+struct Storages {
+    std::map<std::string, Bytes> byKey;
+    bool bigEndian = false;
+};
+
 /// Gives the calls that rebuild tensors and NumPy arrays their meaning, without making them.
 class TensorRebuilder {
 public:
-    TensorRebuilder(std::map<std::string, Bytes> storages, bool bigEndian)
-        : m_storages(std::move(storages)), m_bigEndian(bigEndian) {}
+    explicit TensorRebuilder(Storages storages) : m_storages(std::move(storages)) {}
 
+    const Storages& storages() const { return m_storages; }
+    /// The keys of the storages that have gone into tensors since the last call.
+    std::vector<std::string> takeUsed() { return std::exchange(m_used, {}); }
     /// Nothing for an object that is no tensor.
     std::optional<Tensor> tensorOf(const pickle::Object& object, std::size_t depth = 0);
 
 private:
-    using Arguments = std::vector<pickle::Object*>;
+    using Arguments = pickle::Items;
 
     std::optional<Tensor> rebuild(std::string_view function, const Arguments& arguments, std::size_t depth);
     Bytes bytesOf(const StorageId& storage) const;
     Tensor whole(const StorageId& storage, const TorchType& type) const;
     Tensor view(const Arguments& arguments, const pickle::Object* dtype = nullptr);
     Tensor quantised(const Arguments& arguments, std::size_t depth);
+    std::optional<Tensor> sparse(const Arguments& arguments, std::size_t depth);
 
-    std::map<std::string, Bytes> m_storages;
-    bool m_bigEndian;
+    Storages m_storages;
+    std::vector<std::string> m_used;
+    std::size_t m_parts = 0;                ///< Visited for the present tensor.
     std::map<std::string, Tensor> m_views;  ///< So that tied weights are one tensor.
 };
+
+/// The last part of a function's name: "_rebuild_tensor_v2".
+std::string_view shortName(std::string_view function);
+/// Whether a function of that short name makes a Parameter of its first argument.
+bool makesParameter(std::string_view name);
+/// Whether it takes a function and, as its third argument, that one's arguments, and makes the result a subclass.
+bool makesSubclass(std::string_view name);
+/// A tuple of sizes, or a torch.Size.
+Shape sizesFrom(const pickle::Object& object);
+/// "<f4", for a call of numpy.dtype.
+std::string descriptorOf(const pickle::Object& dtype);
 
 /// The bytes of a `bytes` object, which old protocols spell as text or as a call.
 std::optional<Bytes> binaryOf(const pickle::Object& object);

@@ -5,6 +5,7 @@
 #include "core/base/limits.h"
 #include "core/base/mapped_file.h"
 #include "core/base/spill.h"
+#include "core/formats/zip/checked_entry.h"
 #include "core/formats/zip/zip_records.h"
 
 #include <fmt/core.h>
@@ -17,9 +18,7 @@ namespace {
 
 using namespace zip;
 
-constexpr std::uint16_t stored = 0;
-constexpr std::uint16_t deflated = 8;
-constexpr std::uint16_t zstandard = 93;
+constexpr std::uint64_t endRecordSize = 22;
 constexpr std::uint16_t encryptedFlag = 1;
 
 struct Directory {
@@ -35,14 +34,13 @@ void expect(ByteReader& reader, std::string_view signature, std::string_view wha
 }
 
 std::uint64_t findDirectoryEnd(const Bytes& archive) {
-    constexpr std::uint64_t recordSize = 22;
-    const std::uint64_t start = archive.size() - std::min(archive.size(), recordSize + UINT16_MAX);
+    const std::uint64_t start = archive.size() - std::min(archive.size(), endRecordSize + UINT16_MAX);
     const std::string_view tail = archive.text().substr(start);
     // The signature may also occur in data, but then the record's comment will seldom fit.
     for (std::size_t at = tail.rfind(directoryEnd); at != std::string_view::npos;
          at = at == 0 ? std::string_view::npos : tail.rfind(directoryEnd, at - 1)) {
-        if (at + recordSize <= tail.size() &&
-            at + recordSize + load<std::uint16_t>(archive.data() + start + at + recordSize - 2) <= tail.size())
+        if (at + endRecordSize <= tail.size() &&
+            at + endRecordSize + load<std::uint16_t>(archive.data() + start + at + endRecordSize - 2) <= tail.size())
             return start + at;
     }
     fail({.code = ErrorCode::Truncated,
@@ -105,24 +103,16 @@ ZipEntry readEntry(ByteReader& reader) {
     return entry;
 }
 
-Bytes storedBytes(const Bytes& archive, const ZipEntry& entry) {
-    const std::string what = fmt::format("the entry '{}'", entry.name);
-    if ((entry.flags & encryptedFlag) != 0 ||
-        (entry.method != stored && entry.method != deflated && entry.method != zstandard))
-        fail({.code = ErrorCode::Unsupported,
-              .offset = entry.headerOffset,
-              .cause = (entry.flags & encryptedFlag) != 0
-                           ? what + " is encrypted"
-                           : fmt::format("{} is compressed with zip method {}", what, entry.method),
-              .remedy = "Pack the archive again, stored or deflated and with no password."});
-    if (entry.method == stored && entry.size != entry.storedSize)
-        failCorrupt(entry.headerOffset, what + " has two different sizes");
-    ByteReader reader(archive, entry.headerOffset);
-    expect(reader, localHeader, what);
-    reader.take(localHeaderSize - 8, what);
-    const std::uint64_t nameLength = reader.little<std::uint16_t>(what);
-    reader.take(nameLength + reader.little<std::uint16_t>(what), what);
-    return reader.share(entry.storedSize, what);
+/// Folders included.
+std::vector<ZipEntry> readDirectory(const Bytes& archive, const Directory& directory) {
+    limits::tensors.check(directory.entries);
+    limits::headerBytes.check(directory.size);
+    prefetch(archive.slice(directory.offset, directory.size, "the zip directory").span());
+    ByteReader reader(archive, directory.offset);
+    std::vector<ZipEntry> entries;
+    while (entries.size() < directory.entries)
+        entries.push_back(readEntry(reader));
+    return entries;
 }
 
 /// Stops once `output` has received `enough` bytes, or at damage, which the caller sees by the size.
@@ -151,7 +141,7 @@ void inflateEntry(Spill& spill, const ZipEntry& entry, const Bytes& compressed, 
     });
     if (!done && done.error().code != ErrorCode::Corrupt && done.error().code != ErrorCode::Truncated)
         fail(done.error());
-    if (!done || output.size() != entry.size || output.checksum() != entry.checksum)
+    if (!done || output.size() != entry.size || (entry.hasChecksum() && output.checksum() != entry.checksum))
         failCorrupt(entry.headerOffset,
                     fmt::format("the entry '{}' does not decompress to its size and checksum", entry.name));
 }
@@ -170,20 +160,62 @@ std::string_view firstZipEntryName(ByteSpan head) {
 
 std::vector<ZipEntry> listZip(const Bytes& archive) {
     const SparseAccess sparse(archive.span());
-    const Directory directory = findDirectory(archive);
-    limits::tensors.check(directory.entries);
-    limits::headerBytes.check(directory.size);
-    prefetch(archive.slice(directory.offset, directory.size, "the zip directory").span());
-    ByteReader reader(archive, directory.offset);
-    std::vector<ZipEntry> entries;
-    for (std::uint64_t index = 0; index < directory.entries; ++index) {
-        if (ZipEntry entry = readEntry(reader); !entry.name.ends_with('/'))
-            entries.push_back(std::move(entry));
-    }
+    std::vector<ZipEntry> entries = readDirectory(archive, findDirectory(archive));
+    std::erase_if(entries, [](const ZipEntry& entry) { return entry.name.ends_with('/'); });
     return entries;
 }
 
-std::vector<Bytes> readZipEntries(const Bytes& archive, std::span<const ZipEntry> entries, Progress& progress) {
+Bytes storedBytes(const Bytes& archive, const ZipEntry& entry) {
+    const std::string what = fmt::format("the entry '{}'", entry.name);
+    if ((entry.flags & encryptedFlag) != 0 ||
+        (entry.method != stored && entry.method != deflated && entry.method != zstandard))
+        fail({.code = ErrorCode::Unsupported,
+              .offset = entry.headerOffset,
+              .cause = (entry.flags & encryptedFlag) != 0
+                           ? what + " is encrypted"
+                           : fmt::format("{} is compressed with zip method {}", what, entry.method),
+              .remedy = "Pack the archive again, stored or deflated and with no password."});
+    if (entry.method == stored && entry.size != entry.storedSize)
+        failCorrupt(entry.headerOffset, what + " has two different sizes");
+    ByteReader reader(archive, entry.headerOffset);
+    expect(reader, localHeader, what);
+    reader.take(localHeaderSize - 8, what);
+    const std::uint64_t nameLength = reader.little<std::uint16_t>(what);
+    reader.take(nameLength + reader.little<std::uint16_t>(what), what);
+    return reader.share(entry.storedSize, what);
+}
+
+std::string_view zipComment(const Bytes& archive) {
+    const std::uint64_t start = findDirectoryEnd(archive) + endRecordSize;
+    return archive.text().substr(start, load<std::uint16_t>(archive.data() + start - 2));
+}
+
+std::uint64_t bytesOutsideEntries(const Bytes& archive) {
+    constexpr std::uint64_t longestDescriptor = 24;
+    constexpr std::uint64_t zip64Records = 76;
+    const SparseAccess sparse(archive.span());
+    const Directory directory = findDirectory(archive);
+    std::vector<ZipEntry> entries = readDirectory(archive, directory);
+    std::ranges::sort(entries, {}, &ZipEntry::headerOffset);
+    std::uint64_t outside = 0;
+    std::uint64_t reached = 0;
+    const auto pass = [&](std::uint64_t start, std::uint64_t end, std::uint64_t allowance) {
+        outside += start > reached + allowance ? start - reached : 0;
+        reached = std::max(reached, end);
+    };
+    for (const ZipEntry& entry : entries) {
+        const Bytes content = storedBytes(archive, entry);
+        pass(entry.headerOffset, content.data() - archive.data() + content.size(), longestDescriptor);
+    }
+    pass(directory.offset, directory.offset + directory.size, longestDescriptor);
+    const std::uint64_t end = findDirectoryEnd(archive);
+    pass(end, end + endRecordSize + zipComment(archive).size(), zip64Records);
+    pass(archive.size(), archive.size(), 0);
+    return outside;
+}
+
+std::vector<Bytes> readZipEntries(const Bytes& archive, std::span<const ZipEntry> entries, Progress& progress,
+                                  const std::string& file) {
     std::vector<Bytes> contents;
     std::uint64_t compressedSize = 0;
     std::uint64_t inflatedSize = 0;
@@ -192,7 +224,9 @@ std::vector<Bytes> readZipEntries(const Bytes& archive, std::span<const ZipEntry
         for (const ZipEntry& entry : entries) {
             progress.checkCancelled();
             contents.push_back(storedBytes(archive, entry));
-            if (entry.method != stored) {
+            if (entry.method == stored) {
+                contents.back() = checkedEntry(contents.back(), entry, file);
+            } else {
                 compressedSize += entry.storedSize;
                 limits::decompressedBytes.check(entry.size);
                 limits::decompressedBytes.check(inflatedSize += entry.size);

@@ -13,6 +13,11 @@ constexpr std::string_view directoryEnd = "PK\5\6";
 constexpr std::string_view directoryEnd64 = "PK\6\6";
 constexpr std::string_view locator64 = "PK\6\7";
 
+// Methods of compression.
+constexpr std::uint16_t stored = 0;
+constexpr std::uint16_t deflated = 8;
+constexpr std::uint16_t zstandard = 93;
+
 constexpr std::uint64_t localHeaderSize = 30;
 constexpr std::uint16_t zip64Field = 1;
 /// Stands in a 32-bit field whose value is in the Zip64 field.

@@ -7,9 +7,15 @@ namespace ember {
 struct ZipMember {
     std::string name;
     Blueprint content;  ///< Of an exact size.
+    bool deflates = false;
 };
 
-/// An archive of stored entries, each aligned to 64 bytes so that it can be mapped. Zip64 is used where it is needed.
-Blueprint layOutZip(const std::vector<ZipMember>& members);
+struct ZipOptions {
+    std::string comment;
+    std::uint16_t alignment = 64;  ///< Of each entry's content, so that a stored one can be mapped.
+};
+
+/// Zip64 is used where it is needed. The size is an estimate if any member is to be deflated.
+Blueprint layOutZip(const std::vector<ZipMember>& members, const ZipOptions& options = {});
 
 }  // namespace ember

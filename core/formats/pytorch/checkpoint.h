@@ -1,0 +1,39 @@
+#pragma once
+
+#include "core/formats/format.h"
+#include "core/formats/torch_pickle/archive.h"
+
+namespace ember::pytorch {
+
+/// What torch.save wrote, in an archive or in the container of the releases before 1.6.
+struct Checkpoint : FormatDetails {
+    Bytes file;
+    std::shared_ptr<const Provenance> provenance;
+    bool hasBurnLayout = false;
+    Bytes trailer;                     ///< What follows the pickle in an archive, or the storages in the old container.
+    std::vector<std::string> omitted;  ///< The messages of its omissions.
+    std::vector<std::string> carried;  ///< Of those, the ones whose bytes are written again after an edit too.
+
+    // For an archive.
+    std::string folder;
+    std::vector<Record> records;
+    std::vector<Record> foreignRecords;
+    std::uint64_t alignment = 0;
+
+    // For the old container.
+    Bytes preamble;  ///< Its magic number and its version.
+    const pickle::Object* systemInfo = nullptr;
+};
+
+bool isOldContainer(ByteSpan head);
+Model readOldContainer(const Bytes& file, Progress& progress);
+Model readCheckpoint(const Archive& archive, Progress& progress);
+
+/// A model that was read from PyTorch is the objects that it was, but for its edits. Any other is a flat state dict
+/// that `torch.load(weights_only=True)` accepts.
+Blueprint layOutCheckpoint(const Model& model, std::vector<Loss>& losses, Progress& progress);
+
+/// A copy that fails where any of the records is damaged.
+Blueprint copyOf(const Bytes& file, std::vector<Record> records);
+
+}  // namespace ember::pytorch

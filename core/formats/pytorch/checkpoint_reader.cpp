@@ -1,0 +1,130 @@
+#include "core/base/mapped_file.h"
+#include "core/base/text.h"
+#include "core/formats/common/errors.h"
+#include "core/formats/pytorch/checkpoint.h"
+#include "core/formats/torch_pickle/object_tree.h"
+#include "core/formats/zip/zip_notes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ember::pytorch {
+namespace {
+
+bool isWrittenByTorch(std::string_view record) {
+    constexpr std::string_view known[] = {"data.pkl",
+                                          "byteorder",
+                                          "version",
+                                          ".data/version",
+                                          ".format_version",
+                                          ".storage_alignment",
+                                          ".data/serialization_id"};
+    return record.starts_with("data/") || std::ranges::count(known, record) > 0;
+}
+
+/// `carried` and `lost` are the container's omissions: those that a save after an edit keeps, and the others.
+Model modelOf(std::shared_ptr<PickleFile> file, pickle::Unpickler& unpickler, std::shared_ptr<Checkpoint> checkpoint,
+              std::vector<Doubt> carried, std::vector<Doubt> lost, Progress& progress) {
+    file->protocol = unpickler.protocol();
+    file->hasStateSetter = unpickler.metStateSetter();
+    file->objects = unpickler.takePool();
+    TracedModel traced = modelFromPickle(file, progress);
+    Model& model = traced.model;
+    if (!checkpoint->trailer.empty())
+        carried.push_back({fmt::format("The saved object is followed by {} more, as when several are saved to one "
+                                       "file. Only the first is read.",
+                                       counted(checkpoint->trailer.size(), "byte")),
+                           "Load them one after the other in PyTorch, and save each to a file of its own."});
+    if (!traced.unusedStorages.empty())
+        lost.push_back(omissionOfUnused(traced.unusedStorages));
+    std::ranges::move(carried, std::back_inserter(model.omissions));
+    std::ranges::transform(model.omissions, std::back_inserter(checkpoint->carried), &Doubt::message);
+    std::ranges::move(lost, std::back_inserter(model.omissions));
+    std::ranges::transform(model.omissions, std::back_inserter(checkpoint->omitted), &Doubt::message);
+    if (checkpoint->hasBurnLayout)
+        model.metadata.push_back({"layout", scalarNode(std::string("burn"))});
+    checkpoint->provenance = traced.provenance;
+    model.details = std::move(checkpoint);
+    return std::move(model);
+}
+
+}  // namespace
+
+bool isOldContainer(ByteSpan head) {
+    // Its first pickle is the number 0x1950a86a20f9469cfc6c, in binary or for protocol 1 in decimal.
+    const std::string_view start = asText(head).substr(0, 32);
+    return start.starts_with("L119547037146038801333356L") ||
+           (start.starts_with('\x80') && start.find("\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19") <= 11);
+}
+
+Model readOldContainer(const Bytes& bytes, Progress& progress) {
+    auto checkpoint = std::make_shared<Checkpoint>();
+    auto file = std::make_shared<PickleFile>();
+    checkpoint->file = file->bytes = bytes;
+    ByteReader reader(bytes);
+    pickle::Unpickler unpickler(progress);
+    unpickler.load(reader);
+    unpickler.load(reader);
+    checkpoint->preamble = bytes.slice(0, reader.position());
+    checkpoint->systemInfo = &unpickler.load(reader);
+    const pickle::Object* layout = checkpoint->systemInfo->find("layout");
+    checkpoint->hasBurnLayout = layout != nullptr && layout->text == "burn";
+    file->root = &unpickler.load(reader);
+    std::map<std::string, const TorchType*> types;
+    for (const pickle::Object& object : unpickler.objects()) {
+        if (const auto storage = storageIdOf(object))
+            types.emplace(storage->key, storage->type);
+    }
+
+    const pickle::Object& keys = unpickler.load(reader);
+    {
+        const SparseAccess sparse(bytes.span());
+        for (const pickle::Object* key : keys.items) {
+            const std::string what = fmt::format("the storage '{}'", key->text);
+            const auto type = types.find(std::string(key->text));
+            const auto elements = reader.little<std::uint64_t>(what);
+            if (type == types.end() || file->storages.byKey.contains(type->first))
+                failCorrupt(reader.position() - sizeof elements, what + " belongs to no tensor");
+            file->storages.byKey[type->first] = reader.share(elementCount({elements}) * type->second->size, what);
+        }
+    }
+    checkpoint->trailer = reader.share(reader.remaining());
+    return modelOf(std::move(file), unpickler, std::move(checkpoint), {}, {}, progress);
+}
+
+Model readCheckpoint(const Archive& archive, Progress& progress) {
+    auto checkpoint = std::make_shared<Checkpoint>();
+    checkpoint->file = archive.file();
+    checkpoint->folder = archive.folder();
+    checkpoint->records = archive.records();
+    checkpoint->alignment = archive.numberIn(".storage_alignment").value_or(0);
+    checkpoint->hasBurnLayout = layoutInComment(zipComment(archive.file())) == Layout::Burn;
+
+    auto file = std::make_shared<PickleFile>();
+    file->bytes = archive.pickleNamed("data");
+    file->storages = archive.storages("data");
+    ByteReader reader(file->bytes);
+    pickle::Unpickler unpickler(progress);
+    file->root = atPlace("counted within data.pkl", [&] { return &unpickler.load(reader); });
+    checkpoint->trailer = reader.share(reader.remaining());
+
+    std::vector<std::string> foreign;
+    for (const Record& record : archive.records()) {
+        const std::string_view name = record.entry.name;
+        if (name.starts_with(archive.folder()) && isWrittenByTorch(name.substr(archive.folder().size())))
+            continue;
+        checkpoint->foreignRecords.push_back(record);
+        if (!name.starts_with("__MACOSX/") && !name.ends_with(".DS_Store"))
+            foreign.emplace_back(name);
+    }
+    std::vector<Doubt> carried;
+    if (!foreign.empty())
+        carried.push_back({"The archive has entries that torch.save does not write, and they are not read: " +
+                               listSome(foreign) + ".",
+                           "Unzip the file to get at them."});
+    return modelOf(std::move(file), unpickler, std::move(checkpoint), std::move(carried),
+                   omissionsOfZip(archive.file()), progress);
+}
+
+}  // namespace ember::pytorch
