@@ -49,7 +49,7 @@ void printSelfTests(const std::vector<CaseResult>& results, Tolerance tolerance)
     printLine();
 }
 
-void printFindings(const std::vector<Finding>& findings, bool ok) {
+void printFindings(const std::vector<Finding>& findings, const std::vector<CaseResult>& tests, bool ok) {
     Table table("lll");
     for (const Finding& finding : findings)
         table.add({std::string(nameOf(finding.severity)), finding.path, finding.message});
@@ -57,7 +57,11 @@ void printFindings(const std::vector<Finding>& findings, bool ok) {
     if (!findings.empty())
         printLine();
     const std::size_t errors = countOf(findings, Severity::Error);
-    printLine(fmt::format("{}: {}, {}, {}", ok ? "passed" : "failed", counted(errors, "error"),
+    const auto failedTests =
+        std::ssize(tests) - std::ranges::count(tests, CaseResult::Status::Passed, &CaseResult::status);
+    const std::string ofTests =
+        failedTests == 0 ? "" : fmt::format("{} of {}, ", failedTests, counted(tests.size(), "self-test"));
+    printLine(fmt::format("{}: {}{}, {}, {}", ok ? "passed" : "failed", ofTests, counted(errors, "error"),
                           counted(countOf(findings, Severity::Warning), "warning"),
                           counted(countOf(findings, Severity::Note), "note")));
 }
@@ -96,7 +100,7 @@ ExitStatus check(const Invocation& invocation) {
         printJson({{"ok", ok}, {"findings", list}, {"self_tests", results}});
     } else {
         printSelfTests(tests, tolerance);
-        printFindings(findings, ok);
+        printFindings(findings, tests, ok);
     }
     return ok ? Success : Differs;
 }

@@ -7,6 +7,7 @@
 #include "core/analysis/statistics.h"
 #include "core/base/text.h"
 #include "core/formats/registry.h"
+#include "core/model/role.h"
 #include "core/model/summary.h"
 #include "core/model/tree.h"
 
@@ -50,6 +51,7 @@ Json tensorJson(const Model& model, const ParamEntry& entry, const std::optional
                      {"dtype", tensor.typeName()},
                      {"shape", tensor.shape()},
                      {"kind", nameOf(tensor.kind())},
+                     {"role", nameOf(roleOf(entry.path, *entry.node))},
                      {"id", entry.id() ? Json(entry.id()->text()) : Json()},
                      {"containers", std::move(containers)},
                      {"guessed", std::move(guessed)},
@@ -64,12 +66,20 @@ Json modelJson(const Model& model, const ParamMap& params, const GraphTypes& typ
         if (leaf.node->scalar)
             scalars.push_back({{"path", leaf.name}, {"value", toJson(*leaf.node)}});
     }
+    Json omissions = Json::array();
+    for (const Doubt& omission : model.omissions)
+        omissions.push_back(omission.message);
+    Json warnings = omissions;
+    for (const std::string& warning : model.warnings)
+        warnings.push_back(warning);
     const Summary summary = summarise(params);
     return {{"format", model.origin.format},
             {"metadata", toJson(model.metadata)},
-            {"warnings", model.warnings},
+            {"warnings", std::move(warnings)},
+            {"omissions", std::move(omissions)},
             {"layout", {{"name", model.layout == Layout::Burn ? "burn" : "pytorch"}, {"guessed", model.layoutGuessed}}},
             {"elements", summary.totals.elements},
+            {"parameters", summary.parameters},
             {"bytes", summary.totals.bytes},
             {"shared_storage", summary.sharedStorage},
             {"tensors", nullptr},
@@ -88,10 +98,15 @@ void printHeader(const Model& model, const Summary& summary) {
             {"written by", origin.writer + (origin.precision.empty() ? "" : ", " + origin.precision + " precision")});
     table.add({"content", fmt::format("{}, {}, {}", counted(summary.totals.tensors, "tensor"),
                                       counted(summary.totals.elements, "element"), formatBytes(summary.totals.bytes))});
+    table.add({"parameters", formatExactCount(summary.parameters)});
     for (const auto& paths : summary.sharedStorage)
         table.add({"shared storage", listSome(paths)});
     for (const Child& entry : model.metadata)
         table.add({"metadata", entry.name + " = " + shortened(formatValue(*entry.node))});
+    for (const Doubt& omission : model.omissions)
+        table.add({"not read", omission.message + " " + omission.remedy});
+    for (const Doubt& guess : model.guesses)
+        table.add({"guessed", guess.message + " " + guess.remedy});
     for (const std::string& warning : model.warnings)
         table.add({"warning", warning});
     table.print();

@@ -18,25 +18,35 @@ using Type = Parameter::Type;
 void blend(Draft& draft, const Arguments& arguments, const Texts& files, const std::vector<double>& weights) {
     std::vector<ParamMap> others;
     others.reserve(files.size());
-    for (const std::string& file : files)
-        others.emplace_back(*openOther(file, draft.progress));
+    for (const std::string& file : files) {
+        const Snapshot other = openOther(draft, arguments, file, others.size());
+        others.emplace_back(*other);
+    }
     const bool staysInRange = std::ranges::all_of(weights, [](double weight) { return weight >= 0; });
     const Scope scope(arguments, Scope::Default::Everything);
-    changeTensors(draft, scope, Kind::Float, [&](const std::string& path, const Tensor& tensor) {
-        std::vector<Tensor> terms{tensor};
-        bool mayOverflow = !staysInRange;
-        for (std::size_t index = 0; index < files.size(); ++index) {
-            const ParamEntry* other = others[index].find(path);
-            if (other == nullptr || other->tensor().shape() != tensor.shape())
-                refuse(fmt::format("the shape is {}, and {} has {}", formatShape(tensor.shape()), files[index],
-                                   other != nullptr ? formatShape(other->tensor().shape()) : "no such tensor"),
-                       "Choose checkpoints of one model, or only a part that they share.");
-            terms.push_back(other->tensor());
-            mayOverflow = mayOverflow || !holdsExactly(tensor.dtype(), other->tensor().dtype());
-        }
-        const auto make = [&](Witness witness) { return weightedSum(terms, weights, std::move(witness)); };
-        return mayOverflow ? watched(draft, path, make) : make(nullptr);
-    });
+    std::map<std::pair<std::vector<const ElementSource*>, Shape>, Tensor> sums;  // what is tied in all stays tied
+    changeTensors(
+        draft, scope, {Kind::Float, {TensorRole::Weight, TensorRole::Statistic}, true},
+        [&](const std::string& path, const Tensor& tensor) {
+            std::vector<Tensor> terms{tensor};
+            bool mayOverflow = !staysInRange;
+            for (std::size_t index = 0; index < files.size(); ++index) {
+                const ParamEntry* other = others[index].find(path);
+                if (other == nullptr || other->tensor().shape() != tensor.shape())
+                    refuse(fmt::format("the shape is {}, and {} has {}", formatShape(tensor.shape()), files[index],
+                                       other != nullptr ? formatShape(other->tensor().shape()) : "no such tensor"),
+                           "Choose checkpoints of one model, or only a part that they share.");
+                terms.push_back(other->tensor());
+                mayOverflow = mayOverflow || !holdsExactly(tensor.dtype(), other->tensor().dtype());
+            }
+            const auto make = [&](Witness witness) { return weightedSum(terms, weights, std::move(witness)); };
+            decltype(sums)::key_type key{{}, tensor.shape()};
+            for (const Tensor& term : terms)
+                key.first.push_back(term.source().get());
+            if (!sums.contains(key))
+                sums.emplace(key, mayOverflow ? watched(draft, path, make) : make(nullptr));
+            return sums.at(key);
+        });
     const ParamMap own(draft.model);
     for (std::size_t index = 0; index < files.size(); ++index) {
         Texts unused;
@@ -64,15 +74,15 @@ void interpolate(Draft& draft, const Arguments& arguments) {
 
 std::vector<EditKind> blendEdits() {
     return {
-        {"average", "Average with Checkpoints",
-         "Takes the mean of this model's floats and those of other checkpoints, as they are saved on disk.",
-         Scope::parametersWith({{"files", "Files", Type::Files}}), average,
+        {"average", "Average with Checkpoints", "Takes the mean of this model's floats and those of other checkpoints.",
+         Scope::parametersWith({{"files", "Files", Type::Files}, unsavedParameter()}), average,
          [](const Arguments& given) { return "Average with " + counted(given.texts("files").size(), "file"); }},
         {"interpolate", "Interpolate with a Checkpoint",
          "Moves this model's floats towards those of another checkpoint.",
          Scope::parametersWith(
              {{"file", "File", Type::File},
-              {"amount", "Amount", Type::Number, 0.5, false, {}, "0 keeps this model, and 1 gives the other."}}),
+              {"amount", "Amount", Type::Number, 0.5, false, {}, "0 keeps this model, and 1 gives the other."},
+              unsavedParameter()}),
          interpolate,
          [](const Arguments& given) {
              return fmt::format("Move {} towards {}", given.number("amount"), fileNameIn(given, "file"));

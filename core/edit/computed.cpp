@@ -2,6 +2,7 @@
 
 #include "core/base/limits.h"
 #include "core/base/parallel.h"
+#include "core/base/spill.h"
 #include "core/tensor/convert.h"
 
 #include <algorithm>
@@ -17,11 +18,24 @@ std::uint64_t bitsOf(double value) {
     return std::bit_cast<std::uint64_t>(value);
 }
 
+/// One value edit on top of a tensor.
+struct Layer : ElementSource {
+    unsigned depth = 0;
+};
+
+unsigned depthOf(const Tensor& tensor) {
+    const Tensor uncast = beforeCasts(tensor);
+    const auto* layer = dynamic_cast<const Layer*>(uncast.source().get());
+    return layer != nullptr ? layer->depth : 0;
+}
+
 /// `inputs` begin with the tensor that is changed; the change itself reads the others.
-class ChangedSource final : public ElementSource {
+class ChangedSource final : public Layer {
 public:
     ChangedSource(std::vector<Tensor> inputs, ValueChange change, std::shared_ptr<CastWitness> witness)
-        : m_inputs(std::move(inputs)), m_change(std::move(change)), m_witness(std::move(witness)) {}
+        : m_inputs(std::move(inputs)), m_change(std::move(change)), m_witness(std::move(witness)) {
+        depth = depthOf(m_inputs.front()) + 1;
+    }
 
     ByteSpan read(std::uint64_t first, std::uint64_t count, Scratch& scratch) const override {
         const DType dtype = m_inputs.front().dtype();
@@ -59,7 +73,7 @@ private:
     std::shared_ptr<CastWitness> m_witness;
 };
 
-struct PatchedSource final : ElementSource {
+struct PatchedSource final : Layer {
     ByteSpan read(std::uint64_t first, std::uint64_t count, Scratch& scratch) const override {
         const auto begin = patches.lower_bound(first);
         const auto end = patches.lower_bound(first + count);
@@ -131,8 +145,10 @@ Tensor withElement(const Tensor& tensor, std::uint64_t position, const Tensor& e
     // One layer holds all typed cells, however many there are.
     const auto* earlier = dynamic_cast<const PatchedSource*>(tensor.source().get());
     auto source = earlier != nullptr ? std::make_shared<PatchedSource>(*earlier) : std::make_shared<PatchedSource>();
-    if (earlier == nullptr)
+    if (earlier == nullptr) {
         source->base = plain(tensor);
+        source->depth = depthOf(tensor) + 1;
+    }
     Scratch scratch;
     source->patches[position] = Bytes::copyOf(element.read(0, 1, scratch));
     return {tensor.dtype(), tensor.shape(), std::move(source)};
@@ -187,6 +203,27 @@ Tensor meanAlong(const Tensor& tensor, std::size_t axis, Progress& progress) {
     for (double& mean : means)
         mean /= static_cast<double>(std::max<std::uint64_t>(length, 1));
     return tensorOf(tensor.dtype(), std::move(shape), means);
+}
+
+bool isDueForStoring(const Tensor& tensor) {
+    constexpr unsigned mostLayers = 5;
+    return depthOf(tensor) >= mostLayers;
+}
+
+std::vector<Tensor> stored(const std::vector<Tensor>& tensors, Progress& progress) {
+    std::uint64_t size = 0;
+    for (const Tensor& tensor : tensors)
+        size += tensor.byteSize();
+    progress.begin("Storing the edited values", size);
+    Spill spill;
+    for (const Tensor& tensor : tensors)
+        tensor.writeTo(spill, progress);
+    ByteReader reader(spill.finish());
+    std::vector<Tensor> copies;
+    copies.reserve(tensors.size());
+    for (const Tensor& tensor : tensors)
+        copies.emplace_back(tensor.dtype(), tensor.shape(), reader.share(tensor.byteSize()));
+    return copies;
 }
 
 void rehearse(const Tensor& tensor, Progress& progress) {

@@ -1,5 +1,6 @@
 #include "core/base/text.h"
 #include "core/edit/edit_kind.h"
+#include "core/edit/graph_draft.h"
 #include "core/formats/onnx/bind_weights.h"
 
 #include <fmt/core.h>
@@ -72,16 +73,42 @@ std::string usageOf(const EditKind& kind) {
     return "It takes " + join(names, ", ") + ".";
 }
 
-/// No refusal, since the weights may be on their way to a file without a graph.
-void warnOfBrokenGraph(const Model& before, Draft& draft) {
+/// How far the tensors of two trees differ, as a graph sees it. Only what they do not share is looked at.
+enum class Difference { Values, Structure, Settings };
+
+Difference differenceOf(const NodePtr& before, const NodePtr& after) {
+    if (before == after)
+        return Difference::Values;
+    if (before->tensor && after->tensor) {
+        if (before->role == TensorRole::Setting && before->tensor->source() != after->tensor->source())
+            return Difference::Settings;
+        const bool isAlike = before->tensor->typeName() == after->tensor->typeName() &&
+                             before->tensor->shape() == after->tensor->shape();
+        return isAlike ? Difference::Values : Difference::Structure;
+    }
+    if (before->tensor || after->tensor ||
+        !std::ranges::equal(before->children, after->children, {}, &Child::name, &Child::name))
+        return Difference::Structure;
+    Difference most = Difference::Values;
+    for (std::size_t index = 0; index < before->children.size(); ++index)
+        most = std::max(most, differenceOf(before->children[index].node, after->children[index].node));
+    return most;
+}
+
+/// Weights that no longer fit are no refusal, since they may be on their way to a file without a graph. The writer
+/// of a graph refuses them.
+void followInGraph(const Model& before, Draft& draft) {
     const auto bind = [](const Model& model) {
         std::vector<Loss> ignored;
-        return attempt([&] { bindWeights(model, ignored); });
+        return attempt([&] { bindWeights(model, ignored, InnerCasts::AsNodes); });
     };
-    if (!draft.model.graph || draft.model.tree == before.tree)
+    const Difference difference = draft.model.graph ? differenceOf(before.tree, draft.model.tree) : Difference::Values;
+    if (difference == Difference::Values)
         return;
     if (const Result<> bound = bind(draft.model); !bound && bind(before))
         draft.warn("This can no longer be saved as ONNX: " + bound.error().cause + ".");
+    else if (bound && difference == Difference::Settings && draft.model.graph == before.graph && bind(before))
+        GraphDraft(draft, before).commit();
 }
 
 }  // namespace
@@ -135,7 +162,7 @@ Result<Edited> applyEdit(const Model& before, const Edit& edit, Progress& progre
         const EditKind& kind = editKind(edit.op);
         Draft draft{before, progress};
         kind.apply(draft, Arguments(kind, edit));
-        warnOfBrokenGraph(before, draft);
+        followInGraph(before, draft);
         return Edited{std::make_shared<const Model>(std::move(draft.model)), std::move(draft.notes),
                       std::move(draft.focus)};
     });

@@ -30,6 +30,7 @@ struct Parameter {
     bool optional = false;             ///< May be left out though it has no fallback.
     Texts choices;                     ///< For Text: the only values allowed.
     std::string help;                  ///< One sentence.
+    bool hidden = false;               ///< The program gives it, so the form has no field for it.
 };
 
 struct EditKind;

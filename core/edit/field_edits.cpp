@@ -57,12 +57,14 @@ void setScalar(Draft& draft, const Arguments& arguments) {
     const std::string& path = draft.focus = arguments.text("path");
     const std::string& text = arguments.text("value");
     if (const NodePtr node = nodeAt(draft.model.tree, path); node && node->scalar) {
-        draft.model.tree = withReplaced(draft.model.tree, {}, path, scalarNode(parseScalarLike(*node->scalar, text)));
+        Node changed = *node;
+        changed.scalar = parseScalarLike(*node->scalar, text);
+        draft.model.tree = withReplaced(draft.model.tree, {}, path, makeNode(std::move(changed)));
         return;
     }
     if (!arguments.flag("add"))
         refuse(fmt::format("there is no number, flag or string at '{}'", path), "Check the path, or ask to add it.");
-    Leaves leaves = flatten(draft.model.tree);
+    Leaves leaves = flattenAround(draft.model.tree, {path});
     leaves.push_back({path, scalarNode(parseScalar(text))});
     restructure(draft, leaves);
 }

@@ -3,7 +3,7 @@
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/formats/burn/details.h"
-#include "core/model/graph.h"
+#include "core/formats/onnx/graph_tensors.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -16,12 +16,19 @@ namespace {
 
 using Steps = std::vector<Leaf::Step>;
 
-void collect(const NodePtr& node, const std::string& path, Steps& steps, Leaves& leaves) {
-    if (node->children.empty() && (!steps.empty() || node->tensor || node->scalar))
-        leaves.push_back({path, node, steps});
+void collect(const NodePtr& node, const std::string& path, const std::vector<std::string>& wanted, Steps& steps,
+             Leaves& leaves) {
+    const bool isOpened = !node->children.empty() && std::ranges::any_of(wanted, [&](const std::string& each) {
+        return liesAtOrBelow(path, each) || liesAtOrBelow(each, path);
+    });
+    if (!isOpened) {
+        if (!steps.empty() || node->tensor || node->scalar)
+            leaves.push_back({path, node, steps});
+        return;
+    }
     for (const Child& child : node->children) {
         steps.push_back({node.get(), child.name});
-        collect(child.node, childPath(path, child.name), steps, leaves);
+        collect(child.node, childPath(path, child.name), wanted, steps, leaves);
         steps.pop_back();
     }
 }
@@ -55,23 +62,6 @@ struct Pending {
     Steps steps;
 };
 
-NodePtr groupLike(const Node* former, Children children) {
-    const auto indexOf = [](const Child& child) { return parseIndex(child.name); };
-    const bool isIndexed = !children.empty() && std::ranges::all_of(children, [&](const Child& child) {
-        return indexOf(child).has_value();
-    });
-    if (former != nullptr && std::ranges::equal(children, former->children, {}, &Child::name, &Child::name))
-        return groupNode(former->kind, std::move(children), former->typeName);
-    if (former != nullptr && former->kind == NodeKind::Map)
-        return groupNode(NodeKind::Map, std::move(children));
-    if (!isIndexed) {
-        const bool isEnum = former != nullptr && former->kind == NodeKind::Enum && children.size() == 1;
-        return groupNode(isEnum ? NodeKind::Enum : NodeKind::Struct, std::move(children));
-    }
-    std::ranges::stable_sort(children, {}, indexOf);
-    return groupNode(former != nullptr && former->isList() ? former->kind : NodeKind::Vec, std::move(children));
-}
-
 NodePtr build(const std::vector<const Pending*>& members, std::size_t depth) {
     limits::nesting.check(depth);
     Children children;
@@ -93,6 +83,31 @@ NodePtr build(const std::vector<const Pending*>& members, std::size_t depth) {
     for (const auto& [place, inside] : groups)
         children[place].node = build(inside, depth + 1);
     return groupLike(former, std::move(children));
+}
+
+/// `now`, with each group that has come out as it was replaced by the old one.
+NodePtr sharingWith(const NodePtr& old, const NodePtr& now) {
+    if (old == now || old->children.empty() || now->children.empty())
+        return now;
+    Node copy = *now;
+    std::unordered_map<std::string_view, const NodePtr*> byName;
+    for (std::size_t index = 0; index < copy.children.size(); ++index) {
+        Child& child = copy.children[index];
+        if (index < old->children.size() && old->children[index].name == child.name) {
+            child.node = sharingWith(old->children[index].node, child.node);
+            continue;
+        }
+        if (byName.empty()) {
+            for (const Child& each : old->children)
+                byName.emplace(each.name, &each.node);
+        }
+        if (const auto namesake = byName.find(child.name); namesake != byName.end())
+            child.node = sharingWith(*namesake->second, child.node);
+    }
+    const auto isSame = [](const Child& a, const Child& b) { return a.node == b.node && a.name == b.name; };
+    const bool isAsBefore = copy.kind == old->kind && copy.typeName == old->typeName &&
+                            std::ranges::equal(copy.children, old->children, isSame);
+    return isAsBefore ? old : makeNode(std::move(copy));
 }
 
 /// Who is at each path, and who is below it.
@@ -149,8 +164,8 @@ private:
 
 void renameInGraph(Model& model, const Leaves& leaves) {
     std::set<std::string> weights;
-    for (const Initializer& initializer : model.graph->initializers)
-        weights.insert(initializer.name);
+    for (const onnx::GraphTensor& weight : onnx::weightsOf(model))
+        weights.insert(weight.name);
     Renames renames;
     std::set<std::string> stay;
     for (const Leaf& leaf : leaves) {
@@ -163,12 +178,14 @@ void renameInGraph(Model& model, const Leaves& leaves) {
     }
     if (renames.empty())
         return;
-    const std::set<std::string> taken = valueNames(*model.graph);
+    std::set<std::string> taken = valueNames(*model.graph);
+    for (const Function& function : model.graph->functions)
+        taken.merge(valueNames(*function.body));
     for (const auto& [former, path] : renames) {
         if (taken.contains(path) && !renames.contains(path))
             refuse(fmt::format("the graph already has a value called '{}'", path), "Choose another name.");
     }
-    model.graph = std::make_shared<const Graph>(withValuesRenamed(*model.graph, renames));
+    model.graph = std::make_shared<const Graph>(onnx::withWeightsRenamed(model, renames));
 }
 
 /// The Rust type that a bincode file was read by, and the places of its bytes, no longer describe the tree.
@@ -196,13 +213,17 @@ std::string Leaf::formerPath() const {
 }
 
 bool Leaf::isPlaceholder() const {
-    return !node->tensor && !node->scalar && node->kind != NodeKind::Opaque;
+    return !node->tensor && !node->scalar && node->children.empty() && node->kind != NodeKind::Opaque;
 }
 
 Leaves flatten(const NodePtr& root) {
+    return flattenAround(root, {""});
+}
+
+Leaves flattenAround(const NodePtr& root, const std::vector<std::string>& paths) {
     Leaves leaves;
     Steps steps;
-    collect(root, {}, steps, leaves);
+    collect(root, {}, paths, steps, leaves);
     return leaves;
 }
 
@@ -213,6 +234,32 @@ std::vector<std::string> clashesAmong(const Leaves& leaves) {
     for (const Leaf& leaf : leaves)
         clashes.push_back(occupancy.clashOf(leaf));
     return clashes;
+}
+
+NodePtr groupLike(const Node* former, Children children) {
+    const auto indexOf = [](const Child& child) { return parseIndex(child.name); };
+    const bool isIndexed = !children.empty() && std::ranges::all_of(children, [&](const Child& child) {
+        return indexOf(child).has_value();
+    });
+    if (former != nullptr && std::ranges::equal(children, former->children, {}, &Child::name, &Child::name))
+        return makeNode({.kind = former->kind,
+                         .children = std::move(children),
+                         .typeName = former->typeName,
+                         .details = former->details});
+    if (former != nullptr && former->kind == NodeKind::Map)
+        return groupNode(NodeKind::Map, std::move(children));
+    if (!isIndexed) {
+        const bool isEnum = former != nullptr && former->kind == NodeKind::Enum && children.size() == 1;
+        return groupNode(isEnum ? NodeKind::Enum : NodeKind::Struct, std::move(children));
+    }
+    if (!std::ranges::is_sorted(children, {}, indexOf))
+        std::ranges::stable_sort(children, {}, indexOf);
+    return groupNode(former != nullptr && former->isList() ? former->kind : NodeKind::Vec, std::move(children));
+}
+
+void replaceTree(Draft& draft, NodePtr tree) {
+    forgetStructure(draft.model);
+    draft.model.tree = std::move(tree);
 }
 
 void restructure(Draft& draft, const Leaves& leaves) {
@@ -232,11 +279,10 @@ void restructure(Draft& draft, const Leaves& leaves) {
             refuse("the model is one value without a name", "Rename it first.");
         members.push_back(&member);
     }
-    NodePtr tree = build(members, 0);
+    NodePtr tree = sharingWith(draft.model.tree, build(members, 0));
     if (draft.model.graph)
         renameInGraph(draft.model, leaves);
-    forgetStructure(draft.model);
-    draft.model.tree = std::move(tree);
+    replaceTree(draft, std::move(tree));
 }
 
 }  // namespace ember

@@ -29,12 +29,19 @@ using Leaves = std::vector<Leaf>;
 
 /// In file order.
 Leaves flatten(const NodePtr& root);
+/// The same for an edit that keeps to some paths: a group that is neither inside nor around any of them is one leaf.
+Leaves flattenAround(const NodePtr& root, const std::vector<std::string>& paths);
 
 /// For each leaf, why it cannot be at its path, as a lower-case clause; empty where it can.
 std::vector<std::string> clashesAmong(const Leaves& leaves);
 
 /// Makes the leaves the draft's tree, and refuses at the first clash. Groups keep their kinds and types where they
-/// stay whole, and a graph follows its tensors' new names.
+/// stay whole, those that have not changed are shared, and a graph follows its tensors' new names.
 void restructure(Draft& draft, const Leaves& leaves);
+
+/// A group of the kind that suits its children, and like `former` as far as that still fits.
+NodePtr groupLike(const Node* former, Children children);
+/// Makes `tree`, in which no tensor has moved, the draft's.
+void replaceTree(Draft& draft, NodePtr tree);
 
 }  // namespace ember

@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/edit/flat_tree.h"
 #include "core/formats/onnx/bind_weights.h"
+#include "core/formats/onnx/graph_tensors.h"
 #include "core/ops/topology.h"
 
 #include <fmt/core.h>
@@ -12,10 +13,23 @@
 namespace ember {
 namespace {
 
-Graph boundGraphOf(Draft& draft) {
-    if (!draft.model.graph)
+Graph boundGraphOf(const Model& model, std::vector<Loss>& notes) {
+    if (!model.graph)
         refuse("the model has no graph", "Graph edits are for files such as ONNX.");
-    return bindWeights(draft.model, draft.notes);
+    return bindWeights(model, notes, InnerCasts::AsNodes);
+}
+
+Graph boundGraphOf(const Model& model) {
+    std::vector<Loss> ignored;
+    return boundGraphOf(model, ignored);
+}
+
+std::set<std::string, std::less<>> weightNames(const Model& model, const Graph& graph) {
+    const Model bound{.graph = std::make_shared<const Graph>(graph), .details = model.details};
+    std::set<std::string, std::less<>> names;
+    for (const onnx::GraphTensor& weight : onnx::weightsOf(bound))
+        names.insert(weight.name);
+    return names;
 }
 
 /// A subgraph may leave the shapes of its inputs and outputs open.
@@ -37,7 +51,13 @@ void forgetInnerShapes(GraphNode& node) {
     }
 }
 
-/// What follows from the inputs alone, since the declarations describe the graph before the edit.
+bool isComplete(const ValueType& type) {
+    const auto isKnown = [](const Dimension& axis) { return axis.size || !axis.symbol.empty(); };
+    return !type.element.empty() && type.shape && std::ranges::all_of(*type.shape, isKnown);
+}
+
+}  // namespace
+
 GraphTypes undeclaredTypes(Graph graph, Progress& progress) {
     graph.values.clear();
     for (Value& output : graph.outputs)
@@ -46,22 +66,16 @@ GraphTypes undeclaredTypes(Graph graph, Progress& progress) {
     return inferTypes(graph, {}, progress);
 }
 
-void refuseNewFaults(const GraphTypes& before, const GraphTypes& after) {
+const GraphFinding* firstNewFault(const GraphTypes& before, const GraphTypes& after) {
     for (const GraphFinding& finding : after.findings) {
         const auto isSame = [&](const GraphFinding& old) {
             return old.check == finding.check && old.subject == finding.subject;
         };
         if (finding.isError && std::ranges::none_of(before.findings, isSame))
-            refuse(fmt::format("the graph would break at '{}'", finding.subject), finding.message);
+            return &finding;
     }
+    return nullptr;
 }
-
-bool isComplete(const ValueType& type) {
-    const auto isKnown = [](const Dimension& axis) { return axis.size || !axis.symbol.empty(); };
-    return !type.element.empty() && type.shape && std::ranges::all_of(*type.shape, isKnown);
-}
-
-}  // namespace
 
 std::vector<bool> neededNodes(const Graph& graph) {
     const Topology topology(graph);
@@ -73,7 +87,13 @@ std::vector<bool> neededNodes(const Graph& graph) {
     return topology.upstreamOf(std::move(last));
 }
 
-GraphDraft::GraphDraft(Draft& draft) : graph(boundGraphOf(draft)), m_draft(draft), m_before(graph) {}
+GraphDraft::GraphDraft(Draft& draft)
+    : graph(boundGraphOf(draft.model, draft.notes)), m_draft(draft), m_before(graph),
+      m_weights(weightNames(draft.model, graph)) {}
+
+GraphDraft::GraphDraft(Draft& draft, const Model& before)
+    : graph(boundGraphOf(draft.model, draft.notes)), m_draft(draft), m_before(boundGraphOf(before)),
+      m_weights(weightNames(before, m_before)) {}
 
 std::size_t GraphDraft::findNode(const std::string& label) const {
     const auto namesakes = label.empty() ? 0 : std::ranges::count(graph.nodes, label, &GraphNode::name);
@@ -89,8 +109,9 @@ std::size_t GraphDraft::findNode(const std::string& label) const {
 
 void GraphDraft::requireValue(const std::string& name) const {
     const auto gives = [&](const GraphNode& node) { return std::ranges::count(node.outputs, name) > 0; };
-    if (name.empty() || (!isWeight(name) && std::ranges::count(graph.inputs, name, &Value::name) == 0 &&
-                         std::ranges::none_of(graph.nodes, gives)))
+    if (name.empty() ||
+        (std::ranges::count(graph.initializers, name, &Initializer::name) == 0 &&
+         std::ranges::count(graph.inputs, name, &Value::name) == 0 && std::ranges::none_of(graph.nodes, gives)))
         refuse(fmt::format("the main graph has no value '{}'", name), "Give the name of an input or a node's output.");
 }
 
@@ -99,7 +120,7 @@ bool GraphDraft::isOutput(std::string_view name) const {
 }
 
 bool GraphDraft::isWeight(std::string_view name) const {
-    return std::ranges::count(graph.initializers, name, &Initializer::name) > 0;
+    return m_weights.contains(name) || std::ranges::count(graph.initializers, name, &Initializer::name) > 0;
 }
 
 Value GraphDraft::declarationOf(const std::string& name) {
@@ -124,6 +145,33 @@ void GraphDraft::touch(const GraphNode& node) {
     m_touched.insert(node.outputs.begin(), node.outputs.end());
 }
 
+std::string GraphDraft::addSetting(std::string name, const Tensor& tensor) {
+    std::ranges::replace(name, '.', '_');
+    const std::set<std::string> taken = valueNames(graph);
+    const NodePtr tree = m_draft.model.tree;
+    while (taken.contains(name) || tree->find(name) != nullptr)
+        name += '_';
+    graph.initializers.push_back({name, tensor});
+    Children children = tree->children;
+    children.push_back({name, makeNode({.kind = NodeKind::Param, .tensor = tensor, .role = TensorRole::Setting})});
+    replaceTree(m_draft, groupLike(tree.get(), std::move(children)));
+    return name;
+}
+
+void GraphDraft::touchAttribute(const GraphNode& node) {
+    touch(node);
+    const std::optional<Tensor> tensor = onnx::tensorOfConstant(node);
+    if (!tensor || !m_weights.contains(node.outputs.front()))
+        return;
+    const NodePtr tree = m_draft.model.tree;
+    Leaves leaves = flattenAround(tree, node.outputs);
+    for (Leaf& leaf : leaves) {
+        if (leaf.node->tensor && leaf.path == node.outputs.front())
+            leaf.node = makeNode({.kind = NodeKind::Param, .tensor = tensor, .role = leaf.node->role});
+    }
+    restructure(m_draft, leaves);
+}
+
 void GraphDraft::commitNames() {
     m_draft.model.graph = std::make_shared<const Graph>(std::move(graph));
 }
@@ -135,7 +183,8 @@ void GraphDraft::commit() {
     dropUnusedWeights();
     const GraphTypes before = undeclaredTypes(m_before, m_draft.progress);
     const GraphTypes after = undeclaredTypes(graph, m_draft.progress);
-    refuseNewFaults(before, after);
+    if (const GraphFinding* fault = firstNewFault(before, after))
+        refuse(fmt::format("the graph would break at '{}'", fault->subject), fault->message);
     redeclare(before, after);
     commitNames();
 }
@@ -171,14 +220,13 @@ void GraphDraft::dropUnusedWeights() {
             m_draft.note(fmt::format("The input '{}' is no longer needed, and goes.", input.name));
         return isLeftOver(input.name);
     });
-    if (graph.initializers.size() == m_before.initializers.size())
+    const auto kept = weightNames(m_draft.model, graph);
+    const auto isDropped = [&](const std::string& name) { return m_weights.contains(name) && !kept.contains(name); };
+    if (std::ranges::none_of(m_weights, isDropped))
         return;
-    std::set<std::string_view> kept;
-    for (const Initializer& weight : graph.initializers)
-        kept.insert(weight.name);
     const NodePtr tree = m_draft.model.tree;
     Leaves leaves = flatten(tree);
-    std::erase_if(leaves, [&](const Leaf& leaf) { return leaf.node->tensor && !kept.contains(leaf.path); });
+    std::erase_if(leaves, [&](const Leaf& leaf) { return leaf.node->tensor && isDropped(leaf.path); });
     restructure(m_draft, leaves);
 }
 

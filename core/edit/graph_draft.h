@@ -9,6 +9,8 @@ namespace ember {
 class GraphDraft {
 public:
     explicit GraphDraft(Draft& draft);
+    /// For an edit that has changed the tensors of `before`, which the graph reads as its settings.
+    GraphDraft(Draft& draft, const Model& before);
 
     /// By its name, or else by one of its outputs.
     std::size_t findNode(const std::string& label) const;
@@ -19,6 +21,10 @@ public:
     Value declarationOf(const std::string& name);
     /// Says that a node now computes something else, so what the file declares after it may be out of date.
     void touch(const GraphNode& node);
+    /// Adds an initializer under a free name like `name`, and gives that name.
+    std::string addSetting(std::string name, const Tensor& tensor);
+    /// Says that a node's attribute has changed. If the node is a weight, the tree follows.
+    void touchAttribute(const GraphNode& node);
 
     /// For an edit that changes only names.
     void commitNames();
@@ -35,9 +41,15 @@ private:
 
     Draft& m_draft;
     const Graph m_before;
+    std::set<std::string, std::less<>> m_weights;  ///< Those of `m_before`, wherever they lie.
     std::optional<GraphTypes> m_types;
     std::set<std::string> m_touched;
 };
+
+/// What follows from the inputs alone, since the declarations describe the graph before an edit.
+GraphTypes undeclaredTypes(Graph graph, Progress& progress);
+/// The first error that `before` did not have, or null.
+const GraphFinding* firstNewFault(const GraphTypes& before, const GraphTypes& after);
 
 /// Flags the nodes that the graph's outputs need.
 std::vector<bool> neededNodes(const Graph& graph);

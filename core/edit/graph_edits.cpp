@@ -5,6 +5,7 @@
 #include "core/edit/families.h"
 #include "core/edit/graph_attributes.h"
 #include "core/edit/graph_draft.h"
+#include "core/edit/shape_following.h"
 #include "core/ops/registry.h"
 #include "core/ops/topology.h"
 
@@ -22,8 +23,11 @@ void renameValue(Draft& draft, const Arguments& given) {
     const std::string& from = given.text("value");
     const std::string& to = given.text("to");
     edit.requireValue(from);
-    if (edit.isWeight(from))
-        refuse(fmt::format("'{}' is a weight", from), "Rename it as a tensor, and the graph follows.");
+    if (edit.isWeight(from)) {
+        const EditKind& rename = editKind("rename");
+        rename.apply(draft, Arguments(rename, {"rename", {{"path", from}, {"to", to}}}));
+        return;
+    }
     if (to.empty() || valueNames(edit.graph).contains(to))
         refuse(to.empty() ? "a value needs a name" : fmt::format("the graph already has a value called '{}'", to),
                "Choose another name.");
@@ -47,7 +51,7 @@ void setAttribute(Draft& draft, const Arguments& given) {
     GraphNode& node = edit.graph.nodes[edit.findNode(given.text("node"))];
     changeAttribute(node, edit.graph.opsetOf("").value_or(newestOpset), given.text("name"),
                     given.has("value") ? std::optional(given.text("value")) : std::nullopt);
-    edit.touch(node);
+    edit.touchAttribute(node);
     edit.commit();
 }
 
@@ -74,7 +78,7 @@ void setInputShape(Draft& draft, const Arguments& given) {
             names.push_back(each.name);
         refuse(fmt::format("the graph has no input tensor '{}'", name), "Its inputs are " + listSome(names, 8) + ".");
     }
-    input->type.shape = parseAxes(given.text("shape"));
+    changeInputShape(edit, draft, input - edit.graph.inputs.begin(), parseAxes(given.text("shape")));
     edit.commit();
 }
 
@@ -133,7 +137,7 @@ void bypassNode(Draft& draft, const Arguments& given) {
     if (!edit.isOutput(result)) {
         graph.nodes.erase(graph.nodes.begin() + position);
         graph = withReadsRedirected(std::move(graph), {{result, source}});
-    } else if (topology.producers.contains(source) && !edit.isOutput(source)) {
+    } else if (topology.producers.contains(source) && !edit.isOutput(source) && !edit.isWeight(source)) {
         graph.nodes.erase(graph.nodes.begin() + position);
         graph = withValuesRenamed(std::move(graph), {{source, result}});
     } else {
@@ -261,7 +265,8 @@ std::vector<EditKind> graphEdits() {
          }},
         {"graph_set_input_shape",
          "Set an Input's Shape",
-         "Each axis is a number, a name for an open size, or ? for an unknown one. The outputs follow.",
+         "Each axis is a number, a name for an open size, or ? for an unknown one. Reshape nodes and the outputs "
+         "follow.",
          {{"input", "Input"}, {.name = "shape", .label = "Shape", .help = "batch, 3, 224, 224"}},
          setInputShape,
          [](const Arguments& given) {

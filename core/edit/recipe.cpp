@@ -106,10 +106,9 @@ fs::path folderOf(const fs::path& file) {
     return fs::weakly_canonical(fs::absolute(file).parent_path());
 }
 
-Recipe read(const fs::path& file) {
-    const Bytes bytes = mapFile(file);
-    recipeBytes.check(bytes.size());
-    const NodePtr root = parsed(decodeText(bytes).text());
+/// The files that its steps name are found from `folder`.
+Recipe recipeIn(std::string_view text, const fs::path& folder) {
+    const NodePtr root = parsed(text);
     refuseRepeatedKeys(*root);
     const std::optional<std::uint64_t> version = unsignedOf(root->find(versionKey));
     const Node* steps = root->find("steps");
@@ -124,7 +123,6 @@ Recipe read(const fs::path& file) {
         for (const Child& remark : about->children)
             recipe.about.emplace_back(remark.name, remark.node->scalar ? formatScalar(*remark.node->scalar) : "");
     }
-    const fs::path folder = folderOf(file);
     for (const Child& step : steps->children) {
         Result<Edit> edit = attempt([&] { return stepOf(*step.node, folder); });
         if (!edit)
@@ -132,6 +130,12 @@ Recipe read(const fs::path& file) {
         recipe.steps.push_back(orThrow(std::move(edit)));
     }
     return recipe;
+}
+
+Recipe read(const fs::path& file) {
+    const Bytes bytes = mapFile(file);
+    recipeBytes.check(bytes.size());
+    return recipeIn(decodeText(bytes).text(), folderOf(file));
 }
 
 struct JsonSpelling {
@@ -171,18 +175,34 @@ std::string lineOf(const Edit& edit) {
     return line + "}";
 }
 
-void write(const Recipe& recipe, const fs::path& file, Replace replace) {
-    const fs::path folder = folderOf(file);
+std::string spelled(const Recipe& recipe, const fs::path& folder) {
     Texts lines;
     for (const Edit& step : recipe.steps)
         lines.push_back(lineOf(withFileNames(step, [&](const fs::path& other) {
             return (folderOf(other) / other.filename()).lexically_proximate(folder).string();
         })));
     const std::string about = recipe.about.empty() ? "" : "  \"about\": " + JsonSpelling()(recipe.about) + ",\n";
-    const std::string text = fmt::format("{{\n  \"{}\": {},\n{}  \"steps\": [\n{}\n  ]\n}}\n", versionKey,
-                                         Recipe::version, about, join(lines, ",\n"));
+    std::string text = fmt::format("{{\n  \"{}\": {},\n{}  \"steps\": [\n{}\n  ]\n}}\n", versionKey, Recipe::version,
+                                   about, join(lines, ",\n"));
     recipeBytes.check(text.size());
-    writeFileAtomically(file, asBytes(text), replace);
+    return text;
+}
+
+TextPairs stampOf(const fs::path& file) {
+    std::error_code ignored;
+    return {{"size", std::to_string(fs::file_size(file, ignored))},
+            {"modified", std::to_string(fs::last_write_time(file, ignored).time_since_epoch().count())}};
+}
+
+Result<Edited> applyStep(const Model& model, const std::vector<Edit>& steps, std::size_t index, Progress& progress) {
+    Result<Edited> outcome = applyEdit(model, steps[index], progress);
+    if (outcome)
+        return outcome;
+    const Error& error = outcome.error();
+    return tl::unexpected(Error{.code = error.code,
+                                .place = fmt::format("step {} ({})", index + 1, describe(steps[index])),
+                                .cause = error.file.empty() ? error.cause : error.file + ": " + error.cause,
+                                .remedy = error.remedy});
 }
 
 }  // namespace
@@ -192,24 +212,45 @@ Result<Recipe> readRecipe(const fs::path& file) {
 }
 
 Result<> writeRecipe(const Recipe& recipe, const fs::path& file, Replace replace) {
-    return attempt([&] { write(recipe, file, replace); }, file.string());
+    return attempt([&] { writeFileAtomically(file, asBytes(spelled(recipe, folderOf(file))), replace); },
+                   file.string());
 }
 
 Result<std::vector<Edited>> replay(const Model& model, const std::vector<Edit>& steps, Progress& progress) {
     std::vector<Edited> outcomes;
-    for (const Edit& step : steps) {
-        Result<Edited> outcome = applyEdit(outcomes.empty() ? model : *outcomes.back().model, step, progress);
-        if (!outcome) {
-            const Error& error = outcome.error();
-            const std::string cause = error.file.empty() ? error.cause : error.file + ": " + error.cause;
-            return tl::unexpected(Error{.code = error.code,
-                                        .place = fmt::format("step {} ({})", outcomes.size() + 1, describe(step)),
-                                        .cause = cause,
-                                        .remedy = error.remedy});
-        }
+    for (std::size_t index = 0; index < steps.size(); ++index) {
+        Result<Edited> outcome = applyStep(outcomes.empty() ? model : *outcomes.back().model, steps, index, progress);
+        if (!outcome)
+            return tl::unexpected(outcome.error());
         outcomes.push_back(std::move(*outcome));
     }
     return outcomes;
+}
+
+Result<Edited> applyEdits(const Model& model, const std::vector<Edit>& steps, Progress& progress) {
+    Edited all{std::make_shared<const Model>(model)};
+    for (std::size_t index = 0; index < steps.size(); ++index) {
+        Result<Edited> outcome = applyStep(*all.model, steps, index, progress);
+        if (!outcome)
+            return outcome;
+        all.model = std::move(outcome->model);
+        all.focus = std::move(outcome->focus);
+        std::ranges::move(outcome->notes, std::back_inserter(all.notes));
+    }
+    return all;
+}
+
+std::string unsavedStateOf(const fs::path& file, const std::vector<Edit>& edits) {
+    return edits.empty() ? "" : spelled({edits, stampOf(file)}, folderOf(file));
+}
+
+std::vector<Edit> unsavedEditsIn(const std::string& state, const fs::path& file) {
+    Recipe recipe = recipeIn(state, folderOf(file));
+    if (recipe.about != stampOf(file))
+        refuse(fmt::format("this step takes {} with edits that were not saved, and that file has changed since",
+                           file.filename().string()),
+               "If the file now holds those edits, take the argument 'unsaved' out of the step.");
+    return std::move(recipe.steps);
 }
 
 }  // namespace ember

@@ -22,5 +22,12 @@ Result<> writeRecipe(const Recipe& recipe, const std::filesystem::path& file, Re
 
 /// The outcome of each step in turn. The error of a step that fails says which it was.
 Result<std::vector<Edited>> replay(const Model& model, const std::vector<Edit>& steps, Progress& progress);
+/// The same for a caller that needs no history: the last outcome, with the notes of all steps.
+Result<Edited> applyEdits(const Model& model, const std::vector<Edit>& steps, Progress& progress);
+
+/// A text that stands for `file` with these edits, in the argument `unsaved` of an edit that reads another file.
+std::string unsavedStateOf(const std::filesystem::path& file, const std::vector<Edit>& edits);
+/// The edits in such a text. Refuses where the file has changed since, as it may then hold them already.
+std::vector<Edit> unsavedEditsIn(const std::string& state, const std::filesystem::path& file);
 
 }  // namespace ember

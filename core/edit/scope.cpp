@@ -2,7 +2,9 @@
 
 #include "core/base/text.h"
 #include "core/edit/computed.h"
+#include "core/edit/recipe.h"
 #include "core/formats/open.h"
+#include "core/model/role.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -10,6 +12,82 @@
 #include <algorithm>
 
 namespace ember {
+namespace {
+
+void collect(const NodePtr& node, const std::string& path, const Scope& scope, Children& found) {
+    if (node->tensor && scope.has(path))
+        found.push_back({path, node});
+    for (const Child& child : node->children) {
+        if (const std::string inner = childPath(path, child.name); scope.mayHold(inner))
+            collect(child.node, inner, scope, found);
+    }
+}
+
+using Replacements = std::map<std::pair<std::string, const Node*>, Tensor>;
+
+NodePtr withReplacements(const NodePtr& node, const std::string& path, const Scope& scope,
+                         const Replacements& tensors) {
+    std::optional<Node> copy;
+    if (const auto found = node->tensor ? tensors.find({path, node.get()}) : tensors.end(); found != tensors.end())
+        copy.emplace(*node).tensor = found->second;
+    for (std::size_t index = 0; index < node->children.size(); ++index) {
+        const Child& child = node->children[index];
+        const std::string inner = childPath(path, child.name);
+        if (NodePtr now = scope.mayHold(inner) ? withReplacements(child.node, inner, scope, tensors) : child.node;
+            now != child.node)
+            (copy ? *copy : copy.emplace(*node)).children[index].node = std::move(now);
+    }
+    return copy ? makeNode(std::move(*copy)) : node;
+}
+
+/// Keeps those that `fits` accepts, unless it accepts none. Gives the paths of the others.
+template <typename Fits>
+Texts narrow(Children& chosen, const Fits& fits) {
+    Texts others;
+    if (std::ranges::any_of(chosen, fits)) {
+        const auto rest = std::ranges::stable_partition(chosen, fits);
+        std::ranges::transform(rest, std::back_inserter(others), &Child::name);
+        chosen.erase(rest.begin(), rest.end());
+    }
+    return others;
+}
+
+Children chooseTargets(Draft& draft, const Scope& scope, const Targets& targets) {
+    Children chosen = tensorsIn(draft, scope);
+    if (const Texts others =
+            narrow(chosen, [&](const Child& each) { return each.node->tensor->kind() == targets.kind; });
+        !others.empty())
+        draft.note(
+            fmt::format("Only {} tensors are changed, so these stay: {}.", nameOf(*targets.kind), listSome(others)));
+    const auto hasRole = [&](const Child& each) {
+        return std::ranges::count(targets.roles, roleOf(each.name, *each.node)) > 0 || scope.singlesOut(each.name);
+    };
+    if (const Texts others = targets.roles.empty() ? Texts() : narrow(chosen, hasRole); !others.empty())
+        draft.note(fmt::format("These are no weights, so they stay unless they are named: {}.", listSome(others)));
+    return chosen;
+}
+
+bool isSame(const Tensor& a, const Tensor& b) {
+    return a.source() == b.source() && a.encoding() == b.encoding() && a.dtype() == b.dtype() && a.shape() == b.shape();
+}
+
+void storeLongChains(Replacements& tensors, Progress& progress) {
+    std::vector<Tensor> due;
+    std::map<const ElementSource*, std::size_t> places;
+    for (const auto& [leaf, tensor] : tensors) {
+        if (isDueForStoring(tensor) && places.emplace(tensor.source().get(), due.size()).second)
+            due.push_back(tensor);
+    }
+    if (due.empty())
+        return;
+    const std::vector<Tensor> copies = stored(due, progress);
+    for (auto& [leaf, tensor] : tensors) {
+        if (const auto place = places.find(tensor.source().get()); place != places.end())
+            tensor = reshaped(copies[place->second], tensor.shape());
+    }
+}
+
+}  // namespace
 
 std::vector<Parameter> Scope::parametersWith(std::vector<Parameter> own) {
     own.insert(own.begin(), {{.name = "path",
@@ -46,6 +124,18 @@ bool Scope::has(const std::string& path) const {
     return m_pattern ? m_pattern->isFoundIn(path) : liesAtOrBelow(path, m_path);
 }
 
+bool Scope::mayHold(std::string_view path) const {
+    return m_pattern || liesAtOrBelow(path, m_path) || liesAtOrBelow(m_path, path);
+}
+
+bool Scope::singlesOut(const std::string& path) const {
+    if (!m_pattern)
+        return path == m_path;
+    // Masks are also called `bias`, and tables `weight`.
+    const std::string field = path.substr(path.rfind('.') + 1);
+    return field.size() > 2 && field != "bias" && field != "weight" && m_expression.find(field) != std::string::npos;
+}
+
 std::string Scope::nameFor(const std::string& path, const std::string& name) const {
     return m_pattern ? m_pattern->replaceIn(path, name) : name;
 }
@@ -59,31 +149,39 @@ void Scope::refuseAsEmpty(std::string_view what) const {
            "Check the path against the module tree.");
 }
 
-void changeTensors(Draft& draft, const Scope& scope, std::optional<Kind> kind, const TensorChange& change) {
-    Children chosen = tensorsOf(draft.model.tree);
-    std::erase_if(chosen, [&](const Child& entry) { return !scope.has(entry.name); });
-    if (chosen.empty())
+Targets weights() {
+    return {Kind::Float, {TensorRole::Weight}};
+}
+
+Children tensorsIn(const Draft& draft, const Scope& scope) {
+    Children found;
+    collect(draft.model.tree, {}, scope, found);
+    if (found.empty())
         scope.refuseAsEmpty("tensor");
-    if (std::ranges::none_of(chosen, [&](const Child& entry) { return entry.node->tensor->kind() == kind; }))
-        kind.reset();
-    Texts skipped;
+    return found;
+}
+
+void changeTensors(Draft& draft, const Scope& scope, const Targets& targets, const TensorChange& change) {
+    Replacements replacements;
+    std::map<std::tuple<const ElementSource*, DType, Shape>, Tensor> outcomes;
     Texts decoded;
-    draft.model.tree = mapTensors(draft.model.tree, [&](const std::string& path, const Tensor& tensor) {
-        if (!scope.has(path))
-            return tensor;
-        if (kind && tensor.kind() != *kind) {
-            skipped.push_back(path);
-            return tensor;
+    for (const Child& leaf : chooseTargets(draft, scope, targets)) {
+        const Tensor& tensor = *leaf.node->tensor;
+        const std::tuple key(tensor.source().get(), tensor.dtype(), tensor.shape());
+        if (targets.dependsOnPath || !tensor.hasValues() || !outcomes.contains(key)) {
+            Result<Tensor> changed = attempt([&] { return change(leaf.name, tensor); });
+            if (!changed && changed.error().file.empty() && changed.error().code != ErrorCode::Cancelled)
+                changed.error().cause = fmt::format("at '{}', {}", leaf.name, changed.error().cause);
+            outcomes.insert_or_assign(key, orThrow(std::move(changed)));
         }
-        if (tensor.encoding())
-            decoded.push_back(path);
-        Result<Tensor> changed = attempt([&] { return change(path, tensor); });
-        if (!changed && changed.error().file.empty() && changed.error().code != ErrorCode::Cancelled)
-            changed.error().cause = fmt::format("at '{}', {}", path, changed.error().cause);
-        return orThrow(std::move(changed));
-    });
-    if (!skipped.empty())
-        draft.note(fmt::format("Only {} tensors are changed, so these stay: {}.", nameOf(*kind), listSome(skipped)));
+        const Tensor& outcome = outcomes.at(key);
+        if (tensor.encoding() && !outcome.encoding())
+            decoded.push_back(leaf.name);
+        if (!isSame(outcome, tensor))
+            replacements.emplace(std::pair(leaf.name, leaf.node.get()), outcome);
+    }
+    storeLongChains(replacements, draft.progress);
+    draft.model.tree = withReplacements(draft.model.tree, {}, scope, replacements);
     if (!decoded.empty())
         draft.note(fmt::format("These are no longer quantised: {}.", listSome(decoded)));
 }
@@ -93,7 +191,7 @@ Tensor watched(Draft& draft, const std::string& path, const std::function<Tensor
     Tensor tensor = make(witness);
     rehearse(tensor, draft.progress);
     if (witness->overflow)
-        draft.warn(fmt::format("'{}' has values that overflow {}.", path, tensor.typeName()), path);
+        refuse(fmt::format("values would overflow {}", tensor.typeName()), "Cast the tensor to a wider dtype first.");
     if (witness->underflow)
         draft.warn(fmt::format("'{}' has values that underflow {} to zero.", path, tensor.typeName()), path);
     return tensor;
@@ -115,6 +213,19 @@ std::uint64_t sizeFrom(std::int64_t number, std::string_view name) {
 
 Snapshot openOther(const std::string& file, Progress& progress) {
     return orThrow(openModel(file, progress));
+}
+
+Parameter unsavedParameter() {
+    return {
+        .name = "unsaved", .label = "Unsaved edits", .type = Parameter::Type::Texts, .optional = true, .hidden = true};
+}
+
+Snapshot openOther(Draft& draft, const Arguments& arguments, const std::string& file, std::size_t index) {
+    Snapshot other = openOther(file, draft.progress);
+    if (const Texts states = arguments.has("unsaved") ? arguments.texts("unsaved") : Texts();
+        index < states.size() && !states[index].empty())
+        other = orThrow(applyEdits(*other, unsavedEditsIn(states[index], file), draft.progress)).model;
+    return other;
 }
 
 std::string fileNameIn(const Arguments& arguments, std::string_view name) {

@@ -21,6 +21,10 @@ public:
     explicit Scope(const Arguments& arguments, Default whenAbsent = Default::Refuse);
 
     bool has(const std::string& path) const;
+    /// False where nothing at or below `path` can be in scope.
+    bool mayHold(std::string_view path) const;
+    /// Whether the scope spells out this tensor's own name, rather than taking it along with others.
+    bool singlesOut(const std::string& path) const;
     /// A name that may refer to the groups of `match`, as it comes out for the tensor at `path`.
     std::string nameFor(const std::string& path, const std::string& name) const;
     /// `what` completes "there is no …": "tensor", "float tensor".
@@ -34,12 +38,23 @@ private:
 
 using TensorChange = std::function<Tensor(const std::string& path, const Tensor& tensor)>;
 
-/// Changes the tensors in scope, and refuses if there are none. With a `kind`, a scope that holds several kinds is
-/// narrowed to that one, so that a whole model can be scaled without its counters.
-void changeTensors(Draft& draft, const Scope& scope, std::optional<Kind> kind, const TensorChange& change);
+/// Which of the tensors in a scope an edit is meant for. Each condition narrows the choice only if some tensor meets
+/// it, so that a whole model can be scaled without its counters and masks, and a mask can still be scaled.
+struct Targets {
+    std::optional<Kind> kind;
+    std::vector<TensorRole> roles;  ///< Empty for all.
+    bool dependsOnPath = false;     ///< Otherwise tied tensors are changed once, and stay tied.
+};
+/// Floats that are learnt.
+Targets weights();
+
+/// The tensors in scope. Refuses if there are none.
+Children tensorsIn(const Draft& draft, const Scope& scope);
+/// Changes the tensors in scope, and refuses if there are none. The tree shares all else with the one before.
+void changeTensors(Draft& draft, const Scope& scope, const Targets& targets, const TensorChange& change);
 
 using Witness = std::shared_ptr<CastWitness>;
-/// Makes a tensor whose values may leave its dtype's range, and warns now of those that do.
+/// Makes a tensor whose values may leave its dtype's range. Refuses where any overflows, and warns where any vanishes.
 Tensor watched(Draft& draft, const std::string& path, const std::function<Tensor(Witness)>& make);
 
 /// An axis that may count from the end. Refuses one that the tensor lacks.
@@ -48,6 +63,10 @@ std::size_t axisOf(const Tensor& tensor, std::int64_t axis);
 std::uint64_t sizeFrom(std::int64_t number, std::string_view name);
 /// Another file that an edit names.
 Snapshot openOther(const std::string& file, Progress& progress);
+/// The argument `unsaved`, by which an edit takes other files as their tabs show them.
+Parameter unsavedParameter();
+/// The edit's other file number `index`, with its unsaved edits, in the layout of the draft.
+Snapshot openOther(Draft& draft, const Arguments& arguments, const std::string& file, std::size_t index = 0);
 /// The file that an argument names, without its folders.
 std::string fileNameIn(const Arguments& arguments, std::string_view name);
 

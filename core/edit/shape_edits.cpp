@@ -17,7 +17,7 @@ namespace {
 using Type = Parameter::Type;
 
 void changeEach(Draft& draft, const Arguments& arguments, const std::function<Tensor(const Tensor&)>& change) {
-    changeTensors(draft, Scope(arguments), std::nullopt,
+    changeTensors(draft, Scope(arguments), {},
                   [&](const std::string& /*path*/, const Tensor& tensor) { return change(tensor); });
 }
 
@@ -31,6 +31,10 @@ void transpose(Draft& draft, const Arguments& arguments) {
             axes.push_back(axisOf(tensor, axis));
         return permuted(tensor, axes);
     });
+    for (const Child& leaf : tensorsIn(draft, Scope(arguments))) {
+        if (leaf.node->tensor->rank() == 2 && (leaf.name == "weight" || leaf.name.ends_with(".weight")))
+            draft.model.transposedByHand = true;
+    }
 }
 
 void reshape(Draft& draft, const Arguments& arguments) {
@@ -98,7 +102,10 @@ void resize(Draft& draft, const Arguments& arguments) {
 
 /// A new tensor in the place of `old`. It has no id, since no optimizer state fits it.
 Leaf successorOf(const Leaf& old, std::string path, Tensor tensor) {
-    return {std::move(path), makeNode({.kind = old.node->kind, .tensor = std::move(tensor)})};
+    return {std::move(path), makeNode({.kind = old.node->kind,
+                                       .tensor = std::move(tensor),
+                                       .role = old.node->role,
+                                       .details = old.node->details})};
 }
 
 Shape lengthsOfParts(const Arguments& arguments, const std::string& path, std::uint64_t whole, std::size_t parts) {

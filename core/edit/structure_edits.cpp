@@ -12,6 +12,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_map>
 #include <unordered_set>
 
 namespace ember {
@@ -66,7 +67,7 @@ std::string parentOf(const std::string& path) {
 void rename(Draft& draft, const Arguments& arguments) {
     const std::string& from = arguments.text("path");
     const std::string& to = arguments.text("to");
-    Leaves leaves = flatten(draft.model.tree);
+    Leaves leaves = flattenAround(draft.model.tree, {from, to});
     leavesAt(leaves, from);
     if (from == to)
         refuse("the new path is the old one");
@@ -86,27 +87,45 @@ void renameMatching(Draft& draft, const Arguments& arguments) {
     restructure(draft, leaves);
 }
 
+/// The group without what is in scope; null where nothing of it is left.
+NodePtr without(const NodePtr& group, const std::string& path, const Scope& scope, bool spellsAbsentBias) {
+    const auto survives = [&](const Child& child) {
+        return child.node->tensor && !scope.has(childPath(path, child.name));
+    };
+    std::map<std::size_t, NodePtr> changes;
+    for (std::size_t index = 0; index < group->children.size(); ++index) {
+        const Child& child = group->children[index];
+        const std::string inner = childPath(path, child.name);
+        if (!scope.mayHold(inner))
+            continue;
+        if (!child.node->children.empty()) {
+            if (NodePtr rest = without(child.node, inner, scope, spellsAbsentBias); rest != child.node)
+                changes[index] = std::move(rest);
+        } else if (scope.has(inner)) {
+            // A record spells an absent bias out, and that is how a Linear is told from an Embedding.
+            const bool becomesNone = spellsAbsentBias && child.node->tensor && inner.ends_with(".bias") &&
+                                     std::ranges::any_of(group->children, survives);
+            changes[index] = becomesNone ? noneNode() : nullptr;
+        }
+    }
+    if (changes.empty())
+        return group;
+    Children kept = group->children;
+    for (auto& [index, node] : changes)
+        kept[index].node = std::move(node);
+    std::erase_if(kept, [](const Child& child) { return !child.node; });
+    return kept.empty() ? nullptr : groupLike(group.get(), std::move(kept));
+}
+
 void erase(Draft& draft, const Arguments& arguments) {
     const Scope scope(arguments);
-    Leaves leaves = flatten(draft.model.tree);
-    if (std::ranges::none_of(leaves, [&](const Leaf& leaf) { return scope.has(leaf.path); }))
+    const NodePtr& tree = draft.model.tree;
+    const bool isOneValue = (tree->tensor || tree->scalar) && scope.has({});
+    const NodePtr rest =
+        isOneValue ? nullptr : without(tree, {}, scope, static_cast<bool>(burn::detailsOf(draft.model).fieldsOf));
+    if (rest == tree)
         scope.refuseAsEmpty("tensor or field");
-    std::unordered_set<const Node*> survivors;
-    for (const Leaf& leaf : leaves) {
-        if (leaf.node->tensor && !scope.has(leaf.path) && !leaf.steps.empty())
-            survivors.insert(leaf.steps.back().group);
-    }
-    Leaves kept;
-    for (Leaf& leaf : leaves) {
-        // A record spells an absent bias out, and that is how a Linear is told from an Embedding.
-        const bool becomesNone = burn::detailsOf(draft.model).fieldsOf && leaf.node->tensor &&
-                                 leaf.path.ends_with(".bias") && survivors.contains(leaf.steps.back().group);
-        if (!scope.has(leaf.path))
-            kept.push_back(std::move(leaf));
-        else if (becomesNone)
-            kept.push_back({leaf.path, noneNode(), leaf.steps});
-    }
-    restructure(draft, kept);
+    replaceTree(draft, rest ? rest : groupNode(NodeKind::Struct, {}));
     if (const std::string parent = arguments.has("path") ? parentOf(arguments.text("path")) : ""; !parent.empty()) {
         if (const NodePtr list = nodeAt(draft.model.tree, parent))
             warnOfGaps(draft, *list, parent);
@@ -146,8 +165,24 @@ void extract(Draft& draft, const Arguments& arguments) {
     restructure(draft, kept);
 }
 
+/// A tensor that takes the place of another has its role there.
+void keepRoles(Leaves& added, const Leaves& present) {
+    std::unordered_map<std::string_view, TensorRole> roles;
+    for (const Leaf& leaf : present) {
+        if (leaf.node->role)
+            roles.emplace(leaf.path, *leaf.node->role);
+    }
+    for (Leaf& leaf : added) {
+        if (const auto role = roles.find(leaf.path); role != roles.end() && leaf.node->tensor) {
+            Node node = *leaf.node;
+            node.role = role->second;
+            leaf.node = makeNode(std::move(node));
+        }
+    }
+}
+
 void copyIn(Draft& draft, const Arguments& arguments) {
-    const Snapshot other = openOther(arguments.text("file"), draft.progress);
+    const Snapshot other = openOther(draft, arguments, arguments.text("file"));
     const std::string& from = arguments.text("from");
     const std::string to = draft.focus = arguments.has("to") ? arguments.text("to") : from;
     Leaves copies = leavesAt(flatten(other->tree), from, other->origin.file);
@@ -155,8 +190,10 @@ void copyIn(Draft& draft, const Arguments& arguments) {
         moveFromTo(copy, from, to);
         // Only its own format's writer knows an encoding.
         if (const auto& tensor = copy.node->tensor; tensor && other->origin.format != draft.model.origin.format)
-            copy.node =
-                makeNode({.kind = copy.node->kind, .tensor = cast(*tensor, tensor->dtype()), .id = copy.node->id});
+            copy.node = makeNode({.kind = copy.node->kind,
+                                  .tensor = cast(*tensor, tensor->dtype()),
+                                  .id = copy.node->id,
+                                  .role = copy.node->role});
     }
     if (differInLayout(draft.model, *other))
         draft.warn("The other file has the other framework's layout, and its tensors are copied as they are.");
@@ -168,6 +205,7 @@ void copyIn(Draft& draft, const Arguments& arguments) {
         refuseTaken(leaves, to, "Choose another path, or ask to replace it.");
     const auto isReplaced = [&](const Leaf& leaf) { return leaf.isAtOrBelow(to); };
     const auto place = std::ranges::find_if(leaves, isReplaced) - leaves.begin();
+    keepRoles(copies, leaves);
     std::erase_if(leaves, isReplaced);
     renewClashingIds(copies, leaves);
     leaves.insert(leaves.begin() + place, copies.begin(), copies.end());
@@ -186,7 +224,7 @@ void renumber(Draft& draft, const Arguments& arguments) {
     std::uint64_t next = sizeFrom(arguments.integer("start"), "start");
     for (const Child& child : list->children)
         next += numbers.emplace(child.name, next).second ? 1 : 0;
-    Leaves leaves = flatten(draft.model.tree);
+    Leaves leaves = flattenAround(draft.model.tree, {path});
     for (Leaf& leaf : leaves) {
         const auto step = std::ranges::find(leaf.steps, list.get(), &Leaf::Step::group);
         if (step != leaf.steps.end() && leaf.isAtOrBelow(path))
@@ -264,11 +302,12 @@ std::vector<EditKind> structureEdits() {
          [](const Arguments& given) { return "Keep only " + given.text("path"); }},
         {"copy_in",
          "Copy In from a File",
-         "Copies a tensor or a module from another file, as that is saved on disk.",
+         "Copies a tensor or a module from another file.",
          {{"file", "File", Type::File},
           {.name = "from", .label = "Path there", .type = Type::Path, .fallback = "", .help = "Empty for all of it."},
           {.name = "to", .label = "Path here", .optional = true, .help = "The same, when empty."},
-          {"replace", "Replace what is there", Type::Flag, false}},
+          {"replace", "Replace what is there", Type::Flag, false},
+          unsavedParameter()},
          copyIn,
          [](const Arguments& given) {
              return fmt::format("Copy {} from {}", given.text("from").empty() ? "all" : given.text("from"),

@@ -1,12 +1,12 @@
 // Edits that change the values of tensors and keep their shapes.
+#include "core/analysis/statistics.h"
 #include "core/base/text.h"
 #include "core/edit/computed.h"
 #include "core/edit/families.h"
 #include "core/edit/literal.h"
 #include "core/edit/scope.h"
 #include "core/formats/common/flat_models.h"
-#include "core/model/param_map.h"
-#include "core/model/tree.h"
+#include "core/model/role.h"
 
 #include <fmt/core.h>
 
@@ -31,14 +31,59 @@ ValueChange eachValue(Change change) {
     };
 }
 
+/// What a cast would spoil, as the end of a sentence; empty where it only rounds.
+std::string damageOf(const Tensor& narrowed, const CastWitness& witness, bool isStatistic, Progress& progress) {
+    if (witness.overflow)
+        return fmt::format("has values that overflow {}", narrowed.typeName());
+    if (!witness.underflow || narrowed.kind() != Kind::Float)
+        return {};
+    if (isStatistic || statisticsOf(narrowed, progress).zeros == narrowed.elementCount())
+        return fmt::format("has values that underflow {} to zero", narrowed.typeName());
+    return {};
+}
+
 void castTensors(Draft& draft, const Arguments& arguments) {
     const DType to = *dtypeNamed(arguments.text("to"));
-    changeTensors(draft, Scope(arguments), kindOf(to),
-                  [&](const std::string& path, const Tensor& tensor) { return castAndWatch(draft, path, tensor, to); });
+    const Scope scope(arguments);
+    std::map<std::string, TensorRole> roles;
+    bool widensAll = true;
+    for (const Child& leaf : tensorsIn(draft, scope)) {
+        const Tensor& tensor = *leaf.node->tensor;
+        roles[leaf.name] = roleOf(leaf.name, *leaf.node);
+        widensAll = widensAll && (tensor.kind() != kindOf(to) || holdsExactly(to, tensor.dtype()));
+    }
+    Targets targets{kindOf(to), {TensorRole::Weight, TensorRole::Statistic}};
+    if (widensAll)
+        targets.roles.insert(targets.roles.end(), {TensorRole::Buffer, TensorRole::Scale});
+    Texts spoilt;
+    Texts flushed;
+    bool castsAny = false;
+    changeTensors(draft, scope, targets, [&](const std::string& path, const Tensor& tensor) {
+        const auto witness = std::make_shared<CastWitness>();
+        Tensor narrowed = cast(tensor, to, witness);
+        if (!holdsExactly(to, tensor.dtype()))
+            rehearse(narrowed, draft.progress);
+        if (const std::string damage =
+                damageOf(narrowed, *witness, roles.at(path) != TensorRole::Weight, draft.progress);
+            !damage.empty()) {
+            spoilt.push_back(fmt::format("'{}' {}", path, damage));
+            return tensor;
+        }
+        if (witness->underflow)
+            flushed.push_back(path);
+        castsAny = true;
+        return narrowed;
+    });
+    if (!castsAny)
+        refuse(listSome(spoilt), "Choose a dtype of a wider range, such as bf16, or clamp the values first.");
+    for (const std::string& reason : spoilt)
+        draft.warn(reason + ", so it keeps its dtype.");
+    if (!flushed.empty())
+        draft.note(fmt::format("Values too near zero for {} become zero in {}.", nameOf(to), listSome(flushed)));
 }
 
 void changeAndWatch(Draft& draft, const Arguments& arguments, const ValueChange& change) {
-    changeTensors(draft, Scope(arguments), Kind::Float, [&](const std::string& path, const Tensor& tensor) {
+    changeTensors(draft, Scope(arguments), weights(), [&](const std::string& path, const Tensor& tensor) {
         return watched(draft, path,
                        [&](Witness witness) { return withValuesChanged(tensor, change, std::move(witness)); });
     });
@@ -63,7 +108,7 @@ void clamp(Draft& draft, const Arguments& arguments) {
 }
 
 void fill(Draft& draft, const Arguments& arguments) {
-    changeTensors(draft, Scope(arguments), Kind::Float, [&](const std::string& /*path*/, const Tensor& tensor) {
+    changeTensors(draft, Scope(arguments), weights(), [&](const std::string& /*path*/, const Tensor& tensor) {
         return strided(parseElement(tensor.dtype(), arguments.text("value")), tensor.shape(), Shape(tensor.rank(), 0),
                        0);
     });
@@ -72,7 +117,8 @@ void fill(Draft& draft, const Arguments& arguments) {
 void replaceNonFinite(Draft& draft, const Arguments& arguments) {
     const double forNan = arguments.number("nan");
     const double forInfinity = arguments.number("inf");
-    changeTensors(draft, Scope(arguments, Scope::Default::Everything), Kind::Float,
+    changeTensors(draft, Scope(arguments, Scope::Default::Everything),
+                  {Kind::Float, {TensorRole::Weight, TensorRole::Statistic, TensorRole::Scale}},
                   [&](const std::string& /*path*/, const Tensor& tensor) {
                       if (tensor.kind() == Kind::Float) {
                           parseElement(tensor.dtype(), formatExact(forNan));
@@ -93,7 +139,7 @@ void prune(Draft& draft, const Arguments& arguments) {
     const double amount = arguments.number(byFraction ? "fraction" : "below");
     if (amount < 0 || (byFraction && amount > 1))
         refuse(byFraction ? "the fraction must lie from 0 to 1" : "the magnitude cannot be negative");
-    changeTensors(draft, Scope(arguments), Kind::Float, [&](const std::string& /*path*/, const Tensor& tensor) {
+    changeTensors(draft, Scope(arguments), weights(), [&](const std::string& /*path*/, const Tensor& tensor) {
         if (byFraction)
             return withSmallestZeroed(tensor, std::llrint(amount * static_cast<double>(tensor.elementCount())),
                                       draft.progress);
@@ -103,9 +149,11 @@ void prune(Draft& draft, const Arguments& arguments) {
 
 void changeOne(Draft& draft, const Arguments& arguments, const TensorChange& change) {
     const std::string& path = draft.focus = arguments.text("path");
-    if (ParamMap(draft.model).find(path) == nullptr)
+    const Scope scope(arguments);
+    if (std::ranges::count(attempt([&] { return tensorsIn(draft, scope); }).value_or(Children()), path, &Child::name) ==
+        0)
         refuse(fmt::format("there is no tensor at '{}'", path), "Check the path against the module tree.");
-    changeTensors(draft, Scope(arguments), std::nullopt, [&](const std::string& at, const Tensor& tensor) {
+    changeTensors(draft, scope, {.dependsOnPath = true}, [&](const std::string& at, const Tensor& tensor) {
         return at == path ? change(at, tensor) : tensor;
     });
 }
@@ -154,7 +202,8 @@ std::vector<EditKind> valueEdits() {
         dtypes.emplace_back(nameOf(dtype));
     const Parameter tensor{"path", "Tensor", Type::Path};
     return {
-        {"cast", "Cast", "Converts to another dtype, rounding to the nearest value.",
+        {"cast", "Cast",
+         "Converts to another dtype, rounding to the nearest value. A tensor that would overflow keeps its own.",
          Scope::parametersWith({{.name = "to", .label = "Dtype", .choices = dtypes}}), castTensors,
          [](const Arguments& given) { return fmt::format("Cast {} to {}", Scope::describe(given), given.text("to")); }},
         {"scale", "Scale", "Multiplies each value, and may then add to it.",

@@ -58,13 +58,21 @@ void GraphWriter::placeOutside(Revision& message, const Blueprint& raw) {
     m_data->append(raw);
 }
 
-Blueprint GraphWriter::layOutTensor(const Tensor& tensor, const std::optional<std::string>& name) {
+const StoredTensor* GraphWriter::predecessorOf(const Tensor& tensor, const std::string& value) const {
+    const auto ancestor = m_source.tensors.find(identityOf(beforeCasts(tensor)));
+    const auto namesake = m_source.byName.find(value);
+    const StoredTensor* found = ancestor != m_source.tensors.end()  ? &ancestor->second
+                                : namesake != m_source.byName.end() ? namesake->second
+                                                                    : nullptr;
+    return found != nullptr && found->sparseParts.empty() ? found : nullptr;
+}
+
+Blueprint GraphWriter::layOutTensor(const Tensor& tensor, const std::optional<std::string>& name,
+                                    const std::string& value) {
     using namespace TensorProto;
     const StoredTensor* stored = m_source.find(tensor);
-    // A tensor that was cast still has its description, and its place inside or outside.
-    const auto ancestor = m_source.tensors.find(identityOf(beforeCasts(tensor)));
-    const StoredTensor* before =
-        ancestor != m_source.tensors.end() && ancestor->second.sparseParts.empty() ? &ancestor->second : nullptr;
+    // A tensor that was cast or edited still has its description, and its place inside or outside.
+    const StoredTensor* before = predecessorOf(tensor, name.value_or(value));
     Revision message(before != nullptr ? before->message : Bytes());
     if (name)
         message.setText(Name, *name);
@@ -108,18 +116,20 @@ Blueprint GraphWriter::layOutSparse(const Tensor& tensor, const std::optional<st
     return message.finish();
 }
 
-std::uint32_t GraphWriter::addTensors(Revision& attribute, std::span<const Tensor> tensors, bool isList) {
+std::uint32_t GraphWriter::addTensors(Revision& attribute, std::span<const Tensor> tensors, bool isList,
+                                      const std::string& value) {
     namespace A = AttributeProto;
     const bool sparse = !tensors.empty() && std::ranges::all_of(tensors, [this](auto& each) { return isSparse(each); });
     const std::uint32_t field = sparse   ? (isList ? A::SparseTensors : A::SparseTensor)
                                 : isList ? A::Tensors
                                          : A::Tensor;
     for (const Tensor& tensor : tensors)
-        attribute.addSized(field, sparse ? layOutSparse(tensor, std::nullopt) : layOutTensor(tensor, std::nullopt));
+        attribute.addSized(field,
+                           sparse ? layOutSparse(tensor, std::nullopt) : layOutTensor(tensor, std::nullopt, value));
     return field;
 }
 
-Blueprint GraphWriter::layOutAttribute(const Attribute& attribute) {
+Blueprint GraphWriter::layOutAttribute(const Attribute& attribute, const std::string& value) {
     namespace A = AttributeProto;
     Revision message(attribute.original);
     message.setText(A::Name, attribute.name);
@@ -148,7 +158,7 @@ Blueprint GraphWriter::layOutAttribute(const Attribute& attribute) {
             return each(many ? A::TypeProtos : A::TypeProto,
                         [&](std::uint32_t field, const T& type) { message.addSized(field, layOutType(type)); });
         else if constexpr (std::is_same_v<T, Tensor>)
-            return addTensors(message, elements, many);
+            return addTensors(message, elements, many, value);
         else
             return 0;
     };
@@ -166,7 +176,8 @@ Blueprint GraphWriter::layOutNode(const GraphNode& node) {
     for (const std::string& output : node.outputs)
         message.addText(NodeProto::Output, output);
     for (const Attribute& attribute : node.attributes)
-        message.addSized(NodeProto::Attribute, layOutAttribute(attribute));
+        message.addSized(NodeProto::Attribute,
+                         layOutAttribute(attribute, node.outputs.empty() ? "" : node.outputs.front()));
     message.setText(NodeProto::Name, node.name);
     message.setText(NodeProto::Op, node.op);
     message.setText(NodeProto::Doc, node.doc);

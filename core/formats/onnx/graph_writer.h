@@ -17,8 +17,8 @@ public:
 
     Blueprint layOutGraph(const Graph& graph);
     Blueprint layOutFunction(const Function& function);
-    /// Without a name, the tensor keeps the one that it had.
-    Blueprint layOutTensor(const Tensor& tensor, const std::optional<std::string>& name);
+    /// Without a name, the tensor keeps the one that it had. `value` is what the node gives that holds the tensor.
+    Blueprint layOutTensor(const Tensor& tensor, const std::optional<std::string>& name, const std::string& value = {});
 
     /// The content of the data file, if anything refers to it.
     const std::optional<Blueprint>& data() const { return m_data; }
@@ -26,11 +26,13 @@ public:
     const std::set<std::string>& missingFiles() const { return m_missingFiles; }
 
 private:
+    const StoredTensor* predecessorOf(const Tensor& tensor, const std::string& value) const;
     bool isSparse(const Tensor& tensor) const;
     Blueprint layOutSparse(const Tensor& tensor, const std::optional<std::string>& name);
     Blueprint layOutNode(const GraphNode& node);
-    Blueprint layOutAttribute(const Attribute& attribute);
-    std::uint32_t addTensors(Revision& attribute, std::span<const Tensor> tensors, bool isList);
+    Blueprint layOutAttribute(const Attribute& attribute, const std::string& value = {});
+    std::uint32_t addTensors(Revision& attribute, std::span<const Tensor> tensors, bool isList,
+                             const std::string& value);
     void placeOutside(Revision& message, const Blueprint& raw);
 
     const Source& m_source;

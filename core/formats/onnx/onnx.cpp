@@ -10,6 +10,8 @@
 #include "core/formats/onnx/graph_reader.h"
 #include "core/formats/onnx/graph_writer.h"
 #include "core/formats/onnx/schema.h"
+#include "core/formats/onnx/training.h"
+#include "core/formats/onnx/weight_tree.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -63,14 +65,6 @@ std::set<std::uint32_t> fieldsAtStart(ByteSpan head, Fits fits) {
     return numbers;
 }
 
-bool hasField(const Bytes& message, std::uint32_t number) {
-    for (Fields fields(message); fields.next();) {
-        if (fields.number() == number)
-            return true;
-    }
-    return false;
-}
-
 void readHeaderField(const Fields& field, Model& model) {
     if (field.number() == ModelProto::Metadata) {
         auto [key, value] = readEntry(field.inner());
@@ -106,35 +100,42 @@ void addHeaderFields(Revision& message, const TextEntries& metadata) {
     }
 }
 
-Blueprint layOutModel(const Graph& graph, const TextEntries& metadata, const Source& source, GraphWriter& writer) {
-    Revision message(source.message);
-    if (source.message.empty() && std::ranges::count(metadata, "ir_version", &TextEntries::value_type::first) == 0)
+/// All that goes into a model's message.
+struct Content {
+    std::shared_ptr<const FormatDetails> details;  ///< Keeps `source` alive.
+    const Source* source;
+    Graph graph;
+    std::vector<Training> training;
+    TextEntries metadata;
+};
+
+Blueprint layOutModel(const Content& content, GraphWriter& writer) {
+    const Graph& graph = content.graph;
+    Revision message(content.source->message);
+    if (content.source->message.empty() &&
+        std::ranges::count(content.metadata, "ir_version", &TextEntries::value_type::first) == 0)
         message.addInteger(ModelProto::IrVersion, 10);
-    addHeaderFields(message, metadata);
+    addHeaderFields(message, content.metadata);
     message.clear({ModelProto::Opset, ModelProto::Function});
     message.addSized(ModelProto::Graph, writer.layOutGraph(graph));
     for (const Opset& opset : graph.opsets)
         message.addSized(ModelProto::Opset, layOutOpset(opset));
+    for (const Training& training : content.training)
+        message.addSized(ModelProto::TrainingInfo, layOutTraining(training, writer));
     for (const Function& function : graph.functions)
         message.addSized(ModelProto::Function, writer.layOutFunction(function));
     return message.finish();
 }
 
-/// Before IR version 4, every initializer had to be an input too.
-void declareInitializers(Graph& graph) {
+/// Before IR version 4, every initializer had to be an input too. Those that the file had stay as they were.
+void declareNewInitializers(Graph& graph, const Source& source) {
     std::set<std::string> declared;
     for (const Value& input : graph.inputs)
         declared.insert(input.name);
     for (const auto& [name, tensor] : graph.initializers) {
-        if (!declared.contains(name))
+        if (!declared.contains(name) && !source.byName.contains(name))
             graph.inputs.push_back({name, typeOf(tensor)});
     }
-}
-
-const Source& sourceOf(const Model& model) {
-    static const Source none;
-    const auto* source = dynamic_cast<const Source*>(model.details.get());
-    return source != nullptr ? *source : none;
 }
 
 void reportMissing(const GraphWriter& writer, WritePlan& plan) {
@@ -181,6 +182,7 @@ public:
         std::optional<Graph> graph;
         std::vector<Opset> opsets;
         std::vector<Function> functions;
+        Children trainingState;
         for (Fields field(request.bytes); field.next();) {
             if (field.number() == ModelProto::Graph && graph)
                 failCorrupt(field.inner().offset(), "the model has a second graph");
@@ -190,17 +192,20 @@ public:
                 opsets.push_back(readOpset(field.inner()));
             else if (field.number() == ModelProto::Function)
                 functions.push_back(graphs.readFunction(field.inner()));
+            else if (field.number() == ModelProto::TrainingInfo)
+                readTraining(field.inner(), graphs, *source, trainingState);
             else
                 readHeaderField(field, model);
-            limits::graphNodes.check(opsets.size() + functions.size());
+            limits::graphNodes.check(opsets.size() + functions.size() + source->training.size());
         }
         if (!graph)
             failTruncated("the graph", request.bytes.size(), 1, request.bytes.size());
         if (opsets.empty() && unsignedOf(findChild(model.metadata, "ir_version")) >= 3U)
-            model.warnings.emplace_back("The model names no opset, so the file may be cut short.");
+            model.omissions.push_back(
+                {"The model names no opset, so the file may be cut short.", "Download or export it anew."});
         graph->opsets = std::move(opsets);
         graph->functions = std::move(functions);
-        describe(model, std::move(*graph));
+        describe(model, std::move(*graph), std::move(trainingState), *source);
         tensors.report(model);
         return model;
     }
@@ -216,42 +221,48 @@ private:
     static WritePlan layOut(const Model& model, const fs::path& target) {
         WritePlan plan;
         const Source& source = sourceOf(model);
-        Graph graph = bindWeights(model, plan.losses);
-        if (!plan.losses.empty() && unsignedOf(findChild(model.metadata, "ir_version")).value_or(4) < 4)
-            declareInitializers(graph);
-        if (!plan.losses.empty() && (hasField(source.message, ModelProto::TrainingInfo) ||
-                                     hasField(source.message, ModelProto::Configuration) ||
-                                     hasField(graph.original, GraphProto::QuantizationAnnotation)))
-            plan.losses.push_back({Loss::Severity::Warning,
-                                   "The model's annotations for training, sharding or quantisation are kept as they "
-                                   "were, and may speak of the tensors' old names and types."});
-        const TextEntries metadata = metadataAsText(model.metadata, plan.losses);
+        Graph graph = bindWeights(model, plan.losses, InnerCasts::AsNodes);
+        if (unsignedOf(findChild(model.metadata, "ir_version")).value_or(4) < 4)
+            declareNewInitializers(graph, source);
+        if (!source.storedNames.empty())
+            graph = withStoredNames(graph, source);
+        std::vector<Training> training = bindTraining(model, graph, plan.losses);
+        const auto content =
+            std::make_shared<const Content>(Content{model.details, &source, std::move(graph), std::move(training),
+                                                    metadataAsText(model.metadata, plan.losses)});
 
         const fs::path dataFile = target.string() + ".data";
+        Outside outside = Outside::ThoseThatWere;
         std::optional<GraphWriter> writer;
-        Blueprint message;
-        for (const Outside outside : {Outside::ThoseThatWere, Outside::AllLarge}) {
-            message = layOutModel(graph, metadata, source, writer.emplace(source, dataFile.filename(), outside));
-            if (message.size() <= messageSize.most)
-                break;
+        Blueprint message = layOutModel(*content, writer.emplace(source, dataFile.filename(), outside));
+        if (message.size() > messageSize.most) {
+            outside = Outside::AllLarge;
+            message = layOutModel(*content, writer.emplace(source, dataFile.filename(), outside));
         }
         messageSize.check(message.size());
         reportMissing(*writer, plan);
-        if (writer->data())
+        if (writer->data()) {
             plan.files.push_back({dataFile, *writer->data()});
+            plan.entryFor = [content, outside](std::span<const std::string> names) {
+                GraphWriter renamed(*content->source, names.front(), outside);
+                Blueprint entry = layOutModel(*content, renamed);
+                content->source->message.verifyUnchanged();
+                return entry;
+            };
+        }
         plan.files.push_back({target, std::move(message)});
         return plan;
     }
 
-    static void describe(Model& model, Graph graph) {
-        Children leaves;
-        leaves.reserve(graph.initializers.size());
-        for (const auto& [name, tensor] : graph.initializers)
-            leaves.push_back({name, paramNode(tensor)});
+    static void describe(Model& model, Graph graph, Children trainingState, Source& source) {
+        const std::string* name = textOf(findChild(model.metadata, "producer_name"));
+        noteMentionedValues(graph, source);
+        Children leaves = listWeights(graph, name != nullptr ? *name : "", source);
+        std::ranges::move(trainingState, std::back_inserter(leaves));
         model.tree = treeFromDottedNames(std::move(leaves));
         model.graph = std::make_shared<const Graph>(std::move(graph));
         guessModelLayout(model);
-        if (const std::string* name = textOf(findChild(model.metadata, "producer_name"))) {
+        if (name != nullptr) {
             const std::string* version = textOf(findChild(model.metadata, "producer_version"));
             model.origin.writer = version != nullptr ? *name + " " + *version : *name;
         }

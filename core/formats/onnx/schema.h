@@ -8,7 +8,7 @@ namespace ember::onnx {
 // clang-format off
 namespace ModelProto {
 enum : std::uint32_t { IrVersion = 1, ProducerName = 2, ProducerVersion = 3, Domain = 4, ModelVersion = 5, Doc = 6,
-                       Graph = 7, Opset = 8, Metadata = 14, TrainingInfo = 20, Function = 25, Configuration = 26 };
+                       Graph = 7, Opset = 8, Metadata = 14, TrainingInfo = 20, Function = 25 };
 }
 namespace GraphProto {
 enum : std::uint32_t { Node = 1, Name = 2, Initializer = 5, Doc = 10, Input = 11, Output = 12, ValueInfo = 13,
@@ -33,6 +33,8 @@ namespace TensorProto {
 enum : std::uint32_t { Dims = 1, DataType = 2, Segment = 3, Floats = 4, Int32s = 5, Strings = 6, Int64s = 7, Name = 8,
                        Raw = 9, Doubles = 10, Uint64s = 11, Doc = 12, External = 13, Location = 14, Metadata = 16 };
 }
+namespace TrainingProto { enum : std::uint32_t { Initialization = 1, Algorithm = 2, InitialBinding = 3, UpdateBinding = 4 }; }
+namespace AnnotationProto { enum : std::uint32_t { Tensor = 1, Parameters = 2 }; }
 namespace SparseProto { enum : std::uint32_t { Values = 1, Indices = 2, Dims = 3 }; }
 namespace ValueProto { enum : std::uint32_t { Name = 1, Type = 2, Doc = 3 }; }
 namespace OpsetProto { enum : std::uint32_t { Domain = 1, Version = 2 }; }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include "core/model/graph.h"
 #include "core/model/model.h"
 
 #include <unordered_map>
+#include <unordered_set>
 
 namespace ember::onnx {
 
@@ -20,10 +22,22 @@ struct StoredTensor {
     std::vector<Tensor> sparseParts;  ///< Its values and indices, where it is sparse.
 };
 
+/// One TrainingInfoProto.
+struct Training {
+    Bytes message;
+    std::map<std::uint32_t, Graph> graphs;  ///< By their field.
+};
+
 /// What the writer needs to keep all that the model does not describe.
 struct Source : FormatDetails {
     Bytes message;
     std::unordered_map<const void*, StoredTensor> tensors;
+    std::unordered_map<std::string, const StoredTensor*> byName;  ///< The weights, by their paths.
+    std::unordered_set<const std::byte*> weightNodes;  ///< Where the Constant nodes lie that the tree stands for.
+    Renames storedNames;                               ///< Of the weights in bodies that we had to name anew.
+    std::vector<Training> training;
+    std::map<std::string, std::string> trainedValues;  ///< What `training` needs of the main graph, with its dtype.
+    std::vector<std::string> annotatedValues;
 
     /// Null for a tensor that was not read from the file, or not in this type and shape.
     const StoredTensor* find(const Tensor& tensor) const {
@@ -33,5 +47,8 @@ struct Source : FormatDetails {
         return same ? &found->second : nullptr;
     }
 };
+
+/// An empty one for a model that was not read from ONNX.
+const Source& sourceOf(const Model& model);
 
 }  // namespace ember::onnx

@@ -162,6 +162,21 @@ std::vector<std::uint64_t> positionsFrom(const Tensor& indices, std::uint64_t va
     return positions;
 }
 
+/// The bytes that no range covers, but for the padding that aligns a tensor.
+std::uint64_t unusedBytes(std::vector<std::pair<std::uint64_t, std::uint64_t>> ranges, std::uint64_t size) {
+    constexpr std::uint64_t mostAlignment = 64 << 10;
+    std::ranges::sort(ranges);
+    std::uint64_t unused = 0;
+    std::uint64_t reached = 0;
+    for (const auto& [begin, end] : ranges) {
+        const std::uint64_t gap = begin - std::min(begin, reached);
+        const std::uint64_t alignment = std::min(begin & (~begin + 1), mostAlignment);
+        unused += gap < alignment ? 0 : gap;
+        reached = std::max(reached, end);
+    }
+    return unused + size - reached;
+}
+
 }  // namespace
 
 struct TensorReader::Header {
@@ -175,6 +190,8 @@ struct TensorReader::Header {
     Bytes typed;  ///< The last of the typed fields.
     std::uint32_t typedNumber = 0;
     std::uint64_t typedFields = 0;
+
+    bool hasSeveralContents() const { return int{isExternal} + int{raw && !raw->empty()} + int{typedFields > 0} > 1; }
 
     Tensor inlineTensor(const Fields& message) const {
         const Shape shape = shapeFrom(dims);
@@ -261,7 +278,9 @@ Tensor TensorReader::external(const Header& header, StoredTensor& stored) {
             fail(explainForeignFile(headOf(file.bytes->span())));
         return file.bytes->slice(offset, length);
     };
-    return fromRaw(header.type, shape, orThrow(attempt(slice, (m_model.parent_path() / stored.dataFile).string())));
+    const Bytes raw = orThrow(attempt(slice, (m_model.parent_path() / stored.dataFile).string()));
+    file.used.emplace_back(offset, offset + length);
+    return fromRaw(header.type, shape, raw);
 }
 
 Initializer TensorReader::remember(std::string name, StoredTensor stored) {
@@ -275,6 +294,8 @@ Initializer TensorReader::read(Fields tensor) {
     const Fields message = tensor;
     const Header header = readHeader(tensor);
     StoredTensor stored{.message = message.message()};
+    if (header.hasSeveralContents())
+        m_storedTwice.push_back(header.name);
     stored.tensor = atPlace(fmt::format("tensor '{}'", header.name), [&] {
         return header.isExternal ? external(header, stored) : header.inlineTensor(message);
     });
@@ -309,18 +330,32 @@ Initializer TensorReader::readSparse(Fields sparse) {
 
 void TensorReader::report(Model& model) const {
     std::vector<std::string> missing;
+    std::vector<std::string> shared;
     std::uint64_t tensors = 0;
     for (const auto& [name, file] : m_files) {
-        if (file.bytes) {
-            model.origin.fileSize += file.bytes->size();
-        } else {
+        if (!file.bytes) {
             missing.push_back("'" + name + "'");
             tensors += file.tensors;
+            continue;
         }
+        model.origin.fileSize += file.bytes->size();
+        model.origin.companions.push_back(m_model.parent_path() / name);
+        if (unusedBytes(file.used, file.bytes->size()) > 0)
+            shared.push_back("'" + name + "'");
     }
     if (!missing.empty())
-        model.warnings.push_back(fmt::format("The values of {} are not available: {} should be beside the model.",
-                                             counted(tensors, "tensor"), listSome(missing)));
+        model.omissions.push_back({fmt::format("The values of {} are not available: {} should be beside the model.",
+                                               counted(tensors, "tensor"), listSome(missing)),
+                                   "Copy or download the model's data files into its folder."});
+    if (!m_storedTwice.empty())
+        model.omissions.push_back(
+            {fmt::format("These tensors store their values in two ways, of which only one is read: {}.",
+                         listSome(m_storedTwice)),
+             "Export the model anew; ONNX allows only one."});
+    if (!shared.empty())
+        model.warnings.push_back(fmt::format(
+            "No tensor of this model uses some of the bytes of {}. They may be another model's, or an earlier save's.",
+            listSome(shared)));
 }
 
 }  // namespace ember::onnx

@@ -16,7 +16,7 @@ public:
     Initializer read(Fields tensor);
     /// Gives the dense form.
     Initializer readSparse(Fields sparse);
-    /// Adds the size of the data files, and a warning for those that are missing.
+    /// Adds the data files and their size, and says what is missing or was left out.
     void report(Model& model) const;
 
 private:
@@ -24,6 +24,7 @@ private:
     struct DataFile {
         std::optional<Bytes> bytes;
         std::uint64_t tensors = 0;
+        std::vector<std::pair<std::uint64_t, std::uint64_t>> used;  ///< Where each tensor begins and ends.
     };
 
     static Header readHeader(Fields& tensor);
@@ -33,6 +34,7 @@ private:
     std::filesystem::path m_model;
     Source& m_source;
     std::map<std::string, DataFile> m_files;
+    std::vector<std::string> m_storedTwice;
 };
 
 }  // namespace ember::onnx

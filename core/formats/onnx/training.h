@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/formats/format.h"
+#include "core/formats/onnx/graph_reader.h"
+#include "core/formats/onnx/graph_writer.h"
+
+namespace ember::onnx {
+
+// A model's training_info: graphs beside the main one, which hold an optimizer's state and name the weights.
+
+/// Notes one TrainingInfoProto in `source`, and adds a leaf for each of its initializers.
+void readTraining(Fields info, GraphReader& reader, Source& source, Children& leaves);
+/// Whether a leaf is one of those.
+bool isTrainingState(const Node& leaf);
+/// Notes which values of the main graph the training graphs and the annotations of quantisation speak of.
+void noteMentionedValues(const Graph& main, Source& source);
+
+/// The training graphs with the model's current tensors. Adds a harm where `main` no longer fits them.
+std::vector<Training> bindTraining(const Model& model, const Graph& main, std::vector<Loss>& losses);
+Blueprint layOutTraining(const Training& training, GraphWriter& writer);
+
+}  // namespace ember::onnx
