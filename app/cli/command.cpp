@@ -1,7 +1,6 @@
 #include "app/cli/command.h"
 
 #include "core/base/text.h"
-#include "core/formats/burn/template.h"
 #include "core/formats/carton/carton.h"
 #include "core/formats/open.h"
 
@@ -47,13 +46,7 @@ Snapshot Invocation::open(std::string_view argument) const {
     Snapshot model = orThrow(openModel(text(argument), m_progress, {.templateFile = text("--template")}));
     if (has("--links") && carton::packageOf(*model) != nullptr)
         return std::make_shared<const Model>(carton::withLinkedFiles(*model, text("--links"), m_progress));
-    const auto templates = model->namesGuessed ? burn::suggestTemplates(model->origin.file, m_progress)
-                                               : std::vector<std::filesystem::path>();
-    if (templates.empty())
-        return model;
-    auto advised = std::make_shared<Model>(*model);
-    advised->warnings.push_back("A file nearby fits it; try --template " + templates.front().string());
-    return advised;
+    return model;
 }
 
 Option flag(std::string name, std::string help) {

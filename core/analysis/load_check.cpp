@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/formats/burn/details.h"
+#include "core/formats/burn/doubts.h"
 #include "core/formats/burn/optimizer.h"
 #include "core/formats/burn/precision.h"
 #include "core/formats/burn/quant_scheme.h"
@@ -35,16 +36,17 @@ bool isNil(const Node* node) {
 
 class Checker {
 public:
-    Checker(const Model& file, const Model& other)
-        : m_file(file), m_other(other), m_ours(burn::detailsOf(file)), m_theirs(burn::detailsOf(other)),
-          m_isBincode(other.origin.format == "burn-bin") {}
+    Checker(const Model& file, const Model& other, Progress& progress)
+        : m_file(file), m_other(other), m_progress(progress), m_ours(burn::detailsOf(file)),
+          m_theirs(burn::detailsOf(other)), m_isBincode(other.origin.format == "burn-bin") {}
 
     LoadReport run() {
         planConversion();
         compareFormats();
         compareVersions();
+        compareResetGates();
         compareElementTypes();
-        if (m_file.namesGuessed || m_other.namesGuessed)
+        if (m_file.namesGuessed || m_other.namesGuessed || (m_ours.mould && m_theirs.mould))
             compareInOrder();
         else
             compare(comparableTree(m_file).get(), comparableTree(m_other).get(), {});
@@ -143,6 +145,22 @@ private:
             report(Severity::Note, "Burn does not check the version itself.");
     }
 
+    void compareResetGates() {
+        const Release expected = m_theirs.release.value_or(burn::newestKnown);
+        if (isBurns(m_file) && burn::movesResetGate(m_file, expected))
+            add(Severity::Error, "version", {}, expected < Release{17} ? "Burn 0.17 or later" : "Burn 0.16 or earlier",
+                expected < Release{17} ? "0.16 or earlier" : "0.17 or later",
+                "The two put the reset gate of a Gru in different places, so by default it computes something else.",
+                "Build the newer Gru with with_reset_after(false).");
+    }
+
+    bool allFit(Kind kind, DType dtype) {
+        return std::ranges::all_of(tensorsOf(m_file.tree), [&](const Child& leaf) {
+            const Tensor& tensor = *leaf.node->tensor;
+            return tensor.kind() != kind || tensor.encoding() || burn::valuesFit(tensor, dtype, m_progress);
+        });
+    }
+
     void compareElementTypes() {
         const auto found = burn::isRecord(m_file) ? burn::Envelope::from(m_file.metadata) : std::nullopt;
         const auto expected = burn::isRecord(m_other) ? burn::Envelope::from(m_other.metadata) : std::nullopt;
@@ -160,10 +178,14 @@ private:
                 add(Severity::Error, std::move(topic), {}, std::string(nameOf(*ours)), std::string(nameOf(*theirs)),
                     "Up to Burn 0.13 such a file is refused, or its bits are taken for other numbers without an "
                     "error.");
+            else if (!allFit(kindOf(*ours), *theirs))
+                add(Severity::Error, std::move(topic), {}, std::string(nameOf(*ours)), std::string(nameOf(*theirs)),
+                    "The recorder narrows the values, and some do not fit.",
+                    "Load it with a recorder of the file's precision.");
             else
                 add(Severity::Warning, std::move(topic), {}, std::string(nameOf(*ours)), std::string(nameOf(*theirs)),
                     holdsExactly(*theirs, *ours) ? "The recorder widens the values, which keep their lower precision."
-                                                 : "The recorder narrows the values, and they must fit.");
+                                                 : "The recorder narrows the values, and they fit.");
         };
         check("float type", found->floatType(), expected->floatType());
         check("int type", found->intType(), expected->intType());
@@ -210,11 +232,46 @@ private:
         if (found.kind() != expected.kind())
             add(Severity::Error, "dtype", path, std::string(found.typeName()), std::string(expected.typeName()),
                 "They are different kinds of tensor.", "Cast it, or change the parameter's type.");
-        else if (found.typeName() != expected.typeName() &&
-                 (!m_typesAreStated || found.encoding() || expected.encoding()))
-            add(Severity::Warning, "dtype", path, std::string(found.typeName()), std::string(expected.typeName()),
-                burn::isRecord(m_other) && !found.encoding() ? "The recorder casts it."
-                                                             : "The loaded tensor may keep the file's dtype.");
+        else if (const auto ours = burn::releaseOfEncoding(found), theirs = burn::releaseOfEncoding(expected);
+                 ours && theirs && ours != theirs && !m_typesAreStated)
+            add(Severity::Error, "dtype", path, "quantised as in Burn " + ours->text(), "the form of " + theirs->text(),
+                "The two spell their schemes differently.");
+        else if (found.typeName() != expected.typeName())
+            compareDTypes(found, expected, path);
+    }
+
+    void compareDTypes(const Tensor& found, const Tensor& expected, const std::string& path) {
+        const auto report = [&](Severity severity, std::string_view consequence) {
+            add(severity, "dtype", path, std::string(found.typeName()), std::string(expected.typeName()), consequence);
+        };
+        const bool isStore = m_other.origin.format == "burnpack" ||
+                             (m_other.origin.format == "safetensors" && m_other.layout == Layout::Burn);
+        if (found.encoding() || expected.encoding())
+            report(Severity::Warning, "The loaded tensor keeps the file's form, quantised or not.");
+        else if (isStore)
+            report(Severity::Error, "Burn's stores keep the file's dtype, and Burn panics where it meets another.");
+        else if (!m_typesAreStated && !burn::valuesFit(found, expected.dtype(), m_progress))
+            report(Severity::Error, "The loader casts it, and some values do not fit.");
+        else if (!m_typesAreStated)
+            report(Severity::Warning, "The loader casts it.");
+    }
+
+    /// The shape betrays any other matrix that is the wrong way round.
+    void compareLayouts(const Node& found, const Node& expected, const std::string& path) {
+        const Tensor* weight = found.findTensor("weight");
+        const Tensor* twin = expected.findTensor("weight");
+        if (m_file.layout == m_other.layout || weight == nullptr || twin == nullptr || weight->rank() != 2 ||
+            weight->shape() != twin->shape() || weight->shape()[0] != weight->shape()[1])
+            return;
+        const bool isEmbedding =
+            found.find("bias") == nullptr && expected.find("bias") == nullptr &&
+            (expected.typeName == "Embedding" || m_theirs.fieldsOf || path.find("embed") != std::string::npos);
+        const auto nameOf = [](const Model& model) { return model.layout == Layout::Burn ? "Burn's" : "PyTorch's"; };
+        if (!isEmbedding)
+            add(m_file.layoutGuessed || m_other.layoutGuessed ? Severity::Warning : Severity::Error, "layout",
+                childPath(path, "weight"), fmt::format("in {} layout", nameOf(m_file)), nameOf(m_other),
+                "A square Linear loads either way round, and computes something else.",
+                fmt::format("Port it (--layout {}).", m_other.layout == Layout::Burn ? "burn" : "pytorch"));
     }
 
     void compare(const Node* found, const Node* expected, const std::string& path) {
@@ -249,6 +306,7 @@ private:
                 "Configure the model with the variant that this file has.");
             return;
         }
+        compareLayouts(found, expected, path);
         if (found.isList() && found.children.size() != expected.children.size() && m_ours.fieldsOf && m_theirs.fieldsOf)
             add(Severity::Error, "structure", path, "a list of " + std::to_string(found.children.size()),
                 "one of " + std::to_string(expected.children.size()),
@@ -309,6 +367,7 @@ private:
 
     const Model& m_file;
     const Model& m_other;
+    Progress& m_progress;
     const burn::Details& m_ours;
     const burn::Details& m_theirs;
     bool m_isBincode;
@@ -324,8 +383,9 @@ bool LoadReport::loads() const {
                                 [](const LoadFinding& finding) { return finding.severity == Severity::Error; });
 }
 
-LoadReport checkLoad(const Model& file, const Model& other) {
-    return Checker(file, other).run();
+LoadReport checkLoad(const Model& file, const Model& other, Progress* progress) {
+    Progress unwatched;
+    return Checker(file, other, progress != nullptr ? *progress : unwatched).run();
 }
 
 }  // namespace ember

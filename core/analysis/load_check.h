@@ -10,8 +10,8 @@ struct LoadFinding {
     /// Error: it is refused, or loads wrong. Warning: it loads, and may not behave the same. Note: it loads all the
     /// same.
     Severity severity = Severity::Error;
-    std::string
-        topic;  ///< "format", "version", "float type", "int type", "missing", "extra", "shape", "dtype", "structure"
+    std::string topic;  ///< "format", "version", "float type", "int type", "missing", "extra", "shape", "dtype",
+                        ///< "layout", "structure"
     std::string path;
     std::string found;
     std::string expected;
@@ -29,7 +29,7 @@ struct LoadReport {
     bool loads() const;
 };
 
-/// Every reason why `file` would not load where `other` does. It reads no tensor data.
-LoadReport checkLoad(const Model& file, const Model& other);
+/// Every reason why `file` would not load where `other` does. It reads only the values that a recorder would narrow.
+LoadReport checkLoad(const Model& file, const Model& other, Progress* progress = nullptr);
 
 }  // namespace ember

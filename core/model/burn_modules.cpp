@@ -37,7 +37,7 @@ Candidates convolutions(const Fields& fields, const Shape& weight) {
     const ModuleType deformable{"DeformConv2d", plain.summary};
     if (fields.has("offset_groups"))
         return {deformable};
-    if (fields.has("stride"))
+    if (fields.has("stride") && !fields.has(eitherConvolutionMark))
         return {fields.has("padding_out") ? transposed : plain};
     Candidates candidates;
     if (bias.empty() || bias == Shape{weight[0]})

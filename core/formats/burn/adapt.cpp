@@ -4,6 +4,8 @@
 #include "core/base/text.h"
 #include "core/formats/burn/burn_types.h"
 #include "core/formats/burn/conform.h"
+#include "core/formats/burn/field_names.h"
+#include "core/formats/burn/spelling.h"
 #include "core/model/burn_modules.h"
 #include "core/model/tree.h"
 
@@ -15,10 +17,13 @@ namespace ember::burn {
 namespace {
 
 using Form = Type::Form;
-using Severity = Loss::Severity;
 
 /// From this release an array of constants is one nil.
 constexpr Release firstWithCollapsedConstants{21};
+
+std::string fieldOf(const std::string& path) {
+    return path.substr(path.rfind('.') + 1);
+}
 
 std::map<std::vector<std::string>, std::vector<std::string>> modulesByFields(Release release) {
     std::map<std::vector<std::string>, std::vector<std::string>> modules;
@@ -66,31 +71,78 @@ NodePtr ModuleAdapter::asBurnModule(const NodePtr& node, const std::string& path
         names = modulesWithTheseFields(*node);
     } else {
         guess = recogniseBurnModule(*node);
-        if (guess)
-            names.push_back(guess->name);
+        if (!guess)
+            return nullptr;
+        m_moduleTypes.insert(guess->name);
+        if (guess->name == "LayerNorm")
+            settleNorm(*guess, path);
+        names.push_back(guess->name);
     }
     for (const std::string& name : names) {
         const Type& type = m_target.burnType(name);
         const Result<NodePtr> adapted = attempt([&] { return conform(node, type, path); });
         if (!adapted)
             continue;
-        if (guess && !guess->alternatives.empty())
+        if (guess && !guess->alternatives.empty()) {
             m_ambiguous.push_back(fmt::format("{} ({}, not {})", path, name, join(guess->alternatives, " or ")));
-        m_hasGru = m_hasGru || name.ends_with("Gru");
+            if (name.starts_with("Conv") && m_target.release() < firstWithCollapsedConstants)
+                return asEitherConvolution(node, path);
+        }
         m_burnModules[adapted->get()] = &type;
         return *adapted;
     }
     return nullptr;
 }
 
+/// A named record may have more fields than its module, and anything in place of a constant. So the arrays of a
+/// transposed convolution suit a plain one too.
+NodePtr ModuleAdapter::asEitherConvolution(const NodePtr& node, const std::string& path) {
+    const std::string name = fmt::format("ConvTranspose{}d", node->findTensor("weight")->rank() - 2);
+    Children fields = conform(node, m_withArrays.burnType(name), path)->children;
+    fields.push_back({std::string(eitherConvolutionMark), noneNode()});
+    return groupNode(NodeKind::Struct, std::move(fields));
+}
+
+/// The norms with gamma and beta differ only in constants, except for the InstanceNorm of Burn 0.13.
+void ModuleAdapter::settleNorm(ModuleType& guess, const std::string& path) {
+    const std::vector<std::string> words = wordsOfField(fieldOf(path));
+    const auto says = [&](std::string_view start, std::string_view letters) {
+        return std::ranges::any_of(words,
+                                   [&](const std::string& word) { return word.starts_with(start) || word == letters; });
+    };
+    if (std::ranges::count(guess.alternatives, "InstanceNorm") == 0 || says("layer", "ln") || says("group", "gn"))
+        return;
+    if (says("inst", "inorm"))
+        guess = {.name = "InstanceNorm"};
+    else
+        m_unnamedNorms.push_back(path);
+}
+
+void ModuleAdapter::noteOwnFields(const Node& node, const std::string& path) {
+    m_hasOtherModules = true;
+    if (!path.empty() && kindOfNamedGroup(node.children) == NodeKind::Enum && !node.children.front().node->tensor)
+        m_enums.push_back(path);
+    for (const Child& child : node.children) {
+        m_isModule = m_isModule && !child.node->scalar && child.node->kind != NodeKind::Tensor;
+        m_hasPositions = m_hasPositions || child.name.find("pos") != std::string::npos || child.name == "wpe";
+        if (child.node->kind == NodeKind::None && node.kind == NodeKind::Struct)
+            m_nils.push_back(childPath(path, child.name));
+        else if (node.kind == NodeKind::Struct && holdsTensors(*child.node))
+            m_filledFields.push_back(childPath(path, child.name));
+    }
+}
+
+NodePtr ModuleAdapter::adapt(const NodePtr& tree) {
+    return adaptAt(tree, {});
+}
+
 NodePtr ModuleAdapter::adaptAt(const NodePtr& node, const std::string& path) {
-    if (node->kind == NodeKind::None)
-        m_otherNils.push_back(path);
+
     if (node->children.empty())
         return node;
     if (NodePtr module = node->kind == NodeKind::Struct ? asBurnModule(node, path) : nullptr)
         return module;
-    m_hasOtherModules = true;
+    noteOwnFields(*node, path);
     Node copy = *node;
     for (Child& child : copy.children)
         child.node = adaptAt(child.node, childPath(path, child.name));
@@ -115,12 +167,9 @@ const Type& ModuleAdapter::typeOf(const NodePtr& adapted) {
 }
 
 const Type& ModuleAdapter::typeAt(const Node& node, const std::string& path, std::vector<std::string>& open) {
-    if (const auto known = m_burnModules.find(&node); known != m_burnModules.end()) {
-        m_assumedRequired = m_assumedRequired || !path.empty();
+    if (const auto known = m_burnModules.find(&node); known != m_burnModules.end())
         return *known->second;
-    }
     if (node.tensor) {
-        m_assumedRequired = true;
         return m_target.add(
             {.form = node.kind == NodeKind::Param ? Form::Param : Form::Tensor, .kind = node.tensor->kind()});
     }
@@ -138,34 +187,62 @@ const Type& ModuleAdapter::typeAt(const Node& node, const std::string& path, std
     return m_target.add(std::move(type));
 }
 
-std::vector<Loss> ModuleAdapter::assumptions() const {
+/// A nil is a constant, an absent Option or, from 0.21, a whole list of constants. Bincode has to know whether the
+/// model has Options, and the named records before 0.21 which fields are lists.
+std::vector<std::string> ModuleAdapter::nilsInDoubt(Needs needs) const {
+    std::set<std::string> filled;
+    std::ranges::transform(m_filledFields, std::inserter(filled, filled.end()), fieldOf);
+    std::vector<std::string> paths;
+    std::ranges::copy_if(m_nils, std::back_inserter(paths), [&](const std::string& path) {
+        const bool isOption = filled.contains(fieldOf(path)) || namesAnOption(fieldOf(path));
+        return isOption ? needs == Needs::Type : !namesOneConstant(fieldOf(path));
+    });
+    return paths;
+}
+
+std::vector<Loss> ModuleAdapter::harms(Needs needs) const {
     const Release target = m_target.release();
     const std::optional<Release> source = m_provenance.record;
-    const bool needsArrays = target < firstWithCollapsedConstants;
-    constexpr std::string_view remedy = "Burn then refuses the file; a template (--template) settles it.";
     std::vector<Loss> losses;
-    if (!source && m_hasOtherModules)
+    const auto harm = [&](std::string message) {
         losses.push_back(
-            {Severity::Note, fmt::format("The source omits fields without parameters. If the model's own structs "
-                                         "have {}empty Vecs or enums of such fields, {}",
-                                         needsArrays ? "arrays, tuples, " : "", remedy)});
-    if (!m_ambiguous.empty() && needsArrays)
-        losses.push_back({Severity::Note, fmt::format("These types are assumed: {}. If one is wrong, it may be that {}",
-                                                      listSome(m_ambiguous), remedy)});
-    if (source >= firstWithCollapsedConstants && needsArrays && !m_otherNils.empty())
-        losses.push_back(
-            {Severity::Note, fmt::format("Burn {} saves an array of constants as one nil. If {} is an array, a "
-                                         "tuple or a Vec, {}",
-                                         source->text(), listSome(m_otherNils), remedy)});
-    if (m_assumedRequired)
-        losses.push_back(
-            {Severity::Warning, fmt::format("The source does not show which fields are Options. If one of the "
-                                            "model's own fields with parameters is, {}",
-                                            remedy)});
-    if (m_hasGru && source && (*source < Release{17}) != (target < Release{17}))
-        losses.push_back({Severity::Warning,
-                          "Burn 0.17 changed where a Gru applies its reset gate. The weights give the "
-                          "same results only where the newer model sets reset_after to false."});
+            {.severity = Loss::Severity::Harm,
+             .message = std::move(message),
+             .remedy = fmt::format("Give the model's Rust source, or a {} of it that Burn {} saved, with --template.",
+                                   needs == Needs::Type ? ".bin" : "record", target.text())});
+    };
+    const auto has = [this](std::initializer_list<std::string_view> starts) {
+        return std::ranges::any_of(starts, [this](std::string_view start) {
+            return std::ranges::any_of(m_moduleTypes,
+                                       [start](const std::string& type) { return type.starts_with(start); });
+        });
+    };
+
+    if (!source && !m_enums.empty())
+        harm(fmt::format("The model is built with enums ({}), and the source omits every variant and list without "
+                         "parameters. Burn refuses a record that lacks one.",
+                         listSome(m_enums)));
+    if (!source && m_provenance.savedByBurn && has({"Embedding"}) && has({"Transformer", "MultiHeadAttention"}) &&
+        !m_hasPositions)
+        harm("The model attends to tokens and has no learnt positions, so it is likely to have a PositionalEncoding or "
+             "a RotaryEncoding. The source omits those, and Burn refuses a record that lacks one.");
+    if (target < firstWithByteTensors && has({"Conv"}) && !m_unnamedNorms.empty())
+        harm(fmt::format("The source does not say whether {} is an InstanceNorm, which Burn {} saves differently.",
+                         listSome(m_unnamedNorms), target.text()));
+
+    std::vector<std::string> doubtful = m_isModule ? nilsInDoubt(needs) : std::vector<std::string>();
+    if (needs == Needs::Type) {
+        std::ranges::copy_if(m_filledFields, std::back_inserter(doubtful),
+                             [](const std::string& path) { return namesAnOption(fieldOf(path)); });
+        if (!doubtful.empty())
+            harm(fmt::format("The model may have Options ({}), and the source does not show which of its fields are. "
+                             "Bincode has to know.",
+                             listSome(doubtful)));
+    } else if (source >= firstWithCollapsedConstants && target < firstWithCollapsedConstants && !doubtful.empty()) {
+        harm(fmt::format("Burn {} saves a list of constants as one nil, so the source does not say whether {} is one. "
+                         "If it is, Burn {} refuses the record.",
+                         source->text(), listSome(doubtful), target.text()));
+    }
     return losses;
 }
 

@@ -2,7 +2,9 @@
 
 #include "core/base/error.h"
 #include "core/base/limits.h"
+#include "core/base/text.h"
 #include "core/formats/burn/bincode.h"
+#include "core/formats/burn/reading.h"
 #include "core/formats/burn/record_tree.h"
 #include "core/model/tree.h"
 
@@ -41,6 +43,8 @@ public:
         return groupNode(NodeKind::Struct, std::move(children));
     }
 
+    std::uint64_t remaining() const { return m_reader.remaining(); }
+
 private:
     Mould& m_mould;
     ByteReader m_reader;
@@ -59,13 +63,14 @@ bool startsLikeState(std::string_view head) {
            static_cast<unsigned char>(head[3 + length]) <= Id;
 }
 
-NodePtr readState(const Bytes& file, Mould& mould, Progress& progress) {
+void readState(const Bytes& file, Model& model, Mould& mould, Progress& progress) {
     // The element type was the backend's, and is not recorded.
     std::optional<Error> furthest;
     std::size_t mostTensors = 0;
     for (const DType dtype : {DType::F32, DType::F16, DType::F64}) {
         mould = {.file = file, .dialect = {{6}, dtype}};
-        const Result<NodePtr> state = attempt([&] { return StateReader(mould, progress).read(); });
+        StateReader reader(mould, progress);
+        const Result<NodePtr> state = attempt([&] { return reader.read(); });
         if (!state) {
             if (!furthest || mould.slots.size() > mostTensors)
                 furthest = state.error();
@@ -78,7 +83,10 @@ NodePtr readState(const Bytes& file, Mould& mould, Progress& progress) {
             pathOf[leaf.node->tensor->source().get()] = leaf.name;
         for (Slot& slot : mould.slots)
             slot.path = pathOf[slot.node->tensor->source().get()];
-        return tree;
+        model.tree = std::move(tree);
+        if (reader.remaining() > 0)
+            noteUnread(model, counted(reader.remaining(), "byte") + " after the state");
+        return;
     }
     fail(*furthest);
 }

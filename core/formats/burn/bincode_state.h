@@ -7,7 +7,7 @@ namespace ember::burn {
 // Builds between Burn 0.6 and 0.7 wrote their State tree as bincode: with names, and with no metadata.
 
 bool startsLikeState(std::string_view head);
-/// The tree, and in `mould` where its tensors lie.
-NodePtr readState(const Bytes& file, Mould& mould, Progress& progress);
+/// Sets the model's tree, and in `mould` where its tensors lie.
+void readState(const Bytes& file, Model& model, Mould& mould, Progress& progress);
 
 }  // namespace ember::burn

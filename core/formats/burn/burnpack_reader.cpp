@@ -92,6 +92,48 @@ Children sectionOf(const Node& index, std::string_view name) {
     return section != nullptr ? section->children : Children();
 }
 
+/// The keys of the index that the model has no place for.
+std::vector<std::string> unknownKeysOf(const Node& index) {
+    std::vector<std::string> keys;
+    for (const auto& [section, content] : index.children) {
+        if (section != "tensors" && section != "metadata" && section != "scalars")
+            keys.push_back(section);
+    }
+    for (const auto& [key, value] : sectionOf(index, "metadata")) {
+        if (textOf(value.get()) == nullptr)
+            keys.push_back("metadata." + key);
+    }
+    for (const auto& [path, descriptor] : sectionOf(index, "tensors")) {
+        for (const auto& [key, value] : descriptor->children) {
+            const bool isId = key == "param_id" && (unsignedOf(value.get()) || value->kind == NodeKind::None);
+            if (!isId && key != "dtype" && key != "shape" && key != "data_offsets")
+                keys.push_back(childPath(path, key));
+        }
+    }
+    return keys;
+}
+
+/// The bytes from `indexEnd` on that are neither a tensor's nor the zeros that align one.
+std::uint64_t unreferencedBytes(std::string_view file, std::uint64_t indexEnd, std::uint64_t dataStart,
+                                const std::vector<Entry>& entries) {
+    std::uint64_t count = 0;
+    std::uint64_t reached = indexEnd;
+    const auto passTo = [&](std::uint64_t offset) {
+        const std::string_view gap = file.substr(reached, std::max(offset, reached) - reached);
+        const bool aligns = offset >= dataStart && (offset - dataStart) % burnpackAlignment == 0 &&
+                            gap.size() < burnpackAlignment && gap.find_first_not_of('\0') == std::string_view::npos;
+        count += aligns ? 0 : gap.size();
+        reached += gap.size();
+    };
+    passTo(dataStart);
+    for (const Entry& entry : entries) {
+        passTo(dataStart + std::min<std::uint64_t>(entry.begin, file.size()));
+        if (entry.end > entry.begin)
+            reached = std::max(reached, dataStart + entry.end);
+    }
+    return count + (file.size() - reached);
+}
+
 class BurnpackFormat final : public Format {
 public:
     FormatInfo info() const override {
@@ -132,8 +174,8 @@ Model readBurnpack(const ReadRequest& request, Progress& progress) {
     Model model{.metadata = sectionOf(*index, "metadata")};
     std::erase_if(model.metadata, [](const Child& entry) {
         const std::string* text = textOf(entry.node.get());
-        return text == nullptr ||
-               (entry.name == burnpackPaddingKey && text->find_first_not_of(' ') == std::string::npos);
+        return text == nullptr || (entry.name.starts_with(burnpackPaddingKey) && text->size() >= burnpackAlignment &&
+                                   text->find_first_not_of(' ') == std::string::npos);
     });
     const std::string* version = textOf(findChild(model.metadata, "version"));
     const std::vector<Entry> entries = entriesOf(*index->find("tensors"));
@@ -143,14 +185,17 @@ Model readBurnpack(const ReadRequest& request, Progress& progress) {
         isPacked(request.bytes, indexEnd, alignedStart, entries, version) ? indexEnd : alignedStart;
 
     Children leaves;
-    std::uint64_t fileEnd = alignedStart;
+    auto details = std::make_shared<Details>();
     for (const Entry& entry : entries) {
         leaves.push_back({entry.descriptor->name, paramOf(entry, request.bytes, dataStart)});
-        fileEnd = std::max(fileEnd, dataStart + entry.end);
+        const std::string* dtype = textOf(entry.descriptor->node->find("dtype"));
+        details->hasBareBool = details->hasBareBool || (dtype != nullptr && *dtype == "Bool");
     }
-    if (request.bytes.size() > fileEnd)
-        model.warnings.push_back(
-            fmt::format("The file has {} after its last tensor.", counted(request.bytes.size() - fileEnd, "byte")));
+    if (const std::uint64_t count = unreferencedBytes(request.bytes.text(), indexEnd, dataStart, entries); count > 0)
+        noteUnread(model, counted(count, "byte") + " outside its tensors");
+    if (const std::vector<std::string> keys = unknownKeysOf(*index); !keys.empty())
+        noteUnread(model, fmt::format("more in its index ({})", listSome(keys)));
+
     for (const Child& scalar : sectionOf(*index, "scalars")) {
         const Node* value = payloadOf(scalar.node.get());
         if (value == nullptr || value->kind != NodeKind::Scalar)
@@ -163,7 +208,6 @@ Model readBurnpack(const ReadRequest& request, Progress& progress) {
     if (optimizerStates(model))
         model.tree = groupNode(NodeKind::Map, model.tree->children);
 
-    auto details = std::make_shared<Details>();
     details->suitsPackedReaders = dataStart == indexEnd;
     details->suitsAlignedReaders = dataStart == alignedStart;
     if (const auto stated = version != nullptr ? Release::parse(*version) : std::nullopt; stated >= firstWithBurnpack) {
@@ -173,7 +217,7 @@ Model readBurnpack(const ReadRequest& request, Progress& progress) {
             (producer != nullptr && *producer == "emberscope" ? "Emberscope, for Burn " : "Burn ") + *version;
     }
     model.details = details;
-    completeWithTemplate(model, request.options, progress);
+    completeWithTemplate(model, request, progress);
     return model;
 }
 

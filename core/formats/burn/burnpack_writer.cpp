@@ -2,6 +2,7 @@
 #include "core/base/text.h"
 #include "core/formats/burn/burnpack.h"
 #include "core/formats/burn/details.h"
+#include "core/formats/burn/doubts.h"
 #include "core/formats/burn/encoders.h"
 #include "core/formats/burn/optimizer.h"
 #include "core/formats/burn/precision.h"
@@ -66,7 +67,8 @@ public:
 
     Blueprint write() {
         NodePtr tree = withWidenedInts(m_states ? burnpackFormOf(*m_states) : structure());
-        const Release release = m_chosen.value_or(releaseForEveryone(tree));
+        doubtGuessedKinds(tree, m_losses);
+        const Release release = m_chosen ? *m_chosen : m_isResaved ? releaseOfSource(tree) : releaseForEveryone(tree);
         if (release == firstWithBurnpack)
             tree = dequantised(tree);
         Children leaves;
@@ -89,7 +91,7 @@ public:
             warn(fmt::format("A burnpack holds tensors, and from Burn 0.22 numbers and bools, so this drops {}.",
                              listSome(dropped)));
         if (tensors.size() > mostTensorsForBurn)
-            warn("Burn refuses a burnpack of more than 100,000 tensors.");
+            refuse("Burn refuses a burnpack of more than 100,000 tensors.");
 
         Blueprint file = headerAndIndex(std::move(tensors), std::move(scalars));
         file.append(data);
@@ -100,6 +102,11 @@ public:
 
 private:
     void warn(std::string message) { m_losses.push_back({Severity::Warning, std::move(message)}); }
+
+    void refuse(std::string message) {
+        m_losses.push_back(
+            {.severity = Severity::Harm, .message = std::move(message), .remedy = "Write safetensors instead."});
+    }
 
     NodePtr structure() {
         if (isScheduler(m_model))
@@ -114,34 +121,47 @@ private:
     NodePtr withWidenedInts(const NodePtr& tree) {
         if (!isRecord(m_model))
             return tree;
-        if (!m_options.precision && precisionOfFloats(tree) == Precision::Half)
-            warn(
-                "Recorders widened half precision when they loaded it, and burnpack does not, so the model will run in "
-                "f16. Choose full precision (--precision full) to get what the recorder gave.");
-        const DType wide = intTypeOf(m_options.precision.value_or(Precision::Half));
+        const DType wide = intTypeOf(m_options.precision.value_or(Precision::Full));
         return mapTensors(tree, [wide](const std::string& /*path*/, const Tensor& tensor) {
             return tensor.dtype() == DType::I16 ? cast(tensor, wide) : tensor;
         });
     }
 
+    /// A release that spells every dtype as the source does.
+    Release releaseOfSource(const NodePtr& tree) const {
+        for (const Child& leaf : tensorsOf(tree)) {
+            if (releaseOfEncoding(*leaf.node->tensor) == newestKnown)
+                return newestKnown;
+        }
+        return detailsOf(m_model).hasBareBool ? Release{20} : lastWithRecorders;
+    }
+
     /// 0.20's spelling, which all releases read, unless the model has something that they spell differently.
     Release releaseForEveryone(const NodePtr& tree) {
+        std::vector<std::string> quantised;
         std::vector<std::string> reasons;
-        Release release{20};
         for (const Child& leaf : tensorsOf(tree)) {
-            const Tensor& tensor = *leaf.node->tensor;
-            if (tensor.kind() != Kind::Bool && !tensor.encoding())
-                continue;
-            reasons.push_back(fmt::format("'{}' is {}", leaf.name, tensor.encoding() ? "quantised" : "bool"));
-            release = std::max({release, lastWithRecorders, releaseOfEncoding(tensor).value_or(release)});
+            if (leaf.node->tensor->encoding())
+                quantised.push_back(leaf.name);
+            else if (leaf.node->tensor->kind() == Kind::Bool)
+                reasons.push_back(fmt::format("'{}' is bool", leaf.name));
         }
+        const Release release = reasons.empty() && quantised.empty() ? Release{20} : lastWithRecorders;
         findTuples(*tree, {}, reasons);
         if (m_states || isScheduler(m_model))
             m_losses.push_back({Severity::Note, "Only Burn 0.22 and later load training state from a burnpack."});
-        else if (!reasons.empty() && !m_chosen)
-            warn(fmt::format(
-                "Not every release can read this, since {}. It is written for Burn {}; --burn-version picks another.",
-                listSome(reasons), std::max(release, lastWithRecorders).text()));
+        else if (!quantised.empty())
+            m_losses.push_back(
+                {.severity = Severity::Harm,
+                 .message =
+                     fmt::format("Burn 0.21 and 0.22 spell the quantisation of {} differently; it is spelt for 0.21.",
+                                 listSome(quantised)),
+                 .remedy = "Name the release with --burn-version."});
+        else if (!reasons.empty())
+            m_losses.push_back(
+                {Severity::Note,
+                 fmt::format("It is written for Burn {} and later, since {}; --burn-version picks another release.",
+                             release.text(), listSome(reasons))});
         return release;
     }
 
@@ -180,7 +200,7 @@ private:
     NodePtr descriptorOf(const Node& node, Release release, Blueprint& data) {
         const StoredTensor stored = storedTensor(*node.tensor, release);
         if (stored.bytes.size() > largestTensorForBurn)
-            warn("Burn refuses a burnpack with a tensor of more than 10 GiB.");
+            refuse("Burn refuses a burnpack with a tensor of more than 10 GiB.");
         data.alignTo(burnpackAlignment);
         const std::uint64_t begin = data.size();
         data.append(stored.bytes);
@@ -203,7 +223,7 @@ private:
         std::map<std::string, std::string> entries;
         for (const Child& entry : isRecord(m_model) ? Children() : m_model.metadata)
             entries[entry.name] = formatValue(*entry.node);
-        if (m_model.origin.format != "burnpack" || m_chosen) {
+        if (!m_isResaved || m_chosen) {
             entries.erase("version");
             entries["format"] = "burnpack";
             entries["producer"] = "emberscope";
@@ -211,13 +231,14 @@ private:
         if (m_chosen)
             entries["version"] = m_chosen->text() + ".0";
         if (m_states) {
-            entries.clear();
+            if (!m_isResaved)
+                entries.clear();
             for (const ParamState& state : *m_states) {
                 if (!state.paramPath.empty() && !m_model.namesGuessed)
                     entries[std::to_string(state.id.number())] = state.paramPath;
             }
         }
-        entries.erase(std::string(burnpackPaddingKey));
+
         Children children;
         for (const auto& [key, value] : entries)
             children.push_back({key, scalarNode(value)});
@@ -230,7 +251,10 @@ private:
         sortByName(scalars);
         const auto indexWith = [&](Children described, std::size_t padding) {
             Children texts = metadata();
-            texts.push_back({std::string(burnpackPaddingKey), scalarNode(std::string(padding, ' '))});
+            std::string key(burnpackPaddingKey);
+            while (findChild(texts, key) != nullptr)
+                key += '_';
+            texts.push_back({key, scalarNode(std::string(padding, ' '))});
             sortByName(texts);
             Children sections{{"tensors", groupNode(NodeKind::Struct, std::move(described))},
                               {"metadata", groupNode(NodeKind::Struct, std::move(texts))}};
@@ -258,6 +282,7 @@ private:
     Progress& m_progress;
     std::optional<Release> m_chosen;
     std::optional<std::vector<ParamState>> m_states;
+    bool m_isResaved = m_model.origin.format == "burnpack";
     std::vector<Loss> m_losses;
 };
 

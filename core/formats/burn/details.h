@@ -17,10 +17,13 @@ struct Details final : FormatDetails {
     std::optional<Mould> mould;
     std::shared_ptr<const RustSource> source;  ///< With `rootType`, the type that the file was read by.
     std::string rootType;
+    std::filesystem::path templateFile;       ///< What gave the names, whether it was given or found.
+    std::vector<std::string> rivalTemplates;  ///< Those at hand that fit and give different names.
 
     // Burnpack only: where releases look for the data.
     bool suitsPackedReaders = true;   ///< Burn 0.19.
     bool suitsAlignedReaders = true;  ///< Burn 0.20 and later.
+    bool hasBareBool = false;         ///< It spells that dtype as Burn did up to 0.20.
 };
 
 /// Empty details for a model of another format.

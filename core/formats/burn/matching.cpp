@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/formats/burn/conform.h"
 #include "core/formats/burn/details.h"
+#include "core/formats/burn/sizes.h"
 #include "core/formats/burn/spelling.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
@@ -164,7 +165,10 @@ std::pair<const Type*, NodePtr> conformToSource(const NodePtr& tree, const Templ
     for (const std::string& name : pattern.rootTypes) {
         const auto conformed = attempt([&] {
             const Type& type = schema.userType(name);
-            return std::pair(&type, conform(tree, type));
+            NodePtr shaped = conform(tree, type);
+            if (pattern.checksSizes)
+                checkSizes(shaped, type, *pattern.source);
+            return std::pair(&type, std::move(shaped));
         });
         if (conformed)
             return *conformed;

@@ -1,5 +1,6 @@
 #include "core/base/error.h"
 #include "core/base/limits.h"
+#include "core/base/text.h"
 #include "core/formats/burn/parsers.h"
 
 #define MSGPACK_NO_BOOST
@@ -58,14 +59,22 @@ public:
         failTruncated(fmt::format("'{}'", m_builder.path()), offset, 0, m_bytes.size());
     }
 
-    Document finish() { return m_builder.finish(); }
+    Document finish() {
+        Document document = m_builder.finish();
+        if (!m_otherKey.empty())
+            document.unread.push_back(fmt::format("a key that is not text at '{}'", m_otherKey));
+        return document;
+    }
 
 private:
     bool put(Scalar value) {
-        if (std::exchange(m_inKey, false))
-            m_builder.key(formatScalar(value));
-        else
+        if (!std::exchange(m_inKey, false)) {
             m_builder.scalar(std::move(value));
+            return true;
+        }
+        m_builder.key(formatScalar(value));
+        if (!std::holds_alternative<std::string>(value) && m_otherKey.empty())
+            m_otherKey = m_builder.path();
         return true;
     }
     Bytes locate(const char* data, std::uint32_t size) {
@@ -86,6 +95,7 @@ private:
     ValueBuilder m_builder;
     std::uint64_t m_seen = 0;
     bool m_inKey = false;
+    std::string m_otherKey;
 };
 // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
@@ -94,8 +104,12 @@ private:
 Document parseMessagePack(const Bytes& bytes, Progress& progress) {
     Visitor visitor(bytes, progress);
     const std::string_view text = bytes.text();
-    msgpack::parse(text.data(), text.size(), visitor);
-    return visitor.finish();
+    std::size_t end = 0;
+    msgpack::parse(text.data(), text.size(), end, visitor);
+    Document document = visitor.finish();
+    if (end < text.size())
+        document.unread.push_back(counted(text.size() - end, "byte") + " after the record");
+    return document;
 }
 
 }  // namespace ember::burn

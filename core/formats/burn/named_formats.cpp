@@ -27,14 +27,14 @@ Release releaseOf(const Envelope& envelope, const RecordTree& tree) {
 Model stateModel(const Document& document) {
     const RecordTree tree = interpretItem(document, document.root, {});
     Model model{
-        .origin = {.writer = "Burn 0.6 or earlier"}, .tree = recordTreeOfState(tree.root), .warnings = tree.warnings};
+        .origin = {.writer = "Burn 0.6 or earlier"}, .tree = recordTreeOfState(tree.root), .omissions = tree.omissions};
     if (!holdsTensors(*model.tree))
         fail(ErrorCode::NotAModel, "this holds neither a Burn record's metadata and item nor any tensor",
              "Choose the file that holds the weights.");
     return model;
 }
 
-Model modelOf(const Document& document, const OpenOptions& options, Progress& progress) {
+Model recordModel(const Document& document, const ReadRequest& request, Progress& progress) {
     const auto item = std::ranges::find(document.root->children, "item", &Child::name);
     const Node* metadata = document.root->find("metadata");
     if (item == document.root->children.end() || metadata == nullptr)
@@ -47,9 +47,24 @@ Model modelOf(const Document& document, const OpenOptions& options, Progress& pr
     const RecordTree tree = interpretItem(document, item->node, dialectOf(envelope, lastWithRecorders));
     auto details = std::make_shared<Details>();
     details->release = details->fieldsOf = releaseOf(*envelope, tree);
-    Model model{.metadata = envelope->entries(), .tree = tree.root, .warnings = tree.warnings, .details = details};
+    Model model{.metadata = envelope->entries(), .tree = tree.root, .omissions = tree.omissions, .details = details};
     describeOrigin(model, *envelope, *details->release);
-    completeWithTemplate(model, options, progress);
+    for (const Child& entry : metadata->children) {
+        if (findChild(model.metadata, entry.name) == nullptr)
+            model.metadata.push_back({entry.name, interpretItem(document, entry.node, {}).root});
+    }
+    for (const Child& entry : document.root->children) {
+        if (entry.name != "metadata" && entry.name != "item" && entry.name != "_b")
+            noteUnread(model, "'" + entry.name + "' beside its item");
+    }
+    completeWithTemplate(model, request, progress);
+    return model;
+}
+
+Model modelOf(const Document& document, const ReadRequest& request, Progress& progress) {
+    Model model = recordModel(document, request, progress);
+    for (const std::string& what : document.unread)
+        noteUnread(model, what);
     return model;
 }
 
@@ -76,7 +91,7 @@ public:
         if (request.bytes.text().substr(0, 4096).find("\xa5"
                                                       "bytes") != std::string_view::npos)
             sparse.emplace(request.bytes.span());
-        return modelOf(parseMessagePack(request.bytes, progress), request.options, progress);
+        return modelOf(parseMessagePack(request.bytes, progress), request, progress);
     }
 
     WritePlan plan(const Model& model, const fs::path& target, const ExportOptions& options,
@@ -109,7 +124,7 @@ public:
 
     Model read(const ReadRequest& request, Progress& progress) const override {
         std::vector<std::string> warnings;
-        Model model = modelOf(parseJson(request.bytes, progress, warnings), request.options, progress);
+        Model model = modelOf(parseJson(request.bytes, progress, warnings), request, progress);
         model.warnings.insert(model.warnings.begin(), warnings.begin(), warnings.end());
         return model;
     }

@@ -4,7 +4,7 @@
 
 namespace ember::burn {
 
-/// Byte strings stay where they are. Bytes after the value are ignored, as Burn ignores them.
+/// Byte strings stay where they are.
 Document parseMessagePack(const Bytes& bytes, Progress& progress);
 /// Also takes the bare NaN and Infinity that Python writes, and adds a warning if it met them.
 Document parseJson(const Bytes& text, Progress& progress, std::vector<std::string>& warnings);

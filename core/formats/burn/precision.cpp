@@ -10,7 +10,6 @@
 #include <algorithm>
 
 namespace ember::burn {
-namespace {
 
 bool valuesFit(const Tensor& tensor, DType dtype, Progress& progress) {
     if (holdsExactly(dtype, tensor.dtype()))
@@ -24,8 +23,6 @@ bool valuesFit(const Tensor& tensor, DType dtype, Progress& progress) {
     }
     return !witness->overflow;
 }
-
-}  // namespace
 
 std::optional<Precision> precisionOfFloats(const NodePtr& tree) {
     Children floats = tensorsOf(tree);

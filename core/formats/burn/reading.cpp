@@ -4,23 +4,18 @@
 #include "core/base/text.h"
 #include "core/formats/burn/conform.h"
 #include "core/formats/burn/details.h"
+#include "core/formats/burn/doubts.h"
 #include "core/formats/burn/matching.h"
 #include "core/formats/burn/optimizer.h"
+#include "core/formats/burn/template_choice.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace ember::burn {
 namespace {
-
-std::vector<std::string> pathsWithGuessedKind(const NodePtr& tree) {
-    std::vector<std::string> paths;
-    for (const Child& leaf : tensorsOf(tree)) {
-        if (leaf.node->dtypeGuessed)
-            paths.push_back(leaf.name);
-    }
-    return paths;
-}
 
 NodePtr withKindsOf(const Template& pattern, const Model& model) {
     if (pattern.source) {
@@ -50,10 +45,21 @@ void describeOrigin(Model& model, const Envelope& envelope, Release encoding) {
                                              encoding < firstWithByteTensors ? "up to 0.13" : "from 0.14 on"));
 }
 
-void completeWithTemplate(Model& model, const OpenOptions& options, Progress& progress) {
+void noteUnread(Model& model, const std::string& what) {
+    model.omissions.push_back({fmt::format("The file has {}, which could not be read as part of the model.", what),
+                               "Save or download the file anew."});
+}
+
+void completeWithTemplate(Model& model, const ReadRequest& request, Progress& progress) {
+    const OpenOptions& options = request.options;
     const bool isOptimizer = !options.templateFile.empty() && optimizerStates(model);
     if (isOptimizer || !pathsWithGuessedKind(model.tree).empty()) {
-        const Template pattern = Template::load(options.templateFile, progress);
+        Template pattern = Template::load(options.templateFile, progress);
+        if (std::error_code error; pattern.empty() && std::filesystem::is_regular_file(request.path, error)) {
+            std::vector<Loss> choice;
+            pattern = sourceAtHand(model, request.path, oldestWritten, Needs::Names, choice, progress);
+            std::ranges::transform(choice, std::back_inserter(model.warnings), &Loss::message);
+        }
         if (isOptimizer && pattern.model && !optimizerStates(*pattern.model)) {
             // The template may be there for the model's sake alone, as when a whole folder is converted.
             if (const Result<Model> named = attempt([&] { return withParameterNames(model, *pattern.model); }))

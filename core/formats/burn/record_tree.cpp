@@ -32,9 +32,10 @@ public:
     RecordTree run(const NodePtr& item) {
         m_result.root = interpret(item, {});
         if (!m_withNulls.empty())
-            m_result.warnings.push_back(fmt::format("JSON wrote the NaN and infinite values of {} as null. They are "
-                                                    "shown as NaN, and Burn cannot load the file.",
-                                                    listSome(m_withNulls)));
+            m_result.omissions.push_back({fmt::format("JSON wrote the NaN and infinite values of {} as null, so they "
+                                                      "are lost, and Burn cannot load the file. They are shown as NaN.",
+                                                      listSome(m_withNulls)),
+                                          "Save the record with another recorder."});
         return std::move(m_result);
     }
 

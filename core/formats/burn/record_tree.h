@@ -10,7 +10,7 @@ struct RecordTree {
     NodePtr root;
     bool hasValueLists = false;
     bool hasByteTensors = false;
-    std::vector<std::string> warnings;
+    std::vector<Doubt> omissions;
 };
 
 /// Finds the tensors, parameters, enums and maps in a record's `item`.

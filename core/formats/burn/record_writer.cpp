@@ -6,11 +6,13 @@
 #include "core/base/text.h"
 #include "core/formats/burn/bincode.h"
 #include "core/formats/burn/details.h"
+#include "core/formats/burn/doubts.h"
 #include "core/formats/burn/encoders.h"
 #include "core/formats/burn/matching.h"
 #include "core/formats/burn/optimizer.h"
 #include "core/formats/burn/precision.h"
 #include "core/formats/burn/scheduler.h"
+#include "core/formats/burn/template_choice.h"
 #include "core/formats/burn/tensor_data.h"
 #include "core/formats/registry.h"
 #include "core/model/tree.h"
@@ -36,21 +38,31 @@ public:
     RecordWriter(Recorder recorder, const Model& model, const std::filesystem::path& target,
                  const ExportOptions& options, Progress& progress)
         : m_recorder(recorder), m_model(model), m_details(detailsOf(model)), m_options(options), m_progress(progress),
-          m_gzipped(hasExtension(target, ".gz")), m_template(templateFor(model, options, progress)),
+          m_gzipped(hasExtension(target, ".gz")), m_template(givenTemplate(model, options, progress)),
           m_source(isRecord(model) ? Envelope::from(model.metadata) : std::nullopt) {
         m_dialect.release = chooseRelease();
+        if (m_template.empty() && lacksStructure())
+            m_template = templateAtHand(model, target, m_dialect.release, needs(), m_losses, progress);
+        if (const auto locked = m_template.lockedRelease;
+            options.burnVersion.empty() && !isRecord(model) && locked >= oldestWritten && locked <= lastWithRecorders) {
+            m_dialect.release = *locked;
+            m_losses.push_back(
+                {Severity::Note,
+                 fmt::format("It is written for Burn {}, which the project's Cargo.lock names.", locked->text())});
+        }
     }
 
     Blueprint write() {
+        doubtResetGate(m_model, m_template, m_dialect.release, m_losses);
         if (m_recorder == Recorder::Bincode) {
             if (const Mould* mould = chooseMould())
                 return intoMould(*mould);
         }
         Schema schema(m_dialect.release, m_template.source);
-        const Needs needs = m_recorder == Recorder::Bincode ? Needs::Type : Needs::Names;
+
         const Structured structured = isScheduler(m_model)
-                                          ? schedulerRecord(m_model, m_options.scheduler, schema, needs, m_losses)
-                                          : structureFor(m_model, m_template, schema, needs, m_losses);
+                                          ? schedulerRecord(m_model, m_options.scheduler, schema, needs(), m_losses)
+                                          : structureFor(m_model, m_template, schema, needs(), m_losses);
         const NodePtr item = withIdsAndNoHoles(withStorableTensors(structured.tree), {});
         reportStructure();
         if (m_recorder == Recorder::Bincode) {
@@ -58,9 +70,12 @@ public:
             BincodeEncoder(file, schema, m_dialect).value(*item, *structured.type);
             return file;
         }
+        doubtRivalNames(m_model, m_losses);
+        Children metadata = m_envelope.entries();
+        std::ranges::copy(otherMetadata(), std::back_inserter(metadata));
         // Releases before 0.12 ignore `_b`, and later ones need it.
         const NodePtr record =
-            groupNode(NodeKind::Struct, {{"metadata", groupNode(NodeKind::Struct, m_envelope.entries())},
+            groupNode(NodeKind::Struct, {{"metadata", groupNode(NodeKind::Struct, std::move(metadata))},
                                          {"item", item},
                                          {"_b", groupNode(NodeKind::Tuple, {})}});
         const auto encoder = m_recorder == Recorder::Json ? jsonEncoder(!m_gzipped) : messagePackEncoder();
@@ -71,6 +86,20 @@ public:
     std::vector<Loss> losses() const { return m_losses; }
 
 private:
+    Needs needs() const { return m_recorder == Recorder::Bincode ? Needs::Type : Needs::Names; }
+
+    bool lacksStructure() const {
+        return m_recorder == Recorder::Bincode ? !fitsOwnMould() : m_details.fieldsOf != m_dialect.release;
+    }
+
+    /// What a record's metadata has beyond the five strings. Burn passes over it in a named record.
+    Children otherMetadata() const {
+        const Children five = m_envelope.entries();
+        Children others = isRecord(m_model) ? m_model.metadata : Children();
+        std::erase_if(others, [&](const Child& entry) { return findChild(five, entry.name) != nullptr; });
+        return others;
+    }
+
     const Mould* templateMould() const {
         const Details* details = m_template.model ? &detailsOf(*m_template.model) : nullptr;
         return details != nullptr && details->mould && details->release ? &*details->mould : nullptr;
@@ -98,26 +127,30 @@ private:
         chooseEnvelope(tree);
         m_dialect.floatType = m_envelope.floatType().value_or(DType::F32);
         m_dialect.intType = m_envelope.intType().value_or(DType::I32);
-        if (m_dialect.hasValueLists()) {
-            if (m_dialect.floatType == DType::F16 && m_recorder != Recorder::Bincode)
-                m_losses.push_back({Severity::Note,
-                                    "Load it with HalfPrecisionSettings: up to Burn 0.13, other settings "
-                                    "take the bit patterns for the numbers without an error."});
+        // A value list of the source's own precision has the same numbers whichever kind they are.
+        if (!m_dialect.hasValueLists() || !m_source || m_source->floatType() != m_dialect.floatType ||
+            (m_recorder == Recorder::Bincode) != (m_model.origin.format == "burn-bin"))
+            doubtGuessedKinds(tree, m_losses);
+        if (m_dialect.hasValueLists())
             return withUniformTypes(tree, m_dialect, m_progress);
-        }
         std::vector<std::string> tooWide;
         const NodePtr withSettingsInts = withInts(tree, m_dialect.intType, tooWide, m_progress);
         if (!tooWide.empty())
             m_losses.push_back(
-                {Severity::Warning, fmt::format("The values of {} do not fit {}. They are kept whole, and need "
-                                                "a recorder of higher precision to load.",
-                                                listSome(tooWide), nameOf(m_dialect.intType))});
+                {.severity = Severity::Harm,
+                 .message =
+                     fmt::format("The values of {} do not fit {}, so the recorder of this precision cannot load them.",
+                                 listSome(tooWide), nameOf(m_dialect.intType)),
+                 .remedy = "Choose a higher precision (--precision)."});
         return m_options.precision ? withSettingsInts : tree;
     }
 
     void chooseEnvelope(const NodePtr& tree) {
         const Precision ofSource = m_source ? m_source->precision().value_or(Precision::Full) : Precision::Full;
         Precision precision = m_options.precision.value_or(precisionOfFloats(tree).value_or(ofSource));
+        // Up to 0.13 the default recorder takes the bits of halves for the numbers, without an error.
+        if (precision == Precision::Half && m_dialect.hasValueLists() && !m_options.precision && ofSource != precision)
+            precision = Precision::Full;
         if (precision == Precision::BF16 && m_dialect.hasValueLists() && ofSource != precision) {
             if (m_options.precision)
                 fail(ErrorCode::Unsupported, "up to 0.13, Burn would read the bits of bf16 as those of f16",
@@ -184,14 +217,21 @@ private:
     void reportStructure() {
         if (m_gaveIds)
             m_losses.push_back({Severity::Note, "Parameters that had no id get new ones."});
+        // Burn ignores what another framework kept beside the weights, but needs every value of its own record.
         if (!m_opaque.empty())
-            m_losses.push_back({Severity::Warning, fmt::format("Values that could not be read are written as nil: {}.",
-                                                               listSome(m_opaque))});
+            m_losses.push_back(
+                {.severity = isRecord(m_model) ? Severity::Harm : Severity::Warning,
+                 .message = fmt::format("Values that could not be read are written as nil: {}.", listSome(m_opaque)),
+                 .remedy = "Give the record's Rust source with --template."});
         if (!m_withHoles.empty())
             m_losses.push_back(
-                {Severity::Warning, fmt::format("The indices of '{}' have gaps, which are filled with nil. Burn "
-                                                "loads that only into a Vec of Options; renumber the list otherwise.",
-                                                listSome(m_withHoles))});
+                {.severity = Severity::Harm,
+                 .message = fmt::format("The indices of '{}' have gaps. The source does not say what stood in them, or "
+                                        "after the last, and Burn refuses a list of another length or type.",
+                                        listSome(m_withHoles)),
+                 .remedy = "Give the model's Rust source with --template, or renumber the list."});
+        if (m_recorder == Recorder::Bincode && !otherMetadata().empty())
+            m_losses.push_back({Severity::Note, "Of the metadata, bincode holds only the five strings of a record."});
         if (!isRecord(m_model) && !m_model.metadata.empty())
             m_losses.push_back({Severity::Note, "The metadata is replaced by the five strings that a record has."});
     }

@@ -66,9 +66,23 @@ std::vector<std::string_view> tokensOf(std::string_view text) {
     return tokens;
 }
 
+std::vector<std::size_t> closersOf(const std::vector<std::string_view>& tokens) {
+    std::vector<std::size_t> closers(tokens.size(), tokens.size());
+    std::vector<std::size_t> open;
+    for (std::size_t at = 0; at < tokens.size(); ++at) {
+        if (tokens[at] == "(" || tokens[at] == "[" || tokens[at] == "{") {
+            open.push_back(at);
+        } else if (!open.empty() && (tokens[at] == ")" || tokens[at] == "]" || tokens[at] == "}")) {
+            closers[open.back()] = at;
+            open.pop_back();
+        }
+    }
+    return closers;
+}
+
 class Parser {
 public:
-    explicit Parser(std::string_view text) : m_text(text), m_tokens(tokensOf(text)) {}
+    explicit Parser(const RustFile& file) : m_text(file.text), m_tokens(file.tokens) {}
 
     void parse(std::vector<RustItem>& items, std::map<std::string, std::string>& constants) {
         while (m_next < m_tokens.size()) {
@@ -272,7 +286,7 @@ private:
     }
 
     std::string_view m_text;
-    std::vector<std::string_view> m_tokens;
+    const std::vector<std::string_view>& m_tokens;
     std::size_t m_next = 0;
 };
 
@@ -280,12 +294,24 @@ private:
 
 void RustSource::add(std::string_view text, const RustSource* reserved) {
     limits::headerBytes.check(text.size());
-    std::vector<RustItem> items;
-    Parser(text).parse(items, m_constants);
-    for (RustItem& item : items) {
+    const auto file = std::make_shared<RustFile>(RustFile{.text = std::string(text)});
+    file->tokens = tokensOf(file->text);
+    file->closers = closersOf(file->tokens);
+    RustSource parsed;
+    parsed.m_files = {file};
+    Parser(*file).parse(parsed.m_items, parsed.m_constants);
+    for (RustItem& item : parsed.m_items)
+        item.file = file.get();
+    add(parsed, reserved);
+}
+
+void RustSource::add(const RustSource& other, const RustSource* reserved) {
+    m_files.insert(m_files.end(), other.m_files.begin(), other.m_files.end());
+    m_constants.insert(other.m_constants.begin(), other.m_constants.end());
+    for (const RustItem& item : other.m_items) {
         if ((reserved == nullptr || reserved->find(item.name) == nullptr) &&
             m_itemNamed.try_emplace(item.name, m_items.size()).second)
-            m_items.push_back(std::move(item));
+            m_items.push_back(item);
     }
 }
 

@@ -1,11 +1,20 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace ember::burn {
+
+/// The tokens of one file, without comments, strings and characters.
+struct RustFile {
+    std::string text;
+    std::vector<std::string_view> tokens;
+    std::vector<std::size_t> closers;  ///< For each opening bracket, the place of its partner.
+};
 
 /// A type as Rust source spells it.
 struct RustType {
@@ -38,6 +47,7 @@ struct RustItem {
     std::string name;
     std::vector<std::string> generics;
     std::vector<RustMember> members;  ///< An alias has one, its target.
+    const RustFile* file = nullptr;
 };
 
 /// The declarations in Rust source that give records their shape. All else is skipped, and nothing is run.
@@ -46,13 +56,16 @@ public:
     /// Fails, with line and column, on a declaration that it cannot read. An item is left out if its name is taken,
     /// here or in `reserved`.
     void add(std::string_view text, const RustSource* reserved = nullptr);
+    void add(const RustSource& other, const RustSource* reserved);
 
     const std::vector<RustItem>& items() const { return m_items; }
+    const std::vector<std::shared_ptr<const RustFile>>& files() const { return m_files; }
     const RustItem* find(const std::string& name) const;
     /// The value of an integer literal, or of a constant that is one.
     std::optional<std::size_t> number(const std::string& text) const;
 
 private:
+    std::vector<std::shared_ptr<const RustFile>> m_files;
     std::vector<RustItem> m_items;
     std::map<std::string, std::size_t> m_itemNamed;
     std::map<std::string, std::string> m_constants;

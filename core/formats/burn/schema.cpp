@@ -161,6 +161,11 @@ const Type& Schema::resolveItem(const RustItem& item, bool isUsers, const RustTy
                                   .name = item.name,
                                   .usesBackend = !inner.inModule || std::ranges::count(item.generics, "B") > 0});
     known = &type;
+    if (isUsers && type.form == Form::Struct) {
+        type.declaration = &item;
+        for (const RustType& argument : spelled.arguments)
+            type.arguments.push_back(argument.form == RustType::Form::Named ? argument.name : "");
+    }
     for (const RustMember& member : item.members) {
         if (m_release.minor < member.since || m_release.minor > member.until)
             continue;

@@ -36,6 +36,8 @@ struct Type {
     std::optional<std::size_t> length;  ///< An array's length or a tensor's rank, where the source gives it.
     Kind kind = Kind::Float;
     bool usesBackend = false;
+    const RustItem* declaration = nullptr;  ///< Of one of the user's structs.
+    std::vector<std::string> arguments;     ///< Its generic ones, as they are spelt.
 };
 
 /// Works out Types from Rust declarations as one release's derive macros would, and owns them.

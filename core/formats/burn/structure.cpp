@@ -4,8 +4,10 @@
 #include "core/formats/burn/adapt.h"
 #include "core/formats/burn/conform.h"
 #include "core/formats/burn/details.h"
+#include "core/formats/burn/doubts.h"
 #include "core/formats/burn/matching.h"
 #include "core/formats/burn/optimizer.h"
+#include "core/formats/burn/template_choice.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -15,6 +17,19 @@
 namespace ember::burn {
 namespace {
 
+/// Muon came with Burn 0.20, and trains only matrices.
+bool mayBeMuon(const Model& model, const std::vector<ParamState>& states, Release target) {
+    const Details& details = detailsOf(model);
+    return details.rootType.empty() && std::min(details.release.value_or(newestKnown), target) >= Release{20} &&
+           std::ranges::all_of(states, [](const ParamState& each) { return each.rank == 2; });
+}
+
+/// Whether a model that lacks the stateless fields had a Rust type, as opposed to one that is new to Burn.
+bool wasSavedByBurn(const Model& model) {
+    const std::string* producer = textOf(findChild(model.metadata, "producer"));
+    return producer != nullptr ? *producer == "burn" : model.origin.format == "burnpack";
+}
+
 Structured optimizerStructure(const Model& model, const std::vector<ParamState>& states, Schema& schema, Needs needs,
                               std::vector<Loss>& losses) {
     const NodePtr tree = recordFormOf(states);
@@ -23,13 +38,23 @@ Structured optimizerStructure(const Model& model, const std::vector<ParamState>&
     std::ranges::stable_partition(names, [&](std::string_view name) { return name == detailsOf(model).rootType; });
     for (const std::string_view name : names) {
         const Type& type = schema.burnType("Optimizer", std::string(name));
-        if (const Result<NodePtr> conformed = attempt([&] { return conform(tree, type); }))
-            return {*conformed, &type};
+        const Result<NodePtr> conformed = attempt([&] { return conform(tree, type); });
+        if (!conformed)
+            continue;
+        if (name == "Sgd" && needs == Needs::Type && mayBeMuon(model, states, schema.release()))
+            losses.push_back(
+                {.severity = Loss::Severity::Harm,
+                 .message = "The state may be Sgd's or Muon's, whose bincode differs; it is written as Sgd's.",
+                 .remedy = "Write a .mpk file, which both load."});
+        return {*conformed, &type};
     }
     const std::string cause = fmt::format("no optimizer of Burn {} has this state", schema.release().text());
     if (needs == Needs::Type)
         fail(ErrorCode::NeedsTemplate, cause + ", so its bincode layout is not known", "Write a .mpk file instead.");
-    losses.push_back({Loss::Severity::Warning, "It is written as it is, but " + cause + "."});
+    if (detailsOf(model).release != schema.release())
+        losses.push_back({.severity = Loss::Severity::Harm,
+                          .message = "Training would not resume as it was, since " + cause + ".",
+                          .remedy = "Write it for the release that saved it (--burn-version)."});
     return {tree};
 }
 
@@ -56,13 +81,13 @@ Structured structureFor(const Model& model, const Template& pattern, Schema& sch
     }
 
     NodePtr tree = model.tree;
-    Provenance provenance{detailsOf(model).fieldsOf};
+    Provenance provenance{detailsOf(model).fieldsOf, wasSavedByBurn(model)};
     if (pattern.hasNames() && holdsTensors(*tree) && !holdsScalars(tree)) {
         const NodePtr grafted = inStructureOf(pattern.model->tree, tree);
         // A template without stateless fields has nothing to add to a record, once it is known to fit.
         if (detailsOf(*pattern.model).fieldsOf || !provenance.record) {
             tree = grafted;
-            provenance = {detailsOf(*pattern.model).fieldsOf};
+            provenance.record = detailsOf(*pattern.model).fieldsOf;
         }
     }
     if (provenance.record == schema.release() && needs == Needs::Names)
@@ -72,29 +97,24 @@ Structured structureFor(const Model& model, const Template& pattern, Schema& sch
     Structured structured{adapter.adapt(tree)};
     if (needs == Needs::Type)
         structured.type = &adapter.typeOf(structured.tree);
-    std::ranges::move(adapter.assumptions(), std::back_inserter(losses));
+    std::ranges::move(adapter.harms(needs), std::back_inserter(losses));
     return structured;
 }
 
 NodePtr treeForStore(const Model& model, const ExportOptions& options, std::vector<Loss>& losses, Progress& progress) {
-    const Template pattern = templateFor(model, options, progress);
+    Template pattern = givenTemplate(model, options, progress);
+    if (pattern.empty() && movesResetGate(model, newestKnown))
+        pattern = sourceAtHand(model, {}, lastWithRecorders, Needs::Names, losses, progress);
+    doubtResetGate(model, pattern, newestKnown, losses);
+    doubtRivalNames(model, losses);
     if (!pattern.hasNames() && !isRecord(model))
         return model.tree;
-    // Of the stateless fields and the guesses about them, none ends up in a store; a changed nesting does.
+    // Of the stateless fields and the doubts about them, none ends up in a store; a changed nesting does.
     Schema schema(lastWithRecorders, pattern.source);
-    std::vector<Loss> assumptions;
+    std::vector<Loss> doubts;
     const Result<Structured> structured =
-        attempt([&] { return structureFor(model, pattern, schema, Needs::Names, assumptions); });
-    std::ranges::copy_if(assumptions, std::back_inserter(losses),
-                         [](const Loss& loss) { return loss.severity == Loss::Severity::Warning; });
+        attempt([&] { return structureFor(model, pattern, schema, Needs::Names, doubts); });
     return !structured && structured.error().code == ErrorCode::NeedsTemplate ? model.tree : orThrow(structured).tree;
-}
-
-Template templateFor(const Model& model, const ExportOptions& options, Progress& progress) {
-    const Details& details = detailsOf(model);
-    if (options.templateFile.empty() && details.source)
-        return {.source = details.source, .rootTypes = {details.rootType}};
-    return Template::load(options.templateFile, progress);
 }
 
 }  // namespace ember::burn

@@ -13,14 +13,11 @@ struct Structured {
 enum class Needs { Names, Type };
 
 /// Takes what the model lacks from the template, or else from what is known of Burn's own modules and optimizers.
-/// The schema has the template's source. What had to be assumed is added to `losses`.
+/// The schema has the template's source. What is left in doubt is added to `losses`.
 Structured structureFor(const Model& model, const Template& pattern, Schema& schema, Needs needs,
                         std::vector<Loss>& losses);
 
 /// The tree as the stores of Burn 0.19 and later name its tensors, in a burnpack or in safetensors.
 NodePtr treeForStore(const Model& model, const ExportOptions& options, std::vector<Loss>& losses, Progress& progress);
-
-/// The template that the options name, or else the Rust source that the model was read by.
-Template templateFor(const Model& model, const ExportOptions& options, Progress& progress);
 
 }  // namespace ember::burn

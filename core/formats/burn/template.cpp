@@ -5,6 +5,8 @@
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/formats/burn/burn_types.h"
+#include "core/formats/burn/details.h"
+#include "core/formats/burn/nearby.h"
 #include "core/formats/open.h"
 
 #include <algorithm>
@@ -21,23 +23,6 @@ bool isRustFile(const fs::path& path) {
     return hasExtension(path, ".rs");
 }
 
-/// Sorted, so that the outcome does not depend on the order in which the system lists them.
-std::vector<fs::path> filesIn(const fs::path& folder, int depth) {
-    std::vector<fs::path> files;
-    std::error_code error;
-    fs::recursive_directory_iterator entry(folder.empty() ? "." : folder, fs::directory_options::skip_permission_denied,
-                                           error);
-    for (; !error && entry != end(entry) && files.size() < mostFilesLookedAt; entry.increment(error)) {
-        const std::string name = entry->path().filename().string();
-        if (entry.depth() >= depth || name.starts_with(".") || name == "target")
-            entry.disable_recursion_pending();
-        if (std::error_code unreadable; entry->is_regular_file(unreadable))
-            files.push_back(entry->path().lexically_normal());
-    }
-    std::ranges::sort(files);
-    return files;
-}
-
 Result<> addFile(RustSource& source, const fs::path& file, const RustSource* reserved = nullptr) {
     return attempt([&] { source.add(decodeText(mapFile(file)).text(), reserved); }, file.string());
 }
@@ -46,23 +31,6 @@ void collectNames(const RustType& type, std::set<std::string>& names) {
     names.insert(type.name);
     for (const RustType& argument : type.arguments)
         collectNames(argument, names);
-}
-
-/// The saved types, with those that no other contains first.
-std::vector<std::string> rootTypesOf(const RustSource& source) {
-    std::set<std::string> contained;
-    std::vector<std::string> names;
-    for (const RustItem& item : source.items()) {
-        if (item.derives == RustItem::Derives::Neither)
-            continue;
-        names.push_back(item.name);
-        for (const RustMember& member : item.members) {
-            if (member.type)
-                collectNames(*member.type, contained);
-        }
-    }
-    std::ranges::stable_partition(names, [&](const std::string& name) { return !contained.contains(name); });
-    return names;
 }
 
 Template loadRust(const fs::path& path, const std::string& chosenType) {
@@ -85,13 +53,45 @@ Template loadRust(const fs::path& path, const std::string& chosenType) {
     // A file's neighbours declare the blocks that it imports. They may not take over the names of Burn's modules,
     // and one that cannot be read matters only if a type is then missing, which has its own error.
     for (const fs::path& file : isFolder ? std::vector<fs::path>() : filesIn(path.parent_path(), 1)) {
-        if (isRustFile(file))
+        if (isRustFile(file) && file != path.lexically_normal())
             static_cast<void>(addFile(*source, file, &burnTypes()));
     }
-    return {.source = source, .rootTypes = std::move(rootTypes)};
+    return {.file = path, .source = source, .rootTypes = std::move(rootTypes)};
 }
 
 }  // namespace
+
+std::vector<fs::path> filesIn(const fs::path& folder, int depth) {
+    std::vector<fs::path> files;
+    std::error_code error;
+    fs::recursive_directory_iterator entry(folder.empty() ? "." : folder, fs::directory_options::skip_permission_denied,
+                                           error);
+    for (; !error && entry != end(entry) && files.size() < mostFilesLookedAt; entry.increment(error)) {
+        const std::string name = entry->path().filename().string();
+        if (entry.depth() >= depth || name.starts_with(".") || name == "target")
+            entry.disable_recursion_pending();
+        if (std::error_code unreadable; entry->is_regular_file(unreadable))
+            files.push_back(entry->path().lexically_normal());
+    }
+    std::ranges::sort(files);
+    return files;
+}
+
+std::vector<std::string> rootTypesOf(const RustSource& source) {
+    std::set<std::string> contained;
+    std::vector<std::string> names;
+    for (const RustItem& item : source.items()) {
+        if (item.derives == RustItem::Derives::Neither)
+            continue;
+        names.push_back(item.name);
+        for (const RustMember& member : item.members) {
+            if (member.type)
+                collectNames(*member.type, contained);
+        }
+    }
+    std::ranges::stable_partition(names, [&](const std::string& name) { return !contained.contains(name); });
+    return names;
+}
 
 Template Template::load(const fs::path& path, Progress& progress) {
     if (path.empty())
@@ -101,42 +101,25 @@ Template Template::load(const fs::path& path, Progress& progress) {
     const fs::path file = text.substr(0, mark);
     if (isRustFile(file) || fs::is_directory(file))
         return loadRust(file, mark == std::string::npos ? "" : text.substr(mark + 1));
-    return {.model = orThrow(openModel(path, progress))};
+    // Without its path, a .bin does not look for a template of its own.
+    if (const Format* format = formatOfFile(path); format != nullptr && format->info().id == "burn-bin")
+        return {.file = path,
+                .model = orThrow(attempt([&] { return orThrow(readModel(mapFile(path), {}, progress)); }, text))};
+    return {.file = path, .model = orThrow(openModel(path, progress))};
+}
+
+std::string Template::name() const {
+    return file.string() + (rootTypes.size() == 1 ? "#" + rootTypes.front() : "");
 }
 
 std::vector<fs::path> possibleTemplates(const fs::path& file) {
-    std::vector<fs::path> files = filesIn(file.parent_path(), 0);
-    const std::string name = file.filename().string();
-    const auto likeness = [&name](const fs::path& other) {
-        return std::ranges::mismatch(name, other.filename().native()).in1 - name.begin();
-    };
-    std::ranges::stable_sort(files, std::greater(), likeness);
-    // A model's source usually lies in the crate that the checkpoint's folder is in.
-    for (const char* folder : {"src", "../src"})
-        std::ranges::copy_if(filesIn(file.parent_path() / folder, 2), std::back_inserter(files), isRustFile);
-
-    constexpr std::size_t mostTried = 24;
-    std::vector<fs::path> possible;
-    for (const fs::path& other : files) {
-        const auto declaresModule = [&] {
-            return decodeText(mapFile(other)).text().find("Module") != std::string_view::npos;
-        };
-        const Format* format = isRustFile(other) ? nullptr : formatOfFile(other);
-        const std::string id = format != nullptr ? format->info().id : "";
-        if (id == "burn-mpk" || id == "burn-json" || id == "burnpack" ||
-            (isRustFile(other) && attempt(declaresModule).value_or(false)))
-            possible.push_back(other);
-        if (possible.size() == mostTried)
-            break;
-    }
-    return possible;
+    return burnFilesBeside(file, Names::Stored);
 }
 
 std::vector<fs::path> suggestTemplates(const fs::path& file, Progress& progress) {
-    std::vector<fs::path> fitting = possibleTemplates(file);
-    std::erase_if(fitting, [&](const fs::path& other) { return !openModel(file, progress, {.templateFile = other}); });
-    progress.checkCancelled();
-    return fitting;
+    const Snapshot model = orThrow(openModel(file, progress));
+    const std::vector<std::string>& rivals = detailsOf(*model).rivalTemplates;
+    return {rivals.begin(), rivals.end()};
 }
 
 }  // namespace ember::burn

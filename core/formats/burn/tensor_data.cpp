@@ -10,6 +10,23 @@
 namespace ember::burn {
 namespace {
 
+/// The elements of a tensor whose dtype has a spelling of its own in the file: Flex32, or a bool kept in a u8 or a u32.
+struct Respelt final : ElementSource {
+    Respelt(Tensor elements, NodePtr spelling, Bytes bytes, Release release)
+        : plain(std::move(elements)), dtype(std::move(spelling)), stored(std::move(bytes)), since(release) {}
+
+    ByteSpan read(std::uint64_t first, std::uint64_t count, Scratch& scratch) const override {
+        return plain.read(first, count, scratch);
+    }
+    void verifyUnchanged() const override { plain.verifyUnchanged(); }
+    Bytes storage() const override { return plain.source()->storage(); }
+
+    Tensor plain;
+    NodePtr dtype;
+    Bytes stored;
+    Release since;
+};
+
 NodePtr dtypeNode(DType dtype, Release release) {
     if (dtype == DType::Bool)
         return variantNode("Bool", release >= Release{21} ? variantNode("Native") : nullptr);
@@ -30,8 +47,14 @@ Tensor tensorFrom(const Bytes& bytes, const Shape& shape, const NodePtr& dtype) 
     const Node* payload = payloadOf(dtype.get());
     if (name == "QFloat" && payload != nullptr)
         return quantisedTensor(dtype->children.front().node, shape, bytes);
-    if (name == "Bool" && variantOf(payload) == "U32")
-        return cast(Tensor(DType::U32, shape, bytes), DType::Bool);
+    const auto respelt = [&](const Tensor& elements, Release since) {
+        return Tensor(elements.dtype(), shape, std::make_shared<Respelt>(elements, dtype, bytes, since));
+    };
+    if (name == "Bool" && (variantOf(payload) == "U32" || variantOf(payload) == "U8"))
+        return respelt(cast(Tensor(variantOf(payload) == "U8" ? DType::U8 : DType::U32, shape, bytes), DType::Bool),
+                       {21});
+    if (name == "Flex32")
+        return respelt(Tensor(DType::F32, shape, bytes), {17});
     const std::optional<DType> plain = plainDTypeNamed(name);
     return plain ? Tensor(*plain, shape, bytes) : opaqueTensor(dtype, shape, bytes);
 }
@@ -40,7 +63,14 @@ StoredTensor storedTensor(const Tensor& tensor, Release release) {
     if (tensor.encoding())
         return storedEncoding(tensor, release).value();
     StoredTensor stored{dtypeNode(tensor.dtype(), release)};
-    stored.bytes.addTensor(tensor);
+    const auto* respelt = dynamic_cast<const Respelt*>(tensor.source().get());
+    if (respelt != nullptr && release >= respelt->since && tensor.dtype() == respelt->plain.dtype() &&
+        tensor.elementCount() == respelt->plain.elementCount()) {
+        stored.dtype = respelt->dtype;
+        stored.bytes.addShared(respelt->stored);
+    } else {
+        stored.bytes.addTensor(tensor);
+    }
     return stored;
 }
 

@@ -1,5 +1,6 @@
 #include "core/formats/burn/value_builder.h"
 
+#include "core/base/error.h"
 #include "core/base/limits.h"
 #include "core/formats/burn/spelling.h"
 #include "core/formats/common/tree_limits.h"
@@ -7,6 +8,7 @@
 
 #include <cmath>
 #include <limits>
+#include <set>
 
 namespace ember::burn {
 namespace {
@@ -105,6 +107,13 @@ void ValueBuilder::begin(NodeKind kind) {
 void ValueBuilder::end() {
     Open closed = std::move(m_open.back());
     m_open.pop_back();
+    if (closed.kind == NodeKind::Struct) {
+        std::set<std::string_view> keys;
+        for (const Child& child : closed.children) {
+            if (!keys.insert(child.name).second)
+                failCorrupt(m_position(), "the key '" + childPath(path(), child.name) + "' comes twice");
+        }
+    }
     if (!m_run) {
         add(groupNode(closed.kind, std::move(closed.children)));
         return;

@@ -26,6 +26,7 @@ struct Document {
     NodePtr root;
     std::vector<NumberRun> runs;
     Bytes runData;
+    std::vector<std::string> unread;  ///< What the parser passed over, each as a noun phrase.
 
     /// The run that a node stands in for, or null.
     const NumberRun* runOf(const Node* node) const;

@@ -1,0 +1,5 @@
+#include "burn_templates_test.moc"
+#include "core/base/text.h"
+#include "core/model/modules.h"
+#include "core/model/tree.h"
+#include "tests/support/burn_fixtures.h"
