@@ -1,5 +1,4 @@
 find_package(hwy REQUIRED GLOBAL)
-find_package(JPEG REQUIRED)
 find_package(msgpack REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PNG REQUIRED)
@@ -7,6 +6,8 @@ find_package(ZLIB REQUIRED)
 pkg_check_modules(cairo REQUIRED IMPORTED_TARGET cairo)
 # Only its header is needed here; see runtime/onednn/library.h.
 find_path(DNNL_HEADERS oneapi/dnnl/dnnl.h REQUIRED)
+# Likewise; see runtime/picture_files.cpp.
+find_path(MAGICK_HEADERS magick/api.h PATH_SUFFIXES GraphicsMagick REQUIRED)
 pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
 # The flags that these ask for would void the precompiled headers, and none is needed.
 find_library(CRYPTO_LIBRARY crypto REQUIRED)
@@ -41,7 +42,8 @@ ember_layer(drawing PRIVATE PNG::PNG PkgConfig::cairo)
 target_compile_options(ember_drawing PRIVATE -ftree-vectorize -fno-trapping-math)
 ember_layer(edit PRIVATE ${RE2_LIBRARY})
 ember_layer(forward)
-ember_layer(runtime PRIVATE hwy::hwy JPEG::JPEG PNG::PNG)
+ember_layer(runtime PRIVATE hwy::hwy)
+set_source_files_properties(runtime/picture_files.cpp PROPERTIES COMPILE_OPTIONS -isystem${MAGICK_HEADERS})
 target_include_directories(ember_runtime SYSTEM PRIVATE ${DNNL_HEADERS})
 ember_layer(codegen)
 # It only builds text, so more optimisation would only cost build time.

@@ -36,14 +36,16 @@ ExitStatus generate(const Invocation& invocation) {
     if (invocation.has("--burn-version"))
         target.release = targetRelease(invocation.text("--burn-version"));
     const Forwarded forwarded(invocation, invocation.open("MODEL"));
-    const Snapshot& model = forwarded.announced();
+    const Snapshot& model = forwarded.model();
+    for (const std::string& note : forwarded.notes())
+        printErrorLine("note: " + note);
     const Source source = generateSource(*model, target, invocation.progress());
     if (!source.obstacles.empty())
         reportObstacles(source, invocation);
 
     const std::string folder = invocation.text("FOLDER");
     const CrateOptions options{invocation.replace(), inputsOf(invocation, *source.graph),
-                               sizesOf(invocation, *source.graph)};
+                               sizesOf(invocation, *source.graph), invocation.has("--accept-loss")};
     const WrittenCrate crate = writeCrate(*model, source, folder, options, invocation.progress());
     Written written = Written::of(crate.files, target.isModern() ? "burnpack" : "burn-mpk", crate.losses);
     if (!invocation.wantsJson()) {
@@ -73,7 +75,8 @@ Command codegenCommand() {
         {"FOLDER", "Where the crate goes"},
         {"--burn-version", "0.21, which is the default, or 0.14", Takes::Value, "X.Y"},
         {"--precision", "Of the weights; the default is full", Takes::Value, "NAME", {"half", "full", "double"}},
-        forceOption()};
+        forceOption(),
+        acceptLossOption()};
     std::ranges::copy(inputOptions(), std::back_inserter(options));
     return {"codegen",
             "Write a model's graph as a Rust crate for Burn, with a test on the given inputs or on random ones",

@@ -7,6 +7,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace ember::cli {
 namespace {
 
@@ -37,8 +39,18 @@ std::vector<Option> withForwardOptions(std::vector<Option> options) {
         {{"--sketch", "The forward pass of a Burn checkpoint; by default the sketch beside it", Value, "FILE"},
          {"--weights", "A checkpoint whose tensors take the place of the graph's own", Value, "FILE"},
          {"--pair", "For --weights: fill a weight of the table from this tensor", Values, "WEIGHT=TENSOR"},
-         flag("--accept-unmatched", "For --weights: go on where weights are left unmatched")});
+         flag("--accept-unmatched", "For --weights: go on where weights are left unmatched"),
+         {"--epsilon", "For --weights: of the BatchNorms that the graph has folded into its convolutions", Value,
+          "X"}});
+    if (std::ranges::count(options, "--accept-loss", &Option::name) == 0)
+        options.push_back(
+            flag("--accept-loss", "Go on even where the result may be wrong, as with unconfirmed guesses"));
     return options;
+}
+
+void printGuesses(const Model& model) {
+    for (const Doubt& guess : model.guesses)
+        printErrorLine(fmt::format("warning: {} {}", guess.message, guess.remedy));
 }
 
 Forwarded::Forwarded(const Invocation& invocation, Snapshot model, Search search)
@@ -46,8 +58,9 @@ Forwarded::Forwarded(const Invocation& invocation, Snapshot model, Search search
     if (invocation.has("--sketch") && (invocation.has("--weights") || model->graph))
         fail(ErrorCode::InvalidArgument, "--sketch is for a checkpoint that has no graph",
              "Name the checkpoint as the model, and leave out --weights.");
-    if (!invocation.has("--weights") && (invocation.has("--pair") || invocation.has("--accept-unmatched")))
-        fail(ErrorCode::InvalidArgument, "--pair and --accept-unmatched belong to --weights");
+    if (!invocation.has("--weights") &&
+        (invocation.has("--pair") || invocation.has("--accept-unmatched") || invocation.has("--epsilon")))
+        fail(ErrorCode::InvalidArgument, "--pair, --epsilon and --accept-unmatched belong to --weights");
 
     std::filesystem::path found;
     if (invocation.has("--weights")) {
@@ -56,7 +69,12 @@ Forwarded::Forwarded(const Invocation& invocation, Snapshot model, Search search
         // Either file may be the one with the graph.
         if (!model->graph && m_checkpoint->graph)
             std::swap(model, m_checkpoint);
-        m_pass = {model->origin.file, {}, model, {{pairs.begin(), pairs.end()}, invocation.has("--accept-unmatched")}};
+        BindOptions options{.pairs = {pairs.begin(), pairs.end()},
+                            .acceptsUnmatched = invocation.has("--accept-unmatched"),
+                            .acceptsGuesses = invocation.has("--accept-loss")};
+        if (invocation.has("--epsilon"))
+            options.epsilon = invocation.number("--epsilon", 0);
+        m_pass = {model->origin.file, {}, model, std::move(options)};
     } else if (invocation.has("--sketch")) {
         m_pass = readSketch(invocation.text("--sketch"));
     } else if (found = sketchBeside(model->origin.file);
@@ -84,6 +102,7 @@ std::vector<Loss> Forwarded::notesAsLosses() const {
 const Snapshot& Forwarded::announced() const {
     for (const std::string& note : notes())
         printErrorLine("note: " + note);
+    printGuesses(*model());
     return model();
 }
 

@@ -9,8 +9,11 @@ namespace ember::cli {
 
 // What the subcommands that need a graph have in common: giving a checkpoint one.
 
-/// `options`, and then --sketch, --weights, --pair and --accept-unmatched.
+/// `options`, and then --sketch, --weights and what belongs to those.
 std::vector<Option> withForwardOptions(std::vector<Option> options);
+
+/// A warning on standard error for each guess that nobody has confirmed.
+void printGuesses(const Model& model);
 
 /// A model under the forward pass that the options ask for, if they ask for one.
 class Forwarded {
@@ -25,7 +28,7 @@ public:
     bool hasPass() const { return m_pass.has_value(); }
     const std::vector<std::string>& notes() const { return m_result.notes; }
     std::vector<Loss> notesAsLosses() const;
-    /// Prints the notes to standard error, and gives the model.
+    /// Prints the notes and the guesses to standard error, and gives the model.
     const Snapshot& announced() const;
     /// A row for each weight of --weights; null without that.
     nlohmann::ordered_json weightsJson() const;

@@ -50,6 +50,11 @@ public:
             m_json["weights"] = m_forwarded.weightsJson();
         note(m_forwarded.notes());
         note(m_session.notes());
+        m_json["guesses"] = Json::array();
+        for (const Doubt& guess : m_model->guesses) {
+            m_json["guesses"].push_back(guess.message);
+            m_json["notes"].push_back(guess.message);
+        }
         const std::vector<NamedTensor> outputs = m_session.run(m_inputs, m_progress);
         m_firstMilliseconds = millisecondsSince(m_start);
         if (m_invocation.has("--output"))
@@ -66,6 +71,8 @@ public:
         const bool agrees = !(m_invocation.has("--against") || m_invocation.has("--against-arithmetic")) || compare();
         if (m_invocation.wantsJson())
             printJson(m_json);
+        else
+            printGuesses(*m_model);
         return agrees ? Success : Differs;
     }
 

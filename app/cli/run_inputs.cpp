@@ -56,40 +56,44 @@ std::vector<Option> inputOptions() {
     for (const runtime::Normalisation& preset : runtime::normalisations())
         presets.emplace_back(preset.name);
     using Takes = Option::Takes;
-    return {{"--input", "An input from a .npy, an ONNX .pb, a PNG or a JPEG", Takes::Values, "NAME=FILE"},
+    return {{"--input", "An input from a .npy, an ONNX .pb or a picture", Takes::Values, "NAME=FILE"},
             {"--value", "An input from numbers, such as 1,2,3 or [[1,2],[3,4]]", Takes::Values, "NAME=TEXT"},
             flag("--random", "Fill the other inputs with random values"),
             {"--size", "The size of a named axis, for --random and --value", Takes::Values, "SYMBOL=N"},
             {"--seed", "For --random and for random operators; the default is 0", Takes::Value, "N"},
             {"--fit", "How a picture gets the input's size", Takes::Value, "HOW", {"stretch", "crop", "pad"}},
-            {"--normalise", "How pixels become floats; the default is from 0 to 1", Takes::Value, "NAME", presets},
+            {"--normalise", "How pixels become floats; by default as preprocessor_config.json says, or from 0 to 1",
+             Takes::Value, "NAME", presets},
             flag("--bgr", "Give a picture's channels as blue, green, red"),
             flag("--invert", "Swap light and dark in a picture")};
 }
 
 runtime::Inputs inputsOf(const Invocation& invocation, const Graph& graph) {
     using Fit = ImageOptions::Fit;
-    const std::string fit = invocation.text("--fit");
-    const ImageOptions image{fit == "crop"  ? Fit::Crop
-                             : fit == "pad" ? Fit::Pad
-                                            : Fit::Stretch,
-                             invocation.has("--bgr"), invocation.has("--invert"), invocation.text("--normalise")};
-    const SymbolSizes sizes = sizesOf(invocation, graph);
-    runtime::Inputs inputs;
+    ImageOptions image{.bgr = invocation.has("--bgr"),
+                       .invert = invocation.has("--invert"),
+                       .normalisation = invocation.text("--normalise"),
+                       .preprocessor = runtime::preprocessorBeside(invocation.text("MODEL"))};
+    if (const std::string fit = invocation.text("--fit"); !fit.empty())
+        image.fit = fit == "crop" ? Fit::Crop : fit == "pad" ? Fit::Pad : Fit::Stretch;
+    std::vector<runtime::InputSource> sources;
+    std::set<std::string> named;
     for (const Invocation::Given& given : invocation.given()) {
         if (given.name != "--input" && given.name != "--value")
             continue;
         const auto [input, text] = assignmentOf(given, graph);
-        if (inputs.contains(input.name))
+        if (!named.insert(input.name).second)
             fail(ErrorCode::InvalidArgument, fmt::format("the input '{}' is given twice", input.name));
-        inputs[input.name] = given.name == "--input" ? runtime::inputFromFile(text, input, image, invocation.progress())
-                                                     : runtime::inputFromText(text, input, sizes);
+        if (given.name == "--value")
+            sources.push_back({input, text});
+        else
+            sources.push_back({input, runtime::inputFromFile(text, input, image, invocation.progress())});
     }
     for (const Value& input : graph.requiredInputs()) {
-        if (invocation.has("--random") && !inputs.contains(input.name))
-            inputs[input.name] = runtime::randomInput(input, invocation.wholeNumber("--seed", 0), sizes);
+        if (invocation.has("--random") && !named.contains(input.name))
+            sources.push_back({input});
     }
-    return inputs;
+    return runtime::inputsFrom(std::move(sources), sizesOf(invocation, graph), invocation.wholeNumber("--seed", 0));
 }
 
 }  // namespace ember::cli

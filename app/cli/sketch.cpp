@@ -1,4 +1,5 @@
 #include "app/cli/command.h"
+#include "app/cli/forwarding.h"
 #include "app/cli/json_values.h"
 #include "app/cli/terminal.h"
 #include "core/base/text.h"
@@ -68,6 +69,8 @@ ExitStatus sketchOrCheck(const Invocation& invocation) {
         printJson(jsonOf(pass, *result.compiled));
     } else if (checks) {
         printResults(pass, *result.compiled);
+        if (result.model)
+            printGuesses(*result.model);
         for (const std::string& note : result.notes)
             printErrorLine("note: " + note);
     } else if (invocation.has("--output")) {

@@ -54,13 +54,14 @@ std::string crateNameFor(const fs::path& folder) {
     return name;
 }
 
-ExportPlan planRecord(const Source& source, const fs::path& file, Progress& progress) {
+ExportPlan planRecord(const Source& source, const fs::path& file, bool acceptsLoss, Progress& progress) {
     const Target& target = source.target;
     auto details = std::make_shared<burn::Details>();
     details->fieldsOf = target.release;
     const Model weights{.tree = source.record, .details = target.isModern() ? nullptr : details};
-    return orThrow(ExportPlan::make(weights, file,
-                                    {.precision = target.precision, .burnVersion = target.release.text()}, progress));
+    return orThrow(ExportPlan::make(
+        weights, file,
+        {.precision = target.precision, .burnVersion = target.release.text(), .acceptsLoss = acceptsLoss}, progress));
 }
 
 void refuseToReplace(const fs::path& file) {
@@ -117,6 +118,13 @@ WrittenCrate writeCrate(const Model& model, const Source& source, const fs::path
             refuseToReplace(file);
     }
     WrittenCrate written{crateNameFor(folder)};
+    for (const std::vector<Doubt>* doubts : {&model.omissions, &model.guesses, &source.doubts}) {
+        for (const Doubt& doubt : *doubts)
+            written.losses.push_back(
+                {.severity = Loss::Severity::Harm, .message = doubt.message, .remedy = doubt.remedy});
+    }
+    if (!options.acceptsLoss)
+        refuseHarm(written.losses);
     for (const std::string& note : source.notes)
         written.losses.push_back({Loss::Severity::Warning, note});
 
@@ -139,7 +147,7 @@ WrittenCrate writeCrate(const Model& model, const Source& source, const fs::path
     files.push_back(textFile(
         "Cargo.toml", fmt::format("[package]\nname = \"{}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n{}", written.name,
                                   source.target.isModern() ? modernDependencies : oldDependencies)));
-    const ExportPlan weights = planRecord(source, record, progress);
+    const ExportPlan weights = planRecord(source, record, options.acceptsLoss, progress);
 
     NewFolders folders;
     std::list<AtomicFile> outputs;

@@ -12,6 +12,7 @@ struct CrateOptions {
     /// What the crate's test runs on. Inputs that are not given are random, with these sizes for their symbols.
     runtime::Inputs inputs;
     SymbolSizes sizes;
+    bool acceptsLoss = false;  ///< Write in spite of any harm.
 };
 
 struct WrittenCrate {
@@ -22,7 +23,8 @@ struct WrittenCrate {
 };
 
 /// Writes a library crate into `folder`, which is made if need be. Nothing is put in place before all is ready.
-/// Fails with Unsupported for a source with obstacles, and with AlreadyExists unless its files may be replaced.
+/// Fails with Unsupported for a source with obstacles, with Harmful for a model with open guesses or omissions,
+/// and with AlreadyExists unless its files may be replaced.
 WrittenCrate writeCrate(const Model& model, const Source& source, const std::filesystem::path& folder,
                         const CrateOptions& options, Progress& progress);
 

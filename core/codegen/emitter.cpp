@@ -71,6 +71,32 @@ std::string axisNoun(const Extent& extent, std::size_t axis, std::size_t rank) {
     return rank == 4 ? std::string(ofPictures[axis]) : rank == 1 ? "length" : fmt::format("dim{}", axis);
 }
 
+/// Whether the step may give an integer that its type cannot hold, so that the graph wraps it around.
+bool mayOverflow(const Emitter& step, DType dtype) {
+    constexpr std::string_view growing[] = {
+        "Abs",      "Add",        "CumSum",    "MatMul",          "Mul", "Neg", "Pow",
+        "ReduceL1", "ReduceProd", "ReduceSum", "ReduceSumSquare", "Sub", "Sum"};
+    if (!step.node.op.starts_with("Cast"))
+        return std::ranges::count(growing, step.node.op) > 0;
+    const DType from = dtypeNamed(step.facts(0).element).value_or(dtype);
+    const bool fits =
+        from == dtype || (sizeOf(from) < sizeOf(dtype) && (isSignedInteger(dtype) || !isSignedInteger(from)));
+    return kindOf(from) == Kind::Int && !fits;
+}
+
+/// Burn has one type of integers, of 32 or 64 bits.
+Term withinItsType(const Emitter& step, const Term& term, std::size_t output) {
+    const DType dtype = *dtypeNamed(step.outputFacts(output).element);
+    if (term.kind != Kind::Int || dtype == DType::I32 || dtype == DType::I64 || !mayOverflow(step, dtype))
+        return term;
+    if (sizeOf(dtype) > 2)
+        refuse(fmt::format("Burn's integers do not wrap around as {} does", nameOf(dtype)));
+    const std::int64_t span = std::int64_t{1} << (8 * sizeOf(dtype));
+    if (!isSignedInteger(dtype))
+        return term.with("%", integer(span));
+    return term.with("+", integer(span / 2)).with("%", integer(span)).with("-", integer(span / 2));
+}
+
 }  // namespace
 
 void refuse(std::string reason) {
@@ -408,10 +434,11 @@ void Emitter::give(const Term& term, std::size_t output) {
         refuse(fmt::format("Burn would give a {} where the graph has {}", tensorType(term.kind, term.rank),
                            formatType(typeOf(outputFacts(output)))));
     Lowering::Home& home = m_lowering.homes[node.outputs[output]];
-    if (term.expr.readsVariable())
-        home = {.variable = term.expr.id, .nodes = m_nodes};
+    const Expr value = withinItsType(*this, term, output).expr;
+    if (value.readsVariable())
+        home = {.variable = value.id, .nodes = m_nodes};
     else
-        home = {.variable = addStatement(term.expr, {variableFor(term, output)}, Binding::One)};
+        home = {.variable = addStatement(value, {variableFor(term, output)}, Binding::One)};
 }
 
 void Emitter::give(Sizes sizes) {

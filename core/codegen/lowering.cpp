@@ -182,15 +182,13 @@ private:
         std::set<std::string> unusual;
         for (const auto& [name, home] : m_lowering.homes) {
             const Facts& facts = m_lowering.steps[name].facts;
-            if (home.variable && kindOf(facts) && facts.element != "f32" && facts.element != "bool" &&
-                facts.element != "i64" && facts.element != "i32")
+            if (home.variable && kindOf(facts) == Kind::Float && facts.element != "f32")
                 unusual.insert(facts.element);
         }
         if (!unusual.empty())
-            m_source.notes.push_back(fmt::format(
-                "The graph computes in {}. The code uses the backend's own types, so it rounds and overflows "
-                "as those do.",
-                join(std::vector(unusual.begin(), unusual.end()), ", ")));
+            m_source.notes.push_back(
+                fmt::format("The graph computes in {}. The code uses the backend's own floats, and rounds as those do.",
+                            join(std::vector(unusual.begin(), unusual.end()), ", ")));
     }
 
     Source& m_source;

@@ -73,6 +73,29 @@ fn wrap_indices<B: Backend, const D: usize>(
     let from_end = indices.clone().lower_elem(0).int();
     indices + from_end * length as i64
 })"},
+    {"replace_where", R"(
+/// As `mask_where`, which on Burn 0.14's CPU backend gives NaN where either value is infinite.
+fn replace_where<B: Backend, const D: usize>(
+    tensor: Tensor<B, D>,
+    mask: Tensor<B, D, Bool>,
+    values: Tensor<B, D>,
+) -> Tensor<B, D> {
+    tensor.mask_fill(mask.clone(), 0.0) + values.mask_fill(mask.bool_not(), 0.0)
+})"},
+    {"larger_of", R"(
+/// As `max_pair`, which on Burn 0.14's CPU backend gives NaN where either value is infinite.
+fn larger_of<B: Backend, const D: usize>(a: Tensor<B, D>, b: Tensor<B, D>) -> Tensor<B, D> {
+    let drops_a = a.clone().lower(b.clone());
+    let drops_b = a.clone().greater_equal(b.clone());
+    a.mask_fill(drops_a, 0.0) + b.mask_fill(drops_b, 0.0)
+})"},
+    {"smaller_of", R"(
+/// As `min_pair`, which on Burn 0.14's CPU backend gives NaN where either value is infinite.
+fn smaller_of<B: Backend, const D: usize>(a: Tensor<B, D>, b: Tensor<B, D>) -> Tensor<B, D> {
+    let drops_a = a.clone().greater(b.clone());
+    let drops_b = a.clone().lower_equal(b.clone());
+    a.mask_fill(drops_a, 0.0) + b.mask_fill(drops_b, 0.0)
+})"},
 };
 
 /// A name from the file, for a comment.
@@ -115,7 +138,9 @@ public:
                             mapsFloats() && m_largestInteger ? "\n" : "", m_largestInteger ? intMapping : ""));
         writeHelpers();
         if (m_largestInteger > INT32_MAX)
-            m_source.notes.emplace_back("An integer constant needs more than 32 bits, which not every backend has.");
+            m_source.doubts.push_back(
+                {"An integer constant needs more than 32 bits, and a backend with 32-bit integers would cut it.",
+                 "Run the code only on a backend whose integers have 64 bits."});
 
         Imports imports;
         for (const Line& line : m_lines)

@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/forward/graph_weights.h"
 #include "core/forward/norm_folding.h"
+#include "core/forward/stated_epsilon.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -40,6 +41,68 @@ std::string describeLeftovers(const Match& match) {
     return join(clauses, "; ");
 }
 
+/// The epsilon of each folded norm, as far as something tells it.
+struct KnownEpsilons {
+    Epsilons values;
+    std::map<std::string, std::vector<std::string>> normsBySource;  ///< "0.001, as given"
+    std::vector<std::string> unknown;
+};
+
+/// `match` pairs the folded checkpoint with the graph.
+KnownEpsilons epsilonsOf(const Folded& folded, const Match& match, const Model& graph, std::optional<double> given,
+                         Progress& progress) {
+    std::map<std::string, Tensor> inGraph;
+    for (std::size_t row = 0; row < match.rows.size(); ++row) {
+        if (const std::optional<std::size_t> source = match.rows[row].source)
+            inGraph.emplace(match.source.entries()[*source].path, match.target.entries()[row].tensor());
+    }
+    const std::optional<double> configured = epsilonInConfig(folded.model.origin.file);
+    const std::optional<double> exported = epsilonInConfig(graph.origin.file);
+    const std::optional<double> ofOthers = epsilonInGraph(*graph.graph);
+    KnownEpsilons known;
+    for (const FoldedNorm& norm : folded.norms) {
+        progress.checkCancelled();
+        const auto weight = inGraph.find(norm.weightPath);
+        const std::pair<std::optional<double>, std::string_view> sources[] = {
+            {given, "as given"},
+            {epsilonOfNorm(*norm.norm), "from the checkpoint"},
+            {!given && weight != inGraph.end() ? epsilonBehind(weight->second, norm) : std::nullopt,
+             "from the graph's own weights"},
+            {configured ? configured : exported, "from config.json"},
+            {ofOthers, "as in the graph's other BatchNorms"}};
+        const auto* first = std::ranges::find_if(sources, [](const auto& each) { return each.first.has_value(); });
+        if (first == std::end(sources)) {
+            known.unknown.push_back(norm.path);
+            continue;
+        }
+        known.values[norm.path] = *first->first;
+        known.normsBySource[fmt::format("{:.2g}, {}", *first->first, first->second)].push_back(norm.path);
+    }
+    return known;
+}
+
+void reportFolding(const KnownEpsilons& known, std::vector<std::string>& notes, std::vector<Doubt>& guesses) {
+    for (const auto& [source, norms] : known.normsBySource)
+        notes.push_back(fmt::format("The graph has its BatchNorms folded into its convolutions, so the checkpoint's "
+                                    "were folded too, with an epsilon of {}: {}.",
+                                    source, listSome(norms)));
+    if (!known.unknown.empty())
+        guesses.push_back({fmt::format("The graph has its BatchNorms folded into its convolutions, and nothing tells "
+                                       "the epsilon with which to fold the checkpoint's {}.",
+                                       listSome(known.unknown)),
+                           "Give that epsilon (--epsilon); Burn and PyTorch default to 1e-5, and TensorFlow to 1e-3."});
+}
+
+Error refusalFor(const std::vector<Doubt>& guesses, const Model& checkpoint) {
+    std::vector<std::string> sentences;
+    for (const Doubt& guess : guesses)
+        sentences.insert(sentences.end(), {guess.message, guess.remedy});
+    return {.code = ErrorCode::Harmful,
+            .file = checkpoint.origin.file,
+            .cause = "binding these weights needs a guess",
+            .remedy = join(sentences, " ") + " Or accept the guess (--accept-loss)."};
+}
+
 }  // namespace
 
 Binding bindToGraph(const Model& checkpoint, const Model& graph, const BindOptions& options, Progress& progress) {
@@ -52,17 +115,24 @@ Binding bindToGraph(const Model& checkpoint, const Model& graph, const BindOptio
     const MatchOptions how{.pairs = options.pairs,
                            .roleInTarget = [&](const std::string& path) { return weights.roleOf(path); }};
     Binding binding;
-    const Folded folded = batchNormsOf(checkpoint) > weights.batchNorms() ? withNormsFolded(checkpoint) : Folded();
+    std::vector<Doubt> guesses;
+    const Folded folded = batchNormsOf(checkpoint) > weights.batchNorms() ? withNormsFolded(checkpoint, {}) : Folded();
     // Only where that accounts for exactly the norms that the graph lacks.
-    const bool folds = !folded.norms.empty() && folded.norms.size() + weights.batchNorms() == batchNormsOf(checkpoint);
-    binding.match = matchTo(folds ? folded.model : checkpoint, weights.asModules(), how, progress);
-    if (folds)
-        binding.notes.push_back(
-            fmt::format("The graph has its BatchNorms folded into its convolutions, so the checkpoint's "
-                        "were folded too, with an epsilon of 1e-5: {}.",
-                        listSome(folded.norms)));
-    for (const Loss& note : binding.match.notes)
-        binding.notes.push_back(note.message);
+    binding.foldsNorms =
+        !folded.norms.empty() && folded.norms.size() + weights.batchNorms() == batchNormsOf(checkpoint);
+    binding.match = matchTo(binding.foldsNorms ? folded.model : checkpoint, weights.asModules(), how, progress);
+    if (binding.foldsNorms) {
+        // The pairs do not depend on the epsilon, and show which of the graph's weights may tell it.
+        const KnownEpsilons known = epsilonsOf(folded, binding.match, graph, options.epsilon, progress);
+        binding.match = matchTo(withNormsFolded(checkpoint, known.values).model, weights.asModules(), how, progress);
+        reportFolding(known, binding.notes, guesses);
+    }
+    for (const Loss& note : binding.match.notes) {
+        if (note.severity == Loss::Severity::Harm)
+            guesses.push_back({note.message, note.remedy});
+        else
+            binding.notes.push_back(note.message);
+    }
 
     const Match& match = binding.match;
     std::map<std::string, Tensor> values;
@@ -73,6 +143,9 @@ Binding bindToGraph(const Model& checkpoint, const Model& graph, const BindOptio
             values.emplace(path, match.tensorFor(row));
     }
     binding.model = weights.filled(values);
+    std::ranges::copy(checkpoint.omissions, std::back_inserter(binding.model.omissions));
+    std::ranges::copy(checkpoint.guesses, std::back_inserter(binding.model.guesses));
+    std::ranges::copy(guesses, std::back_inserter(binding.model.guesses));
     if (const auto guessed = std::ranges::count(match.rows, MatchedBy::Order, &MatchRow::by); guessed > 0)
         binding.notes.push_back(
             fmt::format("Only their order pairs {}; check those in the table.", counted(guessed, "weight")));
@@ -85,6 +158,8 @@ Binding bindToGraph(const Model& checkpoint, const Model& graph, const BindOptio
                   .file = checkpoint.origin.file,
                   .cause = describeLeftovers(match),
                   .remedy = "Pair them by hand (--pair), or accept that they stay unmatched (--accept-unmatched)."};
+    if (!binding.refusal && !guesses.empty() && !options.acceptsGuesses)
+        binding.refusal = refusalFor(guesses, checkpoint);
     return binding;
 }
 

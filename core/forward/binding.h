@@ -9,6 +9,8 @@ struct BindOptions {
     /// The user's pairs: a weight of the graph as the table names it, and a tensor of the checkpoint or "" for none.
     std::map<std::string, std::string> pairs;
     bool acceptsUnmatched = false;
+    bool acceptsGuesses = false;    ///< They stay in the model's `guesses`.
+    std::optional<double> epsilon;  ///< Of the BatchNorms that have to be folded.
 };
 
 /// A graph with the weights of a checkpoint in place of its own.
@@ -17,7 +19,8 @@ struct Binding {
     Match match;  ///< Its target holds the graph's weights as modules would, and its source the checkpoint's.
     std::vector<std::string> initializers;  ///< For each row: the graph's own name for the weight.
     std::vector<std::string> notes;         ///< Whole sentences.
-    /// Set where weights are left over on either side, and the options do not accept that.
+    bool foldsNorms = false;
+    /// Set where weights are left over on either side or something is guessed, and the options do not accept that.
     std::optional<Error> refusal;
 };
 

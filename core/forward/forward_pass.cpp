@@ -34,20 +34,6 @@ std::vector<fs::path> sketchFilesFor(const fs::path& checkpoint) {
     return files;
 }
 
-std::vector<std::string> notesOn(const sketch::Compiled& compiled) {
-    std::vector<std::string> notes;
-    std::vector<std::string> lines;
-    lines.reserve(compiled.guesses.size());
-    for (const std::size_t line : compiled.guesses)
-        lines.push_back(std::to_string(line));
-    if (!lines.empty())
-        notes.push_back(fmt::format("The sketch still has {} marked: on line {}.",
-                                    counted(lines.size(), "guess", "guesses"), listSome(lines, 6)));
-    if (!compiled.unread.empty())
-        notes.push_back(fmt::format("The sketch does not use {}.", listSome(compiled.unread)));
-    return notes;
-}
-
 }  // namespace
 
 const Snapshot& Runnable::accepted() const {
@@ -71,7 +57,8 @@ Runnable withForwardPass(const Model& checkpoint, const ForwardPass& pass, Progr
     if (compiled.mistake) {
         result.refusal = compiled.mistake->error(pass.file);
     } else {
-        result.notes = notesOn(compiled);
+        if (!compiled.unread.empty())
+            result.notes.push_back(fmt::format("The sketch does not use {}.", listSome(compiled.unread)));
         result.model = std::make_shared<const Model>(sketch::withSketch(checkpoint, compiled));
     }
     return result;

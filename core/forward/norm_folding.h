@@ -2,15 +2,35 @@
 
 #include "core/model/model.h"
 
+#include <map>
+
 namespace ember {
+
+/// A BatchNorm, and the convolution before it.
+struct FoldedNorm {
+    std::string path;
+    std::string weightPath;  ///< The convolution's.
+    NodePtr norm;
+    NodePtr convolution;
+};
 
 struct Folded {
     Model model;
-    std::vector<std::string> norms;  ///< The paths of those that were folded.
+    std::vector<FoldedNorm> norms;
 };
 
+/// By the path of each norm.
+using Epsilons = std::map<std::string, double>;
+/// Burn's, PyTorch's and ONNX's default.
+inline constexpr double usualEpsilon = 1e-5;
+
 /// Merges each BatchNorm into the convolution before it, as exporters do for inference. A norm belongs to the sibling
-/// that has its number, or else to the one just before it, where the channels agree. Epsilon is taken as 1e-5.
-Folded withNormsFolded(const Model& model);
+/// that has its number, or else to the one just before it, where the channels agree. One that `epsilons` lacks gets the
+/// usual value.
+Folded withNormsFolded(const Model& model, const Epsilons& epsilons);
+
+/// The epsilon with which this very norm and convolution fold into `weight`. Nothing where there is none, as for the
+/// weights of another epoch.
+std::optional<double> epsilonBehind(const Tensor& weight, const FoldedNorm& folded);
 
 }  // namespace ember

@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/model/tree.h"
 #include "core/runtime/activations.h"
+#include "core/runtime/pairing.h"
 #include "core/tensor/views.h"
 
 #include <algorithm>
@@ -23,12 +24,32 @@ Shape withoutOnes(Shape shape) {
     return shape;
 }
 
-ValueComparison compared(const Activation& ours, const Counterpart& other, Tolerance tolerance) {
-    const Tensor& theirs = other.value.tensor;
+/// Zeroes the scores that both sides hide from a softmax, whether by −10,000, the least float or −∞. They would else
+/// count as errors, or widen the tolerance until nothing does.
+void clearHiddenScores(Tensor& ours, Tensor& theirs) {
+    constexpr double hidden = -5000;
+    std::vector<double> own(ours.elementCount());
+    std::vector<double> other(own.size());
+    Scratch scratch;
+    ours.readValues(0, std::span(own), scratch);
+    theirs.readValues(0, std::span(other), scratch);
+    theirs.verifyUnchanged();
+    for (std::size_t index = 0; index < own.size(); ++index) {
+        if (own[index] < hidden && other[index] < hidden)
+            own[index] = other[index] = 0;
+    }
+    ours = tensorOf(ours.dtype(), ours.shape(), own);
+    theirs = tensorOf(theirs.dtype(), theirs.shape(), other);
+}
+
+ValueComparison compared(Activation ours, const Counterpart& other, Tolerance tolerance, bool mayBeMasked) {
+    Tensor theirs = other.value.tensor;
     ValueComparison row{ours.node,           ours.name,      other.value.name, other.byPosition,
                         ours.tensor.shape(), theirs.shape(), std::nullopt,     true};
     if (withoutOnes(row.shape) != withoutOnes(row.otherShape))
         return row;
+    if (mayBeMasked && ours.tensor.kind() == Kind::Float && !theirs.encoding())
+        clearHiddenScores(ours.tensor, theirs);
     Progress unwatched;
     const Statistics range = statisticsOf(theirs, unwatched);
     const double largest = range.finite > 0 ? std::max(-range.min, range.max) : 0;
@@ -42,11 +63,13 @@ RunComparison compareWith(Session& session, const Inputs& inputs, const std::vec
                           const Counterparts& counterparts, Tolerance tolerance, Progress& progress) {
     RunComparison comparison;
     std::set<std::string> paired;
+    const std::set<std::string> scores = valuesBeforeSoftmax(session.graph());
     session.trace(
         inputs,
         [&](const Activation& activation) {
             for (auto [each, end] = counterparts.equal_range(activation.name); each != end; ++each) {
-                comparison.values.push_back(compared(activation, each->second, tolerance));
+                comparison.values.push_back(
+                    compared(activation, each->second, tolerance, scores.contains(activation.name)));
                 paired.insert(each->second.value.name);
             }
             return true;
@@ -98,17 +121,22 @@ std::map<std::string, std::string> aliasesOf(const Graph& graph) {
 }
 
 Inputs inputsFor(const Graph& other, const Graph& ours, const Inputs& inputs) {
-    const std::vector<Value> wanted = other.requiredInputs();
-    const std::vector<Value> own = ours.requiredInputs();
     Inputs given;
+    std::vector<Value> spare = ours.requiredInputs();
     for (const Value& input : other.inputs) {
         if (inputs.contains(input.name))
             given[input.name] = inputs.at(input.name);
     }
-    for (std::size_t index = 0; index < std::min(wanted.size(), own.size()); ++index) {
-        Tensor& tensor = given.emplace(wanted[index].name, inputs.at(own[index].name)).first->second;
+    std::erase_if(spare, [&](const Value& input) { return given.contains(input.name); });
+    auto next = spare.begin();
+    for (const Value& input : other.requiredInputs()) {
+        if (!given.contains(input.name) && next == spare.end())
+            continue;
+        if (!given.contains(input.name))
+            given[input.name] = inputs.at((next++)->name);
         // The other side may be the same model in half precision.
-        const std::optional<DType> dtype = dtypeNamed(wanted[index].type.element);
+        Tensor& tensor = given.at(input.name);
+        const std::optional<DType> dtype = dtypeNamed(input.type.element);
         if (dtype && kindOf(*dtype) == Kind::Float && tensor.kind() == Kind::Float)
             tensor = cast(tensor, *dtype);
     }
@@ -125,9 +153,12 @@ const ValueComparison* RunComparison::firstDivergence() const {
 RunComparison compareWithSaved(Session& session, const Inputs& inputs, const Model& saved, Tolerance tolerance,
                                Progress& progress) {
     const std::map<std::string, std::string> aliases = aliasesOf(session.graph());
+    const std::set<std::string> counting = valuesThatCount(session.graph());
     std::vector<NamedTensor> others;
     Counterparts counterparts;
     for (const Child& leaf : tensorsOf(saved.tree)) {
+        if (aliases.contains(leaf.name) && !counting.contains(aliases.at(leaf.name)))
+            continue;
         others.push_back({leaf.name, *leaf.node->tensor});
         if (aliases.contains(leaf.name) && leaf.node->tensor->hasValues())
             counterparts.emplace(aliases.at(leaf.name), Counterpart{others.back()});
@@ -139,18 +170,18 @@ RunComparison compareWithSaved(Session& session, const Inputs& inputs, const Mod
 RunComparison compareRuns(Session& session, Session& other, const Inputs& inputs, Tolerance tolerance,
                           Progress& progress) {
     session.checkInputs(inputs);
-    const std::vector<NamedTensor> others =
+    std::vector<NamedTensor> others =
         recordActivations(other, inputsFor(other.graph(), session.graph(), inputs), progress);
-    Counterparts counterparts;
+    std::map<std::string, Tensor> byName;
     for (const NamedTensor& each : others)
-        counterparts.emplace(each.name, Counterpart{each});
-    const std::vector<Value>& ours = session.graph().outputs;
-    const std::vector<Value>& theirs = other.graph().outputs;
-    for (std::size_t index = 0; index < std::min(ours.size(), theirs.size()); ++index) {
-        const auto output = std::ranges::find(others, theirs[index].name, &NamedTensor::name);
-        if (!counterparts.contains(ours[index].name) && output != others.end())
-            counterparts.emplace(ours[index].name, Counterpart{*output, true});
+        byName.emplace(each.name, each.tensor);
+    Counterparts counterparts;
+    for (const auto& [name, twin] : twinsOf(session.graph(), other.graph())) {
+        if (const auto found = byName.find(twin.name); found != byName.end())
+            counterparts.emplace(name, Counterpart{{twin.name, found->second}, twin.byPosition});
     }
+    const std::set<std::string> counting = valuesThatCount(other.graph());
+    std::erase_if(others, [&](const NamedTensor& each) { return !counting.contains(each.name); });
     return compareWith(session, inputs, others, counterparts, tolerance, progress);
 }
 

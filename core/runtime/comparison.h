@@ -26,7 +26,8 @@ struct RunComparison {
 };
 
 /// A value diverges where its shape differs, where NaN or an infinity stands against something else, or where the
-/// largest error is above absolute + relative × the largest magnitude on the other side.
+/// largest error is above absolute + relative × the largest magnitude on the other side. Only `valuesThatCount`
+/// are compared.
 inline constexpr Tolerance defaultRunTolerance{.absolute = 1e-4, .relative = 1e-3};
 
 /// Compares a run with the activations in a file, such as an .npz. A tensor there is paired with the value of its
@@ -35,8 +36,8 @@ inline constexpr Tolerance defaultRunTolerance{.absolute = 1e-4, .relative = 1e-
 RunComparison compareWithSaved(Session& session, const Inputs& inputs, const Model& saved, Tolerance tolerance,
                                Progress& progress);
 
-/// Runs two models, or one in two arithmetics, on the same inputs. Values pair by name, and outputs else by position.
-/// So do the inputs.
+/// Runs two models, or one in two arithmetics, on the same inputs. Values pair as `twinsOf` says. Inputs pair by
+/// name, and the rest of them in their order.
 RunComparison compareRuns(Session& session, Session& other, const Inputs& inputs, Tolerance tolerance,
                           Progress& progress);
 

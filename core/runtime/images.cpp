@@ -2,14 +2,12 @@
 
 #include "core/base/error.h"
 #include "core/runtime/inputs.h"
-#include "core/runtime/kernels/interpolation.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <ranges>
 
 namespace ember::runtime {
@@ -38,41 +36,34 @@ Picture withChannels(const Picture& picture, std::size_t channels, bool inverts)
                    std::vector<std::uint8_t>(picture.width * picture.height * channels)};
     for (std::size_t index = 0; index < result.pixels.size(); ++index) {
         const std::uint8_t* pixel = &picture.pixels[index / channels * picture.channels];
-        const int value = channels < picture.channels ? (299 * pixel[0] + 587 * pixel[1] + 114 * pixel[2] + 500) / 1000
-                                                      : pixel[index % channels % picture.channels];
+        // ITU-R 601's luma, in Pillow's fixed point.
+        const int value = channels < picture.channels
+                              ? (19595 * pixel[0] + 38470 * pixel[1] + 7471 * pixel[2] + 32768) >> 16
+                              : pixel[index % channels % picture.channels];
         result.pixels[index] = inverts ? 255 - value : value;
     }
     return result;
 }
 
-/// Scales the rows about their centre to a new length, and gives them as columns. Shrinking averages all that a pixel
-/// covers, and what lies outside the picture is black.
-Picture scaledAndTurned(const Picture& picture, std::size_t length, double scale) {
-    Picture result{picture.height, length, picture.channels,
-                   std::vector<std::uint8_t>(picture.height * length * picture.channels)};
-    const auto width = static_cast<double>(picture.width);
-    const double reach = std::max(1 / scale, 1.0);
-    for (std::size_t index = 0; index < length; ++index) {
-        const double centre = (static_cast<double>(index) + 0.5 - static_cast<double>(length) / 2) / scale + width / 2;
-        if (centre < 0 || centre > width)
-            continue;
-        const auto first = static_cast<std::size_t>(std::max(centre - reach, 0.0));
-        std::vector<double> weights(static_cast<std::size_t>(std::min(centre + reach + 1, width)) - first);
-        for (std::size_t tap = 0; tap < weights.size(); ++tap)
-            weights[tap] = linearWeight((static_cast<double>(first + tap) + 0.5 - centre) / reach);
-        const double total = std::reduce(weights.begin(), weights.end());
-        for (std::size_t each = 0; each < picture.height * picture.channels; ++each) {
-            const std::uint8_t* pixel =
-                &picture.pixels[(each / picture.channels * picture.width + first) * picture.channels +
-                                each % picture.channels];
-            double sum = 0;
-            for (std::size_t tap = 0; tap < weights.size(); ++tap)
-                sum += weights[tap] * pixel[tap * picture.channels];
-            result.pixels[index * picture.height * picture.channels + each] =
-                static_cast<std::uint8_t>(std::lround(sum / total));
-        }
-    }
-    return result;
+/// As ImageOps.fit of Pillow.
+Picture cropped(const Picture& picture, std::size_t width, std::size_t height) {
+    const auto across = static_cast<double>(picture.width);
+    const auto down = static_cast<double>(picture.height);
+    const double ratio = static_cast<double>(width) / static_cast<double>(height);
+    const double side = (across - std::min(across, down * ratio)) / 2;
+    const double top = (down - std::min(down, across / ratio)) / 2;
+    return resized(picture, width, height, Filter::Bilinear, {side, top, across - side, down - top});
+}
+
+/// As ImageOps.pad, which rounds halves to even.
+Picture padded(const Picture& picture, std::size_t width, std::size_t height) {
+    const auto share = [](std::size_t whole, std::size_t part, std::size_t of) {
+        return std::lrint(static_cast<double>(part) / static_cast<double>(of) * static_cast<double>(whole));
+    };
+    const Picture inner =
+        resized(picture, std::clamp<std::size_t>(share(height, picture.width, picture.height), 1, width),
+                std::clamp<std::size_t>(share(width, picture.height, picture.width), 1, height), Filter::Bilinear);
+    return placed(inner, width, height, share(width - inner.width, 1, 2), share(height - inner.height, 1, 2));
 }
 
 /// The layout, and how many axes at the end of the shape hold one picture.
@@ -113,14 +104,14 @@ std::optional<ImageLayout> imageLayoutOf(const ValueType& type) {
 Picture fitted(const Picture& picture, const ImageLayout& layout, const ImageOptions& options) {
     if (picture.pixels.empty() || picture.pixels.size() != picture.width * picture.height * picture.channels)
         fail(ErrorCode::InvalidArgument, "the picture is empty");
-    const std::size_t width = layout.width > 0 ? layout.width : picture.width;
-    const std::size_t height = layout.height > 0 ? layout.height : picture.height;
-    double across = static_cast<double>(width) / static_cast<double>(picture.width);
-    double down = static_cast<double>(height) / static_cast<double>(picture.height);
-    if (options.fit != ImageOptions::Fit::Stretch)
-        across = down = options.fit == ImageOptions::Fit::Crop ? std::max(across, down) : std::min(across, down);
-    return scaledAndTurned(scaledAndTurned(withChannels(picture, layout.channels, options.invert), width, across),
-                           height, down);
+    Picture source = withChannels(picture, layout.channels, options.invert);
+    if (!options.fit && !options.preprocessor.empty())
+        source = resizedAsStated(source, options.preprocessor);
+    const std::size_t width = layout.width > 0 ? layout.width : source.width;
+    const std::size_t height = layout.height > 0 ? layout.height : source.height;
+    return options.fit == ImageOptions::Fit::Crop  ? cropped(source, width, height)
+           : options.fit == ImageOptions::Fit::Pad ? padded(source, width, height)
+                                                   : resized(source, width, height, Filter::Bilinear);
 }
 
 Tensor inputFromPicture(const Picture& picture, const Value& input, const ImageOptions& options) {
@@ -133,12 +124,19 @@ Tensor inputFromPicture(const Picture& picture, const Value& input, const ImageO
     const auto& [layout, pictureAxes] = *guess;
     const Picture seen = fitted(picture, layout, options);
     const DType dtype = dtypeNamed(input.type.element).value_or(DType::F32);
-    const Normalisation& preset = presetNamed(options.normalisation);
+    if (dtype == DType::I8)
+        fail(ErrorCode::InvalidArgument,
+             fmt::format("the input '{}' is i8, which cannot hold pixels of up to 255", input.name),
+             "Quantise the picture as the model expects, and give it as a .npy file.");
+    const bool isStated = options.normalisation.empty() && !options.preprocessor.empty();
+    const Normalisation preset =
+        isStated ? statedNormalisation(options.preprocessor) : presetNamed(options.normalisation);
+    const bool bgr = options.bgr || (isStated && statesBgr(options.preprocessor));
     const std::size_t area = seen.width * seen.height;
     std::vector<double> values(seen.pixels.size());
     for (std::size_t index = 0; index < values.size(); ++index) {
         const std::size_t colour = index % seen.channels;
-        const std::size_t channel = options.bgr ? seen.channels - 1 - colour : colour;
+        const std::size_t channel = bgr ? seen.channels - 1 - colour : colour;
         const double pixel = seen.pixels[index];
         values[layout.channelsLast ? index - colour + channel : channel * area + index / seen.channels] =
             kindOf(dtype) == Kind::Float ? (pixel / 255 - preset.mean[colour]) / preset.deviation[colour] : pixel;

@@ -1,42 +1,22 @@
 #pragma once
 
 #include "core/model/graph.h"
-
-#include <array>
-#include <filesystem>
+#include "core/runtime/preprocessor.h"
 
 namespace ember::runtime {
 
-/// Eight bits a channel, row by row from the top.
-struct Picture {
-    std::size_t width = 0;
-    std::size_t height = 0;
-    std::size_t channels = 3;  ///< 1 for grey, 3 for RGB.
-    std::vector<std::uint8_t> pixels;
-};
-
-bool isPicture(ByteSpan head);
-/// Transparent parts are laid over white.
-Picture readPicture(const std::filesystem::path& file);
-Picture decodePicture(ByteSpan content);
-
-/// A channel's value becomes (pixel / 255 − mean) / deviation. The figures are in RGB order.
-struct Normalisation {
-    std::string_view name;  ///< Stable, for scripts: "imagenet"
-    std::string_view description;
-    std::array<double, 3> mean;
-    std::array<double, 3> deviation;
-};
 /// The first is the default.
 std::span<const Normalisation> normalisations();
 
 struct ImageOptions {
     enum class Fit { Stretch, Crop, Pad };  ///< Crop keeps the centre; Pad adds black bars.
 
-    Fit fit = Fit::Stretch;
+    std::optional<Fit> fit;  ///< By default as the preprocessor says, or else Stretch.
     bool bgr = false;
     bool invert = false;        ///< For dark ink on paper, where the model knows light on dark.
     std::string normalisation;  ///< A preset's name. An input of integers takes the pixels as they are.
+    std::filesystem::path
+        preprocessor;  ///< If there is one, it settles `fit` and `normalisation` where those are open.
 };
 
 /// How an input holds a picture, as guessed from its shape.

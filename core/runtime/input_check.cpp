@@ -51,4 +51,22 @@ void checkInputTypes(const Graph& graph, const Inputs& inputs) {
         fail(ErrorCode::InvalidArgument, "no value was given for " + describe(missing), "Give every input a value.");
 }
 
+std::string disagreementOf(const Graph& graph, const Inputs& inputs) {
+    std::map<std::string, std::pair<std::uint64_t, std::string>> seen;
+    for (const Value& input : graph.inputs) {
+        const auto given = inputs.find(input.name);
+        if (given == inputs.end() || !input.type.shape || !hasShape(given->second, input.type))
+            continue;
+        for (std::size_t axis = 0; axis < given->second.rank(); ++axis) {
+            const std::string& symbol = (*input.type.shape)[axis].symbol;
+            const std::uint64_t size = given->second.shape()[axis];
+            const auto& [first, owner] = seen.try_emplace(symbol, size, input.name).first->second;
+            if (!symbol.empty() && first != size)
+                return fmt::format("the axis '{}' is {} in '{}' and {} in '{}'", symbol, first, owner, size,
+                                   input.name);
+        }
+    }
+    return {};
+}
+
 }  // namespace ember::runtime

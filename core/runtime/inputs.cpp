@@ -119,6 +119,20 @@ Shape shapeForList(std::uint64_t count, const Value& input, const SymbolSizes& s
     return shape;
 }
 
+/// The lower, the more surely a source tells the sizes of its axes.
+std::size_t doubtOf(const InputSource& source, const SymbolSizes& sizes) {
+    if (std::holds_alternative<Tensor>(source.content))
+        return 0;
+    const auto* text = std::get_if<std::string>(&source.content);
+    if (text == nullptr)
+        return SIZE_MAX;
+    const ListParser list(*text, source.input);
+    if (list.shape.size() > 1 || !source.input.type.shape)
+        return 0;
+    const auto isOpen = [&](const Dimension& axis) { return !sizeOf(axis, sizes); };
+    return list.words.size() == 1 ? SIZE_MAX : 1 + std::ranges::count_if(*source.input.type.shape, isOpen);
+}
+
 }  // namespace
 
 Tensor inputFromFile(const std::filesystem::path& file, const Value& input, const ImageOptions& options,
@@ -163,6 +177,35 @@ Tensor randomInput(const Value& input, std::uint64_t seed, const SymbolSizes& si
         storeReals(array, first, values);
     }
     return tensorOf(array);
+}
+
+Inputs inputsFrom(std::vector<InputSource> sources, const SymbolSizes& sizes, std::uint64_t seed) {
+    std::map<std::pair<std::size_t, std::string>, InputSource> ordered;
+    for (InputSource& source : sources) {
+        std::pair place(doubtOf(source, sizes), source.input.name);
+        ordered.emplace(std::move(place), std::move(source));
+    }
+    Inputs inputs;
+    SymbolSizes known = sizes;
+    for (const auto& [place, source] : ordered) {
+        const Value& input = source.input;
+        Tensor& tensor = inputs[input.name];
+        if (const auto* text = std::get_if<std::string>(&source.content)) {
+            // Some exporters give one name to axes that differ.
+            Result<Tensor> fitting = attempt([&] { return inputFromText(*text, input, known); });
+            tensor = fitting ? std::move(*fitting) : inputFromText(*text, input, sizes);
+        } else {
+            const auto* given = std::get_if<Tensor>(&source.content);
+            tensor = given != nullptr ? *given : randomInput(input, seed, known);
+        }
+        if (!input.type.shape || input.type.shape->size() != tensor.rank())
+            continue;
+        for (std::size_t axis = 0; axis < tensor.rank(); ++axis) {
+            if (const std::string& symbol = (*input.type.shape)[axis].symbol; !symbol.empty())
+                known.emplace(symbol, tensor.shape()[axis]);
+        }
+    }
+    return inputs;
 }
 
 Shape concreteShapeOf(const Value& input, const SymbolSizes& sizes) {

@@ -1,106 +1,176 @@
+// GraphicsMagick decodes the pictures. It is loaded at the first one, as its codecs would slow every start.
 #include "core/base/error.h"
 #include "core/base/mapped_file.h"
-#include "core/runtime/images.h"
+#include "core/base/system.h"
+#include "core/base/text.h"
+#include "core/runtime/picture.h"
 
 #include <fmt/core.h>
-#include <png.h>
+#include <magick/api.h>
 
-#include <array>
-#include <csetjmp>
-#include <cstdio>
-// It needs <cstdio> before it.
-#include <jpeglib.h>
-// And this needs that.
-#include <jerror.h>
+#include <algorithm>
 
 namespace ember::runtime {
 namespace {
 
-constexpr std::string_view pngMark = "\x89PNG";
-constexpr std::string_view jpegMark = "\xff\xd8\xff";
+using namespace std::string_view_literals;
 
-[[noreturn]] void failToDecode(std::string_view reason) {
-    fail(ErrorCode::Corrupt, fmt::format("the picture cannot be decoded: {}", reason),
-         "Save it again as a PNG or an RGB JPEG.");
+#define EMBER_MAGICK_FUNCTIONS(X)                                                                                      \
+    X(AcquireImagePixels)                                                                                              \
+    X(AutoOrientImage)                                                                                                 \
+    X(BlobToImage)                                                                                                     \
+    X(CloneImageInfo)                                                                                                  \
+    X(DestroyExceptionInfo)                                                                                            \
+    X(DestroyImageInfo)                                                                                                \
+    X(DestroyImageList)                                                                                                \
+    X(GetExceptionInfo)                                                                                                \
+    X(GetImageAttribute)                                                                                               \
+    X(GetImageProfile)                                                                                                 \
+    X(InitializeMagickEx)                                                                                              \
+    X(SetMagickResourceLimit)
+
+struct Magick {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a member's name.
+#define EMBER_DECLARE(name) decltype(&::name) name = nullptr;
+    EMBER_MAGICK_FUNCTIONS(EMBER_DECLARE)
+#undef EMBER_DECLARE
+};
+
+/// Where a call leaves its warning or its error.
+class Complaint : public ExceptionInfo {
+public:
+    explicit Complaint(const Magick& library) : ExceptionInfo{}, m_library(library) { library.GetExceptionInfo(this); }
+    Complaint(const Complaint&) = delete;
+    Complaint& operator=(const Complaint&) = delete;
+    ~Complaint() { m_library.DestroyExceptionInfo(this); }
+
+    /// Warnings are about what Pillow passes over too, such as unknown tags.
+    void check(bool succeeded) const {
+        if (succeeded && severity < ErrorException)
+            return;
+        if (severity == ResourceLimitError || severity == CacheError)
+            fail(ErrorCode::LimitExceeded, "the picture is too large", "Scale it down first.");
+        fail(ErrorCode::Corrupt,
+             fmt::format("the picture cannot be decoded: {}", reason != nullptr ? reason : "it has no pixels"),
+             "It may be cut short or damaged. Copy it again, or save it as a PNG.");
+    }
+
+private:
+    const Magick& m_library;
+};
+
+Magick loadMagick() {
+    constexpr int abiVersion = 3;
+    SharedLibrary file(fmt::format("GraphicsMagick-Q{}", QuantumDepth), abiVersion);
+    if (!file.failure().empty())
+        file = SharedLibrary("GraphicsMagick", abiVersion);
+    Magick loaded;
+#define EMBER_FIND(name)                                                                                               \
+    if (!file.find(#name, loaded.name))                                                                                \
+        fail(ErrorCode::Unsupported, fmt::format("GraphicsMagick cannot be loaded: {}", file.failure()),               \
+             "Reading a picture needs it; on Debian, install libgraphicsmagick-q16-3.");
+    EMBER_MAGICK_FUNCTIONS(EMBER_FIND)
+#undef EMBER_FIND
+    Complaint complaint(loaded);
+    complaint.check(loaded.InitializeMagickEx(nullptr, MAGICK_OPT_NO_SIGNAL_HANDER, &complaint) == MagickPass);
+    loaded.SetMagickResourceLimit(PixelsResource, picturePixels.most);
+    // It would otherwise keep a large picture in a temporary file.
+    loaded.SetMagickResourceLimit(DiskResource, 0);
+    loaded.SetMagickResourceLimit(ThreadsResource, 1);
+    return loaded;
 }
 
-Picture blankPicture(std::size_t width, std::size_t height, std::size_t channels) {
-    constexpr std::size_t mostPixels = 1 << 28;
-    if (width * height > mostPixels)
-        fail(ErrorCode::LimitExceeded, fmt::format("a picture of {} × {} pixels is too large", width, height),
-             "Scale it down first.");
-    return {width, height, channels, std::vector<std::uint8_t>(width * height * channels)};
+/// The library's name for the format; empty for any other file. It knows many more, some of which start other programs
+/// or read other files, so it is never left to choose.
+std::string_view coderFor(ByteSpan head) {
+    const std::string_view text = asText(head);
+    const auto has = [&](std::size_t offset, std::string_view mark) {
+        return text.size() >= offset && text.substr(offset).starts_with(mark);
+    };
+    if (has(0, "\x89PNG"))
+        return "PNG";
+    if (has(0, "\xff\xd8\xff"))
+        return "JPEG";
+    if (has(0, "RIFF") && has(8, "WEBP"))
+        return "WEBP";
+    if (has(0, "GIF87a") || has(0, "GIF89a"))
+        return "GIF";
+    // Marks this short also start a safetensors file whose header happens to have that length.
+    if (has(4, "\0\0\0\0{"sv))
+        return {};
+    if (has(0, "BM") && has(15, "\0\0\0"sv))
+        return "BMP";
+    return has(0, "II*\0"sv) || has(0, "MM\0*"sv) || has(0, "II+\0"sv) || has(0, "MM\0+"sv) ? "TIFF" : "";
 }
 
-Picture decodePng(ByteSpan bytes) {
-    png_image image{.version = PNG_IMAGE_VERSION};
-    const std::unique_ptr<png_image, void (*)(png_imagep)> guard(&image, png_image_free);
-    if (png_image_begin_read_from_memory(&image, bytes.data(), bytes.size()) == 0)
-        failToDecode(image.message);
-    image.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;
-    image.format &= PNG_FORMAT_FLAG_COLOR;
-    Picture picture = blankPicture(image.width, image.height, PNG_IMAGE_PIXEL_CHANNELS(image.format));
-    constexpr png_color white{255, 255, 255};
-    if (png_image_finish_read(&image, &white, picture.pixels.data(), 0, nullptr) == 0)
-        failToDecode(image.message);
+/// From the file's own tag, its EXIF data or, last, its XMP data.
+OrientationType orientationOf(const Magick& magick, const Image& image) {
+    if (image.orientation != UndefinedOrientation)
+        return image.orientation;
+    std::string_view text;
+    std::size_t length = 0;
+    if (const ImageAttribute* tag = magick.GetImageAttribute(&image, "EXIF:Orientation");
+        tag != nullptr && tag->value != nullptr && isDigit(tag->value[0])) {
+        text = tag->value;
+    } else if (const unsigned char* profile = magick.GetImageProfile(&image, "XMP", &length)) {
+        const std::string_view xmp(reinterpret_cast<const char*>(profile), length);
+        for (const std::string_view key : {"tiff:Orientation=\"", "tiff:Orientation>"}) {
+            if (const std::size_t place = xmp.find(key); place != std::string_view::npos)
+                text = xmp.substr(place + key.size(), 1);
+        }
+    }
+    const std::uint64_t number = parseIndex(text).value_or(0);
+    return number <= LeftBottomOrientation ? static_cast<OrientationType>(number) : UndefinedOrientation;
+}
+
+Picture pixelsOf(const Magick& magick, const Image& image) {
+    Picture picture{image.columns, image.rows, 3, std::vector<std::uint8_t>(image.columns * image.rows * 3)};
+    const bool isInk = image.colorspace == CMYKColorspace;
+    const auto upperByte = [](Quantum value) { return static_cast<int>(value >> (QuantumDepth - 8)); };
+    std::uint8_t* target = picture.pixels.data();
+    Complaint complaint(magick);
+    for (std::size_t row = 0; row < picture.height; ++row) {
+        const PixelPacket* line =
+            magick.AcquireImagePixels(&image, 0, static_cast<long>(row), image.columns, 1, &complaint);
+        complaint.check(line != nullptr);
+        for (const PixelPacket& pixel : std::span(line, picture.width)) {
+            // With inks, the fourth channel is the black one.
+            const int paper = 255 - upperByte(pixel.opacity);
+            for (const Quantum value : {pixel.red, pixel.green, pixel.blue})
+                *target++ = isInk ? paper - (upperByte(value) * paper + 127) / 255 : upperByte(value);
+        }
+    }
     return picture;
 }
-
-/// libjpeg reports a failure by not returning, and an exception may not cross its frames.
-struct JpegReader : jpeg_error_mgr {
-    jpeg_decompress_struct decoder{};
-    std::jmp_buf escape{};
-    std::array<char, JMSG_LENGTH_MAX> message{};
-    Picture picture;
-
-    JpegReader() : jpeg_error_mgr{} {
-        decoder.err = jpeg_std_error(this);
-        error_exit = [](j_common_ptr common) {
-            auto* reader = static_cast<JpegReader*>(common->err);
-            reader->format_message(common, reader->message.data());
-            std::longjmp(reader->escape, 1);
-        };
-        // A file that is cut short is only a warning, with grey in place of what is lost.
-        emit_message = [](j_common_ptr common, int level) {
-            if (level < 0 && common->err->msg_code == JWRN_JPEG_EOF)
-                common->err->error_exit(common);
-        };
-    }
-    ~JpegReader() { jpeg_destroy_decompress(&decoder); }
-
-    bool read(ByteSpan bytes) {
-        if (setjmp(escape) != 0)
-            return false;
-        jpeg_create_decompress(&decoder);
-        jpeg_mem_src(&decoder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
-        jpeg_read_header(&decoder, TRUE);
-        const bool isGrey = decoder.num_components == 1;
-        decoder.out_color_space = isGrey ? JCS_GRAYSCALE : JCS_RGB;
-        picture = blankPicture(decoder.image_width, decoder.image_height, isGrey ? 1 : 3);
-        jpeg_start_decompress(&decoder);
-        while (decoder.output_scanline < decoder.output_height) {
-            JSAMPROW row = &picture.pixels[decoder.output_scanline * picture.width * picture.channels];
-            jpeg_read_scanlines(&decoder, &row, 1);
-        }
-        return true;
-    }
-};
 
 }  // namespace
 
 bool isPicture(ByteSpan head) {
-    return asText(head).starts_with(pngMark) || asText(head).starts_with(jpegMark);
+    return !coderFor(head).empty();
 }
 
 Picture decodePicture(ByteSpan content) {
-    if (!isPicture(content))
-        fail(ErrorCode::Unsupported, "this is neither a PNG nor a JPEG picture", "Save it as one of those.");
-    if (asText(content).starts_with(pngMark))
-        return decodePng(content);
-    JpegReader reader;
-    if (!reader.read(content))
-        failToDecode(reader.message.data());
-    return std::move(reader.picture);
+    const std::string_view coder = coderFor(content);
+    if (coder.empty())
+        fail(ErrorCode::Unsupported, "this is no PNG, JPEG, WebP, BMP, GIF or TIFF picture", "Save it as a PNG.");
+    static const Magick magick = loadMagick();
+    const std::unique_ptr<ImageInfo, decltype(magick.DestroyImageInfo)> settings(magick.CloneImageInfo(nullptr),
+                                                                                 magick.DestroyImageInfo);
+    coder.copy(settings->magick, coder.size());
+    (std::string(coder) + ':').copy(settings->filename, coder.size() + 1);
+    settings->subrange = 1;
+
+    Complaint complaint(magick);
+    std::unique_ptr<Image, decltype(magick.DestroyImageList)> image(
+        magick.BlobToImage(settings.get(), content.data(), content.size(), &complaint), magick.DestroyImageList);
+    complaint.check(image != nullptr);
+    if (!IsRGBCompatibleColorspace(image->colorspace) && image->colorspace != CMYKColorspace)
+        fail(ErrorCode::Unsupported, "the picture's colours are neither RGB, grey nor CMYK", "Save it as a PNG.");
+    if (const OrientationType orientation = orientationOf(magick, *image); orientation > TopLeftOrientation) {
+        image.reset(magick.AutoOrientImage(image.get(), orientation, &complaint));
+        complaint.check(image != nullptr);
+    }
+    return pixelsOf(magick, *image);
 }
 
 Picture readPicture(const std::filesystem::path& file) {

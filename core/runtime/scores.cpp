@@ -94,11 +94,13 @@ std::vector<Score> topScores(const Tensor& tensor, std::size_t count, const std:
     double total = 0;
     for (const double value : values)
         total += std::exp(value - values[order[0]]);
+    // A list of another length may lack a first class, such as "background". One with gaps has stated its indices.
+    const bool hasLabels = labels.size() == values.size() || std::ranges::count(labels, std::string()) > 0;
     std::vector<Score> scores;
     for (const std::uint64_t index : std::span(order).first(count))
         scores.push_back({index, values[index],
                           isDistribution ? values[index] : std::exp(values[index] - values[order[0]]) / total,
-                          index < labels.size() ? labels[index] : ""});
+                          hasLabels && index < labels.size() ? labels[index] : ""});
     return scores;
 }
 

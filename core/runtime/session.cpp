@@ -244,9 +244,9 @@ Session::Session(const Model& model, const SessionOptions& options) : m_state(st
         },
         state.file));
     if (options.arithmetic == Arithmetic::BF16 && !processorHasBF16()) {
-        state.options.arithmetic = Arithmetic::F32;
-        state.notes.emplace_back("This processor has no bf16 instructions, so the run is in f32. "
-                                 "To see the error of bf16, choose bf16-simulated.");
+        state.options.arithmetic = Arithmetic::SimulatedBF16;
+        state.notes.emplace_back(
+            "This processor has no bf16 instructions, so their rounding is simulated, which is slower than f32.");
     }
     if (const std::int64_t opset = state.graph->opsetOf("").value_or(1); opset > newestOpset)
         state.notes.push_back(fmt::format("The graph is of opset {}; its operators are run as opset {} defines them.",
@@ -272,7 +272,17 @@ void Session::checkInputs(const Inputs& inputs) const {
 }
 
 std::vector<NamedTensor> Session::run(const Inputs& inputs, Progress& progress) {
-    return orThrow(attempt([&] { return m_state->outputsOf(inputs, progress); }, m_state->file));
+    checkInputs(inputs);
+    Result<std::vector<NamedTensor>> outputs =
+        attempt([&] { return m_state->outputsOf(inputs, progress); }, m_state->file);
+    if (outputs)
+        return std::move(*outputs);
+    progress.checkCancelled();
+    if (const std::string disagreement = disagreementOf(graph(), inputs); !disagreement.empty()) {
+        outputs.error().cause = fmt::format("{}, and {}", disagreement, outputs.error().cause);
+        outputs.error().remedy = "Give the inputs one size on that axis.";
+    }
+    fail(outputs.error());
 }
 
 void Session::trace(const Inputs& inputs, const ActivationListener& listener, Progress& progress) {

@@ -13,7 +13,7 @@ namespace ember::runtime {
 /// How convolutions and matrix products of f32 values compute. Everything else keeps the graph's own types.
 enum class Arithmetic {
     F32,
-    BF16,           ///< With the processor's bf16 instructions. Without them it is F32, and the session notes that.
+    BF16,           ///< With the processor's bf16 instructions. Without them it is simulated, with a note.
     SimulatedBF16,  ///< Operands rounded to bf16 and summed in f32, on any processor: bf16's error at f32's speed.
 };
 

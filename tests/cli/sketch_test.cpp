@@ -34,6 +34,21 @@ private slots:
         QVERIFY_CONTAINS(done.errors, "guesses marked");
     }
 
+    void aDraftIsNotWrittenIntoAnythingUntilItIsReviewed() {
+        const std::string draft = m_folder.write("draft.sketch", runCli({"sketch", m_model}).output);
+        QCOMPARE(jsonOf({"run", m_model, "--sketch", draft, "--random"})["guesses"].toArray().size(), 1);
+        for (const auto& [command, name] :
+             {std::pair{"convert", "draft.onnx"}, {"pack", "draft.carton"}, {"codegen", "draft"}}) {
+            const CliRun refused = runCli({command, m_model, path(name), "--sketch", draft});
+            QCOMPARE(refused.status, 2);
+            QVERIFY_CONTAINS(refused.errors, "remove its '# guess' comment");
+            QVERIFY(!std::filesystem::exists(path(name)));
+            const QJsonDocument accepted = jsonOf({command, m_model, path(name), "--sketch", draft, "--accept-loss"});
+            QVERIFY2(accepted.toJson().contains("\"harmful\": true"), command);
+            QVERIFY(std::filesystem::exists(path(name)));
+        }
+    }
+
     void aMistakeHasItsLineAndColumn() {
         const std::string file = m_folder.write("bad.sketch", "sketch 1\ninput x: f32[1, 3]\noutput y = hidden(x)\n");
         const CliRun refused = runCli({"run", m_model, "--sketch", file, "--random"});

@@ -1,5 +1,6 @@
 // Checkpoints bound to graphs. tests/interop/test_sketches.py does it with real Burn and PyTorch's exporter.
 #include "core/forward/binding.h"
+#include "core/model/tree.h"
 #include "tests/support/graphs.h"
 
 using namespace ember;
@@ -13,6 +14,22 @@ class BindingTest : public QObject {
 
     static Tensor zeros(const Shape& shape) { return tensorOf(DType::F32, shape, Values(elementCount(shape))); }
     static Model linear() { return modelOf({{"fc.weight", counting({2, 2})}, {"fc.bias", counting({2})}}); }
+    /// With an epsilon of 0.0099, the norm multiplies by 30 and by 1.
+    static Model convolutionAndNorm() {
+        const auto two = [](double first, double second) { return tensorOf(DType::F32, {2}, {first, second}); };
+        return modelOf({{"conv.weight", tensorOf(DType::F32, {2, 1, 1}, {2, 2})},
+                        {"bn.gamma", two(3, 1)},
+                        {"bn.beta", two(5, 0)},
+                        {"bn.running_mean", two(1, 0)},
+                        {"bn.running_var", two(0.0001, 0.9901)}});
+    }
+    static GraphBuilder foldedGraph(const Values& weights = {0, 0}) {
+        GraphBuilder graph;
+        graph.input("x", "1,1,4")
+            .weight("onnx::Conv_1", tensorOf(DType::F32, {2, 1, 1}, weights))
+            .weight("onnx::Conv_2", zeros({2}));
+        return graph.node("y", "Conv", {"x", "onnx::Conv_1", "onnx::Conv_2"});
+    }
     Binding bind(const Model& checkpoint, const GraphBuilder& graph, const BindOptions& options = {}) {
         return bindToGraph(checkpoint, graph.model(), options, m_progress);
     }
@@ -90,20 +107,55 @@ private slots:
         QCOMPARE(valuesOf(tensorAt(bind(checkpoint, graph, {{{"p", "second"}}}).model, "q")), (Values{0, 1}));
     }
 
-    void aNormIsFoldedWhereTheGraphHasItFolded() {
-        const auto one = [](double value) { return tensorOf(DType::F32, {1}, {value}); };
-        const Model checkpoint = modelOf({{"conv.weight", tensorOf(DType::F32, {1, 1, 1}, {2})},
-                                          {"bn.gamma", one(600)},
-                                          {"bn.beta", one(5)},
-                                          {"bn.running_mean", one(1)},
-                                          {"bn.running_var", one(40000)}});
-        GraphBuilder graph;
-        graph.input("x", "1,1,4").weight("onnx::Conv_1", zeros({1, 1, 1})).weight("onnx::Conv_2", zeros({1}));
-        const Binding binding = bind(checkpoint, graph.node("y", "Conv", {"x", "onnx::Conv_1", "onnx::Conv_2"}));
-        QVERIFY(!binding.refusal);
-        QCOMPARE(valuesOf(tensorAt(binding.model, "onnx::Conv_1")), Values{6});
-        QCOMPARE(valuesOf(tensorAt(binding.model, "onnx::Conv_2")), Values{2});
-        QVERIFY_CONTAINS(binding.notes.front(), "folded");
+    void aNormIsFoldedWithTheEpsilonThatIsGiven() {
+        const Binding binding = bind(convolutionAndNorm(), foldedGraph(), {.epsilon = 0.0099});
+        QVERIFY(!binding.refusal && binding.model.guesses.empty());
+        QCOMPARE(valuesOf(tensorAt(binding.model, "onnx::Conv_1")).front(), 60);
+        QCOMPARE(valuesOf(tensorAt(binding.model, "onnx::Conv_2")).front(), -25);
+        QVERIFY_CONTAINS(binding.notes.front(), "with an epsilon of 0.0099, as given");
+    }
+
+    void anEpsilonThatNothingTellsIsAskedFor() {
+        QVERIFY_CONTAINS(bind(convolutionAndNorm(), foldedGraph()).refusal.value().remedy, "--epsilon");
+        // Those of another epoch.
+        QVERIFY(bind(convolutionAndNorm(), foldedGraph({60, 2.1})).refusal);
+        const Binding accepted = bind(convolutionAndNorm(), foldedGraph(), {.acceptsGuesses = true});
+        QVERIFY(!accepted.refusal);
+        QCOMPARE(accepted.model.guesses.size(), 1U);
+    }
+
+    void anEpsilonIsTakenFromWhatIsKnown() {
+        const auto sourceOf = [&](const Model& checkpoint, const GraphBuilder& graph) {
+            const Binding binding = bind(checkpoint, graph, {.acceptsUnmatched = true});
+            const bool isRight = std::abs(valuesOf(tensorAt(binding.model, "onnx::Conv_1")).front() - 60) < 1e-4;
+            return !binding.refusal && isRight ? binding.notes.front() : "refused or wrong";
+        };
+        QVERIFY_CONTAINS(sourceOf(convolutionAndNorm(), foldedGraph({60, 2})), "0.0099, from the graph's own weights");
+
+        Model stating = convolutionAndNorm();
+        Children leaves = tensorsOf(stating.tree);
+        leaves.push_back({"bn.epsilon", scalarNode(0.0099)});
+        stating.tree = treeFromDottedNames(leaves);
+        QVERIFY_CONTAINS(sourceOf(stating, foldedGraph()), "from the checkpoint");
+
+        const TempFolder folder;
+        Model epoch = convolutionAndNorm();
+        epoch.origin.file = folder / "checkpoint/model-3.mpk";
+        folder.write("config.json", R"({"optimizer": {"epsilon": 0.0099}, "layer_norm_eps": 0.0099})");
+        QCOMPARE(sourceOf(epoch, foldedGraph()), "refused or wrong");
+        folder.write("config.json", R"({"optimizer": {"epsilon": 1e-8}, "model": {"bn_eps": 0.0099}})");
+        QVERIFY_CONTAINS(sourceOf(epoch, foldedGraph()), "from config.json");
+
+        leaves.pop_back();
+        GraphBuilder graph = foldedGraph();
+        Names inputs{"y"};
+        for (const std::string field : {"gamma", "beta", "running_mean", "running_var"}) {
+            leaves.insert(leaves.begin(), {"last." + field, paramNode(counting({2}))});
+            graph.weight(inputs.emplace_back("last." + field), counting({2}));
+        }
+        stating.tree = treeFromDottedNames(leaves);
+        graph.node("z", "BatchNormalization", inputs, {{"epsilon", 0.0099F}});
+        QVERIFY_CONTAINS(sourceOf(stating, graph), "as in the graph's other BatchNorms");
     }
 };
 

@@ -246,10 +246,61 @@ private slots:
         QVERIFY(std::abs(std::ranges::count(firstOutput(coin, {}), 1) - 1000) < 120);
     }
 
+    void gemmIgnoresACWhoseBetaIsZero() {
+        for (const bool fuses : {false, true}) {
+            GraphBuilder builder;
+            builder.input("x", "1,2")
+                .weight("w", counting({2, 2}))
+                .weight("c", tensorOf(DType::F32, {2}, {NAN, INFINITY}));
+            builder.node("p", "Gemm", {"x", "w", "c"}, {{"alpha", 2.0F}, {"beta", 0.0F}})
+                .node("y", "Relu", {"p"})
+                .output("y");
+            QCOMPARE(firstOutput(builder.model(), {{"x", counting({1, 2})}}, {.fuse = fuses}), (Values{4, 6}));
+        }
+    }
+
+    void nanIsQuantisedToTheLeastCode() {
+        for (const auto& [dtype, least, most] : {std::tuple{DType::I8, -128.0, 127.0}, {DType::U8, 0.0, 255.0}}) {
+            GraphBuilder builder;
+            builder.input("x", "3")
+                .weight("step", tensorOf(DType::F32, {}, {1}))
+                .weight("zero", tensorOf(dtype, {}, {3}));
+            builder.node("y", "QuantizeLinear", {"x", "step", "zero"}).output("y");
+            QCOMPARE(firstOutput(builder.model(), {{"x", tensorOf(DType::F32, {3}, {NAN, INFINITY, 1})}}),
+                     (Values{least, most, 4}));
+        }
+    }
+
+    void aSharedAxisTakesItsSizeFromTheInputsThatHaveData() {
+        const auto named = [](const char* name, std::string_view axes) {
+            return Value{name, inputOf(axes, "i64").type};
+        };
+        for (const InputSource& ids : {InputSource{named("ids", "batch,length"), "1 2 3 4 5 6"},
+                                       {named("ids", "batch,length"), "[[1, 2, 3], [4, 5, 6]]"},
+                                       {named("ids", "batch,length"), counting({2, 3}, DType::I64)}}) {
+            const Inputs inputs = inputsFrom({{named("a_mask", "batch,length"), "1"},
+                                              {named("a_noise", "length")},
+                                              ids,
+                                              {named("rows", "batch"), "7 8"}},
+                                             {}, 0);
+            QCOMPARE(inputs.at("ids").shape(), (Shape{2, 3}));
+            QCOMPARE(inputs.at("a_mask").shape(), (Shape{2, 3}));
+            QCOMPARE(inputs.at("a_noise").shape(), Shape{3});
+        }
+    }
+
+    void aFailureNamesTheAxisOnWhichInputsDisagree() {
+        GraphBuilder builder;
+        builder.input("a", "n").input("b", "n").node("y", "Add", {"a", "b"}).output("y");
+        const Error error =
+            errorOf([&] { firstOutput(builder.model(), {{"a", counting({5})}, {"b", counting({3})}}); });
+        QVERIFY_CONTAINS(error.cause, "the axis 'n' is 5 in 'a' and 3 in 'b'");
+    }
+
     void bf16FallsBackOrRounds() {
         Session exact(block().model());
         Session asked(block().model(), {.arithmetic = Arithmetic::BF16});
-        QCOMPARE(asked.options().arithmetic == Arithmetic::BF16, processorHasBF16());
+        QCOMPARE(asked.options().arithmetic, processorHasBF16() ? Arithmetic::BF16 : Arithmetic::SimulatedBF16);
         QCOMPARE(asked.notes().empty(), processorHasBF16());
         Session simulated(block().model(), {.arithmetic = Arithmetic::SimulatedBF16});
         const double error = compareRuns(simulated, exact, blockInputs(), defaultRunTolerance, m_progress)
@@ -317,6 +368,7 @@ private slots:
         QCOMPARE(top.at(0).label, "c");
         QCOMPARE(top.at(0).probability, 0.5);
         QCOMPARE(top.at(1).index, 0U);
+        QCOMPARE(topScores(counting({3}), 3, {"cat", "dog"}).back().label, "");
         QCOMPARE(topScores(tensorOf(DType::F64, {2}, {0.25, 0.75}), 1).at(0).probability, 0.75);
     }
 };

@@ -43,6 +43,15 @@ class SketchTest : public QObject {
     }
 
 private slots:
+    void nearestInterpolationReadsWhereBurnDoes() {
+        for (const std::string length : {"14", "length"}) {
+            const sketch::Compiled compiled =
+                compile("sketch 1\ninput x: f32[1, 1, " + length + "]\noutput y = interpolate(x, 16)\n");
+            QCOMPARE(firstOutput(sketch::withSketch(*m_model, compiled), {{"x", counting({1, 1, 14})}}),
+                     (std::vector<double>{0, 0, 1, 2, 3, 4, 5, 6, 7, 7, 8, 9, 10, 11, 12, 13}));
+        }
+    }
+
     void theSampleGivesWhatItsPackageFromPyTorchGives() {
         const Snapshot package = open(m_sample.string() + ".carton");
         compareClosely(

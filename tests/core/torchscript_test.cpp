@@ -106,6 +106,18 @@ private slots:
             QVERIFY(std::abs(actual[index++] - value) < 1e-5);
     }
 
+    void interpolatesAsPyTorch() {
+        Progress progress;
+        const Snapshot runs = open(fixture("torchscript/resizing.npz"));
+        const auto results =
+            runtime::Session(read(archiveOf("resizing.pt"))).run({{"x", tensorAt(*runs, "x")}}, progress);
+        QCOMPARE(results.size(), 6U);
+        for (const auto& [name, tensor] : results) {
+            const auto isClose = [](double a, double b) { return std::abs(a - b) < 1e-5; };
+            QVERIFY2(std::ranges::equal(valuesOf(tensor), valuesOf(tensorAt(*runs, name)), isClose), name.c_str());
+        }
+    }
+
     void namesNodesAndWeightsByModule() {
         const Model model = read(archiveOf("cnn.pt"));
         Names names;

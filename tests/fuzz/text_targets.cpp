@@ -130,6 +130,22 @@ void readLists(const Bytes& input) {
     }
 }
 
+Inputs pictureSeeds() {
+    return filesIn(fixture("pictures"), {".bmp", ".gif", ".jpg", ".json", ".png", ".tif", ".webp"});
+}
+
+/// The input is a picture, or else the config of a preprocessor.
+void preparePicture(const Bytes& input) {
+    static const runtime::Picture sample = runtime::readPicture(fixture("pictures/whole/rgb.png"));
+    const Value value{"x", {ValueType::Form::Tensor, "f32", std::vector<Dimension>{{1}, {3}, {5}, {4}}}};
+    if (!runtime::isPicture(input.span())) {
+        runtime::inputFromPicture(sample, value, {.preprocessor = scratchFile("preprocessor.json", input.span())});
+        return;
+    }
+    const auto fit = static_cast<runtime::ImageOptions::Fit>(input.size() % 3);
+    runtime::inputFromPicture(runtime::decodePicture(input.span()), value, {fit});
+}
+
 }  // namespace
 
 std::vector<Target> textTargets() {
@@ -139,6 +155,7 @@ std::vector<Target> textTargets() {
          readRust},
         {"recipe", recipeSeeds, replayRecipe},
         {"sketch", sketchSeeds, compileSketch},
+        {"picture", pictureSeeds, preparePicture},
         {"lists", listSeeds, readLists},
     };
 }

@@ -109,9 +109,30 @@ class Scaled(nn.Module):
         return x * extras["scale"]
 
 
+class Resizing(nn.Module):
+    def forward(self, x):
+        resize = nn.functional.interpolate
+        return (
+            resize(x, (16, 46)),
+            resize(x, (4, 16), mode="nearest-exact"),
+            resize(x, scale_factor=0.7),
+            resize(x, scale_factor=1.3, mode="bilinear"),
+            resize(x, (5, 9), mode="bicubic", align_corners=True),
+            resize(x, scale_factor=0.5, mode="bilinear", antialias=True),
+        )
+
+
+def write_resizing(folder):
+    x = torch.randn(1, 1, 14, 14, generator=torch.Generator().manual_seed(0))
+    trace(Resizing(), x).save(folder / "resizing.pt")
+    remove_source_paths(folder / "resizing.pt")
+    np.savez(folder / "resizing.npz", x=x, **{f"output_{index}": y for index, y in enumerate(Resizing()(x))})
+
+
 def write_torchscript(folder):
     """Traced modules, and what PyTorch computes for other batch and sequence sizes than those of the trace."""
     folder.mkdir(exist_ok=True)
+    write_resizing(folder)
     torch.manual_seed(0)
     features = nn.Sequential(nn.Conv2d(1, 2, 3), nn.BatchNorm2d(2), nn.ReLU(True), nn.MaxPool2d(2))
     cnn = nn.Sequential(collections.OrderedDict(features=features, flat=nn.Flatten(), fc=nn.Linear(8, 3)))

@@ -100,7 +100,7 @@ def test_a_case_agrees_with_onnxruntime(builds, release, variant):
     name, precision = VARIANTS[variant]
     graph, model = cases.build(name)
     for part in cases.CASES[name][2]:
-        assert part in small.crates[variant].code
+        assert (part[release] if isinstance(part, dict) else part) in small.crates[variant].code
     ours, theirs = small.outputs(variant), at_least_vectors(run_peer(model, graph.inputs))
     for output, got, wanted in zip(model.graph.output, ours, theirs, strict=True):
         if name.startswith("random"):

@@ -141,7 +141,24 @@ def test_a_picture_becomes_what_pillow_and_numpy_make_of_it(tmp_path):
         pixels = np.asarray(Image.open(file).resize((32, 24), Image.Resampling.BILINEAR)) / 255
         expected = ((pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).transpose(2, 0, 1)
         (actual,), _ = run_cli(builder.model(), {}, "--input", file, "--normalise", "imagenet")
-        np.testing.assert_allclose(actual[0], expected, atol=2.1 / 255 / 0.224)
+        np.testing.assert_allclose(actual[0], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16"])
+def test_nan_is_quantised_as_in_onnxruntime(dtype):
+    builder = Builder(0)
+    x = builder.given(np.array([np.nan, np.inf, -np.inf, 2] * 5, "float32"))
+    builder.node("QuantizeLinear", x, builder.fixed(0.5, "float32"), builder.fixed(3, dtype))
+    assert_close(run_cli(builder.model(), builder.inputs)[0], run_peer(builder.model(), builder.inputs))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_gemm_ignores_c_where_beta_is_zero(seed):
+    builder = Builder(seed)
+    c = builder.either(np.full(builder.pick([], [4], [2, 4]), np.nan), "float32")
+    product = builder.node("Gemm", builder.input([2, 3]), builder.either(builder.values([3, 4])), c, alpha=-2.0, beta=0.0)
+    builder.node("Tanh", product)
+    assert_close(run_cli(builder.model(), builder.inputs)[0], run_peer(builder.model(), builder.inputs))
 
 
 def test_the_activations_of_pytorch_show_the_layer_that_differs(tmp_path):

@@ -197,6 +197,38 @@ def test_operators(file, name):
     assert_agrees(module, file, (torch.randn(2, 4, 6, 8),), (torch.randn(3, 4, 9, 7),))
 
 
+INTERPOLATIONS = [
+    *((mode, axes, {}) for mode in ("nearest", "nearest-exact") for axes in (1, 2, 3)),
+    *(
+        (mode, axes, {"align_corners": corners})
+        for mode, axes in (("linear", 1), ("bilinear", 2), ("bicubic", 2), ("trilinear", 3))
+        for corners in (False, True)
+    ),
+    *((mode, 2, {"antialias": True}) for mode in ("bilinear", "bicubic")),
+]
+
+
+@pytest.mark.parametrize(("mode", "axes", "options"), INTERPOLATIONS)
+def test_interpolation(file, mode, axes, options):
+    def inputs(*sides):
+        return (torch.randn(1, 2, *sides[:axes]),)
+
+    def module(key, amounts):
+        resize = Calling(lambda x: tuple(F.interpolate(x, mode=mode, **options, **{key: each}) for each in amounts))
+        return traced(resize, *inputs(14, 10, 3))
+
+    calls = inputs(14, 10, 3), inputs(26, 6, 7), inputs(2, 47, 5)
+    assert_agrees(module("size", [1, 2, 7, 16, 22, 46 if axes < 3 else 12]), file, *calls)
+    assert_agrees(module("scale_factor", [0.5, 0.75, 1.5, 2, 3]), file, *calls)
+    # These fix the sizes of the example.
+    assert_agrees(module("scale_factor", [1 / 3, 0.7, 1.05, 8 / 7, 1.25, 2.1]), file, calls[0])
+
+
+def test_interpolation_to_the_size_of_another_tensor(file):
+    module = Calling(lambda x: x + F.interpolate(x[..., ::3, 2:], size=x.shape[-2:]))
+    assert_agrees(traced(module, torch.randn(1, 2, 9, 16)), file, (torch.randn(2, 2, 46, 16),))
+
+
 @pytest.mark.parametrize("gradients", [True, False])
 def test_multi_head_attention(file, gradients):
     module = Calling(lambda x, attend: attend(x, x, x), nn.MultiheadAttention(8, 2, batch_first=True))

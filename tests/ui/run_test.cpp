@@ -1,9 +1,11 @@
 #include "tests/support/graphs.h"
 #include "tests/ui/driver.h"
+#include "ui/common/message_list.h"
 #include "ui/edit/edit_history.h"
 #include "ui/graph/graph_panel.h"
 #include "ui/run/drawing_pad.h"
 #include "ui/run/input_card.h"
+#include "ui/run/input_form.h"
 #include "ui/tensor/heatmap.h"
 
 #include <QSpinBox>
@@ -93,6 +95,28 @@ private slots:
         app.visible<QSpinBox>("seed").setValue(1);
         app.run("runModel");
         QVERIFY(valuesOf(app.plane().tensor()) != valuesOf(first));
+    }
+
+    void aSharedAxisFollowsTheInputThatHasData() {
+        RunDriver app(GraphBuilder()
+                          .input("ids", "batch,length")
+                          .input("mask", "batch,length")
+                          .node("y", "Neg", {"mask"})
+                          .output("y"));
+        const InputCard* ids = app.visible<InputForm>().findChild<InputCard*>();
+        ids->findChild<QComboBox*>("source")->setCurrentText("Typed");
+        ids->findChild<QLineEdit*>("typed")->setText("1 2 3 4 5");
+        app.click("Run");
+        QCOMPARE(app.plane().tensor().shape(), (Shape{1, 5}));
+    }
+
+    void theOpenGuessesOfASketchAreShown() {
+        const TempFolder folder;
+        std::filesystem::copy(sourceFile("resources/samples/fashion-mnist/model.mpk"), folder / "net.mpk");
+        folder.write("net.sketch", "sketch 1\ninput x: f32[1, 400]\noutput y = hidden(x)  # guess\n");
+        const RunDriver app(folder / "net.mpk");
+        app.click("Run");
+        QVERIFY_CONTAINS(app.visible<MessageList>("runGuesses").text().toStdString(), "1 guess marked: on line 3");
     }
 
     void aWrongInputOrOperatorIsNamed() {

@@ -226,23 +226,29 @@ void CodePage::chooseFolder() {
                      [this, name](const std::filesystem::path& parent) { write(parent / name, Replace::No); });
 }
 
-void CodePage::write(const std::filesystem::path& folder, Replace replace) {
+void CodePage::write(const std::filesystem::path& folder, Replace replace, bool acceptsLoss) {
     if (!m_source)
         return;
     m_banner->hide();
     m_writeJob.start(
-        [model = m_document.runnable(), source = m_source, folder, replace](Progress& progress) {
-            return codegen::writeCrate(*model, *source, folder, {replace}, progress);
+        [model = m_document.runnable(), source = m_source, folder, replace, acceptsLoss](Progress& progress) {
+            return codegen::writeCrate(*model, *source, folder, {.replace = replace, .acceptsLoss = acceptsLoss},
+                                       progress);
         },
-        [this, folder](const Result<codegen::WrittenCrate>& crate) {
+        [this, folder, replace, acceptsLoss](const Result<codegen::WrittenCrate>& crate) {
             if (!crate && crate.error().code == ErrorCode::AlreadyExists) {
                 m_banner->showMessage(Banner::Tone::Warning, tr("%1 already holds a crate").arg(fromPath(folder)),
                                       tr("Replacing it loses any changes to the generated files."));
-                m_banner->addButton(tr("Replace"), [this, folder] { write(folder, Replace::Yes); });
+                m_banner->addButton(tr("Replace"),
+                                    [this, folder, acceptsLoss] { write(folder, Replace::Yes, acceptsLoss); });
                 return;
             }
-            if (!crate)
-                return m_banner->showError(crate.error());
+            if (!crate) {
+                m_banner->showError(crate.error());
+                if (crate.error().code == ErrorCode::Harmful)
+                    m_banner->addButton(tr("Write Anyway"), [this, folder, replace] { write(folder, replace, true); });
+                return;
+            }
             QStringList remarks;
             constexpr std::size_t mostLosses = 4;
             for (const Loss& loss : std::span(crate->losses).first(std::min(mostLosses, crate->losses.size())))

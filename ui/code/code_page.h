@@ -38,7 +38,7 @@ private:
     void followLine(std::size_t line);
     void goToNextPlace();
     void chooseFolder();
-    void write(const std::filesystem::path& folder, Replace replace);
+    void write(const std::filesystem::path& folder, Replace replace, bool acceptsLoss = false);
 
     Document& m_document;
     SourcePtr m_source;

@@ -10,7 +10,9 @@
 
 #include <QBoxLayout>
 #include <QCheckBox>
+#include <QLineEdit>
 #include <QPushButton>
+#include <QRegularExpressionValidator>
 
 namespace ember::ui {
 
@@ -18,12 +20,24 @@ using Tone = Banner::Tone;
 
 BindingView::BindingView(Document& document, QWidget* parent)
     : QWidget(parent), m_state(forwardOf(document)), m_title(new ElidedLabel({}, TextStyle::Heading)),
-      m_accept(new QCheckBox(tr("Accept unmatched weights"))), m_messages(new MessageList(4)),
+      m_accept(new QCheckBox(tr("Accept unmatched weights"))), m_guess(new QCheckBox(tr("Accept the guesses"))),
+      m_folding(new QWidget), m_epsilon(new QLineEdit), m_messages(new MessageList(4)),
       m_table(new RowTable("boundWeights", tr("The graph's weights, and the tensors that fill them"))) {
     m_accept->setObjectName("acceptUnmatched");
     m_messages->setObjectName("bindingMessages");
+    m_guess->setObjectName("acceptGuesses");
+    m_epsilon->setObjectName("epsilon");
+    m_epsilon->setAccessibleName(tr("Epsilon of the BatchNorms"));
+    m_epsilon->setPlaceholderText(tr("such as 1e-5"));
+    m_epsilon->setValidator(
+        new QRegularExpressionValidator(QRegularExpression(R"((\d{1,9}(\.\d{1,15})?([eE]-\d{1,2})?)?)"), m_epsilon));
+    QHBoxLayout* folding = tightRow(space(2), m_folding);
+    folding->addWidget(plainLabel(tr("BatchNorm epsilon")));
+    folding->addWidget(m_epsilon);
     QHBoxLayout* row = tightRow(space(3));
     row->addWidget(m_title, 1);
+    row->addWidget(m_folding);
+    row->addWidget(m_guess);
     row->addWidget(m_accept);
     row->addWidget(makeButton(tr("Unbind"), "unbind", ButtonLook::Plain, [this] { m_state.unbind(); }));
     QVBoxLayout* column = makeColumn(this, 3, 2);
@@ -32,11 +46,22 @@ BindingView::BindingView(Document& document, QWidget* parent)
     column->addWidget(m_table, 1);
     setFocusProxy(m_table);
 
-    connect(m_accept, &QCheckBox::clicked, this,
-            [this](bool accepts) { m_state.setBindOptions({m_state.bound()->binding.pairs, accepts}); });
+    connect(m_accept, &QCheckBox::clicked, this, &BindingView::applyOptions);
+    connect(m_guess, &QCheckBox::clicked, this, &BindingView::applyOptions);
+    connect(m_epsilon, &QLineEdit::editingFinished, this, &BindingView::applyOptions);
     connect(m_table, &RowTable::chosen, this, &BindingView::choose);
     connect(&m_state, &ForwardState::changed, this, &BindingView::present);
     present();
+}
+
+void BindingView::applyOptions() {
+    if (!m_state.bound())
+        return;
+    m_epsilon->setModified(false);
+    m_state.setBindOptions({.pairs = m_state.bound()->binding.pairs,
+                            .acceptsUnmatched = m_accept->isChecked(),
+                            .acceptsGuesses = m_guess->isChecked(),
+                            .epsilon = parseNumber<double>(m_epsilon->text().toStdString())});
 }
 
 void BindingView::present() {
@@ -46,21 +71,30 @@ void BindingView::present() {
     const Match* match = result->binding ? &result->binding->match : nullptr;
     const bool isWhole = match && match->unfilled() == 0 && match->unused.empty();
     m_title->setFullText(tr("Bound to %1").arg(fileNameOf(m_state.bound()->file)));
-    m_accept->setChecked(m_state.bound()->binding.acceptsUnmatched);
+    const BindOptions& options = m_state.bound()->binding;
+    const std::vector<Doubt> guesses = match ? result->binding->model.guesses : std::vector<Doubt>();
+    m_accept->setChecked(options.acceptsUnmatched);
     m_accept->setVisible(match && !isWhole);
+    m_guess->setChecked(options.acceptsGuesses);
+    m_guess->setVisible(!guesses.empty());
+    m_folding->setVisible(match && result->binding->foldsNorms);
+    if (!m_epsilon->isModified())
+        m_epsilon->setText(options.epsilon ? toQString(formatExact(*options.epsilon)) : QString());
 
     std::vector<Message> messages;
     if (result->refusal)
         messages.push_back({Tone::Error, tr("It cannot run yet"),
                             adviceText(result->refusal->cause + ". " + result->refusal->remedy)});
     else
-        messages.push_back({isWhole ? Tone::Success : Tone::Warning,
+        messages.push_back({isWhole && guesses.empty() ? Tone::Success : Tone::Warning,
                             {},
                             tr("The checkpoint fills %1 of the graph's %2.")
                                 .arg(match->rows.size() - match->unfilled())
                                 .arg(toQString(counted(match->rows.size(), "weight"))),
                             tr("Run It"),
                             [this] { emit runRequested(); }});
+    for (const Doubt& guess : result->refusal ? std::vector<Doubt>() : guesses)
+        messages.push_back({Tone::Warning, {}, adviceText(guess.message + " " + guess.remedy)});
     for (const std::string& note : result->notes)
         messages.push_back({.text = adviceText(note)});
     m_messages->setMessages(std::move(messages));

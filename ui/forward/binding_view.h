@@ -5,6 +5,7 @@
 #include <QWidget>
 
 class QCheckBox;
+class QLineEdit;
 
 namespace ember::ui {
 
@@ -24,12 +25,16 @@ signals:
 
 private:
     void present();
+    void applyOptions();
     void choose(std::size_t line, int choice);
 
     ForwardState& m_state;
     std::shared_ptr<const MatchTable> m_match;
     ElidedLabel* m_title;
     QCheckBox* m_accept;
+    QCheckBox* m_guess;
+    QWidget* m_folding;
+    QLineEdit* m_epsilon;
     MessageList* m_messages;
     RowTable* m_table;
     JobRunner m_listing;

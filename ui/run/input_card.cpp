@@ -19,6 +19,7 @@
 namespace ember::ui {
 namespace {
 
+using Fit = runtime::ImageOptions::Fit;
 using Source = InputChoice::Source;
 
 QComboBox* makeChoice(const char* name, const QString& description, const QStringList& items) {
@@ -55,15 +56,17 @@ QImage previewOf(const InputChoice& choice, const runtime::ImageLayout& layout, 
 
 InputCard::InputCard(Value input, std::filesystem::path near)
     : m_input(std::move(input)), m_layout(runtime::imageLayoutOf(m_input.type)), m_near(std::move(near)),
+      m_preprocessor(m_layout ? runtime::preprocessorBeside(m_near) : std::filesystem::path()),
       m_source(makeChoice("source", tr("Source of the values"),
                           {tr("Random"), m_layout ? tr("Picture or file") : tr("File"), tr("Typed")})),
-      m_browse(makeButton(tr("Choose or drop a file…"), "inputFile", ButtonLook::Plain,
-                          [this] {
-                              chooseFile(this, tr("Choose the values of %1").arg(displayText(m_input.name)),
-                                         m_file.empty() ? m_near : m_file,
-                                         tr("Tensors and pictures (*.npy *.npz *.pb *.png *.jpg *.jpeg)"),
-                                         [this](const std::filesystem::path& file) { setFile(file); });
-                          })),
+      m_browse(makeButton(
+          tr("Choose or drop a file…"), "inputFile", ButtonLook::Plain,
+          [this] {
+              chooseFile(
+                  this, tr("Choose the values of %1").arg(displayText(m_input.name)), m_file.empty() ? m_near : m_file,
+                  tr("Tensors and pictures (*.npy *.npz *.pb *.png *.jpg *.jpeg *.webp *.bmp *.gif *.tif *.tiff)"),
+                  [this](const std::filesystem::path& file) { setFile(file); });
+          })),
       m_preview(paragraph({}, TextStyle::Caption)), m_text(new QLineEdit), m_drawing(new QWidget),
       m_imageOptions(makeImageOptions()) {
     setProperty("card", true);
@@ -101,6 +104,14 @@ QWidget* InputCard::makeImageOptions() {
     m_normalisation = makeChoice("normalisation", tr("Normalisation"), {});
     for (const runtime::Normalisation& preset : runtime::normalisations())
         m_normalisation->addItem(toQString(preset.description), toQString(preset.name));
+    for (const auto fit : {Fit::Stretch, Fit::Crop, Fit::Pad})
+        m_fit->setItemData(static_cast<int>(fit), static_cast<int>(fit));
+    if (!m_preprocessor.empty()) {
+        for (QComboBox* box : {m_fit, m_normalisation}) {
+            box->insertItem(0, tr("As the model's preprocessor"));
+            box->setCurrentIndex(0);
+        }
+    }
     m_bgr = new QCheckBox(tr("BGR order"));
     m_invert = new QCheckBox(tr("Invert"));
     auto* options = new QWidget;
@@ -120,15 +131,17 @@ QWidget* InputCard::makeImageOptions() {
 }
 
 InputChoice InputCard::choice() const {
+    const QVariant fit = m_fit->currentData();
     return {.input = m_input,
             .source = static_cast<Source>(m_source->currentIndex()),
             .file = m_file,
             .text = m_text->text().toStdString(),
             .drawing = m_pad ? m_pad->picture() : runtime::Picture(),
-            .image = {.fit = static_cast<runtime::ImageOptions::Fit>(m_fit->currentIndex()),
+            .image = {.fit = fit.isValid() ? std::optional(static_cast<Fit>(fit.toInt())) : std::nullopt,
                       .bgr = m_bgr->isChecked(),
                       .invert = m_invert->isChecked(),
-                      .normalisation = m_normalisation->currentData().toString().toStdString()}};
+                      .normalisation = m_normalisation->currentData().toString().toStdString(),
+                      .preprocessor = m_preprocessor}};
 }
 
 void InputCard::offerDrawing() {

@@ -43,6 +43,7 @@ private:
     Value m_input;
     std::optional<runtime::ImageLayout> m_layout;
     std::filesystem::path m_near;
+    std::filesystem::path m_preprocessor;
     std::filesystem::path m_file;
     bool m_isPicture = false;
     JobRunner m_previewing;

@@ -5,30 +5,31 @@
 namespace ember::ui {
 namespace {
 
-Tensor tensorFor(const InputChoice& choice, const InputChoices& all, Progress& progress) {
+runtime::InputSource sourceOf(const InputChoice& choice, Progress& progress) {
+    const Value& input = choice.input;
     switch (choice.source) {
     case InputChoice::Source::File:
         if (choice.file.empty())
             fail(ErrorCode::InvalidArgument, "no file is chosen", "Drop one on the input, or pick another source.");
-        return runtime::inputFromFile(choice.file, choice.input, choice.image, progress);
-    case InputChoice::Source::Typed: return runtime::inputFromText(choice.text, choice.input, all.sizes);
-    case InputChoice::Source::Drawn: return runtime::inputFromPicture(choice.drawing, choice.input, choice.image);
+        return {input, runtime::inputFromFile(choice.file, input, choice.image, progress)};
+    case InputChoice::Source::Typed: return {input, choice.text};
+    case InputChoice::Source::Drawn: return {input, runtime::inputFromPicture(choice.drawing, input, choice.image)};
     case InputChoice::Source::Random: break;
     }
-    return runtime::randomInput(choice.input, all.seed, all.sizes);
+    return {input};
 }
 
 }  // namespace
 
 runtime::Inputs InputChoices::make(Progress& progress) const {
-    runtime::Inputs inputs;
+    std::vector<runtime::InputSource> sources;
     for (const InputChoice& choice : each) {
-        Result<Tensor> tensor = attempt([&] { return tensorFor(choice, *this, progress); });
-        if (!tensor && tensor.error().place.empty() && !tensor.error().offset)
-            tensor.error().place = "input '" + choice.input.name + "'";
-        inputs.emplace(choice.input.name, orThrow(std::move(tensor)));
+        Result<runtime::InputSource> source = attempt([&] { return sourceOf(choice, progress); });
+        if (!source && source.error().place.empty() && !source.error().offset)
+            source.error().place = "input '" + choice.input.name + "'";
+        sources.push_back(orThrow(std::move(source)));
     }
-    return inputs;
+    return runtime::inputsFrom(std::move(sources), sizes, seed);
 }
 
 }  // namespace ember::ui

@@ -15,11 +15,11 @@ namespace {
 /// More cards would take the window too long to lay out; the other inputs get random values.
 constexpr std::size_t mostCards = 200;
 
-QSpinBox* makeNumber(const QString& name, int least) {
+QSpinBox* makeNumber(const QString& name) {
     auto* box = new QSpinBox;
     box->setObjectName(name);
     box->setAccessibleName(name);
-    box->setRange(least, std::numeric_limits<int>::max());
+    box->setRange(0, std::numeric_limits<int>::max());
     return box;
 }
 
@@ -27,7 +27,7 @@ QSpinBox* makeNumber(const QString& name, int least) {
 
 InputForm::InputForm(std::filesystem::path near)
     : m_near(std::move(near)), m_cardColumn(tightColumn(space(2))), m_settings(new QFormLayout),
-      m_seed(makeNumber("seed", 0)), m_arithmetic(new QComboBox) {
+      m_seed(makeNumber("seed")), m_arithmetic(new QComboBox) {
     m_arithmetic->setObjectName("arithmetic");
     m_arithmetic->setAccessibleName(tr("Arithmetic"));
     m_arithmetic->addItem("f32", static_cast<int>(runtime::Arithmetic::F32));
@@ -67,7 +67,9 @@ void InputForm::setInputs(const std::vector<Value>& inputs) {
     for (const std::string& symbol : symbols) {
         if (m_sizes.contains(symbol))
             continue;
-        m_sizes[symbol] = makeNumber(displayText(symbol), 1);
+        m_sizes[symbol] = makeNumber(displayText(symbol));
+        m_sizes[symbol]->setSpecialValueText(tr("Automatic"));
+        m_sizes[symbol]->setToolTip(tr("Automatic is the size in the inputs that have data, or else 1."));
         m_settings->insertRow(static_cast<int>(m_sizes.size()) - 1, plainLabel(displayText(symbol)), m_sizes[symbol]);
     }
     for (const auto& [symbol, box] : m_sizes)
@@ -78,8 +80,10 @@ InputChoices InputForm::choices() const {
     InputChoices choices{.seed = static_cast<std::uint64_t>(m_seed->value())};
     for (std::size_t index = 0; index < m_inputs.size(); ++index)
         choices.each.push_back(index < m_cards.size() ? m_cards[index]->choice() : InputChoice{m_inputs[index]});
-    for (const auto& [symbol, box] : m_sizes)
-        choices.sizes[symbol] = box->value();
+    for (const auto& [symbol, box] : m_sizes) {
+        if (box->value() > 0)
+            choices.sizes[symbol] = box->value();
+    }
     return choices;
 }
 

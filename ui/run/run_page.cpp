@@ -4,6 +4,7 @@
 #include "core/edit/package_edits.h"
 #include "ui/common/banner.h"
 #include "ui/common/job_bar.h"
+#include "ui/common/message_list.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
@@ -42,11 +43,13 @@ RunPtr perform(FinishedRun run, const runtime::SessionOptions& options, const In
 
 RunPage::RunPage(Document& document, QWidget* parent)
     : QWidget(parent), m_document(document), m_banner(new Banner),
-      m_form(new InputForm(document.snapshot()->origin.file)), m_status(paragraph({}, TextStyle::Caption)),
+      m_form(new InputForm(document.snapshot()->origin.file)), m_guesses(new MessageList(3)),
+      m_status(paragraph({}, TextStyle::Caption)),
       m_invitation(paragraph(tr("Choose the inputs, and press Run.\nRandom values will do for a first look."),
                              TextStyle::Muted)),
       m_views(new QTabWidget(this)) {
     m_banner->setObjectName("runBanner");
+    m_guesses->setObjectName("runGuesses");
     m_status->setObjectName("runStatus");
     m_invitation->setAlignment(Qt::AlignCenter);
     m_views->setObjectName("runViews");
@@ -87,6 +90,7 @@ RunPage::RunPage(Document& document, QWidget* parent)
     QVBoxLayout* column = makeColumn(this, 0, 0);
     column->addWidget(m_banner);
     column->addWidget(new JobBar(m_running));
+    column->addWidget(m_guesses);
     column->addLayout(row, 1);
 
     connect(m_form, &InputForm::pictureChanged, this, &RunPage::run);
@@ -100,8 +104,15 @@ RunPage::~RunPage() {
 
 void RunPage::followDocument() {
     m_running.abandon();
-    if (const Snapshot model = m_document.runnable())
+    std::vector<Message> guesses;
+    if (const Snapshot model = m_document.runnable()) {
         m_form->setInputs(model->graph->requiredInputs());
+        for (const Doubt& guess : model->guesses)
+            guesses.push_back({Banner::Tone::Warning, tr("The results rest on guesses"),
+                               adviceText(guess.message + " " + guess.remedy)});
+    }
+    m_guesses->setHidden(guesses.empty());
+    m_guesses->setMessages(std::move(guesses));
     m_banner->hide();
     m_keeping->setVisible(isCurrent() && m_invitation->isHidden());
     if (m_run && !isCurrent()) {
@@ -159,7 +170,7 @@ void RunPage::keep(const std::string& kind) {
                 return;
             }
             if (m_document.forwardPass()) {
-                emit packRequested(steps->back().after);
+                emit packRequested(steps->back().after, steps->back().edit);
                 return;
             }
             historyOf(m_document).push(std::move(*steps));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/edit/edit.h"
 #include "ui/common/document.h"
 #include "ui/run/finished_run.h"
 
@@ -12,6 +13,7 @@ namespace ember::ui {
 
 class Banner;
 class InputForm;
+class MessageList;
 
 /// Runs the document's graph on inputs that the user chooses, and shows what happened inside.
 class RunPage : public QWidget {
@@ -26,7 +28,7 @@ public:
 
 signals:
     /// A checkpoint cannot hold a self-test, so one that is kept goes straight into a package.
-    void packRequested(const ember::ui::ContentsPtr& contents);
+    void packRequested(const ember::ui::ContentsPtr& contents, const ember::Edit& kept);
 
 private:
     void followDocument();
@@ -40,6 +42,7 @@ private:
     JobRunner m_running;
     Banner* m_banner;
     InputForm* m_form;
+    MessageList* m_guesses;
     QLabel* m_status;
     QLabel* m_invitation;
     QTabWidget* m_views;

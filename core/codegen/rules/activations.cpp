@@ -38,6 +38,21 @@ void gelu(Emitter& step) {
     step.give(x.with("*", gate.with("+", real(1)).expr).with("*", real(0.5)));
 }
 
+void leakyRelu(Emitter& step) {
+    const Expr slope = coefficient(step, "alpha", 0.01F);
+    if (!choosesByProducts(step, step.kind(0)))
+        return step.give(step.tensor(0).through("leaky_relu", {slope}));
+    const Term x = step.keep(step.tensor(0), "x");
+    step.give(x.through("relu").with("+", x.then("clamp_max", {real(0)}).with("*", slope).expr));
+}
+
+/// Burn's own takes exp(x), which is infinite from 89 on.
+void softplus(Emitter& step) {
+    const Term x = step.keep(step.tensor(0), "x");
+    const Term rest = step.keep(x.then("abs").then("neg").then("exp").then("log1p"), "rest");
+    step.give(x.through("relu").with("+", rest.expr));
+}
+
 void swish(Emitter& step) {
     const Term x = step.keep(step.tensor(0), "x");
     step.give(step.real("alpha", 1) == 1
@@ -76,7 +91,7 @@ void clip(Emitter& step) {
         if (bounds.at(input - 1))
             x = x.then(input == 1 ? "clamp_min" : "clamp_max", {*bounds.at(input - 1)});
         else if (step.given(input) && step.constant(input) == nullptr)
-            x = x.then(input == 1 ? "max_pair" : "min_pair", {broadcastInput(step, input).expr});
+            x = extremeOf(step, x, broadcastInput(step, input), input == 1);
     }
     step.give(x);
 }
@@ -97,9 +112,7 @@ void addActivationRules(Rules& rules) {
         const Term x = step.tensor(0);
         step.give(x.kind == Kind::Float ? x.through("relu") : x.then("clamp_min", {integer(0)}));
     };
-    rules["LeakyRelu"] = [](Emitter& step) {
-        step.give(step.tensor(0).through("leaky_relu", {coefficient(step, "alpha", 0.01F)}));
-    };
+    rules["LeakyRelu"] = leakyRelu;
     rules["HardSigmoid"] = [](Emitter& step) {
         step.give(step.tensor(0).through("hard_sigmoid",
                                          {coefficient(step, "alpha", 0.2F), coefficient(step, "beta", 0.5F)}));
@@ -109,7 +122,7 @@ void addActivationRules(Rules& rules) {
         step.give(step.isModern ? x.through("softsign") : x.with("/", x.then("abs").with("+", real(1)).expr));
     };
     rules["Sigmoid"] = function("sigmoid");
-    rules["Softplus"] = function("softplus", {real(1)});
+    rules["Softplus"] = softplus;
     rules["Mish"] = function("mish");
     rules["Celu"] = modernWithAlpha("celu");
     rules["ThresholdedRelu"] = modernWithAlpha("thresholded_relu");

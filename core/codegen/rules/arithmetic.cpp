@@ -88,7 +88,7 @@ void remainder(Emitter& step) {
                                 : x.with("%", divisor ? *divisor : operand(step, 1).expr));
 }
 
-void extreme(Emitter& step, const char* ofPair, const char* ofScalar) {
+void extreme(Emitter& step, bool isMax) {
     const std::size_t count = step.node.inputs.size();
     std::size_t first = 0;
     while (first + 1 < count && step.scalar(first))
@@ -100,7 +100,8 @@ void extreme(Emitter& step, const char* ofPair, const char* ofScalar) {
             continue;
         const std::optional<Expr> scalar = step.scalar(input);
         result = step.keep(result, "extreme");
-        result = scalar ? result.then(ofScalar, {*scalar}) : result.then(ofPair, {pairedOperand(step, input).expr});
+        result = scalar ? result.then(isMax ? "clamp_min" : "clamp_max", {*scalar})
+                        : extremeOf(step, result, pairedOperand(step, input), isMax);
     }
     step.give(result);
 }
@@ -135,10 +136,14 @@ void where(Emitter& step) {
     const bool fillsTheRest = !step.scalar(1) && step.scalar(2);
     const Kind kind = step.kind(1) == Kind::Bool ? Kind::Int : step.kind(1);
     const Term base = broadcastInput(step, fillsTheRest ? 1 : 2).as(kind);
-    const Term chosen = fillsTheRest     ? base.then("mask_fill", {mask.then("bool_not").expr, *step.scalar(2)})
-                        : step.scalar(1) ? base.then("mask_fill", {mask.expr, *step.scalar(1)})
-                                         : base.then("mask_where", {mask.expr, pairedOperand(step, 1).as(kind).expr});
-    step.give(chosen.as(step.kind(1)));
+    if (fillsTheRest || step.scalar(1))
+        return step.give(base.then("mask_fill", {fillsTheRest ? mask.then("bool_not").expr : mask.expr,
+                                                 *step.scalar(fillsTheRest ? 2 : 1)})
+                             .as(step.kind(1)));
+    const Exprs arguments{mask.expr, pairedOperand(step, 1).as(kind).expr};
+    step.give(
+        (choosesByProducts(step, kind) ? base.through("replace_where", arguments) : base.then("mask_where", arguments))
+            .as(step.kind(1)));
 }
 
 void isInfinite(Emitter& step) {
@@ -151,6 +156,15 @@ void isInfinite(Emitter& step) {
 }
 
 }  // namespace
+
+bool choosesByProducts(const Emitter& step, Kind kind) {
+    return !step.isModern && kind == Kind::Float;
+}
+
+Term extremeOf(const Emitter& step, const Term& a, const Term& b, bool isMax) {
+    return choosesByProducts(step, a.kind) ? a.through(isMax ? "larger_of" : "smaller_of", {b.expr})
+                                           : a.then(isMax ? "max_pair" : "min_pair", {b.expr});
+}
 
 Term broadcastInput(Emitter& step, std::size_t input) {
     const Extents& output = step.outputShape();
@@ -197,8 +211,8 @@ void addArithmeticRules(Rules& rules) {
     rules["Div"] = [](Emitter& step) { arithmetic(step, "/"); };
     rules["Pow"] = power;
     rules["Mod"] = remainder;
-    rules["Min"] = [](Emitter& step) { extreme(step, "min_pair", "clamp_max"); };
-    rules["Max"] = [](Emitter& step) { extreme(step, "max_pair", "clamp_min"); };
+    rules["Min"] = [](Emitter& step) { extreme(step, false); };
+    rules["Max"] = [](Emitter& step) { extreme(step, true); };
     rules["Sum"] = [](Emitter& step) { step.give(sumOfInputs(step)); };
     rules["Mean"] = [](Emitter& step) {
         step.give(sumOfInputs(step).with("/", real(static_cast<double>(step.node.inputs.size()))));

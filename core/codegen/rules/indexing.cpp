@@ -86,7 +86,8 @@ void embed(Emitter& step, const Tensor& table) {
     Module module("Embedding<B>", "embedding",
                   {setting("n_embedding", table.shape()[0]), setting("d_model", table.shape()[1])});
     module.params = {{"weight", table}};
-    const Term rows{step.add(std::move(module), 0).method("forward", {step.tensor(1, 2).expr}), Kind::Float, 3};
+    const Term rows{step.add(std::move(module), 0).method("forward", {indicesInto(step, 0).raisedTo(2).expr}),
+                    Kind::Float, 3};
     step.give(step.rank(1) == 2 ? rows : rows.squeezed({0}));
 }
 

@@ -171,7 +171,7 @@ void parametricRelu(Emitter& step) {
     const std::uint64_t count = slope != nullptr ? slope->elementCount() : 0;
     const bool isPerChannel = slope != nullptr && x.rank >= 2 && slope->rank() + 1 >= x.rank &&
                               slope->shape()[slope->rank() + 1 - x.rank] == count;
-    if (x.kind != Kind::Float || (count != 1 && !isPerChannel)) {
+    if (x.kind != Kind::Float || choosesByProducts(step, x.kind) || (count != 1 && !isPerChannel)) {
         const Expr zero = literalOf(0, x.kind);
         const Term below = x.then("clamp_max", {zero}).with("*", step.tensor(1, x.rank).expr);
         return step.give(x.then("clamp_min", {zero}).with("+", step.keep(below, "below_zero").expr));

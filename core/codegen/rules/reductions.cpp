@@ -1,5 +1,6 @@
 #include "core/codegen/rules/rules.h"
 
+#include <cfloat>
 #include <numeric>
 
 namespace ember::codegen {
@@ -52,10 +53,10 @@ void product(Emitter& step) {
     give(step, magnitude.with("*", isOdd.with("*", real(-2)).with("+", real(1)).expr));
 }
 
-/// The largest value is taken out first, so that no exponential overflows.
+/// The largest value is taken out first, so that no exponential overflows. An infinite one would leave NaN.
 void logSumExp(Emitter& step) {
     const Term x = step.keep(step.tensor(0).as(Kind::Float), "x");
-    const Term largest = step.keep(reduced(step, x, "max"), "largest");
+    const Term largest = step.keep(reduced(step, x, "max").then("clamp", {real(-FLT_MAX), real(FLT_MAX)}), "largest");
     const Term sum = reduced(step, x.with("-", largest.raisedTo(x.rank).expr).then("exp"), "sum");
     give(step, sum.then("log").with("+", largest.expr).as(step.kind(0)));
 }

@@ -52,13 +52,22 @@ bool changes(const Emitter& step, const Resizing& resizing, std::size_t axis) {
                                    : resizing.scales[axis] != 1;
 }
 
+bool isMultiple(const Extent& out, const Extent& in) {
+    const Extent factor = in.is(0) ? Extent() : out / in;
+    return factor.number() && out.equals(in * factor);
+}
+
+bool roundsDown(const Resizing& resizing) {
+    return resizing.mode == "nearest" && resizing.coordinates == "asymmetric" && resizing.rounding == "floor";
+}
+
 /// Whether Burn's Interpolate samples an axis at the same places.
 bool isLikeBurns(const Emitter& step, const Resizing& resizing, std::size_t axis) {
     const std::optional<std::int64_t> in = step.shape(0)[axis].number();
     const std::optional<std::int64_t> out = step.outputShape()[axis].number();
     const bool hasScales = !resizing.scales.empty();
-    const bool growsByWhole =
-        hasScales ? resizing.scales[axis] == std::floor(resizing.scales[axis]) : in > 0 && out && *out % *in == 0;
+    const bool growsByWhole = hasScales ? resizing.scales[axis] == std::floor(resizing.scales[axis])
+                                        : isMultiple(step.outputShape()[axis], step.shape(0)[axis]);
     // Burn goes by the ratio of the sizes, and ONNX by the scale even where the size was rounded.
     if (hasScales && !growsByWhole &&
         !(in && out && static_cast<double>(*in) * resizing.scales[axis] == static_cast<double>(*out)))
@@ -66,8 +75,8 @@ bool isLikeBurns(const Emitter& step, const Resizing& resizing, std::size_t axis
     const bool isCentred =
         resizing.coordinates == "half_pixel" || (resizing.coordinates == "pytorch_half_pixel" && !(out && *out == 1));
     if (resizing.mode == "nearest")
-        return (resizing.coordinates == "asymmetric" && resizing.rounding == "floor") ||
-               (isCentred && growsByWhole && resizing.rounding.starts_with("round"));
+        // Under any other ratio, Burn's f64 and the f32 of ONNX's runtimes round some places to different sides.
+        return growsByWhole && (roundsDown(resizing) || (isCentred && resizing.rounding.starts_with("round")));
     if (step.flag("antialias") || step.flag("exclude_outside") || step.real("cubic_coeff_a", -0.75F) != -0.75F)
         return false;
     // Burn 0.14 divides by zero on an axis of one, which its 1-D module adds.
@@ -94,6 +103,19 @@ Term interpolated(Emitter& step, const Resizing& resizing) {
     const Expr resize =
         step.bind(module.config.method("init"), {{.holds = Variable::Holds::Other, .hint = "resize"}})[0];
     return {Term{resize}.borrowed().method("forward", {x.expr}), x.kind, rank};
+}
+
+/// For sizes that only a run tells: floor(place / (out / in)), in f32.
+Term pickedAtRunTime(Emitter& step, const Term& x, std::size_t axis, const Size& size) {
+    const Size in = step.sizeOf(0, axis);
+    const Size out = step.keep(size, "size");
+    const auto asFloat = [](const Size& each) {
+        return each.number() ? real(static_cast<double>(*each.number())) : each.expr.as("f32");
+    };
+    const Term places =
+        step.keep(created("arange", {range(integer(0), out.asI64())}, Kind::Int, 1).as(Kind::Float), "places");
+    const Term sources = places.with("/", binary(asFloat(out), "/", asFloat(in))).as(Kind::Int);
+    return x.then("select", {index(axis), step.keep(sources, "sources").expr});
 }
 
 /// Resizing is linear and goes axis by axis, so what our runtime makes of an identity matrix does it for any mode.
@@ -145,8 +167,13 @@ void resize(Emitter& step) {
         return step.give(interpolated(step, resizing).as(step.kind(0)));
     step.give(withNumbers(step, step.tensor(0), [&](Term x) {
         for (std::size_t axis = 0; axis < rank; ++axis) {
-            if (changes(step, resizing, axis))
-                x = resizedByTable(step, resizing, step.keep(x, "resized"), axis);
+            if (!changes(step, resizing, axis))
+                continue;
+            const bool isOpen = !step.shape(0)[axis].number() || !step.outputShape()[axis].number();
+            x = step.keep(x, "resized");
+            x = isOpen && roundsDown(resizing) && resizing.scales.empty()
+                    ? pickedAtRunTime(step, x, axis, resizing.sizes[axis])
+                    : resizedByTable(step, resizing, x, axis);
         }
         return x;
     }));

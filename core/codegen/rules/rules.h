@@ -30,5 +30,10 @@ Term broadcastInput(Emitter& step, std::size_t input);
 Term padded(const Emitter& step, Term tensor, const Integers& before, const Integers& after, double value);
 /// Has Burn 0.14, which cannot index bools, do `act` on integers.
 Term withNumbers(const Emitter& step, const Term& tensor, const std::function<Term(const Term&)>& act);
+/// Whether `mask_where`, and all that is made of it, multiplies by ones and zeros, as on Burn 0.14's CPU backend. That
+/// gives NaN where a value is infinite.
+bool choosesByProducts(const Emitter& step, Kind kind);
+/// Of two tensors of one shape.
+Term extremeOf(const Emitter& step, const Term& a, const Term& b, bool isMax);
 
 }  // namespace ember::codegen

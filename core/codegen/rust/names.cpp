@@ -13,8 +13,9 @@ constexpr std::string_view keywords =
     "impl in let loop macro match mod move mut override priv pub ref return self static struct super trait true try "
     "type typeof union unsafe unsized use virtual where while yield";
 /// Names that our code or Burn's derive macros use beside the fields and variables.
-constexpr std::string_view ownNames = "burn content device devices mapper module num_params phantom position record "
-                                      "serde std visitor wrap_indices";
+constexpr std::string_view ownNames =
+    "burn content device devices larger_of mapper module num_params phantom position record "
+    "replace_where serde smaller_of std visitor wrap_indices";
 constexpr std::string_view ownTypes =
     "Box Clone Copy Debug Default Display Err Fn From Into Item Mapper Model None Ok Option Output Result Self Send "
     "Sized Some String Sync ToBackendTypes Vec Visitor";
@@ -37,7 +38,7 @@ constexpr std::pair<std::string_view, std::string_view> exports[] = {
      "DoublePrecisionSettings FullPrecisionSettings HalfPrecisionSettings NamedMpkFileRecorder RecorderError"},
     {"burn::tensor", "Bool Distribution Element ElementConversion Int Tensor TensorData"},
     {"burn::tensor::activation", "celu elu gelu gelu_approximate hard_sigmoid hard_swish leaky_relu log_softmax mish "
-                                 "relu selu sigmoid silu softmax softplus softsign thresholded_relu"},
+                                 "relu selu sigmoid silu softmax softsign thresholded_relu"},
     {"burn::tensor::backend", "Backend"},
     {"burn::tensor::ops", "PadMode"},
     {"burn_store", "BurnpackError BurnpackStore ModuleSnapshot"},

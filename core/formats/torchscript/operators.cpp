@@ -193,7 +193,7 @@ const Operators& operators() {
     static const Operators table = [] {
         Operators all;
         for (const auto add : {addArithmetic, addActivations, addLayout, addGenerators, addReductions, addLayers,
-                               addSpatial, addAttention, addBuiltins})
+                               addSpatial, addResizing, addAttention, addBuiltins})
             add(all);
         return all;
     }();

@@ -71,6 +71,7 @@ void addGenerators(Operators& table);
 void addReductions(Operators& table);
 void addLayers(Operators& table);
 void addSpatial(Operators& table);
+void addResizing(Operators& table);
 void addAttention(Operators& table);
 void addBuiltins(Operators& table);
 

@@ -5,6 +5,8 @@
 #include "core/mapping/port.h"
 #include "core/model/tree.h"
 
+#include <fmt/core.h>
+
 namespace ember::sketch {
 
 Compiled compile(std::string_view text, const Model& checkpoint, Progress& progress) {
@@ -22,6 +24,16 @@ Compiled compile(std::string_view text, const Model& checkpoint, Progress& progr
 
 Model withSketch(Model checkpoint, const Compiled& compiled) {
     checkpoint.graph = compiled.graph;
+    std::vector<std::string> lines;
+    lines.reserve(compiled.guesses.size());
+    for (const std::size_t line : compiled.guesses)
+        lines.push_back(std::to_string(line));
+    if (!lines.empty())
+        checkpoint.guesses.push_back(
+            {fmt::format("The sketch still has {} marked: on line {}. Until they are reviewed, it may compute "
+                         "something else than the model.",
+                         counted(lines.size(), "guess", "guesses"), listSome(lines, 6)),
+             "Compare each marked line with the model's forward method, and remove its '# guess' comment."});
     if (!compiled.labels.empty()) {
         std::erase_if(checkpoint.metadata, [](const Child& entry) { return entry.name == "labels"; });
         checkpoint.metadata.push_back({"labels", scalarNode(join(compiled.labels, "\n"))});

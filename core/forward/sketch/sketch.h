@@ -27,7 +27,7 @@ struct Compiled {
 /// Reads no values of tensors. Fails only for a text that is too long, or when it is cancelled.
 Compiled compile(std::string_view text, const Model& checkpoint, Progress& progress);
 
-/// The checkpoint with the graph and the labels of a sketch that has no mistake.
+/// The checkpoint with the graph, the labels and the open guesses of a sketch that has no mistake.
 Model withSketch(Model checkpoint, const Compiled& compiled);
 
 /// A first sketch from the checkpoint's modules, with a "# guess" comment on whatever the file does not say.

@@ -150,7 +150,7 @@ Array rounded(Workspace& workspace, const Array& source, const Array& type, bool
     return workspace.mapped(source, type.dtype, [&](std::span<double> block) {
         for (double& x : block) {
             if (!isFloat)
-                x = std::rint(std::clamp(x, low, high));
+                x = std::isnan(x) ? low : std::rint(std::clamp(x, low, high));
             else if (!type.packed.empty())
                 x = nearestFourBitFloat(x);
             else if (saturates)

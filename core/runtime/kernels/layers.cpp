@@ -2,6 +2,8 @@
 #include "core/base/mapped_file.h"
 #include "core/runtime/kernels/toolkit.h"
 
+#include <algorithm>
+
 namespace ember::runtime {
 
 Array foldedWeights(Call& call, const Dims& channels, double factor) {
@@ -21,6 +23,9 @@ Array foldedBias(Call& call, Index channels, double factor) {
         return {};
     std::vector<double> bias = call.has(2) && call.stored(2).count() == 1 ? std::vector(channels, call.real(2, 0))
                                                                           : call.reals(2, channels, 0);
+    // Gemm ignores a C whose beta is zero, whatever it holds.
+    if (factor == 0)
+        std::ranges::fill(bias, 0);
     for (std::size_t channel = 0; channel < bias.size(); ++channel)
         bias[channel] = bias[channel] * factor * (fusion.scale.empty() ? 1 : fusion.scale[channel]) +
                         (fusion.shift.empty() ? 0 : fusion.shift[channel]);

@@ -75,7 +75,8 @@ CASES = {}
 
 
 def case(*expected, opset=21, releases=("0.21", "0.14")):
-    """`expected` is what the code must hold, so that no case passes by being folded away."""
+    """`expected` is what the code must hold, so that no case passes by being folded away. Each is a text, or one for
+    each release."""
 
     def register(write):
         CASES[write.__name__.rstrip("_")] = (write, opset, expected, releases)
@@ -180,7 +181,7 @@ def layer_norm(g):
     g.node("LayerNormalization", x, g.weight(3, 4), g.weight(3, 4), axis=1)
 
 
-@case("PRelu<B>", "with_num_parameters(3)")
+@case({"0.21": "PReluConfig::new().with_num_parameters(3)", "0.14": ".clamp_max("})
 def prelu(g):
     x = g.input("batch", 3, 2, 3)
     for shape in ([3, 1, 1], [1], [3]):
@@ -247,6 +248,48 @@ def resize(g):
             g.node("Resize", x, "", "", [7, 3], axes=[2, 3], mode=mode, coordinate_transformation_mode=coordinates)
     g.node("Resize", x, "", [1.0, 1, 1.6, 0.7], mode="linear")
     g.node("Resize", g.input(1, 2, 6), "", [1.0, 1, 2], mode="linear")
+    g.node("Resize", g.input(1, 2, 6), "", [1.0, 1, 2])
+
+
+@case(".select(")
+def resize_on_ties(g):
+    """From 14 to 16, place 8 lies on the edge of 7, and f32 puts it before that."""
+    downwards = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    g.node("Resize", g.input(1, 2, 14), "", "", [1, 2, 16], **downwards)
+    g.node("Resize", g.input(1, 1, "rows", "columns"), "", "", [16, 46], axes=[2, 3], **downwards)
+    x = g.given(g.values([1, 1, 14]), [1, 1, "open"])
+    g.node("Resize", x, "", "", g.exactly([16]), axes=[2], **downwards)
+
+
+@case("Embedding<B>")
+def embedding_from_the_end(g):
+    table = g.weight(5, 3)
+    g.node("Gather", table, g.exactly([[-1, 0, -5], [4, -2, 2]]))
+    g.node("Gather", table, g.exactly([-3, 1]))
+
+
+@case()
+def infinities(g):
+    a = g.exactly([np.inf, -np.inf, 1, 2, np.inf, -np.inf, 100, -100], "float32")
+    b = g.exactly([1, 2, np.inf, -np.inf, np.inf, -np.inf, 100, 3], "float32")
+    for mask in [1, 0, 1, 0, 1, 0, 1, 0], [0, 1, 0, 1, 0, 1, 0, 1]:
+        g.node("Where", g.exactly(mask, "bool"), a, b)
+    for op in "Min", "Max":
+        g.node(op, a, b)
+        g.node(op, a, b, 50.0)
+    g.node("Clip", a, g.exactly(-7, "float32"), g.exactly(7, "float32"))
+    g.node("LeakyRelu", a)
+    g.node("PRelu", a, [0.5])
+    g.node("Softplus", a)
+    g.node("ReduceLogSumExp", g.exactly([[-np.inf, -np.inf], [-np.inf, 1]], "float32"), [1])
+
+
+@case(" % 256")
+def narrow_integers(g):
+    wide = g.exactly([200, -200, 70000, 5])
+    for to in TensorProto.UINT8, TensorProto.INT8, TensorProto.INT16:
+        narrow = g.node("Cast", wide, to=to)
+        g.node("Cast", g.node("Add", narrow, narrow), to=TensorProto.FLOAT)
 
 
 @case("Param<Tensor<B, 2>>", "Param<Tensor<B, 2, Int>>", "Param<Tensor<B, 2, Bool>>")
@@ -411,7 +454,7 @@ def tile(g):
     g.node("Tile", g.input("batch", 2, 3), [2, 1, 3])
 
 
-@case(".mask_where(", ".mask_fill(")
+@case({"0.21": ".mask_where(", "0.14": "replace_where("}, ".mask_fill(")
 def where(g):
     mask, x = g.input("batch", 1, dtype="bool"), g.input(2, 1, 4)
     g.node("Where", mask, x, g.input(4))
@@ -434,7 +477,7 @@ def random_normal(g):
 BINARY = ["Add", "Sub", "Mul", "Div", "Pow", "Min", "Max", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"]
 
 
-@case(".powf(", ".min_pair(", ".max_pair(", ".equal(", ".greater(", ".greater_equal(", ".lower(", ".lower_equal(")
+@case(".powf(", {"0.21": ".min_pair(", "0.14": "smaller_of("}, {"0.21": ".max_pair(", "0.14": "larger_of("}, ".equal(", ".greater(", ".greater_equal(", ".lower(", ".lower_equal(")
 def binary(g):
     """Operands of different ranks, each of which has to be broadcast. Some are equal."""
     g.needs_its_inputs = True
@@ -482,7 +525,7 @@ def unary(g):
     g.node("Not", g.input(5, dtype="bool"))
 
 
-@case(" relu(", "leaky_relu(", " sigmoid(", "hard_sigmoid(", " softmax(", "log_softmax(", "gelu(")
+@case(" relu(", {"0.21": "leaky_relu(", "0.14": ".clamp_max("}, " sigmoid(", "hard_sigmoid(", " softmax(", "log_softmax(", "gelu(")
 def unary_activations(g):
     x = g.input("batch", 4, 2)
     for op in ("Relu", "LeakyRelu", "Sigmoid", "HardSigmoid", "Softmax", "LogSoftmax", "Gelu"):

@@ -140,29 +140,6 @@ Datum adaptiveAverage(Call& c, std::size_t axes) {
     return c.graph.emit("AveragePool", {x}, x.dtype, std::move(shape), {{"kernel_shape", kernel}, {"strides", kernel}});
 }
 
-Datum upsample(Call& c, bool isLinear) {
-    const Wire x = batchOf(c[0], 2);
-    const std::size_t factors = isLinear ? 3 : 2;
-    if (c.has(1) == c.has(factors))
-        refuse("either a size or scale factors are needed");
-    Wires sizes = c.graph.sizesOf(x, 0, 2);
-    for (const Wire& each : c.wires(c.has(1) ? 1 : factors)) {
-        // Only for whole factors does PyTorch's own scale equal the ratio of the sizes.
-        const Wire whole = c.graph.cast(each, DType::I64);
-        if (!c.has(1) && (!whole.isKnown() || whole.number() != each.number()))
-            refuse("a scale factor is not a whole number");
-        sizes.push_back(c.has(1) ? each : binary(c.graph, "Mul", c.graph.sizeOf(x, std::ssize(sizes)), whole));
-    }
-    Sizes shape;
-    std::ranges::transform(sizes, std::back_inserter(shape), sizeFrom);
-    const std::string grid = !isLinear ? "asymmetric" : c.flag(2) ? "align_corners" : "half_pixel";
-    return ofRank(c.graph.emit("Resize", {x, omitted(), omitted(), c.graph.list(sizes)}, x.dtype, std::move(shape),
-                               {{"mode", std::string(isLinear ? "linear" : "nearest")},
-                                {"coordinate_transformation_mode", grid},
-                                {"nearest_mode", std::string("floor")}}),
-                  4, 4);
-}
-
 Wire pad(Call& c, std::string mode, std::size_t value) {
     const Wires given = c.wires(1);  // in pairs, from the last axis back
     const Wire x = ofRank(c[0], (std::ssize(given) + 1) / 2, INT64_MAX);
@@ -205,9 +182,6 @@ void addSpatial(Operators& table) {
                   [axes](Call& c) { return pool(c, axes, false); });
         table.add(names[axes - 1][2], "self output_size", [axes](Call& c) { return adaptiveAverage(c, axes); });
     }
-    table.add("upsample_nearest2d", "input output_size scale_factors", [](Call& c) { return upsample(c, false); });
-    table.add("upsample_bilinear2d", "input output_size align_corners scale_factors",
-              [](Call& c) { return upsample(c, true); });
     table.add("pad", "self pad mode value", [](Call& c) { return pad(c, c.text(2, "constant"), 3); });
     table.add("constant_pad_nd", "self pad value", [](Call& c) { return pad(c, "constant", 2); });
 }

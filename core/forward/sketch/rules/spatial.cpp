@@ -158,6 +158,35 @@ auto adaptivePool(std::size_t axes) {
     };
 }
 
+/// Burn reads at floor(place × (from / to)), in f64. ONNX's runtimes divide in f32, and at some places read the value
+/// before.
+Wire nearestAlong(Emitter& graph, const Wire& x, std::int64_t axis, const Item& size) {
+    const Item own = graph.sizeOf(x, axis);
+    const Number* from = own.as<Number>();
+    const Number* to = size.as<Number>();
+    const auto real = [&](const Wire& wire) { return graph.cast(wire, DType::F64); };
+    Wire sources;
+    if (from != nullptr && to != nullptr) {
+        sources = graph.constant(DType::I64, {static_cast<std::uint64_t>(to->value)}, [&](std::int64_t place) {
+            return std::floor(static_cast<double>(place) * (from->value / to->value));
+        });
+    } else {
+        const Wire ratio = graph.apply("Div", {real(graph.sizeAsScalar(own)), real(graph.sizeAsScalar(size))});
+        sources = graph.cast(graph.apply("Mul", {real(graph.count(size)), ratio}), DType::I64);
+    }
+    return graph.apply("Gather", {x, sources}, {{"axis", axis}});
+}
+
+/// Whether each value is simply repeated: for some larger factors, the ratio in f64 falls short of a whole number.
+bool repeats(const Extent& from, const Extent& to) {
+    constexpr std::int64_t largest = 48;
+    for (std::int64_t factor = 1; factor <= largest; ++factor) {
+        if (to.equals(from * factor))
+            return true;
+    }
+    return false;
+}
+
 Item interpolate(Call& call) {
     Emitter& graph = call.graph();
     const Wire x = call.floats();
@@ -187,9 +216,16 @@ Item interpolate(Call& call) {
     const std::string coordinates = mode == "nearest"            ? "asymmetric"
                                     : call.flag("align_corners") ? "align_corners"
                                                                  : "half_pixel";
-    return graph.apply(
+    const Wire resized = graph.apply(
         "Resize", {x, {}, {}, graph.sizes(sizes)},
         {{"mode", mode}, {"coordinate_transformation_mode", coordinates}, {"nearest_mode", std::string("floor")}});
+    const std::int64_t last = x.rank() - 1;
+    if (mode != "nearest" || (repeats(x.extent(2), resized.extent(2)) && repeats(x.extent(last), resized.extent(last))))
+        return resized;
+    Wire picked = x;
+    for (std::int64_t axis = 2; axis <= last; ++axis)
+        picked = nearestAlong(graph, picked, axis, sizes[axis]);
+    return picked;
 }
 
 /// A convolution of each channel with one-hot kernels lays its patches out.
