@@ -101,7 +101,7 @@ private slots:
         QCOMPARE(QApplication::clipboard()->text().trimmed(), "12\t13\t14\n15\t16\t17");
 
         enter(app, "goToIndex", "4, 0, 0");
-        QVERIFY(app.visible<TensorPage>().findChild<Banner*>()->isVisible());
+        QVERIFY(app.visible<Banner>().tone() == Banner::Tone::Error);
         QVERIFY((app.document().selection() == Selection{"values", 15}));
     }
 

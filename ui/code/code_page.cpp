@@ -52,17 +52,16 @@ Generated generateAndDraw(const Model& model, const codegen::Target& target, con
 
 CodePage::CodePage(Document& document, QWidget* parent)
     : QWidget(parent), m_document(document), m_release(new QComboBox), m_precision(new QComboBox),
-      m_status(new ElidedLabel({}, TextStyle::Muted)), m_banner(new Banner), m_obstacles(new MessageList(4)),
+      m_status(new ElidedLabel({}, TextStyle::Muted)), m_banner(new Banner(this)), m_obstacles(new MessageList(4)),
       m_graph(new GraphView), m_code(new CodeView) {
     m_obstacles->setObjectName("obstacles");
     m_status->setObjectName("codeStatus");
     QVBoxLayout* top = tightColumn(space(2));
     top->setContentsMargins(space(3), space(2), space(3), space(2));
     top->addLayout(makeToolbar());
-    top->addWidget(m_banner);
     top->addWidget(m_obstacles);
     for (JobRunner* job : {&m_job, &m_graph->layoutJob(), &m_writeJob})
-        top->addWidget(new JobBar(*job));
+        new JobBar(*job, this);
     auto* halves = new QSplitter;
     halves->setHandleWidth(1);
     halves->addWidget(m_graph);

@@ -30,8 +30,9 @@ QIcon iconOf(Banner::Tone tone) {
     return icon(name, colour);
 }
 
-Banner::Banner(QWidget* parent)
-    : QFrame(parent), m_headline(paragraph({}, TextStyle::Strong)), m_detail(paragraph()), m_buttons(new QHBoxLayout) {
+Banner::Banner(QWidget* view)
+    : Notice(Kind::Message, view), m_headline(paragraph({}, TextStyle::Strong)), m_detail(paragraph()),
+      m_buttons(new QHBoxLayout) {
     auto* dismiss = new QToolButton;
     dismiss->setIcon(icon("close"));
     dismiss->setAccessibleName(tr("Dismiss"));
@@ -39,19 +40,20 @@ Banner::Banner(QWidget* parent)
     connect(dismiss, &QToolButton::clicked, this, &QWidget::hide);
 
     auto* words = new QVBoxLayout;
-    words->setSpacing(space(1) / 2);
+    words->setSpacing(0);
     words->addWidget(m_headline);
     words->addWidget(m_detail);
     auto* row = new QHBoxLayout(this);
-    row->setContentsMargins(space(13), space(4), space(4), space(4));
+    row->setContentsMargins(space(11), space(3) / 2, space(3), space(3) / 2);
     row->setSpacing(space(2));
     row->addLayout(words, 1);
     row->addLayout(m_buttons);
     row->addWidget(dismiss);
-    hide();
 }
 
 void Banner::showMessage(Tone tone, const QString& headline, const QString& detail) {
+    for (const QMetaObject::Connection& ending : std::exchange(m_endings, {}))
+        disconnect(ending);
     m_tone = tone;
     m_headline->setText(headline);
     m_detail->setText(detail);
@@ -85,6 +87,7 @@ QPushButton* Banner::addButton(const QString& text, std::function<void()> act) {
     });
     m_buttons->addWidget(button);
     button->show();  // at once, so that it can take the focus
+    show();          // at its new size
     return button;
 }
 
@@ -98,9 +101,9 @@ void Banner::paintEvent(QPaintEvent* /*event*/) {
     painter.setRenderHint(QPainter::Antialiasing);
     painter.setPen(blend(colours().surface, colours().*colour, 0.4));
     painter.setBrush(blend(colours().surface, colours().*colour, 0.09));
-    const double inset = space(2) + 0.5;
-    painter.drawRoundedRect(QRectF(rect()).adjusted(inset, inset, -inset, -inset), 8, 8);
-    icon(name, colour).paint(&painter, QRect(space(5), (height() - space(5)) / 2, space(5), space(5)));
+    const double inset = space(1) - 0.5;
+    painter.drawRoundedRect(QRectF(rect()).adjusted(inset, inset, -inset, -inset), 6, 6);
+    icon(name, colour).paint(&painter, QRect(space(4), (height() - space(5)) / 2, space(5), space(5)));
 }
 
 }  // namespace ember::ui

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "core/base/error.h"
-
-#include <QFrame>
+#include "ui/common/notice.h"
 
 #include <functional>
 
@@ -12,13 +11,13 @@ class QPushButton;
 
 namespace ember::ui {
 
-/// A dismissible message at the top of the view that it concerns. It is hidden until it has something to say.
-class Banner : public QFrame {
+/// A dismissible message about a view. It is hidden until it has something to say.
+class Banner : public Notice {
     Q_OBJECT
 public:
     enum class Tone { Info, Success, Warning, Error };
 
-    explicit Banner(QWidget* parent = nullptr);
+    explicit Banner(QWidget* view = nullptr);
 
     /// Each of these two replaces the message and its buttons.
     void showMessage(Tone tone, const QString& headline, const QString& detail = {});
@@ -26,6 +25,12 @@ public:
     void showError(const Error& error);
     /// Adds a button that dismisses the banner and then acts.
     QPushButton* addButton(const QString& text, std::function<void()> act);
+
+    /// The message that is shown now is no longer true after this signal. A later message is not affected.
+    template <typename Sender, typename Signal>
+    void hideOn(const Sender* sender, Signal signal) {
+        m_endings << connect(sender, signal, this, [this] { hide(); }, Qt::SingleShotConnection);
+    }
 
     Tone tone() const { return m_tone; }
     /// The headline and the detail, a line each.
@@ -39,6 +44,7 @@ private:
     QLabel* m_headline;
     QLabel* m_detail;
     QHBoxLayout* m_buttons;
+    QList<QMetaObject::Connection> m_endings;
 };
 
 /// The mark of a tone, so that its colour is not all that tells it.

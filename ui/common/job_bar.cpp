@@ -15,21 +15,24 @@ constexpr int refreshMilliseconds = 80;
 constexpr int steps = 1000;
 }  // namespace
 
-JobBar::JobBar(JobRunner& runner, QWidget* parent)
-    : QWidget(parent), m_runner(&runner), m_task(new ElidedLabel({}, TextStyle::Muted)), m_bar(new QProgressBar) {
+JobBar::JobBar(JobRunner& runner, QWidget* view)
+    : Notice(Kind::Progress, view), m_runner(&runner), m_task(new ElidedLabel({}, TextStyle::Muted)),
+      m_bar(new QProgressBar) {
     m_bar->setTextVisible(false);
+    m_bar->setMinimumWidth(space(15));
     m_bar->setAccessibleName(tr("Progress"));
     auto* cancel = new QPushButton(tr("Cancel"));
     cancel->setObjectName("cancelJob");
     cancel->setAutoDefault(false);
 
     auto* row = new QHBoxLayout(this);
-    row->setContentsMargins(space(2), space(1), space(2), space(1));
+    row->setContentsMargins(space(2), 0, 0, 0);
     row->setSpacing(space(3));
     row->addWidget(m_task);
     row->addWidget(m_bar, 1);
     row->addWidget(cancel);
     setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Fixed);
+    setAutoFillBackground(true);  // it may lie over an older one
 
     connect(cancel, &QPushButton::clicked, &runner, &JobRunner::cancel);
     connect(&runner, &JobRunner::runningChanged, this, &JobBar::follow);

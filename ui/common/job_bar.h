@@ -1,8 +1,8 @@
 #pragma once
 
-#include <QPointer>
+#include "ui/common/notice.h"
+
 #include <QTimer>
-#include <QWidget>
 
 class QProgressBar;
 
@@ -12,10 +12,10 @@ class ElidedLabel;
 class JobRunner;
 
 /// Shows a runner's task, how far along it is, and Cancel. It stays hidden for a job of under 200 ms.
-class JobBar : public QWidget {
+class JobBar : public Notice {
     Q_OBJECT
 public:
-    explicit JobBar(JobRunner& runner, QWidget* parent = nullptr);
+    explicit JobBar(JobRunner& runner, QWidget* view = nullptr);
 
 private:
     void follow(bool running);

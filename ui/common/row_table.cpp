@@ -44,11 +44,13 @@ public:
     }
     Qt::ItemFlags flags(const QModelIndex& index) const override {
         const bool chooses =
-            index.isValid() && index.column() == m_rows.choiceColumn && m_rows.rowAt(index.row()).hasChoices;
+            holds(index) && index.column() == m_rows.choiceColumn && m_rows.rowAt(index.row()).hasChoices;
         return QAbstractTableModel::flags(index).setFlag(Qt::ItemIsEditable, chooses);
     }
 
     QVariant data(const QModelIndex& index, int role) const override {
+        if (!holds(index))
+            return {};
         if (role == shareRole && index.column() + 1 == m_rows.headers.size()) {
             const std::optional<double> share = m_rows.rowAt(index.row()).share;
             return share ? *share : QVariant();
@@ -71,6 +73,8 @@ public:
     }
 
 private:
+    bool holds(const QModelIndex& index) const { return index.isValid() && index.row() < rowCount({}); }
+
     Rows m_rows;
 };
 

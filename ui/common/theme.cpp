@@ -7,8 +7,10 @@
 #include <QIconEngine>
 #include <QPainter>
 #include <QPixmapCache>
+#include <QPointer>
 #include <QStyle>
 #include <QSvgRenderer>
+#include <QWidget>
 
 namespace ember::ui {
 namespace {
@@ -54,6 +56,7 @@ const Colours& darkColours() {
 }
 
 bool isDark = false;
+constexpr const char* styledByParts = "styledByParts";
 
 QPalette paletteOf(const Colours& theme) {
     QPalette palette(theme.raised, theme.window);
@@ -94,6 +97,49 @@ QString styleSheetOf(const Colours& theme) {
         sheet.replace(name, colour.name());
     return sheet;
 }
+
+/// A new sheet for the application would restyle every widget at once, those of all hidden tabs too. So the
+/// application keeps its first sheet, and each window or page has another laid over it when it comes into sight.
+class Restyler final : public QObject {
+public:
+    using QObject::QObject;
+
+    void use(const QString& sheet) {
+        if (qApp->styleSheet().isEmpty()) {
+            qApp->setStyleSheet(sheet);
+            qApp->installEventFilter(this);
+        }
+        m_overlay = sheet == qApp->styleSheet() ? QString() : sheet;
+        QList<QPointer<QWidget>> inSight;
+        for (QWidget* widget : QApplication::allWidgets()) {
+            if (widget->isVisible() && takesSheet(*widget))
+                inSight << widget;
+        }
+        for (QWidget* widget : inSight)
+            restyle(widget);
+    }
+
+protected:
+    bool eventFilter(QObject* watched, QEvent* event) override {
+        if ((event->type() == QEvent::Polish || event->type() == QEvent::Show) && watched->isWidgetType())
+            restyle(static_cast<QWidget*>(watched));
+        return false;
+    }
+
+private:
+    static bool takesSheet(const QWidget& widget) {
+        const QWidget* parent = widget.parentWidget();
+        return !widget.property(styledByParts).toBool() && widget.windowType() != Qt::ToolTip &&
+               (parent ? parent->property(styledByParts).toBool() : widget.testAttribute(Qt::WA_WState_Created));
+    }
+
+    void restyle(QWidget* widget) const {
+        if (widget && takesSheet(*widget) && widget->styleSheet() != m_overlay)
+            widget->setStyleSheet(m_overlay);
+    }
+
+    QString m_overlay;
+};
 
 /// The desktop's font is kept. Only where it names none, and Qt falls back on DejaVu, is a narrower one chosen.
 void improveFallbackFont() {
@@ -158,7 +204,12 @@ void applyTheme(Theme theme) {
     // Lets a palette reach the widgets that the sheet styles, with the event that announces it.
     QApplication::setAttribute(Qt::AA_UseStyleSheetPropagationInWidgetStyles);
     QApplication::setPalette(paletteOf(colours()));
-    qApp->setStyleSheet(styleSheetOf(colours()));
+    static auto* const restyler = new Restyler(qApp);
+    restyler->use(styleSheetOf(colours()));
+}
+
+void styleByParts(QWidget& container) {
+    container.setProperty(styledByParts, true);
 }
 
 QColor blend(const QColor& under, const QColor& over, double amount) {

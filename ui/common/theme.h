@@ -5,6 +5,8 @@
 
 #include <array>
 
+class QWidget;
+
 namespace ember::ui {
 
 enum class Theme { System, Light, Dark };
@@ -32,6 +34,8 @@ const Colours& colours();
 /// Sets the style, the palette and the style sheet of the whole application. The sheet gives meaning to these:
 /// a QFrame with the property "card", a QPushButton with "primary" or "link", and a QLabel with "muted".
 void applyTheme(Theme theme);
+/// Each child of `container` gets a new theme only when it is in sight, so that hidden ones cost nothing.
+void styleByParts(QWidget& container);
 
 /// `amount` of `over` laid on `under`.
 QColor blend(const QColor& under, const QColor& over, double amount);

@@ -107,7 +107,7 @@ QModelIndex ChangeModel::index(int row, int column, const QModelIndex& parent) c
 }
 
 QModelIndex ChangeModel::parent(const QModelIndex& child) const {
-    return indexOf(nodeAt(child).parent);
+    return child.isValid() ? indexOf(nodeAt(child).parent) : QModelIndex();
 }
 
 int ChangeModel::rowCount(const QModelIndex& parent) const {

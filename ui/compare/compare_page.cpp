@@ -28,7 +28,7 @@
 namespace ember::ui {
 
 ComparePage::ComparePage(Snapshot a, Snapshot b, QWidget* parent)
-    : QWidget(parent), m_a(std::move(a)), m_b(std::move(b)), m_banner(new Banner),
+    : QWidget(parent), m_a(std::move(a)), m_b(std::move(b)), m_banner(new Banner(this)),
       m_title(new ElidedLabel({}, TextStyle::Heading)), m_summary(new ElidedLabel({}, TextStyle::Muted)),
       m_notes(paragraph({}, TextStyle::Caption)) {
     m_summary->setObjectName("compareSummary");
@@ -46,11 +46,10 @@ ComparePage::ComparePage(Snapshot a, Snapshot b, QWidget* parent)
 
     QVBoxLayout* page = tightColumn(space(2), this);
     page->setContentsMargins(space(4), space(3), space(4), space(3));
-    page->addWidget(m_banner);
     page->addWidget(makeHeader());
     page->addWidget(m_notes);
-    page->addWidget(new JobBar(m_job));
-    page->addWidget(new JobBar(m_reportJob));
+    new JobBar(m_job, this);
+    new JobBar(m_reportJob, this);
     if (views) {
         views->setObjectName("compareViews");
         m_graphs = new GraphComparison;
@@ -63,7 +62,10 @@ ComparePage::ComparePage(Snapshot a, Snapshot b, QWidget* parent)
 
     addStepAction("previousChange", tr("Previous Change"), "P; Shift+F7", -1);
     addStepAction("nextChange", tr("Next Change"), "N; F7", 1);
-    connect(m_detail, &PairDetail::failed, m_banner, &Banner::showError);
+    connect(m_detail, &PairDetail::failed, this, [this](const Error& error) {
+        m_banner->showError(error);
+        m_banner->hideOn(m_list, &ChangeList::currentChanged);
+    });
     connect(m_list, &ChangeList::currentChanged, this, [this](const ChangeNode& leaf) {
         if (leaf.row)
             m_detail->showRow(*leaf.row, m_tolerance);
@@ -121,6 +123,7 @@ QLineEdit* ComparePage::makeToleranceEdit(const QString& name, double Tolerance:
             m_banner->showMessage(Banner::Tone::Warning, tr("“%1” is not a tolerance").arg(edit->text()),
                                   tr("Give a number of zero or more, such as 0.001 or 1e-6."));
             edit->setText(toQString(formatExact(m_tolerance.*part)));
+            m_banner->hideOn(edit, &QLineEdit::textEdited);
         } else if (std::exchange(m_tolerance.*part, value) != value) {
             compare();
         }

@@ -68,7 +68,7 @@ PairDetail::PairDetail(QWidget* parent)
     column->addSpacing(space(2));
     column->addWidget(m_message, 1);
     column->addWidget(m_content, 1);
-    column->addWidget(new JobBar(m_job));
+    new JobBar(m_job, this);
 
     connect(m_fit, &QToolButton::toggled, this, &PairDetail::load);
     connect(m_slices, &SliceBar::planeLayoutChanged, this, &PairDetail::showPlanes);

@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/text.h"
+#include "ui/common/text_edit.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 
@@ -11,7 +12,6 @@
 #include <QComboBox>
 #include <QFormLayout>
 #include <QLineEdit>
-#include <QPlainTextEdit>
 #include <QPushButton>
 #include <QRegularExpression>
 
@@ -141,7 +141,7 @@ EditForm::Field EditForm::makeField(const Parameter& parameter, const QString& t
     }
     if (parameter.type == Type::Document || parameter.type == Type::Texts || parameter.type == Type::Files ||
         parameter.type == Type::Pairs) {
-        auto* lines = new QPlainTextEdit(text);
+        auto* lines = new TextEdit(text);
         lines->setPlaceholderText(help);
         lines->setTabChangesFocus(true);
         if (parameter.type == Type::Document)

@@ -17,7 +17,7 @@
 namespace ember::ui {
 
 LoadCheckDialog::LoadCheckDialog(Snapshot model, const std::filesystem::path& other, QWidget* parent)
-    : QDialog(parent), m_model(std::move(model)), m_banner(new Banner), m_verdict(new MessageList(1)),
+    : QDialog(parent), m_model(std::move(model)), m_banner(new Banner(this)), m_verdict(new MessageList(1)),
       m_reasons(new MessageList(20)) {
     setWindowTitle(tr("Check %1").arg(fileNameOf(m_model->origin.file)));
     setAttribute(Qt::WA_DeleteOnClose);
@@ -32,7 +32,6 @@ LoadCheckDialog::LoadCheckDialog(Snapshot model, const std::filesystem::path& ot
     buttons->addStretch(1);
     buttons->addWidget(makeButton(tr("Close"), "close", ButtonLook::Plain, [this] { reject(); }));
     QVBoxLayout* column = makeColumn(this, 5, 4);
-    column->addWidget(m_banner);
     column->addWidget(m_verdict);
     column->addWidget(makeScrollingCard({m_reasons}), 1);
     column->addLayout(buttons);

@@ -35,7 +35,7 @@ private:
 };
 
 SketchEditor::SketchEditor(QWidget* parent)
-    : QPlainTextEdit(parent), m_numbers(new Margin(*this, true)), m_results(new Margin(*this, false)),
+    : TextEdit(parent), m_numbers(new Margin(*this, true)), m_results(new Margin(*this, false)),
       m_highlighter(new SketchHighlighter(document())), m_completer(new QCompleter(this)),
       m_completions(new QStandardItemModel(this)) {
     setObjectName("sketch");

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "core/forward/sketch/sketch.h"
-
-#include <QPlainTextEdit>
+#include "ui/common/text_edit.h"
 
 class QCompleter;
 class QStandardItemModel;
@@ -11,7 +10,7 @@ class QSyntaxHighlighter;
 namespace ember::ui {
 
 /// The text of a sketch, with what each line gives beside it, its mistake in place, and completion.
-class SketchEditor : public QPlainTextEdit {
+class SketchEditor : public TextEdit {
     Q_OBJECT
 public:
     explicit SketchEditor(QWidget* parent = nullptr);

@@ -45,7 +45,7 @@ std::vector<Index> differingItems(const Outline& outline) {
 }  // namespace
 
 GraphPanel::GraphPanel(QWidget* parent)
-    : QWidget(parent), m_view(new GraphView), m_banner(new Banner), m_findings(new MessageList(2)),
+    : QWidget(parent), m_view(new GraphView), m_banner(new Banner(this)), m_findings(new MessageList(2)),
       m_symbols(new SymbolBar), m_search(new QLineEdit), m_matchCount(plainLabel({}, TextStyle::Muted)) {
     m_findings->setObjectName("graphFindings");
     m_findings->hide();
@@ -53,10 +53,9 @@ GraphPanel::GraphPanel(QWidget* parent)
     top->setContentsMargins(space(3), space(2), space(3), space(2));
     top->addLayout(makeToolbar());
     top->addWidget(m_symbols);
-    top->addWidget(m_banner);
     top->addWidget(m_findings);
     for (JobRunner* job : {&m_job, &m_view->layoutJob(), &m_saveJob})
-        top->addWidget(new JobBar(*job));
+        new JobBar(*job, this);
     QVBoxLayout* column = tightColumn(0, this);
     column->addLayout(top);
     column->addWidget(m_view, 1);

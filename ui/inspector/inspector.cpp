@@ -1,7 +1,9 @@
 #include "ui/inspector/inspector.h"
 
+#include "core/base/text.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
+#include "ui/common/reading.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/inspector/facts.h"
@@ -35,7 +37,7 @@ Inspector::Inspector(Document& document, QWidget* parent)
     values->addWidget(m_preview);
     values->addWidget(m_cell);
     values->addLayout(heading);
-    values->addWidget(new JobBar(m_jobs));
+    new JobBar(m_jobs, this);
     values->addWidget(m_statistics);
 
     QVBoxLayout* titles = makeColumn(nullptr, 0, 1);
@@ -82,7 +84,7 @@ void Inspector::refresh() {
         m_title->setFullText(displayText(path));
         m_hint->setHidden(m_shown != nullptr);
         m_details->setVisible(m_shown != nullptr);
-        m_values->setVisible(entry && entry->tensor().hasValues());
+        m_values->hide();
         if (entry)
             showTensor(*entry);
         else if (m_shown)
@@ -99,11 +101,20 @@ void Inspector::showTensor(const ParamEntry& entry) {
         m_problem->setMessages({{.text = tr("The values of this tensor are not available.")}});
         return;
     }
-    m_preview->setTensor(tensor);
-    measure(tensor);
+    if (tensor.storedSize() <= mostReadUnasked) {
+        measure(tensor);
+        return;
+    }
+    m_problem->setMessages(
+        {{.text = tr("Its statistics take reading %1.").arg(toQString(formatBytes(tensor.storedSize()))),
+          .button = tr("Measure"),
+          .act = [this, tensor] { measure(tensor); }}});
 }
 
 void Inspector::measure(const Tensor& tensor) {
+    m_problem->setMessages({});
+    m_values->show();
+    m_preview->setTensor(tensor);
     // The rows stay while the figures are away, so that nothing jumps.
     Facts pending = factsOf(Statistics());
     for (FactList::Fact& fact : pending)
@@ -151,10 +162,7 @@ void Inspector::showFailure(const Error& error) {
         message.button = tr("Reload");
         message.act = [this] { emit reloadRequested(); };
     } else if (error.code == ErrorCode::Cancelled) {
-        message = {.text = tr("Cancelled."), .button = tr("Measure"), .act = [this] {
-                       m_problem->setMessages({});
-                       measure(*m_shown->tensor);
-                   }};
+        message = {.text = tr("Cancelled."), .button = tr("Measure"), .act = [this] { measure(*m_shown->tensor); }};
     }
     m_problem->setMessages({message});
 }

@@ -81,7 +81,7 @@ ExampleCard::ExampleCard(Snapshot model, carton::Case example, std::function<Res
     }
     QVBoxLayout* column = makeColumn(this, 0, 1);
     column->addLayout(heading);
-    column->addWidget(new JobBar(m_running));
+    new JobBar(m_running, this);
     column->addLayout(sides);
 
     m_loading.start(

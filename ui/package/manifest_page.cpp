@@ -6,6 +6,7 @@
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
 #include "ui/common/panels.h"
+#include "ui/common/reading.h"
 #include "ui/common/row_table.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
@@ -92,7 +93,7 @@ ManifestPage::ManifestPage(Document& document, QWidget* parent)
     });
     addCard(*left, tr("Files"), m_files)->add(m_findLinked);
     m_findingsCard = addCard(*right, tr("Integrity"), m_findings);
-    m_findingsCard->add(new JobBar(m_checking));
+    new JobBar(m_checking, this);
     right->addWidget(m_tests = new SelfTestCard(content));
     addCard(*right, tr("Examples"), m_gallery);
     for (QVBoxLayout* column : {left, right})
@@ -143,7 +144,22 @@ void ManifestPage::refresh() {
     showFiles(*package);
     m_tests->setModel(m_shown);
     showExamples(examplesAtATime);
-    check();
+    offerCheck(*package);
+}
+
+void ManifestPage::offerCheck(const Package& package) {
+    std::uint64_t bytes = 0;
+    for (const auto& [path, file] : package.files)
+        bytes += file.content ? file.content->size() : 0;
+    if (bytes <= mostReadUnasked) {
+        check();
+        return;
+    }
+    m_checking.abandon();
+    m_findingsCard->setRemark(tr("not checked"));
+    m_findings->setMessages({{.text = tr("Checking the hashes takes reading %1.").arg(toQString(formatBytes(bytes))),
+                              .button = tr("Check"),
+                              .act = [this] { check(); }}});
 }
 
 void ManifestPage::showFacts(const Package& package) {

@@ -35,6 +35,7 @@ private:
     void showFacts(const carton::Package& package);
     void showFiles(const carton::Package& package);
     void showExamples(std::size_t count);
+    void offerCheck(const carton::Package& package);
     void check();
 
     Document& m_document;

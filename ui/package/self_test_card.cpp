@@ -69,7 +69,7 @@ SelfTestCard::SelfTestCard(QWidget* parent)
     row->addWidget(m_relative);
     row->addWidget(plainLabel(tr("× |expected|"), TextStyle::Muted));
     add(controls);
-    add(new JobBar(m_job));
+    new JobBar(m_job, this);
     add(m_results);
     for (const QLineEdit* edit : {m_absolute, m_relative}) {
         connect(edit, &QLineEdit::textChanged, this, [this] { setModel(m_model); });

@@ -46,8 +46,10 @@ QWidget* makeListing(FolderTab& tab, const FoundModels& models) {
                             {fileNameOf(model.file), toQString(model.format), toQString(formatBytes(model.size))}};
                     }});
     table->setCurrentIndex(table->model()->index(0, 0));
-    QObject::connect(table, &QTreeView::activated, &tab,
-                     [&tab, models](const QModelIndex& index) { emit tab.openRequested(models[index.row()].file); });
+    QObject::connect(table, &QTreeView::activated, &tab, [&tab, models](const QModelIndex& index) {
+        if (index.isValid())
+            emit tab.openRequested(models[index.row()].file);
+    });
 
     auto* page = new QWidget;
     auto* heading = new QHBoxLayout;

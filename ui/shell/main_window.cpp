@@ -73,6 +73,7 @@ void acceptAsCopy(QDropEvent& event) {
 MainWindow::MainWindow(QString settingsFile)
     : m_settingsFile(std::move(settingsFile)), m_settings(Settings::load(m_settingsFile)), m_commands(this) {
     applyTheme(m_settings.theme);
+    styleByParts(*this);
     setWindowIcon(icon("emberscope"));
     setAcceptDrops(true);
     setContextMenuPolicy(Qt::NoContextMenu);
@@ -92,6 +93,7 @@ MainWindow::MainWindow(QString settingsFile)
 
     m_welcome = new WelcomePage(m_commands);
     m_pages = new QStackedWidget;
+    styleByParts(*m_pages);
     m_pages->addWidget(m_welcome);
     setCentralWidget(m_pages);
     m_dropZones = new DropZones(this);

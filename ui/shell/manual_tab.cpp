@@ -115,8 +115,10 @@ ManualTab::ManualTab() : m_browser(new Browser) {
     for (const QRegularExpressionMatch& page : row.globalMatch(shippedText(folder + "README.md")))
         (new QListWidgetItem(page.captured(1), contents))
             ->setData(Qt::UserRole, QUrl::fromLocalFile(folder + page.captured(2)));
-    connect(contents, &QListWidget::currentItemChanged, m_browser,
-            [this](const QListWidgetItem* item) { m_browser->setSource(item->data(Qt::UserRole).toUrl()); });
+    connect(contents, &QListWidget::currentItemChanged, m_browser, [this](const QListWidgetItem* item) {
+        if (item)
+            m_browser->setSource(item->data(Qt::UserRole).toUrl());
+    });
     connect(m_browser, &QTextBrowser::sourceChanged, contents, [contents](const QUrl& page) {
         for (int index = 0; index < contents->count(); ++index) {
             const QSignalBlocker quiet(contents);

@@ -5,11 +5,13 @@
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/text.h"
+#include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/shell/tab_order.h"
 
 #include <QApplication>
 #include <QBoxLayout>
+#include <QPainter>
 #include <QSplitter>
 
 namespace ember::ui {
@@ -51,11 +53,23 @@ Snapshot ModelSource::load(Progress& progress) const {
 }
 
 Tab::Tab(QWidget* parent)
-    : QWidget(parent), m_banner(new Banner), m_column(makeColumn(this, 0, 0)), m_page(new QWidget) {
-    m_banner->setObjectName("tabBanner");
-    m_column->addWidget(m_banner);
+    : QWidget(parent), m_notices(new NoticeArea(*this)), m_banner(addBanner("tabBanner")),
+      m_column(makeColumn(this, 0, 0)), m_page(new QWidget) {
+    m_notices->setCentred(true);
     showProgressOf(m_loading);
+    m_column->setContentsMargins(0, 0, 0, NoticeArea::stripHeight());
     m_column->addWidget(m_page, 1);
+}
+
+void Tab::paintEvent(QPaintEvent* /*event*/) {
+    const QRect strip(0, height() - NoticeArea::stripHeight(), width(), NoticeArea::stripHeight());
+    QPainter painter(this);
+    painter.setPen(colours().border);
+    painter.drawLine(strip.topLeft(), strip.topRight());
+    const QRect words = strip.adjusted(space(4), 0, -width() / 3 - space(4), 0);
+    painter.setPen(colours().muted);
+    painter.drawText(words, Qt::AlignVCenter,
+                     fontMetrics().elidedText(displayText(path().native()), Qt::ElideMiddle, words.width()));
 }
 
 void Tab::stepFocus(int step) {
@@ -69,19 +83,20 @@ void Tab::stepFocus(int step) {
 }
 
 void Tab::showProgressOf(JobRunner& runner) {
-    m_column->insertWidget(1, new JobBar(runner));
+    new JobBar(runner, this);
 }
 
 Banner* Tab::addBanner(const char* name) {
-    auto* banner = new Banner;
+    auto* banner = new Banner(this);
     banner->setObjectName(name);
-    m_column->insertWidget(0, banner);
     return banner;
 }
 
 void Tab::setPage(QWidget* page) {
     delete std::exchange(m_page, page);
     m_column->addWidget(page, 1);
+    page->lower();
+    m_notices->setCentred(false);
     setFocusProxy(page);
     emit pageChanged();
     page->show();

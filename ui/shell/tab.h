@@ -10,6 +10,7 @@ class QVBoxLayout;
 namespace ember::ui {
 
 class Banner;
+class NoticeArea;
 
 /// A model to show: one that is open already, or else a file to read.
 struct ModelSource {
@@ -20,7 +21,7 @@ struct ModelSource {
     Snapshot load(Progress& progress) const;
 };
 
-/// What one tab of the window holds: a banner, the progress of its loading, and then a page.
+/// What one tab of the window holds: a page, and below it a strip for banners and progress.
 class Tab : public QWidget {
     Q_OBJECT
 public:
@@ -52,6 +53,8 @@ signals:
     void closeRequested();
 
 protected:
+    void paintEvent(QPaintEvent* event) override;
+
     JobRunner& loading() { return m_loading; }
     void showProgressOf(JobRunner& runner);
     /// A further banner, for what must not be pushed aside by the next message.
@@ -63,6 +66,7 @@ protected:
 
 private:
     JobRunner m_loading;
+    NoticeArea* m_notices;
     Banner* m_banner;
     QVBoxLayout* m_column;
     QWidget* m_page;

@@ -57,7 +57,7 @@ SummaryPage::SummaryPage(Document& document, QWidget* parent)
     addHeading(*column);
     addCard(*column, tr("About this file"), m_warnings, "warnings");
     m_healthCard = addCard(*column, tr("Health"), m_findings, "findings");
-    m_healthCard->add(new JobBar(m_healthJob));
+    new JobBar(m_healthJob, this);
     m_modules = addChart(*column, tr("Size by module"), "modules");
     m_types = addChart(*column, tr("Size by dtype"), "dtypes");
     m_largest = addChart(*column, tr("Largest tensors"), "largest");
@@ -167,10 +167,16 @@ void SummaryPage::showFile() {
          {tr("Layout"), model.layoutGuessed ? tr("%1 (guessed)").arg(layout) : layout}});
 
     // The lists ask for a message only when they show it, and are set anew whenever the snapshot changes.
-    m_warnings->setMessages(model.warnings.size(), [&model](std::size_t index) {
-        return Message{.tone = Tone::Warning, .text = adviceText(model.warnings[index])};
+    const std::size_t doubts = model.omissions.size() + model.guesses.size();
+    m_warnings->setMessages(doubts + model.warnings.size(), [&model, doubts](std::size_t index) {
+        if (index >= doubts)
+            return Message{.tone = Tone::Info, .text = adviceText(model.warnings[index - doubts])};
+        const bool isOmission = index < model.omissions.size();
+        const Doubt& doubt = isOmission ? model.omissions[index] : model.guesses[index - model.omissions.size()];
+        return Message{isOmission ? Tone::Error : Tone::Warning, isOmission ? tr("Left out") : tr("Not confirmed"),
+                       adviceText(doubt.message + ' ' + doubt.remedy).trimmed()};
     });
-    showCardOf(*m_warnings, !model.warnings.empty());
+    showCardOf(*m_warnings, m_warnings->count() > 0);
 
     const std::size_t shown = std::min(model.metadata.size(), mostMetadataFacts);
     std::vector<FactList::Fact> facts;

@@ -53,7 +53,7 @@ RangeControl::RangeControl(QWidget* parent)
     QVBoxLayout* picture = tightColumn(0);
     picture->addWidget(m_plot, 1);
     picture->addWidget(m_beyond, 0, Qt::AlignHCenter);
-    picture->addWidget(new JobBar(m_job));
+    new JobBar(m_job, this);
     QHBoxLayout* row = tightRow(space(2), this);
     row->setContentsMargins(space(2), space(2), space(2), space(2));
     row->addLayout(picture, 1);

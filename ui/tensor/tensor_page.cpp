@@ -6,6 +6,7 @@
 #include "ui/common/banner.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/panels.h"
+#include "ui/common/reading.h"
 #include "ui/common/text.h"
 #include "ui/plots/charts.h"
 #include "ui/plots/histogram_plot.h"
@@ -74,7 +75,21 @@ void TensorPage::followSelection() {
         showMessage(tr("Select a tensor in the tree to see its values."));
     else if (const QString obstacle = whyNotDrawable(*node->tensor); !obstacle.isEmpty())
         showMessage(displayText(path) + dot + typeAndShape(*node->tensor) + "\n\n" + obstacle);
+    else if (node->tensor->storedSize() > mostReadUnasked)
+        offerLoading(path, *node->tensor);
     else
+        load(std::move(path), std::move(node));
+}
+
+void TensorPage::offerLoading(const std::string& path, const Tensor& large) {
+    showMessage(displayText(path) + dot + typeAndShape(large) + "\n\n" +
+                tr("Drawing it takes reading %1.").arg(toQString(formatBytes(large.storedSize()))));
+    m_message->setAlignment(Qt::AlignHCenter | Qt::AlignBottom);
+    m_offer->show();
+}
+
+void TensorPage::loadSelection() {
+    if (auto [path, node] = tensorToShow(m_document); node)
         load(std::move(path), std::move(node));
 }
 
@@ -87,6 +102,8 @@ void TensorPage::showMessage(const QString& message) {
     m_codes->clear();
     m_table->setPlane(std::nullopt);
     m_content->hide();
+    m_offer->hide();
+    m_message->setAlignment(Qt::AlignCenter);
     m_message->setText(message);
     m_message->show();
 }
@@ -106,6 +123,7 @@ void TensorPage::load(std::string path, NodePtr node) {
     m_table->setPlane(std::nullopt);
     m_range->clear();
     m_message->hide();
+    m_offer->hide();
     m_content->show();
     m_loadJob.start(
         [tensor = tensor()](Progress& progress) {
@@ -257,6 +275,7 @@ void TensorPage::selectCell(Cell cell) {
 }
 
 void TensorPage::goTo(std::uint64_t position) {
+    m_banner->hide();
     m_document.select({m_path, position});
     showSelectedCell(true);
     (m_showValues->isChecked() ? static_cast<QWidget*>(m_table) : m_heatmap)->setFocus();
@@ -299,7 +318,6 @@ void TensorPage::goToTypedIndex() {
         m_banner->showError(index.error());
         return;
     }
-    m_banner->hide();
     goTo(positionOf(*index, tensor().shape()));
 }
 

@@ -68,6 +68,8 @@ private:
 
     void followSelection();
     void showMessage(const QString& message);
+    void offerLoading(const std::string& path, const Tensor& large);
+    void loadSelection();
     void load(std::string path, NodePtr node);
     void present(Loaded loaded);
     void showPlane();
@@ -100,6 +102,7 @@ private:
     Banner* m_banner;
     QLabel* m_message;
     QWidget* m_content;
+    QWidget* m_offer = nullptr;  ///< To draw a tensor that is too large to read unasked.
     ElidedLabel* m_title = nullptr;
     ElidedLabel* m_caption = nullptr;
     QToolButton* m_showValues = nullptr;

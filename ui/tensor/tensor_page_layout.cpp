@@ -4,6 +4,7 @@
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"
+#include "ui/common/widgets.h"
 #include "ui/plots/plot.h"
 #include "ui/tensor/colour_legend.h"
 #include "ui/tensor/heatmap.h"
@@ -17,6 +18,7 @@
 #include <QClipboard>
 #include <QLineEdit>
 #include <QMenu>
+#include <QPushButton>
 #include <QStackedWidget>
 #include <QToolButton>
 
@@ -38,12 +40,11 @@ QToolButton* swatchButton(const QString& name, const QString& toolTip, Rgb colou
 }  // namespace
 
 TensorPage::TensorPage(Document& document, QWidget* parent)
-    : QWidget(parent), m_document(document), m_banner(new Banner), m_message(paragraph({}, TextStyle::Muted)),
+    : QWidget(parent), m_document(document), m_banner(new Banner(this)), m_message(paragraph({}, TextStyle::Muted)),
       m_content(new QWidget(this)), m_slices(new SliceBar), m_views(new QStackedWidget), m_line(new Plot),
       m_heatmap(new Heatmap), m_codes(new Heatmap), m_codesLegend(new ColourLegend), m_table(new ValueTable),
       m_readout(new ElidedLabel), m_range(new RangeControl) {
     m_message->setObjectName("tensorMessage");
-    m_message->setAlignment(Qt::AlignCenter);
     m_readout->setObjectName("readout");
     m_readout->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
     m_views->addWidget(makePictures());
@@ -58,11 +59,14 @@ TensorPage::TensorPage(Document& document, QWidget* parent)
 
     QVBoxLayout* page = tightColumn(space(2), this);
     page->setContentsMargins(space(4), space(3), space(4), space(3));
-    page->addWidget(m_banner);
     page->addWidget(m_message, 1);
+    page->addWidget(m_offer = new QWidget, 1);
+    tightColumn(0, m_offer)
+        ->addWidget(makeButton(tr("Draw It"), "drawTensor", ButtonLook::Primary, [this] { loadSelection(); }), 0,
+                    Qt::AlignHCenter | Qt::AlignTop);
     page->addWidget(m_content, 1);
     for (JobRunner* job : {&m_loadJob, &m_findJob, &m_normsJob, &m_heatmap->job()})
-        page->addWidget(new JobBar(*job));
+        new JobBar(*job, this);
     connectViews();
     showMessage({});
 }
@@ -171,6 +175,7 @@ void TensorPage::connectViews() {
     connect(m_table, &ValueTable::picked, this, &TensorPage::selectCell);
     connect(m_table, &ValueTable::refused, this, [this](const QString& reason) {
         m_banner->showMessage(Banner::Tone::Warning, tr("Nothing was copied"), reason);
+        m_banner->hideOn(QApplication::clipboard(), &QClipboard::dataChanged);
     });
     connect(m_line, &Plot::picked, this, [this](QPointF point) {
         if (!m_loaded || !m_heatmap->plane())
@@ -185,7 +190,10 @@ void TensorPage::connectViews() {
         showSelectedCell(false);
     });
     connect(m_range, &RangeControl::scaleChanged, this, [this] { m_heatmap->setScale(m_range->scale()); });
-    connect(m_range, &RangeControl::failed, m_banner, &Banner::showError);
+    connect(m_range, &RangeControl::failed, this, [this](const Error& error) {
+        m_banner->showError(error);
+        m_banner->hideOn(m_range, &RangeControl::scaleChanged);
+    });
     connect(m_showNorms, &QToolButton::toggled, this, &TensorPage::showNorms);
     connect(m_showValues, &QToolButton::toggled, this, [this](bool values) {
         m_views->setCurrentIndex(values ? 1 : 0);

@@ -25,7 +25,7 @@ TensorPreview::TensorPreview(QWidget* parent)
     }
     m_histogram->setFixedHeight(space(22));
     column->addWidget(m_histogram);
-    column->addWidget(new JobBar(m_job));
+    new JobBar(m_job, this);
     connect(m_line, &Plot::picked, this, &TensorPreview::activated);
     showMessage({});
 }

@@ -68,7 +68,7 @@ CheckpointView::CheckpointView(QWidget* parent)
     column->addWidget(m_heatmap, 1);
     column->addWidget(m_line, 1);
     column->addLayout(footer);
-    column->addWidget(new JobBar(m_job));
+    new JobBar(m_job, this);
     m_panel = new Panel(tr("Weights"), content);
     m_panel->addControl(
         eitherOr(toolButton("showWeights", tr("Values"), tr("The values at this checkpoint")), m_showChange));

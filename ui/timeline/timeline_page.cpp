@@ -1,9 +1,11 @@
 #include "ui/timeline/timeline_page.h"
 
+#include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "ui/common/banner.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
+#include "ui/common/reading.h"
 #include "ui/common/share_delegate.h"
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
@@ -40,6 +42,21 @@ QString summaryOf(const TrainingRun& run) {
     return toQString(counted(run.checkpoints.size(), "checkpoint")) + dot + logs;
 }
 
+/// An index or a folder stands for the shards in that folder.
+std::uint64_t bytesOf(const TrainingRun& run) {
+    std::uint64_t bytes = 0;
+    std::error_code ignored;
+    for (const CheckpointFile& checkpoint : run.checkpoints) {
+        const std::filesystem::path& file = checkpoint.file;
+        const bool isIndex = hasExtension(file, ".index.json");
+        for (const auto& part : isIndex || is_directory(file, ignored)
+                                    ? entriesOf(isIndex ? file.parent_path() : file)
+                                    : std::vector{std::filesystem::directory_entry(file, ignored)})
+            bytes += part.is_regular_file(ignored) ? part.file_size(ignored) : 0;
+    }
+    return bytes;
+}
+
 /// A loss goes bad within an epoch, and may do so where no checkpoint was kept.
 QString firstBadLogOf(const TrainingRun& run) {
     const MetricLog* culprit = nullptr;
@@ -60,7 +77,7 @@ QString firstBadLogOf(const TrainingRun& run) {
 }  // namespace
 
 TimelinePage::TimelinePage(std::filesystem::path folder, QWidget* parent)
-    : QWidget(parent), m_folder(std::move(folder)), m_banner(new Banner),
+    : QWidget(parent), m_folder(std::move(folder)), m_banner(new Banner(this)),
       m_summary(new ElidedLabel({}, TextStyle::Muted)), m_content(new QWidget), m_norms(new Plot), m_changes(new Plot),
       m_slider(new QSlider(Qt::Horizontal)), m_place(plainLabel({}, TextStyle::Strong)), m_other(new QComboBox),
       m_layers(new LayerModel(this)), m_table(new QTableView), m_view(new CheckpointView) {
@@ -87,8 +104,7 @@ TimelinePage::TimelinePage(std::filesystem::path folder, QWidget* parent)
     QVBoxLayout* page = tightColumn(space(2), this);
     page->setContentsMargins(space(4), space(3), space(4), space(3));
     page->addLayout(header);
-    page->addWidget(m_banner);
-    page->addWidget(new JobBar(m_job));
+    new JobBar(m_job, this);
     page->addWidget(m_content, 1);
     reload();
 }
@@ -181,21 +197,35 @@ QWidget* TimelinePage::makeLayerTable() {
 
 void TimelinePage::reload() {
     m_banner->hide();
-    m_job.start([folder = m_folder](Progress& progress) { return scanRun(folder, progress); },
-                [this](Result<TrainingRun> run) {
-                    if (run)
-                        measure(std::move(*run));
-                    else if (run.error().code == ErrorCode::NotAModel)
-                        emit foundNoRun(run.error());
-                    else
-                        showFailure(run.error());
-                });
+    m_job.start(
+        [folder = m_folder](Progress& progress) {
+            TrainingRun run = scanRun(folder, progress);
+            return std::pair(bytesOf(run), std::move(run));
+        },
+        [this](Result<std::pair<std::uint64_t, TrainingRun>> found) {
+            if (found)
+                offerMeasuring(std::move(found->second), found->first);
+            else if (found.error().code == ErrorCode::NotAModel)
+                emit foundNoRun(found.error());
+            else
+                showFailure(found.error());
+        });
+}
+
+void TimelinePage::offerMeasuring(TrainingRun run, std::uint64_t bytes) {
+    // The logs are shown at once, since measuring takes as long as reading every checkpoint.
+    if (!m_timeline || bytes > mostReadUnasked)
+        present(std::make_shared<const Timeline>(Timeline{run}));
+    if (bytes <= mostReadUnasked) {
+        measure(std::move(run));
+        return;
+    }
+    m_banner->showMessage(Banner::Tone::Info, tr("The checkpoints have not been measured."),
+                          tr("That takes reading %1. %2").arg(toQString(formatBytes(bytes)), firstBadLogOf(run)));
+    m_banner->addButton(tr("Measure"), [this, run = std::move(run)] { measure(run); });
 }
 
 void TimelinePage::measure(TrainingRun run) {
-    // The logs are shown at once, since measuring takes as long as reading every checkpoint.
-    if (!m_timeline)
-        present(std::make_shared<const Timeline>(Timeline{run}));
     m_job.start([run = std::move(run)](
                     Progress& progress) { return std::make_shared<const Timeline>(timelineOf(run, progress)); },
                 [this](Result<std::shared_ptr<const Timeline>> timeline) {
@@ -324,7 +354,7 @@ std::optional<std::size_t> TimelinePage::selectedLayer() const {
 
 void TimelinePage::selectLayer(std::size_t tensor) {
     m_table->setCurrentIndex(m_layers->index(static_cast<int>(tensor), 0));
-    // The table has its height only once a banner has taken its room.
+    // The table has its height only once the page is laid out.
     QTimer::singleShot(0, m_table,
                        [this] { m_table->scrollTo(m_table->currentIndex(), QAbstractItemView::PositionAtCenter); });
 }

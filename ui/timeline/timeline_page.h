@@ -46,6 +46,7 @@ private:
     QWidget* makePlots();
     QWidget* makeScrubber();
     QWidget* makeLayerTable();
+    void offerMeasuring(TrainingRun run, std::uint64_t bytes);
     void measure(TrainingRun run);
     void present(std::shared_ptr<const Timeline> timeline);
     void showFailure(const Error& error);
