@@ -23,8 +23,8 @@ Change withPair(const Edit& edit, const std::string& name, const std::string& ke
     return {name, pairs};
 }
 
-Mending assumptionsOf(const Model& model, const Arguments& arguments) {
-    const auto choices = std::make_shared<const std::vector<PortChoice>>(portFor(model, arguments).choices);
+Mending assumptionsOf(const Model& model, const Arguments& arguments, Progress& progress) {
+    const auto choices = std::make_shared<const std::vector<PortChoice>>(portFor(model, arguments, progress).choices);
     const auto rowAt = [choices, tree = model.tree](std::size_t row) {
         const PortChoice& choice = (*choices)[row];
         const NodePtr module = nodeAt(tree, choice.path);
@@ -75,7 +75,7 @@ Texts mendedParameters(std::string_view op) {
 
 Mending mendingFor(const Model& model, const Edit& edit, Progress& progress) {
     const Arguments arguments(editKind(edit.op), edit);
-    return edit.op == "port" ? assumptionsOf(model, arguments) : mappingOf(model, arguments, progress);
+    return edit.op == "port" ? assumptionsOf(model, arguments, progress) : mappingOf(model, arguments, progress);
 }
 
 }  // namespace ember::ui
