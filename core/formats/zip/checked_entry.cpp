@@ -19,7 +19,7 @@ std::uint32_t checksumOf(ByteSpan bytes) {
     constexpr std::size_t pieceSize = 8 << 20;
     if (bytes.size() <= pieceSize)
         return libdeflate_crc32(0, bytes.data(), bytes.size());
-    const auto piece = [bytes](std::size_t index) {
+    const auto piece = [&](std::size_t index) {
         return bytes.subspan(index * pieceSize, std::min(pieceSize, bytes.size() - index * pieceSize));
     };
     std::vector<std::uint32_t> sums((bytes.size() + pieceSize - 1) / pieceSize);
