@@ -1,6 +1,7 @@
 #include "core/formats/saving.h"
 
 #include "core/base/compression.h"
+#include "core/base/error.h"
 #include "core/base/file_names.h"
 #include "core/base/file_places.h"
 #include "core/base/held_signals.h"

@@ -1,5 +1,6 @@
 #include "core/formats/common/json_tree.h"
 
+#include "core/base/error.h"
 #include "core/base/limits.h"
 #include "core/base/text_file.h"
 #include "core/formats/common/companion.h"
