@@ -42,9 +42,23 @@ std::vector<Option> withForwardOptions(std::vector<Option> options) {
          flag("--accept-unmatched", "For --weights: go on where weights are left unmatched"),
          {"--epsilon", "For --weights: of the BatchNorms that the graph has folded into its convolutions", Value,
           "X"}});
-    if (std::ranges::count(options, "--accept-loss", &Option::name) == 0)
-        options.push_back(
-            flag("--accept-loss", "Go on even where the result may be wrong, as with unconfirmed guesses"));
+    // A command that ports or writes has these already.
+    const Option answers[] = {
+        {"--source-layout",
+         "For --weights: the checkpoint's layout, if it does not tell",
+         Value,
+         "NAME",
+         {"burn", "pytorch"}},
+        {"--norm-first",
+         "For --weights: whether transformer layers have norm_first, if the graph does not tell",
+         Value,
+         "BOOL",
+         {"true", "false"}},
+        flag("--accept-loss", "Go on even where the result may be wrong, as with unconfirmed guesses")};
+    for (const Option& answer : answers) {
+        if (std::ranges::count(options, answer.name, &Option::name) == 0)
+            options.push_back(answer);
+    }
     return options;
 }
 
@@ -74,6 +88,10 @@ Forwarded::Forwarded(const Invocation& invocation, Snapshot model, Search search
                             .acceptsGuesses = invocation.has("--accept-loss")};
         if (invocation.has("--epsilon"))
             options.epsilon = invocation.number("--epsilon", 0);
+        if (invocation.has("--source-layout"))
+            options.layout = invocation.text("--source-layout") == "burn" ? Layout::Burn : Layout::PyTorch;
+        if (invocation.has("--norm-first"))
+            options.normFirst = invocation.text("--norm-first") == "true";
         m_pass = {model->origin.file, {}, model, std::move(options)};
     } else if (invocation.has("--sketch")) {
         m_pass = readSketch(invocation.text("--sketch"));

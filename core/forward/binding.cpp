@@ -1,6 +1,7 @@
 #include "core/forward/binding.h"
 
 #include "core/base/text.h"
+#include "core/edit/port_settings.h"
 #include "core/forward/graph_weights.h"
 #include "core/forward/norm_folding.h"
 #include "core/forward/stated_epsilon.h"
@@ -93,6 +94,15 @@ void reportFolding(const KnownEpsilons& known, std::vector<std::string>& notes, 
                            "Give that epsilon (--epsilon); Burn and PyTorch default to 1e-5, and TensorFlow to 1e-3."});
 }
 
+Model withLayoutStated(Model checkpoint, std::optional<Layout> layout) {
+    if (layout) {
+        checkpoint.layout = *layout;
+        checkpoint.layoutGuessed = false;
+        checkpoint.transposedByHand = false;
+    }
+    return checkpoint;
+}
+
 Error refusalFor(const std::vector<Doubt>& guesses, const Model& checkpoint) {
     std::vector<std::string> sentences;
     for (const Doubt& guess : guesses)
@@ -105,15 +115,20 @@ Error refusalFor(const std::vector<Doubt>& guesses, const Model& checkpoint) {
 
 }  // namespace
 
-Binding bindToGraph(const Model& checkpoint, const Model& graph, const BindOptions& options, Progress& progress) {
+Binding bindToGraph(const Model& given, const Model& graph, const BindOptions& options, Progress& progress) {
     if (!graph.graph)
         fail({.code = ErrorCode::InvalidArgument,
               .file = graph.origin.file,
               .cause = "this file has no graph to bind weights to",
               .remedy = "Choose an ONNX export of the same model."});
+    const Model checkpoint = withLayoutStated(given, options.layout);
     const GraphWeights weights(graph);
+    const PortOptions settings = withKnownSettings(
+        {.normFirst = options.normFirst ? options.normFirst : weights.normFirst()}, checkpoint, {}, progress);
     const MatchOptions how{.pairs = options.pairs,
-                           .roleInTarget = [&](const std::string& path) { return weights.roleOf(path); }};
+                           .roleInTarget = [&](const std::string& path) { return weights.roleOf(path); },
+                           .normFirst = settings.normFirst,
+                           .resetsAfter = settings.resetsAfter};
     Binding binding;
     std::vector<Doubt> guesses;
     const Folded folded = batchNormsOf(checkpoint) > weights.batchNorms() ? withNormsFolded(checkpoint, {}) : Folded();
@@ -127,12 +142,9 @@ Binding bindToGraph(const Model& checkpoint, const Model& graph, const BindOptio
         binding.match = matchTo(withNormsFolded(checkpoint, known.values).model, weights.asModules(), how, progress);
         reportFolding(known, binding.notes, guesses);
     }
-    for (const Loss& note : binding.match.notes) {
-        if (note.severity == Loss::Severity::Harm)
-            guesses.push_back({note.message, note.remedy});
-        else
-            binding.notes.push_back(note.message);
-    }
+    for (const Loss& note : binding.match.notes)
+        binding.notes.push_back(note.message);
+    std::ranges::copy(binding.match.guesses, std::back_inserter(guesses));
 
     const Match& match = binding.match;
     std::map<std::string, Tensor> values;
@@ -146,9 +158,6 @@ Binding bindToGraph(const Model& checkpoint, const Model& graph, const BindOptio
     std::ranges::copy(checkpoint.omissions, std::back_inserter(binding.model.omissions));
     std::ranges::copy(checkpoint.guesses, std::back_inserter(binding.model.guesses));
     std::ranges::copy(guesses, std::back_inserter(binding.model.guesses));
-    if (const auto guessed = std::ranges::count(match.rows, MatchedBy::Order, &MatchRow::by); guessed > 0)
-        binding.notes.push_back(
-            fmt::format("Only their order pairs {}; check those in the table.", counted(guessed, "weight")));
     if (leftOver(match) > 0 && options.acceptsUnmatched)
         binding.notes.push_back(fmt::format("Accepted: {}. The graph keeps its own values where nothing matches.",
                                             describeLeftovers(match)));

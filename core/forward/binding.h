@@ -11,6 +11,9 @@ struct BindOptions {
     bool acceptsUnmatched = false;
     bool acceptsGuesses = false;    ///< They stay in the model's `guesses`.
     std::optional<double> epsilon;  ///< Of the BatchNorms that have to be folded.
+    /// For a checkpoint or a graph that does not tell these.
+    std::optional<Layout> layout;
+    std::optional<bool> normFirst;
 };
 
 /// A graph with the weights of a checkpoint in place of its own.

@@ -11,6 +11,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
 namespace ember {
@@ -30,6 +31,12 @@ bool isParameterName(std::string_view name) {
     return !name.starts_with("onnx::") &&
            (field.ends_with("weight") || field.ends_with("bias") || field.starts_with("weight_") ||
             field.starts_with("bias_") || isAmong(field, {"gamma", "beta", "alpha", "running_mean", "running_var"}));
+}
+
+/// Whether this is the gain of a norm that PyTorch's or Burn's transformer layer has.
+bool isLayersNorm(std::string_view name) {
+    return isAmong(fieldOf(name), {"weight", "gamma"}) &&
+           isAmong(fieldOf(name.substr(0, name.rfind('.'))), {"norm1", "norm2", "norm3", "norm_1", "norm_2", "norm_3"});
 }
 
 /// Blocks of rows in another order: block `i` of the result is block `order[i]`.
@@ -238,6 +245,31 @@ GraphWeights::GraphWeights(const Model& model) : m_model(model) {
 std::optional<ModuleRole> GraphWeights::roleOf(const std::string& path) const {
     const auto found = m_roles.find(path);
     return found != m_roles.end() ? std::optional(found->second) : std::nullopt;
+}
+
+std::optional<bool> GraphWeights::normFirst() const {
+    std::unordered_map<std::string_view, const GraphNode*> producers;
+    std::set<std::string_view> added;
+    for (const GraphNode& node : m_model.graph->nodes) {
+        for (const std::string& output : node.outputs)
+            producers.emplace(output, &node);
+        if (node.op == "Add")
+            added.insert(node.inputs.begin(), node.inputs.end());
+    }
+    const auto before = [&](const GraphNode* node, std::string_view op) -> const GraphNode* {
+        const auto found = node != nullptr && !node->inputs.empty() ? producers.find(node->inputs[0]) : producers.end();
+        return found != producers.end() && found->second->op == op ? found->second : nullptr;
+    };
+    std::set<bool> answers;
+    for (const GraphNode& node : m_model.graph->nodes) {
+        if (!isAmong(node.op, {"LayerNormalization", "Mul"}) || node.inputs.size() < 2 || !isLayersNorm(node.inputs[1]))
+            continue;
+        // Before opset 17, a norm is spelled out as (x - mean) / deviation * weight.
+        const GraphNode* first = node.op == "Mul" ? before(before(&node, "Div"), "Sub") : &node;
+        if (first != nullptr && !first->inputs.empty())
+            answers.insert(added.contains(first->inputs[0]));
+    }
+    return answers.size() == 1 ? std::optional(*answers.begin()) : std::nullopt;
 }
 
 Model GraphWeights::filled(const std::map<std::string, Tensor>& values) const {

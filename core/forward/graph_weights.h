@@ -21,6 +21,8 @@ public:
     /// The graph's own name for the tensor at such a path.
     const std::string& initializerOf(const std::string& path) const { return m_initializerOf.at(path); }
     std::size_t batchNorms() const { return m_batchNorms; }
+    /// Whether the norms of the transformer layers lie inside their residual branches, where all agree on that.
+    std::optional<bool> normFirst() const;
 
     /// The model with other values for some paths of `asModules`, in the dtypes that the graph has.
     Model filled(const std::map<std::string, Tensor>& values) const;

@@ -1,5 +1,6 @@
 // Checkpoints bound to graphs. tests/interop/test_sketches.py does it with real Burn and PyTorch's exporter.
 #include "core/forward/binding.h"
+#include "core/forward/graph_weights.h"
 #include "core/model/tree.h"
 #include "tests/support/graphs.h"
 
@@ -92,7 +93,7 @@ private slots:
         QVERIFY_CONTAINS(accepted.notes.back(), "keeps its own values");
     }
 
-    void orderIsFlaggedAndTheUserMayPairOtherwise() {
+    void aPairByOrderNeedsConfirmingAndTheUserMayPairOtherwise() {
         GraphBuilder graph;
         graph.input("x", "2")
             .weight("q", zeros({2}))
@@ -103,8 +104,25 @@ private slots:
         const Binding guessed = bind(checkpoint, graph);
         QCOMPARE(valuesOf(tensorAt(guessed.model, "q")), (Values{5, 6}));
         QCOMPARE(tensorAt(guessed.model, "q").dtype(), DType::F32);
-        QVERIFY_CONTAINS(guessed.notes.back(), "Only their order pairs 2 weights");
-        QCOMPARE(valuesOf(tensorAt(bind(checkpoint, graph, {{{"p", "second"}}}).model, "q")), (Values{0, 1}));
+        QVERIFY_CONTAINS(guessed.refusal.value().remedy, "p=first");
+        const Binding paired = bind(checkpoint, graph, {{{"p", "second"}}});
+        QVERIFY(!paired.refusal);
+        QCOMPARE(valuesOf(tensorAt(paired.model, "q")), (Values{0, 1}));
+    }
+
+    void theGraphTellsWhetherItsNormsComeFirst() {
+        const auto layer = [](bool isFirst) {
+            GraphBuilder graph;
+            graph.input("x", "1,2").weight("layer.norm1.weight", zeros({2}));
+            if (isFirst)
+                graph.node("n", "LayerNormalization", {"x", "layer.norm1.weight"}).node("y", "Add", {"x", "n"});
+            else
+                graph.node("s", "Add", {"x", "x"}).node("y", "LayerNormalization", {"s", "layer.norm1.weight"});
+            return GraphWeights(graph.model()).normFirst();
+        };
+        QVERIFY(layer(true).value());
+        QVERIFY(!layer(false).value());
+        QVERIFY(!GraphWeights(foldedGraph().model()).normFirst());
     }
 
     void aNormIsFoldedWithTheEpsilonThatIsGiven() {

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -120,9 +121,13 @@ def test_the_sample_finds_its_sketch(tmp_path, name):
     assert_both_agree(tmp_path, SAMPLE / name, {"images": fixed(2, 1, 28, 28)}, wanted)
 
 
+def reviewed_draft(checkpoint):
+    return re.sub(" *# guess.*", "", run("sketch", checkpoint).stdout)
+
+
 def test_the_draft_of_a_residual_network_needs_no_change(tmp_path):
     wanted = in_burn("0.21", ["port", "resnet", "save"], tmp_path / "model.mpk")
-    draft = run("sketch", tmp_path / "model.mpk").stdout
+    draft = reviewed_draft(tmp_path / "model.mpk")
     (tmp_path / "model.sketch").write_text(draft.replace("224", "64"))
     assert_both_agree(tmp_path, tmp_path / "model.mpk", {"images": fixed(1, 3, 64, 64)}, wanted)
 
@@ -131,7 +136,7 @@ def test_the_draft_of_the_burn_books_model_needs_one_change(tmp_path):
     file = CORPUS / "learner" / "mnist-0.16.1-half" / "model.mpk"
     if not file.exists():
         pytest.skip("set EMBERSCOPE_CORPUS to the folder of real model files")
-    (tmp_path / "model.sketch").write_text(run("sketch", file).stdout.replace("relu(conv1(images))", "conv1(images)"))
+    (tmp_path / "model.sketch").write_text(reviewed_draft(file).replace("relu(conv1(images))", "conv1(images)"))
     wanted = in_burn("0.16", ["forward", "mnist"], file)
     assert_both_agree(tmp_path, file, {"images": fixed(2, 1, 28, 28)}, wanted, "--sketch", tmp_path / "model.sketch")
 
