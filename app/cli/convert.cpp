@@ -29,6 +29,8 @@ Child chosenTensor(const Model& model, const Invocation& invocation) {
 
 void exportCsv(const Child& entry, const Invocation& invocation, const std::vector<Loss>& notes) {
     const std::string target = invocation.text("OUT");
+    if (!invocation.has("--accept-loss"))
+        refuseHarm(notes);
     Written written{.format = "csv", .files = {target}};
     written.losses = orThrow(exportTensor(entry.name, *entry.node->tensor, target, invocation.replace(),
                                           invocation.progress(), exportOptionsOf(invocation)));
@@ -50,13 +52,25 @@ ExitStatus convert(const Invocation& invocation) {
         return convertEachFile(invocation);
     }
     std::vector<Loss> notes;
-    const Forwarded forwarded(invocation, inAskedLayout(invocation.open("IN"), invocation, notes),
+    const bool isCsv = isCsvName(invocation.text("OUT")) && !invocation.has("--format");
+    const bool isOneTensor = isCsv || invocation.has("--tensor");
+    const bool hasForwardPass = invocation.has("--sketch") || invocation.has("--weights") || writesGraph(invocation);
+    // A sketch is for the model as it is asked for, and a lone tensor has no framework of its own.
+    const bool portsFirst = isOneTensor || (hasForwardPass && invocation.has("--layout"));
+    Snapshot model = invocation.open("IN");
+    if (portsFirst)
+        model = inLayoutFor(model, *formatWithId("npy"), portRequestOf(invocation), notes, invocation.progress());
+    const Forwarded forwarded(invocation, model,
                               writesGraph(invocation) ? Forwarded::Search::Beside : Forwarded::Search::No);
-    const Snapshot& model = forwarded.model();
+    model = portsFirst ? forwarded.model() : inAskedLayout(forwarded.model(), invocation, notes);
     std::ranges::copy(forwarded.notesAsLosses(), std::back_inserter(notes));
-    if (isCsvName(invocation.text("OUT")) && !invocation.has("--format")) {
+    if (isOneTensor) {
+        for (const Doubt& guess : model->guesses)
+            notes.push_back({.severity = Loss::Severity::Harm, .message = guess.message, .remedy = guess.remedy});
+    }
+    if (isCsv) {
         exportCsv(chosenTensor(*model, invocation), invocation, notes);
-    } else if (invocation.has("--tensor")) {
+    } else if (isOneTensor) {
         const Child entry = chosenTensor(*model, invocation);
         exportAndReport(modelOfOneTensor(entry.name, *entry.node->tensor), invocation, notes,
                         exportOptionsOf(invocation));

@@ -1,6 +1,7 @@
 #include "app/cli/editing.h"
 #include "app/cli/exporting.h"
 #include "core/edit/recipe.h"
+#include "core/model/layout.h"
 #include "core/model/tree.h"
 
 #include <algorithm>
@@ -14,6 +15,8 @@ Edit matchEditOf(const Invocation& invocation) {
         edit.arguments["pairs"] = pairsOf(invocation, "--pair");
     if (invocation.has("--module") && !invocation.has("--layout"))
         edit.arguments["modules"] = pairsOf(invocation, "--module");
+    if (invocation.has("--norm-first"))
+        edit.arguments["norm_first"] = invocation.text("--norm-first");
     if (invocation.has("--keep-unfilled"))
         edit.arguments["keep_unfilled"] = true;
     return edit;
@@ -28,43 +31,61 @@ std::vector<Edit> stepsOf(const Invocation::Given& given, const Invocation& invo
         return {{"delete", {{"match", given.value}}}};
     if (given.name == "--extract")
         return {{"extract", {{"path", given.value}}}};
-    if (given.name == "--layout")
+    if (given.name == "--layout" && given.value != "keep")
         return {portEditOf(invocation)};
     if (given.name == "--match")
         return {matchEditOf(invocation)};
     return given.name == "--recipe" ? orThrow(readRecipe(given.value)).steps : std::vector<Edit>();
 }
 
-void refuseStrayOptions(const Invocation& invocation) {
+void refuseStrayOptions(const Invocation& invocation, const Format& format) {
+    const bool mayPort = invocation.has("--layout") || layoutOf(format);
     const auto require = [&](const std::string& option, bool isUsed, const std::string& owner) {
         if (invocation.has(option) && !isUsed)
             fail(ErrorCode::InvalidArgument, option + " does nothing by itself", "Add " + owner + ".");
     };
-    require("--module", invocation.has("--layout") || invocation.has("--match"), "--layout or --match");
-    require("--variant", invocation.has("--layout"), "--layout");
+    require("--module", mayPort || invocation.has("--match"), "--layout or --match");
+    require("--variant", mayPort, "--layout");
     require("--pair", invocation.has("--match"), "--match");
     require("--keep-unfilled", invocation.has("--match"), "--match");
 }
 
+/// Steps that set the layout have the last word. Otherwise the format has it.
+Snapshot inFinalLayout(Snapshot model, const Recipe& done, const Format& format, const Invocation& invocation,
+                       std::vector<Loss>& notes) {
+    const auto has = [&done](std::string_view op) { return std::ranges::count(done.steps, op, &Edit::op) > 0; };
+    if (has("match_target") || (has("port") && evidentLayout(*model) != layoutOf(format)))
+        return model;
+    PortRequest request = portRequestOf(invocation);
+    request.to.reset();
+    if (!model->transposedByHand)
+        request.from.reset();
+    return inLayoutFor(std::move(model), format, request, notes, invocation.progress());
+}
+
 ExitStatus edit(const Invocation& invocation) {
-    refuseStrayOptions(invocation);
     const Snapshot opened = invocation.open("IN");
-    Snapshot model = opened;
+    ExportOptions options = exportOptionsOf(invocation);
+    const Format& format = formatFor(*opened, invocation.text("OUT"), options);
+    refuseStrayOptions(invocation, format);
+    const std::optional<Layout> stated = layoutNamed(invocation.text("--source-layout"));
+    Snapshot model = stated ? std::make_shared<const Model>(withLayoutStated(*opened, *stated)) : opened;
     Recipe done;
     std::vector<Loss> notes;
     for (const Invocation::Given& given : invocation.given()) {
         const std::vector<Edit> steps = stepsOf(given, invocation);
-        Result<std::vector<Edited>> outcomes = replay(*model, steps, invocation.progress());
-        if (!outcomes && given.name == "--recipe") {
-            outcomes.error().file = given.value;
-        } else if (!outcomes) {
-            outcomes.error().file = invocation.text("IN");
-            outcomes.error().place = given.name + " " + given.value;
+        if (steps.empty())
+            continue;
+        Result<Edited> outcome = applyEdits(*model, steps, invocation.progress());
+        if (!outcome && given.name == "--recipe") {
+            outcome.error().file = given.value;
+        } else if (!outcome) {
+            outcome.error().file = invocation.text("IN");
+            outcome.error().place = given.name + " " + given.value;
         }
-        for (const Edited& outcome : orThrow(std::move(outcomes))) {
-            model = outcome.model;
-            notes.insert(notes.end(), outcome.notes.begin(), outcome.notes.end());
-        }
+        Edited edited = orThrow(std::move(outcome));
+        model = edited.model;
+        std::ranges::move(edited.notes, std::back_inserter(notes));
         done.steps.insert(done.steps.end(), steps.begin(), steps.end());
     }
     const std::string recipeFile = invocation.text("--save-recipe");
@@ -73,11 +94,14 @@ ExitStatus edit(const Invocation& invocation) {
               .file = recipeFile,
               .cause = "the file exists",
               .remedy = "Choose another name, or replace it with --force."});
-    ExportOptions options = exportOptionsOf(invocation);
     // A template that gave a bincode file its names describes the model as it was.
     if (opened->origin.format == "burn-bin" &&
         !std::ranges::equal(tensorsOf(opened->tree), tensorsOf(model->tree), {}, &Child::name, &Child::name))
         options.templateFile.clear();
+    model = inFinalLayout(model, done, format, invocation, notes);
+    // A step has warned of each guess, which the export lists again as a harm.
+    std::erase_if(
+        notes, [&](const Loss& note) { return std::ranges::count(model->guesses, note.message, &Doubt::message) > 0; });
     exportAndReport(*model, invocation, notes, options);
     if (!recipeFile.empty())
         orThrow(writeRecipe(done, recipeFile, invocation.replace()));

@@ -32,9 +32,9 @@ Ported portAsAsked(const Model& model, Layout to, const PortRequest& request, Pr
 void unwrap(Model& model, std::vector<Loss>& notes) {
     const ModelPart part = modelPartOf(model.tree);
     if (!part.rivals.empty())
-        model.guesses.push_back(
-            {fmt::format("The checkpoint holds several models, and a Burn module loads one: {}.", listSome(part.rivals)),
-             "Pick one (edit --extract PATH)."});
+        model.guesses.push_back({fmt::format("The checkpoint holds several models, and a Burn module loads one: {}.",
+                                             listSome(part.rivals)),
+                                 "Pick one (edit --extract PATH)."});
     if (part.path.empty())
         return;
     model.tree = part.tree;
@@ -49,9 +49,9 @@ void respell(Model& model, std::vector<Loss>& notes) {
     const Respelt respelt = withFieldNamesFor(model.tree, model.layout);
     model.tree = respelt.tree;
     if (!respelt.changes.empty())
-        notes.push_back({Severity::Note, fmt::format("Names are spelt for {}: {}.",
-                                                     model.layout == Layout::Burn ? "Rust" : "Python",
-                                                     listSome(respelt.changes))});
+        notes.push_back(
+            {Severity::Note, fmt::format("Names are spelt for {}: {}.",
+                                         model.layout == Layout::Burn ? "Rust" : "Python", listSome(respelt.changes))});
 }
 
 }  // namespace
@@ -65,12 +65,16 @@ std::optional<Layout> layoutOf(const Format& format) {
 
 Snapshot inLayoutFor(Snapshot source, const Format& format, const PortRequest& request, std::vector<Loss>& notes,
                      Progress& progress) {
-    Model model = request.from ? withLayoutStated(*source, *request.from) : *source;
     const std::optional<Layout> to = request.to ? request.to : layoutOf(format);
+    if (!to && format.info().holds.graph)
+        return source;
+    Model model = request.from ? withLayoutStated(*source, *request.from) : *source;
     if (!to || !hasLayers(*model.tree))
         return std::make_shared<const Model>(std::move(model));
 
-    const std::optional<Layout> from = evidentLayout(model);
+    // A PyTorch file that is saved again is still for whatever loaded it, however its tensors look.
+    const bool staysInTorch = !request.to && to == Layout::PyTorch && model.origin.format == "pytorch";
+    const std::optional<Layout> from = staysInTorch ? model.layout : evidentLayout(model);
     // Where a person has asked for a port and the file does not tell, it is taken to need one.
     const bool ports = !request.keepsLayout && (from ? from != to : request.to.has_value());
     if (ports) {

@@ -5,6 +5,8 @@
 #include "core/edit/families.h"
 #include "core/edit/port_settings.h"
 #include "core/edit/scope.h"
+#include "core/formats/common/scaled_tensors.h"
+#include "core/formats/safetensors/safetensors.h"
 #include "core/mapping/model_part.h"
 #include "core/model/role.h"
 #include "core/model/tree.h"
@@ -74,7 +76,9 @@ void portModel(Draft& draft, const Arguments& arguments) {
 /// count.
 Texts lostWeights(const Match& match, const NodePtr& tree) {
     std::set<const void*> used;
-    const auto storageOf = [](const Tensor& tensor) { return tensor.hasValues() ? tensor.source()->storage().data() : nullptr; };
+    const auto storageOf = [](const Tensor& tensor) {
+        return tensor.hasValues() ? tensor.source()->storage().data() : nullptr;
+    };
     for (const MatchRow& row : match.rows) {
         if (row.source)
             used.insert(storageOf(match.source.entries()[*row.source].tensor()));
@@ -130,7 +134,7 @@ void report(Draft& draft, const Match& match, bool keepsUnfilled) {
 }
 
 void matchTarget(Draft& draft, const Arguments& arguments) {
-    const Snapshot target = openOther(arguments.text("target"), draft.progress);
+    const Snapshot target = openOther(draft, arguments, arguments.text("target"));
     const Match match = matchFor(draft.model, *target, arguments, draft.progress);
     draft.notes = match.notes;
     const std::size_t earlierGuesses = draft.model.guesses.size();
@@ -186,27 +190,38 @@ Ported portFor(const Model& model, const Arguments& arguments, Progress& progres
     options.variantOf = [variants = byModule(model, arguments.pairs("variants"))](const std::string& path) {
         return variants.contains(path) ? variants.at(path) : std::string();
     };
-    return port(model, options);
+    Ported ported = port(withAliasesAsTensors(model), options);
+    if (const Texts codes = undecodedWeightsIn(model.tree); !codes.empty()) {
+        ported.obstacles.push_back(
+            {fmt::format("These weights are quantised in a way that we cannot decode, so they cannot be ported: {}.",
+                         listSome(codes)),
+             "Start from the model's unquantised weights."});
+        ported.model.guesses.push_back(ported.obstacles.back());
+    }
+    return ported;
 }
 
 Match matchFor(const Model& model, const Model& target, const Arguments& arguments, Progress& progress) {
     const TextPairs& pairs = arguments.pairs("pairs");
     const PortOptions settings = settingsOf(model, arguments, progress);
-    return matchTo(model, target,
-                   {.roleOf = settings.roleOf,
-                    .pairs = {pairs.begin(), pairs.end()},
-                    .flipped = arguments.texts("flipped"),
-                    .normFirst = settings.normFirst ? settings.normFirst : withKnownSettings({}, target, {}, progress).normFirst,
-                    .resetsAfter = settings.resetsAfter,
-                    .confirmsGuesses = arguments.flag("confirm")},
-                   progress);
+    return matchTo(
+        withAliasesAsTensors(model), target,
+        {.roleOf = settings.roleOf,
+         .pairs = {pairs.begin(), pairs.end()},
+         .flipped = arguments.texts("flipped"),
+         .normFirst = settings.normFirst ? settings.normFirst : withKnownSettings({}, target, {}, progress).normFirst,
+         .resetsAfter = settings.resetsAfter,
+         .confirmsGuesses = arguments.flag("confirm")},
+        progress);
 }
 
 std::vector<EditKind> portEdits() {
     const Parameter modules{
         "modules", "Roles", Type::Pairs, TextPairs(), false, {}, "A module or a pattern, and its role."};
-    const Parameter normFirst{"norm_first", "Transformers have norm_first", Type::Text, std::string("unknown"), false, {"unknown", "true", "false"}};
-    const Parameter source{"template", "Rust source", Type::File, std::nullopt, true, {}, "It tells what the weights cannot."};
+    const Parameter normFirst{"norm_first", "Transformers have norm_first", Type::Text, std::string("unknown"),
+                              false,        {"unknown", "true", "false"}};
+    const Parameter source{
+        "template", "Rust source", Type::File, std::nullopt, true, {}, "It tells what the weights cannot."};
     return {
         {"port",
          "Port to Burn or PyTorch",
@@ -232,7 +247,8 @@ std::vector<EditKind> portEdits() {
           modules,
           normFirst,
           {"confirm", "The guessed pairs are right as they are listed", Type::Flag, false},
-          {"keep_unfilled", "Keep the target's values where nothing fills it", Type::Flag, false}},
+          {"keep_unfilled", "Keep the target's values where nothing fills it", Type::Flag, false},
+          unsavedParameter()},
          matchTarget,
          [](const Arguments& given) { return "Match to " + fileNameIn(given, "target"); }},
     };

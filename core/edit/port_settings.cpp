@@ -1,5 +1,6 @@
 #include "core/edit/port_settings.h"
 
+#include "core/base/error.h"
 #include "core/base/mapped_file.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
@@ -115,7 +116,8 @@ std::optional<ModuleRole> declaredRole(const burn::Template& known, const std::s
 
 PortOptions withKnownSettings(PortOptions options, const Model& model, const fs::path& templateFile,
                               Progress& progress) {
-    const burn::Template known = burn::Template::load(templateFile, progress);
+    const fs::path& pattern = templateFile.empty() ? burn::detailsOf(model).templateFile : templateFile;
+    const burn::Template known = burn::Template::load(pattern, progress);
     if (known.model || known.source)
         options.declaredRoleOf = [known](const std::string& path) { return declaredRole(known, path); };
 
@@ -126,7 +128,7 @@ PortOptions withKnownSettings(PortOptions options, const Model& model, const fs:
         addAnswers(*values, "reset_after", resetAfter);
     }
     if (known.source) {
-        const std::string code = rustCodeAt(templateFile);
+        const std::string code = rustCodeAt(pattern);
         // Code that passes the flag on takes it from the config.
         Answers inCode;
         addAnswers(code, {"TransformerEncoder", "TransformerDecoder"}, "norm_first", false, inCode);

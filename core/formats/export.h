@@ -2,47 +2,45 @@
 
 #include "core/base/atomic_file.h"
 #include "core/base/error.h"
-#include "core/formats/format.h"
+#include "core/formats/rounding.h"
 
 namespace ember {
 
-struct CastWitness;
+/// The format that an export writes. Fails where neither the options nor the name tell.
+const Format& formatFor(const Model& model, const std::filesystem::path& target, const ExportOptions& options);
 
 /// A conversion that is worked out and not yet carried out, so that its size and losses can be shown first.
 class ExportPlan {
 public:
-    /// Reads next to no tensor data. A target whose name ends in ".gz" is gzipped.
+    /// Reads no tensor data but what it scans. A target whose name ends in ".gz" is gzipped.
     static Result<ExportPlan> make(const Model& model, const std::filesystem::path& target, ExportOptions options,
-                                   Progress& progress);
+                                   Progress& progress, Scan scan = Scan::Now);
 
     const Format& format() const { return *m_format; }
     std::vector<std::filesystem::path> files() const;
+    /// The files of an earlier model of this name that a save takes away.
+    const std::vector<std::filesystem::path>& superseded() const { return m_plan.superseded; }
     std::uint64_t size() const;
     bool isSizeExact() const;
+    /// What `Scan::Now` reads.
+    std::uint64_t bytesToScan() const { return m_bytesToScan; }
 
-    /// Warnings first. Tensors that overflow or underflow are among them only after `scanValues` or `save`.
-    std::vector<Loss> losses() const;
-    /// Reads the tensors that are narrowed, and writes nothing.
-    Result<> scanValues(Progress& progress) const;
+    /// The gravest first. Those that lie in the values are among them only after a scan.
+    const std::vector<Loss>& losses() const { return m_plan.losses; }
     /// Writes every file, then puts them in place. A failure or a cancellation leaves the old ones whole. Fails
-    /// with Harmful unless the options accept the harm among the losses.
+    /// with Harmful unless the options accept the harm among the losses. The plan must have had its scan.
     Result<> save(Replace replace, Progress& progress) const;
 
 private:
-    struct Narrowed {
-        std::string path;
-        Tensor tensor;
-        std::shared_ptr<CastWitness> witness;
-    };
+    ExportPlan(const Model& model, const std::filesystem::path& target, ExportOptions options, Progress& progress,
+               Scan scan);
 
-    ExportPlan(const Model& model, const std::filesystem::path& target, ExportOptions options, Progress& progress);
-    NodePtr withStorableTensors(const Model& model, std::optional<Precision> precision, std::vector<Loss>& losses);
-
-    const Format* m_format;
+    const Format* m_format = nullptr;
     bool m_acceptsLoss;
+    Scan m_scan;
+    std::uint64_t m_bytesToScan = 0;
     Origin m_source;
     WritePlan m_plan;
-    std::vector<Narrowed> m_narrowed;
 };
 
 }  // namespace ember

@@ -373,10 +373,10 @@ private:
     std::map<std::pair<std::string, std::string>, std::vector<std::string>> m_obstacles;
 };
 
-/// What was known of a Burn file's fields and bytes is no longer true of its tree.
+/// What was known of a file's fields and bytes is no longer true of its tree. A PyTorch file keeps its other objects.
 std::shared_ptr<const FormatDetails> detailsAfterPort(const Model& model) {
     if (dynamic_cast<const burn::Details*>(model.details.get()) == nullptr)
-        return model.details;
+        return model.origin.format == "safetensors" ? nullptr : model.details;
     auto details = std::make_shared<burn::Details>();
     details->release = burn::detailsOf(model).release;
     return details;
@@ -404,7 +404,8 @@ std::vector<Doubt> questionsOn(std::span<const PortChoice> choices) {
     if (const std::vector<std::string> paths = openAmong(choices, Linear); !paths.empty())
         questions.push_back(
             {fmt::format("A Linear's matrix is transposed and an Embedding's is not, and nothing tells which {}: {}.",
-                         paths.size() == 1 ? "this square one is" : "these square ones are", listSome(paths, mostNamed)),
+                         paths.size() == 1 ? "this square one is" : "these square ones are",
+                         listSome(paths, mostNamed)),
              "State each one's role (--module MODULE=Linear or MODULE=Embedding)."});
     if (const std::vector<std::string> paths = openAmong(choices, PreNorm); !paths.empty())
         questions.push_back({fmt::format("With norm_first, Burn and PyTorch number a transformer layer's norms in "
