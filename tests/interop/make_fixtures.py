@@ -1,4 +1,4 @@
-"""Writes tests/fixtures/{peers,port,torchscript} with the real packages, so that `./dev test` needs no Python."""
+"""Writes tests/fixtures/{peers,torchscript} with the real packages, so that `./dev test` needs no Python."""
 
 import argparse
 import collections
@@ -10,13 +10,11 @@ import gguf
 import numpy as np
 import onnx
 import torch
-from burn import judge
 from onnx import TensorProto, helper, numpy_helper
 from torch import nn
 from torch.jit._freeze import freeze
 from torch.jit._script import script  # PyTorch no longer exports TorchScript, but its files are still about
 from torch.jit._trace import trace
-from torch_models import Tagger
 from traced_models import traced_with_dicts
 
 BLOCK_TYPES = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K"]
@@ -230,14 +228,6 @@ def write_gguf(folder):
     finish(writer)
 
 
-def write_port(folder):
-    """The two ends of the walk-through in docs/porting.md. The weights are random."""
-    folder.mkdir(exist_ok=True)
-    torch.manual_seed(0)
-    torch.save({f"module.{name}": value for name, value in Tagger().state_dict().items()}, folder / "tagger.pt")
-    judge.ask("0.21", ["port", "tagger", "save"], [[folder / "fresh.mpk"]])
-
-
 if __name__ == "__main__":
     target = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parents[1] / "fixtures/peers"
     target.mkdir(exist_ok=True)
@@ -245,4 +235,3 @@ if __name__ == "__main__":
         write(target)
     remove_source_paths(target / "script.pt")
     write_torchscript(target.parent / "torchscript")
-    write_port(target.parent / "port")
