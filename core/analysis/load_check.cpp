@@ -9,6 +9,7 @@
 #include "core/formats/burn/quantised.h"
 #include "core/formats/export.h"
 #include "core/formats/registry.h"
+#include "core/model/layout.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -245,7 +246,7 @@ private:
             add(severity, "dtype", path, std::string(found.typeName()), std::string(expected.typeName()), consequence);
         };
         const bool isStore = m_other.origin.format == "burnpack" ||
-                             (m_other.origin.format == "safetensors" && m_other.layout == Layout::Burn);
+                             (m_other.origin.format == "safetensors" && m_theirLayout == Layout::Burn);
         if (found.encoding() || expected.encoding())
             report(Severity::Warning, "The loaded tensor keeps the file's form, quantised or not.");
         else if (isStore)
@@ -260,18 +261,17 @@ private:
     void compareLayouts(const Node& found, const Node& expected, const std::string& path) {
         const Tensor* weight = found.findTensor("weight");
         const Tensor* twin = expected.findTensor("weight");
-        if (m_file.layout == m_other.layout || weight == nullptr || twin == nullptr || weight->rank() != 2 ||
-            weight->shape() != twin->shape() || weight->shape()[0] != weight->shape()[1])
+        if (!m_ourLayout || !m_theirLayout || m_ourLayout == m_theirLayout || weight == nullptr || twin == nullptr ||
+            weight->rank() != 2 || weight->shape() != twin->shape() || weight->shape()[0] != weight->shape()[1])
             return;
         const bool isEmbedding =
             found.find("bias") == nullptr && expected.find("bias") == nullptr &&
             (expected.typeName == "Embedding" || m_theirs.fieldsOf || path.find("embed") != std::string::npos);
-        const auto nameOf = [](const Model& model) { return model.layout == Layout::Burn ? "Burn's" : "PyTorch's"; };
         if (!isEmbedding)
-            add(m_file.layoutGuessed || m_other.layoutGuessed ? Severity::Warning : Severity::Error, "layout",
-                childPath(path, "weight"), fmt::format("in {} layout", nameOf(m_file)), nameOf(m_other),
+            add(Severity::Error, "layout", childPath(path, "weight"),
+                fmt::format("in {}'s layout", titleOf(*m_ourLayout)), fmt::format("{}'s", titleOf(*m_theirLayout)),
                 "A square Linear loads either way round, and computes something else.",
-                fmt::format("Port it (--layout {}).", m_other.layout == Layout::Burn ? "burn" : "pytorch"));
+                fmt::format("Port it (--layout {}).", nameOf(*m_theirLayout)));
     }
 
     void compare(const Node* found, const Node* expected, const std::string& path) {
@@ -371,6 +371,8 @@ private:
     const burn::Details& m_ours;
     const burn::Details& m_theirs;
     bool m_isBincode;
+    std::optional<Layout> m_ourLayout = evidentLayout(m_file);
+    std::optional<Layout> m_theirLayout = evidentLayout(m_other);
     bool m_typesAreStated = false;
     std::string m_remedy;
     LoadReport m_report;

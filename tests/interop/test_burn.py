@@ -3,13 +3,15 @@
 import itertools
 import json
 import os
+import random
 from pathlib import Path
 
 import pytest
 from burn import judge, matrix
 from burn.answers import forward_differs, numbers_differ
 from burn.matrix import STORES, Case, Verdict
-from burn.workshop import Workshop, encodings, minor, native_extension
+from burn.workshop import PRECISIONS, Workshop, encodings, minor, native_extension
+from emberscope import inspect, run
 
 ROOT = Path(__file__).resolve().parents[2]
 CORPUS = Path(os.environ.get("EMBERSCOPE_CORPUS", ROOT.parent / "shared" / "corpus"))
@@ -24,9 +26,9 @@ def workshop(tmp_path_factory: pytest.TempPathFactory) -> Workshop:
     return Workshop(tmp_path_factory.mktemp("burn"))
 
 
-@pytest.fixture(scope="module")
-def results(workshop: Workshop) -> list[matrix.Result]:
-    return matrix.run_all(workshop)
+@pytest.fixture(scope="module", params=matrix.TEMPLATES)
+def results(workshop: Workshop, request: pytest.FixtureRequest) -> list[matrix.Result]:
+    return matrix.run_all(workshop, request.param)
 
 
 def forward(release: str, model: str, *files: Path) -> list[dict]:
@@ -50,19 +52,28 @@ def test_the_judge_tells_other_weights_and_other_types_apart(workshop: Workshop)
             assert numbers_differ(other_weights["outputs"], {name: numbers}, 1e-2), name
 
 
-def allowed_verdicts(case: Case) -> set[Verdict]:
-    source, target = case.source.encoding, case.target.encoding
-    if case.template == "rust":
-        return {Verdict.RIGHT}
-    if target == "bin":
-        return {Verdict.RIGHT, Verdict.REFUSED}
+def may_be_refused(case: Case) -> bool:
+    source, target = case.source, case.target
+    if case.template != "none":
+        return case.template == "file" and target.encoding == "bin"
+    if source.encoding == "bin":
+        return (target.encoding, target.release) != ("bin", source.release) or has_guessed_kinds(case)
+    if case.model == "mlp":
+        return source.encoding in STORES and target.encoding == "bin"
     # Stores omit stateless fields, and 0.21 spells an array of them as one nil.
-    lacks_fields = target not in STORES and (source in STORES or minor(case.source.release) == 21)
-    return (
-        {Verdict.RIGHT, Verdict.FOREWARNED}
-        if case.template == "none" and (source == "bin" or lacks_fields)
-        else {Verdict.RIGHT}
+    lacks_fields = target.encoding not in STORES and (
+        (source.encoding in STORES and case.model == "tree") or minor(source.release) == 21 > minor(target.release)
     )
+    return target.encoding == "bin" or lacks_fields or case.moves_reset_gate or has_guessed_kinds(case)
+
+
+def has_guessed_kinds(case: Case) -> bool:
+    """Up to 0.13, halves and integers are both lists of whole numbers."""
+    return (case.model, case.source.release, case.source.precision) == ("tree", "0.13", "half")
+
+
+def allowed_verdicts(case: Case) -> set[Verdict]:
+    return {Verdict.RIGHT, Verdict.REFUSED} if may_be_refused(case) else {Verdict.RIGHT}
 
 
 @pytest.mark.parametrize(("source", "target"), PAIRS)
@@ -75,8 +86,50 @@ def test_converted_models_give_the_same_forward_pass(results: list[matrix.Result
 
 @pytest.mark.parametrize(("source", "target"), list(itertools.product(judge.RELEASES, WITH_BURNPACK)))
 def test_a_burnpack_for_no_version_loads_in_every_release(workshop: Workshop, source: str, target: str) -> None:
-    file = workshop.must_convert(workshop.native(source, "zoo-full"), "zoo-full.bpk")
+    at_hand = [judge.model_source("zoo")] if minor(source) < 17 else []  # for the reset gate of its Gru
+    file = workshop.must_convert(workshop.native(source, "zoo-full"), "zoo-full.bpk", *at_hand)
     assert_same_forward(workshop, source, "zoo-full", target, file)
+
+
+@pytest.mark.parametrize("release", WITH_RECORDERS)
+@pytest.mark.parametrize("model", matrix.MODELS)
+def test_bincode_takes_its_names_from_what_lies_at_hand(workshop: Workshop, release: str, model: str) -> None:
+    source = workshop.source(release, f"{model}-full.bin")
+    refused = workshop.convert(source, f"{model}-full.mpk")
+    assert refused.refused
+    assert "--template" in refused.messages
+    for at_hand in (judge.model_source(model), workshop.template(release, f"{model}-full.json")):
+        file = workshop.must_convert(source, f"{model}-full.mpk", at_hand)
+        assert_same_forward(workshop, release, f"{model}-full", release, file, same_ids=True)
+
+
+@pytest.mark.parametrize(
+    ("release", "extension"),
+    [(release, each) for release in judge.RELEASES for group in encodings(release).values() for each in group],
+)
+def test_a_save_keeps_all_that_was_not_edited(workshop: Workshop, release: str, extension: str) -> None:
+    chance = random.Random(f"{release} {extension}")
+    for model in matrix.MODELS:
+        originals = [workshop.source(release, f"{model}-{precision}.{extension}") for precision in PRECISIONS]
+        original = workshop.alone(chance.choice([file for file in originals if file.exists()]))
+        floats = [one for one in inspect(original)["tensors"] if one["kind"] == "float" and "dtype" not in one["guessed"]]
+        step = {"op": "scale", "path": chance.choice(floats)["path"], "by": 2}
+        recipe = original.with_name("recipe")
+        recipe.write_text(json.dumps({"emberscope_recipe": 1, "steps": [step]}))
+        saved = workshop.alone(original)
+        run("edit", saved, saved, "--recipe", recipe, "--force")
+
+        before, again, after = forward(release, model, original, original, saved)
+        assert "params" in after, (step, after)
+        edited = 0
+        for old, twice, new in zip(before["params"], again["params"], after["params"], strict=True):
+            factor = 1 if new["abs_sum"] == old["abs_sum"] else 2
+            edited += factor - 1
+            # Where Burn does not apply the file's ids, they differ with each load.
+            wanted_id = old["id"] if old["id"] == twice["id"] else new["id"]
+            assert new == old | {"id": wanted_id, "sum": old["sum"] * factor, "abs_sum": old["abs_sum"] * factor}, step
+        assert edited == 1, step
+        assert inspect(saved)["metadata"] == inspect(original)["metadata"]
 
 
 @pytest.mark.parametrize("release", WITH_RECORDERS)
@@ -177,9 +230,7 @@ def test_a_record_that_is_no_module_keeps_its_scalars_and_tensors(workshop: Work
         if converted.refused and "bin" in (one, other):
             continue
         assert converted.status == 0, converted.messages
-        if one == "bin" and other != "bin":
-            assert "the ones written are guesses" in converted.messages
-            continue
+        assert one != "bin" or other == "bin", "guessed names were written"
         [found] = judge.ask(target, ["state"], [[converted.file]])
         assert "error" not in found, (one, other)
         assert content(found) == content(wanted), (one, other)

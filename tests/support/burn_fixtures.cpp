@@ -1,5 +1,7 @@
 #include "tests/support/burn_fixtures.h"
 
+#include "core/base/mapped_file.h"
+#include "core/formats/open.h"
 #include "core/model/tree.h"
 
 #include <algorithm>
@@ -29,6 +31,15 @@ std::vector<BurnFixture> burnFixtures() {
     }
     std::ranges::sort(files, {}, &BurnFixture::path);
     return files;
+}
+
+Snapshot openAlone(const fs::path& path, const OpenOptions& options) {
+    Progress progress;
+    return orThrow(readModel(mapFile(path), "/no/such/folder" / path.filename(), progress, options));
+}
+
+std::string withReplaced(std::string text, const std::string& part, const std::string& with) {
+    return text.replace(text.find(part), part.size(), with);
 }
 
 std::string differenceBetween(const Model& one, const Model& other) {

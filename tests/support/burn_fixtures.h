@@ -21,6 +21,11 @@ struct BurnFixture {
 
 std::vector<BurnFixture> burnFixtures();
 
+/// Opens a file as if nothing lay near it that could serve as its template.
+Snapshot openAlone(const std::filesystem::path& path, const OpenOptions& options = {});
+/// With the first `part` replaced; throws where there is none.
+std::string withReplaced(std::string text, const std::string& part, const std::string& with);
+
 /// The first tensor that one model lacks, or has with another shape or other values; empty if there is none.
 std::string differenceBetween(const Model& one, const Model& other);
 

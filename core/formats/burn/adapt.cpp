@@ -137,7 +137,6 @@ NodePtr ModuleAdapter::adapt(const NodePtr& tree) {
 }
 
 NodePtr ModuleAdapter::adaptAt(const NodePtr& node, const std::string& path) {
-
     if (node->children.empty())
         return node;
     if (NodePtr module = node->kind == NodeKind::Struct ? asBurnModule(node, path) : nullptr)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/formats/burn/structure.h"
+#include "core/model/modules.h"
 
 #include <set>
 

@@ -279,7 +279,8 @@ private:
         std::vector<std::string>& warnings = m_model.warnings;
         warnings.emplace_back(
             "Bincode stores no names, so these are guessed from shapes and order. A named file of the model, "
-            "or its Rust source (--template), gives the real ones.");
+            "or its Rust source (--template), gives the real ones. Without one, we cannot tell whether the file is "
+            "complete.");
         if (const std::vector<std::string> unexplained = unexplainedGaps(mould); !unexplained.empty())
             warnings.push_back(
                 fmt::format("Some bytes are not understood, and may be numbers, strings or a cut tensor: {}. "

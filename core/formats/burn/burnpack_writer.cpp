@@ -87,9 +87,13 @@ public:
             else
                 dropped.push_back(leaf.name);
         }
+        // What another framework kept beside the weights is of no use to Burn, unlike a value that Burn saved.
         if (!dropped.empty())
-            warn(fmt::format("A burnpack holds tensors, and from Burn 0.22 numbers and bools, so this drops {}.",
-                             listSome(dropped)));
+            m_losses.push_back({.severity = isRecord(m_model) || m_isResaved ? Severity::Harm : Severity::Warning,
+                                .message = fmt::format(
+                                    "A burnpack holds tensors, and from Burn 0.22 numbers and bools, so this drops {}.",
+                                    listSome(dropped)),
+                                .remedy = "Write a .mpk file, or delete those values first."});
         if (tensors.size() > mostTensorsForBurn)
             refuse("Burn refuses a burnpack of more than 100,000 tensors.");
 
@@ -101,8 +105,6 @@ public:
     std::vector<Loss> losses() const { return m_losses; }
 
 private:
-    void warn(std::string message) { m_losses.push_back({Severity::Warning, std::move(message)}); }
-
     void refuse(std::string message) {
         m_losses.push_back(
             {.severity = Severity::Harm, .message = std::move(message), .remedy = "Write safetensors instead."});

@@ -1,11 +1,13 @@
 """Converts a model from every release and encoding to every other, and has real Burn judge each result.
 
-`python -m burn.matrix`, in tests/interop and with EMBERSCOPE_CLI set, prints the tables of docs/burn-compatibility.md.
+`python -m burn.matrix [TEMPLATE...]`, in tests/interop and with EMBERSCOPE_CLI set, prints the tables of
+docs/burn-compatibility.md.
 """
 
 import enum
 import itertools
 import os
+import sys
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -17,7 +19,7 @@ from burn import judge
 from burn.answers import forward_differs
 from burn.workshop import PRECISIONS, Converted, Workshop, encodings, minor, native_extension
 
-MODELS = ["zoo", "tree"]
+MODELS = ["zoo", "tree", "mlp"]
 TEMPLATES = ["none", "file", "rust"]
 STORES = ("bpk", "safetensors")
 
@@ -25,7 +27,6 @@ STORES = ("bpk", "safetensors")
 class Verdict(enum.Enum):
     RIGHT = "right"
     REFUSED = "refused by Emberscope"
-    FOREWARNED = "rejected by Burn, as Emberscope warned"
     REJECTED = "rejected by Burn"
     WRONG = "wrong"
 
@@ -51,6 +52,11 @@ class Case:
     def __str__(self) -> str:
         ends = (f"{end.release} {end.name(self.model)}" for end in (self.source, self.target))
         return f"{' -> '.join(ends)}, template {self.template}"
+
+    @property
+    def moves_reset_gate(self) -> bool:
+        """Burn 0.17 changed what a Gru computes by default. Only the Rust source shows that the zoo keeps the old."""
+        return self.model == "zoo" and (minor(self.source.release) < 17) != (minor(self.target.release) < 17)
 
     @property
     def keeps_ids(self) -> bool:
@@ -108,19 +114,24 @@ def template_of(case: Case, workshop: Workshop) -> Path | None:
 
 
 def convert(case: Case, workshop: Workshop) -> Converted:
+    # Unasked, a record for 0.13 is not made half, as its default recorder would misread that.
+    keeps_precision = case.target.precision == case.source.precision and not (
+        case.source.encoding in STORES and case.source.precision == "half" and minor(case.target.release) == 13
+    )
     return workshop.convert(
         workshop.source(case.source.release, case.source.name(case.model)),
         case.target.name(case.model),
         burn_version=case.target.release,
-        precision=None if case.target.precision == case.source.precision else case.target.precision,
+        precision=None if keeps_precision else case.target.precision,
         template=template_of(case, workshop),
+        accept_loss=case.template == "file" and case.moves_reset_gate,
     )
 
 
-def run(workshop: Workshop, model: str, source: str, target: str) -> list[Result]:
+def run(workshop: Workshop, template: str, model: str, source: str, target: str) -> list[Result]:
     own_files = [[workshop.native(source, f"{model}-{precision}")] for precision in PRECISIONS]
     wanted = dict(zip(PRECISIONS, judge.ask(source, ["forward", model], own_files), strict=True))
-    conversions = {case: convert(case, workshop) for case in cases(model, source, target)}
+    conversions = {case: convert(case, workshop) for case in cases(model, source, target) if case.template == template}
     written = [case for case, converted in conversions.items() if converted.status == 0]
     answers = judge.ask(target, ["forward", model], [[conversions[case].file] for case in written])
 
@@ -132,16 +143,17 @@ def run(workshop: Workshop, model: str, source: str, target: str) -> list[Result
     for case, answer in zip(written, answers, strict=True):
         narrowest = min(case.source.precision, case.target.precision, key=PRECISIONS.index)
         difference = forward_differs(answer, wanted[narrowest], same_ids=case.keeps_ids, but=case.renewed_ids)
-        rejection = Verdict.FOREWARNED if "(--template)" in conversions[case].messages else Verdict.REJECTED
-        fault = rejection if "error" in answer else Verdict.WRONG
+        fault = Verdict.REJECTED if "error" in answer else Verdict.WRONG
         results.append(Result(case, fault if difference else Verdict.RIGHT, difference or ""))
     return results
 
 
-def run_all(workshop: Workshop) -> list[Result]:
+def run_all(workshop: Workshop, template: str) -> list[Result]:
+    # The plain model is there to show what needs no template.
+    models = [model for model in MODELS if model != "mlp" or template == "none"]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        jobs = itertools.product(MODELS, judge.RELEASES, judge.RELEASES)
-        return list(itertools.chain.from_iterable(pool.map(lambda job: run(workshop, *job), jobs)))
+        jobs = itertools.product(models, judge.RELEASES, judge.RELEASES)
+        return list(itertools.chain.from_iterable(pool.map(lambda job: run(workshop, template, *job), jobs)))
 
 
 def table(results: list[Result], label: Callable[[End], str]) -> str:
@@ -156,13 +168,14 @@ def table(results: list[Result], label: Callable[[End], str]) -> str:
 
 
 def print_tables(results: list[Result]) -> None:
-    for template in TEMPLATES:
-        chosen = [result for result in results if result.case.template == template]
-        counts = Counter(result.verdict.value for result in chosen)
-        print(f"Template: {template}. {dict(counts)}\n")
-        print(table(chosen, lambda end: end.release), table(chosen, lambda end: end.encoding), sep="\n\n", end="\n\n")
+    for release in judge.RELEASES:
+        print(f"To {release}:", dict(Counter(one.verdict.value for one in results if one.case.target.release == release)))
+    print("", table(results, lambda end: end.release), table(results, lambda end: end.encoding), "", sep="\n\n")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        print_tables(run_all(Workshop(Path(scratch))))
+        shop = Workshop(Path(scratch))
+        for kind in sys.argv[1:] or TEMPLATES:
+            print("Template:", kind)
+            print_tables(run_all(shop, kind))

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,17 +64,29 @@ class Workshop:
     def template(self, release: str, name: str) -> Path:
         return self._folder / "templates" / release / name
 
-    def convert(self, source: Path, name: str, **options: str | Path | None) -> Converted:
-        """Converts to a new file whose name ends in `name`. Options that are None are left out."""
-        file = self._folder / "converted" / f"{next(self._numbers)}-{name}"
+    def alone(self, source: Path) -> Path:
+        """A copy in a folder of its own, where no other file can serve as its template."""
+        folder = self._folder / "converted" / str(next(self._numbers))
+        folder.mkdir()
+        return Path(shutil.copy(source, folder))
+
+    def convert(self, source: Path, name: str, *at_hand: Path, **options: str | Path | bool | None) -> Converted:
+        """Converts to a new file whose name ends in `name`, with only `at_hand` beside the source.
+
+        An option that is True is a flag, and one that is None or False is left out.
+        """
+        source = self.alone(source)
+        for other in at_hand:
+            shutil.copy(other, source.parent)
+        file = source.with_name("new-" + name)
         command = [self._cli, "convert", source, file]
         for option, value in options.items():
-            if value is not None:
-                command += ["--" + option.replace("_", "-"), value]
+            if value:
+                command += ["--" + option.replace("_", "-"), *([] if value is True else [value])]
         run = subprocess.run(command, capture_output=True, text=True, check=False)
         return Converted(file, run.returncode, run.stdout + run.stderr)
 
-    def must_convert(self, source: Path, name: str, **options: str | Path | None) -> Path:
-        converted = self.convert(source, name, **options)
+    def must_convert(self, source: Path, name: str, *at_hand: Path, **options: str | Path | bool | None) -> Path:
+        converted = self.convert(source, name, *at_hand, **options)
         assert converted.status == 0, converted.messages
         return converted.file

@@ -5,7 +5,7 @@ mod models;
 mod module_files;
 mod optimizers;
 mod params;
-#[cfg(all(since_0_21, not(since_0_22)))]
+#[cfg(since_0_21)]
 mod ports;
 #[cfg(since_0_14)]
 mod quantization;
@@ -26,7 +26,7 @@ type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "usage: write DIR [SEED] | forward zoo|tree|mlp|mnist|fashion FILE... | \
                      resume (MODEL OPTIMIZER)... | schedule KIND FILE... | state FILE... | \
-                     quirks FILE... | port MODEL save|load FILE...";
+                     quirks FILE... | port MODEL save|load|run FILE...";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -58,8 +58,8 @@ fn run(arguments: &[&str]) -> Outcome<()> {
         ["quirks", files @ ..] => {
             files.iter().for_each(|file| report(|| forward::save_and_judge::<Quirks<B>>(Path::new(file))));
         }
-        #[cfg(all(since_0_21, not(since_0_22)))]
-        ["port", model, action @ ("save" | "load"), files @ ..] => ports::run(model, action, files)?,
+        #[cfg(since_0_21)]
+        ["port", model, action @ ("save" | "load" | "run"), files @ ..] => ports::run(model, action, files)?,
         ["resume", files @ ..] if files.len() % 2 == 0 => {
             files.chunks(2).for_each(|pair| report(|| optimizers::resume(Path::new(pair[0]), Path::new(pair[1]))));
         }

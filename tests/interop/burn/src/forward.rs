@@ -14,6 +14,16 @@ pub trait Subject: Module<B> {
 }
 
 pub fn judge<M: Subject>(path: &Path) -> Outcome<Value> {
+    judge_after::<M>(path, params::to_f32)
+}
+
+/// As a user's program would: the weights meet the f32 input in whatever dtype they were loaded.
+#[cfg(since_0_21)]
+pub fn judge_as_loaded<M: Subject>(path: &Path) -> Outcome<Value> {
+    judge_after::<M>(path, |model| model)
+}
+
+fn judge_after<M: Subject>(path: &Path, prepare: fn(M) -> M) -> Outcome<Value> {
     let device = Default::default();
     let fresh = M::build(&device);
     let wanted = shapes(&params::measure(&fresh));
@@ -23,7 +33,7 @@ pub fn judge<M: Subject>(path: &Path) -> Outcome<Value> {
     if shapes(&loaded) != wanted {
         return Ok(json!({ "misloaded": format!("loaded the shapes {}, but the type has {wanted}", shapes(&loaded)) }));
     }
-    Ok(json!({ "outputs": params::to_f32(model).outputs(&device), "params": loaded }))
+    Ok(json!({ "outputs": prepare(model).outputs(&device), "params": loaded }))
 }
 
 /// Writes the model with seeded weights, and judges that file.
@@ -54,7 +64,7 @@ macro_rules! subject {
     };
 }
 
-#[allow(unused_imports)] // only Burn 0.21 has the ports
+#[allow(unused_imports)] // the ports start with Burn 0.21
 pub(crate) use subject;
 
 pub fn single(output: Tensor<B, 2>) -> Value {
