@@ -80,3 +80,7 @@ add_dependencies(tests bench_rename)
 add_executable(bench_graph_window EXCLUDE_FROM_ALL bench/graph_window.cpp)
 target_link_libraries(bench_graph_window PRIVATE ember_test_support ember_ui)
 add_dependencies(tests bench_graph_window)
+
+add_executable(bench_history EXCLUDE_FROM_ALL bench/history.cpp)
+target_link_libraries(bench_history PRIVATE ember_ui)
+add_dependencies(tests bench_history)

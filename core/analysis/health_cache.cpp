@@ -10,8 +10,10 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
+#include <mutex>
+#include <set>
 #include <unordered_map>
+#include <utility>
 
 namespace ember {
 namespace {

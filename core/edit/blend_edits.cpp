@@ -19,7 +19,7 @@ void blend(Draft& draft, const Arguments& arguments, const Texts& files, const s
     std::vector<ParamMap> others;
     others.reserve(files.size());
     for (const std::string& file : files) {
-        const Snapshot other = openOther(draft, arguments, file, others.size());
+        const Snapshot other = inLayoutOf(draft, openOther(draft, arguments, file, others.size()));
         others.emplace_back(*other);
     }
     const bool staysInRange = std::ranges::all_of(weights, [](double weight) { return weight >= 0; });

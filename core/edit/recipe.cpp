@@ -218,25 +218,35 @@ Result<> writeRecipe(const Recipe& recipe, const fs::path& file, Replace replace
 
 Result<std::vector<Edited>> replay(const Model& model, const std::vector<Edit>& steps, Progress& progress) {
     std::vector<Edited> outcomes;
+    const Result<> done =
+        replay(model, steps, progress, [&](Edited outcome) { outcomes.push_back(std::move(outcome)); });
+    if (!done)
+        return tl::unexpected(done.error());
+    return outcomes;
+}
+
+Result<> replay(const Model& model, const std::vector<Edit>& steps, Progress& progress,
+                const std::function<void(Edited)>& take) {
+    Snapshot latest;
     for (std::size_t index = 0; index < steps.size(); ++index) {
-        Result<Edited> outcome = applyStep(outcomes.empty() ? model : *outcomes.back().model, steps, index, progress);
+        Result<Edited> outcome = applyStep(latest ? *latest : model, steps, index, progress);
         if (!outcome)
             return tl::unexpected(outcome.error());
-        outcomes.push_back(std::move(*outcome));
+        const Snapshot before = std::exchange(latest, outcome->model);
+        take(std::move(*outcome));
     }
-    return outcomes;
+    return {};
 }
 
 Result<Edited> applyEdits(const Model& model, const std::vector<Edit>& steps, Progress& progress) {
     Edited all{std::make_shared<const Model>(model)};
-    for (std::size_t index = 0; index < steps.size(); ++index) {
-        Result<Edited> outcome = applyStep(*all.model, steps, index, progress);
-        if (!outcome)
-            return outcome;
-        all.model = std::move(outcome->model);
-        all.focus = std::move(outcome->focus);
-        std::ranges::move(outcome->notes, std::back_inserter(all.notes));
-    }
+    const Result<> done = replay(model, steps, progress, [&](Edited outcome) {
+        all.model = std::move(outcome.model);
+        all.focus = std::move(outcome.focus);
+        std::ranges::move(outcome.notes, std::back_inserter(all.notes));
+    });
+    if (!done)
+        return tl::unexpected(done.error());
     return all;
 }
 

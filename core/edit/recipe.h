@@ -3,6 +3,8 @@
 #include "core/base/atomic_file.h"
 #include "core/edit/edit.h"
 
+#include <functional>
+
 namespace ember {
 
 /// Edits in their order, as a file that people can read and change. docs/editing.md describes the format.
@@ -22,6 +24,9 @@ Result<> writeRecipe(const Recipe& recipe, const std::filesystem::path& file, Re
 
 /// The outcome of each step in turn. The error of a step that fails says which it was.
 Result<std::vector<Edited>> replay(const Model& model, const std::vector<Edit>& steps, Progress& progress);
+/// Hands each outcome to `take`, while the one before is still alive. The error of a step that fails says which it was.
+Result<> replay(const Model& model, const std::vector<Edit>& steps, Progress& progress,
+                const std::function<void(Edited)>& take);
 /// The same for a caller that needs no history: the last outcome, with the notes of all steps.
 Result<Edited> applyEdits(const Model& model, const std::vector<Edit>& steps, Progress& progress);
 

@@ -4,7 +4,10 @@
 #include "core/edit/computed.h"
 #include "core/edit/recipe.h"
 #include "core/formats/open.h"
+#include "core/mapping/port.h"
+#include "core/mapping/twins.h"
 #include "core/model/role.h"
+#include "core/model/summary.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -54,15 +57,25 @@ Texts narrow(Children& chosen, const Fits& fits) {
 
 Children chooseTargets(Draft& draft, const Scope& scope, const Targets& targets) {
     Children chosen = tensorsIn(draft, scope);
+    const auto isWeight = [](const Child& each) { return roleOf(each.name, *each.node) == TensorRole::Weight; };
+    // A scope without weights that leaves something out was aimed at what it holds.
+    const bool isAimedAtOthers = !targets.roles.empty() && std::ranges::none_of(chosen, isWeight) &&
+                                 chosen.size() < totalsOf(*draft.model.tree).tensors;
     if (const Texts others =
             narrow(chosen, [&](const Child& each) { return each.node->tensor->kind() == targets.kind; });
         !others.empty())
         draft.note(
             fmt::format("Only {} tensors are changed, so these stay: {}.", nameOf(*targets.kind), listSome(others)));
+    if (targets.roles.empty())
+        return chosen;
     const auto hasRole = [&](const Child& each) {
         return std::ranges::count(targets.roles, roleOf(each.name, *each.node)) > 0 || scope.singlesOut(each.name);
     };
-    if (const Texts others = targets.roles.empty() ? Texts() : narrow(chosen, hasRole); !others.empty())
+    if (!isAimedAtOthers && std::ranges::none_of(chosen, hasRole))
+        refuse(fmt::format("there is no weight that this applies to, and '{}' is a {}", chosen.front().name,
+                           nameOf(roleOf(chosen.front().name, *chosen.front().node))),
+               "Give the tensor's own path to change it anyway.");
+    if (const Texts others = narrow(chosen, hasRole); !others.empty())
         draft.note(fmt::format("These are no weights, so they stay unless they are named: {}.", listSome(others)));
     return chosen;
 }
@@ -84,6 +97,14 @@ void storeLongChains(Replacements& tensors, Progress& progress) {
     for (auto& [leaf, tensor] : tensors) {
         if (const auto place = places.find(tensor.source().get()); place != places.end())
             tensor = reshaped(copies[place->second], tensor.shape());
+    }
+}
+
+void inherit(std::vector<Doubt>& own, const std::vector<Doubt>& others, const std::filesystem::path& file) {
+    for (const Doubt& doubt : others) {
+        std::string message = fmt::format("{}: {}", file.filename().string(), doubt.message);
+        if (std::ranges::count(own, message, &Doubt::message) == 0)
+            own.push_back({std::move(message), doubt.remedy});
     }
 }
 
@@ -192,6 +213,10 @@ Tensor watched(Draft& draft, const std::string& path, const std::function<Tensor
     rehearse(tensor, draft.progress);
     if (witness->overflow)
         refuse(fmt::format("values would overflow {}", tensor.typeName()), "Cast the tensor to a wider dtype first.");
+    if (const NodePtr node = witness->underflow ? nodeAt(draft.model.tree, path) : nullptr;
+        node && isVariance(path, *node))
+        refuse(fmt::format("values of this variance would underflow {} to zero", tensor.typeName()),
+               "Cast the tensor to a wider dtype first.");
     if (witness->underflow)
         draft.warn(fmt::format("'{}' has values that underflow {} to zero.", path, tensor.typeName()), path);
     return tensor;
@@ -225,7 +250,27 @@ Snapshot openOther(Draft& draft, const Arguments& arguments, const std::string& 
     if (const Texts states = arguments.has("unsaved") ? arguments.texts("unsaved") : Texts();
         index < states.size() && !states[index].empty())
         other = orThrow(applyEdits(*other, unsavedEditsIn(states[index], file), draft.progress)).model;
+    inherit(draft.model.omissions, other->omissions, file);
+    inherit(draft.model.guesses, other->guesses, file);
     return other;
+}
+
+Snapshot inLayoutOf(Draft& draft, Snapshot other, const std::string& part) {
+    const std::optional<Layout> layout = loadedLayout(draft.model);
+    if (!layout || !differInLayout(draft.model, *other))
+        return other;
+    Ported ported = port(*other, {.to = *layout, .closesGaps = part.empty()});
+    std::erase_if(ported.choices, [&](const PortChoice& choice) {
+        return !liesAtOrBelow(choice.path, part) && !liesAtOrBelow(part, choice.path);
+    });
+    inherit(draft.model.guesses, ported.obstacles, other->origin.file);
+    for (Doubt question : questionsOn(ported.choices)) {
+        question.remedy = "Port that file first, where this can be answered.";
+        inherit(draft.model.guesses, {question}, other->origin.file);
+    }
+    draft.note(fmt::format("The tensors of {} are ported to this model's layout.",
+                           std::filesystem::path(other->origin.file).filename().string()));
+    return std::make_shared<const Model>(std::move(ported.model));
 }
 
 std::string fileNameIn(const Arguments& arguments, std::string_view name) {

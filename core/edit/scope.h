@@ -38,8 +38,8 @@ private:
 
 using TensorChange = std::function<Tensor(const std::string& path, const Tensor& tensor)>;
 
-/// Which of the tensors in a scope an edit is meant for. Each condition narrows the choice only if some tensor meets
-/// it, so that a whole model can be scaled without its counters and masks, and a mask can still be scaled.
+/// Which of the tensors in a scope an edit is meant for, so that a whole model can be scaled without its counters and
+/// masks. `kind` counts only if some tensor is of it, and `roles` not for a tensor that the scope is aimed at.
 struct Targets {
     std::optional<Kind> kind;
     std::vector<TensorRole> roles;  ///< Empty for all.
@@ -65,8 +65,10 @@ std::uint64_t sizeFrom(std::int64_t number, std::string_view name);
 Snapshot openOther(const std::string& file, Progress& progress);
 /// The argument `unsaved`, by which an edit takes other files as their tabs show them.
 Parameter unsavedParameter();
-/// The edit's other file number `index`, with its unsaved edits, in the layout of the draft.
+/// The edit's other file number `index`, with its unsaved edits. The draft takes over its omissions and guesses.
 Snapshot openOther(Draft& draft, const Arguments& arguments, const std::string& file, std::size_t index = 0);
+/// `other`, ported where the draft has the other layout. The draft takes over what is guessed of the path `part`.
+Snapshot inLayoutOf(Draft& draft, Snapshot other, const std::string& part = {});
 /// The file that an argument names, without its folders.
 std::string fileNameIn(const Arguments& arguments, std::string_view name);
 

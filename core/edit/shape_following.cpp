@@ -11,6 +11,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
+#include <utility>
 
 namespace ember {
 namespace {
@@ -332,7 +334,7 @@ private:
     bool hasOtherOpenAxes() {
         std::size_t open = 0;
         for (const Value& input : m_graph.inputs)
-            open += input.type.shape ? std::ranges::count(*input.type.shape, std::nullopt, &Dimension::size) : 1;
+            open += input.type.shape ? std::ranges::count_if(*input.type.shape, std::not_fn(&Dimension::size)) : 1;
         return std::cmp_greater(open,
                                 std::ranges::count_if(m_changes, [this](auto& each) { return !axisOf(each).size; }));
     }

@@ -4,7 +4,6 @@
 #include "core/edit/families.h"
 #include "core/edit/scope.h"
 #include "core/formats/burn/details.h"
-#include "core/mapping/layout_rules.h"
 #include "core/model/graph.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
@@ -181,9 +180,20 @@ void keepRoles(Leaves& added, const Leaves& present) {
     }
 }
 
+Snapshot portedForCopying(Draft& draft, const Snapshot& other, const std::string& from) {
+    const NodePtr node = nodeAt(other->tree, from);
+    if (node && node->tensor && node->tensor->rank() != 2)
+        return other;  // both layouts have it the same way round
+    Snapshot ported = inLayoutOf(draft, other, from);
+    if (node && !nodeAt(ported->tree, from))
+        refuse(fmt::format("'{}' has another name or form in this model's layout", from),
+               "Copy the module around it, or port the other file first.");
+    return ported;
+}
+
 void copyIn(Draft& draft, const Arguments& arguments) {
-    const Snapshot other = openOther(draft, arguments, arguments.text("file"));
     const std::string& from = arguments.text("from");
+    const Snapshot other = portedForCopying(draft, openOther(draft, arguments, arguments.text("file")), from);
     const std::string to = draft.focus = arguments.has("to") ? arguments.text("to") : from;
     Leaves copies = leavesAt(flatten(other->tree), from, other->origin.file);
     for (Leaf& copy : copies) {
@@ -195,10 +205,10 @@ void copyIn(Draft& draft, const Arguments& arguments) {
                                   .id = copy.node->id,
                                   .role = copy.node->role});
     }
-    if (differInLayout(draft.model, *other))
-        draft.warn("The other file has the other framework's layout, and its tensors are copied as they are.");
-    if (other->namesGuessed)
-        draft.warn("The other file has no names, so the copied ones are guesses.");
+    if (const NodePtr copied = nodeAt(other->tree, from); other->namesGuessed && !(copied && copied->tensor))
+        draft.model.guesses.push_back(
+            {fmt::format("{} stores no names, so the copied ones are guesses.", fileNameIn(arguments, "file")),
+             "Convert that file with its template first, or copy its tensors one by one."});
 
     Leaves leaves = flatten(draft.model.tree);
     if (!arguments.flag("replace"))

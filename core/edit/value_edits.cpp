@@ -32,12 +32,12 @@ ValueChange eachValue(Change change) {
 }
 
 /// What a cast would spoil, as the end of a sentence; empty where it only rounds.
-std::string damageOf(const Tensor& narrowed, const CastWitness& witness, bool isStatistic, Progress& progress) {
+std::string damageOf(const Tensor& narrowed, const CastWitness& witness, bool isDividedBy, Progress& progress) {
     if (witness.overflow)
         return fmt::format("has values that overflow {}", narrowed.typeName());
     if (!witness.underflow || narrowed.kind() != Kind::Float)
         return {};
-    if (isStatistic || statisticsOf(narrowed, progress).zeros == narrowed.elementCount())
+    if (isDividedBy || statisticsOf(narrowed, progress).zeros == narrowed.elementCount())
         return fmt::format("has values that underflow {} to zero", narrowed.typeName());
     return {};
 }
@@ -45,27 +45,31 @@ std::string damageOf(const Tensor& narrowed, const CastWitness& witness, bool is
 void castTensors(Draft& draft, const Arguments& arguments) {
     const DType to = *dtypeNamed(arguments.text("to"));
     const Scope scope(arguments);
-    std::map<std::string, TensorRole> roles;
+    std::map<std::string, NodePtr> nodes;
     bool widensAll = true;
     for (const Child& leaf : tensorsIn(draft, scope)) {
         const Tensor& tensor = *leaf.node->tensor;
-        roles[leaf.name] = roleOf(leaf.name, *leaf.node);
+        nodes[leaf.name] = leaf.node;
         widensAll = widensAll && (tensor.kind() != kindOf(to) || holdsExactly(to, tensor.dtype()));
     }
     Targets targets{kindOf(to), {TensorRole::Weight, TensorRole::Statistic}};
-    if (widensAll)
+    if (widensAll || kindOf(to) != Kind::Float)
         targets.roles.insert(targets.roles.end(), {TensorRole::Buffer, TensorRole::Scale});
     Texts spoilt;
     Texts flushed;
     bool castsAny = false;
     changeTensors(draft, scope, targets, [&](const std::string& path, const Tensor& tensor) {
+        const TensorRole role = roleOf(path, *nodes.at(path));
+        if (role == TensorRole::Setting && tensor.kind() == Kind::Float && !holdsExactly(to, tensor.dtype())) {
+            spoilt.push_back(fmt::format("'{}' is an operator's setting, which is never rounded", path));
+            return tensor;
+        }
         const auto witness = std::make_shared<CastWitness>();
         Tensor narrowed = cast(tensor, to, witness);
         if (!holdsExactly(to, tensor.dtype()))
             rehearse(narrowed, draft.progress);
-        if (const std::string damage =
-                damageOf(narrowed, *witness, roles.at(path) != TensorRole::Weight, draft.progress);
-            !damage.empty()) {
+        const bool isDividedBy = role == TensorRole::Scale || isVariance(path, *nodes.at(path));
+        if (const std::string damage = damageOf(narrowed, *witness, isDividedBy, draft.progress); !damage.empty()) {
             spoilt.push_back(fmt::format("'{}' {}", path, damage));
             return tensor;
         }
@@ -75,7 +79,7 @@ void castTensors(Draft& draft, const Arguments& arguments) {
         return narrowed;
     });
     if (!castsAny)
-        refuse(listSome(spoilt), "Choose a dtype of a wider range, such as bf16, or clamp the values first.");
+        refuse(listSome(spoilt), "Leave it as it is, or choose a dtype that holds its values.");
     for (const std::string& reason : spoilt)
         draft.warn(reason + ", so it keeps its dtype.");
     if (!flushed.empty())

@@ -71,7 +71,10 @@ TensorRole roleOf(std::string_view path, const Node& node) {
 }
 
 bool isVariance(std::string_view path, const Node& node) {
-    return isVarianceName(fieldOf(path)) && roleOf(path, node) == TensorRole::Statistic;
+    // A graph tells that a tensor is a statistic, whatever it is called.
+    const bool mayBeOne =
+        node.role ? fieldOf(path).find("mean") == std::string_view::npos : isVarianceName(fieldOf(path));
+    return mayBeOne && roleOf(path, node) == TensorRole::Statistic;
 }
 
 std::string_view nameOf(TensorRole role) {

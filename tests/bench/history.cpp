@@ -5,11 +5,11 @@
 #include "ui/edit/edit_history.h"
 
 #include <QCoreApplication>
-#include <QThreadPool>
 #include <fmt/core.h>
 
 #include <malloc.h>
 
+#include <algorithm>
 #include <chrono>
 
 using namespace ember;
@@ -47,7 +47,7 @@ int main(int argc, char** argv) {
             fail(ErrorCode::Internal, "an edit was refused");
         statisticsOf(document.params().entries().front().tensor(), progress);
         const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-        QThreadPool::globalInstance()->waitForDone();
+        ui::waitForWorkers();
         fmt::print("{} {}\n", taken.count(), std::max(heapInUse(), heapBefore) - heapBefore);
     });
     if (!outcome)

@@ -69,6 +69,22 @@ private slots:
         QCOMPARE(runCli({"diff", a, b + ".missing"}).status, 2);
     }
 
+    void whatCannotBeCheckedFails() {
+        const std::string alone = m_folder.write("alone.onnx", readFile(fixture("peers/external.onnx")));
+        const CliRun run = runCli({"check", alone, "--json"});
+        QCOMPARE(run.status, 1);
+        QCOMPARE(jsonOf(run)["findings"][0]["check"].toString(), "omission");
+        QCOMPARE(jsonOf(run)["findings"][1]["check"].toString(), "no_values");
+        QVERIFY_CONTAINS(runCli({"inspect", alone}).output, "'external.data' should be beside the model");
+    }
+
+    void onlyWeightsAreParameters() {
+        const QJsonDocument json = jsonOf(runCli({"inspect", fixture("onnx/roles.onnx"), "--json"}));
+        QCOMPARE(json["parameters"].toInt(), 260);
+        QCOMPARE(json["tensors"][0]["role"].toString(), "setting");
+        QCOMPARE(runCli({"check", fixture("onnx/roles.onnx")}).status, 0);
+    }
+
     void onlyErrorsFailACheck() {
         QCOMPARE(runCli({"check", file("zeros", {{"w", floats({0, 0})}})}).status, 0);
         const CliRun run = runCli({"check", file("nan", {{"w", floats({1, NAN})}}), "--json"});

@@ -1,12 +1,15 @@
+#include "core/edit/kept_model.h"
 #include "core/edit/preview.h"
 #include "core/edit/recipe.h"
 #include "core/formats/common/stored_tensors.h"
 #include "core/model/graph.h"
+#include "core/model/summary.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 #include "tests/support/burn_fixtures.h"
 #include "tests/support/random_edits.h"
 
+#include <atomic>
 #include <cmath>
 
 using namespace ember;
@@ -36,9 +39,26 @@ Edited edited(const Model& model, const Edit& edit) {
 
 Snapshot replayed(const Snapshot& model, const std::vector<Edit>& steps) {
     Progress progress;
-    const std::vector<Edited> outcomes = orThrow(replay(*model, steps, progress));
-    return outcomes.empty() ? model : outcomes.back().model;
+    return orThrow(applyEdits(*model, steps, progress)).model;
 }
+
+std::string refusalOf(const Model& model, const Edit& edit) {
+    Progress progress;
+    const Result<Edited> outcome = applyEdit(model, edit, progress);
+    return outcome ? "it was done" : outcome.error().message();
+}
+
+/// Counts how often its elements are read.
+struct CountedSource final : ElementSource {
+    ByteSpan read(std::uint64_t first, std::uint64_t count, Scratch& scratch) const override {
+        ++reads;
+        return values.read(first, count, scratch);
+    }
+    void verifyUnchanged() const override {}
+
+    Tensor values = counting({4});
+    mutable std::atomic<int> reads = 0;
+};
 
 std::string notesOf(const Edited& outcome) {
     std::string text;
@@ -155,13 +175,105 @@ private slots:
         QVERIFY_CONTAINS(outcome.error().message(), reason.toStdString());
     }
 
-    void aNarrowingEditNamesWhatItRuins() {
-        const Model model =
-            modelOf({{"var", tensorOf(DType::F32, {1}, {1e-9})}, {"big", tensorOf(DType::F32, {1}, {7e4})}});
-        QCOMPARE(notesOf(edited(model, {"cast", {{"match", ""}, {"to", "f16"}}})),
-                 "'var' has values that underflow f16 to zero.'big' has values that overflow f16."s);
-        QCOMPARE(notesOf(edited(model, {"scale", {{"path", "big"}, {"by", 1e35}}})),
-                 "'big' has values that overflow f32."s);
+    void aNarrowingEditRuinsNothing() {
+        const Model model = modelOf({{"running_var", tensorOf(DType::F32, {2}, {1, 1e-9})},
+                                     {"big", tensorOf(DType::F32, {1}, {7e4})},
+                                     {"tiny", tensorOf(DType::F32, {1}, {1e-9})},
+                                     {"usual", tensorOf(DType::F32, {2}, {1, 1e-9})}});
+        const Edited half = edited(model, {"cast", {{"match", ""}, {"to", "f16"}}});
+        for (const std::string& path : pathsOf(model))
+            QCOMPARE(tensorAt(*half.model, path).dtype(), path == "usual" ? DType::F16 : DType::F32);
+        QVERIFY_CONTAINS(notesOf(half), "'big' has values that overflow f16, so it keeps its dtype.");
+        QVERIFY_CONTAINS(refusalOf(model, {"cast", {{"path", "running_var"}, {"to", "f16"}}}), "underflow f16");
+        QVERIFY_CONTAINS(refusalOf(model, {"scale", {{"path", "big"}, {"by", 1e35}}}), "would overflow f32");
+        QVERIFY_CONTAINS(refusalOf(model, {"scale", {{"path", "running_var"}, {"by", 1e-40}}}), "would underflow");
+    }
+
+    void aPatternTakesWeightsUnlessItIsAimedAtOthers() {
+        const Model model = modelOf({{"attn.bias", counting({1, 1, 2, 2})},
+                                     {"fc.bias", counting({2})},
+                                     {"q.weight", counting({2}, DType::I8)},
+                                     {"q.weight_scale", counting({2})},
+                                     {"bn.running_mean", counting({2})},
+                                     {"bn.num_batches_tracked", counting({2}, DType::I64)}});
+        const auto changedBy = [&](const Edit& edit) {
+            const Snapshot after = edited(model, edit).model;
+            Texts paths = pathsOf(model);
+            std::erase_if(paths, [&](auto& path) { return nodeAt(after->tree, path) == nodeAt(model.tree, path); });
+            return paths;
+        };
+        QCOMPARE(changedBy({"fill", {{"match", "."}}}), Texts{"fc.bias"});
+        QCOMPARE(changedBy({"fill", {{"match", "bias$"}}}), Texts{"fc.bias"});
+        QCOMPARE(changedBy({"fill", {{"match", "^fc|weight_scale"}}}), (Texts{"fc.bias", "q.weight_scale"}));
+        QCOMPARE(changedBy({"fill", {{"match", "running_(mean|var)"}}}), Texts{"bn.running_mean"});
+        QCOMPARE(changedBy({"cast", {{"match", "."}, {"to", "f16"}}}), (Texts{"fc.bias", "bn.running_mean"}));
+        QCOMPARE(changedBy({"cast", {{"match", "."}, {"to", "i32"}}}), (Texts{"q.weight", "bn.num_batches_tracked"}));
+        QVERIFY_CONTAINS(refusalOf(model, {"cast", {{"path", "q"}, {"to", "f16"}}}), "'q.weight_scale' is a scale");
+    }
+
+    void tiedWeightsStayTied() {
+        const Tensor table = counting({4, 2});
+        const Snapshot after =
+            replayed(std::make_shared<Model>(modelOf({{"wte.weight", table}, {"head.weight", table}})),
+                     std::vector(7, Edit{"scale", {{"match", "weight"}, {"by", 2.0}}}));
+        QCOMPARE(summarise(ParamMap(*after)).parameters, 8U);
+        QCOMPARE(valuesOf(tensorAt(*after, "head.weight")).at(1), 128.0);
+    }
+
+    void aLongRunOfEditsDoesNotStartOverAtEachStep() {
+        const auto source = std::make_shared<CountedSource>();
+        const auto model = std::make_shared<Model>(modelOf({{"w", Tensor(DType::F32, {4}, source)}}));
+        const Snapshot after = replayed(model, std::vector(51, Edit{"scale", {{"path", "w"}, {"by", -1.0}}}));
+        QCOMPARE(valuesOf(tensorAt(*after, "w")), (Values{0, -1, -2, -3}));
+        QVERIFY(source->reads < 10);
+    }
+
+    void aHistoryKeepsOnlyDifferencesAndRebuildsEveryState() {
+        const TempFolder folder;
+        const auto describeAll = [&](const Model& model) {
+            const bool isSaved = model.graph && attempt([&] { save(model, folder / "model.onnx"); });
+            return fingerprintOf(model) + (isSaved ? readFile(folder / "model.onnx") : "");
+        };
+        for (const char* file : {"burn/0.21/zoo-full.mpk", "onnx/places.onnx"}) {
+            std::mt19937 random(1);
+            Snapshot model = open(fixture(file));
+            std::vector<KeptModel> history{KeptModel(model)};
+            Texts expected{describeAll(*model)};
+            std::vector<std::weak_ptr<const Node>> trees;
+            for (Progress progress; history.size() < 70;) {
+                const std::string path = pathsOf(*model).at(random() % pathsOf(*model).size());
+                const Edit rename{"rename", {{"path", path}, {"to", "moved.w" + std::to_string(history.size())}}};
+                const Edit edit = random() % 2 == 0 ? rename : randomEdit(*model, random);
+                const Result<Edited> outcome = applyEdit(*model, edit, progress);
+                if (!outcome || pathsOf(*outcome->model).size() < 6 || (model->graph && !outcome->model->graph))
+                    continue;
+                history.push_back(KeptModel(history.back(), outcome->model));
+                model = outcome->model;
+                QVERIFY(history.back().model() == model);
+                expected.push_back(describeAll(*model));
+                trees.push_back(model->tree);
+            }
+            QVERIFY(std::ranges::count_if(trees, [](const auto& tree) { return tree.expired(); }) > 55);
+            for (std::size_t step = 0; step < history.size(); ++step)
+                QVERIFY(describeAll(*history[step].model()) == expected[step]);
+        }
+    }
+
+    void anotherFileIsTakenInThisLayoutAndWithItsUnsavedEdits() {
+        const TempFolder folder;
+        const std::string other = folder / "other.pt";
+        save(modelOf({{"fc.weight", counting({2, 2})}, {"fc.bias", counting({2})}}, Layout::PyTorch), other);
+        const Model burn = modelOf({{"fc.weight", counting({2, 2})}, {"fc.bias", counting({2})}}, Layout::Burn);
+        const auto weightAfter = [&](const Edit& edit) {
+            return valuesOf(tensorAt(*edited(burn, edit).model, "fc.weight"));
+        };
+        QCOMPARE(weightAfter({"average", {{"files", Texts{other}}}}), (Values{0, 1.5, 1.5, 3}));
+        Edit copy{"copy_in", {{"file", other}, {"from", "fc.weight"}, {"replace", true}}};
+        QCOMPARE(weightAfter(copy), (Values{0, 2, 1, 3}));
+        copy.arguments["unsaved"] = Texts{unsavedStateOf(other, {{"scale", {{"path", "fc"}, {"by", 10.0}}}})};
+        QCOMPARE(weightAfter(copy), (Values{0, 20, 10, 30}));
+        save(modelOf({{"fc.weight", counting({40, 40})}}, Layout::PyTorch), other);
+        QVERIFY_CONTAINS(refusalOf(burn, copy), "has changed since");
     }
 
     void untouchedElementsKeepTheirBits() {

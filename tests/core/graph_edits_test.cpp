@@ -100,6 +100,19 @@ private slots:
         QVERIFY_CONTAINS(outcome.error().message(), reason.toStdString());
     }
 
+    void aReshapeFollowsAnOpenedBatchAxis() {
+        const auto opened = [](const std::vector<double>& shape) {
+            GraphBuilder builder;
+            builder.input("x", "1,2,4").integers("shape", shape).node("y", "Reshape", {"x", "shape"}).output("y");
+            const Result<Edited> outcome =
+                tried(builder.model(), {"graph_set_input_shape", {{"input", "x"s}, {"shape", "batch, 2, 4"s}}});
+            return outcome ? formatType(outcome->model->graph->outputs.at(0).type) : outcome.error().message();
+        };
+        QCOMPARE(opened({1, 8}), "f32 batch × 8"s);
+        QCOMPARE(opened({1, -1}), "f32 batch × 8"s);
+        QVERIFY_CONTAINS(opened({2, 4}), "does not tell where the changed axis goes");
+    }
+
     void noRunOfEditsLeavesAFault() {
         std::mt19937 random(1);
         const TempFolder folder;

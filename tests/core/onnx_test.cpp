@@ -1,6 +1,9 @@
-// The files in tests/fixtures/peers were written by the onnx package; see tests/interop/make_fixtures.py.
+// The files in tests/fixtures/peers were written by the onnx package; see tests/interop/make_fixtures.py. Those in
+// tests/fixtures/onnx come from onnx_models.py beside it.
 
 #include "core/model/graph.h"
+#include "core/model/role.h"
+#include "core/model/summary.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 #include "tests/support/support.h"
@@ -73,6 +76,32 @@ private slots:
         QCOMPARE(valuesOf(tensorAt(*open(fixture("peers/tensor.pb")), "input")), valuesOf(counting({6})));
     }
 
+    void findsWeightsWhereverTheyLie() {
+        const Snapshot model = open(fixture("onnx/places.onnx"));
+        save(*model, m_out, {.precision = Precision::Half});
+        const Snapshot half = open(m_out);
+        double first = 1;
+        for (const char* place : {"initializer", "constant", "floats", "sparse", "sparse_constant", "branch",
+                                  "branch_constant", "function"}) {
+            QCOMPARE(valuesOf(tensorAt(*model, place)).front(), first++);
+            QCOMPARE(tensorAt(*half, place).dtype(), DType::F16);
+            QCOMPARE(valuesOf(tensorAt(*half, place)), valuesOf(tensorAt(*model, place)));
+        }
+        QCOMPARE(summarise(ParamMap(*model)).parameters, 7 * 16 + 4U);
+        save(*model, m_out);
+        QCOMPARE(readFile(m_out), readFile(fixture("onnx/places.onnx")));
+    }
+
+    void theGraphTellsEachRole() {
+        save(*open(fixture("onnx/roles.onnx")), m_out, {.precision = Precision::Half});
+        Names found;
+        for (const auto& [path, node] : tensorsOf(open(m_out)->tree))
+            found.push_back(path + " " + std::string(nameOf(roleOf(path, *node))) + " " +
+                            std::string(node->tensor->typeName()));
+        QCOMPARE(found, (Names{"b setting f32", "c weight f16", "d weight f16", "e statistic f16", "f statistic f32",
+                               "g setting f32", "h scale f32", "i weight f16", "j buffer f32"}));
+    }
+
     void savesWhatItDoesNotUnderstand() {
         const std::string bytes = readFile(modelFile) + "\xa2\x06\x03new";
         QCOMPARE(save(*open(m_folder.write("in.onnx", bytes)), m_out), ""s);
@@ -97,10 +126,11 @@ private slots:
     void opensWithoutItsDataFile() {
         const Snapshot model = open(m_folder.write("alone.onnx", readFile(fixture("peers/external.onnx"))));
         QCOMPARE(model->graph->nodes.size(), 3U);
-        QVERIFY_CONTAINS(model->warnings.at(0), "'external.data'");
+        QVERIFY_CONTAINS(model->omissions.at(0).message, "'external.data'");
         QCOMPARE(formatValue(*nodeAt(model->tree, "fc.weight")), "f32 3 × 2"s);
         QVERIFY(!tensorAt(*model, "fc.weight").hasValues());
-        QVERIFY_CONTAINS(save(*model, m_out), "missing: external.data");
+        QVERIFY(!attempt([&] { save(*model, m_out); }));
+        QVERIFY_CONTAINS(save(*model, m_out, {.acceptsLoss = true}), "missing: external.data");
     }
 
     void refusesBadDataFiles() {

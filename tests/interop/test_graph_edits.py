@@ -6,8 +6,10 @@ import numpy as np
 import onnx
 import pytest
 import real_models
+import torch
 from emberscope import run
 from onnx import TensorProto, helper, numpy_helper
+from onnx_models import constant, floats, model_of
 from test_shapes import session_of
 
 
@@ -171,3 +173,69 @@ def test_cuts_resnet_at_seeded_places(tmp_path):
         first, last = (joints[index] for index in sorted(random.choice(len(joints), 2, replace=False)))
         part = edited(path, tmp_path, {"op": "graph_extract", "inputs": [first], "outputs": [last]})
         assert_equal(outputs(part, {first: expected[first]}), {last: expected[last]})
+
+
+def assert_batches(model, original, feeds):
+    """Three samples at once give what each gave alone."""
+    singles = [outputs(original, {name: array[index : index + 1] for name, array in feeds.items()}) for index in range(3)]
+    for name, array in outputs(model, feeds).items():
+        np.testing.assert_allclose(array, np.concatenate([each[name] for each in singles]), rtol=1e-4, atol=1e-5)
+
+
+OPEN_BATCH = {"op": "graph_set_input_shape", "input": "x", "shape": "batch, 2, 4"}
+SAMPLES = {"x": np.random.default_rng(2).standard_normal((3, 2, 4), dtype=np.float32)}
+
+
+@pytest.mark.parametrize("as_constant", [False, True])
+@pytest.mark.parametrize("shapes", [[[1, 8]], [[1, -1]], [[-1, 8]], [[0, 8]], [[1, 1, 8]], [[2, 4], [1, 8]], [[8], [1, 8]]], ids=str)
+def test_a_reshape_follows_the_batch_axis(tmp_path, shapes, as_constant):
+    sizes = {f"shape{index}": np.array(shape) for index, shape in enumerate(shapes)}
+    nodes, last = [constant(name, array) for name, array in sizes.items() if as_constant], "x"
+    for name in sizes:
+        nodes.append(helper.make_node("Reshape", [last, name], [last := f"after_{name}"]))
+    nodes.append(helper.make_node("Softmax", [last], ["y"]))
+    original = model_of(nodes, [floats("x", [1, 2, 4])], [onnx.ValueInfoProto(name="y")], {} if as_constant else sizes)
+    onnx.save(onnx.shape_inference.infer_shapes(original, data_prop=True), tmp_path / "in.onnx")
+    assert_batches(edited(tmp_path / "in.onnx", tmp_path, OPEN_BATCH), original, SAMPLES)
+
+
+def test_refuses_a_batch_axis_that_a_branch_has_written_into_it(tmp_path):
+    def branch(name):
+        nodes = [constant(f"{name}_shape", [1, 8]), helper.make_node("Reshape", ["x", f"{name}_shape"], [name])]
+        return helper.make_graph(nodes, name, [], [floats(name, [1, 8])])
+
+    nodes = [helper.make_node("If", ["flag"], ["y"], then_branch=branch("a"), else_branch=branch("b"))]
+    inputs = [floats("x", [1, 2, 4]), helper.make_tensor_value_info("flag", TensorProto.BOOL, [])]
+    onnx.save(model_of(nodes, inputs, [floats("y", [1, 8])]), tmp_path / "in.onnx")
+    assert "has the old size written into it" in edited(tmp_path / "in.onnx", tmp_path, OPEN_BATCH, status=2)
+
+
+class Viewed(torch.nn.Module):
+    def __init__(self, forward):
+        super().__init__()
+        self.fc, self.run = torch.nn.Linear(4, 4), forward
+
+    def forward(self, x):
+        return self.run(self.fc(x))
+
+
+EXPORTED = {
+    "view": lambda: Viewed(lambda x: x.view(x.size(0), -1).softmax(-1)),
+    "heads": lambda: Viewed(lambda x: x.view(1, 2, 2, 2).transpose(1, 2).softmax(-1).reshape(1, 2, 4)),
+    "squeeze": lambda: Viewed(lambda x: x.squeeze(0).softmax(0).unsqueeze(0)),
+    "class token": lambda: Viewed(lambda x: torch.cat([torch.ones(1, 1, 4), x], 1)),
+    "upsample": lambda: Viewed(lambda x: torch.nn.functional.interpolate(x, size=8)),
+    "encoder": lambda: torch.nn.TransformerEncoderLayer(4, 2, 8, batch_first=True),
+}
+
+
+@pytest.mark.parametrize("dynamo", [False, True])
+@pytest.mark.parametrize("name", EXPORTED)
+def test_an_exported_model_takes_a_batch_or_the_edit_is_refused(tmp_path, name, dynamo):
+    torch.manual_seed(0)
+    path = tmp_path / "in.onnx"
+    torch.onnx.export(EXPORTED[name]().eval(), (torch.zeros(1, 2, 4),), path, input_names=["x"], dynamo=dynamo)
+    if name in ("squeeze", "class token"):
+        assert "open axis" in edited(path, tmp_path, OPEN_BATCH, status=2)
+    else:
+        assert_batches(edited(path, tmp_path, OPEN_BATCH), onnx.load(path), SAMPLES)
