@@ -24,6 +24,8 @@ std::string extensionFor(const Invocation& invocation, const ExportOptions& opti
     }
     if (!options.format.empty())
         return formatWithId(options.format)->info().extensions.front();
+    if (options.shardSize)
+        return "safetensors";
     return burn::chosenRelease(options).value_or(burn::newestKnown) < burn::firstWithBurnpack ? "mpk" : "bpk";
 }
 
@@ -51,10 +53,12 @@ bool isFolderOfModels(const Invocation& invocation) {
 
 ExitStatus convertEachFile(const Invocation& invocation) {
     const ExportOptions options = exportOptionsOf(invocation);
+    const PortRequest port = portRequestOf(invocation);
     const std::vector<ConvertedFile> files = orThrow(convertFolder(
         invocation.text("IN"), invocation.text("OUT"), extensionFor(invocation, options), options, invocation.replace(),
-        invocation.progress(),
-        [&](Snapshot model, std::vector<Loss>& notes) { return inAskedLayout(std::move(model), invocation, notes); }));
+        invocation.progress(), [&](Snapshot model, const Format& format, std::vector<Loss>& notes) {
+            return inLayoutFor(std::move(model), format, port, notes, invocation.progress());
+        }));
     const auto count = [&files](Status status) { return std::ranges::count(files, status, &ConvertedFile::status); };
     Json list = Json::array();
     for (const ConvertedFile& file : files) {

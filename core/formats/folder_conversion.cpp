@@ -3,12 +3,14 @@
 #include "core/base/file_names.h"
 #include "core/base/file_places.h"
 #include "core/base/mapped_file.h"
+#include "core/formats/burn/optimizer.h"
 #include "core/formats/common/json_tree.h"
 #include "core/formats/common/scaled_tensors.h"
 #include "core/formats/common/shards.h"
 #include "core/formats/existing_files.h"
 #include "core/formats/open.h"
 #include "core/formats/registry.h"
+#include "core/model/layout.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -72,6 +74,24 @@ std::set<fs::path> partsAmong(const std::vector<fs::path>& files, Progress& prog
 /// A package or a graph is made from the checkpoint of its name, and does not stand in for that.
 bool isDerived(const fs::path& file) {
     return hasExtension(file, ".carton") || hasExtension(file, ".onnx");
+}
+
+/// An optimizer's moments go by its own framework's ids and layout, so no other could resume from them.
+bool isTrainingState(const Model& model) {
+    if (model.origin.format != "pytorch")
+        return burn::optimizerStates(model).has_value();
+    return !hasLayers(*model.tree) && (model.tree->find("param_groups") != nullptr ||
+                                       fs::path(model.origin.file).filename().native().starts_with("rng_state"));
+}
+
+/// Empty for a file that is to be converted.
+std::string whyCopied(const Model& model, const FormatInfo& target) {
+    if (model.origin.format.starts_with("burn") && target.holds.ids)
+        return {};
+    if (!holdsTensors(*model.tree) && !model.graph && (model.omissions.empty() || model.origin.format == "pytorch"))
+        return "it holds no tensors";
+    return isTrainingState(model) && target.id != model.origin.format ? "only its own framework can resume from it"
+                                                                      : "";
 }
 
 [[noreturn]] void failAsTaken(const fs::path& target) {
@@ -179,18 +199,15 @@ private:
         requireOwn(whole, file.source);
         requireOwn(fs::path(whole) += shardIndexSuffix, file.source);
         const Snapshot read = orThrow(openModel(file.source, m_progress, {.templateFile = m_options.templateFile}));
-        const Format* format = m_options.format.empty() ? formatForName(file.target) : formatWithId(m_options.format);
-        const bool staysInBurn =
-            read->origin.format.starts_with("burn") && format != nullptr && format->info().holds.ids;
-        if (!holdsTensors(*read->tree) && !read->graph && !staysInBurn && read->omissions.empty())
-            return copy(file, "it holds no tensors");
+        const Format& format = formatFor(*read, file.target, m_options);
+        if (std::string reason = whyCopied(*read, format.info()); !reason.empty())
+            return copy(file, std::move(reason));
 
-        const Snapshot model = m_prepare ? m_prepare(read, file.losses) : read;
+        const Snapshot model = m_prepare(read, format, file.losses);
         const ExportPlan plan = orThrow(ExportPlan::make(*model, file.target, m_options, m_progress));
-        if (!m_options.acceptsLoss) {
+        std::ranges::copy(plan.losses(), std::back_inserter(file.losses));
+        if (!m_options.acceptsLoss)
             refuseHarm(file.losses);
-            refuseHarm(plan.losses());
-        }
         makeFolderFor(file.target);
         orThrow(plan.save(m_replace, m_progress));
         file.status = Status::Converted;
@@ -198,7 +215,6 @@ private:
         file.target = file.written.back();
         m_written.insert(file.written.begin(), file.written.end());
         file.format = plan.format().info().id;
-        std::ranges::copy(plan.losses(), std::back_inserter(file.losses));
         if (hasScaledTensors(*read) && !hasScaledTensors(*orThrow(openModel(file.target, m_progress))))
             m_dequantised.insert(file.source.parent_path());
     }
@@ -234,15 +250,18 @@ private:
 
     void copyFile(const fs::path& source) {
         const fs::path target = samePlaceAs(source);
-        Blueprint content;
+        Bytes bytes = mapFile(source);
         if (const NodePtr config = isStaleConfig(source) ? jsonBeside(source, "config.json") : nullptr) {
             // transformers would look for scales that are gone.
             Node plain = *config;
             std::erase_if(plain.children, [](const Child& entry) { return entry.name == "quantization_config"; });
-            content.addText(jsonText(plain) + "\n");
-        } else {
-            content.addShared(mapFile(source));
+            bytes = Bytes::copyOf(asBytes(jsonText(plain) + "\n"));
         }
+        // An earlier run, in which some model failed, has copied it already.
+        if (attempt([&] { return mapFile(target).text() == bytes.text(); }).value_or(false))
+            return;
+        Blueprint content;
+        content.addShared(bytes);
         requireOwn(target, source);
         makeFolderFor(target);
         m_progress.begin("Copying " + source.filename().string(), content.size());
@@ -276,6 +295,9 @@ Result<std::vector<ConvertedFile>> convertFolder(const fs::path& from, const fs:
             if (options.format.empty() && options.preset.empty() && formatForName("model." + extension) == nullptr)
                 fail(ErrorCode::InvalidArgument, fmt::format("no format has the extension '{}'", extension),
                      "Choose one such as bpk, mpk or safetensors.");
+            if (options.shardSize && options.format != "safetensors" && !extension.starts_with("safetensors"))
+                fail(ErrorCode::InvalidArgument, fmt::format(".{} files are not written in shards", extension),
+                     "Leave out the shard size, or write safetensors.");
             return FolderConversion(from, to, extension, options, replace, progress, prepare).run();
         },
         from.string());

@@ -201,6 +201,35 @@ private slots:
         QVERIFY(readFile(folder / "back.onnx") == readFile(folder / "m.onnx"));
     }
 
+    void theIndexOfTensorsGetsWhatCartonNeeds() {
+        const TempFolder folder;
+        folder.write("in/carton.toml", "spec_version = 1" + runner("noop"));
+        folder.write("in/tensor_data/a.bin", "a");
+        folder.write("in/tensor_data/index.toml",
+                     R"(tensor = [{name = "a", dtype = "uint8", shape = [1], file = "a.bin"}])");
+        QCOMPARE(runCli({"pack", folder / "in", folder / "m.carton"}).errors, ""s);
+        QVERIFY_CONTAINS(carton::packageOf(*open(folder / "m.carton"))->contentOf(carton::indexPath).text(),
+                         "inner = []");
+        QCOMPARE(verdictOf(folder / "m.carton"), "ok"s);
+
+        folder.write("in/tensor_data/a.bin", "too long");
+        QVERIFY_CONTAINS(runCli({"pack", folder / "in", folder / "bad.carton"}).errors, "would not read");
+        QVERIFY(!fs::exists(folder / "bad.carton"));
+    }
+
+    void aSketchIsPackedOnceItsGuessesAreReviewed() {
+        const TempFolder folder;
+        const fs::path run = sourceFile("resources/samples/fashion-mnist");
+        fs::copy(run / "model.mpk", folder.path());
+        QCOMPARE(runCli({"sketch", folder / "model.mpk", "--output", folder / "model.sketch"}).status, 0);
+        const CliRun refused = runCli({"pack", folder / "model.mpk", folder / "m.carton"});
+        QVERIFY_CONTAINS(refused.errors, "guess");
+        QCOMPARE(refused.status, 2);
+        QVERIFY(!fs::exists(folder / "m.carton"));
+        QCOMPARE(runCli({"pack", folder / "model.mpk", folder / "m.carton", "--accept-loss"}).status, 0);
+        QCOMPARE(runCli({"pack", run / "model.mpk", folder / "reviewed.carton"}).errors, ""s);
+    }
+
     void specsAreHeldAgainstTheGraph() {
         const TempFolder folder;
         save(GraphBuilder().input("x", "1,2").node("y", "Neg", {"x"}).output("y").model(), folder / "m.onnx");

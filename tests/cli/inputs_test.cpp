@@ -4,6 +4,7 @@
 #include "tests/support/faults.h"
 #include "tests/support/support.h"
 
+#include <QJsonArray>
 #include <QJsonDocument>
 #include <QJsonObject>
 
@@ -115,6 +116,43 @@ private slots:
         QCOMPARE(metricsOf("new"), metricsOf("run"));
     }
 
+    void aFolderIsPortedAsItsFilesAre() {
+        const TempFolder folder;
+        fs::copy(sourceFile("resources/samples/fashion-mnist"), folder / "run", fs::copy_options::recursive);
+        QCOMPARE(runIn(folder, "convert @run @torch --to pt").errors, "");
+        QCOMPARE(runIn(folder, "convert @run/checkpoint/model-6.mpk @alone.pt").errors, "");
+        const Snapshot ported = open(folder / "torch/checkpoint/model-6.pt");
+        const Snapshot alone = open(folder / "alone.pt");
+        QCOMPARE(pathsOf(*ported), pathsOf(*alone));
+        for (const std::string& path : pathsOf(*alone))
+            QCOMPARE(valuesOf(tensorAt(*ported, path)), valuesOf(tensorAt(*alone, path)));
+        // PyTorch could not resume from Burn's moments.
+        QVERIFY(!fs::exists(folder / "torch/checkpoint/optim-6.pt"));
+        QVERIFY(readFile(folder / "torch/checkpoint/optim-6.mpk") == readFile(folder / "run/checkpoint/optim-6.mpk"));
+
+        fs::create_directory(folder / "in");
+        save(twoLayers(), folder / "in/m.pt");
+        QCOMPARE(runIn(folder, "convert @in @burn").errors, "");
+        QCOMPARE(valuesOf(tensorAt(*open(folder / "burn/m.bpk"), "a.weight")), (std::vector<double>{0, 2, 4, 1, 3, 5}));
+        QCOMPARE(runIn(folder, "convert @in @raw --layout keep").errors, "");
+        QCOMPARE(tensorAt(*open(folder / "raw/m.bpk"), "a.weight").shape(), (Shape{3, 2}));
+    }
+
+    void aRunInShardsHasEachEpochOnce() {
+        const TempFolder folder;
+        fs::copy(sourceFile("resources/samples/fashion-mnist"), folder / "run", fs::copy_options::recursive);
+        QCOMPARE(runIn(folder, "convert @run @shards --shard-size 20KB").errors, "");
+        QVERIFY(open(folder / "shards/checkpoint/model-6.safetensors.index.json")->origin.companions.size() > 1);
+        const auto epochsOf = [&](const QString& name) {
+            const std::string json = runIn(folder, "timeline --json @" + name).output;
+            return QJsonDocument::fromJson(json.c_str()).object()["checkpoints"].toArray().size();
+        };
+        QCOMPARE(epochsOf("shards"), 6);
+        QVERIFY_CONTAINS(runIn(folder, "convert @run @other --to bpk --shard-size 20KB").errors,
+                         "not written in shards");
+        QVERIFY(!fs::exists(folder / "other"));
+    }
+
     void shardsAreOneModel() {
         const TempFolder folder;
         folder.write("hub/config.json", "{}");
@@ -137,6 +175,7 @@ private slots:
         const CliRun run = runIn(folder, "convert @in @out --to npz");
         QVERIFY_CONTAINS(run.errors, "one of 2 shards");
         QCOMPARE(namesIn(folder / "out"), (Texts{"notes.txt", "whole.npz"}));
+        QVERIFY(runIn(folder, "convert @in @out --to npz").errors.find("notes.txt") == std::string::npos);
         QCOMPARE(runIn(folder, "convert @in @all --to npz --accept-loss").status, 0);
     }
 };

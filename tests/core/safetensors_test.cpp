@@ -107,6 +107,28 @@ private slots:
         QCOMPARE(readFile(folder / "out.safetensors"), readFile(folder / "in.safetensors"));
     }
 
+    void codesAndScalesAreOneTensor() {
+        const TempFolder folder;
+        save(modelOf({{"fc.weight", tensorOf(DType::F8E4M3, {2, 4}, {448, -2, 4, 8, 1, 2, 3, 4})},
+                      {"fc.weight_scale_inv", tensorOf(DType::F32, {1, 2}, {0.5, 0.25})}},
+                     Layout::PyTorch),
+             folder / "m.safetensors");
+        Model model = *open(folder / "m.safetensors");
+        const std::vector<double> values{224, -1, 1, 2, 0.5, 1, 0.75, 1};
+        QCOMPARE(pathsOf(model), std::vector<std::string>{"fc.weight"});
+        QCOMPARE(valuesOf(tensorAt(model, "fc.weight")), values);
+        save(model, folder / "same.safetensors");
+        QCOMPARE(readFile(folder / "same.safetensors"), readFile(folder / "m.safetensors"));
+
+        save(model, folder / "wide.safetensors", {.precision = Precision::Full});
+        model.layout = Layout::Burn;
+        save(model, folder / "burn.safetensors");
+        for (const char* name : {"wide.safetensors", "burn.safetensors"}) {
+            QVERIFY(!tensorAt(*open(folder / name), "fc.weight").encoding());
+            QCOMPARE(valuesOf(tensorAt(*open(folder / name), "fc.weight")), values);
+        }
+    }
+
     void passesOnTypesWithoutValues() {
         const TempFolder folder;
         const std::string header = "{" + entry("c", "C64", "[1]", 0, 8) + "," + entry("q", "F4", "[2]", 8, 9) + "}";

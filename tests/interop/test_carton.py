@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import random
 import shutil
 import stat
 import zipfile
@@ -128,3 +129,65 @@ def test_deflate_zip64_symlinks_and_external_data(tmp_path):
     assert {"path": "model/model.onnx", "symlink": "model/real.onnx"}.items() <= next(
         file for file in inspect(tmp_path / "other.carton")["manifest"]["files"] if file["symlink"]
     ).items()
+
+
+def seeded_files(rng):
+    """A package as a person might write it by the specification, which leaves out `inner`."""
+    archive = zipfile.ZipFile(SAMPLE)
+    files = {"model/model.onnx": archive.read("model/model.onnx")}
+    tensors, index = {}, ""
+    for number in range(rng.randint(1, 5)):
+        dtype = rng.choice(["float32", "float64", "int8", "int16", "int32", "int64", "uint8", "uint32", "uint64"])
+        shape = [rng.randint(1, 4) for _ in range(rng.randint(1, 3))]
+        tensors[f"x{number}"] = np.random.default_rng(number).integers(0, 100, shape).astype(dtype)
+        files[f"tensor_data/{number}.bin"] = tensors[f"x{number}"].tobytes()
+        index += f'[[tensor]]\nname = "t{number}"\ndtype = "{dtype}"\nshape = {shape}\nfile = "{number}.bin"\n'
+    files |= {f"misc/größe {number}.txt": rng.randbytes(rng.randint(0, 5000)) for number in range(rng.randint(0, 3))}
+    specs = "".join(
+        f'[[{side}]]\nname = "{name}"\ndtype = "{tensor.dtype}"\nshape = "*"\n'
+        for side in ("input", "output")
+        for name, tensor in tensors.items()
+    )
+    inputs = ", ".join(f'{name} = "@tensor_data/t{name[1:]}"' for name in tensors)
+    manifest = f'# mine\nspec_version = 1\nmodel_name = "m{rng.random()}"\nunknown = [1, 2]\n{specs}'
+    manifest += f"[[self_test]]\ninputs = {{ {inputs} }}\n" + runner_table("noop")
+    return {"carton.toml": manifest.encode(), "tensor_data/index.toml": index.encode()} | files, tensors
+
+
+def read_by_carton(package):
+    info = wait(lambda: cartonml.get_model_info(str(package)))
+    return info.model_name, {name: wait(tensor.get) for name, tensor in info.self_tests[0].inputs.items()}
+
+
+def members(package):
+    archive = zipfile.ZipFile(package)
+    assert archive.testzip() is None
+    return {name: archive.read(name) for name in archive.namelist()}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_save_keeps_all_that_was_not_edited(tmp_path, seed):
+    files, tensors = seeded_files(random.Random(seed))
+    index = "tensor_data/index.toml"
+    files[index] = files[index].replace(b"file =", b"inner = []\nfile =")
+    source, same, edited = (tmp_path / f"{name}.carton" for name in ["source", "same", "edited"])
+    repack(files, source)
+    run("convert", source, same)
+    run("edit", source, edited, "--scale", "bias=2")
+    assert members(same) == members(source)
+    changed = {name for name, content in members(edited).items() if members(source)[name] != content}
+    assert (changed, members(edited).keys()) == ({"MANIFEST", "model/model.onnx"}, members(source).keys())
+    for package in (same, edited):
+        np.testing.assert_equal(read_by_carton(package), (read_by_carton(source)[0], tensors))
+
+
+@pytest.mark.parametrize("command", ["pack", "convert"])
+def test_carton_reads_an_index_that_lacked_inner(tmp_path, command):
+    files, tensors = seeded_files(random.Random(0))
+    for name, content in files.items():
+        (tmp_path / "folder" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "folder" / name).write_bytes(content)
+    repack(files, tmp_path / "by_the_specification.carton")
+    run(command, tmp_path / ("folder" if command == "pack" else "by_the_specification.carton"), tmp_path / "m.carton")
+    np.testing.assert_equal(read_by_carton(tmp_path / "m.carton")[1], tensors)
+    assert check(tmp_path / "m.carton")["ok"]

@@ -1,10 +1,13 @@
 """GGUF as the gguf package writes and dequantises it."""
 
+import os
+import subprocess
+
 import gguf
 import numpy as np
 import pytest
 import torch
-from emberscope import assert_same, inspect, tensors_of
+from emberscope import assert_same, inspect, run, tensors_of
 from make_fixtures import BLOCK_TYPES, finish, random_blocks
 
 
@@ -47,3 +50,30 @@ def test_reads_metadata_and_plain_tensors(tmp_path, endianness):
     finish(writer)
     assert inspect(tmp_path / "model.gguf")["metadata"].items() >= metadata.items()
     assert_same(tensors_of(tmp_path / "model.gguf"), {name: torch.from_numpy(x) for name, x in arrays.items()})
+
+
+def test_a_large_vocabulary_is_listed_in_little_memory(tmp_path):
+    writer = gguf.GGUFWriter(file := tmp_path / "model.gguf", "test")
+    writer.add_token_list(tokens := [f"token{index}" for index in range(260_000)])
+    writer.add_token_types([1] * len(tokens))
+    writer.add_token_merges(merges := [f"a{index} b{index}" for index in range(520_000)])
+    writer.add_tensor("weight", np.ones(4, np.float32))
+    finish(writer)
+    capped = ["prlimit", "--data=60000000", os.environ["EMBERSCOPE_CLI"], "inspect", file, "--threads", "1"]
+    assert "520,000 items" in subprocess.run(capped, capture_output=True, text=True, check=True).stdout
+    metadata = inspect(file)["metadata"]
+    assert (metadata["tokenizer.ggml.tokens"], metadata["tokenizer.ggml.merges"]) == (tokens, merges)
+
+
+def test_a_split_model_is_whole_or_refused(tmp_path):
+    writer = gguf.GGUFWriter(tmp_path / "model.gguf", "test", split_max_tensors=2)
+    tensors = {f"t{index}": torch.full((3,), float(index)) for index in range(5)}
+    for name, tensor in tensors.items():
+        writer.add_tensor(name, tensor.numpy())
+    finish(writer)
+    first, second, third = sorted(tmp_path.iterdir())
+    assert_same(tensors_of(first), tensors)
+    third.unlink()
+    for part in (first, second):
+        run("check", part, status=1)
+        run("convert", part, tmp_path / "m.npz", status=2)

@@ -8,7 +8,7 @@ import pytest
 import safetensors.torch
 import torch
 import transformers
-from emberscope import assert_same, convert, every_dtype, inspect, run
+from emberscope import assert_same, convert, every_dtype, inspect, run, tensors_of
 from transformers.integrations.finegrained_fp8 import Fp8Dequantize
 
 
@@ -145,6 +145,17 @@ def test_codes_and_scales_are_one_tensor(tmp_path, kind, sharded):
     torch.testing.assert_close(wide, {"fc.weight": values}, rtol=1e-6, atol=0)
     run("edit", source, renamed / next(source.glob("*.json"), source / "model.safetensors").name, "--rename", "fc=up")
     assert_same(loaded(renamed), {f"up.{name}": part for name, part in parts.items()})
+
+
+@pytest.mark.parametrize("name", ["m.safetensors", "m.pt"])
+def test_scaled_weights_are_ported_and_widened_as_their_values(tmp_path, name):
+    parts, values = SCALED["short blocks"]
+    stored = {f"fc.{part}": tensor for part, tensor in parts.items()} | {"fc.bias": torch.ones(576)}
+    (torch.save if name == "m.pt" else safetensors.torch.save_file)(stored, tmp_path / name)
+    convert(tmp_path / name, tmp_path / "m.bpk")
+    assert_same(tensors_of(tmp_path / "m.bpk"), {"fc.weight": values.T, "fc.bias": stored["fc.bias"]})
+    convert(tmp_path / name, tmp_path / "wide.pt", "--precision", "full")
+    assert_same(torch.load(tmp_path / "wide.pt"), {"fc.weight": values, "fc.bias": stored["fc.bias"]})
 
 
 def test_the_config_gives_the_block_and_stays_true(tmp_path):

@@ -3,6 +3,7 @@
 import os
 import resource
 import shutil
+import signal
 import subprocess
 
 import numpy as np
@@ -11,11 +12,11 @@ import onnxruntime
 import pytest
 import torch
 import transformers
-from emberscope import convert, run
+from emberscope import convert, run, tensors_of
 from onnx import helper, numpy_helper
 
 
-def killed_saves(folder, *arguments):
+def killed_saves(folder, *arguments, by=signal.SIGKILL):
     """Yields after each of the command's calls that change a name has been its last, and after a whole run."""
     if not shutil.which("strace"):
         pytest.skip("strace is not installed")
@@ -24,9 +25,9 @@ def killed_saves(folder, *arguments):
         for count in range(1, 100):
             shutil.rmtree(folder)
             shutil.copytree(pristine, folder)
-            tracing = ["strace", "-o", os.devnull, "-e", f"inject={call}:signal=KILL:when={count}"]
+            tracing = ["strace", "-o", os.devnull, "-e", f"inject={call}:signal={by.name}:when={count}"]
             done = subprocess.run([*tracing, os.environ["EMBERSCOPE_CLI"], *map(str, arguments)], capture_output=True)
-            assert done.returncode in (0, -9), done.stderr
+            assert done.returncode in (0, -by), done.stderr
             yield
             if done.returncode == 0:
                 break
@@ -58,6 +59,38 @@ def test_transformers_loads_the_old_model_or_the_new(tmp_path, before, after):
     assert (seen[0], seen[-1]) == (0, 1)
     assert (folder / "model.safetensors").exists() != (folder / "model.safetensors.index.json").exists()
     assert not list(folder.glob(".*"))
+
+
+def test_ctrl_c_waits_for_the_last_rename(tmp_path):
+    old, new = bert(0), bert(1)
+    folder, source = tmp_path / "model", tmp_path / "new"
+    old.save_pretrained(folder, max_shard_size="5KB")
+    new.save_pretrained(source, max_shard_size="5KB")
+    names = sorted(os.listdir(folder))
+    for _ in killed_saves(folder, "convert", source, folder / "model.safetensors.index.json", "--force", by=signal.SIGINT):
+        run("diff", folder, source)
+        assert sorted(os.listdir(folder)) == names
+
+
+def test_a_trainers_checkpoint_is_ported_and_its_state_copied(tmp_path):
+    model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Linear(4, 2))
+    optimizer = torch.optim.Adam(model.parameters())
+    scheduler = torch.optim.lr_scheduler.MultiStepLR(optimizer, [3])
+    model(torch.ones(4)).sum().backward()
+    optimizer.step()
+    (folder := tmp_path / "checkpoint-1").mkdir()
+    torch.save(model.state_dict(), folder / "model.pt")
+    state = {
+        "optimizer.pt": optimizer.state_dict(),
+        "scheduler.pt": scheduler.state_dict(),
+        "rng_state.pth": {"cpu": torch.get_rng_state()},
+    }
+    for name, content in state.items():
+        torch.save(content, folder / name)
+    run("convert", folder, tmp_path / "burn")
+    assert sorted(os.listdir(tmp_path / "burn")) == sorted([*state, "model.bpk"])
+    assert all((tmp_path / "burn" / name).read_bytes() == (folder / name).read_bytes() for name in state)
+    assert torch.equal(tensors_of(tmp_path / "burn" / "model.bpk")["0.weight"], model.state_dict()["0.weight"].T)
 
 
 def save_sum(path, values, **options):

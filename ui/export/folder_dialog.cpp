@@ -1,6 +1,7 @@
 #include "ui/export/folder_dialog.h"
 
 #include "core/base/text.h"
+#include "core/edit/conversion.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
@@ -8,13 +9,15 @@
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/common/windows.h"
-#include "ui/export/export_dialog.h"
 #include "ui/export/export_form.h"
 
 #include <QBoxLayout>
 #include <QCheckBox>
+#include <QLabel>
 #include <QLineEdit>
 #include <QPushButton>
+
+#include <algorithm>
 
 namespace ember::ui {
 namespace {
@@ -24,11 +27,31 @@ using Status = ConvertedFile::Status;
 using Tone = Banner::Tone;
 
 bool hasWarning(const ConvertedFile& file) {
-    return std::ranges::count(file.losses, Loss::Severity::Warning, &Loss::severity) > 0;
+    return std::ranges::any_of(file.losses, [](const Loss& loss) { return loss.severity != Loss::Severity::Note; });
+}
+
+/// The first few that are at least as grave as `least`, the gravest first.
+QString remarksOn(const ConvertedFile& file, Loss::Severity least) {
+    constexpr std::size_t mostShown = 4;
+    std::vector<Loss> losses = file.losses;
+    std::erase_if(losses, [least](const Loss& loss) { return loss.severity < least; });
+    std::ranges::stable_sort(losses, std::greater(), &Loss::severity);
+    QString text;
+    for (const Loss& loss : std::span(losses).first(std::min(losses.size(), mostShown)))
+        text += ' ' + adviceText(loss.message);
+    if (losses.size() > mostShown)
+        text += FolderDialog::tr(" (And %1.)").arg(toQString(counted(losses.size() - mostShown, "more remark")));
+    return text;
 }
 
 Message reportOn(const ConvertedFile& file, const fs::path& from) {
     Message message{.subject = displayText(file.source.lexically_relative(from).native())};
+    if (file.error.code == ErrorCode::Harmful) {
+        message.tone = Tone::Error;
+        message.text = FolderDialog::tr("Refused:%1 Open it and export it by itself to settle this.")
+                           .arg(remarksOn(file, Loss::Severity::Harm));
+        return message;
+    }
     if (file.status == Status::Failed) {
         Error reason = file.error;
         if (reason.file == file.source)
@@ -39,14 +62,9 @@ Message reportOn(const ConvertedFile& file, const fs::path& from) {
         message.text = FolderDialog::tr("Failed: %1").arg(adviceText(reason.message()));
         return message;
     }
-    constexpr std::size_t mostLosses = 4;
     message.tone = hasWarning(file) ? Tone::Warning : Tone::Success;
-    message.text = FolderDialog::tr("Written as %1.").arg(fileNameOf(file.target));
-    for (const Loss& loss : std::span(file.losses).first(std::min(file.losses.size(), mostLosses)))
-        message.text += ' ' + adviceText(loss.message);
-    if (file.losses.size() > mostLosses)
-        message.text +=
-            FolderDialog::tr(" (And %1.)").arg(toQString(counted(file.losses.size() - mostLosses, "more remark")));
+    message.text =
+        FolderDialog::tr("Written as %1.").arg(fileNameOf(file.target)) + remarksOn(file, Loss::Severity::Note);
     return message;
 }
 
@@ -55,14 +73,15 @@ Message reportOn(const ConvertedFile& file, const fs::path& from) {
 FolderDialog::FolderDialog(const fs::path& folder, QWidget* parent)
     : QDialog(parent), m_form(new ExportForm(folder)), m_from(addFolderRow(tr("Fro&m"), "from")),
       m_to(addFolderRow(tr("&Into"), "into")), m_replace(new QCheckBox(tr("Replace files that &exist"))),
-      m_banner(new Banner),
-      m_tally(paragraph(tr("Every model in and below the folder is converted, and reported here."))),
-      m_advice(new MessageList(1)), m_files(new MessageList(25)) {
+      m_acceptLoss(new QCheckBox(tr("Write refused files an&yway"))), m_banner(new Banner),
+      m_tally(paragraph(tr("Every model in and below the folder is converted, and its other files are copied."))),
+      m_files(new MessageList(25)) {
     setWindowTitle(tr("Convert a Folder"));
     setAttribute(Qt::WA_DeleteOnClose);
     m_tally->setObjectName("tally");
     m_files->setObjectName("report");
     m_form->offerSchedulers();
+    m_form->offerLayouts();
     m_form->setOptions({.format = "burnpack"});
     m_from->setText(fromPath(folder));
     m_to->setText(fromPath(folderForSaving(folder) / folder.filename()) + "-converted");
@@ -72,20 +91,25 @@ FolderDialog::FolderDialog(const fs::path& folder, QWidget* parent)
     start->setDefault(true);
     const auto enable = [this, close, start] {
         const bool idle = !m_job.isRunning();
-        for (QWidget* widget : std::initializer_list<QWidget*>{m_form, m_replace, close})
+        for (QWidget* widget : std::initializer_list<QWidget*>{m_form, m_replace, m_acceptLoss, close})
             widget->setEnabled(idle);
         start->setEnabled(idle && !m_from->text().trimmed().isEmpty() && !m_to->text().trimmed().isEmpty());
     };
     connect(&m_job, &JobRunner::runningChanged, this, enable);
     connect(&m_job, &JobRunner::runningChanged, close, [close] { close->setFocus(); });
-    connect(m_form, &ExportForm::changed, m_advice, &QWidget::hide);
-    for (const QLineEdit* folder : {m_from, m_to})
-        connect(folder, &QLineEdit::textChanged, m_advice, &QWidget::hide);
+    // What is accepted is the harm that the report lists, and other choices would bring another.
+    const auto withdrawAcceptance = [this] {
+        m_acceptLoss->setChecked(false);
+        m_acceptLoss->hide();
+    };
+    connect(m_form, &ExportForm::changed, this, withdrawAcceptance);
+    connect(m_from, &QLineEdit::textChanged, this, withdrawAcceptance);
     connect(m_from, &QLineEdit::textChanged, this, enable);
     connect(m_to, &QLineEdit::textChanged, this, enable);
 
     auto* buttons = new QHBoxLayout;
     buttons->addWidget(m_replace);
+    buttons->addWidget(m_acceptLoss);
     buttons->addWidget(new JobBar(m_job), 100);
     buttons->addStretch(1);
     buttons->addWidget(close);
@@ -93,8 +117,9 @@ FolderDialog::FolderDialog(const fs::path& folder, QWidget* parent)
     QVBoxLayout* column = makeColumn(this, 5, 4);
     column->addWidget(m_form);
     column->addWidget(m_banner);
-    column->addWidget(makeScrollingCard({m_tally, m_advice, m_files}), 1);
+    column->addWidget(makeScrollingCard({m_tally, m_files}), 1);
     column->addLayout(buttons);
+    withdrawAcceptance();
     resizeToFit(*this, 180, 170);
     start->setFocus();
 }
@@ -111,12 +136,18 @@ void FolderDialog::convert() {
     const fs::path from = typedPath(m_from->text());
     m_banner->hide();
     m_tally->setText(tr("Converting…"));
-    m_advice->setMessages({});
     m_files->setMessages({});
+    ExportOptions options = m_form->options();
+    options.acceptsLoss = m_acceptLoss->isChecked();
     m_job.start(
-        [from, to = from.parent_path() / typedPath(m_to->text()), extension = m_form->extension(),
-         options = m_form->options(), replace = m_replace->isChecked() ? Replace::Yes : Replace::No](
-            Progress& progress) { return orThrow(convertFolder(from, to, extension, options, replace, progress)); },
+        [from, to = from.parent_path() / typedPath(m_to->text()), extension = m_form->extension(), options,
+         port = m_form->portRequest(),
+         replace = m_replace->isChecked() ? Replace::IfWritable : Replace::No](Progress& progress) {
+            const auto prepare = [&](Snapshot model, const Format& format, std::vector<Loss>& notes) {
+                return inLayoutFor(std::move(model), format, port, notes, progress);
+            };
+            return orThrow(convertFolder(from, to, extension, options, replace, progress, prepare));
+        },
         [this, from](Result<std::vector<ConvertedFile>> files) {
             if (files) {
                 report(std::move(*files), from);
@@ -132,55 +163,39 @@ void FolderDialog::report(std::vector<ConvertedFile> files, const fs::path& from
     const auto hasCode = [&files](ErrorCode code) {
         return std::ranges::any_of(files, [code](const ConvertedFile& file) { return file.error.code == code; });
     };
-    QString tally = tr("%1 converted, %2 failed, %3 skipped.")
+    QString tally = tr("%1 converted, %2 failed, %3 copied.")
                         .arg(countOf(Status::Converted))
                         .arg(countOf(Status::Failed))
-                        .arg(countOf(Status::Skipped));
+                        .arg(countOf(Status::Copied));
     if (hasCode(ErrorCode::Cancelled))
         tally += tr(" It was cancelled, and the remaining files were not tried.");
     m_tally->setText(tally);
 
-    offerWidening(files);
+    if (hasCode(ErrorCode::Harmful))
+        m_acceptLoss->show();
 
     // What needs attention comes first. A run's logs are many, and share one line.
-    std::vector<std::string> skipped;
-    for (const ConvertedFile& file : files) {
-        if (file.status == Status::Skipped)
-            skipped.push_back(file.source.lexically_relative(from));
+    std::vector<Message> others;
+    for (const auto& [status, text] : {std::pair(Status::Skipped, tr("Left where they are: %1.")),
+                                       std::pair(Status::Copied, tr("Copied as they are: %1."))}) {
+        std::vector<std::string> names;
+        for (const ConvertedFile& file : files) {
+            if (file.status == status)
+                names.push_back(file.source.lexically_relative(from));
+        }
+        if (!names.empty())
+            others.push_back({.text = text.arg(displayText(listSome(names)))});
     }
-    std::erase_if(files, [](const ConvertedFile& file) { return file.status == Status::Skipped; });
+    std::erase_if(files, [](const ConvertedFile& file) {
+        return file.status == Status::Skipped || file.status == Status::Copied;
+    });
     std::ranges::stable_sort(files, {}, [](const ConvertedFile& file) {
         return std::pair(file.status != Status::Failed, !hasWarning(file));
     });
-    const std::size_t count = files.size() + (skipped.empty() ? 0 : 1);
-    m_files->setMessages(
-        count, [files = std::move(files), from, others = displayText(listSome(skipped))](std::size_t index) {
-            return index < files.size() ? reportOn(files[index], from)
-                                        : Message{.text = tr("Skipped, as they are not models: %1.").arg(others)};
-        });
-}
-
-void FolderDialog::offerWidening(const std::vector<ConvertedFile>& files) {
-    const auto narrow = std::ranges::count_if(
-        files, [](const ConvertedFile& file) { return std::ranges::any_of(file.losses, asksForWidening); });
-    // The button replaces files, so it is offered only where those are the ones just written.
-    const bool metOthers = std::ranges::any_of(files, [](const ConvertedFile& file) {
-        return file.error.code == ErrorCode::AlreadyExists || file.error.code == ErrorCode::Cancelled;
+    const std::size_t count = files.size() + others.size();
+    m_files->setMessages(count, [files = std::move(files), from, others](std::size_t index) {
+        return index < files.size() ? reportOn(files[index], from) : others[index - files.size()];
     });
-    if (narrow == 0 || metOthers)
-        return m_advice->setMessages({});
-    m_advice->setMessages({{Tone::Warning,
-                            {},
-                            tr("Half precision in %1: Burn's recorders widened it on loading, and burnpack does not.")
-                                .arg(toQString(counted(narrow, "file"))),
-                            tr("Convert Again in f32"),
-                            [this] {
-                                ExportOptions options = m_form->options();
-                                options.precision = Precision::Full;
-                                m_form->setOptions(options);
-                                m_replace->setChecked(true);
-                                convert();
-                            }}});
 }
 
 void FolderDialog::reject() {

@@ -27,7 +27,6 @@ public:
 private:
     QLineEdit* addFolderRow(const QString& label, const char* name);
     void convert();
-    void offerWidening(const std::vector<ConvertedFile>& files);
     void report(std::vector<ConvertedFile> files, const std::filesystem::path& from);
 
     JobRunner m_job;
@@ -35,9 +34,9 @@ private:
     QLineEdit* m_from;
     QLineEdit* m_to;
     QCheckBox* m_replace;
+    QCheckBox* m_acceptLoss;  ///< Shown once a file has been refused.
     Banner* m_banner;
     QLabel* m_tally;
-    MessageList* m_advice;
     MessageList* m_files;
 };
 

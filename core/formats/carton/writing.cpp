@@ -114,7 +114,7 @@ void addModel(const Model& model, const Package& package, const ExportOptions& o
     losses.insert(losses.end(), plan.losses.begin(), plan.losses.end());
     if (!package.modelPath.empty() && !package.manifest.selfTests.empty())
         losses.push_back(
-            {Severity::Note, "The model has changed, and the self-tests still expect what it gave before."});
+            {Severity::Warning, "The model has changed, and the self-tests still expect what it gave before."});
 }
 
 /// In the order of writing: MANIFEST comes when all hashes are known. An untouched file keeps its listed hash, so

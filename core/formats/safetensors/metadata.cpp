@@ -5,6 +5,7 @@
 #include "core/formats/common/flat_models.h"
 #include "core/formats/safetensors/safetensors.h"
 #include "core/formats/safetensors/source.h"
+#include "core/model/layout.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 
@@ -106,12 +107,11 @@ void readLayout(Model& model) {
     guessModelLayout(model);
     // burn-store signs its files whether or not an adapter has given them PyTorch's layout.
     if (says(model.metadata, "producer", "burn"))
-        model.layout = Layout::Burn;
+        model.layout = evidentLayout(model).value_or(Layout::Burn);
     std::optional<Layout> stated;
     for (const Child& entry : model.metadata)
         stated = stated ? stated : layoutIn(entry);
-    // A program that keeps the metadata and adds `format` to it has had the later word.
-    if (says(model.metadata, "format", "pt"))
+    if (!stated && says(model.metadata, "format", "pt"))
         stated = Layout::PyTorch;
     model.layout = stated.value_or(model.layout);
     model.layoutGuessed = !stated;

@@ -9,6 +9,7 @@
 #include "core/formats/common/shards.h"
 #include "core/formats/common/text_metadata.h"
 #include "core/formats/safetensors/source.h"
+#include "core/tensor/views.h"
 
 #include <fmt/core.h>
 
@@ -131,10 +132,18 @@ WritePlan planFiles(const Model& model, const fs::path& target, const ExportOpti
     if (text->empty() && (source.files.empty() || !source.files.front().metadata || !source.metadata.empty()))
         text.reset();
 
+    // Burn knows nothing of scales that lie beside their codes.
+    const bool isForBurn = !options.burnVersion.empty() ||
+                           (model.layout == Layout::Burn && !model.layoutGuessed && source.layout != Layout::Burn);
     Children tensors;
-    for (const Child& entry : namedTensors(
-             options.burnVersion.empty() ? model : Model{.tree = burn::treeForStore(model, options, losses, progress)}))
-        std::ranges::move(codesAndScalesOf(entry), std::back_inserter(tensors));
+    for (const Child& entry : namedTensors(options.burnVersion.empty()
+                                               ? model
+                                               : Model{.tree = burn::treeForStore(model, options, losses, progress)})) {
+        if (isForBurn && isScaled(*entry.node->tensor))
+            tensors.push_back({entry.name, paramNode(cast(*entry.node->tensor, DType::F32))});
+        else
+            std::ranges::move(codesAndScalesOf(entry), std::back_inserter(tensors));
+    }
     requireDistinctNames(tensors);
     const Places places = placesOf(tensors, source);
     std::ranges::stable_sort(tensors, {}, [&](const Child& entry) { return places.at(entry.name); });
