@@ -1,4 +1,5 @@
 // The main tasks from start to end, by the buttons that each step offers for the next.
+#include "core/tensor/views.h"
 #include "tests/ui/driver.h"
 #include "ui/common/message_list.h"
 
@@ -10,6 +11,20 @@ namespace {
 
 std::filesystem::path copyInto(const Driver& app, const std::string& name, const std::filesystem::path& source) {
     return app.folder.write(name, readFile(source));
+}
+
+/// Picks from the list that a click on the third cell of the proposal's first row opens.
+void answerFirstRow(const Driver& app, const QString& choice) {
+    auto& table = app.visible<QTreeView>("mending");
+    QTest::mouseClick(table.viewport(), Qt::LeftButton, {}, table.visualRect(table.model()->index(0, 2)).center());
+    auto& box = app.visible<QComboBox>("choice");
+    Driver::require(box.findText(choice) >= 0, "no choice " + choice);
+    emit box.activated(box.findText(choice));
+    Driver::settle();
+}
+
+bool canApply(const Driver& app) {
+    return app.visible<QAbstractButton>("apply").isEnabled();
 }
 
 }  // namespace
@@ -27,13 +42,8 @@ private slots:
         app.click("Convert All…");
         app.click("Convert");
         QVERIFY(app.visible<MessageList>("report").text().endsWith("not models: notes.txt.\n"));
-        const auto dtypeWritten = [&app] {
-            const Snapshot model = test::open(app.folder / "old-converted/first.bpk");
-            return tensorAt(*model, pathsOf(*model).front()).dtype();
-        };
-        QVERIFY(dtypeWritten() == DType::F16);
-        app.click("Convert Again in f32");
-        QVERIFY(dtypeWritten() == DType::F32);
+        const Snapshot model = test::open(app.folder / "old-converted/first.bpk");
+        QVERIFY(tensorAt(*model, pathsOf(*model).front()).dtype() == DType::F32);
     }
 
     void aFolderWithNoModelSaysSo() {
@@ -53,19 +63,51 @@ private slots:
         QCOMPARE(QApplication::focusWidget()->objectName(), "checkpointSlider");
     }
 
-    void portAModelThatWasAboutToBeExportedAsItIs() {
+    void portAModelAndAnswerWhatIsOpen() {
         Driver app;
-        app.open(copyInto(app, "tagger.pt", fixture("port/tagger.pt")));
-        app.run("export");
-        QVERIFY(app.visible<MessageList>("losses").text().contains("keep PyTorch's layout"));
-        app.click("Port to Burn…");
+        save(modelOf({{"embedding.weight", counting({5, 2})}, {"omega.weight", counting({2, 2})}}, Layout::PyTorch),
+             app.folder / "m.pt");
+        app.open(app.folder / "m.pt");
+        app.run("port");
+        QCOMPARE(app.rows("mending").front(), "omega | 2 × 2 | (choose) | nothing tells");
+        QVERIFY(!canApply(app));
+        answerFirstRow(app, "Linear");
         app.click("Apply");
-        QVERIFY_CONTAINS(app.banner(), "have Burn's layout");
-        app.click("Drop the Prefix “module”");
         app.click("Export…");
-        QVERIFY(!app.visible<MessageList>("losses").text().contains("PyTorch's layout"));
         app.click("Export");
-        QCOMPARE(tensorAt(*test::open(app.folder / "tagger.bpk"), "norm.gamma").elementCount(), 8);
+        QCOMPARE(valuesOf(tensorAt(*test::open(app.folder / "m.bpk"), "omega.weight")),
+                 (std::vector<double>{0, 2, 1, 3}));
+    }
+
+    void matchATargetAndConfirmTheGuesses() {
+        for (const bool byTick : {true, false}) {
+            Driver app;
+            const Tensor ones = tensorOf(DType::F32, {2}, {1, 1});
+            save(modelOf({{"attn_norm.gamma", counting({2})}, {"ffn_norm.gamma", ones}}), app.folder / "source.bpk");
+            save(modelOf({{"input_layernorm.gamma", ones}, {"post_attention_layernorm.gamma", ones}}),
+                 app.folder / "target.bpk");
+            app.open(app.folder / "target.bpk");
+            app.open(app.folder / "source.bpk");
+            app.run("match_target");
+            QCOMPARE(app.rows("mending").filter("to be confirmed").size(), 2);
+            QVERIFY(!canApply(app));
+            if (byTick) {
+                app.visible<QAbstractButton>("confirm").click();
+                Driver::settle();
+            } else {
+                answerFirstRow(app, "attn_norm.gamma");
+                if (!canApply(app))
+                    answerFirstRow(app, "ffn_norm.gamma");
+            }
+            QCOMPARE(app.rows("mending").filter("to be confirmed").size(), 0);
+            app.click("Apply");
+            app.run("export");
+            app.click("Export");
+            const Snapshot written = test::open(app.folder / "source.exported.bpk");
+            QCOMPARE(pathsOf(*written), pathsOf(*test::open(app.folder / "target.bpk")));
+            if (!byTick)
+                QCOMPARE(valuesOf(tensorAt(*written, "input_layernorm.gamma")), (std::vector<double>{0, 1}));
+        }
     }
 
     void packAModelWithASelfTest() {

@@ -20,7 +20,9 @@ MatchTable::MatchTable(Match match, bool offersFlips) : m_match(std::move(match)
         m_lines.push_back({source, false});
     std::ranges::stable_sort(m_lines, {}, [this](const Line& line) {
         const MatchRow* row = line.isOfTarget ? &m_match.rows[line.index] : nullptr;
-        return !row ? 1 : !row->source ? 0 : row->by >= MatchedBy::Name ? 2 : 3;
+        if (row == nullptr || !row->source)
+            return row == nullptr ? 1 : 0;
+        return row->unconfirmed ? 2 : row->by >= MatchedBy::Name || !row->remark.empty() ? 3 : 4;
     });
 }
 
@@ -40,15 +42,17 @@ Rows::Row MatchTable::rowAt(std::size_t line) const {
         return {{tr("(no place)"), shape, displayText(entry.path), tr("unused")}, Mark::Guess};
     const MatchRow& row = m_match.rows[index];
     QStringList why{row.source ? tr("by %1").arg(toQString(nameOf(row.by))) : tr("unfilled")};
+    if (row.unconfirmed)
+        why << tr("to be confirmed");
     if (row.transposed)
         why << tr("transposed");
     if (!row.remark.empty())
         why << displayText(row.remark);
     return {{displayText(entry.path), shape, row.source ? displayText(pathOf(*row.source)) : tr("(nothing)"),
              why.join(", ")},
-            !row.source                 ? Mark::Fault
-            : row.by >= MatchedBy::Name ? Mark::Guess
-                                        : Mark::None,
+            !row.source       ? Mark::Fault
+            : row.unconfirmed ? Mark::Guess
+                              : Mark::None,
             true};
 }
 

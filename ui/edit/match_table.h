@@ -6,7 +6,7 @@
 namespace ember::ui {
 
 /// A match as the lines of a table. The target's unfilled tensors come first, then the source's unused ones, then the
-/// guesses, and then the rest.
+/// pairs that need confirming, the other guesses, and the rest. Picking the source that a line has confirms it.
 class MatchTable {
 public:
     struct Choice {

@@ -1,10 +1,13 @@
 #include "ui/edit/mending.h"
 
+#include "core/base/text.h"
 #include "core/edit/port_edits.h"
 #include "core/edit/scope.h"
 #include "core/model/tree.h"
 #include "ui/common/text.h"
 #include "ui/edit/match_table.h"
+
+#include <algorithm>
 
 namespace ember::ui {
 namespace {
@@ -23,16 +26,26 @@ Change withPair(const Edit& edit, const std::string& name, const std::string& ke
     return {name, pairs};
 }
 
+QString whyOf(const PortChoice& choice) {
+    if (!choice.assumed)
+        return tr("your choice");
+    return choice.grounds == Grounds::Open ? tr("nothing tells") : tr("assumed");
+}
+
 Mending assumptionsOf(const Model& model, const Arguments& arguments, Progress& progress) {
-    const auto choices = std::make_shared<const std::vector<PortChoice>>(portFor(model, arguments, progress).choices);
+    std::vector<PortChoice> all = portFor(model, arguments, progress).choices;
+    const auto open = std::ranges::count(all, Grounds::Open, &PortChoice::grounds);
+    std::ranges::stable_partition(all, [](const PortChoice& choice) { return choice.grounds == Grounds::Open; });
+    const auto choices = std::make_shared<const std::vector<PortChoice>>(std::move(all));
     const auto rowAt = [choices, tree = model.tree](std::size_t row) {
         const PortChoice& choice = (*choices)[row];
+        const bool isOpen = choice.grounds == Grounds::Open;
         const NodePtr module = nodeAt(tree, choice.path);
         const Tensor* weight = module ? module->findTensor("weight") : nullptr;
         return Rows::Row{{choice.path.empty() ? tr("(the model)") : displayText(choice.path),
-                          weight ? toQString(formatShape(weight->shape())) : QString(), toQString(nameOf(choice.role)),
-                          choice.assumed ? tr("assumed") : tr("your choice")},
-                         Mark::None,
+                          weight ? toQString(formatShape(weight->shape())) : QString(),
+                          isOpen ? tr("(choose)") : toQString(nameOf(choice.role)), whyOf(choice)},
+                         isOpen ? Mark::Guess : Mark::None,
                          true};
     };
     const auto choicesAt = [choices](std::size_t row) {
@@ -41,15 +54,37 @@ Mending assumptionsOf(const Model& model, const Arguments& arguments, Progress& 
             names << toQString(nameOf(role));
         return names;
     };
-    return {tr("Assumptions (%1)").arg(choices->size()),
+    return {open == 0 ? tr("Assumptions (%1)").arg(choices->size())
+                      : tr("Assumptions (%1, %2 open)").arg(choices->size()).arg(open),
             {{tr("Module"), tr("Weight"), tr("Taken for"), tr("Why")}, choices->size(), rowAt, 2, choicesAt},
             [choices](const Edit& edit, std::size_t row, int choice) {
                 return withPair(edit, "modules", (*choices)[row].path,
                                 std::string(nameOf((*choices)[row].options.at(choice))));
-            }};
+            },
+            open == 0 ? QString()
+                      : tr("Choose the role of %1 in the table. A wrong one would load, and compute something else.")
+                            .arg(toQString(counted(static_cast<std::uint64_t>(open), "marked module")))};
 }
 
-Mending mappingOf(const Model& model, const Arguments& arguments, Progress& progress) {
+/// Of the match's doubts, only those that the dialog's fields can lift hold it up.
+QString questionOn(const Match& match, const Model& model, const Model& target, Edit edit, Progress& progress) {
+    if (const auto count = std::ranges::count(match.rows, true, &MatchRow::unconfirmed); count > 0)
+        return tr("Confirm %1: pick each one's source in the table, or tick that the guessed pairs are right.")
+            .arg(toQString(counted(static_cast<std::uint64_t>(count), "marked pair")));
+    const auto isLiftedBy = [&](const std::string& name, Argument answer) {
+        edit.arguments[name] = std::move(answer);
+        return !match.guesses.empty() &&
+               matchFor(model, target, Arguments(editKind(edit.op), edit), progress).guesses.size() <
+                   match.guesses.size();
+    };
+    if (isLiftedBy("confirm", true))
+        return tr("Check which matrices are turned round, and tick that the guessed pairs are right.");
+    return isLiftedBy("norm_first", std::string("false")) ? tr("Say whether the transformers have norm_first.")
+                                                          : QString();
+}
+
+Mending mappingOf(const Model& model, const Edit& proposed, Progress& progress) {
+    const Arguments arguments(editKind(proposed.op), proposed);
     const Snapshot target = openOther(arguments.text("target"), progress);
     const auto table = std::make_shared<const MatchTable>(matchFor(model, *target, arguments, progress), true);
     const auto choose = [table](const Edit& edit, std::size_t line, int choice) -> Change {
@@ -62,7 +97,8 @@ Mending mappingOf(const Model& model, const Arguments& arguments, Progress& prog
         return {"flipped", flipped};
     };
     return {tr("Mapping (%1 unfilled, %2 unused)").arg(table->match().unfilled()).arg(table->match().unused.size()),
-            MatchTable::rowsOf(table, tr("In the target")), choose};
+            MatchTable::rowsOf(table, tr("In the target")), choose,
+            questionOn(table->match(), model, *target, proposed, progress)};
 }
 
 }  // namespace
@@ -74,8 +110,8 @@ Texts mendedParameters(std::string_view op) {
 }
 
 Mending mendingFor(const Model& model, const Edit& edit, Progress& progress) {
-    const Arguments arguments(editKind(edit.op), edit);
-    return edit.op == "port" ? assumptionsOf(model, arguments, progress) : mappingOf(model, arguments, progress);
+    return edit.op == "port" ? assumptionsOf(model, Arguments(editKind(edit.op), edit), progress)
+                             : mappingOf(model, edit, progress);
 }
 
 }  // namespace ember::ui

@@ -11,6 +11,8 @@ struct Mending {
     Rows rows;
     /// The argument that carries a choice, given the edit so far: its name and its new value.
     std::function<std::pair<std::string, Argument>(const Edit& edit, std::size_t row, int choice)> choose;
+    /// What has to be answered before the edit is applied; empty for nothing.
+    QString question;
 };
 
 /// The parameters that such a table sets; empty for an edit that has none.

@@ -2,80 +2,117 @@
 
 #include "core/base/file_names.h"
 #include "core/base/text.h"
-#include "core/formats/burn/scheduler.h"
 #include "core/formats/carton/package.h"
 #include "core/formats/registry.h"
-#include "core/forward/forward_pass.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
+#include "ui/common/reading.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/common/windows.h"
 #include "ui/common/wording.h"
 #include "ui/export/export_form.h"
+#include "ui/export/export_planning.h"
+#include "ui/export/export_questions.h"
 
 #include <QBoxLayout>
+#include <QCheckBox>
 #include <QLineEdit>
+#include <QListWidget>
 #include <QPushButton>
 #include <QScopedValueRollback>
+
+#include <algorithm>
 
 namespace ember::ui {
 namespace {
 
 namespace fs = std::filesystem;
 using Tone = Banner::Tone;
+using PlannedPtr = std::shared_ptr<const PlannedExport>;
 
-bool advises(const Loss& loss, std::string_view flag) {
-    return loss.message.find(flag) != std::string::npos;
+bool advisesTemplate(std::string_view remedy) {
+    return remedy.find("--template") != std::string_view::npos;
+}
+
+bool advisesTemplate(const Error& error) {
+    return error.code == ErrorCode::NeedsTemplate || error.code == ErrorCode::TemplateMismatch ||
+           advisesTemplate(error.remedy);
+}
+
+/// Whether writing `file` would replace the source, or the shards that it stands for.
+bool standsForSource(const fs::path& file, const Origin& source) {
+    return file == source.file || file.string() + ".index.json" == source.file ||
+           std::ranges::count(source.companions, file.string()) > 0;
+}
+
+/// Whether `now` does no harm and touches no file that the person has not seen in `shown`.
+bool holdsNoSurprise(const PlannedExport& now, const PlannedExport& shown) {
+    return now.plan && !now.hasOpenQuestions && std::ranges::includes(shown.harms(), now.harms()) &&
+           now.replaced == shown.replaced && now.removed == shown.removed;
+}
+
+/// The file, or else the plan that has to be seen first.
+struct Attempted {
+    std::optional<Exported> written;
+    PlannedPtr surprise;
+};
+
+Attempted planAndWrite(const ExportRequest& request, const PlannedExport& shown, Progress& progress) {
+    const auto planned = std::make_shared<const PlannedExport>(planExport(request, Scan::Now, progress));
+    progress.checkCancelled();
+    if (!holdsNoSurprise(*planned, shown))
+        return {.surprise = planned};
+    const ExportPlan& plan = *planned->plan;
+    orThrow(plan.save(planned->touchesFiles() ? Replace::Yes : Replace::No, progress));
+    Exported written{.file = plan.files().back(), .losses = planned->losses};
+    for (const fs::path& file : plan.files())
+        written.size += fs::file_size(file);
+    return {.written = std::move(written)};
 }
 
 }  // namespace
 
 bool asksForWidening(const Loss& loss) {
-    return advises(loss, "(--precision full)");
+    return loss.message.find("(--precision full)") != std::string::npos;
 }
 
-struct ExportDialog::Planned {
-    ExportPlan plan;
-    std::vector<std::string> notes;         ///< Of the forward pass.
-    std::vector<std::string> replaced;      ///< The names of its files that exist already.
-    std::vector<Loss> foreseen = losses();  ///< Before any value is read.
-
-    /// The plan's, which grow when its values are read, and then the notes.
-    std::vector<Loss> losses() const {
-        std::vector<Loss> all = plan.losses();
-        for (const std::string& note : notes)
-            all.push_back({Loss::Severity::Note, note});
-        return all;
-    }
-};
-
-ExportDialog::ExportDialog(ContentsPtr contents, ExportOptions options, const std::string& extension, QWidget* parent)
-    : QDialog(parent), m_contents(std::move(contents)), m_form(new ExportForm(m_contents->model->origin.file, this)),
-      m_banner(new Banner), m_size(plainLabel({}, TextStyle::Title)), m_sizeDetail(paragraph({}, TextStyle::Muted)),
-      m_offers(new MessageList(2)), m_losses(new MessageList(8)) {
-    const Origin& origin = m_contents->model->origin;
-    setWindowTitle(tr("Export %1").arg(fileNameOf(origin.file)));
+ExportDialog::ExportDialog(ContentsPtr contents, const ExportOptions& options, const std::string& extension,
+                           QWidget* parent)
+    : QDialog(parent), m_contents(std::move(contents)), m_purposes(new QListWidget),
+      m_description(new ElidedLabel({}, TextStyle::Muted)),
+      m_form(new ExportForm(m_contents->model->origin.file, this)), m_banner(new Banner(this)),
+      m_size(plainLabel({}, TextStyle::Title)), m_sizeDetail(paragraph({}, TextStyle::Muted)),
+      m_questions(new ExportQuestions), m_offers(new MessageList(4)), m_losses(new MessageList(8)),
+      m_accept(new QCheckBox(tr("Write it &anyway, and accept the loss"))) {
+    const Model& model = *m_contents->model;
+    setWindowTitle(tr("Export %1").arg(fileNameOf(model.origin.file)));
     setAttribute(Qt::WA_DeleteOnClose);
     layOut();
 
-    if (options.format.empty())
-        options.format = origin.format == "burnpack" ? "safetensors" : "burnpack";
-    if (burn::isScheduler(*m_contents->model))
-        m_form->offerSchedulers();
+    m_form->setModel(model);
+    m_form->offerLayouts();
+    m_form->setPurpose(purposeFor(model, options));
     m_form->setOptions(options);
     m_form->followName("model." + extension);
-    m_target->setText(fromPath(folderForSaving(origin.file) / fs::path(origin.file).filename()));
 
+    connect(m_purposes, &QListWidget::currentRowChanged, this, [this](int row) {
+        if (row >= 0 && allPurposes.at(row) != m_form->purpose())
+            m_form->setPurpose(allPurposes.at(row));
+    });
     connect(m_form, &ExportForm::changed, this, &ExportDialog::followForm);
     connect(m_target, &QLineEdit::textChanged, this, [this] {
         const QScopedValueRollback typing(m_typing, true);
+        m_isNamed = true;
         m_form->followName(target());
         replan();
     });
+    connect(m_questions, &ExportQuestions::answered, this, &ExportDialog::replan);
+    connect(m_accept, &QCheckBox::toggled, this, &ExportDialog::enableWriting);
+    connect(m_accept, &QCheckBox::clicked, m_banner, &QWidget::hide);
     followForm();
-    m_target->setFocus();
+    m_purposes->setFocus();
 }
 
 ExportDialog::~ExportDialog() {
@@ -83,11 +120,34 @@ ExportDialog::~ExportDialog() {
     discardLater(std::move(m_contents));
 }
 
+QWidget* ExportDialog::makePurposeCard() {
+    m_purposes->setObjectName("purpose");
+    m_purposes->setAccessibleName(tr("What the export is for"));
+    m_purposes->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    for (const Purpose purpose : allPurposes) {
+        auto* item = new QListWidgetItem(titleOf(purpose), m_purposes);
+        item->setToolTip(descriptionOf(purpose));
+        item->setSizeHint({0, space(8)});
+    }
+    // Ctrl and a click would leave the purpose in force without its mark.
+    connect(m_purposes, &QListWidget::itemSelectionChanged, this, [this] {
+        if (QListWidgetItem* current = m_purposes->currentItem(); current && m_purposes->selectedItems().empty())
+            current->setSelected(true);
+    });
+    auto* card = new QFrame;
+    card->setProperty("card", true);
+    card->setFixedWidth(space(42));
+    makeColumn(card, 2, 0)->addWidget(m_purposes);
+    return card;
+}
+
 void ExportDialog::layOut() {
     m_target = m_form->addPathRow(tr("&Save as"), "target", [this] { browse(); });
     m_size->setObjectName("size");
     m_offers->setObjectName("offers");
     m_losses->setObjectName("losses");
+    m_accept->setObjectName("accept");
+    m_accept->hide();
     m_write = makeButton(tr("Export"), "export", ButtonLook::Primary, [this] { write(); });
     m_write->setDefault(true);
 
@@ -97,7 +157,16 @@ void ExportDialog::layOut() {
     line->addWidget(m_size);
     line->addWidget(m_sizeDetail, 1);
 
+    QVBoxLayout* details = makeColumn(nullptr, 0, 3);
+    details->addWidget(m_description);
+    details->addWidget(m_form);
+    details->addWidget(makeScrollingCard({sizes, m_questions, m_offers, m_losses}), 1);
+    auto* body = new QHBoxLayout;
+    body->addWidget(makePurposeCard());
+    body->addLayout(details, 1);
+
     auto* buttons = new QHBoxLayout;
+    buttons->addWidget(m_accept);
     buttons->addWidget(new JobBar(m_planning), 100);
     buttons->addWidget(new JobBar(m_writing), 100);
     buttons->addStretch(1);
@@ -105,19 +174,16 @@ void ExportDialog::layOut() {
     buttons->addWidget(close);
     buttons->addWidget(m_write);
     connect(&m_writing, &JobRunner::runningChanged, this, [this, close](bool writing) {
-        m_form->setEnabled(!writing);
-        m_offers->setEnabled(!writing);
-        m_losses->setEnabled(!writing);
-        m_write->setEnabled(!writing);
-        close->setEnabled(!writing);
+        for (QWidget* widget :
+             std::initializer_list<QWidget*>{m_purposes, m_form, m_questions, m_offers, m_losses, m_accept, close})
+            widget->setEnabled(!writing);
+        enableWriting();
     });
 
     QVBoxLayout* column = makeColumn(this, 5, 4);
-    column->addWidget(m_form);
-    column->addWidget(m_banner);
-    column->addWidget(makeScrollingCard({sizes, m_offers, m_losses}), 1);
+    column->addLayout(body, 1);
     column->addLayout(buttons);
-    resizeToFit(*this, 165, 125);
+    resizeToFit(*this, 205, 135);
 }
 
 fs::path ExportDialog::target() const {
@@ -135,55 +201,120 @@ void ExportDialog::setTarget(const fs::path& file) {
 }
 
 void ExportDialog::followForm() {
+    const Purpose purpose = m_form->purpose();
+    m_purposes->setCurrentRow(static_cast<int>(purpose));
+    m_description->setFullText(descriptionOf(purpose));
+    const std::string extension = m_form->extension();
+    const bool isRenamed = std::exchange(m_namedFor, {purpose, extension}) != std::pair(purpose, extension);
     if (m_typing)
         return;
-    fs::path file = withExtension(target(), m_form->extension());
-    // The source is replaced only by someone who types its name.
-    if (file == m_contents->model->origin.file)
-        file = withExtension(file, "exported." + m_form->extension());
-    const QSignalBlocker quiet(m_target);
-    m_target->setText(fromPath(file));
+    if (isRenamed) {
+        const QSignalBlocker quiet(m_target);
+        m_target->setText(fromPath(suggestedTarget()));
+    }
     replan();
+}
+
+fs::path ExportDialog::suggestedTarget() const {
+    const Origin& origin = m_contents->model->origin;
+    const std::string extension = m_form->extension();
+    fs::path file = m_isNamed ? target() : folderForSaving(origin.file) / fs::path(origin.file).filename();
+    file = withExtension(file, extension);
+    // transformers looks for this name.
+    if (m_form->purpose() == Purpose::HuggingFace && file.filename() == "pytorch_model.safetensors")
+        file.replace_filename("model.safetensors");
+    // The source is replaced only by someone who types its name.
+    return standsForSource(file, origin) ? withExtension(file, "exported." + extension) : file;
+}
+
+ExportRequest ExportDialog::request() const {
+    return {.model = m_contents->model,
+            .forwardPass = m_forwardPass,
+            .target = target(),
+            .options = m_form->options(),
+            .port = m_form->portRequest(),
+            .answers = m_questions->answers(),
+            .wantsWeightsAlone = m_form->purpose() == Purpose::HuggingFace};
 }
 
 void ExportDialog::replan() {
     discardLater(std::move(m_planned));
-    m_write->setEnabled(false);
+    enableWriting();
     m_banner->hide();
     m_planning.start(
-        [model = m_contents->model, pass = m_forwardPass, file = target(),
-         options = m_form->options()](Progress& progress) {
-            if (std::error_code ignored; fs::is_directory(file, ignored))
-                fail(ErrorCode::InvalidArgument, "this is a folder", "Add a name for the file.");
-            const Runnable forwarded = pass && formatWithId(options.format)->info().holds.graph
-                                           ? withForwardPass(*model, *pass, progress)
-                                           : Runnable{model};
-            ExportPlan plan = orThrow(ExportPlan::make(*forwarded.accepted(), file, options, progress));
-            std::vector<std::string> replaced;
-            for (const fs::path& path : plan.files()) {
-                if (std::error_code ignored; fs::exists(path, ignored))
-                    replaced.push_back(path.filename());
-            }
-            return std::make_shared<const Planned>(Planned{std::move(plan), forwarded.notes, std::move(replaced)});
+        [wanted = request()](Progress& progress) {
+            return std::make_shared<const PlannedExport>(planExport(wanted, Scan::Later, progress));
         },
-        [this](const Result<std::shared_ptr<const Planned>>& planned) { present(planned); });
+        [this](const Result<PlannedPtr>& planned) {
+            present(planned ? *planned
+                            : std::make_shared<const PlannedExport>(
+                                  PlannedExport{.plan = tl::unexpected(planned.error())}));
+            if (const Result<ExportPlan>& plan = m_planned->plan;
+                plan && plan->bytesToScan() > 0 && plan->bytesToScan() <= mostReadUnasked)
+                scanValues();
+        });
 }
 
-void ExportDialog::present(const Result<std::shared_ptr<const Planned>>& planned) {
-    if (!planned) {
-        m_size->setText("–");
-        m_sizeDetail->setText(tr("Nothing can be written with these choices."));
-        m_offers->setMessages({});
-        m_losses->setMessages({});
-        m_banner->showError(planned.error());
-        if (planned.error().code == ErrorCode::Cancelled)
-            m_banner->addButton(tr("Try Again"), [this] { replan(); });
-        if (planned.error().code == ErrorCode::NeedsTemplate || planned.error().code == ErrorCode::TemplateMismatch)
-            m_banner->addButton(tr("Choose Template…"), [this] { m_form->browseForTemplate(); });
+void ExportDialog::scanValues() {
+    m_planning.start(
+        [wanted = request()](Progress& progress) {
+            auto planned = std::make_shared<const PlannedExport>(planExport(wanted, Scan::Now, progress));
+            progress.checkCancelled();
+            return planned;
+        },
+        [this](const Result<PlannedPtr>& planned) {
+            if (planned)
+                present(*planned);
+        });
+}
+
+void ExportDialog::present(PlannedPtr planned) {
+    discardLater(std::exchange(m_planned, std::move(planned)));
+    m_questions->ask(m_planned->questions);
+    // The tick stands for the harm that was listed when it was set.
+    const std::vector<std::string> harms = m_planned->harms();
+    if (harms != std::exchange(m_harms, harms))
+        m_accept->setChecked(false);
+    m_accept->setVisible(m_planned->plan && !harms.empty() && !m_planned->hasOpenQuestions);
+    m_write->setText(m_planned->touchesFiles() ? tr("Replace") : tr("Export"));
+    enableWriting();
+    if (!m_planned->plan) {
+        showRefusal(m_planned->plan.error());
         return;
     }
-    m_planned = *planned;
-    const ExportPlan& plan = m_planned->plan;
+    showSize(*m_planned->plan);
+    showOffers();
+    showLosses();
+}
+
+void ExportDialog::enableWriting() {
+    m_write->setEnabled(!m_writing.isRunning() && m_planned && m_planned->plan && !m_planned->hasOpenQuestions &&
+                        (m_harms.empty() || m_accept->isChecked()));
+}
+
+void ExportDialog::showRefusal(Error error) {
+    m_size->setText("–");
+    m_size->setToolTip({});
+    m_sizeDetail->setText(tr("Nothing can be written with these choices."));
+    m_offers->setMessages({});
+    if (error.file == target())
+        error.file.clear();
+    const QString text = adviceText(error.message());
+    Message message{.tone = Tone::Error, .text = error.file.empty() ? capitalised(text) : text};
+    const Format* format = formatWithId(m_form->options().format);
+    if (error.code == ErrorCode::Cancelled) {
+        message = {.text = tr("The planning was cancelled."), .button = tr("Try Again"), .act = [this] { replan(); }};
+    } else if (advisesTemplate(error)) {
+        message = withTemplateChoice(std::move(message));
+    } else if (format && format->info().holds.graph && !m_contents->model->graph) {
+        message = withDetour(std::move(message), tr("Go to the Forward Pass"), "forwardPage");
+    }
+    if (advisesTemplate(error) && !m_contents->model->namesGuessed)
+        m_form->askForTemplate();
+    m_losses->setMessages({message});
+}
+
+void ExportDialog::showSize(const ExportPlan& plan) {
     const QString size = toQString(formatBytes(plan.size()));
     const bool isGzipped = hasExtension(target(), ".gz");
     m_size->setText(plan.isSizeExact() || isGzipped ? size : tr("about %1").arg(size));
@@ -195,45 +326,38 @@ void ExportDialog::present(const Result<std::shared_ptr<const Planned>>& planned
         details << tr("in %1 files").arg(plan.files().size());
     details << tr("from %1").arg(toQString(formatBytes(m_contents->model->origin.fileSize)));
     m_sizeDetail->setText(details.join(", "));
-    m_write->setText(m_planned->replaced.empty() ? tr("Export") : tr("Replace"));
-    m_write->setEnabled(true);
-    showOffers();
-    showLosses(m_planned->foreseen);
-
-    m_planning.start(
-        [planned = m_planned](Progress& progress) {
-            orThrow(planned->plan.scanValues(progress));
-            return planned->losses();
-        },
-        [this](Result<std::vector<Loss>> losses) {
-            if (losses)
-                showLosses(std::move(*losses));
-            else if (losses.error().code != ErrorCode::Cancelled)
-                m_banner->showError(losses.error());
-        });
 }
 
-void ExportDialog::showLosses(std::vector<Loss> losses) {
-    const std::size_t count = losses.size();
-    if (count == 0)
+void ExportDialog::showLosses() {
+    const std::vector<Loss>& losses = m_planned->losses;
+    if (losses.empty()) {
         m_losses->setMessages({{.tone = Tone::Success, .text = tr("Nothing is lost.")}});
-    else
-        m_losses->setMessages(count, [this, losses = std::move(losses)](std::size_t index) {
-            const Loss& loss = losses[index];
-            if (advises(loss, "(--layout burn)"))
-                return withDetour(messageOf(loss), tr("Port to Burn…"), "port");
-            return asksForWidening(loss) ? withWidening(messageOf(loss)) : messageOf(loss);
-        });
+        return;
+    }
+    const auto needsTemplate = [](const Loss& loss) { return advisesTemplate(loss.remedy); };
+    if (std::ranges::any_of(losses, needsTemplate) && !m_contents->model->namesGuessed)
+        m_form->askForTemplate();
+    m_losses->setMessages(losses.size(), [this, losses, needsTemplate](std::size_t index) {
+        const Loss& loss = losses[index];
+        if (loss.severity != Loss::Severity::Harm)
+            return messageOf(loss);
+        Message message{.tone = Tone::Error, .text = adviceText(loss.message + " " + loss.remedy).trimmed()};
+        return needsTemplate(loss) ? withTemplateChoice(std::move(message)) : message;
+    });
 }
 
 void ExportDialog::showOffers() {
     std::vector<Message> offers;
-    if (!m_planned->replaced.empty())
-        offers.push_back(
-            {.tone = Tone::Warning, .text = tr("This replaces %1.").arg(displayText(listSome(m_planned->replaced)))});
-    if (canWiden() && std::ranges::none_of(m_planned->foreseen, asksForWidening))
-        offers.push_back(
-            withWidening({.text = tr("Half precision stays half in a burnpack, so the model will run in it.")}));
+    const auto warn = [&offers](const QString& text, const std::vector<std::string>& names) {
+        if (!names.empty())
+            offers.push_back({.tone = Tone::Warning, .text = text.arg(displayText(listSome(names)))});
+    };
+    warn(m_planned->replacesSource ? tr("This replaces %1, and the original is then gone.") : tr("This replaces %1."),
+         m_planned->replaced);
+    warn(tr("This removes %1, which a loader would take for this model."), m_planned->removed);
+    if (const std::uint64_t bytes = m_planned->plan->bytesToScan(); bytes > mostReadUnasked)
+        offers.push_back({.text = tr("Before it writes, the export reads %1 to see that the values fit the precision.")
+                                      .arg(toQString(formatBytes(bytes)))});
     const carton::Package* package = carton::packageOf(*m_contents->model);
     if (m_form->options().format == "carton" && m_contents->model->graph &&
         (!package || package->manifest.selfTests.empty()))
@@ -243,20 +367,12 @@ void ExportDialog::showOffers() {
     m_offers->setMessages(std::move(offers));
 }
 
-bool ExportDialog::canWiden() const {
-    const auto isHalf = [](const auto& type) { return type.first == "f16" || type.first == "bf16"; };
-    const ExportOptions options = m_form->options();
-    return options.format == "burnpack" && !options.precision &&
-           std::ranges::any_of(m_contents->summary.byType, isHalf);
-}
-
-Message ExportDialog::withWidening(Message message) {
-    message.button = tr("Widen to f32");
-    message.act = [this] {
-        ExportOptions options = m_form->options();
-        options.precision = Precision::Full;
-        m_form->setOptions(options);
-    };
+Message ExportDialog::withTemplateChoice(Message message) {
+    // A file without names gets them when it is read.
+    if (m_contents->model->namesGuessed)
+        return withDetour(std::move(message), tr("Open with a Template…"), "template");
+    message.button = tr("Choose Template…");
+    message.act = [this] { m_form->browseForTemplate(); };
     return message;
 }
 
@@ -272,28 +388,25 @@ Message ExportDialog::withDetour(Message message, const QString& button, const c
 void ExportDialog::write() {
     m_planning.abandon();
     m_banner->hide();
-    m_writing.start(
-        [planned = m_planned](Progress& progress) {
-            const ExportPlan& plan = planned->plan;
-            orThrow(plan.save(planned->replaced.empty() ? Replace::No : Replace::Yes, progress));
-            Exported written{.file = plan.files().back(), .losses = plan.losses()};
-            for (const fs::path& file : plan.files())
-                written.size += fs::file_size(file);
-            return written;
-        },
-        [this](const Result<Exported>& written) {
-            if (written) {
-                emit exported(*written);
-                accept();
-            } else if (written.error().code == ErrorCode::Cancelled) {
-                m_banner->showMessage(Tone::Info, tr("The export was cancelled."), tr("Nothing on disk was changed."));
-            } else if (written.error().code == ErrorCode::AlreadyExists) {
-                replan();  // it has appeared since the plan was made, and the new plan says so
-            } else {
-                m_banner->showError(written.error());
-                m_banner->addButton(tr("Save Elsewhere…"), [this] { browse(); });
-            }
-        });
+    ExportRequest wanted = request();
+    wanted.options.acceptsLoss = m_accept->isChecked();
+    m_writing.start([wanted, shown = m_planned](Progress& progress) { return planAndWrite(wanted, *shown, progress); },
+                    [this](const Result<Attempted>& attempted) {
+                        if (attempted && attempted->written) {
+                            emit exported(*attempted->written);
+                            accept();
+                        } else if (attempted) {
+                            present(attempted->surprise);
+                            m_banner->showMessage(Tone::Warning, tr("Nothing was written."),
+                                                  tr("A last check found something new, which is listed above."));
+                        } else if (attempted.error().code == ErrorCode::Cancelled) {
+                            m_banner->showMessage(Tone::Info, tr("The export was cancelled."),
+                                                  tr("Nothing on disk was changed."));
+                        } else {
+                            m_banner->showError(attempted.error());
+                            m_banner->addButton(tr("Save Elsewhere…"), [this] { browse(); });
+                        }
+                    });
 }
 
 void ExportDialog::browse() {

@@ -3,16 +3,23 @@
 #include "core/formats/export.h"
 #include "ui/common/document.h"
 #include "ui/common/message_list.h"
+#include "ui/export/export_purpose.h"
 
 #include <QDialog>
 
+class QCheckBox;
 class QLabel;
 class QLineEdit;
+class QListWidget;
 class QPushButton;
 
 namespace ember::ui {
 
+class ElidedLabel;
 class ExportForm;
+class ExportQuestions;
+struct ExportRequest;
+struct PlannedExport;
 
 bool asksForWidening(const Loss& loss);
 
@@ -22,12 +29,13 @@ struct Exported {
     std::vector<Loss> losses;
 };
 
-/// Writes a model in another form, and shows the size and the losses of each choice before it does.
+/// Writes a model for a purpose, and shows the size and the losses of each choice before it does. It writes nothing
+/// while a question is open, or a harm is not accepted.
 class ExportDialog : public QDialog {
     Q_OBJECT
 public:
-    /// Where `options` names no format, a likely one is chosen. `extension` may be empty, and tells of gzip.
-    ExportDialog(ContentsPtr contents, ExportOptions options, const std::string& extension, QWidget* parent);
+    /// Where `options` names no format, a likely purpose is chosen. `extension` may be empty, and tells of gzip.
+    ExportDialog(ContentsPtr contents, const ExportOptions& options, const std::string& extension, QWidget* parent);
     ~ExportDialog() override;
 
     /// Formats that hold a graph then get that of `pass`, which may be null.
@@ -40,17 +48,21 @@ signals:
     void exported(const Exported& written);
 
 private:
-    struct Planned;
-
     void layOut();
+    QWidget* makePurposeCard();
     std::filesystem::path target() const;
+    std::filesystem::path suggestedTarget() const;
+    ExportRequest request() const;
     void followForm();
     void replan();
-    void present(const Result<std::shared_ptr<const Planned>>& planned);
-    void showLosses(std::vector<Loss> losses);
+    void scanValues();
+    void present(std::shared_ptr<const PlannedExport> planned);
+    void enableWriting();
+    void showRefusal(Error error);
+    void showSize(const ExportPlan& plan);
+    void showLosses();
     void showOffers();
-    bool canWiden() const;
-    Message withWidening(Message message);
+    Message withTemplateChoice(Message message);
     /// With a button that closes the dialog and runs a command of the window.
     Message withDetour(Message message, const QString& button, const char* command);
     void browse();
@@ -58,18 +70,25 @@ private:
 
     ContentsPtr m_contents;
     std::shared_ptr<const ForwardPass> m_forwardPass;
-    std::shared_ptr<const Planned> m_planned;
+    std::shared_ptr<const PlannedExport> m_planned;  ///< Null while the choices are newer.
+    std::vector<std::string> m_harms;                ///< Those that are listed.
     JobRunner m_planning;
     JobRunner m_writing;
-    bool m_typing = false;  ///< The form is following the name, so the name must not follow the form.
+    bool m_typing = false;   ///< The form is following the name, so the name must not follow the form.
+    bool m_isNamed = false;  ///< The name is no longer the suggested one.
+    std::pair<Purpose, std::string> m_namedFor;  ///< With the form's extension.
 
+    QListWidget* m_purposes;
+    ElidedLabel* m_description;
     ExportForm* m_form;
     QLineEdit* m_target = nullptr;
     Banner* m_banner;
     QLabel* m_size;
     QLabel* m_sizeDetail;
+    ExportQuestions* m_questions;
     MessageList* m_offers;
     MessageList* m_losses;
+    QCheckBox* m_accept;
     QPushButton* m_write = nullptr;
 };
 

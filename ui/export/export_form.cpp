@@ -3,22 +3,63 @@
 #include "core/base/text.h"
 #include "core/formats/burn/release.h"
 #include "core/formats/burn/scheduler.h"
-#include "core/formats/export.h"
 #include "core/formats/registry.h"
+#include "core/model/layout.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 
-#include <QCheckBox>
 #include <QComboBox>
 #include <QFormLayout>
 #include <QLineEdit>
 #include <QPushButton>
 #include <QStyledItemDelegate>
 
+#include <algorithm>
+
 namespace ember::ui {
 namespace {
+
+struct Recorder {
+    std::string title;
+    std::string format;
+    std::string extension;
+    std::string preset;  ///< Empty for one whose precision is free.
+};
+
+const std::vector<Recorder>& allRecorders() {
+    static const std::vector<Recorder> recorders = [] {
+        std::vector<Recorder> all{{"NamedMpkFileRecorder", "burn-mpk", "mpk", ""},
+                                  {"NamedMpkGzFileRecorder", "burn-mpk", "mpk.gz", ""},
+                                  {"BinFileRecorder", "burn-bin", "bin", ""},
+                                  {"BinGzFileRecorder", "burn-bin", "bin.gz", ""},
+                                  {"PrettyJsonFileRecorder", "burn-json", "json", ""},
+                                  {"JsonGzFileRecorder", "burn-json", "json.gz", ""},
+                                  {"BurnpackStore", "burnpack", "bpk", ""}};
+        for (const burn::Preset& preset : burn::allPresets())
+            all.push_back({std::string(preset.name) + "Recorder", std::string(preset.format),
+                           std::string(preset.extension.empty() ? "bin" : preset.extension), std::string(preset.name)});
+        return all;
+    }();
+    return recorders;
+}
+
+const Recorder& recorderIn(const QComboBox& box) {
+    return allRecorders().at(box.currentIndex());
+}
+
+template <typename Predicate>
+void chooseRecorderIf(QComboBox& box, Predicate fits) {
+    const QSignalBlocker quiet(box);
+    if (const auto found = std::ranges::find_if(allRecorders(), fits); found != allRecorders().end())
+        box.setCurrentIndex(static_cast<int>(found - allRecorders().begin()));
+}
+
+bool usesExtension(const std::string& format, const std::string& extension) {
+    const Format* known = formatWithId(format);
+    return known != nullptr && std::ranges::count(known->info().extensions, extension) > 0;
+}
 
 std::string valueOf(const QComboBox& box) {
     return box.currentData().toString().toStdString();
@@ -30,40 +71,33 @@ void choose(QComboBox& box, std::string_view value) {
     box.setCurrentIndex(std::max(0, box.findData(toQString(value))));
 }
 
-void tick(QCheckBox& box, bool ticked) {
-    const QSignalBlocker quiet(box);
-    box.setChecked(ticked);
-}
-
 }  // namespace
 
 ExportForm::ExportForm(std::filesystem::path source, QWidget* parent)
     : QWidget(parent), m_source(std::move(source)), m_rows(new QFormLayout(this)),
-      m_format(addChoice(tr("&Format"), "format")), m_preset(addChoice(tr("&Recorder"), "preset")),
-      m_precision(addChoice(tr("&Precision"), "precision")), m_version(addChoice(tr("Burn &version"), "version")),
-      m_scheduler(addChoice(tr("S&cheduler"), "scheduler")), m_shards(addChoice(tr("S&hards"), "shards")),
-      m_gzip(new QCheckBox(tr("Compress with &gzip"))),
+      m_format(addChoice(tr("&Format"), "format")), m_version(addChoice(tr("Burn &version"), "version")),
+      m_recorder(addChoice(tr("&Recorder"), "recorder")), m_layout(addChoice(tr("&Layout"), "layout")),
+      m_precision(addChoice(tr("&Precision"), "precision")), m_scheduler(addChoice(tr("S&cheduler"), "scheduler")),
+      m_shards(addChoice(tr("S&hards"), "shards")),
       m_template(addPathRow(m_rows->rowCount(), tr("&Template"), "template", [this] { browseForTemplate(); })) {
     m_rows->setContentsMargins({});
     m_rows->setHorizontalSpacing(space(4));
     m_rows->setVerticalSpacing(space(2));
-    m_rows->addRow(QString(), m_gzip);
-    m_gzip->setObjectName("gzip");
-    m_template->setPlaceholderText(tr("Optional: a file of the same model, or its Rust source"));
+    m_template->setPlaceholderText(tr("A file of the same model, or its Rust source"));
     fillChoices();
+    chooseRecorder(format(), false);
     settle();
 
-    connect(m_preset, &QComboBox::currentIndexChanged, this, &ExportForm::applyPreset);
-    const auto leavePreset = [this] {
-        choose(*m_preset, {});
+    connect(m_format, &QComboBox::currentIndexChanged, this, [this] {
+        chooseRecorder(format(), false);
         settle();
-    };
-    connect(m_format, &QComboBox::currentIndexChanged, this, leavePreset);
-    connect(m_precision, &QComboBox::currentIndexChanged, this, leavePreset);
-    connect(m_gzip, &QCheckBox::toggled, this, leavePreset);
-    connect(m_version, &QComboBox::currentIndexChanged, this, &ExportForm::changed);
-    connect(m_scheduler, &QComboBox::currentIndexChanged, this, &ExportForm::changed);
-    connect(m_shards, &QComboBox::currentIndexChanged, this, &ExportForm::changed);
+    });
+    connect(m_recorder, &QComboBox::currentIndexChanged, this, [this] {
+        choose(*m_format, recorderIn(*m_recorder).format);
+        settle();
+    });
+    for (const QComboBox* box : {m_version, m_layout, m_precision, m_scheduler, m_shards})
+        connect(box, &QComboBox::currentIndexChanged, this, &ExportForm::changed);
     connect(m_template, &QLineEdit::textChanged, this, &ExportForm::changed);
 }
 
@@ -99,12 +133,10 @@ void ExportForm::fillChoices() {
         if (const FormatInfo info = format->info(); info.canWrite)
             m_format->addItem(toQString(info.title + " (." + info.extensions.front() + ")"), toQString(info.id));
     }
-    m_preset->addItem(tr("No preset"), QString());
-    for (const burn::Preset& preset : burn::allPresets()) {
-        if (formatWithId(preset.format))
-            m_preset->addItem(toQString(preset.name) + "Recorder", toQString(preset.name));
-    }
-    m_precision->addItem(tr("Keep as it is"), QString());
+    for (const Recorder& recorder : allRecorders())
+        m_recorder->addItem(toQString(recorder.title + " (." + recorder.extension + ")"));
+    m_precision->setToolTip(tr("A half-precision record counts as the f32 model that its recorder loads."));
+    m_precision->addItem(tr("The model's own"), QString());
     for (const auto& [title, precision] :
          {std::pair(tr("Half (f16)"), Precision::Half), std::pair(tr("Brain float (bf16)"), Precision::BF16),
           std::pair(tr("Full (f32)"), Precision::Full), std::pair(tr("Double (f64)"), Precision::Double)})
@@ -128,75 +160,163 @@ void ExportForm::offerSchedulers() {
     settle();
 }
 
-std::string ExportForm::format() const {
-    return valueOf(*m_format);
+void ExportForm::offerLayouts() {
+    m_layout->addItem(tr("What the format's framework needs"), QString());
+    m_layout->addItem(tr("Keep it: a raw copy"), "keep");
+    for (const Layout layout : {Layout::Burn, Layout::PyTorch})
+        m_layout->addItem(tr("%1's").arg(toQString(titleOf(layout))), toQString(nameOf(layout)));
+    m_layout->setToolTip(tr("safetensors and NumPy serve both frameworks, and keep the model's layout unless asked."));
+    settle();
 }
 
-bool ExportForm::isRecord() const {
-    return format().starts_with("burn-");
+void ExportForm::setModel(const Model& model) {
+    const Origin& origin = model.origin;
+    m_ownFormat = origin.format;
+    m_ownExtension = knownExtension(origin.file);
+    const Format* own = formatWithId(origin.format);
+    if (own != nullptr && (!usesExtension(origin.format, m_ownExtension) || m_ownExtension.ends_with("index.json"))) {
+        m_ownExtension = own->info().extensions.front();
+        if (origin.gzipped && usesExtension(origin.format, m_ownExtension + ".gz"))
+            m_ownExtension += ".gz";
+    }
+    constexpr std::string_view prefix = "Burn ";
+    const std::optional<burn::Release> writer =
+        origin.writer.starts_with(prefix) ? burn::Release::parse(origin.writer.substr(prefix.size())) : std::nullopt;
+    m_likelyRelease =
+        std::clamp(writer.value_or(burn::lastWithRecorders), burn::oldestWritten, burn::lastWithRecorders).text();
+    if (burn::isScheduler(model))
+        offerSchedulers();
+}
+
+void ExportForm::setPurpose(Purpose purpose) {
+    adopt(purpose);
+    settle();
+}
+
+void ExportForm::adopt(Purpose purpose) {
+    if (purpose == m_purpose)
+        return;
+    m_purpose = purpose;
+    m_wantsTemplate = false;
+    choose(*m_version, purpose == Purpose::OlderBurn ? m_likelyRelease : "");
+    if (purpose == Purpose::OlderBurn) {
+        const bool isRecord = m_ownFormat.starts_with("burn-");
+        choose(*m_format, isRecord ? m_ownFormat : "burn-mpk");
+        chooseRecorder(format(), isRecord && m_ownExtension.ends_with(".gz"));
+    } else if (!formatOf(purpose).empty()) {
+        choose(*m_format, formatOf(purpose));
+        chooseRecorder(format(), false);
+    }
+}
+
+void ExportForm::chooseRecorder(const std::string& format, bool isGzipped) {
+    chooseRecorderIf(*m_recorder, [&](const Recorder& recorder) {
+        return recorder.format == format && (format == "burnpack" || recorder.extension.ends_with(".gz") == isGzipped);
+    });
+}
+
+std::string ExportForm::format() const {
+    return m_purpose == Purpose::AsItIs ? m_ownFormat : valueOf(*m_format);
+}
+
+std::string ExportForm::shownValueOf(QComboBox* box) const {
+    return m_rows->isRowVisible(box) ? valueOf(*box) : "";
 }
 
 ExportOptions ExportForm::options() const {
-    ExportOptions options{
-        .format = format(), .precision = precisionNamed(valueOf(*m_precision)), .preset = valueOf(*m_preset)};
-    if (m_rows->isRowVisible(m_version)) {
-        options.burnVersion = valueOf(*m_version);
-        options.templateFile = typedPath(m_template->text());
-        options.scheduler = valueOf(*m_scheduler);
-    }
-    if (m_rows->isRowVisible(m_shards))
-        options.shardSize = parseIndex(valueOf(*m_shards));
-    return options;
+    const bool isBurn = format().starts_with("burn");
+    return {.format = format(),
+            .precision = precisionNamed(shownValueOf(m_precision)),
+            .preset = m_rows->isRowVisible(m_recorder) ? recorderIn(*m_recorder).preset : "",
+            .burnVersion = m_purpose == Purpose::Burn ? burn::newestKnown.text() : shownValueOf(m_version),
+            .templateFile = isBurn ? typedPath(m_template->text()) : std::filesystem::path(),
+            .scheduler = shownValueOf(m_scheduler),
+            .shardSize = parseIndex(shownValueOf(m_shards))};
+}
+
+PortRequest ExportForm::portRequest() const {
+    const std::string layout = shownValueOf(m_layout);
+    PortRequest request{.keepsLayout = m_purpose == Purpose::AsItIs || layout == "keep",
+                        .to = m_purpose == Purpose::HuggingFace ? Layout::PyTorch : layoutNamed(layout),
+                        .burnVersion = options().burnVersion};
+    if (m_rows->isRowVisible(m_template->parentWidget()))
+        request.templateFile = typedPath(m_template->text());
+    return request;
 }
 
 void ExportForm::setOptions(const ExportOptions& options) {
-    choose(*m_format, options.format);
+    if (!options.format.empty() && options.format != format()) {
+        choose(*m_format, options.format);
+        chooseRecorder(options.format, false);
+    }
+    if (!options.preset.empty()) {
+        chooseRecorderIf(*m_recorder, [name = burn::presetNamed(options.preset).name](const Recorder& recorder) {
+            return recorder.preset == name;
+        });
+        choose(*m_format, recorderIn(*m_recorder).format);
+    }
+    if (!options.burnVersion.empty() || m_purpose != Purpose::OlderBurn)
+        choose(*m_version, options.burnVersion);
     choose(*m_precision, options.precision ? nameOf(*options.precision) : "");
-    choose(*m_version, options.burnVersion);
+    choose(*m_scheduler, options.scheduler);
     choose(*m_shards, options.shardSize ? std::to_string(*options.shardSize) : "");
-    choose(*m_preset, options.preset);
     m_template->setText(fromPath(options.templateFile));
-    applyPreset();
+    settle();
 }
 
 std::string ExportForm::extension() const {
+    if (m_purpose == Purpose::AsItIs)
+        return m_ownExtension;
+    if (m_rows->isRowVisible(m_recorder))
+        return recorderIn(*m_recorder).extension;
     const Format* chosen = formatWithId(format());
-    return chosen ? chosen->info().extensions.front() + (isRecord() && m_gzip->isChecked() ? ".gz" : "") : "";
+    return chosen ? chosen->info().extensions.front() : "";
 }
 
 void ExportForm::followName(const std::filesystem::path& name) {
-    const Format* named = formatForName(name);
     const std::string typed = knownExtension(name);
+    const bool isGzipped = typed.ends_with(".gz");
+    const bool keepsFormat = usesExtension(format(), typed);
+    const Format* named = keepsFormat ? formatWithId(format()) : formatForName(name);
     if (!named || !named->info().canWrite || typed == extension())
         return;
-    choose(*m_format, named->info().id);
-    choose(*m_preset, {});
-    tick(*m_gzip, typed.ends_with(".gz"));
+    const std::string id = named->info().id;
+    const bool keepsPurpose =
+        keepsFormat || m_purpose == Purpose::Other || (m_purpose == Purpose::OlderBurn && id.starts_with("burn"));
+    if (!keepsPurpose)
+        adopt(purposeOf(id));
+    choose(*m_format, id);
+    chooseRecorder(id, isGzipped);
     settle();
+}
+
+void ExportForm::askForTemplate() {
+    m_wantsTemplate = true;
+    m_rows->setRowVisible(m_template->parentWidget(), true);
 }
 
 void ExportForm::browseForTemplate() {
     chooseTemplate(this, m_source, [this](const std::filesystem::path& file) { m_template->setText(fromPath(file)); });
 }
 
-void ExportForm::applyPreset() {
-    if (const std::string name = valueOf(*m_preset); !name.empty()) {
-        const burn::Preset& preset = burn::presetNamed(name);
-        choose(*m_format, preset.format);
-        choose(*m_precision, nameOf(preset.precision));
-        tick(*m_gzip, preset.extension.ends_with(".gz"));
-    }
-    settle();
-}
-
 void ExportForm::settle() {
-    const bool isBurn = format().starts_with("burn");
-    m_rows->setRowVisible(m_preset, isBurn);
-    m_rows->setRowVisible(m_version, isBurn);
-    m_rows->setRowVisible(m_template->parentWidget(), isBurn);
-    m_rows->setRowVisible(m_scheduler, isBurn && m_scheduler->count() > 0);
-    m_rows->setRowVisible(m_gzip, isRecord());
-    m_rows->setRowVisible(m_shards, format() == "safetensors");
+    const std::string id = format();
+    const Format* chosen = formatWithId(id);
+    const bool holdsGraph = chosen != nullptr && chosen->info().holds.graph;
+    const bool isBurn = id.starts_with("burn");
+    const bool isFree = m_purpose == Purpose::Other;
+    const bool converts = m_purpose != Purpose::AsItIs;
+    const bool picksRelease = isBurn && (isFree || m_purpose == Purpose::OlderBurn);
+    const bool picksRecorder = picksRelease && (!isFree || id != "burnpack");
+    const bool hasTemplate = !m_template->text().isEmpty() && (isBurn || (converts && !holdsGraph));
+    m_rows->setRowVisible(m_format, isFree);
+    m_rows->setRowVisible(m_version, picksRelease);
+    m_rows->setRowVisible(m_recorder, picksRecorder);
+    m_rows->setRowVisible(m_layout, isFree && !holdsGraph && m_layout->count() > 0);
+    m_rows->setRowVisible(m_precision, converts && (!picksRecorder || recorderIn(*m_recorder).preset.empty()));
+    m_rows->setRowVisible(m_scheduler, converts && isBurn && m_scheduler->count() > 0);
+    m_rows->setRowVisible(m_shards, converts && id == "safetensors");
+    m_rows->setRowVisible(m_template->parentWidget(), picksRelease || hasTemplate || m_wantsTemplate);
     emit changed();
 }
 

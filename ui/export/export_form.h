@@ -1,35 +1,45 @@
 #pragma once
 
-#include "core/formats/format.h"
+#include "core/edit/conversion.h"
+#include "ui/export/export_purpose.h"
 
 #include <QWidget>
 
-class QCheckBox;
 class QComboBox;
 class QFormLayout;
 class QLineEdit;
 
 namespace ember::ui {
 
-/// The choices of a conversion. It shows only those that apply to the chosen format.
+/// The choices of a conversion. It shows only those that apply to its purpose and format, and ignores the others.
 class ExportForm : public QWidget {
     Q_OBJECT
 public:
-    /// File dialogs start beside `source`.
+    /// File dialogs start beside `source`. The purpose is `Other`.
     explicit ExportForm(std::filesystem::path source, QWidget* parent = nullptr);
 
     /// Puts a line edit with a button above the choices, in line with them.
     QLineEdit* addPathRow(const QString& label, const char* name, std::function<void()> browse);
 
+    /// The one model that is converted, which tells what "as it is" means and which older Burn is likely.
+    void setModel(const Model& model);
+    Purpose purpose() const { return m_purpose; }
+    void setPurpose(Purpose purpose);
+
     ExportOptions options() const;
     void setOptions(const ExportOptions& options);
+    PortRequest portRequest() const;
     /// Of a file written with these choices, without the first dot: "bpk", "mpk.gz".
     std::string extension() const;
-    /// Picks the format and the compression that a file's name speaks for, if it does.
+    /// Picks the format and the compression that a file's name speaks for, if it does, and a purpose that has them.
     void followName(const std::filesystem::path& name);
+    /// Shows the template's field until the purpose changes.
+    void askForTemplate();
     void browseForTemplate();
     /// Also asks which of Burn's schedulers saved the source, or those of a folder.
     void offerSchedulers();
+    /// Lets `Other` choose the layout, for a caller that heeds `portRequest`.
+    void offerLayouts();
 
 signals:
     void changed();
@@ -38,21 +48,29 @@ private:
     QComboBox* addChoice(const QString& label, const char* name);
     QLineEdit* addPathRow(int row, const QString& label, const char* name, std::function<void()> browse);
     void fillChoices();
-    void applyPreset();
+    void adopt(Purpose purpose);
+    void chooseRecorder(const std::string& format, bool isGzipped);
     void settle();
     std::string format() const;
-    bool isRecord() const;
+    /// Empty while its row is hidden.
+    std::string shownValueOf(QComboBox* box) const;
 
     std::filesystem::path m_source;
+    std::string m_ownFormat;
+    std::string m_ownExtension;
+    std::string m_likelyRelease;
+    Purpose m_purpose = Purpose::Other;
+    bool m_wantsTemplate = false;
+
     QFormLayout* m_rows;
     int m_pathRows = 0;
     QComboBox* m_format;
-    QComboBox* m_preset;
-    QComboBox* m_precision;
     QComboBox* m_version;
+    QComboBox* m_recorder;
+    QComboBox* m_layout;
+    QComboBox* m_precision;
     QComboBox* m_scheduler;
     QComboBox* m_shards;
-    QCheckBox* m_gzip;
     QLineEdit* m_template;
 };
 

@@ -1,0 +1,94 @@
+#include "ui/export/export_questions.h"
+
+#include "core/base/text.h"
+#include "ui/common/text.h"
+#include "ui/common/theme.h"
+
+#include <QComboBox>
+#include <QFormLayout>
+#include <QStyledItemDelegate>
+
+namespace ember::ui {
+namespace {
+
+/// "blocks.*.mix" for the same module of each block. The entries of a list, which may differ in kind, stay apart.
+std::string patternOf(const std::string& path) {
+    std::vector<std::string> steps;
+    const std::vector<std::string_view> parts = split(path, '.');
+    steps.reserve(parts.size());
+    for (const std::string_view part : parts)
+        steps.emplace_back(parseIndex(part) && !parseIndex(parts.back()) ? "*" : part);
+    return join(steps, ".");
+}
+
+}  // namespace
+
+ExportQuestions::ExportQuestions(QWidget* parent) : QWidget(parent), m_rows(new QFormLayout(this)) {
+    m_rows->setContentsMargins({});
+    m_rows->setHorizontalSpacing(space(4));
+    m_rows->setVerticalSpacing(space(2));
+    hide();
+}
+
+void ExportQuestions::ask(const PortQuestions& questions) {
+    if (questions == m_asked)
+        return;
+    // The answer on the layout decides which others are asked, and its field keeps the keyboard meanwhile.
+    const int kept = questions.layout && m_asked.layout ? 1 : 0;
+    while (m_rows->rowCount() > kept)
+        m_rows->removeRow(kept);
+    m_asked = questions;
+    if (questions.layout && kept == 0)
+        addQuestion(tr("The matrices are now stored as in"), "sourceLayout",
+                    {tr("PyTorch: a Linear is [out, in]"), tr("Burn: a Linear is [in, out]")},
+                    m_answers.layout ? std::optional(m_answers.layout == Layout::PyTorch) : std::nullopt,
+                    [this](bool isTorch) { m_answers.layout = isTorch ? Layout::PyTorch : Layout::Burn; });
+    if (questions.normFirst)
+        addQuestion(tr("The transformer layers have"), "normFirst", {tr("norm_first = true"), tr("norm_first = false")},
+                    m_answers.normFirst, [this](bool normFirst) { m_answers.normFirst = normFirst; });
+    addMatrices(questions.matrices);
+    setVisible(m_rows->rowCount() > 0);
+}
+
+void ExportQuestions::addMatrices(const std::vector<std::string>& paths) {
+    constexpr int mostFields = 40;
+    std::map<std::string, std::vector<std::string>> groups;
+    for (const std::string& path : paths)
+        groups[patternOf(path)].push_back(path);
+    for (const auto& [pattern, members] : groups) {
+        if (m_rows->rowCount() == mostFields) {
+            m_rows->addRow(paragraph(tr("More are open. Port the model first, which lists them all in a table.")));
+            return;
+        }
+        const QString name = displayText(members.size() == 1 ? members.front() : pattern);
+        const auto answer = m_answers.matrices.find(members.front());
+        addQuestion(name.isEmpty() ? tr("The model is") : tr("%1 is").arg(name), "role:" + name,
+                    {tr("a Linear"), tr("an Embedding")},
+                    answer != m_answers.matrices.end() ? std::optional(answer->second == ModuleRole::Linear)
+                                                       : std::nullopt,
+                    [this, modules = members](bool isLinear) {
+                        for (const std::string& path : modules)
+                            m_answers.matrices[path] = isLinear ? ModuleRole::Linear : ModuleRole::Embedding;
+                    });
+    }
+}
+
+void ExportQuestions::addQuestion(const QString& label, const QString& name, const std::array<QString, 2>& answers,
+                                  std::optional<bool> isFirst, std::function<void(bool)> take) {
+    auto* box = new QComboBox;
+    box->setObjectName(name);
+    box->setAccessibleName(label);
+    box->setItemDelegate(new QStyledItemDelegate(box));  // the default one ignores the style sheet
+    box->setPlaceholderText(tr("Choose…"));
+    box->addItems({answers[0], answers[1]});
+    box->setCurrentIndex(!isFirst ? -1 : *isFirst ? 0 : 1);
+    connect(box, &QComboBox::currentIndexChanged, this, [this, take = std::move(take)](int index) {
+        take(index == 0);
+        emit answered();
+    });
+    QLabel* text = plainLabel(fontMetrics().elidedText(label, Qt::ElideMiddle, space(75)));
+    text->setToolTip(plainToolTip(label));
+    m_rows->addRow(text, box);
+}
+
+}  // namespace ember::ui
