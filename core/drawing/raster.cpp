@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/parallel.h"
+#include "core/formats/zip/checked_entry.h"
 
 #include <png.h>
 
@@ -111,6 +112,7 @@ Raster rasterise(const Tensor& matrix, const Region& region, double centre, Prog
         fill<float>(raster, matrix, centre, progress);
     else
         fill<double>(raster, matrix, centre, progress);
+    const PartialRead partial;  // a region of one plane; the statistics beside it read the rest
     matrix.verifyUnchanged();
     return raster;
 }

@@ -1,7 +1,10 @@
 #include "core/mapping/fingerprint.h"
 
+#include "core/formats/zip/checked_entry.h"
+
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 namespace ember {
 
@@ -16,6 +19,9 @@ std::uint64_t fingerprintOf(const Tensor& tensor, Progress& progress, std::uint6
             std::rotl(hash, 29) * oddMixer + std::hash<std::string_view>()(asText(tensor.read(first, count, scratch)));
         progress.advance(count);
     }
+    std::optional<PartialRead> partial;
+    if (end < tensor.elementCount())
+        partial.emplace();
     tensor.verifyUnchanged();
     return hash;
 }

@@ -1,6 +1,10 @@
 #include "core/base/mapped_file.h"
+#include "core/base/spill.h"
 #include "core/formats/open.h"
+#include "core/formats/registry.h"
 #include "core/formats/zip/zip_reader.h"
+#include "core/model/tree.h"
+#include "core/tensor/views.h"
 #include "tests/fuzz/bundle.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/locations.h"
@@ -39,8 +43,33 @@ void openBincode(const Bytes& input) {
     open(input, "bin");
 }
 
+/// An unedited checkpoint is saved as a copy, so only a change reaches the code that writes its objects again.
+void rewrite(Model model, Progress& progress) {
+    const Children tensors = tensorsOf(model.tree);
+    const auto isLarge = [](const Child& entry) { return entry.node->tensor->elementCount() > 1 << 16; };
+    if (tensors.empty() || std::ranges::any_of(tensors, isLarge))
+        return;
+    const std::string& changed = tensors[model.origin.fileSize % tensors.size()].name;
+    Node root = *mapTensors(model.tree, [&](const std::string& path, const Tensor& tensor) {
+        return path == changed && tensor.hasValues() ? cast(tensor, DType::F64) : tensor;
+    });
+    if (!root.children.empty() && model.origin.fileSize % 2 == 0)
+        root.children.front().name = "renamed";
+    model.tree = makeNode(std::move(root));
+    const auto name = scratchFolder() / "saved.pt";
+    Spill saved;
+    formatWithId("pytorch")->plan(model, name, {}, progress).files.back().content.writeTo(saved, progress);
+    if (const Result<Snapshot> reopened = readModel(saved.finish(), name, progress); !reopened)
+        fail(ErrorCode::Internal, "a rewritten file does not open: " + reopened.error().message());
+}
+
 void openPickle(const Bytes& input) {
-    open(input.text().starts_with('\n') ? archiveOf(input) : input, "pt");
+    Progress progress;
+    const Bytes file = input.text().starts_with('\n') ? archiveOf(input) : input;
+    const Snapshot model = orThrow(readModel(file, scratchFolder() / "model.pt", progress));
+    exercise(*model);
+    if (model->origin.format == "pytorch")
+        succeeds([&] { rewrite(*model, progress); });
 }
 
 Inputs onnxSeeds() {
@@ -104,7 +133,8 @@ std::vector<Target> modelTargets() {
         {"burnpack", [] { return fixtures({".bpk"}); }, [](const Bytes& input) { open(input, "bpk"); }},
         {"safetensors", [] { return fixtures({".safetensors"}); },
          [](const Bytes& input) { open(input, "safetensors"); }},
-        {"pickle", [] { return bundlesOf(fixtures({".pt", ".ckpt"})); }, openPickle},
+        {"pickle", [] { return bundlesOf(fixtures({".pt", ".ckpt"}) + filesIn(fixture("checkpoints"), {".pt"})); },
+         openPickle},
         {"torchscript", [] { return bundlesOf(filesIn(fixture("torchscript"), {".pt"}) + fixtures({"script.pt"})); },
          openPickle},
         {"onnx", onnxSeeds, openOnnx},

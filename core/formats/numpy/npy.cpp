@@ -5,7 +5,6 @@
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/formats/common/stored_tensors.h"
-#include "core/formats/zip/zip_notes.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>
@@ -144,8 +143,7 @@ Array readNpy(const Bytes& file) {
     const Bytes elements = reader.share(itemSize ? elementCount(shape) * *itemSize : reader.remaining(), "the array");
     Array array{arrayOf(descriptor, shape, order == "True", elements),
                 {.bigEndian = descriptor.starts_with('>'), .fortranOrder = order == "True"},
-                file.slice(0, reader.position()),
-                layoutInComment(trimmed(header.substr(header.rfind('}') + 1), " #"))};
+                file.slice(0, reader.position())};
     if (!array.tensor.hasValues()) {
         auto whole = std::make_shared<WholeArray>();
         static_cast<Encoding&>(*whole) = *array.tensor.encoding();
@@ -182,7 +180,7 @@ Blueprint layOutElements(const Tensor& tensor, ArrayStyle style) {
     return elements;
 }
 
-Blueprint layOutNpy(const Tensor& tensor, ArrayStyle style, std::optional<Layout> layout) {
+Blueprint layOutNpy(const Tensor& tensor, ArrayStyle style) {
     Blueprint file;
     if (const auto* whole = dynamic_cast<const WholeArray*>(tensor.encoding().get())) {
         file.addShared(whole->file);
@@ -192,8 +190,6 @@ Blueprint layOutNpy(const Tensor& tensor, ArrayStyle style, std::optional<Layout
     std::string header =
         fmt::format("{{'descr': '{}', 'fortran_order': {}, 'shape': ({}{}), }}", descriptorOf(tensor, style),
                     style.fortranOrder ? "True" : "False", axes, tensor.rank() == 1 ? "," : "");
-    if (layout)
-        header += " # " + commentWithLayout({}, layout);
     constexpr std::size_t prefixSize = 10;
     constexpr std::size_t alignment = 64;
     header.append(alignment - 1 - (prefixSize + header.size()) % alignment, ' ').push_back('\n');

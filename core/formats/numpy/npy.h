@@ -15,13 +15,12 @@ struct Array {
     Tensor tensor;  ///< Without values if its type is not a plain number.
     ArrayStyle style;
     Bytes file;  ///< Its header and its elements.
-    std::optional<Layout> layout;
 };
 
 /// The array that `bytes` start with. One of objects or records is taken to reach to their end.
 Array readNpy(const Bytes& bytes);
-/// NumPy lacks bf16 and the 8-bit floats, so those are widened to f32. A layout goes into a comment in the header.
-Blueprint layOutNpy(const Tensor& tensor, ArrayStyle style = {}, std::optional<Layout> layout = {});
+/// NumPy lacks bf16 and the 8-bit floats, so those are widened to f32.
+Blueprint layOutNpy(const Tensor& tensor, ArrayStyle style = {});
 bool isWidened(const Tensor& tensor);
 /// The elements alone, and their type as NumPy spells it: "<f4".
 Blueprint layOutElements(const Tensor& tensor, ArrayStyle style);

@@ -11,10 +11,12 @@
 #include "core/formats/zip/zip_reader.h"
 #include "core/formats/zip/zip_records.h"
 #include "core/formats/zip/zip_writer.h"
+#include "core/model/layout.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <unordered_map>
 
 namespace ember {
@@ -45,27 +47,29 @@ const Stored* storedOf(const Node& node) {
     return dynamic_cast<const Stored*>(node.details.get());
 }
 
-std::optional<Layout> statedLayoutOf(const Model& model) {
-    return model.layoutGuessed ? std::nullopt : std::optional(model.layout);
+/// What was a guess in NumPy's own file stays one.
+std::optional<Layout> layoutToRecord(const Model& model) {
+    const bool isFromNumpy = model.origin.format == "npz" || model.origin.format == "npy";
+    if (model.layoutGuessed && (isFromNumpy || !hasLayers(*model.tree)))
+        return std::nullopt;
+    return evidentLayout(model);
 }
 
 Model modelOf(Children leaves, std::optional<Layout> stated) {
     Model model{.tree = treeFromDottedNames(std::move(leaves))};
     if (stated)
-        model.layout = *stated;
-    else
-        guessModelLayout(model);
+        return withLayoutStated(std::move(model), *stated);
+    guessModelLayout(model);
     return model;
 }
 
 /// An array that was not edited keeps its bytes, and one that was keeps its order and its endianness.
-Blueprint layOutArray(const Tensor& tensor, const Stored* stored, std::optional<Layout> layout = {}) {
+Blueprint layOutArray(const Tensor& tensor, const Stored* stored) {
     if (stored == nullptr || !stored->array)
-        return numpy::layOutNpy(tensor, {}, layout);
+        return numpy::layOutNpy(tensor);
     const numpy::Array& array = *stored->array;
-    if (!tensor.hasValues() || tensor.source() != array.tensor.source() || tensor.shape() != array.tensor.shape() ||
-        layout != array.layout)
-        return numpy::layOutNpy(tensor, array.style, layout);
+    if (!tensor.hasValues() || tensor.source() != array.tensor.source() || tensor.shape() != array.tensor.shape())
+        return numpy::layOutNpy(tensor, array.style);
     Blueprint copy;
     copy.addShared(array.file);
     return copy;
@@ -112,8 +116,7 @@ public:
                               makeNode({.kind = NodeKind::Param, .tensor = array.tensor, .details = stored})});
         } while (numpy::isNpy(rest.span()));
         const bool isSequence = leaves.size() > 1;
-        const std::optional<Layout> layout = storedOf(*leaves.front().node)->array->layout;
-        Model model = modelOf(std::move(leaves), layout);
+        Model model = modelOf(std::move(leaves), std::nullopt);
         if (isSequence)
             model.details = std::make_shared<Sequence>();
         if (!rest.empty())
@@ -128,7 +131,7 @@ public:
         const Children tensors = isSequence ? namedTensors(model) : Children{onlyTensorOf(model, "a .npy file")};
         Blueprint file;
         for (const Child& entry : tensors)
-            file.append(layOutArray(*entry.node->tensor, storedOf(*entry.node), statedLayoutOf(model)));
+            file.append(layOutArray(*entry.node->tensor, storedOf(*entry.node)));
         return {{{target, std::move(file)}}, wideningOf(tensors)};
     }
 };
@@ -237,16 +240,18 @@ public:
             placed.emplace_back(place != nullptr && read != nullptr ? std::optional(place->index) : std::nullopt,
                                 std::move(member));
         }
+        // In an archive that was read as one, only an edit can have put them.
         if (!dropped.empty())
-            losses.push_back(
-                {Loss::Severity::Warning, fmt::format("Only tensors are kept, so this drops {}: {}.",
-                                                      counted(dropped.size(), "other value"), listSome(dropped))});
+            losses.push_back({.severity = read != nullptr ? Loss::Severity::Harm : Loss::Severity::Warning,
+                              .message = fmt::format("Only tensors are kept, so this drops {}: {}.",
+                                                     counted(dropped.size(), "other value"), listSome(dropped)),
+                              .remedy = read != nullptr ? "Delete those values first." : ""});
         sortInFileOrder(placed, [](const auto& each) { return each.first; });
         std::vector<ZipMember> members;
         members.reserve(placed.size());
         for (auto& each : placed)
             members.push_back(std::move(each.second));
-        return {{{target, layOutZip(members, {.comment = commentWithLayout(details.comment, statedLayoutOf(model))})}},
+        return {{{target, layOutZip(members, {.comment = commentWithLayout(details.comment, layoutToRecord(model))})}},
                 std::move(losses)};
     }
 };

@@ -5,9 +5,14 @@
 
 namespace ember::pytorch {
 
-/// What torch.save wrote, in an archive or in the container of the releases before 1.6.
-struct Checkpoint : FormatDetails {
+/// The file that a model was read from.
+struct SavedFile : FormatDetails {
     Bytes file;
+    std::vector<Record> records;  ///< None in the old container.
+};
+
+/// What torch.save wrote, in an archive or in the container of the releases before 1.6.
+struct Checkpoint : SavedFile {
     std::shared_ptr<const Provenance> provenance;
     bool hasBurnLayout = false;
     Bytes trailer;                     ///< What follows the pickle in an archive, or the storages in the old container.
@@ -16,7 +21,6 @@ struct Checkpoint : FormatDetails {
 
     // For an archive.
     std::string folder;
-    std::vector<Record> records;
     std::vector<Record> foreignRecords;
     std::uint64_t alignment = 0;
 
@@ -34,6 +38,6 @@ Model readCheckpoint(const Archive& archive, Progress& progress);
 Blueprint layOutCheckpoint(const Model& model, std::vector<Loss>& losses, Progress& progress);
 
 /// A copy that fails where any of the records is damaged.
-Blueprint copyOf(const Bytes& file, std::vector<Record> records);
+Blueprint copyOf(const SavedFile& source);
 
 }  // namespace ember::pytorch

@@ -2,8 +2,10 @@
 #include "core/base/text.h"
 #include "core/formats/common/errors.h"
 #include "core/formats/pytorch/checkpoint.h"
+#include "core/formats/pytorch/module_versions.h"
 #include "core/formats/torch_pickle/object_tree.h"
 #include "core/formats/zip/zip_notes.h"
+#include "core/model/layout.h"
 
 #include <fmt/core.h>
 
@@ -42,8 +44,9 @@ Model modelOf(std::shared_ptr<PickleFile> file, pickle::Unpickler& unpickler, st
     std::ranges::transform(model.omissions, std::back_inserter(checkpoint->carried), &Doubt::message);
     std::ranges::move(lost, std::back_inserter(model.omissions));
     std::ranges::transform(model.omissions, std::back_inserter(checkpoint->omitted), &Doubt::message);
+    model.metadata = metadataOfVersions(*traced.provenance);
     if (checkpoint->hasBurnLayout)
-        model.metadata.push_back({"layout", scalarNode(std::string("burn"))});
+        model = withLayoutStated(std::move(model), Layout::Burn);
     checkpoint->provenance = traced.provenance;
     model.details = std::move(checkpoint);
     return std::move(model);

@@ -1,12 +1,15 @@
+#include "core/formats/common/scaled_tensors.h"
 #include "core/formats/pytorch/checkpoint.h"
 #include "core/formats/pytorch/rewriter.h"
 #include "core/formats/torch_pickle/pickler.h"
 #include "core/formats/zip/zip_notes.h"
 #include "core/formats/zip/zip_writer.h"
+#include "core/model/layout.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 
 namespace ember::pytorch {
 namespace {
@@ -14,8 +17,24 @@ namespace {
 using pickle::Object;
 
 bool hasBurnLayout(const Model& model) {
-    const std::string* stated = textOf(findChild(model.metadata, "layout"));
+    const std::string* stated = textOf(findChild(model.metadata, layoutKey));
     return (model.layout == Layout::Burn && !model.layoutGuessed) || (stated != nullptr && *stated == "burn");
+}
+
+/// With codes and their scales as the separate entries that they were. Groups without any stay the same nodes.
+NodePtr withScalesApart(const NodePtr& group) {
+    Children children;
+    for (const Child& child : group->children) {
+        if (child.node->tensor)
+            std::ranges::move(codesAndScalesOf(child), std::back_inserter(children));
+        else
+            children.push_back({child.name, withScalesApart(child.node)});
+    }
+    if (std::ranges::equal(children, group->children, {}, &Child::node, &Child::node))
+        return group;
+    Node copy = *group;
+    copy.children = std::move(children);
+    return makeNode(std::move(copy));
 }
 
 /// Adds a harm for each of the model's omissions whose message is not among `kept`.
@@ -82,14 +101,11 @@ Blueprint archiveOf(const Checkpoint* source, const std::string& pickle, const S
 
 }  // namespace
 
-Blueprint copyOf(const Bytes& file, std::vector<Record> records) {
+Blueprint copyOf(const SavedFile& source) {
     Blueprint copy;
-    copy.addShared(file);
-    copy.addProduced(0, Blueprint::Size::Exact, [records = std::move(records)](Output& /*output*/, Progress& progress) {
-        for (const Record& record : records) {
-            progress.checkCancelled();
-            record.content.verifyUnchanged();
-        }
+    copy.addShared(source.file);
+    copy.addProduced(0, Blueprint::Size::Exact, [records = source.records](Output& /*output*/, Progress& progress) {
+        verifyRecords(records, progress);
     });
     return copy;
 }
@@ -102,10 +118,13 @@ Blueprint layOutCheckpoint(const Model& model, std::vector<Loss>& losses, Progre
     pickle::ObjectPool pool;
     StorageTable storages(pool, isOld);
     Rewriter rewriter(pool, storages, progress);
-    const Object& root = source != nullptr ? rewriter.rewrite(model, *source->provenance) : rewriter.stateDictOf(model);
+    Model stored = model;
+    stored.tree = withScalesApart(model.tree);
+    const Object& root =
+        source != nullptr ? rewriter.rewrite(stored, *source->provenance) : rewriter.stateDictOf(stored);
     if (source != nullptr && &root == read->root && isBurn == source->hasBurnLayout) {
         refuseOmissions(model, source->omitted, losses);
-        return copyOf(source->file, source->records);
+        return copyOf(*source);
     }
 
     refuseOmissions(model, source != nullptr ? source->carried : std::vector<std::string>(), losses);

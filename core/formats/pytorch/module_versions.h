@@ -14,4 +14,9 @@ struct ModuleMove {
 /// module's prefix, and `load_state_dict` treats a module without one as very old.
 void moveModuleVersions(pickle::Object& dict, const std::vector<ModuleMove>& moves, pickle::ObjectPool& pool);
 
+/// The versions that a module might not load without, as metadata that other formats can carry; mostly there are none.
+Children metadataOfVersions(const Provenance& provenance);
+/// Gives a new state dict the versions that such metadata states.
+void restoreModuleVersions(pickle::Object& dict, const Model& model, pickle::ObjectPool& pool);
+
 }  // namespace ember::pytorch

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/file_names.h"
+#include "core/formats/common/scaled_tensors.h"
 #include "core/formats/common/shards.h"
 #include "core/formats/foreign.h"
 #include "core/formats/pytorch/checkpoint.h"
@@ -65,12 +66,13 @@ public:
     }
 
     Model read(const ReadRequest& request, Progress& progress) const override {
-        const auto readFile = [&](const Bytes& file) { return readSingle(file, request.path, progress); };
-        if (!isShardIndex(headOf(request.bytes.span()), ".bin"))
-            return readFile(request.bytes);
-        Model model = readShards(
-            request, [&](const Bytes& shard, const fs::path& /*path*/) { return readFile(shard); }, progress);
-        model.details = nullptr;
+        const auto readFile = [&](const Bytes& file, const fs::path& path) { return readSingle(file, path, progress); };
+        const bool isSharded = isShardIndex(headOf(request.bytes.span()), ".bin");
+        Model model = isSharded ? readShards(request, readFile, progress) : readFile(request.bytes, request.path);
+        if (isSharded)
+            model.details = nullptr;
+        if (model.origin.writer != "TorchScript")  // whose code reads codes and scales by their names
+            model.tree = joinScales(model.tree, request.path);
         return model;
     }
 
@@ -98,6 +100,11 @@ public:
 
 std::unique_ptr<const Format> pytorchFormat() {
     return std::make_unique<PyTorchFormat>();
+}
+
+void verifyPyTorchArchive(const Model& model, Progress& progress) {
+    if (const auto* source = dynamic_cast<const SavedFile*>(model.details.get()))
+        verifyRecords(source->records, progress);
 }
 
 }  // namespace ember

@@ -10,6 +10,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <iterator>
+#include <unordered_set>
 
 namespace ember::pytorch {
 namespace {
@@ -129,6 +132,7 @@ const Object& Rewriter::stateDictOf(const Model& model) {
     Object* dict = m_pool.dict({});
     for (const Child& entry : namedTensors(model))
         dict->entries.emplace_back(m_pool.text(entry.name), tensor(*entry.node, nullptr, entry.name));
+    restoreModuleVersions(*dict, model, m_pool);
     return *dict;
 }
 
@@ -195,7 +199,7 @@ const Object* Rewriter::tensor(const Node& node, const Member* namesake, const s
         fail(ErrorCode::Unsupported,
              fmt::format("the values of '{}' ({}) are not available, so it cannot be written", path, tensor.typeName()),
              "Drop that tensor first.");
-    if (tensor.encoding() || (origin != nullptr && origin->tensor->encoding()))
+    if (origin != nullptr && origin->tensor->encoding())
         m_decoded.push_back(path);
     if (origin == nullptr || isCopy)
         return m_tensors.make(tensor, origin != nullptr ? origin->object : nullptr, !isCopy);
@@ -431,8 +435,11 @@ std::vector<Loss> Rewriter::losses() const {
         losses.push_back({Severity::Warning, fmt::format("A state dict has no place for {}: {}.",
                                                          counted(m_dropped.size(), "value"), listSome(m_dropped))});
     if (!m_decoded.empty())
-        losses.push_back({Severity::Warning,
-                          "These quantised or sparse tensors are written as plain ones: " + listSome(m_decoded) + "."});
+        losses.push_back({.severity = Severity::Harm,
+                          .message = "These quantised or sparse tensors would be written as plain ones, which their "
+                                     "modules do not load: " +
+                                     listSome(m_decoded) + ".",
+                          .remedy = "Leave them as they were, or write the weights to safetensors."});
     if (!m_broken.empty())
         losses.push_back(
             {.severity = Severity::Harm,

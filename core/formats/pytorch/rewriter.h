@@ -4,6 +4,10 @@
 #include "core/formats/pytorch/module_versions.h"
 #include "core/formats/pytorch/tensor_objects.h"
 
+#include <map>
+#include <tuple>
+#include <unordered_map>
+
 namespace ember::pytorch {
 
 /// Turns a tree into Python objects. Whatever was read from PyTorch and not edited is the very object that was read,

@@ -8,14 +8,14 @@
 #include "core/model/tree.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
+#include <unordered_map>
 
 namespace ember::pytorch {
 namespace {
 
-struct ScriptArchive : FormatDetails {
-    Bytes file;
-    std::vector<Record> records;
+struct ScriptArchive : SavedFile {
     NodePtr tree;
     std::shared_ptr<const Graph> graph;
     bool isBigEndian = false;
@@ -147,7 +147,7 @@ std::optional<Blueprint> layOutScript(const Model& model, std::vector<Loss>& los
     if (!changed)
         return std::nullopt;
     if (changed->empty())
-        return copyOf(source->file, source->records);
+        return copyOf(*source);
     // All entries are written again, so only what lay between them is lost.
     for (const Doubt& omission : omissionsOfZip(source->file))
         losses.push_back({.severity = Loss::Severity::Harm, .message = omission.message, .remedy = omission.remedy});

@@ -30,12 +30,18 @@ std::vector<Record> verifiedRecords(const Bytes& file, const std::vector<ZipEntr
         limit.check(size += entry.size);
     }
     std::vector<Record> records = recordsOf(file, entries, progress);
-    for (const Record& record : records)
-        record.content.verifyUnchanged();
+    verifyRecords(records, progress);
     return records;
 }
 
 }  // namespace
+
+void verifyRecords(std::span<const Record> records, Progress& progress) {
+    for (const Record& record : records) {
+        progress.checkCancelled();
+        record.content.verifyUnchanged();
+    }
+}
 
 Archive::Archive(const Bytes& file, Progress& progress, const std::string& name) : m_file(file), m_progress(progress) {
     std::vector<ZipEntry> entries = listZip(file);

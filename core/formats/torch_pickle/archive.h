@@ -10,6 +10,9 @@ struct Record {
     Bytes content;
 };
 
+/// Fails where one does not match its checksum.
+void verifyRecords(std::span<const Record> records, Progress& progress);
+
 /// The entries of a PyTorch archive, named without the folder that they all lie in.
 class Archive {
 public:

@@ -11,7 +11,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
+#include <iterator>
 #include <set>
+#include <unordered_map>
 #include <unordered_set>
 
 namespace ember::pytorch {

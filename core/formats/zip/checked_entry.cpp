@@ -9,6 +9,8 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <atomic>
+#include <mutex>
 
 namespace ember {
 namespace {
