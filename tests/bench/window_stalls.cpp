@@ -1,5 +1,6 @@
 // Uses the real window on FILE, and prints for each step the longest time for which its event loop stood still:
 // "step<TAB>milliseconds by the clock<TAB>milliseconds of the UI thread's own work". With OTHER it also compares.
+// With "--tabs COUNT" it opens that many copies of the sample instead, and changes the theme.
 
 #include "tests/ui/driver.h"
 
@@ -96,14 +97,29 @@ void useTheWindow(const std::filesystem::path& file, const std::filesystem::path
     measure("close a tab", command("closeTab"), [&] { return closed.elapsed() > 1000; });
 }
 
+void changeTheTheme(int tabs) {
+    Driver app;
+    for (int tab = 0; tab < tabs; ++tab)
+        app.open(app.folder.write(std::to_string(tab) + ".mpk", readFile(sample("model.mpk"))));
+    for (const char* theme : {"themeDark", "themeLight"}) {
+        measure("change the theme", [&] { app.window.commands()[theme]->trigger(); });
+        measure("show another tab", [&] { app.window.commands()["nextTab"]->trigger(); });
+    }
+    if (qEnvironmentVariableIsSet("OLD"))
+        measure("old", [&] { qApp->setStyleSheet(qApp->styleSheet() + " "); });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
     qputenv("QT_QPA_PLATFORM", "offscreen");
     const QApplication application(argc, argv);
     const Result<> outcome = attempt([&] {
-        Driver::require(argc >= 2, "usage: bench_window_stalls FILE [OTHER]");
-        useTheWindow(argv[1], argc > 2 ? argv[2] : "");
+        Driver::require(argc >= 2, "usage: bench_window_stalls FILE [OTHER] | --tabs COUNT");
+        if (argc == 3 && std::string_view(argv[1]) == "--tabs")
+            changeTheTheme(std::stoi(argv[2]));
+        else
+            useTheWindow(argv[1], argc > 2 ? argv[2] : "");
     });
     if (!outcome)
         std::fprintf(stderr, "%s\n", outcome.error().message().c_str());

@@ -8,6 +8,8 @@
 #include <QThread>
 #include <QTimer>
 
+#include <array>
+#include <cctype>
 #include <cstdio>
 #include <random>
 
@@ -253,8 +255,8 @@ private:
 
     void press() {
         static const QList<QKeySequence> keys = QKeySequence::listFromString(
-            "Up; Down; Down; Down; Left; Right; Right; Home; End; PgUp; PgDown; Tab; Tab; Shift+Backtab; Return; "
-            "Return; "
+            "Up; Down; Down; Down; Left; Right; Right; Home; End; PgUp; PgDown; Tab; Tab; Shift+Backtab; "
+            "Return; Return; "
             "Space; Esc; Del; Backspace; Shift+Down; Shift+Right; Ctrl+End; Ctrl+A; Ctrl+A; Ctrl+C; Ctrl+C; Ctrl+X; "
             "Ctrl+V; Ctrl+V; Shift+Ins; Ctrl+Shift+Ins; Ctrl+Z; Ctrl+Shift+Z; Ctrl+S; Ctrl+Space; Ctrl+G; Ctrl+F; "
             "Ctrl+Return; F2; F3; F6; F7; F8; Shift+F8; Menu; -; =; 0; *; /; N; P; Shift+O; Shift+C");
@@ -296,9 +298,9 @@ private:
             clipboard.setText(kind == 4 ? anyWord() : QString("\u202eé\U0001F525\t\r\n").repeated(below(40)), mode);
     }
 
-    /// As its menu would, and so not while a dialog is up.
+    /// As its menu would, and so not during a dialog or a drag.
     void trigger() {
-        if (&front() != &m_window)
+        if (&front() != &m_window || m_level > 0)
             return;
         QList<QAction*> actions = m_window.commands().findChildren<QAction*>();
         actions.removeIf([](const QAction* action) { return !action->isEnabled(); });

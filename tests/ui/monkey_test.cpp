@@ -1,13 +1,21 @@
 // A monkey is set down on every page and in every dialog, and must find no crash. EMBERSCOPE_MONKEY_SEED and
 // EMBERSCOPE_MONKEY_STEPS change its run, and EMBERSCOPE_MONKEY_LOG prints each step.
 
+#include "core/edit/edit_kind.h"
 #include "tests/ui/monkey.h"
+#include "ui/edit/edit_dialog.h"
+#include "ui/edit/prefill.h"
 
 #include <QDesktopServices>
+#include <QElapsedTimer>
+#include <QRegularExpression>
+#include <QSettings>
 #include <QTabWidget>
 
 #include <csignal>
+#include <map>
 #include <sys/resource.h>
+#include <typeinfo>
 
 using namespace ember;
 using namespace ember::test;
@@ -51,14 +59,16 @@ std::function<void(Driver&)> showingRunView(int index) {
     return [index](Driver& app) { app.visible<QTabWidget>("runViews").setCurrentIndex(index); };
 }
 
-std::vector<Stop> allStops() {
-    const char* record = "run/model.mpk";
-    const char* graph = "loose/model.onnx";
-    const char* package = "model.carton";
-    const char* state = "loose/layers.pt";
+constexpr const char* record = "run/model.mpk";
+constexpr const char* graph = "loose/model.onnx";
+constexpr const char* package = "model.carton";
+constexpr const char* state = "loose/layers.pt";
+
+std::vector<Stop> pageStops() {
     return {
         {"WelcomePage", nullptr},
         {"SummaryPage", "nameless/model.bin"},
+        {"ModelTab", "loose/not-finite.npy"},
         {"TensorPage", record, {}, viewLargestTensor},
         {"ValueTable",
          "loose/blocks.gguf",
@@ -74,29 +84,29 @@ std::vector<Stop> allStops() {
              viewLargestTensor(app);
              app.run("deleteSelection");
          }},
-        {"draftSketchButton", state, {"forwardPage"}},
-        {"SketchEditor", record, {"forwardPage"}},
+        {"ForwardPage", state, {"forwardPage"}},
+        {"SketchView", record, {"forwardPage"}},
         {"BindingView", record, {"bindGraph"}, picking(package)},
-        {"GraphView", graph, {"graph"}},
+        {"GraphPage", graph, {"graph"}},
         {"RunPage", record, {"runModel"}},
-        {"runViews", graph, {"runModel"}, showingRunView(1)},
-        {"runViews", package, {"runModel"}, showingRunView(2)},
-        {"otherFile", graph, {"runModel"}, showingRunView(3)},
+        {"OutputsView", package, {"runModel"}},
+        {"ActivationsView", graph, {"runModel"}, showingRunView(1)},
+        {"ProfileView", package, {"runModel"}, showingRunView(2)},
+        {"DivergenceView", graph, {"runModel"}, showingRunView(3)},
         {"CodePage", record, {"codePage"}},
         {"ManifestPage", package},
         {"toml", package, {"set_manifest"}},
-        {"editDialog", record, {"rename_matching"}},
         {"mending", state, {"port"}},
         {"mending", record, {"match_target"}},
         {"ExportDialog", state, {"export"}},
         {"ExportDialog", graph, {"pack"}},
         {"LoadCheckDialog", record, {"checkAgainst"}, picking("run/checkpoint/optim-6.mpk")},
         {"ComparePage", record, {"compare"}, picking("run/checkpoint/model-1.mpk")},
-        {"compareViews", graph, {"compare"}, picking(package)},
+        {"ComparisonTab", graph, {"compare"}, picking(package)},
         {"TimelinePage", "run"},
-        {"folderModels", "loose"},
+        {"FolderTab", "loose"},
         {"FolderDialog", "loose", {"convertFolder"}},
-        {"manualPage", nullptr, {"manual"}},
+        {"ManualTab", nullptr, {"manual"}},
         {"CommandPalette", record, {"commands"}},
         {"QMessageBox",
          record,
@@ -109,10 +119,50 @@ std::vector<Stop> allStops() {
     };
 }
 
-bool shows(const QWidget& window, const char* name) {
-    const auto isIt = [name](const QWidget* widget) {
-        return widget->isVisible() && (widget->objectName() == QLatin1String(name) ||
-                                       QByteArray(widget->metaObject()->className()).split(':').back() == name);
+/// The pages, and the form of every kind of edit.
+std::vector<Stop> allStops() {
+    std::vector<Stop> stops = pageStops();
+    for (const EditKind& kind : allEditKinds()) {
+        const std::string op(kind.op);
+        const bool needsPackage = op == "set_card" || op == "set_manifest" || op.ends_with("_package_file");
+        const char* file = needsPackage ? package : op.starts_with("graph_") ? graph : state;
+        stops.push_back({"EditDialog", file, {}, [op](Driver& app) {
+                             if (!op.starts_with("graph_"))
+                                 viewLargestTensor(app);
+                             ui::showEditDialog(app.document(), ui::prefilled(op, app.document()),
+                                                app.window.currentModel());
+                         }});
+    }
+    return stops;
+}
+
+/// The classes of ui/ that are a page, a tab or a dialog.
+QStringList pagesInTheSource() {
+    static const QRegularExpression page(R"(class (\w+(Page|Tab|Dialog))( final)? : public)");
+    QStringList names;
+    for (const fs::directory_entry& file : fs::recursive_directory_iterator(sourceFile("ui"))) {
+        if (!file.is_regular_file())
+            continue;
+        for (const QRegularExpressionMatch& match : page.globalMatch(ui::toQString(readFile(file))))
+            names << match.captured(1);
+    }
+    return names;
+}
+
+/// The only files outside the yard that the window can open by itself.
+std::map<fs::path, fs::file_time_type> stampsOfTheSamples() {
+    std::map<fs::path, fs::file_time_type> stamps;
+    for (const fs::directory_entry& file : fs::recursive_directory_iterator(sourceFile("resources/samples")))
+        stamps[file.path()] = file.last_write_time();
+    return stamps;
+}
+
+bool shows(const QWidget& window, std::string_view name) {
+    // Not every class has a meta-object. The compiler spells a class as the length of its name and then the name.
+    const std::string mangled = std::to_string(name.size()).append(name);
+    const auto isIt = [&](const QWidget* widget) {
+        return widget->isVisible() && (widget->objectName() == ui::toQString(name) ||
+                                       std::string_view(typeid(*widget).name()).find(mangled) != std::string::npos);
     };
     return isIt(&window) || std::ranges::any_of(window.findChildren<QWidget*>(), isIt);
 }
@@ -145,6 +195,9 @@ private slots:
         QApplication::setQuitOnLastWindowClosed(false);
         for (const char* scheme : {"http", "https", "file", "mailto"})
             QDesktopServices::setUrlHandler(scheme, this, "ignoreUrl");
+        qputenv("HOME", m_home.path().c_str());
+        QSettings::setPath(QSettings::NativeFormat, QSettings::UserScope, ui::fromPath(m_home.path()));
+        m_clock.start();
         // A typed size can make a lazy tensor of terabytes, and a key can save it.
         const rlimit largestFile{256 << 20, 256 << 20};
         std::signal(SIGXFSZ, SIG_IGN);
@@ -154,6 +207,17 @@ private slots:
     void cleanupTestCase() {
         for (const char* scheme : {"http", "https", "file", "mailto"})
             QDesktopServices::unsetUrlHandler(scheme);
+        QVERIFY(stampsOfTheSamples() == m_samples);
+        qInfo("%d steps in %lld s on %s", m_steps, m_clock.elapsed() / 1000, qPrintable(QApplication::platformName()));
+    }
+
+    // A visit fails unless its stop is in sight, so together they reach everything.
+    void everyPageAndDialogHasAStop() {
+        QStringList missing = pagesInTheSource();
+        QVERIFY(missing.contains("TensorPage"));
+        for (const Stop& stop : allStops())
+            missing.removeAll(QLatin1String(stop.widget));
+        QCOMPARE(missing, QStringList());
     }
 
     // Each visit starts afresh, so the one that crashed can be run alone: "ui_monkey nothingCrashes:17".
@@ -161,7 +225,7 @@ private slots:
         QTest::addColumn<int>("visit");
         QTest::addColumn<int>("steps");
         const int stops = static_cast<int>(allStops().size());
-        const int steps = std::max(stops, setting("EMBERSCOPE_MONKEY_STEPS", 50 * stops));
+        const int steps = std::max(stops, setting("EMBERSCOPE_MONKEY_STEPS", 30 * stops));
         const int stepsPerVisit = std::min(steps / stops, 200);
         for (int visit = 0; visit * stepsPerVisit < steps; ++visit)
             QTest::addRow("%d", visit) << visit << stepsPerVisit;
@@ -182,13 +246,22 @@ private slots:
         goTo(app, stop);
         Monkey monkey(app.window, yardOf(app), random);
         QVERIFY2(shows(monkey.front(), stop.widget), stop.widget);
-        for (int step = 0; step < steps; ++step)
+        for (int step = 0; step < steps; ++step, ++m_steps)
             monkey.step();
         for (int depth = 0; depth < 5 && QApplication::activePopupWidget(); ++depth)
             QApplication::activePopupWidget()->close();
     }
 
-    void cleanup() { ui::waitForWorkers(); }
+    void cleanup() {
+        ui::waitForWorkers();
+        fs::current_path(m_home.path());
+    }
+
+private:
+    TempFolder m_home;  ///< Qt's file dialog keeps its history there.
+    std::map<fs::path, fs::file_time_type> m_samples = stampsOfTheSamples();
+    QElapsedTimer m_clock;
+    int m_steps = 0;
 };
 
 QTEST_MAIN(MonkeyTest)

@@ -49,7 +49,7 @@ private slots:
         QVERIFY(app.rows().contains("hidden | Linear 400 → 96 | f32 | 38.5 k | 94.0%"));
         QVERIFY(app.rows().contains("dropout | no state"));
         QVERIFY(treeFooter(app).contains("guessed"));
-        QCOMPARE(app.visible<QLabel>("parameters").toolTip(), "40,938 values");
+        QCOMPARE(app.visible<QLabel>("parameters").toolTip(), "40,890 parameters among 40,938 values");
         QVERIFY_CONTAINS(app.visible<QLabel>("subtitle").text().toStdString(), "Burn 0.21");
         QVERIFY(app.rows("modules").front().startsWith("hidden | Linear | 150.4 KiB"));
         QCOMPARE(app.rows("dtypes"), QStringList{"f32 | 16 tensors | 159.9 KiB | 100%"});
@@ -220,6 +220,78 @@ private slots:
         app.run("reload");
         QVERIFY_CONTAINS(app.banner(), "model.mpk: ");
         QVERIFY(app.rows().contains("dropout | no state"));
+    }
+
+    void bannersAndProgressMoveNothing() {
+        Driver app;
+        app.open(sample("model.mpk"));
+        app.clickRow({"hidden.weight"}, "largest");
+        const auto places = [&app] {
+            QList<QRect> all;
+            for (const QWidget* widget : app.window.currentWorkspace()->findChildren<QWidget*>()) {
+                if (widget->isVisible() && (qobject_cast<const QTreeView*>(widget) || widget->inherits("QSplitter") ||
+                                            widget->objectName() == "tensorHeatmap"))
+                    all << QRect(widget->mapTo(&app.window, QPoint()), widget->size());
+            }
+            return all;
+        };
+        app.window.currentTab()->banner().hide();
+        const QList<QRect> before = places();
+        QVERIFY(before.size() > 2);
+
+        Banner& ofTab = app.window.currentTab()->banner();
+        ofTab.showMessage(Banner::Tone::Warning, "Two lines", QString("and more ").repeated(60));
+        app.type("goToIndex", "400, 0");
+        QTest::keyClick(&app.visible<QLineEdit>("goToIndex"), Qt::Key_Return);
+        Driver::settle();
+        QList<Banner*> banners = app.window.findChildren<Banner*>();
+        banners.removeIf([](const Banner* banner) { return !banner->isVisible(); });
+        QCOMPARE(banners.size(), 2);
+        QVERIFY(!banners.front()->geometry().intersects(banners.back()->geometry()));
+        QCOMPARE(places(), before);
+
+        // The viewer's banner is in sight with the viewer, and until its index is changed.
+        banners.removeOne(&ofTab);
+        app.run("summary");
+        QVERIFY(!banners.front()->isVisible() && ofTab.isVisible());
+        app.run("viewer");
+        QVERIFY(banners.front()->isVisible());
+        app.type("goToIndex", "399, 0");
+        QVERIFY(!banners.front()->isVisible() && ofTab.isVisible());
+    }
+
+    void theSummaryTellsWhatWasLeftOutAndGuessed() {
+        Driver app;
+        app.open(sample("model.mpk"));
+        auto model = std::make_shared<Model>(*app.document().snapshot());
+        model->omissions.push_back({"Nine bytes are unused.", "Download it again."});
+        model->guesses.push_back({"The norms may be swapped.", "Confirm them (--accept-loss)."});
+        app.document().setContents(contentsOf(model));
+        Driver::settle();
+        QCOMPARE(app.visible<MessageList>("warnings").text(),
+                 "Left out: Nine bytes are unused. Download it again.\n"
+                 "Not confirmed: The norms may be swapped. Confirm them.\n");
+        QVERIFY(!app.visible<MessageList>("findings").text().contains("Nine"));
+    }
+
+    void aHiddenTabTakesTheThemeWhenItIsShown() {
+        Driver app;
+        app.run("themeLight");
+        app.open(sample("model.mpk"));
+        app.open(sample("checkpoint/model-1.mpk"));
+        const auto treeColour = [&app] {
+            const QImage picture = app.visible<QTreeView>("moduleTree").grab().toImage();
+            return picture.pixelColor(picture.width() / 2, picture.height() - 20);
+        };
+        for (const char* theme : {"themeDark", "themeLight"}) {
+            const QString hiddenSheet = app.window.tabs().front()->styleSheet();
+            app.run(theme);
+            QCOMPARE(treeColour(), colours().surface);
+            QCOMPARE(app.window.tabs().front()->styleSheet(), hiddenSheet);
+            app.run("nextTab");
+            QCOMPARE(treeColour(), colours().surface);
+            app.run("nextTab");
+        }
     }
 
     void aFolderOfShardsOpensAsOneModel() {

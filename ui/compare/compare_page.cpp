@@ -2,10 +2,13 @@
 
 #include "core/base/text.h"
 #include "core/drawing/report.h"
+#include "core/model/summary.h"
 #include "ui/common/banner.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
+#include "ui/common/reading.h"
+#include "ui/common/reading_offer.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
@@ -26,6 +29,18 @@
 #include <cmath>
 
 namespace ember::ui {
+namespace {
+
+struct Compared {
+    std::uint64_t bytes = 0;
+    DiffPtr diff;  ///< Null where that is too much to read unasked.
+};
+
+std::uint64_t bytesToCompare(const Model& a, const Model& b) {
+    return totalsOf(*a.tree).bytes + totalsOf(*b.tree).bytes;
+}
+
+}  // namespace
 
 ComparePage::ComparePage(Snapshot a, Snapshot b, QWidget* parent)
     : QWidget(parent), m_a(std::move(a)), m_b(std::move(b)), m_banner(new Banner(this)),
@@ -55,10 +70,15 @@ ComparePage::ComparePage(Snapshot a, Snapshot b, QWidget* parent)
         m_graphs = new GraphComparison;
         views->addTab(splitter, tr("Tensors"));
         views->addTab(m_graphs, tr("Graph"));
-        page->addWidget(views, 1);
-    } else {
-        page->addWidget(splitter, 1);
     }
+    m_content = views ? static_cast<QWidget*>(views) : splitter;
+    m_offer = new ReadingOffer(tr("Compare Them"), "compareAll", [this] {
+        m_mayReadAll = true;
+        m_content->show();
+        compare();
+    });
+    page->addWidget(m_content, 1);
+    page->addWidget(m_offer, 1);
 
     addStepAction("previousChange", tr("Previous Change"), "P; Shift+F7", -1);
     addStepAction("nextChange", tr("Next Change"), "N; F7", 1);
@@ -150,18 +170,32 @@ void ComparePage::compare() {
     m_detail->showMessage({}, {});
     discardLater(std::move(m_diff));
     m_job.start(
-        [a = m_a, b = m_b, tolerance = m_tolerance](Progress& progress) {
-            return std::make_shared<const ModelDiff>(diffModels(*a, *b, tolerance, progress));
+        [a = m_a, b = m_b, tolerance = m_tolerance, mayReadAll = m_mayReadAll](Progress& progress) {
+            Compared compared{bytesToCompare(*a, *b)};
+            if (mayReadAll || compared.bytes <= mostReadUnasked)
+                compared.diff = std::make_shared<const ModelDiff>(diffModels(*a, *b, tolerance, progress));
+            return compared;
         },
-        [this](Result<DiffPtr> diff) {
-            if (diff) {
-                present(std::move(*diff));
+        [this](Result<Compared> compared) {
+            if (compared && compared->diff) {
+                present(std::move(compared->diff));
                 return;
             }
             m_summary->setFullText(tr("Not compared"));
-            m_banner->showError(diff.error());
+            if (compared) {
+                offerComparing(compared->bytes);
+                return;
+            }
+            m_banner->showError(compared.error());
             m_banner->addButton(tr("Try Again"), [this] { compare(); });
         });
+}
+
+void ComparePage::offerComparing(std::uint64_t bytes) {
+    m_content->hide();
+    m_offer->offer(tr("Comparing the values takes reading %1.").arg(toQString(formatBytes(bytes))));
+    if (isVisible())
+        m_offer->setFocus();
 }
 
 void ComparePage::present(DiffPtr diff) {

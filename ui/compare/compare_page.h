@@ -18,6 +18,7 @@ class ChangeList;
 class ElidedLabel;
 class GraphComparison;
 class PairDetail;
+class ReadingOffer;
 
 /// What changed from one model to another: an overview, and the selected tensor in detail.
 class ComparePage : public QWidget {
@@ -37,12 +38,14 @@ private:
     QLineEdit* makeToleranceEdit(const QString& name, double Tolerance::* part);
     void addStepAction(const QString& name, const QString& text, const QString& keys, int direction);
     void compare();
+    void offerComparing(std::uint64_t bytes);
     void present(std::shared_ptr<const ModelDiff> diff);
 
     Snapshot m_a;
     Snapshot m_b;
     Tolerance m_tolerance;
     std::shared_ptr<const ModelDiff> m_diff;
+    bool m_mayReadAll = false;
     JobRunner m_job;
     JobRunner m_reportJob;
 
@@ -51,6 +54,8 @@ private:
     ElidedLabel* m_summary;
     QLabel* m_notes;
     QPushButton* m_report = nullptr;
+    ReadingOffer* m_offer = nullptr;
+    QWidget* m_content = nullptr;
     ChangeList* m_list;
     PairDetail* m_detail;
     GraphComparison* m_graphs = nullptr;

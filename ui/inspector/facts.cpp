@@ -1,6 +1,7 @@
 #include "ui/inspector/facts.h"
 
 #include "core/base/text.h"
+#include "core/model/role.h"
 #include "core/model/summary.h"
 #include "ui/common/text.h"
 
@@ -50,6 +51,7 @@ Facts factsOf(const ParamEntry& entry, const Model& model) {
             {tr("Containers"), containers.join('\n')},
             {tr("Id"), entry.id() ? displayText(entry.id()->text()) : QString()},
             {tr("Kind"), (isBare ? tr("%1 tensor") : tr("%1 param")).arg(toQString(nameOf(entry.kind())))},
+            {tr("Role"), toQString(nameOf(roleOf(entry.path, *entry.node)))},
             {tr("Dtype"), markedIf(entry.node->dtypeGuessed, tensor.typeName())},
             {tr("Encoding"), tensor.encoding() ? displayText(tensor.encoding()->description) : QString()},
             {tr("Shape"), toQString(formatShape(tensor.shape()))},

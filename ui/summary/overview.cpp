@@ -76,12 +76,12 @@ Overview overviewOf(const Contents& contents) {
     return overview;
 }
 
-Health healthOf(const Contents& contents, Progress& progress) {
-    std::vector<Finding> findings =
-        checkHealth(*contents.model, contents.params, statisticsOf(contents.params, progress), progress);
-    // The reader's own warnings are on the page from the start.
-    std::erase_if(findings, [&](const Finding& finding) {
-        return finding.path.empty() && std::ranges::count(contents.model->warnings, finding.message) > 0;
+Health healthOf(const Contents& contents, HealthCache& cache, std::uint64_t byteBudget, Progress& progress) {
+    HealthReport report = cache.check(*contents.model, contents.params, byteBudget, progress);
+    std::vector<Finding>& findings = report.findings;
+    // What the reader has said is on the page from the start.
+    std::erase_if(findings, [](const Finding& finding) {
+        return finding.check == "omission" || finding.check == "guess" || finding.check == "file";
     });
     auto marks = std::make_shared<Marks>();
     for (const Finding& finding : findings) {
@@ -94,7 +94,7 @@ Health healthOf(const Contents& contents, Progress& progress) {
             path = path.substr(0, dot == std::string_view::npos ? 0 : dot);
         }
     }
-    return {std::move(findings), std::move(marks)};
+    return {std::move(findings), std::move(marks), report.skipped};
 }
 
 }  // namespace ember::ui

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/health.h"
+#include "core/analysis/health_cache.h"
 #include "ui/common/document.h"
 #include "ui/tree/outline_model.h"
 
@@ -28,9 +28,10 @@ Overview overviewOf(const Contents& contents);
 struct Health {
     std::vector<Finding> findings;
     std::shared_ptr<const Marks> marks;
+    Totals skipped;
 };
 
-/// Reads every value.
-Health healthOf(const Contents& contents, Progress& progress);
+/// Reads at most `byteBudget` of the tensors that are new to `cache`.
+Health healthOf(const Contents& contents, HealthCache& cache, std::uint64_t byteBudget, Progress& progress);
 
 }  // namespace ember::ui

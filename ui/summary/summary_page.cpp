@@ -41,6 +41,26 @@ QString tallyOf(std::span<const Finding> findings) {
     return toQString(join(parts, ", "));
 }
 
+std::size_t remarkCountOf(const Model& model) {
+    return model.omissions.size() + model.guesses.size() + (model.namesGuessed ? 1 : 0) + model.warnings.size();
+}
+
+/// What the reader left out, then what was guessed, then its warnings.
+Message remarkOf(const Model& model, std::size_t index) {
+    const auto textOf = [](const Doubt& doubt) { return adviceText(doubt.message + ' ' + doubt.remedy).trimmed(); };
+    if (index < model.omissions.size())
+        return {Tone::Error, SummaryPage::tr("Left out"), textOf(model.omissions[index])};
+    index -= model.omissions.size();
+    if (index < model.guesses.size())
+        return {Tone::Warning, SummaryPage::tr("Not confirmed"), textOf(model.guesses[index])};
+    index -= model.guesses.size();
+    if (model.namesGuessed && index == 0)
+        return {Tone::Warning, SummaryPage::tr("Not confirmed"),
+                SummaryPage::tr("Without the model's source, we cannot tell whether the file is complete. Give it "
+                                "with File › Choose a Template.")};
+    return {.tone = Tone::Warning, .text = adviceText(model.warnings[index - (model.namesGuessed ? 1 : 0)])};
+}
+
 /// Every list of the page lies directly in its card.
 void showCardOf(const QWidget& list, bool shown) {
     list.parentWidget()->setVisible(shown);
@@ -72,6 +92,7 @@ SummaryPage::SummaryPage(Document& document, QWidget* parent)
 
 SummaryPage::~SummaryPage() {
     discardLater(std::move(m_health));
+    discardLater(std::move(m_healthCache));
 }
 
 void SummaryPage::addHeading(QVBoxLayout& column) {
@@ -126,8 +147,9 @@ PortionList* SummaryPage::addChart(QVBoxLayout& column, const QString& title, co
 
 void SummaryPage::refresh() {
     const Summary& summary = m_document.summary();
-    m_parameters->setText(toQString(formatCount(summary.totals.elements)));
-    m_parameters->setToolTip(toQString(counted(summary.totals.elements, "value")));
+    m_parameters->setText(toQString(formatCount(summary.parameters)));
+    m_parameters->setToolTip(
+        toQString(counted(summary.parameters, "parameter") + " among " + counted(summary.totals.elements, "value")));
     m_tensors->setText(toQString(formatExactCount(summary.totals.tensors)));
     m_size->setText(toQString(formatBytes(summary.totals.bytes)));
     m_size->setToolTip(toQString(counted(summary.totals.bytes, "byte")));
@@ -145,7 +167,7 @@ void SummaryPage::refresh() {
                                 showCardOf(*chart, !portions->empty());
                             }
                         });
-    checkHealth();
+    checkHealth(HealthCache::unasked);
 }
 
 void SummaryPage::showFile() {
@@ -167,15 +189,7 @@ void SummaryPage::showFile() {
          {tr("Layout"), model.layoutGuessed ? tr("%1 (guessed)").arg(layout) : layout}});
 
     // The lists ask for a message only when they show it, and are set anew whenever the snapshot changes.
-    const std::size_t doubts = model.omissions.size() + model.guesses.size();
-    m_warnings->setMessages(doubts + model.warnings.size(), [&model, doubts](std::size_t index) {
-        if (index >= doubts)
-            return Message{.tone = Tone::Info, .text = adviceText(model.warnings[index - doubts])};
-        const bool isOmission = index < model.omissions.size();
-        const Doubt& doubt = isOmission ? model.omissions[index] : model.guesses[index - model.omissions.size()];
-        return Message{isOmission ? Tone::Error : Tone::Warning, isOmission ? tr("Left out") : tr("Not confirmed"),
-                       adviceText(doubt.message + ' ' + doubt.remedy).trimmed()};
-    });
+    m_warnings->setMessages(remarkCountOf(model), [&model](std::size_t index) { return remarkOf(model, index); });
     showCardOf(*m_warnings, m_warnings->count() > 0);
 
     const std::size_t shown = std::min(model.metadata.size(), mostMetadataFacts);
@@ -203,39 +217,55 @@ void SummaryPage::showSharedStorage() {
     showCardOf(*m_shared, !groups.empty());
 }
 
-void SummaryPage::checkHealth() {
-    m_findings->setMessages({});
-    discardLater(std::move(m_health));
+void SummaryPage::checkHealth(std::uint64_t byteBudget) {
+    // The last findings stay meanwhile: most will come again from the cache, and the page must not jump.
     m_healthCard->setRemark(tr("checking…"));
-    emit marksChanged(nullptr);
-    m_healthJob.start([contents = m_document.contents()](
-                          Progress& progress) { return std::make_shared<const Health>(healthOf(*contents, progress)); },
-                      [this](const Result<std::shared_ptr<const Health>>& health) { showHealth(health); });
+    m_healthJob.start(
+        [contents = m_document.contents(), cache = m_healthCache, byteBudget](Progress& progress) {
+            return std::make_shared<const Health>(healthOf(*contents, *cache, byteBudget, progress));
+        },
+        [this, byteBudget](Result<std::shared_ptr<const Health>> health) {
+            if (health)
+                showHealth(std::move(*health));
+            else
+                showHealthFailure(health.error(), byteBudget);
+        });
 }
 
-void SummaryPage::showHealth(const Result<std::shared_ptr<const Health>>& health) {
-    if (!health) {
-        const bool cancelled = health.error().code == ErrorCode::Cancelled;
-        m_healthCard->setRemark(tr("not checked"));
-        m_findings->setMessages({{cancelled ? Tone::Info : Tone::Error,
-                                  {},
-                                  cancelled ? tr("The check was cancelled.") : displayText(health.error().message()),
-                                  tr("Check Again"),
-                                  [this] { checkHealth(); }}});
-        return;
-    }
-    m_health = *health;
-    m_healthCard->setRemark(tallyOf(m_health->findings));
+void SummaryPage::showHealthFailure(const Error& error, std::uint64_t byteBudget) {
+    const bool cancelled = error.code == ErrorCode::Cancelled;
+    m_healthCard->setRemark(tr("not checked"));
+    m_findings->setMessages({{cancelled ? Tone::Info : Tone::Error,
+                              {},
+                              cancelled ? tr("The check was cancelled.") : displayText(error.message()),
+                              tr("Check Again"),
+                              [this, byteBudget] { checkHealth(byteBudget); }}});
+    discardLater(std::move(m_health));
+    emit marksChanged(nullptr);
+}
+
+void SummaryPage::showHealth(std::shared_ptr<const Health> health) {
+    discardLater(std::exchange(m_health, std::move(health)));
+    const Totals& skipped = m_health->skipped;
+    QStringList remarks{tallyOf(m_health->findings), skipped.tensors > 0 ? tr("partly checked") : QString()};
+    remarks.removeAll(QString());
+    m_healthCard->setRemark(remarks.join(", "));
     emit marksChanged(m_health->marks);
-    if (m_health->findings.empty()) {
-        m_findings->setMessages(
-            {{.tone = Tone::Success,
-              .text = tr("Nothing suspicious in %1.")
-                          .arg(toQString(counted(m_document.summary().totals.tensors, "tensor")))}});
-        return;
-    }
-    m_findings->setMessages(m_health->findings.size(), [this](std::size_t index) {
-        const Finding& finding = m_health->findings[index];
+
+    std::vector<Message> first;
+    const std::string all = counted(m_document.summary().totals.tensors, "tensor");
+    if (skipped.tensors > 0)
+        first.push_back({.text = tr("Not checked: %1 of %2. That takes reading %3.")
+                                     .arg(toQString(formatExactCount(skipped.tensors)), toQString(all),
+                                          toQString(formatBytes(skipped.bytes))),
+                         .button = tr("Check All"),
+                         .act = [this] { checkHealth(HealthCache::everything); }});
+    else if (m_health->findings.empty())
+        first.push_back({.tone = Tone::Success, .text = tr("Nothing suspicious in %1.").arg(toQString(all))});
+    m_findings->setMessages(first.size() + m_health->findings.size(), [this, first](std::size_t index) {
+        if (index < first.size())
+            return first[index];
+        const Finding& finding = m_health->findings[index - first.size()];
         return Message{toneOf(finding.severity), displayText(finding.path), displayText(finding.message),
                        finding.path.empty() ? QString() : tr("Show"),
                        [this, path = finding.path, cell = finding.cell] { follow(path, cell); }};

@@ -35,13 +35,15 @@ private:
     void refresh();
     void showFile();
     void showSharedStorage();
-    void checkHealth();
-    void showHealth(const Result<std::shared_ptr<const Health>>& health);
+    void checkHealth(std::uint64_t byteBudget);
+    void showHealth(std::shared_ptr<const Health> health);
+    void showHealthFailure(const Error& error, std::uint64_t byteBudget);
     void follow(const std::string& path, const std::optional<Shape>& cell = {});
 
     Document& m_document;
     JobRunner m_overviewJob;
     JobRunner m_healthJob;
+    std::shared_ptr<HealthCache> m_healthCache = std::make_shared<HealthCache>();
     std::shared_ptr<const Health> m_health;
 
     ElidedLabel* m_title = nullptr;

@@ -7,6 +7,7 @@
 #include "ui/common/file_dialogs.h"
 #include "ui/common/panels.h"
 #include "ui/common/reading.h"
+#include "ui/common/reading_offer.h"
 #include "ui/common/text.h"
 #include "ui/plots/charts.h"
 #include "ui/plots/histogram_plot.h"
@@ -82,10 +83,10 @@ void TensorPage::followSelection() {
 }
 
 void TensorPage::offerLoading(const std::string& path, const Tensor& large) {
-    showMessage(displayText(path) + dot + typeAndShape(large) + "\n\n" +
-                tr("Drawing it takes reading %1.").arg(toQString(formatBytes(large.storedSize()))));
-    m_message->setAlignment(Qt::AlignHCenter | Qt::AlignBottom);
-    m_offer->show();
+    showMessage({});
+    m_message->hide();
+    m_offer->offer(displayText(path) + dot + typeAndShape(large) + "\n\n" +
+                   tr("Drawing it takes reading %1.").arg(toQString(formatBytes(large.storedSize()))));
 }
 
 void TensorPage::loadSelection() {
@@ -103,7 +104,6 @@ void TensorPage::showMessage(const QString& message) {
     m_table->setPlane(std::nullopt);
     m_content->hide();
     m_offer->hide();
-    m_message->setAlignment(Qt::AlignCenter);
     m_message->setText(message);
     m_message->show();
 }
@@ -316,6 +316,7 @@ void TensorPage::goToTypedIndex() {
     const auto index = attempt([&] { return parseCellIndex(m_index->text().toStdString(), tensor().shape()); });
     if (!index) {
         m_banner->showError(index.error());
+        m_banner->hideOn(m_index, &QLineEdit::textChanged);
         return;
     }
     goTo(positionOf(*index, tensor().shape()));

@@ -22,6 +22,7 @@ class ElidedLabel;
 class Heatmap;
 class Panel;
 class Plot;
+class ReadingOffer;
 class SliceBar;
 class ValueTable;
 
@@ -102,7 +103,7 @@ private:
     Banner* m_banner;
     QLabel* m_message;
     QWidget* m_content;
-    QWidget* m_offer = nullptr;  ///< To draw a tensor that is too large to read unasked.
+    ReadingOffer* m_offer = nullptr;
     ElidedLabel* m_title = nullptr;
     ElidedLabel* m_caption = nullptr;
     QToolButton* m_showValues = nullptr;

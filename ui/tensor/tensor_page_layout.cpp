@@ -3,8 +3,8 @@
 #include "ui/common/banner.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
+#include "ui/common/reading_offer.h"
 #include "ui/common/text.h"
-#include "ui/common/widgets.h"
 #include "ui/plots/plot.h"
 #include "ui/tensor/colour_legend.h"
 #include "ui/tensor/heatmap.h"
@@ -18,7 +18,6 @@
 #include <QClipboard>
 #include <QLineEdit>
 #include <QMenu>
-#include <QPushButton>
 #include <QStackedWidget>
 #include <QToolButton>
 
@@ -45,6 +44,7 @@ TensorPage::TensorPage(Document& document, QWidget* parent)
       m_heatmap(new Heatmap), m_codes(new Heatmap), m_codesLegend(new ColourLegend), m_table(new ValueTable),
       m_readout(new ElidedLabel), m_range(new RangeControl) {
     m_message->setObjectName("tensorMessage");
+    m_message->setAlignment(Qt::AlignCenter);
     m_readout->setObjectName("readout");
     m_readout->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
     m_views->addWidget(makePictures());
@@ -60,10 +60,8 @@ TensorPage::TensorPage(Document& document, QWidget* parent)
     QVBoxLayout* page = tightColumn(space(2), this);
     page->setContentsMargins(space(4), space(3), space(4), space(3));
     page->addWidget(m_message, 1);
-    page->addWidget(m_offer = new QWidget, 1);
-    tightColumn(0, m_offer)
-        ->addWidget(makeButton(tr("Draw It"), "drawTensor", ButtonLook::Primary, [this] { loadSelection(); }), 0,
-                    Qt::AlignHCenter | Qt::AlignTop);
+    m_offer = new ReadingOffer(tr("Draw It"), "drawTensor", [this] { loadSelection(); });
+    page->addWidget(m_offer, 1);
     page->addWidget(m_content, 1);
     for (JobRunner* job : {&m_loadJob, &m_findJob, &m_normsJob, &m_heatmap->job()})
         new JobBar(*job, this);

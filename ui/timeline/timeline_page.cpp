@@ -200,7 +200,8 @@ void TimelinePage::reload() {
     m_job.start(
         [folder = m_folder](Progress& progress) {
             TrainingRun run = scanRun(folder, progress);
-            return std::pair(bytesOf(run), std::move(run));
+            const std::uint64_t bytes = bytesOf(run);
+            return std::pair(bytes, std::move(run));
         },
         [this](Result<std::pair<std::uint64_t, TrainingRun>> found) {
             if (found)
