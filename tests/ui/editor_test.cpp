@@ -7,6 +7,7 @@
 #include "ui/edit/edit_history.h"
 #include "ui/tensor/value_table.h"
 
+#include <QPlainTextEdit>
 #include <QUndoStack>
 
 using namespace ember;
@@ -265,32 +266,58 @@ private slots:
         QVERIFY(!app.window.currentTab()->isModified());
     }
 
-    void editsAreOfferedAgainAfterACrash() {
-        const TempFolder kept;
-        fs::copy(sample("model.mpk"), kept / "model.mpk");
-        {
-            Driver crashing;
-            crashing.open(kept / "model.mpk");
-            renameHidden(crashing);
-            QVERIFY(leftoversIn(crashing.folder / "unsaved").empty());  // its window still runs
-            for (const auto& entry : fs::directory_iterator(crashing.folder / "unsaved")) {
-                if (entry.path().extension() == ".json")
-                    fs::copy(entry, kept / "journal.json");
-            }
-        }
+    void theHistoryKeepsNoStateThatIsNotShown() {
         Driver app;
-        fs::create_directory(app.folder / "unsaved");
-        fs::copy(kept / "journal.json", app.folder / "unsaved");
-        app.window.openUnsaved();
+        openCopy(app);
+        const Texts paths = pathsOf(*app.document().snapshot());
+        std::vector<std::weak_ptr<const void>> past;
+        for (const std::string& path : std::span(paths).first(8)) {
+            past.emplace_back(app.document().contents());
+            apply(app, {"delete", {{"path", path}}});
+            past.emplace_back(app.document().snapshot());
+        }
+        waitForWorkers();
+        QVERIFY(std::ranges::count(past, false, &std::weak_ptr<const void>::expired) <= 2);
+
+        // An edit may come before the document has followed an undo.
+        historyOf(app.document()).stack().setIndex(1);
+        apply(app, {"delete", {{"path", paths[1]}}});
+        QCOMPARE(pathsOf(*app.document().snapshot()), Texts(paths.begin() + 2, paths.end()));
+    }
+
+    void anotherTabIsTakenAsItIsShown_data() {
+        QTest::addColumn<QString>("op");
+        QTest::addColumn<bool>("isUndonePastASave");
+        for (const char* op : {"copy_in", "average", "interpolate", "match_target"}) {
+            QTest::addRow("%s", op) << op << false;
+            QTest::addRow("%s, undone past a save", op) << op << true;
+        }
+    }
+    void anotherTabIsTakenAsItIsShown() {
+        QFETCH(QString, op);
+        QFETCH(bool, isUndonePastASave);
+        Driver app;
+        const fs::path other = app.folder / "other.bpk";
+        save(modelOf({{"old", counting({2})}}), other);
+        save(modelOf({{op == "copy_in" ? "own" : "w", counting({2})}}), app.folder / "own.bpk");
+        app.open(other);
+        apply(app, {"rename", {{"path", "old"}, {"to", "w"}}});
+        apply(app, {"scale", {{"path", "w"}, {"by", 5.0}}});
+        if (isUndonePastASave) {
+            apply(app, {"rename", {{"path", "w"}, {"to", "saved"}}});
+            app.run("save");
+            app.run("undo");
+        }
+        app.open(app.folder / "own.bpk");
+        app.run(qPrintable(op));
+        if (op == "average")
+            app.visible<QPlainTextEdit>("files").setPlainText(fromPath(other));
         Driver::settle();
-        QVERIFY(fileBanner(app).contains("1 unsaved edit"));
-        app.click("Restore");
-        QVERIFY(has(app, "body.weight"));
-        QVERIFY(!fs::exists(app.folder / "unsaved/journal.json"));
-        QVERIFY(!fs::is_empty(app.folder / "unsaved"));
-        app.run("closeTab");
-        app.click("Discard");
-        QTRY_VERIFY(fs::is_empty(app.folder / "unsaved"));
+        QVERIFY_CONTAINS(app.visible<MessageList>("notes").text().toStdString(),
+                         "other.bpk is taken as its tab shows it");
+        app.click("Apply");
+        const double second = op == "copy_in" ? 5 : op == "match_target" ? 1 : 3;
+        QCOMPARE(valuesOf(tensorAt(*app.document().snapshot(), "w")), (std::vector<double>{0, second}));
     }
 
     void aFileThatChangesOnDiskIsOfferedAgain() {

@@ -99,6 +99,70 @@ private slots:
         QCOMPARE(app.rows("outputs"), QStringList{"scores | float32 | batch × 10"});
     }
 
+    void escapeAsksBeforeItDiscardsAManifest() {
+        Driver app;
+        openSamplePackage(app);
+        const auto escape = [] {
+            QTest::keyClick(QApplication::activeModalWidget(), Qt::Key_Escape);
+            Driver::settle();
+        };
+        app.click("Edit the Manifest…");
+        escape();
+        QVERIFY(!QApplication::activeModalWidget());
+
+        app.click("Edit the Manifest…");
+        app.visible<QPlainTextEdit>("toml").appendPlainText("# mine");
+        escape();
+        app.click("Keep Editing");
+        escape();
+        escape();
+        QVERIFY(app.visible<QPlainTextEdit>("toml").toPlainText().endsWith("# mine"));
+        escape();
+        app.click("Discard");
+        QVERIFY(!QApplication::activeModalWidget() && !app.window.currentTab()->isModified());
+    }
+
+    void aSelfTestStaysWhenAnExampleIsAdded_data() {
+        QTest::addColumn<bool>("isSketched");
+        QTest::addRow("a checkpoint with a sketch") << true;
+        QTest::addRow("ONNX") << false;
+    }
+    void aSelfTestStaysWhenAnExampleIsAdded() {
+        QFETCH(bool, isSketched);
+        Driver app;
+        app.folder.write("m.sketch", readFile(sample("model.sketch")));
+        app.folder.write("m.mpk", readFile(sample("model.mpk")));
+        save(GraphBuilder().input("x", "n,2").node("y", "Neg", {"x"}).output("y").model(), app.folder / "m.onnx");
+        app.open(app.folder / (isSketched ? "m.mpk" : "m.onnx"));
+        app.run("runModel");
+        const auto holdsBoth = [&] {
+            const Snapshot packed = test::open(app.folder / "m.carton");
+            const carton::Manifest& manifest = carton::packageOf(*packed)->manifest;
+            return manifest.selfTests.size() == 1 && manifest.examples.size() == 1;
+        };
+        for (const auto& [keep, write] :
+             {std::pair("Keep as a Self-Test", "Export"), std::pair("Keep as an Example", "Replace")}) {
+            app.click(keep);
+            if (!isSketched)
+                app.click("Pack as Carton…");
+            app.click(write);
+        }
+        QVERIFY(holdsBoth());
+        app.run("pack");
+        app.click("Replace");
+        QVERIFY(holdsBoth());
+        app.run("export");
+        app.type("target", fromPath(app.folder / "m.carton"));
+        app.click("Replace");
+        QVERIFY(holdsBoth());
+        if (isSketched) {
+            app.run("forgetKeptRuns");
+            app.run("pack");
+            app.click("Replace");
+            QVERIFY(!holdsBoth());
+        }
+    }
+
     void aRunIsKeptAndPacked() {
         Driver app;
         save(GraphBuilder().input("x", "n,2").node("y", "Neg", {"x"}).output("y").model(), app.folder / "m.onnx");

@@ -126,15 +126,15 @@ private slots:
         app.run("convertFolder");
         app.pick(app.folder / "run");
         app.click("Convert");
-        QCOMPARE(app.visible<QLabel>("tally").text(), "1 converted, 1 failed, 1 skipped.");
+        QCOMPARE(app.visible<QLabel>("tally").text(), "1 converted, 1 failed, 1 copied.");
         QVERIFY_CONTAINS(listed(app, "report"), "checkpoint/model-2.mpk: Failed: the file is empty");
         QCOMPARE(pathsOf(*test::open(app.folder / "run-converted/checkpoint/model-1.bpk")), pathsOfMlp());
 
         app.click("Convert");
-        QCOMPARE(app.visible<QLabel>("tally").text(), "0 converted, 2 failed, 1 skipped.");
+        QCOMPARE(app.visible<QLabel>("tally").text(), "0 converted, 2 failed, 1 copied.");
         app.button("Replace files that &exist").setChecked(true);
         app.click("Convert");
-        QCOMPARE(app.visible<QLabel>("tally").text(), "1 converted, 1 failed, 1 skipped.");
+        QCOMPARE(app.visible<QLabel>("tally").text(), "1 converted, 1 failed, 1 copied.");
     }
 };
 

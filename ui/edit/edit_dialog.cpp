@@ -15,6 +15,7 @@
 
 #include <QBoxLayout>
 #include <QDialog>
+#include <QMessageBox>
 #include <QPushButton>
 #include <QScrollArea>
 #include <QTabWidget>
@@ -26,25 +27,43 @@ struct Previewed {
     Result<EditStep> step;
     std::vector<ChangeRow> changes;
     Mending mending;
+
+    bool canApply() const { return step && mending.question.isEmpty(); }
 };
 using PreviewedPtr = std::shared_ptr<const Previewed>;
 
-PreviewedPtr workOut(const Model& model, const Edit& edit, Progress& progress) {
-    Preview preview = previewEdit(model, edit, progress);
+PreviewedPtr workOut(const KeptModel& before, const Edit& given, const std::vector<OpenFile>& openFiles,
+                     Progress& progress) {
+    const Snapshot model = before.model();
+    std::vector<Loss> notes;
+    const Edit edit = withOpenFiles(given, openFiles, notes);
+    Preview preview = previewEdit(*model, edit, progress);
+    if (preview.outcome)
+        std::ranges::move(notes, std::back_inserter(preview.outcome->notes));
     auto previewed = std::make_shared<Previewed>();
-    previewed->step = preview.outcome.map([&](const Edited& outcome) { return EditStep::of(edit, outcome); });
+    previewed->step = preview.outcome.map([&](const Edited& outcome) { return EditStep::of(before, edit, outcome); });
     previewed->changes = std::move(preview.rows);
     if (!mendedParameters(edit.op).empty())
-        previewed->mending = attempt([&] { return mendingFor(model, edit, progress); }).value_or(Mending());
+        previewed->mending = attempt([&] { return mendingFor(*model, edit, progress); }).value_or(Mending());
     return previewed;
+}
+
+std::vector<std::filesystem::path> pathsOf(const std::vector<OpenFile>& files) {
+    std::vector<std::filesystem::path> paths(files.size());
+    std::ranges::transform(files, paths.begin(), &OpenFile::path);
+    return paths;
+}
+
+bool takesLongText(const EditKind& kind) {
+    return std::ranges::count(kind.parameters, Parameter::Type::Document, &Parameter::type) > 0;
 }
 
 class EditDialog final : public QDialog {
 public:
-    EditDialog(Document& document, const Edit& start, QWidget* parent, std::vector<std::filesystem::path> openFiles)
-        : QDialog(parent), m_document(document),
+    EditDialog(Document& document, const Edit& start, QWidget* parent, std::vector<OpenFile> openFiles)
+        : QDialog(parent), m_document(document), m_openFiles(std::move(openFiles)),
           m_form(
-              new EditForm(start, mendedParameters(start.op), std::move(openFiles), document.snapshot()->origin.file)),
+              new EditForm(start, mendedParameters(start.op), pathsOf(m_openFiles), document.snapshot()->origin.file)),
           m_tabs(new QTabWidget), m_changes(new RowTable("changes", tr("What would change"))),
           m_notes(new MessageList(20)) {
         const EditKind& kind = editKind(start.op);
@@ -62,14 +81,56 @@ public:
         m_tabs->addTab(m_changes, tr("Changes"));
         layOut(kind);
         connect(m_form, &EditForm::changed, this, &EditDialog::preview);
+        connect(m_form, &EditForm::changed, this, &EditDialog::noteTyping);
         connect(&document, &Document::contentsChanged, this, &EditDialog::preview);
-        connect(&document, &QObject::destroyed, this, &QDialog::reject);
+        connect(&document, &QObject::destroyed, this, [this] { done(Rejected); });
+        m_untouched = m_form->typed();
         preview();
         m_form->setFocus();
     }
     ~EditDialog() override { discardLater(std::move(m_shown)); }
 
+    /// All that the form started with counts as typed.
+    void resume() {
+        m_untouched = {};
+        noteTyping();
+    }
+
+    /// A long text, or the choices in a table, are not given up on one key.
+    void reject() override {
+        const bool isLaborious = m_mending || takesLongText(editKind(m_form->unshown().op));
+        if (!isLaborious || m_form->typed() == m_untouched) {
+            finish(Rejected);
+            return;
+        }
+        auto* question = new QMessageBox(QMessageBox::NoIcon, windowTitle(), tr("Discard what you have changed here?"),
+                                         QMessageBox::Discard | QMessageBox::Cancel, this);
+        question->setAttribute(Qt::WA_DeleteOnClose);
+        question->button(QMessageBox::Discard)->setText(tr("Discard"));
+        question->button(QMessageBox::Cancel)->setText(tr("Keep Editing"));
+        question->setDefaultButton(QMessageBox::Cancel);
+        connect(question, &QDialog::finished, this, [this](int answer) {
+            if (answer == QMessageBox::Discard)
+                finish(Rejected);
+        });
+        question->open();
+    }
+
 private:
+    void noteTyping() {
+        Edit typed = m_form->typed();
+        if (!m_isFinished)
+            historyOf(m_document)
+                .setForm(typed == m_untouched ? nullptr : std::make_shared<const Edit>(std::move(typed)));
+    }
+
+    void finish(DialogCode code) {
+        m_isFinished = true;
+        m_job.abandon();
+        historyOf(m_document).setForm(nullptr);
+        done(code);
+    }
+
     void layOut(const EditKind& kind) {
         m_tabs->setAccessibleName(tr("Preview"));
         m_notes->setObjectName("notes");
@@ -86,7 +147,7 @@ private:
         QVBoxLayout* column = makeColumn(this, 5, 3);
         column->addWidget(paragraph(toQString(kind.help), TextStyle::Muted));
         // A long text takes the room of the table, which would have no tensors to list.
-        const bool isText = std::ranges::count(kind.parameters, Parameter::Type::Document, &Parameter::type) > 0;
+        const bool isText = takesLongText(kind);
         column->addWidget(m_form, isText ? 1 : 0);
         column->addWidget(m_tabs, 1);
         m_tabs->setHidden(isText);
@@ -104,8 +165,8 @@ private:
             return;
         }
         m_apply->setEnabled(true);
-        m_job.start([model = m_document.snapshot(),
-                     edit = *edit](Progress& progress) { return workOut(*model, edit, progress); },
+        m_job.start([before = historyOf(m_document).state(), edit = *edit, openFiles = m_openFiles](
+                        Progress& progress) { return workOut(before, edit, openFiles, progress); },
                     [this](const Result<PreviewedPtr>& previewed) {
                         present(previewed ? *previewed
                                           : std::make_shared<Previewed>(Previewed{tl::unexpected(previewed.error())}),
@@ -129,31 +190,37 @@ private:
             m_tabs->setTabText(0, previewed->mending.title.isEmpty() ? tr("Proposal") : previewed->mending.title);
         }
         if (const Result<EditStep>& step = previewed->step) {
-            m_notes->setMessages(step->notes.size(),
-                                 [previewed](std::size_t index) { return messageOf(previewed->step->notes[index]); });
+            const std::size_t questions = previewed->mending.question.isEmpty() ? 0 : 1;
+            m_notes->setMessages(questions + step->notes.size(), [previewed, questions](std::size_t index) {
+                return index < questions ? Message{.tone = Banner::Tone::Error, .text = previewed->mending.question}
+                                         : messageOf(previewed->step->notes[index - questions]);
+            });
         } else {
             const QString text = adviceText(step.error().message());
             m_notes->setMessages(
                 {{.tone = toneOfRefusal, .text = step.error().file.empty() ? capitalised(text) : text}});
         }
-        m_apply->setEnabled(previewed->step.has_value());
+        m_apply->setEnabled(previewed->canApply());
         discardLater(std::exchange(m_shown, std::move(previewed)));
     }
 
     /// Enter may come before the preview of the last key does.
     void apply() {
         m_appliesWhenReady = m_job.isRunning();
-        if (m_appliesWhenReady || !m_shown->step)
+        if (m_appliesWhenReady || !m_shown->canApply())
             return;
         m_document.disconnect(this);
         historyOf(m_document).push({*m_shown->step});
-        accept();
+        finish(Accepted);
     }
 
     Document& m_document;
+    std::vector<OpenFile> m_openFiles;
+    Edit m_untouched;
     JobRunner m_job;
     PreviewedPtr m_shown;
     bool m_appliesWhenReady = false;
+    bool m_isFinished = false;
     EditForm* m_form;
     QTabWidget* m_tabs;
     RowTable* m_changes;
@@ -164,9 +231,15 @@ private:
 
 }  // namespace
 
-QDialog& showEditDialog(Document& document, const Edit& start, QWidget* parent,
-                        std::vector<std::filesystem::path> openFiles) {
+QDialog& showEditDialog(Document& document, const Edit& start, QWidget* parent, std::vector<OpenFile> openFiles) {
     auto* dialog = new EditDialog(document, start, parent, std::move(openFiles));
+    dialog->open();
+    return *dialog;
+}
+
+QDialog& resumeEditDialog(Document& document, const Edit& typed, QWidget* parent, std::vector<OpenFile> openFiles) {
+    auto* dialog = new EditDialog(document, typed, parent, std::move(openFiles));
+    dialog->resume();
     dialog->open();
     return *dialog;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/edit/edit.h"
+#include "ui/edit/open_file.h"
 
 class QDialog;
 class QWidget;
@@ -11,7 +11,8 @@ class Document;
 
 /// Opens a form for any kind of edit, filled in as far as `start` is, with a preview that follows the typing.
 /// Apply puts the edit into the document's history. `openFiles` are offered wherever it takes a file.
-QDialog& showEditDialog(Document& document, const Edit& start, QWidget* parent,
-                        std::vector<std::filesystem::path> openFiles = {});
+QDialog& showEditDialog(Document& document, const Edit& start, QWidget* parent, std::vector<OpenFile> openFiles = {});
+/// The same for a form that was open at a crash.
+QDialog& resumeEditDialog(Document& document, const Edit& typed, QWidget* parent, std::vector<OpenFile> openFiles);
 
 }  // namespace ember::ui

@@ -43,6 +43,11 @@ std::int64_t integerIn(const QString& text) {
     return number;
 }
 
+/// Absolute, since the edit may be done again after a crash, from another working folder.
+std::string fileIn(const QString& text) {
+    return std::filesystem::absolute(typedPath(text));
+}
+
 Argument argumentIn(const QString& text, Type type) {
     const QStringList lines = text.split(QRegularExpression(R"(\s*\n\s*)"), Qt::SkipEmptyParts);
     Integers integers;
@@ -56,7 +61,7 @@ Argument argumentIn(const QString& text, Type type) {
         if (const double number = text.toDouble(&isNumber); isNumber)
             return number;
         refuse("'" + text.toStdString() + "' is not a number such as 0.5 or 1e-3");
-    case Type::File: return typedPath(text).string();
+    case Type::File: return fileIn(text);
     case Type::Integers:
         for (const QString& word : text.split(QRegularExpression(R"([\s,×x()\[\]]+)"), Qt::SkipEmptyParts))
             integers.push_back(integerIn(word));
@@ -64,7 +69,7 @@ Argument argumentIn(const QString& text, Type type) {
     case Type::Files:
     case Type::Texts:
         for (const QString& line : lines)
-            texts.push_back(type == Type::Files ? typedPath(line).string() : line.trimmed().toStdString());
+            texts.push_back(type == Type::Files ? fileIn(line) : line.trimmed().toStdString());
         return texts;
     case Type::Pairs:
         for (const QString& line : lines) {
@@ -94,10 +99,13 @@ EditForm::EditForm(const Edit& start, const Texts& unshown, std::vector<std::fil
     rows->setVerticalSpacing(space(2));
     QWidget* firstEmpty = nullptr;
     for (const Parameter& parameter : editKind(start.op).parameters) {
+        if (parameter.hidden)
+            continue;
         const auto given = start.arguments.find(parameter.name);
         const std::optional<Argument> value = given != start.arguments.end() ? given->second : parameter.fallback;
         if (std::ranges::count(unshown, parameter.name) > 0) {
-            m_unshown.arguments[parameter.name] = *value;
+            if (value)
+                m_unshown.arguments[parameter.name] = *value;
             continue;
         }
         const Field& field =
@@ -133,6 +141,9 @@ EditForm::Field EditForm::makeField(const Parameter& parameter, const QString& t
         if (box->isEditable()) {
             for (const std::filesystem::path& file : m_openFiles)
                 box->addItem(fromPath(file));
+            box->lineEdit()->setPlaceholderText(help);
+            if (parameter.optional)
+                box->setCurrentIndex(-1);
         }
         if (!text.isEmpty())
             box->setCurrentText(text);
@@ -193,6 +204,13 @@ void EditForm::linkScopeFields() {
 void EditForm::setUnshown(const std::string& name, Argument value) {
     m_unshown.arguments[name] = std::move(value);
     emit changed();
+}
+
+Edit EditForm::typed() const {
+    Edit edit = m_unshown;
+    for (const Field& field : m_fields)
+        edit.arguments[field.parameter->name] = field.text().toStdString();
+    return edit;
 }
 
 Result<Edit> EditForm::edit() const {

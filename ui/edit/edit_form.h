@@ -16,6 +16,8 @@ public:
 
     /// Without the arguments that are as their fallbacks. The error says what is missing or is no number.
     Result<Edit> edit() const;
+    /// With each field's text as it stands, whether it makes sense or not. A form can start from that again.
+    Edit typed() const;
     const Edit& unshown() const { return m_unshown; }
     void setUnshown(const std::string& name, Argument value);
 

@@ -11,36 +11,58 @@ namespace {
 
 /// It has nothing to do by itself: the history shows the outcome of whichever command is the last one done.
 struct StepCommand final : QUndoCommand {
-    explicit StepCommand(EditStep done) : QUndoCommand(displayText(describe(done.edit))), step(std::move(done)) {}
-    ~StepCommand() override { discardLater(std::move(step.after)); }
+    explicit StepCommand(EditStep& step)
+        : QUndoCommand(displayText(describe(step.edit))), edit(std::make_shared<const Edit>(std::move(step.edit))),
+          state(std::move(step.state)), notes(std::move(step.notes)) {}
+    ~StepCommand() override { discardLater(std::make_shared<KeptModel>(std::move(state))); }
 
-    EditStep step;
+    EditPtr edit;
+    KeptModel state;
+    std::vector<Loss> notes;
 };
+
+const StepCommand& stepAt(const QUndoStack& stack, int index) {
+    return *static_cast<const StepCommand*>(stack.command(index));
+}
 
 }  // namespace
 
-EditStep EditStep::of(Edit edit, Edited outcome) {
-    return {std::move(edit), contentsOf(std::move(outcome.model)), std::move(outcome.notes), std::move(outcome.focus)};
+EditStep EditStep::of(const KeptModel& before, Edit edit, Edited outcome) {
+    return {std::move(edit), KeptModel(before, outcome.model), std::move(outcome.notes), std::move(outcome.focus),
+            contentsOf(outcome.model)};
 }
 
-std::vector<EditStep> EditStep::of(const Model& model, const std::vector<Edit>& edits, Progress& progress) {
+std::vector<EditStep> EditStep::of(const KeptModel& before, const std::vector<Edit>& edits, Progress& progress) {
+    const Snapshot start = before.model();
     if (edits.size() == 1)
-        return {of(edits.front(), orThrow(applyEdit(model, edits.front(), progress)))};
+        return {of(before, edits.front(), orThrow(applyEdit(*start, edits.front(), progress)))};
     std::vector<EditStep> steps;
-    for (Edited& outcome : orThrow(replay(model, edits, progress)))
-        steps.push_back(of(edits[steps.size()], std::move(outcome)));
+    orThrow(replay(*start, edits, progress, [&](Edited outcome) {
+        const bool isLast = steps.size() + 1 == edits.size();
+        steps.push_back({edits[steps.size()], KeptModel(steps.empty() ? before : steps.back().state, outcome.model),
+                         std::move(outcome.notes), std::move(outcome.focus),
+                         isLast ? contentsOf(outcome.model) : nullptr});
+    }));
     return steps;
 }
 
+std::vector<EditStep> EditStep::of(const Model& before, const std::vector<Edit>& edits, Progress& progress) {
+    return of(KeptModel(std::make_shared<const Model>(before)), edits, progress);
+}
+
 EditHistory::EditHistory(Document& document)
-    : QObject(&document), m_document(document), m_first(document.contents()), m_stack(new QUndoStack(this)) {
-    connect(m_stack, &QUndoStack::indexChanged, this, &EditHistory::follow);
-    connect(m_stack, &QUndoStack::cleanChanged, this, &EditHistory::follow);
+    : QObject(&document), m_document(document), m_first(document.snapshot()), m_saved(document.snapshot()),
+      m_state(m_first), m_stack(new QUndoStack(this)) {
+    connect(m_stack, &QUndoStack::indexChanged, this, [this] {
+        if (!m_pushing)
+            follow(nullptr);
+    });
 }
 
 EditHistory::~EditHistory() {
     m_stack->disconnect(this);
-    discardLater(std::move(m_first));
+    discardLater(std::make_shared<std::tuple<KeptModel, Snapshot, KeptModel>>(std::move(m_first), std::move(m_saved),
+                                                                              std::move(m_state)));
 }
 
 EditHistory& historyOf(Document& document) {
@@ -49,87 +71,128 @@ EditHistory& historyOf(Document& document) {
 }
 
 void EditHistory::apply(std::vector<Edit> edits) {
-    start([edits = std::move(edits)](const Model& model, Progress& progress) {
-        return EditStep::of(model, edits, progress);
+    start([edits = std::move(edits)](const KeptModel& before, Progress& progress) {
+        return EditStep::of(before, edits, progress);
     });
 }
 
 void EditHistory::applyRecipe(const std::filesystem::path& file) {
-    start([file](const Model& model, Progress& progress) {
-        return orThrow(attempt([&] { return EditStep::of(model, orThrow(readRecipe(file)).steps, progress); }, file));
+    start([file](const KeptModel& before, Progress& progress) {
+        return orThrow(attempt([&] { return EditStep::of(before, orThrow(readRecipe(file)).steps, progress); }, file));
     });
 }
 
-void EditHistory::start(std::function<std::vector<EditStep>(const Model&, Progress&)> work) {
+void EditHistory::start(std::function<std::vector<EditStep>(const KeptModel&, Progress&)> work) {
     if (m_jobs.isRunning()) {
         emit refused({.cause = "the edit before is still being worked out", .remedy = "Wait for it, or cancel it."});
         return;
     }
-    m_jobs.start(
-        [model = m_document.snapshot(), work = std::move(work)](Progress& progress) { return work(*model, progress); },
-        [this](Result<std::vector<EditStep>> steps) {
-            if (steps)
-                push(std::move(*steps));
-            else
-                emit refused(steps.error());
-        });
+    m_jobs.start([before = m_state, work = std::move(work)](Progress& progress) { return work(before, progress); },
+                 [this](Result<std::vector<EditStep>> steps) {
+                     if (steps)
+                         append(std::move(*steps));
+                     else
+                         emit refused(steps.error());
+                 });
 }
 
 void EditHistory::push(std::vector<EditStep> steps) {
+    if (!m_listing.isRunning()) {
+        append(std::move(steps));
+        return;
+    }
+    // The document has yet to follow an undo, so they were worked out on another state.
+    std::vector<Edit> edits(steps.size());
+    std::ranges::transform(steps, edits.begin(), &EditStep::edit);
+    apply(std::move(edits));
+}
+
+void EditHistory::append(std::vector<EditStep> steps) {
+    if (steps.empty())
+        return;
     {
         const QScopedValueRollback pushing(m_pushing, true);
         for (EditStep& step : steps)
-            m_stack->push(new StepCommand(std::move(step)));
+            m_stack->push(new StepCommand(step));
     }
-    follow();
-    if (!steps.empty() && !latest()->focus.empty() && latest()->focus != m_document.selection().path)
-        m_document.select({latest()->focus});
+    follow(std::move(steps.back().after));
+    if (const std::string& focus = steps.back().focus; !focus.empty() && focus != m_document.selection().path)
+        m_document.select({focus});
 }
 
-void EditHistory::restart(ContentsPtr contents, std::vector<EditStep> steps) {
-    discardLater(std::exchange(m_first, std::move(contents)));
+void EditHistory::restart(ContentsPtr first, Snapshot saved, std::vector<EditStep> steps) {
+    discardLater(std::make_shared<KeptModel>(std::exchange(m_first, KeptModel(first->model))));
+    discardLater(std::exchange(m_saved, std::move(saved)));
     {
         const QScopedValueRollback pushing(m_pushing, true);
         m_stack->clear();
+        if (m_saved != first->model)
+            m_stack->resetClean();
     }
-    push(std::move(steps));
+    if (steps.empty()) {
+        follow(std::move(first));
+        return;
+    }
+    discardLater(std::move(first));
+    append(std::move(steps));
 }
 
-void EditHistory::follow() {
-    if (m_pushing)
-        return;
-    if (const ContentsPtr& now = latest() ? latest()->after : m_first; now != m_document.contents()) {
-        m_jobs.abandon();  // it was working on other contents
-        m_document.setContents(now);
-    }
+void EditHistory::markSaved(const KeptModel& state) {
+    if (state == m_state)
+        m_stack->setClean();
+    else
+        m_stack->resetClean();
+    discardLater(std::exchange(m_saved, state.model()));
     emit changed();
 }
 
-const EditStep& EditHistory::stepAt(int index) const {
-    return static_cast<const StepCommand*>(m_stack->command(index))->step;
+void EditHistory::follow(ContentsPtr contents) {
+    if (const KeptModel& now = m_stack->index() > 0 ? stepAt(*m_stack, m_stack->index() - 1).state : m_first;
+        now != m_state) {
+        m_jobs.abandon();  // it was working on another state
+        m_listing.abandon();
+        discardLater(std::make_shared<KeptModel>(std::exchange(m_state, now)));
+        if (contents)
+            m_document.setContents(std::move(contents));
+        else
+            m_listing.start([state = m_state](Progress& /*progress*/) { return contentsOf(state.model()); },
+                            [this](Result<ContentsPtr> listed) {
+                                if (listed)
+                                    m_document.setContents(std::move(*listed));
+                                else
+                                    emit refused(listed.error());
+                            });
+    }
+    emit changed();
 }
 
 bool EditHistory::isModified() const {
     return !m_stack->isClean();
 }
 
-const EditStep* EditHistory::latest() const {
-    return m_stack->index() > 0 ? &stepAt(m_stack->index() - 1) : nullptr;
+std::vector<Loss> EditHistory::notes() const {
+    return m_stack->index() > 0 ? stepAt(*m_stack, m_stack->index() - 1).notes : std::vector<Loss>();
 }
 
-std::vector<Edit> EditHistory::edits() const {
-    std::vector<Edit> done;
-    done.reserve(m_stack->index());
-    for (int index = 0; index < m_stack->index(); ++index)
-        done.push_back(stepAt(index).edit);
+EditList EditHistory::editsFrom(int start) const {
+    EditList done;
+    done.reserve(m_stack->index() - start);
+    for (int index = start; index < m_stack->index(); ++index)
+        done.push_back(stepAt(*m_stack, index).edit);
     return done;
 }
 
-std::optional<std::vector<Edit>> EditHistory::unsavedEdits() const {
+std::optional<EditList> EditHistory::unsavedEdits() const {
     if (m_stack->cleanIndex() < 0 || m_stack->cleanIndex() > m_stack->index())
         return std::nullopt;
-    const std::vector<Edit> done = edits();
-    return std::vector(done.begin() + m_stack->cleanIndex(), done.end());
+    return editsFrom(m_stack->cleanIndex());
+}
+
+void EditHistory::setForm(EditPtr typed) {
+    if (typed == m_form)
+        return;
+    m_form = std::move(typed);
+    emit formChanged();
 }
 
 }  // namespace ember::ui

@@ -1,5 +1,6 @@
 #include "ui/forward/forward_state.h"
 
+#include "core/edit/recipe.h"
 #include "core/formats/open.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/text.h"
@@ -114,6 +115,8 @@ void ForwardState::saveSketch(const fs::path& file, Replace replace, const std::
             m_savedText = text;
             m_sketch->file = file;
             watch();
+            emit workChanged();
+            emit sketchSaved();
             emit changed();
             if (then && !isModified())
                 then();
@@ -152,6 +155,7 @@ void ForwardState::followDisk() {
                              return;
                          }
                          m_savedText = pass->sketch;
+                         emit workChanged();
                          emit failed(
                              {.code = ErrorCode::FileChanged,
                               .file = pass->file,
@@ -160,15 +164,16 @@ void ForwardState::followDisk() {
                      });
 }
 
-void ForwardState::bindTo(const fs::path& file, Snapshot graph) {
+void ForwardState::bindTo(const fs::path& file, Snapshot graph, EditList edits) {
     m_loading.start([file, graph = std::move(graph)](
                         Progress& progress) { return graph ? graph : orThrow(openModel(file, progress)); },
-                    [this, file](const Result<Snapshot>& opened) {
+                    [this, file, edits = std::move(edits)](const Result<Snapshot>& opened) {
                         if (!opened) {
                             emit failed(opened.error());
                             return;
                         }
                         m_bound = ForwardPass{.file = file, .graph = *opened};
+                        m_graphEdits = edits;
                         refresh();
                     });
 }
@@ -183,7 +188,65 @@ void ForwardState::unbind() {
     refresh();
 }
 
+void ForwardState::setKeptRuns(EditList runs) {
+    m_keptRuns = std::move(runs);
+    emit workChanged();
+    emit changed();
+}
+
+void ForwardState::describeWork(UnsavedWork& work) const {
+    if (isModified()) {
+        work.sketch = m_sketch->sketch;
+        work.sketchFile = m_sketch->file;
+    }
+    if (m_bound) {
+        work.graph = m_bound->file;
+        work.graphEdits = m_graphEdits;
+        work.binding = m_bound->binding;
+    }
+    work.keptRuns = m_keptRuns;
+}
+
+void ForwardState::restore(const UnsavedWork& work, const std::function<void()>& then) {
+    struct Read {
+        std::string savedText;
+        Result<Snapshot> graph;
+    };
+    m_loading.start(
+        [work](Progress& progress) {
+            const auto graph = [&]() -> Snapshot {
+                if (work.graph.empty())
+                    return nullptr;
+                const Snapshot file = orThrow(openModel(work.graph, progress));
+                return orThrow(applyEdits(*file, copiesOf(work.graphEdits), progress)).model;
+            };
+            return Read{attempt([&] { return readForEditing(work.sketchFile).sketch; }).value_or(""), attempt(graph)};
+        },
+        [this, work, then](const Result<Read>& read) {
+            if (!read) {
+                emit failed(read.error());
+                return;
+            }
+            m_keptRuns.insert(m_keptRuns.begin(), work.keptRuns.begin(), work.keptRuns.end());
+            if (work.sketch) {
+                m_savedText = read->savedText;
+                adopt({work.sketchFile, *work.sketch}, false);
+            }
+            if (!read->graph) {
+                emit failed(read->graph.error());
+                return;
+            }
+            if (*read->graph) {
+                m_bound = ForwardPass{.file = work.graph, .graph = *read->graph, .binding = work.binding};
+                m_graphEdits = work.graphEdits;
+                refresh();
+            }
+            then();
+        });
+}
+
 void ForwardState::refresh() {
+    emit workChanged();
     if (!m_bound && !m_sketch) {
         m_working.abandon();
         discardLater(std::exchange(m_result, nullptr));

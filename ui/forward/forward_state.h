@@ -3,6 +3,7 @@
 #include "core/base/atomic_file.h"
 #include "core/forward/forward_pass.h"
 #include "ui/common/document.h"
+#include "ui/edit/unsaved_work.h"
 
 class QFileSystemWatcher;
 
@@ -22,10 +23,21 @@ public:
     /// Calls `then` once the sketch is on the disk.
     void saveSketch(const std::filesystem::path& file, Replace replace, const std::function<void()>& then = {});
 
-    /// A bound graph takes the place of the sketch until `unbind`.
-    void bindTo(const std::filesystem::path& file, Snapshot graph = nullptr);
+    /// A bound graph takes the place of the sketch until `unbind`. `graph` is the file after `edits`, if that is at
+    /// hand.
+    void bindTo(const std::filesystem::path& file, Snapshot graph = nullptr, EditList edits = {});
     void setBindOptions(BindOptions options);
     void unbind();
+
+    /// The self-tests and examples that have gone into a package. A checkpoint cannot hold them, and the next package
+    /// needs them again.
+    const EditList& keptRuns() const { return m_keptRuns; }
+    void setKeptRuns(EditList runs);
+
+    /// Fills in its part.
+    void describeWork(UnsavedWork& work) const;
+    /// Calls `then` unless the graph cannot be bound again.
+    void restore(const UnsavedWork& work, const std::function<void()>& then);
 
     const std::optional<ForwardPass>& sketch() const { return m_sketch; }
     const std::optional<ForwardPass>& bound() const { return m_bound; }
@@ -41,6 +53,9 @@ public:
 
 signals:
     void changed();
+    /// At once, while `changed` waits for the result.
+    void workChanged();
+    void sketchSaved();
     /// The text is another one, and not by way of `setText`.
     void textReplaced();
     void failed(const ember::Error& error);
@@ -59,6 +74,8 @@ private:
     std::filesystem::path m_checkpoint;
     std::optional<ForwardPass> m_sketch;
     std::optional<ForwardPass> m_bound;
+    EditList m_graphEdits;
+    EditList m_keptRuns;
     std::string m_savedText;
     std::string m_draft;
     std::shared_ptr<const Runnable> m_result;

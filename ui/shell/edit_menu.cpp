@@ -1,70 +1,21 @@
 #include "core/edit/edit_kind.h"
-#include "ui/common/banner.h"
 #include "ui/common/text.h"
-#include "ui/edit/edit_dialog.h"
 #include "ui/edit/edit_history.h"
-#include "ui/edit/prefill.h"
 #include "ui/shell/main_window.h"
 #include "ui/shell/model_tab.h"
 
 #include <QAction>
-#include <QDialog>
 #include <QMenu>
-#include <QPushButton>
 #include <QUndoStack>
 
 namespace ember::ui {
-namespace {
-
-/// After a port, Save would put the other framework's layout into the old file, which is seldom what is meant.
-void offerExport(ModelTab& tab) {
-    const bool isBurn = tab.document()->snapshot()->layout == Layout::Burn;
-    Banner& banner = tab.banner();
-    banner.showMessage(Banner::Tone::Success,
-                       MainWindow::tr("The weights have %1's layout now.").arg(isBurn ? "Burn" : "PyTorch"),
-                       MainWindow::tr("Nothing is written until you export them."));
-    banner
-        .addButton(MainWindow::tr("Export…"),
-                   [&tab, isBurn] { tab.showExport({.format = isBurn ? "burnpack" : "pytorch"}); })
-        ->setFocus();
-    // DataParallel and Lightning put every weight below one name, which the other model does not have.
-    if (const Children& top = tab.document()->snapshot()->tree->children;
-        top.size() == 1 && top.front().node->kind == NodeKind::Struct)
-        banner.addButton(MainWindow::tr("Drop the Prefix “%1”").arg(displayText(top.front().name)),
-                         [&tab, prefix = top.front().name] {
-                             tab.history().apply({{"extract", {{"path", prefix}}}});
-                             QObject::connect(
-                                 &tab.history(), &EditHistory::changed, &tab, [&tab] { offerExport(tab); },
-                                 Qt::SingleShotConnection);
-                         });
-    QObject::connect(
-        &tab.history(), &EditHistory::changed, &banner,
-        [&banner, said = banner.text()] {
-            if (banner.text() == said)
-                banner.hide();
-        },
-        Qt::SingleShotConnection);
-}
-
-}  // namespace
 
 QAction* MainWindow::addEdit(QMenu& menu, const char* op, const QKeySequence& keys) {
-    const auto show = [this, op] {
-        std::vector<std::filesystem::path> others;
-        for (const ModelSource& model : openModels()) {
-            if (model.path != currentModel()->path())
-                others.push_back(model.path);
-        }
-        Document& document = *currentModel()->document();
-        const QDialog& dialog = showEditDialog(document, prefilled(op, document), currentModel(), std::move(others));
-        if (op == std::string_view("port") || op == std::string_view("match_target"))
-            connect(&dialog, &QDialog::accepted, this, [tab = currentModel()] { offerExport(*tab); });
-    };
     return m_commands.add(menu, {op,
                                  toQString(editKind(op).title) + "…",
                                  keys,
                                  nullptr,
-                                 show,
+                                 [this, op] { currentModel()->showEdit(op); },
                                  [this] { return currentModel() != nullptr; },
                                  {},
                                  toQString(editKind(op).help)});

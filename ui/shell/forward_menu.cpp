@@ -1,5 +1,6 @@
 // The part of MainWindow that leads a checkpoint to its forward pass.
 #include "core/base/file_names.h"
+#include "ui/edit/edit_history.h"
 #include "ui/forward/forward_page.h"
 #include "ui/shell/main_window.h"
 #include "ui/shell/model_tab.h"
@@ -31,6 +32,12 @@ void MainWindow::fillForwardMenu(QMenu& menu) {
                     .run = [this] { currentModel()->saveSketchAs(); },
                     .isEnabled = [this, isOffered] { return isOffered() && currentModel()->forward().sketch(); }});
     add("bindGraph", tr("&Bind to a Graph…"), {}, [](ForwardPage& page) { page.chooseGraph(); });
+    m_commands.add(
+        menu, {.id = "forgetKeptRuns",
+               .text = tr("Forget the &Kept Runs"),
+               .run = [this] { currentModel()->forward().setKeptRuns({}); },
+               .isEnabled = [this, isOffered] { return isOffered() && !currentModel()->forward().keptRuns().empty(); },
+               .keywords = tr("self-test example package")});
 }
 
 Tab* MainWindow::openSketch(const fs::path& file, bool prefersCurrent) {
@@ -60,7 +67,7 @@ void MainWindow::bind(const fs::path& file) {
     if (current->takesForwardPass())
         current->useForwardPass({file}, false);
     else if (auto* checkpoint = qobject_cast<ModelTab*>(open(file)))
-        checkpoint->useForwardPass(current->source(), false);
+        checkpoint->useForwardPass(current->source(), false, current->history().unsavedEdits().value_or(EditList()));
 }
 
 }  // namespace ember::ui

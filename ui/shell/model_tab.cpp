@@ -9,6 +9,7 @@
 #include "ui/edit/edit_history.h"
 #include "ui/export/export_dialog.h"
 #include "ui/export/load_check_dialog.h"
+#include "ui/forward/forward_state.h"
 #include "ui/shell/opening.h"
 #include "ui/shell/workspace.h"
 
@@ -30,10 +31,20 @@ std::string fileStemFor(std::string path) {
 
 ModelTab::ModelTab(fs::path file, const std::vector<ModelSource>& others, fs::path recoveryFolder)
     : m_file(std::move(file)), m_recoveryFolder(std::move(recoveryFolder)), m_journal(m_recoveryFolder),
-      m_fileBanner(addBanner("fileBanner")) {
+      m_fileBanner(addBanner("fileBanner")), m_journalBanner(addBanner("journalBanner")),
+      m_recoveryBanner(addBanner("recoveryBanner")) {
     showProgressOf(m_saving);
     showProgressOf(m_exportingTensor);
+    showProgressOf(m_journal.copying());
     load({}, others);
+}
+
+ModelTab::~ModelTab() {
+    // The pages outlive the journal, and a field that loses the focus as it goes reports a change.
+    if (m_workspace) {
+        history().disconnect(this);
+        forward().disconnect(this);
+    }
 }
 
 QString ModelTab::title() const {
@@ -45,7 +56,7 @@ Document* ModelTab::document() const {
 }
 
 ModelSource ModelTab::source() const {
-    return {m_file, m_workspace ? document()->snapshot() : nullptr, m_options};
+    return {m_file, m_workspace ? history().current() : nullptr, m_options};
 }
 
 void ModelTab::reopen() {
@@ -54,51 +65,77 @@ void ModelTab::reopen() {
 }
 
 void ModelTab::reload() {
-    load(m_options, m_namedAfter.empty() ? std::vector<ModelSource>() : std::vector<ModelSource>{{m_namedAfter}});
+    load(m_options, modelForNames());
+}
+
+std::vector<ModelSource> ModelTab::modelForNames() const {
+    return m_namedAfter.empty() ? std::vector<ModelSource>() : std::vector<ModelSource>{{m_namedAfter}};
 }
 
 void ModelTab::load(const OpenOptions& options, const std::vector<ModelSource>& models) {
-    if (const auto unsaved = m_workspace ? history().unsavedEdits() : std::vector<Edit>()) {
-        load(options, models, *unsaved);
+    if (const auto unsaved = m_workspace ? history().unsavedEdits() : EditList()) {
+        load(options, models, {copiesOf(*unsaved)});
         return;
     }
     banner().showMessage(Tone::Warning, tr("Your edits go back past the last save, so a reload cannot do them again."));
     banner().addButton(tr("Reload Without Them"), [=, this] { load(options, models, {}); });
+    banner().hideOn(&history(), &EditHistory::changed);
 }
 
-void ModelTab::load(const OpenOptions& options, const std::vector<ModelSource>& models, std::vector<Edit> edits,
-                    const std::function<void()>& then) {
-    using Loaded = std::pair<Opening, Result<std::vector<EditStep>>>;
+void ModelTab::load(const OpenOptions& options, const std::vector<ModelSource>& models, const Replay& replay) {
+    struct Loaded {
+        Opening opening;
+        ContentsPtr first;
+        Result<std::vector<EditStep>> steps;
+    };
     m_searching.abandon();
     banner().hide();
     loading().start(
-        [source = ModelSource{m_file, nullptr, options}, models, edits = std::move(edits)](Progress& progress) {
-            Opening opening = openForTab(source, models, progress);
-            return Loaded(opening, attempt([&] { return EditStep::of(*opening.contents->model, edits, progress); }));
+        [source = ModelSource{m_file, nullptr, options}, models, edits = replay.edits,
+         original = replay.original](Progress& progress) {
+            const Opening opening = openForTab(source, models, progress);
+            const ContentsPtr first =
+                original.empty() ? opening.contents : openCopy({original, nullptr, source.options}, opening, progress);
+            return Loaded{opening, first, attempt([&] { return EditStep::of(*first->model, edits, progress); })};
         },
         [=, this, stamp = stampOf(m_file),
-         shown = std::weak_ptr(m_workspace ? document()->contents() : nullptr)](Result<Loaded> loaded) {
+         shown = m_workspace ? history().state() : KeptModel()](Result<Loaded> loaded) {
             if (!loaded) {
                 showFailure(loaded.error(), options);
-            } else if (m_workspace && shown.lock() != document()->contents()) {
+            } else if (m_workspace && shown != history().state()) {
                 load(options, models);  // the user has edited meanwhile
-            } else if (!loaded->second) {
-                banner().showMessage(Tone::Error, tr("The edits do not fit the file as it is now."),
-                                     displayText(loaded->second.error().message()));
-                banner().addButton(tr("Reload Without Them"), [=, this] { load(options, models, {}); });
+            } else if (!loaded->steps) {
+                showMisfit(loaded->steps.error(), options, models, replay);
             } else {
+                const Snapshot saved = loaded->opening.contents->model;
                 m_options = options;
                 m_stamp = stamp;
-                m_format = loaded->first.contents->model->origin.format;
+                m_format = saved->origin.format;
+                m_original = replay.original;
+                m_journal.copying().abandon();
                 if (m_workspace) {
                     m_fileBanner->hide();
-                    history().restart(loaded->first.contents, std::move(*loaded->second));
+                    history().restart(std::move(loaded->first), saved, std::move(*loaded->steps));
                 }
-                present(std::move(loaded->first));
-                if (then)
-                    then();
+                present(std::move(loaded->opening));
+                if (replay.then)
+                    replay.then();
             }
         });
+}
+
+void ModelTab::showMisfit(const Error& error, const OpenOptions& options, const std::vector<ModelSource>& models,
+                          const Replay& replay) {
+    banner().showMessage(Tone::Error, tr("The edits do not fit the files as they are now."),
+                         displayText(error.message()));
+    Replay onSavedFiles = replay;
+    for (Edit& edit : onSavedFiles.edits)
+        edit.arguments.erase("unsaved");
+    if (onSavedFiles.edits != replay.edits)
+        banner().addButton(tr("Use the Other Files as Saved"), [=, this] { load(options, models, onSavedFiles); });
+    banner().addButton(replay.then ? tr("Restore the Rest") : tr("Reload Without Them"),
+                       [=, this] { load(options, models, {.then = replay.then}); });
+    banner().hideOn(&history(), &EditHistory::changed);
 }
 
 void ModelTab::showFailure(const Error& error, const OpenOptions& options) {
@@ -123,10 +160,11 @@ void ModelTab::present(Opening opening) {
         });
         setPage(m_workspace);
         connect(m_workspace, &Workspace::packRequested, this,
-                [this](const ContentsPtr& contents) { openExportDialog(contents, {.format = "carton"}, {}); });
+                [this](const ContentsPtr& /*contents*/, const Edit& kept) { pack(kept); });
         startEditing();
         if (!opening.isOptimizer && !document()->snapshot()->graph && document()->params().entries().size() > 1)
             startForwardPass();
+        startJournal();
         emit opened();
         emit changed();
     }
@@ -195,18 +233,23 @@ void ModelTab::showExport(ExportOptions options, const std::string& extension) {
     openExportDialog(document()->contents(), std::move(options), extension);
 }
 
-void ModelTab::openExportDialog(const ContentsPtr& contents, ExportOptions options, const std::string& extension) {
+ExportDialog& ModelTab::openExportDialog(const ContentsPtr& contents, ExportOptions options,
+                                         const std::string& extension) {
     if (options.templateFile.empty())
         options.templateFile = m_options.templateFile;
     auto* dialog = new ExportDialog(contents, std::move(options), extension, this);
-    if (contents == document()->contents())
+    if (contents == document()->contents() && document()->forwardPass()) {
         dialog->setForwardPass(document()->forwardPass());
-    connect(dialog, &ExportDialog::exported, this, [this, saved = std::weak_ptr(contents)](const Exported& written) {
-        noteWritten(written, saved);
+        dialog->setKeptRuns(copiesOf(forward().keptRuns()));
+    }
+    const KeptModel state = contents->model == history().current() ? history().state() : KeptModel(contents->model);
+    connect(dialog, &ExportDialog::exported, this, [this, state](const Exported& written) {
+        noteWritten(written, state);
         banner().addButton(tr("Open"), [this, file = written.file] { emit openRequested(file); });
         banner().addButton(tr("Compare"), [this, file = written.file] { emit compareRequested(source(), {file}); });
     });
     dialog->open();
+    return *dialog;
 }
 
 void ModelTab::checkAgainst() {

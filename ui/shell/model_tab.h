@@ -1,11 +1,14 @@
 #pragma once
 
+#include "core/edit/kept_model.h"
 #include "ui/edit/journal.h"
+#include "ui/edit/open_file.h"
 #include "ui/shell/tab.h"
 
 namespace ember::ui {
 
 class EditHistory;
+class ExportDialog;
 struct Exported;
 class ForwardState;
 struct Opening;
@@ -17,6 +20,7 @@ class ModelTab : public Tab {
 public:
     /// `others` are the open models, in case the file is the optimizer state of one of them.
     ModelTab(std::filesystem::path file, const std::vector<ModelSource>& others, std::filesystem::path recoveryFolder);
+    ~ModelTab() override;
 
     QString title() const override;
     std::filesystem::path path() const override { return m_file; }
@@ -42,25 +46,31 @@ public:
     /// Asks for a template, and reads the file again with it.
     void askForTemplate();
 
-    // model_tab_editing.cpp. All but the three overrides need the file to have been read.
-    bool isModified() const override;
-    bool hasWorkToLose() const override;
-    void askToClose(const std::function<void()>& close) override;
+    // model_tab_editing.cpp. These need the file to have been read.
     EditHistory& history() const;
-    /// Writes the sketch and the file, where they have changed, and calls `then`. Where that would lose something, the
-    /// export dialog opens instead.
-    void save(const std::function<void()>& then = {});
+    /// Opens the form of that kind of edit.
+    void showEdit(const std::string& op);
+    /// For an edit or a binding in another tab.
+    OpenFile asOpenFile() const;
     void showChanges();
     void saveRecipe();
     void applyRecipe();
     void extractSelection();
+
+    // model_tab_saving.cpp
+    bool isModified() const override;
+    bool hasWorkToLose() const override;
+    void askToClose(const std::function<void()>& close) override;
+    /// Writes the sketch and the file, where they have changed; with the sketch in front, only that. Where the file
+    /// would be harmed, nothing is written to it and an export is offered.
+    void save();
 
     // model_tab_forward.cpp
     /// Whether the file has been read, and is a checkpoint with no graph of its own.
     bool takesForwardPass() const;
     ForwardState& forward() const;
     /// A sketch, or a model whose graph is to be bound. It waits until this tab's file has been read.
-    void useForwardPass(const ModelSource& source, bool isSketch);
+    void useForwardPass(const ModelSource& source, bool isSketch, const EditList& graphEdits = {});
     void saveSketchAs();
 
 signals:
@@ -68,37 +78,72 @@ signals:
     void opened();
 
 private:
+    /// Edits that are done again on what is read.
+    struct Replay {
+        std::vector<Edit> edits;
+        std::filesystem::path original;  ///< As in UnsavedWork.
+        std::function<void()> then;
+    };
+    /// What the user has agreed to, after a save was held back.
+    struct Consent {
+        bool toReplace = false;
+        bool toHarm = false;
+    };
+
     /// Keeps the unsaved edits, or says why it cannot.
     void load(const OpenOptions& options, const std::vector<ModelSource>& models);
-    void load(const OpenOptions& options, const std::vector<ModelSource>& models, std::vector<Edit> edits,
-              const std::function<void()>& then = {});
+    void load(const OpenOptions& options, const std::vector<ModelSource>& models, const Replay& replay);
+    std::vector<ModelSource> modelForNames() const;
     void present(Opening opening);
-    void openExportDialog(const ContentsPtr& contents, ExportOptions options, const std::string& extension);
+    ExportDialog& openExportDialog(const ContentsPtr& contents, ExportOptions options, const std::string& extension);
     void showFailure(const Error& error, const OpenOptions& options);
+    void showMisfit(const Error& error, const OpenOptions& options, const std::vector<ModelSource>& models,
+                    const Replay& replay);
     void explainOptimizer(const std::filesystem::path& namedAfter);
     void offerTemplates();
     void reportWritten(const std::filesystem::path& file, std::uint64_t size, const std::vector<Loss>& losses);
 
     // model_tab_editing.cpp
     void startEditing();
-    void recordEdits();
-    void offerLeftover(const Leftover& leftover);
+    std::vector<OpenFile> otherOpenFiles() const;
+    void offerExportOfPort();
     void noticeChangeOnDisk();
-    void noteWritten(const Exported& written, const std::weak_ptr<const Contents>& contents);
+
+    // model_tab_saving.cpp
+    void saveAll(const std::function<void()>& then);
+    void saveEdits(Consent consent, const std::function<void()>& then);
+    /// Whether the edits have made it a model for the other framework, or one of another format.
+    bool isPorted() const;
+    bool hasEditsToLose() const;
+    void exportInOwnFormat(bool replaces);
+    void noteWritten(const Exported& written, const KeptModel& state);
+
+    // model_tab_recovery.cpp
+    void startJournal();
+    void recordWork();
+    void keepOriginal(bool isAsked);
+    void offerLeftover();
+    void restore(const Leftover& leftover);
 
     // model_tab_forward.cpp
     void startForwardPass();
     void saveSketch(const std::function<void()>& then = {});
+    /// Exports the checkpoint as a package, with the runs that were kept before and with this one.
+    void pack(const Edit& run);
 
     std::filesystem::path m_file;
     std::string m_format;
     std::string m_stamp;  ///< Of the file, when it was last read or saved.
     std::string m_noticedStamp = "none";
-    std::weak_ptr<const Contents> m_exported;  ///< What was last written to any file.
+    KeptModel m_exported;  ///< What was last written to any file.
     std::filesystem::path m_recoveryFolder;
     Journal m_journal;
-    bool m_isRecoverable = true;
+    std::filesystem::path m_original;  ///< The journal's copy of the history's first state, once it has one.
+    bool m_lacksOriginal = false;      ///< That copy is needed, and is under way or has been offered.
+    std::optional<Leftover> m_leftover;
     Banner* m_fileBanner;
+    Banner* m_journalBanner;
+    Banner* m_recoveryBanner;
     OpenOptions m_options;  ///< Those that the shown model was read with.
     std::filesystem::path m_namedAfter;
     JobRunner m_searching;

@@ -28,4 +28,10 @@ Opening openForTab(const ModelSource& source, std::vector<ModelSource> models, P
     return {contentsOf(std::move(read)), true};
 }
 
+ContentsPtr openCopy(const ModelSource& copy, const Opening& file, Progress& progress) {
+    Model model = *openForTab(copy, {{file.namedAfter}}, progress).contents->model;
+    model.origin = file.contents->model->origin;
+    return contentsOf(std::make_shared<const Model>(std::move(model)));
+}
+
 }  // namespace ember::ui

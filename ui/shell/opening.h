@@ -15,5 +15,7 @@ struct Opening {
 /// If the file is optimizer state, it takes the names of the first of `models`, or else of the models beside it,
 /// that has its ids.
 Opening openForTab(const ModelSource& source, std::vector<ModelSource> models, Progress& progress);
+/// Reads a copy of an earlier state of the file, which then stands for that file.
+ContentsPtr openCopy(const ModelSource& copy, const Opening& file, Progress& progress);
 
 }  // namespace ember::ui

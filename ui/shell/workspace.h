@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/edit/edit.h"
 #include "ui/common/document.h"
 #include "ui/shell/settings.h"
 
@@ -49,7 +50,7 @@ signals:
     void changesRequested();
     void recipeRequested();
     void sketchSaveRequested();
-    void packRequested(const ember::ui::ContentsPtr& contents);
+    void packRequested(const ember::ui::ContentsPtr& contents, const ember::Edit& kept);
     void comparisonRequested(const ember::Snapshot& a, const ember::Snapshot& b);
 
 protected:
