@@ -85,7 +85,8 @@ QString questionOn(const Match& match, const Model& model, const Model& target, 
 
 Mending mappingOf(const Model& model, const Edit& proposed, Progress& progress) {
     const Arguments arguments(editKind(proposed.op), proposed);
-    const Snapshot target = openOther(arguments.text("target"), progress);
+    Draft draft{model, progress};
+    const Snapshot target = openOther(draft, arguments, arguments.text("target"));
     const auto table = std::make_shared<const MatchTable>(matchFor(model, *target, arguments, progress), true);
     const auto choose = [table](const Edit& edit, std::size_t line, int choice) -> Change {
         const MatchTable::Choice chosen = table->choiceAt(line, choice);

@@ -196,6 +196,11 @@ void ExportDialog::setForwardPass(std::shared_ptr<const ForwardPass> pass) {
         replan();
 }
 
+void ExportDialog::setKeptRuns(std::vector<Edit> runs) {
+    m_keptRuns = std::move(runs);
+    replan();
+}
+
 void ExportDialog::setTarget(const fs::path& file) {
     m_target->setText(fromPath(file));
 }
@@ -230,6 +235,7 @@ fs::path ExportDialog::suggestedTarget() const {
 ExportRequest ExportDialog::request() const {
     return {.model = m_contents->model,
             .forwardPass = m_forwardPass,
+            .keptRuns = m_keptRuns,
             .target = target(),
             .options = m_form->options(),
             .port = m_form->portRequest(),
@@ -359,7 +365,7 @@ void ExportDialog::showOffers() {
         offers.push_back({.text = tr("Before it writes, the export reads %1 to see that the values fit the precision.")
                                       .arg(toQString(formatBytes(bytes)))});
     const carton::Package* package = carton::packageOf(*m_contents->model);
-    if (m_form->options().format == "carton" && m_contents->model->graph &&
+    if (m_form->options().format == "carton" && m_keptRuns.empty() && (m_contents->model->graph || m_forwardPass) &&
         (!package || package->manifest.selfTests.empty()))
         offers.push_back(
             withDetour({.text = tr("The package has no self-test. Run the model, and keep the run as one.")},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/edit/edit.h"
 #include "core/formats/export.h"
 #include "ui/common/document.h"
 #include "ui/common/message_list.h"
@@ -40,6 +41,8 @@ public:
 
     /// Formats that hold a graph then get that of `pass`, which may be null.
     void setForwardPass(std::shared_ptr<const ForwardPass> pass);
+    /// A package then gets these self-tests and examples, which are `add_case` edits.
+    void setKeptRuns(std::vector<Edit> runs);
     void setTarget(const std::filesystem::path& file);
     /// While writing, this cancels the writing and leaves the dialog open.
     void reject() override;
@@ -70,6 +73,7 @@ private:
 
     ContentsPtr m_contents;
     std::shared_ptr<const ForwardPass> m_forwardPass;
+    std::vector<Edit> m_keptRuns;
     std::shared_ptr<const PlannedExport> m_planned;  ///< Null while the choices are newer.
     std::vector<std::string> m_harms;                ///< Those that are listed.
     JobRunner m_planning;

@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/formats/burn/release.h"
 #include "core/formats/burn/scheduler.h"
+#include "core/formats/export.h"
 #include "core/formats/registry.h"
 #include "core/model/layout.h"
 #include "ui/common/file_dialogs.h"
@@ -277,7 +278,8 @@ void ExportForm::followName(const std::filesystem::path& name) {
     const std::string typed = knownExtension(name);
     const bool isGzipped = typed.ends_with(".gz");
     const bool keepsFormat = usesExtension(format(), typed);
-    const Format* named = keepsFormat ? formatWithId(format()) : formatForName(name);
+    const Format* named =
+        keepsFormat ? formatWithId(format()) : attempt([&] { return &formatFor({}, name, {}); }).value_or(nullptr);
     if (!named || !named->info().canWrite || typed == extension())
         return;
     const std::string id = named->info().id;

@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/edit/port_edits.h"
+#include "core/edit/recipe.h"
 #include "core/forward/forward_pass.h"
 #include "core/mapping/model_part.h"
 
@@ -96,6 +97,8 @@ ExportPlan planFiles(const ExportRequest& request, Scan scan, PlannedExport& pla
         for (const std::string& note : forwarded.notes)
             planned.losses.push_back({Severity::Note, note});
     }
+    if (!request.keptRuns.empty() && format.info().id == "carton")
+        model = orThrow(applyEdits(*model, request.keptRuns, progress)).model;
     return orThrow(ExportPlan::make(*model, request.target, request.options, progress, scan));
 }
 

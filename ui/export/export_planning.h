@@ -31,6 +31,7 @@ struct PortAnswers {
 struct ExportRequest {
     Snapshot model;
     std::shared_ptr<const ForwardPass> forwardPass;  ///< May be null.
+    std::vector<Edit> keptRuns;                      ///< For a package.
     std::filesystem::path target;
     ExportOptions options;
     PortRequest port;
