@@ -6,6 +6,7 @@
 #include "core/analysis/load_check.h"
 #include "core/analysis/package_check.h"
 #include "core/base/text.h"
+#include "core/formats/pytorch/pytorch.h"
 
 #include <fmt/core.h>
 
@@ -66,6 +67,18 @@ void printFindings(const std::vector<Finding>& findings, const std::vector<CaseR
                           counted(countOf(findings, Severity::Note), "note")));
 }
 
+/// Damage that shows only when the values are read, such as a wrong checksum, is a finding like any other.
+void addHealth(const Model& model, std::vector<Finding>& findings, Progress& progress) {
+    Result<> outcome = attempt([&] {
+        std::ranges::move(checkHealth(model, progress), std::back_inserter(findings));
+        verifyPyTorchArchive(model, progress);
+    });
+    if (!outcome && outcome.error().code == ErrorCode::Corrupt)
+        findings.push_back({.severity = Severity::Error, .check = "damage", .message = outcome.error().message()});
+    else
+        orThrow(std::move(outcome));
+}
+
 ExitStatus check(const Invocation& invocation) {
     const Snapshot model = Forwarded(invocation, invocation.open("FILE"), Forwarded::Search::No).announced();
     std::vector<LoadFinding> reasons;
@@ -80,7 +93,7 @@ ExitStatus check(const Invocation& invocation) {
                             .message = reason.message + " " + reason.remedy});
     if (const carton::Package* package = carton::packageOf(*model))
         std::ranges::move(checkPackage(*model, *package, invocation.progress()), std::back_inserter(findings));
-    std::ranges::move(checkHealth(*model, invocation.progress()), std::back_inserter(findings));
+    addHealth(*model, findings, invocation.progress());
 
     const Tolerance tolerance = invocation.tolerance(runtime::defaultTestTolerance);
     const std::vector<CaseResult> tests = runSelfTests(model, tolerance, invocation.progress());

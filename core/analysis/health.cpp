@@ -14,11 +14,6 @@ std::vector<Finding> checkHealth(const Model& model, Progress& progress) {
     return HealthCache().check(model, ParamMap(model), HealthCache::everything, progress).findings;
 }
 
-std::vector<Finding> checkHealth(const Model& model, const ParamMap& params,
-                                 std::span<const std::optional<Statistics>> /*statistics*/, Progress& progress) {
-    return HealthCache().check(model, params, HealthCache::everything, progress).findings;
-}
-
 std::size_t countOf(std::span<const Finding> findings, Severity severity) {
     return std::ranges::count(findings, severity, &Finding::severity);
 }

@@ -11,7 +11,7 @@ std::string_view nameOf(Severity severity);  ///< "error", "warning", "note"
 struct Finding {
     Severity severity = Severity::Note;
     /// Stable, for scripts: "nan", "inf", "negative_variance", "all_zero", "constant", "dead_slices", "outlier",
-    /// "duplicate", "f16_overflow", "f16_underflow", "no_values", "omission", "guess", "file", and those of a
+    /// "duplicate", "f16_overflow", "f16_underflow", "no_values", "omission", "guess", "damage", "file", and those of a
     /// GraphFinding.
     std::string check;
     std::string path;           ///< The tensor; empty where the finding concerns the whole file.
@@ -21,9 +21,6 @@ struct Finding {
 
 /// Errors first, then warnings, then notes, each in file order. Begins its own stages of `progress`.
 std::vector<Finding> checkHealth(const Model& model, Progress& progress);
-/// The same for a caller that already has the model's param map.
-std::vector<Finding> checkHealth(const Model& model, const ParamMap& params,
-                                 std::span<const std::optional<Statistics>> statistics, Progress& progress);
 
 std::size_t countOf(std::span<const Finding> findings, Severity severity);
 

@@ -78,6 +78,19 @@ private slots:
         QVERIFY_CONTAINS(runCli({"inspect", alone}).output, "'external.data' should be beside the model");
     }
 
+    void aWrongChecksumFails() {
+        const Tensor values = floats({1.5, 2.5, 3.5, 4.5});
+        for (const char* name : {"damaged.pt", "damaged.npz"}) {
+            save(modelOf({{"w", values}}, Layout::PyTorch), m_folder / name);
+            std::string bytes = readFile(m_folder / name);
+            Scratch scratch;
+            bytes.at(bytes.find(asText(values.read(0, 4, scratch)))) ^= 1;
+            const CliRun run = runCli({"check", m_folder.write(name, bytes), "--json"});
+            QCOMPARE(run.status, 1);
+            QCOMPARE(jsonOf(run)["findings"][0]["check"].toString(), "damage");
+        }
+    }
+
     void onlyWeightsAreParameters() {
         const QJsonDocument json = jsonOf(runCli({"inspect", fixture("onnx/roles.onnx"), "--json"}));
         QCOMPARE(json["parameters"].toInt(), 260);

@@ -335,7 +335,8 @@ private slots:
     }
 
     void bincodeTakesNewValuesButNoNewStructure() {
-        const Snapshot nameless = open(fixture("burn/0.21/mlp-full.bin"));
+        const TempFolder alone;
+        const Snapshot nameless = open(alone.write("mlp.bin", readFile(fixture("burn/0.21/mlp-full.bin"))));
         const std::string path = pathsOf(*nameless).front();
         const Snapshot scaled = edited(*nameless, {"scale", {{"path", path}, {"by", 2.0}}}).model;
         const TempFolder folder;
