@@ -7,6 +7,8 @@
 #include <QFontDatabase>
 #include <QRegularExpression>
 
+#include <utility>
+
 namespace ember::ui {
 namespace {
 
@@ -34,8 +36,18 @@ QString displayText(std::string_view text) {
 }
 
 QString adviceText(std::string_view text) {
-    static const QRegularExpression flag(R"( \(--[a-z-]+( [a-z0-9.]+)?\))");
-    return displayText(text).remove(flag);
+    static const std::pair<QRegularExpression, QString> rewordings[] = {
+        {QRegularExpression(R"( \((edit )?--[a-z][^)]*\))"), {}},
+        {QRegularExpression(R"(,? with --template)"), " as the template"},
+        {QRegularExpression(R"( with --[a-z-]+(?=[.,;]))"), {}},
+        // A clause or a sentence that is only about a flag.
+        {QRegularExpression(R"((;|, or pass) --[a-z][^.]*(?=\.))"), {}},
+        {QRegularExpression(R"((?<=\.)( [A-Z][^.]*)? --[a-z][^.]*\.)"), {}},
+    };
+    QString advice = displayText(text);
+    for (const auto& [flag, words] : rewordings)
+        advice.replace(flag, words);
+    return advice;
 }
 
 QString breakable(const QString& text) {

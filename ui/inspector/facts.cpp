@@ -1,6 +1,7 @@
 #include "ui/inspector/facts.h"
 
 #include "core/base/text.h"
+#include "core/formats/zip/checked_entry.h"
 #include "core/model/role.h"
 #include "core/model/summary.h"
 #include "ui/common/text.h"
@@ -102,6 +103,7 @@ Facts factsOfCell(const Tensor& tensor, std::uint64_t position) {
                 {tr("Value"), toQString(tensor.elementText(position))}};
     if (tensor.encoding() && tensor.encoding()->codes)
         facts.push_back({tr("Stored as"), toQString(tensor.encoding()->codes->elementText(position))});
+    const PartialRead partial;
     tensor.verifyUnchanged();
     return facts;
 }

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/formats/zip/checked_entry.h"
 #include "ui/common/text.h"
 
 namespace ember::ui {
@@ -14,6 +15,7 @@ QString elementReadout(const Tensor& tensor, std::uint64_t position) {
 QString exactValue(const Tensor& tensor, std::uint64_t position) {
     const auto text = attempt([&] {
         std::string read = tensor.elementText(position);
+        const PartialRead partial;
         tensor.verifyUnchanged();
         return read;
     });

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/formats/zip/checked_entry.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/tensor/tensor_text.h"
@@ -159,6 +160,7 @@ void ValueTable::copySelection() {
             }
         }
         lines.pop_back();
+        const PartialRead partial;
         plane.tensor().verifyUnchanged();
         return lines;
     });
