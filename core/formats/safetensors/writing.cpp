@@ -2,6 +2,7 @@
 #include "core/base/file_names.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
+#include "core/formats/burn/details.h"
 #include "core/formats/burn/structure.h"
 #include "core/formats/common/flat_models.h"
 #include "core/formats/common/json_tree.h"
@@ -132,13 +133,13 @@ WritePlan planFiles(const Model& model, const fs::path& target, const ExportOpti
     if (text->empty() && (source.files.empty() || !source.files.front().metadata || !source.metadata.empty()))
         text.reset();
 
+    const bool isForStore = !options.burnVersion.empty() || (burn::isRecord(model) && model.layout == Layout::Burn);
     // Burn knows nothing of scales that lie beside their codes.
-    const bool isForBurn = !options.burnVersion.empty() ||
-                           (model.layout == Layout::Burn && !model.layoutGuessed && source.layout != Layout::Burn);
+    const bool isForBurn =
+        isForStore || (model.layout == Layout::Burn && !model.layoutGuessed && source.layout != Layout::Burn);
     Children tensors;
-    for (const Child& entry : namedTensors(options.burnVersion.empty()
-                                               ? model
-                                               : Model{.tree = burn::treeForStore(model, options, losses, progress)})) {
+    for (const Child& entry :
+         namedTensors(isForStore ? Model{.tree = burn::treeForStore(model, options, losses, progress)} : model)) {
         if (isForBurn && isScaled(*entry.node->tensor))
             tensors.push_back({entry.name, paramNode(cast(*entry.node->tensor, DType::F32))});
         else
