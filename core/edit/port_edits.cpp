@@ -64,6 +64,14 @@ PortOptions settingsOf(const Model& model, const Arguments& arguments, Progress&
                              progress);
 }
 
+/// Tied tensors under all their names, and quantised codes with their scales.
+Model withWholeTensors(const Model& model) {
+    Model whole = withAliasesAsTensors(model);
+    if (!whole.graph)
+        whole.tree = joinScales(whole.tree, whole.origin.file);
+    return whole;
+}
+
 void portModel(Draft& draft, const Arguments& arguments) {
     Ported ported = portFor(draft.model, arguments, draft.progress);
     draft.notes = std::move(ported.notes);
@@ -190,8 +198,9 @@ Ported portFor(const Model& model, const Arguments& arguments, Progress& progres
     options.variantOf = [variants = byModule(model, arguments.pairs("variants"))](const std::string& path) {
         return variants.contains(path) ? variants.at(path) : std::string();
     };
-    Ported ported = port(withAliasesAsTensors(model), options);
-    if (const Texts codes = undecodedWeightsIn(model.tree); !codes.empty()) {
+    const Model whole = withWholeTensors(model);
+    Ported ported = port(whole, options);
+    if (const Texts codes = undecodedWeightsIn(whole.tree); !codes.empty()) {
         ported.obstacles.push_back(
             {fmt::format("These weights are quantised in a way that we cannot decode, so they cannot be ported: {}.",
                          listSome(codes)),
@@ -205,7 +214,7 @@ Match matchFor(const Model& model, const Model& target, const Arguments& argumen
     const TextPairs& pairs = arguments.pairs("pairs");
     const PortOptions settings = settingsOf(model, arguments, progress);
     return matchTo(
-        withAliasesAsTensors(model), target,
+        withWholeTensors(model), target,
         {.roleOf = settings.roleOf,
          .pairs = {pairs.begin(), pairs.end()},
          .flipped = arguments.texts("flipped"),

@@ -73,7 +73,7 @@ void addPartsNotHeld(const Model& model, const FormatInfo& target, std::vector<L
     bool hasIds = false;
     for (const Child& leaf : leavesOf(model.tree)) {
         hasIds = hasIds || leaf.node->id;
-        if (!target.holds.scalars && (leaf.node->kind == NodeKind::Scalar || leaf.node->kind == NodeKind::Opaque))
+        if (leaf.node->kind == NodeKind::Scalar || leaf.node->kind == NodeKind::Opaque)
             values.push_back(leaf.name.empty() ? formatValue(*leaf.node) : leaf.name);
     }
     const bool changesFormat = target.id != model.origin.format;
@@ -81,7 +81,7 @@ void addPartsNotHeld(const Model& model, const FormatInfo& target, std::vector<L
     if (hasIds && !target.holds.ids)
         losses.push_back(
             {Severity::Note, "Param ids are dropped, so Burn's optimizer state will not match these weights."});
-    if (!values.empty())
+    if (!values.empty() && !target.holds.scalars)
         losses.push_back({Severity::Warning, fmt::format("Only tensors are kept, so this drops {}: {}.",
                                                          counted(values.size(), "other value"), listSome(values))});
     if (!model.metadata.empty() && !target.holds.metadata && changesFormat)
@@ -89,7 +89,9 @@ void addPartsNotHeld(const Model& model, const FormatInfo& target, std::vector<L
             {Severity::Note, fmt::format("The metadata ({}) is dropped.", counted(model.metadata.size(), "key"))});
     if (dropsGraph)
         losses.push_back({Severity::Warning, "The graph is dropped; only the weights are kept."});
-    if ((dropsGraph || !values.empty()) && !holdsTensors(*model.tree))
+    // A NumPy archive keeps only the values that it came with.
+    const bool dropsValues = !values.empty() && (!target.holds.scalars || (target.id == "npz" && changesFormat));
+    if ((dropsGraph || dropsValues) && !holdsTensors(*model.tree))
         losses.push_back({.severity = Severity::Harm,
                           .message = "The source has no tensors, so nothing of it would be in the file.",
                           .remedy = "Choose a format that holds what it has."});

@@ -235,7 +235,11 @@ private:
 
 Rounded roundedFor(const Model& model, const FormatInfo& target, std::optional<Precision> precision, Scan scan,
                    Progress& progress) {
-    return Rounding(model, target, precision, progress).run(scan);
+    if (!precision || model.graph)
+        return Rounding(model, target, precision, progress).run(scan);
+    Model joined = model;
+    joined.tree = joinScales(model.tree, model.origin.file);
+    return Rounding(joined, target, precision, progress).run(scan);
 }
 
 }  // namespace ember

@@ -42,7 +42,10 @@ private slots:
     void safetensorsForABurnReleaseHaveItsNesting() {
         const TempFolder folder;
         const std::string file = folder / "zoo.safetensors";
-        QCOMPARE(runCli({"convert", burnFile("0.13/zoo-full.mpk"), file, "--burn-version", "0.21"}).status, 0);
+        // Its Gru is from before Burn moved the reset gate.
+        QCOMPARE(
+            runCli({"convert", burnFile("0.13/zoo-full.mpk"), file, "--burn-version", "0.21", "--accept-loss"}).status,
+            0);
         QVERIFY(nodeAt(open(file)->tree, "instance_norm.gamma"));
     }
 
@@ -63,11 +66,15 @@ private slots:
         QVERIFY_CONTAINS(runCli({"inspect", burnFile("0.21/mlp-full.bpk")}).output, "Linear 8 → 4");
     }
 
-    void aNamelessFileSuggestsItsTemplate() {
-        const QJsonObject model = jsonOf(runCli({"inspect", burnFile("0.21/mlp-full.bin"), "--json"}));
-        QCOMPARE(model["tensors"][0]["guessed"].toArray(), (QJsonArray{"path", "containers"}));
-        QVERIFY_CONTAINS(model["warnings"].toArray().last().toString().toStdString(),
-                         "--template " + burnFile("0.21/mlp-full."));
+    void aNamelessFileTakesTheTemplateBesideIt() {
+        const TempFolder folder;
+        const std::string file = folder.write("run/mlp.bin", readFile(burnFile("0.21/mlp-full.bin")));
+        const auto guessed = [&] {
+            return jsonOf(runCli({"inspect", file, "--json"})).value("tensors")[0]["guessed"].toArray();
+        };
+        QCOMPARE(guessed(), (QJsonArray{"path", "containers"}));
+        folder.write("run/mlp.mpk", readFile(burnFile("0.21/mlp-full.mpk")));
+        QCOMPARE(guessed(), QJsonArray{"containers"});
     }
 
     void badInputGivesStatusTwoAndNoResult() {
@@ -104,7 +111,7 @@ private slots:
 
     void aFolderIsConvertedFileByFile() {
         const TempFolder folder;
-        folder.write("run/checkpoint/model-1.mpk.gz", readFile(burnFile("0.13/zoo-full.mpk.gz")));
+        folder.write("run/checkpoint/model-1.mpk.gz", readFile(burnFile("0.13/tree-full.mpk.gz")));
         folder.write("run/checkpoint/model-2.mpk", readFile(burnFile("0.16/zoo-full.mpk")).substr(0, 999));
         folder.write("run/checkpoint/optim-1.bin", readFile(burnFile("0.13/adam-full.bin")));
         folder.write("run/config.json", "{}");

@@ -219,9 +219,9 @@ private slots:
         QCOMPARE(pathsOf(*open(path("m.bpk"))).size(), 12U);
         QCOMPARE(expected.size(), 6U);
         for (const Child& layer : expected)
-            QVERIFY2(std::ranges::equal(valuesOf(tensorIn("m.bpk", layer.name + ".weight")),
-                                        valuesOf(*layer.node->tensor),
-                                        [](double ours, double theirs) { return std::abs(ours - theirs) < 1e-6; }),
+            QVERIFY2(std::ranges::equal(
+                         valuesOf(tensorIn("m.bpk", layer.name + ".weight")), valuesOf(*layer.node->tensor),
+                         [](double ours, double theirs) { return std::abs(ours - theirs) <= 1e-5 * std::abs(theirs); }),
                      layer.name.c_str());
     }
 

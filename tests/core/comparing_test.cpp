@@ -149,20 +149,19 @@ private slots:
                                      {"fc.weight", flipped(weights({4, 2}, 7))}},
                                     Layout::PyTorch);
         const ModelDiff diff = diffOf(burn, torch);
-        QCOMPARE(
-            linesOf(diff),
-            (Lines{"same embed.weight>embed.weight", "renamed seq.0.Linear.weight>seq.0.weight by layout, transposed",
-                   "renamed seq.1.weight>seq.2.weight by layout, transposed",
-                   "changed seq.2.weight>seq.4.weight by layout, transposed",
-                   "renamed norm.gamma>norm.weight by layout", "renamed norm.beta>norm.bias by layout",
-                   "renamed head.weight>fc.weight by content, transposed", "added >norm.num_batches_tracked"}));
+        QCOMPARE(linesOf(diff),
+                 (Lines{"same embed.weight>embed.weight", "same seq.0.Linear.weight>seq.0.weight by layout, transposed",
+                        "same seq.1.weight>seq.2.weight by layout, transposed",
+                        "changed seq.2.weight>seq.4.weight by layout, transposed",
+                        "same norm.gamma>norm.weight by layout", "same norm.beta>norm.bias by layout",
+                        "renamed head.weight>fc.weight by content, transposed", "added >norm.num_batches_tracked"}));
         QCOMPARE(diff.rows[3].difference->changed, 1U);
-        QCOMPARE(diffOf(torch, burn).count(DiffStatus::Renamed), 5U);
+        QCOMPARE(diffOf(torch, burn).count(DiffStatus::Same), 5U);
     }
 
     void anAssumedTranspositionIsLabelled() {
-        const ModelDiff diff = diffOf(modelOf({{"fc.weight", weights({8, 8}, 1)}}),
-                                      modelOf({{"fc.weight", weights({8, 8}, 2)}}, Layout::PyTorch));
+        const ModelDiff diff = diffOf(modelOf({{"mix.weight", weights({8, 8}, 1)}}),
+                                      modelOf({{"mix.weight", weights({8, 8}, 2)}}, Layout::PyTorch));
         QVERIFY(diff.rows[0].transposed);
         QVERIFY_CONTAINS(diff.rows[0].note, "assumed");
     }
@@ -190,7 +189,7 @@ private slots:
     void missingValuesAreNeverCalledTheSame() {
         const Model model = modelOf({{"w", Tensor(DType::F32, {3}, nullptr)}});
         QVERIFY(diffOf(model, model).differs());
-        QCOMPARE(findingsOf(model), (Lines{"warning no_values w -"}));
+        QCOMPARE(findingsOf(model), (Lines{"error no_values w -"}));
     }
 
     void graphsAreComparedNodeByNode() {
