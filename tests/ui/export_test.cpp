@@ -33,17 +33,18 @@ public:
     void verifyUnchanged() const override {}
 };
 
-/// Values beyond half precision, which tell whether they have been read.
+/// Zeros, or values beyond half precision, which tell whether they have been read.
 class WatchedValues final : public ElementSource {
 public:
     ByteSpan read(std::uint64_t /*first*/, std::uint64_t count, Scratch& scratch) const override {
         wasRead = true;
         const std::span<std::byte> room = scratch.take(count * sizeof(float));
-        std::ranges::fill(room, std::byte{0x50});
+        std::ranges::fill(room, overflows ? std::byte{0x50} : std::byte{0});
         return room;
     }
     void verifyUnchanged() const override {}
 
+    std::atomic<bool> overflows = false;
     mutable std::atomic<bool> wasRead = false;
 };
 
@@ -365,6 +366,20 @@ private slots:
         QCOMPARE(test::open(app.folder / "zoo-full.bpk")->origin.format, "burnpack");
     }
 
+    void aFileWithoutNamesIsSentToGetThem() {
+        Driver app;
+        openCopy(app, fixture("burn/0.21/mlp-full.bin"));
+        app.run("export");
+        want(app, "For PyTorch");
+        QVERIFY(isBlocked(app));
+        app.click("Open with a Template…");
+        app.pick(fixture("burn/0.21/mlp-full.mpk"));
+        app.run("export");
+        pressDefault(app);
+        QCOMPARE(pathsOf(*test::open(app.folder / "mlp-full.bpk")),
+                 pathsOf(*test::open(fixture("burn/0.21/mlp-full.mpk"))));
+    }
+
     void aTickAcceptsOnlyTheHarmThatWasListed() {
         Driver app;
         Model model = modelOf({{"fc.weight", tensorOf(DType::F32, {1, 2}, {70000, 1})}});
@@ -398,13 +413,25 @@ private slots:
         QVERIFY(tensorAt(*test::open(app.folder / "range.pt"), "small.weight").dtype() == DType::F16);
     }
 
-    void aLargeModelIsReadOnlyOnExportWhichStopsAtNewHarm() {
+    void aLargeModelIsNotReadForThePreview() {
         Driver app;
         const auto values = std::make_shared<WatchedValues>();
         const Tensor large(DType::F32, {mostReadUnasked / sizeof(float) + 1}, values);
         showDialogFor(app, modelOf({{"norm.gamma", large}}), "m.npz");
         app.choose("precision", "Half");
-        QVERIFY(!values->wasRead);
+        QVERIFY(!values->wasRead && !isBlocked(app));
+        QVERIFY_CONTAINS(listed(app, "offers"), "Before it writes");
+    }
+
+    void theExportStopsAtHarmThatThePreviewDidNotShow() {
+        Driver app;
+        const auto values = std::make_shared<WatchedValues>();
+        Model model = modelOf({{"norm.gamma", Tensor(DType::F32, {4}, values)}});
+        model.omissions.push_back({"A part of the file was not understood.", ""});
+        showDialogFor(app, model, "m.npz");
+        app.choose("precision", "Half");
+        acceptLoss(app);
+        values->overflows = true;
         pressDefault(app);
         QVERIFY_CONTAINS(dialogBanner(app), "Nothing was written");
         QVERIFY_CONTAINS(listed(app, "losses"), "norm.gamma");

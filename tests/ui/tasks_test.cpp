@@ -41,7 +41,7 @@ private slots:
         QCOMPARE(app.rows("folderModels").size(), 2);
         app.click("Convert All…");
         app.click("Convert");
-        QVERIFY(app.visible<MessageList>("report").text().endsWith("not models: notes.txt.\n"));
+        QVERIFY(app.visible<MessageList>("report").text().endsWith(": notes.txt.\n"));
         const Snapshot model = test::open(app.folder / "old-converted/first.bpk");
         QVERIFY(tensorAt(*model, pathsOf(*model).front()).dtype() == DType::F32);
     }
@@ -83,9 +83,8 @@ private slots:
         for (const bool byTick : {true, false}) {
             Driver app;
             const Tensor ones = tensorOf(DType::F32, {2}, {1, 1});
-            save(modelOf({{"attn_norm.gamma", counting({2})}, {"ffn_norm.gamma", ones}}), app.folder / "source.bpk");
-            save(modelOf({{"input_layernorm.gamma", ones}, {"post_attention_layernorm.gamma", ones}}),
-                 app.folder / "target.bpk");
+            save(modelOf({{"left.gamma", counting({2})}, {"right.gamma", ones}}), app.folder / "source.bpk");
+            save(modelOf({{"near.gamma", ones}, {"far.gamma", ones}}), app.folder / "target.bpk");
             app.open(app.folder / "target.bpk");
             app.open(app.folder / "source.bpk");
             app.run("match_target");
@@ -95,9 +94,8 @@ private slots:
                 app.visible<QAbstractButton>("confirm").click();
                 Driver::settle();
             } else {
-                answerFirstRow(app, "attn_norm.gamma");
-                if (!canApply(app))
-                    answerFirstRow(app, "ffn_norm.gamma");
+                QVERIFY(app.rows("mending").front().startsWith("near.gamma | 2 | left.gamma"));
+                answerFirstRow(app, "right.gamma");
             }
             QCOMPARE(app.rows("mending").filter("to be confirmed").size(), 0);
             app.click("Apply");
@@ -105,8 +103,7 @@ private slots:
             app.click("Export");
             const Snapshot written = test::open(app.folder / "source.exported.bpk");
             QCOMPARE(pathsOf(*written), pathsOf(*test::open(app.folder / "target.bpk")));
-            if (!byTick)
-                QCOMPARE(valuesOf(tensorAt(*written, "input_layernorm.gamma")), (std::vector<double>{0, 1}));
+            QCOMPARE(valuesOf(tensorAt(*written, "near.gamma")), (std::vector<double>{byTick ? 0.0 : 1.0, 1}));
         }
     }
 

@@ -74,10 +74,6 @@ Attempted planAndWrite(const ExportRequest& request, const PlannedExport& shown,
 
 }  // namespace
 
-bool asksForWidening(const Loss& loss) {
-    return loss.message.find("(--precision full)") != std::string::npos;
-}
-
 ExportDialog::ExportDialog(ContentsPtr contents, const ExportOptions& options, const std::string& extension,
                            QWidget* parent)
     : QDialog(parent), m_contents(std::move(contents)), m_purposes(new QListWidget),
@@ -123,6 +119,7 @@ ExportDialog::~ExportDialog() {
 QWidget* ExportDialog::makePurposeCard() {
     m_purposes->setObjectName("purpose");
     m_purposes->setAccessibleName(tr("What the export is for"));
+    m_purposes->setStyleSheet(QString("QListView::item { padding-left: %1px; }").arg(space(2)));
     m_purposes->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
     for (const Purpose purpose : allPurposes) {
         auto* item = new QListWidgetItem(titleOf(purpose), m_purposes);
@@ -137,7 +134,7 @@ QWidget* ExportDialog::makePurposeCard() {
     auto* card = new QFrame;
     card->setProperty("card", true);
     card->setFixedWidth(space(42));
-    makeColumn(card, 2, 0)->addWidget(m_purposes);
+    makeColumn(card, 1, 0)->addWidget(m_purposes);
     return card;
 }
 
@@ -299,8 +296,7 @@ void ExportDialog::enableWriting() {
 }
 
 void ExportDialog::showRefusal(Error error) {
-    m_size->setText("–");
-    m_size->setToolTip({});
+    m_size->hide();
     m_sizeDetail->setText(tr("Nothing can be written with these choices."));
     m_offers->setMessages({});
     if (error.file == target())
@@ -315,7 +311,7 @@ void ExportDialog::showRefusal(Error error) {
     } else if (format && format->info().holds.graph && !m_contents->model->graph) {
         message = withDetour(std::move(message), tr("Go to the Forward Pass"), "forwardPage");
     }
-    if (advisesTemplate(error) && !m_contents->model->namesGuessed)
+    if (advisesTemplate(error) && takesTemplate())
         m_form->askForTemplate();
     m_losses->setMessages({message});
 }
@@ -324,6 +320,7 @@ void ExportDialog::showSize(const ExportPlan& plan) {
     const QString size = toQString(formatBytes(plan.size()));
     const bool isGzipped = hasExtension(target(), ".gz");
     m_size->setText(plan.isSizeExact() || isGzipped ? size : tr("about %1").arg(size));
+    m_size->show();
     m_size->setToolTip(toQString(counted(plan.size(), "byte")));
     QStringList details;
     if (isGzipped)
@@ -341,7 +338,7 @@ void ExportDialog::showLosses() {
         return;
     }
     const auto needsTemplate = [](const Loss& loss) { return advisesTemplate(loss.remedy); };
-    if (std::ranges::any_of(losses, needsTemplate) && !m_contents->model->namesGuessed)
+    if (std::ranges::any_of(losses, needsTemplate) && takesTemplate())
         m_form->askForTemplate();
     m_losses->setMessages(losses.size(), [this, losses, needsTemplate](std::size_t index) {
         const Loss& loss = losses[index];
@@ -373,10 +370,15 @@ void ExportDialog::showOffers() {
     m_offers->setMessages(std::move(offers));
 }
 
+bool ExportDialog::takesTemplate() const {
+    return m_form->options().format.starts_with("burn") && !m_contents->model->namesGuessed;
+}
+
 Message ExportDialog::withTemplateChoice(Message message) {
-    // A file without names gets them when it is read.
-    if (m_contents->model->namesGuessed)
-        return withDetour(std::move(message), tr("Open with a Template…"), "template");
+    if (!takesTemplate())
+        return m_contents->model->origin.format.starts_with("burn-")
+                   ? withDetour(std::move(message), tr("Open with a Template…"), "template")
+                   : message;
     message.button = tr("Choose Template…");
     message.act = [this] { m_form->browseForTemplate(); };
     return message;

@@ -22,8 +22,6 @@ class ExportQuestions;
 struct ExportRequest;
 struct PlannedExport;
 
-bool asksForWidening(const Loss& loss);
-
 struct Exported {
     std::filesystem::path file;  ///< The one to open, where there are several.
     std::uint64_t size = 0;
@@ -65,6 +63,8 @@ private:
     void showSize(const ExportPlan& plan);
     void showLosses();
     void showOffers();
+    /// Whether the writer can use one. What a record lacks for other formats, such as names, it gets when it is read.
+    bool takesTemplate() const;
     Message withTemplateChoice(Message message);
     /// With a button that closes the dialog and runs a command of the window.
     Message withDetour(Message message, const QString& button, const char* command);

@@ -7,6 +7,7 @@
 #include <QComboBox>
 #include <QFormLayout>
 #include <QStyledItemDelegate>
+#include <QWheelEvent>
 
 namespace ember::ui {
 namespace {
@@ -20,6 +21,12 @@ std::string patternOf(const std::string& path) {
         steps.emplace_back(parseIndex(part) && !parseIndex(parts.back()) ? "*" : part);
     return join(steps, ".");
 }
+
+/// Scrolling past a question must not answer it.
+class AnswerBox final : public QComboBox {
+protected:
+    void wheelEvent(QWheelEvent* event) override { event->ignore(); }
+};
 
 }  // namespace
 
@@ -62,7 +69,7 @@ void ExportQuestions::addMatrices(const std::vector<std::string>& paths) {
         }
         const QString name = displayText(members.size() == 1 ? members.front() : pattern);
         const auto answer = m_answers.matrices.find(members.front());
-        addQuestion(name.isEmpty() ? tr("The model is") : tr("%1 is").arg(name), "role:" + name,
+        addQuestion(name.isEmpty() ? tr("The model is") : tr("The module “%1” is").arg(name), "role:" + name,
                     {tr("a Linear"), tr("an Embedding")},
                     answer != m_answers.matrices.end() ? std::optional(answer->second == ModuleRole::Linear)
                                                        : std::nullopt,
@@ -75,7 +82,7 @@ void ExportQuestions::addMatrices(const std::vector<std::string>& paths) {
 
 void ExportQuestions::addQuestion(const QString& label, const QString& name, const std::array<QString, 2>& answers,
                                   std::optional<bool> isFirst, std::function<void(bool)> take) {
-    auto* box = new QComboBox;
+    auto* box = new AnswerBox;
     box->setObjectName(name);
     box->setAccessibleName(label);
     box->setItemDelegate(new QStyledItemDelegate(box));  // the default one ignores the style sheet
