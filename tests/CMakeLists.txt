@@ -84,3 +84,7 @@ add_dependencies(tests bench_graph_window)
 add_executable(bench_history EXCLUDE_FROM_ALL bench/history.cpp)
 target_link_libraries(bench_history PRIVATE ember_ui)
 add_dependencies(tests bench_history)
+
+add_executable(bench_window_history EXCLUDE_FROM_ALL bench/window_history.cpp)
+target_link_libraries(bench_window_history PRIVATE ember_test_support ember_ui)
+add_dependencies(tests bench_window_history)

@@ -6,11 +6,13 @@
 #include "core/base/text_file.h"
 #include "core/edit/edit_kind.h"
 #include "core/formats/common/json_tree.h"
+#include "core/formats/open.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace ember {
 namespace {
@@ -216,15 +218,6 @@ Result<> writeRecipe(const Recipe& recipe, const fs::path& file, Replace replace
                    file.string());
 }
 
-Result<std::vector<Edited>> replay(const Model& model, const std::vector<Edit>& steps, Progress& progress) {
-    std::vector<Edited> outcomes;
-    const Result<> done =
-        replay(model, steps, progress, [&](Edited outcome) { outcomes.push_back(std::move(outcome)); });
-    if (!done)
-        return tl::unexpected(done.error());
-    return outcomes;
-}
-
 Result<> replay(const Model& model, const std::vector<Edit>& steps, Progress& progress,
                 const std::function<void(Edited)>& take) {
     Snapshot latest;
@@ -250,17 +243,25 @@ Result<Edited> applyEdits(const Model& model, const std::vector<Edit>& steps, Pr
     return all;
 }
 
-std::string unsavedStateOf(const fs::path& file, const std::vector<Edit>& edits) {
-    return edits.empty() ? "" : spelled({edits, stampOf(file)}, folderOf(file));
+std::string unsavedStateOf(const fs::path& file, const std::vector<Edit>& edits, const fs::path& templateFile) {
+    Recipe recipe{edits, stampOf(file)};
+    if (!templateFile.empty())
+        recipe.about.emplace_back("template", fs::proximate(templateFile, folderOf(file)));
+    return edits.empty() && templateFile.empty() ? "" : spelled(recipe, folderOf(file));
 }
 
-std::vector<Edit> unsavedEditsIn(const std::string& state, const fs::path& file) {
+Snapshot openUnsavedState(const std::string& state, const fs::path& file, Progress& progress) {
     Recipe recipe = recipeIn(state, folderOf(file));
-    if (recipe.about != stampOf(file))
+    OpenOptions options;
+    if (!recipe.about.empty() && recipe.about.back().first == "template") {
+        options.templateFile = folderOf(file) / recipe.about.back().second;
+        recipe.about.pop_back();
+    }
+    if (!recipe.steps.empty() && recipe.about != stampOf(file))
         refuse(fmt::format("this step takes {} with edits that were not saved, and that file has changed since",
                            file.filename().string()),
                "If the file now holds those edits, take the argument 'unsaved' out of the step.");
-    return std::move(recipe.steps);
+    return orThrow(applyEdits(*orThrow(openModel(file, progress, options)), recipe.steps, progress)).model;
 }
 
 }  // namespace ember

@@ -22,8 +22,6 @@ Result<Recipe> readRecipe(const std::filesystem::path& file);
 /// The files that steps name are written relative to the recipe.
 Result<> writeRecipe(const Recipe& recipe, const std::filesystem::path& file, Replace replace);
 
-/// The outcome of each step in turn. The error of a step that fails says which it was.
-Result<std::vector<Edited>> replay(const Model& model, const std::vector<Edit>& steps, Progress& progress);
 /// Hands each outcome to `take`, while the one before is still alive. The error of a step that fails says which it was.
 Result<> replay(const Model& model, const std::vector<Edit>& steps, Progress& progress,
                 const std::function<void(Edited)>& take);
@@ -31,8 +29,9 @@ Result<> replay(const Model& model, const std::vector<Edit>& steps, Progress& pr
 Result<Edited> applyEdits(const Model& model, const std::vector<Edit>& steps, Progress& progress);
 
 /// A text that stands for `file` with these edits, in the argument `unsaved` of an edit that reads another file.
-std::string unsavedStateOf(const std::filesystem::path& file, const std::vector<Edit>& edits);
-/// The edits in such a text. Refuses where the file has changed since, as it may then hold them already.
-std::vector<Edit> unsavedEditsIn(const std::string& state, const std::filesystem::path& file);
+std::string unsavedStateOf(const std::filesystem::path& file, const std::vector<Edit>& edits,
+                           const std::filesystem::path& templateFile = {});
+/// The model that such a text stands for. Refuses where the file has changed since, as it may then hold the edits.
+Snapshot openUnsavedState(const std::string& state, const std::filesystem::path& file, Progress& progress);
 
 }  // namespace ember

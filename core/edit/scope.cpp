@@ -246,10 +246,10 @@ Parameter unsavedParameter() {
 }
 
 Snapshot openOther(Draft& draft, const Arguments& arguments, const std::string& file, std::size_t index) {
-    Snapshot other = openOther(file, draft.progress);
-    if (const Texts states = arguments.has("unsaved") ? arguments.texts("unsaved") : Texts();
-        index < states.size() && !states[index].empty())
-        other = orThrow(applyEdits(*other, unsavedEditsIn(states[index], file), draft.progress)).model;
+    const Texts states = arguments.has("unsaved") ? arguments.texts("unsaved") : Texts();
+    Snapshot other = index < states.size() && !states[index].empty()
+                         ? openUnsavedState(states[index], file, draft.progress)
+                         : openOther(file, draft.progress);
     inherit(draft.model.omissions, other->omissions, file);
     inherit(draft.model.guesses, other->guesses, file);
     return other;

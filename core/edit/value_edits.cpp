@@ -163,7 +163,7 @@ void changeOne(Draft& draft, const Arguments& arguments, const TensorChange& cha
 }
 
 void replaceValues(Draft& draft, const Arguments& arguments) {
-    const Snapshot file = openOther(arguments.text("file"), draft.progress);
+    const Snapshot file = openOther(draft, arguments, arguments.text("file"));
     const Tensor values = *onlyTensorOf(*file, "a replacement").node->tensor;
     changeOne(draft, arguments, [&](const std::string& path, const Tensor& tensor) {
         if (values.shape() != tensor.shape() && !arguments.flag("any_shape"))
@@ -235,7 +235,10 @@ std::vector<EditKind> valueEdits() {
         {"replace_values",
          "Replace from a File",
          "Takes a tensor's values from a .npy file, or from any file of one tensor. The dtype stays.",
-         {tensor, {"file", "File", Type::File}, {"any_shape", "Allow another shape", Type::Flag, false}},
+         {tensor,
+          {"file", "File", Type::File},
+          {"any_shape", "Allow another shape", Type::Flag, false},
+          unsavedParameter()},
          replaceValues,
          [](const Arguments& given) {
              return fmt::format("Replace {} from {}", given.text("path"), fileNameIn(given, "file"));

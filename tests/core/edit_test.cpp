@@ -313,6 +313,18 @@ private slots:
                          "has 2 × 3");
     }
 
+    void anotherFileIsOpenedWithItsTabsTemplate() {
+        const TempFolder folder;
+        const std::string other = folder.write("mlp.bin", readFile(fixture("burn/0.21/mlp-full.bin")));
+        const auto named = fixture("burn/0.21/mlp-full.mpk");
+        Edit copy{"copy_in", {{"file", other}, {"to", "copy"}}};
+        QVERIFY(!edited(small(), copy).model->guesses.empty());
+        copy.arguments["unsaved"] = Texts{unsavedStateOf(other, {}, named)};
+        const Snapshot after = edited(small(), copy).model;
+        QVERIFY(after->guesses.empty());
+        QCOMPARE(pathsOf(*after).back(), "copy." + pathsOf(*open(named)).back());
+    }
+
     void aRecordKeepsItsFieldsAndIds() {
         const Snapshot zoo = open(fixture("burn/0.21/zoo-full.mpk"));
         const Snapshot after = replayed(zoo, {{"duplicate", {{"path", "blocks.1"}, {"to", "blocks.2"}}},
@@ -327,11 +339,12 @@ private slots:
         QCOMPARE(fingerprintOf(*open(folder / "zoo.mpk")), fingerprintOf(*after));
     }
 
-    void aListWithAGapIsWarnedOf() {
+    void aListWithAGapIsNotSaved() {
         const Snapshot holed =
             edited(*open(fixture("burn/0.21/zoo-full.mpk")), {"delete", {{"path", "blocks.0"}}}).model;
         const TempFolder folder;
-        QVERIFY_CONTAINS(save(*holed, folder / "zoo.mpk"), "The indices of 'blocks' have gaps");
+        QVERIFY_CONTAINS(attempt([&] { save(*holed, folder / "zoo.mpk"); }).error().message(),
+                         "The indices of 'blocks' have gaps");
     }
 
     void bincodeTakesNewValuesButNoNewStructure() {

@@ -1,6 +1,7 @@
 // The files in tests/fixtures/peers were written by the onnx package; see tests/interop/make_fixtures.py. Those in
 // tests/fixtures/onnx come from onnx_models.py beside it.
 
+#include "core/edit/recipe.h"
 #include "core/model/graph.h"
 #include "core/model/role.h"
 #include "core/model/summary.h"
@@ -90,6 +91,28 @@ private slots:
         QCOMPARE(summarise(ParamMap(*model)).parameters, 7 * 16 + 4U);
         save(*model, m_out);
         QCOMPARE(readFile(m_out), readFile(fixture("onnx/places.onnx")));
+    }
+
+    void aChangedWeightIsStoredAsItWas() {
+        const auto saveAfter = [&](const fs::path& file, const std::vector<Edit>& edits) {
+            Progress progress;
+            save(*orThrow(applyEdits(*open(file), edits, progress)).model, m_out);
+        };
+        const auto thereAndBack = [](const std::string& path) -> std::vector<Edit> {
+            return {{"scale", {{"path", path}, {"by", 2.0}}},
+                    {"rename", {{"path", path}, {"to", "moved"}}},
+                    {"scale", {{"path", "moved"}, {"by", 0.5}}},
+                    {"rename", {{"path", "moved"}, {"to", path}}}};
+        };
+        for (const std::string& path : pathsOf(*open(fixture("onnx/places.onnx")))) {
+            saveAfter(fixture("onnx/places.onnx"), thereAndBack(path));
+            QVERIFY2(readFile(m_out) == readFile(fixture("onnx/places.onnx")), path.c_str());
+        }
+        saveAfter(fixture("peers/external.onnx"),
+                  std::vector{thereAndBack("fc.weight")[0], thereAndBack("fc.weight")[1]});
+        QCOMPARE(fs::file_size(m_folder / "out.onnx.data"), 24U);
+        saveAfter(modelFile, {{"fill", {{"path", "sparse"}, {"value", "2"}}}});
+        QCOMPARE(valuesOf(tensorAt(*open(m_out), "sparse")), Values(6, 2));
     }
 
     void theGraphTellsEachRole() {

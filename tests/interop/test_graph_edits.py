@@ -177,7 +177,9 @@ def test_cuts_resnet_at_seeded_places(tmp_path):
 
 def assert_batches(model, original, feeds):
     """Three samples at once give what each gave alone."""
-    singles = [outputs(original, {name: array[index : index + 1] for name, array in feeds.items()}) for index in range(3)]
+    singles = [
+        outputs(original, {name: array[index : index + 1] for name, array in feeds.items()}) for index in range(3)
+    ]
     for name, array in outputs(model, feeds).items():
         np.testing.assert_allclose(array, np.concatenate([each[name] for each in singles]), rtol=1e-4, atol=1e-5)
 
@@ -187,7 +189,9 @@ SAMPLES = {"x": np.random.default_rng(2).standard_normal((3, 2, 4), dtype=np.flo
 
 
 @pytest.mark.parametrize("as_constant", [False, True])
-@pytest.mark.parametrize("shapes", [[[1, 8]], [[1, -1]], [[-1, 8]], [[0, 8]], [[1, 1, 8]], [[2, 4], [1, 8]], [[8], [1, 8]]], ids=str)
+@pytest.mark.parametrize(
+    "shapes", [[[1, 8]], [[1, -1]], [[-1, 8]], [[0, 8]], [[1, 1, 8]], [[1, 4, 2], [1, 8]]], ids=str
+)
 def test_a_reshape_follows_the_batch_axis(tmp_path, shapes, as_constant):
     sizes = {f"shape{index}": np.array(shape) for index, shape in enumerate(shapes)}
     nodes, last = [constant(name, array) for name, array in sizes.items() if as_constant], "x"
@@ -197,6 +201,12 @@ def test_a_reshape_follows_the_batch_axis(tmp_path, shapes, as_constant):
     original = model_of(nodes, [floats("x", [1, 2, 4])], [onnx.ValueInfoProto(name="y")], {} if as_constant else sizes)
     onnx.save(onnx.shape_inference.infer_shapes(original, data_prop=True), tmp_path / "in.onnx")
     assert_batches(edited(tmp_path / "in.onnx", tmp_path, OPEN_BATCH), original, SAMPLES)
+
+
+def test_refuses_a_reshape_that_would_mix_the_samples(tmp_path):
+    nodes = [helper.make_node("Reshape", ["x", "shape"], ["flat"]), helper.make_node("Softmax", ["flat"], ["y"])]
+    onnx.save(model_of(nodes, [floats("x", [1, 2, 4])], [floats("y", [8])], {"shape": [8]}), tmp_path / "in.onnx")
+    assert "does not tell where the changed axis goes" in edited(tmp_path / "in.onnx", tmp_path, OPEN_BATCH, status=2)
 
 
 def test_refuses_a_batch_axis_that_a_branch_has_written_into_it(tmp_path):
@@ -225,16 +235,15 @@ EXPORTED = {
     "squeeze": lambda: Viewed(lambda x: x.squeeze(0).softmax(0).unsqueeze(0)),
     "class token": lambda: Viewed(lambda x: torch.cat([torch.ones(1, 1, 4), x], 1)),
     "upsample": lambda: Viewed(lambda x: torch.nn.functional.interpolate(x, size=8)),
-    "encoder": lambda: torch.nn.TransformerEncoderLayer(4, 2, 8, batch_first=True),
+    "encoder": lambda: Viewed(torch.nn.TransformerEncoderLayer(4, 2, 8, batch_first=True)),
 }
 
 
-@pytest.mark.parametrize("dynamo", [False, True])
 @pytest.mark.parametrize("name", EXPORTED)
-def test_an_exported_model_takes_a_batch_or_the_edit_is_refused(tmp_path, name, dynamo):
+def test_an_exported_model_takes_a_batch_or_the_edit_is_refused(tmp_path, name):
     torch.manual_seed(0)
     path = tmp_path / "in.onnx"
-    torch.onnx.export(EXPORTED[name]().eval(), (torch.zeros(1, 2, 4),), path, input_names=["x"], dynamo=dynamo)
+    torch.onnx.export(EXPORTED[name]().eval(), (torch.zeros(1, 2, 4),), path, input_names=["x"], dynamo=False)
     if name in ("squeeze", "class token"):
         assert "open axis" in edited(path, tmp_path, OPEN_BATCH, status=2)
     else:

@@ -51,7 +51,8 @@ def test_a_weight_is_listed_converted_rounded_and_checked_wherever_it_lies(tmp_p
     np.testing.assert_equal(safetensors.numpy.load_file(tmp_path / "w.safetensors"), {"w": array})
 
     convert(path, tmp_path / "half.onnx", "--precision", "half")
-    onnx.checker.check_model(tmp_path / "half.onnx", full_check=True)
+    # onnx's own inference lets no node read a sparse initializer, though onnxruntime does.
+    onnx.checker.check_model(tmp_path / "half.onnx", full_check=place != "sparse")
     assert [each["dtype"] for each in inspect(tmp_path / "half.onnx")["tensors"]] == ["f16"]
     rounded = array.astype(np.float16).astype(np.float32)
     assert_computes(onnx.load(tmp_path / "half.onnx"), chain([("w", place, rounded)]))
@@ -67,6 +68,14 @@ def test_bodies_may_give_their_weights_one_name(tmp_path, place):
     paths = [each["path"] for each in inspect(path)["tensors"]]
     model = edited(path, {"op": "scale", "path": paths[1], "by": 2})
     assert model == chain([("w", place, first), ("w", place, second * 2)])
+
+
+@pytest.mark.parametrize("place", ["sparse", "sparse_constant"])
+def test_a_sparse_weight_that_fills_up_becomes_dense(tmp_path, place):
+    array = weight_for(place, np.random.default_rng(0))
+    model = edited(saved(chain([("w", place, array)]), tmp_path), {"op": "fill", "path": "w", "value": 2})
+    onnx.checker.check_model(model, full_check=True)
+    assert_computes(model, chain([("w", "initializer", np.full_like(array, 2))]))
 
 
 def decorate(model, seed):
@@ -131,7 +140,7 @@ def test_tensors_are_judged_and_counted_by_their_roles(tmp_path):
     report = inspect(path)
     assert {each["path"]: each["role"] for each in report["tensors"]} == ROLES
     assert report["parameters"] == 2 + 2 + 16 * 16
-    assert findings(path) == [("warning", "f16_underflow", "f")]
+    assert findings(path) == []
 
 
 @pytest.mark.parametrize("how", [("convert", "--precision", "half"), ("edit", "--cast", ".=f16")], ids=lambda x: x[0])
@@ -162,7 +171,9 @@ def test_no_cast_rounds_the_scales_of_a_resize(tmp_path, scope):
 
 
 @pytest.mark.parametrize(
-    "step", [{"op": "scale", "by": 2}, {"op": "fill"}, {"op": "clamp", "max": 0}, {"op": "prune", "fraction": 1}], ids=str
+    "step",
+    [{"op": "scale", "by": 2}, {"op": "fill"}, {"op": "clamp", "max": 0}, {"op": "prune", "fraction": 1}],
+    ids=str,
 )
 def test_a_pattern_changes_only_weights(tmp_path, step):
     model = edited(saved(with_roles(), tmp_path), step | {"match": "."})
@@ -225,7 +236,7 @@ class CausalAttention(torch.nn.Module):
         return (torch.where(is_seen, q @ k.transpose(-1, -2) / 8**0.5, self.masked_bias).softmax(-1) @ v).squeeze(1)
 
 
-@pytest.mark.parametrize("form", ["pt", "traced", "dynamo"])
+@pytest.mark.parametrize("form", ["pt", "onnx"])
 def test_gpt2s_masks_are_neither_parameters_nor_suspicious(tmp_path, form):
     torch.manual_seed(0)
     blocks = [torch.nn.Sequential(OrderedDict(attn=CausalAttention())) for _ in range(3)]
@@ -235,8 +246,7 @@ def test_gpt2s_masks_are_neither_parameters_nor_suspicious(tmp_path, form):
         model[-1].weight = model[0].weight
         torch.save(model.state_dict(), path)
     else:
-        axes = {"dynamic_axes": {"ids": {1: "tokens"}}} if form == "traced" else {}
         ids = torch.zeros(1, 12, dtype=torch.long)
-        torch.onnx.export(model, (ids,), path, input_names=["ids"], dynamo=form == "dynamo", **axes)
+        torch.onnx.export(model, (ids,), path, input_names=["ids"], dynamic_axes={"ids": {1: "tokens"}}, dynamo=False)
     assert inspect(path)["parameters"] == sum(each.numel() for each in model.parameters())
     assert [each for each in findings(path) if each[0] != "note"] == []

@@ -1,7 +1,9 @@
 #include "core/formats/onnx/graph_writer.h"
 
+#include "core/base/spill.h"
 #include "core/formats/onnx/schema.h"
 #include "core/formats/onnx/value_types.h"
+#include "core/tensor/convert.h"
 #include "core/tensor/views.h"
 
 #include <algorithm>
@@ -32,6 +34,28 @@ void addValues(Revision& message, std::uint32_t number, const std::vector<Value>
         message.addSized(number, layOutValue(value));
 }
 
+/// The elements at `positions`, unless another one is not zero.
+std::optional<Tensor> elementsAt(const Tensor& tensor, const std::vector<std::uint64_t>& positions) {
+    const std::size_t size = sizeOf(tensor.dtype());
+    Spill kept;
+    Scratch scratch;
+    std::vector<double> values;
+    auto next = positions.begin();
+    for (std::uint64_t first = 0; first < tensor.elementCount(); first += Tensor::chunkLength) {
+        values.resize(std::min(Tensor::chunkLength, tensor.elementCount() - first));
+        const ByteSpan elements = tensor.read(first, values.size(), scratch);
+        convertElements(tensor.dtype(), elements, DType::F64, reinterpret_cast<std::byte*>(values.data()));
+        for (; next != positions.end() && *next < first + values.size(); ++next) {
+            kept.write(elements.subspan((*next - first) * size, size));
+            values[*next - first] = 0;
+        }
+        if (std::ranges::any_of(values, [](double value) { return value != 0; }))
+            return std::nullopt;
+    }
+    tensor.verifyUnchanged();
+    return Tensor(tensor.dtype(), {positions.size()}, kept.finish());
+}
+
 }  // namespace
 
 Blueprint layOutOpset(const Opset& opset) {
@@ -58,21 +82,25 @@ void GraphWriter::placeOutside(Revision& message, const Blueprint& raw) {
     m_data->append(raw);
 }
 
-const StoredTensor* GraphWriter::predecessorOf(const Tensor& tensor, const std::string& value) const {
-    const auto ancestor = m_source.tensors.find(identityOf(beforeCasts(tensor)));
-    const auto namesake = m_source.byName.find(value);
-    const StoredTensor* found = ancestor != m_source.tensors.end()  ? &ancestor->second
-                                : namesake != m_source.byName.end() ? namesake->second
-                                                                    : nullptr;
-    return found != nullptr && found->sparseParts.empty() ? found : nullptr;
+const StoredTensor* GraphWriter::predecessorOf(const Tensor& tensor) const {
+    const void* identity = identityOf(beforeCasts(tensor));
+    if (const auto ancestor = m_source.tensors.find(identity); ancestor != m_source.tensors.end())
+        return &ancestor->second;
+    const auto found = m_predecessors.find(identity);
+    return found != m_predecessors.end() ? found->second : nullptr;
 }
 
-Blueprint GraphWriter::layOutTensor(const Tensor& tensor, const std::optional<std::string>& name,
-                                    const std::string& value) {
+Blueprint GraphWriter::layOutTensor(const Tensor& tensor, const std::optional<std::string>& name) {
+    const StoredTensor* before = predecessorOf(tensor);
+    if (before != nullptr && !before->sparseParts.empty())
+        before = m_source.find(before->sparseParts[0]);
+    return layOutDense(tensor, name, before);
+}
+
+Blueprint GraphWriter::layOutDense(const Tensor& tensor, const std::optional<std::string>& name,
+                                   const StoredTensor* before) {
     using namespace TensorProto;
     const StoredTensor* stored = m_source.find(tensor);
-    // A tensor that was cast or edited still has its description, and its place inside or outside.
-    const StoredTensor* before = predecessorOf(tensor, name.value_or(value));
     Revision message(before != nullptr ? before->message : Bytes());
     if (name)
         message.setText(Name, *name);
@@ -103,39 +131,49 @@ Blueprint GraphWriter::layOutTensor(const Tensor& tensor, const std::optional<st
     return message.finish();
 }
 
-bool GraphWriter::isSparse(const Tensor& tensor) const {
-    const StoredTensor* stored = m_source.find(tensor);
-    return stored != nullptr && !stored->sparseParts.empty();
+/// Nothing for a tensor that is written as a dense one.
+const std::optional<Tensor>& GraphWriter::sparseValuesOf(const Tensor& tensor) {
+    static const std::optional<Tensor> dense;
+    const StoredTensor* before = predecessorOf(tensor);
+    if (before == nullptr || before->sparseParts.empty() || before->tensor.shape() != tensor.shape())
+        return dense;
+    const auto [entry, isNew] = m_sparseValues.try_emplace(identityOf(tensor));
+    if (isNew && m_source.find(tensor) == before)
+        entry->second = before->sparseParts[0];
+    else if (isNew && before->sparsePositions && tensor.hasValues() && !tensor.encoding())
+        entry->second = elementsAt(tensor, *before->sparsePositions);
+    return entry->second;
 }
 
 Blueprint GraphWriter::layOutSparse(const Tensor& tensor, const std::optional<std::string>& name) {
-    const StoredTensor& stored = *m_source.find(tensor);
+    const StoredTensor& stored = *predecessorOf(tensor);
     Revision message(stored.message);
-    message.addSized(SparseProto::Values, layOutTensor(stored.sparseParts[0], name));
+    message.addSized(SparseProto::Values,
+                     layOutDense(*sparseValuesOf(tensor), name, m_source.find(stored.sparseParts[0])));
     message.addSized(SparseProto::Indices, layOutTensor(stored.sparseParts[1], std::nullopt));
     return message.finish();
 }
 
-std::uint32_t GraphWriter::addTensors(Revision& attribute, std::span<const Tensor> tensors, bool isList,
-                                      const std::string& value) {
+std::uint32_t GraphWriter::addTensors(Revision& attribute, std::span<const Tensor> tensors, bool isList) {
     namespace A = AttributeProto;
-    const bool sparse = !tensors.empty() && std::ranges::all_of(tensors, [this](auto& each) { return isSparse(each); });
+    const bool sparse = !tensors.empty() &&
+                        std::ranges::all_of(tensors, [this](auto& each) { return sparseValuesOf(each).has_value(); });
     const std::uint32_t field = sparse   ? (isList ? A::SparseTensors : A::SparseTensor)
                                 : isList ? A::Tensors
                                          : A::Tensor;
     for (const Tensor& tensor : tensors)
-        attribute.addSized(field,
-                           sparse ? layOutSparse(tensor, std::nullopt) : layOutTensor(tensor, std::nullopt, value));
+        attribute.addSized(field, sparse ? layOutSparse(tensor, std::nullopt) : layOutTensor(tensor, std::nullopt));
     return field;
 }
 
-Blueprint GraphWriter::layOutAttribute(const Attribute& attribute, const std::string& value) {
+Blueprint GraphWriter::layOutAttribute(const Attribute& attribute, bool isOfConstant) {
     namespace A = AttributeProto;
     Revision message(attribute.original);
-    message.setText(A::Name, attribute.name);
     message.setText(A::Reference, attribute.reference);
-    if (std::holds_alternative<std::monostate>(attribute.content))
+    if (std::holds_alternative<std::monostate>(attribute.content)) {
+        message.setText(A::Name, attribute.name);
         return message.finish();
+    }
 
     for (const std::uint32_t field : A::contentFields)
         message.clear({field});
@@ -158,12 +196,15 @@ Blueprint GraphWriter::layOutAttribute(const Attribute& attribute, const std::st
             return each(many ? A::TypeProtos : A::TypeProto,
                         [&](std::uint32_t field, const T& type) { message.addSized(field, layOutType(type)); });
         else if constexpr (std::is_same_v<T, Tensor>)
-            return addTensors(message, elements, many, value);
+            return addTensors(message, elements, many);
         else
             return 0;
     };
     const std::uint32_t field = std::visit(
         [&]<typename T>(const T& content) { return addAll(elementsOf(content), isList<T>); }, attribute.content);
+    // A Constant has an attribute for each form.
+    const bool isConstantTensor = isOfConstant && std::holds_alternative<Tensor>(attribute.content);
+    message.setText(A::Name, !isConstantTensor ? attribute.name : field == A::Tensor ? "value" : "sparse_value");
     message.addInteger(A::Type, std::ranges::find(A::contentFields, field) - A::contentFields);
     return message.finish();
 }
@@ -177,7 +218,7 @@ Blueprint GraphWriter::layOutNode(const GraphNode& node) {
         message.addText(NodeProto::Output, output);
     for (const Attribute& attribute : node.attributes)
         message.addSized(NodeProto::Attribute,
-                         layOutAttribute(attribute, node.outputs.empty() ? "" : node.outputs.front()));
+                         layOutAttribute(attribute, node.op == "Constant" && node.domain.empty()));
     message.setText(NodeProto::Name, node.name);
     message.setText(NodeProto::Op, node.op);
     message.setText(NodeProto::Doc, node.doc);
@@ -194,7 +235,7 @@ Blueprint GraphWriter::layOutGraph(const Graph& graph) {
     for (const GraphNode& node : graph.nodes)
         message.addSized(GraphProto::Node, layOutNode(node));
     for (const auto& [name, tensor] : graph.initializers) {
-        if (isSparse(tensor))
+        if (sparseValuesOf(tensor))
             message.addSized(GraphProto::SparseInitializer, layOutSparse(tensor, name));
         else
             message.addSized(GraphProto::Initializer, layOutTensor(tensor, name));
@@ -222,7 +263,7 @@ Blueprint GraphWriter::layOutFunction(const Function& function) {
         if (attribute.original.empty() && std::holds_alternative<std::monostate>(attribute.content))
             message.addText(F::AttributeName, attribute.name);
         else
-            message.addSized(F::Attribute, layOutAttribute(attribute));
+            message.addSized(F::Attribute, layOutAttribute(attribute, false));
     }
     for (const GraphNode& node : body.nodes)
         message.addSized(F::Node, layOutNode(node));

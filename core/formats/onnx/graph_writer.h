@@ -6,19 +6,21 @@
 
 namespace ember::onnx {
 
-/// Lays out graphs and their tensors. A tensor that has not changed keeps the encoding that it had.
+/// Lays out graphs and their tensors. A tensor that has not changed keeps the encoding that it had, and one that has
+/// keeps its description, its place inside or outside, and its sparseness where its zeros allow.
 class GraphWriter {
 public:
     /// Which tensors go to the data file.
     enum class Outside { Nothing, ThoseThatWere, AllLarge };
 
-    GraphWriter(const Source& source, std::string dataFile, Outside outside)
-        : m_source(source), m_dataFile(std::move(dataFile)), m_outside(outside) {}
+    GraphWriter(const Source& source, Predecessors predecessors, std::string dataFile, Outside outside)
+        : m_source(source), m_predecessors(std::move(predecessors)), m_dataFile(std::move(dataFile)),
+          m_outside(outside) {}
 
     Blueprint layOutGraph(const Graph& graph);
     Blueprint layOutFunction(const Function& function);
-    /// Without a name, the tensor keeps the one that it had. `value` is what the node gives that holds the tensor.
-    Blueprint layOutTensor(const Tensor& tensor, const std::optional<std::string>& name, const std::string& value = {});
+    /// Without a name, the tensor keeps the one that it had.
+    Blueprint layOutTensor(const Tensor& tensor, const std::optional<std::string>& name);
 
     /// The content of the data file, if anything refers to it.
     const std::optional<Blueprint>& data() const { return m_data; }
@@ -26,16 +28,18 @@ public:
     const std::set<std::string>& missingFiles() const { return m_missingFiles; }
 
 private:
-    const StoredTensor* predecessorOf(const Tensor& tensor, const std::string& value) const;
-    bool isSparse(const Tensor& tensor) const;
+    const StoredTensor* predecessorOf(const Tensor& tensor) const;
+    const std::optional<Tensor>& sparseValuesOf(const Tensor& tensor);
+    Blueprint layOutDense(const Tensor& tensor, const std::optional<std::string>& name, const StoredTensor* before);
     Blueprint layOutSparse(const Tensor& tensor, const std::optional<std::string>& name);
     Blueprint layOutNode(const GraphNode& node);
-    Blueprint layOutAttribute(const Attribute& attribute, const std::string& value = {});
-    std::uint32_t addTensors(Revision& attribute, std::span<const Tensor> tensors, bool isList,
-                             const std::string& value);
+    Blueprint layOutAttribute(const Attribute& attribute, bool isOfConstant);
+    std::uint32_t addTensors(Revision& attribute, std::span<const Tensor> tensors, bool isList);
     void placeOutside(Revision& message, const Blueprint& raw);
 
     const Source& m_source;
+    Predecessors m_predecessors;
+    std::unordered_map<const void*, std::optional<Tensor>> m_sparseValues;  ///< By the identity of the whole tensor.
     std::string m_dataFile;
     Outside m_outside;
     std::optional<Blueprint> m_data;

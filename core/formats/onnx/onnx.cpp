@@ -104,6 +104,7 @@ void addHeaderFields(Revision& message, const TextEntries& metadata) {
 struct Content {
     std::shared_ptr<const FormatDetails> details;  ///< Keeps `source` alive.
     const Source* source;
+    Predecessors predecessors;
     Graph graph;
     std::vector<Training> training;
     TextEntries metadata;
@@ -228,23 +229,25 @@ private:
             graph = withStoredNames(graph, source);
         std::vector<Training> training = bindTraining(model, graph, plan.losses);
         const auto content =
-            std::make_shared<const Content>(Content{model.details, &source, std::move(graph), std::move(training),
-                                                    metadataAsText(model.metadata, plan.losses)});
+            std::make_shared<const Content>(Content{model.details, &source, predecessorsIn(model), std::move(graph),
+                                                    std::move(training), metadataAsText(model.metadata, plan.losses)});
 
         const fs::path dataFile = target.string() + ".data";
         Outside outside = Outside::ThoseThatWere;
         std::optional<GraphWriter> writer;
-        Blueprint message = layOutModel(*content, writer.emplace(source, dataFile.filename(), outside));
+        Blueprint message =
+            layOutModel(*content, writer.emplace(source, content->predecessors, dataFile.filename(), outside));
         if (message.size() > messageSize.most) {
             outside = Outside::AllLarge;
-            message = layOutModel(*content, writer.emplace(source, dataFile.filename(), outside));
+            message =
+                layOutModel(*content, writer.emplace(source, content->predecessors, dataFile.filename(), outside));
         }
         messageSize.check(message.size());
         reportMissing(*writer, plan);
         if (writer->data()) {
             plan.files.push_back({dataFile, *writer->data()});
             plan.entryFor = [content, outside](std::span<const std::string> names) {
-                GraphWriter renamed(*content->source, names.front(), outside);
+                GraphWriter renamed(*content->source, content->predecessors, names.front(), outside);
                 Blueprint entry = layOutModel(*content, renamed);
                 content->source->message.verifyUnchanged();
                 return entry;
@@ -297,7 +300,7 @@ public:
     WritePlan plan(const Model& model, const fs::path& target, const ExportOptions& /*options*/,
                    Progress& /*progress*/) const override {
         const Child only = onlyTensorOf(model, "a .pb file");
-        GraphWriter writer(sourceOf(model), {}, Outside::Nothing);
+        GraphWriter writer(sourceOf(model), predecessorsIn(model), {}, Outside::Nothing);
         WritePlan plan{{{target, writer.layOutTensor(*only.node->tensor, only.name)}}};
         messageSize.check(plan.files.front().content.size());
         reportMissing(writer, plan);

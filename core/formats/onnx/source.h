@@ -17,10 +17,18 @@ inline const void* identityOf(const Tensor& tensor) {
 struct StoredTensor {
     Tensor tensor;
     Bytes message;
-    std::string dataFile;             ///< Where its data is external.
-    bool isMissing = false;           ///< That file does not exist.
-    std::vector<Tensor> sparseParts;  ///< Its values and indices, where it is sparse.
+    std::string dataFile;                                               ///< Where its data is external.
+    bool isMissing = false;                                             ///< That file does not exist.
+    std::vector<Tensor> sparseParts;                                    ///< Its values and indices, where it is sparse.
+    std::shared_ptr<const std::vector<std::uint64_t>> sparsePositions;  ///< Row-major, ascending.
 };
+
+/// Travels with a weight's node, so that after any edits the writer knows how the weight was stored.
+struct Lineage : FormatDetails {
+    const void* identity = nullptr;
+};
+/// For the identity of each changed weight, before any casts, what it has come from.
+using Predecessors = std::unordered_map<const void*, const StoredTensor*>;
 
 /// One TrainingInfoProto.
 struct Training {
@@ -50,5 +58,6 @@ struct Source : FormatDetails {
 
 /// An empty one for a model that was not read from ONNX.
 const Source& sourceOf(const Model& model);
+Predecessors predecessorsIn(const Model& model);
 
 }  // namespace ember::onnx

@@ -118,25 +118,26 @@ private:
 
 class SparseSource final : public ElementSource {
 public:
-    SparseSource(Tensor values, std::vector<std::uint64_t> positions)
+    SparseSource(Tensor values, std::shared_ptr<const std::vector<std::uint64_t>> positions)
         : m_values(std::move(values)), m_positions(std::move(positions)) {}
 
     ByteSpan read(std::uint64_t first, std::uint64_t count, Scratch& scratch) const override {
         const std::size_t size = sizeOf(m_values.dtype());
         const std::span<std::byte> room = scratch.take(count * size);
         std::ranges::fill(room, std::byte{0});
-        const std::size_t begin = std::ranges::lower_bound(m_positions, first) - m_positions.begin();
-        const std::size_t end = std::ranges::lower_bound(m_positions, first + count) - m_positions.begin();
+        const std::vector<std::uint64_t>& positions = *m_positions;
+        const std::size_t begin = std::ranges::lower_bound(positions, first) - positions.begin();
+        const std::size_t end = std::ranges::lower_bound(positions, first + count) - positions.begin();
         const ByteSpan values = m_values.read(begin, end - begin, scratch.inner());
         for (std::size_t index = begin; index < end; ++index)
-            std::copy_n(&values[(index - begin) * size], size, &room[(m_positions[index] - first) * size]);
+            std::copy_n(&values[(index - begin) * size], size, &room[(positions[index] - first) * size]);
         return room;
     }
     void verifyUnchanged() const override { m_values.verifyUnchanged(); }
 
 private:
     Tensor m_values;
-    std::vector<std::uint64_t> m_positions;
+    std::shared_ptr<const std::vector<std::uint64_t>> m_positions;
 };
 
 /// Indices are either row-major positions or a row of coordinates for each value.
@@ -314,18 +315,21 @@ Initializer TensorReader::readSparse(Fields sparse) {
         else if (sparse.number() == SparseProto::Dims)
             sparse.appendTo(dims);
     }
+    std::shared_ptr<const std::vector<std::uint64_t>> positions;
     const auto dense = [&]() -> Tensor {
         const Shape shape = shapeFrom(dims);
         if (!values.tensor.hasValues() || !indices.hasValues())
             return withoutValues(elementId(values.tensor.typeName()), shape,
                                  "values of this sparse tensor are not available");
-        return {
-            values.tensor.dtype(), shape,
-            std::make_shared<SparseSource>(values.tensor, positionsFrom(indices, values.tensor.elementCount(), shape))};
+        positions =
+            std::make_shared<std::vector<std::uint64_t>>(positionsFrom(indices, values.tensor.elementCount(), shape));
+        return {values.tensor.dtype(), shape, std::make_shared<SparseSource>(values.tensor, positions)};
     };
-    return remember(values.name, {.tensor = atPlace(fmt::format("tensor '{}'", values.name), dense),
+    Tensor tensor = atPlace(fmt::format("tensor '{}'", values.name), dense);
+    return remember(values.name, {.tensor = std::move(tensor),
                                   .message = sparse.message(),
-                                  .sparseParts = {values.tensor, indices}});
+                                  .sparseParts = {values.tensor, indices},
+                                  .sparsePositions = std::move(positions)});
 }
 
 void TensorReader::report(Model& model) const {

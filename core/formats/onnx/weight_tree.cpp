@@ -109,9 +109,14 @@ Children listWeights(Graph& graph, std::string_view producer, Source& source) {
     Children leaves;
     leaves.reserve(listed.size());
     for (const auto& [place, role] : listed) {
-        leaves.push_back({place.name, makeNode({.kind = NodeKind::Param, .tensor = place.tensor, .role = role})});
-        if (const StoredTensor* stored = source.find(place.tensor))
+        Node leaf{.kind = NodeKind::Param, .tensor = place.tensor, .role = role};
+        if (const StoredTensor* stored = source.find(place.tensor)) {
             source.byName.emplace(place.name, stored);
+            auto lineage = std::make_shared<Lineage>();
+            lineage->identity = identityOf(place.tensor);
+            leaf.details = std::move(lineage);
+        }
+        leaves.push_back({place.name, makeNode(std::move(leaf))});
     }
     return leaves;
 }
