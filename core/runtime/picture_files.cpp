@@ -27,6 +27,7 @@ using namespace std::string_view_literals;
     X(GetImageAttribute)                                                                                               \
     X(GetImageProfile)                                                                                                 \
     X(InitializeMagickEx)                                                                                              \
+    X(SetImageProfile)                                                                                                 \
     X(SetMagickResourceLimit)
 
 struct Magick {
@@ -44,9 +45,9 @@ public:
     Complaint& operator=(const Complaint&) = delete;
     ~Complaint() { m_library.DestroyExceptionInfo(this); }
 
-    /// Warnings are about what Pillow passes over too, such as unknown tags.
+    /// Most warnings are about what Pillow passes over too, such as unknown tags.
     void check(bool succeeded) const {
-        if (succeeded && severity < ErrorException)
+        if (succeeded && severity < ErrorException && !hasMadeUpPixels())
             return;
         if (severity == ResourceLimitError || severity == CacheError)
             fail(ErrorCode::LimitExceeded, "the picture is too large", "Scale it down first.");
@@ -56,6 +57,13 @@ public:
     }
 
 private:
+    /// libjpeg only warns where it puts grey in place of what is lost.
+    bool hasMadeUpPixels() const {
+        const std::string_view text = reason != nullptr ? reason : "";
+        return text.starts_with("Premature end of JPEG") ||
+               (text.starts_with("Corrupt JPEG data") && text.find("extraneous bytes") == std::string_view::npos);
+    }
+
     const Magick& m_library;
 };
 
@@ -101,6 +109,34 @@ std::string_view coderFor(ByteSpan head) {
     if (has(0, "BM") && has(15, "\0\0\0"sv))
         return "BMP";
     return has(0, "II*\0"sv) || has(0, "MM\0*"sv) || has(0, "II+\0"sv) || has(0, "MM\0+"sv) ? "TIFF" : "";
+}
+
+/// The content of a PNG's eXIf chunk; empty where it has none.
+std::string_view exifOfPng(std::string_view file) {
+    constexpr std::size_t signature = 8;
+    constexpr std::size_t framing = 12;  // a chunk's length, name and checksum
+    for (std::size_t start = signature; start + framing <= file.size();) {
+        std::size_t length = 0;
+        for (const char byte : file.substr(start, 4))
+            length = length << 8 | static_cast<unsigned char>(byte);
+        if (file.substr(start + 4, 4) == "eXIf")
+            return file.substr(start + 8, length);
+        start += framing + length;
+    }
+    return {};
+}
+
+/// The library reads EXIF data only as a JPEG holds it, behind a mark, and skips that of a PNG.
+void adoptExif(const Magick& magick, Image& image, std::string_view ofPng) {
+    constexpr std::string_view mark = "Exif\0\0"sv;
+    std::size_t length = 0;
+    const unsigned char* profile = magick.GetImageProfile(&image, "EXIF", &length);
+    const std::string_view data =
+        profile != nullptr ? std::string_view(reinterpret_cast<const char*>(profile), length) : ofPng;
+    if (data.empty())
+        return;
+    const std::string marked = std::string(data.starts_with(mark) ? ""sv : mark) + std::string(data);
+    magick.SetImageProfile(&image, "EXIF", reinterpret_cast<const unsigned char*>(marked.data()), marked.size());
 }
 
 /// From the file's own tag, its EXIF data or, last, its XMP data.
@@ -166,6 +202,7 @@ Picture decodePicture(ByteSpan content) {
     complaint.check(image != nullptr);
     if (!IsRGBCompatibleColorspace(image->colorspace) && image->colorspace != CMYKColorspace)
         fail(ErrorCode::Unsupported, "the picture's colours are neither RGB, grey nor CMYK", "Save it as a PNG.");
+    adoptExif(magick, *image, coder == "PNG" ? exifOfPng(asText(content)) : ""sv);
     if (const OrientationType orientation = orientationOf(magick, *image); orientation > TopLeftOrientation) {
         image.reset(magick.AutoOrientImage(image.get(), orientation, &complaint));
         complaint.check(image != nullptr);

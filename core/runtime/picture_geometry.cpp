@@ -58,12 +58,25 @@ Picture scaledAndTurned(const Picture& picture, std::size_t length, float start,
     return result;
 }
 
-}  // namespace
+Picture turned(const Picture& picture) {
+    return scaledAndTurned(picture, picture.width, 0, static_cast<float>(picture.width), Filter::Bilinear);
+}
 
-Picture resized(const Picture& picture, std::size_t width, std::size_t height, Filter filter, const Region& region) {
+Picture rowsThenColumns(const Picture& picture, std::size_t width, std::size_t height, Filter filter,
+                        const Region& region) {
     const Picture columns =
         scaledAndTurned(picture, width, static_cast<float>(region.left), static_cast<float>(region.right), filter);
     return scaledAndTurned(columns, height, static_cast<float>(region.top), static_cast<float>(region.bottom), filter);
+}
+
+}  // namespace
+
+Picture resized(const Picture& picture, std::size_t width, std::size_t height, Filter filter, const Region& region) {
+    // Each pass rounds, and Pillow 13 starts with the columns where they lose more than twice what the rows do.
+    if (height < picture.height && picture.height + 2 * width > height + 2 * picture.width)
+        return turned(rowsThenColumns(turned(picture), height, width, filter,
+                                      {region.top, region.left, region.bottom, region.right}));
+    return rowsThenColumns(picture, width, height, filter, region);
 }
 
 Picture resized(const Picture& picture, std::size_t width, std::size_t height, Filter filter) {

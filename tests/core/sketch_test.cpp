@@ -135,8 +135,8 @@ private slots:
         const Runnable result =
             withForwardPass(*m_model, {{}, m_start + "y = blocks.0.conv(x)  # guess\noutput z = x"}, m_progress);
         QCOMPARE(result.compiled->unread.size(), tensorsOf(m_model->tree).size());
-        QVERIFY_CONTAINS(join(result.notes, " "),
-                         "1 guess marked: on line 3. The sketch does not use blocks.0.conv.weight");
+        QVERIFY_CONTAINS(result.model->guesses.at(0).message, "1 guess marked: on line 3.");
+        QVERIFY_CONTAINS(result.notes.at(0), "The sketch does not use blocks.0.conv.weight");
     }
 
     void aSketchAsPeopleSaveItGivesTheSame() {

@@ -70,8 +70,8 @@ def test_weights_in_constant_nodes_are_replaced(tmp_path):
 class Block(nn.Module):
     def __init__(self):
         super().__init__()
-        self.input_layernorm = nn.LayerNorm(4, bias=False)
-        self.post_attention_layernorm = nn.LayerNorm(4, bias=False)
+        self.input_layernorm = nn.LayerNorm(4)
+        self.post_attention_layernorm = nn.LayerNorm(4)
 
     def forward(self, x):
         return self.post_attention_layernorm(x + self.input_layernorm(x).tanh())
@@ -80,8 +80,9 @@ class Block(nn.Module):
 def test_norms_under_the_names_of_llama_cpp_are_not_swapped(tmp_path):
     module, x = trained(Block(), 0), torch.from_numpy(np.arange(4, dtype="float32")[None])
     graph = exported(module, tmp_path / "graph.onnx", x, opset_version=17)
-    first, second = trained(module, 1).state_dict().values()
-    later = saved({"attn_norm.weight": first, "ffn_norm.weight": second}, tmp_path / "later.pt")
-    with pytest.raises(RefusedError, match="--pair"):
+    names = [f"{norm}.{field}" for norm in ("attn_norm", "ffn_norm") for field in ("weight", "bias")]
+    later = saved(dict(zip(names, trained(module, 1).state_dict().values(), strict=True)), tmp_path / "later.pt")
+    with pytest.raises(RefusedError, match="needs a guess"):
         assert_binds(graph, later, module, x)
-    assert_binds(graph, later, module, x, "--pair", "input_layernorm.weight=attn_norm.weight")
+    pairs = [word for pair in zip(module.state_dict(), names, strict=True) for word in ("--pair", "=".join(pair))]
+    assert_binds(graph, later, module, x, *pairs)

@@ -11,6 +11,7 @@ import pytest
 import real_models
 from onnx import numpy_helper
 from operator_cases import FAMILIES
+from PIL import ExifTags, Image, ImageOps
 from running import Builder, RefusedError, assert_close, run_cli, run_peer
 
 CORPUS = Path(os.environ.get("EMBERSCOPE_CORPUS", Path(__file__).parents[3] / "shared/corpus"))
@@ -131,8 +132,6 @@ def test_the_newest_cases_of_onnx_pass_or_are_refused_as_too_new():
 
 
 def test_a_picture_becomes_what_pillow_and_numpy_make_of_it(tmp_path):
-    from PIL import Image
-
     builder = Builder(0)
     builder.node("Identity", builder.input([1, 3, 24, 32]))
     picture = Image.fromarray(builder.random.integers(0, 256, (9, 12, 3), dtype="uint8")).resize((101, 67))
@@ -142,6 +141,23 @@ def test_a_picture_becomes_what_pillow_and_numpy_make_of_it(tmp_path):
         expected = ((pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).transpose(2, 0, 1)
         (actual,), _ = run_cli(builder.model(), {}, "--input", file, "--normalise", "imagenet")
         np.testing.assert_allclose(actual[0], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_photo_is_turned_and_fitted_as_by_pillow(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    rows, columns, width, height = random.integers(5, 90, 4).tolist()
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = seed % 8 + 1
+    file = tmp_path / f"photo.{['jpg', 'png', 'webp', 'tif'][seed % 4]}"
+    Image.fromarray(random.integers(0, 256, (rows, columns, 3), dtype="uint8")).save(file, exif=exif)
+    builder = Builder(0)
+    builder.node("Identity", builder.input([1, 3, height, width]))
+    for fit, resize in ("stretch", Image.Image.resize), ("crop", ImageOps.fit), ("pad", ImageOps.pad):
+        upright = ImageOps.exif_transpose(Image.open(file))
+        expected = np.asarray(resize(upright, (width, height), Image.Resampling.BILINEAR)).transpose(2, 0, 1)
+        (actual,), _ = run_cli(builder.model(), {}, "--input", file, "--normalise", "raw", "--fit", fit)
+        np.testing.assert_allclose(actual[0], expected, atol=1e-3, err_msg=fit)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16"])
@@ -156,7 +172,9 @@ def test_nan_is_quantised_as_in_onnxruntime(dtype):
 def test_gemm_ignores_c_where_beta_is_zero(seed):
     builder = Builder(seed)
     c = builder.either(np.full(builder.pick([], [4], [2, 4]), np.nan), "float32")
-    product = builder.node("Gemm", builder.input([2, 3]), builder.either(builder.values([3, 4])), c, alpha=-2.0, beta=0.0)
+    product = builder.node(
+        "Gemm", builder.input([2, 3]), builder.either(builder.values([3, 4])), c, alpha=-2.0, beta=0.0
+    )
     builder.node("Tanh", product)
     assert_close(run_cli(builder.model(), builder.inputs)[0], run_peer(builder.model(), builder.inputs))
 

@@ -221,7 +221,8 @@ def test_interpolation(file, mode, axes, options):
     assert_agrees(module("size", [1, 2, 7, 16, 22, 46 if axes < 3 else 12]), file, *calls)
     assert_agrees(module("scale_factor", [0.5, 0.75, 1.5, 2, 3]), file, *calls)
     # These fix the sizes of the example.
-    assert_agrees(module("scale_factor", [1 / 3, 0.7, 1.05, 8 / 7, 1.25, 2.1]), file, calls[0])
+    keeping = [(1.05, 1.3, 1.05)[:axes], (2.05, 0.5, 2.05)[:axes], (1.05, 13.5, 1)[:axes]]
+    assert_agrees(module("scale_factor", [1 / 3, 0.7, 8 / 7, 1.25, 2.1, *keeping]), file, calls[0])
 
 
 def test_interpolation_to_the_size_of_another_tensor(file):

@@ -16,6 +16,11 @@ struct ResizedAxis {
     bool hasWholeFactor() const { return factor && *factor == std::floor(*factor); }
 };
 
+/// Just above 1 or 2, a factor keeps or doubles some sizes, and PyTorch has shortcuts for those.
+bool mayActAsWhole(double factor) {
+    return (factor > 1 && factor < 1.5) || (factor > 2 && factor < 2.5);
+}
+
 /// floor(size × factor). An open size stays open where integers can compute that.
 ResizedAxis scaledAxis(Builder& graph, const Wire& size, const Wire& given) {
     constexpr double finest = 256;
@@ -28,8 +33,7 @@ ResizedAxis scaledAxis(Builder& graph, const Wire& size, const Wire& given) {
     };
     if (factor == std::floor(factor))
         return {size, times(factor), factor};
-    // Just above 1, a factor leaves some sizes as they are, and PyTorch then copies.
-    if (factor * finest == std::floor(factor * finest) && (factor < 1 || factor >= 1.5))
+    if (factor * finest == std::floor(factor * finest) && !mayActAsWhole(factor))
         return {size, binary(graph, "Div", times(factor * finest), integerLiteral(finest)), factor};
     const std::int64_t fixed = graph.fixed(sizeFrom(size));
     const double length = std::min(static_cast<double>(fixed) * factor, 0x1p62);
@@ -93,9 +97,23 @@ Wire nearestSources(Builder& graph, const ResizedAxis& axis, bool isExact) {
                                  binary(graph, "Sub", axis.from, integerLiteral(1))});
 }
 
+/// PyTorch's CPU kernel for small pictures ignores the factor of an axis that is kept or doubled.
+void takeShortcuts(Builder& graph, std::vector<ResizedAxis>& axes) {
+    constexpr std::int64_t mostRowsAndColumns = 128;
+    const auto length = [&](const Wire& size) { return graph.fixed(sizeFrom(size)); };
+    for (ResizedAxis& axis : axes) {
+        if (axis.factor && mayActAsWhole(*axis.factor) &&
+            length(axis.to) == length(axis.from) * static_cast<std::int64_t>(*axis.factor) &&
+            length(axes[0].to) <= mostRowsAndColumns - length(axes[1].to))
+            axis.factor.reset();
+    }
+}
+
 Datum nearest(Call& c, std::int64_t rank, bool isExact) {
     Wire x = ofRank(c[0], rank, rank);
-    const std::vector<ResizedAxis> axes = axesOf(c, x, 2);
+    std::vector<ResizedAxis> axes = axesOf(c, x, 2);
+    if (axes.size() == 2 && !isExact)
+        takeShortcuts(c.graph, axes);
     if (x.isFloat() && std::ranges::all_of(axes, repeats))
         return resizedTo(c.graph, x, axes,
                          {{"mode", std::string("nearest")},
@@ -111,13 +129,13 @@ Datum nearest(Call& c, std::int64_t rank, bool isExact) {
 }
 
 /// The f32 nearest to the factor from which a runtime gets PyTorch's size, in whichever precision it multiplies.
-float scaleFor(const ResizedAxis& axis) {
+float scaleFor(const ResizedAxis& axis, bool copiesKeptAxes) {
     auto scale = static_cast<float>(axis.factor.value());
     if (!axis.from.isKnown() || !axis.to.isKnown())
         return scale;
     const double from = axis.from.number();
     const double to = axis.to.number();
-    if (from == to)
+    if (from == to && copiesKeptAxes)
         return 1;
     if (from * scale < to)
         scale = std::nextafter(scale, INFINITY);
@@ -142,7 +160,15 @@ Datum blended(Call& c, std::int64_t rank, const std::string& mode, bool antialia
     if (alignsCorners || c.has(1) || std::ranges::all_of(axes, &ResizedAxis::hasWholeFactor))
         return resizedTo(c.graph, x, axes, std::move(attributes));
     std::vector<double> scales{1, 1};
-    std::ranges::transform(axes, std::back_inserter(scales), scaleFor);
+    const bool copiesKeptAxes = mode != "cubic" || antialiases;
+    const auto isKept = [](const ResizedAxis& axis) {
+        return axis.factor == 1 || (axis.from.isKnown() && axis.to.isKnown() && axis.from.number() == axis.to.number());
+    };
+    // ONNX's runtimes would copy it, where PyTorch samples it anew.
+    if (!copiesKeptAxes && std::ranges::all_of(axes, isKept))
+        refuse("a bicubic scale factor other than 1 leaves the size as it is");
+    for (const ResizedAxis& axis : axes)
+        scales.push_back(scaleFor(axis, copiesKeptAxes));
     return c.graph.emit("Resize", {x, omitted(), tensorWire(tensorOf(DType::F32, {scales.size()}, scales))}, x.dtype,
                         shapeOf(sizesAfter(c.graph, x, axes)), std::move(attributes));
 }
