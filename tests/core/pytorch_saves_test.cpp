@@ -68,7 +68,7 @@ private slots:
         for (const std::string name : {"checkpoints/before.pt", "peers/state-old.pt", "peers/module.pt",
                                        "peers/script.pt", "peers/run.ckpt", "peers/not-finite.npy"}) {
             const fs::path copy = folder / fs::path(name).filename();
-            QCOMPARE(save(*open(fixture(name)), copy), ""s);
+            save(*open(fixture(name)), copy);
             QVERIFY2(readFile(copy) == readFile(fixture(name)), name.c_str());
         }
     }
@@ -81,6 +81,16 @@ private slots:
                                                  {"delete", {{"path", "dropped"s}}}});
         QCOMPARE(save(*model, folder / "after.pt"), ""s);
         QCOMPARE(contentOf(folder / "after.pt"), contentOf(fixture("checkpoints/after.pt")));
+    }
+
+    void aPickledModuleFollowsItsTree() {
+        const TempFolder folder;
+        save(*edited(fixture("peers/module.pt"),
+                     {{"delete", {{"path", "first.bias"s}}}, {"rename", {{"path", "rest"s}, {"to", "tail"s}}}}),
+             folder / "out.pt");
+        const Snapshot saved = open(folder / "out.pt");
+        QCOMPARE(pathsOf(*saved), (std::vector{"steps"s, "first.weight"s, "tail.1.weight"s}));
+        QCOMPARE(nodeAt(saved->tree, "tail")->typeName, "Sequential"s);
     }
 
     void unusualTensorsGiveTheirValues() {

@@ -172,8 +172,13 @@ class RandomCheckpoint:
     def whole_module(self, path):
         module = self.module()
         module.register_buffer("cache", torch.ones(2), persistent=False)
-        for name, parameter in module.named_parameters():
-            self.offer_values(f"{path}.{name}", parameter)
+        name, parameter = self.random.choice(list(module.named_parameters()))
+        self.offer_values(f"{path}.{name}", parameter)
+
+        def rename():
+            rekey(module._modules, lambda key: key.replace("stem", "first"))
+
+        self.offer(f"{path}.stem", rename, "rename", to=f"{path}.first")
         self.offer(f"{path}.stem.bias", lambda: setattr(module.stem, "bias", None), "delete")
         return module
 
@@ -228,7 +233,7 @@ class RandomCheckpoint:
         leaves += [self.again, self.again, self.state_dict, self.training_state]
         groups = [self.dictionary, self.dictionary, self.sequence]
         if not self.restricted:
-            leaves += [self.whole_module, self.array]
+            leaves += [self.whole_module] * 3 + [self.array]
             groups += [self.instance]
         if self.random.random() < 0.6 - 0.2 * depth:
             return self.random.choice(groups)(path, depth)

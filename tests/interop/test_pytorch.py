@@ -3,9 +3,7 @@
 import argparse
 import collections
 import json
-import os
 import pickle
-import subprocess
 import zipfile
 
 import numpy as np
@@ -27,12 +25,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWa
 @pytest.fixture
 def file(tmp_path):
     return tmp_path / "model.pt"
-
-
-def failure_of(*arguments):
-    done = subprocess.run([os.environ["EMBERSCOPE_CLI"], *arguments], capture_output=True, text=True)
-    assert done.returncode in (1, 2)
-    return done.stdout + done.stderr
 
 
 def edit(file, *steps, status=0):
@@ -182,7 +174,7 @@ def test_a_save_keeps_all_that_was_not_edited(file, tmp_path, seed):
     convert(file, tmp_path / "copy.pt")
     assert (tmp_path / "copy.pt").read_bytes() == file.read_bytes()
 
-    steps = checkpoint.edit(1 + seed % 5)
+    steps = checkpoint.edit(1 + seed % 7)
     torch.save(checkpoint.root, tmp_path / "expected.pt", **options)
     edit(file, *steps)
     assert zipfile.is_zipfile(file) == zipped
@@ -305,7 +297,9 @@ def test_a_flipped_byte_is_found_in_every_entry(file, tmp_path, scripted):
         damaged = bytearray(whole)
         damaged[entry.header_offset + 30 + int(lengths.sum()) + entry.compress_size // 2] ^= 1
         file.write_bytes(damaged)
-        assert "checksum" in failure_of("check", file), entry.filename
+        # Only tensors are left unread on opening.
+        checked = run("check", file, status=1 if "/data/" in entry.filename else 2)
+        assert "checksum" in checked.stdout + checked.stderr, entry.filename
         assert "checksum" in run("convert", file, tmp_path / "out.pt", status=2).stderr, entry.filename
 
 
@@ -318,3 +312,24 @@ def test_a_second_object_in_the_file_is_not_passed_over(file, tmp_path):
     edit(file, {"op": "scale", "path": "a", "by": 2})
     with open(file, "rb") as stream:
         assert (torch.load(stream, weights_only=False)["a"].tolist(), pickle.load(stream)) == ([2, 2], "more")
+
+
+def test_a_scripted_lstm_has_each_weight_once(file):
+    model = nn.LSTM(2, 3)
+    script(model).save(file)
+    assert_same(tensors_of(file), model.state_dict())
+
+
+def test_renumbered_modules_stay_in_order(file):
+    stack = [nn.Linear(2, 2), nn.ReLU(), nn.BatchNorm1d(2), nn.Linear(2, 2)]
+    torch.save(nn.Sequential(*stack).state_dict(), file)
+    edit(file, {"op": "renumber"})
+    assert describe(torch.load(file, weights_only=True)) == describe(nn.Sequential(stack[0], *stack[2:]).state_dict())
+
+
+@pytest.mark.parametrize("save", [torch.save, lambda model, file: script(model).save(file)])
+def test_a_ported_module_becomes_a_state_dict(file, save):
+    model = nn.Sequential(nn.Linear(2, 3, bias=False))
+    save(model, file)
+    convert(file, file.with_name("ported.pt"), "--layout", "burn")
+    assert_same(torch.load(file.with_name("ported.pt"), weights_only=True), {"0.weight": model[0].weight.t()})

@@ -21,6 +21,15 @@ bool hasBurnLayout(const Model& model) {
     return (model.layout == Layout::Burn && !model.layoutGuessed) || (stated != nullptr && *stated == "burn");
 }
 
+/// A module's code does not fit weights that were ported to Burn, so those are written as a state dict.
+const Checkpoint* checkpointToRewrite(const Model& model) {
+    const auto* source = dynamic_cast<const Checkpoint*>(model.details.get());
+    const bool isPortedModule =
+        source != nullptr && model.layout == Layout::Burn && !source->hasBurnLayout &&
+        std::ranges::count(source->provenance->containers, Container::Form::Module, &Container::form) > 0;
+    return isPortedModule ? nullptr : source;
+}
+
 /// With codes and their scales as the separate entries that they were. Groups without any stay the same nodes.
 NodePtr withScalesApart(const NodePtr& group) {
     Children children;
@@ -111,7 +120,7 @@ Blueprint copyOf(const SavedFile& source) {
 }
 
 Blueprint layOutCheckpoint(const Model& model, std::vector<Loss>& losses, Progress& progress) {
-    const auto* source = dynamic_cast<const Checkpoint*>(model.details.get());
+    const Checkpoint* source = checkpointToRewrite(model);
     const PickleFile* read = source != nullptr ? source->provenance->file.get() : nullptr;
     const bool isOld = source != nullptr && source->systemInfo != nullptr;
     const bool isBurn = hasBurnLayout(model);

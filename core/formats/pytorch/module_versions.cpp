@@ -61,7 +61,7 @@ void setVersions(Object& dict, const Object* versions, pickle::ObjectPool& pool)
 bool isNorm(const Node& module) {
     constexpr std::string_view fields[] = {"weight", "bias", "running_mean", "running_var", "num_batches_tracked"};
     return std::ranges::all_of(module.children, [&](const Child& child) {
-        return child.node->tensor && std::ranges::count(fields, child.name) > 0;
+        return child.node->tensor && child.node->tensor->rank() <= 1 && std::ranges::count(fields, child.name) > 0;
     });
 }
 

@@ -82,7 +82,7 @@ public:
             fail(ErrorCode::Unsupported, "PyTorch shards can be read but not written", "Write safetensors shards.");
         WritePlan plan;
         std::optional<Blueprint> script = layOutScript(model, plan.losses);
-        if (!script && model.origin.writer == "TorchScript")
+        if (!script && model.origin.writer == "TorchScript" && model.layout == Layout::PyTorch)
             plan.losses.push_back({.severity = Loss::Severity::Harm,
                                    .message = "The TorchScript code does not fit the changed model, so only a state "
                                               "dict would be written, which torch.jit.load refuses.",

@@ -138,7 +138,6 @@ const Object& Rewriter::stateDictOf(const Model& model) {
 
 const Object& Rewriter::rewrite(const Model& model, const Provenance& provenance) {
     m_storages.adopt(provenance.file);
-    m_isInBurnLayout = model.layout == Layout::Burn;
     for (const Child& entry : tensorsOf(provenance.tree))
         ++m_places[identityOf(*entry.node)];
     if (model.tree == provenance.tree)
@@ -330,18 +329,27 @@ const Object* Rewriter::inModuleAs(std::size_t part, const Entry& entry) {
     return part == Container::Parameters && isBare && isNew ? m_tensors.parameter(entry.value) : entry.value;
 }
 
-/// For each entry, the member whose key it has, or else the one that it was before it was renamed.
+/// For each entry, the member that it was before any renaming, or else the one whose key it has taken.
 std::vector<const Rewriter::Member*> Rewriter::formerMembersOf(const Contents& contents) const {
-    std::vector<const Member*> members;
-    std::ranges::transform(contents.entries, std::back_inserter(members), &Entry::namesake);
-    std::unordered_set<const Member*> taken(members.begin(), members.end());
+    std::vector<const Member*> members(contents.entries.size());
+    std::unordered_set<const Member*> taken;
+    const auto offer = [&](std::size_t index, const Member* member) {
+        if (members[index] == nullptr && member != nullptr && taken.insert(member).second)
+            members[index] = member;
+    };
     for (std::size_t index = 0; index < members.size(); ++index) {
-        for (const Alignment::Use& use : m_alignment->usesOf(*contents.entries[index].source)) {
-            if (members[index] == nullptr && use.container == contents.position.container &&
-                taken.insert(use.member).second)
-                members[index] = use.member;
-        }
+        const Entry& entry = contents.entries[index];
+        const auto uses = m_alignment->usesOf(*entry.source);
+        if (entry.namesake != nullptr && (entry.namesake->value == entry.value ||
+                                          std::ranges::count(uses, entry.namesake, &Alignment::Use::member) > 0))
+            offer(index, entry.namesake);
     }
+    for (std::size_t index = 0; index < members.size(); ++index) {
+        for (const Alignment::Use& use : m_alignment->usesOf(*contents.entries[index].source))
+            offer(index, use.container == contents.position.container ? use.member : nullptr);
+    }
+    for (std::size_t index = 0; index < members.size(); ++index)
+        offer(index, contents.entries[index].namesake);
     return members;
 }
 
@@ -375,18 +383,18 @@ const Object* Rewriter::editedContainer(const Contents& contents) {
         const Entry& entry = contents.entries[index];
         const Member* former = formers[index];
         const std::size_t holder = holderOf(container, entry, former);
-        const bool keepsKey = contents.position.isWhole() && entry.namesake != nullptr;
+        const bool keepsKey =
+            contents.position.isWhole() && entry.namesake != nullptr && entry.namesake->key != nullptr;
         const bool isInteger =
             former != nullptr && former->key != nullptr ? former->key->type == Type::Int : hasIntegerKeys;
         slots[holder].push_back(
-            {keepsKey && former->key != nullptr ? former->key : keyOf(entry, isInteger),
+            {keepsKey ? entry.namesake->key : keyOf(entry, isInteger),
              isModule ? inModuleAs(holder, entry) : entry.value,
              former != nullptr && former->holder == holder ? std::optional(former->index) : std::nullopt});
         names.insert(entry.name);
     }
 
-    bool isBroken = !slots.back().empty() || (container.hasFixedLength && formers.size() != container.members.size()) ||
-                    (isModule && m_isInBurnLayout);
+    bool isBroken = !slots.back().empty() || (container.hasFixedLength && formers.size() != container.members.size());
     const std::unordered_set<const Member*> kept(formers.begin(), formers.end());
     Copies copies(m_pool);
     for (std::size_t index = 0; index < container.holders.size(); ++index) {
@@ -415,6 +423,11 @@ const Object* Rewriter::editedContainer(const Contents& contents) {
         if (holder.part == Part::Entries)
             sortInFileOrder(held, &Slot::index);
         fill(copies.at(holder.way), holder.part, held, m_pool);
+    }
+    // A module's attributes are its state, so filling them has put back the other holders as they were.
+    for (const Container::Holder& holder : container.holders) {
+        if (isModule && holder.way.back() != nullptr)
+            copies.at(holder.way);
     }
     if (isBroken)
         m_broken.push_back(placeName(contents.path));

@@ -62,7 +62,6 @@ private:
     TensorObjects m_tensors;
     Progress& m_progress;
     std::optional<Alignment> m_alignment;
-    bool m_isInBurnLayout = false;
     /// How many more places each tensor of the file may have before it counts as a copy.
     std::unordered_map<const void*, std::int64_t> m_places;
     std::map<std::tuple<const Object*, const ElementSource*, Shape>, const Object*> m_editedTensors;

@@ -258,7 +258,9 @@ private:
             return opaque(object, type, path);
         Group script(Form::Module, object);
         addEntries(script, {&object, object.state}, path);
-        std::erase_if(script.members, [](const auto& member) { return !holdsTensors(*member.node); });
+        // A recurrent layer lists its parameters a second time.
+        std::erase_if(script.members,
+                      [](const auto& member) { return !holdsTensors(*member.node) || member.name == "_flat_weights"; });
         return module(std::move(script), type);
     }
 
