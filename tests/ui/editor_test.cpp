@@ -180,7 +180,7 @@ private slots:
         app.click("Apply");
         QCOMPARE(pathsOf(*app.document().snapshot()), (Texts{"x", "q"}));
         QCOMPARE(valuesOf(tensorAt(*app.document().snapshot(), "q")), (std::vector<double>{0, 2, 1, 3}));
-        QVERIFY(app.visible<MessageList>("historyNotes").text().contains("they are dropped: p"));
+        QVERIFY(app.visible<MessageList>("historyNotes").text().contains("cannot compute what the model does: p"));
     }
 
     void anyEditsAndAsManyUndosGiveTheOriginalBytes() {
@@ -312,12 +312,25 @@ private slots:
         app.run(qPrintable(op));
         if (op == "average")
             app.visible<QPlainTextEdit>("files").setPlainText(fromPath(other));
+        if (op == "copy_in")
+            app.type("from", "w");
         Driver::settle();
         QVERIFY_CONTAINS(app.visible<MessageList>("notes").text().toStdString(),
                          "other.bpk is taken as its tab shows it");
         app.click("Apply");
         const double second = op == "copy_in" ? 5 : op == "match_target" ? 1 : 3;
         QCOMPARE(valuesOf(tensorAt(*app.document().snapshot(), "w")), (std::vector<double>{0, second}));
+    }
+
+    void anotherTabIsTakenWithItsTemplate() {
+        Driver app;
+        openCopy(app, fixture("burn/0.21/mlp-full.bin"));
+        app.click("Choose Template…");
+        app.pick(fixture("burn/0.21/mlp-full.mpk"));
+        app.open(fixture("burn/0.21/mlp-half.mpk"));
+        app.run("interpolate");
+        app.click("Apply");
+        QVERIFY(app.window.currentTab()->isModified());
     }
 
     void aFileThatChangesOnDiskIsOfferedAgain() {

@@ -108,7 +108,7 @@ private slots:
         app->run("undo");
         for (int crashes = 0; crashes < 2; ++crashes) {
             app.crash();
-            QVERIFY_CONTAINS(app.offer(), "an undo past the last save");
+            QVERIFY_CONTAINS(app.offer(), "an unsaved state");
             app->click("Restore");
             QCOMPARE(app.values("body.bias"), bias);
         }
@@ -119,6 +119,65 @@ private slots:
         QVERIFY(readFile(app.model) == readFile(sample("model.mpk")));
         app->run("closeTab");
         QTRY_VERIFY(fs::is_empty(app.journals()));
+    }
+
+    void aStateFromBeforeTheLastSaveOfAnyKindOfFile_data() {
+        QTest::addColumn<QString>("name");
+        for (const char* name : {"burn/0.21/mlp-full.bin", "burn/0.21/zoo-full.mpk.gz", "burn/0.21/adam-full.mpk",
+                                 "peers/layers.pt", "peers/model.onnx"})
+            QTest::addRow("%s", name) << name;
+    }
+    void aStateFromBeforeTheLastSaveOfAnyKindOfFile() {
+        QFETCH(QString, name);
+        Session app;
+        // The record and the optimizer's state take their names from it.
+        fs::copy(fixture("burn/0.21/mlp-full.mpk"), app.files / "named.mpk");
+        const fs::path file = app.files / toPath(name).filename();
+        fs::copy(fixture(name.toStdString()), file);
+        app->open(file);
+        const Snapshot opened = app->document().snapshot();
+        const std::string path = pathsOf(*opened).front();
+        app.apply({"fill", {{"path", path}, {"value", "3"}}});
+        app->run("save");
+        if (QApplication::activeModalWidget())
+            app->click("Replace");
+        QVERIFY(!app->window.currentTab()->isModified());
+        app->run("undo");
+        app.crash();
+        app->click("Restore");
+        QCOMPARE(pathsOf(*app->document().snapshot()), pathsOf(*opened));
+        QCOMPARE(app.values(path), valuesOf(tensorAt(*opened, path)));
+    }
+
+    void editsAfterAnExportThatHasChangedTheFile() {
+        Session app;
+        const fs::path file = app.files / "w.safetensors";
+        save(modelOf({{"w", counting({2})}}), file);
+        app->open(file);
+        app.apply({"set_scalar", {{"path", "epoch"}, {"value", "3"}, {"add", true}}});
+        app->run("save");
+        app->click("Replace");  // without the epoch
+        app.apply({"rename", {{"path", "epoch"}, {"to", "step"}}});
+        app.crash();
+        app->click("Restore");
+        QVERIFY(app.has("step"));
+    }
+
+    void aLargeModelIsNotCopiedUnasked() {
+        Session app;
+        const std::string header = R"({"b":{"dtype":"F32","shape":[2],"data_offsets":[0,8]},)"
+                                   R"("w":{"dtype":"U8","shape":[5000000000],"data_offsets":[8,5000000008]}})";
+        const fs::path file = app.files.write("large.safetensors", std::string(1, static_cast<char>(header.size())) +
+                                                                       std::string(7, '\0') + header);
+        fs::resize_file(file, fs::file_size(file) + 5'000'000'008);
+        app->open(file);
+        app.apply({"delete", {{"path", "b"}}});
+        EditHistory& history = historyOf(app->document());
+        history.markSaved(history.state());
+        app->run("undo");
+        QVERIFY(app->button("Keep a Copy").isVisible());
+        app->run("redo");
+        QVERIFY_THROWS_EXCEPTION(Failure, app->button("Keep a Copy"));
     }
 
     void aNewSketchAndAChangedOne() {
@@ -157,6 +216,18 @@ private slots:
         QCOMPARE(valuesOf(tensorAt(*app->document().runnable(), "classifier.bias")), std::vector<double>(10, 7));
     }
 
+    void aTemplate() {
+        Session app;
+        fs::copy(fixture("burn/0.21/mlp-full.bin"), app.files / "nameless.bin");
+        app->open(app.files / "nameless.bin");
+        app->click("Choose Template…");
+        app->pick(fixture("burn/0.21/mlp-full.mpk"));
+        app.crash();
+        QVERIFY(app->document().snapshot()->namesGuessed);
+        app->click("Restore");
+        QVERIFY(!app->document().snapshot()->namesGuessed);
+    }
+
     void aManifestThatIsHalfTyped() {
         Session app;
         app->open(sample("../fashion-mnist.carton"));
@@ -166,7 +237,7 @@ private slots:
         const QString text = app->visible<QPlainTextEdit>("toml").toPlainText();
         for (int crashes = 0; crashes < 2; ++crashes) {
             app.crash();
-            QVERIFY_CONTAINS(app.offer(), "the text of the manifest");
+            QVERIFY_CONTAINS(app.offer(), "changes to the manifest");
             app->click("Restore");
             QCOMPARE(app->visible<QPlainTextEdit>("toml").toPlainText(), text);
         }

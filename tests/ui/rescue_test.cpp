@@ -34,9 +34,19 @@ bool showsStateOfMlp(const Driver& app) {
 class RescueTest : public QObject {
     Q_OBJECT
 private slots:
-    void aTemplateBesideANamelessFileIsSuggested() {
+    void theOneTemplateBesideANamelessFileIsTaken() {
         Driver app;
         copyOf(app, "0.21/mlp-full.mpk", "twin.mpk");
+        app.open(copyOf(app, "0.21/mlp-full.bin", "model.bin"));
+        QCOMPARE(shownPaths(app), pathsOfMlp());
+        QVERIFY_CONTAINS(app.banner(), "The names come from twin.mpk");
+    }
+
+    void templatesThatDisagreeAreSuggested() {
+        Driver app;
+        const fs::path twin = copyOf(app, "0.21/mlp-full.mpk", "twin.mpk");
+        const std::string first = test::open(twin)->tree->children.front().name;
+        QCOMPARE(runCli({"edit", twin, app.folder / "rival.mpk", "--rename", "^" + first + "=other"}).status, 0);
         app.open(copyOf(app, "0.21/mlp-full.bin", "model.bin"));
         QVERIFY_CONTAINS(app.banner(), "guesses");
         app.document().select({shownPaths(app).front()});
@@ -90,11 +100,11 @@ private slots:
 
     void aFailedLoadIsExplainedAndItsButtonMendsIt() {
         Driver app;
-        const fs::path loading = fixture("burn/0.21/zoo-full.mpk.gz");
-        app.open(copyOf(app, "0.13/zoo-half.mpk", "old.mpk"));
+        const fs::path loading = fixture("burn/0.21/tree-full.mpk.gz");
+        app.open(copyOf(app, "0.13/tree-half.mpk", "old.mpk"));
         app.run("checkAgainst");
         app.pick(loading);
-        QVERIFY_CONTAINS(listed(app, "verdict"), "old.mpk would not load where zoo-full.mpk.gz does");
+        QVERIFY_CONTAINS(listed(app, "verdict"), "old.mpk would not load where tree-full.mpk.gz does");
         for (const char* reason : {"Format: ", "Version: ", "Float type: "})
             QVERIFY_CONTAINS(listed(app, "reasons"), reason);
 

@@ -40,7 +40,7 @@ Edit withOpenFiles(Edit edit, const std::vector<OpenFile>& open, std::vector<Los
         if (!tab)
             continue;
         const OpenFile::Shown shown = orThrow(Result<OpenFile::Shown>(tab->shown));
-        state = unsavedStateOf(shown.base, copiesOf(shown.edits));
+        state = unsavedStateOf(shown.base, copiesOf(shown.edits), shown.templateFile);
         if (std::error_code ignored; state.empty() && fs::equivalent(shown.base, tab->path, ignored))
             continue;
         file = shown.base;

@@ -19,15 +19,17 @@ bool UnsavedWork::isEmpty() const {
 Texts UnsavedWork::parts() const {
     Texts all;
     if (!original.empty())
-        all.emplace_back("an undo past the last save");
-    if (!edits.empty())
+        all.emplace_back("an unsaved state of the model");
+    else if (!edits.empty())
         all.push_back(counted(edits.size(), "unsaved edit"));
     if (form)
-        all.emplace_back(form->op == "set_manifest" ? "the text of the manifest" : "an open form");
+        all.emplace_back(form->op == "set_manifest" ? "unapplied changes to the manifest" : "an open form");
     if (sketch)
         all.emplace_back("an unsaved sketch");
     if (!graph.empty())
         all.push_back("a binding to " + graph.filename().string());
+    if (!templateFile.empty())
+        all.push_back("the template " + templateFile.filename().string());
     if (!keptRuns.empty())
         all.push_back(counted(keptRuns.size(), "kept run"));
     return all;

@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/formats/burn/template.h"
+#include "core/formats/burn/used_template.h"
 #include "core/formats/tensor_export.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/text.h"
@@ -68,6 +69,10 @@ void ModelTab::reload() {
     load(m_options, modelForNames());
 }
 
+fs::path ModelTab::usedTemplate() const {
+    return m_options.templateFile.empty() ? burn::usedTemplateOf(*history().saved()) : m_options.templateFile;
+}
+
 std::vector<ModelSource> ModelTab::modelForNames() const {
     return m_namedAfter.empty() ? std::vector<ModelSource>() : std::vector<ModelSource>{{m_namedAfter}};
 }
@@ -111,6 +116,7 @@ void ModelTab::load(const OpenOptions& options, const std::vector<ModelSource>& 
                 m_options = options;
                 m_stamp = stamp;
                 m_format = saved->origin.format;
+                m_isConverted = false;
                 m_original = replay.original;
                 m_journal.copying().abandon();
                 if (m_workspace) {
@@ -133,7 +139,7 @@ void ModelTab::showMisfit(const Error& error, const OpenOptions& options, const 
         edit.arguments.erase("unsaved");
     if (onSavedFiles.edits != replay.edits)
         banner().addButton(tr("Use the Other Files as Saved"), [=, this] { load(options, models, onSavedFiles); });
-    banner().addButton(replay.then ? tr("Restore the Rest") : tr("Reload Without Them"),
+    banner().addButton(replay.then ? tr("Restore Without Them") : tr("Reload Without Them"),
                        [=, this] { load(options, models, {.then = replay.then}); });
     banner().hideOn(&history(), &EditHistory::changed);
 }
@@ -174,8 +180,8 @@ void ModelTab::present(Opening opening) {
         explainOptimizer(opening.namedAfter);
     } else if (document()->snapshot()->namesGuessed) {
         offerTemplates();
-    } else if (!m_options.templateFile.empty()) {
-        banner().showMessage(Tone::Success, tr("The names come from %1.").arg(fileNameOf(m_options.templateFile)));
+    } else if (const fs::path names = usedTemplate(); !names.empty()) {
+        banner().showMessage(Tone::Success, tr("The names come from %1.").arg(fileNameOf(names)));
     } else if (const fs::path& optimizer = opening.optimizerBeside; !optimizer.empty()) {
         banner().showMessage(Tone::Info, tr("The optimizer state of this checkpoint lies beside it."));
         banner().addButton(tr("Open %1").arg(fileNameOf(optimizer)),
@@ -205,7 +211,7 @@ void ModelTab::offerTemplates() {
         banner().showMessage(Tone::Warning, tr("This file stores no names, so the ones shown are guesses."),
                              fitting.empty()
                                  ? tr("A named file of the same model, or its Rust source, gives the real ones.")
-                                 : tr("A file beside it fits as a template, and gives the real ones."));
+                                 : tr("Several templates nearby fit it, and give different names."));
         for (const fs::path& file : std::span(fitting).first(std::min(fitting.size(), mostButtons)))
             banner().addButton(tr("Use %1").arg(fileNameOf(file)), [this, file] { load({file}, {}); });
         banner().addButton(tr("Choose Template…"), [this] {
@@ -244,7 +250,7 @@ ExportDialog& ModelTab::openExportDialog(const ContentsPtr& contents, ExportOpti
     }
     const KeptModel state = contents->model == history().current() ? history().state() : KeptModel(contents->model);
     connect(dialog, &ExportDialog::exported, this, [this, state](const Exported& written) {
-        noteWritten(written, state);
+        noteWritten(written, state, !written.losses.empty());
         banner().addButton(tr("Open"), [this, file = written.file] { emit openRequested(file); });
         banner().addButton(tr("Compare"), [this, file = written.file] { emit compareRequested(source(), {file}); });
     });

@@ -94,6 +94,8 @@ private:
     void load(const OpenOptions& options, const std::vector<ModelSource>& models);
     void load(const OpenOptions& options, const std::vector<ModelSource>& models, const Replay& replay);
     std::vector<ModelSource> modelForNames() const;
+    /// The one that the user chose, or else the one that the file has found nearby.
+    std::filesystem::path usedTemplate() const;
     void present(Opening opening);
     ExportDialog& openExportDialog(const ContentsPtr& contents, ExportOptions options, const std::string& extension);
     void showFailure(const Error& error, const OpenOptions& options);
@@ -116,10 +118,12 @@ private:
     bool isPorted() const;
     bool hasEditsToLose() const;
     void exportInOwnFormat(bool replaces);
-    void noteWritten(const Exported& written, const KeptModel& state);
+    void noteWritten(const Exported& written, const KeptModel& state, bool isConverted);
 
     // model_tab_recovery.cpp
     void startJournal();
+    /// What leads from the file's content to the present, if anything does.
+    std::optional<EditList> editsSinceFile() const;
     void recordWork();
     void keepOriginal(bool isAsked);
     void offerLeftover();
@@ -133,7 +137,8 @@ private:
 
     std::filesystem::path m_file;
     std::string m_format;
-    std::string m_stamp;  ///< Of the file, when it was last read or saved.
+    std::string m_stamp;         ///< Of the file, when it was last read or saved.
+    bool m_isConverted = false;  ///< An export has replaced the file with something else than the saved state.
     std::string m_noticedStamp = "none";
     KeptModel m_exported;  ///< What was last written to any file.
     std::filesystem::path m_recoveryFolder;

@@ -57,18 +57,19 @@ void ModelTab::showEdit(const std::string& op) {
 }
 
 OpenFile ModelTab::asOpenFile() const {
-    const std::optional<EditList> unsaved = history().unsavedEdits();
+    const std::optional<EditList> unsaved = editsSinceFile();
     const bool hasChanged = stampOf(m_file) != m_stamp;
     if (unsaved && !hasChanged)
         return {m_file, OpenFile::Shown{m_file, m_options.templateFile, *unsaved}};
     if (!m_original.empty())
-        return {m_file, OpenFile::Shown{m_original, m_options.templateFile, history().edits()}};
-    return {m_file, tl::unexpected(Error{.code = ErrorCode::FileChanged,
-                                         .file = m_file.filename(),
-                                         .cause = hasChanged ? "the file has changed since its tab read it"
-                                                             : "its tab has gone back past the last save",
-                                         .remedy = hasChanged ? "Reload that tab, or export what it shows."
-                                                              : "Save or export what that tab shows."})};
+        return {m_file, OpenFile::Shown{m_original, usedTemplate(), history().edits()}};
+    return {m_file, tl::unexpected(
+                        Error{.code = ErrorCode::FileChanged,
+                              .file = m_file.filename(),
+                              .cause = hasChanged ? "the file has changed since its tab read it"
+                                                  : "the edits in its tab do not start from the file as it was saved",
+                              .remedy = hasChanged ? "Reload that tab, or export what it shows."
+                                                   : "Save or export what that tab shows."})};
 }
 
 std::vector<OpenFile> ModelTab::otherOpenFiles() const {

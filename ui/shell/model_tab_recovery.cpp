@@ -35,18 +35,22 @@ void ModelTab::startJournal() {
                        });
 }
 
+std::optional<EditList> ModelTab::editsSinceFile() const {
+    return m_isConverted && history().isModified() ? std::nullopt : history().unsavedEdits();
+}
+
 void ModelTab::recordWork() {
     UnsavedWork work{
         .model = m_file, .templateFile = m_options.templateFile, .stamp = m_stamp, .form = history().form()};
     forward().describeWork(work);
-    if (std::optional<EditList> unsaved = history().unsavedEdits()) {
+    if (std::optional<EditList> unsaved = editsSinceFile()) {
         work.edits = std::move(*unsaved);
     } else if (!m_original.empty()) {
         work.original = m_original;
         work.edits = history().edits();
     }
     // No edit has an inverse, so a state from before the last save is reached only from the model as it was opened.
-    const bool lacksOriginal = m_original.empty() && !history().unsavedEdits();
+    const bool lacksOriginal = m_original.empty() && !editsSinceFile();
     if (std::exchange(m_lacksOriginal, lacksOriginal) != lacksOriginal) {
         m_journalBanner->hide();
         if (lacksOriginal && !m_journal.copying().isRunning())
@@ -57,8 +61,7 @@ void ModelTab::recordWork() {
 
 void ModelTab::keepOriginal(bool isAsked) {
     const auto offer = [this](const QString& reason, const QString& button) {
-        m_journalBanner->showMessage(Tone::Warning, tr("This state is older than the last save, and in no file."),
-                                     reason);
+        m_journalBanner->showMessage(Tone::Warning, tr("This state cannot be made again from the saved file."), reason);
         m_journalBanner->addButton(tr("Save"), [this] { save(); });
         m_journalBanner->addButton(button, [this] { keepOriginal(true); });
     };
@@ -82,7 +85,9 @@ void ModelTab::keepOriginal(bool isAsked) {
 void ModelTab::offerLeftover() {
     const Leftover& leftover = *m_leftover;
     QString detail;
-    if (!leftover.edits.empty())
+    if (!leftover.original.empty() && leftover.edits.empty())
+        detail = tr("You had undone all edits, back past the last save.");
+    else if (!leftover.edits.empty())
         detail = leftover.stamp == m_stamp || !leftover.original.empty()
                      ? tr("The last edit was: %1.").arg(displayText(describe(*leftover.edits.back())))
                      : tr("The file has changed since, so the edits would apply to its new content.");

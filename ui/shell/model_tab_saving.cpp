@@ -193,7 +193,7 @@ void ModelTab::saveEdits(Consent consent, const std::function<void()>& then) {
                 banner().hideOn(&history(), &EditHistory::changed);
                 offerExport();
             } else if (const auto* written = std::get_if<Exported>(&*outcome)) {
-                noteWritten(*written, state);
+                noteWritten(*written, state, false);
                 if (then && !isModified())
                     then();
             } else if (const auto* guard = std::get_if<Guard>(&*outcome)) {
@@ -220,11 +220,12 @@ void ModelTab::exportInOwnFormat(bool replaces) {
         dialog.setTarget(m_file);
 }
 
-void ModelTab::noteWritten(const Exported& written, const KeptModel& state) {
+void ModelTab::noteWritten(const Exported& written, const KeptModel& state, bool isConverted) {
     m_exported = state;
     if (std::error_code ignored; fs::equivalent(written.file, m_file, ignored)) {
         m_stamp = stampOf(m_file);
         m_fileBanner->hide();
+        m_isConverted = isConverted;
         history().markSaved(state);
         if (m_recoveryBanner->isVisible())
             offerLeftover();

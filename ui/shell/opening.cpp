@@ -2,6 +2,7 @@
 
 #include "core/formats/burn/optimizer.h"
 #include "core/formats/burn/template.h"
+#include "core/formats/burn/used_template.h"
 
 namespace ember::ui {
 
@@ -28,7 +29,10 @@ Opening openForTab(const ModelSource& source, std::vector<ModelSource> models, P
     return {contentsOf(std::move(read)), true};
 }
 
-ContentsPtr openCopy(const ModelSource& copy, const Opening& file, Progress& progress) {
+ContentsPtr openCopy(ModelSource copy, const Opening& file, Progress& progress) {
+    // Nothing lies beside the copy, so it needs the template that the file has found by itself.
+    if (copy.options.templateFile.empty())
+        copy.options.templateFile = burn::usedTemplateOf(*file.contents->model);
     Model model = *openForTab(copy, {{file.namedAfter}}, progress).contents->model;
     model.origin = file.contents->model->origin;
     return contentsOf(std::make_shared<const Model>(std::move(model)));

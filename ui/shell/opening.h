@@ -16,6 +16,6 @@ struct Opening {
 /// that has its ids.
 Opening openForTab(const ModelSource& source, std::vector<ModelSource> models, Progress& progress);
 /// Reads a copy of an earlier state of the file, which then stands for that file.
-ContentsPtr openCopy(const ModelSource& copy, const Opening& file, Progress& progress);
+ContentsPtr openCopy(ModelSource copy, const Opening& file, Progress& progress);
 
 }  // namespace ember::ui
