@@ -223,7 +223,7 @@ private slots:
         QTest::addColumn<QString>("release");
         QTest::addColumn<QString>("reason");
         QTest::newRow("a store omits an empty Vec") << "0.22/tree-full.bpk" << "0.21" << "enums";
-        QTest::newRow("0.21 collapses an array") << "0.21/tree-full.mpk" << "0.20" << "window";
+        QTest::newRow("0.21 collapses an array") << "0.21/tree-full.mpk" << "0.20" << "a list of constants";
         QTest::newRow("an old Gru") << "0.16/zoo-full.mpk" << "0.18" << "reset gate";
         QTest::newRow("a new Gru") << "0.18/zoo-full.mpk" << "0.16" << "reset gate";
     }

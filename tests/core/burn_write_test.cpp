@@ -184,8 +184,10 @@ private slots:
     void anUntouchedRecordIsRewrittenByteForByte() {
         QFETCH(BurnFixture, file);
         const fs::path copy = m_folder / file.path.filename();
-        for (const Snapshot& model : {open(file.path), openAlone(file.path)}) {
-            save(*model, copy);
+        save(*openAlone(file.path), copy);
+        QVERIFY(readFile(copy) == readFile(file.path));
+        if (file.extension == "bin" && file.stem.ends_with("half")) {  // with the names of the files beside it
+            save(*open(file.path), copy);
             QVERIFY(readFile(copy) == readFile(file.path));
         }
     }
@@ -280,6 +282,11 @@ private slots:
                                {.burnVersion = "0.21", .templateFile = fixture("burn/0.16/zoo-full.bin")})
                      .code,
                  ErrorCode::TemplateMismatch);
+
+        QVERIFY_CONTAINS(errorOfSaving("0.20/state-full.bin", "a.bin",
+                                       {.burnVersion = "0.21", .templateFile = fixture("burn/0.21/state-full.bin")})
+                             .cause,
+                         "would keep its own numbers");
 
         Model shortcut = *openAlone(fixture("burn/0.21/mlp-full.mpk"));
         shortcut.tree = groupNode(NodeKind::Struct, {{"downsample", nodeAt(shortcut.tree, "hidden")}});

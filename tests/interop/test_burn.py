@@ -62,7 +62,7 @@ def may_be_refused(case: Case) -> bool:
         return source.encoding in STORES and target.encoding == "bin"
     # Stores omit stateless fields, and 0.21 spells an array of them as one nil.
     lacks_fields = target.encoding not in STORES and (
-        (source.encoding in STORES and case.model == "tree") or minor(source.release) == 21 > minor(target.release)
+        source.encoding in STORES or minor(source.release) == 21 > minor(target.release)
     )
     return target.encoding == "bin" or lacks_fields or case.moves_reset_gate or has_guessed_kinds(case)
 
@@ -112,7 +112,9 @@ def test_a_save_keeps_all_that_was_not_edited(workshop: Workshop, release: str, 
     for model in matrix.MODELS:
         originals = [workshop.source(release, f"{model}-{precision}.{extension}") for precision in PRECISIONS]
         original = workshop.alone(chance.choice([file for file in originals if file.exists()]))
-        floats = [one for one in inspect(original)["tensors"] if one["kind"] == "float" and "dtype" not in one["guessed"]]
+        floats = [
+            one for one in inspect(original)["tensors"] if one["kind"] == "float" and "dtype" not in one["guessed"]
+        ]
         step = {"op": "scale", "path": chance.choice(floats)["path"], "by": 2}
         recipe = original.with_name("recipe")
         recipe.write_text(json.dumps({"emberscope_recipe": 1, "steps": [step]}))

@@ -39,7 +39,11 @@ PLAIN = ["squares", "squares_without_bias", "projections"]
 
 def in_burn(model, action, *files):
     """A record goes to the last release that has recorders."""
-    answers = judge.ask("0.21" if any(file.suffix == ".mpk" for file in files) else "0.22", ["port", model, action], [[file] for file in files])
+    answers = judge.ask(
+        "0.21" if any(file.suffix == ".mpk" for file in files) else "0.22",
+        ["port", model, action],
+        [[file] for file in files],
+    )
     assert all("outputs" in answer for answer in answers), answers
     return [torch.tensor(answer["outputs"]["output"]) for answer in answers]
 
@@ -116,11 +120,16 @@ def test_a_recipe_ports_to_burn(tmp_path, model):
 
 @pytest.mark.parametrize("model", ["example_mnist", "tagger"])
 @pytest.mark.parametrize("extension", ["mpk", "bpk"])
-def test_a_match_ports_to_burn_with_no_help(tmp_path, model, extension):
+def test_a_match_ports_to_burn(tmp_path, model, extension):
     source = torch_file(model, tmp_path)
     target, ported = tmp_path / f"fresh.{extension}", tmp_path / f"ported.{extension}"
     in_burn(model, "save", target)
-    run("edit", source, ported, "--match", target, "--norm-first", "false")
+    command = ["edit", source, ported, "--match", target, "--norm-first", "false"]
+    if (model, extension) == ("tagger", "bpk"):
+        # Only a record shows that this square matrix is a Linear's, by its absent bias.
+        assert "mix" in refusal(*command)
+        command += ["--module", "mix=Linear"]
+    run(*command)
     assert_close(*in_burn(model, "load", ported), in_torch(model, source))
 
 
@@ -136,7 +145,17 @@ def test_a_wrong_role_is_found_out(tmp_path):
 def test_a_burn_model_ports_to_pytorch(tmp_path, extension):
     [wanted] = in_burn("tagger", "save", tmp_path / "tagger.mpk")
     ported = tmp_path / f"ported.{extension}"
-    run("edit", tmp_path / "tagger.mpk", ported, "--layout", "pytorch", "--norm-first", "false", "--rename", r"^head\.1=head.2")
+    run(
+        "edit",
+        tmp_path / "tagger.mpk",
+        ported,
+        "--layout",
+        "pytorch",
+        "--norm-first",
+        "false",
+        "--rename",
+        r"^head\.1=head.2",
+    )
     assert_close(in_torch("tagger", ported), wanted)
 
 
@@ -144,7 +163,15 @@ def test_a_burn_model_ports_to_pytorch(tmp_path, extension):
 def test_a_match_ports_to_pytorch(tmp_path, model):
     [wanted] = in_burn(model, "save", tmp_path / "model.mpk")
     torch.save(TWINS[model]().state_dict(), tmp_path / "fresh.pt")
-    run("edit", tmp_path / "model.mpk", tmp_path / "ported.pt", "--match", tmp_path / "fresh.pt", "--norm-first", "false")
+    run(
+        "edit",
+        tmp_path / "model.mpk",
+        tmp_path / "ported.pt",
+        "--match",
+        tmp_path / "fresh.pt",
+        "--norm-first",
+        "false",
+    )
     assert_close(in_torch(model, tmp_path / "ported.pt"), wanted)
 
 
@@ -274,7 +301,11 @@ def test_fp8_codes_go_to_burn_with_their_scales(tmp_path, name, block):
         scales = blocks.abs().amax((1, 3), keepdim=True) / 448
         codes = (blocks / scales).to(torch.float8_e4m3fn)
         layer.weight.data = (codes.float() * scales).reshape(16, 16)
-        state |= {f"{path}.weight": codes.reshape(16, 16), f"{path}.{name}": scales.squeeze(), f"{path}.bias": layer.bias.data}
+        state |= {
+            f"{path}.weight": codes.reshape(16, 16),
+            f"{path}.{name}": scales.squeeze(),
+            f"{path}.bias": layer.bias.data,
+        }
     run("convert", saved(state, tmp_path / "m.safetensors"), tmp_path / "m.bpk")
     assert_close(*in_burn("squares", "run", tmp_path / "m.bpk"), output_of(twin))
 

@@ -238,8 +238,8 @@ std::vector<Loss> ModuleAdapter::harms(Needs needs) const {
                              "Bincode has to know.",
                              listSome(doubtful)));
     } else if (source >= firstWithCollapsedConstants && target < firstWithCollapsedConstants && !doubtful.empty()) {
-        harm(fmt::format("Burn {} saves a list of constants as one nil, so the source does not say whether {} is one. "
-                         "If it is, Burn {} refuses the record.",
+        harm(fmt::format("Burn {} saves a list of constants as one nil, so the source does not say whether these are "
+                         "lists: {}. If one is, Burn {} refuses the record.",
                          source->text(), listSome(doubtful), target.text()));
     }
     return losses;

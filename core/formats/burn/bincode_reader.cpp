@@ -265,16 +265,6 @@ private:
                                          "Save or download it anew, or give its Rust source with --template."});
     }
 
-    static std::vector<std::string> unexplainedGaps(const Mould& mould) {
-        std::vector<std::string> gaps;
-        for (std::size_t slot = 0; slot <= mould.slots.size(); ++slot) {
-            if (const std::string_view gap = mould.gapBefore(slot); !isOrdinaryGap(gap))
-                gaps.push_back(
-                    fmt::format("{} at byte {}", counted(gap.size(), "byte"), gap.data() - mould.file.text().data()));
-        }
-        return gaps;
-    }
-
     void warnOfGuesses(const Mould& mould) {
         std::vector<std::string>& warnings = m_model.warnings;
         warnings.emplace_back(

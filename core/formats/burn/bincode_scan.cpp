@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/limits.h"
+#include "core/base/text.h"
 #include "core/formats/burn/bincode.h"
 #include "core/formats/burn/spelling.h"
 
@@ -242,6 +243,16 @@ bool isOrdinaryGap(std::string_view gap) {
     constexpr std::size_t longestOrdinary = 4096;
     return gap.size() < longestOrdinary &&
            std::ranges::count_if(gap, [](unsigned char byte) { return byte >= firstUnusualByte; }) <= 1;
+}
+
+std::vector<std::string> unexplainedGaps(const Mould& mould) {
+    std::vector<std::string> gaps;
+    for (std::size_t slot = 0; slot <= mould.slots.size(); ++slot) {
+        if (const std::string_view gap = mould.gapBefore(slot); !isOrdinaryGap(gap))
+            gaps.push_back(
+                fmt::format("{} at byte {}", counted(gap.size(), "byte"), gap.data() - mould.file.text().data()));
+    }
+    return gaps;
 }
 
 NodePtr guessModules(Mould& mould) {

@@ -10,6 +10,8 @@ Mould scanForTensors(const Bytes& file, std::uint64_t itemBegin, const std::opti
 
 /// Whether a gap looks like the tags and counts between a model's parameters, and so hides no data.
 bool isOrdinaryGap(std::string_view gap);
+/// The other gaps, each as "14 bytes at byte 96".
+std::vector<std::string> unexplainedGaps(const Mould& mould);
 
 /// A tree of modules guessed from the shapes and the order of the slots, whose paths it sets.
 NodePtr guessModules(Mould& mould);

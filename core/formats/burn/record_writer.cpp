@@ -5,6 +5,7 @@
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/formats/burn/bincode.h"
+#include "core/formats/burn/bincode_scan.h"
 #include "core/formats/burn/details.h"
 #include "core/formats/burn/doubts.h"
 #include "core/formats/burn/encoders.h"
@@ -259,9 +260,9 @@ private:
                  fmt::format("the template has the layout of Burn {}, not of {}", mould->dialect.release.text(),
                              m_dialect.release.text()),
                  "Give the model's Rust source, or a .bin that the target's release saved.");
-        if (std::ranges::any_of(leavesOf(m_model.tree), [](const Child& leaf) {
-                return leaf.node->scalar || leaf.node->kind == NodeKind::Opaque;
-            }))
+        const auto isValue = [](const Child& leaf) { return leaf.node->scalar || leaf.node->kind == NodeKind::Opaque; };
+        if (std::ranges::any_of(leavesOf(m_model.tree), isValue) ||
+            (m_details.mould && !unexplainedGaps(*m_details.mould).empty()))
             fail(ErrorCode::NeedsTemplate,
                  "a .bin as the template would keep its own numbers and strings in place of the source's",
                  "Give the record's Rust source as the template.");

@@ -97,7 +97,8 @@ Structured structureFor(const Model& model, const Template& pattern, Schema& sch
     Structured structured{adapter.adapt(tree)};
     if (needs == Needs::Type)
         structured.type = &adapter.typeOf(structured.tree);
-    std::ranges::move(adapter.harms(needs), std::back_inserter(losses));
+    if (!model.namesGuessed)  // the guessed names are a harm of their own, and say nothing of the fields
+        std::ranges::move(adapter.harms(needs), std::back_inserter(losses));
     return structured;
 }
 
