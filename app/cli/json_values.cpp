@@ -35,6 +35,7 @@ Json toJson(const Node& node) {
     if (!node.isList())
         return toJson(node.children);
     Json list = Json::array();
+    list.get_ref<Json::array_t&>().reserve(lengthOf(node));
     const LongList::Cursor next = cursorOn(node);
     for (std::uint64_t left = lengthOf(node); left > 0; --left)
         list.push_back(toJson(*next()));
@@ -43,6 +44,8 @@ Json toJson(const Node& node) {
 
 Json toJson(const Children& entries) {
     Json object = Json::object();
+    // An ordered object copies its values when it grows, and one of them may be a whole vocabulary.
+    object.get_ref<Json::object_t&>().reserve(entries.size());
     for (const Child& entry : entries)
         object[entry.name] = toJson(*entry.node);
     return object;

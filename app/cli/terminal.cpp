@@ -23,7 +23,7 @@ void eraseProgress() {
         std::fputs("\r\x1b[K", stderr);
 }
 
-void printRaw(std::FILE* stream, const std::string& text) {
+void printRaw(std::FILE* stream, std::string_view text) {
     const std::lock_guard lock(terminalMutex);
     eraseProgress();
     resultsStarted = true;
@@ -70,10 +70,11 @@ void printJson(const nlohmann::ordered_json& document) {
 void printJson(const nlohmann::ordered_json& document, std::string_view key, std::size_t count,
                const std::function<nlohmann::ordered_json(std::size_t)>& rowAt) {
     // Only a key of the outermost object follows a line break and exactly two spaces.
-    const std::string frame = dumped(document, 2);
+    std::string frame = dumped(document, 2);
     const std::string label = fmt::format("\n  \"{}\": ", key);
     const std::size_t place = frame.find(label + "null") + label.size();
-    printRaw(stdout, frame.substr(0, place) + "[");
+    frame[place] = '[';
+    printRaw(stdout, std::string_view(frame).substr(0, place + 1));
     std::vector<std::string> lines;
     for (std::size_t first = 0; first < count; first += lines.size()) {
         lines.resize(std::min<std::size_t>(count - first, 4096));
