@@ -119,7 +119,7 @@ Package packageFor(const Model& model, const Invocation& invocation, std::vector
 
 Loss lossOf(const Finding& finding) {
     if (finding.severity == Severity::Error)
-        return {.severity = Loss::Severity::Harm, .message = finding.message, .remedy = "Mend the manifest."};
+        return {.severity = Loss::Severity::Harm, .message = finding.message, .remedy = "Mend " + finding.path + "."};
     return {finding.severity == Severity::Note ? Loss::Severity::Note : Loss::Severity::Warning, finding.message};
 }
 

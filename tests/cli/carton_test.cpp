@@ -96,7 +96,8 @@ private slots:
                 continue;
             }
             const TempFolder folder;
-            save(*open(entry), folder / "one.carton");
+            // Some refer to tensors that a bare manifest does not bring along.
+            save(*open(entry), folder / "one.carton", {.acceptsLoss = true});
             save(*open(folder / "one.carton"), folder / "two.toml");
             QCOMPARE(readFile(folder / "two.toml"), readFile(entry));
             ++survivors;
@@ -213,7 +214,7 @@ private slots:
         QCOMPARE(verdictOf(folder / "m.carton"), "ok"s);
 
         folder.write("in/tensor_data/a.bin", "too long");
-        QVERIFY_CONTAINS(runCli({"pack", folder / "in", folder / "bad.carton"}).errors, "would not read");
+        QVERIFY_CONTAINS(runCli({"pack", folder / "in", folder / "bad.carton"}).errors, "a.bin has 8 bytes");
         QVERIFY(!fs::exists(folder / "bad.carton"));
     }
 

@@ -8,6 +8,8 @@
 #include <QJsonDocument>
 #include <QJsonObject>
 
+#include <set>
+
 using namespace ember;
 using namespace ember::test;
 namespace fs = std::filesystem;
@@ -29,6 +31,14 @@ Texts namesIn(const fs::path& folder) {
     return names;
 }
 
+/// Whatever their paths, which for an optimizer depend on the format.
+std::set<std::vector<double>> valuesIn(const fs::path& file) {
+    std::set<std::vector<double>> values;
+    for (const Child& entry : tensorsOf(open(file)->tree))
+        values.insert(valuesOf(*entry.node->tensor));
+    return values;
+}
+
 Model twoLayers() {
     return modelOf({{"a.weight", counting({3, 2})}, {"a.bias", counting({3})}, {"b.weight", counting({4, 3})}},
                    Layout::PyTorch);
@@ -43,7 +53,7 @@ private slots:
     void noOutputReplacesAnInput_data() {
         QTest::addColumn<QString>("line");
         for (const char* line :
-             {"convert @a.pt @b.pt --template @b.pt", "convert @m.onnx @b.pt --weights @b.pt",
+             {"convert @a.pt @b.pt --template @b.pt", "convert @m.onnx @b.pt --weights @b.pt --accept-unmatched",
               "convert @a.pt @a.pt --tensor a.bias", "edit @a.pt @b.pt --match @b.pt",
               "edit @a.pt @new.pt --cast bias=f16 --save-recipe @a.pt", "edit @a.pt @r.json --recipe @r.json",
               "diff @a.pt @b.pt --html @b.pt", "diff @m.onnx @m.onnx --html @m.onnx.data", "pack @m.onnx @m.onnx",
@@ -103,14 +113,14 @@ private slots:
         fs::remove(folder / "run/notes.txt");
         for (const auto& [name, content] : contentsBelow(folder / "run")) {
             if (name.extension() == ".mpk")
-                QCOMPARE(pathsOf(*open(folder / "new" / fs::path(name).replace_extension(".bpk"))),
-                         pathsOf(*open(folder / "run" / name)));
+                QCOMPARE(valuesIn(folder / "new" / fs::path(name).replace_extension(".bpk")),
+                         valuesIn(folder / "run" / name));
             else
                 QVERIFY2(readFile(folder / "new" / name) == content, name.c_str());
         }
         const auto metricsOf = [&](const QString& name) {
             const std::string json = runIn(folder, "timeline --json @" + name).output;
-            return QJsonDocument::fromJson(json.c_str()).object()["metrics"];
+            return QJsonDocument::fromJson(json.c_str()).object().value("metrics");
         };
         QVERIFY(!metricsOf("run").isUndefined());
         QCOMPARE(metricsOf("new"), metricsOf("run"));
@@ -145,7 +155,7 @@ private slots:
         QVERIFY(open(folder / "shards/checkpoint/model-6.safetensors.index.json")->origin.companions.size() > 1);
         const auto epochsOf = [&](const QString& name) {
             const std::string json = runIn(folder, "timeline --json @" + name).output;
-            return QJsonDocument::fromJson(json.c_str()).object()["checkpoints"].toArray().size();
+            return QJsonDocument::fromJson(json.c_str()).object().value("checkpoints").toArray().size();
         };
         QCOMPARE(epochsOf("shards"), 6);
         QVERIFY_CONTAINS(runIn(folder, "convert @run @other --to bpk --shard-size 20KB").errors,

@@ -76,10 +76,11 @@ private slots:
         const TempFolder folder;
         for (const Layout layout : {Layout::Burn, Layout::PyTorch}) {
             Model model = modelOf({{"q.weight", counting({2, 2})}}, layout);
-            for (const bool guessed : {true, false}) {
-                model.layoutGuessed = guessed;
+            // A square matrix that was turned by hand may have either layout.
+            for (const bool isUnknown : {true, false}) {
+                model.transposedByHand = isUnknown;
                 save(model, folder / "m.safetensors");
-                QCOMPARE(open(folder / "m.safetensors")->layoutGuessed, guessed);
+                QCOMPARE(open(folder / "m.safetensors")->layoutGuessed, isUnknown);
             }
             // Each port takes away what the file said before it.
             Model ported = *open(folder / "m.safetensors");

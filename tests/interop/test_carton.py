@@ -14,6 +14,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import safetensors.numpy
 import torch
 from emberscope import inspect, run
 from torch.jit._trace import trace
@@ -133,8 +134,7 @@ def test_deflate_zip64_symlinks_and_external_data(tmp_path):
 
 def seeded_files(rng):
     """A package as a person might write it by the specification, which leaves out `inner`."""
-    archive = zipfile.ZipFile(SAMPLE)
-    files = {"model/model.onnx": archive.read("model/model.onnx")}
+    files = {"model/weights.safetensors": safetensors.numpy.save({"bias": np.ones(3, np.float32)})}
     tensors, index = {}, ""
     for number in range(rng.randint(1, 5)):
         dtype = rng.choice(["float32", "float64", "int8", "int16", "int32", "int64", "uint8", "uint32", "uint64"])
@@ -173,10 +173,10 @@ def test_a_save_keeps_all_that_was_not_edited(tmp_path, seed):
     source, same, edited = (tmp_path / f"{name}.carton" for name in ["source", "same", "edited"])
     repack(files, source)
     run("convert", source, same)
-    run("edit", source, edited, "--scale", "bias=2")
+    run("edit", source, edited, "--cast", "bias=f64")
     assert members(same) == members(source)
     changed = {name for name, content in members(edited).items() if members(source)[name] != content}
-    assert (changed, members(edited).keys()) == ({"MANIFEST", "model/model.onnx"}, members(source).keys())
+    assert (changed, members(edited).keys()) == ({"MANIFEST", "model/weights.safetensors"}, members(source).keys())
     for package in (same, edited):
         np.testing.assert_equal(read_by_carton(package), (read_by_carton(source)[0], tensors))
 

@@ -21,7 +21,12 @@ def random_tensors(rng):
 
 
 def contents(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
+    """An index counts by its entries and their order, as writers differ on its escapes and its last line."""
+    files = {file.name: file.read_bytes() for file in folder.iterdir()}
+    return {
+        name: json.loads(data, object_pairs_hook=list) if name.endswith("json") else data
+        for name, data in files.items()
+    }
 
 
 def described(folder):
@@ -38,7 +43,9 @@ def loaded(folder):
 def test_a_save_keeps_all_that_was_not_edited(tmp_path, seed):
     rng = random.Random(seed)
     tensors = random_tensors(rng)
-    metadata = rng.choice([None, {"format": "pt"}, {"format": "np", "z": '"é"\n', "layout": "nchw"}, {"producer": "burn"}])
+    metadata = rng.choice(
+        [None, {"format": "pt"}, {"format": "np", "z": '"é"\n', "layout": "nchw"}, {"producer": "burn"}]
+    )
     source, same, edited = (tmp_path / name for name in ["source", "same", "edited"])
     for folder in (source, same, edited):
         folder.mkdir()
@@ -49,11 +56,12 @@ def test_a_save_keeps_all_that_was_not_edited(tmp_path, seed):
     entry = next(source.glob("*.json"), source / "model.safetensors").name
 
     convert(source, same / entry)
-    run("edit", source, edited / entry, "--scale", "edited=2")
+    steps = [{"op": "scale", "path": "edited", "by": 2}]
+    (tmp_path / "recipe.json").write_text(json.dumps({"emberscope_recipe": 1, "steps": steps}))
+    run("edit", source, edited / entry, "--recipe", tmp_path / "recipe.json")
     assert described(edited) == described(source)
     assert_same(loaded(edited), tensors | {"edited": torch.full((2, 3), 2.0)})
-    stripped = [{name: data.rstrip(b"\n") for name, data in contents(folder).items()} for folder in (same, source)]
-    assert stripped[0] == stripped[1]
+    assert contents(same) == contents(source)
 
 
 class Tied(torch.nn.Module):
@@ -173,7 +181,11 @@ def test_the_config_gives_the_block_and_stays_true(tmp_path):
 
 
 PACKED = {
-    "gptq": {"qweight": codes(2, 8, dtype=torch.int32), "qzeros": codes(1, 1, dtype=torch.int32), "scales": scales(1, 8)},
+    "gptq": {
+        "qweight": codes(2, 8, dtype=torch.int32),
+        "qzeros": codes(1, 1, dtype=torch.int32),
+        "scales": scales(1, 8),
+    },
     "nf4": {"weight": codes(32, 1, dtype=torch.uint8), "weight.absmax": scales(1), "weight.quant_map": scales(16)},
     "nvfp4": {"weight": codes(4, 16, dtype=torch.uint8), "weight_scale": codes(4, 2), "weight_scale_2": scales()},
 }
@@ -181,12 +193,13 @@ PACKED = {
 
 @pytest.mark.parametrize("kind", PACKED)
 def test_packed_weights_are_copied_or_refused(tmp_path, kind):
-    stored = {f"fc.{name}": part for name, part in PACKED[kind].items()}
+    stored = {f"fc.{name}": part for name, part in PACKED[kind].items()} | {"norm.weight": torch.ones(8)}
     safetensors.torch.save_file(stored, tmp_path / "m.safetensors", {"format": "pt"})
     convert(tmp_path / "m.safetensors", tmp_path / "m.pt")
     assert_same(torch.load(tmp_path / "m.pt"), stored)
-    for name, options in [("m.bpk", []), ("half.safetensors", ["--precision", "half"])]:
-        assert "packed" in run("convert", tmp_path / "m.safetensors", tmp_path / name, *options, status=2).stderr
+    convert(tmp_path / "m.safetensors", tmp_path / "half.safetensors", "--precision", "half")
+    assert_same(tensors_of(tmp_path / "half.safetensors"), stored | {"norm.weight": torch.ones(8).half()})
+    assert "cannot be ported" in run("convert", tmp_path / "m.safetensors", tmp_path / "m.bpk", status=2).stderr
 
 
 def test_a_part_does_not_pass_for_the_whole(tmp_path):

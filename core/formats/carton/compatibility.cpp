@@ -107,10 +107,16 @@ void suitCartonsReader(Package& package, std::vector<Loss>& losses, Progress& pr
     const Result<> outcome =
         attempt([&] { checkReferences(package, checkEntries(package, completedIndex(package, progress), progress)); });
     progress.checkCancelled();
-    if (!outcome)
-        losses.push_back({.severity = Loss::Severity::Harm,
-                          .message = "Carton's library would not read this package: " + outcome.error().cause + ".",
-                          .remedy = "Mend carton.toml or tensor_data/index.toml."});
+    if (outcome)
+        return;
+    // A file that changed under us would explain the failure.
+    for (const auto& [path, file] : package.files) {
+        if (file.content)
+            file.content->verifyUnchanged();
+    }
+    losses.push_back({.severity = Loss::Severity::Harm,
+                      .message = "Carton's library would not read this package: " + outcome.error().cause + ".",
+                      .remedy = "Mend carton.toml or tensor_data/index.toml."});
 }
 
 }  // namespace ember::carton

@@ -28,7 +28,7 @@ void requirePackagePath(std::string_view path) {
              "Such paths are never followed. Pack it anew.");
 }
 
-Files filesOfZip(const Bytes& archive, Progress& progress) {
+Files filesOfZip(const Bytes& archive, const std::string& archiveName, Progress& progress) {
     std::vector<ZipEntry> entries = listZip(archive);
     // Carton's `shrink` of August 2023 names these two so.
     for (ZipEntry& entry : entries)
@@ -37,7 +37,8 @@ Files filesOfZip(const Bytes& archive, Progress& progress) {
             entries, [](const ZipEntry& entry) { return entry.name == manifestPath || entry.name == "MANIFEST"; }))
         fail(explainForeignFile(headOf(archive.span())));
     const auto readSome = [&](std::span<const ZipEntry> some) {
-        Result<std::vector<Bytes>> contents = attempt([&] { return readZipEntries(archive, some, progress); });
+        Result<std::vector<Bytes>> contents =
+            attempt([&] { return readZipEntries(archive, some, progress, archiveName); });
         if (!contents && contents.error().code != ErrorCode::Corrupt)
             fail(contents.error());
         return contents;
@@ -243,7 +244,8 @@ Files filesBelow(const fs::path& folder, std::initializer_list<const char*> subf
 
 Model readPackage(const ReadRequest& request, Progress& progress) {
     Package package;
-    package.files = isZip(request.bytes.span()) ? filesOfZip(request.bytes, progress) : filesAround(request);
+    package.files =
+        isZip(request.bytes.span()) ? filesOfZip(request.bytes, request.path.string(), progress) : filesAround(request);
     const auto take = [&package](const char* path) {
         const std::optional<Bytes> content =
             package.files.contains(path) ? std::optional(package.contentOf(path)) : std::nullopt;

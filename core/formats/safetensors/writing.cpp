@@ -12,7 +12,7 @@
 #include "core/formats/safetensors/source.h"
 #include "core/tensor/views.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>
@@ -83,8 +83,8 @@ Blueprint layOut(const Children& tensors, const std::optional<TextEntries>& meta
             data.addShared(tensor.encoding()->stored);
         else
             data.addTensor(tensor);
-        entries[index] = fmt::format(R"({}:{{"dtype":{},"shape":{},"data_offsets":[{},{}]}})", jsonString(name),
-                                     jsonString(typeOf(tensor)), formatIndex(tensor.shape()), begin, data.size());
+        entries[index] = fmt::format(R"({}:{{"dtype":{},"shape":[{}],"data_offsets":[{},{}]}})", jsonString(name),
+                                     jsonString(typeOf(tensor)), fmt::join(tensor.shape(), ","), begin, data.size());
     }
     if (metadata) {
         std::vector<std::string> pairs;
