@@ -1,6 +1,5 @@
 """A graph that is given a checkpoint's weights computes what PyTorch does with them, or asks what it cannot tell."""
 
-import numpy as np
 import onnx
 import pytest
 import torch
@@ -77,12 +76,20 @@ class Block(nn.Module):
         return self.post_attention_layernorm(x + self.input_layernorm(x).tanh())
 
 
-def test_norms_under_the_names_of_llama_cpp_are_not_swapped(tmp_path):
-    module, x = trained(Block(), 0), torch.from_numpy(np.arange(4, dtype="float32")[None])
+def test_norms_under_other_names_are_paired_rightly_or_asked_about(tmp_path):
+    module, x = trained(Block(), 0), torch.arange(4.0)[None]
     graph = exported(module, tmp_path / "graph.onnx", x, opset_version=17)
-    names = [f"{norm}.{field}" for norm in ("attn_norm", "ffn_norm") for field in ("weight", "bias")]
-    later = saved(dict(zip(names, trained(module, 1).state_dict().values(), strict=True)), tmp_path / "later.pt")
+    weights = trained(module, 1).state_dict()
+
+    def renamed(*norms):
+        names = [f"{norm}.{field}" for norm in norms for field in ("weight", "bias")]
+        return names, saved(dict(zip(names, weights.values(), strict=True)), tmp_path / "later.pt")
+
+    _, as_in_llama_cpp = renamed("attn_norm", "ffn_norm")
+    assert_binds(graph, as_in_llama_cpp, module, x)
+
+    names, misleading = renamed("attention_start", "other")
     with pytest.raises(RefusedError, match="needs a guess"):
-        assert_binds(graph, later, module, x)
-    pairs = [word for pair in zip(module.state_dict(), names, strict=True) for word in ("--pair", "=".join(pair))]
-    assert_binds(graph, later, module, x, *pairs)
+        assert_binds(graph, misleading, module, x)
+    pairs = [word for pair in zip(weights, names, strict=True) for word in ("--pair", "=".join(pair))]
+    assert_binds(graph, misleading, module, x, *pairs)

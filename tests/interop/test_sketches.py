@@ -155,7 +155,14 @@ def test_a_checkpoint_binds_to_pytorchs_export(tmp_path, model, extension):
     graph = tmp_path / "graph.onnx"
     torch.onnx.export(twin, (torch.tensor(inputs["x"]),), graph, input_names=["x"], dynamo=False)
     assert differing(in_emberscope(tmp_path, graph, inputs), wanted) == ["output"]
-    assert_both_agree(tmp_path, graph, inputs, wanted, "--weights", file)
+    options = ["--weights", file]
+    if model == "resnet":
+        # Its norms are folded, and its blocks have other names in Burn.
+        assert "needs a guess" in run("run", graph, "--random", *options, status=2).stderr
+        options += ["--epsilon", "1e-5"]
+        rows = json.loads(run("run", graph, "--random", "--accept-loss", "--json", *options).stdout)["weights"]
+        options += [word for row in rows for word in ("--pair", f"{row['weight']}={row['tensor']}")]
+    assert_both_agree(tmp_path, graph, inputs, wanted, *options)
 
 
 def test_another_epoch_binds_to_the_export_of_a_sketch(tmp_path):

@@ -2,20 +2,17 @@
 
 #include "core/base/text.h"
 #include "core/codegen/rust/layout.h"
+#include "core/mapping/field_names.h"
 
 #include <algorithm>
 
 namespace ember::codegen {
 namespace {
 
-constexpr std::string_view keywords =
-    "abstract as async await become box break const continue crate do dyn else enum extern false final fn for gen if "
-    "impl in let loop macro match mod move mut override priv pub ref return self static struct super trait true try "
-    "type typeof union unsafe unsized use virtual where while yield";
 /// Names that our code or Burn's derive macros use beside the fields and variables.
 constexpr std::string_view ownNames =
     "burn content device devices larger_of mapper module num_params phantom position record "
-    "replace_where serde smaller_of std visitor wrap_indices";
+    "replace_where serde smaller_of std union visitor wrap_indices";
 constexpr std::string_view ownTypes =
     "Box Clone Copy Debug Default Display Err Fn From Into Item Mapper Model None Ok Option Output Result Self Send "
     "Sized Some String Sync ToBackendTypes Vec Visitor";
@@ -108,7 +105,7 @@ std::string identifier(std::string_view text, std::string_view fallback, std::si
         name = fallback;
     else if (isDigit(name.front()))
         name = (std::string(fallback) + '_' + name).substr(0, longest);
-    return isAmong(name, keywords) || isAmong(name, ownNames) || !moduleOf(name).empty() ? name + '_' : name;
+    return isRustKeyword(name) || isAmong(name, ownNames) || !moduleOf(name).empty() ? name + '_' : name;
 }
 
 std::string camelCase(std::string_view text) {
