@@ -81,8 +81,11 @@ Purpose purposeOf(std::string_view format) {
     if (format.starts_with("burn-"))
         return Purpose::OlderBurn;
     // safetensors serves both frameworks, so by itself it is no reason to port.
-    const auto found = std::ranges::find(allPurposes, format, formatOf);
-    return found == allPurposes.end() || *found == Purpose::HuggingFace ? Purpose::Other : *found;
+    for (const Purpose purpose : allPurposes) {
+        if (purpose != Purpose::HuggingFace && formatOf(purpose) == format)
+            return purpose;
+    }
+    return Purpose::Other;
 }
 
 Purpose purposeFor(const Model& model, const ExportOptions& options) {
