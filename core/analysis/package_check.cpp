@@ -243,6 +243,11 @@ std::optional<Finding> findingOf(const std::string& path, const PackagedFile& fi
                        "It cannot be checked, as " + file.fault + "."};
     if (file.isUnlisted)
         return Finding{Fault, "hash", path, "MANIFEST does not list it, so the model hash does not vouch for it."};
+    if (const Result<> sound = attempt([&] { file.content->verifyUnchanged(); }); !sound) {
+        if (sound.error().code != ErrorCode::Corrupt)
+            fail(sound.error());
+        return Finding{Fault, "hash", path, "It has changed since it was packed: it does not match its checksum."};
+    }
     const std::string hash = file.hash.empty() ? "" : sha256Of(*file.content, progress);
     if (hash == file.hash)
         return std::nullopt;

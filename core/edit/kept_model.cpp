@@ -6,6 +6,7 @@
 #include <bit>
 #include <mutex>
 #include <unordered_map>
+#include <utility>
 
 namespace ember {
 namespace {

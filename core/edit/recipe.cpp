@@ -108,6 +108,16 @@ fs::path folderOf(const fs::path& file) {
     return fs::weakly_canonical(fs::absolute(file).parent_path());
 }
 
+/// In version 1, `copy_in` did not port. Where a later step transposes, the recipe has seen to that itself.
+void keepLayoutsPortedByHand(std::vector<Edit>& steps) {
+    bool transposesLater = false;
+    for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+        transposesLater = transposesLater || step->op == "transpose";
+        if (transposesLater && step->op == "copy_in")
+            step->arguments.try_emplace("layout", std::string("keep"));
+    }
+}
+
 /// The files that its steps name are found from `folder`.
 Recipe recipeIn(std::string_view text, const fs::path& folder) {
     const NodePtr root = parsed(text);
@@ -117,8 +127,9 @@ Recipe recipeIn(std::string_view text, const fs::path& folder) {
     if (version > Recipe::version)
         fail(ErrorCode::UnsupportedVersion, fmt::format("the recipe is of version {}", *version),
              "Use a newer Emberscope.");
-    if (version != Recipe::version || steps == nullptr || !steps->isList())
-        refuse("this is no recipe", fmt::format(R"(One looks like {{"{}": 1, "steps": [{{"op": …}}]}}.)", versionKey));
+    if (version.value_or(0) == 0 || steps == nullptr || !steps->isList())
+        refuse("this is no recipe",
+               fmt::format(R"(One looks like {{"{}": {}, "steps": [{{"op": …}}]}}.)", versionKey, Recipe::version));
 
     Recipe recipe;
     if (const Node* about = root->find("about")) {
@@ -131,6 +142,8 @@ Recipe recipeIn(std::string_view text, const fs::path& folder) {
             edit.error().place = fmt::format("step {}", recipe.steps.size() + 1);
         recipe.steps.push_back(orThrow(std::move(edit)));
     }
+    if (version == 1U)
+        keepLayoutsPortedByHand(recipe.steps);
     return recipe;
 }
 

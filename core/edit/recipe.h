@@ -9,7 +9,7 @@ namespace ember {
 
 /// Edits in their order, as a file that people can read and change. docs/editing.md describes the format.
 struct Recipe {
-    static constexpr std::uint64_t version = 1;
+    static constexpr std::uint64_t version = 2;
 
     std::vector<Edit> steps;  ///< The files that they name are found from the working folder.
     TextPairs about;          ///< Remarks, such as the file that the steps were made on. A replay ignores them.

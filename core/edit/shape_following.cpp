@@ -20,6 +20,8 @@ namespace {
 /// For an axis that was open already. Strides and patches divide it.
 constexpr std::uint64_t typicalSize = 64;
 
+constexpr auto exportAnew = "Export the model anew with that axis open (dynamic_axes or dynamic_shapes in PyTorch).";
+
 struct AxisChange {
     std::size_t input;
     std::size_t axis;
@@ -27,8 +29,7 @@ struct AxisChange {
 };
 
 [[noreturn]] void refuseAt(const GraphNode& node, std::string_view problem) {
-    refuse(fmt::format("the {} '{}' {}", node.op, labelOf(node), problem),
-           "Export the model anew with that axis open (dynamic_axes or dynamic_shapes in PyTorch).");
+    refuse(fmt::format("the {} '{}' {}", node.op, labelOf(node), problem), exportAnew);
 }
 
 std::optional<Shape> fixedShape(const ValueType& type) {
@@ -106,6 +107,7 @@ public:
                 continue;
             if (fault != nullptr)
                 refuse(fmt::format("the graph would break at '{}'{}", fault->subject, sizesTried()), fault->message);
+            checkOutputs({before, after});
             isDone = true;
         }
         if (!m_followed.empty())
@@ -135,6 +137,19 @@ private:
                 axis = {axis.size.value_or(sizes.contains(axis.symbol) ? sizes.at(axis.symbol) : typicalSize)};
         }
         return undeclaredTypes(std::move(graph), m_draft.progress);
+    }
+
+    /// A graph that picks its only sample by index would run on a batch, and answer for the first sample alone.
+    void checkOutputs(const Probe& probe) const {
+        if (m_changes.front().axis != 0 || m_changes.front().from != 1)
+            return;
+        const auto staysSingle = [&](const Value& output) {
+            const auto [gave, gives] = probe.shapesOf(output.name);
+            return gave && gave == gives && gave->size() > 1 && gave->front() == 1;
+        };
+        if (std::ranges::all_of(m_graph.outputs, staysSingle) && !m_graph.outputs.empty())
+            refuse(fmt::format("the output '{}' would still hold one sample", m_graph.outputs.front().name),
+                   exportAnew);
     }
 
     /// Inputs often share their batch. Those that had the same size take the new one, if that gets the graph further.
@@ -235,6 +250,13 @@ private:
             return std::nullopt;
         const auto [was, is] = probe.shapesOf(node.inputs[0]);
         const auto [gave, gives] = probe.shapesOf(node.outputs[0]);
+        if (gave && gives && gave->size() != gives->size())
+            refuseAt(node, "would give another number of axes");
+        if ((node.op == "ScatterElements" || node.op == "ScatterND") && node.inputs.size() == 3) {
+            if (const auto [had, has] = probe.shapesOf(node.inputs[2]);
+                was && is && had && has && (was == is) != (had == has))
+                refuseAt(node, "has the old size in only one of its data and its updates");
+        }
         if (!was || !is || !gave || was == is || was->size() != is->size() || elementCount(*was) == 0)
             return std::nullopt;
         if (node.op == "Resize" && gives && was->size() > 2 && was->front() != is->front() &&

@@ -193,7 +193,9 @@ Snapshot portedForCopying(Draft& draft, const Snapshot& other, const std::string
 
 void copyIn(Draft& draft, const Arguments& arguments) {
     const std::string& from = arguments.text("from");
-    const Snapshot other = portedForCopying(draft, openOther(draft, arguments, arguments.text("file")), from);
+    Snapshot other = openOther(draft, arguments, arguments.text("file"));
+    if (arguments.text("layout") == "port")
+        other = portedForCopying(draft, other, from);
     const std::string to = draft.focus = arguments.has("to") ? arguments.text("to") : from;
     Leaves copies = leavesAt(flatten(other->tree), from, other->origin.file);
     for (Leaf& copy : copies) {
@@ -317,6 +319,11 @@ std::vector<EditKind> structureEdits() {
           {.name = "from", .label = "Path there", .type = Type::Path, .fallback = "", .help = "Empty for all of it."},
           {.name = "to", .label = "Path here", .optional = true, .help = "The same, when empty."},
           {"replace", "Replace what is there", Type::Flag, false},
+          {.name = "layout",
+           .label = "The other framework's layout",
+           .fallback = "port",
+           .choices = {"port", "keep"},
+           .help = "Whether tensors in it are ported to this model's, or copied as they are."},
           unsavedParameter()},
          copyIn,
          [](const Arguments& given) {

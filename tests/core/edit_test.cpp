@@ -247,7 +247,8 @@ private slots:
                 const Result<Edited> outcome = applyEdit(*model, edit, progress);
                 if (!outcome || pathsOf(*outcome->model).size() < 6 || (model->graph && !outcome->model->graph))
                     continue;
-                history.push_back(KeptModel(history.back(), outcome->model));
+                const KeptModel kept(history.back(), outcome->model);
+                history.push_back(kept);
                 model = outcome->model;
                 QVERIFY(history.back().model() == model);
                 expected.push_back(describeAll(*model));
@@ -395,6 +396,13 @@ private slots:
         QCOMPARE(differenceBetween(*back, *layers), ""s);
     }
 
+    void recipesOfVersion2Replay() {
+        const Snapshot made = replayed(open(fixture("burn/0.21/mlp-full.mpk")),
+                                       orThrow(readRecipe(fixture("recipes/version-2.json"))).steps);
+        QCOMPARE(tensorAt(*made, "ported.weight").shape(), (Shape{3, 2}));
+        QCOMPARE(valuesOf(tensorAt(*made, "ported.weight")), valuesOf(tensorAt(*made, "raw.weight")));
+    }
+
     void badRecipesNameThePlace_data() {
         QTest::addColumn<QString>("text");
         QTest::addColumn<QString>("message");
@@ -406,7 +414,7 @@ private slots:
         add(R"({"op": "cast", "match": "a", "to": "f16", "to": "f32"})", "the key 'to' comes twice");
         add(R"({"op": "reshape", "path": "a", "shape": [1, "2"]})", "step 1: 'shape' is no number");
         add(R"({"op": "scale", "path": "a", "by": "2"})", "'by' must be a finite number");
-        QTest::newRow("newer") << R"({"emberscope_recipe": 2})" << "Use a newer Emberscope";
+        QTest::newRow("newer") << R"({"emberscope_recipe": 3})" << "Use a newer Emberscope";
         QTest::newRow("foreign") << "[1]" << "this is no recipe";
     }
 
@@ -476,7 +484,7 @@ private slots:
         const Model torch = modelOf({{"fc.weight", complex}, {"fc.bias", counting({2})}}, Layout::PyTorch);
         const Edited ported = edited(torch, {"port", {{"to", "burn"}}});
         QCOMPARE(tensorAt(*ported.model, "fc.weight").shape(), (Shape{2, 3}));
-        QVERIFY_CONTAINS(notesOf(ported), "cannot be transposed, so it stays as it is: fc");
+        QVERIFY_CONTAINS(ported.model->guesses.at(0).message, "cannot be transposed: fc");
     }
 };
 

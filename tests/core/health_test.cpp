@@ -27,6 +27,7 @@ struct CountedSource final : ElementSource {
 
 Names linesOf(const std::vector<Finding>& findings) {
     Names lines;
+    lines.reserve(findings.size());
     for (const Finding& finding : findings)
         lines.push_back(std::string(nameOf(finding.severity)) + " " + finding.check + " " + finding.path);
     return lines;

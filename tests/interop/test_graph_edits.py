@@ -234,8 +234,21 @@ EXPORTED = {
     "heads": lambda: Viewed(lambda x: x.view(1, 2, 2, 2).transpose(1, 2).softmax(-1).reshape(1, 2, 4)),
     "squeeze": lambda: Viewed(lambda x: x.squeeze(0).softmax(0).unsqueeze(0)),
     "class token": lambda: Viewed(lambda x: torch.cat([torch.ones(1, 1, 4), x], 1)),
+    "squeeze all": lambda: Viewed(lambda x: x.squeeze().softmax(0)),
+    "first sample": lambda: Viewed(lambda x: x[0].softmax(0).unsqueeze(0)),
+    "scatter": lambda: Viewed(lambda x: torch.zeros(1, 2, 4).index_add(1, torch.tensor([1, 0]), x)),
     "upsample": lambda: Viewed(lambda x: torch.nn.functional.interpolate(x, size=8)),
     "encoder": lambda: Viewed(torch.nn.TransformerEncoderLayer(4, 2, 8, batch_first=True)),
+}
+
+
+REFUSALS = {
+    "squeeze": "open axis",
+    "class token": "open axis",
+    "squeeze all": "another number of axes",
+    "first sample": "would still hold one sample",
+    "scatter": "only one of its data and its updates",
+    "encoder": "where the changed axis goes",
 }
 
 
@@ -244,7 +257,7 @@ def test_an_exported_model_takes_a_batch_or_the_edit_is_refused(tmp_path, name):
     torch.manual_seed(0)
     path = tmp_path / "in.onnx"
     torch.onnx.export(EXPORTED[name]().eval(), (torch.zeros(1, 2, 4),), path, input_names=["x"], dynamo=False)
-    if name in ("squeeze", "class token"):
-        assert "open axis" in edited(path, tmp_path, OPEN_BATCH, status=2)
+    if name in REFUSALS:
+        assert REFUSALS[name] in edited(path, tmp_path, OPEN_BATCH, status=2)
     else:
         assert_batches(edited(path, tmp_path, OPEN_BATCH), onnx.load(path), SAMPLES)
