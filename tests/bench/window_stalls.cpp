@@ -105,8 +105,6 @@ void changeTheTheme(int tabs) {
         measure("change the theme", [&] { app.window.commands()[theme]->trigger(); });
         measure("show another tab", [&] { app.window.commands()["nextTab"]->trigger(); });
     }
-    if (qEnvironmentVariableIsSet("OLD"))
-        measure("old", [&] { qApp->setStyleSheet(qApp->styleSheet() + " "); });
 }
 
 }  // namespace

@@ -5,13 +5,16 @@
 #include <QClipboard>
 #include <QMenu>
 #include <QPlainTextEdit>
+#include <QPointer>
 #include <QThread>
 #include <QTimer>
 
 #include <array>
 #include <cctype>
 #include <cstdio>
+#include <map>
 #include <random>
+#include <typeinfo>
 
 namespace ember::test {
 
@@ -22,6 +25,19 @@ public:
     Monkey(ui::MainWindow& window, std::filesystem::path yard, std::mt19937& random)
         : m_window(window), m_yard(std::move(yard)), m_random(random) {
         watchNestedLoops();
+    }
+
+    /// Most clicks go there while it is in front.
+    void setHome(QWidget* home) { m_home = home; }
+
+    /// Closes the menus and dialogs that are open, the topmost first.
+    static void leaveDialogs() {
+        for (int depth = 0; depth < 8; ++depth) {
+            if (QWidget* popup = QApplication::activePopupWidget())
+                popup->close();
+            else if (auto* dialog = qobject_cast<QDialog*>(QApplication::activeModalWidget()))
+                dialog->done(QDialog::Rejected);
+        }
     }
 
     void step() {
@@ -85,17 +101,17 @@ private:
             std::ignore = QTest::qWaitFor([this] { return front().isActiveWindow(); }, 20);
         }
         const int roll = below(100);
-        if (roll < 40)
+        if (roll < 32)
             click();
-        else if (roll < 47)
+        else if (roll < 38)
             drag();
-        else if (roll < 52)
+        else if (roll < 42)
             scroll();
         else if (roll < 80)
             press();
-        else if (roll < 88)
+        else if (roll < 87)
             type();
-        else if (roll < 93)
+        else if (roll < 96)
             changeClipboard();
         else if (roll < 99)
             trigger();
@@ -169,25 +185,35 @@ private:
             dialog.reject();
     }
 
-    static void addTargets(QWidget& parent, QList<QWidget*>& targets) {
-        const QList<QWidget*> children = parent.findChildren<QWidget*>(Qt::FindDirectChildrenOnly);
+    /// By their class, or for a viewport by that of its view.
+    using Targets = std::map<std::string, QList<QWidget*>>;
+
+    static void addTargets(QWidget& widget, Targets& targets) {
+        const QList<QWidget*> children = widget.findChildren<QWidget*>(Qt::FindDirectChildrenOnly);
         for (QWidget* child : children) {
             if (child->isVisible() && !child->isWindow())
                 addTargets(*child, targets);
         }
-        const bool isCanvas = children.empty() && !parent.inherits("QLabel");
-        if (isCanvas || parent.focusPolicy() != Qt::NoFocus || parent.inherits("QTabBar") || parent.isWindow())
-            targets << &parent;
-        // Large views have more to hit.
-        if (isCanvas && parent.width() > 200 && parent.height() > 100)
-            targets << &parent << &parent;
+        const bool isCanvas = children.empty() && !widget.inherits("QLabel");
+        if (!isCanvas && widget.focusPolicy() == Qt::NoFocus && !widget.inherits("QTabBar") && !widget.isWindow())
+            return;
+        const QWidget& owner = widget.objectName() == "qt_scrollarea_viewport" ? *widget.parentWidget() : widget;
+        const std::string kind = typeid(owner).name();
+        targets[kind] << &widget;
+        // Large views and buttons have more to hit.
+        if (widget.inherits("QAbstractButton") || (isCanvas && widget.width() > 200 && widget.height() > 100))
+            targets[kind + '+'] << &widget;
     }
 
-    /// A point of the window in front, on any of its controls. The page gets more clicks than what is around it.
+    /// A point of the window in front. Each kind of control has the same chance, however many there are of it.
     QPoint aim(const char* action) {
-        QList<QWidget*> targets;
-        addTargets(&front() == &m_window && !oneIn(8) ? *m_window.centralWidget() : front(), targets);
-        const QWidget* target = targets.empty() ? &front() : anyOf(targets);
+        const bool aimsAtHome = m_home && m_home->isVisible() && m_home->window() == &front() && !oneIn(3);
+        Targets targets;
+        addTargets(aimsAtHome                           ? *m_home
+                   : &front() == &m_window && !oneIn(4) ? *m_window.centralWidget()
+                                                        : front(),
+                   targets);
+        const QWidget* target = targets.empty() ? &front() : anyOf(anyOf(targets).second);
         // The rows of a list start at its top.
         const QPoint point(below(target->width()),
                            below(oneIn(2) ? target->height() : std::min(target->height(), 120)));
@@ -258,7 +284,8 @@ private:
             "Up; Down; Down; Down; Left; Right; Right; Home; End; PgUp; PgDown; Tab; Tab; Shift+Backtab; "
             "Return; Return; "
             "Space; Esc; Del; Backspace; Shift+Down; Shift+Right; Ctrl+End; Ctrl+A; Ctrl+A; Ctrl+C; Ctrl+C; Ctrl+X; "
-            "Ctrl+V; Ctrl+V; Shift+Ins; Ctrl+Shift+Ins; Ctrl+Z; Ctrl+Shift+Z; Ctrl+S; Ctrl+Space; Ctrl+G; Ctrl+F; "
+            "Ctrl+V; Ctrl+V; Ctrl+V; Shift+Ins; Ctrl+Shift+Ins; Ctrl+Z; Ctrl+Shift+Z; Ctrl+S; Ctrl+Space; Ctrl+G; "
+            "Ctrl+F; "
             "Ctrl+Return; F2; F3; F6; F7; F8; Shift+F8; Menu; -; =; 0; *; /; N; P; Shift+O; Shift+C");
         const QKeySequence chosen = anyOf(keys);
         log("press", QApplication::focusWidget() ? QApplication::focusWidget() : &front(), chosen.toString());
@@ -312,6 +339,7 @@ private:
     ui::MainWindow& m_window;
     std::filesystem::path m_yard;
     std::mt19937& m_random;
+    QPointer<QWidget> m_home;
     QObject m_watcher;
     int m_level = 0;  ///< Of the event loop in which the running step began.
 };

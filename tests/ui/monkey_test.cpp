@@ -29,6 +29,7 @@ struct Stop {
     const char* file;
     std::vector<const char*> commands;
     std::function<void(Driver&)> then;
+    int weight = 4;  ///< Its share of the steps.
 };
 
 fs::path yardOf(const Driver& app) {
@@ -50,6 +51,7 @@ std::function<void(Driver&)> picking(const char* file) {
 }
 
 void viewLargestTensor(Driver& app) {
+    Driver::require(!app.document().params().entries().empty(), "no tensor is left");
     const auto size = [](const ParamEntry& entry) { return entry.tensor().elementCount(); };
     app.document().select({std::ranges::max(app.document().params().entries(), {}, size).path});
     app.run("viewer");
@@ -86,6 +88,7 @@ std::vector<Stop> pageStops() {
          }},
         {"ForwardPage", state, {"forwardPage"}},
         {"SketchView", record, {"forwardPage"}},
+        {"SketchEditor", record, {"forwardPage"}},
         {"BindingView", record, {"bindGraph"}, picking(package)},
         {"GraphPage", graph, {"graph"}},
         {"RunPage", record, {"runModel"}},
@@ -126,12 +129,16 @@ std::vector<Stop> allStops() {
         const std::string op(kind.op);
         const bool needsPackage = op == "set_card" || op == "set_manifest" || op.ends_with("_package_file");
         const char* file = needsPackage ? package : op.starts_with("graph_") ? graph : state;
-        stops.push_back({"EditDialog", file, {}, [op](Driver& app) {
+        stops.push_back({"EditDialog",
+                         file,
+                         {},
+                         [op](Driver& app) {
                              if (!op.starts_with("graph_"))
                                  viewLargestTensor(app);
                              ui::showEditDialog(app.document(), ui::prefilled(op, app.document()),
                                                 app.window.currentModel());
-                         }});
+                         },
+                         1});
     }
     return stops;
 }
@@ -157,14 +164,17 @@ std::map<fs::path, fs::file_time_type> stampsOfTheSamples() {
     return stamps;
 }
 
-bool shows(const QWidget& window, std::string_view name) {
+/// Null unless it is in sight.
+QWidget* widgetIn(QWidget& window, std::string_view name) {
     // Not every class has a meta-object. The compiler spells a class as the length of its name and then the name.
     const std::string mangled = std::to_string(name.size()).append(name);
     const auto isIt = [&](const QWidget* widget) {
         return widget->isVisible() && (widget->objectName() == ui::toQString(name) ||
                                        std::string_view(typeid(*widget).name()).find(mangled) != std::string::npos);
     };
-    return isIt(&window) || std::ranges::any_of(window.findChildren<QWidget*>(), isIt);
+    const QList<QWidget*> widgets = window.findChildren<QWidget*>() << &window;
+    const auto found = std::ranges::find_if(widgets, isIt);
+    return found != widgets.end() ? *found : nullptr;
 }
 
 void goTo(Driver& app, const Stop& stop) {
@@ -175,6 +185,15 @@ void goTo(Driver& app, const Stop& stop) {
     if (stop.then)
         stop.then(app);
     Driver::settle();
+}
+
+/// A monkey soon strays. After its edits the way back may be gone, and then it stays where it is.
+void bringBack(Driver& app, Monkey& monkey, const Stop& stop) {
+    if (!widgetIn(monkey.front(), stop.widget))
+        Monkey::leaveDialogs();
+    if (!widgetIn(monkey.front(), stop.widget))
+        std::ignore = attempt([&] { goTo(app, stop); });
+    monkey.setHome(widgetIn(monkey.front(), stop.widget));
 }
 
 int setting(const char* name, int usual) {
@@ -224,11 +243,17 @@ private slots:
     void nothingCrashes_data() {
         QTest::addColumn<int>("visit");
         QTest::addColumn<int>("steps");
-        const int stops = static_cast<int>(allStops().size());
-        const int steps = std::max(stops, setting("EMBERSCOPE_MONKEY_STEPS", 30 * stops));
-        const int stepsPerVisit = std::min(steps / stops, 200);
-        for (int visit = 0; visit * stepsPerVisit < steps; ++visit)
-            QTest::addRow("%d", visit) << visit << stepsPerVisit;
+        const std::vector<Stop> stops = allStops();
+        int weights = 0;
+        for (const Stop& stop : stops)
+            weights += stop.weight;
+        const int steps = std::max(weights, setting("EMBERSCOPE_MONKEY_STEPS", 20 * weights));
+        const int stepsPerWeight = std::min((steps + weights - 1) / weights, 80);
+        for (int visit = 0, planned = 0; planned < steps || visit < std::ssize(stops); ++visit) {
+            const int length = stepsPerWeight * stops[visit % stops.size()].weight;
+            QTest::addRow("%d", visit) << visit << length;
+            planned += length;
+        }
     }
 
     void nothingCrashes() {
@@ -240,16 +265,18 @@ private slots:
         std::mt19937 random(seed);
 
         Driver app;
-        app.window.resize(1100, 720);
+        app.window.resize(1000, 640);
         fillYard(yardOf(app));
         fs::current_path(yardOf(app) / "loose");
         goTo(app, stop);
         Monkey monkey(app.window, yardOf(app), random);
-        QVERIFY2(shows(monkey.front(), stop.widget), stop.widget);
-        for (int step = 0; step < steps; ++step, ++m_steps)
+        QVERIFY2(widgetIn(monkey.front(), stop.widget), stop.widget);
+        for (int step = 0; step < steps; ++step, ++m_steps) {
+            if (step % 20 == 0)
+                bringBack(app, monkey, stop);
             monkey.step();
-        for (int depth = 0; depth < 5 && QApplication::activePopupWidget(); ++depth)
-            QApplication::activePopupWidget()->close();
+        }
+        Monkey::leaveDialogs();
     }
 
     void cleanup() {

@@ -46,8 +46,9 @@ bool isOneOf(const QWidget* widget) {
     return (qobject_cast<const Kinds*>(widget) || ...);
 }
 
-bool showsItsOwnFocus(const QWidget* widget) {
-    return widget->window()->windowType() == Qt::Popup ||
+/// It shows its own focus, or is no control, like a tab that is still loading.
+bool needsNoRing(const QWidget* widget) {
+    return widget->focusPolicy() == Qt::NoFocus || widget->window()->windowType() == Qt::Popup ||
            isOneOf<QLineEdit, QPlainTextEdit, QComboBox, QAbstractSpinBox, QTabBar, QMenuBar>(widget);
 }
 
@@ -68,7 +69,7 @@ bool FocusRing::eventFilter(QObject* watched, QEvent* event) {
     case QEvent::MouseButtonPress: m_keysCameLast = false; [[fallthrough]];
     case QEvent::FocusOut: delete m_outline; break;
     case QEvent::FocusIn:
-        if (auto* control = qobject_cast<QWidget*>(watched); control && m_keysCameLast && !showsItsOwnFocus(control)) {
+        if (auto* control = qobject_cast<QWidget*>(watched); control && m_keysCameLast && !needsNoRing(control)) {
             delete m_outline;
             m_outline = new Outline(control);
         }

@@ -42,7 +42,7 @@ QString tallyOf(std::span<const Finding> findings) {
 }
 
 std::size_t remarkCountOf(const Model& model) {
-    return model.omissions.size() + model.guesses.size() + (model.namesGuessed ? 1 : 0) + model.warnings.size();
+    return model.omissions.size() + model.guesses.size() + model.warnings.size();
 }
 
 /// What the reader left out, then what was guessed, then its warnings.
@@ -54,11 +54,7 @@ Message remarkOf(const Model& model, std::size_t index) {
     if (index < model.guesses.size())
         return {Tone::Warning, SummaryPage::tr("Not confirmed"), textOf(model.guesses[index])};
     index -= model.guesses.size();
-    if (model.namesGuessed && index == 0)
-        return {Tone::Warning, SummaryPage::tr("Not confirmed"),
-                SummaryPage::tr("Without the model's source, we cannot tell whether the file is complete. Give it "
-                                "with File › Choose a Template.")};
-    return {.tone = Tone::Warning, .text = adviceText(model.warnings[index - (model.namesGuessed ? 1 : 0)])};
+    return {.tone = Tone::Warning, .text = adviceText(model.warnings[index])};
 }
 
 /// Every list of the page lies directly in its card.
