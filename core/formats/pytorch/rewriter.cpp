@@ -359,7 +359,7 @@ std::size_t Rewriter::holderOf(const Container& container, const Entry& entry, c
         const bool isAlike =
             former != nullptr && former->node->tensor.has_value() == entry.source->node->tensor.has_value();
         const std::size_t part = isAlike ? former->holder : modulePartOf(*entry.source, *entry.value);
-        return container.holders[part].way.back() != nullptr ? part : Container::Attributes;
+        return container.holders[part].way.back() != nullptr ? part : std::size_t{Container::Attributes};
     }
     if (former != nullptr && (former == entry.namesake || former->key != nullptr))
         return former->holder;
