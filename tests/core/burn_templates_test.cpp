@@ -50,6 +50,9 @@ private slots:
         const Snapshot guessed = open(file);
         QCOMPARE(tensorAt(*guessed, "steps").elementText(0), "1");
         QVERIFY_CONTAINS(guessed->warnings.at(0), "the dtype of steps is a guess");
+        QVERIFY_CONTAINS(errorOfSaving(*guessed, folder / "a.safetensors").message(), "floats, integers or bools");
+        QVERIFY_CONTAINS(errorOfSaving(*guessed, folder / "a.mpk", {.precision = Precision::Full}).message(), "steps");
+        save(*guessed, folder / "a.mpk");
         const Snapshot settled =
             open(file, {folder.write("a.rs", "#[derive(Module)] struct A<B> { steps: Param<Tensor<B, 1, Int>> }")});
         QCOMPARE(tensorAt(*settled, "steps").elementText(0), "15360");

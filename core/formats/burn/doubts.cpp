@@ -66,10 +66,10 @@ std::vector<std::string> pathsWithGuessedKind(const NodePtr& tree) {
 
 void doubtGuessedKinds(const NodePtr& tree, std::vector<Loss>& losses) {
     if (const std::vector<std::string> paths = pathsWithGuessedKind(tree); !paths.empty())
-        losses.push_back(
-            {.severity = Loss::Severity::Harm,
-             .message = fmt::format("The source does not say whether {} holds floats or integers.", listSome(paths)),
-             .remedy = "Give the model's Rust source with --template."});
+        losses.push_back({.severity = Loss::Severity::Harm,
+                          .message = fmt::format("The source does not say whether {} holds floats, integers or bools.",
+                                                 listSome(paths)),
+                          .remedy = "Give the model's Rust source with --template."});
 }
 
 void doubtRivalNames(const Model& model, std::vector<Loss>& losses) {

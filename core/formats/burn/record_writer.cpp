@@ -128,9 +128,7 @@ private:
         chooseEnvelope(tree);
         m_dialect.floatType = m_envelope.floatType().value_or(DType::F32);
         m_dialect.intType = m_envelope.intType().value_or(DType::I32);
-        // A value list of the source's own precision has the same numbers whichever kind they are.
-        if (!m_dialect.hasValueLists() || !m_source || m_source->floatType() != m_dialect.floatType ||
-            (m_recorder == Recorder::Bincode) != (m_model.origin.format == "burn-bin"))
+        if (kindsMatter())
             doubtGuessedKinds(tree, m_losses);
         if (m_dialect.hasValueLists())
             return withUniformTypes(tree, m_dialect, m_progress);
@@ -144,6 +142,15 @@ private:
                                  listSome(tooWide), nameOf(m_dialect.intType)),
                  .remedy = "Choose a higher precision (--precision)."});
         return m_options.precision ? withSettingsInts : tree;
+    }
+
+    /// A value list keeps its numbers whichever kind they are, unless they may be halves that change their precision.
+    bool kindsMatter() const {
+        if (!m_dialect.hasValueLists() || !m_source ||
+            (m_recorder == Recorder::Bincode) != (m_model.origin.format == "burn-bin"))
+            return true;
+        const DType floats = m_source->floatType().value_or(DType::F32);
+        return sizeOf(floats) == 2 && floats != m_dialect.floatType;
     }
 
     void chooseEnvelope(const NodePtr& tree) {
