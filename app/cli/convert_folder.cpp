@@ -7,6 +7,7 @@
 #include "core/formats/burn/release.h"
 #include "core/formats/folder_conversion.h"
 #include "core/formats/registry.h"
+#include "core/forward/folder_preparation.h"
 
 #include <fmt/core.h>
 
@@ -53,12 +54,9 @@ bool isFolderOfModels(const Invocation& invocation) {
 
 ExitStatus convertEachFile(const Invocation& invocation) {
     const ExportOptions options = exportOptionsOf(invocation);
-    const PortRequest port = portRequestOf(invocation);
     const std::vector<ConvertedFile> files = orThrow(convertFolder(
         invocation.text("IN"), invocation.text("OUT"), extensionFor(invocation, options), options, invocation.replace(),
-        invocation.progress(), [&](Snapshot model, const Format& format, std::vector<Loss>& notes) {
-            return inLayoutFor(std::move(model), format, port, notes, invocation.progress());
-        }));
+        invocation.progress(), folderPreparation(portRequestOf(invocation), invocation.progress())));
     const auto count = [&files](Status status) { return std::ranges::count(files, status, &ConvertedFile::status); };
     Json list = Json::array();
     for (const ConvertedFile& file : files) {

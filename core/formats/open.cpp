@@ -9,6 +9,7 @@
 #include "core/formats/common/tree_limits.h"
 #include "core/formats/foreign.h"
 #include "core/formats/registry.h"
+#include "core/formats/zip/checked_entry.h"
 
 #include <algorithm>
 
@@ -60,7 +61,12 @@ Snapshot read(const Bytes& bytes, const fs::path& path, Progress& progress, cons
     }
     progress.begin("Reading " + path.filename().string(), request.bytes.size());
     Result<Model> model = attempt([&] { return format->read(request, progress); });
-    bytes.verifyUnchanged();  // a file that changed under the reader explains any error of the reader's
+    if (model) {
+        const PartialRead partial;  // the tensors of a package's entry verify its checksum when they are read
+        bytes.verifyUnchanged();
+    } else {
+        bytes.verifyUnchanged();  // a file that changed under the reader, or is damaged, explains its error
+    }
     if (!model && gzipped && model.error().offset)
         model.error().place = "counted after decompression";
 

@@ -140,6 +140,9 @@ private slots:
         QVERIFY(!fs::exists(folder / "torch/checkpoint/optim-6.pt"));
         QVERIFY(readFile(folder / "torch/checkpoint/optim-6.mpk") == readFile(folder / "run/checkpoint/optim-6.mpk"));
 
+        QCOMPARE(runIn(folder, "convert @run @graphs --to onnx").errors, "");
+        QVERIFY(open(folder / "graphs/checkpoint/model-6.onnx")->graph);
+
         fs::create_directory(folder / "in");
         save(twoLayers(), folder / "in/m.pt");
         QCOMPARE(runIn(folder, "convert @in @burn").errors, "");

@@ -32,7 +32,11 @@ def contents(folder):
 def described(folder):
     """The metadata and the order of the tensors, for each file."""
     files = {file.name: safetensors.safe_open(file, "pt") for file in folder.glob("*.safetensors")}
-    return {name: (file.metadata(), file.offset_keys()) for name, file in files.items()}
+    # The package orders an empty tensor at random among those at its offset.
+    return {
+        name: (file.metadata(), [key for key in file.offset_keys() if 0 not in file.get_slice(key).get_shape()])
+        for name, file in files.items()
+    }
 
 
 def loaded(folder):
@@ -83,6 +87,10 @@ def test_tied_names_reach_the_formats_that_need_them(tmp_path, sharded):
     assert len(inspect(tmp_path)["tensors"]) == 3
     convert(tmp_path, tmp_path / "m.pt")
     assert_same(torch.load(tmp_path / "m.pt", weights_only=True), model.state_dict())
+    convert(tmp_path, tmp_path / "m.bpk")
+    ported = tensors_of(tmp_path / "m.bpk")
+    assert torch.equal(ported["embed.weight"], model.embed.weight)
+    assert torch.equal(ported["head.weight"], model.head.weight.T)
     convert(tmp_path, tmp_path / "m.safetensors")
     safetensors.torch.load_model(Tied(), tmp_path / "m.safetensors")
 
@@ -109,6 +117,10 @@ INT8 = codes(6, 4, dtype=torch.int8)
 ZERO = codes(6, 2, dtype=torch.int8)
 SCALED = {
     "tensor": ({"weight": codes(6, 4), "weight_scale": scales()}, codes(6, 4).float() * scales()),
+    "static": (
+        {"weight": codes(6, 4), "weight_scale": scales(), "input_scale": scales(1)},
+        codes(6, 4).float() * scales(),
+    ),
     "comfy": ({"weight": codes(6, 4), "scale_weight": scales(1)}, codes(6, 4).float() * scales(1)),
     "rows": ({"weight": codes(4, 4), "weight_scale": scales(4)}, codes(4, 4).float() * scales(4, 1)),
     "bf16": (

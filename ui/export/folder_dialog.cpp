@@ -1,7 +1,7 @@
 #include "ui/export/folder_dialog.h"
 
 #include "core/base/text.h"
-#include "core/edit/conversion.h"
+#include "core/forward/folder_preparation.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
@@ -143,10 +143,8 @@ void FolderDialog::convert() {
         [from, to = from.parent_path() / typedPath(m_to->text()), extension = m_form->extension(), options,
          port = m_form->portRequest(),
          replace = m_replace->isChecked() ? Replace::IfWritable : Replace::No](Progress& progress) {
-            const auto prepare = [&](Snapshot model, const Format& format, std::vector<Loss>& notes) {
-                return inLayoutFor(std::move(model), format, port, notes, progress);
-            };
-            return orThrow(convertFolder(from, to, extension, options, replace, progress, prepare));
+            return orThrow(
+                convertFolder(from, to, extension, options, replace, progress, folderPreparation(port, progress)));
         },
         [this, from](Result<std::vector<ConvertedFile>> files) {
             if (files) {

@@ -38,6 +38,9 @@ constexpr ScaleSpelling scaleSpellings[] = {{{"_scale"}},
                                             {{"scale", false}, true, false},
                                             {{"SCB", false}, false, true, 1.0F / 127}};
 constexpr PartName zeroPointName{"_zero_point"};
+/// These quantise the layer's activations for its codes, and mean nothing beside plain values.
+constexpr PartName activationParts[] = {
+    {"input_scale", false}, {"input_zero_point", false}, {"scale_input", false}, {"activation_scale", false}};
 /// With one of these, the scale is not all there is to know: a second scale, or groups in another order.
 constexpr PartName furtherParts[] = {{"_scale_2"}, {"_global_scale"}, {"_g_idx"}, {"_offset"}};
 
@@ -273,6 +276,12 @@ bool joinAt(const std::string& path, const NodePtr& node, const Entries& entries
     encoding->parts.emplace_back(spelling->name, scale);
     if (zeroPoint)
         encoding->parts.emplace_back(zeroPointName, zeroPoint);
+    for (const PartName& name : activationParts) {
+        if (NodePtr part = entries.partOf(path, name)) {
+            encoding->description += fmt::format(", and with {}", name.text);
+            encoding->parts.emplace_back(name, std::move(part));
+        }
+    }
     for (const auto& [name, part] : encoding->parts)
         changes[name.beside(path)] = nullptr;
     Node joined = *node;

@@ -1,0 +1,24 @@
+#include "core/forward/folder_preparation.h"
+
+#include "core/forward/forward_pass.h"
+
+#include <fmt/core.h>
+
+namespace ember {
+
+Preparation folderPreparation(PortRequest port, Progress& progress) {
+    return [port = std::move(port), &progress](Snapshot source, const Format& format,
+                                               std::vector<Loss>& losses) -> Snapshot {
+        Snapshot model = inLayoutFor(std::move(source), format, port, losses, progress);
+        const std::filesystem::path file = sketchBeside(model->origin.file);
+        if (!format.info().holds.graph || model->graph || file.empty() || sketch::whyNoSketch(*model))
+            return model;
+        const Runnable runnable = withForwardPass(*model, readSketch(file), progress);
+        losses.push_back({Loss::Severity::Note, fmt::format("The forward pass is that of {}.", file.string())});
+        for (const std::string& note : runnable.notes)
+            losses.push_back({Loss::Severity::Note, note});
+        return runnable.accepted();
+    };
+}
+
+}  // namespace ember
