@@ -5,7 +5,7 @@ set(made ${CMAKE_CURRENT_BINARY_DIR})
 install(TARGETS emberscope emberscope-cli)
 # The window finds these from where its program is.
 install(DIRECTORY ../resources/samples DESTINATION share/emberscope)
-install(FILES ../README.md DESTINATION ${data}/doc/emberscope)
+install(FILES ../README.md ../CHANGELOG.md DESTINATION ${data}/doc/emberscope)
 install(DIRECTORY ../docs DESTINATION ${data}/doc/emberscope)
 install(FILES debian/copyright DESTINATION ${data}/doc/emberscope)
 
