@@ -203,12 +203,11 @@ private slots:
         app.run("export");
         QVERIFY(QTest::qWaitForWindowActive(&app.visible<QDialog>()));
         QStringList stops;
-        for (int presses = 0; presses < 12; ++presses) {
+        for (int presses = 0; presses < 7; ++presses) {
             stops << QApplication::focusWidget()->objectName();
             Driver::press(Qt::Key_Tab);
         }
-        QCOMPARE(stops.join(' '),
-                 "target browse format preset precision version template browse act close export target");
+        QCOMPARE(stops.join(' '), "purpose target browse precision role:module.mix close purpose");
     }
 
     void thePaletteListsEveryActionAndButton() {

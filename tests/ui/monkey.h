@@ -27,8 +27,12 @@ public:
         watchNestedLoops();
     }
 
-    /// Most clicks go there while it is in front.
-    void setHome(QWidget* home) { m_home = home; }
+    /// The keyboard starts there, and most clicks go there while it is in front.
+    void setHome(QWidget* home) {
+        m_home = home;
+        if (home && !home->isWindow())
+            home->setFocus();
+    }
 
     /// Closes the menus and dialogs that are open, the topmost first.
     static void leaveDialogs() {
@@ -238,6 +242,11 @@ private:
 
     static bool hasFileDialog() { return qobject_cast<QFileDialog*>(QApplication::activeModalWidget()) != nullptr; }
 
+    void pressAndRelease(Qt::MouseButton button, Qt::KeyboardModifiers modifiers, QPoint point) {
+        send(QTest::MousePress, button, modifiers, point);
+        send(QTest::MouseRelease, button, modifiers, point);
+    }
+
     void click() {
         const QPoint point = aim("click");
         const Qt::MouseButton button = oneIn(4) ? anyOf(std::array{Qt::RightButton, Qt::MiddleButton}) : Qt::LeftButton;
@@ -246,8 +255,7 @@ private:
         if (oneIn(6) && !QApplication::activePopupWidget() && &front() == &m_window) {
             send(QTest::MouseDClick, button, modifiers, point);
         } else {
-            send(QTest::MousePress, button, modifiers, point);
-            send(QTest::MouseRelease, button, modifiers, point);
+            pressAndRelease(button, modifiers, point);
         }
     }
 
@@ -311,18 +319,24 @@ private:
         QClipboard& clipboard = *QApplication::clipboard();
         const QClipboard::Mode mode =
             clipboard.supportsSelection() && oneIn(2) ? QClipboard::Selection : QClipboard::Clipboard;
-        const int kind = below(6);
+        const int kind = below(8);
         log("clipboard", &clipboard, QString::number(kind));
         if (kind == 0)
             clipboard.clear(mode);
-        else if (kind == 1)
-            clipboard.setMimeData(new QMimeData, mode);
-        else if (kind == 2)
+        else if (kind <= 3)
+            clipboard.setMimeData(new QMimeData, mode);  // as X11 gives it where nobody owns the clipboard
+        else if (kind == 4)
             clipboard.setImage(m_window.windowIcon().pixmap(16).toImage(), mode);
-        else if (kind == 3)
+        else if (kind == 5)
             clipboard.setText(ui::fromPath(anyEntry(false)), mode);
         else
-            clipboard.setText(kind == 4 ? anyWord() : QString("\u202eé\U0001F525\t\r\n").repeated(below(40)), mode);
+            clipboard.setText(kind == 6 ? anyWord() : QString("\u202eé\U0001F525\t\r\n").repeated(below(40)), mode);
+        if (oneIn(2))
+            return;
+        if (mode == QClipboard::Selection)
+            pressAndRelease(Qt::MiddleButton, {}, aim("paste"));
+        else
+            send(Qt::CTRL | Qt::Key_V);
     }
 
     /// As its menu would, and so not during a dialog or a drag.
