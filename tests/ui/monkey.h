@@ -116,7 +116,7 @@ private:
         else if (roll < 87)
             type();
         else if (roll < 96)
-            changeClipboard();
+            changeClipboardAndPaste();
         else if (roll < 99)
             trigger();
         else
@@ -195,7 +195,7 @@ private:
     static void addTargets(QWidget& widget, Targets& targets) {
         const QList<QWidget*> children = widget.findChildren<QWidget*>(Qt::FindDirectChildrenOnly);
         for (QWidget* child : children) {
-            if (child->isVisible() && !child->isWindow())
+            if (child->isVisible() && child->isEnabled() && !child->isWindow())
                 addTargets(*child, targets);
         }
         const bool isCanvas = children.empty() && !widget.inherits("QLabel");
@@ -205,8 +205,9 @@ private:
         const std::string kind = typeid(owner).name();
         targets[kind] << &widget;
         // Large views and buttons have more to hit.
-        if (widget.inherits("QAbstractButton") || (isCanvas && widget.width() > 200 && widget.height() > 100))
-            targets[kind + '+'] << &widget;
+        const bool isLarge = isCanvas && widget.width() > 200 && widget.height() > 100;
+        for (int more = isLarge ? 3 : widget.inherits("QPushButton") ? 1 : 0; more > 0; --more)
+            targets[kind + std::to_string(more)] << &widget;
     }
 
     /// A point of the window in front. Each kind of control has the same chance, however many there are of it.
@@ -315,7 +316,7 @@ private:
         }
     }
 
-    void changeClipboard() {
+    void changeClipboardAndPaste() {
         QClipboard& clipboard = *QApplication::clipboard();
         const QClipboard::Mode mode =
             clipboard.supportsSelection() && oneIn(2) ? QClipboard::Selection : QClipboard::Clipboard;
@@ -331,8 +332,6 @@ private:
             clipboard.setText(ui::fromPath(anyEntry(false)), mode);
         else
             clipboard.setText(kind == 6 ? anyWord() : QString("\u202eé\U0001F525\t\r\n").repeated(below(40)), mode);
-        if (oneIn(2))
-            return;
         if (mode == QClipboard::Selection)
             pressAndRelease(Qt::MiddleButton, {}, aim("paste"));
         else
