@@ -96,7 +96,9 @@ ExitStatus check(const Invocation& invocation) {
     addHealth(*model, findings, invocation.progress());
 
     const Tolerance tolerance = invocation.tolerance(runtime::defaultTestTolerance);
-    const std::vector<CaseResult> tests = runSelfTests(model, tolerance, invocation.progress());
+    const bool isDamaged = std::ranges::count(findings, "damage", &Finding::check) > 0;
+    const std::vector<CaseResult> tests =
+        isDamaged ? std::vector<CaseResult>() : runSelfTests(model, tolerance, invocation.progress());
     const bool ok = countOf(findings, Severity::Error) == 0 &&
                     std::ranges::count(tests, CaseResult::Status::Passed, &CaseResult::status) == std::ssize(tests);
     if (invocation.wantsJson()) {

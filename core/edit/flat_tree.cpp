@@ -37,12 +37,51 @@ bool hasMoved(const Leaf& leaf) {
     return leaf.path != leaf.formerPath();
 }
 
+/// A key may have dots in it, so the names that the path still begins or ends with stay whole.
+std::vector<std::string_view> namesOnPath(const Leaf& leaf) {
+    std::string_view rest = leaf.path;
+    std::vector<std::string_view> names;
+    std::vector<std::string_view> lastNames;
+    const auto isCutAt = [&](std::size_t dot) { return dot < rest.size() && rest[dot] == '.'; };
+    auto end = leaf.steps.end();
+    for (; end != leaf.steps.begin(); --end) {
+        const std::string_view name = std::prev(end)->name;
+        if (!rest.ends_with(name) || !isCutAt(rest.size() - name.size() - 1))
+            break;
+        lastNames.push_back(name);
+        rest.remove_suffix(name.size() + 1);
+    }
+    for (auto step = leaf.steps.begin(); step != end && rest.starts_with(step->name) && isCutAt(step->name.size());
+         ++step) {
+        names.push_back(step->name);
+        rest.remove_prefix(step->name.size() + 1);
+    }
+    if (rest.empty() || std::ranges::count(leaf.steps, rest, &Leaf::Step::name) > 0)
+        names.push_back(rest);
+    else
+        std::ranges::copy(split(rest, '.'), std::back_inserter(names));
+    names.insert(names.end(), lastNames.rbegin(), lastNames.rend());
+    return names;
+}
+
+/// The paths of the groups around the leaf's present place. They point into its path.
+std::vector<std::string_view> groupsAround(const Leaf& leaf) {
+    std::vector<std::string_view> paths;
+    std::size_t length = 0;
+    for (const std::string_view name : namesOnPath(leaf)) {
+        if (length > 0)
+            paths.push_back(std::string_view(leaf.path).substr(0, length - 1));
+        length += name.size() + 1;
+    }
+    return paths;
+}
+
 /// The way down to the leaf's present path. Where that begins or ends as the former one, it has the former groups.
 Steps stepsNow(const Leaf& leaf) {
     if (!hasMoved(leaf))
         return leaf.steps;
     Steps steps;
-    for (const std::string_view name : split(leaf.path, '.'))
+    for (const std::string_view name : namesOnPath(leaf))
         steps.push_back({nullptr, name});
     const Steps& former = leaf.steps;
     const std::size_t shared = std::min(steps.size(), former.size());
@@ -118,8 +157,8 @@ public:
             m_at[leaf.path].push_back(&leaf);
             if (leaf.isPlaceholder() && !hasMoved(leaf))
                 continue;
-            for (std::size_t dot = leaf.path.find('.'); dot != std::string::npos; dot = leaf.path.find('.', dot + 1))
-                m_below.try_emplace(std::string_view(leaf.path).substr(0, dot), &leaf);
+            for (const std::string_view group : groupsAround(leaf))
+                m_below.try_emplace(group, &leaf);
         }
     }
 
@@ -132,10 +171,10 @@ public:
     std::string clashOf(const Leaf& leaf) const {
         if (!hasMoved(leaf))
             return {};
-        if (std::ranges::any_of(split(leaf.path, '.'), &std::string_view::empty) || leaf.path.empty())
+        if (std::ranges::count(namesOnPath(leaf), std::string_view()) > 0)
             return fmt::format("'{}' has an empty name in it", leaf.path);
-        for (std::size_t dot = leaf.path.find('.'); dot != std::string::npos; dot = leaf.path.find('.', dot + 1)) {
-            if (const Leaf* above = rivalAt(std::string_view(leaf.path).substr(0, dot), leaf))
+        for (const std::string_view group : groupsAround(leaf)) {
+            if (const Leaf* above = rivalAt(group, leaf))
                 return fmt::format("'{}' cannot go inside '{}', which is no module", leaf.path, above->path);
         }
         if (leaf.isPlaceholder())

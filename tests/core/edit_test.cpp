@@ -326,6 +326,21 @@ private slots:
         QCOMPARE(pathsOf(*after).back(), "copy." + pathsOf(*open(named)).back());
     }
 
+    void aKeyWithDotsStaysWhole() {
+        const NodePtr yes = scalarNode(true);
+        const NodePtr vocabulary = groupNode(NodeKind::Struct, {{"a.b", yes}, {"a", yes}, {"...", yes}});
+        const Model model{.tree = groupNode(NodeKind::Struct, {{"v.1", vocabulary}})};
+        const auto keysAfter = [&](const char* from, const char* to) {
+            const Snapshot after = edited(model, {"rename", {{"path", from}, {"to", to}}}).model;
+            Texts keys{after->tree->children.at(0).name};
+            for (const Child& child : after->tree->children.at(0).node->children)
+                keys.push_back(child.name);
+            return keys;
+        };
+        QCOMPARE(keysAfter("v.1", "x"), (Texts{"x", "a.b", "a", "..."}));
+        QCOMPARE(keysAfter("v.1.a.b", "v.1.c"), (Texts{"v.1", "c", "a", "..."}));
+    }
+
     void aRecordKeepsItsFieldsAndIds() {
         const Snapshot zoo = open(fixture("burn/0.21/zoo-full.mpk"));
         const Snapshot after = replayed(zoo, {{"duplicate", {{"path", "blocks.1"}, {"to", "blocks.2"}}},

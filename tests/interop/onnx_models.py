@@ -39,7 +39,7 @@ def weight_for(place, random):
 
 
 def chain(layers):
-    """x goes through one product for each (name, place, array). The input `flag` picks the branches that hold weights."""
+    """x goes through one product for each (name, place, array). `flag` picks the branches with weights."""
     model = model_of([], [floats("x", [2, WIDTH]), helper.make_tensor_value_info("flag", TensorProto.BOOL, [])], [])
     graph, last = model.graph, "x"
     for index, (name, place, array) in enumerate(layers):
@@ -57,7 +57,9 @@ def chain(layers):
             graph.node.append(helper.make_node("Constant", [], [name], sparse_value=sparse_of(array)))
         elif place == "function":
             nodes = [constant(name, array), helper.make_node("MatMul", ["a", name], ["b"])]
-            model.functions.append(helper.make_function("local", f"F{index}", ["a"], ["b"], nodes, model.opset_import[:1]))
+            model.functions.append(
+                helper.make_function("local", f"F{index}", ["a"], ["b"], nodes, model.opset_import[:1])
+            )
             product = helper.make_node(f"F{index}", [last], [result], domain="local")
         else:
             product.output[0] = f"then{index}"
@@ -107,7 +109,9 @@ def with_roles():
 def write_fixtures(folder):
     folder.mkdir(exist_ok=True)
     values = np.arange(1, WIDTH * WIDTH + 1, dtype=np.float32).reshape(WIDTH, WIDTH)
-    layers = [(place, place, (values[0] if place == "floats" else values) + index) for index, place in enumerate(PLACES)]
+    layers = [
+        (place, place, (values[0] if place == "floats" else values) + index) for index, place in enumerate(PLACES)
+    ]
     onnx.save(chain(layers), folder / "places.onnx")
     onnx.save(with_roles(), folder / "roles.onnx")
 
