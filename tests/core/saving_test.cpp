@@ -107,7 +107,8 @@ std::string statesOfSaving(const fs::path& folder, const std::string& entry,
 }
 
 bool switchesOnce(const std::string& letters) {
-    return letters.starts_with('o') && letters.find_first_not_of('n', letters.find_first_not_of('o')) == std::string::npos;
+    return letters.starts_with('o') &&
+           letters.find_first_not_of('n', letters.find_first_not_of('o')) == std::string::npos;
 }
 
 std::optional<std::uint64_t> shardSizeFor(int shards) {
@@ -212,8 +213,9 @@ private slots:
         fs::create_hard_link(folder / "a.safetensors", folder / "hard.safetensors");
         fs::create_symlink("a.safetensors", folder / "soft.safetensors");
         save(filledWith(2), folder / "hard.safetensors");
-        QVERIFY_CONTAINS(saveAs(*open(folder / "a.safetensors"), folder / "soft.safetensors", Replace::Yes).error().cause,
-                         "an input needs");
+        QVERIFY_CONTAINS(
+            saveAs(*open(folder / "a.safetensors"), folder / "soft.safetensors", Replace::Yes).error().cause,
+            "an input needs");
         QCOMPARE(allValuesOf(folder / "a.safetensors").front(), 1.0);
     }
 

@@ -67,7 +67,9 @@ def test_ctrl_c_waits_for_the_last_rename(tmp_path):
     old.save_pretrained(folder, max_shard_size="5KB")
     new.save_pretrained(source, max_shard_size="5KB")
     names = sorted(os.listdir(folder))
-    for _ in killed_saves(folder, "convert", source, folder / "model.safetensors.index.json", "--force", by=signal.SIGINT):
+    for _ in killed_saves(
+        folder, "convert", source, folder / "model.safetensors.index.json", "--force", by=signal.SIGINT
+    ):
         run("diff", folder, source)
         assert sorted(os.listdir(folder)) == names
 
