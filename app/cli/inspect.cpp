@@ -73,19 +73,23 @@ Json modelJson(const Model& model, const ParamMap& params, const GraphTypes& typ
     for (const std::string& warning : model.warnings)
         warnings.push_back(warning);
     const Summary summary = summarise(params);
-    return {{"format", model.origin.format},
-            {"metadata", toJson(model.metadata)},
-            {"warnings", std::move(warnings)},
-            {"omissions", std::move(omissions)},
-            {"layout", {{"name", model.layout == Layout::Burn ? "burn" : "pytorch"}, {"guessed", model.layoutGuessed}}},
-            {"elements", summary.totals.elements},
-            {"parameters", summary.parameters},
-            {"bytes", summary.totals.bytes},
-            {"shared_storage", summary.sharedStorage},
-            {"tensors", nullptr},
-            {"scalars", std::move(scalars)},
-            {"graph", model.graph ? graphJson(*model.graph, types) : Json()},
-            {"manifest", carton::packageOf(model) != nullptr ? manifestJson(*carton::packageOf(model)) : Json()}};
+    Json document = {
+        {"format", model.origin.format},
+        {"metadata", nullptr},
+        {"warnings", std::move(warnings)},
+        {"omissions", std::move(omissions)},
+        {"layout", {{"name", model.layout == Layout::Burn ? "burn" : "pytorch"}, {"guessed", model.layoutGuessed}}},
+        {"elements", summary.totals.elements},
+        {"parameters", summary.parameters},
+        {"bytes", summary.totals.bytes},
+        {"shared_storage", summary.sharedStorage},
+        {"tensors", nullptr},
+        {"scalars", std::move(scalars)},
+        {"graph", model.graph ? graphJson(*model.graph, types) : Json()},
+        {"manifest", carton::packageOf(model) != nullptr ? manifestJson(*carton::packageOf(model)) : Json()}};
+    // It may hold a vocabulary, and an ordered object copies its members each time that it grows.
+    document["metadata"] = toJson(model.metadata);
+    return document;
 }
 
 void printHeader(const Model& model, const Summary& summary) {
