@@ -243,7 +243,7 @@ void SummaryPage::showHealthFailure(const Error& error, std::uint64_t byteBudget
 void SummaryPage::showHealth(std::shared_ptr<const Health> health) {
     discardLater(std::exchange(m_health, std::move(health)));
     const Totals& skipped = m_health->skipped;
-    QStringList remarks{tallyOf(m_health->findings), skipped.tensors > 0 ? tr("partly checked") : QString()};
+    QStringList remarks{tallyOf(m_health->findings), skipped.tensors > 0 ? tr("not all checked") : QString()};
     remarks.removeAll(QString());
     m_healthCard->setRemark(remarks.join(", "));
     emit marksChanged(m_health->marks);

@@ -147,7 +147,7 @@ Chart layerChart(const Timeline& timeline, double TimelinePoint::* figure, std::
     constexpr double layerDecades = 30;
     chart.logY = spansDecades(chart, layerDecades);
     chart.emptyText = timeline.figures.empty() && !timeline.run.checkpoints.empty()
-                          ? QObject::tr("Measuring the checkpoints…")
+                          ? QObject::tr("The checkpoints are not measured yet.")
                       : chart.percentY ? QObject::tr("This needs two checkpoints.")
                                        : QObject::tr("This needs a checkpoint.");
     describeNearest(chart);
