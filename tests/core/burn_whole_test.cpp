@@ -120,6 +120,24 @@ private slots:
                          "2 bytes more");
     }
 
+    void aStateTreeOfHalvesStaysHalf() {
+        const std::string state = "\0\1\1w\1\2\xfb\0\x3c\xfb\0\x40\1\2"s;
+        const TempFolder folder;
+        const Snapshot model = open(folder.write("a.bin", state));
+        QCOMPARE(tensorAt(*model, "w").dtype(), DType::F16);
+        save(*model, folder / "b.bin");
+        QVERIFY(readFile(folder / "b.bin") == state);
+    }
+
+    void aStateTreeBecomesARecordOnlyWhenAsked() {
+        const TempFolder folder;
+        const Snapshot model =
+            open(folder.write("a.json", R"({"StateNamed":{"values":{"w":{"Data":{"value":[0.5],"shape":[1]}}}}})"));
+        QVERIFY(!attempt([&] { save(*model, folder / "b.json"); }));
+        save(*model, folder / "b.json", {.burnVersion = "0.21"});
+        QCOMPARE(differenceBetween(*open(folder / "b.json"), *model), "");
+    }
+
     void metadataOfOnesOwnIsKept() {
         const TempFolder folder;
         const std::string json = readFile(fixture("burn/0.21/tree-full.json"));

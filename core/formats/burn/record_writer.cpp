@@ -153,8 +153,16 @@ private:
         return sizeOf(floats) == 2 && floats != m_dialect.floatType;
     }
 
+    /// A state tree has no metadata to name its precision, and stays a state tree while its own bytes serve.
+    Precision precisionOfSource() const {
+        if (m_source)
+            return m_source->precision().value_or(Precision::Full);
+        const bool staysState = m_recorder == Recorder::Bincode && fitsOwnMould();
+        return staysState && m_details.mould->dialect.floatType == DType::F16 ? Precision::Half : Precision::Full;
+    }
+
     void chooseEnvelope(const NodePtr& tree) {
-        const Precision ofSource = m_source ? m_source->precision().value_or(Precision::Full) : Precision::Full;
+        const Precision ofSource = precisionOfSource();
         Precision precision = m_options.precision.value_or(precisionOfFloats(tree).value_or(ofSource));
         // Up to 0.13 the default recorder takes the bits of halves for the numbers, without an error.
         if (precision == Precision::Half && m_dialect.hasValueLists() && !m_options.precision && ofSource != precision)
@@ -223,6 +231,12 @@ private:
     }
 
     void reportStructure() {
+        if (!m_source && m_model.origin.format == formatId() && m_options.burnVersion.empty())
+            m_losses.push_back({.severity = Severity::Harm,
+                                .message = fmt::format("The source has the form of Burn 0.6 or earlier, which would "
+                                                       "not load the result: it is a record for Burn {}.",
+                                                       m_dialect.release.text()),
+                                .remedy = "Name the release that is to load it with --burn-version."});
         if (m_gaveIds)
             m_losses.push_back({Severity::Note, "Parameters that had no id get new ones."});
         // Burn ignores what another framework kept beside the weights, but needs every value of its own record.
