@@ -3,6 +3,7 @@
 #include "core/analysis/field_changes.h"
 #include "core/analysis/graph_changes.h"
 #include "core/base/text.h"
+#include "core/formats/safetensors/safetensors.h"
 #include "core/mapping/layout_rules.h"
 #include "core/mapping/pairing.h"
 
@@ -37,7 +38,8 @@ DiffRow pairedRow(const ParamEntry& pairedA, const ParamEntry& pairedB, Pairing 
     const auto [b, turnedB] = asStored(pairedB);
     pairing.transposed = pairing.transposed != (turnedA || turnedB);
     // A norm whose `bias` has not become `beta` was not ported.
-    const bool isPort = pairing.by == PairedBy::Layout && pairedA.path.ends_with("beta") == pairedB.path.ends_with("beta");
+    const bool isPort =
+        pairing.by == PairedBy::Layout && pairedA.path.ends_with("beta") == pairedB.path.ends_with("beta");
     if (isPort && !pairing.transposed && a.path == b.path)
         pairing.by = PairedBy::Path;
     const bool keepsName = pairing.by == PairedBy::Layout ? isPort : a.path == b.path;
@@ -166,7 +168,9 @@ std::string ModelDiff::summary() const {
     return parts.empty() ? text : text + " (" + join(parts, ", ") + ")";
 }
 
-ModelDiff diffModels(const Model& a, const Model& b, Tolerance tolerance, Progress& progress) {
+ModelDiff diffModels(const Model& first, const Model& second, Tolerance tolerance, Progress& progress) {
+    const Model a = withAliasesAsTensors(first);
+    const Model b = withAliasesAsTensors(second);
     const bool aIsTorch = loadedLayout(a) == Layout::PyTorch;
     std::optional<Twin> twin;
     if (differInLayout(a, b) && !(a.graph && b.graph))

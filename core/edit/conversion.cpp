@@ -4,6 +4,7 @@
 #include "core/edit/port_edits.h"
 #include "core/formats/burn/release.h"
 #include "core/mapping/field_names.h"
+#include "core/mapping/layout_rules.h"
 #include "core/mapping/model_part.h"
 #include "core/model/tree.h"
 
@@ -54,6 +55,27 @@ void respell(Model& model, std::vector<Loss>& notes) {
                                          model.layout == Layout::Burn ? "Rust" : "Python", listSome(respelt.changes))});
 }
 
+/// A graph may hold each Linear either way round.
+void turnToLayout(Model& model, Layout layout, std::vector<Loss>& notes) {
+    const auto uses = matrixUses(*model.graph);
+    std::vector<std::string> turned;
+    model.tree = mapTensors(model.tree, [&](const std::string& path, const Tensor& tensor) {
+        const auto use = uses.find(path);
+        if (use == uses.end() || use->second != opposite(layout) || tensor.rank() != 2 || !path.ends_with("weight"))
+            return tensor;
+        turned.push_back(path);
+        return transposedMatrix(tensor);
+    });
+    if (turned.empty())
+        return;
+    model.graph = nullptr;
+    model = withLayoutStated(std::move(model), layout);
+    notes.push_back({Severity::Warning, "The graph is dropped; only the weights are kept."});
+    notes.push_back({Severity::Note, fmt::format("The graph has these matrices the other way round, so they are "
+                                                 "transposed: {}.",
+                                                 listSome(turned))});
+}
+
 }  // namespace
 
 std::optional<Layout> layoutOf(const Format& format) {
@@ -88,6 +110,9 @@ Snapshot inLayoutFor(Snapshot source, const Format& format, const PortRequest& r
     } else if (request.to) {
         notes.push_back({Severity::Note, "The model has that layout already, so nothing is ported."});
     }
+
+    if (from == to && model.graph && !request.keepsLayout && !format.info().holds.graph)
+        turnToLayout(model, *to, notes);
 
     const bool comesFromBurn = model.origin.format.starts_with("burn");
     if (*to == Layout::Burn && (ports || (from == to && !comesFromBurn && !request.keepsLayout))) {

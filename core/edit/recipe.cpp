@@ -11,6 +11,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -111,10 +112,10 @@ fs::path folderOf(const fs::path& file) {
 /// In version 1, `copy_in` did not port. Where a later step transposes, the recipe has seen to that itself.
 void keepLayoutsPortedByHand(std::vector<Edit>& steps) {
     bool transposesLater = false;
-    for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-        transposesLater = transposesLater || step->op == "transpose";
-        if (transposesLater && step->op == "copy_in")
-            step->arguments.try_emplace("layout", std::string("keep"));
+    for (Edit& step : std::views::reverse(steps)) {
+        transposesLater = transposesLater || step.op == "transpose";
+        if (transposesLater && step.op == "copy_in")
+            step.arguments.try_emplace("layout", std::string("keep"));
     }
 }
 

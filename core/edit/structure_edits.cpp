@@ -4,6 +4,8 @@
 #include "core/edit/families.h"
 #include "core/edit/scope.h"
 #include "core/formats/burn/details.h"
+#include "core/formats/safetensors/safetensors.h"
+#include "core/mapping/matrix_roles.h"
 #include "core/model/graph.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
@@ -154,14 +156,45 @@ void duplicate(Draft& draft, const Arguments& arguments) {
     insert(draft, leaves, std::move(copies), from);
 }
 
+/// What a port would take the module for by its name and its neighbours, if its own tensors do not say.
+std::string typeInContext(const Model& model, const std::string& path) {
+    const NodePtr module = nodeAt(model.tree, path);
+    if (!module || matrixOf(*module) == nullptr || burn::isRecord(model))
+        return {};
+    const auto roles = matrixRolesOf(model, evidentLayout(model).value_or(model.layout));
+    const auto found = roles.find(path);
+    if (found == roles.end() || found->second.grounds > Grounds::Convention)
+        return {};
+    if (found->second.role == ModuleRole::Keep)
+        return "Conv1D";
+    return module->findTensor("bias") == nullptr ? std::string(nameOf(found->second.role)) : "";
+}
+
 void extract(Draft& draft, const Arguments& arguments) {
     const std::string& path = arguments.text("path");
+    const std::string type = typeInContext(draft.model, path);
     Leaves kept = leavesAt(flatten(draft.model.tree), path);
     for (Leaf& leaf : kept)
         moveFromTo(leaf, leaf.path == path ? parentOf(path) : path, {});
     if (std::exchange(draft.model.graph, nullptr))
         draft.note("The graph is left behind.");
     restructure(draft, kept);
+    if (!type.empty() && draft.model.tree->typeName.empty()) {
+        Node root = *draft.model.tree;
+        root.typeName = type;
+        draft.model.tree = makeNode(std::move(root));
+    }
+}
+
+/// Lets an edit of names reach those of tied tensors that safetensors keeps in its metadata.
+template <void (*Apply)(Draft&, const Arguments&)>
+void withAliases(Draft& draft, const Arguments& arguments) {
+    const NodePtr before = draft.model.tree;
+    draft.model = withAliasesAsTensors(std::move(draft.model));
+    const bool hasAliases = draft.model.tree != before;
+    Apply(draft, arguments);
+    if (hasAliases)
+        draft.model = withAliasesInMetadata(std::move(draft.model));
 }
 
 /// A tensor that takes the place of another has its role there.
@@ -285,18 +318,18 @@ std::vector<EditKind> structureEdits() {
          "Rename or Move",
          "Gives a tensor or a module another path. Modules on the way to it are made as needed.",
          {path, {"to", "New path", Type::Path}},
-         rename,
+         withAliases<rename>,
          [](const Arguments& given) { return fmt::format("Rename {} to {}", given.text("path"), given.text("to")); }},
         {"rename_matching",
          "Rename by Pattern",
          "Replaces what a regular expression matches in each path.",
          {{"match", "Find", Type::Pattern},
           {.name = "to", .label = "Replace with", .fallback = "", .help = "$1 stands for the first group."}},
-         renameMatching,
+         withAliases<renameMatching>,
          [](const Arguments& given) {
              return fmt::format("Rename /{}/ to '{}'", given.text("match"), given.text("to"));
          }},
-        {"delete", "Delete", "Removes tensors, modules or fields.", Scope::parametersWith({}), erase,
+        {"delete", "Delete", "Removes tensors, modules or fields.", Scope::parametersWith({}), withAliases<erase>,
          [](const Arguments& given) { return "Delete " + Scope::describe(given); }},
         {"duplicate",
          "Duplicate",
@@ -310,7 +343,7 @@ std::vector<EditKind> structureEdits() {
          "Keep Only",
          "Makes one module the whole model.",
          {path},
-         extract,
+         withAliases<extract>,
          [](const Arguments& given) { return "Keep only " + given.text("path"); }},
         {"copy_in",
          "Copy In from a File",
@@ -334,7 +367,7 @@ std::vector<EditKind> structureEdits() {
          "Renumber a List",
          "Numbers a list's entries one after the other, so that a Sequential's 0, 2, 4 become 0, 1, 2.",
          {{"path", "List", Type::Path, ""}, {"start", "First number", Type::Integer, std::int64_t{0}}},
-         renumber,
+         withAliases<renumber>,
          [](const Arguments& given) { return "Renumber " + Scope::describe(given); }},
         {"renew_ids", "Renew Param Ids", "Gives parameters new ids, which follow from the old ones and the seed.",
          Scope::parametersWith({{"seed", "Seed", Type::Integer, std::int64_t{0}}}), renewIds,

@@ -77,6 +77,8 @@ public:
             m_dtype = floatTypeOf(*m_precision);
         else if (burn::isRecord(m_model) && !m_isForRecorder)
             takeRecordersType(tensors, scan);
+        else if (m_isForBurn && !m_model.origin.format.starts_with("burn"))
+            takeOneType(tensors);
         if (m_dtype) {
             const std::vector<std::string> undecoded = undecodedWeightsIn(m_model.tree);
             m_undecoded.insert(undecoded.begin(), undecoded.end());
@@ -115,12 +117,31 @@ private:
         note("The floats are written as f32, which is what Burn's recorder gives a model.");
     }
 
+    /// Burn cannot compute with weights of two float types. A cast that was asked for stands.
+    void takeOneType(const Children& tensors) {
+        std::set<DType> types;
+        for (const Child& entry : tensors) {
+            const Tensor& tensor = *entry.node->tensor;
+            if (tensor.kind() != Kind::Float || !tensor.hasValues() ||
+                roleOf(entry.name, *entry.node) > TensorRole::Statistic)
+                continue;
+            if (beforeCasts(tensor).dtype() != tensor.dtype())
+                return;
+            types.insert(tensor.dtype());
+        }
+        if (types.size() < 2)
+            return;
+        m_dtype = types.contains(DType::F64) ? DType::F64 : DType::F32;
+        note(fmt::format("The weights have several float types, so all become {}, as Burn needs one.",
+                         nameOf(*m_dtype)));
+    }
+
     DType dtypeFor(const std::string& path, const Node& node) const {
         const DType own = node.tensor->dtype();
         if (!m_dtype || node.tensor->kind() != Kind::Float || m_undecoded.contains(path))
             return own;
         // A recorder has one precision for all that it saves.
-        if (m_isForRecorder || !m_precision)
+        if (m_isForRecorder || (!m_precision && burn::isRecord(m_model)))
             return *m_dtype;
         const TensorRole role = roleOf(path, node);
         const bool widens = holdsExactly(*m_dtype, own) && (role == TensorRole::Buffer || burn::isRecord(m_model));

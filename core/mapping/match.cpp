@@ -267,7 +267,8 @@ std::optional<ModuleRole> roleInTarget(const Model& target, const std::string& p
 void settleSquares(Match& match, const Model& target, std::vector<PortChoice>& choices, const MatchOptions& options) {
     std::unordered_map<std::string_view, PortChoice*> guessed;
     for (PortChoice& choice : choices) {
-        if (choice.assumed && choice.role != ModuleRole::Keep)
+        if (choice.assumed && choice.role != ModuleRole::Keep &&
+            (choice.grounds != Grounds::Open || choice.options[1] != ModuleRole::Keep))
             guessed.emplace(choice.path, &choice);
     }
     for (std::size_t index = 0; index < match.rows.size(); ++index) {
@@ -331,10 +332,10 @@ void askAboutRows(Match& match) {
             pairs.push_back(match.target.entries()[index].path + "=" + match.source.entries()[*row.source].path);
     }
     if (!pairs.empty())
-        match.guesses.push_back({fmt::format("{} a guess that would load just as well if it were wrong: {}.",
-                                             counted(pairs.size(), "pair is", "pairs are each"),
-                                             listSome(pairs, mostNamed)),
-                                 "Confirm or correct each pair (--pair TARGET=SOURCE)."});
+        match.guesses.push_back(
+            {fmt::format("{} a guess that would load just as well if it were wrong: {}.",
+                         counted(pairs.size(), "pair is", "pairs are each"), listSome(pairs, mostNamed)),
+             "Confirm or correct each pair (--pair TARGET=SOURCE)."});
 }
 
 void flip(Match& match, const std::string& path) {
@@ -348,11 +349,43 @@ void flip(Match& match, const std::string& path) {
     row->unconfirmed = row->unconfirmed && row->by >= MatchedBy::Name;
 }
 
+/// A square matrix that either side stores the other way round than its layout would: a graph's MatMul, or GPT-2's
+/// Conv1D. A port has seen to the source's own modules.
+void turnReversedSquares(Match& match, const Model& source, const Model& target, Layout to, bool isPorted) {
+    if (target.graph)
+        return;
+    const auto uses = source.graph ? matrixUses(*source.graph) : decltype(matrixUses(*source.graph))();
+    const auto inTarget = matrixRolesOf(target, to);
+    const auto inSource = isPorted ? decltype(matrixRolesOf(source, to))() : matrixRolesOf(source, to);
+    const auto isReversed = [](const auto& roles, const ParamEntry& entry) {
+        const auto found = mayBeLinearWeight(entry) ? roles.find(parentOf(entry.path)) : roles.end();
+        return found != roles.end() && found->second.role == ModuleRole::Keep;
+    };
+    for (std::size_t index = 0; index < match.rows.size(); ++index) {
+        if (!isFilledSquare(match, index))
+            continue;
+        MatchRow& row = match.rows[index];
+        const ParamEntry& filling = match.source.entries()[*row.source];
+        const auto use = mayBeLinearWeight(filling) ? uses.end() : uses.find(filling.path);
+        const bool sourceIsReversed = use != uses.end() ? use->second == opposite(to) : isReversed(inSource, filling);
+        if (sourceIsReversed != isReversed(inTarget, match.target.entries()[index])) {
+            row.transposed = !row.transposed;
+            row.remark = "square, and transposed as one side stores it the other way round";
+        }
+    }
+}
+
 Match matchPorted(const Model& source, const Model& target, const PortOptions& how, const MatchOptions& options,
                   Progress& progress) {
     Ported ported = port(source, how);
     Match match = Matcher(ported.model, target, progress).run(options);
     settleSquares(match, target, ported.choices, options);
+    turnReversedSquares(match, source, target, how.to, true);
+    // The target's shapes and names answer the questions on all but its square matrices and its transformers.
+    std::erase_if(ported.choices, [&](const PortChoice& choice) {
+        const ParamEntry* matrix = match.source.find(childPath(choice.path, "weight"));
+        return choice.role == ModuleRole::Norm || (matrix != nullptr && !isSquare(matrix->tensor()));
+    });
     match.guesses = questionsOn(ported.choices);
     std::ranges::move(ported.obstacles, std::back_inserter(match.guesses));
     match.notes = std::move(ported.notes);
@@ -374,6 +407,7 @@ Match bestMatch(const Model& source, const Model& target, const MatchOptions& op
     }
     if (!from || from == to) {
         Match match = matchUnported(source, target, options, progress);
+        turnReversedSquares(match, source, target, to, false);
         if (!from && !options.confirmsGuesses)
             match.guesses.push_back(questionOnLayout(source));
         return match;
@@ -383,7 +417,8 @@ Match bestMatch(const Model& source, const Model& target, const MatchOptions& op
                     .closesGaps = false,
                     .roleOf = options.roleOf,
                     .normFirst = options.normFirst,
-                    .resetsAfter = options.resetsAfter && (to != Layout::Burn || canResetAfter(burn::detailsOf(target).release))};
+                    .resetsAfter =
+                        options.resetsAfter && (to != Layout::Burn || canResetAfter(burn::detailsOf(target).release))};
     Result<Match> fused = attempt([&] { return matchPorted(source, target, how, options, progress); });
     if (fused && fused->unfilled() == 0)
         return std::move(*fused);

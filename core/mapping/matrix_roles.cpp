@@ -85,9 +85,10 @@ private:
     void visit(const Node& parent, const std::string& path) {
         Orientations siblings;
         count(parent, siblings, false);
+        const bool isChain = isSequence(parent);
         std::vector<const Node*> chain;
         for (const Child& child : parent.children) {
-            if (parent.isList() && matrixOf(*child.node) != nullptr)
+            if (isChain && matrixOf(*child.node) != nullptr)
                 chain.push_back(child.node.get());
         }
         // Only a Sequential leaves gaps, and each of its entries takes what the one before gives.
@@ -128,11 +129,7 @@ private:
             return {Linear};
         if (m_inFile.reversedByName == m_inFile.reversed)
             return {isConv1dName(child.name) ? Keep : Linear, Grounds::Convention};
-        for (const Orientations& near : {siblings, m_inFile}) {
-            if ((near.usual == 0) != (near.reversed == 0))
-                return {near.usual == 0 ? Keep : Linear, Grounds::Convention};
-        }
-        return {m_inFile.reversed > m_inFile.usual ? Keep : Linear, Grounds::Open};
+        return {Linear, siblings.usual > 0 && siblings.reversed == 0 ? Grounds::Convention : Grounds::Open};
     }
 
     std::optional<ModuleRole> byNeighbours(const std::vector<const Node*>& chain, std::size_t position,
@@ -163,8 +160,10 @@ private:
         const Shape& shape = matrixOf(module)->shape();
         if (shape[0] == shape[1])
             return {Linear, shape[0] == 1 ? Grounds::Certain : Grounds::Open};
-        // A table of tokens is much longer than it is wide.
-        return {shape[0] > 8 * shape[1] ? Embedding : Linear, Grounds::Shape};
+        // A table of tokens is much longer than it is wide, and hardly any table is shorter.
+        if (shape[0] > 8 * shape[1])
+            return {Embedding, Grounds::Shape};
+        return {Linear, shape[0] < shape[1] ? Grounds::Shape : Grounds::Open};
     }
 
     Layout m_from;
@@ -187,8 +186,8 @@ std::optional<ModuleRole> conventionalRole(std::string_view modulePath) {
     if (steps.empty())
         return std::nullopt;
     const NameWords words = wordsOfPaths(std::array{std::string(steps.back())}).front();
-    // GPT-NeoX's name for its head.
-    if (steps.back() == "embed_out")
+    // GPT-NeoX's name for its head, and the projection of a picture's patches.
+    if (steps.back() == "embed_out" || steps.back().starts_with("patch_emb"))
         return Linear;
     // The last word rules: an `embed_proj` projects, and an `output_embedding` embeds.
     for (const auto roleOfWord : {roleOfNoun, roleOfPurpose}) {
@@ -198,6 +197,11 @@ std::optional<ModuleRole> conventionalRole(std::string_view modulePath) {
         }
     }
     return std::nullopt;
+}
+
+bool isSequence(const Node& module) {
+    const auto isNumbered = [](const Child& child) { return parseIndex(child.name).has_value(); };
+    return module.isList() || (std::ranges::all_of(module.children, isNumbered) && hasLayers(module));
 }
 
 ModuleRole roleInRecord(const Node& module) {

@@ -19,4 +19,7 @@ std::optional<ModuleRole> conventionalRole(std::string_view modulePath);
 /// The same for a module of a Burn record, which spells a Linear's absent bias out.
 ModuleRole roleInRecord(const Node& module);
 
+/// A list of modules, or a pickled Sequential.
+bool isSequence(const Node& module);
+
 }  // namespace ember

@@ -46,10 +46,12 @@ std::string shown(const std::string& path) {
     return path.empty() ? "the model itself" : path;
 }
 
-std::vector<std::string> openAmong(std::span<const PortChoice> choices, ModuleRole option) {
+/// The modules that may be either of two things, in any order.
+std::vector<std::string> openBetween(std::span<const PortChoice> choices, ModuleRole one, ModuleRole other) {
     std::vector<std::string> paths;
     for (const PortChoice& choice : choices) {
-        if (choice.grounds == Grounds::Open && std::ranges::count(choice.options, option) > 0)
+        if (choice.grounds == Grounds::Open &&
+            std::minmax(choice.options[0], choice.options[1]) == std::minmax(one, other))
             paths.push_back(shown(choice.path));
     }
     return paths;
@@ -184,8 +186,8 @@ private:
             std::erase_if(copy.children, [](const Child& child) { return isStateless(*child.node); });
         if (copy.kind == NodeKind::Enum)
             copy.kind = NodeKind::Struct;
-        if (m_toBurn && m_options.closesGaps && copy.isList())
-            closeGaps(copy.children, path);
+        if (m_toBurn && m_options.closesGaps && isSequence(*node))
+            closeGaps(copy, path);
         return makeNode(std::move(copy));
     }
 
@@ -264,7 +266,7 @@ private:
         if (weight != nullptr && roleOf(childPath(path, "weight"), *source.find("weight")) != TensorRole::Weight)
             return;
         if (matrixOf(source) != nullptr) {
-            const bool isLinear = matrixRole(path, stated) == Linear;
+            const bool isLinear = matrixRole(path, stated, bias != nullptr) == Linear;
             if (isLinear && !weight->hasValues() && weight->encoding() && !weight->encoding()->stored.empty()) {
                 // A writer would pass its bytes on as they are, under the new shape.
                 obstruct("A matrix whose values cannot be decoded cannot be transposed",
@@ -285,13 +287,13 @@ private:
             completeBatchNorm(children, path);
     }
 
-    ModuleRole matrixRole(const std::string& path, Stated stated) {
+    ModuleRole matrixRole(const std::string& path, Stated stated, bool hasBias) {
         MatrixRole likeliest = m_matrices.at(path);
-        if (likeliest.grounds != Grounds::Certain && likeliest.role != Keep && m_options.declaredRoleOf) {
+        if (likeliest.grounds != Grounds::Certain && !hasBias && m_options.declaredRoleOf) {
             if (const Stated declared = m_options.declaredRoleOf(path))
                 likeliest = {*declared};
         }
-        std::vector options{Linear, Embedding, Keep};
+        std::vector options = hasBias ? std::vector{Linear, Keep, Embedding} : std::vector{Linear, Embedding, Keep};
         std::ranges::stable_partition(options, [&](ModuleRole role) { return role == likeliest.role; });
         return choose(path, stated, std::move(options), likeliest.grounds);
     }
@@ -301,9 +303,14 @@ private:
         const bool isSlope =
             isAlone && (source.typeName == "PReLU" || source.findTensor("weight")->elementCount() == 1 ||
                         mentions(ownName(path), {"relu", "act"}));
+        // An entry of a Sequential has no name to go by.
+        const bool isNameless =
+            parseIndex(path.substr(path.rfind('.') + 1)) && !mentions(ownName(path), {"norm", "ln"});
+        const Grounds grounds = !isAlone || !source.typeName.empty() ? Grounds::Certain
+                                : isNameless && !isSlope             ? Grounds::Open
+                                                                     : Grounds::Convention;
         const ModuleRole role =
-            choose(path, stated, isSlope ? std::vector{PRelu, Norm, Keep} : std::vector{Norm, PRelu, Keep},
-                   !isAlone || !source.typeName.empty());
+            choose(path, stated, isSlope ? std::vector{PRelu, Norm, Keep} : std::vector{Norm, PRelu, Keep}, grounds);
         if (role != Keep)
             rename(children, "weight", role == Norm ? "gamma" : "alpha", path);
         if (role == Norm)
@@ -357,7 +364,12 @@ private:
         }
     }
 
-    void closeGaps(Children& elements, const std::string& path) {
+    void closeGaps(Node& list, const std::string& path) {
+        Children& elements = list.children;
+        if (!list.isList()) {
+            list.kind = NodeKind::Vec;
+            std::erase_if(elements, [](const Child& child) { return !holdsTensors(*child.node); });
+        }
         if (elements.back().name != std::to_string(elements.size() - 1))
             remark("A Sequential's entries without tensors leave gaps, which are closed", path);
         for (std::size_t index = 0; index < elements.size(); ++index)
@@ -401,13 +413,20 @@ ModuleRole roleNamed(std::string_view name) {
 
 std::vector<Doubt> questionsOn(std::span<const PortChoice> choices) {
     std::vector<Doubt> questions;
-    if (const std::vector<std::string> paths = openAmong(choices, Linear); !paths.empty())
-        questions.push_back(
-            {fmt::format("A Linear's matrix is transposed and an Embedding's is not, and nothing tells which {}: {}.",
-                         paths.size() == 1 ? "this square one is" : "these square ones are",
-                         listSome(paths, mostNamed)),
-             "State each one's role (--module MODULE=Linear or MODULE=Embedding)."});
-    if (const std::vector<std::string> paths = openAmong(choices, PreNorm); !paths.empty())
+    const auto ask = [&](ModuleRole one, ModuleRole other, std::string_view difference) {
+        const std::vector<std::string> paths = openBetween(choices, one, other);
+        if (!paths.empty())
+            questions.push_back(
+                {fmt::format("{}, and nothing tells which {}: {}.", difference,
+                             paths.size() == 1 ? "this is" : "these are", listSome(paths, mostNamed)),
+                 fmt::format("State each one's role (--module MODULE={} or MODULE={}{}).", nameOf(one), nameOf(other),
+                             std::ranges::count(paths, shown({})) > 0 ? ", with an empty MODULE for the model itself"
+                                                                      : "")});
+    };
+    ask(Linear, Embedding, "A Linear's matrix is transposed and an Embedding's is not");
+    ask(Linear, Keep, "Some matrices here are stored as a Linear's and some the other way round");
+    ask(Norm, PRelu, "Burn calls a norm's weight gamma and a PRelu's alpha");
+    if (const std::vector<std::string> paths = openBetween(choices, PreNorm, PostNorm); !paths.empty())
         questions.push_back({fmt::format("With norm_first, Burn and PyTorch number a transformer layer's norms in "
                                          "different orders, and the weights cannot tell whether these have it: {}.",
                                          listSome(paths)),

@@ -31,7 +31,7 @@ enum class Grounds {
     Certain,
     Convention,  ///< Its name, or its neighbours.
     Shape,       ///< A guess that the other framework would refuse if it were wrong.
-    Open,        ///< A guess that would load if it were wrong, and compute something else.
+    Open,        ///< A toss-up between the first two options, or a guess that would load if it were wrong.
 };
 
 struct PortOptions {

@@ -244,6 +244,60 @@ private slots:
         QCOMPARE(valuesOf(tensorIn("m.safetensors", after)), (Values{2, 2}));
     }
 
+    void aTossUpIsAskedAbout() {
+        const std::string table = write("table.pt", {{"encoder.weight", counting({5, 2})}});
+        QVERIFY_CONTAINS(refusal({"convert", table, path("m.bpk")}), "MODULE=Embedding");
+        const std::string slope = write("slope.pt", {{"0.weight", counting({2, 2, 1})}, {"1.weight", counting({2})}});
+        QVERIFY_CONTAINS(refusal({"convert", slope, path("m.bpk")}), "MODULE=PRelu");
+        const std::string mixed = write("mixed.pt", {{"gc.weight", counting({3, 2})},
+                                                     {"gc.bias", counting({2})},
+                                                     {"dense.weight", counting({2, 2})},
+                                                     {"dense.bias", counting({2})},
+                                                     {"norm.weight", counting({2})}});
+        QVERIFY_CONTAINS(refusal({"convert", mixed, path("m.bpk")}), "MODULE=Keep");
+        run({"convert", mixed, path("m.bpk"), "--module", "dense=Linear"});
+        QCOMPARE(valuesOf(tensorIn("m.bpk", "dense.weight")), turned);
+        QCOMPARE(tensorIn("m.bpk", "gc.weight").shape(), (Shape{3, 2}));
+    }
+
+    void aConv1dKeepsItsOrderThroughAMatchOrAnExtraction() {
+        const std::string source = write("gpt.safetensors", {{"wte.weight", counting({2, 2})},
+                                                             {"attn.c_attn.weight", counting({2, 6})},
+                                                             {"attn.c_attn.bias", counting({6})},
+                                                             {"attn.c_proj.weight", counting({2, 2})},
+                                                             {"attn.c_proj.bias", counting({2})}});
+        run({"convert", source, path("m.bpk")});
+        QCOMPARE(valuesOf(tensorIn("m.bpk", "attn.c_proj.weight")), inOrder);
+        run({"edit", path("m.bpk"), path("back.safetensors"), "--match", source});
+        QCOMPARE(runCli({"diff", source, path("back.safetensors")}).status, 0);
+        for (const std::string module : {"wte", "attn.c_proj"}) {
+            run({"edit", source, path(module + ".bpk"), "--extract", module});
+            QCOMPARE(valuesOf(tensorIn(module + ".bpk", "weight")), inOrder);
+        }
+    }
+
+    void aTiedWeightOutlivesTheNameThatItIsStoredUnder() {
+        const std::string source =
+            writeSilent("m.safetensors", {{"head.weight", counting({2, 2})}, {"model.norm.weight", counting({2})}},
+                        {{"model.embed.weight", scalarNode(std::string("head.weight"))}});
+        run({"edit", source, path("body.pt"), "--extract", "model"});
+        QCOMPARE(valuesOf(tensorIn("body.pt", "embed.weight")), inOrder);
+        run({"edit", source, path("less.safetensors"), "--drop", "^head"});
+        QCOMPARE(valuesOf(tensorIn("less.safetensors", "model.embed.weight")), inOrder);
+        run({"edit", source, path("other.safetensors"), "--rename", "^model=body"});
+        const Snapshot renamed = open(path("other.safetensors"));
+        QCOMPARE(pathsOf(*renamed).size(), 2U);
+        QCOMPARE(*textOf(ember::findChild(renamed->metadata, "body.embed.weight")), "head.weight");
+        run({"convert", source, path("m.pt")});
+        QCOMPARE(runCli({"diff", source, path("m.pt")}).status, 0);
+    }
+
+    void burnGetsOneFloatType() {
+        run({"convert", write("m.pt", {{"fc.weight", counting({2, 2}, DType::BF16)}, {"fc.bias", counting({2})}}),
+             path("m.bpk")});
+        QCOMPARE(tensorIn("m.bpk", "fc.weight").dtype(), DType::F32);
+    }
+
     void guessedNamesAndEmptyFilesAreNotWritten() {
         const std::string alone = m_folder->write("alone/m.bin", readFile(fixture("burn/0.21/mlp-full.bin")));
         for (const std::string target : {"m.bpk", "m.mpk", "m.pt", "m.safetensors"})

@@ -29,7 +29,7 @@ void askAboutModules(const Model& model, Layout to, const PortRequest& port, Por
         if (std::ranges::count(choice.options, ModuleRole::PreNorm) > 0)
             questions.normFirst = true;
         else
-            questions.matrices.push_back(choice.path);
+            questions.modules.push_back({choice.path, {choice.options[0], choice.options[1]}});
     }
 }
 
@@ -58,12 +58,12 @@ Snapshot ported(const ExportRequest& request, const Format& format, PlannedExpor
         askAboutModules(port.from ? withLayoutStated(source, *from) : source, *to, port, questions, progress);
     if (questions.normFirst)
         port.normFirst = request.answers.normFirst;
-    for (const std::string& path : questions.matrices) {
-        if (const auto answer = request.answers.matrices.find(path); answer != request.answers.matrices.end())
+    for (const auto& [path, roles] : questions.modules) {
+        if (const auto answer = request.answers.modules.find(path); answer != request.answers.modules.end())
             port.modules.emplace_back(path, nameOf(answer->second));
     }
     planned.hasOpenQuestions =
-        (questions.normFirst && !port.normFirst) || port.modules.size() < questions.matrices.size();
+        (questions.normFirst && !port.normFirst) || port.modules.size() < questions.modules.size();
     return inLayoutFor(request.model, format, port, planned.losses, progress);
 }
 

@@ -16,7 +16,7 @@ namespace ember::ui {
 struct PortQuestions {
     bool layout = false;
     bool normFirst = false;
-    std::vector<std::string> matrices;  ///< The modules that may be a Linear or an Embedding.
+    std::vector<std::pair<std::string, std::array<ModuleRole, 2>>> modules;  ///< Each with what it may be.
 
     bool operator==(const PortQuestions&) const = default;
 };
@@ -24,7 +24,7 @@ struct PortQuestions {
 struct PortAnswers {
     std::optional<Layout> layout;
     std::optional<bool> normFirst;
-    std::map<std::string, ModuleRole> matrices;
+    std::map<std::string, ModuleRole> modules;
 };
 
 /// All that the export dialog has been told.

@@ -53,29 +53,34 @@ void ExportQuestions::ask(const PortQuestions& questions) {
     if (questions.normFirst)
         addQuestion(tr("The transformer layers have"), "normFirst", {tr("norm_first = true"), tr("norm_first = false")},
                     m_answers.normFirst, [this](bool normFirst) { m_answers.normFirst = normFirst; });
-    addMatrices(questions.matrices);
+    addModules(questions);
     setVisible(m_rows->rowCount() > 0);
 }
 
-void ExportQuestions::addMatrices(const std::vector<std::string>& paths) {
+void ExportQuestions::addModules(const PortQuestions& questions) {
     constexpr int mostFields = 40;
-    std::map<std::string, std::vector<std::string>> groups;
-    for (const std::string& path : paths)
-        groups[patternOf(path)].push_back(path);
-    for (const auto& [pattern, members] : groups) {
+    const std::map<ModuleRole, QString> words{{ModuleRole::Linear, tr("a Linear")},
+                                              {ModuleRole::Embedding, tr("an Embedding")},
+                                              {ModuleRole::Keep, tr("stored the other way round, and stays")},
+                                              {ModuleRole::Norm, tr("a norm")},
+                                              {ModuleRole::PRelu, tr("a PRelu")}};
+    std::map<std::pair<std::string, std::array<ModuleRole, 2>>, std::vector<std::string>> groups;
+    for (const auto& [path, roles] : questions.modules)
+        groups[{patternOf(path), roles}].push_back(path);
+    for (const auto& [group, members] : groups) {
+        const auto& [pattern, roles] = group;
         if (m_rows->rowCount() == mostFields) {
             m_rows->addRow(paragraph(tr("More are open. Port the model first, which lists them all in a table.")));
             return;
         }
         const QString name = displayText(members.size() == 1 ? members.front() : pattern);
-        const auto answer = m_answers.matrices.find(members.front());
+        const auto answer = m_answers.modules.find(members.front());
         addQuestion(name.isEmpty() ? tr("The model is") : tr("The module “%1” is").arg(name), "role:" + name,
-                    {tr("a Linear"), tr("an Embedding")},
-                    answer != m_answers.matrices.end() ? std::optional(answer->second == ModuleRole::Linear)
-                                                       : std::nullopt,
-                    [this, modules = members](bool isLinear) {
+                    {words.at(roles[0]), words.at(roles[1])},
+                    answer != m_answers.modules.end() ? std::optional(answer->second == roles[0]) : std::nullopt,
+                    [this, modules = members, either = roles](bool isFirst) {
                         for (const std::string& path : modules)
-                            m_answers.matrices[path] = isLinear ? ModuleRole::Linear : ModuleRole::Embedding;
+                            m_answers.modules[path] = either[isFirst ? 0 : 1];
                     });
     }
 }

@@ -28,7 +28,7 @@ private:
     /// `take` is told whether the first of the two answers was chosen.
     void addQuestion(const QString& label, const QString& name, const std::array<QString, 2>& answers,
                      std::optional<bool> isFirst, std::function<void(bool)> take);
-    void addMatrices(const std::vector<std::string>& paths);
+    void addModules(const PortQuestions& questions);
 
     QFormLayout* m_rows;
     PortQuestions m_asked;

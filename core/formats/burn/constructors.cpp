@@ -287,7 +287,7 @@ private:
 
     RustValuePtr called(std::string_view owner, std::string_view name, const Values& generics, const Values& arguments,
                         const RustFile* file) {
-        const RustValuePtr first = arguments.empty() ? nullptr : arguments.front();
+        RustValuePtr first = arguments.empty() ? nullptr : arguments.front();
         if ((owner.empty() && isOneOf(name, {"Some", "Ok"})) || (owner == "Box" && name == "new") ||
             (owner == "Param" && isOneOf(name, {"from", "from_tensor"})))
             return first;

@@ -5,6 +5,7 @@
 #include "core/model/role.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 namespace ember::onnx {
@@ -175,26 +176,25 @@ const ValueUses::Uses& ValueUses::visit(const Graph& graph, std::span<const Use>
         for (const std::string& output : node.outputs)
             producers.emplace(output, node.op);
     }
-    for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    for (const GraphNode& node : std::views::reverse(graph.nodes)) {
         Use result = Use::None;
-        for (const std::string& output : node->outputs)
+        for (const std::string& output : node.outputs)
             raise(result, output.empty() ? Use::None : uses[output]);
-        const auto function = m_functions.find({node->domain, node->op, node->overload});
+        const auto function = m_functions.find({node.domain, node.op, node.overload});
         const Graph* called = function != m_functions.end() ? function->second : nullptr;
-        for (std::size_t input = 0; input < node->inputs.size(); ++input) {
+        for (std::size_t input = 0; input < node.inputs.size(); ++input) {
             Use use = Use::None;
             if (called == nullptr) {
-                use = useOfInput(*node, input, node->inputs.size() == 2 ? producers[node->inputs[1 - input]] : "",
-                                 result);
+                use = useOfInput(node, input, node.inputs.size() == 2 ? producers[node.inputs[1 - input]] : "", result);
             } else if (input < called->inputs.size()) {
                 const Uses& inner = visit(*called, {}, depth + 1);
                 const auto found = inner.find(called->inputs[input].name);
                 use = found != inner.end() ? found->second : Use::None;
             }
-            raise(uses[node->inputs[input]], use);
+            raise(uses[node.inputs[input]], use);
         }
-        for (const GraphPtr& body : node->subgraphs())
-            visitBody(*node, *body, uses, depth);
+        for (const GraphPtr& body : node.subgraphs())
+            visitBody(node, *body, uses, depth);
     }
     return uses;
 }

@@ -26,8 +26,9 @@ bool isWrittenByTorch(std::string_view record) {
 }
 
 /// `carried` and `lost` are the container's omissions: those that a save after an edit keeps, and the others.
-Model modelOf(std::shared_ptr<PickleFile> file, pickle::Unpickler& unpickler, std::shared_ptr<Checkpoint> checkpoint,
-              std::vector<Doubt> carried, std::vector<Doubt> lost, Progress& progress) {
+Model modelOf(const std::shared_ptr<PickleFile>& file, pickle::Unpickler& unpickler,
+              std::shared_ptr<Checkpoint> checkpoint, std::vector<Doubt> carried, std::vector<Doubt> lost,
+              Progress& progress) {
     file->protocol = unpickler.protocol();
     file->hasStateSetter = unpickler.metStateSetter();
     file->objects = unpickler.takePool();
@@ -93,7 +94,7 @@ Model readOldContainer(const Bytes& bytes, Progress& progress) {
         }
     }
     checkpoint->trailer = reader.share(reader.remaining());
-    return modelOf(std::move(file), unpickler, std::move(checkpoint), {}, {}, progress);
+    return modelOf(file, unpickler, std::move(checkpoint), {}, {}, progress);
 }
 
 Model readCheckpoint(const Archive& archive, Progress& progress) {
@@ -126,8 +127,8 @@ Model readCheckpoint(const Archive& archive, Progress& progress) {
         carried.push_back({"The archive has entries that torch.save does not write, and they are not read: " +
                                listSome(foreign) + ".",
                            "Unzip the file to get at them."});
-    return modelOf(std::move(file), unpickler, std::move(checkpoint), std::move(carried),
-                   omissionsOfZip(archive.file()), progress);
+    return modelOf(file, unpickler, std::move(checkpoint), std::move(carried), omissionsOfZip(archive.file()),
+                   progress);
 }
 
 }  // namespace ember::pytorch

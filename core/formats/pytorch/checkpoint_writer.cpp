@@ -145,7 +145,7 @@ Blueprint layOutCheckpoint(const Model& model, std::vector<Loss>& losses, Progre
                           .remedy = "Make the change in PyTorch, or write the weights to safetensors."});
     const std::string pickle = pickle::pickled(
         root, read != nullptr ? read->protocol : 2, progress,
-        [&](const Object& object) -> const Object& { return storages.renumbered(rewriter.successorOf(object)); });
+        [&](const Object& object) -> const Object& { return *storages.renumbered(rewriter.successorOf(object)); });
     return isOld ? oldContainerOf(*source, pickle, storages, isBurn, pool, progress)
                  : archiveOf(source, pickle, storages, isBurn);
 }

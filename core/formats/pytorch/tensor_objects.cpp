@@ -81,18 +81,18 @@ const Object* StorageTable::add(const Tensor& tensor, std::string_view location,
     return storage;
 }
 
-const Object& StorageTable::renumbered(const Object& object) {
+const Object* StorageTable::renumbered(const Object& object) {
     if (object.type != Type::Persistent)
-        return object;
+        return &object;
     const auto found = m_sourceOf.find(&object);
     if (found == m_sourceOf.end()) {
         if (const auto id = storageIdOf(object))
             failDamaged(fmt::format("the storage '{}' is missing", id->key));
-        return object;
+        return &object;
     }
     const Object*& renumbered = m_renumbered[&object];
     if (renumbered != nullptr)
-        return *renumbered;
+        return renumbered;
     Source& source = *found->second;
     if (!source.key) {
         source.key = m_written.size();
@@ -101,7 +101,7 @@ const Object& StorageTable::renumbered(const Object& object) {
     Object* id = m_pool.tuple(object.arguments->items);
     id->items[keyField] = m_pool.text(std::to_string(*source.key));
     id->items.resize(fieldsInArchive + (m_isOldContainer ? 1 : 0), m_pool.none());
-    return *(renumbered = m_pool.make({.type = Type::Persistent, .arguments = id}));
+    return renumbered = m_pool.make({.type = Type::Persistent, .arguments = id});
 }
 
 const Object* TensorObjects::sizes(const Shape& shape) {

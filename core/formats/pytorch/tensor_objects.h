@@ -23,7 +23,7 @@ public:
     /// The persistent id of a storage with a tensor's elements. Tied tensors get the same one, if they may `share`.
     const pickle::Object* add(const Tensor& tensor, std::string_view location, bool share);
     /// A persistent id under its new key; any other object as it is.
-    const pickle::Object& renumbered(const pickle::Object& object);
+    const pickle::Object* renumbered(const pickle::Object& object);
     /// The key of each is its index.
     const std::vector<Storage>& written() const { return m_written; }
 

@@ -13,6 +13,7 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_map>
 
 namespace ember::safetensors {
 namespace {
@@ -70,31 +71,11 @@ void recordLayout(const Model& model, Children& metadata, std::vector<Loss>& los
                                            scalarNode(std::string("burn"))});
 }
 
-/// Gives a name the change of prefix that turned `old` into `now`, if it has that prefix.
-std::string renamedLike(const std::string& name, std::string_view old, std::string_view now) {
-    const auto shared = std::mismatch(old.rbegin(), old.rend(), now.rbegin(), now.rend()).first - old.rbegin();
-    old.remove_suffix(shared);
-    now.remove_suffix(shared);
-    return old.ends_with('.') && name.starts_with(old) ? std::string(now) + name.substr(old.size()) : name;
-}
+/// Marks a tensor that the file lists only as another name of one that it stores.
+struct Alias final : FormatDetails {};
 
-Children withAliasesRenamed(const Model& model) {
-    Children metadata = model.metadata;
-    const Source* source = sourceOf(model);
-    if (source == nullptr || source->tree == model.tree)
-        return metadata;
-    const Children tensors = tensorsOf(model.tree);
-    for (Child& entry : metadata) {
-        if (!isAlias(entry, source->tree))
-            continue;
-        const std::string old = *textOf(entry.node.get());
-        const void* stored = identityOf(*nodeAt(source->tree, old)->tensor);
-        const auto now = std::ranges::find_if(
-            tensors, [stored](const Child& tensor) { return identityOf(*tensor.node->tensor) == stored; });
-        if (now != tensors.end() && now->name != old)
-            entry = {renamedLike(entry.name, old, now->name), scalarNode(now->name)};
-    }
-    return metadata;
+bool isMarkedAlias(const Child& leaf) {
+    return dynamic_cast<const Alias*>(leaf.node->details.get()) != nullptr;
 }
 
 }  // namespace
@@ -126,7 +107,7 @@ bool isAlias(const Child& entry, const NodePtr& tree) {
 }
 
 Children metadataFor(const Model& model, std::vector<Loss>& losses) {
-    Children metadata = withAliasesRenamed(model);
+    Children metadata = model.metadata;
     if (!keepsItsLayout(model))
         recordLayout(model, metadata, losses);
     return metadata;
@@ -141,11 +122,14 @@ Model withAliasesAsTensors(Model model) {
         return model;
     Children aliases;
     Children metadata;
-    for (Child& entry : safetensors::withAliasesRenamed(model)) {
-        if (safetensors::isAlias(entry, model.tree) && findChild(aliases, entry.name) == nullptr)
-            aliases.push_back({entry.name, nodeAt(model.tree, *textOf(entry.node.get()))});
-        else
-            metadata.push_back(std::move(entry));
+    for (const Child& entry : model.metadata) {
+        if (!safetensors::isAlias(entry, model.tree) || findChild(aliases, entry.name) != nullptr) {
+            metadata.push_back(entry);
+            continue;
+        }
+        Node alias = *nodeAt(model.tree, *textOf(entry.node.get()));
+        alias.details = std::make_shared<safetensors::Alias>();
+        aliases.push_back({entry.name, makeNode(std::move(alias))});
     }
     if (aliases.empty())
         return model;
@@ -153,6 +137,32 @@ Model withAliasesAsTensors(Model model) {
     leaves.insert(leaves.end(), aliases.begin(), aliases.end());
     model.tree = treeFromDottedNames(std::move(leaves));
     model.metadata = std::move(metadata);
+    return model;
+}
+
+Model withAliasesInMetadata(Model model) {
+    Children leaves = leavesOf(model.tree);
+    if (std::ranges::none_of(leaves, safetensors::isMarkedAlias))
+        return model;
+    std::unordered_map<const void*, std::string> stored;
+    for (const Child& leaf : leaves) {
+        if (leaf.node->tensor && !safetensors::isMarkedAlias(leaf))
+            stored.emplace(safetensors::identityOf(*leaf.node->tensor), leaf.name);
+    }
+    Children kept;
+    for (Child& leaf : leaves) {
+        if (safetensors::isMarkedAlias(leaf)) {
+            // Where the stored name is gone, the first alias takes its place.
+            const auto [known, isFirst] = stored.emplace(safetensors::identityOf(*leaf.node->tensor), leaf.name);
+            if (!isFirst && leaf.name.find('.') != std::string::npos) {
+                model.metadata.push_back({leaf.name, scalarNode(known->second)});
+                continue;
+            }
+            leaf.node = paramNode(*leaf.node->tensor);
+        }
+        kept.push_back(std::move(leaf));
+    }
+    model.tree = treeFromDottedNames(std::move(kept));
     return model;
 }
 

@@ -41,7 +41,7 @@ bool staysEncoded(const Tensor& tensor);
 void readLayout(Model& model);
 /// Whether an entry of the metadata stands for a tied tensor, under the name of the one that is stored.
 bool isAlias(const Child& entry, const NodePtr& tree);
-/// The model's metadata with its layout, and with its aliases following any renames.
+/// The model's metadata with its layout.
 Children metadataFor(const Model& model, std::vector<Loss>& losses);
 
 // writing.cpp
