@@ -1,6 +1,5 @@
 #include "core/edit/port_settings.h"
 
-#include "core/base/error.h"
 #include "core/base/mapped_file.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
@@ -32,17 +31,10 @@ void addAnswers(const Node& node, std::string_view key, Answers& answers) {
 
 /// Hugging Face keeps it beside the weights, and Burn's Learner one folder above its checkpoints.
 NodePtr configBeside(const fs::path& file) {
-    constexpr std::uint64_t mostBytes = 16 << 20;
-    const fs::path folder = file.parent_path();
-    for (const fs::path& place : {folder, folder.filename() == "checkpoint" ? folder.parent_path() : folder}) {
-        const Result<NodePtr> config = attempt([&] {
-            const Bytes bytes = mapFile(place / "config.json");
-            return bytes.size() <= mostBytes ? parseJsonTree(decodeText(bytes).text()) : noneNode();
-        });
-        if (config && !file.empty())
-            return *config;
-    }
-    return noneNode();
+    NodePtr config = jsonBeside(file, "config.json");
+    if (!config && file.parent_path().filename() == "checkpoint")
+        config = jsonBeside(file.parent_path(), "config.json");
+    return config ? config : noneNode();
 }
 
 /// Without comments and blanks.

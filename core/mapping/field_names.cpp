@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace ember {
 namespace {
@@ -59,8 +60,8 @@ bool isRustKeyword(std::string_view name) {
 
 Respelt withFieldNamesFor(const NodePtr& root, Layout layout) {
     std::set<std::string> changes;
-    NodePtr tree = respell(root, layout, changes);
-    return {changes.empty() ? root : std::move(tree), {changes.begin(), changes.end()}};
+    const NodePtr tree = respell(root, layout, changes);
+    return {changes.empty() ? root : tree, {changes.begin(), changes.end()}};
 }
 
 }  // namespace ember

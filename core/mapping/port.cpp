@@ -7,6 +7,7 @@
 #include "core/mapping/layout_rules.h"
 #include "core/mapping/matrix_roles.h"
 #include "core/mapping/reparametrisation.h"
+#include "core/mapping/way_back.h"
 #include "core/model/role.h"
 #include "core/model/tree.h"
 #include "core/tensor/joined.h"
@@ -460,6 +461,10 @@ Ported port(const Model& model, const PortOptions& options) {
                                    (entry.name == "format" && *text == "pt" && options.to == Layout::Burn));
     });
     ported.choices = porter.choices();
+    if (options.closesGaps && options.to == Layout::Burn)
+        recordWayBack(ported.model, model.tree, ported.choices);
+    else if (options.closesGaps)
+        followWayBack(ported.model);
     ported.notes = porter.notes();
     if (model.graph)
         ported.notes.push_back({Severity::Warning, "The graph is dropped, as it needs the weights as they were."});

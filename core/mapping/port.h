@@ -36,7 +36,7 @@ enum class Grounds {
 
 struct PortOptions {
     Layout to = Layout::Burn;
-    bool closesGaps = true;  ///< Towards Burn: a Sequential's 0, 2, 4 become 0, 1, 2.
+    bool closesGaps = true;  ///< A Sequential's 0, 2, 4 become 0, 1, 2 for Burn, and 0, 2, 4 again on the way back.
     bool fuses = true;       ///< Whether Fused is what is assumed, or Separate.
     /// The user's word on the module at a path of the source. May be empty.
     std::function<std::optional<ModuleRole>(const std::string& path)> roleOf;

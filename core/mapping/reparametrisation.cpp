@@ -39,8 +39,7 @@ struct Rows {
     std::uint64_t run = 1;  ///< Elements that lie together in a row.
 
     static Rows along(const Shape& shape, std::size_t axis) {
-        return {shape[axis],
-                std::reduce(shape.begin() + axis + 1, shape.end(), std::uint64_t{1}, std::multiplies<>())};
+        return {shape[axis], std::reduce(shape.begin() + axis + 1, shape.end(), std::uint64_t{1}, std::multiplies<>())};
     }
     std::uint64_t rowOf(std::uint64_t position) const { return position / run % count; }
     std::uint64_t columnOf(std::uint64_t position) const { return position / run / count * run + position % run; }
@@ -89,12 +88,13 @@ private:
 };
 
 template <typename... Arguments>
-Tensor rescaled(const Tensor& like, Arguments... arguments) {
-    return {like.dtype(), like.shape(), std::make_shared<Rescaled>(std::move(arguments)...)};
+Tensor rescaled(const Tensor& like, Arguments&&... arguments) {
+    return {like.dtype(), like.shape(), std::make_shared<Rescaled>(std::forward<Arguments>(arguments)...)};
 }
 
 bool areReadable(std::initializer_list<const Tensor*> parts) {
-    return std::ranges::all_of(parts, [](const Tensor* part) { return part && part->hasValues() && part->elementCount(); });
+    return std::ranges::all_of(parts,
+                               [](const Tensor* part) { return part && part->hasValues() && part->elementCount(); });
 }
 
 /// g · v / ‖v‖. The one axis of g that is longer than one is the axis that the norm leaves out.
@@ -150,9 +150,10 @@ std::optional<Tensor> spectralNorm(const Tensor* weight, const Tensor* u, const 
     }
     if (fitting.empty())
         return std::nullopt;
-    return rescaled(*weight, std::vector{*weight, *u, *v}, Rows(), [weight = *weight, u = *u, v = *v, rows = fitting[0]] {
-        return Values{1 / singularValue(weight, rows, valuesOf(u), valuesOf(v)).first};
-    });
+    return rescaled(*weight, std::vector{*weight, *u, *v}, Rows(),
+                    [weight = *weight, u = *u, v = *v, rows = fitting[0]] {
+                        return Values{1 / singularValue(weight, rows, valuesOf(u), valuesOf(v)).first};
+                    });
 }
 
 std::optional<Tensor> pruned(const Tensor* original, const Tensor* mask) {

@@ -26,7 +26,7 @@ Taps tapsAround(double centre, double scale, std::size_t length, Filter filter) 
     const double stretch = std::max(scale, 1.0);
     const double reach = (filter == Filter::Bicubic ? 2 : 1) * stretch;
     Taps taps{static_cast<std::size_t>(std::max(centre - reach + 0.5, 0.0))};
-    std::vector<double> exact(std::min(static_cast<std::size_t>(centre + reach + 0.5), length) - taps.first);
+    std::vector<double> exact(std::min(static_cast<std::size_t>(std::lround(centre + reach)), length) - taps.first);
     for (std::size_t tap = 0; tap < exact.size(); ++tap) {
         const double distance = (static_cast<double>(taps.first + tap) + 0.5 - centre) / stretch;
         exact[tap] = filter == Filter::Bicubic ? cubicWeight(distance, -0.5) : linearWeight(distance);

@@ -244,6 +244,19 @@ private slots:
         QCOMPARE(valuesOf(tensorIn("m.safetensors", after)), (Values{2, 2}));
     }
 
+    void aSequentialGetsItsIndicesBack() {
+        Tensors tensors;
+        for (const std::string module : {"module.self.0", "module.self.2.1", "module.self.2.3"}) {
+            tensors.emplace_back(module + ".weight", counting({2, 2}));
+            tensors.emplace_back(module + ".bias", counting({2}));
+        }
+        run({"convert", write("m.pt", tensors), path("m.bpk")});
+        QCOMPARE(valuesOf(tensorIn("m.bpk", "self_.1.1.weight")), turned);
+        run({"convert", path("m.bpk"), path("back.pt")});
+        for (const std::string module : {"self.0", "self.2.1", "self.2.3"})
+            QCOMPARE(valuesOf(tensorIn("back.pt", module + ".weight")), inOrder);
+    }
+
     void aTossUpIsAskedAbout() {
         const std::string table = write("table.pt", {{"encoder.weight", counting({5, 2})}});
         QVERIFY_CONTAINS(refusal({"convert", table, path("m.bpk")}), "MODULE=Embedding");
@@ -268,6 +281,8 @@ private slots:
                                                              {"attn.c_proj.bias", counting({2})}});
         run({"convert", source, path("m.bpk")});
         QCOMPARE(valuesOf(tensorIn("m.bpk", "attn.c_proj.weight")), inOrder);
+        run({"convert", path("m.bpk"), path("back.pt")});
+        QCOMPARE(runCli({"diff", source, path("back.pt")}).status, 0);
         run({"edit", path("m.bpk"), path("back.safetensors"), "--match", source});
         QCOMPARE(runCli({"diff", source, path("back.safetensors")}).status, 0);
         for (const std::string module : {"wte", "attn.c_proj"}) {

@@ -216,7 +216,7 @@ Item interpolate(Call& call) {
     const std::string coordinates = mode == "nearest"            ? "asymmetric"
                                     : call.flag("align_corners") ? "align_corners"
                                                                  : "half_pixel";
-    const Wire resized = graph.apply(
+    Wire resized = graph.apply(
         "Resize", {x, {}, {}, graph.sizes(sizes)},
         {{"mode", mode}, {"coordinate_transformation_mode", coordinates}, {"nearest_mode", std::string("floor")}});
     const std::int64_t last = x.rank() - 1;
