@@ -88,11 +88,12 @@ private:
         const bool isChain = isSequence(parent);
         std::vector<const Node*> chain;
         for (const Child& child : parent.children) {
-            if (isChain && matrixOf(*child.node) != nullptr)
+            if (matrixOf(*child.node) != nullptr)
                 chain.push_back(child.node.get());
         }
         // Only a Sequential leaves gaps, and each of its entries takes what the one before gives.
-        const bool isSequential = !chain.empty() && parseIndex(parent.children.back().name) >= parent.children.size();
+        const bool isSequential =
+            isChain && !chain.empty() && parseIndex(parent.children.back().name) >= parent.children.size();
         std::size_t position = 0;
         for (const Child& child : parent.children) {
             if (child.node->tensor)
@@ -106,7 +107,7 @@ private:
             else if (child.node->findTensor("bias") != nullptr)
                 m_roles[own] = withBias(child, siblings);
             else
-                m_roles[own] = withoutBias(*child.node, own, byNeighbours(chain, position, isSequential));
+                m_roles[own] = withoutBias(*child.node, own, byNeighbours(chain, position, isSequential), isChain);
             ++position;
         }
     }
@@ -152,14 +153,18 @@ private:
         return feedsAsLinear && isSequential && other.find("bias") == nullptr ? std::optional(Linear) : std::nullopt;
     }
 
-    MatrixRole withoutBias(const Node& module, const std::string& path, std::optional<ModuleRole> byPlace) const {
+    MatrixRole withoutBias(const Node& module, const std::string& path, std::optional<ModuleRole> byPlace,
+                           bool isInList) const {
         if (m_isRecord)
             return {roleInRecord(module)};
-        if (const std::optional<ModuleRole> role = byPlace ? byPlace : conventionalRole(path))
+        if (const std::optional<ModuleRole> role = isInList && byPlace ? byPlace : conventionalRole(path))
             return {*role, Grounds::Convention};
         const Shape& shape = matrixOf(module)->shape();
         if (shape[0] == shape[1])
             return {Linear, shape[0] == 1 ? Grounds::Certain : Grounds::Open};
+        // Fields are mostly declared in the order in which they compute.
+        if (byPlace == Linear)
+            return {Linear, Grounds::Shape};
         // A table of tokens is much longer than it is wide, and hardly any table is shorter.
         if (shape[0] > 8 * shape[1])
             return {Embedding, Grounds::Shape};

@@ -193,7 +193,7 @@ private slots:
         command.emplace_back("--force");
         QCOMPARE(runCli(command).status, 1);
         command[4] = command[1];
-        QVERIFY_CONTAINS(runCli(command).errors, "would replace one of the two models");
+        QVERIFY_CONTAINS(runCli(command).errors, "an input needs this file");
         QCOMPARE(valuesOf(tensorAt(*open(command[1]), name)), (std::vector<double>{1, 2, 3, 4}));
     }
 };

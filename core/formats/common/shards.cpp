@@ -139,7 +139,8 @@ fs::path checkpointIn(const fs::path& folder, std::string_view suffix, std::stri
              "Open the index of the one that you mean.");
     if (indexes.empty())
         return {};
-    return usualIn(indexes.front().substr(0, indexes.front().size() - shardIndexSuffix.size()));
+    const fs::path index = folder / indexes.front();
+    return fs::exists(wholeOf(index), error) ? wholeOf(index) : index;
 }
 
 std::vector<fs::path> shardsListedIn(const fs::path& index) {
