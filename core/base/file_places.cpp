@@ -68,6 +68,11 @@ void syncFolder(const fs::path& folder) {
         ::fsync(opened.number());
 }
 
+bool syncFile(const fs::path& file) {
+    const Descriptor opened(::open(file.c_str(), O_WRONLY | O_CLOEXEC));
+    return opened.isOpen() && ::fsync(opened.number()) == 0;
+}
+
 fs::path fileToReplace(const fs::path& target) {
     const std::vector<fs::path> places = placesBehind(target);
     const bool isShared = std::any_of(places.begin() + 1, places.end(),

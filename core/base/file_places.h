@@ -18,6 +18,8 @@ bool isTaken(const std::filesystem::path& path);
 
 /// Waits until the names in a folder are on the disk.
 void syncFolder(const std::filesystem::path& folder);
+/// Waits until what was written to a file is on the disk, and tells whether it got there.
+bool syncFile(const std::filesystem::path& file);
 
 /// What a save to `target` replaces. That is the file behind a link, unless others share it: one that is named by its
 /// content, as in the caches of Hugging Face, DVC or git-annex. Then it is the link.

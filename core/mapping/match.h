@@ -28,8 +28,8 @@ struct MatchOptions {
 struct MatchRow {
     std::optional<std::size_t> source;  ///< A position in `Match::source.entries()`.
     MatchedBy by = MatchedBy::Nothing;
-    bool transposed = false;  ///< Beyond what the port has done.
-    std::string remark;       ///< A lower-case clause; mostly empty.
+    bool transposed = false;   ///< Beyond what the port has done.
+    std::string remark;        ///< A lower-case clause; mostly empty.
     bool unconfirmed = false;  ///< A guess that the shapes would not betray if it were wrong.
 };
 

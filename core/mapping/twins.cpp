@@ -119,7 +119,8 @@ std::optional<Twin::Source> Twin::sourceOf(const ParamEntry& ported) {
     if (label == nullptr)
         return std::nullopt;
     const Tensor& original = *label->node->tensor;
-    const bool transposed = original.source() != ported.tensor().source() || original.shape() != ported.tensor().shape();
+    const bool transposed =
+        original.source() != ported.tensor().source() || original.shape() != ported.tensor().shape();
     return Source{{label->path, {}, label->node}, transposed};
 }
 

@@ -16,7 +16,8 @@ std::string_view titleOf(Layout layout);  ///< "Burn", "PyTorch"
 std::optional<Layout> layoutNamed(std::string_view name);
 Layout opposite(Layout layout);
 
-/// Whether any tensor is named as a layer's is. Other trees, such as an optimizer's state, are the same in both layouts.
+/// Whether any tensor is named as a layer's is. Other trees, such as an optimizer's state, are the same in both
+/// layouts.
 bool hasLayers(const Node& node);
 /// The `weight` of a Linear or an Embedding, or null.
 const Tensor* matrixOf(const Node& module);

@@ -2,6 +2,7 @@
 
 #include "core/base/atomic_file.h"
 #include "core/base/file_names.h"
+#include "core/base/file_places.h"
 #include "core/formats/export.h"
 #include "ui/common/text.h"
 #include "ui/edit/journal_format.h"
@@ -11,7 +12,6 @@
 #include <QUuid>
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <mutex>
 
@@ -132,7 +132,7 @@ private:
         QFile file(fromPath(m_journal));
         m_size += line.size();
         return file.open(QIODevice::Append | QIODevice::ExistingOnly | QIODevice::Unbuffered) &&
-               file.write(line) == line.size() && ::fdatasync(file.handle()) == 0;
+               file.write(line) == line.size() && syncFile(m_journal);
     }
 
     void removeJournal() {

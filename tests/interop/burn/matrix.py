@@ -169,7 +169,9 @@ def table(results: list[Result], label: Callable[[End], str]) -> str:
 
 def print_tables(results: list[Result]) -> None:
     for release in judge.RELEASES:
-        print(f"To {release}:", dict(Counter(one.verdict.value for one in results if one.case.target.release == release)))
+        print(
+            f"To {release}:", dict(Counter(one.verdict.value for one in results if one.case.target.release == release))
+        )
     print("", table(results, lambda end: end.release), table(results, lambda end: end.encoding), "", sep="\n\n")
 
 

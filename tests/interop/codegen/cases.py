@@ -477,7 +477,16 @@ def random_normal(g):
 BINARY = ["Add", "Sub", "Mul", "Div", "Pow", "Min", "Max", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"]
 
 
-@case(".powf(", {"0.21": ".min_pair(", "0.14": "smaller_of("}, {"0.21": ".max_pair(", "0.14": "larger_of("}, ".equal(", ".greater(", ".greater_equal(", ".lower(", ".lower_equal(")
+@case(
+    ".powf(",
+    {"0.21": ".min_pair(", "0.14": "smaller_of("},
+    {"0.21": ".max_pair(", "0.14": "larger_of("},
+    ".equal(",
+    ".greater(",
+    ".greater_equal(",
+    ".lower(",
+    ".lower_equal(",
+)
 def binary(g):
     """Operands of different ranks, each of which has to be broadcast. Some are equal."""
     g.needs_its_inputs = True
@@ -525,7 +534,15 @@ def unary(g):
     g.node("Not", g.input(5, dtype="bool"))
 
 
-@case(" relu(", {"0.21": "leaky_relu(", "0.14": ".clamp_max("}, " sigmoid(", "hard_sigmoid(", " softmax(", "log_softmax(", "gelu(")
+@case(
+    " relu(",
+    {"0.21": "leaky_relu(", "0.14": ".clamp_max("},
+    " sigmoid(",
+    "hard_sigmoid(",
+    " softmax(",
+    "log_softmax(",
+    "gelu(",
+)
 def unary_activations(g):
     x = g.input("batch", 4, 2)
     for op in ("Relu", "LeakyRelu", "Sigmoid", "HardSigmoid", "Softmax", "LogSoftmax", "Gelu"):
