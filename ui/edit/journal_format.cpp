@@ -164,7 +164,7 @@ QByteArray lineOf(const QJsonObject& object) {
 }
 
 QJsonObject objectIn(std::string_view line) {
-    return QJsonDocument::fromJson(QByteArray::fromRawData(line.data(), std::ssize(line))).object();
+    return QJsonDocument::fromJson(QByteArrayView(line).toByteArray()).object();
 }
 
 UnsavedWork readVersion1(const fs::path& file) {

@@ -243,7 +243,7 @@ ExportDialog& ModelTab::openExportDialog(const ContentsPtr& contents, ExportOpti
                                          const std::string& extension) {
     if (options.templateFile.empty())
         options.templateFile = m_options.templateFile;
-    auto* dialog = new ExportDialog(contents, std::move(options), extension, this);
+    auto* dialog = new ExportDialog(contents, options, extension, this);
     if (contents == document()->contents() && document()->forwardPass()) {
         dialog->setForwardPass(document()->forwardPass());
         dialog->setKeptRuns(copiesOf(forward().keptRuns()));
