@@ -59,9 +59,16 @@ ExportPlan planRecord(const Source& source, const fs::path& file, bool acceptsLo
     auto details = std::make_shared<burn::Details>();
     details->fieldsOf = target.release;
     const Model weights{.tree = source.record, .details = target.isModern() ? nullptr : details};
-    return orThrow(ExportPlan::make(
-        weights, file,
-        {.precision = target.precision, .burnVersion = target.release.text(), .acceptsLoss = acceptsLoss}, progress));
+    ExportPlan plan = orThrow(ExportPlan::make(
+        weights, file, {.precision = target.precision, .burnVersion = target.release.text(), .acceptsLoss = true},
+        progress));
+    // The generated code has the record's structure, and a recorder that is wide enough for its integers. So only the
+    // values of a tensor can come to harm.
+    std::vector<Loss> ofValues = plan.losses();
+    std::erase_if(ofValues, [](const Loss& loss) { return loss.path.empty(); });
+    if (!acceptsLoss)
+        refuseHarm(ofValues);
+    return plan;
 }
 
 void refuseToReplace(const fs::path& file) {
