@@ -58,7 +58,13 @@ void ExportQuestions::ask(const PortQuestions& questions) {
 }
 
 void ExportQuestions::addModules(const PortQuestions& questions) {
-    constexpr int mostFields = 40;
+    // More than these would stall the window, and are quicker to answer in the port's table.
+    constexpr int mostFields = 16;
+    constexpr std::size_t mostModules = 5000;
+    if (questions.modules.size() > mostModules) {
+        m_rows->addRow(paragraph(tr("Many modules are open. Port the model first, which lists them in a table.")));
+        return;
+    }
     const std::map<ModuleRole, QString> words{{ModuleRole::Linear, tr("a Linear")},
                                               {ModuleRole::Embedding, tr("an Embedding")},
                                               {ModuleRole::Keep, tr("stored the other way round, and stays")},
