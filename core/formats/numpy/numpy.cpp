@@ -6,6 +6,7 @@
 #include "core/formats/common/errors.h"
 #include "core/formats/common/file_order.h"
 #include "core/formats/common/flat_models.h"
+#include "core/formats/foreign.h"
 #include "core/formats/numpy/npy.h"
 #include "core/formats/zip/zip_notes.h"
 #include "core/formats/zip/zip_reader.h"
@@ -201,6 +202,8 @@ public:
             leaves.push_back({name, makeNode(std::move(node))});
         }
         Model model = modelOf(std::move(leaves), layoutInComment(details->comment));
+        if (!entries.empty() && !holdsTensors(*model.tree))
+            fail(explainForeignFile(headOf(request.bytes.span())));
         model.omissions = omissionsOfZip(request.bytes);
         if (!overlong.empty())
             model.omissions.push_back(omissionAfter("the array in " + listSome(overlong)));
