@@ -16,10 +16,10 @@ using Json = nlohmann::json;
 constexpr Limit configBytes{"bytes in a preprocessor's config", 1 << 20};
 constexpr Limit side{"pixels on a side of a picture", 1 << 12};
 
-[[noreturn]] void refuse(const fs::path& file, std::string_view remedy) {
+[[noreturn]] void refuse(const fs::path& file, std::string_view remedy, const std::string& why = {}) {
     fail({.code = ErrorCode::Unsupported,
           .file = file.string(),
-          .cause = "pictures cannot be prepared as this file says",
+          .cause = "pictures cannot be prepared as this file says" + (why.empty() ? why : ": " + why),
           .remedy = std::string(remedy)});
 }
 
@@ -34,8 +34,10 @@ auto withSettings(const fs::path& file, std::string_view remedy, Read read) {
             return event != Json::parse_event_t::value || !value.is_null();
         });
         return read(settings);
-    } catch (const Json::exception&) {
-        refuse(file, remedy);
+    } catch (const Json::exception& error) {
+        // The library puts its own code for the error first, in brackets.
+        const std::string text = error.what();
+        refuse(file, remedy, text.substr(text.find(' ') + 1));
     }
 }
 
