@@ -3,8 +3,8 @@
 #include "app/cli/json_values.h"
 #include "app/cli/package_output.h"
 #include "app/cli/terminal.h"
-#include "core/analysis/load_check.h"
-#include "core/analysis/package_check.h"
+#include "core/api/load_check.h"
+#include "core/api/package_check.h"
 #include "core/base/text.h"
 #include "core/formats/pytorch/pytorch.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/analysis/difference.h"
-#include "core/base/atomic_file.h"
+#include "core/analysis/diff/difference.h"
+#include "core/base/platform/atomic_file.h"
 #include "core/base/progress.h"
 #include "core/model/model.h"
 

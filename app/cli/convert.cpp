@@ -27,7 +27,7 @@ Child chosenTensor(const Model& model, const Invocation& invocation) {
           .remedy = similar.empty() ? "'inspect' lists the paths." : "There is " + listSome(similar) + "."});
 }
 
-void exportCsv(const Child& entry, const Invocation& invocation, const std::vector<Loss>& notes) {
+void exportCsv(const Child& entry, const Invocation& invocation, const Diagnostics& notes) {
     const std::string target = invocation.text("OUT");
     if (!invocation.has("--accept-loss"))
         refuseHarm(notes);
@@ -51,7 +51,7 @@ ExitStatus convert(const Invocation& invocation) {
             fail(ErrorCode::InvalidArgument, "--tensor, --sketch and --weights are for one model, not for a folder");
         return convertEachFile(invocation);
     }
-    std::vector<Loss> notes;
+    Diagnostics notes;
     const bool isCsv = isCsvName(invocation.text("OUT")) && !invocation.has("--format");
     const bool isOneTensor = isCsv || invocation.has("--tensor");
     const bool hasForwardPass = invocation.has("--sketch") || invocation.has("--weights") || writesGraph(invocation);
@@ -65,8 +65,8 @@ ExitStatus convert(const Invocation& invocation) {
     model = portsFirst ? forwarded.model() : inAskedLayout(forwarded.model(), invocation, notes);
     std::ranges::copy(forwarded.notesAsLosses(), std::back_inserter(notes));
     if (isOneTensor) {
-        for (const Doubt& guess : model->guesses)
-            notes.push_back({.severity = Loss::Severity::Harm, .message = guess.message, .remedy = guess.remedy});
+        for (const Diagnostic& guess : model->guesses)
+            notes.push_back({.severity = Severity::Error, .message = guess.message, .remedy = guess.remedy});
     }
     if (isCsv) {
         exportCsv(chosenTensor(*model, invocation), invocation, notes);

@@ -7,7 +7,7 @@
 #include "core/formats/burn/release.h"
 #include "core/formats/folder_conversion.h"
 #include "core/formats/registry.h"
-#include "core/forward/folder_preparation.h"
+#include "core/api/folder_preparation.h"
 
 #include <fmt/core.h>
 

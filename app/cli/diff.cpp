@@ -1,11 +1,11 @@
-#include "core/analysis/diff.h"
+#include "core/analysis/diff/diff.h"
 
 #include "app/cli/command.h"
 #include "app/cli/json_values.h"
 #include "app/cli/terminal.h"
 #include "core/base/text.h"
-#include "core/drawing/diff_wording.h"
-#include "core/drawing/report.h"
+#include "core/render/diff_wording.h"
+#include "core/render/report.h"
 
 #include <fmt/core.h>
 

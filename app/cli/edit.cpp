@@ -52,7 +52,7 @@ void refuseStrayOptions(const Invocation& invocation, const Format& format) {
 
 /// Steps that set the layout have the last word. Otherwise the format has it.
 Snapshot inFinalLayout(Snapshot model, const Recipe& done, const Format& format, const Invocation& invocation,
-                       std::vector<Loss>& notes) {
+                       Diagnostics& notes) {
     const auto has = [&done](std::string_view op) { return std::ranges::count(done.steps, op, &Edit::op) > 0; };
     if (has("match_target") || (has("port") && evidentLayout(*model) != layoutOf(format)))
         return model;
@@ -71,7 +71,7 @@ ExitStatus edit(const Invocation& invocation) {
     const std::optional<Layout> stated = layoutNamed(invocation.text("--source-layout"));
     Snapshot model = stated ? std::make_shared<const Model>(withLayoutStated(*opened, *stated)) : opened;
     Recipe done;
-    std::vector<Loss> notes;
+    Diagnostics notes;
     for (const Invocation::Given& given : invocation.given()) {
         const std::vector<Edit> steps = stepsOf(given, invocation);
         if (steps.empty())
@@ -101,7 +101,7 @@ ExitStatus edit(const Invocation& invocation) {
     model = inFinalLayout(model, done, format, invocation, notes);
     // A step has warned of each guess, which the export lists again as a harm.
     std::erase_if(
-        notes, [&](const Loss& note) { return std::ranges::count(model->guesses, note.message, &Doubt::message) > 0; });
+        notes, [&](const Diagnostic& note) { return std::ranges::count(model->guesses, note.message, &Diagnostic::message) > 0; });
     exportAndReport(*model, invocation, notes, options);
     if (!recipeFile.empty())
         orThrow(writeRecipe(done, recipeFile, invocation.replace()));

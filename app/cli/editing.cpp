@@ -68,7 +68,7 @@ Edit portEditOf(const Invocation& invocation) {
     return edit;
 }
 
-Snapshot inAskedLayout(Snapshot model, const Invocation& invocation, std::vector<Loss>& notes) {
+Snapshot inAskedLayout(Snapshot model, const Invocation& invocation, Diagnostics& notes) {
     const Format& format = formatFor(*model, invocation.text("OUT"), exportOptionsOf(invocation));
     if (!invocation.has("--layout") && !layoutOf(format) && (invocation.has("--module") || invocation.has("--variant")))
         fail(ErrorCode::InvalidArgument, "--module and --variant belong to a port", "Add --layout.");

@@ -17,6 +17,6 @@ TextPairs pairsOf(const Invocation& invocation, std::string_view option);
 TextPairs::value_type pairOf(const Invocation::Given& given);
 
 /// The model in the layout that is asked for, or else in that of OUT's format. The port's notes are added to `notes`.
-Snapshot inAskedLayout(Snapshot model, const Invocation& invocation, std::vector<Loss>& notes);
+Snapshot inAskedLayout(Snapshot model, const Invocation& invocation, Diagnostics& notes);
 
 }  // namespace ember::cli

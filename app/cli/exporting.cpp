@@ -4,7 +4,7 @@
 #include "app/cli/terminal.h"
 #include "core/base/text.h"
 #include "core/formats/burn/release.h"
-#include "core/formats/burn/scheduler.h"
+#include "core/formats/burn/record/scheduler.h"
 #include "core/formats/registry.h"
 
 #include <fmt/core.h>
@@ -15,8 +15,8 @@
 namespace ember::cli {
 namespace {
 
-const char* nameOf(Loss::Severity severity) {
-    return severity == Loss::Severity::Note ? "note" : "warning";
+const char* nameOf(Severity severity) {
+    return severity == Severity::Note ? "note" : "warning";
 }
 
 /// "500MB", "1.5GiB" or a plain number of bytes.
@@ -74,7 +74,7 @@ ExportOptions exportOptionsOf(const Invocation& invocation) {
             .acceptsLoss = invocation.has("--accept-loss")};
 }
 
-Written Written::of(const std::vector<std::filesystem::path>& files, std::string format, std::vector<Loss> losses) {
+Written Written::of(const std::vector<std::filesystem::path>& files, std::string format, Diagnostics losses) {
     Written written{.format = std::move(format), .losses = std::move(losses)};
     for (const std::filesystem::path& file : files) {
         written.files.push_back(file.string());
@@ -85,17 +85,17 @@ Written Written::of(const std::vector<std::filesystem::path>& files, std::string
 
 Json Written::json() const {
     Json lossList = Json::array();
-    for (const Loss& loss : losses)
+    for (const Diagnostic& loss : losses)
         lossList.push_back({{"severity", nameOf(loss.severity)},
                             {"path", loss.path.empty() ? Json() : Json(loss.path)},
                             {"message", loss.message},
-                            {"harmful", loss.severity == Loss::Severity::Harm}});
+                            {"harmful", loss.severity == Severity::Error}});
     return {{"output", files.back()}, {"files", files}, {"format", format}, {"bytes", size}, {"losses", lossList}};
 }
 
 void Written::print() const {
     printLine(fmt::format("wrote {} ({})", listSome(files), formatBytes(size)));
-    for (const Loss& loss : losses)
+    for (const Diagnostic& loss : losses)
         printLine(fmt::format("  {}: {}", nameOf(loss.severity), loss.message));
 }
 
@@ -106,7 +106,7 @@ void Written::report(const Invocation& invocation) const {
         print();
 }
 
-void exportAndReport(const Model& model, const Invocation& invocation, const std::vector<Loss>& earlierLosses,
+void exportAndReport(const Model& model, const Invocation& invocation, const Diagnostics& earlierLosses,
                      const ExportOptions& options) {
     const ExportPlan plan = orThrow(ExportPlan::make(model, invocation.text("OUT"), options, invocation.progress()));
     if (!options.acceptsLoss)

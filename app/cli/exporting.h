@@ -18,9 +18,9 @@ struct Written {
     std::string format;
     std::vector<std::string> files;
     std::uint64_t size = 0;
-    std::vector<Loss> losses;
+    Diagnostics losses;
 
-    static Written of(const std::vector<std::filesystem::path>& files, std::string format, std::vector<Loss> losses);
+    static Written of(const std::vector<std::filesystem::path>& files, std::string format, Diagnostics losses);
     nlohmann::ordered_json json() const;
     void print() const;
     /// Prints one or the other, as asked.
@@ -28,7 +28,7 @@ struct Written {
 };
 
 /// Writes `model` to the OUT argument and reports on it, with `earlierLosses` first.
-void exportAndReport(const Model& model, const Invocation& invocation, const std::vector<Loss>& earlierLosses,
+void exportAndReport(const Model& model, const Invocation& invocation, const Diagnostics& earlierLosses,
                      const ExportOptions& options);
 
 }  // namespace ember::cli

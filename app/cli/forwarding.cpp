@@ -63,7 +63,7 @@ std::vector<Option> withForwardOptions(std::vector<Option> options) {
 }
 
 void printGuesses(const Model& model) {
-    for (const Doubt& guess : model.guesses)
+    for (const Diagnostic& guess : model.guesses)
         printErrorLine(fmt::format("warning: {} {}", guess.message, guess.remedy));
 }
 
@@ -109,11 +109,11 @@ Forwarded::Forwarded(const Invocation& invocation, Snapshot model, Search search
     m_result.accepted();
 }
 
-std::vector<Loss> Forwarded::notesAsLosses() const {
-    std::vector<Loss> losses;
+Diagnostics Forwarded::notesAsLosses() const {
+    Diagnostics losses;
     losses.reserve(notes().size());
     for (const std::string& note : notes())
-        losses.push_back({Loss::Severity::Note, note});
+        losses.push_back({Severity::Note, note});
     return losses;
 }
 

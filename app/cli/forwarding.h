@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/cli/command.h"
-#include "core/forward/forward_pass.h"
+#include "core/frontends/forward_pass.h"
 
 #include <nlohmann/json_fwd.hpp>
 
@@ -27,7 +27,7 @@ public:
     const Snapshot& model() const { return m_result.model; }
     bool hasPass() const { return m_pass.has_value(); }
     const std::vector<std::string>& notes() const { return m_result.notes; }
-    std::vector<Loss> notesAsLosses() const;
+    Diagnostics notesAsLosses() const;
     /// Prints the notes and the guesses to standard error, and gives the model.
     const Snapshot& announced() const;
     /// A row for each weight of --weights; null without that.

@@ -5,7 +5,7 @@
 #include "app/cli/terminal.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/drawing/graph_export.h"
+#include "core/diagram/export.h"
 
 #include <fmt/core.h>
 

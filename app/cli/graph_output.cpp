@@ -3,8 +3,8 @@
 #include "app/cli/json_values.h"
 #include "app/cli/terminal.h"
 #include "core/base/text.h"
-#include "core/ops/inference.h"
-#include "core/ops/registry.h"
+#include "core/graph/inference.h"
+#include "core/graph/operators.h"
 
 #include <fmt/core.h>
 

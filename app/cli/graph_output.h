@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ops/inference.h"
+#include "core/graph/inference.h"
 
 #include <nlohmann/json_fwd.hpp>
 

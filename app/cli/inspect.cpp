@@ -4,7 +4,7 @@
 #include "app/cli/package_output.h"
 #include "app/cli/symbols.h"
 #include "app/cli/terminal.h"
-#include "core/analysis/statistics.h"
+#include "core/analysis/statistics/statistics.h"
 #include "core/base/text.h"
 #include "core/formats/registry.h"
 #include "core/model/role.h"
@@ -67,7 +67,7 @@ Json modelJson(const Model& model, const ParamMap& params, const GraphTypes& typ
             scalars.push_back({{"path", leaf.name}, {"value", toJson(*leaf.node)}});
     }
     Json omissions = Json::array();
-    for (const Doubt& omission : model.omissions)
+    for (const Diagnostic& omission : model.omissions)
         omissions.push_back(omission.message);
     Json warnings = omissions;
     for (const std::string& warning : model.warnings)
@@ -107,9 +107,9 @@ void printHeader(const Model& model, const Summary& summary) {
         table.add({"shared storage", listSome(paths)});
     for (const Child& entry : model.metadata)
         table.add({"metadata", entry.name + " = " + shortened(formatValue(*entry.node))});
-    for (const Doubt& omission : model.omissions)
+    for (const Diagnostic& omission : model.omissions)
         table.add({"not read", omission.message + " " + omission.remedy});
-    for (const Doubt& guess : model.guesses)
+    for (const Diagnostic& guess : model.guesses)
         table.add({"guessed", guess.message + " " + guess.remedy});
     for (const std::string& warning : model.warnings)
         table.add({"warning", warning});

@@ -1,7 +1,7 @@
 #include "app/cli/parser.h"
 #include "app/cli/terminal.h"
 #include "core/base/error.h"
-#include "core/base/file_places.h"
+#include "core/base/platform/file_places.h"
 #include "core/base/parallel.h"
 
 #include <algorithm>

@@ -1,12 +1,12 @@
 #include "app/cli/editing.h"
 #include "app/cli/exporting.h"
 #include "app/cli/forwarding.h"
-#include "core/analysis/package_check.h"
-#include "core/base/file_places.h"
-#include "core/base/mapped_file.h"
+#include "core/api/package_check.h"
+#include "core/base/platform/file_places.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/base/text_file.h"
 #include "core/formats/carton/carton.h"
-#include "core/runtime/inputs.h"
+#include "core/api/inputs.h"
 #include "core/runtime/session.h"
 
 #include <fmt/core.h>
@@ -82,7 +82,7 @@ void record(const Recording& recording, runtime::Session& session, Package& pack
     addCase(package, recording.table, added);
 }
 
-Package packageFor(const Model& model, const Invocation& invocation, std::vector<Loss>& notes) {
+Package packageFor(const Model& model, const Invocation& invocation, Diagnostics& notes) {
     const fs::path manifest = invocation.text("--manifest");
     const fs::path source = model.origin.file;
     const std::string toml = manifest.empty() ? "model_name = " + tomlString(source.stem().string())
@@ -117,16 +117,16 @@ Package packageFor(const Model& model, const Invocation& invocation, std::vector
     return package;
 }
 
-Loss lossOf(const Finding& finding) {
+Diagnostic lossOf(const Finding& finding) {
     if (finding.severity == Severity::Error)
-        return {.severity = Loss::Severity::Harm, .message = finding.message, .remedy = "Mend " + finding.path + "."};
-    return {finding.severity == Severity::Note ? Loss::Severity::Note : Loss::Severity::Warning, finding.message};
+        return {.severity = Severity::Error, .message = finding.message, .remedy = "Mend " + finding.path + "."};
+    return {finding.severity == Severity::Note ? Severity::Note : Severity::Warning, finding.message};
 }
 
 ExitStatus pack(const Invocation& invocation) {
     const Forwarded forwarded(invocation, invocation.open("MODEL"));
     Model model = *forwarded.model();
-    std::vector<Loss> notes = forwarded.notesAsLosses();
+    Diagnostics notes = forwarded.notesAsLosses();
     Package package = packageFor(model, invocation, notes);
     std::optional<runtime::Session> session;
     for (const Recording& recording : recordingsOf(invocation))

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/cli/json_values.h"
-#include "core/runtime/self_tests.h"
+#include "core/api/self_tests.h"
 
 namespace ember::cli {
 

@@ -6,11 +6,11 @@
 #include "app/cli/terminal.h"
 #include "core/base/text.h"
 #include "core/model/tree.h"
-#include "core/ops/topology.h"
+#include "core/graph/topology.h"
 #include "core/runtime/activations.h"
-#include "core/runtime/comparison.h"
-#include "core/runtime/saving.h"
-#include "core/runtime/scores.h"
+#include "core/api/comparison.h"
+#include "core/api/run_saving.h"
+#include "core/media/scores.h"
 
 #include <fmt/core.h>
 
@@ -51,7 +51,7 @@ public:
         note(m_forwarded.notes());
         note(m_session.notes());
         m_json["guesses"] = Json::array();
-        for (const Doubt& guess : m_model->guesses) {
+        for (const Diagnostic& guess : m_model->guesses) {
             m_json["guesses"].push_back(guess.message);
             m_json["notes"].push_back(guess.message);
         }

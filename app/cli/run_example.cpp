@@ -4,7 +4,7 @@
 #include "app/cli/terminal.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/runtime/saving.h"
+#include "core/api/run_saving.h"
 
 #include <fmt/core.h>
 

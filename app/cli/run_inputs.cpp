@@ -2,8 +2,8 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/ops/inference.h"
-#include "core/runtime/inputs.h"
+#include "core/graph/inference.h"
+#include "core/api/inputs.h"
 
 #include <fmt/core.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/cli/command.h"
-#include "core/ops/inference.h"
+#include "core/graph/inference.h"
 #include "core/runtime/session.h"
 
 namespace ember::cli {

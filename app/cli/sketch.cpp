@@ -3,7 +3,7 @@
 #include "app/cli/json_values.h"
 #include "app/cli/terminal.h"
 #include "core/base/text.h"
-#include "core/forward/forward_pass.h"
+#include "core/frontends/forward_pass.h"
 
 #include <fmt/core.h>
 

@@ -3,7 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/ops/inference.h"
+#include "core/graph/inference.h"
 
 #include <fmt/core.h>
 

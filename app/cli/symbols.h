@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/cli/command.h"
-#include "core/ops/facts.h"
+#include "core/graph/value_info.h"
 
 namespace ember::cli {
 

@@ -1,7 +1,7 @@
 #include "app/cli/terminal.h"
 
 #include "core/base/parallel.h"
-#include "core/base/system.h"
+#include "core/base/platform/system.h"
 #include "core/base/text.h"
 
 #include <fmt/core.h>

@@ -1,10 +1,10 @@
-#include "core/analysis/timeline.h"
+#include "core/analysis/timeline/timeline.h"
 
 #include "app/cli/command.h"
 #include "app/cli/json_values.h"
 #include "app/cli/terminal.h"
 #include "core/base/text.h"
-#include "core/drawing/diff_wording.h"
+#include "core/render/diff_wording.h"
 
 #include <fmt/core.h>
 

@@ -8,7 +8,7 @@ ExitStatus unpackTo(const Invocation& invocation) {
     const Snapshot model = invocation.open("FILE");
     if (carton::packageOf(*model) == nullptr)
         fail({.code = ErrorCode::InvalidArgument, .file = model->origin.file, .cause = "this is no Carton package"});
-    std::vector<Loss> notes;
+    Diagnostics notes;
     const std::vector<std::filesystem::path> files =
         carton::unpack(*model, invocation.text("FOLDER"), invocation.replace(), notes, invocation.progress());
     Written::of(files, "carton", notes).report(invocation);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/base/diagnostic.h"
+
 #include <tl/expected.hpp>
 
 #include <cstdint>
@@ -37,15 +39,20 @@ struct Error {
     std::string place;   ///< Where a byte offset would not help: "line 3, column 7", "step 2".
     std::string cause;   ///< A lower-case clause with no full stop.
     std::string remedy;  ///< Whole sentences.
+    Option option = Option::None;
+    std::optional<TextSpan> span;  ///< In a text that an editor can show; the message spells it if `place` is empty.
+    Diagnostics reasons;           ///< The harms behind a refusal.
 
     /// "model.mpk, byte 96: the cause. The remedy."
-    std::string message() const;
+    std::string message(OptionNames names = nullptr) const;
+    /// What follows the cause: the reasons, their remedies, and this error's own.
+    std::string advice(OptionNames names = nullptr) const;
 };
 
 template <typename T = void>
 using Result = tl::expected<T, Error>;
 
-/// Carries an Error up through core. `attempt` turns it into a Result at the door.
+/// Every function of core fails by throwing this. A Result only keeps an outcome, or carries it to another thread.
 class Failure : public std::exception {
 public:
     explicit Failure(Error error);
@@ -58,7 +65,7 @@ private:
 };
 
 [[noreturn]] void fail(Error error);
-[[noreturn]] void fail(ErrorCode code, std::string cause, std::string remedy = {});
+[[noreturn]] void fail(ErrorCode code, std::string cause, std::string remedy = {}, Option option = Option::None);
 
 /// The Error for the exception being handled, blamed on `file` unless it names one.
 Error currentError(const std::string& file = {});

@@ -1,7 +1,7 @@
 #include "core/base/text_file.h"
 
 #include "core/base/error.h"
-#include "core/base/spill.h"
+#include "core/base/platform/spill.h"
 
 #include <fmt/core.h>
 #include <iconv.h>

@@ -1,7 +1,7 @@
 #include "core/base/text.h"
 #include "core/codegen/blocks.h"
 #include "core/codegen/rust/names.h"
-#include "core/drawing/graph_scopes.h"
+#include "core/graph/scopes.h"
 
 #include <fmt/core.h>
 

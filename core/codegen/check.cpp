@@ -5,7 +5,7 @@
 #include "core/codegen/rust/layout.h"
 #include "core/codegen/rust/names.h"
 #include "core/codegen/terms.h"
-#include "core/runtime/inputs.h"
+#include "core/api/inputs.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>
@@ -133,7 +133,7 @@ public:
         Imports imports;
         for (const std::string_view line : split(text, '\n'))
             imports.scan(line);
-        Blueprint file;
+        FileLayout file;
         file.addText("//! Checks a forward pass against what Emberscope's runtime gave for the same input.\n\n" +
                      join(imports.lines(), "\n") + "\n\nuse super::Model;\n" + text);
         m_files.push_back({"src/tests.rs", std::move(file)});
@@ -144,7 +144,7 @@ private:
     static Expr shapeOf(const Tensor& tensor) { return integerArray(tensor.rank() == 0 ? Shape{1} : tensor.shape()); }
 
     Expr stored(const std::string& name, const Tensor& tensor) {
-        Blueprint content;
+        FileLayout content;
         content.addTensor(cast(tensor, DType::F64));
         m_files.push_back({"testdata/" + name + ".bin", std::move(content)});
         return call("read", {stringLiteral(name), prefix("&", shapeOf(tensor))});

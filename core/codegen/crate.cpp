@@ -64,8 +64,8 @@ ExportPlan planRecord(const Source& source, const fs::path& file, bool acceptsLo
         progress));
     // The generated code has the record's structure, and a recorder that is wide enough for its integers. So only the
     // values of a tensor can come to harm.
-    std::vector<Loss> ofValues = plan.losses();
-    std::erase_if(ofValues, [](const Loss& loss) { return loss.path.empty(); });
+    Diagnostics ofValues = plan.losses();
+    std::erase_if(ofValues, [](const Diagnostic& loss) { return loss.path.empty(); });
     if (!acceptsLoss)
         refuseHarm(ofValues);
     return plan;
@@ -125,15 +125,15 @@ WrittenCrate writeCrate(const Model& model, const Source& source, const fs::path
             refuseToReplace(file);
     }
     WrittenCrate written{crateNameFor(folder)};
-    for (const std::vector<Doubt>* doubts : {&model.omissions, &model.guesses, &source.doubts}) {
-        for (const Doubt& doubt : *doubts)
+    for (const Diagnostics* doubts : {&model.omissions, &model.guesses, &source.doubts}) {
+        for (const Diagnostic& doubt : *doubts)
             written.losses.push_back(
-                {.severity = Loss::Severity::Harm, .message = doubt.message, .remedy = doubt.remedy});
+                {.severity = Severity::Error, .message = doubt.message, .remedy = doubt.remedy});
     }
     if (!options.acceptsLoss)
         refuseHarm(written.losses);
     for (const std::string& note : source.notes)
-        written.losses.push_back({Loss::Severity::Warning, note});
+        written.losses.push_back({Severity::Warning, note});
 
     Result<std::vector<PlannedFile>> test = attempt([&] { return planTest(model, source, options, progress); });
     progress.checkCancelled();
@@ -141,7 +141,7 @@ WrittenCrate writeCrate(const Model& model, const Source& source, const fs::path
         fail(test.error());
     if (!test)
         written.losses.push_back(
-            {Loss::Severity::Warning,
+            {Severity::Warning,
              fmt::format("The crate has no test, as the graph does not run on made-up inputs: {}. Give it some "
                          "(--input).",
                          test.error().cause)});
@@ -168,7 +168,7 @@ WrittenCrate writeCrate(const Model& model, const Source& source, const fs::path
     orThrow(weights.save(options.replace, progress));
     for (AtomicFile& output : outputs)
         output.commit();
-    for (const Loss& loss : weights.losses()) {
+    for (const Diagnostic& loss : weights.losses()) {
         if (!loss.path.empty())
             written.losses.push_back(loss);
     }

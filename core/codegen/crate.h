@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/base/atomic_file.h"
+#include "core/base/platform/atomic_file.h"
 #include "core/codegen/source.h"
-#include "core/ops/facts.h"
+#include "core/graph/value_info.h"
 #include "core/runtime/session.h"
 
 namespace ember::codegen {
@@ -19,7 +19,7 @@ struct WrittenCrate {
     std::string name;
     std::vector<std::filesystem::path> files;
     bool hasTest = false;
-    std::vector<Loss> losses;  ///< The source's notes too.
+    Diagnostics losses;  ///< The source's notes too.
 };
 
 /// Writes a library crate into `folder`, which is made if need be. Nothing is put in place before all is ready.

@@ -3,8 +3,8 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/codegen/rust/names.h"
-#include "core/drawing/graph_scopes.h"
-#include "core/formats/burn/conform.h"
+#include "core/graph/scopes.h"
+#include "core/formats/burn/schema/conform.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 
@@ -64,9 +64,9 @@ std::string nounFor(const std::string& op, Kind kind) {
     return kind == Kind::Bool ? "mask" : found != nouns.end() ? std::string(found->second) : snakeCase(op);
 }
 
-std::string axisNoun(const Extent& extent, std::size_t axis, std::size_t rank) {
-    if (!extent.isNameless() && extent.equals(Extent::symbol(extent.text())))
-        return extent.text();
+std::string axisNoun(const SymbolicDim& dim, std::size_t axis, std::size_t rank) {
+    if (!dim.isNameless() && dim.equals(SymbolicDim::symbol(dim.text())))
+        return dim.text();
     constexpr std::string_view ofPictures[] = {"batch", "channels", "height", "width"};
     return rank == 4 ? std::string(ofPictures[axis]) : rank == 1 ? "length" : fmt::format("dim{}", axis);
 }
@@ -78,7 +78,7 @@ bool mayOverflow(const Emitter& step, DType dtype) {
         "ReduceL1", "ReduceProd", "ReduceSum", "ReduceSumSquare", "Sub", "Sum"};
     if (!step.node.op.starts_with("Cast"))
         return std::ranges::count(growing, step.node.op) > 0;
-    const DType from = dtypeNamed(step.facts(0).element).value_or(dtype);
+    const DType from = dtypeNamed(step.info(0).element).value_or(dtype);
     const bool fits =
         from == dtype || (sizeOf(from) < sizeOf(dtype) && (isSignedInteger(dtype) || !isSignedInteger(from)));
     return kindOf(from) == Kind::Int && !fits;
@@ -86,7 +86,7 @@ bool mayOverflow(const Emitter& step, DType dtype) {
 
 /// Burn has one type of integers, of 32 or 64 bits.
 Term withinItsType(const Emitter& step, const Term& term, std::size_t output) {
-    const DType dtype = *dtypeNamed(step.outputFacts(output).element);
+    const DType dtype = *dtypeNamed(step.outputInfos(output).element);
     if (term.kind != Kind::Int || dtype == DType::I32 || dtype == DType::I64 || !mayOverflow(step, dtype))
         return term;
     if (sizeOf(dtype) > 2)
@@ -103,9 +103,9 @@ void refuse(std::string reason) {
     fail(ErrorCode::Unsupported, std::move(reason));
 }
 
-std::optional<Kind> kindOf(const Facts& facts) {
-    const std::optional<DType> dtype = dtypeNamed(facts.element);
-    return facts.form == ValueType::Form::Tensor && dtype ? std::optional(kindOf(*dtype)) : std::nullopt;
+std::optional<Kind> kindOf(const ValueInfo& info) {
+    const std::optional<DType> dtype = dtypeNamed(info.element);
+    return info.form == ValueType::Form::Tensor && dtype ? std::optional(kindOf(*dtype)) : std::nullopt;
 }
 
 Expr literalOf(double value, Kind kind) {
@@ -151,37 +151,37 @@ const std::string& Emitter::nameOf(std::size_t input) const {
     return node.inputs[input];
 }
 
-const Facts& Emitter::facts(std::size_t input) const {
-    return m_lowering.steps[nameOf(input)].facts;
+const ValueInfo& Emitter::info(std::size_t input) const {
+    return m_lowering.steps[nameOf(input)].info;
 }
 
-const Facts& Emitter::outputFacts(std::size_t output) const {
-    return m_lowering.steps[node.outputs.at(output)].facts;
+const ValueInfo& Emitter::outputInfos(std::size_t output) const {
+    return m_lowering.steps[node.outputs.at(output)].info;
 }
 
-const Extents& Emitter::shape(std::size_t input) const {
-    if (!facts(input).shape)
+const SymbolicShape& Emitter::shape(std::size_t input) const {
+    if (!info(input).shape)
         refuse(fmt::format("the rank of '{}' is not known, and Burn needs it as part of the type", nameOf(input)));
-    return *facts(input).shape;
+    return *info(input).shape;
 }
 
-const Extents& Emitter::outputShape(std::size_t output) const {
-    if (!outputFacts(output).shape)
+const SymbolicShape& Emitter::outputShape(std::size_t output) const {
+    if (!outputInfos(output).shape)
         refuse("the rank of its output is not known, and Burn needs it as part of the type");
-    return *outputFacts(output).shape;
+    return *outputInfos(output).shape;
 }
 
 Kind Emitter::kind(std::size_t input) const {
-    const std::optional<Kind> kind = kindOf(facts(input));
+    const std::optional<Kind> kind = kindOf(info(input));
     if (!kind)
-        refuse(fmt::format("Burn has no tensor like '{}' ({})", nameOf(input), formatType(typeOf(facts(input)))));
+        refuse(fmt::format("Burn has no tensor like '{}' ({})", nameOf(input), formatType(typeOf(info(input)))));
     return *kind;
 }
 
 Kind Emitter::outputKind(std::size_t output) const {
-    const std::optional<Kind> kind = kindOf(outputFacts(output));
+    const std::optional<Kind> kind = kindOf(outputInfos(output));
     if (!kind)
-        refuse(fmt::format("Burn has no tensor like its output ({})", formatType(typeOf(outputFacts(output)))));
+        refuse(fmt::format("Burn has no tensor like its output ({})", formatType(typeOf(outputInfos(output)))));
     return *kind;
 }
 
@@ -230,7 +230,7 @@ std::optional<Expr> Emitter::scalar(std::size_t input) const {
 Term Emitter::tensor(std::size_t input, std::size_t leastRank) {
     const std::string& name = nameOf(input);
     Term term{{}, kind(input), std::max<std::size_t>(rank(input), 1)};
-    if (std::ranges::any_of(shape(input), [](const Extent& axis) { return axis.is(0); }))
+    if (std::ranges::any_of(shape(input), [](const SymbolicDim& axis) { return axis.is(0); }))
         refuse(fmt::format("'{}' has no elements, and Burn does not compute with such tensors", name));
     if (const Tensor* values = constant(input)) {
         term = store(*values, "constant", name, m_lowering.steps[name].weight);
@@ -248,8 +248,8 @@ Term Emitter::tensor(std::size_t input, std::size_t leastRank) {
 Sizes Emitter::elements(std::size_t input) {
     if (const Sizes* sizes = onHost(input))
         return *sizes;
-    const Extent count = productOf(shape(input));
-    if (!count.number() || *count.number() > std::int64_t{Facts::mostElements})
+    const SymbolicDim count = productOf(shape(input));
+    if (!count.number() || *count.number() > std::int64_t{ValueInfo::mostElements})
         refuse(fmt::format("the length of '{}' must be short and known, and is {}", nameOf(input), count.text()));
     if (constant(input) != nullptr) {
         const Integers integers = constantIntegers(input, {});
@@ -267,23 +267,23 @@ Sizes Emitter::elements(std::size_t input) {
 }
 
 Size Emitter::sizeOf(std::size_t input, std::size_t axis) {
-    const Extents& extents = shape(input);
-    if (extents.at(axis).number())
-        return *extents[axis].number();
+    const SymbolicShape& dims = shape(input);
+    if (dims.at(axis).number())
+        return *dims[axis].number();
     Sizes& known = m_lowering.knownSizes.back();
-    const auto isWanted = [&](const Size& size) { return size.extent.equals(extents[axis]); };
+    const auto isWanted = [&](const Size& size) { return size.dim.equals(dims[axis]); };
     if (const auto found = std::ranges::find_if(known, isWanted); found != known.end())
         return *found;
     if (known.size() > mostKnownSizes)
         known.clear();
     std::vector<Variable> axes;
-    axes.reserve(extents.size());
-    for (std::size_t each = 0; each < extents.size(); ++each)
-        axes.push_back({.holds = Holds::Size, .hint = axisNoun(extents[each], each, extents.size())});
+    axes.reserve(dims.size());
+    for (std::size_t each = 0; each < dims.size(); ++each)
+        axes.push_back({.holds = Holds::Size, .hint = axisNoun(dims[each], each, dims.size())});
     const std::size_t first = addStatement(tensor(input).borrowed().method("dims"), std::move(axes), Binding::Array);
-    for (std::size_t each = 0; each < extents.size(); ++each)
-        known.emplace_back(extents[each], variable(first + each));
-    return {extents[axis], variable(first + axis)};
+    for (std::size_t each = 0; each < dims.size(); ++each)
+        known.emplace_back(dims[each], variable(first + each));
+    return {dims[axis], variable(first + axis)};
 }
 
 Sizes Emitter::sizesOf(std::size_t input) {
@@ -324,7 +324,7 @@ Size Emitter::keep(const Size& size, std::string hint) {
     if (size.number() || size.expr.readsVariable())
         return size;
     const Variable result{.holds = size.isSigned ? Holds::Integer : Holds::Size, .hint = std::move(hint)};
-    return {size.extent, bind(size.expr, {result})[0], size.isSigned};
+    return {size.dim, bind(size.expr, {result})[0], size.isSigned};
 }
 
 std::string Emitter::modulePath(std::size_t weight) const {
@@ -432,7 +432,7 @@ void Emitter::give(const Term& term, std::size_t output) {
         return;
     if (term.kind != outputKind(output) || term.rank != std::max<std::size_t>(outputShape(output).size(), 1))
         refuse(fmt::format("Burn would give a {} where the graph has {}", tensorType(term.kind, term.rank),
-                           formatType(typeOf(outputFacts(output)))));
+                           formatType(typeOf(outputInfos(output)))));
     Lowering::Home& home = m_lowering.homes[node.outputs[output]];
     const Expr value = withinItsType(*this, term, output).expr;
     if (value.readsVariable())
@@ -457,7 +457,7 @@ void Emitter::givePlaceholders() {
     for (std::size_t output = 0; output < node.outputs.size(); ++output) {
         if (!wants(output))
             continue;
-        const Facts& known = outputFacts(output);
+        const ValueInfo& known = outputInfos(output);
         const Term term{
             {}, kindOf(known).value_or(Kind::Float), std::max<std::size_t>(known.shape ? known.shape->size() : 1, 1)};
         m_lowering.homes[node.outputs[output]] = {

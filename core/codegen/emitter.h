@@ -2,8 +2,8 @@
 
 #include "core/codegen/steps.h"
 #include "core/codegen/terms.h"
-#include "core/formats/burn/schema.h"
-#include "core/ops/attributes.h"
+#include "core/formats/burn/schema/schema.h"
+#include "core/graph/attributes.h"
 
 namespace ember::codegen {
 
@@ -64,10 +64,10 @@ public:
 
     bool given(std::size_t input) const { return input < node.inputs.size() && !node.inputs[input].empty(); }
     bool wants(std::size_t output) const { return output < node.outputs.size() && !node.outputs[output].empty(); }
-    const Facts& facts(std::size_t input) const;
-    const Facts& outputFacts(std::size_t output = 0) const;
-    const Extents& shape(std::size_t input) const;
-    const Extents& outputShape(std::size_t output = 0) const;
+    const ValueInfo& info(std::size_t input) const;
+    const ValueInfo& outputInfos(std::size_t output = 0) const;
+    const SymbolicShape& shape(std::size_t input) const;
+    const SymbolicShape& outputShape(std::size_t output = 0) const;
     /// ONNX's, which is zero for a scalar.
     std::size_t rank(std::size_t input) const { return shape(input).size(); }
     Kind kind(std::size_t input) const;
@@ -127,7 +127,7 @@ private:
 };
 
 /// Nothing for a type that Burn has no tensor of.
-std::optional<Kind> kindOf(const Facts& facts);
+std::optional<Kind> kindOf(const ValueInfo& info);
 /// A literal of that kind; a bool is given as 0 or 1.
 Expr literalOf(double value, Kind kind);
 

@@ -1,8 +1,8 @@
 #include "core/base/error.h"
 #include "core/codegen/steps.h"
-#include "core/ops/attributes.h"
-#include "core/ops/registry.h"
-#include "core/ops/topology.h"
+#include "core/graph/attributes.h"
+#include "core/graph/operators.h"
+#include "core/graph/topology.h"
 #include "core/tensor/views.h"
 
 #include <algorithm>
@@ -86,7 +86,7 @@ private:
     /// Whether a constant has one number for each entry of an axis of `value`, counted from the end.
     bool liesAlong(const std::string& constant, const std::string& value, std::size_t fromEnd) const {
         const std::optional<Tensor>& tensor = m_steps[constant].constant;
-        const std::optional<Extents>& shape = m_steps[value].facts.shape;
+        const std::optional<SymbolicShape>& shape = m_steps[value].info.shape;
         if (!tensor || !shape || tensor->rank() <= fromEnd || tensor->rank() > shape->size())
             return false;
         const std::uint64_t length = tensor->shape()[tensor->rank() - 1 - fromEnd];
@@ -135,13 +135,13 @@ private:
 
     Step* meanOfLastAxis(const std::string& value) {
         Step* mean = producer(value, "ReduceMean");
-        if (mean == nullptr || !m_steps[value].facts.shape || !Attributes(mean->node).flag("keepdims", true))
+        if (mean == nullptr || !m_steps[value].info.shape || !Attributes(mean->node).flag("keepdims", true))
             return nullptr;
         const Integers axes = Attributes(mean->node).integers("axes");
         const std::optional<double> axis = mean->node.inputs.size() > 1 ? scalarOf(mean->node.inputs[1])
                                            : axes.size() == 1           ? std::optional<double>(axes[0])
                                                                         : std::nullopt;
-        return axis == -1 || axis == std::ssize(*m_steps[value].facts.shape) - 1 ? mean : nullptr;
+        return axis == -1 || axis == std::ssize(*m_steps[value].info.shape) - 1 ? mean : nullptr;
     }
 
     /// (x - mean) / sqrt(mean((x - mean)²) + epsilon) · gamma

@@ -2,8 +2,8 @@
 #include "core/base/text.h"
 #include "core/codegen/rules/rules.h"
 #include "core/codegen/rust/names.h"
-#include "core/ops/registry.h"
-#include "core/ops/topology.h"
+#include "core/graph/operators.h"
+#include "core/graph/topology.h"
 
 #include <fmt/core.h>
 
@@ -72,16 +72,16 @@ private:
             });
         return {value.name,
                 name,
-                typeOf(known.facts),
-                kindOf(known.facts).value_or(Kind::Float),
-                std::max<std::size_t>(known.facts.shape ? known.facts.shape->size() : 1, 1),
+                typeOf(known.info),
+                kindOf(known.info).value_or(Kind::Float),
+                std::max<std::size_t>(known.info.shape ? known.info.shape->size() : 1, 1),
                 known.isRandom};
     }
 
     void addInput(const Value& input) {
         const Port port = portOf(input, m_source.inputs, "input");
-        const Facts& facts = m_lowering.steps[input.name].facts;
-        if (!kindOf(facts) || !facts.shape) {
+        const ValueInfo& info = m_lowering.steps[input.name].info;
+        if (!kindOf(info) || !info.shape) {
             m_source.obstacles.push_back(
                 {.subject = input.name,
                  .reason =
@@ -128,8 +128,8 @@ private:
                                               ? "its inputs and attributes do not fit together"
                                               : done.error().cause});
         for (const std::string& name : step.node.outputs) {
-            const Facts& facts = m_lowering.steps[name].facts;
-            if (!name.empty() && (!facts.shape || !kindOf(facts)))
+            const ValueInfo& info = m_lowering.steps[name].info;
+            if (!name.empty() && (!info.shape || !kindOf(info)))
                 m_blocked.insert(name);
         }
         emitter.givePlaceholders();
@@ -181,9 +181,9 @@ private:
     void noteElementTypes() {
         std::set<std::string> unusual;
         for (const auto& [name, home] : m_lowering.homes) {
-            const Facts& facts = m_lowering.steps[name].facts;
-            if (home.variable && kindOf(facts) == Kind::Float && facts.element != "f32")
-                unusual.insert(facts.element);
+            const ValueInfo& info = m_lowering.steps[name].info;
+            if (home.variable && kindOf(info) == Kind::Float && info.element != "f32")
+                unusual.insert(info.element);
         }
         if (!unusual.empty())
             m_source.notes.push_back(

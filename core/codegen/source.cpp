@@ -6,7 +6,7 @@
 #include "core/codegen/rust/layout.h"
 #include "core/codegen/rust/names.h"
 #include "core/codegen/steps.h"
-#include "core/formats/onnx/bind_weights.h"
+#include "core/graph/weights/bind_weights.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -301,7 +301,7 @@ Source generateSource(const Model& model, const Target& target, Progress& progre
               .file = model.origin.file,
               .cause = "this model has only weights, and no graph that could become code",
               .remedy = "Give it a sketch, or bind it to an ONNX graph."});
-    std::vector<Loss> adjustments;
+    Diagnostics adjustments;
     Source source{target, std::make_shared<Graph>(bindWeights(model, adjustments))};
     const Program program = lower(source, progress);
     const Structure structure = structureOf(program, progress);

@@ -55,7 +55,7 @@ struct Source {
     /// With any of these the lines are only a preview, with `todo!` in their places.
     std::vector<Obstacle> obstacles;
     std::vector<std::string> notes;  ///< Whole sentences on where the code differs from the graph.
-    std::vector<Doubt> doubts;       ///< Where it may compute something else.
+    Diagnostics doubts;       ///< Where it may compute something else.
 
     std::string text() const;
     /// Many outputs come in a struct, and a few in a tuple.

@@ -2,10 +2,10 @@
 
 #include "core/base/error.h"
 #include "core/model/tree.h"
-#include "core/ops/geometry.h"
-#include "core/ops/inference.h"
-#include "core/ops/registry.h"
-#include "core/ops/topology.h"
+#include "core/graph/geometry.h"
+#include "core/graph/inference.h"
+#include "core/graph/operators.h"
+#include "core/graph/topology.h"
 #include "core/runtime/session.h"
 #include "core/tensor/views.h"
 
@@ -34,13 +34,13 @@ bool isSmallAndZero(const Tensor& tensor) {
            std::ranges::all_of(valuesOf(tensor), [](double value) { return value == 0; });
 }
 
-std::optional<Tensor> knownIntegers(const Facts& facts) {
-    const std::optional<Shape> shape = fixedShapeOf(facts);
-    const std::optional<DType> dtype = dtypeNamed(facts.element);
-    if (!facts.integers || !shape || !dtype)
+std::optional<Tensor> knownIntegers(const ValueInfo& info) {
+    const std::optional<Shape> shape = fixedShapeOf(info);
+    const std::optional<DType> dtype = dtypeNamed(info.element);
+    if (!info.integers || !shape || !dtype)
         return std::nullopt;
     std::vector<std::byte> bytes;
-    for (const Extent& element : *facts.integers) {
+    for (const SymbolicDim& element : *info.integers) {
         if (!element.number())
             return std::nullopt;
         const auto raw = std::as_bytes(std::span(&*element.number(), 1));
@@ -55,12 +55,12 @@ public:
         m_result.opset = graph.opsetOf("").value_or(newestOpset);
         for (const Initializer& each : graph.initializers) {
             Known& known = m_result.values[each.name];
-            known = {factsOf(each.tensor), each.tensor, each.name};
+            known = {infoOf(each.tensor), each.tensor, each.name};
             known.isZero = each.tensor.rank() == 3 && isSmallAndZero(each.tensor);
-            known.facts.element = nameOf(each.tensor.dtype());
+            known.info.element = nameOf(each.tensor.dtype());
         }
         for (const Value& input : graph.requiredInputs())
-            m_result.values[input.name] = {named(factsOf(input.type))};
+            m_result.values[input.name] = {named(infoOf(input.type))};
         for (const auto* values : {&graph.values, &graph.outputs}) {
             for (const Value& value : *values)
                 m_declared[value.name] = &value.type;
@@ -87,41 +87,41 @@ public:
 
 private:
     /// Gives each open size an identity, so that it is recognised wherever it turns up again.
-    Facts named(Facts facts) {
-        if (facts.shape) {
-            for (Extent& axis : *facts.shape)
-                axis = axis.isUnknown() ? Extent::nameless(++m_namelessCount) : axis;
+    ValueInfo named(ValueInfo info) {
+        if (info.shape) {
+            for (SymbolicDim& axis : *info.shape)
+                axis = axis.isUnknown() ? SymbolicDim::nameless(++m_namelessCount) : axis;
         }
-        return facts;
+        return info;
     }
 
-    std::vector<Facts> infer(const GraphNode& node) const {
-        std::vector<const Facts*> inputs;
+    std::vector<ValueInfo> infer(const GraphNode& node) const {
+        std::vector<const ValueInfo*> inputs;
         for (const std::string& name : node.inputs) {
             if (!name.empty() && !m_result.values.contains(name))
                 fail(ErrorCode::InvalidArgument, "it reads '" + name + "', which nothing gives before it");
-            inputs.push_back(name.empty() ? nullptr : &m_result[name].facts);
+            inputs.push_back(name.empty() ? nullptr : &m_result[name].info);
         }
         for (const std::string& name : node.outputs) {
             if (!name.empty() && m_result.values.contains(name))
                 fail(ErrorCode::InvalidArgument, "it gives '" + name + "', which already exists");
         }
         const bool isInferable = findOperator(node) != nullptr && node.subgraphs().empty();
-        return isInferable ? inferNode(node, m_result.opset, inputs) : std::vector<Facts>();
+        return isInferable ? inferNode(node, m_result.opset, inputs) : std::vector<ValueInfo>();
     }
 
     void visit(std::size_t position) {
         Step step{m_graph.nodes[position], {position}};
         const GraphNode& node = step.node;
-        Result<std::vector<Facts>> inferred = attempt([&] { return infer(node); });
+        Result<std::vector<ValueInfo>> inferred = attempt([&] { return infer(node); });
         if (!inferred)
             step.fault = inferred.error().cause;
-        std::vector<Facts> facts = std::move(inferred).value_or(std::vector<Facts>());
+        std::vector<ValueInfo> info = std::move(inferred).value_or(std::vector<ValueInfo>());
         std::vector<Tensor> constants;
-        if (!facts.empty())
-            constants = attempt([&] { return fold(node, facts); }).value_or(constants);
+        if (!info.empty())
+            constants = attempt([&] { return fold(node, info); }).value_or(constants);
         m_progress.checkCancelled();
-        facts.resize(node.outputs.size());
+        info.resize(node.outputs.size());
 
         Known common{.nodes = {position}, .isRandom = isRandom(node)};
         for (const std::string& name : node.inputs) {
@@ -133,9 +133,9 @@ private:
         }
         for (std::size_t index = 0; index < node.outputs.size(); ++index) {
             const std::string& name = node.outputs[index];
-            Known known{.facts = named(withDeclared(std::move(facts[index]), name)), .isRandom = common.isRandom};
+            Known known{.info = named(withDeclared(std::move(info[index]), name)), .isRandom = common.isRandom};
             if (!constants.empty())
-                known = {factsOf(constants[index]), constants[index], common.weight, common.nodes};
+                known = {infoOf(constants[index]), constants[index], common.weight, common.nodes};
             known.isZero = known.constant ? isSmallAndZero(*known.constant) : givesZeros(node);
             if (!name.empty())
                 m_result.values.emplace(name, std::move(known));
@@ -152,52 +152,52 @@ private:
         return value == nullptr || (tensor != nullptr && isSmallAndZero(*tensor));
     }
 
-    Facts withDeclared(Facts facts, const std::string& name) const {
+    ValueInfo withDeclared(ValueInfo info, const std::string& name) const {
         const auto declared = m_declared.find(name);
-        if (declared == m_declared.end() || (facts.shape && !facts.element.empty()))
-            return facts;
-        Facts stated = factsOf(*declared->second);
-        if (!facts.element.empty())
-            stated.element = facts.element;
-        if (facts.shape)
-            stated.shape = facts.shape;
+        if (declared == m_declared.end() || (info.shape && !info.element.empty()))
+            return info;
+        ValueInfo stated = infoOf(*declared->second);
+        if (!info.element.empty())
+            stated.element = info.element;
+        if (info.shape)
+            stated.shape = info.shape;
         return stated;
     }
 
     /// Every output, or none.
-    std::vector<Tensor> fold(const GraphNode& node, const std::vector<Facts>& facts) const {
+    std::vector<Tensor> fold(const GraphNode& node, const std::vector<ValueInfo>& info) const {
         if (node.op == "Constant") {
             const std::optional<Tensor> tensor = constantOf(node);
-            return tensor && facts.size() == 1 ? std::vector{*tensor} : std::vector<Tensor>();
+            return tensor && info.size() == 1 ? std::vector{*tensor} : std::vector<Tensor>();
         }
         constexpr std::size_t longestShape = 8;
-        if (const auto integers = facts.size() == 1 ? knownIntegers(facts[0]) : std::nullopt;
+        if (const auto integers = info.size() == 1 ? knownIntegers(info[0]) : std::nullopt;
             integers && (!isGenerator(node) || integers->elementCount() <= longestShape))
             return {*integers};
         if (isRandom(node) || isGenerator(node))
             return {};
 
         std::vector<std::optional<Tensor>> inputs;
-        double room = Facts::mostElements;
+        double room = ValueInfo::mostElements;
         for (const std::string& name : node.inputs) {
             inputs.push_back(m_result[name].constant);
             if (!name.empty() && !inputs.back())
                 return {};
             room += name.empty() ? 0 : static_cast<double>(inputs.back()->elementCount());
         }
-        for (const Facts& output : facts) {
+        for (const ValueInfo& output : info) {
             const std::optional<Shape> shape = fixedShapeOf(output);
             if (!shape || static_cast<double>(elementCount(*shape)) > room)
                 return {};
         }
-        if (const std::optional<Tensor> view = facts.size() == 1 ? viewOf(node, inputs, facts[0]) : std::nullopt)
+        if (const std::optional<Tensor> view = info.size() == 1 ? viewOf(node, inputs, info[0]) : std::nullopt)
             return {*view};
         return evaluate(node, m_result.opset, inputs, m_progress);
     }
 
     /// What exporters do to large weights, done without reading them.
     static std::optional<Tensor> viewOf(const GraphNode& node, const std::vector<std::optional<Tensor>>& inputs,
-                                        const Facts& output) {
+                                        const ValueInfo& output) {
         if (isOneOf(node.op, {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"}))
             return reshaped(*inputs.at(0), *fixedShapeOf(output));
         if (node.op == "Transpose")

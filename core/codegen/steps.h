@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/codegen/program.h"
-#include "core/ops/facts.h"
+#include "core/graph/value_info.h"
 
 #include <unordered_map>
 
@@ -16,7 +16,7 @@ struct Step {
 
 /// What is known of a value before there is any code.
 struct Known {
-    Facts facts;
+    ValueInfo info;
     std::optional<Tensor> constant;
     std::string weight;  ///< The initializer that a constant is, or was made from.
     Nodes nodes;         ///< Those that were folded into it.

@@ -13,17 +13,17 @@ Term reranked(const Term& term, std::string_view method, std::size_t rank, Exprs
     return {term.expr.method(fmt::format("{}::<{}>", method, rank), std::move(arguments)), term.kind, rank};
 }
 
-Extent extentOf(const Size& a, std::string_view op, const Size& b) {
-    const bool isPlain = a.extent.isNonNegative() && b.extent.isNonNegative();
+SymbolicDim dimOf(const Size& a, std::string_view op, const Size& b) {
+    const bool isPlain = a.dim.isNonNegative() && b.dim.isNonNegative();
     if (op == "/" || op == "%") {
-        const Extent quotient = isPlain ? a.extent / b.extent : Extent();
-        return op == "/" ? quotient : a.extent - quotient * b.extent;
+        const SymbolicDim quotient = isPlain ? a.dim / b.dim : SymbolicDim();
+        return op == "/" ? quotient : a.dim - quotient * b.dim;
     }
-    return op == "+"     ? a.extent + b.extent
-           : op == "-"   ? a.extent - b.extent
-           : op == "*"   ? a.extent * b.extent
-           : op == "min" ? lesser(a.extent, b.extent)
-                         : greater(a.extent, b.extent);
+    return op == "+"     ? a.dim + b.dim
+           : op == "-"   ? a.dim - b.dim
+           : op == "*"   ? a.dim * b.dim
+           : op == "min" ? lesser(a.dim, b.dim)
+                         : greater(a.dim, b.dim);
 }
 
 }  // namespace
@@ -117,8 +117,8 @@ Expr index(std::size_t number) {
     return atom(std::to_string(number));
 }
 
-Size::Size(Extent known, Expr code, bool mayBeNegative)
-    : extent(std::move(known)), expr(number() ? integer(*number()) : std::move(code)),
+Size::Size(SymbolicDim known, Expr code, bool mayBeNegative)
+    : dim(std::move(known)), expr(number() ? integer(*number()) : std::move(code)),
       isSigned(number() ? *number() < 0 : mayBeNegative) {}
 
 Expr Size::asUsize() const {
@@ -130,20 +130,20 @@ Expr Size::asI64() const {
 }
 
 Size combine(const Size& a, std::string_view op, const Size& b) {
-    const Extent extent = extentOf(a, op, b);
-    if (extent.equals(a.extent) || extent.equals(b.extent))
-        return extent.equals(a.extent) ? a : b;
-    const bool isSigned = a.isSigned || b.isSigned || (op == "-" && !extent.isNonNegative());
+    const SymbolicDim dim = dimOf(a, op, b);
+    if (dim.equals(a.dim) || dim.equals(b.dim))
+        return dim.equals(a.dim) ? a : b;
+    const bool isSigned = a.isSigned || b.isSigned || (op == "-" && !dim.isNonNegative());
     const Expr left = isSigned ? a.asI64() : a.asUsize();
     const Expr right = isSigned ? b.asI64() : b.asUsize();
     if (op.size() == 1)
-        return {extent, binary(left, std::string(op), right), isSigned};
+        return {dim, binary(left, std::string(op), right), isSigned};
     // A literal has no type yet, and so no methods.
-    return {extent, (a.number() ? right : left).method(std::string(op), {a.number() ? left : right}), isSigned};
+    return {dim, (a.number() ? right : left).method(std::string(op), {a.number() ? left : right}), isSigned};
 }
 
 Size distance(const Size& start, const Size& end) {
-    return start.extent.is(0) ? end : Size(end.extent - start.extent, binary(end.asUsize(), "-", start.asUsize()));
+    return start.dim.is(0) ? end : Size(end.dim - start.dim, binary(end.asUsize(), "-", start.asUsize()));
 }
 
 Size productOf(const Sizes& sizes, std::size_t first, std::size_t end) {

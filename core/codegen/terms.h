@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/codegen/rust/expr.h"
-#include "core/ops/extent.h"
+#include "core/graph/symbolic_dim.h"
 #include "core/tensor/dtype.h"
 
 namespace ember::codegen {
@@ -44,14 +44,14 @@ Expr index(std::size_t number);
 
 /// A whole number that the host works out, such as the length of an axis.
 struct Size {
-    Size(std::int64_t number) : extent(number), expr(integer(number)), isSigned(number < 0) {}
-    Size(Extent known, Expr code, bool mayBeNegative = false);
+    Size(std::int64_t number) : dim(number), expr(integer(number)), isSigned(number < 0) {}
+    Size(SymbolicDim known, Expr code, bool mayBeNegative = false);
 
-    Extent extent;
+    SymbolicDim dim;
     Expr expr;
     bool isSigned;  ///< An i64, and otherwise a usize.
 
-    const std::optional<std::int64_t>& number() const { return extent.number(); }
+    const std::optional<std::int64_t>& number() const { return dim.number(); }
     Expr asUsize() const;
     Expr asI64() const;
 };

@@ -2,7 +2,7 @@
 
 #include "core/base/limits.h"
 #include "core/base/parallel.h"
-#include "core/base/spill.h"
+#include "core/base/platform/spill.h"
 #include "core/tensor/convert.h"
 
 #include <algorithm>

@@ -13,7 +13,7 @@
 namespace ember {
 namespace {
 
-using Severity = Loss::Severity;
+using Severity = Severity;
 
 Ported portAsAsked(const Model& model, Layout to, const PortRequest& request, Progress& progress) {
     Edit edit{"port",
@@ -30,7 +30,7 @@ Ported portAsAsked(const Model& model, Layout to, const PortRequest& request, Pr
 }
 
 /// A Burn module loads its own tensors, under its own paths.
-void unwrap(Model& model, std::vector<Loss>& notes) {
+void unwrap(Model& model, Diagnostics& notes) {
     const ModelPart part = modelPartOf(model.tree);
     if (!part.rivals.empty())
         model.guesses.push_back({fmt::format("The checkpoint holds several models, and a Burn module loads one: {}.",
@@ -46,7 +46,7 @@ void unwrap(Model& model, std::vector<Loss>& notes) {
                                                         listSome(part.others))});
 }
 
-void respell(Model& model, std::vector<Loss>& notes) {
+void respell(Model& model, Diagnostics& notes) {
     const Respelt respelt = withFieldNamesFor(model.tree, model.layout);
     model.tree = respelt.tree;
     if (!respelt.changes.empty())
@@ -56,7 +56,7 @@ void respell(Model& model, std::vector<Loss>& notes) {
 }
 
 /// A graph may hold each Linear either way round.
-void turnToLayout(Model& model, Layout layout, std::vector<Loss>& notes) {
+void turnToLayout(Model& model, Layout layout, Diagnostics& notes) {
     const auto uses = matrixUses(*model.graph);
     std::vector<std::string> turned;
     model.tree = mapTensors(model.tree, [&](const std::string& path, const Tensor& tensor) {
@@ -85,7 +85,7 @@ std::optional<Layout> layoutOf(const Format& format) {
     return id == "pytorch" ? std::optional(Layout::PyTorch) : std::nullopt;
 }
 
-Snapshot inLayoutFor(Snapshot source, const Format& format, const PortRequest& request, std::vector<Loss>& notes,
+Snapshot inLayoutFor(Snapshot source, const Format& format, const PortRequest& request, Diagnostics& notes,
                      Progress& progress) {
     const std::optional<Layout> to = request.to ? request.to : layoutOf(format);
     if (!to && format.info().holds.graph)

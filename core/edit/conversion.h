@@ -20,7 +20,7 @@ struct PortRequest {
 std::optional<Layout> layoutOf(const Format& format);
 
 /// The model as it has to be to work where `format` is loaded. What the port could not settle is in its `guesses`.
-Snapshot inLayoutFor(Snapshot model, const Format& format, const PortRequest& request, std::vector<Loss>& notes,
+Snapshot inLayoutFor(Snapshot model, const Format& format, const PortRequest& request, Diagnostics& notes,
                      Progress& progress);
 
 }  // namespace ember

@@ -1,7 +1,7 @@
 #include "core/base/text.h"
 #include "core/edit/edit_kind.h"
 #include "core/edit/graph_draft.h"
-#include "core/formats/onnx/bind_weights.h"
+#include "core/graph/weights/bind_weights.h"
 
 #include <fmt/core.h>
 
@@ -99,7 +99,7 @@ Difference differenceOf(const NodePtr& before, const NodePtr& after) {
 /// of a graph refuses them.
 void followInGraph(const Model& before, Draft& draft) {
     const auto bind = [](const Model& model) {
-        std::vector<Loss> ignored;
+        Diagnostics ignored;
         return attempt([&] { bindWeights(model, ignored, InnerCasts::AsNodes); });
     };
     const Difference difference = draft.model.graph ? differenceOf(before.tree, draft.model.tree) : Difference::Values;
@@ -136,11 +136,11 @@ const Argument& Arguments::at(std::string_view name) const {
 }
 
 void Draft::note(std::string message, std::string path) {
-    notes.push_back({Loss::Severity::Note, std::move(message), std::move(path)});
+    notes.push_back({Severity::Note, std::move(message), std::move(path)});
 }
 
 void Draft::warn(std::string message, std::string path) {
-    notes.push_back({Loss::Severity::Warning, std::move(message), std::move(path)});
+    notes.push_back({Severity::Warning, std::move(message), std::move(path)});
 }
 
 void refuse(std::string cause, std::string remedy) {

@@ -23,7 +23,7 @@ struct Edit {
 
 struct Edited {
     Snapshot model;
-    std::vector<Loss> notes;  ///< What was assumed, dropped or rounded.
+    Diagnostics notes;  ///< What was assumed, dropped or rounded.
     std::string focus;        ///< The path of what the edit made or moved, if that is one thing.
 };
 

@@ -59,7 +59,7 @@ private:
 struct Draft {
     Model model;
     Progress& progress;
-    std::vector<Loss> notes;
+    Diagnostics notes;
     std::string focus;  ///< As in Edited.
 
     void note(std::string message, std::string path = {});

@@ -3,7 +3,7 @@
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/formats/burn/details.h"
-#include "core/formats/onnx/graph_tensors.h"
+#include "core/graph/weights/graph_tensors.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -230,11 +230,11 @@ void renameInGraph(Model& model, const Leaves& leaves) {
 /// The Rust type that a bincode file was read by, and the places of its bytes, no longer describe the tree.
 void forgetStructure(Model& model) {
     const burn::Details& known = burn::detailsOf(model);
-    if (!known.source && !known.mould)
+    if (!known.source && !known.skeleton)
         return;
     auto details = std::make_shared<burn::Details>(known);
     details->source = nullptr;
-    details->mould.reset();
+    details->skeleton.reset();
     model.details = std::move(details);
 }
 

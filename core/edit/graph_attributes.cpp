@@ -4,7 +4,7 @@
 #include "core/base/text.h"
 #include "core/edit/edit_kind.h"
 #include "core/edit/literal.h"
-#include "core/ops/registry.h"
+#include "core/graph/operators.h"
 
 #include <fmt/format.h>
 

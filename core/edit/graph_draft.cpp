@@ -2,9 +2,9 @@
 
 #include "core/base/text.h"
 #include "core/edit/flat_tree.h"
-#include "core/formats/onnx/bind_weights.h"
-#include "core/formats/onnx/graph_tensors.h"
-#include "core/ops/topology.h"
+#include "core/graph/weights/bind_weights.h"
+#include "core/graph/weights/graph_tensors.h"
+#include "core/graph/topology.h"
 
 #include <fmt/core.h>
 
@@ -13,14 +13,14 @@
 namespace ember {
 namespace {
 
-Graph boundGraphOf(const Model& model, std::vector<Loss>& notes) {
+Graph boundGraphOf(const Model& model, Diagnostics& notes) {
     if (!model.graph)
         refuse("the model has no graph", "Graph edits are for files such as ONNX.");
     return bindWeights(model, notes, InnerCasts::AsNodes);
 }
 
 Graph boundGraphOf(const Model& model) {
-    std::vector<Loss> ignored;
+    Diagnostics ignored;
     return boundGraphOf(model, ignored);
 }
 

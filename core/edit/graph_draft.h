@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/edit/edit_kind.h"
-#include "core/ops/inference.h"
+#include "core/graph/inference.h"
 
 namespace ember {
 

@@ -6,8 +6,8 @@
 #include "core/edit/graph_attributes.h"
 #include "core/edit/graph_draft.h"
 #include "core/edit/shape_following.h"
-#include "core/ops/registry.h"
-#include "core/ops/topology.h"
+#include "core/graph/operators.h"
+#include "core/graph/topology.h"
 
 #include <fmt/core.h>
 

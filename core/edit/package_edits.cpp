@@ -1,7 +1,7 @@
 #include "core/edit/package_edits.h"
 
-#include "core/analysis/package_check.h"
-#include "core/base/mapped_file.h"
+#include "core/api/package_check.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
 #include "core/edit/families.h"
 #include "core/formats/carton/carton.h"
@@ -28,7 +28,7 @@ void changePackage(Draft& draft, const std::function<void(Package&)>& change) {
     change(*package);
     for (const Finding& finding : checkManifest(draft.model, *package, draft.progress))
         draft.notes.push_back(
-            {finding.severity == Severity::Note ? Loss::Severity::Note : Loss::Severity::Warning, finding.message});
+            {finding.severity == Severity::Note ? Severity::Note : Severity::Warning, finding.message});
     draft.model.details = std::move(package);
 }
 

@@ -76,7 +76,7 @@ Model withWholeTensors(const Model& model) {
 void portModel(Draft& draft, const Arguments& arguments) {
     Ported ported = portFor(draft.model, arguments, draft.progress);
     draft.notes = std::move(ported.notes);
-    for (const Doubt& guess : std::span(ported.model.guesses).subspan(draft.model.guesses.size()))
+    for (const Diagnostic& guess : std::span(ported.model.guesses).subspan(draft.model.guesses.size()))
         draft.warn(guess.message);
     draft.model = std::move(ported.model);
 }
@@ -177,7 +177,7 @@ void matchTarget(Draft& draft, const Arguments& arguments) {
     });
     if (!rounded.empty())
         draft.note(fmt::format("These are rounded to the target's dtypes: {}.", listSome(rounded)));
-    for (const Doubt& guess : std::span(draft.model.guesses).subspan(earlierGuesses))
+    for (const Diagnostic& guess : std::span(draft.model.guesses).subspan(earlierGuesses))
         draft.warn(guess.message);
     filled.guesses.insert(filled.guesses.end(), draft.model.guesses.begin(), draft.model.guesses.end());
     draft.model = std::move(filled);

@@ -1,12 +1,12 @@
 #include "core/edit/port_settings.h"
 
-#include "core/base/mapped_file.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/edit/pattern.h"
 #include "core/formats/burn/details.h"
-#include "core/formats/burn/template.h"
-#include "core/formats/common/json_tree.h"
+#include "core/formats/burn/templates/template.h"
+#include "core/model/json_tree.h"
 #include "core/mapping/matrix_roles.h"
 #include "core/model/tree.h"
 

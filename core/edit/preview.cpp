@@ -1,6 +1,6 @@
 #include "core/edit/preview.h"
 
-#include "core/analysis/graph_changes.h"
+#include "core/analysis/diff/graph_changes.h"
 #include "core/base/progress.h"
 #include "core/edit/structure_edits.h"
 #include "core/model/tree.h"

@@ -1,11 +1,11 @@
 #include "core/edit/recipe.h"
 
 #include "core/base/limits.h"
-#include "core/base/mapped_file.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/edit/edit_kind.h"
-#include "core/formats/common/json_tree.h"
+#include "core/model/json_tree.h"
 #include "core/formats/open.h"
 
 #include <fmt/core.h>

@@ -100,10 +100,10 @@ void storeLongChains(Replacements& tensors, Progress& progress) {
     }
 }
 
-void inherit(std::vector<Doubt>& own, const std::vector<Doubt>& others, const std::filesystem::path& file) {
-    for (const Doubt& doubt : others) {
+void inherit(Diagnostics& own, const Diagnostics& others, const std::filesystem::path& file) {
+    for (const Diagnostic& doubt : others) {
         std::string message = fmt::format("{}: {}", file.filename().string(), doubt.message);
-        if (std::ranges::count(own, message, &Doubt::message) == 0)
+        if (std::ranges::count(own, message, &Diagnostic::message) == 0)
             own.push_back({std::move(message), doubt.remedy});
     }
 }
@@ -264,7 +264,7 @@ Snapshot inLayoutOf(Draft& draft, Snapshot other, const std::string& part) {
         return !liesAtOrBelow(choice.path, part) && !liesAtOrBelow(part, choice.path);
     });
     inherit(draft.model.guesses, ported.obstacles, other->origin.file);
-    for (Doubt question : questionsOn(ported.choices)) {
+    for (Diagnostic question : questionsOn(ported.choices)) {
         question.remedy = "Port that file first, where this can be answered.";
         inherit(draft.model.guesses, {question}, other->origin.file);
     }

@@ -3,9 +3,9 @@
 #include "core/edit/shape_following.h"
 
 #include "core/base/text.h"
-#include "core/formats/onnx/graph_tensors.h"
-#include "core/ops/attributes.h"
-#include "core/ops/topology.h"
+#include "core/graph/weights/graph_tensors.h"
+#include "core/graph/attributes.h"
+#include "core/graph/topology.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>
@@ -320,7 +320,7 @@ private:
                 shape = constantOf(other);
         }
         if (!shape || !shape->hasValues() || shape->dtype() != DType::I64 ||
-            shape->elementCount() > Facts::mostElements)
+            shape->elementCount() > ValueInfo::mostElements)
             return std::nullopt;
         Integers sizes(shape->elementCount());
         Scratch scratch;

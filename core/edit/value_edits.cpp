@@ -1,5 +1,5 @@
 // Edits that change the values of tensors and keep their shapes.
-#include "core/analysis/statistics.h"
+#include "core/analysis/statistics/statistics.h"
 #include "core/base/text.h"
 #include "core/edit/computed.h"
 #include "core/edit/families.h"

@@ -1,7 +1,7 @@
 #include "core/formats/existing_files.h"
 
 #include "core/base/file_names.h"
-#include "core/base/file_places.h"
+#include "core/base/platform/file_places.h"
 #include "core/base/text.h"
 #include "core/formats/common/shards.h"
 #include "core/formats/open.h"

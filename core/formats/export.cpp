@@ -20,7 +20,7 @@ namespace ember {
 namespace {
 
 namespace fs = std::filesystem;
-using Severity = Loss::Severity;
+using Severity = Severity;
 
 void applyPreset(const fs::path& target, ExportOptions& options) {
     const burn::Preset& preset = burn::presetNamed(options.preset);
@@ -44,13 +44,13 @@ bool meansTorchBin(const Model& model, const fs::path& target, const ExportOptio
             (model.origin.format == "pytorch" && knownExtension(model.origin.file).starts_with("bin")));
 }
 
-void addHarms(std::span<const Doubt> doubts, std::vector<Loss>& losses) {
-    for (const Doubt& doubt : doubts)
+void addHarms(std::span<const Diagnostic> doubts, Diagnostics& losses) {
+    for (const Diagnostic& doubt : doubts)
         losses.push_back({.severity = Severity::Harm, .message = doubt.message, .remedy = doubt.remedy});
 }
 
 /// What the source leaves in doubt, and the target would pass on as certain.
-void addDoubts(const Model& model, const FormatInfo& target, std::vector<Loss>& losses) {
+void addDoubts(const Model& model, const FormatInfo& target, Diagnostics& losses) {
     for (const std::string& warning : model.warnings)
         losses.push_back({Severity::Warning, warning});
     const bool changesFormat = target.id != model.origin.format;
@@ -68,7 +68,7 @@ void addDoubts(const Model& model, const FormatInfo& target, std::vector<Loss>& 
 }
 
 /// The parts of the model that the target has no place for.
-void addPartsNotHeld(const Model& model, const FormatInfo& target, std::vector<Loss>& losses) {
+void addPartsNotHeld(const Model& model, const FormatInfo& target, Diagnostics& losses) {
     std::vector<std::string> values;
     bool hasIds = false;
     for (const Child& leaf : leavesOf(model.tree)) {
@@ -98,7 +98,7 @@ void addPartsNotHeld(const Model& model, const FormatInfo& target, std::vector<L
 }
 
 /// Leaves the writer the layout to record, so that nobody has to guess it from the new file.
-void settleLayout(Model& model, const FormatInfo& target, std::vector<Loss>& losses) {
+void settleLayout(Model& model, const FormatInfo& target, Diagnostics& losses) {
     const bool servesBoth = target.id == "safetensors" || target.id == "npz";
     const bool changesFormat = target.id != model.origin.format;
     if (target.holds.graph || (!servesBoth && !changesFormat) || !hasLayers(*model.tree))
@@ -154,7 +154,7 @@ ExportPlan::ExportPlan(const Model& model, const fs::path& target, ExportOptions
     Model converted = isPackage ? model : carton::unpackaged(model);
     if (!isPackage && info.id != "safetensors")
         converted = withAliasesAsTensors(std::move(converted));
-    std::vector<Loss> losses;
+    Diagnostics losses;
     if (isPackage && package != nullptr) {
         if (package->modelPath.empty() || options.precision || carton::isModelEdited(model, *package))
             addHarms(model.omissions, losses);
@@ -180,7 +180,7 @@ ExportPlan::ExportPlan(const Model& model, const fs::path& target, ExportOptions
              "Leave out the shard size, or write safetensors.");
     std::ranges::move(losses, std::back_inserter(m_plan.losses));
     fitAmongExistingFiles(m_plan, m_source, progress);
-    std::ranges::stable_sort(m_plan.losses, std::greater(), &Loss::severity);
+    std::ranges::stable_sort(m_plan.losses, std::greater(), &Diagnostic::severity);
 }
 
 std::vector<fs::path> ExportPlan::files() const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/atomic_file.h"
+#include "core/base/platform/atomic_file.h"
 #include "core/base/error.h"
 #include "core/formats/rounding.h"
 
@@ -26,7 +26,7 @@ public:
     std::uint64_t bytesToScan() const { return m_bytesToScan; }
 
     /// The gravest first. Those that lie in the values are among them only after a scan.
-    const std::vector<Loss>& losses() const { return m_plan.losses; }
+    const Diagnostics& losses() const { return m_plan.losses; }
     /// Writes every file, then puts them in place. A failure or a cancellation leaves the old ones whole. Fails
     /// with Harmful unless the options accept the harm among the losses. The plan must have had its scan.
     Result<> save(Replace replace, Progress& progress) const;

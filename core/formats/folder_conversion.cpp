@@ -1,10 +1,10 @@
 #include "core/formats/folder_conversion.h"
 
 #include "core/base/file_names.h"
-#include "core/base/file_places.h"
-#include "core/base/mapped_file.h"
-#include "core/formats/burn/optimizer.h"
-#include "core/formats/common/json_tree.h"
+#include "core/base/platform/file_places.h"
+#include "core/base/platform/mapped_file.h"
+#include "core/formats/burn/record/optimizer.h"
+#include "core/model/json_tree.h"
 #include "core/formats/common/scaled_tensors.h"
 #include "core/formats/common/shards.h"
 #include "core/formats/existing_files.h"
@@ -260,7 +260,7 @@ private:
         // An earlier run, in which some model failed, has copied it already.
         if (attempt([&] { return mapFile(target).text() == bytes.text(); }).value_or(false))
             return;
-        Blueprint content;
+        FileLayout content;
         content.addShared(bytes);
         requireOwn(target, source);
         makeFolderFor(target);

@@ -15,12 +15,12 @@ struct ConvertedFile {
     std::filesystem::path target;
     std::vector<std::filesystem::path> written;  ///< Of a converted model; the one to open is last.
     std::string format;                          ///< The id of the format written.
-    std::vector<Loss> losses;
+    Diagnostics losses;
     Error error;  ///< Why it failed, or was not converted.
 };
 
 /// Suits a model to the format that it is written in, as by a port, and adds what it has to say to the losses.
-using Preparation = std::function<Snapshot(Snapshot model, const Format& format, std::vector<Loss>& losses)>;
+using Preparation = std::function<Snapshot(Snapshot model, const Format& format, Diagnostics& losses)>;
 
 /// Converts every model in and below `from` to the same place below `to`, with `extension` (such as "bpk") in place
 /// of its own. The other files are copied there, as is training state that the new format's framework could not

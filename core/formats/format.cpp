@@ -25,22 +25,6 @@ DType floatTypeOf(Precision precision) {
     return dtypes[static_cast<std::size_t>(precision)];
 }
 
-void refuseHarm(std::span<const Loss> losses) {
-    std::vector<std::string> harms;
-    std::vector<std::string> remedies;
-    for (const Loss& loss : losses) {
-        if (loss.severity != Loss::Severity::Harm)
-            continue;
-        harms.push_back(loss.message);
-        if (!loss.remedy.empty() && std::ranges::find(remedies, loss.remedy) == remedies.end())
-            remedies.push_back(loss.remedy);
-    }
-    if (harms.empty())
-        return;
-    remedies.emplace_back("To write it as it is, add --accept-loss.");
-    fail(ErrorCode::Harmful, "nothing was written", join(harms, " ") + " " + join(remedies, " "));
-}
-
 ByteSpan headOf(ByteSpan file) {
     return file.first(std::min(file.size(), headSize));
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/base/progress.h"
-#include "core/formats/blueprint.h"
+#include "core/formats/file_layout.h"
 #include "core/model/model.h"
 
 #include <filesystem>
@@ -32,34 +32,19 @@ struct ExportOptions {
     bool acceptsLoss = false;                ///< Write in spite of any harm.
 };
 
-/// What a conversion drops, rounds or assumes.
-struct Loss {
-    /// A harm stops the export unless it is accepted: the file would compute something else, lack a part of the
-    /// model, or be refused where it is going.
-    enum class Severity { Note, Warning, Harm };
-
-    Severity severity = Severity::Note;
-    std::string message;  ///< Whole sentences.
-    std::string path;     ///< The one tensor or field that it concerns, if it is one.
-    std::string remedy;   ///< How to avoid a harm, in whole sentences.
-};
-
-/// Fails with Harmful where any of the losses is a harm.
-void refuseHarm(std::span<const Loss> losses);
-
 struct PlannedFile {
     std::filesystem::path path;
-    Blueprint content;
+    FileLayout content;
 };
 
 /// A format's answer to an export. Files are put in place in order, so the one that refers to the others goes last.
 struct WritePlan {
     std::vector<PlannedFile> files;
-    std::vector<Loss> losses;
+    Diagnostics losses;
     /// Files of the model that this one replaces, which loaders would prefer to the new ones or mix with them.
     std::vector<std::filesystem::path> superseded;
     /// Where there are several files: the last one as it would be if the others had these names.
-    std::function<Blueprint(std::span<const std::string> names)> entryFor;
+    std::function<FileLayout(std::span<const std::string> names)> entryFor;
 };
 
 /// What a format's files can hold. The export lists whatever else the model has as lost, and dequantises it.

@@ -1,9 +1,9 @@
 #include "core/formats/open.h"
 
 #include "core/base/compression.h"
-#include "core/base/file_places.h"
-#include "core/base/mapped_file.h"
-#include "core/base/spill.h"
+#include "core/base/platform/file_places.h"
+#include "core/base/platform/mapped_file.h"
+#include "core/base/platform/spill.h"
 #include "core/base/text.h"
 #include "core/formats/common/shards.h"
 #include "core/formats/common/tree_limits.h"
@@ -78,7 +78,7 @@ Snapshot read(const Bytes& bytes, const fs::path& path, Progress& progress, cons
         snapshot->omissions.push_back(
             {"The file has " + counted(unwrapped.bytesAfter, "byte") + " after its gzip stream.",
              "Download or save it again."});
-    if (std::optional<Doubt> doubt = doubtOfLoneShard(path))
+    if (std::optional<Diagnostic> doubt = doubtOfLoneShard(path))
         snapshot->omissions.push_back(std::move(*doubt));
     snapshot->origin.gzipped = gzipped;
     snapshot->origin.fileSize += bytes.size();  // the reader has counted any other files of the model

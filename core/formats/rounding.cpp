@@ -19,7 +19,7 @@
 namespace ember {
 namespace {
 
-using Severity = Loss::Severity;
+using Severity = Severity;
 
 /// What becomes of one tensor, under all of its names.
 struct Change {

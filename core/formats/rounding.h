@@ -9,7 +9,7 @@ enum class Scan { Now, Later };
 
 struct Rounded {
     NodePtr tree;
-    std::vector<Loss> losses;
+    Diagnostics losses;
     std::uint64_t bytesToScan = 0;
 };
 

@@ -3,8 +3,8 @@
 #include "core/base/compression.h"
 #include "core/base/error.h"
 #include "core/base/file_names.h"
-#include "core/base/file_places.h"
-#include "core/base/held_signals.h"
+#include "core/base/platform/file_places.h"
+#include "core/base/platform/held_signals.h"
 #include "core/formats/common/shards.h"
 #include "core/formats/existing_files.h"
 
@@ -116,7 +116,7 @@ private:
         return output;
     }
 
-    void stage(std::list<AtomicFile>& outputs, const fs::path& path, const Blueprint& content) {
+    void stage(std::list<AtomicFile>& outputs, const fs::path& path, const FileLayout& content) {
         AtomicFile& output = create(outputs, path);
         content.writeTo(output, m_progress);
         output.makeDurable();
@@ -124,7 +124,7 @@ private:
             output.setAside(freeStandInFor(path));
     }
 
-    void stageEntry(const Blueprint& content) {
+    void stageEntry(const FileLayout& content) {
         AtomicFile& output = create(m_entries, m_entry);
         if (hasExtension(m_plan.files.back().path, ".gz")) {
             GzipOutput gzip(output);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/atomic_file.h"
+#include "core/base/platform/atomic_file.h"
 #include "core/formats/format.h"
 
 namespace ember {

@@ -33,7 +33,7 @@ void writeCsv(const Tensor& tensor, Output& output, Progress& progress) {
     tensor.verifyUnchanged();
 }
 
-std::vector<Loss> saveCsv(const Tensor& tensor, const fs::path& target, Replace replace, Progress& progress) {
+Diagnostics saveCsv(const Tensor& tensor, const fs::path& target, Replace replace, Progress& progress) {
     // Whoever reads the text will not round it to a narrow float again, so it has to be the wider value.
     const DType shown = tensor.kind() == Kind::Bool                                  ? DType::U8
                         : tensor.kind() == Kind::Float && sizeOf(tensor.dtype()) < 4 ? DType::F32
@@ -45,7 +45,7 @@ std::vector<Loss> saveCsv(const Tensor& tensor, const fs::path& target, Replace 
     file.commit();
     if (tensor.rank() <= 2)
         return {};
-    return {{Loss::Severity::Note, fmt::format("The shape {} is flattened to rows of {}.", formatShape(tensor.shape()),
+    return {{Severity::Note, fmt::format("The shape {} is flattened to rows of {}.", formatShape(tensor.shape()),
                                                counted(tensor.shape().back(), "value"))}};
 }
 
@@ -55,7 +55,7 @@ bool isCsvName(const fs::path& target) {
     return hasExtension(target, ".csv");
 }
 
-Result<std::vector<Loss>> exportTensor(const std::string& name, const Tensor& tensor, const fs::path& target,
+Result<Diagnostics> exportTensor(const std::string& name, const Tensor& tensor, const fs::path& target,
                                        Replace replace, Progress& progress, const ExportOptions& options) {
     const auto work = [&] {
         if (isCsvName(target) && options.format.empty()) {

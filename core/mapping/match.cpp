@@ -390,7 +390,7 @@ Match matchPorted(const Model& source, const Model& target, const PortOptions& h
     std::ranges::move(ported.obstacles, std::back_inserter(match.guesses));
     match.notes = std::move(ported.notes);
     // The target settles what the port had to assume.
-    std::erase_if(match.notes, [](const Loss& note) { return note.severity == Loss::Severity::Note; });
+    std::erase_if(match.notes, [](const Diagnostic& note) { return note.severity == Severity::Note; });
     return match;
 }
 

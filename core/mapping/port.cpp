@@ -21,7 +21,7 @@ namespace ember {
 namespace {
 
 using enum ModuleRole;
-using Severity = Loss::Severity;
+using Severity = Severity;
 
 struct RoleWords {
     std::string_view name;
@@ -92,21 +92,21 @@ public:
     NodePtr run() { return run(m_source.tree, {}); }
     std::vector<PortChoice> choices() const { return m_choices; }
 
-    std::vector<Doubt> obstacles() const {
-        std::vector<Doubt> doubts;
+    Diagnostics obstacles() const {
+        Diagnostics doubts;
         doubts.reserve(m_obstacles.size());
         for (const auto& [words, paths] : m_obstacles)
             doubts.push_back({fmt::format("{}: {}.", words.first, listSome(paths)), words.second});
         return doubts;
     }
 
-    std::vector<Loss> notes() const {
+    Diagnostics notes() const {
         std::map<ModuleRole, std::vector<std::string>> assumed;
         for (const PortChoice& choice : m_choices) {
             if (choice.assumed && choice.grounds != Grounds::Open)
                 assumed[choice.role].push_back(shown(choice.path));
         }
-        std::vector<Loss> notes;
+        Diagnostics notes;
         notes.reserve(m_remarks.size() + assumed.size());
         for (const auto& [remark, paths] : m_remarks)
             notes.push_back({Severity::Note, fmt::format("{}: {}.", remark, listSome(paths))});
@@ -412,8 +412,8 @@ ModuleRole roleNamed(std::string_view name) {
          "The roles are " + join(names, ", ") + ".");
 }
 
-std::vector<Doubt> questionsOn(std::span<const PortChoice> choices) {
-    std::vector<Doubt> questions;
+Diagnostics questionsOn(std::span<const PortChoice> choices) {
+    Diagnostics questions;
     const auto ask = [&](ModuleRole one, ModuleRole other, std::string_view difference) {
         const std::vector<std::string> paths = openBetween(choices, one, other);
         if (!paths.empty())
@@ -435,7 +435,7 @@ std::vector<Doubt> questionsOn(std::span<const PortChoice> choices) {
     return questions;
 }
 
-Doubt questionOnLayout(const Model& model) {
+Diagnostic questionOnLayout(const Model& model) {
     return {model.transposedByHand
                 ? "Matrices were transposed by hand, so it is not clear whether the weights still need a port."
                 : "The file does not tell whether its matrices are stored as Burn stores them or as PyTorch does.",

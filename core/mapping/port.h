@@ -60,14 +60,14 @@ struct PortChoice {
 struct Ported {
     Model model;  ///< Its `guesses` have the obstacles and the open choices.
     std::vector<PortChoice> choices;
-    std::vector<Loss> notes;
-    std::vector<Doubt> obstacles;  ///< What the other framework cannot compute from these tensors.
+    Diagnostics notes;
+    Diagnostics obstacles;  ///< What the other framework cannot compute from these tensors.
 };
 
 /// The questions that the open ones among these choices raise.
-std::vector<Doubt> questionsOn(std::span<const PortChoice> choices);
+Diagnostics questionsOn(std::span<const PortChoice> choices);
 /// For a model that has no evident layout.
-Doubt questionOnLayout(const Model& model);
+Diagnostic questionOnLayout(const Model& model);
 /// Whether a Gru of this Burn release can compute as PyTorch's does. One that is not known is taken to be recent.
 bool canResetAfter(std::optional<burn::Release> release);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/diagnostic.h"
 #include "core/model/node.h"
 
 namespace ember {
@@ -20,12 +21,6 @@ struct Origin {
     std::string precision;  ///< "half", "full" or "double", where the file names one.
 };
 
-/// A reason to doubt that a model is whole or right. An export that would carry it along is a harm.
-struct Doubt {
-    std::string message;  ///< Whole sentences.
-    std::string remedy;
-};
-
 /// All that a file holds, in a form that no longer depends on the format.
 struct Model {
     Origin origin;
@@ -37,9 +32,10 @@ struct Model {
     bool layoutGuessed = false;
     bool transposedByHand = false;      ///< An edit has turned a matrix round, which may or may not have been a port.
     bool namesGuessed = false;          ///< The file has no names, and those in the tree are ours.
-    std::vector<std::string> warnings;  ///< Whole sentences.
-    std::vector<Doubt> omissions;       ///< What the file holds or refers to, and the reader has left out.
-    std::vector<Doubt> guesses;         ///< What a port, a match or a sketch assumed, and nobody has confirmed.
+    Diagnostics warnings;
+    /// What the file holds or refers to, and the reader has left out. These and the guesses are an export's harms.
+    Diagnostics omissions;
+    Diagnostics guesses;  ///< What a port, a match or a sketch assumed, and nobody has confirmed.
     std::shared_ptr<const FormatDetails> details;
 };
 

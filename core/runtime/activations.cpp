@@ -1,7 +1,7 @@
 #include "core/runtime/activations.h"
 
 #include "core/base/error.h"
-#include "core/base/spill.h"
+#include "core/base/platform/spill.h"
 
 #include <fmt/core.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/statistics.h"
+#include "core/analysis/statistics/statistics.h"
 #include "core/runtime/session.h"
 
 #include <list>

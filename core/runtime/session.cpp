@@ -3,8 +3,8 @@
 #include "core/base/error.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
-#include "core/formats/onnx/bind_weights.h"
-#include "core/ops/registry.h"
+#include "core/graph/weights/bind_weights.h"
+#include "core/graph/operators.h"
 #include "core/runtime/engine/plan.h"
 #include "core/runtime/input_check.h"
 #include "core/runtime/onednn/primitive.h"
@@ -30,7 +30,7 @@ Graph withCurrentWeights(const Model& model) {
     if (!model.graph)
         fail(ErrorCode::Unsupported, "this model has only weights, and no graph that could be run",
              "Give it a forward pass: a sketch (--sketch), or an ONNX graph of the same model (--weights).");
-    std::vector<Loss> losses;
+    Diagnostics losses;
     Graph graph = bindWeights(model, losses);
     const auto casts = std::span(graph.nodes).first(graph.nodes.size() - model.graph->nodes.size());
     for (const GraphNode& node : casts) {

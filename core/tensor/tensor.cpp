@@ -1,9 +1,9 @@
 #include "core/tensor/tensor.h"
 
 #include "core/base/error.h"
-#include "core/base/mapped_file.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/base/progress.h"
-#include "core/base/spill.h"
+#include "core/base/platform/spill.h"
 #include "core/tensor/convert.h"
 
 #include <fmt/core.h>

@@ -1,6 +1,6 @@
 // Puts so many edits into the window's history, one by one, and prints the seconds and the bytes of heap that they
 // took. The last state is read through, as a save would. Arguments: FILE delete|scale STEPS
-#include "core/analysis/statistics.h"
+#include "core/analysis/statistics/statistics.h"
 #include "core/formats/open.h"
 #include "ui/edit/edit_history.h"
 

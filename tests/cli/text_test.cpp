@@ -64,7 +64,7 @@ private slots:
                                 << "run DIR/scorer.onnx --input x=DIR/x.npy --labels DIR/labels.txt" << "猫";
         QTest::newRow("labels in JSON") << "LABELS.JSON" << "[\n\"cat\",\n\"hot dog\",\n\"猫\"\n]\n"
                                         << "run DIR/scorer.onnx --input x=DIR/x.npy --labels DIR/LABELS.JSON" << "猫";
-        QTest::newRow("metric log") << "train/epoch-1/Loss.LOG" << "0.5,1\n0.25,3\n"
+        QTest::newRow("metric log") << "train/epoch-1/Diagnostic.LOG" << "0.5,1\n0.25,3\n"
                                     << "timeline DIR --json"
                                     << "0.3125";
         QTest::newRow("Rust source") << "tree.RS" << textOf(sourceFile("tests/interop/burn/src/models/mlp.rs"))

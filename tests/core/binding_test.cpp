@@ -1,6 +1,6 @@
 // Checkpoints bound to graphs. tests/interop/test_sketches.py does it with real Burn and PyTorch's exporter.
-#include "core/forward/binding.h"
-#include "core/forward/graph_weights.h"
+#include "core/frontends/binding/binding.h"
+#include "core/frontends/binding/graph_weights.h"
 #include "core/model/tree.h"
 #include "tests/support/graphs.h"
 

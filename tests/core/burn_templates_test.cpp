@@ -1,5 +1,5 @@
 #include "core/base/text.h"
-#include "core/formats/burn/template.h"
+#include "core/formats/burn/templates/template.h"
 #include "core/model/tree.h"
 #include "tests/support/burn_fixtures.h"
 

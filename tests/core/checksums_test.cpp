@@ -1,5 +1,5 @@
-#include "core/analysis/diff.h"
-#include "core/base/spill.h"
+#include "core/analysis/diff/diff.h"
+#include "core/base/platform/spill.h"
 #include "core/formats/zip/checked_entry.h"
 #include "core/formats/zip/zip_writer.h"
 #include "tests/support/support.h"

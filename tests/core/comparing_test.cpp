@@ -1,6 +1,6 @@
 // Whole models: pairing, the diff and the health checks.
-#include "core/analysis/diff.h"
-#include "core/analysis/health.h"
+#include "core/analysis/diff/diff.h"
+#include "core/analysis/health/health.h"
 #include "core/model/graph.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"

@@ -1,8 +1,8 @@
 // Flat views of tensors, their reduction to pictures, and the colours.
-#include "core/drawing/diff_wording.h"
-#include "core/drawing/distribution.h"
-#include "core/drawing/html.h"
-#include "core/drawing/raster.h"
+#include "core/render/diff_wording.h"
+#include "core/render/distribution.h"
+#include "core/render/html.h"
+#include "core/render/raster.h"
 #include "core/tensor/views.h"
 #include "tests/support/support.h"
 

@@ -1,7 +1,7 @@
 #include "core/edit/kept_model.h"
 #include "core/edit/preview.h"
 #include "core/edit/recipe.h"
-#include "core/formats/common/stored_tensors.h"
+#include "core/tensor/stored_tensors.h"
 #include "core/model/graph.h"
 #include "core/model/summary.h"
 #include "core/model/tree.h"
@@ -62,7 +62,7 @@ struct CountedSource final : ElementSource {
 
 std::string notesOf(const Edited& outcome) {
     std::string text;
-    for (const Loss& note : outcome.notes)
+    for (const Diagnostic& note : outcome.notes)
         text += note.message;
     return text;
 }

@@ -1,4 +1,4 @@
-#include "core/drawing/graph_export.h"
+#include "core/diagram/export.h"
 #include "tests/support/graphs.h"
 
 #include <QXmlStreamReader>

@@ -1,7 +1,7 @@
 // tests/interop/test_graph_edits.py has onnx and onnxruntime judge the edited files.
 
 #include "core/edit/edit.h"
-#include "core/ops/inference.h"
+#include "core/graph/inference.h"
 #include "tests/support/graphs.h"
 
 #include <random>

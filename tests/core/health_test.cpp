@@ -1,5 +1,5 @@
 // What the health check reads, and how roles change its verdicts. comparing_test.cpp has a case for each finding.
-#include "core/analysis/health_cache.h"
+#include "core/analysis/health/health_cache.h"
 #include "core/edit/edit.h"
 #include "tests/support/graphs.h"
 

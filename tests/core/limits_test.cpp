@@ -2,7 +2,7 @@
 // and memory.
 
 #include "core/base/compression.h"
-#include "core/base/spill.h"
+#include "core/base/platform/spill.h"
 #include "core/base/text.h"
 #include "core/formats/common/tree_limits.h"
 #include "tests/support/support.h"

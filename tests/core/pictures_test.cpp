@@ -1,6 +1,6 @@
 // Pillow and transformers wrote tests/fixtures/pictures; see tests/interop/make_picture_fixtures.py.
 #include "core/model/tree.h"
-#include "core/runtime/inputs.h"
+#include "core/api/inputs.h"
 #include "tests/support/graphs.h"
 
 using namespace ember;

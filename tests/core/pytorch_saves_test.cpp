@@ -1,6 +1,6 @@
 // The files in tests/fixtures/checkpoints were written by PyTorch; see tests/interop/make_checkpoint_fixtures.py.
 
-#include "core/base/mapped_file.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/edit/edit.h"
 #include "core/formats/pytorch/pytorch.h"
 #include "core/formats/torch_pickle/archive.h"

@@ -1,9 +1,9 @@
 // What a session promises beyond the right numbers, which conformance_test and tests/interop judge.
-#include "core/base/mapped_file.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/runtime/activations.h"
-#include "core/runtime/comparison.h"
-#include "core/runtime/inputs.h"
-#include "core/runtime/scores.h"
+#include "core/api/comparison.h"
+#include "core/api/inputs.h"
+#include "core/media/scores.h"
 #include "tests/support/graphs.h"
 
 #include <hwy/targets.h>

@@ -1,7 +1,7 @@
 // onnxruntime judges each operator's rule in tests/interop/test_shapes.py. These cover what it cannot run.
 
-#include "core/analysis/graph_merge.h"
-#include "core/ops/inference.h"
+#include "core/analysis/diff/graph_merge.h"
+#include "core/graph/inference.h"
 #include "tests/support/graphs.h"
 
 using namespace ember;

@@ -1,9 +1,9 @@
 // The language of sketches. tests/interop/test_sketches.py has real Burn judge what its modules compute.
-#include "core/forward/forward_pass.h"
-#include "core/forward/sketch/completion.h"
-#include "core/forward/sketch/vocabulary.h"
+#include "core/frontends/forward_pass.h"
+#include "core/frontends/sketch/completion.h"
+#include "core/frontends/sketch/vocabulary.h"
 #include "core/model/tree.h"
-#include "core/runtime/scores.h"
+#include "core/media/scores.h"
 #include "core/runtime/session.h"
 #include "tests/support/graphs.h"
 

@@ -1,9 +1,9 @@
 // Statistics and differences against a plain reference, on every SIMD target of the machine.
-#include "core/analysis/statistics.h"
+#include "core/analysis/statistics/statistics.h"
 
-#include "core/analysis/difference.h"
-#include "core/analysis/sweep.h"
-#include "core/base/mapped_file.h"
+#include "core/analysis/diff/difference.h"
+#include "core/analysis/statistics/sweep.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/base/parallel.h"
 #include "core/tensor/views.h"
 #include "tests/support/support.h"

@@ -1,11 +1,11 @@
 // PyTorch wrote tests/fixtures/torchscript; see tests/interop/make_fixtures.py.
 
-#include "core/base/mapped_file.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/base/output.h"
-#include "core/formats/torchscript/torchscript.h"
+#include "core/frontends/torchscript/torchscript.h"
 #include "core/formats/zip/zip_reader.h"
 #include "core/formats/zip/zip_writer.h"
-#include "core/ops/inference.h"
+#include "core/graph/inference.h"
 #include "core/runtime/session.h"
 #include "tests/support/support.h"
 

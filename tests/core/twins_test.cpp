@@ -1,5 +1,5 @@
 // Runs of a model and its quantised, narrowed or folded twin. tests/interop/test_twins.py has onnxruntime make them.
-#include "core/runtime/comparison.h"
+#include "core/api/comparison.h"
 #include "tests/support/graphs.h"
 
 #include <cfloat>

@@ -1,9 +1,9 @@
 // A file of each format is removed, cut or rewritten while it is open.
 
-#include "core/analysis/health.h"
+#include "core/analysis/health/health.h"
 #include "core/formats/tensor_export.h"
 #include "core/model/tree.h"
-#include "core/runtime/inputs.h"
+#include "core/api/inputs.h"
 #include "core/runtime/session.h"
 #include "tests/support/support.h"
 

@@ -1,6 +1,6 @@
 #include "tests/fuzz/bundle.h"
 
-#include "core/base/spill.h"
+#include "core/base/platform/spill.h"
 #include "core/formats/zip/zip_reader.h"
 #include "core/formats/zip/zip_writer.h"
 

@@ -1,12 +1,12 @@
-#include "core/analysis/diff.h"
-#include "core/analysis/health.h"
-#include "core/analysis/package_check.h"
-#include "core/base/spill.h"
-#include "core/drawing/graph_export.h"
+#include "core/analysis/diff/diff.h"
+#include "core/analysis/health/health.h"
+#include "core/api/package_check.h"
+#include "core/base/platform/spill.h"
+#include "core/diagram/export.h"
 #include "core/formats/export.h"
 #include "core/formats/open.h"
 #include "core/formats/registry.h"
-#include "core/forward/sketch/sketch.h"
+#include "core/frontends/sketch/sketch.h"
 #include "core/model/summary.h"
 #include "core/model/tree.h"
 #include "tests/fuzz/target.h"
@@ -38,7 +38,7 @@ void check(const Model& model, const carton::Package& package, Progress& progres
 /// Whatever we agree to write, we must be able to open.
 void saveAndOpen(const Model& model, const Format& format, Progress& progress) {
     const auto name = scratchFolder() / ("saved." + format.info().extensions.front());
-    // Only the export knows what may be handed to a format, and it keeps its blueprint to itself.
+    // Only the export knows what may be handed to a format, and it keeps its layout to itself.
     const ExportPlan allowed = orThrow(ExportPlan::make(model, name, {.format = format.info().id}, progress));
     if (format.info().id != model.origin.format || allowed.files().size() > 1)
         return;

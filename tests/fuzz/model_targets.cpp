@@ -1,5 +1,5 @@
-#include "core/base/mapped_file.h"
-#include "core/base/spill.h"
+#include "core/base/platform/mapped_file.h"
+#include "core/base/platform/spill.h"
 #include "core/formats/open.h"
 #include "core/formats/registry.h"
 #include "core/formats/zip/zip_reader.h"

@@ -1,6 +1,6 @@
 #include "tests/fuzz/target.h"
 
-#include "core/base/mapped_file.h"
+#include "core/base/platform/mapped_file.h"
 
 #include <algorithm>
 #include <cstdlib>

@@ -1,14 +1,14 @@
-#include "core/analysis/timeline_run.h"
-#include "core/base/mapped_file.h"
+#include "core/analysis/timeline/timeline_run.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/edit/edit_kind.h"
 #include "core/edit/recipe.h"
 #include "core/formats/open.h"
-#include "core/forward/forward_pass.h"
-#include "core/forward/sketch/completion.h"
+#include "core/frontends/forward_pass.h"
+#include "core/frontends/sketch/completion.h"
 #include "core/model/graph.h"
 #include "core/model/summary.h"
-#include "core/runtime/inputs.h"
-#include "core/runtime/scores.h"
+#include "core/api/inputs.h"
+#include "core/media/scores.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/locations.h"
 
@@ -119,7 +119,7 @@ void readLists(const Bytes& input) {
     [[maybe_unused]] static const auto shard =
         scratchFile("shard.safetensors", mapFile(fixture("burn/0.21/tree-half.safetensors")).span());
     Progress progress;
-    const auto file = scratchFile("run/train/epoch-1/Loss.log", input.span());
+    const auto file = scratchFile("run/train/epoch-1/Diagnostic.log", input.span());
     TrainingRun run{scratchFolder() / "run"};
     readMetricLogs(run, progress);
     succeeds([&] { runtime::readLabels(file); });

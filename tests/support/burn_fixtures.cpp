@@ -1,6 +1,6 @@
 #include "tests/support/burn_fixtures.h"
 
-#include "core/base/mapped_file.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/formats/open.h"
 #include "core/model/tree.h"
 

@@ -1,6 +1,6 @@
 #include "tests/support/support.h"
 
-#include "core/base/mapped_file.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
 #include "core/formats/open.h"
 #include "core/model/tree.h"
@@ -36,7 +36,7 @@ std::string save(const Model& model, const fs::path& target, const ExportOptions
     const ExportPlan plan = orThrow(ExportPlan::make(model, target, options, progress));
     orThrow(plan.save(Replace::Yes, progress));
     std::string messages;
-    for (const Loss& loss : plan.losses())
+    for (const Diagnostic& loss : plan.losses())
         messages += loss.message + "\n";
     return messages;
 }

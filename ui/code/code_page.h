@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/atomic_file.h"
+#include "core/base/platform/atomic_file.h"
 #include "ui/code/code_view.h"
 #include "ui/common/document.h"
 

@@ -1,6 +1,6 @@
 #include "ui/common/job.h"
 
-#include "core/base/system.h"
+#include "core/base/platform/system.h"
 
 #include <QCoreApplication>
 #include <QThreadPool>

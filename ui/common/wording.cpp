@@ -1,6 +1,6 @@
 #include "ui/common/wording.h"
 
-#include "core/analysis/health.h"
+#include "core/analysis/health/health.h"
 #include "core/formats/format.h"
 #include "ui/common/text.h"
 
@@ -18,8 +18,8 @@ Banner::Tone toneOf(Severity severity) {
     return severity == Severity::Error ? Banner::Tone::Error : Banner::Tone::Warning;
 }
 
-Message messageOf(const Loss& loss) {
-    return {.tone = loss.severity != Loss::Severity::Note ? Banner::Tone::Warning : Banner::Tone::Info,
+Message messageOf(const Diagnostic& loss) {
+    return {.tone = loss.severity != Severity::Note ? Banner::Tone::Warning : Banner::Tone::Info,
             .text = adviceText(loss.message)};
 }
 

@@ -13,7 +13,7 @@ namespace ember::ui {
 /// Core's causes and names start in lower case.
 QString capitalised(const QString& text);
 Banner::Tone toneOf(Severity severity);
-Message messageOf(const Loss& loss);
+Message messageOf(const Diagnostic& loss);
 std::string formatSeconds(double seconds);  ///< "31 µs", "4.52 ms"
 
 }  // namespace ember::ui

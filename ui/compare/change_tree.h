@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/drawing/diff_wording.h"
+#include "core/render/diff_wording.h"
 
 namespace ember::ui {
 

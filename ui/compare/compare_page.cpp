@@ -1,7 +1,7 @@
 #include "ui/compare/compare_page.h"
 
 #include "core/base/text.h"
-#include "core/drawing/report.h"
+#include "core/render/report.h"
 #include "core/model/summary.h"
 #include "ui/common/banner.h"
 #include "ui/common/file_dialogs.h"

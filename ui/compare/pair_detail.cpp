@@ -1,6 +1,6 @@
 #include "ui/compare/pair_detail.h"
 
-#include "core/drawing/diff_wording.h"
+#include "core/render/diff_wording.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"

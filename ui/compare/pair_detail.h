@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/drawing/plane.h"
+#include "core/render/plane.h"
 #include "ui/common/job.h"
 #include "ui/compare/pair_facts.h"
 

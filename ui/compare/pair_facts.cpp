@@ -1,7 +1,7 @@
 #include "ui/compare/pair_facts.h"
 
 #include "core/base/text.h"
-#include "core/drawing/plane.h"
+#include "core/render/plane.h"
 #include "ui/plots/charts.h"
 
 #include <algorithm>

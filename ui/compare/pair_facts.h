@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/analysis/diff.h"
-#include "core/drawing/distribution.h"
+#include "core/analysis/diff/diff.h"
+#include "core/render/distribution.h"
 
 namespace ember::ui {
 

@@ -35,7 +35,7 @@ using PreviewedPtr = std::shared_ptr<const Previewed>;
 PreviewedPtr workOut(const KeptModel& before, const Edit& given, const std::vector<OpenFile>& openFiles,
                      Progress& progress) {
     const Snapshot model = before.model();
-    std::vector<Loss> notes;
+    Diagnostics notes;
     const Edit edit = withOpenFiles(given, openFiles, notes);
     Preview preview = previewEdit(*model, edit, progress);
     if (preview.outcome)

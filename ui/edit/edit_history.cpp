@@ -18,7 +18,7 @@ struct StepCommand final : QUndoCommand {
 
     EditPtr edit;
     KeptModel state;
-    std::vector<Loss> notes;
+    Diagnostics notes;
 };
 
 const StepCommand& stepAt(const QUndoStack& stack, int index) {
@@ -170,8 +170,8 @@ bool EditHistory::isModified() const {
     return !m_stack->isClean();
 }
 
-std::vector<Loss> EditHistory::notes() const {
-    return m_stack->index() > 0 ? stepAt(*m_stack, m_stack->index() - 1).notes : std::vector<Loss>();
+Diagnostics EditHistory::notes() const {
+    return m_stack->index() > 0 ? stepAt(*m_stack, m_stack->index() - 1).notes : Diagnostics();
 }
 
 EditList EditHistory::editsFrom(int start) const {

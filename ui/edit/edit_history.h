@@ -12,7 +12,7 @@ namespace ember::ui {
 struct EditStep {
     Edit edit;
     KeptModel state;
-    std::vector<Loss> notes;
+    Diagnostics notes;
     std::string focus;
     ContentsPtr after;  ///< What the views need. Of several steps, only the last has it.
 
@@ -45,7 +45,7 @@ public:
     const KeptModel& state() const { return m_state; }
     Snapshot current() const { return m_state.model(); }
     /// Those of the last step that is done.
-    std::vector<Loss> notes() const;
+    Diagnostics notes() const;
     /// All that is done, from the first.
     EditList edits() const { return editsFrom(0); }
     /// What leads from the saved file to the present; nothing where an undo has gone back past the save.

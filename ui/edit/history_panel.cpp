@@ -46,7 +46,7 @@ HistoryPanel::HistoryPanel(EditHistory& history) {
 
     hide();
     connect(&history, &EditHistory::changed, this, [=, this, &history] {
-        const std::vector<Loss> remarks = history.notes();
+        const Diagnostics remarks = history.notes();
         notes->setMessages(remarks.size(), [remarks](std::size_t index) { return messageOf(remarks[index]); });
         notesArea->setHidden(remarks.empty());
         setHidden(history.stack().count() == 0);

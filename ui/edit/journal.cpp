@@ -1,8 +1,8 @@
 #include "ui/edit/journal.h"
 
-#include "core/base/atomic_file.h"
+#include "core/base/platform/atomic_file.h"
 #include "core/base/file_names.h"
-#include "core/base/file_places.h"
+#include "core/base/platform/file_places.h"
 #include "core/formats/export.h"
 #include "ui/common/text.h"
 #include "ui/edit/journal_format.h"

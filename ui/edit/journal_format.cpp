@@ -1,6 +1,6 @@
 #include "ui/edit/journal_format.h"
 
-#include "core/base/mapped_file.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
 #include "core/edit/recipe.h"
 

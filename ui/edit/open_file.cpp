@@ -1,6 +1,6 @@
 #include "ui/edit/open_file.h"
 
-#include "core/base/file_places.h"
+#include "core/base/platform/file_places.h"
 #include "core/edit/edit_kind.h"
 #include "core/edit/recipe.h"
 
@@ -22,7 +22,7 @@ const OpenFile* tabOf(const fs::path& file, const std::vector<OpenFile>& open) {
 
 }  // namespace
 
-Edit withOpenFiles(Edit edit, const std::vector<OpenFile>& open, std::vector<Loss>& notes) {
+Edit withOpenFiles(Edit edit, const std::vector<OpenFile>& open, Diagnostics& notes) {
     const std::vector<Parameter>& parameters = editKind(edit.op).parameters;
     const auto reads = std::ranges::find_if(parameters, [](const Parameter& parameter) {
         return parameter.type == Parameter::Type::File || parameter.type == Parameter::Type::Files;
@@ -44,7 +44,7 @@ Edit withOpenFiles(Edit edit, const std::vector<OpenFile>& open, std::vector<Los
         if (std::error_code ignored; state.empty() && fs::equivalent(shown.base, tab->path, ignored))
             continue;
         file = shown.base;
-        notes.push_back({Loss::Severity::Note, tab->path.filename().string() + " is taken as its tab shows it."});
+        notes.push_back({Severity::Note, tab->path.filename().string() + " is taken as its tab shows it."});
     }
     if (!std::ranges::all_of(states, [](const std::string& state) { return state.empty(); }))
         edit.arguments["unsaved"] = std::move(states);

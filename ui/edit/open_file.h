@@ -18,6 +18,6 @@ struct OpenFile {
 };
 
 /// The edit with the unsaved state of each open file that it reads, and a note for each that has any. For a job.
-Edit withOpenFiles(Edit edit, const std::vector<OpenFile>& open, std::vector<Loss>& notes);
+Edit withOpenFiles(Edit edit, const std::vector<OpenFile>& open, Diagnostics& notes);
 
 }  // namespace ember::ui

@@ -21,7 +21,7 @@ void addFactsOf(const Tensor& tensor, std::uint64_t cell, Edit& edit) {
 }
 
 void addFactsOf(const Model& model, Edit& edit) {
-    std::vector<Loss> ignored;
+    Diagnostics ignored;
     const carton::Package* package = carton::packageOf(model);
     const Result<carton::Manifest> manifest =
         attempt([&] { return package ? package->manifest : carton::newPackage(model, {}, ignored).manifest; });

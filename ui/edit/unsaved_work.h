@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/edit/edit.h"
-#include "core/forward/binding.h"
+#include "core/frontends/binding/binding.h"
 
 namespace ember::ui {
 

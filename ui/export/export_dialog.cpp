@@ -332,17 +332,17 @@ void ExportDialog::showSize(const ExportPlan& plan) {
 }
 
 void ExportDialog::showLosses() {
-    const std::vector<Loss>& losses = m_planned->losses;
+    const Diagnostics& losses = m_planned->losses;
     if (losses.empty()) {
         m_losses->setMessages({{.tone = Tone::Success, .text = tr("Nothing is lost.")}});
         return;
     }
-    const auto needsTemplate = [](const Loss& loss) { return advisesTemplate(loss.remedy); };
+    const auto needsTemplate = [](const Diagnostic& loss) { return advisesTemplate(loss.remedy); };
     if (std::ranges::any_of(losses, needsTemplate) && takesTemplate())
         m_form->askForTemplate();
     m_losses->setMessages(losses.size(), [this, losses, needsTemplate](std::size_t index) {
-        const Loss& loss = losses[index];
-        if (loss.severity != Loss::Severity::Harm)
+        const Diagnostic& loss = losses[index];
+        if (loss.severity != Severity::Error)
             return messageOf(loss);
         Message message{.tone = Tone::Error, .text = adviceText(loss.message + " " + loss.remedy).trimmed()};
         return needsTemplate(loss) ? withTemplateChoice(std::move(message)) : message;

@@ -25,7 +25,7 @@ struct PlannedExport;
 struct Exported {
     std::filesystem::path file;  ///< The one to open, where there are several.
     std::uint64_t size = 0;
-    std::vector<Loss> losses;
+    Diagnostics losses;
 };
 
 /// Writes a model for a purpose, and shows the size and the losses of each choice before it does. It writes nothing

@@ -2,7 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/formats/burn/release.h"
-#include "core/formats/burn/scheduler.h"
+#include "core/formats/burn/record/scheduler.h"
 #include "core/formats/export.h"
 #include "core/formats/registry.h"
 #include "core/model/layout.h"

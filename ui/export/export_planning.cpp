@@ -3,7 +3,7 @@
 #include "core/base/text.h"
 #include "core/edit/port_edits.h"
 #include "core/edit/recipe.h"
-#include "core/forward/forward_pass.h"
+#include "core/frontends/forward_pass.h"
 #include "core/mapping/model_part.h"
 
 #include <fmt/core.h>
@@ -15,7 +15,7 @@ namespace ember::ui {
 namespace {
 
 namespace fs = std::filesystem;
-using Severity = Loss::Severity;
+using Severity = Severity;
 
 void askAboutModules(const Model& model, Layout to, const PortRequest& port, PortQuestions& questions,
                      Progress& progress) {
@@ -67,7 +67,7 @@ Snapshot ported(const ExportRequest& request, const Format& format, PlannedExpor
     return inLayoutFor(request.model, format, port, planned.losses, progress);
 }
 
-Snapshot weightsAlone(const Model& checkpoint, std::vector<Loss>& losses) {
+Snapshot weightsAlone(const Model& checkpoint, Diagnostics& losses) {
     Model model = checkpoint;
     const ModelPart part = modelPartOf(model.tree);
     model.tree = part.tree;
@@ -106,7 +106,7 @@ ExportPlan planFiles(const ExportRequest& request, Scan scan, PlannedExport& pla
 
 std::vector<std::string> PlannedExport::harms() const {
     std::vector<std::string> messages;
-    for (const Loss& loss : losses) {
+    for (const Diagnostic& loss : losses) {
         if (loss.severity == Severity::Harm)
             messages.push_back(loss.message);
     }
@@ -119,9 +119,9 @@ PlannedExport planExport(const ExportRequest& request, Scan scan, Progress& prog
     planned.plan = attempt([&] { return planFiles(request, scan, planned, progress); });
     if (!planned.plan)
         return planned;
-    for (const Loss& loss : planned.plan->losses())
+    for (const Diagnostic& loss : planned.plan->losses())
         planned.losses.push_back(loss);
-    std::ranges::stable_sort(planned.losses, std::greater(), &Loss::severity);
+    std::ranges::stable_sort(planned.losses, std::greater(), &Diagnostic::severity);
 
     const auto note = [&](const fs::path& file, std::vector<std::string>& names) {
         std::error_code ignored;

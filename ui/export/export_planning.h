@@ -43,7 +43,7 @@ struct PlannedExport {
     PortQuestions questions;
     bool hasOpenQuestions = false;
     Result<ExportPlan> plan = tl::unexpected(Error());
-    std::vector<Loss> losses;           ///< The worst first, with those of the port and the forward pass.
+    Diagnostics losses;           ///< The worst first, with those of the port and the forward pass.
     std::vector<std::string> replaced;  ///< The names of the existing files that it writes over.
     std::vector<std::string> removed;   ///< Those that it takes away.
     bool replacesSource = false;

@@ -1,7 +1,7 @@
 #include "ui/export/folder_dialog.h"
 
 #include "core/base/text.h"
-#include "core/forward/folder_preparation.h"
+#include "core/api/folder_preparation.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
@@ -27,17 +27,17 @@ using Status = ConvertedFile::Status;
 using Tone = Banner::Tone;
 
 bool hasWarning(const ConvertedFile& file) {
-    return std::ranges::any_of(file.losses, [](const Loss& loss) { return loss.severity != Loss::Severity::Note; });
+    return std::ranges::any_of(file.losses, [](const Diagnostic& loss) { return loss.severity != Severity::Note; });
 }
 
 /// The first few that are at least as grave as `least`, the gravest first.
-QString remarksOn(const ConvertedFile& file, Loss::Severity least) {
+QString remarksOn(const ConvertedFile& file, Severity least) {
     constexpr std::size_t mostShown = 4;
-    std::vector<Loss> losses = file.losses;
-    std::erase_if(losses, [least](const Loss& loss) { return loss.severity < least; });
-    std::ranges::stable_sort(losses, std::greater(), &Loss::severity);
+    Diagnostics losses = file.losses;
+    std::erase_if(losses, [least](const Diagnostic& loss) { return loss.severity < least; });
+    std::ranges::stable_sort(losses, std::greater(), &Diagnostic::severity);
     QString text;
-    for (const Loss& loss : std::span(losses).first(std::min(losses.size(), mostShown)))
+    for (const Diagnostic& loss : std::span(losses).first(std::min(losses.size(), mostShown)))
         text += ' ' + adviceText(loss.message);
     if (losses.size() > mostShown)
         text += FolderDialog::tr(" (And %1.)").arg(toQString(counted(losses.size() - mostShown, "more remark")));
@@ -49,7 +49,7 @@ Message reportOn(const ConvertedFile& file, const fs::path& from) {
     if (file.error.code == ErrorCode::Harmful) {
         message.tone = Tone::Error;
         message.text = FolderDialog::tr("Refused:%1 Open it and export it by itself to settle this.")
-                           .arg(remarksOn(file, Loss::Severity::Harm));
+                           .arg(remarksOn(file, Severity::Error));
         return message;
     }
     if (file.status == Status::Failed) {
@@ -64,7 +64,7 @@ Message reportOn(const ConvertedFile& file, const fs::path& from) {
     }
     message.tone = hasWarning(file) ? Tone::Warning : Tone::Success;
     message.text =
-        FolderDialog::tr("Written as %1.").arg(fileNameOf(file.target)) + remarksOn(file, Loss::Severity::Note);
+        FolderDialog::tr("Written as %1.").arg(fileNameOf(file.target)) + remarksOn(file, Severity::Note);
     return message;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/load_check.h"
+#include "core/api/load_check.h"
 #include "ui/common/job.h"
 
 #include <QDialog>

@@ -72,7 +72,7 @@ void BindingView::present() {
     const bool isWhole = match && match->unfilled() == 0 && match->unused.empty();
     m_title->setFullText(tr("Bound to %1").arg(fileNameOf(m_state.bound()->file)));
     const BindOptions& options = m_state.bound()->binding;
-    const std::vector<Doubt> guesses = match ? result->binding->model.guesses : std::vector<Doubt>();
+    const Diagnostics guesses = match ? result->binding->model.guesses : Diagnostics();
     m_accept->setChecked(options.acceptsUnmatched);
     m_accept->setVisible(match && !isWhole);
     m_guess->setChecked(options.acceptsGuesses);
@@ -93,7 +93,7 @@ void BindingView::present() {
                                 .arg(toQString(counted(match->rows.size(), "weight"))),
                             tr("Run It"),
                             [this] { emit runRequested(); }});
-    for (const Doubt& guess : result->refusal ? std::vector<Doubt>() : guesses)
+    for (const Diagnostic& guess : result->refusal ? Diagnostics() : guesses)
         messages.push_back({Tone::Warning, {}, adviceText(guess.message + " " + guess.remedy)});
     for (const std::string& note : result->notes)
         messages.push_back({.text = adviceText(note)});

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/base/atomic_file.h"
-#include "core/forward/forward_pass.h"
+#include "core/base/platform/atomic_file.h"
+#include "core/frontends/forward_pass.h"
 #include "ui/common/document.h"
 #include "ui/edit/unsaved_work.h"
 

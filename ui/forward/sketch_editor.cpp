@@ -1,6 +1,6 @@
 #include "ui/forward/sketch_editor.h"
 
-#include "core/forward/sketch/completion.h"
+#include "core/frontends/sketch/completion.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/forward/sketch_highlighter.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/forward/sketch/sketch.h"
+#include "core/frontends/sketch/sketch.h"
 #include "ui/common/text_edit.h"
 
 class QCompleter;

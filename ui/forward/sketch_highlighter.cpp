@@ -1,7 +1,7 @@
 #include "ui/forward/sketch_highlighter.h"
 
-#include "core/forward/sketch/syntax.h"
-#include "core/forward/sketch/vocabulary.h"
+#include "core/frontends/sketch/syntax.h"
+#include "core/frontends/sketch/vocabulary.h"
 #include "ui/common/theme.h"
 
 namespace ember::ui {

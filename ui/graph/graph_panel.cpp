@@ -1,7 +1,7 @@
 #include "ui/graph/graph_panel.h"
 
 #include "core/base/text.h"
-#include "core/drawing/graph_export.h"
+#include "core/diagram/export.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"

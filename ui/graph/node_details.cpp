@@ -1,7 +1,7 @@
 #include "ui/graph/node_details.h"
 
 #include "core/base/text.h"
-#include "core/drawing/graph_cards.h"
+#include "core/diagram/cards.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/graph/graph_view.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/drawing/graph_outline.h"
+#include "core/diagram/outline.h"
 #include "ui/common/widgets.h"
 
 namespace ember::ui {

@@ -1,9 +1,9 @@
 #include "ui/graph/offered_edits.h"
 
 #include "core/base/text.h"
-#include "core/drawing/graph_cards.h"
+#include "core/diagram/cards.h"
 #include "core/edit/graph_attributes.h"
-#include "core/ops/topology.h"
+#include "core/graph/topology.h"
 #include "ui/common/text.h"
 
 #include <QObject>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/drawing/graph_painter.h"
+#include "core/diagram/painter.h"
 
 #include <QFont>
 #include <QPainter>

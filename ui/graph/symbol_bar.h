@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ops/facts.h"
+#include "core/graph/value_info.h"
 
 #include <QWidget>
 

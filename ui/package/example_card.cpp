@@ -1,7 +1,7 @@
 #include "ui/package/example_card.h"
 
 #include "core/base/text.h"
-#include "core/runtime/scores.h"
+#include "core/media/scores.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"

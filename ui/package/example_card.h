@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/runtime/self_tests.h"
+#include "core/api/self_tests.h"
 #include "ui/common/job.h"
 
 #include <QFrame>

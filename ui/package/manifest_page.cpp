@@ -1,6 +1,6 @@
 #include "ui/package/manifest_page.h"
 
-#include "core/analysis/package_check.h"
+#include "core/api/package_check.h"
 #include "core/base/text.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/drawing/colour_scale.h"
+#include "core/render/colour_scale.h"
 #include "ui/common/theme.h"
 
 #include <QWidget>

@@ -1,7 +1,7 @@
 #include "ui/run/activations_view.h"
 
 #include "core/base/text.h"
-#include "core/ops/topology.h"
+#include "core/graph/topology.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/runtime/comparison.h"
+#include "core/api/comparison.h"
 #include "ui/run/run_view.h"
 
 #include <filesystem>

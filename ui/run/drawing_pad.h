@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/runtime/images.h"
+#include "core/media/images.h"
 
 #include <QImage>
 #include <QWidget>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/forward/forward_pass.h"
-#include "core/ops/topology.h"
+#include "core/frontends/forward_pass.h"
+#include "core/graph/topology.h"
 #include "core/runtime/activations.h"
 #include "core/runtime/session.h"
 

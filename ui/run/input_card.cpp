@@ -1,6 +1,6 @@
 #include "ui/run/input_card.h"
 
-#include "core/base/mapped_file.h"
+#include "core/base/platform/mapped_file.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"

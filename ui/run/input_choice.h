@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/runtime/inputs.h"
+#include "core/api/inputs.h"
 #include "core/runtime/session.h"
 
 namespace ember::ui {

@@ -1,8 +1,8 @@
 #include "ui/run/outputs_view.h"
 
 #include "core/base/text.h"
-#include "core/runtime/saving.h"
-#include "core/runtime/scores.h"
+#include "core/api/run_saving.h"
+#include "core/media/scores.h"
 #include "ui/common/banner.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"

@@ -107,7 +107,7 @@ void RunPage::followDocument() {
     std::vector<Message> guesses;
     if (const Snapshot model = m_document.runnable()) {
         m_form->setInputs(model->graph->requiredInputs());
-        for (const Doubt& guess : model->guesses)
+        for (const Diagnostic& guess : model->guesses)
             guesses.push_back({Banner::Tone::Warning, tr("The results rest on guesses"),
                                adviceText(guess.message + " " + guess.remedy)});
     }

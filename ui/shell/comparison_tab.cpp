@@ -1,6 +1,6 @@
 #include "ui/shell/comparison_tab.h"
 
-#include "core/drawing/diff_wording.h"
+#include "core/render/diff_wording.h"
 #include "ui/common/banner.h"
 #include "ui/common/text.h"
 #include "ui/compare/compare_page.h"

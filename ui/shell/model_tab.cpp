@@ -1,8 +1,8 @@
 #include "ui/shell/model_tab.h"
 
 #include "core/base/text.h"
-#include "core/formats/burn/template.h"
-#include "core/formats/burn/used_template.h"
+#include "core/formats/burn/templates/template.h"
+#include "core/formats/burn/templates/used_template.h"
 #include "core/formats/tensor_export.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/text.h"
@@ -272,7 +272,7 @@ void ModelTab::exportSelectedTensor(const std::string& extension) {
         m_exportingTensor.start(
             [name, tensor, file](Progress& progress) {
                 // The file dialog has asked about replacing.
-                std::vector<Loss> losses = orThrow(exportTensor(name, tensor, file, Replace::Yes, progress));
+                Diagnostics losses = orThrow(exportTensor(name, tensor, file, Replace::Yes, progress));
                 return Exported{file, fs::file_size(file), std::move(losses)};
             },
             [this, extension](const Result<Exported>& written) {
@@ -291,9 +291,9 @@ void ModelTab::exportSelectedTensor(const std::string& extension) {
                  folderForSaving(m_file) / (fileStemFor(entry.path) + "." + extension), AskToReplace::Yes, write);
 }
 
-void ModelTab::reportWritten(const fs::path& file, std::uint64_t size, const std::vector<Loss>& losses) {
+void ModelTab::reportWritten(const fs::path& file, std::uint64_t size, const Diagnostics& losses) {
     // The losses come with their warnings first.
-    const bool warns = !losses.empty() && losses.front().severity != Loss::Severity::Note;
+    const bool warns = !losses.empty() && losses.front().severity != Severity::Note;
     QString detail = losses.empty() ? QString() : messageOf(losses.front()).text;
     if (losses.size() > 1)
         detail += tr(" (And %1.)").arg(toQString(counted(losses.size() - 1, "more remark")));

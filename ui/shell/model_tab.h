@@ -103,7 +103,7 @@ private:
                     const Replay& replay);
     void explainOptimizer(const std::filesystem::path& namedAfter);
     void offerTemplates();
-    void reportWritten(const std::filesystem::path& file, std::uint64_t size, const std::vector<Loss>& losses);
+    void reportWritten(const std::filesystem::path& file, std::uint64_t size, const Diagnostics& losses);
 
     // model_tab_editing.cpp
     void startEditing();

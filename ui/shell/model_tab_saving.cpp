@@ -1,6 +1,6 @@
 // The part of ModelTab that saves in place, holds a save back where it would do harm, and asks before closing.
 #include "core/base/file_names.h"
-#include "core/base/file_places.h"
+#include "core/base/platform/file_places.h"
 #include "core/formats/export.h"
 #include "core/formats/registry.h"
 #include "ui/common/banner.h"
@@ -26,7 +26,7 @@ enum class Guard { ReadOnly, CacheLink, CacheBlob };
 /// The user has to see the losses, or choose a name, before anything is written.
 struct NeedsDialog {};
 /// A Loss is the first harm.
-using SaveOutcome = std::variant<Exported, Guard, Loss, NeedsDialog>;
+using SaveOutcome = std::variant<Exported, Guard, Diagnostic, NeedsDialog>;
 
 std::optional<Guard> guardOf(const fs::path& file) {
     std::error_code ignored;
@@ -59,11 +59,11 @@ SaveOutcome saveInPlace(const Model& model, const fs::path& file, const ExportOp
     if (!plan || stampOf(file) != stamp)
         return NeedsDialog();
     // The gravest loss comes first.
-    const std::vector<Loss> losses = plan->losses();
-    const Loss::Severity worst = losses.empty() || options.acceptsLoss ? Loss::Severity::Note : losses.front().severity;
-    if (worst == Loss::Severity::Harm)
+    const Diagnostics losses = plan->losses();
+    const Severity worst = losses.empty() || options.acceptsLoss ? Severity::Note : losses.front().severity;
+    if (worst == Severity::Error)
         return losses.front();
-    if (worst == Loss::Severity::Warning || plan->files().size() > 1)
+    if (worst == Severity::Warning || plan->files().size() > 1)
         return NeedsDialog();
     // An overflow shows only once the values are read.
     Result<> saved = plan->save(replace, progress);
@@ -202,7 +202,7 @@ void ModelTab::saveEdits(Consent consent, const std::function<void()>& then) {
                 if (*guard != Guard::CacheBlob)
                     banner().addButton(*guard == Guard::ReadOnly ? tr("Replace It Anyway") : tr("Replace the Link"),
                                        [=, this] { saveEdits({true, consent.toHarm}, then); });
-            } else if (const auto* harm = std::get_if<Loss>(&*outcome)) {
+            } else if (const auto* harm = std::get_if<Diagnostic>(&*outcome)) {
                 holdBack(adviceText(harm->message));
                 offerExport();
                 banner().addButton(tr("Save Anyway"), [=, this] { saveEdits({consent.toReplace, true}, then); });

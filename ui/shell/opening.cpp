@@ -1,8 +1,8 @@
 #include "ui/shell/opening.h"
 
-#include "core/formats/burn/optimizer.h"
-#include "core/formats/burn/template.h"
-#include "core/formats/burn/used_template.h"
+#include "core/formats/burn/record/optimizer.h"
+#include "core/formats/burn/templates/template.h"
+#include "core/formats/burn/templates/used_template.h"
 
 namespace ember::ui {
 

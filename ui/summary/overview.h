@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/health_cache.h"
+#include "core/analysis/health/health_cache.h"
 #include "ui/common/document.h"
 #include "ui/tree/outline_model.h"
 

@@ -1,7 +1,7 @@
 #include "ui/summary/summary_page.h"
 
 #include "core/base/text.h"
-#include "core/drawing/plane.h"
+#include "core/render/plane.h"
 #include "core/formats/registry.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
@@ -47,7 +47,7 @@ std::size_t remarkCountOf(const Model& model) {
 
 /// What the reader left out, then what was guessed, then its warnings.
 Message remarkOf(const Model& model, std::size_t index) {
-    const auto textOf = [](const Doubt& doubt) { return adviceText(doubt.message + ' ' + doubt.remedy).trimmed(); };
+    const auto textOf = [](const Diagnostic& doubt) { return adviceText(doubt.message + ' ' + doubt.remedy).trimmed(); };
     if (index < model.omissions.size())
         return {Tone::Error, SummaryPage::tr("Left out"), textOf(model.omissions[index])};
     index -= model.omissions.size();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/drawing/raster.h"
+#include "core/render/raster.h"
 
 #include <QRectF>
 

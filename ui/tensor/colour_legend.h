@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/drawing/distribution.h"
+#include "core/render/distribution.h"
 
 #include <QWidget>
 

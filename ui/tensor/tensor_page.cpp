@@ -1,6 +1,6 @@
 #include "ui/tensor/tensor_page.h"
 
-#include "core/base/atomic_file.h"
+#include "core/base/platform/atomic_file.h"
 #include "core/base/text.h"
 #include "core/model/tree.h"
 #include "ui/common/banner.h"

@@ -1,6 +1,6 @@
 #include "ui/timeline/checkpoint_view.h"
 
-#include "core/analysis/difference.h"
+#include "core/analysis/diff/difference.h"
 #include "core/formats/open.h"
 #include "core/model/tree.h"
 #include "ui/common/job_bar.h"

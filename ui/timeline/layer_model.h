@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/timeline.h"
+#include "core/analysis/timeline/timeline.h"
 
 #include <QAbstractTableModel>
 

@@ -1,7 +1,7 @@
 #include "ui/timeline/timeline_charts.h"
 
 #include "core/base/text.h"
-#include "core/drawing/diff_wording.h"
+#include "core/render/diff_wording.h"
 #include "ui/common/text.h"
 
 #include <algorithm>

@@ -28,8 +28,8 @@ Term pairedOperand(Emitter& step, std::size_t input) {
 }
 
 Size broadcastSize(Emitter& step, std::size_t fromEnd) {
-    const Extents& output = step.outputShape();
-    const Extent& wanted = output[output.size() - 1 - fromEnd];
+    const SymbolicShape& output = step.outputShape();
+    const SymbolicDim& wanted = output[output.size() - 1 - fromEnd];
     if (wanted.number())
         return *wanted.number();
     Size largest = 1;
@@ -37,9 +37,9 @@ Size broadcastSize(Emitter& step, std::size_t fromEnd) {
         if (!step.given(input) || step.rank(input) <= fromEnd)
             continue;
         Size size = step.sizeOf(input, step.rank(input) - 1 - fromEnd);
-        if (size.extent.equals(wanted))
+        if (size.dim.equals(wanted))
             return size;
-        largest = largest.extent.is(1) ? size : size.extent.is(1) ? largest : combine(largest, "max", size);
+        largest = largest.dim.is(1) ? size : size.dim.is(1) ? largest : combine(largest, "max", size);
     }
     return largest;
 }
@@ -167,10 +167,10 @@ Term extremeOf(const Emitter& step, const Term& a, const Term& b, bool isMax) {
 }
 
 Term broadcastInput(Emitter& step, std::size_t input) {
-    const Extents& output = step.outputShape();
-    Extents shape = step.shape(input);
-    shape.insert(shape.begin(), output.size() - std::min(output.size(), shape.size()), Extent(1));
-    if (std::ranges::equal(shape, output, &Extent::equals))
+    const SymbolicShape& output = step.outputShape();
+    SymbolicShape shape = step.shape(input);
+    shape.insert(shape.begin(), output.size() - std::min(output.size(), shape.size()), SymbolicDim(1));
+    if (std::ranges::equal(shape, output, &SymbolicDim::equals))
         return operand(step, input);
     Sizes sizes;
     for (std::size_t fromEnd = output.size(); fromEnd-- > 0;)

@@ -38,7 +38,7 @@ void rangeOf(Emitter& step) {
     const Size start = step.elements(0).at(0);
     const Size end = step.elements(1).at(0);
     const Size delta = step.elements(2).at(0);
-    if (delta.extent.is(1))
+    if (delta.dim.is(1))
         return step.give(created("arange", {range(start.asI64(), end.asI64())}, Kind::Int, 1));
     if (!delta.isSigned)
         return step.give(created("arange_step", {range(start.asI64(), end.asI64()), delta.asUsize()}, Kind::Int, 1));

@@ -1,5 +1,5 @@
 #include "core/codegen/rules/rules.h"
-#include "core/ops/geometry.h"
+#include "core/graph/geometry.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>
@@ -13,9 +13,9 @@ namespace {
 Size position(const Size& bound, const Size& length) {
     if (bound.number() && length.number())
         return std::clamp<std::int64_t>(*bound.number() + (bound.isSigned ? *length.number() : 0), 0, *length.number());
-    if (bound.number() >= INT32_MAX || bound.extent.equals(length.extent))
+    if (bound.number() >= INT32_MAX || bound.dim.equals(length.dim))
         return length;
-    if (bound.extent.is(0) || (bound.number() && *bound.number() <= -INT32_MAX))
+    if (bound.dim.is(0) || (bound.number() && *bound.number() <= -INT32_MAX))
         return 0;
     if (!bound.isSigned)
         return combine(bound, "min", length);
@@ -42,7 +42,7 @@ Term slicedAlong(Emitter& step, Term x, std::size_t axis, Size start, Size end, 
     end = position(end, length);
     if (stride > 1)
         return withNumbers(step, x, [&](const Term& numbers) { return everyNth(numbers, axis, start, end, stride); });
-    if (start.extent.is(0) && end.extent.equals(length.extent))
+    if (start.dim.is(0) && end.dim.equals(length.dim))
         return x;
     const std::optional<std::int64_t> count = step.outputShape().at(axis).number();
     return x.narrowed(axis, start.asUsize(), (count ? Size(*count) : distance(start, end)).asUsize());
@@ -57,7 +57,7 @@ void slice(Emitter& step) {
     const Sizes ends = bounds("ends", 2);
     const Axes axes = resolveAxes(step.list("axes", 3), step.rank(0));
     const Integers strides = step.list("steps", 4);
-    if (std::ranges::any_of(step.outputShape(), [](const Extent& axis) { return axis.is(0); }))
+    if (std::ranges::any_of(step.outputShape(), [](const SymbolicDim& axis) { return axis.is(0); }))
         refuse("its output has no elements, and Burn does not compute with such tensors");
     Term x = step.tensor(0);
     for (std::size_t each = 0; each < starts.size(); ++each)

@@ -16,7 +16,7 @@ Tensor asVector(const Tensor& tensor) {
 }
 
 /// An input with one number for each of `count` features.
-Tensor perFeature(const Emitter& step, std::size_t input, std::string_view what, const Extent& count) {
+Tensor perFeature(const Emitter& step, std::size_t input, std::string_view what, const SymbolicDim& count) {
     const Tensor& tensor = step.constant(input, what);
     if (count.number() && !count.is(static_cast<std::int64_t>(tensor.elementCount())))
         refuse(fmt::format("its {} has {} values where Burn needs {}", what, tensor.elementCount(), count.text()));
@@ -95,7 +95,7 @@ void batchNorm(Emitter& step) {
     // Burn's momentum weighs the new batch, and ONNX's the old state.
     const double momentum = std::round((1.0 - step.real("momentum", 0.9F)) * 1e6) / 1e6;
     module.set("momentum", real(momentum), momentum != 0.1 && momentum >= 0 && momentum <= 1);
-    const Extent channels = static_cast<std::int64_t>(gamma.elementCount());
+    const SymbolicDim channels = static_cast<std::int64_t>(gamma.elementCount());
     module.params = {{"gamma", gamma},
                      {"beta", perFeature(step, 2, "bias", channels)},
                      {"running_mean", perFeature(step, 3, "mean", channels)},
@@ -141,7 +141,7 @@ Term groupNormSpelledOut(Emitter& step, std::uint64_t groups, const Tensor& gamm
 
 void groupNorm(Emitter& step) {
     const bool isInstance = step.node.op == "InstanceNormalization";
-    const Extent& known = step.shape(0).at(1);
+    const SymbolicDim& known = step.shape(0).at(1);
     Tensor gamma = asVector(step.constant(1, "scale"));
     Tensor beta = perFeature(step, 2, "bias", static_cast<std::int64_t>(gamma.elementCount()));
     const std::uint64_t groups = isInstance ? gamma.elementCount() : step.integer("num_groups");

@@ -1,5 +1,5 @@
 #include "core/codegen/rules/rules.h"
-#include "core/ops/geometry.h"
+#include "core/graph/geometry.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>
@@ -15,10 +15,10 @@ namespace {
 void reshape(Emitter& step) {
     const Integers declared = step.integers("shape");
     Sizes sizes = step.given(1) ? step.elements(1) : Sizes(declared.begin(), declared.end());
-    if (step.flag("allowzero") && std::ranges::any_of(sizes, [](const Size& size) { return size.extent.is(0); }))
+    if (step.flag("allowzero") && std::ranges::any_of(sizes, [](const Size& size) { return size.dim.is(0); }))
         refuse("its output has no elements, and Burn does not compute with such tensors");
     // Zero and -1 mean to Burn what they mean to ONNX, but only in an array of signed numbers.
-    if (std::ranges::none_of(sizes, [](const Size& size) { return size.isSigned || size.extent.is(0); }))
+    if (std::ranges::none_of(sizes, [](const Size& size) { return size.isSigned || size.dim.is(0); }))
         return step.give(step.tensor(0).reshaped(shapeOf(sizes)));
     Exprs elements;
     for (const Size& size : sizes)
@@ -109,11 +109,11 @@ void expand(Emitter& step) {
         const std::size_t added = rank - step.rank(0);
         const Size had = axis < added ? Size(1) : step.sizeOf(0, axis - added);
         Size& size = sizes[axis];
-        if (size.extent.is(1) || (had.number() && !had.extent.is(1)))
+        if (size.dim.is(1) || (had.number() && !had.dim.is(1)))
             size = had;
-        else if (!had.number() && !size.number() && !size.extent.equals(had.extent))
+        else if (!had.number() && !size.number() && !size.dim.equals(had.dim))
             size = combine(had, "max", size);
-        grows = grows || !size.extent.equals(had.extent);
+        grows = grows || !size.dim.equals(had.dim);
     }
     const Term x = step.tensor(0, rank);
     step.give(grows ? x.then("expand", {shapeOf(sizes)}) : x);
@@ -121,7 +121,7 @@ void expand(Emitter& step) {
 
 void tile(Emitter& step) {
     const Sizes repeats = step.elements(1);
-    if (std::ranges::any_of(repeats, [](const Size& times) { return times.extent.is(0); }))
+    if (std::ranges::any_of(repeats, [](const Size& times) { return times.dim.is(0); }))
         refuse("its output has no elements, and Burn does not compute with such tensors");
     step.give(step.tensor(0).then("repeat", {prefix("&", shapeOf(repeats))}));
 }

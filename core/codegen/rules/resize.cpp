@@ -48,12 +48,12 @@ Resizing resizingOf(Emitter& step) {
 }
 
 bool changes(const Emitter& step, const Resizing& resizing, std::size_t axis) {
-    return resizing.scales.empty() ? !resizing.sizes[axis].extent.equals(step.shape(0)[axis])
+    return resizing.scales.empty() ? !resizing.sizes[axis].dim.equals(step.shape(0)[axis])
                                    : resizing.scales[axis] != 1;
 }
 
-bool isMultiple(const Extent& out, const Extent& in) {
-    const Extent factor = in.is(0) ? Extent() : out / in;
+bool isMultiple(const SymbolicDim& out, const SymbolicDim& in) {
+    const SymbolicDim factor = in.is(0) ? SymbolicDim() : out / in;
     return factor.number() && out.equals(in * factor);
 }
 

@@ -18,7 +18,7 @@ Sizes shapeOfInput(Emitter& step) {
 
 /// Inference follows the elements of shapes, so it knows where a Gather, a Concat or a Where has taken each from.
 std::optional<Sizes> rearranged(const Emitter& step) {
-    if (!step.outputFacts().integers)
+    if (!step.outputInfos().integers)
         return std::nullopt;
     Sizes given;
     for (std::size_t input = 0; input < step.node.inputs.size(); ++input) {
@@ -26,8 +26,8 @@ std::optional<Sizes> rearranged(const Emitter& step) {
             given.insert(given.end(), sizes->begin(), sizes->end());
     }
     Sizes sizes;
-    for (const Extent& element : *step.outputFacts().integers) {
-        const auto found = std::ranges::find_if(given, [&](const Size& size) { return size.extent.equals(element); });
+    for (const SymbolicDim& element : *step.outputInfos().integers) {
+        const auto found = std::ranges::find_if(given, [&](const Size& size) { return size.dim.equals(element); });
         if (!element.number() && found == given.end())
             return std::nullopt;
         sizes.push_back(element.number() ? Size(*element.number()) : *found);
@@ -56,7 +56,7 @@ std::optional<Sizes> computed(Emitter& step) {
         const Size& left = a[index % a.size()];
         const Size& right = b[index % b.size()];
         // ONNX's remainder has the divisor's sign, and Rust's the dividend's.
-        if ((op == "Mod" && (left.isSigned || right.isSigned)) || ((op == "Mod" || op == "Div") && right.extent.is(0)))
+        if ((op == "Mod" && (left.isSigned || right.isSigned)) || ((op == "Mod" || op == "Div") && right.dim.is(0)))
             return std::nullopt;
         sizes.push_back(combine(left, found->second, right));
     }
@@ -70,9 +70,9 @@ bool computeOnHost(Emitter& step) {
         step.give(step.node.op == "Shape" ? shapeOfInput(step) : Sizes{productOf(step.sizesOf(0), 0, step.rank(0))});
         return true;
     }
-    const Facts& output = step.outputFacts();
+    const ValueInfo& output = step.outputInfos();
     if (step.node.outputs.size() != 1 || kindOf(output) != Kind::Int || !fixedShapeOf(output) ||
-        output.shape->size() > 1 || fixedShapeOf(output) > Shape{Facts::mostElements})
+        output.shape->size() > 1 || fixedShapeOf(output) > Shape{ValueInfo::mostElements})
         return false;
     bool readsShape = false;
     for (std::size_t input = 0; input < step.node.inputs.size(); ++input) {

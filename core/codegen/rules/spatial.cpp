@@ -1,5 +1,5 @@
 #include "core/codegen/rules/rules.h"
-#include "core/ops/geometry.h"
+#include "core/graph/geometry.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>
@@ -58,7 +58,7 @@ Term takePadding(const Emitter& step, const Term& x, Window& window, double valu
 std::size_t spatialRank(const Emitter& step, std::size_t most) {
     if (step.rank(0) < 3 || step.rank(0) > most + 2)
         refuse(fmt::format("Burn has it for up to {} spatial axes, and the input is {}", most,
-                           formatExtents(step.shape(0))));
+                           formatShape(step.shape(0))));
     return step.rank(0) - 2;
 }
 
@@ -165,7 +165,7 @@ Window overhangOf(const Emitter& step, const Window& window) {
     Window overhang(window.size());
     for (std::size_t axis = 0; step.flag("ceil_mode") && axis < window.size(); ++axis) {
         const WindowAxis& each = window[axis];
-        const Extent end = (each.output - 1) * each.stride + (each.reach() - each.padBegin - each.padEnd);
+        const SymbolicDim end = (each.output - 1) * each.stride + (each.reach() - each.padBegin - each.padEnd);
         const std::optional<std::int64_t> beyond = (end - step.shape(0)[axis + 2]).number();
         if (!beyond)
             refuse(fmt::format("with these settings, ceil_mode needs axis {} to have a fixed size", axis + 2));

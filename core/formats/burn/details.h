@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/formats/burn/mould.h"
-#include "core/formats/burn/rust_source.h"
+#include "core/formats/burn/bincode/skeleton.h"
+#include "core/formats/burn/schema/rust_source.h"
 
 namespace ember::burn {
 
@@ -14,7 +14,7 @@ struct Details final : FormatDetails {
     std::optional<Release> fieldsOf;
 
     // Bincode only.
-    std::optional<Mould> mould;
+    std::optional<BincodeSkeleton> skeleton;
     std::shared_ptr<const RustSource> source;  ///< With `rootType`, the type that the file was read by.
     std::string rootType;
     std::filesystem::path templateFile;       ///< What gave the names, whether it was given or found.

@@ -42,10 +42,10 @@ bool movesResetGate(const Model& model, Release target) {
     return (source < firstWithResetAfter) != (target < firstWithResetAfter) && hasGru(*model.tree);
 }
 
-void doubtResetGate(const Model& model, const Template& pattern, Release target, std::vector<Loss>& losses) {
+void doubtResetGate(const Model& model, const Template& pattern, Release target, Diagnostics& losses) {
     if (!movesResetGate(model, target) || (pattern.source && resetsBefore(*pattern.source)))
         return;
-    losses.push_back({.severity = Loss::Severity::Harm,
+    losses.push_back({.severity = Severity::Error,
                       .message = "Burn 0.17 moved the reset gate of a Gru, so by default these weights load and "
                                  "compute something else.",
                       .remedy = target < firstWithResetAfter
@@ -64,17 +64,17 @@ std::vector<std::string> pathsWithGuessedKind(const NodePtr& tree) {
     return paths;
 }
 
-void doubtGuessedKinds(const NodePtr& tree, std::vector<Loss>& losses) {
+void doubtGuessedKinds(const NodePtr& tree, Diagnostics& losses) {
     if (const std::vector<std::string> paths = pathsWithGuessedKind(tree); !paths.empty())
-        losses.push_back({.severity = Loss::Severity::Harm,
+        losses.push_back({.severity = Severity::Error,
                           .message = fmt::format("The source does not say whether {} holds floats, integers or bools.",
                                                  listSome(paths)),
                           .remedy = "Give the model's Rust source with --template."});
 }
 
-void doubtRivalNames(const Model& model, std::vector<Loss>& losses) {
+void doubtRivalNames(const Model& model, Diagnostics& losses) {
     if (const std::vector<std::string>& rivals = detailsOf(model).rivalTemplates; model.namesGuessed && !rivals.empty())
-        losses.push_back({.severity = Loss::Severity::Harm,
+        losses.push_back({.severity = Severity::Error,
                           .message = fmt::format("Several templates nearby fit the file, and give it different "
                                                  "names: {}.",
                                                  listSome(rivals)),

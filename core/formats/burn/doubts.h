@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/burn/template.h"
+#include "core/formats/burn/templates/template.h"
 
 namespace ember::burn {
 
@@ -9,13 +9,13 @@ namespace ember::burn {
 /// Burn 0.17 moved the reset gate of a Gru. True where the model has one, and the two releases lie on either side.
 bool movesResetGate(const Model& model, Release target);
 /// Only Rust source that asks for the old place settles it.
-void doubtResetGate(const Model& model, const Template& pattern, Release target, std::vector<Loss>& losses);
+void doubtResetGate(const Model& model, const Template& pattern, Release target, Diagnostics& losses);
 
 /// For a tree that is about to be written with dtypes or as another release's.
-void doubtGuessedKinds(const NodePtr& tree, std::vector<Loss>& losses);
+void doubtGuessedKinds(const NodePtr& tree, Diagnostics& losses);
 std::vector<std::string> pathsWithGuessedKind(const NodePtr& tree);
 
 /// For a nameless model that is about to be written with names, where the templates at hand gave different ones.
-void doubtRivalNames(const Model& model, std::vector<Loss>& losses);
+void doubtRivalNames(const Model& model, Diagnostics& losses);
 
 }  // namespace ember::burn

@@ -2,12 +2,12 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/formats/burn/conform.h"
+#include "core/formats/burn/schema/conform.h"
 #include "core/formats/burn/details.h"
 #include "core/formats/burn/doubts.h"
-#include "core/formats/burn/matching.h"
-#include "core/formats/burn/optimizer.h"
-#include "core/formats/burn/template_choice.h"
+#include "core/formats/burn/templates/matching.h"
+#include "core/formats/burn/record/optimizer.h"
+#include "core/formats/burn/templates/template_choice.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -56,9 +56,9 @@ void completeWithTemplate(Model& model, const ReadRequest& request, Progress& pr
     if (isOptimizer || !pathsWithGuessedKind(model.tree).empty()) {
         Template pattern = Template::load(options.templateFile, progress);
         if (std::error_code error; pattern.empty() && std::filesystem::is_regular_file(request.path, error)) {
-            std::vector<Loss> choice;
+            Diagnostics choice;
             pattern = sourceAtHand(model, request.path, oldestWritten, Needs::Names, choice, progress);
-            std::ranges::transform(choice, std::back_inserter(model.warnings), &Loss::message);
+            std::ranges::transform(choice, std::back_inserter(model.warnings), &Diagnostic::message);
         }
         if (isOptimizer && pattern.model && !optimizerStates(*pattern.model)) {
             // The template may be there for the model's sake alone, as when a whole folder is converted.

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/formats/burn/envelope.h"
-#include "core/formats/burn/template.h"
+#include "core/formats/burn/record/envelope.h"
+#include "core/formats/burn/templates/template.h"
 
 namespace ember::burn {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/atomic_file.h"
+#include "core/base/platform/atomic_file.h"
 #include "core/formats/carton/package.h"
 
 namespace ember {
@@ -21,13 +21,13 @@ Files filesBelow(const std::filesystem::path& folder, std::initializer_list<cons
 // writing.cpp
 /// A new package around the model. `toml` may lack the version, the runner and the specs, which are then taken from
 /// the graph; `notes` says where they cannot be.
-Package newPackage(const Model& model, std::string toml, std::vector<Loss>& notes);
+Package newPackage(const Model& model, std::string toml, Diagnostics& notes);
 /// Adds `[[self_test]]` or `[[example]]` to the end of the manifest.
 void addCase(Package& package, std::string_view table, const Case& added);
 WritePlan planPackage(const Model& model, const std::filesystem::path& target, const ExportOptions& options,
                       Progress& progress);
 /// Writes every file below `folder` and nowhere else, and gives their paths. A symlink becomes a copy.
 std::vector<std::filesystem::path> unpack(const Model& model, const std::filesystem::path& folder, Replace replace,
-                                          std::vector<Loss>& notes, Progress& progress);
+                                          Diagnostics& notes, Progress& progress);
 
 }  // namespace ember::carton

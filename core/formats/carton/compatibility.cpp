@@ -98,7 +98,7 @@ void checkReferences(const Package& package, const std::set<std::string>& nested
 
 }  // namespace
 
-void suitCartonsReader(Package& package, std::vector<Loss>& losses, Progress& progress) {
+void suitCartonsReader(Package& package, Diagnostics& losses, Progress& progress) {
     respellAsUtf8(package, manifestPath, progress);
     if (!package.files.contains(indexPath))
         package.setFile(indexPath, Bytes::copyOf(asBytes("tensor = []\n")));
@@ -114,7 +114,7 @@ void suitCartonsReader(Package& package, std::vector<Loss>& losses, Progress& pr
         if (file.content)
             file.content->verifyUnchanged();
     }
-    losses.push_back({.severity = Loss::Severity::Harm,
+    losses.push_back({.severity = Severity::Error,
                       .message = "Carton's library would not read this package: " + outcome.error().cause + ".",
                       .remedy = "Mend carton.toml or tensor_data/index.toml."});
 }

@@ -3,7 +3,7 @@
 #include "core/base/text.h"
 #include "core/formats/carton/requirements.h"
 #include "core/formats/carton/toml_fields.h"
-#include "core/formats/common/json_tree.h"
+#include "core/model/json_tree.h"
 
 #include <fmt/core.h>
 

@@ -84,7 +84,7 @@ private:
 };
 
 /// What the package holds in model/ and its model does not.
-std::optional<Doubt> weightsLeftIn(const Package& package) {
+std::optional<Diagnostic> weightsLeftIn(const Package& package) {
     constexpr auto remedy = "Unpack the package, and convert its files one by one.";
     if (!package.inner)
         return Doubt{"The package's model is not read: " + package.whyNoModel + ".", remedy};
@@ -225,7 +225,7 @@ Model unpackaged(Model model) {
     if (const Package* package = packageOf(model)) {
         const Snapshot inner = package->inner;
         model.origin.format = inner ? inner->origin.format : std::string();
-        if (std::optional<Doubt> doubt = weightsLeftIn(*package))
+        if (std::optional<Diagnostic> doubt = weightsLeftIn(*package))
             model.omissions.push_back(std::move(*doubt));
         model.details = inner ? inner->details : nullptr;
     }

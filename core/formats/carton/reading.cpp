@@ -1,5 +1,5 @@
 #include "core/base/limits.h"
-#include "core/base/mapped_file.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/formats/carton/carton.h"
@@ -10,7 +10,7 @@
 #include "core/formats/foreign.h"
 #include "core/formats/open.h"
 #include "core/formats/registry.h"
-#include "core/formats/torchscript/torchscript.h"
+#include "core/frontends/torchscript/torchscript.h"
 #include "core/formats/zip/zip_reader.h"
 
 #include <fmt/core.h>

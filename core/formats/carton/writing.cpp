@@ -1,6 +1,6 @@
 #include "core/base/error.h"
 #include "core/base/file_names.h"
-#include "core/base/file_places.h"
+#include "core/base/platform/file_places.h"
 #include "core/base/text.h"
 #include "core/formats/carton/carton.h"
 #include "core/formats/carton/compatibility.h"
@@ -19,7 +19,7 @@ namespace ember::carton {
 namespace {
 
 namespace fs = std::filesystem;
-using Severity = Loss::Severity;
+using Severity = Severity;
 
 /// Empty where Carton cannot state the value's type.
 std::string specText(std::string_view table, const Value& value) {
@@ -34,7 +34,7 @@ std::string specText(std::string_view table, const Value& value) {
                        value.type.shape ? "[" + join(axes, ", ") + "]" : "\"*\"");
 }
 
-std::string specsText(const Graph& graph, std::vector<Loss>& notes) {
+std::string specsText(const Graph& graph, Diagnostics& notes) {
     std::string text;
     for (const auto& [table, values] : {std::pair{"input", graph.requiredInputs()}, {"output", graph.outputs}}) {
         for (const Value& value : values) {
@@ -61,17 +61,17 @@ std::string referencesText(const References& references) {
 
 /// A file on its way into an archive or a folder. Its hash is worked out as it is written, unless it is known.
 struct Member {
-    std::optional<Blueprint> content;
+    std::optional<FileLayout> content;
     std::shared_ptr<std::string> hash;
 };
 using Members = std::map<std::string, Member>;
 
-Member memberOf(const Blueprint& content, const std::string& knownHash = {}) {
+Member memberOf(const FileLayout& content, const std::string& knownHash = {}) {
     Member member{content, std::make_shared<std::string>(knownHash)};
     if (!knownHash.empty())
         return member;
     member.hash->assign(64, '0');
-    member.content.emplace().addProduced(content.size(), Blueprint::Size::Exact,
+    member.content.emplace().addProduced(content.size(), FileLayout::Size::Exact,
                                          [content, hash = member.hash](Output& output, Progress& progress) {
                                              HashingOutput hashing(&output);
                                              content.writeTo(hashing, progress);
@@ -80,14 +80,14 @@ Member memberOf(const Blueprint& content, const std::string& knownHash = {}) {
     return member;
 }
 
-Blueprint blueprintOf(const Bytes& bytes) {
-    Blueprint content;
+FileLayout fileLayoutOf(const Bytes& bytes) {
+    FileLayout content;
     content.addShared(bytes);
     return content;
 }
 
 void addModel(const Model& model, const Package& package, const ExportOptions& options, Members& members,
-              std::vector<Loss>& losses, Progress& progress) {
+              Diagnostics& losses, Progress& progress) {
     const bool isOnnx = package.manifest.runner == "onnx";
     const Format* format = isOnnx          ? formatWithId("onnx")
                            : package.inner ? formatWithId(package.inner->origin.format)
@@ -120,14 +120,14 @@ void addModel(const Model& model, const Package& package, const ExportOptions& o
 /// In the order of writing: MANIFEST comes when all hashes are known. An untouched file keeps its listed hash, so
 /// that saving does not hide damage.
 std::vector<ZipMember> layOutFiles(const Model& model, const Package& package, const ExportOptions& options,
-                                   std::vector<Loss>& losses, Progress& progress) {
+                                   Diagnostics& losses, Progress& progress) {
     Members members;
     std::map<std::string, std::vector<std::string>> links;
     for (const auto& [path, file] : package.files) {
         const auto target = package.files.find(file.symlink);
         const std::vector<std::string>& urls = target != package.files.end() ? target->second.urls : file.urls;
         if (urls.empty() || file.hash.empty()) {
-            members[path] = memberOf(blueprintOf(package.contentOf(path)), file.hash);
+            members[path] = memberOf(fileLayoutOf(package.contentOf(path)), file.hash);
         } else {
             members[path].hash = std::make_shared<std::string>(file.hash);
             std::ranges::transform(urls, std::back_inserter(links[file.hash] = {}), tomlString);
@@ -138,7 +138,7 @@ std::vector<ZipMember> layOutFiles(const Model& model, const Package& package, c
                       : isModelEdited(model, package))
         addModel(model, package, options, members, losses, progress);
     if (!members.contains(indexPath))  // Carton's own reader needs one
-        members[indexPath] = memberOf(blueprintOf(Bytes::copyOf(asBytes("tensor = []\n"))));
+        members[indexPath] = memberOf(fileLayoutOf(Bytes::copyOf(asBytes("tensor = []\n"))));
 
     std::vector<ZipMember> files;
     std::uint64_t listingSize = 0;
@@ -150,7 +150,7 @@ std::vector<ZipMember> layOutFiles(const Model& model, const Package& package, c
     // A package is recognised by its first entry.
     std::ranges::stable_partition(files, [](const ZipMember& file) { return file.name == manifestPath; });
     files.push_back({"MANIFEST"});
-    files.back().content.addProduced(listingSize, Blueprint::Size::Exact,
+    files.back().content.addProduced(listingSize, FileLayout::Size::Exact,
                                      [members](Output& output, Progress& /*progress*/) {
                                          for (const auto& [path, member] : members)
                                              output.write(fmt::format("{}={}\n", path, *member.hash));
@@ -188,7 +188,7 @@ std::vector<fs::path> leftOverIn(const fs::path& folder, const std::vector<ZipMe
 
 }  // namespace
 
-Package newPackage(const Model& model, std::string toml, std::vector<Loss>& notes) {
+Package newPackage(const Model& model, std::string toml, Diagnostics& notes) {
     if (!toml.empty() && !toml.ends_with('\n'))
         toml += '\n';
     if (model.graph && !hasKey(toml, "input") && !hasKey(toml, "output"))
@@ -229,13 +229,13 @@ WritePlan planPackage(const Model& model, const fs::path& target, const ExportOp
         plan.files.push_back({target, layOutZip(layOutFiles(model, package, options, plan.losses, progress))});
         return plan;
     }
-    plan.files.push_back({target, blueprintOf(package.contentOf(manifestPath))});
+    plan.files.push_back({target, fileLayoutOf(package.contentOf(manifestPath))});
     if (package.files.size() > 1 || package.inner)
         plan.losses.push_back({Severity::Warning, "Only the manifest is written, and no model, tensor or other file."});
     return plan;
 }
 
-std::vector<fs::path> unpack(const Model& model, const fs::path& folder, Replace replace, std::vector<Loss>& notes,
+std::vector<fs::path> unpack(const Model& model, const fs::path& folder, Replace replace, Diagnostics& notes,
                              Progress& progress) {
     Package package = *packageOf(model);
     for (auto& [path, file] : package.files) {

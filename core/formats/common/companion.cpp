@@ -1,7 +1,7 @@
 #include "core/formats/common/companion.h"
 
 #include "core/base/error.h"
-#include "core/base/mapped_file.h"
+#include "core/base/platform/mapped_file.h"
 
 #include <fmt/core.h>
 

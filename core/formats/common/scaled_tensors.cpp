@@ -1,7 +1,7 @@
 #include "core/formats/common/scaled_tensors.h"
 
 #include "core/base/text.h"
-#include "core/formats/common/json_tree.h"
+#include "core/model/json_tree.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 

@@ -2,11 +2,11 @@
 
 #include "core/base/error.h"
 #include "core/base/file_names.h"
-#include "core/base/mapped_file.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/formats/common/companion.h"
-#include "core/formats/common/json_tree.h"
+#include "core/model/json_tree.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -48,7 +48,7 @@ void mergeInto(Model& whole, const Model& shard, const std::string& name) {
         if (std::ranges::count(whole.warnings, warning) == 0)
             whole.warnings.push_back(warning);
     }
-    for (const Doubt& omission : shard.omissions)
+    for (const Diagnostic& omission : shard.omissions)
         whole.omissions.push_back({fmt::format("In '{}': {}", name, omission.message), omission.remedy});
 }
 
@@ -155,7 +155,7 @@ std::vector<fs::path> shardsListedIn(const fs::path& index) {
     return attempt(list).value_or(std::vector<fs::path>());
 }
 
-std::optional<Doubt> doubtOfLoneShard(const fs::path& file) {
+std::optional<Diagnostic> doubtOfLoneShard(const fs::path& file) {
     const std::optional<ShardName> name = ShardName::of(file);
     if (!name || name->count < 2 || (name->extension != ".safetensors" && name->extension != ".bin"))
         return std::nullopt;
@@ -256,7 +256,7 @@ WritePlan planShards(const std::vector<Shard>& shards, const fs::path& index, co
         Children weightMap;
         for (const auto& [tensor, shard] : lines)
             weightMap.push_back({tensor, scalarNode(names[shard])});
-        Blueprint text;
+        FileLayout text;
         text.addText(jsonText(*withChild(root.get(), "weight_map", groupNode(NodeKind::Struct, std::move(weightMap)))));
         text.addText("\n");
         return text;

@@ -6,7 +6,7 @@
 
 namespace ember {
 
-TextEntries metadataAsText(const Children& metadata, std::vector<Loss>& losses) {
+TextEntries metadataAsText(const Children& metadata, Diagnostics& losses) {
     TextEntries entries;
     std::unordered_set<std::string_view> keys;
     std::vector<std::string> dropped;
@@ -18,7 +18,7 @@ TextEntries metadataAsText(const Children& metadata, std::vector<Loss>& losses) 
     }
     if (!dropped.empty())
         losses.push_back(
-            {Loss::Severity::Note, "Metadata is kept as one text per key, so this drops " + listSome(dropped) + "."});
+            {Severity::Note, "Metadata is kept as one text per key, so this drops " + listSome(dropped) + "."});
     return entries;
 }
 

@@ -7,6 +7,6 @@ namespace ember {
 using TextEntries = std::vector<std::pair<std::string, std::string>>;
 
 /// The metadata for a format that holds only text, with what that leaves out added to `losses`.
-TextEntries metadataAsText(const Children& metadata, std::vector<Loss>& losses);
+TextEntries metadataAsText(const Children& metadata, Diagnostics& losses);
 
 }  // namespace ember

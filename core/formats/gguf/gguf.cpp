@@ -3,10 +3,10 @@
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/formats/common/companion.h"
-#include "core/formats/common/errors.h"
+#include "core/base/error_place.h"
 #include "core/formats/common/shards.h"
-#include "core/formats/common/stored_tensors.h"
-#include "core/formats/gguf/blocks.h"
+#include "core/tensor/stored_tensors.h"
+#include "core/tensor/quant/ggml_blocks.h"
 #include "core/formats/gguf/values.h"
 #include "core/model/tree.h"
 
@@ -180,7 +180,7 @@ void addOtherParts(Model& model, const std::filesystem::path& path, std::uint64_
         return;
     }
     Children tensors = tensorsOf(model.tree);
-    std::optional<Doubt> missing;
+    std::optional<Diagnostic> missing;
     while (!missing && name->number++ < count) {
         const std::optional<Bytes> bytes = readCompanion(path, name->text());
         if (!bytes) {
@@ -191,7 +191,7 @@ void addOtherParts(Model& model, const std::filesystem::path& path, std::uint64_
         const std::string file = model.origin.companions.emplace_back(path.parent_path() / name->text());
         const Model part = orThrow(attempt([&] { return Reader(*bytes, progress).read(); }, file));
         std::ranges::move(tensorsOf(part.tree), std::back_inserter(tensors));
-        for (const Doubt& omission : part.omissions)
+        for (const Diagnostic& omission : part.omissions)
             model.omissions.push_back({fmt::format("In '{}': {}", name->text(), omission.message), omission.remedy});
         model.origin.fileSize += bytes->size();
     }

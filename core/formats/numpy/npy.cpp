@@ -4,7 +4,7 @@
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
-#include "core/formats/common/stored_tensors.h"
+#include "core/tensor/stored_tensors.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>
@@ -166,22 +166,22 @@ std::string descriptorOf(const Tensor& tensor, ArrayStyle style) {
                        std::ranges::find(spellings, dtype, &Spelling::dtype)->code);
 }
 
-Blueprint layOutElements(const Tensor& tensor, ArrayStyle style) {
+FileLayout layOutElements(const Tensor& tensor, ArrayStyle style) {
     const Tensor plain = cast(tensor, storedTypeOf(tensor));
     const Tensor ordered = style.fortranOrder ? withAxesReversed(plain) : plain;
-    Blueprint elements;
+    FileLayout elements;
     if (!style.bigEndian) {
         elements.addTensor(ordered);
         return elements;
     }
-    elements.addProduced(ordered.byteSize(), Blueprint::Size::Exact, [ordered](Output& output, Progress& progress) {
+    elements.addProduced(ordered.byteSize(), FileLayout::Size::Exact, [ordered](Output& output, Progress& progress) {
         bigEndianTensor(ordered.dtype(), ordered.shape(), ordered.contiguous(progress)).writeTo(output, progress);
     });
     return elements;
 }
 
-Blueprint layOutNpy(const Tensor& tensor, ArrayStyle style) {
-    Blueprint file;
+FileLayout layOutNpy(const Tensor& tensor, ArrayStyle style) {
+    FileLayout file;
     if (const auto* whole = dynamic_cast<const WholeArray*>(tensor.encoding().get())) {
         file.addShared(whole->file);
         return file;

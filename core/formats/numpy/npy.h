@@ -20,10 +20,10 @@ struct Array {
 /// The array that `bytes` start with. One of objects or records is taken to reach to their end.
 Array readNpy(const Bytes& bytes);
 /// NumPy lacks bf16 and the 8-bit floats, so those are widened to f32.
-Blueprint layOutNpy(const Tensor& tensor, ArrayStyle style = {});
+FileLayout layOutNpy(const Tensor& tensor, ArrayStyle style = {});
 bool isWidened(const Tensor& tensor);
 /// The elements alone, and their type as NumPy spells it: "<f4".
-Blueprint layOutElements(const Tensor& tensor, ArrayStyle style);
+FileLayout layOutElements(const Tensor& tensor, ArrayStyle style);
 std::string descriptorOf(const Tensor& tensor, ArrayStyle style);
 
 /// An array of the type that NumPy spells like "<f4" or "|b1", over the first of `bytes`.

@@ -1,9 +1,9 @@
 #include "core/formats/numpy/numpy.h"
 
 #include "core/base/limits.h"
-#include "core/base/mapped_file.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
-#include "core/formats/common/errors.h"
+#include "core/base/error_place.h"
 #include "core/formats/common/file_order.h"
 #include "core/formats/common/flat_models.h"
 #include "core/formats/foreign.h"
@@ -65,23 +65,23 @@ Model modelOf(Children leaves, std::optional<Layout> stated) {
 }
 
 /// An array that was not edited keeps its bytes, and one that was keeps its order and its endianness.
-Blueprint layOutArray(const Tensor& tensor, const Stored* stored) {
+FileLayout layOutArray(const Tensor& tensor, const Stored* stored) {
     if (stored == nullptr || !stored->array)
         return numpy::layOutNpy(tensor);
     const numpy::Array& array = *stored->array;
     if (!tensor.hasValues() || tensor.source() != array.tensor.source() || tensor.shape() != array.tensor.shape())
         return numpy::layOutNpy(tensor, array.style);
-    Blueprint copy;
+    FileLayout copy;
     copy.addShared(array.file);
     return copy;
 }
 
-Doubt omissionAfter(std::string_view what) {
+Diagnostic omissionAfter(std::string_view what) {
     return {fmt::format("There are bytes after {}, which NumPy does not read either.", what),
             "Load and save the file in NumPy to be rid of them."};
 }
 
-std::vector<Loss> wideningOf(const Children& tensors) {
+Diagnostics wideningOf(const Children& tensors) {
     std::vector<std::string> widened;
     for (const Child& entry : tensors) {
         if (numpy::isWidened(*entry.node->tensor))
@@ -89,7 +89,7 @@ std::vector<Loss> wideningOf(const Children& tensors) {
     }
     if (widened.empty())
         return {};
-    return {{Loss::Severity::Note,
+    return {{Severity::Note,
              "NumPy has no bf16 or 8-bit floats, so these are widened to f32, exactly: " + listSome(widened) + "."}};
 }
 
@@ -130,7 +130,7 @@ public:
         const bool isSequence =
             dynamic_cast<const Sequence*>(model.details.get()) != nullptr && holdsTensors(*model.tree);
         const Children tensors = isSequence ? namedTensors(model) : Children{onlyTensorOf(model, "a .npy file")};
-        Blueprint file;
+        FileLayout file;
         for (const Child& entry : tensors)
             file.append(layOutArray(*entry.node->tensor, storedOf(*entry.node)));
         return {{{target, std::move(file)}}, wideningOf(tensors)};
@@ -217,7 +217,7 @@ public:
         const auto* read = dynamic_cast<const NpzDetails*>(model.details.get());
         const NpzDetails& details = read != nullptr ? *read : fresh;
         const Children tensors = namedTensors(model);
-        std::vector<Loss> losses = wideningOf(tensors);
+        Diagnostics losses = wideningOf(tensors);
         std::vector<std::pair<std::optional<std::size_t>, ZipMember>> placed;
         std::vector<std::string> dropped;
         for (const Child& leaf : model.tree->tensor ? tensors : leavesOf(model.tree)) {
@@ -245,7 +245,7 @@ public:
         }
         // In an archive that was read as one, only an edit can have put them.
         if (!dropped.empty())
-            losses.push_back({.severity = read != nullptr ? Loss::Severity::Harm : Loss::Severity::Warning,
+            losses.push_back({.severity = read != nullptr ? Severity::Error : Severity::Warning,
                               .message = fmt::format("Only tensors are kept, so this drops {}: {}.",
                                                      counted(dropped.size(), "other value"), listSome(dropped)),
                               .remedy = read != nullptr ? "Delete those values first." : ""});

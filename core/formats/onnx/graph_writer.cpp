@@ -1,6 +1,6 @@
 #include "core/formats/onnx/graph_writer.h"
 
-#include "core/base/spill.h"
+#include "core/base/platform/spill.h"
 #include "core/formats/onnx/schema.h"
 #include "core/formats/onnx/value_types.h"
 #include "core/tensor/convert.h"
@@ -58,7 +58,7 @@ std::optional<Tensor> elementsAt(const Tensor& tensor, const std::vector<std::ui
 
 }  // namespace
 
-Blueprint layOutOpset(const Opset& opset) {
+FileLayout layOutOpset(const Opset& opset) {
     Revision message(opset.original);
     message.setText(OpsetProto::Domain, opset.domain);
     message.addInteger(OpsetProto::Version, opset.version);
@@ -70,7 +70,7 @@ Tensor inOnnxType(const Tensor& tensor) {
     return isForeign ? cast(tensor, tensor.dtype()) : tensor;
 }
 
-void GraphWriter::placeOutside(Revision& message, const Blueprint& raw) {
+void GraphWriter::placeOutside(Revision& message, const FileLayout& raw) {
     constexpr std::uint64_t page = 4096;  // runtimes map the tensors that start on one
     if (!m_data)
         m_data.emplace();
@@ -90,14 +90,14 @@ const StoredTensor* GraphWriter::predecessorOf(const Tensor& tensor) const {
     return found != m_predecessors.end() ? found->second : nullptr;
 }
 
-Blueprint GraphWriter::layOutTensor(const Tensor& tensor, const std::optional<std::string>& name) {
+FileLayout GraphWriter::layOutTensor(const Tensor& tensor, const std::optional<std::string>& name) {
     const StoredTensor* before = predecessorOf(tensor);
     if (before != nullptr && !before->sparseParts.empty())
         before = m_source.find(before->sparseParts[0]);
     return layOutDense(tensor, name, before);
 }
 
-Blueprint GraphWriter::layOutDense(const Tensor& tensor, const std::optional<std::string>& name,
+FileLayout GraphWriter::layOutDense(const Tensor& tensor, const std::optional<std::string>& name,
                                    const StoredTensor* before) {
     using namespace TensorProto;
     const StoredTensor* stored = m_source.find(tensor);
@@ -119,7 +119,7 @@ Blueprint GraphWriter::layOutDense(const Tensor& tensor, const std::optional<std
         message.addInteger(Dims, size);
     const Tensor storable = inOnnxType(tensor);
     message.addInteger(DataType, elementId(storable.typeName()));
-    Blueprint raw;
+    FileLayout raw;
     if (storable.encoding() && (storable.hasValues() || stored != nullptr))
         raw.addShared(storable.encoding()->stored);
     else
@@ -145,7 +145,7 @@ const std::optional<Tensor>& GraphWriter::sparseValuesOf(const Tensor& tensor) {
     return entry->second;
 }
 
-Blueprint GraphWriter::layOutSparse(const Tensor& tensor, const std::optional<std::string>& name) {
+FileLayout GraphWriter::layOutSparse(const Tensor& tensor, const std::optional<std::string>& name) {
     const StoredTensor& stored = *predecessorOf(tensor);
     Revision message(stored.message);
     message.addSized(SparseProto::Values,
@@ -166,7 +166,7 @@ std::uint32_t GraphWriter::addTensors(Revision& attribute, std::span<const Tenso
     return field;
 }
 
-Blueprint GraphWriter::layOutAttribute(const Attribute& attribute, bool isOfConstant) {
+FileLayout GraphWriter::layOutAttribute(const Attribute& attribute, bool isOfConstant) {
     namespace A = AttributeProto;
     Revision message(attribute.original);
     message.setText(A::Reference, attribute.reference);
@@ -209,7 +209,7 @@ Blueprint GraphWriter::layOutAttribute(const Attribute& attribute, bool isOfCons
     return message.finish();
 }
 
-Blueprint GraphWriter::layOutNode(const GraphNode& node) {
+FileLayout GraphWriter::layOutNode(const GraphNode& node) {
     Revision message(node.original);
     message.clear({NodeProto::Input, NodeProto::Output, NodeProto::Attribute});
     for (const std::string& input : node.inputs)
@@ -227,7 +227,7 @@ Blueprint GraphWriter::layOutNode(const GraphNode& node) {
     return message.finish();
 }
 
-Blueprint GraphWriter::layOutGraph(const Graph& graph) {
+FileLayout GraphWriter::layOutGraph(const Graph& graph) {
     Revision message(graph.original);
     message.clear({GraphProto::Node, GraphProto::Initializer, GraphProto::SparseInitializer});
     message.setText(GraphProto::Name, graph.name);
@@ -246,7 +246,7 @@ Blueprint GraphWriter::layOutGraph(const Graph& graph) {
     return message.finish();
 }
 
-Blueprint GraphWriter::layOutFunction(const Function& function) {
+FileLayout GraphWriter::layOutFunction(const Function& function) {
     namespace F = FunctionProto;
     const Graph& body = *function.body;
     Revision message(body.original);

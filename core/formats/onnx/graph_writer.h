@@ -17,36 +17,36 @@ public:
         : m_source(source), m_predecessors(std::move(predecessors)), m_dataFile(std::move(dataFile)),
           m_outside(outside) {}
 
-    Blueprint layOutGraph(const Graph& graph);
-    Blueprint layOutFunction(const Function& function);
+    FileLayout layOutGraph(const Graph& graph);
+    FileLayout layOutFunction(const Function& function);
     /// Without a name, the tensor keeps the one that it had.
-    Blueprint layOutTensor(const Tensor& tensor, const std::optional<std::string>& name);
+    FileLayout layOutTensor(const Tensor& tensor, const std::optional<std::string>& name);
 
     /// The content of the data file, if anything refers to it.
-    const std::optional<Blueprint>& data() const { return m_data; }
+    const std::optional<FileLayout>& data() const { return m_data; }
     /// The missing files that tensors still refer to.
     const std::set<std::string>& missingFiles() const { return m_missingFiles; }
 
 private:
     const StoredTensor* predecessorOf(const Tensor& tensor) const;
     const std::optional<Tensor>& sparseValuesOf(const Tensor& tensor);
-    Blueprint layOutDense(const Tensor& tensor, const std::optional<std::string>& name, const StoredTensor* before);
-    Blueprint layOutSparse(const Tensor& tensor, const std::optional<std::string>& name);
-    Blueprint layOutNode(const GraphNode& node);
-    Blueprint layOutAttribute(const Attribute& attribute, bool isOfConstant);
+    FileLayout layOutDense(const Tensor& tensor, const std::optional<std::string>& name, const StoredTensor* before);
+    FileLayout layOutSparse(const Tensor& tensor, const std::optional<std::string>& name);
+    FileLayout layOutNode(const GraphNode& node);
+    FileLayout layOutAttribute(const Attribute& attribute, bool isOfConstant);
     std::uint32_t addTensors(Revision& attribute, std::span<const Tensor> tensors, bool isList);
-    void placeOutside(Revision& message, const Blueprint& raw);
+    void placeOutside(Revision& message, const FileLayout& raw);
 
     const Source& m_source;
     Predecessors m_predecessors;
     std::unordered_map<const void*, std::optional<Tensor>> m_sparseValues;  ///< By the identity of the whole tensor.
     std::string m_dataFile;
     Outside m_outside;
-    std::optional<Blueprint> m_data;
+    std::optional<FileLayout> m_data;
     std::set<std::string> m_missingFiles;
 };
 
-Blueprint layOutOpset(const Opset& opset);
+FileLayout layOutOpset(const Opset& opset);
 /// The tensor itself, or its dequantised values where ONNX lacks its encoding.
 Tensor inOnnxType(const Tensor& tensor);
 

@@ -2,11 +2,11 @@
 
 #include "core/base/error.h"
 #include "core/base/limits.h"
-#include "core/base/mapped_file.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
 #include "core/formats/common/flat_models.h"
 #include "core/formats/common/text_metadata.h"
-#include "core/formats/onnx/bind_weights.h"
+#include "core/graph/weights/bind_weights.h"
 #include "core/formats/onnx/graph_reader.h"
 #include "core/formats/onnx/graph_writer.h"
 #include "core/formats/onnx/schema.h"
@@ -110,7 +110,7 @@ struct Content {
     TextEntries metadata;
 };
 
-Blueprint layOutModel(const Content& content, GraphWriter& writer) {
+FileLayout layOutModel(const Content& content, GraphWriter& writer) {
     const Graph& graph = content.graph;
     Revision message(content.source->message);
     if (content.source->message.empty() &&
@@ -142,7 +142,7 @@ void declareNewInitializers(Graph& graph, const Source& source) {
 void reportMissing(const GraphWriter& writer, WritePlan& plan) {
     if (const std::vector files(writer.missingFiles().begin(), writer.missingFiles().end()); !files.empty())
         plan.losses.push_back(
-            {Loss::Severity::Warning, "The new file still refers to data that is missing: " + listSome(files) + "."});
+            {Severity::Warning, "The new file still refers to data that is missing: " + listSome(files) + "."});
 }
 
 class OnnxFormat final : public Format {
@@ -235,7 +235,7 @@ private:
         const fs::path dataFile = target.string() + ".data";
         Outside outside = Outside::ThoseThatWere;
         std::optional<GraphWriter> writer;
-        Blueprint message =
+        FileLayout message =
             layOutModel(*content, writer.emplace(source, content->predecessors, dataFile.filename(), outside));
         if (message.size() > messageSize.most) {
             outside = Outside::AllLarge;
@@ -248,7 +248,7 @@ private:
             plan.files.push_back({dataFile, *writer->data()});
             plan.entryFor = [content, outside](std::span<const std::string> names) {
                 GraphWriter renamed(*content->source, content->predecessors, names.front(), outside);
-                Blueprint entry = layOutModel(*content, renamed);
+                FileLayout entry = layOutModel(*content, renamed);
                 content->source->message.verifyUnchanged();
                 return entry;
             };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/common/stored_tensors.h"
+#include "core/tensor/stored_tensors.h"
 
 namespace ember::onnx {
 

@@ -90,7 +90,7 @@ void noteMentionedValues(const Graph& main, Source& source) {
     }
 }
 
-std::vector<Training> bindTraining(const Model& model, const Graph& main, std::vector<Loss>& losses) {
+std::vector<Training> bindTraining(const Model& model, const Graph& main, Diagnostics& losses) {
     const Source& source = sourceOf(model);
     if (source.training.empty() && source.annotatedValues.empty())
         return {};
@@ -102,7 +102,7 @@ std::vector<Training> bindTraining(const Model& model, const Graph& main, std::v
     }
     if (!unannotated.empty())
         losses.push_back(
-            {Loss::Severity::Warning,
+            {Severity::Warning,
              "The annotations of quantisation, which runtimes ignore, still name " + listSome(unannotated) + "."});
 
     std::vector<std::string> lost;
@@ -127,7 +127,7 @@ std::vector<Training> bindTraining(const Model& model, const Graph& main, std::v
         }
     }
     if (!lost.empty())
-        losses.push_back({.severity = Loss::Severity::Harm,
+        losses.push_back({.severity = Severity::Error,
                           .message = "The model's training_info would no longer run. It needs these under their old "
                                      "names, dtypes and shapes: " +
                                      listSome(lost) + ".",
@@ -135,7 +135,7 @@ std::vector<Training> bindTraining(const Model& model, const Graph& main, std::v
     return all;
 }
 
-Blueprint layOutTraining(const Training& training, GraphWriter& writer) {
+FileLayout layOutTraining(const Training& training, GraphWriter& writer) {
     Revision message(training.message);
     for (const auto& [field, graph] : training.graphs)
         message.addSized(field, writer.layOutGraph(graph));

@@ -16,7 +16,7 @@ bool isTrainingState(const Node& leaf);
 void noteMentionedValues(const Graph& main, Source& source);
 
 /// The training graphs with the model's current tensors. Adds a harm where `main` no longer fits them.
-std::vector<Training> bindTraining(const Model& model, const Graph& main, std::vector<Loss>& losses);
-Blueprint layOutTraining(const Training& training, GraphWriter& writer);
+std::vector<Training> bindTraining(const Model& model, const Graph& main, Diagnostics& losses);
+FileLayout layOutTraining(const Training& training, GraphWriter& writer);
 
 }  // namespace ember::onnx

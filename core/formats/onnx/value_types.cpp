@@ -35,7 +35,7 @@ std::vector<Dimension> readShape(Fields fields) {
     return shape;
 }
 
-Blueprint layOutShape(const std::vector<Dimension>& shape) {
+FileLayout layOutShape(const std::vector<Dimension>& shape) {
     Revision message;
     for (const Dimension& axis : shape) {
         Revision dimension;
@@ -82,7 +82,7 @@ ValueType readType(Fields type, std::size_t depth) {
     return {};
 }
 
-Blueprint layOutType(const ValueType& type) {
+FileLayout layOutType(const ValueType& type) {
     Revision form;
     if (hasElement(type.form))
         form.addInteger(first, elementId(type.element));
@@ -111,7 +111,7 @@ Value readValue(Fields value) {
     return read;
 }
 
-Blueprint layOutValue(const Value& value) {
+FileLayout layOutValue(const Value& value) {
     Revision message(value.original);
     message.setText(ValueProto::Name, value.name);
     message.setText(ValueProto::Doc, value.doc);

@@ -6,9 +6,9 @@
 namespace ember::onnx {
 
 ValueType readType(Fields type, std::size_t depth = 0);
-Blueprint layOutType(const ValueType& type);
+FileLayout layOutType(const ValueType& type);
 Value readValue(Fields value);
 /// A type that has not changed keeps its stored form, denotations included.
-Blueprint layOutValue(const Value& value);
+FileLayout layOutValue(const Value& value);
 
 }  // namespace ember::onnx

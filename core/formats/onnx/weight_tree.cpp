@@ -2,7 +2,7 @@
 
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/formats/onnx/value_uses.h"
+#include "core/graph/weights/value_uses.h"
 #include "core/model/role.h"
 #include "core/model/tree.h"
 

@@ -11,7 +11,7 @@ constexpr std::size_t longestVarint = 10;
 /// Tensor data is not read this way, only attributes and shapes.
 constexpr Limit listedNumbers{"numbers in one list", limits::headerBytes.most / sizeof(std::int64_t)};
 
-void addVarint(Blueprint& target, std::uint64_t value) {
+void addVarint(FileLayout& target, std::uint64_t value) {
     std::string bytes;
     for (; value >= 0x80; value >>= 7)
         bytes += static_cast<char>(value | 0x80);
@@ -120,7 +120,7 @@ void Revision::clear(std::initializer_list<std::uint32_t> numbers) {
         m_slots[number].replaced = true;
 }
 
-Blueprint& Revision::start(std::uint32_t number, Wire wire) {
+FileLayout& Revision::start(std::uint32_t number, Wire wire) {
     Slot& slot = m_slots[number];
     slot.replaced = true;
     addVarint(slot.encoded, std::uint64_t{number} << 3 | static_cast<unsigned>(wire));
@@ -136,13 +136,13 @@ void Revision::addFloat(std::uint32_t number, float value) {
 }
 
 void Revision::addText(std::uint32_t number, std::string_view text) {
-    Blueprint& field = start(number, Wire::Sized);
+    FileLayout& field = start(number, Wire::Sized);
     addVarint(field, text.size());
     field.addText(text);
 }
 
-void Revision::addSized(std::uint32_t number, const Blueprint& payload) {
-    Blueprint& field = start(number, Wire::Sized);
+void Revision::addSized(std::uint32_t number, const FileLayout& payload) {
+    FileLayout& field = start(number, Wire::Sized);
     addVarint(field, payload.size());
     field.append(payload);
 }
@@ -161,7 +161,7 @@ void Revision::setText(std::uint32_t number, std::string_view text) {
         addText(number, text);
 }
 
-Blueprint Revision::finish() {
+FileLayout Revision::finish() {
     constexpr std::uint64_t worthSharing = 4096;
     for (Fields fields(m_original); fields.next();) {
         Slot& slot = m_slots[fields.number()];
@@ -172,7 +172,7 @@ Blueprint Revision::finish() {
         else
             slot.encoded.addBytes(field.span());
     }
-    Blueprint message;
+    FileLayout message;
     for (const auto& [number, slot] : m_slots)
         message.append(slot.encoded);
     return message;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/blueprint.h"
+#include "core/formats/file_layout.h"
 
 #include <map>
 #include <optional>
@@ -63,20 +63,20 @@ public:
     void addInteger(std::uint32_t number, std::int64_t value);
     void addFloat(std::uint32_t number, float value);
     void addText(std::uint32_t number, std::string_view text);
-    void addSized(std::uint32_t number, const Blueprint& payload);
+    void addSized(std::uint32_t number, const FileLayout& payload);
     void addEntry(std::uint32_t number, std::string_view key, std::string_view value);
     /// An empty text is written only where the original has the field too.
     void setText(std::uint32_t number, std::string_view text);
 
-    Blueprint finish();
+    FileLayout finish();
 
 private:
     struct Slot {
-        Blueprint encoded;
+        FileLayout encoded;
         bool replaced = false;
         bool keepsEmpty = false;
     };
-    Blueprint& start(std::uint32_t number, Wire wire);
+    FileLayout& start(std::uint32_t number, Wire wire);
 
     Bytes m_original;
     std::map<std::uint32_t, Slot> m_slots;

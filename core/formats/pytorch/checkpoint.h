@@ -35,9 +35,9 @@ Model readCheckpoint(const Archive& archive, Progress& progress);
 
 /// A model that was read from PyTorch is the objects that it was, but for its edits. Any other is a flat state dict
 /// that `torch.load(weights_only=True)` accepts.
-Blueprint layOutCheckpoint(const Model& model, std::vector<Loss>& losses, Progress& progress);
+FileLayout layOutCheckpoint(const Model& model, Diagnostics& losses, Progress& progress);
 
 /// A copy that fails where any of the records is damaged.
-Blueprint copyOf(const SavedFile& source);
+FileLayout copyOf(const SavedFile& source);
 
 }  // namespace ember::pytorch

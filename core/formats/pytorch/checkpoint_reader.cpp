@@ -1,6 +1,6 @@
-#include "core/base/mapped_file.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
-#include "core/formats/common/errors.h"
+#include "core/base/error_place.h"
 #include "core/formats/pytorch/checkpoint.h"
 #include "core/formats/pytorch/module_versions.h"
 #include "core/formats/torch_pickle/object_tree.h"
@@ -27,7 +27,7 @@ bool isWrittenByTorch(std::string_view record) {
 
 /// `carried` and `lost` are the container's omissions: those that a save after an edit keeps, and the others.
 Model modelOf(const std::shared_ptr<PickleFile>& file, pickle::Unpickler& unpickler,
-              std::shared_ptr<Checkpoint> checkpoint, std::vector<Doubt> carried, std::vector<Doubt> lost,
+              std::shared_ptr<Checkpoint> checkpoint, Diagnostics carried, Diagnostics lost,
               Progress& progress) {
     file->protocol = unpickler.protocol();
     file->hasStateSetter = unpickler.metStateSetter();
@@ -42,9 +42,9 @@ Model modelOf(const std::shared_ptr<PickleFile>& file, pickle::Unpickler& unpick
     if (!traced.unusedStorages.empty())
         lost.push_back(omissionOfUnused(traced.unusedStorages));
     std::ranges::move(carried, std::back_inserter(model.omissions));
-    std::ranges::transform(model.omissions, std::back_inserter(checkpoint->carried), &Doubt::message);
+    std::ranges::transform(model.omissions, std::back_inserter(checkpoint->carried), &Diagnostic::message);
     std::ranges::move(lost, std::back_inserter(model.omissions));
-    std::ranges::transform(model.omissions, std::back_inserter(checkpoint->omitted), &Doubt::message);
+    std::ranges::transform(model.omissions, std::back_inserter(checkpoint->omitted), &Diagnostic::message);
     model.metadata = metadataOfVersions(*traced.provenance);
     if (checkpoint->hasBurnLayout)
         model = withLayoutStated(std::move(model), Layout::Burn);
@@ -122,7 +122,7 @@ Model readCheckpoint(const Archive& archive, Progress& progress) {
         if (!name.starts_with("__MACOSX/") && !name.ends_with(".DS_Store"))
             foreign.emplace_back(name);
     }
-    std::vector<Doubt> carried;
+    Diagnostics carried;
     if (!foreign.empty())
         carried.push_back({"The archive has entries that torch.save does not write, and they are not read: " +
                                listSome(foreign) + ".",

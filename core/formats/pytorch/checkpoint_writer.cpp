@@ -47,17 +47,17 @@ NodePtr withScalesApart(const NodePtr& group) {
 }
 
 /// Adds a harm for each of the model's omissions whose message is not among `kept`.
-void refuseOmissions(const Model& model, std::span<const std::string> kept, std::vector<Loss>& losses) {
+void refuseOmissions(const Model& model, std::span<const std::string> kept, Diagnostics& losses) {
     if (model.origin.format != "pytorch")
         return;  // the export has done so
-    for (const Doubt& omission : model.omissions) {
+    for (const Diagnostic& omission : model.omissions) {
         if (std::ranges::count(kept, omission.message) == 0)
             losses.push_back(
-                {.severity = Loss::Severity::Harm, .message = omission.message, .remedy = omission.remedy});
+                {.severity = Severity::Error, .message = omission.message, .remedy = omission.remedy});
     }
 }
 
-Blueprint oldContainerOf(const Checkpoint& source, const std::string& pickle, const StorageTable& storages, bool isBurn,
+FileLayout oldContainerOf(const Checkpoint& source, const std::string& pickle, const StorageTable& storages, bool isBurn,
                          pickle::ObjectPool& pool, Progress& progress) {
     const unsigned protocol = source.provenance->file->protocol;
     // PyTorch reads this dict and uses none of it.
@@ -69,7 +69,7 @@ Blueprint oldContainerOf(const Checkpoint& source, const std::string& pickle, co
     while (keys->items.size() < storages.written().size())
         keys->items.push_back(pool.text(std::to_string(keys->items.size())));
 
-    Blueprint file;
+    FileLayout file;
     file.addShared(source.preamble);
     file.addText(pickle::pickled(*info, protocol, progress));
     file.addText(pickle);
@@ -83,10 +83,10 @@ Blueprint oldContainerOf(const Checkpoint& source, const std::string& pickle, co
 }
 
 /// It has no `.format_version`, which would promise the very offsets that PyTorch's own zip writer gives.
-Blueprint archiveOf(const Checkpoint* source, const std::string& pickle, const StorageTable& storages, bool isBurn) {
+FileLayout archiveOf(const Checkpoint* source, const std::string& pickle, const StorageTable& storages, bool isBurn) {
     const std::string folder = source != nullptr ? source->folder : "archive/";
     std::vector<ZipMember> members;
-    const auto add = [&](const std::string& record) -> Blueprint& {
+    const auto add = [&](const std::string& record) -> FileLayout& {
         return members.emplace_back(ZipMember{folder + record, {}}).content;
     };
     ZipOptions options{.comment = commentWithLayout(source != nullptr ? zipComment(source->file) : "",
@@ -110,16 +110,16 @@ Blueprint archiveOf(const Checkpoint* source, const std::string& pickle, const S
 
 }  // namespace
 
-Blueprint copyOf(const SavedFile& source) {
-    Blueprint copy;
+FileLayout copyOf(const SavedFile& source) {
+    FileLayout copy;
     copy.addShared(source.file);
-    copy.addProduced(0, Blueprint::Size::Exact, [records = source.records](Output& /*output*/, Progress& progress) {
+    copy.addProduced(0, FileLayout::Size::Exact, [records = source.records](Output& /*output*/, Progress& progress) {
         verifyRecords(records, progress);
     });
     return copy;
 }
 
-Blueprint layOutCheckpoint(const Model& model, std::vector<Loss>& losses, Progress& progress) {
+FileLayout layOutCheckpoint(const Model& model, Diagnostics& losses, Progress& progress) {
     const Checkpoint* source = checkpointToRewrite(model);
     const PickleFile* read = source != nullptr ? source->provenance->file.get() : nullptr;
     const bool isOld = source != nullptr && source->systemInfo != nullptr;
@@ -139,7 +139,7 @@ Blueprint layOutCheckpoint(const Model& model, std::vector<Loss>& losses, Progre
     refuseOmissions(model, source != nullptr ? source->carried : std::vector<std::string>(), losses);
     std::ranges::move(rewriter.losses(), std::back_inserter(losses));
     if (read != nullptr && read->hasStateSetter)
-        losses.push_back({.severity = Loss::Severity::Harm,
+        losses.push_back({.severity = Severity::Error,
                           .message = "An object in this file is given its state by a function of its own, and would "
                                      "come back without that state.",
                           .remedy = "Make the change in PyTorch, or write the weights to safetensors."});

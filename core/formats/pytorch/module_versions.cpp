@@ -2,7 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/formats/common/json_tree.h"
+#include "core/model/json_tree.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>

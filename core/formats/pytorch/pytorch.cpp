@@ -7,7 +7,7 @@
 #include "core/formats/foreign.h"
 #include "core/formats/pytorch/checkpoint.h"
 #include "core/formats/pytorch/script_archive.h"
-#include "core/formats/torchscript/torchscript.h"
+#include "core/frontends/torchscript/torchscript.h"
 
 namespace ember {
 namespace {
@@ -81,9 +81,9 @@ public:
         if (hasExtension(target, ".json"))
             fail(ErrorCode::Unsupported, "PyTorch shards can be read but not written", "Write safetensors shards.");
         WritePlan plan;
-        std::optional<Blueprint> script = layOutScript(model, plan.losses);
+        std::optional<FileLayout> script = layOutScript(model, plan.losses);
         if (!script && model.origin.writer == "TorchScript" && model.layout == Layout::PyTorch)
-            plan.losses.push_back({.severity = Loss::Severity::Harm,
+            plan.losses.push_back({.severity = Severity::Error,
                                    .message = "The TorchScript code does not fit the changed model, so only a state "
                                               "dict would be written, which torch.jit.load refuses.",
                                    .remedy = "Change only values, or write ONNX or safetensors."});

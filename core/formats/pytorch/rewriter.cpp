@@ -441,9 +441,9 @@ const Object* Rewriter::editedContainer(const Contents& contents) {
     return &edited;
 }
 
-std::vector<Loss> Rewriter::losses() const {
-    using Severity = Loss::Severity;
-    std::vector<Loss> losses;
+Diagnostics Rewriter::losses() const {
+    using Severity = Severity;
+    Diagnostics losses;
     if (!m_dropped.empty())
         losses.push_back({Severity::Warning, fmt::format("A state dict has no place for {}: {}.",
                                                          counted(m_dropped.size(), "value"), listSome(m_dropped))});

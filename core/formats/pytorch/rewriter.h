@@ -23,7 +23,7 @@ public:
     /// What has taken the place of an object in the tree, for the references to it that the tree does not show, such
     /// as an optimizer's keys, or an LSTM's list of its weights. Else the object itself.
     const pickle::Object& successorOf(const pickle::Object& object) const;
-    std::vector<Loss> losses() const;
+    Diagnostics losses() const;
 
 private:
     using Object = pickle::Object;

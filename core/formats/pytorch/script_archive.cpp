@@ -140,7 +140,7 @@ void completeScriptModel(Model& model, const Archive& archive, Progress& progres
     model.details = std::move(details);
 }
 
-std::optional<Blueprint> layOutScript(const Model& model, std::vector<Loss>& losses) {
+std::optional<FileLayout> layOutScript(const Model& model, Diagnostics& losses) {
     const auto* source = dynamic_cast<const ScriptArchive*>(model.details.get());
     const auto changed =
         source != nullptr && model.layout == Layout::PyTorch ? changedStorages(model, *source) : std::nullopt;
@@ -149,11 +149,11 @@ std::optional<Blueprint> layOutScript(const Model& model, std::vector<Loss>& los
     if (changed->empty())
         return copyOf(*source);
     // All entries are written again, so only what lay between them is lost.
-    for (const Doubt& omission : omissionsOfZip(source->file))
-        losses.push_back({.severity = Loss::Severity::Harm, .message = omission.message, .remedy = omission.remedy});
+    for (const Diagnostic& omission : omissionsOfZip(source->file))
+        losses.push_back({.severity = Severity::Error, .message = omission.message, .remedy = omission.remedy});
     std::vector<ZipMember> members;
     for (const auto& [entry, content] : source->records) {
-        Blueprint& bytes = members.emplace_back(ZipMember{entry.name, {}}).content;
+        FileLayout& bytes = members.emplace_back(ZipMember{entry.name, {}}).content;
         if (const auto values = changed->find(content.data()); values != changed->end() && !content.empty())
             bytes.addTensor(values->second);
         else

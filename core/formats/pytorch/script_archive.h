@@ -10,6 +10,6 @@ namespace ember::pytorch {
 void completeScriptModel(Model& model, const Archive& archive, Progress& progress);
 
 /// The archive with its code, if the model came from one and at most the values of its tensors have changed.
-std::optional<Blueprint> layOutScript(const Model& model, std::vector<Loss>& losses);
+std::optional<FileLayout> layOutScript(const Model& model, Diagnostics& losses);
 
 }  // namespace ember::pytorch

@@ -1,8 +1,8 @@
 #include "core/formats/pytorch/tensor_objects.h"
 
 #include "core/base/error.h"
-#include "core/base/spill.h"
-#include "core/formats/common/stored_tensors.h"
+#include "core/base/platform/spill.h"
+#include "core/tensor/stored_tensors.h"
 #include "core/formats/numpy/npy.h"
 #include "core/tensor/views.h"
 

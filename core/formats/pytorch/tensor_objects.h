@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/blueprint.h"
+#include "core/formats/file_layout.h"
 #include "core/formats/torch_pickle/provenance.h"
 
 #include <map>
@@ -12,7 +12,7 @@ namespace ember::pytorch {
 class StorageTable {
 public:
     struct Storage {
-        Blueprint bytes;
+        FileLayout bytes;
         std::size_t elementSize;
     };
 

@@ -48,7 +48,7 @@ bool keepsItsLayout(const Model& model) {
            (model.layout == source->layout || (!source->statesLayout && hasOnlyStoredTensors(model, *source)));
 }
 
-void recordLayout(const Model& model, Children& metadata, std::vector<Loss>& losses) {
+void recordLayout(const Model& model, Children& metadata, Diagnostics& losses) {
     const auto drop = [&metadata](auto keys) {
         return std::erase_if(metadata, [&](const Child& entry) { return std::ranges::count(keys, entry.name) > 0; });
     };
@@ -56,11 +56,11 @@ void recordLayout(const Model& model, Children& metadata, std::vector<Loss>& los
     const std::string* format = textOf(findChild(model.metadata, "format"));
     if (burn::isRecord(model)) {
         if (drop(std::array{"float", "int", "format", "version", "settings"}) > 0)
-            losses.push_back({Loss::Severity::Note, "The metadata that describes Burn's recorder is dropped."});
+            losses.push_back({Severity::Note, "The metadata that describes Burn's recorder is dropped."});
     } else if (model.origin.format != "safetensors" || statesTorch || says(metadata, "format", "pt")) {
         if (drop(std::array{"format"}) > 0 && format != nullptr && *format != "pt")
             losses.push_back(
-                {Loss::Severity::Note,
+                {Severity::Note,
                  fmt::format("The metadata 'format = {}' is dropped, as loaders would refuse it.", *format)});
     }
     std::erase_if(metadata, [](const Child& entry) { return layoutIn(entry).has_value(); });
@@ -106,7 +106,7 @@ bool isAlias(const Child& entry, const NodePtr& tree) {
     return node && node->tensor && !nodeAt(tree, entry.name);
 }
 
-Children metadataFor(const Model& model, std::vector<Loss>& losses) {
+Children metadataFor(const Model& model, Diagnostics& losses) {
     Children metadata = model.metadata;
     if (!keepsItsLayout(model))
         recordLayout(model, metadata, losses);

@@ -42,7 +42,7 @@ void readLayout(Model& model);
 /// Whether an entry of the metadata stands for a tied tensor, under the name of the one that is stored.
 bool isAlias(const Child& entry, const NodePtr& tree);
 /// The model's metadata with its layout.
-Children metadataFor(const Model& model, std::vector<Loss>& losses);
+Children metadataFor(const Model& model, Diagnostics& losses);
 
 // writing.cpp
 WritePlan planFiles(const Model& model, const std::filesystem::path& target, const ExportOptions& options,

@@ -1,5 +1,5 @@
 #include "core/base/text.h"
-#include "core/formats/common/stored_tensors.h"
+#include "core/tensor/stored_tensors.h"
 #include "core/formats/safetensors/source.h"
 
 #include <algorithm>

@@ -3,9 +3,9 @@
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/formats/burn/details.h"
-#include "core/formats/burn/structure.h"
+#include "core/formats/burn/templates/structure.h"
 #include "core/formats/common/flat_models.h"
-#include "core/formats/common/json_tree.h"
+#include "core/model/json_tree.h"
 #include "core/formats/common/scaled_tensors.h"
 #include "core/formats/common/shards.h"
 #include "core/formats/common/text_metadata.h"
@@ -59,7 +59,7 @@ Places placesOf(const Children& tensors, const Source& source) {
     return places;
 }
 
-Blueprint layOut(const Children& tensors, const std::optional<TextEntries>& metadata, const Places& places) {
+FileLayout layOut(const Children& tensors, const std::optional<TextEntries>& metadata, const Places& places) {
     // The widest elements go first, which aligns every tensor.
     std::vector<std::size_t> order(tensors.size());
     std::iota(order.begin(), order.end(), 0);
@@ -70,7 +70,7 @@ Blueprint layOut(const Children& tensors, const std::optional<TextEntries>& meta
                                     : sizeOf(tensor.dtype());
     });
 
-    Blueprint data;
+    FileLayout data;
     std::vector<std::string> entries(tensors.size());
     for (const std::size_t index : order) {
         const auto& [name, node] = tensors[index];
@@ -97,7 +97,7 @@ Blueprint layOut(const Children& tensors, const std::optional<TextEntries>& meta
     header.resize((header.size() + 7) / 8 * 8, ' ');
     writtenHeader.check(header.size());
 
-    Blueprint file;
+    FileLayout file;
     file.addLittle<std::uint64_t>(header.size());
     file.addText(header);
     file.append(data);
@@ -113,7 +113,7 @@ std::vector<Shard> keptShards(const Children& tensors, const Children& metadata,
     const bool keepsMetadata = std::ranges::equal(metadata, source.metadata, {}, &Child::node, &Child::node);
     for (std::size_t file = 0; file < shards.size(); ++file) {
         const std::optional<Children> own = keepsMetadata ? source.files[file].metadata : metadata;
-        std::vector<Loss> reported;
+        Diagnostics reported;
         shards[file].name = source.files[file].name;
         shards[file].content =
             layOut(shards[file].tensors, own ? std::optional(metadataAsText(*own, reported)) : std::nullopt, places);
@@ -127,7 +127,7 @@ std::vector<Shard> keptShards(const Children& tensors, const Children& metadata,
 WritePlan planFiles(const Model& model, const fs::path& target, const ExportOptions& options, Progress& progress) {
     static const Source noSource;
     const Source& source = sourceOf(model) != nullptr ? *sourceOf(model) : noSource;
-    std::vector<Loss> losses;
+    Diagnostics losses;
     const Children metadata = metadataFor(model, losses);
     std::optional<TextEntries> text = metadataAsText(metadata, losses);
     if (text->empty() && (source.files.empty() || !source.files.front().metadata || !source.metadata.empty()))

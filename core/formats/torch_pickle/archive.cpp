@@ -2,7 +2,7 @@
 
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/formats/common/errors.h"
+#include "core/base/error_place.h"
 #include "core/formats/torch_pickle/object_tree.h"
 
 #include <fmt/core.h>

@@ -2,7 +2,7 @@
 
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/formats/common/errors.h"
+#include "core/base/error_place.h"
 #include "core/formats/common/tree_limits.h"
 #include "core/model/role.h"
 #include "core/model/tree.h"
@@ -470,7 +470,7 @@ TensorRole roleOfBuffer(std::string_view name, const Node& node) {
     return conventional != TensorRole::Weight || name == "weight" || name == "bias" ? conventional : TensorRole::Buffer;
 }
 
-Doubt omissionOfUnused(const std::vector<std::string>& storages) {
+Diagnostic omissionOfUnused(const std::vector<std::string>& storages) {
     return {
         fmt::format("No tensor refers to {} of the file: {}.", counted(storages.size(), "storage"), listSome(storages)),
         "PyTorch ignores them too. Load and save the file there to be rid of them."};

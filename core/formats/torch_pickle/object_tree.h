@@ -18,6 +18,6 @@ TracedModel modelFromPickle(const std::shared_ptr<const PickleFile>& file, Progr
 
 /// The role of a module's buffer of that name.
 TensorRole roleOfBuffer(std::string_view name, const Node& node);
-Doubt omissionOfUnused(const std::vector<std::string>& storages);
+Diagnostic omissionOfUnused(const std::vector<std::string>& storages);
 
 }  // namespace ember::pytorch

@@ -1,6 +1,6 @@
 #include "core/formats/torch_pickle/sparse.h"
 
-#include "core/formats/common/stored_tensors.h"
+#include "core/tensor/stored_tensors.h"
 #include "core/tensor/convert.h"
 #include "core/tensor/views.h"
 

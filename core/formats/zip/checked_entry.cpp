@@ -1,7 +1,7 @@
 #include "core/formats/zip/checked_entry.h"
 
 #include "core/base/error.h"
-#include "core/base/mapped_file.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/base/parallel.h"
 
 #include <fmt/core.h>

@@ -37,14 +37,14 @@ std::string commentWithLayout(std::string_view comment, std::optional<Layout> la
     return join(lines, "\n");
 }
 
-std::vector<Doubt> omissionsOfZip(const Bytes& archive) {
+Diagnostics omissionsOfZip(const Bytes& archive) {
     std::unordered_map<std::string, std::size_t> uses;
     std::vector<std::string> repeated;
     for (const ZipEntry& entry : listZip(archive)) {
         if (++uses[entry.name] == 2)
             repeated.push_back(entry.name);
     }
-    std::vector<Doubt> omissions;
+    Diagnostics omissions;
     if (!repeated.empty())
         omissions.push_back(
             {"Several entries of the archive have one name, and only the last is read: " + listSome(repeated) + ".",

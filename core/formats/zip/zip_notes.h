@@ -12,6 +12,6 @@ std::optional<Layout> layoutInComment(std::string_view comment);
 std::string commentWithLayout(std::string_view comment, std::optional<Layout> layout);
 
 /// Names that several entries have, and bytes that are in none.
-std::vector<Doubt> omissionsOfZip(const Bytes& archive);
+Diagnostics omissionsOfZip(const Bytes& archive);
 
 }  // namespace ember

@@ -3,8 +3,8 @@
 #include "core/base/compression.h"
 #include "core/base/error.h"
 #include "core/base/limits.h"
-#include "core/base/mapped_file.h"
-#include "core/base/spill.h"
+#include "core/base/platform/mapped_file.h"
+#include "core/base/platform/spill.h"
 #include "core/formats/zip/checked_entry.h"
 #include "core/formats/zip/zip_records.h"
 

@@ -2,7 +2,7 @@
 
 #include "core/base/compression.h"
 #include "core/base/limits.h"
-#include "core/base/spill.h"
+#include "core/base/platform/spill.h"
 #include "core/formats/zip/zip_records.h"
 
 #include <algorithm>
@@ -24,7 +24,7 @@ using Checksum = std::shared_ptr<std::uint32_t>;
 
 struct Entry {
     std::string name;
-    Blueprint bytes;  ///< As they lie in the archive.
+    FileLayout bytes;  ///< As they lie in the archive.
     std::uint64_t size = 0;
     std::uint16_t method = stored;
     Checksum checksum = std::make_shared<std::uint32_t>();
@@ -32,7 +32,7 @@ struct Entry {
 
 Entry storedEntry(const ZipMember& member) {
     Entry entry{.name = member.name, .size = member.content.size()};
-    entry.bytes.addProduced(entry.size, Blueprint::Size::Exact,
+    entry.bytes.addProduced(entry.size, FileLayout::Size::Exact,
                             [content = member.content, checksum = entry.checksum](Output& output, Progress& progress) {
                                 ChecksumOutput summing(output);
                                 content.writeTo(summing, progress);
@@ -60,16 +60,16 @@ std::uint32_t narrowed(std::uint64_t value) {
     return std::min<std::uint64_t>(value, seeZip64);
 }
 
-void addChecksum(Blueprint& file, const Checksum& checksum) {
-    file.addProduced(sizeof *checksum, Blueprint::Size::Exact, [checksum](Output& output, Progress& /*progress*/) {
+void addChecksum(FileLayout& file, const Checksum& checksum) {
+    file.addProduced(sizeof *checksum, FileLayout::Size::Exact, [checksum](Output& output, Progress& /*progress*/) {
         output.write(std::as_bytes(std::span(checksum.get(), 1)));
     });
 }
 
 /// The Zip64 field for those of the values that need it, or nothing.
-Blueprint zip64FieldOf(std::vector<std::uint64_t> values) {
+FileLayout zip64FieldOf(std::vector<std::uint64_t> values) {
     std::erase_if(values, [](std::uint64_t value) { return value < seeZip64; });
-    Blueprint field;
+    FileLayout field;
     if (values.empty())
         return field;
     field.addLittle(zip64Field);
@@ -78,14 +78,14 @@ Blueprint zip64FieldOf(std::vector<std::uint64_t> values) {
     return field;
 }
 
-void addCommonFields(Blueprint& file, const Entry& entry, bool isLarge) {
+void addCommonFields(FileLayout& file, const Entry& entry, bool isLarge) {
     for (const std::uint16_t field : {isLarge ? version64 : version, flags, entry.method, {}, firstOfJanuary1980})
         file.addLittle(field);
 }
 
-void addEntry(Blueprint& file, const Entry& entry, std::uint64_t alignment) {
+void addEntry(FileLayout& file, const Entry& entry, std::uint64_t alignment) {
     const std::uint64_t storedSize = entry.bytes.size();
-    Blueprint extra = zip64FieldOf({entry.size, storedSize});
+    FileLayout extra = zip64FieldOf({entry.size, storedSize});
     const bool isLarge = extra.size() > 0;
     const std::uint64_t unpadded = file.size() + localHeaderSize + entry.name.size() + extra.size() + 4;
     const std::uint16_t padding = (alignment - unpadded % alignment) % alignment;
@@ -108,8 +108,8 @@ void addEntry(Blueprint& file, const Entry& entry, std::uint64_t alignment) {
         file.addBytes(std::as_bytes(std::span(&size, 1)).first(isLarge ? 8 : 4));
 }
 
-void addToDirectory(Blueprint& directory, const Entry& entry, std::uint64_t offset) {
-    const Blueprint extra = zip64FieldOf({entry.size, entry.bytes.size(), offset});
+void addToDirectory(FileLayout& directory, const Entry& entry, std::uint64_t offset) {
+    const FileLayout extra = zip64FieldOf({entry.size, entry.bytes.size(), offset});
     directory.addText(directoryEntry);
     directory.addLittle(version64);
     addCommonFields(directory, entry, extra.size() > 0);
@@ -124,7 +124,7 @@ void addToDirectory(Blueprint& directory, const Entry& entry, std::uint64_t offs
     directory.append(extra);
 }
 
-void addEnd(Blueprint& file, std::uint64_t entries, std::uint64_t directoryOffset, std::string_view comment) {
+void addEnd(FileLayout& file, std::uint64_t entries, std::uint64_t directoryOffset, std::string_view comment) {
     const std::uint64_t end = file.size();
     if (entries >= UINT16_MAX || end >= seeZip64) {
         file.addText(directoryEnd64);
@@ -149,9 +149,9 @@ void addEnd(Blueprint& file, std::uint64_t entries, std::uint64_t directoryOffse
     file.addText(comment);
 }
 
-Blueprint archiveOf(const std::vector<ZipMember>& members, const ZipOptions& options, Progress& progress) {
-    Blueprint file;
-    Blueprint directory;
+FileLayout archiveOf(const std::vector<ZipMember>& members, const ZipOptions& options, Progress& progress) {
+    FileLayout file;
+    FileLayout directory;
     for (const ZipMember& member : members) {
         const Entry entry = member.deflates ? deflatedEntry(member, progress) : storedEntry(member);
         addToDirectory(directory, entry, file.size());
@@ -165,7 +165,7 @@ Blueprint archiveOf(const std::vector<ZipMember>& members, const ZipOptions& opt
 
 }  // namespace
 
-Blueprint layOutZip(const std::vector<ZipMember>& members, const ZipOptions& options) {
+FileLayout layOutZip(const std::vector<ZipMember>& members, const ZipOptions& options) {
     commentLength.check(options.comment.size());
     std::uint64_t size = 0;
     for (const ZipMember& member : members) {
@@ -175,8 +175,8 @@ Blueprint layOutZip(const std::vector<ZipMember>& members, const ZipOptions& opt
     if (Progress unwatched; std::ranges::none_of(members, &ZipMember::deflates))
         return archiveOf(members, options, unwatched);
     // Where an entry lies is known only once those before it have been compressed.
-    Blueprint file;
-    file.addProduced(size, Blueprint::Size::Estimated, [members, options](Output& output, Progress& progress) {
+    FileLayout file;
+    file.addProduced(size, FileLayout::Size::Estimated, [members, options](Output& output, Progress& progress) {
         archiveOf(members, options, progress).writeTo(output, progress);
     });
     return file;

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "core/formats/blueprint.h"
+#include "core/formats/file_layout.h"
 
 namespace ember {
 
 struct ZipMember {
     std::string name;
-    Blueprint content;  ///< Of an exact size.
+    FileLayout content;  ///< Of an exact size.
     bool deflates = false;
 };
 
@@ -16,6 +16,6 @@ struct ZipOptions {
 };
 
 /// Zip64 is used where it is needed. The size is an estimate if any member is to be deflated.
-Blueprint layOutZip(const std::vector<ZipMember>& members, const ZipOptions& options = {});
+FileLayout layOutZip(const std::vector<ZipMember>& members, const ZipOptions& options = {});
 
 }  // namespace ember

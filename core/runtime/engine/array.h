@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ops/attributes.h"
+#include "core/graph/attributes.h"
 
 namespace ember::runtime {
 

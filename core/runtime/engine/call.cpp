@@ -1,9 +1,9 @@
 #include "core/runtime/engine/call.h"
 
 #include "core/base/error.h"
-#include "core/ops/geometry.h"
-#include "core/ops/inference.h"
-#include "core/ops/topology.h"
+#include "core/graph/geometry.h"
+#include "core/graph/inference.h"
+#include "core/graph/topology.h"
 #include "core/runtime/onednn/primitive.h"
 
 #include <fmt/core.h>
@@ -16,21 +16,21 @@ namespace {
 /// The sizes of a Split may be far more than inference follows by itself.
 constexpr Index longestList = 1 << 16;
 
-Facts factsOfArray(const Array& array) {
+ValueInfo infoOfArray(const Array& array) {
     if (!array.isTensor())
         return {.form = ValueType::Form::Sequence};
-    Facts facts = tensorFacts(std::string(array.typeName()), extentsOf(shapeOf(array.dims)));
+    ValueInfo info = tensorInfo(std::string(array.typeName()), dimsOf(shapeOf(array.dims)));
     const bool isList = array.dtype == DType::I64 && array.rank() == 1;
-    const Index most = isList ? longestList : static_cast<Index>(Facts::mostElements);
+    const Index most = isList ? longestList : static_cast<Index>(ValueInfo::mostElements);
     if ((array.data == nullptr && array.count() > 0) || array.blocking || array.count() > most)
-        return facts;
+        return info;
     if (kindOf(array.dtype) == Kind::Float) {
-        facts.reals = realsOf(array);
+        info.reals = realsOf(array);
     } else {
         const Integers values = integersOf(array);
-        facts.integers = Extents(values.begin(), values.end());
+        info.integers = SymbolicShape(values.begin(), values.end());
     }
-    return facts;
+    return info;
 }
 
 /// Empties the cache unless it was filled for these types.
@@ -56,7 +56,7 @@ void validateCache(Step::Cache& cache, const std::vector<Array>& inputs, const s
 std::vector<Array> inferFromValues(const Step& step, std::vector<Array>& inputs, Memory& memory) {
     // A convolution's result may well be the scales of a Resize.
     for (Array& input : inputs) {
-        if (input.blocking && input.count() <= static_cast<Index>(Facts::mostElements))
+        if (input.blocking && input.count() <= static_cast<Index>(ValueInfo::mostElements))
             input = onednn::plain(input, memory);
     }
     std::vector<Array> types = inferOutputs(step, inputs);
@@ -161,13 +161,13 @@ void Call::give(std::size_t index, Array array) {
 }
 
 std::vector<Array> inferOutputs(const Step& step, const std::vector<Array>& inputs) {
-    std::vector<Facts> facts(inputs.size());
-    std::vector<const Facts*> given(inputs.size());
+    std::vector<ValueInfo> info(inputs.size());
+    std::vector<const ValueInfo*> given(inputs.size());
     for (std::size_t index = 0; index < inputs.size(); ++index) {
         if (inputs[index].form != Array::Form::Absent)
-            given[index] = &(facts[index] = factsOfArray(inputs[index]));
+            given[index] = &(info[index] = infoOfArray(inputs[index]));
     }
-    const std::vector<Facts> outputs = inferNode(*step.node, step.opset, given);
+    const std::vector<ValueInfo> outputs = inferNode(*step.node, step.opset, given);
     std::vector<Array> types(step.outputs.size());
     for (std::size_t index = 0; index < types.size(); ++index) {
         const auto shape = index < outputs.size() ? fixedShapeOf(outputs[index]) : std::nullopt;

@@ -1,7 +1,7 @@
 #include "core/runtime/engine/memory.h"
 
 #include "core/base/error.h"
-#include "core/base/system.h"
+#include "core/base/platform/system.h"
 #include "core/base/text.h"
 
 #include <fmt/core.h>

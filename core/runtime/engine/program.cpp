@@ -2,8 +2,8 @@
 
 #include "core/base/error.h"
 #include "core/base/limits.h"
-#include "core/ops/registry.h"
-#include "core/ops/topology.h"
+#include "core/graph/operators.h"
+#include "core/graph/topology.h"
 #include "core/runtime/session.h"
 
 #include <fmt/core.h>

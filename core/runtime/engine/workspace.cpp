@@ -2,7 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/progress.h"
-#include "core/ops/geometry.h"
+#include "core/graph/geometry.h"
 #include "core/runtime/onednn/team.h"
 #include "core/tensor/convert.h"
 

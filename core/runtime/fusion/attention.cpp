@@ -1,5 +1,5 @@
 // Finds softmax(Q · Kᵀ · factor + mask) · V, with the transposes around it, which become strides.
-#include "core/ops/geometry.h"
+#include "core/graph/geometry.h"
 #include "core/runtime/fusion/rewriter.h"
 #include "core/runtime/kernels/kernels.h"
 

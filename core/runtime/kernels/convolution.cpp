@@ -11,7 +11,7 @@ Index groupsOf(Call& call) {
 }
 
 Window windowFor(Call& call, const Dims& weights, bool transposed = false) {
-    return (transposed ? transposedWindowOf : windowOf)(call.node(), extentsOf(shapeOf(call.dims(0))),
+    return (transposed ? transposedWindowOf : windowOf)(call.node(), dimsOf(shapeOf(call.dims(0))),
                                                         spatialDims(weights));
 }
 
@@ -212,7 +212,7 @@ void deformedConvolution(Call& call) {
 }
 
 void columnsToImage(Call& call) {
-    const Window window = windowOf(call.node(), extentsOf(shapeOf(call.outputDims())), call.integers(2));
+    const Window window = windowOf(call.node(), dimsOf(shapeOf(call.outputDims())), call.integers(2));
     Dims windows;
     for (const WindowAxis& axis : window)
         windows.push_back(*axis.output.number());

@@ -1,6 +1,6 @@
 #include "core/runtime/kernels/kernels.h"
 
-#include "core/ops/registry.h"
+#include "core/graph/operators.h"
 
 #include <algorithm>
 #include <unordered_map>

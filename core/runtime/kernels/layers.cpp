@@ -1,5 +1,5 @@
 // What convolutions and products with weights have in common: the tail that the planner has merged into them.
-#include "core/base/mapped_file.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/runtime/kernels/toolkit.h"
 
 #include <algorithm>

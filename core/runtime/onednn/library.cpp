@@ -2,7 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/parallel.h"
-#include "core/base/system.h"
+#include "core/base/platform/system.h"
 #include "core/runtime/onednn/team.h"
 
 #include <fmt/core.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ops/geometry.h"
+#include "core/graph/geometry.h"
 #include "core/runtime/engine/eltwise.h"
 #include "core/runtime/engine/memory.h"
 

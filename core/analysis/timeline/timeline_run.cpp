@@ -1,0 +1,181 @@
+#include "core/analysis/timeline/timeline_run.h"
+
+#include "core/base/text.h"
+#include "core/formats/open.h"
+#include "core/formats/registry.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <set>
+
+namespace ember {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view digits = "0123456789";
+
+struct NumberedFile {
+    std::vector<std::uint64_t> numbers;
+    fs::path file;
+};
+
+/// Files whose names differ only in their numbers.
+struct Series {
+    std::vector<std::string> words;  ///< The text before each number, and then that after the last.
+    std::vector<NumberedFile> files;
+
+    std::string pattern() const { return join(words, "N"); }
+};
+
+bool mentions(std::string_view text, std::initializer_list<std::string_view> words) {
+    const std::string lower = toLowerAscii(text);
+    return std::ranges::any_of(words, [&](std::string_view word) { return lower.find(word) != std::string::npos; });
+}
+
+bool isFolder(const fs::path& path) {
+    std::error_code error;
+    return fs::is_directory(path, error);
+}
+
+void addFile(std::map<std::vector<std::string>, Series>& all, const fs::path& file, std::string_view name) {
+    // The shards of one model are numbered too, and are no series.
+    if (std::error_code error; !fs::is_regular_file(file, error) || mentions(name, {"-of-"}))
+        return;
+    std::vector<std::string> words;
+    NumberedFile numbered{.file = file};
+    for (std::size_t start = name.find_first_of(digits); start != std::string_view::npos;
+         start = name.find_first_of(digits)) {
+        std::uint64_t number = 0;
+        const auto parsed = std::from_chars(name.data() + start, name.data() + name.size(), number);
+        words.emplace_back(name.substr(0, start));
+        numbered.numbers.push_back(number);
+        name.remove_prefix(parsed.ptr - name.data());
+    }
+    if (words.empty())
+        return;
+    words.emplace_back(name);
+    Series& series = all[words];
+    series.words = words;
+    series.files.push_back(std::move(numbered));
+}
+
+/// The series of model files directly in a folder or in its numbered folders, the likeliest first.
+std::vector<Series> seriesIn(const fs::path& folder, Progress& progress) {
+    std::map<std::vector<std::string>, Series> all;
+    for (const fs::directory_entry& entry : entriesOf(folder)) {
+        progress.checkCancelled();
+        const std::string name = entry.path().filename();
+        if (!isFolder(entry.path()))
+            addFile(all, entry.path(), name);
+        else if (name.find_first_of(digits) != std::string::npos)
+            for (const fs::directory_entry& inner : entriesOf(entry.path()))
+                addFile(all, inner.path(), name + '/' + inner.path().filename().string());
+    }
+
+    std::vector<Series> models;
+    for (auto& [words, series] : all) {
+        progress.checkCancelled();
+        const bool isAuxiliary = mentions(series.pattern(), {"optim", "sched", "rng_state", "scaler", "training_args"});
+        const bool isLoner =
+            series.files.size() == 1 && !mentions(words.front(), {"model-", "epoch", "step", "checkpoint"});
+        // One readable file is enough, since the last is often cut short; a Learner's files need not even that.
+        const bool isLearners = words.front() == "model-" && !knownExtension(series.files.front().file).empty();
+        if (!isAuxiliary && !isLoner &&
+            (isLearners || std::ranges::any_of(series.files, formatOfFile, &NumberedFile::file)))
+            models.push_back(std::move(series));
+    }
+    std::ranges::stable_sort(models, std::greater(), [](const Series& series) {
+        return std::pair(series.files.size(), mentions(series.pattern(), {"model"}));
+    });
+    return models;
+}
+
+/// Which of a name's numbers orders the files: one that never repeats, and best one that is called an epoch or a step.
+std::optional<std::size_t> placeOfStep(const Series& series) {
+    std::optional<std::size_t> unnamed;
+    for (std::size_t place = 0; place + 1 < series.words.size(); ++place) {
+        std::set<std::uint64_t> seen;
+        if (!std::ranges::all_of(series.files,
+                                 [&](const NumberedFile& file) { return seen.insert(file.numbers[place]).second; }))
+            continue;
+        if (mentions(series.words[place], {"epoch", "step", "iter", "checkpoint", "ckpt"}))
+            return place;
+        unnamed = unnamed.value_or(place);
+    }
+    return unnamed;
+}
+
+void addCheckpoints(TrainingRun& run, Series series) {
+    const auto place = placeOfStep(series);
+    if (!place)
+        run.warnings.push_back(
+            fmt::format("No number in {} tells all files apart, so they are counted from 1.", series.pattern()));
+    else if (mentions(series.words[*place], {"step", "iter"}))
+        run.unit = "step";
+    else if (mentions(series.words[*place], {"epoch"}))
+        run.unit = "epoch";
+    std::ranges::sort(series.files, {}, &NumberedFile::numbers);
+    for (const NumberedFile& file : series.files)
+        run.checkpoints.push_back({place ? file.numbers[*place] : run.checkpoints.size() + 1, file.file,
+                                   file.file.lexically_relative(run.folder)});
+    std::ranges::sort(run.checkpoints, {}, &CheckpointFile::step);
+}
+
+/// The Learner's own folder, where its `checkpoint` folder was given instead.
+fs::path rootOf(const fs::path& folder) {
+    const fs::path named = folder.has_filename() || !folder.has_relative_path() ? folder : folder.parent_path();
+    const fs::path parent = named.has_parent_path() ? named.parent_path() : ".";
+    return named.filename() == "checkpoint" && isFolder(parent / "train") ? parent : named;
+}
+
+}  // namespace
+
+std::vector<fs::directory_entry> entriesOf(const fs::path& folder) {
+    std::vector<fs::directory_entry> entries;
+    std::error_code error;
+    for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+         entry.increment(error))
+        entries.push_back(*entry);
+    std::sort(entries.begin(), entries.end());
+    return entries;
+}
+
+TrainingRun scanRun(const fs::path& folder, Progress& progress) {
+    if (std::error_code error; fs::directory_iterator(folder, error) == fs::directory_iterator() && error)
+        fail({.code = error == std::errc::no_such_file_or_directory ? ErrorCode::NotFound : ErrorCode::Io,
+              .file = folder,
+              .cause = "this cannot be read as a folder: " + toLowerAscii(error.message()),
+              .remedy = "Give the folder that holds a training run's checkpoints."});
+
+    progress.begin("Looking for checkpoints");
+    TrainingRun run{.folder = rootOf(folder), .unit = "checkpoint"};
+    std::vector<Series> series;
+    for (const fs::path& place : {run.folder / "checkpoint", run.folder, run.folder / "checkpoints"}) {
+        if (series.empty())
+            series = seriesIn(place, progress);
+    }
+    if (!series.empty()) {
+        std::vector<std::string> others;
+        std::ranges::transform(std::span(series).subspan(1), std::back_inserter(others), &Series::pattern);
+        if (!others.empty())
+            run.warnings.push_back(
+                fmt::format("The timeline follows {} and leaves out {}.", series.front().pattern(), listSome(others)));
+        addCheckpoints(run, std::move(series.front()));
+    }
+    readMetricLogs(run, progress);
+    if (!run.metrics.empty() && run.unit == "checkpoint")
+        run.unit = "epoch";
+    if (run.checkpoints.empty() && run.metrics.empty())
+        fail({.code = ErrorCode::NotAModel,
+              .file = folder,
+              .cause = "this folder has neither numbered checkpoints nor a Burn Learner's logs",
+              .remedy =
+                  "Give a folder with files such as model-1.mpk and model-2.mpk, or with checkpoint/ and train/."});
+    return run;
+}
+
+}  // namespace ember

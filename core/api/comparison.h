@@ -1,0 +1,44 @@
+#pragma once
+
+#include "core/analysis/diff/difference.h"
+#include "core/runtime/session.h"
+
+namespace ember::runtime {
+
+/// One value of a run beside its counterpart, which is side A of the difference.
+struct ValueComparison {
+    std::size_t node = 0;  ///< In the graph of the session that is compared.
+    std::string name;
+    std::string otherName;
+    bool pairedByPosition = false;  ///< A guess: the names differ, and the two are outputs in the same place.
+    Shape shape;
+    Shape otherShape;
+    std::optional<Difference> difference;  ///< Absent where the shapes differ by more than axes of size 1.
+    bool diverges = false;
+};
+
+struct RunComparison {
+    std::vector<ValueComparison> values;  ///< In the order of the run.
+    std::vector<std::string> unmatched;   ///< The other side's names that were paired with nothing.
+
+    /// Null where the runs agree.
+    const ValueComparison* firstDivergence() const;
+};
+
+/// A value diverges where its shape differs, where NaN or an infinity stands against something else, or where the
+/// largest error is above absolute + relative × the largest magnitude on the other side. Only `valuesThatCount`
+/// are compared.
+inline constexpr Tolerance defaultRunTolerance{.absolute = 1e-4, .relative = 1e-3};
+
+/// Compares a run with the activations in a file, such as an .npz. A tensor there is paired with the value of its
+/// name, or the output of the node of its name, or the last value inside the PyTorch module of its name: `layer1.0`
+/// stands for the last of the nodes `/layer1/layer1.0/…`. Fails where nothing pairs.
+RunComparison compareWithSaved(Session& session, const Inputs& inputs, const Model& saved, Tolerance tolerance,
+                               Progress& progress);
+
+/// Runs two models, or one in two arithmetics, on the same inputs. Values pair as `twinsOf` says. Inputs pair by
+/// name, and the rest of them in their order.
+RunComparison compareRuns(Session& session, Session& other, const Inputs& inputs, Tolerance tolerance,
+                          Progress& progress);
+
+}  // namespace ember::runtime

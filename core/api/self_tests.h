@@ -1,0 +1,48 @@
+#pragma once
+
+#include "core/analysis/diff/difference.h"
+#include "core/formats/carton/package.h"
+#include "core/runtime/session.h"
+
+namespace ember::runtime {
+
+/// An element passes where |actual − expected| ≤ absolute + relative × |expected|. NaN never passes, and integers
+/// and strings must be equal.
+inline constexpr Tolerance defaultTestTolerance{.absolute = 1e-4, .relative = 1e-3};
+
+struct CaseResult {
+    enum class Status { Passed, Failed, NotRun };
+
+    std::string name;
+    Status status = Status::NotRun;
+    std::string message;  ///< Why it did not pass, as a lower-case clause.
+    double seconds = 0;
+    std::optional<double> maxAbs;
+    carton::Data expected;
+    carton::Data actual;
+};
+
+std::string_view nameOf(CaseResult::Status status);  ///< "passed", "failed", "not_run"
+
+/// Runs a package's self-tests and examples: on oneDNN where it has a graph, or as the `noop` runner would.
+class CaseRunner {
+public:
+    /// The model must be in a package.
+    CaseRunner(Snapshot model, Tolerance tolerance);
+
+    /// Fails only when it is cancelled. An output that is a media file is not compared.
+    CaseResult run(const carton::Case& packaged, Progress& progress);
+    /// Under the graph's names. A picture becomes a tensor with values from 0 to 1.
+    Inputs inputsOf(const carton::Case& packaged) const;
+
+private:
+    carton::Data outputsFor(const carton::Case& packaged, Progress& progress);
+
+    Snapshot m_model;
+    const carton::Package& m_package;
+    Tolerance m_tolerance;
+    std::optional<Session> m_session;
+    std::string m_obstacle;  ///< Why nothing can run.
+};
+
+}  // namespace ember::runtime

@@ -1,0 +1,107 @@
+#include "core/base/platform/file_places.h"
+
+#include "core/base/platform/descriptor.h"
+#include "core/base/error.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <mutex>
+#include <set>
+
+namespace ember {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::mutex inputsMutex;
+std::set<fs::path> inputs;
+
+bool isNamedByHash(const fs::path& file) {
+    constexpr std::size_t shortestHash = 30;  // DVC takes two digits of an MD5 for the folder
+    std::size_t digits = 0;
+    for (const char letter : file.filename().string()) {
+        digits = std::string_view("0123456789abcdef").find(letter) != std::string_view::npos ? digits + 1 : 0;
+        if (digits == shortestHash)
+            return true;
+    }
+    return false;
+}
+
+bool liesInBlobs(const fs::path& place) {
+    return place.parent_path().filename() == "blobs" || place.parent_path().parent_path().filename() == "blobs";
+}
+
+}  // namespace
+
+fs::path folderOf(const fs::path& file) {
+    return file.has_parent_path() ? file.parent_path() : ".";
+}
+
+fs::path placeOf(const fs::path& path) {
+    std::error_code error;
+    const fs::path folder = fs::weakly_canonical(fs::absolute(folderOf(path), error), error);
+    return (error ? path : folder / path.filename()).lexically_normal();
+}
+
+std::vector<fs::path> placesBehind(const fs::path& path) {
+    constexpr std::size_t longestChain = 40;
+    std::vector<fs::path> places{placeOf(path)};
+    for (std::error_code error; places.size() < longestChain;) {
+        const fs::path next = fs::read_symlink(places.back(), error);
+        if (error)
+            break;
+        places.push_back(placeOf(places.back().parent_path() / next));
+    }
+    return places;
+}
+
+bool isTaken(const fs::path& path) {
+    std::error_code error;
+    return fs::exists(fs::symlink_status(path, error));
+}
+
+void syncFolder(const fs::path& folder) {
+    const Descriptor opened(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (opened.isOpen())
+        ::fsync(opened.number());
+}
+
+bool syncFile(const fs::path& file) {
+    const Descriptor opened(::open(file.c_str(), O_WRONLY | O_CLOEXEC));
+    return opened.isOpen() && ::fsync(opened.number()) == 0;
+}
+
+fs::path fileToReplace(const fs::path& target) {
+    const std::vector<fs::path> places = placesBehind(target);
+    const bool isShared = std::any_of(places.begin() + 1, places.end(),
+                                      [](const fs::path& place) { return liesInBlobs(place) || isNamedByHash(place); });
+    std::error_code error;
+    return places.size() == 1 || isShared || !fs::exists(target, error) ? target : places.back();
+}
+
+bool isCachedBlob(const fs::path& file) {
+    return isNamedByHash(file) && liesInBlobs(placeOf(file)) && isTaken(file);
+}
+
+void protectInput(const fs::path& file) {
+    const std::vector<fs::path> places = placesBehind(file);
+    const std::lock_guard lock(inputsMutex);
+    inputs.insert(places.begin(), places.end());
+}
+
+bool isProtectedInput(const fs::path& file) {
+    const fs::path place = placeOf(file);
+    const std::lock_guard lock(inputsMutex);
+    return inputs.contains(place);
+}
+
+void refuseToReplaceInput(const fs::path& file) {
+    fail({.code = ErrorCode::AlreadyExists,
+          .file = file.string(),
+          .cause = "an input needs this file, so it is not replaced",
+          .remedy = "Choose another name or folder for the result."});
+}
+
+}  // namespace ember

@@ -1,0 +1,179 @@
+#include "core/base/platform/mapped_file.h"
+
+#include "core/base/platform/descriptor.h"
+#include "core/base/error.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <mutex>
+
+namespace ember {
+namespace {
+
+const auto pageSize = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+
+/// One live mapping, as the SIGBUS handler sees it. A handler may not lock or allocate, hence the fixed table.
+struct Watch {
+    std::atomic<std::byte*> begin = nullptr;
+    std::atomic<std::size_t> size = 0;
+    std::atomic<bool> lostPages = false;
+    Watch* nextFree = nullptr;
+};
+std::array<Watch, 60'000> watches;  // Linux allows a process 65,530 mappings
+std::atomic<std::size_t> watchesEverUsed = 0;
+std::mutex freeWatchesMutex;
+Watch* firstFreeWatch = nullptr;
+struct sigaction earlierBusAction;
+
+void replaceLostPages(int /*signal*/, siginfo_t* info, void* /*context*/) {
+    const auto* address = static_cast<std::byte*>(info->si_addr);
+    for (Watch& watch : std::span(watches).first(watchesEverUsed)) {
+        std::byte* begin = watch.begin;
+        if (begin == nullptr || address < begin || address >= begin + watch.size)
+            continue;
+        watch.lostPages = true;
+        const std::size_t kept = (address - begin) / pageSize * pageSize;
+        if (::mmap(begin + kept, watch.size - kept, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
+            MAP_FAILED)
+            return;
+    }
+    ::sigaction(SIGBUS, &earlierBusAction, nullptr);  // not ours: the access faults again, into the earlier handler
+}
+
+Watch& takeWatch() {
+    static std::once_flag installed;
+    std::call_once(installed, [] {
+        struct sigaction action{};
+        action.sa_sigaction = replaceLostPages;
+        action.sa_flags = SA_SIGINFO;
+        ::sigaction(SIGBUS, &action, &earlierBusAction);
+    });
+    const std::lock_guard lock(freeWatchesMutex);
+    if (firstFreeWatch != nullptr)
+        return *std::exchange(firstFreeWatch, firstFreeWatch->nextFree);
+    if (watchesEverUsed == watches.size())
+        fail(ErrorCode::LimitExceeded, "too many files are open at once", "Close some of them.");
+    return watches[watchesEverUsed++];
+}
+
+void giveBack(Watch& watch) {
+    const std::lock_guard lock(freeWatchesMutex);
+    watch.nextFree = std::exchange(firstFreeWatch, &watch);
+}
+
+/// A descriptor follows a file through a rename, but a process has few, and a model may have thousands of files. The
+/// others are watched by name.
+constexpr int mostDescriptorsKept = 32;
+std::atomic<int> descriptorsKept = 0;
+
+class MappedFile final : public ByteSource {
+public:
+    MappedFile(Descriptor file, std::string name, const struct stat& status)
+        : m_file(std::move(file)), m_name(std::move(name)), m_status(status), m_watch(takeWatch()) {
+        void* address = ::mmap(nullptr, status.st_size, PROT_READ, MAP_SHARED, m_file.number(), 0);
+        if (address == MAP_FAILED) {
+            giveBack(m_watch);
+            failSystemCall(m_name, "map the file");
+        }
+        m_watch.lostPages = false;
+        m_watch.size = status.st_size;
+        m_watch.begin = static_cast<std::byte*>(address);
+        if (descriptorsKept++ >= mostDescriptorsKept) {
+            --descriptorsKept;
+            m_file = Descriptor();
+            std::error_code error;
+            m_path = std::filesystem::canonical(m_name, error).string();
+        }
+    }
+    ~MappedFile() override {
+        ::munmap(m_watch.begin.exchange(nullptr), m_watch.size);
+        giveBack(m_watch);
+        descriptorsKept -= m_file.isOpen() ? 1 : 0;
+    }
+    MappedFile(const MappedFile&) = delete;
+    MappedFile& operator=(const MappedFile&) = delete;
+
+    ByteSpan all() const override { return {m_watch.begin.load(), m_watch.size.load()}; }
+
+    void verifyUnchanged() const override {
+        struct stat now{};
+        const int status = m_file.isOpen() ? ::fstat(m_file.number(), &now) : ::stat(m_path.c_str(), &now);
+        // A file that was removed or replaced lives on in the mapping as it was.
+        const bool isOurs = status == 0 && now.st_dev == m_status.st_dev && now.st_ino == m_status.st_ino;
+        const bool same = now.st_size == m_status.st_size && now.st_mtim.tv_sec == m_status.st_mtim.tv_sec &&
+                          now.st_mtim.tv_nsec == m_status.st_mtim.tv_nsec;
+        if ((isOurs ? !same : m_file.isOpen()) || m_watch.lostPages)
+            fail({.code = ErrorCode::FileChanged,
+                  .file = m_name,
+                  .cause = "the file changed on disk while it was open",
+                  .remedy = "Open it again."});
+    }
+
+private:
+    Descriptor m_file;
+    std::string m_name;
+    std::string m_path;  ///< Where there is no descriptor.
+    struct stat m_status;
+    Watch& m_watch;
+};
+
+/// Advice only: where the system refuses it, reading is merely slower.
+void advise(ByteSpan range, int advice) {
+    constexpr std::size_t worthACall = 64 << 10;
+    if (range.size() < worthACall)
+        return;
+    const std::size_t intoPage = reinterpret_cast<std::uintptr_t>(range.data()) % pageSize;
+    ::madvise(const_cast<std::byte*>(range.data() - intoPage), range.size() + intoPage, advice);
+}
+
+}  // namespace
+
+Bytes mapFile(const std::filesystem::path& path) {
+    // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+    Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (!file.isOpen())
+        failSystemCall(path.string(), "open the file");
+    return mapFile(std::move(file), path.string());
+}
+
+Bytes mapFile(Descriptor file, std::string name) {
+    struct stat status{};
+    if (::fstat(file.number(), &status) != 0)
+        failSystemCall(name, "examine the file");
+    if (!S_ISREG(status.st_mode))
+        fail({.code = ErrorCode::NotAModel,
+              .file = name,
+              .cause = S_ISDIR(status.st_mode) ? "this is a folder" : "this is a pipe or a device",
+              .remedy = "Choose a file."});
+    if (status.st_size == 0)
+        return {};
+    return Bytes(std::make_shared<MappedFile>(std::move(file), std::move(name), status));
+}
+
+void prefetch(ByteSpan range) {
+    advise(range, MADV_POPULATE_READ);
+}
+
+void releasePages(ByteSpan range) {
+    for (const Watch& watch : std::span(watches).first(watchesEverUsed)) {
+        const std::byte* begin = watch.begin;
+        if (begin != nullptr && range.data() >= begin && range.data() + range.size() <= begin + watch.size)
+            return advise(range, MADV_DONTNEED);
+    }
+}
+
+SparseAccess::SparseAccess(ByteSpan range) : m_range(range) {
+    advise(m_range, MADV_RANDOM);
+}
+
+SparseAccess::~SparseAccess() {
+    advise(m_range, MADV_NORMAL);
+}
+
+}  // namespace ember

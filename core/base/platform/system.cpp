@@ -1,0 +1,90 @@
+#include "core/base/platform/system.h"
+
+#include "core/base/text.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+
+namespace ember {
+namespace {
+
+/// The number after the word `key` in a file, or the file's first word where there is no key.
+std::optional<std::uint64_t> numberIn(const std::string& file, std::string_view key = {}) {
+    std::ifstream stream(file);
+    std::string word;
+    while (!key.empty() && stream >> word && word != key) {
+    }
+    return stream >> word ? parseIndex(word) : std::nullopt;
+}
+
+std::uint64_t roomInControlGroup() {
+    std::string line;
+    std::ifstream groups("/proc/self/cgroup");
+    while (std::getline(groups, line) && !line.starts_with("0::")) {
+    }
+    const std::string folder = "/sys/fs/cgroup" + (line.starts_with("0::") ? line.substr(3) : "");
+    const auto most = numberIn(folder + "/memory.max");
+    return most ? *most - std::min(*most, numberIn(folder + "/memory.stat", "anon").value_or(0)) : UINT64_MAX;
+}
+
+std::string loaderFailure() {
+    const char* reason = ::dlerror();
+    return reason != nullptr ? reason : "no reason";
+}
+
+}  // namespace
+
+std::uint64_t availableMemory() {
+    const auto kibibytes = numberIn("/proc/meminfo", "MemAvailable:");
+    return std::min(kibibytes ? *kibibytes * 1024 : UINT64_MAX, roomInControlGroup());
+}
+
+std::byte* allocateAligned(std::uint64_t size) {
+    constexpr std::uint64_t cacheLine = 64;
+    constexpr std::uint64_t hugePage = 2 << 20;
+    void* address = nullptr;
+    if (::posix_memalign(&address, size >= hugePage ? hugePage : cacheLine, std::max(size, cacheLine)) != 0)
+        throw std::bad_alloc();
+    // Faulting weights in page by page takes longer than reordering them.
+    if (size >= hugePage)
+        ::madvise(address, size, MADV_HUGEPAGE);
+    return static_cast<std::byte*>(address);
+}
+
+void runInBackground() {
+    // On Linux niceness belongs to a thread, and new threads inherit it.
+    constexpr int niceness = 5;
+    ::setpriority(PRIO_PROCESS, ::gettid(), ::getpriority(PRIO_PROCESS, ::getpid()) + niceness);
+}
+
+bool errorsGoToTerminal() {
+    return ::isatty(STDERR_FILENO) != 0;
+}
+
+void setDefaultVariable(const char* name, const char* value) {
+    ::setenv(name, value, 0);
+}
+
+SharedLibrary::SharedLibrary(const std::string& name, int majorVersion)
+    : m_handle(::dlopen(fmt::format("lib{}.so.{}", name, majorVersion).c_str(), RTLD_LAZY | RTLD_LOCAL)) {
+    if (m_handle == nullptr)
+        m_failure = loaderFailure();
+}
+
+void* SharedLibrary::addressOf(const char* name) {
+    if (m_handle == nullptr)
+        return nullptr;
+    void* address = ::dlsym(m_handle, name);
+    if (address == nullptr)
+        m_failure = loaderFailure();
+    return address;
+}
+
+}  // namespace ember

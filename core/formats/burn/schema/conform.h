@@ -1,0 +1,13 @@
+#pragma once
+
+#include "core/formats/burn/schema/schema.h"
+
+namespace ember::burn {
+
+/// The tree in exactly the shape of `type`: stateless fields are added, dropped and put in order. Fails with
+/// TemplateMismatch at the first place where the tensors do not fit. `path` names the node in errors.
+NodePtr conform(const NodePtr& node, const Type& type, const std::string& path = {});
+
+[[noreturn]] void failMismatch(const std::string& path, const std::string& cause);
+
+}  // namespace ember::burn

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "core/formats/burn/templates/template.h"
+
+namespace ember::burn {
+
+/// A model's tree with the fields that one release wants, and its type where that was asked for.
+struct Structured {
+    NodePtr tree;
+    const Type* type = nullptr;  ///< Owned by the schema.
+};
+
+enum class Needs { Names, Type };
+
+/// Takes what the model lacks from the template, or else from what is known of Burn's own modules and optimizers.
+/// The schema has the template's source. What is left in doubt is added to `losses`.
+Structured structureFor(const Model& model, const Template& pattern, Schema& schema, Needs needs,
+                        Diagnostics& losses);
+
+/// The tree as the stores of Burn 0.19 and later name its tensors, in a burnpack or in safetensors.
+NodePtr treeForStore(const Model& model, const ExportOptions& options, Diagnostics& losses, Progress& progress);
+
+}  // namespace ember::burn

@@ -1,0 +1,175 @@
+#include "core/frontends/binding/binding.h"
+
+#include "core/base/text.h"
+#include "core/edit/port_settings.h"
+#include "core/frontends/binding/graph_weights.h"
+#include "core/frontends/binding/norm_folding.h"
+#include "core/frontends/binding/stated_epsilon.h"
+#include "core/model/tree.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ember {
+namespace {
+
+std::size_t leftOver(const Match& match) {
+    return match.unfilled() + match.unused.size();
+}
+
+std::size_t batchNormsOf(const Model& model) {
+    return std::ranges::count_if(tensorsOf(model.tree),
+                                 [](const Child& each) { return each.name.ends_with("running_var"); });
+}
+
+/// "the checkpoint fills nothing in a and b, and the graph has no place for c".
+std::string describeLeftovers(const Match& match) {
+    std::vector<std::string> unfilled;
+    std::vector<std::string> unused;
+    for (std::size_t row = 0; row < match.rows.size(); ++row) {
+        if (!match.rows[row].source)
+            unfilled.push_back(match.target.entries()[row].path);
+    }
+    unused.reserve(match.unused.size());
+    for (const std::size_t source : match.unused)
+        unused.push_back(match.source.entries()[source].path);
+    std::vector<std::string> clauses;
+    if (!unfilled.empty())
+        clauses.push_back(fmt::format("nothing in the checkpoint matches the graph's {}", listSome(unfilled)));
+    if (!unused.empty())
+        clauses.push_back(fmt::format("the graph has no place for the checkpoint's {}", listSome(unused)));
+    return join(clauses, "; ");
+}
+
+/// The epsilon of each folded norm, as far as something tells it.
+struct KnownEpsilons {
+    Epsilons values;
+    std::map<std::string, std::vector<std::string>> normsBySource;  ///< "0.001, as given"
+    std::vector<std::string> unknown;
+};
+
+/// `match` pairs the folded checkpoint with the graph.
+KnownEpsilons epsilonsOf(const Folded& folded, const Match& match, const Model& graph, std::optional<double> given,
+                         Progress& progress) {
+    std::map<std::string, Tensor> inGraph;
+    for (std::size_t row = 0; row < match.rows.size(); ++row) {
+        if (const std::optional<std::size_t> source = match.rows[row].source)
+            inGraph.emplace(match.source.entries()[*source].path, match.target.entries()[row].tensor());
+    }
+    const std::optional<double> configured = epsilonInConfig(folded.model.origin.file);
+    const std::optional<double> exported = epsilonInConfig(graph.origin.file);
+    const std::optional<double> ofOthers = epsilonInGraph(*graph.graph);
+    KnownEpsilons known;
+    for (const FoldedNorm& norm : folded.norms) {
+        progress.checkCancelled();
+        const auto weight = inGraph.find(norm.weightPath);
+        const std::pair<std::optional<double>, std::string_view> sources[] = {
+            {given, "as given"},
+            {epsilonOfNorm(*norm.norm), "from the checkpoint"},
+            {!given && weight != inGraph.end() ? epsilonBehind(weight->second, norm) : std::nullopt,
+             "from the graph's own weights"},
+            {configured ? configured : exported, "from config.json"},
+            {ofOthers, "as in the graph's other BatchNorms"}};
+        const auto* first = std::ranges::find_if(sources, [](const auto& each) { return each.first.has_value(); });
+        if (first == std::end(sources)) {
+            known.unknown.push_back(norm.path);
+            continue;
+        }
+        known.values[norm.path] = *first->first;
+        known.normsBySource[fmt::format("{:.2g}, {}", *first->first, first->second)].push_back(norm.path);
+    }
+    return known;
+}
+
+void reportFolding(const KnownEpsilons& known, std::vector<std::string>& notes, Diagnostics& guesses) {
+    for (const auto& [source, norms] : known.normsBySource)
+        notes.push_back(fmt::format("The graph has its BatchNorms folded into its convolutions, so the checkpoint's "
+                                    "were folded too, with an epsilon of {}: {}.",
+                                    source, listSome(norms)));
+    if (!known.unknown.empty())
+        guesses.push_back({fmt::format("The graph has its BatchNorms folded into its convolutions, and nothing tells "
+                                       "the epsilon with which to fold the checkpoint's {}.",
+                                       listSome(known.unknown)),
+                           "Give that epsilon (--epsilon); Burn and PyTorch default to 1e-5, and TensorFlow to 1e-3."});
+}
+
+Model withLayoutStated(Model checkpoint, std::optional<Layout> layout) {
+    if (layout) {
+        checkpoint.layout = *layout;
+        checkpoint.layoutGuessed = false;
+        checkpoint.transposedByHand = false;
+    }
+    return checkpoint;
+}
+
+Error refusalFor(const Diagnostics& guesses, const Model& checkpoint) {
+    std::vector<std::string> sentences;
+    for (const Diagnostic& guess : guesses)
+        sentences.insert(sentences.end(), {guess.message, guess.remedy});
+    return {.code = ErrorCode::Harmful,
+            .file = checkpoint.origin.file,
+            .cause = "binding these weights needs a guess",
+            .remedy = join(sentences, " ") + " Or accept the guess (--accept-loss)."};
+}
+
+}  // namespace
+
+Binding bindToGraph(const Model& given, const Model& graph, const BindOptions& options, Progress& progress) {
+    if (!graph.graph)
+        fail({.code = ErrorCode::InvalidArgument,
+              .file = graph.origin.file,
+              .cause = "this file has no graph to bind weights to",
+              .remedy = "Choose an ONNX export of the same model."});
+    const Model checkpoint = withLayoutStated(given, options.layout);
+    const GraphWeights weights(graph);
+    const PortOptions settings = withKnownSettings(
+        {.normFirst = options.normFirst ? options.normFirst : weights.normFirst()}, checkpoint, {}, progress);
+    const MatchOptions how{.pairs = options.pairs,
+                           .roleInTarget = [&](const std::string& path) { return weights.roleOf(path); },
+                           .normFirst = settings.normFirst,
+                           .resetsAfter = settings.resetsAfter};
+    Binding binding;
+    Diagnostics guesses;
+    const Folded folded = batchNormsOf(checkpoint) > weights.batchNorms() ? withNormsFolded(checkpoint, {}) : Folded();
+    // Only where that accounts for exactly the norms that the graph lacks.
+    binding.foldsNorms =
+        !folded.norms.empty() && folded.norms.size() + weights.batchNorms() == batchNormsOf(checkpoint);
+    binding.match = matchTo(binding.foldsNorms ? folded.model : checkpoint, weights.asModules(), how, progress);
+    if (binding.foldsNorms) {
+        // The pairs do not depend on the epsilon, and show which of the graph's weights may tell it.
+        const KnownEpsilons known = epsilonsOf(folded, binding.match, graph, options.epsilon, progress);
+        binding.match = matchTo(withNormsFolded(checkpoint, known.values).model, weights.asModules(), how, progress);
+        reportFolding(known, binding.notes, guesses);
+    }
+    for (const Diagnostic& note : binding.match.notes)
+        binding.notes.push_back(note.message);
+    std::ranges::copy(binding.match.guesses, std::back_inserter(guesses));
+
+    const Match& match = binding.match;
+    std::map<std::string, Tensor> values;
+    for (std::size_t row = 0; row < match.rows.size(); ++row) {
+        const std::string& path = match.target.entries()[row].path;
+        binding.initializers.push_back(weights.initializerOf(path));
+        if (match.rows[row].source)
+            values.emplace(path, match.tensorFor(row));
+    }
+    binding.model = weights.filled(values);
+    std::ranges::copy(checkpoint.omissions, std::back_inserter(binding.model.omissions));
+    std::ranges::copy(checkpoint.guesses, std::back_inserter(binding.model.guesses));
+    std::ranges::copy(guesses, std::back_inserter(binding.model.guesses));
+    if (leftOver(match) > 0 && options.acceptsUnmatched)
+        binding.notes.push_back(fmt::format("Accepted: {}. The graph keeps its own values where nothing matches.",
+                                            describeLeftovers(match)));
+    else if (leftOver(match) > 0)
+        binding.refusal =
+            Error{.code = ErrorCode::InvalidArgument,
+                  .file = checkpoint.origin.file,
+                  .cause = describeLeftovers(match),
+                  .remedy = "Pair them by hand (--pair), or accept that they stay unmatched (--accept-unmatched)."};
+    if (!binding.refusal && !guesses.empty() && !options.acceptsGuesses)
+        binding.refusal = refusalFor(guesses, checkpoint);
+    return binding;
+}
+
+}  // namespace ember

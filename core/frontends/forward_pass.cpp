@@ -1,0 +1,109 @@
+#include "core/frontends/forward_pass.h"
+
+#include "core/base/platform/mapped_file.h"
+#include "core/base/text.h"
+#include "core/base/text_file.h"
+#include "core/formats/registry.h"
+#include "core/model/tree.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ember {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// From the checkpoint's very own to the one that serves most.
+std::vector<fs::path> sketchFilesFor(const fs::path& checkpoint) {
+    const std::string name = checkpoint.filename();
+    const std::string extension = knownExtension(checkpoint);
+    const std::string stem =
+        extension.empty() ? checkpoint.stem().string() : name.substr(0, name.size() - extension.size() - 1);
+    const fs::path folder = checkpoint.parent_path();
+    std::vector<fs::path> files{folder / (stem + ".sketch")};
+    const std::size_t dash = stem.rfind('-');
+    if (dash == std::string::npos || dash == 0 || !parseIndex(stem.substr(dash + 1)))
+        return files;
+    files.push_back(folder / (stem.substr(0, dash) + ".sketch"));
+    // Burn's Learner keeps the epochs one folder below the finished model.
+    std::error_code ignored;
+    if (fs::absolute(checkpoint, ignored).lexically_normal().parent_path().filename() == "checkpoint")
+        files.push_back((folder / ".." / files.back().filename()).lexically_normal());
+    return files;
+}
+
+}  // namespace
+
+const Snapshot& Runnable::accepted() const {
+    if (refusal)
+        fail(*refusal);
+    return model;
+}
+
+Runnable withForwardPass(const Model& checkpoint, const ForwardPass& pass, Progress& progress) {
+    Runnable result;
+    if (pass.graph) {
+        const Binding& binding = result.binding.emplace(bindToGraph(checkpoint, *pass.graph, pass.binding, progress));
+        result.refusal = binding.refusal;
+        result.notes = binding.notes;
+        result.model = binding.refusal ? nullptr : std::make_shared<const Model>(binding.model);
+        return result;
+    }
+    if (std::optional<Error> obstacle = sketch::whyNoSketch(checkpoint))
+        fail(std::move(*obstacle));
+    const sketch::Compiled& compiled = result.compiled.emplace(sketch::compile(pass.sketch, checkpoint, progress));
+    if (compiled.mistake) {
+        result.refusal = compiled.mistake->error(pass.file);
+    } else {
+        if (!compiled.unread.empty())
+            result.notes.push_back(fmt::format("The sketch does not use {}.", listSome(compiled.unread)));
+        result.model = std::make_shared<const Model>(sketch::withSketch(checkpoint, compiled));
+    }
+    return result;
+}
+
+Snapshot alongside(const Model& checkpoint, const ForwardPass& pass, Snapshot other, Progress& progress) {
+    const ParamMap params(checkpoint);
+    const auto isShared = [&](const Child& entry) { return params.find(entry.name) != nullptr; };
+    if (other->graph || std::ranges::none_of(tensorsOf(other->tree), isShared))
+        return other;
+    return withForwardPass(*other, pass, progress).accepted();
+}
+
+ForwardPass readSketch(const fs::path& file) {
+    const auto read = [&] {
+        const Bytes bytes = mapFile(file);
+        sketch::sketchBytes.check(bytes.size());
+        std::string text(decodeText(bytes).text());
+        if (text.find('\0') != std::string::npos || !isValidUtf8(text))
+            fail(ErrorCode::Corrupt, "this is not text in UTF-8, or in UTF-16 with a byte-order mark",
+                 "Save the sketch as UTF-8.");
+        return text;
+    };
+    return {file, orThrow(attempt(read, file))};
+}
+
+fs::path usualSketchFile(const fs::path& checkpoint) {
+    return sketchFilesFor(checkpoint).back();
+}
+
+fs::path sketchBeside(const fs::path& checkpoint) {
+    for (const fs::path& file : sketchFilesFor(checkpoint)) {
+        if (std::error_code ignored; fs::is_regular_file(file, ignored))
+            return file;
+    }
+    return {};
+}
+
+fs::path checkpointBeside(const fs::path& sketch) {
+    for (const char* extension : {".mpk", ".bpk", ".mpk.gz", ".bin", ".bin.gz", ".json.gz", ".safetensors", ".json"}) {
+        fs::path file = fs::path(sketch).replace_extension(extension);
+        if (std::error_code ignored; fs::is_regular_file(file, ignored))
+            return file;
+    }
+    return {};
+}
+
+}  // namespace ember

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "core/frontends/binding/binding.h"
+#include "core/frontends/sketch/sketch.h"
+
+namespace ember {
+
+/// What gives a checkpoint a graph: a sketch, or another model's graph. It serves any checkpoint of the same model.
+struct ForwardPass {
+    std::filesystem::path file;  ///< Of the sketch or the graph; empty for a sketch that has not been saved.
+    std::string sketch;
+    Snapshot graph;  ///< Null for a sketch.
+    BindOptions binding;
+};
+
+/// A checkpoint under a forward pass.
+struct Runnable {
+    Snapshot model;                  ///< With a graph; null where there is a `refusal`.
+    std::optional<Error> refusal;    ///< A mistake in the sketch, or a binding's open question.
+    std::vector<std::string> notes;  ///< Whole sentences. What is guessed is in the model.
+    std::optional<sketch::Compiled> compiled;
+    std::optional<Binding> binding;
+
+    /// Fails with the refusal.
+    const Snapshot& accepted() const;
+};
+
+Runnable withForwardPass(const Model& checkpoint, const ForwardPass& pass, Progress& progress);
+
+/// `other` under the same forward pass, if it has no graph and shares tensors' names with `checkpoint`, as another
+/// epoch does. Any other file comes back as it is.
+Snapshot alongside(const Model& checkpoint, const ForwardPass& pass, Snapshot other, Progress& progress);
+
+ForwardPass readSketch(const std::filesystem::path& file);
+/// Where a sketch serves this checkpoint and the other epochs of its run: "run/model.sketch" for
+/// "run/checkpoint/model-9.mpk".
+std::filesystem::path usualSketchFile(const std::filesystem::path& checkpoint);
+/// The nearest sketch that exists, from "model-9.sketch" to the usual one; empty where there is none.
+std::filesystem::path sketchBeside(const std::filesystem::path& checkpoint);
+/// The checkpoint that has a sketch's name; empty where there is none.
+std::filesystem::path checkpointBeside(const std::filesystem::path& sketch);
+
+}  // namespace ember

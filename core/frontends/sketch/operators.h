@@ -1,0 +1,18 @@
+#pragma once
+
+#include "core/frontends/sketch/emitter.h"
+
+namespace ember::sketch {
+
+// The signs of the language, on numbers, sizes, tensors and lists. What does not fit fails with InvalidArgument.
+
+Item applySign(Emitter& graph, std::string_view sign, const Item& value);
+Item applySign(Emitter& graph, std::string_view sign, const Item& left, const Item& right);
+/// What `if` makes of it: a part of the checkpoint is true where it has tensors.
+bool isTrue(const Item& condition);
+/// Fails for a whole number too large to be exact.
+Number checkedNumber(double value, bool isWhole);
+/// Fails for a list that is too long, or has lists in its lists.
+Item checkedList(std::vector<Item> items);
+
+}  // namespace ember::sketch

@@ -1,0 +1,158 @@
+#include "core/frontends/sketch/rules/families.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+namespace ember::sketch {
+namespace {
+
+/// Shaped to meet the scores [batch, head, query, key]; true hides a key.
+Wires masksOf(const Call& call, std::string_view padding, std::string_view attention = {}) {
+    Wires masks;
+    if (call.has(padding))
+        masks.push_back(call.graph().unsqueeze(call.mask(padding, 2), {1, 2}));
+    if (!attention.empty() && call.has(attention))
+        masks.push_back(call.graph().unsqueeze(call.mask(attention, 3), {1}));
+    return masks;
+}
+
+struct Attended {
+    Wire context;
+    Wire weights;
+};
+
+Attended attend(const Call& call, const Part& module, const Wires& sources, const Wires& masks,
+                double minFloat = -1e4) {
+    Emitter& graph = call.graph();
+    const Emitter::Within within(graph, module);
+    const std::int64_t heads = call.integer("heads", 1);
+    const auto width = static_cast<std::int64_t>(widthsOf(module / "query").second);
+    const auto keyWidth = static_cast<std::int64_t>(widthsOf(module / "key").second);
+    const std::int64_t headWidth = width / heads;
+    if (width % heads != 0 || keyWidth == 0 || width == 0 || keyWidth % headWidth != 0 || width % keyWidth != 0)
+        call.refuse("heads", fmt::format("a number that divides {}", width));
+
+    const auto split = [&](const char* field, const Wire& source, std::int64_t ownWidth, const Integers& order) {
+        Wire x = linear(graph, module / field, source);
+        // With fewer heads of keys than of queries, each serves several in a row.
+        if (ownWidth != width)
+            x = graph.apply("Tile", {graph.reshape(x, {0, 0, ownWidth / headWidth, headWidth}),
+                                     graph.integers({1, 1, 1, width / ownWidth})});
+        return graph.permute(graph.reshape(x, {0, 0, heads, headWidth}), order);
+    };
+    const Wire query = split("query", sources[0], width, {0, 2, 1, 3});
+    const Wire key = split("key", sources[1], keyWidth, {0, 2, 3, 1});
+    const Wire value = split("value", sources[2], keyWidth, {0, 2, 1, 3});
+    Wire scores = graph.apply("Div", {graph.apply("MatMul", {query, key}), graph.scalar(std::sqrt(headWidth))});
+    for (const Wire& mask : masks)
+        scores = graph.apply("Where", {mask, graph.scalar(minFloat), scores});
+    const Wire weights =
+        call.flag("quiet_softmax") ? quietSoftmax(graph, scores, 3) : graph.apply("Softmax", {scores}, {{"axis", 3L}});
+    const Wire context = graph.permute(graph.apply("MatMul", {weights, value}), {0, 2, 1, 3});
+    return {linear(graph, module / "output", graph.reshape(context, {0, 0, width})), weights};
+}
+
+Wire sequenceFor(const Call& call, std::string_view name, const Part& linearModule) {
+    return call.floats(name, 3, widthsOf(linearModule).first);
+}
+
+Item multiHead(Call& call) {
+    const Wire query = sequenceFor(call, "x", call.module() / "query");
+    const Wire key = call.has("key") ? sequenceFor(call, "key", call.module() / "key") : query;
+    const Wire value = call.has("value") ? sequenceFor(call, "value", call.module() / "value") : key;
+    const auto [context, weights] = attend(call, call.module(), {query, key, value},
+                                           masksOf(call, "mask_pad", "mask_attn"), call.real("min_float"));
+    return resultsOf({context, weights});
+}
+
+Item crossAttention(Call& call) {
+    const Wire context = sequenceFor(call, "context", call.module() / "key");
+    return attend(call, call.module(), {sequenceFor(call, "x", call.module() / "query"), context, context},
+                  masksOf(call, "mask_pad"), call.real("min_float"))
+        .context;
+}
+
+Wire feedForward(const Call& call, const Part& module, const Wire& x) {
+    const Emitter::Within within(call.graph(), module);
+    const Wire inner = linear(call.graph(), module / "linear_inner", x);
+    return linear(call.graph(), module / "linear_outer", activate(call, "activation", inner));
+}
+
+using Branch = std::function<Wire(const Wire&)>;
+
+/// Residual branches with a norm each. With `norm_first`, Burn starts with the last norm and goes on from the first.
+Wire residualLayer(const Call& call, const Part& layer, Wire x, const std::vector<Branch>& branches) {
+    Emitter& graph = call.graph();
+    const Emitter::Within within(graph, layer);
+    const bool normFirst = call.flag("norm_first");
+    for (std::size_t index = 0; index < branches.size(); ++index) {
+        const std::size_t number = !normFirst ? index + 1 : index == 0 ? branches.size() : index;
+        const auto normalised = [&](const Wire& value) {
+            return layerNorm(graph, layer / fmt::format("norm_{}", number), value, call.real("epsilon"));
+        };
+        x = graph.apply("Add", {x, branches[index](normFirst ? normalised(x) : x)});
+        x = normFirst ? x : normalised(x);
+    }
+    return x;
+}
+
+std::vector<Part> layersOf(const Call& call) {
+    const Part layers = call.module() / "layers";
+    return layers.exists() ? layers.parts() : std::vector{call.module()};
+}
+
+Item encode(Call& call) {
+    const std::vector<Part> layers = layersOf(call);
+    Wire x = sequenceFor(call, "x", layers.front() / "mha" / "query");
+    const Wires masks = masksOf(call, "mask_pad", "mask_attn");
+    for (const Part& layer : layers)
+        x = residualLayer(call, layer, x,
+                          {[&](const Wire& y) { return attend(call, layer / "mha", {y, y, y}, masks).context; },
+                           [&](const Wire& y) { return feedForward(call, layer / "pwff", y); }});
+    return x;
+}
+
+Item decode(Call& call) {
+    const std::vector<Part> layers = layersOf(call);
+    Wire x = sequenceFor(call, "x", layers.front() / "self_attn" / "query");
+    const Wire memory = sequenceFor(call, "memory", layers.front() / "cross_attn" / "key");
+    const Wires masks = masksOf(call, "mask_pad", "mask_attn");
+    const Wires memoryMasks = masksOf(call, "memory_mask_pad", "memory_mask_attn");
+    for (const Part& layer : layers)
+        x = residualLayer(call, layer, x,
+                          {[&](const Wire& y) { return attend(call, layer / "self_attn", {y, y, y}, masks).context; },
+                           [&](const Wire& y) {
+                               return attend(call, layer / "cross_attn", {y, memory, memory}, memoryMasks).context;
+                           },
+                           [&](const Wire& y) { return feedForward(call, layer / "pwff", y); }});
+    return x;
+}
+
+}  // namespace
+
+Rules attentionModules() {
+    constexpr auto encoder = "x, heads, mask_pad=none, mask_attn=none, norm_first=false, activation=gelu, "
+                             "epsilon=1e-5, quiet_softmax=false";
+    constexpr auto decoder =
+        "x, memory, heads, mask_pad=none, mask_attn=none, memory_mask_pad=none, "
+        "memory_mask_attn=none, norm_first=false, activation=gelu, epsilon=1e-5, quiet_softmax=false";
+    return {
+        {"MultiHeadAttention",
+         "x, key=none, value=none, heads, mask_pad=none, mask_attn=none, min_float=-1e4, quiet_softmax=false",
+         "Gives the context, and then the weights", multiHead},
+        {"CrossAttention", "x, context, heads, mask_pad=none, min_float=-1e4, quiet_softmax=false",
+         "Attends to another sequence", crossAttention},
+        {"PositionWiseFeedForward", "x, activation=gelu", "Two Linears around an activation",
+         [](Call& call) {
+             return feedForward(call, call.module(),
+                                call.floats("x", {}, widthsOf(call.module() / "linear_inner").first));
+         }},
+        {"TransformerEncoder", encoder, "Layers of self-attention and feed-forward", encode},
+        {"TransformerEncoderLayer", encoder, "Self-attention and feed-forward", encode},
+        {"TransformerDecoder", decoder, "Layers of self-attention, cross-attention and feed-forward", decode},
+        {"TransformerDecoderLayer", decoder, "Self-attention, cross-attention and feed-forward", decode},
+    };
+}
+
+}  // namespace ember::sketch

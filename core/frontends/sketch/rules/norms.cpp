@@ -1,0 +1,127 @@
+#include "core/frontends/sketch/rules/families.h"
+
+#include <fmt/core.h>
+
+namespace ember::sketch {
+namespace {
+
+// Early releases add epsilon to the deviation, and later ones to the variance.
+constexpr int layerNormMended = 14;
+constexpr int groupNormMended = 17;
+
+/// Along the last axis.
+Wire standardised(Emitter& graph, const Wire& x, double epsilon, bool addsToVariance) {
+    const Wire centred = graph.apply("Sub", {x, graph.reduce("ReduceMean", x, -1)});
+    const Wire variance = graph.reduce("ReduceMean", graph.apply("Mul", {centred, centred}), -1);
+    const Wire small = graph.scalar(epsilon);
+    return graph.apply("Div", {centred, addsToVariance ? graph.apply("Sqrt", {graph.apply("Add", {variance, small})})
+                                                       : graph.apply("Add", {graph.apply("Sqrt", {variance}), small})});
+}
+
+/// `shape` is what the vectors need to meet the right axis; empty for the last one.
+Wire scaled(Emitter& graph, const Part& module, Wire x, const Integers& shape = {}) {
+    for (const auto& [field, op] : {std::pair("gamma", "Mul"), std::pair("beta", "Add")}) {
+        if (!(module / field).exists())
+            continue;
+        const Wire vector = graph.weight(module / field);
+        x = graph.apply(op, {x, shape.empty() ? vector : graph.reshape(vector, shape)});
+    }
+    return x;
+}
+
+std::uint64_t sizeOf(const Part& norm) {
+    return (norm / "gamma").tensor().elementCount();
+}
+
+Wire withChannels(const Call& call, const Part& module) {
+    Wire x = call.floats();
+    if (x.rank() < 2)
+        call.refuse("x", "an axis of channels after the batch");
+    if (module.exists() && x.dim(1).differsFrom(static_cast<std::int64_t>(sizeOf(module))))
+        call.refuse("x", fmt::format("{} channels", sizeOf(module)));
+    return x;
+}
+
+Item batchNorm(Call& call) {
+    Wires inputs{withChannels(call, call.module())};
+    for (const char* field : {"gamma", "beta", "running_mean", "running_var"})
+        inputs.push_back(call.graph().weight(call.module() / field));
+    return call.graph().apply("BatchNormalization", inputs, {call.realSetting("epsilon", "epsilon")});
+}
+
+Item rmsNorm(Call& call) {
+    Emitter& graph = call.graph();
+    const Wire x = call.floats("x", {}, sizeOf(call.module()));
+    const Wire power = graph.reduce("ReduceMean", graph.apply("Mul", {x, x}), -1);
+    const Wire root = graph.apply("Sqrt", {graph.apply("Add", {power, graph.scalar(call.real("epsilon"))})});
+    return scaled(graph, call.module(), graph.apply("Div", {x, root}));
+}
+
+Item groupNorm(Call& call, bool byChannel) {
+    Emitter& graph = call.graph();
+    // Burn 0.13's InstanceNorm holds a GroupNorm.
+    const Part module = (call.module() / "group_norm").exists() ? call.module() / "group_norm" : call.module();
+    const Wire x = withChannels(call, module);
+    const std::int64_t groups = byChannel ? 0 : call.integer("groups", 1);
+    if (!byChannel && x.dim(1).number().value_or(0) % groups != 0)
+        call.refuse("groups", "a number that divides " + x.dim(1).text());
+    const Wire grouped =
+        standardised(graph, graph.reshape(x, {0, groups, -1}), call.real("epsilon"), call.since(groupNormMended));
+    std::vector<Item> sizes{wholeNumber(0)};
+    for (std::int64_t axis = 1; axis < x.rank(); ++axis)
+        sizes.push_back(graph.sizeOf(x, axis));
+    Integers channels(x.rank() - 1, 1);
+    channels.front() = -1;
+    return scaled(graph, module, graph.apply("Reshape", {grouped, graph.sizes(sizes)}), channels);
+}
+
+Item byGroups(Call& call) {
+    return groupNorm(call, false);
+}
+
+Item byChannels(Call& call) {
+    return groupNorm(call, true);
+}
+
+Item localResponse(Call& call) {
+    return call.graph().apply("LRN", {withChannels(call, {})},
+                              {{"size", call.integer("size", 1)},
+                               call.realSetting("alpha", "alpha"),
+                               call.realSetting("beta", "beta"),
+                               call.realSetting("k", "bias")});
+}
+
+}  // namespace
+
+Wire layerNorm(Emitter& graph, const Part& module, const Wire& x, double epsilon) {
+    const Emitter::Within within(graph, module);
+    if (graph.release.minor < layerNormMended)
+        return scaled(graph, module, standardised(graph, x, epsilon, false));
+    return graph.apply("LayerNormalization", {x, graph.weight(module / "gamma"), graph.optionalWeight(module / "beta")},
+                       {{"epsilon", static_cast<float>(epsilon)}});
+}
+
+Rules normModules() {
+    return {
+        {"BatchNorm", "x, epsilon=1e-5", "Normalises each channel by its running statistics", batchNorm},
+        {"LayerNorm", "x, epsilon=1e-5", "Normalises along the last axis",
+         [](Call& call) {
+             return layerNorm(call.graph(), call.module(), call.floats("x", {}, sizeOf(call.module())),
+                              call.real("epsilon"));
+         }},
+        {"RmsNorm", "x, epsilon=1e-5", "Divides by the root mean square of the last axis", rmsNorm},
+        {"GroupNorm", "x, groups, epsilon=1e-5", "Normalises each group of channels", byGroups},
+        {"InstanceNorm", "x, epsilon=1e-5", "Normalises each channel", byChannels},
+    };
+}
+
+Rules normFunctions() {
+    return {
+        {"group_norm", "x, groups, epsilon=1e-5", "A GroupNorm that has no weights", byGroups},
+        {"instance_norm", "x, epsilon=1e-5", "An InstanceNorm that has no weights", byChannels},
+        {"local_response_norm", "x, size, alpha=0.0001, beta=0.75, k=1", "Normalises by neighbouring channels",
+         localResponse},
+    };
+}
+
+}  // namespace ember::sketch

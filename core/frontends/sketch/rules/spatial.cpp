@@ -1,0 +1,283 @@
+#include "core/frontends/sketch/operators.h"
+#include "core/frontends/sketch/rules/families.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace ember::sketch {
+namespace {
+
+constexpr int poolsStepByKernel = 18;
+constexpr int sameIsAsymmetric = 21;
+
+std::int64_t fixedSize(const Call& call, const Wire& x, std::int64_t axis) {
+    const auto& size = x.dim(axis).number();
+    if (!size || *size < 1 || *size > INT32_MAX)
+        call.refuse("x", fmt::format("a fixed size on axis {}", axis), "Give the input fixed sizes.");
+    return *size;
+}
+
+/// Before and after one axis. Burn's "same" ignores dilation, and up to 0.20 keeps the size even under a stride.
+std::pair<std::int64_t, std::int64_t> samePadding(const Call& call, const Wire& x, std::int64_t axis,
+                                                  std::int64_t kernel, std::int64_t stride) {
+    const std::int64_t size = stride == 1 ? 1 : fixedSize(call, x, axis);
+    const std::int64_t wanted = call.since(sameIsAsymmetric) ? (size + stride - 1) / stride : size;
+    const std::int64_t total = std::max<std::int64_t>((wanted - 1) * stride + kernel - size, 0);
+    return {call.since(sameIsAsymmetric) ? total / 2 : (total + 1) / 2, (total + 1) / 2};
+}
+
+/// In ONNX's order, which is also Burn's: all beginnings, then all ends.
+Integers paddingOf(const Call& call, const Wire& x, const Integers& kernel, const Integers& strides) {
+    const std::size_t axes = kernel.size();
+    Integers pads(2 * axes);
+    if (call.item("padding").as<Word>() != nullptr) {
+        const bool isSame = call.choice("padding", {"valid", "same"}) == "same";
+        for (std::size_t axis = 0; axis < axes && isSame; ++axis)
+            std::tie(pads[axis], pads[axes + axis]) = samePadding(call, x, axis + 2, kernel[axis], strides[axis]);
+        return pads;
+    }
+    const List* list = call.item("padding").as<List>();
+    const Integers given =
+        call.integers("padding", list != nullptr && list->items->size() == 2 * axes ? 2 * axes : axes, 0);
+    for (std::size_t index = 0; index < pads.size(); ++index)
+        pads[index] = given[index % given.size()];
+    return pads;
+}
+
+void requireRoom(const Call& call, const Wire& x, const Integers& kernel, const Integers& dilations,
+                 const Integers& pads) {
+    for (std::size_t axis = 0; axis < kernel.size(); ++axis) {
+        const std::int64_t needed = (kernel[axis] - 1) * dilations[axis] + 1 - pads[axis] - pads[kernel.size() + axis];
+        if (x.dim(axis + 2).number().value_or(needed) < needed)
+            call.refuse("x", fmt::format("a size of at least {} on axis {}", needed, axis + 2),
+                        "Make the input larger, or pad more.");
+    }
+}
+
+enum class Convolution { Plain, Transposed, Deformable };
+
+Item convolve(Call& call, Convolution kind) {
+    Emitter& graph = call.graph();
+    const Shape& shape = (call.module() / "weight").tensor().shape();
+    if (std::ranges::any_of(shape, [](std::uint64_t size) { return size == 0 || size > INT32_MAX; }))
+        fail(ErrorCode::InvalidArgument, call.subject() + " has a weight of " + formatShape(shape));
+    const Integers kernel(shape.begin() + 2, shape.end());
+    const Wire x = call.floats("x", std::ssize(shape));
+    const std::int64_t groups = call.integer("groups", 1);
+    const auto perGroup = static_cast<std::int64_t>(shape[1]);
+    const std::int64_t channels =
+        kind == Convolution::Transposed ? static_cast<std::int64_t>(shape[0]) : perGroup * groups;
+    if (shape[0] % groups != 0)
+        call.refuse("groups", fmt::format("a number that divides {}", shape[0]));
+    if (const std::int64_t given = x.dim(1).number().value_or(channels); given != channels)
+        call.refuse("x", fmt::format("{} channel{}", channels, channels == 1 ? "" : "s"),
+                    kind != Convolution::Transposed && given > 0 && given % perGroup == 0 &&
+                            shape[0] % (given / perGroup) == 0
+                        ? fmt::format("With groups={} it would fit.", given / perGroup)
+                        : "");
+
+    const Integers strides = call.integers("stride", kernel.size(), 1);
+    const Integers dilations = call.integers("dilation", kernel.size(), 1);
+    if (kind == Convolution::Transposed)
+        call.integers("padding", kernel.size(), 0);
+    const Integers pads = paddingOf(call, x, kernel, strides);
+    Emitter::Settings settings{
+        {"kernel_shape", kernel}, {"strides", strides}, {"pads", pads}, {"dilations", dilations}, {"group", groups}};
+    const Wire weight = graph.weight(call.module() / "weight");
+    const Wire bias = graph.optionalWeight(call.module() / "bias");
+    if (kind == Convolution::Transposed) {
+        settings.push_back({"output_padding", call.integers("padding_out", kernel.size(), 0)});
+        return graph.apply("ConvTranspose", {x, weight, bias}, settings);
+    }
+    requireRoom(call, x, kernel, dilations, pads);
+    if (kind == Convolution::Plain)
+        return graph.apply("Conv", {x, weight, bias}, settings);
+    settings.push_back({"offset_group", call.integer("offset_groups", 1)});
+    return graph.apply("DeformConv",
+                       {x, weight, call.floats("offset", 4), bias, call.has("mask") ? call.floats("mask", 4) : Wire()},
+                       settings);
+}
+
+auto pool(std::size_t axes, bool isMax) {
+    return [axes, isMax](Call& call) -> Item {
+        const Wire x = call.floats("x", axes + 2);
+        const Integers kernel = call.integers("kernel", axes, 1);
+        const Integers strides = call.has("stride")              ? call.integers("stride", axes, 1)
+                                 : call.since(poolsStepByKernel) ? kernel
+                                                                 : Integers(axes, 1);
+        const Integers dilations = isMax ? call.integers("dilation", axes, 1) : Integers(axes, 1);
+        const Integers pads = paddingOf(call, x, kernel, strides);
+        requireRoom(call, x, kernel, dilations, pads);
+        // Burn pads an asymmetric pool beforehand, so that padding always counts.
+        const bool isAsymmetric = !std::equal(pads.begin(), pads.begin() + axes, pads.begin() + axes);
+        return call.graph().apply(
+            isMax ? "MaxPool" : "AveragePool", {x},
+            {{"kernel_shape", kernel},
+             {"strides", strides},
+             {"pads", pads},
+             {"ceil_mode", std::int64_t{call.flag("ceil_mode")}},
+             isMax ? Attribute{"dilations", dilations}
+                   : Attribute{"count_include_pad", std::int64_t{call.flag("count_include_pad") || isAsymmetric}}});
+    };
+}
+
+/// Windows of unequal sizes are beyond ONNX's pools, so each axis is multiplied by a matrix of their weights.
+Wire averageUnevenly(Emitter& graph, const Wire& x, bool isLastAxis, std::int64_t from, std::int64_t to) {
+    const auto weightAt = [=](std::int64_t position) {
+        const std::int64_t source = isLastAxis ? position / to : position % from;
+        const std::int64_t target = isLastAxis ? position % to : position / from;
+        const std::int64_t first = target * from / to;
+        const std::int64_t end = ((target + 1) * from + to - 1) / to;
+        return source >= first && source < end ? 1.0 / static_cast<double>(end - first) : 0.0;
+    };
+    const Shape shape{static_cast<std::uint64_t>(isLastAxis ? from : to),
+                      static_cast<std::uint64_t>(isLastAxis ? to : from)};
+    const Wire matrix = graph.constant(DType::F32, shape, weightAt);
+    return graph.apply("MatMul", isLastAxis ? Wires{x, matrix} : Wires{matrix, x});
+}
+
+auto adaptivePool(std::size_t axes) {
+    return [axes](Call& call) -> Item {
+        Wire x = call.floats("x", axes + 2);
+        const Integers wanted = call.integers("size", axes, 1);
+        if (wanted == Integers(axes, 1))
+            return call.graph().apply("GlobalAveragePool", {x});
+        Integers sizes;
+        Integers kernel;
+        for (std::size_t axis = 0; axis < axes; ++axis) {
+            if (sizes.emplace_back(fixedSize(call, x, axis + 2)) % wanted[axis] == 0)
+                kernel.push_back(sizes[axis] / wanted[axis]);
+        }
+        if (kernel.size() == axes)
+            return call.graph().apply("AveragePool", {x}, {{"kernel_shape", kernel}, {"strides", kernel}});
+        for (std::size_t axis = 0; axis < axes; ++axis)
+            x = averageUnevenly(call.graph(), x, axis + 1 == axes, sizes[axis], wanted[axis]);
+        return x;
+    };
+}
+
+/// Burn reads at floor(place × (from / to)), in f64. ONNX's runtimes divide in f32, and at some places read the value
+/// before.
+Wire nearestAlong(Emitter& graph, const Wire& x, std::int64_t axis, const Item& size) {
+    const Item own = graph.sizeOf(x, axis);
+    const Number* from = own.as<Number>();
+    const Number* to = size.as<Number>();
+    const auto real = [&](const Wire& wire) { return graph.cast(wire, DType::F64); };
+    Wire sources;
+    if (from != nullptr && to != nullptr) {
+        sources = graph.constant(DType::I64, {static_cast<std::uint64_t>(to->value)}, [&](std::int64_t place) {
+            return std::floor(static_cast<double>(place) * (from->value / to->value));
+        });
+    } else {
+        const Wire ratio = graph.apply("Div", {real(graph.sizeAsScalar(own)), real(graph.sizeAsScalar(size))});
+        sources = graph.cast(graph.apply("Mul", {real(graph.count(size)), ratio}), DType::I64);
+    }
+    return graph.apply("Gather", {x, sources}, {{"axis", axis}});
+}
+
+/// Whether each value is simply repeated: for some larger factors, the ratio in f64 falls short of a whole number.
+bool repeats(const SymbolicDim& from, const SymbolicDim& to) {
+    constexpr std::int64_t largest = 48;
+    for (std::int64_t factor = 1; factor <= largest; ++factor) {
+        if (to.equals(from * factor))
+            return true;
+    }
+    return false;
+}
+
+Item interpolate(Call& call) {
+    Emitter& graph = call.graph();
+    const Wire x = call.floats();
+    if (x.rank() != 3 && x.rank() != 4)
+        call.refuse("x", "3 or 4 axes");
+    if (call.has("size") == call.has("scale"))
+        fail(ErrorCode::InvalidArgument, "interpolate needs either 'size' or 'scale'");
+    std::vector<Item> sizes{graph.sizeOf(x, 0), graph.sizeOf(x, 1)};
+    const char* given = call.has("size") ? "size" : "scale";
+    const List* list = call.item(given).as<List>();
+    if (list != nullptr && std::ssize(*list->items) != x.rank() - 2)
+        call.refuse(given, fmt::format("a list of {}", x.rank() - 2));
+    for (std::int64_t axis = 2; axis < x.rank(); ++axis) {
+        const Item& entry = list != nullptr ? (*list->items)[axis - 2] : call.item(given);
+        const Number* number = entry.as<Number>();
+        if (number != nullptr ? number->value <= 0 || number->value > INT32_MAX : call.has("scale"))
+            call.refuse(given, "numbers above zero");
+        if (call.has("size"))
+            sizes.push_back(entry);
+        else if (number->isWhole)
+            sizes.push_back(applySign(graph, "*", graph.sizeOf(x, axis), entry));
+        else
+            sizes.emplace_back(
+                Number{std::floor(static_cast<double>(fixedSize(call, x, axis)) * static_cast<float>(number->value))});
+    }
+    const std::string mode = call.choice("mode", {"nearest", "linear", "cubic"});
+    const std::string coordinates = mode == "nearest"            ? "asymmetric"
+                                    : call.flag("align_corners") ? "align_corners"
+                                                                 : "half_pixel";
+    Wire resized = graph.apply(
+        "Resize", {x, {}, {}, graph.sizes(sizes)},
+        {{"mode", mode}, {"coordinate_transformation_mode", coordinates}, {"nearest_mode", std::string("floor")}});
+    const std::int64_t last = x.rank() - 1;
+    if (mode != "nearest" || (repeats(x.dim(2), resized.dim(2)) && repeats(x.dim(last), resized.dim(last))))
+        return resized;
+    Wire picked = x;
+    for (std::int64_t axis = 2; axis <= last; ++axis)
+        picked = nearestAlong(graph, picked, axis, sizes[axis]);
+    return picked;
+}
+
+/// A convolution of each channel with one-hot kernels lays its patches out.
+Item unfold(Call& call) {
+    Emitter& graph = call.graph();
+    const Wire x = call.floats("x", 4);
+    const Integers kernel = call.integers("kernel", 2, 1);
+    const Integers strides = call.integers("stride", 2, 1);
+    const Integers dilations = call.integers("dilation", 2, 1);
+    const Integers pads = paddingOf(call, x, kernel, strides);
+    requireRoom(call, x, kernel, dilations, pads);
+    const std::int64_t channels = fixedSize(call, x, 1);
+    const std::int64_t area = kernel[0] * kernel[1];
+    const Integers sizes{channels, kernel[0], kernel[1], kernel[0], kernel[1]};
+    const Wire ones = graph.constant(DType::F32, {sizes.begin(), sizes.end()},
+                                     [area](std::int64_t at) { return at % area == at / area % area ? 1.0 : 0.0; });
+    const Wire patches =
+        graph.apply("Conv", {x, graph.reshape(ones, {-1, 1, kernel[0], kernel[1]})},
+                    {{"strides", strides}, {"pads", pads}, {"dilations", dilations}, {"group", channels}});
+    return graph.reshape(patches, {0, 0, -1});
+}
+
+}  // namespace
+
+Rules convolutionModules() {
+    Rules rules{{"DeformConv2d", "x, offset, mask=none, stride=1, padding=0, dilation=1, groups=1, offset_groups=1",
+                 "A convolution whose samples are moved",
+                 [](Call& call) { return convolve(call, Convolution::Deformable); }}};
+    for (const char* name : {"Conv1d", "Conv2d", "Conv3d"})
+        rules.push_back({name, "x, stride=1, padding=0, dilation=1, groups=1", "A convolution; padding may be same",
+                         [](Call& call) { return convolve(call, Convolution::Plain); }});
+    for (const char* name : {"ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d"})
+        rules.push_back({name, "x, stride=1, padding=0, padding_out=0, dilation=1, groups=1",
+                         "A transposed convolution",
+                         [](Call& call) { return convolve(call, Convolution::Transposed); }});
+    return rules;
+}
+
+Rules spatialFunctions() {
+    constexpr auto largest = "x, kernel, stride=none, padding=0, dilation=1, ceil_mode=false";
+    constexpr auto mean = "x, kernel, stride=none, padding=0, count_include_pad=true, ceil_mode=false";
+    return {
+        {"max_pool1d", largest, "The largest value of each window", pool(1, true)},
+        {"max_pool2d", largest, "The largest value of each window", pool(2, true)},
+        {"avg_pool1d", mean, "The mean of each window", pool(1, false)},
+        {"avg_pool2d", mean, "The mean of each window", pool(2, false)},
+        {"adaptive_avg_pool1d", "x, size", "Averages down to a size", adaptivePool(1)},
+        {"adaptive_avg_pool2d", "x, size", "Averages down to a size", adaptivePool(2)},
+        {"interpolate", "x, size=none, scale=none, mode=nearest, align_corners=true",
+         "Resizes; the mode is nearest, linear or cubic", interpolate},
+        {"unfold4d", "x, kernel, stride=1, padding=0, dilation=1", "Each patch as a column", unfold},
+    };
+}
+
+}  // namespace ember::sketch

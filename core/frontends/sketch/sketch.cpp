@@ -1,0 +1,57 @@
+#include "core/frontends/sketch/sketch.h"
+
+#include "core/base/text.h"
+#include "core/frontends/sketch/interpreter.h"
+#include "core/mapping/port.h"
+#include "core/model/tree.h"
+
+#include <fmt/core.h>
+
+namespace ember::sketch {
+
+Compiled compile(std::string_view text, const Model& checkpoint, Progress& progress) {
+    sketchBytes.check(text.size());
+    Compiled compiled = interpret(parse(text), checkpoint, progress);
+    std::set<std::string_view> read;
+    for (const Initializer& weight : compiled.graph->initializers)
+        read.insert(weight.name);
+    for (Child& entry : tensorsOf(checkpoint.tree)) {
+        if (!read.contains(entry.name))
+            compiled.unread.push_back(std::move(entry.name));
+    }
+    return compiled;
+}
+
+Model withSketch(Model checkpoint, const Compiled& compiled) {
+    checkpoint.graph = compiled.graph;
+    std::vector<std::string> lines;
+    lines.reserve(compiled.guesses.size());
+    for (const std::size_t line : compiled.guesses)
+        lines.push_back(std::to_string(line));
+    if (!lines.empty())
+        checkpoint.guesses.push_back(
+            {fmt::format("The sketch still has {} marked: on line {}. Until they are reviewed, it may compute "
+                         "something else than the model.",
+                         counted(lines.size(), "guess", "guesses"), listSome(lines, 6)),
+             "Compare each marked line with the model's forward method, and remove its '# guess' comment."});
+    if (!compiled.labels.empty()) {
+        std::erase_if(checkpoint.metadata, [](const Child& entry) { return entry.name == "labels"; });
+        checkpoint.metadata.push_back({"labels", scalarNode(join(compiled.labels, "\n"))});
+    }
+    return checkpoint;
+}
+
+std::optional<Error> whyNoSketch(const Model& model) {
+    Error error{.code = ErrorCode::Unsupported, .file = model.origin.file};
+    if (!holdsTensors(*model.tree)) {
+        error.cause = "the file has no tensors for a sketch to use";
+    } else if (evidentLayout(model) == Layout::PyTorch) {
+        error.cause = "a sketch describes Burn's modules, and these weights are laid out as PyTorch's";
+        error.remedy = "Port them to Burn's layout first, or bind them to an ONNX graph.";
+    } else {
+        return std::nullopt;
+    }
+    return error;
+}
+
+}  // namespace ember::sketch

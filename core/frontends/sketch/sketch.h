@@ -1,0 +1,39 @@
+#pragma once
+
+#include "core/base/limits.h"
+#include "core/base/progress.h"
+#include "core/frontends/sketch/mistake.h"
+#include "core/model/graph.h"
+#include "core/model/model.h"
+
+namespace ember::sketch {
+
+inline constexpr Limit sketchBytes{"bytes in a sketch", 1 << 20};
+
+/// What a sketch makes of one checkpoint. docs/sketches.md describes the language.
+struct Compiled {
+    GraphPtr graph;  ///< After a mistake, the steps before it.
+    std::optional<Mistake> mistake;
+    std::vector<std::size_t> lineOfNode;
+    /// What each line gives: "f32 batch × 10". One that runs several times has its first and last results.
+    std::map<std::size_t, std::string> results;
+    std::vector<std::size_t> guesses;  ///< The lines that are still marked as guesses.
+    std::vector<std::string> labels;
+    std::vector<std::string> unread;  ///< The checkpoint's tensors that no output depends on.
+    /// For completion: the path in the checkpoint that each variable last stood for; empty for any other value.
+    std::map<std::string, std::string> variables;
+};
+
+/// Reads no values of tensors. Fails only for a text that is too long, or when it is cancelled.
+Compiled compile(std::string_view text, const Model& checkpoint, Progress& progress);
+
+/// The checkpoint with the graph, the labels and the open guesses of a sketch that has no mistake.
+Model withSketch(Model checkpoint, const Compiled& compiled);
+
+/// A first sketch from the checkpoint's modules, with a "# guess" comment on whatever the file does not say.
+std::string draft(const Model& checkpoint, Progress& progress);
+
+/// Why a sketch cannot describe this model; nothing where it can.
+std::optional<Error> whyNoSketch(const Model& model);
+
+}  // namespace ember::sketch

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "core/frontends/sketch/tokens.h"
+
+namespace ember::sketch {
+
+/// The version of the language that we write, and the newest that we read.
+inline constexpr int currentVersion = 1;
+
+struct Expression {
+    enum class Kind { Number, Text, Name, List, Member, Index, Call, Unary, Binary };
+
+    Kind kind = Kind::Name;
+    std::string text;  ///< The literal, the name, the member or the operator.
+    Place place;
+    std::vector<Expression> operands;  ///< A call has what is called, and then its arguments.
+    std::optional<Token> label;        ///< Of an argument that is given by name.
+};
+
+struct Statement {
+    enum class Kind { Burn, Labels, Input, Output, Assign, For, If, Function, Return };
+
+    Kind kind = Kind::Assign;
+    Place place;
+    /// What is assigned or declared. An input has its dtype second, and a function its parameters.
+    std::vector<Token> names;
+    std::vector<Expression> values;
+    std::vector<Statement> body;
+    std::vector<Statement> otherwise;
+};
+
+struct Script {
+    std::vector<Statement> statements;  ///< Those before the mistake.
+    std::optional<Mistake> mistake;
+    std::vector<std::size_t> guesses;  ///< The lines whose comment starts with "guess".
+};
+
+Script parse(std::string_view text);
+bool marksGuess(const Token& token);
+
+}  // namespace ember::sketch

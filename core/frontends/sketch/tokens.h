@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/frontends/sketch/mistake.h"
+
+#include <vector>
+
+namespace ember::sketch {
+
+struct Token {
+    /// Faulty stands for what is no token, and has the cause as its text.
+    enum class Kind { Name, Number, Text, Sign, Comment, LineEnd, End, Faulty };
+
+    Kind kind = Kind::End;
+    std::string text;  ///< A string's is without its quotes and escapes.
+    Place place;
+
+    bool is(std::string_view spelling) const { return (kind == Kind::Sign || kind == Kind::Name) && text == spelling; }
+};
+
+/// Never fails, so that an editor can colour what is half written. The last token is of the kind End.
+std::vector<Token> tokensOf(std::string_view text);
+
+bool isKeyword(std::string_view name);
+/// Whether the text can stand as a name, with no quotes.
+bool isPlainName(std::string_view text);
+/// As a string of a sketch.
+std::string inQuotes(std::string_view text);
+
+}  // namespace ember::sketch

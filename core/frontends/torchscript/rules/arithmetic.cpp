@@ -1,0 +1,243 @@
+#include "core/frontends/torchscript/operators.h"
+
+#include <fmt/core.h>
+
+namespace ember::torchscript {
+namespace {
+
+using Type = Datum::Type;
+
+int categoryOf(DType dtype) {
+    return kindOf(dtype) == Kind::Float ? 2 : kindOf(dtype) == Kind::Int ? 1 : 0;
+}
+
+DType commonType(DType a, DType b) {
+    if (categoryOf(a) != categoryOf(b))
+        return categoryOf(a) > categoryOf(b) ? a : b;
+    if (a == b || sizeOf(a) != sizeOf(b))
+        return sizeOf(a) > sizeOf(b) ? a : b;
+    return kindOf(a) == Kind::Float ? DType::F32 : DType::I16;  // f16 with bf16, u8 with i8
+}
+
+bool isComparison(std::string_view op) {
+    return op == "Equal" || op.starts_with("Less") || op.starts_with("Greater");
+}
+
+template <typename T>
+bool compare(std::string_view op, T a, T b) {
+    return (op.ends_with("Equal") && a == b) || (op.starts_with("Less") && a < b) ||
+           (op.starts_with("Greater") && a > b);
+}
+
+std::optional<Wire> folded(std::string_view op, const Wire& a, const Wire& b) {
+    if (!a.isKnown() || !b.isKnown())
+        return std::nullopt;
+    if (isComparison(op) && a.dtype == DType::F64)
+        return boolLiteral(compare(op, *a.real, *b.real));
+    if (isComparison(op) && a.integer)
+        return boolLiteral(compare(op, a.integer->factor, b.integer->factor));
+    if (a.dtype == DType::F64 && (op == "Mul" || op == "Div"))
+        return realLiteral(op == "Mul" ? *a.real * *b.real : *a.real / *b.real);
+    return std::nullopt;
+}
+
+std::optional<Size> integerResult(std::string_view op, const Wire& a, const Wire& b) {
+    if (a.dtype != DType::I64 || !a.integer || !b.integer)
+        return std::nullopt;
+    if (op == "Mul")
+        return *a.integer * *b.integer;
+    if (op == "Add" || op == "Sub")
+        return *a.integer + *b.integer * (op == "Add" ? 1 : -1);
+    const auto quotient = exactQuotient(*a.integer, *b.integer);
+    if (quotient && (op == "Div" || op == "Mod"))
+        return op == "Div" ? *quotient : 0;
+    if (a.isKnown() && b.isKnown() && a.number() >= 0 && b.number() > 0 && (op == "Div" || op == "Mod"))
+        return op == "Div" ? a.integer->factor / b.integer->factor : a.integer->factor % b.integer->factor;
+    return derivedFrom(*a.integer, *b.integer);
+}
+
+Wire asNumberIf(bool isNumber, Wire wire) {
+    wire.isNumber = isNumber;
+    return wire;
+}
+
+Wire negation(Builder& graph, const Wire& x) {
+    const Wire truth = graph.cast(x, DType::Bool);
+    return asNumberIf(x.isNumber, truth.isKnown() ? boolLiteral(truth.number() == 0) : graph.apply("Not", {truth}));
+}
+
+Wire scaled(Call& c, const Wire& x, std::size_t alpha) {
+    return !c.has(alpha) || (c[alpha].isKnown() && c[alpha].number() == 1) ? x : binary(c.graph, "Mul", x, c[alpha]);
+}
+
+Wire trueQuotient(Builder& graph, const Wire& a, const Wire& b) {
+    const bool areNumbers = a.isNumber && b.isNumber;
+    DType dtype = promoted({a, b});
+    if (kindOf(dtype) != Kind::Float)
+        dtype = areNumbers ? DType::F64 : DType::F32;
+    return binary(graph, "Div", asNumberIf(areNumbers, graph.cast(a, dtype)),
+                  asNumberIf(areNumbers, graph.cast(b, dtype)));
+}
+
+void needIntegers(const Wire& a, const Wire& b) {
+    // PyTorch corrects the rounding of these in ways that no plain formula follows.
+    if (kindOf(promoted({a, b})) != Kind::Int)
+        refuse("only integers are supported");
+}
+
+Wire flooredQuotient(Builder& graph, const Wire& a, const Wire& b) {
+    needIntegers(a, b);
+    return binary(graph, "Div", binary(graph, "Sub", a, binary(graph, "Mod", a, b)), b);
+}
+
+Datum divide(Call& c) {
+    const std::string mode = c.text(2);
+    const bool hasTensor = !c[0].isNumber || !c[1].isNumber;
+    if (mode.empty() && hasTensor && c.graph.archiveVersion < 4 && kindOf(promoted({c[0], c[1]})) != Kind::Float)
+        return binary(c.graph, "Div", c[0], c[1]);  // up to PyTorch 1.5, integers stayed integers
+    if (mode.empty())
+        return trueQuotient(c.graph, c[0], c[1]);
+    if (mode != "trunc")
+        return flooredQuotient(c.graph, c[0], c[1]);
+    needIntegers(c[0], c[1]);
+    return binary(c.graph, "Div", c[0], c[1]);
+}
+
+Datum add(Call& c) {
+    if (c.arguments[0].type != Type::List)
+        return binary(c.graph, "Add", c[0], scaled(c, c[1], 2));
+    std::vector<Datum> items = c.arguments[0].list();
+    items.insert(items.end(), c.arguments[1].list().begin(), c.arguments[1].list().end());
+    return {Type::List, std::move(items)};
+}
+
+Wire equal(Call& c) {
+    if (c.arguments[0].type == Type::Text)
+        return boolLiteral(c.text(0) == c.text(1));
+    return binary(c.graph, "Equal", c[0], c[1]);
+}
+
+/// `to` has forms with a dtype, a device or a tensor in second place.
+Datum convert(Call& c) {
+    if (c.has(1) && c.arguments[1].type != Type::Device)
+        return c.graph.cast(c[0], c[1].isNumber ? c.dtype(1, c[0].dtype) : c[1].dtype);
+    const bool hasDtype = c.has(2) && c[2].dtype != DType::Bool;
+    return c.graph.cast(c[0], c.dtype(hasDtype ? 2 : 6, c[0].dtype));
+}
+
+void addLogic(Operators& table) {
+    table.add("eq", "self other", equal);
+    table.add("ne", "self other", [](Call& c) { return negation(c.graph, equal(c)); });
+    for (const auto& [name, op] :
+         {std::pair{"lt", "Less"}, {"le", "LessOrEqual"}, {"gt", "Greater"}, {"ge", "GreaterOrEqual"}})
+        table.add(name, "self other", [op](Call& c) { return binary(c.graph, op, c[0], c[1]); });
+    for (const auto& [names, op] :
+         {std::pair{"__and__ bitwise_and", "And"}, {"__or__ bitwise_or", "Or"}, {"__xor__ bitwise_xor", "Xor"}}) {
+        table.add(names, "self other", [op](Call& c) {
+            if (c[0].isFloat() || c[1].isFloat())
+                refuse("floats have no bits to combine");
+            const std::string prefix = promoted({c[0], c[1]}) == DType::Bool ? "" : "Bitwise";
+            return binary(c.graph, prefix + op, c[0], c[1]);
+        });
+    }
+    for (const auto& [name, op] : {std::pair{"logical_and", "And"}, {"logical_or", "Or"}}) {
+        table.add(name, "self other", [op](Call& c) {
+            return c.graph.combine(op, {c.graph.cast(c[0], DType::Bool), c.graph.cast(c[1], DType::Bool)});
+        });
+    }
+    table.add("logical_not __not__", "self", [](Call& c) { return negation(c.graph, c[0]); });
+    table.add("bitwise_not", "self", [](Call& c) {
+        if (c[0].isFloat())
+            refuse("floats have no bits to invert");
+        return c.graph.apply(c[0].dtype == DType::Bool ? "Not" : "BitwiseNot", {c[0]});
+    });
+    table.add("where", "condition self other", [](Call& c) { return where(c.graph, c[0], c[1], c[2]); });
+    table.add("masked_fill", "self mask value",
+              [](Call& c) { return where(c.graph, c[1], c.graph.cast(c[2], c[0].dtype), c[0]); });
+}
+
+}  // namespace
+
+DType promoted(const Wires& operands) {
+    // Numbers yield to tensors of no axes, and those to the others, unless they are of a higher category.
+    std::optional<DType> tiers[3];
+    for (const Wire& each : operands) {
+        scalarTypeOf(each.dtype);
+        std::optional<DType>& tier = tiers[each.isNumber ? 2 : each.rank() == 0 ? 1 : 0];
+        tier = commonType(tier.value_or(each.dtype), each.dtype);
+    }
+    if ((tiers[0] || tiers[1]) && tiers[2] == DType::F64)
+        tiers[2] = DType::F32;
+    std::optional<DType> result;
+    for (const auto& tier : tiers) {
+        if (tier && (!result || categoryOf(*tier) > categoryOf(*result)))
+            result = tier;
+    }
+    return result.value_or(DType::F32);
+}
+
+Wire binary(Builder& graph, std::string_view op, const Wire& a, const Wire& b) {
+    DType dtype = promoted({a, b});
+    if (dtype == DType::Bool && (op == "Add" || op == "Max" || op == "Mul" || op == "Min"))
+        op = op == "Add" || op == "Max" ? "Or" : "And";
+    if (dtype == DType::Bool && isComparison(op) && op != "Equal")
+        dtype = DType::I64;
+    if (dtype == DType::Bool && op != "Equal" && op != "And" && op != "Or" && op != "Xor")
+        refuse(fmt::format("{} does not take bools", op));
+    if (kindOf(dtype) == Kind::Float && sizeOf(dtype) < 4 && a.dtype != b.dtype && (op == "Mul" || op == "Div")) {
+        // PyTorch does not round a factor to half precision, where it might overflow.
+        return graph.cast(graph.combine(op, {graph.cast(a, DType::F32), graph.cast(b, DType::F32)}), dtype);
+    }
+    const Wire left = graph.cast(a, dtype);
+    const Wire right = graph.cast(b, dtype);
+    const std::optional<Size> integer = isComparison(op) ? std::nullopt : integerResult(op, left, right);
+    std::optional<Wire> result =
+        integer && integer->isFixed() ? integerLiteral(integer->factor) : folded(op, left, right);
+    if (!result) {
+        const bool changesNothing = dtype == DType::I64 && (op == "Add" || op == "Sub") && right.integer == Size(0);
+        result = changesNothing ? left : graph.combine(op, {left, right}, isComparison(op) ? DType::Bool : dtype);
+        result->integer = integer;
+    }
+    return asNumberIf(a.isNumber && b.isNumber, *result);
+}
+
+Wire where(Builder& graph, const Wire& condition, const Wire& a, const Wire& b) {
+    const Wire truth = graph.cast(condition, DType::Bool);
+    DType dtype = promoted({a, b});
+    if (a.isNumber && b.isNumber && dtype == DType::F64)
+        dtype = DType::F32;
+    const DType carrier = dtype == DType::Bool ? DType::I32 : dtype;  // onnxruntime has no Where on bools
+    return graph.cast(graph.combine("Where", {truth, graph.cast(a, carrier), graph.cast(b, carrier)}), dtype);
+}
+
+void addArithmetic(Operators& table) {
+    table.add("add", "self other * alpha", add);
+    table.add("sub", "self other * alpha", [](Call& c) { return binary(c.graph, "Sub", c[0], scaled(c, c[1], 2)); });
+    table.add("rsub", "self other alpha", [](Call& c) { return binary(c.graph, "Sub", c[1], scaled(c, c[0], 2)); });
+    for (const auto& [name, op] : {std::pair{"mul", "Mul"}, {"maximum", "Max"}, {"minimum", "Min"}})
+        table.add(name, "self other", [op](Call& c) { return binary(c.graph, op, c[0], c[1]); });
+    table.add("div", "self other * rounding_mode", divide);
+    table.add("true_divide", "self other", [](Call& c) { return trueQuotient(c.graph, c[0], c[1]); });
+    table.add("floor_divide floordiv", "self other", [](Call& c) { return flooredQuotient(c.graph, c[0], c[1]); });
+    table.add("remainder", "self other", [](Call& c) {
+        needIntegers(c[0], c[1]);
+        return binary(c.graph, "Mod", c[0], c[1]);
+    });
+    table.add("pow", "self exponent", [](Call& c) {
+        floats({promoted({c[0], c[1]})});
+        return binary(c.graph, "Pow", c[0], c[1]);
+    });
+    table.add("square", "self", [](Call& c) {
+        const Wire x = c.graph.cast(c[0], promoted({c[0], integerLiteral(2)}));
+        return binary(c.graph, "Mul", x, x);
+    });
+    table.add("neg", "self", [](Call& c) {
+        const bool isSigned = c[0].isFloat() && !c[0].isNumber;
+        return isSigned ? c.graph.apply("Neg", {c[0]}) : binary(c.graph, "Mul", c[0], integerLiteral(-1));
+    });
+    table.addView("to", "self a b c d e * dtype layout device pin_memory non_blocking copy memory_format", convert);
+    table.addView("type_as", "self other", [](Call& c) { return c.graph.cast(c[0], c[1].dtype); });
+    addLogic(table);
+}
+
+}  // namespace ember::torchscript

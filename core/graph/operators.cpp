@@ -1,0 +1,91 @@
+#include "core/graph/operators.h"
+
+#include "core/base/text.h"
+#include "core/graph/rules/families.h"
+
+#include <algorithm>
+
+namespace ember {
+namespace {
+
+AttributeKind kindNamed(std::string_view name) {
+    constexpr std::string_view names[] = {"i", "f", "s", "ints", "floats", "strings", "tensor", "graph", "type"};
+    return static_cast<AttributeKind>(std::ranges::find(names, name) - names);
+}
+
+OpsetRange rangeFrom(std::string_view text) {
+    const std::vector<std::string_view> ends = split(text, '-');
+    return {static_cast<std::int64_t>(parseIndex(ends.front()).value_or(1)),
+            static_cast<std::int64_t>(parseIndex(ends.back()).value_or(INT64_MAX))};
+}
+
+}  // namespace
+
+void rules::addFamily(Operators& all, OpFamily family, const Operators& members) {
+    for (const Operator& member : members)
+        all.emplace_back(member).family = family;
+}
+
+std::string_view nameOf(OpFamily family) {
+    constexpr std::string_view names[] = {"convolution",  "matrix",  "attention",  "recurrent",    "normalisation",
+                                          "activation",   "pooling", "resampling", "arithmetic",   "logic",
+                                          "reduction",    "layout",  "indexing",   "quantisation", "generator",
+                                          "control flow", "other"};
+    return names[static_cast<std::size_t>(family)];
+}
+
+std::vector<AttributeSpec> Operator::attributes(std::int64_t opset) const {
+    std::vector<AttributeSpec> specs;
+    for (const std::string_view entry : split(signature, ' ')) {
+        const std::size_t colon = entry.find(':');
+        const std::size_t at = entry.find('@');
+        if (entry.empty() || (at != std::string_view::npos && !rangeFrom(entry.substr(at + 1)).contains(opset)))
+            continue;
+        const std::string_view kind = entry.substr(0, entry.find_first_of("!@")).substr(colon + 1);
+        specs.push_back({entry.substr(0, colon), kindNamed(kind), entry.find('!') != std::string_view::npos});
+    }
+    return specs;
+}
+
+std::span<const Operator> allOperators() {
+    static const rules::Operators operators = [] {
+        using namespace rules;
+        Operators all;
+        for (const auto add : {registerElementwise, registerLayers, registerSpatial, registerLayout, registerIndexing,
+                               registerReductions, registerGenerators, registerControlFlow})
+            add(all);
+        std::ranges::sort(all, {}, &Operator::name);
+        return all;
+    }();
+    return operators;
+}
+
+const Operator* findOperator(std::string_view name) {
+    const std::span<const Operator> all = allOperators();
+    const auto found = std::ranges::lower_bound(all, name, {}, &Operator::name);
+    return found != all.end() && found->name == name ? &*found : nullptr;
+}
+
+const Operator* findOperator(const GraphNode& node) {
+    return isDefaultDomain(node.domain) ? findOperator(node.op) : nullptr;
+}
+
+bool isDefaultDomain(std::string_view domain) {
+    return domain.empty() || domain == "ai.onnx";
+}
+
+OpFamily familyOf(const GraphNode& node) {
+    if (const Operator* known = findOperator(node.op))
+        return known->family;
+    constexpr std::pair<std::string_view, OpFamily> hints[] = {
+        {"Attention", OpFamily::Attention}, {"Norm", OpFamily::Normalisation}, {"Conv", OpFamily::Convolution},
+        {"MatMul", OpFamily::Matrix},       {"Gemm", OpFamily::Matrix},        {"Gelu", OpFamily::Activation},
+        {"Pool", OpFamily::Pooling},        {"LSTM", OpFamily::Recurrent},     {"uantize", OpFamily::Quantisation}};
+    for (const auto& [part, family] : hints) {
+        if (node.op.find(part) != std::string::npos)
+            return family;
+    }
+    return OpFamily::Other;
+}
+
+}  // namespace ember

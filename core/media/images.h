@@ -1,0 +1,37 @@
+#pragma once
+
+#include "core/model/graph.h"
+#include "core/media/preprocessor.h"
+
+namespace ember::runtime {
+
+/// The first is the default.
+std::span<const Normalisation> normalisations();
+
+struct ImageOptions {
+    enum class Fit { Stretch, Crop, Pad };  ///< Crop keeps the centre; Pad adds black bars.
+
+    std::optional<Fit> fit;  ///< By default as the preprocessor says, or else Stretch.
+    bool bgr = false;
+    bool invert = false;        ///< For dark ink on paper, where the model knows light on dark.
+    std::string normalisation;  ///< A preset's name. An input of integers takes the pixels as they are.
+    std::filesystem::path
+        preprocessor;  ///< If there is one, it settles `fit` and `normalisation` where those are open.
+};
+
+/// How an input holds a picture, as guessed from its shape.
+struct ImageLayout {
+    std::size_t channels = 3;
+    bool channelsLast = false;
+    std::size_t height = 0;  ///< Zero where the axis is open, so that a picture keeps its size.
+    std::size_t width = 0;
+};
+/// Nothing where the input cannot be a picture. A row of 784 values counts as a grey one of 28 × 28.
+std::optional<ImageLayout> imageLayoutOf(const ValueType& type);
+
+/// The picture as the model will see it, but for channel order and normalisation: for a preview.
+Picture fitted(const Picture& picture, const ImageLayout& layout, const ImageOptions& options);
+/// A batch of a fixed size is filled with copies.
+Tensor inputFromPicture(const Picture& picture, const Value& input, const ImageOptions& options);
+
+}  // namespace ember::runtime
