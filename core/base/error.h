@@ -85,6 +85,16 @@ Result<std::invoke_result_t<Work>> attempt(Work&& work, const std::string& file 
     }
 }
 
+/// Runs `work`, and blames its failure on `file` unless that names one.
+template <typename Work>
+decltype(auto) inFile(const std::string& file, Work&& work) {
+    try {
+        return work();
+    } catch (...) {
+        fail(currentError(file));
+    }
+}
+
 template <typename T>
 T orThrow(Result<T> result) {
     if (!result)
