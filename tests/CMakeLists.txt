@@ -7,7 +7,7 @@ ember_precompiled(ui_test_headers HEADERS <QTest> ${EMBER_WIDGET_HEADERS} LINK Q
 
 ember_sources(support_sources support)
 add_library(ember_test_support STATIC ${support_sources})
-target_link_libraries(ember_test_support PUBLIC ember_core Qt6::Test)
+target_link_libraries(ember_test_support PUBLIC ember_api Qt6::Test)
 target_precompile_headers(ember_test_support REUSE_FROM test_headers)
 set_source_files_properties(support/locations.cpp PROPERTIES COMPILE_DEFINITIONS
     "SOURCE_FOLDER=\"${PROJECT_SOURCE_DIR}\";PROGRAM_FOLDER=\"${PROJECT_BINARY_DIR}/bin\"")
@@ -63,28 +63,18 @@ endif()
 target_link_libraries(fuzzer PRIVATE ember_fuzz_targets)
 add_dependencies(tests fuzzer)
 
+# Each `bench/name.cpp` becomes the program `bench_name`.
+function(ember_bench name)
+    add_executable(bench_${name} EXCLUDE_FROM_ALL bench/${name}.cpp)
+    target_link_libraries(bench_${name} PRIVATE ${ARGN})
+    add_dependencies(tests bench_${name})
+endfunction()
+
+ember_bench(rename ember_api)
+foreach(name graph_window history window_history window_stalls)
+    ember_bench(${name} ember_test_support ember_ui)
+    target_precompile_headers(bench_${name} REUSE_FROM ui_test_headers)
+endforeach()
 # The benchmarks' floor is tuned for the machine that it runs on, so that it is a hard one.
-add_executable(bench_bare_read EXCLUDE_FROM_ALL bench/bare_read.cpp)
-target_link_libraries(bench_bare_read PRIVATE ember_base)
+ember_bench(bare_read ember_base)
 target_compile_options(bench_bare_read PRIVATE -O3 -march=native)
-add_dependencies(tests bench_bare_read)
-
-add_executable(bench_window_stalls EXCLUDE_FROM_ALL bench/window_stalls.cpp)
-target_link_libraries(bench_window_stalls PRIVATE ember_test_support ember_ui)
-add_dependencies(tests bench_window_stalls)
-
-add_executable(bench_rename EXCLUDE_FROM_ALL bench/rename.cpp)
-target_link_libraries(bench_rename PRIVATE ember_edit)
-add_dependencies(tests bench_rename)
-
-add_executable(bench_graph_window EXCLUDE_FROM_ALL bench/graph_window.cpp)
-target_link_libraries(bench_graph_window PRIVATE ember_test_support ember_ui)
-add_dependencies(tests bench_graph_window)
-
-add_executable(bench_history EXCLUDE_FROM_ALL bench/history.cpp)
-target_link_libraries(bench_history PRIVATE ember_ui)
-add_dependencies(tests bench_history)
-
-add_executable(bench_window_history EXCLUDE_FROM_ALL bench/window_history.cpp)
-target_link_libraries(bench_window_history PRIVATE ember_test_support ember_ui)
-add_dependencies(tests bench_window_history)

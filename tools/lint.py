@@ -15,6 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 TIDY = "clang-tidy-22"
 SYSTEM_HEADER = re.compile(r"(sys/.*|linux/.*|unistd|fcntl|dlfcn|sched|pthread|poll|spawn|termios|windows)\.h")
+ONE_FORMAT = re.compile(r"core/formats/(?!export/)\w+/")
 
 
 def tracked(*patterns: str) -> list[str]:
@@ -27,20 +28,40 @@ def passes(*command: str) -> bool:
     return subprocess.run(command, cwd=ROOT, check=False).returncode == 0
 
 
-def includes_point_one_way(sources: list[str]) -> bool:
-    core = re.findall(r"^ember_layer\((\w+)", (ROOT / "core/CMakeLists.txt").read_text(), re.MULTILINE)
-    layers = [f"core/{name}/" for name in core] + ["ui/", "app/", "tests/"]
+def folders_used() -> dict[str, set[str]]:
+    """For each folder of core, the folders that it may include, as core/CMakeLists.txt declares them."""
+    layers = re.findall(r"^ember_layer\((\w+)(?: USES ([a-z ]+))?", (ROOT / "core/CMakeLists.txt").read_text(), re.M)
+    names = [name for name, _ in layers]
+    return {name: {name, *uses.split(), *names[: min(index, 3)]} for index, (name, uses) in enumerate(layers)}
 
-    def depth(name: str) -> int:
-        return next((index for index, layer in enumerate(layers) if name.startswith(layer)), -1)
 
-    faults = []
-    for source in sources:
-        for included in re.findall(r'^#include [<"](.+)[>"]', (ROOT / source).read_text(), re.MULTILINE):
-            needs_qt = included.startswith(("Q", "ui/")) and source.startswith(("core/", "app/cli/"))
-            is_system = SYSTEM_HEADER.fullmatch(included) and not source.startswith(("core/base/", "tests/"))
-            if needs_qt or is_system or depth(included) > depth(source):
-                faults.append(f"{source}: may not include {included}")
+def include_fault(source: str, included: str, used: dict[str, set[str]]) -> str | None:
+    top, folder, *_ = source.split("/")
+    if top == "tests":
+        return None
+    if SYSTEM_HEADER.fullmatch(included) and not source.startswith("core/base/platform/"):
+        return "only core/base/platform calls the operating system"
+    if included.startswith(("Q", "ui/")) and source.startswith(("core/", "app/cli/")):
+        return "core and the command line need no Qt"
+    if included.startswith(("app/", "tests/")) and not included.startswith(f"{top}/{folder}/"):
+        return "nothing uses a program"
+    if top == "core" and included.startswith("core/") and included.split("/")[1] not in used[folder]:
+        return f"core/CMakeLists.txt does not declare that {folder} uses it"
+    # Burn's schema describes Rust types, which generated code has to match. It is no file format.
+    is_schema = folder == "codegen" and included.startswith("core/formats/burn/schema/")
+    if ONE_FORMAT.match(included) and not source.startswith("core/formats/") and not is_schema:
+        return "a Model hides its format"
+    return None
+
+
+def includes_are_declared(sources: list[str]) -> bool:
+    used = folders_used()
+    faults = [
+        f"{source}: may not include {included}, since {fault}"
+        for source in sources
+        for included in re.findall(r'^#include [<"](.+)[>"]', (ROOT / source).read_text(), re.MULTILINE)
+        if (fault := include_fault(source, included, used))
+    ]
     for fault in faults:
         print(fault)
     return not faults
@@ -110,7 +131,7 @@ def main() -> int:
     units = [name for name in sources if name.endswith(".cpp") and name.startswith(tuple(arguments.only) or "")]
     results = {
         "clang-format": passes("clang-format-19", "--dry-run", "--Werror", *sources),
-        "layers": includes_point_one_way(sources),
+        "layers": includes_are_declared(sources),
         "ruff": passes("ruff", "check", "--quiet") and passes("ruff", "format", "--quiet", "--check"),
         "mypy": passes("mypy", "--no-error-summary", *tracked("*.py", ":!tests")),
         "shellcheck": passes("shellcheck", "dev", ".ci/run", *tracked("*.sh")),

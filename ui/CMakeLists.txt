@@ -7,7 +7,7 @@ ember_precompiled(ui_headers HEADERS ${EMBER_WIDGET_HEADERS} LINK Qt6::Widgets Q
 ember_sources(ui_sources .)
 add_library(ember_ui STATIC ${ui_sources})
 set_target_properties(ember_ui PROPERTIES AUTOMOC ON AUTOGEN_ORIGIN_DEPENDS OFF)
-target_link_libraries(ember_ui PUBLIC ember_core Qt6::Widgets PRIVATE Qt6::Svg Qt6::PrintSupport QCustomPlotQt6::QCustomPlotQt6)
+target_link_libraries(ember_ui PUBLIC ember_api Qt6::Widgets PRIVATE Qt6::Svg Qt6::PrintSupport QCustomPlotQt6::QCustomPlotQt6)
 target_precompile_headers(ember_ui REUSE_FROM ui_headers)
 
 file(GLOB icons CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/icons/*.svg)

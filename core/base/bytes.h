@@ -66,6 +66,21 @@ private:
     ByteSpan m_range;
 };
 
+/// While it lives, this thread's `verifyUnchanged` reports known damage and reads no archive entry to look for more.
+/// For whoever has read only a few values, and must not wait for all the others.
+class PartialRead {
+public:
+    PartialRead() { ++depth; }
+    ~PartialRead() { --depth; }
+    PartialRead(const PartialRead&) = delete;
+    PartialRead& operator=(const PartialRead&) = delete;
+
+    static bool isActive() { return depth > 0; }
+
+private:
+    static inline thread_local unsigned depth = 0;
+};
+
 [[noreturn]] void failTruncated(std::string_view what, std::uint64_t offset, std::uint64_t length, std::uint64_t end);
 [[noreturn]] void failCorrupt(std::uint64_t offset, std::string cause);
 /// For damage that has no single byte to blame.

@@ -1,6 +1,7 @@
 #include "core/base/text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <unicode/utf8.h>
 
 #include <algorithm>
 #include <cmath>
@@ -29,20 +30,11 @@ std::string tidied(double value, std::string text) {
 
 /// The length of the well-formed UTF-8 sequence that starts `text`, or zero.
 std::size_t sequenceLength(std::string_view text) {
-    const auto lead = static_cast<unsigned char>(text.front());
-    if (lead < 0x80)
-        return 1;
-    const std::size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-    if (lead < 0xc2 || lead > 0xf4 || text.size() < length)
-        return 0;
-    char32_t point = lead & (0xff >> (length + 1));
-    for (const char next : text.substr(1, length - 1)) {
-        if ((next & 0xc0) != 0x80)
-            return 0;
-        point = point << 6 | (next & 0x3f);
-    }
-    const char32_t least = length == 2 ? 0x80 : length == 3 ? 0x800 : 0x10000;
-    return point >= least && point <= 0x10ffff && (point < 0xd800 || point > 0xdfff) ? length : 0;
+    const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
+    std::size_t length = 0;
+    UChar32 point = 0;
+    U8_NEXT(bytes, length, text.size(), point);
+    return point >= 0 ? length : 0;
 }
 
 /// Controls, the characters that reorder or break the text around them, and the two that XML forbids.

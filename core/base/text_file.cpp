@@ -4,73 +4,50 @@
 #include "core/base/platform/spill.h"
 
 #include <fmt/core.h>
-#include <iconv.h>
+#include <unicode/ucnv.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
 
 namespace ember {
-namespace {
-
-using namespace std::string_view_literals;
-
-struct Mark {
-    std::string_view bytes;
-    const char* encoding;
-};
-// UTF-32LE's mark starts with UTF-16LE's, so it comes first.
-constexpr std::array marks{Mark{"\xef\xbb\xbf"sv, "UTF-8"}, Mark{"\xff\xfe\0\0"sv, "UTF-32LE"},
-                           Mark{"\0\0\xfe\xff"sv, "UTF-32BE"}, Mark{"\xff\xfe"sv, "UTF-16LE"},
-                           Mark{"\xfe\xff"sv, "UTF-16BE"}};
-
-const Mark* findMark(ByteSpan head) {
-    const auto* mark =
-        std::ranges::find_if(marks, [&](const Mark& each) { return asText(head).starts_with(each.bytes); });
-    return mark != marks.end() ? mark : nullptr;
-}
-
-/// Whether it starts with ASCII letters that each have a zero beside them.
-bool looksLikeUtf16(std::string_view text) {
-    const std::string_view start = text.substr(0, 16);
-    const std::size_t zeroAt = start.starts_with('\0') ? 0 : 1;
-    for (std::size_t at = 0; at < start.size(); ++at) {
-        const char byte = start[at];
-        if (at % 2 == zeroAt ? byte != '\0' : (byte < ' ' || byte > '~') && (byte < '\t' || byte > '\r'))
-            return false;
-    }
-    return start.size() >= 4;
-}
-
-}  // namespace
-
-bool hasByteOrderMark(ByteSpan head) {
-    return findMark(head) != nullptr;
-}
 
 Bytes decodeText(const Bytes& bytes) {
-    const Mark* mark = findMark(bytes.span());
-    if (mark == nullptr && looksLikeUtf16(bytes.text()))
-        fail(ErrorCode::Unsupported, "this looks like UTF-16 text without a byte-order mark", "Save it as UTF-8.");
-    if (mark == nullptr)
-        return bytes;
-    Bytes body = bytes.slice(mark->bytes.size(), bytes.size() - mark->bytes.size());
-    if (mark == marks.data())
+    const std::string_view start = bytes.text().substr(0, 8);
+    UErrorCode status = U_ZERO_ERROR;
+    std::int32_t markSize = 0;
+    const char* encoding = ucnv_detectUnicodeSignature(start.data(), std::ssize(start), &markSize, &status);
+    if (encoding == nullptr && start.find('\0') != std::string_view::npos)
+        fail(ErrorCode::Unsupported, "text cannot hold a zero byte",
+             "Save it as UTF-8, or as UTF-16 with a byte-order mark.");
+    Bytes body = bytes.slice(markSize, bytes.size() - markSize);
+    if (encoding == nullptr || ucnv_compareNames(encoding, "UTF-8") == 0)
         return body;
 
-    const std::unique_ptr<void, decltype(&iconv_close)> converter(iconv_open("UTF-8", mark->encoding), iconv_close);
-    auto* input = const_cast<char*>(body.text().data());  // iconv does not write to its input
-    std::size_t inputLeft = body.size();
-    std::vector<char> buffer(64 << 10);
+    const icu::LocalUConverterPointer from(ucnv_open(encoding, &status));
+    const icu::LocalUConverterPointer to(ucnv_open("UTF-8", &status));
+    ucnv_setToUCallBack(from.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status);
+    // Piece by piece, since a JSON record can be larger than memory.
+    constexpr std::size_t pieceSize = 64 << 10;
+    std::vector<char> buffer(4 * pieceSize);
     Spill text;
-    while (inputLeft > 0) {
+    for (std::size_t done = 0; done < body.size(); done += pieceSize) {
+        const std::string_view piece = body.text().substr(done, pieceSize);
+        const char* input = piece.data();
         char* output = buffer.data();
-        std::size_t outputLeft = buffer.size();
-        if (iconv(converter.get(), &input, &inputLeft, &output, &outputLeft) == SIZE_MAX && errno != E2BIG)
-            failCorrupt(bytes.size() - inputLeft, fmt::format("the text is not valid {}", mark->encoding));
-        text.write(std::string_view(buffer.data(), buffer.size() - outputLeft));
+        std::vector<UChar> pivot(pieceSize);
+        UChar* pivotBegin = pivot.data();
+        UChar* pivotEnd = pivot.data();
+        ucnv_convertEx(to.getAlias(), from.getAlias(), &output, output + buffer.size(), &input, input + piece.size(),
+                       pivot.data(), &pivotBegin, &pivotEnd, pivot.data() + pivot.size(), false,
+                       done + pieceSize >= body.size(), &status);
+        if (U_FAILURE(status))
+            failCorrupt(input - bytes.text().data(), fmt::format("the text is not valid {}", encoding));
+        text.write(std::string_view(buffer.data(), output));
     }
     return text.finish();
+}
+
+std::string textOfHead(ByteSpan head) {
+    return std::string(attempt([&] { return decodeText(Bytes::copyOf(head)); }).value_or(Bytes()).text());
 }
 
 std::vector<std::string> linesOf(std::string_view text) {

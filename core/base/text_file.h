@@ -4,10 +4,10 @@
 
 namespace ember {
 
-/// Text that people save, as UTF-8 with no byte-order mark. UTF-16 and UTF-32 are known by their mark and converted;
-/// UTF-16 without one is refused, and all else is handed back uncopied.
+/// Text that people save, as UTF-8 with no byte-order mark. ICU knows other encodings by their mark, and converts them.
 Bytes decodeText(const Bytes& bytes);
-bool hasByteOrderMark(ByteSpan head);
+/// The same for the first bytes of a file, by which a format is recognised. Empty where they are no text.
+std::string textOfHead(ByteSpan head);
 
 /// Without the blanks at their ends, and without the blank lines at the end. CR, LF and CRLF each end a line.
 std::vector<std::string> linesOf(std::string_view text);

@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Tries Emberscope as a new user who is not root, in a Debian 12 root that debootstrap has just made. Needs root.
+# Tries Emberscope as a new user who is not root, in a Debian root that debootstrap has just made. Needs root.
 #   fresh_root.sh package FILE.deb PICTURES   installs the package, and uses it with no checkout
 #   fresh_root.sh source REPOSITORY PICTURES  clones the last commit, and runs the README's two commands
+# SUITE names the release, such as trixie; by default it is that of this machine.
 # The display and the keys come from outside the root, so that no test tool brings a library that we forgot to ask for.
 set -euo pipefail
 
-suite=bookworm
+own_suite=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+suite=${SUITE:-$own_suite}
 proof=$1
 subject=$(realpath "$2")
 mkdir -p "$3"
@@ -36,8 +38,8 @@ apt_install() { as_root apt-get install -y -qq --no-install-recommends "$@" >/de
 make_root() {
     local mirror
     # shellcheck disable=SC2016  # apt expands the field
-    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Codename: $suite" | sed -n 1p)
-    debootstrap --variant=minbase "$suite" "$FRESH_ROOT" "${mirror:?apt here knows no mirror of $suite}" >/dev/null
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Codename: $own_suite" | sed -n 1p)
+    debootstrap --variant=minbase "$suite" "$FRESH_ROOT" "${mirror:?apt here knows no mirror of Debian}" >/dev/null
     apt-config dump Acquire | grep -E 'Proxy|Check-' >"$FRESH_ROOT/etc/apt/apt.conf.d/90host" || true
     mount -t proc proc "$FRESH_ROOT/proc"
     mount -t devpts -o newinstance,ptmxmode=666 devpts "$FRESH_ROOT/dev/pts"
@@ -145,7 +147,7 @@ prove_source() {
     as_user 'cd emberscope && env -u DISPLAY ./dev test'
 }
 
-step "Make a Debian 12 root"
+step "Make a root of Debian $suite"
 make_root
 start_display
 case $proof in

@@ -43,7 +43,8 @@ bool isMarkedReadOnly(const fs::path& file) {
     fail({.code = ErrorCode::AlreadyExists,
           .file = file.string(),
           .cause = "the file exists already",
-          .remedy = "Choose another name, or pass --force to replace it."});
+          .remedy = "Choose another name, or allow it to be replaced.",
+          .option = Option::Force});
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include "core/base/platform/mapped_file.h"
 
-#include "core/base/platform/descriptor.h"
 #include "core/base/error.h"
+#include "core/base/platform/descriptor.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -47,13 +47,6 @@ void replaceLostPages(int /*signal*/, siginfo_t* info, void* /*context*/) {
 }
 
 Watch& takeWatch() {
-    static std::once_flag installed;
-    std::call_once(installed, [] {
-        struct sigaction action{};
-        action.sa_sigaction = replaceLostPages;
-        action.sa_flags = SA_SIGINFO;
-        ::sigaction(SIGBUS, &action, &earlierBusAction);
-    });
     const std::lock_guard lock(freeWatchesMutex);
     if (firstFreeWatch != nullptr)
         return *std::exchange(firstFreeWatch, firstFreeWatch->nextFree);
@@ -133,6 +126,14 @@ void advise(ByteSpan range, int advice) {
 }
 
 }  // namespace
+
+void guardMappedFiles() {
+    struct sigaction action{};
+    action.sa_sigaction = replaceLostPages;
+    action.sa_flags = SA_SIGINFO;
+    static std::once_flag installed;
+    std::call_once(installed, [&] { ::sigaction(SIGBUS, &action, &earlierBusAction); });
+}
 
 Bytes mapFile(const std::filesystem::path& path) {
     // Without O_NONBLOCK, opening a named pipe would wait for a writer.

@@ -8,8 +8,11 @@ namespace ember {
 
 class Descriptor;
 
-/// Maps a whole file without reading it. If the file is cut later, the lost pages read as zeros instead of killing
-/// the program, and `verifyUnchanged` fails.
+/// Installs a handler of SIGBUS, by which the lost pages of a file that is cut read as zeros instead of killing the
+/// program. A program asks for it once.
+void guardMappedFiles();
+
+/// Maps a whole file without reading it. If the file changes later, `verifyUnchanged` fails.
 Bytes mapFile(const std::filesystem::path& path);
 Bytes mapFile(Descriptor file, std::string name);
 
