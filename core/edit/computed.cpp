@@ -205,6 +205,13 @@ Tensor meanAlong(const Tensor& tensor, std::size_t axis, Progress& progress) {
     return tensorOf(tensor.dtype(), std::move(shape), means);
 }
 
+bool isAllZero(const Tensor& tensor, Progress& progress) {
+    progress.begin("Checking the range of the values", tensor.elementCount());
+    bool isZero = true;
+    forEachValue(tensor, progress, [&](std::uint64_t /*position*/, double value) { isZero = isZero && value == 0; });
+    return isZero;
+}
+
 bool isDueForStoring(const Tensor& tensor) {
     constexpr unsigned mostLayers = 5;
     return depthOf(tensor) >= mostLayers;

@@ -23,6 +23,9 @@ Tensor withSmallestZeroed(const Tensor& tensor, std::uint64_t count, Progress& p
 /// The mean of the entries along `axis`, which keeps a length of one. Reads the tensor.
 Tensor meanAlong(const Tensor& tensor, std::size_t axis, Progress& progress);
 
+/// Reads the tensor.
+bool isAllZero(const Tensor& tensor, Progress& progress);
+
 /// Whether so many value edits lie on top of each other that the outcome should be stored. Each read repeats them all.
 bool isDueForStoring(const Tensor& tensor);
 /// The same values, computed once into one spill.

@@ -1,5 +1,5 @@
 #include "core/base/text.h"
-#include "core/edit/edit_kind.h"
+#include "core/edit/families.h"
 #include "core/edit/graph_draft.h"
 #include "core/graph/weights/bind_weights.h"
 
@@ -136,15 +136,26 @@ const Argument& Arguments::at(std::string_view name) const {
 }
 
 void Draft::note(std::string message, std::string path) {
-    notes.push_back({Severity::Note, std::move(message), std::move(path)});
+    notes.push_back(noteThat(std::move(message), std::move(path)));
 }
 
 void Draft::warn(std::string message, std::string path) {
-    notes.push_back({Severity::Warning, std::move(message), std::move(path)});
+    notes.push_back(warningThat(std::move(message), std::move(path)));
 }
 
-void refuse(std::string cause, std::string remedy) {
-    fail(ErrorCode::InvalidArgument, std::move(cause), std::move(remedy));
+void refuse(std::string cause, std::string remedy, Option option) {
+    fail(ErrorCode::InvalidArgument, std::move(cause), std::move(remedy), option);
+}
+
+const std::vector<EditKind>& allEditKinds() {
+    static const std::vector<EditKind> kinds = [] {
+        std::vector<EditKind> all;
+        for (const auto family :
+             {structureEdits, fieldEdits, shapeEdits, valueEdits, blendEdits, portEdits, graphEdits, packageEdits})
+            std::ranges::move(family(), std::back_inserter(all));
+        return all;
+    }();
+    return kinds;
 }
 
 const EditKind& editKind(std::string_view op) {
@@ -157,15 +168,12 @@ const EditKind& editKind(std::string_view op) {
     refuse(fmt::format("there is no edit '{}'", op), "The edits are " + join(known, ", ") + ".");
 }
 
-Result<Edited> applyEdit(const Model& before, const Edit& edit, Progress& progress) {
-    return attempt([&] {
-        const EditKind& kind = editKind(edit.op);
-        Draft draft{before, progress};
-        kind.apply(draft, Arguments(kind, edit));
-        followInGraph(before, draft);
-        return Edited{std::make_shared<const Model>(std::move(draft.model)), std::move(draft.notes),
-                      std::move(draft.focus)};
-    });
+Edited applyEdit(const Model& before, const Edit& edit, const EditContext& context, Progress& progress) {
+    const EditKind& kind = editKind(edit.op);
+    Draft draft{before, context, progress};
+    kind.apply(draft, Arguments(kind, edit));
+    followInGraph(before, draft);
+    return {std::make_shared<const Model>(std::move(draft.model)), std::move(draft.notes), std::move(draft.focus)};
 }
 
 std::string describe(const Edit& edit) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/base/error.h"
-#include "core/formats/format.h"
+#include "core/model/model_template.h"
 
 #include <map>
 
@@ -24,11 +24,22 @@ struct Edit {
 struct Edited {
     Snapshot model;
     Diagnostics notes;  ///< What was assumed, dropped or rounded.
-    std::string focus;        ///< The path of what the edit made or moved, if that is one thing.
+    std::string focus;  ///< The path of what the edit made or moved, if that is one thing.
+};
+
+/// What edits need of the file formats, which they do not know. `editContext()` in core/api provides it.
+struct EditContext {
+    /// As a ModelOpener, with a template that may be empty.
+    std::function<Snapshot(const std::filesystem::path& file, const std::filesystem::path& templateFile, Progress&)>
+        open;
+    TemplateReader readTemplate;
+    /// A new package for the model, with this manifest.
+    std::function<Package(const Model&, std::string toml, Diagnostics& notes, Progress&)> packageAround;
+    std::function<Diagnostics(const Model&, const Package&, Progress&)> checkManifest;
 };
 
 /// All or nothing. Tensor data is read only where an edit cannot be stated without it.
-Result<Edited> applyEdit(const Model& before, const Edit& edit, Progress& progress);
+Edited applyEdit(const Model& before, const Edit& edit, const EditContext& context, Progress& progress);
 
 /// One line for the undo history: "Cast fc.weight to f16".
 std::string describe(const Edit& edit);

@@ -58,6 +58,7 @@ private:
 /// The model that an edit is working on. It is a copy, which is thrown away if the edit fails.
 struct Draft {
     Model model;
+    const EditContext& context;
     Progress& progress;
     Diagnostics notes;
     std::string focus;  ///< As in Edited.
@@ -78,9 +79,9 @@ struct EditKind {
 };
 
 /// Fails with InvalidArgument. `cause` is a lower-case clause, and `remedy` whole sentences.
-[[noreturn]] void refuse(std::string cause, std::string remedy = {});
+[[noreturn]] void refuse(std::string cause, std::string remedy = {}, Option option = Option::None);
 
-/// A family of edits is a file with a function `std::vector<EditKind> xEdits()`, which families.cpp lists.
+/// A family of edits is a file with a function `std::vector<EditKind> xEdits()`, which families.h declares.
 const std::vector<EditKind>& allEditKinds();
 /// Fails with InvalidArgument for an unknown one.
 const EditKind& editKind(std::string_view op);

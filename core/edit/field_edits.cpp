@@ -2,7 +2,6 @@
 #include "core/edit/families.h"
 #include "core/edit/flat_tree.h"
 #include "core/edit/literal.h"
-#include "core/formats/burn/details.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -15,7 +14,7 @@ namespace {
 using Type = Parameter::Type;
 
 void warnIfNotKept(Draft& draft) {
-    if (burn::isRecord(draft.model))
+    if (draft.model.origin.format.isRecord)
         draft.warn("A Burn record's metadata only describes its encoding, and is written anew on saving. A burnpack "
                    "or safetensors keeps keys of your own.");
 }

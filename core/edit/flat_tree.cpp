@@ -2,13 +2,13 @@
 
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/formats/burn/details.h"
 #include "core/graph/weights/graph_tensors.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
 namespace ember {
@@ -203,7 +203,7 @@ private:
 
 void renameInGraph(Model& model, const Leaves& leaves) {
     std::set<std::string> weights;
-    for (const onnx::GraphTensor& weight : onnx::weightsOf(model))
+    for (const GraphTensor& weight : weightsOf(*model.graph))
         weights.insert(weight.name);
     Renames renames;
     std::set<std::string> stay;
@@ -224,18 +224,7 @@ void renameInGraph(Model& model, const Leaves& leaves) {
         if (taken.contains(path) && !renames.contains(path))
             refuse(fmt::format("the graph already has a value called '{}'", path), "Choose another name.");
     }
-    model.graph = std::make_shared<const Graph>(onnx::withWeightsRenamed(model, renames));
-}
-
-/// The Rust type that a bincode file was read by, and the places of its bytes, no longer describe the tree.
-void forgetStructure(Model& model) {
-    const burn::Details& known = burn::detailsOf(model);
-    if (!known.source && !known.skeleton)
-        return;
-    auto details = std::make_shared<burn::Details>(known);
-    details->source = nullptr;
-    details->skeleton.reset();
-    model.details = std::move(details);
+    model.graph = std::make_shared<const Graph>(withWeightsRenamed(*model.graph, renames));
 }
 
 }  // namespace
@@ -297,7 +286,8 @@ NodePtr groupLike(const Node* former, Children children) {
 }
 
 void replaceTree(Draft& draft, NodePtr tree) {
-    forgetStructure(draft.model);
+    if (draft.model.details)
+        draft.model.details = draft.model.details->after(FormatDetails::Change::Structure);
     draft.model.tree = std::move(tree);
 }
 

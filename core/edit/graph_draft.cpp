@@ -2,9 +2,10 @@
 
 #include "core/base/text.h"
 #include "core/edit/flat_tree.h"
+#include "core/graph/passes/dead_nodes.h"
+#include "core/graph/topology.h"
 #include "core/graph/weights/bind_weights.h"
 #include "core/graph/weights/graph_tensors.h"
-#include "core/graph/topology.h"
 
 #include <fmt/core.h>
 
@@ -24,10 +25,9 @@ Graph boundGraphOf(const Model& model) {
     return boundGraphOf(model, ignored);
 }
 
-std::set<std::string, std::less<>> weightNames(const Model& model, const Graph& graph) {
-    const Model bound{.graph = std::make_shared<const Graph>(graph), .details = model.details};
+std::set<std::string, std::less<>> weightNames(const Graph& graph) {
     std::set<std::string, std::less<>> names;
-    for (const onnx::GraphTensor& weight : onnx::weightsOf(bound))
+    for (const GraphTensor& weight : weightsOf(graph))
         names.insert(weight.name);
     return names;
 }
@@ -53,7 +53,7 @@ void forgetInnerShapes(GraphNode& node) {
 
 bool isComplete(const ValueType& type) {
     const auto isKnown = [](const Dimension& axis) { return axis.size || !axis.symbol.empty(); };
-    return !type.element.empty() && type.shape && std::ranges::all_of(*type.shape, isKnown);
+    return type.element != ElementType::Unknown && type.shape && std::ranges::all_of(*type.shape, isKnown);
 }
 
 }  // namespace
@@ -66,34 +66,23 @@ GraphTypes undeclaredTypes(Graph graph, Progress& progress) {
     return inferTypes(graph, {}, progress);
 }
 
-const GraphFinding* firstNewFault(const GraphTypes& before, const GraphTypes& after) {
-    for (const GraphFinding& finding : after.findings) {
-        const auto isSame = [&](const GraphFinding& old) {
-            return old.check == finding.check && old.subject == finding.subject;
+const Diagnostic* firstNewFault(const GraphTypes& before, const GraphTypes& after) {
+    for (const Diagnostic& finding : after.findings) {
+        const auto isSame = [&](const Diagnostic& old) {
+            return old.check == finding.check && old.path == finding.path;
         };
-        if (finding.isError && std::ranges::none_of(before.findings, isSame))
+        if (finding.severity == Severity::Error && std::ranges::none_of(before.findings, isSame))
             return &finding;
     }
     return nullptr;
 }
 
-std::vector<bool> neededNodes(const Graph& graph) {
-    const Topology topology(graph);
-    std::vector<std::size_t> last;
-    for (const Value& output : graph.outputs) {
-        if (const auto producer = topology.producers.find(output.name); producer != topology.producers.end())
-            last.push_back(producer->second);
-    }
-    return topology.upstreamOf(std::move(last));
-}
-
 GraphDraft::GraphDraft(Draft& draft)
-    : graph(boundGraphOf(draft.model, draft.notes)), m_draft(draft), m_before(graph),
-      m_weights(weightNames(draft.model, graph)) {}
+    : graph(boundGraphOf(draft.model, draft.notes)), m_draft(draft), m_before(graph), m_weights(weightNames(graph)) {}
 
 GraphDraft::GraphDraft(Draft& draft, const Model& before)
     : graph(boundGraphOf(draft.model, draft.notes)), m_draft(draft), m_before(boundGraphOf(before)),
-      m_weights(weightNames(before, m_before)) {}
+      m_weights(weightNames(m_before)) {}
 
 std::size_t GraphDraft::findNode(const std::string& label) const {
     const auto namesakes = label.empty() ? 0 : std::ranges::count(graph.nodes, label, &GraphNode::name);
@@ -132,7 +121,7 @@ Value GraphDraft::declarationOf(const std::string& name) {
     if (!m_types)
         m_types = inferTypes(m_before, {}, m_draft.progress);
     const ValueType& type = m_types->typeOf(name);
-    if (type.element.empty() && type.inner.empty())
+    if (type.element == ElementType::Unknown && type.inner.empty())
         refuse(fmt::format("the type of '{}' cannot be worked out, and an input or an output needs one", name),
                "Choose a value that does not come from an unknown operator.");
     if (type.form == ValueType::Form::Tensor && !type.shape)
@@ -151,23 +140,25 @@ std::string GraphDraft::addSetting(std::string name, const Tensor& tensor) {
     const NodePtr tree = m_draft.model.tree;
     while (taken.contains(name) || tree->find(name) != nullptr)
         name += '_';
-    graph.initializers.push_back({name, tensor});
+    const NodePtr setting = makeNode({.kind = NodeKind::Param, .tensor = tensor, .role = TensorRole::Setting});
+    graph.initializers.push_back({name, tensor, setting->tensorId});
     Children children = tree->children;
-    children.push_back({name, makeNode({.kind = NodeKind::Param, .tensor = tensor, .role = TensorRole::Setting})});
+    children.push_back({name, setting});
     replaceTree(m_draft, groupLike(tree.get(), std::move(children)));
     return name;
 }
 
 void GraphDraft::touchAttribute(const GraphNode& node) {
     touch(node);
-    const std::optional<Tensor> tensor = onnx::tensorOfConstant(node);
+    const std::optional<Tensor> tensor = tensorOfConstant(node);
     if (!tensor || !m_weights.contains(node.outputs.front()))
         return;
     const NodePtr tree = m_draft.model.tree;
     Leaves leaves = flattenAround(tree, node.outputs);
     for (Leaf& leaf : leaves) {
         if (leaf.node->tensor && leaf.path == node.outputs.front())
-            leaf.node = makeNode({.kind = NodeKind::Param, .tensor = tensor, .role = leaf.node->role});
+            leaf.node = makeNode(
+                {.kind = NodeKind::Param, .tensor = tensor, .tensorId = leaf.node->tensorId, .role = leaf.node->role});
     }
     restructure(m_draft, leaves);
 }
@@ -183,8 +174,8 @@ void GraphDraft::commit() {
     dropUnusedWeights();
     const GraphTypes before = undeclaredTypes(m_before, m_draft.progress);
     const GraphTypes after = undeclaredTypes(graph, m_draft.progress);
-    if (const GraphFinding* fault = firstNewFault(before, after))
-        refuse(fmt::format("the graph would break at '{}'", fault->subject), fault->message);
+    if (const Diagnostic* fault = firstNewFault(before, after))
+        refuse(fmt::format("the graph would break at '{}'", fault->path), fault->message);
     redeclare(before, after);
     commitNames();
 }
@@ -197,14 +188,12 @@ void GraphDraft::dropUnusedNodes() {
         if (!wasNeeded[node])
             idle.insert(m_before.nodes[node].outputs.begin(), m_before.nodes[node].outputs.end());
     }
-    const std::vector<bool> needed = neededNodes(graph);
-    std::vector<std::size_t> roots;
-    for (std::size_t node = 0; node < needed.size(); ++node) {
-        if (needed[node] || graph.nodes[node].outputs.empty() || idle.contains(graph.nodes[node].outputs.front()))
-            roots.push_back(node);
+    std::vector<std::size_t> alsoKept;
+    for (std::size_t node = 0; node < graph.nodes.size(); ++node) {
+        if (graph.nodes[node].outputs.empty() || idle.contains(graph.nodes[node].outputs.front()))
+            alsoKept.push_back(node);
     }
-    const std::vector<bool> kept = Topology(graph).upstreamOf(std::move(roots));
-    std::erase_if(graph.nodes, [&](const GraphNode& node) { return !kept[&node - graph.nodes.data()]; });
+    removeDeadNodes(graph, std::move(alsoKept));
     if (graph.nodes.size() != m_before.nodes.size())
         m_draft.note(fmt::format("The graph keeps {} of {}.", formatExactCount(graph.nodes.size()),
                                  counted(m_before.nodes.size(), "node")));
@@ -220,7 +209,7 @@ void GraphDraft::dropUnusedWeights() {
             m_draft.note(fmt::format("The input '{}' is no longer needed, and goes.", input.name));
         return isLeftOver(input.name);
     });
-    const auto kept = weightNames(m_draft.model, graph);
+    const auto kept = weightNames(graph);
     const auto isDropped = [&](const std::string& name) { return m_weights.contains(name) && !kept.contains(name); };
     if (std::ranges::none_of(m_weights, isDropped))
         return;
@@ -258,7 +247,7 @@ void GraphDraft::redeclare(const GraphTypes& before, const GraphTypes& after) {
         const ValueType old = output.type;
         if (!stale.contains(output.name))
             continue;
-        if (!type.inner.empty() || (!type.element.empty() && type.shape))
+        if (!type.inner.empty() || (type.element != ElementType::Unknown && type.shape))
             output.type = type;
         else if (output.type.shape)
             std::ranges::fill(*output.type.shape, Dimension());

@@ -49,9 +49,6 @@ private:
 /// What follows from the inputs alone, since the declarations describe the graph before an edit.
 GraphTypes undeclaredTypes(Graph graph, Progress& progress);
 /// The first error that `before` did not have, or null.
-const GraphFinding* firstNewFault(const GraphTypes& before, const GraphTypes& after);
-
-/// Flags the nodes that the graph's outputs need.
-std::vector<bool> neededNodes(const Graph& graph);
+const Diagnostic* firstNewFault(const GraphTypes& before, const GraphTypes& after);
 
 }  // namespace ember

@@ -7,6 +7,7 @@
 #include "core/edit/graph_draft.h"
 #include "core/edit/shape_following.h"
 #include "core/graph/operators.h"
+#include "core/graph/passes/dead_nodes.h"
 #include "core/graph/topology.h"
 
 #include <fmt/core.h>
@@ -152,14 +153,14 @@ void deleteNode(Draft& draft, const Arguments& given) {
     Graph& graph = edit.graph;
     const std::size_t position = edit.findNode(given.text("node"));
     const Topology topology(graph);
-    const std::vector<bool> doomed = topology.downstreamOf({position});
+    const std::vector<bool> isDeleted = topology.downstreamOf({position});
     if (!topology.successors[position].empty() && !given.flag("dependents"))
         refuse(
             fmt::format("'{}' reads what the node gives", labelOf(graph.nodes[topology.successors[position].front()])),
             "Bypass the node, or delete its dependents too.");
     const auto isLost = [&](const Value& output) {
         const auto producer = topology.producers.find(output.name);
-        return producer != topology.producers.end() && doomed[producer->second];
+        return producer != topology.producers.end() && isDeleted[producer->second];
     };
     if (std::ranges::all_of(graph.outputs, isLost)) {
         const std::string last = dataInputOf(edit, graph.nodes[position]);
@@ -171,7 +172,7 @@ void deleteNode(Draft& draft, const Arguments& given) {
             draft.warn(fmt::format("The output '{}' goes.", output.name));
         return isLost(output);
     });
-    std::erase_if(graph.nodes, [&](const GraphNode& node) { return doomed[&node - graph.nodes.data()]; });
+    std::erase_if(graph.nodes, [&](const GraphNode& node) { return isDeleted[&node - graph.nodes.data()]; });
     edit.commit();
 }
 
@@ -204,8 +205,7 @@ void extractPart(Draft& draft, const Arguments& given) {
                 output += "_unused";
         }
     }
-    const std::vector<bool> needed = neededNodes(graph);
-    std::erase_if(graph.nodes, [&](const GraphNode& node) { return !needed[&node - graph.nodes.data()]; });
+    removeDeadNodes(graph);
     if (graph.nodes.empty())
         refuse("no node lies between those values");
     std::erase_if(graph.initializers, [&](const Initializer& weight) { return isStart(weight.name); });

@@ -65,11 +65,12 @@ bool isSameElement(const Value& a, const Value& b) {
     return a.name == b.name && a.type == b.type && a.doc == b.doc && isSame(a.original, b.original);
 }
 bool isSameElement(const Initializer& a, const Initializer& b) {
-    return a.name == b.name && isSame(a.tensor, b.tensor);
+    return a.name == b.name && a.tensorId == b.tensorId && isSame(a.tensor, b.tensor);
 }
 bool isSameElement(const GraphNode& a, const GraphNode& b) {
     return isSame(a.original, b.original) && a.name == b.name && a.op == b.op && a.domain == b.domain &&
            a.overload == b.overload && a.inputs == b.inputs && a.outputs == b.outputs && a.doc == b.doc &&
+           a.scopes == b.scopes && a.tensorId == b.tensorId &&
            std::ranges::equal(a.attributes, b.attributes, isSameAttribute);
 }
 

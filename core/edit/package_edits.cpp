@@ -1,35 +1,32 @@
 #include "core/edit/package_edits.h"
 
-#include "core/api/package_check.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
 #include "core/edit/families.h"
-#include "core/formats/carton/carton.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
+#include <fmt/ranges.h>
 
 namespace ember {
 namespace {
 
-using namespace carton;
 using Type = Parameter::Type;
 
 /// Changes the model's package, which is made first where there is none, and lists what is then wrong with it.
 void changePackage(Draft& draft, const std::function<void(Package&)>& change) {
-    const Package* present = packageOf(draft.model);
     const std::string name = std::filesystem::path(draft.model.origin.file).stem();
-    auto package =
-        std::make_shared<Package>(present != nullptr ? *present
-                                                     : packageAround(draft.model, "model_name = " + tomlString(name),
-                                                                     draft.notes, draft.progress));
+    auto package = std::make_shared<Package>(
+        draft.model.package ? *draft.model.package
+                            : draft.context.packageAround(draft.model, "model_name = " + tomlString(name), draft.notes,
+                                                          draft.progress));
     change(*package);
-    for (const Finding& finding : checkManifest(draft.model, *package, draft.progress))
+    for (const Diagnostic& finding : draft.context.checkManifest(draft.model, *package, draft.progress))
         draft.notes.push_back(
             {finding.severity == Severity::Note ? Severity::Note : Severity::Warning, finding.message});
-    draft.model.details = std::move(package);
+    draft.model.package = std::move(package);
 }
 
 void setManifest(Draft& draft, const Arguments& arguments) {
@@ -86,9 +83,9 @@ void removeFile(Draft& draft, const Arguments& arguments) {
 
 void linkFiles(Draft& draft, const Arguments& arguments) {
     const auto absentIn = [](const Model& model) {
-        return std::ranges::count_if(packageOf(model)->files, [](const auto& entry) { return !entry.second.content; });
+        return std::ranges::count_if(model.package->files, [](const auto& entry) { return !entry.second.content; });
     };
-    if (packageOf(draft.model) == nullptr)
+    if (!draft.model.package)
         refuse("the model is in no package");
     const Model before =
         std::exchange(draft.model, withLinkedFiles(draft.model, arguments.text("folder"), draft.progress));
@@ -97,13 +94,13 @@ void linkFiles(Draft& draft, const Arguments& arguments) {
 }
 
 /// "f32 1,3 0000803f…": the dtype, the shape, and the little-endian bytes in hex.
-std::string spelling(const Tensor& tensor, Progress& progress) {
+std::string formatTensor(const Tensor& tensor, Progress& progress) {
     const Bytes bytes = tensor.contiguous(progress);
     const std::span units(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
     return fmt::format("{} {} {:02x}", nameOf(tensor.dtype()), fmt::join(tensor.shape(), ","), fmt::join(units, ""));
 }
 
-Tensor tensorSpelt(const std::string& name, std::string_view text) {
+Tensor parseTensor(const std::string& name, std::string_view text) {
     const std::vector<std::string_view> parts = split(text, ' ');
     bool isValid = parts.size() == 3 && dtypeNamed(parts[0]) && parts[2].size() % 2 == 0;
     Shape shape;
@@ -125,36 +122,49 @@ Tensor tensorSpelt(const std::string& name, std::string_view text) {
     return {*dtypeNamed(parts[0]), std::move(shape), Bytes::owning(std::move(bytes))};
 }
 
-void addCaseTo(Draft& draft, const Arguments& arguments) {
+void addCase(Draft& draft, const Arguments& arguments) {
+    const auto tensorsOfSide = [&](std::string_view side) {
+        NamedTensors tensors;
+        for (const auto& [name, text] : arguments.pairs(side))
+            tensors.emplace_back(name, parseTensor(name, text));
+        return tensors;
+    };
     changePackage(draft, [&](Package& package) {
-        const auto referencesFor = [&](std::string_view side) {
-            References references;
-            for (const auto& [name, text] : arguments.pairs(side))
-                references.emplace_back(side == "inputs" ? package.inputNameFor(name) : package.outputNameFor(name),
-                                        package.addTensor(tensorSpelt(name, text), draft.progress));
-            return references;
-        };
-        const bool isTest = arguments.text("kind") == "self_test";
-        const std::size_t number = (isTest ? package.manifest.selfTests : package.manifest.examples).size() + 1;
-        const std::string name = arguments.text("name").empty()
-                                     ? fmt::format("{} {}", isTest ? "test" : "example", number)
-                                     : arguments.text("name");
-        addCase(package, arguments.text("kind"), {name, {}, referencesFor("inputs"), referencesFor("outputs")});
+        const NamedTensors inputs = tensorsOfSide("inputs");
+        recordCase(package, arguments.text("kind"), arguments.text("name"), inputs, tensorsOfSide("outputs"),
+                   draft.progress);
     });
 }
 
 }  // namespace
 
+void recordCase(Package& package, std::string_view kind, std::string name, const NamedTensors& inputs,
+                const NamedTensors& outputs, Progress& progress, const std::map<std::string, std::string>& media) {
+    const bool isTest = kind == "self_test";
+    if (name.empty())
+        name = fmt::format("{} {}", isTest ? "test" : "example",
+                           (isTest ? package.manifest.selfTests : package.manifest.examples).size() + 1);
+    References given;
+    for (const auto& [input, tensor] : inputs)
+        given.emplace_back(package.inputNameFor(input),
+                           media.contains(input) ? media.at(input) : package.addTensor(tensor, progress));
+    References expected;
+    for (const auto& [output, tensor] : outputs)
+        expected.emplace_back(package.outputNameFor(output), package.addTensor(tensor, progress));
+    package.addCase(kind, {std::move(name), {}, std::move(given), std::move(expected)});
+}
+
 Edit caseEdit(std::string_view kind, const std::string& name, const NamedTensors& inputs, const NamedTensors& outputs,
               Progress& progress) {
-    const auto spelt = [&progress](const NamedTensors& tensors) {
+    const auto formatted = [&progress](const NamedTensors& tensors) {
         TextPairs pairs;
         for (const auto& [key, tensor] : tensors)
-            pairs.emplace_back(key, spelling(tensor, progress));
+            pairs.emplace_back(key, formatTensor(tensor, progress));
         return pairs;
     };
-    return {"add_case",
-            {{"kind", std::string(kind)}, {"name", name}, {"inputs", spelt(inputs)}, {"outputs", spelt(outputs)}}};
+    return {
+        "add_case",
+        {{"kind", std::string(kind)}, {"name", name}, {"inputs", formatted(inputs)}, {"outputs", formatted(outputs)}}};
 }
 
 std::vector<EditKind> packageEdits() {
@@ -210,7 +220,7 @@ std::vector<EditKind> packageEdits() {
           {"name", "Name", Type::Text, ""},
           {"inputs", "Inputs", Type::Pairs},
           {"outputs", "Outputs", Type::Pairs}},
-         addCaseTo,
+         addCase,
          [](const Arguments& given) {
              return std::string(given.text("kind") == "example" ? "Keep a run as an example"
                                                                 : "Keep a run as a self-test");

@@ -5,10 +5,10 @@
 #include "core/edit/families.h"
 #include "core/edit/port_settings.h"
 #include "core/edit/scope.h"
-#include "core/formats/common/scaled_tensors.h"
-#include "core/formats/safetensors/safetensors.h"
 #include "core/mapping/model_part.h"
+#include "core/model/aliases.h"
 #include "core/model/role.h"
+#include "core/model/scaled_tensors.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -57,24 +57,24 @@ decltype(PortOptions::roleOf) rolesOf(const Model& model, const Arguments& argum
     return [roles](const std::string& path) { return roles.contains(path) ? roles.at(path) : std::nullopt; };
 }
 
-PortOptions settingsOf(const Model& model, const Arguments& arguments, Progress& progress) {
+PortOptions settingsOf(const Model& model, const Arguments& arguments, const EditContext& context, Progress& progress) {
     PortOptions options{.roleOf = rolesOf(model, arguments)};
     if (arguments.text("norm_first") != "unknown")
         options.normFirst = arguments.text("norm_first") == "true";
     return withKnownSettings(std::move(options), model, arguments.has("template") ? arguments.text("template") : "",
-                             progress);
+                             context.readTemplate, progress);
 }
 
 /// Tied tensors under all their names, and quantised codes with their scales.
 Model withWholeTensors(const Model& model) {
     Model whole = withAliasesAsTensors(model);
     if (!whole.graph)
-        whole.tree = joinScales(whole.tree, whole.origin.file);
+        whole.tree = joinScales(whole.tree, whole.assets);
     return whole;
 }
 
 void portModel(Draft& draft, const Arguments& arguments) {
-    Ported ported = portFor(draft.model, arguments, draft.progress);
+    Ported ported = portFor(draft.model, arguments, draft.context, draft.progress);
     draft.notes = std::move(ported.notes);
     for (const Diagnostic& guess : std::span(ported.model.guesses).subspan(draft.model.guesses.size()))
         draft.warn(guess.message);
@@ -130,10 +130,10 @@ void report(Draft& draft, const Match& match, bool keepsUnfilled) {
     if (!unfilled.empty())
         draft.warn(fmt::format("These keep the target's own values: {}.", listSome(unfilled, mostNamed)));
     if (const Texts lost = lostWeights(match, draft.model.tree); !lost.empty())
-        draft.model.guesses.push_back(
-            {fmt::format("The target has no place for these weights, so it cannot compute what the model does: {}.",
-                         listSome(lost, mostNamed)),
-             "Pair them (--pair), or delete them first (--drop)."});
+        draft.model.guesses.push_back(harmThat(
+            fmt::format("The target has no place for these weights, so it cannot compute what the model does: {}.",
+                        listSome(lost, mostNamed)),
+            "Pair them, or delete them first.", Option::Pair | Option::Drop));
     else if (!unused.empty())
         draft.warn(
             fmt::format("The target has no place for these, so they are dropped: {}.", listSome(unused, mostNamed)));
@@ -144,18 +144,19 @@ void report(Draft& draft, const Match& match, bool keepsUnfilled) {
 
 void matchTarget(Draft& draft, const Arguments& arguments) {
     const Snapshot target = openOther(draft, arguments, arguments.text("target"));
-    const Match match = matchFor(draft.model, *target, arguments, draft.progress);
+    const Match match = matchFor(draft.model, *target, arguments, draft.context, draft.progress);
     draft.notes = match.notes;
     const std::size_t earlierGuesses = draft.model.guesses.size();
     report(draft, match, arguments.flag("keep_unfilled"));
-    std::ranges::copy(match.guesses, std::back_inserter(draft.model.guesses));
+    append(draft.model.guesses, match.guesses);
 
     Model filled = *target;
     filled.origin.file = draft.model.origin.file;
+    filled.assets = draft.model.assets;
     filled.origin.companions = draft.model.origin.companions;
-    filled.omissions.insert(filled.omissions.end(), draft.model.omissions.begin(), draft.model.omissions.end());
+    append(filled.omissions, draft.model.omissions);
     filled.origin.fileSize = draft.model.origin.fileSize;
-    filled.warnings.insert(filled.warnings.end(), draft.model.warnings.begin(), draft.model.warnings.end());
+    append(filled.warnings, draft.model.warnings);
     Texts rounded;
     std::size_t next = 0;
     filled.tree = mapTensors(target->tree, [&](const std::string& path, const Tensor& place) {
@@ -170,28 +171,29 @@ void matchTarget(Draft& draft, const Arguments& arguments) {
             rehearse(tensor, draft.progress);
         }
         if (witness->overflow || (witness->underflow && path.ends_with("running_var")))
-            draft.model.guesses.push_back({fmt::format("'{}' has values that {} {}.", path,
-                                                       witness->overflow ? "overflow" : "underflow", tensor.typeName()),
-                                           "Match to a file that was saved in a higher precision."});
+            draft.model.guesses.push_back(
+                harmThat(fmt::format("'{}' has values that {} {}.", path, witness->overflow ? "overflow" : "underflow",
+                                     tensor.typeName()),
+                         "Match to a file that was saved in a higher precision."));
         return tensor;
     });
     if (!rounded.empty())
         draft.note(fmt::format("These are rounded to the target's dtypes: {}.", listSome(rounded)));
     for (const Diagnostic& guess : std::span(draft.model.guesses).subspan(earlierGuesses))
         draft.warn(guess.message);
-    filled.guesses.insert(filled.guesses.end(), draft.model.guesses.begin(), draft.model.guesses.end());
+    append(filled.guesses, draft.model.guesses);
     draft.model = std::move(filled);
 }
 
 }  // namespace
 
-Ported portFor(const Model& model, const Arguments& arguments, Progress& progress,
-               std::optional<burn::Release> release) {
+Ported portFor(const Model& model, const Arguments& arguments, const EditContext& context, Progress& progress,
+               std::optional<BurnRelease> release) {
     const Layout to = *layoutNamed(arguments.text("to"));
     if (evidentLayout(model) == to && !arguments.flag("force"))
         refuse(fmt::format("the model has {}'s layout already", titleOf(to)),
                "If its names and shapes mislead, force the port.");
-    PortOptions options = settingsOf(model, arguments, progress);
+    PortOptions options = settingsOf(model, arguments, context, progress);
     options.to = to;
     options.closesGaps = arguments.flag("close_gaps");
     options.fuses = arguments.flag("fuse");
@@ -202,27 +204,29 @@ Ported portFor(const Model& model, const Arguments& arguments, Progress& progres
     const Model whole = withWholeTensors(model);
     Ported ported = port(whole, options);
     if (const Texts codes = undecodedWeightsIn(whole.tree); !codes.empty()) {
-        ported.obstacles.push_back(
-            {fmt::format("These weights are quantised in a way that we cannot decode, so they cannot be ported: {}.",
-                         listSome(codes)),
-             "Start from the model's unquantised weights."});
+        ported.obstacles.push_back(harmThat(
+            fmt::format("These weights are quantised in a way that we cannot decode, so they cannot be ported: {}.",
+                        listSome(codes)),
+            "Start from the model's unquantised weights."));
         ported.model.guesses.push_back(ported.obstacles.back());
     }
     return ported;
 }
 
-Match matchFor(const Model& model, const Model& target, const Arguments& arguments, Progress& progress) {
+Match matchFor(const Model& model, const Model& target, const Arguments& arguments, const EditContext& context,
+               Progress& progress) {
     const TextPairs& pairs = arguments.pairs("pairs");
-    const PortOptions settings = settingsOf(model, arguments, progress);
-    return matchTo(
-        withWholeTensors(model), target,
-        {.roleOf = settings.roleOf,
-         .pairs = {pairs.begin(), pairs.end()},
-         .flipped = arguments.texts("flipped"),
-         .normFirst = settings.normFirst ? settings.normFirst : withKnownSettings({}, target, {}, progress).normFirst,
-         .resetsAfter = settings.resetsAfter,
-         .confirmsGuesses = arguments.flag("confirm")},
-        progress);
+    const PortOptions settings = settingsOf(model, arguments, context, progress);
+    return matchTo(withWholeTensors(model), target,
+                   {.roleOf = settings.roleOf,
+                    .pairs = {pairs.begin(), pairs.end()},
+                    .flipped = arguments.texts("flipped"),
+                    .normFirst = settings.normFirst
+                                     ? settings.normFirst
+                                     : withKnownSettings({}, target, {}, context.readTemplate, progress).normFirst,
+                    .resetsAfter = settings.resetsAfter,
+                    .confirmsGuesses = arguments.flag("confirm")},
+                   progress);
 }
 
 std::vector<EditKind> portEdits() {

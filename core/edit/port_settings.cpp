@@ -4,9 +4,6 @@
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/edit/pattern.h"
-#include "core/formats/burn/details.h"
-#include "core/formats/burn/templates/template.h"
-#include "core/model/json_tree.h"
 #include "core/mapping/matrix_roles.h"
 #include "core/model/tree.h"
 
@@ -30,10 +27,11 @@ void addAnswers(const Node& node, std::string_view key, Answers& answers) {
 }
 
 /// Hugging Face keeps it beside the weights, and Burn's Learner one folder above its checkpoints.
-NodePtr configBeside(const fs::path& file) {
-    NodePtr config = jsonBeside(file, "config.json");
+NodePtr configOf(const Model& model) {
+    const fs::path file = model.origin.file;
+    NodePtr config = model.assets.json("config.json");
     if (!config && file.parent_path().filename() == "checkpoint")
-        config = jsonBeside(file.parent_path(), "config.json");
+        config = Assets::beside(file.parent_path()).json("config.json");
     return config ? config : noneNode();
 }
 
@@ -77,49 +75,36 @@ void addAnswers(std::string_view code, const std::vector<std::string>& types, co
         answers.insert(usual);
 }
 
-void addRoles(const burn::RustType& type, std::set<std::optional<ModuleRole>>& roles) {
-    if (type.name == "Linear" || type.name == "Embedding")
-        roles.insert(roleNamed(type.name));
-    else if (type.form == burn::RustType::Form::Array || type.name == "Vec" || type.name == "Option")
-        std::ranges::for_each(type.arguments, [&](const burn::RustType& inner) { addRoles(inner, roles); });
-    else
-        roles.insert(std::nullopt);
-}
-
-std::optional<ModuleRole> declaredRole(const burn::Template& known, const std::string& path) {
+std::optional<ModuleRole> declaredRole(const ModelTemplate& known, const std::string& path) {
     if (known.model) {
         const NodePtr module = nodeAt(known.model->tree, path);
-        return module && burn::detailsOf(*known.model).fieldsOf ? std::optional(roleInRecord(*module)) : std::nullopt;
+        return module && known.model->origin.fieldsOf ? std::optional(roleInRecord(*module)) : std::nullopt;
     }
     std::vector<std::string_view> steps = split(path, '.');
     std::erase_if(steps, [](std::string_view step) { return parseIndex(step).has_value(); });
-    std::set<std::optional<ModuleRole>> roles;
-    for (const burn::RustItem& item : known.source->items()) {
-        for (const burn::RustMember& member : item.members) {
-            if (item.derives == burn::RustItem::Derives::Module && member.type && !steps.empty() &&
-                member.name == steps.back())
-                addRoles(*member.type, roles);
-        }
-    }
-    return roles.size() == 1 ? *roles.begin() : std::nullopt;
+    const auto types = steps.empty() ? known.fieldTypes.end() : known.fieldTypes.find(steps.back());
+    if (types == known.fieldTypes.end() || types->second.size() != 1)
+        return std::nullopt;
+    const std::string& type = *types->second.begin();
+    return type == "Linear" || type == "Embedding" ? std::optional(roleNamed(type)) : std::nullopt;
 }
 
 }  // namespace
 
 PortOptions withKnownSettings(PortOptions options, const Model& model, const fs::path& templateFile,
-                              Progress& progress) {
-    const fs::path& pattern = templateFile.empty() ? burn::detailsOf(model).templateFile : templateFile;
-    const burn::Template known = burn::Template::load(pattern, progress);
-    if (known.model || known.source)
+                              const TemplateReader& readTemplate, Progress& progress) {
+    const fs::path& pattern = templateFile.empty() ? model.origin.templateFile : templateFile;
+    const ModelTemplate known = readTemplate(pattern, progress);
+    if (known.model || known.isSource)
         options.declaredRoleOf = [known](const std::string& path) { return declaredRole(known, path); };
 
     Answers normFirst;
     Answers resetAfter;
-    for (const NodePtr& values : {model.tree, configBeside(model.origin.file)}) {
+    for (const NodePtr& values : {model.tree, configOf(model)}) {
         addAnswers(*values, "norm_first", normFirst);
         addAnswers(*values, "reset_after", resetAfter);
     }
-    if (known.source) {
+    if (known.isSource) {
         const std::string code = rustCodeAt(pattern);
         // Code that passes the flag on takes it from the config.
         Answers inCode;

@@ -1,12 +1,12 @@
 #include "core/edit/recipe.h"
 
+#include "core/base/error_place.h"
 #include "core/base/limits.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/edit/edit_kind.h"
 #include "core/model/json_tree.h"
-#include "core/formats/open.h"
 
 #include <fmt/core.h>
 
@@ -100,7 +100,7 @@ NodePtr parsed(std::string_view text) {
     if (!root && root.error().offset) {
         root.error().place = lineAndColumn(text, std::min<std::size_t>(*root.error().offset, text.size()));
         root.error().offset.reset();
-        root.error().remedy = "Mend it in an editor. JSON has no comments or trailing commas, and doubles a backslash.";
+        root.error().remedy = "Fix it in an editor. JSON has no comments or trailing commas, and doubles a backslash.";
     }
     return orThrow(std::move(root));
 }
@@ -138,20 +138,12 @@ Recipe recipeIn(std::string_view text, const fs::path& folder) {
             recipe.about.emplace_back(remark.name, remark.node->scalar ? formatScalar(*remark.node->scalar) : "");
     }
     for (const Child& step : steps->children) {
-        Result<Edit> edit = attempt([&] { return stepOf(*step.node, folder); });
-        if (!edit)
-            edit.error().place = fmt::format("step {}", recipe.steps.size() + 1);
-        recipe.steps.push_back(orThrow(std::move(edit)));
+        recipe.steps.push_back(
+            atPlace(fmt::format("step {}", recipe.steps.size() + 1), [&] { return stepOf(*step.node, folder); }));
     }
     if (version == 1U)
         keepLayoutsPortedByHand(recipe.steps);
     return recipe;
-}
-
-Recipe read(const fs::path& file) {
-    const Bytes bytes = mapFile(file);
-    recipeBytes.check(bytes.size());
-    return recipeIn(decodeText(bytes).text(), folderOf(file));
 }
 
 struct JsonSpelling {
@@ -210,50 +202,51 @@ TextPairs stampOf(const fs::path& file) {
             {"modified", std::to_string(fs::last_write_time(file, ignored).time_since_epoch().count())}};
 }
 
-Result<Edited> applyStep(const Model& model, const std::vector<Edit>& steps, std::size_t index, Progress& progress) {
-    Result<Edited> outcome = applyEdit(model, steps[index], progress);
+Edited applyStep(const Model& model, const std::vector<Edit>& steps, std::size_t index, const EditContext& context,
+                 Progress& progress) {
+    Result<Edited> outcome = attempt([&] { return applyEdit(model, steps[index], context, progress); });
     if (outcome)
-        return outcome;
+        return std::move(*outcome);
     const Error& error = outcome.error();
-    return tl::unexpected(Error{.code = error.code,
-                                .place = fmt::format("step {} ({})", index + 1, describe(steps[index])),
-                                .cause = error.file.empty() ? error.cause : error.file + ": " + error.cause,
-                                .remedy = error.remedy});
+    fail({.code = error.code,
+          .place = fmt::format("step {} ({})", index + 1, describe(steps[index])),
+          .cause = error.file.empty() ? error.cause : error.file + ": " + error.cause,
+          .remedy = error.remedy,
+          .option = error.option,
+          .reasons = error.reasons});
 }
 
 }  // namespace
 
-Result<Recipe> readRecipe(const fs::path& file) {
-    return attempt([&] { return read(file); }, file.string());
+Recipe readRecipe(const fs::path& file) {
+    return inFile(file.string(), [&] {
+        const Bytes bytes = mapFile(file);
+        recipeBytes.check(bytes.size());
+        return recipeIn(decodeText(bytes).text(), folderOf(file));
+    });
 }
 
-Result<> writeRecipe(const Recipe& recipe, const fs::path& file, Replace replace) {
-    return attempt([&] { writeFileAtomically(file, asBytes(spelled(recipe, folderOf(file))), replace); },
-                   file.string());
+void writeRecipe(const Recipe& recipe, const fs::path& file, Replace replace) {
+    inFile(file.string(), [&] { writeFileAtomically(file, asBytes(spelled(recipe, folderOf(file))), replace); });
 }
 
-Result<> replay(const Model& model, const std::vector<Edit>& steps, Progress& progress,
-                const std::function<void(Edited)>& take) {
+void replay(const Model& model, const std::vector<Edit>& steps, const EditContext& context, Progress& progress,
+            const std::function<void(Edited)>& take) {
     Snapshot latest;
     for (std::size_t index = 0; index < steps.size(); ++index) {
-        Result<Edited> outcome = applyStep(latest ? *latest : model, steps, index, progress);
-        if (!outcome)
-            return tl::unexpected(outcome.error());
-        const Snapshot before = std::exchange(latest, outcome->model);
-        take(std::move(*outcome));
+        Edited outcome = applyStep(latest ? *latest : model, steps, index, context, progress);
+        const Snapshot before = std::exchange(latest, outcome.model);
+        take(std::move(outcome));
     }
-    return {};
 }
 
-Result<Edited> applyEdits(const Model& model, const std::vector<Edit>& steps, Progress& progress) {
+Edited applyEdits(const Model& model, const std::vector<Edit>& steps, const EditContext& context, Progress& progress) {
     Edited all{std::make_shared<const Model>(model)};
-    const Result<> done = replay(model, steps, progress, [&](Edited outcome) {
+    replay(model, steps, context, progress, [&](Edited outcome) {
         all.model = std::move(outcome.model);
         all.focus = std::move(outcome.focus);
-        std::ranges::move(outcome.notes, std::back_inserter(all.notes));
+        append(all.notes, outcome.notes);
     });
-    if (!done)
-        return tl::unexpected(done.error());
     return all;
 }
 
@@ -264,18 +257,19 @@ std::string unsavedStateOf(const fs::path& file, const std::vector<Edit>& edits,
     return edits.empty() && templateFile.empty() ? "" : spelled(recipe, folderOf(file));
 }
 
-Snapshot openUnsavedState(const std::string& state, const fs::path& file, Progress& progress) {
+Snapshot openUnsavedState(const std::string& state, const fs::path& file, const EditContext& context,
+                          Progress& progress) {
     Recipe recipe = recipeIn(state, folderOf(file));
-    OpenOptions options;
+    fs::path templateFile;
     if (!recipe.about.empty() && recipe.about.back().first == "template") {
-        options.templateFile = folderOf(file) / recipe.about.back().second;
+        templateFile = folderOf(file) / recipe.about.back().second;
         recipe.about.pop_back();
     }
     if (!recipe.steps.empty() && recipe.about != stampOf(file))
         refuse(fmt::format("this step takes {} with edits that were not saved, and that file has changed since",
                            file.filename().string()),
                "If the file now holds those edits, take the argument 'unsaved' out of the step.");
-    return orThrow(applyEdits(*orThrow(openModel(file, progress, options)), recipe.steps, progress)).model;
+    return applyEdits(*context.open(file, templateFile, progress), recipe.steps, context, progress).model;
 }
 
 }  // namespace ember

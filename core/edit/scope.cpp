@@ -3,7 +3,6 @@
 #include "core/base/text.h"
 #include "core/edit/computed.h"
 #include "core/edit/recipe.h"
-#include "core/formats/open.h"
 #include "core/mapping/port.h"
 #include "core/mapping/twins.h"
 #include "core/model/role.h"
@@ -101,10 +100,10 @@ void storeLongChains(Replacements& tensors, Progress& progress) {
 }
 
 void inherit(Diagnostics& own, const Diagnostics& others, const std::filesystem::path& file) {
-    for (const Diagnostic& doubt : others) {
-        std::string message = fmt::format("{}: {}", file.filename().string(), doubt.message);
-        if (std::ranges::count(own, message, &Diagnostic::message) == 0)
-            own.push_back({std::move(message), doubt.remedy});
+    for (Diagnostic harm : others) {
+        harm.message = fmt::format("{}: {}", file.filename().string(), harm.message);
+        if (std::ranges::count(own, harm.message, &Diagnostic::message) == 0)
+            own.push_back(std::move(harm));
     }
 }
 
@@ -236,10 +235,6 @@ std::uint64_t sizeFrom(std::int64_t number, std::string_view name) {
     return number;
 }
 
-Snapshot openOther(const std::string& file, Progress& progress) {
-    return orThrow(openModel(file, progress));
-}
-
 Parameter unsavedParameter() {
     return {
         .name = "unsaved", .label = "Unsaved edits", .type = Parameter::Type::Texts, .optional = true, .hidden = true};
@@ -248,8 +243,8 @@ Parameter unsavedParameter() {
 Snapshot openOther(Draft& draft, const Arguments& arguments, const std::string& file, std::size_t index) {
     const Texts states = arguments.has("unsaved") ? arguments.texts("unsaved") : Texts();
     Snapshot other = index < states.size() && !states[index].empty()
-                         ? openUnsavedState(states[index], file, draft.progress)
-                         : openOther(file, draft.progress);
+                         ? openUnsavedState(states[index], file, draft.context, draft.progress)
+                         : draft.context.open(file, {}, draft.progress);
     inherit(draft.model.omissions, other->omissions, file);
     inherit(draft.model.guesses, other->guesses, file);
     return other;
@@ -266,6 +261,7 @@ Snapshot inLayoutOf(Draft& draft, Snapshot other, const std::string& part) {
     inherit(draft.model.guesses, ported.obstacles, other->origin.file);
     for (Diagnostic question : questionsOn(ported.choices)) {
         question.remedy = "Port that file first, where this can be answered.";
+        question.option = Option::None;
         inherit(draft.model.guesses, {question}, other->origin.file);
     }
     draft.note(fmt::format("The tensors of {} are ported to this model's layout.",

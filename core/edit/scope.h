@@ -61,8 +61,6 @@ Tensor watched(Draft& draft, const std::string& path, const std::function<Tensor
 std::size_t axisOf(const Tensor& tensor, std::int64_t axis);
 /// Refuses a negative one.
 std::uint64_t sizeFrom(std::int64_t number, std::string_view name);
-/// Another file that an edit names.
-Snapshot openOther(const std::string& file, Progress& progress);
 /// The argument `unsaved`, by which an edit takes other files as their tabs show them.
 Parameter unsavedParameter();
 /// The edit's other file number `index`, with its unsaved edits. The draft takes over its omissions and guesses.

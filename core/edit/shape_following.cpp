@@ -3,9 +3,9 @@
 #include "core/edit/shape_following.h"
 
 #include "core/base/text.h"
-#include "core/graph/weights/graph_tensors.h"
 #include "core/graph/attributes.h"
 #include "core/graph/topology.h"
+#include "core/graph/weights/graph_tensors.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>
@@ -102,11 +102,11 @@ public:
         const GraphTypes before = typesAt(false);
         for (bool isDone = false; !isDone;) {
             const GraphTypes after = typesAt(true);
-            const GraphFinding* fault = firstNewFault(before, after);
+            const Diagnostic* fault = firstNewFault(before, after);
             if (followFirstNode({before, after}, fault) || (fault != nullptr && changeSiblings(before, *fault)))
                 continue;
             if (fault != nullptr)
-                refuse(fmt::format("the graph would break at '{}'{}", fault->subject, sizesTried()), fault->message);
+                refuse(fmt::format("the graph would break at '{}'{}", fault->path, sizesTried()), fault->message);
             checkOutputs({before, after});
             isDone = true;
         }
@@ -153,7 +153,7 @@ private:
     }
 
     /// Inputs often share their batch. Those that had the same size take the new one, if that gets the graph further.
-    bool changeSiblings(const GraphTypes& before, const GraphFinding& fault) {
+    bool changeSiblings(const GraphTypes& before, const Diagnostic& fault) {
         const std::vector<Value> inputs = m_graph.inputs;
         const std::vector<AxisChange> changes = m_changes;
         const std::vector<bool> isUpstream = Topology(m_graph).upstreamOf(fault.nodes);
@@ -180,8 +180,7 @@ private:
         if (names.empty())
             return false;
         const GraphTypes after = typesAt(true);
-        if (const GraphFinding* next = firstNewFault(before, after);
-            next == nullptr || next->subject != fault.subject) {
+        if (const Diagnostic* next = firstNewFault(before, after); next == nullptr || next->path != fault.path) {
             m_draft.note(fmt::format("These inputs must have the same size, so they follow: {}.", listSome(names)));
             return true;
         }
@@ -191,7 +190,7 @@ private:
     }
 
     /// Mends the first node that has an old size written into it. What comes after a fault cannot be judged yet.
-    bool followFirstNode(const Probe& probe, const GraphFinding* fault) {
+    bool followFirstNode(const Probe& probe, const Diagnostic* fault) {
         const Topology topology(m_graph);
         std::set<std::string_view> affected;
         for (const AxisChange& change : m_changes)

@@ -3,9 +3,8 @@
 #include "core/base/text.h"
 #include "core/edit/families.h"
 #include "core/edit/scope.h"
-#include "core/formats/burn/details.h"
-#include "core/formats/safetensors/safetensors.h"
 #include "core/mapping/matrix_roles.h"
+#include "core/model/aliases.h"
 #include "core/model/graph.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
@@ -42,13 +41,19 @@ void deriveId(Leaf& leaf, std::string_view salt) {
     leaf.node = makeNode(std::move(param));
 }
 
-void renewClashingIds(Leaves& added, const Leaves& present) {
+/// Makes copies into tensors of their own.
+void renewIdsOfCopies(Leaves& added, const Leaves& present) {
     std::unordered_set<std::uint64_t> taken;
     for (const Leaf& leaf : present) {
         if (leaf.node->id)
             taken.insert(leaf.node->id->number());
     }
     for (Leaf& leaf : added) {
+        if (leaf.node->tensor) {
+            Node copy = *leaf.node;
+            copy.tensorId = TensorId::None;
+            leaf.node = makeNode(std::move(copy));
+        }
         while (leaf.node->id && !taken.insert(leaf.node->id->number()).second)
             deriveId(leaf, "copy");
     }
@@ -122,8 +127,7 @@ void erase(Draft& draft, const Arguments& arguments) {
     const Scope scope(arguments);
     const NodePtr& tree = draft.model.tree;
     const bool isOneValue = (tree->tensor || tree->scalar) && scope.has({});
-    const NodePtr rest =
-        isOneValue ? nullptr : without(tree, {}, scope, static_cast<bool>(burn::detailsOf(draft.model).fieldsOf));
+    const NodePtr rest = isOneValue ? nullptr : without(tree, {}, scope, draft.model.origin.fieldsOf.has_value());
     if (rest == tree)
         scope.refuseAsEmpty("tensor or field");
     replaceTree(draft, rest ? rest : groupNode(NodeKind::Struct, {}));
@@ -135,7 +139,7 @@ void erase(Draft& draft, const Arguments& arguments) {
 
 /// Puts `added` after the last leaf at or below `after`, or else at the end.
 void insert(Draft& draft, Leaves leaves, Leaves added, const std::string& after) {
-    renewClashingIds(added, leaves);
+    renewIdsOfCopies(added, leaves);
     const auto last = std::find_if(leaves.rbegin(), leaves.rend(), [&](auto& leaf) { return leaf.isAtOrBelow(after); });
     leaves.insert(last == leaves.rend() ? leaves.end() : last.base(), added.begin(), added.end());
     restructure(draft, leaves);
@@ -159,7 +163,7 @@ void duplicate(Draft& draft, const Arguments& arguments) {
 /// What a port would take the module for by its name and its neighbours, if its own tensors do not say.
 std::string typeInContext(const Model& model, const std::string& path) {
     const NodePtr module = nodeAt(model.tree, path);
-    if (!module || matrixOf(*module) == nullptr || burn::isRecord(model))
+    if (!module || matrixOf(*module) == nullptr || model.origin.format.isRecord)
         return {};
     const auto roles = matrixRolesOf(model, evidentLayout(model).value_or(model.layout));
     const auto found = roles.find(path);
@@ -186,7 +190,7 @@ void extract(Draft& draft, const Arguments& arguments) {
     }
 }
 
-/// Lets an edit of names reach those of tied tensors that safetensors keeps in its metadata.
+/// Lets an edit of names reach those of tied tensors that a file keeps in its metadata.
 template <void (*Apply)(Draft&, const Arguments&)>
 void withAliases(Draft& draft, const Arguments& arguments) {
     const NodePtr before = draft.model.tree;
@@ -242,8 +246,8 @@ void copyIn(Draft& draft, const Arguments& arguments) {
     }
     if (const NodePtr copied = nodeAt(other->tree, from); other->namesGuessed && !(copied && copied->tensor))
         draft.model.guesses.push_back(
-            {fmt::format("{} stores no names, so the copied ones are guesses.", fileNameIn(arguments, "file")),
-             "Convert that file with its template first, or copy its tensors one by one."});
+            harmThat(fmt::format("{} stores no names, so the copied ones are guesses.", fileNameIn(arguments, "file")),
+                     "Convert that file with its template first, or copy its tensors one by one."));
 
     Leaves leaves = flatten(draft.model.tree);
     if (!arguments.flag("replace"))
@@ -252,7 +256,7 @@ void copyIn(Draft& draft, const Arguments& arguments) {
     const auto place = std::ranges::find_if(leaves, isReplaced) - leaves.begin();
     keepRoles(copies, leaves);
     std::erase_if(leaves, isReplaced);
-    renewClashingIds(copies, leaves);
+    renewIdsOfCopies(copies, leaves);
     leaves.insert(leaves.begin() + place, copies.begin(), copies.end());
     // The other file's names are none of this graph's.
     const GraphPtr graph = std::exchange(draft.model.graph, nullptr);

@@ -1,11 +1,10 @@
 // Edits that change the values of tensors and keep their shapes.
-#include "core/analysis/statistics/statistics.h"
 #include "core/base/text.h"
 #include "core/edit/computed.h"
 #include "core/edit/families.h"
 #include "core/edit/literal.h"
 #include "core/edit/scope.h"
-#include "core/formats/common/flat_models.h"
+#include "core/model/flat_models.h"
 #include "core/model/role.h"
 
 #include <fmt/core.h>
@@ -37,7 +36,7 @@ std::string damageOf(const Tensor& narrowed, const CastWitness& witness, bool is
         return fmt::format("has values that overflow {}", narrowed.typeName());
     if (!witness.underflow || narrowed.kind() != Kind::Float)
         return {};
-    if (isDividedBy || statisticsOf(narrowed, progress).zeros == narrowed.elementCount())
+    if (isDividedBy || isAllZero(narrowed, progress))
         return fmt::format("has values that underflow {} to zero", narrowed.typeName());
     return {};
 }

@@ -1,6 +1,6 @@
 #include "core/mapping/fingerprint.h"
 
-#include "core/formats/zip/checked_entry.h"
+#include "core/base/bytes.h"
 
 #include <algorithm>
 #include <bit>

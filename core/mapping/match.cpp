@@ -2,7 +2,6 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/formats/burn/details.h"
 #include "core/mapping/layout_rules.h"
 #include "core/mapping/matrix_roles.h"
 #include "core/mapping/name_likeness.h"
@@ -176,11 +175,11 @@ private:
         for (auto& [signature, wanted] : unitsOf(false, wholeModules)) {
             std::vector<Unit>& offered = ofSource[signature];
             const bool isOnlyOne = offered.size() == 1 && wanted.size() == 1;
-            m_hasDoubted = false;
+            m_hasUnconfirmed = false;
             if (!isOnlyOne && offered.size() * wanted.size() <= mostComparedNames)
                 pairByName(offered, wanted);
             // The last pair is as sure as all those before it.
-            const bool isSure = wanted.size() == 1 && !m_hasDoubted;
+            const bool isSure = wanted.size() == 1 && !m_hasUnconfirmed;
             for (std::size_t index = 0; index < wanted.size() && offered.size() == wanted.size(); ++index)
                 add(offered[index], wanted[index], isOnlyOne ? MatchedBy::Shape : MatchedBy::Order, isSure);
         }
@@ -188,7 +187,7 @@ private:
 
     void add(const Unit& source, const Unit& target, MatchedBy by, bool isSure = false) {
         const bool unconfirmed = !isSure && !endAlike(source.words, target.words);
-        m_hasDoubted = m_hasDoubted || unconfirmed;
+        m_hasUnconfirmed = m_hasUnconfirmed || unconfirmed;
         for (const auto& [signature, position] : target.members) {
             add(source.members.at(signature), position, by);
             m_match.rows[position].unconfirmed = unconfirmed;
@@ -246,7 +245,7 @@ private:
     Match m_match;
     Progress& m_progress;
     std::vector<bool> m_taken;
-    bool m_hasDoubted = false;  ///< Of a pair among the units of the signature at hand.
+    bool m_hasUnconfirmed = false;  ///< Of a pair among the units of the signature at hand.
     std::vector<std::string> m_sourceNames;
     std::vector<std::string> m_targetNames;
 };
@@ -259,7 +258,7 @@ bool isFilledSquare(const Match& match, std::size_t row) {
 std::optional<ModuleRole> roleInTarget(const Model& target, const std::string& path, const MatchOptions& options) {
     if (const auto known = options.roleInTarget ? options.roleInTarget(path) : std::nullopt)
         return known;
-    const NodePtr module = burn::detailsOf(target).fieldsOf ? nodeAt(target.tree, parentOf(path)) : nullptr;
+    const NodePtr module = target.origin.fieldsOf ? nodeAt(target.tree, parentOf(path)) : nullptr;
     return module ? std::optional(roleInRecord(*module)) : std::nullopt;
 }
 
@@ -292,7 +291,7 @@ void settleSquares(Match& match, const Model& target, std::vector<PortChoice>& c
     }
 }
 
-/// Without a port, a matrix that had to be turned casts doubt on those that fit either way round.
+/// Without a port, a matrix that had to be turned leaves the square ones unconfirmed.
 Match matchUnported(const Model& source, const Model& target, const MatchOptions& options, Progress& progress) {
     Match match = Matcher(source, target, progress).run(options);
     if (std::ranges::none_of(match.rows, &MatchRow::transposed))
@@ -333,9 +332,9 @@ void askAboutRows(Match& match) {
     }
     if (!pairs.empty())
         match.guesses.push_back(
-            {fmt::format("{} a guess that would load just as well if it were wrong: {}.",
-                         counted(pairs.size(), "pair is", "pairs are each"), listSome(pairs, mostNamed)),
-             "Confirm or correct each pair (--pair TARGET=SOURCE)."});
+            harmThat(fmt::format("{} a guess that would load just as well if it were wrong: {}.",
+                                 counted(pairs.size(), "pair is", "pairs are each"), listSome(pairs, mostNamed)),
+                     "Confirm or correct each pair.", Option::Pair));
 }
 
 void flip(Match& match, const std::string& path) {
@@ -387,7 +386,7 @@ Match matchPorted(const Model& source, const Model& target, const PortOptions& h
         return choice.role == ModuleRole::Norm || (matrix != nullptr && !isSquare(matrix->tensor()));
     });
     match.guesses = questionsOn(ported.choices);
-    std::ranges::move(ported.obstacles, std::back_inserter(match.guesses));
+    append(match.guesses, ported.obstacles);
     match.notes = std::move(ported.notes);
     // The target settles what the port had to assume.
     std::erase_if(match.notes, [](const Diagnostic& note) { return note.severity == Severity::Note; });
@@ -417,8 +416,7 @@ Match bestMatch(const Model& source, const Model& target, const MatchOptions& op
                     .closesGaps = false,
                     .roleOf = options.roleOf,
                     .normFirst = options.normFirst,
-                    .resetsAfter =
-                        options.resetsAfter && (to != Layout::Burn || canResetAfter(burn::detailsOf(target).release))};
+                    .resetsAfter = options.resetsAfter && (to != Layout::Burn || canResetAfter(target.origin.release))};
     Result<Match> fused = attempt([&] { return matchPorted(source, target, how, options, progress); });
     if (fused && fused->unfilled() == 0)
         return std::move(*fused);

@@ -1,7 +1,6 @@
 #include "core/mapping/matrix_roles.h"
 
 #include "core/base/text.h"
-#include "core/formats/burn/details.h"
 #include "core/mapping/name_likeness.h"
 #include "core/model/layout.h"
 #include "core/model/tree.h"
@@ -56,8 +55,7 @@ struct Orientations {
 
 class Classifier {
 public:
-    Classifier(const Model& model, Layout from)
-        : m_from(from), m_isRecord(burn::detailsOf(model).fieldsOf.has_value()) {
+    Classifier(const Model& model, Layout from) : m_from(from), m_isRecord(model.origin.fieldsOf.has_value()) {
         if (model.graph)
             m_uses = matrixUses(*model.graph);
         const NodePtr top = groupNode(NodeKind::Struct, {{"", model.tree}});

@@ -2,12 +2,11 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/formats/burn/details.h"
 #include "core/mapping/fused_modules.h"
 #include "core/mapping/layout_rules.h"
 #include "core/mapping/matrix_roles.h"
 #include "core/mapping/reparametrisation.h"
-#include "core/mapping/way_back.h"
+#include "core/mapping/round_trip.h"
 #include "core/model/role.h"
 #include "core/model/tree.h"
 #include "core/tensor/joined.h"
@@ -16,13 +15,12 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 namespace ember {
 namespace {
 
 using enum ModuleRole;
-using Severity = Severity;
-
 struct RoleWords {
     std::string_view name;
     std::string_view assumption;
@@ -93,11 +91,13 @@ public:
     std::vector<PortChoice> choices() const { return m_choices; }
 
     Diagnostics obstacles() const {
-        Diagnostics doubts;
-        doubts.reserve(m_obstacles.size());
-        for (const auto& [words, paths] : m_obstacles)
-            doubts.push_back({fmt::format("{}: {}.", words.first, listSome(paths)), words.second});
-        return doubts;
+        Diagnostics harms;
+        harms.reserve(m_obstacles.size());
+        for (const auto& [words, paths] : m_obstacles) {
+            const auto& [text, remedy, option] = words;
+            harms.push_back(harmThat(fmt::format("{}: {}.", text, listSome(paths)), remedy, option));
+        }
+        return harms;
     }
 
     Diagnostics notes() const {
@@ -109,10 +109,10 @@ public:
         Diagnostics notes;
         notes.reserve(m_remarks.size() + assumed.size());
         for (const auto& [remark, paths] : m_remarks)
-            notes.push_back({Severity::Note, fmt::format("{}: {}.", remark, listSome(paths))});
+            notes.push_back(noteThat(fmt::format("{}: {}.", remark, listSome(paths))));
         for (const auto& [role, paths] : assumed)
-            notes.push_back({Severity::Note, fmt::format("{}: {}.", roleWords[static_cast<int>(role)].assumption,
-                                                         listSome(paths, mostNamed))});
+            notes.push_back(noteThat(
+                fmt::format("{}: {}.", roleWords[static_cast<int>(role)].assumption, listSome(paths, mostNamed))));
         return notes;
     }
 
@@ -121,8 +121,8 @@ private:
 
     Stated statedFor(const std::string& path) const { return m_options.roleOf ? m_options.roleOf(path) : std::nullopt; }
     void remark(std::string text, const std::string& path) { m_remarks[std::move(text)].push_back(shown(path)); }
-    void obstruct(std::string text, std::string remedy, const std::string& path) {
-        m_obstacles[{std::move(text), std::move(remedy)}].push_back(shown(path));
+    void addObstacle(std::string text, std::string remedy, const std::string& path, Option option = Option::None) {
+        m_obstacles[{std::move(text), std::move(remedy), option}].push_back(shown(path));
     }
 
     void foldWeights() {
@@ -134,8 +134,8 @@ private:
         for (const std::string& path : plain.folded)
             remark("Weight norm, spectral norm and pruning are folded into the weight that they compute", path);
         for (const std::string& path : plain.unknown)
-            obstruct("The file does not tell how these weights are computed from their parts",
-                     "In PyTorch, call remove_parametrizations on them and save the model again.", path);
+            addObstacle("The file does not tell how these weights are computed from their parts",
+                        "In PyTorch, call remove_parametrizations on them and save the model again.", path);
     }
 
     NodePtr run(const NodePtr& node, const std::string& path) {
@@ -207,11 +207,12 @@ private:
     }
 
     void checkResetGate(const Node& torchModule, const std::string& path) {
-        if (!(m_options.resetsAfter && (m_toBurn || canResetAfter(burn::detailsOf(m_source).release))) &&
+        if (!(m_options.resetsAfter && (m_toBurn || canResetAfter(m_source.origin.release))) &&
             recogniseModule(torchModule, Layout::PyTorch).value_or(ModuleType()).name.starts_with("GRU"))
-            obstruct("Up to Burn 0.16, and later without reset_after, a Gru applies its reset gate before the hidden "
-                     "product. PyTorch's GRU applies it afterwards, so no weights make the two agree",
-                     "Write that cell by hand in the other framework, and give it the role Separate (--module).", path);
+            addObstacle(
+                "Up to Burn 0.16, and later without reset_after, a Gru applies its reset gate before the hidden "
+                "product. PyTorch's GRU applies it afterwards, so no weights make the two agree",
+                "Write that cell by hand in the other framework, and give it the role Separate.", path, Option::Module);
     }
 
     static bool isEnum(const Node& node) {
@@ -237,8 +238,8 @@ private:
         }
         if (m_options.fuses && stated != Separate &&
             (isRecurrent || node.find("in_proj_weight") != nullptr || node.find("_packed_params") != nullptr))
-            obstruct("Burn has no projected LSTM, no attention with bias_k and no packed quantised layer",
-                     "Write such a module by hand in Rust, and give it the role Keep (--module).", path);
+            addObstacle("Burn has no projected LSTM, no attention with bias_k and no packed quantised layer",
+                        "Write such a module by hand in Rust, and give it the role Keep.", path, Option::Module);
         return nullptr;
     }
 
@@ -270,8 +271,8 @@ private:
             const bool isLinear = matrixRole(path, stated, bias != nullptr) == Linear;
             if (isLinear && !weight->hasValues() && weight->encoding() && !weight->encoding()->stored.empty()) {
                 // A writer would pass its bytes on as they are, under the new shape.
-                obstruct("A matrix whose values cannot be decoded cannot be transposed",
-                         "Start from a file of the model that is not quantised.", path);
+                addObstacle("A matrix whose values cannot be decoded cannot be transposed",
+                            "Start from a file of the model that is not quantised.", path);
             } else if (isLinear) {
                 NodePtr& param = tensorChild(children, "weight")->node;
                 Node transposed = *param;
@@ -383,17 +384,8 @@ private:
     std::unordered_map<std::string, MatrixRole> m_matrices;
     std::vector<PortChoice> m_choices;
     std::map<std::string, std::vector<std::string>> m_remarks;
-    std::map<std::pair<std::string, std::string>, std::vector<std::string>> m_obstacles;
+    std::map<std::tuple<std::string, std::string, Option>, std::vector<std::string>> m_obstacles;
 };
-
-/// What was known of a file's fields and bytes is no longer true of its tree. A PyTorch file keeps its other objects.
-std::shared_ptr<const FormatDetails> detailsAfterPort(const Model& model) {
-    if (dynamic_cast<const burn::Details*>(model.details.get()) == nullptr)
-        return model.origin.format == "safetensors" ? nullptr : model.details;
-    auto details = std::make_shared<burn::Details>();
-    details->release = burn::detailsOf(model).release;
-    return details;
-}
 
 }  // namespace
 
@@ -417,33 +409,35 @@ Diagnostics questionsOn(std::span<const PortChoice> choices) {
     const auto ask = [&](ModuleRole one, ModuleRole other, std::string_view difference) {
         const std::vector<std::string> paths = openBetween(choices, one, other);
         if (!paths.empty())
-            questions.push_back(
-                {fmt::format("{}, and nothing tells which {}: {}.", difference,
-                             paths.size() == 1 ? "this is" : "these are", listSome(paths, mostNamed)),
-                 fmt::format("State each one's role (--module MODULE={} or MODULE={}{}).", nameOf(one), nameOf(other),
-                             std::ranges::count(paths, shown({})) > 0 ? ", with an empty MODULE for the model itself"
-                                                                      : "")});
+            questions.push_back(harmThat(
+                fmt::format("{}, and nothing tells which {}: {}.", difference,
+                            paths.size() == 1 ? "this is" : "these are", listSome(paths, mostNamed)),
+                fmt::format("Give each module the role {} or {}{}.", nameOf(one), nameOf(other),
+                            std::ranges::count(paths, shown({})) > 0 ? "; the model itself has an empty path" : ""),
+                Option::Module));
     };
     ask(Linear, Embedding, "A Linear's matrix is transposed and an Embedding's is not");
     ask(Linear, Keep, "Some matrices here are stored as a Linear's and some the other way round");
     ask(Norm, PRelu, "Burn calls a norm's weight gamma and a PRelu's alpha");
     if (const std::vector<std::string> paths = openBetween(choices, PreNorm, PostNorm); !paths.empty())
-        questions.push_back({fmt::format("With norm_first, Burn and PyTorch number a transformer layer's norms in "
-                                         "different orders, and the weights cannot tell whether these have it: {}.",
-                                         listSome(paths)),
-                             "Say whether they do (--norm-first true or false)."});
+        questions.push_back(
+            harmThat(fmt::format("With norm_first, Burn and PyTorch number a transformer layer's norms in "
+                                 "different orders, and the weights cannot tell whether these have it: {}.",
+                                 listSome(paths)),
+                     "Say whether they do.", Option::NormFirst));
     return questions;
 }
 
 Diagnostic questionOnLayout(const Model& model) {
-    return {model.transposedByHand
-                ? "Matrices were transposed by hand, so it is not clear whether the weights still need a port."
-                : "The file does not tell whether its matrices are stored as Burn stores them or as PyTorch does.",
-            "Say which layout they have (--source-layout burn or pytorch)."};
+    return harmThat(
+        model.transposedByHand
+            ? "Matrices were transposed by hand, so it is not clear whether the weights still need a port."
+            : "The file does not tell whether its matrices are stored as Burn stores them or as PyTorch does.",
+        "Say which layout they have.", Option::SourceLayout);
 }
 
-bool canResetAfter(std::optional<burn::Release> release) {
-    return !release || *release >= burn::Release{17};
+bool canResetAfter(std::optional<BurnRelease> release) {
+    return !release || *release >= BurnRelease{17};
 }
 
 Ported port(const Model& model, const PortOptions& options) {
@@ -452,7 +446,12 @@ Ported port(const Model& model, const PortOptions& options) {
     ported.model.tree = porter.run();
     ported.model.layout = options.to;
     ported.model.layoutGuessed = ported.model.transposedByHand = false;
-    ported.model.details = detailsAfterPort(model);
+    // What was known of the file's fields and names is no longer true of the tree.
+    ported.model.origin.fieldsOf.reset();
+    ported.model.origin.templateFile.clear();
+    ported.model.origin.rivalTemplates.clear();
+    if (model.details)
+        ported.model.details = model.details->after(FormatDetails::Change::Port);
     ported.model.graph = nullptr;
     // These marks of the old layout would be believed when the file is opened again.
     std::erase_if(ported.model.metadata, [&](const Child& entry) {
@@ -462,15 +461,15 @@ Ported port(const Model& model, const PortOptions& options) {
     });
     ported.choices = porter.choices();
     if (options.closesGaps && options.to == Layout::Burn)
-        recordWayBack(ported.model, model.tree, ported.choices);
+        recordForRoundTrip(ported.model, model.tree, ported.choices);
     else if (options.closesGaps)
-        followWayBack(ported.model);
+        completeRoundTrip(ported.model);
     ported.notes = porter.notes();
     if (model.graph)
-        ported.notes.push_back({Severity::Warning, "The graph is dropped, as it needs the weights as they were."});
+        ported.notes.push_back(warningThat("The graph is dropped, as it needs the weights as they were."));
     ported.obstacles = porter.obstacles();
-    std::ranges::copy(ported.obstacles, std::back_inserter(ported.model.guesses));
-    std::ranges::move(questionsOn(ported.choices), std::back_inserter(ported.model.guesses));
+    append(ported.model.guesses, ported.obstacles);
+    append(ported.model.guesses, questionsOn(ported.choices));
     return ported;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/burn/release.h"
+#include "core/model/burn_release.h"
 #include "core/model/layout.h"
 
 #include <functional>
@@ -69,7 +69,7 @@ Diagnostics questionsOn(std::span<const PortChoice> choices);
 /// For a model that has no evident layout.
 Diagnostic questionOnLayout(const Model& model);
 /// Whether a Gru of this Burn release can compute as PyTorch's does. One that is not known is taken to be recent.
-bool canResetAfter(std::optional<burn::Release> release);
+bool canResetAfter(std::optional<BurnRelease> release);
 
 /// The model in the other layout, lazily. It is taken not to be in `options.to` yet.
 Ported port(const Model& model, const PortOptions& options);

@@ -1,7 +1,6 @@
 #include "core/mapping/twins.h"
 
 #include "core/base/error.h"
-#include "core/formats/burn/details.h"
 #include "core/mapping/field_names.h"
 #include "core/mapping/layout_rules.h"
 #include "core/mapping/matrix_roles.h"
@@ -155,7 +154,7 @@ Twin burnTwinOf(const Model& torch, const Model& burn, Progress& progress) {
     };
 
     PortOptions options{.closesGaps = false};
-    if (burn::detailsOf(burn).fieldsOf) {
+    if (burn.origin.fieldsOf) {
         options.declaredRoleOf = [&burn](const std::string& path) {
             const NodePtr module = nodeAt(burn.tree, path);
             return module ? std::optional(roleInRecord(*module)) : std::nullopt;

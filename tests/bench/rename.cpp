@@ -1,7 +1,8 @@
 // Renames every tensor of a file, and prints the seconds and how many bytes of the file were touched.
+#include "core/api/edit_context.h"
+#include "core/api/open.h"
 #include "core/base/progress.h"
 #include "core/edit/edit.h"
-#include "core/formats/open.h"
 
 #include <fmt/core.h>
 
@@ -30,10 +31,11 @@ int main(int /*argc*/, char** argv) {
     const Result<> outcome = attempt([&] {
         const std::string file = std::filesystem::canonical(argv[1]);
         Progress progress;
-        const Snapshot model = orThrow(openModel(file, progress));
+        const Snapshot model = api::openModel(file, progress);
         const std::uint64_t before = residentBytesOf(file);
         const auto start = std::chrono::steady_clock::now();
-        orThrow(applyEdit(*model, {"rename_matching", {{"match", "^layers"}, {"to", "encoder.blocks"}}}, progress));
+        applyEdit(*model, {"rename_matching", {{"match", "^layers"}, {"to", "encoder.blocks"}}}, api::editContext(),
+                  progress);
         const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
         fmt::print("{} {}\n", taken.count(), residentBytesOf(file) - before);
     });

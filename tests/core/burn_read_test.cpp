@@ -103,7 +103,7 @@ private slots:
         const Snapshot model = openAlone(fixture("burn/0.21/mlp-full.bin"));
         QVERIFY(model->namesGuessed);
         QCOMPARE(pathsOf(*model), (Texts{"linear_0.weight", "linear_0.bias", "linear_1.weight", "linear_1.bias"}));
-        QVERIFY_CONTAINS(join(model->warnings, " "), "cannot tell whether the file is complete");
+        QVERIFY_CONTAINS(model->warnings.at(0).message, "cannot tell whether the file is complete");
     }
 
     void modulesAreRecognised() {
@@ -189,11 +189,12 @@ private slots:
                 // Only the tag of an optional bias lies between two parameters here.
                 const bool isBetween =
                     size == idStarts[1] - 1 || size == idStarts[3] - 1 || std::ranges::count(idStarts, size) > 0;
-                const auto bare = readModel(cut, name, progress);
+                const auto bare = attempt([&] { return readModel(cut, name, progress); });
                 QVERIFY2(isBetween ? bare.has_value() : !bare && bare.error().code == ErrorCode::Truncated,
                          (name + (" " + std::to_string(size))).c_str());
                 if (isBetween)
-                    QVERIFY(!readModel(cut, name, progress, {fixture("burn/0.21/mlp-full.mpk")}));
+                    QVERIFY(
+                        !attempt([&] { return readModel(cut, name, progress, {fixture("burn/0.21/mlp-full.mpk")}); }));
             }
         }
     }
@@ -210,7 +211,7 @@ private slots:
                 Progress progress;
                 const auto outcome = attempt([&] {
                     for (const Child& leaf :
-                         tensorsOf(orThrow(readModel(Bytes::copyOf(asBytes(damaged)), name, progress))->tree))
+                         tensorsOf(readModel(Bytes::copyOf(asBytes(damaged)), name, progress)->tree))
                         valuesOf(*leaf.node->tensor);
                 });
                 QVERIFY2(outcome || outcome.error().code != ErrorCode::Internal,
@@ -258,7 +259,7 @@ private slots:
         const Snapshot bare = open(folder.write("bare.json", head + R"([NaN,1,-Infinity,Infinity],"shape":[4]}}}})"));
         const std::vector<double> values = valuesOf(tensorAt(*bare, "w"));
         QVERIFY(std::isnan(values[0]) && values[1] == 1 && values[2] == -INFINITY && values[3] == INFINITY);
-        QVERIFY_CONTAINS(bare->warnings.at(0), "bare NaN");
+        QVERIFY_CONTAINS(bare->warnings.at(0).message, "bare NaN");
         QCOMPARE(*textOf(ember::findChild(bare->metadata, "format")), "NaN");
         QVERIFY_CONTAINS(
             open(folder.write("null.json", head + R"([null,1.0],"shape":[2]}}}})"))->omissions.at(0).message,

@@ -22,6 +22,14 @@ std::string recordWith(const std::string& item) {
 
 }  // namespace
 
+namespace {
+
+std::string_view flagOf(Option option) {
+    return option == Option::Scheduler ? "--scheduler" : "another flag";
+}
+
+}  // namespace
+
 class BurnSchedulerTest : public QObject {
     Q_OBJECT
 
@@ -30,10 +38,10 @@ private slots:
         for (const std::string kind : {"noam", "linear", "exponential", "cosine"}) {
             for (const std::string extension : {"mpk", "bin"}) {
                 const Snapshot old = open(fixture(fmt::format("burn/0.18/{}-full.{}", kind, extension)));
-                save(*old, m_folder / "a.bpk", {.scheduler = kind});
+                save(*old, m_folder / "a.bpk", {.settings = {{schedulerSetting, kind}}});
                 const Snapshot real = open(fixture("burn/0.22/" + kind + "-full.bpk"));
                 QCOMPARE(textOfLeaves(*open(m_folder / "a.bpk")), textOfLeaves(*real));
-                save(*real, m_folder / ("a." + extension), {.burnVersion = "0.18"});
+                save(*real, m_folder / ("a." + extension), {.settings = {{releaseSetting, "0.18"}}});
                 QCOMPARE(textOfLeaves(*open(m_folder / ("a." + extension))), textOfLeaves(*old));
             }
         }
@@ -48,20 +56,21 @@ private slots:
         const auto errorOf = [this](const std::string& name, const ExportOptions& options) {
             const Snapshot model = open(fixture("burn/0.21/linear-full.mpk"));
             const Result<std::string> saved = attempt([&] { return save(*model, m_folder / name, options); });
-            return saved ? std::string() : saved.error().message();
+            return saved ? std::string() : saved.error().message(flagOf);
         };
         QVERIFY_CONTAINS(errorOf("a.bpk", {}), "--scheduler");
         QVERIFY_CONTAINS(errorOf("a.bin", {}), "--scheduler");
-        QVERIFY_CONTAINS(errorOf("a.mpk", {.burnVersion = "0.13", .scheduler = "linear"}), "needs the rates");
-        QVERIFY_CONTAINS(errorOf("a.bpk", {.scheduler = "exponential"}), "the record is a count");
+        QVERIFY_CONTAINS(errorOf("a.mpk", {.settings = {{releaseSetting, "0.13"}, {schedulerSetting, "linear"}}}),
+                         "needs the rates");
+        QVERIFY_CONTAINS(errorOf("a.bpk", {.settings = {{schedulerSetting, "exponential"}}}), "the record is a count");
     }
 
     void theStepSchedulersSignSurvivesBincode() {
         // Bincode folds -7 into 13, which is also the length of an id.
         for (const std::string count : {"-1", "-7", "6"}) {
             const Snapshot model = open(m_folder.write("a.json", recordWith(count)));
-            save(*model, m_folder / "scheduler-1.bin", {.scheduler = "step"});
-            save(*open(m_folder / "scheduler-1.bin"), m_folder / "a.bpk", {.scheduler = "step"});
+            save(*model, m_folder / "scheduler-1.bin", {.settings = {{schedulerSetting, "step"}}});
+            save(*open(m_folder / "scheduler-1.bin"), m_folder / "a.bpk", {.settings = {{schedulerSetting, "step"}}});
             QCOMPARE(textOfLeaves(*open(m_folder / "a.bpk")), "0.iter_idx=" + count + " ");
         }
     }

@@ -1,5 +1,5 @@
 #include "core/base/text.h"
-#include "core/formats/burn/templates/template.h"
+#include "core/formats/templates.h"
 #include "core/model/tree.h"
 #include "tests/support/burn_fixtures.h"
 
@@ -9,6 +9,10 @@ namespace fs = std::filesystem;
 using Texts = std::vector<std::string>;
 
 namespace {
+
+std::string_view flagOf(Option option) {
+    return option == Option::Template ? "--template" : "another flag";
+}
 
 const Texts mlpPaths{"hidden.weight", "hidden.bias", "output.weight", "output.bias"};
 
@@ -49,14 +53,14 @@ private slots:
             R"("item":{"steps":{"id":"a","param":{"value":[15360],"shape":[1]}}}})");
         const Snapshot guessed = open(file);
         QCOMPARE(tensorAt(*guessed, "steps").elementText(0), "1");
-        QVERIFY_CONTAINS(guessed->warnings.at(0), "the dtype of steps is a guess");
+        QVERIFY_CONTAINS(guessed->warnings.at(0).message, "the dtype of steps is a guess");
         QVERIFY_CONTAINS(errorOfSaving(*guessed, folder / "a.safetensors").message(), "floats, integers or bools");
         QVERIFY_CONTAINS(errorOfSaving(*guessed, folder / "a.mpk", {.precision = Precision::Full}).message(), "steps");
         save(*guessed, folder / "a.mpk");
         const Snapshot settled =
             open(file, {folder.write("a.rs", "#[derive(Module)] struct A<B> { steps: Param<Tensor<B, 1, Int>> }")});
         QCOMPARE(tensorAt(*settled, "steps").elementText(0), "15360");
-        QCOMPARE(settled->warnings, Texts());
+        QCOMPARE(settled->warnings, Diagnostics());
     }
 
     void anyNamedFileNamesBincode_data() {
@@ -112,7 +116,7 @@ private slots:
         for (const char* name : {"a.mpk", "a.json.gz", "a.bpk", "a.safetensors", "a.pt", "a.npz"}) {
             const Error error = errorOfSaving(*model, folder / name);
             QCOMPARE(error.code, ErrorCode::Harmful);
-            QVERIFY_CONTAINS(error.message(), "--template");
+            QVERIFY_CONTAINS(error.message(flagOf), "--template");
         }
         save(*model, folder / "copy.bin");
         save(*model, folder / "guessed.mpk", {.acceptsLoss = true});
@@ -125,7 +129,7 @@ private slots:
             fs::copy_file(fixture("burn/0.21") / name, folder / name);
         const Snapshot model = open(folder / "mlp-full.bin");
         QCOMPARE(pathsOf(*model), mlpPaths);
-        QVERIFY_CONTAINS(join(model->warnings, " "), "mlp-half.mpk");
+        QVERIFY_CONTAINS(model->warnings.at(0).message, "mlp-half.mpk");
         save(*model, folder / "a.mpk");
         QVERIFY(readFile(folder / "a.mpk") == readFile(fixture("burn/0.21/mlp-full.mpk")));
     }
@@ -154,7 +158,7 @@ private slots:
         QVERIFY(model->namesGuessed);
         QVERIFY_CONTAINS(errorOfSaving(*model, folder / "a.bpk").message(), "b.rs#Z");
         Progress progress;
-        const std::vector<fs::path> rivals = burn::suggestTemplates(file, progress);
+        const std::vector<fs::path> rivals = suggestTemplates(file, progress);
         QCOMPARE(rivals.size(), 2U);
         QCOMPARE(pathsOf(*open(file, {rivals.back()})).front(), "two.weight");
     }
@@ -237,11 +241,11 @@ private slots:
         QFETCH(QString, reason);
         const TempFolder folder;
         const Snapshot model = openAlone(fixture("burn/" + source.toStdString()));
-        const ExportOptions options{.burnVersion = release.toStdString()};
+        const ExportOptions options{.settings = {{releaseSetting, release.toStdString()}}};
         const Error error = errorOfSaving(*model, folder / "a.mpk", options);
         QCOMPARE(error.code, ErrorCode::Harmful);
         QVERIFY_CONTAINS(error.message(), reason.toStdString());
-        QVERIFY_CONTAINS(error.message(), "--template");
+        QVERIFY_CONTAINS(error.message(flagOf), "--template");
 
         folder.write("model.rs", rustOf(source.contains("zoo") ? "zoo" : "tree"));
         QVERIFY_CONTAINS(save(*model, folder / "a.mpk", options), "The template is");
@@ -252,13 +256,13 @@ private slots:
             for (const char* release : {"0.13", "0.18", "0.21"}) {
                 const TempFolder folder;
                 const Snapshot model = openAlone(fixture("burn") / source);
-                save(*model, folder / "a.mpk", {.burnVersion = release});
+                save(*model, folder / "a.mpk", {.settings = {{releaseSetting, release}}});
                 QCOMPARE(differenceBetween(*open(folder / "a.mpk"), *model), "");
             }
         }
         const TempFolder folder;
         const Snapshot cnn = openAlone(sourceFile("resources/samples/fashion-mnist/model.mpk"));
-        save(*cnn, folder / "a.mpk", {.burnVersion = "0.16"});
+        save(*cnn, folder / "a.mpk", {.settings = {{releaseSetting, "0.16"}}});
         QCOMPARE(differenceBetween(*open(folder / "a.mpk"), *cnn), "");
     }
 };

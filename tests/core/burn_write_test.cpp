@@ -234,13 +234,13 @@ private slots:
         // Only the Rust source shows that the Gru and the nils suit every release.
         const TempFolder folder;
         save(*model, folder / "a.mpk",
-             {.burnVersion = release,
+             {.settings = {{releaseSetting, release}},
               .templateFile = source.endsWith("bpk") ? rust : "",
               .acceptsLoss = !source.endsWith("bpk")});
         QCOMPARE(outline(*open(folder / "a.mpk")->tree, false), outline(*open(real / "zoo-full.mpk")->tree, false));
         for (const fs::path& pattern : {rust, real / "zoo-full.bin"}) {
             save(*model, m_folder / "a.bin",
-                 {.burnVersion = release, .templateFile = pattern, .acceptsLoss = pattern != rust});
+                 {.settings = {{releaseSetting, release}}, .templateFile = pattern, .acceptsLoss = pattern != rust});
             QVERIFY2(layoutOf(m_folder / "a.bin") == layoutOf(real / "zoo-full.bin"), pattern.c_str());
         }
     }
@@ -253,7 +253,7 @@ private slots:
             const std::string release = "0." + std::to_string(13 + seed % 9);
             for (const std::string name : {"a.mpk", "a.mpk.gz", "a.json", "a.json.gz", "a.bin", "a.bin.gz"}) {
                 const fs::path pattern = name.starts_with("a.bin") ? rust : "";
-                save(model, m_folder / name, {.burnVersion = release, .templateFile = pattern});
+                save(model, m_folder / name, {.settings = {{releaseSetting, release}}, .templateFile = pattern});
                 QCOMPARE(outline(*open(m_folder / name, {pattern})->tree, true), outline(*model.tree, true));
             }
             for (const char* name : {"a.bpk", "a.safetensors"}) {
@@ -277,16 +277,19 @@ private slots:
         QVERIFY_CONTAINS(open.cause, "whether 'list' is a Vec, an array or a tuple");
         QVERIFY_CONTAINS(open.cause, "variant Dense in the enum 'first'");
         QCOMPARE(errorOfSaving("0.21/mlp-full.bpk", "a.bin").code, ErrorCode::NeedsTemplate);
-        QCOMPARE(errorOfSaving("0.20/zoo-full.bin", "a.bin", {.burnVersion = "0.21"}).code, ErrorCode::NeedsTemplate);
-        QCOMPARE(errorOfSaving("0.21/zoo-full.mpk", "a.bin",
-                               {.burnVersion = "0.21", .templateFile = fixture("burn/0.16/zoo-full.bin")})
-                     .code,
-                 ErrorCode::TemplateMismatch);
+        QCOMPARE(errorOfSaving("0.20/zoo-full.bin", "a.bin", {.settings = {{releaseSetting, "0.21"}}}).code,
+                 ErrorCode::NeedsTemplate);
+        QCOMPARE(
+            errorOfSaving("0.21/zoo-full.mpk", "a.bin",
+                          {.settings = {{releaseSetting, "0.21"}}, .templateFile = fixture("burn/0.16/zoo-full.bin")})
+                .code,
+            ErrorCode::TemplateMismatch);
 
-        QVERIFY_CONTAINS(errorOfSaving("0.20/state-full.bin", "a.bin",
-                                       {.burnVersion = "0.21", .templateFile = fixture("burn/0.21/state-full.bin")})
-                             .cause,
-                         "would keep its own numbers");
+        QVERIFY_CONTAINS(
+            errorOfSaving("0.20/state-full.bin", "a.bin",
+                          {.settings = {{releaseSetting, "0.21"}}, .templateFile = fixture("burn/0.21/state-full.bin")})
+                .cause,
+            "would keep its own numbers");
 
         Model shortcut = *openAlone(fixture("burn/0.21/mlp-full.mpk"));
         shortcut.tree = groupNode(NodeKind::Struct, {{"downsample", nodeAt(shortcut.tree, "hidden")}});
@@ -298,23 +301,26 @@ private slots:
     }
 
     void whatAReleaseCannotLoadIsRefused() {
-        QVERIFY_CONTAINS(errorOfSaving("0.21/mlp-full.mpk", "a.mpk", {.burnVersion = "0.22"}).cause, "no recorders");
-        QVERIFY_CONTAINS(errorOfSaving("0.21/mlp-full.mpk", "a.bpk", {.burnVersion = "0.18"}).cause,
+        QVERIFY_CONTAINS(errorOfSaving("0.21/mlp-full.mpk", "a.mpk", {.settings = {{releaseSetting, "0.22"}}}).cause,
+                         "no recorders");
+        QVERIFY_CONTAINS(errorOfSaving("0.21/mlp-full.mpk", "a.bpk", {.settings = {{releaseSetting, "0.18"}}}).cause,
                          "cannot read burnpack");
-        QVERIFY_CONTAINS(errorOfSaving("0.21/adam-full.mpk", "a.bpk", {.burnVersion = "0.21"}).cause,
+        QVERIFY_CONTAINS(errorOfSaving("0.21/adam-full.mpk", "a.bpk", {.settings = {{releaseSetting, "0.21"}}}).cause,
                          "only through a recorder");
-        QVERIFY_CONTAINS(
-            errorOfSaving("0.21/mlp-full.mpk", "a.mpk", {.precision = Precision::BF16, .burnVersion = "0.13"}).cause,
-            "bf16");
-        QCOMPARE(errorOfSaving("0.21/mlp-full.mpk", "a.mpk", {.burnVersion = "0.12"}).code, ErrorCode::InvalidArgument);
+        QVERIFY_CONTAINS(errorOfSaving("0.21/mlp-full.mpk", "a.mpk",
+                                       {.precision = Precision::BF16, .settings = {{releaseSetting, "0.13"}}})
+                             .cause,
+                         "bf16");
+        QCOMPARE(errorOfSaving("0.21/mlp-full.mpk", "a.mpk", {.settings = {{releaseSetting, "0.12"}}}).code,
+                 ErrorCode::InvalidArgument);
     }
 
     void presetsPickRecorderAndPrecision() {
         const Snapshot model = open(fixture("burn/0.21/mlp-double.mpk"));
         std::vector<std::string> recorders;
-        for (const burn::Preset& preset : burn::allPresets()) {
+        for (const Preset& preset : allPresets()) {
             const fs::path file = m_folder / ("preset." + std::string(preset.extension));
-            save(*model, file, {.preset = std::string(preset.name)});
+            save(*model, file, {.settings = {{presetSetting, std::string(preset.name)}}});
             const Snapshot result = open(file);
             const std::string format = *textOf(ember::findChild(result->metadata, "format"));
             recorders.push_back(format.substr(19, format.find('<') - 19) + " " +
@@ -354,7 +360,7 @@ private slots:
         QCOMPARE(outline(*open(m_folder / "optim.bpk", {m_folder / "model.bpk"})->tree, false).find("hidden"), 1U);
         QCOMPARE(differenceBetween(*open(m_folder / "optim.bpk", {m_folder / "model.bpk"}), *before), "");
 
-        save(*open(m_folder / "optim.bpk"), m_folder / "optim.bin", {.burnVersion = "0.21"});
+        save(*open(m_folder / "optim.bpk"), m_folder / "optim.bin", {.settings = {{releaseSetting, "0.21"}}});
         QCOMPARE(differenceBetween(*open(m_folder / "optim.bin", {m_folder / "model.bpk"}), *before), "");
     }
 
@@ -366,8 +372,9 @@ private slots:
             for (int minor = 13; minor <= 22; ++minor) {
                 for (const std::string name : {minor == 22 ? "a.bpk" : "a.json", minor == 22 ? "a.bpk" : "a.bin"}) {
                     const fs::path rust = file.rustSource();
-                    const std::string losses = save(
-                        *model, m_folder / name, {.burnVersion = "0." + std::to_string(minor), .templateFile = rust});
+                    const std::string losses =
+                        save(*model, m_folder / name,
+                             {.settings = {{releaseSetting, "0." + std::to_string(minor)}}, .templateFile = rust});
                     const Snapshot result = open(m_folder / name, {rust});
                     QCOMPARE(differenceBetween(*result, *model), "");
                     const bool isKept = tensorAt(*result, "hidden.weight").encoding() != nullptr;
@@ -390,7 +397,7 @@ private slots:
                                          {"level", burn::variantNode("Tensor")},
                                          {"mode", burn::variantNode("Symmetric")}});
         Model model = modelOf({{"weight", burn::quantisedTensor(scheme, {512, 512}, Bytes::copyOf(asBytes(bytes)))}});
-        model.origin.format = "burnpack";
+        model.origin.format = formatWithId("burnpack")->info();
         save(model, m_folder / "a.bpk");
         const Tensor weight = tensorAt(*open(m_folder / "a.bpk"), "weight");
         QCOMPARE(weight.storedSize(), count + 4);
@@ -418,3 +425,4 @@ private:
 
 QTEST_GUILESS_MAIN(BurnWriteTest)
 #include "burn_write_test.moc"
+#include "core/formats/registry.h"

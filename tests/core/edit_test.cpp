@@ -1,10 +1,10 @@
+#include "core/api/edit_preview.h"
 #include "core/edit/kept_model.h"
-#include "core/edit/preview.h"
 #include "core/edit/recipe.h"
-#include "core/tensor/stored_tensors.h"
 #include "core/model/graph.h"
 #include "core/model/summary.h"
 #include "core/model/tree.h"
+#include "core/tensor/stored_tensors.h"
 #include "core/tensor/views.h"
 #include "tests/support/burn_fixtures.h"
 #include "tests/support/random_edits.h"
@@ -34,17 +34,17 @@ Model small() {
 
 Edited edited(const Model& model, const Edit& edit) {
     Progress progress;
-    return orThrow(applyEdit(model, edit, progress));
+    return applyEdit(model, edit, api::editContext(), progress);
 }
 
 Snapshot replayed(const Snapshot& model, const std::vector<Edit>& steps) {
     Progress progress;
-    return orThrow(applyEdits(*model, steps, progress)).model;
+    return applyEdits(*model, steps, api::editContext(), progress).model;
 }
 
 std::string refusalOf(const Model& model, const Edit& edit) {
     Progress progress;
-    const Result<Edited> outcome = applyEdit(model, edit, progress);
+    const Result<Edited> outcome = attempt([&] { return applyEdit(model, edit, api::editContext(), progress); });
     return outcome ? "it was done" : outcome.error().message();
 }
 
@@ -170,7 +170,7 @@ private slots:
         QFETCH(Edit, edit);
         QFETCH(QString, reason);
         Progress progress;
-        const Result<Edited> outcome = applyEdit(small(), edit, progress);
+        const Result<Edited> outcome = attempt([&] { return applyEdit(small(), edit, api::editContext(), progress); });
         QVERIFY(!outcome);
         QVERIFY_CONTAINS(outcome.error().message(), reason.toStdString());
     }
@@ -244,7 +244,8 @@ private slots:
                 const std::string path = pathsOf(*model).at(random() % pathsOf(*model).size());
                 const Edit rename{"rename", {{"path", path}, {"to", "moved.w" + std::to_string(history.size())}}};
                 const Edit edit = random() % 2 == 0 ? rename : randomEdit(*model, random);
-                const Result<Edited> outcome = applyEdit(*model, edit, progress);
+                const Result<Edited> outcome =
+                    attempt([&] { return applyEdit(*model, edit, api::editContext(), progress); });
                 if (!outcome || pathsOf(*outcome->model).size() < 6 || (model->graph && !outcome->model->graph))
                     continue;
                 const KeptModel kept(history.back(), outcome->model);
@@ -310,7 +311,12 @@ private slots:
             (Values{-3.5, 0.875, 3.5}));
         Progress progress;
         const Snapshot turned = edited(small(), {"transpose", {{"path", "fc.weight"}}}).model;
-        QVERIFY_CONTAINS(applyEdit(*turned, {"average", {{"files", Texts{other}}}}, progress).error().cause,
+        QVERIFY_CONTAINS(attempt([&] {
+                             return applyEdit(*turned, {"average", {{"files", Texts{other}}}}, api::editContext(),
+                                              progress);
+                         })
+                             .error()
+                             .cause,
                          "has 2 × 3");
     }
 
@@ -387,18 +393,18 @@ private slots:
 
     void aPreviewMarksCollisions() {
         Progress progress;
-        const Preview preview =
-            previewEdit(small(), {"rename_matching", {{"match", R"(^fc|\.\d)"}, {"to", "x"}}}, progress);
+        const api::Preview preview =
+            api::previewEdit(small(), {"rename_matching", {{"match", R"(^fc|\.\d)"}, {"to", "x"}}}, progress);
         QVERIFY(!preview.outcome);
         Texts rows;
-        for (const ChangeRow& row : preview.rows)
+        for (const api::ChangeRow& row : preview.rows)
             rows.push_back(row.after + (row.clashes ? "!" : ""));
         QCOMPARE(rows, (Texts{"seqx.weight!", "seqx.weight!", "x.weight", "x.bias"}));
     }
 
     void recipesOfVersion1Replay() {
-        const Snapshot made = replayed(open(fixture("burn/0.21/mlp-full.mpk")),
-                                       orThrow(readRecipe(fixture("recipes/version-1.json"))).steps);
+        const Snapshot made =
+            replayed(open(fixture("burn/0.21/mlp-full.mpk")), readRecipe(fixture("recipes/version-1.json")).steps);
         QCOMPARE(pathsOf(*made), (Texts{"layer0.weight", "layer0.bias", "layer1.weight", "layer1.bias"}));
         QCOMPARE(formatValue(*nodeAt(made->tree, "layer1.weight")), "f16 2 × 4"s);
         QCOMPARE(valuesOf(tensorAt(*made, "layer1.weight")), (Values{2, 2, 2, 2, 2, 4, 0, -1}));
@@ -407,13 +413,13 @@ private slots:
         QCOMPARE(made->metadata.back().name, "note"s);
 
         const Snapshot layers = open(fixture("peers/layers.pt"));
-        const Snapshot back = replayed(layers, orThrow(readRecipe(fixture("recipes/version-1-files.json"))).steps);
+        const Snapshot back = replayed(layers, readRecipe(fixture("recipes/version-1-files.json")).steps);
         QCOMPARE(differenceBetween(*back, *layers), ""s);
     }
 
     void recipesOfVersion2Replay() {
-        const Snapshot made = replayed(open(fixture("burn/0.21/mlp-full.mpk")),
-                                       orThrow(readRecipe(fixture("recipes/version-2.json"))).steps);
+        const Snapshot made =
+            replayed(open(fixture("burn/0.21/mlp-full.mpk")), readRecipe(fixture("recipes/version-2.json")).steps);
         QCOMPARE(tensorAt(*made, "ported.weight").shape(), (Shape{3, 2}));
         QCOMPARE(valuesOf(tensorAt(*made, "ported.weight")), valuesOf(tensorAt(*made, "raw.weight")));
     }
@@ -437,7 +443,8 @@ private slots:
         QFETCH(QString, text);
         QFETCH(QString, message);
         const TempFolder folder;
-        const Result<Recipe> recipe = readRecipe(folder.write("recipe.json", "\xEF\xBB\xBF" + text.toStdString()));
+        const Result<Recipe> recipe =
+            attempt([&] { return readRecipe(folder.write("recipe.json", "\xEF\xBB\xBF" + text.toStdString())); });
         QVERIFY(!recipe);
         QVERIFY_CONTAINS(recipe.error().message(), message.toStdString());
     }
@@ -453,15 +460,16 @@ private slots:
             Recipe recipe;
             for (Progress progress; recipe.steps.size() < 12;) {
                 const Edit edit = randomEdit(*model, random);
-                const Result<Edited> outcome = applyEdit(*model, edit, progress);
+                const Result<Edited> outcome =
+                    attempt([&] { return applyEdit(*model, edit, api::editContext(), progress); });
                 QVERIFY2(outcome || outcome.error().code != ErrorCode::Internal, describe(edit).c_str());
                 if (outcome) {
                     model = outcome->model;
                     recipe.steps.push_back(edit);
                 }
             }
-            orThrow(writeRecipe(recipe, folder / "recipe.json", Replace::Yes));
-            const Recipe read = orThrow(readRecipe(folder / "recipe.json"));
+            writeRecipe(recipe, folder / "recipe.json", Replace::Yes);
+            const Recipe read = readRecipe(folder / "recipe.json");
             QVERIFY(read == recipe);
             QVERIFY(fingerprintOf(*replayed(open(file), read.steps)) == fingerprintOf(*model));
             done += fingerprintOf(*model) != fingerprintOf(*open(file));
@@ -504,4 +512,5 @@ private slots:
 };
 
 QTEST_GUILESS_MAIN(EditTest)
+#include "core/api/edit_context.h"
 #include "edit_test.moc"

@@ -23,7 +23,7 @@ Model classifier() {
 
 Result<Edited> tried(const Model& model, const Edit& edit) {
     Progress progress;
-    return applyEdit(model, edit, progress);
+    return attempt([&] { return applyEdit(model, edit, api::editContext(), progress); });
 }
 
 /// "x → MatMul Relu → y; weights".
@@ -142,4 +142,5 @@ private slots:
 };
 
 QTEST_GUILESS_MAIN(GraphEditsTest)
+#include "core/api/edit_context.h"
 #include "graph_edits_test.moc"

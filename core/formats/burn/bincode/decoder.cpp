@@ -168,7 +168,7 @@ NodePtr BincodeDecoder::byForm(const Type& type, const std::string& path) {
 NodePtr BincodeDecoder::sequence(const Type& type, const std::string& path) {
     if (type.form == Form::Array && !type.length)
         fail(ErrorCode::NeedsTemplate, fmt::format("the source does not give the length of the array '{}'", path),
-             "Write the length as a number, or use a named file of the model as the template.");
+             "Write the length as a number, or use a named file of the model as the template.", Option::Template);
     const std::uint64_t count = type.form == Form::Array ? *type.length : readVarint(m_reader, "a length");
     Children children;
     for (std::uint64_t index = 0; index < count; ++index) {

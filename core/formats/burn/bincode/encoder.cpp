@@ -1,9 +1,9 @@
 #include "core/base/error.h"
 #include "core/formats/burn/bincode/bincode.h"
-#include "core/formats/burn/schema/conform.h"
 #include "core/formats/burn/record/encoders.h"
 #include "core/formats/burn/record/spelling.h"
 #include "core/formats/burn/record/tensor_data.h"
+#include "core/formats/burn/schema/conform.h"
 
 #include <fmt/core.h>
 
@@ -106,7 +106,7 @@ void BincodeEncoder::scalar(const Node& node, const std::string& type) {
     else if (type == "f64" && real)
         m_output.addLittle(*real);
     else if (isText || type == "bool" || !fitsInteger)
-        failMismatch({}, fmt::format("the value {} is no {}", formatValue(node), type));
+        fail(templateMismatch({}, fmt::format("the value {} is no {}", formatValue(node), type)));
     else if (bits == 8)
         m_output.addLittle(static_cast<std::uint8_t>(static_cast<int>(*real)));
     else

@@ -5,8 +5,9 @@
 #include "core/formats/burn/bincode/state.h"
 #include "core/formats/burn/details.h"
 #include "core/formats/burn/formats.h"
+#include "core/formats/burn/harms.h"
+#include "core/formats/burn/record/record_format.h"
 #include "core/formats/burn/templates/nearby.h"
-#include "core/formats/burn/record/record_writer.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -22,7 +23,7 @@ bool haveSameNames(const Model& one, const Model& other) {
     });
 }
 
-/// Tries everything at hand on a nameless file.
+/// Tries everything nearby on a nameless file.
 class NameSearch {
 public:
     NameSearch(const Model& nameless, const ReadRequest& request, Progress& progress)
@@ -33,20 +34,15 @@ public:
         tryNamedFiles();
         if (m_readings.size() == 1) {
             Model named = std::move(m_readings.front());
-            named.warnings.push_back(fmt::format("The names come from {}, which lies nearby and fits the file.",
-                                                 detailsOf(named).templateFile.string()));
+            named.warnings.push_back(warningThat(fmt::format(
+                "The names come from {}, which lies nearby and fits the file.", named.origin.templateFile.string())));
             return named;
         }
         Model model = m_nameless;
-        const auto details = std::make_shared<Details>(detailsOf(model));
         for (const Model& reading : m_readings)
-            details->rivalTemplates.push_back(detailsOf(reading).templateFile.string());
+            model.origin.rivalTemplates.push_back(reading.origin.templateFile.string());
         if (!m_readings.empty())
-            model.warnings.push_back(
-                fmt::format("Several templates nearby fit the file, and give it different names: {}. "
-                            "Choose one with --template.",
-                            listSome(details->rivalTemplates)));
-        model.details = details;
+            model.warnings.push_back(rivalNames(model, Severity::Warning));
         return model;
     }
 
@@ -68,8 +64,7 @@ private:
 
     /// A record of the file's own release has all of its stateless fields, and a burnpack has none.
     static int distanceOfFields(const Model& model) {
-        const Details& details = detailsOf(model);
-        return details.fieldsOf == details.release ? 0 : details.fieldsOf ? 1 : 2;
+        return model.origin.fieldsOf == model.origin.release ? 0 : model.origin.fieldsOf ? 1 : 2;
     }
 
     void trySources() {
@@ -109,11 +104,9 @@ private:
     std::vector<Model> m_readings;  ///< One for each set of names.
 };
 
-class BincodeFormat final : public Format {
+class BincodeFormat final : public RecordFormat {
 public:
-    FormatInfo info() const override {
-        return {"burn-bin", "Burn record (bincode)", {"bin", "bin.gz"}, true, recordCapabilities};
-    }
+    BincodeFormat() : RecordFormat(Recorder::Bincode) {}
 
     Confidence probe(ByteSpan head) const override {
         constexpr std::size_t enough = 1024;
@@ -136,11 +129,6 @@ public:
             std::filesystem::is_regular_file(request.path, error))
             return NameSearch(model, request, progress).run();
         return model;
-    }
-
-    WritePlan plan(const Model& model, const std::filesystem::path& target, const ExportOptions& options,
-                   Progress& progress) const override {
-        return planRecord(Recorder::Bincode, model, target, options, progress);
     }
 };
 

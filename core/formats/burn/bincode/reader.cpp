@@ -5,14 +5,14 @@
 #include "core/formats/burn/bincode/bincode.h"
 #include "core/formats/burn/bincode/scan.h"
 #include "core/formats/burn/bincode/state.h"
-#include "core/formats/burn/schema/conform.h"
 #include "core/formats/burn/details.h"
-#include "core/formats/burn/templates/matching.h"
-#include "core/formats/burn/record/optimizer.h"
 #include "core/formats/burn/reading.h"
+#include "core/formats/burn/record/optimizer.h"
 #include "core/formats/burn/record/scheduler.h"
-#include "core/formats/burn/schema/sizes.h"
 #include "core/formats/burn/record/spelling.h"
+#include "core/formats/burn/schema/conform.h"
+#include "core/formats/burn/schema/sizes.h"
+#include "core/formats/burn/templates/matching.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -30,7 +30,7 @@ std::optional<std::string_view> idAtStart(std::string_view text) {
                : std::nullopt;
 }
 
-/// Reads one bincode record by the best means at hand: a type if one is known, and else a scan.
+/// Reads one bincode record by the best means nearby: a type if one is known, and else a scan.
 class RecordReader {
 public:
     RecordReader(const ReadRequest& request, Progress& progress) : m_request(request), m_progress(progress) {
@@ -45,7 +45,7 @@ public:
         } else if (!readOptimizer() && !(isNamedAsScheduler() && readScheduler())) {
             const Template pattern = Template::load(m_request.options.templateFile, m_progress);
             readBy(pattern);
-            m_details->templateFile = m_request.options.templateFile;
+            m_model.origin.templateFile = m_request.options.templateFile;
         }
         return finish();
     }
@@ -53,7 +53,7 @@ public:
     Model readAgain(const Template& pattern, const BincodeSkeleton& scanned) {
         m_scanned = &scanned;
         readBy(pattern);
-        m_details->templateFile = pattern.name();
+        m_model.origin.templateFile = pattern.name();
         return finish();
     }
 
@@ -72,7 +72,7 @@ private:
         m_model.origin.writer = "Burn 0.6 or earlier";
         if (m_envelope) {
             m_model.metadata = m_envelope->entries();
-            describeOrigin(m_model, *m_envelope, *m_details->release);
+            describeOrigin(m_model, *m_envelope);
         }
         completeWithTemplate(m_model, m_request, m_progress);
         return std::move(m_model);
@@ -105,7 +105,7 @@ private:
         };
         if (tree && std::ranges::none_of(tensorsOf(*tree), isUnexpected)) {
             m_model.tree = *tree;
-            m_details->release = m_details->fieldsOf = schema.release();
+            m_model.origin.release = m_model.origin.fieldsOf = schema.release();
             return true;
         }
         if (!tree && (!furthest || reader.position() > furthest->reached))
@@ -121,7 +121,7 @@ private:
         if (!id || !item.substr(countSize + 1 + id->size()).starts_with('\0'))
             return false;
         std::optional<Attempt> cut;
-        for (const Release release : releasesToTry(m_envelope)) {
+        for (const BurnRelease release : releasesToTry(m_envelope)) {
             Schema schema(release);
             for (const std::string_view name : optimizerTypes()) {
                 std::optional<Attempt> failure;
@@ -144,7 +144,7 @@ private:
     bool isNamedAsScheduler() const { return m_request.path.filename().string().starts_with("scheduler"); }
 
     bool readScheduler() {
-        const Release release = releasesToTry(m_envelope).front();
+        const BurnRelease release = releasesToTry(m_envelope).front();
         Schema schema(release);
         std::optional<Attempt> ignored;
         return m_envelope && std::ranges::any_of(schedulerTypes(release), [&](const std::string& name) {
@@ -157,7 +157,7 @@ private:
         std::optional<Attempt> furthest;
         std::optional<Error> unresolved;
         std::optional<Error> otherSizes;
-        for (const Release release : releasesToTry(m_envelope)) {
+        for (const BurnRelease release : releasesToTry(m_envelope)) {
             Schema schema(release, pattern.source);
             std::vector<std::pair<std::string, NodePtr>> fitting;
             for (const std::string& name : pattern.rootTypes) {
@@ -174,10 +174,10 @@ private:
             if (fitting.empty())
                 continue;
             if (fitting.size() > 1)
-                m_model.guesses.push_back(
-                    {fmt::format("The types {} and {} both fit the file, and the names are those of the first.",
-                                 fitting[0].first, fitting[1].first),
-                     fmt::format("End the template's name in #{} or #{}.", fitting[0].first, fitting[1].first)});
+                m_model.guesses.push_back(harmThat(
+                    fmt::format("The types {} and {} both fit the file, and the names are those of the first.",
+                                fitting[0].first, fitting[1].first),
+                    fmt::format("End the template's name in #{} or #{}.", fitting[0].first, fitting[1].first)));
             m_details->source = pattern.source;
             std::tie(m_details->rootType, m_model.tree) = fitting.front();
             return true;
@@ -190,7 +190,10 @@ private:
         if (unresolved || !furthest)
             fail(unresolved.value_or(
                 Error{.code = ErrorCode::TemplateMismatch, .cause = "the dtypes contradict the metadata"}));
-        Error error = attempt([&] { failMismatch(furthest->path, furthest->error.cause); }).error();
+        // A wrong type takes any bytes for a size, and the limit that this breaks would tell the user nothing.
+        const bool isMisread = furthest->error.code == ErrorCode::LimitExceeded;
+        Error error = templateMismatch(furthest->path,
+                                       isMisread ? "the file does not match it from there on" : furthest->error.cause);
         error.offset = furthest->error.offset;
         fail(error);
     }
@@ -198,7 +201,7 @@ private:
     void readByScan(const Template& pattern) {
         BincodeSkeleton& skeleton = m_details->skeleton.emplace(scan());
         if (m_envelope)
-            m_details->release = skeleton.dialect.release;
+            m_model.origin.release = skeleton.dialect.release;
         if (pattern.model && pattern.hasNames() && !skeleton.slots.empty()) {
             nameAfter(*pattern.model, skeleton);
             return;
@@ -216,7 +219,7 @@ private:
         const std::size_t itemSize = m_request.bytes.size() - m_itemBegin;
         if (itemSize > 0 && readScheduler()) {
             m_details->skeleton.reset();
-            m_model.warnings.emplace_back("The record holds no tensor, and is taken for a scheduler's.");
+            m_model.warnings.push_back(warningThat("The record holds no tensor, and is taken for a scheduler's."));
             return;
         }
         m_model.tree =
@@ -225,8 +228,9 @@ private:
                 : makeNode({.kind = NodeKind::Opaque, .typeName = counted(itemSize, "byte") + " with no tensor"});
         // The record of a constant learning rate is empty.
         if (itemSize > 0 || !isNamedAsScheduler())
-            m_model.omissions.push_back({"The record holds no tensor, so it may be cut before its first parameter.",
-                                         "If it is whole, give its Rust source with --template."});
+            m_model.omissions.push_back(
+                harmThat("The record holds no tensor, so it may be cut before its first parameter.",
+                         "If it is whole, give its Rust source.", Option::Template));
     }
 
     void nameAfter(const Model& named, BincodeSkeleton& skeleton) {
@@ -244,16 +248,16 @@ private:
             nodes[places[slot]] = skeleton.slots[slot].node;
         }
         m_model.tree = withTensors(named.tree, nodes, Scalars::Blanked);
-        m_details->fieldsOf = detailsOf(named).fieldsOf;
+        m_model.origin.fieldsOf = named.origin.fieldsOf;
 
-        const Children leaves = leavesOf(named.tree);
-        if (std::ranges::any_of(leaves, [](const Child& leaf) { return leaf.node->scalar.has_value(); }))
+        if (holdsScalars(named.tree))
             return;  // its numbers and strings lie in the gaps, and the tree shows them as unread
         if (const std::vector<std::string> gaps = unexplainedGaps(skeleton); !gaps.empty())
             noteUnread(m_model, listSome(gaps));
-        else if (const auto saved = Envelope::from(named.metadata);
-                 saved && m_envelope && saved->version == m_envelope->version && m_details->release > Release{7})
-            checkTail(skeleton, leaves);
+        else if (const auto saved = Envelope::from(named.metadata); saved && m_envelope &&
+                                                                    saved->version == m_envelope->version &&
+                                                                    m_model.origin.release > BurnRelease{7})
+            checkTail(skeleton, leavesOf(named.tree));
     }
 
     /// Every nil that a record of the same version has after its last tensor is at least one byte here.
@@ -261,21 +265,23 @@ private:
         const auto last = std::ranges::find_if(leaves.rbegin(), leaves.rend(),
                                                [](const Child& leaf) { return leaf.node->tensor.has_value(); });
         if (std::ssize(skeleton.gapBefore(skeleton.slots.size())) < last - leaves.rbegin())
-            m_model.omissions.push_back({"The file ends before the template's last fields, so it may be cut short.",
-                                         "Save or download it anew, or give its Rust source with --template."});
+            m_model.omissions.push_back(
+                harmThat("The file ends before the template's last fields, so it may be cut short.",
+                         "Save or download it anew, or give its Rust source.", Option::Template));
     }
 
     void warnOfGuesses(const BincodeSkeleton& skeleton) {
-        std::vector<std::string>& warnings = m_model.warnings;
-        warnings.emplace_back(
-            "Bincode stores no names, so these are guessed from shapes and order. A named file of the model, "
-            "or its Rust source (--template), gives the real ones. Without one, we cannot tell whether the file is "
-            "complete.");
+        m_model.warnings.push_back(
+            {.severity = Severity::Warning,
+             .message = "Bincode stores no names, so these are guessed from shapes and order. Without the model's "
+                        "source, we cannot tell whether the file is complete.",
+             .remedy = "For the real names, give the model's Rust source or a named file of it.",
+             .option = Option::Template});
         if (const std::vector<std::string> unexplained = unexplainedGaps(skeleton); !unexplained.empty())
-            warnings.push_back(
+            m_model.warnings.push_back(warningThat(
                 fmt::format("Some bytes are not understood, and may be numbers, strings or a cut tensor: {}. "
                             "Only a .bin keeps them.",
-                            listSome(unexplained)));
+                            listSome(unexplained))));
     }
 
     const ReadRequest& m_request;

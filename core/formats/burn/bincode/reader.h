@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/formats/burn/templates/template.h"
+#include "core/formats/format.h"
 
 namespace ember::burn {
 

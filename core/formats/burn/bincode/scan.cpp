@@ -22,7 +22,8 @@ constexpr Limit gapLimit{"bytes between two tensors", 16 << 20};
 class Scanner {
 public:
     Scanner(BincodeSkeleton& skeleton, Progress& progress)
-        : m_skeleton(skeleton), m_text(skeleton.file.text()), m_schema(skeleton.dialect.release), m_progress(progress) {}
+        : m_skeleton(skeleton), m_text(skeleton.file.text()), m_schema(skeleton.dialect.release), m_progress(progress) {
+    }
 
     void run() {
         std::uint64_t gapBegin = m_skeleton.itemBegin;
@@ -70,7 +71,7 @@ private:
             failTruncated("a param id", at + 1, length, m_text.size());
         // Up to 0.14 an id may be any string, but then only a tensor after it shows that it is one.
         const bool isGenerated = isIdAt(at);
-        const bool mayBeChosen = m_skeleton.dialect.release <= Release{14} && length > 0 && length <= longestId &&
+        const bool mayBeChosen = m_skeleton.dialect.release <= BurnRelease{14} && length > 0 && length <= longestId &&
                                  after < m_text.size() &&
                                  std::ranges::all_of(id, [](char letter) { return letter > ' ' && letter <= '~'; });
         if (!isGenerated && !mayBeChosen)
@@ -163,7 +164,7 @@ private:
 };
 
 /// How much speaks against having read the file in the right dialect.
-std::pair<std::uint64_t, std::size_t> doubtsAbout(const BincodeSkeleton& skeleton) {
+std::pair<std::uint64_t, std::size_t> flawsOf(const BincodeSkeleton& skeleton) {
     std::uint64_t unexplainedBytes = 0;
     for (std::size_t slot = 0; slot <= skeleton.slots.size(); ++slot)
         unexplainedBytes += isOrdinaryGap(skeleton.gapBefore(slot)) ? 0 : skeleton.gapBefore(slot).size();
@@ -192,8 +193,8 @@ std::pair<std::string, std::vector<std::string>> moduleAt(const BincodeSkeleton&
         if (follows(1, "\x01") && (floatShape(1)[0] == shape[0] || floatShape(1)[0] == shape[1]))
             return {name, {"weight", "bias"}};
         return {isMatrix && !skeleton.gapBefore(first + 1).starts_with('\0') ? "embedding"
-                : isMatrix                                                ? "matrix"
-                                                                          : name,
+                : isMatrix                                                   ? "matrix"
+                                                                             : name,
                 {"weight"}};
     }
     const auto isTwin = [&](std::size_t offset, std::string_view gap) {
@@ -209,12 +210,12 @@ std::pair<std::string, std::vector<std::string>> moduleAt(const BincodeSkeleton&
 }  // namespace
 
 BincodeSkeleton scanForTensors(const Bytes& file, std::uint64_t itemBegin, const std::optional<Envelope>& envelope,
-                     Progress& progress) {
+                               Progress& progress) {
     std::optional<BincodeSkeleton> best;
     std::optional<Error> furthestError;
     std::uint64_t furthest = 0;
     bool triedValueLists = false;
-    for (const Release release : releasesToTry(envelope)) {
+    for (const BurnRelease release : releasesToTry(envelope)) {
         BincodeSkeleton skeleton{file, itemBegin, dialectOf(envelope, release)};
         if (skeleton.dialect.hasValueLists() && std::exchange(triedValueLists, true))
             continue;
@@ -226,14 +227,14 @@ BincodeSkeleton scanForTensors(const Bytes& file, std::uint64_t itemBegin, const
         }
         if (!scan && scan.error().code == ErrorCode::LimitExceeded && !best)
             break;
-        if (scan && (!best || doubtsAbout(skeleton) < doubtsAbout(*best)))
+        if (scan && (!best || flawsOf(skeleton) < flawsOf(*best)))
             best = std::move(skeleton);
-        if (best && doubtsAbout(*best) == std::pair<std::uint64_t, std::size_t>())
+        if (best && flawsOf(*best) == std::pair<std::uint64_t, std::size_t>())
             return std::move(*best);
     }
     // A dialect that gets through only by skipping what another one read as tensors has not understood the file.
     const bool isCut = furthestError && furthestError->code == ErrorCode::Truncated;
-    if (!best || (furthestError && best->slots.size() < furthest + (isCut ? 1 : 0) && doubtsAbout(*best).first > 0))
+    if (!best || (furthestError && best->slots.size() < furthest + (isCut ? 1 : 0) && flawsOf(*best).first > 0))
         fail(*furthestError);
     return std::move(*best);
 }

@@ -4,9 +4,10 @@
 #include "core/formats/burn/burnpack/burnpack.h"
 #include "core/formats/burn/details.h"
 #include "core/formats/burn/formats.h"
+#include "core/formats/burn/reading.h"
 #include "core/formats/burn/record/optimizer.h"
 #include "core/formats/burn/record/parsers.h"
-#include "core/formats/burn/reading.h"
+#include "core/formats/burn/record/scheduler.h"
 #include "core/formats/burn/record/spelling.h"
 #include "core/formats/burn/record/tensor_data.h"
 #include "core/model/tree.h"
@@ -55,7 +56,7 @@ bool isPacked(const Bytes& file, std::uint64_t indexEnd, std::uint64_t alignedSt
         return true;
     // An aligned file that lost as many bytes as its padding has looks packed; only its version tells.
     const bool saysAligned =
-        version != nullptr && Release::parse(*version) > firstWithBurnpack && !version->starts_with("0.20.0-pre");
+        version != nullptr && BurnRelease::parse(*version) > firstWithBurnpack && !version->starts_with("0.20.0-pre");
     return file.size() - indexEnd == dataEnd && !saysAligned;
 }
 
@@ -141,7 +142,11 @@ public:
                 "Burnpack",
                 {"bpk"},
                 true,
-                {.ids = true, .scalars = true, .metadata = true, .burnQuantisation = true}};
+                {.ids = true, .scalars = true, .metadata = true, .burnQuantisation = true},
+                Layout::Burn};
+    }
+    std::vector<FormatSetting> settings() const override {
+        return {{releaseSetting, writtenReleases()}, {schedulerSetting, schedulerNames()}};
     }
     Confidence probe(ByteSpan head) const override {
         return asText(head).starts_with(burnpackMagic) ? Confidence::Certain : Confidence::No;
@@ -210,8 +215,9 @@ Model readBurnpack(const ReadRequest& request, Progress& progress) {
 
     details->suitsPackedReaders = dataStart == indexEnd;
     details->suitsAlignedReaders = dataStart == alignedStart;
-    if (const auto stated = version != nullptr ? Release::parse(*version) : std::nullopt; stated >= firstWithBurnpack) {
-        details->release = stated;
+    if (const auto stated = version != nullptr ? BurnRelease::parse(*version) : std::nullopt;
+        stated >= firstWithBurnpack) {
+        model.origin.release = stated;
         const std::string* producer = textOf(findChild(model.metadata, "producer"));
         model.origin.writer =
             (producer != nullptr && *producer == "emberscope" ? "Emberscope, for Burn " : "Burn ") + *version;

@@ -2,14 +2,15 @@
 #include "core/base/text.h"
 #include "core/formats/burn/burnpack/burnpack.h"
 #include "core/formats/burn/details.h"
-#include "core/formats/burn/doubts.h"
+#include "core/formats/burn/harms.h"
 #include "core/formats/burn/record/encoders.h"
 #include "core/formats/burn/record/optimizer.h"
 #include "core/formats/burn/record/precision.h"
 #include "core/formats/burn/record/scheduler.h"
 #include "core/formats/burn/record/spelling.h"
-#include "core/formats/burn/templates/structure.h"
 #include "core/formats/burn/record/tensor_data.h"
+#include "core/formats/burn/templates/structure.h"
+#include "core/formats/templates.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 
@@ -19,8 +20,6 @@
 
 namespace ember::burn {
 namespace {
-
-using Severity = Severity;
 
 // What Burn's own reader refuses.
 constexpr std::size_t mostTensorsForBurn = 100'000;
@@ -53,8 +52,8 @@ void sortByName(Children& entries) {
 class BurnpackWriter {
 public:
     BurnpackWriter(const Model& model, const ExportOptions& options, Progress& progress)
-        : m_model(model), m_options(options), m_progress(progress), m_chosen(chosenRelease(options)),
-          m_states(optimizerStates(model)) {
+        : m_model(model), m_options(options), m_progress(progress),
+          m_chosen(releaseToWrite(options.setting(releaseSetting))), m_states(optimizerStates(model)) {
         if (m_chosen && *m_chosen < firstWithBurnpack)
             fail(ErrorCode::Unsupported,
                  fmt::format("Burn {} cannot read burnpack, which came with 0.19", m_chosen->text()),
@@ -67,12 +66,14 @@ public:
 
     FileLayout write() {
         NodePtr tree = withWidenedInts(m_states ? burnpackFormOf(*m_states) : structure());
-        doubtGuessedKinds(tree, m_losses);
-        const Release release = m_chosen ? *m_chosen : m_isResaved ? releaseOfSource(tree) : releaseForEveryone(tree);
+        reportGuessedKinds(tree, m_diagnostics);
+        const BurnRelease release = m_chosen      ? *m_chosen
+                                    : m_isResaved ? releaseOfSource(tree)
+                                                  : releaseForEveryone(tree);
         if (release == firstWithBurnpack)
             tree = dequantised(tree);
         Children leaves;
-        collect(withTensorsFor(tree, release, m_losses), {}, release, leaves);
+        collect(withTensorsFor(tree, release, m_diagnostics), {}, release, leaves);
 
         FileLayout data;
         Children tensors;
@@ -89,39 +90,36 @@ public:
         }
         // What another framework kept beside the weights is of no use to Burn, unlike a value that Burn saved.
         if (!dropped.empty())
-            m_losses.push_back({.severity = isRecord(m_model) || m_isResaved ? Severity::Harm : Severity::Warning,
-                                .message = fmt::format(
-                                    "A burnpack holds tensors, and from Burn 0.22 numbers and bools, so this drops {}.",
-                                    listSome(dropped)),
-                                .remedy = "Write a .mpk file, or delete those values first."});
+            m_diagnostics.push_back(
+                {.severity = m_model.origin.format.isRecord || m_isResaved ? Severity::Error : Severity::Warning,
+                 .message =
+                     fmt::format("A burnpack holds tensors, and from Burn 0.22 numbers and bools, so this drops {}.",
+                                 listSome(dropped)),
+                 .remedy = "Write a .mpk file, or delete those values first."});
         if (tensors.size() > mostTensorsForBurn)
-            refuse("Burn refuses a burnpack of more than 100,000 tensors.");
+            m_diagnostics.push_back(
+                harmThat("Burn refuses a burnpack of more than 100,000 tensors.", "Write safetensors instead."));
 
         FileLayout file = headerAndIndex(std::move(tensors), std::move(scalars));
         file.append(data);
         return file;
     }
 
-    Diagnostics losses() const { return m_losses; }
+    const Diagnostics& diagnostics() const { return m_diagnostics; }
 
 private:
-    void refuse(std::string message) {
-        m_losses.push_back(
-            {.severity = Severity::Harm, .message = std::move(message), .remedy = "Write safetensors instead."});
-    }
-
     NodePtr structure() {
         if (isScheduler(m_model))
-            return schedulerScalars(m_model, m_options.scheduler, m_losses);
+            return schedulerScalars(m_model, m_options.setting(schedulerSetting), m_diagnostics);
         if (m_model.tree->kind == NodeKind::Scalar || m_model.tree->kind == NodeKind::Opaque)
             fail(ErrorCode::NeedsTemplate, "the record is a bare value, and a burnpack needs a name for each",
-                 "Give the record's Rust source as the template, or write a record.");
-        return treeForStore(m_model, m_options, m_losses, m_progress);
+                 "Give the record's Rust source as the template, or write a record.", Option::Template);
+        return treeForStore(m_model, m_options, m_diagnostics, m_progress);
     }
 
     /// Recorders widened what they loaded, and burnpack does not.
     NodePtr withWidenedInts(const NodePtr& tree) {
-        if (!isRecord(m_model))
+        if (!m_model.origin.format.isRecord)
             return tree;
         const DType wide = intTypeOf(m_options.precision.value_or(Precision::Full));
         return mapTensors(tree, [wide](const std::string& /*path*/, const Tensor& tensor) {
@@ -130,16 +128,16 @@ private:
     }
 
     /// A release that spells every dtype as the source does.
-    Release releaseOfSource(const NodePtr& tree) const {
+    BurnRelease releaseOfSource(const NodePtr& tree) const {
         for (const Child& leaf : tensorsOf(tree)) {
             if (releaseOfEncoding(*leaf.node->tensor) == newestKnown)
                 return newestKnown;
         }
-        return detailsOf(m_model).hasBareBool ? Release{20} : lastWithRecorders;
+        return detailsOf(m_model).hasBareBool ? BurnRelease{20} : lastWithRecorders;
     }
 
     /// 0.20's spelling, which all releases read, unless the model has something that they spell differently.
-    Release releaseForEveryone(const NodePtr& tree) {
+    BurnRelease releaseForEveryone(const NodePtr& tree) {
         std::vector<std::string> quantised;
         std::vector<std::string> reasons;
         for (const Child& leaf : tensorsOf(tree)) {
@@ -148,22 +146,20 @@ private:
             else if (leaf.node->tensor->kind() == Kind::Bool)
                 reasons.push_back(fmt::format("'{}' is bool", leaf.name));
         }
-        const Release release = reasons.empty() && quantised.empty() ? Release{20} : lastWithRecorders;
+        const BurnRelease release = reasons.empty() && quantised.empty() ? BurnRelease{20} : lastWithRecorders;
         findTuples(*tree, {}, reasons);
         if (m_states || isScheduler(m_model))
-            m_losses.push_back({Severity::Note, "Only Burn 0.22 and later load training state from a burnpack."});
+            m_diagnostics.push_back(noteThat("Only Burn 0.22 and later load training state from a burnpack."));
         else if (!quantised.empty())
-            m_losses.push_back(
-                {.severity = Severity::Harm,
-                 .message =
-                     fmt::format("Burn 0.21 and 0.22 spell the quantisation of {} differently; it is spelt for 0.21.",
-                                 listSome(quantised)),
-                 .remedy = "Name the release with --burn-version."});
+            m_diagnostics.push_back(harmThat(
+                fmt::format("Burn 0.21 and 0.22 store the quantisation of {} differently; it is written for 0.21.",
+                            listSome(quantised)),
+                "Name the Burn release that will load it.", Option::BurnVersion));
         else if (!reasons.empty())
-            m_losses.push_back(
-                {Severity::Note,
-                 fmt::format("It is written for Burn {} and later, since {}; --burn-version picks another release.",
-                             release.text(), listSome(reasons))});
+            m_diagnostics.push_back({.message = fmt::format("It is written for Burn {} and later, since {}.",
+                                                            release.text(), listSome(reasons)),
+                                     .remedy = "You can name another release.",
+                                     .option = Option::BurnVersion});
         return release;
     }
 
@@ -176,21 +172,20 @@ private:
 
     /// Without the stateless fields, two Linears differ by a bias alone, so only a record's lists are judged.
     bool hasTupleSteps(const Node& node) const {
-        return (node.kind == NodeKind::Tuple || (detailsOf(m_model).fieldsOf && isTuple(node))) && holdsTensors(node);
+        return (node.kind == NodeKind::Tuple || (m_model.origin.fieldsOf && isTuple(node))) && holdsTensors(node);
     }
 
     NodePtr dequantised(const NodePtr& tree) {
         return mapTensors(tree, [this](const std::string& path, const Tensor& tensor) {
             if (!tensor.encoding())
                 return tensor;
-            m_losses.push_back(
-                {Severity::Warning,
-                 fmt::format("Burn 0.19's burnpack has no room for scales, so '{}' is dequantised.", path), path});
+            m_diagnostics.push_back(warningThat(
+                fmt::format("Burn 0.19's burnpack has no room for scales, so '{}' is dequantised.", path), path));
             return cast(tensor, tensor.dtype());
         });
     }
 
-    void collect(const NodePtr& node, const std::string& path, Release release, Children& leaves) const {
+    void collect(const NodePtr& node, const std::string& path, BurnRelease release, Children& leaves) const {
         if (node->tensor || node->scalar || (node->kind == NodeKind::Opaque && node->children.empty()))
             leaves.push_back({path.empty() ? "tensor" : path, node});
         // Burn 0.19 gives the members of a tuple no step of their own.
@@ -199,10 +194,11 @@ private:
             collect(child.node, skipsStep ? path : childPath(path, child.name), release, leaves);
     }
 
-    NodePtr descriptorOf(const Node& node, Release release, FileLayout& data) {
+    NodePtr descriptorOf(const Node& node, BurnRelease release, FileLayout& data) {
         const StoredTensor stored = storedTensor(*node.tensor, release);
         if (stored.bytes.size() > largestTensorForBurn)
-            refuse("Burn refuses a burnpack with a tensor of more than 10 GiB.");
+            m_diagnostics.push_back(
+                harmThat("Burn refuses a burnpack with a tensor of more than 10 GiB.", "Write safetensors instead."));
         data.alignTo(burnpackAlignment);
         const std::uint64_t begin = data.size();
         data.append(stored.bytes);
@@ -223,7 +219,7 @@ private:
 
     Children metadata() const {
         std::map<std::string, std::string> entries;
-        for (const Child& entry : isRecord(m_model) ? Children() : m_model.metadata)
+        for (const Child& entry : m_model.origin.format.isRecord ? Children() : m_model.metadata)
             entries[entry.name] = formatValue(*entry.node);
         if (!m_isResaved || m_chosen) {
             entries.erase("version");
@@ -282,10 +278,10 @@ private:
     const Model& m_model;
     const ExportOptions& m_options;
     Progress& m_progress;
-    std::optional<Release> m_chosen;
+    std::optional<BurnRelease> m_chosen;
     std::optional<std::vector<ParamState>> m_states;
-    bool m_isResaved = m_model.origin.format == "burnpack";
-    Diagnostics m_losses;
+    bool m_isResaved = m_model.origin.format.id == "burnpack";
+    Diagnostics m_diagnostics;
 };
 
 }  // namespace
@@ -294,7 +290,7 @@ WritePlan planBurnpack(const Model& model, const std::filesystem::path& target, 
                        Progress& progress) {
     BurnpackWriter writer(model, options, progress);
     FileLayout file = writer.write();
-    return {{{target, std::move(file)}}, writer.losses()};
+    return {{{target, std::move(file)}}, writer.diagnostics()};
 }
 
 }  // namespace ember::burn

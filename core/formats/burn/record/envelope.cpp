@@ -73,17 +73,18 @@ DType intTypeOf(Precision precision) {
     return precision == Precision::Half ? DType::I16 : precision == Precision::Double ? DType::I64 : DType::I32;
 }
 
-std::vector<Release> releasesToTry(const std::optional<Envelope>& envelope) {
-    const Release hint = std::min(envelope ? Release::parse(envelope->version).value_or(lastWithRecorders) : Release{7},
-                                  lastWithRecorders);
-    std::vector<Release> releases;
+std::vector<BurnRelease> releasesToTry(const std::optional<Envelope>& envelope) {
+    const BurnRelease hint =
+        std::min(envelope ? BurnRelease::parse(envelope->version).value_or(lastWithRecorders) : BurnRelease{7},
+                 lastWithRecorders);
+    std::vector<BurnRelease> releases;
     for (int minor = 7; minor <= lastWithRecorders.minor; ++minor)
         releases.push_back({minor});
-    std::ranges::stable_sort(releases, {}, [hint](Release each) { return std::abs(each.minor - hint.minor); });
+    std::ranges::stable_sort(releases, {}, [hint](BurnRelease each) { return std::abs(each.minor - hint.minor); });
     return releases;
 }
 
-Dialect dialectOf(const std::optional<Envelope>& envelope, Release release) {
+Dialect dialectOf(const std::optional<Envelope>& envelope, BurnRelease release) {
     if (!envelope)
         return {release};
     return {release, envelope->floatType().value_or(DType::F32), envelope->intType().value_or(DType::I32)};

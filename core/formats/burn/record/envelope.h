@@ -1,6 +1,8 @@
 #pragma once
 
-#include "core/formats/burn/release.h"
+#include "core/model/burn_release.h"
+#include "core/model/node.h"
+#include "core/model/precision.h"
 
 namespace ember::burn {
 
@@ -27,7 +29,7 @@ DType intTypeOf(Precision precision);
 
 /// How one file spells its tensors.
 struct Dialect {
-    Release release = lastWithRecorders;
+    BurnRelease release = lastWithRecorders;
     // Value lists have no dtype of their own, so the file as a whole gives them these.
     DType floatType = DType::F32;
     DType intType = DType::I32;
@@ -36,7 +38,7 @@ struct Dialect {
 };
 
 /// The releases to try for a file, the likeliest first: its version is only a hint.
-std::vector<Release> releasesToTry(const std::optional<Envelope>& envelope);
-Dialect dialectOf(const std::optional<Envelope>& envelope, Release release);
+std::vector<BurnRelease> releasesToTry(const std::optional<Envelope>& envelope);
+Dialect dialectOf(const std::optional<Envelope>& envelope, BurnRelease release);
 
 }  // namespace ember::burn

@@ -148,11 +148,12 @@ Bytes withSpecialsQuoted(std::string_view text, Progress& progress) {
 
 }  // namespace
 
-Document parseJson(const Bytes& text, Progress& progress, std::vector<std::string>& warnings) {
+Document parseJson(const Bytes& text, Progress& progress, Diagnostics& warnings) {
     Bytes source = decodeText(text);
     auto document = Reader(source.text(), progress).parse(Json::input_format_t::json);
     if (!document && specialAt(source.text().substr(std::min<std::size_t>(document.error().offset, source.size())))) {
-        warnings.emplace_back("The file has bare NaN or Infinity, which JSON does not allow and Burn cannot read.");
+        warnings.push_back(
+            warningThat("The file has bare NaN or Infinity, which JSON does not allow and Burn cannot read."));
         source = withSpecialsQuoted(source.text(), progress);
         document = Reader(source.text(), progress).parse(Json::input_format_t::json);
     }

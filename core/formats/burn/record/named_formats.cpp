@@ -1,12 +1,11 @@
 #include "core/base/error.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text_file.h"
-#include "core/formats/burn/details.h"
 #include "core/formats/burn/formats.h"
-#include "core/formats/burn/record/parsers.h"
 #include "core/formats/burn/reading.h"
+#include "core/formats/burn/record/parsers.h"
+#include "core/formats/burn/record/record_format.h"
 #include "core/formats/burn/record/record_tree.h"
-#include "core/formats/burn/record/record_writer.h"
 #include "core/model/tree.h"
 
 #include <algorithm>
@@ -14,11 +13,9 @@
 namespace ember::burn {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// The release nearest to the stated one that stores tensors as the file does.
-Release releaseOf(const Envelope& envelope, const RecordTree& tree) {
-    const Release stated = releasesToTry(envelope).front();
+BurnRelease releaseOf(const Envelope& envelope, const RecordTree& tree) {
+    const BurnRelease stated = releasesToTry(envelope).front();
     if (tree.hasByteTensors)
         return std::max(stated, firstWithByteTensors);
     return tree.hasValueLists ? std::min(stated, oldestWritten) : stated;
@@ -45,10 +42,12 @@ Model recordModel(const Document& document, const ReadRequest& request, Progress
         fail(ErrorCode::Corrupt, "the record's metadata lacks one of float, int, format, version and settings",
              "Put it back, or save the record anew.");
     const RecordTree tree = interpretItem(document, item->node, dialectOf(envelope, lastWithRecorders));
-    auto details = std::make_shared<Details>();
-    details->release = details->fieldsOf = releaseOf(*envelope, tree);
-    Model model{.metadata = envelope->entries(), .tree = tree.root, .omissions = tree.omissions, .details = details};
-    describeOrigin(model, *envelope, *details->release);
+    const BurnRelease release = releaseOf(*envelope, tree);
+    Model model{.origin = {.release = release, .fieldsOf = release},
+                .metadata = envelope->entries(),
+                .tree = tree.root,
+                .omissions = tree.omissions};
+    describeOrigin(model, *envelope);
     for (const Child& entry : metadata->children) {
         if (findChild(model.metadata, entry.name) == nullptr)
             model.metadata.push_back({entry.name, interpretItem(document, entry.node, {}).root});
@@ -68,11 +67,9 @@ Model modelOf(const Document& document, const ReadRequest& request, Progress& pr
     return model;
 }
 
-class MessagePackFormat final : public Format {
+class MessagePackFormat final : public RecordFormat {
 public:
-    FormatInfo info() const override {
-        return {"burn-mpk", "Burn record (MessagePack)", {"mpk", "mpk.gz"}, true, recordCapabilities};
-    }
+    MessagePackFormat() : RecordFormat(Recorder::MessagePack) {}
 
     Confidence probe(ByteSpan head) const override {
         const std::string_view text = asText(head);
@@ -93,25 +90,15 @@ public:
             sparse.emplace(request.bytes.span());
         return modelOf(parseMessagePack(request.bytes, progress), request, progress);
     }
-
-    WritePlan plan(const Model& model, const fs::path& target, const ExportOptions& options,
-                   Progress& progress) const override {
-        return planRecord(Recorder::MessagePack, model, target, options, progress);
-    }
 };
 
-class JsonFormat final : public Format {
+class JsonFormat final : public RecordFormat {
 public:
-    FormatInfo info() const override {
-        return {"burn-json", "Burn record (JSON)", {"json", "json.gz"}, true, recordCapabilities};
-    }
+    JsonFormat() : RecordFormat(Recorder::Json) {}
 
     Confidence probe(ByteSpan head) const override {
         constexpr std::size_t enough = 4096;
-        std::string text(asText(head.first(std::min(head.size(), enough))));
-        // Without its zeros and its mark, the start of UTF-16 text reads like ASCII.
-        if (hasByteOrderMark(head))
-            std::erase_if(text, [](char byte) { return byte <= 0; });
+        std::string text = textOfHead(head.first(std::min(head.size(), enough)));
         std::erase_if(text, [](char byte) { return byte == ' ' || (byte >= '\t' && byte <= '\r'); });
         const auto has = [&text](std::string_view part) { return text.find(part) != std::string::npos; };
         if (!text.starts_with("{\""))
@@ -123,15 +110,10 @@ public:
     }
 
     Model read(const ReadRequest& request, Progress& progress) const override {
-        std::vector<std::string> warnings;
+        Diagnostics warnings;
         Model model = modelOf(parseJson(request.bytes, progress, warnings), request, progress);
         model.warnings.insert(model.warnings.begin(), warnings.begin(), warnings.end());
         return model;
-    }
-
-    WritePlan plan(const Model& model, const fs::path& target, const ExportOptions& options,
-                   Progress& progress) const override {
-        return planRecord(Recorder::Json, model, target, options, progress);
     }
 };
 

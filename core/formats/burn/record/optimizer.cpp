@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/burn/record/spelling.h"
+#include "core/formats/templates.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -97,7 +98,21 @@ NodePtr burnpackFormOf(const std::vector<ParamState>& states) {
     return groupNode(NodeKind::Map, std::move(entries));
 }
 
+std::span<const std::string_view> optimizerTypes() {
+    static constexpr std::array<std::string_view, 6> names{"Adam", "Sgd", "AdaGrad", "RmsProp", "Adan", "Muon"};
+    return names;
+}
+
+}  // namespace ember::burn
+
+namespace ember {
+
+bool isOptimizer(const Model& model) {
+    return burn::optimizerStates(model).has_value();
+}
+
 Model withParameterNames(const Model& optimizer, const Model& model) {
+    using namespace burn;
     const std::vector<ParamState> states = optimizerStates(optimizer).value_or(std::vector<ParamState>());
     std::unordered_map<std::uint64_t, const ParamState*> unplaced;
     for (const ParamState& each : states)
@@ -121,8 +136,8 @@ Model withParameterNames(const Model& optimizer, const Model& model) {
 
     Model named = optimizer;
     if (!unplaced.empty())
-        named.warnings.push_back(fmt::format("The model has no parameter for {}, which are listed by id.",
-                                             counted(unplaced.size(), "state")));
+        named.warnings.push_back(warningThat(fmt::format("The model has no parameter for {}, which are listed by id.",
+                                                         counted(unplaced.size(), "state"))));
     for (const ParamState& each : states) {
         if (unplaced.contains(each.id.number()))
             place(each.id.text(), each);
@@ -130,11 +145,6 @@ Model withParameterNames(const Model& optimizer, const Model& model) {
     named.tree = treeFromDottedNames(std::move(leaves));
     named.namesGuessed = model.namesGuessed;
     return named;
-}
-
-std::span<const std::string_view> optimizerTypes() {
-    static constexpr std::array<std::string_view, 6> names{"Adam", "Sgd", "AdaGrad", "RmsProp", "Adan", "Muon"};
-    return names;
 }
 
 std::filesystem::path optimizerBeside(const std::filesystem::path& modelFile) {
@@ -145,4 +155,4 @@ std::filesystem::path optimizerBeside(const std::filesystem::path& modelFile) {
     return name.starts_with("model") && std::filesystem::is_regular_file(optimizer, error) ? optimizer : "";
 }
 
-}  // namespace ember::burn
+}  // namespace ember

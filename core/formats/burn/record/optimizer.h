@@ -19,13 +19,6 @@ std::optional<std::vector<ParamState>> optimizerStates(const Model& model);
 NodePtr recordFormOf(const std::vector<ParamState>& states);
 /// `{decimal id: {__rank, state…}}`, as Burn 0.22 writes it into a burnpack.
 NodePtr burnpackFormOf(const std::vector<ParamState>& states);
-/// The optimizer with each state under the name of its parameter in `model`, matched by id. It exports as before.
-/// Fails with TemplateMismatch where `optimizer` is none, or no id matches.
-Model withParameterNames(const Model& optimizer, const Model& model);
-
 /// The names of the state types of Burn's optimizers, for `Schema::burnType("Optimizer", name)`.
 std::span<const std::string_view> optimizerTypes();
-/// The optimizer file that a Learner saved beside a checkpoint ("optim-3.mpk" for "model-3.mpk"); empty if none.
-std::filesystem::path optimizerBeside(const std::filesystem::path& modelFile);
-
 }  // namespace ember::burn

@@ -79,8 +79,8 @@ NodePtr structOf(Children fields) {
     return groupNode(NodeKind::Struct, std::move(fields));
 }
 
-NodePtr spelledBefore19(const QuantScheme& scheme, Release spelling, float scale, int offset) {
-    if (scheme.bits() != 8 || !scheme.block.empty() || (scheme.isAffine && spelling > Release{16}))
+NodePtr spelledBefore19(const QuantScheme& scheme, BurnRelease spelling, float scale, int offset) {
+    if (scheme.bits() != 8 || !scheme.block.empty() || (scheme.isAffine && spelling > BurnRelease{16}))
         return nullptr;
     const NodePtr marker = groupNode(NodeKind::Tuple, {});
     const std::string mode = scheme.isAffine ? "PerTensorAffine" : "PerTensorSymmetric";
@@ -105,8 +105,8 @@ NodePtr spelledBefore19(const QuantScheme& scheme, Release spelling, float scale
 
 }  // namespace
 
-Release quantSpellingOf(Release release) {
-    return release == Release{15} || release == Release{21} ? Release{release.minor - 1} : release;
+BurnRelease quantSpellingOf(BurnRelease release) {
+    return release == BurnRelease{15} || release == BurnRelease{21} ? BurnRelease{release.minor - 1} : release;
 }
 
 std::optional<QuantScheme> QuantScheme::parse(const Node& scheme) {
@@ -128,10 +128,10 @@ std::optional<QuantScheme> QuantScheme::parse(const Node& scheme) {
     return std::nullopt;
 }
 
-NodePtr QuantScheme::spelledFor(Release release, float firstScale, int offset) const {
+NodePtr QuantScheme::spelledFor(BurnRelease release, float firstScale, int offset) const {
     if (release < firstWithByteTensors || !hasIntegerCodes() || hasGlobalScale)
         return nullptr;
-    if (release < Release{19})
+    if (release < BurnRelease{19})
         return spelledBefore19(*this, quantSpellingOf(release), firstScale, offset);
     if (isAffine)
         return nullptr;

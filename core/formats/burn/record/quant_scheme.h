@@ -1,12 +1,12 @@
 #pragma once
 
-#include "core/formats/burn/release.h"
+#include "core/model/burn_release.h"
 
 namespace ember::burn {
 
 /// Burn's quantisation schemes, whatever the release. A value is scale × (code − offset).
 struct QuantScheme {
-    Release spelling;           ///< The first release that spells the scheme so.
+    BurnRelease spelling;       ///< The first release that spells the scheme so.
     std::string value = "Q8S";  ///< The type of the codes.
     Shape block;                ///< Block sizes for the last axes; empty for one scale per tensor.
     DType scaleType = DType::F32;
@@ -18,7 +18,7 @@ struct QuantScheme {
     /// From the `X` of `{"QFloat": X}`; nothing for a scheme that we do not know.
     static std::optional<QuantScheme> parse(const Node& scheme);
     /// The `X` that a release writes for one i8 per code and f32 scales; null where it has no such scheme.
-    NodePtr spelledFor(Release release, float firstScale, int offset) const;
+    NodePtr spelledFor(BurnRelease release, float firstScale, int offset) const;
 
     int bits() const;
     bool hasIntegerCodes() const { return value.starts_with("Q"); }
@@ -26,6 +26,6 @@ struct QuantScheme {
 };
 
 /// The first release that spells schemes as `release` does.
-Release quantSpellingOf(Release release);
+BurnRelease quantSpellingOf(BurnRelease release);
 
 }  // namespace ember::burn

@@ -181,7 +181,7 @@ Tensor opaqueTensor(const NodePtr& dtype, const Shape& shape, const Bytes& bytes
     return {DType::F32, shape, nullptr, encoding};
 }
 
-std::optional<StoredTensor> storedEncoding(const Tensor& tensor, Release release) {
+std::optional<StoredTensor> storedEncoding(const Tensor& tensor, BurnRelease release) {
     const auto* encoding = dynamic_cast<const BurnEncoding*>(tensor.encoding().get());
     if (encoding == nullptr || release < firstWithByteTensors)
         return std::nullopt;
@@ -206,7 +206,7 @@ std::optional<StoredTensor> storedEncoding(const Tensor& tensor, Release release
     stored.bytes.addTensor(*encoding->codes);
     if (quantSpellingOf(release) == firstWithByteTensors)
         return stored;
-    if (release < Release{20})
+    if (release < BurnRelease{20})
         stored.bytes.alignTo(4);
     if (scheme->isAffine)
         stored.bytes.addLittle<std::int32_t>(encoding->offset);
@@ -214,7 +214,7 @@ std::optional<StoredTensor> storedEncoding(const Tensor& tensor, Release release
     return stored;
 }
 
-std::optional<Release> releaseOfEncoding(const Tensor& tensor) {
+std::optional<BurnRelease> releaseOfEncoding(const Tensor& tensor) {
     const auto* encoding = dynamic_cast<const BurnEncoding*>(tensor.encoding().get());
     return encoding != nullptr && encoding->scheme ? std::optional(encoding->scheme->spelling) : std::nullopt;
 }

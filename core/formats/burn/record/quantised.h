@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/burn/release.h"
+#include "core/model/burn_release.h"
 
 namespace ember::burn {
 
@@ -16,8 +16,8 @@ struct StoredTensor {
 };
 
 /// The stored form of an encoded tensor for a release, or nothing where that release cannot express it.
-std::optional<StoredTensor> storedEncoding(const Tensor& tensor, Release release);
+std::optional<StoredTensor> storedEncoding(const Tensor& tensor, BurnRelease release);
 /// The first release that spells a quantised tensor as this one is spelt.
-std::optional<Release> releaseOfEncoding(const Tensor& tensor);
+std::optional<BurnRelease> releaseOfEncoding(const Tensor& tensor);
 
 }  // namespace ember::burn

@@ -1,6 +1,7 @@
 #include "core/formats/burn/record/record_tree.h"
 
 #include "core/base/error.h"
+#include "core/base/error_place.h"
 #include "core/base/text.h"
 #include "core/formats/burn/record/spelling.h"
 #include "core/formats/burn/record/tensor_data.h"
@@ -32,10 +33,11 @@ public:
     RecordTree run(const NodePtr& item) {
         m_result.root = interpret(item, {});
         if (!m_withNulls.empty())
-            m_result.omissions.push_back({fmt::format("JSON wrote the NaN and infinite values of {} as null, so they "
-                                                      "are lost, and Burn cannot load the file. They are shown as NaN.",
-                                                      listSome(m_withNulls)),
-                                          "Save the record with another recorder."});
+            m_result.omissions.push_back(
+                harmThat(fmt::format("JSON wrote the NaN and infinite values of {} as null, so they "
+                                     "are lost, and Burn cannot load the file. They are shown as NaN.",
+                                     listSome(m_withNulls)),
+                         "Save the record with another recorder."));
         return std::move(m_result);
     }
 
@@ -73,14 +75,11 @@ private:
         const NumberRun* run = m_document.runOf(node.find(isBytes ? "bytes" : "value"));
         if (isList && (!shape || !node.find("value")->isList()) && run == nullptr)
             return nullptr;
-        Result<NodePtr> tensor = attempt([&] {
+        return atPlace(fmt::format("tensor '{}'", path), [&] {
             if (!shape)
                 failDamaged("its shape is not a list of lengths");
             return isBytes ? byteTensor(node, run, *shape) : listTensor(run, *shape, path);
         });
-        if (!tensor)
-            tensor.error().place = fmt::format("tensor '{}'", path);
-        return orThrow(std::move(tensor));
     }
 
     NodePtr byteTensor(const Node& node, const NumberRun* run, const Shape& shape) {

@@ -3,8 +3,8 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/burn/bincode/bincode.h"
-#include "core/formats/burn/details.h"
 #include "core/formats/burn/record/spelling.h"
+#include "core/formats/templates.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -16,9 +16,9 @@
 namespace ember::burn {
 namespace {
 
-constexpr Release lastWithSettings{14};
-constexpr Release firstWithStep{16};
-constexpr Release firstWithComposed{19};
+constexpr BurnRelease lastWithSettings{14};
+constexpr BurnRelease firstWithStep{16};
+constexpr BurnRelease firstWithComposed{19};
 
 struct Scheduler {
     std::string_view name;
@@ -64,7 +64,7 @@ bool isFloat(const Node& number) {
     return std::holds_alternative<double>(*number.scalar) || std::holds_alternative<float>(*number.scalar);
 }
 
-Position barePosition(const NodePtr& number, Release release) {
+Position barePosition(const NodePtr& number, BurnRelease release) {
     const std::optional<std::uint64_t> count = unsignedOf(number.get());
     if (isFloat(*number))
         return {&exponential, number};
@@ -75,7 +75,7 @@ Position barePosition(const NodePtr& number, Release release) {
 
 std::optional<Schedule> fromRecord(const Model& model) {
     const Node& root = *model.tree;
-    const Release release = detailsOf(model).release.value_or(lastWithRecorders);
+    const BurnRelease release = model.origin.release.value_or(lastWithRecorders);
     if (realOf(&root))
         return Schedule{{barePosition(model.tree, release)}};
     if (root.isList() && release <= lastWithSettings && !root.children.empty()) {
@@ -114,11 +114,13 @@ std::optional<Schedule> fromBurnpack(const Model& model) {
 }
 
 std::optional<Schedule> scheduleIn(const Model& model) {
-    return isRecord(model) ? fromRecord(model) : model.origin.format == "burnpack" ? fromBurnpack(model) : std::nullopt;
+    return model.origin.format.isRecord           ? fromRecord(model)
+           : model.origin.format.id == "burnpack" ? fromBurnpack(model)
+                                                  : std::nullopt;
 }
 
 bool isBincode(const Model& model) {
-    return model.origin.format == "burn-bin";
+    return model.origin.format.id == "burn-bin";
 }
 
 Schedule namedSchedule(const Model& model, const std::string& name) {
@@ -138,7 +140,7 @@ Schedule namedSchedule(const Model& model, const std::string& name) {
 
 [[noreturn]] void failUnnamed() {
     fail(ErrorCode::InvalidArgument, "the record is a bare count, and does not say which scheduler saved it",
-         "Choose the scheduler (--scheduler): noam, linear, cosine or step.");
+         "Choose the scheduler: noam, linear, cosine or step.", Option::Scheduler);
 }
 
 /// The number in the type that the scheduler's record has.
@@ -156,12 +158,11 @@ NodePtr recordedNumber(const Position& position) {
          "Check which scheduler saved the file.");
 }
 
-void noteDroppedSettings(const Schedule& schedule, Diagnostics& losses) {
+void noteDroppedSettings(const Schedule& schedule, Diagnostics& diagnostics) {
     if (schedule.hasSettings)
-        losses.push_back({Severity::Note,
-                          fmt::format("This is taken for a {} scheduler. From Burn 0.15 its record holds only how far "
-                                      "it has come, and its rates come from its configuration.",
-                                      schedule.positions.front().scheduler->name)});
+        diagnostics.push_back(noteThat(fmt::format("This is taken for a {} scheduler. From Burn 0.15 its record holds "
+                                                   "only its progress, and its rates come from its configuration.",
+                                                   schedule.positions.front().scheduler->name)));
 }
 
 Structured composedRecord(const Schedule& schedule, Schema& schema) {
@@ -185,27 +186,23 @@ std::vector<std::string> schedulerNames() {
     return names;
 }
 
-std::vector<std::string> schedulerTypes(Release release) {
+std::vector<std::string> schedulerTypes(BurnRelease release) {
     if (release <= lastWithSettings)
         return {"NoamScheduler", "OldLinearScheduler", "OldExponentialScheduler", "OldCosineScheduler"};
     return {"NoamScheduler", "ExponentialScheduler", "ComposedScheduler"};
 }
 
-bool isScheduler(const Model& model) {
-    return scheduleIn(model).has_value();
-}
-
 Structured schedulerRecord(const Model& model, const std::string& name, Schema& schema, Needs needs,
-                           Diagnostics& losses) {
+                           Diagnostics& diagnostics) {
     const Schedule schedule = namedSchedule(model, name);
     if (schedule.isComposed)
         return composedRecord(schedule, schema);
 
     const Position& position = schedule.positions.front();
-    const Release release = schema.release();
+    const BurnRelease release = schema.release();
     if (position.scheduler == nullptr) {
         // Only the step scheduler's count is signed, which bincode spells differently.
-        const Release source = detailsOf(model).release.value_or(lastWithRecorders);
+        const BurnRelease source = model.origin.release.value_or(lastWithRecorders);
         const bool signMatters = isBincode(model) != (needs == Needs::Type) && source >= firstWithStep;
         if (signMatters || release <= lastWithSettings)
             failUnnamed();
@@ -216,19 +213,19 @@ Structured schedulerRecord(const Model& model, const std::string& name, Schema& 
              "Write the file for 0.16 or later.");
     const std::string type = fmt::format("{}Scheduler", position.scheduler->variant);
     if (release > lastWithSettings || position.scheduler->tupleSize == 0) {
-        noteDroppedSettings(schedule, losses);
+        noteDroppedSettings(schedule, diagnostics);
         return {recordedNumber(position), &schema.burnType(type)};
     }
     if (!schedule.hasSettings)
         fail(ErrorCode::Unsupported,
-             fmt::format("Burn {} needs the rates and the length of a {} scheduler in its record, and the source has "
-                         "only how far it has come",
+             fmt::format("Burn {} needs the rates and the length of a {} scheduler in its record, and the file has "
+                         "only its progress",
                          release.text(), position.scheduler->name),
-             "Make the scheduler from its configuration, and step it that far.");
+             "Make the scheduler from its configuration, and step it to that point.");
     return {groupNode(NodeKind::Tuple, model.tree->children), &schema.burnType("Old" + type)};
 }
 
-NodePtr schedulerScalars(const Model& model, const std::string& name, Diagnostics& losses) {
+NodePtr schedulerScalars(const Model& model, const std::string& name, Diagnostics& diagnostics) {
     const Schedule schedule = namedSchedule(model, name);
     Children leaves;
     for (const Position& position : schedule.positions) {
@@ -239,8 +236,12 @@ NodePtr schedulerScalars(const Model& model, const std::string& name, Diagnostic
         leaves.push_back({fmt::format("0.{}{}", member, position.scheduler->field),
                           position.scheduler == &noam ? scalarNode(realOf(number.get()).value()) : number});
     }
-    noteDroppedSettings(schedule, losses);
+    noteDroppedSettings(schedule, diagnostics);
     return treeFromDottedNames(std::move(leaves));
 }
 
 }  // namespace ember::burn
+
+bool ember::isScheduler(const Model& model) {
+    return burn::scheduleIn(model).has_value();
+}

@@ -12,7 +12,7 @@ namespace {
 
 /// The elements of a tensor whose dtype has a spelling of its own in the file: Flex32, or a bool kept in a u8 or a u32.
 struct Respelt final : ElementSource {
-    Respelt(Tensor elements, NodePtr spelling, Bytes bytes, Release release)
+    Respelt(Tensor elements, NodePtr spelling, Bytes bytes, BurnRelease release)
         : plain(std::move(elements)), dtype(std::move(spelling)), stored(std::move(bytes)), since(release) {}
 
     ByteSpan read(std::uint64_t first, std::uint64_t count, Scratch& scratch) const override {
@@ -24,20 +24,20 @@ struct Respelt final : ElementSource {
     Tensor plain;
     NodePtr dtype;
     Bytes stored;
-    Release since;
+    BurnRelease since;
 };
 
-NodePtr dtypeNode(DType dtype, Release release) {
+NodePtr dtypeNode(DType dtype, BurnRelease release) {
     if (dtype == DType::Bool)
-        return variantNode("Bool", release >= Release{21} ? variantNode("Native") : nullptr);
+        return variantNode("Bool", release >= BurnRelease{21} ? variantNode("Native") : nullptr);
     return variantNode(toUpperAscii(nameOf(dtype)));
 }
 
 /// The narrowest type of the release that holds every value of `dtype`.
-DType storableType(DType dtype, Release release) {
+DType storableType(DType dtype, BurnRelease release) {
     if (kindOf(dtype) == Kind::Float && sizeOf(dtype) == 1)
         return DType::F32;
-    return dtype == DType::U16 && release < Release{16} ? DType::U32 : dtype;
+    return dtype == DType::U16 && release < BurnRelease{16} ? DType::U32 : dtype;
 }
 
 }  // namespace
@@ -47,7 +47,7 @@ Tensor tensorFrom(const Bytes& bytes, const Shape& shape, const NodePtr& dtype) 
     const Node* payload = payloadOf(dtype.get());
     if (name == "QFloat" && payload != nullptr)
         return quantisedTensor(dtype->children.front().node, shape, bytes);
-    const auto respelt = [&](const Tensor& elements, Release since) {
+    const auto respelt = [&](const Tensor& elements, BurnRelease since) {
         return Tensor(elements.dtype(), shape, std::make_shared<Respelt>(elements, dtype, bytes, since));
     };
     if (name == "Bool" && (variantOf(payload) == "U32" || variantOf(payload) == "U8"))
@@ -59,7 +59,7 @@ Tensor tensorFrom(const Bytes& bytes, const Shape& shape, const NodePtr& dtype) 
     return plain ? Tensor(*plain, shape, bytes) : opaqueTensor(dtype, shape, bytes);
 }
 
-StoredTensor storedTensor(const Tensor& tensor, Release release) {
+StoredTensor storedTensor(const Tensor& tensor, BurnRelease release) {
     if (tensor.encoding())
         return storedEncoding(tensor, release).value();
     StoredTensor stored{dtypeNode(tensor.dtype(), release)};
@@ -74,7 +74,7 @@ StoredTensor storedTensor(const Tensor& tensor, Release release) {
     return stored;
 }
 
-NodePtr withTensorsFor(const NodePtr& tree, Release release, Diagnostics& losses) {
+NodePtr withTensorsFor(const NodePtr& tree, BurnRelease release, Diagnostics& diagnostics) {
     std::vector<std::string> dequantised;
     std::vector<std::string> widened;
     NodePtr result = mapTensors(tree, [&](const std::string& path, const Tensor& tensor) {
@@ -87,13 +87,12 @@ NodePtr withTensorsFor(const NodePtr& tree, Release release, Diagnostics& losses
         return cast(tensor, dtype);
     });
     if (!dequantised.empty())
-        losses.push_back(
-            {Severity::Warning,
-             fmt::format("Burn {} cannot hold the quantisation of {}, so the dequantised values are written.",
-                         release.text(), listSome(dequantised))});
+        diagnostics.push_back(warningThat(
+            fmt::format("Burn {} cannot hold the quantisation of {}, so the dequantised values are written.",
+                        release.text(), listSome(dequantised))));
     if (!widened.empty())
-        losses.push_back({Severity::Note, fmt::format("Burn {} lacks the dtype of {}, so a wider one is written.",
-                                                            release.text(), listSome(widened))});
+        diagnostics.push_back(noteThat(fmt::format("Burn {} lacks the dtype of {}, so a wider one is written.",
+                                                   release.text(), listSome(widened))));
     return result;
 }
 

@@ -9,10 +9,10 @@ namespace ember::burn {
 Tensor tensorFrom(const Bytes& bytes, const Shape& shape, const NodePtr& dtype);
 
 /// The `dtype` and `bytes` for a release. An encoded tensor must be one that `storedEncoding` accepts.
-StoredTensor storedTensor(const Tensor& tensor, Release release);
+StoredTensor storedTensor(const Tensor& tensor, BurnRelease release);
 
 /// The tree with every tensor in a form that the release can hold: dequantised or widened where it has to be.
-NodePtr withTensorsFor(const NodePtr& tree, Release release, Diagnostics& losses);
+NodePtr withTensorsFor(const NodePtr& tree, BurnRelease release, Diagnostics& diagnostics);
 
 /// The tensor as the numbers of a value list, in which f16 and bf16 are their bit patterns.
 Tensor asListedNumbers(const Tensor& tensor);

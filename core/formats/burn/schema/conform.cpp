@@ -53,7 +53,7 @@ private:
         case Form::Constant:
         case Form::Unit:
             if (holdsTensors(*node))
-                failMismatch(path, "the file has tensors where the template has a field that is not saved");
+                fail(templateMismatch(path, "the file has tensors where the template has a field that is not saved"));
             return type.form == Form::Unit ? makeNode({.kind = NodeKind::Unit}) : isNil(*node) ? node : noneNode();
         case Form::Scalar:
             if (!node->scalar)
@@ -129,8 +129,8 @@ private:
                                                  childPath(path, member.name), member.usualVariant)});
         for (const Child& child : node->children) {
             if ((holdsTensors(*child.node) || child.node->scalar) && findChild(children, child.name) == nullptr)
-                failMismatch(childPath(path, child.name),
-                             "the file has this, and the template's " + type.name + " does not");
+                fail(templateMismatch(childPath(path, child.name),
+                                      "the file has this, and the template's " + type.name + " does not"));
         }
         return groupNode(type.form == Form::Struct ? NodeKind::Struct : NodeKind::Tuple, std::move(children),
                          type.name);
@@ -144,7 +144,7 @@ private:
                   .remedy = "Use a record of the model as the template; it names the variant."});
         const auto member = std::ranges::find(type.members, name, &Type::Member::name);
         if (member == type.members.end())
-            failMismatch(path, fmt::format("the template's {} has no variant '{}'", type.name, name));
+            fail(templateMismatch(path, fmt::format("the template's {} has no variant '{}'", type.name, name)));
         if (member->type == nullptr)
             return variantNode(name);
         return groupNode(NodeKind::Enum, {{name, run(childOrNone(*node, name), *member->type, childPath(path, name))}},
@@ -152,8 +152,8 @@ private:
     }
 
     [[noreturn]] static void refuse(const Node& node, const std::string& path, const std::string& expected) {
-        failMismatch(path, fmt::format("the template has {}, and the file has {}", expected,
-                                       isNil(node) ? "nothing" : formatValue(node)));
+        fail(templateMismatch(path, fmt::format("the template has {}, and the file has {}", expected,
+                                                isNil(node) ? "nothing" : formatValue(node))));
     }
 
     std::size_t m_depth = 0;
@@ -166,10 +166,10 @@ NodePtr conform(const NodePtr& node, const Type& type, const std::string& path) 
     return Conformer().run(node, type, path);
 }
 
-void failMismatch(const std::string& path, const std::string& cause) {
-    fail(ErrorCode::TemplateMismatch,
-         fmt::format("the template does not fit{}: {}", path.empty() ? "" : " at '" + path + "'", cause),
-         "Choose a template of the very same model.");
+Error templateMismatch(const std::string& path, const std::string& cause) {
+    return {.code = ErrorCode::TemplateMismatch,
+            .cause = fmt::format("the template does not fit{}: {}", path.empty() ? "" : " at '" + path + "'", cause),
+            .remedy = "Choose a template of the same model."};
 }
 
 }  // namespace ember::burn

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/error.h"
 #include "core/formats/burn/schema/schema.h"
 
 namespace ember::burn {
@@ -8,6 +9,6 @@ namespace ember::burn {
 /// TemplateMismatch at the first place where the tensors do not fit. `path` names the node in errors.
 NodePtr conform(const NodePtr& node, const Type& type, const std::string& path = {});
 
-[[noreturn]] void failMismatch(const std::string& path, const std::string& cause);
+Error templateMismatch(const std::string& path, const std::string& cause);
 
 }  // namespace ember::burn

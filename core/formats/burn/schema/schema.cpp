@@ -64,7 +64,7 @@ const Type& Schema::userType(const std::string& name) {
 
 const Type& Schema::constant(bool usesBackend) {
     // Before 0.8 a constant took no bytes.
-    return add({.form = m_release < Release{8} ? Form::Unit : Form::Constant, .usesBackend = usesBackend});
+    return add({.form = m_release < BurnRelease{8} ? Form::Unit : Form::Constant, .usesBackend = usesBackend});
 }
 
 const Type& Schema::resolve(const RustType& spelled, const Scope& scope) {
@@ -81,7 +81,7 @@ const Type& Schema::resolve(const RustType& spelled, const Scope& scope) {
     if (spelled.form == RustType::Form::Array) {
         const Type& element = resolve(spelled.arguments.front(), scope);
         // Before 0.12 an array was saved with its count, like a Vec.
-        return add({.form = m_release < Release{12} ? Form::Vec : Form::Array,
+        return add({.form = m_release < BurnRelease{12} ? Form::Vec : Form::Array,
                     .element = &element,
                     .length = source.number(spelled.name),
                     .usesBackend = element.usesBackend});
@@ -98,7 +98,7 @@ const Type& Schema::resolve(const RustType& spelled, const Scope& scope) {
     if (scope.inModule && std::ranges::none_of(spelled.arguments, mentionsBackend))
         return constant(false);
     fail(ErrorCode::NeedsTemplate, fmt::format("the type '{}' is not declared in the Rust source", spelled.name),
-         "Give the folder that holds all of the model's source as the template.");
+         "Give the folder that holds all of the model's source as the template.", Option::Template);
 }
 
 const Type* Schema::resolveKeyword(const RustType& spelled, const Scope& scope) {
@@ -173,7 +173,7 @@ const Type& Schema::resolveItem(const RustItem& item, bool isUsers, const RustTy
                            : member.type  ? &resolve(inner.substituted(*member.type), inner)
                                           : nullptr;
         // From 0.21 a field that does not involve the backend is one nil, however it is built.
-        if (held != nullptr && inner.inModule && !held->usesBackend && m_release >= Release{21})
+        if (held != nullptr && inner.inModule && !held->usesBackend && m_release >= BurnRelease{21})
             held = &constant(false);
         type.usesBackend = type.usesBackend || (held != nullptr && held->usesBackend);
         type.members.push_back({member.name, held, member.usualVariant});

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "core/formats/burn/release.h"
 #include "core/formats/burn/schema/rust_source.h"
+#include "core/model/burn_release.h"
+#include "core/model/node.h"
 
 #include <deque>
 
@@ -43,12 +44,12 @@ struct Type {
 /// Works out Types from Rust declarations as one release's derive macros would, and owns them.
 class Schema {
 public:
-    explicit Schema(Release release, std::shared_ptr<const RustSource> user = nullptr)
+    explicit Schema(BurnRelease release, std::shared_ptr<const RustSource> user = nullptr)
         : m_release(release), m_user(std::move(user)) {}
     Schema(const Schema&) = delete;
     Schema& operator=(const Schema&) = delete;
 
-    Release release() const { return m_release; }
+    BurnRelease release() const { return m_release; }
     /// One of Burn's own types, with one of them as its argument where it takes one.
     const Type& burnType(const std::string& name, const std::string& argument = {});
     /// A type of the user's source. Fails with NeedsTemplate, naming it, where a module in it is not declared.
@@ -62,7 +63,7 @@ private:
     const Type& resolveItem(const RustItem& item, bool isUsers, const RustType& spelled, const Scope& scope);
     const Type& constant(bool usesBackend);
 
-    Release m_release;
+    BurnRelease m_release;
     std::shared_ptr<const RustSource> m_user;
     std::deque<Type> m_types;
     std::map<std::pair<const RustItem*, std::string>, const Type*> m_resolved;

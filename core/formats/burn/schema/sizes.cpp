@@ -138,7 +138,7 @@ void checkAt(const NodePtr& node, const Type& type, const std::string& path, Con
                 break;
         }
         if (verdict)
-            failMismatch(verdict->path, verdict->cause);
+            fail(templateMismatch(verdict->path, verdict->cause));
     }
     for (const Child& child : node->children) {
         const auto member = std::ranges::find(type.members, child.name, &Type::Member::name);

@@ -2,10 +2,9 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/formats/burn/schema/conform.h"
-#include "core/formats/burn/details.h"
-#include "core/formats/burn/schema/sizes.h"
 #include "core/formats/burn/record/spelling.h"
+#include "core/formats/burn/schema/conform.h"
+#include "core/formats/burn/schema/sizes.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 
@@ -102,7 +101,7 @@ std::vector<std::size_t> matchByIdOrOrder(const std::vector<NodePtr>& nameless, 
             taken[places[index] = byId.find(id->number())->second] = true;
     }
 
-    const bool keepsOrder = named.origin.format == "burnpack" || detailsOf(named).release;
+    const bool keepsOrder = named.origin.format.id == "burnpack" || named.origin.release;
     std::size_t next = 0;
     for (std::size_t index = 0; index < nameless.size(); ++index) {
         const Node& wanted = *nameless[index];
@@ -112,19 +111,23 @@ std::vector<std::size_t> matchByIdOrOrder(const std::vector<NodePtr>& nameless, 
         if (place == unmatched)
             place = !keepsOrder ? onlyTensorLike(wanted, tensors, taken) : next < tensors.size() ? next : unmatched;
         if (place == unmatched)
-            failMismatch({}, fmt::format("tensor {} of the bincode file ({}) has no counterpart", index + 1,
-                                         formatValue(wanted)));
+            fail(templateMismatch({}, fmt::format("tensor {} of the bincode file ({}) has no counterpart", index + 1,
+                                                  formatValue(wanted))));
         if (!fits(wanted, *tensors[place].node))
-            failMismatch(tensors[place].name,
-                         fmt::format("that is {}, but tensor {} of the bincode file is {}",
-                                     formatValue(*tensors[place].node), index + 1, formatValue(wanted)));
+            fail(templateMismatch(tensors[place].name,
+                                  fmt::format("that is {}, but tensor {} of the bincode file is {}",
+                                              formatValue(*tensors[place].node), index + 1, formatValue(wanted))));
         taken[place] = true;
     }
     if (const auto left = std::find(taken.begin(), taken.end(), false); left != taken.end())
-        failMismatch(tensors[left - taken.begin()].name,
-                     fmt::format("the bincode file has only {} of {}, so it is cut short or of another model",
-                                 nameless.size(), counted(tensors.size(), "tensor")));
+        fail(templateMismatch(tensors[left - taken.begin()].name,
+                              fmt::format("the bincode file has only {} of {}, so it is cut short or of another model",
+                                          nameless.size(), counted(tensors.size(), "tensor"))));
     return places;
+}
+
+bool holdsScalars(const NodePtr& tree) {
+    return std::ranges::any_of(leavesOf(tree), [](const Child& leaf) { return leaf.node->scalar.has_value(); });
 }
 
 NodePtr withTensors(const NodePtr& tree, const std::vector<NodePtr>& tensors, Scalars scalars) {
@@ -147,15 +150,15 @@ NodePtr inStructureOf(const NodePtr& pattern, const NodePtr& tree) {
                        withoutInstanceNormStep(each.first) == place.name;
             });
         if (found == unplaced.end())
-            failMismatch(place.name, "the template has this tensor, and the file does not");
+            fail(templateMismatch(place.name, "the template has this tensor, and the file does not"));
         if (!fits(*found->second, *place.node))
-            failMismatch(place.name, fmt::format("the template has {}, and the file has {}", formatValue(*place.node),
-                                                 formatValue(*found->second)));
+            fail(templateMismatch(place.name, fmt::format("the template has {}, and the file has {}",
+                                                          formatValue(*place.node), formatValue(*found->second))));
         placed.push_back(found->second);
         unplaced.erase(found);
     }
     if (!unplaced.empty())
-        failMismatch(unplaced.begin()->first, "the file has this tensor, and the template does not");
+        fail(templateMismatch(unplaced.begin()->first, "the file has this tensor, and the template does not"));
     return withTensors(pattern, placed, Scalars::Blanked);
 }
 

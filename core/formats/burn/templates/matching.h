@@ -8,6 +8,8 @@ namespace ember::burn {
 /// TemplateMismatch at the first disagreement.
 std::vector<std::size_t> matchByIdOrOrder(const std::vector<NodePtr>& nameless, const Model& named);
 
+bool holdsScalars(const NodePtr& tree);
+
 /// Whether a tree's numbers and strings are the file's own, or a template's that must not pass for them.
 enum class Scalars { Kept, Blanked };
 /// The tree with its tensors replaced, in order.

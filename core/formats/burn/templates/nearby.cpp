@@ -55,7 +55,7 @@ void addRustFilesNear(const fs::path& folder, std::vector<fs::path>& found) {
 }
 
 /// The one release of Burn that the project around a source file is locked to.
-std::optional<Release> lockedRelease(const fs::path& source) {
+std::optional<BurnRelease> lockedRelease(const fs::path& source) {
     const fs::path project = folderWith(source.parent_path(), "Cargo.lock");
     const Result<Bytes> lock = attempt([&] { return mapFile(project / "Cargo.lock"); });
     const std::string_view text = !project.empty() && lock ? lock->text() : "";
@@ -64,7 +64,7 @@ std::optional<Release> lockedRelease(const fs::path& source) {
     if (at == std::string_view::npos || at != text.rfind(entry))
         return std::nullopt;
     const std::size_t quote = text.find('"', at + entry.size());
-    return quote != std::string_view::npos ? Release::parse(text.substr(quote + 1, 16)) : std::nullopt;
+    return quote != std::string_view::npos ? BurnRelease::parse(text.substr(quote + 1, 16)) : std::nullopt;
 }
 
 /// Short where it lies below the current folder.
@@ -125,8 +125,8 @@ std::vector<fs::path> burnFilesBeside(const fs::path& file, Names names) {
                                   ? extension.starts_with("bin")
                                   : extension.starts_with("mpk") || extension.starts_with("json") || extension == "bpk";
         const Format* format = isWanted ? formatOfFile(other) : nullptr;
-        if (format == nullptr || !format->info().id.starts_with("burn") ||
-            (format->info().id == "burn-bin") != (names == Names::Absent))
+        if (format == nullptr || format->info().framework != Layout::Burn ||
+            format->info().holds.names != (names == Names::Stored))
             continue;
         const std::uint64_t cost = extension == "json" || extension.ends_with("gz") ? sizeOfFile(other) : 0;
         if (cost > mostBytesParsed - bytesToParse)

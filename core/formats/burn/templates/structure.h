@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/formats/burn/templates/template.h"
+#include "core/formats/format.h"
 
 namespace ember::burn {
 
@@ -13,11 +14,11 @@ struct Structured {
 enum class Needs { Names, Type };
 
 /// Takes what the model lacks from the template, or else from what is known of Burn's own modules and optimizers.
-/// The schema has the template's source. What is left in doubt is added to `losses`.
+/// The schema has the template's source. What stays unknown is added to `diagnostics`.
 Structured structureFor(const Model& model, const Template& pattern, Schema& schema, Needs needs,
-                        Diagnostics& losses);
+                        Diagnostics& diagnostics);
 
 /// The tree as the stores of Burn 0.19 and later name its tensors, in a burnpack or in safetensors.
-NodePtr treeForStore(const Model& model, const ExportOptions& options, Diagnostics& losses, Progress& progress);
+NodePtr treeForStore(const Model& model, const ExportOptions& options, Diagnostics& diagnostics, Progress& progress);
 
 }  // namespace ember::burn

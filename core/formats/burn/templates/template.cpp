@@ -5,9 +5,9 @@
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/formats/burn/schema/burn_types.h"
-#include "core/formats/burn/details.h"
 #include "core/formats/burn/templates/nearby.h"
 #include "core/formats/open.h"
+#include "core/formats/templates.h"
 
 #include <algorithm>
 #include <set>
@@ -23,8 +23,8 @@ bool isRustFile(const fs::path& path) {
     return hasExtension(path, ".rs");
 }
 
-Result<> addFile(RustSource& source, const fs::path& file, const RustSource* reserved = nullptr) {
-    return attempt([&] { source.add(decodeText(mapFile(file)).text(), reserved); }, file.string());
+void addFile(RustSource& source, const fs::path& file, const RustSource* reserved = nullptr) {
+    inFile(file.string(), [&] { source.add(decodeText(mapFile(file)).text(), reserved); });
 }
 
 void collectNames(const RustType& type, std::set<std::string>& names) {
@@ -33,12 +33,21 @@ void collectNames(const RustType& type, std::set<std::string>& names) {
         collectNames(argument, names);
 }
 
+void collectElementTypes(const RustType& type, std::set<std::string>& names) {
+    if (type.form != RustType::Form::Array && type.name != "Vec" && type.name != "Option") {
+        names.insert(type.name);
+        return;
+    }
+    for (const RustType& argument : type.arguments)
+        collectElementTypes(argument, names);
+}
+
 Template loadRust(const fs::path& path, const std::string& chosenType) {
     auto source = std::make_shared<RustSource>();
     const bool isFolder = fs::is_directory(path);
     for (const fs::path& file : isFolder ? filesIn(path, 16) : std::vector{path}) {
         if (isRustFile(file))
-            orThrow(addFile(*source, file));
+            addFile(*source, file);
     }
     std::vector<std::string> rootTypes = rootTypesOf(*source);
     if (!chosenType.empty())
@@ -54,7 +63,7 @@ Template loadRust(const fs::path& path, const std::string& chosenType) {
     // and one that cannot be read matters only if a type is then missing, which has its own error.
     for (const fs::path& file : isFolder ? std::vector<fs::path>() : filesIn(path.parent_path(), 1)) {
         if (isRustFile(file) && file != path.lexically_normal())
-            static_cast<void>(addFile(*source, file, &burnTypes()));
+            static_cast<void>(attempt([&] { addFile(*source, file, &burnTypes()); }));
     }
     return {.file = path, .source = source, .rootTypes = std::move(rootTypes)};
 }
@@ -102,24 +111,40 @@ Template Template::load(const fs::path& path, Progress& progress) {
     if (isRustFile(file) || fs::is_directory(file))
         return loadRust(file, mark == std::string::npos ? "" : text.substr(mark + 1));
     // Without its path, a .bin does not look for a template of its own.
-    if (const Format* format = formatOfFile(path); format != nullptr && format->info().id == "burn-bin")
-        return {.file = path,
-                .model = orThrow(attempt([&] { return orThrow(readModel(mapFile(path), {}, progress)); }, text))};
-    return {.file = path, .model = orThrow(openModel(path, progress))};
+    if (const Format* format = formatOfFile(path); format != nullptr && !format->info().holds.names)
+        return {.file = path, .model = inFile(text, [&] { return readModel(mapFile(path), {}, progress); })};
+    return {.file = path, .model = readModel(path, progress)};
 }
 
 std::string Template::name() const {
     return file.string() + (rootTypes.size() == 1 ? "#" + rootTypes.front() : "");
 }
 
-std::vector<fs::path> possibleTemplates(const fs::path& file) {
-    return burnFilesBeside(file, Names::Stored);
-}
-
-std::vector<fs::path> suggestTemplates(const fs::path& file, Progress& progress) {
-    const Snapshot model = orThrow(openModel(file, progress));
-    const std::vector<std::string>& rivals = detailsOf(*model).rivalTemplates;
-    return {rivals.begin(), rivals.end()};
-}
-
 }  // namespace ember::burn
+
+namespace ember {
+
+ModelTemplate readTemplate(const std::filesystem::path& path, Progress& progress) {
+    const burn::Template loaded = burn::Template::load(path, progress);
+    if (!loaded.source)
+        return {.model = loaded.model};
+    ModelTemplate known{.isSource = true};
+    for (const burn::RustItem& item : loaded.source->items()) {
+        for (const burn::RustMember& member : item.members) {
+            if (item.derives == burn::RustItem::Derives::Module && member.type)
+                burn::collectElementTypes(*member.type, known.fieldTypes[std::string(member.name)]);
+        }
+    }
+    return known;
+}
+
+std::vector<std::filesystem::path> possibleTemplates(const std::filesystem::path& file) {
+    return burn::burnFilesBeside(file, burn::Names::Stored);
+}
+
+std::vector<std::filesystem::path> suggestTemplates(const std::filesystem::path& file, Progress& progress) {
+    const Snapshot model = readModel(file, progress);
+    return {model->origin.rivalTemplates.begin(), model->origin.rivalTemplates.end()};
+}
+
+}  // namespace ember

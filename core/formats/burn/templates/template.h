@@ -1,6 +1,9 @@
 #pragma once
 
+#include "core/base/progress.h"
 #include "core/formats/burn/schema/schema.h"
+#include "core/model/model.h"
+#include <filesystem>
 
 namespace ember::burn {
 
@@ -9,8 +12,8 @@ struct Template {
     std::filesystem::path file;
     Snapshot model;
     std::shared_ptr<const RustSource> source;
-    std::vector<std::string> rootTypes;    ///< The types of the source that may be the model, the likeliest first.
-    std::optional<Release> lockedRelease;  ///< What the Cargo.lock of a source that was found nearby says.
+    std::vector<std::string> rootTypes;        ///< The types of the source that may be the model, the likeliest first.
+    std::optional<BurnRelease> lockedRelease;  ///< What the Cargo.lock of a source that was found nearby says.
     bool checksSizes = true;
 
     /// `path` is a model, a Rust file or a folder of them. "model.rs#Name" picks a type. Empty for an empty path.
@@ -25,10 +28,5 @@ struct Template {
 std::vector<std::string> rootTypesOf(const RustSource& source);
 /// The first few thousand files down to `depth`, sorted, without hidden folders and Cargo's target.
 std::vector<std::filesystem::path> filesIn(const std::filesystem::path& folder, int depth);
-
-/// The templates at hand that fit a nameless file and disagree on its names, so that none was taken.
-std::vector<std::filesystem::path> suggestTemplates(const std::filesystem::path& file, Progress& progress);
-/// The named files of Burn's beside `file`; those of a like name come first.
-std::vector<std::filesystem::path> possibleTemplates(const std::filesystem::path& file);
 
 }  // namespace ember::burn

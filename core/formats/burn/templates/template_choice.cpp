@@ -3,9 +3,9 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/burn/details.h"
+#include "core/formats/burn/record/optimizer.h"
 #include "core/formats/burn/templates/matching.h"
 #include "core/formats/burn/templates/nearby.h"
-#include "core/formats/burn/record/optimizer.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -29,20 +29,19 @@ public:
 
     bool empty() const { return m_templates.empty(); }
 
-    Template choose(Diagnostics& losses) const {
+    Template choose(Diagnostics& diagnostics) const {
         std::vector<std::string> names;
         names.reserve(m_templates.size());
         for (const Template& pattern : m_templates)
             names.push_back(pattern.name());
         if (names.size() > 1)
-            losses.push_back(
-                {.severity = Severity::Error,
-                 .message = fmt::format("Several templates nearby fit the model, and differ: {}.", listSome(names)),
-                 .remedy = "Choose one with --template."});
+            diagnostics.push_back(
+                harmThat(fmt::format("Several templates nearby fit the model, and differ: {}.", listSome(names)),
+                         "Choose one as the template.", Option::Template));
         if (names.size() != 1)
             return {};
-        losses.push_back({Severity::Note,
-                          fmt::format("The template is {}, which lies nearby and fits the model.", names.front())});
+        diagnostics.push_back(
+            noteThat(fmt::format("The template is {}, which lies nearby and fits the model.", names.front())));
         return m_templates.front();
     }
 
@@ -79,7 +78,7 @@ bool takesTemplate(const Model& model) {
     return !model.namesGuessed && holdsTensors(*model.tree) && !optimizerStates(model);
 }
 
-Fits fittingSources(const Model& model, const fs::path& target, Release release, Needs needs, Progress& progress) {
+Fits fittingSources(const Model& model, const fs::path& target, BurnRelease release, Needs needs, Progress& progress) {
     Fits fits;
     for (const Template& file : sourcesNear(std::array{fs::path(model.origin.file), target}, progress)) {
         Schema schema(release, file.source);
@@ -96,10 +95,10 @@ Fits fittingSources(const Model& model, const fs::path& target, Release release,
 }
 
 /// The bytes between the tensors of a .bin that can take the model's.
-std::optional<std::string> structureAsSkeleton(const Model& model, const Model& other, Release release) {
+std::optional<std::string> structureAsSkeleton(const Model& model, const Model& other, BurnRelease release) {
     const std::optional<BincodeSkeleton>& skeleton = detailsOf(other).skeleton;
     // Only a record's order is certain to be that of the fields.
-    if (!skeleton || detailsOf(other).release != release || !(isRecord(model) || shareAnId(model, other)))
+    if (!skeleton || other.origin.release != release || !(model.origin.format.isRecord || shareAnId(model, other)))
         return std::nullopt;
     std::vector<NodePtr> nodes;
     std::string gaps;
@@ -111,22 +110,22 @@ std::optional<std::string> structureAsSkeleton(const Model& model, const Model& 
     return gaps + std::string(skeleton->gapBefore(nodes.size()));
 }
 
-std::optional<std::string> structureAsRecord(const Model& model, const Model& other, Release release) {
-    const std::optional<Release> fields = detailsOf(other).fieldsOf;
+std::optional<std::string> structureAsRecord(const Model& model, const Model& other, BurnRelease release) {
+    const std::optional<BurnRelease> fields = other.origin.fieldsOf;
     // A record of another release adds nothing to a record.
-    if (!fields || (fields != release && detailsOf(model).fieldsOf))
+    if (!fields || (fields != release && model.origin.fieldsOf))
         return std::nullopt;
     Schema schema(release);
-    Diagnostics losses;
+    Diagnostics diagnostics;
     const NodePtr tree =
-        structureFor(model, {.model = std::make_shared<Model>(other)}, schema, Needs::Names, losses).tree;
-    const bool leavesDoubt = std::ranges::count(losses, Severity::Error, &Diagnostic::severity) > 0;
-    return leavesDoubt ? std::nullopt : std::optional(namedStructure(*tree));
+        structureFor(model, {.model = std::make_shared<Model>(other)}, schema, Needs::Names, diagnostics).tree;
+    const bool isAmbiguous = countOf(diagnostics, Severity::Error) > 0;
+    return isAmbiguous ? std::nullopt : std::optional(namedStructure(*tree));
 }
 
-Fits fittingRecords(const Model& model, const fs::path& target, Release release, Needs needs, Progress& progress) {
+Fits fittingRecords(const Model& model, const fs::path& target, BurnRelease release, Needs needs, Progress& progress) {
     Fits fits;
-    if (std::ranges::any_of(leavesOf(model.tree), [](const Child& leaf) { return leaf.node->scalar.has_value(); }))
+    if (holdsScalars(model.tree))
         return fits;
     const Names names = needs == Needs::Type ? Names::Absent : Names::Stored;
     std::vector<fs::path> files = burnFilesBeside(model.origin.file, names);
@@ -159,31 +158,32 @@ Template givenTemplate(const Model& model, const ExportOptions& options, Progres
     // The source described the model when that was read, and an edit may have changed it since.
     if (!options.templateFile.empty()) {
         Template pattern = Template::load(options.templateFile, progress);
-        pattern.checksSizes = options.templateFile != details.templateFile;
+        pattern.checksSizes = options.templateFile != model.origin.templateFile;
         return pattern;
     }
     if (!details.source)
         return {};
     Template pattern{.source = details.source, .rootTypes = {details.rootType}, .checksSizes = false};
-    Schema schema(details.release.value_or(lastWithRecorders), pattern.source);
+    Schema schema(model.origin.release.value_or(lastWithRecorders), pattern.source);
     return attempt([&] { conformToSource(model.tree, pattern, schema); }) ? pattern : Template();
 }
 
-Template sourceAtHand(const Model& model, const fs::path& target, Release release, Needs needs,
-                      Diagnostics& losses, Progress& progress) {
-    return takesTemplate(model) ? fittingSources(model, target, release, needs, progress).choose(losses) : Template();
+Template nearbySource(const Model& model, const fs::path& target, BurnRelease release, Needs needs,
+                      Diagnostics& diagnostics, Progress& progress) {
+    return takesTemplate(model) ? fittingSources(model, target, release, needs, progress).choose(diagnostics)
+                                : Template();
 }
 
-Template templateAtHand(const Model& model, const fs::path& target, Release release, Needs needs,
-                        Diagnostics& losses, Progress& progress) {
+Template nearbyTemplate(const Model& model, const fs::path& target, BurnRelease release, Needs needs,
+                        Diagnostics& diagnostics, Progress& progress) {
     if (!takesTemplate(model))
         return {};
     const Fits sources = fittingSources(model, target, release, needs, progress);
     // Up to 0.20 a record has every field that a named record of another release needs.
-    const std::optional<Release> fields = detailsOf(model).fieldsOf;
+    const std::optional<BurnRelease> fields = model.origin.fieldsOf;
     const bool lacksNothing = needs == Needs::Names && fields && *fields < lastWithRecorders;
     return (!sources.empty() || lacksNothing ? sources : fittingRecords(model, target, release, needs, progress))
-        .choose(losses);
+        .choose(diagnostics);
 }
 
 }  // namespace ember::burn

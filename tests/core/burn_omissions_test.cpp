@@ -1,4 +1,4 @@
-#include "core/api/load_check.h"
+#include "core/api/checks/load_check.h"
 #include "core/base/text.h"
 #include "core/formats/burn/record/spelling.h"
 #include "core/formats/burn/record/tensor_data.h"
@@ -35,9 +35,9 @@ std::string contentOf(const Model& model, const std::string& edited) {
 
 std::string errorsOfLoading(const Model& file, const Model& other) {
     std::vector<std::string> topics;
-    for (const LoadFinding& finding : checkLoad(file, other).findings) {
+    for (const Diagnostic& finding : api::checkLoad(file, other).findings) {
         if (finding.severity == Severity::Error)
-            topics.push_back(finding.topic);
+            topics.push_back(finding.check);
     }
     return join(topics, " ");
 }
@@ -45,7 +45,7 @@ std::string errorsOfLoading(const Model& file, const Model& other) {
 }  // namespace
 
 /// Nothing of a Burn file is lost on the way in or out.
-class BurnWholeTest : public QObject {
+class BurnOmissionsTest : public QObject {
     Q_OBJECT
 
 private slots:
@@ -134,7 +134,7 @@ private slots:
         const Snapshot model =
             open(folder.write("a.json", R"({"StateNamed":{"values":{"w":{"Data":{"value":[0.5],"shape":[1]}}}}})"));
         QVERIFY(!attempt([&] { save(*model, folder / "b.json"); }));
-        save(*model, folder / "b.json", {.burnVersion = "0.21"});
+        save(*model, folder / "b.json", {.settings = {{releaseSetting, "0.21"}}});
         QCOMPARE(differenceBetween(*open(folder / "b.json"), *model), "");
     }
 
@@ -150,7 +150,7 @@ private slots:
         Model model =
             modelOf({{"flex", burn::tensorFrom(bytes, {2}, burn::variantNode("Flex32"))},
                      {"mask", burn::tensorFrom(bytes, {2}, burn::variantNode("Bool", burn::variantNode("U32")))}});
-        model.origin.format = "burnpack";
+        model.origin.format = formatWithId("burnpack")->info();
         const TempFolder folder;
         save(model, folder / "a.bpk");
         save(*open(folder / "a.bpk"), folder / "b.bpk");
@@ -186,5 +186,6 @@ private:
     std::mt19937 m_random{5};
 };
 
-QTEST_GUILESS_MAIN(BurnWholeTest)
-#include "burn_whole_test.moc"
+QTEST_GUILESS_MAIN(BurnOmissionsTest)
+#include "burn_omissions_test.moc"
+#include "core/formats/registry.h"

@@ -1,10 +1,11 @@
 // Runs of a model and its quantised, narrowed or folded twin. tests/interop/test_twins.py has onnxruntime make them.
-#include "core/api/comparison.h"
+#include "core/api/running/comparison.h"
 #include "tests/support/graphs.h"
 
 #include <cfloat>
 
 using namespace ember;
+using namespace ember::api;
 using namespace ember::runtime;
 using namespace ember::test;
 using Values = std::vector<double>;
@@ -15,7 +16,7 @@ Tensor floats(const Values& values) {
     return tensorOf(DType::F32, {1, values.size()}, values);
 }
 
-RunComparison compare(const GraphBuilder& ours, const GraphBuilder& theirs, const Inputs& inputs) {
+RunComparison compareGraphs(const GraphBuilder& ours, const GraphBuilder& theirs, const Inputs& inputs) {
     Progress progress;
     Session first(ours.model());
     Session second(theirs.model());
@@ -42,7 +43,7 @@ GraphBuilder attention(double hidden, double gain = 1) {
 
 }  // namespace
 
-class TwinsTest : public QObject {
+class RunComparisonTest : public QObject {
     Q_OBJECT
 
 private slots:
@@ -56,8 +57,10 @@ private slots:
             .node("wide", "DequantizeLinear", {"codes", "step"});
         quantised.node("y", "Abs", {"wide"}).output("y");
         const Inputs inputs{{"x", floats({20, -3})}};
-        QCOMPARE(pairsOf(compare(plain, quantised, inputs)), (Names{"layer is active", "active is wide", "y is y"}));
-        QCOMPARE(pairsOf(compare(quantised, plain, inputs)), (Names{"active is layer", "wide is active", "y is y"}));
+        QCOMPARE(pairsOf(compareGraphs(plain, quantised, inputs)),
+                 (Names{"layer is active", "active is wide", "y is y"}));
+        QCOMPARE(pairsOf(compareGraphs(quantised, plain, inputs)),
+                 (Names{"active is layer", "wide is active", "y is y"}));
     }
 
     void aLayerThatHasTakenInItsNormPairsWithTheNorm() {
@@ -77,7 +80,7 @@ private slots:
             .node("layer", "MatMul", {"x", "w"})
             .node("y", "Abs", {"layer"})
             .output("y");
-        QCOMPARE(pairsOf(compare(plain, folded, {{"x", floats({1})}})), (Names{"normed is layer", "y is y"}));
+        QCOMPARE(pairsOf(compareGraphs(plain, folded, {{"x", floats({1})}})), (Names{"normed is layer", "y is y"}));
     }
 
     void numbersThatTwoExportsHappenToShareDoNotPair() {
@@ -85,16 +88,16 @@ private slots:
         first.input("x", "1,2").node("1", "Neg", {"x"}).node("2", "Abs", {"1"}).node("y", "Sqrt", {"2"}).output("y");
         GraphBuilder second;
         second.input("x", "1,2").node("2", "Neg", {"x"}).node("3", "Abs", {"2"}).node("y", "Sqrt", {"3"}).output("y");
-        QCOMPARE(pairsOf(compare(first, second, {{"x", floats({4, 9})}})), Names{"y is y"});
+        QCOMPARE(pairsOf(compareGraphs(first, second, {{"x", floats({4, 9})}})), Names{"y is y"});
     }
 
     void aClampedMaskNeitherDivergesNorHidesAnError() {
         const Inputs inputs{{"x", floats({1, 2, 3})}, {"padding", floats({0, 0, 1})}};
-        QCOMPARE(pairsOf(compare(attention(-FLT_MAX), attention(-1e4), inputs)),
+        QCOMPARE(pairsOf(compareGraphs(attention(-FLT_MAX), attention(-1e4), inputs)),
                  (Names{"mask is mask", "scores is scores", "boosted is boosted", "y is y"}));
-        QCOMPARE(pairsOf(compare(attention(-FLT_MAX), attention(-FLT_MAX, 2), inputs)).at(2),
+        QCOMPARE(pairsOf(compareGraphs(attention(-FLT_MAX), attention(-FLT_MAX, 2), inputs)).at(2),
                  "boosted differs from boosted");
-        QCOMPARE(pairsOf(compare(attention(-FLT_MAX), attention(-1), inputs)).at(0), "mask differs from mask");
+        QCOMPARE(pairsOf(compareGraphs(attention(-FLT_MAX), attention(-1), inputs)).at(0), "mask differs from mask");
     }
 
     void inputsWhoseNamesDifferTakeThoseThatAreLeft() {
@@ -102,9 +105,9 @@ private slots:
         first.input("a", "1,1").input("b", "1,1").node("y", "Sub", {"a", "b"}).output("y");
         GraphBuilder second;
         second.input("b", "1,1").input("other", "1,1").node("y", "Sub", {"other", "b"}).output("y");
-        QCOMPARE(pairsOf(compare(first, second, {{"a", floats({5})}, {"b", floats({2})}})), Names{"y is y"});
+        QCOMPARE(pairsOf(compareGraphs(first, second, {{"a", floats({5})}, {"b", floats({2})}})), Names{"y is y"});
     }
 };
 
-QTEST_GUILESS_MAIN(TwinsTest)
-#include "twins_test.moc"
+QTEST_GUILESS_MAIN(RunComparisonTest)
+#include "run_comparison_test.moc"

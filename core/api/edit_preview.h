@@ -2,7 +2,7 @@
 
 #include "core/edit/edit.h"
 
-namespace ember {
+namespace ember::api {
 
 /// One thing that an edit changes. A side that it does not have is empty.
 struct ChangeRow {
@@ -21,4 +21,4 @@ struct Preview {
 /// Fails only when it is cancelled.
 Preview previewEdit(const Model& model, const Edit& edit, Progress& progress);
 
-}  // namespace ember
+}  // namespace ember::api

@@ -1,6 +1,7 @@
-#include "core/edit/preview.h"
+#include "core/api/edit_preview.h"
 
 #include "core/analysis/diff/graph_changes.h"
+#include "core/api/edit_context.h"
 #include "core/base/progress.h"
 #include "core/edit/structure_edits.h"
 #include "core/model/tree.h"
@@ -8,7 +9,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-namespace ember {
+namespace ember::api {
 namespace {
 
 std::vector<ChangeRow> renameRows(const Model& model, const Edit& edit) {
@@ -96,7 +97,7 @@ void addGraphRows(const Graph& before, const Graph& after, std::vector<ChangeRow
 }  // namespace
 
 Preview previewEdit(const Model& model, const Edit& edit, Progress& progress) {
-    Preview preview{applyEdit(model, edit, progress)};
+    Preview preview{attempt([&] { return applyEdit(model, edit, editContext(), progress); })};
     progress.checkCancelled();
     if (edit.op == "rename_matching")
         preview.rows = attempt([&] { return renameRows(model, edit); }).value_or(std::vector<ChangeRow>());
@@ -107,4 +108,4 @@ Preview previewEdit(const Model& model, const Edit& edit, Progress& progress) {
     return preview;
 }
 
-}  // namespace ember
+}  // namespace ember::api

@@ -10,7 +10,7 @@ namespace ember::burn {
 /// What is known about a tree apart from its content.
 struct Provenance {
     /// The release whose record the tree is. Nothing for a tree from a format that omits the stateless fields.
-    std::optional<Release> record;
+    std::optional<BurnRelease> record;
     bool savedByBurn = false;
 };
 
@@ -33,16 +33,16 @@ private:
     NodePtr asEitherConvolution(const NodePtr& node, const std::string& path);
     void settleNorm(ModuleType& guess, const std::string& path);
     void noteOwnFields(const Node& node, const std::string& path);
-    std::vector<std::string> nilsInDoubt(Needs needs) const;
+    std::vector<std::string> ambiguousNils(Needs needs) const;
     std::vector<std::string> modulesWithTheseFields(const Node& node);
     const Type& typeAt(const Node& node, const std::string& path, std::vector<std::string>& open);
 
     Schema& m_target;
     Provenance m_provenance;
-    std::map<Release, std::map<std::vector<std::string>, std::vector<std::string>>> m_modulesByFields;
+    std::map<BurnRelease, std::map<std::vector<std::string>, std::vector<std::string>>> m_modulesByFields;
     std::map<const Node*, const Type*> m_burnModules;
     std::vector<std::string> m_ambiguous;
-    Schema m_withArrays{Release{20}};
+    Schema m_withArrays{BurnRelease{20}};
 
     // What the model's own structs show.
     bool m_hasOtherModules = false;

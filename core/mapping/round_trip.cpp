@@ -1,4 +1,4 @@
-#include "core/mapping/way_back.h"
+#include "core/mapping/round_trip.h"
 
 #include "core/base/text.h"
 #include "core/mapping/layout_rules.h"
@@ -76,7 +76,7 @@ void dropRecord(Model& model) {
 
 }  // namespace
 
-void recordWayBack(Model& ported, const NodePtr& source, std::span<const PortChoice> choices) {
+void recordForRoundTrip(Model& ported, const NodePtr& source, std::span<const PortChoice> choices) {
     std::set<std::string> keptMatrices;
     for (const PortChoice& choice : choices) {
         if (choice.role == ModuleRole::Keep)
@@ -90,7 +90,7 @@ void recordWayBack(Model& ported, const NodePtr& source, std::span<const PortCho
             {std::string(key), scalarNode(places.dump(-1, ' ', false, Json::error_handler_t::replace))});
 }
 
-void followWayBack(Model& ported) {
+void completeRoundTrip(Model& ported) {
     const std::string* text = textOf(findChild(ported.metadata, key));
     if (text == nullptr)
         return;

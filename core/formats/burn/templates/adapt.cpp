@@ -1,11 +1,11 @@
-#include "core/formats/burn/schema/adapt.h"
+#include "core/formats/burn/templates/adapt.h"
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/formats/burn/record/spelling.h"
 #include "core/formats/burn/schema/burn_types.h"
 #include "core/formats/burn/schema/conform.h"
 #include "core/formats/burn/schema/field_names.h"
-#include "core/formats/burn/record/spelling.h"
 #include "core/model/burn_modules.h"
 #include "core/model/tree.h"
 
@@ -19,13 +19,13 @@ namespace {
 using Form = Type::Form;
 
 /// From this release an array of constants is one nil.
-constexpr Release firstWithCollapsedConstants{21};
+constexpr BurnRelease firstWithCollapsedConstants{21};
 
 std::string fieldOf(const std::string& path) {
     return path.substr(path.rfind('.') + 1);
 }
 
-std::map<std::vector<std::string>, std::vector<std::string>> modulesByFields(Release release) {
+std::map<std::vector<std::string>, std::vector<std::string>> modulesByFields(BurnRelease release) {
     std::map<std::vector<std::string>, std::vector<std::string>> modules;
     for (const RustItem& item : burnTypes().items()) {
         if (item.derives != RustItem::Derives::Module || item.form != RustItem::Form::Struct)
@@ -50,7 +50,7 @@ std::vector<std::string> ModuleAdapter::modulesWithTheseFields(const Node& node)
     for (const Child& child : node.children)
         fields.push_back(child.name);
     std::ranges::sort(fields);
-    const auto lookUp = [&](Release release) {
+    const auto lookUp = [&](BurnRelease release) {
         auto& modules = m_modulesByFields[release];
         if (modules.empty())
             modules = modulesByFields(release);
@@ -161,7 +161,8 @@ const Type& ModuleAdapter::typeOf(const NodePtr& adapted) {
                  join(std::span(open).first(std::min<std::size_t>(open.size(), 12)), "; ") +
                  (open.size() > 12 ? "; and more" : ""),
              fmt::format("Give the model's Rust source, or a .bin of the model that Burn {} saved, as the template.",
-                         m_target.release().text()));
+                         m_target.release().text()),
+             Option::Template);
     return type;
 }
 
@@ -188,7 +189,7 @@ const Type& ModuleAdapter::typeAt(const Node& node, const std::string& path, std
 
 /// A nil is a constant, an absent Option or, from 0.21, a whole list of constants. Bincode has to know whether the
 /// model has Options, and the named records before 0.21 which fields are lists.
-std::vector<std::string> ModuleAdapter::nilsInDoubt(Needs needs) const {
+std::vector<std::string> ModuleAdapter::ambiguousNils(Needs needs) const {
     std::set<std::string> filled;
     std::ranges::transform(m_filledFields, std::inserter(filled, filled.end()), fieldOf);
     std::vector<std::string> paths;
@@ -200,15 +201,14 @@ std::vector<std::string> ModuleAdapter::nilsInDoubt(Needs needs) const {
 }
 
 Diagnostics ModuleAdapter::harms(Needs needs) const {
-    const Release target = m_target.release();
-    const std::optional<Release> source = m_provenance.record;
-    Diagnostics losses;
+    const BurnRelease target = m_target.release();
+    const std::optional<BurnRelease> source = m_provenance.record;
+    Diagnostics diagnostics;
     const auto harm = [&](std::string message) {
-        losses.push_back(
-            {.severity = Severity::Error,
-             .message = std::move(message),
-             .remedy = fmt::format("Give the model's Rust source, or a {} of it that Burn {} saved, with --template.",
-                                   needs == Needs::Type ? ".bin" : "record", target.text())});
+        diagnostics.push_back(harmThat(std::move(message),
+                                       fmt::format("Give the model's Rust source, or a {} of it that Burn {} saved.",
+                                                   needs == Needs::Type ? ".bin" : "record", target.text()),
+                                       Option::Template));
     };
     const auto has = [this](std::initializer_list<std::string_view> starts) {
         return std::ranges::any_of(starts, [this](std::string_view start) {
@@ -218,31 +218,31 @@ Diagnostics ModuleAdapter::harms(Needs needs) const {
     };
 
     if (!source && !m_enums.empty())
-        harm(fmt::format("The model is built with enums ({}), and the source omits every variant and list without "
+        harm(fmt::format("The model is built with enums ({}), and the file omits every variant and list without "
                          "parameters. Burn refuses a record that lacks one.",
                          listSome(m_enums)));
     if (!source && m_provenance.savedByBurn && has({"Embedding"}) && has({"Transformer", "MultiHeadAttention"}) &&
         !m_hasPositions)
-        harm("The model attends to tokens and has no learnt positions, so it is likely to have a PositionalEncoding or "
-             "a RotaryEncoding. The source omits those, and Burn refuses a record that lacks one.");
+        harm("This transformer has no learned position embedding, so it probably has a PositionalEncoding or a "
+             "RotaryEncoding. The file omits those, and Burn refuses a record that lacks one.");
     if (target < firstWithByteTensors && has({"Conv"}) && !m_unnamedNorms.empty())
-        harm(fmt::format("The source does not say whether {} is an InstanceNorm, which Burn {} saves differently.",
+        harm(fmt::format("The file does not say whether {} is an InstanceNorm, which Burn {} saves differently.",
                          listSome(m_unnamedNorms), target.text()));
 
-    std::vector<std::string> doubtful = m_isModule ? nilsInDoubt(needs) : std::vector<std::string>();
+    std::vector<std::string> ambiguous = m_isModule ? ambiguousNils(needs) : std::vector<std::string>();
     if (needs == Needs::Type) {
-        std::ranges::copy_if(m_filledFields, std::back_inserter(doubtful),
+        std::ranges::copy_if(m_filledFields, std::back_inserter(ambiguous),
                              [](const std::string& path) { return namesAnOption(fieldOf(path)); });
-        if (!doubtful.empty())
-            harm(fmt::format("The model may have Options ({}), and the source does not show which of its fields are. "
-                             "Bincode has to know.",
-                             listSome(doubtful)));
-    } else if (source >= firstWithCollapsedConstants && target < firstWithCollapsedConstants && !doubtful.empty()) {
-        harm(fmt::format("Burn {} saves a list of constants as one nil, so the source does not say whether these are "
+        if (!ambiguous.empty())
+            harm(fmt::format("The model may have Options ({}), and the file does not show which fields are. Bincode "
+                             "stores an Option differently.",
+                             listSome(ambiguous)));
+    } else if (source >= firstWithCollapsedConstants && target < firstWithCollapsedConstants && !ambiguous.empty()) {
+        harm(fmt::format("Burn {} saves a list of constants as one nil, so the file does not say whether these are "
                          "lists: {}. If one is, Burn {} refuses the record.",
-                         source->text(), listSome(doubtful), target.text()));
+                         source->text(), listSome(ambiguous), target.text()));
     }
-    return losses;
+    return diagnostics;
 }
 
 }  // namespace ember::burn

@@ -1,4 +1,4 @@
-#include "core/formats/burn/record/record_writer.h"
+#include "core/formats/burn/record/record_format.h"
 
 #include "core/base/error.h"
 #include "core/base/file_names.h"
@@ -7,15 +7,15 @@
 #include "core/formats/burn/bincode/bincode.h"
 #include "core/formats/burn/bincode/scan.h"
 #include "core/formats/burn/details.h"
-#include "core/formats/burn/doubts.h"
+#include "core/formats/burn/harms.h"
 #include "core/formats/burn/record/encoders.h"
-#include "core/formats/burn/templates/matching.h"
-#include "core/formats/burn/record/optimizer.h"
 #include "core/formats/burn/record/precision.h"
 #include "core/formats/burn/record/scheduler.h"
-#include "core/formats/burn/templates/template_choice.h"
 #include "core/formats/burn/record/tensor_data.h"
+#include "core/formats/burn/templates/matching.h"
+#include "core/formats/burn/templates/template_choice.h"
 #include "core/formats/registry.h"
+#include "core/formats/templates.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -25,13 +25,37 @@
 namespace ember::burn {
 namespace {
 
-using Severity = Severity;
+constexpr Preset recorderPresets[] = {
+    {"Default", "burn-mpk", "mpk", Precision::Full},
+    {"Compact", "burn-mpk", "mpk", Precision::Half},
+    {"SensitiveCompact", "burn-bin", "bin.gz", Precision::Half},
+    {"NoStdTraining", "burn-bin", "bin", Precision::Full},
+    {"NoStdInference", "burn-bin", "", Precision::Full},
+    {"Debug", "burn-json", "json", Precision::Full},
+};
+
+FormatInfo infoOf(Recorder recorder) {
+    constexpr std::pair<const char*, const char*> names[] = {
+        {"mpk", "MessagePack"}, {"json", "JSON"}, {"bin", "bincode"}};
+    const std::string extension = names[static_cast<int>(recorder)].first;
+    return {.id = "burn-" + extension,
+            .title = fmt::format("Burn record ({})", names[static_cast<int>(recorder)].second),
+            .extensions = {extension, extension + ".gz"},
+            .canWrite = true,
+            .holds = {.ids = true,
+                      .scalars = true,
+                      .metadata = true,
+                      .burnQuantisation = true,
+                      .names = recorder != Recorder::Bincode},
+            .framework = Layout::Burn,
+            .isRecord = true};
+}
 
 /// From 0.15 Burn panics on an id that is neither base32 nor a UUID.
-ParamId loadableId(const ParamId& id, Release release) {
+ParamId loadableId(const ParamId& id, BurnRelease release) {
     constexpr std::size_t uuidLength = 36;
     const bool isUuid = id.text().size() == uuidLength && std::ranges::count(id.text(), '-') == 4;
-    return release < Release{15} || id.isNumeric() || isUuid ? id : ParamId::fromNumber(id.number());
+    return release < BurnRelease{15} || id.isNumeric() || isUuid ? id : ParamId::fromNumber(id.number());
 }
 
 class RecordWriter {
@@ -40,30 +64,31 @@ public:
                  const ExportOptions& options, Progress& progress)
         : m_recorder(recorder), m_model(model), m_details(detailsOf(model)), m_options(options), m_progress(progress),
           m_gzipped(hasExtension(target, ".gz")), m_template(givenTemplate(model, options, progress)),
-          m_source(isRecord(model) ? Envelope::from(model.metadata) : std::nullopt) {
+          m_source(model.origin.format.isRecord ? Envelope::from(model.metadata) : std::nullopt) {
         m_dialect.release = chooseRelease();
         if (m_template.empty() && lacksStructure())
-            m_template = templateAtHand(model, target, m_dialect.release, needs(), m_losses, progress);
-        if (const auto locked = m_template.lockedRelease;
-            options.burnVersion.empty() && !isRecord(model) && locked >= oldestWritten && locked <= lastWithRecorders) {
+            m_template = nearbyTemplate(model, target, m_dialect.release, needs(), m_diagnostics, progress);
+        if (const auto locked = m_template.lockedRelease; options.setting(releaseSetting).empty() &&
+                                                          !model.origin.format.isRecord && locked >= oldestWritten &&
+                                                          locked <= lastWithRecorders) {
             m_dialect.release = *locked;
-            m_losses.push_back(
-                {Severity::Note,
-                 fmt::format("It is written for Burn {}, which the project's Cargo.lock names.", locked->text())});
+            m_diagnostics.push_back(noteThat(
+                fmt::format("It is written for Burn {}, which the project's Cargo.lock names.", locked->text())));
         }
     }
 
     FileLayout write() {
-        doubtResetGate(m_model, m_template, m_dialect.release, m_losses);
+        reportResetGate(m_model, m_template, m_dialect.release, m_diagnostics);
         if (m_recorder == Recorder::Bincode) {
             if (const BincodeSkeleton* skeleton = chooseSkeleton())
                 return intoSkeleton(*skeleton);
         }
         Schema schema(m_dialect.release, m_template.source);
 
-        const Structured structured = isScheduler(m_model)
-                                          ? schedulerRecord(m_model, m_options.scheduler, schema, needs(), m_losses)
-                                          : structureFor(m_model, m_template, schema, needs(), m_losses);
+        const Structured structured =
+            isScheduler(m_model)
+                ? schedulerRecord(m_model, m_options.setting(schedulerSetting), schema, needs(), m_diagnostics)
+                : structureFor(m_model, m_template, schema, needs(), m_diagnostics);
         const NodePtr item = withIdsAndNoHoles(withStorableTensors(structured.tree), {});
         reportStructure();
         if (m_recorder == Recorder::Bincode) {
@@ -71,7 +96,7 @@ public:
             BincodeEncoder(file, schema, m_dialect).value(*item, *structured.type);
             return file;
         }
-        doubtRivalNames(m_model, m_losses);
+        reportRivalNames(m_model, m_diagnostics);
         Children metadata = m_envelope.entries();
         std::ranges::copy(otherMetadata(), std::back_inserter(metadata));
         // Releases before 0.12 ignore `_b`, and later ones need it.
@@ -84,30 +109,31 @@ public:
         return std::move(encoder->output());
     }
 
-    Diagnostics losses() const { return m_losses; }
+    const Diagnostics& diagnostics() const { return m_diagnostics; }
 
 private:
     Needs needs() const { return m_recorder == Recorder::Bincode ? Needs::Type : Needs::Names; }
 
     bool lacksStructure() const {
-        return m_recorder == Recorder::Bincode ? !fitsOwnSkeleton() : m_details.fieldsOf != m_dialect.release;
+        return m_recorder == Recorder::Bincode ? !fitsOwnSkeleton() : m_model.origin.fieldsOf != m_dialect.release;
     }
 
     /// What a record's metadata has beyond the five strings. Burn passes over it in a named record.
     Children otherMetadata() const {
         const Children five = m_envelope.entries();
-        Children others = isRecord(m_model) ? m_model.metadata : Children();
+        Children others = m_model.origin.format.isRecord ? m_model.metadata : Children();
         std::erase_if(others, [&](const Child& entry) { return findChild(five, entry.name) != nullptr; });
         return others;
     }
 
     const BincodeSkeleton* templateSkeleton() const {
         const Details* details = m_template.model ? &detailsOf(*m_template.model) : nullptr;
-        return details != nullptr && details->skeleton && details->release ? &*details->skeleton : nullptr;
+        return details != nullptr && details->skeleton && m_template.model->origin.release ? &*details->skeleton
+                                                                                           : nullptr;
     }
 
-    Release chooseRelease() const {
-        if (const std::optional<Release> chosen = chosenRelease(m_options)) {
+    BurnRelease chooseRelease() const {
+        if (const std::optional<BurnRelease> chosen = releaseToWrite(m_options.setting(releaseSetting))) {
             if (*chosen > lastWithRecorders)
                 fail(ErrorCode::Unsupported, fmt::format("Burn {} has no recorders", chosen->text()),
                      "Write a .bpk file for it.");
@@ -117,37 +143,35 @@ private:
             return templateSkeleton()->dialect.release;
         if (m_recorder == Recorder::Bincode && m_details.skeleton)
             return m_details.skeleton->dialect.release;
-        const std::optional<Release> ofTemplate =
-            m_template.model ? detailsOf(*m_template.model).release : std::nullopt;
-        return std::min(m_details.release.value_or(ofTemplate.value_or(lastWithRecorders)), lastWithRecorders);
+        const std::optional<BurnRelease> ofTemplate =
+            m_template.model ? m_template.model->origin.release : std::nullopt;
+        return std::min(m_model.origin.release.value_or(ofTemplate.value_or(lastWithRecorders)), lastWithRecorders);
     }
 
     /// Sets the envelope and the dialect, and gives the tensors the types that these promise.
     NodePtr withStorableTensors(const NodePtr& original) {
-        NodePtr tree = withTensorsFor(original, m_dialect.release, m_losses);
+        NodePtr tree = withTensorsFor(original, m_dialect.release, m_diagnostics);
         chooseEnvelope(tree);
         m_dialect.floatType = m_envelope.floatType().value_or(DType::F32);
         m_dialect.intType = m_envelope.intType().value_or(DType::I32);
         if (kindsMatter())
-            doubtGuessedKinds(tree, m_losses);
+            reportGuessedKinds(tree, m_diagnostics);
         if (m_dialect.hasValueLists())
             return withUniformTypes(tree, m_dialect, m_progress);
         std::vector<std::string> tooWide;
         const NodePtr withSettingsInts = withInts(tree, m_dialect.intType, tooWide, m_progress);
         if (!tooWide.empty())
-            m_losses.push_back(
-                {.severity = Severity::Harm,
-                 .message =
-                     fmt::format("The values of {} do not fit {}, so the recorder of this precision cannot load them.",
-                                 listSome(tooWide), nameOf(m_dialect.intType)),
-                 .remedy = "Choose a higher precision (--precision)."});
+            m_diagnostics.push_back(harmThat(
+                fmt::format("The values of {} do not fit {}, so the recorder of this precision cannot load them.",
+                            listSome(tooWide), nameOf(m_dialect.intType)),
+                "Choose a higher precision.", Option::Precision));
         return m_options.precision ? withSettingsInts : tree;
     }
 
     /// A value list keeps its numbers whichever kind they are, unless they may be halves that change their precision.
     bool kindsMatter() const {
         if (!m_dialect.hasValueLists() || !m_source ||
-            (m_recorder == Recorder::Bincode) != (m_model.origin.format == "burn-bin"))
+            (m_recorder == Recorder::Bincode) != (m_model.origin.format.id == "burn-bin"))
             return true;
         const DType floats = m_source->floatType().value_or(DType::F32);
         return sizeOf(floats) == 2 && floats != m_dialect.floatType;
@@ -173,23 +197,19 @@ private:
                      "Choose half or full precision.");
             precision = Precision::Full;
         }
-        const bool keepsRelease = m_source && m_details.release == m_dialect.release;
+        const bool keepsRelease = m_source && m_model.origin.release == m_dialect.release;
         const std::string version = keepsRelease ? m_source->version : m_dialect.release.text() + ".0";
-        const bool keepsRecorder = m_source && ofSource == precision && m_options.preset.empty() &&
-                                   m_gzipped == m_model.origin.gzipped && m_model.origin.format == formatId();
+        const bool keepsRecorder = m_source && ofSource == precision && m_options.setting(presetSetting).empty() &&
+                                   m_gzipped == m_model.origin.gzipped &&
+                                   m_model.origin.format.id == infoOf(m_recorder).id;
         m_envelope = keepsRecorder && keepsRelease ? *m_source : Envelope::of(recorderName(), precision, version);
         if (keepsRelease && ofSource == precision)  // up to 0.11 the full settings' int is f32
             m_envelope.intName = m_source->intName;
     }
 
-    std::string_view formatId() const {
-        return m_recorder == Recorder::MessagePack ? "burn-mpk"
-               : m_recorder == Recorder::Json      ? "burn-json"
-                                                   : "burn-bin";
-    }
-
     std::string recorderName() const {
-        if (!m_options.preset.empty() && presetNamed(m_options.preset).extension.empty())
+        if (!m_options.setting(presetSetting).empty() &&
+            presetNamed(m_options.setting(presetSetting)).extension.empty())
             return "memory::BinBytesRecorder";
         const std::string_view name = m_recorder == Recorder::MessagePack ? "NamedMpk"
                                       : m_recorder == Recorder::Bincode   ? "Bin"
@@ -231,31 +251,30 @@ private:
     }
 
     void reportStructure() {
-        if (!m_source && m_model.origin.format == formatId() && m_options.burnVersion.empty())
-            m_losses.push_back({.severity = Severity::Harm,
-                                .message = fmt::format("The source has the form of Burn 0.6 or earlier, which would "
-                                                       "not load the result: it is a record for Burn {}.",
-                                                       m_dialect.release.text()),
-                                .remedy = "Name the release that is to load it with --burn-version."});
+        if (!m_source && m_model.origin.format.id == infoOf(m_recorder).id && m_options.setting(releaseSetting).empty())
+            m_diagnostics.push_back(harmThat(fmt::format("The file was saved by Burn 0.6 or earlier, which would not "
+                                                         "load the result: it is a record for Burn {}.",
+                                                         m_dialect.release.text()),
+                                             "Name the Burn release that will load it.", Option::BurnVersion));
         if (m_gaveIds)
-            m_losses.push_back({Severity::Note, "Parameters that had no id get new ones."});
+            m_diagnostics.push_back(noteThat("Parameters that had no id get new ones."));
         // Burn ignores what another framework kept beside the weights, but needs every value of its own record.
         if (!m_opaque.empty())
-            m_losses.push_back(
-                {.severity = isRecord(m_model) ? Severity::Harm : Severity::Warning,
+            m_diagnostics.push_back(
+                {.severity = m_model.origin.format.isRecord ? Severity::Error : Severity::Warning,
                  .message = fmt::format("Values that could not be read are written as nil: {}.", listSome(m_opaque)),
-                 .remedy = "Give the record's Rust source with --template."});
+                 .remedy = "Give the record's Rust source.",
+                 .option = Option::Template});
         if (!m_withHoles.empty())
-            m_losses.push_back(
-                {.severity = Severity::Harm,
-                 .message = fmt::format("The indices of '{}' have gaps. The source does not say what stood in them, or "
-                                        "after the last, and Burn refuses a list of another length or type.",
-                                        listSome(m_withHoles)),
-                 .remedy = "Give the model's Rust source with --template, or renumber the list."});
+            m_diagnostics.push_back(
+                harmThat(fmt::format("The indices of '{}' have gaps. The file does not say which modules are missing, "
+                                     "and Burn refuses a list of another length or type.",
+                                     listSome(m_withHoles)),
+                         "Renumber the list, or give the model's Rust source.", Option::Template));
         if (m_recorder == Recorder::Bincode && !otherMetadata().empty())
-            m_losses.push_back({Severity::Note, "Of the metadata, bincode holds only the five strings of a record."});
-        if (!isRecord(m_model) && !m_model.metadata.empty())
-            m_losses.push_back({Severity::Note, "The metadata is replaced by the five strings that a record has."});
+            m_diagnostics.push_back(noteThat("Of the metadata, bincode holds only the five strings of a record."));
+        if (!m_model.origin.format.isRecord && !m_model.metadata.empty())
+            m_diagnostics.push_back(noteThat("The metadata is replaced by the five strings that a record has."));
     }
 
     /// The source's own bytes serve while its tensors are all in their places and the release is the same.
@@ -286,7 +305,7 @@ private:
             (m_details.skeleton && !unexplainedGaps(*m_details.skeleton).empty()))
             fail(ErrorCode::NeedsTemplate,
                  "a .bin as the template would keep its own numbers and strings in place of the source's",
-                 "Give the record's Rust source as the template.");
+                 "Give the record's Rust source as the template.", Option::Template);
         return skeleton;
     }
 
@@ -325,11 +344,11 @@ private:
     bool m_gzipped;
     Template m_template;
     std::optional<Envelope> m_source;
-    bool m_isOptimizer = optimizerStates(m_model).has_value();
+    bool m_isOptimizer = isOptimizer(m_model);
 
     Dialect m_dialect;
     Envelope m_envelope;
-    Diagnostics m_losses;
+    Diagnostics m_diagnostics;
     std::vector<std::string> m_opaque;
     std::vector<std::string> m_withHoles;
     bool m_gaveIds = false;
@@ -337,11 +356,26 @@ private:
 
 }  // namespace
 
-WritePlan planRecord(Recorder recorder, const Model& model, const std::filesystem::path& target,
-                     const ExportOptions& options, Progress& progress) {
-    RecordWriter writer(recorder, model, target, options, progress);
+FormatInfo RecordFormat::info() const {
+    return infoOf(m_recorder);
+}
+
+std::vector<FormatSetting> RecordFormat::settings() const {
+    return {{releaseSetting, writtenReleases()}, {schedulerSetting, schedulerNames()}};
+}
+
+std::vector<Preset> RecordFormat::presets() const {
+    std::vector<Preset> own;
+    std::ranges::copy_if(recorderPresets, std::back_inserter(own),
+                         [id = info().id](const Preset& preset) { return preset.format == id; });
+    return own;
+}
+
+WritePlan RecordFormat::plan(const Model& model, const std::filesystem::path& target, const ExportOptions& options,
+                             Progress& progress) const {
+    RecordWriter writer(m_recorder, model, target, options, progress);
     FileLayout file = writer.write();
-    return {{{target, std::move(file)}}, writer.losses()};
+    return {{{target, std::move(file)}}, writer.diagnostics()};
 }
 
 }  // namespace ember::burn

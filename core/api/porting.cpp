@@ -1,19 +1,18 @@
-#include "core/edit/conversion.h"
+#include "core/api/porting.h"
 
+#include "core/api/edit_context.h"
 #include "core/base/text.h"
 #include "core/edit/port_edits.h"
-#include "core/formats/burn/release.h"
 #include "core/mapping/field_names.h"
 #include "core/mapping/layout_rules.h"
 #include "core/mapping/model_part.h"
+#include "core/model/burn_release.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
 
-namespace ember {
+namespace ember::api {
 namespace {
-
-using Severity = Severity;
 
 Ported portAsAsked(const Model& model, Layout to, const PortRequest& request, Progress& progress) {
     Edit edit{"port",
@@ -25,25 +24,23 @@ Ported portAsAsked(const Model& model, Layout to, const PortRequest& request, Pr
         edit.arguments["norm_first"] = std::string(*request.normFirst ? "true" : "false");
     if (!request.templateFile.empty())
         edit.arguments["template"] = request.templateFile.string();
-    return portFor(model, Arguments(editKind(edit.op), edit), progress,
-                   burn::chosenRelease({.burnVersion = request.burnVersion}));
+    return portFor(model, Arguments(editKind(edit.op), edit), editContext(), progress,
+                   burn::releaseToWrite(request.burnVersion));
 }
 
-/// A Burn module loads its own tensors, under its own paths.
+/// A module loads only its own tensors, under its own paths.
 void unwrap(Model& model, Diagnostics& notes) {
     const ModelPart part = modelPartOf(model.tree);
     if (!part.rivals.empty())
-        model.guesses.push_back({fmt::format("The checkpoint holds several models, and a Burn module loads one: {}.",
-                                             listSome(part.rivals)),
-                                 "Pick one (edit --extract PATH)."});
+        model.guesses.push_back(harmThat(
+            fmt::format("The checkpoint holds several models, and a loader expects one: {}.", listSome(part.rivals)),
+            "Extract one of them first.", Option::Extract));
     if (part.path.empty())
         return;
     model.tree = part.tree;
-    notes.push_back({Severity::Note, fmt::format("The model is taken from '{}', without that prefix.", part.path)});
+    notes.push_back(noteThat(fmt::format("The model is taken from '{}', without that prefix.", part.path)));
     if (!part.others.empty())
-        notes.push_back({Severity::Warning, fmt::format("Burn cannot resume from PyTorch's training state, which is "
-                                                        "left behind: {}.",
-                                                        listSome(part.others))});
+        notes.push_back(warningThat(fmt::format("The training state is left behind: {}.", listSome(part.others))));
 }
 
 void respell(Model& model, Diagnostics& notes) {
@@ -51,8 +48,8 @@ void respell(Model& model, Diagnostics& notes) {
     model.tree = respelt.tree;
     if (!respelt.changes.empty())
         notes.push_back(
-            {Severity::Note, fmt::format("Names are spelt for {}: {}.",
-                                         model.layout == Layout::Burn ? "Rust" : "Python", listSome(respelt.changes))});
+            noteThat(fmt::format("Names are spelt for {}: {}.", model.layout == Layout::Burn ? "Rust" : "Python",
+                                 listSome(respelt.changes))));
 }
 
 /// A graph may hold each Linear either way round.
@@ -70,54 +67,45 @@ void turnToLayout(Model& model, Layout layout, Diagnostics& notes) {
         return;
     model.graph = nullptr;
     model = withLayoutStated(std::move(model), layout);
-    notes.push_back({Severity::Warning, "The graph is dropped; only the weights are kept."});
-    notes.push_back({Severity::Note, fmt::format("The graph has these matrices the other way round, so they are "
-                                                 "transposed: {}.",
-                                                 listSome(turned))});
+    notes.push_back(warningThat("The graph is dropped; only the weights are kept."));
+    notes.push_back(noteThat(fmt::format("The graph has these matrices the other way round, so they are "
+                                         "transposed: {}.",
+                                         listSome(turned))));
 }
 
-}  // namespace
-
-std::optional<Layout> layoutOf(const Format& format) {
-    const std::string id = format.info().id;
-    if (id.starts_with("burn"))
-        return Layout::Burn;
-    return id == "pytorch" ? std::optional(Layout::PyTorch) : std::nullopt;
-}
-
-Snapshot inLayoutFor(Snapshot source, const Format& format, const PortRequest& request, Diagnostics& notes,
-                     Progress& progress) {
-    const std::optional<Layout> to = request.to ? request.to : layoutOf(format);
-    if (!to && format.info().holds.graph)
+Snapshot portedFor(Snapshot source, const FormatInfo& format, const PortRequest& request, Diagnostics& notes,
+                   Progress& progress) {
+    const std::optional<Layout> to = request.to ? request.to : format.framework;
+    if (!to && format.holds.graph)
         return source;
     Model model = request.from ? withLayoutStated(*source, *request.from) : *source;
     if (!to || !hasLayers(*model.tree))
         return std::make_shared<const Model>(std::move(model));
 
     // A PyTorch file that is saved again is still for whatever loaded it, however its tensors look.
-    const bool staysInTorch = !request.to && to == Layout::PyTorch && model.origin.format == "pytorch";
+    const bool staysInTorch = !request.to && to == Layout::PyTorch && model.origin.format.framework == Layout::PyTorch;
     const std::optional<Layout> from = staysInTorch ? model.layout : evidentLayout(model);
     // Where a person has asked for a port and the file does not tell, it is taken to need one.
     const bool ports = !request.keepsLayout && (from ? from != to : request.to.has_value());
     if (ports) {
         Ported ported = portAsAsked(model, *to, request, progress);
         model = std::move(ported.model);
-        notes.push_back({Severity::Note, fmt::format("The weights are ported from {}'s layout to {}'s.",
-                                                     titleOf(opposite(*to)), titleOf(*to))});
-        std::ranges::move(ported.notes, std::back_inserter(notes));
-    } else if (!from && !request.keepsLayout && format.info().id != model.origin.format) {
+        notes.push_back(noteThat(
+            fmt::format("The weights are ported from {}'s layout to {}'s.", titleOf(opposite(*to)), titleOf(*to))));
+        append(notes, ported.notes);
+    } else if (!from && !request.keepsLayout && format != model.origin.format) {
         model.guesses.push_back(questionOnLayout(model));
     } else if (request.to) {
-        notes.push_back({Severity::Note, "The model has that layout already, so nothing is ported."});
+        notes.push_back(noteThat("The model has that layout already, so nothing is ported."));
     }
 
-    if (from == to && model.graph && !request.keepsLayout && !format.info().holds.graph)
+    if (from == to && model.graph && !request.keepsLayout && !format.holds.graph)
         turnToLayout(model, *to, notes);
 
-    const bool comesFromBurn = model.origin.format.starts_with("burn");
+    const bool comesFromBurn = model.origin.format.framework == Layout::Burn;
     if (*to == Layout::Burn && (ports || (from == to && !comesFromBurn && !request.keepsLayout))) {
         model.layout = Layout::Burn;
-        if (layoutOf(format) == Layout::Burn && (ports || model.origin.format == "pytorch"))
+        if (format.framework == Layout::Burn && (ports || model.origin.format.framework == Layout::PyTorch))
             unwrap(model, notes);
         respell(model, notes);
     } else if (ports) {
@@ -126,4 +114,16 @@ Snapshot inLayoutFor(Snapshot source, const Format& format, const PortRequest& r
     return std::make_shared<const Model>(std::move(model));
 }
 
-}  // namespace ember
+}  // namespace
+
+Snapshot inLayoutFor(Snapshot model, const Format& format, const PortRequest& request, Diagnostics& notes,
+                     Progress& progress) {
+    Snapshot ported = portedFor(std::move(model), format.info(), request, notes, progress);
+    if (!request.weightsAlone)
+        return ported;
+    auto weights = std::make_shared<Model>(*ported);
+    unwrap(*weights, notes);
+    return weights;
+}
+
+}  // namespace ember::api

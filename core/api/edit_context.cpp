@@ -1,0 +1,19 @@
+#include "core/api/edit_context.h"
+
+#include "core/api/checks/package_check.h"
+#include "core/api/open.h"
+#include "core/formats/templates.h"
+
+namespace ember::api {
+
+const EditContext& editContext() {
+    static const EditContext context{
+        .open = [](const std::filesystem::path& file, const std::filesystem::path& templateFile,
+                   Progress& progress) { return openModel(file, progress, {.templateFile = templateFile}); },
+        .readTemplate = readTemplate,
+        .packageAround = packageAround,
+        .checkManifest = checkManifest};
+    return context;
+}
+
+}  // namespace ember::api

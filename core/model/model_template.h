@@ -1,0 +1,25 @@
+#pragma once
+
+#include "core/base/progress.h"
+#include "core/model/model.h"
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+
+namespace ember {
+
+/// What a template says about a model's modules. A template is another file of the model, or its Rust source.
+struct ModelTemplate {
+    Snapshot model;  ///< Null for Rust source.
+    bool isSource = false;
+    /// The types that the source's modules give to fields of each name, without Vec, Option or array around them.
+    std::map<std::string, std::set<std::string>, std::less<>> fieldTypes;
+};
+
+/// Gives an empty template for an empty path.
+using TemplateReader = std::function<ModelTemplate(const std::filesystem::path&, Progress&)>;
+
+}  // namespace ember
