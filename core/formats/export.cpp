@@ -2,14 +2,14 @@
 
 #include "core/base/file_names.h"
 #include "core/base/text.h"
-#include "core/formats/burn/doubts.h"
-#include "core/formats/burn/release.h"
-#include "core/formats/carton/package.h"
-#include "core/formats/existing_files.h"
+#include "core/formats/burn/harms.h"
+#include "core/formats/carton/carton.h"
+#include "core/formats/export/existing_files.h"
+#include "core/formats/export/saving.h"
 #include "core/formats/registry.h"
-#include "core/formats/safetensors/safetensors.h"
-#include "core/formats/saving.h"
+#include "core/model/aliases.h"
 #include "core/model/layout.h"
+#include "core/model/package.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -20,10 +20,9 @@ namespace ember {
 namespace {
 
 namespace fs = std::filesystem;
-using Severity = Severity;
 
 void applyPreset(const fs::path& target, ExportOptions& options) {
-    const burn::Preset& preset = burn::presetNamed(options.preset);
+    const Preset& preset = presetNamed(options.setting(presetSetting));
     if (!preset.extension.empty() && knownExtension(target) != preset.extension)
         fail(ErrorCode::InvalidArgument,
              fmt::format("Burn's {} recorder finds only files that end in .{}", preset.name, preset.extension),
@@ -37,34 +36,27 @@ void applyPreset(const fs::path& target, ExportOptions& options) {
     options.precision = preset.precision;
 }
 
-/// Burn and PyTorch both have files that end in .bin.
-bool meansTorchBin(const Model& model, const fs::path& target, const ExportOptions& options) {
-    return hasExtension(target, ".bin") && options.burnVersion.empty() && options.templateFile.empty() &&
-           (target.filename() == "pytorch_model.bin" ||
-            (model.origin.format == "pytorch" && knownExtension(model.origin.file).starts_with("bin")));
+const Format* formatMeantBy(const fs::path& target, const Model& model, const ExportOptions& options) {
+    for (const auto& format : allFormats()) {
+        if (format->claimsName(model, target, options))
+            return format.get();
+    }
+    return formatForName(target);
 }
 
-void addHarms(std::span<const Diagnostic> doubts, Diagnostics& losses) {
-    for (const Diagnostic& doubt : doubts)
-        losses.push_back({.severity = Severity::Harm, .message = doubt.message, .remedy = doubt.remedy});
-}
-
-/// What the source leaves in doubt, and the target would pass on as certain.
-void addDoubts(const Model& model, const FormatInfo& target, Diagnostics& losses) {
-    for (const std::string& warning : model.warnings)
-        losses.push_back({Severity::Warning, warning});
-    const bool changesFormat = target.id != model.origin.format;
-    // PyTorch's writer carries along much that the tree lacks, and reports the rest itself.
-    if (changesFormat || target.id != "pytorch")
-        addHarms(model.omissions, losses);
-    addHarms(model.guesses, losses);
+/// What is uncertain in the source, and the target would pass on as certain.
+void addUncertainties(const Model& model, const FormatInfo& target, Diagnostics& losses) {
+    append(losses, model.warnings);
+    const bool changesFormat = target != model.origin.format;
+    if (changesFormat || !target.holds.unreadParts)
+        append(losses, model.omissions);
+    append(losses, model.guesses);
     if (model.namesGuessed && changesFormat && !(model.graph && target.holds.graph))
-        losses.push_back({.severity = Severity::Harm,
-                          .message = "The source has no names, so the ones written would be guesses that no real "
-                                     "model matches.",
-                          .remedy = "Give the model's Rust source, or a named file of it, with --template."});
-    if (!target.id.starts_with("burn"))
-        burn::doubtGuessedKinds(model.tree, losses);
+        losses.push_back(
+            harmThat("The source has no names, so the ones written would be guesses that no real model matches.",
+                     "Give the model's Rust source, or a named file of it.", Option::Template));
+    if (target.framework != Layout::Burn)
+        burn::reportGuessedKinds(model.tree, losses);
 }
 
 /// The parts of the model that the target has no place for.
@@ -76,53 +68,49 @@ void addPartsNotHeld(const Model& model, const FormatInfo& target, Diagnostics& 
         if (leaf.node->kind == NodeKind::Scalar || leaf.node->kind == NodeKind::Opaque)
             values.push_back(leaf.name.empty() ? formatValue(*leaf.node) : leaf.name);
     }
-    const bool changesFormat = target.id != model.origin.format;
+    const bool changesFormat = target != model.origin.format;
     const bool dropsGraph = model.graph && !target.holds.graph && changesFormat;
     if (hasIds && !target.holds.ids)
-        losses.push_back(
-            {Severity::Note, "Param ids are dropped, so Burn's optimizer state will not match these weights."});
+        losses.push_back(noteThat("Param ids are dropped, so Burn's optimizer state will not match these weights."));
     if (!values.empty() && !target.holds.scalars)
-        losses.push_back({Severity::Warning, fmt::format("Only tensors are kept, so this drops {}: {}.",
-                                                         counted(values.size(), "other value"), listSome(values))});
+        losses.push_back(warningThat(fmt::format("Only tensors are kept, so this drops {}: {}.",
+                                                 counted(values.size(), "other value"), listSome(values))));
     if (!model.metadata.empty() && !target.holds.metadata && changesFormat)
-        losses.push_back(
-            {Severity::Note, fmt::format("The metadata ({}) is dropped.", counted(model.metadata.size(), "key"))});
+        losses.push_back(noteThat(fmt::format("The metadata ({}) is dropped.", counted(model.metadata.size(), "key"))));
     if (dropsGraph)
-        losses.push_back({Severity::Warning, "The graph is dropped; only the weights are kept."});
-    // A NumPy archive keeps only the values that it came with.
-    const bool dropsValues = !values.empty() && (!target.holds.scalars || (target.id == "npz" && changesFormat));
+        losses.push_back(warningThat("The graph is dropped; only the weights are kept."));
+    const bool dropsValues =
+        !values.empty() && (!target.holds.scalars || (!target.holds.foreignScalars && changesFormat));
     if ((dropsGraph || dropsValues) && !holdsTensors(*model.tree))
-        losses.push_back({.severity = Severity::Harm,
-                          .message = "The source has no tensors, so nothing of it would be in the file.",
-                          .remedy = "Choose a format that holds what it has."});
+        losses.push_back(harmThat("The source has no tensors, so nothing of it would be in the file.",
+                                  "Choose a format that holds what it has."));
 }
 
 /// Leaves the writer the layout to record, so that nobody has to guess it from the new file.
 void settleLayout(Model& model, const FormatInfo& target, Diagnostics& losses) {
-    const bool servesBoth = target.id == "safetensors" || target.id == "npz";
-    const bool changesFormat = target.id != model.origin.format;
-    if (target.holds.graph || (!servesBoth && !changesFormat) || !hasLayers(*model.tree))
+    const bool changesFormat = target != model.origin.format;
+    if (target.holds.graph || (!target.holds.eitherLayout && !changesFormat) || !hasLayers(*model.tree))
         return;
     const std::optional<Layout> layout = evidentLayout(model);
-    if (servesBoth)
-        losses.push_back({Severity::Note, layout ? fmt::format("The weights have {}'s layout.", titleOf(*layout))
-                                                 : "The weights keep their layout, which the source does not tell."});
+    if (target.holds.eitherLayout)
+        losses.push_back(noteThat(layout ? fmt::format("The weights have {}'s layout.", titleOf(*layout))
+                                         : "The weights keep their layout, which the source does not tell."));
     if (!changesFormat)
         return;
     model.layout = layout.value_or(model.layout);
     model.layoutGuessed = !layout;
-    if (target.id == "burnpack" && layout == Layout::PyTorch && findChild(model.metadata, layoutKey) == nullptr)
+    // Burn's formats imply Burn's layout, and a record's metadata has no room for another key.
+    if (target.framework == Layout::Burn && !target.isRecord && layout == Layout::PyTorch &&
+        findChild(model.metadata, layoutKey) == nullptr)
         model.metadata.push_back({std::string(layoutKey), scalarNode(std::string(nameOf(*layout)))});
 }
 
 }  // namespace
 
 const Format& formatFor(const Model& model, const fs::path& target, const ExportOptions& options) {
-    const std::string id = !options.preset.empty()   ? std::string(burn::presetNamed(options.preset).format)
-                           : !options.format.empty() ? options.format
-                           : meansTorchBin(model, target, options) ? "pytorch"
-                                                                   : "";
-    if (const Format* format = id.empty() ? formatForName(target) : formatWithId(id))
+    const std::string& preset = options.setting(presetSetting);
+    const std::string id = preset.empty() ? options.format : std::string(presetNamed(preset).format);
+    if (const Format* format = id.empty() ? formatMeantBy(target, model, options) : formatWithId(id))
         return *format;
     std::vector<std::string> choices;
     for (const auto& format : allFormats()) {
@@ -136,41 +124,41 @@ const Format& formatFor(const Model& model, const fs::path& target, const Export
           .remedy = fmt::format("{} one of {}.", id.empty() ? "End it in" : "Choose", join(choices, ", "))});
 }
 
-Result<ExportPlan> ExportPlan::make(const Model& model, const fs::path& target, ExportOptions options,
-                                    Progress& progress, Scan scan) {
-    return attempt([&] { return ExportPlan(model, target, std::move(options), progress, scan); }, target.string());
+ExportPlan ExportPlan::make(const Model& model, const fs::path& target, ExportOptions options, Progress& progress,
+                            Scan scan) {
+    return inFile(target.string(), [&] { return ExportPlan(model, target, std::move(options), progress, scan); });
 }
 
 ExportPlan::ExportPlan(const Model& model, const fs::path& target, ExportOptions options, Progress& progress, Scan scan)
     : m_acceptsLoss(options.acceptsLoss), m_scan(scan), m_source(model.origin) {
     progress.begin("Planning " + target.filename().string());
-    if (!options.preset.empty())
+    if (!options.setting(presetSetting).empty())
         applyPreset(target, options);
     m_format = &formatFor(model, target, options);
     const FormatInfo info = m_format->info();
 
-    const bool isPackage = info.id == "carton";
-    const carton::Package* package = carton::packageOf(model);
-    Model converted = isPackage ? model : carton::unpackaged(model);
-    if (!isPackage && info.id != "safetensors")
+    const bool isPackage = info.holds.package;
+    const Package* package = model.package.get();
+    Model converted = isPackage ? model : carton::unpackagedForExport(model);
+    if (!isPackage && !info.holds.aliases)
         converted = withAliasesAsTensors(std::move(converted));
     Diagnostics losses;
     if (isPackage && package != nullptr) {
-        if (package->modelPath.empty() || options.precision || carton::isModelEdited(model, *package))
-            addHarms(model.omissions, losses);
-        addHarms(model.guesses, losses);
+        if (package->modelPath.empty() || options.precision || isModelEdited(model, *package))
+            append(losses, model.omissions);
+        append(losses, model.guesses);
     } else {
-        addDoubts(converted, info, losses);
+        addUncertainties(converted, info, losses);
         addPartsNotHeld(converted, info, losses);
         settleLayout(converted, info, losses);
     }
     if (!isPackage && package != nullptr)
-        losses.push_back({Severity::Warning, "The package's manifest, tests and other files are dropped."});
+        losses.push_back(warningThat("The package's manifest, tests and other files are dropped."));
     // A package keeps its model's file as it is, unless the model has changed.
     if (!isPackage || options.precision) {
         Rounded rounded = roundedFor(converted, info, options.precision, scan, progress);
         converted.tree = std::move(rounded.tree);
-        std::ranges::move(rounded.losses, std::back_inserter(losses));
+        append(losses, rounded.losses);
         m_bytesToScan = rounded.bytesToScan;
     }
 
@@ -178,9 +166,9 @@ ExportPlan::ExportPlan(const Model& model, const fs::path& target, ExportOptions
     if (options.shardSize && !hasExtension(m_plan.files.back().path, ".json"))
         fail(ErrorCode::InvalidArgument, info.title + " files are not written in shards",
              "Leave out the shard size, or write safetensors.");
-    std::ranges::move(losses, std::back_inserter(m_plan.losses));
+    append(m_plan.losses, losses);
     fitAmongExistingFiles(m_plan, m_source, progress);
-    std::ranges::stable_sort(m_plan.losses, std::greater(), &Diagnostic::severity);
+    sortBySeverity(m_plan.losses);
 }
 
 std::vector<fs::path> ExportPlan::files() const {
@@ -204,16 +192,14 @@ bool ExportPlan::isSizeExact() const {
     });
 }
 
-Result<> ExportPlan::save(Replace replace, Progress& progress) const {
-    return attempt(
-        [&] {
-            if (m_scan == Scan::Later && m_bytesToScan > 0)
-                fail(ErrorCode::Internal, "a preview of an export was saved");
-            if (!m_acceptsLoss)
-                refuseHarm(losses());
-            saveFiles(m_plan, m_source, replace, progress);
-        },
-        m_plan.files.back().path.string());
+void ExportPlan::save(Replace replace, Progress& progress) const {
+    inFile(m_plan.files.back().path.string(), [&] {
+        if (m_scan == Scan::Later && m_bytesToScan > 0)
+            fail(ErrorCode::Internal, "a preview of an export was saved");
+        if (!m_acceptsLoss)
+            refuseHarm(losses());
+        saveFiles(m_plan, m_source, replace, progress);
+    });
 }
 
 }  // namespace ember

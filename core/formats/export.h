@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/base/platform/atomic_file.h"
 #include "core/base/error.h"
-#include "core/formats/rounding.h"
+#include "core/base/platform/atomic_file.h"
+#include "core/formats/export/rounding.h"
 
 namespace ember {
 
@@ -13,8 +13,8 @@ const Format& formatFor(const Model& model, const std::filesystem::path& target,
 class ExportPlan {
 public:
     /// Reads no tensor data but what it scans. A target whose name ends in ".gz" is gzipped.
-    static Result<ExportPlan> make(const Model& model, const std::filesystem::path& target, ExportOptions options,
-                                   Progress& progress, Scan scan = Scan::Now);
+    static ExportPlan make(const Model& model, const std::filesystem::path& target, ExportOptions options,
+                           Progress& progress, Scan scan = Scan::Now);
 
     const Format& format() const { return *m_format; }
     std::vector<std::filesystem::path> files() const;
@@ -25,11 +25,11 @@ public:
     /// What `Scan::Now` reads.
     std::uint64_t bytesToScan() const { return m_bytesToScan; }
 
-    /// The gravest first. Those that lie in the values are among them only after a scan.
+    /// Harms first. Those that depend on the values are listed only after a scan.
     const Diagnostics& losses() const { return m_plan.losses; }
     /// Writes every file, then puts them in place. A failure or a cancellation leaves the old ones whole. Fails
     /// with Harmful unless the options accept the harm among the losses. The plan must have had its scan.
-    Result<> save(Replace replace, Progress& progress) const;
+    void save(Replace replace, Progress& progress) const;
 
 private:
     ExportPlan(const Model& model, const std::filesystem::path& target, ExportOptions options, Progress& progress,

@@ -3,14 +3,14 @@
 #include "core/base/file_names.h"
 #include "core/base/platform/file_places.h"
 #include "core/base/platform/mapped_file.h"
-#include "core/formats/burn/record/optimizer.h"
-#include "core/model/json_tree.h"
-#include "core/formats/common/scaled_tensors.h"
 #include "core/formats/common/shards.h"
-#include "core/formats/existing_files.h"
+#include "core/formats/export/existing_files.h"
 #include "core/formats/open.h"
 #include "core/formats/registry.h"
+#include "core/formats/templates.h"
+#include "core/model/json_tree.h"
 #include "core/model/layout.h"
+#include "core/model/scaled_tensors.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -49,8 +49,8 @@ std::vector<fs::path> filesBelow(const fs::path& from, const fs::path& to) {
     return files;
 }
 
-/// A file under a model's name that is not one has failed; a log or a configuration is merely not ours.
-bool isNoneOfOurs(const fs::path& file) {
+/// True for a log or a configuration. An unreadable file with a model's extension counts as a failed model.
+bool isOtherFile(const fs::path& file) {
     const std::string extension = knownExtension(file);
     return formatOfFile(file) == nullptr && (extension.empty() || extension.ends_with("json") || extension == "toml");
 }
@@ -78,20 +78,20 @@ bool isDerived(const fs::path& file) {
 
 /// An optimizer's moments go by its own framework's ids and layout, so no other could resume from them.
 bool isTrainingState(const Model& model) {
-    if (model.origin.format != "pytorch")
-        return burn::optimizerStates(model).has_value();
+    if (model.origin.format.framework != Layout::PyTorch)
+        return isOptimizer(model);
     return !hasLayers(*model.tree) && (model.tree->find("param_groups") != nullptr ||
                                        fs::path(model.origin.file).filename().native().starts_with("rng_state"));
 }
 
 /// Empty for a file that is to be converted.
 std::string whyCopied(const Model& model, const FormatInfo& target) {
-    if (model.origin.format.starts_with("burn") && target.holds.ids)
+    const FormatInfo& source = model.origin.format;
+    if (source.framework == Layout::Burn && target.holds.ids)
         return {};
-    if (!holdsTensors(*model.tree) && !model.graph && (model.omissions.empty() || model.origin.format == "pytorch"))
+    if (!holdsTensors(*model.tree) && !model.graph && (model.omissions.empty() || source.framework == Layout::PyTorch))
         return "it holds no tensors";
-    return isTrainingState(model) && target.id != model.origin.format ? "only its own framework can resume from it"
-                                                                      : "";
+    return isTrainingState(model) && target != source ? "only its own framework can resume from it" : "";
 }
 
 [[noreturn]] void failAsTaken(const fs::path& target) {
@@ -108,9 +108,10 @@ void makeFolderFor(const fs::path& file) {
 class FolderConversion {
 public:
     FolderConversion(const fs::path& from, const fs::path& to, const std::string& extension,
-                     const ExportOptions& options, Replace replace, Progress& progress, const Preparation& prepare)
+                     const ExportOptions& options, Replace replace, Progress& progress, const ModelOpener& open,
+                     const Preparation& prepare)
         : m_from(from), m_to(to), m_extension(extension), m_options(options), m_replace(replace), m_progress(progress),
-          m_prepare(prepare) {}
+          m_open(open), m_prepare(prepare) {}
 
     std::vector<ConvertedFile> run() {
         const std::vector<fs::path> sources = filesBelow(m_from, m_to);
@@ -121,7 +122,7 @@ public:
             std::ranges::copy(placesBehind(source), std::inserter(m_inputs, m_inputs.end()));
             if (parts.contains(source.lexically_normal()))
                 continue;
-            if (isNoneOfOurs(source))
+            if (isOtherFile(source))
                 others.push_back(source);
             else
                 models.push_back({.source = source, .target = targetOf(source)});
@@ -151,8 +152,10 @@ private:
         if (m_extension == "safetensors" && name.starts_with("pytorch_model.bin") && isBeside("config.json") &&
             !isBeside("model.safetensors") && !isBeside("model.safetensors.index.json"))
             name = "model.bin";
-        if (m_extension == "bin" && m_options.format == "pytorch" && name.starts_with("model.safetensors") &&
-            isBeside("config.json") && !isBeside("pytorch_model.bin") && !isBeside("pytorch_model.bin.index.json"))
+        const Format* chosen = formatWithId(m_options.format);
+        const bool isForTorch = chosen != nullptr && chosen->info().framework == Layout::PyTorch;
+        if (m_extension == "bin" && isForTorch && name.starts_with("model.safetensors") && isBeside("config.json") &&
+            !isBeside("pytorch_model.bin") && !isBeside("pytorch_model.bin.index.json"))
             name = "pytorch_model.bin";
         const bool staysSharded = m_extension == "safetensors" && knownExtension(name) == "safetensors.index.json";
         return samePlaceAs(source).replace_filename(staysSharded ? name : withExtension(name, m_extension).string());
@@ -198,24 +201,24 @@ private:
         }
         requireOwn(whole, file.source);
         requireOwn(fs::path(whole) += shardIndexSuffix, file.source);
-        const Snapshot read = orThrow(openModel(file.source, m_progress, {.templateFile = m_options.templateFile}));
+        const Snapshot read = m_open(file.source, m_progress);
         const Format& format = formatFor(*read, file.target, m_options);
         if (std::string reason = whyCopied(*read, format.info()); !reason.empty())
             return copy(file, std::move(reason));
 
         const Snapshot model = m_prepare(read, format, file.losses);
-        const ExportPlan plan = orThrow(ExportPlan::make(*model, file.target, m_options, m_progress));
-        std::ranges::copy(plan.losses(), std::back_inserter(file.losses));
+        const ExportPlan plan = ExportPlan::make(*model, file.target, m_options, m_progress);
+        append(file.losses, plan.losses());
         if (!m_options.acceptsLoss)
             refuseHarm(file.losses);
         makeFolderFor(file.target);
-        orThrow(plan.save(m_replace, m_progress));
+        plan.save(m_replace, m_progress);
         file.status = Status::Converted;
         file.written = plan.files();
         file.target = file.written.back();
         m_written.insert(file.written.begin(), file.written.end());
         file.format = plan.format().info().id;
-        if (hasScaledTensors(*read) && !hasScaledTensors(*orThrow(openModel(file.target, m_progress))))
+        if (hasScaledTensors(*read) && !hasScaledTensors(*readModel(file.target, m_progress)))
             m_dequantised.insert(file.source.parent_path());
     }
 
@@ -237,7 +240,7 @@ private:
         file.status = Status::Copied;
     }
 
-    /// A link may not carry off a file from elsewhere, unless that is how a cache keeps this one.
+    /// A link that leads out of the folder is not copied.
     bool isCopyable(const fs::path& source) const {
         std::error_code error;
         const fs::path inside = placeOf(fileToReplace(source)).lexically_relative(fs::canonical(m_from, error));
@@ -251,7 +254,7 @@ private:
     void copyFile(const fs::path& source) {
         const fs::path target = samePlaceAs(source);
         Bytes bytes = mapFile(source);
-        if (const NodePtr config = isStaleConfig(source) ? jsonBeside(source, "config.json") : nullptr) {
+        if (const NodePtr config = isStaleConfig(source) ? Assets::beside(source).json("config.json") : nullptr) {
             // transformers would look for scales that are gone.
             Node plain = *config;
             std::erase_if(plain.children, [](const Child& entry) { return entry.name == "quantization_config"; });
@@ -277,6 +280,7 @@ private:
     const ExportOptions& m_options;
     Replace m_replace;
     Progress& m_progress;
+    const ModelOpener& m_open;
     const Preparation& m_prepare;
     std::set<fs::path> m_inputs;
     std::set<fs::path> m_claimed;
@@ -287,20 +291,20 @@ private:
 
 }  // namespace
 
-Result<std::vector<ConvertedFile>> convertFolder(const fs::path& from, const fs::path& to, const std::string& extension,
-                                                 const ExportOptions& options, Replace replace, Progress& progress,
-                                                 const Preparation& prepare) {
-    return attempt(
-        [&] {
-            if (options.format.empty() && options.preset.empty() && formatForName("model." + extension) == nullptr)
-                fail(ErrorCode::InvalidArgument, fmt::format("no format has the extension '{}'", extension),
-                     "Choose one such as bpk, mpk or safetensors.");
-            if (options.shardSize && options.format != "safetensors" && !extension.starts_with("safetensors"))
-                fail(ErrorCode::InvalidArgument, fmt::format(".{} files are not written in shards", extension),
-                     "Leave out the shard size, or write safetensors.");
-            return FolderConversion(from, to, extension, options, replace, progress, prepare).run();
-        },
-        from.string());
+std::vector<ConvertedFile> convertFolder(const fs::path& from, const fs::path& to, const std::string& extension,
+                                         const ExportOptions& options, Replace replace, Progress& progress,
+                                         const ModelOpener& open, const Preparation& prepare) {
+    return inFile(from.string(), [&] {
+        const Format* named = formatForName("model." + extension);
+        if (options.format.empty() && options.setting(presetSetting).empty() && named == nullptr)
+            fail(ErrorCode::InvalidArgument, fmt::format("no format has the extension '{}'", extension),
+                 "Choose one such as bpk, mpk or safetensors.");
+        const auto holdsShards = [](const Format* format) { return format != nullptr && format->info().holds.shards; };
+        if (options.shardSize && !holdsShards(formatWithId(options.format)) && !holdsShards(named))
+            fail(ErrorCode::InvalidArgument, fmt::format(".{} files are not written in shards", extension),
+                 "Leave out the shard size, or write safetensors.");
+        return FolderConversion(from, to, extension, options, replace, progress, open, prepare).run();
+    });
 }
 
 }  // namespace ember

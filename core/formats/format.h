@@ -3,33 +3,54 @@
 #include "core/base/progress.h"
 #include "core/formats/file_layout.h"
 #include "core/model/model.h"
+#include "core/model/precision.h"
 
 #include <filesystem>
+#include <map>
 
 namespace ember {
 
-enum class Precision { Half, BF16, Full, Double };
-
-std::string_view nameOf(Precision precision);  ///< "half", "bf16", "full", "double"
-std::optional<Precision> precisionNamed(std::string_view name);
-DType floatTypeOf(Precision precision);
+struct ScriptModule;
+/// Gives a model the graph of its TorchScript code, or else a warning that says why it cannot.
+using ScriptLowering = std::function<void(Model&, const ScriptModule&, Progress&)>;
 
 struct OpenOptions {
     /// A named file of the same model, or its Rust source, for a file that has no names.
     std::filesystem::path templateFile;
+    /// Without it, only the weights of TorchScript are read.
+    ScriptLowering lowerScript;
+};
+
+/// A setting of an export that only some formats have.
+struct FormatSetting {
+    std::string_view name;
+    std::vector<std::string> choices;
+};
+inline constexpr auto presetSetting = "preset";
+inline constexpr auto releaseSetting = "release";  ///< Of the framework that is to load the file: "0.21".
+/// The learning-rate scheduler that a record belongs to, as old ones do not say.
+inline constexpr auto schedulerSetting = "scheduler";
+
+/// A format with an extension and a precision, under the name that its framework has for them.
+struct Preset {
+    std::string_view name;
+    std::string_view format;     ///< An id in the registry.
+    std::string_view extension;  ///< Empty where the user picks the name.
+    Precision precision;
 };
 
 /// Whatever is left empty stays as it is in the model.
 struct ExportOptions {
     std::string format;  ///< An id in the registry; when empty, the preset or the extension picks it.
     std::optional<Precision> precision;
-    std::string preset;       ///< One of Burn's recorder presets.
-    std::string burnVersion;  ///< "0.21"
+    std::map<std::string, std::string, std::less<>> settings;  ///< By `FormatSetting::name`.
     /// A file of the same model, or its Rust source, for the structure that the target needs and the model lacks.
     std::filesystem::path templateFile;
-    std::string scheduler;  ///< Which of Burn's schedulers a record belongs to, as the old ones do not say.
     std::optional<std::uint64_t> shardSize;  ///< The most bytes per file, where the format can be split.
     bool acceptsLoss = false;                ///< Write in spite of any harm.
+
+    /// Empty where it is not given.
+    const std::string& setting(std::string_view name) const;
 };
 
 struct PlannedFile {
@@ -47,24 +68,6 @@ struct WritePlan {
     std::function<FileLayout(std::span<const std::string> names)> entryFor;
 };
 
-/// What a format's files can hold. The export lists whatever else the model has as lost, and dequantises it.
-struct Capabilities {
-    bool ids = false;
-    bool scalars = false;
-    bool metadata = false;
-    bool graph = false;
-    bool burnQuantisation = false;
-};
-
-/// Feeds the file dialogs and the command line's help.
-struct FormatInfo {
-    std::string id;                       ///< "burnpack"; stable, as scripts see it.
-    std::string title;                    ///< "Burnpack"
-    std::vector<std::string> extensions;  ///< Lower case, without the first dot, the usual one first.
-    bool canWrite = false;
-    Capabilities holds;
-};
-
 enum class Confidence { No, Possible, Likely, Certain };
 
 inline constexpr std::size_t headSize = 64 << 10;
@@ -75,6 +78,8 @@ struct ReadRequest {
     std::filesystem::path path;
     Bytes bytes;  ///< The whole file, already unwrapped if it was gzipped.
     OpenOptions options;
+    Assets assets;  ///< The only way to the other files of the model.
+    bool isPackaged = false;
 };
 
 /// One file format. It is stateless; its failures are thrown, and the caller adds the file's name.
@@ -91,6 +96,13 @@ public:
                            Progress& progress) const;
     /// The file that stands for a folder, where the format keeps one model in several files; else empty.
     virtual std::filesystem::path entryPointOf(const std::filesystem::path& /*folder*/) const { return {}; }
+    /// Whether this format is meant by a name whose extension another format has too.
+    virtual bool claimsName(const Model& /*model*/, const std::filesystem::path& /*target*/,
+                            const ExportOptions& /*options*/) const {
+        return false;
+    }
+    virtual std::vector<FormatSetting> settings() const { return {}; }
+    virtual std::vector<Preset> presets() const { return {}; }
 };
 
 }  // namespace ember

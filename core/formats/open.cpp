@@ -9,7 +9,6 @@
 #include "core/formats/common/tree_limits.h"
 #include "core/formats/foreign.h"
 #include "core/formats/registry.h"
-#include "core/formats/zip/checked_entry.h"
 
 #include <algorithm>
 
@@ -45,13 +44,15 @@ fs::path fileFor(const fs::path& path) {
     return path;
 }
 
-Snapshot read(const Bytes& bytes, const fs::path& path, Progress& progress, const OpenOptions& options) {
+Snapshot read(const ReadRequest& stored, Progress& progress) {
+    const Bytes& bytes = stored.bytes;
+    const fs::path& path = stored.path;
     const Bytes head = unwrappedHeadOf(bytes);
     const Format* format = detectFormat(head.span(), path);
     if (format == nullptr)
         fail(explainForeignFile(head.span()));
 
-    ReadRequest request{path, bytes, options};
+    ReadRequest request = stored;
     const bool gzipped = isGzip(bytes.span());
     Gunzipped unwrapped;
     if (gzipped) {
@@ -73,13 +74,15 @@ Snapshot read(const Bytes& bytes, const fs::path& path, Progress& progress, cons
     auto snapshot = std::make_shared<Model>(orThrow(std::move(model)));
     checkLimits(*snapshot->tree);
     snapshot->origin.file = path.string();
-    snapshot->origin.format = format->info().id;
+    snapshot->origin.format = format->info();
+    if (!snapshot->package)
+        snapshot->assets = request.assets;
     if (unwrapped.bytesAfter > 0)
         snapshot->omissions.push_back(
-            {"The file has " + counted(unwrapped.bytesAfter, "byte") + " after its gzip stream.",
-             "Download or save it again."});
-    if (std::optional<Diagnostic> doubt = doubtOfLoneShard(path))
-        snapshot->omissions.push_back(std::move(*doubt));
+            harmThat("The file has " + counted(unwrapped.bytesAfter, "byte") + " after its gzip stream.",
+                     "Download or save it again."));
+    if (std::optional<Diagnostic> omission = omissionOfLoneShard(path))
+        snapshot->omissions.push_back(std::move(*omission));
     snapshot->origin.gzipped = gzipped;
     snapshot->origin.fileSize += bytes.size();  // the reader has counted any other files of the model
     return snapshot;
@@ -87,22 +90,24 @@ Snapshot read(const Bytes& bytes, const fs::path& path, Progress& progress, cons
 
 }  // namespace
 
-Result<Snapshot> openModel(const fs::path& path, Progress& progress, const OpenOptions& options) {
-    return attempt(
-        [&] {
-            const fs::path file = fileFor(path);
-            Snapshot model = orThrow(readModel(mapFile(file), file, progress, options));
-            if (isProtectedInput(path)) {
-                protectInput(file);
-                std::ranges::for_each(model->origin.companions, protectInput);
-            }
-            return model;
-        },
-        path.string());
+Snapshot readModel(const fs::path& path, Progress& progress, const OpenOptions& options) {
+    return inFile(path.string(), [&] {
+        const fs::path file = fileFor(path);
+        Snapshot model = readModel(mapFile(file), file, progress, options);
+        if (isProtectedInput(path)) {
+            protectInput(file);
+            std::ranges::for_each(model->origin.companions, protectInput);
+        }
+        return model;
+    });
 }
 
-Result<Snapshot> readModel(const Bytes& bytes, const fs::path& path, Progress& progress, const OpenOptions& options) {
-    return attempt([&] { return read(bytes, path, progress, options); }, path.string());
+Snapshot readModel(const Bytes& bytes, const fs::path& path, Progress& progress, const OpenOptions& options) {
+    return readModel({path, bytes, options, Assets::beside(path)}, progress);
+}
+
+Snapshot readModel(const ReadRequest& request, Progress& progress) {
+    return inFile(request.path.string(), [&] { return read(request, progress); });
 }
 
 const Format* formatOfFile(const fs::path& path) {

@@ -1,6 +1,8 @@
 #include "core/formats/registry.h"
 
+#include "core/base/error.h"
 #include "core/base/file_names.h"
+#include "core/base/text.h"
 #include "core/formats/burn/formats.h"
 #include "core/formats/carton/carton.h"
 #include "core/formats/gguf/gguf.h"
@@ -44,6 +46,42 @@ const std::vector<std::unique_ptr<const Format>>& allFormats() {
 const Format* formatWithId(std::string_view id) {
     const auto found = std::ranges::find_if(allFormats(), [id](const auto& format) { return format->info().id == id; });
     return found != allFormats().end() ? found->get() : nullptr;
+}
+
+std::vector<std::string> choicesOfSetting(std::string_view name) {
+    std::vector<std::string> choices;
+    if (name == presetSetting)
+        std::ranges::transform(allPresets(), std::back_inserter(choices),
+                               [](const Preset& preset) { return std::string(preset.name); });
+    for (const auto& format : allFormats()) {
+        for (const FormatSetting& setting : format->settings()) {
+            if (setting.name == name && choices.empty())
+                choices = setting.choices;
+        }
+    }
+    return choices;
+}
+
+const std::vector<Preset>& allPresets() {
+    static const auto presets = [] {
+        std::vector<Preset> all;
+        for (const auto& format : allFormats())
+            std::ranges::copy(format->presets(), std::back_inserter(all));
+        return all;
+    }();
+    return presets;
+}
+
+const Preset& presetNamed(std::string_view name) {
+    std::string wanted = toLowerAscii(name);
+    std::erase_if(wanted, [](char letter) { return letter == '-' || letter == '_'; });
+    for (const Preset& preset : allPresets()) {
+        const std::string lower = toLowerAscii(preset.name);
+        if (wanted == lower || wanted == lower + "recorder" || wanted == lower + "recordsettings")
+            return preset;
+    }
+    fail(ErrorCode::InvalidArgument, "Burn has no preset '" + std::string(name) + "'",
+         "Choose one of " + join(choicesOfSetting(presetSetting), ", ") + ".");
 }
 
 const Format* detectFormat(ByteSpan head, const std::filesystem::path& name) {

@@ -8,6 +8,12 @@ const std::vector<std::unique_ptr<const Format>>& allFormats();
 /// Null for an unknown id.
 const Format* formatWithId(std::string_view id);
 
+/// The values that formats declare for a setting, such as `schedulerSetting`.
+std::vector<std::string> choicesOfSetting(std::string_view name);
+const std::vector<Preset>& allPresets();
+/// Ignores case, dashes and a trailing "Recorder". Fails for an unknown name.
+const Preset& presetNamed(std::string_view name);
+
 /// The format that is surest of these first bytes, or null. The name only decides between equals.
 const Format* detectFormat(ByteSpan head, const std::filesystem::path& name);
 /// The format that a file of this name is written in, or null.

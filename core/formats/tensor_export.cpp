@@ -2,7 +2,7 @@
 
 #include "core/base/file_names.h"
 #include "core/base/text.h"
-#include "core/formats/common/flat_models.h"
+#include "core/model/flat_models.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>
@@ -45,8 +45,8 @@ Diagnostics saveCsv(const Tensor& tensor, const fs::path& target, Replace replac
     file.commit();
     if (tensor.rank() <= 2)
         return {};
-    return {{Severity::Note, fmt::format("The shape {} is flattened to rows of {}.", formatShape(tensor.shape()),
-                                               counted(tensor.shape().back(), "value"))}};
+    return {noteThat(fmt::format("The shape {} is flattened to rows of {}.", formatShape(tensor.shape()),
+                                 counted(tensor.shape().back(), "value")))};
 }
 
 }  // namespace
@@ -55,20 +55,19 @@ bool isCsvName(const fs::path& target) {
     return hasExtension(target, ".csv");
 }
 
-Result<Diagnostics> exportTensor(const std::string& name, const Tensor& tensor, const fs::path& target,
-                                       Replace replace, Progress& progress, const ExportOptions& options) {
-    const auto work = [&] {
+Diagnostics exportTensor(const std::string& name, const Tensor& tensor, const fs::path& target, Replace replace,
+                         Progress& progress, const ExportOptions& options) {
+    return inFile(target.string(), [&] {
         if (isCsvName(target) && options.format.empty()) {
-            if (options.precision || !options.preset.empty())
+            if (options.precision || !options.setting(presetSetting).empty())
                 fail(ErrorCode::InvalidArgument, "CSV holds the exact values and has no precision to choose",
                      "Leave that option out.");
             return saveCsv(tensor, target, replace, progress);
         }
-        const ExportPlan plan = orThrow(ExportPlan::make(modelOfOneTensor(name, tensor), target, options, progress));
-        orThrow(plan.save(replace, progress));
+        const ExportPlan plan = ExportPlan::make(modelOfOneTensor(name, tensor), target, options, progress);
+        plan.save(replace, progress);
         return plan.losses();
-    };
-    return attempt(work, target.string());
+    });
 }
 
 }  // namespace ember

@@ -2,8 +2,6 @@
 
 #include "core/base/error.h"
 #include "core/base/limits.h"
-#include "core/base/text_file.h"
-#include "core/formats/common/companion.h"
 
 #include <nlohmann/json.hpp>
 
@@ -94,14 +92,6 @@ std::string jsonText(const Node& node, std::size_t depth) {
     if (!node.children.empty())
         text += "\n" + std::string(2 * depth, ' ');
     return text + (node.isList() ? "]" : "}");
-}
-
-NodePtr jsonBeside(const std::filesystem::path& model, std::string_view name) {
-    const auto parse = [&] {
-        const std::optional<Bytes> bytes = readCompanion(model, name);
-        return bytes ? parseJsonTree(decodeText(*bytes).text()) : nullptr;
-    };
-    return attempt(parse).value_or(nullptr);
 }
 
 }  // namespace ember

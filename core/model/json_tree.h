@@ -2,8 +2,6 @@
 
 #include "core/model/node.h"
 
-#include <filesystem>
-
 namespace ember {
 
 /// Parses a JSON header into Structs, Vecs and scalars, in order and in linear time. Errors count bytes from `offset`.
@@ -12,7 +10,5 @@ NodePtr parseJsonTree(std::string_view text, std::uint64_t offset = 0);
 std::string jsonString(std::string_view text);
 /// A tree that `parseJsonTree` could have made, as Python prints it with an indent of two.
 std::string jsonText(const Node& node, std::size_t depth = 0);
-/// The JSON file `name` that lies beside `model`, such as its config.json. Null where there is none that can be read.
-NodePtr jsonBeside(const std::filesystem::path& model, std::string_view name);
 
 }  // namespace ember

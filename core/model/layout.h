@@ -31,7 +31,7 @@ std::unordered_map<std::string, std::optional<Layout>> matrixUses(const Graph& g
 /// The layout of the whole model, by what its file states, who wrote it, and its graph, names and shapes. Nothing
 /// where those contradict each other.
 std::optional<Layout> evidentLayout(const Model& model);
-/// The same tensors, with the word that they have this layout whatever else speaks against it.
+/// Marks the model as having this layout, whatever the evidence says. No tensor changes.
 Model withLayoutStated(Model model, Layout layout);
 
 }  // namespace ember

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 
 namespace ember {
 
@@ -22,6 +23,9 @@ const Tensor* Node::findTensor(std::string_view name) const {
 }
 
 NodePtr makeNode(Node node) {
+    static std::atomic<std::uint64_t> lastId = 0;
+    if (node.tensor && node.tensorId == TensorId::None)
+        node.tensorId = static_cast<TensorId>(++lastId);
     return std::make_shared<const Node>(std::move(node));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/progress.h"
 #include "core/model/param_id.h"
 #include "core/tensor/tensor.h"
 
@@ -44,9 +45,19 @@ enum class TensorRole {
     Setting,    ///< An operator's argument, such as the factors of a Resize.
 };
 
+/// Identifies a tensor of the tree through renames, casts and edits of its values. It is unique in the process and is
+/// never saved. One node under two paths has one id.
+enum class TensorId : std::uint64_t { None };
+
 /// What a reader keeps for its own format's writer, such as the bytes that it does not understand.
-struct FormatDetails {
+struct FormatDetails : std::enable_shared_from_this<FormatDetails> {
+    enum class Change { Structure, Port };
+
     virtual ~FormatDetails() = default;
+    /// What is still true after the model's tree has changed in this way; may be null.
+    virtual std::shared_ptr<const FormatDetails> after(Change /*change*/) const { return shared_from_this(); }
+    /// Checks the checksums of all that the file holds, also outside the tree. Fails with Corrupt.
+    virtual void verify(Progress& /*progress*/) const {}
 };
 
 /// One entry of the record tree. Nodes are immutable once shared, so snapshots share all that an edit leaves alone.
@@ -56,9 +67,11 @@ struct Node {
     std::optional<Scalar> scalar;
     std::optional<Tensor> tensor;  ///< Present for Tensor and Param.
     std::optional<ParamId> id;
+    TensorId tensorId = TensorId::None;  ///< `makeNode` gives a new one to a tensor that has none.
     std::string typeName;       ///< Only where a file, a template or the user states it; see modules.h for guesses.
     bool dtypeGuessed = false;  ///< Old Burn records do not say whether a list of integers is a half or an int tensor.
-    std::optional<TensorRole> role;  ///< Only where the file tells; see role.h for the rest.
+    std::optional<DType> storedType;  ///< Of a number or a LongList's elements, where the file states a width.
+    std::optional<TensorRole> role;   ///< Only where the file tells; see role.h for the rest.
     std::shared_ptr<const FormatDetails> details;
 
     bool isList() const { return kind == NodeKind::Vec || kind == NodeKind::Array || kind == NodeKind::Tuple; }

@@ -8,63 +8,34 @@
 namespace ember {
 namespace {
 
-void visitNode(const NodePtr& node, Layout layout, ModuleVisitor& visitor) {
-    if (node->tensor) {
-        switch (node->tensor->kind()) {
-        case Kind::Float: visitor.visitFloat(node); break;
-        case Kind::Int: visitor.visitInt(node); break;
-        case Kind::Bool: visitor.visitBool(node); break;
-        }
-        return;
-    }
-    const std::optional<ModuleType> type = recogniseModule(*node, layout);
-    PathStep step{.container = containerName(*node, type), .containerGuessed = type && type->guessed};
-    for (const Child& child : node->children) {
-        if (!holdsTensors(*child.node))
-            continue;
-        step.name = child.name;
-        visitor.enterModule(step);
-        visitNode(child.node, layout, visitor);
-        visitor.exitModule(step);
-    }
-}
-
-class Collector final : public ModuleVisitor {
-public:
-    explicit Collector(std::vector<ParamEntry>& entries) : m_entries(entries) {}
-
-    void enterModule(const PathStep& step) override { m_steps.push_back(step); }
-    void exitModule(const PathStep& /*step*/) override { m_steps.pop_back(); }
-    void visitFloat(const NodePtr& param) override { add(param); }
-    void visitInt(const NodePtr& param) override { add(param); }
-    void visitBool(const NodePtr& param) override { add(param); }
-
-private:
-    void add(const NodePtr& param) {
-        std::string path;
-        for (const PathStep& step : m_steps)
-            path = childPath(path, step.name);
-        m_entries.push_back({std::move(path), m_steps, param});
-    }
-
-    std::vector<ParamEntry>& m_entries;
-    std::vector<PathStep> m_steps;
-};
-
-}  // namespace
-
-void visitModules(const Model& model, ModuleVisitor& visitor) {
-    visitNode(model.tree, model.layout, visitor);
-}
-
+/// "Vec", "Struct:Linear", or plain "Struct" where the type is not known.
 std::string containerName(const Node& node, const std::optional<ModuleType>& type) {
     const std::string kind(nameOf(node.kind));
     return type ? kind + ":" + type->name : kind;
 }
 
+void collect(const NodePtr& node, const std::string& path, Layout layout, std::vector<PathStep>& steps,
+             std::vector<ParamEntry>& entries) {
+    if (node->tensor) {
+        entries.push_back({path, steps, node});
+        return;
+    }
+    const std::optional<ModuleType> type = recogniseModule(*node, layout);
+    steps.push_back({.container = containerName(*node, type), .containerGuessed = type && type->guessed});
+    for (const Child& child : node->children) {
+        if (!holdsTensors(*child.node))
+            continue;
+        steps.back().name = child.name;
+        collect(child.node, childPath(path, child.name), layout, steps, entries);
+    }
+    steps.pop_back();
+}
+
+}  // namespace
+
 ParamMap::ParamMap(const Model& model) {
-    Collector collector(m_entries);
-    visitModules(model, collector);
+    std::vector<PathStep> steps;
+    collect(model.tree, {}, model.layout, steps, m_entries);
     m_sorted.resize(m_entries.size());
     std::iota(m_sorted.begin(), m_sorted.end(), 0);
     std::ranges::stable_sort(m_sorted, {},

@@ -12,22 +12,6 @@ struct PathStep {
     bool containerGuessed = false;
 };
 
-/// Is led through the branches of a tree that hold tensors, in file order.
-class ModuleVisitor {
-public:
-    virtual ~ModuleVisitor() = default;
-    virtual void enterModule(const PathStep& /*step*/) {}
-    virtual void exitModule(const PathStep& /*step*/) {}
-    virtual void visitFloat(const NodePtr& /*param*/) {}
-    virtual void visitInt(const NodePtr& /*param*/) {}
-    virtual void visitBool(const NodePtr& /*param*/) {}
-};
-
-void visitModules(const Model& model, ModuleVisitor& visitor);
-
-/// "Vec", "Struct:Linear", or plain "Struct" where the type is not known.
-std::string containerName(const Node& node, const std::optional<ModuleType>& type);
-
 struct ParamEntry {
     std::string path;  ///< Dotted.
     std::vector<PathStep> steps;

@@ -1,6 +1,6 @@
 #include "core/analysis/diff/diff.h"
 #include "core/base/platform/spill.h"
-#include "core/formats/zip/checked_entry.h"
+#include "core/formats/zip/zip_reader.h"
 #include "core/formats/zip/zip_writer.h"
 #include "tests/support/support.h"
 

@@ -1,6 +1,5 @@
 // The files in tests/fixtures/peers were written by PyTorch, NumPy and gguf; see tests/interop/make_fixtures.py.
 
-#include "core/formats/open.h"
 #include "core/formats/tensor_export.h"
 #include "core/model/summary.h"
 #include "core/model/tree.h"
@@ -147,7 +146,7 @@ private slots:
         const TempFolder folder;
         const auto written = [&](const Tensor& tensor, const char* name) {
             Progress progress;
-            orThrow(exportTensor("t", tensor, folder / name, Replace::Yes, progress));
+            exportTensor("t", tensor, folder / name, Replace::Yes, progress);
             return readFile(folder / name);
         };
         QCOMPARE(written(tensorOf(DType::F32, {2, 2}, {0.001, -1, 2, 3}), "t.csv"), "0.001,-1\n2,3\n"s);
@@ -215,8 +214,7 @@ private slots:
                 std::string bytes = whole;
                 bytes[random() % std::min<std::size_t>(bytes.size(), 2000)] = static_cast<char>(random());
                 const Result<> outcome = attempt([&] {
-                    Progress progress;
-                    const Snapshot model = orThrow(readModel(Bytes::copyOf(asBytes(bytes)), file.path(), progress));
+                    const Snapshot model = openBytes(Bytes::copyOf(asBytes(bytes)), file.path());
                     for (const Child& entry : tensorsOf(model->tree)) {
                         if (entry.node->tensor->elementCount() < 10'000)
                             valuesOf(*entry.node->tensor);

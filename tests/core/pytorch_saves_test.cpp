@@ -1,8 +1,8 @@
 // The files in tests/fixtures/checkpoints were written by PyTorch; see tests/interop/make_checkpoint_fixtures.py.
 
+#include "core/api/edit_context.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/edit/edit.h"
-#include "core/formats/pytorch/pytorch.h"
 #include "core/formats/torch_pickle/archive.h"
 #include "core/model/tree.h"
 #include "tests/support/support.h"
@@ -49,7 +49,7 @@ Snapshot edited(const fs::path& file, const std::vector<Edit>& edits) {
     Snapshot model = open(file);
     Progress progress;
     for (const Edit& edit : edits)
-        model = orThrow(applyEdit(*model, edit, progress)).model;
+        model = applyEdit(*model, edit, api::editContext(), progress).model;
     return model;
 }
 
@@ -122,7 +122,7 @@ private slots:
         const TempFolder folder;
         const Snapshot model = open(folder.write("cached.pt", bytes));
         Progress progress;
-        const Result<> verified = attempt([&] { verifyPyTorchArchive(*model, progress); });
+        const Result<> verified = attempt([&] { model->details->verify(progress); });
         QVERIFY(!verified);
         QVERIFY_CONTAINS(verified.error().message(), "does not match its checksum");
     }

@@ -1,4 +1,4 @@
-#include "core/formats/open.h"
+#include "core/formats/registry.h"
 #include "core/tensor/views.h"
 #include "tests/support/support.h"
 
@@ -26,8 +26,7 @@ Model threeTensors() {
 }
 
 Error errorOfOpening(const fs::path& path) {
-    Progress progress;
-    const Result<Snapshot> model = openModel(path, progress);
+    const Result<Snapshot> model = attempt([&] { return open(path); });
     return model ? Error{.cause = "it opened"} : model.error();
 }
 
@@ -62,7 +61,7 @@ private slots:
     void leavesOutBurnsEnvelope() {
         Model model = threeTensors();
         model.layout = Layout::Burn;
-        model.origin.format = "burn-mpk";
+        model.origin.format = formatWithId("burn-mpk")->info();
         model.metadata = {{"format", scalarNode(std::string("burn::Recorder"))},
                           {"epoch", scalarNode(std::int64_t{3})}};
         const TempFolder folder;

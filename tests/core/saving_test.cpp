@@ -81,7 +81,8 @@ Texts namesIn(const fs::path& folder) {
 
 Result<> saveAs(const Model& model, const fs::path& target, Replace replace, const ExportOptions& options = {}) {
     Progress progress;
-    return orThrow(ExportPlan::make(model, target, options, progress)).save(replace, progress);
+    const ExportPlan plan = ExportPlan::make(model, target, options, progress);
+    return attempt([&] { plan.save(replace, progress); });
 }
 
 /// Runs `saveNew` on a folder, and on each state that the folder passes through. Gives a letter for each state: o for

@@ -1,15 +1,15 @@
 #include "core/analysis/diff/diff.h"
 #include "core/analysis/health/health.h"
-#include "core/api/package_check.h"
+#include "core/api/checks/package_check.h"
 #include "core/base/platform/spill.h"
 #include "core/diagram/export.h"
 #include "core/formats/export.h"
-#include "core/formats/open.h"
 #include "core/formats/registry.h"
 #include "core/frontends/sketch/sketch.h"
 #include "core/model/summary.h"
 #include "core/model/tree.h"
 #include "tests/fuzz/target.h"
+#include "tests/support/support.h"
 
 namespace ember::fuzz {
 namespace {
@@ -20,31 +20,31 @@ constexpr std::uint64_t mostElementsRead = 1 << 16;
 void draw(const Model& model, Progress& progress) {
     using namespace diagram;
     const OutlinePtr outline = outlineOf(graphToDraw(model), {}, progress);
-    for (const GraphFinding& finding : outline->types.findings)
+    for (const Diagnostic& finding : outline->types.findings)
         refuseFaultIn(finding.message);
     Spill picture;
     writeSvg(*layOut(Folding::allOpen(outline), progress), {}, Palette::of(false), picture, progress);
 }
 
-void check(const Model& model, const carton::Package& package, Progress& progress) {
+void check(const Model& model, const Package& package, Progress& progress) {
     refuseFaultIn(package.whyNoModel);
     package.labels();
-    for (const Finding& finding : checkPackage(model, package, progress))
+    for (const Diagnostic& finding : api::checkPackage(model, package, progress))
         refuseFaultIn(finding.message);
     for (const std::string& name : package.tensorNames())
-        succeeds([&] { package.resolve(std::string(carton::tensorPrefix) + name).glimpse(); });
+        succeeds([&] { package.resolve(std::string(tensorPrefix) + name).glimpse(); });
 }
 
 /// Whatever we agree to write, we must be able to open.
 void saveAndOpen(const Model& model, const Format& format, Progress& progress) {
     const auto name = scratchFolder() / ("saved." + format.info().extensions.front());
     // Only the export knows what may be handed to a format, and it keeps its layout to itself.
-    const ExportPlan allowed = orThrow(ExportPlan::make(model, name, {.format = format.info().id}, progress));
-    if (format.info().id != model.origin.format || allowed.files().size() > 1)
+    const ExportPlan allowed = ExportPlan::make(model, name, {.format = format.info().id}, progress);
+    if (format.info() != model.origin.format || allowed.files().size() > 1)
         return;
     Spill saved;
     format.plan(model, name, {}, progress).files.back().content.writeTo(saved, progress);
-    const Result<Snapshot> reopened = readModel(saved.finish(), name, progress);
+    const Result<Snapshot> reopened = attempt([&] { return test::openBytes(saved.finish(), name); });
     if (!reopened && reopened.error().code != ErrorCode::NeedsTemplate)
         fail(ErrorCode::Internal, "a saved file does not open: " + reopened.error().message());
 }
@@ -53,7 +53,8 @@ void saveAndOpen(const Model& model, const Format& format, Progress& progress) {
 
 void exercise(const Model& model) {
     Progress progress;
-    std::ranges::for_each(model.warnings, refuseFaultIn);
+    for (const Diagnostic& warning : model.warnings)
+        refuseFaultIn(warning.message);
     for (const Child& entry : model.metadata)
         formatValue(*entry.node);
     for (const Child& leaf : leavesOf(model.tree))
@@ -63,15 +64,15 @@ void exercise(const Model& model) {
 
     if (model.graph)
         succeeds([&] { draw(model, progress); });
-    if (const carton::Package* package = carton::packageOf(model))
-        succeeds([&] { check(model, *package, progress); });
+    if (model.package)
+        succeeds([&] { check(model, *model.package, progress); });
 
     const auto isLarge = [](const ParamEntry& entry) { return entry.tensor().elementCount() > mostElementsRead; };
     if (std::ranges::any_of(params.entries(), isLarge))
         return;
     // One of these for each input keeps the fuzzer's time in the parsers.
     const std::size_t choice = (model.origin.fileSize + summary.totals.elements) % 5;
-    const Format* own = formatWithId(model.origin.format);
+    const Format* own = formatWithId(model.origin.format.id);
     if (choice == 0)
         checkHealth(model, progress);
     else if (choice == 1)

@@ -5,6 +5,7 @@
 //   --cpu-seconds=N   stop after that much processor time
 
 #include "core/base/parallel.h"
+#include "core/base/platform/process.h"
 #include "core/base/text.h"
 #include "tests/fuzz/target.h"
 
@@ -40,6 +41,7 @@ void limitProcessorTime(int seconds) {
 }  // namespace
 
 extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
+    prepareProcess();
     std::map<std::string_view, std::string> options;
     for (const std::string_view argument : std::span(*arguments, *count)) {
         const std::size_t sign = std::min(argument.find('='), argument.size());

@@ -1,13 +1,12 @@
 #include "core/base/platform/mapped_file.h"
 #include "core/base/platform/spill.h"
-#include "core/formats/open.h"
 #include "core/formats/registry.h"
 #include "core/formats/zip/zip_reader.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 #include "tests/fuzz/bundle.h"
 #include "tests/fuzz/target.h"
-#include "tests/support/locations.h"
+#include "tests/support/support.h"
 
 namespace ember::fuzz {
 namespace {
@@ -15,8 +14,7 @@ namespace {
 using test::fixture;
 
 void open(const Bytes& input, const std::string& extension, const OpenOptions& options = {}) {
-    Progress progress;
-    exercise(*orThrow(readModel(input, scratchFolder() / ("model." + extension), progress, options)));
+    exercise(*test::openBytes(input, scratchFolder() / ("model." + extension), options));
 }
 
 Inputs operator+(Inputs first, const Inputs& second) {
@@ -59,16 +57,16 @@ void rewrite(Model model, Progress& progress) {
     const auto name = scratchFolder() / "saved.pt";
     Spill saved;
     formatWithId("pytorch")->plan(model, name, {}, progress).files.back().content.writeTo(saved, progress);
-    if (const Result<Snapshot> reopened = readModel(saved.finish(), name, progress); !reopened)
+    if (const Result<Snapshot> reopened = attempt([&] { return test::openBytes(saved.finish(), name); }); !reopened)
         fail(ErrorCode::Internal, "a rewritten file does not open: " + reopened.error().message());
 }
 
 void openPickle(const Bytes& input) {
     Progress progress;
     const Bytes file = input.text().starts_with('\n') ? archiveOf(input) : input;
-    const Snapshot model = orThrow(readModel(file, scratchFolder() / "model.pt", progress));
+    const Snapshot model = test::openBytes(file, scratchFolder() / "model.pt");
     exercise(*model);
-    if (model->origin.format == "pytorch")
+    if (model->origin.format.id == "pytorch")
         succeeds([&] { rewrite(*model, progress); });
 }
 

@@ -1,16 +1,16 @@
 #include "core/analysis/timeline/timeline_run.h"
+#include "core/api/edit_context.h"
+#include "core/api/running/inputs.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/edit/edit_kind.h"
 #include "core/edit/recipe.h"
-#include "core/formats/open.h"
 #include "core/frontends/forward_pass.h"
 #include "core/frontends/sketch/completion.h"
+#include "core/media/scores.h"
 #include "core/model/graph.h"
 #include "core/model/summary.h"
-#include "core/api/inputs.h"
-#include "core/media/scores.h"
 #include "tests/fuzz/target.h"
-#include "tests/support/locations.h"
+#include "tests/support/support.h"
 
 namespace ember::fuzz {
 namespace {
@@ -19,8 +19,7 @@ using test::fixture;
 using test::sourceFile;
 
 Snapshot openFixture(const std::string& name) {
-    Progress progress;
-    return orThrow(openModel(fixture(name), progress));
+    return test::open(fixture(name));
 }
 
 void readRust(const Bytes& input) {
@@ -28,8 +27,7 @@ void readRust(const Bytes& input) {
                                     mapFile(fixture("burn/0.13/mlp-half.bin")),
                                     mapFile(fixture("burn/0.16/state-full.bin"))};
     const OpenOptions options{scratchFile("rust/model.rs", input.span())};
-    Progress progress;
-    exercise(*orThrow(readModel(records[input.size() % records.size()], "model.bin", progress, options)));
+    exercise(*test::openBytes(records[input.size() % records.size()], "model.bin", options));
 }
 
 Inputs recipeSeeds() {
@@ -59,14 +57,14 @@ Edit withOwnFiles(Edit step) {
 void replayRecipe(const Bytes& input) {
     static const std::array weights{openFixture("burn/0.21/mlp-full.mpk"), openFixture("peers/layers.pt")};
     static const Snapshot graph = openFixture("peers/model.onnx");
-    const Recipe recipe = orThrow(readRecipe(scratchFile("recipe.json", input.span())));
+    const Recipe recipe = readRecipe(scratchFile("recipe.json", input.span()));
     const bool needsGraph =
         input.text().find("graph_") != std::string::npos || input.text().find("set_manifest") != std::string::npos;
     Snapshot model = needsGraph ? graph : weights[input.size() % weights.size()];
     Progress progress;
     for (const Edit& step : recipe.steps) {
         describe(step);
-        succeeds([&] { model = orThrow(applyEdit(*model, withOwnFiles(step), progress)).model; });
+        succeeds([&] { model = applyEdit(*model, withOwnFiles(step), api::editContext(), progress).model; });
         if (totalsOf(*model->tree).elements > 1 << 16)
             return;  // the next step may read them all
     }
@@ -119,14 +117,14 @@ void readLists(const Bytes& input) {
     [[maybe_unused]] static const auto shard =
         scratchFile("shard.safetensors", mapFile(fixture("burn/0.21/tree-half.safetensors")).span());
     Progress progress;
-    const auto file = scratchFile("run/train/epoch-1/Diagnostic.log", input.span());
+    const auto file = scratchFile("run/train/epoch-1/Loss.log", input.span());
     TrainingRun run{scratchFolder() / "run"};
     readMetricLogs(run, progress);
-    succeeds([&] { runtime::readLabels(file); });
-    succeeds([&] { orThrow(readModel(input, scratchFolder() / "model.safetensors.index.json", progress)); });
-    for (const char* element : {"f16", "i8", "u64", "bool"}) {
+    succeeds([&] { media::readLabels(file); });
+    succeeds([&] { test::openBytes(input, scratchFolder() / "model.safetensors.index.json"); });
+    for (const ElementType element : {ElementType::F16, ElementType::I8, ElementType::U64, ElementType::Bool}) {
         const Value value{"x", {ValueType::Form::Tensor, element, std::vector<Dimension>{{}, {2}}}};
-        succeeds([&] { runtime::inputFromText(input.text(), value); });
+        succeeds([&] { api::inputFromText(input.text(), value); });
     }
 }
 
@@ -136,14 +134,14 @@ Inputs pictureSeeds() {
 
 /// The input is a picture, or else the config of a preprocessor.
 void preparePicture(const Bytes& input) {
-    static const runtime::Picture sample = runtime::readPicture(fixture("pictures/whole/rgb.png"));
-    const Value value{"x", {ValueType::Form::Tensor, "f32", std::vector<Dimension>{{1}, {3}, {5}, {4}}}};
-    if (!runtime::isPicture(input.span())) {
-        runtime::inputFromPicture(sample, value, {.preprocessor = scratchFile("preprocessor.json", input.span())});
+    static const media::Picture sample = media::readPicture(fixture("pictures/whole/rgb.png"));
+    const Value value{"x", {ValueType::Form::Tensor, ElementType::F32, std::vector<Dimension>{{1}, {3}, {5}, {4}}}};
+    if (!media::isPicture(input.span())) {
+        media::inputFromPicture(sample, value, {.preprocessor = scratchFile("preprocessor.json", input.span())});
         return;
     }
-    const auto fit = static_cast<runtime::ImageOptions::Fit>(input.size() % 3);
-    runtime::inputFromPicture(runtime::decodePicture(input.span()), value, {fit});
+    const auto fit = static_cast<media::ImageOptions::Fit>(input.size() % 3);
+    media::inputFromPicture(media::decodePicture(input.span()), value, {fit});
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "tests/support/burn_fixtures.h"
 
 #include "core/base/platform/mapped_file.h"
-#include "core/formats/open.h"
 #include "core/model/tree.h"
 
 #include <algorithm>
@@ -34,8 +33,7 @@ std::vector<BurnFixture> burnFixtures() {
 }
 
 Snapshot openAlone(const fs::path& path, const OpenOptions& options) {
-    Progress progress;
-    return orThrow(readModel(mapFile(path), "/no/such/folder" / path.filename(), progress, options));
+    return openBytes(mapFile(path), "/no/such/folder" / path.filename(), options);
 }
 
 std::string withReplaced(std::string text, const std::string& part, const std::string& with) {

@@ -1,8 +1,11 @@
 #include "tests/support/support.h"
 
+#include "core/api/open.h"
 #include "core/base/platform/mapped_file.h"
+#include "core/base/platform/process.h"
 #include "core/base/text.h"
 #include "core/formats/open.h"
+#include "core/frontends/torchscript/torchscript.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 
@@ -14,6 +17,9 @@
 namespace ember::test {
 
 namespace fs = std::filesystem;
+
+// Qt's macros write each test's main.
+Q_CONSTRUCTOR_FUNCTION(prepareProcess)
 
 fs::path TempFolder::write(const std::string& name, std::string_view content) const {
     fs::path file = *this / name;
@@ -28,13 +34,19 @@ std::string readFile(const fs::path& path) {
 
 Snapshot open(const fs::path& path, const OpenOptions& options) {
     Progress progress;
-    return orThrow(openModel(path, progress, options));
+    return api::openModel(path, progress, options);
+}
+
+Snapshot openBytes(const Bytes& bytes, const fs::path& path, OpenOptions options) {
+    Progress progress;
+    options.lowerScript = lowerTorchScript;
+    return readModel(bytes, path, progress, options);
 }
 
 std::string save(const Model& model, const fs::path& target, const ExportOptions& options) {
     Progress progress;
-    const ExportPlan plan = orThrow(ExportPlan::make(model, target, options, progress));
-    orThrow(plan.save(Replace::Yes, progress));
+    const ExportPlan plan = ExportPlan::make(model, target, options, progress);
+    plan.save(Replace::Yes, progress);
     std::string messages;
     for (const Diagnostic& loss : plan.losses())
         messages += loss.message + "\n";
@@ -42,8 +54,7 @@ std::string save(const Model& model, const fs::path& target, const ExportOptions
 }
 
 Error errorOfReading(std::string_view bytes, const std::string& name) {
-    Progress progress;
-    const Result<Snapshot> model = readModel(Bytes::copyOf(asBytes(bytes)), name, progress);
+    const Result<Snapshot> model = attempt([&] { return openBytes(Bytes::copyOf(asBytes(bytes)), name); });
     if (model)
         fail(ErrorCode::Internal, "the bytes opened, though they should not");
     return model.error();

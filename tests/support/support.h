@@ -23,6 +23,7 @@ std::string readFile(const std::filesystem::path& path);
 
 // These throw on an error, which fails the test with the error's message.
 Snapshot open(const std::filesystem::path& path, const OpenOptions& options = {});
+Snapshot openBytes(const Bytes& bytes, const std::filesystem::path& path, OpenOptions options = {});
 /// Replaces the target, and returns the messages of the losses, a line each.
 std::string save(const Model& model, const std::filesystem::path& target, const ExportOptions& options = {});
 

@@ -1,6 +1,5 @@
 #include "core/formats/carton/carton.h"
 
-#include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/formats/zip/zip_reader.h"
@@ -11,9 +10,7 @@ namespace ember {
 namespace {
 
 bool isManifestText(ByteSpan head) {
-    const Bytes decoded =
-        hasByteOrderMark(head) ? attempt([&] { return decodeText(Bytes::copyOf(head)); }).value_or(Bytes()) : Bytes();
-    const std::string_view text = hasByteOrderMark(head) ? decoded.text() : asText(head);
+    const std::string text = textOfHead(head);
     return text.find('\0') == std::string_view::npos &&
            std::ranges::any_of(split(text, '\n'), [](std::string_view line) {
                line = trimmed(line, " \t");
@@ -28,15 +25,14 @@ public:
                 .title = "Carton package",
                 .extensions = {"carton", "toml"},
                 .canWrite = true,
-                .holds = {.metadata = true, .graph = true}};
+                .holds = {.metadata = true, .graph = true, .package = true}};
     }
 
     Confidence probe(ByteSpan head) const override {
         if (!isZip(head))
             return isManifestText(head) ? Confidence::Likely : Confidence::No;
         const std::string_view first = firstZipEntryName(head);
-        if (first == carton::manifestPath || first == "MANIFEST" || first == "LINKS" ||
-            first.starts_with("tensor_data/"))
+        if (first == manifestPath || first == "MANIFEST" || first == "LINKS" || first.starts_with("tensor_data/"))
             return Confidence::Certain;
         // PyTorch names the folder in its archives after the file, which is often "model".
         return first.starts_with("model/") || first.starts_with("misc/") ? Confidence::Possible : Confidence::No;
@@ -53,7 +49,7 @@ public:
 
     std::filesystem::path entryPointOf(const std::filesystem::path& folder) const override {
         std::error_code ignored;
-        return std::filesystem::exists(folder / carton::manifestPath, ignored) ? folder / carton::manifestPath : "";
+        return std::filesystem::exists(folder / manifestPath, ignored) ? folder / manifestPath : "";
     }
 };
 

@@ -2,7 +2,7 @@
 
 #include "core/base/text_file.h"
 #include "core/formats/carton/sha256.h"
-#include "core/formats/carton/toml_fields.h"
+#include "core/model/manifest/toml_fields.h"
 
 #include <fmt/core.h>
 
@@ -88,8 +88,8 @@ void checkReferences(const Package& package, const std::set<std::string>& nested
                 fail(ErrorCode::Unsupported, fmt::format("'{}' is used both in a nest and by itself", reference));
         }
     };
-    for (const std::vector<Case>* cases : {&package.manifest.selfTests, &package.manifest.examples}) {
-        for (const Case& each : *cases) {
+    for (const std::vector<PackageCase>* cases : {&package.manifest.selfTests, &package.manifest.examples}) {
+        for (const PackageCase& each : *cases) {
             check(each.inputs);
             check(each.outputs.value_or(References()));
         }
@@ -114,9 +114,8 @@ void suitCartonsReader(Package& package, Diagnostics& losses, Progress& progress
         if (file.content)
             file.content->verifyUnchanged();
     }
-    losses.push_back({.severity = Severity::Error,
-                      .message = "Carton's library would not read this package: " + outcome.error().cause + ".",
-                      .remedy = "Mend carton.toml or tensor_data/index.toml."});
+    losses.push_back(harmThat("Carton's library would not read this package: " + outcome.error().cause + ".",
+                              "Correct carton.toml or tensor_data/index.toml."));
 }
 
 }  // namespace ember::carton

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/carton/package.h"
+#include "core/model/package.h"
 
 namespace ember::carton {
 

@@ -4,18 +4,18 @@
 #include "core/base/text_file.h"
 #include "core/formats/carton/carton.h"
 #include "core/formats/carton/sha256.h"
-#include "core/formats/carton/toml_fields.h"
-#include "core/formats/common/companion.h"
 #include "core/formats/common/shards.h"
 #include "core/formats/foreign.h"
 #include "core/formats/open.h"
 #include "core/formats/registry.h"
-#include "core/frontends/torchscript/torchscript.h"
+#include "core/formats/torchscript.h"
 #include "core/formats/zip/zip_reader.h"
+#include "core/model/manifest/toml_fields.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace ember::carton {
 namespace {
@@ -28,7 +28,7 @@ void requirePackagePath(std::string_view path) {
              "Such paths are never followed. Pack it anew.");
 }
 
-Files filesOfZip(const Bytes& archive, const std::string& archiveName, Progress& progress) {
+PackageFiles filesOfZip(const Bytes& archive, const std::string& archiveName, Progress& progress) {
     std::vector<ZipEntry> entries = listZip(archive);
     // Carton's `shrink` of August 2023 names these two so.
     for (ZipEntry& entry : entries)
@@ -45,7 +45,7 @@ Files filesOfZip(const Bytes& archive, const std::string& archiveName, Progress&
     };
     // One damaged entry must not hide the others.
     const Result<std::vector<Bytes>> all = readSome(entries);
-    Files files;
+    PackageFiles files;
     for (std::size_t index = 0; index < entries.size(); ++index) {
         const ZipEntry& entry = entries[index];
         requirePackagePath(entry.name);
@@ -62,16 +62,16 @@ Files filesOfZip(const Bytes& archive, const std::string& archiveName, Progress&
     return files;
 }
 
-void addFromDisk(Files& files, const fs::path& folder, const std::string& path) {
+void addFromDisk(PackageFiles& files, const fs::path& folder, const std::string& path) {
     requirePackagePath(path);
     constexpr std::uint64_t mostCopied = 64 << 10;  // mappings are few, and small files may be many
     const Bytes mapped = mapFile(companionFile(folder / manifestPath, path));
     files[path] = {mapped.size() > mostCopied ? mapped : Bytes::copyOf(mapped.span())};
 }
 
-Files filesAround(const ReadRequest& request) {
+PackageFiles filesAround(const ReadRequest& request) {
     const fs::path folder = request.path.parent_path();
-    Files files;
+    PackageFiles files;
     if (request.path.filename() == manifestPath) {
         files = filesBelow(folder, {"model", "misc", "tensor_data"});
         for (const char* name : {"MANIFEST", "LINKS"}) {
@@ -114,7 +114,7 @@ void applyListing(Package& package, const Bytes& listing, Progress& progress) {
         package.flaws.emplace_back("MANIFEST is not sorted by path, so the same files could have another model hash.");
 }
 
-void applyLinks(Files& files, const Bytes& links) {
+void applyLinks(PackageFiles& files, const Bytes& links) {
     const toml::table root = parseToml(decodeText(links).text());
     const toml::table& urls = tableOf(required(root, "urls"), "urls");
     for (auto& [path, file] : files) {
@@ -126,7 +126,7 @@ void applyLinks(Files& files, const Bytes& links) {
 }
 
 /// Files that are named after a wanted hash are tried first, and without `anyName` no others.
-void findLinked(Files& files, const fs::path& folder, bool anyName, Progress& progress) {
+void findLinked(PackageFiles& files, const fs::path& folder, bool anyName, Progress& progress) {
     std::multimap<std::string, PackagedFile*> wanted;
     for (auto& [path, file] : files) {
         if (!file.content && !file.urls.empty() && isPackagePath(file.hash) && file.hash.find('/') == std::string::npos)
@@ -155,7 +155,7 @@ void findLinked(Files& files, const fs::path& folder, bool anyName, Progress& pr
         fail({.code = ErrorCode::Io, .file = folder.string(), .cause = "cannot list the folder: " + error.message()});
 }
 
-void followSymlinks(Files& files) {
+void followSymlinks(PackageFiles& files) {
     constexpr int longestChain = 40;
     for (auto& [path, file] : files) {
         const PackagedFile* target = &file;
@@ -187,34 +187,37 @@ std::string modelPathIn(const Package& package) {
     for (const auto& [path, file] : package.files) {
         const std::uint64_t size = path.starts_with("model/") && file.content ? file.content->size() : 0;
         const Format* format = size > largest ? detectFormat(headOf(file.content->span()), path) : nullptr;
-        if (format != nullptr && format->info().id != "carton")
+        if (format != nullptr && !format->info().holds.package)
             std::tie(best, largest) = std::pair(path, size);
     }
     return best;
 }
 
-Snapshot readInner(const Package& package, Progress& progress) {
+Snapshot readInner(const Package& package, const ScriptLowering& lower, bool isNested, Progress& progress) {
     const Bytes& bytes = package.contentOf(package.modelPath);
+    const Assets assets([files = std::make_shared<const PackageFiles>(package.files),
+                         folder = fs::path(package.modelPath).parent_path()](std::string_view name) {
+        const auto found = files->find((folder / name).lexically_normal().string());
+        return found != files->end() ? found->second.content : std::nullopt;
+    });
     if (package.manifest.runner == "torchscript") {
         std::vector<Value> inputs;
         std::ranges::transform(package.manifest.inputs, std::back_inserter(inputs), &TensorSpec::asValue);
-        auto model = std::make_shared<Model>(readTorchScript(bytes, inputs, progress));
-        model->origin.format = "pytorch";
+        auto model = std::make_shared<Model>(readTorchScript(bytes, std::move(inputs), lower, progress));
+        model->origin.format = formatWithId("pytorch")->info();
+        model->assets = assets;
         return model;
     }
-    const PackagedCompanions companions([&](std::string_view name) {
-        const auto found =
-            package.files.find((fs::path(package.modelPath).parent_path() / name).lexically_normal().string());
-        return found != package.files.end() ? found->second.content : std::nullopt;
-    });
-    return orThrow(readModel(bytes, package.modelPath, progress));
+    if (isNested)  // it could hold itself for ever
+        fail(ErrorCode::Unsupported, "it is a package inside a package");
+    return readModel({package.modelPath, bytes, {.lowerScript = lower}, assets, true}, progress);
 }
 
-Model modelIn(Package package, Progress& progress) {
+Model modelIn(Package package, const ScriptLowering& lower, bool isNested, Progress& progress) {
     package.modelPath = modelPathIn(package);
     package.whyNoModel = "no file in model/ is in a format that Emberscope reads";
     if (!package.modelPath.empty()) {
-        const Result<Snapshot> inner = attempt([&] { return readInner(package, progress); });
+        const Result<Snapshot> inner = attempt([&] { return readInner(package, lower, isNested, progress); });
         progress.checkCancelled();
         package.inner = inner.value_or(nullptr);
         package.whyNoModel = inner ? "" : inner.error().cause;
@@ -222,15 +225,31 @@ Model modelIn(Package package, Progress& progress) {
     Model model = package.inner ? *package.inner : Model{.tree = groupNode(NodeKind::Struct, {})};
     model.origin.fileSize = 0;
     model.origin.companions.clear();
-    model.details = std::make_shared<const Package>(std::move(package));
+    model.package = std::make_shared<const Package>(std::move(package));
     return model;
+}
+
+Model relinked(const Model& model, const fs::path& folder, const ScriptLowering& lower, Progress& progress) {
+    Package package = *model.package;
+    findLinked(package.files, folder, true, progress);
+    followSymlinks(package.files);
+    if (isModelEdited(model, package)) {
+        Model edited = model;
+        edited.package = std::make_shared<const Package>(std::move(package));
+        return edited;
+    }
+    Model found = modelIn(std::move(package), lower, false, progress);
+    const Origin inner = std::exchange(found.origin, model.origin);
+    found.origin.release = inner.release;
+    found.origin.fieldsOf = inner.fieldsOf;
+    return found;
 }
 
 }  // namespace
 
-Files filesBelow(const fs::path& folder, std::initializer_list<const char*> subfolders) {
+PackageFiles filesBelow(const fs::path& folder, std::initializer_list<const char*> subfolders) {
     const fs::path root = folder.empty() ? "." : folder;
-    Files files;
+    PackageFiles files;
     for (const char* subfolder : subfolders) {
         std::error_code ignored;
         for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root / subfolder, ignored)) {
@@ -244,6 +263,10 @@ Files filesBelow(const fs::path& folder, std::initializer_list<const char*> subf
 
 Model readPackage(const ReadRequest& request, Progress& progress) {
     Package package;
+    package.relink = [lower = request.options.lowerScript](const Model& model, const fs::path& folder,
+                                                           Progress& searching) {
+        return relinked(model, folder, lower, searching);
+    };
     package.files =
         isZip(request.bytes.span()) ? filesOfZip(request.bytes, request.path.string(), progress) : filesAround(request);
     const auto take = [&package](const char* path) {
@@ -277,20 +300,9 @@ Model readPackage(const ReadRequest& request, Progress& progress) {
         if (!isZip(request.bytes.span()) && path != manifestPath)
             companions.push_back(request.path.parent_path() / path);
     }
-    Model model = modelIn(std::move(package), progress);
+    Model model = modelIn(std::move(package), request.options.lowerScript, request.isPackaged, progress);
     model.origin.companions = std::move(companions);
     return model;
-}
-
-Model withLinkedFiles(const Model& model, const fs::path& folder, Progress& progress) {
-    Package package = *packageOf(model);
-    findLinked(package.files, folder, true, progress);
-    followSymlinks(package.files);
-    Model found = isModelEdited(model, package) ? model : modelIn(package, progress);
-    if (isModelEdited(model, package))
-        found.details = std::make_shared<const Package>(std::move(package));
-    found.origin = model.origin;
-    return found;
 }
 
 }  // namespace ember::carton

@@ -5,9 +5,8 @@
 #include "core/formats/carton/carton.h"
 #include "core/formats/carton/compatibility.h"
 #include "core/formats/carton/sha256.h"
-#include "core/formats/common/companion.h"
+#include "core/formats/export/saving.h"
 #include "core/formats/registry.h"
-#include "core/formats/saving.h"
 #include "core/formats/zip/zip_writer.h"
 
 #include <fmt/core.h>
@@ -19,44 +18,26 @@ namespace ember::carton {
 namespace {
 
 namespace fs = std::filesystem;
-using Severity = Severity;
 
-/// Empty where Carton cannot state the value's type.
-std::string specText(std::string_view table, const Value& value) {
-    const std::optional<DType> dtype = dtypeNamed(value.type.element);
-    const std::string_view name = value.type.element == "string" ? "string" : dtype ? cartonNameOf(*dtype) : "";
-    if (name.empty() || value.type.form != ValueType::Form::Tensor)
-        return {};
-    std::vector<std::string> axes;
-    for (const Dimension& axis : value.type.shape.value_or(std::vector<Dimension>()))
-        axes.push_back(axis.size ? std::to_string(*axis.size) : tomlString(axis.symbol.empty() ? "*" : axis.symbol));
-    return fmt::format("\n[[{}]]\nname = {}\ndtype = \"{}\"\nshape = {}\n", table, tomlString(value.name), name,
-                       value.type.shape ? "[" + join(axes, ", ") + "]" : "\"*\"");
-}
-
-std::string specsText(const Graph& graph, Diagnostics& notes) {
-    std::string text;
-    for (const auto& [table, values] : {std::pair{"input", graph.requiredInputs()}, {"output", graph.outputs}}) {
-        for (const Value& value : values) {
-            const std::string spec = specText(table, value);
-            if (spec.empty()) {
-                notes.push_back(
-                    {Severity::Warning,
-                     fmt::format("Carton has no type for '{}', which is {}, so no input or output is declared.",
-                                 value.name, formatType(value.type))});
-                return {};
-            }
-            text += spec;
-        }
+/// What the package holds in model/ and its model does not.
+std::optional<Diagnostic> weightsLeftIn(const Package& package) {
+    constexpr auto remedy = "Unpack the package, and convert its files one by one.";
+    if (!package.inner)
+        return harmThat("The package's model is not read: " + package.whyNoModel + ".", remedy);
+    const std::vector<std::string>& parts = package.inner->origin.companions;
+    std::vector<std::string> others;
+    for (const auto& [path, file] : package.files) {
+        const bool isOther = path.starts_with("model/") && path != package.modelPath && file.symlink.empty() &&
+                             std::ranges::count(parts, path) == 0;
+        const Format* format = !isOther       ? nullptr
+                               : file.content ? detectFormat(headOf(file.content->span()), path)
+                                              : formatForName(path);
+        if (format != nullptr && !knownExtension(path).empty() && !path.ends_with(".json") && !path.ends_with(".toml"))
+            others.push_back(path);
     }
-    return text;
-}
-
-std::string referencesText(const References& references) {
-    std::vector<std::string> pairs;
-    for (const auto& [name, reference] : references)
-        pairs.push_back(tomlString(name) + " = " + tomlString(reference));
-    return "{ " + join(pairs, ", ") + " }";
+    if (others.empty() || package.manifest.runner == "onnx" || package.manifest.runner == "torchscript")
+        return std::nullopt;
+    return harmThat(fmt::format("Only {} is read, and not {}.", package.modelPath, listSome(others)), remedy);
 }
 
 /// A file on its way into an archive or a folder. Its hash is worked out as it is written, unless it is known.
@@ -90,7 +71,7 @@ void addModel(const Model& model, const Package& package, const ExportOptions& o
               Diagnostics& losses, Progress& progress) {
     const bool isOnnx = package.manifest.runner == "onnx";
     const Format* format = isOnnx          ? formatWithId("onnx")
-                           : package.inner ? formatWithId(package.inner->origin.format)
+                           : package.inner ? formatWithId(package.inner->origin.format.id)
                                            : nullptr;
     if (format == nullptr || !format->info().canWrite ||
         (!isOnnx && (model.graph || package.modelPath.empty() || package.manifest.runner == "torchscript")))
@@ -98,7 +79,7 @@ void addModel(const Model& model, const Package& package, const ExportOptions& o
              fmt::format("a model cannot be written for the runner '{}'", package.manifest.runner),
              model.graph ? "Set runner_name to \"onnx\" in the manifest, or undo the changes to the model."
                          : "Undo the changes to the model, or export its weights alone.");
-    const WritePlan plan = format->plan(unpackaged(model), isOnnx ? "model/model.onnx" : package.modelPath,
+    const WritePlan plan = format->plan(unpackagedForExport(model), isOnnx ? "model/model.onnx" : package.modelPath,
                                         {.precision = options.precision}, progress);
     if (!package.modelPath.empty())
         members.erase(package.modelPath);
@@ -111,10 +92,9 @@ void addModel(const Model& model, const Package& package, const ExportOptions& o
                  "Export its weights alone.");
         members[file.path] = memberOf(file.content);
     }
-    losses.insert(losses.end(), plan.losses.begin(), plan.losses.end());
+    append(losses, plan.losses);
     if (!package.modelPath.empty() && !package.manifest.selfTests.empty())
-        losses.push_back(
-            {Severity::Warning, "The model has changed, and the self-tests still expect what it gave before."});
+        losses.push_back(warningThat("The model has changed, and the self-tests still expect what it gave before."));
 }
 
 /// In the order of writing: MANIFEST comes when all hashes are known. An untouched file keeps its listed hash, so
@@ -167,7 +147,7 @@ std::vector<ZipMember> layOutFiles(const Model& model, const Package& package, c
 /// The files of a package that was unpacked into `folder` before, which would pass for a part of this one.
 std::vector<fs::path> leftOverIn(const fs::path& folder, const std::vector<ZipMember>& files) {
     const fs::path manifest = folder / manifestPath;
-    const std::optional<Bytes> listing = readCompanion(manifest, "MANIFEST");
+    const std::optional<Bytes> listing = Assets::beside(manifest).read("MANIFEST");
     if (!listing)
         return {};
     std::set<std::string_view> names{"LINKS"};
@@ -188,41 +168,17 @@ std::vector<fs::path> leftOverIn(const fs::path& folder, const std::vector<ZipMe
 
 }  // namespace
 
-Package newPackage(const Model& model, std::string toml, Diagnostics& notes) {
-    if (!toml.empty() && !toml.ends_with('\n'))
-        toml += '\n';
-    if (model.graph && !hasKey(toml, "input") && !hasKey(toml, "output"))
-        toml += specsText(*model.graph, notes);
-    if (!hasKey(toml, "runner"))
-        toml += "\n[runner]\nrunner_name = \"onnx\"\nrequired_framework_version = \"*\"\nrunner_compat_version = 1\n";
-    Package package;
-    package.setManifest(parseManifest(hasKey(toml, "spec_version") ? toml : "spec_version = 1\n" + toml));
-    if (package.manifest.runner == "onnx" && !model.graph)
-        fail(ErrorCode::Unsupported, "a package of the onnx runner needs a graph, and this model has only weights",
-             "Give it a forward pass with a sketch (--sketch), start from ONNX or traced TorchScript, or name another "
-             "runner in a manifest.");
-    package.inner = std::make_shared<const Model>(unpackaged(model));
-    return package;
-}
-
-void addCase(Package& package, std::string_view table, const Case& added) {
-    std::string text = package.manifest.text;
-    if (const std::size_t empty = text.find(fmt::format("\n{} = []\n", table)); empty != std::string::npos)
-        text.erase(empty, text.find('\n', empty + 1) - empty);
-    text += fmt::format("{}\n[[{}]]\nname = {}\n", text.ends_with('\n') ? "" : "\n", table, tomlString(added.name));
-    if (!added.description.empty())
-        text += "description = " + tomlString(added.description) + "\n";
-    text += "inputs = " + referencesText(added.inputs) + "\n";
-    if (added.outputs)
-        text += fmt::format("{} = {}\n", table == "example" ? "sample_out" : "expected_out",
-                            referencesText(*added.outputs));
-    package.setManifest(parseManifest(std::move(text)));
+Model unpackagedForExport(const Model& model) {
+    Model plain = unpackaged(model);
+    if (std::optional<Diagnostic> omission = model.package ? weightsLeftIn(*model.package) : std::nullopt)
+        plain.omissions.push_back(std::move(*omission));
+    return plain;
 }
 
 WritePlan planPackage(const Model& model, const fs::path& target, const ExportOptions& options, Progress& progress) {
     WritePlan plan;
-    Package package = packageOf(model) != nullptr
-                          ? *packageOf(model)
+    Package package = model.package
+                          ? *model.package
                           : newPackage(model, "model_name = " + tomlString(target.stem().string()), plan.losses);
     if (!hasExtension(target, ".toml")) {
         suitCartonsReader(package, plan.losses, progress);
@@ -231,18 +187,18 @@ WritePlan planPackage(const Model& model, const fs::path& target, const ExportOp
     }
     plan.files.push_back({target, fileLayoutOf(package.contentOf(manifestPath))});
     if (package.files.size() > 1 || package.inner)
-        plan.losses.push_back({Severity::Warning, "Only the manifest is written, and no model, tensor or other file."});
+        plan.losses.push_back(warningThat("Only the manifest is written, and no model, tensor or other file."));
     return plan;
 }
 
 std::vector<fs::path> unpack(const Model& model, const fs::path& folder, Replace replace, Diagnostics& notes,
                              Progress& progress) {
-    Package package = *packageOf(model);
+    Package package = *model.package;
     for (auto& [path, file] : package.files) {
         if (file.content)
             file.urls.clear();
         else if (!file.urls.empty())
-            notes.push_back({Severity::Warning, fmt::format("'{}' is not written, as {}.", path, file.fault), path});
+            notes.push_back(warningThat(fmt::format("'{}' is not written, as {}.", path, file.fault), path));
     }
     // The manifest is put in place last, and so after the list of hashes is written.
     if (PackagedFile& manifest = package.files.at(manifestPath); manifest.hash.empty())
@@ -259,7 +215,8 @@ std::vector<fs::path> unpack(const Model& model, const fs::path& folder, Replace
             fail({.code = ErrorCode::AlreadyExists,
                   .file = paths.back().string(),
                   .cause = "the file exists",
-                  .remedy = "Choose an empty folder. --force replaces files, though no links."});
+                  .remedy = "Choose an empty folder, or replace the files, which leaves links alone.",
+                  .option = Option::Force});
         plan.files.push_back({paths.back(), file.content});
     }
     plan.superseded = leftOverIn(folder, files);

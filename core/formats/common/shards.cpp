@@ -5,7 +5,6 @@
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
-#include "core/formats/common/companion.h"
 #include "core/model/json_tree.h"
 #include "core/model/tree.h"
 
@@ -44,12 +43,12 @@ void mergeInto(Model& whole, const Model& shard, const std::string& name) {
         if (findChild(whole.metadata, entry.name) == nullptr)
             whole.metadata.push_back(entry);
     }
-    for (const std::string& warning : shard.warnings) {
+    for (const Diagnostic& warning : shard.warnings) {
         if (std::ranges::count(whole.warnings, warning) == 0)
             whole.warnings.push_back(warning);
     }
     for (const Diagnostic& omission : shard.omissions)
-        whole.omissions.push_back({fmt::format("In '{}': {}", name, omission.message), omission.remedy});
+        whole.omissions.push_back(harmThat(fmt::format("In '{}': {}", name, omission.message), omission.remedy));
 }
 
 /// Replaces the child of that name where it stands, or adds it.
@@ -107,11 +106,7 @@ fs::path wholeOf(const fs::path& entry) {
 }
 
 bool isShardIndex(ByteSpan head, std::string_view extension) {
-    std::string text = toLowerAscii(asText(head));
-    if (hasByteOrderMark(head)) {
-        // All that is looked for is ASCII, which these encodings only pad.
-        std::erase_if(text, [](char letter) { return letter == '\0' || (letter & 0x80) != 0; });
-    }
+    const std::string text = toLowerAscii(textOfHead(head));
     const std::size_t start = text.find_first_not_of(" \t\r\n");
     return start != std::string::npos && text[start] == '{' &&
            text.find(fmt::format("{}\"", extension), text.find("\"weight_map\"")) != std::string::npos;
@@ -155,12 +150,12 @@ std::vector<fs::path> shardsListedIn(const fs::path& index) {
     return attempt(list).value_or(std::vector<fs::path>());
 }
 
-std::optional<Diagnostic> doubtOfLoneShard(const fs::path& file) {
+std::optional<Diagnostic> omissionOfLoneShard(const fs::path& file) {
     const std::optional<ShardName> name = ShardName::of(file);
     if (!name || name->count < 2 || (name->extension != ".safetensors" && name->extension != ".bin"))
         return std::nullopt;
-    return Doubt{fmt::format("This is one of {} shards, and holds only a part of the model.", name->count),
-                 fmt::format("Open their index, {}{}{}.", name->stem, name->extension, shardIndexSuffix)};
+    return harmThat(fmt::format("This is one of {} shards, and holds only a part of the model.", name->count),
+                    fmt::format("Open their index, {}{}{}.", name->stem, name->extension, shardIndexSuffix));
 }
 
 Model readShards(const ReadRequest& index, const ShardReader& readShard, Progress& progress) {
@@ -172,10 +167,10 @@ Model readShards(const ReadRequest& index, const ShardReader& readShard, Progres
     std::vector<std::string> unlisted;
     for (auto [name, expected] : files) {
         const fs::path path = index.path.parent_path() / name;
-        const std::optional<Bytes> bytes = readCompanion(index.path, name);
+        const std::optional<Bytes> bytes = index.assets.read(name);
         if (!bytes)
             fail(ErrorCode::NotFound, fmt::format("the shard '{}' is missing", name), "Put it beside the index.");
-        const Model shard = orThrow(attempt([&] { return readShard(*bytes, path); }, path.string()));
+        const Model shard = inFile(path.string(), [&] { return readShard(*bytes, path); });
         for (Child& tensor : tensorsOf(shard.tree)) {
             if (expected.erase(tensor.name) == 0)
                 unlisted.push_back(tensor.name);
@@ -197,12 +192,13 @@ Model readShards(const ReadRequest& index, const ShardReader& readShard, Progres
     }
     model.tree = treeFromDottedNames(std::move(tensors));
     if (!unlisted.empty())
-        model.warnings.push_back("The shards hold tensors that the index does not list, and these are read too: " +
-                                 listSome(unlisted) + ".");
+        model.warnings.push_back(warningThat(
+            "The shards hold tensors that the index does not list, and these are read too: " + listSome(unlisted) +
+            "."));
     if (const auto first = files.empty() ? std::nullopt : ShardName::of(files.begin()->first);
         first && first->count > files.size())
         model.omissions.push_back(
-            {fmt::format("The index names only {} of the {} shards.", files.size(), first->count), fetchAgain});
+            harmThat(fmt::format("The index names only {} of the {} shards.", files.size(), first->count), fetchAgain));
     return model;
 }
 

@@ -30,7 +30,7 @@ std::filesystem::path checkpointIn(const std::filesystem::path& folder, std::str
 /// The files that an index names, whether or not they exist. None where it is no index.
 std::vector<std::filesystem::path> shardsListedIn(const std::filesystem::path& index);
 /// For a file whose name says that it is one of several shards.
-std::optional<Diagnostic> doubtOfLoneShard(const std::filesystem::path& file);
+std::optional<Diagnostic> omissionOfLoneShard(const std::filesystem::path& file);
 
 using ShardReader = std::function<Model(const Bytes& shard, const std::filesystem::path& path)>;
 /// All shards of an index as one model, with the layout of the first and the metadata of all. They are read in the

@@ -17,8 +17,7 @@ TextEntries metadataAsText(const Children& metadata, Diagnostics& losses) {
             dropped.push_back(key);
     }
     if (!dropped.empty())
-        losses.push_back(
-            {Severity::Note, "Metadata is kept as one text per key, so this drops " + listSome(dropped) + "."});
+        losses.push_back(noteThat("Metadata is kept as one text per key, so this drops " + listSome(dropped) + "."));
     return entries;
 }
 

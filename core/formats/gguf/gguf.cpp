@@ -1,14 +1,13 @@
 #include "core/formats/gguf/gguf.h"
 
+#include "core/base/error_place.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/formats/common/companion.h"
-#include "core/base/error_place.h"
 #include "core/formats/common/shards.h"
-#include "core/tensor/stored_tensors.h"
-#include "core/tensor/quant/ggml_blocks.h"
 #include "core/formats/gguf/values.h"
 #include "core/model/tree.h"
+#include "core/tensor/quant/ggml_blocks.h"
+#include "core/tensor/stored_tensors.h"
 
 #include <fmt/core.h>
 
@@ -69,8 +68,9 @@ public:
         }
         model.tree = treeFromDottedNames(std::move(tensors));
         if (const std::uint64_t unused = unusedBytes(); unused > 0)
-            model.omissions.push_back({fmt::format("The file has {} that no tensor uses.", counted(unused, "byte")),
-                                       "Download or convert it again."});
+            model.omissions.push_back(
+                harmThat(fmt::format("The file has {} that no tensor uses.", counted(unused, "byte")),
+                         "Download or convert it again."));
         return model;
     }
 
@@ -105,8 +105,8 @@ private:
             if (keys.insert(key).second)
                 model.metadata.push_back({std::move(key), std::move(node)});
             else
-                model.warnings.push_back(fmt::format(
-                    "The key '{}' comes twice. The first value is shown; the other is {}.", key, formatValue(*node)));
+                model.warnings.push_back(warningThat(fmt::format(
+                    "The key '{}' comes twice. The first value is shown; the other is {}.", key, formatValue(*node))));
         }
     }
 
@@ -171,34 +171,37 @@ private:
 };
 
 /// As in llama.cpp, the first file of a split model stands for all, which are found by their names.
-void addOtherParts(Model& model, const std::filesystem::path& path, std::uint64_t count, Progress& progress) {
+void addOtherParts(Model& model, const ReadRequest& request, std::uint64_t count, Progress& progress) {
+    const std::filesystem::path& path = request.path;
     std::optional<ShardName> name = ShardName::of(path);
     if (!name || name->number != 1 || name->count != count) {
         model.omissions.push_back(
-            {fmt::format("This is one of {} files of a split model; only its own tensors are shown.", count),
-             fmt::format("Open the first, whose name ends in -00001-of-{:05}.gguf.", count)});
+            harmThat(fmt::format("This is one of {} files of a split model; only its own tensors are shown.", count),
+                     fmt::format("Open the first, whose name ends in -00001-of-{:05}.gguf.", count)));
         return;
     }
     Children tensors = tensorsOf(model.tree);
     std::optional<Diagnostic> missing;
     while (!missing && name->number++ < count) {
-        const std::optional<Bytes> bytes = readCompanion(path, name->text());
+        const std::optional<Bytes> bytes = request.assets.read(name->text());
         if (!bytes) {
-            missing = {fmt::format("'{}', a part of this split model, is missing.", name->text()),
-                       "Put all parts into one folder."};
+            missing = harmThat(fmt::format("'{}', a part of this split model, is missing.", name->text()),
+                               "Put all parts into one folder.");
             continue;
         }
         const std::string file = model.origin.companions.emplace_back(path.parent_path() / name->text());
-        const Model part = orThrow(attempt([&] { return Reader(*bytes, progress).read(); }, file));
+        const Model part = inFile(file, [&] { return Reader(*bytes, progress).read(); });
         std::ranges::move(tensorsOf(part.tree), std::back_inserter(tensors));
         for (const Diagnostic& omission : part.omissions)
-            model.omissions.push_back({fmt::format("In '{}': {}", name->text(), omission.message), omission.remedy});
+            model.omissions.push_back(
+                harmThat(fmt::format("In '{}': {}", name->text(), omission.message), omission.remedy));
         model.origin.fileSize += bytes->size();
     }
     if (const auto stated = unsignedOf(findChild(model.metadata, "split.tensors.count"));
         !missing && stated && *stated != tensors.size())
-        missing = {fmt::format("The parts hold {} of the model's {}.", tensors.size(), counted(*stated, "tensor")),
-                   "Download them all again."};
+        missing =
+            harmThat(fmt::format("The parts hold {} of the model's {}.", tensors.size(), counted(*stated, "tensor")),
+                     "Download them all again.");
     if (missing)
         model.omissions.push_back(std::move(*missing));
     model.tree = treeFromDottedNames(std::move(tensors));
@@ -215,7 +218,7 @@ public:
     Model read(const ReadRequest& request, Progress& progress) const override {
         Model model = Reader(request.bytes, progress).read();
         if (const auto count = unsignedOf(findChild(model.metadata, "split.count")); count > 1U)
-            addOtherParts(model, request.path, *count, progress);
+            addOtherParts(model, request, *count, progress);
         return model;
     }
 };

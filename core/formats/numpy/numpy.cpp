@@ -1,17 +1,17 @@
 #include "core/formats/numpy/numpy.h"
 
+#include "core/base/error_place.h"
 #include "core/base/limits.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
-#include "core/base/error_place.h"
 #include "core/formats/common/file_order.h"
-#include "core/formats/common/flat_models.h"
 #include "core/formats/foreign.h"
 #include "core/formats/numpy/npy.h"
 #include "core/formats/zip/zip_notes.h"
 #include "core/formats/zip/zip_reader.h"
 #include "core/formats/zip/zip_records.h"
 #include "core/formats/zip/zip_writer.h"
+#include "core/model/flat_models.h"
 #include "core/model/layout.h"
 #include "core/model/tree.h"
 
@@ -50,7 +50,7 @@ const Stored* storedOf(const Node& node) {
 
 /// What was a guess in NumPy's own file stays one.
 std::optional<Layout> layoutToRecord(const Model& model) {
-    const bool isFromNumpy = model.origin.format == "npz" || model.origin.format == "npy";
+    const bool isFromNumpy = model.origin.format.id == "npz" || model.origin.format.id == "npy";
     if (model.layoutGuessed && (isFromNumpy || !hasLayers(*model.tree)))
         return std::nullopt;
     return evidentLayout(model);
@@ -77,8 +77,8 @@ FileLayout layOutArray(const Tensor& tensor, const Stored* stored) {
 }
 
 Diagnostic omissionAfter(std::string_view what) {
-    return {fmt::format("There are bytes after {}, which NumPy does not read either.", what),
-            "Load and save the file in NumPy to be rid of them."};
+    return harmThat(fmt::format("There are bytes after {}, which NumPy does not read either.", what),
+                    "Load and save the file in NumPy to be rid of them.");
 }
 
 Diagnostics wideningOf(const Children& tensors) {
@@ -89,8 +89,8 @@ Diagnostics wideningOf(const Children& tensors) {
     }
     if (widened.empty())
         return {};
-    return {{Severity::Note,
-             "NumPy has no bf16 or 8-bit floats, so these are widened to f32, exactly: " + listSome(widened) + "."}};
+    return {noteThat("NumPy has no bf16 or 8-bit floats, so these are widened to f32, exactly: " + listSome(widened) +
+                     ".")};
 }
 
 class NpyFormat final : public Format {
@@ -155,8 +155,11 @@ void requireSafeName(const std::string& name) {
 class NpzFormat final : public Format {
 public:
     FormatInfo info() const override {
-        return {
-            .id = "npz", .title = "NumPy archive", .extensions = {"npz"}, .canWrite = true, .holds = {.scalars = true}};
+        return {.id = "npz",
+                .title = "NumPy archive",
+                .extensions = {"npz"},
+                .canWrite = true,
+                .holds = {.scalars = true, .eitherLayout = true, .foreignScalars = false}};
     }
 
     Confidence probe(ByteSpan head) const override {

@@ -9,6 +9,9 @@ namespace ember::pytorch {
 struct SavedFile : FormatDetails {
     Bytes file;
     std::vector<Record> records;  ///< None in the old container.
+
+    /// Some records are in no tensor of the tree, such as a module's non-persistent buffers.
+    void verify(Progress& progress) const override { verifyRecords(records, progress); }
 };
 
 /// What torch.save wrote, in an archive or in the container of the releases before 1.6.

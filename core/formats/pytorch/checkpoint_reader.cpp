@@ -1,6 +1,6 @@
+#include "core/base/error_place.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
-#include "core/base/error_place.h"
 #include "core/formats/pytorch/checkpoint.h"
 #include "core/formats/pytorch/module_versions.h"
 #include "core/formats/torch_pickle/object_tree.h"
@@ -27,23 +27,23 @@ bool isWrittenByTorch(std::string_view record) {
 
 /// `carried` and `lost` are the container's omissions: those that a save after an edit keeps, and the others.
 Model modelOf(const std::shared_ptr<PickleFile>& file, pickle::Unpickler& unpickler,
-              std::shared_ptr<Checkpoint> checkpoint, Diagnostics carried, Diagnostics lost,
-              Progress& progress) {
+              std::shared_ptr<Checkpoint> checkpoint, Diagnostics carried, Diagnostics lost, Progress& progress) {
     file->protocol = unpickler.protocol();
     file->hasStateSetter = unpickler.metStateSetter();
     file->objects = unpickler.takePool();
     TracedModel traced = modelFromPickle(file, progress);
     Model& model = traced.model;
     if (!checkpoint->trailer.empty())
-        carried.push_back({fmt::format("The saved object is followed by {} more, as when several are saved to one "
-                                       "file. Only the first is read.",
-                                       counted(checkpoint->trailer.size(), "byte")),
-                           "Load them one after the other in PyTorch, and save each to a file of its own."});
+        carried.push_back(
+            harmThat(fmt::format("The saved object is followed by {} more, as when several are saved to one "
+                                 "file. Only the first is read.",
+                                 counted(checkpoint->trailer.size(), "byte")),
+                     "Load them one after the other in PyTorch, and save each to a file of its own."));
     if (!traced.unusedStorages.empty())
         lost.push_back(omissionOfUnused(traced.unusedStorages));
-    std::ranges::move(carried, std::back_inserter(model.omissions));
+    append(model.omissions, carried);
     std::ranges::transform(model.omissions, std::back_inserter(checkpoint->carried), &Diagnostic::message);
-    std::ranges::move(lost, std::back_inserter(model.omissions));
+    append(model.omissions, lost);
     std::ranges::transform(model.omissions, std::back_inserter(checkpoint->omitted), &Diagnostic::message);
     model.metadata = metadataOfVersions(*traced.provenance);
     if (checkpoint->hasBurnLayout)
@@ -124,9 +124,9 @@ Model readCheckpoint(const Archive& archive, Progress& progress) {
     }
     Diagnostics carried;
     if (!foreign.empty())
-        carried.push_back({"The archive has entries that torch.save does not write, and they are not read: " +
-                               listSome(foreign) + ".",
-                           "Unzip the file to get at them."});
+        carried.push_back(harmThat(
+            "The archive has entries that torch.save does not write, and they are not read: " + listSome(foreign) + ".",
+            "Unzip the file to get at them."));
     return modelOf(file, unpickler, std::move(checkpoint), std::move(carried), omissionsOfZip(archive.file()),
                    progress);
 }

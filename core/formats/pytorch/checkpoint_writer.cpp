@@ -1,10 +1,10 @@
-#include "core/formats/common/scaled_tensors.h"
 #include "core/formats/pytorch/checkpoint.h"
 #include "core/formats/pytorch/rewriter.h"
 #include "core/formats/torch_pickle/pickler.h"
 #include "core/formats/zip/zip_notes.h"
 #include "core/formats/zip/zip_writer.h"
 #include "core/model/layout.h"
+#include "core/model/scaled_tensors.h"
 
 #include <fmt/core.h>
 
@@ -48,17 +48,14 @@ NodePtr withScalesApart(const NodePtr& group) {
 
 /// Adds a harm for each of the model's omissions whose message is not among `kept`.
 void refuseOmissions(const Model& model, std::span<const std::string> kept, Diagnostics& losses) {
-    if (model.origin.format != "pytorch")
+    if (model.origin.format.id != "pytorch")
         return;  // the export has done so
-    for (const Diagnostic& omission : model.omissions) {
-        if (std::ranges::count(kept, omission.message) == 0)
-            losses.push_back(
-                {.severity = Severity::Error, .message = omission.message, .remedy = omission.remedy});
-    }
+    std::ranges::copy_if(model.omissions, std::back_inserter(losses),
+                         [&](const Diagnostic& omission) { return std::ranges::count(kept, omission.message) == 0; });
 }
 
-FileLayout oldContainerOf(const Checkpoint& source, const std::string& pickle, const StorageTable& storages, bool isBurn,
-                         pickle::ObjectPool& pool, Progress& progress) {
+FileLayout oldContainerOf(const Checkpoint& source, const std::string& pickle, const StorageTable& storages,
+                          bool isBurn, pickle::ObjectPool& pool, Progress& progress) {
     const unsigned protocol = source.provenance->file->protocol;
     // PyTorch reads this dict and uses none of it.
     Object* info = pool.dict(source.systemInfo->entries);
@@ -137,12 +134,11 @@ FileLayout layOutCheckpoint(const Model& model, Diagnostics& losses, Progress& p
     }
 
     refuseOmissions(model, source != nullptr ? source->carried : std::vector<std::string>(), losses);
-    std::ranges::move(rewriter.losses(), std::back_inserter(losses));
+    append(losses, rewriter.losses());
     if (read != nullptr && read->hasStateSetter)
-        losses.push_back({.severity = Severity::Error,
-                          .message = "An object in this file is given its state by a function of its own, and would "
-                                     "come back without that state.",
-                          .remedy = "Make the change in PyTorch, or write the weights to safetensors."});
+        losses.push_back(harmThat("An object in this file is given its state by a function of its own, and would "
+                                  "come back without that state.",
+                                  "Make the change in PyTorch, or write the weights to safetensors."));
     const std::string pickle = pickle::pickled(
         root, read != nullptr ? read->protocol : 2, progress,
         [&](const Object& object) -> const Object& { return *storages.renumbered(rewriter.successorOf(object)); });

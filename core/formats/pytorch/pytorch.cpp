@@ -2,12 +2,12 @@
 
 #include "core/base/error.h"
 #include "core/base/file_names.h"
-#include "core/formats/common/scaled_tensors.h"
 #include "core/formats/common/shards.h"
 #include "core/formats/foreign.h"
 #include "core/formats/pytorch/checkpoint.h"
 #include "core/formats/pytorch/script_archive.h"
-#include "core/frontends/torchscript/torchscript.h"
+#include "core/formats/registry.h"
+#include "core/model/scaled_tensors.h"
 
 namespace ember {
 namespace {
@@ -27,18 +27,12 @@ bool isTorchArchive(ByteSpan head) {
                            mentions("/constants.pkl") || mentions("/code/__torch__"));
 }
 
-Model readArchive(const Bytes& file, const fs::path& path, Progress& progress) {
-    const Archive archive(file, progress, path.string());
-    if (!archive.isTorchScript())
-        return readCheckpoint(archive, progress);
-    Model model = readTorchScript(archive, {}, progress);
-    completeScriptModel(model, archive, progress);
-    return model;
-}
-
-Model readSingle(const Bytes& file, const fs::path& path, Progress& progress) {
-    if (isZip(file.span()))
-        return readArchive(file, path, progress);
+Model readSingle(const Bytes& file, const fs::path& path, const ScriptLowering& lower, Progress& progress) {
+    if (isZip(file.span())) {
+        const Archive archive(file, progress, path.string());
+        return archive.isTorchScript() ? readScriptArchive(archive, lower, progress)
+                                       : readCheckpoint(archive, progress);
+    }
     if (isOldContainer(file.span()))
         return readOldContainer(file, progress);
     if (isOtherPickle(file.span()))
@@ -54,7 +48,8 @@ public:
                 .title = "PyTorch",
                 .extensions = {"pt", "pth", "ckpt", "bin", "bin.index.json"},
                 .canWrite = true,
-                .holds = {.scalars = true}};
+                .holds = {.scalars = true, .unreadParts = true},
+                .framework = Layout::PyTorch};
     }
 
     Confidence probe(ByteSpan head) const override {
@@ -66,13 +61,15 @@ public:
     }
 
     Model read(const ReadRequest& request, Progress& progress) const override {
-        const auto readFile = [&](const Bytes& file, const fs::path& path) { return readSingle(file, path, progress); };
+        const auto readFile = [&](const Bytes& file, const fs::path& path) {
+            return readSingle(file, path, request.options.lowerScript, progress);
+        };
         const bool isSharded = isShardIndex(headOf(request.bytes.span()), ".bin");
         Model model = isSharded ? readShards(request, readFile, progress) : readFile(request.bytes, request.path);
         if (isSharded)
             model.details = nullptr;
         if (model.origin.writer != "TorchScript")  // whose code reads codes and scales by their names
-            model.tree = joinScales(model.tree, request.path);
+            model.tree = joinScales(model.tree, request.assets);
         return model;
     }
 
@@ -83,10 +80,9 @@ public:
         WritePlan plan;
         std::optional<FileLayout> script = layOutScript(model, plan.losses);
         if (!script && model.origin.writer == "TorchScript" && model.layout == Layout::PyTorch)
-            plan.losses.push_back({.severity = Severity::Error,
-                                   .message = "The TorchScript code does not fit the changed model, so only a state "
-                                              "dict would be written, which torch.jit.load refuses.",
-                                   .remedy = "Change only values, or write ONNX or safetensors."});
+            plan.losses.push_back(harmThat("The TorchScript code does not fit the changed model, so only a state "
+                                           "dict would be written, which torch.jit.load refuses.",
+                                           "Change only values, or write ONNX or safetensors."));
         plan.files.push_back({target, script ? std::move(*script) : layOutCheckpoint(model, plan.losses, progress)});
         return plan;
     }
@@ -94,17 +90,20 @@ public:
     fs::path entryPointOf(const fs::path& folder) const override {
         return checkpointIn(folder, ".bin.index.json", "pytorch_model.bin");
     }
+
+    /// Burn's bincode files end in .bin too.
+    bool claimsName(const Model& model, const fs::path& target, const ExportOptions& options) const override {
+        return hasExtension(target, ".bin") && options.setting(releaseSetting).empty() &&
+               options.templateFile.empty() &&
+               (target.filename() == "pytorch_model.bin" ||
+                (model.origin.format == info() && knownExtension(model.origin.file).starts_with("bin")));
+    }
 };
 
 }  // namespace
 
 std::unique_ptr<const Format> pytorchFormat() {
     return std::make_unique<PyTorchFormat>();
-}
-
-void verifyPyTorchArchive(const Model& model, Progress& progress) {
-    if (const auto* source = dynamic_cast<const SavedFile*>(model.details.get()))
-        verifyRecords(source->records, progress);
 }
 
 }  // namespace ember

@@ -3,7 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/common/file_order.h"
-#include "core/formats/common/flat_models.h"
+#include "core/model/flat_models.h"
 #include "core/model/role.h"
 #include "core/model/tree.h"
 
@@ -442,24 +442,20 @@ const Object* Rewriter::editedContainer(const Contents& contents) {
 }
 
 Diagnostics Rewriter::losses() const {
-    using Severity = Severity;
     Diagnostics losses;
     if (!m_dropped.empty())
-        losses.push_back({Severity::Warning, fmt::format("A state dict has no place for {}: {}.",
-                                                         counted(m_dropped.size(), "value"), listSome(m_dropped))});
+        losses.push_back(warningThat(fmt::format("A state dict has no place for {}: {}.",
+                                                 counted(m_dropped.size(), "value"), listSome(m_dropped))));
     if (!m_decoded.empty())
-        losses.push_back({.severity = Severity::Harm,
-                          .message = "These quantised or sparse tensors would be written as plain ones, which their "
-                                     "modules do not load: " +
-                                     listSome(m_decoded) + ".",
-                          .remedy = "Leave them as they were, or write the weights to safetensors."});
+        losses.push_back(harmThat("These quantised or sparse tensors would be written as plain ones, which their "
+                                  "modules do not load: " +
+                                      listSome(m_decoded) + ".",
+                                  "Leave them as they were, or write the weights to safetensors."));
     if (!m_broken.empty())
-        losses.push_back(
-            {.severity = Severity::Harm,
-             .message = "After these changes, Python could not make these objects again, or their code "
-                        "would not fit them: " +
-                        listSome(m_broken) + ".",
-             .remedy = "Undo the changes to them, delete them whole, or write the weights to safetensors."});
+        losses.push_back(harmThat("After these changes, Python could not make these objects again, or their code "
+                                  "would not fit them: " +
+                                      listSome(m_broken) + ".",
+                                  "Undo the changes to them, delete them whole, or write the weights to safetensors."));
     return losses;
 }
 

@@ -1,8 +1,10 @@
 #include "core/formats/pytorch/script_archive.h"
 
+#include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/pytorch/checkpoint.h"
 #include "core/formats/torch_pickle/object_tree.h"
+#include "core/formats/torchscript.h"
 #include "core/formats/zip/zip_notes.h"
 #include "core/formats/zip/zip_writer.h"
 #include "core/model/tree.h"
@@ -113,9 +115,29 @@ std::optional<std::map<const std::byte*, Tensor>> changedStorages(const Model& m
     return std::ranges::any_of(kept, isOverwritten) ? std::nullopt : std::optional(std::move(changed));
 }
 
+Model readModule(const Archive& archive, std::vector<Value> knownInputs, const ScriptLowering& lower,
+                 Progress& progress) {
+    pickle::Unpickler unpickler(progress);
+    const pickle::Object& root = archive.load("data", unpickler);
+    TensorRebuilder rebuilder = archive.tensors("data");
+    Model model = modelFromObject(root, rebuilder, progress);
+    model.origin.writer = "TorchScript";
+
+    Children constants = tensorsOf(archive.read("constants").tree);
+    for (Child& constant : constants)
+        constant.name = "CONSTANTS.c" + constant.name;
+    const bool isFrozen = !constants.empty() && !holdsTensors(*model.tree);
+    if (isFrozen)
+        model.tree = treeFromDottedNames(constants);
+    if (lower)
+        lower(model, {archive, unpickler, root, std::move(constants), isFrozen, std::move(knownInputs)}, progress);
+    return model;
+}
+
 }  // namespace
 
-void completeScriptModel(Model& model, const Archive& archive, Progress& progress) {
+Model readScriptArchive(const Archive& archive, const ScriptLowering& lower, Progress& progress) {
+    Model model = readModule(archive, {}, lower, progress);
     auto details = std::make_shared<ScriptArchive>();
     details->file = archive.file();
     details->records = archive.records();
@@ -126,18 +148,19 @@ void completeScriptModel(Model& model, const Archive& archive, Progress& progres
 
     pickle::Unpickler unpickler(progress);
     model.tree = withRoles(model.tree, archive.load("data", unpickler), parametersIn(code, archive.folder().size()));
-    std::ranges::move(omissionsOfZip(archive.file()), std::back_inserter(model.omissions));
+    append(model.omissions, omissionsOfZip(archive.file()));
     std::vector<std::string> extras;
     for (const Record& record : archive.records()) {
         if (record.entry.name.starts_with(archive.folder() + "extra/") && !record.content.empty())
             extras.push_back(record.entry.name.substr(archive.folder().size()));
     }
     if (!extras.empty())
-        model.warnings.push_back("The archive has extra files, which only TorchScript keeps: " + listSome(extras) +
-                                 ".");
+        model.warnings.push_back(
+            warningThat("The archive has extra files, which only TorchScript keeps: " + listSome(extras) + "."));
     details->tree = model.tree;
     details->graph = model.graph;
     model.details = std::move(details);
+    return model;
 }
 
 std::optional<FileLayout> layOutScript(const Model& model, Diagnostics& losses) {
@@ -149,8 +172,7 @@ std::optional<FileLayout> layOutScript(const Model& model, Diagnostics& losses) 
     if (changed->empty())
         return copyOf(*source);
     // All entries are written again, so only what lay between them is lost.
-    for (const Diagnostic& omission : omissionsOfZip(source->file))
-        losses.push_back({.severity = Severity::Error, .message = omission.message, .remedy = omission.remedy});
+    append(losses, omissionsOfZip(source->file));
     std::vector<ZipMember> members;
     for (const auto& [entry, content] : source->records) {
         FileLayout& bytes = members.emplace_back(ZipMember{entry.name, {}}).content;
@@ -163,3 +185,16 @@ std::optional<FileLayout> layOutScript(const Model& model, Diagnostics& losses) 
 }
 
 }  // namespace ember::pytorch
+
+namespace ember {
+
+Model readTorchScript(const Bytes& file, std::vector<Value> knownInputs, const ScriptLowering& lower,
+                      Progress& progress) {
+    const pytorch::Archive archive(file, progress);
+    if (!archive.isTorchScript())
+        fail(ErrorCode::NotAModel, "this PyTorch archive is not TorchScript: it has no constants.pkl",
+             "Trace the module, and write it with torch.jit.save.");
+    return pytorch::readModule(archive, std::move(knownInputs), lower, progress);
+}
+
+}  // namespace ember

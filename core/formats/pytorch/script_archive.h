@@ -5,9 +5,8 @@
 
 namespace ember::pytorch {
 
-/// Gives a model that was read from TorchScript the roles that its classes declare, the omissions of its archive, and
-/// what a save needs.
-void completeScriptModel(Model& model, const Archive& archive, Progress& progress);
+/// As `readTorchScript`, with the roles that the classes declare, the omissions of the archive, and what a save needs.
+Model readScriptArchive(const Archive& archive, const ScriptLowering& lower, Progress& progress);
 
 /// The archive with its code, if the model came from one and at most the values of its tensors have changed.
 std::optional<FileLayout> layOutScript(const Model& model, Diagnostics& losses);

@@ -1,19 +1,15 @@
-// What the metadata says of the tensors: their layout, and the names of those that are tied.
+// What the metadata says of the tensors' layout.
 
 #include "core/base/text.h"
-#include "core/formats/burn/details.h"
-#include "core/formats/common/flat_models.h"
-#include "core/formats/safetensors/safetensors.h"
 #include "core/formats/safetensors/source.h"
+#include "core/model/flat_models.h"
 #include "core/model/layout.h"
 #include "core/model/tree.h"
-#include "core/tensor/views.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
-#include <unordered_map>
 
 namespace ember::safetensors {
 namespace {
@@ -40,7 +36,7 @@ bool hasOnlyStoredTensors(const Model& model, const Source& source) {
     });
 }
 
-/// Whether the tensors lie as they did in the file, whose word or silence then still holds. A guess may have been
+/// Whether the tensors keep the file's layout, so that its metadata can stay. A guessed layout may have been
 /// corrected since, without a tensor being moved.
 bool keepsItsLayout(const Model& model) {
     const Source* source = sourceOf(model);
@@ -54,14 +50,13 @@ void recordLayout(const Model& model, Children& metadata, Diagnostics& losses) {
     };
     const bool statesTorch = !model.layoutGuessed && model.layout == Layout::PyTorch;
     const std::string* format = textOf(findChild(model.metadata, "format"));
-    if (burn::isRecord(model)) {
+    if (model.origin.format.isRecord) {
         if (drop(std::array{"float", "int", "format", "version", "settings"}) > 0)
-            losses.push_back({Severity::Note, "The metadata that describes Burn's recorder is dropped."});
-    } else if (model.origin.format != "safetensors" || statesTorch || says(metadata, "format", "pt")) {
+            losses.push_back(noteThat("The metadata that describes Burn's recorder is dropped."));
+    } else if (model.origin.format.id != "safetensors" || statesTorch || says(metadata, "format", "pt")) {
         if (drop(std::array{"format"}) > 0 && format != nullptr && *format != "pt")
             losses.push_back(
-                {Severity::Note,
-                 fmt::format("The metadata 'format = {}' is dropped, as loaders would refuse it.", *format)});
+                noteThat(fmt::format("The metadata 'format = {}' is dropped, as loaders would refuse it.", *format)));
     }
     std::erase_if(metadata, [](const Child& entry) { return layoutIn(entry).has_value(); });
     if (statesTorch)
@@ -71,18 +66,7 @@ void recordLayout(const Model& model, Children& metadata, Diagnostics& losses) {
                                            scalarNode(std::string("burn"))});
 }
 
-/// Marks a tensor that the file lists only as another name of one that it stores.
-struct Alias final : FormatDetails {};
-
-bool isMarkedAlias(const Child& leaf) {
-    return dynamic_cast<const Alias*>(leaf.node->details.get()) != nullptr;
-}
-
 }  // namespace
-
-const void* identityOf(const Tensor& tensor) {
-    return tensor.hasValues() ? static_cast<const void*>(beforeCasts(tensor).source().get()) : tensor.encoding().get();
-}
 
 void readLayout(Model& model) {
     guessModelLayout(model);
@@ -98,14 +82,6 @@ void readLayout(Model& model) {
     model.layoutGuessed = !stated;
 }
 
-bool isAlias(const Child& entry, const NodePtr& tree) {
-    const std::string* stored = textOf(entry.node.get());
-    if (stored == nullptr || entry.name.find('.') == std::string::npos)
-        return false;
-    const NodePtr node = nodeAt(tree, *stored);
-    return node && node->tensor && !nodeAt(tree, entry.name);
-}
-
 Children metadataFor(const Model& model, Diagnostics& losses) {
     Children metadata = model.metadata;
     if (!keepsItsLayout(model))
@@ -114,56 +90,3 @@ Children metadataFor(const Model& model, Diagnostics& losses) {
 }
 
 }  // namespace ember::safetensors
-
-namespace ember {
-
-Model withAliasesAsTensors(Model model) {
-    if (safetensors::sourceOf(model) == nullptr)
-        return model;
-    Children aliases;
-    Children metadata;
-    for (const Child& entry : model.metadata) {
-        if (!safetensors::isAlias(entry, model.tree) || findChild(aliases, entry.name) != nullptr) {
-            metadata.push_back(entry);
-            continue;
-        }
-        Node alias = *nodeAt(model.tree, *textOf(entry.node.get()));
-        alias.details = std::make_shared<safetensors::Alias>();
-        aliases.push_back({entry.name, makeNode(std::move(alias))});
-    }
-    if (aliases.empty())
-        return model;
-    Children leaves = leavesOf(model.tree);
-    leaves.insert(leaves.end(), aliases.begin(), aliases.end());
-    model.tree = treeFromDottedNames(std::move(leaves));
-    model.metadata = std::move(metadata);
-    return model;
-}
-
-Model withAliasesInMetadata(Model model) {
-    Children leaves = leavesOf(model.tree);
-    if (std::ranges::none_of(leaves, safetensors::isMarkedAlias))
-        return model;
-    std::unordered_map<const void*, std::string> stored;
-    for (const Child& leaf : leaves) {
-        if (leaf.node->tensor && !safetensors::isMarkedAlias(leaf))
-            stored.emplace(safetensors::identityOf(*leaf.node->tensor), leaf.name);
-    }
-    Children kept;
-    for (Child& leaf : leaves) {
-        if (safetensors::isMarkedAlias(leaf)) {
-            // Where the stored name is gone, the first alias takes its place.
-            const auto [known, isFirst] = stored.emplace(safetensors::identityOf(*leaf.node->tensor), leaf.name);
-            if (!isFirst && leaf.name.find('.') != std::string::npos) {
-                model.metadata.push_back({leaf.name, scalarNode(known->second)});
-                continue;
-            }
-            leaf.node = paramNode(*leaf.node->tensor);
-        }
-        kept.push_back(std::move(leaf));
-    }
-    model.tree = treeFromDottedNames(std::move(kept));
-    return model;
-}
-
-}  // namespace ember

@@ -1,16 +1,16 @@
 #include "core/formats/safetensors/safetensors.h"
 
+#include "core/base/error_place.h"
 #include "core/base/limits.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
-#include "core/formats/common/companion.h"
-#include "core/base/error_place.h"
-#include "core/model/json_tree.h"
-#include "core/formats/common/scaled_tensors.h"
 #include "core/formats/common/shards.h"
 #include "core/formats/foreign.h"
 #include "core/formats/safetensors/source.h"
+#include "core/model/assets.h"
+#include "core/model/json_tree.h"
+#include "core/model/scaled_tensors.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -75,9 +75,9 @@ void accountForBytes(std::vector<Extent> extents, std::uint64_t dataStart, std::
     }
     if (unused += fileSize - previous.end; unused > 0)
         model.omissions.push_back(
-            {fmt::format("The file has {} that no tensor uses, so the safetensors library will refuse it.",
-                         counted(unused, "byte")),
-             "Download or save it again."});
+            harmThat(fmt::format("The file has {} that no tensor uses, so the safetensors library will refuse it.",
+                                 counted(unused, "byte")),
+                     "Download or save it again."));
 }
 
 /// Whether a header follows the length, or would if the file were not cut.
@@ -144,7 +144,7 @@ public:
                 .title = "safetensors",
                 .extensions = {"safetensors", "safetensors.index.json"},
                 .canWrite = true,
-                .holds = {.metadata = true}};
+                .holds = {.metadata = true, .shards = true, .aliases = true, .eitherLayout = true}};
     }
 
     Confidence probe(ByteSpan head) const override {
@@ -157,7 +157,7 @@ public:
         const auto source = std::make_shared<Source>();
         Model model = startsWithHeader(request.bytes.span()) ? readSingle(request.bytes, source->files.emplace_back())
                                                              : readSharded(request, *source, progress);
-        model.tree = joinScales(model.tree, request.path);
+        model.tree = joinScales(model.tree, request.assets);
         readLayout(model);
         source->metadata = model.metadata;
         source->tree = model.tree;
@@ -173,11 +173,13 @@ public:
     }
 
     fs::path entryPointOf(const fs::path& folder) const override {
-        const NodePtr config = jsonBeside(folder / "config.json", "config.json");
+        const NodePtr config = Assets::beside(folder / "config.json").json("config.json");
         if (const std::string* named = config ? textOf(config->find("transformers_weights")) : nullptr)
             return companionFile(folder / "config.json", *named);
         return checkpointIn(folder, ".safetensors.index.json", "model.safetensors");
     }
+
+    std::vector<FormatSetting> settings() const override { return {{releaseSetting, burn::writtenReleases()}}; }
 };
 
 }  // namespace

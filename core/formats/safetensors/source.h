@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/formats/format.h"
+#include "core/model/aliases.h"
 
 namespace ember::safetensors {
 
@@ -21,14 +22,15 @@ struct Source final : FormatDetails {
     NodePtr tree;
     Layout layout = Layout::PyTorch;
     bool statesLayout = false;
+
+    std::shared_ptr<const FormatDetails> after(Change change) const override {
+        return change == Change::Port ? nullptr : shared_from_this();
+    }
 };
 
 inline const Source* sourceOf(const Model& model) {
     return dynamic_cast<const Source*>(model.details.get());
 }
-
-/// Stays the same through a rename or a cast.
-const void* identityOf(const Tensor& tensor);
 
 // types.cpp
 Tensor tensorOfType(const std::string& type, Shape shape, const Bytes& bytes);
@@ -39,8 +41,6 @@ bool staysEncoded(const Tensor& tensor);
 // metadata.cpp
 /// Takes the layout from the metadata, or else guesses it.
 void readLayout(Model& model);
-/// Whether an entry of the metadata stands for a tied tensor, under the name of the one that is stored.
-bool isAlias(const Child& entry, const NodePtr& tree);
 /// The model's metadata with its layout.
 Children metadataFor(const Model& model, Diagnostics& losses);
 

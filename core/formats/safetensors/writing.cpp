@@ -2,14 +2,13 @@
 #include "core/base/file_names.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/formats/burn/details.h"
 #include "core/formats/burn/templates/structure.h"
-#include "core/formats/common/flat_models.h"
-#include "core/model/json_tree.h"
-#include "core/formats/common/scaled_tensors.h"
 #include "core/formats/common/shards.h"
 #include "core/formats/common/text_metadata.h"
 #include "core/formats/safetensors/source.h"
+#include "core/model/flat_models.h"
+#include "core/model/json_tree.h"
+#include "core/model/scaled_tensors.h"
 #include "core/tensor/views.h"
 
 #include <fmt/format.h>
@@ -133,7 +132,8 @@ WritePlan planFiles(const Model& model, const fs::path& target, const ExportOpti
     if (text->empty() && (source.files.empty() || !source.files.front().metadata || !source.metadata.empty()))
         text.reset();
 
-    const bool isForStore = !options.burnVersion.empty() || (burn::isRecord(model) && model.layout == Layout::Burn);
+    const bool isForStore =
+        !options.setting(releaseSetting).empty() || (model.origin.format.isRecord && model.layout == Layout::Burn);
     // Burn knows nothing of scales that lie beside their codes.
     const bool isForBurn =
         isForStore || (model.layout == Layout::Burn && !model.layoutGuessed && source.layout != Layout::Burn);

@@ -1,8 +1,8 @@
 #include "core/formats/torch_pickle/object_tree.h"
 
+#include "core/base/error_place.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/base/error_place.h"
 #include "core/formats/common/tree_limits.h"
 #include "core/model/role.h"
 #include "core/model/tree.h"
@@ -145,9 +145,9 @@ public:
         m_provenance->tree = tree->tensor ? groupNode(NodeKind::Struct, {{"tensor", tree}}) : tree;
         TracedModel traced{{.tree = m_provenance->tree, .layout = Layout::PyTorch}, m_provenance, {}};
         if (!m_derived.empty())
-            traced.model.warnings.push_back(fmt::format(
+            traced.model.warnings.push_back(warningThat(fmt::format(
                 "A module makes these tensors for itself, so they are neither in its state dict nor in the tree: {}.",
-                listSome(m_derived)));
+                listSome(m_derived))));
         accountForStorages(traced);
         return traced;
     }
@@ -437,12 +437,11 @@ private:
         for (const Object* derived : m_derivedObjects)
             strikeBelow(*derived);
         if (const std::vector<std::string> hidden = strikeBelow(m_root); !hidden.empty())
-            traced.model.omissions.push_back(
-                {fmt::format(
-                     "The values in {} ({}) belong to tensors that serve as keys of a dict, or as attributes of "
-                     "a dict or a tensor, and the tree does not show those.",
-                     counted(hidden.size(), "storage"), listSome(hidden)),
-                 "Load the file in PyTorch, and save those tensors as values of a dict."});
+            traced.model.omissions.push_back(harmThat(
+                fmt::format("The values in {} ({}) belong to tensors that serve as keys of a dict, or as attributes of "
+                            "a dict or a tensor, and the tree does not show those.",
+                            counted(hidden.size(), "storage"), listSome(hidden)),
+                "Load the file in PyTorch, and save those tensors as values of a dict."));
         traced.unusedStorages.assign(rest.begin(), rest.end());
     }
 
@@ -471,9 +470,9 @@ TensorRole roleOfBuffer(std::string_view name, const Node& node) {
 }
 
 Diagnostic omissionOfUnused(const std::vector<std::string>& storages) {
-    return {
+    return harmThat(
         fmt::format("No tensor refers to {} of the file: {}.", counted(storages.size(), "storage"), listSome(storages)),
-        "PyTorch ignores them too. Load and save the file there to be rid of them."};
+        "PyTorch ignores them too. Load and save the file there to be rid of them.");
 }
 
 Model modelFromObject(const Object& root, TensorRebuilder& tensors, Progress& progress) {

@@ -1,8 +1,8 @@
 #include "core/formats/zip/checked_entry.h"
 
 #include "core/base/error.h"
-#include "core/base/platform/mapped_file.h"
 #include "core/base/parallel.h"
+#include "core/base/platform/mapped_file.h"
 
 #include <fmt/core.h>
 #include <libdeflate.h>
@@ -14,8 +14,6 @@
 
 namespace ember {
 namespace {
-
-thread_local unsigned partialReads = 0;
 
 std::uint32_t checksumOf(ByteSpan bytes) {
     constexpr std::size_t pieceSize = 8 << 20;
@@ -43,7 +41,7 @@ public:
     ByteSpan all() const override { return m_content.span(); }
 
     void verifyUnchanged() const override {
-        if (m_state == State::Unread && partialReads == 0) {
+        if (m_state == State::Unread && !PartialRead::isActive()) {
             const std::lock_guard lock(m_mutex);
             if (m_state == State::Unread)
                 m_state = checksumOf(m_content.span()) == m_entry.checksum ? State::Sound : State::Damaged;
@@ -75,14 +73,6 @@ Bytes checkedEntry(Bytes content, const ZipEntry& entry, std::string file) {
     if (!entry.hasChecksum())
         return content;
     return Bytes(std::make_shared<CheckedEntry>(std::move(content), entry, std::move(file)));
-}
-
-PartialRead::PartialRead() {
-    ++partialReads;
-}
-
-PartialRead::~PartialRead() {
-    --partialReads;
 }
 
 }  // namespace ember

@@ -46,14 +46,15 @@ Diagnostics omissionsOfZip(const Bytes& archive) {
     }
     Diagnostics omissions;
     if (!repeated.empty())
-        omissions.push_back(
-            {"Several entries of the archive have one name, and only the last is read: " + listSome(repeated) + ".",
-             "Unzip the file to get at the others, or save it anew."});
+        omissions.push_back(harmThat(
+            "Several entries of the archive have one name, and only the last is read: " + listSome(repeated) + ".",
+            "Unzip the file to get at the others, or save it anew."));
     if (const std::uint64_t outside = bytesOutsideEntries(archive); outside > 0)
-        omissions.push_back({fmt::format("The file has {} outside the entries of its archive, as when several archives "
-                                         "are saved to one file. They are not read.",
-                                         counted(outside, "byte")),
-                             "Save each object to a file of its own."});
+        omissions.push_back(
+            harmThat(fmt::format("The file has {} outside the entries of its archive, as when several archives "
+                                 "are saved to one file. They are not read.",
+                                 counted(outside, "byte")),
+                     "Save each object to a file of its own."));
     return omissions;
 }
 

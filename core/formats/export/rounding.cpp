@@ -1,11 +1,10 @@
-#include "core/formats/rounding.h"
+#include "core/formats/export/rounding.h"
 
 #include "core/base/error.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
-#include "core/formats/burn/details.h"
-#include "core/formats/common/scaled_tensors.h"
 #include "core/model/role.h"
+#include "core/model/scaled_tensors.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 
@@ -18,8 +17,6 @@
 
 namespace ember {
 namespace {
-
-using Severity = Severity;
 
 /// What becomes of one tensor, under all of its names.
 struct Change {
@@ -66,18 +63,18 @@ std::string damageOf(const Change& change, Progress& progress) {
 class Rounding {
 public:
     Rounding(const Model& model, const FormatInfo& target, std::optional<Precision> precision, Progress& progress)
-        : m_model(model), m_precision(precision), m_progress(progress), m_isForBurn(target.id.starts_with("burn")),
-          m_isForRecorder(target.id.starts_with("burn-")),
-          m_keepsEncodings(target.id == model.origin.format ||
-                           (target.holds.burnQuantisation && model.origin.format.starts_with("burn"))) {}
+        : m_model(model), m_precision(precision), m_progress(progress), m_isForBurn(target.framework == Layout::Burn),
+          m_isForRecorder(target.isRecord),
+          m_keepsEncodings(target == model.origin.format ||
+                           (target.holds.burnQuantisation && model.origin.format.framework == Layout::Burn)) {}
 
     Rounded run(Scan scan) {
         const Children tensors = tensorsOf(m_model.tree);
         if (m_precision)
             m_dtype = floatTypeOf(*m_precision);
-        else if (burn::isRecord(m_model) && !m_isForRecorder)
+        else if (m_model.origin.format.isRecord && !m_isForRecorder)
             takeRecordersType(tensors, scan);
-        else if (m_isForBurn && !m_model.origin.format.starts_with("burn"))
+        else if (m_isForBurn && m_model.origin.format.framework != Layout::Burn)
             takeOneType(tensors);
         if (m_dtype) {
             const std::vector<std::string> undecoded = undecodedWeightsIn(m_model.tree);
@@ -141,10 +138,11 @@ private:
         if (!m_dtype || node.tensor->kind() != Kind::Float || m_undecoded.contains(path))
             return own;
         // A recorder has one precision for all that it saves.
-        if (m_isForRecorder || (!m_precision && burn::isRecord(m_model)))
+        if (m_isForRecorder || (!m_precision && m_model.origin.format.isRecord))
             return *m_dtype;
         const TensorRole role = roleOf(path, node);
-        const bool widens = holdsExactly(*m_dtype, own) && (role == TensorRole::Buffer || burn::isRecord(m_model));
+        const bool widens =
+            holdsExactly(*m_dtype, own) && (role == TensorRole::Buffer || m_model.origin.format.isRecord);
         return role <= TensorRole::Statistic || widens ? *m_dtype : own;
     }
 
@@ -209,20 +207,18 @@ private:
             const std::string& path = change.path;
             // Burn computes in one float type, so a tensor cannot stay behind.
             if (!change.damage.empty() && m_isForBurn) {
-                m_rounded.losses.push_back({Severity::Harm,
+                m_rounded.losses.push_back({Severity::Error,
                                             fmt::format("'{}' has values that {}.", path, change.damage), path,
                                             "Choose a precision with a wider range, such as bf16 or full."});
             } else if (!change.damage.empty()) {
                 change.after = change.before;
-                m_rounded.losses.push_back({Severity::Warning,
-                                            fmt::format("'{}' stays {}, as it has values that would {}.", path,
-                                                        change.before.typeName(), change.damage),
-                                            path});
+                m_rounded.losses.push_back(warningThat(fmt::format("'{}' stays {}, as it has values that would {}.",
+                                                                   path, change.before.typeName(), change.damage),
+                                                       path));
                 continue;
             } else if (change.witness && change.witness->underflow) {
-                m_rounded.losses.push_back(
-                    {Severity::Warning,
-                     fmt::format("'{}' has values that underflow {} to zero.", path, change.after.typeName()), path});
+                m_rounded.losses.push_back(warningThat(
+                    fmt::format("'{}' has values that underflow {} to zero.", path, change.after.typeName()), path));
             }
             rounded += change.witness ? 1 : 0;
         }
@@ -235,7 +231,7 @@ private:
             note(fmt::format("Settings, scales and buffers keep their precision: {}.", listSome(m_spared)));
     }
 
-    void note(std::string message) { m_rounded.losses.push_back({Severity::Note, std::move(message)}); }
+    void note(std::string message) { m_rounded.losses.push_back(noteThat(std::move(message))); }
 
     const Model& m_model;
     std::optional<Precision> m_precision;
@@ -259,7 +255,7 @@ Rounded roundedFor(const Model& model, const FormatInfo& target, std::optional<P
     if (!precision || model.graph)
         return Rounding(model, target, precision, progress).run(scan);
     Model joined = model;
-    joined.tree = joinScales(model.tree, model.origin.file);
+    joined.tree = joinScales(model.tree, model.assets);
     return Rounding(joined, target, precision, progress).run(scan);
 }
 

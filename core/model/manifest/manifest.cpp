@@ -1,16 +1,16 @@
-#include "core/formats/carton/manifest.h"
+#include "core/model/manifest/manifest.h"
 
 #include "core/base/text.h"
-#include "core/formats/carton/requirements.h"
-#include "core/formats/carton/toml_fields.h"
 #include "core/model/json_tree.h"
+#include "core/model/manifest/requirements.h"
+#include "core/model/manifest/toml_fields.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <sstream>
 
-namespace ember::carton {
+namespace ember {
 namespace {
 
 constexpr std::pair<std::string_view, DType> dtypes[] = {
@@ -43,7 +43,7 @@ std::vector<TensorSpec> specsOf(const toml::table& root, std::string_view key) {
                         {},
                         optionalString(table, "description"),
                         optionalString(table, "internal_name")};
-        if (spec.dtype != "string" && !dtypeOf(spec.dtype))
+        if (spec.dtype != "string" && !manifestDType(spec.dtype))
             refuseAt(*table.get("dtype"), fmt::format("Carton has no dtype '{}'", spec.dtype),
                      "It has float32, float64, string, int8 to int64 and uint8 to uint64.");
         if (required(table, "shape").is_string()) {
@@ -71,14 +71,15 @@ References referencesOf(const toml::node& node, std::string_view key, bool allow
     return references;
 }
 
-std::vector<Case> casesOf(const toml::table& root, std::string_view key) {
+std::vector<PackageCase> casesOf(const toml::table& root, std::string_view key) {
     const bool isExample = key == "example";
     const std::string_view outputs = isExample ? "sample_out" : "expected_out";
-    std::vector<Case> cases;
+    std::vector<PackageCase> cases;
     for (const toml::node* node : elementsOf(root, key)) {
         const toml::table& table = tableOf(*node, key);
-        Case& added = cases.emplace_back(Case{optionalString(table, "name"), optionalString(table, "description"),
-                                              referencesOf(required(table, "inputs"), "inputs", isExample)});
+        PackageCase& added =
+            cases.emplace_back(PackageCase{optionalString(table, "name"), optionalString(table, "description"),
+                                           referencesOf(required(table, "inputs"), "inputs", isExample)});
         if (added.name.empty())
             added.name = std::to_string(cases.size());
         if (isExample || table.contains(outputs))
@@ -124,7 +125,8 @@ std::string TensorSpec::shapeText() const {
 }
 
 Value TensorSpec::asValue() const {
-    Value value{name, {ValueType::Form::Tensor, dtypeOf(dtype) ? std::string(nameOf(*dtypeOf(dtype))) : dtype}};
+    const std::optional<DType> element = manifestDType(dtype);
+    Value value{name, {ValueType::Form::Tensor, element ? elementTypeOf(*element) : ElementType::String}};
     if (shape.index() == 1)
         value.type.shape = std::get<1>(shape);
     return value;
@@ -179,14 +181,14 @@ std::string tomlString(std::string_view text) {
     return quoted;
 }
 
-std::optional<DType> dtypeOf(std::string_view name) {
+std::optional<DType> manifestDType(std::string_view name) {
     const auto* found = std::ranges::find(dtypes, name, &std::pair<std::string_view, DType>::first);
     return found != std::end(dtypes) ? std::optional(found->second) : std::nullopt;
 }
 
-std::string_view cartonNameOf(DType dtype) {
+std::string_view manifestNameOf(DType dtype) {
     const auto* found = std::ranges::find(dtypes, dtype, &std::pair<std::string_view, DType>::second);
     return found != std::end(dtypes) ? found->first : std::string_view();
 }
 
-}  // namespace ember::carton
+}  // namespace ember

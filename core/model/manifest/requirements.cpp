@@ -1,4 +1,4 @@
-#include "core/formats/carton/requirements.h"
+#include "core/model/manifest/requirements.h"
 
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-namespace ember::carton {
+namespace ember {
 namespace {
 
 bool isWildcard(std::string_view text) {
@@ -117,4 +117,4 @@ void checkTriple(std::string_view triple) {
              "Write a target triple, such as x86_64-unknown-linux-gnu.");
 }
 
-}  // namespace ember::carton
+}  // namespace ember

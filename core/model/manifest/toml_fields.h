@@ -7,7 +7,7 @@
 #define TOML_SHARED_LIB 1
 #include <toml++/toml.h>
 
-namespace ember::carton {
+namespace ember {
 
 // Typed access to TOML. Each failure has the line and the column of what is wrong.
 
@@ -23,4 +23,4 @@ std::string optionalString(const toml::table& table, std::string_view key);
 std::vector<const toml::node*> elementsOf(const toml::table& table, std::string_view key);
 std::vector<std::string> stringsOf(const toml::table& table, std::string_view key);
 
-}  // namespace ember::carton
+}  // namespace ember

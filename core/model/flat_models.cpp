@@ -1,4 +1,4 @@
-#include "core/formats/common/flat_models.h"
+#include "core/model/flat_models.h"
 
 #include "core/base/error.h"
 #include "core/model/modules.h"
@@ -39,7 +39,7 @@ Child onlyTensorOf(const Model& model, std::string_view holder) {
     if (tensors.size() != 1)
         fail(ErrorCode::InvalidArgument,
              fmt::format("{} holds one tensor, and this model has {}", holder, tensors.size()),
-             "Pick one (--tensor PATH), or write them all to .npz.");
+             "Write them all to .npz, or pick one.", Option::Tensor);
     return tensors.front();
 }
 

@@ -3,7 +3,7 @@
 #include "core/model/graph.h"
 #include "core/model/node.h"
 
-namespace ember::carton {
+namespace ember {
 
 /// Names with references, such as "@tensor_data/x" or "@misc/cat.png", sorted by name.
 using References = std::vector<std::pair<std::string, std::string>>;
@@ -23,14 +23,14 @@ struct TensorSpec {
 };
 
 /// A self-test or an example.
-struct Case {
+struct PackageCase {
     std::string name;  ///< Its number, counted from 1, where it has none.
     std::string description;
     References inputs;
     std::optional<References> outputs;
 };
 
-/// What a carton.toml says.
+/// What a package says of its model. Its text is in the syntax of a carton.toml.
 struct Manifest {
     std::string text;  ///< The TOML itself, which is what is saved, with its comments and unknown keys.
     std::uint64_t specVersion = 1;
@@ -38,8 +38,8 @@ struct Manifest {
     std::vector<std::string> platforms;
     std::vector<TensorSpec> inputs;
     std::vector<TensorSpec> outputs;
-    std::vector<Case> selfTests;
-    std::vector<Case> examples;
+    std::vector<PackageCase> selfTests;
+    std::vector<PackageCase> examples;
     std::string runner;
     std::string frameworkVersion;  ///< A requirement, such as "=2.0.1".
     std::uint64_t compatVersion = 1;
@@ -56,13 +56,13 @@ inline constexpr std::string_view cardKeys[] = {"model_name", "short_description
 Manifest parseManifest(std::string text);
 /// The manifest with these top-level strings set, or removed where they are empty. Its comments are lost.
 Manifest withCardTexts(const Manifest& manifest, const References& texts);
-/// Whether the TOML, which need be no complete manifest, has that top-level key.
+/// Whether the TOML, which may be an incomplete manifest, has that top-level key.
 bool hasKey(const std::string& text, std::string_view key);
 
 std::string tomlString(std::string_view text);
 /// Nothing for "string", and for a name that Carton lacks.
-std::optional<DType> dtypeOf(std::string_view name);
+std::optional<DType> manifestDType(std::string_view name);
 /// Empty for a dtype that Carton lacks, such as f16 and bool.
-std::string_view cartonNameOf(DType dtype);
+std::string_view manifestNameOf(DType dtype);
 
-}  // namespace ember::carton
+}  // namespace ember

@@ -1,4 +1,4 @@
-#include "core/formats/common/scaled_tensors.h"
+#include "core/model/scaled_tensors.h"
 
 #include "core/base/text.h"
 #include "core/model/json_tree.h"
@@ -177,8 +177,8 @@ std::optional<Shape> blockOf(const Shape& codes, const Tensor& scales, const Sha
     return block;
 }
 
-Shape blockStatedBeside(const std::filesystem::path& file) {
-    const NodePtr config = jsonBeside(file, "config.json");
+Shape blockStatedIn(const Assets& assets) {
+    const NodePtr config = assets.json("config.json");
     for (const char* path :
          {"quantization_config.weight_block_size", "text_config.quantization_config.weight_block_size",
           "quantization_config.config_groups.group_0.weights.block_structure"}) {
@@ -329,10 +329,10 @@ const ScaledEncoding* encodingOf(const Tensor& tensor) {
 
 }  // namespace
 
-NodePtr joinScales(const NodePtr& tree, const std::filesystem::path& file) {
+NodePtr joinScales(const NodePtr& tree, const Assets& assets) {
     const Entries entries(tree);
     std::optional<Shape> block;
-    const auto stated = [&] { return block ? *block : block.emplace(blockStatedBeside(file)); };
+    const auto stated = [&] { return block ? *block : block.emplace(blockStatedIn(assets)); };
     Changes changes;
     std::vector<std::string> undecoded;
     for (const auto& [path, node] : entries.all()) {

@@ -1,9 +1,9 @@
 // A file of each format is removed, cut or rewritten while it is open.
 
 #include "core/analysis/health/health.h"
+#include "core/api/running/inputs.h"
 #include "core/formats/tensor_export.h"
 #include "core/model/tree.h"
-#include "core/api/inputs.h"
 #include "core/runtime/session.h"
 #include "tests/support/support.h"
 
@@ -26,7 +26,7 @@ std::string sums(const Model& model, const fs::path& /*folder*/) {
 std::string findings(const Model& model, const fs::path& /*folder*/) {
     Progress progress;
     std::string text;
-    for (const Finding& finding : checkHealth(model, progress))
+    for (const Diagnostic& finding : checkHealth(model, progress))
         text += finding.message;
     return text;
 }
@@ -37,14 +37,14 @@ std::string converted(const Model& model, const fs::path& folder) {
 }
 
 std::string copied(const Model& model, const fs::path& folder) {
-    save(model, folder / "out", {.format = model.origin.format});
+    save(model, folder / "out", {.format = model.origin.format.id});
     return readFile(folder / "out");
 }
 
 std::string table(const Model& model, const fs::path& folder) {
     Progress progress;
     const Child first = tensorsOf(model.tree).front();
-    orThrow(exportTensor(first.name, *first.node->tensor, folder / "out.csv", Replace::Yes, progress));
+    exportTensor(first.name, *first.node->tensor, folder / "out.csv", Replace::Yes, progress);
     return readFile(folder / "out.csv");
 }
 
@@ -52,18 +52,18 @@ std::string outputs(const Model& model, const fs::path& /*folder*/) {
     runtime::Session session(model);
     runtime::Inputs inputs;
     for (const Value& input : session.graph().requiredInputs())
-        inputs[input.name] = runtime::randomInput(input, 1);
+        inputs[input.name] = api::randomInput(input, 1);
     Progress progress;
     return std::string(session.run(inputs, progress).front().tensor.contiguous(progress).text());
 }
 
 }  // namespace
 
-class VanishingTest : public QObject {
+class FileChangesTest : public QObject {
     Q_OBJECT
 
 private slots:
-    void nothingWrongComesOfIt_data() {
+    void resultIsUnchangedOrRefused_data() {
         QTest::addColumn<QString>("source");
         for (const char* name :
              {"burn/0.21/zoo-full.mpk", "burn/0.21/zoo-full.bin", "burn/0.21/zoo-full.bpk", "burn/0.21/tree-full.json",
@@ -73,7 +73,7 @@ private slots:
             QTest::newRow(name) << name;
     }
     /// A removed file serves as before. One that is cut or rewritten gives the same result or says that it changed.
-    void nothingWrongComesOfIt() {
+    void resultIsUnchangedOrRefused() {
         QFETCH(QString, source);
         const fs::path original = fixture(source.toStdString());
         const std::string bytes = readFile(original);
@@ -105,5 +105,5 @@ private slots:
     }
 };
 
-QTEST_GUILESS_MAIN(VanishingTest)
-#include "vanishing_test.moc"
+QTEST_GUILESS_MAIN(FileChangesTest)
+#include "file_changes_test.moc"

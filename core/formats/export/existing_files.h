@@ -6,7 +6,7 @@
 
 namespace ember {
 
-// How a planned model gets on with the files that are where it is going.
+// How an export treats the files that are already at its destination.
 
 /// The shards of an index, or the external data of an ONNX file. None for a file of another kind, or a damaged one.
 std::vector<std::filesystem::path> partsOf(const std::filesystem::path& entry, Progress& progress);

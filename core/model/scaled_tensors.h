@@ -1,8 +1,6 @@
 #pragma once
 
-#include "core/model/node.h"
-
-#include <filesystem>
+#include "core/model/assets.h"
 
 namespace ember {
 
@@ -10,8 +8,8 @@ namespace ember {
 
 /// Makes one tensor of each set of fp8 or int8 codes and its scales, which gives the dequantised values. The tensors
 /// that describe codes which cannot be decoded get the role of scales. The size of a block is taken from the
-/// config.json beside `file`, or else from the shapes. A tree with no such tensors is returned as it is.
-NodePtr joinScales(const NodePtr& tree, const std::filesystem::path& file);
+/// config.json among the assets, or else from the shapes. A tree with no such tensors is returned as it is.
+NodePtr joinScales(const NodePtr& tree, const Assets& assets);
 
 /// Whether `joinScales` made this tensor.
 bool isScaled(const Tensor& tensor);

@@ -1,4 +1,4 @@
-#include "core/formats/saving.h"
+#include "core/formats/export/saving.h"
 
 #include "core/base/compression.h"
 #include "core/base/error.h"
@@ -6,7 +6,7 @@
 #include "core/base/platform/file_places.h"
 #include "core/base/platform/held_signals.h"
 #include "core/formats/common/shards.h"
-#include "core/formats/existing_files.h"
+#include "core/formats/export/existing_files.h"
 
 #include <algorithm>
 #include <list>

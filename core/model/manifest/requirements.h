@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace ember::carton {
+namespace ember {
 
 using Version = std::array<std::uint64_t, 3>;
 
@@ -14,4 +14,4 @@ bool meets(const Version& release, std::string_view requirement);
 /// Fails with InvalidArgument unless the text is a target triple: arch[-vendor][-os][-environment][-format].
 void checkTriple(std::string_view triple);
 
-}  // namespace ember::carton
+}  // namespace ember

@@ -1,15 +1,15 @@
-#include "core/formats/carton/package.h"
+#include "core/model/package.h"
 
 #include "core/base/text.h"
 #include "core/base/text_file.h"
-#include "core/formats/carton/toml_fields.h"
-#include "core/formats/registry.h"
+#include "core/model/manifest/toml_fields.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
-namespace ember::carton {
+namespace ember {
 namespace {
 
 /// The index of tensors, parsed. A failure names its file.
@@ -18,37 +18,34 @@ public:
     explicit Index(const Package& package) : m_package(package) {
         if (!package.files.contains(indexPath))
             return;
-        m_root =
-            orThrow(attempt([&] { return parseToml(decodeText(package.contentOf(indexPath)).text()); }, indexPath));
-        orThrow(attempt(
-            [this] {
-                for (const toml::node* node : elementsOf(m_root, "tensor")) {
-                    const toml::table& entry = tableOf(*node, "tensor");
-                    if (!m_entries.emplace(stringOf(required(entry, "name"), "name"), &entry).second)
-                        refuseAt(entry, "a tensor has the name of an earlier one");
-                }
-            },
-            indexPath));
+        inFile(indexPath, [&] {
+            m_root = parseToml(decodeText(package.contentOf(indexPath)).text());
+            for (const toml::node* node : elementsOf(m_root, "tensor")) {
+                const toml::table& entry = tableOf(*node, "tensor");
+                if (!m_entries.emplace(stringOf(required(entry, "name"), "name"), &entry).second)
+                    refuseAt(entry, "a tensor has the name of an earlier one");
+            }
+        });
     }
 
     const std::map<std::string, const toml::table*, std::less<>>& entries() const { return m_entries; }
 
-    Datum datumOf(std::string_view reference) const {
+    PackageDatum datumOf(std::string_view reference) const {
         if (reference.starts_with(miscPrefix))
             return {.media = m_package.contentOf(reference.substr(1))};
         return named(reference.substr(tensorPrefix.size()), true);
     }
 
 private:
-    Datum named(std::string_view name, bool mayNest) const {
+    PackageDatum named(std::string_view name, bool mayNest) const {
         const auto found = m_entries.find(name);
         if (found == m_entries.end())
             fail(ErrorCode::NotFound, fmt::format("{} has no tensor '{}'", indexPath, name));
-        return orThrow(attempt([&] { return read(*found->second, mayNest); }, indexPath));
+        return inFile(indexPath, [&] { return read(*found->second, mayNest); });
     }
 
-    Datum read(const toml::table& entry, bool mayNest) const {
-        Datum datum{stringOf(required(entry, "dtype"), "dtype")};
+    PackageDatum read(const toml::table& entry, bool mayNest) const {
+        PackageDatum datum{stringOf(required(entry, "dtype"), "dtype")};
         if (datum.dtype == "nested") {
             if (!mayNest)
                 refuseAt(entry, "a nested tensor lies inside another");
@@ -61,14 +58,13 @@ private:
             datum.shape.push_back(countOf(*axis, "shape"));
         const std::string path = "tensor_data/" + stringOf(required(entry, "file"), "file");
         const Bytes& bytes = m_package.contentOf(path);
-        if (const std::optional<DType> dtype = dtypeOf(datum.dtype)) {
+        if (const std::optional<DType> dtype = manifestDType(datum.dtype)) {
             if (bytes.size() != elementCount(datum.shape) * sizeOf(*dtype))
                 refuseAt(entry, fmt::format("{} has {}, which is not the size of {}", path,
                                             counted(bytes.size(), "byte"), datum.summary()));
             datum.tensor.emplace(*dtype, datum.shape, bytes);
         } else if (datum.dtype == "string") {
-            datum.strings =
-                orThrow(attempt([&] { return stringsOf(parseToml(decodeText(bytes).text()), "data"); }, path));
+            datum.strings = inFile(path, [&] { return stringsOf(parseToml(decodeText(bytes).text()), "data"); });
             if (datum.strings.size() != elementCount(datum.shape))
                 refuseAt(entry, fmt::format("{} has {}, which is not the size of {}", path,
                                             counted(datum.strings.size(), "string"), datum.summary()));
@@ -83,25 +79,43 @@ private:
     std::map<std::string, const toml::table*, std::less<>> m_entries;
 };
 
-/// What the package holds in model/ and its model does not.
-std::optional<Diagnostic> weightsLeftIn(const Package& package) {
-    constexpr auto remedy = "Unpack the package, and convert its files one by one.";
-    if (!package.inner)
-        return Doubt{"The package's model is not read: " + package.whyNoModel + ".", remedy};
-    const std::vector<std::string>& parts = package.inner->origin.companions;
-    std::vector<std::string> others;
-    for (const auto& [path, file] : package.files) {
-        const bool isOther = path.starts_with("model/") && path != package.modelPath && file.symlink.empty() &&
-                             std::ranges::count(parts, path) == 0;
-        const Format* format = !isOther       ? nullptr
-                               : file.content ? detectFormat(headOf(file.content->span()), path)
-                                              : formatForName(path);
-        if (format != nullptr && !knownExtension(path).empty() && !path.ends_with(".json") && !path.ends_with(".toml"))
-            others.push_back(path);
+/// Empty where Carton cannot state the value's type.
+std::string specText(std::string_view table, const Value& value) {
+    const std::optional<DType> dtype = dtypeOf(value.type.element);
+    const std::string_view name = value.type.element == ElementType::String ? "string"
+                                  : dtype                                   ? manifestNameOf(*dtype)
+                                                                            : "";
+    if (name.empty() || value.type.form != ValueType::Form::Tensor)
+        return {};
+    std::vector<std::string> axes;
+    for (const Dimension& axis : value.type.shape.value_or(std::vector<Dimension>()))
+        axes.push_back(axis.size ? std::to_string(*axis.size) : tomlString(axis.symbol.empty() ? "*" : axis.symbol));
+    return fmt::format("\n[[{}]]\nname = {}\ndtype = \"{}\"\nshape = {}\n", table, tomlString(value.name), name,
+                       value.type.shape ? "[" + join(axes, ", ") + "]" : "\"*\"");
+}
+
+std::string specsText(const Graph& graph, Diagnostics& notes) {
+    std::string text;
+    for (const auto& [table, values] : {std::pair{"input", graph.requiredInputs()}, {"output", graph.outputs}}) {
+        for (const Value& value : values) {
+            const std::string spec = specText(table, value);
+            if (spec.empty()) {
+                notes.push_back(warningThat(
+                    fmt::format("Carton has no type for '{}', which is {}, so no input or output is declared.",
+                                value.name, formatType(value.type))));
+                return {};
+            }
+            text += spec;
+        }
     }
-    if (others.empty() || package.manifest.runner == "onnx" || package.manifest.runner == "torchscript")
-        return std::nullopt;
-    return Doubt{fmt::format("Only {} is read, and not {}.", package.modelPath, listSome(others)), remedy};
+    return text;
+}
+
+std::string referencesText(const References& references) {
+    std::vector<std::string> pairs;
+    for (const auto& [name, reference] : references)
+        pairs.push_back(tomlString(name) + " = " + tomlString(reference));
+    return "{ " + join(pairs, ", ") + " }";
 }
 
 std::string declaredNameOf(const std::vector<TensorSpec>& specs, const std::string& value) {
@@ -111,13 +125,13 @@ std::string declaredNameOf(const std::vector<TensorSpec>& specs, const std::stri
 
 }  // namespace
 
-std::string Datum::summary() const {
+std::string PackageDatum::summary() const {
     if (dtype.empty())
         return "a file of " + formatBytes(media.size());
     return dtype == "nested" ? "a nest of " + counted(inner.size(), "tensor") : dtype + " " + formatShape(shape);
 }
 
-std::string Datum::glimpse() const {
+std::string PackageDatum::glimpse() const {
     constexpr std::uint64_t mostShown = 10;
     const std::uint64_t count = tensor ? tensor->elementCount() : strings.size();
     std::vector<double> values(tensor ? std::min(count, mostShown) : 0);
@@ -132,13 +146,13 @@ std::string Datum::glimpse() const {
     return join(shown, ", ") + (count > mostShown ? ", …" : "");
 }
 
-Datum Package::resolve(std::string_view reference) const {
+PackageDatum Package::resolve(std::string_view reference) const {
     return Index(*this).datumOf(reference);
 }
 
-Data Package::resolve(const References& references) const {
+PackageData Package::resolve(const References& references) const {
     const Index index(*this);
-    Data data;
+    PackageData data;
     for (const auto& [name, reference] : references)
         data.emplace_back(name, index.datumOf(reference));
     return data;
@@ -153,8 +167,8 @@ std::string Package::outputNameFor(const std::string& value) const {
     const std::string stem = value.ends_with("_1") ? value.substr(0, value.size() - 2) : std::string();
     const bool wasRenamed = manifest.runner == "torchscript" && inner && inner->graph &&
                             std::ranges::count(inner->graph->inputs, stem, &Value::name) > 0 &&
-                            std::ranges::any_of(inner->warnings, [&](const std::string& warning) {
-                                return warning.find("'" + value + "'") != std::string::npos;
+                            std::ranges::any_of(inner->warnings, [&](const Diagnostic& warning) {
+                                return warning.message.find("'" + value + "'") != std::string::npos;
                             });
     return wasRenamed ? stem : declaredNameOf(manifest.outputs, value);
 }
@@ -196,7 +210,7 @@ void Package::setManifest(Manifest changed) {
 }
 
 std::string Package::addTensor(const Tensor& tensor, Progress& progress) {
-    if (cartonNameOf(tensor.dtype()).empty())
+    if (manifestNameOf(tensor.dtype()).empty())
         fail(ErrorCode::Unsupported, fmt::format("Carton has no dtype for {} tensors", nameOf(tensor.dtype())),
              "Give the graph inputs and outputs of f32, f64 or an integer type.");
     const std::vector<std::string> taken = tensorNames();
@@ -211,24 +225,51 @@ std::string Package::addTensor(const Tensor& tensor, Progress& progress) {
     const std::string before(taken.empty() ? "" : decodeText(contentOf(indexPath)).text());
     const std::string index = fmt::format(
         "{}{}[[tensor]]\nname = \"{}\"\ndtype = \"{}\"\nshape = {}\nfile = \"{}.bin\"\ninner = []\n", before,
-        before.empty() ? "" : "\n", name, cartonNameOf(tensor.dtype()), formatIndex(tensor.shape()), name);
+        before.empty() ? "" : "\n", name, manifestNameOf(tensor.dtype()), formatIndex(tensor.shape()), name);
     setFile(indexPath, Bytes::copyOf(asBytes(index)));
     tensorNames();  // fails where the index was an inline array, which cannot be added to
     return std::string(tensorPrefix) + name;
 }
 
-const Package* packageOf(const Model& model) {
-    return dynamic_cast<const Package*>(model.details.get());
+Package newPackage(const Model& model, std::string toml, Diagnostics& notes) {
+    if (!toml.empty() && !toml.ends_with('\n'))
+        toml += '\n';
+    if (model.graph && !hasKey(toml, "input") && !hasKey(toml, "output"))
+        toml += specsText(*model.graph, notes);
+    if (!hasKey(toml, "runner"))
+        toml += "\n[runner]\nrunner_name = \"onnx\"\nrequired_framework_version = \"*\"\nrunner_compat_version = 1\n";
+    Package package;
+    package.setManifest(parseManifest(hasKey(toml, "spec_version") ? toml : "spec_version = 1\n" + toml));
+    if (package.manifest.runner == "onnx" && !model.graph)
+        fail(ErrorCode::Unsupported, "a package of the onnx runner needs a graph, and this model has only weights",
+             "Start from ONNX or traced TorchScript, name another runner in a manifest, or give it a forward pass with "
+             "a sketch.",
+             Option::Sketch);
+    package.inner = std::make_shared<const Model>(unpackaged(model));
+    return package;
+}
+
+void Package::addCase(std::string_view table, const PackageCase& added) {
+    std::string text = manifest.text;
+    if (const std::size_t empty = text.find(fmt::format("\n{} = []\n", table)); empty != std::string::npos)
+        text.erase(empty, text.find('\n', empty + 1) - empty);
+    text += fmt::format("{}\n[[{}]]\nname = {}\n", text.ends_with('\n') ? "" : "\n", table, tomlString(added.name));
+    if (!added.description.empty())
+        text += "description = " + tomlString(added.description) + "\n";
+    text += "inputs = " + referencesText(added.inputs) + "\n";
+    if (added.outputs)
+        text += fmt::format("{} = {}\n", table == "example" ? "sample_out" : "expected_out",
+                            referencesText(*added.outputs));
+    setManifest(parseManifest(std::move(text)));
+}
+
+Model withLinkedFiles(const Model& model, const std::filesystem::path& folder, Progress& progress) {
+    return model.package->relink ? model.package->relink(model, folder, progress) : model;
 }
 
 Model unpackaged(Model model) {
-    if (const Package* package = packageOf(model)) {
-        const Snapshot inner = package->inner;
-        model.origin.format = inner ? inner->origin.format : std::string();
-        if (std::optional<Diagnostic> doubt = weightsLeftIn(*package))
-            model.omissions.push_back(std::move(*doubt));
-        model.details = inner ? inner->details : nullptr;
-    }
+    if (const std::shared_ptr<const Package> package = std::exchange(model.package, nullptr))
+        model.origin.format = package->inner ? package->inner->origin.format : FormatInfo();
     return model;
 }
 
@@ -245,4 +286,4 @@ bool isPackagePath(std::string_view path) {
                                 [](std::string_view name) { return name.empty() || name == "." || name == ".."; });
 }
 
-}  // namespace ember::carton
+}  // namespace ember

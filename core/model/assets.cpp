@@ -1,7 +1,9 @@
-#include "core/formats/common/companion.h"
+#include "core/model/assets.h"
 
 #include "core/base/error.h"
 #include "core/base/platform/mapped_file.h"
+#include "core/base/text_file.h"
+#include "core/model/json_tree.h"
 
 #include <fmt/core.h>
 
@@ -11,8 +13,6 @@ namespace ember {
 namespace {
 
 namespace fs = std::filesystem;
-
-thread_local PackagedCompanions::Lookup packagedLookup;
 
 /// Empty where the path cannot be resolved.
 fs::path resolved(const fs::path& path) {
@@ -50,22 +50,20 @@ fs::path companionFile(const fs::path& model, std::string_view name) {
     return file;
 }
 
-std::optional<Bytes> readCompanion(const fs::path& model, std::string_view name) {
-    if (packagedLookup)
-        return packagedLookup(name);
-    const fs::path path = companionFile(model, name);
-    std::error_code error;
-    return fs::exists(path, error) || error ? std::optional(mapFile(path)) : std::nullopt;
+Assets Assets::beside(const fs::path& model) {
+    return Assets([model](std::string_view name) {
+        const fs::path path = companionFile(model, name);
+        std::error_code error;
+        return fs::exists(path, error) || error ? std::optional(mapFile(path)) : std::nullopt;
+    });
 }
 
-PackagedCompanions::PackagedCompanions(Lookup lookup) {
-    if (packagedLookup)
-        fail(ErrorCode::Unsupported, "it is a package inside a package");
-    packagedLookup = std::move(lookup);
-}
-
-PackagedCompanions::~PackagedCompanions() {
-    packagedLookup = nullptr;
+NodePtr Assets::json(std::string_view name) const {
+    const auto parse = [&] {
+        const std::optional<Bytes> bytes = read(name);
+        return bytes ? parseJsonTree(decodeText(*bytes).text()) : nullptr;
+    };
+    return attempt(parse).value_or(nullptr);
 }
 
 }  // namespace ember

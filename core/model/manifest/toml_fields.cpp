@@ -1,4 +1,4 @@
-#include "core/formats/carton/toml_fields.h"
+#include "core/model/manifest/toml_fields.h"
 
 #include "core/base/limits.h"
 #include "core/base/text_file.h"
@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-namespace ember::carton {
+namespace ember {
 namespace {
 
 [[noreturn]] void refuseAt(const toml::source_position& position, std::string cause, std::string remedy) {
@@ -100,4 +100,4 @@ std::vector<std::string> stringsOf(const toml::table& table, std::string_view ke
     return strings;
 }
 
-}  // namespace ember::carton
+}  // namespace ember

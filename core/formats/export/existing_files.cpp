@@ -1,4 +1,4 @@
-#include "core/formats/existing_files.h"
+#include "core/formats/export/existing_files.h"
 
 #include "core/base/file_names.h"
 #include "core/base/platform/file_places.h"
@@ -104,7 +104,7 @@ std::vector<fs::path> partsOf(const fs::path& entry, Progress& progress) {
         return shardsListedIn(entry);
     if (!mentions(entry, ".onnx") || hasExtension(entry, "data"))
         return {};
-    const Result<Snapshot> model = openModel(entry, progress);
+    const Result<Snapshot> model = attempt([&] { return readModel(entry, progress); });
     progress.checkCancelled();
     if (!model)
         return {};
