@@ -1,6 +1,7 @@
 #include "core/mapping/field_names.h"
 
 #include "core/base/text.h"
+#include "core/model/rust_names.h"
 #include "core/model/tree.h"
 
 #include <algorithm>
@@ -48,15 +49,6 @@ NodePtr respell(const NodePtr& node, Layout layout, std::set<std::string>& chang
 }
 
 }  // namespace
-
-bool isRustKeyword(std::string_view name) {
-    static const std::vector<std::string_view> keywords = split(
-        "Self abstract as async await become box break const continue crate do dyn else enum extern false final fn for "
-        "gen if impl in let loop macro match mod move mut override priv pub ref return self static struct super trait "
-        "true try type typeof unsafe unsized use virtual where while yield",
-        ' ');
-    return std::ranges::binary_search(keywords, name);
-}
 
 Respelt withFieldNamesFor(const NodePtr& root, Layout layout) {
     std::set<std::string> changes;

@@ -4,8 +4,6 @@
 
 namespace ember {
 
-bool isRustKeyword(std::string_view name);
-
 struct Respelt {
     NodePtr tree;
     std::vector<std::string> changes;  ///< "self as self_", each once.

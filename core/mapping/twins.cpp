@@ -107,12 +107,6 @@ bool differInLayout(const Model& a, const Model& b) {
     return layout && loadedLayout(b) == opposite(*layout) && hasLayers(*a.tree) && hasLayers(*b.tree);
 }
 
-Model inLayoutOf(const Model& other, const Model& model) {
-    const std::optional<Layout> to = evidentLayout(model);
-    const bool differs = to && evidentLayout(other) == opposite(*to) && hasLayers(*other.tree);
-    return differs ? port(other, {.to = *to}).model : other;
-}
-
 std::optional<Twin::Source> Twin::sourceOf(const ParamEntry& ported) {
     const auto* label = dynamic_cast<const Label*>(ported.node->details.get());
     if (label == nullptr)

@@ -13,9 +13,6 @@ namespace ember {
 std::optional<Layout> loadedLayout(const Model& model);
 bool differInLayout(const Model& a, const Model& b);
 
-/// `other` in the layout of `model`, with what the port had to guess.
-Model inLayoutOf(const Model& other, const Model& model);
-
 /// A PyTorch model as its right port to Burn would be.
 struct Twin {
     Model model;

@@ -2,6 +2,7 @@
 
 #include "core/formats/burn/record/envelope.h"
 #include "core/formats/burn/schema/schema.h"
+#include "core/formats/file_layout.h"
 
 namespace ember::burn {
 

@@ -23,7 +23,7 @@ bool haveSameNames(const Model& one, const Model& other) {
     });
 }
 
-/// Tries everything nearby on a nameless file.
+/// Tries each template nearby on a nameless file.
 class NameSearch {
 public:
     NameSearch(const Model& nameless, const ReadRequest& request, Progress& progress)

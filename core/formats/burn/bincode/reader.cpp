@@ -30,7 +30,7 @@ std::optional<std::string_view> idAtStart(std::string_view text) {
                : std::nullopt;
 }
 
-/// Reads one bincode record by the best means nearby: a type if one is known, and else a scan.
+/// Reads one bincode record in the best way that is possible: a type if one is known, and else a scan.
 class RecordReader {
 public:
     RecordReader(const ReadRequest& request, Progress& progress) : m_request(request), m_progress(progress) {

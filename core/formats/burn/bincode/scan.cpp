@@ -19,6 +19,14 @@ constexpr unsigned char firstUnusualByte = 32;
 /// Past this a search for tensors in unknown bytes would take minutes, and find nothing.
 constexpr Limit gapLimit{"bytes between two tensors", 16 << 20};
 
+/// Whether a gap looks like the tags and counts between a model's parameters, and so hides no data.
+bool isOrdinaryGap(std::string_view gap) {
+    // The count of a long Vec is the only large byte that a model's gap has.
+    constexpr std::size_t longestOrdinary = 4096;
+    return gap.size() < longestOrdinary &&
+           std::ranges::count_if(gap, [](unsigned char byte) { return byte >= firstUnusualByte; }) <= 1;
+}
+
 class Scanner {
 public:
     Scanner(BincodeSkeleton& skeleton, Progress& progress)
@@ -237,13 +245,6 @@ BincodeSkeleton scanForTensors(const Bytes& file, std::uint64_t itemBegin, const
     if (!best || (furthestError && best->slots.size() < furthest + (isCut ? 1 : 0) && flawsOf(*best).first > 0))
         fail(*furthestError);
     return std::move(*best);
-}
-
-bool isOrdinaryGap(std::string_view gap) {
-    // The count of a long Vec is the only large byte that a model's gap has.
-    constexpr std::size_t longestOrdinary = 4096;
-    return gap.size() < longestOrdinary &&
-           std::ranges::count_if(gap, [](unsigned char byte) { return byte >= firstUnusualByte; }) <= 1;
 }
 
 std::vector<std::string> unexplainedGaps(const BincodeSkeleton& skeleton) {

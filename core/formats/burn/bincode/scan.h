@@ -6,11 +6,9 @@ namespace ember::burn {
 
 /// Finds every id and tensor in the bytes from `itemBegin` on, with no schema. Fails where the file ends inside one.
 BincodeSkeleton scanForTensors(const Bytes& file, std::uint64_t itemBegin, const std::optional<Envelope>& envelope,
-                     Progress& progress);
+                               Progress& progress);
 
-/// Whether a gap looks like the tags and counts between a model's parameters, and so hides no data.
-bool isOrdinaryGap(std::string_view gap);
-/// The other gaps, each as "14 bytes at byte 96".
+/// The gaps that may hide data, each as "14 bytes at byte 96".
 std::vector<std::string> unexplainedGaps(const BincodeSkeleton& skeleton);
 
 /// A tree of modules guessed from the shapes and the order of the slots, whose paths it sets.

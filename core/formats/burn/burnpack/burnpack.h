@@ -11,7 +11,6 @@ inline constexpr std::uint64_t burnpackAlignment = 256;
 /// The metadata key whose value we lengthen until every release looks for the data in the same place.
 inline constexpr std::string_view burnpackPaddingKey = "padding";
 
-Model readBurnpack(const ReadRequest& request, Progress& progress);
 WritePlan planBurnpack(const Model& model, const std::filesystem::path& target, const ExportOptions& options,
                        Progress& progress);
 

@@ -135,33 +135,6 @@ std::uint64_t unreferencedBytes(std::string_view file, std::uint64_t indexEnd, s
     return count + (file.size() - reached);
 }
 
-class BurnpackFormat final : public Format {
-public:
-    FormatInfo info() const override {
-        return {"burnpack",
-                "Burnpack",
-                {"bpk"},
-                true,
-                {.ids = true, .scalars = true, .metadata = true, .burnQuantisation = true},
-                Layout::Burn};
-    }
-    std::vector<FormatSetting> settings() const override {
-        return {{releaseSetting, writtenReleases()}, {schedulerSetting, schedulerNames()}};
-    }
-    Confidence probe(ByteSpan head) const override {
-        return asText(head).starts_with(burnpackMagic) ? Confidence::Certain : Confidence::No;
-    }
-    Model read(const ReadRequest& request, Progress& progress) const override {
-        return readBurnpack(request, progress);
-    }
-    WritePlan plan(const Model& model, const std::filesystem::path& target, const ExportOptions& options,
-                   Progress& progress) const override {
-        return planBurnpack(model, target, options, progress);
-    }
-};
-
-}  // namespace
-
 Model readBurnpack(const ReadRequest& request, Progress& progress) {
     ByteReader reader(request.bytes, burnpackMagic.size());
     if (const auto version = reader.little<std::uint16_t>("the header"); version > burnpackVersion)
@@ -226,6 +199,33 @@ Model readBurnpack(const ReadRequest& request, Progress& progress) {
     completeWithTemplate(model, request, progress);
     return model;
 }
+
+class BurnpackFormat final : public Format {
+public:
+    FormatInfo info() const override {
+        return {"burnpack",
+                "Burnpack",
+                {"bpk"},
+                true,
+                {.ids = true, .scalars = true, .metadata = true, .burnQuantisation = true},
+                Layout::Burn};
+    }
+    std::vector<FormatSetting> settings() const override {
+        return {{releaseSetting, writtenReleases()}, {schedulerSetting, schedulerNames()}};
+    }
+    Confidence probe(ByteSpan head) const override {
+        return asText(head).starts_with(burnpackMagic) ? Confidence::Certain : Confidence::No;
+    }
+    Model read(const ReadRequest& request, Progress& progress) const override {
+        return readBurnpack(request, progress);
+    }
+    WritePlan plan(const Model& model, const std::filesystem::path& target, const ExportOptions& options,
+                   Progress& progress) const override {
+        return planBurnpack(model, target, options, progress);
+    }
+};
+
+}  // namespace
 
 std::unique_ptr<Format> burnpackFormat() {
     return std::make_unique<BurnpackFormat>();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/formats/burn/schema/schema.h"
+#include "core/model/model.h"
 
 namespace ember::burn {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/model/burn_release.h"
+#include "core/model/node.h"
 
 namespace ember::burn {
 

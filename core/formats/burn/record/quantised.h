@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/formats/file_layout.h"
 #include "core/model/burn_release.h"
 
 namespace ember::burn {

@@ -5,7 +5,7 @@
 #include "core/formats/burn/record/spelling.h"
 #include "core/formats/burn/schema/burn_types.h"
 #include "core/formats/burn/schema/conform.h"
-#include "core/formats/burn/schema/field_names.h"
+#include "core/formats/burn/templates/field_conventions.h"
 #include "core/model/burn_modules.h"
 #include "core/model/tree.h"
 

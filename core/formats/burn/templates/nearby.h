@@ -4,7 +4,7 @@
 
 namespace ember::burn {
 
-// What lies nearby around a model's file, and may serve as its template. Nothing here is known to fit.
+// What lies around a model's file, and may serve as its template. Nothing here is known to fit.
 
 /// A template for each Rust file that declares a saved type: beside one of `files`, in a src folder nearby, or in the
 /// Cargo project around it. The files need not exist.

@@ -1,4 +1,4 @@
-#include "core/formats/burn/schema/field_names.h"
+#include "core/formats/burn/templates/field_conventions.h"
 
 #include "core/base/text.h"
 
