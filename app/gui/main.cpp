@@ -1,4 +1,5 @@
 #include "app/gui/hand_over.h"
+#include "core/base/platform/process.h"
 #include "ui/common/text.h"
 #include "ui/shell/main_window.h"
 
@@ -38,6 +39,7 @@ void openAll(MainWindow& window, const QStringList& files) {
 }  // namespace
 
 int main(int argc, char** argv) {
+    ember::prepareProcess();
     // Without a display Qt would abort; --help and --version should work all the same.
     const std::unique_ptr<QCoreApplication> application =
         hasDisplay() ? std::make_unique<QApplication>(argc, argv) : std::make_unique<QCoreApplication>(argc, argv);

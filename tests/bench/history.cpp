@@ -1,8 +1,9 @@
 // Puts so many edits into the window's history, one by one, and prints the seconds and the bytes of heap that they
 // took. The last state is read through, as a save would. Arguments: FILE delete|scale STEPS
 #include "core/analysis/statistics/statistics.h"
-#include "core/formats/open.h"
-#include "ui/edit/edit_history.h"
+#include "core/api/open.h"
+#include "core/base/platform/process.h"
+#include "ui/document/edit_history.h"
 
 #include <QCoreApplication>
 #include <fmt/core.h>
@@ -24,12 +25,13 @@ std::size_t heapInUse() {
 }  // namespace
 
 int main(int argc, char** argv) {
+    prepareProcess();
     const QCoreApplication application(argc, argv);
     const Result<> outcome = attempt([&] {
         Progress progress;
-        ui::Document document(ui::contentsOf(orThrow(openModel(argv[1], progress))));
+        ui::Document document(ui::contentsOf(api::openModel(argv[1], progress)));
         const ui::ContentsPtr first = document.contents();
-        ui::EditHistory& history = ui::historyOf(document);
+        ui::EditHistory& history = document.history();
         const auto settle = [&] {
             while (history.jobs().isRunning())
                 QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);

@@ -2,7 +2,7 @@
 // "seconds<TAB>bytes that the heap has grown by<TAB>bytes of journal".
 
 #include "tests/ui/driver.h"
-#include "ui/edit/edit_history.h"
+#include "ui/document/edit_history.h"
 
 #include <QElapsedTimer>
 
@@ -28,12 +28,12 @@ void deleteTensors(const std::filesystem::path& file, int steps) {
     QElapsedTimer clock;
     clock.start();
     for (int step = 0; step < steps; ++step) {
-        ui::historyOf(app.document()).apply({{"delete", {{"path", app.document().params().entries().back().path}}}});
+        app.document().history().apply({{"delete", {{"path", app.document().params().entries().back().path}}}});
         while (ui::anyJobIsRunning())
             QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);
     }
     const double seconds = static_cast<double>(clock.elapsed()) / 1e3;
-    Driver::require(std::ssize(ui::historyOf(app.document()).edits()) == steps, "an edit was refused");
+    Driver::require(std::ssize(app.document().history().edits()) == steps, "an edit was refused");
     std::uintmax_t journal = 0;
     for (const auto& entry : std::filesystem::directory_iterator(app.folder / "unsaved"))
         journal += entry.file_size();

@@ -1,10 +1,10 @@
 #include "tests/support/support.h"
 #include "ui/common/banner.h"
-#include "ui/common/document.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/row_table.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
+#include "ui/document/document.h"
 
 #include <QPushButton>
 #include <QSignalSpy>

@@ -3,9 +3,9 @@
 #include "tests/support/support.h"
 #include "ui/common/banner.h"
 #include "ui/common/text.h"
+#include "ui/model_tab/model_tab.h"
 #include "ui/shell/drop_zones.h"
 #include "ui/shell/main_window.h"
-#include "ui/shell/model_tab.h"
 
 #include <QAbstractButton>
 #include <QAction>

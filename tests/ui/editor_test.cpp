@@ -4,7 +4,7 @@
 #include "tests/support/random_edits.h"
 #include "tests/ui/driver.h"
 #include "ui/common/message_list.h"
-#include "ui/edit/edit_history.h"
+#include "ui/document/edit_history.h"
 #include "ui/tensor/value_table.h"
 
 #include <QPlainTextEdit>
@@ -26,7 +26,7 @@ fs::path openCopy(Driver& app, const fs::path& original = sample("model.mpk")) {
 }
 
 void apply(Driver& app, const Edit& edit) {
-    historyOf(app.document()).apply({edit});
+    app.document().history().apply({edit});
     Driver::settle();
 }
 
@@ -176,7 +176,7 @@ private slots:
                                                    "(no place) | 4 | r | unused", "q | 2 × 2 | q | by path"}));
         QVERIFY(!app.visible<QAbstractButton>("apply").isEnabled());
         mend(app, "x", "r");
-        mend(app, "q", "(the same, turned round)");
+        mend(app, "q", "(the same, transposed)");
         app.click("Apply");
         QCOMPARE(pathsOf(*app.document().snapshot()), (Texts{"x", "q"}));
         QCOMPARE(valuesOf(tensorAt(*app.document().snapshot(), "q")), (std::vector<double>{0, 2, 1, 3}));
@@ -188,7 +188,7 @@ private slots:
             Driver app;
             const fs::path file = openCopy(
                 app, fixture(Texts{"burn/0.21/zoo-half.mpk", "burn/0.18/zoo-full.bin", "peers/model.onnx"}[seed]));
-            const QUndoStack& stack = historyOf(app.document()).stack();
+            const QUndoStack& stack = app.document().history().stack();
             for (std::mt19937 random(seed); stack.count() < 15;)
                 apply(app, randomEdit(*app.document().snapshot(), random));
             for (int undone = 0; undone < 15; ++undone)
@@ -280,7 +280,7 @@ private slots:
         QVERIFY(std::ranges::count(past, false, &std::weak_ptr<const void>::expired) <= 2);
 
         // An edit may come before the document has followed an undo.
-        historyOf(app.document()).stack().setIndex(1);
+        app.document().history().stack().setIndex(1);
         apply(app, {"delete", {{"path", paths[1]}}});
         QCOMPARE(pathsOf(*app.document().snapshot()), Texts(paths.begin() + 2, paths.end()));
     }

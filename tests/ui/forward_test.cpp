@@ -1,7 +1,7 @@
 #include "tests/ui/driver.h"
 #include "ui/common/message_list.h"
-#include "ui/edit/edit_history.h"
-#include "ui/forward/forward_state.h"
+#include "ui/document/edit_history.h"
+#include "ui/document/forward_state.h"
 #include "ui/forward/sketch_editor.h"
 #include "ui/graph/graph_panel.h"
 #include "ui/run/drawing_pad.h"
@@ -72,7 +72,7 @@ private slots:
         QVERIFY_CONTAINS(driver.messages(), "marked guesses");
         QCOMPARE(driver.editor().annotationOf(3), "batch × 1 × 28 × 28");
         driver.click("Next Guess");
-        for (std::size_t left = forwardOf(driver.document()).result()->compiled->guesses.size(); left > 0; --left)
+        for (std::size_t left = driver.document().forward().result()->compiled->guesses.size(); left > 0; --left)
             driver.click("Accept Guess");
         QVERIFY(!driver.editor().toPlainText().contains("guess"));
         QVERIFY(driver.window.currentTab()->hasWorkToLose());
@@ -134,7 +134,7 @@ private slots:
     void theSketchFollowsEditsAndItsFile() {
         ForwardDriver driver;
         driver.useSampleSketch();
-        historyOf(driver.document()).apply({{"rename", {{"path", "hidden"}, {"to", "dense"}}}});
+        driver.document().history().apply({{"rename", {{"path", "hidden"}, {"to", "dense"}}}});
         Driver::settle();
         QVERIFY_CONTAINS(driver.messages(), "nothing is called 'hidden'");
         driver.folder.write("other.sketch", driver.editor().toPlainText().replace("hidden", "dense").toStdString());

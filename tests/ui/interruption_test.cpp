@@ -3,8 +3,8 @@
 #include "core/model/tree.h"
 #include "tests/support/faults.h"
 #include "tests/ui/driver.h"
-#include "ui/edit/edit_history.h"
-#include "ui/forward/forward_state.h"
+#include "ui/document/edit_history.h"
+#include "ui/document/forward_state.h"
 
 #include <QComboBox>
 #include <QTabWidget>
@@ -33,7 +33,7 @@ public:
         type("fileNameEdit", fromPath(path));
         static_cast<QDialog&>(visible<QFileDialog>()).accept();
     }
-    void beginEdit() const { historyOf(document()).apply({{"prune", {{"match", "weight"}, {"fraction", 0.5}}}}); }
+    void beginEdit() const { document().history().apply({{"prune", {{"match", "weight"}, {"fraction", 0.5}}}}); }
     void openEdited() {
         open(model);
         beginEdit();
@@ -143,7 +143,7 @@ const std::map<std::string, Start> jobs{
     {"following a sketch",
      [](Scene& app) {
          app.openDrafted();
-         forwardOf(app.document()).setText(readFile(sample("model.sketch")));
+         app.document().forward().setText(readFile(sample("model.sketch")));
      }},
     {"saving a sketch",
      [](Scene& app) {
@@ -154,7 +154,7 @@ const std::map<std::string, Start> jobs{
      [](Scene& app) {
          app.open(app.model);
          app.run("forwardPage");
-         forwardOf(app.document()).bindTo(app.package);
+         app.document().forward().bindTo(app.package);
      }},
     {"generating code",
      [](Scene& app) {
@@ -274,7 +274,7 @@ private slots:
     void aFailedSaveKeepsTheSketch() {
         Scene app;
         app.openDrafted();
-        forwardOf(app.document()).setText(readFile(sample("model.sketch")));
+        app.document().forward().setText(readFile(sample("model.sketch")));
         const auto saveUnder = [&app](const auto& /*fault*/) { app.run("save"); };
         saveUnder(FullDisk(100));
         QVERIFY_CONTAINS(app.banner(), "Free some space");

@@ -5,7 +5,7 @@
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
 #include "ui/common/widgets.h"
-#include "ui/edit/edit_history.h"
+#include "ui/document/edit_history.h"
 #include "ui/tensor/heatmap.h"
 
 #include <QSignalSpy>
@@ -105,7 +105,7 @@ private slots:
         app.open(writeSparse(app.folder / "huge.safetensors"));
         QVERIFY_CONTAINS(findingsOf(app), "Not checked: 25 of 26 tensors. That takes reading 131.0 GiB.");
         QVERIFY_CONTAINS(findingsOf(app), "bias: ");
-        historyOf(app.document()).apply({{"delete", {{"path", "w0"}}}});
+        app.document().history().apply({{"delete", {{"path", "w0"}}}});
         Driver::settle();
         QVERIFY_CONTAINS(findingsOf(app), "Not checked: 24 of 25 tensors.");
         askAndCancel(app, "Check All");
@@ -148,7 +148,7 @@ private slots:
         Driver app;
         show(app, {{"sick", Tensor(DType::F32, {2, 2}, sick)}, {"other", counting({3, 3})}});
         QVERIFY(sick->reads.exchange(0) > 0);
-        historyOf(app.document()).apply({{"fill", {{"path", "other"}, {"value", 0}}}});
+        app.document().history().apply({{"fill", {{"path", "other"}, {"value", 0}}}});
         Driver::settle();
         QVERIFY_CONTAINS(findingsOf(app), "sick: ");
         QVERIFY_CONTAINS(findingsOf(app), "other: ");

@@ -2,9 +2,9 @@
 
 #include "core/model/tree.h"
 #include "tests/ui/driver.h"
-#include "ui/edit/edit_history.h"
-#include "ui/edit/journal_format.h"
-#include "ui/forward/forward_state.h"
+#include "ui/document/edit_history.h"
+#include "ui/document/forward_state.h"
+#include "ui/document/journal_format.h"
 #include "ui/forward/sketch_editor.h"
 
 #include <QUndoStack>
@@ -39,7 +39,7 @@ public:
     }
 
     void apply(const Edit& edit) const {
-        historyOf(m_app->document()).apply({edit});
+        m_app->document().history().apply({edit});
         Driver::settle();
     }
 
@@ -172,7 +172,7 @@ private slots:
         fs::resize_file(file, fs::file_size(file) + 5'000'000'008);
         app->open(file);
         app.apply({"delete", {{"path", "b"}}});
-        EditHistory& history = historyOf(app->document());
+        EditHistory& history = app->document().history();
         history.markSaved(history.state());
         app->run("undo");
         QVERIFY(app->button("Keep a Copy").isVisible());
@@ -204,13 +204,13 @@ private slots:
         app.apply({"fill", {{"path", "classifier.bias"}, {"value", "7"}}});
         app->drop({app.model}, DropZone::Bind);
         const BindOptions options{.pairs = {{"classifier.bias", ""}}, .acceptsUnmatched = true, .epsilon = 1e-3};
-        forwardOf(app->document()).setBindOptions(options);
+        app->document().forward().setBindOptions(options);
         Driver::settle();
         app.crash();
         app->open(app.model);
         QVERIFY_CONTAINS(app.offer(), "a binding to fashion-mnist.carton");
         app->click("Restore");
-        const BindOptions& restored = forwardOf(app->document()).bound().value().binding;
+        const BindOptions& restored = app->document().forward().bound().value().binding;
         QVERIFY(restored.pairs == options.pairs && restored.epsilon == options.epsilon);
         QVERIFY(app->document().runnable());
         QCOMPARE(valuesOf(tensorAt(*app->document().runnable(), "classifier.bias")), std::vector<double>(10, 7));
@@ -287,7 +287,7 @@ private slots:
             *work.sketch += 'x';
             QVERIFY(recorded().size() < 1'500'000);
         }
-        const UnsavedWork read = orThrow(readJournal(folder.write("copy", recorded())));
+        const UnsavedWork read = readJournal(folder.write("copy", recorded()));
         QVERIFY(read.sketch == work.sketch && read.edits.size() == 20);
     }
 
@@ -307,15 +307,15 @@ private slots:
         const std::string whole = (journalHeader() + journalLine({}, first)).toStdString();
         const std::string next = journalLine(first, second).toStdString();
         for (std::size_t length = 0; length + 1 < next.size(); ++length) {
-            const UnsavedWork read = orThrow(readJournal(folder.write("cut.json", whole + next.substr(0, length))));
+            const UnsavedWork read = readJournal(folder.write("cut.json", whole + next.substr(0, length)));
             QVERIFY(read.model == first.model && copiesOf(read.edits) == std::vector{edit} && !read.sketch);
         }
     }
 
     void journalsOfEachVersionAreRead() {
-        const UnsavedWork one = orThrow(readJournal(fixture("journals/version-1.json")));
+        const UnsavedWork one = readJournal(fixture("journals/version-1.json"));
         QVERIFY(one.model == "/models/model.mpk" && copiesOf(one.edits) == std::vector{renameHidden});
-        const UnsavedWork two = orThrow(readJournal(fixture("journals/version-2.json")));
+        const UnsavedWork two = readJournal(fixture("journals/version-2.json"));
         QVERIFY(two.model == one.model && two.stamp == one.stamp);
         QVERIFY(copiesOf(two.edits) ==
                 (std::vector<Edit>{renameHidden, {"scale", {{"path", "body.bias"}, {"by", 2.0}}}}));

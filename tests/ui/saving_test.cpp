@@ -2,7 +2,7 @@
 
 #include "core/model/tree.h"
 #include "tests/ui/driver.h"
-#include "ui/edit/edit_history.h"
+#include "ui/document/edit_history.h"
 #include "ui/export/export_dialog.h"
 #include "ui/forward/sketch_editor.h"
 
@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 namespace {
 
 void apply(const Driver& app, const Edit& edit) {
-    historyOf(app.document()).apply({edit});
+    app.document().history().apply({edit});
     Driver::settle();
 }
 

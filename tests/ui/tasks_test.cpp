@@ -56,8 +56,8 @@ private slots:
     void aLossThatGoesBadIsReportedThoughNoCheckpointHasIt() {
         Driver app;
         copyInto(app, "run/checkpoint/model-1.mpk", sample("checkpoint/model-1.mpk"));
-        app.folder.write("run/train/epoch-1/Diagnostic.log", "0.5,8\n");
-        app.folder.write("run/train/epoch-2/Diagnostic.log", "0.4,8\nNaN,8\n");
+        app.folder.write("run/train/epoch-1/Loss.log", "0.5,8\n");
+        app.folder.write("run/train/epoch-2/Loss.log", "0.4,8\nNaN,8\n");
         app.open(app.folder / "run");
         QVERIFY_CONTAINS(app.visible<Banner>().text().toStdString(), "Loss is first not finite in epoch 2");
         QCOMPARE(QApplication::focusWidget()->objectName(), "checkpointSlider");
@@ -69,7 +69,7 @@ private slots:
              app.folder / "m.pt");
         app.open(app.folder / "m.pt");
         app.run("port");
-        QCOMPARE(app.rows("mending").front(), "omega | 2 × 2 | (choose) | nothing tells");
+        QCOMPARE(app.rows("mending").front(), "omega | 2 × 2 | (choose) | unknown");
         QVERIFY(!canApply(app));
         answerFirstRow(app, "Linear");
         app.click("Apply");

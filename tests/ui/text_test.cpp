@@ -3,7 +3,7 @@
 #include "tests/support/marked_text.h"
 #include "tests/ui/driver.h"
 #include "ui/common/job_bar.h"
-#include "ui/edit/edit_history.h"
+#include "ui/document/edit_history.h"
 #include "ui/graph/graph_panel.h"
 
 #include <QLabel>
@@ -91,7 +91,7 @@ QStringList workWithNumbers() {
     const auto recipe = app.folder.write("recipe.json", R"({"emberscope_recipe": 1, "steps": [
         {"op": "scale", "match": "weight", "by": 1.5, "add": 0.25},
         {"op": "set_scalar", "path": "rate", "value": "0.125", "add": true}]})");
-    historyOf(app.document()).applyRecipe(recipe);
+    app.document().history().applyRecipe(recipe);
     Driver::settle();
     app.document().select({*std::ranges::find_if(paths, isMatrix)});
     QList<Shown> all;
@@ -147,7 +147,7 @@ private slots:
         all += shownBy(app.window);
         app.run("runModel");
         visitViews(app, "runViews", all);
-        historyOf(app.document()).apply({{"fill", {{"path", pathsOf(*app.document().snapshot()).front()}}}});
+        app.document().history().apply({{"fill", {{"path", pathsOf(*app.document().snapshot()).front()}}}});
         Driver::settle();
         app.run("pack");
         all += shownBy(app.window);

@@ -1,13 +1,13 @@
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 #include "tests/ui/driver.h"
+#include "ui/commands/command_palette.h"
 #include "ui/common/message_list.h"
 #include "ui/common/widgets.h"
 #include "ui/compare/compare_page.h"
-#include "ui/shell/command_palette.h"
-#include "ui/shell/workspace.h"
 #include "ui/tensor/tensor_page.h"
 #include "ui/tree/module_tree.h"
+#include "ui/workspace/workspace.h"
 
 #include <QAbstractItemModelTester>
 #include <QClipboard>
@@ -264,8 +264,8 @@ private slots:
         Driver app;
         app.open(sample("model.mpk"));
         auto model = std::make_shared<Model>(*app.document().snapshot());
-        model->omissions.push_back({"Nine bytes are unused.", "Download it again."});
-        model->guesses.push_back({"The norms may be swapped.", "Confirm them (--accept-loss)."});
+        model->omissions.push_back(harmThat("Nine bytes are unused.", "Download it again."));
+        model->guesses.push_back(harmThat("The norms may be swapped.", "Confirm them.", Option::AcceptLoss));
         app.document().setContents(contentsOf(model));
         Driver::settle();
         QCOMPARE(app.visible<MessageList>("warnings").text(),

@@ -76,8 +76,9 @@ void Banner::showError(const Error& error) {
     Error brief = error;
     brief.file = std::filesystem::path(error.file).filename();
     brief.remedy.clear();
+    brief.reasons.clear();
     const QString headline = displayText(brief.message());
-    showMessage(Tone::Error, brief.file.empty() ? capitalised(headline) : headline, adviceText(error.remedy));
+    showMessage(Tone::Error, brief.file.empty() ? capitalised(headline) : headline, displayText(error.advice()));
 }
 
 QPushButton* Banner::addButton(const QString& text, std::function<void()> act) {

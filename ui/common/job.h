@@ -29,6 +29,14 @@ public:
                [outcome, done = std::move(done)]() mutable { done(std::move(**outcome)); }, outcome);
     }
 
+    /// The same, with `done(Value)` and `failed(const Error&)` apart.
+    template <typename Work, typename Done, typename Failed>
+    void start(Work work, Done done, Failed failed) {
+        start(std::move(work), [done = std::move(done), failed = std::move(failed)](auto&& outcome) {
+            outcome ? done(std::move(*outcome)) : failed(outcome.error());
+        });
+    }
+
     /// Asks the work to stop. `done` is still called, with ErrorCode::Cancelled unless the work had finished.
     void cancel();
     /// Asks the work to stop, and never calls its `done`.

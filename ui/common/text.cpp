@@ -5,9 +5,6 @@
 #include <QApplication>
 #include <QFile>
 #include <QFontDatabase>
-#include <QRegularExpression>
-
-#include <utility>
 
 namespace ember::ui {
 namespace {
@@ -33,21 +30,6 @@ QString displayText(std::string_view text) {
     while (end > mostShownBytes - 4 && continuesCharacter(text[end]))
         --end;
     return toQString(printable(text.substr(0, end))) + "…";
-}
-
-QString adviceText(std::string_view text) {
-    static const std::pair<QRegularExpression, QString> rewordings[] = {
-        {QRegularExpression(R"( \((edit )?--[a-z][^)]*\))"), {}},
-        {QRegularExpression(R"(,? with --template)"), " as the template"},
-        {QRegularExpression(R"( with --[a-z-]+(?=[.,;]))"), {}},
-        // A clause or a sentence that is only about a flag.
-        {QRegularExpression(R"((;|, or pass) --[a-z][^.]*(?=\.))"), {}},
-        {QRegularExpression(R"((?<=\.)( [A-Z][^.]*)? --[a-z][^.]*\.)"), {}},
-    };
-    QString advice = displayText(text);
-    for (const auto& [flag, words] : rewordings)
-        advice.replace(flag, words);
-    return advice;
 }
 
 QString breakable(const QString& text) {

@@ -12,8 +12,6 @@ namespace ember::ui {
 QString toQString(std::string_view text);
 /// With control characters and invalid UTF-8 spelled out, and cut where it is far too long to show.
 QString displayText(std::string_view text);
-/// Advice from core, without the asides that name a flag of the command line, such as " (--template)".
-QString adviceText(std::string_view text);
 /// Lets a long dotted name or path wrap, which it could not do for lack of spaces.
 QString breakable(const QString& text);
 /// A tooltip that shows `text` as it is, even where it looks like HTML.

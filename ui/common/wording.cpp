@@ -1,7 +1,6 @@
 #include "ui/common/wording.h"
 
-#include "core/analysis/health/health.h"
-#include "core/formats/format.h"
+#include "core/api/write.h"
 #include "ui/common/text.h"
 
 #include <fmt/core.h>
@@ -18,9 +17,9 @@ Banner::Tone toneOf(Severity severity) {
     return severity == Severity::Error ? Banner::Tone::Error : Banner::Tone::Warning;
 }
 
-Message messageOf(const Diagnostic& loss) {
-    return {.tone = loss.severity != Severity::Note ? Banner::Tone::Warning : Banner::Tone::Info,
-            .text = adviceText(loss.message)};
+Message messageOf(const Diagnostic& diagnostic) {
+    return {.tone = diagnostic.severity != Severity::Note ? Banner::Tone::Warning : Banner::Tone::Info,
+            .text = displayText(api::lossText(diagnostic, nullptr))};
 }
 
 std::string formatSeconds(double seconds) {

@@ -3,17 +3,13 @@
 #include "ui/common/message_list.h"
 
 // How the window words what core reports.
-namespace ember {
-struct Loss;
-enum class Severity;
-}  // namespace ember
 
 namespace ember::ui {
 
 /// Core's causes and names start in lower case.
 QString capitalised(const QString& text);
 Banner::Tone toneOf(Severity severity);
-Message messageOf(const Diagnostic& loss);
+Message messageOf(const Diagnostic& diagnostic);
 std::string formatSeconds(double seconds);  ///< "31 µs", "4.52 ms"
 
 }  // namespace ember::ui

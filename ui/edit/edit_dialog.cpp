@@ -1,7 +1,7 @@
 #include "ui/edit/edit_dialog.h"
 
+#include "core/api/edit_preview.h"
 #include "core/base/text.h"
-#include "core/edit/preview.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
 #include "ui/common/text.h"
@@ -9,8 +9,8 @@
 #include "ui/common/widgets.h"
 #include "ui/common/windows.h"
 #include "ui/common/wording.h"
+#include "ui/document/edit_history.h"
 #include "ui/edit/edit_form.h"
-#include "ui/edit/edit_history.h"
 #include "ui/edit/mending.h"
 
 #include <QBoxLayout>
@@ -25,7 +25,7 @@ namespace {
 
 struct Previewed {
     Result<EditStep> step;
-    std::vector<ChangeRow> changes;
+    std::vector<api::ChangeRow> changes;
     Mending mending;
 
     bool canApply() const { return step && mending.question.isEmpty(); }
@@ -37,7 +37,7 @@ PreviewedPtr workOut(const KeptModel& before, const Edit& given, const std::vect
     const Snapshot model = before.model();
     Diagnostics notes;
     const Edit edit = withOpenFiles(given, openFiles, notes);
-    Preview preview = previewEdit(*model, edit, progress);
+    api::Preview preview = api::previewEdit(*model, edit, progress);
     if (preview.outcome)
         std::ranges::move(notes, std::back_inserter(preview.outcome->notes));
     auto previewed = std::make_shared<Previewed>();
@@ -83,7 +83,10 @@ public:
         connect(m_form, &EditForm::changed, this, &EditDialog::preview);
         connect(m_form, &EditForm::changed, this, &EditDialog::noteTyping);
         connect(&document, &Document::contentsChanged, this, &EditDialog::preview);
-        connect(&document, &QObject::destroyed, this, [this] { done(Rejected); });
+        connect(&document, &QObject::destroyed, this, [this] {
+            m_form->disconnect(this);
+            done(Rejected);
+        });
         m_untouched = m_form->typed();
         preview();
         m_form->setFocus();
@@ -120,14 +123,14 @@ private:
     void noteTyping() {
         Edit typed = m_form->typed();
         if (!m_isFinished)
-            historyOf(m_document)
-                .setForm(typed == m_untouched ? nullptr : std::make_shared<const Edit>(std::move(typed)));
+            m_document.history().setForm(typed == m_untouched ? nullptr
+                                                              : std::make_shared<const Edit>(std::move(typed)));
     }
 
     void finish(DialogCode code) {
         m_isFinished = true;
         m_job.abandon();
-        historyOf(m_document).setForm(nullptr);
+        m_document.history().setForm(nullptr);
         done(code);
     }
 
@@ -165,7 +168,7 @@ private:
             return;
         }
         m_apply->setEnabled(true);
-        m_job.start([before = historyOf(m_document).state(), edit = *edit, openFiles = m_openFiles](
+        m_job.start([before = m_document.history().state(), edit = *edit, openFiles = m_openFiles](
                         Progress& progress) { return workOut(before, edit, openFiles, progress); },
                     [this](const Result<PreviewedPtr>& previewed) {
                         present(previewed ? *previewed
@@ -178,7 +181,7 @@ private:
 
     void present(PreviewedPtr previewed, Banner::Tone toneOfRefusal) {
         const auto rowAt = [previewed](std::size_t index) {
-            const ChangeRow& row = previewed->changes[index];
+            const api::ChangeRow& row = previewed->changes[index];
             return Rows::Row{{displayText(row.before), displayText(row.after), displayText(row.change)},
                              row.clashes ? Rows::Mark::Fault : Rows::Mark::None};
         };
@@ -196,7 +199,7 @@ private:
                                          : messageOf(previewed->step->notes[index - questions]);
             });
         } else {
-            const QString text = adviceText(step.error().message());
+            const QString text = displayText(step.error().message());
             m_notes->setMessages(
                 {{.tone = toneOfRefusal, .text = step.error().file.empty() ? capitalised(text) : text}});
         }
@@ -210,7 +213,7 @@ private:
         if (m_appliesWhenReady || !m_shown->canApply())
             return;
         m_document.disconnect(this);
-        historyOf(m_document).push({*m_shown->step});
+        m_document.history().push({*m_shown->step});
         finish(Accepted);
     }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ui/edit/open_file.h"
+#include "ui/document/open_file.h"
 
 class QDialog;
 class QWidget;

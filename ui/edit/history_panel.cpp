@@ -5,7 +5,7 @@
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/common/wording.h"
-#include "ui/edit/edit_history.h"
+#include "ui/document/edit_history.h"
 
 #include <QBoxLayout>
 #include <QPushButton>

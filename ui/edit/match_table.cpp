@@ -63,7 +63,7 @@ QStringList MatchTable::choicesAt(std::size_t line) const {
     names << tr("(nothing)");
     const Shape& shape = placeOf(line).tensor().shape();
     if (m_offersFlips && shape.size() == 2 && shape[0] == shape[1] && m_match.rows[m_lines[line].index].source)
-        names << tr("(the same, turned round)");
+        names << tr("(the same, transposed)");
     return names;
 }
 

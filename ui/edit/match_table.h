@@ -12,7 +12,7 @@ public:
     struct Choice {
         std::string place;   ///< A path of the target.
         std::string source;  ///< Empty for nothing.
-        bool flips = false;  ///< The square matrix that is there is to be turned round.
+        bool flips = false;  ///< The square matrix that is there is to be transposed.
     };
 
     /// Sorts the lines, so it belongs in a job.

@@ -1,5 +1,6 @@
 #include "ui/edit/mending.h"
 
+#include "core/api/edit_context.h"
 #include "core/base/text.h"
 #include "core/edit/port_edits.h"
 #include "core/edit/scope.h"
@@ -29,11 +30,11 @@ Change withPair(const Edit& edit, const std::string& name, const std::string& ke
 QString whyOf(const PortChoice& choice) {
     if (!choice.assumed)
         return tr("your choice");
-    return choice.grounds == Grounds::Open ? tr("nothing tells") : tr("assumed");
+    return choice.grounds == Grounds::Open ? tr("unknown") : tr("assumed");
 }
 
 Mending assumptionsOf(const Model& model, const Arguments& arguments, Progress& progress) {
-    std::vector<PortChoice> all = portFor(model, arguments, progress).choices;
+    std::vector<PortChoice> all = portFor(model, arguments, api::editContext(), progress).choices;
     const auto open = std::ranges::count(all, Grounds::Open, &PortChoice::grounds);
     std::ranges::stable_partition(all, [](const PortChoice& choice) { return choice.grounds == Grounds::Open; });
     const auto choices = std::make_shared<const std::vector<PortChoice>>(std::move(all));
@@ -66,7 +67,7 @@ Mending assumptionsOf(const Model& model, const Arguments& arguments, Progress& 
                             .arg(toQString(counted(static_cast<std::uint64_t>(open), "marked module")))};
 }
 
-/// Of the match's doubts, only those that the dialog's fields can lift hold it up.
+/// Of the match's guesses, only those that the dialog's fields can lift hold it up.
 QString questionOn(const Match& match, const Model& model, const Model& target, Edit edit, Progress& progress) {
     if (const auto count = std::ranges::count(match.rows, true, &MatchRow::unconfirmed); count > 0)
         return tr("Confirm %1: pick each one's source in the table, or tick that the guessed pairs are right.")
@@ -74,20 +75,21 @@ QString questionOn(const Match& match, const Model& model, const Model& target, 
     const auto isLiftedBy = [&](const std::string& name, Argument answer) {
         edit.arguments[name] = std::move(answer);
         return !match.guesses.empty() &&
-               matchFor(model, target, Arguments(editKind(edit.op), edit), progress).guesses.size() <
-                   match.guesses.size();
+               matchFor(model, target, Arguments(editKind(edit.op), edit), api::editContext(), progress)
+                       .guesses.size() < match.guesses.size();
     };
     if (isLiftedBy("confirm", true))
-        return tr("Check which matrices are turned round, and tick that the guessed pairs are right.");
+        return tr("Check which matrices are transposed, and tick that the guessed pairs are right.");
     return isLiftedBy("norm_first", std::string("false")) ? tr("Say whether the transformers have norm_first.")
                                                           : QString();
 }
 
 Mending mappingOf(const Model& model, const Edit& proposed, Progress& progress) {
     const Arguments arguments(editKind(proposed.op), proposed);
-    Draft draft{model, progress};
+    Draft draft{model, api::editContext(), progress};
     const Snapshot target = openOther(draft, arguments, arguments.text("target"));
-    const auto table = std::make_shared<const MatchTable>(matchFor(model, *target, arguments, progress), true);
+    const auto table =
+        std::make_shared<const MatchTable>(matchFor(model, *target, arguments, api::editContext(), progress), true);
     const auto choose = [table](const Edit& edit, std::size_t line, int choice) -> Change {
         const MatchTable::Choice chosen = table->choiceAt(line, choice);
         if (!chosen.flips)

@@ -1,8 +1,8 @@
 #include "ui/edit/prefill.h"
 
 #include "core/edit/edit_kind.h"
-#include "core/formats/carton/carton.h"
-#include "ui/common/document.h"
+#include "core/model/package.h"
+#include "ui/document/document.h"
 
 namespace ember::ui {
 namespace {
@@ -11,7 +11,7 @@ Integers integersOf(const Shape& shape) {
     return {shape.begin(), shape.end()};
 }
 
-void addFactsOf(const Tensor& tensor, std::uint64_t cell, Edit& edit) {
+void fillFrom(const Tensor& tensor, std::uint64_t cell, Edit& edit) {
     if (edit.op == "reshape")
         edit.arguments["shape"] = integersOf(tensor.shape());
     if (edit.op == "set_cell" && cell < tensor.elementCount()) {
@@ -20,11 +20,11 @@ void addFactsOf(const Tensor& tensor, std::uint64_t cell, Edit& edit) {
     }
 }
 
-void addFactsOf(const Model& model, Edit& edit) {
+void fillFrom(const Model& model, Edit& edit) {
     Diagnostics ignored;
-    const carton::Package* package = carton::packageOf(model);
-    const Result<carton::Manifest> manifest =
-        attempt([&] { return package ? package->manifest : carton::newPackage(model, {}, ignored).manifest; });
+
+    const Result<Manifest> manifest =
+        attempt([&] { return model.package ? model.package->manifest : newPackage(model, {}, ignored).manifest; });
     if (manifest && edit.op == "set_manifest")
         edit.arguments["toml"] = manifest->text;
     else if (manifest)
@@ -48,9 +48,9 @@ Edit prefilled(const std::string& op, const Document& document) {
     if (node && node->scalar && op == "set_scalar")
         edit.arguments["value"] = formatScalar(*node->scalar);
     if (node && node->tensor)
-        addFactsOf(*node->tensor, selection.cell.value_or(0), edit);
+        fillFrom(*node->tensor, selection.cell.value_or(0), edit);
     if (op == "set_manifest" || op == "set_card")
-        addFactsOf(*document.snapshot(), edit);
+        fillFrom(*document.snapshot(), edit);
     if (op == "cast")
         edit.arguments["to"] = "f16";
     if (op == "resize" && isBurn)

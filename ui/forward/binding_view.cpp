@@ -19,7 +19,7 @@ namespace ember::ui {
 using Tone = Banner::Tone;
 
 BindingView::BindingView(Document& document, QWidget* parent)
-    : QWidget(parent), m_state(forwardOf(document)), m_title(new ElidedLabel({}, TextStyle::Heading)),
+    : QWidget(parent), m_state(document.forward()), m_title(new ElidedLabel({}, TextStyle::Heading)),
       m_accept(new QCheckBox(tr("Accept unmatched weights"))), m_guess(new QCheckBox(tr("Accept the guesses"))),
       m_folding(new QWidget), m_epsilon(new QLineEdit), m_messages(new MessageList(4)),
       m_table(new RowTable("boundWeights", tr("The graph's weights, and the tensors that fill them"))) {
@@ -84,7 +84,7 @@ void BindingView::present() {
     std::vector<Message> messages;
     if (result->refusal)
         messages.push_back({Tone::Error, tr("It cannot run yet"),
-                            adviceText(result->refusal->cause + ". " + result->refusal->remedy)});
+                            displayText(result->refusal->cause + ". " + result->refusal->advice())});
     else
         messages.push_back({isWhole && guesses.empty() ? Tone::Success : Tone::Warning,
                             {},
@@ -94,9 +94,9 @@ void BindingView::present() {
                             tr("Run It"),
                             [this] { emit runRequested(); }});
     for (const Diagnostic& guess : result->refusal ? Diagnostics() : guesses)
-        messages.push_back({Tone::Warning, {}, adviceText(guess.message + " " + guess.remedy)});
-    for (const std::string& note : result->notes)
-        messages.push_back({.text = adviceText(note)});
+        messages.push_back({Tone::Warning, {}, displayText(guess.text())});
+    for (const Diagnostic& note : result->notes)
+        messages.push_back({.text = displayText(note.text())});
     m_messages->setMessages(std::move(messages));
 
     m_listing.start(

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ui/forward/forward_state.h"
+#include "ui/document/forward_state.h"
 
 #include <QWidget>
 

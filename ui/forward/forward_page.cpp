@@ -34,7 +34,7 @@ QWidget* offer(const QString& title, const QString& text, std::initializer_list<
 }  // namespace
 
 ForwardPage::ForwardPage(Document& document, QWidget* parent)
-    : QWidget(parent), m_document(document), m_state(forwardOf(document)), m_pages(new QStackedWidget(this)) {
+    : QWidget(parent), m_document(document), m_state(document.forward()), m_pages(new QStackedWidget(this)) {
     makeColumn(this, 0, 0)->addWidget(m_pages);
     m_pages->addWidget(makeInvitation());
     connect(&m_state, &ForwardState::changed, this, &ForwardPage::followState);

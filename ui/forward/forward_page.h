@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ui/forward/forward_state.h"
+#include "ui/document/forward_state.h"
 
 #include <QWidget>
 
@@ -17,6 +17,7 @@ class ForwardPage : public QWidget {
 public:
     explicit ForwardPage(Document& document, QWidget* parent = nullptr);
 
+    void draftSketch() { m_state.draft(); }
     void chooseSketch();
     void chooseGraph();
 

@@ -88,7 +88,7 @@ void SketchEditor::replaceText(const QString& text) {
     }
 }
 
-void SketchEditor::goTo(sketch::Place place) {
+void SketchEditor::goTo(TextSpan place) {
     const QTextBlock block = document()->findBlockByNumber(std::min(static_cast<int>(place.line), blockCount()) - 1);
     QTextCursor cursor(block);
     cursor.setPosition(block.position() + offsetOfColumn(block.text(), place.column));
@@ -139,7 +139,7 @@ QString SketchEditor::signature() const {
 QString SketchEditor::annotationOf(std::size_t line) const {
     if (!m_compiled)
         return {};
-    if (m_compiled->mistake && m_compiled->mistake->place.line == line)
+    if (m_compiled->mistake && m_compiled->mistake->span->line == line)
         return "✕ " + displayText(m_compiled->mistake->cause);
     const auto found = m_compiled->results.find(line);
     // Nearly every value is f32, so only other dtypes are worth the room.
@@ -215,8 +215,7 @@ void SketchEditor::markLines() {
         mark.format.setProperty(QTextFormat::FullWidthSelection, true);
     };
     shade(textCursor().block(), colours().muted);
-    const sketch::Place place =
-        m_compiled && m_compiled->mistake ? m_compiled->mistake->place : sketch::Place{.line = 0};
+    const TextSpan place = m_compiled && m_compiled->mistake ? *m_compiled->mistake->span : TextSpan{.line = 0};
     if (const QTextBlock block = document()->findBlockByNumber(static_cast<int>(place.line) - 1); block.isValid()) {
         shade(block, colours().error);
         const int end = offsetOfColumn(block.text(), place.column + place.length);
@@ -257,7 +256,7 @@ void SketchEditor::paintMargin(QWidget& margin, bool showsNumbers) {
             break;
         const std::size_t line = block.blockNumber() + 1;
         const QRect area(space(2), top, margin.width() - space(4), fontMetrics().height());
-        const bool isWrong = m_compiled && m_compiled->mistake && m_compiled->mistake->place.line == line;
+        const bool isWrong = m_compiled && m_compiled->mistake && m_compiled->mistake->span->line == line;
         painter.setPen(isWrong ? colours().error : line == currentLine() ? colours().text : colours().muted);
         if (showsNumbers)
             painter.drawText(area, Qt::AlignRight | Qt::AlignVCenter, QString::number(line));

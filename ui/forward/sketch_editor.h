@@ -19,7 +19,7 @@ public:
     void present(std::shared_ptr<const sketch::Compiled> compiled, Snapshot checkpoint);
     /// As one step that can be undone.
     void replaceText(const QString& text);
-    void goTo(sketch::Place place);
+    void goTo(TextSpan place);
     void goToNextGuess();
     /// Removes the mark from the caret's line, and goes on to the next.
     void acceptGuess();

@@ -45,7 +45,7 @@ void SketchHighlighter::highlightBlock(const QString& line) {
     constexpr int longestColoured = 2000;
     const std::vector<Token> tokens = sketch::tokensOf(line.left(longestColoured).toStdString());
     for (std::size_t index = 0; index + 1 < tokens.size(); ++index) {
-        const sketch::Place& place = tokens[index].place;
+        const TextSpan& place = tokens[index].place;
         if (const QColor colour = colourOf(tokens[index], tokens[index + 1], index == 0); colour.isValid()) {
             const int start = offsetOfColumn(line, place.column);
             setFormat(start, offsetOfColumn(line, place.column + place.length) - start, colour);

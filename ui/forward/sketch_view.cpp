@@ -21,7 +21,7 @@ namespace ember::ui {
 using Tone = Banner::Tone;
 
 SketchView::SketchView(Document& document, QWidget* parent)
-    : QSplitter(parent), m_document(document), m_state(forwardOf(document)), m_editor(new SketchEditor),
+    : QSplitter(parent), m_document(document), m_state(document.forward()), m_editor(new SketchEditor),
       m_graph(new GraphPanel), m_file(new ElidedLabel({}, TextStyle::Strong)),
       m_signature(paragraph({}, TextStyle::Caption)), m_messages(new MessageList(3)) {
     m_messages->setObjectName("sketchMessages");
@@ -108,18 +108,18 @@ void SketchView::present() {
 }
 
 void SketchView::showMessages(const Runnable& result) {
-    if (const std::optional<sketch::Mistake> mistake = m_compiled ? m_compiled->mistake : std::nullopt) {
+    if (const std::optional<Error> mistake = m_compiled ? m_compiled->mistake : std::nullopt) {
         m_messages->setMessages({{Tone::Error,
-                                  displayText(fmt::format("Line {}, column {}: {}.", mistake->place.line,
-                                                          mistake->place.column, mistake->cause)),
+                                  displayText(fmt::format("Line {}, column {}: {}.", mistake->span->line,
+                                                          mistake->span->column, mistake->cause)),
                                   displayText(mistake->remedy), tr("Go There"), [this, mistake] {
-                                      m_editor->goTo(mistake->place);
+                                      m_editor->goTo(*mistake->span);
                                       m_editor->setFocus();
                                   }}});
         return;
     }
     if (result.refusal) {
-        m_messages->setMessages({{.tone = Tone::Error, .text = adviceText(result.refusal->message())}});
+        m_messages->setMessages({{.tone = Tone::Error, .text = displayText(result.refusal->message())}});
         return;
     }
     // The result of a binding that has just ended.

@@ -1,18 +1,83 @@
 #include "ui/shell/drop_zones.h"
 
+#include "core/base/file_names.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
+#include "ui/model_tab/model_tab.h"
+#include "ui/shell/main_window.h"
 
+#include <QDropEvent>
+#include <QMimeData>
 #include <QPainter>
 
 namespace ember::ui {
+namespace {
 
-DropZones::DropZones(QWidget* window) : QWidget(window) {
-    setAccessibleName(tr("Drop zones"));
-    hide();
+namespace fs = std::filesystem;
+
+std::vector<fs::path> localFilesOf(const QDropEvent& event) {
+    std::vector<fs::path> files;
+    for (const QUrl& url : event.mimeData()->urls()) {
+        if (url.isLocalFile())
+            files.push_back(toPath(url.toLocalFile()));
+    }
+    return files;
 }
 
-void DropZones::offer(const QString& opening, const QString& comparison, const QString& binding) {
+/// What binding this file and the model would do; empty where their kinds do not suggest it.
+QString bindingOffer(const ModelTab& model, const fs::path& file) {
+    const bool isGraph = hasExtension(file, ".onnx") || hasExtension(file, ".carton");
+    if (model.takesForwardPass())
+        return isGraph || hasExtension(file, ".pt") ? DropZones::tr("run %1 on its graph").arg(model.title())
+                                                    : QString();
+    return model.document()->snapshot()->graph && !isGraph ? DropZones::tr("run its weights on %1").arg(model.title())
+                                                           : QString();
+}
+
+}  // namespace
+
+DropZones::DropZones(MainWindow& window) : QWidget(&window), m_window(window) {
+    setAccessibleName(tr("Drop zones"));
+    hide();
+    window.setAcceptDrops(true);
+    window.installEventFilter(this);
+}
+
+bool DropZones::eventFilter(QObject* /*watched*/, QEvent* event) {
+    const QEvent::Type type = event->type();
+    if (type == QEvent::DragLeave || type == QEvent::Drop)
+        hide();
+    if (type != QEvent::DragEnter && type != QEvent::DragMove && type != QEvent::Drop)
+        return false;
+    auto& drag = static_cast<QDropEvent&>(*event);
+    const std::vector<fs::path> files = localFilesOf(drag);
+    if (files.empty())
+        return false;
+    if (type == QEvent::DragEnter)
+        offer(files);
+    const DropZone zone = zoneAt(drag.position().toPoint());
+    if (type == QEvent::Drop)
+        drop(files, zone);
+    else if (std::exchange(m_hovered, zone) != zone)
+        update();
+    // Accepting a move would tell a file manager to delete its original.
+    drag.setDropAction(Qt::CopyAction);
+    drag.accept();
+    return true;
+}
+
+void DropZones::offer(const std::vector<fs::path>& files) {
+    QString opening = tr("in a new tab");
+    QString comparison;
+    QString binding;
+    if (hasExtension(files.front(), ".sketch")) {
+        opening = tr("as a checkpoint's forward pass");
+    } else if (const ModelTab* model = m_window.currentModel()) {
+        comparison = tr("with %1").arg(model->title());
+        binding = files.size() == 1 ? bindingOffer(*model, files.front()) : QString();
+    } else if (files.size() == 2) {
+        comparison = tr("these two with each other");
+    }
     m_zones = {{DropZone::Open, "open", tr("Open"), opening},
                {DropZone::Compare, "compare", tr("Compare"), comparison},
                {DropZone::Bind, "link", tr("Bind"), binding}};
@@ -22,9 +87,21 @@ void DropZones::offer(const QString& opening, const QString& comparison, const Q
     show();
 }
 
-void DropZones::hover(const QPoint& position) {
-    if (std::exchange(m_hovered, zoneAt(position)) != zoneAt(position))
-        update();
+void DropZones::drop(const std::vector<fs::path>& files, DropZone zone) {
+    const ModelTab* model = m_window.currentModel();
+    const bool compares = zone == DropZone::Compare;
+    if (zone == DropZone::Bind && model) {
+        m_window.bind(files.front());
+    } else if (compares && !model && files.size() == 2) {
+        m_window.compare({files[0]}, {files[1]});
+    } else {
+        for (const fs::path& file : files) {
+            if (compares && model)
+                m_window.compare(model->source(), {file});
+            else if (!hasExtension(file, ".sketch") || !m_window.openSketch(file, true))
+                m_window.open(file);
+        }
+    }
 }
 
 DropZone DropZones::zoneAt(const QPoint& position) const {

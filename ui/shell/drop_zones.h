@@ -2,24 +2,25 @@
 
 #include <QWidget>
 
+#include <filesystem>
+
 namespace ember::ui {
+
+class MainWindow;
 
 enum class DropZone { Open, Compare, Bind };
 
-/// Covers the window during a drag, and shows what a drop will do. The window handles the drag itself.
+/// Covers the window during a drag, shows what a drop will do, and opens, compares or binds the dropped files.
 class DropZones : public QWidget {
     Q_OBJECT
 public:
-    explicit DropZones(QWidget* window);
+    explicit DropZones(MainWindow& window);
 
-    /// Each text says what a drop in its zone will do. A zone with none is not offered.
-    void offer(const QString& opening, const QString& comparison = {}, const QString& binding = {});
-    void hover(const QPoint& position);
-    DropZone zoneAt(const QPoint& position) const;
     /// Empty for a zone that is not offered.
     QRect areaOf(DropZone zone) const;
 
 protected:
+    bool eventFilter(QObject* watched, QEvent* event) override;
     void paintEvent(QPaintEvent* event) override;
 
 private:
@@ -30,8 +31,12 @@ private:
         QString detail;
     };
 
+    void offer(const std::vector<std::filesystem::path>& files);
+    void drop(const std::vector<std::filesystem::path>& files, DropZone zone);
+    DropZone zoneAt(const QPoint& position) const;
     void paintZone(QPainter& painter, const Zone& zone) const;
 
+    MainWindow& m_window;
     std::vector<Zone> m_zones;
     DropZone m_hovered = DropZone::Open;
 };

@@ -3,23 +3,27 @@
 #include "core/base/file_names.h"
 #include "core/formats/registry.h"
 #include "ui/common/banner.h"
+#include "ui/common/shipped_files.h"
 #include "ui/common/text.h"
 #include "ui/common/windows.h"
+#include "ui/document/edit_history.h"
+#include "ui/document/forward_state.h"
+#include "ui/document/journal.h"
+#include "ui/focus/focus_ring.h"
+#include "ui/focus/tab_order.h"
+#include "ui/model_tab/model_tab.h"
 #include "ui/run/run_page.h"
-#include "ui/shell/comparison_tab.h"
 #include "ui/shell/drop_zones.h"
-#include "ui/shell/focus_ring.h"
-#include "ui/shell/folder_tab.h"
-#include "ui/shell/model_tab.h"
-#include "ui/shell/shipped_files.h"
-#include "ui/shell/tab_order.h"
+#include "ui/shell/menus.h"
 #include "ui/shell/welcome_page.h"
-#include "ui/shell/workspace.h"
+#include "ui/tabs/comparison_tab.h"
+#include "ui/tabs/folder_tab.h"
+#include "ui/tabs/manual_tab.h"
 #include "ui/tree/module_tree.h"
+#include "ui/workspace/workspace.h"
 
 #include <QApplication>
-#include <QDragEnterEvent>
-#include <QMimeData>
+#include <QMouseEvent>
 #include <QSplitter>
 #include <QStackedWidget>
 #include <QTabBar>
@@ -49,23 +53,8 @@ bool isFolderOfCheckpoints(const fs::path& path) {
     return fs::is_directory(path, ignored) && std::ranges::none_of(allFormats(), holdsOneModel);
 }
 
-std::vector<fs::path> localFilesOf(const QDropEvent& event) {
-    std::vector<fs::path> files;
-    for (const QUrl& url : event.mimeData()->urls()) {
-        if (url.isLocalFile())
-            files.push_back(toPath(url.toLocalFile()));
-    }
-    return files;
-}
-
 QString markedTitle(const Tab& tab) {
     return tab.isModified() ? "• " + tab.title() : tab.title();
-}
-
-/// Accepting a move would tell a file manager to delete its original.
-void acceptAsCopy(QDropEvent& event) {
-    event.setDropAction(Qt::CopyAction);
-    event.accept();
 }
 
 }  // namespace
@@ -75,7 +64,6 @@ MainWindow::MainWindow(QString settingsFile)
     applyTheme(m_settings.theme);
     styleByParts(*this);
     setWindowIcon(icon("emberscope"));
-    setAcceptDrops(true);
     setContextMenuPolicy(Qt::NoContextMenu);
 
     m_tabBar = new QTabBar;
@@ -88,22 +76,20 @@ MainWindow::MainWindow(QString settingsFile)
     m_tabBar->setElideMode(Qt::ElideMiddle);
     m_tabBar->setContextMenuPolicy(Qt::CustomContextMenu);
     m_tabBar->installEventFilter(this);
-    makeMenus();
-    makeToolBar();
+    m_menus = new Menus(*this, m_commands, *m_tabBar);
 
     m_welcome = new WelcomePage(m_commands);
     m_pages = new QStackedWidget;
     styleByParts(*m_pages);
     m_pages->addWidget(m_welcome);
     setCentralWidget(m_pages);
-    m_dropZones = new DropZones(this);
+    new DropZones(*this);
     new FocusRing(this);
     new TabOrder(this);
 
     connect(m_welcome, &WelcomePage::recentChosen, this, &MainWindow::open);
     connect(m_tabBar, &QTabBar::currentChanged, this, &MainWindow::refresh);
     connect(m_tabBar, &QTabBar::tabCloseRequested, this, [this](int index) { closeTab(tabAt(index)); });
-    connect(m_tabBar, &QWidget::customContextMenuRequested, this, &MainWindow::showTabMenu);
 
     if (!restoreGeometry(m_settings.geometry))
         resizeToFit(*this, 360, 225);
@@ -129,21 +115,51 @@ Tab* MainWindow::open(const fs::path& path) {
             continue;
         m_tabBar->setCurrentIndex(indexOf(tab));
         if (auto* model = qobject_cast<ModelTab*>(tab))
-            model->reopen();
+            model->file().reopen();
         return tab;
     }
     if (isFolderOfCheckpoints(tidy)) {
         addTab(new FolderTab(tidy));
         addRecent(tidy);
     } else {
-        auto* tab = new ModelTab(tidy, openModels(), recoveryFolder());
+        auto* tab = new ModelTab(tidy, openModels(),
+                                 {recoveryFolder(), [this](const Tab& asking) { return filesBesides(asking); }});
         connect(tab, &ModelTab::opened, this, [this, tab] { adopt(*tab); });
         addTab(tab);
     }
     return currentTab();
 }
 
-void MainWindow::compare(const ModelSource& a, const ModelSource& b) {
+Tab* MainWindow::openSketch(const fs::path& path, bool prefersCurrent) {
+    const fs::path file = tidied(path);
+    const bool currentTakes = currentModel() && currentModel()->takesForwardPass();
+    const fs::path checkpoint = currentTakes && prefersCurrent ? fs::path() : checkpointBeside(file);
+    auto* tab = !checkpoint.empty() ? qobject_cast<ModelTab*>(open(checkpoint))
+                : currentTakes      ? currentModel()
+                                    : nullptr;
+    if (tab)
+        tab->useForwardPass({file}, true);
+    return tab;
+}
+
+void MainWindow::bind(const fs::path& file) {
+    ModelTab* current = currentModel();
+    if (current->takesForwardPass())
+        current->useForwardPass({tidied(file)}, false);
+    else if (auto* checkpoint = qobject_cast<ModelTab*>(open(file)))
+        checkpoint->useForwardPass(current->source(), false,
+                                   current->document()->history().unsavedEdits().value_or(EditList()));
+}
+
+void MainWindow::showManual() {
+    for (Tab* tab : tabs()) {
+        if (qobject_cast<ManualTab*>(tab))
+            return m_tabBar->setCurrentIndex(indexOf(tab));
+    }
+    addTab(new ManualTab);
+}
+
+void MainWindow::compare(const api::ModelSource& a, const api::ModelSource& b) {
     addTab(new ComparisonTab({tidied(a.path), a.model, a.options}, {tidied(b.path), b.model, b.options}));
 }
 
@@ -152,8 +168,8 @@ void MainWindow::openSample() {
     Banner& banner = open((folder.empty() ? "samples/fashion-mnist" : folder) / "model.mpk")->banner();
     banner.showMessage(Banner::Tone::Info, tr("This sample is a small network that Burn trained on Fashion-MNIST."));
     banner.addButton(tr("Draw on It"), [this] {
-        if (currentModel() && currentModel()->document()->runnable())
-            currentWorkspace()->showRun().offerDrawing();
+        if (auto* page = currentModel() ? currentWorkspace()->showPage<RunPage>("runPage") : nullptr)
+            page->offerDrawing();
     });
     banner.addButton(tr("Compare with Epoch 1"),
                      [this, folder] { compare({folder / "checkpoint/model-1.mpk"}, {folder / "model.mpk"}); });
@@ -180,11 +196,8 @@ void MainWindow::addTab(Tab* tab) {
 void MainWindow::adopt(ModelTab& tab) {
     Workspace& workspace = *tab.workspace();
     workspace.arrange(m_settings.panes);
-    connect(&workspace, &Workspace::panesChanged, this, [this](const Panes& panes) {
-        m_settings.panes = panes;
-        arrangePanes();
-    });
-    connect(&workspace.tree(), &ModuleTree::contextMenuRequested, this, &MainWindow::showTreeMenu);
+    connect(&workspace, &Workspace::panesChanged, this, &MainWindow::setPanes);
+    connect(&workspace.tree(), &ModuleTree::contextMenuRequested, m_menus, &Menus::showTreeMenu);
     addRecent(tab.path());
 }
 
@@ -242,13 +255,22 @@ std::vector<Tab*> MainWindow::tabs() const {
     return all;
 }
 
-std::vector<ModelSource> MainWindow::openModels() const {
-    std::vector<ModelSource> models;
+std::vector<api::ModelSource> MainWindow::openModels() const {
+    std::vector<api::ModelSource> models;
     for (Tab* tab : tabs()) {
         if (const auto* model = qobject_cast<ModelTab*>(tab); model && model->workspace())
             models.insert(tab == currentTab() ? models.begin() : models.end(), model->source());
     }
     return models;
+}
+
+std::vector<OpenFile> MainWindow::filesBesides(const Tab& asking) const {
+    std::vector<OpenFile> files;
+    for (Tab* tab : tabs()) {
+        if (auto* model = qobject_cast<ModelTab*>(tab); model && model != &asking && model->workspace())
+            files.push_back(model->file().asOpenFile());
+    }
+    return files;
 }
 
 Tab* MainWindow::tabAt(int index) const {
@@ -276,10 +298,6 @@ Workspace* MainWindow::currentWorkspace() const {
     return currentModel() ? currentModel()->workspace() : nullptr;
 }
 
-void MainWindow::stepTab(int steps) {
-    m_tabBar->setCurrentIndex((m_tabBar->currentIndex() + steps + m_tabBar->count()) % m_tabBar->count());
-}
-
 void MainWindow::refresh() {
     for (int index = 0; index < m_tabBar->count(); ++index) {
         const Tab& tab = *tabAt(index);
@@ -299,7 +317,19 @@ void MainWindow::refresh() {
     m_commands.refresh();
 }
 
-void MainWindow::arrangePanes() {
+void MainWindow::setTheme(Theme theme) {
+    m_settings.theme = theme;
+    applyTheme(theme);
+    saveSettings();
+}
+
+void MainWindow::resetLayout() {
+    m_settings.dividers.clear();
+    setPanes({});
+}
+
+void MainWindow::setPanes(const Panes& panes) {
+    m_settings.panes = panes;
     for (Workspace* workspace : m_pages->findChildren<Workspace*>())
         workspace->arrange(m_settings.panes);
 }
@@ -308,6 +338,17 @@ void MainWindow::addRecent(const fs::path& path) {
     m_settings.addRecent(fromPath(path));
     showRecent();
     saveSettings();
+}
+
+void MainWindow::clearRecent() {
+    m_settings.recent.clear();
+    showRecent();
+    saveSettings();
+}
+
+void MainWindow::showRecent() {
+    m_menus->showRecent(m_settings.recent);
+    m_welcome->setRecent(m_settings.recent);
 }
 
 void MainWindow::saveSettings() {
@@ -343,50 +384,6 @@ void MainWindow::closeEvent(QCloseEvent* event) {
     const std::lock_guard lock(settingsMutex);
     m_settings.save(m_settingsFile);
     event->accept();
-}
-
-void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
-    const std::vector<fs::path> files = localFilesOf(*event);
-    if (files.empty())
-        return;
-    if (hasExtension(files.front(), ".sketch"))
-        m_dropZones->offer(tr("as a checkpoint's forward pass"));
-    else if (currentModel())
-        m_dropZones->offer(tr("in a new tab"), tr("with %1").arg(currentModel()->title()),
-                           files.size() == 1 ? bindingOffer(files.front()) : QString());
-    else
-        m_dropZones->offer(tr("in a new tab"), files.size() == 2 ? tr("these two with each other") : QString());
-    dragMoveEvent(event);
-}
-
-void MainWindow::dragMoveEvent(QDragMoveEvent* event) {
-    m_dropZones->hover(event->position().toPoint());
-    acceptAsCopy(*event);
-}
-
-void MainWindow::dragLeaveEvent(QDragLeaveEvent* /*event*/) {
-    m_dropZones->hide();
-}
-
-void MainWindow::dropEvent(QDropEvent* event) {
-    m_dropZones->hide();
-    const std::vector<fs::path> files = localFilesOf(*event);
-    const ModelTab* model = currentModel();
-    const DropZone zone = m_dropZones->zoneAt(event->position().toPoint());
-    const bool compares = zone == DropZone::Compare;
-    if (zone == DropZone::Bind && model && !files.empty()) {
-        bind(tidied(files.front()));
-    } else if (compares && !model && files.size() == 2) {
-        compare({files[0]}, {files[1]});
-    } else {
-        for (const fs::path& file : files) {
-            if (compares && model)
-                compare(model->source(), {file});
-            else if (!hasExtension(file, ".sketch") || !openSketch(tidied(file), true))
-                open(file);
-        }
-    }
-    acceptAsCopy(*event);
 }
 
 bool MainWindow::eventFilter(QObject* watched, QEvent* event) {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "ui/shell/commands.h"
+#include "ui/commands/commands.h"
 #include "ui/shell/settings.h"
-#include "ui/shell/tab.h"
+#include "ui/tabs/tab.h"
 
 #include <QMainWindow>
 
@@ -11,12 +11,13 @@ class QTabBar;
 
 namespace ember::ui {
 
-class DropZones;
+class Menus;
 class ModelTab;
 class WelcomePage;
 class Workspace;
+struct OpenFile;
 
-/// The tabs, and the ways to open one. Its commands are in menus.cpp, edit_menu.cpp and forward_menu.cpp.
+/// The tabs, the ways to open one, and the settings that they share.
 class MainWindow : public QMainWindow {
     Q_OBJECT
 public:
@@ -25,8 +26,13 @@ public:
 
     /// A model, a folder of shards or a folder of checkpoints. One that is open already comes to the front.
     Tab* open(const std::filesystem::path& path);
-    void compare(const ModelSource& a, const ModelSource& b);
+    /// Gives it to the checkpoint of the same name beside it, or to the one in front. Null where there is neither.
+    Tab* openSketch(const std::filesystem::path& path, bool prefersCurrent);
+    /// Binds the model in front and this file: whichever is the checkpoint, to the other's graph.
+    void bind(const std::filesystem::path& file);
+    void compare(const api::ModelSource& a, const api::ModelSource& b);
     void openSample();
+    void showManual();
     /// Opens the files whose edits a crash left unsaved; their tabs offer them.
     void openUnsaved();
     /// Asks first, where edits would be lost.
@@ -34,48 +40,26 @@ public:
 
     /// From left to right.
     std::vector<Tab*> tabs() const;
+    Tab* tabAt(int index) const;
     /// Each is null where the tab in front is not of that kind, or has not loaded.
     Tab* currentTab() const;
     ModelTab* currentModel() const;
     Workspace* currentWorkspace() const;
     const Commands& commands() const { return m_commands; }
+    /// Where file dialogs start.
+    std::filesystem::path nearby() const;
+
+    const Settings& settings() const { return m_settings; }
+    void setTheme(Theme theme);
+    void setPanes(const Panes& panes);
+    void resetLayout();
+    void clearRecent();
 
 protected:
     void closeEvent(QCloseEvent* event) override;
-    void dragEnterEvent(QDragEnterEvent* event) override;
-    void dragMoveEvent(QDragMoveEvent* event) override;
-    void dragLeaveEvent(QDragLeaveEvent* event) override;
-    void dropEvent(QDropEvent* event) override;
     bool eventFilter(QObject* watched, QEvent* event) override;
 
 private:
-    // menus.cpp
-    void makeMenus();
-    void fillFileMenu(QMenu& menu);
-    void fillViewMenu(QMenu& menu);
-    void fillTreeMenu(QMenu& menu);
-    void fillHelpMenu(QMenu& menu);
-    Command paneToggle(Command command, bool Panes::* flag);
-    void chooseComparison();
-    void convertFolder();
-    void showManual();
-    void makeToolBar();
-    void showRecent();
-    void showTreeMenu(const QPoint& globalPosition);
-    void showTabMenu(const QPoint& position);
-
-    // edit_menu.cpp
-    void fillEditMenu(QMenu& menu);
-    QAction* addEdit(QMenu& menu, const char* op, const QKeySequence& keys = {});
-
-    // forward_menu.cpp
-    void fillForwardMenu(QMenu& menu);
-    /// Gives it to the checkpoint of the same name beside it, or to the one in front. Null where there is neither.
-    Tab* openSketch(const std::filesystem::path& file, bool prefersCurrent);
-    /// What binding this file and the model in front would do; empty where their kinds do not suggest it.
-    QString bindingOffer(const std::filesystem::path& file) const;
-    void bind(const std::filesystem::path& file);
-
     void addTab(Tab* tab);
     void removeTab(Tab* tab);
     std::filesystem::path recoveryFolder() const;
@@ -83,16 +67,13 @@ private:
     /// Those of every splitter that has a name.
     void rememberDividers(const Tab& tab);
     /// The one in front comes first.
-    std::vector<ModelSource> openModels() const;
-    Tab* tabAt(int index) const;
+    std::vector<api::ModelSource> openModels() const;
+    std::vector<OpenFile> filesBesides(const Tab& asking) const;
     int indexOf(const Tab* tab) const;
-    void stepTab(int steps);
     void refresh();
-    void arrangePanes();
+    void showRecent();
     void addRecent(const std::filesystem::path& path);
     void saveSettings();
-    /// Where file dialogs start.
-    std::filesystem::path nearby() const;
 
     QString m_settingsFile;
     Settings m_settings;
@@ -102,10 +83,7 @@ private:
     QTabBar* m_tabBar = nullptr;
     QStackedWidget* m_pages = nullptr;
     WelcomePage* m_welcome = nullptr;
-    DropZones* m_dropZones = nullptr;
-    QMenu* m_recentMenu = nullptr;
-    QMenu* m_treeMenu = nullptr;
-    QList<QAction*> m_selectionEdits;  ///< For the context menu of the tree.
+    Menus* m_menus = nullptr;
 };
 
 }  // namespace ember::ui

@@ -1,17 +1,21 @@
-#include "core/formats/carton/package.h"
+#include "ui/shell/menus.h"
+
+#include "core/edit/edit_kind.h"
+#include "ui/commands/command_palette.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
+#include "ui/document/edit_history.h"
 #include "ui/export/folder_dialog.h"
+#include "ui/forward/forward_page.h"
+#include "ui/model_tab/exporter.h"
+#include "ui/model_tab/model_tab.h"
+#include "ui/model_tab/saver.h"
 #include "ui/run/run_page.h"
-#include "ui/shell/command_palette.h"
-#include "ui/shell/folder_tab.h"
 #include "ui/shell/main_window.h"
-#include "ui/shell/manual_tab.h"
-#include "ui/shell/model_tab.h"
-#include "ui/shell/welcome_page.h"
-#include "ui/shell/workspace.h"
+#include "ui/tabs/folder_tab.h"
 #include "ui/tree/module_tree.h"
+#include "ui/workspace/workspace.h"
 
 #include <QApplication>
 #include <QBoxLayout>
@@ -21,286 +25,312 @@
 #include <QTabBar>
 #include <QToolBar>
 #include <QToolButton>
+#include <QUndoStack>
 
 namespace ember::ui {
 
 namespace fs = std::filesystem;
 
-void MainWindow::makeMenus() {
-    fillFileMenu(*menuBar()->addMenu(tr("&File")));
-    fillEditMenu(*menuBar()->addMenu(tr("&Edit")));
-    fillViewMenu(*menuBar()->addMenu(tr("&View")));
-    fillTreeMenu(*menuBar()->addMenu(tr("&Tree")));
-    fillForwardMenu(*menuBar()->addMenu(tr("Forward &Pass")));
-    fillHelpMenu(*menuBar()->addMenu(tr("&Help")));
+Menus::Menus(MainWindow& window, Commands& commands, QTabBar& tabBar)
+    : QObject(&window), m_window(window), m_commands(commands), m_tabBar(tabBar) {
+    QMenuBar& bar = *window.menuBar();
+    fillFileMenu(*bar.addMenu(tr("&File")));
+    fillEditMenu(*bar.addMenu(tr("&Edit")));
+    fillViewMenu(*bar.addMenu(tr("&View")));
+    fillTreeMenu(*bar.addMenu(tr("&Tree")));
+    fillForwardMenu(*bar.addMenu(tr("Forward &Pass")));
+    fillHelpMenu(*bar.addMenu(tr("&Help")));
+    makeToolBar();
+    connect(&tabBar, &QWidget::customContextMenuRequested, this, &Menus::showTabMenu);
 }
 
-void MainWindow::fillFileMenu(QMenu& menu) {
-    const auto hasTab = [this] { return currentTab() != nullptr; };
-    const auto hasModel = [this] { return currentModel() != nullptr; };
-    const PathHandler openIt = [this](const fs::path& path) { open(path); };
-
-    m_commands.add(menu, {"open", tr("&Open…"), QKeySequence::Open, "open",
-                          [this, openIt] { chooseModel(this, tr("Open"), nearby(), openIt, true); }});
-    m_commands.add(
-        menu, {"openFolder",
-               tr("Open &Folder…"),
-               tr("Ctrl+Shift+O"),
-               "folder",
-               [this, openIt] { chooseFolder(this, tr("Open a folder of checkpoints or shards"), nearby(), openIt); },
-               {},
-               {},
-               tr("training run timeline epochs loss NaN shards")});
-    m_commands.add(menu, {.id = "openSample", .text = tr("Open a Sa&mple"), .run = [this] { openSample(); }});
-    m_recentMenu = menu.addMenu(tr("Open &Recent"));
-    m_commands.add(*m_recentMenu, {.id = "clearRecent", .text = tr("Clear the List"), .run = [this] {
-                                       m_settings.recent.clear();
-                                       showRecent();
-                                       saveSettings();
-                                   }});
-    m_commands.add(menu, {"reload", tr("Re&load"), tr("F5"), "reload", [this] { currentTab()->reload(); }, hasTab});
-    m_commands.add(menu, {"template",
-                          tr("Choose a &Template…"),
-                          {},
-                          nullptr,
-                          [this] { currentModel()->askForTemplate(); },
-                          [this] { return currentModel() && currentModel()->takesTemplate(); }});
-    menu.addSeparator();
-
-    m_commands
-        .add(menu, {.id = "compare",
-                    .text = tr("Com&pare With…"),
-                    .keys = tr("Ctrl+D"),
-                    .icon = "compare",
-                    .run = [this] { chooseComparison(); },
-                    .keywords = tr("diff two")})
-        ->setIconText(tr("Compare"));
-    m_commands
-        .add(menu, {"checkAgainst",
-                    tr("Check &Against…"),
-                    tr("Ctrl+L"),
-                    "check",
-                    [this] { currentModel()->checkAgainst(); },
-                    hasModel,
-                    {},
-                    tr("why load fails")})
-        ->setIconText(tr("Check"));
-    m_commands.add(menu, {"save", tr("&Save"), QKeySequence::Save, nullptr, [this] { currentModel()->save(); },
-                          [this] { return currentModel() && currentModel()->isModified(); }});
-    m_commands
-        .add(menu, {"export",
-                    tr("&Export…"),
-                    tr("Ctrl+E"),
-                    "export",
-                    [this] { currentModel() ? currentModel()->showExport() : convertFolder(); },
-                    [this] { return currentModel() || qobject_cast<FolderTab*>(currentTab()); },
-                    {},
-                    tr("save as convert precision burnpack safetensors")})
-        ->setIconText(tr("Export"));
-    m_commands.add(menu, {"pack",
-                          tr("Pac&k as Carton…"),
-                          {},
-                          nullptr,
-                          [this] { currentModel()->showExport({.format = "carton"}); },
-                          hasModel,
-                          {},
-                          tr("package self-test")});
-    m_commands.add(menu, {.id = "convertFolder",
-                          .text = tr("Con&vert Folder…"),
-                          .run = [this] { convertFolder(); },
-                          .keywords = tr("migrate old checkpoints burnpack batch")});
-    menu.addSeparator();
-
-    m_commands.add(menu,
-                   {"closeTab", tr("&Close Tab"), tr("Ctrl+W"), "close", [this] { closeTab(currentTab()); }, hasTab});
-    m_commands.add(menu, {.id = "quit", .text = tr("&Quit"), .keys = tr("Ctrl+Q"), .run = [this] { close(); }});
+Command& Menus::addForModel(QMenu& menu, const char* id, const QString& text, std::function<void(ModelTab&)> run,
+                            std::function<bool(const Document&)> applies) {
+    return m_commands.add(menu, id, text, [this, run = std::move(run)] { run(*m_window.currentModel()); })
+        .enabledIf([this, applies = std::move(applies)] {
+            const ModelTab* tab = m_window.currentModel();
+            return tab && (!applies || applies(*tab->document()));
+        });
 }
 
-void MainWindow::chooseComparison() {
-    const auto chooseOther = [this](const ModelSource& first) {
-        chooseModel(this, tr("Compare %1 with").arg(fileNameOf(first.path)), first.path,
-                    [this, first](const fs::path& other) { compare(first, {other}); });
+Command& Menus::addEdit(QMenu& menu, const char* op) {
+    const EditKind& kind = editKind(op);
+    return addForModel(menu, op, toQString(kind.title) + "…", [op](ModelTab& tab) { tab.showEdit(op); })
+        .withKeywords(toQString(kind.help));
+}
+
+Command& Menus::addPaneToggle(QMenu& menu, const char* id, const QString& text, bool Panes::* flag) {
+    const auto toggle = [this, flag](ModelTab& /*tab*/) {
+        Panes panes = m_window.settings().panes;
+        panes.*flag = !(panes.*flag);
+        m_window.setPanes(panes);
     };
-    if (currentModel())
-        chooseOther(currentModel()->source());
+    return addForModel(menu, id, text, toggle).checkedIf([this, flag] { return m_window.settings().panes.*flag; });
+}
+
+void Menus::fillFileMenu(QMenu& menu) {
+    const auto hasTab = [this] { return m_window.currentTab() != nullptr; };
+    const PathHandler openIt = [this](const fs::path& path) { m_window.open(path); };
+    const auto open = [this, openIt] { chooseModel(&m_window, tr("Open"), m_window.nearby(), openIt, true); };
+    const auto openFolder = [this, openIt] {
+        chooseFolder(&m_window, tr("Open a folder of checkpoints or shards"), m_window.nearby(), openIt);
+    };
+    m_commands.add(menu, "open", tr("&Open…"), open).withKeys(QKeySequence::Open).withIcon("open");
+    m_commands.add(menu, "openFolder", tr("Open &Folder…"), openFolder)
+        .withKeys(tr("Ctrl+Shift+O"))
+        .withIcon("folder")
+        .withKeywords(tr("training run timeline epochs loss NaN shards"));
+    m_commands.add(menu, "openSample", tr("Open a Sa&mple"), [this] { m_window.openSample(); });
+    m_recentMenu = menu.addMenu(tr("Open &Recent"));
+    m_commands.add(*m_recentMenu, "clearRecent", tr("Clear the List"), [this] { m_window.clearRecent(); });
+    m_commands.add(menu, "reload", tr("Re&load"), [this] { m_window.currentTab()->reload(); })
+        .withKeys(tr("F5"))
+        .withIcon("reload")
+        .enabledIf(hasTab);
+    const auto takesTemplate = [](const Document& document) { return document.snapshot()->origin.format.isRecord; };
+    addForModel(
+        menu, "template", tr("Choose a &Template…"), [](ModelTab& tab) { tab.file().askForTemplate(); }, takesTemplate);
+    menu.addSeparator();
+
+    m_commands.add(menu, "compare", tr("Com&pare With…"), [this] { chooseComparison(); })
+        .withKeys(tr("Ctrl+D"))
+        .withIcon("compare")
+        .withKeywords(tr("diff two"))
+        .setIconText(tr("Compare"));
+    addForModel(menu, "checkAgainst", tr("Check &Against…"), &ModelTab::checkAgainst)
+        .withKeys(tr("Ctrl+L"))
+        .withIcon("check")
+        .withKeywords(tr("why load fails"))
+        .setIconText(tr("Check"));
+    addForModel(menu, "save", tr("&Save"), &ModelTab::save, &Document::isModified).withKeys(QKeySequence::Save);
+    const auto exportIt = [this] {
+        if (ModelTab* tab = m_window.currentModel())
+            tab->file().exporter().showDialog();
+        else
+            convertFolder();
+    };
+    m_commands.add(menu, "export", tr("&Export…"), exportIt)
+        .withKeys(tr("Ctrl+E"))
+        .withIcon("export")
+        .withKeywords(tr("save as convert precision burnpack safetensors"))
+        .enabledIf([this] { return m_window.currentModel() || qobject_cast<FolderTab*>(m_window.currentTab()); })
+        .setIconText(tr("Export"));
+    const auto pack = [](ModelTab& tab) { tab.file().exporter().showDialog({.format = "carton"}); };
+    addForModel(menu, "pack", tr("Pac&k as Carton…"), pack).withKeywords(tr("package self-test"));
+    m_commands.add(menu, "convertFolder", tr("Con&vert Folder…"), [this] { convertFolder(); })
+        .withKeywords(tr("migrate old checkpoints burnpack batch"));
+    menu.addSeparator();
+
+    m_commands.add(menu, "closeTab", tr("&Close Tab"), [this] { m_window.closeTab(m_window.currentTab()); })
+        .withKeys(tr("Ctrl+W"))
+        .withIcon("close")
+        .enabledIf(hasTab);
+    m_commands.add(menu, "quit", tr("&Quit"), [this] { m_window.close(); }).withKeys(tr("Ctrl+Q"));
+}
+
+void Menus::chooseComparison() {
+    const auto chooseOther = [this](const api::ModelSource& first) {
+        chooseModel(&m_window, tr("Compare %1 with").arg(fileNameOf(first.path)), first.path,
+                    [this, first](const fs::path& other) { m_window.compare(first, {other}); });
+    };
+    if (m_window.currentModel())
+        chooseOther(m_window.currentModel()->source());
     else
-        chooseModel(this, tr("Choose the first model to compare"), nearby(),
+        chooseModel(&m_window, tr("Choose the first model to compare"), m_window.nearby(),
                     [chooseOther](const fs::path& first) { chooseOther({first}); });
 }
 
-void MainWindow::convertFolder() {
-    const PathHandler show = [this](const fs::path& folder) { (new FolderDialog(folder, this))->open(); };
-    if (const auto* tab = qobject_cast<FolderTab*>(currentTab()))
+void Menus::convertFolder() {
+    const PathHandler show = [this](const fs::path& folder) { (new FolderDialog(folder, &m_window))->open(); };
+    if (const auto* tab = qobject_cast<FolderTab*>(m_window.currentTab()))
         show(tab->path());
     else
-        chooseFolder(this, tr("Choose the folder to convert"), nearby(), show);
+        chooseFolder(&m_window, tr("Choose the folder to convert"), m_window.nearby(), show);
 }
 
-void MainWindow::showManual() {
-    for (Tab* tab : tabs()) {
-        if (qobject_cast<ManualTab*>(tab))
-            return m_tabBar->setCurrentIndex(indexOf(tab));
+void Menus::fillEditMenu(QMenu& menu) {
+    const auto canUndo = [](const Document& document) { return document.history().stack().canUndo(); };
+    const auto canRedo = [](const Document& document) { return document.history().stack().canRedo(); };
+    const auto undo = [](ModelTab& tab) { tab.document()->history().stack().undo(); };
+    const auto redo = [](ModelTab& tab) { tab.document()->history().stack().redo(); };
+    addForModel(menu, "undo", tr("&Undo"), undo, canUndo).withKeys(QKeySequence::Undo).withIcon("undo");
+    addForModel(menu, "redo", tr("&Redo"), redo, canRedo).withKeys(tr("Ctrl+Shift+Z")).withIcon("redo");
+    connect(&menu, &QMenu::aboutToShow, this, [this] {
+        const ModelTab* tab = m_window.currentModel();
+        const QUndoStack* stack = tab ? &tab->document()->history().stack() : nullptr;
+        m_commands["undo"]->setText(tr("&Undo %1").arg(stack ? withoutMnemonics(stack->undoText()) : "").trimmed());
+        m_commands["redo"]->setText(tr("&Redo %1").arg(stack ? withoutMnemonics(stack->redoText()) : "").trimmed());
+    });
+    menu.addSeparator();
+
+    const auto hasSelection = [](const Document& document) { return document.selectedNode() != nullptr; };
+    const auto deleteIt = [](ModelTab& tab) {
+        tab.document()->history().apply({{"delete", {{"path", tab.document()->selection().path}}}});
+    };
+    const auto extract = [](ModelTab& tab) { tab.file().exporter().extractSelection(); };
+    m_selectionEdits << &addEdit(menu, "rename").withKeys(tr("Ctrl+R"));
+    addEdit(menu, "rename_matching").withKeys(tr("Ctrl+H"));
+    m_selectionEdits << &addEdit(menu, "duplicate");
+    m_selectionEdits << &addForModel(menu, "deleteSelection", tr("&Delete"), deleteIt, hasSelection);
+    m_selectionEdits << &addForModel(menu, "extractSelection", tr("E&xtract to a New File…"), extract, hasSelection);
+    const auto addGroup = [&](const QString& title, std::initializer_list<const char*> ops) {
+        QMenu& group = *menu.addMenu(title);
+        for (const char* op : ops)
+            addEdit(group, op);
+        m_selectionEdits << group.menuAction();
+    };
+    addGroup(tr("&Structure"), {"delete", "copy_in", "extract", "renumber", "renew_ids", "set_scalar", "set_metadata",
+                                "delete_metadata"});
+    m_commands["delete"]->setText(tr("Delete by Pattern…"));
+    addGroup(tr("S&hape"), {"transpose", "reshape", "slice", "pad", "resize", "split", "concatenate"});
+    addGroup(tr("&Values"), {"cast", "scale", "clamp", "fill", "replace_non_finite", "prune", "replace_values",
+                             "set_cell", "average", "interpolate"});
+    menu.addSeparator();
+
+    addEdit(menu, "port").withKeys(tr("Ctrl+P"));
+    addEdit(menu, "match_target").withKeys(tr("Ctrl+M"));
+    QMenu& package = *menu.addMenu(tr("Pac&kage"));
+    for (const char* op : {"set_card", "set_manifest", "add_package_file", "remove_package_file"})
+        addEdit(package, op);
+    menu.addSeparator();
+
+    const auto saveRecipe = [](ModelTab& tab) { tab.file().exporter().saveRecipe(); };
+    addForModel(menu, "applyRecipe", tr("&Apply a Recipe…"), &ModelTab::applyRecipe);
+    addForModel(menu, "saveRecipe", tr("Save the Edits as a Re&cipe…"), saveRecipe, canUndo);
+    addForModel(menu, "showChanges", tr("Show &My Changes"), &ModelTab::showChanges, &Document::isModified)
+        .withIcon("compare");
+}
+
+void Menus::fillViewMenu(QMenu& menu) {
+    for (const PageKind& kind : pageKinds()) {
+        const auto show = [&kind](ModelTab& tab) {
+            if (QWidget* page = tab.workspace()->showPage(kind.id); page && kind.has(PageKind::TakesFocus))
+                page->setFocus();
+        };
+        const auto applies = [&kind](const Document& document) {
+            return kind.stateFor(document) == PageKind::State::Enabled;
+        };
+        addForModel(menu, kind.id, kind.menuText, show, applies).withKeys(kind.keys).withKeywords(kind.keywords);
     }
-    addTab(new ManualTab);
-}
-
-void MainWindow::fillViewMenu(QMenu& menu) {
-    const auto hasModel = [this] { return currentModel() != nullptr; };
-    const auto hasTabs = [this] { return m_tabBar->count() > 1; };
-
-    m_commands.add(menu, {"summary", tr("&Summary"), tr("Ctrl+1"), nullptr,
-                          [this] { currentWorkspace()->showSummary(); }, hasModel});
-    m_commands.add(menu, {"viewer", tr("Tensor &Viewer"), tr("Ctrl+2"), nullptr,
-                          [this] { currentWorkspace()->showViewer(); }, hasModel});
-    const auto hasGraph = [this] { return currentModel() && currentModel()->document()->runnable(); };
-    m_commands.add(
-        menu, {"graph", tr("&Graph"), tr("Ctrl+3"), nullptr, [this] { currentWorkspace()->showGraph(); }, hasGraph});
-    m_commands.add(
-        menu, {"runPage", tr("R&un Page"), tr("Ctrl+4"), nullptr, [this] { currentWorkspace()->showRun(); }, hasGraph});
-    m_commands.add(menu, {"runModel", tr("Run the &Model"), tr("Ctrl+Return"), nullptr,
-                          [this] { currentWorkspace()->showRun().run(); }, hasGraph});
-    m_commands.add(menu,
-                   {"manifest",
-                    tr("M&anifest"),
-                    tr("Ctrl+5"),
-                    nullptr,
-                    [this] { currentWorkspace()->showManifest(); },
-                    [this] { return currentModel() && carton::packageOf(*currentModel()->document()->snapshot()); },
-                    {},
-                    tr("package self-tests examples")});
-    m_commands.add(menu, {"codePage",
-                          tr("Burn &Code"),
-                          tr("Ctrl+7"),
-                          nullptr,
-                          [this] { currentWorkspace()->showCode(); },
-                          hasGraph,
-                          {},
-                          tr("generate rust crate")});
+    const auto run = [](ModelTab& tab) { tab.workspace()->showPage<RunPage>("runPage")->run(); };
+    const auto hasGraph = [](const Document& document) { return document.runnable() != nullptr; };
+    addForModel(menu, "runModel", tr("Run the &Model"), run, hasGraph).withKeys(tr("Ctrl+Return"));
     menu.addSeparator();
 
-    for (const auto& [id, text, keys, step] : {std::tuple("nextPane", tr("Next Pan&e"), "F6", 1),
-                                               std::tuple("previousPane", tr("Previ&ous Pane"), "Shift+F6", -1)})
-        m_commands.add(menu, {id,
-                              text,
-                              tr(keys),
-                              nullptr,
-                              [this, by = step] { currentTab()->stepFocus(by); },
-                              [this] { return currentTab() != nullptr; },
-                              {},
-                              tr("focus")});
-    m_commands.add(menu, {"nextTab", tr("&Next Tab"), tr("Ctrl+PgDown"), nullptr, [this] { stepTab(1); }, hasTabs});
-    m_commands.add(menu,
-                   {"previousTab", tr("&Previous Tab"), tr("Ctrl+PgUp"), nullptr, [this] { stepTab(-1); }, hasTabs});
+    const auto addPaneStep = [&](const char* id, const QString& text, const QString& keys, int step) {
+        m_commands.add(menu, id, text, [this, step] { m_window.currentTab()->stepFocus(step); })
+            .withKeys(keys)
+            .withKeywords(tr("focus"))
+            .enabledIf([this] { return m_window.currentTab() != nullptr; });
+    };
+    const auto addTabStep = [&](const char* id, const QString& text, const QString& keys, int step) {
+        const auto go = [&bar = m_tabBar, step] {
+            bar.setCurrentIndex((bar.currentIndex() + step + bar.count()) % bar.count());
+        };
+        m_commands.add(menu, id, text, go).withKeys(keys).enabledIf([this] { return m_tabBar.count() > 1; });
+    };
+    addPaneStep("nextPane", tr("Next Pan&e"), tr("F6"), 1);
+    addPaneStep("previousPane", tr("Previ&ous Pane"), tr("Shift+F6"), -1);
+    addTabStep("nextTab", tr("&Next Tab"), tr("Ctrl+PgDown"), 1);
+    addTabStep("previousTab", tr("&Previous Tab"), tr("Ctrl+PgUp"), -1);
     menu.addSeparator();
 
-    m_commands.add(menu, paneToggle({"showTree", tr("Module &Tree"), tr("F9"), "panel-left"}, &Panes::showsTree));
-    m_commands.add(
-        menu, paneToggle({"showInspector", tr("&Inspector"), tr("Shift+F9"), "panel-right"}, &Panes::showsInspector));
-    m_commands.add(menu, {.id = "resetLayout", .text = tr("&Reset the Layout"), .run = [this] {
-                              m_settings.panes = {};
-                              m_settings.dividers.clear();
-                              arrangePanes();
-                          }});
+    addPaneToggle(menu, "showTree", tr("Module &Tree"), &Panes::showsTree).withKeys(tr("F9")).withIcon("panel-left");
+    addPaneToggle(menu, "showInspector", tr("&Inspector"), &Panes::showsInspector)
+        .withKeys(tr("Shift+F9"))
+        .withIcon("panel-right");
+    m_commands.add(menu, "resetLayout", tr("&Reset the Layout"), [this] { m_window.resetLayout(); });
     menu.addSeparator();
 
     QMenu& themes = *menu.addMenu(icon("theme"), tr("T&heme"));
     const auto addTheme = [&](const char* id, const QString& text, Theme theme) {
-        const auto choose = [this, theme] {
-            m_settings.theme = theme;
-            applyTheme(theme);
-            saveSettings();
-        };
-        m_commands.add(themes, {.id = id, .text = text, .run = choose, .isChecked = [this, theme] {
-                                    return m_settings.theme == theme;
-                                }});
+        m_commands.add(themes, id, text, [this, theme] { m_window.setTheme(theme); }).checkedIf([this, theme] {
+            return m_window.settings().theme == theme;
+        });
     };
     addTheme("themeSystem", tr("Follow the &System"), Theme::System);
     addTheme("themeLight", tr("&Light"), Theme::Light);
     addTheme("themeDark", tr("&Dark"), Theme::Dark);
 }
 
-Command MainWindow::paneToggle(Command command, bool Panes::* flag) {
-    command.run = [this, flag] {
-        m_settings.panes.*flag = !(m_settings.panes.*flag);
-        arrangePanes();
+void Menus::fillTreeMenu(QMenu& menu) {
+    const auto hasSelection = [](const Document& document) { return !document.selection().path.empty(); };
+    const auto hasTensor = [](const Document& document) { return document.selectedTensor() != nullptr; };
+    const auto copyPath = [](ModelTab& tab) {
+        QApplication::clipboard()->setText(toQString(tab.document()->selection().path));
     };
-    command.isEnabled = [this] { return currentModel() != nullptr; };
-    command.isChecked = [this, flag] { return m_settings.panes.*flag; };
-    return command;
-}
-
-void MainWindow::fillTreeMenu(QMenu& menu) {
-    const auto hasModel = [this] { return currentModel() != nullptr; };
-    const auto hasSelection = [this] {
-        return currentModel() && !currentModel()->document()->selection().path.empty();
+    const auto exportAs = [](const char* extension) {
+        return [extension](ModelTab& tab) { tab.file().exporter().exportSelectedTensor(extension); };
     };
-    const auto filter = [this] {
-        m_settings.panes.showsTree = true;
-        arrangePanes();
-        currentWorkspace()->tree().focusFilter();
+    const auto filter = [this](ModelTab& tab) {
+        Panes panes = m_window.settings().panes;
+        panes.showsTree = true;
+        m_window.setPanes(panes);
+        tab.workspace()->tree().focusFilter();
     };
-    const auto copyPath = [this] {
-        QApplication::clipboard()->setText(toQString(currentModel()->document()->selection().path));
-    };
-
-    m_commands.add(menu, {"copyPath", tr("&Copy Path"), tr("Ctrl+Shift+C"), "copy", copyPath, hasSelection});
-    const auto hasTensor = [this] { return currentModel() && currentModel()->document()->selectedTensor(); };
-    m_commands.add(menu, {"exportNpy",
-                          tr("Export Tensor as &NumPy…"),
-                          {},
-                          "export",
-                          [this] { currentModel()->exportSelectedTensor("npy"); },
-                          hasTensor});
-    m_commands.add(menu, {"exportCsv",
-                          tr("Export Tensor as CS&V…"),
-                          {},
-                          nullptr,
-                          [this] { currentModel()->exportSelectedTensor("csv"); },
-                          hasTensor});
+    addForModel(menu, "copyPath", tr("&Copy Path"), copyPath, hasSelection)
+        .withKeys(tr("Ctrl+Shift+C"))
+        .withIcon("copy");
+    addForModel(menu, "exportNpy", tr("Export Tensor as &NumPy…"), exportAs("npy"), hasTensor).withIcon("export");
+    addForModel(menu, "exportCsv", tr("Export Tensor as CS&V…"), exportAs("csv"), hasTensor);
     menu.addSeparator();
-    m_commands.add(menu, {"filter", tr("&Filter"), QKeySequence::Find, "search", filter, hasModel});
-    m_commands.add(
-        menu,
-        {"expandAll", tr("E&xpand All"), {}, nullptr, [this] { currentWorkspace()->tree().expandAll(); }, hasModel});
-    m_commands.add(menu, {"collapseAll",
-                          tr("Co&llapse All"),
-                          {},
-                          nullptr,
-                          [this] { currentWorkspace()->tree().collapseAll(); },
-                          hasModel});
-    m_commands.add(menu, paneToggle({"showStateless", tr("Show &Stateless Fields")}, &Panes::showsStateless));
+    addForModel(menu, "filter", tr("&Filter"), filter).withKeys(QKeySequence::Find).withIcon("search");
+    addForModel(menu, "expandAll", tr("E&xpand All"), [](ModelTab& tab) { tab.workspace()->tree().expandAll(); });
+    addForModel(menu, "collapseAll", tr("Co&llapse All"), [](ModelTab& tab) { tab.workspace()->tree().collapseAll(); });
+    addPaneToggle(menu, "showStateless", tr("Show &Stateless Fields"), &Panes::showsStateless);
     m_treeMenu = &menu;
 }
 
-void MainWindow::fillHelpMenu(QMenu& menu) {
-    m_commands.add(
-        menu,
-        {"manual", tr("&Manual"), tr("F1"), "info", [this] { showManual(); }, {}, {}, tr("help documentation keys")});
-    m_commands.add(menu, {"commands", tr("Search &Commands…"), tr("Ctrl+K"), "search",
-                          [this] { (new CommandPalette(*this))->show(); }});
-    m_commands.add(menu,
-                   {.id = "about", .text = tr("&About Emberscope"), .run = [this] {
-                        QMessageBox::about(this, tr("About Emberscope"),
-                                           tr("<h3>Emberscope %1</h3><p>An explorer, editor and runner for models.</p>"
-                                              "<p>Free software under the GNU GPL, version 3 or later.<br>"
-                                              "It uses Qt and QCustomPlot.</p>")
-                                               .arg(QApplication::applicationVersion()));
-                    }});
+void Menus::fillForwardMenu(QMenu& menu) {
+    const auto addOnPage = [&](const char* id, const QString& text, void (ForwardPage::*act)()) {
+        const auto run = [act](ModelTab& tab) { (tab.workspace()->showPage<ForwardPage>("forwardPage")->*act)(); };
+        addForModel(menu, id, text, run, [](const Document& document) {
+            return document.forward().isOffered();
+        }).withKeywords(tr("run a checkpoint graph weights"));
+    };
+    const auto hasSketch = [](const Document& document) { return document.forward().sketch().has_value(); };
+    const auto hasRuns = [](const Document& document) { return !document.forward().keptRuns().empty(); };
+    const auto saveAs = [](ModelTab& tab) { tab.file().saver().saveSketchAs(); };
+    const auto forgetRuns = [](ModelTab& tab) { tab.document()->forward().setKeptRuns({}); };
+    menu.addAction(m_commands["forwardPage"]);
+    addOnPage("draftSketch", tr("&Draft a Sketch"), &ForwardPage::draftSketch);
+    addOnPage("openSketch", tr("&Open a Sketch…"), &ForwardPage::chooseSketch);
+    addForModel(menu, "saveSketchAs", tr("Save the Sketch &As…"), saveAs, hasSketch);
+    addOnPage("bindGraph", tr("&Bind to a Graph…"), &ForwardPage::chooseGraph);
+    addForModel(menu, "forgetKeptRuns", tr("Forget the &Kept Runs"), forgetRuns, hasRuns)
+        .withKeywords(tr("self-test example package"));
 }
 
-void MainWindow::makeToolBar() {
-    QToolBar& bar = *addToolBar(tr("Toolbar"));
+void Menus::fillHelpMenu(QMenu& menu) {
+    m_commands.add(menu, "manual", tr("&Manual"), [this] { m_window.showManual(); })
+        .withKeys(tr("F1"))
+        .withIcon("info")
+        .withKeywords(tr("help documentation keys"));
+    m_commands.add(menu, "commands", tr("Search &Commands…"), [this] { (new CommandPalette(m_window))->show(); })
+        .withKeys(tr("Ctrl+K"))
+        .withIcon("search");
+    m_commands.add(menu, "about", tr("&About Emberscope"), [this] {
+        QMessageBox::about(&m_window, tr("About Emberscope"),
+                           tr("<h3>Emberscope %1</h3><p>An explorer, editor and runner for models.</p>"
+                              "<p>Free software under the GNU GPL, version 3 or later.<br>"
+                              "It uses Qt and QCustomPlot.</p>")
+                               .arg(QApplication::applicationVersion()));
+    });
+}
+
+void Menus::makeToolBar() {
+    QToolBar& bar = *m_window.addToolBar(tr("Toolbar"));
     bar.setObjectName("toolbar");
     bar.setMovable(false);
     bar.setIconSize(QSize(space(9), space(9)) / 2);
     bar.addAction(m_commands["open"]);
     bar.addSeparator();
     // The tabs take all the room that the buttons leave, and scroll when that is too little.
-    m_tabBar->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+    m_tabBar.setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
     auto* tabRoom = new QWidget;
     tabRoom->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Fixed);
     tabRoom->setMinimumHeight(space(8));
-    makeColumn(tabRoom, 0, 0)->addWidget(m_tabBar);
+    makeColumn(tabRoom, 0, 0)->addWidget(&m_tabBar);
     bar.addWidget(tabRoom);
     for (const char* id : {"compare", "checkAgainst", "export"}) {
         bar.addAction(m_commands[id]);
@@ -311,7 +341,7 @@ void MainWindow::makeToolBar() {
     bar.addActions({m_commands["commands"], m_commands["showTree"], m_commands["showInspector"]});
 }
 
-void MainWindow::showRecent() {
+void Menus::showRecent(const QStringList& paths) {
     QAction* clear = m_commands["clearRecent"];
     for (QAction* action : m_recentMenu->actions()) {
         if (action != clear) {
@@ -319,22 +349,21 @@ void MainWindow::showRecent() {
             action->deleteLater();  // it may be the one that is being triggered
         }
     }
-    for (const QString& path : std::as_const(m_settings.recent)) {
+    for (const QString& path : paths) {
         const fs::path file = toPath(path);
         auto* action =
             new QAction(withoutMnemonics(fileNameOf(file.parent_path()) + '/' + fileNameOf(file)), m_recentMenu);
-        connect(action, &QAction::triggered, this, [this, file] { open(file); });
+        connect(action, &QAction::triggered, this, [this, file] { m_window.open(file); });
         m_recentMenu->insertAction(clear, action);
     }
     m_recentMenu->insertSeparator(clear);
-    m_recentMenu->setEnabled(!m_settings.recent.empty());
-    m_welcome->setRecent(m_settings.recent);
+    m_recentMenu->setEnabled(!paths.empty());
 }
 
-void MainWindow::showTreeMenu(const QPoint& globalPosition) {
-    auto* menu = new QMenu(this);
+void Menus::showTreeMenu(const QPoint& globalPosition) {
+    auto* menu = new QMenu(&m_window);
     menu->setAttribute(Qt::WA_DeleteOnClose);
-    if (currentModel()->document()->selectedTensor())
+    if (m_window.currentModel()->document()->selectedTensor())
         menu->addAction(m_commands["viewer"]);
     menu->addActions(m_selectionEdits);
     menu->addSeparator();
@@ -342,21 +371,21 @@ void MainWindow::showTreeMenu(const QPoint& globalPosition) {
     menu->popup(globalPosition);
 }
 
-void MainWindow::showTabMenu(const QPoint& position) {
-    Tab* tab = tabAt(m_tabBar->tabAt(position));
+void Menus::showTabMenu(const QPoint& position) {
+    Tab* tab = m_window.tabAt(m_tabBar.tabAt(position));
     if (!tab)
         return;
-    auto* menu = new QMenu(this);
+    auto* menu = new QMenu(&m_window);
     menu->setAttribute(Qt::WA_DeleteOnClose);
     auto* other = qobject_cast<ModelTab*>(tab);
-    if (ModelTab* current = currentModel(); other && current && other != current)
+    if (ModelTab* current = m_window.currentModel(); other && current && other != current)
         menu->addAction(icon("compare"), tr("Compare with %1").arg(withoutMnemonics(current->title())), this,
-                        [this, a = current->source(), b = other->source()] { compare(a, b); });
+                        [this, a = current->source(), b = other->source()] { m_window.compare(a, b); });
     if (!tab->path().empty())
         menu->addAction(icon("copy"), tr("Copy the File's Path"), this,
                         [path = fromPath(tab->path())] { QApplication::clipboard()->setText(path); });
-    menu->addAction(icon("close"), tr("Close"), this, [this, tab] { closeTab(tab); });
-    menu->popup(m_tabBar->mapToGlobal(position));
+    menu->addAction(icon("close"), tr("Close"), this, [this, tab] { m_window.closeTab(tab); });
+    menu->popup(m_tabBar.mapToGlobal(position));
 }
 
 }  // namespace ember::ui

@@ -1,20 +1,12 @@
 #pragma once
 
 #include "ui/common/theme.h"
+#include "ui/workspace/panes.h"
 
 #include <QMap>
 #include <QStringList>
 
 namespace ember::ui {
-
-/// How the panes around a model are arranged. A width of zero means the default.
-struct Panes {
-    int treeWidth = 0;
-    int inspectorWidth = 0;
-    bool showsTree = true;
-    bool showsInspector = true;
-    bool showsStateless = false;
-};
 
 /// What the window remembers between runs, in an INI file.
 struct Settings {

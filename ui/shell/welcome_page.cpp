@@ -1,10 +1,10 @@
 #include "ui/shell/welcome_page.h"
 
 #include "core/formats/registry.h"
+#include "ui/commands/commands.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
-#include "ui/shell/commands.h"
 
 #include <QAction>
 #include <QBoxLayout>

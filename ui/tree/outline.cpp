@@ -10,7 +10,20 @@ namespace {
 
 constexpr std::string_view mixedTypes = "mixed";
 
-std::string typeOf(const OutlineRow& row, const std::optional<ModuleType>& module) {
+/// "Conv2d × 3" where the file states one type for all; else "30 modules", "4 tensors" or "5 items".
+std::string listTypeOf(const Children& items) {
+    const auto all = [&items](auto holds) { return std::ranges::all_of(items, holds, &Child::node); };
+    if (all([](const NodePtr& item) { return item->tensor.has_value(); }))
+        return counted(items.size(), "tensor");
+    if (const std::string& type = items.front().node->typeName;
+        !type.empty() && all([&type](const NodePtr& item) { return item->typeName == type; }))
+        return type + " × " + formatExactCount(items.size());
+    return counted(items.size(), all([](const NodePtr& item) { return !item->children.empty(); }) ? "module" : "item");
+}
+
+/// Only Burn's own files are described in Rust's words.
+std::string typeOf(const OutlineRow& row, const std::optional<ModuleType>& module, const Model& model) {
+    const bool isRust = model.origin.format.framework == Layout::Burn;
     const Node& node = *row.node;
     if (node.tensor)
         return formatShape(node.tensor->shape());
@@ -19,11 +32,12 @@ std::string typeOf(const OutlineRow& row, const std::optional<ModuleType>& modul
     if (row.stateless)
         return "no state";
     if (node.kind == NodeKind::Struct)
-        return "Struct";
+        return isRust ? "Struct" : "group";
     if (node.kind == NodeKind::Enum && !node.children.empty())
         return "Enum " + node.children.front().name;
     if (row.totals.tensors > 0 && node.kind != NodeKind::Opaque)
-        return std::string(nameOf(node.kind)) + " of " + formatExactCount(node.children.size());
+        return isRust ? std::string(nameOf(node.kind)) + " of " + formatExactCount(node.children.size())
+                      : listTypeOf(node.children);
     return formatValue(node);
 }
 
@@ -147,7 +161,7 @@ bool Outline::fill(OutlineRow& row, const std::string& path, bool ancestorMatche
         row.dtype = node.tensor->typeName();
     }
     if (node.children.empty() || module)
-        row.type = typeOf(row, module);
+        row.type = typeOf(row, module, *m_model);
     const bool matched = ancestorMatches || ((!path.empty() || node.children.empty()) && matches(row, path));
 
     row.children.reserve(node.children.size());
@@ -164,7 +178,7 @@ bool Outline::fill(OutlineRow& row, const std::string& path, bool ancestorMatche
     if (row.stateless && !options.showsStateless && &row != &m_root)
         row.children.clear();
     if (row.type.empty())
-        row.type = typeOf(row, module);
+        row.type = typeOf(row, module, *m_model);
     if (options.sortBy)
         std::ranges::stable_sort(row.children, [&](const OutlineRow& a, const OutlineRow& b) {
             return options.descending ? before(b, a, *options.sortBy) : before(a, b, *options.sortBy);

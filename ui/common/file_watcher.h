@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+class QObject;
+
+namespace ember::ui {
+
+/// Calls `mayHaveChanged` shortly after anything happens to the file or its folder, until the result is deleted.
+QObject* watchFile(const std::filesystem::path& file, QObject* parent, std::function<void()> mayHaveChanged);
+
+}  // namespace ember::ui

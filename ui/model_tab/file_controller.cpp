@@ -1,0 +1,239 @@
+#include "ui/model_tab/file_controller.h"
+
+#include "core/formats/templates.h"
+#include "ui/common/banner.h"
+#include "ui/common/file_dialogs.h"
+#include "ui/common/file_watcher.h"
+#include "ui/common/text.h"
+#include "ui/document/edit_history.h"
+#include "ui/model_tab/exporter.h"
+#include "ui/model_tab/recovery.h"
+#include "ui/model_tab/saver.h"
+#include "ui/tabs/tab.h"
+
+namespace ember::ui {
+
+namespace fs = std::filesystem;
+using Tone = Banner::Tone;
+
+FileController::FileController(Tab& tab, fs::path file, Surroundings surroundings)
+    : m_tab(tab), m_surroundings(std::move(surroundings)), m_state{std::move(file)},
+      m_fileBanner(tab.addBanner("fileBanner")) {}
+
+FileController::~FileController() = default;
+
+Banner& FileController::banner() const {
+    return m_tab.banner();
+}
+
+bool FileController::hasChangedOnDisk() const {
+    return stampOf(m_state.path) != m_state.stamp;
+}
+
+api::ModelSource FileController::source() const {
+    return {m_state.path, m_document ? m_document->history().current() : nullptr, m_state.options};
+}
+
+void FileController::reopen() {
+    if (!m_tab.loading().isRunning() && (!m_document || hasChangedOnDisk()))
+        reload();
+}
+
+fs::path FileController::usedTemplate() const {
+    return m_state.options.templateFile.empty() ? m_document->history().saved()->origin.templateFile
+                                                : m_state.options.templateFile;
+}
+
+std::vector<api::ModelSource> FileController::modelForNames() const {
+    return m_namedAfter.empty() ? std::vector<api::ModelSource>() : std::vector<api::ModelSource>{{m_namedAfter}};
+}
+
+void FileController::load(const OpenOptions& options, const std::vector<api::ModelSource>& models) {
+    if (const auto unsaved = m_document ? m_document->history().unsavedEdits() : EditList()) {
+        load(options, models, {copiesOf(*unsaved)});
+        return;
+    }
+    banner().showMessage(Tone::Warning, tr("Your edits go back past the last save, so a reload cannot do them again."));
+    banner().addButton(tr("Reload Without Them"), [=, this] { load(options, models, {}); });
+    banner().hideOn(&m_document->history(), &EditHistory::changed);
+}
+
+void FileController::load(const OpenOptions& options, const std::vector<api::ModelSource>& models,
+                          const Replay& replay) {
+    struct Loaded {
+        Opening opening;
+        ContentsPtr first;
+        Result<std::vector<EditStep>> steps;
+    };
+    m_searching.abandon();
+    banner().hide();
+    m_tab.loading().start(
+        [source = api::ModelSource{m_state.path, nullptr, options}, models, edits = replay.edits,
+         original = replay.original](Progress& progress) {
+            const Opening opening = openForTab(source, models, progress);
+            const ContentsPtr first =
+                original.empty() ? opening.contents : openCopy({original, nullptr, source.options}, opening, progress);
+            return Loaded{opening, first, attempt([&] { return EditStep::of(*first->model, edits, progress); })};
+        },
+        [=, this, stamp = stampOf(m_state.path),
+         shown = m_document ? m_document->history().state() : KeptModel()](Result<Loaded> loaded) {
+            if (!loaded) {
+                showFailure(loaded.error(), options);
+            } else if (m_document && shown != m_document->history().state()) {
+                load(options, models);  // the user has edited meanwhile
+            } else if (!loaded->steps) {
+                showMisfit(loaded->steps.error(), options, models, replay);
+            } else {
+                const Snapshot saved = loaded->opening.contents->model;
+                m_state = {m_state.path, options, saved->origin.format, stamp, false, replay.original};
+                m_namedAfter = loaded->opening.namedAfter;
+                if (m_document) {
+                    m_recovery->abandonCopy();
+                    m_fileBanner->hide();
+                    m_document->history().restart(std::move(loaded->first), saved, std::move(*loaded->steps));
+                } else {
+                    makeDocument(loaded->opening);
+                }
+                explainNames(loaded->opening);
+                discardLater(std::move(loaded->opening.contents));
+                if (replay.then)
+                    replay.then();
+            }
+        });
+}
+
+void FileController::showMisfit(const Error& error, const OpenOptions& options,
+                                const std::vector<api::ModelSource>& models, const Replay& replay) {
+    banner().showMessage(Tone::Error, tr("The edits do not fit the files as they are now."),
+                         displayText(error.message()));
+    Replay onSavedFiles = replay;
+    for (Edit& edit : onSavedFiles.edits)
+        edit.arguments.erase("unsaved");
+    if (onSavedFiles.edits != replay.edits)
+        banner().addButton(tr("Use the Other Files as Saved"), [=, this] { load(options, models, onSavedFiles); });
+    banner().addButton(replay.then ? tr("Restore Without Them") : tr("Reload Without Them"),
+                       [=, this] { load(options, models, {.then = replay.then}); });
+    banner().hideOn(&m_document->history(), &EditHistory::changed);
+}
+
+void FileController::showFailure(const Error& error, const OpenOptions& options) {
+    if (includes(error.option, Option::Template) || options.templateFile != m_state.options.templateFile) {
+        banner().showError(error);
+        addTemplateButton();
+    } else {
+        m_tab.showLoadError(error, m_state.path);
+    }
+}
+
+void FileController::makeDocument(const Opening& opening) {
+    m_document = std::make_unique<Document>(opening.contents);
+    m_exporter = std::make_unique<Exporter>(*this);
+    m_saver = std::make_unique<Saver>(*this);
+    m_recovery = std::make_unique<Recovery>(*this, m_surroundings.recoveryFolder);
+    watchFile(m_state.path, this, [this] { noticeChangeOnDisk(); });
+    emit opened(opening);
+}
+
+void FileController::explainNames(const Opening& opening) {
+    if (opening.isOptimizer) {
+        explainOptimizer();
+    } else if (m_document->snapshot()->namesGuessed) {
+        offerTemplates({});
+        m_searching.start([file = m_state.path](Progress& progress) { return suggestTemplates(file, progress); },
+                          [this, offered = banner().text()](const Result<std::vector<fs::path>>& fitting) {
+                              if (fitting && !banner().isHidden() && banner().text() == offered)
+                                  offerTemplates(*fitting);
+                          });
+    } else if (const fs::path names = usedTemplate(); !names.empty()) {
+        banner().showMessage(Tone::Success, tr("The names come from %1.").arg(fileNameOf(names)));
+    } else if (const fs::path& optimizer = opening.optimizerBeside; !optimizer.empty()) {
+        banner().showMessage(Tone::Info, tr("The optimizer state of this checkpoint lies beside it."));
+        banner().addButton(tr("Open %1").arg(fileNameOf(optimizer)),
+                           [this, optimizer] { emit m_tab.openRequested(optimizer); });
+    }
+}
+
+void FileController::explainOptimizer() {
+    if (!m_namedAfter.empty()) {
+        banner().showMessage(Tone::Info,
+                             tr("Optimizer state, under the parameter names of %1.").arg(fileNameOf(m_namedAfter)),
+                             tr("The file itself has only param ids, and they were matched."));
+        return;
+    }
+    banner().showMessage(Tone::Info, tr("Optimizer state, under its param ids."),
+                         tr("Choose the model that it was trained with to see the parameters' names."));
+    banner().addButton(tr("Choose Its Model…"), [this] {
+        banner().show();
+        chooseModel(&m_tab, tr("Choose the model that %1 belongs to").arg(m_tab.title()), m_state.path,
+                    [this](const fs::path& model) { load(m_state.options, {{model}}); });
+    });
+}
+
+void FileController::offerTemplates(const std::vector<fs::path>& fitting) {
+    constexpr std::size_t mostButtons = 2;
+    banner().showMessage(Tone::Warning, tr("This file stores no names, so the ones shown are guesses."),
+                         fitting.empty()
+                             ? tr("A named file of the same model, or its Rust source, gives the real ones.")
+                             : tr("Several templates nearby fit it, and give different names."));
+    for (const fs::path& file : std::span(fitting).first(std::min(fitting.size(), mostButtons)))
+        banner().addButton(tr("Use %1").arg(fileNameOf(file)), [this, file] { load({file}, {}); });
+    addTemplateButton();
+}
+
+void FileController::addTemplateButton() {
+    banner().addButton(tr("Choose Template…"), [this] {
+        banner().show();  // in case the user cancels
+        askForTemplate();
+    });
+}
+
+void FileController::askForTemplate() {
+    chooseTemplate(&m_tab, m_state.path, [this](const fs::path& file) { load({file}, {}); });
+}
+
+void FileController::noticeChangeOnDisk() {
+    const std::string stamp = stampOf(m_state.path);
+    if (m_saver->isSaving() || m_tab.findChild<ExportDialog*>() || stamp == std::exchange(m_noticedStamp, stamp))
+        return;
+    if (stamp == m_state.stamp) {
+        m_fileBanner->hide();
+    } else if (stamp.empty()) {
+        m_fileBanner->showMessage(Tone::Warning, tr("%1 has been deleted or moved.").arg(m_tab.title()),
+                                  tr("What is shown can still be exported."));
+    } else {
+        m_fileBanner->showMessage(Tone::Warning, tr("%1 has changed on disk.").arg(m_tab.title()),
+                                  tr("Reloading applies any unsaved edits to the new content."));
+        m_fileBanner->addButton(tr("Reload"), [this] { reload(); });
+    }
+}
+
+std::optional<EditList> FileController::editsSinceFile() const {
+    return m_state.isConverted && m_document->history().isModified() ? std::nullopt
+                                                                     : m_document->history().unsavedEdits();
+}
+
+OpenFile FileController::asOpenFile() const {
+    const std::optional<EditList> unsaved = editsSinceFile();
+    const bool hasChanged = hasChangedOnDisk();
+    if (unsaved && !hasChanged)
+        return {m_state.path, OpenFile::Shown{m_state.path, m_state.options.templateFile, *unsaved}};
+    if (!m_state.original.empty())
+        return {m_state.path, OpenFile::Shown{m_state.original, usedTemplate(), m_document->history().edits()}};
+    return {m_state.path, tl::unexpected(Error{
+                              .code = ErrorCode::FileChanged,
+                              .file = m_state.path.filename(),
+                              .cause = hasChanged ? "the file has changed since its tab read it"
+                                                  : "the edits in its tab do not start from the file as it was saved",
+                              .remedy = hasChanged ? "Reload that tab, or export what it shows."
+                                                   : "Save or export what that tab shows."})};
+}
+
+void FileController::markSaved(const KeptModel& state, bool isConverted) {
+    m_state.stamp = stampOf(m_state.path);
+    m_state.isConverted = isConverted;
+    m_fileBanner->hide();
+    m_document->history().markSaved(state);
+    m_recovery->renewOffer();
+}
+
+}  // namespace ember::ui
