@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <charconv>
 #include <fmt/ranges.h>
+#include <utility>
 
 namespace ember {
 namespace {

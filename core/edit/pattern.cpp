@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/edit/edit_kind.h"
 
+#include <algorithm>
 #include <fmt/core.h>
 #include <re2/re2.h>
 

@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 namespace ember {
 namespace {

@@ -6,6 +6,7 @@
 #include "core/model/tree.h"
 
 #include <algorithm>
+#include <array>
 #include <ranges>
 
 namespace ember {

@@ -1,7 +1,6 @@
 #include "core/mapping/reparametrisation.h"
 
 #include "core/model/tree.h"
-#include "core/tensor/views.h"
 
 #include <algorithm>
 #include <cmath>

@@ -2,6 +2,7 @@
 #include "core/base/text.h"
 #include "core/formats/burn/record/spelling.h"
 #include "core/formats/burn/record/tensor_data.h"
+#include "core/formats/registry.h"
 #include "core/model/layout.h"
 #include "core/model/tree.h"
 #include "tests/support/burn_fixtures.h"
@@ -188,4 +189,3 @@ private:
 
 QTEST_GUILESS_MAIN(BurnOmissionsTest)
 #include "burn_omissions_test.moc"
-#include "core/formats/registry.h"

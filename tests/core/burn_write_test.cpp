@@ -1,6 +1,7 @@
 #include "core/base/text.h"
 #include "core/formats/burn/record/quantised.h"
 #include "core/formats/burn/record/spelling.h"
+#include "core/formats/registry.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 #include "tests/support/burn_fixtures.h"
@@ -425,4 +426,3 @@ private:
 
 QTEST_GUILESS_MAIN(BurnWriteTest)
 #include "burn_write_test.moc"
-#include "core/formats/registry.h"

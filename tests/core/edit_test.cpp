@@ -1,3 +1,4 @@
+#include "core/api/edit_context.h"
 #include "core/api/edit_preview.h"
 #include "core/edit/kept_model.h"
 #include "core/edit/recipe.h"
@@ -512,5 +513,4 @@ private slots:
 };
 
 QTEST_GUILESS_MAIN(EditTest)
-#include "core/api/edit_context.h"
 #include "edit_test.moc"

@@ -1,5 +1,6 @@
 // tests/interop/test_graph_edits.py has onnx and onnxruntime judge the edited files.
 
+#include "core/api/edit_context.h"
 #include "core/edit/edit.h"
 #include "core/graph/inference.h"
 #include "tests/support/graphs.h"
@@ -142,5 +143,4 @@ private slots:
 };
 
 QTEST_GUILESS_MAIN(GraphEditsTest)
-#include "core/api/edit_context.h"
 #include "graph_edits_test.moc"

@@ -5,7 +5,6 @@
 #include "core/formats/burn/harms.h"
 #include "core/formats/burn/record/encoders.h"
 #include "core/formats/burn/record/optimizer.h"
-#include "core/formats/burn/record/precision.h"
 #include "core/formats/burn/record/scheduler.h"
 #include "core/formats/burn/record/spelling.h"
 #include "core/formats/burn/record/tensor_data.h"

@@ -4,6 +4,7 @@
 #include "core/formats/burn/record/spelling.h"
 #include "core/formats/burn/record/tensor_data.h"
 #include "core/tensor/convert.h"
+#include <algorithm>
 
 namespace ember::burn {
 

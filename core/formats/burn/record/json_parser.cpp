@@ -3,6 +3,8 @@
 #include "core/base/text_file.h"
 #include "core/formats/burn/record/parsers.h"
 
+#include <algorithm>
+#include <array>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 

@@ -2,6 +2,7 @@
 
 #include "core/formats/file_layout.h"
 #include "core/model/burn_release.h"
+#include "core/model/node.h"
 
 namespace ember::burn {
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/diagnostic.h"
 #include "core/formats/burn/record/envelope.h"
 #include "core/formats/burn/record/value_builder.h"
 

@@ -6,6 +6,7 @@
 #include "core/formats/common/tree_limits.h"
 #include "core/model/tree.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <set>
