@@ -123,7 +123,7 @@ bool Folding::reveal(Index item) {
             changed = changed || !m_open[parent];
             m_open[parent] = true;
         } else if (const Index top = topOf(parent); top != item) {
-            // What is open in the member that goes stays open in the one that comes.
+            // The new top member opens the same blocks as the old one.
             for (Index offset = 0; item + offset < m_outline->items[item].end; ++offset)
                 m_open[item + offset] = m_open[item + offset] || m_open[top + offset];
             m_tops[parent] = item;

@@ -151,7 +151,7 @@ private:
             party[member] = depth < step.scopes.size()
                                 ? byScope.try_emplace(step.scopes[depth], next).first->second
                                 : byCluster.try_emplace(m_cluster[members[member]], next).first->second;
-            // What has no position yet can only be of this level.
+            // A step with no position yet belongs to this level.
             for (const Index need : step.needs) {
                 if (m_sequence.position[need] == noIndex)
                     needs[member].push_back(m_local[need]);

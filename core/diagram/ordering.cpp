@@ -43,7 +43,7 @@ public:
         std::uint64_t fewest = UINT64_MAX;
         Buckets best;
         for (int round = 0, idle = 0; round < 2 * mostRounds && idle < 2 * mostIdleRounds && fewest > 0; ++round) {
-            // Turning ties round now and then leads out of orders that no single step improves.
+            // Reversing ties now and then escapes local minima.
             sweep(round % 2 == 0, round % 4 >= 2);
             const std::uint64_t count = crossings();
             idle = count < fewest - fewest / 50 ? 0 : idle + 1;

@@ -135,11 +135,11 @@ std::vector<bool> Outline::reach(Index item, Direction direction) const {
 
 GraphPtr graphToDraw(const Model& model) {
     if (!model.graph)
-        fail(
-            {.code = ErrorCode::Unsupported,
-             .file = model.origin.file,
-             .cause = "the file holds weights but no graph",
-             .remedy = "Give it a forward pass: a sketch (--sketch), or an ONNX graph of the same model (--weights)."});
+        fail({.code = ErrorCode::Unsupported,
+              .file = model.origin.file,
+              .cause = "the file holds weights but no graph",
+              .remedy = "Give it a forward pass: a sketch, or an ONNX graph of the same model.",
+              .option = Option::Sketch | Option::Weights});
     const auto bound = attempt([&] {
         Diagnostics adjustments;
         Graph graph = bindWeights(model, adjustments);

@@ -98,7 +98,7 @@ bool isParameter(const OutlineValue& value);
 /// Infers the types and folds. Any graph will do: cycles and dangling inputs become findings.
 OutlinePtr outlineOf(GraphPtr graph, const SymbolSizes& sizes, Progress& progress);
 /// With these findings in the place of those of inference, so that their nodes are marked.
-OutlinePtr outlineWithFindings(GraphPtr graph, std::vector<GraphFinding> findings, Progress& progress);
+OutlinePtr outlineWithFindings(GraphPtr graph, Diagnostics findings, Progress& progress);
 /// Of two graphs as one. `changes` is `ModelDiff::nodes` for them.
 OutlinePtr outlineOfChanges(const Graph& a, const Graph& b, const std::vector<NodeChange>& changes,
                             const SymbolSizes& sizes, Progress& progress);

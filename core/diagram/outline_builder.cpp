@@ -4,8 +4,8 @@
 #include "core/base/error.h"
 #include "core/base/progress.h"
 #include "core/diagram/grouping.h"
-#include "core/graph/scopes.h"
 #include "core/graph/attributes.h"
+#include "core/graph/scopes.h"
 #include "core/graph/topology.h"
 
 #include <fmt/core.h>
@@ -28,7 +28,7 @@ std::uint64_t hashOf(std::string_view text) {
 }
 
 std::uint64_t hashOf(const ValueType& type) {
-    std::uint64_t hash = hashOf(type.element);
+    std::uint64_t hash = hashOf(nameOf(type.element) + type.opaqueName);
     for (std::size_t axis = 0; type.shape && axis < type.shape->size(); ++axis)
         hash = mixed(hash, (*type.shape)[axis].size.value_or(UINT64_MAX));
     return hash;
@@ -83,9 +83,9 @@ public:
         const Graph& graph = *m_outline.graph;
         m_outline.itemOfNode.assign(graph.nodes.size(), noIndex);
         m_faulty.resize(graph.nodes.size());
-        for (const GraphFinding& finding : m_outline.types.findings) {
+        for (const Diagnostic& finding : m_outline.types.findings) {
             for (const std::size_t node : finding.nodes)
-                m_faulty[node] = m_faulty[node] || finding.isError;
+                m_faulty[node] = m_faulty[node] || finding.severity == Severity::Error;
         }
         open({.label = graph.name}, noIndex);
         addGraph({graph, m_outline.types}, 0);
@@ -268,13 +268,13 @@ private:
                                  (readsOnlyShapes && std::ranges::all_of(step.needs, [&](Index need) {
                                       return level.steps[need].computesShape;
                                   }));
-            // The name of what a nameless node makes of constants is a weight's, and says less than its reader's.
+            // A nameless node of constants is labelled after a weight, so its reader's scope is the better one.
             if (node.name.empty() && step.needs.empty() && step.outerReads.empty())
                 step.scopes.clear();
-            // A stack shows the types of one member, so all must have them.
+            // A stack shows the types of one member, so all members must have the same.
             for (const std::string& output : node.outputs)
                 step.signature = mixed(step.signature, hashOf(level.types.typeOf(output)));
-            // What differs or is at fault must not hide behind a twin that is not.
+            // A changed or faulty node must not be hidden behind one that is fine.
             step.signature = mixed(step.signature, static_cast<std::uint64_t>(statusOf(level, position)));
             step.signature = mixed(step.signature, isMain(level) && m_faulty[position] ? position + 1 : 0);
             stepOfNode[position] = level.steps.size();
@@ -459,7 +459,7 @@ OutlinePtr outlineOf(GraphPtr graph, const SymbolSizes& sizes, Progress& progres
     return built({std::move(graph), std::move(types)}, progress);
 }
 
-OutlinePtr outlineWithFindings(GraphPtr graph, std::vector<GraphFinding> findings, Progress& progress) {
+OutlinePtr outlineWithFindings(GraphPtr graph, Diagnostics findings, Progress& progress) {
     GraphTypes types = inferTypes(*graph, {}, progress);
     types.findings = std::move(findings);
     return built({std::move(graph), std::move(types)}, progress);

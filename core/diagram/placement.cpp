@@ -119,7 +119,7 @@ private:
                 if (std::abs(exit) > mostLean + m_lattice.vertices[segment.upper].reach)
                     continue;
                 m_column[segment.lower] = m_column[segment.upper];
-                // Open blocks rather stand one under the other than make a staircase for the line between them.
+                // Open blocks line up under each other, even if that bends the line between them.
                 const bool isStair = segment.upperOffset != 0 && segment.lowerOffset != 0 &&
                                      std::abs(segment.upperOffset - segment.lowerOffset) > widestStair;
                 m_shift[segment.lower] = isStair ? m_shift[segment.upper] : exit - segment.lowerOffset;

@@ -36,7 +36,7 @@ struct Line {
 struct Label {
     enum class Kind {
         Type,
-        SameType,  ///< That of the node's first input, so no news.
+        SameType,  ///< The same as that of the node's first input.
         Tag,       ///< Names an edge that is not drawn all the way.
         CycleTag,  ///< Likewise, for one that leads back up.
     };

@@ -2,7 +2,6 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/formats/onnx/schema.h"
 
 #include <fmt/core.h>
 
@@ -91,20 +90,20 @@ const Graph& Attributes::graph(std::string_view name) const {
     return *required(contentOf<GraphPtr>(m_node, name, "a graph"), name);
 }
 
-std::string Attributes::elementType(std::string_view name, std::string_view fallback) const {
-    if (!has(name) && !fallback.empty())
-        return std::string(fallback);
+ElementType Attributes::elementType(std::string_view name, ElementType fallback) const {
+    if (!has(name) && fallback != ElementType::Unknown)
+        return fallback;
     // The first Cast names its type by a word.
     constexpr std::string_view words[] = {"FLOAT",  "UINT8", "INT8",    "UINT16", "INT16",  "INT32", "INT64",
                                           "STRING", "BOOL",  "FLOAT16", "DOUBLE", "UINT32", "UINT64"};
     const auto* word = has(name) ? std::get_if<std::string>(&m_node.find(name)->content) : nullptr;
     const auto* found = word != nullptr ? std::ranges::find(words, *word) : std::end(words);
     const std::int64_t id = found != std::end(words) ? found - words + 1 : integer(name);
-    if (id == 0 && !fallback.empty())
-        return std::string(fallback);
-    if (onnx::elementTypeWithId(id) == nullptr)
+    if (id == 0 && fallback != ElementType::Unknown)
+        return fallback;
+    if (!isListed(ElementType{id}))
         fail(ErrorCode::InvalidArgument, fmt::format("the attribute '{}' is {}, which is no element type", name, id));
-    return onnx::elementName(id);
+    return ElementType{id};
 }
 
 std::size_t resolveAxis(std::int64_t axis, std::size_t rank) {

@@ -27,8 +27,8 @@ public:
     std::vector<std::string> texts(std::string_view name) const;  ///< Empty where absent.
     const Tensor* tensor(std::string_view name) const;            ///< Null where absent.
     const Graph& graph(std::string_view name) const;
-    /// The type that an attribute such as Cast's `to` names, spelled as in ValueType; `fallback` where it is absent.
-    std::string elementType(std::string_view name, std::string_view fallback = {}) const;
+    /// The type that an attribute such as Cast's `to` names; `fallback` where it is absent.
+    ElementType elementType(std::string_view name, ElementType fallback = ElementType::Unknown) const;
 
 private:
     const GraphNode& m_node;

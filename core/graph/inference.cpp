@@ -18,7 +18,7 @@ namespace {
 
 using Form = ValueType::Form;
 
-/// Bodies are inferred anew for each call and each round of a loop, which nesting can make exponential.
+/// Bodies are inferred again for each call and each round of a loop, which nesting can make exponential.
 constexpr std::size_t mostRepeatedNodes = 500'000;
 constexpr std::size_t mostFindings = 100;
 
@@ -32,7 +32,8 @@ void applyRule(const Operator& op, NodeView& view) {
         ValueInfo& output = view.outputs[index];
         if (output.shape) {
             limits::rank.check(output.shape->size());
-            if (std::ranges::any_of(*output.shape, [](const SymbolicDim& axis) { return axis.number().value_or(0) < 0; }))
+            if (std::ranges::any_of(*output.shape,
+                                    [](const SymbolicDim& axis) { return axis.number().value_or(0) < 0; }))
                 rejectNode(fmt::format("its output would have the shape {}", formatShape(*output.shape)));
         }
         const auto fits = [&](const auto& elements) {
@@ -56,15 +57,18 @@ Flops flopsOf(const Operator& op, const NodeView& view) {
 
 /// Adds to `info` what only the declaration knows. False where the two contradict each other.
 bool refine(ValueInfo& info, const ValueInfo& declared) {
-    if (info.form == Form::Unknown || (info.form == Form::Tensor && info.element.empty() && !info.shape)) {
+    if (info.form == Form::Unknown ||
+        (info.form == Form::Tensor && info.element == ElementType::Unknown && !info.shape)) {
         info = declared;
         return true;
     }
     if (info.form != declared.form)  // an optional may be given as what it holds
         return declared.form == Form::Unknown || declared.form == Form::Optional || info.form == Form::Optional;
-    if (info.element.empty())
+    if (info.element == ElementType::Unknown)
         info.element = declared.element;
-    if (!declared.element.empty() && info.element != declared.element)
+    if (declared.element != ElementType::Unknown && info.element != declared.element)
+        return false;
+    if (!info.opaqueName.empty() && !declared.opaqueName.empty() && info.opaqueName != declared.opaqueName)
         return false;
     if (!info.inner.empty() && !declared.inner.empty())
         return refine(info.inner[0], declared.inner[0]);
@@ -91,11 +95,11 @@ struct Scope {
     std::optional<std::int64_t> opset;
     const std::vector<Attribute>* arguments = nullptr;  ///< Of the function that the graph is in.
     bool surelyRuns = true;
-    std::unordered_map<std::string_view, ValueInfo> info;
+    std::unordered_map<std::string_view, ValueInfo> values;
 
     const ValueInfo* find(std::string_view name) const {
         for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
-            if (const auto found = scope->info.find(name); found != scope->info.end())
+            if (const auto found = scope->values.find(name); found != scope->values.end())
                 return &found->second;
         }
         return nullptr;
@@ -124,7 +128,7 @@ public:
     std::vector<ValueInfo> run(const std::vector<std::optional<ValueInfo>>& inputs) {
         m_types.flops.resize(m_graph.nodes.size());
         m_types.values.reserve(m_graph.nodes.size());
-        m_scope.info.reserve(m_graph.nodes.size());
+        m_scope.values.reserve(m_graph.nodes.size());
         for (const auto* values : {&m_graph.values, &m_graph.outputs}) {
             for (const Value& value : *values)
                 m_declared[value.name] = &value.type;
@@ -139,7 +143,10 @@ public:
         for (const Value& output : m_graph.outputs) {
             const ValueInfo* info = m_scope.find(output.name);
             if (info == nullptr)
-                report({"dangling_output", true, {}, output.name, "Nothing in the graph gives this output."});
+                report({.severity = Severity::Error,
+                        .message = "Nothing in the graph gives this output.",
+                        .path = output.name,
+                        .check = "dangling_output"});
             outputs.push_back(info != nullptr ? *info : ValueInfo());
         }
         return outputs;
@@ -148,13 +155,17 @@ public:
     GraphTypes takeTypes() { return std::move(m_types); }
 
 private:
-    void report(GraphFinding finding) {
+    void report(Diagnostic finding) {
         if (m_counts[finding.check]++ < mostFindings)
             m_types.findings.push_back(std::move(finding));
     }
 
-    void report(std::string check, bool isError, std::size_t node, std::string message) {
-        report({std::move(check), isError, {node}, labelOf(m_graph.nodes[node]), std::move(message)});
+    void report(std::string check, Severity severity, std::vector<std::size_t> nodes, std::string message) {
+        report({.severity = severity,
+                .message = std::move(message),
+                .path = labelOf(m_graph.nodes[nodes.front()]),
+                .check = std::move(check),
+                .nodes = std::move(nodes)});
     }
 
     void define(std::string_view name, ValueInfo info) {
@@ -163,7 +174,7 @@ private:
                 axis = axis.isUnknown() ? SymbolicDim::nameless(++m_shared.namelessCount) : axis;
         }
         m_types.values.insert_or_assign(std::string(name), typeOf(info));
-        m_scope.info.insert_or_assign(name, std::move(info));
+        m_scope.values.insert_or_assign(name, std::move(info));
     }
 
     void defineInputs(const std::vector<std::optional<ValueInfo>>& given) {
@@ -180,7 +191,7 @@ private:
                 define(input.name, std::move(info));
             } else if (index < given.size()) {
                 m_leftOut.insert(input.name);
-            } else if (!m_scope.info.contains(input.name)) {
+            } else if (!m_scope.values.contains(input.name)) {
                 define(input.name, std::move(declared));
             }
         }
@@ -192,14 +203,14 @@ private:
             for (const std::size_t node : cycle) {
                 labels.push_back(labelOf(m_graph.nodes[node]));
                 for (const std::string& output : m_graph.nodes[node].outputs) {
-                    if (!m_scope.info.contains(output) && m_awaited.insert(output).second)
-                        m_scope.info[output] = {};
+                    if (!m_scope.values.contains(output) && m_awaited.insert(output).second)
+                        m_scope.values[output] = {};
                 }
             }
-            report({"cycle", true, cycle, labels.front(),
-                    cycle.size() == 1 ? "The node reads its own output, so it can never run."
-                                      : fmt::format("A cycle of {} can never run: {}.", counted(cycle.size(), "node"),
-                                                    listSome(labels))});
+            report("cycle", Severity::Error, cycle,
+                   cycle.size() == 1 ? "The node reads its own output, so it can never run."
+                                     : fmt::format("A cycle of {} can never run: {}.", counted(cycle.size(), "node"),
+                                                   listSome(labels)));
         }
     }
 
@@ -211,7 +222,8 @@ private:
         for (const std::string& name : node.inputs) {
             const ValueInfo* info = name.empty() ? nullptr : m_scope.find(name);
             if (info == nullptr && !name.empty() && !m_leftOut.contains(name)) {
-                report("dangling_input", true, position, fmt::format("It reads '{}', which nothing gives.", name));
+                report("dangling_input", Severity::Error, {position},
+                       fmt::format("It reads '{}', which nothing gives.", name));
                 info = &unknown;
             }
             inputs.push_back(info);
@@ -219,7 +231,7 @@ private:
         const auto comesLater = [&](std::size_t other) { return other > position; };
         if (m_topology.cycles.empty() && !m_counts.contains("node_order") &&
             std::ranges::any_of(m_topology.predecessors[position], comesLater))
-            report("node_order", false, position,
+            report("node_order", Severity::Warning, {position},
                    "It comes before a node that it needs. ONNX asks for the order in which nodes can run.");
         return inputs;
     }
@@ -259,7 +271,8 @@ private:
                 throw;
             m_types.flops[position].partial = true;
             if (m_scope.surelyRuns)
-                report("invalid_node", true, position, fmt::format("{}: {}.", node.op, failure.error().cause));
+                report("invalid_node", Severity::Error, {position},
+                       fmt::format("{}: {}.", node.op, failure.error().cause));
         }
         collectBodies(position,
                       function != m_shared.functions.end() ? std::vector{function->second->body}
@@ -277,7 +290,7 @@ private:
         m_types.flops[position].partial = true;
         const std::string name = node.domain.empty() ? node.op : node.domain + "." + node.op;
         if (m_shared.unknownOperators.insert(name).second)
-            report("unknown_operator", false, position,
+            report("unknown_operator", Severity::Warning, {position},
                    op != nullptr
                        ? fmt::format("{} needs opset {}, and the graph has {}.", name, op->opsets.first, *m_scope.opset)
                        : fmt::format("The operator {} is unknown, and so are the shapes that it gives.", name));
@@ -285,7 +298,7 @@ private:
     }
 
     std::vector<ValueInfo> apply(const Operator& op, const GraphNode& node, const std::vector<const ValueInfo*>& inputs,
-                             std::size_t position, SymbolicDim& bodyRuns) {
+                                 std::size_t position, SymbolicDim& bodyRuns) {
         NodeView view(node, m_scope.opset.value_or(newestOpset), inputs);
         view.inferBody = [this](const Graph& body, std::vector<ValueInfo> given, bool surelyRuns) {
             return descend(body, {std::make_move_iterator(given.begin()), std::make_move_iterator(given.end())},
@@ -297,8 +310,8 @@ private:
         return std::move(view.outputs);
     }
 
-    std::vector<ValueInfo> call(const Function& function, const GraphNode& node, const std::vector<const ValueInfo*>& inputs,
-                            std::size_t position) {
+    std::vector<ValueInfo> call(const Function& function, const GraphNode& node,
+                                const std::vector<const ValueInfo*>& inputs, std::size_t position) {
         if (std::ranges::count(m_shared.calls, &function) > 0)
             rejectNode("the function calls itself");
         if (inputs.size() > function.body->inputs.size() || node.outputs.size() > function.body->outputs.size())
@@ -321,7 +334,8 @@ private:
         return {&m_scope, m_scope.opset, m_scope.arguments, m_scope.surelyRuns && surelyRuns};
     }
 
-    std::vector<ValueInfo> descend(const Graph& body, const std::vector<std::optional<ValueInfo>>& inputs, Scope scope) {
+    std::vector<ValueInfo> descend(const Graph& body, const std::vector<std::optional<ValueInfo>>& inputs,
+                                   Scope scope) {
         const bool isRepeated = !m_shared.seen.insert(&body).second;
         if (isRepeated)
             m_shared.repeatedNodes += body.nodes.size() + body.inputs.size() + body.initializers.size() + 1;
@@ -344,11 +358,10 @@ private:
             const GraphTypes& types = m_types.bodies[position].emplace_back(std::move(m_bodies[body.get()]));
             const Flops flops = types.totalFlops();
             heaviest = {std::max(heaviest.count, flops.count), heaviest.partial || flops.partial || !runs.number()};
-            for (const GraphFinding& finding : types.findings) {
+            for (const Diagnostic& finding : types.findings) {
                 const bool isNested = finding.message.starts_with("Inside");
-                report(finding.check, finding.isError, position,
-                       isNested ? finding.message
-                                : fmt::format("Inside, at '{}': {}", finding.subject, finding.message));
+                report(finding.check, finding.severity, {position},
+                       isNested ? finding.message : fmt::format("Inside, at '{}': {}", finding.path, finding.message));
             }
         }
         m_types.flops[position] += {heaviest.count * runs.estimate(), heaviest.partial};
@@ -357,15 +370,16 @@ private:
     void defineOutput(std::size_t position, const std::string& name, ValueInfo info) {
         if (name.empty())
             return;
-        if (m_scope.info.contains(name) && m_awaited.erase(name) == 0)
-            return report("duplicate_value", true, position, fmt::format("It gives '{}', which already exists.", name));
+        if (m_scope.values.contains(name) && m_awaited.erase(name) == 0)
+            return report("duplicate_value", Severity::Error, {position},
+                          fmt::format("It gives '{}', which already exists.", name));
         // The declarations inside a function hold for one caller at best.
         if (const auto declared = m_declared.find(name); declared != m_declared.end() && m_shared.calls.empty()) {
             ValueInfo refined = info;
             if (refine(refined, infoOf(*declared->second, m_shared.sizes)))
                 info = std::move(refined);
             else if (m_scope.surelyRuns)
-                report("declared_type", false, position,
+                report("declared_type", Severity::Warning, {position},
                        fmt::format("The file declares '{}' as {}, and the node gives {}.", name,
                                    formatType(*declared->second), formatType(typeOf(info))));
         }
@@ -395,8 +409,8 @@ void addSymbols(const ValueType& type, std::set<std::string>& seen, std::vector<
 
 }  // namespace
 
-std::string GraphFinding::text() const {
-    return fmt::format("{} '{}': {}", nodes.empty() ? "Value" : "Node", subject, message);
+std::string describeFinding(const Diagnostic& finding) {
+    return fmt::format("{} '{}': {}", finding.nodes.empty() ? "Value" : "Node", finding.path, finding.message);
 }
 
 Flops& Flops::operator+=(const Flops& other) {

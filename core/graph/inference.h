@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/diagnostic.h"
 #include "core/graph/value_info.h"
 
 #include <unordered_map>
@@ -7,19 +8,6 @@
 namespace ember {
 
 class Progress;
-
-/// Something wrong with a graph.
-struct GraphFinding {
-    /// Stable, for scripts: "cycle", "dangling_input", "dangling_output", "duplicate_value", "node_order",
-    /// "invalid_node", "declared_type", "unknown_operator".
-    std::string check;
-    bool isError = true;             ///< The graph cannot run. Otherwise it is a warning.
-    std::vector<std::size_t> nodes;  ///< In the graph that has the finding. One inside a body is blamed on its owner.
-    std::string subject;             ///< The label of the first node, or the name of a value.
-    std::string message;             ///< Whole sentences.
-
-    std::string text() const;  ///< The subject and the message.
-};
 
 /// An estimate of the arithmetic in one run.
 struct Flops {
@@ -38,12 +26,18 @@ struct GraphTypes {
     std::vector<Flops> flops;                           ///< For each node, with its bodies.
     /// By a node's position: one for each of its `subgraphs()`, or one for the body of the function that it calls.
     std::map<std::size_t, std::vector<GraphTypes>> bodies;
-    std::vector<GraphFinding> findings;
+    /// Errors, with which the graph cannot run, and warnings. `check` is "cycle", "dangling_input", "dangling_output",
+    /// "duplicate_value", "node_order", "invalid_node", "declared_type" or "unknown_operator". `path` is the label of
+    /// the first of `nodes`, or else a value's name. A finding inside a body is blamed on the node that owns the body.
+    Diagnostics findings;
 
     /// Of form Unknown for a name that is not here. A body does not list what it reads from the graphs around it.
     const ValueType& typeOf(const std::string& value) const;
     Flops totalFlops() const;
 };
+
+/// One of GraphTypes::findings with its place: "Node 'conv1': It reads 'x', which nothing gives."
+std::string describeFinding(const Diagnostic& finding);
 
 /// The symbols in the shapes of the graph's inputs, in order of appearance: those that a user can fix.
 std::vector<std::string> symbolsOf(const Graph& graph);
@@ -52,7 +46,7 @@ std::vector<std::string> symbolsOf(const Graph& graph);
 /// what they hide stays unknown. The types that the file declares fill in what cannot be worked out.
 GraphTypes inferTypes(const Graph& graph, const SymbolSizes& sizes, Progress& progress);
 
-/// The info of the outputs of one node without bodies; an input that is left out is null. Fails with
+/// What is known of the outputs of one node without bodies; an input that is left out is null. Fails with
 /// InvalidArgument where the inputs and attributes do not fit, and with Unsupported for an unknown operator.
 std::vector<ValueInfo> inferNode(const GraphNode& node, std::int64_t opset, std::span<const ValueInfo* const> inputs);
 

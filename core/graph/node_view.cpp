@@ -16,7 +16,8 @@ constexpr std::size_t mostFixedOutputs = 5;
 
 NodeView::NodeView(const GraphNode& node, std::int64_t opset, std::span<const ValueInfo* const> inputs)
     : Attributes(node), node(node), opset(opset), m_inputs(inputs) {
-    outputs.assign(std::max(node.outputs.size(), mostFixedOutputs), tensorInfo(given(0) ? input(0).element : ""));
+    outputs.assign(std::max(node.outputs.size(), mostFixedOutputs),
+                   tensorInfo(given(0) ? input(0).element : ElementType::Unknown));
 }
 
 const ValueInfo& NodeView::input(std::size_t index) const {
@@ -86,24 +87,26 @@ std::size_t NodeView::axis(std::int64_t fallback, std::size_t rank) const {
 }
 
 void NodeView::requireOneElementType(std::size_t first, std::size_t end) const {
-    std::string_view seen;
+    ElementType seen = ElementType::Unknown;
     for (std::size_t index = first; index < std::min(end, inputCount()); ++index) {
-        if (!given(index) || input(index).element.empty())
+        if (!given(index) || input(index).element == ElementType::Unknown)
             continue;
-        if (!seen.empty() && seen != input(index).element)
-            rejectNode(fmt::format("the inputs must have one dtype, and have {} and {}", seen, input(index).element));
+        if (seen != ElementType::Unknown && seen != input(index).element)
+            rejectNode(fmt::format("the inputs must have one dtype, and have {} and {}", nameOf(seen),
+                                   nameOf(input(index).element)));
         seen = input(index).element;
     }
 }
 
 void NodeView::requireFloats(std::size_t index) const {
-    if (const std::string& element = input(index).element; isIntegerType(element) || element == "bool")
-        rejectNode(fmt::format("input {} must hold floats, and is {}", index, element));
+    if (const ElementType element = input(index).element; isInteger(element) || element == ElementType::Bool)
+        rejectNode(fmt::format("input {} must hold floats, and is {}", index, nameOf(element)));
 }
 
 void NodeView::requireIndices(std::size_t index) const {
-    if (const std::string& element = input(index).element; !element.empty() && element != "i64" && element != "i32")
-        rejectNode(fmt::format("input {} must hold indices, and is {}", index, element));
+    if (const ElementType element = input(index).element;
+        element != ElementType::Unknown && element != ElementType::I64 && element != ElementType::I32)
+        rejectNode(fmt::format("input {} must hold indices, and is {}", index, nameOf(element)));
 }
 
 double NodeView::count(const std::optional<SymbolicShape>& shape, std::size_t first, std::size_t end) const {
@@ -142,10 +145,6 @@ Integers numbersOf(const SymbolicShape& dims) {
         numbers.push_back(*dim.number());
     }
     return numbers;
-}
-
-bool isIntegerType(std::string_view element) {
-    return element.starts_with('i') || element.starts_with('u');
 }
 
 void likeInput(NodeView& node) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/graph/value_info.h"
 #include "core/graph/geometry.h"
+#include "core/graph/value_info.h"
 
 #include <functional>
 
@@ -14,8 +14,9 @@ struct Unknowable : std::exception {};
 /// A node as the rules of its operator see it. Each output starts as a tensor with the first input's element type.
 class NodeView : public Attributes {
 public:
-    /// Gives the info of a body's outputs. A body that may not run is not blamed for shapes that do not fit.
-    using BodyInference = std::function<std::vector<ValueInfo>(const Graph&, std::vector<ValueInfo> inputs, bool surelyRuns)>;
+    /// Gives what is known of a body's outputs. A body that may not run is not blamed for shapes that do not fit.
+    using BodyInference =
+        std::function<std::vector<ValueInfo>(const Graph&, std::vector<ValueInfo> inputs, bool surelyRuns)>;
 
     NodeView(const GraphNode& node, std::int64_t opset, std::span<const ValueInfo* const> inputs);
 
@@ -23,7 +24,7 @@ public:
     const std::int64_t opset;
     BodyInference inferBody;
     std::vector<ValueInfo> outputs;  ///< At least as many as the operator can have, whatever the node uses.
-    SymbolicDim bodyRuns = 1;         ///< How often a body runs, for the estimate of FLOPs.
+    SymbolicDim bodyRuns = 1;        ///< How often a body runs, for the estimate of FLOPs.
 
     std::size_t inputCount() const { return m_inputs.size(); }
     bool given(std::size_t input) const { return input < m_inputs.size() && m_inputs[input] != nullptr; }
@@ -63,7 +64,6 @@ SymbolicDim unify(const SymbolicDim& a, const SymbolicDim& b, std::string_view w
 SymbolicDim divideExactly(const SymbolicDim& size, const SymbolicDim& parts, std::string_view what);
 /// Throws Unknowable unless all are numbers.
 Integers numbersOf(const SymbolicShape& dims);
-bool isIntegerType(std::string_view element);
 
 // Rules and estimates that several families use.
 void likeInput(NodeView& node);

@@ -1,7 +1,6 @@
 #include "core/graph/topology.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 namespace ember {
 namespace {
@@ -9,13 +8,7 @@ namespace {
 using Links = std::vector<std::vector<std::size_t>>;
 
 void addOuterReads(const Graph& body, std::vector<std::string_view>& names) {
-    std::unordered_set<std::string_view> own;
-    for (const Value& input : body.inputs)
-        own.insert(input.name);
-    for (const Initializer& initializer : body.initializers)
-        own.insert(initializer.name);
-    for (const GraphNode& node : body.nodes)
-        own.insert(node.outputs.begin(), node.outputs.end());
+    const std::unordered_set<std::string_view> own = valuesDeclaredIn(body);
     const auto add = [&](std::string_view name) {
         if (!own.contains(name))
             names.push_back(name);
@@ -97,6 +90,17 @@ std::vector<std::string_view> valuesNeededBy(const GraphNode& node) {
         return names;
     std::unordered_set<std::string_view> seen;
     std::erase_if(names, [&](std::string_view name) { return !seen.insert(name).second; });
+    return names;
+}
+
+std::unordered_set<std::string_view> valuesDeclaredIn(const Graph& graph) {
+    std::unordered_set<std::string_view> names;
+    for (const Value& input : graph.inputs)
+        names.insert(input.name);
+    for (const Initializer& initializer : graph.initializers)
+        names.insert(initializer.name);
+    for (const GraphNode& node : graph.nodes)
+        names.insert(node.outputs.begin(), node.outputs.end());
     return names;
 }
 

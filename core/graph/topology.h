@@ -3,12 +3,15 @@
 #include "core/model/graph.h"
 
 #include <unordered_map>
+#include <unordered_set>
 
 namespace ember {
 
 /// The values that a node needs, each once: its inputs, then what its subgraphs read from outside themselves.
 /// The views point into the node.
 std::vector<std::string_view> valuesNeededBy(const GraphNode& node);
+/// The inputs, initializers and node outputs of one graph, without its bodies. The views point into the graph.
+std::unordered_set<std::string_view> valuesDeclaredIn(const Graph& graph);
 /// A node's name, or else its first output, or else its operator.
 const std::string& labelOf(const GraphNode& node);
 /// The function of `main` that a node calls, or null.

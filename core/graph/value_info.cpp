@@ -43,12 +43,12 @@ std::optional<SymbolicShape> commonShape(const std::optional<SymbolicShape>& a, 
 
 }  // namespace
 
-ValueInfo tensorInfo(std::string element, std::optional<SymbolicShape> shape) {
-    return {ValueType::Form::Tensor, std::move(element), std::move(shape)};
+ValueInfo tensorInfo(ElementType element, std::optional<SymbolicShape> shape) {
+    return {ValueType::Form::Tensor, element, std::move(shape)};
 }
 
 ValueInfo infoOf(const Tensor& tensor) {
-    ValueInfo info = tensorInfo(std::string(tensor.typeName()), dimsOf(tensor.shape()));
+    ValueInfo info = tensorInfo(elementTypeOf(tensor), dimsOf(tensor.shape()));
     const std::size_t most = tensor.kind() == Kind::Float ? mostReals : ValueInfo::mostElements;
     // Elements that cannot be read stay unknown; the health check is what reports them.
     if (tensor.hasValues() && tensor.elementCount() <= most)
@@ -57,7 +57,7 @@ ValueInfo infoOf(const Tensor& tensor) {
 }
 
 ValueInfo infoOf(const ValueType& type, const SymbolSizes& sizes) {
-    ValueInfo info{type.form, type.element == "onnx_0" ? "" : type.element};
+    ValueInfo info{.form = type.form, .element = type.element, .opaqueName = type.opaqueName};
     for (const ValueType& inner : type.inner)
         info.inner.push_back(infoOf(inner, sizes));
     if (!type.shape)
@@ -68,15 +68,16 @@ ValueInfo infoOf(const ValueType& type, const SymbolSizes& sizes) {
         if (axis.size || fixed != sizes.end())
             info.shape->emplace_back(std::min<std::uint64_t>(axis.size ? *axis.size : fixed->second, INT64_MAX));
         else
-            info.shape->push_back(axis.symbol.empty() || axis.symbol == "?" ? SymbolicDim() : SymbolicDim::symbol(axis.symbol));
+            info.shape->push_back(axis.symbol.empty() || axis.symbol == "?" ? SymbolicDim()
+                                                                            : SymbolicDim::symbol(axis.symbol));
     }
     return info;
 }
 
 ValueType typeOf(const ValueInfo& info) {
-    if (info.form == ValueType::Form::Tensor && info.element.empty() && !info.shape)
+    if (info.form == ValueType::Form::Tensor && info.element == ElementType::Unknown && !info.shape)
         return {};
-    ValueType type{info.form, info.element};
+    ValueType type{.form = info.form, .element = info.element, .opaqueName = info.opaqueName};
     for (const ValueInfo& inner : info.inner)
         type.inner.push_back(typeOf(inner));
     if (!info.shape)
@@ -105,10 +106,12 @@ std::optional<Shape> fixedShapeOf(const ValueInfo& info) {
 
 ValueInfo eitherOf(const ValueInfo& a, const ValueInfo& b) {
     // Both sides of a valid graph have one form and one element type, so either may supply them.
-    ValueInfo either{a.form == ValueType::Form::Unknown ? b.form : a.form, a.element.empty() ? b.element : a.element,
-                 commonShape(a.shape, b.shape)};
+    ValueInfo either{a.form == ValueType::Form::Unknown ? b.form : a.form,
+                     a.element == ElementType::Unknown ? b.element : a.element, commonShape(a.shape, b.shape)};
+    either.opaqueName = a.opaqueName.empty() ? b.opaqueName : a.opaqueName;
     if (!a.inner.empty() || !b.inner.empty())
-        either.inner = {eitherOf(a.inner.empty() ? ValueInfo() : a.inner[0], b.inner.empty() ? ValueInfo() : b.inner[0])};
+        either.inner = {
+            eitherOf(a.inner.empty() ? ValueInfo() : a.inner[0], b.inner.empty() ? ValueInfo() : b.inner[0])};
     if (fixedShapeOf(either))
         either.integers = commonShape(a.integers, b.integers);
     return either;

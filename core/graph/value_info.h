@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/model/graph.h"
 #include "core/graph/symbolic_dim.h"
+#include "core/model/graph.h"
 
 namespace ember {
 
@@ -11,19 +11,21 @@ struct ValueInfo {
     static constexpr std::size_t mostElements = 256;
 
     ValueType::Form form = ValueType::Form::Unknown;
-    std::string element;           ///< As in ValueType; empty where it is not known.
+    ElementType element = ElementType::Unknown;
     std::optional<SymbolicShape> shape;  ///< Absent where even the rank is unknown.
-    std::vector<ValueInfo> inner;      ///< What holds for everything inside a sequence, a map or an optional.
+    std::vector<ValueInfo> inner;        ///< What holds for everything inside a sequence, a map or an optional.
 
-    std::optional<SymbolicShape> integers;                  ///< The elements of a small integer or bool tensor.
-    std::optional<std::vector<double>> reals;         ///< Those of a small float tensor.
-    std::shared_ptr<const std::vector<ValueInfo>> items;  ///< The members of a short sequence, where its length is known.
+    std::optional<SymbolicShape> integers;     ///< The elements of a small integer or bool tensor.
+    std::optional<std::vector<double>> reals;  ///< Those of a small float tensor.
+    std::shared_ptr<const std::vector<ValueInfo>>
+        items;  ///< The members of a short sequence, where its length is known.
+    std::string opaqueName;
 };
 
 /// Sizes for the symbols of a graph: {"batch", 8}.
 using SymbolSizes = std::map<std::string, std::uint64_t>;
 
-ValueInfo tensorInfo(std::string element, std::optional<SymbolicShape> shape = std::nullopt);
+ValueInfo tensorInfo(ElementType element, std::optional<SymbolicShape> shape = std::nullopt);
 /// With the elements, if the tensor is small.
 ValueInfo infoOf(const Tensor& tensor);
 ValueInfo infoOf(const ValueType& type, const SymbolSizes& sizes = {});

@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <ranges>
 
-namespace ember::runtime {
+namespace ember {
 namespace {
 
 bool isAmong(const GraphNode* node, std::initializer_list<std::string_view> ops) {
     return node != nullptr && std::ranges::count(ops, node->op) > 0;
 }
 
-/// Who gives and who reads each value.
+/// The producer and the readers of each value.
 class Wiring {
 public:
     explicit Wiring(const Graph& graph) : counting(valuesThatCount(graph)) {
@@ -142,17 +142,17 @@ std::set<std::string> valuesBeforeSoftmax(const Graph& graph) {
     return values;
 }
 
-std::map<std::string, Twin> twinsOf(const Graph& ours, const Graph& theirs) {
+std::map<std::string, ValueTwin> twinsOf(const Graph& ours, const Graph& theirs) {
     const Wiring own(ours);
     const Wiring other(theirs);
-    std::map<std::string, Twin> twins;
+    std::map<std::string, ValueTwin> twins;
     std::set<std::string> theirOutputs;
     for (const Value& output : theirs.outputs)
         theirOutputs.insert(output.name);
     // Whatever has happened inside, the outputs are what a caller gets.
     for (const Value& output : ours.outputs) {
         if (theirOutputs.erase(output.name) > 0)
-            twins.emplace(output.name, Twin{output.name});
+            twins.emplace(output.name, ValueTwin{output.name});
     }
     for (const std::string& name : own.counting) {
         if (own.producerOf(name) == nullptr || other.producerOf(name) == nullptr)
@@ -164,13 +164,13 @@ std::map<std::string, Twin> twinsOf(const Graph& ours, const Graph& theirs) {
             (theirOutputs.contains(name) || own.readersOf(name).empty() || playsTheSamePart(name, own, other)))
             pairs.emplace_back(name, name);
         for (const auto& [first, second] : pairs)
-            twins.emplace(first, Twin{second});
+            twins.emplace(first, ValueTwin{second});
     }
     for (std::size_t index = 0; index < std::min(ours.outputs.size(), theirs.outputs.size()); ++index) {
         if (theirOutputs.contains(theirs.outputs[index].name))
-            twins.emplace(ours.outputs[index].name, Twin{theirs.outputs[index].name, true});
+            twins.emplace(ours.outputs[index].name, ValueTwin{theirs.outputs[index].name, true});
     }
     return twins;
 }
 
-}  // namespace ember::runtime
+}  // namespace ember

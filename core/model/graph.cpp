@@ -65,12 +65,12 @@ void rename(std::string& name, const Renames& renames) {
         name = found->second;
 }
 
-void renameInside(GraphPtr& subgraph, Renames renames) {
-    for (const Value& input : subgraph->inputs)
+Graph renamedInside(const Graph& subgraph, Renames renames) {
+    for (const Value& input : subgraph.inputs)
         renames.erase(input.name);
-    for (const Initializer& initializer : subgraph->initializers)
+    for (const Initializer& initializer : subgraph.initializers)
         renames.erase(initializer.name);
-    subgraph = std::make_shared<const Graph>(withValuesRenamed(*subgraph, renames));
+    return withValuesRenamed(subgraph, renames);
 }
 
 }  // namespace
@@ -89,6 +89,18 @@ std::vector<GraphPtr> GraphNode::subgraphs() const {
             graphs.insert(graphs.end(), several->begin(), several->end());
     }
     return graphs;
+}
+
+void GraphNode::changeSubgraphs(const std::function<Graph(const Graph&, const std::string&)>& change) {
+    for (Attribute& attribute : attributes) {
+        const auto replace = [&](GraphPtr& body) {
+            body = std::make_shared<const Graph>(change(*body, attribute.name));
+        };
+        if (auto* one = std::get_if<GraphPtr>(&attribute.content))
+            replace(*one);
+        else if (auto* several = std::get_if<std::vector<GraphPtr>>(&attribute.content))
+            std::ranges::for_each(*several, replace);
+    }
 }
 
 std::optional<std::int64_t> Graph::opsetOf(std::string_view domain) const {
@@ -111,7 +123,7 @@ ValueType typeOf(const Tensor& tensor) {
     std::vector<Dimension> shape(tensor.rank());
     for (std::size_t axis = 0; axis < shape.size(); ++axis)
         shape[axis].size = tensor.shape()[axis];
-    return {ValueType::Form::Tensor, std::string(tensor.typeName()), std::move(shape)};
+    return {ValueType::Form::Tensor, elementTypeOf(tensor), std::move(shape)};
 }
 
 std::string formatType(const ValueType& type) {
@@ -120,13 +132,13 @@ std::string formatType(const ValueType& type) {
     switch (type.form) {
     case Form::Unknown: return "?";
     case Form::Sequence: return "sequence of " + inner;
-    case Form::Map: return fmt::format("map from {} to {}", type.element, inner);
+    case Form::Map: return fmt::format("map from {} to {}", nameOf(type.element), inner);
     case Form::Optional: return "optional " + inner;
-    case Form::Opaque: return "opaque " + type.element;
+    case Form::Opaque: return "opaque " + type.opaqueName;
     case Form::Tensor:
     case Form::SparseTensor: break;
     }
-    std::string text = (type.form == Form::SparseTensor ? "sparse " : "") + type.element;
+    std::string text = (type.form == Form::SparseTensor ? "sparse " : "") + nameOf(type.element);
     if (!type.shape)
         return text;
     std::vector<std::string> axes;
@@ -174,14 +186,7 @@ Graph withReadsRedirected(Graph graph, const Renames& renames) {
     for (GraphNode& node : graph.nodes) {
         for (std::string& input : node.inputs)
             rename(input, renames);
-        for (Attribute& attribute : node.attributes) {
-            if (auto* one = std::get_if<GraphPtr>(&attribute.content)) {
-                renameInside(*one, renames);
-            } else if (auto* several = std::get_if<std::vector<GraphPtr>>(&attribute.content)) {
-                for (GraphPtr& each : *several)
-                    renameInside(each, renames);
-            }
-        }
+        node.changeSubgraphs([&](const Graph& body, const std::string&) { return renamedInside(body, renames); });
     }
     return graph;
 }

@@ -1,7 +1,9 @@
 #pragma once
 
-#include "core/tensor/tensor.h"
+#include "core/model/element_type.h"
+#include "core/model/node.h"
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -28,10 +30,10 @@ struct ValueType {
     enum class Form { Unknown, Tensor, SparseTensor, Sequence, Map, Optional, Opaque };
 
     Form form = Form::Unknown;
-    /// A tensor's element or a map's key, named as by Tensor::typeName: "f32", "i4", "string". An opaque type's name.
-    std::string element;
+    ElementType element = ElementType::Unknown;   ///< Of a tensor, or of a map's keys.
     std::optional<std::vector<Dimension>> shape;  ///< Absent where even the rank is unknown.
     std::vector<ValueType> inner;                 ///< The one type inside a sequence, a map or an optional.
+    std::string opaqueName;
 
     bool operator==(const ValueType&) const = default;
 };
@@ -66,16 +68,25 @@ struct GraphNode {
     std::vector<Attribute> attributes;
     std::string doc;
     Bytes original;
+    /// The dotted paths of the modules that it lies in, outermost first, shared by the nodes of one module. Null where
+    /// only its name tells; see `scopesOf`.
+    std::shared_ptr<const std::vector<std::string>> scopes;
+    TensorId tensorId = TensorId::None;  ///< Of a Constant whose value is a weight of the record tree.
+
+    static constexpr std::size_t mostScopes = 16;
 
     /// Null where there is none of that name.
     const Attribute* find(std::string_view attribute) const;
     /// The bodies of an If, a Loop or a Scan.
     std::vector<GraphPtr> subgraphs() const;
+    /// Replaces each of them by what `change` makes of it. `label` is the name of its attribute.
+    void changeSubgraphs(const std::function<Graph(const Graph& body, const std::string& label)>& change);
 };
 
 struct Initializer {
     std::string name;
     Tensor tensor;
+    TensorId tensorId = TensorId::None;  ///< Of the record tree's tensor that it stands for.
 };
 
 struct Opset {
@@ -105,6 +116,8 @@ struct Graph {
     std::vector<Opset> opsets;        ///< Of a main graph or a function's body.
     std::vector<Function> functions;  ///< Of a main graph.
     Bytes original;
+    /// The tensors of the record tree that are an optimizer's state, and belong to the file's training graphs.
+    std::vector<TensorId> trainingState;
 
     /// The version of a domain's operators; "" and "ai.onnx" are the same.
     std::optional<std::int64_t> opsetOf(std::string_view domain) const;

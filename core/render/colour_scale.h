@@ -14,7 +14,7 @@ enum class ColourMap {
     Grey,
 };
 
-// No map comes near these.
+// No colour map has colours close to these.
 inline constexpr Rgb nanColour = 0xff19d94f;
 inline constexpr Rgb infinityColour = 0xffff2bf1;
 

@@ -93,7 +93,7 @@ double largestFiniteChange(const ModelDiff& diff) {
 std::string formatPercent(double fraction) {
     if (!std::isfinite(fraction))
         return std::isnan(fraction) ? "NaN" : "∞";
-    // Nearly all must not read as all.
+    // Rounding must not turn 99.99% into 100%.
     if (fraction > 0.9995 && fraction < 1)
         return ">99.9%";
     const double percent = 100 * fraction;

@@ -4,7 +4,7 @@
 
 namespace ember {
 
-// How the window, the report and the command line speak of a comparison.
+// How the window, the report and the command line word a comparison.
 
 /// The one thing to say of a row, from the mildest to the gravest.
 enum class Verdict { Same, Transposed, Retyped, Rounding, Renamed, Changed, Reshaped, Added, Removed, NotFinite };

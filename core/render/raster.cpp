@@ -1,8 +1,8 @@
 #include "core/render/raster.h"
 
+#include "core/base/bytes.h"
 #include "core/base/error.h"
 #include "core/base/parallel.h"
-#include "core/formats/zip/checked_entry.h"
 
 #include <png.h>
 

@@ -6,7 +6,6 @@
 #include "core/render/distribution.h"
 #include "core/render/html.h"
 #include "core/render/raster.h"
-#include "core/formats/registry.h"
 
 #include <fmt/core.h>
 
@@ -39,10 +38,8 @@ img { image-rendering: pixelated; width: 320px; height: 220px } figcaption { dis
 )";
 
 std::string fileRow(char side, const std::string& name, const Origin& origin) {
-    const Format* format = formatWithId(origin.format);
     return fmt::format("<tr><th>{}<td class=path>{}<td>{}<td>{}<td class=number>{}\n", side, escapeMarkup(name),
-                       escapeMarkup(format ? format->info().title : origin.format), escapeMarkup(origin.writer),
-                       formatBytes(origin.fileSize));
+                       escapeMarkup(origin.format.title), escapeMarkup(origin.writer), formatBytes(origin.fileSize));
 }
 
 std::string pathsOf(const DiffRow& row) {
@@ -187,8 +184,8 @@ std::string diffReport(const Model& a, const Model& b, const ModelDiff& diff, Pr
         "<p class=quiet>A value counts as changed when |B − A| &gt; {6} + {7} × |A|.</p>\n",
         escapeMarkup(nameA), escapeMarkup(nameB), styleSheet, diff.summary(), fileRow('A', nameA, a.origin),
         fileRow('B', nameB, b.origin), formatExact(diff.tolerance.absolute), formatExact(diff.tolerance.relative));
-    for (const std::string& note : diff.notes)
-        html += "<p class=quiet>" + escapeMarkup(note) + "</p>\n";
+    for (const Diagnostic& note : diff.notes)
+        html += "<p class=quiet>" + escapeMarkup(note.text()) + "</p>\n";
     html += "</section>\n";
 
     std::vector<const DiffRow*> ranked;

@@ -1,5 +1,6 @@
-// What the health check reads, and how roles change its verdicts. comparing_test.cpp has a case for each finding.
+// What the health check reads, and how roles change its verdicts. diff_test.cpp has a case for each finding.
 #include "core/analysis/health/health_cache.h"
+#include "core/api/edit_context.h"
 #include "core/edit/edit.h"
 #include "tests/support/graphs.h"
 
@@ -25,10 +26,10 @@ struct CountedSource final : ElementSource {
     mutable std::atomic<int> reads = 0;
 };
 
-Names linesOf(const std::vector<Finding>& findings) {
+Names linesOf(const Diagnostics& findings) {
     Names lines;
     lines.reserve(findings.size());
-    for (const Finding& finding : findings)
+    for (const Diagnostic& finding : findings)
         lines.push_back(std::string(nameOf(finding.severity)) + " " + finding.check + " " + finding.path);
     return lines;
 }
@@ -51,7 +52,7 @@ private slots:
         Progress progress;
         cache.check(model, ParamMap(model), HealthCache::unasked, progress);
         QVERIFY(source->reads.exchange(0) > 0);
-        const Snapshot after = orThrow(applyEdit(model, {"fill", {{"path", "b"}}}, progress)).model;
+        const Snapshot after = applyEdit(model, {"fill", {{"path", "b"}}}, api::editContext(), progress).model;
         QCOMPARE(linesOf(cache.check(*after, ParamMap(*after), HealthCache::unasked, progress).findings),
                  (Names{"error nan a", "warning all_zero b"}));
         QCOMPARE(source->reads.load(), 0);

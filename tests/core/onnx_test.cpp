@@ -1,7 +1,11 @@
 // The files in tests/fixtures/peers were written by the onnx package; see tests/interop/make_fixtures.py. Those in
 // tests/fixtures/onnx come from onnx_models.py beside it.
 
+#include "core/api/edit_context.h"
 #include "core/edit/recipe.h"
+#include "core/graph/scopes.h"
+#include "core/graph/weights/bind_weights.h"
+#include "core/graph/weights/graph_tensors.h"
 #include "core/model/graph.h"
 #include "core/model/role.h"
 #include "core/model/summary.h"
@@ -20,14 +24,19 @@ namespace {
 
 const fs::path modelFile = fixture("peers/model.onnx");
 
-/// The model with some tensors dropped, and others added or replaced.
+/// The model with some tensors dropped, and others added or replaced. One of its own tensors moves with its id.
 Model edited(const Model& model, const Names& dropped, const std::map<std::string, Tensor>& set) {
     Children leaves = tensorsOf(model.tree);
     std::erase_if(leaves, [&](const Child& leaf) {
         return std::ranges::count(dropped, leaf.name) > 0 || set.contains(leaf.name);
     });
-    for (const auto& [name, tensor] : set)
+    for (const auto& [name, tensor] : set) {
         leaves.push_back({name, paramNode(tensor)});
+        for (const Child& own : tensorsOf(model.tree)) {
+            if (own.node->tensor->source() == tensor.source())
+                leaves.back().node = own.node;
+        }
+    }
     Model result = model;
     result.tree = treeFromDottedNames(std::move(leaves));
     return result;
@@ -96,7 +105,7 @@ private slots:
     void aChangedWeightIsStoredAsItWas() {
         const auto saveAfter = [&](const fs::path& file, const std::vector<Edit>& edits) {
             Progress progress;
-            save(*orThrow(applyEdits(*open(file), edits, progress)).model, m_out);
+            save(*applyEdits(*open(file), edits, api::editContext(), progress).model, m_out);
         };
         const auto thereAndBack = [](const std::string& path) -> std::vector<Edit> {
             return {{"scale", {{"path", path}, {"by", 2.0}}},
@@ -123,6 +132,46 @@ private slots:
                             std::string(node->tensor->typeName()));
         QCOMPARE(found, (Names{"b setting f32", "c weight f16", "d weight f16", "e statistic f16", "f statistic f32",
                                "g setting f32", "h scale f32", "i weight f16", "j buffer f32"}));
+    }
+
+    void readsScopesAndTypesThatAreNewerThanWeAre() {
+        const auto field = [](char tag, const std::string& payload) {
+            return std::string{tag, static_cast<char>(payload.size())} + payload;
+        };
+        const auto scopes = [&](const std::string& list) {
+            return field(0x4a, field(0x0a, "pkg.torch.onnx.name_scopes") + field(0x12, list));
+        };
+        const std::string input = field(0x0a, "x") + field(0x12, field(0x0a, "\x08\x63"));
+        const std::string bytes =
+            "\x08\x02" + field(0x3a, field(0x0a, scopes("['', 'a', 'a.0', 'relu']")) +
+                                         field(0x0a, scopes("['', 'a', 'a.0', 'add']")) +
+                                         field(0x0a, field(0x1a, "/b/Mul") + field(0x4a, "\x0a")) + field(0x5a, input));
+        const Snapshot model = open(m_folder.write("in.onnx", bytes));
+        const std::vector<GraphNode>& nodes = model->graph->nodes;
+        QCOMPARE(scopesOf(nodes.at(0)), (Names{"a", "a.0"}));
+        QVERIFY(nodes.at(0).scopes == nodes.at(1).scopes);
+        QCOMPARE(scopesOf(nodes.at(2)), Names{"b"});
+        QCOMPARE(formatType(model->graph->inputs.at(0).type), "onnx_99"s);
+        save(*model, m_out);
+        QCOMPARE(readFile(m_out), bytes);
+    }
+
+    void weightsBindByIdAndThenByName() {
+        const Snapshot model = open(fixture("onnx/places.onnx"));
+        Model other = *open(fixture("onnx/places.onnx"));
+        other.graph = model->graph;
+        Diagnostics notes;
+        for (const GraphTensor& weight : weightsOf(bindWeights(other, notes)))
+            QVERIFY2(weight.id == nodeAt(other.tree, weight.name)->tensorId, weight.name.c_str());
+        QVERIFY(notes.empty());
+
+        Model moved = *open(modelFile);
+        moved = edited(moved, {"fc.bias"}, {{"shift", tensorAt(moved, "fc.bias")}});
+        moved.tree = mapTensors(moved.tree, [](const std::string& path, const Tensor& tensor) {
+            return path == "shift" ? counting({2}) : tensor;
+        });
+        save(moved, m_out);
+        QCOMPARE(branchInputs(*open(m_out)), (Names{"active", "shift"}));
     }
 
     void savesWhatItDoesNotUnderstand() {
@@ -212,7 +261,7 @@ private slots:
         };
         for (const auto& [changed, message] : cases) {
             Progress progress;
-            const auto plan = ExportPlan::make(changed, m_out, {}, progress);
+            const auto plan = attempt([&, &broken = changed] { return ExportPlan::make(broken, m_out, {}, progress); });
             QVERIFY_CONTAINS(plan ? "it was planned" : plan.error().message(), message);
         }
     }

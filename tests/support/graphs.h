@@ -17,7 +17,7 @@ public:
     GraphBuilder() { graph.opsets = {{"", 17}}; }
 
     /// `axes` is as in "batch,3,?".
-    GraphBuilder& input(const std::string& name, std::string_view axes, const std::string& element = "f32") {
+    GraphBuilder& input(const std::string& name, std::string_view axes, ElementType element = ElementType::F32) {
         std::vector<Dimension> shape;
         for (const std::string_view axis : split(axes, ','))
             shape.push_back({parseIndex(axis), parseIndex(axis) || axis == "?" ? "" : std::string(axis)});

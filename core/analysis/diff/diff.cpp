@@ -3,9 +3,9 @@
 #include "core/analysis/diff/field_changes.h"
 #include "core/analysis/diff/graph_changes.h"
 #include "core/base/text.h"
-#include "core/formats/safetensors/safetensors.h"
 #include "core/mapping/layout_rules.h"
 #include "core/mapping/pairing.h"
+#include "core/model/aliases.h"
 
 #include <algorithm>
 
@@ -16,7 +16,7 @@ namespace {
 void compareUndecoded(const Tensor& a, const Tensor& b, DiffRow& row) {
     const bool areStored = a.encoding() && b.encoding() && !a.encoding()->stored.empty() && !row.retyped;
     if (!areStored) {
-        // What cannot be shown to be the same is not called so.
+        // Values that cannot be compared count as changed.
         row.status = DiffStatus::Changed;
         row.note = "the values are not available, so they may or may not differ";
         return;
@@ -180,19 +180,20 @@ ModelDiff diffModels(const Model& first, const Model& second, Tolerance toleranc
     ModelDiff diff{.rows = rowsOf(left, right, twin ? &*twin : nullptr, progress), .tolerance = tolerance};
     compareValues(diff.rows, tolerance, progress);
     if (twin) {
-        diff.notes = twin->notes;
-        diff.notes.insert(diff.notes.begin(),
-                          aIsTorch ? "A has PyTorch's layout and B has Burn's, so B is compared with a port of A."
-                                   : "A has Burn's layout and B has PyTorch's, so A is compared with a port of B.");
-    }
-    // The port takes its marks out of the metadata, which is listed as the files have it.
-    if (twin)
+        diff.notes.push_back(
+            noteThat(aIsTorch ? "A has PyTorch's layout and B has Burn's, so B is compared with a port of A."
+                              : "A has Burn's layout and B has PyTorch's, so A is compared with a port of B."));
+        for (const std::string& note : twin->notes)
+            diff.notes.push_back(noteThat(note));
+        // The port takes its marks out of the metadata, which is listed as the files have it.
         twin->model.metadata = (aIsTorch ? a : b).metadata;
+    }
     addFieldChanges(left, right, diff);
     if (a.graph && b.graph)
         addGraphChanges(*a.graph, *b.graph, diff, progress);
     else if (a.graph || b.graph)
-        diff.notes.push_back(std::string(a.graph ? "Only A" : "Only B") + " has a graph, so it is not compared.");
+        diff.notes.push_back(
+            noteThat(std::string(a.graph ? "Only A" : "Only B") + " has a graph, so it is not compared."));
     return diff;
 }
 

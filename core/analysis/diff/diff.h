@@ -89,7 +89,7 @@ struct ModelDiff {
     std::vector<DiffRow> rows;  ///< In A's order, then what B adds.
     std::vector<FieldChange> fields;
     std::optional<std::vector<NodeChange>> nodes;  ///< Where both models have a graph.
-    std::vector<std::string> notes;                ///< Whole sentences on what was assumed or left out.
+    Diagnostics notes;                             ///< What was assumed or left out.
     Tolerance tolerance;
 
     std::size_t count(DiffStatus status) const;

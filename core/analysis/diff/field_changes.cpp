@@ -1,9 +1,8 @@
 #include "core/analysis/diff/field_changes.h"
 
 #include "core/base/text.h"
-#include "core/formats/carton/package.h"
-#include "core/formats/registry.h"
 #include "core/model/long_list.h"
+#include "core/model/package.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -96,8 +95,7 @@ void collectScalars(const NodePtr& node, const std::string& path, Children& scal
 }
 
 bool formatHoldsScalars(const Model& model) {
-    const Format* format = formatWithId(model.origin.format);
-    return format == nullptr || format->info().holds.scalars;
+    return model.origin.format.id.empty() || model.origin.format.holds.scalars;
 }
 
 void addScalarChanges(const Model& a, const Model& b, ModelDiff& diff) {
@@ -106,9 +104,10 @@ void addScalarChanges(const Model& a, const Model& b, ModelDiff& diff) {
     collectScalars(a.tree, {}, inA);
     collectScalars(b.tree, {}, inB);
     if (a.origin.format != b.origin.format && inA.empty() != inB.empty() && !formatHoldsScalars(inA.empty() ? a : b)) {
-        diff.notes.push_back(fmt::format("{} has {} of a kind that the other file's format does not store; scalars are "
-                                         "not compared.",
-                                         inA.empty() ? "B" : "A", counted(inA.size() + inB.size(), "value")));
+        diff.notes.push_back(
+            noteThat(fmt::format("{} has {} of a kind that the other file's format does not store; scalars are "
+                                 "not compared.",
+                                 inA.empty() ? "B" : "A", counted(inA.size() + inB.size(), "value"))));
         return;
     }
     forEachName(inA, inB, [&](const std::string& path, const Node* left, const Node* right) {
@@ -153,23 +152,23 @@ std::string linesOnlyIn(const std::string& text, const std::string& other) {
 }
 
 /// The files around the model, which count as its metadata.
-void addPackageChanges(const carton::Package& a, const carton::Package& b, ModelDiff& diff) {
-    const auto sizeIn = [](const carton::Package& package, const std::string& path) -> std::optional<std::string> {
+void addPackageChanges(const Package& a, const Package& b, ModelDiff& diff) {
+    const auto sizeIn = [](const Package& package, const std::string& path) -> std::optional<std::string> {
         if (!package.files.contains(path))
             return std::nullopt;
         const std::optional<Bytes>& content = package.files.at(path).content;
         return content ? counted(content->size(), "byte") : "not at hand";
     };
-    const auto isSame = [](const carton::PackagedFile& left, const carton::PackagedFile& right) {
+    const auto isSame = [](const PackagedFile& left, const PackagedFile& right) {
         return left.content && right.content ? left.content->text() == right.content->text() : left.hash == right.hash;
     };
-    carton::Files all = a.files;
+    PackageFiles all = a.files;
     all.insert(b.files.begin(), b.files.end());
     for (const auto& [path, file] : all) {
         const bool isInBoth = a.files.contains(path) && b.files.contains(path);
         if (path == a.modelPath || path == b.modelPath || (isInBoth && isSame(file, b.files.at(path))))
             continue;
-        if (path == carton::manifestPath)
+        if (path == manifestPath)
             diff.fields.push_back({Part::Metadata, path, linesOnlyIn(a.manifest.text, b.manifest.text),
                                    linesOnlyIn(b.manifest.text, a.manifest.text)});
         else
@@ -185,10 +184,10 @@ void addFieldChanges(const Model& a, const Model& b, ModelDiff& diff) {
         if (std::optional<FieldChange> change = firstChange(key, left, right))
             diff.fields.push_back(std::move(*change));
     });
-    if (carton::packageOf(a) != nullptr && carton::packageOf(b) != nullptr)
-        addPackageChanges(*carton::packageOf(a), *carton::packageOf(b), diff);
+    if (a.package && b.package)
+        addPackageChanges(*a.package, *b.package, diff);
     if (a.namesGuessed != b.namesGuessed) {
-        diff.notes.emplace_back("One file stores no names, so scalars and stateless fields are not compared.");
+        diff.notes.push_back(noteThat("One file stores no names, so scalars and stateless fields are not compared."));
         return;
     }
     addScalarChanges(a, b, diff);

@@ -7,7 +7,7 @@
 namespace ember {
 
 struct GraphHealth {
-    std::vector<Finding> findings;  ///< The graph's faults, and bad values in tensors that the tree does not list.
+    Diagnostics findings;  ///< The graph's faults, and bad values in tensors that the tree does not list.
     std::set<std::string> mayBeInfinite;  ///< The tensors of the tree that it reads as a bound, or fills in.
 };
 

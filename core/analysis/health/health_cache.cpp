@@ -23,7 +23,7 @@ struct Known {
     std::mutex mutex;
     std::optional<Statistics> statistics;
     std::optional<std::uint64_t> fingerprint;
-    std::map<std::tuple<std::string, TensorRole, bool>, std::vector<Finding>> findings;  ///< By how it was judged.
+    std::map<std::tuple<std::string, TensorRole, bool>, Diagnostics> findings;  ///< By how it was judged.
 
     std::optional<Statistics> statisticsNow() {
         const std::lock_guard lock(mutex);
@@ -36,7 +36,7 @@ struct Subject {
     CheckedTensor checked;
     std::shared_ptr<Known> known;          ///< Null for a tensor without values.
     std::optional<Statistics> statistics;  ///< Absent where it was not read.
-    std::vector<Finding> findings;
+    Diagnostics findings;
 
     std::uint64_t bytes() const { return checked.tensor.storedSize(); }
 };
@@ -121,28 +121,35 @@ void addDuplicates(std::vector<Subject>& subjects, Progress& progress) {
             if (&original == &entry)
                 continue;
             const bool isTied = tieKeyOf(*original.node) == tieKeyOf(*entry.node);
-            members[index]->findings.push_back({isTied ? Severity::Note : Severity::Warning, "duplicate", entry.path,
-                                                fmt::format("This is a duplicate of {}{}.", original.path,
-                                                            isTied ? ", to which it is tied" : ", value for value"),
-                                                Shape(entry.tensor().rank())});
+            members[index]->findings.push_back(
+                {.severity = isTied ? Severity::Note : Severity::Warning,
+                 .message = fmt::format("This is a duplicate of {}{}.", original.path,
+                                        isTied ? ", to which it is tied" : ", value for value"),
+                 .path = entry.path,
+                 .check = "duplicate",
+                 .cell = Shape(entry.tensor().rank())});
         }
     }
 }
 
-std::vector<Finding> findingsOfFile(const Model& model) {
-    std::vector<Finding> findings;
-    const auto add = [&](Severity severity, const char* check, std::string message) {
-        findings.push_back({.severity = severity, .check = check, .message = std::move(message)});
+Diagnostics findingsOfFile(const Model& model) {
+    Diagnostics findings;
+    const auto add = [&](Severity severity, const char* check, const Diagnostic& said) {
+        findings.push_back({.severity = severity,
+                            .message = said.message,
+                            .remedy = said.remedy,
+                            .option = said.option,
+                            .check = check});
     };
-    for (const Diagnostic& doubt : model.omissions)
-        add(Severity::Error, "omission", doubt.message + " " + doubt.remedy);
-    for (const Diagnostic& doubt : model.guesses)
-        add(Severity::Error, "guess", doubt.message + " " + doubt.remedy);
+    for (const Diagnostic& omission : model.omissions)
+        add(Severity::Error, "omission", omission);
+    for (const Diagnostic& guess : model.guesses)
+        add(Severity::Error, "guess", guess);
     if (model.namesGuessed)
         add(Severity::Error, "guess",
-            "Without the model's source, we cannot tell whether the file is complete. Give its Rust source, or a named "
-            "file of it, with --template.");
-    for (const std::string& warning : model.warnings)
+            harmThat("Without the model's source, we cannot tell whether the file is complete.",
+                     "Give its Rust source, or a named file of it.", Option::Template));
+    for (const Diagnostic& warning : model.warnings)
         add(Severity::Warning, "file", warning);
     return findings;
 }
@@ -182,7 +189,7 @@ struct HealthCache::State {
 
     std::vector<Subject> subjectsOf(const ParamMap& params, const GraphHealth& health) {
         const std::lock_guard lock(mutex);
-        // Every tensor of `params` is alive, so no address that remains can have been used anew for one of them.
+        // Every tensor of `params` is alive, so no address that remains can have been reused for one of them.
         std::erase_if(tensors, [](const auto& each) { return each.second.source.expired(); });
         std::vector<Subject> subjects;
         subjects.reserve(params.entries().size());
@@ -232,11 +239,15 @@ HealthReport HealthCache::check(const Model& model, const ParamMap& params, std:
     if (byteBudget == everything)
         verifyByteStrings(*model.tree);
 
-    report.findings.insert(report.findings.end(), graph->findings.begin(), graph->findings.end());
+    append(report.findings, graph->findings);
     for (Subject& subject : subjects)
         std::ranges::move(subject.findings, std::back_inserter(report.findings));
-    std::ranges::stable_sort(report.findings, {}, &Finding::severity);
+    sortBySeverity(report.findings);
     return report;
+}
+
+Diagnostics checkHealth(const Model& model, Progress& progress) {
+    return HealthCache().check(model, ParamMap(model), HealthCache::everything, progress).findings;
 }
 
 }  // namespace ember

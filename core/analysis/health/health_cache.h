@@ -6,8 +6,8 @@
 namespace ember {
 
 struct HealthReport {
-    std::vector<Finding> findings;  ///< As `checkHealth` orders them.
-    Totals skipped;                 ///< The tensors that were not read, for the budget.
+    Diagnostics findings;  ///< As `checkHealth` orders them.
+    Totals skipped;        ///< The tensors that were not read, for the budget.
 };
 
 /// Remembers what was found in each tensor, so that after an edit only the changed ones are read. It keeps no tensor

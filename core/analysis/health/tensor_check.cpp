@@ -28,7 +28,7 @@ public:
         : m_entry(entry), m_tensor(entry.tensor), m_stats(statistics), m_progress(progress),
           m_path(toLowerAscii(entry.path)), m_largest(-m_stats.min > m_stats.max ? m_stats.min : m_stats.max) {}
 
-    std::vector<Finding> run() {
+    Diagnostics run() {
         checkFiniteness();
         if (m_entry.role != TensorRole::Weight && m_entry.role != TensorRole::Statistic)
             return std::move(m_findings);
@@ -48,8 +48,11 @@ public:
 
 private:
     void report(Severity severity, std::string check, std::string message, std::uint64_t position) {
-        m_findings.push_back(
-            {severity, std::move(check), m_entry.path, std::move(message), indexAt(m_tensor.shape(), position)});
+        m_findings.push_back({.severity = severity,
+                              .message = std::move(message),
+                              .path = m_entry.path,
+                              .check = std::move(check),
+                              .cell = indexAt(m_tensor.shape(), position)});
     }
     std::string placeOf(std::uint64_t position) const { return formatIndex(indexAt(m_tensor.shape(), position)); }
     std::uint64_t positionOf(double value) const { return findInRange(m_tensor, value, value, m_progress).value_or(0); }
@@ -193,7 +196,7 @@ private:
     Progress& m_progress;
     std::string m_path;  ///< In lower case.
     double m_largest;    ///< The finite value of the greatest magnitude.
-    std::vector<Finding> m_findings;
+    Diagnostics m_findings;
 };
 
 /// The real and imaginary parts of a complex tensor, along one more axis.
@@ -211,27 +214,29 @@ std::optional<Tensor> partsOf(const Tensor& tensor) {
 
 }  // namespace
 
-std::vector<Finding> checkValues(const CheckedTensor& checked, const Statistics& statistics, Progress& progress) {
+Diagnostics checkValues(const CheckedTensor& checked, const Statistics& statistics, Progress& progress) {
     return TensorCheck(checked, statistics, progress).run();
 }
 
-std::vector<Finding> checkUndecoded(const CheckedTensor& checked, Progress& progress) {
+Diagnostics checkUndecoded(const CheckedTensor& checked, Progress& progress) {
     const Tensor& tensor = checked.tensor;
     if (tensor.encoding())
         tensor.encoding()->stored.verifyUnchanged();
     if (const std::optional<Tensor> parts = tensor.encoding() ? partsOf(tensor) : std::nullopt) {
-        std::vector<Finding> findings =
+        Diagnostics findings =
             checkValues({checked.path, *parts, TensorRole::Setting}, statisticsOf(*parts, progress), progress);
-        for (Finding& finding : findings)
+        for (Diagnostic& finding : findings)
             finding.cell = Shape(tensor.rank());
         return findings;
     }
     // Text and times have no value that would be wrong.
     if (tensor.elementCount() == 0 || tensor.typeName() == "string" || tensor.typeName() == "time")
         return {};
-    return {{Severity::Error, "no_values", checked.path,
-             fmt::format("The values of this {} tensor could not be checked{}.", tensor.typeName(),
-                         tensor.encoding() ? ": " + tensor.encoding()->description : "")}};
+    return {{.severity = Severity::Error,
+             .message = fmt::format("The values of this {} tensor could not be checked{}.", tensor.typeName(),
+                                    tensor.encoding() ? ": " + tensor.encoding()->description : ""),
+             .path = checked.path,
+             .check = "no_values"}};
 }
 
 }  // namespace ember

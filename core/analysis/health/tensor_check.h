@@ -13,8 +13,8 @@ struct CheckedTensor {
 };
 
 /// The findings about the values of one float tensor. Few of them need it to be read again.
-std::vector<Finding> checkValues(const CheckedTensor& checked, const Statistics& statistics, Progress& progress);
+Diagnostics checkValues(const CheckedTensor& checked, const Statistics& statistics, Progress& progress);
 /// The findings about a tensor whose values cannot be read.
-std::vector<Finding> checkUndecoded(const CheckedTensor& checked, Progress& progress);
+Diagnostics checkUndecoded(const CheckedTensor& checked, Progress& progress);
 
 }  // namespace ember

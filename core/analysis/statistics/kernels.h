@@ -6,7 +6,7 @@
 namespace ember {
 
 // The SIMD loops behind statistics and comparison. They check nothing: NaN, overflow and cancellation show in the
-// sums, and the caller then takes a slower road. Elements may be unaligned.
+// sums, and the caller then takes a slower path. Elements may be unaligned.
 
 /// The most elements of one call. A block stays in cache, so that a second look at it is cheap.
 inline constexpr std::size_t kernelBlockLength = 16384;

@@ -1,7 +1,6 @@
 #include "core/analysis/timeline/timeline.h"
 
 #include "core/analysis/diff/difference.h"
-#include "core/formats/open.h"
 #include "core/model/tree.h"
 
 #include <cmath>
@@ -48,10 +47,9 @@ void measureChanges(Measured& now, const Measured& before, Progress& progress) {
     }
 }
 
-Measured measure(const CheckpointFile& checkpoint, const Measured& before, Progress& progress) {
-    const Snapshot model = orThrow(openModel(checkpoint.file, progress));
+Measured measure(const Model& model, const Measured& before, Progress& progress) {
     Measured now;
-    for (Child& leaf : tensorsOf(model->tree)) {
+    for (Child& leaf : tensorsOf(model.tree)) {
         const Tensor& tensor = *leaf.node->tensor;
         if (tensor.kind() == Kind::Float && tensor.hasValues() &&
             now.places.emplace(leaf.name, now.paths.size()).second) {
@@ -77,7 +75,7 @@ Measured measure(const CheckpointFile& checkpoint, const Measured& before, Progr
 
 }  // namespace
 
-Timeline timelineOf(TrainingRun run, Progress& progress) {
+Timeline timelineOf(TrainingRun run, const ModelOpener& open, Progress& progress) {
     const std::size_t count = run.checkpoints.size();
     Timeline timeline{.run = std::move(run), .figures = std::vector<CheckpointFigures>(count)};
     std::unordered_map<std::string, std::size_t> histories;
@@ -86,7 +84,8 @@ Timeline timelineOf(TrainingRun run, Progress& progress) {
     for (std::size_t index = 0; index < count; ++index) {
         const CheckpointFile& checkpoint = timeline.run.checkpoints[index];
         CheckpointFigures& figures = timeline.figures[index];
-        Result<Measured> now = attempt([&] { return measure(checkpoint, before, progress); }, checkpoint.file);
+        Result<Measured> now =
+            attempt([&] { return measure(*open(checkpoint.file, progress), before, progress); }, checkpoint.file);
         progress.checkCancelled();
         if (!now) {
             figures.error = std::move(now.error());

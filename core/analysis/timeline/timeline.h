@@ -3,6 +3,7 @@
 #include "core/analysis/statistics/statistics.h"
 #include "core/analysis/timeline/timeline_run.h"
 #include "core/base/error.h"
+#include "core/model/model.h"
 
 namespace ember {
 
@@ -37,6 +38,6 @@ struct Timeline {
 };
 
 /// Measures each checkpoint, with no more than two open at a time. One that cannot be read spoils only itself.
-Timeline timelineOf(TrainingRun run, Progress& progress);
+Timeline timelineOf(TrainingRun run, const ModelOpener& open, Progress& progress);
 
 }  // namespace ember

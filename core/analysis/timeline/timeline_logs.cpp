@@ -73,10 +73,10 @@ std::optional<EpochLog> readLog(const fs::path& file, std::uint64_t epoch, Train
     const bool looksNumeric =
         !text.empty() && std::isdigit(static_cast<unsigned char>(text.text()[parsed.firstStray])) != 0;
     if (parsed.strayLines > 0 && (hasNumbers || looksNumeric))
-        run.warnings.push_back(fmt::format("{}, {}: left out {} not of the form 'value' or 'value,count'.",
-                                           file.lexically_relative(run.folder).string(),
-                                           lineAndColumn(text.text(), parsed.firstStray),
-                                           counted(parsed.strayLines, "line")));
+        run.warnings.push_back(warningThat(fmt::format("{}, {}: left out {} not of the form 'value' or 'value,count'.",
+                                                       file.lexically_relative(run.folder).string(),
+                                                       lineAndColumn(text.text(), parsed.firstStray),
+                                                       counted(parsed.strayLines, "line"))));
     if (!hasNumbers)
         return std::nullopt;
     EpochLog log{epoch, count, parsed.finalValue.value_or(meanOf(parsed.batches))};
@@ -108,7 +108,7 @@ void readMetricLogs(TrainingRun& run, Progress& progress) {
                 auto log = attempt([&] { return readLog(file, *epoch, run, progress); }, file.path());
                 progress.checkCancelled();
                 if (!log)
-                    run.warnings.push_back(log.error().message());
+                    run.warnings.push_back(warningThat(log.error().message()));
                 else if (*log)
                     logs[{toLowerAscii(name) != "loss", name, split}].push_back(std::move(**log));
             }

@@ -1,8 +1,7 @@
 #include "core/analysis/timeline/timeline_run.h"
 
+#include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/formats/open.h"
-#include "core/formats/registry.h"
 
 #include <fmt/core.h>
 
@@ -64,7 +63,7 @@ void addFile(std::map<std::vector<std::string>, Series>& all, const fs::path& fi
 }
 
 /// The series of model files directly in a folder or in its numbered folders, the likeliest first.
-std::vector<Series> seriesIn(const fs::path& folder, Progress& progress) {
+std::vector<Series> seriesIn(const fs::path& folder, const ModelFileTests& isModel, Progress& progress) {
     std::map<std::vector<std::string>, Series> all;
     for (const fs::directory_entry& entry : entriesOf(folder)) {
         progress.checkCancelled();
@@ -83,9 +82,9 @@ std::vector<Series> seriesIn(const fs::path& folder, Progress& progress) {
         const bool isLoner =
             series.files.size() == 1 && !mentions(words.front(), {"model-", "epoch", "step", "checkpoint"});
         // One readable file is enough, since the last is often cut short; a Learner's files need not even that.
-        const bool isLearners = words.front() == "model-" && !knownExtension(series.files.front().file).empty();
+        const bool isLearners = words.front() == "model-" && isModel.byExtension(series.files.front().file);
         if (!isAuxiliary && !isLoner &&
-            (isLearners || std::ranges::any_of(series.files, formatOfFile, &NumberedFile::file)))
+            (isLearners || std::ranges::any_of(series.files, isModel.byContent, &NumberedFile::file)))
             models.push_back(std::move(series));
     }
     std::ranges::stable_sort(models, std::greater(), [](const Series& series) {
@@ -112,8 +111,8 @@ std::optional<std::size_t> placeOfStep(const Series& series) {
 void addCheckpoints(TrainingRun& run, Series series) {
     const auto place = placeOfStep(series);
     if (!place)
-        run.warnings.push_back(
-            fmt::format("No number in {} tells all files apart, so they are counted from 1.", series.pattern()));
+        run.warnings.push_back(warningThat(
+            fmt::format("No number in {} tells all files apart, so they are counted from 1.", series.pattern())));
     else if (mentions(series.words[*place], {"step", "iter"}))
         run.unit = "step";
     else if (mentions(series.words[*place], {"epoch"}))
@@ -144,7 +143,7 @@ std::vector<fs::directory_entry> entriesOf(const fs::path& folder) {
     return entries;
 }
 
-TrainingRun scanRun(const fs::path& folder, Progress& progress) {
+TrainingRun scanRun(const fs::path& folder, const ModelFileTests& isModel, Progress& progress) {
     if (std::error_code error; fs::directory_iterator(folder, error) == fs::directory_iterator() && error)
         fail({.code = error == std::errc::no_such_file_or_directory ? ErrorCode::NotFound : ErrorCode::Io,
               .file = folder,
@@ -156,14 +155,14 @@ TrainingRun scanRun(const fs::path& folder, Progress& progress) {
     std::vector<Series> series;
     for (const fs::path& place : {run.folder / "checkpoint", run.folder, run.folder / "checkpoints"}) {
         if (series.empty())
-            series = seriesIn(place, progress);
+            series = seriesIn(place, isModel, progress);
     }
     if (!series.empty()) {
         std::vector<std::string> others;
         std::ranges::transform(std::span(series).subspan(1), std::back_inserter(others), &Series::pattern);
         if (!others.empty())
-            run.warnings.push_back(
-                fmt::format("The timeline follows {} and leaves out {}.", series.front().pattern(), listSome(others)));
+            run.warnings.push_back(warningThat(
+                fmt::format("The timeline follows {} and leaves out {}.", series.front().pattern(), listSome(others))));
         addCheckpoints(run, std::move(series.front()));
     }
     readMetricLogs(run, progress);

@@ -1,8 +1,10 @@
 #pragma once
 
+#include "core/base/diagnostic.h"
 #include "core/base/progress.h"
 
 #include <filesystem>
+#include <functional>
 #include <vector>
 
 namespace ember {
@@ -33,13 +35,19 @@ struct TrainingRun {
     std::filesystem::path folder;
     std::string unit;                         ///< What the numbers count: "epoch", "step" or "checkpoint".
     std::vector<CheckpointFile> checkpoints;  ///< By rising step.
-    std::vector<MetricLog> metrics;           ///< Diagnostic first, then by name, then train before valid.
-    std::vector<std::string> warnings;        ///< Whole sentences.
+    std::vector<MetricLog> metrics;           ///< Loss first, then by name, then train before valid.
+    Diagnostics warnings;
+};
+
+/// How model files are told from others.
+struct ModelFileTests {
+    std::function<bool(const std::filesystem::path&)> byExtension;
+    std::function<bool(const std::filesystem::path&)> byContent;
 };
 
 /// Reads a Burn Learner's folder, or any folder of numbered checkpoints. Fails with NotAModel where there are neither
 /// checkpoints nor logs.
-TrainingRun scanRun(const std::filesystem::path& folder, Progress& progress);
+TrainingRun scanRun(const std::filesystem::path& folder, const ModelFileTests& isModel, Progress& progress);
 
 /// Adds the logs below `run.folder`, as a Burn Learner lays them out.
 void readMetricLogs(TrainingRun& run, Progress& progress);

@@ -1,6 +1,8 @@
 #include "core/formats/onnx/graph_reader.h"
 
+#include "core/base/error.h"
 #include "core/base/limits.h"
+#include "core/base/text.h"
 #include "core/formats/onnx/schema.h"
 #include "core/formats/onnx/value_types.h"
 
@@ -107,6 +109,31 @@ Attribute GraphReader::readAttribute(Fields attribute) {
     return read;
 }
 
+/// PyTorch's exporter writes a Python list, from the model down to the node: "['', 'layer1', 'layer1.0', 'relu']".
+void GraphReader::readScopes(Fields entry, GraphNode& node) {
+    std::string_view key;
+    std::string_view list;
+    while (entry.next()) {
+        if (entry.number() == EntryProto::Key || entry.number() == EntryProto::Value)
+            (entry.number() == EntryProto::Key ? key : list) = entry.bytes().text();
+    }
+    if (key != "pkg.torch.onnx.name_scopes")
+        return;
+    list = list.substr(0, list.rfind('\''));
+    const auto [known, isNew] = m_scopes.try_emplace(list.substr(0, list.rfind('\'')));  // without the node itself
+    if (isNew) {
+        const std::vector<std::string_view> parts = split(known->first, '\'');
+        std::vector<std::string> scopes;
+        for (std::size_t part = 1; part < parts.size() && scopes.size() < GraphNode::mostScopes; part += 2) {
+            if (!parts[part].empty())
+                scopes.emplace_back(parts[part]);
+        }
+        if (!scopes.empty())
+            known->second = std::make_shared<const std::vector<std::string>>(std::move(scopes));
+    }
+    node.scopes = known->second;
+}
+
 GraphNode GraphReader::readNode(Fields node) {
     limits::graphNodes.check(++m_nodes);
     m_progress.checkCancelled();
@@ -121,6 +148,8 @@ GraphNode GraphReader::readNode(Fields node) {
         case NodeProto::Doc: read.doc = node.text(); break;
         case NodeProto::Domain: read.domain = node.text(); break;
         case NodeProto::Overload: read.overload = node.text(); break;
+        // Damaged metadata costs only the scopes.
+        case NodeProto::Metadata: std::ignore = attempt([&] { readScopes(node.inner(), read); }); break;
         default: break;
         }
     }

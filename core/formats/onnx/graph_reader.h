@@ -14,6 +14,7 @@ public:
 
 private:
     GraphNode readNode(Fields node);
+    void readScopes(Fields entry, GraphNode& node);
     Attribute readAttribute(Fields attribute);
     Attribute::Content readContent(const Fields& attribute, std::uint32_t field);
 
@@ -21,6 +22,7 @@ private:
     Progress& m_progress;
     std::size_t m_depth = 0;
     std::uint64_t m_nodes = 0;
+    std::unordered_map<std::string_view, decltype(GraphNode::scopes)> m_scopes;  ///< By their text in the file.
 };
 
 Opset readOpset(const Fields& opset);

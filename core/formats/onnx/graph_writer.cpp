@@ -3,6 +3,8 @@
 #include "core/base/platform/spill.h"
 #include "core/formats/onnx/schema.h"
 #include "core/formats/onnx/value_types.h"
+#include "core/graph/operators.h"
+#include "core/graph/weights/graph_tensors.h"
 #include "core/tensor/convert.h"
 #include "core/tensor/views.h"
 
@@ -65,11 +67,6 @@ FileLayout layOutOpset(const Opset& opset) {
     return message.finish();
 }
 
-Tensor inOnnxType(const Tensor& tensor) {
-    const bool isForeign = tensor.encoding() && tensor.hasValues() && elementId(tensor.typeName()) == 0;
-    return isForeign ? cast(tensor, tensor.dtype()) : tensor;
-}
-
 void GraphWriter::placeOutside(Revision& message, const FileLayout& raw) {
     constexpr std::uint64_t page = 4096;  // runtimes map the tensors that start on one
     if (!m_data)
@@ -83,10 +80,10 @@ void GraphWriter::placeOutside(Revision& message, const FileLayout& raw) {
 }
 
 const StoredTensor* GraphWriter::predecessorOf(const Tensor& tensor) const {
-    const void* identity = identityOf(beforeCasts(tensor));
-    if (const auto ancestor = m_source.tensors.find(identity); ancestor != m_source.tensors.end())
+    const void* key = sourceKeyOf(beforeCasts(tensor));
+    if (const auto ancestor = m_source.tensors.find(key); ancestor != m_source.tensors.end())
         return &ancestor->second;
-    const auto found = m_predecessors.find(identity);
+    const auto found = m_predecessors.find(key);
     return found != m_predecessors.end() ? found->second : nullptr;
 }
 
@@ -98,7 +95,7 @@ FileLayout GraphWriter::layOutTensor(const Tensor& tensor, const std::optional<s
 }
 
 FileLayout GraphWriter::layOutDense(const Tensor& tensor, const std::optional<std::string>& name,
-                                   const StoredTensor* before) {
+                                    const StoredTensor* before) {
     using namespace TensorProto;
     const StoredTensor* stored = m_source.find(tensor);
     Revision message(before != nullptr ? before->message : Bytes());
@@ -118,7 +115,7 @@ FileLayout GraphWriter::layOutDense(const Tensor& tensor, const std::optional<st
     for (const std::uint64_t size : tensor.shape())
         message.addInteger(Dims, size);
     const Tensor storable = inOnnxType(tensor);
-    message.addInteger(DataType, elementId(storable.typeName()));
+    message.addInteger(DataType, idOf(elementTypeOf(storable)));
     FileLayout raw;
     if (storable.encoding() && (storable.hasValues() || stored != nullptr))
         raw.addShared(storable.encoding()->stored);
@@ -137,7 +134,7 @@ const std::optional<Tensor>& GraphWriter::sparseValuesOf(const Tensor& tensor) {
     const StoredTensor* before = predecessorOf(tensor);
     if (before == nullptr || before->sparseParts.empty() || before->tensor.shape() != tensor.shape())
         return dense;
-    const auto [entry, isNew] = m_sparseValues.try_emplace(identityOf(tensor));
+    const auto [entry, isNew] = m_sparseValues.try_emplace(sourceKeyOf(tensor));
     if (isNew && m_source.find(tensor) == before)
         entry->second = before->sparseParts[0];
     else if (isNew && before->sparsePositions && tensor.hasValues() && !tensor.encoding())
@@ -218,7 +215,7 @@ FileLayout GraphWriter::layOutNode(const GraphNode& node) {
         message.addText(NodeProto::Output, output);
     for (const Attribute& attribute : node.attributes)
         message.addSized(NodeProto::Attribute,
-                         layOutAttribute(attribute, node.op == "Constant" && node.domain.empty()));
+                         layOutAttribute(attribute, node.op == "Constant" && isDefaultDomain(node.domain)));
     message.setText(NodeProto::Name, node.name);
     message.setText(NodeProto::Op, node.op);
     message.setText(NodeProto::Doc, node.doc);
@@ -234,7 +231,7 @@ FileLayout GraphWriter::layOutGraph(const Graph& graph) {
     message.setText(GraphProto::Doc, graph.doc);
     for (const GraphNode& node : graph.nodes)
         message.addSized(GraphProto::Node, layOutNode(node));
-    for (const auto& [name, tensor] : graph.initializers) {
+    for (const auto& [name, tensor, id] : graph.initializers) {
         if (sparseValuesOf(tensor))
             message.addSized(GraphProto::SparseInitializer, layOutSparse(tensor, name));
         else

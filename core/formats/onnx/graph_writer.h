@@ -39,7 +39,7 @@ private:
 
     const Source& m_source;
     Predecessors m_predecessors;
-    std::unordered_map<const void*, std::optional<Tensor>> m_sparseValues;  ///< By the identity of the whole tensor.
+    std::unordered_map<const void*, std::optional<Tensor>> m_sparseValues;  ///< By the key of the whole tensor.
     std::string m_dataFile;
     Outside m_outside;
     std::optional<FileLayout> m_data;
@@ -47,7 +47,5 @@ private:
 };
 
 FileLayout layOutOpset(const Opset& opset);
-/// The tensor itself, or its dequantised values where ONNX lacks its encoding.
-Tensor inOnnxType(const Tensor& tensor);
 
 }  // namespace ember::onnx

@@ -4,14 +4,14 @@
 #include "core/base/limits.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
-#include "core/formats/common/flat_models.h"
 #include "core/formats/common/text_metadata.h"
-#include "core/graph/weights/bind_weights.h"
 #include "core/formats/onnx/graph_reader.h"
 #include "core/formats/onnx/graph_writer.h"
 #include "core/formats/onnx/schema.h"
 #include "core/formats/onnx/training.h"
 #include "core/formats/onnx/weight_tree.h"
+#include "core/graph/weights/bind_weights.h"
+#include "core/model/flat_models.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -133,7 +133,7 @@ void declareNewInitializers(Graph& graph, const Source& source) {
     std::set<std::string> declared;
     for (const Value& input : graph.inputs)
         declared.insert(input.name);
-    for (const auto& [name, tensor] : graph.initializers) {
+    for (const auto& [name, tensor, id] : graph.initializers) {
         if (!declared.contains(name) && !source.byName.contains(name))
             graph.inputs.push_back({name, typeOf(tensor)});
     }
@@ -142,7 +142,7 @@ void declareNewInitializers(Graph& graph, const Source& source) {
 void reportMissing(const GraphWriter& writer, WritePlan& plan) {
     if (const std::vector files(writer.missingFiles().begin(), writer.missingFiles().end()); !files.empty())
         plan.losses.push_back(
-            {Severity::Warning, "The new file still refers to data that is missing: " + listSome(files) + "."});
+            warningThat("The new file still refers to data that is missing: " + listSome(files) + "."));
 }
 
 class OnnxFormat final : public Format {
@@ -177,7 +177,7 @@ public:
         const SparseAccess sparse(request.bytes.span());
         const auto source = std::make_shared<Source>();
         source->message = request.bytes;
-        TensorReader tensors(request.path, *source);
+        TensorReader tensors(request, *source);
         GraphReader graphs(tensors, progress);
         Model model{.details = source};
         std::optional<Graph> graph;
@@ -203,7 +203,7 @@ public:
             failTruncated("the graph", request.bytes.size(), 1, request.bytes.size());
         if (opsets.empty() && unsignedOf(findChild(model.metadata, "ir_version")) >= 3U)
             model.omissions.push_back(
-                {"The model names no opset, so the file may be cut short.", "Download or export it anew."});
+                harmThat("The model names no opset, so the file may be cut short.", "Download or export it again."));
         graph->opsets = std::move(opsets);
         graph->functions = std::move(functions);
         describe(model, std::move(*graph), std::move(trainingState), *source);
@@ -261,7 +261,10 @@ private:
         const std::string* name = textOf(findChild(model.metadata, "producer_name"));
         noteMentionedValues(graph, source);
         Children leaves = listWeights(graph, name != nullptr ? *name : "", source);
-        std::ranges::move(trainingState, std::back_inserter(leaves));
+        for (Child& leaf : trainingState) {
+            graph.trainingState.push_back(leaf.node->tensorId);
+            leaves.push_back(std::move(leaf));
+        }
         model.tree = treeFromDottedNames(std::move(leaves));
         model.graph = std::make_shared<const Graph>(std::move(graph));
         guessModelLayout(model);
@@ -289,8 +292,8 @@ public:
 
     Model read(const ReadRequest& request, Progress& /*progress*/) const override {
         const auto source = std::make_shared<Source>();
-        TensorReader reader(request.path, *source);
-        const auto [name, tensor] = reader.read(Fields(request.bytes));
+        TensorReader reader(request, *source);
+        const auto [name, tensor, id] = reader.read(Fields(request.bytes));
         Model model = modelOfOneTensor(name, tensor);
         model.details = source;
         reader.report(model);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/tensor/stored_tensors.h"
+#include <cstdint>
 
 namespace ember::onnx {
 
@@ -19,7 +19,8 @@ enum : std::uint32_t { Name = 1, Input = 4, Output = 5, AttributeName = 6, Node 
                        Attribute = 11, ValueInfo = 12, Overload = 13 };
 }
 namespace NodeProto {
-enum : std::uint32_t { Input = 1, Output = 2, Name = 3, Op = 4, Attribute = 5, Doc = 6, Domain = 7, Overload = 8 };
+enum : std::uint32_t { Input = 1, Output = 2, Name = 3, Op = 4, Attribute = 5, Doc = 6, Domain = 7, Overload = 8,
+                       Metadata = 9 };
 }
 namespace AttributeProto {
 enum : std::uint32_t { Name = 1, Float = 2, Int = 3, String = 4, Tensor = 5, Graph = 6, Floats = 7, Ints = 8,
@@ -37,28 +38,12 @@ namespace TrainingProto { enum : std::uint32_t { Initialization = 1, Algorithm =
 namespace AnnotationProto { enum : std::uint32_t { Tensor = 1, Parameters = 2 }; }
 namespace SparseProto { enum : std::uint32_t { Values = 1, Indices = 2, Dims = 3 }; }
 namespace ValueProto { enum : std::uint32_t { Name = 1, Type = 2, Doc = 3 }; }
+namespace EntryProto { enum : std::uint32_t { Key = 1, Value = 2 }; }
 namespace OpsetProto { enum : std::uint32_t { Domain = 1, Version = 2 }; }
 namespace TypeProto {
 /// The field of each ValueType::Form.
 constexpr std::uint32_t formFields[] = {0, 1, 8, 4, 5, 9, 7};
 }
 // clang-format on
-
-/// A value of TensorProto.DataType.
-struct ElementType {
-    std::int64_t id;
-    std::string_view name;
-    std::uint32_t field;  ///< Holds the elements when raw_data does not.
-    unsigned bits;        ///< Zero for strings.
-    std::optional<Packed> packing;
-};
-
-/// Both give null for a type that ONNX did not have when this was written.
-const ElementType* elementTypeWithId(std::int64_t id);
-const ElementType* elementTypeNamed(std::string_view name);
-/// "f32", or "onnx_99" for a type that is not known.
-std::string elementName(std::int64_t id);
-/// The inverse of `elementName`; zero for any other name.
-std::int64_t elementId(std::string_view name);
 
 }  // namespace ember::onnx

@@ -1,6 +1,5 @@
 #include "core/formats/onnx/source.h"
 
-#include "core/formats/carton/package.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 
@@ -8,9 +7,7 @@ namespace ember::onnx {
 
 const Source& sourceOf(const Model& model) {
     static const Source none;
-    const carton::Package* package = carton::packageOf(model);
-    const Model& inner = package != nullptr && package->inner ? *package->inner : model;
-    const auto* source = dynamic_cast<const Source*>(inner.details.get());
+    const auto* source = dynamic_cast<const Source*>(model.details.get());
     return source != nullptr ? *source : none;
 }
 
@@ -18,15 +15,13 @@ Predecessors predecessorsIn(const Model& model) {
     const Source& source = sourceOf(model);
     Predecessors found;
     for (const Child& leaf : tensorsOf(model.tree)) {
-        const void* identity = identityOf(beforeCasts(*leaf.node->tensor));
-        if (source.tensors.contains(identity))
+        const void* key = sourceKeyOf(beforeCasts(*leaf.node->tensor));
+        if (source.tensors.contains(key))
             continue;
-        const auto* lineage = dynamic_cast<const Lineage*>(leaf.node->details.get());
-        if (const auto ancestor = source.tensors.find(lineage != nullptr ? lineage->identity : nullptr);
-            ancestor != source.tensors.end())
-            found.emplace(identity, &ancestor->second);
+        if (const auto stored = source.byId.find(leaf.node->tensorId); stored != source.byId.end())
+            found.emplace(key, stored->second);
         else if (const auto namesake = source.byName.find(leaf.name); namesake != source.byName.end())
-            found.emplace(identity, namesake->second);
+            found.emplace(key, namesake->second);
     }
     return found;
 }

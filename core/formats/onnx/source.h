@@ -4,12 +4,11 @@
 #include "core/model/model.h"
 
 #include <unordered_map>
-#include <unordered_set>
 
 namespace ember::onnx {
 
-/// What tells a tensor from all others, and is shared by its copies.
-inline const void* identityOf(const Tensor& tensor) {
+/// Tells the values of a tensor from all others. Its copies share the key, and a cast or an edit does not.
+inline const void* sourceKeyOf(const Tensor& tensor) {
     return tensor.hasValues() ? static_cast<const void*>(tensor.source().get()) : tensor.encoding().get();
 }
 
@@ -23,11 +22,7 @@ struct StoredTensor {
     std::shared_ptr<const std::vector<std::uint64_t>> sparsePositions;  ///< Row-major, ascending.
 };
 
-/// Travels with a weight's node, so that after any edits the writer knows how the weight was stored.
-struct Lineage : FormatDetails {
-    const void* identity = nullptr;
-};
-/// For the identity of each changed weight, before any casts, what it has come from.
+/// For the key of each changed weight, before any casts, how it was stored in the file.
 using Predecessors = std::unordered_map<const void*, const StoredTensor*>;
 
 /// One TrainingInfoProto.
@@ -39,17 +34,17 @@ struct Training {
 /// What the writer needs to keep all that the model does not describe.
 struct Source : FormatDetails {
     Bytes message;
-    std::unordered_map<const void*, StoredTensor> tensors;
+    std::unordered_map<const void*, StoredTensor> tensors;        ///< By their keys.
     std::unordered_map<std::string, const StoredTensor*> byName;  ///< The weights, by their paths.
-    std::unordered_set<const std::byte*> weightNodes;  ///< Where the Constant nodes lie that the tree stands for.
-    Renames storedNames;                               ///< Of the weights in bodies that we had to name anew.
+    std::unordered_map<TensorId, const StoredTensor*> byId;
+    Renames storedNames;  ///< Of the weights in bodies that we had to rename.
     std::vector<Training> training;
     std::map<std::string, std::string> trainedValues;  ///< What `training` needs of the main graph, with its dtype.
     std::vector<std::string> annotatedValues;
 
     /// Null for a tensor that was not read from the file, or not in this type and shape.
     const StoredTensor* find(const Tensor& tensor) const {
-        const auto found = tensors.find(identityOf(tensor));
+        const auto found = tensors.find(sourceKeyOf(tensor));
         const bool same = found != tensors.end() && found->second.tensor.shape() == tensor.shape() &&
                           found->second.tensor.typeName() == tensor.typeName();
         return same ? &found->second : nullptr;

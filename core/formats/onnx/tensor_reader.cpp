@@ -1,13 +1,11 @@
 #include "core/formats/onnx/tensor_reader.h"
 
+#include "core/base/error_place.h"
 #include "core/base/limits.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/base/platform/spill.h"
 #include "core/base/text.h"
-#include "core/formats/common/companion.h"
-#include "core/base/error_place.h"
 #include "core/formats/foreign.h"
-#include "core/formats/format.h"
 #include "core/formats/onnx/schema.h"
 
 #include <fmt/core.h>
@@ -24,22 +22,32 @@ Shape shapeFrom(const std::vector<std::int64_t>& dims) {
     return {dims.begin(), dims.end()};
 }
 
-std::uint64_t rawSize(const ElementType& type, const Shape& shape) {
-    return (elementCount(shape) * type.bits + 7) / 8;
+/// The field that holds the elements when raw_data does not.
+std::uint32_t typedFieldOf(ElementType type) {
+    switch (type) {
+    case ElementType::F32:
+    case ElementType::C64: return TensorProto::Floats;
+    case ElementType::F64:
+    case ElementType::C128: return TensorProto::Doubles;
+    case ElementType::U32:
+    case ElementType::U64: return TensorProto::Uint64s;
+    case ElementType::I64: return TensorProto::Int64s;
+    default: return TensorProto::Int32s;
+    }
 }
 
-Tensor withoutValues(std::int64_t type, Shape shape, std::string why, Bytes stored = {}) {
-    return undecodedTensor(elementName(type), std::move(why), std::move(shape), std::move(stored));
+Tensor withoutValues(ElementType type, Shape shape, std::string why, Bytes stored = {}) {
+    return undecodedTensor(type == ElementType::Unknown ? "onnx_0" : nameOf(type), std::move(why), std::move(shape),
+                           std::move(stored));
 }
 
 /// Over bytes as raw_data has them.
-Tensor fromRaw(std::int64_t id, Shape shape, const Bytes& raw) {
-    const ElementType* type = elementTypeWithId(id);
-    if (type != nullptr && type->packing)
-        return packedTensor(*type->packing, std::move(shape), raw);
-    if (const auto dtype = dtypeNamed(elementName(id)))
+Tensor fromRaw(ElementType type, Shape shape, const Bytes& raw) {
+    if (const auto packing = packingOf(type))
+        return packedTensor(*packing, std::move(shape), raw);
+    if (const auto dtype = dtypeOf(type))
         return {*dtype, std::move(shape), raw};
-    return withoutValues(id, std::move(shape), "values of this type are not available", raw);
+    return withoutValues(type, std::move(shape), "values of this type are not available", raw);
 }
 
 /// Narrows varints to the bits that each stands for, and packs those.
@@ -73,20 +81,21 @@ private:
     unsigned m_partialBits = 0;
 };
 
-bool isFixedWidth(const ElementType& type) {
-    return type.field == TensorProto::Floats || type.field == TensorProto::Doubles;
+bool isFixedWidth(std::uint32_t field) {
+    return field == TensorProto::Floats || field == TensorProto::Doubles;
 }
 
 /// The content of a typed field in the form of raw_data.
-Bytes rawFromTypedField(Fields tensor, const ElementType& type) {
+Bytes rawFromTypedField(Fields tensor, ElementType type) {
+    const std::uint32_t field = typedFieldOf(type);
     Spill raw;
     // Elements of two and four bits come already packed, a byte to a number.
-    BitPacker packer(raw, type.bits <= 4 ? 8 : type.bits);
+    BitPacker packer(raw, bitsOf(type) <= 4 ? 8 : bitsOf(type));
     while (tensor.next()) {
-        if (tensor.number() != type.field)
+        if (tensor.number() != field)
             continue;
-        if (isFixedWidth(type))
-            raw.write(tensor.elements(type.field == TensorProto::Floats ? Wire::Fixed32 : Wire::Fixed64).span());
+        if (isFixedWidth(field))
+            raw.write(tensor.elements(field == TensorProto::Floats ? Wire::Fixed32 : Wire::Fixed64).span());
         else
             packer.add(tensor.elements(Wire::Varint).span());
     }
@@ -183,7 +192,7 @@ std::uint64_t unusedBytes(std::vector<std::pair<std::uint64_t, std::uint64_t>> r
 struct TensorReader::Header {
     std::string name;
     std::vector<std::int64_t> dims;
-    std::int64_t type = 0;
+    ElementType type = ElementType::Unknown;
     bool isSegment = false;
     bool isExternal = false;
     std::map<std::string, std::string> external;
@@ -196,21 +205,20 @@ struct TensorReader::Header {
 
     Tensor inlineTensor(const Fields& message) const {
         const Shape shape = shapeFrom(dims);
-        const ElementType* known = elementTypeWithId(type);
         if (isSegment)
             return withoutValues(type, shape, "only a segment is stored, so values are not available");
-        if (known == nullptr || known->bits == 0)
+        if (bitsOf(type) == 0)
             return fromRaw(type, shape, raw.value_or(message.message()));
         if (raw && (!raw->empty() || typedFields == 0))
             return fromRaw(type, shape, *raw);
-        if (isFixedWidth(*known) && typedFields == 1 && typedNumber == known->field)
+        if (isFixedWidth(typedNumber) && typedFields == 1 && typedNumber == typedFieldOf(type))
             return fromRaw(type, shape, typed);
 
-        const auto decode = [message, known, shape, place = fmt::format("tensor '{}'", name)] {
-            return atPlace(place, [&] { return fromRaw(known->id, shape, rawFromTypedField(message, *known)); });
+        const auto decode = [message, element = type, shape, place = fmt::format("tensor '{}'", name)] {
+            return atPlace(place, [&] { return fromRaw(element, shape, rawFromTypedField(message, element)); });
         };
         constexpr std::uint64_t worthDeferring = 64 << 10;
-        const auto dtype = dtypeNamed(known->name);
+        const auto dtype = dtypeOf(type);
         if (!dtype || message.message().size() < std::max(worthDeferring, elementCount(shape)))
             return decode();
         return {*dtype, shape, std::make_shared<DeferredSource>(message.message(), decode)};
@@ -226,7 +234,7 @@ TensorReader::Header TensorReader::readHeader(Fields& tensor) {
             tensor.appendTo(header.dims);
             limits::rank.check(header.dims.size());
             break;
-        case DataType: header.type = tensor.integer(); break;
+        case DataType: header.type = ElementType{tensor.integer()}; break;
         case Segment: header.isSegment = true; break;
         case Name: header.name = tensor.text(); break;
         case Raw: header.raw = tensor.bytes(); break;
@@ -263,23 +271,23 @@ Tensor TensorReader::external(const Header& header, StoredTensor& stored) {
     const auto [entry, isNew] = m_files.try_emplace(stored.dataFile);
     DataFile& file = entry->second;
     if (isNew)
-        file.bytes = readCompanion(m_model, stored.dataFile);
+        file.bytes = m_assets.read(stored.dataFile);
     ++file.tensors;
 
     const Shape shape = shapeFrom(header.dims);
     stored.isMissing = !file.bytes;
     if (stored.isMissing)
         return withoutValues(header.type, shape, fmt::format("the data file '{}' is missing", stored.dataFile));
-    const ElementType* type = elementTypeWithId(header.type);
     const std::uint64_t offset = number("offset", 0);
     const std::uint64_t rest = file.bytes->size() - std::min(offset, file.bytes->size());
-    const std::uint64_t length = number("length", type != nullptr ? rawSize(*type, shape) : rest);
+    const std::uint64_t length =
+        number("length", isListed(header.type) ? (elementCount(shape) * bitsOf(header.type) + 7) / 8 : rest);
     const auto slice = [&] {
         if (file.bytes->text().starts_with("version https://git-lfs"))
             fail(explainForeignFile(headOf(file.bytes->span())));
         return file.bytes->slice(offset, length);
     };
-    const Bytes raw = orThrow(attempt(slice, (m_model.parent_path() / stored.dataFile).string()));
+    const Bytes raw = inFile(m_model.parent_path() / stored.dataFile, slice);
     file.used.emplace_back(offset, offset + length);
     return fromRaw(header.type, shape, raw);
 }
@@ -287,7 +295,7 @@ Tensor TensorReader::external(const Header& header, StoredTensor& stored) {
 Initializer TensorReader::remember(std::string name, StoredTensor stored) {
     limits::tensors.check(m_source.tensors.size() + 1);
     Initializer initializer{std::move(name), stored.tensor};
-    m_source.tensors.emplace(identityOf(initializer.tensor), std::move(stored));
+    m_source.tensors.emplace(sourceKeyOf(initializer.tensor), std::move(stored));
     return initializer;
 }
 
@@ -319,8 +327,7 @@ Initializer TensorReader::readSparse(Fields sparse) {
     const auto dense = [&]() -> Tensor {
         const Shape shape = shapeFrom(dims);
         if (!values.tensor.hasValues() || !indices.hasValues())
-            return withoutValues(elementId(values.tensor.typeName()), shape,
-                                 "values of this sparse tensor are not available");
+            return withoutValues(elementTypeOf(values.tensor), shape, "values of this sparse tensor are not available");
         positions =
             std::make_shared<std::vector<std::uint64_t>>(positionsFrom(indices, values.tensor.elementCount(), shape));
         return {values.tensor.dtype(), shape, std::make_shared<SparseSource>(values.tensor, positions)};
@@ -348,18 +355,19 @@ void TensorReader::report(Model& model) const {
             shared.push_back("'" + name + "'");
     }
     if (!missing.empty())
-        model.omissions.push_back({fmt::format("The values of {} are not available: {} should be beside the model.",
-                                               counted(tensors, "tensor"), listSome(missing)),
-                                   "Copy or download the model's data files into its folder."});
+        model.omissions.push_back(
+            harmThat(fmt::format("The values of {} are not available: {} should be beside the model.",
+                                 counted(tensors, "tensor"), listSome(missing)),
+                     "Copy or download the model's data files into its folder."));
     if (!m_storedTwice.empty())
         model.omissions.push_back(
-            {fmt::format("These tensors store their values in two ways, of which only one is read: {}.",
-                         listSome(m_storedTwice)),
-             "Export the model anew; ONNX allows only one."});
+            harmThat(fmt::format("These tensors store their values in two ways, of which only one is read: {}.",
+                                 listSome(m_storedTwice)),
+                     "Export the model again; ONNX allows only one."));
     if (!shared.empty())
-        model.warnings.push_back(fmt::format(
+        model.warnings.push_back(warningThat(fmt::format(
             "No tensor of this model uses some of the bytes of {}. They may be another model's, or an earlier save's.",
-            listSome(shared)));
+            listSome(shared))));
 }
 
 }  // namespace ember::onnx

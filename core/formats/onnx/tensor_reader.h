@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/formats/format.h"
 #include "core/formats/onnx/source.h"
 #include "core/formats/onnx/wire.h"
 #include "core/model/graph.h"
@@ -11,7 +12,8 @@ namespace ember::onnx {
 /// Reads the tensors of one model, maps the data files that they name, and notes in `source` how each was stored.
 class TensorReader {
 public:
-    TensorReader(std::filesystem::path model, Source& source) : m_model(std::move(model)), m_source(source) {}
+    TensorReader(const ReadRequest& request, Source& source)
+        : m_model(request.path), m_assets(request.assets), m_source(source) {}
 
     Initializer read(Fields tensor);
     /// Gives the dense form.
@@ -32,6 +34,7 @@ private:
     Initializer remember(std::string name, StoredTensor stored);
 
     std::filesystem::path m_model;
+    const Assets& m_assets;
     Source& m_source;
     std::map<std::string, DataFile> m_files;
     std::vector<std::string> m_storedTwice;

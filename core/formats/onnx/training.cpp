@@ -10,8 +10,6 @@
 namespace ember::onnx {
 namespace {
 
-struct TrainingState final : FormatDetails {};
-
 std::string pathOf(std::size_t index, std::uint32_t field, std::string_view name) {
     return fmt::format("training_info.{}.{}.{}", index,
                        field == TrainingProto::Algorithm ? "algorithm" : "initialization", name);
@@ -22,7 +20,7 @@ std::map<std::string, std::string> valuesOf(const Graph& main) {
     std::map<std::string, std::string> values;
     for (const std::string& name : valueNames(main))
         values[name];
-    for (const auto& [name, tensor] : main.initializers)
+    for (const auto& [name, tensor, id] : main.initializers)
         values[name] = tensor.typeName();
     return values;
 }
@@ -58,23 +56,17 @@ std::set<std::string> mentionedByAnnotations(const Graph& main) {
 }  // namespace
 
 void readTraining(Fields info, GraphReader& reader, Source& source, Children& leaves) {
-    static const auto marker = std::make_shared<const TrainingState>();
     Training training{info.message()};
     while (info.next()) {
         if (info.number() == TrainingProto::Initialization || info.number() == TrainingProto::Algorithm)
             training.graphs[info.number()] = reader.readGraph(info.inner());
     }
     for (const auto& [field, graph] : training.graphs) {
-        for (const auto& [name, tensor] : graph.initializers)
-            leaves.push_back(
-                {pathOf(source.training.size(), field, name),
-                 makeNode({.kind = NodeKind::Param, .tensor = tensor, .role = TensorRole::Buffer, .details = marker})});
+        for (const auto& [name, tensor, id] : graph.initializers)
+            leaves.push_back({pathOf(source.training.size(), field, name),
+                              makeNode({.kind = NodeKind::Param, .tensor = tensor, .role = TensorRole::Buffer})});
     }
     source.training.push_back(std::move(training));
-}
-
-bool isTrainingState(const Node& leaf) {
-    return dynamic_cast<const TrainingState*>(leaf.details.get()) != nullptr;
 }
 
 void noteMentionedValues(const Graph& main, Source& source) {
@@ -90,7 +82,7 @@ void noteMentionedValues(const Graph& main, Source& source) {
     }
 }
 
-std::vector<Training> bindTraining(const Model& model, const Graph& main, Diagnostics& losses) {
+std::vector<Training> bindTraining(const Model& model, const Graph& main, Diagnostics& notes) {
     const Source& source = sourceOf(model);
     if (source.training.empty() && source.annotatedValues.empty())
         return {};
@@ -101,9 +93,8 @@ std::vector<Training> bindTraining(const Model& model, const Graph& main, Diagno
             unannotated.push_back(name);
     }
     if (!unannotated.empty())
-        losses.push_back(
-            {Severity::Warning,
-             "The annotations of quantisation, which runtimes ignore, still name " + listSome(unannotated) + "."});
+        notes.push_back(warningThat("The annotations of quantisation, which runtimes ignore, still name " +
+                                    listSome(unannotated) + "."));
 
     std::vector<std::string> lost;
     for (const auto& [name, dtype] : source.trainedValues) {
@@ -116,7 +107,7 @@ std::vector<Training> bindTraining(const Model& model, const Graph& main, Diagno
     std::vector<Training> all = source.training;
     for (std::size_t index = 0; index < all.size(); ++index) {
         for (auto& [field, graph] : all[index].graphs) {
-            for (auto& [name, tensor] : graph.initializers) {
+            for (auto& [name, tensor, id] : graph.initializers) {
                 const std::string path = pathOf(index, field, name);
                 const auto leaf = leaves.find(path);
                 if (leaf == leaves.end() || leaf->second->tensor->shape() != tensor.shape())
@@ -127,11 +118,10 @@ std::vector<Training> bindTraining(const Model& model, const Graph& main, Diagno
         }
     }
     if (!lost.empty())
-        losses.push_back({.severity = Severity::Error,
-                          .message = "The model's training_info would no longer run. It needs these under their old "
-                                     "names, dtypes and shapes: " +
+        notes.push_back(harmThat("The model's training_info would no longer run. It needs these under their old "
+                                 "names, dtypes and shapes: " +
                                      listSome(lost) + ".",
-                          .remedy = "Leave them as they were."});
+                                 "Leave them as they were."));
     return all;
 }
 

@@ -10,13 +10,11 @@ namespace ember::onnx {
 
 /// Notes one TrainingInfoProto in `source`, and adds a leaf for each of its initializers.
 void readTraining(Fields info, GraphReader& reader, Source& source, Children& leaves);
-/// Whether a leaf is one of those.
-bool isTrainingState(const Node& leaf);
-/// Notes which values of the main graph the training graphs and the annotations of quantisation speak of.
+/// Notes which values of the main graph the training graphs and the annotations of quantisation refer to.
 void noteMentionedValues(const Graph& main, Source& source);
 
 /// The training graphs with the model's current tensors. Adds a harm where `main` no longer fits them.
-std::vector<Training> bindTraining(const Model& model, const Graph& main, Diagnostics& losses);
+std::vector<Training> bindTraining(const Model& model, const Graph& main, Diagnostics& notes);
 FileLayout layOutTraining(const Training& training, GraphWriter& writer);
 
 }  // namespace ember::onnx

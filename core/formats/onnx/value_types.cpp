@@ -59,9 +59,9 @@ ValueType readForm(Form form, Fields fields, std::size_t depth) {
         if (fields.number() > second || (form == Form::Opaque && isFirst))
             continue;
         if (form == Form::Opaque)
-            type.element = fields.text();
+            type.opaqueName = fields.text();
         else if (isFirst && hasElement(form))
-            type.element = elementName(fields.integer());
+            type.element = ElementType{fields.integer()};
         else if (isFirst || form == Form::Map)
             type.inner = {readType(fields.inner(), depth + 1)};
         else if (hasElement(form))
@@ -85,9 +85,9 @@ ValueType readType(Fields type, std::size_t depth) {
 FileLayout layOutType(const ValueType& type) {
     Revision form;
     if (hasElement(type.form))
-        form.addInteger(first, elementId(type.element));
+        form.addInteger(first, idOf(type.element));
     if (type.form == Form::Opaque)
-        form.addText(second, type.element);
+        form.addText(second, type.opaqueName);
     if (type.shape)
         form.addSized(second, layOutShape(*type.shape));
     if (!type.inner.empty())

@@ -29,20 +29,9 @@ Declarations declarationsIn(const Graph& graph) {
     return counts;
 }
 
-void countDeclarations(const Graph& graph, Declarations& counts) {
-    for (const auto& [name, count] : declarationsIn(graph))
-        counts[name] += count;
-    for (const GraphNode& node : graph.nodes) {
-        for (const GraphPtr& body : node.subgraphs())
-            countDeclarations(*body, counts);
-    }
-    for (const Function& function : graph.functions)
-        countDeclarations(*function.body, counts);
-}
-
 struct Listed {
     GraphTensor place;
-    std::optional<TensorRole> role;
+    NodePtr leaf;
 };
 
 std::vector<Listed> chooseWeights(const Graph& graph, std::string_view producer) {
@@ -63,26 +52,40 @@ std::vector<Listed> chooseWeights(const Graph& graph, std::string_view producer)
     };
     std::vector<Listed> listed;
     for (GraphTensor& each : tensorsIn(graph)) {
-        const std::optional<TensorRole> role = uses.roleOf(each);
-        if (each.constant == nullptr || isWeight(each, roleOf(each.name, {.tensor = each.tensor, .role = role})))
-            listed.push_back({std::move(each), role});
+        Node leaf{.kind = NodeKind::Param, .tensor = each.tensor, .role = uses.roleOf(each)};
+        if (each.constant == nullptr || isWeight(each, roleOf(each.name, leaf)))
+            listed.push_back({std::move(each), makeNode(std::move(leaf))});
     }
     return listed;
 }
 
-/// Branches and functions may each have a value of the same name.
-void makeNamesDistinct(Graph& main, std::vector<Listed>& listed, Source& source) {
-    std::unordered_map<const Graph*, std::vector<Listed*>> inBodies;
-    for (Listed& each : listed) {
-        if (each.place.graph != &main)
-            inBodies[each.place.graph].push_back(&each);
+/// Writes the ids of the leaves into `graph`, which is `read` or a copy of it.
+void setIds(Graph& graph, const Graph& read, const std::vector<Listed*>& own) {
+    auto initializer = graph.initializers.begin();  // all of them are listed, in order
+    for (const Listed* each : own) {
+        const GraphNode* constant = each->place.constant;
+        (constant != nullptr ? graph.nodes[constant - read.nodes.data()].tensorId : initializer++->tensorId) =
+            each->leaf->tensorId;
     }
+}
+
+/// Gives each weight the id of its leaf, and a name of its own where branches or functions have values of one name.
+void linkToTree(Graph& main, std::vector<Listed>& listed, Source& source) {
+    std::unordered_map<const Graph*, std::vector<Listed*>> inBodies;
+    for (Listed& each : listed)
+        inBodies[each.place.graph].push_back(&each);
+    setIds(main, main, inBodies[&main]);
+    inBodies.erase(&main);
     if (inBodies.empty())
         return;
     Declarations counts;
-    countDeclarations(main, counts);
+    forEachGraph(main, [&](const Graph& graph) {
+        for (const auto& [name, count] : declarationsIn(graph))
+            counts[name] += count;
+    });
     Declarations attempts;
     main = withEachGraphChanged(main, [&](Graph& body, const Graph& before, const std::string& label) {
+        setIds(body, before, inBodies[&before]);
         Renames renames;
         for (Listed* each : inBodies[&before]) {
             std::string& name = each->place.name;
@@ -103,22 +106,15 @@ void makeNamesDistinct(Graph& main, std::vector<Listed>& listed, Source& source)
 Children listWeights(Graph& graph, std::string_view producer, Source& source) {
     std::vector<Listed> listed = chooseWeights(graph, producer);
     limits::tensors.check(listed.size());
-    for (const Listed& each : listed) {
-        if (each.place.constant != nullptr)
-            source.weightNodes.insert(each.place.constant->original.data());
-    }
-    makeNamesDistinct(graph, listed, source);
+    linkToTree(graph, listed, source);
     Children leaves;
     leaves.reserve(listed.size());
-    for (const auto& [place, role] : listed) {
-        Node leaf{.kind = NodeKind::Param, .tensor = place.tensor, .role = role};
+    for (const auto& [place, leaf] : listed) {
         if (const StoredTensor* stored = source.find(place.tensor)) {
             source.byName.emplace(place.name, stored);
-            auto lineage = std::make_shared<Lineage>();
-            lineage->identity = identityOf(place.tensor);
-            leaf.details = std::move(lineage);
+            source.byId.emplace(leaf->tensorId, stored);
         }
-        leaves.push_back({place.name, makeNode(std::move(leaf))});
+        leaves.push_back({place.name, leaf});
     }
     return leaves;
 }

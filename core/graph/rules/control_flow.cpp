@@ -75,8 +75,8 @@ bool keepsGoing(const Graph& body, const ValueInfo& condition) {
 
 void loop(NodeView& node) {
     forgetOutputs(node);
-    ValueInfos state{tensorInfo("i64", SymbolicShape()),
-                    tensorInfo("bool", node.given(1) ? node.input(1).shape : SymbolicShape())};
+    ValueInfos state{tensorInfo(ElementType::I64, SymbolicShape()),
+                     tensorInfo(ElementType::Bool, node.given(1) ? node.input(1).shape : SymbolicShape())};
     for (std::size_t input = 2; input < node.inputCount(); ++input)
         state.push_back(withoutElements(node.input(input)));
     const std::size_t carried = state.size() - 2;
@@ -126,8 +126,8 @@ void scan(NodeView& node) {
     node.bodyRuns = isBatched ? batch * length : length;
     for (std::int64_t index = 0; index < std::ssize(results); ++index) {
         const ValueInfo info = index < carried
-                                ? inputs[index]
-                                : stacked(results[index], length, axisAt("scan_output_axes", index - carried));
+                                   ? inputs[index]
+                                   : stacked(results[index], length, axisAt("scan_output_axes", index - carried));
         node.outputs[index] = isBatched ? stacked(info, batch, 0) : info;
     }
 }
@@ -153,7 +153,7 @@ ValueInfo sequenceOf(ValueInfos items, const ValueInfo& ifEmpty) {
 }
 
 void emptySequence(NodeView& node) {
-    node.output() = sequenceOf({}, tensorInfo(node.elementType("dtype", "f32")));
+    node.output() = sequenceOf({}, tensorInfo(node.elementType("dtype", ElementType::F32)));
 }
 
 void buildSequence(NodeView& node) {
@@ -202,7 +202,7 @@ SymbolicDim lengthOf(const ValueInfo& sequence) {
 }
 
 void sequenceLength(NodeView& node) {
-    node.output() = tensorInfo("i64", SymbolicShape());
+    node.output() = tensorInfo(ElementType::I64, SymbolicShape());
     node.output().integers = SymbolicShape{lengthOf(node.input(0))};
 }
 
@@ -272,7 +272,7 @@ void unwrapOptional(NodeView& node) {
 }
 
 void testOptional(NodeView& node) {
-    node.output() = tensorInfo("bool", SymbolicShape());
+    node.output() = tensorInfo(ElementType::Bool, SymbolicShape());
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ void broadcastAll(NodeView& node) {
 
 void variadic(NodeView& node) {
     node.requireOneElementType();
-    if (node.output().element.empty())
+    if (node.output().element == ElementType::Unknown)
         node.output().element = node.input(node.inputCount() - 1).element;
     broadcastAll(node);
 }
@@ -32,7 +32,7 @@ void binary(NodeView& node) {
 }
 
 void compare(NodeView& node) {
-    node.output().element = "bool";
+    node.output().element = ElementType::Bool;
     binary(node);
 }
 
@@ -64,13 +64,13 @@ std::optional<List> combine(const NodeView& node, std::optional<List> ValueInfo:
 
 /// Drops what the output's type would round or wrap in a way that is not followed here.
 void fitToType(ValueInfo& info) {
-    if (info.reals && info.element == "f32")
+    if (info.reals && info.element == ElementType::F32)
         std::ranges::for_each(*info.reals, [](double& real) { real = static_cast<float>(real); });
-    else if (info.element != "f64")
+    else if (info.element != ElementType::F64)
         info.reals.reset();
-    if (info.element != "i64" && info.element != "i32" && info.element != "bool")
+    if (info.element != ElementType::I64 && info.element != ElementType::I32 && info.element != ElementType::Bool)
         info.integers.reset();
-    if (!info.integers || info.element != "i32")
+    if (!info.integers || info.element != ElementType::I32)
         return;
     for (SymbolicDim& element : *info.integers) {
         if (element.number() && !std::in_range<std::int32_t>(*element.number()))
@@ -87,17 +87,23 @@ void follow(NodeView& node, IntegerRule onIntegers, RealRule onReals = nullptr) 
 
 void add(NodeView& node) {
     binary(node);
-    follow(node, [](const SymbolicDim& a, const SymbolicDim& b) { return a + b; }, [](double a, double b) { return a + b; });
+    follow(
+        node, [](const SymbolicDim& a, const SymbolicDim& b) { return a + b; },
+        [](double a, double b) { return a + b; });
 }
 
 void subtract(NodeView& node) {
     binary(node);
-    follow(node, [](const SymbolicDim& a, const SymbolicDim& b) { return a - b; }, [](double a, double b) { return a - b; });
+    follow(
+        node, [](const SymbolicDim& a, const SymbolicDim& b) { return a - b; },
+        [](double a, double b) { return a - b; });
 }
 
 void multiply(NodeView& node) {
     binary(node);
-    follow(node, [](const SymbolicDim& a, const SymbolicDim& b) { return a * b; }, [](double a, double b) { return a * b; });
+    follow(
+        node, [](const SymbolicDim& a, const SymbolicDim& b) { return a * b; },
+        [](double a, double b) { return a * b; });
 }
 
 bool isNegative(const SymbolicDim& dim) {
@@ -195,7 +201,8 @@ void squareRoot(NodeView& node) {
 }
 
 void where(NodeView& node) {
-    node.output().element = node.input(1).element.empty() ? node.input(2).element : node.input(1).element;
+    node.output().element =
+        node.input(1).element == ElementType::Unknown ? node.input(2).element : node.input(1).element;
     node.requireOneElementType(1);
     broadcastAll(node);
     const auto& condition = node.input(0).integers;
@@ -213,22 +220,23 @@ void where(NodeView& node) {
     node.output().integers = std::move(result);
 }
 
-void castTo(NodeView& node, std::string element) {
+void castTo(NodeView& node, ElementType element) {
     const ValueInfo& input = node.input(0);
-    ValueInfo& output = node.output() = tensorInfo(std::move(element), input.shape);
+    ValueInfo& output = node.output() = tensorInfo(element, input.shape);
     if (!input.integers && !input.reals)
         return;
-    if (output.element == "bool") {
+    if (output.element == ElementType::Bool) {
         if (input.integers) {
             output.integers = input.integers;
             for (SymbolicDim& each : *output.integers)
                 each = 1 - isEqual(each, 0);
         }
-    } else if (isIntegerType(output.element)) {
+    } else if (isInteger(output.element)) {
         output.integers = node.elements(0);
     } else if (input.reals) {
         output.reals = input.reals;
-    } else if (std::ranges::all_of(*input.integers, [](const SymbolicDim& each) { return each.number().has_value(); })) {
+    } else if (std::ranges::all_of(*input.integers,
+                                   [](const SymbolicDim& each) { return each.number().has_value(); })) {
         const Integers numbers = node.numbers(0);
         output.reals.emplace(numbers.begin(), numbers.end());
     }
@@ -236,7 +244,7 @@ void castTo(NodeView& node, std::string element) {
 }
 
 void cast(NodeView& node) {
-    node.output().element.clear();
+    node.output().element = ElementType::Unknown;
     castTo(node, node.elementType("to"));
 }
 
@@ -245,7 +253,7 @@ void castLike(NodeView& node) {
 }
 
 void test(NodeView& node) {
-    node.output() = tensorInfo("bool", node.input(0).shape);
+    node.output() = tensorInfo(ElementType::Bool, node.input(0).shape);
 }
 
 void clip(NodeView& node) {
@@ -267,12 +275,12 @@ void gelu(NodeView& node) {
 
 void dropout(NodeView& node) {
     likeInput(node);
-    node.outputs[1] = tensorInfo(node.opset >= 10 ? "bool" : node.input(0).element, node.input(0).shape);
+    node.outputs[1] = tensorInfo(node.opset >= 10 ? ElementType::Bool : node.input(0).element, node.input(0).shape);
 }
 
 void quantise(NodeView& node) {
-    node.output() = tensorInfo(node.given(2) ? node.input(2).element : node.elementType("output_dtype", "u8"),
-                                node.input(0).shape);
+    node.output() = tensorInfo(
+        node.given(2) ? node.input(2).element : node.elementType("output_dtype", ElementType::U8), node.input(0).shape);
 }
 
 void dequantise(NodeView& node) {
@@ -282,13 +290,13 @@ void dequantise(NodeView& node) {
 }
 
 void quantiseDynamically(NodeView& node) {
-    node.outputs[0] = tensorInfo("u8", node.input(0).shape);
-    node.outputs[1] = tensorInfo("f32", SymbolicShape());
-    node.outputs[2] = tensorInfo("u8", SymbolicShape());
+    node.outputs[0] = tensorInfo(ElementType::U8, node.input(0).shape);
+    node.outputs[1] = tensorInfo(ElementType::F32, SymbolicShape());
+    node.outputs[2] = tensorInfo(ElementType::U8, SymbolicShape());
 }
 
 void splitStrings(NodeView& node) {
-    node.outputs[1] = tensorInfo("i64", node.input(0).shape);
+    node.outputs[1] = tensorInfo(ElementType::I64, node.input(0).shape);
     node.setShape(node.shape(0));
     node.output().shape->emplace_back();
 }

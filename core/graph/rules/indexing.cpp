@@ -95,7 +95,8 @@ SymbolicDim positionOf(const SymbolicDim& bound, const SymbolicDim& size, bool i
     return (farAway - bound).isNonNegative() ? size + bound : SymbolicDim();
 }
 
-SymbolicDim sliceLength(const SymbolicDim& size, const SymbolicDim& start, const SymbolicDim& end, const SymbolicDim& step) {
+SymbolicDim sliceLength(const SymbolicDim& size, const SymbolicDim& start, const SymbolicDim& end,
+                        const SymbolicDim& step) {
     if (size.number() && start.number() && end.number() && step.number())
         return sliceRange(*size.number(), *start.number(), *end.number(), *step.number()).count;
     if (!step.number())
@@ -142,12 +143,13 @@ void slice(NodeView& node) {
 void compress(NodeView& node) {
     SymbolicShape shape = node.has("axis") ? node.shape(0) : SymbolicShape(1);
     const auto& flags = node.input(1).integers;
-    shape[node.axis(0, shape.size())] = flags ? std::accumulate(flags->begin(), flags->end(), SymbolicDim(0)) : SymbolicDim();
+    shape[node.axis(0, shape.size())] =
+        flags ? std::accumulate(flags->begin(), flags->end(), SymbolicDim(0)) : SymbolicDim();
     node.setShape(std::move(shape));
 }
 
 void nonZero(NodeView& node) {
-    node.output() = tensorInfo("i64", SymbolicShape(2));
+    node.output() = tensorInfo(ElementType::I64, SymbolicShape(2));
     node.setShape({std::max<std::int64_t>(std::ssize(node.shape(0)), 1), SymbolicDim()});
 }
 
@@ -159,7 +161,7 @@ void oneHot(NodeView& node) {
 }
 
 void topK(NodeView& node) {
-    node.outputs[1].element = "i64";
+    node.outputs[1].element = ElementType::I64;
     SymbolicShape shape = node.shape(0);
     SymbolicDim& size = shape[node.axis(-1, shape.size())];
     const SymbolicDim count = node.opset < 10 ? SymbolicDim(node.integer("k")) : node.scalar(1);
@@ -170,7 +172,7 @@ void topK(NodeView& node) {
 }
 
 void unique(NodeView& node) {
-    node.outputs[1] = node.outputs[2] = node.outputs[3] = tensorInfo("i64", SymbolicShape(1));
+    node.outputs[1] = node.outputs[2] = node.outputs[3] = tensorInfo(ElementType::I64, SymbolicShape(1));
     if (!node.has("axis")) {
         node.setShape(SymbolicShape(1));
         node.outputs[2].shape = SymbolicShape{productOf(node.shape(0))};
@@ -182,7 +184,7 @@ void unique(NodeView& node) {
 }
 
 void suppressBoxes(NodeView& node) {
-    node.output() = tensorInfo("i64", SymbolicShape{SymbolicDim(), 3});
+    node.output() = tensorInfo(ElementType::I64, SymbolicShape{SymbolicDim(), 3});
 }
 
 void keepMatrices(NodeView& node) {
@@ -190,7 +192,7 @@ void keepMatrices(NodeView& node) {
 }
 
 void countGrams(NodeView& node) {
-    node.output().element = "f32";
+    node.output().element = ElementType::F32;
     SymbolicShape shape = node.shapeOfAtLeast(0, 1);
     const Integers places = node.integers("ngram_indexes");
     shape.back() = places.empty() ? SymbolicDim() : SymbolicDim(std::ranges::max(places)) + 1;

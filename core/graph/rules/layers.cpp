@@ -26,7 +26,7 @@ void matMul(NodeView& node) {
 }
 
 void integerMatMul(NodeView& node) {
-    node.output().element = "i32";
+    node.output().element = ElementType::I32;
     multiplyShapes(node, 1);
 }
 
@@ -165,7 +165,7 @@ void groupNorm(NodeView& node) {
 }
 
 void layerNorm(NodeView& node) {
-    node.outputs[1].element = node.outputs[2].element = node.elementType("stash_type", "f32");
+    node.outputs[1].element = node.outputs[2].element = node.elementType("stash_type", ElementType::F32);
     likeFloatInput(node);
     SymbolicShape reduced = node.shape(0);
     std::fill(reduced.begin() + node.axis(-1, reduced.size()), reduced.end(), 1);

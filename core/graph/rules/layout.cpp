@@ -125,7 +125,8 @@ void concat(NodeView& node) {
     SymbolicShape shape = node.shape(0);
     const std::size_t axis = node.axis(1, shape.size());
     for (std::size_t input = 1; input < node.inputCount(); ++input) {
-        const SymbolicShape part = node.input(input).shape ? node.shape(input, shape.size()) : SymbolicShape(shape.size());
+        const SymbolicShape part =
+            node.input(input).shape ? node.shape(input, shape.size()) : SymbolicShape(shape.size());
         for (std::size_t each = 0; each < shape.size(); ++each)
             shape[each] = each == axis ? shape[each] + part[each] : unify(shape[each], part[each], "the other axes");
     }
@@ -133,7 +134,7 @@ void concat(NodeView& node) {
     const auto length = productOf(shape).number();
     if (!productOf(shape, 0, axis).is(1) || !length || *length > static_cast<std::int64_t>(ValueInfo::mostElements))
         return;
-    if (!isIntegerType(node.output().element)) {
+    if (!isInteger(node.output().element)) {
         node.output().reals = joined(node, &ValueInfo::reals);
         return;
     }
@@ -220,7 +221,7 @@ void pad(NodeView& node) {
 }
 
 void shapeOf(NodeView& node) {
-    node.output() = tensorInfo("i64", SymbolicShape(1));
+    node.output() = tensorInfo(ElementType::I64, SymbolicShape(1));
     const SymbolicShape& shape = node.shape(0);
     const SliceRange range = sliceRange(std::ssize(shape), node.integer("start", 0), node.integer("end", INT64_MAX), 1);
     node.setShape({range.count});
@@ -228,7 +229,7 @@ void shapeOf(NodeView& node) {
 }
 
 void sizeOf(NodeView& node) {
-    node.output() = tensorInfo("i64", SymbolicShape());
+    node.output() = tensorInfo(ElementType::I64, SymbolicShape());
     node.output().integers = SymbolicShape{productOf(node.shape(0))};
 }
 

@@ -33,7 +33,8 @@ void reduce(NodeView& node) {
 void reduceWith(NodeView& node, SymbolicDim (*rule)(const SymbolicDim&, const SymbolicDim&)) {
     reduce(node);
     const auto& elements = node.input(0).integers;
-    if (elements && !elements->empty() && node.output().element == "i64" && productOf(*node.output().shape).is(1))
+    if (elements && !elements->empty() && node.output().element == ElementType::I64 &&
+        productOf(*node.output().shape).is(1))
         node.output().integers =
             SymbolicShape{std::accumulate(elements->begin() + 1, elements->end(), elements->front(), rule)};
 }
@@ -52,7 +53,7 @@ void reduceMax(NodeView& node) {
 }
 
 void findExtreme(NodeView& node) {
-    node.output().element = "i64";
+    node.output().element = ElementType::I64;
     reduceOver(node, {node.integer("axis", 0)});
 }
 

@@ -45,7 +45,7 @@ void deformedConvolution(NodeView& node) {
 }
 
 void integerConvolution(NodeView& node) {
-    node.output().element = "i32";
+    node.output().element = ElementType::I32;
     convolve(node, 1);
 }
 
@@ -76,7 +76,7 @@ double transposedFlops(const NodeView& node) {
 }
 
 void pool(NodeView& node) {
-    node.outputs[1].element = "i64";
+    node.outputs[1].element = ElementType::I64;
     const SymbolicShape& input = node.shapeOfAtLeast(0, 3);
     node.outputs[0].shape = node.outputs[1].shape = withWindow({input[0], input[1]}, windowOf(node.node, input));
 }
@@ -234,7 +234,7 @@ void spaceToDepth(NodeView& node) {
 
 void decodeImage(NodeView& node) {
     const bool isGrey = node.choice("pixel_format", {"RGB", "BGR", "Grayscale"}) == "Grayscale";
-    node.output() = tensorInfo("u8", SymbolicShape{SymbolicDim(), SymbolicDim(), isGrey ? 1 : 3});
+    node.output() = tensorInfo(ElementType::U8, SymbolicShape{SymbolicDim(), SymbolicDim(), isGrey ? 1 : 3});
 }
 
 void fourier(NodeView& node) {

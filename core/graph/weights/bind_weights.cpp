@@ -2,76 +2,65 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/formats/common/flat_models.h"
 #include "core/graph/weights/graph_tensors.h"
-#include "core/formats/onnx/graph_writer.h"
-#include "core/formats/onnx/schema.h"
-#include "core/formats/onnx/training.h"
+#include "core/model/flat_models.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 namespace ember {
 namespace {
 
-using Severity = Severity;
-using onnx::GraphTensor;
-
 constexpr auto weightsOnly = "Undo that change, or write the weights alone, as safetensors.";
 
-const void* ancestryOf(const Tensor& tensor) {
-    return onnx::identityOf(beforeCasts(tensor));
+/// The tensors of the tree that no weight has taken, by path.
+using Unclaimed = std::map<std::string_view, const Child*>;
+
+/// A weight, and the tensor of the tree that takes its place or null.
+struct Succession {
+    GraphTensor old;
+    const Child* now = nullptr;
+};
+
+void claimTensors(std::vector<Succession>& weights, Unclaimed& unclaimed) {
+    const auto claim = [&](Succession& weight, std::string_view path) {
+        if (weight.now == nullptr && unclaimed.contains(path))
+            weight.now = unclaimed.extract(path).mapped();
+    };
+    // Ids come before names, or shifting layers.0 to layers.1 would rewire the network. Tied tensors share an id, so
+    // those that have kept their names go first.
+    for (Succession& weight : weights) {
+        if (unclaimed.contains(weight.old.name) && unclaimed.at(weight.old.name)->node->tensorId == weight.old.id)
+            claim(weight, weight.old.name);
+    }
+    std::unordered_map<TensorId, std::string_view> paths;
+    for (const auto& [path, entry] : unclaimed)
+        paths.emplace(entry->node->tensorId, path);
+    for (Succession& weight : weights) {
+        if (weight.old.id != TensorId::None && paths.contains(weight.old.id))
+            claim(weight, paths.at(weight.old.id));
+    }
+    for (Succession& weight : weights)
+        claim(weight, weight.old.name);
 }
 
-/// For each weight the tensor that it has become, or null. Those tensors are taken out of `unclaimed`.
-std::vector<const Child*> successors(const std::vector<GraphTensor>& weights,
-                                     std::map<std::string_view, const Child*>& unclaimed) {
-    std::vector<const Child*> found(weights.size());
-    const auto claim = [&](auto candidateFor) {
-        for (std::size_t index = 0; index < found.size(); ++index) {
-            if (found[index] != nullptr)
-                continue;
-            if (const Child* candidate = candidateFor(weights[index]);
-                candidate != nullptr && unclaimed.erase(candidate->name) > 0)
-                found[index] = candidate;
-        }
-    };
-    const auto namesake = [&](const GraphTensor& old) {
-        return unclaimed.contains(old.name) ? unclaimed.at(old.name) : nullptr;
-    };
-    // Identity comes before names, or shifting layers.0 to layers.1 would rewire the network.
-    claim([&](const GraphTensor& old) {
-        const Child* candidate = namesake(old);
-        return candidate != nullptr && ancestryOf(*candidate->node->tensor) == ancestryOf(old.tensor) ? candidate
-                                                                                                      : nullptr;
-    });
-    std::unordered_map<const void*, const Child*> byAncestry;
-    for (const auto& [name, entry] : unclaimed)
-        byAncestry.emplace(ancestryOf(*entry->node->tensor), entry);
-    claim([&](const GraphTensor& old) { return byAncestry[ancestryOf(old.tensor)]; });
-    claim(namesake);
-    return found;
-}
-
-/// The first opset whose Cast knows the type; nothing where none does.
-std::optional<std::int64_t> castOpsetOf(std::string_view type) {
-    const std::int64_t id = onnx::elementId(type);
-    constexpr std::pair<std::int64_t, std::int64_t> upTo[] = {{13, 6},  {16, 13}, {20, 19}, {22, 21},
-                                                              {23, 23}, {24, 24}, {26, 25}};
-    const auto* found = std::ranges::find_if(upTo, [id](const auto& each) { return id <= each.first; });
-    const bool castable = id > 0 && found != std::end(upTo) && type != "string" && !type.starts_with('c');
-    return castable ? std::optional(found->second) : std::nullopt;
+/// Whether the Cast of that opset knows the type.
+bool canCast(ElementType type, std::int64_t opset) {
+    using enum ElementType;
+    constexpr std::pair<ElementType, std::int64_t> upTo[] = {{U64, 6},     {BF16, 13},   {F8E5M2FNUZ, 19}, {I4, 21},
+                                                             {F4E2M1, 23}, {F8E8M0, 24}, {I2, 25}};
+    return isListed(type) && type != String && type != C64 && type != C128 &&
+           std::ranges::any_of(upTo, [&](const auto& last) { return type <= last.first && opset >= last.second; });
 }
 
 /// Floats stay a list where they can.
 void setConstant(Attribute& attribute, const Tensor& tensor) {
-    const auto* stored = std::get_if<Tensor>(&attribute.content);
-    if (stored != nullptr && onnx::identityOf(*stored) == onnx::identityOf(tensor) && stored->shape() == tensor.shape())
-        return;
-    if (stored != nullptr || tensor.typeName() != "f32" || tensor.rank() != (attribute.name == "value_float" ? 0 : 1)) {
-        attribute.name = "value";
+    const bool wasTensor = std::holds_alternative<Tensor>(attribute.content);
+    if (wasTensor || tensor.typeName() != "f32" || tensor.rank() != (attribute.name == "value_float" ? 0 : 1)) {
+        attribute.name = wasTensor ? attribute.name : "value";
         attribute.content = tensor;
         return;
     }
@@ -82,6 +71,10 @@ void setConstant(Attribute& attribute, const Tensor& tensor) {
     attribute.content = tensor.rank() == 0 ? Attribute::Content(values.front()) : std::move(values);
 }
 
+Initializer initializerOf(const Child& entry) {
+    return {entry.name, inOnnxType(*entry.node->tensor), entry.node->tensorId};
+}
+
 /// What all graphs of a model share while they are bound.
 struct Binding {
     std::int64_t opset = 0;
@@ -89,9 +82,6 @@ struct Binding {
     std::size_t renamed = 0;
     std::vector<std::string> castNames;
 };
-
-/// A weight, and the tensor that it has become or null.
-using Succession = std::pair<const GraphTensor*, const Child*>;
 
 /// Binds the weights that one graph holds itself.
 class Binder {
@@ -103,16 +93,16 @@ public:
         Renames renames;
         for (const auto& [old, now] : weights) {
             if (now == nullptr)
-                drop(*old);
-            else if (now->name != old->name)
-                renames[old->name] = now->name;
+                drop(old);
+            else if (now->name != old.name)
+                renames[old.name] = now->name;
         }
         m_binding.renamed += renames.size();
         m_graph.initializers.clear();
         m_graph = withValuesRenamed(std::move(m_graph), renames);
         for (const auto& [old, now] : weights) {
             if (now != nullptr)
-                replace(*old, {now->name, onnx::inOnnxType(*now->node->tensor)});
+                replace(old, initializerOf(*now));
         }
         retypeDeclarations();
         m_graph = withReadsRedirected(std::move(m_graph), m_castValues);
@@ -132,7 +122,7 @@ private:
 
     void replace(const GraphTensor& old, Initializer now) {
         const bool isRead = m_read.contains(old.name);
-        bool retyped = now.tensor.typeName() != old.tensor.typeName();
+        bool retyped = elementTypeOf(now.tensor) != elementTypeOf(old.tensor);
         if (retyped && m_castsLazily && (old.constant != nullptr || !m_isMain)) {
             now.tensor = cast(now.tensor, old.tensor.dtype());
             retyped = false;
@@ -144,9 +134,9 @@ private:
                              formatShape(now.tensor.shape())),
                  weightsOnly);
         if (isRead && retyped && old.constant != nullptr)
-            m_constants[positionOf(old)].cast = castBack(now, old.tensor.typeName());
+            m_constants[positionOf(old)].cast = castBack(now, elementTypeOf(old.tensor));
         else if (isRead && retyped)
-            m_leadingCasts.push_back(castBack(now, old.tensor.typeName()));
+            m_leadingCasts.push_back(castBack(now, elementTypeOf(old.tensor)));
         if (retyped || reshaped)
             m_newTypes[now.name] = typeOf(now.tensor);
         if (old.constant == nullptr) {
@@ -155,25 +145,25 @@ private:
         }
         GraphNode& node = m_graph.nodes[positionOf(old)];
         node.outputs = {now.name};
+        node.tensorId = now.tensorId;
         setConstant(node.attributes.front(), now.tensor);
     }
 
-    GraphNode castBack(Initializer& stored, std::string_view expected) {
-        const auto from = castOpsetOf(stored.tensor.typeName());
-        const auto to = castOpsetOf(expected);
+    GraphNode castBack(Initializer& stored, ElementType expected) {
         const std::int64_t opset = m_graph.opsetOf("").value_or(m_binding.opset);
-        if (!from || !to || opset < std::max(*from, *to))
+        if (!canCast(elementTypeOf(stored.tensor), opset) || !canCast(expected, opset))
             fail(ErrorCode::Unsupported,
                  fmt::format("the graph needs '{}' as {}, and its opset {} cannot cast {} to that", stored.name,
-                             expected, opset, stored.tensor.typeName()),
+                             nameOf(expected), opset, stored.tensor.typeName()),
                  "Choose another dtype, or write the weights alone, as safetensors.");
         m_binding.castNames.push_back(stored.name);
-        // Callers know an output by its name, so there the stored tensor is the one that yields.
+        // Callers know an output by its name, so there the stored tensor takes the new name.
         const bool isOutput = std::ranges::count(m_graph.outputs, stored.name, &Value::name) > 0;
-        std::string fresh = fmt::format("{}_{}", stored.name, isOutput ? stored.tensor.typeName() : expected);
+        std::string fresh =
+            fmt::format("{}_{}", stored.name, nameOf(isOutput ? elementTypeOf(stored.tensor) : expected));
         while (!m_binding.taken.insert(fresh).second)
             fresh += '_';
-        GraphNode cast{.name = fresh + "/Cast", .op = "Cast", .attributes = {{"to", onnx::elementId(expected)}}};
+        GraphNode cast{.name = fresh + "/Cast", .op = "Cast", .attributes = {{"to", idOf(expected)}}};
         if (isOutput) {
             for (Value& input : m_graph.inputs)
                 input.name = input.name == stored.name ? fresh : input.name;
@@ -227,62 +217,59 @@ private:
 };
 
 /// Fails where a tensor would take the name of a value that is no weight.
-std::set<std::string> namesTaken(const Graph& graph, const std::vector<GraphTensor>& weights, const Children& tensors) {
+std::set<std::string> namesTaken(const Graph& graph, const std::vector<Succession>& weights, const Children& tensors) {
     std::set<std::string> taken = valueNames(graph);
-    std::set<std::string> inFunctions;
-    for (const Function& function : graph.functions)
-        inFunctions.merge(valueNames(*function.body));
-    for (const GraphTensor& old : weights)
-        taken.erase(old.name);
+    for (const Succession& weight : weights)
+        taken.erase(weight.old.name);
     for (const Child& entry : tensors) {
         if (!taken.insert(entry.name).second)
             fail(ErrorCode::InvalidArgument, fmt::format("the graph already has a value called '{}'", entry.name),
                  "Give the tensor another name.");
     }
-    taken.merge(inFunctions);
+    for (const Function& function : graph.functions)
+        taken.merge(valueNames(*function.body));
     return taken;
-}
-
-void report(const Binding& binding, const std::vector<std::string>& added, Diagnostics& losses) {
-    if (binding.renamed != 0)
-        losses.push_back({Severity::Note,
-                          fmt::format("The graph follows the new names of {}.", counted(binding.renamed, "tensor"))});
-    if (!binding.castNames.empty())
-        losses.push_back(
-            {Severity::Note, fmt::format("The graph computes in the types that it had, so it gains {} for {}.",
-                                         counted(binding.castNames.size(), "Cast node"), listSome(binding.castNames))});
-    if (!added.empty())
-        losses.push_back({Severity::Warning, "No node of the graph reads " + listSome(added) + "."});
 }
 
 }  // namespace
 
-Graph bindWeights(const Model& model, Diagnostics& losses, InnerCasts innerCasts) {
+Graph bindWeights(const Model& model, Diagnostics& notes, InnerCasts innerCasts) {
     if (!model.graph)
         fail(ErrorCode::Unsupported, "an ONNX file needs a graph, and this model has only weights",
-             "Give it a forward pass with a sketch (--sketch), or write safetensors.");
+             "Write safetensors, or give it a forward pass with a sketch.", Option::Sketch);
+    const Graph& main = *model.graph;
+    const std::set<TensorId> trainingState(main.trainingState.begin(), main.trainingState.end());
     Children tensors = namedTensors(model);
-    std::erase_if(tensors, [](const Child& entry) { return onnx::isTrainingState(*entry.node); });
-    std::map<std::string_view, const Child*> unclaimed;
+    std::erase_if(tensors, [&](const Child& entry) { return trainingState.contains(entry.node->tensorId); });
+    Unclaimed unclaimed;
     for (const Child& entry : tensors)
         unclaimed[entry.name] = &entry;
-    const std::vector<GraphTensor> weights = onnx::weightsOf(model);
-    const std::vector<const Child*> found = successors(weights, unclaimed);
-    std::map<const Graph*, std::vector<Succession>> byGraph;
-    for (std::size_t index = 0; index < weights.size(); ++index)
-        byGraph[weights[index].graph].emplace_back(&weights[index], found[index]);
+    std::vector<Succession> weights;
+    for (GraphTensor& weight : weightsOf(main))
+        weights.push_back({std::move(weight)});
+    claimTensors(weights, unclaimed);
 
-    Binding binding{model.graph->opsetOf("").value_or(0), namesTaken(*model.graph, weights, tensors)};
-    Graph bound = onnx::withEachGraphChanged(*model.graph, [&](Graph& graph, const Graph& before, const std::string&) {
+    Binding binding{main.opsetOf("").value_or(0), namesTaken(main, weights, tensors)};
+    std::map<const Graph*, std::vector<Succession>> byGraph;
+    for (const Succession& weight : weights)
+        byGraph[weight.old.graph].push_back(weight);
+    Graph bound = withEachGraphChanged(main, [&](Graph& graph, const Graph& before, const std::string&) {
         if (const auto own = byGraph.find(&before); own != byGraph.end())
-            Binder(graph, binding, innerCasts == InnerCasts::Lazy, &before == model.graph.get()).bind(own->second);
+            Binder(graph, binding, innerCasts == InnerCasts::Lazy, &before == &main).bind(own->second);
     });
     std::vector<std::string> added;
-    for (const auto& [name, entry] : unclaimed) {
-        bound.initializers.push_back({entry->name, onnx::inOnnxType(*entry->node->tensor)});
-        added.push_back(entry->name);
-    }
-    report(binding, added, losses);
+    for (const auto& [name, entry] : unclaimed)
+        added.push_back(bound.initializers.emplace_back(initializerOf(*entry)).name);
+
+    if (binding.renamed != 0)
+        notes.push_back(
+            noteThat(fmt::format("The graph follows the new names of {}.", counted(binding.renamed, "tensor"))));
+    if (!binding.castNames.empty())
+        notes.push_back(
+            noteThat(fmt::format("The graph computes in the types that it had, so it gains {} for {}.",
+                                 counted(binding.castNames.size(), "Cast node"), listSome(binding.castNames))));
+    if (!added.empty())
+        notes.push_back(warningThat("No node of the graph reads " + listSome(added) + "."));
     return bound;
 }
 

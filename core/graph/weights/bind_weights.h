@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/formats/format.h"
 #include "core/model/graph.h"
+#include "core/model/model.h"
 
 namespace ember {
 
@@ -11,12 +11,12 @@ enum class InnerCasts {
     AsNodes,  ///< By a Cast node, so that a file stores the tensor's own dtype.
 };
 
-/// The model's graph with the tensors of its tree in the places of its weights, and a note in `losses` for each
-/// adjustment:
-/// - a renamed tensor is followed, if it is the same tensor or a cast of it;
+/// The model's graph with the tensors of its tree in the places of its weights. Each weight takes the tensor that has
+/// its id, or else the one that has its name, as in another epoch. `notes` learns of each adjustment:
+/// - a renamed tensor's value is renamed too;
 /// - an initializer of another dtype gets a Cast node, in front of all others, back to the dtype that they expect;
 /// - a new tensor is added unused, and a dropped one that no node reads is removed.
 /// Fails where the graph could not run as before: a tensor that it reads is gone, or has another shape.
-Graph bindWeights(const Model& model, Diagnostics& losses, InnerCasts innerCasts = InnerCasts::Lazy);
+Graph bindWeights(const Model& model, Diagnostics& notes, InnerCasts innerCasts = InnerCasts::Lazy);
 
 }  // namespace ember

@@ -2,13 +2,14 @@
 
 #include "core/base/limits.h"
 #include "core/base/text.h"
+#include "core/graph/topology.h"
 #include "core/model/role.h"
 
 #include <algorithm>
 #include <ranges>
 #include <unordered_set>
 
-namespace ember::onnx {
+namespace ember {
 namespace {
 
 /// Operators, and a letter for each of their inputs; the last letter stands for all further ones.
@@ -204,17 +205,11 @@ void ValueUses::visitBody(const GraphNode& node, const Graph& body, Uses& uses, 
     for (std::size_t index = 0; node.op == "If" && index < node.outputs.size(); ++index)
         results.push_back(uses[node.outputs[index]]);
     const Uses& inner = visit(body, results, depth + 1);
-    std::unordered_set<std::string_view> own;
-    for (const Initializer& initializer : body.initializers)
-        own.insert(initializer.name);
-    for (const GraphNode& each : body.nodes)
-        own.insert(each.outputs.begin(), each.outputs.end());
-    for (std::size_t index = 0; index < body.inputs.size(); ++index) {
-        own.insert(body.inputs[index].name);
-        if (const auto found = inner.find(body.inputs[index].name);
-            found != inner.end() && node.inputs.size() == body.inputs.size())
+    for (std::size_t index = 0; node.inputs.size() == body.inputs.size() && index < body.inputs.size(); ++index) {
+        if (const auto found = inner.find(body.inputs[index].name); found != inner.end())
             raise(uses[node.inputs[index]], found->second);
     }
+    const std::unordered_set<std::string_view> own = valuesDeclaredIn(body);
     for (const auto& [name, use] : inner) {
         if (!own.contains(name))
             raise(uses[name], use);
@@ -237,7 +232,7 @@ std::optional<TensorRole> ValueUses::roleOf(const GraphTensor& tensor) const {
     case Use::Statistic: return TensorRole::Statistic;
     default: break;
     }
-    if (tensor.tensor.typeName() == "string")
+    if (elementTypeOf(tensor.tensor) == ElementType::String)
         return TensorRole::Setting;
     // The other uses are weaker evidence than a conventional name.
     if (const TensorRole named = ember::roleOf(tensor.name, {.tensor = tensor.tensor});
@@ -248,4 +243,4 @@ std::optional<TensorRole> ValueUses::roleOf(const GraphTensor& tensor) const {
     return isParameterName(tensor.name) && use != Use::Logits ? std::nullopt : roleOfFloats(tensor.tensor, use);
 }
 
-}  // namespace ember::onnx
+}  // namespace ember

@@ -4,7 +4,7 @@
 
 #include <unordered_map>
 
-namespace ember::onnx {
+namespace ember {
 
 /// What the nodes do with a value, seen through those that only cast or move it. Of several uses, the last here counts.
 enum class Use {
@@ -45,4 +45,4 @@ private:
 /// Whether a name is one that frameworks give to a parameter.
 bool isParameterName(std::string_view name);
 
-}  // namespace ember::onnx
+}  // namespace ember

@@ -41,7 +41,7 @@ double plainReduction(const std::vector<double>& values, std::uint64_t columns, 
 
 }  // namespace
 
-class DrawingTest : public QObject {
+class RenderTest : public QObject {
     Q_OBJECT
 
     Progress m_progress;
@@ -209,5 +209,5 @@ private slots:
     }
 };
 
-QTEST_GUILESS_MAIN(DrawingTest)
-#include "drawing_test.moc"
+QTEST_GUILESS_MAIN(RenderTest)
+#include "render_test.moc"

@@ -88,7 +88,7 @@ std::string flawOf(const Scene& scene, bool hasCycles) {
 
 }  // namespace
 
-class GraphDrawingTest : public QObject {
+class DiagramTest : public QObject {
     Q_OBJECT
 
 private slots:
@@ -173,7 +173,7 @@ private slots:
 
     void opensSubgraphsAndFunctions() {
         GraphBuilder builder;
-        builder.input("x", "2").input("flag", "", "bool");
+        builder.input("x", "2").input("flag", "", ElementType::Bool);
         const GraphPtr branch = GraphBuilder().node("t", "Tanh", {"x"}).output("t").shared();
         builder.node("chosen", "If", {"flag"}, {{"then_branch", branch}, {"else_branch", branch}});
         GraphBuilder body;
@@ -214,5 +214,5 @@ private slots:
     }
 };
 
-QTEST_GUILESS_MAIN(GraphDrawingTest)
-#include "graph_drawing_test.moc"
+QTEST_GUILESS_MAIN(DiagramTest)
+#include "diagram_test.moc"

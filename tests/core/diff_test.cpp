@@ -55,7 +55,7 @@ Lines linesOf(const ModelDiff& diff) {
 Lines findingsOf(const Model& model) {
     Progress progress;
     Lines lines;
-    for (const Finding& finding : checkHealth(model, progress))
+    for (const Diagnostic& finding : checkHealth(model, progress))
         lines.push_back(std::string(nameOf(finding.severity)) + " " + finding.check + " " + finding.path + " " +
                         (finding.cell ? formatIndex(*finding.cell) : "-"));
     return lines;
@@ -67,7 +67,7 @@ Model recordOf(Children fields) {
 
 }  // namespace
 
-class ComparingTest : public QObject {
+class DiffTest : public QObject {
     Q_OBJECT
 
 private slots:
@@ -265,5 +265,5 @@ private slots:
     }
 };
 
-QTEST_GUILESS_MAIN(ComparingTest)
-#include "comparing_test.moc"
+QTEST_GUILESS_MAIN(DiffTest)
+#include "diff_test.moc"

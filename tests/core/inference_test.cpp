@@ -20,7 +20,7 @@ std::string typeIn(const GraphTypes& types, const std::string& value) {
 
 Names checksOf(const GraphTypes& types) {
     Names checks;
-    for (const GraphFinding& finding : types.findings)
+    for (const Diagnostic& finding : types.findings)
         checks.push_back(finding.check);
     return checks;
 }
@@ -41,7 +41,7 @@ Names changesOf(const GraphBuilder& a, const GraphBuilder& b) {
 
 }  // namespace
 
-class ShapesTest : public QObject {
+class InferenceTest : public QObject {
     Q_OBJECT
 
 private slots:
@@ -68,7 +68,7 @@ private slots:
     void aLoopWhoseBodyMayStopItHasAnOpenLength() {
         const auto lengthWith = [](const std::string& op) {
             GraphBuilder body;
-            body.input("turn", "", "i64").input("going", "", "bool").node("next", op, {"going"});
+            body.input("turn", "", ElementType::I64).input("going", "", ElementType::Bool).node("next", op, {"going"});
             body.output("next").output("turn");
             GraphBuilder builder;
             builder.weight("turns", tensorOf(DType::I64, {}, {3}));
@@ -161,5 +161,5 @@ private slots:
     }
 };
 
-QTEST_GUILESS_MAIN(ShapesTest)
-#include "shapes_test.moc"
+QTEST_GUILESS_MAIN(InferenceTest)
+#include "inference_test.moc"
