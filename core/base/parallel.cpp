@@ -1,25 +1,33 @@
 #include "core/base/parallel.h"
 
-#include <sched.h>
+#include "core/base/error.h"
+#include "core/base/platform/system.h"
 
-#include <algorithm>
 #include <atomic>
 #include <exception>
-#include <thread>
-#include <utility>
-#include <vector>
+#include <tuple>
 
 namespace ember {
 namespace {
 
 std::atomic<unsigned> chosenThreadCount = 0;
-thread_local bool insideParallelFor = false;
+thread_local bool isInTeam = false;
 
-unsigned availableCores() {
-    cpu_set_t cores;
-    if (sched_getaffinity(0, sizeof cores, &cores) == 0)
-        return CPU_COUNT(&cores);
-    return std::max(1U, std::thread::hardware_concurrency());
+/// The functions of platform/openmp.c. Without them, all work stays on its caller's thread.
+struct OpenMp {
+    SharedLibrary file{"ember_openmp", "1"};
+    void (*runOnThreads)(unsigned count, void (*work)(void*), void* data) = nullptr;
+    void (*setDefaultThreads)(unsigned count) = nullptr;
+
+    OpenMp() {
+        file.find("emberRunOnThreads", runOnThreads);
+        file.find("emberSetDefaultThreads", setDefaultThreads);
+    }
+};
+
+const OpenMp& openMp() {
+    static const OpenMp loaded;
+    return loaded;
 }
 
 }  // namespace
@@ -34,19 +42,38 @@ unsigned threadCount() {
     return chosen != 0 ? chosen : cores;
 }
 
-void parallelFor(std::size_t count, const std::function<void(std::size_t, unsigned)>& work) {
-    const std::size_t workers = insideParallelFor ? 1 : std::min<std::size_t>(count, threadCount());
-    if (workers <= 1) {
-        for (std::size_t item = 0; item < count; ++item)
-            work(item, 0);
-        return;
-    }
+void onEveryThread(const std::function<void()>& work) {
+    if (isInTeam || threadCount() == 1 || openMp().runOnThreads == nullptr)
+        return work();
+    // OpenMP orders the start and the end already, but where ThreadSanitizer cannot see it.
+    struct Team {
+        std::atomic<const std::function<void()>*> work;
+        std::atomic<int> finished;
+    } team;
+    team.work.store(&work, std::memory_order_release);
+    const auto takePart = [](void* data) {
+        Team& shared = *static_cast<Team*>(data);
+        isInTeam = true;
+        (*shared.work.load(std::memory_order_acquire))();
+        isInTeam = false;
+        shared.finished.fetch_add(1, std::memory_order_release);
+    };
+    // Always all of them: OpenMP ends the threads that a smaller team leaves out.
+    openMp().runOnThreads(threadCount(), takePart, &team);
+    std::ignore = team.finished.load(std::memory_order_acquire);
+}
 
+void parallelFor(std::size_t count, const std::function<void(std::size_t, unsigned)>& work) {
+    if (count == 1)
+        work(0, 0);
+    if (count <= 1)
+        return;
+    std::atomic<unsigned> workers = 0;
     std::atomic<std::size_t> next = 0;
     std::atomic<bool> failed = false;
     std::exception_ptr firstFailure;
-    const auto drain = [&](unsigned worker) {
-        insideParallelFor = true;
+    onEveryThread([&] {
+        const unsigned worker = workers++;
         try {
             for (std::size_t item = next++; item < count && !failed; item = next++)
                 work(item, worker);
@@ -54,16 +81,16 @@ void parallelFor(std::size_t count, const std::function<void(std::size_t, unsign
             if (!failed.exchange(true))
                 firstFailure = std::current_exception();
         }
-        insideParallelFor = false;
-    };
-    {
-        std::vector<std::jthread> threads;
-        for (unsigned worker = 1; worker < workers; ++worker)
-            threads.emplace_back(drain, worker);
-        drain(0);
-    }
+    });
     if (firstFailure)
         std::rethrow_exception(firstFailure);
+}
+
+void shareThreadsWithLibraries() {
+    if (openMp().setDefaultThreads == nullptr)
+        fail(ErrorCode::Unsupported, "OpenMP cannot be loaded: " + openMp().file.failure(),
+             "Install Emberscope again, with its folder lib/emberscope.");
+    openMp().setDefaultThreads(threadCount());
 }
 
 }  // namespace ember

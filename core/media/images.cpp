@@ -1,7 +1,6 @@
 #include "core/media/images.h"
 
 #include "core/base/error.h"
-#include "core/api/inputs.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>
@@ -10,7 +9,7 @@
 #include <cmath>
 #include <ranges>
 
-namespace ember::runtime {
+namespace ember::media {
 namespace {
 
 constexpr std::size_t longestSide = 1 << 13;
@@ -68,7 +67,7 @@ Picture padded(const Picture& picture, std::size_t width, std::size_t height) {
 
 /// The layout, and how many axes at the end of the shape hold one picture.
 std::optional<std::pair<ImageLayout, std::size_t>> guessLayout(const ValueType& type) {
-    if (!type.shape || type.shape->empty() || type.shape->size() > 4 || type.element == "bool")
+    if (!type.shape || type.shape->empty() || type.shape->size() > 4 || type.element == ElementType::Bool)
         return std::nullopt;
     Shape sizes;
     for (const Dimension& axis : *type.shape | std::views::reverse)
@@ -123,7 +122,7 @@ Tensor inputFromPicture(const Picture& picture, const Value& input, const ImageO
              "Give a tensor in a .npy file.");
     const auto& [layout, pictureAxes] = *guess;
     const Picture seen = fitted(picture, layout, options);
-    const DType dtype = dtypeNamed(input.type.element).value_or(DType::F32);
+    const DType dtype = dtypeOf(input.type.element).value_or(DType::F32);
     if (dtype == DType::I8)
         fail(ErrorCode::InvalidArgument,
              fmt::format("the input '{}' is i8, which cannot hold pixels of up to 255", input.name),
@@ -141,7 +140,9 @@ Tensor inputFromPicture(const Picture& picture, const Value& input, const ImageO
         values[layout.channelsLast ? index - colour + channel : channel * area + index / seen.channels] =
             kindOf(dtype) == Kind::Float ? (pixel / 255 - preset.mean[colour]) / preset.deviation[colour] : pixel;
     }
-    Shape shape = concreteShapeOf(input);
+    Shape shape;
+    for (const Dimension& axis : *input.type.shape)
+        shape.push_back(axis.size.value_or(1));
     if (pictureAxes == 3) {
         shape[shape.size() - (layout.channelsLast ? 3 : 2)] = seen.height;
         shape[shape.size() - (layout.channelsLast ? 2 : 1)] = seen.width;
@@ -151,4 +152,4 @@ Tensor inputFromPicture(const Picture& picture, const Value& input, const ImageO
     return strided(tensorOf(dtype, {values.size()}, values), shape, strides, 0);
 }
 
-}  // namespace ember::runtime
+}  // namespace ember::media

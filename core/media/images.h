@@ -1,9 +1,9 @@
 #pragma once
 
-#include "core/model/graph.h"
 #include "core/media/preprocessor.h"
+#include "core/model/graph.h"
 
-namespace ember::runtime {
+namespace ember::media {
 
 /// The first is the default.
 std::span<const Normalisation> normalisations();
@@ -34,4 +34,4 @@ Picture fitted(const Picture& picture, const ImageLayout& layout, const ImageOpt
 /// A batch of a fixed size is filled with copies.
 Tensor inputFromPicture(const Picture& picture, const Value& input, const ImageOptions& options);
 
-}  // namespace ember::runtime
+}  // namespace ember::media

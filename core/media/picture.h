@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <vector>
 
-namespace ember::runtime {
+namespace ember::media {
 
 inline constexpr Limit picturePixels{"pixels in a picture", 1 << 28};
 
@@ -41,4 +41,4 @@ Picture resized(const Picture& picture, std::size_t width, std::size_t height, F
 /// A black picture of that size, with this one laid on it and cut to it.
 Picture placed(const Picture& picture, std::size_t width, std::size_t height, std::ptrdiff_t left, std::ptrdiff_t top);
 
-}  // namespace ember::runtime
+}  // namespace ember::media

@@ -10,7 +10,7 @@
 
 #include <algorithm>
 
-namespace ember::runtime {
+namespace ember::media {
 namespace {
 
 using namespace std::string_view_literals;
@@ -69,9 +69,9 @@ private:
 
 Magick loadMagick() {
     constexpr int abiVersion = 3;
-    SharedLibrary file(fmt::format("GraphicsMagick-Q{}", QuantumDepth), abiVersion);
+    SharedLibrary file(fmt::format("GraphicsMagick-Q{}", QuantumDepth), std::to_string(abiVersion));
     if (!file.failure().empty())
-        file = SharedLibrary("GraphicsMagick", abiVersion);
+        file = SharedLibrary("GraphicsMagick", std::to_string(abiVersion));
     Magick loaded;
 #define EMBER_FIND(name)                                                                                               \
     if (!file.find(#name, loaded.name))                                                                                \
@@ -211,7 +211,7 @@ Picture decodePicture(ByteSpan content) {
 }
 
 Picture readPicture(const std::filesystem::path& file) {
-    return orThrow(attempt([&] { return decodePicture(mapFile(file).span()); }, file.string()));
+    return inFile(file.string(), [&] { return decodePicture(mapFile(file).span()); });
 }
 
-}  // namespace ember::runtime
+}  // namespace ember::media

@@ -1,11 +1,11 @@
-#include "core/runtime/kernels/interpolation.h"
 #include "core/media/picture.h"
+#include "core/tensor/interpolation.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-namespace ember::runtime {
+namespace ember::media {
 namespace {
 
 /// Pillow sums in fixed point, and its results depend on that.
@@ -99,4 +99,4 @@ Picture placed(const Picture& picture, std::size_t width, std::size_t height, st
     return result;
 }
 
-}  // namespace ember::runtime
+}  // namespace ember::media

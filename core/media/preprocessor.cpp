@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-namespace ember::runtime {
+namespace ember::media {
 namespace {
 
 namespace fs = std::filesystem;
@@ -16,16 +16,19 @@ using Json = nlohmann::json;
 constexpr Limit configBytes{"bytes in a preprocessor's config", 1 << 20};
 constexpr Limit side{"pixels on a side of a picture", 1 << 12};
 
-[[noreturn]] void refuse(const fs::path& file, std::string_view remedy, const std::string& why = {}) {
+/// `option` takes the place of the step that the file asks for.
+[[noreturn]] void refuse(const fs::path& file, Option option, const std::string& why = {}) {
     fail({.code = ErrorCode::Unsupported,
           .file = file.string(),
           .cause = "pictures cannot be prepared as this file says" + (why.empty() ? why : ": " + why),
-          .remedy = std::string(remedy)});
+          .remedy =
+              option == Option::Fit ? "Choose how the picture gets its size." : "Choose how its pixels become floats.",
+          .option = option});
 }
 
 /// Calls `read` with the file's settings, of which those that are null count as absent.
 template <typename Read>
-auto withSettings(const fs::path& file, std::string_view remedy, Read read) {
+auto withSettings(const fs::path& file, Option option, Read read) {
     const Bytes bytes = mapFile(file);
     configBytes.check(bytes.size());
     try {
@@ -37,7 +40,7 @@ auto withSettings(const fs::path& file, std::string_view remedy, Read read) {
     } catch (const Json::exception& error) {
         // The library puts its own code for the error first, in brackets.
         const std::string text = error.what();
-        refuse(file, remedy, text.substr(text.find(' ') + 1));
+        refuse(file, option, text.substr(text.find(' ') + 1));
     }
 }
 
@@ -84,8 +87,7 @@ fs::path preprocessorBeside(const fs::path& model) {
 }
 
 Picture resizedAsStated(const Picture& picture, const fs::path& preprocessor) {
-    constexpr std::string_view remedy = "Choose how the picture gets its size (--fit).";
-    return withSettings(preprocessor, remedy, [&](const Json& settings) {
+    return withSettings(preprocessor, Option::Fit, [&](const Json& settings) {
         // Pillow's numbers for the two.
         constexpr int bilinear = 2;
         constexpr int bicubic = 3;
@@ -97,7 +99,7 @@ Picture resizedAsStated(const Picture& picture, const fs::path& preprocessor) {
             const bool isEdge = size.is_number() ? keepsProportions(settings) : size.contains("shortest_edge");
             if ((resample != bilinear && resample != bicubic) || size.contains("longest_edge") ||
                 settings.contains("max_size") || settings.value("keep_aspect_ratio", false))
-                refuse(preprocessor, remedy);
+                refuse(preprocessor, Option::Fit);
             const auto [width, height] = sidesOf(isEdge && size.is_object() ? size.at("shortest_edge") : size);
             const double kept = settings.value("crop_pct", 0.0);
             // From this size on, ConvNeXt's processor stretches in place of cropping.
@@ -119,10 +121,9 @@ Picture resizedAsStated(const Picture& picture, const fs::path& preprocessor) {
 }
 
 Normalisation statedNormalisation(const fs::path& preprocessor) {
-    constexpr std::string_view remedy = "Choose how its pixels become floats (--normalise).";
-    return withSettings(preprocessor, remedy, [&](const Json& settings) {
+    return withSettings(preprocessor, Option::Normalise, [&](const Json& settings) {
         if (settings.value("rescale_offset", false) || settings.value("include_top", false))
-            refuse(preprocessor, remedy);
+            refuse(preprocessor, Option::Normalise);
         const double white =
             settings.value("do_rescale", true) ? 255 * settings.value("rescale_factor", 1 / 255.0) : 255;
         const bool normalises = settings.value("do_normalize", settings.contains("image_mean"));
@@ -140,8 +141,8 @@ Normalisation statedNormalisation(const fs::path& preprocessor) {
 }
 
 bool statesBgr(const fs::path& preprocessor) {
-    return withSettings(preprocessor, "Choose how its pixels become floats (--normalise).",
+    return withSettings(preprocessor, Option::Normalise,
                         [](const Json& settings) { return settings.value("do_flip_channel_order", false); });
 }
 
-}  // namespace ember::runtime
+}  // namespace ember::media

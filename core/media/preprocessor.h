@@ -4,7 +4,7 @@
 
 #include <array>
 
-namespace ember::runtime {
+namespace ember::media {
 
 /// A channel's value becomes (pixel / 255 − mean) / deviation. The figures are in RGB order.
 struct Normalisation {
@@ -23,4 +23,4 @@ Picture resizedAsStated(const Picture& picture, const std::filesystem::path& pre
 Normalisation statedNormalisation(const std::filesystem::path& preprocessor);
 bool statesBgr(const std::filesystem::path& preprocessor);
 
-}  // namespace ember::runtime
+}  // namespace ember::media

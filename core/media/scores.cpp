@@ -6,7 +6,7 @@
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
-#include "core/formats/carton/package.h"
+#include "core/model/package.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -15,7 +15,7 @@
 #include <cmath>
 #include <numeric>
 
-namespace ember::runtime {
+namespace ember::media {
 namespace {
 
 using Json = nlohmann::json;
@@ -111,12 +111,11 @@ std::vector<std::string> labelsFor(std::uint64_t classes, std::vector<std::strin
 }
 
 std::vector<std::string> readLabels(const std::filesystem::path& file) {
-    return orThrow(attempt([&] { return labelsOfFile(file); }, file.string()));
+    return inFile(file.string(), [&] { return labelsOfFile(file); });
 }
 
 std::vector<std::string> labelsOf(const Model& model) {
-    const carton::Package* package = carton::packageOf(model);
-    std::vector<std::string> labels = package != nullptr ? package->labels() : std::vector<std::string>();
+    std::vector<std::string> labels = model.package ? model.package->labels() : std::vector<std::string>();
     if (const std::string* text = textOf(findChild(model.metadata, "labels")); text != nullptr && labels.empty()) {
         for (const std::string_view line : split(*text, '\n'))
             labels.emplace_back(line);
@@ -124,4 +123,4 @@ std::vector<std::string> labelsOf(const Model& model) {
     return labels;
 }
 
-}  // namespace ember::runtime
+}  // namespace ember::media

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-namespace ember::runtime {
+namespace ember::media {
 
 struct Score {
     std::uint64_t index = 0;
@@ -28,4 +28,4 @@ std::vector<std::string> labelsFor(std::uint64_t classes, std::vector<std::strin
 /// Those that a model carries: in its package, or a line each under the metadata key "labels", as a sketch leaves them.
 std::vector<std::string> labelsOf(const Model& model);
 
-}  // namespace ember::runtime
+}  // namespace ember::media

@@ -61,27 +61,6 @@ void ActivationCache::keep(const Activation& activation) {
     m_held += size;
 }
 
-std::vector<ActivationSummary> surveyActivations(Session& session, const Inputs& inputs, Progress& progress) {
-    std::vector<ActivationSummary> survey;
-    session.trace(
-        inputs,
-        [&](const Activation& activation) {
-            Progress unwatched;
-            const Tensor& tensor = activation.tensor;
-            survey.push_back(
-                {activation.node, activation.name, tensor.dtype(), tensor.shape(), statisticsOf(tensor, unwatched)});
-            return true;
-        },
-        progress);
-    return survey;
-}
-
-const ActivationSummary* firstNan(const std::vector<ActivationSummary>& survey) {
-    const auto found =
-        std::ranges::find_if(survey, [](const ActivationSummary& each) { return each.statistics.nan > 0; });
-    return found != survey.end() ? &*found : nullptr;
-}
-
 std::vector<NamedTensor> recordActivations(Session& session, const Inputs& inputs, Progress& progress) {
     Spill spill;
     std::vector<NamedTensor> recorded;

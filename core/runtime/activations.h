@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/analysis/statistics/statistics.h"
 #include "core/runtime/session.h"
 
 #include <list>
@@ -30,19 +29,6 @@ private:
     std::list<NamedTensor> m_kept;  ///< The most recently used is last.
     std::atomic<std::uint64_t> m_held = 0;
 };
-
-struct ActivationSummary {
-    std::size_t node = 0;
-    std::string name;
-    DType dtype = DType::F32;
-    Shape shape;
-    Statistics statistics;
-};
-
-/// The range of every value that a node gives, in the order of the run. It keeps none of them.
-std::vector<ActivationSummary> surveyActivations(Session& session, const Inputs& inputs, Progress& progress);
-/// The first value with a NaN in it, or null.
-const ActivationSummary* firstNan(const std::vector<ActivationSummary>& survey);
 
 /// Every value that a node gives. They are spilled to a temporary file, so memory does not limit them.
 std::vector<NamedTensor> recordActivations(Session& session, const Inputs& inputs, Progress& progress);

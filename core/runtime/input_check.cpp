@@ -20,7 +20,8 @@ bool hasShape(const Tensor& tensor, const ValueType& type) {
 
 /// No file format but ONNX's own has types of less than a byte, so those may come widened.
 bool hasElement(const Tensor& tensor, const ValueType& type) {
-    return tensor.hasValues() && (type.element.empty() || tensor.dtype() == describeArray(type.element, {}).dtype);
+    return tensor.hasValues() &&
+           (type.element == ElementType::Unknown || tensor.dtype() == describeArray(type.element, {}).dtype);
 }
 
 std::string describe(const std::vector<Value>& values) {

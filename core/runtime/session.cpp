@@ -3,17 +3,17 @@
 #include "core/base/error.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
-#include "core/graph/weights/bind_weights.h"
 #include "core/graph/operators.h"
+#include "core/graph/weights/bind_weights.h"
 #include "core/runtime/engine/plan.h"
 #include "core/runtime/input_check.h"
 #include "core/runtime/onednn/primitive.h"
-#include "core/runtime/onednn/team.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cfenv>
 #include <chrono>
 #include <list>
 #include <utility>
@@ -22,16 +22,17 @@ namespace ember::runtime {
 namespace {
 
 constexpr std::string_view arithmeticNames[] = {"f32", "bf16", "bf16-simulated"};
-/// Each plan has its own reordered weights. Two serve a run and the look inside it.
-constexpr std::size_t mostPlans = 2;
+constexpr std::size_t mostPlans = 4;
+/// So many bytes of idle buffers outlive a change of shapes, which would otherwise fault new pages in.
+constexpr std::uint64_t sparedBuffers = 8 << 20;
 
 /// Binding puts a Cast in front for each weight that was retyped. As lazy casts those leave the nodes in their places.
 Graph withCurrentWeights(const Model& model) {
     if (!model.graph)
         fail(ErrorCode::Unsupported, "this model has only weights, and no graph that could be run",
-             "Give it a forward pass: a sketch (--sketch), or an ONNX graph of the same model (--weights).");
-    Diagnostics losses;
-    Graph graph = bindWeights(model, losses);
+             "Give it a forward pass: a sketch, or an ONNX graph of the same model.", Option::Sketch | Option::Weights);
+    Diagnostics notes;
+    Graph graph = bindWeights(model, notes);
     const auto casts = std::span(graph.nodes).first(graph.nodes.size() - model.graph->nodes.size());
     for (const GraphNode& node : casts) {
         const Tensor stored = std::ranges::find(graph.initializers, node.inputs[0], &Initializer::name)->tensor;
@@ -56,7 +57,8 @@ void checkSupport(const Graph& graph) {
         for (const Value& value : *values) {
             const ValueType& type = value.type;
             const bool isTensor = type.form == ValueType::Form::Tensor || type.form == ValueType::Form::Unknown;
-            if (!isTensor || (!type.element.empty() && !attempt([&] { describeArray(type.element, {}); })))
+            if (!isTensor ||
+                (type.element != ElementType::Unknown && !attempt([&] { describeArray(type.element, {}); })))
                 fail(ErrorCode::Unsupported, fmt::format("'{}' is of the type {}", value.name, formatType(type)),
                      "A graph can be run only if its inputs and outputs are tensors of numbers or bools.");
         }
@@ -66,6 +68,17 @@ void checkSupport(const Graph& graph) {
 double medianOf(std::vector<double> values) {
     std::ranges::sort(values);
     return values[values.size() / 2];
+}
+
+/// Whether any thread has computed with NaN, or made one, since the last call.
+bool takeInvalidFlags() {
+    std::atomic<bool> raised = false;
+    onEveryThread([&] {
+        if (std::fetestexcept(FE_INVALID) != 0)
+            raised = true;
+        std::feclearexcept(FE_INVALID);
+    });
+    return raised;
 }
 
 void verifyTensorsOf(const Graph& graph) {
@@ -104,11 +117,14 @@ struct Session::State {
     std::string file;
     std::shared_ptr<const Graph> graph;
     SessionOptions options;
-    std::vector<std::string> notes;
-    Program program;
+    Diagnostics notes;
     std::shared_ptr<Memory> memory;
+    std::atomic<std::uint64_t> packedWeightCount = 0;
 
     std::timed_mutex turn;
+    Program program;
+    std::vector<bool> givenInputs;  ///< The others count as weights in all that follows.
+    std::map<Purpose, Plan> folded;
     std::list<std::pair<std::string, Plan>> plans;  ///< By the types that they are for; the latest is first.
 
     /// One call's hold on the session.
@@ -124,25 +140,45 @@ struct Session::State {
         while (!lock.try_lock_for(std::chrono::milliseconds(20)))
             progress.checkCancelled();
         checkInputTypes(*graph, inputs);
-        onednn::adoptThreadCount();
-        Run run{std::move(lock), {*memory, progress, options}, inputs};
+        shareThreadsWithLibraries();
+        Run run{std::move(lock), {*memory, progress, packedWeightCount, options}, inputs};
         for (const Value& input : graph->inputs) {
             const auto given = inputs.find(input.name);
             run.inputs.push_back(given != inputs.end() ? arrayOf(given->second, progress) : Array());
-            if (given != inputs.end() && !input.type.element.empty())
+            if (given != inputs.end() && input.type.element != ElementType::Unknown)
                 run.inputs.back().packed = describeArray(input.type.element, {}).packed;
         }
         return run;
     }
 
+    const Plan& foldedFor(Run& run, Purpose purpose) {
+        std::vector<bool> given;
+        std::vector<std::optional<Known>> inputs;
+        for (const Array& input : run.inputs) {
+            given.push_back(input.isTensor());
+            inputs.push_back(input.isTensor() ? std::optional(Known()) : std::nullopt);
+        }
+        // An input that is given in place of its default, or no longer is, changes what the weights are.
+        if (!folded.empty() && given != givenInputs) {
+            program = lower(graph);
+            folded.clear();
+            plans.clear();
+        }
+        givenInputs = given;
+        if (!folded.contains(purpose)) {
+            folded.emplace(purpose, foldWeights(program, inputs, purpose, run.state));
+            memory->trim();
+        }
+        return folded.at(purpose);
+    }
+
     Plan& planFor(Run& run, Purpose purpose) {
         run.state.options.fuse = options.fuse && purpose == Purpose::Outputs;
         std::string key = fmt::format("{} {}", static_cast<int>(purpose), threadCount());
-        std::vector<std::optional<Known>> types;
+        std::vector<Known> types;
         for (const Array& input : run.inputs) {
-            key += input.isTensor() ? fmt::format(", {} {}", input.typeName(), formatDims(input.dims)) : ",";
-            types.push_back(input.isTensor() ? std::optional(Known{describeArray(input.typeName(), input.dims)})
-                                             : std::nullopt);
+            key += input.isTensor() ? fmt::format(", {} {}", idOf(input.elementType()), formatDims(input.dims)) : ",";
+            types.push_back({input.type()});
         }
         const auto found = std::ranges::find_if(plans, [&](const auto& each) { return each.first == key; });
         if (found != plans.end()) {
@@ -151,8 +187,9 @@ struct Session::State {
             if (plans.size() == mostPlans)
                 plans.pop_back();
             run.state.progress.begin("Planning the run");
-            plans.emplace_front(key, makePlan(program, types, purpose, run.state));
-            memory->trim();
+            Plan plan = bindShapes(foldedFor(run, purpose), types, purpose, run.state);
+            plans.emplace_front(key, std::move(plan));
+            memory->trim(sparedBuffers);
         }
         return plans.front().second;
     }
@@ -177,10 +214,10 @@ struct Session::State {
     std::vector<NamedTensor> outputsOf(const Inputs& inputs, Progress& progress) {
         Run run = begin(inputs, progress);
         Plan& plan = planFor(run, Purpose::Outputs);
-        onednn::takeInvalidFlags();
+        takeInvalidFlags();
         std::vector<Array> outputs = carryOut(plan, run);
         // A fused ReLU turns NaN into zero, but the processor has noticed it.
-        if (run.state.mayHideNan && onednn::takeInvalidFlags())
+        if (run.state.mayHideNan && takeInvalidFlags())
             outputs = carryOut(planFor(run, Purpose::Watching), run);
         std::vector<NamedTensor> named;
         for (std::size_t index = 0; index < outputs.size(); ++index) {
@@ -236,21 +273,19 @@ Session::Session(const Model& model, const SessionOptions& options) : m_state(st
     state.file = model.origin.file;
     state.options = options;
     state.memory = std::make_shared<Memory>(options.memoryLimit);
-    orThrow(attempt(
-        [&] {
-            state.graph = std::make_shared<const Graph>(withCurrentWeights(model));
-            checkSupport(*state.graph);
-            state.program = lower(state.graph);
-        },
-        state.file));
+    inFile(state.file, [&] {
+        state.graph = std::make_shared<const Graph>(withCurrentWeights(model));
+        checkSupport(*state.graph);
+        state.program = lower(state.graph);
+    });
     if (options.arithmetic == Arithmetic::BF16 && !processorHasBF16()) {
         state.options.arithmetic = Arithmetic::SimulatedBF16;
-        state.notes.emplace_back(
-            "This processor has no bf16 instructions, so their rounding is simulated, which is slower than f32.");
+        state.notes.push_back(noteThat(
+            "This processor has no bf16 instructions, so their rounding is simulated, which is slower than f32."));
     }
     if (const std::int64_t opset = state.graph->opsetOf("").value_or(1); opset > newestOpset)
-        state.notes.push_back(fmt::format("The graph is of opset {}; its operators are run as opset {} defines them.",
-                                          opset, newestOpset));
+        state.notes.push_back(noteThat(fmt::format(
+            "The graph is of opset {}; its operators are run as opset {} defines them.", opset, newestOpset)));
 }
 
 Session::~Session() = default;
@@ -263,12 +298,16 @@ const SessionOptions& Session::options() const {
     return m_state->options;
 }
 
-const std::vector<std::string>& Session::notes() const {
+const Diagnostics& Session::notes() const {
     return m_state->notes;
 }
 
+std::uint64_t Session::packedWeightCount() const {
+    return m_state->packedWeightCount;
+}
+
 void Session::checkInputs(const Inputs& inputs) const {
-    orThrow(attempt([&] { checkInputTypes(graph(), inputs); }, m_state->file));
+    inFile(m_state->file, [&] { checkInputTypes(graph(), inputs); });
 }
 
 std::vector<NamedTensor> Session::run(const Inputs& inputs, Progress& progress) {
@@ -286,11 +325,11 @@ std::vector<NamedTensor> Session::run(const Inputs& inputs, Progress& progress) 
 }
 
 void Session::trace(const Inputs& inputs, const ActivationListener& listener, Progress& progress) {
-    orThrow(attempt([&] { m_state->trace(inputs, listener, progress); }, m_state->file));
+    inFile(m_state->file, [&] { m_state->trace(inputs, listener, progress); });
 }
 
 std::vector<StepProfile> Session::profile(const Inputs& inputs, std::size_t runs, Progress& progress) {
-    return orThrow(attempt([&] { return m_state->profile(inputs, runs, progress); }, m_state->file));
+    return inFile(m_state->file, [&] { return m_state->profile(inputs, runs, progress); });
 }
 
 }  // namespace ember::runtime

@@ -8,8 +8,6 @@
 
 namespace ember::runtime {
 
-// Everything in core/runtime throws its failures; wrap a call in `attempt`.
-
 /// How convolutions and matrix products of f32 values compute. Everything else keeps the graph's own types.
 enum class Arithmetic {
     F32,
@@ -59,7 +57,8 @@ struct MissingOperator {
 };
 std::vector<MissingOperator> missingOperators(const Graph& graph);
 
-/// A graph that is ready to run. The first run on a set of input shapes makes a plan, which later runs reuse.
+/// A graph that is ready to run. The first run loads, folds and packs the weights, which the session then keeps. A run
+/// on new input shapes only makes a plan for them.
 /// Any thread may call it; calls take turns. Each uses up to threadCount() threads, and can be cancelled.
 class Session {
 public:
@@ -71,8 +70,10 @@ public:
     const Graph& graph() const;
     /// The arithmetic is the one in effect.
     const SessionOptions& options() const;
-    /// Whole sentences on what is not done as asked.
-    const std::vector<std::string>& notes() const;
+    /// What is not done as asked.
+    const Diagnostics& notes() const;
+    /// How many times a weight has been packed for a kernel so far.
+    std::uint64_t packedWeightCount() const;
 
     /// Fails with InvalidArgument, naming what was expected and what was given, unless the inputs fit the graph.
     void checkInputs(const Inputs& inputs) const;

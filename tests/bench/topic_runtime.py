@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from harness import Argument, Bench, Measurement, cli, proc_bytes, python
+from harness import Argument, Bench, Measurement, cli, proc_bytes, program, python
 
 sys.path.append(str(Path(__file__).parents[1] / "interop"))
 import real_models
@@ -80,7 +80,18 @@ def compare(bench: Bench, name: str) -> None:
         bench.figure(f"{name}: error of simulated bf16 in the output", f"{error:.2g} of its L2 norm")
 
 
+def new_lengths(bench: Bench) -> None:
+    """Lengths that the session has not seen, around those of the other cases and around a short sentence's."""
+    for threads, tokens, target in ((1, 128, 1.3), (2, 128, 1.3), (2, 32, None)):
+        command = [program("bench_new_lengths"), real_models.path_of("minilm"), str(threads), str(tokens)]
+        first, warm, repacked = subprocess.check_output(command, text=True).split()
+        case = f"minilm, {threads} thread{'s' * (threads > 1)}: a new length near {tokens}"
+        bench.ratio(case, Measurement(float(first)), "warm run", Measurement(float(warm)), target)
+        bench.figure(f"{case}: weights repacked", repacked, "none", repacked == "0")
+
+
 def run(bench: Bench) -> None:
+    new_lengths(bench)
     for name, (_, has_targets) in MODELS.items():
         if has_targets or not bench.quick:
             compare(bench, name)

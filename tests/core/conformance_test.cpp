@@ -6,6 +6,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
+
 using namespace ember;
 using namespace ember::test;
 namespace fs = std::filesystem;
@@ -19,7 +22,7 @@ struct Outcome {
 
 bool hasPlainTensorsOnly(const Graph& graph) {
     const auto isPlain = [](const Value& value) {
-        return value.type.form == ValueType::Form::Tensor && value.type.element != "string";
+        return value.type.form == ValueType::Form::Tensor && value.type.element != ElementType::String;
     };
     return std::ranges::all_of(graph.inputs, isPlain) && std::ranges::all_of(graph.outputs, isPlain);
 }
@@ -27,7 +30,7 @@ bool hasPlainTensorsOnly(const Graph& graph) {
 /// These cases were made before NumPy could hold bf16, and store its bits as u16.
 Tensor tensorIn(const fs::path& folder, std::string_view kind, std::size_t index, const Value& declared) {
     const Tensor tensor = *tensorsOf(open(folder / fmt::format("{}_{}.pb", kind, index))->tree).at(0).node->tensor;
-    return declared.type.element == "bf16" ? Tensor(DType::BF16, tensor.shape(), tensor.source()) : tensor;
+    return declared.type.element == ElementType::BF16 ? Tensor(DType::BF16, tensor.shape(), tensor.source()) : tensor;
 }
 
 /// Empty where there is none.
@@ -121,6 +124,3 @@ private slots:
 
 QTEST_GUILESS_MAIN(ConformanceTest)
 #include "conformance_test.moc"
-
-#include <algorithm>
-#include <cmath>

@@ -1,10 +1,11 @@
 // Pillow and transformers wrote tests/fixtures/pictures; see tests/interop/make_picture_fixtures.py.
+#include "core/api/running/inputs.h"
 #include "core/model/tree.h"
-#include "core/api/inputs.h"
 #include "tests/support/graphs.h"
 
 using namespace ember;
-using namespace ember::runtime;
+using namespace ember::api;
+using namespace ember::media;
 using namespace ember::test;
 using Values = std::vector<double>;
 namespace fs = std::filesystem;
@@ -15,7 +16,7 @@ Values pixelsOf(const Picture& picture) {
     return {picture.pixels.begin(), picture.pixels.end()};
 }
 
-Value inputOf(std::string_view axes, const std::string& element = "f32") {
+Value inputOf(std::string_view axes, ElementType element = ElementType::F32) {
     return GraphBuilder().input("x", axes, element).graph.inputs[0];
 }
 
@@ -103,15 +104,15 @@ private slots:
         const auto outcome = [&] {
             return attempt([&] { return inputFromPicture(sample(), inputOf("1,3,9,13"), options); });
         };
-        QVERIFY_CONTAINS(outcome().error().remedy, "--fit");
+        QCOMPARE(outcome().error().option, Option::Fit);
         options.fit = ImageOptions::Fit::Stretch;
-        QVERIFY_CONTAINS(outcome().error().remedy, "--normalise");
+        QCOMPARE(outcome().error().option, Option::Normalise);
         options.normalisation = "raw";
         QCOMPARE(valuesOf(*outcome()).front(), pixelsOf(sample()).front());
     }
 
     void signedBytesDoNotTakePixels() {
-        QVERIFY(!attempt([] { return inputFromPicture(sample(), inputOf("1,3,9,13", "i8"), {}); }));
+        QVERIFY(!attempt([] { return inputFromPicture(sample(), inputOf("1,3,9,13", ElementType::I8), {}); }));
     }
 };
 

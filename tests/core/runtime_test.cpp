@@ -1,9 +1,10 @@
 // What a session promises beyond the right numbers, which conformance_test and tests/interop judge.
+#include "core/api/running/activation_survey.h"
+#include "core/api/running/comparison.h"
+#include "core/api/running/inputs.h"
 #include "core/base/platform/mapped_file.h"
-#include "core/runtime/activations.h"
-#include "core/api/comparison.h"
-#include "core/api/inputs.h"
 #include "core/media/scores.h"
+#include "core/runtime/activations.h"
 #include "tests/support/graphs.h"
 
 #include <hwy/targets.h>
@@ -13,13 +14,15 @@
 #include <thread>
 
 using namespace ember;
+using namespace ember::api;
+using namespace ember::media;
 using namespace ember::runtime;
 using namespace ember::test;
 using Values = std::vector<double>;
 
 namespace {
 
-Value inputOf(std::string_view axes, const std::string& element = "f32") {
+Value inputOf(std::string_view axes, ElementType element = ElementType::F32) {
     return GraphBuilder().input("x", axes, element).graph.inputs[0];
 }
 
@@ -90,7 +93,7 @@ private slots:
 
     void aFaultWhileRunningNamesItsNode() {
         const Model model = GraphBuilder()
-                                .input("i", "1", "i64")
+                                .input("i", "1", ElementType::I64)
                                 .weight("table", counting({3}))
                                 .node("pick", "Gather", {"table", "i"})
                                 .output("pick")
@@ -152,8 +155,8 @@ private slots:
 
     void anEndlessLoopCanBeCancelled() {
         const GraphPtr body = GraphBuilder()
-                                  .input("turn", "", "i64")
-                                  .input("going", "", "bool")
+                                  .input("turn", "", ElementType::I64)
+                                  .input("going", "", ElementType::Bool)
                                   .input("state", "1")
                                   .output("going")
                                   .output("state")
@@ -184,6 +187,52 @@ private slots:
         const Tensor unfused = Session(block().model(), {.fuse = false}).run(blockInputs(), m_progress)[0].tensor;
         QVERIFY(differenceOf(unfused, fused, {}, m_progress).relL2 < 1e-5);
         QCOMPARE(valuesOf(inputs.at("x")), valuesOf(blockInputs().at("x")));
+    }
+
+    void newShapesRepackNoWeight() {
+        const std::vector<Attribute> padded{{"pads", Ints{1, 1, 1, 1}}};
+        const GraphPtr branch = GraphBuilder()
+                                    .node("turned", "Transpose", {"w"})
+                                    .node("inner", "MatMul", {"rows", "turned"})
+                                    .output("inner")
+                                    .shared();
+        GraphBuilder builder;
+        builder.input("x", "batch,32,length,32")
+            .weight("filters", noise("filters", "32,32,3,3"))
+            .weight("points", noise("points", "32,32,1,1"))
+            .weight("w", noise("w", "32,96"))
+            .weight("bias", noise("bias", "96"))
+            .weight("yes", tensorOf(DType::Bool, {}, {1}))
+            .node("wide", "Conv", {"x", "filters"}, padded)
+            .node("narrow", "Conv", {"wide", "points"})
+            .node("product", "MatMul", {"narrow", "w"})
+            .node("rows", "Add", {"product", "bias"})
+            .node("y", "If", {"yes"}, {{"then_branch", branch}, {"else_branch", branch}})
+            .output("y");
+        for (const Arithmetic arithmetic : {Arithmetic::F32, Arithmetic::BF16, Arithmetic::SimulatedBF16}) {
+            Session session(builder.model(), {.arithmetic = arithmetic});
+            QCOMPARE(session.packedWeightCount(), 0U);
+            for (const char* axes :
+                 {"1,32,32,32", "1,32,33,32", "3,32,7,32", "1,32,1,32", "2,32,40,32", "1,32,32,32"}) {
+                const Inputs inputs{{"x", noise("x", axes)}};
+                const Tensor result = session.run(inputs, m_progress)[0].tensor;
+                QCOMPARE(session.packedWeightCount(), 4U);
+                const Tensor fresh =
+                    Session(builder.model(), {.arithmetic = arithmetic}).run(inputs, m_progress)[0].tensor;
+                QVERIFY(differenceOf(fresh, result, {}, m_progress).relL2 <
+                        (arithmetic == Arithmetic::F32 ? 1e-4 : 1e-2));
+            }
+        }
+    }
+
+    void anInputGivenInPlaceOfItsDefaultIsNoWeight() {
+        GraphBuilder builder;
+        builder.input("x", "1,1").input("w", "1,1").weight("w", tensorOf(DType::F32, {1, 1}, {2}));
+        Session session(builder.node("v", "Neg", {"w"}).node("y", "MatMul", {"x", "v"}).output("y").model());
+        const Tensor three = tensorOf(DType::F32, {1, 1}, {3});
+        QCOMPARE(valuesOf(session.run({{"x", three}}, m_progress)[0].tensor), Values{-6});
+        QCOMPARE(valuesOf(session.run({{"x", three}, {"w", three}}, m_progress)[0].tensor), Values{-9});
+        QCOMPARE(valuesOf(session.run({{"x", three}}, m_progress)[0].tensor), Values{-6});
     }
 
     void ourVectorKernelsAgreeWithOneDnnOnEveryInstructionSet() {
@@ -273,7 +322,7 @@ private slots:
 
     void aSharedAxisTakesItsSizeFromTheInputsThatHaveData() {
         const auto named = [](const char* name, std::string_view axes) {
-            return Value{name, inputOf(axes, "i64").type};
+            return Value{name, inputOf(axes, ElementType::I64).type};
         };
         for (const InputSource& ids : {InputSource{named("ids", "batch,length"), "1 2 3 4 5 6"},
                                        {named("ids", "batch,length"), "[[1, 2, 3], [4, 5, 6]]"},
@@ -338,10 +387,12 @@ private slots:
     void textBecomesATensor() {
         QCOMPARE(inputFromText("1, 2 3,4", inputOf("batch,2")).shape(), (Shape{2, 2}));
         QCOMPARE(inputFromText("[[1], [2], [3]]", inputOf("?,?")).shape(), (Shape{3, 1}));
-        QCOMPARE(valuesOf(inputFromText("true", inputOf("n", "bool"), {{"n", 2}})), (Values{1, 1}));
-        QCOMPARE(inputFromText("9007199254740993", inputOf("1", "i64")).elementText(0), "9007199254740993");
+        QCOMPARE(valuesOf(inputFromText("true", inputOf("n", ElementType::Bool), {{"n", 2}})), (Values{1, 1}));
+        QCOMPARE(inputFromText("9007199254740993", inputOf("1", ElementType::I64)).elementText(0), "9007199254740993");
         for (const char* bad : {"", "1 2 3", "[[1], [2, 3]]", "[1, [2]]", "[1, 2", "1.5", "300", "-1", "one"})
-            QVERIFY2(errorOf([&] { inputFromText(bad, inputOf("2", "u8")); }).code == ErrorCode::InvalidArgument, bad);
+            QVERIFY2(errorOf([&] { inputFromText(bad, inputOf("2", ElementType::U8)); }).code ==
+                         ErrorCode::InvalidArgument,
+                     bad);
     }
 
     void picturesAreFittedAndNormalised() {
@@ -351,12 +402,13 @@ private slots:
         QCOMPARE(planes.shape(), (Shape{2, 3, 1, 2}));
         QCOMPARE(valuesOf(planes), (Values{-1, 1, -1, -1, 1, -1, -1, 1, -1, -1, 1, -1}));
         const Picture bar{3, 1, 1, {10, 20, 30}};
-        const Value square = inputOf("1,3,3,1", "u8");
+        const Value square = inputOf("1,3,3,1", ElementType::U8);
         QCOMPARE(fitted(bar, {1, false, 3, 3}, {.fit = ImageOptions::Fit::Pad}).pixels,
                  (std::vector<std::uint8_t>{0, 0, 0, 10, 20, 30, 0, 0, 0}));
         QCOMPARE(fitted(bar, {1, false, 1, 1}, {.fit = ImageOptions::Fit::Crop, .invert = true}).pixels.at(0), 235);
         QCOMPARE(valuesOf(inputFromPicture(bar, square, {})), (Values{10, 20, 30, 10, 20, 30, 10, 20, 30}));
-        QVERIFY(imageLayoutOf(inputOf("batch,784").type) && !imageLayoutOf(inputOf("batch,tokens", "i64").type));
+        QVERIFY(imageLayoutOf(inputOf("batch,784").type) &&
+                !imageLayoutOf(inputOf("batch,tokens", ElementType::I64).type));
     }
 
     void scoresAreRankedAndLabelled() {

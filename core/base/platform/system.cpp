@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
+#include <thread>
 
 namespace ember {
 namespace {
@@ -58,6 +60,13 @@ std::byte* allocateAligned(std::uint64_t size) {
     return static_cast<std::byte*>(address);
 }
 
+unsigned availableCores() {
+    cpu_set_t cores;
+    if (::sched_getaffinity(0, sizeof cores, &cores) == 0)
+        return CPU_COUNT(&cores);
+    return std::max(1U, std::thread::hardware_concurrency());
+}
+
 void runInBackground() {
     // On Linux niceness belongs to a thread, and new threads inherit it.
     constexpr int niceness = 5;
@@ -68,12 +77,8 @@ bool errorsGoToTerminal() {
     return ::isatty(STDERR_FILENO) != 0;
 }
 
-void setDefaultVariable(const char* name, const char* value) {
-    ::setenv(name, value, 0);
-}
-
-SharedLibrary::SharedLibrary(const std::string& name, int majorVersion)
-    : m_handle(::dlopen(fmt::format("lib{}.so.{}", name, majorVersion).c_str(), RTLD_LAZY | RTLD_LOCAL)) {
+SharedLibrary::SharedLibrary(const std::string& name, const std::string& version)
+    : m_handle(::dlopen(fmt::format("lib{}.so.{}", name, version).c_str(), RTLD_LAZY | RTLD_LOCAL)) {
     if (m_handle == nullptr)
         m_failure = loaderFailure();
 }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-// What the layers above ask of the operating system, other than files and threads.
+// What the layers above ask of the operating system, other than files.
 namespace ember {
 
 /// The bytes that this process can still take without swapping or passing its control group's limit.
@@ -11,20 +11,20 @@ std::uint64_t availableMemory();
 /// Aligned for SIMD, and on huge pages if it is large. `std::free` releases it.
 std::byte* allocateAligned(std::uint64_t size);
 
+/// Those that this process may run on.
+unsigned availableCores();
 /// Lowers the priority of the calling thread, and of the threads that it starts, below the main thread's.
 void runInBackground();
 
 bool errorsGoToTerminal();
 
-/// Sets a variable of the environment that is not set yet. Call it only while there is one thread.
-void setDefaultVariable(const char* name, const char* value);
-
 /// A shared library that is loaded at run time, and stays loaded.
 class SharedLibrary {
 public:
     /// `name` has no prefix or extension: "dnnl".
-    SharedLibrary(const std::string& name, int majorVersion);
+    SharedLibrary(const std::string& name, const std::string& version);
 
+    bool isLoaded() const { return m_handle != nullptr; }
     /// Why the library or the last function was not found.
     const std::string& failure() const { return m_failure; }
 

@@ -11,8 +11,22 @@
 namespace ember::runtime {
 namespace {
 
-constexpr std::pair<std::string_view, DType> packedTypes[] = {
-    {"i4", DType::I8}, {"u4", DType::U8}, {"i2", DType::I8}, {"u2", DType::U8}, {"f4e2m1", DType::F32}};
+/// The dtype that holds a type of less than a byte.
+std::optional<DType> widenedTypeOf(ElementType type) {
+    switch (type) {
+    case ElementType::I4:
+    case ElementType::I2: return DType::I8;
+    case ElementType::U4:
+    case ElementType::U2: return DType::U8;
+    case ElementType::F4E2M1: return DType::F32;
+    default: return std::nullopt;
+    }
+}
+
+[[noreturn]] void refuseType(std::string_view name) {
+    fail(ErrorCode::Unsupported, fmt::format("tensors of type {} cannot be computed with", name),
+         "Only numbers and bools can.");
+}
 
 class ArraySource final : public ByteSource {
 public:
@@ -94,18 +108,16 @@ Array Array::withDims(Dims other) const {
     return result;
 }
 
-Array describeArray(std::string_view element, Dims dims) {
+Array describeArray(ElementType element, Dims dims) {
     elementCount(shapeOf(dims));
-    Array array{.form = Array::Form::Tensor, .dims = std::move(dims)};
-    const auto* packed = std::ranges::find_if(packedTypes, [&](const auto& each) { return each.first == element; });
-    if (packed != std::end(packedTypes))
-        std::tie(array.packed, array.dtype) = *packed;
-    else if (const auto dtype = dtypeNamed(element))
-        array.dtype = *dtype;
-    else
-        fail(ErrorCode::Unsupported, fmt::format("tensors of type {} cannot be computed with", element),
-             "Only numbers and bools can.");
-    return array;
+    const std::optional<DType> widened = widenedTypeOf(element);
+    const std::optional<DType> dtype = widened ? widened : dtypeOf(element);
+    if (!dtype)
+        refuseType(nameOf(element));
+    return {.form = Array::Form::Tensor,
+            .dtype = *dtype,
+            .packed = widened ? element : ElementType::Unknown,
+            .dims = std::move(dims)};
 }
 
 Array sequenceOf(std::vector<Array> items) {
@@ -113,11 +125,11 @@ Array sequenceOf(std::vector<Array> items) {
 }
 
 Array arrayOf(const Tensor& tensor, Progress& progress) {
+    if (!tensor.hasValues())
+        refuseType(tensor.typeName());
     // A quantised tensor is read as the floats that it stands for.
-    const bool isPlain = tensor.hasValues() && std::ranges::none_of(packedTypes, [&](const auto& each) {
-                             return each.first == tensor.typeName();
-                         });
-    Array array = describeArray(isPlain ? nameOf(tensor.dtype()) : tensor.typeName(), dimsOf(tensor.shape()));
+    const ElementType stored = elementTypeOf(tensor);
+    Array array = describeArray(widenedTypeOf(stored) ? stored : elementTypeOf(tensor.dtype()), dimsOf(tensor.shape()));
     const auto bytes = std::make_shared<const Bytes>(tensor.contiguous(progress));
     array.data = const_cast<std::byte*>(bytes->data());
     array.owner = bytes;

@@ -24,7 +24,7 @@ struct Array {
 
     Form form = Form::Absent;
     DType dtype = DType::F32;
-    std::string_view packed;  ///< "i4" and the like, for a type of less than a byte that is held widened.
+    ElementType packed = ElementType::Unknown;  ///< Set for a type of less than a byte that is held widened.
     Dims dims;
     std::byte* data = nullptr;  ///< Row-major unless there is a blocking. Weights in a mapped file may be unaligned.
     std::shared_ptr<const void> owner;
@@ -37,7 +37,8 @@ struct Array {
     Index count() const { return volumeOf(dims); }
     Index elementSize() const { return static_cast<Index>(sizeOf(dtype)); }
     Index byteSize() const { return count() * elementSize(); }
-    std::string_view typeName() const { return packed.empty() ? nameOf(dtype) : packed; }
+    bool isPacked() const { return packed != ElementType::Unknown; }
+    ElementType elementType() const { return isPacked() ? packed : elementTypeOf(dtype); }
     bool isAligned() const { return reinterpret_cast<std::uintptr_t>(data) % sizeOf(dtype) == 0; }
 
     template <typename T>
@@ -48,12 +49,14 @@ struct Array {
     double* doubles() const { return elements<double>(); }
     Index* integers() const { return elements<Index>(); }
     std::byte* addressOf(Index position) const { return data + position * elementSize(); }
+    /// Without the elements.
+    Array type() const { return {.form = form, .dtype = dtype, .packed = packed, .dims = dims}; }
     /// The same row-major elements in another shape.
     Array withDims(Dims other) const;
 };
 
 /// Fails with Unsupported for strings, complex numbers and unknown types.
-Array describeArray(std::string_view element, Dims dims);
+Array describeArray(ElementType element, Dims dims);
 Array sequenceOf(std::vector<Array> items);
 /// Uses the tensor's bytes in place where they are plain.
 Array arrayOf(const Tensor& tensor, Progress& progress);

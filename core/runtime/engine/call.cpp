@@ -1,6 +1,7 @@
 #include "core/runtime/engine/call.h"
 
 #include "core/base/error.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/graph/geometry.h"
 #include "core/graph/inference.h"
 #include "core/graph/topology.h"
@@ -19,7 +20,7 @@ constexpr Index longestList = 1 << 16;
 ValueInfo infoOfArray(const Array& array) {
     if (!array.isTensor())
         return {.form = ValueType::Form::Sequence};
-    ValueInfo info = tensorInfo(std::string(array.typeName()), dimsOf(shapeOf(array.dims)));
+    ValueInfo info = tensorInfo(array.elementType(), SymbolicShape(array.dims.begin(), array.dims.end()));
     const bool isList = array.dtype == DType::I64 && array.rank() == 1;
     const Index most = isList ? longestList : static_cast<Index>(ValueInfo::mostElements);
     if ((array.data == nullptr && array.count() > 0) || array.blocking || array.count() > most)
@@ -75,8 +76,30 @@ const Fusion& Call::fusion() const {
     return m_step.fusion ? *m_step.fusion : none;
 }
 
-bool Call::isConstant(std::size_t index) const {
-    return !has(index) || (index < m_step.constantInputs.size() && m_step.constantInputs[index]);
+Lifetime Call::lifetimeOf(std::size_t index) const {
+    return !has(index) ? Lifetime::Session : index < m_step.lifetimes.size() ? m_step.lifetimes[index] : Lifetime::Run;
+}
+
+Derived& Call::derivedFrom(std::size_t index) {
+    if (m_step.ofWeights && lifetimeOf(index) == Lifetime::Session)
+        return *m_step.ofWeights;
+    if (!m_step.cache.ofConstants)
+        m_step.cache.ofConstants = std::make_shared<Derived>();
+    return *m_step.cache.ofConstants;
+}
+
+const Array& Call::packed(std::size_t index, const std::string& method) {
+    static const Array none;
+    const auto& all = derivedFrom(index).packed;
+    const auto found = all.find({method, fusion().scale});
+    return found != all.end() ? found->second : none;
+}
+
+void Call::keepPacked(std::size_t index, const std::string& method, Array weights) {
+    derivedFrom(index).packed[{method, fusion().scale}] = std::move(weights);
+    ++m_state.packedWeightCount;
+    // With this copy, the file's pages need not stay resident.
+    releasePages({stored(index).data, stored(index).addressOf(stored(index).count())});
 }
 
 const Array& Call::stored(std::size_t index) const {
@@ -99,7 +122,7 @@ const Array& Call::input(std::size_t index) {
 Array Call::as(std::size_t index, DType dtype) {
     if (!isConstant(index))
         return converted(input(index), dtype);
-    Array& kept = m_step.cache.convertedConstants[{index, dtype}];
+    Array& kept = derivedFrom(index).converted[{index, dtype}];
     if (!kept.isTensor())
         kept = converted(input(index), dtype);
     return kept;
@@ -171,7 +194,7 @@ std::vector<Array> inferOutputs(const Step& step, const std::vector<Array>& inpu
     std::vector<Array> types(step.outputs.size());
     for (std::size_t index = 0; index < types.size(); ++index) {
         const auto shape = index < outputs.size() ? fixedShapeOf(outputs[index]) : std::nullopt;
-        if (shape && !outputs[index].element.empty())
+        if (shape && outputs[index].element != ElementType::Unknown)
             types[index] = describeArray(outputs[index].element, dimsOf(*shape));
         else if (step.outputs[index] != noValue)
             return {};
@@ -185,7 +208,7 @@ std::vector<Array> runStep(Step& step, std::vector<Array> inputs, RunState& stat
         const bool passesAnyForm = step.kernel->op == "Identity";
         if (types.empty() && step.kernel->trait != Kernel::Trait::SizesItself && !passesAnyForm)
             types = inferFromValues(step, inputs, state.memory);
-        if (step.bodies.empty())
+        if (step.bodies.empty() && !step.folded)
             validateCache(step.cache, inputs, types);
         const bool isEmpty = !types.empty() && std::ranges::all_of(types, [](const Array& type) {
             return !type.isTensor() || type.count() == 0;

@@ -2,7 +2,10 @@
 
 #include "core/runtime/engine/program.h"
 #include "core/runtime/engine/workspace.h"
+#include "core/runtime/onednn/primitive.h"
 #include "core/runtime/session.h"
+
+#include <atomic>
 
 namespace ember::runtime {
 
@@ -10,10 +13,13 @@ namespace ember::runtime {
 struct RunState {
     Memory& memory;
     Progress& progress;
+    std::atomic<std::uint64_t>& packedWeightCount;
     SessionOptions options;
     bool mayHideNan = false;  ///< A fused activation has run, of which see Eltwise::hidesNan.
     /// How often each random node has drawn, so that the turns of a loop differ and two runs do not.
     std::map<const GraphNode*, std::uint64_t> draws;
+    /// Those that this run has made, for equal layers to share. The key spells all that went into one.
+    std::map<std::string, onednn::PrimitivePtr> primitives;
 };
 
 /// One execution of a step, as its kernel sees it. Asking for an input that is absent fails.
@@ -31,8 +37,9 @@ public:
 
     std::size_t inputCount() const { return m_inputs.size(); }
     bool has(std::size_t index) const { return index < m_inputs.size() && m_inputs[index].form != Array::Form::Absent; }
+    Lifetime lifetimeOf(std::size_t index) const;
     /// Whether it is absent or the same in every run, so that what is derived from it may be kept.
-    bool isConstant(std::size_t index) const;
+    bool isConstant(std::size_t index) const { return lifetimeOf(index) != Lifetime::Run; }
     const Dims& dims(std::size_t index) const { return stored(index).dims; }
     DType dtype(std::size_t index = 0) const { return stored(index).dtype; }
 
@@ -81,9 +88,15 @@ public:
             m_step.cache.prepared = std::make_shared<Prepared>(make());
         return *std::any_cast<const Pointer&>(m_step.cache.prepared);
     }
+    /// The constant input `index` as `method` has packed it for this or an earlier shape; absent if it has not.
+    const Array& packed(std::size_t index, const std::string& method);
+    /// Keeps it for as long as the input stays the same.
+    void keepPacked(std::size_t index, const std::string& method, Array weights);
     void setImplementation(std::string_view name) { m_step.cache.implementation = name; }
 
 private:
+    Derived& derivedFrom(std::size_t index);
+
     Step& m_step;
     std::vector<Array> m_inputs;
     std::vector<Array> m_expected;

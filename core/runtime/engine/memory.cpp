@@ -23,12 +23,14 @@ Memory::~Memory() {
     trim();
 }
 
-void Memory::trim() {
+void Memory::trim(std::uint64_t spared) {
     const std::scoped_lock lock(m_mutex);
-    for (const Block& block : m_idle)
-        std::free(block.address);
-    m_idle.clear();
-    m_idleBytes = 0;
+    auto block = m_idle.begin();
+    for (; m_idleBytes > spared; ++block) {
+        std::free(block->address);
+        m_idleBytes -= block->size;
+    }
+    m_idle.erase(m_idle.begin(), block);
 }
 
 void Memory::checkRoomFor(std::uint64_t size) {

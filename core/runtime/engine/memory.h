@@ -20,8 +20,8 @@ public:
     std::shared_ptr<std::byte> take(std::uint64_t size, Use use = Use::Passing);
     /// Fails with LimitExceeded unless `size` more bytes would fit.
     void checkRoomFor(std::uint64_t size);
-    /// Gives the idle buffers back to the system.
-    void trim();
+    /// Gives the idle buffers back to the system, but for the most recently used `spared` bytes.
+    void trim(std::uint64_t spared = 0);
 
 private:
     struct Block {

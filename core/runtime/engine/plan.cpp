@@ -2,12 +2,14 @@
 
 #include "core/base/error.h"
 #include "core/base/progress.h"
+#include "core/graph/passes/dead_nodes.h"
 #include "core/runtime/fusion/fusion.h"
 #include "core/runtime/kernels/kernels.h"
 #include "core/runtime/onednn/primitive.h"
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_set>
 #include <utility>
 
 namespace ember::runtime {
@@ -19,43 +21,32 @@ bool multipliesByWeights(const Step& step) {
            step.inputs[0] != noValue && step.inputs[1] != noValue;
 }
 
+/// Takes steps in running order, and folds those whose results are constant.
 class Planner {
 public:
-    Planner(const Program& program, Purpose purpose, RunState& state)
-        : m_program(program), m_purpose(purpose), m_state(state) {
-        m_plan.values.resize(program.names.size());
-        m_plan.inputs = program.inputs;
-        m_plan.outputs = program.outputs;
-        m_pendingReads.resize(program.names.size());
-        for (const Step& step : program.steps)
-            countReads(step.inputs);
-        countReads(program.outputs);
-    }
+    /// `plan` has the known values, and no steps yet. What gets folded has that `lifetime`.
+    Planner(Plan& plan, Lifetime lifetime, Purpose purpose, RunState& state)
+        : m_plan(plan), m_lifetime(lifetime), m_purpose(purpose), m_state(state), m_pendingReads(plan.values.size()) {}
 
-    Plan make(const std::vector<std::optional<Known>>& inputs) {
-        std::map<ValueId, Tensor> constants = m_program.constants;
-        for (std::size_t index = 0; index < inputs.size(); ++index) {
-            if (inputs[index]) {
-                m_plan.values[m_plan.inputs[index]] = *inputs[index];
-                constants.erase(m_plan.inputs[index]);
-            }
-        }
+    void addAll(const std::vector<Step>& steps, const std::map<ValueId, Tensor>& constants = {}) {
+        for (const Step& step : steps)
+            countReads(step.inputs);
+        countReads(m_plan.outputs);
         for (const auto& [id, tensor] : constants) {
             if (m_pendingReads[id] > 0)
-                m_plan.values[id] = {arrayOf(tensor, m_state.progress), true};
+                m_plan.values[id] = {arrayOf(tensor, m_state.progress), m_lifetime};
         }
-        for (Step step : m_program.steps) {
+        m_plan.steps.reserve(steps.size());
+        for (Step step : steps) {
             m_state.progress.checkCancelled();
+            if (step.folded) {
+                m_plan.steps.push_back(std::move(step));
+                continue;
+            }
             if (m_state.options.arithmetic == Arithmetic::SimulatedBF16 && multipliesByWeights(step))
                 roundOperands(step);
             add(std::move(step));
         }
-        if (m_purpose == Purpose::Outputs)
-            dropUnneededSteps(m_plan);
-        if (m_purpose == Purpose::Outputs && m_state.options.fuse)
-            fuse(m_plan);
-        noteUses();
-        return std::move(m_plan);
     }
 
 private:
@@ -68,14 +59,15 @@ private:
 
     /// Rounds the operands that the bf16 primitives would: those of convolutions, and of products with weights.
     void roundOperands(Step& step) {
-        const Known& weights = m_plan.values[step.inputs[1]];
-        if (!step.kernel->op.starts_with("Conv") && !weights.isConstant)
+        if (!step.kernel->op.starts_with("Conv") && !m_plan.values[step.inputs[1]].isConstant())
             return;
         for (ValueId& operand : std::span(step.inputs).first(2)) {
+            const Known& known = m_plan.values[operand];
+            // The others wait until their types are known.
+            if (known.isRounded || (m_lifetime == Lifetime::Session && !known.isConstant()))
+                continue;
             const ValueId rounded = m_plan.values.size();
-            m_plan.values.push_back({m_plan.values[operand].array});
-            m_plan.values.back().array.owner = nullptr;
-            m_plan.values.back().array.data = nullptr;
+            m_plan.values.push_back({known.array.type()});
             m_pendingReads.push_back(1);
             add({.node = step.node,
                  .kernel = &bf16Rounding,
@@ -83,75 +75,96 @@ private:
                  .outputs = {rounded},
                  .origins = step.origins,
                  .operation = "rounding to bf16"});
+            m_plan.values[rounded].isRounded = true;
         }
     }
 
     void add(Step step) {
-        std::vector<Array> inputs;
         bool allTyped = true;
         bool allConstant = true;
         for (const ValueId id : step.inputs) {
-            inputs.push_back(id == noValue ? Array() : m_plan.values[id].array);
             allTyped &= id == noValue || m_plan.values[id].isTyped();
-            allConstant &= id == noValue || m_plan.values[id].isConstant;
+            allConstant &= id == noValue || m_plan.values[id].isConstant();
         }
         const Kernel& kernel = *step.kernel;
         const bool needsOnlyTypes = kernel.op == "Shape" || kernel.op == "Size";
         step.folded = (allConstant || (allTyped && needsOnlyTypes)) && step.bodies.empty() &&
                       kernel.trait != Kernel::Trait::Random;
-        try {
-            if (allTyped && !step.folded && kernel.trait != Kernel::Trait::SizesItself)
-                step.types = inferOutputs(step, inputs);
-        } catch (const Failure&) {
-            blame(step);
-        }
-        const std::vector<Array> outputs = step.folded ? runStep(step, std::move(inputs), m_state) : step.types;
-        for (std::size_t index = 0; index < outputs.size(); ++index) {
-            if (step.outputs[index] != noValue)
-                m_plan.values[step.outputs[index]] = {onednn::plain(outputs[index], m_state.memory), step.folded};
-        }
-        step.cache = {};
+        if (step.folded)
+            fold(step);
+        else if (allTyped && kernel.trait != Kernel::Trait::SizesItself)
+            infer(step);
         if (!step.folded || m_purpose == Purpose::Watching)
             return m_plan.steps.push_back(std::move(step));
         for (const ValueId id : step.inputs) {
-            if (id != noValue && --m_pendingReads[id] == 0 && m_plan.values[id].isConstant)
+            if (id != noValue && --m_pendingReads[id] == 0 && m_plan.values[id].isConstant())
                 m_plan.values[id].array = {};
         }
     }
 
-    void noteUses() {
-        std::vector<bool> isUsedLater(m_plan.values.size());
-        for (const ValueId id : m_plan.outputs)
-            isUsedLater[id] = true;
-        for (Step& step : m_plan.steps | std::views::reverse) {
-            for (const ValueId id : step.inputs)
-                step.constantInputs.push_back(id == noValue || m_plan.values[id].isConstant);
-            for (const auto* ids : {&step.outputs, &step.inputs}) {
-                for (const ValueId id : *ids) {
-                    if (id != noValue && !isUsedLater[id]) {
-                        isUsedLater[id] = true;
-                        step.lastUses.push_back(id);
-                    }
+    std::vector<Array> inputsOf(const Step& step) const {
+        std::vector<Array> inputs;
+        inputs.reserve(step.inputs.size());
+        for (const ValueId id : step.inputs)
+            inputs.push_back(id == noValue ? Array() : m_plan.values[id].array);
+        return inputs;
+    }
+
+    void infer(Step& step) {
+        try {
+            step.types = inferOutputs(step, inputsOf(step));
+        } catch (const Failure&) {
+            blame(step);
+        }
+        for (std::size_t index = 0; index < step.types.size(); ++index) {
+            if (step.outputs[index] != noValue)
+                m_plan.values[step.outputs[index]] = {step.types[index]};
+        }
+    }
+
+    void fold(Step& step) {
+        const std::vector<Array> outputs = runStep(step, inputsOf(step), m_state);
+        for (std::size_t index = 0; index < outputs.size(); ++index) {
+            if (step.outputs[index] != noValue)
+                m_plan.values[step.outputs[index]] = {onednn::plain(outputs[index], m_state.memory), m_lifetime};
+        }
+        step.cache = {};
+    }
+
+    Plan& m_plan;
+    Lifetime m_lifetime;
+    Purpose m_purpose;
+    RunState& m_state;
+    std::vector<std::size_t> m_pendingReads;
+};
+
+void noteUses(Plan& plan) {
+    std::vector<bool> isUsedLater(plan.values.size());
+    for (const ValueId id : plan.outputs)
+        isUsedLater[id] = true;
+    for (Step& step : plan.steps | std::views::reverse) {
+        for (const ValueId id : step.inputs)
+            step.lifetimes.push_back(id == noValue ? Lifetime::Session : plan.values[id].lifetime);
+        for (const auto* ids : {&step.outputs, &step.inputs}) {
+            for (const ValueId id : *ids) {
+                if (id != noValue && !isUsedLater[id]) {
+                    isUsedLater[id] = true;
+                    step.lastUses.push_back(id);
                 }
             }
         }
     }
+}
 
-    const Program& m_program;
-    Purpose m_purpose;
-    RunState& m_state;
-    Plan m_plan;
-    std::vector<std::size_t> m_pendingReads;
-};
-
-/// The weights that will be reordered, and the most that the values of known size take at one time.
+/// The weights that are still to be packed, and the most that the values of known size take at one time.
 std::uint64_t estimateMemory(const Plan& plan) {
     std::vector<double> sizes(plan.values.size());
     double weights = 0;
     double live = 0;
     double peak = 0;
     for (const Step& step : plan.steps) {
-        if (multipliesByWeights(step) && step.constantInputs[1] && !step.folded)
+        if (multipliesByWeights(step) && !step.folded && step.lifetimes[1] != Lifetime::Run &&
+            step.ofWeights->packed.empty())
             weights += static_cast<double>(plan.values[step.inputs[1]].array.count()) * sizeof(float);
         for (std::size_t index = 0; index < step.types.size(); ++index) {
             if (step.outputs[index] != noValue)
@@ -168,21 +181,39 @@ std::uint64_t estimateMemory(const Plan& plan) {
 }  // namespace
 
 void dropUnneededSteps(Plan& plan) {
-    std::set<ValueId> needed(plan.outputs.begin(), plan.outputs.end());
-    std::vector<Step> kept;
-    for (std::size_t position = plan.steps.size(); position-- > 0;) {
-        Step& step = plan.steps[position];
-        if (std::ranges::none_of(step.outputs, [&](ValueId id) { return id != noValue && needed.contains(id); }))
-            continue;
-        needed.insert(step.inputs.begin(), step.inputs.end());
-        kept.push_back(std::move(step));
-    }
-    plan.steps.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
+    std::unordered_set<ValueId> needed(plan.outputs.begin(), plan.outputs.end(), 2 * plan.steps.size());
+    const auto isNeeded = [&](const Step& step) {
+        return std::ranges::any_of(step.outputs, [&](ValueId id) { return id != noValue && needed.contains(id); });
+    };
+    removeDeadSteps(plan.steps, needed, isNeeded, [](const Step& step) { return std::span(step.inputs); });
 }
 
-Plan makePlan(const Program& program, const std::vector<std::optional<Known>>& inputs, Purpose purpose,
-              RunState& state) {
-    Plan plan = Planner(program, purpose, state).make(inputs);
+Plan foldWeights(const Program& program, const std::vector<std::optional<Known>>& inputs, Purpose purpose,
+                 RunState& state) {
+    Plan plan{.values = std::vector<Known>(program.names.size()), .inputs = program.inputs, .outputs = program.outputs};
+    std::map<ValueId, Tensor> constants = program.constants;
+    for (std::size_t index = 0; index < inputs.size(); ++index) {
+        if (inputs[index]) {
+            plan.values[plan.inputs[index]] = *inputs[index];
+            constants.erase(plan.inputs[index]);
+        }
+    }
+    Planner(plan, Lifetime::Session, purpose, state).addAll(program.steps, constants);
+    return plan;
+}
+
+Plan bindShapes(const Plan& folded, const std::vector<Known>& inputs, Purpose purpose, RunState& state) {
+    Plan plan{.values = folded.values, .inputs = folded.inputs, .outputs = folded.outputs};
+    for (std::size_t index = 0; index < inputs.size(); ++index) {
+        if (Known& input = plan.values[plan.inputs[index]]; !input.isConstant())
+            input = inputs[index];
+    }
+    Planner(plan, Lifetime::Plan, purpose, state).addAll(folded.steps);
+    if (purpose == Purpose::Outputs && state.options.fuse)
+        fuse(plan);
+    else if (purpose == Purpose::Outputs)
+        dropUnneededSteps(plan);
+    noteUses(plan);
     state.memory.checkRoomFor(estimateMemory(plan));
     return plan;
 }
@@ -196,7 +227,9 @@ std::vector<Array> execute(Plan& plan, const std::vector<Array>& inputs, RunStat
         std::vector<Array> arrays;
         arrays.reserve(ids.size());
         for (const ValueId id : ids)
-            arrays.push_back(id == noValue ? Array() : plan.values[id].isConstant ? plan.values[id].array : values[id]);
+            arrays.push_back(id == noValue                  ? Array()
+                             : plan.values[id].isConstant() ? plan.values[id].array
+                                                            : values[id]);
         return arrays;
     };
     for (std::size_t position = 0; position < plan.steps.size(); ++position) {

@@ -7,15 +7,17 @@ namespace ember::runtime {
 /// What the planner knows of a value: nothing, a tensor's type, or all of it.
 struct Known {
     Array array;
-    bool isConstant = false;
+    Lifetime lifetime = Lifetime::Run;
+    bool isRounded = false;  ///< To bf16, where that is simulated.
 
+    bool isConstant() const { return lifetime != Lifetime::Run; }
     bool isTyped() const { return array.isTensor(); }
 };
 
 /// A plan for watching keeps even the steps that are folded, or that no output needs.
 enum class Purpose { Outputs, Watching };
 
-/// A program made ready for inputs of certain types.
+/// A program on its way to being run: first with its weights folded, and then bound to inputs of certain types.
 struct Plan {
     std::vector<Step> steps;
     std::vector<Known> values;  ///< By ValueId.
@@ -23,10 +25,14 @@ struct Plan {
     std::vector<ValueId> outputs;
 };
 
-/// `inputs` has an entry for each of the program's; nothing leaves an input at its default. Fails with LimitExceeded
-/// where the values whose sizes are known would not fit in memory.
-Plan makePlan(const Program& program, const std::vector<std::optional<Known>>& inputs, Purpose purpose,
-              RunState& state);
+/// Loads the weights, and computes all that follows from them alone. A session does this once. `inputs` has an entry
+/// for each of the program's: a weight, an empty Known for what is given later, or nothing for the input's default.
+Plan foldWeights(const Program& program, const std::vector<std::optional<Known>>& inputs, Purpose purpose,
+                 RunState& state);
+/// Infers the types, folds what follows from the shapes, and fuses steps. The result shares the weights of `folded`,
+/// and whatever kernels derive from them. Fails with LimitExceeded where the values whose sizes are known would not fit
+/// in memory.
+Plan bindShapes(const Plan& folded, const std::vector<Known>& inputs, Purpose purpose, RunState& state);
 
 /// Keeps only the steps that the outputs depend on.
 void dropUnneededSteps(Plan& plan);

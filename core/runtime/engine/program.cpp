@@ -93,6 +93,7 @@ private:
     void addStep(Step step, Scope& scope, std::size_t depth) {
         step.opset = scope.opset;
         step.operation = step.node->op;
+        step.ofWeights = std::make_shared<Derived>();
         step.kernel = findKernel(*step.node, scope.opset);
         require(step.kernel != nullptr, "an operator inside a function cannot be run: " + step.node->op);
         for (const Attribute& attribute : step.node->attributes) {

@@ -7,6 +7,7 @@
 namespace ember::runtime {
 
 class Call;
+struct Plan;
 struct Program;
 
 /// How one operator is computed, in all of its versions.
@@ -50,6 +51,21 @@ struct Fusion {
 using ValueId = std::size_t;
 inline constexpr ValueId noValue = SIZE_MAX;
 
+/// How long a value stays the same.
+enum class Lifetime {
+    Run,
+    Plan,     ///< A constant that follows from the shapes of the inputs.
+    Session,  ///< A weight, or what follows from weights alone.
+};
+
+/// What a kernel has derived from constant inputs, whatever the shapes of the others.
+struct Derived {
+    std::map<std::pair<std::size_t, DType>, Array> converted;  ///< By the input.
+    /// Weights in a kernel's own layout: by the kernel's method, and the scale that was folded into them.
+    std::map<std::pair<std::string, std::vector<double>>, Array> packed;
+    std::map<std::string, std::shared_ptr<const Plan>> bodies;  ///< With their weights folded.
+};
+
 struct Step {
     std::shared_ptr<const GraphNode> node;
     std::int64_t opset = 0;
@@ -59,11 +75,12 @@ struct Step {
     std::map<std::string, std::shared_ptr<const Program>> bodies;  ///< By the attribute's name.
     std::vector<std::size_t> origins;                              ///< Positions in the graph that was lowered.
     std::string operation;
+    std::shared_ptr<Derived> ofWeights;  ///< Shared by the copies of this step in all plans.
 
     // The planner adds these.
     std::shared_ptr<const Fusion> fusion;
-    std::vector<Array> types;  ///< Of the outputs; empty where they depend on the run.
-    std::vector<bool> constantInputs;
+    std::vector<Array> types;         ///< Of the outputs; empty where they depend on the run.
+    std::vector<Lifetime> lifetimes;  ///< Of the inputs.
     std::vector<ValueId> lastUses;
     bool folded = false;
 
@@ -71,7 +88,7 @@ struct Step {
     struct Cache {
         std::vector<Array> types;
         std::any prepared;
-        std::map<std::pair<std::size_t, DType>, Array> convertedConstants;
+        std::shared_ptr<Derived> ofConstants;  ///< Of those that last only as long as the plan.
         std::string implementation;
     } cache;
 };

@@ -1,9 +1,9 @@
 #include "core/runtime/engine/workspace.h"
 
 #include "core/base/error.h"
+#include "core/base/parallel.h"
 #include "core/base/progress.h"
 #include "core/graph/geometry.h"
-#include "core/runtime/onednn/team.h"
 #include "core/tensor/convert.h"
 
 #include <fmt/core.h>
@@ -141,9 +141,10 @@ Array Workspace::fromIntegers(std::span<const std::int64_t> values, Dims dims) {
 
 void Workspace::parallel(Index count, Index cost, const std::function<void(Index, Index)>& work) {
     const Index grain = std::max<Index>(1, costOfRange / std::max<Index>(cost, 1));
-    onednn::shareOut((count + grain - 1) / grain, [&](Index range) {
+    parallelFor((count + grain - 1) / grain, [&](std::size_t range, unsigned /*worker*/) {
         m_progress.checkCancelled();
-        work(range * grain, std::min(count, (range + 1) * grain));
+        const Index begin = static_cast<Index>(range) * grain;
+        work(begin, std::min(count, begin + grain));
     });
 }
 
@@ -279,8 +280,8 @@ Array Workspace::concatenated(const std::vector<Array>& parts, std::size_t axis)
             fits = each == axis || part.dims[each] == dims[each];
         if (!fits && part.count() > 0)
             fail(ErrorCode::InvalidArgument,
-                 fmt::format("tensors of {} {} and {} {} cannot be joined", parts[0].typeName(),
-                             formatDims(parts[0].dims), part.typeName(), formatDims(part.dims)));
+                 fmt::format("tensors of {} {} and {} {} cannot be joined", nameOf(parts[0].elementType()),
+                             formatDims(parts[0].dims), nameOf(part.elementType()), formatDims(part.dims)));
         dims[axis] += fits ? part.dims[axis] : 0;
     }
     Array target = makeLike(parts[0], dims);

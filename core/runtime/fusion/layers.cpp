@@ -144,7 +144,7 @@ void fusePadding(Rewriter& plan, const Step& step) {
     const Dims& dims = pad->types[0].dims;
     const Dims& weights = plan.typeOf(step.inputs[1]).dims;
     const std::size_t rank = dims.size();
-    const Window window = windowOf(*step.node, dimsOf(shapeOf(dims)), {weights.begin() + 2, weights.end()});
+    const Window window = windowOf(*step.node, ember::dimsOf(shapeOf(dims)), {weights.begin() + 2, weights.end()});
     Integers pads(2 * window.size());
     for (std::size_t axis = 0; axis < window.size(); ++axis) {
         pads[axis] = window[axis].padBegin + added[2 + axis];

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace ember::runtime {
 namespace {
@@ -16,7 +17,7 @@ bool changesNothing(const Step& step, const Plan& plan) {
         !(isInert || op == "Cast" || op == "Expand" || step.kernel->trait == Kernel::Trait::View))
         return false;
     const Array& input = plan.values[step.inputs[0]].array;
-    return input.typeName() == step.types[0].typeName() && input.dims == step.types[0].dims;
+    return input.elementType() == step.types[0].elementType() && input.dims == step.types[0].dims;
 }
 
 void bypassIdleSteps(Plan& plan) {
@@ -36,7 +37,7 @@ void bypassIdleSteps(Plan& plan) {
 }  // namespace
 
 bool takesPart(const Step& step) {
-    return step.types.size() == 1 && step.types[0].count() > 0 && step.types[0].typeName() == "f32" &&
+    return step.types.size() == 1 && step.types[0].count() > 0 && step.types[0].elementType() == ElementType::F32 &&
            step.outputs[0] != noValue && (step.opset >= 7 || step.node->find("broadcast") == nullptr);
 }
 
@@ -46,18 +47,18 @@ ValueId otherInput(const Step& step, ValueId id) {
 
 Rewriter::Rewriter(Plan& plan) : m_plan(plan), m_makers(plan.values.size()), m_readers(plan.values.size()) {
     for (const Step& step : plan.steps) {
-        for (const ValueId id : std::set(step.inputs.begin(), step.inputs.end())) {
-            if (id != noValue)
-                m_readers[id].push_back(&step);
+        for (const ValueId id : step.inputs) {
+            if (id != noValue && m_readers[id].last != &step)
+                m_readers[id] = {m_readers[id].count + 1, &step};
         }
         if (!step.outputs.empty() && step.outputs[0] != noValue)
             m_makers[step.outputs[0]] = &step;
     }
     for (const ValueId id : plan.outputs)
-        m_readers[id].push_back(nullptr);
+        m_readers[id] = {m_readers[id].count + 1, nullptr};
 }
 
-std::optional<double> Rewriter::scalarOf(ValueId id) const {
+std::optional<double> Rewriter::scalarOf(const ValueId& id) const {
     if (id == noValue || !isConstant(id) || !typeOf(id).isTensor() || typeOf(id).count() != 1)
         return std::nullopt;
     return realsOf(typeOf(id))[0];
@@ -76,44 +77,26 @@ std::vector<double> Rewriter::listAlong(ValueId id, const Dims& dims, std::size_
     return std::ranges::all_of(values, [](double x) { return std::isfinite(x); }) ? values : std::vector<double>();
 }
 
-const Step* Rewriter::maker(ValueId id, std::string_view op, std::size_t readers) const {
-    const Step* step = id < m_makers.size() && m_readers[id].size() == readers ? m_makers[id] : nullptr;
-    return step != nullptr && takesPart(*step) && (op.empty() || step->kernel->op == op) ? step : nullptr;
+const Step* Rewriter::makerOf(const ValueId& id, std::size_t readers) const {
+    const Step* step = id < m_makers.size() && m_readers[id].count == readers ? m_makers[id] : nullptr;
+    return step != nullptr && takesPart(*step) ? step : nullptr;
 }
 
 const Step* Rewriter::soleReader(ValueId id) const {
-    return id < m_readers.size() && m_readers[id].size() == 1 ? m_readers[id][0] : nullptr;
+    return id < m_readers.size() && m_readers[id].count == 1 ? m_readers[id].last : nullptr;
 }
 
-Product Rewriter::productOf(ValueId id, Parts& parts) const {
-    constexpr std::size_t mostParts = 24;
-    if (const auto scalar = scalarOf(id))
-        return {*scalar};
-    const Step* step = maker(id);
-    return step != nullptr && parts.size() < mostParts ? productOf(*step, parts) : Product{1, {id}};
-}
-
-Product Rewriter::productOf(const Step& step, Parts& parts) const {
-    const std::string_view op = step.kernel->op;
-    const double second = step.inputs.size() == 2 ? scalarOf(step.inputs[1]).value_or(0) : 0;
-    if (op != "Mul" && !(op == "Div" && second != 0) && !(op == "Pow" && (second == 2 || second == 3)))
-        return {1, {step.outputs[0]}};
-    parts.push_back(&step);
-    if (op == "Pow")
-        return {1, std::vector(static_cast<std::size_t>(second), step.inputs[0])};
-    Product product = productOf(step.inputs[0], parts);
-    const Product other = op == "Div" ? Product{1 / second} : productOf(step.inputs[1], parts);
-    product.coefficient *= other.coefficient;
-    product.factors.insert(product.factors.end(), other.factors.begin(), other.factors.end());
-    return product;
+bool Rewriter::averagesLastAxis(const Step& mean) const {
+    Dims dims = typeOf(mean.inputs[0]).dims;
+    return !dims.empty() && std::exchange(dims.back(), 1) > 1 && dims == mean.types[0].dims;
 }
 
 ValueId Rewriter::addConstant(const std::vector<double>& values) {
     const auto floats = std::make_shared<std::vector<float>>(values.begin(), values.end());
-    Array array = describeArray("f32", {std::ssize(values)});
+    Array array = describeArray(ElementType::F32, {std::ssize(values)});
     array.data = reinterpret_cast<std::byte*>(floats->data());
     array.owner = floats;
-    m_plan.values.push_back({std::move(array), true});
+    m_plan.values.push_back({std::move(array), Lifetime::Plan});
     return m_plan.values.size() - 1;
 }
 
@@ -121,13 +104,13 @@ void Rewriter::replace(const Step& last, Step fused, const Parts& parts) {
     fused.outputs = last.outputs;
     fused.types = last.types;
     fused.origins.clear();
-    std::set<std::size_t> seen;
     for (const Step* part : parts) {
         for (const std::size_t origin : part->origins) {
-            if (seen.insert(origin).second)
+            if (std::ranges::count(fused.origins, origin) == 0)
                 fused.origins.push_back(origin);
         }
     }
+    m_hasReplaced = true;
     m_plan.steps[&last - m_plan.steps.data()] = std::move(fused);
 }
 
@@ -140,7 +123,8 @@ void fuse(Plan& plan) {
             if (takesPart(step))
                 pattern(rewriter, step);
         }
-        dropUnneededSteps(plan);
+        if (rewriter.hasReplaced())
+            dropUnneededSteps(plan);
     }
 }
 

@@ -1,51 +1,52 @@
 #pragma once
 
+#include "core/graph/passes/patterns.h"
 #include "core/runtime/engine/plan.h"
 
 namespace ember::runtime {
 
-/// The steps that a pattern covers.
-using Parts = std::vector<const Step*>;
-
-/// A product of values and a number, however the graph has ordered its Mul, Div and Pow nodes.
-struct Product {
-    double coefficient = 1;
-    std::vector<ValueId> factors;
-
-    /// Exporters round their constants to a few digits.
-    bool hasCoefficient(double wanted) const { return std::abs(coefficient - wanted) <= 2e-5 * std::abs(wanted); }
-};
-
 /// One pass over a plan. A pattern is replaced at its last step; the others are then unread, and are dropped after
 /// the pass. Only steps that give f32 of a known shape take part.
-class Rewriter {
+class Rewriter : public PatternMatcher<Step, ValueId> {
 public:
     explicit Rewriter(Plan& plan);
 
     const Array& typeOf(ValueId id) const { return m_plan.values[id].array; }
-    bool isConstant(ValueId id) const { return id == noValue || m_plan.values[id].isConstant; }
-    /// The value of a constant with one element.
-    std::optional<double> scalarOf(ValueId id) const;
+    bool isConstant(ValueId id) const { return id == noValue || m_plan.values[id].isConstant(); }
+    std::optional<double> scalarOf(const ValueId& id) const override;
     /// A finite constant that broadcasts along one axis of `dims` only, with a value for each index there; else empty.
     std::vector<double> listAlong(ValueId id, const Dims& dims, std::size_t axis) const;
 
-    /// The step that gives a value which just `readers` steps read. Null unless its operator is `op`, if that is given.
-    const Step* maker(ValueId id, std::string_view op = {}, std::size_t readers = 1) const;
     /// The step that gives a value of any type.
     const Step* anyMaker(ValueId id) const { return id < m_makers.size() ? m_makers[id] : nullptr; }
     const Step* soleReader(ValueId id) const;
-    Product productOf(ValueId id, Parts& parts) const;
-    Product productOf(const Step& step, Parts& parts) const;
 
     ValueId addConstant(const std::vector<double>& values);
     /// Puts `fused` in the place of `last`, with its outputs. The first of the parts does the most work.
     void replace(const Step& last, Step fused, const Parts& parts);
+    bool hasReplaced() const { return m_hasReplaced; }
+
+protected:
+    const Step* makerOf(const ValueId& id, std::size_t readers) const override;
+    std::string_view opOf(const Step& step) const override { return step.kernel->op; }
+    const GraphNode& nodeOf(const Step& step) const override { return *step.node; }
+    const std::vector<ValueId>& inputsOf(const Step& step) const override { return step.inputs; }
+    bool averagesLastAxis(const Step& mean) const override;
 
 private:
+    struct Readers {
+        std::size_t count = 0;
+        const Step* last = nullptr;  ///< Null stands for the plan's caller.
+    };
+
     Plan& m_plan;
     std::vector<const Step*> m_makers;
-    std::vector<std::vector<const Step*>> m_readers;  ///< Null stands for the plan's caller.
+    std::vector<Readers> m_readers;
+    bool m_hasReplaced = false;
 };
+
+using Parts = Rewriter::Parts;
+using Product = Rewriter::Product;
 
 bool takesPart(const Step& step);
 /// The input of a step with two that is not `id`.

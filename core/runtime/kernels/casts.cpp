@@ -8,7 +8,7 @@ namespace ember::runtime {
 namespace {
 
 int bitsOf(const Array& type) {
-    return type.packed.empty() ? 8 * static_cast<int>(type.elementSize()) : type.packed[1] - '0';
+    return type.isPacked() ? static_cast<int>(ember::bitsOf(type.packed)) : 8 * static_cast<int>(type.elementSize());
 }
 
 /// The largest finite value of a type of at most a byte, and otherwise infinity.
@@ -46,13 +46,13 @@ Array toPowersOfTwo(Call& call) {
 
 void cast(Call& call) {
     const Array& type = call.expected();
-    if (type.typeName() == call.stored(0).typeName())
+    if (type.elementType() == call.stored(0).elementType())
         return call.give(call.stored(0));
     if (type.dtype == DType::F8E8M0)
         return call.give(toPowersOfTwo(call));
     if (type.isFloat() && bitsOf(type) <= 8)
         return call.give(rounded(call, call.input(0), type, call.attributes().flag("saturate", true)));
-    if (type.packed.empty())
+    if (!type.isPacked())
         return call.give(call.converted(call.input(0), type.dtype));
     const Array whole = call.copied(call.as(0, DType::I64));
     const int spare = 64 - bitsOf(type);
@@ -95,7 +95,7 @@ Array codesOf(Workspace& workspace, Array ratios, const Array& zeroPoint, const 
 
 void quantise(Call& call) {
     const DType ofScale = call.stored(1).isFloat() && call.stored(1).elementSize() > 1 ? call.dtype(1) : DType::F32;
-    const DType precision = describeArray(call.attributes().elementType("precision", nameOf(ofScale)), {}).dtype;
+    const DType precision = describeArray(call.attributes().elementType("precision", elementTypeOf(ofScale)), {}).dtype;
     require(kindOf(precision) == Kind::Float, "its precision must be a type of floats");
     call.give(codesOf(call, combined(call, Binary::Divide, call.as(0, precision), spread(call, 1)),
                       call.has(2) ? spread(call, 2) : Array(), call.expected(),
@@ -151,7 +151,7 @@ Array rounded(Workspace& workspace, const Array& source, const Array& type, bool
         for (double& x : block) {
             if (!isFloat)
                 x = std::isnan(x) ? low : std::rint(std::clamp(x, low, high));
-            else if (!type.packed.empty())
+            else if (type.isPacked())
                 x = nearestFourBitFloat(x);
             else if (saturates)
                 x = std::clamp(x, low, high);

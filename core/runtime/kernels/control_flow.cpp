@@ -16,6 +16,7 @@ public:
         Body& body =
             call.prepared<std::map<std::string, Body>>([] { return std::map<std::string, Body>(); })[attribute];
         body.m_program = call.step().bodies.at(attribute).get();
+        body.m_folded = &call.step().ofWeights->bodies[attribute];
         return body;
     }
 
@@ -24,31 +25,36 @@ public:
     std::vector<Array> run(Call& call, std::vector<Array> inputs) {
         call.progress().checkCancelled();
         require(inputs.size() == m_program->declaredInputs, "its subgraph takes another number of inputs");
-        std::vector<bool> isConstant(inputs.size());
+        std::vector<Lifetime> lifetimes(inputs.size(), Lifetime::Run);
         for (std::size_t index = m_program->firstCapture; inputs.size() < m_program->inputs.size(); ++index) {
             inputs.push_back(call.value(index));
-            isConstant.push_back(call.isConstant(index));
+            lifetimes.push_back(call.lifetimeOf(index));
         }
         const bool fits = m_typed && std::ranges::equal(inputs, m_types, [](const Array& a, const Array& b) {
                               return a.form == b.form && a.dtype == b.dtype && a.dims == b.dims;
                           });
         std::optional<Plan>& plan = fits || !m_typed ? m_typed : m_general;
         if (!plan) {
-            std::vector<std::optional<Known>> known;
+            std::vector<std::optional<Known>> weights;
+            std::vector<Known> known;
             for (std::size_t index = 0; index < inputs.size(); ++index) {
-                const Array& input = inputs[index];
-                const Array type{.form = input.form, .dtype = input.dtype, .packed = input.packed, .dims = input.dims};
-                known.emplace_back(isConstant[index] ? Known{input, true} : m_typed ? Known() : Known{type});
+                const Known constant{inputs[index], lifetimes[index]};
+                const Known type{inputs[index].type()};
+                weights.emplace_back(constant.lifetime == Lifetime::Session ? constant : Known());
+                known.push_back(constant.isConstant() ? constant : m_typed ? Known() : type);
                 if (!m_typed)
-                    m_types.push_back(type);
+                    m_types.push_back(type.array);
             }
-            plan = makePlan(*m_program, known, Purpose::Outputs, call.state());
+            if (!*m_folded)
+                *m_folded = std::make_shared<Plan>(foldWeights(*m_program, weights, Purpose::Outputs, call.state()));
+            plan = bindShapes(**m_folded, known, Purpose::Outputs, call.state());
         }
         return execute(*plan, inputs, call.state());
     }
 
 private:
     const Program* m_program = nullptr;
+    std::shared_ptr<const Plan>* m_folded = nullptr;  ///< Lasts as long as the session.
     std::vector<Array> m_types;
     std::optional<Plan> m_typed;
     std::optional<Plan> m_general;
@@ -80,7 +86,8 @@ Array stackedTurns(Call& call, const std::vector<Array>& turns, const ValueType&
     for (const Dimension& each : declared.shape.value_or(std::vector<Dimension>()))
         dims.push_back(static_cast<Index>(each.size.value_or(0)));
     dims.insert(dims.begin() + resolveAxis(axis, dims.size() + 1), 0);
-    return call.make(describeArray(declared.element.empty() ? "f32" : declared.element, {}).dtype, dims);
+    return call.make(
+        describeArray(declared.element == ElementType::Unknown ? ElementType::F32 : declared.element, {}).dtype, dims);
 }
 
 void branch(Call& call) {

@@ -11,7 +11,7 @@ Index groupsOf(Call& call) {
 }
 
 Window windowFor(Call& call, const Dims& weights, bool transposed = false) {
-    return (transposed ? transposedWindowOf : windowOf)(call.node(), dimsOf(shapeOf(call.dims(0))),
+    return (transposed ? transposedWindowOf : windowOf)(call.node(), ember::dimsOf(shapeOf(call.dims(0))),
                                                         spatialDims(weights));
 }
 
@@ -94,32 +94,54 @@ bool suitsPrimitive(const onednn::ConvolutionShape& shape) {
            });
 }
 
-Array weightsOf(Call& call) {
-    Dims channels(call.dims(1).size(), 1);
-    channels[0] = call.dims(1)[0];
-    return foldedWeights(call, channels);
-}
-
 struct Convolution : Layer {
     std::unique_ptr<Winograd> winograd;
+
+    std::string method() const { return primitive ? primitive->implementation() : "general"; }
 };
+
+/// In the layout that the primitive takes, if there is one.
+Array arrangedWeights(Call& call, const Convolution& layer, bool transposed) {
+    Array weights = foldedFilters(call);
+    if (!layer.primitive)
+        return weights;
+    const Dims& dims = call.dims(1);
+    if (transposed)
+        weights =
+            call.moved(weights.withDims({groupsOf(call), dims[0] / groupsOf(call), dims[1], volumeOf(dims, 2)}), 2, 1);
+    return layer.primitive->arrange(Role::Weights, weights, call.memory());
+}
 
 Convolution prepare(Call& call, bool transposed) {
     const onednn::ConvolutionShape shape = shapeFor(call, transposed);
     const SessionOptions& options = call.state().options;
     const bool bf16 = options.arithmetic == Arithmetic::BF16 && call.dtype() == DType::F32;
+    const onednn::Tail tail{call.fusion().sums, call.fusion().activation};
     Convolution made;
-    if (computeTypeOf(call.dtype()) != DType::F32 || !suitsPrimitive(shape))
+    if (computeTypeOf(call.dtype()) != DType::F32)
         return made;
-    if (options.fuse && !bf16 && call.isConstant(1) && call.isConstant(2))
-        made.winograd = Winograd::make(call, shape);
+    if (call.isConstant(2))
+        made.bias = foldedBias(call, shape.destination[1]);
+    if (suitsPrimitive(shape) && options.fuse && !bf16 && call.isConstant(1) && call.isConstant(2))
+        made.winograd = Winograd::make(call, shape, made.bias);
     if (made.winograd)
-        made.winograd->assign(call, weightsOf(call), foldedBias(call, shape.destination[1]));
-    else
-        made.primitive = onednn::convolution(shape, {call.fusion().sums, call.fusion().activation}, bf16);
+        return made;
+    made.primitive = suitsPrimitive(shape) ? onednn::convolution(shape, tail, bf16) : nullptr;
     if (made.primitive && made.primitive->isReference())
         made.primitive = nullptr;
-    releaseWeights(call);
+    if (!call.isConstant(1))
+        return made;
+    const Array packed = call.packed(1, made.method());
+    if (packed.isTensor() && made.primitive && !made.primitive->takes(packed)) {
+        // The same kernel usually takes the layout that it chose for an earlier shape, if it is asked to.
+        const onednn::PrimitivePtr other = onednn::convolution(shape, tail, bf16, packed);
+        made.primitive = other && other->implementation() == made.method() ? other : made.primitive;
+    }
+    if (made.primitive ? !made.primitive->takes(packed) : !packed.isTensor())
+        call.keepPacked(1, made.method(), arrangedWeights(call, made, transposed));
+    made.weights = call.packed(1, made.method());
+    if (made.primitive)
+        made.weights = made.primitive->arrange(Role::Weights, made.weights, call.memory());
     return made;
 }
 
@@ -129,16 +151,10 @@ void convolution(Call& call) {
     if (layer.winograd)
         return layer.winograd->run(call);
     const bool isSingle = computeTypeOf(call.dtype()) == DType::F32;
-    if (isSingle && (!layer.weights.isTensor() || !call.isConstant(1) || !call.isConstant(2))) {
+    if (isSingle && !call.isConstant(1))
+        layer.weights = arrangedWeights(call, layer, Transposed);
+    if (isSingle && !call.isConstant(2))
         layer.bias = foldedBias(call, call.outputDims()[1]);
-        Array weights = weightsOf(call);
-        if (layer.primitive && Transposed)
-            weights = call.moved(weights.withDims({groupsOf(call), call.dims(1)[0] / groupsOf(call), call.dims(1)[1],
-                                                   volumeOf(call.dims(1), 2)}),
-                                 2, 1);
-        layer.weights = layer.primitive ? layer.primitive->arrange(Role::Weights, weights, call.memory()) : weights;
-        releaseWeights(call);
-    }
     if (layer.primitive)
         return runLayer(call, layer, call.floats(0));
     const Array weights = isSingle ? layer.weights : call.input(1);
@@ -212,7 +228,7 @@ void deformedConvolution(Call& call) {
 }
 
 void columnsToImage(Call& call) {
-    const Window window = windowOf(call.node(), dimsOf(shapeOf(call.outputDims())), call.integers(2));
+    const Window window = windowOf(call.node(), ember::dimsOf(shapeOf(call.outputDims())), call.integers(2));
     Dims windows;
     for (const WindowAxis& axis : window)
         windows.push_back(*axis.output.number());

@@ -1,5 +1,4 @@
 // What convolutions and products with weights have in common: the tail that the planner has merged into them.
-#include "core/base/platform/mapped_file.h"
 #include "core/runtime/kernels/toolkit.h"
 
 #include <algorithm>
@@ -17,6 +16,12 @@ Array foldedWeights(Call& call, const Dims& channels, double factor) {
     return combined(call, Binary::Multiply, weights, call.fromReals(scale, channels, DType::F32));
 }
 
+Array foldedFilters(Call& call) {
+    Dims channels(call.dims(1).size(), 1);
+    channels[0] = call.dims(1)[0];
+    return foldedWeights(call, channels);
+}
+
 Array foldedBias(Call& call, Index channels, double factor) {
     const Fusion& fusion = call.fusion();
     if (!call.has(2) && fusion.shift.empty())
@@ -30,11 +35,6 @@ Array foldedBias(Call& call, Index channels, double factor) {
         bias[channel] = bias[channel] * factor * (fusion.scale.empty() ? 1 : fusion.scale[channel]) +
                         (fusion.shift.empty() ? 0 : fusion.shift[channel]);
     return call.fromReals(bias, {channels}, DType::F32);
-}
-
-void releaseWeights(Call& call) {
-    if (call.isConstant(1))
-        releasePages({call.stored(1).data, call.stored(1).addressOf(call.stored(1).count())});
 }
 
 void runLayer(Call& call, Layer& layer, const Array& source) {

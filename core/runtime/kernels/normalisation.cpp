@@ -1,5 +1,7 @@
 #include "core/runtime/kernels/reductions.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -137,8 +139,11 @@ void layerNorm(Call& call) {
         return call.stored(index).count() == length && call.dims(index).size() <= source.rank() - axis;
     };
     if (source.dtype == DType::F32 && !call.wants(1) && !call.wants(2) && isRow(1) && (!call.has(2) || isRow(2))) {
-        if (auto* primitive = primitiveFor(
-                call, [&] { return onednn::layerNormalisation(source.count() / length, length, epsilonOf(call)); }))
+        const auto make = [&, rows = source.count() / length, epsilon = epsilonOf(call)] {
+            return sharedPrimitive(call, fmt::format("layer norm {} {} {}", rows, length, epsilon),
+                                   [&] { return onednn::layerNormalisation(rows, length, epsilon); });
+        };
+        if (auto* primitive = primitiveFor(call, make))
             return call.give(primitive->run(
                 call.memory(),
                 {{Role::Source, source},

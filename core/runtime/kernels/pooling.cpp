@@ -11,7 +11,7 @@ using onednn::Pooling;
 
 Window windowFor(Call& call) {
     if (!call.node().op.starts_with("Global"))
-        return windowOf(call.node(), dimsOf(shapeOf(call.dims(0))));
+        return windowOf(call.node(), ember::dimsOf(shapeOf(call.dims(0))));
     Window window;
     for (const Index size : spatialDims(call.dims(0)))
         window.push_back({.kernel = size});

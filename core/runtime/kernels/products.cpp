@@ -1,5 +1,7 @@
 #include "core/runtime/kernels/reductions.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -34,30 +36,57 @@ struct LinearForm {
     double beta = 1;
 };
 
+constexpr const char* byMatMul = "matmul";
+constexpr const char* byInnerProduct = "inner product";
+
+onednn::PrimitivePtr productPrimitive(Call& call, std::string_view method, const onednn::ProductShape& shape, bool bf16,
+                                      const Array& packed) {
+    const onednn::Tail tail{call.fusion().sums, call.fusion().activation};
+    std::string key = fmt::format("{} {} {} {} {} {} {} {} {}", method, shape.rows, shape.depth, shape.columns,
+                                  shape.hasBias, bf16, packed.isTensor(), fmt::ptr(packed.blocking.get()), tail.sums);
+    if (const auto& function = tail.activation)
+        key += fmt::format(" {} {} {}", static_cast<int>(function->kind), function->alpha, function->beta);
+    return sharedPrimitive(call, key, [&] {
+        return method == byMatMul ? onednn::matMul(shape, tail, packed)
+                                  : onednn::innerProduct(shape, tail, bf16, packed);
+    });
+}
+
 Layer linearLayer(Call& call, Index rows, Index depth, const LinearForm& form) {
     const bool transposes = form.transposesWeights;
     const Index columns = call.dims(1)[transposes ? 0 : 1];
-    const onednn::Tail tail{call.fusion().sums, call.fusion().activation};
     const bool bf16 = call.state().options.arithmetic == Arithmetic::BF16 && call.dtype() == DType::F32;
     Layer layer{.bias = foldedBias(call, columns, form.beta)};
-    layer.primitive = bf16 ? nullptr : onednn::matMul(rows, depth, columns, layer.bias.isTensor(), tail);
+    const onednn::ProductShape shape{rows, depth, columns, layer.bias.isTensor()};
+    // Left to itself, oneDNN would choose another layout for another number of rows.
+    for (const char* method : {byMatMul, byInnerProduct}) {
+        const Array& packed = call.packed(1, method);
+        layer.primitive = packed.isTensor() ? productPrimitive(call, method, shape, bf16, packed) : nullptr;
+        if (layer.primitive && !layer.primitive->isReference()) {
+            layer.weights = layer.primitive->arrange(Role::Weights, packed, call.memory());
+            return layer;
+        }
+    }
+    layer.primitive = bf16 ? nullptr : productPrimitive(call, byMatMul, shape, bf16, {});
+    const char* method = layer.primitive ? byMatMul : byInnerProduct;
     Dims strides = transposes ? Dims{1, depth} : Dims();
     if (!layer.primitive) {
-        layer.primitive = onednn::innerProduct(rows, depth, columns, layer.bias.isTensor(), tail, bf16);
+        layer.primitive = productPrimitive(call, method, shape, bf16, {});
         strides = transposes ? Dims() : Dims{1, columns};
     }
-    if (layer.primitive)
-        layer.weights = layer.primitive->arrange(
-            Role::Weights, foldedWeights(call, transposes ? Dims{columns, 1} : Dims{columns}, form.alpha),
-            call.memory(), strides);
-    releaseWeights(call);
+    if (!layer.primitive)
+        return layer;
+    if (!layer.primitive->takes(call.packed(1, method))) {
+        const Array weights = foldedWeights(call, transposes ? Dims{columns, 1} : Dims{columns}, form.alpha);
+        call.keepPacked(1, method, layer.primitive->arrange(Role::Weights, weights, call.memory(), strides));
+    }
+    layer.weights = call.packed(1, method);
     return layer;
 }
 
 /// A product with a constant matrix, on a primitive that keeps that in its own layout. Returns whether there is one.
 bool tryLinearLayer(Call& call, const Array& source, const LinearForm& form) {
     const Index depth = source.dims.back();
-
     const Fusion& fusion = call.fusion();
     if (computeTypeOf(source.dtype) != DType::F32 || depth == 0)
         return false;
@@ -97,7 +126,10 @@ void gemm(Call& call) {
 
 Array sumsOfCodes(Call& call, std::size_t second, std::size_t zeroOfA, std::size_t zeroOfB) {
     const auto centre = [&] { return asMatrix(centredCodes(call, second, zeroOfB, 1), false); };
-    const Array b = call.isConstant(second) && call.isConstant(zeroOfB) ? call.prepared<Array>(centre) : centre();
+    const bool isKept = call.isConstant(second) && call.lifetimeOf(zeroOfB) >= call.lifetimeOf(second);
+    if (isKept && !call.packed(second, "centred").isTensor())
+        call.keepPacked(second, "centred", centre());
+    const Array b = isKept ? call.packed(second, "centred") : centre();
     return multipliedCodes(call, asMatrix(centredCodes(call, 0, zeroOfA, 2), true), b);
 }
 

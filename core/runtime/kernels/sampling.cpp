@@ -1,5 +1,5 @@
-#include "core/runtime/kernels/interpolation.h"
 #include "core/runtime/kernels/toolkit.h"
+#include "core/tensor/interpolation.h"
 
 #include <algorithm>
 #include <array>

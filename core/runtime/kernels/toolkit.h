@@ -27,6 +27,15 @@ onednn::Primitive* primitiveFor(Call& call, Make make) {
     return primitive;
 }
 
+/// Equal layers share a primitive, as making one takes about as long as running it. `key` spells all that `make`
+/// depends on.
+template <typename Make>
+onednn::PrimitivePtr sharedPrimitive(Call& call, const std::string& key, Make make) {
+    auto& primitives = call.state().primitives;
+    const auto found = primitives.find(key);
+    return found != primitives.end() ? found->second : primitives.emplace(key, make()).first->second;
+}
+
 /// Whether no element of an f32 array, in any layout, is NaN or above `bound` in magnitude. oneDNN's functions,
 /// maxima and softmax would make a number of NaN.
 bool staysWithin(Workspace& workspace, const Array& floats, float bound = std::numeric_limits<float>::max());
@@ -66,10 +75,10 @@ void giveRequantised(Call& call, const Array& sums, const Array& scaleOfA, const
 // The tail of a convolution or a product; see Fusion.
 /// f32 weights times `factor` and the tail's scale. `channels` is the shape that lines that up with them.
 Array foldedWeights(Call& call, const Dims& channels, double factor = 1);
+/// The same for a convolution.
+Array foldedFilters(Call& call);
 /// The input 2 times `factor`, then scaled and shifted. Absent where there is nothing to add.
 Array foldedBias(Call& call, Index channels, double factor = 1);
-/// Once constant weights have a copy in a better layout, the file's pages need not stay resident.
-void releaseWeights(Call& call);
 /// A primitive with its weights in place.
 struct Layer {
     onednn::PrimitivePtr primitive;

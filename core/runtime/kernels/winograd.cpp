@@ -34,9 +34,28 @@ std::optional<std::pair<float, float>> boundsOf(const std::optional<Eltwise>& fu
     return std::nullopt;
 }
 
+Array transformedFilters(Call& call, Index side) {
+    const Array weights = foldedFilters(call);
+    constexpr Index taps = 9;
+    const Index filters = weights.dims[0];
+    const Index channels = weights.dims[1];
+    const Index size = channels * simd::widestPanel;
+    Array result = call.make(DType::F32, {(side + 2) * (side + 2), filters * channels}, Memory::Use::Lasting);
+    call.parallel(filters / simd::widestPanel, taps * size, [&](Index begin, Index end) {
+        const Array panels = call.make(DType::F32, {taps, size});
+        for (Index part = begin; part < end; ++part) {
+            for (Index tap = 0; tap < taps; ++tap)
+                simd::pack({weights.floats() + part * size * taps + tap, taps, channels * taps}, channels,
+                           simd::widestPanel, panels.floats() + tap * size);
+            simd::transformFilters(side, panels.floats(), size, result.floats() + part * size, filters * channels);
+        }
+    });
+    return result;
+}
+
 }  // namespace
 
-std::unique_ptr<Winograd> Winograd::make(Call& call, const onednn::ConvolutionShape& shape) {
+std::unique_ptr<Winograd> Winograd::make(Call& call, const onednn::ConvolutionShape& shape, const Array& bias) {
     const auto isDense = [](const WindowAxis& axis) {
         return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
     };
@@ -45,32 +64,22 @@ std::unique_ptr<Winograd> Winograd::make(Call& call, const onednn::ConvolutionSh
         !std::ranges::all_of(shape.window, isDense) || !fillsVectors(shape.source[1]) ||
         !fillsVectors(shape.destination[1]) || !boundsOf(call.fusion().activation))
         return nullptr;
+    // Once the weights are transformed, their size of tile serves every shape.
+    const std::string method = "Winograd";
+    if (!call.packed(1, method).isTensor()) {
+        const Index side = tileSideFor(shape.destination, shape.source[1]);
+        if (side == 0)
+            return nullptr;
+        call.keepPacked(1, method, transformedFilters(call, side));
+    }
     auto made = std::make_unique<Winograd>();
-    made->m_side = tileSideFor(shape.destination, shape.source[1]);
-    if (made->m_side == 0)
-        return nullptr;
+    made->m_weights = call.packed(1, method);
+    made->m_side = std::lround(std::sqrt(made->m_weights.dims[0])) - 2;
+    made->m_bias = bias.isTensor() ? bias : call.zeros(DType::F32, {shape.destination[1]});
     made->m_window = shape.window;
     made->m_source = onednn::channelsLast(shape.source);
     made->m_result = onednn::channelsLast(shape.destination);
     return made;
-}
-
-void Winograd::assign(Call& call, const Array& weights, const Array& bias) {
-    constexpr Index taps = 9;
-    const Index filters = weights.dims[0];
-    const Index channels = weights.dims[1];
-    const Index size = channels * simd::widestPanel;
-    m_weights = call.make(DType::F32, {(m_side + 2) * (m_side + 2), filters * channels}, Memory::Use::Lasting);
-    m_bias = bias.isTensor() ? bias : call.zeros(DType::F32, {filters});
-    call.parallel(filters / simd::widestPanel, taps * size, [&](Index begin, Index end) {
-        const Array panels = call.make(DType::F32, {taps, size});
-        for (Index part = begin; part < end; ++part) {
-            for (Index tap = 0; tap < taps; ++tap)
-                simd::pack({weights.floats() + part * size * taps + tap, taps, channels * taps}, channels,
-                           simd::widestPanel, panels.floats() + tap * size);
-            simd::transformFilters(m_side, panels.floats(), size, m_weights.floats() + part * size, filters * channels);
-        }
-    });
 }
 
 void Winograd::run(Call& call) const {

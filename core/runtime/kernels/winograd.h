@@ -8,11 +8,9 @@ namespace ember::runtime {
 /// oneDNN's version works in another layout than its other convolutions, and gains too little to pay for the reorders.
 class Winograd {
 public:
-    /// Null where it does not apply, or would not pay.
-    static std::unique_ptr<Winograd> make(Call& call, const onednn::ConvolutionShape& shape);
+    /// Null where it does not apply, or would not pay. The bias may be absent.
+    static std::unique_ptr<Winograd> make(Call& call, const onednn::ConvolutionShape& shape, const Array& bias);
 
-    /// The weights are row-major f32. The bias may be absent.
-    void assign(Call& call, const Array& weights, const Array& bias);
     /// With the step's tail.
     void run(Call& call) const;
 

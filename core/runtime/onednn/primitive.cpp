@@ -1,14 +1,14 @@
-// The only file that creates primitives, as oneDNN 3 changes how that is done.
 #include "core/runtime/onednn/primitive.h"
 
 #include "core/base/error.h"
 #include "core/runtime/onednn/library.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace ember::runtime::onednn {
 
-using Layout = dnnl_memory_desc_t;
+using Layout = std::shared_ptr<const Descriptor>;
 
 struct Blocking {
     Layout layout;
@@ -20,7 +20,7 @@ struct Primitive::Handles {
         std::shared_ptr<const Blocking> wanted;
         bool isPlain = false;
         std::shared_ptr<dnnl_memory> memory;
-        Layout reordersFrom{};
+        Layout reordersFrom;
         PrimitivePtr reorder;
     };
 
@@ -42,22 +42,35 @@ int argumentOf(Role role) {
     return arguments[static_cast<std::size_t>(role)];
 }
 
-Dims dimsIn(const Layout& layout) {
-    return {layout.dims, layout.dims + layout.ndims};
+Dims dimsOf(const Layout& layout) {
+    const auto dims = dimsIn(library(), layout.get());
+    return {dims.begin(), dims.end()};
+}
+
+dnnl_data_type_t typeOf(const Layout& layout) {
+    return typeIn(library(), layout.get());
+}
+
+std::size_t sizeOf(const Layout& layout) {
+    return library().memory_desc_get_size(layout.get());
+}
+
+Layout makeLayout(auto make, const Dims& dims, dnnl_data_type_t type, auto order) {
+    Layout layout = makeDescriptor(library(), make, static_cast<int>(dims.size()), dims.data(), type, order);
+    check(layout ? dnnl_success : dnnl_invalid_arguments);
+    return layout;
 }
 
 Layout plainLayout(const Dims& dims, const Dims& strides = {}, dnnl_data_type_t type = dnnl_f32) {
-    Layout layout{};
-    check(library().memory_desc_init_by_strides(&layout, static_cast<int>(dims.size()), dims.data(), type,
-                                                strides.empty() ? nullptr : strides.data()));
-    return layout;
+    return makeLayout(library().layoutByStrides, dims, type, strides.empty() ? nullptr : strides.data());
 }
 
 Layout anyLayout(const Dims& dims, dnnl_data_type_t type = dnnl_f32) {
-    Layout layout{};
-    check(library().memory_desc_init_by_tag(&layout, static_cast<int>(dims.size()), dims.data(), type,
-                                            dnnl_format_tag_any));
-    return layout;
+    return makeLayout(library().layoutByTag, dims, type, dnnl_format_tag_any);
+}
+
+Layout weightsLayout(const Array& packed, const Dims& dims, dnnl_data_type_t type = dnnl_f32) {
+    return packed.blocking ? packed.blocking->layout : packed.isTensor() ? plainLayout(dims) : anyLayout(dims, type);
 }
 
 Layout layoutOf(const Array& array) {
@@ -69,15 +82,19 @@ Layout channelsLastLayout(const Dims& dims) {
 }
 
 bool isSame(const Layout& a, const Layout& b) {
-    return library().memory_desc_equal(&a, &b) != 0;
+    return library().memory_desc_equal(a.get(), b.get()) != 0;
 }
 
-dnnl_alg_kind_t algorithmOf(const Eltwise& function) {
+/// The algorithm, alpha and beta.
+std::tuple<dnnl_alg_kind_t, float, float> argumentsOf(const Eltwise& function) {
     constexpr dnnl_alg_kind_t algorithms[] = {dnnl_eltwise_relu,  dnnl_eltwise_clip,      dnnl_eltwise_logistic,
                                               dnnl_eltwise_tanh,  dnnl_eltwise_gelu_erf,  dnnl_eltwise_gelu_tanh,
                                               dnnl_eltwise_swish, dnnl_eltwise_hardswish, dnnl_eltwise_elu,
                                               dnnl_eltwise_exp,   dnnl_eltwise_sqrt};
-    return algorithms[static_cast<std::size_t>(function.kind)];
+    // oneDNN 2 ignores these two, and has them built in.
+    if (function.kind == Eltwise::Kind::HardSwish)
+        return {dnnl_eltwise_hardswish, 1 / 6.0F, 0.5F};
+    return {algorithms[static_cast<std::size_t>(function.kind)], function.alpha, function.beta};
 }
 
 std::shared_ptr<dnnl_primitive_attr> attributesOf(const Tail& tail) {
@@ -91,9 +108,11 @@ std::shared_ptr<dnnl_primitive_attr> attributesOf(const Tail& tail) {
     check(dnnl.post_ops_create(&steps));
     const std::shared_ptr<dnnl_post_ops> ownedSteps(steps, dnnl.post_ops_destroy);
     if (tail.sums)
-        check(dnnl.post_ops_append_sum(steps, 1));
-    if (const auto& function = tail.activation)
-        check(dnnl.post_ops_append_eltwise(steps, 1, algorithmOf(*function), function->alpha, function->beta));
+        check(appendSum(dnnl, steps));
+    if (tail.activation) {
+        const auto [algorithm, alpha, beta] = argumentsOf(*tail.activation);
+        check(appendEltwise(dnnl, steps, algorithm, alpha, beta));
+    }
     check(dnnl.primitive_attr_set_post_ops(attributes, steps));
     return owned;
 }
@@ -104,30 +123,42 @@ PrimitivePtr adopt(dnnl_primitive_desc_t description) {
     const char* name = nullptr;
     check(library().primitive_desc_query(description, dnnl_query_impl_info_str, 0, static_cast<void*>(&name)));
     handles->implementation = std::string("oneDNN ") + name;
-    return std::make_unique<Primitive>(std::move(handles));
+    return std::make_shared<Primitive>(std::move(handles));
 }
 
-/// `described` is what filling in `operation` gave.
-PrimitivePtr create(dnnl_status_t described, const void* operation, const Tail& tail = {}) {
-    dnnl_primitive_desc_t description = nullptr;
-    if (described != dnnl_success || library().primitive_desc_create(&description, operation, attributesOf(tail).get(),
-                                                                     library().engine, nullptr) != dnnl_success)
-        return nullptr;
-    return adopt(description);
+/// An argument of `create` as those of the C function.
+template <typename Argument>
+auto spelled(const Argument& argument) {
+    if constexpr (std::is_same_v<Argument, Layout>)
+        return std::tuple(argument.get());
+    else if constexpr (std::is_same_v<Argument, Dims>)
+        return std::tuple(argument.data());
+    else if constexpr (requires { std::tuple_size<Argument>::value; })
+        return argument;
+    else
+        return std::tuple(argument);
+}
+
+PrimitivePtr create(auto function, const Tail& tail, const auto&... arguments) {
+    const auto attributes = attributesOf(tail);
+    dnnl_primitive_desc_t description =
+        std::apply([&](auto... each) { return describe(library(), function, attributes.get(), each...); },
+                   std::tuple_cat(spelled(arguments)...));
+    return description != nullptr ? adopt(description) : nullptr;
 }
 
 PrimitivePtr reorder(const Layout& from, const Layout& to) {
     const Library& dnnl = library();
     dnnl_primitive_desc_t description = nullptr;
-    check(
-        dnnl.reorder_primitive_desc_create(&description, &from, dnnl.engine, &to, dnnl.engine, attributesOf({}).get()));
+    check(dnnl.reorder_primitive_desc_create(&description, from.get(), dnnl.engine, to.get(), dnnl.engine,
+                                             attributesOf({}).get()));
     return adopt(description);
 }
 
 Array allocate(const Primitive::Handles::Slot& slot, Memory& memory, Memory::Use use = Memory::Use::Passing) {
-    const auto buffer = memory.take(library().memory_desc_get_size(&slot.wanted->layout), use);
+    const auto buffer = memory.take(sizeOf(slot.wanted->layout), use);
     return {.form = Array::Form::Tensor,
-            .dims = dimsIn(slot.wanted->layout),
+            .dims = dimsOf(slot.wanted->layout),
             .data = buffer.get(),
             .owner = buffer,
             .blocking = slot.isPlain ? nullptr : slot.wanted};
@@ -178,11 +209,12 @@ Primitive::Handles::Slot& Primitive::Handles::slot(int argument) {
     if (found.wanted)
         return found;
     const Library& dnnl = library();
-    const Layout& layout = *dnnl.primitive_desc_query_md(description.get(), dnnl_query_exec_arg_md, argument);
+    // It points into the description, which it keeps alive.
+    const Layout layout(description, dnnl.primitive_desc_query_md(description.get(), dnnl_query_exec_arg_md, argument));
     dnnl_memory_t object = nullptr;
-    check(dnnl.memory_create(&object, &layout, dnnl.engine, DNNL_MEMORY_NONE));
+    check(dnnl.memory_create(&object, layout.get(), dnnl.engine, DNNL_MEMORY_NONE));
     found.memory.reset(object, dnnl.memory_destroy);
-    found.isPlain = layout.ndims > 0 && isSame(layout, plainLayout(dimsIn(layout)));
+    found.isPlain = !dimsOf(layout).empty() && isSame(layout, plainLayout(dimsOf(layout)));
     found.wanted = std::make_shared<Blocking>(Blocking{layout, nullptr});
     return found;
 }
@@ -202,14 +234,14 @@ bool Primitive::isReference() const {
 Array Primitive::arrange(Role role, Array array, Memory& memory, const Dims& strides) {
     Handles::Slot& slot = m_handles->slot(argumentOf(role));
     const Layout& wanted = slot.wanted->layout;
-    if (array.dtype != DType::F32 || array.count() != volumeOf(dimsIn(wanted)))
+    if (array.dtype != DType::F32 || array.count() != volumeOf(dimsOf(wanted)))
         fail(ErrorCode::InvalidArgument, "a tensor of shape " + formatDims(array.dims) + " stands where one of " +
-                                             formatDims(dimsIn(wanted)) + " is needed");
+                                             formatDims(dimsOf(wanted)) + " is needed");
     if (array.blocking ? array.blocking == slot.wanted : slot.isPlain && strides.empty())
         return array;
-    const Layout given = array.blocking ? array.blocking->layout : plainLayout(dimsIn(wanted), strides);
+    const Layout given = array.blocking ? array.blocking->layout : plainLayout(dimsOf(wanted), strides);
     if (isSame(given, wanted)) {
-        array.dims = dimsIn(wanted);
+        array.dims = dimsOf(wanted);
         array.blocking = slot.isPlain ? nullptr : slot.wanted;
         return array;
     }
@@ -220,6 +252,11 @@ Array Primitive::arrange(Role role, Array array, Memory& memory, const Dims& str
     Array arranged = allocate(slot, memory, role == Role::Weights ? Memory::Use::Lasting : Memory::Use::Passing);
     execute(*slot.reorder->m_handles, {{DNNL_ARG_FROM, array.data}, {DNNL_ARG_TO, arranged.data}}, memory);
     return arranged;
+}
+
+bool Primitive::takes(const Array& packed) {
+    const Handles::Slot& slot = m_handles->slot(DNNL_ARG_WEIGHTS);
+    return packed.blocking ? isSame(packed.blocking->layout, slot.wanted->layout) : packed.isTensor() && slot.isPlain;
 }
 
 Array Primitive::run(Memory& memory, std::initializer_list<Argument> arguments, Array addend) {
@@ -235,7 +272,7 @@ Array Primitive::run(Memory& memory, std::initializer_list<Argument> arguments, 
     Array result = addend.isTensor() ? arrange(Role::Destination, std::move(addend), memory) : allocate(slot, memory);
     if (result.owner.use_count() > 1) {
         Array copy = allocate(slot, memory);
-        std::memcpy(copy.data, result.data, library().memory_desc_get_size(&slot.wanted->layout));
+        std::memcpy(copy.data, result.data, sizeOf(slot.wanted->layout));
         result = std::move(copy);
     }
     buffers.emplace_back(DNNL_ARG_DST, result.data);
@@ -252,15 +289,14 @@ Array plain(const Array& array, Memory& memory) {
         return array;
     const Blocking& blocking = *array.blocking;
     if (!blocking.toPlain)
-        blocking.toPlain = reorder(blocking.layout, plainLayout(dimsIn(blocking.layout)));
+        blocking.toPlain = reorder(blocking.layout, plainLayout(dimsOf(blocking.layout)));
     return blocking.toPlain->run(memory, {{Role::Source, array}});
 }
 
 std::span<float> storedFloats(const Array& array) {
-    if (array.blocking && array.blocking->layout.data_type != dnnl_f32)
+    if (array.blocking && typeOf(array.blocking->layout) != dnnl_f32)
         return {};
-    const std::size_t size =
-        array.blocking ? library().memory_desc_get_size(&array.blocking->layout) : array.byteSize();
+    const std::size_t size = array.blocking ? sizeOf(array.blocking->layout) : array.byteSize();
     return {array.elements<float>(), size / sizeof(float)};
 }
 
@@ -273,21 +309,14 @@ bool hasBF16() {
     return (static_cast<unsigned>(library().get_effective_cpu_isa()) & needed) == needed;
 }
 
-PrimitivePtr convolution(const ConvolutionShape& shape, const Tail& tail, bool bf16) {
+PrimitivePtr convolution(const ConvolutionShape& shape, const Tail& tail, bool bf16, const Array& packed) {
     const dnnl_data_type_t type = bf16 ? dnnl_bf16 : dnnl_f32;
-    const Layout source = anyLayout(shape.source, type);
-    const Layout weights = anyLayout(shape.weights, type);
-    const Layout bias = shape.hasBias ? plainLayout({shape.destination[1]}) : Layout{};
-    const Layout destination = anyLayout(shape.destination, type);
     const WindowDims window(shape.window);
-    const auto describe = shape.transposed ? library().dilated_deconvolution_forward_desc_init
-                                           : library().dilated_convolution_forward_desc_init;
-    dnnl_convolution_desc_t operation;
-    return create(describe(&operation, inference,
-                           shape.transposed ? dnnl_deconvolution_direct : dnnl_convolution_direct, &source, &weights,
-                           &bias, &destination, window.strides.data(), window.gaps.data(), window.before.data(),
-                           window.after.data()),
-                  &operation, tail);
+    return create(shape.transposed ? library().deconvolution : library().convolution, tail, inference,
+                  shape.transposed ? dnnl_deconvolution_direct : dnnl_convolution_direct, anyLayout(shape.source, type),
+                  weightsLayout(packed, shape.weights, type),
+                  shape.hasBias ? plainLayout({shape.destination[1]}) : nullptr, anyLayout(shape.destination, type),
+                  window.strides, window.gaps, window.before, window.after);
 }
 
 PrimitivePtr channelsLast(const Dims& dims) {
@@ -295,109 +324,76 @@ PrimitivePtr channelsLast(const Dims& dims) {
     return reorder(layout, layout);
 }
 
-PrimitivePtr matMul(Index rows, Index depth, Index columns, bool hasBias, const Tail& tail) {
-    const Layout source = plainLayout({rows, depth});
-    const Layout weights = anyLayout({depth, columns});
-    const Layout bias = hasBias ? plainLayout({1, columns}) : Layout{};
-    const Layout destination = plainLayout({rows, columns});
-    dnnl_matmul_desc_t operation;
+PrimitivePtr matMul(const ProductShape& shape, const Tail& tail, const Array& packed) {
+    const auto [rows, depth, columns, hasBias] = shape;
     PrimitivePtr made =
-        create(library().matmul_desc_init(&operation, &source, &weights, &bias, &destination), &operation, tail);
-    return made && made->implementation().find("brg") != std::string::npos ? std::move(made) : nullptr;
+        create(library().matMul, tail, plainLayout({rows, depth}), weightsLayout(packed, {depth, columns}),
+               hasBias ? plainLayout({1, columns}) : nullptr, plainLayout({rows, columns}));
+    return made && made->implementation().find("brg") != std::string::npos ? made : nullptr;
 }
 
-PrimitivePtr innerProduct(Index rows, Index depth, Index columns, bool hasBias, const Tail& tail, bool bf16) {
+PrimitivePtr innerProduct(const ProductShape& shape, const Tail& tail, bool bf16, const Array& packed) {
+    const auto [rows, depth, columns, hasBias] = shape;
     const dnnl_data_type_t type = bf16 ? dnnl_bf16 : dnnl_f32;
-    const Layout source = plainLayout({rows, depth}, {}, type);
-    const Layout weights = anyLayout({columns, depth}, type);
-    const Layout bias = hasBias ? plainLayout({columns}) : Layout{};
-    const Layout destination = plainLayout({rows, columns});
-    dnnl_inner_product_desc_t operation;
-    return create(
-        library().inner_product_forward_desc_init(&operation, inference, &source, &weights, &bias, &destination),
-        &operation, tail);
+    return create(library().innerProduct, tail, inference, plainLayout({rows, depth}, {}, type),
+                  weightsLayout(packed, {columns, depth}, type), hasBias ? plainLayout({columns}) : nullptr,
+                  plainLayout({rows, columns}));
 }
 
 PrimitivePtr pooling(Pooling kind, const Array& source, const Dims& destination, const Window& window) {
     constexpr dnnl_alg_kind_t algorithms[] = {dnnl_pooling_max, dnnl_pooling_avg_exclude_padding,
                                               dnnl_pooling_avg_include_padding};
     const Layout from = layoutOf(source);
-    const Layout to = anyLayout(destination, from.data_type);
     const WindowDims dims(window);
-    dnnl_pooling_v2_desc_t operation;
-    return create(library().pooling_v2_forward_desc_init(
-                      &operation, inference, algorithms[static_cast<std::size_t>(kind)], &from, &to,
-                      dims.strides.data(), dims.kernel.data(), dims.gaps.data(), dims.before.data(), dims.after.data()),
-                  &operation);
+    return create(library().pooling, {}, inference, algorithms[static_cast<std::size_t>(kind)], from,
+                  anyLayout(destination, typeOf(from)), dims.strides, dims.kernel, dims.gaps, dims.before, dims.after);
 }
 
 PrimitivePtr resampling(bool linear, const Array& source, const Dims& destination) {
     const Layout from = layoutOf(source);
-    const Layout to = anyLayout(destination, from.data_type);
-    dnnl_resampling_desc_t operation;
-    return create(library().resampling_forward_desc_init(&operation, inference,
-                                                         linear ? dnnl_resampling_linear : dnnl_resampling_nearest,
-                                                         nullptr, &from, &to),
-                  &operation);
+    return create(library().resampling, {}, inference, linear ? dnnl_resampling_linear : dnnl_resampling_nearest,
+                  nullptr, from, anyLayout(destination, typeOf(from)));
 }
 
 PrimitivePtr eltwise(const Eltwise& function, const Array& source) {
     const Layout layout = source.blocking ? source.blocking->layout : plainLayout({source.count()});
-    dnnl_eltwise_desc_t operation;
-    return create(library().eltwise_forward_desc_init(&operation, inference, algorithmOf(function), &layout,
-                                                      function.alpha, function.beta),
-                  &operation);
+    const auto [algorithm, alpha, beta] = argumentsOf(function);
+    return create(library().eltwise, {}, inference, algorithm, sourceAndResult(layout.get()), alpha, beta);
 }
 
 PrimitivePtr binary(Binary kind, const Array& source, const Dims& second) {
     constexpr dnnl_alg_kind_t algorithms[] = {dnnl_binary_add, dnnl_binary_sub, dnnl_binary_mul, dnnl_binary_div};
     const Layout first = layoutOf(source);
-    const Layout other = second == source.dims ? first : plainLayout(second);
-    dnnl_binary_desc_t operation;
-    return create(
-        library().binary_desc_init(&operation, algorithms[static_cast<std::size_t>(kind)], &first, &other, &first),
-        &operation);
+    return create(library().binary, {}, algorithms[static_cast<std::size_t>(kind)], first,
+                  second == source.dims ? first : plainLayout(second), first);
 }
 
 PrimitivePtr softmax(Index rows, Index length) {
     const Layout layout = plainLayout({rows, length});
-    dnnl_softmax_v2_desc_t operation;
-    return create(
-        library().softmax_v2_forward_desc_init(&operation, inference, dnnl_softmax_accurate, &layout, &layout, 1),
-        &operation);
+    return create(library().softmax, {}, inference, dnnl_softmax_accurate, layout, layout, 1);
 }
 
 PrimitivePtr reduction(bool mean, Index rows, Index length) {
-    const Layout source = plainLayout({rows, length});
-    const Layout destination = plainLayout({rows, 1});
-    dnnl_reduction_desc_t operation;
-    return create(library().reduction_desc_init(&operation, mean ? dnnl_reduction_mean : dnnl_reduction_sum, &source,
-                                                &destination, 0, 0),
-                  &operation);
+    return create(library().reduction, {}, mean ? dnnl_reduction_mean : dnnl_reduction_sum, plainLayout({rows, length}),
+                  plainLayout({rows, 1}), 0.0F, 0.0F);
 }
 
 PrimitivePtr layerNormalisation(Index rows, Index length, float epsilon) {
     const Layout layout = plainLayout({rows, length});
-    dnnl_layer_normalization_desc_t operation;
-    return create(library().layer_normalization_forward_desc_init(&operation, inference, &layout, nullptr, epsilon,
-                                                                  dnnl_use_scale | dnnl_use_shift),
-                  &operation);
+    return create(library().layerNormalisation, {}, inference, sourceAndResult(layout.get()), nullptr, epsilon,
+                  dnnl_use_scale | dnnl_use_shift);
 }
 
 PrimitivePtr batchNormalisation(const Array& source, float epsilon) {
     const Layout layout = layoutOf(source);
-    dnnl_batch_normalization_desc_t operation;
-    return create(library().batch_normalization_forward_desc_init(
-                      &operation, inference, &layout, epsilon, dnnl_use_global_stats | dnnl_use_scale | dnnl_use_shift),
-                  &operation);
+    return create(library().batchNormalisation, {}, inference, sourceAndResult(layout.get()), epsilon,
+                  dnnl_use_global_stats | dnnl_use_scale | dnnl_use_shift);
 }
 
 PrimitivePtr localResponse(const Array& source, Index size, float alpha, float beta, float bias) {
     const Layout layout = layoutOf(source);
-    dnnl_lrn_desc_t operation;
-    return create(library().lrn_forward_desc_init(&operation, inference, dnnl_lrn_across_channels, &layout, size, alpha,
-                                                  beta, bias),
-                  &operation);
+    return create(library().localResponse, {}, inference, dnnl_lrn_across_channels, sourceAndResult(layout.get()), size,
+                  alpha, beta, bias);
 }
 
 void multiply(Index rows, Index depth, Index columns, MatrixView a, MatrixView b, float* target, Index targetStride) {

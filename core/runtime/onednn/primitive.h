@@ -22,6 +22,8 @@ public:
 
     /// The array in the layout that the role needs. `strides` describe a plain array that is not row-major.
     Array arrange(Role role, Array array, Memory& memory, const Dims& strides = {});
+    /// Whether it reads weights that a primitive has arranged as they are.
+    bool takes(const Array& packed);
     /// A primitive that sums into its destination needs the `addend`, and reuses its buffer if nothing else holds it.
     Array run(Memory& memory, std::initializer_list<Argument> arguments, Array addend = {});
 
@@ -45,7 +47,8 @@ bool hasChannelsLast(const Array& array);
 bool hasBF16();
 
 // The makers give null where oneDNN has no such primitive. An Array stands for its shape and layout.
-using PrimitivePtr = std::unique_ptr<Primitive>;
+// `packed` are weights that an earlier primitive has arranged. Where they are absent, oneDNN chooses their layout.
+using PrimitivePtr = std::shared_ptr<Primitive>;
 
 /// What follows the bias.
 struct Tail {
@@ -61,13 +64,20 @@ struct ConvolutionShape {
     bool transposed = false;
     bool hasBias = false;
 };
-PrimitivePtr convolution(const ConvolutionShape& shape, const Tail& tail, bool bf16);
+PrimitivePtr convolution(const ConvolutionShape& shape, const Tail& tail, bool bf16, const Array& packed = {});
 /// A copy whose source and result have their channels last, for kernels of our own that work in that layout.
 PrimitivePtr channelsLast(const Dims& dims);
+
+struct ProductShape {
+    Index rows = 0;
+    Index depth = 0;
+    Index columns = 0;
+    bool hasBias = false;
+};
 /// The weights are [depth, columns]. Null unless it has the kernels for AVX-512, with which it beats an inner product.
-PrimitivePtr matMul(Index rows, Index depth, Index columns, bool hasBias, const Tail& tail);
+PrimitivePtr matMul(const ProductShape& shape, const Tail& tail, const Array& packed);
 /// The weights are [columns, depth].
-PrimitivePtr innerProduct(Index rows, Index depth, Index columns, bool hasBias, const Tail& tail, bool bf16);
+PrimitivePtr innerProduct(const ProductShape& shape, const Tail& tail, bool bf16, const Array& packed);
 
 enum class Pooling { Max, Average, AverageWithPads };
 PrimitivePtr pooling(Pooling kind, const Array& source, const Dims& destination, const Window& window);
@@ -90,7 +100,7 @@ struct MatrixView {
     Index rowStride;
     Index columnStride = 1;
 };
-/// Sets `target` to a · b. Inside `shareOut` it stays on its thread.
+/// Sets `target` to a · b. Inside `parallelFor` it stays on its thread.
 void multiply(Index rows, Index depth, Index columns, MatrixView a, MatrixView b, float* target, Index targetStride);
 
 }  // namespace ember::runtime::onednn

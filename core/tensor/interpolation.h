@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace ember::runtime {
+namespace ember {
 
 // The weight of a sample at a distance from the point that is wanted.
 
@@ -16,4 +16,4 @@ inline double cubicWeight(double distance, double a = -0.75) {
     return x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : x < 2 ? (((x - 5) * x + 8) * x - 4) * a : 0;
 }
 
-}  // namespace ember::runtime
+}  // namespace ember
