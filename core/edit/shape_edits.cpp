@@ -191,13 +191,11 @@ std::vector<EditKind> shapeEdits() {
     const std::string groups = " With a pattern, each replaces the match, and may use $1.";
     return {
         {"transpose", "Transpose or Permute", "Puts the axes in another order.",
-         Scope::parametersWith({{"axes",
-                                 "Order of the axes",
-                                 Type::Integers,
-                                 {},
-                                 true,
-                                 {},
-                                 "Such as 0, 2, 1; not needed for a matrix."}}),
+         Scope::parametersWith({{.name = "axes",
+                                 .label = "Order of the axes",
+                                 .type = Type::Integers,
+                                 .optional = true,
+                                 .help = "Such as 0, 2, 1; not needed for a matrix."}}),
          transpose, [](const Arguments& given) { return "Transpose " + Scope::describe(given); }},
         {"reshape", "Reshape", "Gives the same elements, in the same order, another shape.",
          Scope::parametersWith(

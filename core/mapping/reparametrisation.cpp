@@ -1,6 +1,7 @@
 #include "core/mapping/reparametrisation.h"
 
 #include "core/model/tree.h"
+#include "core/tensor/convert.h"
 
 #include <algorithm>
 #include <cmath>

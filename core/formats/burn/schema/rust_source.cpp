@@ -4,6 +4,7 @@
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
+#include "core/formats/burn/schema/rust_outline.h"
 
 #include <fmt/core.h>
 
@@ -80,29 +81,29 @@ std::vector<std::size_t> closersOf(const std::vector<std::string_view>& tokens) 
     return closers;
 }
 
-class Parser {
+class Parser : Tokens {
 public:
-    explicit Parser(const RustFile& file) : m_text(file.text), m_tokens(file.tokens) {}
+    explicit Parser(const RustFile& source) : Tokens{&source, 0, source.tokens.size()} {}
 
     void parse(std::vector<RustItem>& items, std::map<std::string, std::string>& constants) {
-        while (m_next < m_tokens.size()) {
+        while (!empty()) {
             const Attributes attributes = readAttributes();
             skipVisibility();
-            const std::size_t start = m_next;
+            const std::size_t start = begin;
             if (attributes.derives != RustItem::Derives::Neither && (peek() == "struct" || peek() == "enum")) {
                 items.push_back(readItem(attributes.derives));
             } else if (peek() == "type") {
                 // Aliases may name anything, so one that we cannot read is of no concern to us.
                 if (auto alias = attempt([this] { return readAlias(); }))
                     items.push_back(std::move(*alias));
-                m_next = start + 1;
+                begin = start + 1;
             } else if (peek() == "const" && peek(2) == ":" && peek(4) == "=" && peek(6) == ";") {
                 constants.try_emplace(std::string(peek(1)), peek(5));
-                m_next += 7;
+                begin += 7;
             } else if (accept("use")) {
                 readRenames(items);
             } else {
-                ++m_next;
+                ++begin;
             }
         }
     }
@@ -113,14 +114,6 @@ private:
         RustMember member;
     };
 
-    std::string_view peek(std::size_t ahead = 0) const {
-        return m_next + ahead < m_tokens.size() ? m_tokens[m_next + ahead] : std::string_view();
-    }
-    bool accept(std::string_view token) {
-        const bool isThere = peek() == token;
-        m_next += isThere ? 1 : 0;
-        return isThere;
-    }
     void expect(std::string_view token) {
         if (!accept(token))
             refuse(fmt::format("'{}'", token));
@@ -128,20 +121,21 @@ private:
     std::string word() {
         if (peek().empty() || !isWordByte(peek()[0]))
             refuse("a name");
-        return std::string(m_tokens[m_next++]);
+        return std::string(take());
     }
     [[noreturn]] void refuse(const std::string& expected) const {
-        fail({.code = ErrorCode::Corrupt,
-              .place = lineAndColumn(m_text, peek().empty() ? m_text.size() : peek().data() - m_text.data()),
-              .cause = fmt::format("this Rust declaration has {} where {} should be",
-                                   peek().empty() ? "its end" : fmt::format("'{}'", peek()), expected),
-              .remedy = "Check that the source compiles, or use a saved file of the model as the template."});
+        fail(
+            {.code = ErrorCode::Corrupt,
+             .place = lineAndColumn(file->text, peek().empty() ? file->text.size() : peek().data() - file->text.data()),
+             .cause = fmt::format("this Rust declaration has {} where {} should be",
+                                  peek().empty() ? "its end" : fmt::format("'{}'", peek()), expected),
+             .remedy = "Check that the source compiles, or use a saved file of the model as the template."});
     }
 
     /// Moves to the first of `stops` that is outside brackets, and returns the tokens on the way.
     std::string skipTo(std::string_view stops) {
         std::string skipped;
-        for (int depth = 0; !peek().empty(); ++m_next) {
+        for (int depth = 0; !peek().empty(); ++begin) {
             const bool isMark = peek().size() == 1;
             if (isMark && depth == 0 && stops.find(peek()) != npos)
                 break;
@@ -155,11 +149,11 @@ private:
     Attributes readAttributes() {
         Attributes attributes;
         while (peek() == "#" && peek(1) == "[") {
-            m_next += 2;
+            begin += 2;
             const std::string_view name = peek();
             const std::string_view argument = peek(2);
             bool inDerive = false;
-            for (int depth = 1; depth > 0 && !peek().empty(); ++m_next) {
+            for (int depth = 1; depth > 0 && !peek().empty(); ++begin) {
                 depth += int{peek() == "["} - int{peek() == "]"};
                 inDerive = inDerive || peek() == "derive";
                 if (inDerive && (peek() == "Module" || peek() == "Record"))
@@ -177,7 +171,7 @@ private:
 
     void skipVisibility() {
         if (accept("pub") && peek() == "(" && (peek(1) == "crate" || peek(1) == "super" || peek(1) == "in")) {
-            ++m_next;
+            ++begin;
             skipTo(")");
             expect(")");
         }
@@ -277,17 +271,13 @@ private:
     }
 
     void readRenames(std::vector<RustItem>& items) {
-        for (; !peek().empty() && peek() != ";"; ++m_next) {
+        for (; !peek().empty() && peek() != ";"; ++begin) {
             if (peek(1) == "as")
                 items.push_back({.form = RustItem::Form::Alias,
                                  .name = std::string(peek(2)),
                                  .members = {{.type = RustType{.name = std::string(peek())}}}});
         }
     }
-
-    std::string_view m_text;
-    const std::vector<std::string_view>& m_tokens;
-    std::size_t m_next = 0;
 };
 
 }  // namespace
