@@ -10,14 +10,15 @@
 namespace ember {
 namespace {
 
+using enum ElementType;
+
 constexpr std::size_t mostFixedOutputs = 5;
 
 }  // namespace
 
 NodeView::NodeView(const GraphNode& node, std::int64_t opset, std::span<const ValueInfo* const> inputs)
     : Attributes(node), node(node), opset(opset), m_inputs(inputs) {
-    outputs.assign(std::max(node.outputs.size(), mostFixedOutputs),
-                   tensorInfo(given(0) ? input(0).element : ElementType::Unknown));
+    outputs.assign(std::max(node.outputs.size(), mostFixedOutputs), tensorInfo(given(0) ? input(0).element : Unknown));
 }
 
 const ValueInfo& NodeView::input(std::size_t index) const {
@@ -87,11 +88,11 @@ std::size_t NodeView::axis(std::int64_t fallback, std::size_t rank) const {
 }
 
 void NodeView::requireOneElementType(std::size_t first, std::size_t end) const {
-    ElementType seen = ElementType::Unknown;
+    ElementType seen = Unknown;
     for (std::size_t index = first; index < std::min(end, inputCount()); ++index) {
-        if (!given(index) || input(index).element == ElementType::Unknown)
+        if (!given(index) || input(index).element == Unknown)
             continue;
-        if (seen != ElementType::Unknown && seen != input(index).element)
+        if (seen != Unknown && seen != input(index).element)
             rejectNode(fmt::format("the inputs must have one dtype, and have {} and {}", nameOf(seen),
                                    nameOf(input(index).element)));
         seen = input(index).element;
@@ -99,13 +100,12 @@ void NodeView::requireOneElementType(std::size_t first, std::size_t end) const {
 }
 
 void NodeView::requireFloats(std::size_t index) const {
-    if (const ElementType element = input(index).element; isInteger(element) || element == ElementType::Bool)
+    if (const ElementType element = input(index).element; isInteger(element) || element == Bool)
         rejectNode(fmt::format("input {} must hold floats, and is {}", index, nameOf(element)));
 }
 
 void NodeView::requireIndices(std::size_t index) const {
-    if (const ElementType element = input(index).element;
-        element != ElementType::Unknown && element != ElementType::I64 && element != ElementType::I32)
+    if (const ElementType element = input(index).element; element != Unknown && element != I64 && element != I32)
         rejectNode(fmt::format("input {} must hold indices, and is {}", index, nameOf(element)));
 }
 

@@ -94,16 +94,14 @@ void collectScalars(const NodePtr& node, const std::string& path, Children& scal
     }
 }
 
-bool formatHoldsScalars(const Model& model) {
-    return model.origin.format.id.empty() || model.origin.format.holds.scalars;
-}
-
 void addScalarChanges(const Model& a, const Model& b, ModelDiff& diff) {
     Children inA;
     Children inB;
     collectScalars(a.tree, {}, inA);
     collectScalars(b.tree, {}, inB);
-    if (a.origin.format != b.origin.format && inA.empty() != inB.empty() && !formatHoldsScalars(inA.empty() ? a : b)) {
+    const FormatInfo& without = (inA.empty() ? a : b).origin.format;
+    if (a.origin.format != b.origin.format && inA.empty() != inB.empty() && !without.id.empty() &&
+        !without.holds.scalars) {
         diff.notes.push_back(
             noteThat(fmt::format("{} has {} of a kind that the other file's format does not store; scalars are "
                                  "not compared.",

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <unordered_map>
 
 namespace ember {
 namespace {
@@ -70,11 +69,8 @@ private:
 class Detailer {
 public:
     Detailer(const Graph& a, const Graph& b, ValuePartners values, const ModelDiff& diff, const Comparer& comparer)
-        : m_values(std::move(values)), m_comparer(comparer) {
-        for (const Initializer& initializer : a.initializers)
-            m_weightsA[initializer.name] = &initializer.tensor;
-        for (const Initializer& initializer : b.initializers)
-            m_weightsB[initializer.name] = &initializer.tensor;
+        : m_values(std::move(values)), m_comparer(comparer), m_weightsA(initializersOf(a)),
+          m_weightsB(initializersOf(b)) {
         for (const DiffRow& row : diff.rows) {
             if (row.a && row.b && !row.transposed && (row.difference || row.status == DiffStatus::Reshaped))
                 m_verdicts[{row.pathA, row.pathB}] = row.difference && row.difference->changed == 0 && !row.retyped;
@@ -131,8 +127,8 @@ private:
 
     ValuePartners m_values;
     const Comparer& m_comparer;
-    std::unordered_map<std::string_view, const Tensor*> m_weightsA;
-    std::unordered_map<std::string_view, const Tensor*> m_weightsB;
+    TensorsByName m_weightsA;
+    TensorsByName m_weightsB;
     std::map<std::pair<std::string_view, std::string_view>, bool> m_verdicts;  ///< Whether two weights are the same.
 };
 

@@ -1,7 +1,7 @@
 #include "core/analysis/diff/graph_matching.h"
 
-#include "core/mapping/fingerprint.h"
 #include "core/graph/topology.h"
+#include "core/mapping/fingerprint.h"
 
 #include <fmt/core.h>
 
@@ -19,9 +19,7 @@ using Pair = std::pair<std::size_t, std::size_t>;
 using Index = std::unordered_map<std::string, std::vector<std::size_t>>;  ///< The first node comes last.
 
 std::vector<std::string_view> inputNames(const Graph& graph) {
-    std::set<std::string_view> stored;
-    for (const Initializer& initializer : graph.initializers)
-        stored.insert(initializer.name);
+    const TensorsByName stored = initializersOf(graph);
     std::vector<std::string_view> names;
     for (const Value& input : graph.inputs) {
         if (!stored.contains(input.name))
@@ -48,10 +46,7 @@ void pairOutputs(const GraphNode& a, const GraphNode& b, ValuePartners& partners
 
 /// One graph, with what the keys of its nodes are made from.
 struct Side {
-    Side(const Graph& graph, Progress& progress) : graph(graph), topology(graph), progress(progress) {
-        for (const Initializer& initializer : graph.initializers)
-            weights[initializer.name] = &initializer.tensor;
-    }
+    Side(const Graph& graph, Progress& progress) : graph(graph), topology(graph), progress(progress) {}
 
     std::optional<std::size_t> producerOf(std::string_view value) const {
         const auto found = topology.producers.find(value);
@@ -103,7 +98,7 @@ struct Side {
     const Graph& graph;
     const Topology topology;
     Progress& progress;
-    std::unordered_map<std::string_view, const Tensor*> weights;
+    const TensorsByName weights = initializersOf(graph);
 };
 
 class Matcher {
@@ -277,6 +272,13 @@ private:
 };
 
 }  // namespace
+
+TensorsByName initializersOf(const Graph& graph) {
+    TensorsByName tensors;
+    for (const Initializer& initializer : graph.initializers)
+        tensors[initializer.name] = &initializer.tensor;
+    return tensors;
+}
 
 NodePartners matchNodes(const Graph& a, const Graph& b, Progress& progress) {
     return Matcher(a, b, progress).run();

@@ -17,4 +17,7 @@ NodePartners matchNodes(const Graph& a, const Graph& b, Progress& progress);
 using ValuePartners = std::unordered_map<std::string_view, std::string_view>;
 ValuePartners matchValues(const Graph& a, const Graph& b, const NodePartners& partners);
 
+using TensorsByName = std::unordered_map<std::string_view, const Tensor*>;
+TensorsByName initializersOf(const Graph& graph);
+
 }  // namespace ember

@@ -4,7 +4,6 @@
 #include "core/graph/topology.h"
 
 #include <algorithm>
-#include <unordered_map>
 #include <utility>
 
 namespace ember {
@@ -15,8 +14,6 @@ class Merger {
 public:
     Merger(const Graph& a, const Graph& b, const NodePartners& partners)
         : m_a(a), m_graph(b), m_partners(matchValues(a, b, partners)), m_taken(valueNames(b)) {
-        for (const Initializer& initializer : a.initializers)
-            m_weights[initializer.name] = &initializer.tensor;
         for (const Value& input : a.requiredInputs()) {
             if (!m_partners.contains(input.name))
                 m_graph.inputs.push_back({adopt(input.name), input.type});
@@ -75,7 +72,7 @@ private:
     ValuePartners m_partners;
     std::set<std::string> m_taken;
     Renames m_adopted;
-    std::unordered_map<std::string_view, const Tensor*> m_weights;
+    TensorsByName m_weights = initializersOf(m_a);
 };
 
 }  // namespace

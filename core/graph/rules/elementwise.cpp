@@ -7,6 +7,8 @@
 namespace ember::rules {
 namespace {
 
+using enum ElementType;
+
 using IntegerRule = SymbolicDim (*)(const SymbolicDim&, const SymbolicDim&);
 using RealRule = double (*)(double, double);
 
@@ -21,7 +23,7 @@ void broadcastAll(NodeView& node) {
 
 void variadic(NodeView& node) {
     node.requireOneElementType();
-    if (node.output().element == ElementType::Unknown)
+    if (node.output().element == Unknown)
         node.output().element = node.input(node.inputCount() - 1).element;
     broadcastAll(node);
 }
@@ -32,7 +34,7 @@ void binary(NodeView& node) {
 }
 
 void compare(NodeView& node) {
-    node.output().element = ElementType::Bool;
+    node.output().element = Bool;
     binary(node);
 }
 
@@ -64,13 +66,13 @@ std::optional<List> combine(const NodeView& node, std::optional<List> ValueInfo:
 
 /// Drops what the output's type would round or wrap in a way that is not followed here.
 void fitToType(ValueInfo& info) {
-    if (info.reals && info.element == ElementType::F32)
+    if (info.reals && info.element == F32)
         std::ranges::for_each(*info.reals, [](double& real) { real = static_cast<float>(real); });
-    else if (info.element != ElementType::F64)
+    else if (info.element != F64)
         info.reals.reset();
-    if (info.element != ElementType::I64 && info.element != ElementType::I32 && info.element != ElementType::Bool)
+    if (info.element != I64 && info.element != I32 && info.element != Bool)
         info.integers.reset();
-    if (!info.integers || info.element != ElementType::I32)
+    if (!info.integers || info.element != I32)
         return;
     for (SymbolicDim& element : *info.integers) {
         if (element.number() && !std::in_range<std::int32_t>(*element.number()))
@@ -201,8 +203,7 @@ void squareRoot(NodeView& node) {
 }
 
 void where(NodeView& node) {
-    node.output().element =
-        node.input(1).element == ElementType::Unknown ? node.input(2).element : node.input(1).element;
+    node.output().element = node.input(1).element == Unknown ? node.input(2).element : node.input(1).element;
     node.requireOneElementType(1);
     broadcastAll(node);
     const auto& condition = node.input(0).integers;
@@ -225,7 +226,7 @@ void castTo(NodeView& node, ElementType element) {
     ValueInfo& output = node.output() = tensorInfo(element, input.shape);
     if (!input.integers && !input.reals)
         return;
-    if (output.element == ElementType::Bool) {
+    if (output.element == Bool) {
         if (input.integers) {
             output.integers = input.integers;
             for (SymbolicDim& each : *output.integers)
@@ -244,7 +245,7 @@ void castTo(NodeView& node, ElementType element) {
 }
 
 void cast(NodeView& node) {
-    node.output().element = ElementType::Unknown;
+    node.output().element = Unknown;
     castTo(node, node.elementType("to"));
 }
 
@@ -253,7 +254,7 @@ void castLike(NodeView& node) {
 }
 
 void test(NodeView& node) {
-    node.output() = tensorInfo(ElementType::Bool, node.input(0).shape);
+    node.output() = tensorInfo(Bool, node.input(0).shape);
 }
 
 void clip(NodeView& node) {
@@ -275,12 +276,12 @@ void gelu(NodeView& node) {
 
 void dropout(NodeView& node) {
     likeInput(node);
-    node.outputs[1] = tensorInfo(node.opset >= 10 ? ElementType::Bool : node.input(0).element, node.input(0).shape);
+    node.outputs[1] = tensorInfo(node.opset >= 10 ? Bool : node.input(0).element, node.input(0).shape);
 }
 
 void quantise(NodeView& node) {
-    node.output() = tensorInfo(
-        node.given(2) ? node.input(2).element : node.elementType("output_dtype", ElementType::U8), node.input(0).shape);
+    node.output() =
+        tensorInfo(node.given(2) ? node.input(2).element : node.elementType("output_dtype", U8), node.input(0).shape);
 }
 
 void dequantise(NodeView& node) {
@@ -290,13 +291,13 @@ void dequantise(NodeView& node) {
 }
 
 void quantiseDynamically(NodeView& node) {
-    node.outputs[0] = tensorInfo(ElementType::U8, node.input(0).shape);
-    node.outputs[1] = tensorInfo(ElementType::F32, SymbolicShape());
-    node.outputs[2] = tensorInfo(ElementType::U8, SymbolicShape());
+    node.outputs[0] = tensorInfo(U8, node.input(0).shape);
+    node.outputs[1] = tensorInfo(F32, SymbolicShape());
+    node.outputs[2] = tensorInfo(U8, SymbolicShape());
 }
 
 void splitStrings(NodeView& node) {
-    node.outputs[1] = tensorInfo(ElementType::I64, node.input(0).shape);
+    node.outputs[1] = tensorInfo(I64, node.input(0).shape);
     node.setShape(node.shape(0));
     node.output().shape->emplace_back();
 }

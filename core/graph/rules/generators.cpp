@@ -5,13 +5,15 @@
 namespace ember::rules {
 namespace {
 
+using enum ElementType;
+
 void constant(NodeView& node) {
     if (const auto tensor = constantOf(node.node))
         node.output() = infoOf(*tensor);
     else if (node.has("value_strings"))
-        node.output() = tensorInfo(ElementType::String, SymbolicShape{std::ssize(node.texts("value_strings"))});
+        node.output() = tensorInfo(String, SymbolicShape{std::ssize(node.texts("value_strings"))});
     else if (node.has("value_string"))
-        node.output() = tensorInfo(ElementType::String, SymbolicShape());
+        node.output() = tensorInfo(String, SymbolicShape());
     else
         rejectNode("it has no value");
 }
@@ -22,7 +24,7 @@ std::optional<std::size_t> fewElements(const SymbolicDim& count) {
 }
 
 void fillShape(NodeView& node) {
-    const ValueInfo filling = node.has("value") ? infoOf(*node.tensor("value")) : tensorInfo(ElementType::F32);
+    const ValueInfo filling = node.has("value") ? infoOf(*node.tensor("value")) : tensorInfo(F32);
     node.output().element = filling.element;
     node.setShape(node.elements(0));
     const auto count = fewElements(productOf(*node.output().shape));
@@ -39,8 +41,7 @@ void range(NodeView& node) {
             return reals && reals->size() == 1 ? reals->front() : NAN;
         };
         const double span = real(1) - real(0);
-        const double count =
-            std::ceil((node.output().element == ElementType::F32 ? static_cast<float>(span) : span) / real(2));
+        const double count = std::ceil((node.output().element == F32 ? static_cast<float>(span) : span) / real(2));
         if (std::abs(count) < 1e18)
             node.setShape({std::max<std::int64_t>(static_cast<std::int64_t>(count), 0)});
         return;
@@ -59,7 +60,7 @@ void range(NodeView& node) {
 }
 
 void drawShape(NodeView& node) {
-    node.output() = tensorInfo(node.elementType("dtype", ElementType::F32), node.list("shape", SIZE_MAX));
+    node.output() = tensorInfo(node.elementType("dtype", F32), node.list("shape", SIZE_MAX));
 }
 
 void retypedLike(NodeView& node) {
@@ -69,17 +70,17 @@ void retypedLike(NodeView& node) {
 }
 
 void drawClasses(NodeView& node) {
-    node.output().element = node.elementType("dtype", ElementType::I32);
+    node.output().element = node.elementType("dtype", I32);
     node.setShape({node.shape(0, 2)[0], node.integer("sample_size", 1)});
 }
 
 void taper(NodeView& node) {
-    node.output() = tensorInfo(node.elementType("output_datatype", ElementType::F32), SymbolicShape{node.scalar(0)});
+    node.output() = tensorInfo(node.elementType("output_datatype", F32), SymbolicShape{node.scalar(0)});
 }
 
 void melWeights(NodeView& node) {
-    node.output() = tensorInfo(node.elementType("output_datatype", ElementType::F32),
-                               SymbolicShape{node.scalar(1) / 2 + 1, node.scalar(0)});
+    node.output() =
+        tensorInfo(node.elementType("output_datatype", F32), SymbolicShape{node.scalar(1) / 2 + 1, node.scalar(0)});
 }
 
 }  // namespace
