@@ -1,8 +1,8 @@
 #include "app/cli/command.h"
 
+#include "core/base/error.h"
+#include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/formats/carton/carton.h"
-#include "core/formats/open.h"
 
 #include <fmt/core.h>
 
@@ -18,6 +18,21 @@ bool Invocation::has(std::string_view name) const {
 std::string Invocation::text(std::string_view name) const {
     const auto found = std::ranges::find(m_given, name, &Given::name);
     return found != m_given.end() ? found->value : std::string();
+}
+
+std::filesystem::path Invocation::path(std::string_view name) const {
+    if (has(name) && text(name).empty())
+        fail(ErrorCode::InvalidArgument, fmt::format("{} takes a path, and this one is empty", name));
+    return text(name);
+}
+
+std::vector<std::string> Invocation::texts(std::string_view name) const {
+    std::vector<std::string> values;
+    for (const Given& given : m_given) {
+        if (given.name == name)
+            values.push_back(given.value);
+    }
+    return values;
 }
 
 double Invocation::number(std::string_view name, double fallback) const {
@@ -38,37 +53,52 @@ std::uint64_t Invocation::wholeNumber(std::string_view name, std::uint64_t fallb
     return *value;
 }
 
+SymbolSizes Invocation::sizes(std::string_view name) const {
+    SymbolSizes sizes;
+    for (const std::string& value : texts(name)) {
+        const std::size_t equals = value.rfind('=');
+        const auto size = equals != std::string::npos ? parseIndex(value.substr(equals + 1)) : std::nullopt;
+        if (!size || *size > limits::elements.most)
+            fail(ErrorCode::InvalidArgument, fmt::format("'{}' is not a symbol and a size", value),
+                 fmt::format("Write it as in {} batch=8.", name));
+        sizes[value.substr(0, equals)] = *size;
+    }
+    return sizes;
+}
+
 Tolerance Invocation::tolerance(Tolerance fallback) const {
     return {number("--atol", fallback.absolute), number("--rtol", fallback.relative)};
 }
 
-Snapshot Invocation::open(std::string_view argument) const {
-    Snapshot model = orThrow(openModel(text(argument), m_progress, {.templateFile = text("--template")}));
-    if (has("--links") && carton::packageOf(*model) != nullptr)
-        return std::make_shared<const Model>(carton::withLinkedFiles(*model, text("--links"), m_progress));
-    return model;
+api::ModelSource Invocation::source(std::string_view argument) const {
+    return {.path = text(argument), .options = {.templateFile = text("--template")}, .linkedFiles = path("--links")};
 }
 
-Option flag(std::string name, std::string help) {
-    return {std::move(name), std::move(help), Option::Takes::Nothing};
+OptionSpec flag(std::string name, std::string help) {
+    return {std::move(name), std::move(help), OptionSpec::Takes::Nothing};
 }
 
-Option forceOption() {
+OptionSpec forceOption() {
     return flag("--force", "Replace files that exist");
 }
 
-Option acceptLossOption() {
+OptionSpec acceptLossOption() {
     return flag("--accept-loss", "Write even where the result would be wrong, incomplete or refused by its peer");
 }
 
-Option linksOption() {
+OptionSpec linksOption() {
     return {.name = "--links", .help = "A folder with the files that a package only links to", .valueName = "FOLDER"};
 }
 
-Option templateOption() {
+OptionSpec templateOption() {
     return {.name = "--template",
             .help = "Another file of the same model, or its Rust source, for names and structure that are not stored",
             .valueName = "FILE"};
+}
+
+OptionSpec symbolOption() {
+    return {"--symbol", "Give an open axis of the graph's inputs a size: batch=8", OptionSpec::Takes::Values,
+            "NAME=SIZE"};
 }
 
 }  // namespace ember::cli

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "core/analysis/diff/difference.h"
+#include "core/api/open.h"
 #include "core/base/platform/atomic_file.h"
-#include "core/base/progress.h"
-#include "core/model/model.h"
+#include "core/graph/value_info.h"
 
 #include <functional>
 
@@ -11,7 +11,7 @@ namespace ember::cli {
 
 enum ExitStatus { Success = 0, Differs = 1, Failed = 2 };
 
-struct Option {
+struct OptionSpec {
     enum class Takes { Nothing, Value, Values };
 
     std::string name;  ///< "--atol", or "FILE" for a required positional argument.
@@ -36,18 +36,24 @@ public:
     bool has(std::string_view name) const;
     /// Empty when the option was not given.
     std::string text(std::string_view name) const;
+    /// The same, but an empty value fails, as it would pass for none.
+    std::filesystem::path path(std::string_view name) const;
+    /// The values of an option that may be repeated.
+    std::vector<std::string> texts(std::string_view name) const;
     /// Fails unless the value is a finite number of zero or more.
     double number(std::string_view name, double fallback) const;
     /// Fails unless the value is a whole number of zero or more.
     std::uint64_t wholeNumber(std::string_view name, std::uint64_t fallback) const;
+    /// From an option that takes NAME=SIZE.
+    SymbolSizes sizes(std::string_view name) const;
     /// From `--atol` and `--rtol`.
     Tolerance tolerance(Tolerance fallback) const;
 
     bool wantsJson() const { return has("--json"); }
     Replace replace() const { return has("--force") ? Replace::Yes : Replace::No; }
     Progress& progress() const { return m_progress; }
-    /// Opens the file that the argument names, with `--template` and `--links` if they were given.
-    Snapshot open(std::string_view argument) const;
+    /// The file that the argument names, with `--template` and `--links` if they were given.
+    api::ModelSource source(std::string_view argument) const;
 
 private:
     std::vector<Given> m_given;
@@ -58,15 +64,16 @@ private:
 struct Command {
     std::string name;
     std::string help;
-    std::vector<Option> options;
+    std::vector<OptionSpec> options;
     std::function<ExitStatus(const Invocation&)> run;
 };
 
-Option flag(std::string name, std::string help);
-Option forceOption();
-Option acceptLossOption();
-Option linksOption();
-Option templateOption();
+OptionSpec flag(std::string name, std::string help);
+OptionSpec forceOption();
+OptionSpec acceptLossOption();
+OptionSpec linksOption();
+OptionSpec templateOption();
+OptionSpec symbolOption();
 
 Command inspectCommand();
 Command convertCommand();

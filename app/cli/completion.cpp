@@ -11,8 +11,8 @@ namespace {
 /// What a shell can offer after an option.
 enum class Offer { NoValue, FreeText, Choices, Files, Folders };
 
-Offer offerOf(const Option& option) {
-    if (option.takes == Option::Takes::Nothing)
+Offer offerOf(const OptionSpec& option) {
+    if (option.takes == OptionSpec::Takes::Nothing)
         return Offer::NoValue;
     if (!option.choices.empty())
         return Offer::Choices;
@@ -21,8 +21,8 @@ Offer offerOf(const Option& option) {
     return option.valueName.find("FILE") != std::string::npos ? Offer::Files : Offer::FreeText;
 }
 
-std::vector<Option> namedOptionsOf(const Command& command) {
-    std::vector<Option> options = allOptionsOf(command);
+std::vector<OptionSpec> namedOptionsOf(const Command& command) {
+    std::vector<OptionSpec> options = allOptionsOf(command);
     std::erase_if(options, isPositional);
     options.push_back(flag("--help", "List the options"));
     return options;
@@ -70,7 +70,7 @@ std::string bashScript(const std::vector<Command>& commands) {
     for (const Command& command : commands) {
         names += command.name + " ";
         std::vector<std::string> spellings;
-        for (const Option& option : namedOptionsOf(command)) {
+        for (const OptionSpec& option : namedOptionsOf(command)) {
             spellings.push_back(option.name);
             const std::string pattern = fmt::format("        {}:{})", command.name, option.name);
             if (offerOf(option) == Offer::Choices)
@@ -99,9 +99,9 @@ case $words[1] in
 --generate) compadd man bash zsh fish ;;
 {}esac)";
 
-std::string zshSpecOf(const Option& option) {
+std::string zshSpecOf(const OptionSpec& option) {
     const std::string value = ":" + escaped(option.valueName, ":") + ":";
-    std::string spec = fmt::format("{}{}[{}]", option.takes == Option::Takes::Values ? "*" : "", option.name,
+    std::string spec = fmt::format("{}{}[{}]", option.takes == OptionSpec::Takes::Values ? "*" : "", option.name,
                                    escaped(option.help, "[]"));
     switch (offerOf(option)) {
     case Offer::NoValue: break;
@@ -120,14 +120,14 @@ std::string zshScript(const std::vector<Command>& commands) {
     for (const Command& command : commands) {
         names += "        " + inQuotes(command.name + ":" + command.help) + "\n";
         cases += command.name + ") _arguments \\\n";
-        for (const Option& option : namedOptionsOf(command))
+        for (const OptionSpec& option : namedOptionsOf(command))
             cases += "    " + inQuotes(zshSpecOf(option)) + " \\\n";
         cases += "    '*:file:_files' ;;\n";
     }
     return fmt::format(zshFrame, names, cases);
 }
 
-std::string fishValueOf(const Option& option) {
+std::string fishValueOf(const OptionSpec& option) {
     switch (offerOf(option)) {
     case Offer::NoValue: break;
     case Offer::FreeText: return " -x";
@@ -145,7 +145,7 @@ std::string fishScript(const std::vector<Command>& commands) {
         atStart);
     for (const Command& command : commands) {
         script += fmt::format("{} -f -a {} -d '{}'", atStart, command.name, escaped(command.help, "'\\"));
-        for (const Option& option : namedOptionsOf(command))
+        for (const OptionSpec& option : namedOptionsOf(command))
             script +=
                 fmt::format("\ncomplete -c emberscope-cli -n '__fish_seen_subcommand_from {}' -l {}{} -d '{}'",
                             command.name, option.name.substr(2), fishValueOf(option), escaped(option.help, "'\\"));

@@ -1,23 +1,17 @@
 #include "app/cli/exporting.h"
 
-#include "app/cli/json_values.h"
 #include "app/cli/terminal.h"
 #include "core/base/text.h"
-#include "core/formats/burn/release.h"
-#include "core/formats/burn/record/scheduler.h"
 #include "core/formats/registry.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <charconv>
 #include <map>
 
 namespace ember::cli {
 namespace {
-
-const char* nameOf(Severity severity) {
-    return severity == Severity::Note ? "note" : "warning";
-}
 
 /// "500MB", "1.5GiB" or a plain number of bytes.
 std::optional<std::uint64_t> shardSizeOf(const Invocation& invocation) {
@@ -38,10 +32,8 @@ std::optional<std::uint64_t> shardSizeOf(const Invocation& invocation) {
 
 }  // namespace
 
-std::vector<Option> exportOptions() {
-    std::vector<std::string> presets;
-    for (const burn::Preset& preset : burn::allPresets())
-        presets.emplace_back(preset.name);
+std::vector<OptionSpec> exportOptions() {
+    const std::vector<std::string> presets = choicesOfSetting(presetSetting);
     std::vector<std::string> formats;
     for (const auto& format : allFormats()) {
         if (format->info().canWrite)
@@ -55,7 +47,7 @@ std::vector<Option> exportOptions() {
         linksOption(),
         {.name = "--scheduler",
          .help = "Which of Burn's schedulers saved a bare count",
-         .choices = burn::schedulerNames()},
+         .choices = choicesOfSetting(schedulerSetting)},
         {.name = "--format", .help = "The format to write, where the extension does not tell", .choices = formats},
         {.name = "--shard-size", .help = "Split safetensors into files of this size, such as 2GB", .valueName = "SIZE"},
         forceOption(),
@@ -63,58 +55,31 @@ std::vector<Option> exportOptions() {
     };
 }
 
-ExportOptions exportOptionsOf(const Invocation& invocation) {
-    return {.format = invocation.text("--format"),
-            .precision = precisionNamed(invocation.text("--precision")),
-            .preset = invocation.text("--preset"),
-            .burnVersion = invocation.text("--burn-version"),
-            .templateFile = invocation.text("--template"),
-            .scheduler = invocation.text("--scheduler"),
-            .shardSize = shardSizeOf(invocation),
-            .acceptsLoss = invocation.has("--accept-loss")};
+api::Destination destinationOf(const Invocation& invocation) {
+    return {invocation.text("OUT"),
+            {.format = invocation.text("--format"),
+             .precision = precisionNamed(invocation.text("--precision")),
+             .settings = {{presetSetting, invocation.text("--preset")},
+                          {releaseSetting, invocation.text("--burn-version")},
+                          {schedulerSetting, invocation.text("--scheduler")}},
+             .templateFile = invocation.text("--template"),
+             .shardSize = shardSizeOf(invocation),
+             .acceptsLoss = invocation.has("--accept-loss")},
+            invocation.replace()};
 }
 
-Written Written::of(const std::vector<std::filesystem::path>& files, std::string format, Diagnostics losses) {
-    Written written{.format = std::move(format), .losses = std::move(losses)};
-    for (const std::filesystem::path& file : files) {
-        written.files.push_back(file.string());
-        written.size += std::filesystem::file_size(file);
-    }
-    return written;
+void printWritten(const api::WriteReport& report) {
+    printLine(fmt::format("wrote {} ({})", listSome(report.files), formatBytes(report.size)));
+    for (const Diagnostic& loss : report.losses)
+        printLine(fmt::format("  {}: {}", api::lossSeverity(loss), api::lossText(loss, flagOf)));
 }
 
-Json Written::json() const {
-    Json lossList = Json::array();
-    for (const Diagnostic& loss : losses)
-        lossList.push_back({{"severity", nameOf(loss.severity)},
-                            {"path", loss.path.empty() ? Json() : Json(loss.path)},
-                            {"message", loss.message},
-                            {"harmful", loss.severity == Severity::Error}});
-    return {{"output", files.back()}, {"files", files}, {"format", format}, {"bytes", size}, {"losses", lossList}};
-}
-
-void Written::print() const {
-    printLine(fmt::format("wrote {} ({})", listSome(files), formatBytes(size)));
-    for (const Diagnostic& loss : losses)
-        printLine(fmt::format("  {}: {}", nameOf(loss.severity), loss.message));
-}
-
-void Written::report(const Invocation& invocation) const {
+ExitStatus present(const api::WriteReport& report, const Invocation& invocation) {
     if (invocation.wantsJson())
-        printJson(json());
+        printJson(toJson(report, flagOf));
     else
-        print();
-}
-
-void exportAndReport(const Model& model, const Invocation& invocation, const Diagnostics& earlierLosses,
-                     const ExportOptions& options) {
-    const ExportPlan plan = orThrow(ExportPlan::make(model, invocation.text("OUT"), options, invocation.progress()));
-    if (!options.acceptsLoss)
-        refuseHarm(earlierLosses);
-    orThrow(plan.save(invocation.replace(), invocation.progress()));
-    Written written = Written::of(plan.files(), plan.format().info().id, plan.losses());
-    written.losses.insert(written.losses.begin(), earlierLosses.begin(), earlierLosses.end());
-    written.report(invocation);
+        printWritten(report);
+    return Success;
 }
 
 }  // namespace ember::cli

@@ -1,92 +1,50 @@
-#include "app/cli/command.h"
+#include "core/api/graph.h"
 #include "app/cli/forwarding.h"
-#include "app/cli/json_values.h"
-#include "app/cli/symbols.h"
 #include "app/cli/terminal.h"
-#include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/diagram/export.h"
 
-#include <fmt/core.h>
-
-#include <chrono>
-#include <cmath>
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 namespace ember::cli {
 namespace {
 
-using namespace diagram;
-
-OutlinePtr outlineFor(const Invocation& invocation) {
-    const Forwarded forwarded(invocation, invocation.open("MODEL"));
-    const Snapshot& model = forwarded.announced();
-    const GraphPtr graph = forwarded.hasPass() ? model->graph : graphToDraw(*model);
-    const SymbolSizes sizes = symbolSizesOf(invocation, *model);
-    Progress& progress = invocation.progress();
-    if (!invocation.has("--against"))
-        return outlineOf(graph, sizes, progress);
-    const Snapshot before = forwarded.likewise(invocation.open("--against"));
-    graphToDraw(*before);  // fails without one
-    return outlineOfChanges(*before->graph, *model->graph, *diffModels(*before, *model, {}, progress).nodes, sizes,
-                            progress);
-}
-
-Folding foldingFor(const Invocation& invocation, const OutlinePtr& outline) {
-    const std::string blocks = invocation.text("--blocks");
-    Folding folding = blocks == "open"     ? Folding::allOpen(outline)
-                      : blocks == "closed" ? Folding::allClosed(outline)
-                                           : Folding::overview(outline);
-    for (const auto& [option, path] : invocation.given()) {
-        if (option != "--open")
-            continue;
-        const Index item = outline->itemAtPath(path);
-        if (item == noIndex)
-            fail(ErrorCode::InvalidArgument, fmt::format("the graph has no module or weight '{}'", path),
-                 "Give a dotted path, such as encoder.layer.0.attention.");
-        folding.reveal(item);
-        folding.setOpen(item, true);
-    }
-    return folding;
-}
-
 ExitStatus drawGraph(const Invocation& invocation) {
+    using Blocks = api::GraphRequest::Blocks;
     const std::string file = invocation.text("--output");
     if (file.empty())
         fail(ErrorCode::InvalidArgument, "graph needs a file to write", "Add --output FILE.svg or --output FILE.png.");
-    checkPictureName(file);
-    const OutlinePtr outline = outlineFor(invocation);
-    const auto start = std::chrono::steady_clock::now();
-    const ScenePtr scene = layOut(foldingFor(invocation, outline), invocation.progress());
-    const std::chrono::duration<double, std::milli> layoutTime = std::chrono::steady_clock::now() - start;
-    savePicture(*scene, {}, Palette::of(invocation.text("--theme") == "dark"), file, invocation.replace(),
-                invocation.progress());
-
-    Json findings = Json::array();
-    for (const GraphFinding& finding : outline->types.findings) {
-        const char* severity = finding.isError ? "error" : "warning";
-        findings.push_back({{"severity", severity}, {"path", finding.subject}, {"message", finding.message}});
-        if (!invocation.wantsJson())
-            printLine(fmt::format("{}: {}: {}", severity, finding.subject, finding.message));
+    const std::string blocks = invocation.text("--blocks");
+    api::GraphRequest request{.model = invocation.source("MODEL"),
+                              .forward = forwardRequestOf(invocation),
+                              .sizes = invocation.sizes("--symbol"),
+                              .openBlocks = blocks == "open"     ? Blocks::All
+                                            : blocks == "closed" ? Blocks::None
+                                                                 : Blocks::Main,
+                              .openPaths = invocation.texts("--open"),
+                              .isDark = invocation.text("--theme") == "dark",
+                              .file = file,
+                              .replace = invocation.replace()};
+    if (invocation.has("--against"))
+        request.against = invocation.source("--against");
+    const api::GraphReport report = api::drawGraph(request, invocation.progress());
+    printNotes(report.drawn.notes);
+    printGuesses(*report.drawn.model);
+    if (invocation.wantsJson()) {
+        printJson(toJson(report, flagOf));
+        return Success;
     }
-    if (invocation.wantsJson())
-        printJson({{"output", file},
-                   {"nodes", outline->graph->nodes.size()},
-                   {"boxes", scene->boxes.size() - 1},
-                   {"crossings", scene->crossings},
-                   {"layout_ms", layoutTime.count()},
-                   {"width", std::lround(std::ceil(scene->bounds().width))},
-                   {"height", std::lround(std::ceil(scene->bounds().height))},
-                   {"findings", std::move(findings)}});
-    else
-        printLine(fmt::format("wrote {}: {} in {}", file, counted(outline->graph->nodes.size(), "node"),
-                              counted(scene->boxes.size() - 1, "box", "boxes")));
+    for (const Diagnostic& finding : report.outline->types.findings)
+        printLine(fmt::format("{}: {}: {}", nameOf(finding.severity), finding.path, finding.text(flagOf)));
+    printLine(fmt::format("wrote {}: {} in {}", file, counted(report.outline->graph->nodes.size(), "node"),
+                          counted(report.scene->boxes.size() - 1, "box", "boxes")));
     return Success;
 }
 
 }  // namespace
 
 Command graphCommand() {
-    using Takes = Option::Takes;
+    using Takes = OptionSpec::Takes;
     return {"graph", "Draw a model's graph as SVG or PNG",
             withForwardOptions(
                 {{"MODEL", "A model with a graph, or a Burn checkpoint with a sketch"},

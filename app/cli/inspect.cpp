@@ -1,102 +1,22 @@
+#include "core/api/inspect.h"
 #include "app/cli/command.h"
 #include "app/cli/graph_output.h"
-#include "app/cli/json_values.h"
-#include "app/cli/package_output.h"
-#include "app/cli/symbols.h"
 #include "app/cli/terminal.h"
-#include "core/analysis/statistics/statistics.h"
 #include "core/base/text.h"
-#include "core/formats/registry.h"
-#include "core/model/role.h"
+#include "core/model/package.h"
 #include "core/model/summary.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ember::cli {
 namespace {
-
-/// One per tensor; all are absent unless asked for.
-using AllStatistics = std::vector<std::optional<Statistics>>;
-
-Json statisticsJson(const Statistics& stats) {
-    return objectOf({{"min", stats.min},
-                     {"max", stats.max},
-                     {"mean", stats.mean},
-                     {"std", stats.std},
-                     {"sum", stats.sum},
-                     {"abs_sum", stats.absSum},
-                     {"nan", stats.nan},
-                     {"inf", stats.inf},
-                     {"zeros", stats.zeros}});
-}
-
-Json tensorJson(const Model& model, const ParamEntry& entry, const std::optional<Statistics>& statistics) {
-    Json containers = Json::array();
-    bool containersGuessed = model.namesGuessed;
-    for (const PathStep& step : entry.steps) {
-        containers.push_back(step.container);
-        containersGuessed = containersGuessed || step.containerGuessed;
-    }
-    Json guessed = Json::array();
-    if (model.namesGuessed)
-        guessed.push_back("path");
-    if (entry.node->dtypeGuessed)
-        guessed.insert(guessed.end(), {"dtype", "kind"});
-    if (containersGuessed)
-        guessed.push_back("containers");
-
-    const Tensor& tensor = entry.tensor();
-    return objectOf({{"path", entry.path},
-                     {"dtype", tensor.typeName()},
-                     {"shape", tensor.shape()},
-                     {"kind", nameOf(tensor.kind())},
-                     {"role", nameOf(roleOf(entry.path, *entry.node))},
-                     {"id", entry.id() ? Json(entry.id()->text()) : Json()},
-                     {"containers", std::move(containers)},
-                     {"guessed", std::move(guessed)},
-                     {"encoding", tensor.encoding() ? Json(tensor.encoding()->description) : Json()},
-                     {"stats", statistics ? statisticsJson(*statistics) : Json()}});
-}
-
-/// All but the tensors.
-Json modelJson(const Model& model, const ParamMap& params, const GraphTypes& types) {
-    Json scalars = Json::array();
-    for (const Child& leaf : leavesOf(model.tree)) {
-        if (leaf.node->scalar)
-            scalars.push_back({{"path", leaf.name}, {"value", toJson(*leaf.node)}});
-    }
-    Json omissions = Json::array();
-    for (const Diagnostic& omission : model.omissions)
-        omissions.push_back(omission.message);
-    Json warnings = omissions;
-    for (const std::string& warning : model.warnings)
-        warnings.push_back(warning);
-    const Summary summary = summarise(params);
-    Json document = {
-        {"format", model.origin.format},
-        {"metadata", nullptr},
-        {"warnings", std::move(warnings)},
-        {"omissions", std::move(omissions)},
-        {"layout", {{"name", model.layout == Layout::Burn ? "burn" : "pytorch"}, {"guessed", model.layoutGuessed}}},
-        {"elements", summary.totals.elements},
-        {"parameters", summary.parameters},
-        {"bytes", summary.totals.bytes},
-        {"shared_storage", summary.sharedStorage},
-        {"tensors", nullptr},
-        {"scalars", std::move(scalars)},
-        {"graph", model.graph ? graphJson(*model.graph, types) : Json()},
-        {"manifest", carton::packageOf(model) != nullptr ? manifestJson(*carton::packageOf(model)) : Json()}};
-    // It may hold a vocabulary, and an ordered object copies its members each time that it grows.
-    document["metadata"] = toJson(model.metadata);
-    return document;
-}
 
 void printHeader(const Model& model, const Summary& summary) {
     const Origin& origin = model.origin;
     Table table("ll");
     table.add({"file", fmt::format("{} ({})", origin.file, formatBytes(origin.fileSize))});
-    table.add({"format", formatWithId(origin.format)->info().title + (origin.gzipped ? ", gzipped" : "")});
+    table.add({"format", origin.format.title + (origin.gzipped ? ", gzipped" : "")});
     if (!origin.writer.empty())
         table.add(
             {"written by", origin.writer + (origin.precision.empty() ? "" : ", " + origin.precision + " precision")});
@@ -108,11 +28,39 @@ void printHeader(const Model& model, const Summary& summary) {
     for (const Child& entry : model.metadata)
         table.add({"metadata", entry.name + " = " + shortened(formatValue(*entry.node))});
     for (const Diagnostic& omission : model.omissions)
-        table.add({"not read", omission.message + " " + omission.remedy});
+        table.add({"not read", omission.text(flagOf)});
     for (const Diagnostic& guess : model.guesses)
-        table.add({"guessed", guess.message + " " + guess.remedy});
-    for (const std::string& warning : model.warnings)
-        table.add({"warning", warning});
+        table.add({"guessed", guess.text(flagOf)});
+    for (const Diagnostic& warning : model.warnings)
+        table.add({"warning", warning.text(flagOf)});
+    table.print();
+}
+
+void printManifest(const Package& package) {
+    const Manifest& manifest = package.manifest;
+    Table table("ll");
+    for (const std::string_view key : cardKeys) {
+        if (manifest.card.contains(key))
+            table.add({std::string(key), shortened(manifest.cardText(key))});
+    }
+    table.add({"model hash", package.modelHash.empty() ? "none" : package.modelHash});
+    table.add({"runner", fmt::format("{} {}, compat version {}", manifest.runner, manifest.frameworkVersion,
+                                     manifest.compatVersion)});
+    for (const Child& option : manifest.options)
+        table.add({"option", option.name + " = " + formatValue(*option.node)});
+    table.add({"platforms", manifest.platforms.empty() ? "any" : join(manifest.platforms, ", ")});
+    for (const auto& [title, specs] : {std::pair{"input", &manifest.inputs}, {"output", &manifest.outputs}}) {
+        for (const TensorSpec& spec : *specs)
+            table.add({title, fmt::format("{}: {} {}", spec.name, spec.dtype, spec.shapeText())});
+    }
+    for (const auto& [title, cases] : {std::pair{"self-test", &manifest.selfTests}, {"example", &manifest.examples}}) {
+        for (const PackageCase& each : *cases)
+            table.add({title, each.name + (each.description.empty() ? "" : ": " + shortened(each.description))});
+    }
+    for (const auto& [path, file] : package.files)
+        table.add(
+            {"holds", fmt::format("{} ({})", path, file.content ? formatBytes(file.content->size()) : file.fault)});
+    printLine();
     table.print();
 }
 
@@ -153,7 +101,7 @@ void printTree(const Model& model) {
     table.print();
 }
 
-void printStatistics(const ParamMap& params, const AllStatistics& statistics) {
+void printStatistics(const ParamMap& params, const std::vector<std::optional<Statistics>>& statistics) {
     Table table("lrrrrrrr");
     table.add({"tensor", "min", "max", "mean", "std", "zeros", "NaN", "Inf"});
     for (std::size_t position = 0; position < statistics.size(); ++position) {
@@ -173,31 +121,25 @@ void printStatistics(const ParamMap& params, const AllStatistics& statistics) {
 }
 
 ExitStatus inspect(const Invocation& invocation) {
-    const Snapshot model = invocation.open("FILE");
-    const ParamMap params(*model);
-    const SymbolSizes sizes = symbolSizesOf(invocation, *model);
-    const GraphTypes types = model->graph ? inferTypes(*model->graph, sizes, invocation.progress()) : GraphTypes();
-    const bool withStatistics = invocation.has("--stats");
-    const AllStatistics statistics =
-        withStatistics ? statisticsOf(params, invocation.progress()) : AllStatistics(params.entries().size());
+    const api::InspectRequest request{invocation.source("FILE"), invocation.has("--stats"),
+                                      invocation.sizes("--symbol")};
+    const api::InspectReport report = api::inspect(request, invocation.progress());
     if (invocation.wantsJson()) {
-        printJson(modelJson(*model, params, types), "tensors", statistics.size(), [&](std::size_t position) {
-            return tensorJson(*model, params.entries()[position], statistics[position]);
-        });
-    } else {
-        printHeader(*model, summarise(params));
-        const carton::Package* package = carton::packageOf(*model);
-        if (package != nullptr)
-            printManifest(*package);
-        if (package != nullptr && !package->inner)
-            printLine("No model is shown, as " + package->whyNoModel + ".");
-        else
-            printTree(*model);
-        if (withStatistics)
-            printStatistics(params, statistics);
-        if (model->graph)
-            printGraph(*model->graph, types);
+        printJson(toJsonRows(report, flagOf));
+        return Success;
     }
+    const Model& model = *report.model;
+    printHeader(model, summarise(report.params));
+    if (model.package)
+        printManifest(*model.package);
+    if (model.package && !model.package->inner)
+        printLine("No model is shown, as " + model.package->whyNoModel + ".");
+    else
+        printTree(model);
+    if (request.withStatistics)
+        printStatistics(report.params, report.statistics);
+    if (model.graph)
+        printGraph(*model.graph, report.types);
     return Success;
 }
 

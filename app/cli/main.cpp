@@ -1,8 +1,9 @@
 #include "app/cli/parser.h"
 #include "app/cli/terminal.h"
 #include "core/base/error.h"
-#include "core/base/platform/file_places.h"
 #include "core/base/parallel.h"
+#include "core/base/platform/file_places.h"
+#include "core/base/platform/process.h"
 
 #include <algorithm>
 #include <array>
@@ -64,8 +65,9 @@ ExitStatus run(int argc, char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
+    prepareProcess();
     const Result<ExitStatus> status = attempt([&] { return run(argc, argv); });
     if (!status)
-        printErrorLine("error: " + status.error().message());
+        printErrorLine("error: " + status.error().message(flagOf));
     return status.value_or(Failed);
 }

@@ -63,14 +63,14 @@ std::string roff(std::string_view text) {
     return escaped;
 }
 
-std::string entryOf(const Option& option) {
+std::string entryOf(const OptionSpec& option) {
     std::string term = fmt::format("\\f{}{}\\fR", isPositional(option) ? 'I' : 'B', roff(option.name));
-    if (!isPositional(option) && option.takes != Option::Takes::Nothing)
+    if (!isPositional(option) && option.takes != OptionSpec::Takes::Nothing)
         term += fmt::format(" \\fI{}\\fR", option.choices.empty() ? roff(option.valueName) : "CHOICE");
     std::string text = option.help + ".";
     if (!option.choices.empty())
         text += " One of: " + join(option.choices, ", ") + ".";
-    if (option.takes == Option::Takes::Values)
+    if (option.takes == OptionSpec::Takes::Values)
         text += " May be repeated.";
     return fmt::format(".TP\n{}\n{}\n", term, roff(text));
 }
@@ -78,7 +78,7 @@ std::string entryOf(const Option& option) {
 std::string sectionOf(const Command& command) {
     std::string usage = command.name;
     std::string entries;
-    for (const Option& option : command.options) {
+    for (const OptionSpec& option : command.options) {
         if (isPositional(option))
             usage += " " + option.name;
         entries += entryOf(option);
@@ -90,7 +90,7 @@ std::string sectionOf(const Command& command) {
 
 std::string manualPage(const std::vector<Command>& commands) {
     std::string page(opening);
-    for (const Option& option : allOptionsOf({}))
+    for (const OptionSpec& option : allOptionsOf({}))
         page += entryOf(option);
     page += ".SH SUBCOMMANDS\n";
     for (const Command& command : commands)

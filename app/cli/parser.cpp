@@ -11,8 +11,8 @@
 namespace ember::cli {
 namespace {
 
-void declare(CLI::App& app, const Option& option) {
-    if (option.takes == Option::Takes::Nothing) {
+void declare(CLI::App& app, const OptionSpec& option) {
+    if (option.takes == OptionSpec::Takes::Nothing) {
         app.add_flag(option.name)->description(option.help);
         return;
     }
@@ -21,7 +21,7 @@ void declare(CLI::App& app, const Option& option) {
         declared->type_name(option.valueName);
     else
         declared->required();
-    if (option.takes == Option::Takes::Values)
+    if (option.takes == OptionSpec::Takes::Values)
         declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     if (!option.choices.empty())
         declared->check(CLI::IsMember(option.choices))->type_name("");
@@ -37,14 +37,14 @@ std::vector<Invocation::Given> givenTo(const CLI::App& app) {
 
 }  // namespace
 
-std::vector<Option> allOptionsOf(const Command& command) {
-    std::vector<Option> options = command.options;
+std::vector<OptionSpec> allOptionsOf(const Command& command) {
+    std::vector<OptionSpec> options = command.options;
     options.push_back(flag("--json", "Print the result as JSON"));
     options.push_back({.name = "--threads", .help = "Use at most this many threads", .valueName = "N"});
     return options;
 }
 
-bool isPositional(const Option& option) {
+bool isPositional(const OptionSpec& option) {
     return !option.name.starts_with('-');
 }
 
@@ -64,7 +64,7 @@ std::variant<Request, ExitStatus> parseCommandLine(const std::vector<Command>& c
     app.require_subcommand(1);
     for (const Command& command : commands) {
         CLI::App& subcommand = *app.add_subcommand(command.name, command.help);
-        for (const Option& option : allOptionsOf(command))
+        for (const OptionSpec& option : allOptionsOf(command))
             declare(subcommand, option);
     }
     try {

@@ -14,8 +14,8 @@ struct Request {
 };
 
 /// The command's own, and then those that every command takes.
-std::vector<Option> allOptionsOf(const Command& command);
-bool isPositional(const Option& option);
+std::vector<OptionSpec> allOptionsOf(const Command& command);
+bool isPositional(const OptionSpec& option);
 
 /// What the command line asks for; or the exit status, where help or a usage error was printed instead.
 std::variant<Request, ExitStatus> parseCommandLine(const std::vector<Command>& commands, int argc, char** argv);

@@ -1,11 +1,12 @@
-#include "app/cli/command.h"
+#include "core/api/sketch.h"
 #include "app/cli/forwarding.h"
-#include "app/cli/json_values.h"
 #include "app/cli/terminal.h"
 #include "core/base/text.h"
-#include "core/frontends/forward_pass.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
 
 namespace ember::cli {
 namespace {
@@ -22,31 +23,14 @@ std::vector<std::string> printableLines(std::string_view text) {
     return lines;
 }
 
-Json jsonOf(const ForwardPass& pass, const sketch::Compiled& compiled) {
-    Json results = Json::array();
-    for (const auto& [line, result] : compiled.results)
-        results.push_back(objectOf({{"line", line}, {"result", result}}));
-    const std::optional<sketch::Mistake>& mistake = compiled.mistake;
-    return objectOf({{"sketch", pass.sketch},
-                     {"file", pass.file.empty() ? Json() : Json(pass.file.string())},
-                     {"guesses", compiled.guesses},
-                     {"results", results},
-                     {"unused", mistake ? Json() : Json(compiled.unread)},
-                     {"mistake", !mistake ? Json()
-                                          : objectOf({{"line", mistake->place.line},
-                                                      {"column", mistake->place.column},
-                                                      {"cause", mistake->cause},
-                                                      {"remedy", mistake->remedy}})}});
-}
-
 void printResults(const ForwardPass& pass, const sketch::Compiled& compiled) {
     Table table("rll");
     std::size_t number = 0;
     for (const std::string& line : printableLines(pass.sketch)) {
         const auto result = compiled.results.find(++number);
         table.add({std::to_string(number), result != compiled.results.end() ? result->second : "", line});
-        if (compiled.mistake && compiled.mistake->place.line == number) {
-            const sketch::Place& place = compiled.mistake->place;
+        if (compiled.mistake && compiled.mistake->span->line == number) {
+            const TextSpan& place = *compiled.mistake->span;
             table.add({"", "", std::string(place.column - 1, ' ') + std::string(place.length, '^')});
         }
     }
@@ -57,22 +41,17 @@ ExitStatus sketchOrCheck(const Invocation& invocation) {
     const bool checks = invocation.has("--check");
     if (checks && invocation.has("--output"))
         fail(ErrorCode::InvalidArgument, "--check reads a sketch, and writes none", "Leave out --output.");
-    const Snapshot model = invocation.open("RECORD");
-    const ForwardPass pass =
-        checks ? readSketch(invocation.text("--check"))
-               : ForwardPass{invocation.text("--output"), sketch::draft(*model, invocation.progress())};
-    const Runnable result = withForwardPass(*model, pass, invocation.progress());
-    if (invocation.has("--output"))
-        writeFileAtomically(pass.file, asBytes(pass.sketch), invocation.replace());
-
+    const api::SketchReport report = api::sketchModel(
+        {invocation.source("RECORD"), invocation.path("--check"), invocation.path("--output"), invocation.replace()},
+        invocation.progress());
+    const auto& [pass, result] = report;
     if (invocation.wantsJson()) {
-        printJson(jsonOf(pass, *result.compiled));
+        printJson(toJson(report, flagOf));
     } else if (checks) {
         printResults(pass, *result.compiled);
         if (result.model)
             printGuesses(*result.model);
-        for (const std::string& note : result.notes)
-            printErrorLine("note: " + note);
+        printNotes(result.notes);
     } else if (invocation.has("--output")) {
         printLine(fmt::format("wrote {}, with {} to check", pass.file.string(),
                               counted(result.compiled->guesses.size(), "guess", "guesses")));
@@ -81,7 +60,8 @@ ExitStatus sketchOrCheck(const Invocation& invocation) {
             printLine(line);
     }
     if (result.refusal)
-        printErrorLine((checks ? "error: " : "note: The draft needs mending first at ") + result.refusal->message());
+        printErrorLine((checks ? "error: " : "note: The draft needs mending first at ") +
+                       result.refusal->message(flagOf));
     return checks && result.refusal ? Differs : Success;
 }
 

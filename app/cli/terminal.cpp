@@ -55,6 +55,35 @@ void showProgress(const Progress& progress, const std::stop_token& stop) {
 
 }  // namespace
 
+std::string_view flagOf(Option option) {
+    switch (option) {
+    case Option::Template: return "--template FILE";
+    case Option::Sketch: return "--sketch FILE";
+    case Option::Weights: return "--weights FILE";
+    case Option::Pair: return "--pair TARGET=SOURCE";
+    case Option::Drop: return "--drop REGEX";
+    case Option::Extract: return "edit --extract PATH";
+    case Option::Module: return "--module MODULE=ROLE";
+    case Option::NormFirst: return "--norm-first true|false";
+    case Option::Layout: return "--layout";
+    case Option::SourceLayout: return "--source-layout burn|pytorch";
+    case Option::Precision: return "--precision";
+    case Option::BurnVersion: return "--burn-version";
+    case Option::Scheduler: return "--scheduler";
+    case Option::Tensor: return "--tensor PATH";
+    case Option::Epsilon: return "--epsilon X";
+    case Option::Input: return "--input NAME=FILE";
+    case Option::Fit: return "--fit";
+    case Option::Normalise: return "--normalise";
+    case Option::AcceptUnmatched: return "--accept-unmatched";
+    case Option::AcceptLoss: return "--accept-loss";
+    case Option::Force: return "--force";
+    case Option::Ranges: return "--ranges";
+    case Option::None: break;
+    }
+    return {};
+}
+
 void printLine(std::string_view line) {
     printRaw(stdout, printable(line));
 }
@@ -63,23 +92,28 @@ void printErrorLine(std::string_view line) {
     printRaw(stderr, printable(line));
 }
 
+void printNotes(std::span<const Diagnostic> notes) {
+    for (const Diagnostic& note : notes)
+        printErrorLine("note: " + note.text(flagOf));
+}
+
 void printJson(const nlohmann::ordered_json& document) {
     printRaw(stdout, dumped(document, 2));
 }
 
-void printJson(const nlohmann::ordered_json& document, std::string_view key, std::size_t count,
-               const std::function<nlohmann::ordered_json(std::size_t)>& rowAt) {
+void printJson(const api::JsonRows& rows) {
     // Only a key of the outermost object follows a line break and exactly two spaces.
-    std::string frame = dumped(document, 2);
-    const std::string label = fmt::format("\n  \"{}\": ", key);
+    std::string frame = dumped(rows.frame(), 2);
+    const std::string label = fmt::format("\n  \"{}\": ", rows.key);
     const std::size_t place = frame.find(label + "null") + label.size();
     frame[place] = '[';
     printRaw(stdout, std::string_view(frame).substr(0, place + 1));
     std::vector<std::string> lines;
-    for (std::size_t first = 0; first < count; first += lines.size()) {
-        lines.resize(std::min<std::size_t>(count - first, 4096));
+    for (std::size_t first = 0; first < rows.count; first += lines.size()) {
+        lines.resize(std::min<std::size_t>(rows.count - first, 4096));
         parallelFor(lines.size(), [&](std::size_t line, unsigned) {
-            lines[line] = fmt::format("    {}{}", dumped(rowAt(first + line), -1), first + line + 1 < count ? "," : "");
+            lines[line] =
+                fmt::format("    {}{}", dumped(rows.row(first + line), -1), first + line + 1 < rows.count ? "," : "");
         });
         for (const std::string& line : lines)
             printRaw(stdout, line);

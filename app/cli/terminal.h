@@ -1,25 +1,28 @@
 #pragma once
 
+#include "core/api/json/rows.h"
+#include "core/base/diagnostic.h"
 #include "core/base/progress.h"
 
 #include <nlohmann/json_fwd.hpp>
 
-#include <functional>
 #include <thread>
 #include <vector>
 
 namespace ember::cli {
 
+/// The flag that a remedy points to. Every message of core is printed with these names.
+std::string_view flagOf(Option option);
+
 // Everything is printed through these, which escape whatever in a file's text could drive the terminal.
 void printLine(std::string_view line = {});
 void printErrorLine(std::string_view line);
+/// A line of standard error for each.
+void printNotes(std::span<const Diagnostic> notes);
 /// Always valid JSON: invalid UTF-8 is replaced, and NaN and the infinities become null.
 void printJson(const nlohmann::ordered_json& document);
-
-/// The same, with a list of `count` rows in place of the null at `key`. They are made on all threads, and printed a
-/// line each without ever being in memory together.
-void printJson(const nlohmann::ordered_json& document, std::string_view key, std::size_t count,
-               const std::function<nlohmann::ordered_json(std::size_t row)>& rowAt);
+/// The rows are made on all threads, and printed a line each.
+void printJson(const api::JsonRows& rows);
 
 /// Columns padded to their widest cell.
 class Table {

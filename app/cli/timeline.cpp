@@ -1,64 +1,17 @@
-#include "core/analysis/timeline/timeline.h"
-
+#include "core/api/timeline.h"
 #include "app/cli/command.h"
-#include "app/cli/json_values.h"
 #include "app/cli/terminal.h"
 #include "core/base/text.h"
 #include "core/render/diff_wording.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <cmath>
 #include <map>
 
 namespace ember::cli {
 namespace {
-
-Json checkpointsJson(const Timeline& timeline) {
-    Json checkpoints = Json::array();
-    for (std::size_t index = 0; index < timeline.figures.size(); ++index) {
-        const CheckpointFigures& figures = timeline.figures[index];
-        checkpoints.push_back({{"step", timeline.run.checkpoints[index].step},
-                               {"file", timeline.run.checkpoints[index].name},
-                               {"error", figures.error ? Json(figures.error->message()) : Json()},
-                               {"norm", figures.whole.norm},
-                               {"change", figures.whole.change},
-                               {"non_finite", figures.error ? Json() : Json(figures.whole.nonFinite)},
-                               {"non_finite_tensors", figures.brokenTensors}});
-    }
-    return checkpoints;
-}
-
-Json timelineJson(const Timeline& timeline) {
-    const TrainingRun& run = timeline.run;
-    Json metrics = Json::array();
-    for (const MetricLog& metric : run.metrics) {
-        Json epochs = Json::array();
-        for (const EpochLog& log : metric.epochs)
-            epochs.push_back({{"epoch", log.epoch}, {"value", log.value}, {"batches", log.batches}});
-        metrics.push_back({{"name", metric.name}, {"split", metric.split}, {"epochs", std::move(epochs)}});
-    }
-    Json tensors = Json::array();
-    for (const TensorHistory& history : timeline.tensors) {
-        const auto column = [&history](auto TimelinePoint::* figure) {
-            Json values = Json::array();
-            for (const auto& point : history.points)
-                values.push_back(point ? Json(*point.*figure) : Json());
-            return values;
-        };
-        tensors.push_back({{"path", history.path},
-                           {"norm", column(&TimelinePoint::norm)},
-                           {"change", column(&TimelinePoint::change)},
-                           {"non_finite", column(&TimelinePoint::nonFinite)}});
-    }
-    return {
-        {"unit", run.unit},
-        {"checkpoints", checkpointsJson(timeline)},
-        {"first_non_finite", timeline.firstNonFinite ? Json(run.checkpoints[*timeline.firstNonFinite].step) : Json()},
-        {"metrics", std::move(metrics)},
-        {"tensors", std::move(tensors)},
-        {"warnings", run.warnings}};
-}
 
 std::string fastestAt(const Timeline& timeline, std::size_t index) {
     const TensorHistory* fastest = nullptr;
@@ -113,17 +66,16 @@ void printTimeline(const Timeline& timeline) {
                               listSome(timeline.figures[*first].brokenTensors)));
     for (const CheckpointFigures& figures : timeline.figures) {
         if (figures.error)
-            printLine("warning: " + figures.error->message());
+            printLine("warning: " + figures.error->message(flagOf));
     }
-    for (const std::string& warning : run.warnings)
-        printLine("warning: " + warning);
+    for (const Diagnostic& warning : run.warnings)
+        printLine("warning: " + warning.text(flagOf));
 }
 
 ExitStatus showTimeline(const Invocation& invocation) {
-    const Timeline timeline =
-        timelineOf(scanRun(invocation.text("FOLDER"), invocation.progress()), invocation.progress());
+    const Timeline timeline = api::timeline({invocation.text("FOLDER")}, invocation.progress());
     if (invocation.wantsJson())
-        printJson(timelineJson(timeline));
+        printJson(api::toJson(timeline, flagOf));
     else
         printTimeline(timeline);
     return Success;

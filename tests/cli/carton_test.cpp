@@ -1,7 +1,7 @@
-#include "core/formats/carton/carton.h"
-#include "core/formats/carton/requirements.h"
 #include "core/formats/carton/sha256.h"
 #include "core/formats/zip/zip_writer.h"
+#include "core/model/manifest/requirements.h"
+#include "core/model/package.h"
 #include "tests/support/graphs.h"
 
 #include <QJsonArray>
@@ -120,18 +120,17 @@ private slots:
     void requirementsFollowCargo() {
         for (const char* met : {"1.2.3", "1.2", "^1", "~1.2", "=1.2", "1.2.*", "1.x", "*", ">=1.2.3, <2", ">1.1",
                                 "<=1.2", ">1.2.3-rc.1", "= 1.2.3+b"})
-            QVERIFY2(carton::meets({1, 2, 3}, met), met);
+            QVERIFY2(meets({1, 2, 3}, met), met);
         for (const char* unmet : {"1.3", "^0", "~1.1", "=1.2.4", "1.1.*", ">1.2", "<1.2.3", ">=1, <1.2", "=1.2.3-rc.1"})
-            QVERIFY2(!carton::meets({1, 2, 3}, unmet), unmet);
-        QVERIFY(carton::meets({0, 2, 9}, "0.2.3") && !carton::meets({0, 3, 0}, "0.2.3") &&
-                !carton::meets({0, 0, 4}, "^0.0.3"));
+            QVERIFY2(!meets({1, 2, 3}, unmet), unmet);
+        QVERIFY(meets({0, 2, 9}, "0.2.3") && !meets({0, 3, 0}, "0.2.3") && !meets({0, 0, 4}, "^0.0.3"));
         for (const char* wrong :
              {"", "==1", "!=1", "v1", "~>1", "1 2", "1 || 2", "1 - 2", "1,", "1.*.3", "*.*", "*, 1", "01", "1.2-rc"})
-            QVERIFY2(!attempt([&] { return carton::meets({1, 2, 3}, wrong); }), wrong);
+            QVERIFY2(!attempt([&] { return meets({1, 2, 3}, wrong); }), wrong);
         for (const char* triple :
              {"x86_64-unknown-linux-gnu", "aarch64-apple-darwin", "aarch64-linux-android", "wasm32"})
-            QVERIFY2(attempt([&] { carton::checkTriple(triple); }), triple);
-        QVERIFY(!attempt([] { carton::checkTriple("x86_64-pc-linus-gnu"); }));
+            QVERIFY2(attempt([&] { checkTriple(triple); }), triple);
+        QVERIFY(!attempt([] { checkTriple("x86_64-pc-linus-gnu"); }));
     }
 
     void aSelfTestPassesUntilSomethingChanges() {
@@ -191,10 +190,10 @@ private slots:
                      ""s);
         QVERIFY(readFile(folder / "a.carton") == readFile(folder / "b.carton"));
         QCOMPARE(verdictOf(folder / "a.carton"), "ok\npassed\npassed"s);
-        const carton::Manifest packed = carton::packageOf(*open(folder / "a.carton"))->manifest;
+        const Manifest packed = open(folder / "a.carton")->package->manifest;
         QCOMPARE(packed.outputs.front().shapeText(), "n × 2"s);
         QVERIFY_CONTAINS(packed.text, "# mine");
-        QVERIFY_CONTAINS(carton::withCardTexts(packed, {{"license", "MIT"}}).text, "extra = [ 1, 2 ]");
+        QVERIFY_CONTAINS(withCardTexts(packed, {{"license", "MIT"}}).text, "extra = [ 1, 2 ]");
         QVERIFY_CONTAINS(runCli({"run", folder / "a.carton", "--example", "1"}).output,
                          "packaged  float32 3 × 2  -0, -1, -2");
         QVERIFY_CONTAINS(runCli({"convert", folder / "a.carton", folder / "back.onnx"}).output,
@@ -209,8 +208,7 @@ private slots:
         folder.write("in/tensor_data/index.toml",
                      R"(tensor = [{name = "a", dtype = "uint8", shape = [1], file = "a.bin"}])");
         QCOMPARE(runCli({"pack", folder / "in", folder / "m.carton"}).errors, ""s);
-        QVERIFY_CONTAINS(carton::packageOf(*open(folder / "m.carton"))->contentOf(carton::indexPath).text(),
-                         "inner = []");
+        QVERIFY_CONTAINS(open(folder / "m.carton")->package->contentOf(indexPath).text(), "inner = []");
         QCOMPARE(verdictOf(folder / "m.carton"), "ok"s);
 
         folder.write("in/tensor_data/a.bin", "too long");
@@ -276,7 +274,7 @@ self_test = [
         Texts files;
         std::string listing;
         const Snapshot whole = open(sample());
-        for (const auto& [path, file] : carton::packageOf(*whole)->files) {
+        for (const auto& [path, file] : whole->package->files) {
             files[path] = file.content->text();
             listing.append(path).append("=").append(file.hash).append("\n");
         }
@@ -320,9 +318,8 @@ self_test = [
                  ""s);
         QCOMPARE(verdictOf(folder / "m.carton"), "ok\npassed"s);
         const Snapshot model = open(folder / "m.carton");
-        QCOMPARE(carton::packageOf(*model)->manifest.cardText("license"), "MIT"s);
-        QVERIFY(carton::packageOf(*model)->files.contains("misc/kept") &&
-                !carton::packageOf(*model)->files.contains("misc/gone"));
+        QCOMPARE(model->package->manifest.cardText("license"), "MIT"s);
+        QVERIFY(model->package->files.contains("misc/kept") && !model->package->files.contains("misc/gone"));
     }
 };
 

@@ -121,7 +121,7 @@ private slots:
             statuses << file.toObject()["status"].toString();
         QCOMPARE(statuses, (QStringList{"converted", "failed", "converted", "skipped"}));
         QCOMPARE(run.status, 2);
-        QCOMPARE(open(folder / "new/checkpoint/model-1.bpk")->origin.format, "burnpack");
+        QCOMPARE(open(folder / "new/checkpoint/model-1.bpk")->origin.format.id, "burnpack");
         QVERIFY(fs::exists(folder / "new/checkpoint/optim-1.bpk"));
     }
 

@@ -323,7 +323,7 @@ private slots:
     void aBinOfPyTorchsStaysOne() {
         run({"convert", write("m.pt", squareLinears()), path("pytorch_model.bin")});
         run({"edit", path("pytorch_model.bin"), path("less.bin"), "--drop", "fc3"});
-        QCOMPARE(open(path("less.bin"))->origin.format, "pytorch");
+        QCOMPARE(open(path("less.bin"))->origin.format.id, "pytorch");
         QCOMPARE(valuesOf(tensorIn("less.bin", "fc1.weight")), inOrder);
     }
 };

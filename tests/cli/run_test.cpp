@@ -68,7 +68,7 @@ private slots:
     void badInputsAreExplained() {
         QVERIFY_CONTAINS(run({}).errors, "no value was given for 'x' (f32 batch × 3)");
         QVERIFY_CONTAINS(run({"--value", "z=1"}).errors, "The graph takes 'x'");
-        QVERIFY_CONTAINS(run({"--random", "--size", "width=2"}).errors, "The symbols of this graph: batch");
+        QVERIFY_CONTAINS(run({"--random", "--size", "width=2"}).errors, "The symbols are batch");
         const CliRun cut = run({"--input", m_folder.write("cut.jpg", "\xff\xd8\xff\xe0").string()});
         QCOMPARE(cut.status, 2);
         QVERIFY_CONTAINS(cut.errors, "cut.jpg: the picture cannot be decoded");

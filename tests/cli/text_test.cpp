@@ -64,7 +64,7 @@ private slots:
                                 << "run DIR/scorer.onnx --input x=DIR/x.npy --labels DIR/labels.txt" << "猫";
         QTest::newRow("labels in JSON") << "LABELS.JSON" << "[\n\"cat\",\n\"hot dog\",\n\"猫\"\n]\n"
                                         << "run DIR/scorer.onnx --input x=DIR/x.npy --labels DIR/LABELS.JSON" << "猫";
-        QTest::newRow("metric log") << "train/epoch-1/Diagnostic.LOG" << "0.5,1\n0.25,3\n"
+        QTest::newRow("metric log") << "train/epoch-1/Loss.LOG" << "0.5,1\n0.25,3\n"
                                     << "timeline DIR --json"
                                     << "0.3125";
         QTest::newRow("Rust source") << "tree.RS" << textOf(sourceFile("tests/interop/burn/src/models/mlp.rs"))
@@ -127,11 +127,11 @@ private slots:
             std::set<std::string> names{"no extension", "A.TXT"};
             for (const auto& format : allFormats())
                 names.insert("A." + QString::fromStdString(format->info().extensions.front()).toUpper().toStdString());
-            const std::string usual = std::string(source) + " " + open(fixture(source))->origin.format;
+            const std::string usual = std::string(source) + " " + open(fixture(source))->origin.format.id;
             for (const std::string& name : names) {
                 const Result<Snapshot> model =
                     attempt([&] { return open(folder.write(name, readFile(fixture(source)))); });
-                QCOMPARE(std::string(source) + " " + (model ? (*model)->origin.format : model.error().message()),
+                QCOMPARE(std::string(source) + " " + (model ? (*model)->origin.format.id : model.error().message()),
                          usual);
             }
         }
@@ -146,7 +146,7 @@ private slots:
             const fs::path upper = folder / (name.front() + name.mid(1).toUpper()).toStdString();
             save(*model, lower);
             save(*model, upper);
-            QCOMPARE(open(upper)->origin.format, open(lower)->origin.format);
+            QCOMPARE(open(upper)->origin.format.id, open(lower)->origin.format.id);
             QCOMPARE(open(upper)->origin.gzipped, open(lower)->origin.gzipped);
             QCOMPARE(pathsOf(*open(upper)), pathsOf(*open(lower)));
             QCOMPARE(fs::file_size(upper), fs::file_size(lower));

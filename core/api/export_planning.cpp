@@ -1,0 +1,113 @@
+#include "core/api/export_planning.h"
+
+#include "core/api/edit_context.h"
+#include "core/edit/port_edits.h"
+#include "core/edit/recipe.h"
+#include "core/frontends/forward_pass.h"
+
+#include <algorithm>
+
+namespace ember::api {
+namespace {
+
+namespace fs = std::filesystem;
+
+void askAboutModules(const Model& model, Layout to, const PortRequest& port, PortQuestions& questions,
+                     Progress& progress) {
+    Edit edit{"port", {{"to", std::string(nameOf(to))}, {"force", true}}};
+    if (!port.templateFile.empty())
+        edit.arguments["template"] = port.templateFile.string();
+    const Ported unaided = portFor(model, Arguments(editKind(edit.op), edit), editContext(), progress);
+    for (const PortChoice& choice : unaided.choices) {
+        if (choice.grounds != Grounds::Open)
+            continue;
+        if (std::ranges::count(choice.options, ModuleRole::PreNorm) > 0)
+            questions.normFirst = true;
+        else
+            questions.modules.push_back({choice.path, {choice.options[0], choice.options[1]}});
+    }
+}
+
+/// Finds the questions of the port, and carries it out with the answers that there are.
+Snapshot ported(const ExportRequest& request, const Format& format, PlannedExport& planned, Progress& progress) {
+    const Model& source = *request.model;
+    PortRequest port = request.port;
+    const std::optional<Layout> to = port.to ? port.to : format.info().framework;
+    if (!to || port.keepsLayout || !hasLayers(*source.tree))
+        return inLayoutFor(request.model, format, port, planned.losses, progress);
+
+    PortQuestions& questions = planned.questions;
+    const std::optional<Layout> evident = evidentLayout(source);
+    const std::optional<Layout> from = evident ? evident : request.answers.layout;
+    questions.layout = !evident;
+    if (!from) {
+        planned.hasOpenQuestions = true;
+        Model unsettled = source;
+        unsettled.guesses.push_back(questionOnLayout(source));
+        return std::make_shared<const Model>(std::move(unsettled));
+    }
+    // A file that is asked for in a layout says so, also where it needs no port.
+    if (!evident || port.to)
+        port.from = from;
+    if (from != to)
+        askAboutModules(port.from ? withLayoutStated(source, *from) : source, *to, port, questions, progress);
+    if (questions.normFirst)
+        port.normFirst = request.answers.normFirst;
+    for (const auto& [path, roles] : questions.modules) {
+        if (const auto answer = request.answers.modules.find(path); answer != request.answers.modules.end())
+            port.modules.emplace_back(path, nameOf(answer->second));
+    }
+    planned.hasOpenQuestions =
+        (questions.normFirst && !port.normFirst) || port.modules.size() < questions.modules.size();
+    return inLayoutFor(request.model, format, port, planned.losses, progress);
+}
+
+ExportPlan planFiles(const ExportRequest& request, Scan scan, PlannedExport& planned, Progress& progress) {
+    if (std::error_code ignored; fs::is_directory(request.target, ignored))
+        fail(ErrorCode::InvalidArgument, "this is a folder", "Add a name for the file.");
+    const Format& format = formatFor(*request.model, request.target, request.options);
+    Snapshot model = ported(request, format, planned, progress);
+    if (request.forwardPass && format.info().holds.graph) {
+        const Runnable forwarded = withForwardPass(*model, *request.forwardPass, progress);
+        model = forwarded.accepted();
+        append(planned.losses, forwarded.notes);
+    }
+    if (!request.keptRuns.empty() && format.info().holds.package)
+        model = applyEdits(*model, request.keptRuns, editContext(), progress).model;
+    return ExportPlan::make(*model, request.target, request.options, progress, scan);
+}
+
+}  // namespace
+
+std::vector<std::string> PlannedExport::harms() const {
+    std::vector<std::string> messages;
+    for (const Diagnostic& loss : losses) {
+        if (loss.severity == Severity::Error)
+            messages.push_back(loss.message);
+    }
+    std::ranges::sort(messages);
+    return messages;
+}
+
+PlannedExport planExport(const ExportRequest& request, Scan scan, Progress& progress) {
+    PlannedExport planned;
+    planned.plan = attempt([&] { return planFiles(request, scan, planned, progress); });
+    if (!planned.plan)
+        return planned;
+    append(planned.losses, planned.plan->losses());
+    sortBySeverity(planned.losses);
+
+    const auto note = [&](const fs::path& file, std::vector<std::string>& names) {
+        std::error_code ignored;
+        if (fs::exists(fs::symlink_status(file, ignored)))
+            names.push_back(file.filename());
+        planned.replacesSource = planned.replacesSource || fs::equivalent(file, request.model->origin.file, ignored);
+    };
+    for (const fs::path& file : planned.plan->files())
+        note(file, planned.replaced);
+    for (const fs::path& file : planned.plan->superseded())
+        note(file, planned.removed);
+    return planned;
+}
+
+}  // namespace ember::api

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "core/api/open.h"
+#include "core/frontends/forward_pass.h"
+
+namespace ember::api {
+
+/// Where a task that needs a graph finds one for a checkpoint. All of it may be left out.
+struct ForwardRequest {
+    std::filesystem::path sketch;
+    /// A checkpoint whose tensors take the place of the graph's own. It and the model may be given either way round.
+    std::optional<ModelSource> weights;
+    BindOptions binding;
+    /// Is told how the weights pair up, also where the task then refuses them.
+    std::function<void(const Match&)> onMatch;
+};
+
+/// A model under the forward pass that was asked for, if any was.
+struct Forwarded {
+    Snapshot model;
+    Snapshot checkpoint;  ///< What `model` was made from, where it has a forward pass.
+    std::shared_ptr<const ForwardPass> forwardPass;
+    Diagnostics notes;
+    std::optional<Binding> binding;
+
+    /// Another checkpoint of the same model under the same forward pass; any other file as it is.
+    Snapshot applyTo(Snapshot other, Progress& progress) const;
+};
+
+/// Whether a model with no graph gets the sketch that lies beside it.
+enum class SketchSearch { No, Beside };
+
+/// Fails where the forward pass is refused.
+Forwarded forward(Snapshot model, const ForwardRequest& request, SketchSearch search, Progress& progress);
+
+}  // namespace ember::api

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "core/analysis/statistics/statistics.h"
+#include "core/api/json/rows.h"
+#include "core/api/open.h"
+#include "core/graph/inference.h"
+#include "core/model/param_map.h"
+
+#include <nlohmann/json_fwd.hpp>
+
+namespace ember::api {
+
+struct InspectRequest {
+    ModelSource model;
+    bool withStatistics = false;
+    SymbolSizes sizes;
+};
+
+struct InspectReport {
+    Snapshot model;
+    ParamMap params;
+    GraphTypes types;  ///< Empty without a graph.
+    /// One per tensor; all are absent unless asked for.
+    std::vector<std::optional<Statistics>> statistics;
+};
+
+InspectReport inspect(const InspectRequest& request, Progress& progress);
+nlohmann::ordered_json toJson(const InspectReport& report, OptionNames names);
+/// The report has to outlive the result.
+JsonRows toJsonRows(const InspectReport& report, OptionNames names);
+
+}  // namespace ember::api

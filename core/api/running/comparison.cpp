@@ -1,0 +1,216 @@
+#include "core/api/running/comparison.h"
+
+#include "core/analysis/statistics/statistics.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/graph/value_pairing.h"
+#include "core/model/tree.h"
+#include "core/runtime/activations.h"
+#include "core/tensor/views.h"
+
+#include <algorithm>
+
+namespace ember::api {
+namespace {
+
+using namespace runtime;
+
+struct Counterpart {
+    NamedTensor value;
+    bool byPosition = false;
+};
+/// By the name of our value. A module and its last child may both stand for one.
+using Counterparts = std::multimap<std::string, Counterpart>;
+
+Shape withoutOnes(Shape shape) {
+    std::erase(shape, 1);
+    return shape;
+}
+
+/// Zeroes the scores that both sides hide from a softmax, whether by −10,000, the least float or −∞. They would else
+/// count as errors, or widen the tolerance until nothing does.
+void clearHiddenScores(Tensor& ours, Tensor& theirs) {
+    constexpr double hidden = -5000;
+    std::vector<double> own(ours.elementCount());
+    std::vector<double> other(own.size());
+    Scratch scratch;
+    ours.readValues(0, std::span(own), scratch);
+    theirs.readValues(0, std::span(other), scratch);
+    theirs.verifyUnchanged();
+    for (std::size_t index = 0; index < own.size(); ++index) {
+        if (own[index] < hidden && other[index] < hidden)
+            own[index] = other[index] = 0;
+    }
+    ours = tensorOf(ours.dtype(), ours.shape(), own);
+    theirs = tensorOf(theirs.dtype(), theirs.shape(), other);
+}
+
+ValueComparison compared(Activation ours, const Counterpart& other, Tolerance tolerance, bool mayBeMasked) {
+    Tensor theirs = other.value.tensor;
+    ValueComparison row{ours.node,           ours.name,      other.value.name, other.byPosition,
+                        ours.tensor.shape(), theirs.shape(), std::nullopt,     true};
+    if (withoutOnes(row.shape) != withoutOnes(row.otherShape))
+        return row;
+    if (mayBeMasked && ours.tensor.kind() == Kind::Float && !theirs.encoding())
+        clearHiddenScores(ours.tensor, theirs);
+    Progress unwatched;
+    const Statistics range = statisticsOf(theirs, unwatched);
+    const double largest = range.finite > 0 ? std::max(-range.min, range.max) : 0;
+    row.difference = differenceOf(reshaped(theirs, row.shape), ours.tensor,
+                                  {tolerance.absolute + tolerance.relative * largest}, unwatched);
+    row.diverges = row.difference->changed > 0;
+    return row;
+}
+
+RunComparison compareWith(Session& session, const Inputs& inputs, const std::vector<NamedTensor>& others,
+                          const Counterparts& counterparts, Tolerance tolerance, Progress& progress) {
+    RunComparison comparison;
+    std::set<std::string> paired;
+    const std::set<std::string> scores = valuesBeforeSoftmax(session.graph());
+    session.trace(
+        inputs,
+        [&](const Activation& activation) {
+            for (auto [each, end] = counterparts.equal_range(activation.name); each != end; ++each) {
+                comparison.values.push_back(
+                    compared(activation, each->second, tolerance, scores.contains(activation.name)));
+                paired.insert(each->second.value.name);
+            }
+            return true;
+        },
+        progress);
+    for (const NamedTensor& other : others) {
+        if (!paired.contains(other.name))
+            comparison.unmatched.push_back(other.name);
+    }
+    if (comparison.values.empty())
+        fail(ErrorCode::InvalidArgument,
+             "no value of the run pairs with one on the other side, which has " +
+                 (others.empty() ? "none" : listSome(comparison.unmatched)),
+             "Name each tensor after a value, a node or a PyTorch module of the graph.");
+    return comparison;
+}
+
+/// "layer1", "layer1.0" and "layer1.0.conv1" for "/layer1/layer1.0/conv1/Conv". A child of a Sequential repeats the
+/// name of its parent.
+std::vector<std::string> modulesAround(std::string_view nodeName) {
+    std::vector<std::string> modules;
+    const std::vector<std::string_view> scopes = split(nodeName, '/');
+    for (std::size_t level = 1; nodeName.starts_with('/') && level + 1 < scopes.size(); ++level) {
+        const std::string repeated = std::string(scopes[level - 1]) + ".";
+        const std::string_view own = scopes[level].substr(scopes[level].starts_with(repeated) ? repeated.size() : 0);
+        modules.push_back(childPath(modules.empty() ? "" : modules.back(), own));
+    }
+    return modules;
+}
+
+/// The value that each name stands for.
+std::map<std::string, std::string> aliasesOf(const Graph& graph) {
+    std::map<std::string, std::string> aliases;
+    for (const GraphNode& node : graph.nodes) {
+        if (node.outputs.empty())
+            continue;
+        for (const std::string& module : modulesAround(node.name))
+            aliases[module] = node.outputs[0];
+        aliases[node.name] = node.outputs[0];
+    }
+    for (const GraphNode& node : graph.nodes) {
+        for (const std::string& output : node.outputs) {
+            aliases[output] = output;
+            if (output.starts_with('/'))  // as it is saved in an .npz
+                aliases.emplace(output.substr(1), output);
+        }
+    }
+    return aliases;
+}
+
+Inputs inputsFor(const Graph& other, const Graph& ours, const Inputs& inputs) {
+    Inputs given;
+    std::vector<Value> spare = ours.requiredInputs();
+    for (const Value& input : other.inputs) {
+        if (inputs.contains(input.name))
+            given[input.name] = inputs.at(input.name);
+    }
+    std::erase_if(spare, [&](const Value& input) { return given.contains(input.name); });
+    auto next = spare.begin();
+    for (const Value& input : other.requiredInputs()) {
+        if (!given.contains(input.name) && next == spare.end())
+            continue;
+        if (!given.contains(input.name))
+            given[input.name] = inputs.at((next++)->name);
+        // The other side may be the same model in half precision.
+        Tensor& tensor = given.at(input.name);
+        const std::optional<DType> dtype = dtypeOf(input.type.element);
+        if (dtype && kindOf(*dtype) == Kind::Float && tensor.kind() == Kind::Float)
+            tensor = cast(tensor, *dtype);
+    }
+    return given;
+}
+
+}  // namespace
+
+const ValueComparison* RunComparison::firstDivergence() const {
+    const auto found = std::ranges::find(values, true, &ValueComparison::diverges);
+    return found != values.end() ? &*found : nullptr;
+}
+
+ComparisonRequest suggestedComparison(const FinishedRun& run, const std::filesystem::path& file) {
+    const Arithmetic own = run.session->options().arithmetic;
+    const Arithmetic narrow = processorHasBF16() ? Arithmetic::BF16 : Arithmetic::SimulatedBF16;
+    ComparisonRequest request{.arithmetic = own};
+    if (file.empty())
+        request.arithmetic = own == Arithmetic::F32 ? narrow : Arithmetic::F32;
+    else
+        request.against = ModelSource{file};
+    if (own != Arithmetic::F32 || request.arithmetic != Arithmetic::F32)
+        request.tolerance.relative = 0.02;
+    return request;
+}
+
+RunComparison compare(const FinishedRun& run, const ComparisonRequest& request, Progress& progress) {
+    const Snapshot other = request.against ? run.applyTo(request.against->load(progress), progress) : run.model;
+    if (!other->graph)
+        return compareWithSaved(*run.session, run.inputs, *other, request.tolerance, progress);
+    SessionOptions options = run.session->options();
+    options.arithmetic = request.arithmetic;
+    Session session(*other, options);
+    RunComparison comparison = compareRuns(*run.session, session, run.inputs, request.tolerance, progress);
+    comparison.notes = session.notes();
+    return comparison;
+}
+
+RunComparison compareWithSaved(Session& session, const Inputs& inputs, const Model& saved, Tolerance tolerance,
+                               Progress& progress) {
+    const std::map<std::string, std::string> aliases = aliasesOf(session.graph());
+    const std::set<std::string> counting = valuesThatCount(session.graph());
+    std::vector<NamedTensor> others;
+    Counterparts counterparts;
+    for (const Child& leaf : tensorsOf(saved.tree)) {
+        if (aliases.contains(leaf.name) && !counting.contains(aliases.at(leaf.name)))
+            continue;
+        others.push_back({leaf.name, *leaf.node->tensor});
+        if (aliases.contains(leaf.name) && leaf.node->tensor->hasValues())
+            counterparts.emplace(aliases.at(leaf.name), Counterpart{others.back()});
+    }
+    return inFile(saved.origin.file,
+                  [&] { return compareWith(session, inputs, others, counterparts, tolerance, progress); });
+}
+
+RunComparison compareRuns(Session& session, Session& other, const Inputs& inputs, Tolerance tolerance,
+                          Progress& progress) {
+    session.checkInputs(inputs);
+    std::vector<NamedTensor> others =
+        recordActivations(other, inputsFor(other.graph(), session.graph(), inputs), progress);
+    std::map<std::string, Tensor> byName;
+    for (const NamedTensor& each : others)
+        byName.emplace(each.name, each.tensor);
+    Counterparts counterparts;
+    for (const auto& [name, twin] : twinsOf(session.graph(), other.graph())) {
+        if (const auto found = byName.find(twin.name); found != byName.end())
+            counterparts.emplace(name, Counterpart{{twin.name, found->second}, twin.byPosition});
+    }
+    const std::set<std::string> counting = valuesThatCount(other.graph());
+    std::erase_if(others, [&](const NamedTensor& each) { return !counting.contains(each.name); });
+    return compareWith(session, inputs, others, counterparts, tolerance, progress);
+}
+
+}  // namespace ember::api

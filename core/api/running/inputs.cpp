@@ -1,0 +1,285 @@
+#include "core/api/running/inputs.h"
+
+#include "core/api/open.h"
+#include "core/base/error.h"
+#include "core/base/limits.h"
+#include "core/base/platform/mapped_file.h"
+#include "core/base/text.h"
+#include "core/graph/inference.h"
+#include "core/model/tree.h"
+#include "core/runtime/engine/random.h"
+#include "core/runtime/engine/workspace.h"
+#include "core/tensor/convert.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <set>
+
+namespace ember::api {
+namespace {
+
+using namespace media;
+using namespace runtime;
+
+DType dtypeFor(const Value& input) {
+    return input.type.element == ElementType::Unknown ? DType::F32 : describeArray(input.type.element, {}).dtype;
+}
+
+std::optional<std::uint64_t> sizeOf(const Dimension& axis, const SymbolSizes& sizes) {
+    return !axis.size && sizes.contains(axis.symbol) ? sizes.at(axis.symbol) : axis.size;
+}
+
+/// Refuses a tensor that would not fit in memory.
+Array roomFor(DType dtype, const Shape& shape) {
+    Progress unwatched;
+    return Workspace(*std::make_shared<Memory>(0), unwatched).make(dtype, dimsOf(shape), Memory::Use::Lasting);
+}
+
+/// Reads values, and the shape that the brackets around them give.
+class ListParser {
+public:
+    ListParser(std::string_view text, const Value& input) : m_input(input) {
+        constexpr std::string_view separators = ", \t\r\n[]";
+        for (std::size_t position = 0; position < text.size();) {
+            const std::size_t end = std::min(text.find_first_of(separators, position), text.size());
+            if (end > position)
+                addWord(text.substr(position, end - position));
+            else if (text[position] == '[' || text[position] == ']')
+                text[position] == '[' ? open() : close();
+            position = std::max(end, position + 1);
+        }
+        if (m_counts.size() != 1 || (!shape.empty() && m_counts[0] != 1))
+            reject("its brackets do not match");
+    }
+
+    [[noreturn]] void reject(std::string_view cause) const {
+        fail(ErrorCode::InvalidArgument,
+             fmt::format("the text for '{}' does not fit {}: {}", m_input.name, formatType(m_input.type), cause),
+             "Write numbers apart by commas or spaces, such as 1, 2, 3 or [[1, 2], [3, 4]].");
+    }
+
+    std::vector<std::string_view> words;
+    Shape shape;  ///< Empty without brackets.
+
+private:
+    void addWord(std::string_view word) {
+        if (m_counts.size() - 1 != shape.size())
+            reject("its rows are nested unevenly");
+        words.push_back(word);
+        ++m_counts.back();
+    }
+    void open() {
+        if (m_counts.size() > shape.size() && !words.empty())
+            reject("its rows are nested unevenly");
+        limits::rank.check(m_counts.size());
+        shape.resize(std::max(shape.size(), m_counts.size()), UINT64_MAX);
+        ++m_counts.back();
+        m_counts.push_back(0);
+    }
+    void close() {
+        if (m_counts.size() == 1)
+            reject("its brackets do not match");
+        std::uint64_t& size = shape[m_counts.size() - 2];
+        if (size != UINT64_MAX && size != m_counts.back())
+            reject("its rows differ in length");
+        size = m_counts.back();
+        m_counts.pop_back();
+    }
+
+    const Value& m_input;
+    Shape m_counts{0};  ///< The entries so far at each level that is open.
+};
+
+template <typename T>
+bool storeWord(std::string_view word, DType from, DType to, std::byte* target) {
+    T value{};
+    const auto [end, error] =
+        std::from_chars(word.data() + (word.starts_with('+') ? 1 : 0), word.data() + word.size(), value);
+    const bool fits = !convertElements(from, std::as_bytes(std::span(&value, 1)), to, target).overflow;
+    return error == std::errc() && end == word.data() + word.size() && fits && (to != DType::Bool || value <= 1);
+}
+
+bool storeWord(std::string_view word, DType dtype, std::byte* target) {
+    const std::string lower = toLowerAscii(word);
+    word = lower == "true" ? "1" : lower == "false" ? "0" : word;
+    return kindOf(dtype) == Kind::Float ? storeWord<double>(word, DType::F64, dtype, target)
+           : isSignedInteger(dtype)     ? storeWord<std::int64_t>(word, DType::I64, dtype, target)
+                                        : storeWord<std::uint64_t>(word, DType::U64, dtype, target);
+}
+
+Shape shapeForList(std::uint64_t count, const Value& input, const SymbolSizes& sizes) {
+    if (!input.type.shape)
+        return {count};
+    Shape shape = concreteShapeOf(input, sizes);
+    const std::uint64_t fixed = std::max<std::uint64_t>(elementCount(shape), 1);
+    for (std::size_t axis = shape.size(); count != 1 && axis-- > 0;) {
+        if (!sizeOf((*input.type.shape)[axis], sizes)) {
+            shape[axis] = count / fixed;
+            break;
+        }
+    }
+    return shape;
+}
+
+/// The lower, the more surely a source tells the sizes of its axes.
+std::size_t vaguenessOf(const InputSource& source, const SymbolSizes& sizes) {
+    if (std::holds_alternative<Tensor>(source.content))
+        return 0;
+    const auto* text = std::get_if<std::string>(&source.content);
+    if (text == nullptr)
+        return SIZE_MAX;
+    const ListParser list(*text, source.input);
+    if (list.shape.size() > 1 || !source.input.type.shape)
+        return 0;
+    const auto isOpen = [&](const Dimension& axis) { return !sizeOf(axis, sizes); };
+    return list.words.size() == 1 ? SIZE_MAX : 1 + std::ranges::count_if(*source.input.type.shape, isOpen);
+}
+
+/// The input that is meant, and the path or text without its "NAME=".
+std::pair<Value, std::string> assignmentOf(const std::string& name, const std::string& text, const Graph& graph) {
+    for (const Value& input : graph.inputs) {
+        if (name.empty() ? text.starts_with(input.name + "=") : name == input.name)
+            return {input, text.substr(name.empty() ? input.name.size() + 1 : 0)};
+    }
+    const std::vector<Value> required = graph.requiredInputs();
+    std::error_code ignored;
+    if (name.empty() && required.size() == 1 &&
+        (text.find('=') == std::string::npos || std::filesystem::exists(text, ignored)))
+        return {required[0], text};
+    std::vector<std::string> names(required.size());
+    std::ranges::transform(required, names.begin(), [](const Value& input) {
+        return fmt::format("'{}' ({})", input.name, formatType(input.type));
+    });
+    fail(ErrorCode::InvalidArgument, fmt::format("'{}' names no input of the graph", name.empty() ? text : name),
+         fmt::format("Put a name and = in front. The graph takes {}.", names.empty() ? "nothing" : join(names, ", ")));
+}
+
+std::string textOf(const GivenInput& given) {
+    if (const auto* file = std::get_if<std::filesystem::path>(&given.content))
+        return file->string();
+    const auto* text = std::get_if<std::string>(&given.content);
+    return text != nullptr ? *text : std::string();
+}
+
+}  // namespace
+
+Tensor inputFromFile(const std::filesystem::path& file, const Value& input, const ImageOptions& options,
+                     Progress& progress) {
+    if (!std::filesystem::is_directory(file) && isPicture(mapFile(file).span()))
+        return inFile(file.string(), [&] { return inputFromPicture(readPicture(file), input, options); });
+    const Children tensors = tensorsOf(openModel(file, progress)->tree);
+    const Node* found = tensors.size() == 1 ? tensors[0].node.get() : findChild(tensors, input.name);
+    if (found == nullptr)
+        fail({.code = ErrorCode::InvalidArgument,
+              .file = file.string(),
+              .cause = fmt::format("none of its {} is named '{}'", counted(tensors.size(), "tensor"), input.name),
+              .remedy = "Give a file with one tensor, or name the tensor after the input."});
+    return *found->tensor;
+}
+
+Tensor inputFromText(std::string_view text, const Value& input, const SymbolSizes& sizes) {
+    const ListParser list(text, input);
+    const std::uint64_t count = list.words.size();
+    if (count == 0 && list.shape.empty())
+        list.reject("it is empty");
+    const Shape shape = list.shape.size() > 1 ? list.shape : shapeForList(count, input, sizes);
+    if (count != 1 && count != elementCount(shape))
+        list.reject("it has " + counted(count, "value"));
+    const Array array = roomFor(dtypeFor(input), shape);
+    for (Index position = 0, end = array.count(); position < end; ++position) {
+        if (count == 1 && position > 0)
+            std::copy_n(array.data, array.elementSize(), array.addressOf(position));
+        else if (!storeWord(list.words[position], array.dtype, array.addressOf(position)))
+            list.reject(fmt::format("'{}' is no value of {}", list.words[position], nameOf(array.dtype)));
+    }
+    return tensorOf(array);
+}
+
+Tensor randomInput(const Value& input, std::uint64_t seed, const SymbolSizes& sizes) {
+    const Array array = roomFor(dtypeFor(input), concreteShapeOf(input, sizes));
+    Random random(seed, input.name);
+    std::array<double, 1024> block{};
+    for (Index first = 0; first < array.count(); first += std::ssize(block)) {
+        const auto values = std::span(block).first(std::min(std::ssize(block), array.count() - first));
+        std::ranges::generate(values, [&] { return array.isFloat() ? random.normal() : std::round(random.uniform()); });
+        storeReals(array, first, values);
+    }
+    return tensorOf(array);
+}
+
+Inputs inputsFrom(std::vector<InputSource> sources, const SymbolSizes& sizes, std::uint64_t seed) {
+    std::map<std::pair<std::size_t, std::string>, InputSource> ordered;
+    for (InputSource& source : sources) {
+        std::pair place(vaguenessOf(source, sizes), source.input.name);
+        ordered.emplace(std::move(place), std::move(source));
+    }
+    Inputs inputs;
+    SymbolSizes known = sizes;
+    for (const auto& [place, source] : ordered) {
+        const Value& input = source.input;
+        Tensor& tensor = inputs[input.name];
+        if (const auto* text = std::get_if<std::string>(&source.content)) {
+            // Some exporters give one name to axes that differ.
+            Result<Tensor> fitting = attempt([&] { return inputFromText(*text, input, known); });
+            tensor = fitting ? std::move(*fitting) : inputFromText(*text, input, sizes);
+        } else {
+            const auto* given = std::get_if<Tensor>(&source.content);
+            tensor = given != nullptr ? *given : randomInput(input, seed, known);
+        }
+        if (!input.type.shape || input.type.shape->size() != tensor.rank())
+            continue;
+        for (std::size_t axis = 0; axis < tensor.rank(); ++axis) {
+            if (const std::string& symbol = (*input.type.shape)[axis].symbol; !symbol.empty())
+                known.emplace(symbol, tensor.shape()[axis]);
+        }
+    }
+    return inputs;
+}
+
+Inputs inputsFor(const InputRequest& request, const Graph& graph, const std::filesystem::path& modelFile,
+                 Progress& progress) {
+    ImageOptions image = request.image;
+    if (image.preprocessor.empty())
+        image.preprocessor = preprocessorBeside(modelFile);
+    std::vector<InputSource> sources;
+    std::set<std::string> named;
+    for (const GivenInput& given : request.given) {
+        const auto [input, text] = assignmentOf(given.name, textOf(given), graph);
+        if (!named.insert(input.name).second)
+            fail(ErrorCode::InvalidArgument, fmt::format("the input '{}' is given twice", input.name));
+        if (const auto* tensor = std::get_if<Tensor>(&given.content))
+            sources.push_back({input, *tensor});
+        else if (std::holds_alternative<std::string>(given.content))
+            sources.push_back({input, text});
+        else
+            sources.push_back({input, inputFromFile(text, input, image, progress)});
+    }
+    for (const Value& input : graph.requiredInputs()) {
+        if (request.restIsRandom && !named.contains(input.name))
+            sources.push_back({input});
+    }
+    checkSymbols(request.sizes, &graph);
+    return inputsFrom(std::move(sources), request.sizes, request.seed);
+}
+
+void checkSymbols(const SymbolSizes& sizes, const Graph* graph) {
+    const std::vector<std::string> symbols = graph != nullptr ? symbolsOf(*graph) : std::vector<std::string>();
+    for (const auto& [name, size] : sizes) {
+        if (std::ranges::count(symbols, name) == 0)
+            fail(ErrorCode::InvalidArgument, fmt::format("no input has an axis called '{}'", name),
+                 symbols.empty() ? "This model has no symbols." : "The symbols are " + listSome(symbols, 8) + ".");
+    }
+}
+
+Shape concreteShapeOf(const Value& input, const SymbolSizes& sizes) {
+    Shape shape;
+    for (const Dimension& axis : input.type.shape.value_or(std::vector<Dimension>(1)))
+        shape.push_back(sizeOf(axis, sizes).value_or(1));
+    return shape;
+}
+
+}  // namespace ember::api
