@@ -55,10 +55,11 @@ Runnable withForwardPass(const Model& checkpoint, const ForwardPass& pass, Progr
         fail(std::move(*obstacle));
     const sketch::Compiled& compiled = result.compiled.emplace(sketch::compile(pass.sketch, checkpoint, progress));
     if (compiled.mistake) {
-        result.refusal = compiled.mistake->error(pass.file);
+        result.refusal = compiled.mistake;
+        result.refusal->file = pass.file;
     } else {
         if (!compiled.unread.empty())
-            result.notes.push_back(fmt::format("The sketch does not use {}.", listSome(compiled.unread)));
+            result.notes.push_back(noteThat(fmt::format("The sketch does not use {}.", listSome(compiled.unread))));
         result.model = std::make_shared<const Model>(sketch::withSketch(checkpoint, compiled));
     }
     return result;
@@ -82,7 +83,7 @@ ForwardPass readSketch(const fs::path& file) {
                  "Save the sketch as UTF-8.");
         return text;
     };
-    return {file, orThrow(attempt(read, file))};
+    return {file, inFile(file, read)};
 }
 
 fs::path usualSketchFile(const fs::path& checkpoint) {

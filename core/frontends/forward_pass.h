@@ -15,9 +15,9 @@ struct ForwardPass {
 
 /// A checkpoint under a forward pass.
 struct Runnable {
-    Snapshot model;                  ///< With a graph; null where there is a `refusal`.
-    std::optional<Error> refusal;    ///< A mistake in the sketch, or a binding's open question.
-    std::vector<std::string> notes;  ///< Whole sentences. What is guessed is in the model.
+    Snapshot model;                ///< With a graph; null where there is a `refusal`.
+    std::optional<Error> refusal;  ///< A mistake in the sketch, or a binding's open question.
+    Diagnostics notes;             ///< What is guessed is in the model.
     std::optional<sketch::Compiled> compiled;
     std::optional<Binding> binding;
 

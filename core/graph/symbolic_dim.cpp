@@ -2,18 +2,26 @@
 
 #include "core/base/text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+#include <compare>
 #include <map>
 #include <numeric>
 
 namespace ember {
 namespace {
 
-/// The sorted names of a product's factors. A part that is no polynomial is one factor, named by its text.
-using Factors = std::vector<std::string>;
+/// A symbol, or a part that is no polynomial. Its text tells it from others.
+struct Factor {
+    std::string text;
+    std::shared_ptr<const std::set<std::string>> symbols;  ///< Those inside; null for a symbol.
+
+    bool operator==(const Factor& other) const { return text == other.text; }
+    std::strong_ordering operator<=>(const Factor& other) const { return text <=> other.text; }
+};
+using Factors = std::vector<Factor>;  ///< Sorted.
 
 /// Higher degrees first, which long division relies on, and so the constant last.
 struct ByDegree {
@@ -51,7 +59,7 @@ bool addProduct(Terms& terms, const Terms& a, const Terms& b) {
     return true;
 }
 
-std::optional<Terms> exactQuotient(Terms rest, const Terms& divisor) {
+std::optional<Terms> divideTerms(Terms rest, const Terms& divisor) {
     const auto& [leading, coefficient] = *divisor.begin();
     Terms quotient;
     while (!rest.empty()) {
@@ -79,7 +87,7 @@ std::string textOf(const Terms& terms) {
         if (std::abs(coefficient) != 1 || factors.empty())
             parts.push_back(std::to_string(std::abs(coefficient)));
         const bool isAlone = terms.size() == 1 && factors.size() == 1 && coefficient == 1;
-        for (const std::string& factor : factors) {
+        for (const auto& [factor, symbols] : factors) {
             const bool isCompound = factor.find(' ') != std::string::npos && !factor.starts_with("min(");
             parts.push_back(isCompound && !isAlone ? "(" + factor + ")" : factor);
         }
@@ -92,10 +100,6 @@ std::string bracketed(const Terms& terms, bool productsToo = false) {
     const std::string text = textOf(terms);
     const bool isProduct = productsToo && text.find("·") != std::string::npos;
     return isProduct || text.find(' ') != std::string::npos ? "(" + text + ")" : text;
-}
-
-SymbolicDim opaque(std::string text) {
-    return text.size() <= longestFactor ? SymbolicDim::symbol(std::move(text)) : SymbolicDim();
 }
 
 }  // namespace
@@ -123,12 +127,38 @@ SymbolicDim::SymbolicDim(Formula formula) {
 
 SymbolicDim SymbolicDim::symbol(std::string name) {
     Formula formula;
-    formula.terms[{std::move(name)}] = 1;
+    formula.terms[{Factor{std::move(name), nullptr}}] = 1;
     return SymbolicDim(std::move(formula));
 }
 
-SymbolicDim SymbolicDim::nameless(std::uint64_t serial) {
-    return symbol(namelessMark + std::to_string(serial));
+SymbolicDim SymbolicDim::nameless(std::uint64_t serial, const SymbolicShape& dependsOn) {
+    return opaque(namelessMark + std::to_string(serial), dependsOn);
+}
+
+SymbolicDim SymbolicDim::opaque(std::string text, const SymbolicShape& dependsOn) {
+    if (text.size() > longestFactor)
+        return {};
+    auto inside = std::make_shared<std::set<std::string>>();
+    for (const SymbolicDim& part : dependsOn)
+        inside->merge(part.symbols());
+    Formula formula;
+    formula.terms[{Factor{std::move(text), std::move(inside)}}] = 1;
+    return SymbolicDim(std::move(formula));
+}
+
+std::set<std::string> SymbolicDim::symbols() const {
+    std::set<std::string> all;
+    if (!m_formula)
+        return all;
+    for (const auto& [factors, coefficient] : m_formula->terms) {
+        for (const Factor& factor : factors) {
+            if (factor.symbols)
+                all.insert(factor.symbols->begin(), factor.symbols->end());
+            else
+                all.insert(factor.text);
+        }
+    }
+    return all;
 }
 
 SymbolicDim::Formula SymbolicDim::formula() const {
@@ -144,14 +174,15 @@ SymbolicDim::Formula SymbolicDim::polynomial() const {
     if (!m_formula || m_formula->divisor == 1)
         return formula();
     Formula single;
-    single.terms[{fmt::format("{} / {}", bracketed(m_formula->terms), m_formula->divisor)}] = 1;
+    single.terms[{Factor{fmt::format("{} / {}", bracketed(m_formula->terms), m_formula->divisor),
+                         std::make_shared<const std::set<std::string>>(symbols())}}] = 1;
     return single;
 }
 
 bool SymbolicDim::isNameless() const {
     if (!m_formula)
         return !m_number;
-    const auto isMarked = [](const std::string& factor) { return factor.find(namelessMark) != std::string::npos; };
+    const auto isMarked = [](const Factor& factor) { return factor.text.find(namelessMark) != std::string::npos; };
     return std::ranges::any_of(m_formula->terms,
                                [&](const auto& term) { return std::ranges::any_of(term.first, isMarked); });
 }
@@ -203,7 +234,8 @@ SymbolicDim operator+(const SymbolicDim& a, const SymbolicDim& b) {
     if (b.is(0))
         return a;
     SymbolicDim::Formula sum = b.m_number ? a.formula() : a.polynomial();
-    return addProduct(sum.terms, b.polynomial().terms, {{Factors(), sum.divisor}}) ? SymbolicDim(std::move(sum)) : SymbolicDim();
+    return addProduct(sum.terms, b.polynomial().terms, {{Factors(), sum.divisor}}) ? SymbolicDim(std::move(sum))
+                                                                                   : SymbolicDim();
 }
 
 SymbolicDim operator-(const SymbolicDim& a, const SymbolicDim& b) {
@@ -245,9 +277,9 @@ SymbolicDim operator/(const SymbolicDim& a, const SymbolicDim& b) {
         common = std::gcd(common, coefficient);
     for (auto& [factors, coefficient] : divisor)
         coefficient /= common;
-    if (auto quotient = exactQuotient(dividend, divisor))
+    if (auto quotient = divideTerms(dividend, divisor))
         return SymbolicDim(SymbolicDim::Formula{std::move(*quotient), common});
-    return opaque(bracketed(dividend) + " / " + bracketed(b.polynomial().terms, true));
+    return SymbolicDim::opaque(bracketed(dividend) + " / " + bracketed(b.polynomial().terms, true), {a, b});
 }
 
 SymbolicDim lesser(const SymbolicDim& a, const SymbolicDim& b) {
@@ -262,7 +294,8 @@ SymbolicDim lesser(const SymbolicDim& a, const SymbolicDim& b) {
     if (a.m_number)
         return lesser(b, a);
     const Terms first = a.polynomial().terms;
-    SymbolicDim least = opaque(fmt::format("min({}, {})", textOf(first), textOf(b.polynomial().terms)));
+    SymbolicDim least =
+        SymbolicDim::opaque(fmt::format("min({}, {})", textOf(first), textOf(b.polynomial().terms)), {a, b});
     if (least.isUnknown() || !b.m_number)
         return least;
     return SymbolicDim(SymbolicDim::Formula{least.formula().terms, 1, first});
@@ -278,6 +311,11 @@ SymbolicDim divideRoundingUp(const SymbolicDim& a, const SymbolicDim& b) {
     if (b.number() && *b.number() < 0)
         return divideRoundingUp(a * -1, b * -1);
     return (a + (b - 1)) / b;
+}
+
+std::optional<SymbolicDim> exactQuotient(const SymbolicDim& a, const SymbolicDim& b) {
+    const SymbolicDim quotient = a / b;
+    return b.number().value_or(1) > 0 && (quotient * b).equals(a) ? std::optional(quotient) : std::nullopt;
 }
 
 SymbolicDim productOf(const SymbolicShape& dims, std::size_t first, std::size_t end) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,7 @@ public:
     SymbolicDim(std::int64_t number) : m_number(number) {}
     static SymbolicDim symbol(std::string name);
     /// A size that has no name, and that equals only itself. It lets a later division cancel it.
-    static SymbolicDim nameless(std::uint64_t serial);
+    static SymbolicDim nameless(std::uint64_t serial, const std::vector<SymbolicDim>& dependsOn = {});
 
     bool isUnknown() const { return !m_number && !m_formula; }
     /// Whether there is nothing to tell a reader: it is unknown, or depends on a nameless size.
@@ -31,6 +32,8 @@ public:
     /// Whether this is `lesser(other, n)` for some number.
     bool isCapOf(const SymbolicDim& other) const;
 
+    /// The named symbols that its value depends on.
+    std::set<std::string> symbols() const;
     /// The value with each symbol taken as 1, and 1 for what is unknown.
     double estimate() const;
     std::string text() const;  ///< "12", "batch·heads", "(height + 1) / 2", "?"
@@ -46,6 +49,8 @@ public:
 
 private:
     explicit SymbolicDim(Formula formula);
+    /// One factor that stands for a part which is no polynomial.
+    static SymbolicDim opaque(std::string text, const std::vector<SymbolicDim>& dependsOn);
     Formula formula() const;
     /// The formula with no divisor, which a product needs.
     Formula polynomial() const;
@@ -58,6 +63,8 @@ using SymbolicShape = std::vector<SymbolicDim>;
 
 SymbolicDim greater(const SymbolicDim& a, const SymbolicDim& b);
 SymbolicDim divideRoundingUp(const SymbolicDim& a, const SymbolicDim& b);
+/// The quotient, where the divisor is positive and there is never a remainder.
+std::optional<SymbolicDim> exactQuotient(const SymbolicDim& a, const SymbolicDim& b);
 SymbolicDim productOf(const SymbolicShape& dims, std::size_t first = 0, std::size_t end = SIZE_MAX);
 std::string formatShape(const SymbolicShape& shape);  ///< "batch × 3 × ?", "scalar"
 

@@ -90,7 +90,7 @@ private slots:
         const Binding accepted = bind(checkpoint, graph, {.acceptsUnmatched = true});
         QVERIFY(!accepted.refusal);
         QCOMPARE(valuesOf(tensorAt(accepted.model, "scale")), (Values{0, 1, 2}));
-        QVERIFY_CONTAINS(accepted.notes.back(), "keeps its own values");
+        QVERIFY_CONTAINS(accepted.notes.back().message, "keeps its own values");
     }
 
     void aPairByOrderNeedsConfirmingAndTheUserMayPairOtherwise() {
@@ -104,7 +104,7 @@ private slots:
         const Binding guessed = bind(checkpoint, graph);
         QCOMPARE(valuesOf(tensorAt(guessed.model, "q")), (Values{5, 6}));
         QCOMPARE(tensorAt(guessed.model, "q").dtype(), DType::F32);
-        QVERIFY_CONTAINS(guessed.refusal.value().remedy, "p=first");
+        QVERIFY_CONTAINS(guessed.refusal.value().advice(), "p=first");
         const Binding paired = bind(checkpoint, graph, {{{"p", "second"}}});
         QVERIFY(!paired.refusal);
         QCOMPARE(valuesOf(tensorAt(paired.model, "q")), (Values{0, 1}));
@@ -130,11 +130,11 @@ private slots:
         QVERIFY(!binding.refusal && binding.model.guesses.empty());
         QCOMPARE(valuesOf(tensorAt(binding.model, "onnx::Conv_1")).front(), 60);
         QCOMPARE(valuesOf(tensorAt(binding.model, "onnx::Conv_2")).front(), -25);
-        QVERIFY_CONTAINS(binding.notes.front(), "with an epsilon of 0.0099, as given");
+        QVERIFY_CONTAINS(binding.notes.front().message, "with an epsilon of 0.0099, as given");
     }
 
     void anEpsilonThatNothingTellsIsAskedFor() {
-        QVERIFY_CONTAINS(bind(convolutionAndNorm(), foldedGraph()).refusal.value().remedy, "--epsilon");
+        QCOMPARE(bind(convolutionAndNorm(), foldedGraph()).refusal.value().reasons.at(0).option, Option::Epsilon);
         // Those of another epoch.
         QVERIFY(bind(convolutionAndNorm(), foldedGraph({60, 2.1})).refusal);
         const Binding accepted = bind(convolutionAndNorm(), foldedGraph(), {.acceptsGuesses = true});
@@ -146,7 +146,7 @@ private slots:
         const auto sourceOf = [&](const Model& checkpoint, const GraphBuilder& graph) {
             const Binding binding = bind(checkpoint, graph, {.acceptsUnmatched = true});
             const bool isRight = std::abs(valuesOf(tensorAt(binding.model, "onnx::Conv_1")).front() - 60) < 1e-4;
-            return !binding.refusal && isRight ? binding.notes.front() : "refused or wrong";
+            return !binding.refusal && isRight ? binding.notes.front().message : "refused or wrong";
         };
         QVERIFY_CONTAINS(sourceOf(convolutionAndNorm(), foldedGraph({60, 2})), "0.0099, from the graph's own weights");
 

@@ -2,8 +2,8 @@
 #include "core/frontends/forward_pass.h"
 #include "core/frontends/sketch/completion.h"
 #include "core/frontends/sketch/vocabulary.h"
-#include "core/model/tree.h"
 #include "core/media/scores.h"
+#include "core/model/tree.h"
 #include "core/runtime/session.h"
 #include "tests/support/graphs.h"
 
@@ -63,7 +63,7 @@ private slots:
         const ForwardPass pass = readSketch(fixture("sketches/version-1.sketch"));
         compareClosely(logits(*m_model, pass), logits(*m_model, readSketch(m_sample / "model.sketch")));
         const Runnable result = withForwardPass(*m_model, pass, m_progress);
-        QCOMPARE(runtime::labelsOf(*result.model).back(), "a \"boot\"!");
+        QCOMPARE(media::labelsOf(*result.model).back(), "a \"boot\"!");
         QCOMPARE(result.compiled->guesses, std::vector<std::size_t>{9});
         QCOMPARE(result.compiled->results.at(9), "f32 batch × 8 × 24 × 24 … f32 batch × 16 × 10 × 10");
         QCOMPARE(formatType(result.model->graph->outputs.at(1).type), "bool batch × 10");
@@ -117,12 +117,12 @@ private slots:
         QFETCH(QString, message);
         const sketch::Compiled compiled = compile(m_start + steps.toStdString());
         QVERIFY(compiled.mistake);
-        QVERIFY_CONTAINS(compiled.mistake->error().message(), message.toStdString());
+        QVERIFY_CONTAINS(compiled.mistake->message(), message.toStdString());
     }
 
     void theVersionComesFirst() {
         QVERIFY_CONTAINS(compile("x = 1").mistake->cause, "starts with the line 'sketch 1'");
-        QVERIFY_CONTAINS(compile("\n# later\nsketch 2").mistake->error().message(), "line 3, column 8: version 2");
+        QVERIFY_CONTAINS(compile("\n# later\nsketch 2").mistake->message(), "line 3, column 8: version 2");
     }
 
     void theStepsBeforeAMistakeHaveTheirShapes() {
@@ -136,7 +136,7 @@ private slots:
             withForwardPass(*m_model, {{}, m_start + "y = blocks.0.conv(x)  # guess\noutput z = x"}, m_progress);
         QCOMPARE(result.compiled->unread.size(), tensorsOf(m_model->tree).size());
         QVERIFY_CONTAINS(result.model->guesses.at(0).message, "1 guess marked: on line 3.");
-        QVERIFY_CONTAINS(result.notes.at(0), "The sketch does not use blocks.0.conv.weight");
+        QVERIFY_CONTAINS(result.notes.at(0).message, "The sketch does not use blocks.0.conv.weight");
     }
 
     void aSketchAsPeopleSaveItGivesTheSame() {
@@ -186,7 +186,7 @@ private slots:
             const std::string text = sketch::draft(**model, m_progress);
             const sketch::Compiled compiled = sketch::compile(text, **model, m_progress);
             QVERIFY2(!compiled.mistake,
-                     (compiled.mistake.value_or(sketch::Mistake({}, "")).error(file).message() + '\n' + text).c_str());
+                     (file.string() + ": " + compiled.mistake.value_or(Error()).message() + '\n' + text).c_str());
             QVERIFY(!compiled.guesses.empty());
             ++drafted;
         }

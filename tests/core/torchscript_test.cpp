@@ -1,10 +1,10 @@
 // PyTorch wrote tests/fixtures/torchscript; see tests/interop/make_fixtures.py.
 
-#include "core/base/platform/mapped_file.h"
 #include "core/base/output.h"
-#include "core/frontends/torchscript/torchscript.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/formats/zip/zip_reader.h"
 #include "core/formats/zip/zip_writer.h"
+#include "core/frontends/torchscript/torchscript.h"
 #include "core/graph/inference.h"
 #include "core/runtime/session.h"
 #include "tests/support/support.h"
@@ -25,7 +25,7 @@ Bytes archiveOf(const std::string& name) {
 
 Model read(const Bytes& archive, const std::vector<Value>& knownInputs = {}) {
     Progress progress;
-    return readTorchScript(archive, knownInputs, progress);
+    return readTorchScript(archive, knownInputs, lowerTorchScript, progress);
 }
 
 /// A fixture with `change` applied to the name and the content of each entry.
@@ -127,27 +127,29 @@ private slots:
                  (Names{"/features/features.0/Conv", "/features/features.1/BatchNormalization",
                         "/features/features.2/Relu", "/features/features.3/MaxPool", "/flat/Flatten", "/fc/Gemm"}));
         QCOMPARE(model.graph->nodes[0].inputs, (Names{"input", "features.0.weight", "features.0.bias"}));
-        QCOMPARE(model.warnings, Names{});
+        QCOMPARE(model.warnings.size(), 0U);
         const TempFolder folder;
         QCOMPARE(save(model, folder / "cnn.onnx"), "");
         QCOMPARE(pathsOf(*open(folder / "cnn.onnx")), pathsOf(model));
     }
 
     void takesStatedInputsOverGuesses() {
-        QVERIFY_CONTAINS(read(archiveOf("frozen.pt")).warnings.at(0), "a guess from their uses: 'input' as f32");
+        QVERIFY_CONTAINS(read(archiveOf("frozen.pt")).warnings.at(0).message,
+                         "a guess from their uses: 'input' as f32");
         const std::vector<Dimension> shape{{{}, "n"}, {1, {}}, {6, {}}, {6, {}}};
-        const Model byPosition = read(archiveOf("frozen.pt"), {{"image", {ValueType::Form::Tensor, "f32", shape}}});
+        const Model byPosition =
+            read(archiveOf("frozen.pt"), {{"image", {ValueType::Form::Tensor, ElementType::F32, shape}}});
         QCOMPARE(described(byPosition.graph->inputs), Names{"image: f32 n × 1 × 6 × 6"});
-        QCOMPARE(byPosition.warnings, Names{});
-        const Model byName = read(archiveOf("encoder.pt"), {{"ids", {ValueType::Form::Tensor, "i32"}}});
+        QCOMPARE(byPosition.warnings.size(), 0U);
+        const Model byName = read(archiveOf("encoder.pt"), {{"ids", {ValueType::Form::Tensor, ElementType::I32}}});
         QCOMPARE(described(byName.graph->inputs), Names{"ids: i32 batch × sequence"});
-        const Model unfit = read(archiveOf("encoder.pt"), {{"ids", {ValueType::Form::Tensor, "f32"}}});
-        QVERIFY_CONTAINS(unfit.warnings.at(0), "torch.embedding: indices have to be i64 or i32");
+        const Model unfit = read(archiveOf("encoder.pt"), {{"ids", {ValueType::Form::Tensor, ElementType::F32}}});
+        QVERIFY_CONTAINS(unfit.warnings.at(0).message, "torch.embedding: indices have to be i64 or i32");
     }
 
     void findsTheExamplesOfADictAfterATensor() {
-        const Model model = read(archiveOf("scaled.pt"), {{"x", {ValueType::Form::Tensor, "f32"}}});
-        QCOMPARE(model.warnings, Names{});
+        const Model model = read(archiveOf("scaled.pt"), {{"x", {ValueType::Form::Tensor, ElementType::F32}}});
+        QCOMPARE(model.warnings.size(), 0U);
         QCOMPARE(described(model.graph->inputs), (Names{"x: f32 batch × x_1", "scale: i32 batch × sequence"}));
     }
 
@@ -155,7 +157,7 @@ private slots:
         const Model model = withForward(R"(return {"x": torch.relu(x), "y": x, "z": (x, None)})");
         QCOMPARE(model.graph->outputs.size(), 3U);
         QCOMPARE(model.graph->outputs[2].name, "z_0");
-        QCOMPARE(model.warnings, Names{"The output 'x' is called 'x_1', as its name is taken."});
+        QCOMPARE(model.warnings, Diagnostics{warningThat("The output 'x' is called 'x_1', as its name is taken.")});
     }
 
     void explainsWhatItCannotLower_data() {
@@ -171,7 +173,7 @@ private slots:
         row("training", "return torch.dropout(x, 0.5, True)", "training mode");
         row("alias", "y = torch.relu_(torch.select(x, 0, 0))\n    return torch.exp(x)", "through another view");
         row("state", "return torch.add_(self.fc.bias, 1)", "a weight is changed in place");
-        row("axis", "return torch.softmax(x, 4)", "rank 4 has no axis 4");
+        row("axis", "return torch.softmax(x, 4)", "× height × width has no axis 4");
         row("syntax", "return torch.relu(x) + 1", "'+' is not expected");
         row("recursion", "return (self).forward(x, )", "levels of nesting");
         row("brackets", "return " + repeated("(", 100'000), "levels of nesting");
@@ -185,8 +187,8 @@ private slots:
         QVERIFY(!model.graph);
         QCOMPARE(pathsOf(model), pathsOf(read(archiveOf("cnn.pt"))));
         QCOMPARE(model.warnings.size(), 1U);
-        QVERIFY(model.warnings[0].starts_with(std::string(notLoweredWarning) + " " + std::string(rootCode)));
-        QVERIFY_CONTAINS(model.warnings[0], reason);
+        QVERIFY(model.warnings[0].message.starts_with(std::string(notLoweredWarning) + " " + std::string(rootCode)));
+        QVERIFY_CONTAINS(model.warnings[0].message, reason);
     }
 
     void refusesOtherArchives() {
@@ -204,7 +206,7 @@ private slots:
                     content[content.size() - 1 - random() % (content.size() / 3)] = signs[random() % signs.size()];
             };
             const Model model = read(rewritten(round % 2 == 0 ? "cnn.pt" : "encoder.pt", damage));
-            QVERIFY(model.graph || model.warnings.at(0).starts_with(notLoweredWarning));
+            QVERIFY(model.graph || model.warnings.at(0).message.starts_with(notLoweredWarning));
             lowered += model.graph ? 1 : 0;
         }
         QVERIFY(lowered > 0 && lowered < 300);

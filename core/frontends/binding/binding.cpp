@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/edit/port_settings.h"
+#include "core/formats/templates.h"
 #include "core/frontends/binding/graph_weights.h"
 #include "core/frontends/binding/norm_folding.h"
 #include "core/frontends/binding/stated_epsilon.h"
@@ -57,8 +58,8 @@ KnownEpsilons epsilonsOf(const Folded& folded, const Match& match, const Model& 
         if (const std::optional<std::size_t> source = match.rows[row].source)
             inGraph.emplace(match.source.entries()[*source].path, match.target.entries()[row].tensor());
     }
-    const std::optional<double> configured = epsilonInConfig(folded.model.origin.file);
-    const std::optional<double> exported = epsilonInConfig(graph.origin.file);
+    const std::optional<double> configured = epsilonInConfig(folded.model);
+    const std::optional<double> exported = epsilonInConfig(graph);
     const std::optional<double> ofOthers = epsilonInGraph(*graph.graph);
     KnownEpsilons known;
     for (const FoldedNorm& norm : folded.norms) {
@@ -82,16 +83,18 @@ KnownEpsilons epsilonsOf(const Folded& folded, const Match& match, const Model& 
     return known;
 }
 
-void reportFolding(const KnownEpsilons& known, std::vector<std::string>& notes, Diagnostics& guesses) {
+void reportFolding(const KnownEpsilons& known, Diagnostics& notes, Diagnostics& guesses) {
     for (const auto& [source, norms] : known.normsBySource)
-        notes.push_back(fmt::format("The graph has its BatchNorms folded into its convolutions, so the checkpoint's "
-                                    "were folded too, with an epsilon of {}: {}.",
-                                    source, listSome(norms)));
+        notes.push_back(
+            noteThat(fmt::format("The graph has its BatchNorms folded into its convolutions, so the checkpoint's "
+                                 "were folded too, with an epsilon of {}: {}.",
+                                 source, listSome(norms))));
     if (!known.unknown.empty())
-        guesses.push_back({fmt::format("The graph has its BatchNorms folded into its convolutions, and nothing tells "
-                                       "the epsilon with which to fold the checkpoint's {}.",
-                                       listSome(known.unknown)),
-                           "Give that epsilon (--epsilon); Burn and PyTorch default to 1e-5, and TensorFlow to 1e-3."});
+        guesses.push_back(harmThat(
+            fmt::format("The graph has its BatchNorms folded into its convolutions, and nothing tells "
+                        "the epsilon with which to fold the checkpoint's {}.",
+                        listSome(known.unknown)),
+            "Burn and PyTorch default to 1e-5, and TensorFlow to 1e-3. Give the model's epsilon.", Option::Epsilon));
 }
 
 Model withLayoutStated(Model checkpoint, std::optional<Layout> layout) {
@@ -101,16 +104,6 @@ Model withLayoutStated(Model checkpoint, std::optional<Layout> layout) {
         checkpoint.transposedByHand = false;
     }
     return checkpoint;
-}
-
-Error refusalFor(const Diagnostics& guesses, const Model& checkpoint) {
-    std::vector<std::string> sentences;
-    for (const Diagnostic& guess : guesses)
-        sentences.insert(sentences.end(), {guess.message, guess.remedy});
-    return {.code = ErrorCode::Harmful,
-            .file = checkpoint.origin.file,
-            .cause = "binding these weights needs a guess",
-            .remedy = join(sentences, " ") + " Or accept the guess (--accept-loss)."};
 }
 
 }  // namespace
@@ -123,8 +116,9 @@ Binding bindToGraph(const Model& given, const Model& graph, const BindOptions& o
               .remedy = "Choose an ONNX export of the same model."});
     const Model checkpoint = withLayoutStated(given, options.layout);
     const GraphWeights weights(graph);
-    const PortOptions settings = withKnownSettings(
-        {.normFirst = options.normFirst ? options.normFirst : weights.normFirst()}, checkpoint, {}, progress);
+    const PortOptions settings =
+        withKnownSettings({.normFirst = options.normFirst ? options.normFirst : weights.normFirst()}, checkpoint, {},
+                          readTemplate, progress);
     const MatchOptions how{.pairs = options.pairs,
                            .roleInTarget = [&](const std::string& path) { return weights.roleOf(path); },
                            .normFirst = settings.normFirst,
@@ -142,9 +136,8 @@ Binding bindToGraph(const Model& given, const Model& graph, const BindOptions& o
         binding.match = matchTo(withNormsFolded(checkpoint, known.values).model, weights.asModules(), how, progress);
         reportFolding(known, binding.notes, guesses);
     }
-    for (const Diagnostic& note : binding.match.notes)
-        binding.notes.push_back(note.message);
-    std::ranges::copy(binding.match.guesses, std::back_inserter(guesses));
+    append(binding.notes, binding.match.notes);
+    append(guesses, binding.match.guesses);
 
     const Match& match = binding.match;
     std::map<std::string, Tensor> values;
@@ -155,20 +148,25 @@ Binding bindToGraph(const Model& given, const Model& graph, const BindOptions& o
             values.emplace(path, match.tensorFor(row));
     }
     binding.model = weights.filled(values);
-    std::ranges::copy(checkpoint.omissions, std::back_inserter(binding.model.omissions));
-    std::ranges::copy(checkpoint.guesses, std::back_inserter(binding.model.guesses));
-    std::ranges::copy(guesses, std::back_inserter(binding.model.guesses));
+    append(binding.model.omissions, checkpoint.omissions);
+    append(binding.model.guesses, checkpoint.guesses);
+    append(binding.model.guesses, guesses);
     if (leftOver(match) > 0 && options.acceptsUnmatched)
-        binding.notes.push_back(fmt::format("Accepted: {}. The graph keeps its own values where nothing matches.",
-                                            describeLeftovers(match)));
+        binding.notes.push_back(noteThat(fmt::format(
+            "Accepted: {}. The graph keeps its own values where nothing matches.", describeLeftovers(match))));
     else if (leftOver(match) > 0)
-        binding.refusal =
-            Error{.code = ErrorCode::InvalidArgument,
-                  .file = checkpoint.origin.file,
-                  .cause = describeLeftovers(match),
-                  .remedy = "Pair them by hand (--pair), or accept that they stay unmatched (--accept-unmatched)."};
+        binding.refusal = Error{.code = ErrorCode::InvalidArgument,
+                                .file = checkpoint.origin.file,
+                                .cause = describeLeftovers(match),
+                                .remedy = "Pair them by hand, or accept that they stay unmatched.",
+                                .option = Option::Pair | Option::AcceptUnmatched};
     if (!binding.refusal && !guesses.empty() && !options.acceptsGuesses)
-        binding.refusal = refusalFor(guesses, checkpoint);
+        binding.refusal = Error{.code = ErrorCode::Harmful,
+                                .file = checkpoint.origin.file,
+                                .cause = "binding these weights needs a guess",
+                                .remedy = "Or accept the guess.",
+                                .option = Option::AcceptLoss,
+                                .reasons = guesses};
     return binding;
 }
 

@@ -21,7 +21,7 @@ struct Binding {
     Model model;  ///< A weight that nothing fills keeps its values.
     Match match;  ///< Its target holds the graph's weights as modules would, and its source the checkpoint's.
     std::vector<std::string> initializers;  ///< For each row: the graph's own name for the weight.
-    std::vector<std::string> notes;         ///< Whole sentences.
+    Diagnostics notes;
     bool foldsNorms = false;
     /// Set where weights are left over on either side or something is guessed, and the options do not accept that.
     std::optional<Error> refusal;

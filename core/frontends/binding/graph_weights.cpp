@@ -1,10 +1,10 @@
 #include "core/frontends/binding/graph_weights.h"
 
 #include "core/base/text.h"
+#include "core/graph/attributes.h"
 #include "core/graph/scopes.h"
 #include "core/mapping/layout_rules.h"
 #include "core/model/tree.h"
-#include "core/graph/attributes.h"
 #include "core/tensor/joined.h"
 #include "core/tensor/views.h"
 
@@ -122,7 +122,7 @@ private:
     std::string prefixFor(const GraphNode& node, const std::optional<Use>& bias) {
         if (bias && isParameterName(bias->initializer) && bias->initializer.ends_with("bias"))
             return bias->initializer.substr(0, bias->initializer.size() - 4);
-        const std::vector<std::string> scopes = diagram::scopesOf(node);
+        const std::vector<std::string> scopes = scopesOf(node);
         const std::string stem = scopes.empty() ? toLowerAscii(node.op) : scopes.back();
         const std::size_t use = m_prefixes[stem]++;
         return (use == 0 && !scopes.empty() ? stem : fmt::format("{}_{}", stem, use)) + '.';
@@ -170,7 +170,7 @@ private:
         std::vector<std::size_t> fromOnnx(toOnnx.size());
         for (std::size_t gate = 0; gate < toOnnx.size(); ++gate)
             fromOnnx[toOnnx[gate]] = gate;
-        const std::vector<std::string> scopes = diagram::scopesOf(node);
+        const std::vector<std::string> scopes = scopesOf(node);
         const std::string module = scopes.empty() ? toLowerAscii(node.op) : scopes.back();
         const std::size_t layer = m_prefixes[module + " layers"]++;
         const std::vector<std::string_view> fields[] = {{"weight_ih"}, {"weight_hh"}, {"bias_ih", "bias_hh"}};

@@ -1,9 +1,6 @@
 #include "core/frontends/binding/stated_epsilon.h"
 
-#include "core/base/error.h"
-#include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
-#include "core/model/json_tree.h"
 #include "core/frontends/binding/norm_folding.h"
 #include "core/graph/attributes.h"
 
@@ -43,18 +40,13 @@ std::optional<double> epsilonOfNorm(const Node& norm) {
     return numberOf(norm.find(norm.find("epsilon") != nullptr ? "epsilon" : "eps"));
 }
 
-std::optional<double> epsilonInConfig(const fs::path& checkpoint) {
-    constexpr std::size_t largestConfig = 16 << 20;
-    if (checkpoint.empty())
-        return std::nullopt;
+std::optional<double> epsilonInConfig(const Model& checkpoint) {
+    std::error_code ignored;
+    const fs::path folder = fs::absolute(checkpoint.origin.file, ignored).parent_path();
+    const Assets assets = folder.filename() == "checkpoint" ? Assets::beside(folder) : checkpoint.assets;
     std::set<double> found;
-    // A config that is absent or unreadable only leaves the question open.
-    std::ignore = attempt([&] {
-        const fs::path folder = fs::is_directory(checkpoint) ? checkpoint : fs::absolute(checkpoint).parent_path();
-        const Bytes text = mapFile((folder.filename() == "checkpoint" ? folder.parent_path() : folder) / "config.json");
-        if (text.size() <= largestConfig)
-            collectEpsilons(*parseJsonTree(text.text()), found);
-    });
+    if (const NodePtr config = assets.json("config.json"))
+        collectEpsilons(*config, found);
     return unanimous(found);
 }
 

@@ -2,8 +2,6 @@
 
 #include "core/model/model.h"
 
-#include <filesystem>
-
 namespace ember {
 
 // Where the epsilon of a BatchNorm is written down. Each gives nothing unless all that it finds agree.
@@ -11,7 +9,7 @@ namespace ember {
 /// In a field of the norm itself.
 std::optional<double> epsilonOfNorm(const Node& norm);
 /// In the config.json beside a checkpoint or, for an epoch of Burn's Learner, one folder up.
-std::optional<double> epsilonInConfig(const std::filesystem::path& checkpoint);
+std::optional<double> epsilonInConfig(const Model& checkpoint);
 /// In the BatchNormalization nodes that an exporter has left.
 std::optional<double> epsilonInGraph(const Graph& graph);
 

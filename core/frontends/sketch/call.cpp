@@ -1,6 +1,7 @@
 #include "core/frontends/sketch/call.h"
 
 #include "core/base/text.h"
+#include "core/frontends/sketch/suggestion.h"
 
 #include <fmt/core.h>
 
@@ -41,37 +42,36 @@ std::vector<std::string> parametersOf(const Rule& rule) {
     return names;
 }
 
-std::optional<Wire> wireOf(Emitter& graph, const Item& item) {
+std::optional<Wire> wireOf(SketchGraph& graph, const Item& item) {
     if (const Wire* wire = item.first().as<Wire>())
-        return wire->isSize ? graph.sizeAsScalar(*wire) : *wire;
+        return wire->isNumber ? graph.sizeAsScalar(*wire) : *wire;
     if (const Part* part = item.as<Part>(); part != nullptr && part->node != nullptr && part->node->tensor)
-        return graph.weight(*part);
+        return graph.read(*part);
     return std::nullopt;
 }
 
-Call::Call(const Rule& rule, Emitter& emitter, Part module, Place place, const std::vector<Argument>& arguments)
-    : m_rule(rule), m_emitter(emitter), m_module(std::move(module)) {
+Call::Call(const Rule& rule, SketchGraph& graph, Part module, TextSpan place, const std::vector<Argument>& arguments)
+    : m_rule(rule), m_graph(graph), m_module(std::move(module)) {
     const std::vector<std::string> names = parametersOf(rule);
     const auto usage = [&] { return fmt::format("It takes ({}).", rule.signature); };
     std::size_t position = 0;
     for (const Argument& given : arguments) {
         if (given.label && std::ranges::count(names, given.label->text) == 0) {
             const std::string hint = didYouMean(given.label->text, names);
-            throw Mistake(given.label->place, fmt::format("{} has no setting '{}'", subject(), given.label->text),
-                          hint.empty() ? usage() : hint);
+            failAt(given.label->place, fmt::format("{} has no setting '{}'", subject(), given.label->text),
+                   hint.empty() ? usage() : hint);
         }
         if (!given.label && position == names.size())
-            throw Mistake(given.place, fmt::format("{} takes only {}", subject(), counted(names.size(), "argument")),
-                          usage());
+            failAt(given.place, fmt::format("{} takes only {}", subject(), counted(names.size(), "argument")), usage());
         const std::string& name = given.label ? given.label->text : names[position++];
         if (!m_arguments.emplace(name, Argument{given.value.first(), given.place}).second)
-            throw Mistake(given.label ? given.label->place : given.place, fmt::format("'{}' is given twice", name));
+            failAt(given.label ? given.label->place : given.place, fmt::format("'{}' is given twice", name));
     }
     for (const auto& [name, fallback] : entriesOf(rule)) {
         if (m_arguments.contains(name))
             continue;
         if (fallback.empty())
-            throw Mistake(place, fmt::format("{} needs '{}'", subject(), name), usage());
+            failAt(place, fmt::format("{} needs '{}'", subject(), name), usage());
         m_arguments.emplace(name, Argument{defaultOf(fallback), place});
     }
 }
@@ -88,14 +88,14 @@ const Argument& Call::argument(std::string_view name) const {
 }
 
 void Call::refuse(std::string_view name, std::string_view wanted, std::string remedy) const {
-    throw Mistake(argument(name).place,
-                  fmt::format("{} needs {}{}, not {}", subject(), wanted,
-                              name == "x" ? "" : fmt::format(" for '{}'", name), item(name).describe()),
-                  std::move(remedy));
+    failAt(argument(name).place,
+           fmt::format("{} needs {}{}, not {}", subject(), wanted, name == "x" ? "" : fmt::format(" for '{}'", name),
+                       item(name).describe()),
+           std::move(remedy));
 }
 
 Wire Call::tensor(std::string_view name) const {
-    std::optional<Wire> wire = wireOf(m_emitter, item(name));
+    std::optional<Wire> wire = wireOf(m_graph, item(name));
     if (!wire)
         refuse(name, "a tensor");
     return std::move(*wire);
@@ -116,7 +116,7 @@ Wire Call::floats(std::string_view name, std::optional<std::int64_t> rank, std::
 
 Wire Call::mask(std::string_view name, std::int64_t rank) const {
     Wire wire = tensor(name);
-    if (wire.info.element != "bool" || wire.rank() != rank)
+    if (wire.dtype() != DType::Bool || wire.rank() != rank)
         refuse(name, fmt::format("bools with {} axes", rank), "A comparison such as tokens == 0 gives bools.");
     return wire;
 }
@@ -144,8 +144,8 @@ std::int64_t Call::whole(std::string_view name, const Item& value, std::int64_t 
     if (number == nullptr || !number->isWhole || number->value < static_cast<double>(least) ||
         number->value > INT32_MAX)
         refuse(name, least == INT32_MIN ? "a whole number" : fmt::format("a whole number of {} or more", least),
-               value.as<Wire>() != nullptr && value.as<Wire>()->isSize ? "Give that axis of the input a fixed size."
-                                                                       : "");
+               value.as<Wire>() != nullptr && value.as<Wire>()->isNumber ? "Give that axis of the input a fixed size."
+                                                                         : "");
     return static_cast<std::int64_t>(number->value);
 }
 

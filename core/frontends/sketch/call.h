@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/frontends/sketch/emitter.h"
+#include "core/frontends/sketch/sketch_graph.h"
 #include "core/frontends/sketch/tokens.h"
 
 namespace ember::sketch {
@@ -18,23 +18,23 @@ using Rules = std::vector<Rule>;
 
 struct Argument {
     Item value;
-    Place place;
+    TextSpan place;
     std::optional<Token> label;
 };
 
 /// The names in a signature.
 std::vector<std::string> parametersOf(const Rule& rule);
 
-/// One use of a rule: its arguments by the names of its parameters. One of the wrong kind is a Mistake at its place.
+/// One use of a rule: its arguments by the names of its parameters. One of the wrong kind is a mistake at its place.
 class Call {
 public:
     /// `module` is empty for a function.
-    Call(const Rule& rule, Emitter& emitter, Part module, Place place, const std::vector<Argument>& arguments);
+    Call(const Rule& rule, SketchGraph& graph, Part module, TextSpan place, const std::vector<Argument>& arguments);
 
-    Emitter& graph() const { return m_emitter; }
+    SketchGraph& graph() const { return m_graph; }
     const Part& module() const { return m_module; }
     /// Whether the sketch follows Burn 0.`minor` or a later release.
-    bool since(int minor) const { return m_emitter.release.minor >= minor; }
+    bool since(int minor) const { return m_graph.release.minor >= minor; }
 
     const Item& item(std::string_view name) const { return argument(name).value; }
     bool has(std::string_view name) const { return !item(name).isNone(); }
@@ -63,12 +63,12 @@ private:
     std::int64_t whole(std::string_view name, const Item& value, std::int64_t least) const;
 
     const Rule& m_rule;
-    Emitter& m_emitter;
+    SketchGraph& m_graph;
     Part m_module;
     std::map<std::string, Argument, std::less<>> m_arguments;
 };
 
 /// A tensor of the graph for a wire, a size or a tensor of the checkpoint; nothing for anything else.
-std::optional<Wire> wireOf(Emitter& graph, const Item& item);
+std::optional<Wire> wireOf(SketchGraph& graph, const Item& item);
 
 }  // namespace ember::sketch

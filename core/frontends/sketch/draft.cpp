@@ -1,6 +1,8 @@
 #include "core/base/text.h"
 #include "core/frontends/sketch/draft_picture.h"
-#include "core/frontends/sketch/interpreter.h"
+#include "core/frontends/sketch/sketch.h"
+#include "core/frontends/sketch/syntax.h"
+#include "core/model/burn_release.h"
 
 #include <fmt/core.h>
 
@@ -331,8 +333,8 @@ std::string draft(const Model& checkpoint, Progress& progress) {
     const Stage root = stagesOf(checkpoint, progress);
     Drafter drafter(root);
     const auto [inputs, steps] = drafter.inputsAndSteps();
-    const std::optional<burn::Release> stated = releaseOf(checkpoint);
-    const burn::Release release =
+    const std::optional<BurnRelease> stated = checkpoint.origin.writerRelease();
+    const BurnRelease release =
         std::clamp(stated.value_or(burn::lastWithRecorders), burn::oldestWritten, burn::newestKnown);
 
     Lines lines{{fmt::format("sketch {}", currentVersion)},

@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/frontends/sketch/module_call.h"
 #include "core/frontends/sketch/operators.h"
+#include "core/frontends/sketch/suggestion.h"
 #include "core/frontends/sketch/vocabulary.h"
 
 #include <fmt/core.h>
@@ -20,15 +21,15 @@ using Variables = std::map<std::string, Item>;
 
 constexpr Limit steps{"steps in a sketch, with its loops unrolled", 1'000'000};
 
-/// Runs `work`, and blames `place` for whatever it refuses.
+/// Runs `work`, and blames `place` for whatever it refuses without a place of its own.
 template <typename Work>
-auto blaming(Place place, Work work) {
+auto blaming(TextSpan place, Work work) {
     try {
         return work();
     } catch (const Failure& failure) {
-        if (failure.error().code == ErrorCode::Cancelled)
+        if (failure.error().code == ErrorCode::Cancelled || failure.error().span)
             throw;
-        throw Mistake(place, failure.error().cause, failure.error().remedy);
+        failAt(place, failure.error().cause, failure.error().remedy);
     }
 }
 
@@ -40,7 +41,7 @@ Number numberOf(const std::string& text) {
 }
 
 /// Where an expression starts, which for an operator or a field is not where it is blamed.
-Place startOf(const Expression& expression) {
+TextSpan startOf(const Expression& expression) {
     const bool leads = expression.operands.empty() || expression.kind == Form::List || expression.kind == Form::Unary;
     return leads ? expression.place : startOf(expression.operands.front());
 }
@@ -48,9 +49,7 @@ Place startOf(const Expression& expression) {
 class Interpreter {
 public:
     Interpreter(const Model& checkpoint, Progress& progress)
-        : m_root{"", checkpoint.tree.get()}, m_graph(checkpoint.tree), m_progress(progress) {
-        m_graph.release = releaseOf(checkpoint).value_or(burn::newestKnown);
-    }
+        : m_root{"", checkpoint.tree.get()}, m_graph(checkpoint), m_progress(progress) {}
 
     Compiled run(const Script& script) {
         for (const Statement& statement : script.statements) {
@@ -60,15 +59,17 @@ public:
         m_compiled.mistake = script.mistake;
         try {
             carryOut(script.statements);
-        } catch (const Mistake& mistake) {
-            m_compiled.mistake = mistake;
+            if (!script.mistake && !m_graph.hasOutputs())
+                failAt(script.statements.empty() ? TextSpan() : script.statements.back().place,
+                       "the sketch has no output", "End it with a line such as: output scores = x");
+        } catch (const Failure& failure) {
+            if (failure.error().code == ErrorCode::Cancelled)
+                throw;
+            m_compiled.mistake = failure.error();
         }
-        if (!m_compiled.mistake && !m_graph.hasOutputs())
-            m_compiled.mistake = Mistake(script.statements.empty() ? Place() : script.statements.back().place,
-                                         "the sketch has no output", "End it with a line such as: output scores = x");
         for (const auto& [line, ends] : m_results)
             m_compiled.results[line] = ends.first == ends.second ? ends.first : ends.first + " … " + ends.second;
-        auto [graph, lines] = m_graph.finish();
+        auto [graph, lines] = m_graph.finish("sketch");
         m_compiled.graph = std::make_shared<const Graph>(std::move(graph));
         m_compiled.lineOfNode = std::move(lines);
         m_compiled.guesses = script.guesses;
@@ -113,7 +114,7 @@ private:
         case Assign: assign(statement); break;
         case Function:
             if (const Token& name = statement.names.front(); m_functions.at(name.text) != &statement)
-                throw Mistake(name.place, fmt::format("there is already a function '{}'", name.text));
+                failAt(name.place, fmt::format("there is already a function '{}'", name.text));
             break;
         case For: return loop(statement);
         case If: {
@@ -128,30 +129,30 @@ private:
 
     void chooseRelease(const Statement& statement) {
         const Token& number = statement.names.front();
-        const auto release = burn::Release::parse(number.text);
+        const auto release = BurnRelease::parse(number.text);
         if (!release || *release < burn::oldestWritten || *release > burn::newestKnown)
-            throw Mistake(number.place, fmt::format("sketches follow Burn {} to {}", burn::oldestWritten.text(),
-                                                    burn::newestKnown.text()));
+            failAt(number.place,
+                   fmt::format("sketches follow Burn {} to {}", burn::oldestWritten.text(), burn::newestKnown.text()));
         if (!m_results.empty())
-            throw Mistake(statement.place, "'burn' must come before the inputs and the steps");
+            failAt(statement.place, "'burn' must come before the inputs and the steps");
         m_graph.release = *release;
     }
 
     void declareInput(const Statement& statement) {
         const Token& dtype = statement.names[1];
         if (!dtype.is("f32") && !dtype.is("i64") && !dtype.is("bool"))
-            throw Mistake(dtype.place, fmt::format("an input is f32, i64 or bool, not '{}'", dtype.text));
+            failAt(dtype.place, fmt::format("an input is f32, i64 or bool, not '{}'", dtype.text));
         limits::rank.check(statement.values.size());
         SymbolicShape shape;
         for (const Expression& axis : statement.values) {
             const std::uint64_t size = parseIndex(axis.text).value_or(0);
             if (axis.kind == Form::Number && (size == 0 || size > INT32_MAX))
-                throw Mistake(axis.place, "a size is a whole number above zero, or a name such as batch");
+                failAt(axis.place, "a size is a whole number above zero, or a name such as batch");
             shape.push_back(axis.kind == Form::Name ? SymbolicDim::symbol(axis.text) : static_cast<std::int64_t>(size));
         }
         const Token& name = statement.names.front();
         const Wire input =
-            blaming(name.place, [&] { return m_graph.input(name.text, tensorInfo(dtype.text, shape)); });
+            blaming(name.place, [&] { return m_graph.input(name.text, dtypeNamed(dtype.text).value(), shape); });
         for (std::int64_t axis = 0; axis < input.rank(); ++axis) {
             if (statement.values[axis].kind == Form::Name)
                 m_symbols.try_emplace(statement.values[axis].text, input, axis);
@@ -164,9 +165,10 @@ private:
         const Item value = evaluate(statement.values.front());
         const std::optional<Wire> wire = wireOf(m_graph, value);
         if (!wire)
-            throw Mistake(startOf(statement.values.front()), "an output is a tensor, not " + value.describe());
+            failAt(startOf(statement.values.front()), "an output is a tensor, not " + value.describe());
         const Token& name = statement.names.front();
-        blaming(name.place, [&] { m_graph.output(name.text, *wire); });
+        blaming(name.place, [&] { m_graph.claim(name.text); });
+        m_graph.output(name.text, *wire);
         bind(name.text, *wire);
         note(statement, *wire);
     }
@@ -177,8 +179,7 @@ private:
         const List* list = value.as<List>();
         const std::size_t count = list != nullptr ? list->items->size() : 1;
         if (names.size() > count || (names.size() > 1 && names.size() < count && !list->isResults))
-            throw Mistake(names.back().place,
-                          fmt::format("there are {} names for {}", names.size(), counted(count, "value")));
+            failAt(names.back().place, fmt::format("there are {} names for {}", names.size(), counted(count, "value")));
         for (std::size_t index = 0; index < names.size(); ++index)
             bind(names[index].text, names.size() == 1 ? value.first() : (*list->items)[index]);
         note(statement, m_variables.at(names.front().text));
@@ -192,14 +193,14 @@ private:
         else if (const List* list = over.as<List>())
             turns = *list->items;
         else
-            throw Mistake(startOf(statement.values.front()), "a loop needs a list, not " + over.describe(),
-                          "range(n) counts up to a number.");
+            failAt(startOf(statement.values.front()), "a loop needs a list, not " + over.describe(),
+                   "range(n) counts up to a number.");
         noteText(statement, counted(turns.size(), "turn"));
         for (const Item& turn : turns) {
             const Step step(*this);
-            std::optional<Emitter::Within> within;
+            std::optional<SketchGraph::Within> within;
             if (const Part* part = turn.as<Part>())
-                within.emplace(m_graph, *part);
+                within.emplace(m_graph, part->path);
             bind(statement.names.front().text, turn);
             if (auto returned = carryOut(statement.body))
                 return returned;
@@ -209,7 +210,7 @@ private:
 
     Item giveBack(const Statement& statement) {
         if (m_outermost == nullptr)
-            throw Mistake(statement.place, "'return' belongs in a function", "The model's results are its outputs.");
+            failAt(statement.place, "'return' belongs in a function", "The model's results are its outputs.");
         std::vector<Item> values;
         values.reserve(statement.values.size());
         for (const Expression& value : statement.values)
@@ -302,7 +303,7 @@ private:
         if (const Item* value = variable(name.text))
             return *value;
         if (const auto symbol = m_symbols.find(name.text); symbol != m_symbols.end())
-            return m_graph.sizeOf(symbol->second.first, symbol->second.second);
+            return m_graph.size(symbol->second.first, symbol->second.second);
         std::vector<std::string> others;
         if (!(m_root / name.text).exists()) {
             for (const auto& [other, path] : m_compiled.variables)
@@ -327,7 +328,7 @@ private:
         const Item owner = ownerOf(expression);
         const Part* part = owner.as<Part>();
         if (part == nullptr)
-            throw Mistake(expression.place, fmt::format("{} has no field '{}'", owner.describe(), expression.text));
+            failAt(expression.place, fmt::format("{} has no field '{}'", owner.describe(), expression.text));
         return mayBeAbsent ? fieldOf(*part, expression.text) : existing(*part, expression.text);
     }
 
@@ -338,16 +339,16 @@ private:
         if (part != nullptr && index.as<Word>() != nullptr)
             return existing(*part, index.as<Word>()->text);
         if (part == nullptr && owner.as<List>() == nullptr)
-            throw Mistake(expression.place, owner.describe() + " is no list",
-                          "take(x, dim, index) and narrow(x, dim, start, length) give parts of a tensor.");
+            failAt(expression.place, owner.describe() + " is no list",
+                   "take(x, dim, index) and narrow(x, dim, start, length) give parts of a tensor.");
         const std::vector<Part> parts = part != nullptr ? part->parts() : std::vector<Part>();
         const auto count = static_cast<double>(part != nullptr ? parts.size() : owner.as<List>()->items->size());
         const Number* number = index.as<Number>();
         if (part != nullptr && number != nullptr && number->isWhole && number->value >= 0)
             return existing(*part, fmt::format("{:.0f}", number->value));
         if (number == nullptr || !number->isWhole || number->value < -count || number->value >= count)
-            throw Mistake(startOf(expression.operands[1]),
-                          fmt::format("{} is no index into a list of {}", index.describe(), count));
+            failAt(startOf(expression.operands[1]),
+                   fmt::format("{} is no index into a list of {}", index.describe(), count));
         const auto position = static_cast<std::size_t>(number->value < 0 ? number->value + count : number->value);
         return part != nullptr ? Item(parts[position]) : (*owner.as<List>()->items)[position];
     }
@@ -378,7 +379,7 @@ private:
                 {isWord(given) ? Word{given.text} : evaluate(given).first(), startOf(given), given.label});
         }
         if (module && module->as<Part>() == nullptr)
-            throw Mistake(callee.place, module->describe() + " cannot be called");
+            failAt(callee.place, module->describe() + " cannot be called");
         if (module)
             return callModule(m_graph, *module->as<Part>(), callee.place, std::move(arguments));
         if (const auto own = m_functions.find(callee.text); own != m_functions.end())
@@ -396,31 +397,30 @@ private:
             names.push_back(name);
         if (callee.kind == Form::Name)
             existing(m_root, callee.text, names);
-        throw Mistake(callee.place, fmt::format("there is no function '{}'", callee.text),
-                      didYouMean(callee.text, names));
+        failAt(callee.place, fmt::format("there is no function '{}'", callee.text), didYouMean(callee.text, names));
     }
 
-    Item callOwn(const Statement& function, Place place, const std::vector<Argument>& arguments) {
+    Item callOwn(const Statement& function, TextSpan place, const std::vector<Argument>& arguments) {
         const std::span<const Token> parameters = std::span(function.names).subspan(1);
         const std::string& name = function.names.front().text;
         if (arguments.size() != parameters.size())
-            throw Mistake(place, fmt::format("{} takes {}", name, counted(parameters.size(), "argument")));
+            failAt(place, fmt::format("{} takes {}", name, counted(parameters.size(), "argument")));
         Variables outer = std::exchange(m_variables, {});
         const Variables* outermost = std::exchange(m_outermost, m_outermost != nullptr ? m_outermost : &outer);
-        std::optional<Emitter::Within> within;
+        std::optional<SketchGraph::Within> within;
         for (std::size_t index = 0; index < arguments.size(); ++index) {
             const auto& [value, where, label] = arguments[index];
             const std::string& parameter = label ? label->text : parameters[index].text;
             if (std::ranges::count(parameters, parameter, &Token::text) == 0 || m_variables.contains(parameter))
-                throw Mistake(where, fmt::format("{} has no open parameter '{}'", name, parameter));
+                failAt(where, fmt::format("{} has no open parameter '{}'", name, parameter));
             if (!within && value.as<Part>() != nullptr)
-                within.emplace(m_graph, *value.as<Part>());
+                within.emplace(m_graph, value.as<Part>()->path);
             bind(parameter, value);
         }
         const std::size_t line = m_graph.line;
         std::optional<Item> result = carryOut(function.body);
         if (!result)
-            throw Mistake(function.names.front().place, name + " ends without 'return'");
+            failAt(function.names.front().place, name + " ends without 'return'");
         m_graph.line = line;
         m_outermost = outermost;
         m_variables = std::move(outer);
@@ -428,7 +428,7 @@ private:
     }
 
     Part m_root;
-    Emitter m_graph;
+    SketchGraph m_graph;
     Progress& m_progress;
     Compiled m_compiled;
     Variables m_variables;
@@ -444,12 +444,6 @@ private:
 
 Compiled interpret(const Script& script, const Model& checkpoint, Progress& progress) {
     return Interpreter(checkpoint, progress).run(script);
-}
-
-std::optional<burn::Release> releaseOf(const Model& checkpoint) {
-    constexpr std::string_view prefix = "Burn ";
-    const std::string& writer = checkpoint.origin.writer;
-    return writer.starts_with(prefix) ? burn::Release::parse(writer.substr(prefix.size())) : std::nullopt;
 }
 
 }  // namespace ember::sketch

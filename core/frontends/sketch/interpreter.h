@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/formats/burn/release.h"
 #include "core/frontends/sketch/sketch.h"
 #include "core/frontends/sketch/syntax.h"
 
@@ -8,8 +7,5 @@ namespace ember::sketch {
 
 /// Carries out the statements, which unrolls loops and settles branches, so that a plain graph is left.
 Compiled interpret(const Script& script, const Model& checkpoint, Progress& progress);
-
-/// The release that a file says it was written by.
-std::optional<burn::Release> releaseOf(const Model& checkpoint);
 
 }  // namespace ember::sketch

@@ -9,12 +9,6 @@
 
 namespace ember::sketch {
 
-std::int64_t Wire::axis(std::int64_t index) const {
-    if (index < -rank() || index >= rank())
-        fail(ErrorCode::InvalidArgument, fmt::format("{} has no axis {}", formatType(typeOf(info)), index));
-    return index < 0 ? index + rank() : index;
-}
-
 Part Part::operator/(std::string_view field) const {
     return {childPath(path, field), node != nullptr ? node->find(field) : nullptr, std::string(field)};
 }
@@ -59,8 +53,7 @@ const Item& Item::first() const {
 
 std::string Item::describe() const {
     if (const Wire* wire = as<Wire>())
-        return wire->isSize ? "the size " + (wire->info.integers ? wire->info.integers->front() : SymbolicDim()).text()
-                            : formatType(typeOf(wire->info));
+        return wire->isNumber ? "the size " + wire->integer().text() : formatType(typeOf(wire->info));
     if (const Number* number = as<Number>())
         return "the number " + formatExact(number->value);
     if (const Word* word = as<Word>())

@@ -1,24 +1,9 @@
 #pragma once
 
+#include "core/graph/builder/wire.h"
 #include "core/model/modules.h"
-#include "core/graph/value_info.h"
 
 namespace ember::sketch {
-
-/// A value of the graph. One with no name stands for an optional input that is left out.
-struct Wire {
-    std::string name;
-    ValueInfo info;
-    bool isSize = false;  ///< A size that is known only when the graph runs, as an i64 vector of one.
-
-    const SymbolicShape& shape() const { return *info.shape; }
-    std::int64_t rank() const { return std::ssize(shape()); }
-    /// An axis may count from the end. Both fail with InvalidArgument for one that the value lacks.
-    std::int64_t axis(std::int64_t index) const;
-    const SymbolicDim& dim(std::int64_t index) const { return shape()[axis(index)]; }
-    bool isFloat() const { return info.element == "f32"; }
-};
-using Wires = std::vector<Wire>;
 
 /// A place in the checkpoint: a module, a list or a tensor.
 struct Part {

@@ -1,6 +1,7 @@
 #include "core/frontends/sketch/module_call.h"
 
 #include "core/base/text.h"
+#include "core/frontends/sketch/suggestion.h"
 #include "core/frontends/sketch/vocabulary.h"
 
 #include <fmt/core.h>
@@ -17,15 +18,15 @@ std::vector<std::string> namesIn(const Part& owner) {
     return names;
 }
 
-[[noreturn]] void refuseCall(const Part& part, Place place) {
+[[noreturn]] void refuseCall(const Part& part, TextSpan place) {
     if (part.node->tensor)
-        throw Mistake(place, fmt::format("'{}' is a tensor, and cannot be called", part.path),
-                      "Use it in a sum, a product or matmul.");
+        failAt(place, fmt::format("'{}' is a tensor, and cannot be called", part.path),
+               "Use it in a sum, a product or matmul.");
     if (part.node->isList())
-        throw Mistake(place, fmt::format("'{}' is a list, and cannot be called", part.path),
-                      fmt::format("Loop over it: for block in {} {{ … }}", part.path));
-    throw Mistake(place, fmt::format("'{}' is none of Burn's own modules, so its forward pass is not known", part.path),
-                  fmt::format("Call its parts: {}.", listSome(namesIn(part), 6)));
+        failAt(place, fmt::format("'{}' is a list, and cannot be called", part.path),
+               fmt::format("Loop over it: for block in {} {{ … }}", part.path));
+    failAt(place, fmt::format("'{}' is none of Burn's own modules, so its forward pass is not known", part.path),
+           fmt::format("Call its parts: {}.", listSome(namesIn(part), 6)));
 }
 
 }  // namespace
@@ -57,7 +58,7 @@ Part existing(const Part& owner, std::string_view name, std::vector<std::string>
              : fmt::format("{} has {}.", owner.path.empty() ? "The checkpoint" : "It", listSome(fields, 6)));
 }
 
-Item callModule(Emitter& graph, const Part& part, Place place, std::vector<Argument> arguments) {
+Item callModule(SketchGraph& graph, const Part& part, TextSpan place, std::vector<Argument> arguments) {
     const Part module = part.unwrapped();
     const std::optional<ModuleType> type = module.type();
     if (!type)
@@ -72,7 +73,7 @@ Item callModule(Emitter& graph, const Part& part, Place place, std::vector<Argum
         chosen = as->value.as<Word>() != nullptr ? as->value.as<Word>()->text : "";
         // Only a record's stateless fields tell a DeformConv2d from a Conv2d.
         if (std::ranges::count(fitting, chosen == "DeformConv2d" && type->name == "Conv2d" ? type->name : chosen) == 0)
-            throw Mistake(as->place, fmt::format("'{}' can only be {}", module.path, join(fitting, " or ")));
+            failAt(as->place, fmt::format("'{}' can only be {}", module.path, join(fitting, " or ")));
         arguments.erase(as);
     } else if (chosen == "Embedding" && !arguments.empty()) {
         // A lone matrix is either, and what it is given tells which.
@@ -83,16 +84,17 @@ Item callModule(Emitter& graph, const Part& part, Place place, std::vector<Argum
     if (rule == nullptr)
         refuseCall(module, place);
 
-    const Emitter::Within within(graph, module);
+    const SketchGraph::Within within(graph, module.path);
     try {
         Call call(*rule, graph, module, place, arguments);
         return rule->apply(call);
-    } catch (Mistake& mistake) {
+    } catch (const Failure& failure) {
+        Error mistake = failure.error();
         std::erase(fitting, chosen);
-        if (!fitting.empty())
+        if (mistake.span && !fitting.empty())
             mistake.remedy += fmt::format("{}If it is another type, add as={}.", mistake.remedy.empty() ? "" : " ",
                                           join(fitting, " or as="));
-        throw;
+        fail(std::move(mistake));
     }
 }
 

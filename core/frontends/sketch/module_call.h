@@ -12,6 +12,6 @@ Part fieldOf(const Part& owner, std::string_view name);
 Part existing(const Part& owner, std::string_view name, std::vector<std::string> others = {});
 
 /// Applies the rule of the module's type. The setting `as` picks among the types that its tensors fit.
-Item callModule(Emitter& graph, const Part& part, Place place, std::vector<Argument> arguments);
+Item callModule(SketchGraph& graph, const Part& part, TextSpan place, std::vector<Argument> arguments);
 
 }  // namespace ember::sketch

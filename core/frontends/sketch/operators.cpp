@@ -35,10 +35,10 @@ constexpr Sign signs[] = {
 };
 
 bool isSize(const Item& item) {
-    return item.as<Wire>() != nullptr ? item.as<Wire>()->isSize : item.as<Number>() && item.as<Number>()->isWhole;
+    return item.as<Wire>() != nullptr ? item.as<Wire>()->isNumber : item.as<Number>() && item.as<Number>()->isWhole;
 }
 
-Item onTensors(Emitter& graph, const Sign& sign, const Item& left, const Item& right) {
+Item onTensors(SketchGraph& graph, const Sign& sign, const Item& left, const Item& right) {
     const auto unfit = [&](std::string remedy = {}) {
         fail(ErrorCode::InvalidArgument,
              fmt::format("'{}' cannot join {} and {}", sign.spelling, left.describe(), right.describe()),
@@ -59,8 +59,8 @@ Item onTensors(Emitter& graph, const Sign& sign, const Item& left, const Item& r
         else if (wires[side] && isFloat && isSize(*items[side]))
             wires[side] = graph.cast(*wires[side], DType::F32);
     }
-    if (!wires[0] || !wires[1] || wires[0]->info.element != wires[1]->info.element ||
-        (wires[0]->info.element == "bool" && sign.op != "Equal"))
+    if (!wires[0] || !wires[1] || wires[0]->dtype() != wires[1]->dtype() ||
+        (wires[0]->dtype() == DType::Bool && sign.op != "Equal"))
         unfit(leader->isFloat() && !(wires[0] && wires[1]) ? "" : "float(x) and int(x) convert a tensor.");
     for (std::int64_t axis = -std::min(wires[0]->rank(), wires[1]->rank()); axis < 0; ++axis) {
         const SymbolicDim& a = wires[0]->dim(axis);
@@ -68,8 +68,8 @@ Item onTensors(Emitter& graph, const Sign& sign, const Item& left, const Item& r
         if (a.number() && b.number() && !a.equals(b) && !a.is(1) && !b.is(1))
             unfit("Counted from the end, their axes must be equal or 1.");
     }
-    const Wire result = graph.apply(sign.op, {*wires[0], *wires[1]},
-                                    sign.op == "Mod" ? Emitter::Settings{{"fmod", 1L}} : Emitter::Settings());
+    const Wire result =
+        graph.apply(sign.op, {*wires[0], *wires[1]}, sign.op == "Mod" ? AttributeList{{"fmod", 1L}} : AttributeList());
     return sign.spelling == "!=" ? graph.apply("Not", {result}) : result;
 }
 
@@ -101,20 +101,20 @@ bool isTrue(const Item& condition) {
     return !condition.isNone() && *condition.as<bool>();
 }
 
-Item applySign(Emitter& graph, std::string_view sign, const Item& value) {
+Item applySign(SketchGraph& graph, std::string_view sign, const Item& value) {
     if (sign == "!") {
         const Wire* wire = value.as<Wire>();
-        return wire != nullptr && wire->info.element == "bool" ? Item(graph.apply("Not", {*wire})) : !isTrue(value);
+        return wire != nullptr && wire->dtype() == DType::Bool ? Item(graph.apply("Not", {*wire})) : !isTrue(value);
     }
     if (isSize(value) || value.as<Number>() != nullptr)
         return applySign(graph, "-", wholeNumber(0), value);
     const std::optional<Wire> wire = wireOf(graph, value);
-    if (!wire || wire->info.element == "bool")
+    if (!wire || wire->dtype() == DType::Bool)
         fail(ErrorCode::InvalidArgument, "'-' cannot stand before " + value.describe());
     return graph.apply("Neg", {*wire});
 }
 
-Item applySign(Emitter& graph, std::string_view spelling, const Item& left, const Item& right) {
+Item applySign(SketchGraph& graph, std::string_view spelling, const Item& left, const Item& right) {
     const Sign& sign = *std::ranges::find(signs, spelling, &Sign::spelling);
     if (const Number *a = left.as<Number>(), *b = right.as<Number>(); a != nullptr && b != nullptr) {
         if (b->value == 0 && (spelling == "/" || spelling == "%"))
@@ -130,7 +130,7 @@ Item applySign(Emitter& graph, std::string_view spelling, const Item& left, cons
     if (!isSize(left) || !isSize(right) || sign.compares)
         return onTensors(graph, sign, left, right);
     Wire size = graph.apply(sign.op, {graph.sizes({left}), graph.sizes({right})});
-    size.isSize = true;
+    size.isNumber = true;
     return size;
 }
 

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "core/frontends/sketch/emitter.h"
+#include "core/frontends/sketch/sketch_graph.h"
 
 namespace ember::sketch {
 
 // The signs of the language, on numbers, sizes, tensors and lists. What does not fit fails with InvalidArgument.
 
-Item applySign(Emitter& graph, std::string_view sign, const Item& value);
-Item applySign(Emitter& graph, std::string_view sign, const Item& left, const Item& right);
+Item applySign(SketchGraph& graph, std::string_view sign, const Item& value);
+Item applySign(SketchGraph& graph, std::string_view sign, const Item& left, const Item& right);
 /// What `if` makes of it: a part of the checkpoint is true where it has tensors.
 bool isTrue(const Item& condition);
 /// Fails for a whole number too large to be exact.

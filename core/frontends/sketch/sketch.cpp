@@ -30,10 +30,10 @@ Model withSketch(Model checkpoint, const Compiled& compiled) {
         lines.push_back(std::to_string(line));
     if (!lines.empty())
         checkpoint.guesses.push_back(
-            {fmt::format("The sketch still has {} marked: on line {}. Until they are reviewed, it may compute "
-                         "something else than the model.",
-                         counted(lines.size(), "guess", "guesses"), listSome(lines, 6)),
-             "Compare each marked line with the model's forward method, and remove its '# guess' comment."});
+            harmThat(fmt::format("The sketch still has {} marked: on line {}. Until they are reviewed, it may compute "
+                                 "something else than the model.",
+                                 counted(lines.size(), "guess", "guesses"), listSome(lines, 6)),
+                     "Compare each marked line with the model's forward method, and remove its '# guess' comment."));
     if (!compiled.labels.empty()) {
         std::erase_if(checkpoint.metadata, [](const Child& entry) { return entry.name == "labels"; });
         checkpoint.metadata.push_back({"labels", scalarNode(join(compiled.labels, "\n"))});

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/base/error.h"
 #include "core/base/limits.h"
 #include "core/base/progress.h"
-#include "core/frontends/sketch/mistake.h"
 #include "core/model/graph.h"
 #include "core/model/model.h"
 
@@ -12,8 +12,8 @@ inline constexpr Limit sketchBytes{"bytes in a sketch", 1 << 20};
 
 /// What a sketch makes of one checkpoint. docs/sketches.md describes the language.
 struct Compiled {
-    GraphPtr graph;  ///< After a mistake, the steps before it.
-    std::optional<Mistake> mistake;
+    GraphPtr graph;                ///< After a mistake, the steps before it.
+    std::optional<Error> mistake;  ///< Has a span.
     std::vector<std::size_t> lineOfNode;
     /// What each line gives: "f32 batch × 10". One that runs several times has its first and last results.
     std::map<std::size_t, std::string> results;

@@ -30,7 +30,7 @@ private:
         if (!m_open.empty())
             skipLineEnds();
         if (ahead(0).kind == Token::Kind::Faulty)
-            throw Mistake(ahead(0).place, ahead(0).text);
+            failAt(ahead(0).place, ahead(0).text);
         return ahead(0);
     }
 
@@ -56,13 +56,13 @@ private:
         const Token& token = peek();
         // Brackets let a line go on, so one that is left open would otherwise be blamed on a later line.
         if (!m_open.empty() && (token.kind == Token::Kind::End || token.place.line > m_open.back()->place.line))
-            throw Mistake(m_open.back()->place, fmt::format("this '{}' is not closed", m_open.back()->text),
-                          fmt::format("Line {} needs {}.", token.place.line, what));
+            failAt(m_open.back()->place, fmt::format("this '{}' is not closed", m_open.back()->text),
+                   fmt::format("Line {} needs {}.", token.place.line, what));
         const bool ends = token.kind == Token::Kind::End || token.kind == Token::Kind::LineEnd;
-        throw Mistake(token.place,
-                      fmt::format("expected {}, but {}", what,
-                                  ends ? "the line ends" : fmt::format("found '{}'", printable(token.text))),
-                      std::move(remedy));
+        failAt(token.place,
+               fmt::format("expected {}, but {}", what,
+                           ends ? "the line ends" : fmt::format("found '{}'", printable(token.text))),
+               std::move(remedy));
     }
 
     void expect(std::string_view sign, std::string remedy = {}) {
@@ -78,18 +78,18 @@ private:
 
     void descend() {
         if (++m_depth > limits::nesting.most)
-            throw Mistake(peek().place, fmt::format("this is nested more than {} levels deep", limits::nesting.most),
-                          "Split it into several lines.");
+            failAt(peek().place, fmt::format("this is nested more than {} levels deep", limits::nesting.most),
+                   "Split it into several lines.");
     }
 
     void version() {
         const std::string firstLine = fmt::format("sketch {}", currentVersion);
         if (!ahead(0).is("sketch") || ahead(1).kind != Token::Kind::Number)
-            throw Mistake(ahead(0).place, fmt::format("a sketch starts with the line '{}'", firstLine));
+            failAt(ahead(0).place, fmt::format("a sketch starts with the line '{}'", firstLine));
         take();
         if (const Token& number = take(); number.text != std::to_string(currentVersion))
-            throw Mistake(number.place, fmt::format("version {} of sketches is not known", number.text),
-                          "A newer Emberscope may read it.");
+            failAt(number.place, fmt::format("version {} of sketches is not known", number.text),
+                   "A newer Emberscope may read it.");
         endOfLine();
     }
 
@@ -104,7 +104,7 @@ private:
         if (!peek().is(word) || ahead(1).kind == Token::Kind::Sign)
             return false;
         if (!isOutermost)
-            throw Mistake(peek().place, fmt::format("'{}' cannot stand inside braces", word));
+            failAt(peek().place, fmt::format("'{}' cannot stand inside braces", word));
         take();
         return true;
     }
@@ -186,14 +186,14 @@ private:
     }
 
     std::vector<Statement> block() {
-        const Place opening = peek().place;
+        const TextSpan opening = peek().place;
         expect("{");
         descend();
         std::vector<Statement> statements;
         for (skipLineEnds(); !accept("}"); skipLineEnds()) {
             if (peek().kind == Token::Kind::End || (peek().is("output") && ahead(1).kind == Token::Kind::Name))
-                throw Mistake(opening, "this '{' is not closed",
-                              fmt::format("It needs a '}}' before line {}.", peek().place.line));
+                failAt(opening, "this '{' is not closed",
+                       fmt::format("It needs a '}}' before line {}.", peek().place.line));
             statements.push_back(statement(false));
         }
         --m_depth;
@@ -279,11 +279,11 @@ private:
     }
 
     Expression single(std::string_view opening, std::string_view closing) {
-        const Place place = peek().place;
+        const TextSpan place = peek().place;
         std::vector<Expression> entries;
         enclosed(opening, closing, [&] { entries.push_back(expression()); });
         if (entries.size() != 1)
-            throw Mistake(place, "these brackets hold one value", "A list is written like [2, 3].");
+            failAt(place, "these brackets hold one value", "A list is written like [2, 3].");
         return std::move(entries.front());
     }
 
@@ -329,8 +329,8 @@ Script parse(std::string_view text) {
     std::erase_if(tokens, [](const Token& token) { return token.kind == Token::Kind::Comment; });
     try {
         Parser(std::move(tokens)).read(script.statements);
-    } catch (const Mistake& mistake) {
-        script.mistake = mistake;
+    } catch (const Failure& failure) {
+        script.mistake = failure.error();
     }
     return script;
 }

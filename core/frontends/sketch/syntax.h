@@ -12,7 +12,7 @@ struct Expression {
 
     Kind kind = Kind::Name;
     std::string text;  ///< The literal, the name, the member or the operator.
-    Place place;
+    TextSpan place;
     std::vector<Expression> operands;  ///< A call has what is called, and then its arguments.
     std::optional<Token> label;        ///< Of an argument that is given by name.
 };
@@ -21,7 +21,7 @@ struct Statement {
     enum class Kind { Burn, Labels, Input, Output, Assign, For, If, Function, Return };
 
     Kind kind = Kind::Assign;
-    Place place;
+    TextSpan place;
     /// What is assigned or declared. An input has its dtype second, and a function its parameters.
     std::vector<Token> names;
     std::vector<Expression> values;
@@ -31,7 +31,7 @@ struct Statement {
 
 struct Script {
     std::vector<Statement> statements;  ///< Those before the mistake.
-    std::optional<Mistake> mistake;
+    std::optional<Error> mistake;
     std::vector<std::size_t> guesses;  ///< The lines whose comment starts with "guess".
 };
 

@@ -116,7 +116,7 @@ private:
     }
 
     std::string_view m_rest;
-    Place m_place;
+    TextSpan m_place;
     std::vector<Token> m_tokens;
 };
 
@@ -146,6 +146,10 @@ std::string inQuotes(std::string_view text) {
         result += isSafe ? std::string(1, letter) : fmt::format("\\x{:02x}", static_cast<unsigned char>(letter));
     }
     return result + '"';
+}
+
+void failAt(TextSpan place, std::string cause, std::string remedy) {
+    fail({.code = ErrorCode::InvalidArgument, .cause = std::move(cause), .remedy = std::move(remedy), .span = place});
 }
 
 }  // namespace ember::sketch

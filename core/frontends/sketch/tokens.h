@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/frontends/sketch/mistake.h"
+#include "core/base/error.h"
 
 #include <vector>
 
@@ -12,7 +12,7 @@ struct Token {
 
     Kind kind = Kind::End;
     std::string text;  ///< A string's is without its quotes and escapes.
-    Place place;
+    TextSpan place;
 
     bool is(std::string_view spelling) const { return (kind == Kind::Sign || kind == Kind::Name) && text == spelling; }
 };
@@ -25,5 +25,8 @@ bool isKeyword(std::string_view name);
 bool isPlainName(std::string_view text);
 /// As a string of a sketch.
 std::string inQuotes(std::string_view text);
+
+/// Fails with InvalidArgument for a mistake in the sketch.
+[[noreturn]] void failAt(TextSpan place, std::string cause, std::string remedy = {});
 
 }  // namespace ember::sketch

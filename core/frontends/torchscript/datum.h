@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/formats/torch_pickle/pickle.h"
-#include "core/frontends/torchscript/builder.h"
+#include "core/formats/torchscript.h"
+#include "core/frontends/torchscript/script_graph.h"
 
 namespace ember::torchscript {
 
@@ -49,6 +49,7 @@ struct Datum {
     bool isNone() const { return type == Type::None; }
     // These fail for a datum of another type.
     const Wire& wire() const;
+    Wire wireIfAny() const { return isNone() ? Wire() : wire(); }
     const std::vector<Datum>& list() const;
     /// Of a list or a dict. Takes only what cannot refer back to it.
     void append(const Datum& item) const;

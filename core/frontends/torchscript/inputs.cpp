@@ -1,7 +1,6 @@
 #include "core/frontends/torchscript/inputs.h"
 
 #include "core/base/limits.h"
-#include "core/formats/torch_pickle/rebuild.h"
 
 #include <fmt/core.h>
 
@@ -23,7 +22,7 @@ const Object* untagged(const Object* object) {
 /// The archive keeps the type of each example, and none of its elements.
 struct Example {
     DType dtype;
-    Ints shape;
+    Integers shape;
 };
 
 std::optional<Example> exampleOf(const Object* tensor) {
@@ -80,8 +79,8 @@ void Inputs::declareDict(std::size_t position) {
     const Object* examples = exampleAt(position);
     for (const Value& stated : m_assumptions.stated) {
         // One that no graph can take is an obstacle only if the code reads it.
-        const bool isUsable = stated.type.element.empty() || dtypeNamed(stated.type.element);
-        if (isUsable && std::ranges::count(m_declared, stated.name, &Value::name) == 0)
+        const bool isUsable = stated.type.element == ElementType::Unknown || dtypeOf(stated.type.element);
+        if (isUsable && !m_declared.contains(stated.name))
             m_entries[stated.name] = declare(stated.name, &stated, examples ? examples->find(stated.name) : nullptr);
     }
     if (examples == nullptr || !m_assumptions.stated.empty())
@@ -99,10 +98,11 @@ Datum Inputs::entry(const std::string& key) {
                                     examples != nullptr ? examples->find(key) : nullptr);
 }
 
-Size Inputs::axis(const std::string& name, std::optional<std::int64_t> example, bool isStated) {
+SymbolicDim Inputs::axis(const std::string& name, std::optional<std::int64_t> example, bool isStated) {
     m_axisExamples.try_emplace(name, example);
     const auto fixed = m_assumptions.fixedAxes.find(name);
-    return fixed != m_assumptions.fixedAxes.end() ? Size(fixed->second) : m_graph.openAxis(name, example, isStated);
+    return fixed != m_assumptions.fixedAxes.end() ? SymbolicDim(fixed->second)
+                                                  : m_graph.openAxis(name, example, isStated);
 }
 
 Datum Inputs::declare(const std::string& name, const Value* stated, const Object* exampleObject) {
@@ -112,29 +112,30 @@ Datum Inputs::declare(const std::string& name, const Value* stated, const Object
     Guess kind;
     if (example) {
         kind = {example->dtype, example->shape.size()};
-    } else if (type.element.empty() || !type.shape) {
+    } else if (type.element == ElementType::Unknown || !type.shape) {
         // A mask is cast before use, so only its name speaks for the integers that tokenizers give.
         const Guess first{name.ends_with("attention_mask") || name.ends_with("_ids") ? DType::I64 : DType::F32};
         kind = m_assumptions.guesses.try_emplace(name, first).first->second;
     }
-    if (!type.element.empty() && !dtypeNamed(type.element))
-        refuse(fmt::format("the input '{}' is of type {}", name, type.element));
-    Wire wire{dtypeNamed(type.element).value_or(kind.dtype), {}, name};
+    if (type.element != ElementType::Unknown && !dtypeOf(type.element))
+        refuse(fmt::format("the input '{}' is of type {}", name, nameOf(type.element)));
+    const DType dtype = dtypeOf(type.element).value_or(kind.dtype);
+    SymbolicShape shape;
     const std::size_t rank = type.shape ? type.shape->size() : kind.rank;
     limits::rank.check(rank);
     for (std::size_t index = 0; index < rank; ++index) {
         const auto size = example && kind.rank == rank ? std::optional(example->shape[index]) : std::nullopt;
         const Dimension given = type.shape ? (*type.shape)[index] : Dimension();
-        std::string symbol = type.shape ? given.symbol : usualName(wire.dtype, rank, index);
+        std::string symbol = type.shape ? given.symbol : usualName(dtype, rank, index);
         const auto earlier = m_axisExamples.find(symbol);
         if (symbol.empty() || (!type.shape && earlier != m_axisExamples.end() && earlier->second != size))
             symbol = fmt::format("{}_{}", name, index);
         limits::elements.check(given.size.value_or(0));
-        wire.shape.push_back(given.size ? Size(static_cast<std::int64_t>(*given.size))
-                                        : axis(symbol, size, type.shape.has_value()));
+        shape.push_back(given.size ? SymbolicDim(static_cast<std::int64_t>(*given.size))
+                                   : axis(symbol, size, type.shape.has_value()));
     }
-    m_declared.push_back({name, typeOf(wire), stated != nullptr ? stated->doc : ""});
-    return wire;
+    m_declared.insert(name);
+    return m_graph.input(name, dtype, std::move(shape), stated != nullptr ? stated->doc : "");
 }
 
 }  // namespace ember::torchscript

@@ -21,7 +21,7 @@ struct Assumptions {
 /// Declares the graph's inputs as the code asks for them.
 class Inputs {
 public:
-    Inputs(Assumptions& assumptions, Builder& graph) : m_assumptions(assumptions), m_graph(graph) {}
+    Inputs(Assumptions& assumptions, ScriptGraph& graph) : m_assumptions(assumptions), m_graph(graph) {}
 
     bool isStated(std::string_view name) const;
     /// A tensor argument of `forward`.
@@ -30,16 +30,14 @@ public:
     void declareDict(std::size_t position);
     Datum entry(const std::string& key);
 
-    const std::vector<Value>& declared() const { return m_declared; }
-
 private:
     const pickle::Object* exampleAt(std::size_t position) const;
     Datum declare(const std::string& name, const Value* stated, const pickle::Object* example);
-    Size axis(const std::string& name, std::optional<std::int64_t> example, bool isStated);
+    SymbolicDim axis(const std::string& name, std::optional<std::int64_t> example, bool isStated);
 
     Assumptions& m_assumptions;
-    Builder& m_graph;
-    std::vector<Value> m_declared;
+    ScriptGraph& m_graph;
+    std::set<std::string> m_declared;
     std::map<std::string, Datum> m_entries;
     std::map<std::string, std::optional<std::int64_t>> m_axisExamples;
     std::optional<std::size_t> m_dictPosition;  ///< Among the arguments.

@@ -1,8 +1,8 @@
 #include "core/frontends/torchscript/interpreter.h"
 
+#include "core/base/error_place.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/base/error_place.h"
 #include "core/frontends/torchscript/operators.h"
 #include "core/model/tree.h"
 
@@ -106,6 +106,11 @@ std::string_view shortNameOf(std::string_view path) {
     return path;
 }
 
+void requirePlain(const Tensor& tensor) {
+    if (tensor.encoding() || !tensor.hasValues())
+        refuse(fmt::format("the code reads a tensor of type {}", tensor.typeName()));
+}
+
 Datum lasting(Wire wire) {
     Datum datum(std::move(wire));
     datum.cell->storage->outlivesCall = true;
@@ -115,7 +120,7 @@ Datum lasting(Wire wire) {
 /// Evaluates each statement as it reads it: straight-line code needs no syntax tree.
 class Interpreter {
 public:
-    Interpreter(Script& script, Inputs& inputs, Builder& graph, std::uint64_t& steps, Progress& progress)
+    Interpreter(Script& script, Inputs& inputs, ScriptGraph& graph, std::uint64_t& steps, Progress& progress)
         : m_script(script), m_inputs(inputs), m_graph(graph), m_steps(steps), m_progress(progress) {}
 
     Outputs run() {
@@ -419,11 +424,14 @@ private:
             const auto weight = m_script.weights.find(path);
             const bool isWeight = weight != m_script.weights.end();
             const auto constant = m_script.constants.find(path);
-            if (constant != m_script.constants.end() && (!isWeight || constant->second.rank() == 0))
-                return lasting(tensorWire(constant->second));
+            if (constant != m_script.constants.end() && (!isWeight || constant->second.rank() == 0)) {
+                requirePlain(constant->second);
+                return lasting(tensorLiteral(constant->second));
+            }
             if (!isWeight)
                 refuse(fmt::format("'{}' is of a kind that is not supported", path));
-            return lasting(tensorWire(weight->second, path));
+            requirePlain(weight->second.tensor);
+            return lasting(m_graph.weight(weight->second));
         });
     }
 
@@ -438,7 +446,7 @@ private:
             refuse(fmt::format("the dict has no key '{}'", key.text));
         }
         const std::int64_t count = std::ssize(owner.list());
-        const std::int64_t index = m_graph.fixed(sizeFrom(key.wire()));
+        const std::int64_t index = m_graph.fixed(key.wire().asSize());
         if (index < -count || index >= count)
             refuse(fmt::format("a list of {} has no item {}", count, index));
         return owner.list()[index < 0 ? index + count : index];
@@ -479,7 +487,7 @@ private:
 
     Script& m_script;
     Inputs& m_inputs;
-    Builder& m_graph;
+    ScriptGraph& m_graph;
     std::uint64_t& m_steps;
     Progress& m_progress;
     Frame* m_frame = nullptr;
@@ -489,7 +497,7 @@ private:
 
 }  // namespace
 
-Outputs followForward(Script& script, Inputs& inputs, Builder& graph, std::uint64_t& steps, Progress& progress) {
+Outputs followForward(Script& script, Inputs& inputs, ScriptGraph& graph, std::uint64_t& steps, Progress& progress) {
     return Interpreter(script, inputs, graph, steps, progress).run();
 }
 

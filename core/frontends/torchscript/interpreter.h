@@ -10,8 +10,8 @@ struct Script {
     Source source;
     const pickle::Object* root = nullptr;
     const pickle::Object* constantsTuple = nullptr;
-    std::map<std::string, Tensor> weights;    ///< Those of the model's tree, by dotted name.
-    std::map<std::string, Tensor> constants;  ///< "CONSTANTS.c0"
+    std::map<std::string, Initializer> weights;  ///< Those of the model's tree, by dotted name.
+    std::map<std::string, Tensor> constants;     ///< "CONSTANTS.c0"
     std::uint64_t version = 0;
 };
 
@@ -19,6 +19,6 @@ using Outputs = std::vector<std::pair<std::string, Wire>>;
 
 /// Follows `forward` with wires in place of tensors, inlining each call, and gives its named results. A failure has
 /// the file and line as its place. `steps` counts the work done, and is bounded.
-Outputs followForward(Script& script, Inputs& inputs, Builder& graph, std::uint64_t& steps, Progress& progress);
+Outputs followForward(Script& script, Inputs& inputs, ScriptGraph& graph, std::uint64_t& steps, Progress& progress);
 
 }  // namespace ember::torchscript

@@ -25,8 +25,8 @@ void shareStorage(const Datum& view, const Cell& base) {
     }
 }
 
-void overwrite(const Datum& target, const Wire& result, Builder& graph) {
-    const DType dtype = target.wire().dtype;
+void overwrite(const Datum& target, const Wire& result, ScriptGraph& graph) {
+    const DType dtype = target.wire().dtype();
     Cell& cell = *target.cell;
     if (cell.storage->outlivesCall)
         refuse("a weight is changed in place, so each call would differ");
@@ -47,10 +47,10 @@ std::int64_t scalarTypeOf(DType dtype) {
 
 Wire floats(const Wire& x, const std::vector<Datum>& others) {
     if (!x.isFloat())
-        refuse(fmt::format("floats are needed, not {}", nameOf(x.dtype)));
+        refuse(fmt::format("floats are needed, not {}", nameOf(x.dtype())));
     for (const Datum& other : others) {
-        if (!other.isNone() && other.wire().dtype != x.dtype)
-            refuse(fmt::format("{} meets {}", nameOf(x.dtype), nameOf(other.wire().dtype)));
+        if (!other.isNone() && other.wire().dtype() != x.dtype())
+            refuse(fmt::format("{} meets {}", nameOf(x.dtype()), nameOf(other.wire().dtype())));
     }
     return x;
 }
@@ -69,7 +69,7 @@ Wires Call::wires(std::size_t index) const {
 }
 
 std::int64_t Call::integer(std::size_t index, std::optional<std::int64_t> otherwise) const {
-    return otherwise && !has(index) ? *otherwise : graph.fixed(sizeFrom((*this)[index]));
+    return otherwise && !has(index) ? *otherwise : graph.fixed((*this)[index].asSize());
 }
 
 double Call::real(std::size_t index, std::optional<double> otherwise) const {
@@ -90,21 +90,21 @@ std::string Call::text(std::size_t index, std::string_view otherwise) const {
     return has(index) ? arguments[index].text : std::string(otherwise);
 }
 
-Ints Call::integers(std::size_t index) const {
+Integers Call::integers(std::size_t index) const {
     if (arguments[index].type != Datum::Type::List)
-        return has(index) ? Ints{integer(index)} : Ints{};
-    Ints all;
+        return has(index) ? Integers{integer(index)} : Integers{};
+    Integers all;
     for (const Wire& item : wires(index))
-        all.push_back(graph.fixed(sizeFrom(item)));
+        all.push_back(graph.fixed(item.asSize()));
     return all;
 }
 
-Ints Call::perAxis(std::size_t index, std::size_t count, const Ints& otherwise) const {
-    Ints all = integers(index);
+Integers Call::perAxis(std::size_t index, std::size_t count, const Integers& otherwise) const {
+    Integers all = integers(index);
     if (all.empty())
         all = otherwise;
     if (all.size() == 1)
-        all = Ints(count, all[0]);
+        all = Integers(count, all[0]);
     if (all.size() != count || std::ranges::any_of(all, [](auto each) { return each < 0 || each > INT32_MAX; }))
         refuse(fmt::format("argument {} has to be {}", index + 1, counted(count, "size")));
     return all;
@@ -163,7 +163,7 @@ bool Operators::knows(std::string_view name) const {
     return find(name, inPlace) != nullptr;
 }
 
-Datum Operators::call(std::string_view name, const Arguments& arguments, Builder& graph) const {
+Datum Operators::call(std::string_view name, const Arguments& arguments, ScriptGraph& graph) const {
     bool inPlace = false;
     const std::vector<Form>* forms = find(name, inPlace);
     if (forms == nullptr)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/frontends/torchscript/datum.h"
+#include "core/graph/builder/layers.h"
 
 #include <functional>
 
@@ -14,21 +15,20 @@ struct Arguments {
 /// An operator's arguments in the order of its signature. Each getter fails for a value of another kind, and without
 /// a default also for None.
 struct Call {
-    Builder& graph;
+    ScriptGraph& graph;
     std::vector<Datum> arguments;
 
     bool has(std::size_t index) const { return !arguments[index].isNone(); }
     const Wire& operator[](std::size_t index) const { return arguments[index].wire(); }
-    Wire optional(std::size_t index) const { return has(index) ? (*this)[index] : omitted(); }
     Wires wires(std::size_t index) const;
     std::int64_t integer(std::size_t index, std::optional<std::int64_t> otherwise = std::nullopt) const;
     double real(std::size_t index, std::optional<double> otherwise = std::nullopt) const;
     bool flag(std::size_t index, bool otherwise = false) const;
     std::string text(std::size_t index, std::string_view otherwise = {}) const;
     /// Empty for None.
-    Ints integers(std::size_t index) const;
+    Integers integers(std::size_t index) const;
     /// One for each of `count` axes; a single one holds for all.
-    Ints perAxis(std::size_t index, std::size_t count, const Ints& otherwise = {}) const;
+    Integers perAxis(std::size_t index, std::size_t count, const Integers& otherwise = {}) const;
     DType dtype(std::size_t index, DType otherwise) const;
 };
 
@@ -44,7 +44,7 @@ public:
 
     // Both take the name in the code: "torch.relu", "ops.prim.NumToTensor".
     bool knows(std::string_view name) const;
-    Datum call(std::string_view name, const Arguments& arguments, Builder& graph) const;
+    Datum call(std::string_view name, const Arguments& arguments, ScriptGraph& graph) const;
 
 private:
     struct Form {
@@ -80,11 +80,11 @@ std::int64_t scalarTypeOf(DType dtype);
 /// The dtype that PyTorch computes in for these operands.
 DType promoted(const Wires& operands);
 /// An ONNX operator of two operands, such as "Add" or "Less", after promotion. Known numbers are folded.
-Wire binary(Builder& graph, std::string_view op, const Wire& a, const Wire& b);
-Wire where(Builder& graph, const Wire& condition, const Wire& a, const Wire& b);
-Wire matmul(Builder& graph, const Wire& a, const Wire& b);
-Wire linear(Builder& graph, const Wire& x, const Wire& weight, const Datum& bias);
-Wire layerNorm(Builder& graph, const Wire& x, const Ints& shape, const Datum& weight, const Datum& bias,
+Wire binary(ScriptGraph& graph, std::string_view op, const Wire& a, const Wire& b);
+Wire where(ScriptGraph& graph, const Wire& condition, const Wire& a, const Wire& b);
+Wire matmul(ScriptGraph& graph, const Wire& a, const Wire& b);
+Wire linear(ScriptGraph& graph, const Wire& x, const Wire& weight, const Datum& bias);
+Wire layerNorm(ScriptGraph& graph, const Wire& x, const Integers& shape, const Datum& weight, const Datum& bias,
                double epsilon);
 /// Fails unless `x` is of floats, and each of the `others` that is given has its dtype.
 Wire floats(const Wire& x, const std::vector<Datum>& others = {});

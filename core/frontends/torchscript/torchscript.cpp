@@ -2,12 +2,9 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/formats/common/flat_models.h"
-#include "core/formats/torch_pickle/archive.h"
-#include "core/formats/torch_pickle/object_tree.h"
 #include "core/frontends/torchscript/interpreter.h"
 #include "core/frontends/torchscript/operators.h"
-#include "core/model/tree.h"
+#include "core/model/flat_models.h"
 
 #include <fmt/core.h>
 
@@ -18,13 +15,18 @@ using namespace torchscript;
 
 struct Lowered {
     Graph graph;
-    std::vector<std::string> warnings;
+    Diagnostics warnings;
 };
+
+/// Whether the code, or a guess at its inputs, is at fault. The builder refuses with InvalidArgument.
+bool isRefusal(const Error& error) {
+    return error.code == ErrorCode::Unsupported || error.code == ErrorCode::InvalidArgument;
+}
 
 /// Looks for inputs under which the code can be followed to its end.
 class Lowering {
 public:
-    Lowering(Script& script, const Children& weights, Progress& progress)
+    Lowering(Script& script, const std::vector<Initializer>& weights, Progress& progress)
         : m_script(script), m_weights(weights), m_progress(progress) {}
 
     Lowered run(Assumptions assumptions) {
@@ -42,9 +44,10 @@ public:
                 guessed.push_back(fmt::format("'{}' as {}", input.name, formatType(input.type)));
         }
         if (!guessed.empty())
-            lowered.warnings.push_back("The TorchScript code does not state the types of its inputs. These are a "
-                                       "guess from their uses: " +
-                                       listSome(guessed, 8) + ".");
+            lowered.warnings.push_back(
+                warningThat("The TorchScript code does not state the types of its inputs. These are a "
+                            "guess from their uses: " +
+                            listSome(guessed, 8) + "."));
         return lowered;
     }
 
@@ -59,7 +62,7 @@ private:
         bool improved = false;
         for (const DType dtype : {DType::F32, DType::I64, DType::Bool, DType::F16, DType::BF16, DType::F64}) {
             for (const std::size_t rank : {2, 3, 4, 1, 5}) {
-                if (best.result || best.result.error().code != ErrorCode::Unsupported)
+                if (best.result || !isRefusal(best.result.error()))
                     return improved;
                 Assumptions assumptions = best.assumptions;
                 assumptions.guesses[input] = {dtype, rank};
@@ -90,20 +93,33 @@ private:
     }
 
     Lowered lower(Assumptions& assumptions) {
-        Builder builder;
-        builder.archiveVersion = m_script.version;
-        Inputs inputs(assumptions, builder);
-        const Outputs outputs = followForward(m_script, inputs, builder, m_steps, m_progress);
+        ScriptGraph graph(m_script.version);
+        for (const Initializer& weight : m_weights)
+            graph.reserve(weight.name);
+        Inputs inputs(assumptions, graph);
+        Lowered lowered;
+        for (const auto& [wanted, wire] : followForward(m_script, inputs, graph, m_steps, m_progress)) {
+            const std::string name = wire.name == wanted ? wanted : graph.claimLike(wanted);
+            if (name != wanted)
+                lowered.warnings.push_back(
+                    warningThat(fmt::format("The output '{}' is called '{}', as its name is taken.", wanted, name)));
+            graph.output(name, wire);
+        }
         const std::string_view type = m_script.root->callee();
-        Lowered lowered{{.name = std::string(type.substr(type.rfind('.') + 1)), .inputs = inputs.declared()}, {}};
-        for (const Child& weight : m_weights)
-            lowered.graph.initializers.push_back({weight.name, *weight.node->tensor});
-        lowered.graph = builder.finish(std::move(lowered.graph), outputs, lowered.warnings);
+        lowered.graph = graph.finish(std::string(type.substr(type.rfind('.') + 1))).graph;
+        lowered.graph.initializers = m_weights;  // also those that forward does not read
+        // Other tools would take a formula for the name of an axis.
+        for (Value& output : lowered.graph.outputs) {
+            for (Dimension& axis : output.type.shape.value()) {
+                if (!graph.isOpenAxis(axis.symbol))
+                    axis.symbol.clear();
+            }
+        }
         return lowered;
     }
 
     Script& m_script;
-    const Children& m_weights;
+    const std::vector<Initializer>& m_weights;
     Progress& m_progress;
     std::uint64_t m_steps = 0;  ///< Over all attempts, so that one limit bounds them together.
 };
@@ -123,52 +139,32 @@ std::string explain(const Error& error, Source& source) {
 
 }  // namespace
 
-Model readTorchScript(const Bytes& archive, const std::vector<Value>& knownInputs, Progress& progress) {
-    return readTorchScript(pytorch::Archive(archive, progress), knownInputs, progress);
-}
-
-Model readTorchScript(const pytorch::Archive& archive, const std::vector<Value>& knownInputs, Progress& progress) {
-    if (!archive.isTorchScript())
-        fail(ErrorCode::NotAModel, "this PyTorch archive is not TorchScript: it has no constants.pkl",
-             "Trace the module, and write it with torch.jit.save.");
-    pickle::Unpickler unpickler(progress);
-    const pickle::Object& root = archive.load("data", unpickler);
-    pytorch::TensorRebuilder rebuilder = archive.tensors("data");
-    Model model = pytorch::modelFromObject(root, rebuilder, progress);
-    model.origin.writer = "TorchScript";
-
-    Children constants = tensorsOf(archive.read("constants").tree);
-    for (Child& constant : constants)
-        constant.name = "CONSTANTS.c" + constant.name;
-    const bool isFrozen = !constants.empty() && !holdsTensors(*model.tree);
-    if (isFrozen)  // its weights have become constants, which the code calls by these names
-        model.tree = treeFromDottedNames(constants);
-
-    Script script{Source({}), &root, &archive.load("constants", unpickler), {}, {}, archive.version()};
-    for (const Child& constant : constants)
+void lowerTorchScript(Model& model, const ScriptModule& module, Progress& progress) {
+    const pytorch::Archive& archive = module.archive;
+    Script script{Source({}), &module.root, &archive.load("constants", module.unpickler), {}, {}, archive.version()};
+    for (const Child& constant : module.constants)
         script.constants.emplace(constant.name, *constant.node->tensor);
     Result<Lowered> lowered = attempt([&] {
         script.source = Source(archive.code());
-        const Children weights = namedTensors(model);
-        for (const Child& weight : weights)
-            script.weights.emplace(weight.name, *weight.node->tensor);
+        std::vector<Initializer> weights;
+        for (const auto& [name, node] : namedTensors(model))
+            script.weights.emplace(name, weights.emplace_back(Initializer{name, *node->tensor, node->tensorId}));
         const pickle::Object* examples =
-            archive.has("traced_inputs.pkl") ? &archive.load("traced_inputs", unpickler) : nullptr;
-        return Lowering(script, weights, progress).run({knownInputs, examples, {}, {}});
+            archive.has("traced_inputs.pkl") ? &archive.load("traced_inputs", module.unpickler) : nullptr;
+        return Lowering(script, weights, progress).run({module.knownInputs, examples, {}, {}});
     });
     if (lowered) {
         model.graph = std::make_shared<const Graph>(std::move(lowered->graph));
-        model.warnings.insert(model.warnings.end(), lowered->warnings.begin(), lowered->warnings.end());
-        return model;
+        append(model.warnings, lowered->warnings);
+        return;
     }
-    if (lowered.error().code != ErrorCode::Unsupported && lowered.error().code != ErrorCode::LimitExceeded)
+    if (!isRefusal(lowered.error()) && lowered.error().code != ErrorCode::LimitExceeded)
         fail(lowered.error());
     std::string warning = explain(lowered.error(), script.source);
-    if (!constants.empty() && !isFrozen)
+    if (!module.constants.empty() && !module.isFrozen)
         warning += fmt::format(" The code has {} outside the state dict, which are left out.",
-                               counted(constants.size(), "constant tensor"));
-    model.warnings.push_back(std::move(warning));
-    return model;
+                               counted(module.constants.size(), "constant tensor"));
+    model.warnings.push_back(warningThat(std::move(warning)));
 }
 
 }  // namespace ember

@@ -9,7 +9,7 @@ namespace {
 /// An operator of ONNX on `x`, with a float attribute for each pair of a parameter and its name in ONNX.
 auto direct(std::string_view op, std::vector<std::pair<std::string_view, std::string>> settings = {}) {
     return [op, settings = std::move(settings)](Call& call) -> Item {
-        Emitter::Settings attributes;
+        AttributeList attributes;
         for (const auto& [parameter, attribute] : settings)
             attributes.push_back(call.realSetting(parameter, attribute));
         return call.graph().apply(op, {call.floats()}, attributes);
@@ -24,18 +24,12 @@ auto alongAxis(std::string_view op) {
 }
 
 Item gelu(Call& call) {
-    return call.graph().apply("Gelu", {call.floats()},
-                              call.flag("approximate") ? Emitter::Settings{{"approximate", std::string("tanh")}}
-                                                       : Emitter::Settings());
-}
-
-Item silu(Call& call) {
     const Wire x = call.floats();
-    return call.graph().apply("Mul", {x, call.graph().apply("Sigmoid", {x})});
+    return layers::gelu(call.graph(), x, call.flag("approximate"));
 }
 
 Item softplus(Call& call) {
-    Emitter& graph = call.graph();
+    SketchGraph& graph = call.graph();
     if (call.real("beta") == 1)
         return graph.apply("Softplus", {call.floats()});
     const Wire beta = graph.scalar(call.real("beta"));
@@ -43,7 +37,7 @@ Item softplus(Call& call) {
 }
 
 Item logSigmoid(Call& call) {
-    Emitter& graph = call.graph();
+    SketchGraph& graph = call.graph();
     return graph.apply("Neg", {graph.apply("Softplus", {graph.apply("Neg", {call.floats()})})});
 }
 
@@ -53,7 +47,7 @@ Item softmin(Call& call) {
 }
 
 Item glu(Call& call) {
-    Emitter& graph = call.graph();
+    SketchGraph& graph = call.graph();
     const Wire x = call.floats();
     const std::int64_t axis = x.axis(call.integer("dim"));
     if (x.dim(axis).number().value_or(0) % 2 != 0)
@@ -82,12 +76,12 @@ Item clamp(Call& call) {
 
 }  // namespace
 
-Wire quietSoftmax(Emitter& graph, const Wire& x, std::int64_t axis) {
-    const Wire largest = graph.reduce("ReduceMax", x, axis);
+Wire quietSoftmax(SketchGraph& graph, const Wire& x, std::int64_t axis) {
+    const Wire largest = graph.reduce("ReduceMax", x, {axis});
     const Wire powers = graph.apply("Exp", {graph.apply("Sub", {x, largest})});
     // Up to 0.19, Burn adds the one after it has subtracted the largest value.
     const Wire one = graph.release.minor >= 20 ? graph.apply("Exp", {graph.apply("Neg", {largest})}) : graph.scalar(1);
-    return graph.apply("Div", {powers, graph.apply("Add", {graph.reduce("ReduceSum", powers, axis), one})});
+    return graph.apply("Div", {powers, graph.apply("Add", {graph.reduce("ReduceSum", powers, {axis}), one})});
 }
 
 Wire activate(const Call& call, std::string_view setting, const Wire& x) {
@@ -107,7 +101,7 @@ Rules activationFunctions() {
         {"gelu_approximate", "x, approximate=true", "GELU by way of tanh", gelu},
         {"sigmoid", "x", "1 / (1 + exp(-x))", direct("Sigmoid")},
         {"tanh", "x", "The hyperbolic tangent", direct("Tanh")},
-        {"silu", "x", "x * sigmoid(x)", silu},
+        {"silu", "x", "x * sigmoid(x)", [](Call& call) { return layers::silu(call.graph(), call.floats()); }},
         {"mish", "x", "x * tanh(softplus(x))", direct("Mish")},
         {"leaky_relu", "x, negative_slope=0.01", "Scales negative values",
          direct("LeakyRelu", {{"negative_slope", "alpha"}})},

@@ -11,9 +11,9 @@ namespace {
 Wires masksOf(const Call& call, std::string_view padding, std::string_view attention = {}) {
     Wires masks;
     if (call.has(padding))
-        masks.push_back(call.graph().unsqueeze(call.mask(padding, 2), {1, 2}));
+        masks.push_back(call.graph().insertAxes(call.mask(padding, 2), {1, 2}));
     if (!attention.empty() && call.has(attention))
-        masks.push_back(call.graph().unsqueeze(call.mask(attention, 3), {1}));
+        masks.push_back(call.graph().unsqueeze(call.mask(attention, 3), 1));
     return masks;
 }
 
@@ -24,8 +24,8 @@ struct Attended {
 
 Attended attend(const Call& call, const Part& module, const Wires& sources, const Wires& masks,
                 double minFloat = -1e4) {
-    Emitter& graph = call.graph();
-    const Emitter::Within within(graph, module);
+    SketchGraph& graph = call.graph();
+    const SketchGraph::Within within(graph, module.path);
     const std::int64_t heads = call.integer("heads", 1);
     const auto width = static_cast<std::int64_t>(widthsOf(module / "query").second);
     const auto keyWidth = static_cast<std::int64_t>(widthsOf(module / "key").second);
@@ -33,24 +33,19 @@ Attended attend(const Call& call, const Part& module, const Wires& sources, cons
     if (width % heads != 0 || keyWidth == 0 || width == 0 || keyWidth % headWidth != 0 || width % keyWidth != 0)
         call.refuse("heads", fmt::format("a number that divides {}", width));
 
-    const auto split = [&](const char* field, const Wire& source, std::int64_t ownWidth, const Integers& order) {
-        Wire x = linear(graph, module / field, source);
-        // With fewer heads of keys than of queries, each serves several in a row.
-        if (ownWidth != width)
-            x = graph.apply("Tile", {graph.reshape(x, {0, 0, ownWidth / headWidth, headWidth}),
-                                     graph.integers({1, 1, 1, width / ownWidth})});
-        return graph.permute(graph.reshape(x, {0, 0, heads, headWidth}), order);
+    const auto split = [&](const char* field, const Wire& source, const Integers& order) {
+        return graph.permute(layers::splitHeads(graph, linear(graph, module / field, source), heads, headWidth), order);
     };
-    const Wire query = split("query", sources[0], width, {0, 2, 1, 3});
-    const Wire key = split("key", sources[1], keyWidth, {0, 2, 3, 1});
-    const Wire value = split("value", sources[2], keyWidth, {0, 2, 1, 3});
+    const Wire query = split("query", sources[0], {0, 2, 1, 3});
+    const Wire key = split("key", sources[1], {0, 2, 3, 1});
+    const Wire value = split("value", sources[2], {0, 2, 1, 3});
     Wire scores = graph.apply("Div", {graph.apply("MatMul", {query, key}), graph.scalar(std::sqrt(headWidth))});
     for (const Wire& mask : masks)
         scores = graph.apply("Where", {mask, graph.scalar(minFloat), scores});
     const Wire weights =
         call.flag("quiet_softmax") ? quietSoftmax(graph, scores, 3) : graph.apply("Softmax", {scores}, {{"axis", 3L}});
-    const Wire context = graph.permute(graph.apply("MatMul", {weights, value}), {0, 2, 1, 3});
-    return {linear(graph, module / "output", graph.reshape(context, {0, 0, width})), weights};
+    const Wire context = layers::mergeHeads(graph, graph.apply("MatMul", {weights, value}), width);
+    return {linear(graph, module / "output", context), weights};
 }
 
 Wire sequenceFor(const Call& call, std::string_view name, const Part& linearModule) {
@@ -74,7 +69,7 @@ Item crossAttention(Call& call) {
 }
 
 Wire feedForward(const Call& call, const Part& module, const Wire& x) {
-    const Emitter::Within within(call.graph(), module);
+    const SketchGraph::Within within(call.graph(), module.path);
     const Wire inner = linear(call.graph(), module / "linear_inner", x);
     return linear(call.graph(), module / "linear_outer", activate(call, "activation", inner));
 }
@@ -83,8 +78,8 @@ using Branch = std::function<Wire(const Wire&)>;
 
 /// Residual branches with a norm each. With `norm_first`, Burn starts with the last norm and goes on from the first.
 Wire residualLayer(const Call& call, const Part& layer, Wire x, const std::vector<Branch>& branches) {
-    Emitter& graph = call.graph();
-    const Emitter::Within within(graph, layer);
+    SketchGraph& graph = call.graph();
+    const SketchGraph::Within within(graph, layer.path);
     const bool normFirst = call.flag("norm_first");
     for (std::size_t index = 0; index < branches.size(); ++index) {
         const std::size_t number = !normFirst ? index + 1 : index == 0 ? branches.size() : index;

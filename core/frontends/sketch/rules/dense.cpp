@@ -19,15 +19,10 @@ bool seemsColumnar(const Part& module) {
            (module / "bias").tensor().shape() == Shape{weight[0]};
 }
 
-Wire product(Emitter& graph, const Part& module, const Wire& x, bool isColumnar) {
-    const Emitter::Within within(graph, module);
-    const Wire weight = graph.weight(module / "weight");
-    const Wire bias = graph.optionalWeight(module / "bias");
-    if (x.rank() == 2)
-        return graph.apply("Gemm", {x, weight, bias},
-                           isColumnar ? Emitter::Settings{{"transB", 1L}} : Emitter::Settings());
-    const Wire y = graph.apply("MatMul", {x, isColumnar ? graph.permute(weight, {1, 0}) : weight});
-    return bias.name.empty() ? y : graph.apply("Add", {y, bias});
+Wire product(SketchGraph& graph, const Part& module, const Wire& x, bool isColumnar) {
+    const SketchGraph::Within within(graph, module.path);
+    const Wire weight = graph.read(module / "weight");
+    return layers::linear(graph, x, weight, graph.readIfAny(module / "bias"), isColumnar);
 }
 
 Item linearModule(Call& call) {
@@ -39,15 +34,15 @@ Item linearModule(Call& call) {
 
 Item embedding(Call& call) {
     const Wire indices = call.tensor();
-    if (indices.info.element != "i64")
+    if (indices.dtype() != DType::I64)
         call.refuse("x", "integers", "Declare the input as i64.");
-    return call.graph().apply("Gather", {call.graph().weight(call.module() / "weight"), indices});
+    return call.graph().apply("Gather", {call.graph().read(call.module() / "weight"), indices});
 }
 
 Item prelu(Call& call) {
-    Emitter& graph = call.graph();
+    SketchGraph& graph = call.graph();
     const Wire x = call.floats();
-    Wire alpha = graph.weight(call.module() / "alpha");
+    Wire alpha = graph.read(call.module() / "alpha");
     if (!alpha.dim(0).is(1) && x.dim(1).differsFrom(alpha.dim(0)))
         call.refuse("x", alpha.dim(0).text() + " channels");
     if (!alpha.dim(0).is(1) && x.rank() > 2) {
@@ -59,10 +54,9 @@ Item prelu(Call& call) {
 }
 
 Item swiGlu(Call& call) {
-    Emitter& graph = call.graph();
+    SketchGraph& graph = call.graph();
     const Wire x = call.floats("x", {}, widthsOf(call.module() / "linear_inner").first);
-    const Wire inner = linear(graph, call.module() / "linear_inner", x);
-    const Wire gate = graph.apply("Mul", {inner, graph.apply("Sigmoid", {inner})});
+    const Wire gate = layers::silu(graph, linear(graph, call.module() / "linear_inner", x));
     return graph.apply("Mul", {gate, linear(graph, call.module() / "linear_outer", x)});
 }
 
@@ -73,7 +67,7 @@ std::pair<std::uint64_t, std::uint64_t> widthsOf(const Part& module) {
     return seemsColumnar(module) ? std::pair(weight[1], weight[0]) : std::pair(weight[0], weight[1]);
 }
 
-Wire linear(Emitter& graph, const Part& module, const Wire& x) {
+Wire linear(SketchGraph& graph, const Part& module, const Wire& x) {
     return product(graph, module, x, seemsColumnar(module));
 }
 

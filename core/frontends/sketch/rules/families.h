@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/frontends/sketch/call.h"
+#include "core/graph/builder/layers.h"
 
 namespace ember::sketch {
 
@@ -20,11 +21,11 @@ Rules recurrentModules();
 
 /// The sizes of a Linear's input and output. Fails where `module` has no matrix.
 std::pair<std::uint64_t, std::uint64_t> widthsOf(const Part& module);
-Wire linear(Emitter& graph, const Part& module, const Wire& x);
-Wire layerNorm(Emitter& graph, const Part& module, const Wire& x, double epsilon);
+Wire linear(SketchGraph& graph, const Part& module, const Wire& x);
+Wire layerNorm(SketchGraph& graph, const Part& module, const Wire& x, double epsilon);
 /// Applies the function that a setting of the call names.
 Wire activate(const Call& call, std::string_view setting, const Wire& x);
 /// Softmax with one more term in its divisor, so that all of its values can be near zero.
-Wire quietSoftmax(Emitter& graph, const Wire& x, std::int64_t axis);
+Wire quietSoftmax(SketchGraph& graph, const Wire& x, std::int64_t axis);
 
 }  // namespace ember::sketch

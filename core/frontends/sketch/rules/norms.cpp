@@ -10,20 +10,20 @@ constexpr int layerNormMended = 14;
 constexpr int groupNormMended = 17;
 
 /// Along the last axis.
-Wire standardised(Emitter& graph, const Wire& x, double epsilon, bool addsToVariance) {
-    const Wire centred = graph.apply("Sub", {x, graph.reduce("ReduceMean", x, -1)});
-    const Wire variance = graph.reduce("ReduceMean", graph.apply("Mul", {centred, centred}), -1);
+Wire standardised(SketchGraph& graph, const Wire& x, double epsilon, bool addsToVariance) {
+    const Wire centred = graph.apply("Sub", {x, graph.reduce("ReduceMean", x, {-1})});
+    const Wire variance = graph.reduce("ReduceMean", graph.apply("Mul", {centred, centred}), {-1});
     const Wire small = graph.scalar(epsilon);
     return graph.apply("Div", {centred, addsToVariance ? graph.apply("Sqrt", {graph.apply("Add", {variance, small})})
                                                        : graph.apply("Add", {graph.apply("Sqrt", {variance}), small})});
 }
 
 /// `shape` is what the vectors need to meet the right axis; empty for the last one.
-Wire scaled(Emitter& graph, const Part& module, Wire x, const Integers& shape = {}) {
+Wire scaled(SketchGraph& graph, const Part& module, Wire x, const Integers& shape = {}) {
     for (const auto& [field, op] : {std::pair("gamma", "Mul"), std::pair("beta", "Add")}) {
         if (!(module / field).exists())
             continue;
-        const Wire vector = graph.weight(module / field);
+        const Wire vector = graph.read(module / field);
         x = graph.apply(op, {x, shape.empty() ? vector : graph.reshape(vector, shape)});
     }
     return x;
@@ -45,20 +45,18 @@ Wire withChannels(const Call& call, const Part& module) {
 Item batchNorm(Call& call) {
     Wires inputs{withChannels(call, call.module())};
     for (const char* field : {"gamma", "beta", "running_mean", "running_var"})
-        inputs.push_back(call.graph().weight(call.module() / field));
+        inputs.push_back(call.graph().read(call.module() / field));
     return call.graph().apply("BatchNormalization", inputs, {call.realSetting("epsilon", "epsilon")});
 }
 
 Item rmsNorm(Call& call) {
-    Emitter& graph = call.graph();
+    SketchGraph& graph = call.graph();
     const Wire x = call.floats("x", {}, sizeOf(call.module()));
-    const Wire power = graph.reduce("ReduceMean", graph.apply("Mul", {x, x}), -1);
-    const Wire root = graph.apply("Sqrt", {graph.apply("Add", {power, graph.scalar(call.real("epsilon"))})});
-    return scaled(graph, call.module(), graph.apply("Div", {x, root}));
+    return scaled(graph, call.module(), layers::rmsNorm(graph, x, {-1}, call.real("epsilon")));
 }
 
 Item groupNorm(Call& call, bool byChannel) {
-    Emitter& graph = call.graph();
+    SketchGraph& graph = call.graph();
     // Burn 0.13's InstanceNorm holds a GroupNorm.
     const Part module = (call.module() / "group_norm").exists() ? call.module() / "group_norm" : call.module();
     const Wire x = withChannels(call, module);
@@ -69,7 +67,7 @@ Item groupNorm(Call& call, bool byChannel) {
         standardised(graph, graph.reshape(x, {0, groups, -1}), call.real("epsilon"), call.since(groupNormMended));
     std::vector<Item> sizes{wholeNumber(0)};
     for (std::int64_t axis = 1; axis < x.rank(); ++axis)
-        sizes.push_back(graph.sizeOf(x, axis));
+        sizes.push_back(graph.size(x, axis));
     Integers channels(x.rank() - 1, 1);
     channels.front() = -1;
     return scaled(graph, module, graph.apply("Reshape", {grouped, graph.sizes(sizes)}), channels);
@@ -93,12 +91,12 @@ Item localResponse(Call& call) {
 
 }  // namespace
 
-Wire layerNorm(Emitter& graph, const Part& module, const Wire& x, double epsilon) {
-    const Emitter::Within within(graph, module);
+Wire layerNorm(SketchGraph& graph, const Part& module, const Wire& x, double epsilon) {
+    const SketchGraph::Within within(graph, module.path);
     if (graph.release.minor < layerNormMended)
         return scaled(graph, module, standardised(graph, x, epsilon, false));
-    return graph.apply("LayerNormalization", {x, graph.weight(module / "gamma"), graph.optionalWeight(module / "beta")},
-                       {{"epsilon", static_cast<float>(epsilon)}});
+    const Wire gain = graph.read(module / "gamma");
+    return layers::layerNorm(graph, x, gain, graph.readIfAny(module / "beta"), epsilon);
 }
 
 Rules normModules() {

@@ -5,13 +5,13 @@
 namespace ember::sketch {
 namespace {
 
-Wire alongWidth(Emitter& graph, DType dtype, const Wire& x, const std::function<double(std::int64_t)>& valueAt) {
+Wire alongWidth(SketchGraph& graph, DType dtype, const Wire& x, const std::function<double(std::int64_t)>& valueAt) {
     return graph.constant(dtype, {static_cast<std::uint64_t>(*x.dim(-1).number())}, valueAt);
 }
 
 /// [position, feature]; each pair of features turns at its own rate.
 Wire anglesFor(const Call& call, const Wire& x, std::string_view base, std::int64_t start) {
-    Emitter& graph = call.graph();
+    SketchGraph& graph = call.graph();
     const std::int64_t width = x.rank() < 2 ? 1 : x.dim(-1).number().value_or(1);
     if (width % 2 != 0)
         call.refuse("x", "positions, and a last axis of a fixed, even size");
@@ -20,14 +20,14 @@ Wire anglesFor(const Call& call, const Wire& x, std::string_view base, std::int6
     const Wire rates = alongWidth(graph, DType::F32, x, [&](std::int64_t at) {
         return std::pow(call.real(base), -static_cast<double>(at - at % 2) / static_cast<double>(width));
     });
-    Wire positions = graph.cast(graph.count(graph.sizeOf(x, -2)), DType::F32);
+    Wire positions = graph.cast(graph.count(graph.size(x, -2)), DType::F32);
     if (start != 0)
         positions = graph.apply("Add", {positions, graph.scalar(static_cast<double>(start))});
-    return graph.apply("Mul", {graph.unsqueeze(positions, {1}), rates});
+    return graph.apply("Mul", {graph.unsqueeze(positions, 1), rates});
 }
 
 Item sinusoids(Call& call) {
-    Emitter& graph = call.graph();
+    SketchGraph& graph = call.graph();
     const Wire x = call.floats("x", 3);
     const Wire angles = anglesFor(call, x, "max_timescale", 0);
     const Wire isEven = alongWidth(graph, DType::Bool, x, [](std::int64_t at) { return at % 2 == 0 ? 1 : 0; });
@@ -36,7 +36,7 @@ Item sinusoids(Call& call) {
 }
 
 Item rotate(Call& call) {
-    Emitter& graph = call.graph();
+    SketchGraph& graph = call.graph();
     const Wire x = call.floats();
     const Wire angles = anglesFor(call, x, "theta", call.integer("start", 0));
     const Wire partners = alongWidth(graph, DType::I64, x, [](std::int64_t at) { return static_cast<double>(at ^ 1); });
@@ -47,9 +47,9 @@ Item rotate(Call& call) {
 }
 
 Item causalMask(Call& call) {
-    Emitter& graph = call.graph();
-    const Wire positions = graph.count(graph.sizeOf(call.tensor(), 1));
-    return graph.apply("Greater", {graph.unsqueeze(positions, {0, 1}), graph.unsqueeze(positions, {0, 2})});
+    SketchGraph& graph = call.graph();
+    const Wire positions = graph.count(graph.size(call.tensor(), 1));
+    return graph.apply("Greater", {graph.insertAxes(positions, {0, 1}), graph.insertAxes(positions, {0, 2})});
 }
 
 }  // namespace

@@ -35,7 +35,7 @@ public:
 
     /// Takes [position, batch, feature]. Gives the hidden values of all positions alike, and then the last state.
     Wires run(const Wire& x, const Wires& state, bool backwards) const {
-        const Emitter::Within within(m_graph, m_module);
+        const SketchGraph::Within within(m_graph, m_module.path);
         const auto isUsual = [&](const auto& activation) {
             const Word* word = m_call.item(activation.first).template as<Word>();
             return word != nullptr && word->text == activation.second;
@@ -72,7 +72,7 @@ public:
     Wire zerosLike(const Wire& x, std::int64_t skipped) const {
         std::vector<Item> sizes;
         for (std::int64_t axis = skipped; axis + 1 < x.rank(); ++axis)
-            sizes.push_back(m_graph.sizeOf(x, axis));
+            sizes.push_back(m_graph.size(x, axis));
         sizes.push_back(wholeNumber(static_cast<std::int64_t>(widths().second)));
         return both("Expand", m_graph.scalar(0), m_graph.sizes(sizes));
     }
@@ -100,15 +100,15 @@ private:
             m_call.refuse("x", "a fixed number of positions",
                           "With clip, input_forget or other activations, each position becomes steps of its own.");
         for (Wire& part : state)
-            part = part.name.empty() ? zerosLike(x, 1) : part;
+            part = part.isGiven() ? part : zerosLike(x, 1);
         Wires outputs;
         for (std::int64_t turn = 0; turn < length; ++turn) {
             state = step(m_graph.take(x, 0, backwards ? length - 1 - turn : turn), state);
-            outputs.push_back(m_graph.unsqueeze(state.front(), {0}));
+            outputs.push_back(m_graph.unsqueeze(state.front(), 0));
         }
         if (backwards)
             std::ranges::reverse(outputs);
-        state.insert(state.begin(), m_graph.apply("Concat", outputs, {{"axis", 0L}}));
+        state.insert(state.begin(), m_graph.concat(outputs, 0));
         return state;
     }
 
@@ -117,10 +117,10 @@ private:
         Wires parts;
         for (const std::string_view side : sides) {
             for (const std::string_view gate : m_cell.gates)
-                parts.push_back(m_graph.weight(transform(gate, side) / field));
+                parts.push_back(m_graph.read(transform(gate, side) / field));
         }
-        const Wire all = parts.size() == 1 ? parts.front() : m_graph.apply("Concat", parts, {{"axis", -1L}});
-        return m_graph.unsqueeze(all.rank() == 2 ? m_graph.permute(all, {1, 0}) : all, {0});
+        const Wire all = parts.size() == 1 ? parts.front() : m_graph.concat(parts, -1);
+        return m_graph.unsqueeze(all.rank() == 2 ? m_graph.permute(all, {1, 0}) : all, 0);
     }
 
     Wires byOperator(const Wire& x, const Wires& state, bool backwards) const {
@@ -128,9 +128,9 @@ private:
         Wires inputs{x, joined({"input"}, "weight"), joined({"hidden"}, "weight"),
                      hasBias ? joined({"input", "hidden"}, "bias") : Wire(), Wire()};
         for (const Wire& part : state)
-            inputs.push_back(part.name.empty() ? part : m_graph.unsqueeze(part, {0}));
-        Emitter::Settings settings{{"hidden_size", static_cast<std::int64_t>(widths().second)},
-                                   {"direction", std::string(backwards ? "reverse" : "forward")}};
+            inputs.push_back(part.isGiven() ? m_graph.unsqueeze(part, 0) : part);
+        AttributeList settings{{"hidden_size", static_cast<std::int64_t>(widths().second)},
+                               {"direction", std::string(backwards ? "reverse" : "forward")}};
         if (&m_cell == &gru)
             settings.push_back({"linear_before_reset", std::int64_t{resetsAfter()}});
         Wires results = m_graph.applyForMany(m_cell.op, inputs, settings, state.size() + 1);
@@ -140,12 +140,12 @@ private:
     }
 
     const Call& m_call;
-    Emitter& m_graph;
+    SketchGraph& m_graph;
     const Cell& m_cell;
     Part m_module;
 };
 
-/// A wire with no name for each part that is not given.
+/// An empty wire for each part that is not given.
 Wires initialState(const Call& call, const Cell& cell, std::int64_t rank, std::uint64_t width) {
     Wires state;
     for (const char* name : {"hidden", "cell"}) {
@@ -156,33 +156,32 @@ Wires initialState(const Call& call, const Cell& cell, std::int64_t rank, std::u
 }
 
 Item recur(Call& call, const Cell& cell, bool isBidirectional) {
-    Emitter& graph = call.graph();
+    SketchGraph& graph = call.graph();
     const Recurrence forwards(call, cell, isBidirectional ? call.module() / "forward" : call.module());
     const auto [inputWidth, hiddenWidth] = forwards.widths();
     Wire x = call.floats("x", 3, inputWidth);
     if (&cell == &gru && !call.since(gruMended)) {
         const Wire given = initialState(call, cell, 3, hiddenWidth).front();
-        return forwards.step(x, {given.name.empty() ? forwards.zerosLike(x, 0) : given}).front();
+        return forwards.step(x, {given.isGiven() ? given : forwards.zerosLike(x, 0)}).front();
     }
 
     const bool batchFirst = call.flag("batch_first");
-    x = batchFirst ? graph.swapAxes(x, 0, 1) : x;
+    x = batchFirst ? graph.transpose(x, 0, 1) : x;
     const Wires state = initialState(call, cell, isBidirectional ? 3 : 2, hiddenWidth);
     const auto stateOf = [&](std::int64_t direction) {
         Wires parts = state;
         for (Wire& part : parts)
-            part = part.name.empty() ? part : graph.take(part, 0, direction);
+            part = part.isGiven() ? graph.take(part, 0, direction) : part;
         return parts;
     };
     Wires results = isBidirectional ? forwards.run(x, stateOf(0), false) : forwards.run(x, state, call.flag("reverse"));
     if (isBidirectional) {
         const Wires others = Recurrence(call, cell, call.module() / "reverse").run(x, stateOf(1), true);
-        results[0] = graph.apply("Concat", {results[0], others[0]}, {{"axis", 2L}});
+        results[0] = graph.concat({results[0], others[0]}, 2);
         for (std::size_t part = 1; part < results.size(); ++part)
-            results[part] = graph.apply(
-                "Concat", {graph.unsqueeze(results[part], {0}), graph.unsqueeze(others[part], {0})}, {{"axis", 0L}});
+            results[part] = graph.concat({graph.unsqueeze(results[part], 0), graph.unsqueeze(others[part], 0)}, 0);
     }
-    results[0] = batchFirst ? graph.swapAxes(results[0], 0, 1) : results[0];
+    results[0] = batchFirst ? graph.transpose(results[0], 0, 1) : results[0];
     return resultsOf({results.begin(), results.end()});
 }
 

@@ -46,10 +46,10 @@ Integers paddingOf(const Call& call, const Wire& x, const Integers& kernel, cons
     return pads;
 }
 
-void requireRoom(const Call& call, const Wire& x, const Integers& kernel, const Integers& dilations,
-                 const Integers& pads) {
-    for (std::size_t axis = 0; axis < kernel.size(); ++axis) {
-        const std::int64_t needed = (kernel[axis] - 1) * dilations[axis] + 1 - pads[axis] - pads[kernel.size() + axis];
+void requireRoom(const Call& call, const Wire& x, const layers::Sliding& window) {
+    const std::size_t axes = window.kernel.size();
+    for (std::size_t axis = 0; axis < axes; ++axis) {
+        const std::int64_t needed = window.reach(axis) - window.pads[axis] - window.pads[axes + axis];
         if (x.dim(axis + 2).number().value_or(needed) < needed)
             call.refuse("x", fmt::format("a size of at least {} on axis {}", needed, axis + 2),
                         "Make the input larger, or pad more.");
@@ -59,7 +59,7 @@ void requireRoom(const Call& call, const Wire& x, const Integers& kernel, const 
 enum class Convolution { Plain, Transposed, Deformable };
 
 Item convolve(Call& call, Convolution kind) {
-    Emitter& graph = call.graph();
+    SketchGraph& graph = call.graph();
     const Shape& shape = (call.module() / "weight").tensor().shape();
     if (std::ranges::any_of(shape, [](std::uint64_t size) { return size == 0 || size > INT32_MAX; }))
         fail(ErrorCode::InvalidArgument, call.subject() + " has a weight of " + formatShape(shape));
@@ -82,19 +82,17 @@ Item convolve(Call& call, Convolution kind) {
     const Integers dilations = call.integers("dilation", kernel.size(), 1);
     if (kind == Convolution::Transposed)
         call.integers("padding", kernel.size(), 0);
-    const Integers pads = paddingOf(call, x, kernel, strides);
-    Emitter::Settings settings{
-        {"kernel_shape", kernel}, {"strides", strides}, {"pads", pads}, {"dilations", dilations}, {"group", groups}};
-    const Wire weight = graph.weight(call.module() / "weight");
-    const Wire bias = graph.optionalWeight(call.module() / "bias");
-    if (kind == Convolution::Transposed) {
-        settings.push_back({"output_padding", call.integers("padding_out", kernel.size(), 0)});
-        return graph.apply("ConvTranspose", {x, weight, bias}, settings);
-    }
-    requireRoom(call, x, kernel, dilations, pads);
+    const layers::Sliding window{kernel, strides, paddingOf(call, x, kernel, strides), dilations};
+    const Wire weight = graph.read(call.module() / "weight");
+    const Wire bias = graph.readIfAny(call.module() / "bias");
+    if (kind == Convolution::Transposed)
+        return layers::convolution(graph, x, weight, bias, window, groups,
+                                   call.integers("padding_out", kernel.size(), 0));
+    requireRoom(call, x, window);
     if (kind == Convolution::Plain)
-        return graph.apply("Conv", {x, weight, bias}, settings);
-    settings.push_back({"offset_group", call.integer("offset_groups", 1)});
+        return layers::convolution(graph, x, weight, bias, window, groups);
+    AttributeList settings = window.attributes();
+    settings.insert(settings.end(), {{"group", groups}, {"offset_group", call.integer("offset_groups", 1)}});
     return graph.apply("DeformConv",
                        {x, weight, call.floats("offset", 4), bias, call.has("mask") ? call.floats("mask", 4) : Wire()},
                        settings);
@@ -109,22 +107,18 @@ auto pool(std::size_t axes, bool isMax) {
                                                                  : Integers(axes, 1);
         const Integers dilations = isMax ? call.integers("dilation", axes, 1) : Integers(axes, 1);
         const Integers pads = paddingOf(call, x, kernel, strides);
-        requireRoom(call, x, kernel, dilations, pads);
+        const layers::Sliding window{kernel, strides, pads, dilations};
+        requireRoom(call, x, window);
         // Burn pads an asymmetric pool beforehand, so that padding always counts.
         const bool isAsymmetric = !std::equal(pads.begin(), pads.begin() + axes, pads.begin() + axes);
-        return call.graph().apply(
-            isMax ? "MaxPool" : "AveragePool", {x},
-            {{"kernel_shape", kernel},
-             {"strides", strides},
-             {"pads", pads},
-             {"ceil_mode", std::int64_t{call.flag("ceil_mode")}},
-             isMax ? Attribute{"dilations", dilations}
-                   : Attribute{"count_include_pad", std::int64_t{call.flag("count_include_pad") || isAsymmetric}}});
+        using enum layers::Pooling;
+        const auto kind = isMax ? Max : call.flag("count_include_pad") || isAsymmetric ? AverageWithPadding : Average;
+        return layers::pool(call.graph(), x, kind, window, call.flag("ceil_mode"));
     };
 }
 
 /// Windows of unequal sizes are beyond ONNX's pools, so each axis is multiplied by a matrix of their weights.
-Wire averageUnevenly(Emitter& graph, const Wire& x, bool isLastAxis, std::int64_t from, std::int64_t to) {
+Wire averageUnevenly(SketchGraph& graph, const Wire& x, bool isLastAxis, std::int64_t from, std::int64_t to) {
     const auto weightAt = [=](std::int64_t position) {
         const std::int64_t source = isLastAxis ? position / to : position % from;
         const std::int64_t target = isLastAxis ? position % to : position / from;
@@ -142,26 +136,22 @@ auto adaptivePool(std::size_t axes) {
     return [axes](Call& call) -> Item {
         Wire x = call.floats("x", axes + 2);
         const Integers wanted = call.integers("size", axes, 1);
-        if (wanted == Integers(axes, 1))
-            return call.graph().apply("GlobalAveragePool", {x});
-        Integers sizes;
-        Integers kernel;
-        for (std::size_t axis = 0; axis < axes; ++axis) {
-            if (sizes.emplace_back(fixedSize(call, x, axis + 2)) % wanted[axis] == 0)
-                kernel.push_back(sizes[axis] / wanted[axis]);
-        }
-        if (kernel.size() == axes)
-            return call.graph().apply("AveragePool", {x}, {{"kernel_shape", kernel}, {"strides", kernel}});
+        const bool isGlobal = wanted == Integers(axes, 1);
+        bool isEven = true;
+        for (std::size_t axis = 0; axis < axes && !isGlobal; ++axis)
+            isEven &= fixedSize(call, x, axis + 2) % wanted[axis] == 0;
+        if (isEven)
+            return layers::adaptiveAveragePool(call.graph(), x, wanted);
         for (std::size_t axis = 0; axis < axes; ++axis)
-            x = averageUnevenly(call.graph(), x, axis + 1 == axes, sizes[axis], wanted[axis]);
+            x = averageUnevenly(call.graph(), x, axis + 1 == axes, fixedSize(call, x, axis + 2), wanted[axis]);
         return x;
     };
 }
 
 /// Burn reads at floor(place × (from / to)), in f64. ONNX's runtimes divide in f32, and at some places read the value
 /// before.
-Wire nearestAlong(Emitter& graph, const Wire& x, std::int64_t axis, const Item& size) {
-    const Item own = graph.sizeOf(x, axis);
+Wire nearestAlong(SketchGraph& graph, const Wire& x, std::int64_t axis, const Item& size) {
+    const Item own = graph.size(x, axis);
     const Number* from = own.as<Number>();
     const Number* to = size.as<Number>();
     const auto real = [&](const Wire& wire) { return graph.cast(wire, DType::F64); };
@@ -174,7 +164,7 @@ Wire nearestAlong(Emitter& graph, const Wire& x, std::int64_t axis, const Item& 
         const Wire ratio = graph.apply("Div", {real(graph.sizeAsScalar(own)), real(graph.sizeAsScalar(size))});
         sources = graph.cast(graph.apply("Mul", {real(graph.count(size)), ratio}), DType::I64);
     }
-    return graph.apply("Gather", {x, sources}, {{"axis", axis}});
+    return graph.gather(x, axis, sources);
 }
 
 /// Whether each value is simply repeated: for some larger factors, the ratio in f64 falls short of a whole number.
@@ -188,13 +178,13 @@ bool repeats(const SymbolicDim& from, const SymbolicDim& to) {
 }
 
 Item interpolate(Call& call) {
-    Emitter& graph = call.graph();
+    SketchGraph& graph = call.graph();
     const Wire x = call.floats();
     if (x.rank() != 3 && x.rank() != 4)
         call.refuse("x", "3 or 4 axes");
     if (call.has("size") == call.has("scale"))
         fail(ErrorCode::InvalidArgument, "interpolate needs either 'size' or 'scale'");
-    std::vector<Item> sizes{graph.sizeOf(x, 0), graph.sizeOf(x, 1)};
+    std::vector<Item> sizes{graph.size(x, 0), graph.size(x, 1)};
     const char* given = call.has("size") ? "size" : "scale";
     const List* list = call.item(given).as<List>();
     if (list != nullptr && std::ssize(*list->items) != x.rank() - 2)
@@ -207,7 +197,7 @@ Item interpolate(Call& call) {
         if (call.has("size"))
             sizes.push_back(entry);
         else if (number->isWhole)
-            sizes.push_back(applySign(graph, "*", graph.sizeOf(x, axis), entry));
+            sizes.push_back(applySign(graph, "*", graph.size(x, axis), entry));
         else
             sizes.emplace_back(
                 Number{std::floor(static_cast<double>(fixedSize(call, x, axis)) * static_cast<float>(number->value))});
@@ -230,13 +220,13 @@ Item interpolate(Call& call) {
 
 /// A convolution of each channel with one-hot kernels lays its patches out.
 Item unfold(Call& call) {
-    Emitter& graph = call.graph();
+    SketchGraph& graph = call.graph();
     const Wire x = call.floats("x", 4);
     const Integers kernel = call.integers("kernel", 2, 1);
     const Integers strides = call.integers("stride", 2, 1);
     const Integers dilations = call.integers("dilation", 2, 1);
     const Integers pads = paddingOf(call, x, kernel, strides);
-    requireRoom(call, x, kernel, dilations, pads);
+    requireRoom(call, x, {kernel, strides, pads, dilations});
     const std::int64_t channels = fixedSize(call, x, 1);
     const std::int64_t area = kernel[0] * kernel[1];
     const Integers sizes{channels, kernel[0], kernel[1], kernel[0], kernel[1]};

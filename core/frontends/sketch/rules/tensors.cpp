@@ -9,7 +9,7 @@ namespace ember::sketch {
 namespace {
 
 Item flatten(Call& call) {
-    Emitter& graph = call.graph();
+    SketchGraph& graph = call.graph();
     const Wire x = call.tensor();
     const std::int64_t start = x.axis(call.integer("start"));
     const std::int64_t end = x.axis(call.integer("end"));
@@ -20,7 +20,7 @@ Item flatten(Call& call) {
     std::vector<Item> sizes(start, wholeNumber(0));
     sizes.push_back(wholeNumber(productOf(x.shape(), start, end + 1).number().value_or(-1)));
     for (std::int64_t axis = end + 1; axis < x.rank(); ++axis)
-        sizes.push_back(graph.sizeOf(x, axis));
+        sizes.push_back(graph.size(x, axis));
     return graph.apply("Reshape", {x, graph.sizes(sizes)});
 }
 
@@ -39,9 +39,7 @@ Item expand(Call& call) {
 
 Item permute(Call& call) {
     const Wire x = call.tensor();
-    Integers axes = call.integers("axes", x.rank(), -x.rank());
-    std::ranges::transform(axes, axes.begin(), [&](std::int64_t axis) { return x.axis(axis); });
-    return call.graph().permute(x, axes);
+    return call.graph().permute(x, call.integers("axes", x.rank(), -x.rank()));
 }
 
 auto withAxis(std::string_view op) {
@@ -51,16 +49,16 @@ auto withAxis(std::string_view op) {
 }
 
 Item joined(Call& call, bool addsAxis) {
-    Emitter& graph = call.graph();
+    SketchGraph& graph = call.graph();
     const std::int64_t axis = call.integer("dim");
     Wires parts;
     for (const Item& item : call.list("tensors")) {
         const std::optional<Wire> wire = wireOf(graph, item);
-        if (!wire || (!parts.empty() && wire->info.element != parts.front().info.element))
+        if (!wire || (!parts.empty() && wire->dtype() != parts.front().dtype()))
             call.refuse("tensors", "tensors of one dtype");
-        parts.push_back(addsAxis ? graph.unsqueeze(*wire, {axis}) : *wire);
+        parts.push_back(addsAxis ? graph.insertAxes(*wire, {axis}) : *wire);
     }
-    return graph.apply("Concat", parts, {{"axis", axis}});
+    return graph.concat(parts, axis);
 }
 
 Item chunk(Call& call) {
@@ -75,7 +73,7 @@ Item chunk(Call& call) {
 }
 
 Item narrow(Call& call) {
-    Emitter& graph = call.graph();
+    SketchGraph& graph = call.graph();
     const Wire x = call.tensor();
     const std::int64_t axis = x.axis(call.integer("dim"));
     const Item end = applySign(graph, "+", call.item("start"), call.item("length"));
@@ -95,7 +93,7 @@ Item repeat(Call& call) {
 }
 
 Item pad(Call& call) {
-    Emitter& graph = call.graph();
+    SketchGraph& graph = call.graph();
     const Wire x = call.floats();
     const Integers sides = call.integers("padding", 4, 0);
     Integers pads(2 * x.rank());
@@ -124,7 +122,7 @@ auto filled(double value) {
 auto reduction(std::string_view op) {
     return [op](Call& call) -> Item {
         const Wire x = call.floats();
-        return call.graph().reduce(op, x, x.axis(call.integer("dim")));
+        return call.graph().reduce(op, x, {x.axis(call.integer("dim"))});
     };
 }
 
@@ -152,10 +150,10 @@ Rules tensorFunctions() {
         {"reshape", "x, shape", "Another shape, in which 0 keeps an axis and -1 takes the rest", reshape},
         {"swap_dims", "x, first, second", "Exchanges two axes",
          [](Call& call) {
-             return call.graph().swapAxes(call.tensor(), call.integer("first"), call.integer("second"));
+             return call.graph().transpose(call.tensor(), call.integer("first"), call.integer("second"));
          }},
         {"transpose", "x", "Exchanges the last two axes",
-         [](Call& call) { return call.graph().swapAxes(call.tensor(), -2, -1); }},
+         [](Call& call) { return call.graph().transpose(call.tensor(), -2, -1); }},
         {"permute", "x, axes", "Puts the axes in another order", permute},
         {"squeeze", "x, dim", "Removes an axis of one", withAxis("Squeeze")},
         {"unsqueeze", "x, dim=0", "Adds an axis of one", withAxis("Unsqueeze")},
@@ -184,7 +182,7 @@ Rules tensorFunctions() {
         {"arange", "count", "The i64 tensor 0, 1, … count - 1",
          [](Call& call) { return call.graph().count(call.item("count")); }},
         {"size", "x, dim", "The size of an axis",
-         [](Call& call) { return call.graph().sizeOf(call.tensor(), call.integer("dim")); }},
+         [](Call& call) { return call.graph().size(call.tensor(), call.integer("dim")); }},
         {"range", "count", "The list 0, 1, … count - 1, for a loop", range},
         {"len", "list", "The length of a list", length},
     };

@@ -9,10 +9,10 @@ namespace {
 
 /// Functions of real numbers take integers as f32.
 Wire asFloats(Call& c) {
-    return c.graph.cast(c[0], c[0].isFloat() ? c[0].dtype : c[0].isNumber ? DType::F64 : DType::F32);
+    return c.graph.cast(c[0], c[0].isFloat() ? c[0].dtype() : c[0].isNumber ? DType::F64 : DType::F32);
 }
 
-Wire clamp(Builder& graph, const Wire& x, const Datum& least, const Datum& most) {
+Wire clamp(ScriptGraph& graph, const Wire& x, const Datum& least, const Datum& most) {
     Wires operands{x};
     for (const Datum* bound : {&least, &most}) {
         if (!bound->isNone())
@@ -21,7 +21,7 @@ Wire clamp(Builder& graph, const Wire& x, const Datum& least, const Datum& most)
     const DType dtype = promoted(operands);
     if (dtype == DType::Bool)
         refuse("bools cannot be clamped");
-    const auto side = [&](const Datum& bound) { return bound.isNone() ? omitted() : graph.cast(bound.wire(), dtype); };
+    const auto side = [&](const Datum& bound) { return bound.isNone() ? Wire() : graph.cast(bound.wire(), dtype); };
     // Clip's missing bound is the largest finite number, which would cut off an infinity.
     if (operands.size() == 3 && operands[1].rank() == 0 && operands[2].rank() == 0)
         return graph.apply("Clip", {graph.cast(x, dtype), side(least), side(most)});
@@ -33,10 +33,10 @@ Wire clamp(Builder& graph, const Wire& x, const Datum& least, const Datum& most)
 
 Datum softplus(Call& c) {
     const Wire beta = realLiteral(c.real(1, 1));
-    const Wire x = *beta.real == 1 ? floats(c[0]) : binary(c.graph, "Mul", floats(c[0]), beta);
+    const Wire x = beta.number() == 1 ? floats(c[0]) : binary(c.graph, "Mul", floats(c[0]), beta);
     const Wire soft = c.graph.apply("Softplus", {x});
     return where(c.graph, binary(c.graph, "Greater", x, realLiteral(c.real(2, 20))), c[0],
-                 *beta.real == 1 ? soft : binary(c.graph, "Div", soft, beta));
+                 beta.number() == 1 ? soft : binary(c.graph, "Div", soft, beta));
 }
 
 void addFunctions(Operators& table) {
@@ -68,8 +68,8 @@ void addFunctions(Operators& table) {
             return result;
         });
     }
-    table.add("abs", "self", [](Call& c) { return c[0].dtype == DType::Bool ? c[0] : c.graph.apply("Abs", {c[0]}); });
-    table.add("isnan", "self", [](Call& c) { return c.graph.combine("IsNaN", {asFloats(c)}, DType::Bool); });
+    table.add("abs", "self", [](Call& c) { return c[0].dtype() == DType::Bool ? c[0] : c.graph.apply("Abs", {c[0]}); });
+    table.add("isnan", "self", [](Call& c) { return c.graph.apply("IsNaN", {asFloats(c)}); });
     table.add("clamp clip clamp_min", "self min max",
               [](Call& c) { return clamp(c.graph, c[0], c.arguments[1], c.arguments[2]); });
     table.add("clamp_max", "self max", [](Call& c) { return clamp(c.graph, c[0], {}, c.arguments[1]); });
@@ -84,13 +84,12 @@ void addActivations(Operators& table) {
     });
     for (const auto& [name, op] : {std::pair{"selu", "Selu"}, {"mish", "Mish"}, {"hardswish", "HardSwish"}})
         table.add(name, "self", [op](Call& c) { return c.graph.apply(op, {floats(c[0])}); });
-    table.add("silu", "self",
-              [](Call& c) { return c.graph.combine("Mul", {c[0], c.graph.apply("Sigmoid", {floats(c[0])})}); });
+    table.add("silu", "self", [](Call& c) { return layers::silu(c.graph, floats(c[0])); });
     table.add("gelu", "self * approximate", [](Call& c) {
         const std::string form = c.text(1, "none");
         if (form != "none" && form != "tanh")
             refuse(fmt::format("the approximation '{}' is not known", form));
-        return c.graph.apply("Gelu", {floats(c[0])}, {{"approximate", form}});
+        return layers::gelu(c.graph, floats(c[0]), form == "tanh");
     });
     table.add("hardsigmoid", "self",
               [](Call& c) { return c.graph.apply("HardSigmoid", {floats(c[0])}, {{"alpha", 1.0F / 6}}); });
@@ -113,7 +112,7 @@ void addActivations(Operators& table) {
     table.add("softplus", "self beta threshold", softplus);
     for (const auto& [name, op] : {std::pair{"softmax", "Softmax"}, {"log_softmax", "LogSoftmax"}}) {
         table.add(name, "self dim dtype", [op](Call& c) {
-            const Wire x = c.graph.cast(c[0], c.dtype(2, c[0].dtype));
+            const Wire x = c.graph.cast(c[0], c.dtype(2, c[0].dtype()));
             return c.graph.apply(op, {floats(x)}, {{"axis", x.axis(c.integer(1))}});
         });
     }

@@ -32,28 +32,13 @@ bool compare(std::string_view op, T a, T b) {
 std::optional<Wire> folded(std::string_view op, const Wire& a, const Wire& b) {
     if (!a.isKnown() || !b.isKnown())
         return std::nullopt;
-    if (isComparison(op) && a.dtype == DType::F64)
-        return boolLiteral(compare(op, *a.real, *b.real));
-    if (isComparison(op) && a.integer)
-        return boolLiteral(compare(op, a.integer->factor, b.integer->factor));
-    if (a.dtype == DType::F64 && (op == "Mul" || op == "Div"))
-        return realLiteral(op == "Mul" ? *a.real * *b.real : *a.real / *b.real);
+    if (isComparison(op) && a.dtype() == DType::F64)
+        return boolLiteral(compare(op, a.number(), b.number()));
+    if (isComparison(op) && !a.isFloat())
+        return boolLiteral(compare(op, a.integer().number(), b.integer().number()));
+    if (a.dtype() == DType::F64 && (op == "Mul" || op == "Div"))
+        return realLiteral(op == "Mul" ? a.number() * b.number() : a.number() / b.number());
     return std::nullopt;
-}
-
-std::optional<Size> integerResult(std::string_view op, const Wire& a, const Wire& b) {
-    if (a.dtype != DType::I64 || !a.integer || !b.integer)
-        return std::nullopt;
-    if (op == "Mul")
-        return *a.integer * *b.integer;
-    if (op == "Add" || op == "Sub")
-        return *a.integer + *b.integer * (op == "Add" ? 1 : -1);
-    const auto quotient = exactQuotient(*a.integer, *b.integer);
-    if (quotient && (op == "Div" || op == "Mod"))
-        return op == "Div" ? *quotient : 0;
-    if (a.isKnown() && b.isKnown() && a.number() >= 0 && b.number() > 0 && (op == "Div" || op == "Mod"))
-        return op == "Div" ? a.integer->factor / b.integer->factor : a.integer->factor % b.integer->factor;
-    return derivedFrom(*a.integer, *b.integer);
 }
 
 Wire asNumberIf(bool isNumber, Wire wire) {
@@ -61,7 +46,7 @@ Wire asNumberIf(bool isNumber, Wire wire) {
     return wire;
 }
 
-Wire negation(Builder& graph, const Wire& x) {
+Wire negation(ScriptGraph& graph, const Wire& x) {
     const Wire truth = graph.cast(x, DType::Bool);
     return asNumberIf(x.isNumber, truth.isKnown() ? boolLiteral(truth.number() == 0) : graph.apply("Not", {truth}));
 }
@@ -70,7 +55,7 @@ Wire scaled(Call& c, const Wire& x, std::size_t alpha) {
     return !c.has(alpha) || (c[alpha].isKnown() && c[alpha].number() == 1) ? x : binary(c.graph, "Mul", x, c[alpha]);
 }
 
-Wire trueQuotient(Builder& graph, const Wire& a, const Wire& b) {
+Wire trueQuotient(ScriptGraph& graph, const Wire& a, const Wire& b) {
     const bool areNumbers = a.isNumber && b.isNumber;
     DType dtype = promoted({a, b});
     if (kindOf(dtype) != Kind::Float)
@@ -85,7 +70,7 @@ void needIntegers(const Wire& a, const Wire& b) {
         refuse("only integers are supported");
 }
 
-Wire flooredQuotient(Builder& graph, const Wire& a, const Wire& b) {
+Wire flooredQuotient(ScriptGraph& graph, const Wire& a, const Wire& b) {
     needIntegers(a, b);
     return binary(graph, "Div", binary(graph, "Sub", a, binary(graph, "Mod", a, b)), b);
 }
@@ -120,9 +105,9 @@ Wire equal(Call& c) {
 /// `to` has forms with a dtype, a device or a tensor in second place.
 Datum convert(Call& c) {
     if (c.has(1) && c.arguments[1].type != Type::Device)
-        return c.graph.cast(c[0], c[1].isNumber ? c.dtype(1, c[0].dtype) : c[1].dtype);
-    const bool hasDtype = c.has(2) && c[2].dtype != DType::Bool;
-    return c.graph.cast(c[0], c.dtype(hasDtype ? 2 : 6, c[0].dtype));
+        return c.graph.cast(c[0], c[1].isNumber ? c.dtype(1, c[0].dtype()) : c[1].dtype());
+    const bool hasDtype = c.has(2) && c[2].dtype() != DType::Bool;
+    return c.graph.cast(c[0], c.dtype(hasDtype ? 2 : 6, c[0].dtype()));
 }
 
 void addLogic(Operators& table) {
@@ -149,11 +134,11 @@ void addLogic(Operators& table) {
     table.add("bitwise_not", "self", [](Call& c) {
         if (c[0].isFloat())
             refuse("floats have no bits to invert");
-        return c.graph.apply(c[0].dtype == DType::Bool ? "Not" : "BitwiseNot", {c[0]});
+        return c.graph.apply(c[0].dtype() == DType::Bool ? "Not" : "BitwiseNot", {c[0]});
     });
     table.add("where", "condition self other", [](Call& c) { return where(c.graph, c[0], c[1], c[2]); });
     table.add("masked_fill", "self mask value",
-              [](Call& c) { return where(c.graph, c[1], c.graph.cast(c[2], c[0].dtype), c[0]); });
+              [](Call& c) { return where(c.graph, c[1], c.graph.cast(c[2], c[0].dtype()), c[0]); });
 }
 
 }  // namespace
@@ -162,9 +147,9 @@ DType promoted(const Wires& operands) {
     // Numbers yield to tensors of no axes, and those to the others, unless they are of a higher category.
     std::optional<DType> tiers[3];
     for (const Wire& each : operands) {
-        scalarTypeOf(each.dtype);
+        scalarTypeOf(each.dtype());
         std::optional<DType>& tier = tiers[each.isNumber ? 2 : each.rank() == 0 ? 1 : 0];
-        tier = commonType(tier.value_or(each.dtype), each.dtype);
+        tier = commonType(tier.value_or(each.dtype()), each.dtype());
     }
     if ((tiers[0] || tiers[1]) && tiers[2] == DType::F64)
         tiers[2] = DType::F32;
@@ -176,7 +161,7 @@ DType promoted(const Wires& operands) {
     return result.value_or(DType::F32);
 }
 
-Wire binary(Builder& graph, std::string_view op, const Wire& a, const Wire& b) {
+Wire binary(ScriptGraph& graph, std::string_view op, const Wire& a, const Wire& b) {
     DType dtype = promoted({a, b});
     if (dtype == DType::Bool && (op == "Add" || op == "Max" || op == "Mul" || op == "Min"))
         op = op == "Add" || op == "Max" ? "Or" : "And";
@@ -184,24 +169,23 @@ Wire binary(Builder& graph, std::string_view op, const Wire& a, const Wire& b) {
         dtype = DType::I64;
     if (dtype == DType::Bool && op != "Equal" && op != "And" && op != "Or" && op != "Xor")
         refuse(fmt::format("{} does not take bools", op));
-    if (kindOf(dtype) == Kind::Float && sizeOf(dtype) < 4 && a.dtype != b.dtype && (op == "Mul" || op == "Div")) {
+    if (kindOf(dtype) == Kind::Float && sizeOf(dtype) < 4 && a.dtype() != b.dtype() && (op == "Mul" || op == "Div")) {
         // PyTorch does not round a factor to half precision, where it might overflow.
         return graph.cast(graph.combine(op, {graph.cast(a, DType::F32), graph.cast(b, DType::F32)}), dtype);
     }
     const Wire left = graph.cast(a, dtype);
     const Wire right = graph.cast(b, dtype);
-    const std::optional<Size> integer = isComparison(op) ? std::nullopt : integerResult(op, left, right);
-    std::optional<Wire> result =
-        integer && integer->isFixed() ? integerLiteral(integer->factor) : folded(op, left, right);
+    std::optional<Wire> result = folded(op, left, right);
     if (!result) {
-        const bool changesNothing = dtype == DType::I64 && (op == "Add" || op == "Sub") && right.integer == Size(0);
-        result = changesNothing ? left : graph.combine(op, {left, right}, isComparison(op) ? DType::Bool : dtype);
-        result->integer = integer;
+        const bool changesNothing = dtype == DType::I64 && (op == "Add" || op == "Sub") && right.integer().is(0);
+        result = changesNothing ? left : graph.combine(op, {left, right});
+        if (const auto known = result->integer().number(); known && result->dtype() == DType::I64)
+            result = integerLiteral(*known);
     }
     return asNumberIf(a.isNumber && b.isNumber, *result);
 }
 
-Wire where(Builder& graph, const Wire& condition, const Wire& a, const Wire& b) {
+Wire where(ScriptGraph& graph, const Wire& condition, const Wire& a, const Wire& b) {
     const Wire truth = graph.cast(condition, DType::Bool);
     DType dtype = promoted({a, b});
     if (a.isNumber && b.isNumber && dtype == DType::F64)
@@ -224,7 +208,8 @@ void addArithmetic(Operators& table) {
         return binary(c.graph, "Mod", c[0], c[1]);
     });
     table.add("pow", "self exponent", [](Call& c) {
-        floats({promoted({c[0], c[1]})});
+        if (kindOf(promoted({c[0], c[1]})) != Kind::Float)
+            refuse("powers of integers are not supported");
         return binary(c.graph, "Pow", c[0], c[1]);
     });
     table.add("square", "self", [](Call& c) {
@@ -236,7 +221,7 @@ void addArithmetic(Operators& table) {
         return isSigned ? c.graph.apply("Neg", {c[0]}) : binary(c.graph, "Mul", c[0], integerLiteral(-1));
     });
     table.addView("to", "self a b c d e * dtype layout device pin_memory non_blocking copy memory_format", convert);
-    table.addView("type_as", "self other", [](Call& c) { return c.graph.cast(c[0], c[1].dtype); });
+    table.addView("type_as", "self other", [](Call& c) { return c.graph.cast(c[0], c[1].dtype()); });
     addLogic(table);
 }
 

@@ -1,27 +1,19 @@
 #include "core/frontends/torchscript/operators.h"
 
+#include <algorithm>
 #include <cmath>
-#include <limits>
 
 namespace ember::torchscript {
 namespace {
 
-constexpr double never = -std::numeric_limits<double>::infinity();
-
-/// What to add to the scores so that only those count where the mask equals `keeps`.
-Wire biasFrom(Builder& graph, const Wire& mask, bool keeps, DType dtype) {
-    return graph.combine("Where", {graph.cast(mask, DType::Bool), realLiteral(keeps ? 0 : never, dtype),
-                                   realLiteral(keeps ? never : 0, dtype)});
-}
-
-Wire usualScale(Builder& graph, const Wire& query) {
+Wire usualScale(ScriptGraph& graph, const Wire& query) {
     const Wire width = graph.cast(graph.sizeOf(query, -1), DType::F64);
     if (width.isKnown())
         return realLiteral(1 / std::sqrt(width.number()));
     return graph.apply("Reciprocal", {graph.apply("Sqrt", {width})});
 }
 
-Wire attentionWeights(Builder& graph, const Wire& query, const Wire& key, const std::optional<Wire>& bias,
+Wire attentionWeights(ScriptGraph& graph, const Wire& query, const Wire& key, const std::optional<Wire>& bias,
                       const Datum& scale = {}) {
     const Wire products = matmul(graph, floats(query), graph.transpose(key, -2, -1));
     const Wire scores = binary(graph, "Mul", products, scale.isNone() ? usualScale(graph, query) : scale.wire());
@@ -30,26 +22,25 @@ Wire attentionWeights(Builder& graph, const Wire& query, const Wire& key, const 
 }
 
 Datum scaledDotProduct(Call& c) {
-    Builder& graph = c.graph;
-    const DType dtype = floats(ofRank(c[0], 2, INT64_MAX)).dtype;
+    ScriptGraph& graph = c.graph;
+    const DType dtype = floats(ofRank(c[0], 2, INT64_MAX)).dtype();
     if (c.real(4, 0) != 0)
         refuse("the layer is in training mode; call eval() before tracing");
     if (c.flag(7) || (c.flag(5) && c.has(3)))
         refuse("enable_gqa, and is_causal with a mask, are not supported");
     std::optional<Wire> bias;
     if (c.has(3)) {
-        bias = c[3].dtype == DType::Bool ? biasFrom(graph, c[3], true, dtype) : graph.cast(floats(c[3]), dtype);
+        bias = c[3].dtype() == DType::Bool ? layers::maskAsBias(graph, c[3], true, dtype)
+                                           : graph.cast(floats(c[3]), dtype);
     } else if (c.flag(5)) {
-        const Wires sizes{graph.sizeOf(c[0], -2), graph.sizeOf(c[1], -2)};
-        const Wire all = graph.emit("Expand", {realLiteral(never, dtype), graph.list(sizes)}, dtype,
-                                    {sizeFrom(sizes[0]), sizeFrom(sizes[1])});
-        bias = graph.apply("Trilu", {all, integerLiteral(1)});
+        bias = layers::causalBias(graph, c[0], c[1]);
     }
     const Wire result = matmul(graph, attentionWeights(graph, c[0], c[1], bias, c.arguments[6]), c[2]);
     if (!c.has(3))
         return result;
     // A query that may see no key gives zeros, where Softmax gives NaN.
-    const Wire isBlind = binary(graph, "Equal", graph.reduce("ReduceMax", *bias, {-1}, true), realLiteral(never));
+    const Wire isBlind =
+        binary(graph, "Equal", graph.reduce("ReduceMax", *bias, {bias->axis(-1)}), realLiteral(-INFINITY));
     return where(graph, isBlind, realLiteral(0), result);
 }
 
@@ -61,7 +52,7 @@ public:
         : m_call(call), m_graph(call.graph), m_first(first) {
         if (!call.has(mask))
             return;
-        const Wire bias = biasFrom(m_graph, call[mask], false, call[0].dtype);
+        const Wire bias = layers::maskAsBias(m_graph, call[mask], false, call[0].dtype());
         const bool isPadding = call.integer(maskType) == 1 && bias.rank() == 2;
         m_bias = isPadding ? m_graph.unsqueeze(m_graph.unsqueeze(bias, 1), 1) : bias;
     }
@@ -72,16 +63,16 @@ public:
         const Wire keys = heads(key, 1);
         const Wire weights = attentionWeights(m_graph, queries, keys, m_bias);
         const Wire mixed = m_graph.transpose(matmul(m_graph, weights, heads(value, 2)), 1, 2);
-        const Wire merged = m_graph.reshape(mixed, m_graph.sizesOf(query));
+        const Wire merged = m_graph.view(mixed, m_graph.sizesOf(query));
         return {linear(m_graph, merged, m_call[m_first + 4], m_call.arguments[m_first + 5]), weights};
     }
 
 private:
     Wire heads(const Wire& x, std::int64_t part) {
-        const Size width = m_call.integer(m_first);
+        const SymbolicDim width = m_call.integer(m_first);
         const auto third = [&](std::size_t index) {
-            return m_graph.slice(m_call[index], 0, integerLiteral((width * part).factor),
-                                 integerLiteral((width * (part + 1)).factor));
+            return m_graph.slice(m_call[index], 0, integerLiteral(m_graph.fixed(width * part)),
+                                 integerLiteral(m_graph.fixed(width * (part + 1))));
         };
         const Wire projected = linear(m_graph, ofRank(x, 3, 3), third(m_first + 2), third(m_first + 3));
         const std::int64_t count = m_call.integer(m_first + 1);
@@ -89,12 +80,12 @@ private:
         if (!each)
             refuse("the heads do not divide the width");
         Wires sizes = m_graph.sizesOf(x, 0, 2);
-        sizes.insert(sizes.end(), {integerLiteral(count), integerLiteral(each->factor)});
-        return m_graph.transpose(m_graph.reshape(projected, sizes), 1, 2);
+        sizes.insert(sizes.end(), {integerLiteral(count), integerLiteral(m_graph.fixed(*each))});
+        return m_graph.transpose(m_graph.view(projected, sizes), 1, 2);
     }
 
     Call& m_call;
-    Builder& m_graph;
+    ScriptGraph& m_graph;
     std::size_t m_first;
     std::optional<Wire> m_bias;
 };
@@ -108,7 +99,7 @@ Datum multiHead(Call& c) {
 }
 
 Datum encoderLayer(Call& c) {
-    Builder& graph = c.graph;
+    ScriptGraph& graph = c.graph;
     const bool normsFirst = c.flag(8);
     const auto residual = [&](const Wire& x, std::size_t norm, const auto& block) {
         const auto normal = [&](const Wire& y) {
@@ -150,10 +141,8 @@ Datum unnest(Call& c) {
     if (c.arguments[0].type != Datum::Type::Nested)
         refuse("a nested tensor is expected");
     const std::vector<Datum>& parts = *c.arguments[0].items;
-    Sizes wanted;
-    for (const Wire& size : c.has(2) ? c.wires(2) : Wires())
-        wanted.push_back(sizeFrom(size));
-    if (wanted != parts[0].wire().shape)
+    const auto isSame = [](const SymbolicDim& a, const SymbolicDim& b) { return a.equals(b); };
+    if (!c.has(2) || !std::ranges::equal(shapeFrom(c.wires(2)), parts[0].wire().shape(), isSame))
         refuse("a nested tensor can only be padded to the size that it had");
     return where(c.graph, c.graph.unsqueeze(parts[1].wire(), 2), realLiteral(c.real(1)), parts[0].wire());
 }

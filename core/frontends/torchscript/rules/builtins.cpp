@@ -6,10 +6,8 @@ namespace {
 using Type = Datum::Type;
 
 /// A tensor of one element as a number.
-Wire numberOf(Builder& graph, const Wire& x, DType dtype) {
-    Wire number = graph.cast(x.rank() == 0 ? x : graph.reshape(x, {}), dtype);
-    if (dtype == DType::I64 && !number.integer)
-        number.integer = derivedFrom({});
+Wire numberOf(ScriptGraph& graph, const Wire& x, DType dtype) {
+    Wire number = graph.cast(x.rank() == 0 ? x : graph.view(x, {}), dtype);
     number.isNumber = true;
     return number;
 }
@@ -48,9 +46,9 @@ void addBuiltins(Operators& table) {
         table.add(names, "a", [dtype](Call& c) { return numberOf(c.graph, c[0], dtype); });
     table.add("number item ScalarImplicit", "a", [](Call& c) {
         return numberOf(c.graph, c[0],
-                        c[0].isFloat()              ? DType::F64
-                        : c[0].dtype == DType::Bool ? DType::Bool
-                                                    : DType::I64);
+                        c[0].isFloat()                ? DType::F64
+                        : c[0].dtype() == DType::Bool ? DType::Bool
+                                                      : DType::I64);
     });
     table.add("prim.NumToTensor", "a", [](Call& c) {
         Wire tensor = c[0];
@@ -69,7 +67,7 @@ void addBuiltins(Operators& table) {
     table.add("len", "a", [](Call& c) {
         return c.arguments[0].cell ? c.graph.sizeOf(c[0], 0) : integerLiteral(std::ssize(c.arguments[0].list()));
     });
-    table.add("prim.dtype", "a", [](Call& c) { return integerLiteral(scalarTypeOf(c[0].dtype)); });
+    table.add("prim.dtype", "a", [](Call& c) { return integerLiteral(scalarTypeOf(c[0].dtype())); });
     table.add("device prim.device", "a", [](Call&) { return Datum(Type::Device, std::string()); });
     table.add("__is__", "self obj", [](Call& c) { return boolLiteral(isSame(c)); });
     table.add("__isnot__", "self obj", [](Call& c) { return boolLiteral(!isSame(c)); });

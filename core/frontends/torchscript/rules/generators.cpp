@@ -3,20 +3,15 @@
 namespace ember::torchscript {
 namespace {
 
-Wire filled(Builder& graph, const Wires& sizes, const Wire& value, DType dtype) {
+Wire filled(ScriptGraph& graph, const Wires& sizes, const Wire& value, DType dtype) {
     Wire element = graph.cast(ofRank(value, 0, 0), dtype);
     element.isNumber = false;
-    if (sizes.empty())
-        return element;
-    Sizes shape;
-    for (const Wire& size : sizes)
-        shape.push_back(sizeFrom(size));
-    return graph.emit("Expand", {element, graph.list(sizes)}, dtype, std::move(shape));
+    return sizes.empty() ? element : graph.expand(element, sizes);
 }
 
 Datum full(Call& c) {
     const bool givesFloats = c[1].isFloat() || c.graph.archiveVersion < 5;  // up to PyTorch 1.5 it always did
-    return filled(c.graph, c.wires(0), c[1], c.dtype(2, givesFloats ? DType::F32 : c[1].dtype));
+    return filled(c.graph, c.wires(0), c[1], c.dtype(2, givesFloats ? DType::F32 : c[1].dtype()));
 }
 
 Datum arange(Call& c) {
@@ -24,14 +19,9 @@ Datum arange(Call& c) {
     const bool isReal = bounds[0].isFloat() || bounds[1].isFloat() || bounds[2].isFloat();
     const DType dtype = isReal ? DType::F64 : DType::I64;  // as PyTorch counts the elements
     Wires inputs;
-    Size length = 1;
-    for (const Wire& bound : bounds) {
+    for (const Wire& bound : bounds)
         inputs.push_back(c.graph.cast(ofRank(bound, 0, 0), dtype));
-        length = derivedFrom(length, bound.integer.value_or(1));
-    }
-    if (!isReal && inputs[2].integer == Size(1))
-        length = sizeFrom(inputs[1]) + sizeFrom(inputs[0]) * -1;
-    return c.graph.cast(c.graph.emit("Range", inputs, dtype, {length}), c.dtype(3, isReal ? DType::F32 : DType::I64));
+    return c.graph.cast(c.graph.apply("Range", inputs), c.dtype(3, isReal ? DType::F32 : DType::I64));
 }
 
 }  // namespace
@@ -45,16 +35,16 @@ void addGenerators(Operators& table) {
         table.add(value == 0 ? "zeros" : "ones", sized,
                   [element](Call& c) { return filled(c.graph, c.wires(0), element, c.dtype(1, DType::F32)); });
         table.add(value == 0 ? "zeros_like" : "ones_like", like, [element](Call& c) {
-            return filled(c.graph, c.graph.sizesOf(c[0]), element, c.dtype(1, c[0].dtype));
+            return filled(c.graph, c.graph.sizesOf(c[0]), element, c.dtype(1, c[0].dtype()));
         });
         table.add(value == 0 ? "new_zeros" : "new_ones", fresh,
-                  [element](Call& c) { return filled(c.graph, c.wires(1), element, c.dtype(2, c[0].dtype)); });
+                  [element](Call& c) { return filled(c.graph, c.wires(1), element, c.dtype(2, c[0].dtype())); });
     }
     table.add("full", "size fill_value * dtype layout device pin_memory", full);
     table.add("full_like fill", "self fill_value * dtype layout device pin_memory memory_format",
-              [](Call& c) { return filled(c.graph, c.graph.sizesOf(c[0]), c[1], c.dtype(2, c[0].dtype)); });
+              [](Call& c) { return filled(c.graph, c.graph.sizesOf(c[0]), c[1], c.dtype(2, c[0].dtype())); });
     table.add("new_full", "self size fill_value * dtype layout device pin_memory",
-              [](Call& c) { return filled(c.graph, c.wires(1), c[2], c.dtype(3, c[0].dtype)); });
+              [](Call& c) { return filled(c.graph, c.wires(1), c[2], c.dtype(3, c[0].dtype())); });
     table.add("scalar_tensor", "s * dtype layout device pin_memory",
               [](Call& c) { return filled(c.graph, {}, c[0], c.dtype(1, DType::F32)); });
     table.add("arange", "start end step * dtype layout device pin_memory", arange);

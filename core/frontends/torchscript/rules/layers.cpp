@@ -8,18 +8,17 @@ Attribute epsilonOf(double value) {
 }
 
 /// The parameter, or where the layer has none, a tensor of this value.
-Wire parameter(Builder& graph, const Datum& given, double value, DType dtype, const Ints& shape) {
+Wire parameter(ScriptGraph& graph, const Datum& given, double value, DType dtype, const Integers& shape) {
     if (!given.isNone())
         return ofRank(given.wire(), std::ssize(shape), std::ssize(shape));
-    return graph.emit("Expand", {realLiteral(value, dtype), listLiteral(shape)}, dtype,
-                      Sizes(shape.begin(), shape.end()));
+    return graph.apply("Expand", {realLiteral(value, dtype), listLiteral(shape)});
 }
 
-std::int64_t channelsOf(Builder& graph, const Wire& x, const Datum& perChannel) {
-    const Size channels = ofRank(x, 2, INT64_MAX).shape[1];
+std::int64_t channelsOf(ScriptGraph& graph, const Wire& x, const Datum& perChannel) {
+    const SymbolicDim channels = ofRank(x, 2, INT64_MAX).dim(1);
     if (perChannel.isNone())
         return graph.fixed(channels);
-    const std::int64_t count = graph.fixed(ofRank(perChannel.wire(), 1, 1).shape[0]);
+    const std::int64_t count = graph.fixed(ofRank(perChannel.wire(), 1, 1).dim(0));
     graph.require(channels, count);
     return count;
 }
@@ -30,9 +29,9 @@ Datum channelNorm(Call& c, bool isInstance) {
     const Wire x = floats(c[0], {given[1], given[2], given[3], given[4]});
     if (c.flag(5) && (!isInstance || c.has(3)))
         refuse("the layer is in training mode; call eval() before tracing");
-    const Ints channels{channelsOf(c.graph, x, given[c.has(1) ? 1 : 3])};
-    const Wire scale = parameter(c.graph, given[1], 1, x.dtype, channels);
-    const Wire shift = parameter(c.graph, given[2], 0, x.dtype, channels);
+    const Integers channels{channelsOf(c.graph, x, given[c.has(1) ? 1 : 3])};
+    const Wire scale = parameter(c.graph, given[1], 1, x.dtype(), channels);
+    const Wire shift = parameter(c.graph, given[2], 0, x.dtype(), channels);
     if (c.flag(5))
         return c.graph.apply("InstanceNormalization", {ofRank(x, 3, 5), scale, shift}, {epsilonOf(c.real(7))});
     return c.graph.apply("BatchNormalization", {x, scale, shift, c[3], c[4]}, {epsilonOf(c.real(7))});
@@ -40,17 +39,17 @@ Datum channelNorm(Call& c, bool isInstance) {
 
 Datum groupNorm(Call& c) {
     const Wire x = floats(c[0], {c.arguments[2], c.arguments[3]});
-    const Ints channels{channelsOf(c.graph, x, c.arguments[2])};
-    const Ints groups{c.integer(1)};
+    const Integers channels{channelsOf(c.graph, x, c.arguments[2])};
+    const Integers groups{c.integer(1)};
     // Spelled out, since GroupNormalization changed its meaning between opsets.
     const Wire grouped =
-        c.graph.reshape(x, {c.graph.sizeOf(x, 0), integerLiteral(groups[0]),
-                            integerLiteral(groups[0] > 0 ? channels[0] / groups[0] : 0), integerLiteral(-1)});
-    const Wire normal =
-        c.graph.apply("InstanceNormalization",
-                      {grouped, parameter(c.graph, {}, 1, x.dtype, groups), parameter(c.graph, {}, 0, x.dtype, groups)},
-                      {epsilonOf(c.real(4, 1e-5))});
-    Wire result = c.graph.reshape(normal, c.graph.sizesOf(x));
+        c.graph.view(x, {c.graph.sizeOf(x, 0), integerLiteral(groups[0]),
+                         integerLiteral(groups[0] > 0 ? channels[0] / groups[0] : 0), integerLiteral(-1)});
+    const Wire normal = c.graph.apply(
+        "InstanceNormalization",
+        {grouped, parameter(c.graph, {}, 1, x.dtype(), groups), parameter(c.graph, {}, 0, x.dtype(), groups)},
+        {epsilonOf(c.real(4, 1e-5))});
+    Wire result = c.graph.view(normal, c.graph.sizesOf(x));
     for (const std::size_t index : {2, 3}) {
         if (!c.has(index))
             continue;
@@ -63,12 +62,12 @@ Datum groupNorm(Call& c) {
 }
 
 /// The last axes of `x`, which have to be of this shape.
-Ints trailingAxes(Builder& graph, const Wire& x, const Ints& shape) {
+Integers trailingAxes(ScriptGraph& graph, const Wire& x, const Integers& shape) {
     if (shape.empty())
         refuse("there is no axis to normalise");
-    Ints axes;
+    Integers axes;
     for (std::int64_t axis = x.axis(-std::ssize(shape)); axis < x.rank(); ++axis) {
-        graph.require(x.shape[axis], shape[axes.size()]);
+        graph.require(x.dim(axis), shape[axes.size()]);
         axes.push_back(axis);
     }
     return axes;
@@ -76,14 +75,12 @@ Ints trailingAxes(Builder& graph, const Wire& x, const Ints& shape) {
 
 Datum rmsNorm(Call& c) {
     const Wire x = floats(c[0], {c.arguments[2]});
-    if (!c.has(3) && sizeOf(x.dtype) < 4)
+    if (!c.has(3) && sizeOf(x.dtype()) < 4)
         refuse("half precision needs an epsilon");
-    const Wire wide = c.graph.cast(x, x.dtype == DType::F64 ? DType::F64 : DType::F32);
-    const Wire mean = c.graph.reduce("ReduceMean", c.graph.combine("Mul", {wide, wide}),
-                                     trailingAxes(c.graph, x, c.integers(1)), true);
-    const Wire epsilon = realLiteral(c.real(3, x.dtype == DType::F64 ? 0x1p-52 : 0x1p-23));
-    const Wire root = c.graph.apply("Sqrt", {binary(c.graph, "Add", mean, epsilon)});
-    const Wire normal = c.graph.cast(c.graph.combine("Div", {wide, root}), x.dtype);
+    const Wire wide = c.graph.cast(x, x.dtype() == DType::F64 ? DType::F64 : DType::F32);
+    const Integers axes = trailingAxes(c.graph, x, c.integers(1));
+    const double epsilon = c.real(3, x.dtype() == DType::F64 ? 0x1p-52 : 0x1p-23);
+    const Wire normal = c.graph.cast(layers::rmsNorm(c.graph, wide, axes, epsilon), x.dtype());
     return c.has(2) ? c.graph.combine("Mul", {normal, c[2]}) : normal;
 }
 
@@ -97,40 +94,28 @@ Datum addProduct(Call& c) {
 
 }  // namespace
 
-Wire matmul(Builder& graph, const Wire& a, const Wire& b) {
-    if (a.dtype != b.dtype || (!a.isFloat() && sizeOf(a.dtype) < 4))
+Wire matmul(ScriptGraph& graph, const Wire& a, const Wire& b) {
+    if (a.dtype() != b.dtype() || (!a.isFloat() && sizeOf(a.dtype()) < 4))
         refuse("the factors have to be of one numeric dtype");
-    const Size inner = a.shape[a.axis(-1)];
-    const Size other = b.shape[b.axis(b.rank() > 1 ? -2 : -1)];
+    const SymbolicDim& inner = a.dim(-1);
+    const SymbolicDim& other = b.dim(b.rank() > 1 ? -2 : -1);
     graph.require(inner, other);
     graph.require(other, inner);
-    const auto batchOf = [](const Wire& x) {
-        return Sizes(x.shape.begin(), x.shape.end() - std::min<std::int64_t>(x.rank(), 2));
-    };
-    Sizes shape = broadcast(batchOf(a), batchOf(b));
-    if (a.rank() > 1)
-        shape.push_back(a.shape[a.rank() - 2]);
-    if (b.rank() > 1)
-        shape.push_back(b.shape.back());
-    return graph.emit("MatMul", {a, b}, a.dtype, std::move(shape));
+    return graph.apply("MatMul", {a, b});
 }
 
-Wire linear(Builder& graph, const Wire& x, const Wire& weight, const Datum& bias) {
+Wire linear(ScriptGraph& graph, const Wire& x, const Wire& weight, const Datum& bias) {
     floats(x, {ofRank(weight, 2, 2), bias});
-    graph.require(x.shape[x.axis(-1)], weight.shape[1]);
-    if (x.rank() == 2)
-        return graph.emit("Gemm", {x, weight, bias.isNone() ? omitted() : bias.wire()}, x.dtype,
-                          {x.shape[0], weight.shape[0]}, {{"transB", std::int64_t{1}}});
-    const Wire product = matmul(graph, x, graph.transpose(weight, 0, 1));
-    return bias.isNone() ? product : graph.combine("Add", {product, bias.wire()});
+    graph.require(x.dim(-1), weight.dim(1));
+    graph.require(weight.dim(1), x.dim(-1));
+    return layers::linear(graph, x, weight, bias.wireIfAny(), true);
 }
 
-Wire layerNorm(Builder& graph, const Wire& x, const Ints& shape, const Datum& weight, const Datum& bias,
+Wire layerNorm(ScriptGraph& graph, const Wire& x, const Integers& shape, const Datum& weight, const Datum& bias,
                double epsilon) {
     trailingAxes(graph, floats(x, {weight, bias}), shape);
-    return graph.apply("LayerNormalization",
-                       {x, parameter(graph, weight, 1, x.dtype, shape), bias.isNone() ? omitted() : bias.wire()},
-                       {{"axis", std::int64_t{-std::ssize(shape)}}, epsilonOf(epsilon)});
+    return layers::layerNorm(graph, x, parameter(graph, weight, 1, x.dtype(), shape), bias.wireIfAny(), epsilon,
+                             std::ssize(shape));
 }
 
 void addLayers(Operators& table) {

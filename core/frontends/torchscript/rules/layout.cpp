@@ -10,25 +10,22 @@ namespace {
 
 constexpr Limit partCount{"parts of a split", 4096};
 
-Wire indices(Builder& graph, const Wire& x) {
-    if (x.dtype != DType::I64 && x.dtype != DType::I32)
+Wire indices(ScriptGraph& graph, const Wire& x) {
+    if (x.dtype() != DType::I64 && x.dtype() != DType::I32)
         refuse("indices have to be i64 or i32");
     return graph.cast(x, DType::I64);
 }
 
-Wire gather(Builder& graph, const Wire& x, std::int64_t axis, const Wire& index) {
-    axis = x.axis(axis);
-    Sizes shape = x.shape;
-    shape.insert(shape.erase(shape.begin() + axis), index.shape.begin(), index.shape.end());
-    return graph.emit("Gather", {x, indices(graph, index)}, x.dtype, std::move(shape), {{"axis", axis}});
+Wire gather(ScriptGraph& graph, const Wire& x, std::int64_t axis, const Wire& index) {
+    return graph.gather(x, axis, indices(graph, index));
 }
 
 /// With the axes from `first` up to `end` replaced.
-Wire regrouped(Builder& graph, const Wire& x, std::int64_t first, std::int64_t end, const Wires& middle) {
+Wire regrouped(ScriptGraph& graph, const Wire& x, std::int64_t first, std::int64_t end, const Wires& middle) {
     Wires sizes = graph.sizesOf(x, 0, first);
     sizes.insert(sizes.end(), middle.begin(), middle.end());
     std::ranges::copy(graph.sizesOf(x, end), std::back_inserter(sizes));
-    return graph.reshape(x, sizes);
+    return graph.view(x, sizes);
 }
 
 Datum flatten(Call& c) {
@@ -42,37 +39,32 @@ Datum flatten(Call& c) {
     if (first + 1 == end)
         return x;
     if (first == 1 && end == x.rank())
-        return c.graph.emit("Flatten", {x}, x.dtype, {x.shape[0], productOf(x.shape, 1)}, {{"axis", first}});
+        return c.graph.apply("Flatten", {x}, {{"axis", first}});
     return regrouped(c.graph, x, first, end, {integerLiteral(-1)});
 }
 
 Datum squeeze(Call& c) {
-    Ints asked = c.integers(1);
-    for (std::int64_t& axis : asked)
-        axis = c[0].axis(axis);
-    Ints axes;
-    Sizes shape;
+    const Integers asked = c[0].axes(c.integers(1));
+    Integers axes;
     for (std::int64_t axis = 0; axis < c[0].rank(); ++axis) {
-        if ((!c.has(1) || std::ranges::count(asked, axis) > 0) && c.graph.fixed(c[0].shape[axis]) == 1)
+        if ((!c.has(1) || std::ranges::count(asked, axis) > 0) && c.graph.fixed(c[0].dim(axis)) == 1)
             axes.push_back(axis);
-        else
-            shape.push_back(c[0].shape[axis]);
     }
-    return axes.empty() ? c[0] : c.graph.emit("Squeeze", {c[0], listLiteral(axes)}, c[0].dtype, std::move(shape));
+    return axes.empty() ? c[0] : c.graph.apply("Squeeze", {c[0], listLiteral(axes)});
 }
 
-Wire expand(Builder& graph, const Wire& x, Wires sizes) {
+Wire expand(ScriptGraph& graph, const Wire& x, Wires sizes) {
     const std::int64_t lead = std::ssize(sizes) - ofRank(x, 0, std::ssize(sizes)).rank();
-    Sizes shape;
-    for (std::int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
-        shape.push_back(sizeFrom(sizes[axis]));
-        if (shape.back() == -1 && axis >= lead) {
-            shape.back() = x.shape[axis - lead];
-            sizes[axis] = integerLiteral(1);
-        }
+    const SymbolicShape wanted = shapeFrom(sizes);
+    std::replace_if(
+        sizes.begin() + lead, sizes.end(), [](const Wire& size) { return size.integer().is(-1); }, integerLiteral(1));
+    Wire result = graph.expand(x, sizes);
+    // ONNX broadcasts both ways, but in PyTorch a size that is given is the result's.
+    for (std::size_t axis = 0; axis < wanted.size(); ++axis) {
+        if (!wanted[axis].is(-1) && !wanted[axis].isUnknown())
+            result.info.shape->at(axis) = wanted[axis];
     }
-    broadcast(x.shape, shape);
-    return graph.emit("Expand", {x, graph.list(sizes)}, x.dtype, std::move(shape));
+    return result;
 }
 
 Datum repeat(Call& c) {
@@ -80,45 +72,37 @@ Datum repeat(Call& c) {
     Wire x = ofRank(c[0], 0, std::ssize(counts));
     while (x.rank() < std::ssize(counts))
         x = c.graph.unsqueeze(x, 0);
-    Sizes shape = x.shape;
-    for (std::size_t axis = 0; axis < shape.size(); ++axis)
-        shape[axis] = shape[axis] * sizeFrom(counts[axis]);
-    return c.graph.emit("Tile", {x, c.graph.list(counts)}, x.dtype, std::move(shape));
+    return c.graph.apply("Tile", {x, c.graph.list(counts)});
 }
 
-Wire concatenate(Builder& graph, Wires parts, std::int64_t axis) {
+Wire concatenate(ScriptGraph& graph, Wires parts, std::int64_t axis) {
     // PyTorch skips an empty vector among tensors of any rank.
     const DType dtype = promoted(parts);
-    std::erase_if(parts, [](const Wire& part) { return part.shape == Sizes{0}; });
+    std::erase_if(parts, [](const Wire& part) { return part.rank() == 1 && part.dim(0).is(0); });
     if (parts.empty())
         refuse("there is nothing to join");
-    axis = parts[0].axis(axis);
-    Sizes shape = parts[0].shape;
-    shape[axis] = 0;
-    for (Wire& part : parts) {
-        part = graph.cast(ofRank(part, std::ssize(shape), std::ssize(shape)), dtype);
-        shape[axis] = shape[axis] + part.shape[axis];
-    }
-    return graph.emit("Concat", parts, dtype, std::move(shape), {{"axis", axis}});
+    for (Wire& part : parts)
+        part = graph.cast(part, dtype);
+    return graph.concat(parts, parts[0].axis(axis));
 }
 
-Wires split(Builder& graph, const Wire& x, std::int64_t axis, const Ints& lengths) {
+Wires split(ScriptGraph& graph, const Wire& x, std::int64_t axis, const Integers& lengths) {
     Wires parts;
-    Size start = 0;
+    std::int64_t start = 0;
     for (const std::int64_t length : lengths) {
-        const std::int64_t from = std::exchange(start, start + length).factor;
-        parts.push_back(graph.slice(x, axis, integerLiteral(from), integerLiteral(start.factor)));
+        const std::int64_t from = std::exchange(start, graph.fixed(SymbolicDim(start) + length));
+        parts.push_back(graph.slice(x, axis, integerLiteral(from), integerLiteral(start)));
     }
-    graph.require(x.shape[x.axis(axis)], start);
+    graph.require(x.dim(axis), start);
     return parts;
 }
 
-Wires splitEvenly(Builder& graph, const Wire& x, std::int64_t axis, std::int64_t length) {
-    const std::int64_t size = graph.fixed(x.shape[x.axis(axis)]);
+Wires splitEvenly(ScriptGraph& graph, const Wire& x, std::int64_t axis, std::int64_t length) {
+    const std::int64_t size = graph.fixed(x.dim(axis));
     if (length < 1 || size < 1)
         refuse("the parts would be empty");
     partCount.check(size / length);
-    Ints lengths(size / length, length);
+    Integers lengths(size / length, length);
     if (size % length != 0)
         lengths.push_back(size % length);
     return split(graph, x, axis, lengths);
@@ -154,20 +138,19 @@ Datum index(Call& c) {
     Wire whole = indices(c.graph, columns[0]);
     for (std::size_t column = 1; column < columns.size(); ++column)
         whole = c.graph.combine("Add", {whole, indices(c.graph, columns[column])});
-    const Wire common = c.graph.emit("Shape", {whole}, DType::I64, {whole.rank()});
-    for (Wire& column : columns)
-        column =
-            c.graph.unsqueeze(c.graph.emit("Expand", {indices(c.graph, column), common}, DType::I64, whole.shape), -1);
-    const Sizes source = ofRank(c[0], std::ssize(columns), INT64_MAX).shape;
-    Sizes shape = whole.shape;
-    shape.insert(shape.end(), source.begin() + std::ssize(columns), source.end());
-    return c.graph.emit("GatherND", {c[0], concatenate(c.graph, columns, -1)}, c[0].dtype, std::move(shape));
+    const Wire common = c.graph.apply("Shape", {whole});
+    for (Wire& column : columns) {
+        column = c.graph.apply("Expand", {indices(c.graph, column), common});
+        column.info.shape = whole.shape();
+        column = c.graph.unsqueeze(column, -1);
+    }
+    return c.graph.apply("GatherND", {c[0], concatenate(c.graph, columns, -1)});
 }
 
 void addViews(Operators& table) {
-    table.addView("view reshape", "self size", [](Call& c) { return c.graph.reshape(c[0], c.wires(1)); });
+    table.addView("view reshape", "self size", [](Call& c) { return c.graph.view(c[0], c.wires(1)); });
     table.addView("view_as reshape_as", "self other",
-                  [](Call& c) { return c.graph.reshape(c[0], c.graph.sizesOf(c[1])); });
+                  [](Call& c) { return c.graph.view(c[0], c.graph.sizesOf(c[1])); });
     table.addView("flatten", "self start_dim end_dim", flatten);
     table.addView("unflatten", "self dim sizes", [](Call& c) {
         const std::int64_t axis = c[0].axis(c.integer(1));
@@ -195,11 +178,11 @@ void addViews(Operators& table) {
                                    : split(c.graph, c[0], c.integer(2, 0), c.integers(1));
     });
     table.addView("chunk", "self chunks dim", [](Call& c) {
-        const std::int64_t size = c.graph.fixed(c[0].shape[c[0].axis(c.integer(2, 0))]);
+        const std::int64_t size = c.graph.fixed(c[0].dim(c.integer(2, 0)));
         return splitEvenly(c.graph, c[0], c.integer(2, 0), c.integer(1) > 0 ? (size - 1) / c.integer(1) + 1 : 0);
     });
     table.addView("unbind", "self dim", [](Call& c) {
-        const std::int64_t count = c.graph.fixed(c[0].shape[c[0].axis(c.integer(1, 0))]);
+        const std::int64_t count = c.graph.fixed(c[0].dim(c.integer(1, 0)));
         partCount.check(count);
         Wires parts;
         while (std::ssize(parts) < count)
@@ -228,12 +211,11 @@ void addLayout(Operators& table) {
     table.add("embedding", "weight indices padding_idx scale_grad_by_freq sparse",
               [](Call& c) { return gather(c.graph, ofRank(c[0], 2, 2), 0, c[1]); });
     table.add("gather", "self dim index * sparse_grad", [](Call& c) {
-        return c.graph.emit("GatherElements", {c[0], indices(c.graph, ofRank(c[2], c[0].rank(), c[0].rank()))},
-                            c[0].dtype, c[2].shape, {{"axis", c[0].axis(c.integer(1))}});
+        return c.graph.apply("GatherElements", {c[0], indices(c.graph, c[2])}, {{"axis", c[0].axis(c.integer(1))}});
     });
     for (const std::int64_t upper : {0, 1}) {
         table.add(upper == 1 ? "triu" : "tril", "self diagonal", [upper](Call& c) {
-            return c.graph.apply("Trilu", {ofRank(c[0], 2, INT64_MAX), c.has(1) ? indices(c.graph, c[1]) : omitted()},
+            return c.graph.apply("Trilu", {ofRank(c[0], 2, INT64_MAX), c.has(1) ? indices(c.graph, c[1]) : Wire()},
                                  {{"upper", upper}});
         });
     }

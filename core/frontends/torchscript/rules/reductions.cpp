@@ -5,34 +5,30 @@ namespace {
 
 /// Sums of integers and bools are i64 unless the call says otherwise.
 Wire summands(Call& c, std::size_t dtype) {
-    const Wire x = c.graph.cast(c[0], c.dtype(dtype, c[0].isFloat() ? c[0].dtype : DType::I64));
-    return x.dtype == DType::I32 || x.dtype == DType::I64 ? x : floats(x);
+    const Wire x = c.graph.cast(c[0], c.dtype(dtype, c[0].isFloat() ? c[0].dtype() : DType::I64));
+    return x.dtype() == DType::I32 || x.dtype() == DType::I64 ? x : floats(x);
 }
 
-Wire extreme(Builder& graph, const std::string& which, const Wire& x, const Ints& axes, bool keep) {
-    const Wire numbers = graph.cast(x, x.dtype == DType::Bool ? DType::I32 : x.dtype);
-    return graph.cast(graph.reduce("Reduce" + which, numbers, axes, keep), x.dtype);
+Wire extreme(ScriptGraph& graph, const std::string& which, const Wire& x, const Integers& axes, bool keep) {
+    const Wire numbers = graph.cast(x, x.dtype() == DType::Bool ? DType::I32 : x.dtype());
+    return graph.cast(graph.reduce("Reduce" + which, numbers, x.axes(axes), keep), x.dtype());
 }
 
 Wire positionOf(Call& c, const std::string& which) {
     if (!c.has(1) && c.flag(2))
         refuse("keepdim needs an axis");
-    Wire x = c.has(1) ? c[0] : c.graph.reshape(c[0], {integerLiteral(-1)});
-    x = c.graph.cast(x, x.dtype == DType::Bool ? DType::I32 : x.dtype);
-    const std::int64_t axis = x.axis(c.integer(1, 0));
-    Sizes shape = x.shape;
-    shape[axis] = 1;
-    if (!c.flag(2))
-        shape.erase(shape.begin() + axis);
-    return c.graph.emit("Arg" + which, {x}, DType::I64, shape, {{"axis", axis}, {"keepdims", std::int64_t{c.flag(2)}}});
+    Wire x = c.has(1) ? c[0] : c.graph.view(c[0], {integerLiteral(-1)});
+    x = c.graph.cast(x, x.dtype() == DType::Bool ? DType::I32 : x.dtype());
+    return c.graph.apply("Arg" + which, {x},
+                         {{"axis", x.axis(c.integer(1, 0))}, {"keepdims", std::int64_t{c.flag(2)}}});
 }
 
 Datum norm(Call& c) {
     const double order = c.real(1, 2);
     if (order != 1 && order != 2)
         refuse("only the norms of order 1 and 2 are supported");
-    const Wire x = c.graph.cast(c[0], c.dtype(4, c[0].dtype));
-    return c.graph.reduce(order == 1 ? "ReduceL1" : "ReduceL2", floats(x), c.integers(2), c.flag(3));
+    const Wire x = c.graph.cast(c[0], c.dtype(4, c[0].dtype()));
+    return c.graph.reduce(order == 1 ? "ReduceL1" : "ReduceL2", floats(x), x.axes(c.integers(2)), c.flag(3));
 }
 
 void addExtremes(Operators& table, const std::string& which) {
@@ -47,7 +43,7 @@ void addExtremes(Operators& table, const std::string& which) {
         return c.has(1) ? Datum(Wires{values, positionOf(c, which)}) : values;
     });
     table.add(isMax ? "any" : "all", "self dim keepdim", [which](Call& c) {
-        if (c[0].dtype == DType::U8 || (c.has(1) && c.integers(1).empty()))
+        if (c[0].dtype() == DType::U8 || (c.has(1) && c.integers(1).empty()))
             refuse("u8 tensors and empty lists of axes are not supported");
         return extreme(c.graph, which, c.graph.cast(c[0], DType::Bool), c.integers(1), c.flag(2));
     });
@@ -57,9 +53,10 @@ void addExtremes(Operators& table, const std::string& which) {
 
 void addReductions(Operators& table) {
     table.add("sum", "self dim keepdim * dtype",
-              [](Call& c) { return c.graph.reduce("ReduceSum", summands(c, 3), c.integers(1), c.flag(2)); });
-    table.add("mean", "self dim keepdim * dtype",
-              [](Call& c) { return c.graph.reduce("ReduceMean", floats(summands(c, 3)), c.integers(1), c.flag(2)); });
+              [](Call& c) { return c.graph.reduce("ReduceSum", summands(c, 3), c[0].axes(c.integers(1)), c.flag(2)); });
+    table.add("mean", "self dim keepdim * dtype", [](Call& c) {
+        return c.graph.reduce("ReduceMean", floats(summands(c, 3)), c[0].axes(c.integers(1)), c.flag(2));
+    });
     table.add("cumsum", "self dim * dtype", [](Call& c) {
         return c.graph.apply("CumSum", {summands(c, 2), integerLiteral(c[0].axis(c.integer(1)))});
     });

@@ -22,7 +22,7 @@ bool mayActAsWhole(double factor) {
 }
 
 /// floor(size × factor). An open size stays open where integers can compute that.
-ResizedAxis scaledAxis(Builder& graph, const Wire& size, const Wire& given) {
+ResizedAxis scaledAxis(ScriptGraph& graph, const Wire& size, const Wire& given) {
     constexpr double finest = 256;
     constexpr double largest = 1 << 20;
     const double factor = given.isKnown() ? given.number() : 0;
@@ -35,7 +35,7 @@ ResizedAxis scaledAxis(Builder& graph, const Wire& size, const Wire& given) {
         return {size, times(factor), factor};
     if (factor * finest == std::floor(factor * finest) && !mayActAsWhole(factor))
         return {size, binary(graph, "Div", times(factor * finest), integerLiteral(finest)), factor};
-    const std::int64_t fixed = graph.fixed(sizeFrom(size));
+    const std::int64_t fixed = graph.fixed(size.asSize());
     const double length = std::min(static_cast<double>(fixed) * factor, 0x1p62);
     return {integerLiteral(fixed), integerLiteral(static_cast<std::int64_t>(length)), factor};
 }
@@ -45,7 +45,7 @@ std::vector<ResizedAxis> axesOf(Call& c, const Wire& x, std::size_t factors) {
     if (c.has(1) == c.has(factors))
         refuse("either a size or scale factors are needed");
     const Wires given = c.wires(c.has(1) ? 1 : factors);
-    if (given.size() + 2 != x.shape.size())
+    if (given.size() + 2 != x.shape().size())
         refuse("the sizes or the factors do not fit the rank of the input");
     std::vector<ResizedAxis> axes;
     for (const Wire& each : given) {
@@ -55,42 +55,29 @@ std::vector<ResizedAxis> axesOf(Call& c, const Wire& x, std::size_t factors) {
     return axes;
 }
 
-Wires sizesAfter(Builder& graph, const Wire& x, const std::vector<ResizedAxis>& axes) {
+Wire resizedTo(ScriptGraph& graph, const Wire& x, const std::vector<ResizedAxis>& axes, AttributeList attributes) {
     Wires sizes = graph.sizesOf(x, 0, 2);
     for (const ResizedAxis& axis : axes)
         sizes.push_back(axis.to);
-    return sizes;
-}
-
-Sizes shapeOf(const Wires& sizes) {
-    Sizes shape;
-    std::ranges::transform(sizes, std::back_inserter(shape), sizeFrom);
-    return shape;
-}
-
-Wire resizedTo(Builder& graph, const Wire& x, const std::vector<ResizedAxis>& axes, Builder::Attributes attributes) {
-    const Wires sizes = sizesAfter(graph, x, axes);
-    return graph.emit("Resize", {x, omitted(), omitted(), graph.list(sizes)}, x.dtype, shapeOf(sizes),
-                      std::move(attributes));
+    return graph.apply("Resize", {x, {}, {}, graph.list(sizes)}, std::move(attributes));
 }
 
 /// Whether each value is simply repeated. PyTorch multiplies by the factor's reciprocal, which falls short of some
 /// whole numbers where it was rounded down.
 bool repeats(const ResizedAxis& axis) {
-    const std::optional<Size> ratio = exactQuotient(sizeFrom(axis.to), sizeFrom(axis.from));
-    if (!ratio || !ratio->isFixed() || ratio->factor < 1 || (axis.factor && !axis.hasWholeFactor()))
+    const std::int64_t ratio = exactQuotient(axis.to.asSize(), axis.from.asSize()).value_or(0).number().value_or(0);
+    if (ratio < 1 || (axis.factor && !axis.hasWholeFactor()))
         return false;
-    const auto factor = static_cast<double>(ratio->factor);
+    const auto factor = static_cast<double>(ratio);
     return static_cast<float>(1 / factor) * factor >= 1;
 }
 
 /// min(floor(place × step), size − 1), in f32.
-Wire nearestSources(Builder& graph, const ResizedAxis& axis, bool isExact) {
+Wire nearestSources(ScriptGraph& graph, const ResizedAxis& axis, bool isExact) {
     const auto real = [&](const Wire& number) { return graph.cast(number, DType::F32); };
     const Wire step =
         axis.factor ? real(realLiteral(1 / *axis.factor)) : graph.combine("Div", {real(axis.from), real(axis.to)});
-    Wire places =
-        real(graph.emit("Range", {integerLiteral(0), axis.to, integerLiteral(1)}, DType::I64, {sizeFrom(axis.to)}));
+    Wire places = real(graph.apply("Range", {integerLiteral(0), axis.to, integerLiteral(1)}));
     if (isExact)
         places = graph.combine("Add", {places, real(realLiteral(0.5))});
     return graph.combine("Min", {graph.cast(graph.combine("Mul", {places, step}), DType::I64),
@@ -98,9 +85,9 @@ Wire nearestSources(Builder& graph, const ResizedAxis& axis, bool isExact) {
 }
 
 /// PyTorch's CPU kernel for small pictures ignores the factor of an axis that is kept or doubled.
-void takeShortcuts(Builder& graph, std::vector<ResizedAxis>& axes) {
+void takeShortcuts(ScriptGraph& graph, std::vector<ResizedAxis>& axes) {
     constexpr std::int64_t mostRowsAndColumns = 128;
-    const auto length = [&](const Wire& size) { return graph.fixed(sizeFrom(size)); };
+    const auto length = [&](const Wire& size) { return graph.fixed(size.asSize()); };
     for (ResizedAxis& axis : axes) {
         if (axis.factor && mayActAsWhole(*axis.factor) &&
             length(axis.to) == length(axis.from) * static_cast<std::int64_t>(*axis.factor) &&
@@ -119,12 +106,8 @@ Datum nearest(Call& c, std::int64_t rank, bool isExact) {
                          {{"mode", std::string("nearest")},
                           {"coordinate_transformation_mode", std::string("asymmetric")},
                           {"nearest_mode", std::string("floor")}});
-    for (std::int64_t axis = 2; axis < rank; ++axis) {
-        Sizes shape = x.shape;
-        shape[axis] = sizeFrom(axes[axis - 2].to);
-        x = c.graph.emit("Gather", {x, nearestSources(c.graph, axes[axis - 2], isExact)}, x.dtype, std::move(shape),
-                         {{"axis", axis}});
-    }
+    for (std::int64_t axis = 2; axis < rank; ++axis)
+        x = c.graph.gather(x, axis, nearestSources(c.graph, axes[axis - 2], isExact));
     return x;
 }
 
@@ -148,7 +131,7 @@ Datum blended(Call& c, std::int64_t rank, const std::string& mode, bool antialia
     const Wire x = ofRank(floats(c[0]), rank, rank);
     const std::vector<ResizedAxis> axes = axesOf(c, x, 3);
     const bool alignsCorners = c.flag(2);
-    Builder::Attributes attributes{
+    AttributeList attributes{
         {"mode", mode},
         {"coordinate_transformation_mode", std::string(alignsCorners ? "align_corners" : "half_pixel")}};
     if (antialiases && alignsCorners)
@@ -169,8 +152,8 @@ Datum blended(Call& c, std::int64_t rank, const std::string& mode, bool antialia
         refuse("a bicubic scale factor other than 1 leaves the size as it is");
     for (const ResizedAxis& axis : axes)
         scales.push_back(scaleFor(axis, copiesKeptAxes));
-    return c.graph.emit("Resize", {x, omitted(), tensorWire(tensorOf(DType::F32, {scales.size()}, scales))}, x.dtype,
-                        shapeOf(sizesAfter(c.graph, x, axes)), std::move(attributes));
+    return c.graph.apply("Resize", {x, {}, tensorLiteral(tensorOf(DType::F32, {scales.size()}, scales))},
+                         std::move(attributes));
 }
 
 }  // namespace

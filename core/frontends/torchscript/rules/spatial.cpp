@@ -1,7 +1,5 @@
 #include "core/frontends/torchscript/operators.h"
 
-#include "core/base/limits.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,53 +7,8 @@
 namespace ember::torchscript {
 namespace {
 
-/// How a kernel moves over the axes after batch and channels.
-struct Window {
-    Ints kernel;
-    Ints strides;
-    Ints dilations;
-    Ints pads;  ///< All beginnings, then all ends.
-    bool roundsUp = false;
-
-    std::int64_t reach(std::size_t axis) const { return (kernel[axis] - 1) * dilations[axis] + 1; }
-    std::int64_t padding(std::size_t axis) const { return pads[axis] + pads[axis + kernel.size()]; }
-
-    void check() const {
-        for (const Ints* values : {&kernel, &strides, &dilations}) {
-            if (std::ranges::any_of(*values, [](std::int64_t value) { return value < 1 || value > INT32_MAX; }))
-                refuse("a kernel size, a stride or a dilation is out of range");
-        }
-    }
-
-    Builder::Attributes attributes() const {
-        check();
-        return {{"kernel_shape", kernel}, {"strides", strides}, {"pads", pads}, {"dilations", dilations}};
-    }
-
-    Sizes outputOf(const Wire& x, const Size& channels) const {
-        Sizes shape{x.shape[0], channels};
-        for (std::size_t axis = 0; axis < kernel.size(); ++axis) {
-            const Size& size = x.shape[axis + 2];
-            const std::int64_t stride = strides[axis];
-            const Size room = size + (padding(axis) - reach(axis));
-            if (!size.isFixed()) {
-                shape.push_back(stride == 1 ? size + (padding(axis) - reach(axis) + 1) : derivedFrom(size));
-                continue;
-            }
-            if (room.factor < 0)
-                refuse("the kernel is larger than the input");
-            limits::elements.check(room.factor);
-            std::int64_t steps = (room.factor + (roundsUp ? stride - 1 : 0)) / stride;
-            if (roundsUp && steps * stride - pads[axis] >= size.factor)
-                --steps;
-            shape.emplace_back(steps + 1);
-        }
-        return shape;
-    }
-};
-
-Ints onBothSides(Ints pads) {
-    const Ints copy = pads;
+Integers onBothSides(Integers pads) {
+    const Integers copy = pads;
     pads.insert(pads.end(), copy.begin(), copy.end());
     return pads;
 }
@@ -74,70 +27,46 @@ struct ConvolutionForm {
 
 Datum convolve(Call& c, const ConvolutionForm& form) {
     const Wire weight = ofRank(c[1], 3, 5);
-    const std::size_t axes = weight.shape.size() - 2;
+    const std::size_t axes = weight.shape().size() - 2;
     const Wire x = floats(batchOf(c[0], axes), {weight, c.arguments[2]});
     const bool hasMode = c.arguments[4].type == Datum::Type::Text;
-    Window window{{},
-                  c.perAxis(3, axes, {1}),
-                  c.perAxis(form.dilation, axes, {1}),
-                  onBothSides(hasMode ? Ints(axes) : c.perAxis(4, axes, {0}))};
-    for (std::size_t axis = 0; axis < axes; ++axis)
-        window.kernel.push_back(c.graph.fixed(weight.shape[axis + 2]));
-    window.check();
+    layers::Sliding window{.strides = c.perAxis(3, axes, {1}),
+                           .pads = onBothSides(hasMode ? Integers(axes) : c.perAxis(4, axes, {0})),
+                           .dilations = c.perAxis(form.dilation, axes, {1})};
+    for (std::size_t axis = 0; axis < axes; ++axis) {
+        if (window.kernel.emplace_back(c.graph.fixed(weight.dim(axis + 2))) > INT32_MAX)
+            refuse("a kernel size is out of range");
+    }
     for (std::size_t axis = 0; axis < axes && hasMode && c.text(4) == "same"; ++axis) {
         window.pads[axis] = (window.reach(axis) - 1) / 2;
         window.pads[axis + axes] = window.reach(axis) / 2;
     }
-    Builder::Attributes attributes = window.attributes();
     const std::int64_t groups = c.integer(form.groups, 1);
-    attributes.push_back({"group", groups});
-    const Wires inputs{x, weight, c.optional(2)};
-    if (!form.outputPadding) {
-        c.graph.require(x.shape[1], weight.shape[1] * groups);
-        return c.graph.emit("Conv", inputs, x.dtype, window.outputOf(x, weight.shape[0]), std::move(attributes));
-    }
-    c.graph.require(x.shape[1], weight.shape[0]);
-    const Ints extra = c.perAxis(*form.outputPadding, axes, {0});
-    attributes.push_back({"output_padding", extra});
-    Sizes shape{x.shape[0], weight.shape[1] * groups};
-    for (std::size_t axis = 0; axis < axes; ++axis)
-        shape.push_back(x.shape[axis + 2] * window.strides[axis] +
-                        (window.reach(axis) + extra[axis] - window.strides[axis] - window.padding(axis)));
-    return c.graph.emit("ConvTranspose", inputs, x.dtype, std::move(shape), std::move(attributes));
+    c.graph.require(x.dim(1), form.outputPadding ? weight.dim(0) : weight.dim(1) * groups);
+    return layers::convolution(c.graph, x, weight, c.arguments[2].wireIfAny(), window, groups,
+                               form.outputPadding ? c.perAxis(*form.outputPadding, axes, {0}) : Integers());
 }
 
 Datum pool(Call& c, std::size_t axes, bool isMax) {
     const Wire x = batchOf(c[0], axes);
-    const Ints kernel = c.perAxis(1, axes);
-    const Window window{kernel, c.perAxis(2, axes, kernel), isMax ? c.perAxis(4, axes, {1}) : Ints(axes, 1),
-                        onBothSides(c.perAxis(3, axes, {0})), c.flag(isMax ? 5 : 4)};
-    Builder::Attributes attributes = window.attributes();
-    attributes.push_back({"ceil_mode", std::int64_t{window.roundsUp}});
-    if (!isMax) {
-        const bool countsPadding = c.flag(5, true) && std::ranges::max(window.pads) > 0;
-        if (c.has(6) || (countsPadding && window.roundsUp))
-            refuse("divisor_override, and ceil_mode with padding that counts, are not supported");
-        attributes.push_back({"count_include_pad", std::int64_t{countsPadding}});
-    }
-    return c.graph.emit(isMax ? "MaxPool" : "AveragePool", {x}, x.dtype, window.outputOf(x, x.shape[1]),
-                        std::move(attributes));
+    const Integers kernel = c.perAxis(1, axes);
+    const layers::Sliding window{kernel, c.perAxis(2, axes, kernel), onBothSides(c.perAxis(3, axes, {0})),
+                                 isMax ? c.perAxis(4, axes, {1}) : Integers(axes, 1)};
+    if (isMax)
+        return layers::pool(c.graph, x, layers::Pooling::Max, window, c.flag(5));
+    const bool countsPadding = c.flag(5, true) && std::ranges::max(window.pads) > 0;
+    if (c.has(6) || (countsPadding && c.flag(4)))
+        refuse("divisor_override, and ceil_mode with padding that counts, are not supported");
+    return layers::pool(c.graph, x, countsPadding ? layers::Pooling::AverageWithPadding : layers::Pooling::Average,
+                        window, c.flag(4));
 }
 
 Datum adaptiveAverage(Call& c, std::size_t axes) {
     const Wire x = batchOf(c[0], axes);
-    const Ints target = c.perAxis(1, axes);
-    Sizes shape{x.shape[0], x.shape[1]};
-    shape.insert(shape.end(), target.begin(), target.end());
-    if (target == Ints(axes, 1))
-        return c.graph.emit("GlobalAveragePool", {x}, x.dtype, std::move(shape));
-    Ints kernel;
-    for (std::size_t axis = 0; axis < axes; ++axis) {
-        const std::int64_t size = c.graph.fixed(x.shape[axis + 2]);
-        if (target[axis] == 0 || size % target[axis] != 0)
-            refuse(fmt::format("{} does not divide into {} equal windows", size, target[axis]));
-        kernel.push_back(size / target[axis]);
-    }
-    return c.graph.emit("AveragePool", {x}, x.dtype, std::move(shape), {{"kernel_shape", kernel}, {"strides", kernel}});
+    const Integers target = c.perAxis(1, axes);
+    for (std::int64_t axis = 2; axis < x.rank() && target != Integers(axes, 1); ++axis)
+        c.graph.fixed(x.dim(axis));
+    return layers::adaptiveAveragePool(c.graph, x, target);
 }
 
 Wire pad(Call& c, std::string mode, std::size_t value) {
@@ -145,19 +74,15 @@ Wire pad(Call& c, std::string mode, std::size_t value) {
     const Wire x = ofRank(c[0], (std::ssize(given) + 1) / 2, INT64_MAX);
     if (mode != "constant" && mode != "reflect" && mode != "replicate" && mode != "circular")
         refuse(fmt::format("the mode '{}' is not known", mode));
-    Wires pads(2 * x.shape.size(), integerLiteral(0));
-    Sizes shape = x.shape;
-    for (std::size_t index = 0; index < given.size(); ++index) {
-        const std::size_t axis = shape.size() - 1 - index / 2;
-        const Size amount = sizeFrom(given[index]);
-        if (mode != "constant" && c.graph.fixed(amount) < 0)
+    Wires pads(2 * x.shape().size(), integerLiteral(0));
+    for (std::int64_t index = 0; index < std::ssize(given); ++index) {
+        if (mode != "constant" && c.graph.fixed(given[index].asSize()) < 0)
             refuse("only constant padding can be negative");
-        pads[axis + index % 2 * shape.size()] = given[index];
-        shape[axis] = shape[axis] + amount;
+        pads[x.axis(-1 - index / 2) + index % 2 * x.rank()] = given[index];
     }
     mode = mode == "replicate" ? "edge" : mode == "circular" ? "wrap" : mode;
-    return c.graph.emit("Pad", {x, c.graph.list(pads), c.has(value) ? c.graph.cast(c[value], x.dtype) : omitted()},
-                        x.dtype, std::move(shape), {{"mode", mode}});
+    return c.graph.apply("Pad", {x, c.graph.list(pads), c.has(value) ? c.graph.cast(c[value], x.dtype()) : Wire()},
+                         {{"mode", mode}});
 }
 
 }  // namespace

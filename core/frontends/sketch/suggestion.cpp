@@ -1,4 +1,4 @@
-#include "core/frontends/sketch/mistake.h"
+#include "core/frontends/sketch/suggestion.h"
 
 #include "core/base/text.h"
 
@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <numeric>
 #include <utility>
+#include <vector>
 
 namespace ember::sketch {
 namespace {
@@ -24,14 +25,6 @@ std::size_t editDistance(std::string_view a, std::string_view b) {
 }
 
 }  // namespace
-
-Error Mistake::error(std::string file) const {
-    return {.code = ErrorCode::InvalidArgument,
-            .file = std::move(file),
-            .place = fmt::format("line {}, column {}", place.line, place.column),
-            .cause = cause,
-            .remedy = remedy};
-}
 
 std::string didYouMean(std::string_view typed, std::span<const std::string> names) {
     constexpr std::size_t longest = 64;
