@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Emberscope VERSION 0.1.0 LANGUAGES CXX)
+project(Emberscope VERSION 0.1.0 LANGUAGES C CXX)
 
 include(cmake/Toolchain.cmake)
 include(cmake/Sanitizers.cmake)

@@ -1,6 +1,7 @@
 find_package(hwy REQUIRED GLOBAL)
 find_package(ICU REQUIRED COMPONENTS uc GLOBAL)
 find_package(nlohmann_json REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(cairo REQUIRED IMPORTED_TARGET cairo)
@@ -32,7 +33,7 @@ endfunction()
 
 ember_layer(base PUBLIC fmt::fmt tl::expected Threads::Threads PRIVATE ICU::uc ZLIB::ZLIB ${CMAKE_DL_LIBS})
 ember_layer(tensor USES base PRIVATE hwy::hwy)
-ember_layer(model USES tensor PUBLIC nlohmann_json::nlohmann_json)
+ember_layer(model USES tensor PUBLIC nlohmann_json::nlohmann_json PRIVATE ${TOML_LIBRARY})
 ember_layer(graph USES model)
 ember_layer(formats USES graph PRIVATE PkgConfig::deflate ZLIB::ZLIB ${CRYPTO_LIBRARY} ${TOML_LIBRARY} ${ZSTD_LIBRARY})
 ember_layer(mapping USES model)
@@ -45,6 +46,13 @@ ember_layer(render USES analysis PRIVATE PNG::PNG)
 ember_layer(diagram USES graph analysis render PRIVATE PkgConfig::cairo)
 ember_layer(codegen USES graph formats)
 ember_layer(api USES graph formats mapping media runtime analysis edit frontends render diagram codegen)
+
+# The thread pool is OpenMP's, as oneDNN's is. libgomp reads its settings when it loads, so no program links it:
+# parallelFor loads this small library at first use. GCC builds it, with no sanitizer, whatever builds the rest.
+add_library(ember_openmp SHARED base/platform/openmp.c)
+set_target_properties(ember_openmp PROPERTIES SOVERSION 1 COMPILE_OPTIONS -O2 LINK_OPTIONS "")
+target_link_libraries(ember_openmp PRIVATE OpenMP::OpenMP_C)
+add_dependencies(ember_base ember_openmp)
 
 target_include_directories(ember_formats SYSTEM PRIVATE ${MSGPACK_HEADERS})
 target_include_directories(ember_media SYSTEM PRIVATE ${MAGICK_HEADERS})

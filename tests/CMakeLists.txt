@@ -70,6 +70,7 @@ function(ember_bench name)
     add_dependencies(tests bench_${name})
 endfunction()
 
+ember_bench(new_lengths ember_api)
 ember_bench(rename ember_api)
 foreach(name graph_window history window_history window_stalls)
     ember_bench(${name} ember_test_support ember_ui)

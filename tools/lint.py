@@ -124,7 +124,7 @@ def main() -> int:
     parser.add_argument("only", nargs="*", help="give clang-tidy only the files whose paths start so")
     arguments = parser.parse_args()
 
-    sources = tracked("*.cpp", "*.h")
+    sources = tracked("*.c", "*.cpp", "*.h")
     if arguments.format:
         return 0 if passes("clang-format-19", "-i", *sources) and passes("ruff", "format", "--quiet") else 1
 

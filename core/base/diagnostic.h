@@ -36,6 +36,7 @@ enum class Option : std::uint32_t {
     AcceptUnmatched = 1U << 18,
     AcceptLoss = 1U << 19,
     Force = 1U << 20,
+    Ranges = 1U << 21,
 };
 
 constexpr Option operator|(Option a, Option b) {

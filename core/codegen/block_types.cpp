@@ -19,7 +19,7 @@ std::string nameFor(std::string_view path, std::map<std::string, std::string>& t
         if (parseIndex(step) && !words.empty() && words.back().ends_with('s') && !words.back().ends_with("ss"))
             words.back().pop_back();
         else if (!parseIndex(step))
-            words.push_back(camelCase(identifier(diagram::stemOf(step), "block")));
+            words.push_back(camelCase(identifier(stemOf(step), "block")));
     }
     if (words.empty())
         words.emplace_back("Block");

@@ -1,5 +1,5 @@
 #include "core/base/text.h"
-#include "core/codegen/steps.h"
+#include "core/codegen/program.h"
 #include "core/codegen/terms.h"
 
 #include <algorithm>

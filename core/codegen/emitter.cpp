@@ -3,8 +3,8 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/codegen/rust/names.h"
-#include "core/graph/scopes.h"
 #include "core/formats/burn/schema/conform.h"
+#include "core/graph/scopes.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 
@@ -78,7 +78,7 @@ bool mayOverflow(const Emitter& step, DType dtype) {
         "ReduceL1", "ReduceProd", "ReduceSum", "ReduceSumSquare", "Sub", "Sum"};
     if (!step.node.op.starts_with("Cast"))
         return std::ranges::count(growing, step.node.op) > 0;
-    const DType from = dtypeNamed(step.info(0).element).value_or(dtype);
+    const DType from = dtypeOf(step.info(0).element).value_or(dtype);
     const bool fits =
         from == dtype || (sizeOf(from) < sizeOf(dtype) && (isSignedInteger(dtype) || !isSignedInteger(from)));
     return kindOf(from) == Kind::Int && !fits;
@@ -86,7 +86,7 @@ bool mayOverflow(const Emitter& step, DType dtype) {
 
 /// Burn has one type of integers, of 32 or 64 bits.
 Term withinItsType(const Emitter& step, const Term& term, std::size_t output) {
-    const DType dtype = *dtypeNamed(step.outputInfos(output).element);
+    const DType dtype = *dtypeOf(step.outputInfo(output).element);
     if (term.kind != Kind::Int || dtype == DType::I32 || dtype == DType::I64 || !mayOverflow(step, dtype))
         return term;
     if (sizeOf(dtype) > 2)
@@ -104,7 +104,7 @@ void refuse(std::string reason) {
 }
 
 std::optional<Kind> kindOf(const ValueInfo& info) {
-    const std::optional<DType> dtype = dtypeNamed(info.element);
+    const std::optional<DType> dtype = dtypeOf(info.element);
     return info.form == ValueType::Form::Tensor && dtype ? std::optional(kindOf(*dtype)) : std::nullopt;
 }
 
@@ -127,7 +127,7 @@ void Module::set(std::string_view option, Expr value, bool wanted) {
 Emitter::Emitter(Lowering& lowering, const Step& step, const GraphNode& first)
     : Attributes(step.node), node(step.node), opset(lowering.steps.opset), isModern(lowering.target.isModern()),
       m_lowering(lowering), m_first(first), m_nodes(step.nodes) {
-    if (Scopes scopes = diagram::scopesOf(first); scopes != *lowering.scopes) {
+    if (Scopes scopes = scopesOf(first); scopes != *lowering.scopes) {
         const auto shared = std::ranges::mismatch(scopes, *lowering.scopes).in1 - scopes.begin();
         lowering.knownSizes.resize(shared + 1);
         lowering.knownSizes.resize(scopes.size() + 1);
@@ -155,7 +155,7 @@ const ValueInfo& Emitter::info(std::size_t input) const {
     return m_lowering.steps[nameOf(input)].info;
 }
 
-const ValueInfo& Emitter::outputInfos(std::size_t output) const {
+const ValueInfo& Emitter::outputInfo(std::size_t output) const {
     return m_lowering.steps[node.outputs.at(output)].info;
 }
 
@@ -166,9 +166,9 @@ const SymbolicShape& Emitter::shape(std::size_t input) const {
 }
 
 const SymbolicShape& Emitter::outputShape(std::size_t output) const {
-    if (!outputInfos(output).shape)
+    if (!outputInfo(output).shape)
         refuse("the rank of its output is not known, and Burn needs it as part of the type");
-    return *outputInfos(output).shape;
+    return *outputInfo(output).shape;
 }
 
 Kind Emitter::kind(std::size_t input) const {
@@ -179,9 +179,9 @@ Kind Emitter::kind(std::size_t input) const {
 }
 
 Kind Emitter::outputKind(std::size_t output) const {
-    const std::optional<Kind> kind = kindOf(outputInfos(output));
+    const std::optional<Kind> kind = kindOf(outputInfo(output));
     if (!kind)
-        refuse(fmt::format("Burn has no tensor like its output ({})", formatType(typeOf(outputInfos(output)))));
+        refuse(fmt::format("Burn has no tensor like its output ({})", formatType(typeOf(outputInfo(output)))));
     return *kind;
 }
 
@@ -432,7 +432,7 @@ void Emitter::give(const Term& term, std::size_t output) {
         return;
     if (term.kind != outputKind(output) || term.rank != std::max<std::size_t>(outputShape(output).size(), 1))
         refuse(fmt::format("Burn would give a {} where the graph has {}", tensorType(term.kind, term.rank),
-                           formatType(typeOf(outputInfos(output)))));
+                           formatType(typeOf(outputInfo(output)))));
     Lowering::Home& home = m_lowering.homes[node.outputs[output]];
     const Expr value = withinItsType(*this, term, output).expr;
     if (value.readsVariable())
@@ -457,7 +457,7 @@ void Emitter::givePlaceholders() {
     for (std::size_t output = 0; output < node.outputs.size(); ++output) {
         if (!wants(output))
             continue;
-        const ValueInfo& known = outputInfos(output);
+        const ValueInfo& known = outputInfo(output);
         const Term term{
             {}, kindOf(known).value_or(Kind::Float), std::max<std::size_t>(known.shape ? known.shape->size() : 1, 1)};
         m_lowering.homes[node.outputs[output]] = {

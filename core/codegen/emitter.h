@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/codegen/steps.h"
+#include "core/codegen/program.h"
 #include "core/codegen/terms.h"
 #include "core/formats/burn/schema/schema.h"
 #include "core/graph/attributes.h"
@@ -34,6 +34,7 @@ struct Lowering {
 
     const Target target;
     const Steps steps;
+    folding::Evaluator evaluate;
     Progress& progress;
     burn::Schema schema{target.release};
     Program program;
@@ -56,6 +57,7 @@ public:
     const std::int64_t opset;
     const bool isModern;  ///< The target is Burn 0.21.
     Progress& progress() const { return m_lowering.progress; }
+    folding::Evaluator evaluator() const { return m_lowering.evaluate; }
     /// Refuses for Burn 0.14. `what` is as "an integer MatMul".
     void requireModern(std::string_view what) const;
 
@@ -65,7 +67,7 @@ public:
     bool given(std::size_t input) const { return input < node.inputs.size() && !node.inputs[input].empty(); }
     bool wants(std::size_t output) const { return output < node.outputs.size() && !node.outputs[output].empty(); }
     const ValueInfo& info(std::size_t input) const;
-    const ValueInfo& outputInfos(std::size_t output = 0) const;
+    const ValueInfo& outputInfo(std::size_t output = 0) const;
     const SymbolicShape& shape(std::size_t input) const;
     const SymbolicShape& outputShape(std::size_t output = 0) const;
     /// ONNX's, which is zero for a scalar.

@@ -51,7 +51,7 @@ public:
                                   !returnsStruct();
         for (const Statement& statement : m_body) {
             if (endsInResult && &statement == &m_body.back())
-                addResult(layOutStatement(resolved(statement.value), "", bodyIndent), &statement);
+                addResult(layOut("", resolved(statement.value), "", bodyIndent), &statement);
             else if (statement.binding == Binding::Loop)
                 writeLoop(statement);
             else
@@ -178,7 +178,7 @@ private:
         for (const std::size_t result : m_block.results)
             results.push_back(variableAt(result).type());
         addLines(m_lines,
-                 layOutSignature("pub fn forward", parameters, returnsStruct() ? "Output<B>" : tupleOf(results), 4));
+                 layOutSignature("pub fn forward", parameters, returnsStruct() ? "Output<B>" : tupleOf(results)));
         if (m_needsDevice && !m_block.parameters.empty())
             addLines(m_lines, fmt::format("        let device = {}.device();", m_names[m_block.parameters[0]]));
     }
@@ -290,7 +290,7 @@ private:
         for (const std::size_t result : m_block.results)
             values.push_back(resolved(variable(result)));
         if (!returnsStruct())
-            return addResult(layOutStatement(values.size() == 1 ? values[0] : tuple(values), "", bodyIndent), nullptr);
+            return addResult(layOut("", values.size() == 1 ? values[0] : tuple(values), "", bodyIndent), nullptr);
         std::vector<std::string> fields;
         for (std::size_t each = 0; each < values.size(); ++each) {
             const std::string& name = m_source.outputs[each].identifier;
@@ -298,9 +298,7 @@ private:
                                  ? name
                                  : name + ": " + flatText(values[each]));
         }
-        addResult(isShortStructLiteral(join(fields, ", "))
-                      ? fmt::format("        Output {{ {} }}", join(fields, ", "))
-                      : fmt::format("        Output {{\n            {},\n        }}", join(fields, ",\n            ")),
+        addResult(fmt::format("        Output {{\n            {},\n        }}", join(fields, ",\n            ")),
                   nullptr);
     }
 

@@ -1,19 +1,17 @@
+#include "core/codegen/fusion.h"
+
 #include "core/base/error.h"
-#include "core/codegen/steps.h"
 #include "core/graph/attributes.h"
 #include "core/graph/operators.h"
+#include "core/graph/passes/patterns.h"
 #include "core/graph/topology.h"
-#include "core/tensor/views.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 
 namespace ember::codegen {
 namespace {
 
-/// Matches patterns from their last node backwards. A pattern holds only if nothing outside it reads a value inside.
-class Fuser {
+class Fuser final : PatternMatcher<Step, std::string> {
 public:
     Fuser(Steps& steps, const Graph& graph) : m_steps(steps) {
         for (const Value& output : graph.outputs)
@@ -32,7 +30,7 @@ public:
 
     void run() {
         for (Step& step : m_steps.steps) {
-            if (!isUsable(step) || step.node.inputs.size() != 2 || step.node.find("broadcast") != nullptr)
+            if (!isUsable(step) || step.node.inputs.size() != 2)
                 continue;
             for (const std::size_t side : {0, 1}) {
                 const std::string one = step.node.inputs[side];
@@ -47,40 +45,37 @@ public:
 
 private:
     static bool isUsable(const Step& step) {
-        return step.fault.empty() && isDefaultDomain(step.node.domain) && !step.node.outputs.empty();
+        return step.fault.empty() && isDefaultDomain(step.node.domain) && !step.node.outputs.empty() &&
+               step.node.find("broadcast") == nullptr;
     }
 
     bool fuse(Step& step, const std::string& one, const std::string& other) {
         if (step.node.op == "Add")
             return addBias(step, one, other);
-        return step.node.op == "Mul" &&
-               (layerNorm(step, one, other) || gelu(step, one, other) || swish(step, one, other));
+        return step.node.op == "Mul" && (layerNorm(step, one, other) || activation(step));
     }
 
-    /// The step that gives `value`, if it has that operator and the value is read that often.
-    Step* producer(const std::string& value, std::string_view op, std::size_t reads = 1) {
+    const Step* makerOf(const std::string& value, std::size_t readers) const override {
         const auto found = m_producers.find(value);
-        return found != m_producers.end() && found->second->node.op == op && m_reads[value] == reads ? found->second
-                                                                                                     : nullptr;
+        return found != m_producers.end() && m_reads.at(value) == readers ? found->second : nullptr;
     }
+    std::string_view opOf(const Step& step) const override { return step.node.op; }
+    const GraphNode& nodeOf(const Step& step) const override { return step.node; }
+    const std::vector<std::string>& inputsOf(const Step& step) const override { return step.node.inputs; }
 
-    std::optional<double> scalarOf(const std::string& value) const {
+    std::optional<double> scalarOf(const std::string& value) const override {
         const Known& known = m_steps[value];
         const bool isScalar = known.constant && known.constant->elementCount() == 1 && known.constant->rank() <= 1;
         return isScalar ? std::optional(valuesOf(*known.constant)[0]) : std::nullopt;
     }
 
-    bool isAbout(const std::string& value, double number) const {
-        return std::abs(scalarOf(value).value_or(INFINITY) - number) < 1e-6;
-    }
-
-    /// The input of a step beside the constant `number`, or an empty name.
-    std::string beside(const Step* step, double number) const {
-        for (std::size_t side = 0; step != nullptr && side < 2; ++side) {
-            if (isAbout(step->node.inputs.at(side), number))
-                return step->node.inputs.at(1 - side);
-        }
-        return {};
+    bool averagesLastAxis(const Step& mean) const override {
+        const std::optional<SymbolicShape>& shape = m_steps[mean.node.outputs[0]].info.shape;
+        const Integers axes = Attributes(mean.node).integers("axes");
+        const std::optional<double> axis = mean.node.inputs.size() > 1 ? scalarOf(mean.node.inputs[1])
+                                           : axes.size() == 1          ? std::optional<double>(axes[0])
+                                                                       : std::nullopt;
+        return shape && Attributes(mean.node).flag("keepdims", true) && (axis == -1 || axis == std::ssize(*shape) - 1);
     }
 
     /// Whether a constant has one number for each entry of an axis of `value`, counted from the end.
@@ -95,7 +90,7 @@ private:
     }
 
     /// `last` becomes `node`, and takes over what the parts stood for.
-    bool replace(Step& last, GraphNode node, std::initializer_list<Step*> parts) {
+    bool replace(Step& last, GraphNode node, const Parts& parts) {
         Nodes nodes;
         const auto takeOver = [&](const Step& part) {
             addNodes(nodes, part.nodes);
@@ -104,9 +99,9 @@ private:
                 --m_reads[input];
             }
         };
-        for (Step* part : parts) {
+        for (const Step* part : parts) {
             takeOver(*part);
-            part->nodes.clear();
+            m_steps.steps[part - m_steps.steps.data()].nodes.clear();
         }
         takeOver(last);
         for (const std::string& input : node.inputs)
@@ -118,7 +113,7 @@ private:
 
     bool addBias(Step& add, const std::string& product, const std::string& bias) {
         for (const std::string_view op : {"MatMul", "Conv", "LayerNormalization"}) {
-            Step* layer = producer(product, op);
+            const Step* layer = maker(product, op);
             if (layer == nullptr || layer->node.inputs.size() != 2)
                 continue;
             const std::optional<Tensor>& weight = m_steps[layer->node.inputs[1]].constant;
@@ -133,73 +128,30 @@ private:
         return false;
     }
 
-    Step* meanOfLastAxis(const std::string& value) {
-        Step* mean = producer(value, "ReduceMean");
-        if (mean == nullptr || !m_steps[value].info.shape || !Attributes(mean->node).flag("keepdims", true))
-            return nullptr;
-        const Integers axes = Attributes(mean->node).integers("axes");
-        const std::optional<double> axis = mean->node.inputs.size() > 1 ? scalarOf(mean->node.inputs[1])
-                                           : axes.size() == 1           ? std::optional<double>(axes[0])
-                                                                        : std::nullopt;
-        return axis == -1 || axis == std::ssize(*m_steps[value].info.shape) - 1 ? mean : nullptr;
-    }
-
-    /// (x - mean) / sqrt(mean((x - mean)²) + epsilon) · gamma
     bool layerNorm(Step& mul, const std::string& normed, const std::string& gamma) {
-        Step* div = producer(normed, "Div");
-        if (div == nullptr || !liesAlong(gamma, normed, 0) || m_steps[gamma].constant->rank() != 1)
+        const Step* division = maker(normed, "Div");
+        std::optional<Match> match = division != nullptr ? layerNormEndingAt(*division) : std::nullopt;
+        if (!match || !liesAlong(gamma, normed, 0) || m_steps[gamma].constant->rank() != 1)
             return false;
-        const std::string& centred = div->node.inputs.at(0);
-        Step* sub = producer(centred, "Sub", 2);
-        Step* root = producer(div->node.inputs.at(1), "Sqrt");
-        Step* add = root != nullptr ? producer(root->node.inputs.at(0), "Add") : nullptr;
-        if (sub == nullptr || add == nullptr)
-            return false;
-        const std::optional<double> epsilon = scalarOf(add->node.inputs.at(1));
-        Step* mean = meanOfLastAxis(sub->node.inputs.at(1));
-        Step* variance = meanOfLastAxis(add->node.inputs.at(0));
-        Step* square = variance != nullptr ? producer(variance->node.inputs.at(0), "Pow") : nullptr;
-        if (!epsilon || mean == nullptr || square == nullptr || mean->node.inputs.at(0) != sub->node.inputs[0] ||
-            square->node.inputs.at(0) != centred || !isAbout(square->node.inputs.at(1), 2))
-            return false;
+        std::ranges::sort(match->parts);
         return replace(mul,
                        {.op = "LayerNormalization",
-                        .inputs = {sub->node.inputs[0], gamma},
-                        .attributes = {{"epsilon", static_cast<float>(*epsilon)}}},
-                       {mean, sub, square, variance, add, root, div});
+                        .inputs = {match->input, gamma},
+                        .attributes = {{"epsilon", static_cast<float>(match->parameter)}}},
+                       match->parts);
     }
 
-    /// The product of x, 0.5 and erf(x / √2) + 1, in any order.
-    bool gelu(Step& mul, const std::string& product, const std::string& third) {
-        Step* inner = producer(product, "Mul");
-        if (inner == nullptr)
+    bool activation(Step& mul) {
+        const std::optional<Match> match = activationEndingAt(mul);
+        const bool isGelu = match && match->layer == SpelledOut::GeluErf;
+        if (!isGelu && !(match && match->layer == SpelledOut::Swish && match->parameter == 1))
             return false;
-        std::array factors{inner->node.inputs.at(0), inner->node.inputs.at(1), third};
-        std::ranges::sort(factors);
-        do {
-            Step* add = producer(factors[2], "Add");
-            Step* erf = producer(beside(add, 1), "Erf");
-            if (erf == nullptr || !isAbout(factors[1], 0.5))
-                continue;
-            Step* div = producer(erf->node.inputs.at(0), "Div");
-            Step* scale = producer(erf->node.inputs.at(0), "Mul");
-            if ((div != nullptr && div->node.inputs.at(0) == factors[0] &&
-                 isAbout(div->node.inputs.at(1), std::numbers::sqrt2)) ||
-                beside(scale, 1 / std::numbers::sqrt2) == factors[0])
-                return replace(mul, {.op = "Gelu", .inputs = {factors[0]}},
-                               {div != nullptr ? div : scale, erf, add, inner});
-        } while (std::ranges::next_permutation(factors).found);
-        return false;
-    }
-
-    bool swish(Step& mul, const std::string& gate, const std::string& x) {
-        Step* sigmoid = producer(gate, "Sigmoid");
-        return sigmoid != nullptr && sigmoid->node.inputs.at(0) == x &&
-               replace(mul, {.op = "Swish", .inputs = {x}}, {sigmoid});
+        return replace(mul, {.op = isGelu ? "Gelu" : "Swish", .inputs = {match->input}},
+                       Parts(match->parts.rbegin(), match->parts.rend() - 1));
     }
 
     Steps& m_steps;
-    std::unordered_map<std::string, Step*> m_producers;
+    std::unordered_map<std::string, const Step*> m_producers;
     std::unordered_map<std::string, std::size_t> m_reads;
 };
 

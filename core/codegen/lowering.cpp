@@ -1,8 +1,10 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/codegen/fusion.h"
 #include "core/codegen/rules/rules.h"
 #include "core/codegen/rust/names.h"
 #include "core/graph/operators.h"
+#include "core/graph/passes/dead_nodes.h"
 #include "core/graph/topology.h"
 
 #include <fmt/core.h>
@@ -28,17 +30,17 @@ const Rule* ruleFor(const GraphNode& node) {
     return found != rules.end() ? &found->second : nullptr;
 }
 
-Steps fusedSteps(const Graph& graph, Progress& progress) {
-    Steps steps = stepsOf(graph, progress);
+Steps fusedSteps(const Graph& graph, folding::Evaluator evaluate, Progress& progress) {
+    Steps steps = folding::foldConstants(graph, evaluate, progress);
     fuseLayers(steps, graph);
     return steps;
 }
 
 class Lowerer {
 public:
-    Lowerer(Source& source, Progress& progress)
-        : m_source(source), m_graph(*source.graph), m_lowering{source.target, fusedSteps(m_graph, progress), progress} {
-    }
+    Lowerer(Source& source, folding::Evaluator evaluate, Progress& progress)
+        : m_source(source), m_graph(*source.graph),
+          m_lowering{source.target, fusedSteps(m_graph, evaluate, progress), evaluate, progress} {}
 
     Program run() {
         for (const Value& input : m_graph.requiredInputs())
@@ -54,7 +56,8 @@ public:
             m_source.obstacles.push_back({.subject = m_graph.name, .reason = "the graph has no outputs"});
         dropUnused();
         cancelInverses(m_lowering.program);
-        m_source.notes.assign(m_lowering.notes.begin(), m_lowering.notes.end());
+        for (const std::string& note : m_lowering.notes)
+            m_source.diagnostics.push_back(warningThat(note));
         noteElementTypes();
         return std::move(m_lowering.program);
     }
@@ -161,34 +164,31 @@ private:
 
     void dropUnused() {
         Program& program = m_lowering.program;
-        std::vector<bool> isRead(program.variables.size());
-        for (const std::size_t output : program.outputs)
-            isRead[output] = true;
-        std::vector<Statement> kept;
-        for (Statement& statement : program.statements | std::views::reverse) {
-            if (std::ranges::none_of(statement.results, [&](std::size_t result) { return isRead[result]; }))
-                continue;
+        std::unordered_set<std::size_t> read(program.outputs.begin(), program.outputs.end());
+        const auto isNeeded = [&](const Statement& statement) {
+            return std::ranges::any_of(statement.results, [&](std::size_t result) { return read.contains(result); });
+        };
+        removeDeadSteps(program.statements, read, isNeeded, [](const Statement& statement) {
+            std::vector<std::size_t> variables;
             statement.value.visit([&](const Expr& part) {
                 if (part.readsVariable())
-                    isRead[part.id] = true;
+                    variables.push_back(part.id);
             });
-            kept.push_back(std::move(statement));
-        }
-        std::ranges::reverse(kept);
-        program.statements = std::move(kept);
+            return variables;
+        });
     }
 
     void noteElementTypes() {
         std::set<std::string> unusual;
         for (const auto& [name, home] : m_lowering.homes) {
             const ValueInfo& info = m_lowering.steps[name].info;
-            if (home.variable && kindOf(info) == Kind::Float && info.element != "f32")
-                unusual.insert(info.element);
+            if (home.variable && kindOf(info) == Kind::Float && info.element != ElementType::F32)
+                unusual.insert(nameOf(info.element));
         }
         if (!unusual.empty())
-            m_source.notes.push_back(
+            m_source.diagnostics.push_back(warningThat(
                 fmt::format("The graph computes in {}. The code uses the backend's own floats, and rounds as those do.",
-                            join(std::vector(unusual.begin(), unusual.end()), ", ")));
+                            join(std::vector(unusual.begin(), unusual.end()), ", "))));
     }
 
     Source& m_source;
@@ -199,8 +199,8 @@ private:
 
 }  // namespace
 
-Program lower(Source& source, Progress& progress) {
-    return Lowerer(source, progress).run();
+Program lower(Source& source, folding::Evaluator evaluate, Progress& progress) {
+    return Lowerer(source, evaluate, progress).run();
 }
 
 }  // namespace ember::codegen

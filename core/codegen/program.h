@@ -7,8 +7,13 @@ namespace ember::codegen {
 
 // A graph as one list of Rust statements, before anything has a name.
 
-/// Positions in the graph's nodes.
-using Nodes = std::vector<std::size_t>;
+using folding::addNodes;
+using folding::Known;
+using folding::Nodes;
+using folding::Step;
+using folding::Steps;
+using folding::valuesOf;
+
 /// Dotted paths of modules, outermost first.
 using Scopes = std::vector<std::string>;
 
@@ -56,7 +61,7 @@ struct Program {
 };
 
 /// Also gives `source` its ports, obstacles and notes.
-Program lower(Source& source, Progress& progress);
+Program lower(Source& source, folding::Evaluator evaluate, Progress& progress);
 
 /// Drops a swap or a new axis that every reader undoes, as those around ONNX's recurrent layers mostly are.
 void cancelInverses(Program& program);

@@ -5,7 +5,6 @@
 #include "core/codegen/forward.h"
 #include "core/codegen/rust/layout.h"
 #include "core/codegen/rust/names.h"
-#include "core/codegen/steps.h"
 #include "core/graph/weights/bind_weights.h"
 #include "core/model/tree.h"
 
@@ -138,9 +137,9 @@ public:
                             mapsFloats() && m_largestInteger ? "\n" : "", m_largestInteger ? intMapping : ""));
         writeHelpers();
         if (m_largestInteger > INT32_MAX)
-            m_source.doubts.push_back(
-                {"An integer constant needs more than 32 bits, and a backend with 32-bit integers would cut it.",
-                 "Run the code only on a backend whose integers have 64 bits."});
+            m_source.diagnostics.push_back(harmThat(
+                "An integer constant needs more than 32 bits, and a backend with 32-bit integers would cut it.",
+                "Run the code only on a backend whose integers have 64 bits."));
 
         Imports imports;
         for (const Line& line : m_lines)
@@ -225,14 +224,11 @@ private:
         for (const std::string& name : type.settings)
             parameters.push_back(name + ": usize");
         parameters.emplace_back(block.members.back().name == "phantom" ? "_device: &B::Device" : "device: &B::Device");
-        add(layOutSignature("pub fn new", parameters, "Self", 4));
-        const std::string first = block.members[0].name + ": " + flatText(block.members[0].init);
-        if (block.members.size() == 1 && isShortStructLiteral(first))
-            return addForMember(fmt::format("        Self {{ {} }}\n    }}", first), type, 0);
+        add(layOutSignature("pub fn new", parameters, "Self"));
         add("        Self {");
         for (std::size_t position = 0; position < block.members.size(); ++position) {
             const Member& member = block.members[position];
-            addForMember(layOutField(member.name, parenthesised(member.init), 12), type, position);
+            addForMember(layOut(member.name + ": ", parenthesised(member.init), ",", 12), type, position);
         }
         add("        }\n    }");
     }
@@ -280,8 +276,8 @@ private:
 
 }  // namespace
 
-burn::Release targetRelease(std::string_view version) {
-    const std::optional<burn::Release> release = burn::Release::parse(version);
+BurnRelease targetRelease(std::string_view version) {
+    const std::optional<BurnRelease> release = BurnRelease::parse(version);
     if (!release || std::ranges::count(targetReleases, *release) == 0)
         fail(ErrorCode::InvalidArgument, fmt::format("code cannot be generated for Burn '{}'", version),
              "Choose 0.21 or 0.14.");
@@ -295,7 +291,7 @@ std::string Source::text() const {
     return whole;
 }
 
-Source generateSource(const Model& model, const Target& target, Progress& progress) {
+Source generateSource(const Model& model, const Target& target, folding::Evaluator evaluate, Progress& progress) {
     if (!model.graph)
         fail({.code = ErrorCode::Unsupported,
               .file = model.origin.file,
@@ -303,7 +299,7 @@ Source generateSource(const Model& model, const Target& target, Progress& progre
               .remedy = "Give it a sketch, or bind it to an ONNX graph."});
     Diagnostics adjustments;
     Source source{target, std::make_shared<Graph>(bindWeights(model, adjustments))};
-    const Program program = lower(source, progress);
+    const Program program = lower(source, evaluate, progress);
     const Structure structure = structureOf(program, progress);
     source.record = recordOf(structure, target);
     FileWriter(source, program, structure).write(model.origin.file, progress);

@@ -1,18 +1,19 @@
 #pragma once
 
-#include "core/formats/burn/release.h"
-#include "core/model/graph.h"
+#include "core/graph/passes/constant_folding.h"
+#include "core/model/burn_release.h"
 #include "core/model/model.h"
+#include "core/model/precision.h"
 
 namespace ember::codegen {
 
 /// The releases of Burn whose API can be written, the default first.
-inline constexpr burn::Release targetReleases[] = {{21}, {14}};
+inline constexpr BurnRelease targetReleases[] = {{21}, {14}};
 /// Fails with InvalidArgument unless "X.Y" is one of them.
-burn::Release targetRelease(std::string_view version);
+BurnRelease targetRelease(std::string_view version);
 
 struct Target {
-    burn::Release release = targetReleases[0];
+    BurnRelease release = targetReleases[0];
     Precision precision = Precision::Full;  ///< Of the record; any but BF16.
 
     /// Whether this is the API of Burn 0.21.
@@ -54,8 +55,7 @@ struct Source {
     std::vector<Port> outputs;
     /// With any of these the lines are only a preview, with `todo!` in their places.
     std::vector<Obstacle> obstacles;
-    std::vector<std::string> notes;  ///< Whole sentences on where the code differs from the graph.
-    Diagnostics doubts;       ///< Where it may compute something else.
+    Diagnostics diagnostics;  ///< Where the code differs from the graph. With a harm it may compute something else.
 
     std::string text() const;
     /// Many outputs come in a struct, and a few in a tuple.
@@ -63,6 +63,6 @@ struct Source {
 };
 
 /// Fails only for a model without a graph; whatever else is in the way becomes an obstacle.
-Source generateSource(const Model& model, const Target& target, Progress& progress);
+Source generateSource(const Model& model, const Target& target, folding::Evaluator evaluate, Progress& progress);
 
 }  // namespace ember::codegen

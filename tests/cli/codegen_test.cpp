@@ -1,5 +1,6 @@
 #include "tests/support/graphs.h"
 
+#include <QScopeGuard>
 #include <nlohmann/json.hpp>
 
 using namespace ember;
@@ -29,6 +30,38 @@ private slots:
         QCOMPARE(runCli(command).status, 0);
         QVERIFY_CONTAINS(readFile(folder / "new/My Model/src/model.rs"), "pub struct Model<B: Backend>");
         QCOMPARE(readFile(folder / "new/My Model/model.bpk"), weights);
+    }
+
+    void formatsWithRustfmtWhereItWorks() {
+        const TempFolder folder;
+        save(maskedBlocks(1, true).model(), folder / "model.onnx");
+        const auto restorePath = qScopeGuard([path = qgetenv("PATH")] { qputenv("PATH", path); });
+        qputenv("PATH", folder.path().c_str());
+        const auto generated = [&] {
+            const int status = runCli({"codegen", folder / "model.onnx", folder / "a", "--force"}).status;
+            return status == 0 ? readFile(folder / "a/src/model.rs") : "";
+        };
+        const auto install = [&](const std::string& script) {
+            std::filesystem::permissions(folder.write("rustfmt", "#!/bin/sh\n" + script),
+                                         std::filesystem::perms::owner_all);
+        };
+        const std::string plain = generated();
+        QVERIFY_CONTAINS(plain, "pub struct Model<B: Backend>");
+        install("echo \"// formatted in $PWD\"; /bin/cat");
+        QCOMPARE(generated(), "// formatted in /\n" + plain);
+        install("echo half; exit 1");
+        QCOMPARE(generated(), plain);
+    }
+
+    void makesUpNoHugeInput() {
+        const TempFolder folder;
+        for (const auto& [axes, hasTest] : {std::pair("n,a,b", true), {"n,a,b,c", false}}) {
+            test::GraphBuilder builder;
+            builder.input("x", axes).weight("w", counting({224})).node("y", "Add", {"x", "w"}).output("y");
+            save(builder.model(), folder / (std::string(axes) + ".onnx"));
+            const CliRun run = runCli({"codegen", folder / (std::string(axes) + ".onnx"), folder / axes, "--json"});
+            QCOMPARE(nlohmann::json::parse(run.output)["has_test"].get<bool>(), hasTest);
+        }
     }
 
     void writesTheRecordOfTheChosenReleaseAndPrecision() {
@@ -69,7 +102,10 @@ private slots:
     void saysSoWhereItCannotMakeUpATest() {
         const TempFolder folder;
         GraphBuilder builder;
-        builder.input("x", "2,3").input("shape", "1", "i64").node("y", "Reshape", {"x", "shape"}).output("y");
+        builder.input("x", "2,3")
+            .input("shape", "1", ElementType::I64)
+            .node("y", "Reshape", {"x", "shape"})
+            .output("y");
         save(builder.model(), folder / "model.onnx");
         QVERIFY_CONTAINS(runCli({"codegen", folder / "model.onnx", folder / "a"}).output, "The crate has no test");
         QCOMPARE(runCli({"codegen", folder / "model.onnx", folder / "b", "--value", "shape=6"}).status, 0);

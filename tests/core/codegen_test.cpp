@@ -1,5 +1,5 @@
+#include "core/api/codegen/crate.h"
 #include "core/codegen/rust/names.h"
-#include "core/codegen/source.h"
 #include "core/model/tree.h"
 #include "tests/support/graphs.h"
 
@@ -18,7 +18,7 @@ namespace {
 
 Source sourceOf(const GraphBuilder& builder, const char* release = "0.21") {
     Progress progress;
-    return codegen::generateSource(builder.model(), {codegen::targetRelease(release)}, progress);
+    return api::generateSource(builder.model(), {codegen::targetRelease(release)}, progress);
 }
 
 std::string linesOf(const Source& source, std::size_t node) {

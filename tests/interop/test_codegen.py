@@ -277,7 +277,7 @@ def test_cargo_test_passes_in_a_crate_as_it_is_written(tmp_path, release):
 
 
 @pytest.mark.parametrize("release", ["0.21", "0.14"])
-def test_rustfmt_agrees_with_the_line_breaks_for_names_of_any_length(tmp_path, release):
+def test_a_crate_is_formatted_by_rustfmt_for_names_of_any_length(tmp_path, release):
     random = np.random.default_rng(0)
 
     def name(most):

@@ -48,8 +48,7 @@ Resizing resizingOf(Emitter& step) {
 }
 
 bool changes(const Emitter& step, const Resizing& resizing, std::size_t axis) {
-    return resizing.scales.empty() ? !resizing.sizes[axis].dim.equals(step.shape(0)[axis])
-                                   : resizing.scales[axis] != 1;
+    return resizing.scales.empty() ? !resizing.sizes[axis].dim.equals(step.shape(0)[axis]) : resizing.scales[axis] != 1;
 }
 
 bool isMultiple(const SymbolicDim& out, const SymbolicDim& in) {
@@ -142,7 +141,8 @@ Term resizedByTable(Emitter& step, const Resizing& resizing, const Term& x, std:
                             ? tensorOf(DType::I64, {2}, {static_cast<double>(rows), static_cast<double>(*out)})
                             : tensorOf(DType::F32, {2}, {1, resizing.scales[axis]}));
     const Tensor table =
-        evaluate(node, step.opset < 11 ? 10 : std::max<std::int64_t>(step.opset, 13), inputs, step.progress()).at(0);
+        step.evaluator()(node, step.opset < 11 ? 10 : std::max<std::int64_t>(step.opset, 13), inputs, step.progress())
+            .at(0);
     if (picks) {
         const Tensor places = cast(reshaped(table, {table.elementCount()}), DType::I64);
         return x.then("select", {index(axis), step.tensorOf(places, "resize_indices").expr});

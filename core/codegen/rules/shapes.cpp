@@ -18,7 +18,7 @@ Sizes shapeOfInput(Emitter& step) {
 
 /// Inference follows the elements of shapes, so it knows where a Gather, a Concat or a Where has taken each from.
 std::optional<Sizes> rearranged(const Emitter& step) {
-    if (!step.outputInfos().integers)
+    if (!step.outputInfo().integers)
         return std::nullopt;
     Sizes given;
     for (std::size_t input = 0; input < step.node.inputs.size(); ++input) {
@@ -26,7 +26,7 @@ std::optional<Sizes> rearranged(const Emitter& step) {
             given.insert(given.end(), sizes->begin(), sizes->end());
     }
     Sizes sizes;
-    for (const SymbolicDim& element : *step.outputInfos().integers) {
+    for (const SymbolicDim& element : *step.outputInfo().integers) {
         const auto found = std::ranges::find_if(given, [&](const Size& size) { return size.dim.equals(element); });
         if (!element.number() && found == given.end())
             return std::nullopt;
@@ -70,7 +70,7 @@ bool computeOnHost(Emitter& step) {
         step.give(step.node.op == "Shape" ? shapeOfInput(step) : Sizes{productOf(step.sizesOf(0), 0, step.rank(0))});
         return true;
     }
-    const ValueInfo& output = step.outputInfos();
+    const ValueInfo& output = step.outputInfo();
     if (step.node.outputs.size() != 1 || kindOf(output) != Kind::Int || !fixedShapeOf(output) ||
         output.shape->size() > 1 || fixedShapeOf(output) > Shape{ValueInfo::mostElements})
         return false;

@@ -4,21 +4,12 @@
 
 namespace ember::codegen {
 
-// Breaks lines where rustfmt does with its default settings. Each function gives whole lines, indented by `indent`
-// spaces and joined by newlines. tests/interop/test_codegen.py has the real rustfmt judge them.
-
+/// `before`, the expression and `after`, as whole lines that are indented by `indent` spaces. What is too long for one
+/// line gets a line for each method of a chain, or for each argument.
+std::string layOut(std::string_view before, const Expr& value, std::string_view after, std::size_t indent);
 /// `head = value;`, where `head` is as "let x".
-std::string layOutAssignment(std::string_view head, const Expr& value, int indent);
-/// An expression with `ending` after it, which is ";" or nothing.
-std::string layOutStatement(const Expr& value, std::string_view ending, int indent);
-/// The field of a struct literal, with its comma.
-std::string layOutField(std::string_view name, const Expr& value, int indent);
-/// `head(parameters) -> result {`
-std::string layOutSignature(std::string_view head, const std::vector<std::string>& parameters, std::string_view result,
-                            int indent);
-/// `use module::{names};`
-std::string layOutImport(std::string_view module, const std::vector<std::string>& names);
-/// Whether a struct literal with these fields, joined by commas, stays on one line.
-bool isShortStructLiteral(std::string_view fields);
+std::string layOutAssignment(const std::string& head, const Expr& value, std::size_t indent);
+/// `head(parameters) -> result {`, inside an `impl`.
+std::string layOutSignature(std::string head, const std::vector<std::string>& parameters, const std::string& result);
 
 }  // namespace ember::codegen

@@ -1,8 +1,7 @@
 #include "core/codegen/rust/names.h"
 
 #include "core/base/text.h"
-#include "core/codegen/rust/layout.h"
-#include "core/mapping/field_names.h"
+#include "core/model/rust_names.h"
 
 #include <algorithm>
 
@@ -73,7 +72,7 @@ bool isWordCharacter(char letter) {
     return isLower(letter) || isUpper(letter) || isDigit(letter) || letter == '_';
 }
 
-/// rustfmt puts modules and functions before types, and a list in braces last.
+/// Modules and functions come before types, and a list in braces last, as is usual in Rust.
 std::string sortKey(std::string_view segment) {
     return (segment.starts_with('{') ? '3' : isUpper(segment.front()) ? '2' : '1') + std::string(segment);
 }
@@ -164,7 +163,8 @@ std::vector<std::string> Imports::lines() const {
                 key.push_back(sortKey(segment));
         }
         key.push_back(sortKey(names.size() == 1 ? *names.begin() : "{"));
-        sorted[key] = layOutImport(module, {names.begin(), names.end()});
+        const std::string list = join(std::vector(names.begin(), names.end()), ", ");
+        sorted[key] = "use " + module + "::" + (names.size() == 1 ? list : '{' + list + '}') + ';';
     }
     std::vector<std::string> lines;
     lines.reserve(sorted.size());

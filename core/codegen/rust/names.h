@@ -28,7 +28,6 @@ public:
     void scan(std::string_view line);
     /// For a trait whose methods are called.
     void add(std::string_view name);
-    /// In rustfmt's order.
     std::vector<std::string> lines() const;
 
 private:

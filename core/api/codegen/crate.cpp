@@ -1,11 +1,12 @@
-#include "core/codegen/crate.h"
+#include "core/api/codegen/crate.h"
 
+#include "core/api/codegen/generated_test.h"
 #include "core/base/error.h"
+#include "core/base/platform/filter.h"
 #include "core/base/text.h"
-#include "core/codegen/check.h"
 #include "core/codegen/rust/names.h"
-#include "core/formats/burn/details.h"
 #include "core/formats/export.h"
+#include "core/tensor/views.h"
 
 #include <fmt/core.h>
 
@@ -13,9 +14,10 @@
 #include <list>
 #include <ranges>
 
-namespace ember::codegen {
+namespace ember::api {
 namespace {
 
+using namespace codegen;
 namespace fs = std::filesystem;
 
 constexpr std::string_view modernDependencies = R"(
@@ -37,6 +39,39 @@ burn = { version = "0.14", default-features = false, features = ["std"] }
 burn = { version = "0.14", default-features = false, features = ["ndarray"] }
 )";
 
+std::vector<Tensor> evaluate(GraphNode node, std::int64_t opset, const std::vector<std::optional<Tensor>>& inputs,
+                             Progress& progress) {
+    Graph graph{.opsets = {{"", opset}}};
+    runtime::Inputs given;
+    node.inputs.assign(inputs.size(), {});
+    for (std::size_t index = 0; index < inputs.size(); ++index) {
+        if (!inputs[index])
+            continue;
+        node.inputs[index] = "in" + std::to_string(index);
+        const Tensor plain = cast(*inputs[index], inputs[index]->dtype());
+        graph.inputs.push_back({node.inputs[index], typeOf(plain)});
+        given.emplace(node.inputs[index], plain);
+    }
+    for (std::size_t index = 0; index < node.outputs.size(); ++index)
+        graph.outputs.push_back({node.outputs[index] = "out" + std::to_string(index)});
+    graph.nodes.push_back(std::move(node));
+
+    progress.checkCancelled();
+    Progress ofOneNode;
+    runtime::Session session(
+        {.tree = groupNode(NodeKind::Struct, {}), .graph = std::make_shared<Graph>(std::move(graph))});
+    std::vector<Tensor> outputs;
+    for (runtime::NamedTensor& output : session.run(given, ofOneNode))
+        outputs.push_back(std::move(output.tensor));
+    return outputs;
+}
+
+/// The source as the user's rustfmt lays it out, where there is one.
+std::string formatted(const std::string& rust, Progress& progress) {
+    const std::string result = filterThrough({"rustfmt", "--edition", "2021"}, rust, progress).value_or("");
+    return result.empty() ? rust : result;
+}
+
 PlannedFile textFile(fs::path path, std::string_view text) {
     PlannedFile file{std::move(path)};
     file.content.addText(text);
@@ -56,12 +91,12 @@ std::string crateNameFor(const fs::path& folder) {
 
 ExportPlan planRecord(const Source& source, const fs::path& file, bool acceptsLoss, Progress& progress) {
     const Target& target = source.target;
-    auto details = std::make_shared<burn::Details>();
-    details->fieldsOf = target.release;
-    const Model weights{.tree = source.record, .details = target.isModern() ? nullptr : details};
-    ExportPlan plan = orThrow(ExportPlan::make(
-        weights, file, {.precision = target.precision, .burnVersion = target.release.text(), .acceptsLoss = true},
-        progress));
+    const Model weights{.origin = {.fieldsOf = target.isModern() ? std::nullopt : std::optional(target.release)},
+                        .tree = source.record};
+    ExportPlan plan = ExportPlan::make(
+        weights, file,
+        {.precision = target.precision, .settings = {{releaseSetting, target.release.text()}}, .acceptsLoss = true},
+        progress);
     // The generated code has the record's structure, and a recorder that is wide enough for its integers. So only the
     // values of a tensor can come to harm.
     Diagnostics ofValues = plan.losses();
@@ -76,7 +111,8 @@ void refuseToReplace(const fs::path& file) {
         fail({.code = ErrorCode::AlreadyExists,
               .file = file.string(),
               .cause = "the file already exists",
-              .remedy = "Choose another folder, or allow its files to be replaced (--force)."});
+              .remedy = "Choose another folder, or allow its files to be replaced.",
+              .option = Option::Force});
 }
 
 /// The folders that had to be made, which go again if they stay empty.
@@ -111,6 +147,10 @@ private:
 
 }  // namespace
 
+codegen::Source generateSource(const Model& model, const Target& target, Progress& progress) {
+    return codegen::generateSource(model, target, evaluate, progress);
+}
+
 WrittenCrate writeCrate(const Model& model, const Source& source, const fs::path& folder, const CrateOptions& options,
                         Progress& progress) {
     if (!source.obstacles.empty())
@@ -125,30 +165,31 @@ WrittenCrate writeCrate(const Model& model, const Source& source, const fs::path
             refuseToReplace(file);
     }
     WrittenCrate written{crateNameFor(folder)};
-    for (const Diagnostics* doubts : {&model.omissions, &model.guesses, &source.doubts}) {
-        for (const Diagnostic& doubt : *doubts)
-            written.losses.push_back(
-                {.severity = Severity::Error, .message = doubt.message, .remedy = doubt.remedy});
-    }
+    for (const Diagnostics* more : {&model.omissions, &model.guesses, &source.diagnostics})
+        append(written.losses, *more);
+    sortBySeverity(written.losses);
     if (!options.acceptsLoss)
         refuseHarm(written.losses);
-    for (const std::string& note : source.notes)
-        written.losses.push_back({Severity::Warning, note});
 
-    Result<std::vector<PlannedFile>> test = attempt([&] { return planTest(model, source, options, progress); });
+    Result<CrateTest> test = attempt([&] { return planTest(model, source, options, progress); });
     progress.checkCancelled();
     if (!test && (!options.inputs.empty() || !options.sizes.empty()))
         fail(test.error());
     if (!test)
         written.losses.push_back(
-            {Severity::Warning,
-             fmt::format("The crate has no test, as the graph does not run on made-up inputs: {}. Give it some "
-                         "(--input).",
-                         test.error().cause)});
+            {.severity = Severity::Warning,
+             .message = fmt::format("The crate has no test, as the graph does not run on made-up inputs: {}.",
+                                    test.error().cause),
+             .remedy = "Give it some.",
+             .option = Option::Input});
     written.hasTest = test.has_value();
 
-    std::vector<PlannedFile> files = std::move(test).value_or(std::vector<PlannedFile>());
-    files.push_back(textFile("src/model.rs", source.text()));
+    std::vector<PlannedFile> files;
+    if (test) {
+        files = std::move(test->data);
+        files.push_back(textFile("src/tests.rs", formatted(test->code, progress)));
+    }
+    files.push_back(textFile("src/model.rs", formatted(source.text(), progress)));
     files.push_back(textFile("src/lib.rs", fmt::format("mod model;\n{}\npub use model::*;\n",
                                                        written.hasTest ? "#[cfg(test)]\nmod tests;\n" : "")));
     files.push_back(textFile(
@@ -165,7 +206,7 @@ WrittenCrate writeCrate(const Model& model, const Source& source, const fs::path
         file.content.writeTo(outputs.emplace_back(path, options.replace), progress);
         outputs.back().makeDurable();
     }
-    orThrow(weights.save(options.replace, progress));
+    weights.save(options.replace, progress);
     for (AtomicFile& output : outputs)
         output.commit();
     for (const Diagnostic& loss : weights.losses()) {
@@ -176,4 +217,4 @@ WrittenCrate writeCrate(const Model& model, const Source& source, const fs::path
     return written;
 }
 
-}  // namespace ember::codegen
+}  // namespace ember::api

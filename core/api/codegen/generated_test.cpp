@@ -1,19 +1,22 @@
-#include "core/codegen/check.h"
+#include "core/api/codegen/generated_test.h"
 
+#include "core/api/running/inputs.h"
 #include "core/base/error.h"
+#include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/codegen/rust/layout.h"
 #include "core/codegen/rust/names.h"
 #include "core/codegen/terms.h"
-#include "core/api/inputs.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-namespace ember::codegen {
+namespace ember::api {
 namespace {
+
+using namespace codegen;
 
 constexpr std::string_view reader = R"(
 /// Reads little-endian `f64` values from a file of `testdata`.
@@ -49,13 +52,17 @@ struct Sample {
     std::vector<runtime::NamedTensor> outputs;
 };
 
+constexpr std::uint64_t smallAxis = 8;
+/// With several open axes, a larger guess would take minutes and gigabytes.
+constexpr Limit guessedElements{"elements in a made-up input", 4 << 20};
+
 struct Guess {
     std::uint64_t batch = 1;
     std::uint64_t otherAxes = 1;
     bool integersAreOne = false;
 };
 
-runtime::Inputs inputsFor(const Graph& graph, const CrateOptions& options, const Guess& guess) {
+runtime::Inputs guessedInputs(const Graph& graph, const CrateOptions& options, const Guess& guess) {
     runtime::Inputs inputs = options.inputs;
     SymbolSizes sizes = options.sizes;
     std::vector<Value> wanted = graph.requiredInputs();
@@ -71,9 +78,12 @@ runtime::Inputs inputsFor(const Graph& graph, const CrateOptions& options, const
             if (!axis.size)
                 axis.size = axis.symbol.empty() ? size : sizes.emplace(axis.symbol, size).first->second;
         }
-        const bool isOne = guess.integersAreOne && kindOf(*dtypeNamed(input.type.element)) == Kind::Int;
-        if (!inputs.contains(input.name))
-            inputs.emplace(input.name, isOne ? runtime::inputFromText("1", input) : runtime::randomInput(input, 0));
+        const bool isOne = guess.integersAreOne && kindOf(*dtypeOf(input.type.element)) == Kind::Int;
+        if (inputs.contains(input.name))
+            continue;
+        if (guess.otherAxes > smallAxis)
+            guessedElements.check(elementCount(concreteShapeOf(input)));
+        inputs.emplace(input.name, isOne ? inputFromText("1", input) : randomInput(input, 0));
     }
     return inputs;
 }
@@ -82,10 +92,10 @@ runtime::Inputs inputsFor(const Graph& graph, const CrateOptions& options, const
 Sample sampleOf(const Model& model, const CrateOptions& options, Progress& progress) {
     runtime::Session session(model);
     std::optional<Error> firstError;
-    for (const Guess& guess :
-         {Guess{2, 8}, Guess{1, 8, true}, Guess{1, 32}, Guess{1, 224}, Guess{1, 1024}, Guess{1, 1, true}}) {
+    for (const Guess& guess : {Guess{2, smallAxis}, Guess{1, smallAxis, true}, Guess{1, 32}, Guess{1, 224},
+                               Guess{1, 1024}, Guess{1, 1, true}}) {
         Result<Sample> sample = attempt([&] {
-            runtime::Inputs inputs = inputsFor(session.graph(), options, guess);
+            runtime::Inputs inputs = guessedInputs(session.graph(), options, guess);
             return Sample{inputs, session.run(inputs, progress)};
         });
         if (sample)
@@ -100,7 +110,7 @@ class TestWriter {
 public:
     TestWriter(const Source& source, const Sample& sample) : m_source(source), m_sample(sample) {}
 
-    std::vector<PlannedFile> plan() {
+    CrateTest plan() {
         const bool isModern = m_source.target.isModern();
         std::string body = "\n#[test]\nfn forward_matches_emberscope() {\n    let device = Default::default();\n";
         body += fmt::format("    let model = Model::<B>::from_file(\"{}\", &device).unwrap();\n",
@@ -133,11 +143,9 @@ public:
         Imports imports;
         for (const std::string_view line : split(text, '\n'))
             imports.scan(line);
-        FileLayout file;
-        file.addText("//! Checks a forward pass against what Emberscope's runtime gave for the same input.\n\n" +
-                     join(imports.lines(), "\n") + "\n\nuse super::Model;\n" + text);
-        m_files.push_back({"src/tests.rs", std::move(file)});
-        return std::move(m_files);
+        return {"//! Checks a forward pass against what Emberscope's runtime gave for the same input.\n\n" +
+                    join(imports.lines(), "\n") + "\n\nuse super::Model;\n" + text,
+                std::move(m_files)};
     }
 
 private:
@@ -158,11 +166,11 @@ private:
             actual = actual.member(m_source.returnsStruct() ? port.identifier : std::to_string(position));
         if (port.isRandom)
             return "    // Its values are random.\n" +
-                   layOutStatement(call("assert_eq!", {actual.method("dims"), shapeOf(expected)}), ";", 4);
+                   layOut("", call("assert_eq!", {actual.method("dims"), shapeOf(expected)}), ";", 4);
         if (port.kind == Kind::Bool)
             actual = actual.method("int");
         return layOutAssignment("let expected", stored("outputs/" + port.identifier, expected), 4) + '\n' +
-               layOutStatement(call("assert_close", {actual.method("into_data"), atom("expected")}), ";", 4);
+               layOut("", call("assert_close", {actual.method("into_data"), atom("expected")}), ";", 4);
     }
 
     const Source& m_source;
@@ -172,10 +180,9 @@ private:
 
 }  // namespace
 
-std::vector<PlannedFile> planTest(const Model& model, const Source& source, const CrateOptions& options,
-                                  Progress& progress) {
+CrateTest planTest(const Model& model, const Source& source, const CrateOptions& options, Progress& progress) {
     const Sample sample = sampleOf(model, options, progress);
     return TestWriter(source, sample).plan();
 }
 
-}  // namespace ember::codegen
+}  // namespace ember::api

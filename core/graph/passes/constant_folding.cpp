@@ -1,19 +1,17 @@
-#include "core/codegen/steps.h"
+#include "core/graph/passes/constant_folding.h"
 
 #include "core/base/error.h"
-#include "core/model/tree.h"
 #include "core/graph/geometry.h"
 #include "core/graph/inference.h"
 #include "core/graph/operators.h"
+#include "core/graph/passes/dead_nodes.h"
 #include "core/graph/topology.h"
-#include "core/runtime/session.h"
 #include "core/tensor/views.h"
 
 #include <algorithm>
-#include <ranges>
 #include <unordered_set>
 
-namespace ember::codegen {
+namespace ember::folding {
 namespace {
 
 bool isOneOf(std::string_view op, std::initializer_list<std::string_view> ops) {
@@ -36,7 +34,7 @@ bool isSmallAndZero(const Tensor& tensor) {
 
 std::optional<Tensor> knownIntegers(const ValueInfo& info) {
     const std::optional<Shape> shape = fixedShapeOf(info);
-    const std::optional<DType> dtype = dtypeNamed(info.element);
+    const std::optional<DType> dtype = dtypeOf(info.element);
     if (!info.integers || !shape || !dtype)
         return std::nullopt;
     std::vector<std::byte> bytes;
@@ -51,13 +49,14 @@ std::optional<Tensor> knownIntegers(const ValueInfo& info) {
 
 class Folder {
 public:
-    Folder(const Graph& graph, Progress& progress) : m_graph(graph), m_progress(progress) {
+    Folder(const Graph& graph, Evaluator evaluate, Progress& progress)
+        : m_graph(graph), m_evaluate(evaluate), m_progress(progress) {
         m_result.opset = graph.opsetOf("").value_or(newestOpset);
         for (const Initializer& each : graph.initializers) {
             Known& known = m_result.values[each.name];
             known = {infoOf(each.tensor), each.tensor, each.name};
             known.isZero = each.tensor.rank() == 3 && isSmallAndZero(each.tensor);
-            known.info.element = nameOf(each.tensor.dtype());
+            known.info.element = elementTypeOf(each.tensor.dtype());
         }
         for (const Value& input : graph.requiredInputs())
             m_result.values[input.name] = {named(infoOf(input.type))};
@@ -69,13 +68,8 @@ public:
 
     Steps run() {
         m_progress.begin("Working out constants", m_graph.nodes.size());
+        const std::vector<bool> isNeeded = neededNodes(m_graph);
         const Topology topology(m_graph);
-        std::vector<std::size_t> last;
-        for (const Value& output : m_graph.outputs) {
-            if (const auto found = topology.producers.find(output.name); found != topology.producers.end())
-                last.push_back(found->second);
-        }
-        const std::vector<bool> isNeeded = topology.upstreamOf(last);
         for (const std::size_t position : topology.order) {
             m_progress.advance(1);
             if (isNeeded[position])
@@ -154,10 +148,10 @@ private:
 
     ValueInfo withDeclared(ValueInfo info, const std::string& name) const {
         const auto declared = m_declared.find(name);
-        if (declared == m_declared.end() || (info.shape && !info.element.empty()))
+        if (declared == m_declared.end() || (info.shape && info.element != ElementType::Unknown))
             return info;
         ValueInfo stated = infoOf(*declared->second);
-        if (!info.element.empty())
+        if (info.element != ElementType::Unknown)
             stated.element = info.element;
         if (info.shape)
             stated.shape = info.shape;
@@ -192,7 +186,7 @@ private:
         }
         if (const std::optional<Tensor> view = info.size() == 1 ? viewOf(node, inputs, info[0]) : std::nullopt)
             return {*view};
-        return evaluate(node, m_result.opset, inputs, m_progress);
+        return m_evaluate(node, m_result.opset, inputs, m_progress);
     }
 
     /// What exporters do to large weights, done without reading them.
@@ -202,7 +196,7 @@ private:
             return reshaped(*inputs.at(0), *fixedShapeOf(output));
         if (node.op == "Transpose")
             return permuted(*inputs.at(0), permutationOf(node, inputs[0]->rank()));
-        const std::optional<DType> dtype = dtypeNamed(output.element);
+        const std::optional<DType> dtype = dtypeOf(output.element);
         if (node.op == "Cast" && dtype && kindOf(*dtype) == Kind::Float && sizeOf(*dtype) > 1)
             return cast(*inputs.at(0), *dtype);
         return std::nullopt;
@@ -213,18 +207,12 @@ private:
         std::unordered_set<std::string> read;
         for (const Value& output : m_graph.outputs)
             read.insert(output.name);
-        std::vector<Step> kept;
-        for (Step& step : m_result.steps | std::views::reverse) {
-            const auto isRead = [&](const std::string& name) { return read.contains(name); };
-            if (step.fault.empty() && std::ranges::none_of(step.node.outputs, isRead))
-                continue;
-            for (const std::string_view name : valuesNeededBy(step.node))
-                read.emplace(name);
-            kept.push_back(std::move(step));
-        }
-        std::ranges::reverse(kept);
-        m_result.steps = std::move(kept);
-        // An output that nothing reads asks nothing of the code.
+        const auto isNeeded = [&](const Step& step) {
+            return !step.fault.empty() ||
+                   std::ranges::any_of(step.node.outputs, [&](const std::string& name) { return read.contains(name); });
+        };
+        removeDeadSteps(m_result.steps, read, isNeeded, [](const Step& step) { return valuesNeededBy(step.node); });
+        // An output that nothing reads need not be computed.
         for (Step& step : m_result.steps) {
             for (std::string& name : step.node.outputs)
                 name = read.contains(name) || step.node.op == "Split" ? name : std::string();
@@ -232,6 +220,7 @@ private:
     }
 
     const Graph& m_graph;
+    Evaluator m_evaluate;
     Progress& m_progress;
     Steps m_result;
     std::unordered_map<std::string_view, const ValueType*> m_declared;
@@ -246,35 +235,8 @@ const Known& Steps::operator[](const std::string& name) const {
     return found != values.end() ? found->second : nothing;
 }
 
-Steps stepsOf(const Graph& graph, Progress& progress) {
-    return Folder(graph, progress).run();
-}
-
-std::vector<Tensor> evaluate(GraphNode node, std::int64_t opset, const std::vector<std::optional<Tensor>>& inputs,
-                             Progress& progress) {
-    Graph graph{.opsets = {{"", opset}}};
-    runtime::Inputs given;
-    node.inputs.assign(inputs.size(), {});
-    for (std::size_t index = 0; index < inputs.size(); ++index) {
-        if (!inputs[index])
-            continue;
-        node.inputs[index] = "in" + std::to_string(index);
-        const Tensor plain = cast(*inputs[index], inputs[index]->dtype());
-        graph.inputs.push_back({node.inputs[index], typeOf(plain)});
-        given.emplace(node.inputs[index], plain);
-    }
-    for (std::size_t index = 0; index < node.outputs.size(); ++index)
-        graph.outputs.push_back({node.outputs[index] = "out" + std::to_string(index)});
-    graph.nodes.push_back(std::move(node));
-
-    progress.checkCancelled();
-    Progress ofOneNode;
-    runtime::Session session(
-        {.tree = groupNode(NodeKind::Struct, {}), .graph = std::make_shared<Graph>(std::move(graph))});
-    std::vector<Tensor> outputs;
-    for (runtime::NamedTensor& output : session.run(given, ofOneNode))
-        outputs.push_back(std::move(output.tensor));
-    return outputs;
+Steps foldConstants(const Graph& graph, Evaluator evaluate, Progress& progress) {
+    return Folder(graph, evaluate, progress).run();
 }
 
 std::vector<double> valuesOf(const Tensor& tensor) {
@@ -294,4 +256,4 @@ void addNodes(Nodes& nodes, const Nodes& more) {
     }
 }
 
-}  // namespace ember::codegen
+}  // namespace ember::folding

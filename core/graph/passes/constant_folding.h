@@ -1,20 +1,27 @@
 #pragma once
 
-#include "core/codegen/program.h"
+#include "core/base/progress.h"
 #include "core/graph/value_info.h"
 
+#include <functional>
 #include <unordered_map>
 
-namespace ember::codegen {
+namespace ember::folding {
 
-/// A node that has to become code, or several that were recognised as one.
+/// Positions in the graph's nodes.
+using Nodes = std::vector<std::size_t>;
+/// Runs one node of an opset. An input that is left out is absent.
+using Evaluator = std::vector<Tensor> (*)(GraphNode, std::int64_t opset,
+                                          const std::vector<std::optional<Tensor>>& inputs, Progress&);
+
+/// A node that is left to compute, or several that were recognised as one.
 struct Step {
     GraphNode node;
     Nodes nodes;        ///< The one that it is named after is first.
     std::string fault;  ///< Why its outputs could not be inferred, if so.
 };
 
-/// What is known of a value before there is any code.
+/// What is known of a value before the graph runs.
 struct Known {
     ValueInfo info;
     std::optional<Tensor> constant;
@@ -34,16 +41,10 @@ struct Steps {
     const Known& operator[](const std::string& name) const;
 };
 
-Steps stepsOf(const Graph& graph, Progress& progress);
-/// Joins the nodes that spell out one of Burn's layers: a MatMul takes its bias as a third input, and LayerNorm, Gelu
-/// and Swish become the operators of those names.
-void fuseLayers(Steps& steps, const Graph& graph);
+Steps foldConstants(const Graph& graph, Evaluator evaluate, Progress& progress);
 
-/// Runs one node in our runtime. An input that is left out is absent.
-std::vector<Tensor> evaluate(GraphNode node, std::int64_t opset, const std::vector<std::optional<Tensor>>& inputs,
-                             Progress& progress);
 std::vector<double> valuesOf(const Tensor& tensor);
 /// Adds `more` to `nodes`, up to a number that keeps long chains of folded nodes cheap.
 void addNodes(Nodes& nodes, const Nodes& more);
 
-}  // namespace ember::codegen
+}  // namespace ember::folding
