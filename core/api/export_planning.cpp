@@ -44,7 +44,8 @@ Snapshot ported(const ExportRequest& request, const Format& format, PlannedExpor
         planned.hasOpenQuestions = true;
         Model unsettled = source;
         unsettled.guesses.push_back(questionOnLayout(source));
-        return std::make_shared<const Model>(std::move(unsettled));
+        return inLayoutFor(std::make_shared<const Model>(std::move(unsettled)), format,
+                           {.keepsLayout = true, .weightsAlone = port.weightsAlone}, planned.losses, progress);
     }
     // A file that is asked for in a layout says so, also where it needs no port.
     if (!evident || port.to)
