@@ -34,9 +34,12 @@ std::string_view nameOf(OpFamily family);  ///< "convolution", "control flow"
 /// The newest opset of the default domain that the registry describes.
 inline constexpr std::int64_t newestOpset = 24;
 
+/// One number stands for that opset and all later ones.
 struct OpsetRange {
-    std::int64_t first = 1;
-    std::int64_t last = INT64_MAX;
+    OpsetRange(std::int64_t first, std::int64_t last = INT64_MAX) : first(first), last(last) {}
+
+    std::int64_t first;
+    std::int64_t last;
 
     bool contains(std::int64_t opset) const { return first <= opset && opset <= last; }
 };

@@ -1,5 +1,6 @@
 #include "core/graph/rules/families.h"
 
+#include <functional>
 #include <numeric>
 
 namespace ember::rules {
@@ -30,26 +31,18 @@ void reduce(NodeView& node) {
 }
 
 /// Also follows a shape's entries into one number.
-void reduceWith(NodeView& node, SymbolicDim (*rule)(const SymbolicDim&, const SymbolicDim&)) {
+template <auto Rule>
+void reduceWith(NodeView& node) {
     reduce(node);
     const auto& elements = node.input(0).integers;
     if (elements && !elements->empty() && node.output().element == ElementType::I64 &&
         productOf(*node.output().shape).is(1))
         node.output().integers =
-            SymbolicShape{std::accumulate(elements->begin() + 1, elements->end(), elements->front(), rule)};
+            SymbolicShape{std::accumulate(elements->begin() + 1, elements->end(), elements->front(), Rule)};
 }
 
-void reduceProduct(NodeView& node) {
-    reduceWith(node, [](const SymbolicDim& a, const SymbolicDim& b) { return a * b; });
-}
-void reduceSum(NodeView& node) {
-    reduceWith(node, [](const SymbolicDim& a, const SymbolicDim& b) { return a + b; });
-}
-void reduceMin(NodeView& node) {
-    reduceWith(node, [](const SymbolicDim& a, const SymbolicDim& b) { return lesser(a, b); });
-}
-void reduceMax(NodeView& node) {
-    reduceWith(node, greater);
+SymbolicDim smaller(const SymbolicDim& a, const SymbolicDim& b) {
+    return lesser(a, b);
 }
 
 void findExtreme(NodeView& node) {
@@ -60,80 +53,25 @@ void findExtreme(NodeView& node) {
 }  // namespace
 
 void registerReductions(Operators& all) {
+    constexpr auto overAxes = "axes:ints@-17 keepdims:i noop_with_empty_axes:i@18-";
     const Operators reductionOps{
-        {"ArgMax",
-         {1},
-         "The index of the largest element along an axis.",
-         findExtreme,
-         perInput<1>,
+        {"ArgMax", 1, "The index of the largest element along an axis.", findExtreme, perInput<1>,
          "axis:i keepdims:i select_last_index:i@12-"},
-        {"ArgMin",
-         {1},
-         "The index of the smallest element along an axis.",
-         findExtreme,
-         perInput<1>,
+        {"ArgMin", 1, "The index of the smallest element along an axis.", findExtreme, perInput<1>,
          "axis:i keepdims:i select_last_index:i@12-"},
-        {"CumSum", {11}, "The running sum along an axis.", likeInput, perInput<1>, "exclusive:i reverse:i"},
-        {"ReduceL1",
-         {1},
-         "The sum of magnitudes over some axes.",
-         reduce,
-         perInput<2>,
-         "axes:ints@-17 keepdims:i noop_with_empty_axes:i@18-"},
-        {"ReduceL2",
-         {1},
-         "The Euclidean norm over some axes.",
-         reduce,
-         perInput<2>,
-         "axes:ints@-17 keepdims:i noop_with_empty_axes:i@18-"},
-        {"ReduceLogSum",
-         {1},
-         "The logarithm of the sum over some axes.",
-         reduce,
-         perInput<1>,
-         "axes:ints@-17 keepdims:i noop_with_empty_axes:i@18-"},
-        {"ReduceLogSumExp",
-         {1},
-         "The logarithm of the sum of exponentials over some axes.",
-         reduce,
-         perInput<2>,
-         "axes:ints@-17 keepdims:i noop_with_empty_axes:i@18-"},
-        {"ReduceMax",
-         {1},
-         "The maximum over some axes.",
-         reduceMax,
-         perInput<1>,
-         "axes:ints@-17 keepdims:i noop_with_empty_axes:i@18-"},
-        {"ReduceMean",
-         {1},
-         "The mean over some axes.",
-         reduce,
-         perInput<1>,
-         "axes:ints@-17 keepdims:i noop_with_empty_axes:i@18-"},
-        {"ReduceMin",
-         {1},
-         "The minimum over some axes.",
-         reduceMin,
-         perInput<1>,
-         "axes:ints@-17 keepdims:i noop_with_empty_axes:i@18-"},
-        {"ReduceProd",
-         {1},
-         "The product over some axes.",
-         reduceProduct,
-         perInput<1>,
-         "axes:ints@-17 keepdims:i noop_with_empty_axes:i@18-"},
-        {"ReduceSum",
-         {1},
-         "The sum over some axes.",
-         reduceSum,
-         perInput<1>,
+        {"CumSum", 11, "The running sum along an axis.", likeInput, perInput<1>, "exclusive:i reverse:i"},
+        {"ReduceL1", 1, "The sum of magnitudes over some axes.", reduce, perInput<2>, overAxes},
+        {"ReduceL2", 1, "The Euclidean norm over some axes.", reduce, perInput<2>, overAxes},
+        {"ReduceLogSum", 1, "The logarithm of the sum over some axes.", reduce, perInput<1>, overAxes},
+        {"ReduceLogSumExp", 1, "The logarithm of the sum of exponentials over some axes.", reduce, perInput<2>,
+         overAxes},
+        {"ReduceMax", 1, "The maximum over some axes.", reduceWith<greater>, perInput<1>, overAxes},
+        {"ReduceMean", 1, "The mean over some axes.", reduce, perInput<1>, overAxes},
+        {"ReduceMin", 1, "The minimum over some axes.", reduceWith<smaller>, perInput<1>, overAxes},
+        {"ReduceProd", 1, "The product over some axes.", reduceWith<std::multiplies{}>, perInput<1>, overAxes},
+        {"ReduceSum", 1, "The sum over some axes.", reduceWith<std::plus{}>, perInput<1>,
          "axes:ints@-12 keepdims:i noop_with_empty_axes:i@13-"},
-        {"ReduceSumSquare",
-         {1},
-         "The sum of squares over some axes.",
-         reduce,
-         perInput<2>,
-         "axes:ints@-17 keepdims:i noop_with_empty_axes:i@18-"},
+        {"ReduceSumSquare", 1, "The sum of squares over some axes.", reduce, perInput<2>, overAxes},
     };
     addFamily(all, OpFamily::Reduction, reductionOps);
 }
