@@ -146,7 +146,7 @@ private slots:
         QVERIFY_CONTAINS(app.banner(), "Wrote model.bpk");
         const Snapshot original = app.document().snapshot();
         app.click("Open");
-        QCOMPARE(app.document().snapshot()->origin.format, "burnpack");
+        QCOMPARE(app.document().snapshot()->origin.format.id, "burnpack");
         for (const std::string& path : pathsOf(*original))
             QCOMPARE(valuesOf(tensorAt(*app.document().snapshot(), path)), valuesOf(tensorAt(*original, path)));
     }
@@ -363,7 +363,7 @@ private slots:
         app.pick(sourceFile("tests/interop/burn/src/models/zoo.rs"));
         QCOMPARE(fields(app), "precision template");
         pressDefault(app);
-        QCOMPARE(test::open(app.folder / "zoo-full.bpk")->origin.format, "burnpack");
+        QCOMPARE(test::open(app.folder / "zoo-full.bpk")->origin.format.id, "burnpack");
     }
 
     void aFileWithoutNamesIsSentToGetThem() {
@@ -383,7 +383,7 @@ private slots:
     void aTickAcceptsOnlyTheHarmThatWasListed() {
         Driver app;
         Model model = modelOf({{"fc.weight", tensorOf(DType::F32, {1, 2}, {70000, 1})}});
-        model.omissions.push_back({"A part of the file was not understood.", ""});
+        model.omissions.push_back(harmThat("A part of the file was not understood."));
         showDialogFor(app, model, "m.npz");
         QVERIFY_CONTAINS(listed(app, "losses"), "not understood");
         pressDefault(app);
@@ -427,7 +427,7 @@ private slots:
         Driver app;
         const auto values = std::make_shared<WatchedValues>();
         Model model = modelOf({{"norm.gamma", Tensor(DType::F32, {4}, values)}});
-        model.omissions.push_back({"A part of the file was not understood.", ""});
+        model.omissions.push_back(harmThat("A part of the file was not understood."));
         showDialogFor(app, model, "m.npz");
         app.choose("precision", "Half");
         acceptLoss(app);
@@ -504,7 +504,7 @@ private slots:
         QCOMPARE(readFile(app.folder / "model.bpk"), "old");
         QVERIFY_CONTAINS(listed(app, "offers"), "This replaces model.bpk");
         app.click("Replace");
-        QCOMPARE(test::open(app.folder / "model.bpk")->origin.format, "burnpack");
+        QCOMPARE(test::open(app.folder / "model.bpk")->origin.format.id, "burnpack");
     }
 
     void aCancelledExportLeavesTheOldTargetWhole() {

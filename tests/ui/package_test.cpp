@@ -1,9 +1,9 @@
-#include "core/formats/carton/package.h"
+#include "core/model/package.h"
 #include "tests/support/graphs.h"
 #include "tests/ui/driver.h"
 #include "ui/common/message_list.h"
 #include "ui/common/widgets.h"
-#include "ui/edit/edit_history.h"
+#include "ui/document/edit_history.h"
 #include "ui/package/card_text.h"
 
 #include <QLabel>
@@ -52,7 +52,7 @@ private slots:
         outside.save(fromPath(app.folder / "outside.png"));
         const std::string markdown =
             "<b>x</b> ![a](@misc/drawings.png) ![b](" + (app.folder / "outside.png").string() + ")";
-        historyOf(app.document()).apply({{"set_card", {{"model_description", markdown}}}});
+        app.document().history().apply({{"set_card", {{"model_description", markdown}}}});
         Driver::settle();
         const QTextDocument& text = *app.visible<CardText>().document();
         QVERIFY(text.toPlainText().startsWith("<b>x</b>"));
@@ -66,7 +66,7 @@ private slots:
     void aFailedTestOpensAsADiff() {
         Driver app;
         openSamplePackage(app);
-        historyOf(app.document()).apply({{"scale", {{"path", "classifier.weight"}, {"by", 1.1}}}});
+        app.document().history().apply({{"scale", {{"path", "classifier.weight"}, {"by", 1.1}}}});
         Driver::settle();
         app.type("testAbsolute", "100");
         app.click("Run Self-Tests");
@@ -137,7 +137,7 @@ private slots:
         app.run("runModel");
         const auto holdsBoth = [&] {
             const Snapshot packed = test::open(app.folder / "m.carton");
-            const carton::Manifest& manifest = carton::packageOf(*packed)->manifest;
+            const Manifest& manifest = packed->package->manifest;
             return manifest.selfTests.size() == 1 && manifest.examples.size() == 1;
         };
         for (const auto& [keep, write] :
@@ -175,7 +175,7 @@ private slots:
         app.open(app.folder / "m.carton");
         app.click("Run Self-Tests");
         QVERIFY(listed(app, "selfTests").startsWith("test 1: Passed"));
-        QCOMPARE(carton::packageOf(*app.document().snapshot())->manifest.examples.size(), 1);
+        QCOMPARE(app.document().snapshot()->package->manifest.examples.size(), 1);
     }
 };
 

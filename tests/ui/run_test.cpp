@@ -1,7 +1,7 @@
 #include "tests/support/graphs.h"
 #include "tests/ui/driver.h"
 #include "ui/common/message_list.h"
-#include "ui/edit/edit_history.h"
+#include "ui/document/edit_history.h"
 #include "ui/graph/graph_panel.h"
 #include "ui/run/drawing_pad.h"
 #include "ui/run/input_card.h"
@@ -195,12 +195,12 @@ private slots:
         save(modelOf({{"scaled", tensorOf(DType::F32, {1, 3}, {1, 4, 3})}}), app.folder / "saved.npz");
         app.runOn("1, 2, 3");
         app.show(3);
-        app.click("With a Model, an Epoch or Saved Activations…");
+        app.click("Compare with a Model or Saved Activations…");
         app.pick(app.folder / "saved.npz");
         QCOMPARE(app.visible<QLabel>("runVerdict").text(), "This run agrees with saved.npz in 1 value.");
-        app.click("With the Other Precision");
+        app.click("Compare with bf16");
         QVERIFY(app.visible<QLabel>("runVerdict").text().contains("bf16"));
-        app.click("With a Model, an Epoch or Saved Activations…");
+        app.click("Compare with a Model or Saved Activations…");
         app.pick(app.folder / "other.onnx");
         QCOMPARE(app.visible<QLabel>("runVerdict").text(), "This run first diverges from other.onnx at scaled.");
         app.click("Go to the First Divergence");
@@ -210,7 +210,7 @@ private slots:
     void anEditMarksTheResultsAsOld() {
         RunDriver app(scorer());
         app.runOn("1, 3, 3");
-        historyOf(app.document()).apply({{"fill", {{"path", "w"}, {"value", "1"}}}});
+        app.document().history().apply({{"fill", {{"path", "w"}, {"value", "1"}}}});
         Driver::settle();
         QVERIFY_CONTAINS(app.refusal(), "has changed since this run");
         app.click("Run Again");

@@ -2,10 +2,10 @@
 #include "tests/ui/driver.h"
 #include "ui/common/widgets.h"
 #include "ui/compare/compare_page.h"
-#include "ui/shell/workspace.h"
 #include "ui/tensor/heatmap.h"
 #include "ui/tensor/tensor_page.h"
 #include "ui/tensor/value_table.h"
+#include "ui/workspace/workspace.h"
 
 #include <QClipboard>
 #include <QSlider>
@@ -23,7 +23,7 @@ void view(Driver& app, const Tensor& tensor) {
     save(modelOf({{"values", tensor}}), app.folder / "one.safetensors");
     app.open(app.folder / "one.safetensors");
     app.clickRow({"values"});
-    app.window.currentModel()->workspace()->showViewer();
+    app.window.currentWorkspace()->showPage("viewer");
     Driver::settle();
 }
 

@@ -1,8 +1,7 @@
 #include "ui/code/code_page.h"
 
+#include "core/api/codegen/crate.h"
 #include "core/base/text.h"
-#include "core/codegen/crate.h"
-#include "core/formats/export.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
@@ -10,6 +9,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
+#include "ui/common/wording.h"
 #include "ui/graph/graph_view.h"
 
 #include <QBoxLayout>
@@ -37,11 +37,15 @@ struct Generated {
 
 Generated generateAndDraw(const Model& model, const codegen::Target& target, const diagram::ScenePtr& before,
                           Progress& progress) {
-    auto source = std::make_shared<const codegen::Source>(codegen::generateSource(model, target, progress));
-    std::vector<GraphFinding> marks;
+    auto source = std::make_shared<const codegen::Source>(api::generateSource(model, target, progress));
+    Diagnostics marks;
     for (const codegen::Obstacle& obstacle : source->obstacles) {
         if (obstacle.node)
-            marks.push_back({"codegen", true, {*obstacle.node}, obstacle.subject, obstacle.reason});
+            marks.push_back({.severity = Severity::Error,
+                             .message = obstacle.reason,
+                             .path = obstacle.subject,
+                             .check = "codegen",
+                             .nodes = {*obstacle.node}});
     }
     const diagram::OutlinePtr outline = diagram::outlineWithFindings(source->graph, std::move(marks), progress);
     return {source,
@@ -87,7 +91,7 @@ CodePage::~CodePage() {
 QHBoxLayout* CodePage::makeToolbar() {
     m_release->setObjectName("burnVersion");
     m_release->setAccessibleName(tr("Burn version"));
-    for (const burn::Release& release : codegen::targetReleases)
+    for (const BurnRelease& release : codegen::targetReleases)
         m_release->addItem(tr("Burn %1").arg(toQString(release.text())));
     m_precision->setObjectName("codePrecision");
     m_precision->setAccessibleName(tr("Precision of the weights"));
@@ -152,9 +156,12 @@ void CodePage::listObstacles() {
         m_banner->showMessage(
             Banner::Tone::Error, tr("%1 of the graph cannot be generated").arg(toQString(counted(count, "part"))),
             tr("The code below is only a preview. Replace those nodes, or cut the graph before them."));
-    m_obstacles->setMessages(count + m_source->notes.size(), [this, source = m_source, count](std::size_t index) {
+    // A harm is reported when it stops the crate from being written.
+    Diagnostics warnings = m_source->diagnostics;
+    std::erase_if(warnings, [](const Diagnostic& each) { return each.severity == Severity::Error; });
+    m_obstacles->setMessages(count + warnings.size(), [this, source = m_source, count, warnings](std::size_t index) {
         if (index >= count)
-            return Message{Banner::Tone::Warning, {}, displayText(source->notes[index - count])};
+            return messageOf(warnings[index - count]);
         const codegen::Obstacle& obstacle = source->obstacles[index];
         Message message{Banner::Tone::Error, displayText(obstacle.subject),
                         displayText((obstacle.node ? obstacle.op + ": " : "") + obstacle.reason + '.')};
@@ -231,10 +238,9 @@ void CodePage::write(const std::filesystem::path& folder, Replace replace, bool 
     m_banner->hide();
     m_writeJob.start(
         [model = m_document.runnable(), source = m_source, folder, replace, acceptsLoss](Progress& progress) {
-            return codegen::writeCrate(*model, *source, folder, {.replace = replace, .acceptsLoss = acceptsLoss},
-                                       progress);
+            return api::writeCrate(*model, *source, folder, {.replace = replace, .acceptsLoss = acceptsLoss}, progress);
         },
-        [this, folder, replace, acceptsLoss](const Result<codegen::WrittenCrate>& crate) {
+        [this, folder, replace, acceptsLoss](const Result<api::WrittenCrate>& crate) {
             if (!crate && crate.error().code == ErrorCode::AlreadyExists) {
                 m_banner->showMessage(Banner::Tone::Warning, tr("%1 already holds a crate").arg(fromPath(folder)),
                                       tr("Replacing it loses any changes to the generated files."));
@@ -251,7 +257,7 @@ void CodePage::write(const std::filesystem::path& folder, Replace replace, bool 
             QStringList remarks;
             constexpr std::size_t mostLosses = 4;
             for (const Diagnostic& loss : std::span(crate->losses).first(std::min(mostLosses, crate->losses.size())))
-                remarks << adviceText(loss.message);
+                remarks << messageOf(loss).text;
             if (crate->losses.size() > mostLosses)
                 remarks << tr("There are %1 more warnings.").arg(crate->losses.size() - mostLosses);
             if (crate->hasTest)

@@ -2,7 +2,7 @@
 
 #include "core/base/platform/atomic_file.h"
 #include "ui/code/code_view.h"
-#include "ui/common/document.h"
+#include "ui/document/document.h"
 
 class QComboBox;
 class QHBoxLayout;

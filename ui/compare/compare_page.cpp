@@ -1,8 +1,8 @@
 #include "ui/compare/compare_page.h"
 
 #include "core/base/text.h"
-#include "core/render/report.h"
 #include "core/model/summary.h"
+#include "core/render/report.h"
 #include "ui/common/banner.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
@@ -12,6 +12,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
+#include "ui/common/wording.h"
 #include "ui/compare/change_list.h"
 #include "ui/compare/pair_detail.h"
 #include "ui/graph/graph_comparison.h"
@@ -206,7 +207,7 @@ void ComparePage::present(DiffPtr diff) {
     else if (!m_diff->differs())
         summary = tr("No differences. %1").arg(summary);
     m_summary->setFullText(summary);
-    m_notes->setText(displayText(join(m_diff->notes, " ")));
+    m_notes->setText(textOf(m_diff->notes));
     m_notes->setVisible(!m_diff->notes.empty());
     m_report->setEnabled(true);
     m_list->setEnabled(true);

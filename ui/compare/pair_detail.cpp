@@ -102,7 +102,7 @@ QWidget* PairDetail::makePictures() {
     m_lines->setObjectName("pairLines");
     m_deltaLine->setObjectName("deltaLine");
     m_linesPanel = new Panel(tr("Values"), m_lines);
-    m_deltaLinePanel = new Panel(sideNames[PairFacts::Delta], m_deltaLine);
+    m_deltaLinePanel = new Panel(sideNames[PairStatistics::Delta], m_deltaLine);
     row->addWidget(m_linesPanel, 1);
     row->addWidget(m_deltaLinePanel, 1);
     for (const auto& [leader, follower] : {std::pair(m_lines, m_deltaLine), std::pair(m_deltaLine, m_lines)}) {
@@ -128,7 +128,7 @@ QWidget* PairDetail::makeSummaries() {
         m_changes->headerItem()->setTextAlignment(column, Qt::AlignRight | Qt::AlignVCenter);
     connect(m_changes, &QTreeWidget::itemSelectionChanged, this, [this] {
         if (!m_changes->selectedItems().isEmpty())
-            reveal(m_facts.changes[m_changes->indexOfTopLevelItem(m_changes->selectedItems().front())].position);
+            reveal(m_statistics.changes[m_changes->indexOfTopLevelItem(m_changes->selectedItems().front())].position);
     });
 
     m_densityPanel = new Panel(tr("A against B"), m_density);
@@ -145,7 +145,7 @@ void PairDetail::showMessage(const QString& title, const QString& message) {
     m_job.abandon();
     m_changes->clear();
     m_row = {};
-    m_facts = {};
+    m_statistics = {};
     m_title->setFullText(title);
     m_caption->clear();
     m_message->setText(message);
@@ -173,7 +173,7 @@ void PairDetail::showRow(DiffRow row, Tolerance tolerance) {
     m_caption->setText(captionOf(m_row));
     // What belongs to the row before must not stand under this one's title.
     m_changes->clear();
-    m_facts = {};
+    m_statistics = {};
     for (const Pane& pane : m_panes) {
         pane.heatmap->clear();
         pane.legend->clear();
@@ -189,19 +189,19 @@ void PairDetail::showRow(DiffRow row, Tolerance tolerance) {
 
 void PairDetail::load() {
     m_job.start([row = m_row, tolerance = m_tolerance, fitted = m_fit->isChecked()](
-                    Progress& progress) { return pairFactsOf(row, tolerance, fitted, progress); },
-                [this](Result<PairFacts> facts) {
-                    if (facts)
-                        present(std::move(*facts));
+                    Progress& progress) { return pairStatisticsOf(row, tolerance, fitted, progress); },
+                [this](Result<PairStatistics> statistics) {
+                    if (statistics)
+                        present(std::move(*statistics));
                     else
-                        emit failed(facts.error());
+                        emit failed(statistics.error());
                 });
 }
 
-void PairDetail::present(PairFacts facts) {
+void PairDetail::present(PairStatistics statistics) {
     m_changes->clear();
-    m_facts = std::move(facts);
-    const auto& [a, b, delta] = m_facts.sides;
+    m_statistics = std::move(statistics);
+    const auto& [a, b, delta] = m_statistics.sides;
     m_message->setVisible(!a && !b);
     m_content->setVisible(a || b);
     m_fit->setVisible(a || b);
@@ -218,7 +218,7 @@ void PairDetail::present(PairFacts facts) {
     }
     m_slices->setVisible(!asLines && shape.size() > 2);
     for (std::size_t side = 0; side < m_panes.size(); ++side)
-        m_panes[side].panel->setVisible(!asLines && m_facts.sides[side]);
+        m_panes[side].panel->setVisible(!asLines && m_statistics.sides[side]);
     m_linesPanel->setVisible(asLines);
     m_deltaLinePanel->setVisible(asLines && delta);
     if (asLines)
@@ -231,7 +231,7 @@ void PairDetail::present(PairFacts facts) {
 
 void PairDetail::showPlanes() {
     for (std::size_t index = 0; index < m_panes.size(); ++index) {
-        const auto& side = m_facts.sides[index];
+        const auto& side = m_statistics.sides[index];
         if (!side)
             continue;
         const Shape& shape = side->tensor.shape();
@@ -240,36 +240,36 @@ void PairDetail::showPlanes() {
         m_panes[index].heatmap->setPlane({side->tensor, layout}, centre, side->scale);
         m_panes[index].legend->setScale(side->scale, side->distribution.statistics);
     }
-    m_panes[PairFacts::B].panel->setTitle(m_row.transposed ? tr("B, transposed") : sideNames[PairFacts::B]);
+    m_panes[PairStatistics::B].panel->setTitle(m_row.transposed ? tr("B, transposed") : sideNames[PairStatistics::B]);
 }
 
 void PairDetail::showLines() {
     std::vector<NamedTrace> traces;
     std::uint64_t length = 0;
-    for (const std::size_t index : {PairFacts::A, PairFacts::B}) {
-        if (const auto& side = m_facts.sides[index]) {
+    for (const std::size_t index : {PairStatistics::A, PairStatistics::B}) {
+        if (const auto& side = m_statistics.sides[index]) {
             traces.push_back({*side->trace, sideNames[index], inkOf(index)});
             length = std::max(length, side->tensor.elementCount());
         }
     }
     m_lines->setChart(traceChart(traces, length));
-    if (const auto& delta = m_facts.sides[PairFacts::Delta])
+    if (const auto& delta = m_statistics.sides[PairStatistics::Delta])
         m_deltaLine->setChart(
-            traceChart({{*delta->trace, sideNames[PairFacts::Delta], inkOf(PairFacts::Delta)}}, length));
+            traceChart({{*delta->trace, sideNames[PairStatistics::Delta], inkOf(PairStatistics::Delta)}}, length));
 }
 
 void PairDetail::showSummaries() {
     std::vector<NamedHistogram> histograms;
-    for (const std::size_t index : {PairFacts::A, PairFacts::B}) {
-        if (const auto& side = m_facts.sides[index])
+    for (const std::size_t index : {PairStatistics::A, PairStatistics::B}) {
+        if (const auto& side = m_statistics.sides[index])
             histograms.push_back({side->histogram, sideNames[index], inkOf(index)});
     }
     m_histograms->setChart(histogramChart(histograms, false));
-    m_densityPanel->setVisible(m_facts.density.has_value());
-    if (m_facts.density)
-        m_density->setChart(densityChart(*m_facts.density));
-    m_changesPanel->setVisible(!m_facts.changes.empty());
-    for (const PairFacts::Change& change : m_facts.changes) {
+    m_densityPanel->setVisible(m_statistics.density.has_value());
+    if (m_statistics.density)
+        m_density->setChart(densityChart(*m_statistics.density));
+    m_changesPanel->setVisible(!m_statistics.changes.empty());
+    for (const PairStatistics::Change& change : m_statistics.changes) {
         auto* item = new QTreeWidgetItem(m_changes);
         for (int column = 0; column < m_changes->columnCount(); ++column) {
             item->setText(column, toQString(change.texts[column]));
@@ -279,15 +279,15 @@ void PairDetail::showSummaries() {
 }
 
 void PairDetail::showReadout(std::size_t side, std::optional<std::uint64_t> position) {
-    if (!position || !m_facts.sides[side]) {
+    if (!position || !m_statistics.sides[side]) {
         m_readout->setFullText(tr("Scroll to zoom, drag to pan, click for exact values"));
         return;
     }
-    const Shape& shape = m_facts.sides[side]->tensor.shape();
+    const Shape& shape = m_statistics.sides[side]->tensor.shape();
     const Shape index = indexAt(shape, *position);
     QStringList parts{toQString(formatIndex(index))};
     for (std::size_t other = 0; other < m_panes.size(); ++other) {
-        if (const auto& shown = m_facts.sides[other]; shown && liesWithin(index, shown->tensor.shape()))
+        if (const auto& shown = m_statistics.sides[other]; shown && liesWithin(index, shown->tensor.shape()))
             parts << QString("%1 = %2").arg(sideNames[other],
                                             exactValue(shown->tensor, positionOf(index, shown->tensor.shape())));
     }
@@ -296,14 +296,14 @@ void PairDetail::showReadout(std::size_t side, std::optional<std::uint64_t> posi
 
 void PairDetail::reveal(std::uint64_t position) {
     const auto holds = [&](std::size_t side) {
-        return m_facts.sides[side] && position < m_facts.sides[side]->tensor.elementCount();
+        return m_statistics.sides[side] && position < m_statistics.sides[side]->tensor.elementCount();
     };
-    const std::size_t side = holds(PairFacts::A) ? PairFacts::A : PairFacts::B;
+    const std::size_t side = holds(PairStatistics::A) ? PairStatistics::A : PairStatistics::B;
     if (!holds(side))
         return;
     m_lines->setCurrentX(position);
     m_deltaLine->setCurrentX(position);
-    if (Heatmap* heatmap = m_panes[PairFacts::Delta].heatmap; heatmap->plane()) {
+    if (Heatmap* heatmap = m_panes[PairStatistics::Delta].heatmap; heatmap->plane()) {
         const Shape index = indexAt(m_shape, position);
         if (!heatmap->plane()->cellOf(index)) {
             PlaneLayout layout = m_slices->planeLayout();

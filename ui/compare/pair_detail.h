@@ -2,7 +2,7 @@
 
 #include "core/render/plane.h"
 #include "ui/common/job.h"
-#include "ui/compare/pair_facts.h"
+#include "ui/compare/pair_statistics.h"
 
 #include <QWidget>
 
@@ -45,7 +45,7 @@ private:
     QWidget* makePictures();
     QWidget* makeSummaries();
     void load();
-    void present(PairFacts facts);
+    void present(PairStatistics statistics);
     void showPlanes();
     void showLines();
     void showSummaries();
@@ -54,7 +54,7 @@ private:
 
     DiffRow m_row;
     Tolerance m_tolerance;
-    PairFacts m_facts;
+    PairStatistics m_statistics;
     Shape m_shape;  ///< That which the slice bar and the viewport are for.
     JobRunner m_job;
 

@@ -2,8 +2,9 @@
 
 #include "core/base/file_names.h"
 #include "core/base/text.h"
-#include "core/formats/carton/package.h"
 #include "core/formats/registry.h"
+#include "core/model/burn_release.h"
+#include "core/model/package.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/reading.h"
@@ -13,7 +14,6 @@
 #include "ui/common/windows.h"
 #include "ui/common/wording.h"
 #include "ui/export/export_form.h"
-#include "ui/export/export_planning.h"
 #include "ui/export/export_questions.h"
 
 #include <QBoxLayout>
@@ -29,16 +29,46 @@ namespace ember::ui {
 namespace {
 
 namespace fs = std::filesystem;
+using api::allPurposes;
+using api::ExportRequest;
+using api::PlannedExport;
+using api::Purpose;
 using Tone = Banner::Tone;
 using PlannedPtr = std::shared_ptr<const PlannedExport>;
 
-bool advisesTemplate(std::string_view remedy) {
-    return remedy.find("--template") != std::string_view::npos;
+QString titleOf(Purpose purpose) {
+    switch (purpose) {
+    case Purpose::Burn: return ExportDialog::tr("For Burn %1").arg(toQString(burn::newestKnown.text()));
+    case Purpose::OlderBurn: return ExportDialog::tr("For an older Burn");
+    case Purpose::PyTorch: return ExportDialog::tr("For PyTorch");
+    case Purpose::HuggingFace: return ExportDialog::tr("For Hugging Face");
+    case Purpose::OnnxRuntime: return ExportDialog::tr("For onnxruntime");
+    case Purpose::Carton: return ExportDialog::tr("As a Carton");
+    case Purpose::AsItIs: return ExportDialog::tr("As it is");
+    case Purpose::Other: break;
+    }
+    return ExportDialog::tr("In another format");
+}
+
+QString descriptionOf(Purpose purpose) {
+    switch (purpose) {
+    case Purpose::Burn: return ExportDialog::tr("A burnpack, with the weights in Burn's layout.");
+    case Purpose::OlderBurn:
+        return ExportDialog::tr("What that release's recorder loads, with the weights in Burn's layout.");
+    case Purpose::PyTorch: return ExportDialog::tr("A file for torch.load, with the weights in PyTorch's layout.");
+    case Purpose::HuggingFace: return ExportDialog::tr("A safetensors file, with the weights in PyTorch's layout.");
+    case Purpose::OnnxRuntime: return ExportDialog::tr("An ONNX file, with the graph and its weights.");
+    case Purpose::Carton:
+        return ExportDialog::tr("A package of the graph and its weights, with a manifest and self-tests.");
+    case Purpose::AsItIs: return ExportDialog::tr("A copy with your edits, in the same format, layout and precision.");
+    case Purpose::Other: break;
+    }
+    return ExportDialog::tr("Any format, with every choice that it has.");
 }
 
 bool advisesTemplate(const Error& error) {
     return error.code == ErrorCode::NeedsTemplate || error.code == ErrorCode::TemplateMismatch ||
-           advisesTemplate(error.remedy);
+           includes(error.option, Option::Template);
 }
 
 /// Whether writing `file` would replace the source, or the shards that it stands for.
@@ -47,7 +77,7 @@ bool standsForSource(const fs::path& file, const Origin& source) {
            std::ranges::count(source.companions, file.string()) > 0;
 }
 
-/// Whether `now` does no harm and touches no file that the person has not seen in `shown`.
+/// Whether `now` does no harm and touches no file that the user has not seen in `shown`.
 bool holdsNoSurprise(const PlannedExport& now, const PlannedExport& shown) {
     return now.plan && !now.hasOpenQuestions && std::ranges::includes(shown.harms(), now.harms()) &&
            now.replaced == shown.replaced && now.removed == shown.removed;
@@ -60,12 +90,12 @@ struct Attempted {
 };
 
 Attempted planAndWrite(const ExportRequest& request, const PlannedExport& shown, Progress& progress) {
-    const auto planned = std::make_shared<const PlannedExport>(planExport(request, Scan::Now, progress));
+    const auto planned = std::make_shared<const PlannedExport>(api::planExport(request, Scan::Now, progress));
     progress.checkCancelled();
     if (!holdsNoSurprise(*planned, shown))
         return {.surprise = planned};
     const ExportPlan& plan = *planned->plan;
-    orThrow(plan.save(planned->touchesFiles() ? Replace::Yes : Replace::No, progress));
+    plan.save(planned->touchesFiles() ? Replace::Yes : Replace::No, progress);
     Exported written{.file = plan.files().back(), .losses = planned->losses};
     for (const fs::path& file : plan.files())
         written.size += fs::file_size(file);
@@ -89,7 +119,7 @@ ExportDialog::ExportDialog(ContentsPtr contents, const ExportOptions& options, c
 
     m_form->setModel(model);
     m_form->offerLayouts();
-    m_form->setPurpose(purposeFor(model, options));
+    m_form->setPurpose(api::purposeFor(model, options));
     m_form->setOptions(options);
     m_form->followName("model." + extension);
 
@@ -236,8 +266,7 @@ ExportRequest ExportDialog::request() const {
             .target = target(),
             .options = m_form->options(),
             .port = m_form->portRequest(),
-            .answers = m_questions->answers(),
-            .wantsWeightsAlone = m_form->purpose() == Purpose::HuggingFace};
+            .answers = m_questions->answers()};
 }
 
 void ExportDialog::replan() {
@@ -246,7 +275,7 @@ void ExportDialog::replan() {
     m_banner->hide();
     m_planning.start(
         [wanted = request()](Progress& progress) {
-            return std::make_shared<const PlannedExport>(planExport(wanted, Scan::Later, progress));
+            return std::make_shared<const PlannedExport>(api::planExport(wanted, Scan::Later, progress));
         },
         [this](const Result<PlannedPtr>& planned) {
             present(planned ? *planned
@@ -261,7 +290,7 @@ void ExportDialog::replan() {
 void ExportDialog::scanValues() {
     m_planning.start(
         [wanted = request()](Progress& progress) {
-            auto planned = std::make_shared<const PlannedExport>(planExport(wanted, Scan::Now, progress));
+            auto planned = std::make_shared<const PlannedExport>(api::planExport(wanted, Scan::Now, progress));
             progress.checkCancelled();
             return planned;
         },
@@ -301,15 +330,14 @@ void ExportDialog::showRefusal(Error error) {
     m_offers->setMessages({});
     if (error.file == target())
         error.file.clear();
-    const QString text = adviceText(error.message());
+    const QString text = displayText(error.message());
     Message message{.tone = Tone::Error, .text = error.file.empty() ? capitalised(text) : text};
-    const Format* format = formatWithId(m_form->options().format);
     if (error.code == ErrorCode::Cancelled) {
         message = {.text = tr("The planning was cancelled."), .button = tr("Try Again"), .act = [this] { replan(); }};
     } else if (advisesTemplate(error)) {
         message = withTemplateChoice(std::move(message));
-    } else if (format && format->info().holds.graph && !m_contents->model->graph) {
-        message = withDetour(std::move(message), tr("Go to the Forward Pass"), "forwardPage");
+    } else if (m_form->format().holds.graph && !m_contents->model->graph) {
+        message = withCommand(std::move(message), tr("Go to the Forward Pass"), "forwardPage");
     }
     if (advisesTemplate(error) && takesTemplate())
         m_form->askForTemplate();
@@ -337,14 +365,14 @@ void ExportDialog::showLosses() {
         m_losses->setMessages({{.tone = Tone::Success, .text = tr("Nothing is lost.")}});
         return;
     }
-    const auto needsTemplate = [](const Diagnostic& loss) { return advisesTemplate(loss.remedy); };
+    const auto needsTemplate = [](const Diagnostic& loss) { return includes(loss.option, Option::Template); };
     if (std::ranges::any_of(losses, needsTemplate) && takesTemplate())
         m_form->askForTemplate();
     m_losses->setMessages(losses.size(), [this, losses, needsTemplate](std::size_t index) {
         const Diagnostic& loss = losses[index];
         if (loss.severity != Severity::Error)
             return messageOf(loss);
-        Message message{.tone = Tone::Error, .text = adviceText(loss.message + " " + loss.remedy).trimmed()};
+        Message message{.tone = Tone::Error, .text = displayText(loss.text())};
         return needsTemplate(loss) ? withTemplateChoice(std::move(message)) : message;
     });
 }
@@ -361,30 +389,30 @@ void ExportDialog::showOffers() {
     if (const std::uint64_t bytes = m_planned->plan->bytesToScan(); bytes > mostReadUnasked)
         offers.push_back({.text = tr("Before it writes, the export reads %1 to see that the values fit the precision.")
                                       .arg(toQString(formatBytes(bytes)))});
-    const carton::Package* package = carton::packageOf(*m_contents->model);
-    if (m_form->options().format == "carton" && m_keptRuns.empty() && (m_contents->model->graph || m_forwardPass) &&
+    const Package* package = m_contents->model->package.get();
+    if (m_form->format().holds.package && m_keptRuns.empty() && (m_contents->model->graph || m_forwardPass) &&
         (!package || package->manifest.selfTests.empty()))
         offers.push_back(
-            withDetour({.text = tr("The package has no self-test. Run the model, and keep the run as one.")},
-                       tr("Go to the Run Page"), "runPage"));
+            withCommand({.text = tr("The package has no self-test. Run the model, and keep the run as one.")},
+                        tr("Go to the Run Page"), "runPage"));
     m_offers->setMessages(std::move(offers));
 }
 
 bool ExportDialog::takesTemplate() const {
-    return m_form->options().format.starts_with("burn") && !m_contents->model->namesGuessed;
+    return m_form->format().framework == Layout::Burn && !m_contents->model->namesGuessed;
 }
 
 Message ExportDialog::withTemplateChoice(Message message) {
     if (!takesTemplate())
-        return m_contents->model->origin.format.starts_with("burn-")
-                   ? withDetour(std::move(message), tr("Open with a Template…"), "template")
+        return m_contents->model->origin.format.isRecord
+                   ? withCommand(std::move(message), tr("Open with a Template…"), "template")
                    : message;
     message.button = tr("Choose Template…");
     message.act = [this] { m_form->browseForTemplate(); };
     return message;
 }
 
-Message ExportDialog::withDetour(Message message, const QString& button, const char* command) {
+Message ExportDialog::withCommand(Message message, const QString& button, const char* command) {
     message.button = button;
     message.act = [this, command] {
         reject();

@@ -1,10 +1,9 @@
 #pragma once
 
-#include "core/edit/edit.h"
-#include "core/formats/export.h"
-#include "ui/common/document.h"
+#include "core/api/export_choices.h"
+#include "core/api/export_planning.h"
 #include "ui/common/message_list.h"
-#include "ui/export/export_purpose.h"
+#include "ui/document/document.h"
 
 #include <QDialog>
 
@@ -19,8 +18,6 @@ namespace ember::ui {
 class ElidedLabel;
 class ExportForm;
 class ExportQuestions;
-struct ExportRequest;
-struct PlannedExport;
 
 struct Exported {
     std::filesystem::path file;  ///< The one to open, where there are several.
@@ -53,11 +50,11 @@ private:
     QWidget* makePurposeCard();
     std::filesystem::path target() const;
     std::filesystem::path suggestedTarget() const;
-    ExportRequest request() const;
+    api::ExportRequest request() const;
     void followForm();
     void replan();
     void scanValues();
-    void present(std::shared_ptr<const PlannedExport> planned);
+    void present(std::shared_ptr<const api::PlannedExport> planned);
     void enableWriting();
     void showRefusal(Error error);
     void showSize(const ExportPlan& plan);
@@ -67,20 +64,20 @@ private:
     bool takesTemplate() const;
     Message withTemplateChoice(Message message);
     /// With a button that closes the dialog and runs a command of the window.
-    Message withDetour(Message message, const QString& button, const char* command);
+    Message withCommand(Message message, const QString& button, const char* command);
     void browse();
     void write();
 
     ContentsPtr m_contents;
     std::shared_ptr<const ForwardPass> m_forwardPass;
     std::vector<Edit> m_keptRuns;
-    std::shared_ptr<const PlannedExport> m_planned;  ///< Null while the choices are newer.
-    std::vector<std::string> m_harms;                ///< Those that are listed.
+    std::shared_ptr<const api::PlannedExport> m_planned;  ///< Null while the choices are newer.
+    std::vector<std::string> m_harms;                     ///< Those that are listed.
     JobRunner m_planning;
     JobRunner m_writing;
     bool m_typing = false;   ///< The form is following the name, so the name must not follow the form.
     bool m_isNamed = false;  ///< The name is no longer the suggested one.
-    std::pair<Purpose, std::string> m_namedFor;  ///< With the form's extension.
+    std::pair<api::Purpose, std::string> m_namedFor;  ///< With the form's extension.
 
     QListWidget* m_purposes;
     ElidedLabel* m_description;

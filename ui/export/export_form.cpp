@@ -1,10 +1,10 @@
 #include "ui/export/export_form.h"
 
 #include "core/base/text.h"
-#include "core/formats/burn/release.h"
-#include "core/formats/burn/record/scheduler.h"
 #include "core/formats/export.h"
 #include "core/formats/registry.h"
+#include "core/formats/templates.h"
+#include "core/model/burn_release.h"
 #include "core/model/layout.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/text.h"
@@ -22,29 +22,9 @@
 namespace ember::ui {
 namespace {
 
-struct Recorder {
-    std::string title;
-    std::string format;
-    std::string extension;
-    std::string preset;  ///< Empty for one whose precision is free.
-};
-
-const std::vector<Recorder>& allRecorders() {
-    static const std::vector<Recorder> recorders = [] {
-        std::vector<Recorder> all{{"NamedMpkFileRecorder", "burn-mpk", "mpk", ""},
-                                  {"NamedMpkGzFileRecorder", "burn-mpk", "mpk.gz", ""},
-                                  {"BinFileRecorder", "burn-bin", "bin", ""},
-                                  {"BinGzFileRecorder", "burn-bin", "bin.gz", ""},
-                                  {"PrettyJsonFileRecorder", "burn-json", "json", ""},
-                                  {"JsonGzFileRecorder", "burn-json", "json.gz", ""},
-                                  {"BurnpackStore", "burnpack", "bpk", ""}};
-        for (const burn::Preset& preset : burn::allPresets())
-            all.push_back({std::string(preset.name) + "Recorder", std::string(preset.format),
-                           std::string(preset.extension.empty() ? "bin" : preset.extension), std::string(preset.name)});
-        return all;
-    }();
-    return recorders;
-}
+using api::allRecorders;
+using api::Purpose;
+using api::Recorder;
 
 const Recorder& recorderIn(const QComboBox& box) {
     return allRecorders().at(box.currentIndex());
@@ -57,9 +37,8 @@ void chooseRecorderIf(QComboBox& box, Predicate fits) {
         box.setCurrentIndex(static_cast<int>(found - allRecorders().begin()));
 }
 
-bool usesExtension(const std::string& format, const std::string& extension) {
-    const Format* known = formatWithId(format);
-    return known != nullptr && std::ranges::count(known->info().extensions, extension) > 0;
+bool usesExtension(const FormatInfo& format, const std::string& extension) {
+    return std::ranges::count(format.extensions, extension) > 0;
 }
 
 std::string valueOf(const QComboBox& box) {
@@ -86,16 +65,16 @@ ExportForm::ExportForm(std::filesystem::path source, QWidget* parent)
     m_rows->setVerticalSpacing(space(2));
     m_template->setPlaceholderText(tr("A file of the same model, or its Rust source"));
     fillChoices();
-    chooseRecorder(format(), false);
-    settle();
+    chooseRecorder(format().id, false);
+    updateRows();
 
     connect(m_format, &QComboBox::currentIndexChanged, this, [this] {
-        chooseRecorder(format(), false);
-        settle();
+        chooseRecorder(format().id, false);
+        updateRows();
     });
     connect(m_recorder, &QComboBox::currentIndexChanged, this, [this] {
         choose(*m_format, recorderIn(*m_recorder).format);
-        settle();
+        updateRows();
     });
     for (const QComboBox* box : {m_version, m_layout, m_precision, m_scheduler, m_shards})
         connect(box, &QComboBox::currentIndexChanged, this, &ExportForm::changed);
@@ -145,8 +124,8 @@ void ExportForm::fillChoices() {
     m_version->addItem(tr("Automatic"), QString());
     m_version->setToolTip(
         tr("Automatic keeps a record's own version, and writes a burnpack that every release reads."));
-    for (burn::Release release = burn::newestKnown; release >= burn::oldestWritten; --release.minor)
-        m_version->addItem(toQString(release.text()), toQString(release.text()));
+    for (const std::string& release : choicesOfSetting(releaseSetting))
+        m_version->addItem(toQString(release), toQString(release));
     m_shards->addItem(tr("One file"), QString());
     for (const std::uint64_t mebibytes : {100, 500, 1024, 2048, 5120, 10240})
         m_shards->addItem(tr("At most %1 each").arg(toQString(formatBytes(mebibytes << 20))),
@@ -155,10 +134,10 @@ void ExportForm::fillChoices() {
 
 void ExportForm::offerSchedulers() {
     m_scheduler->addItem(tr("Unknown"), QString());
-    for (const std::string& name : burn::schedulerNames())
+    for (const std::string& name : choicesOfSetting(schedulerSetting))
         m_scheduler->addItem(toQString(name), toQString(name));
     m_scheduler->setToolTip(tr("Most schedulers save a bare count, which does not say whose it is."));
-    settle();
+    updateRows();
 }
 
 void ExportForm::offerLayouts() {
@@ -167,31 +146,29 @@ void ExportForm::offerLayouts() {
     for (const Layout layout : {Layout::Burn, Layout::PyTorch})
         m_layout->addItem(tr("%1's").arg(toQString(titleOf(layout))), toQString(nameOf(layout)));
     m_layout->setToolTip(tr("safetensors and NumPy serve both frameworks, and keep the model's layout unless asked."));
-    settle();
+    updateRows();
 }
 
 void ExportForm::setModel(const Model& model) {
     const Origin& origin = model.origin;
     m_ownFormat = origin.format;
     m_ownExtension = knownExtension(origin.file);
-    const Format* own = formatWithId(origin.format);
-    if (own != nullptr && (!usesExtension(origin.format, m_ownExtension) || m_ownExtension.ends_with("index.json"))) {
-        m_ownExtension = own->info().extensions.front();
+    if (!origin.format.extensions.empty() &&
+        (!usesExtension(origin.format, m_ownExtension) || m_ownExtension.ends_with("index.json"))) {
+        m_ownExtension = origin.format.extensions.front();
         if (origin.gzipped && usesExtension(origin.format, m_ownExtension + ".gz"))
             m_ownExtension += ".gz";
     }
-    constexpr std::string_view prefix = "Burn ";
-    const std::optional<burn::Release> writer =
-        origin.writer.starts_with(prefix) ? burn::Release::parse(origin.writer.substr(prefix.size())) : std::nullopt;
-    m_likelyRelease =
-        std::clamp(writer.value_or(burn::lastWithRecorders), burn::oldestWritten, burn::lastWithRecorders).text();
-    if (burn::isScheduler(model))
+    m_likelyRelease = std::clamp(origin.writerRelease().value_or(burn::lastWithRecorders), burn::oldestWritten,
+                                 burn::lastWithRecorders)
+                          .text();
+    if (isScheduler(model))
         offerSchedulers();
 }
 
 void ExportForm::setPurpose(Purpose purpose) {
     adopt(purpose);
-    settle();
+    updateRows();
 }
 
 void ExportForm::adopt(Purpose purpose) {
@@ -200,24 +177,22 @@ void ExportForm::adopt(Purpose purpose) {
     m_purpose = purpose;
     m_wantsTemplate = false;
     choose(*m_version, purpose == Purpose::OlderBurn ? m_likelyRelease : "");
-    if (purpose == Purpose::OlderBurn) {
-        const bool isRecord = m_ownFormat.starts_with("burn-");
-        choose(*m_format, isRecord ? m_ownFormat : "burn-mpk");
-        chooseRecorder(format(), isRecord && m_ownExtension.ends_with(".gz"));
-    } else if (!formatOf(purpose).empty()) {
-        choose(*m_format, formatOf(purpose));
-        chooseRecorder(format(), false);
+    const bool keepsRecord = purpose == Purpose::OlderBurn && m_ownFormat.isRecord;
+    if (const std::string id = keepsRecord ? m_ownFormat.id : formatOf(purpose); !id.empty()) {
+        choose(*m_format, id);
+        chooseRecorder(format().id, keepsRecord && m_ownExtension.ends_with(".gz"));
     }
 }
 
 void ExportForm::chooseRecorder(const std::string& format, bool isGzipped) {
     chooseRecorderIf(*m_recorder, [&](const Recorder& recorder) {
-        return recorder.format == format && (format == "burnpack" || recorder.extension.ends_with(".gz") == isGzipped);
+        return recorder.format == format &&
+               (!formatWithId(format)->info().isRecord || recorder.extension.ends_with(".gz") == isGzipped);
     });
 }
 
-std::string ExportForm::format() const {
-    return m_purpose == Purpose::AsItIs ? m_ownFormat : valueOf(*m_format);
+FormatInfo ExportForm::format() const {
+    return m_purpose == Purpose::AsItIs ? m_ownFormat : formatWithId(valueOf(*m_format))->info();
 }
 
 std::string ExportForm::shownValueOf(QComboBox* box) const {
@@ -225,44 +200,44 @@ std::string ExportForm::shownValueOf(QComboBox* box) const {
 }
 
 ExportOptions ExportForm::options() const {
-    const bool isBurn = format().starts_with("burn");
-    return {.format = format(),
-            .precision = precisionNamed(shownValueOf(m_precision)),
-            .preset = m_rows->isRowVisible(m_recorder) ? recorderIn(*m_recorder).preset : "",
-            .burnVersion = m_purpose == Purpose::Burn ? burn::newestKnown.text() : shownValueOf(m_version),
-            .templateFile = isBurn ? typedPath(m_template->text()) : std::filesystem::path(),
-            .scheduler = shownValueOf(m_scheduler),
-            .shardSize = parseIndex(shownValueOf(m_shards))};
+    return {
+        .format = format().id,
+        .precision = precisionNamed(shownValueOf(m_precision)),
+        .settings = {{presetSetting, m_rows->isRowVisible(m_recorder) ? recorderIn(*m_recorder).preset : ""},
+                     {releaseSetting, m_purpose == Purpose::Burn ? burn::newestKnown.text() : shownValueOf(m_version)},
+                     {schedulerSetting, shownValueOf(m_scheduler)}},
+        .templateFile = format().framework == Layout::Burn ? typedPath(m_template->text()) : std::filesystem::path(),
+        .shardSize = parseIndex(shownValueOf(m_shards))};
 }
 
-PortRequest ExportForm::portRequest() const {
+api::PortRequest ExportForm::portRequest() const {
     const std::string layout = shownValueOf(m_layout);
-    PortRequest request{.keepsLayout = m_purpose == Purpose::AsItIs || layout == "keep",
-                        .to = m_purpose == Purpose::HuggingFace ? Layout::PyTorch : layoutNamed(layout),
-                        .burnVersion = options().burnVersion};
+    api::PortRequest request{.keepsLayout = m_purpose == Purpose::AsItIs || layout == "keep",
+                             .weightsAlone = m_purpose == Purpose::HuggingFace,
+                             .to = m_purpose == Purpose::HuggingFace ? Layout::PyTorch : layoutNamed(layout),
+                             .burnVersion = options().setting(releaseSetting)};
     if (m_rows->isRowVisible(m_template->parentWidget()))
         request.templateFile = typedPath(m_template->text());
     return request;
 }
 
 void ExportForm::setOptions(const ExportOptions& options) {
-    if (!options.format.empty() && options.format != format()) {
+    if (!options.format.empty() && options.format != format().id) {
         choose(*m_format, options.format);
         chooseRecorder(options.format, false);
     }
-    if (!options.preset.empty()) {
-        chooseRecorderIf(*m_recorder, [name = burn::presetNamed(options.preset).name](const Recorder& recorder) {
-            return recorder.preset == name;
-        });
+    if (!options.setting(presetSetting).empty()) {
+        chooseRecorderIf(*m_recorder, [name = presetNamed(options.setting(presetSetting)).name](
+                                          const Recorder& recorder) { return recorder.preset == name; });
         choose(*m_format, recorderIn(*m_recorder).format);
     }
-    if (!options.burnVersion.empty() || m_purpose != Purpose::OlderBurn)
-        choose(*m_version, options.burnVersion);
+    if (!options.setting(releaseSetting).empty() || m_purpose != Purpose::OlderBurn)
+        choose(*m_version, options.setting(releaseSetting));
     choose(*m_precision, options.precision ? nameOf(*options.precision) : "");
-    choose(*m_scheduler, options.scheduler);
+    choose(*m_scheduler, options.setting(schedulerSetting));
     choose(*m_shards, options.shardSize ? std::to_string(*options.shardSize) : "");
     m_template->setText(fromPath(options.templateFile));
-    settle();
+    updateRows();
 }
 
 std::string ExportForm::extension() const {
@@ -270,26 +245,24 @@ std::string ExportForm::extension() const {
         return m_ownExtension;
     if (m_rows->isRowVisible(m_recorder))
         return recorderIn(*m_recorder).extension;
-    const Format* chosen = formatWithId(format());
-    return chosen ? chosen->info().extensions.front() : "";
+    return format().extensions.front();
 }
 
 void ExportForm::followName(const std::filesystem::path& name) {
     const std::string typed = knownExtension(name);
     const bool isGzipped = typed.ends_with(".gz");
     const bool keepsFormat = usesExtension(format(), typed);
-    const Format* named =
-        keepsFormat ? formatWithId(format()) : attempt([&] { return &formatFor({}, name, {}); }).value_or(nullptr);
-    if (!named || !named->info().canWrite || typed == extension())
+    const FormatInfo named =
+        keepsFormat ? format() : attempt([&] { return formatFor({}, name, {}).info(); }).value_or(FormatInfo());
+    if (!named.canWrite || typed == extension())
         return;
-    const std::string id = named->info().id;
-    const bool keepsPurpose =
-        keepsFormat || m_purpose == Purpose::Other || (m_purpose == Purpose::OlderBurn && id.starts_with("burn"));
+    const bool keepsPurpose = keepsFormat || m_purpose == Purpose::Other ||
+                              (m_purpose == Purpose::OlderBurn && named.framework == Layout::Burn);
     if (!keepsPurpose)
-        adopt(purposeOf(id));
-    choose(*m_format, id);
-    chooseRecorder(id, isGzipped);
-    settle();
+        adopt(api::purposeOf(named));
+    choose(*m_format, named.id);
+    chooseRecorder(named.id, isGzipped);
+    updateRows();
 }
 
 void ExportForm::askForTemplate() {
@@ -301,23 +274,21 @@ void ExportForm::browseForTemplate() {
     chooseTemplate(this, m_source, [this](const std::filesystem::path& file) { m_template->setText(fromPath(file)); });
 }
 
-void ExportForm::settle() {
-    const std::string id = format();
-    const Format* chosen = formatWithId(id);
-    const bool holdsGraph = chosen != nullptr && chosen->info().holds.graph;
-    const bool isBurn = id.starts_with("burn");
+void ExportForm::updateRows() {
+    const FormatInfo chosen = format();
+    const bool isBurn = chosen.framework == Layout::Burn;
     const bool isFree = m_purpose == Purpose::Other;
     const bool converts = m_purpose != Purpose::AsItIs;
     const bool picksRelease = isBurn && (isFree || m_purpose == Purpose::OlderBurn);
-    const bool picksRecorder = picksRelease && (!isFree || id != "burnpack");
-    const bool hasTemplate = !m_template->text().isEmpty() && (isBurn || (converts && !holdsGraph));
+    const bool picksRecorder = picksRelease && (!isFree || chosen.isRecord);
+    const bool hasTemplate = !m_template->text().isEmpty() && (isBurn || (converts && !chosen.holds.graph));
     m_rows->setRowVisible(m_format, isFree);
     m_rows->setRowVisible(m_version, picksRelease);
     m_rows->setRowVisible(m_recorder, picksRecorder);
-    m_rows->setRowVisible(m_layout, isFree && !holdsGraph && m_layout->count() > 0);
+    m_rows->setRowVisible(m_layout, isFree && !chosen.holds.graph && m_layout->count() > 0);
     m_rows->setRowVisible(m_precision, converts && (!picksRecorder || recorderIn(*m_recorder).preset.empty()));
     m_rows->setRowVisible(m_scheduler, converts && isBurn && m_scheduler->count() > 0);
-    m_rows->setRowVisible(m_shards, converts && id == "safetensors");
+    m_rows->setRowVisible(m_shards, converts && chosen.holds.shards);
     m_rows->setRowVisible(m_template->parentWidget(), picksRelease || hasTemplate || m_wantsTemplate);
     emit changed();
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/edit/conversion.h"
-#include "ui/export/export_purpose.h"
+#include "core/api/export_choices.h"
+#include "core/api/porting.h"
 
 #include <QWidget>
 
@@ -23,22 +23,23 @@ public:
 
     /// The one model that is converted, which tells what "as it is" means and which older Burn is likely.
     void setModel(const Model& model);
-    Purpose purpose() const { return m_purpose; }
-    void setPurpose(Purpose purpose);
+    api::Purpose purpose() const { return m_purpose; }
+    void setPurpose(api::Purpose purpose);
 
+    FormatInfo format() const;
     ExportOptions options() const;
     void setOptions(const ExportOptions& options);
-    PortRequest portRequest() const;
+    api::PortRequest portRequest() const;
     /// Of a file written with these choices, without the first dot: "bpk", "mpk.gz".
     std::string extension() const;
-    /// Picks the format and the compression that a file's name speaks for, if it does, and a purpose that has them.
+    /// Picks the format and the compression that a file's name implies, if any, and a purpose that has them.
     void followName(const std::filesystem::path& name);
     /// Shows the template's field until the purpose changes.
     void askForTemplate();
     void browseForTemplate();
     /// Also asks which of Burn's schedulers saved the source, or those of a folder.
     void offerSchedulers();
-    /// Lets `Other` choose the layout, for a caller that heeds `portRequest`.
+    /// Lets `Other` choose the layout, for a caller that uses `portRequest`.
     void offerLayouts();
 
 signals:
@@ -48,18 +49,17 @@ private:
     QComboBox* addChoice(const QString& label, const char* name);
     QLineEdit* addPathRow(int row, const QString& label, const char* name, std::function<void()> browse);
     void fillChoices();
-    void adopt(Purpose purpose);
+    void adopt(api::Purpose purpose);
     void chooseRecorder(const std::string& format, bool isGzipped);
-    void settle();
-    std::string format() const;
+    void updateRows();
     /// Empty while its row is hidden.
     std::string shownValueOf(QComboBox* box) const;
 
     std::filesystem::path m_source;
-    std::string m_ownFormat;
+    FormatInfo m_ownFormat;
     std::string m_ownExtension;
     std::string m_likelyRelease;
-    Purpose m_purpose = Purpose::Other;
+    api::Purpose m_purpose = api::Purpose::Other;
     bool m_wantsTemplate = false;
 
     QFormLayout* m_rows;

@@ -37,7 +37,7 @@ ExportQuestions::ExportQuestions(QWidget* parent) : QWidget(parent), m_rows(new 
     hide();
 }
 
-void ExportQuestions::ask(const PortQuestions& questions) {
+void ExportQuestions::ask(const api::PortQuestions& questions) {
     if (questions == m_asked)
         return;
     // The answer on the layout decides which others are asked, and its field keeps the keyboard meanwhile.
@@ -57,7 +57,7 @@ void ExportQuestions::ask(const PortQuestions& questions) {
     setVisible(m_rows->rowCount() > 0);
 }
 
-void ExportQuestions::addModules(const PortQuestions& questions) {
+void ExportQuestions::addModules(const api::PortQuestions& questions) {
     // More than these would stall the window, and are quicker to answer in the port's table.
     constexpr int mostFields = 16;
     constexpr std::size_t mostModules = 5000;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ui/export/export_planning.h"
+#include "core/api/export_planning.h"
 
 #include <QWidget>
 
@@ -18,8 +18,8 @@ public:
     explicit ExportQuestions(QWidget* parent = nullptr);
 
     /// What was answered before stays answered.
-    void ask(const PortQuestions& questions);
-    const PortAnswers& answers() const { return m_answers; }
+    void ask(const api::PortQuestions& questions);
+    const api::PortAnswers& answers() const { return m_answers; }
 
 signals:
     void answered();
@@ -28,11 +28,11 @@ private:
     /// `take` is told whether the first of the two answers was chosen.
     void addQuestion(const QString& label, const QString& name, const std::array<QString, 2>& answers,
                      std::optional<bool> isFirst, std::function<void(bool)> take);
-    void addModules(const PortQuestions& questions);
+    void addModules(const api::PortQuestions& questions);
 
     QFormLayout* m_rows;
-    PortQuestions m_asked;
-    PortAnswers m_answers;
+    api::PortQuestions m_asked;
+    api::PortAnswers m_answers;
 };
 
 }  // namespace ember::ui

@@ -1,7 +1,7 @@
 #include "ui/export/folder_dialog.h"
 
+#include "core/api/convert_folder.h"
 #include "core/base/text.h"
-#include "core/api/folder_preparation.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
@@ -9,6 +9,7 @@
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/common/windows.h"
+#include "ui/common/wording.h"
 #include "ui/export/export_form.h"
 
 #include <QBoxLayout>
@@ -30,15 +31,15 @@ bool hasWarning(const ConvertedFile& file) {
     return std::ranges::any_of(file.losses, [](const Diagnostic& loss) { return loss.severity != Severity::Note; });
 }
 
-/// The first few that are at least as grave as `least`, the gravest first.
+/// The first few that are at least as severe as `least`, the worst first.
 QString remarksOn(const ConvertedFile& file, Severity least) {
     constexpr std::size_t mostShown = 4;
     Diagnostics losses = file.losses;
-    std::erase_if(losses, [least](const Diagnostic& loss) { return loss.severity < least; });
-    std::ranges::stable_sort(losses, std::greater(), &Diagnostic::severity);
+    std::erase_if(losses, [least](const Diagnostic& loss) { return loss.severity > least; });
+    sortBySeverity(losses);
     QString text;
     for (const Diagnostic& loss : std::span(losses).first(std::min(losses.size(), mostShown)))
-        text += ' ' + adviceText(loss.message);
+        text += ' ' + messageOf(loss).text;
     if (losses.size() > mostShown)
         text += FolderDialog::tr(" (And %1.)").arg(toQString(counted(losses.size() - mostShown, "more remark")));
     return text;
@@ -56,15 +57,14 @@ Message reportOn(const ConvertedFile& file, const fs::path& from) {
         Error reason = file.error;
         if (reason.file == file.source)
             reason.file.clear();
-        if (reason.code == ErrorCode::AlreadyExists && reason.remedy.find("--force") != std::string::npos)
+        if (includes(reason.option, Option::Force))
             reason.remedy = "Choose another folder, or allow replacing.";
         message.tone = Tone::Error;
-        message.text = FolderDialog::tr("Failed: %1").arg(adviceText(reason.message()));
+        message.text = FolderDialog::tr("Failed: %1").arg(displayText(reason.message()));
         return message;
     }
     message.tone = hasWarning(file) ? Tone::Warning : Tone::Success;
-    message.text =
-        FolderDialog::tr("Written as %1.").arg(fileNameOf(file.target)) + remarksOn(file, Severity::Note);
+    message.text = FolderDialog::tr("Written as %1.").arg(fileNameOf(file.target)) + remarksOn(file, Severity::Note);
     return message;
 }
 
@@ -82,7 +82,7 @@ FolderDialog::FolderDialog(const fs::path& folder, QWidget* parent)
     m_files->setObjectName("report");
     m_form->offerSchedulers();
     m_form->offerLayouts();
-    m_form->setOptions({.format = "burnpack"});
+    m_form->setOptions({.format = api::formatOf(api::Purpose::Burn)});
     m_from->setText(fromPath(folder));
     m_to->setText(fromPath(folderForSaving(folder) / folder.filename()) + "-converted");
 
@@ -137,23 +137,18 @@ void FolderDialog::convert() {
     m_banner->hide();
     m_tally->setText(tr("Converting…"));
     m_files->setMessages({});
-    ExportOptions options = m_form->options();
-    options.acceptsLoss = m_acceptLoss->isChecked();
-    m_job.start(
-        [from, to = from.parent_path() / typedPath(m_to->text()), extension = m_form->extension(), options,
-         port = m_form->portRequest(),
-         replace = m_replace->isChecked() ? Replace::IfWritable : Replace::No](Progress& progress) {
-            return orThrow(
-                convertFolder(from, to, extension, options, replace, progress, folderPreparation(port, progress)));
-        },
-        [this, from](Result<std::vector<ConvertedFile>> files) {
-            if (files) {
-                report(std::move(*files), from);
-                return;
-            }
-            m_tally->setText(tr("Nothing was converted."));
-            m_banner->showError(files.error());
-        });
+    api::FolderRequest request{.folder = from,
+                               .destination = {from.parent_path() / typedPath(m_to->text()), m_form->options(),
+                                               m_replace->isChecked() ? Replace::IfWritable : Replace::No},
+                               .extension = m_form->extension(),
+                               .port = m_form->portRequest()};
+    request.destination.options.acceptsLoss = m_acceptLoss->isChecked();
+    m_job.start([request](Progress& progress) { return api::convertFolder(request, progress).files; },
+                [this, from](std::vector<ConvertedFile> files) { report(std::move(files), from); },
+                [this](const Error& error) {
+                    m_tally->setText(tr("Nothing was converted."));
+                    m_banner->showError(error);
+                });
 }
 
 void FolderDialog::report(std::vector<ConvertedFile> files, const fs::path& from) {

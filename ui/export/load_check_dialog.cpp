@@ -1,7 +1,7 @@
 #include "ui/export/load_check_dialog.h"
 
+#include "core/api/open.h"
 #include "core/base/text.h"
-#include "core/formats/open.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
@@ -49,22 +49,18 @@ void LoadCheckDialog::check(const std::filesystem::path& other) {
     m_reasons->setMessages({});
     m_job.start(
         [model = m_model, other](Progress& progress) {
-            return std::make_shared<const LoadReport>(checkLoad(*model, *orThrow(openModel(other, progress))));
+            return std::make_shared<const api::LoadReport>(api::checkLoad(*model, *api::openModel(other, progress)));
         },
-        [this, other](const Result<std::shared_ptr<const LoadReport>>& report) {
-            if (!report) {
-                m_banner->showError(report.error());
-                return;
-            }
-            discardLater(std::exchange(m_report, *report));
+        [this, other](std::shared_ptr<const api::LoadReport> report) {
+            discardLater(std::exchange(m_report, std::move(report)));
             present(other);
-        });
+        },
+        [this](const Error& error) { m_banner->showError(error); });
 }
 
 void LoadCheckDialog::present(const std::filesystem::path& other) {
-    const std::vector<LoadFinding>& findings = m_report->findings;
-    const auto errors =
-        static_cast<std::uint64_t>(std::ranges::count(findings, Severity::Error, &LoadFinding::severity));
+    const Diagnostics& findings = m_report->findings;
+    const std::size_t errors = countOf(findings, Severity::Error);
     const QString headline = errors == 0 ? tr("%1 would load where %2 does.") : tr("%1 would not load where %2 does.");
     const QString detail = errors > 0         ? tr("%1 found.").arg(toQString(counted(errors, "reason")))
                            : findings.empty() ? tr("Format, version, fields, shapes and dtypes all agree.")
@@ -73,13 +69,14 @@ void LoadCheckDialog::present(const std::filesystem::path& other) {
                              headline.arg(fileNameOf(m_model->origin.file), fileNameOf(other)), detail}});
 
     m_reasons->setMessages(findings.size(), [this](std::size_t index) {
-        const LoadFinding& finding = m_report->findings[index];
+        const Diagnostic& finding = m_report->findings[index];
         const QString subject =
-            capitalised(displayText(finding.path.empty() ? finding.topic : finding.topic + ": " + finding.path));
-        // Core words a conversion as flags for the command line. Here the button sets them.
-        const QString remedy = finding.conversionMends ? tr("Converting it mends this.") : adviceText(finding.remedy);
+            capitalised(displayText(finding.path.empty() ? finding.check : finding.check + ": " + finding.path));
+        // The button sets the options that the remedy would list.
+        const bool canConvert = api::conversionMends(finding);
+        const QString remedy = canConvert ? tr("Converting it mends this.") : displayText(finding.remedy);
         return Message{toneOf(finding.severity), subject, displayText(finding.message) + ' ' + remedy,
-                       finding.conversionMends ? tr("Convert…") : QString(), [this] { convert(); }};
+                       canConvert ? tr("Convert…") : QString(), [this] { convert(); }};
     });
 }
 

@@ -190,9 +190,9 @@ void GraphPanel::present(ScenePtr scene) {
     m_view->setScene(std::move(scene));
     m_symbols->setSymbols(outline->symbols);
     std::vector<Message> messages;
-    for (const GraphFinding& finding : outline->types.findings) {
-        Message message{.tone = finding.isError ? Banner::Tone::Error : Banner::Tone::Warning,
-                        .subject = displayText(finding.subject),
+    for (const Diagnostic& finding : outline->types.findings) {
+        Message message{.tone = finding.severity == Severity::Error ? Banner::Tone::Error : Banner::Tone::Warning,
+                        .subject = displayText(finding.path),
                         .text = displayText(finding.message)};
         if (!finding.nodes.empty()) {
             message.button = tr("Show");

@@ -195,9 +195,10 @@ void NodeDetails::describeNode(const Item& item) {
         for (const NodeDetail& detail : change.details)
             changes.push_back({QString::number(changes.size() + 1), displayText(detail.text())});
     }
-    for (const GraphFinding& finding : outline().types.findings) {
+    for (const Diagnostic& finding : outline().types.findings) {
         if (std::ranges::count(finding.nodes, item.position) > 0)
-            facts.push_back({finding.isError ? tr("Error") : tr("Warning"), displayText(finding.message)});
+            facts.push_back(
+                {finding.severity == Severity::Error ? tr("Error") : tr("Warning"), displayText(finding.message)});
     }
     addCosts(item, std::move(facts));
     addFacts(tr("Changes"), "nodeChanges", std::move(changes));

@@ -6,7 +6,7 @@
 #include "ui/common/reading.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
-#include "ui/inspector/facts.h"
+#include "ui/inspector/properties.h"
 #include "ui/tensor/tensor_preview.h"
 
 #include <QBoxLayout>
@@ -17,10 +17,10 @@ namespace ember::ui {
 Inspector::Inspector(Document& document, QWidget* parent)
     : QWidget(parent), m_document(document), m_details(new QWidget(scrollingContentOf(*this))),
       m_values(new QWidget(m_details)), m_title(new ElidedLabel({}, TextStyle::Heading)),
-      m_subtitle(plainLabel({}, TextStyle::Muted)), m_problem(new MessageList(1)), m_facts(new FactList),
+      m_subtitle(plainLabel({}, TextStyle::Muted)), m_problem(new MessageList(1)), m_properties(new FactList),
       m_cell(new FactList), m_statistics(new FactList), m_preview(new TensorPreview) {
     setAccessibleName(tr("Inspector"));
-    m_facts->setObjectName("facts");
+    m_properties->setObjectName("facts");
     m_cell->setObjectName("cell");
     m_statistics->setObjectName("statistics");
     m_subtitle->setMinimumWidth(1);
@@ -45,7 +45,7 @@ Inspector::Inspector(Document& document, QWidget* parent)
     titles->addWidget(m_subtitle);
     QVBoxLayout* details = makeColumn(m_details, 0, 4);
     details->addLayout(titles);
-    details->addWidget(m_facts);
+    details->addWidget(m_properties);
     details->addWidget(m_problem);
     details->addWidget(m_values);
     details->addStretch();
@@ -96,7 +96,7 @@ void Inspector::refresh() {
 void Inspector::showTensor(const ParamEntry& entry) {
     const Tensor& tensor = entry.tensor();
     m_subtitle->setText(displayText(formatValue(*entry.node)));
-    m_facts->setFacts(factsOf(entry, *m_document.snapshot()));
+    m_properties->setFacts(propertiesOf(entry, *m_document.snapshot()));
     if (!tensor.hasValues()) {
         m_problem->setMessages({{.text = tr("The values of this tensor are not available.")}});
         return;
@@ -116,29 +116,31 @@ void Inspector::measure(const Tensor& tensor) {
     m_values->show();
     m_preview->setTensor(tensor);
     // The rows stay while the figures are away, so that nothing jumps.
-    Facts pending = factsOf(Statistics());
+    Properties pending = propertiesOf(Statistics());
     for (FactList::Fact& fact : pending)
         fact.value = "…";
     m_statistics->setFacts(std::move(pending));
     m_jobs.start(
         [tensor](Progress& progress) {
             progress.begin("Measuring", tensor.elementCount());
-            return factsOf(statisticsOf(tensor, progress));
+            return propertiesOf(statisticsOf(tensor, progress));
         },
-        [this](const Result<Facts>& facts) {
-            m_statistics->setFacts(facts.value_or(Facts()));
-            if (!facts)
-                showFailure(facts.error());
+        [this](const Result<Properties>& properties) {
+            m_statistics->setFacts(properties.value_or(Properties()));
+            if (!properties)
+                showFailure(properties.error());
         });
 }
 
 void Inspector::showNode() {
     const std::optional<ModuleType> type = recogniseModule(*m_shown, m_document.snapshot()->layout);
     m_subtitle->setText(type ? displayText(type->label()) : toQString(nameOf(m_shown->kind)));
-    m_facts->setFacts({});
-    m_jobs.start([node = m_shown, path = m_shownPath,
-                  model = m_document.snapshot()](Progress&) { return factsOf(*node, path, *model); },
-                 [this](const Result<Facts>& facts) { m_facts->setFacts(facts.value_or(Facts())); });
+    m_properties->setFacts({});
+    m_jobs.start(
+        [node = m_shown, path = m_shownPath, model = m_document.snapshot()](Progress&) {
+            return propertiesOf(*node, path, *model);
+        },
+        [this](const Result<Properties>& properties) { m_properties->setFacts(properties.value_or(Properties())); });
 }
 
 void Inspector::showCell(const ParamEntry* entry) {
@@ -148,11 +150,11 @@ void Inspector::showCell(const ParamEntry* entry) {
         m_cell->setFacts({});
         return;
     }
-    m_cellJob.start([tensor = entry->tensor(), cell](Progress&) { return factsOfCell(tensor, *cell); },
-                    [this](const Result<Facts>& facts) {
-                        m_cell->setFacts(facts.value_or(Facts()));
-                        if (!facts)
-                            showFailure(facts.error());
+    m_cellJob.start([tensor = entry->tensor(), cell](Progress&) { return propertiesOfCell(tensor, *cell); },
+                    [this](const Result<Properties>& properties) {
+                        m_cell->setFacts(properties.value_or(Properties()));
+                        if (!properties)
+                            showFailure(properties.error());
                     });
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ui/common/document.h"
 #include "ui/common/widgets.h"
+#include "ui/document/document.h"
 
 namespace ember::ui {
 
@@ -43,7 +43,7 @@ private:
     ElidedLabel* m_title;
     QLabel* m_subtitle;
     MessageList* m_problem;
-    FactList* m_facts;
+    FactList* m_properties;
     FactList* m_cell;
     FactList* m_statistics;
     TensorPreview* m_preview;

@@ -20,7 +20,7 @@ QImage pictureIn(const Bytes& content, QSize room) {
     return fits ? image : image.scaled(room, Qt::KeepAspectRatio, Qt::SmoothTransformation);
 }
 
-CardText::Pictures CardText::picturesOf(const carton::Package& package, int widest) {
+CardText::Pictures CardText::picturesOf(const Package& package, int widest) {
     constexpr std::size_t mostPictures = 50;
     const std::string markdown = package.manifest.cardText("model_description");
     Pictures pictures;

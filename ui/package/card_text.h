@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/carton/package.h"
+#include "core/model/package.h"
 
 #include <QImage>
 #include <QTextBrowser>
@@ -17,7 +17,7 @@ public:
     /// Decoded pictures by their references, such as "@misc/plot.png".
     using Pictures = std::map<QString, QImage>;
     /// For a job.
-    static Pictures picturesOf(const carton::Package& package, int widest);
+    static Pictures picturesOf(const Package& package, int widest);
 
     CardText();
     void show(const QString& markdown, Pictures pictures);

@@ -17,15 +17,15 @@ namespace {
 
 using Shown = std::vector<ShownDatum>;
 
-QString rankingOf(const Tensor& scores, const carton::Package& package) {
+QString rankingOf(const Tensor& scores, const Package& package) {
     constexpr std::size_t shownClasses = 3;
-    const std::vector<std::string> labels = runtime::looksLikeScores(scores)
-                                                ? runtime::labelsFor(scores.elementCount(), package.labels())
+    const std::vector<std::string> labels = media::looksLikeScores(scores)
+                                                ? media::labelsFor(scores.elementCount(), package.labels())
                                                 : std::vector<std::string>();
     QStringList lines;
-    for (const runtime::Score& score : !labels.empty() && labels.size() == scores.elementCount()
-                                           ? runtime::topScores(scores, shownClasses, labels)
-                                           : std::vector<runtime::Score>())
+    for (const media::Score& score : !labels.empty() && labels.size() == scores.elementCount()
+                                         ? media::topScores(scores, shownClasses, labels)
+                                         : std::vector<media::Score>())
         lines << displayText(score.label) + "  " + formatShare(score.probability);
     return lines.join('\n');
 }
@@ -46,7 +46,7 @@ void fill(QVBoxLayout& column, const Shown& data) {
 
 }  // namespace
 
-std::vector<ShownDatum> ShownDatum::of(const carton::Data& data, const carton::Package& package, int side) {
+std::vector<ShownDatum> ShownDatum::of(const PackageData& data, const Package& package, int side) {
     Shown shown;
     for (const auto& [name, datum] : data) {
         const QString ranking = datum.tensor ? rankingOf(*datum.tensor, package) : QString();
@@ -61,7 +61,7 @@ std::vector<ShownDatum> ShownDatum::of(const carton::Data& data, const carton::P
     return shown;
 }
 
-ExampleCard::ExampleCard(Snapshot model, carton::Case example, std::function<Result<Tolerance>()> tolerance)
+ExampleCard::ExampleCard(Snapshot model, PackageCase example, std::function<Result<Tolerance>()> tolerance)
     : m_model(std::move(model)), m_example(std::move(example)), m_tolerance(std::move(tolerance)),
       m_verdict(paragraph(displayText(m_example.description), TextStyle::Muted)) {
     m_verdict->setObjectName("exampleVerdict");
@@ -86,7 +86,7 @@ ExampleCard::ExampleCard(Snapshot model, carton::Case example, std::function<Res
 
     m_loading.start(
         [model = m_model, example = m_example, side = space(32)](Progress& /*progress*/) {
-            const carton::Package& package = *carton::packageOf(*model);
+            const Package& package = *model->package;
             return std::pair(ShownDatum::of(package.resolve(example.inputs), package, side),
                              ShownDatum::of(package.resolve(*example.outputs), package, side));
         },
@@ -97,18 +97,18 @@ ExampleCard::ExampleCard(Snapshot model, carton::Case example, std::function<Res
 }
 
 void ExampleCard::run() {
-    using Outcome = std::pair<runtime::CaseResult, Shown>;
+    using Outcome = std::pair<api::CaseResult, Shown>;
     m_running.start(
         [model = m_model, example = m_example, tolerance = m_tolerance(), side = space(32)](Progress& progress) {
-            const runtime::CaseResult result = runtime::CaseRunner(model, orThrow(tolerance)).run(example, progress);
-            return Outcome(result, ShownDatum::of(result.actual, *carton::packageOf(*model), side));
+            const api::CaseResult result = api::CaseRunner(model, orThrow(tolerance)).run(example, progress);
+            return Outcome(result, ShownDatum::of(result.actual, *model->package, side));
         },
         [this](const Result<Outcome>& outcome) {
             fill(*m_actual, outcome ? outcome->second : Shown());
             if (!outcome || outcome->first.actual.empty())
                 m_verdict->setText(
                     tr("Not run: %1.").arg(displayText(outcome ? outcome->first.message : outcome.error().cause)));
-            else if (const runtime::CaseResult& result = outcome->first; !result.message.empty())
+            else if (const api::CaseResult& result = outcome->first; !result.message.empty())
                 m_verdict->setText(tr("Beside the packaged result, %1.").arg(displayText(result.message)));
             else
                 m_verdict->setText(result.maxAbs ? tr("It agrees with the packaged result.")

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/api/self_tests.h"
+#include "core/api/checks/self_tests.h"
 #include "ui/common/job.h"
 
 #include <QFrame>
@@ -18,20 +18,20 @@ struct ShownDatum {
     QImage picture;
 
     /// For a job. With the package's misc/labels.txt, scores are shown as their best classes.
-    static std::vector<ShownDatum> of(const carton::Data& data, const carton::Package& package, int side);
+    static std::vector<ShownDatum> of(const PackageData& data, const Package& package, int side);
 };
 
 /// One example: its inputs, its packaged result, and a button that puts the result of a run beside it.
 class ExampleCard : public QFrame {
     Q_OBJECT
 public:
-    ExampleCard(Snapshot model, carton::Case example, std::function<Result<Tolerance>()> tolerance);
+    ExampleCard(Snapshot model, PackageCase example, std::function<Result<Tolerance>()> tolerance);
 
 private:
     void run();
 
     Snapshot m_model;
-    carton::Case m_example;
+    PackageCase m_example;
     std::function<Result<Tolerance>()> m_tolerance;
     JobRunner m_loading;
     JobRunner m_running;

@@ -1,6 +1,6 @@
 #include "ui/package/manifest_page.h"
 
-#include "core/api/package_check.h"
+#include "core/api/checks/package_check.h"
 #include "core/base/text.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
@@ -12,8 +12,8 @@
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/common/wording.h"
+#include "ui/document/edit_history.h"
 #include "ui/edit/edit_dialog.h"
-#include "ui/edit/edit_history.h"
 #include "ui/edit/prefill.h"
 #include "ui/package/card_text.h"
 #include "ui/package/example_card.h"
@@ -26,7 +26,6 @@
 namespace ember::ui {
 namespace {
 
-using carton::Package;
 constexpr std::size_t examplesAtATime = 4;
 
 Card* addCard(QVBoxLayout& column, const QString& title, QWidget* content) {
@@ -47,10 +46,10 @@ void fill(RowTable& table, const QStringList& headers, std::vector<Rows::Row> ro
     table.parentWidget()->setHidden(count == 0);
 }
 
-void showSpecs(RowTable& table, const std::vector<carton::TensorSpec>& specs) {
+void showSpecs(RowTable& table, const std::vector<TensorSpec>& specs) {
     std::vector<Rows::Row> rows;
     rows.reserve(specs.size());
-    for (const carton::TensorSpec& spec : specs)
+    for (const TensorSpec& spec : specs)
         rows.push_back({{displayText(spec.name + (spec.internalName.empty() ? "" : " (" + spec.internalName + ")")),
                          toQString(spec.dtype), displayText(spec.shapeText()), displayText(spec.description)}});
     fill(table,
@@ -88,7 +87,7 @@ ManifestPage::ManifestPage(Document& document, QWidget* parent)
     m_findLinked = makeButton(tr("Find the Linked Files in a Folder…"), "findLinked", ButtonLook::Link, [this] {
         chooseFolder(this, tr("Choose the folder with the linked files"), m_shown->origin.file,
                      [this](const std::filesystem::path& folder) {
-                         historyOf(m_document).apply({{"link_files", {{"folder", folder.string()}}}});
+                         m_document.history().apply({{"link_files", {{"folder", folder.string()}}}});
                      });
     });
     addCard(*left, tr("Files"), m_files)->add(m_findLinked);
@@ -123,17 +122,17 @@ void ManifestPage::showEvent(QShowEvent* /*event*/) {
 }
 
 void ManifestPage::refresh() {
-    const Package* package = carton::packageOf(*m_document.snapshot());
+    const Package* package = m_document.snapshot()->package.get();
     if (!isVisible() || !package || m_shown == m_document.snapshot())
         return;
     discardLater(std::exchange(m_shown, m_document.snapshot()));
-    const carton::Manifest& manifest = package->manifest;
+    const Manifest& manifest = package->manifest;
     m_title->setFullText(manifest.cardText("model_name").empty() ? fileNameOf(m_shown->origin.file)
                                                                  : displayText(manifest.cardText("model_name")));
     m_subtitle->setText(displayText(manifest.cardText("short_description")));
     m_description->parentWidget()->setHidden(manifest.cardText("model_description").empty());
     m_decoding.start([model = m_shown, widest = space(110)](
-                         Progress& /*progress*/) { return CardText::picturesOf(*carton::packageOf(*model), widest); },
+                         Progress& /*progress*/) { return CardText::picturesOf(*model->package, widest); },
                      [this, markdown = toQString(manifest.cardText("model_description"))](
                          const Result<CardText::Pictures>& pictures) {
                          m_description->show(markdown, pictures.value_or(CardText::Pictures()));
@@ -163,12 +162,12 @@ void ManifestPage::offerCheck(const Package& package) {
 }
 
 void ManifestPage::showFacts(const Package& package) {
-    const carton::Manifest& manifest = package.manifest;
+    const Manifest& manifest = package.manifest;
     std::vector<std::string> options;
     options.reserve(manifest.options.size());
     for (const Child& option : manifest.options)
         options.push_back(option.name + " = " + formatValue(*option.node));
-    const bool hasHash = !package.modelHash.empty() && !carton::isModelEdited(*m_shown, package);
+    const bool hasHash = !package.modelHash.empty() && !isModelEdited(*m_shown, package);
     const QString hash = toQString(package.modelHash);
     m_facts->setFacts(
         {{tr("Runner"), tr("%1, compat version %2").arg(displayText(manifest.runner)).arg(manifest.compatVersion)},
@@ -209,8 +208,8 @@ void ManifestPage::showExamples(std::size_t count) {
         old->hide();
         old->deleteLater();
     }
-    const std::vector<carton::Case>& examples = carton::packageOf(*m_shown)->manifest.examples;
-    for (const carton::Case& example :
+    const std::vector<PackageCase>& examples = m_shown->package->manifest.examples;
+    for (const PackageCase& example :
          std::span(examples).first(std::min(count, examples.size())).subspan(count - examplesAtATime))
         m_gallery->layout()->addWidget(new ExampleCard(m_shown, example, [this] { return m_tests->tolerance(); }));
     if (examples.size() > examplesAtATime)
@@ -224,8 +223,8 @@ void ManifestPage::check() {
     m_findings->setMessages({});
     m_findingsCard->setRemark(tr("checking…"));
     m_checking.start(
-        [model = m_shown](Progress& progress) { return checkPackage(*model, *carton::packageOf(*model), progress); },
-        [this](const Result<std::vector<Finding>>& findings) {
+        [model = m_shown](Progress& progress) { return api::checkPackage(*model, *model->package, progress); },
+        [this](const Result<Diagnostics>& findings) {
             m_findingsCard->setRemark(!findings           ? tr("not checked")
                                       : findings->empty() ? QString()
                                                           : toQString(counted(findings->size(), "finding")));
@@ -240,7 +239,7 @@ void ManifestPage::check() {
             else
                 m_findings->setMessages(findings->size(), [all = *findings](std::size_t index) {
                     return Message{toneOf(all[index].severity), displayText(all[index].path),
-                                   displayText(all[index].message)};
+                                   displayText(all[index].text())};
                 });
         });
 }

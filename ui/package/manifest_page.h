@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/formats/carton/package.h"
-#include "ui/common/document.h"
+#include "core/model/package.h"
+#include "ui/document/document.h"
 
 #include <QWidget>
 
@@ -32,10 +32,10 @@ protected:
 private:
     QWidget* makeHeading();
     void refresh();
-    void showFacts(const carton::Package& package);
-    void showFiles(const carton::Package& package);
+    void showFacts(const Package& package);
+    void showFiles(const Package& package);
     void showExamples(std::size_t count);
-    void offerCheck(const carton::Package& package);
+    void offerCheck(const Package& package);
     void check();
 
     Document& m_document;

@@ -17,7 +17,7 @@
 namespace ember::ui {
 namespace {
 
-using runtime::CaseResult;
+using api::CaseResult;
 using Results = std::shared_ptr<const std::vector<CaseResult>>;
 
 QLineEdit* makeTolerance(const char* name, const QString& description, double value) {
@@ -29,13 +29,13 @@ QLineEdit* makeTolerance(const char* name, const QString& description, double va
     return edit;
 }
 
-Snapshot modelOf(const carton::Data& data, const std::string& name) {
+Snapshot modelOf(const PackageData& data, const std::string& name, const FormatInfo& format) {
     Children values;
     for (const auto& [key, datum] : data)
         values.push_back(
             {key, datum.tensor ? paramNode(*datum.tensor) : scalarNode(datum.summary() + ": " + datum.glimpse())});
     return std::make_shared<const Model>(
-        Model{.origin = {.file = name, .format = "carton"}, .tree = groupNode(NodeKind::Struct, std::move(values))});
+        Model{.origin = {.file = name, .format = format}, .tree = groupNode(NodeKind::Struct, std::move(values))});
 }
 
 QString accountOf(const CaseResult& result) {
@@ -55,8 +55,8 @@ QString accountOf(const CaseResult& result) {
 
 SelfTestCard::SelfTestCard(QWidget* parent)
     : Card(tr("Self-tests"), parent),
-      m_absolute(makeTolerance("testAbsolute", tr("Absolute tolerance"), runtime::defaultTestTolerance.absolute)),
-      m_relative(makeTolerance("testRelative", tr("Relative tolerance"), runtime::defaultTestTolerance.relative)),
+      m_absolute(makeTolerance("testAbsolute", tr("Absolute tolerance"), api::defaultTestTolerance.absolute)),
+      m_relative(makeTolerance("testRelative", tr("Relative tolerance"), api::defaultTestTolerance.relative)),
       m_results(new MessageList(10)) {
     m_results->setObjectName("selfTests");
     auto* controls = new QWidget;
@@ -84,7 +84,7 @@ SelfTestCard::~SelfTestCard() {
 void SelfTestCard::setModel(Snapshot model) {
     m_job.abandon();
     discardLater(std::exchange(m_model, std::move(model)));
-    const std::vector<carton::Case>& tests = carton::packageOf(*m_model)->manifest.selfTests;
+    const std::vector<PackageCase>& tests = m_model->package->manifest.selfTests;
     setRemark(tests.empty() ? tr("none; a run can be kept as one") : tr("not run yet"));
     m_results->setMessages(tests.size(), [&tests](std::size_t index) {
         return Message{Banner::Tone::Info, displayText(tests[index].name), displayText(tests[index].description)};
@@ -106,18 +106,11 @@ Result<Tolerance> SelfTestCard::tolerance() const {
 void SelfTestCard::run() {
     m_job.start(
         [model = m_model, tolerance = tolerance()](Progress& progress) {
-            runtime::CaseRunner runner(model, orThrow(tolerance));
-            auto results = std::make_shared<std::vector<CaseResult>>();
-            for (const carton::Case& test : carton::packageOf(*model)->manifest.selfTests)
-                results->push_back(runner.run(test, progress));
-            return Results(results);
+            return std::make_shared<const std::vector<CaseResult>>(
+                api::runSelfTests(model, orThrow(tolerance), progress));
         },
-        [this](const Result<Results>& results) {
-            if (results)
-                present(*results);
-            else
-                setRemark(displayText(results.error().cause));
-        });
+        [this](const Results& results) { present(results); },
+        [this](const Error& error) { setRemark(displayText(error.cause)); });
 }
 
 void SelfTestCard::present(const Results& results) {
@@ -133,8 +126,9 @@ void SelfTestCard::present(const Results& results) {
                                                          : Banner::Tone::Warning,
                        displayText(result.name), accountOf(result), canShow ? tr("Show the Difference") : QString(),
                        [this, results, index] {
-                           emit comparisonRequested(modelOf((*results)[index].expected, "expected"),
-                                                    modelOf((*results)[index].actual, "actual"));
+                           emit comparisonRequested(
+                               modelOf((*results)[index].expected, "expected", m_model->origin.format),
+                               modelOf((*results)[index].actual, "actual", m_model->origin.format));
                        }};
     });
 }

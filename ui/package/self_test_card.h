@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/api/self_tests.h"
+#include "core/api/checks/self_tests.h"
 #include "ui/common/job.h"
 #include "ui/common/widgets.h"
 
@@ -26,7 +26,7 @@ signals:
 
 private:
     void run();
-    void present(const std::shared_ptr<const std::vector<runtime::CaseResult>>& results);
+    void present(const std::shared_ptr<const std::vector<api::CaseResult>>& results);
 
     Snapshot m_model;
     JobRunner m_job;

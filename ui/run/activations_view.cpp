@@ -91,25 +91,25 @@ void ActivationsView::colour() {
     } else if (colouring != Colouring::Family) {
         start(
             m_colouring,
-            [run = run()](Progress& progress) { return surveyActivations(*run->session, run->inputs, progress); },
-            [this](const std::vector<runtime::ActivationSummary>& survey) { colourBy(survey); });
+            [run = run()](Progress& progress) { return api::surveyActivations(*run->session, run->inputs, progress); },
+            [this](const std::vector<api::ActivationSummary>& survey) { colourBy(survey); });
     }
 }
 
-void ActivationsView::colourBy(const std::vector<runtime::ActivationSummary>& survey) {
+void ActivationsView::colourBy(const std::vector<api::ActivationSummary>& survey) {
     const bool byNan = m_colourBy->currentIndex() == static_cast<int>(Colouring::FirstNan);
     NodeHeat heat{std::vector<std::optional<double>>(m_drawn->nodes.size()), NodeHeat::Combine::Largest,
                   [byNan](double value) {
                       return byNan ? formatCount(static_cast<std::uint64_t>(value)) + " NaN" : formatNumber(value);
                   }};
-    for (const runtime::ActivationSummary& summary : survey) {
+    for (const api::ActivationSummary& summary : survey) {
         const Statistics& found = summary.statistics;
         const double value = byNan ? static_cast<double>(found.nan) : std::max(-found.min, found.max);
         if (kindOf(summary.dtype) == Kind::Float && (byNan ? value > 0 : !std::isnan(value)))
             heat.values[summary.node] = std::max(heat.values[summary.node].value_or(0), value);
     }
     m_graph->setHeat(std::move(heat));
-    if (const runtime::ActivationSummary* first = firstNan(survey); byNan && first) {
+    if (const api::ActivationSummary* first = firstNan(survey); byNan && first) {
         showNode(first->node);
         m_verdict->setFullText(tr("NaN first appears at %1.").arg(displayText(labelOf(m_drawn->nodes[first->node]))));
     } else if (byNan) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/api/running/activation_survey.h"
 #include "ui/run/run_view.h"
 
 class QComboBox;
@@ -23,7 +24,7 @@ private:
 
     void present() override;
     void colour();
-    void colourBy(const std::vector<runtime::ActivationSummary>& survey);
+    void colourBy(const std::vector<api::ActivationSummary>& survey);
     void followSelection();
     void showValue();
 

@@ -1,7 +1,6 @@
 #include "ui/run/divergence_view.h"
 
 #include "core/base/text.h"
-#include "core/formats/open.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/panels.h"
 #include "ui/common/row_table.h"
@@ -18,35 +17,20 @@
 namespace ember::ui {
 namespace {
 
-/// bf16 keeps eight bits, so by f32's tolerance its very first product would diverge.
-Tolerance toleranceFor(const FinishedRun& run, const std::filesystem::path& other) {
-    const bool isNarrow = other.empty() || run.session->options().arithmetic != runtime::Arithmetic::F32;
-    return isNarrow ? Tolerance{.absolute = 1e-4, .relative = 0.02} : runtime::defaultRunTolerance;
+QString titleOf(runtime::Arithmetic arithmetic) {
+    if (arithmetic == runtime::Arithmetic::SimulatedBF16)
+        return DivergenceView::tr("simulated bf16");
+    return arithmetic == runtime::Arithmetic::BF16 ? "bf16" : "f32";
 }
 
-runtime::RunComparison compareWith(const FinishedRun& run, const std::filesystem::path& file, Progress& progress) {
-    runtime::SessionOptions options = run.session->options();
-    Snapshot other = file.empty() ? run.model : orThrow(openModel(file, progress));
-    if (run.forwardPass)
-        other = alongside(*run.checkpoint, *run.forwardPass, std::move(other), progress);
-    if (!other->graph)
-        return compareWithSaved(*run.session, run.inputs, *other, toleranceFor(run, file), progress);
-    const runtime::Arithmetic narrow =
-        runtime::processorHasBF16() ? runtime::Arithmetic::BF16 : runtime::Arithmetic::SimulatedBF16;
-    if (file.empty())
-        options.arithmetic = options.arithmetic == runtime::Arithmetic::F32 ? narrow : runtime::Arithmetic::F32;
-    runtime::Session session(*other, options);
-    return compareRuns(*run.session, session, run.inputs, toleranceFor(run, file), progress);
-}
-
-Chart chartOf(const runtime::RunComparison& comparison) {
+Chart chartOf(const api::RunComparison& comparison) {
     Series error{.style = comparison.values.size() > 100 ? Series::Style::Line : Series::Style::Dots,
                  .ink = themeInk(&Colours::accent)};
     Chart chart{.xLabel = QObject::tr("values, in the order of the run"),
                 .wholeX = true,
                 .logY = true,
                 .emptyText = QObject::tr("All values are equal.")};
-    for (const runtime::ValueComparison& value : comparison.values) {
+    for (const api::ValueComparison& value : comparison.values) {
         const auto place = static_cast<double>(&value - comparison.values.data());
         if (&value == comparison.firstDivergence())
             chart.marks.push_back({place, themeInk(&Colours::error), QObject::tr("first divergence")});
@@ -58,11 +42,11 @@ Chart chartOf(const runtime::RunComparison& comparison) {
     if (!error.x.empty())
         chart.series.push_back(std::move(error));
     else if (comparison.firstDivergence())
-        chart.emptyText = QObject::tr("The differences are no numbers; see the table.");
+        chart.emptyText = QObject::tr("The differences cannot be plotted; see the table.");
     return chart;
 }
 
-Rows::Row rowOf(const runtime::ValueComparison& value) {
+Rows::Row rowOf(const api::ValueComparison& value) {
     Rows::Row row{{displayText(value.name),
                    displayText(value.otherName) + (value.pairedByPosition ? QObject::tr(" (by position)") : "")},
                   value.diverges ? Rows::Mark::Fault : Rows::Mark::None};
@@ -80,17 +64,16 @@ Rows::Row rowOf(const runtime::ValueComparison& value) {
 
 DivergenceView::DivergenceView()
     : m_verdict(paragraph(tr("Choose what to compare this run with. Both sides get the same inputs."))),
+      m_otherPrecision(
+          makeButton(tr("Compare with bf16"), "otherPrecision", ButtonLook::Plain, [this] { compareWith({}); })),
       m_jump(makeButton(tr("Go to the First Divergence"), "firstDivergence", ButtonLook::Link,
                         [this] { emit nodeChosen(m_comparison->firstDivergence()->node); })),
       m_plot(new Plot), m_table(new RowTable("divergence", tr("Compared values"))) {
     m_verdict->setObjectName("runVerdict");
     m_jump->hide();
     QHBoxLayout* row = tightRow(space(2));
-    row->addWidget(makeButton(tr("With the Other Precision"), "otherPrecision", ButtonLook::Plain, [this] {
-        m_other.emplace();
-        present();
-    }));
-    row->addWidget(makeButton(tr("With a Model, an Epoch or Saved Activations…"), "otherFile", ButtonLook::Plain,
+    row->addWidget(m_otherPrecision);
+    row->addWidget(makeButton(tr("Compare with a Model or Saved Activations…"), "otherFile", ButtonLook::Plain,
                               [this] { chooseOther(); }));
     row->addStretch(1);
     row->addWidget(m_jump);
@@ -112,13 +95,17 @@ DivergenceView::DivergenceView()
 
 void DivergenceView::chooseOther() {
     chooseModel(this, tr("Choose a model, another epoch, or a file of activations"), run()->model->origin.file,
-                [this](const std::filesystem::path& file) {
-                    m_other = file;
-                    present();
-                });
+                [this](const std::filesystem::path& file) { compareWith(file); });
+}
+
+void DivergenceView::compareWith(const std::filesystem::path& file) {
+    m_other = file;
+    present();
 }
 
 void DivergenceView::present() {
+    const bool isF32 = run()->session->options().arithmetic == runtime::Arithmetic::F32;
+    m_otherPrecision->setText(isF32 ? tr("Compare with bf16") : tr("Compare with f32"));
     m_jump->hide();
     m_plot->setChart({});
     m_table->setRows({});
@@ -126,24 +113,21 @@ void DivergenceView::present() {
     if (!m_other)
         return;
     m_verdict->clear();
+    const api::ComparisonRequest request = api::suggestedComparison(*run(), *m_other);
     start(
         job(),
-        [run = run(), file = *m_other](Progress& progress) {
-            return std::make_shared<const runtime::RunComparison>(compareWith(*run, file, progress));
+        [run = run(), request](Progress& progress) {
+            return std::make_shared<const api::RunComparison>(api::compare(*run, request, progress));
         },
-        [this](std::shared_ptr<const runtime::RunComparison> comparison) {
+        [this, request](std::shared_ptr<const api::RunComparison> comparison) {
             m_comparison = std::move(comparison);
-            showComparison();
+            showComparison(request);
         });
 }
 
-void DivergenceView::showComparison() {
-    const runtime::ValueComparison* first = m_comparison->firstDivergence();
-    const bool isNarrow = run()->session->options().arithmetic != runtime::Arithmetic::F32;
-    const QString other = !m_other->empty()             ? fileNameOf(*m_other)
-                          : isNarrow                    ? "f32"
-                          : runtime::processorHasBF16() ? "bf16"
-                                                        : tr("simulated bf16");
+void DivergenceView::showComparison(const api::ComparisonRequest& request) {
+    const api::ValueComparison* first = m_comparison->firstDivergence();
+    const QString other = request.against ? fileNameOf(request.against->path) : titleOf(request.arithmetic);
     QString verdict =
         first
             ? tr("This run first diverges from %1 at %2.").arg(other, displayText(run()->nameOf(first->node)))
@@ -151,10 +135,9 @@ void DivergenceView::showComparison() {
     if (!m_comparison->unmatched.empty())
         verdict += tr(" Not compared: %1.").arg(displayText(listSome(m_comparison->unmatched)));
     m_verdict->setText(verdict);
-    const Tolerance tolerance = toleranceFor(*run(), *m_other);
     m_rule->setText(tr("A value diverges where an error exceeds %1 + %2 × its largest magnitude.")
-                        .arg(tolerance.absolute)
-                        .arg(tolerance.relative));
+                        .arg(request.tolerance.absolute)
+                        .arg(request.tolerance.relative));
     m_jump->setVisible(first != nullptr);
     m_plot->setChart(chartOf(*m_comparison));
     m_table->setRows({{tr("Value"), tr("On the other side"), tr("Largest error"), tr("Relative error")},

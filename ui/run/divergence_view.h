@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/api/comparison.h"
+#include "core/api/running/comparison.h"
 #include "ui/run/run_view.h"
 
 #include <filesystem>
@@ -22,14 +22,16 @@ public:
 private:
     void present() override;
     void chooseOther();
-    void showComparison();
+    void compareWith(const std::filesystem::path& file);
+    void showComparison(const api::ComparisonRequest& request);
     void showValue(std::size_t index);
 
     /// An empty path stands for the other precision.
     std::optional<std::filesystem::path> m_other;
-    std::shared_ptr<const runtime::RunComparison> m_comparison;
+    std::shared_ptr<const api::RunComparison> m_comparison;
     QLabel* m_verdict;
     QLabel* m_rule = nullptr;
+    QPushButton* m_otherPrecision;
     QPushButton* m_jump;
     Plot* m_plot;
     RowTable* m_table;

@@ -16,8 +16,8 @@ DrawingPad::DrawingPad(QSize pixels) : m_image(pixels, QImage::Format_RGB32) {
     m_image.fill(Qt::black);
 }
 
-runtime::Picture DrawingPad::picture() const {
-    runtime::Picture picture{static_cast<std::size_t>(m_image.width()), static_cast<std::size_t>(m_image.height()), 1};
+media::Picture DrawingPad::picture() const {
+    media::Picture picture{static_cast<std::size_t>(m_image.width()), static_cast<std::size_t>(m_image.height()), 1};
     for (int y = 0; y < m_image.height(); ++y) {
         for (int x = 0; x < m_image.width(); ++x)
             picture.pixels.push_back(qGray(m_image.pixel(x, y)));

@@ -13,7 +13,7 @@ class DrawingPad : public QWidget {
 public:
     explicit DrawingPad(QSize pixels);
 
-    runtime::Picture picture() const;
+    media::Picture picture() const;
     void clear();
 
 signals:

@@ -19,7 +19,7 @@
 namespace ember::ui {
 namespace {
 
-using Fit = runtime::ImageOptions::Fit;
+using Fit = media::ImageOptions::Fit;
 using Source = InputChoice::Source;
 
 QComboBox* makeChoice(const char* name, const QString& description, const QStringList& items) {
@@ -32,17 +32,17 @@ QComboBox* makeChoice(const char* name, const QString& description, const QStrin
     return box;
 }
 
-bool canBeDrawn(const std::optional<runtime::ImageLayout>& layout) {
+bool canBeDrawn(const std::optional<media::ImageLayout>& layout) {
     constexpr std::size_t longestSide = 128;
     return layout && layout->channels == 1 && std::min(layout->width, layout->height) > 0 &&
            std::max(layout->width, layout->height) <= longestSide;
 }
 
 /// Null for a file that is no picture.
-QImage previewOf(const InputChoice& choice, const runtime::ImageLayout& layout, int side) {
-    if (!runtime::isPicture(mapFile(choice.file).span()))
+QImage previewOf(const InputChoice& choice, const media::ImageLayout& layout, int side) {
+    if (!media::isPicture(mapFile(choice.file).span()))
         return {};
-    const runtime::Picture picture = fitted(runtime::readPicture(choice.file), layout, choice.image);
+    const media::Picture picture = fitted(media::readPicture(choice.file), layout, choice.image);
     const QImage image(picture.pixels.data(), static_cast<int>(picture.width), static_cast<int>(picture.height),
                        static_cast<qsizetype>(picture.width * picture.channels),
                        picture.channels == 1 ? QImage::Format_Grayscale8 : QImage::Format_RGB888);
@@ -55,8 +55,8 @@ QImage previewOf(const InputChoice& choice, const runtime::ImageLayout& layout, 
 }  // namespace
 
 InputCard::InputCard(Value input, std::filesystem::path near)
-    : m_input(std::move(input)), m_layout(runtime::imageLayoutOf(m_input.type)), m_near(std::move(near)),
-      m_preprocessor(m_layout ? runtime::preprocessorBeside(m_near) : std::filesystem::path()),
+    : m_input(std::move(input)), m_layout(media::imageLayoutOf(m_input.type)), m_near(std::move(near)),
+      m_preprocessor(m_layout ? media::preprocessorBeside(m_near) : std::filesystem::path()),
       m_source(makeChoice("source", tr("Source of the values"),
                           {tr("Random"), m_layout ? tr("Picture or file") : tr("File"), tr("Typed")})),
       m_browse(makeButton(
@@ -102,7 +102,7 @@ QWidget* InputCard::makeImageOptions() {
     m_fit = makeChoice("fit", tr("How the picture is resized"),
                        {tr("Stretch to fit"), tr("Crop to the centre"), tr("Pad with black")});
     m_normalisation = makeChoice("normalisation", tr("Normalisation"), {});
-    for (const runtime::Normalisation& preset : runtime::normalisations())
+    for (const media::Normalisation& preset : media::normalisations())
         m_normalisation->addItem(toQString(preset.description), toQString(preset.name));
     for (const auto fit : {Fit::Stretch, Fit::Crop, Fit::Pad})
         m_fit->setItemData(static_cast<int>(fit), static_cast<int>(fit));
@@ -136,7 +136,7 @@ InputChoice InputCard::choice() const {
             .source = static_cast<Source>(m_source->currentIndex()),
             .file = m_file,
             .text = m_text->text().toStdString(),
-            .drawing = m_pad ? m_pad->picture() : runtime::Picture(),
+            .drawing = m_pad ? m_pad->picture() : media::Picture(),
             .image = {.fit = fit.isValid() ? std::optional(static_cast<Fit>(fit.toInt())) : std::nullopt,
                       .bgr = m_bgr->isChecked(),
                       .invert = m_invert->isChecked(),

@@ -41,7 +41,7 @@ private:
     void showPreview();
 
     Value m_input;
-    std::optional<runtime::ImageLayout> m_layout;
+    std::optional<media::ImageLayout> m_layout;
     std::filesystem::path m_near;
     std::filesystem::path m_preprocessor;
     std::filesystem::path m_file;

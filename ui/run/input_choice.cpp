@@ -5,15 +5,15 @@
 namespace ember::ui {
 namespace {
 
-runtime::InputSource sourceOf(const InputChoice& choice, Progress& progress) {
+api::InputSource sourceOf(const InputChoice& choice, Progress& progress) {
     const Value& input = choice.input;
     switch (choice.source) {
     case InputChoice::Source::File:
         if (choice.file.empty())
             fail(ErrorCode::InvalidArgument, "no file is chosen", "Drop one on the input, or pick another source.");
-        return {input, runtime::inputFromFile(choice.file, input, choice.image, progress)};
+        return {input, api::inputFromFile(choice.file, input, choice.image, progress)};
     case InputChoice::Source::Typed: return {input, choice.text};
-    case InputChoice::Source::Drawn: return {input, runtime::inputFromPicture(choice.drawing, input, choice.image)};
+    case InputChoice::Source::Drawn: return {input, media::inputFromPicture(choice.drawing, input, choice.image)};
     case InputChoice::Source::Random: break;
     }
     return {input};
@@ -22,14 +22,14 @@ runtime::InputSource sourceOf(const InputChoice& choice, Progress& progress) {
 }  // namespace
 
 runtime::Inputs InputChoices::make(Progress& progress) const {
-    std::vector<runtime::InputSource> sources;
+    std::vector<api::InputSource> sources;
     for (const InputChoice& choice : each) {
-        Result<runtime::InputSource> source = attempt([&] { return sourceOf(choice, progress); });
+        Result<api::InputSource> source = attempt([&] { return sourceOf(choice, progress); });
         if (!source && source.error().place.empty() && !source.error().offset)
             source.error().place = "input '" + choice.input.name + "'";
         sources.push_back(orThrow(std::move(source)));
     }
-    return runtime::inputsFrom(std::move(sources), sizes, seed);
+    return api::inputsFrom(std::move(sources), sizes, seed);
 }
 
 }  // namespace ember::ui

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/api/inputs.h"
+#include "core/api/running/inputs.h"
 #include "core/runtime/session.h"
 
 namespace ember::ui {
@@ -13,8 +13,8 @@ struct InputChoice {
     Source source = Source::Random;
     std::filesystem::path file;
     std::string text;
-    runtime::Picture drawing;
-    runtime::ImageOptions image;
+    media::Picture drawing;
+    media::ImageOptions image;
 };
 
 struct InputChoices {

@@ -1,7 +1,7 @@
 #include "ui/run/outputs_view.h"
 
+#include "core/api/running/saving.h"
 #include "core/base/text.h"
-#include "core/api/run_saving.h"
 #include "core/media/scores.h"
 #include "ui/common/banner.h"
 #include "ui/common/file_dialogs.h"
@@ -11,6 +11,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
+#include "ui/common/wording.h"
 #include "ui/run/value_viewer.h"
 
 #include <QBoxLayout>
@@ -71,29 +72,28 @@ void OutputsView::showOutput() {
     }
     const auto& [name, tensor] = run()->outputs.at(m_output->currentIndex());
     m_viewer->showValue(name, tensor);
-    m_scorePanel->setVisible(runtime::looksLikeScores(tensor));
-    if (!runtime::looksLikeScores(tensor))
+    m_scorePanel->setVisible(media::looksLikeScores(tensor));
+    if (!media::looksLikeScores(tensor))
         return;
     start(
         job(),
         [scores = tensor, labels = m_labels, model = run()->model](Progress& /*progress*/) {
-            const std::vector<std::string> packaged = runtime::labelsFor(
-                scores.elementCount(), labels->empty() ? runtime::labelsOf(*model) : std::vector<std::string>());
-            return runtime::topScores(scores, shownScores,
-                                      packaged.size() == scores.elementCount()
-                                          ? packaged
-                                          : runtime::labelsFor(scores.elementCount(), *labels));
+            const std::vector<std::string> packaged = media::labelsFor(
+                scores.elementCount(), labels->empty() ? media::labelsOf(*model) : std::vector<std::string>());
+            return media::topScores(
+                scores, shownScores,
+                packaged.size() == scores.elementCount() ? packaged : media::labelsFor(scores.elementCount(), *labels));
         },
-        [this, classes = tensor.elementCount()](const std::vector<runtime::Score>& scores) {
+        [this, classes = tensor.elementCount()](const std::vector<media::Score>& scores) {
             m_scores->clear();
-            for (const runtime::Score& score : scores) {
+            for (const media::Score& score : scores) {
                 const QString label = score.label.empty() ? QString::number(score.index) : displayText(score.label);
                 auto* item = new QTreeWidgetItem(
                     m_scores, {label, toQString(formatNumber(score.value)), formatShare(score.probability)});
                 item->setData(2, shareRole, score.probability);
                 item->setToolTip(0, tr("Index %1").arg(score.index));
             }
-            if (!m_labels->empty() && runtime::labelsFor(classes, *m_labels).size() != classes)
+            if (!m_labels->empty() && media::labelsFor(classes, *m_labels).size() != classes)
                 banner().showMessage(Banner::Tone::Warning,
                                      tr("There are %1 labels for %2 scores, so they may not belong together.")
                                          .arg(m_labels->size())
@@ -107,7 +107,7 @@ void OutputsView::chooseLabels() {
                    start(
                        m_files,
                        [file](Progress& /*progress*/) {
-                           return std::make_shared<const std::vector<std::string>>(runtime::readLabels(file));
+                           return std::make_shared<const std::vector<std::string>>(media::readLabels(file));
                        },
                        [this](std::shared_ptr<const std::vector<std::string>> labels) {
                            m_labels = std::move(labels);
@@ -120,12 +120,10 @@ void OutputsView::saveOutputs() {
     const auto write = [this, run = run()](const std::filesystem::path& file) {
         start(
             m_files,
-            [run, file](Progress& progress) {
-                return runtime::saveTensors(run->outputs, file, Replace::Yes, progress);
-            },
-            [this, file](const std::vector<std::string>& notes) {
+            [run, file](Progress& progress) { return api::saveTensors(run->outputs, file, Replace::Yes, progress); },
+            [this, file](const Diagnostics& notes) {
                 banner().showMessage(notes.empty() ? Banner::Tone::Success : Banner::Tone::Warning,
-                                     tr("Wrote %1.").arg(fileNameOf(file)), adviceText(join(notes, " ")));
+                                     tr("Wrote %1.").arg(fileNameOf(file)), textOf(notes));
             });
     };
     chooseTarget(this, tr("Save the outputs"), folderForSaving(run()->model->origin.file) / "outputs.npz",

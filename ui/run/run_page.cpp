@@ -1,7 +1,6 @@
 #include "ui/run/run_page.h"
 
 #include "core/base/text.h"
-#include "core/edit/package_edits.h"
 #include "ui/common/banner.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
@@ -11,7 +10,7 @@
 #include "ui/common/widgets.h"
 #include "ui/common/windows.h"
 #include "ui/common/wording.h"
-#include "ui/edit/edit_history.h"
+#include "ui/document/edit_history.h"
 #include "ui/run/activations_view.h"
 #include "ui/run/divergence_view.h"
 #include "ui/run/input_card.h"
@@ -27,14 +26,12 @@
 namespace ember::ui {
 namespace {
 
-RunPtr perform(FinishedRun run, const runtime::SessionOptions& options, const InputChoices& choices,
-               Progress& progress) {
-    if (!run.session)
-        run.session = std::make_shared<runtime::Session>(*run.model, options);
-    run.inputs = choices.make(progress);
-    const auto start = std::chrono::steady_clock::now();
-    run.outputs = run.session->run(run.inputs, progress);
-    run.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+/// Makes a session where there is none to reuse.
+RunPtr perform(const api::Forwarded& model, std::shared_ptr<runtime::Session> session,
+               const runtime::SessionOptions& options, const InputChoices& choices, Progress& progress) {
+    if (!session)
+        session = std::make_shared<runtime::Session>(*model.model, options);
+    FinishedRun run{api::runOnce(model, std::move(session), choices.make(progress), progress)};
     run.activations = std::make_shared<runtime::ActivationCache>(run.session, run.inputs);
     return std::make_shared<const FinishedRun>(std::move(run));
 }
@@ -108,8 +105,7 @@ void RunPage::followDocument() {
     if (const Snapshot model = m_document.runnable()) {
         m_form->setInputs(model->graph->requiredInputs());
         for (const Diagnostic& guess : model->guesses)
-            guesses.push_back({Banner::Tone::Warning, tr("The results rest on guesses"),
-                               adviceText(guess.message + " " + guess.remedy)});
+            guesses.push_back({Banner::Tone::Warning, tr("The results rest on guesses"), displayText(guess.text())});
     }
     m_guesses->setHidden(guesses.empty());
     m_guesses->setMessages(std::move(guesses));
@@ -133,10 +129,9 @@ void RunPage::run() {
     const runtime::SessionOptions options = m_form->options();
     const bool keepsSession = isCurrent() && m_run->session->options().seed == options.seed &&
                               m_run->session->options().arithmetic == options.arithmetic;
-    m_running.start([start = FinishedRun{m_document.runnable(), keepsSession ? m_run->session : nullptr,
-                                         m_document.snapshot(), m_document.forwardPass()},
-                     options, choices = m_form->choices()](
-                        Progress& progress) { return perform(start, options, choices, progress); },
+    m_running.start([model = api::Forwarded{m_document.runnable(), m_document.snapshot(), m_document.forwardPass()},
+                     session = keepsSession ? m_run->session : nullptr, options, choices = m_form->choices()](
+                        Progress& progress) { return perform(model, session, options, choices, progress); },
                     [this, keepsSession](Result<RunPtr> run) {
                         // The results of other inputs must not pass for those of these.
                         m_views->setVisible(run.has_value());
@@ -156,28 +151,22 @@ bool RunPage::isCurrent() const {
 }
 
 void RunPage::keep(const std::string& kind) {
-    m_running.start(
-        [run = m_run, model = m_document.runnable(), kind](Progress& progress) {
-            NamedTensors outputs;
-            for (const auto& [name, tensor] : run->outputs)
-                outputs.emplace_back(name, tensor);
-            return EditStep::of(
-                *model, {caseEdit(kind, {}, {run->inputs.begin(), run->inputs.end()}, outputs, progress)}, progress);
-        },
-        [this](Result<std::vector<EditStep>> steps) {
-            if (!steps) {
-                m_banner->showError(steps.error());
-                return;
-            }
-            if (m_document.forwardPass()) {
-                emit packRequested(steps->back().after, steps->back().edit);
-                return;
-            }
-            historyOf(m_document).push(std::move(*steps));
-            m_banner->showMessage(Banner::Tone::Success, tr("The run is kept in the manifest."),
-                                  tr("Nothing is written until you pack the model."));
-            m_banner->addButton(tr("Pack as Carton…"), [this] { runCommand(*this, "pack"); })->setFocus();
-        });
+    m_running.start([run = m_run, model = m_document.runnable(), kind](
+                        Progress& progress) { return EditStep::of(*model, {run->keptAs(kind, progress)}, progress); },
+                    [this](Result<std::vector<EditStep>> steps) {
+                        if (!steps) {
+                            m_banner->showError(steps.error());
+                            return;
+                        }
+                        if (m_document.forwardPass()) {
+                            emit packRequested(steps->back().after, steps->back().edit);
+                            return;
+                        }
+                        m_document.history().push(std::move(*steps));
+                        m_banner->showMessage(Banner::Tone::Success, tr("The run is kept in the manifest."),
+                                              tr("Nothing is written until you pack the model."));
+                        m_banner->addButton(tr("Pack as Carton…"), [this] { runCommand(*this, "pack"); })->setFocus();
+                    });
 }
 
 void RunPage::present(RunPtr run, bool wasPlanned) {
@@ -185,8 +174,8 @@ void RunPage::present(RunPtr run, bool wasPlanned) {
     m_status->setText(
         (wasPlanned ? tr("Planned and ran in %1.") : tr("Ran in %1.")).arg(toQString(formatSeconds(m_run->seconds))));
     m_banner->hide();
-    if (const std::vector<std::string>& notes = m_run->session->notes(); !notes.empty())
-        m_banner->showMessage(Banner::Tone::Info, displayText(join(notes, " ")));
+    if (const Diagnostics& notes = m_run->session->notes(); !notes.empty())
+        m_banner->showMessage(Banner::Tone::Info, textOf(notes));
     for (RunView* view : m_views->findChildren<RunView*>())
         view->setRun(m_run);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/edit/edit.h"
-#include "ui/common/document.h"
+#include "ui/document/document.h"
 #include "ui/run/finished_run.h"
 
 #include <QWidget>

@@ -1,6 +1,6 @@
 #include "ui/run/value_viewer.h"
 
-#include "core/formats/common/flat_models.h"
+#include "core/model/flat_models.h"
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
 #include "ui/tensor/tensor_page.h"

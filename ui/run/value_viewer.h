@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ui/common/document.h"
+#include "ui/document/document.h"
 
 #include <QWidget>
 

@@ -78,13 +78,13 @@ Overview overviewOf(const Contents& contents) {
 
 Health healthOf(const Contents& contents, HealthCache& cache, std::uint64_t byteBudget, Progress& progress) {
     HealthReport report = cache.check(*contents.model, contents.params, byteBudget, progress);
-    std::vector<Finding>& findings = report.findings;
+    Diagnostics& findings = report.findings;
     // What the reader has said is on the page from the start.
-    std::erase_if(findings, [](const Finding& finding) {
+    std::erase_if(findings, [](const Diagnostic& finding) {
         return finding.check == "omission" || finding.check == "guess" || finding.check == "file";
     });
     auto marks = std::make_shared<Marks>();
-    for (const Finding& finding : findings) {
+    for (const Diagnostic& finding : findings) {
         if (finding.severity == Severity::Note)
             continue;
         // Errors come first, so the mark that a path gets first is its gravest.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/analysis/health/health_cache.h"
-#include "ui/common/document.h"
+#include "ui/document/document.h"
 #include "ui/tree/outline_model.h"
 
 namespace ember::ui {
@@ -26,7 +26,7 @@ struct Overview {
 Overview overviewOf(const Contents& contents);
 
 struct Health {
-    std::vector<Finding> findings;
+    Diagnostics findings;
     std::shared_ptr<const Marks> marks;
     Totals skipped;
 };

@@ -2,7 +2,6 @@
 
 #include "core/base/text.h"
 #include "core/render/plane.h"
-#include "core/formats/registry.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
 #include "ui/common/text.h"
@@ -21,8 +20,7 @@ constexpr std::size_t messagesPerPage = 6;
 constexpr std::size_t mostMetadataFacts = 24;
 
 QString formatTitleOf(const Origin& origin) {
-    const Format* format = formatWithId(origin.format);
-    const QString title = displayText(format ? format->info().title : origin.format);
+    const QString title = displayText(origin.format.title);
     return origin.gzipped ? SummaryPage::tr("%1, gzipped").arg(title) : title;
 }
 
@@ -32,7 +30,7 @@ QString briefValueOf(const Node& node) {
     return text.isEmpty() ? SummaryPage::tr("(empty)") : text.size() > longest ? text.left(longest) + "…" : text;
 }
 
-QString tallyOf(std::span<const Finding> findings) {
+QString tallyOf(std::span<const Diagnostic> findings) {
     std::vector<std::string> parts;
     for (const Severity severity : {Severity::Error, Severity::Warning, Severity::Note}) {
         if (const std::size_t count = countOf(findings, severity))
@@ -47,14 +45,13 @@ std::size_t remarkCountOf(const Model& model) {
 
 /// What the reader left out, then what was guessed, then its warnings.
 Message remarkOf(const Model& model, std::size_t index) {
-    const auto textOf = [](const Diagnostic& doubt) { return adviceText(doubt.message + ' ' + doubt.remedy).trimmed(); };
     if (index < model.omissions.size())
-        return {Tone::Error, SummaryPage::tr("Left out"), textOf(model.omissions[index])};
+        return {Tone::Error, SummaryPage::tr("Left out"), displayText(model.omissions[index].text())};
     index -= model.omissions.size();
     if (index < model.guesses.size())
-        return {Tone::Warning, SummaryPage::tr("Not confirmed"), textOf(model.guesses[index])};
+        return {Tone::Warning, SummaryPage::tr("Not confirmed"), displayText(model.guesses[index].text())};
     index -= model.guesses.size();
-    return {.tone = Tone::Warning, .text = adviceText(model.warnings[index])};
+    return {.tone = Tone::Warning, .text = displayText(model.warnings[index].text())};
 }
 
 /// Every list of the page lies directly in its card.
@@ -261,8 +258,8 @@ void SummaryPage::showHealth(std::shared_ptr<const Health> health) {
     m_findings->setMessages(first.size() + m_health->findings.size(), [this, first](std::size_t index) {
         if (index < first.size())
             return first[index];
-        const Finding& finding = m_health->findings[index - first.size()];
-        return Message{toneOf(finding.severity), displayText(finding.path), displayText(finding.message),
+        const Diagnostic& finding = m_health->findings[index - first.size()];
+        return Message{toneOf(finding.severity), displayText(finding.path), displayText(finding.text()),
                        finding.path.empty() ? QString() : tr("Show"),
                        [this, path = finding.path, cell = finding.cell] { follow(path, cell); }};
     });

@@ -2,7 +2,6 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/formats/zip/checked_entry.h"
 #include "ui/common/text.h"
 
 namespace ember::ui {

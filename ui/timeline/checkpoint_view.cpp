@@ -1,7 +1,7 @@
 #include "ui/timeline/checkpoint_view.h"
 
 #include "core/analysis/diff/difference.h"
-#include "core/formats/open.h"
+#include "core/api/open.h"
 #include "core/model/tree.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
@@ -20,7 +20,7 @@ namespace ember::ui {
 namespace {
 
 Tensor tensorIn(const CheckpointFile& checkpoint, const std::string& path, Progress& progress) {
-    const Snapshot model = orThrow(openModel(checkpoint.file, progress));
+    const Snapshot model = api::openModel(checkpoint.file, progress);
     for (const Child& leaf : tensorsOf(model->tree)) {
         if (leaf.name == path && leaf.node->tensor->elementCount() > 0)
             return *leaf.node->tensor;

@@ -1,5 +1,7 @@
 #include "ui/timeline/timeline_page.h"
 
+#include "core/api/open.h"
+#include "core/api/timeline.h"
 #include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "ui/common/banner.h"
@@ -199,7 +201,7 @@ void TimelinePage::reload() {
     m_banner->hide();
     m_job.start(
         [folder = m_folder](Progress& progress) {
-            TrainingRun run = scanRun(folder, progress);
+            TrainingRun run = api::findCheckpoints(folder, progress);
             const std::uint64_t bytes = bytesOf(run);
             return std::pair(bytes, std::move(run));
         },
@@ -227,16 +229,18 @@ void TimelinePage::offerMeasuring(TrainingRun run, std::uint64_t bytes) {
 }
 
 void TimelinePage::measure(TrainingRun run) {
-    m_job.start([run = std::move(run)](
-                    Progress& progress) { return std::make_shared<const Timeline>(timelineOf(run, progress)); },
-                [this](Result<std::shared_ptr<const Timeline>> timeline) {
-                    if (!timeline) {
-                        showFailure(timeline.error());
-                        return;
-                    }
-                    present(std::move(*timeline));
-                    showFindings();
-                });
+    m_job.start(
+        [run = std::move(run)](Progress& progress) {
+            return std::make_shared<const Timeline>(timelineOf(run, api::modelOpener(), progress));
+        },
+        [this](Result<std::shared_ptr<const Timeline>> timeline) {
+            if (!timeline) {
+                showFailure(timeline.error());
+                return;
+            }
+            present(std::move(*timeline));
+            showFindings();
+        });
 }
 
 void TimelinePage::showFailure(const Error& error) {
@@ -307,7 +311,8 @@ void TimelinePage::showFindings() {
         if (const auto& error = m_timeline->figures[index].error)
             remarks.push_back(run.checkpoints[index].name + " is left out: " + error->cause + '.');
     }
-    remarks.insert(remarks.end(), run.warnings.begin(), run.warnings.end());
+    for (const Diagnostic& warning : run.warnings)
+        remarks.push_back(warning.text());
     constexpr std::size_t mostRemarks = 4;
     QStringList lines;
     for (const std::string& remark : std::span(remarks).first(std::min(remarks.size(), mostRemarks)))

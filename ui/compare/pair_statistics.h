@@ -6,7 +6,7 @@
 namespace ember::ui {
 
 /// All that the detail of a comparison shows of one row, gathered in a job.
-struct PairFacts {
+struct PairStatistics {
     struct Side {
         Tensor tensor;
         Distribution distribution;
@@ -26,6 +26,6 @@ struct PairFacts {
 };
 
 /// With `fitted`, the colours span the bulk of the values instead of all.
-PairFacts pairFactsOf(const DiffRow& row, Tolerance tolerance, bool fitted, Progress& progress);
+PairStatistics pairStatisticsOf(const DiffRow& row, Tolerance tolerance, bool fitted, Progress& progress);
 
 }  // namespace ember::ui

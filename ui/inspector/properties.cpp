@@ -1,7 +1,6 @@
-#include "ui/inspector/facts.h"
+#include "ui/inspector/properties.h"
 
 #include "core/base/text.h"
-#include "core/formats/zip/checked_entry.h"
 #include "core/model/role.h"
 #include "core/model/summary.h"
 #include "ui/common/text.h"
@@ -19,11 +18,11 @@ QString markedIf(bool guessed, std::string_view text) {
     return guessed ? tr("%1 (guessed)").arg(displayText(text)) : displayText(text);
 }
 
-FactList::Fact pathFact(const std::string& path, const Model& model) {
+FactList::Fact pathProperty(const std::string& path, const Model& model) {
     return {tr("Path"), markedIf(model.namesGuessed, path), toQString(path)};
 }
 
-FactList::Fact sizeFact(std::uint64_t bytes) {
+FactList::Fact sizeProperty(std::uint64_t bytes) {
     return {tr("Size"), toQString(formatBytes(bytes)), toQString(counted(bytes, "byte"))};
 }
 
@@ -42,13 +41,13 @@ FactList::Fact countFact(const QString& name, std::uint64_t count, std::uint64_t
 
 }  // namespace
 
-Facts factsOf(const ParamEntry& entry, const Model& model) {
+Properties propertiesOf(const ParamEntry& entry, const Model& model) {
     const Tensor& tensor = entry.tensor();
     QStringList containers;
     for (const PathStep& step : entry.steps)
         containers << tr("%1 in %2").arg(displayText(step.name), markedIf(step.containerGuessed, step.container));
     const bool isBare = entry.node->kind == NodeKind::Tensor;
-    return {pathFact(entry.path, model),
+    return {pathProperty(entry.path, model),
             {tr("Containers"), containers.join('\n')},
             {tr("Id"), entry.id() ? displayText(entry.id()->text()) : QString()},
             {tr("Kind"), (isBare ? tr("%1 tensor") : tr("%1 param")).arg(toQString(nameOf(entry.kind())))},
@@ -57,24 +56,24 @@ Facts factsOf(const ParamEntry& entry, const Model& model) {
             {tr("Encoding"), tensor.encoding() ? displayText(tensor.encoding()->description) : QString()},
             {tr("Shape"), toQString(formatShape(tensor.shape()))},
             {tr("Values"), toQString(formatExactCount(tensor.elementCount()))},
-            sizeFact(tensor.storedSize())};
+            sizeProperty(tensor.storedSize())};
 }
 
-Facts factsOf(const Node& node, const std::string& path, const Model& model) {
-    Facts facts{pathFact(path, model), {tr("Kind"), toQString(nameOf(node.kind))}};
+Properties propertiesOf(const Node& node, const std::string& path, const Model& model) {
+    Properties properties{pathProperty(path, model), {tr("Kind"), toQString(nameOf(node.kind))}};
     if (const std::optional<ModuleType> type = recogniseModule(node, model.layout)) {
-        facts.push_back({tr("Type"), markedIf(type->guessed, type->label())});
-        facts.push_back({tr("Also fits"), displayText(join(type->alternatives, ", "))});
+        properties.push_back({tr("Type"), markedIf(type->guessed, type->label())});
+        properties.push_back({tr("Also fits"), displayText(join(type->alternatives, ", "))});
     }
     if (const Totals totals = totalsOf(node); totals.tensors > 0) {
-        facts.push_back({tr("Tensors"), toQString(formatExactCount(totals.tensors))});
-        facts.push_back({tr("Values"), toQString(formatExactCount(totals.elements))});
-        facts.push_back(sizeFact(totals.bytes));
+        properties.push_back({tr("Tensors"), toQString(formatExactCount(totals.tensors))});
+        properties.push_back({tr("Values"), toQString(formatExactCount(totals.elements))});
+        properties.push_back(sizeProperty(totals.bytes));
     } else if (node.kind == NodeKind::None) {
-        facts.push_back(
+        properties.push_back(
             {tr("Value"), tr("Nothing is stored: a constant, a layer without weights or an absent option.")});
     } else {
-        facts.push_back({tr("Value"), displayText(formatValue(node))});
+        properties.push_back({tr("Value"), displayText(formatValue(node))});
     }
     std::vector<std::string> stateless;
     for (const Child& child : node.children) {
@@ -83,11 +82,11 @@ Facts factsOf(const Node& node, const std::string& path, const Model& model) {
     }
     constexpr std::size_t mostNamed = 16;
     if (!node.isList() && !stateless.empty())
-        facts.push_back({tr("No state"), displayText(listSome(stateless, mostNamed))});
-    return facts;
+        properties.push_back({tr("No state"), displayText(listSome(stateless, mostNamed))});
+    return properties;
 }
 
-Facts factsOf(const Statistics& statistics) {
+Properties propertiesOf(const Statistics& statistics) {
     return {numberFact(tr("Minimum"), statistics.min),
             numberFact(tr("Maximum"), statistics.max),
             numberFact(tr("Mean"), statistics.mean),
@@ -98,14 +97,14 @@ Facts factsOf(const Statistics& statistics) {
             countFact(tr("Infinite"), statistics.inf, statistics.count())};
 }
 
-Facts factsOfCell(const Tensor& tensor, std::uint64_t position) {
-    Facts facts{{tr("Cell"), toQString(formatIndex(indexAt(tensor.shape(), position)))},
-                {tr("Value"), toQString(tensor.elementText(position))}};
+Properties propertiesOfCell(const Tensor& tensor, std::uint64_t position) {
+    Properties properties{{tr("Cell"), toQString(formatIndex(indexAt(tensor.shape(), position)))},
+                          {tr("Value"), toQString(tensor.elementText(position))}};
     if (tensor.encoding() && tensor.encoding()->codes)
-        facts.push_back({tr("Stored as"), toQString(tensor.encoding()->codes->elementText(position))});
+        properties.push_back({tr("Stored as"), toQString(tensor.encoding()->codes->elementText(position))});
     const PartialRead partial;
     tensor.verifyUnchanged();
-    return facts;
+    return properties;
 }
 
 }  // namespace ember::ui
