@@ -11,7 +11,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
 #include <unordered_map>
 
 namespace ember::diagram {

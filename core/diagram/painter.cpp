@@ -300,26 +300,13 @@ const Palette& Palette::of(bool dark) {
 }
 
 Rgb Palette::colourOf(OpFamily family) const {
-    Rgb colour = 0xff7d8590;
-    switch (family) {
-    case OpFamily::Convolution: colour = 0xff2f74d0; break;
-    case OpFamily::Matrix: colour = 0xff5b5fd6; break;
-    case OpFamily::Attention:
-    case OpFamily::Recurrent: colour = 0xffa24fc9; break;
-    case OpFamily::Normalisation: colour = 0xff16998a; break;
-    case OpFamily::Activation: colour = 0xffe0682b; break;
-    case OpFamily::Pooling:
-    case OpFamily::Resampling: colour = 0xff4b9a3c; break;
-    case OpFamily::Reduction: colour = 0xff2596b8; break;
-    case OpFamily::Arithmetic:
-    case OpFamily::Logic: colour = 0xffc99a16; break;
-    case OpFamily::Indexing: colour = 0xffcf568c; break;
-    case OpFamily::Quantisation: colour = 0xff9a7350; break;
-    case OpFamily::ControlFlow: colour = 0xff8a63b8; break;
-    case OpFamily::Layout:
-    case OpFamily::Generator:
-    case OpFamily::Other: break;
-    }
+    using enum OpFamily;
+    static const std::map<OpFamily, Rgb> colours{
+        {Convolution, 0xff2f74d0},   {Matrix, 0xff5b5fd6},     {Attention, 0xffa24fc9}, {Recurrent, 0xffa24fc9},
+        {Normalisation, 0xff16998a}, {Activation, 0xffe0682b}, {Pooling, 0xff4b9a3c},   {Resampling, 0xff4b9a3c},
+        {Reduction, 0xff2596b8},     {Arithmetic, 0xffc99a16}, {Logic, 0xffc99a16},     {Indexing, 0xffcf568c},
+        {Quantisation, 0xff9a7350},  {ControlFlow, 0xff8a63b8}};
+    const Rgb colour = colours.contains(family) ? colours.at(family) : 0xff7d8590;
     return dark ? blend(colour, 0xffffffff, 0.22) : colour;
 }
 

@@ -154,7 +154,7 @@ private:
         std::string text = edgeLabelOf(m_outline, *value.type);
         if (source.kind == Item::Kind::Shapes || std::ranges::count(shown, text) > 0)
             return;
-        const bool isNoNews = std::ranges::any_of(source.reads, [&](Index read) {
+        const bool isSameType = std::ranges::any_of(source.reads, [&](Index read) {
             return read != noIndex && !m_outline.values[read].constant && *m_outline.values[read].type == *value.type;
         });
         LayerGraph::Node& room = m_graph.nodes[node];
@@ -165,7 +165,7 @@ private:
         room.below = rect.bottom() - room.height;
         shown.push_back(text);
         m_labels.push_back(
-            {node, {rect, std::move(text), m_valueOfNet[net], isNoNews ? Label::Kind::SameType : Label::Kind::Type}});
+            {node, {rect, std::move(text), m_valueOfNet[net], isSameType ? Label::Kind::SameType : Label::Kind::Type}});
     }
 
     /// Flags the open blocks whose entries are mostly in the wrong order for the lines that come in.

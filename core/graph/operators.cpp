@@ -19,12 +19,22 @@ OpsetRange rangeFrom(std::string_view text) {
             static_cast<std::int64_t>(parseIndex(ends.back()).value_or(INT64_MAX))};
 }
 
-}  // namespace
-
-void rules::addFamily(Operators& all, OpFamily family, const Operators& members) {
-    for (const Operator& member : members)
-        all.emplace_back(member).family = family;
+std::vector<Operator> operatorsByName() {
+    using namespace rules;
+    Registry registry;
+    for (const auto add : {registerElementwise, registerLayers, registerSpatial, registerLayout, registerIndexing,
+                           registerReductions, registerGenerators, registerControlFlow})
+        add(registry);
+    std::vector<Operator> all;
+    for (const auto& [family, table] : registry.tables) {
+        for (const Operator& member : table)
+            all.emplace_back(member).family = family;
+    }
+    std::ranges::sort(all, {}, &Operator::name);
+    return all;
 }
+
+}  // namespace
 
 std::string_view nameOf(OpFamily family) {
     constexpr std::string_view names[] = {"convolution",  "matrix",  "attention",  "recurrent",    "normalisation",
@@ -47,21 +57,8 @@ std::vector<AttributeSpec> Operator::attributes(std::int64_t opset) const {
     return specs;
 }
 
-std::span<const Operator> allOperators() {
-    static const rules::Operators operators = [] {
-        using namespace rules;
-        Operators all;
-        for (const auto add : {registerElementwise, registerLayers, registerSpatial, registerLayout, registerIndexing,
-                               registerReductions, registerGenerators, registerControlFlow})
-            add(all);
-        std::ranges::sort(all, {}, &Operator::name);
-        return all;
-    }();
-    return operators;
-}
-
 const Operator* findOperator(std::string_view name) {
-    const std::span<const Operator> all = allOperators();
+    static const std::vector<Operator> all = operatorsByName();
     const auto found = std::ranges::lower_bound(all, name, {}, &Operator::name);
     return found != all.end() && found->name == name ? &*found : nullptr;
 }

@@ -2,8 +2,6 @@
 
 #include "core/model/graph.h"
 
-#include <span>
-
 namespace ember {
 
 class NodeView;
@@ -67,8 +65,6 @@ struct Operator {
     std::vector<AttributeSpec> attributes(std::int64_t opset) const;
 };
 
-/// Sorted by name.
-std::span<const Operator> allOperators();
 /// Null for a name that no opset has, and for a node of another domain.
 const Operator* findOperator(std::string_view name);
 const Operator* findOperator(const GraphNode& node);

@@ -2,8 +2,6 @@
 
 #include "core/base/text.h"
 
-#include <algorithm>
-
 namespace ember {
 
 std::vector<std::string> scopesOf(const GraphNode& node) {

@@ -3,7 +3,6 @@
 #include "core/analysis/diff/graph_matching.h"
 #include "core/graph/topology.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace ember {

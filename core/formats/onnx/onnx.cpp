@@ -4,7 +4,6 @@
 #include "core/base/limits.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
-#include "core/formats/common/text_metadata.h"
 #include "core/formats/onnx/graph_reader.h"
 #include "core/formats/onnx/graph_writer.h"
 #include "core/formats/onnx/schema.h"

@@ -5,7 +5,7 @@
 #include "core/base/platform/mapped_file.h"
 #include "core/base/platform/spill.h"
 #include "core/base/text.h"
-#include "core/formats/foreign.h"
+#include "core/formats/registry.h"
 #include "core/formats/onnx/schema.h"
 
 #include <fmt/core.h>

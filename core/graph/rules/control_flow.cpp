@@ -277,8 +277,8 @@ void testOptional(NodeView& node) {
 
 }  // namespace
 
-void registerControlFlow(Operators& all) {
-    const Operators controlFlowOps{
+void registerControlFlow(Registry& all) {
+    all.tableFor(OpFamily::ControlFlow) = {
         {"If", 1, "Runs one of two subgraphs, by a condition.", branch, nullptr,
          "else_branch:graph! then_branch:graph!"},
         {"Loop", 1, "Runs a subgraph a number of times, or while a condition holds.", loop, nullptr, "body:graph!"},
@@ -287,8 +287,7 @@ void registerControlFlow(Operators& all) {
          "scan_output_axes:ints@9- scan_output_directions:ints@9-"},
         {"SequenceMap", 17, "Runs a subgraph on each member of a sequence.", mapSequence, nullptr, "body:graph!"},
     };
-    addFamily(all, OpFamily::ControlFlow, controlFlowOps);
-    const Operators otherOps{
+    all.tableFor(OpFamily::Other) = {
         {"ConcatFromSequence", 11, "Joins or stacks the members of a sequence.", joinSequence, nullptr,
          "axis:i! new_axis:i"},
         {"Optional", 15, "Wraps a value, or makes an empty optional.", wrapOptional, nullptr, "type:type"},
@@ -303,7 +302,6 @@ void registerControlFlow(Operators& all) {
         {"SplitToSequence", 11, "Cuts a tensor into a sequence along an axis.", splitToSequence, nullptr,
          "axis:i keepdims:i"},
     };
-    addFamily(all, OpFamily::Other, otherOps);
 }
 
 }  // namespace ember::rules

@@ -295,9 +295,9 @@ double perOperand(const NodeView& node) {
 
 }  // namespace
 
-void registerElementwise(Operators& all) {
+void registerElementwise(Registry& all) {
     constexpr auto legacyBroadcast = "axis:i@-6 broadcast:i@-6";
-    const Operators arithmeticOps{
+    all.tableFor(OpFamily::Arithmetic) = {
         {"Abs", 1, "The magnitude of each element.", absolute, perOutput<1>},
         {"Acos", 7, "The arccosine of each element.", likeFloatInput, perOutput<1>},
         {"Acosh", 9, "The inverse hyperbolic cosine of each element.", likeFloatInput, perOutput<1>},
@@ -334,8 +334,7 @@ void registerElementwise(Operators& all) {
         {"Sum", 1, "Adds any number of tensors.", variadic, perOperand},
         {"Tan", 7, "The tangent of each element.", likeFloatInput, perOutput<1>},
     };
-    addFamily(all, OpFamily::Arithmetic, arithmeticOps);
-    const Operators logicOps{
+    all.tableFor(OpFamily::Logic) = {
         {"And", 1, "True where both inputs are.", decide<both>, perOutput<1>, legacyBroadcast},
         {"BitShift", 11, "Shifts the bits of unsigned integers left or right.", binary, perOutput<1>, "direction:s!"},
         {"BitwiseAnd", 18, "The bits that both integers have.", binary, perOutput<1>},
@@ -354,8 +353,7 @@ void registerElementwise(Operators& all) {
         {"Where", 9, "Picks each element from one of two tensors, by a condition.", where, perOutput<1>},
         {"Xor", 1, "True where exactly one input is.", compare, perOutput<1>, legacyBroadcast},
     };
-    addFamily(all, OpFamily::Logic, logicOps);
-    const Operators activationOps{
+    all.tableFor(OpFamily::Activation) = {
         {"Celu", 12, "An ELU whose slope is continuous for any alpha.", likeFloatInput, perOutput<4>, "alpha:f"},
         {"Clip", 1, "Limits each element to a range.", clip, perOutput<2>, "max:f@-10 min:f@-10"},
         {"Dropout", 1, "Zeroes random elements in training, and passes all on otherwise.", dropout, nullptr,
@@ -385,28 +383,24 @@ void registerElementwise(Operators& all) {
         {"Tanh", 1, "Squashes each element to between -1 and 1.", likeFloatInput, perOutput<1>},
         {"ThresholdedRelu", 10, "Zeroes the elements up to alpha.", likeFloatInput, perOutput<1>, "alpha:f"},
     };
-    addFamily(all, OpFamily::Activation, activationOps);
-    const Operators layoutOps{
+    all.tableFor(OpFamily::Layout) = {
         {"Cast", 1, "Converts the elements to another type.", cast, nullptr,
          "round_mode:s@24- saturate:i@19- to:i!@6- to:s!@-5"},
         {"CastLike", 15, "Converts the elements to the type of another tensor.", castLike, nullptr,
          "round_mode:s@24- saturate:i@19-"},
     };
-    addFamily(all, OpFamily::Layout, layoutOps);
-    const Operators quantisationOps{
+    all.tableFor(OpFamily::Quantisation) = {
         {"DequantizeLinear", 10, "Turns codes into floats by a scale and a zero point.", dequantise, perOutput<2>,
          "axis:i@13- block_size:i@21- output_dtype:i@23-"},
         {"DynamicQuantizeLinear", 11, "Quantises to u8 over the input's own range.", quantiseDynamically, perOutput<4>},
         {"QuantizeLinear", 10, "Turns floats into codes by a scale and a zero point.", quantise, perOutput<2>,
          "axis:i@13- block_size:i@21- output_dtype:i@21- precision:i@23- saturate:i@19-"},
     };
-    addFamily(all, OpFamily::Quantisation, quantisationOps);
-    const Operators otherOps{
+    all.tableFor(OpFamily::Other) = {
         {"RegexFullMatch", 20, "True where a whole string matches a pattern.", test, nullptr, "pattern:s"},
         {"StringConcat", 20, "Joins the strings of two tensors pairwise.", binary},
         {"StringSplit", 20, "Cuts each string at a delimiter.", splitStrings, nullptr, "delimiter:s maxsplit:i"},
     };
-    addFamily(all, OpFamily::Other, otherOps);
 }
 
 }  // namespace ember::rules

@@ -5,17 +5,20 @@
 
 namespace ember::rules {
 
-using Operators = std::vector<Operator>;
+struct Registry {
+    std::multimap<OpFamily, std::vector<Operator>> tables;
 
-void addFamily(Operators& all, OpFamily family, const Operators& members);
+    /// A new table, as a family may be spread over several files.
+    std::vector<Operator>& tableFor(OpFamily family) { return tables.insert({family, {}})->second; }
+};
 
-void registerElementwise(Operators& all);
-void registerLayers(Operators& all);
-void registerSpatial(Operators& all);
-void registerLayout(Operators& all);
-void registerIndexing(Operators& all);
-void registerReductions(Operators& all);
-void registerGenerators(Operators& all);
-void registerControlFlow(Operators& all);
+void registerElementwise(Registry& all);
+void registerLayers(Registry& all);
+void registerSpatial(Registry& all);
+void registerLayout(Registry& all);
+void registerIndexing(Registry& all);
+void registerReductions(Registry& all);
+void registerGenerators(Registry& all);
+void registerControlFlow(Registry& all);
 
 }  // namespace ember::rules

@@ -85,8 +85,8 @@ void melWeights(NodeView& node) {
 
 }  // namespace
 
-void registerGenerators(Operators& all) {
-    const Operators generatorOps{
+void registerGenerators(Registry& all) {
+    all.tableFor(OpFamily::Generator) = {
         {"Bernoulli", 15, "Draws 0 or 1 with the probabilities in the input.", retypedLike, nullptr, "dtype:i seed:f"},
         {"BlackmanWindow", 17, "A Blackman window of a given length.", taper, nullptr, "output_datatype:i periodic:i"},
         {"Constant", 1, "A fixed tensor.", constant, nullptr,
@@ -110,7 +110,6 @@ void registerGenerators(Operators& all) {
          "dtype:i high:f low:f seed:f"},
         {"Range", 11, "Counts from a start up to a limit, by a step.", range},
     };
-    addFamily(all, OpFamily::Generator, generatorOps);
 }
 
 }  // namespace ember::rules

@@ -208,8 +208,8 @@ void normaliseStrings(NodeView& node) {
 
 }  // namespace
 
-void registerIndexing(Operators& all) {
-    const Operators indexingOps{
+void registerIndexing(Registry& all) {
+    all.tableFor(OpFamily::Indexing) = {
         {"Compress", 9, "Keeps the slices for which a condition holds.", compress, nullptr, "axis:i"},
         {"Gather", 1, "Picks slices along an axis by index, as an embedding does.", gather, nullptr, "axis:i"},
         {"GatherElements", 11, "Picks single elements along an axis by index.", gatherElements, nullptr, "axis:i"},
@@ -233,15 +233,13 @@ void registerIndexing(Operators& all) {
         {"Unique", 11, "The distinct elements or slices, with their places and counts.", unique, nullptr,
          "axis:i sorted:i"},
     };
-    addFamily(all, OpFamily::Indexing, indexingOps);
-    const Operators otherOps{
+    all.tableFor(OpFamily::Other) = {
         {"StringNormalizer", 10, "Drops stop words and changes case.", normaliseStrings, nullptr,
          "case_change_action:s is_case_sensitive:i locale:s stopwords:strings"},
         {"TfIdfVectorizer", 9, "Counts and weights the n-grams of a sequence.", countGrams, nullptr,
          "max_gram_length:i! max_skip_count:i! min_gram_length:i! mode:s! ngram_counts:ints! ngram_indexes:ints! "
          "pool_int64s:ints pool_strings:strings weights:floats"},
     };
-    addFamily(all, OpFamily::Other, otherOps);
 }
 
 }  // namespace ember::rules

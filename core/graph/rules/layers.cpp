@@ -192,8 +192,8 @@ void loss(NodeView& node) {
 
 }  // namespace
 
-void registerLayers(Operators& all) {
-    const Operators matrixOps{
+void registerLayers(Registry& all) {
+    all.tableFor(OpFamily::Matrix) = {
         {"Det", 11, "The determinant of each square matrix.", determinant, determinantFlops},
         {"Einsum", 12, "Multiplies and sums over axes as an index equation says.", einsum, einsumFlops, "equation:s!"},
         {"Gemm", 1, "A linear layer: alpha · A · B + beta · C, with optional transposes.", gemm, gemmFlops,
@@ -202,16 +202,14 @@ void registerLayers(Operators& all) {
         {"MatMulInteger", 10, "A matrix product of 8-bit integers, summed in 32 bits.", integerMatMul, matMulFlops},
         {"QLinearMatMul", 10, "A matrix product with quantised inputs and output.", quantisedMatMul, matMulFlops},
     };
-    addFamily(all, OpFamily::Matrix, matrixOps);
-    const Operators attentionOps{
+    all.tableFor(OpFamily::Attention) = {
         {"Attention", 23, "Scaled dot-product attention, with masks, grouped heads and a cache.", attention,
          attentionFlops,
          "is_causal:i kv_num_heads:i q_num_heads:i qk_matmul_output_mode:i scale:f softcap:f softmax_precision:i"},
         {"RotaryEmbedding", 23, "Rotates pairs of features by angles that encode their position.", likeFloatInput,
          perOutput<3>, "interleaved:i num_heads:i rotary_embedding_dim:i"},
     };
-    addFamily(all, OpFamily::Attention, attentionOps);
-    const Operators recurrentOps{
+    all.tableFor(OpFamily::Recurrent) = {
         {"GRU", 1, "A recurrent layer with an update gate and a reset gate.", recurrent<3>, recurrentFlops,
          "activation_alpha:floats activation_beta:floats activations:strings clip:f direction:s hidden_size:i "
          "layout:i@14- linear_before_reset:i@3- output_sequence:i@-6"},
@@ -222,8 +220,7 @@ void registerLayers(Operators& all) {
          "activation_alpha:floats activation_beta:floats activations:strings clip:f direction:s hidden_size:i "
          "layout:i@14- output_sequence:i@-6"},
     };
-    addFamily(all, OpFamily::Recurrent, recurrentOps);
-    const Operators normalisationOps{
+    all.tableFor(OpFamily::Normalisation) = {
         {"BatchNormalization", 1, "Normalises each channel by its running mean and variance.", batchNorm, perOutput<2>,
          "epsilon:f is_test:i@-6 momentum:f spatial:i@-8 training_mode:i@14-"},
         {"GroupNormalization", 18, "Normalises groups of channels within each sample.", groupNorm, perOutput<7>,
@@ -240,14 +237,12 @@ void registerLayers(Operators& all) {
         {"RMSNormalization", 23, "Divides by the root mean square of the last axes, then scales.", rmsNorm,
          perOutput<4>, "axis:i epsilon:f stash_type:i"},
     };
-    addFamily(all, OpFamily::Normalisation, normalisationOps);
-    const Operators otherOps{
+    all.tableFor(OpFamily::Other) = {
         {"NegativeLogLikelihoodLoss", 12, "The loss of log-probabilities against class labels.", loss, nullptr,
          "ignore_index:i reduction:s"},
         {"SoftmaxCrossEntropyLoss", 12, "The loss of raw scores against class labels.", loss, perInput<5>,
          "ignore_index:i reduction:s"},
     };
-    addFamily(all, OpFamily::Other, otherOps);
 }
 
 }  // namespace ember::rules

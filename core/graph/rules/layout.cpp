@@ -235,8 +235,8 @@ void sizeOf(NodeView& node) {
 
 }  // namespace
 
-void registerLayout(Operators& all) {
-    const Operators layoutOps{
+void registerLayout(Registry& all) {
+    all.tableFor(OpFamily::Layout) = {
         {"Concat", 1, "Joins tensors along an axis.", concat, nullptr, "axis:i@-3 axis:i!@4-"},
         {"Expand", 8, "Broadcasts a tensor to a shape.", expand},
         {"Flatten", 1, "Makes a matrix of the axes before and from a given one.", flatten, nullptr, "axis:i"},
@@ -253,7 +253,6 @@ void registerLayout(Operators& all) {
         {"Transpose", 1, "Reorders the axes.", transpose, nullptr, "perm:ints"},
         {"Unsqueeze", 1, "Inserts axes of size 1.", unsqueeze, nullptr, "axes:ints!@-12"},
     };
-    addFamily(all, OpFamily::Layout, layoutOps);
 }
 
 }  // namespace ember::rules

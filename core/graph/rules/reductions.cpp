@@ -52,9 +52,9 @@ void findExtreme(NodeView& node) {
 
 }  // namespace
 
-void registerReductions(Operators& all) {
+void registerReductions(Registry& all) {
     constexpr auto overAxes = "axes:ints@-17 keepdims:i noop_with_empty_axes:i@18-";
-    const Operators reductionOps{
+    all.tableFor(OpFamily::Reduction) = {
         {"ArgMax", 1, "The index of the largest element along an axis.", findExtreme, perInput<1>,
          "axis:i keepdims:i select_last_index:i@12-"},
         {"ArgMin", 1, "The index of the smallest element along an axis.", findExtreme, perInput<1>,
@@ -73,7 +73,6 @@ void registerReductions(Operators& all) {
          "axes:ints@-12 keepdims:i noop_with_empty_axes:i@13-"},
         {"ReduceSumSquare", 1, "The sum of squares over some axes.", reduce, perInput<2>, overAxes},
     };
-    addFamily(all, OpFamily::Reduction, reductionOps);
 }
 
 }  // namespace ember::rules

@@ -261,9 +261,9 @@ void shortTimeFourier(NodeView& node) {
 
 }  // namespace
 
-void registerSpatial(Operators& all) {
+void registerSpatial(Registry& all) {
     constexpr auto window = "auto_pad:s dilations:ints group:i kernel_shape:ints pads:ints strides:ints";
-    const Operators convolutionOps{
+    all.tableFor(OpFamily::Convolution) = {
         {"Conv", 1, "Slides learned filters over the input.", convolution, convolutionFlops<1>, window},
         {"ConvInteger", 10, "A convolution of 8-bit integers, summed in 32 bits.", integerConvolution,
          convolutionFlops<1>, window},
@@ -276,8 +276,7 @@ void registerSpatial(Operators& all) {
         {"QLinearConv", 10, "A convolution with quantised input, weight and output.", quantisedConvolution,
          convolutionFlops<3>, window},
     };
-    addFamily(all, OpFamily::Convolution, convolutionOps);
-    const Operators poolingOps{
+    all.tableFor(OpFamily::Pooling) = {
         {"AveragePool", 1, "The mean of each window.", pool, poolFlops,
          "auto_pad:s ceil_mode:i@10- count_include_pad:i@7- dilations:ints@19- kernel_shape:ints! pads:ints "
          "strides:ints"},
@@ -296,8 +295,7 @@ void registerSpatial(Operators& all) {
         {"RoiAlign", 10, "Pools regions of interest to one size, with interpolation.", roiAlign, perOutput<32>,
          "coordinate_transformation_mode:s@16- mode:s output_height:i output_width:i sampling_ratio:i spatial_scale:f"},
     };
-    addFamily(all, OpFamily::Pooling, poolingOps);
-    const Operators resamplingOps{
+    all.tableFor(OpFamily::Resampling) = {
         {"AffineGrid", 20, "The sampling positions that affine matrices describe.", affineGrid, perOutput<6>,
          "align_corners:i"},
         {"CenterCropPad", 18, "Crops or pads around the centre to a given size.", cropOrPad, nullptr, "axes:ints"},
@@ -317,14 +315,12 @@ void registerSpatial(Operators& all) {
          perOutput<4>,
          "height_scale:f!@-6 mode:s scales:floats!@7-8 width_scale:f!@-6"},
     };
-    addFamily(all, OpFamily::Resampling, resamplingOps);
-    const Operators otherOps{
+    all.tableFor(OpFamily::Other) = {
         {"DFT", 17, "The discrete Fourier transform along an axis, or its inverse.", fourier, perOutput<20>,
          "axis:i@-19 inverse:i onesided:i"},
         {"ImageDecoder", 20, "Decodes the bytes of an image file.", decodeImage, nullptr, "pixel_format:s"},
         {"STFT", 17, "The Fourier transform of each frame of a signal.", shortTimeFourier, perOutput<20>, "onesided:i"},
     };
-    addFamily(all, OpFamily::Other, otherOps);
 }
 
 }  // namespace ember::rules
