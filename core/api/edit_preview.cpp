@@ -3,7 +3,7 @@
 #include "core/analysis/diff/graph_changes.h"
 #include "core/api/edit_context.h"
 #include "core/base/progress.h"
-#include "core/edit/structure_edits.h"
+#include "core/edit/flat_tree.h"
 #include "core/model/tree.h"
 
 #include <algorithm>

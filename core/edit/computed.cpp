@@ -3,6 +3,7 @@
 #include "core/base/limits.h"
 #include "core/base/parallel.h"
 #include "core/base/platform/spill.h"
+#include "core/base/transformed.h"
 #include "core/tensor/convert.h"
 
 #include <algorithm>
@@ -226,11 +227,8 @@ std::vector<Tensor> stored(const std::vector<Tensor>& tensors, Progress& progres
     for (const Tensor& tensor : tensors)
         tensor.writeTo(spill, progress);
     ByteReader reader(spill.finish());
-    std::vector<Tensor> copies;
-    copies.reserve(tensors.size());
-    for (const Tensor& tensor : tensors)
-        copies.emplace_back(tensor.dtype(), tensor.shape(), reader.share(tensor.byteSize()));
-    return copies;
+    return transformed(
+        tensors, [&](const Tensor& each) { return Tensor(each.dtype(), each.shape(), reader.share(each.byteSize())); });
 }
 
 void rehearse(const Tensor& tensor, Progress& progress) {

@@ -1,5 +1,6 @@
 #include "core/base/text.h"
-#include "core/edit/families.h"
+#include "core/base/transformed.h"
+#include "core/edit/edit_kind.h"
 #include "core/edit/graph_draft.h"
 #include "core/graph/weights/bind_weights.h"
 
@@ -67,10 +68,7 @@ Argument checked(const Parameter& parameter, Argument value) {
 }
 
 std::string usageOf(const EditKind& kind) {
-    Texts names;
-    for (const Parameter& parameter : kind.parameters)
-        names.push_back(parameter.name);
-    return "It takes " + join(names, ", ") + ".";
+    return "It takes " + join(transformed(kind.parameters, &Parameter::name), ", ") + ".";
 }
 
 /// How far the tensors of two trees differ, as a graph sees it. Only what they do not share is looked at.
@@ -135,14 +133,6 @@ const Argument& Arguments::at(std::string_view name) const {
     return found->second;
 }
 
-void Draft::note(std::string message, std::string path) {
-    notes.push_back(noteThat(std::move(message), std::move(path)));
-}
-
-void Draft::warn(std::string message, std::string path) {
-    notes.push_back(warningThat(std::move(message), std::move(path)));
-}
-
 void refuse(std::string cause, std::string remedy, Option option) {
     fail(ErrorCode::InvalidArgument, std::move(cause), std::move(remedy), option);
 }
@@ -151,7 +141,7 @@ const std::vector<EditKind>& allEditKinds() {
     static const std::vector<EditKind> kinds = [] {
         std::vector<EditKind> all;
         for (const auto family :
-             {structureEdits, fieldEdits, shapeEdits, valueEdits, blendEdits, portEdits, graphEdits, packageEdits})
+             {structureEdits, fieldEdits, shapeEdits, valueEdits, portEdits, graphEdits, packageEdits})
             std::ranges::move(family(), std::back_inserter(all));
         return all;
     }();
@@ -159,13 +149,11 @@ const std::vector<EditKind>& allEditKinds() {
 }
 
 const EditKind& editKind(std::string_view op) {
-    Texts known;
-    for (const EditKind& kind : allEditKinds()) {
-        if (kind.op == op)
-            return kind;
-        known.push_back(kind.op);
-    }
-    refuse(fmt::format("there is no edit '{}'", op), "The edits are " + join(known, ", ") + ".");
+    const auto kind = std::ranges::find(allEditKinds(), op, &EditKind::op);
+    if (kind == allEditKinds().end())
+        refuse(fmt::format("there is no edit '{}'", op),
+               "The edits are " + join(transformed(allEditKinds(), &EditKind::op), ", ") + ".");
+    return *kind;
 }
 
 Edited applyEdit(const Model& before, const Edit& edit, const EditContext& context, Progress& progress) {

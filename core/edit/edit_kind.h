@@ -63,8 +63,12 @@ struct Draft {
     Diagnostics notes;
     std::string focus;  ///< As in Edited.
 
-    void note(std::string message, std::string path = {});
-    void warn(std::string message, std::string path = {});
+    void note(std::string message, std::string path = {}) {
+        notes.push_back(noteThat(std::move(message), std::move(path)));
+    }
+    void warn(std::string message, std::string path = {}) {
+        notes.push_back(warningThat(std::move(message), std::move(path)));
+    }
 };
 
 struct EditKind {
@@ -75,15 +79,27 @@ struct EditKind {
     /// Changes the draft, or calls `refuse`. An edit that finds nothing to act on refuses. The same arguments and
     /// model must always give the same outcome.
     void (*apply)(Draft&, const Arguments&) = nullptr;
-    std::string (*describe)(const Arguments&) = nullptr;
+    std::function<std::string(const Arguments&)> describe;
 };
+
+/// Describes an edit by a pattern such as "Cast {scope} to {to}". A name in braces stands for that argument; `file` and
+/// `target` lose their folders. `{scope}` is what the edit acts on.
+std::function<std::string(const Arguments&)> summary(std::string pattern);
 
 /// Fails with InvalidArgument. `cause` is a lower-case clause, and `remedy` whole sentences.
 [[noreturn]] void refuse(std::string cause, std::string remedy = {}, Option option = Option::None);
 
-/// A family of edits is a file with a function `std::vector<EditKind> xEdits()`, which families.h declares.
 const std::vector<EditKind>& allEditKinds();
 /// Fails with InvalidArgument for an unknown one.
 const EditKind& editKind(std::string_view op);
+
+// A family of edits is a file with one of these functions, which `allEditKinds` lists.
+std::vector<EditKind> structureEdits();
+std::vector<EditKind> fieldEdits();
+std::vector<EditKind> shapeEdits();
+std::vector<EditKind> valueEdits();
+std::vector<EditKind> portEdits();
+std::vector<EditKind> graphEdits();
+std::vector<EditKind> packageEdits();
 
 }  // namespace ember

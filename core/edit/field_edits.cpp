@@ -1,5 +1,5 @@
 // Edits of what is no tensor: metadata, and the scalars of the tree.
-#include "core/edit/families.h"
+#include "core/edit/edit_kind.h"
 #include "core/edit/flat_tree.h"
 #include "core/edit/literal.h"
 #include "core/model/tree.h"
@@ -79,19 +79,19 @@ std::vector<EditKind> fieldEdits() {
          "Adds a key to the file's metadata, or changes its value.",
          {key, value},
          setMetadata,
-         [](const Arguments& given) { return "Set the metadata " + given.text("key"); }},
+         summary("Set the metadata {key}")},
         {"delete_metadata",
          "Delete Metadata",
          "Removes a key from the file's metadata.",
          {key},
          deleteMetadata,
-         [](const Arguments& given) { return "Delete the metadata " + given.text("key"); }},
+         summary("Delete the metadata {key}")},
         {"set_scalar",
          "Set a Scalar",
          "Changes a number, a flag or a string of the tree, such as an epoch. It keeps its type.",
          {{"path", "Field", Type::Path}, value, {"add", "Add the field if it is absent", Type::Flag, false}},
          setScalar,
-         [](const Arguments& given) { return fmt::format("Set {} to {}", given.text("path"), given.text("value")); }},
+         summary("Set {path} to {value}")},
     };
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/base/limits.h"
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/graph/weights/graph_tensors.h"
 #include "core/model/tree.h"
 
@@ -257,11 +258,7 @@ Leaves flattenAround(const NodePtr& root, const std::vector<std::string>& paths)
 
 std::vector<std::string> clashesAmong(const Leaves& leaves) {
     const Occupancy occupancy(leaves);
-    std::vector<std::string> clashes;
-    clashes.reserve(leaves.size());
-    for (const Leaf& leaf : leaves)
-        clashes.push_back(occupancy.clashOf(leaf));
-    return clashes;
+    return transformed(leaves, [&](const Leaf& leaf) { return occupancy.clashOf(leaf); });
 }
 
 NodePtr groupLike(const Node* former, Children children) {

@@ -44,4 +44,7 @@ NodePtr groupLike(const Node* former, Children children);
 /// Makes `tree`, in which no tensor has moved, the draft's.
 void replaceTree(Draft& draft, NodePtr tree);
 
+/// The leaves at the paths that `rename_matching` would give them, clashes and all, for a preview.
+Leaves withMatchesRenamed(const NodePtr& tree, const std::string& expression, const std::string& replacement);
+
 }  // namespace ember

@@ -2,6 +2,7 @@
 
 #include "core/base/progress.h"
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/edit/edit_kind.h"
 #include "core/edit/literal.h"
 #include "core/graph/operators.h"
@@ -23,14 +24,6 @@ Number numberIn(const std::string& word) {
     if (!number)
         refuse(fmt::format("'{}' is not {}", word, std::is_integral_v<Number> ? "a whole number" : "an f32 number"));
     return *number;
-}
-
-template <typename Number>
-std::vector<Number> numbersIn(const std::string& text) {
-    std::vector<Number> numbers;
-    for (const std::string& word : wordsOf(text))
-        numbers.push_back(numberIn<Number>(word));
-    return numbers;
 }
 
 Tensor tensorLike(const Tensor& like, const std::string& text) {
@@ -76,9 +69,9 @@ Content parseLike(const Content& like, const std::string& name, const std::strin
     if (std::holds_alternative<std::string>(like))
         return text;
     if (std::holds_alternative<Integers>(like))
-        return numbersIn<std::int64_t>(text);
+        return transformed(wordsOf(text), numberIn<std::int64_t>);
     if (std::holds_alternative<std::vector<float>>(like))
-        return numbersIn<float>(text);
+        return transformed(wordsOf(text), numberIn<float>);
     if (std::holds_alternative<Texts>(like))
         return wordsOf(text);
     if (const auto* tensor = std::get_if<Tensor>(&like); tensor != nullptr && !tensor->encoding())

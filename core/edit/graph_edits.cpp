@@ -2,10 +2,10 @@
 
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/edit/families.h"
+#include "core/base/transformed.h"
+#include "core/edit/edit_kind.h"
 #include "core/edit/graph_attributes.h"
 #include "core/edit/graph_draft.h"
-#include "core/edit/shape_following.h"
 #include "core/graph/operators.h"
 #include "core/graph/passes/dead_nodes.h"
 #include "core/graph/topology.h"
@@ -73,12 +73,9 @@ void setInputShape(Draft& draft, const Arguments& given) {
     GraphDraft edit(draft);
     const std::string& name = given.text("input");
     const auto input = std::ranges::find(edit.graph.inputs, name, &Value::name);
-    if (input == edit.graph.inputs.end() || edit.isWeight(name) || input->type.form != ValueType::Form::Tensor) {
-        Texts names;
-        for (const Value& each : edit.graph.requiredInputs())
-            names.push_back(each.name);
-        refuse(fmt::format("the graph has no input tensor '{}'", name), "Its inputs are " + listSome(names, 8) + ".");
-    }
+    if (input == edit.graph.inputs.end() || edit.isWeight(name) || input->type.form != ValueType::Form::Tensor)
+        refuse(fmt::format("the graph has no input tensor '{}'", name),
+               "Its inputs are " + listSome(transformed(edit.graph.requiredInputs(), &Value::name), 8) + ".");
     changeInputShape(edit, draft, input - edit.graph.inputs.begin(), parseAxes(given.text("shape")));
     edit.commit();
 }
@@ -177,13 +174,11 @@ void deleteNode(Draft& draft, const Arguments& given) {
 }
 
 std::vector<Value> declarationsOf(GraphDraft& edit, const Texts& names) {
-    std::vector<Value> values;
-    for (const std::string& name : names) {
+    return transformed(names, [&](const std::string& name) {
         if (std::ranges::count(names, name) > 1)
             refuse(fmt::format("'{}' is listed twice", name));
-        values.push_back(edit.declarationOf(name));
-    }
-    return values;
+        return edit.declarationOf(name);
+    });
 }
 
 void extractPart(Draft& draft, const Arguments& given) {
@@ -245,13 +240,13 @@ std::vector<EditKind> graphEdits() {
          "Renames an input, an output or a value between nodes.",
          {value, to},
          renameValue,
-         [](const Arguments& given) { return fmt::format("Rename {} to {}", given.text("value"), given.text("to")); }},
+         summary("Rename {value} to {to}")},
         {"graph_rename_node",
          "Rename a Node",
          "Slashes in the name put the node into blocks.",
          {node, to},
          renameNode,
-         [](const Arguments& given) { return fmt::format("Rename {} to {}", given.text("node"), given.text("to")); }},
+         summary("Rename {node} to {to}")},
         {"graph_set_attribute",
          "Set an Attribute",
          "Changes or adds an attribute of a node. Without a value, it removes it.",
@@ -269,33 +264,31 @@ std::vector<EditKind> graphEdits() {
          "follow.",
          {{"input", "Input"}, {.name = "shape", .label = "Shape", .help = "batch, 3, 224, 224"}},
          setInputShape,
-         [](const Arguments& given) {
-             return fmt::format("Shape {} as {}", given.text("input"), given.text("shape"));
-         }},
+         summary("Shape {input} as {shape}")},
         {"graph_add_output",
          "Make an Output",
          "Adds any value to the graph's outputs.",
          {value},
          addOutput,
-         [](const Arguments& given) { return fmt::format("Make {} an output", given.text("value")); }},
+         summary("Make {value} an output")},
         {"graph_remove_output",
          "Remove an Output",
          "The nodes and the weights that only it needs go with it.",
          {value},
          removeOutput,
-         [](const Arguments& given) { return "Remove the output " + given.text("value"); }},
+         summary("Remove the output {value}")},
         {"graph_bypass_node",
          "Bypass a Node",
          "Removes a node, and gives its readers one of its inputs instead.",
          {node, {.name = "input", .label = "Input", .optional = true, .help = "The first that is computed."}},
          bypassNode,
-         [](const Arguments& given) { return "Bypass " + given.text("node"); }},
+         summary("Bypass {node}")},
         {"graph_delete_node",
          "Delete a Node",
          "Removes a node, the outputs that it gives, and whatever only it needs.",
          {node, {"dependents", "Also delete all that needs it", Type::Flag, false}},
          deleteNode,
-         [](const Arguments& given) { return "Delete the node " + given.text("node"); }},
+         summary("Delete the node {node}")},
         {"graph_extract",
          "Extract a Part",
          "Keeps what lies between some values, which become the inputs and the outputs.",

@@ -2,7 +2,8 @@
 
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
-#include "core/edit/families.h"
+#include "core/base/transformed.h"
+#include "core/edit/edit_kind.h"
 
 #include <fmt/format.h>
 
@@ -124,16 +125,11 @@ Tensor parseTensor(const std::string& name, std::string_view text) {
 }
 
 void addCase(Draft& draft, const Arguments& arguments) {
-    const auto tensorsOfSide = [&](std::string_view side) {
-        NamedTensors tensors;
-        for (const auto& [name, text] : arguments.pairs(side))
-            tensors.emplace_back(name, parseTensor(name, text));
-        return tensors;
-    };
+    const auto parsed = [](const auto& each) { return std::pair(each.first, parseTensor(each.first, each.second)); };
     changePackage(draft, [&](Package& package) {
-        const NamedTensors inputs = tensorsOfSide("inputs");
-        recordCase(package, arguments.text("kind"), arguments.text("name"), inputs, tensorsOfSide("outputs"),
-                   draft.progress);
+        const NamedTensors inputs = transformed(arguments.pairs("inputs"), parsed);
+        recordCase(package, arguments.text("kind"), arguments.text("name"), inputs,
+                   transformed(arguments.pairs("outputs"), parsed), draft.progress);
     });
 }
 
@@ -157,15 +153,14 @@ void recordCase(Package& package, std::string_view kind, std::string name, const
 
 Edit caseEdit(std::string_view kind, const std::string& name, const NamedTensors& inputs, const NamedTensors& outputs,
               Progress& progress) {
-    const auto formatted = [&progress](const NamedTensors& tensors) {
-        TextPairs pairs;
-        for (const auto& [key, tensor] : tensors)
-            pairs.emplace_back(key, formatTensor(tensor, progress));
-        return pairs;
+    const auto formatted = [&progress](const auto& each) {
+        return std::pair(each.first, formatTensor(each.second, progress));
     };
-    return {
-        "add_case",
-        {{"kind", std::string(kind)}, {"name", name}, {"inputs", formatted(inputs)}, {"outputs", formatted(outputs)}}};
+    return {"add_case",
+            {{"kind", std::string(kind)},
+             {"name", name},
+             {"inputs", transformed(inputs, formatted)},
+             {"outputs", transformed(outputs, formatted)}}};
 }
 
 std::vector<EditKind> packageEdits() {
@@ -193,25 +188,25 @@ std::vector<EditKind> packageEdits() {
            .fallback = "",
            .help = "Markdown. A picture is ![text](@misc/name.png)."}},
          setCard,
-         [](const Arguments& /*given*/) { return std::string("Edit the model card"); }},
+         summary("Edit the model card")},
         {"add_package_file",
          "Add a File to the Package",
          "Adds a picture for the description, or any other file.",
          {{"file", "File", Type::File}, at},
          addFile,
-         [](const Arguments& given) { return "Add " + given.text("at"); }},
+         summary("Add {at}")},
         {"remove_package_file",
          "Remove a File from the Package",
          "Takes one file out of the package.",
          {at},
          removeFile,
-         [](const Arguments& given) { return "Remove " + given.text("at"); }},
+         summary("Remove {at}")},
         {"link_files",
          "Find Linked Files",
          "Takes the files that LINKS names from a folder, by their hashes.",
          {{"folder", "Folder", Type::File}},
          linkFiles,
-         [](const Arguments& /*given*/) { return std::string("Find linked files"); }},
+         summary("Find linked files")},
         {"add_case",
          "Keep a Run",
          "Adds inputs and outputs to the package, as a self-test or an example.",

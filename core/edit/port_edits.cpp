@@ -1,8 +1,8 @@
 #include "core/edit/port_edits.h"
 
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/edit/computed.h"
-#include "core/edit/families.h"
 #include "core/edit/port_settings.h"
 #include "core/edit/scope.h"
 #include "core/mapping/model_part.h"
@@ -107,7 +107,6 @@ Texts lostWeights(const Match& match, const NodePtr& tree) {
 void report(Draft& draft, const Match& match, bool keepsUnfilled) {
     constexpr std::size_t mostNamed = 8;
     Texts unfilled;
-    Texts unused;
     Texts guessed;
     for (std::size_t row = 0; row < match.rows.size(); ++row) {
         const MatchRow& filling = match.rows[row];
@@ -120,8 +119,7 @@ void report(Draft& draft, const Match& match, bool keepsUnfilled) {
             guessed.push_back(fmt::format("{} from {} by {}", path, match.source.entries()[*filling.source].path,
                                           nameOf(filling.by)));
     }
-    for (const std::size_t source : match.unused)
-        unused.push_back(match.source.entries()[source].path);
+    const Texts unused = transformed(match.unused, [&](std::size_t at) { return match.source.entries()[at].path; });
     if (!unfilled.empty() && !keepsUnfilled)
         refuse(fmt::format("nothing fills {} of the target: {}", counted(unfilled.size(), "tensor"),
                            listSome(unfilled, mostNamed)),
@@ -264,7 +262,7 @@ std::vector<EditKind> portEdits() {
           {"keep_unfilled", "Keep the target's values where nothing fills it", Type::Flag, false},
           unsavedParameter()},
          matchTarget,
-         [](const Arguments& given) { return "Match to " + fileNameIn(given, "target"); }},
+         summary("Match to {target}")},
     };
 }
 

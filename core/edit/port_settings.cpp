@@ -7,7 +7,6 @@
 #include "core/mapping/matrix_roles.h"
 #include "core/model/tree.h"
 
-#include <algorithm>
 #include <set>
 
 namespace ember {

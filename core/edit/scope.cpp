@@ -107,6 +107,16 @@ void inherit(Diagnostics& own, const Diagnostics& others, const std::filesystem:
     }
 }
 
+std::string spelled(const Arguments& given, std::string_view name) {
+    if (name == "scope")
+        return Scope::describe(given);
+    if (const auto* number = std::get_if<double>(&given.at(name)))
+        return fmt::format("{}", *number);
+    if (const auto* whole = std::get_if<std::int64_t>(&given.at(name)))
+        return std::to_string(*whole);
+    return name == "file" || name == "target" ? fileNameIn(given, name) : given.text(name);
+}
+
 }  // namespace
 
 std::vector<Parameter> Scope::parametersWith(std::vector<Parameter> own) {
@@ -267,6 +277,17 @@ Snapshot inLayoutOf(Draft& draft, Snapshot other, const std::string& part) {
     draft.note(fmt::format("The tensors of {} are ported to this model's layout.",
                            std::filesystem::path(other->origin.file).filename().string()));
     return std::make_shared<const Model>(std::move(ported.model));
+}
+
+std::function<std::string(const Arguments&)> summary(std::string pattern) {
+    return [pattern = std::move(pattern)](const Arguments& given) {
+        std::string text;
+        for (const std::string_view part : split(pattern, '{')) {
+            const std::string_view name = part.substr(0, part.find('}'));
+            text += name == part ? std::string(part) : spelled(given, name).append(part.substr(name.size() + 1));
+        }
+        return text;
+    };
 }
 
 std::string fileNameIn(const Arguments& arguments, std::string_view name) {

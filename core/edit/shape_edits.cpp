@@ -1,7 +1,8 @@
 // Edits that rearrange elements, and cut or join tensors.
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/edit/computed.h"
-#include "core/edit/families.h"
+#include "core/edit/edit_kind.h"
 #include "core/edit/literal.h"
 #include "core/edit/scope.h"
 #include "core/tensor/joined.h"
@@ -27,10 +28,8 @@ void transpose(Draft& draft, const Arguments& arguments) {
         if (!arguments.has("axes") && tensor.rank() != 2)
             refuse(fmt::format("the shape {} is no matrix", formatShape(tensor.shape())),
                    "Give the order of its axes.");
-        std::vector<std::size_t> axes;
-        for (const std::int64_t axis : arguments.has("axes") ? arguments.integers("axes") : Integers{1, 0})
-            axes.push_back(axisOf(tensor, axis));
-        return permuted(tensor, axes);
+        const Integers axes = arguments.has("axes") ? arguments.integers("axes") : Integers{1, 0};
+        return permuted(tensor, transformed(axes, [&](std::int64_t axis) { return axisOf(tensor, axis); }));
     });
     for (const Child& leaf : tensorsIn(draft, Scope(arguments))) {
         if (leaf.node->tensor->rank() == 2 && (leaf.name == "weight" || leaf.name.ends_with(".weight")))
@@ -196,37 +195,35 @@ std::vector<EditKind> shapeEdits() {
                                  .type = Type::Integers,
                                  .optional = true,
                                  .help = "Such as 0, 2, 1; not needed for a matrix."}}),
-         transpose, [](const Arguments& given) { return "Transpose " + Scope::describe(given); }},
+         transpose, summary("Transpose {scope}")},
         {"reshape", "Reshape", "Gives the same elements, in the same order, another shape.",
          Scope::parametersWith(
              {{"shape", "Shape", Type::Integers, {}, false, {}, "One axis may be -1, for the rest."}}),
-         reshape, [](const Arguments& given) { return "Reshape " + Scope::describe(given); }},
+         reshape, summary("Reshape {scope}")},
         {"slice", "Slice", "Keeps a run of entries along one axis. Negative places count from the end.",
          Scope::parametersWith({axis,
                                 {"start", "From", Type::Integer, zero},
                                 {"end", "Up to", Type::Integer, {}, true, {}, "This entry is not kept."}}),
-         slice, [](const Arguments& given) { return "Slice " + Scope::describe(given); }},
+         slice, summary("Slice {scope}")},
         {"pad", "Pad", "Adds entries at the ends of one axis.",
          Scope::parametersWith(
              {axis, {"before", "Before", Type::Integer, zero}, {"after", "After", Type::Integer, zero}, fill}),
-         pad, [](const Arguments& given) { return "Pad " + Scope::describe(given); }},
+         pad, summary("Pad {scope}")},
         {"resize", "Resize an Axis",
          "Cuts or extends one axis, as for a new class count or vocabulary. A Linear's outputs are its axis -1 in Burn "
          "and 0 in PyTorch.",
          Scope::parametersWith({axis, {"size", "New size", Type::Integer}, fill}), resize,
-         [](const Arguments& given) {
-             return fmt::format("Resize {} to {}", Scope::describe(given), given.integer("size"));
-         }},
+         summary("Resize {scope} to {size}")},
         {"split", "Split", "Cuts a tensor into parts along one axis, as for fused QKV or an LSTM's gates.",
          Scope::parametersWith({axis,
                                 {"into", "Paths of the parts", Type::Texts, {}, false, {}, "One a line." + groups},
                                 {"sizes", "Sizes", Type::Integers, {}, true, {}, "Equal, when empty."}}),
-         splitTensors, [](const Arguments& given) { return "Split " + Scope::describe(given); }},
+         splitTensors, summary("Split {scope}")},
         {"concatenate", "Concatenate", "Joins further tensors to a first one, along one axis.",
          Scope::parametersWith({{"with", "Further tensors", Type::Texts, {}, false, {}, "One a line." + groups},
                                 axis,
                                 {"to", "Path of the result", Type::Path}}),
-         concatenate, [](const Arguments& given) { return "Concatenate into " + given.text("to"); }},
+         concatenate, summary("Concatenate into {to}")},
     };
 }
 

@@ -1,6 +1,6 @@
 // The graph is inferred at two sets of sizes: those that it was made for, and those with the changed axes doubled or
 // as they are now fixed. An axis that differs between the two carries the change.
-#include "core/edit/shape_following.h"
+#include "core/edit/graph_draft.h"
 
 #include "core/base/text.h"
 #include "core/graph/attributes.h"

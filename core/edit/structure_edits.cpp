@@ -1,7 +1,7 @@
-#include "core/edit/structure_edits.h"
+#include "core/edit/flat_tree.h"
 
 #include "core/base/text.h"
-#include "core/edit/families.h"
+#include "core/edit/edit_kind.h"
 #include "core/edit/scope.h"
 #include "core/mapping/matrix_roles.h"
 #include "core/model/aliases.h"
@@ -324,32 +324,28 @@ std::vector<EditKind> structureEdits() {
          "Gives a tensor or a module another path. Modules on the way to it are made as needed.",
          {path, {"to", "New path", Type::Path}},
          withAliases<rename>,
-         [](const Arguments& given) { return fmt::format("Rename {} to {}", given.text("path"), given.text("to")); }},
+         summary("Rename {path} to {to}")},
         {"rename_matching",
          "Rename by Pattern",
          "Replaces what a regular expression matches in each path.",
          {{"match", "Find", Type::Pattern},
           {.name = "to", .label = "Replace with", .fallback = "", .help = "$1 stands for the first group."}},
          withAliases<renameMatching>,
-         [](const Arguments& given) {
-             return fmt::format("Rename /{}/ to '{}'", given.text("match"), given.text("to"));
-         }},
+         summary("Rename /{match}/ to '{to}'")},
         {"delete", "Delete", "Removes tensors, modules or fields.", Scope::parametersWith({}), withAliases<erase>,
-         [](const Arguments& given) { return "Delete " + Scope::describe(given); }},
+         summary("Delete {scope}")},
         {"duplicate",
          "Duplicate",
          "Copies a tensor or a module. The copy gets param ids of its own.",
          {path, {"to", "Path of the copy", Type::Path}},
          duplicate,
-         [](const Arguments& given) {
-             return fmt::format("Duplicate {} as {}", given.text("path"), given.text("to"));
-         }},
+         summary("Duplicate {path} as {to}")},
         {"extract",
          "Keep Only",
          "Makes one module the whole model.",
          {path},
          withAliases<extract>,
-         [](const Arguments& given) { return "Keep only " + given.text("path"); }},
+         summary("Keep only {path}")},
         {"copy_in",
          "Copy In from a File",
          "Copies a tensor or a module from another file.",
@@ -373,10 +369,10 @@ std::vector<EditKind> structureEdits() {
          "Numbers a list's entries one after the other, so that a Sequential's 0, 2, 4 become 0, 1, 2.",
          {{"path", "List", Type::Path, ""}, {"start", "First number", Type::Integer, std::int64_t{0}}},
          withAliases<renumber>,
-         [](const Arguments& given) { return "Renumber " + Scope::describe(given); }},
+         summary("Renumber {scope}")},
         {"renew_ids", "Renew Param Ids", "Gives parameters new ids, which follow from the old ones and the seed.",
          Scope::parametersWith({{"seed", "Seed", Type::Integer, std::int64_t{0}}}), renewIds,
-         [](const Arguments& given) { return "Renew the ids of " + Scope::describe(given); }},
+         summary("Renew the ids of {scope}")},
     };
 }
 

@@ -1,10 +1,11 @@
 // Edits that change the values of tensors and keep their shapes.
 #include "core/base/text.h"
 #include "core/edit/computed.h"
-#include "core/edit/families.h"
+#include "core/edit/edit_kind.h"
 #include "core/edit/literal.h"
 #include "core/edit/scope.h"
 #include "core/model/flat_models.h"
+#include "core/model/param_map.h"
 #include "core/model/role.h"
 
 #include <fmt/core.h>
@@ -197,6 +198,62 @@ Parameter optionalNumber(std::string name, std::string label, std::string help =
             .help = std::move(help)};
 }
 
+/// `weights` has one for this model and then one for each file.
+void blend(Draft& draft, const Arguments& arguments, const Texts& files, const std::vector<double>& weights) {
+    std::vector<ParamMap> others;
+    others.reserve(files.size());
+    for (const std::string& file : files) {
+        const Snapshot other = inLayoutOf(draft, openOther(draft, arguments, file, others.size()));
+        others.emplace_back(*other);
+    }
+    const bool staysInRange = std::ranges::all_of(weights, [](double weight) { return weight >= 0; });
+    const Scope scope(arguments, Scope::Default::Everything);
+    std::map<std::pair<std::vector<const ElementSource*>, Shape>, Tensor> sums;  // what is tied in all stays tied
+    changeTensors(
+        draft, scope, {Kind::Float, {TensorRole::Weight, TensorRole::Statistic}, true},
+        [&](const std::string& path, const Tensor& tensor) {
+            std::vector<Tensor> terms{tensor};
+            bool mayOverflow = !staysInRange;
+            for (std::size_t index = 0; index < files.size(); ++index) {
+                const ParamEntry* other = others[index].find(path);
+                if (other == nullptr || other->tensor().shape() != tensor.shape())
+                    refuse(fmt::format("the shape is {}, and {} has {}", formatShape(tensor.shape()), files[index],
+                                       other != nullptr ? formatShape(other->tensor().shape()) : "no such tensor"),
+                           "Choose checkpoints of one model, or only a part that they share.");
+                terms.push_back(other->tensor());
+                mayOverflow = mayOverflow || !holdsExactly(tensor.dtype(), other->tensor().dtype());
+            }
+            const auto make = [&](Witness witness) { return weightedSum(terms, weights, std::move(witness)); };
+            decltype(sums)::key_type key{{}, tensor.shape()};
+            for (const Tensor& term : terms)
+                key.first.push_back(term.source().get());
+            if (!sums.contains(key))
+                sums.emplace(key, mayOverflow ? watched(draft, path, make) : make(nullptr));
+            return sums.at(key);
+        });
+    const ParamMap own(draft.model);
+    for (std::size_t index = 0; index < files.size(); ++index) {
+        Texts unused;
+        for (const ParamEntry& entry : others[index].entries()) {
+            if (scope.has(entry.path) && own.find(entry.path) == nullptr)
+                unused.push_back(entry.path);
+        }
+        if (!unused.empty())
+            draft.warn(fmt::format("Only {} has these, so they are left out: {}.", files[index], listSome(unused)));
+    }
+}
+
+void average(Draft& draft, const Arguments& arguments) {
+    const Texts& files = arguments.texts("files");
+    if (files.empty())
+        refuse("there is no file to average with");
+    blend(draft, arguments, files, std::vector(files.size() + 1, 1 / static_cast<double>(files.size() + 1)));
+}
+
+void interpolate(Draft& draft, const Arguments& arguments) {
+    blend(draft, arguments, {arguments.text("file")}, {1 - arguments.number("amount"), arguments.number("amount")});
+}
+
 }  // namespace
 
 std::vector<EditKind> valueEdits() {
@@ -208,29 +265,24 @@ std::vector<EditKind> valueEdits() {
         {"cast", "Cast",
          "Converts to another dtype, rounding to the nearest value. A tensor that would overflow keeps its own.",
          Scope::parametersWith({{.name = "to", .label = "Dtype", .choices = dtypes}}), castTensors,
-         [](const Arguments& given) { return fmt::format("Cast {} to {}", Scope::describe(given), given.text("to")); }},
+         summary("Cast {scope} to {to}")},
         {"scale", "Scale", "Multiplies each value, and may then add to it.",
          Scope::parametersWith({{"by", "Factor", Type::Number}, {"add", "Then add", Type::Number, 0.0}}), scale,
-         [](const Arguments& given) {
-             return fmt::format("Scale {} by {}", Scope::describe(given), given.number("by"));
-         }},
+         summary("Scale {scope} by {by}")},
         {"clamp", "Clamp", "Moves each value outside the bounds to the nearer one. NaN stays.",
          Scope::parametersWith({optionalNumber("min", "At least"), optionalNumber("max", "At most")}), clamp,
-         [](const Arguments& given) { return "Clamp " + Scope::describe(given); }},
+         summary("Clamp {scope}")},
         {"fill", "Fill", "Sets every element to one value.",
-         Scope::parametersWith({{"value", "Value", Type::Literal, "0"}}), fill,
-         [](const Arguments& given) {
-             return fmt::format("Fill {} with {}", Scope::describe(given), given.text("value"));
-         }},
+         Scope::parametersWith({{"value", "Value", Type::Literal, "0"}}), fill, summary("Fill {scope} with {value}")},
         {"replace_non_finite", "Replace NaN and Inf", "Puts numbers in the place of NaN and the infinities.",
          Scope::parametersWith(
              {{"nan", "NaN becomes", Type::Number, 0.0},
               {"inf", "Infinity becomes", Type::Number, 0.0, false, {}, "Minus infinity becomes its negative."}}),
-         replaceNonFinite, [](const Arguments& given) { return "Replace NaN and Inf in " + Scope::describe(given); }},
+         replaceNonFinite, summary("Replace NaN and Inf in {scope}")},
         {"prune", "Prune by Magnitude", "Sets the values nearest to zero to zero, in each tensor by itself.",
          Scope::parametersWith({optionalNumber("fraction", "Fraction", "From 0 to 1."),
                                 optionalNumber("below", "Or all below", "A magnitude.")}),
-         prune, [](const Arguments& given) { return "Prune " + Scope::describe(given); }},
+         prune, summary("Prune {scope}")},
         {"replace_values",
          "Replace from a File",
          "Takes a tensor's values from a .npy file, or from any file of one tensor. The dtype stays.",
@@ -239,9 +291,7 @@ std::vector<EditKind> valueEdits() {
           {"any_shape", "Allow another shape", Type::Flag, false},
           unsavedParameter()},
          replaceValues,
-         [](const Arguments& given) {
-             return fmt::format("Replace {} from {}", given.text("path"), fileNameIn(given, "file"));
-         }},
+         summary("Replace {path} from {file}")},
         {"set_cell",
          "Set a Cell",
          "Changes one element.",
@@ -252,6 +302,16 @@ std::vector<EditKind> valueEdits() {
              return fmt::format("Set {}{} to {}", given.text("path"), formatIndex({index.begin(), index.end()}),
                                 given.text("value"));
          }},
+        {"average", "Average with Checkpoints", "Takes the mean of this model's floats and those of other checkpoints.",
+         Scope::parametersWith({{"files", "Files", Type::Files}, unsavedParameter()}), average,
+         [](const Arguments& given) { return "Average with " + counted(given.texts("files").size(), "file"); }},
+        {"interpolate", "Interpolate with a Checkpoint",
+         "Moves this model's floats towards those of another checkpoint.",
+         Scope::parametersWith(
+             {{"file", "File", Type::File},
+              {"amount", "Amount", Type::Number, 0.5, false, {}, "0 keeps this model, and 1 gives the other."},
+              unsavedParameter()}),
+         interpolate, summary("Move {amount} towards {file}")},
     };
 }
 

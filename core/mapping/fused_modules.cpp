@@ -1,4 +1,4 @@
-#include "core/mapping/fused_modules.h"
+#include "core/mapping/port_steps.h"
 
 #include "core/mapping/fingerprint.h"
 #include "core/mapping/layout_rules.h"

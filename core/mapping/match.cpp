@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/mapping/layout_rules.h"
 #include "core/mapping/matrix_roles.h"
 #include "core/mapping/name_likeness.h"
@@ -66,7 +67,8 @@ public:
             obey(target, source);
         // With gaps on one side, equal paths would pair the wrong entries of a list; with an entry missing, equal
         // neutral paths would. The rule that explains more goes first.
-        const auto byPath = pairsOfEqual(pathsOf(m_match.source), pathsOf(m_match.target));
+        const auto byPath =
+            pairsOfEqual(transformed(sources(), &ParamEntry::path), transformed(targets(), &ParamEntry::path));
         const auto byLayout = pairsOfEqual(m_sourceNames, m_targetNames);
         const bool pathsFirst = byPath.size() >= byLayout.size();
         for (const auto* pairs : {pathsFirst ? &byPath : &byLayout, pathsFirst ? &byLayout : &byPath}) {
@@ -86,14 +88,6 @@ private:
     const std::vector<ParamEntry>& sources() const { return m_match.source.entries(); }
     const std::vector<ParamEntry>& targets() const { return m_match.target.entries(); }
     bool isOpen(std::size_t target) const { return m_match.rows[target].by == MatchedBy::Nothing; }
-
-    static std::vector<std::string> pathsOf(const ParamMap& params) {
-        std::vector<std::string> paths;
-        paths.reserve(params.entries().size());
-        for (const ParamEntry& entry : params.entries())
-            paths.push_back(entry.path);
-        return paths;
-    }
 
     void add(std::size_t source, std::size_t target, MatchedBy by) {
         m_taken[source] = true;
@@ -155,11 +149,7 @@ private:
                 units.push_back({name});
             units[place->second].members.emplace(signature, position);
         }
-        std::vector<std::string> names;
-        names.reserve(units.size());
-        for (const Unit& unit : units)
-            names.push_back(unit.name);
-        std::vector<NameWords> words = wordsOfPaths(names);
+        std::vector<NameWords> words = wordsOfPaths(transformed(units, &Unit::name));
         std::map<std::string, std::vector<Unit>> bySignature;
         for (std::size_t index = 0; index < units.size(); ++index) {
             std::string signature;

@@ -278,14 +278,8 @@ private:
 }  // namespace
 
 std::string_view nameOf(PairedBy reason) {
-    switch (reason) {
-    case PairedBy::Path: return "path";
-    case PairedBy::Layout: return "layout";
-    case PairedBy::Id: return "id";
-    case PairedBy::Content: return "content";
-    case PairedBy::Nothing: break;
-    }
-    return {};
+    constexpr std::string_view names[] = {"", "path", "layout", "id", "content"};
+    return names[static_cast<std::size_t>(reason)];
 }
 
 std::vector<Pairing> pairTensors(const Model& a, const ParamMap& paramsA, const Model& b, const ParamMap& paramsB,

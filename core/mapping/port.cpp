@@ -2,11 +2,10 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/mapping/fused_modules.h"
+#include "core/base/transformed.h"
 #include "core/mapping/layout_rules.h"
 #include "core/mapping/matrix_roles.h"
-#include "core/mapping/reparametrisation.h"
-#include "core/mapping/round_trip.h"
+#include "core/mapping/port_steps.h"
 #include "core/model/role.h"
 #include "core/model/tree.h"
 #include "core/tensor/joined.h"
@@ -91,13 +90,10 @@ public:
     std::vector<PortChoice> choices() const { return m_choices; }
 
     Diagnostics obstacles() const {
-        Diagnostics harms;
-        harms.reserve(m_obstacles.size());
-        for (const auto& [words, paths] : m_obstacles) {
-            const auto& [text, remedy, option] = words;
-            harms.push_back(harmThat(fmt::format("{}: {}.", text, listSome(paths)), remedy, option));
-        }
-        return harms;
+        return transformed(m_obstacles, [](const auto& each) {
+            const auto& [text, remedy, option] = each.first;
+            return harmThat(fmt::format("{}: {}.", text, listSome(each.second)), remedy, option);
+        });
     }
 
     Diagnostics notes() const {

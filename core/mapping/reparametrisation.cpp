@@ -1,4 +1,4 @@
-#include "core/mapping/reparametrisation.h"
+#include "core/mapping/port_steps.h"
 
 #include "core/model/tree.h"
 #include "core/tensor/convert.h"

@@ -1,4 +1,4 @@
-#include "core/mapping/round_trip.h"
+#include "core/mapping/port_steps.h"
 
 #include "core/base/text.h"
 #include "core/mapping/layout_rules.h"

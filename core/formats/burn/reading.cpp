@@ -5,13 +5,11 @@
 #include "core/formats/burn/harms.h"
 #include "core/formats/burn/schema/conform.h"
 #include "core/formats/burn/templates/matching.h"
-#include "core/formats/burn/templates/template_choice.h"
+#include "core/formats/burn/templates/structure.h"
 #include "core/formats/templates.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
-
-#include <algorithm>
 
 namespace ember::burn {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/formats/burn/bincode/state.h"
+#include "core/formats/burn/bincode/scan.h"
 
 #include "core/base/error.h"
 #include "core/base/limits.h"

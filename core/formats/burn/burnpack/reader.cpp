@@ -6,10 +6,10 @@
 #include "core/formats/burn/formats.h"
 #include "core/formats/burn/reading.h"
 #include "core/formats/burn/record/optimizer.h"
-#include "core/formats/burn/record/parsers.h"
 #include "core/formats/burn/record/scheduler.h"
 #include "core/formats/burn/record/spelling.h"
 #include "core/formats/burn/record/tensor_data.h"
+#include "core/formats/burn/record/value_builder.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>

@@ -1,5 +1,6 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/formats/burn/burnpack/burnpack.h"
 #include "core/formats/burn/details.h"
 #include "core/formats/burn/harms.h"
@@ -26,16 +27,9 @@ constexpr std::uint64_t largestTensorForBurn = std::uint64_t{10} << 30;
 
 /// A record spells a tuple as it spells a Vec, but only a tuple can hold modules of different types.
 bool isTuple(const Node& node) {
-    const auto fieldsOf = [](const Child& child) {
-        std::vector<std::string> names;
-        names.reserve(child.node->children.size());
-        for (const Child& field : child.node->children)
-            names.push_back(field.name);
-        return names;
-    };
-    const auto differ = [&](const Child& one, const Child& other) {
+    const auto differ = [](const Child& one, const Child& other) {
         return one.node->kind == NodeKind::Struct && other.node->kind == NodeKind::Struct &&
-               fieldsOf(one) != fieldsOf(other);
+               !std::ranges::equal(one.node->children, other.node->children, {}, &Child::name, &Child::name);
     };
     return node.kind == NodeKind::Tuple ||
            (node.isList() && std::ranges::adjacent_find(node.children, differ) != node.children.end());
@@ -236,10 +230,7 @@ private:
             }
         }
 
-        Children children;
-        for (const auto& [key, value] : entries)
-            children.push_back({key, scalarNode(value)});
-        return children;
+        return transformed(entries, [](const auto& entry) { return Child{entry.first, scalarNode(entry.second)}; });
     }
 
     /// Its size is a multiple of the alignment, so that releases that align and those that do not agree on the data.

@@ -1,4 +1,5 @@
 #include "core/formats/burn/record/envelope.h"
+#include "core/base/transformed.h"
 
 #include <fmt/core.h>
 
@@ -47,10 +48,8 @@ Envelope Envelope::of(std::string_view recorder, Precision precision, std::strin
 }
 
 Children Envelope::entries() const {
-    Children entries;
-    for (const auto& [key, member] : fields)
-        entries.push_back({std::string(key), scalarNode(this->*member)});
-    return entries;
+    return transformed(
+        fields, [this](const auto& field) { return Child{std::string(field.first), scalarNode(this->*field.second)}; });
 }
 
 std::optional<DType> Envelope::floatType() const {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/model/burn_release.h"
+#include "core/model/format_info.h"
 #include "core/model/node.h"
-#include "core/model/precision.h"
 
 namespace ember::burn {
 

@@ -1,7 +1,7 @@
 #include "core/base/error.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/formats/burn/record/parsers.h"
+#include "core/formats/burn/record/value_builder.h"
 
 #define MSGPACK_NO_BOOST
 #include <fmt/core.h>

@@ -3,9 +3,9 @@
 #include "core/base/text_file.h"
 #include "core/formats/burn/formats.h"
 #include "core/formats/burn/reading.h"
-#include "core/formats/burn/record/parsers.h"
 #include "core/formats/burn/record/record_format.h"
 #include "core/formats/burn/record/record_tree.h"
+#include "core/formats/burn/record/value_builder.h"
 #include "core/model/tree.h"
 
 #include <algorithm>

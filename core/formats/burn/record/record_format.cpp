@@ -4,6 +4,7 @@
 #include "core/base/file_names.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/formats/burn/bincode/bincode.h"
 #include "core/formats/burn/bincode/scan.h"
 #include "core/formats/burn/details.h"
@@ -13,7 +14,7 @@
 #include "core/formats/burn/record/scheduler.h"
 #include "core/formats/burn/record/tensor_data.h"
 #include "core/formats/burn/templates/matching.h"
-#include "core/formats/burn/templates/template_choice.h"
+#include "core/formats/burn/templates/structure.h"
 #include "core/formats/registry.h"
 #include "core/formats/templates.h"
 #include "core/model/tree.h"
@@ -313,10 +314,8 @@ private:
         Model storable = m_model;
         storable.tree = withStorableTensors(m_model.tree);
         const bool isOwn = m_details.skeleton && &skeleton == &*m_details.skeleton;
-        std::vector<NodePtr> nodes;
-        nodes.reserve(skeleton.slots.size());
-        for (const Slot& slot : skeleton.slots)
-            nodes.push_back(isOwn ? nodeAt(storable.tree, slot.path) : slot.node);
+        std::vector<NodePtr> nodes = transformed(
+            skeleton.slots, [&](const Slot& slot) { return isOwn ? nodeAt(storable.tree, slot.path) : slot.node; });
         if (!isOwn) {
             // Matched before the casts, which may turn the ints of an old record into floats.
             const std::vector<std::size_t> places = matchByIdOrOrder(nodes, m_model);

@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/error_place.h"
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/formats/burn/record/spelling.h"
 #include "core/formats/burn/record/tensor_data.h"
 #include "core/model/tree.h"
@@ -57,10 +58,9 @@ private:
                                  .id = ParamId(*id),
                                  .dtypeGuessed = tensor->dtypeGuessed});
         }
-        Children children;
-        children.reserve(node->children.size());
-        for (const Child& child : node->children)
-            children.push_back({child.name, interpret(child.node, childPath(path, child.name))});
+        Children children = transformed(node->children, [&](const Child& child) {
+            return Child{child.name, interpret(child.node, childPath(path, child.name))};
+        });
         const NodeKind kind = node->isList() ? NodeKind::Vec : kindOfNamedGroup(children);
         return groupNode(kind, std::move(children));
     }

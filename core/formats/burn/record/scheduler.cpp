@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/formats/burn/bincode/bincode.h"
 #include "core/formats/burn/record/spelling.h"
 #include "core/formats/templates.h"
@@ -170,10 +171,9 @@ Structured composedRecord(const Schedule& schedule, Schema& schema) {
     if (schema.release() < firstWithComposed || hasStep)
         fail(ErrorCode::Unsupported, fmt::format("Burn {} cannot compose these schedulers", schema.release().text()),
              "Write the file for a later release.");
-    std::vector<NodePtr> members;
-    members.reserve(schedule.positions.size());
-    for (const Position& position : schedule.positions)
-        members.push_back(variantNode(std::string(position.scheduler->variant), recordedNumber(position)));
+    std::vector<NodePtr> members = transformed(schedule.positions, [](const Position& position) {
+        return variantNode(std::string(position.scheduler->variant), recordedNumber(position));
+    });
     return {groupNode(NodeKind::Struct, {{"schedulers", listNode(NodeKind::Vec, std::move(members))}}),
             &schema.burnType("ComposedScheduler")};
 }
@@ -181,9 +181,7 @@ Structured composedRecord(const Schedule& schedule, Schema& schema) {
 }  // namespace
 
 std::vector<std::string> schedulerNames() {
-    std::vector<std::string> names(schedulers.size());
-    std::ranges::transform(schedulers, names.begin(), &Scheduler::name);
-    return names;
+    return transformed(schedulers, [](const Scheduler& each) { return std::string(each.name); });
 }
 
 std::vector<std::string> schedulerTypes(BurnRelease release) {

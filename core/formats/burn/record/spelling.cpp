@@ -1,6 +1,7 @@
 #include "core/formats/burn/record/spelling.h"
 
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 
 #include <algorithm>
 
@@ -46,11 +47,7 @@ std::optional<Shape> shapeIn(const Node* value) {
 }
 
 NodePtr shapeNode(const Shape& shape) {
-    std::vector<NodePtr> lengths;
-    lengths.reserve(shape.size());
-    for (const std::uint64_t length : shape)
-        lengths.push_back(scalarNode(length));
-    return listNode(NodeKind::Vec, std::move(lengths));
+    return listNode(NodeKind::Vec, transformed(shape, [](std::uint64_t length) { return scalarNode(length); }));
 }
 
 std::optional<double> realOf(const Node* value) {

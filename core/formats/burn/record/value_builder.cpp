@@ -3,7 +3,6 @@
 #include "core/base/error.h"
 #include "core/base/limits.h"
 #include "core/formats/burn/record/spelling.h"
-#include "core/formats/common/tree_limits.h"
 #include "core/model/tree.h"
 
 #include <algorithm>

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "core/base/progress.h"
+#include "core/base/diagnostic.h"
 #include "core/base/platform/spill.h"
+#include "core/base/progress.h"
 #include "core/model/node.h"
 
 #include <functional>
@@ -80,5 +81,12 @@ private:
     std::optional<NumberRun> m_run;
     std::vector<std::byte> m_pending;  ///< The end of the open run; a short run is all here, and can be taken back.
 };
+
+/// Byte strings stay where they are.
+Document parseMessagePack(const Bytes& bytes, Progress& progress);
+/// Also takes the bare NaN and Infinity that Python writes, and adds a warning if it met them.
+Document parseJson(const Bytes& text, Progress& progress, Diagnostics& warnings);
+/// `offset` is where the bytes lie in their file.
+Document parseCbor(const Bytes& bytes, std::uint64_t offset, Progress& progress);
 
 }  // namespace ember::burn

@@ -1,4 +1,4 @@
-#include "core/formats/burn/schema/burn_types.h"
+#include "core/formats/burn/schema/rust_source.h"
 
 #include "core/base/text.h"
 

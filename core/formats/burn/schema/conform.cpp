@@ -1,6 +1,5 @@
 #include "core/formats/burn/schema/conform.h"
 
-#include "core/base/error.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/formats/burn/record/spelling.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/burn/schema/rust_outline.h"
+#include "core/formats/burn/schema/rust_source.h"
 
 #include <cstdint>
 

@@ -1,4 +1,4 @@
-#include "core/formats/burn/schema/rust_outline.h"
+#include "core/formats/burn/schema/rust_source.h"
 
 #include "core/base/limits.h"
 

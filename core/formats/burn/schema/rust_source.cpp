@@ -4,7 +4,6 @@
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
-#include "core/formats/burn/schema/rust_outline.h"
 
 #include <fmt/core.h>
 

@@ -2,7 +2,6 @@
 
 #include "core/base/error.h"
 #include "core/base/limits.h"
-#include "core/formats/burn/schema/burn_types.h"
 
 #include <fmt/core.h>
 

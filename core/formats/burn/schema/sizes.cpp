@@ -1,4 +1,3 @@
-#include "core/formats/burn/schema/sizes.h"
 
 #include "core/base/error.h"
 #include "core/base/text.h"

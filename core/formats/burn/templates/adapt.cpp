@@ -2,11 +2,10 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/formats/burn/record/spelling.h"
-#include "core/formats/burn/schema/burn_types.h"
 #include "core/formats/burn/schema/conform.h"
-#include "core/formats/burn/templates/field_conventions.h"
-#include "core/model/burn_modules.h"
+#include "core/formats/burn/schema/rust_source.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -15,6 +14,10 @@
 
 namespace ember::burn {
 namespace {
+
+bool isAmong(std::string_view word, std::string_view words) {
+    return std::ranges::count(split(words, ' '), word) > 0;
+}
 
 using Form = Type::Form;
 
@@ -42,13 +45,48 @@ std::map<std::vector<std::string>, std::vector<std::string>> modulesByFields(Bur
     return modules;
 }
 
+/// "layer", "norm" of "layer_norm2" or "LayerNorm".
+std::vector<std::string> wordsOfField(std::string_view name) {
+    std::vector<std::string> words;
+    char previous = '_';
+    for (const char letter : name) {
+        if (letter != '_' && !isDigit(letter)) {
+            if (previous == '_' || isDigit(previous) || (isUpper(letter) && !isUpper(previous)))
+                words.emplace_back();
+            words.back() += toLowerAscii(std::string_view(&letter, 1));
+        }
+        previous = letter;
+    }
+    return words;
+}
+
+/// Whether by convention a field of this name is one number, one flag, or one module without parameters, and no list.
+bool namesOneConstant(std::string_view name) {
+    std::vector<std::string> words = wordsOfField(name);
+    if (words.size() > 1 && words.back() == "d")  // of "pool2d"
+        words.pop_back();
+    if (words.empty())
+        return false;
+    const std::string& last = words.back();
+    if (words.size() > 1 && last == "size")
+        return isAmong(words[words.size() - 2], "hidden vocab batch embedding embed head intermediate block state");
+    return (words.size() > 1 && isAmong(words.front(), "n num d is has use dropout activation")) ||
+           isAmong(last, "activation act relu gelu silu elu selu tanh sigmoid swish mish softmax softplus hardswish "
+                         "dropout drop pool maxpool avgpool pooling flatten upsample identity "
+                         "eps epsilon rate prob probability momentum temperature ratio factor threshold "
+                         "dim width height depth len length count id token phantom marker backend device");
+}
+
+/// Whether by convention a field of this name is an Option.
+bool namesAnOption(std::string_view name) {
+    const std::vector<std::string> words = wordsOfField(name);
+    return !words.empty() && isAmong(words.back(), "bias downsample shortcut skip residual");
+}
+
 }  // namespace
 
 std::vector<std::string> ModuleAdapter::modulesWithTheseFields(const Node& node) {
-    std::vector<std::string> fields;
-    fields.reserve(node.children.size());
-    for (const Child& child : node.children)
-        fields.push_back(child.name);
+    std::vector<std::string> fields = transformed(node.children, &Child::name);
     std::ranges::sort(fields);
     const auto lookUp = [&](BurnRelease release) {
         auto& modules = m_modulesByFields[release];
@@ -132,11 +170,7 @@ void ModuleAdapter::noteOwnFields(const Node& node, const std::string& path) {
     }
 }
 
-NodePtr ModuleAdapter::adapt(const NodePtr& tree) {
-    return adaptAt(tree, {});
-}
-
-NodePtr ModuleAdapter::adaptAt(const NodePtr& node, const std::string& path) {
+NodePtr ModuleAdapter::adapt(const NodePtr& node, const std::string& path) {
     if (node->children.empty())
         return node;
     if (NodePtr module = node->kind == NodeKind::Struct ? asBurnModule(node, path) : nullptr)
@@ -144,7 +178,7 @@ NodePtr ModuleAdapter::adaptAt(const NodePtr& node, const std::string& path) {
     noteOwnFields(*node, path);
     Node copy = *node;
     for (Child& child : copy.children)
-        child.node = adaptAt(child.node, childPath(path, child.name));
+        child.node = adapt(child.node, childPath(path, child.name));
     return makeNode(std::move(copy));
 }
 

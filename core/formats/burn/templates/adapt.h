@@ -20,7 +20,7 @@ public:
     ModuleAdapter(Schema& target, Provenance provenance) : m_target(target), m_provenance(provenance) {}
 
     /// The tree with Burn's modules adapted and all else as it was.
-    NodePtr adapt(const NodePtr& tree);
+    NodePtr adapt(const NodePtr& node, const std::string& path = {});
     /// The type of an adapted tree, for bincode. Fails with NeedsTemplate, and lists what the tree leaves open.
     const Type& typeOf(const NodePtr& adapted);
 
@@ -28,7 +28,6 @@ public:
     Diagnostics harms(Needs needs) const;
 
 private:
-    NodePtr adaptAt(const NodePtr& node, const std::string& path);
     NodePtr asBurnModule(const NodePtr& node, const std::string& path);
     NodePtr asEitherConvolution(const NodePtr& node, const std::string& path);
     void settleNorm(ModuleType& guess, const std::string& path);

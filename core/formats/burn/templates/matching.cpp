@@ -4,7 +4,6 @@
 #include "core/base/text.h"
 #include "core/formats/burn/record/spelling.h"
 #include "core/formats/burn/schema/conform.h"
-#include "core/formats/burn/schema/sizes.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 

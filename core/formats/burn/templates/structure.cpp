@@ -7,7 +7,6 @@
 #include "core/formats/burn/schema/conform.h"
 #include "core/formats/burn/templates/adapt.h"
 #include "core/formats/burn/templates/matching.h"
-#include "core/formats/burn/templates/template_choice.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>

@@ -1,11 +1,12 @@
-#include "core/formats/burn/templates/template_choice.h"
+#include "core/formats/burn/templates/structure.h"
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/formats/burn/details.h"
 #include "core/formats/burn/record/optimizer.h"
 #include "core/formats/burn/templates/matching.h"
-#include "core/formats/burn/templates/nearby.h"
+#include "core/formats/burn/templates/template.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -31,10 +32,7 @@ public:
     bool empty() const { return m_templates.empty(); }
 
     Template choose(Diagnostics& diagnostics) const {
-        std::vector<std::string> names;
-        names.reserve(m_templates.size());
-        for (const Template& pattern : m_templates)
-            names.push_back(pattern.name());
+        const std::vector<std::string> names = transformed(m_templates, &Template::name);
         if (names.size() > 1)
             diagnostics.push_back(
                 harmThat(fmt::format("Several templates nearby fit the model, and differ: {}.", listSome(names)),

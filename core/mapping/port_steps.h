@@ -1,6 +1,9 @@
 #pragma once
 
+#include "core/mapping/port.h"
 #include "core/model/model.h"
+#include "core/model/node.h"
+#include <functional>
 
 namespace ember {
 
@@ -21,5 +24,22 @@ NodePtr joinRecurrentCell(const Node& node);
 NodePtr respellTransformerLayer(const Node& node, Layout to, bool normFirst);
 /// Whether the norms of such a layer hold the same values, as before training, so that their order does not matter.
 bool hasEqualNorms(const Node& layer);
+
+/// A tree whose weight norms, spectral norms and pruning masks have become the plain tensors that they compute.
+struct PlainWeights {
+    NodePtr tree;
+    std::vector<std::string> folded;   ///< The paths of those tensors.
+    std::vector<std::string> unknown;  ///< Those that are computed in a way that the file does not tell.
+};
+
+/// Lazily. The modules for whose paths `folds` is false stay as they are.
+PlainWeights foldReparametrisations(const NodePtr& root, const std::function<bool(const std::string& path)>& folds);
+
+// What a port to Burn leaves in the metadata, so that a port back gives the file that the PyTorch model loads: the
+// indices of each Sequential, and the Linears that it stores the other way round.
+
+void recordForRoundTrip(Model& ported, const NodePtr& source, std::span<const PortChoice> choices);
+/// Takes the record out of the metadata. A part of it that no longer fits the tree is passed over.
+void completeRoundTrip(Model& ported);
 
 }  // namespace ember
