@@ -5,7 +5,6 @@
 #include "core/formats/templates.h"
 #include "core/frontends/binding/graph_weights.h"
 #include "core/frontends/binding/norm_folding.h"
-#include "core/frontends/binding/stated_epsilon.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
@@ -15,16 +14,12 @@
 namespace ember {
 namespace {
 
-std::size_t leftOver(const Match& match) {
-    return match.unfilled() + match.unused.size();
-}
-
 std::size_t batchNormsOf(const Model& model) {
     return std::ranges::count_if(tensorsOf(model.tree),
                                  [](const Child& each) { return each.name.ends_with("running_var"); });
 }
 
-/// "the checkpoint fills nothing in a and b, and the graph has no place for c".
+/// "the checkpoint fills nothing in a and b, and the graph has no place for c"; empty where nothing is left.
 std::string describeLeftovers(const Match& match) {
     std::vector<std::string> unfilled;
     std::vector<std::string> unused;
@@ -97,15 +92,6 @@ void reportFolding(const KnownEpsilons& known, Diagnostics& notes, Diagnostics& 
             "Burn and PyTorch default to 1e-5, and TensorFlow to 1e-3. Give the model's epsilon.", Option::Epsilon));
 }
 
-Model withLayoutStated(Model checkpoint, std::optional<Layout> layout) {
-    if (layout) {
-        checkpoint.layout = *layout;
-        checkpoint.layoutGuessed = false;
-        checkpoint.transposedByHand = false;
-    }
-    return checkpoint;
-}
-
 }  // namespace
 
 Binding bindToGraph(const Model& given, const Model& graph, const BindOptions& options, Progress& progress) {
@@ -114,7 +100,11 @@ Binding bindToGraph(const Model& given, const Model& graph, const BindOptions& o
               .file = graph.origin.file,
               .cause = "this file has no graph to bind weights to",
               .remedy = "Choose an ONNX export of the same model."});
-    const Model checkpoint = withLayoutStated(given, options.layout);
+    Model checkpoint = given;
+    if (options.layout) {
+        checkpoint.layout = *options.layout;
+        checkpoint.layoutGuessed = checkpoint.transposedByHand = false;
+    }
     const GraphWeights weights(graph);
     const PortOptions settings =
         withKnownSettings({.normFirst = options.normFirst ? options.normFirst : weights.normFirst()}, checkpoint, {},
@@ -151,13 +141,14 @@ Binding bindToGraph(const Model& given, const Model& graph, const BindOptions& o
     append(binding.model.omissions, checkpoint.omissions);
     append(binding.model.guesses, checkpoint.guesses);
     append(binding.model.guesses, guesses);
-    if (leftOver(match) > 0 && options.acceptsUnmatched)
-        binding.notes.push_back(noteThat(fmt::format(
-            "Accepted: {}. The graph keeps its own values where nothing matches.", describeLeftovers(match))));
-    else if (leftOver(match) > 0)
+    const std::string leftovers = describeLeftovers(match);
+    if (!leftovers.empty() && options.acceptsUnmatched)
+        binding.notes.push_back(
+            noteThat(fmt::format("Accepted: {}. The graph keeps its own values where nothing matches.", leftovers)));
+    else if (!leftovers.empty())
         binding.refusal = Error{.code = ErrorCode::InvalidArgument,
                                 .file = checkpoint.origin.file,
-                                .cause = describeLeftovers(match),
+                                .cause = leftovers,
                                 .remedy = "Pair them by hand, or accept that they stay unmatched.",
                                 .option = Option::Pair | Option::AcceptUnmatched};
     if (!binding.refusal && !guesses.empty() && !options.acceptsGuesses)

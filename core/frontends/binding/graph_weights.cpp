@@ -102,10 +102,6 @@ private:
         return m_floats.contains(value) ? std::optional(Use{value}) : std::nullopt;
     }
 
-    std::optional<Use> inputOf(const GraphNode& node, std::size_t position) const {
-        return position < node.inputs.size() ? useOf(node.inputs[position]) : std::nullopt;
-    }
-
     /// The fields of the module that a node stands for, by the positions of its inputs.
     std::vector<std::string_view> fieldsOf(const GraphNode& node) const {
         const bool isBurn = m_layout == Layout::Burn;
@@ -174,8 +170,8 @@ private:
         const std::string module = scopes.empty() ? toLowerAscii(node.op) : scopes.back();
         const std::size_t layer = m_prefixes[module + " layers"]++;
         const std::vector<std::string_view> fields[] = {{"weight_ih"}, {"weight_hh"}, {"bias_ih", "bias_hh"}};
-        for (std::size_t position = 1; position <= 3; ++position) {
-            const std::optional<Use> use = inputOf(node, position);
+        for (std::size_t position = 1; position <= 3 && position < node.inputs.size(); ++position) {
+            const std::optional<Use> use = useOf(node.inputs[position]);
             if (!use || m_weights.m_slots.contains(use->initializer))
                 continue;
             const Tensor& whole = m_floats.at(use->initializer);

@@ -33,4 +33,13 @@ Folded withNormsFolded(const Model& model, const Epsilons& epsilons);
 /// weights of another epoch.
 std::optional<double> epsilonBehind(const Tensor& weight, const FoldedNorm& folded);
 
+// Where the epsilon of a BatchNorm is written down. Each gives nothing unless all that it finds agree.
+
+/// In a field of the norm itself.
+std::optional<double> epsilonOfNorm(const Node& norm);
+/// In the config.json beside a checkpoint or, for an epoch of Burn's Learner, one folder up.
+std::optional<double> epsilonInConfig(const Model& checkpoint);
+/// In the BatchNormalization nodes that an exporter has left.
+std::optional<double> epsilonInGraph(const Graph& graph);
+
 }  // namespace ember

@@ -1,12 +1,11 @@
 #include "core/frontends/sketch/call.h"
 
 #include "core/base/text.h"
-#include "core/frontends/sketch/suggestion.h"
+#include "core/frontends/sketch/vocabulary.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
 namespace ember::sketch {
 namespace {
@@ -27,9 +26,8 @@ Item defaultOf(std::string_view text) {
         return {};
     if (text == "true" || text == "false")
         return text == "true";
-    double value = 0;
-    if (std::from_chars(text.begin(), text.end(), value).ptr == text.end())
-        return Number{value, text.find_first_of(".e") == std::string_view::npos};
+    if (const std::optional<double> value = parseNumber<double>(text))
+        return Number{*value, text.find_first_of(".e") == std::string_view::npos};
     return Word{std::string(text)};
 }
 

@@ -1,5 +1,5 @@
 #include "core/base/text.h"
-#include "core/frontends/sketch/draft_picture.h"
+#include "core/frontends/sketch/draft_order.h"
 #include "core/frontends/sketch/sketch.h"
 #include "core/frontends/sketch/syntax.h"
 #include "core/model/burn_release.h"
@@ -11,6 +11,53 @@
 
 namespace ember::sketch {
 namespace {
+
+/// What a record does not say about the convolutions at the start of a model.
+struct PictureGuess {
+    std::uint64_t side = 0;  ///< Of the input.
+    bool padsSame = false;
+    std::set<const Stage*> pooled;  ///< The convolutions after which the picture is halved.
+    std::uint64_t sideAtEnd = 0;    ///< Zero where no usual choice leads to the size that the next Linear needs.
+};
+
+/// Pools after every `period`-th convolution, and after none for a period of zero.
+PictureGuess tried(const std::vector<const Stage*>& convolutions, std::uint64_t side, bool padsSame,
+                   std::size_t period) {
+    PictureGuess guess{side, padsSame};
+    for (std::size_t index = 0; index < convolutions.size(); ++index) {
+        const std::uint64_t kernel = convolutions[index]->kernel.front();
+        side = padsSame ? side : side >= kernel ? side - kernel + 1 : 0;
+        if (period != 0 && (index + 1) % period == 0) {
+            guess.pooled.insert(convolutions[index]);
+            side /= 2;
+        }
+    }
+    guess.sideAtEnd = side;
+    return guess;
+}
+
+/// Tries the usual sizes, paddings and pools for one that gives `cells` positions after `convolutions`.
+PictureGuess guessPicture(const std::vector<const Stage*>& convolutions, std::uint64_t cells) {
+    const Stage& first = *convolutions.front();
+    const bool isFlat = first.kernel.size() == 2;
+    const Shape sides = isFlat && first.in == 1 ? Shape{28} : Shape{32, 64, 224, 128, 96, 256, 150, 48};
+    if (isFlat && cells > 1) {
+        for (const std::uint64_t side : sides) {
+            for (const std::size_t period : {std::size_t{1}, convolutions.size(), std::size_t{2}, std::size_t{0}}) {
+                for (const bool padsSame : {false, true}) {
+                    PictureGuess guess = tried(convolutions, side, padsSame, period);
+                    if (guess.sideAtEnd * guess.sideAtEnd == cells)
+                        return guess;
+                }
+            }
+        }
+    }
+    constexpr std::uint64_t largeKernel = 7;
+    const std::uint64_t side = sides.size() == 1                               ? sides.front()
+                               : isFlat && first.kernel.front() >= largeKernel ? 224
+                                                                               : 64;
+    return {side, tried(convolutions, side, false, 0).sideAtEnd < side / 2};
+}
 
 using Kind = Stage::Kind;
 
@@ -53,20 +100,18 @@ class Drafter {
 public:
     explicit Drafter(const Stage& root) : m_root(root) { collect(root, m_modules); }
 
-    std::pair<Lines, Lines> inputsAndSteps() {
-        Lines steps = linesOf(m_root);
-        if (m_inputs.empty())
-            m_inputs.push_back({"input features: f32[batch, 1]", "the input"});
-        return {m_inputs, steps};
-    }
-
-    bool hasNorms() const {
-        return std::ranges::any_of(
+    /// The inputs, the steps and the output.
+    Lines body() {
+        const Lines steps = linesOf(m_root);
+        Lines lines = m_inputs.empty() ? Lines{{"input features: f32[batch, 1]", "the input"}} : m_inputs;
+        const bool hasNorms = std::ranges::any_of(
             m_modules, [](const Stage* each) { return each->isNorm() || each->type->name.starts_with("Transformer"); });
+        append(lines,
+               {{}, {"", hasNorms ? "the order of the steps; epsilon=1e-5 in every norm" : "the order of the steps"}});
+        append(lines, steps);
+        lines.push_back({"output result = " + m_flow.name});
+        return lines;
     }
-
-    /// The value that the next step reads.
-    const std::string& current() const { return m_flow.name; }
 
 private:
     struct Flow {
@@ -331,20 +376,13 @@ std::string draft(const Model& checkpoint, Progress& progress) {
     if (std::optional<Error> obstacle = whyNoSketch(checkpoint))
         fail(std::move(*obstacle));
     const Stage root = stagesOf(checkpoint, progress);
-    Drafter drafter(root);
-    const auto [inputs, steps] = drafter.inputsAndSteps();
     const std::optional<BurnRelease> stated = checkpoint.origin.writerRelease();
     const BurnRelease release =
         std::clamp(stated.value_or(burn::lastWithRecorders), burn::oldestWritten, burn::newestKnown);
 
     Lines lines{{fmt::format("sketch {}", currentVersion)},
                 {"burn " + release.text(), stated == release ? "" : "the release whose modules it follows"}};
-    append(lines, inputs);
-    lines.insert(lines.end(), {{},
-                               {"", drafter.hasNorms() ? "the order of the steps; epsilon=1e-5 in every norm"
-                                                       : "the order of the steps"}});
-    append(lines, steps);
-    lines.push_back({"output result = " + drafter.current()});
+    append(lines, Drafter(root).body());
     return textOf(lines);
 }
 

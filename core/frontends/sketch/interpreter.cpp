@@ -1,16 +1,16 @@
-#include "core/frontends/sketch/interpreter.h"
-
+// Carries out a sketch's statements, which unrolls loops and settles branches, so that a plain graph is left.
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/frontends/sketch/module_call.h"
 #include "core/frontends/sketch/operators.h"
-#include "core/frontends/sketch/suggestion.h"
+#include "core/frontends/sketch/sketch.h"
+#include "core/frontends/sketch/syntax.h"
 #include "core/frontends/sketch/vocabulary.h"
+#include "core/model/tree.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
 namespace ember::sketch {
@@ -34,10 +34,10 @@ auto blaming(TextSpan place, Work work) {
 }
 
 Number numberOf(const std::string& text) {
-    double value = 0;
-    if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc())
+    const std::optional<double> value = parseNumber<double>(text);
+    if (!value)
         fail(ErrorCode::InvalidArgument, "this number is out of range");
-    return checkedNumber(value, text.find_first_of(".eE") == std::string::npos);
+    return checkedNumber(*value, text.find_first_of(".eE") == std::string::npos);
 }
 
 /// Where an expression starts, which for an operator or a field is not where it is blamed.
@@ -211,10 +211,7 @@ private:
     Item giveBack(const Statement& statement) {
         if (m_outermost == nullptr)
             failAt(statement.place, "'return' belongs in a function", "The model's results are its outputs.");
-        std::vector<Item> values;
-        values.reserve(statement.values.size());
-        for (const Expression& value : statement.values)
-            values.push_back(evaluate(value).first());
+        const std::vector<Item> values = evaluateAll(statement.values);
         note(statement, values.front());
         return values.size() == 1 ? values.front() : resultsOf(*checkedList(values).as<List>()->items);
     }
@@ -263,12 +260,15 @@ private:
             }
             case Form::List: break;
             }
-            std::vector<Item> items;
-            items.reserve(operands.size());
-            for (const Expression& operand : operands)
-                items.push_back(evaluate(operand).first());
-            return checkedList(std::move(items));
+            return checkedList(evaluateAll(operands));
         });
+    }
+
+    std::vector<Item> evaluateAll(const std::vector<Expression>& expressions) {
+        std::vector<Item> items(expressions.size());
+        std::ranges::transform(expressions, items.begin(),
+                               [&](const Expression& each) { return evaluate(each).first(); });
+        return items;
     }
 
     const Item* variable(const std::string& name) const {
@@ -442,8 +442,17 @@ private:
 
 }  // namespace
 
-Compiled interpret(const Script& script, const Model& checkpoint, Progress& progress) {
-    return Interpreter(checkpoint, progress).run(script);
+Compiled compile(std::string_view text, const Model& checkpoint, Progress& progress) {
+    sketchBytes.check(text.size());
+    Compiled compiled = Interpreter(checkpoint, progress).run(parse(text));
+    std::set<std::string_view> read;
+    for (const Initializer& weight : compiled.graph->initializers)
+        read.insert(weight.name);
+    for (Child& entry : tensorsOf(checkpoint.tree)) {
+        if (!read.contains(entry.name))
+            compiled.unread.push_back(std::move(entry.name));
+    }
+    return compiled;
 }
 
 }  // namespace ember::sketch

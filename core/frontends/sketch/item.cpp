@@ -2,7 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/model/burn_modules.h"
+#include "core/model/modules.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>

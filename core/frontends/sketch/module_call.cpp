@@ -1,7 +1,6 @@
 #include "core/frontends/sketch/module_call.h"
 
 #include "core/base/text.h"
-#include "core/frontends/sketch/suggestion.h"
 #include "core/frontends/sketch/vocabulary.h"
 
 #include <fmt/core.h>

@@ -1,26 +1,12 @@
 #include "core/frontends/sketch/sketch.h"
 
 #include "core/base/text.h"
-#include "core/frontends/sketch/interpreter.h"
 #include "core/mapping/port.h"
 #include "core/model/tree.h"
 
 #include <fmt/core.h>
 
 namespace ember::sketch {
-
-Compiled compile(std::string_view text, const Model& checkpoint, Progress& progress) {
-    sketchBytes.check(text.size());
-    Compiled compiled = interpret(parse(text), checkpoint, progress);
-    std::set<std::string_view> read;
-    for (const Initializer& weight : compiled.graph->initializers)
-        read.insert(weight.name);
-    for (Child& entry : tensorsOf(checkpoint.tree)) {
-        if (!read.contains(entry.name))
-            compiled.unread.push_back(std::move(entry.name));
-    }
-    return compiled;
-}
 
 Model withSketch(Model checkpoint, const Compiled& compiled) {
     checkpoint.graph = compiled.graph;
@@ -48,10 +34,8 @@ std::optional<Error> whyNoSketch(const Model& model) {
     } else if (evidentLayout(model) == Layout::PyTorch) {
         error.cause = "a sketch describes Burn's modules, and these weights are laid out as PyTorch's";
         error.remedy = "Port them to Burn's layout first, or bind them to an ONNX graph.";
-    } else {
-        return std::nullopt;
     }
-    return error;
+    return error.cause.empty() ? std::nullopt : std::optional(error);
 }
 
 }  // namespace ember::sketch

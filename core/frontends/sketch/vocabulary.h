@@ -10,4 +10,7 @@ const Rules& allModules();
 /// Null where there is none of that name.
 const Rule* findRule(const Rules& rules, std::string_view name);
 
+/// "Did you mean 'conv1'?" for the nearest of `names`; empty where none is near.
+std::string didYouMean(std::string_view typed, std::span<const std::string> names);
+
 }  // namespace ember::sketch

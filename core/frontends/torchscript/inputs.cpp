@@ -81,7 +81,7 @@ void Inputs::declareDict(std::size_t position) {
         // One that no graph can take is an obstacle only if the code reads it.
         const bool isUsable = stated.type.element == ElementType::Unknown || dtypeOf(stated.type.element);
         if (isUsable && !m_declared.contains(stated.name))
-            m_entries[stated.name] = declare(stated.name, &stated, examples ? examples->find(stated.name) : nullptr);
+            entry(stated.name);
     }
     if (examples == nullptr || !m_assumptions.stated.empty())
         return;
@@ -96,13 +96,6 @@ Datum Inputs::entry(const std::string& key) {
     const Object* examples = exampleAt(m_dictPosition.value_or(0));
     return m_entries[key] = declare(key, stated != m_assumptions.stated.end() ? &*stated : nullptr,
                                     examples != nullptr ? examples->find(key) : nullptr);
-}
-
-SymbolicDim Inputs::axis(const std::string& name, std::optional<std::int64_t> example, bool isStated) {
-    m_axisExamples.try_emplace(name, example);
-    const auto fixed = m_assumptions.fixedAxes.find(name);
-    return fixed != m_assumptions.fixedAxes.end() ? SymbolicDim(fixed->second)
-                                                  : m_graph.openAxis(name, example, isStated);
 }
 
 Datum Inputs::declare(const std::string& name, const Value* stated, const Object* exampleObject) {
@@ -131,8 +124,13 @@ Datum Inputs::declare(const std::string& name, const Value* stated, const Object
         if (symbol.empty() || (!type.shape && earlier != m_axisExamples.end() && earlier->second != size))
             symbol = fmt::format("{}_{}", name, index);
         limits::elements.check(given.size.value_or(0));
-        shape.push_back(given.size ? SymbolicDim(static_cast<std::int64_t>(*given.size))
-                                   : axis(symbol, size, type.shape.has_value()));
+        if (!given.size)
+            m_axisExamples.try_emplace(symbol, size);
+        const auto fixed = m_assumptions.fixedAxes.find(symbol);
+        shape.push_back(given.size ? static_cast<std::int64_t>(*given.size)
+                        : fixed != m_assumptions.fixedAxes.end()
+                            ? fixed->second
+                            : m_graph.openAxis(symbol, size, type.shape.has_value()));
     }
     m_declared.insert(name);
     return m_graph.input(name, dtype, std::move(shape), stated != nullptr ? stated->doc : "");

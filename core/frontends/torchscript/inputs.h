@@ -33,7 +33,6 @@ public:
 private:
     const pickle::Object* exampleAt(std::size_t position) const;
     Datum declare(const std::string& name, const Value* stated, const pickle::Object* example);
-    SymbolicDim axis(const std::string& name, std::optional<std::int64_t> example, bool isStated);
 
     Assumptions& m_assumptions;
     ScriptGraph& m_graph;

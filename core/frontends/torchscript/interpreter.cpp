@@ -9,7 +9,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <unordered_map>
 #include <utility>
 
@@ -82,14 +81,10 @@ private:
 
 Wire numberFrom(std::string_view text, bool isNegative) {
     const std::string digits = (isNegative ? "-" : "") + std::string(text);
-    const auto reads = [&digits](auto& value) {
-        const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-        return error == std::errc() && end == digits.data() + digits.size();
-    };
-    if (std::int64_t integer = 0; reads(integer))
-        return integerLiteral(integer);
-    if (double real = 0; reads(real))
-        return realLiteral(real);
+    if (const auto integer = parseNumber<std::int64_t>(digits))
+        return integerLiteral(*integer);
+    if (const auto real = parseNumber<double>(digits))
+        return realLiteral(*real);
     refuse(fmt::format("'{}' is not a number", text.substr(0, 40)));
 }
 
@@ -104,17 +99,6 @@ std::string_view shortNameOf(std::string_view path) {
             return path.substr(dot + 1);
     }
     return path;
-}
-
-void requirePlain(const Tensor& tensor) {
-    if (tensor.encoding() || !tensor.hasValues())
-        refuse(fmt::format("the code reads a tensor of type {}", tensor.typeName()));
-}
-
-Datum lasting(Wire wire) {
-    Datum datum(std::move(wire));
-    datum.cell->storage->outlivesCall = true;
-    return datum;
 }
 
 /// Evaluates each statement as it reads it: straight-line code needs no syntax tree.
@@ -421,18 +405,24 @@ private:
             }
             if (object.callee().starts_with("torch.jit._pickle.") && !object.arguments->items.empty())
                 return fromObject(*object.arguments->items[0], path);
-            const auto weight = m_script.weights.find(path);
-            const bool isWeight = weight != m_script.weights.end();
-            const auto constant = m_script.constants.find(path);
-            if (constant != m_script.constants.end() && (!isWeight || constant->second.rank() == 0)) {
-                requirePlain(constant->second);
-                return lasting(tensorLiteral(constant->second));
-            }
-            if (!isWeight)
-                refuse(fmt::format("'{}' is of a kind that is not supported", path));
-            requirePlain(weight->second.tensor);
-            return lasting(m_graph.weight(weight->second));
+            return storedTensor(path);
         });
+    }
+
+    /// A weight or a constant. One of no axes that is both is a literal, so that it can be a size.
+    Datum storedTensor(const std::string& path) {
+        const auto weight = m_script.weights.find(path);
+        const auto constant = m_script.constants.find(path);
+        const bool isWeight = weight != m_script.weights.end();
+        const bool isLiteral = constant != m_script.constants.end() && (!isWeight || constant->second.rank() == 0);
+        if (!isWeight && !isLiteral)
+            refuse(fmt::format("'{}' is of a kind that is not supported", path));
+        const Tensor& tensor = isLiteral ? constant->second : weight->second.tensor;
+        if (tensor.encoding() || !tensor.hasValues())
+            refuse(fmt::format("the code reads a tensor of type {}", tensor.typeName()));
+        Datum datum(isLiteral ? tensorLiteral(tensor) : m_graph.weight(weight->second));
+        datum.cell->storage->outlivesCall = true;
+        return datum;
     }
 
     Datum item(const Datum& owner, const Datum& key) {

@@ -128,10 +128,6 @@ void Operators::add(std::string_view names, std::string_view parameters, const R
         m_forms[name].push_back(form);
 }
 
-void Operators::addView(std::string_view names, std::string_view parameters, const Rule& rule) {
-    add(names, parameters, rule, true);
-}
-
 std::optional<std::vector<Datum>> Operators::Form::bind(const Arguments& arguments) const {
     if (arguments.positional.size() > positional)
         return std::nullopt;

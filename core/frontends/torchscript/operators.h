@@ -40,7 +40,9 @@ public:
     /// forms of one operator are tried in order. Its form in place, such as `relu_`, follows from it.
     void add(std::string_view names, std::string_view parameters, const Rule& rule, bool isView = false);
     /// For a result that may share the memory of the first argument.
-    void addView(std::string_view names, std::string_view parameters, const Rule& rule);
+    void addView(std::string_view names, std::string_view parameters, const Rule& rule) {
+        add(names, parameters, rule, true);
+    }
 
     // Both take the name in the code: "torch.relu", "ops.prim.NumToTensor".
     bool knows(std::string_view name) const;

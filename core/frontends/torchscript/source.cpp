@@ -136,14 +136,6 @@ const Definition* Source::find(std::string_view qualified, const std::string& su
     return found != definitions.end() ? &found->second : nullptr;
 }
 
-const Definition* Source::function(std::string_view name) {
-    return find(name, {});
-}
-
-const Definition* Source::method(std::string_view type, std::string_view name) {
-    return find(type, fmt::format(".{}", name));
-}
-
 std::map<std::string, std::string> Source::operatorsCalled() {
     std::map<std::string, std::string> called;
     for (const auto& [file, text] : m_texts) {

@@ -43,8 +43,10 @@ public:
     explicit Source(std::map<std::string, Bytes> files) : m_texts(std::move(files)) {}
 
     // Both take a qualified name, such as "__torch__.models.Net", and give null for what is not there.
-    const Definition* function(std::string_view name);
-    const Definition* method(std::string_view type, std::string_view name);
+    const Definition* function(std::string_view name) { return find(name, {}); }
+    const Definition* method(std::string_view type, std::string_view name) {
+        return find(type, '.' + std::string(name));
+    }
     /// Each operator that any file calls, such as "torch.relu", with the first place that does.
     std::map<std::string, std::string> operatorsCalled();
 

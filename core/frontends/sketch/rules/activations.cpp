@@ -56,10 +56,6 @@ Item glu(Call& call) {
     return graph.apply("Mul", {halves[0], graph.apply("Sigmoid", {halves[1]})});
 }
 
-Item power(Call& call) {
-    return call.graph().apply("Pow", {call.floats(), call.graph().scalar(call.real("exponent"))});
-}
-
 Item squareRoot(Call& call) {
     const Number* number = call.item("x").as<Number>();
     if (number == nullptr)
@@ -134,7 +130,10 @@ Rules activationFunctions() {
         {"sin", "x", "The sine", direct("Sin")},
         {"cos", "x", "The cosine", direct("Cos")},
         {"erf", "x", "The error function", direct("Erf")},
-        {"pow", "x, exponent", "A power", power},
+        {"pow", "x, exponent", "A power",
+         [](Call& call) {
+             return call.graph().apply("Pow", {call.floats(), call.graph().scalar(call.real("exponent"))});
+         }},
         {"clamp", "x, min=none, max=none", "Keeps values within bounds", clamp},
     };
 }

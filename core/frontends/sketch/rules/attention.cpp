@@ -17,13 +17,8 @@ Wires masksOf(const Call& call, std::string_view padding, std::string_view atten
     return masks;
 }
 
-struct Attended {
-    Wire context;
-    Wire weights;
-};
-
-Attended attend(const Call& call, const Part& module, const Wires& sources, const Wires& masks,
-                double minFloat = -1e4) {
+/// Gives the context, and then the weights.
+Wires attend(const Call& call, const Part& module, const Wires& sources, const Wires& masks, double minFloat = -1e4) {
     SketchGraph& graph = call.graph();
     const SketchGraph::Within within(graph, module.path);
     const std::int64_t heads = call.integer("heads", 1);
@@ -56,16 +51,16 @@ Item multiHead(Call& call) {
     const Wire query = sequenceFor(call, "x", call.module() / "query");
     const Wire key = call.has("key") ? sequenceFor(call, "key", call.module() / "key") : query;
     const Wire value = call.has("value") ? sequenceFor(call, "value", call.module() / "value") : key;
-    const auto [context, weights] = attend(call, call.module(), {query, key, value},
-                                           masksOf(call, "mask_pad", "mask_attn"), call.real("min_float"));
-    return resultsOf({context, weights});
+    const Wires results = attend(call, call.module(), {query, key, value}, masksOf(call, "mask_pad", "mask_attn"),
+                                 call.real("min_float"));
+    return resultsOf({results.begin(), results.end()});
 }
 
 Item crossAttention(Call& call) {
     const Wire context = sequenceFor(call, "context", call.module() / "key");
     return attend(call, call.module(), {sequenceFor(call, "x", call.module() / "query"), context, context},
                   masksOf(call, "mask_pad"), call.real("min_float"))
-        .context;
+        .front();
 }
 
 Wire feedForward(const Call& call, const Part& module, const Wire& x) {
@@ -103,7 +98,7 @@ Item encode(Call& call) {
     const Wires masks = masksOf(call, "mask_pad", "mask_attn");
     for (const Part& layer : layers)
         x = residualLayer(call, layer, x,
-                          {[&](const Wire& y) { return attend(call, layer / "mha", {y, y, y}, masks).context; },
+                          {[&](const Wire& y) { return attend(call, layer / "mha", {y, y, y}, masks).front(); },
                            [&](const Wire& y) { return feedForward(call, layer / "pwff", y); }});
     return x;
 }
@@ -116,12 +111,59 @@ Item decode(Call& call) {
     const Wires memoryMasks = masksOf(call, "memory_mask_pad", "memory_mask_attn");
     for (const Part& layer : layers)
         x = residualLayer(call, layer, x,
-                          {[&](const Wire& y) { return attend(call, layer / "self_attn", {y, y, y}, masks).context; },
+                          {[&](const Wire& y) { return attend(call, layer / "self_attn", {y, y, y}, masks).front(); },
                            [&](const Wire& y) {
-                               return attend(call, layer / "cross_attn", {y, memory, memory}, memoryMasks).context;
+                               return attend(call, layer / "cross_attn", {y, memory, memory}, memoryMasks).front();
                            },
                            [&](const Wire& y) { return feedForward(call, layer / "pwff", y); }});
     return x;
+}
+
+Wire alongWidth(SketchGraph& graph, DType dtype, const Wire& x, const std::function<double(std::int64_t)>& valueAt) {
+    return graph.constant(dtype, {static_cast<std::uint64_t>(*x.dim(-1).number())}, valueAt);
+}
+
+/// [position, feature]; each pair of features turns at its own rate.
+Wire anglesFor(const Call& call, const Wire& x, std::string_view base, std::int64_t start) {
+    SketchGraph& graph = call.graph();
+    const std::int64_t width = x.rank() < 2 ? 1 : x.dim(-1).number().value_or(1);
+    if (width % 2 != 0)
+        call.refuse("x", "positions, and a last axis of a fixed, even size");
+    if (call.real(base) <= 0)
+        call.refuse(base, "a number above zero");
+    const Wire rates = alongWidth(graph, DType::F32, x, [&](std::int64_t at) {
+        return std::pow(call.real(base), -static_cast<double>(at - at % 2) / static_cast<double>(width));
+    });
+    Wire positions = graph.cast(graph.count(graph.size(x, -2)), DType::F32);
+    if (start != 0)
+        positions = graph.apply("Add", {positions, graph.scalar(static_cast<double>(start))});
+    return graph.apply("Mul", {graph.unsqueeze(positions, 1), rates});
+}
+
+Item sinusoids(Call& call) {
+    SketchGraph& graph = call.graph();
+    const Wire x = call.floats("x", 3);
+    const Wire angles = anglesFor(call, x, "max_timescale", 0);
+    const Wire isEven = alongWidth(graph, DType::Bool, x, [](std::int64_t at) { return at % 2 == 0 ? 1 : 0; });
+    return graph.apply("Add",
+                       {x, graph.apply("Where", {isEven, graph.apply("Sin", {angles}), graph.apply("Cos", {angles})})});
+}
+
+Item rotate(Call& call) {
+    SketchGraph& graph = call.graph();
+    const Wire x = call.floats();
+    const Wire angles = anglesFor(call, x, "theta", call.integer("start", 0));
+    const Wire partners = alongWidth(graph, DType::I64, x, [](std::int64_t at) { return static_cast<double>(at ^ 1); });
+    const Wire signs = alongWidth(graph, DType::F32, x, [](std::int64_t at) { return at % 2 == 0 ? -1 : 1; });
+    const Wire sines = graph.apply("Mul", {graph.apply("Sin", {angles}), signs});
+    return graph.apply("Add", {graph.apply("Mul", {x, graph.apply("Cos", {angles})}),
+                               graph.apply("Mul", {graph.apply("Gather", {x, partners}, {{"axis", -1L}}), sines})});
+}
+
+Item causalMask(Call& call) {
+    SketchGraph& graph = call.graph();
+    const Wire positions = graph.count(graph.size(call.tensor(), 1));
+    return graph.apply("Greater", {graph.insertAxes(positions, {0, 1}), graph.insertAxes(positions, {0, 2})});
 }
 
 }  // namespace
@@ -147,6 +189,14 @@ Rules attentionModules() {
         {"TransformerEncoderLayer", encoder, "Self-attention and feed-forward", encode},
         {"TransformerDecoder", decoder, "Layers of self-attention, cross-attention and feed-forward", decode},
         {"TransformerDecoderLayer", decoder, "Self-attention, cross-attention and feed-forward", decode},
+    };
+}
+
+Rules positionFunctions() {
+    return {
+        {"positional_encoding", "x, max_timescale=10000", "Adds sines and cosines of each position", sinusoids},
+        {"rotary_encoding", "x, theta=10000, start=0", "Turns each pair of features by its position", rotate},
+        {"autoregressive_mask", "x", "For mask_attn: hides the later positions of x's axis 1", causalMask},
     };
 }
 

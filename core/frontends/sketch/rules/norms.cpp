@@ -55,13 +55,14 @@ Item rmsNorm(Call& call) {
     return scaled(graph, call.module(), layers::rmsNorm(graph, x, {-1}, call.real("epsilon")));
 }
 
-Item groupNorm(Call& call, bool byChannel) {
+template <bool ByChannel>
+Item groupNorm(Call& call) {
     SketchGraph& graph = call.graph();
     // Burn 0.13's InstanceNorm holds a GroupNorm.
     const Part module = (call.module() / "group_norm").exists() ? call.module() / "group_norm" : call.module();
     const Wire x = withChannels(call, module);
-    const std::int64_t groups = byChannel ? 0 : call.integer("groups", 1);
-    if (!byChannel && x.dim(1).number().value_or(0) % groups != 0)
+    const std::int64_t groups = ByChannel ? 0 : call.integer("groups", 1);
+    if (!ByChannel && x.dim(1).number().value_or(0) % groups != 0)
         call.refuse("groups", "a number that divides " + x.dim(1).text());
     const Wire grouped =
         standardised(graph, graph.reshape(x, {0, groups, -1}), call.real("epsilon"), call.since(groupNormMended));
@@ -71,14 +72,6 @@ Item groupNorm(Call& call, bool byChannel) {
     Integers channels(x.rank() - 1, 1);
     channels.front() = -1;
     return scaled(graph, module, graph.apply("Reshape", {grouped, graph.sizes(sizes)}), channels);
-}
-
-Item byGroups(Call& call) {
-    return groupNorm(call, false);
-}
-
-Item byChannels(Call& call) {
-    return groupNorm(call, true);
 }
 
 Item localResponse(Call& call) {
@@ -108,15 +101,15 @@ Rules normModules() {
                               call.real("epsilon"));
          }},
         {"RmsNorm", "x, epsilon=1e-5", "Divides by the root mean square of the last axis", rmsNorm},
-        {"GroupNorm", "x, groups, epsilon=1e-5", "Normalises each group of channels", byGroups},
-        {"InstanceNorm", "x, epsilon=1e-5", "Normalises each channel", byChannels},
+        {"GroupNorm", "x, groups, epsilon=1e-5", "Normalises each group of channels", groupNorm<false>},
+        {"InstanceNorm", "x, epsilon=1e-5", "Normalises each channel", groupNorm<true>},
     };
 }
 
 Rules normFunctions() {
     return {
-        {"group_norm", "x, groups, epsilon=1e-5", "A GroupNorm that has no weights", byGroups},
-        {"instance_norm", "x, epsilon=1e-5", "An InstanceNorm that has no weights", byChannels},
+        {"group_norm", "x, groups, epsilon=1e-5", "A GroupNorm that has no weights", groupNorm<false>},
+        {"instance_norm", "x, epsilon=1e-5", "An InstanceNorm that has no weights", groupNorm<true>},
         {"local_response_norm", "x, size, alpha=0.0001, beta=0.75, k=1", "Normalises by neighbouring channels",
          localResponse},
     };

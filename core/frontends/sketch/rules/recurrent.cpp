@@ -155,34 +155,37 @@ Wires initialState(const Call& call, const Cell& cell, std::int64_t rank, std::u
     return state;
 }
 
-Item recur(Call& call, const Cell& cell, bool isBidirectional) {
-    SketchGraph& graph = call.graph();
-    const Recurrence forwards(call, cell, isBidirectional ? call.module() / "forward" : call.module());
-    const auto [inputWidth, hiddenWidth] = forwards.widths();
-    Wire x = call.floats("x", 3, inputWidth);
-    if (&cell == &gru && !call.since(gruMended)) {
-        const Wire given = initialState(call, cell, 3, hiddenWidth).front();
-        return forwards.step(x, {given.isGiven() ? given : forwards.zerosLike(x, 0)}).front();
-    }
+auto recurrence(const Cell& cell, bool isBidirectional) {
+    return [&cell, isBidirectional](Call& call) -> Item {
+        SketchGraph& graph = call.graph();
+        const Recurrence forwards(call, cell, isBidirectional ? call.module() / "forward" : call.module());
+        const auto [inputWidth, hiddenWidth] = forwards.widths();
+        Wire x = call.floats("x", 3, inputWidth);
+        if (&cell == &gru && !call.since(gruMended)) {
+            const Wire given = initialState(call, cell, 3, hiddenWidth).front();
+            return forwards.step(x, {given.isGiven() ? given : forwards.zerosLike(x, 0)}).front();
+        }
 
-    const bool batchFirst = call.flag("batch_first");
-    x = batchFirst ? graph.transpose(x, 0, 1) : x;
-    const Wires state = initialState(call, cell, isBidirectional ? 3 : 2, hiddenWidth);
-    const auto stateOf = [&](std::int64_t direction) {
-        Wires parts = state;
-        for (Wire& part : parts)
-            part = part.isGiven() ? graph.take(part, 0, direction) : part;
-        return parts;
+        const bool batchFirst = call.flag("batch_first");
+        x = batchFirst ? graph.transpose(x, 0, 1) : x;
+        const Wires state = initialState(call, cell, isBidirectional ? 3 : 2, hiddenWidth);
+        const auto stateOf = [&](std::int64_t direction) {
+            Wires parts = state;
+            for (Wire& part : parts)
+                part = part.isGiven() ? graph.take(part, 0, direction) : part;
+            return parts;
+        };
+        Wires results =
+            isBidirectional ? forwards.run(x, stateOf(0), false) : forwards.run(x, state, call.flag("reverse"));
+        if (isBidirectional) {
+            const Wires others = Recurrence(call, cell, call.module() / "reverse").run(x, stateOf(1), true);
+            results[0] = graph.concat({results[0], others[0]}, 2);
+            for (std::size_t part = 1; part < results.size(); ++part)
+                results[part] = graph.concat({graph.unsqueeze(results[part], 0), graph.unsqueeze(others[part], 0)}, 0);
+        }
+        results[0] = batchFirst ? graph.transpose(results[0], 0, 1) : results[0];
+        return resultsOf({results.begin(), results.end()});
     };
-    Wires results = isBidirectional ? forwards.run(x, stateOf(0), false) : forwards.run(x, state, call.flag("reverse"));
-    if (isBidirectional) {
-        const Wires others = Recurrence(call, cell, call.module() / "reverse").run(x, stateOf(1), true);
-        results[0] = graph.concat({results[0], others[0]}, 2);
-        for (std::size_t part = 1; part < results.size(); ++part)
-            results[part] = graph.concat({graph.unsqueeze(results[part], 0), graph.unsqueeze(others[part], 0)}, 0);
-    }
-    results[0] = batchFirst ? graph.transpose(results[0], 0, 1) : results[0];
-    return resultsOf({results.begin(), results.end()});
 }
 
 Item gateProduct(Call& call) {
@@ -191,10 +194,6 @@ Item gateProduct(Call& call) {
         return linear(call.graph(), transform, call.floats(name, {}, widthsOf(transform).first));
     };
     return call.graph().apply("Add", {term("x", "input_transform"), term("hidden", "hidden_transform")});
-}
-
-auto recurrence(const Cell& cell, bool isBidirectional) {
-    return [&cell, isBidirectional](Call& call) { return recur(call, cell, isBidirectional); };
 }
 
 }  // namespace

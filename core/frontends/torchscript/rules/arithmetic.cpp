@@ -64,15 +64,15 @@ Wire trueQuotient(ScriptGraph& graph, const Wire& a, const Wire& b) {
                   asNumberIf(areNumbers, graph.cast(b, dtype)));
 }
 
-void needIntegers(const Wire& a, const Wire& b) {
-    // PyTorch corrects the rounding of these in ways that no plain formula follows.
+/// Div or Mod. For floats, PyTorch corrects their rounding in ways that no plain formula follows.
+Wire onIntegers(ScriptGraph& graph, std::string_view op, const Wire& a, const Wire& b) {
     if (kindOf(promoted({a, b})) != Kind::Int)
         refuse("only integers are supported");
+    return binary(graph, op, a, b);
 }
 
 Wire flooredQuotient(ScriptGraph& graph, const Wire& a, const Wire& b) {
-    needIntegers(a, b);
-    return binary(graph, "Div", binary(graph, "Sub", a, binary(graph, "Mod", a, b)), b);
+    return binary(graph, "Div", binary(graph, "Sub", a, onIntegers(graph, "Mod", a, b)), b);
 }
 
 Datum divide(Call& c) {
@@ -82,10 +82,7 @@ Datum divide(Call& c) {
         return binary(c.graph, "Div", c[0], c[1]);  // up to PyTorch 1.5, integers stayed integers
     if (mode.empty())
         return trueQuotient(c.graph, c[0], c[1]);
-    if (mode != "trunc")
-        return flooredQuotient(c.graph, c[0], c[1]);
-    needIntegers(c[0], c[1]);
-    return binary(c.graph, "Div", c[0], c[1]);
+    return mode == "trunc" ? onIntegers(c.graph, "Div", c[0], c[1]) : flooredQuotient(c.graph, c[0], c[1]);
 }
 
 Datum add(Call& c) {
@@ -203,10 +200,7 @@ void addArithmetic(Operators& table) {
     table.add("div", "self other * rounding_mode", divide);
     table.add("true_divide", "self other", [](Call& c) { return trueQuotient(c.graph, c[0], c[1]); });
     table.add("floor_divide floordiv", "self other", [](Call& c) { return flooredQuotient(c.graph, c[0], c[1]); });
-    table.add("remainder", "self other", [](Call& c) {
-        needIntegers(c[0], c[1]);
-        return binary(c.graph, "Mod", c[0], c[1]);
-    });
+    table.add("remainder", "self other", [](Call& c) { return onIntegers(c.graph, "Mod", c[0], c[1]); });
     table.add("pow", "self exponent", [](Call& c) {
         if (kindOf(promoted({c[0], c[1]})) != Kind::Float)
             refuse("powers of integers are not supported");

@@ -1,6 +1,7 @@
 #include "core/frontends/torchscript/operators.h"
 
 #include "core/base/limits.h"
+#include "core/graph/geometry.h"
 
 #include <algorithm>
 #include <utility>
@@ -114,14 +115,10 @@ Datum slice(Call& c) {
                              c.has(3) ? c[3] : integerLiteral(INT64_MAX), c.integer(4, 1));
     // A list has no axis, so its bounds come one place earlier.
     const std::vector<Datum>& items = c.arguments[0].list();
-    const auto place = [count = std::ssize(items)](std::int64_t index) {
-        return std::clamp<std::int64_t>(index < 0 ? index + count : index, 0, count);
-    };
     if (c.integer(3, 1) != 1)
         refuse("a list's slice has to have a step of 1");
-    const std::int64_t start = place(c.integer(1, 0));
-    return {Datum::Type::List,
-            std::vector(items.begin() + start, items.begin() + std::max(start, place(c.integer(2, INT64_MAX))))};
+    const SliceRange range = sliceRange(std::ssize(items), c.integer(1, 0), c.integer(2, INT64_MAX), 1);
+    return {Datum::Type::List, std::vector(items.begin() + range.first, items.begin() + range.first + range.count)};
 }
 
 /// `x[:, i]`, or `x[i, j]` on the leading axes.
