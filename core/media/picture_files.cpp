@@ -8,8 +8,6 @@
 #include <fmt/core.h>
 #include <magick/api.h>
 
-#include <algorithm>
-
 namespace ember::media {
 namespace {
 
@@ -68,10 +66,10 @@ private:
 };
 
 Magick loadMagick() {
-    constexpr int abiVersion = 3;
-    SharedLibrary file(fmt::format("GraphicsMagick-Q{}", QuantumDepth), std::to_string(abiVersion));
-    if (!file.failure().empty())
-        file = SharedLibrary("GraphicsMagick", std::to_string(abiVersion));
+    const std::string abiVersion = "3";
+    SharedLibrary file(fmt::format("GraphicsMagick-Q{}", QuantumDepth), abiVersion);
+    if (!file.isLoaded())
+        file = SharedLibrary("GraphicsMagick", abiVersion);
     Magick loaded;
 #define EMBER_FIND(name)                                                                                               \
     if (!file.find(#name, loaded.name))                                                                                \

@@ -1,4 +1,4 @@
-#include "core/media/preprocessor.h"
+#include "core/media/images.h"
 
 #include "core/base/error.h"
 #include "core/base/platform/mapped_file.h"

@@ -7,7 +7,6 @@
 #include "core/graph/weights/bind_weights.h"
 #include "core/runtime/engine/plan.h"
 #include "core/runtime/input_check.h"
-#include "core/runtime/onednn/primitive.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>

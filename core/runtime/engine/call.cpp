@@ -5,7 +5,6 @@
 #include "core/graph/geometry.h"
 #include "core/graph/inference.h"
 #include "core/graph/topology.h"
-#include "core/runtime/onednn/primitive.h"
 
 #include <fmt/core.h>
 

@@ -3,9 +3,6 @@
 #include "core/base/error.h"
 #include "core/base/progress.h"
 #include "core/graph/passes/dead_nodes.h"
-#include "core/runtime/fusion/fusion.h"
-#include "core/runtime/kernels/kernels.h"
-#include "core/runtime/onednn/primitive.h"
 
 #include <algorithm>
 #include <ranges>

@@ -26,6 +26,10 @@ struct Kernel {
 
 /// Null for a node that no kernel can run.
 const Kernel* findKernel(const GraphNode& node, std::int64_t opset);
+// The steps that only the planner makes.
+extern const Kernel bf16Rounding;
+extern const Kernel fusedActivation;
+extern const Kernel fusedAttention;
 
 /// A strided view of one of attention's tensors: a batch of matrices.
 struct Strided {

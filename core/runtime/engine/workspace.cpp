@@ -176,7 +176,7 @@ Array Workspace::converted(const Array& source, DType dtype) {
     return target;
 }
 
-Array Workspace::mapped(const Array& source, DType dtype, const std::function<void(std::span<double>)>& change) {
+Array Workspace::mappedBlocks(const Array& source, DType dtype, const std::function<void(std::span<double>)>& change) {
     Array target = make(dtype, source.dims);
     parallel(source.count(), 8, [&](Index begin, Index end) {
         std::array<double, conversionBlock> room;

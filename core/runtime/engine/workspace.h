@@ -3,6 +3,7 @@
 #include "core/runtime/engine/array.h"
 #include "core/runtime/engine/memory.h"
 
+#include <algorithm>
 #include <array>
 #include <functional>
 
@@ -31,6 +32,7 @@ public:
     Array zeros(DType dtype, Dims dims);
     Array fromReals(std::span<const double> values, Dims dims, DType dtype = DType::F64);
     Array fromIntegers(std::span<const std::int64_t> values, Dims dims);
+    Array scalar(double value, DType dtype = DType::F64) { return fromReals({&value, 1}, {}, dtype); }
 
     /// Shares out the items below `count` in ranges, and can be cancelled between them. `cost` is about the number of
     /// arithmetic operations in one item.
@@ -40,8 +42,11 @@ public:
 
     /// Aligned, and the array itself where that is so already.
     Array converted(const Array& source, DType dtype);
-    /// Passes the elements through `change` as doubles, a block at a time.
-    Array mapped(const Array& source, DType dtype, const std::function<void(std::span<double>)>& change);
+    /// Passes each element through `change` as a double.
+    template <typename Change>
+    Array mapped(const Array& source, DType dtype, Change change) {
+        return mappedBlocks(source, dtype, [&](auto block) { std::ranges::transform(block, block.begin(), change); });
+    }
     Array copied(const Array& source, Memory::Use use = Memory::Use::Passing);
     /// The elements at `offset` plus each index times its stride.
     Array gathered(const Array& source, Dims dims, const Dims& strides, Index offset = 0);
@@ -57,6 +62,8 @@ public:
     Array stacked(std::vector<Array> parts, std::size_t axis);
 
 private:
+    Array mappedBlocks(const Array& source, DType dtype, const std::function<void(std::span<double>)>& change);
+
     Memory& m_memory;
     Progress& m_progress;
 };

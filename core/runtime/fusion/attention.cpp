@@ -1,7 +1,6 @@
 // Finds softmax(Q · Kᵀ · factor + mask) · V, with the transposes around it, which become strides.
 #include "core/graph/geometry.h"
 #include "core/runtime/fusion/rewriter.h"
-#include "core/runtime/kernels/kernels.h"
 
 namespace ember::runtime {
 namespace {

@@ -1,7 +1,6 @@
 // What a convolution, or a product with weights, can do in the same pass over its result.
 #include "core/graph/geometry.h"
 #include "core/runtime/fusion/rewriter.h"
-#include "core/runtime/kernels/kernels.h"
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,5 @@
 #include "core/runtime/fusion/rewriter.h"
 
-#include "core/runtime/fusion/fusion.h"
-
 #include <algorithm>
 #include <cmath>
 #include <utility>

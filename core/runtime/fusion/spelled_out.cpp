@@ -1,6 +1,5 @@
 // Operators that exporters spell out in several nodes.
 #include "core/runtime/fusion/rewriter.h"
-#include "core/runtime/kernels/kernels.h"
 
 #include <utility>
 

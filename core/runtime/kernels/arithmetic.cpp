@@ -8,8 +8,6 @@
 namespace ember::runtime {
 namespace {
 
-using Natural = std::uint64_t;
-
 /// A function of two elements. Those of a u64 come as their bits, and go to `ofNaturals` where the sign matters.
 struct Operation {
     std::string_view op;

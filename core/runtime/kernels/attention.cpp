@@ -112,15 +112,13 @@ Array biasOf(Call& call, const Dims& dims, DType dtype) {
     Array bias;
     if (call.has(3)) {
         const bool isFlags = call.dtype(3) == DType::Bool;
-        bias = !isFlags ? call.as(3, dtype) : call.mapped(call.input(3), dtype, [](std::span<double> block) {
-            for (double& x : block)
-                x = x != 0 ? 0 : -INFINITY;
-        });
+        bias = !isFlags ? call.as(3, dtype)
+                        : call.mapped(call.input(3), dtype, [](double x) { return x != 0 ? 0 : -INFINITY; });
         broadcastStrides({bias.dims.begin(), bias.dims.end() - (bias.rank() > 0 ? 1 : 0)}, {dims[0], dims[1], dims[2]});
         bias.dims.insert(bias.dims.begin(), 4 - std::min<std::size_t>(bias.rank(), 4), 1);
         require(bias.rank() == 4 && bias.dims[3] <= dims[3], "the mask does not fit the scores");
         if (bias.dims[3] < dims[3] && (bias.dims[3] != 1 || call.opset() >= 24)) {
-            const Array closed = call.fromReals(std::array<double, 1>{-INFINITY}, {}, dtype);
+            const Array closed = call.scalar(-INFINITY, dtype);
             bias = call.concatenated(
                 {bias, call.expanded(closed, {bias.dims[0], bias.dims[1], bias.dims[2], dims[3] - bias.dims[3]})}, 3);
         }
@@ -149,13 +147,10 @@ Array attendedInStages(Call& call, const std::array<Array, 3>& arrays, const Arr
     const Index wanted = call.attributes().integer("qk_matmul_output_mode", 0);
     require(wanted >= 0 && wanted <= 3, "'qk_matmul_output_mode' must be from 0 to 3");
     std::array<Array, 4> stages;
-    stages[0] = combined(call, Binary::Multiply, multiplied(call, arrays[0], arrays[1], true),
-                         call.fromReals(std::array{factor}, {}));
+    stages[0] = combined(call, Binary::Multiply, multiplied(call, arrays[0], arrays[1], true), call.scalar(factor));
     const double cap = call.attributes().real("softcap", 0);
-    stages[1] = cap <= 0 ? stages[0] : call.mapped(stages[0], stages[0].dtype, [&](std::span<double> block) {
-        for (double& x : block)
-            x = cap * std::tanh(x / cap);
-    });
+    stages[1] = cap <= 0 ? stages[0]
+                         : call.mapped(stages[0], stages[0].dtype, [&](double x) { return cap * std::tanh(x / cap); });
     stages[2] = bias.isTensor() ? combined(call, Binary::Add, stages[1], bias) : stages[1];
     stages[3] = softmaxOfRows(call, stages[2], false);
     std::vector<double> line(stages[2].dims.back());

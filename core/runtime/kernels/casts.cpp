@@ -1,7 +1,6 @@
 #include "core/runtime/kernels/toolkit.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 namespace ember::runtime {
@@ -32,15 +31,13 @@ Array toPowersOfTwo(Call& call) {
     const std::string mode = call.attributes().choice("round_mode", {"up", "down", "nearest"});
     const bool saturates = call.attributes().flag("saturate", true);
     const double threshold = mode == "up" ? std::nextafter(0.5, 1) : mode == "down" ? 1 : 0.75;
-    return call.mapped(call.input(0), DType::F8E8M0, [&](std::span<double> block) {
-        for (double& x : block) {
-            int exponent = 0;
-            const double fraction = std::frexp(std::abs(x), &exponent);
-            if (std::isnormal(x))
-                x = std::ldexp(fraction >= threshold ? 1 : 0.5, exponent);
-            const double held = std::clamp(std::abs(x), 0x1p-127, 0x1p127);
-            x = saturates || held == x ? held : NAN;
-        }
+    return call.mapped(call.input(0), DType::F8E8M0, [&](double x) {
+        int exponent = 0;
+        const double fraction = std::frexp(std::abs(x), &exponent);
+        if (std::isnormal(x))
+            x = std::ldexp(fraction >= threshold ? 1 : 0.5, exponent);
+        const double held = std::clamp(std::abs(x), 0x1p-127, 0x1p127);
+        return saturates || held == x ? held : NAN;
     });
 }
 
@@ -80,10 +77,7 @@ Array spread(Call& call, std::size_t index) {
 }
 
 Array roundedToWhole(Workspace& workspace, const Array& source) {
-    return workspace.mapped(source, computeTypeOf(source.dtype), [](std::span<double> block) {
-        for (double& x : block)
-            x = std::rint(x);
-    });
+    return workspace.mapped(source, computeTypeOf(source.dtype), [](double x) { return std::rint(x); });
 }
 
 /// `zeroPoint` may be absent.
@@ -118,8 +112,8 @@ void quantiseDynamically(Call& call) {
         high = std::max(high, x);
     }
     const float step = high == low ? 1 : (high - low) / 255;
-    const Array scale = call.fromReals(std::array<double, 1>{step}, {}, DType::F32);
-    const Array zeroPoint = call.fromReals(std::array<double, 1>{std::rint(std::min(-low / step, 255.0F))}, {});
+    const Array scale = call.scalar(step, DType::F32);
+    const Array zeroPoint = call.scalar(std::rint(std::min(-low / step, 255.0F)));
     const Array codes = call.make(DType::U8, source.dims);
     call.parallel(source.count(), 2, [&, zero = static_cast<float>(*zeroPoint.doubles())](Index begin, Index end) {
         std::transform(source.floats() + begin, source.floats() + end, codes.elements<std::uint8_t>() + begin,
@@ -147,15 +141,10 @@ Array rounded(Workspace& workspace, const Array& source, const Array& type, bool
     const double low = type.isFloat() ? -largestFloatOf(type) : isSignedInteger(type.dtype) ? -span / 2 : 0;
     const double high = type.isFloat() ? largestFloatOf(type) : std::floor(std::nextafter(low + span, 0));
     const bool isFloat = type.isFloat();
-    return workspace.mapped(source, type.dtype, [&](std::span<double> block) {
-        for (double& x : block) {
-            if (!isFloat)
-                x = std::isnan(x) ? low : std::rint(std::clamp(x, low, high));
-            else if (type.isPacked())
-                x = nearestFourBitFloat(x);
-            else if (saturates)
-                x = std::clamp(x, low, high);
-        }
+    return workspace.mapped(source, type.dtype, [&](double x) {
+        if (!isFloat)
+            return std::isnan(x) ? low : std::rint(std::clamp(x, low, high));
+        return type.isPacked() ? nearestFourBitFloat(x) : saturates ? std::clamp(x, low, high) : x;
     });
 }
 

@@ -2,7 +2,6 @@
 #include "core/runtime/kernels/toolkit.h"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 namespace ember::runtime {
@@ -101,7 +100,7 @@ void loop(Call& call) {
     const std::size_t firstScan = carried.size() + 1;
     require(own >= 2 && body.program().outputs.size() >= firstScan, "its subgraph gives too few outputs");
     std::vector<std::vector<Array>> scans(body.program().outputs.size() - firstScan);
-    Array condition = call.has(1) ? call.input(1) : call.fromReals(std::array{1.0}, {}, DType::Bool);
+    Array condition = call.has(1) ? call.input(1) : call.scalar(1.0, DType::Bool);
     for (Index turn = 0, turns = call.integer(0, INT64_MAX); turn < turns && isTrue(condition); ++turn) {
         carried.insert(carried.begin(), {call.fromIntegers(Integers{turn}, {}), condition});
         const std::vector<Array> outputs = body.run(call, std::move(carried));

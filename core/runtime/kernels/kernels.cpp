@@ -1,4 +1,4 @@
-#include "core/runtime/kernels/kernels.h"
+#include "core/runtime/kernels/toolkit.h"
 
 #include "core/graph/operators.h"
 

@@ -50,7 +50,7 @@ void giveWithTail(Call& call, Array result) {
     const Fusion& fusion = call.fusion();
     if (fusion.sums)
         result = combined(call, Binary::Add, result, call.input(Fusion::addend).withDims(result.dims));
-    call.give(fusion.activation ? activated(call, *fusion.activation, result) : result);
+    call.give(fusion.activation ? call.mapped(result, result.dtype, *fusion.activation) : result);
 }
 
 }  // namespace ember::runtime

@@ -1,7 +1,6 @@
 #include "core/runtime/kernels/toolkit.h"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 namespace ember::runtime {
@@ -141,10 +140,9 @@ void pad(Call& call) {
     const std::string mode = call.attributes().text("mode", "constant");
     const Integers pads = call.integersFrom(call.opset() < 2 ? "paddings" : "pads", 1);
     const auto axes = axesOrFirst(call.has(3) ? call.integers(3) : Integers(), pads.size() / 2, result.rank());
-    const Array fill =
-        call.has(2) && call.stored(2).count() > 0
-            ? call.as(2, result.dtype)
-            : call.fromReals(std::array<double, 1>{call.attributes().real("value", 0)}, {}, result.dtype);
+    const Array fill = call.has(2) && call.stored(2).count() > 0
+                           ? call.as(2, result.dtype)
+                           : call.scalar(call.attributes().real("value", 0), result.dtype);
     for (std::size_t index = axes.size(); index-- > 0;)
         result = padded(call, result, axes[index], pads[index], call.outputDims()[axes[index]], mode, fill.data);
     call.give(result);

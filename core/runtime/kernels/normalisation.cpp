@@ -1,9 +1,8 @@
-#include "core/runtime/kernels/reductions.h"
+#include "core/runtime/kernels/toolkit.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -22,12 +21,8 @@ struct Moments {
     Array variance;
 };
 
-double meanOf(Row row) {
-    return std::reduce(row.begin(), row.end()) / static_cast<double>(row.size());
-}
-
 double meanSquareOf(Row row) {
-    return std::transform_reduce(row.begin(), row.end(), row.begin(), 0.0) / static_cast<double>(row.size());
+    return sumOfSquares(row) / static_cast<double>(row.size());
 }
 
 Array reducedAlong(Call& call, const Array& source, const std::vector<std::size_t>& axes,
@@ -48,10 +43,7 @@ Moments momentsOf(Call& call, const Array& source, const std::vector<std::size_t
 }
 
 Array inverseRoots(Call& call, const Array& variance, double epsilon) {
-    return call.mapped(variance, DType::F64, [&](Row block) {
-        for (double& x : block)
-            x = 1 / std::sqrt(x + epsilon);
-    });
+    return call.mapped(variance, DType::F64, [&](double x) { return 1 / std::sqrt(x + epsilon); });
 }
 
 Array wideInput(Call& call) {
@@ -84,7 +76,7 @@ void trainBatchNorm(Call& call, const Array& source, const Dims& dims, const Mom
     axes.insert(axes.begin(), 0);
     const Moments moments = momentsOf(call, source, axes);
     call.give(0, scaledAndShifted(call, standardised(call, source, moments, epsilonOf(call)), dims));
-    const Array momentum = call.fromReals(std::array<double, 1>{call.attributes().real("momentum", 0.9F)}, {});
+    const Array momentum = call.scalar(call.attributes().real("momentum", 0.9F));
     const auto blended = [&](const Array& old, const Array& now) {
         const Array gap = combined(call, Binary::Subtract, call.converted(old, DType::F64), now);
         return combined(call, Binary::Add, now, combined(call, Binary::Multiply, gap, momentum));
@@ -167,10 +159,7 @@ void meanVarianceNorm(Call& call) {
     const Array source = wideInput(call);
     const Moments moments =
         momentsOf(call, source, resolveAxes(call.attributes().integers("axes", {0, 2, 3}), source.rank()));
-    const Array deviation = call.mapped(moments.variance, DType::F64, [](Row block) {
-        for (double& x : block)
-            x = std::sqrt(x) + 1e-9;
-    });
+    const Array deviation = call.mapped(moments.variance, DType::F64, [](double x) { return std::sqrt(x) + 1e-9; });
     call.give(combined(call, Binary::Divide, combined(call, Binary::Subtract, source, moments.mean), deviation));
 }
 

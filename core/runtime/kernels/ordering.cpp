@@ -1,4 +1,4 @@
-#include "core/runtime/kernels/reductions.h"
+#include "core/runtime/kernels/toolkit.h"
 
 #include <algorithm>
 #include <array>
@@ -73,7 +73,7 @@ void reduceToExtreme(Call& call) {
         return call.give(picked(call, rows, extremesOf(call, rows, largest)));
     // Over nothing, each gives the value that it would never choose.
     const double neutral = largest ? -INFINITY : INFINITY;
-    const Array value = rounded(call, call.fromReals(std::array{neutral}, {}), rows);
+    const Array value = rounded(call, call.scalar(neutral), rows);
     call.give(call.expanded(value, call.outputDims()));
 }
 

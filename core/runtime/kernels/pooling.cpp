@@ -1,4 +1,4 @@
-#include "core/runtime/kernels/reductions.h"
+#include "core/runtime/kernels/toolkit.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "core/runtime/kernels/reductions.h"
+#include "core/runtime/kernels/toolkit.h"
 
 #include <fmt/format.h>
 
@@ -116,8 +116,7 @@ void gemm(Call& call) {
         return;
     const auto scaled = [&](const Array& array, double factor) {
         return factor == 1 ? array
-                           : combined(call, Binary::Multiply, call.converted(array, DType::F64),
-                                      call.fromReals(std::array{factor}, {}));
+                           : combined(call, Binary::Multiply, call.converted(array, DType::F64), call.scalar(factor));
     };
     const Array product = scaled(multiplied(call, a, call.input(1), form.transposesWeights), form.alpha);
     call.give(call.has(2) && form.beta != 0 ? combined(call, Binary::Add, product, scaled(call.input(2), form.beta))
@@ -269,7 +268,6 @@ Array multiplied(Workspace& workspace, const Array& a, const Array& b, bool tran
                 const Index atA = (offsetAt(item / blocks, batch, stridesOfA) * rows + first) * depth;
                 const Index atB = offsetAt(item / blocks, batch, stridesOfB) * depth * columns;
                 const Index at = (item / blocks * rows + first) * columns;
-                using Natural = std::uint64_t;
                 if (dtype == DType::F32)
                     onednn::multiply(std::min(block, rows - first), depth, columns, {left.floats() + atA, depth},
                                      {right.floats() + atB, transposeB ? 1 : columns, transposeB ? depth : 1},

@@ -1,4 +1,4 @@
-#include "core/runtime/kernels/reductions.h"
+#include "core/runtime/kernels/toolkit.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,18 +9,9 @@ namespace ember::runtime {
 namespace {
 
 using Row = std::span<double>;
-using Natural = std::uint64_t;
 
 double sumOf(Row row) {
     return std::reduce(row.begin(), row.end());
-}
-
-double meanOf(Row row) {
-    return sumOf(row) / static_cast<double>(row.size());
-}
-
-double sumOfSquares(Row row) {
-    return std::transform_reduce(row.begin(), row.end(), row.begin(), 0.0);
 }
 
 double sumOfMagnitudes(Row row) {
@@ -136,6 +127,14 @@ void crossEntropy(Call& call) {
 }
 
 }  // namespace
+
+double meanOf(Row row) {
+    return sumOf(row) / static_cast<double>(row.size());
+}
+
+double sumOfSquares(Row row) {
+    return std::transform_reduce(row.begin(), row.end(), row.begin(), 0.0);
+}
 
 std::vector<std::size_t> reducedAxes(Call& call) {
     const std::size_t rank = call.dims(0).size();

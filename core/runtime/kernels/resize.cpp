@@ -1,8 +1,7 @@
-#include "core/runtime/kernels/reductions.h"
+#include "core/runtime/kernels/toolkit.h"
 #include "core/tensor/interpolation.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 namespace ember::runtime {
@@ -186,7 +185,7 @@ void resize(Call& call) {
             return call.give(primitive->run(call.memory(), {{Role::Source, source}}));
     }
     const double outside = call.attributes().real("extrapolation_value", 0);
-    const Array fill = call.fromReals(std::array{outside}, {}, call.dtype());
+    const Array fill = call.scalar(outside, call.dtype());
     Array result = method.isNearest() ? call.input(0) : call.as(0, DType::F64);
     for (std::size_t axis = axes.size(); axis-- > 0;) {
         if (isUntouched(axes[axis]))

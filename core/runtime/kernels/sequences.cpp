@@ -1,8 +1,6 @@
 // Sequences and optionals, which exporters use inside graphs of tensors. An empty optional is an absent array.
 #include "core/runtime/kernels/toolkit.h"
 
-#include <array>
-
 namespace ember::runtime {
 namespace {
 
@@ -82,8 +80,7 @@ Kernels sequenceKernels() {
         {"ConcatFromSequence", join},
         {"Optional", [](Call& call) { call.give(call.value(0)); }},
         {"OptionalGetElement", unwrap},
-        {"OptionalHasElement",
-         [](Call& call) { call.give(call.fromReals(std::array{call.has(0) ? 1.0 : 0.0}, {}, DType::Bool)); }},
+        {"OptionalHasElement", [](Call& call) { call.give(call.scalar(call.has(0) ? 1.0 : 0.0, DType::Bool)); }},
         {"SequenceAt", itemAt},
         {"SequenceConstruct", construct},
         {"SequenceEmpty", construct},

@@ -1,7 +1,5 @@
 #include "core/runtime/kernels/simd.h"
 
-#include "core/runtime/kernels/simd_targets.h"
-
 #include <algorithm>
 #include <bit>
 #include <cmath>

@@ -1,16 +1,43 @@
 #pragma once
 
-#include "core/runtime/kernels/kernels.h"
-#include "core/runtime/onednn/primitive.h"
+#include "core/runtime/engine/call.h"
 
 #include <limits>
 
 namespace ember::runtime {
 
+// A kernel runs after shape inference has accepted its node, unless it sizes itself, and only where an output has
+// elements. f32 and the narrower floats compute in f32 on the fast paths. The general paths compute in f64 or i64, so
+// that one body serves every dtype; `Call::give` converts the result.
+
+using Kernels = std::vector<Kernel>;
+using Trait = Kernel::Trait;
+
+Kernels arithmeticKernels();
+Kernels attentionKernels();
+Kernels castKernels();
+Kernels controlFlowKernels();
+Kernels convolutionKernels();
+Kernels generatorKernels();
+Kernels indexingKernels();
+Kernels layoutKernels();
+Kernels normalisationKernels();
+Kernels orderingKernels();
+Kernels poolingKernels();
+Kernels productKernels();
+Kernels recurrentKernels();
+Kernels reductionKernels();
+Kernels resizeKernels();
+Kernels samplingKernels();
+Kernels sequenceKernels();
+Kernels signalKernels();
+Kernels unaryKernels();
+
 // What the families of kernels lend each other. Arrays are row-major.
 
 using onednn::Binary;
 using onednn::Role;
+using Natural = std::uint64_t;
 
 /// F64 for itself, F32 for the other floats, and I64 for the rest.
 inline DType computeTypeOf(DType dtype) {
@@ -42,7 +69,6 @@ bool staysWithin(Workspace& workspace, const Array& floats, float bound = std::n
 
 /// With broadcasting, in the dtype of `a`.
 Array combined(Workspace& workspace, Binary kind, const Array& a, const Array& b);
-Array activated(Workspace& workspace, const Eltwise& function, const Array& source);
 /// Rounds to the nearest value that `type` has. Integers saturate, and 8-bit floats where that is asked for.
 Array rounded(Workspace& workspace, const Array& source, const Array& type, bool saturates = true);
 /// Along the last axis, in f64.
@@ -71,6 +97,19 @@ Array multipliedCodes(Workspace& workspace, const Array& a, const Array& b);
 Array centredCodes(Call& call, std::size_t codes, std::size_t zeroPoint, std::size_t fromEnd);
 /// Scales integer sums, and turns them into the codes of the output by the inputs 6 and 7.
 void giveRequantised(Call& call, const Array& sums, const Array& scaleOfA, const Array& scaleOfB);
+
+/// The axes that a Reduce node works on, in rising order.
+std::vector<std::size_t> reducedAxes(Call& call);
+/// The input of a Softmax, a LogSoftmax or a Hardmax as [outer, length, inner]. The node works along the middle.
+Dims softmaxDims(Call& call);
+/// The order that brings `axes` to the end.
+std::vector<std::size_t> orderWithLast(const std::vector<std::size_t>& axes, std::size_t rank);
+/// A matrix with a column for each index along the axes.
+Array rowsAlong(Workspace& workspace, const Array& source, const std::vector<std::size_t>& axes);
+/// A number for each row of a matrix, as an f64 column.
+Array reducedRows(Workspace& workspace, const Array& rows, const std::function<double(std::span<double>)>& reduce);
+double meanOf(std::span<double> row);
+double sumOfSquares(std::span<double> row);
 
 // The tail of a convolution or a product; see Fusion.
 /// f32 weights times `factor` and the tail's scale. `channels` is the shape that lines that up with them.

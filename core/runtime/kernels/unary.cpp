@@ -99,19 +99,15 @@ void unary(Call& call) {
     const UnaryFunction& function = *std::ranges::find(functions, op, &UnaryFunction::name);
     const double first = call.attributes().real(function.first.name, function.first.fallback);
     const double second = call.attributes().real(function.second.name, function.second.fallback);
-    call.give(call.mapped(call.input(0), call.expected().dtype, [&](std::span<double> block) {
-        for (double& x : block)
-            x = function.ofReal(x, first, second);
-    }));
+    call.give(
+        call.mapped(call.input(0), call.expected().dtype, [&](double x) { return function.ofReal(x, first, second); }));
 }
 
 void isInfinite(Call& call) {
     const bool negative = call.attributes().flag("detect_negative", true);
     const bool positive = call.attributes().flag("detect_positive", true);
-    call.give(call.mapped(call.input(0), DType::Bool, [&](std::span<double> block) {
-        for (double& x : block)
-            x = std::isinf(x) && (x < 0 ? negative : positive) ? 1 : 0;
-    }));
+    call.give(call.mapped(call.input(0), DType::Bool,
+                          [&](double x) { return std::isinf(x) && (x < 0 ? negative : positive) ? 1 : 0; }));
 }
 
 void activate(Call& call, const Eltwise& function, bool isFixed = true) {
@@ -124,7 +120,7 @@ void activate(Call& call, const Eltwise& function, bool isFixed = true) {
             return call.give(primitive->run(call.memory(), {{Role::Source, source}}));
     }
     call.setImplementation({});
-    call.give(activated(call, function, call.input(0)));
+    call.give(call.mapped(call.input(0), call.dtype(), function));
 }
 
 void eltwise(Call& call) {
@@ -156,11 +152,6 @@ bool staysWithin(Workspace& workspace, const Array& floats, float bound) {
             stays = false;
     });
     return stays;
-}
-
-Array activated(Workspace& workspace, const Eltwise& function, const Array& source) {
-    return workspace.mapped(source, source.dtype,
-                            [&](std::span<double> block) { std::ranges::transform(block, block.begin(), function); });
 }
 
 const UnaryFunction* unaryFunctionNamed(std::string_view name) {

@@ -2,7 +2,6 @@
 
 #include "core/base/parallel.h"
 #include "core/runtime/kernels/simd.h"
-#include "core/runtime/kernels/winograd_tiles.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,4 @@
-#include "core/runtime/kernels/winograd_tiles.h"
-
-#include "core/runtime/kernels/simd_targets.h"
+#include "core/runtime/kernels/simd.h"
 
 #include <array>
 
