@@ -3,9 +3,8 @@
 #include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "core/formats/burn/harms.h"
-#include "core/formats/carton/carton.h"
-#include "core/formats/export/existing_files.h"
 #include "core/formats/export/saving.h"
+#include "core/formats/packages.h"
 #include "core/formats/registry.h"
 #include "core/model/aliases.h"
 #include "core/model/layout.h"
@@ -139,7 +138,7 @@ ExportPlan::ExportPlan(const Model& model, const fs::path& target, ExportOptions
 
     const bool isPackage = info.holds.package;
     const Package* package = model.package.get();
-    Model converted = isPackage ? model : carton::unpackagedForExport(model);
+    Model converted = isPackage ? model : unpackagedForExport(model);
     if (!isPackage && !info.holds.aliases)
         converted = withAliasesAsTensors(std::move(converted));
     Diagnostics losses;
@@ -173,9 +172,7 @@ ExportPlan::ExportPlan(const Model& model, const fs::path& target, ExportOptions
 
 std::vector<fs::path> ExportPlan::files() const {
     std::vector<fs::path> paths;
-    paths.reserve(m_plan.files.size());
-    for (const PlannedFile& file : m_plan.files)
-        paths.push_back(file.path);
+    std::ranges::transform(m_plan.files, std::back_inserter(paths), &PlannedFile::path);
     return paths;
 }
 

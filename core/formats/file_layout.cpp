@@ -5,6 +5,12 @@
 
 namespace ember {
 
+FileLayout FileLayout::of(const Bytes& bytes) {
+    FileLayout content;
+    content.addShared(bytes);
+    return content;
+}
+
 void FileLayout::addBytes(ByteSpan bytes) {
     if (m_pieces.empty() || m_pieces.back().then)
         m_pieces.emplace_back();

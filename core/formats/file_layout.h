@@ -13,6 +13,9 @@ public:
     using Producer = std::function<void(Output&, Progress&)>;
     enum class Size { Exact, Estimated };
 
+    /// A file of just these bytes.
+    static FileLayout of(const Bytes& bytes);
+
     void addBytes(ByteSpan bytes);
     void addText(std::string_view text) { addBytes(asBytes(text)); }
     template <typename T>

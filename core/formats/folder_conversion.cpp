@@ -4,7 +4,7 @@
 #include "core/base/platform/file_places.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/formats/common/shards.h"
-#include "core/formats/export/existing_files.h"
+#include "core/formats/export/saving.h"
 #include "core/formats/open.h"
 #include "core/formats/registry.h"
 #include "core/formats/templates.h"
@@ -16,7 +16,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 namespace ember {
@@ -263,8 +262,7 @@ private:
         // An earlier run, in which some model failed, has copied it already.
         if (attempt([&] { return mapFile(target).text() == bytes.text(); }).value_or(false))
             return;
-        FileLayout content;
-        content.addShared(bytes);
+        const FileLayout content = FileLayout::of(bytes);
         requireOwn(target, source);
         makeFolderFor(target);
         m_progress.begin("Copying " + source.filename().string(), content.size());

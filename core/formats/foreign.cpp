@@ -1,4 +1,3 @@
-#include "core/formats/foreign.h"
 
 #include "core/base/text.h"
 #include "core/base/text_file.h"

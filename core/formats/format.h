@@ -3,7 +3,6 @@
 #include "core/base/progress.h"
 #include "core/formats/file_layout.h"
 #include "core/model/model.h"
-#include "core/model/precision.h"
 
 #include <filesystem>
 #include <map>

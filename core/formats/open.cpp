@@ -6,9 +6,8 @@
 #include "core/base/platform/spill.h"
 #include "core/base/text.h"
 #include "core/formats/common/shards.h"
-#include "core/formats/common/tree_limits.h"
-#include "core/formats/foreign.h"
 #include "core/formats/registry.h"
+#include "core/model/tree.h"
 
 #include <algorithm>
 

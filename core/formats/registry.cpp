@@ -1,15 +1,9 @@
 #include "core/formats/registry.h"
 
-#include "core/base/error.h"
 #include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "core/formats/burn/formats.h"
-#include "core/formats/carton/carton.h"
-#include "core/formats/gguf/gguf.h"
-#include "core/formats/numpy/numpy.h"
 #include "core/formats/onnx/onnx.h"
-#include "core/formats/pytorch/pytorch.h"
-#include "core/formats/safetensors/safetensors.h"
 
 #include <algorithm>
 

@@ -1,8 +1,17 @@
 #pragma once
 
+#include "core/base/error.h"
 #include "core/formats/format.h"
 
 namespace ember {
+
+// Each is defined in its format's folder.
+std::unique_ptr<const Format> safetensorsFormat();
+std::unique_ptr<const Format> pytorchFormat();
+std::unique_ptr<const Format> npyFormat();
+std::unique_ptr<const Format> npzFormat();
+std::unique_ptr<const Format> ggufFormat();
+std::unique_ptr<const Format> cartonFormat();
 
 const std::vector<std::unique_ptr<const Format>>& allFormats();
 /// Null for an unknown id.
@@ -23,5 +32,8 @@ const Format* formatForName(const std::filesystem::path& name);
 std::string knownExtension(const std::filesystem::path& name);
 /// With `extension` in place of the known one, or else added.
 std::filesystem::path withExtension(const std::filesystem::path& file, const std::string& extension);
+
+/// Says what a file that no format recognises really is, and what to do about it.
+Error explainForeignFile(ByteSpan head);
 
 }  // namespace ember

@@ -1,4 +1,4 @@
-#include "core/formats/tensor_export.h"
+#include "core/formats/export.h"
 
 #include "core/base/file_names.h"
 #include "core/base/text.h"

@@ -1,11 +1,9 @@
-#include "core/model/burn_modules.h"
+#include "core/model/modules.h"
 
 #include "core/base/text.h"
 #include "core/model/module_fields.h"
 
 #include <fmt/core.h>
-
-#include <algorithm>
 
 namespace ember {
 namespace {

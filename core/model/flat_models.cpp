@@ -1,6 +1,7 @@
 #include "core/model/flat_models.h"
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/model/modules.h"
 #include "core/model/tree.h"
 
@@ -47,6 +48,21 @@ Model modelOfOneTensor(const std::string& name, Tensor tensor) {
     Model model{.tree = treeFromDottedNames({{name.empty() ? unnamed : name, paramNode(std::move(tensor))}})};
     guessModelLayout(model);
     return model;
+}
+
+TextEntries metadataAsText(const Children& metadata, Diagnostics& losses) {
+    TextEntries entries;
+    std::unordered_set<std::string_view> keys;
+    std::vector<std::string> dropped;
+    for (const auto& [key, node] : metadata) {
+        if (node->scalar && !std::holds_alternative<Bytes>(*node->scalar) && keys.insert(key).second)
+            entries.emplace_back(key, formatScalar(*node->scalar));
+        else
+            dropped.push_back(key);
+    }
+    if (!dropped.empty())
+        losses.push_back(noteThat("Metadata is kept as one text per key, so this drops " + listSome(dropped) + "."));
+    return entries;
 }
 
 }  // namespace ember

@@ -17,4 +17,9 @@ Child onlyTensorOf(const Model& model, std::string_view holder);
 /// With an empty name the tensor is called "tensor".
 Model modelOfOneTensor(const std::string& name, Tensor tensor);
 
+using TextEntries = std::vector<std::pair<std::string, std::string>>;
+
+/// The metadata for a format that holds only text, with what that leaves out added to `losses`.
+TextEntries metadataAsText(const Children& metadata, Diagnostics& losses);
+
 }  // namespace ember

@@ -1,7 +1,9 @@
 #pragma once
 
+#include "core/tensor/dtype.h"
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace ember {
@@ -37,5 +39,11 @@ struct FormatInfo {
 
     bool operator==(const FormatInfo& other) const { return id == other.id; }
 };
+
+enum class Precision { Half, BF16, Full, Double };
+
+std::string_view nameOf(Precision precision);  ///< "half", "bf16", "full", "double"
+std::optional<Precision> precisionNamed(std::string_view name);
+DType floatTypeOf(Precision precision);
 
 }  // namespace ember

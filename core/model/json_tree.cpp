@@ -1,6 +1,5 @@
 #include "core/model/json_tree.h"
 
-#include "core/base/error.h"
 #include "core/base/limits.h"
 
 #include <nlohmann/json.hpp>

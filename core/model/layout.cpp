@@ -3,7 +3,6 @@
 #include "core/base/text.h"
 #include "core/model/graph.h"
 #include "core/model/modules.h"
-#include "core/model/tree.h"
 
 #include <algorithm>
 
@@ -75,11 +74,6 @@ struct Evidence {
         }
     }
 };
-
-bool says(const Model& model, std::string_view key, std::string_view value) {
-    const std::string* text = textOf(findChild(model.metadata, key));
-    return text != nullptr && *text == value;
-}
 
 /// For a file whose format serves both frameworks. `usual` is the layout of whoever wrote it.
 std::optional<Layout> weigh(const Evidence& evidence, Layout usual) {
@@ -174,13 +168,13 @@ std::optional<Layout> evidentLayout(const Model& model) {
     // A raw copy in a format that has no place for a record.
     if (!model.layoutGuessed)
         return byShapes && byShapes == evidence.names.unanimous() ? byShapes : model.layout;
-    if (says(model, "format", "pt"))
+    if (hasText(model.metadata, "format", "pt"))
         return Layout::PyTorch;
     if (model.graph) {
         for (const auto& [name, layout] : matrixUses(*model.graph))
             evidence.shapes.add(name.ends_with("weight") ? layout : std::nullopt);
     }
-    return weigh(evidence, says(model, "producer", "burn") ? Layout::Burn : Layout::PyTorch);
+    return weigh(evidence, hasText(model.metadata, "producer", "burn") ? Layout::Burn : Layout::PyTorch);
 }
 
 Model withLayoutStated(Model model, Layout layout) {

@@ -33,7 +33,9 @@ struct Origin {
     std::vector<std::string> rivalTemplates;  ///< Those nearby that fit the file too, and give it other names.
 
     /// The release of Burn that `writer` names.
-    std::optional<BurnRelease> writerRelease() const;
+    std::optional<BurnRelease> writerRelease() const {
+        return writer.starts_with("Burn ") ? BurnRelease::parse(writer.substr(writer.find(' ') + 1)) : std::nullopt;
+    }
 };
 
 /// All that a file holds, in a form that no longer depends on the format.

@@ -1,8 +1,5 @@
 #include "core/model/modules.h"
 
-#include "core/model/burn_modules.h"
-#include "core/model/torch_modules.h"
-
 namespace ember {
 
 std::optional<ModuleType> recogniseModule(const Node& node, Layout layout) {

@@ -20,4 +20,14 @@ std::optional<ModuleType> recogniseModule(const Node& node, Layout layout);
 /// The layout that a tree's names and shapes speak for, if they do.
 std::optional<Layout> guessLayout(const Node& root);
 
+/// A nil field that Burn ignores. We add it to a convolution that has the fields of both the plain and the transposed
+/// one.
+inline constexpr std::string_view eitherConvolutionMark = "transposed_or_not";
+
+/// Recognises Burn's own modules. Where the node's `typeName` is among the types that fit, that one is chosen.
+std::optional<ModuleType> recogniseBurnModule(const Node& node);
+
+/// Recognises the layers of torch.nn. Where the node's `typeName` is among the types that fit, that one is chosen.
+std::optional<ModuleType> recogniseTorchModule(const Node& node);
+
 }  // namespace ember

@@ -1,7 +1,6 @@
 #include "core/model/node.h"
 
 #include "core/base/text.h"
-#include "core/model/long_list.h"
 
 #include <fmt/core.h>
 
@@ -70,6 +69,11 @@ const std::string* textOf(const Node* node) {
     return node != nullptr && node->scalar ? std::get_if<std::string>(&*node->scalar) : nullptr;
 }
 
+bool hasText(const Children& children, std::string_view name, std::string_view text) {
+    const std::string* found = textOf(findChild(children, name));
+    return found != nullptr && *found == text;
+}
+
 std::optional<std::uint64_t> unsignedOf(const Node* node) {
     if (node == nullptr || !node->scalar)
         return std::nullopt;
@@ -119,6 +123,17 @@ std::string formatValue(const Node& node) {
     for (const Child& child : node.children)
         elements.push_back(formatValue(*child.node));
     return "[" + join(elements, ", ") + "]";
+}
+
+std::uint64_t lengthOf(const Node& list) {
+    const auto* stored = dynamic_cast<const LongList*>(list.details.get());
+    return stored != nullptr ? stored->length : list.children.size();
+}
+
+LongList::Cursor cursorOn(const Node& list) {
+    if (const auto* stored = dynamic_cast<const LongList*>(list.details.get()))
+        return stored->start();
+    return [child = list.children.begin()]() mutable { return (child++)->node; };
 }
 
 }  // namespace ember

@@ -4,6 +4,7 @@
 #include "core/model/param_id.h"
 #include "core/tensor/tensor.h"
 
+#include <functional>
 #include <optional>
 #include <variant>
 
@@ -93,6 +94,7 @@ NodePtr listNode(NodeKind kind, std::vector<NodePtr> elements);
 const Node* findChild(const Children& children, std::string_view name);
 /// The string that a node holds, or null.
 const std::string* textOf(const Node* node);
+bool hasText(const Children& children, std::string_view name, std::string_view text);
 /// The value of a node that holds an integer of zero or more.
 std::optional<std::uint64_t> unsignedOf(const Node* node);
 
@@ -101,5 +103,19 @@ std::string_view nameOf(NodeKind kind);  ///< "Struct", "Vec"
 std::string formatScalar(const Scalar& scalar);
 /// One line on any node: a scalar's text, "[1, 2, 3]", "f32 8 × 3", "32,000 items".
 std::string formatValue(const Node& node);
+
+/// The details of a list that has no children, as a node for each of its many scalars would take too much memory.
+struct LongList final : FormatDetails {
+    /// Gives the next element at each call.
+    using Cursor = std::function<NodePtr()>;
+
+    std::uint64_t length = 0;
+    std::function<Cursor()> start;
+};
+
+/// The number of elements of any list.
+std::uint64_t lengthOf(const Node& list);
+/// Walks through any list, which has to outlive the cursor.
+LongList::Cursor cursorOn(const Node& list);
 
 }  // namespace ember

@@ -1,7 +1,5 @@
 #include "core/model/scaled_tensors.h"
 
-#include "core/base/text.h"
-#include "core/model/json_tree.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 

@@ -36,13 +36,6 @@ void discountSharing(std::vector<Stored> stored, Summary& summary) {
     }
 }
 
-void addAll(const Node& node, Totals& totals) {
-    if (node.tensor)
-        totals.add(*node.tensor);
-    for (const Child& child : node.children)
-        addAll(*child.node, totals);
-}
-
 }  // namespace
 
 void Totals::add(const Totals& more) {
@@ -52,9 +45,7 @@ void Totals::add(const Totals& more) {
 }
 
 void Totals::add(const Tensor& tensor) {
-    ++tensors;
-    elements += tensor.elementCount();
-    bytes += tensor.storedSize();
+    add(Totals{1, tensor.elementCount(), tensor.storedSize()});
 }
 
 TieKey tieKeyOf(const Node& node) {
@@ -90,7 +81,10 @@ Summary summarise(const ParamMap& params) {
 
 Totals totalsOf(const Node& node) {
     Totals totals;
-    addAll(node, totals);
+    if (node.tensor)
+        totals.add(*node.tensor);
+    for (const Child& child : node.children)
+        totals.add(totalsOf(*child.node));
     return totals;
 }
 

@@ -1,4 +1,4 @@
-#include "core/model/torch_modules.h"
+#include "core/model/modules.h"
 
 #include "core/base/text.h"
 #include "core/model/module_fields.h"

@@ -1,7 +1,6 @@
 #include "core/model/tree.h"
 
 #include "core/base/error.h"
-#include "core/base/limits.h"
 #include "core/base/text.h"
 
 #include <fmt/core.h>
@@ -69,6 +68,22 @@ NodePtr mapTensorsAt(const NodePtr& node, const std::string& path,
     return makeNode(std::move(copy));
 }
 
+struct Tally {
+    std::uint64_t nodes = 0;
+    std::uint64_t tensors = 0;
+    std::uint64_t paths = 0;
+
+    void add(const Node& node, std::size_t depth, std::uint64_t pathLength) {
+        limits::treeNodes.check(++nodes);
+        limits::tensors.check(tensors += node.tensor ? 1 : 0);
+        pathBytes.check(paths += pathLength);
+        for (const Child& child : node.children) {
+            limits::nesting.check(depth);
+            add(*child.node, depth + 1, pathLength + child.name.size() + 1);
+        }
+    }
+};
+
 }  // namespace
 
 NodePtr treeFromDottedNames(Children leaves) {
@@ -123,6 +138,10 @@ std::string childPath(std::string_view parent, std::string_view name) {
 
 NodePtr mapTensors(const NodePtr& root, const std::function<Tensor(const std::string&, const Tensor&)>& change) {
     return mapTensorsAt(root, {}, change);
+}
+
+void checkLimits(const Node& root) {
+    Tally().add(root, 0, 0);
 }
 
 }  // namespace ember

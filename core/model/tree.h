@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/limits.h"
 #include "core/model/node.h"
 
 #include <functional>
@@ -23,5 +24,12 @@ std::string childPath(std::string_view parent, std::string_view name);
 
 /// The tree with `change` applied to each tensor. Branches without tensors are shared.
 NodePtr mapTensors(const NodePtr& root, const std::function<Tensor(const std::string& path, const Tensor&)>& change);
+
+/// A file states a name once, and every path below repeats it. Without this bound the paths could grow as the square
+/// of the file's size.
+inline constexpr Limit pathBytes{"bytes in the paths of all tree entries", std::uint64_t{1} << 30};
+
+/// Holds a finished tree against the limits, whichever format it came from. A shared node counts each time.
+void checkLimits(const Node& root);
 
 }  // namespace ember

@@ -2,7 +2,7 @@
 
 #include "core/analysis/health/health.h"
 #include "core/api/running/inputs.h"
-#include "core/formats/tensor_export.h"
+#include "core/formats/export.h"
 #include "core/model/tree.h"
 #include "core/runtime/session.h"
 #include "tests/support/support.h"

@@ -4,7 +4,7 @@
 #include "core/base/compression.h"
 #include "core/base/platform/spill.h"
 #include "core/base/text.h"
-#include "core/formats/common/tree_limits.h"
+#include "core/model/tree.h"
 #include "tests/support/support.h"
 
 #include <fmt/core.h>

@@ -1,6 +1,6 @@
 // The files in tests/fixtures/peers were written by PyTorch, NumPy and gguf; see tests/interop/make_fixtures.py.
 
-#include "core/formats/tensor_export.h"
+#include "core/formats/export.h"
 #include "core/model/summary.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"

@@ -1,7 +1,7 @@
-#include "core/formats/carton/compatibility.h"
+#include "core/formats/packages.h"
 
+#include "core/base/sha256.h"
 #include "core/base/text_file.h"
-#include "core/formats/carton/sha256.h"
 #include "core/model/manifest/toml_fields.h"
 
 #include <fmt/core.h>
@@ -10,7 +10,7 @@
 #include <set>
 #include <sstream>
 
-namespace ember::carton {
+namespace ember {
 namespace {
 
 bool isAtHand(const Package& package, std::string_view path) {
@@ -118,4 +118,4 @@ void suitCartonsReader(Package& package, Diagnostics& losses, Progress& progress
                               "Correct carton.toml or tensor_data/index.toml."));
 }
 
-}  // namespace ember::carton
+}  // namespace ember

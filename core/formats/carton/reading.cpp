@@ -1,12 +1,11 @@
 #include "core/base/limits.h"
 #include "core/base/platform/mapped_file.h"
+#include "core/base/sha256.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
-#include "core/formats/carton/carton.h"
-#include "core/formats/carton/sha256.h"
 #include "core/formats/common/shards.h"
-#include "core/formats/foreign.h"
 #include "core/formats/open.h"
+#include "core/formats/packages.h"
 #include "core/formats/registry.h"
 #include "core/formats/torchscript.h"
 #include "core/formats/zip/zip_reader.h"
@@ -17,7 +16,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace ember::carton {
+namespace ember {
 namespace {
 
 namespace fs = std::filesystem;
@@ -73,7 +72,7 @@ PackageFiles filesAround(const ReadRequest& request) {
     const fs::path folder = request.path.parent_path();
     PackageFiles files;
     if (request.path.filename() == manifestPath) {
-        files = filesBelow(folder, {"model", "misc", "tensor_data"});
+        files = packageFilesBelow(folder, {"model", "misc", "tensor_data"});
         for (const char* name : {"MANIFEST", "LINKS"}) {
             if (std::error_code ignored; fs::exists(folder / name, ignored))
                 addFromDisk(files, folder, name);
@@ -245,22 +244,7 @@ Model relinked(const Model& model, const fs::path& folder, const ScriptLowering&
     return found;
 }
 
-}  // namespace
-
-PackageFiles filesBelow(const fs::path& folder, std::initializer_list<const char*> subfolders) {
-    const fs::path root = folder.empty() ? "." : folder;
-    PackageFiles files;
-    for (const char* subfolder : subfolders) {
-        std::error_code ignored;
-        for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root / subfolder, ignored)) {
-            limits::tensors.check(files.size());
-            if (!entry.is_directory(ignored))
-                addFromDisk(files, root, entry.path().lexically_relative(root));
-        }
-    }
-    return files;
-}
-
+/// From a zip archive, or from a carton.toml and the files around it.
 Model readPackage(const ReadRequest& request, Progress& progress) {
     Package package;
     package.relink = [lower = request.options.lowerScript](const Model& model, const fs::path& folder,
@@ -305,4 +289,66 @@ Model readPackage(const ReadRequest& request, Progress& progress) {
     return model;
 }
 
-}  // namespace ember::carton
+bool isManifestText(ByteSpan head) {
+    const std::string text = textOfHead(head);
+    return text.find('\0') == std::string_view::npos &&
+           std::ranges::any_of(split(text, '\n'), [](std::string_view line) {
+               line = trimmed(line, " \t");
+               return line.starts_with("spec_version") || line.starts_with("runner_name");
+           });
+}
+
+class CartonFormat final : public Format {
+public:
+    FormatInfo info() const override {
+        return {.id = "carton",
+                .title = "Carton package",
+                .extensions = {"carton", "toml"},
+                .canWrite = true,
+                .holds = {.metadata = true, .graph = true, .package = true}};
+    }
+
+    Confidence probe(ByteSpan head) const override {
+        if (!isZip(head))
+            return isManifestText(head) ? Confidence::Likely : Confidence::No;
+        const std::string_view first = firstZipEntryName(head);
+        if (first == manifestPath || first == "MANIFEST" || first == "LINKS" || first.starts_with("tensor_data/"))
+            return Confidence::Certain;
+        // PyTorch names the folder in its archives after the file, which is often "model".
+        return first.starts_with("model/") || first.starts_with("misc/") ? Confidence::Possible : Confidence::No;
+    }
+
+    Model read(const ReadRequest& request, Progress& progress) const override { return readPackage(request, progress); }
+
+    WritePlan plan(const Model& model, const std::filesystem::path& target, const ExportOptions& options,
+                   Progress& progress) const override {
+        return planPackage(model, target, options, progress);
+    }
+
+    std::filesystem::path entryPointOf(const std::filesystem::path& folder) const override {
+        std::error_code ignored;
+        return std::filesystem::exists(folder / manifestPath, ignored) ? folder / manifestPath : "";
+    }
+};
+
+}  // namespace
+
+PackageFiles packageFilesBelow(const fs::path& folder, std::initializer_list<const char*> subfolders) {
+    const fs::path root = folder.empty() ? "." : folder;
+    PackageFiles files;
+    for (const char* subfolder : subfolders) {
+        std::error_code ignored;
+        for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root / subfolder, ignored)) {
+            limits::tensors.check(files.size());
+            if (!entry.is_directory(ignored))
+                addFromDisk(files, root, entry.path().lexically_relative(root));
+        }
+    }
+    return files;
+}
+
+std::unique_ptr<const Format> cartonFormat() {
+    return std::make_unique<CartonFormat>();
+}
+
+}  // namespace ember

@@ -1,11 +1,10 @@
 #include "core/base/error.h"
 #include "core/base/file_names.h"
 #include "core/base/platform/file_places.h"
+#include "core/base/sha256.h"
 #include "core/base/text.h"
-#include "core/formats/carton/carton.h"
-#include "core/formats/carton/compatibility.h"
-#include "core/formats/carton/sha256.h"
 #include "core/formats/export/saving.h"
+#include "core/formats/packages.h"
 #include "core/formats/registry.h"
 #include "core/formats/zip/zip_writer.h"
 
@@ -14,7 +13,7 @@
 #include <algorithm>
 #include <set>
 
-namespace ember::carton {
+namespace ember {
 namespace {
 
 namespace fs = std::filesystem;
@@ -61,12 +60,6 @@ Member memberOf(const FileLayout& content, const std::string& knownHash = {}) {
     return member;
 }
 
-FileLayout fileLayoutOf(const Bytes& bytes) {
-    FileLayout content;
-    content.addShared(bytes);
-    return content;
-}
-
 void addModel(const Model& model, const Package& package, const ExportOptions& options, Members& members,
               Diagnostics& losses, Progress& progress) {
     const bool isOnnx = package.manifest.runner == "onnx";
@@ -107,7 +100,7 @@ std::vector<ZipMember> layOutFiles(const Model& model, const Package& package, c
         const auto target = package.files.find(file.symlink);
         const std::vector<std::string>& urls = target != package.files.end() ? target->second.urls : file.urls;
         if (urls.empty() || file.hash.empty()) {
-            members[path] = memberOf(fileLayoutOf(package.contentOf(path)), file.hash);
+            members[path] = memberOf(FileLayout::of(package.contentOf(path)), file.hash);
         } else {
             members[path].hash = std::make_shared<std::string>(file.hash);
             std::ranges::transform(urls, std::back_inserter(links[file.hash] = {}), tomlString);
@@ -118,7 +111,7 @@ std::vector<ZipMember> layOutFiles(const Model& model, const Package& package, c
                       : isModelEdited(model, package))
         addModel(model, package, options, members, losses, progress);
     if (!members.contains(indexPath))  // Carton's own reader needs one
-        members[indexPath] = memberOf(fileLayoutOf(Bytes::copyOf(asBytes("tensor = []\n"))));
+        members[indexPath] = memberOf(FileLayout::of(Bytes::copyOf(asBytes("tensor = []\n"))));
 
     std::vector<ZipMember> files;
     std::uint64_t listingSize = 0;
@@ -185,14 +178,14 @@ WritePlan planPackage(const Model& model, const fs::path& target, const ExportOp
         plan.files.push_back({target, layOutZip(layOutFiles(model, package, options, plan.losses, progress))});
         return plan;
     }
-    plan.files.push_back({target, fileLayoutOf(package.contentOf(manifestPath))});
+    plan.files.push_back({target, FileLayout::of(package.contentOf(manifestPath))});
     if (package.files.size() > 1 || package.inner)
         plan.losses.push_back(warningThat("Only the manifest is written, and no model, tensor or other file."));
     return plan;
 }
 
-std::vector<fs::path> unpack(const Model& model, const fs::path& folder, Replace replace, Diagnostics& notes,
-                             Progress& progress) {
+std::vector<fs::path> unpackPackage(const Model& model, const fs::path& folder, Replace replace, Diagnostics& notes,
+                                    Progress& progress) {
     Package package = *model.package;
     for (auto& [path, file] : package.files) {
         if (file.content)
@@ -232,4 +225,4 @@ std::vector<fs::path> unpack(const Model& model, const fs::path& folder, Replace
     return paths;
 }
 
-}  // namespace ember::carton
+}  // namespace ember

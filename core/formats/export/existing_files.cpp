@@ -1,4 +1,4 @@
-#include "core/formats/export/existing_files.h"
+#include "core/formats/export/saving.h"
 
 #include "core/base/file_names.h"
 #include "core/base/platform/file_places.h"

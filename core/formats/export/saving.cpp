@@ -6,11 +6,9 @@
 #include "core/base/platform/file_places.h"
 #include "core/base/platform/held_signals.h"
 #include "core/formats/common/shards.h"
-#include "core/formats/export/existing_files.h"
 
 #include <algorithm>
 #include <list>
-#include <set>
 
 namespace ember {
 namespace {

@@ -1,10 +1,10 @@
-#include "core/formats/gguf/gguf.h"
+#include "core/formats/registry.h"
 
 #include "core/base/error_place.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/formats/common/shards.h"
-#include "core/formats/gguf/values.h"
+#include "core/model/node.h"
 #include "core/model/tree.h"
 #include "core/tensor/quant/ggml_blocks.h"
 #include "core/tensor/stored_tensors.h"
@@ -21,6 +21,95 @@ namespace {
 constexpr std::string_view magic = "GGUF";
 constexpr std::uint64_t usualAlignment = 32;
 
+NodePtr numberNode(DType storedType, Scalar value) {
+    return makeNode({.kind = NodeKind::Scalar, .scalar = std::move(value), .storedType = storedType});
+}
+
+enum class MetadataType : std::uint32_t { U8, I8, U16, I16, U32, I32, F32, Bool, String, Array, U64, I64, F64 };
+
+/// Reads the numbers, strings and lists of a header, as its version and byte order spell them.
+class ValueReader {
+public:
+    ValueReader(ByteReader bytes, std::uint32_t version, bool bigEndian)
+        : m_reader(std::move(bytes)), m_version(version), m_bigEndian(bigEndian) {}
+
+    std::uint64_t position() const { return m_reader.position(); }
+    bool isBigEndian() const { return m_bigEndian; }
+
+    template <typename T>
+    T number() {
+        return m_bigEndian ? m_reader.big<T>("the header") : m_reader.little<T>("the header");
+    }
+    std::uint64_t size() { return m_version == 1 ? number<std::uint32_t>() : number<std::uint64_t>(); }
+    std::string text() {
+        const std::uint64_t length = size();
+        limits::headerBytes.check(length);
+        const ByteSpan letters = m_reader.take(length, "a string of the header");
+        limits::headerBytes.check(m_reader.position());
+        return std::string(asText(letters));
+    }
+
+    NodePtr value(MetadataType type, std::size_t depth = 0) {
+        switch (type) {
+        case MetadataType::U8: return numberNode(DType::U8, std::uint64_t{number<std::uint8_t>()});
+        case MetadataType::I8: return numberNode(DType::I8, std::int64_t{number<std::int8_t>()});
+        case MetadataType::U16: return numberNode(DType::U16, std::uint64_t{number<std::uint16_t>()});
+        case MetadataType::I16: return numberNode(DType::I16, std::int64_t{number<std::int16_t>()});
+        case MetadataType::U32: return numberNode(DType::U32, std::uint64_t{number<std::uint32_t>()});
+        case MetadataType::I32: return numberNode(DType::I32, std::int64_t{number<std::int32_t>()});
+        case MetadataType::U64: return numberNode(DType::U64, number<std::uint64_t>());
+        case MetadataType::I64: return numberNode(DType::I64, number<std::int64_t>());
+        case MetadataType::F32: return numberNode(DType::F32, number<float>());
+        case MetadataType::F64: return numberNode(DType::F64, number<double>());
+        case MetadataType::Bool: return scalarNode(number<std::uint8_t>() != 0);
+        case MetadataType::String: return scalarNode(text());
+        case MetadataType::Array: return array(depth);
+        }
+        failCorrupt(m_reader.position(), fmt::format("{} is not a type of metadata", static_cast<std::uint32_t>(type)));
+    }
+
+    /// Counts towards the limit on the entries of one file.
+    void expectEntries(std::uint64_t count) {
+        limits::treeNodes.check(count);
+        limits::treeNodes.check(m_entries += count);
+    }
+
+private:
+    NodePtr array(std::size_t depth) {
+        constexpr std::uint64_t mostChildren = 1024;
+        limits::nesting.check(depth);
+        const auto type = number<MetadataType>();
+        const std::uint64_t count = size();
+        expectEntries(count);
+        if (count > mostChildren && type != MetadataType::Array)
+            return longList(type, count);
+        std::vector<NodePtr> elements;
+        while (elements.size() < count)
+            elements.push_back(value(type, depth + 1));
+        return listNode(NodeKind::Vec, std::move(elements));
+    }
+
+    NodePtr longList(MetadataType type, std::uint64_t length) {
+        const std::uint64_t begin = position();
+        const std::optional<DType> storedType = value(type)->storedType;
+        for (std::uint64_t left = length - 1; left > 0; --left)
+            value(type);
+        // A copy, so that the list does not change with the file.
+        const Bytes stored = Bytes::copyOf(m_reader.bytes().span().subspan(begin, position() - begin));
+        auto list = std::make_shared<LongList>();
+        list->length = length;
+        list->start = [type, first = ValueReader(ByteReader(stored), m_version, m_bigEndian)] {
+            return [type, reader = first]() mutable { return reader.value(type); };
+        };
+        return makeNode({.kind = NodeKind::Vec, .storedType = storedType, .details = std::move(list)});
+    }
+
+    ByteReader m_reader;
+    std::uint32_t m_version;
+    bool m_bigEndian;
+    std::uint64_t m_entries = 0;
+};
+
 struct TensorInfo {
     std::string name;
     Shape shape;
@@ -28,7 +117,7 @@ struct TensorInfo {
     std::uint64_t offset;
 };
 
-gguf::ValueReader headerOf(const Bytes& file) {
+ValueReader headerOf(const Bytes& file) {
     ByteReader reader(file, magic.size());
     const auto stored = reader.little<std::uint32_t>("the version");
     const bool bigEndian = stored % 0x10000 == 0;
@@ -100,8 +189,8 @@ private:
         for (std::uint64_t index = 0; index < count; ++index) {
             m_progress.checkCancelled();
             std::string key = m_header.text();
-            NodePtr node = atPlace(fmt::format("key '{}'", key),
-                                   [&] { return m_header.value(m_header.number<gguf::ValueType>()); });
+            NodePtr node =
+                atPlace(fmt::format("key '{}'", key), [&] { return m_header.value(m_header.number<MetadataType>()); });
             if (keys.insert(key).second)
                 model.metadata.push_back({std::move(key), std::move(node)});
             else
@@ -163,7 +252,7 @@ private:
     }
 
     Bytes m_file;
-    gguf::ValueReader m_header;
+    ValueReader m_header;
     Progress& m_progress;
     std::uint64_t m_alignment = usualAlignment;
     std::uint64_t m_dataStart = 0;

@@ -181,11 +181,8 @@ FileLayout layOutElements(const Tensor& tensor, ArrayStyle style) {
 }
 
 FileLayout layOutNpy(const Tensor& tensor, ArrayStyle style) {
-    FileLayout file;
-    if (const auto* whole = dynamic_cast<const WholeArray*>(tensor.encoding().get())) {
-        file.addShared(whole->file);
-        return file;
-    }
+    if (const auto* whole = dynamic_cast<const WholeArray*>(tensor.encoding().get()))
+        return FileLayout::of(whole->file);
     const std::string axes(trimmed(formatIndex(tensor.shape()), "[]"));
     std::string header =
         fmt::format("{{'descr': '{}', 'fortran_order': {}, 'shape': ({}{}), }}", descriptorOf(tensor, style),
@@ -193,6 +190,7 @@ FileLayout layOutNpy(const Tensor& tensor, ArrayStyle style) {
     constexpr std::size_t prefixSize = 10;
     constexpr std::size_t alignment = 64;
     header.append(alignment - 1 - (prefixSize + header.size()) % alignment, ' ').push_back('\n');
+    FileLayout file;
     file.addText(magic);
     file.addLittle<std::uint16_t>(1);  // version 1.0
     file.addLittle<std::uint16_t>(header.size());

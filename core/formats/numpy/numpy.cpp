@@ -1,11 +1,10 @@
-#include "core/formats/numpy/numpy.h"
+#include "core/formats/registry.h"
 
 #include "core/base/error_place.h"
 #include "core/base/limits.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
 #include "core/formats/common/file_order.h"
-#include "core/formats/foreign.h"
 #include "core/formats/numpy/npy.h"
 #include "core/formats/zip/zip_notes.h"
 #include "core/formats/zip/zip_reader.h"
@@ -71,9 +70,7 @@ FileLayout layOutArray(const Tensor& tensor, const Stored* stored) {
     const numpy::Array& array = *stored->array;
     if (!tensor.hasValues() || tensor.source() != array.tensor.source() || tensor.shape() != array.tensor.shape())
         return numpy::layOutNpy(tensor, array.style);
-    FileLayout copy;
-    copy.addShared(array.file);
-    return copy;
+    return FileLayout::of(array.file);
 }
 
 Diagnostic omissionAfter(std::string_view what) {
@@ -254,9 +251,7 @@ public:
                               .remedy = read != nullptr ? "Delete those values first." : ""});
         sortInFileOrder(placed, [](const auto& each) { return each.first; });
         std::vector<ZipMember> members;
-        members.reserve(placed.size());
-        for (auto& each : placed)
-            members.push_back(std::move(each.second));
+        std::ranges::transform(placed, std::back_inserter(members), [](auto& each) { return std::move(each.second); });
         return {{{target, layOutZip(members, {.comment = commentWithLayout(details.comment, layoutToRecord(model))})}},
                 std::move(losses)};
     }

@@ -43,4 +43,10 @@ FileLayout layOutCheckpoint(const Model& model, Diagnostics& losses, Progress& p
 /// A copy that fails where any of the records is damaged.
 FileLayout copyOf(const SavedFile& source);
 
+/// As `readTorchScript`, with the roles that the classes declare, the omissions of the archive, and what a save needs.
+Model readScriptArchive(const Archive& archive, const ScriptLowering& lower, Progress& progress);
+
+/// The archive with its code, if the model came from one and at most the values of its tensors have changed.
+std::optional<FileLayout> layOutScript(const Model& model, Diagnostics& losses);
+
 }  // namespace ember::pytorch

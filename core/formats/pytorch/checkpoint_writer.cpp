@@ -1,6 +1,6 @@
 #include "core/formats/pytorch/checkpoint.h"
 #include "core/formats/pytorch/rewriter.h"
-#include "core/formats/torch_pickle/pickler.h"
+#include "core/formats/torch_pickle/pickle.h"
 #include "core/formats/zip/zip_notes.h"
 #include "core/formats/zip/zip_writer.h"
 #include "core/model/layout.h"
@@ -66,8 +66,7 @@ FileLayout oldContainerOf(const Checkpoint& source, const std::string& pickle, c
     while (keys->items.size() < storages.written().size())
         keys->items.push_back(pool.text(std::to_string(keys->items.size())));
 
-    FileLayout file;
-    file.addShared(source.preamble);
+    FileLayout file = FileLayout::of(source.preamble);
     file.addText(pickle::pickled(*info, protocol, progress));
     file.addText(pickle);
     file.addText(pickle::pickled(*keys, protocol, progress));
@@ -108,8 +107,7 @@ FileLayout archiveOf(const Checkpoint* source, const std::string& pickle, const 
 }  // namespace
 
 FileLayout copyOf(const SavedFile& source) {
-    FileLayout copy;
-    copy.addShared(source.file);
+    FileLayout copy = FileLayout::of(source.file);
     copy.addProduced(0, FileLayout::Size::Exact, [records = source.records](Output& /*output*/, Progress& progress) {
         verifyRecords(records, progress);
     });

@@ -1,11 +1,8 @@
-#include "core/formats/pytorch/pytorch.h"
 
 #include "core/base/error.h"
 #include "core/base/file_names.h"
 #include "core/formats/common/shards.h"
-#include "core/formats/foreign.h"
 #include "core/formats/pytorch/checkpoint.h"
-#include "core/formats/pytorch/script_archive.h"
 #include "core/formats/registry.h"
 #include "core/model/scaled_tensors.h"
 

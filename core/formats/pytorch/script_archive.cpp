@@ -1,4 +1,3 @@
-#include "core/formats/pytorch/script_archive.h"
 
 #include "core/base/error.h"
 #include "core/base/text.h"

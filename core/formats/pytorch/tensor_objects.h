@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/formats/file_layout.h"
-#include "core/formats/torch_pickle/provenance.h"
+#include "core/formats/torch_pickle/object_tree.h"
 
 #include <map>
 #include <set>

@@ -1,4 +1,4 @@
-#include "core/formats/safetensors/safetensors.h"
+#include "core/formats/registry.h"
 
 #include "core/base/error_place.h"
 #include "core/base/limits.h"
@@ -6,7 +6,6 @@
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/formats/common/shards.h"
-#include "core/formats/foreign.h"
 #include "core/formats/safetensors/source.h"
 #include "core/model/assets.h"
 #include "core/model/json_tree.h"

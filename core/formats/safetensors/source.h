@@ -32,13 +32,12 @@ inline const Source* sourceOf(const Model& model) {
     return dynamic_cast<const Source*>(model.details.get());
 }
 
-// types.cpp
+// header.cpp
 Tensor tensorOfType(const std::string& type, Shape shape, const Bytes& bytes);
 std::string typeOf(const Tensor& tensor);
 /// Whether a tensor is written as it was stored, and not as its values.
 bool staysEncoded(const Tensor& tensor);
 
-// metadata.cpp
 /// Takes the layout from the metadata, or else guesses it.
 void readLayout(Model& model);
 /// The model's metadata with its layout.

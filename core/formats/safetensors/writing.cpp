@@ -4,7 +4,6 @@
 #include "core/base/text.h"
 #include "core/formats/burn/templates/structure.h"
 #include "core/formats/common/shards.h"
-#include "core/formats/common/text_metadata.h"
 #include "core/formats/safetensors/source.h"
 #include "core/model/flat_models.h"
 #include "core/model/json_tree.h"

@@ -1,9 +1,8 @@
 #include "core/formats/torch_pickle/archive.h"
 
+#include "core/base/error_place.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/base/error_place.h"
-#include "core/formats/torch_pickle/object_tree.h"
 
 #include <fmt/core.h>
 

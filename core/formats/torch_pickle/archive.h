@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/torch_pickle/provenance.h"
+#include "core/formats/torch_pickle/object_tree.h"
 #include "core/formats/zip/zip_reader.h"
 
 namespace ember::pytorch {

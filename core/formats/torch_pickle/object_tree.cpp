@@ -3,7 +3,6 @@
 #include "core/base/error_place.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/formats/common/tree_limits.h"
 #include "core/model/role.h"
 #include "core/model/tree.h"
 #include "core/tensor/convert.h"
@@ -14,7 +13,6 @@
 #include <functional>
 #include <iterator>
 #include <set>
-#include <unordered_map>
 #include <unordered_set>
 
 namespace ember::pytorch {

@@ -1,4 +1,4 @@
-#include "core/formats/torch_pickle/pickler.h"
+#include "core/formats/torch_pickle/pickle.h"
 
 #include "core/base/limits.h"
 

@@ -2,9 +2,8 @@
 
 #include "core/base/error.h"
 #include "core/base/limits.h"
-#include "core/tensor/stored_tensors.h"
 #include "core/formats/numpy/npy.h"
-#include "core/formats/torch_pickle/sparse.h"
+#include "core/tensor/stored_tensors.h"
 #include "core/tensor/views.h"
 
 #include <fmt/core.h>

@@ -1,13 +1,26 @@
 #pragma once
 
 #include "core/formats/torch_pickle/pickle.h"
-#include "core/formats/torch_pickle/torch_types.h"
+#include "core/tensor/dtype.h"
 #include "core/tensor/tensor.h"
 
 #include <map>
 #include <utility>
 
 namespace ember::pytorch {
+
+/// One of PyTorch's element types.
+struct TorchType {
+    std::string_view name;     ///< "float32"
+    std::string_view storage;  ///< "FloatStorage"; empty for the types that came after typed storages.
+    std::size_t size;
+    std::optional<DType> dtype;  ///< Of the stored elements, where we have such a type.
+};
+
+// Both take a global's full name, such as "torch.float32", and give null for one that is not known.
+const TorchType* typeNamed(std::string_view global);
+const TorchType* typeOfStorage(std::string_view global);
+const TorchType& torchTypeOf(DType dtype);
 
 /// What a pickle says of a storage that lies outside it.
 struct StorageId {
@@ -65,5 +78,9 @@ std::string descriptorOf(const pickle::Object& dtype);
 std::optional<Bytes> binaryOf(const pickle::Object& object);
 /// A NumPy array, or a NumPy scalar as a tensor of no axes.
 std::optional<Tensor> numpyArrayOf(const pickle::Object& object);
+
+/// A sparse tensor with its dense values. `layout` is like "sparse_coo", and `parts` are its indices and then its
+/// values. One in blocks or batches, or too large to go through in full, has no values.
+Tensor sparseTensor(std::string layout, const Shape& shape, std::vector<Tensor> parts);
 
 }  // namespace ember::pytorch

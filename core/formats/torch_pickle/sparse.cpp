@@ -1,8 +1,7 @@
-#include "core/formats/torch_pickle/sparse.h"
+#include "core/formats/torch_pickle/rebuild.h"
 
-#include "core/tensor/stored_tensors.h"
 #include "core/tensor/convert.h"
-#include "core/tensor/views.h"
+#include "core/tensor/stored_tensors.h"
 
 #include <fmt/core.h>
 

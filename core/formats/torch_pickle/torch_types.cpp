@@ -1,4 +1,4 @@
-#include "core/formats/torch_pickle/torch_types.h"
+#include "core/formats/torch_pickle/rebuild.h"
 
 #include <algorithm>
 

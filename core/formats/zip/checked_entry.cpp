@@ -1,4 +1,4 @@
-#include "core/formats/zip/checked_entry.h"
+#include "core/formats/zip/zip_reader.h"
 
 #include "core/base/error.h"
 #include "core/base/parallel.h"

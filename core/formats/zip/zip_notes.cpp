@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/formats/zip/zip_reader.h"
+#include "core/model/layout.h"
 
 #include <fmt/core.h>
 
@@ -9,18 +10,12 @@
 #include <unordered_map>
 
 namespace ember {
-namespace {
 
-std::string_view lineOf(Layout layout) {
-    return layout == Layout::Burn ? "layout=burn" : "layout=pytorch";
-}
-
-}  // namespace
+constexpr std::string_view layoutLine = "layout=";
 
 std::optional<Layout> layoutInComment(std::string_view comment) {
-    const std::vector<std::string_view> lines = split(comment, '\n');
     for (const Layout layout : {Layout::Burn, Layout::PyTorch}) {
-        if (std::ranges::count(lines, lineOf(layout)) > 0)
+        if (std::ranges::count(split(comment, '\n'), fmt::format("{}{}", layoutLine, nameOf(layout))) > 0)
             return layout;
     }
     return std::nullopt;
@@ -33,7 +28,7 @@ std::string commentWithLayout(std::string_view comment, std::optional<Layout> la
             lines.emplace_back(line);
     }
     if (layout)
-        lines.emplace_back(lineOf(*layout));
+        lines.push_back(fmt::format("{}{}", layoutLine, nameOf(*layout)));
     return join(lines, "\n");
 }
 

@@ -5,7 +5,6 @@
 #include "core/base/limits.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/base/platform/spill.h"
-#include "core/formats/zip/checked_entry.h"
 #include "core/formats/zip/zip_records.h"
 
 #include <fmt/core.h>

@@ -27,7 +27,7 @@ std::string_view firstZipEntryName(ByteSpan head);
 /// The files of an archive, Zip64 included, in the order of its directory. Folders are left out.
 std::vector<ZipEntry> listZip(const Bytes& archive);
 /// The content of each entry. A stored one is a part of `archive` and is not read until it is verified, which blames
-/// any damage on `file`; see checked_entry.h. Those in deflate or Zstandard are decompressed into one spill and
+/// any damage on `file`; see `checkedEntry`. Those in deflate or Zstandard are decompressed into one spill and
 /// checked at once.
 std::vector<Bytes> readZipEntries(const Bytes& archive, std::span<const ZipEntry> entries, Progress& progress,
                                   const std::string& file = {});
@@ -36,5 +36,9 @@ Bytes storedBytes(const Bytes& archive, const ZipEntry& entry);
 std::string_view zipComment(const Bytes& archive);
 /// How many bytes are neither in an entry nor in the archive's own records.
 std::uint64_t bytesOutsideEntries(const Bytes& archive);
+
+/// The content of a stored entry, unread. The first `verifyUnchanged` on it, on a part of it or on a tensor over it
+/// reads it all, and that call and every later one fail with Corrupt if it does not have the entry's checksum.
+Bytes checkedEntry(Bytes content, const ZipEntry& entry, std::string file);
 
 }  // namespace ember

@@ -6,6 +6,7 @@
 #include "core/formats/zip/zip_records.h"
 
 #include <algorithm>
+#include <libdeflate.h>
 
 namespace ember {
 namespace {
@@ -180,6 +181,13 @@ FileLayout layOutZip(const std::vector<ZipMember>& members, const ZipOptions& op
         archiveOf(members, options, progress).writeTo(output, progress);
     });
     return file;
+}
+
+void zip::ChecksumOutput::put(ByteSpan bytes) {
+    if (bytes.empty())
+        return;  // a null buffer would reset the checksum
+    m_checksum = libdeflate_crc32(m_checksum, bytes.data(), bytes.size());
+    m_target.write(bytes);
 }
 
 }  // namespace ember

@@ -1,10 +1,11 @@
-// What the metadata says of the tensors' layout.
+// How a header spells the tensors' types and layout.
 
 #include "core/base/text.h"
 #include "core/formats/safetensors/source.h"
 #include "core/model/flat_models.h"
 #include "core/model/layout.h"
 #include "core/model/tree.h"
+#include "core/tensor/stored_tensors.h"
 
 #include <fmt/core.h>
 
@@ -18,16 +19,9 @@ namespace {
 /// The second serves where the first is taken for something else.
 constexpr std::array layoutKeys{"layout", "emberscope.layout"};
 
-bool says(const Children& metadata, std::string_view key, std::string_view value) {
-    const std::string* text = textOf(findChild(metadata, key));
-    return text != nullptr && *text == value;
-}
-
 std::optional<Layout> layoutIn(const Child& entry) {
     const std::string* text = std::ranges::count(layoutKeys, entry.name) > 0 ? textOf(entry.node.get()) : nullptr;
-    if (text == nullptr || (*text != "burn" && *text != "pytorch"))
-        return std::nullopt;
-    return *text == "burn" ? Layout::Burn : Layout::PyTorch;
+    return text != nullptr ? layoutNamed(*text) : std::nullopt;
 }
 
 bool hasOnlyStoredTensors(const Model& model, const Source& source) {
@@ -53,7 +47,7 @@ void recordLayout(const Model& model, Children& metadata, Diagnostics& losses) {
     if (model.origin.format.isRecord) {
         if (drop(std::array{"float", "int", "format", "version", "settings"}) > 0)
             losses.push_back(noteThat("The metadata that describes Burn's recorder is dropped."));
-    } else if (model.origin.format.id != "safetensors" || statesTorch || says(metadata, "format", "pt")) {
+    } else if (model.origin.format.id != "safetensors" || statesTorch || hasText(metadata, "format", "pt")) {
         if (drop(std::array{"format"}) > 0 && format != nullptr && *format != "pt")
             losses.push_back(
                 noteThat(fmt::format("The metadata 'format = {}' is dropped, as loaders would refuse it.", *format)));
@@ -66,17 +60,42 @@ void recordLayout(const Model& model, Children& metadata, Diagnostics& losses) {
                                            scalarNode(std::string("burn"))});
 }
 
+struct Spelling {
+    std::string_view name;
+    DType dtype;
+};
+constexpr Spelling spellings[] = {
+    {"F64", DType::F64},
+    {"F32", DType::F32},
+    {"F16", DType::F16},
+    {"BF16", DType::BF16},
+    {"F8_E4M3", DType::F8E4M3},
+    {"F8_E5M2", DType::F8E5M2},
+    {"F8_E4M3FNUZ", DType::F8E4M3FNUZ},
+    {"F8_E5M2FNUZ", DType::F8E5M2FNUZ},
+    {"F8_E8M0", DType::F8E8M0},
+    {"I64", DType::I64},
+    {"I32", DType::I32},
+    {"I16", DType::I16},
+    {"I8", DType::I8},
+    {"U64", DType::U64},
+    {"U32", DType::U32},
+    {"U16", DType::U16},
+    {"U8", DType::U8},
+    {"BOOL", DType::Bool},
+};
+
 }  // namespace
 
 void readLayout(Model& model) {
     guessModelLayout(model);
     // burn-store signs its files whether or not an adapter has given them PyTorch's layout.
-    if (says(model.metadata, "producer", "burn"))
+    if (hasText(model.metadata, "producer", "burn"))
         model.layout = evidentLayout(model).value_or(Layout::Burn);
     std::optional<Layout> stated;
     for (const Child& entry : model.metadata)
         stated = stated ? stated : layoutIn(entry);
-    if (!stated && says(model.metadata, "format", "pt"))
+    if (!stated && hasText(model.metadata, "format", "pt"))
         stated = Layout::PyTorch;
     model.layout = stated.value_or(model.layout);
     model.layoutGuessed = !stated;
@@ -87,6 +106,24 @@ Children metadataFor(const Model& model, Diagnostics& losses) {
     if (!keepsItsLayout(model))
         recordLayout(model, metadata, losses);
     return metadata;
+}
+
+Tensor tensorOfType(const std::string& type, Shape shape, const Bytes& bytes) {
+    if (const auto* known = std::ranges::find(spellings, type, &Spelling::name); known != std::end(spellings))
+        return {known->dtype, std::move(shape), bytes};
+    if (type == "F4")
+        return packedTensor(Packed::F4E2M1, std::move(shape), bytes);
+    return undecodedTensor(toLowerAscii(type), "values of this type are not available", std::move(shape), bytes);
+}
+
+bool staysEncoded(const Tensor& tensor) {
+    return tensor.encoding() && (!tensor.hasValues() || tensor.typeName() == "f4e2m1");
+}
+
+std::string typeOf(const Tensor& tensor) {
+    if (!staysEncoded(tensor))
+        return std::string(std::ranges::find(spellings, tensor.dtype(), &Spelling::dtype)->name);
+    return tensor.hasValues() ? "F4" : toUpperAscii(tensor.typeName());
 }
 
 }  // namespace ember::safetensors

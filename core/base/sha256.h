@@ -5,7 +5,7 @@
 
 struct evp_md_ctx_st;
 
-namespace ember::carton {
+namespace ember {
 
 /// Passes bytes on, if there is a target, and hashes them.
 class HashingOutput final : public Output {
@@ -25,4 +25,4 @@ private:
 /// Advances `progress` by bytes.
 std::string sha256Of(const Bytes& bytes, Progress& progress);
 
-}  // namespace ember::carton
+}  // namespace ember

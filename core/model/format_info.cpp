@@ -1,4 +1,4 @@
-#include "core/model/precision.h"
+#include "core/model/format_info.h"
 
 namespace ember {
 

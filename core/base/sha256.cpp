@@ -1,4 +1,4 @@
-#include "core/formats/carton/sha256.h"
+#include "core/base/sha256.h"
 
 #include "core/base/error.h"
 
@@ -8,7 +8,7 @@
 
 #include <array>
 
-namespace ember::carton {
+namespace ember {
 
 HashingOutput::HashingOutput(Output* target) : m_target(target), m_state(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
     // OpenSSL's clean-up at exit would race with worker threads that are still ending.
@@ -40,4 +40,4 @@ std::string sha256Of(const Bytes& bytes, Progress& progress) {
     return output.hash();
 }
 
-}  // namespace ember::carton
+}  // namespace ember

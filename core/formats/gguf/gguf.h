@@ -1,9 +1,0 @@
-#pragma once
-
-#include "core/formats/format.h"
-
-namespace ember {
-
-std::unique_ptr<const Format> ggufFormat();
-
-}  // namespace ember
