@@ -14,15 +14,11 @@
 namespace ember {
 namespace {
 
-Graph boundGraphOf(const Model& model, Diagnostics& notes) {
+Graph boundGraphOf(const Model& model, Diagnostics* notes = nullptr) {
     if (!model.graph)
         refuse("the model has no graph", "Graph edits are for files such as ONNX.");
-    return bindWeights(model, notes, InnerCasts::AsNodes);
-}
-
-Graph boundGraphOf(const Model& model) {
     Diagnostics ignored;
-    return boundGraphOf(model, ignored);
+    return bindWeights(model, notes != nullptr ? *notes : ignored, InnerCasts::AsNodes);
 }
 
 std::set<std::string, std::less<>> weightNames(const Graph& graph) {
@@ -78,10 +74,10 @@ const Diagnostic* firstNewFault(const GraphTypes& before, const GraphTypes& afte
 }
 
 GraphDraft::GraphDraft(Draft& draft)
-    : graph(boundGraphOf(draft.model, draft.notes)), m_draft(draft), m_before(graph), m_weights(weightNames(graph)) {}
+    : graph(boundGraphOf(draft.model, &draft.notes)), m_draft(draft), m_before(graph), m_weights(weightNames(graph)) {}
 
 GraphDraft::GraphDraft(Draft& draft, const Model& before)
-    : graph(boundGraphOf(draft.model, draft.notes)), m_draft(draft), m_before(boundGraphOf(before)),
+    : graph(boundGraphOf(draft.model, &draft.notes)), m_draft(draft), m_before(boundGraphOf(before)),
       m_weights(weightNames(m_before)) {}
 
 std::size_t GraphDraft::findNode(const std::string& label) const {

@@ -5,7 +5,6 @@
 #include "core/formats/burn/harms.h"
 #include "core/formats/burn/record/optimizer.h"
 #include "core/formats/burn/schema/conform.h"
-#include "core/formats/burn/templates/adapt.h"
 #include "core/formats/burn/templates/matching.h"
 #include "core/model/tree.h"
 
@@ -87,13 +86,9 @@ Structured structureFor(const Model& model, const Template& pattern, Schema& sch
     if (provenance.record == schema.release() && needs == Needs::Names)
         return {tree};
 
-    ModuleAdapter adapter(schema, provenance);
-    Structured structured{adapter.adapt(tree)};
-    if (needs == Needs::Type)
-        structured.type = &adapter.typeOf(structured.tree);
-    if (!model.namesGuessed)  // the guessed names are a harm of their own, and say nothing of the fields
-        std::ranges::move(adapter.harms(needs), std::back_inserter(diagnostics));
-    return structured;
+    // Guessed names are a harm of their own, and say nothing of the fields.
+    Diagnostics ignored;
+    return adaptModules(tree, schema, provenance, needs, model.namesGuessed ? ignored : diagnostics);
 }
 
 NodePtr treeForStore(const Model& model, const ExportOptions& options, Diagnostics& diagnostics, Progress& progress) {

@@ -13,6 +13,18 @@ struct Structured {
 
 enum class Needs { Names, Type };
 
+/// What is known about a tree apart from its content.
+struct Provenance {
+    /// The release whose record the tree is. Nothing for a tree from a format that omits the stateless fields.
+    std::optional<BurnRelease> record;
+    bool savedByBurn = false;
+};
+
+/// Gives Burn's own modules in a tree the fields of the schema's release, and adds the signs that Burn would refuse the
+/// result to `harms`. Fails with NeedsTemplate where bincode needs more than the tree tells.
+Structured adaptModules(const NodePtr& tree, Schema& schema, const Provenance& provenance, Needs needs,
+                        Diagnostics& harms);
+
 /// Takes what the model lacks from the template, or else from what is known of Burn's own modules and optimizers.
 /// The schema has the template's source. What stays unknown is added to `diagnostics`.
 Structured structureFor(const Model& model, const Template& pattern, Schema& schema, Needs needs,
