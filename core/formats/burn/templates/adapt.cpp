@@ -185,22 +185,7 @@ private:
                 return nullptr;
             m_moduleTypes.insert(guess->name);
             if (guess->name == "LayerNorm")
-                /// The norms with gamma and beta differ only in constants, except for the InstanceNorm of Burn 0.13.
-                settleNorm(*guess, path) {
-                    const std::vector<std::string> words = wordsOfField(fieldOf(path));
-                    const auto says = [&](std::string_view start, std::string_view letters) {
-                        return std::ranges::any_of(
-                            words, [&](const std::string& word) { return word.starts_with(start) || word == letters; });
-                    };
-                    if (std::ranges::count(guess.alternatives, "InstanceNorm") == 0 || says("layer", "ln") ||
-                        says("group", "gn"))
-                        return;
-                    if (says("inst", "inorm"))
-                        guess = {.name = "InstanceNorm"};
-                    else
-                        m_unnamedNorms.push_back(path);
-                }
-
+                settleNorm(*guess, path);
             names.push_back(guess->name);
         }
         for (const std::string& name : names) {
@@ -211,15 +196,7 @@ private:
             if (guess && !guess->alternatives.empty()) {
                 m_ambiguous.push_back(fmt::format("{} ({}, not {})", path, name, join(guess->alternatives, " or ")));
                 if (name.starts_with("Conv") && m_target.release() < firstWithCollapsedConstants)
-                    /// A named record may have more fields than its module, and anything in place of a constant. So the
-                    /// arrays of a transposed convolution suit a plain one too.
-                    return asEitherConvolution(node, path) {
-                        const std::string name =
-                            fmt::format("ConvTranspose{}d", node->findTensor("weight")->rank() - 2);
-                        Children fields = conform(node, m_withArrays.burnType(name), path)->children;
-                        fields.push_back({std::string(eitherConvolutionMark), noneNode()});
-                        return groupNode(NodeKind::Struct, std::move(fields));
-                    }
+                    return asEitherConvolution(node, path);
             }
             m_burnModules[adapted->get()] = &type;
             return *adapted;
@@ -227,8 +204,30 @@ private:
         return nullptr;
     }
 
-    NodePtr asEitherConvolution(const NodePtr& node, const std::string& path);
-    void settleNorm(ModuleType& guess, const std::string& path);
+    /// A named record may have more fields than its module, and anything in place of a constant. So the arrays of a
+    /// transposed convolution suit a plain one too.
+    NodePtr asEitherConvolution(const NodePtr& node, const std::string& path) {
+        const std::string name = fmt::format("ConvTranspose{}d", node->findTensor("weight")->rank() - 2);
+        Children fields = conform(node, m_withArrays.burnType(name), path)->children;
+        fields.push_back({std::string(eitherConvolutionMark), noneNode()});
+        return groupNode(NodeKind::Struct, std::move(fields));
+    }
+
+    /// The norms with gamma and beta differ only in constants, except for the InstanceNorm of Burn 0.13.
+    void settleNorm(ModuleType& guess, const std::string& path) {
+        const std::vector<std::string> words = wordsOfField(fieldOf(path));
+        const auto says = [&](std::string_view start, std::string_view letters) {
+            return std::ranges::any_of(
+                words, [&](const std::string& word) { return word.starts_with(start) || word == letters; });
+        };
+        if (std::ranges::count(guess.alternatives, "InstanceNorm") == 0 || says("layer", "ln") || says("group", "gn"))
+            return;
+        if (says("inst", "inorm"))
+            guess = {.name = "InstanceNorm"};
+        else
+            m_unnamedNorms.push_back(path);
+    }
+
     void noteOwnFields(const Node& node, const std::string& path) {
         m_hasOtherModules = true;
         if (!path.empty() && kindOfNamedGroup(node.children) == NodeKind::Enum && !node.children.front().node->tensor)
