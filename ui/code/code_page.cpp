@@ -2,6 +2,7 @@
 
 #include "core/api/codegen/crate.h"
 #include "core/base/text.h"
+#include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
@@ -55,15 +56,15 @@ Generated generateAndDraw(const Model& model, const codegen::Target& target, con
 }  // namespace
 
 CodePage::CodePage(Document& document, QWidget* parent)
-    : QWidget(parent), m_document(document), m_release(new QComboBox), m_precision(new QComboBox),
-      m_status(new ElidedLabel({}, TextStyle::Muted)), m_banner(new Banner(this)), m_obstacles(new MessageList(4)),
-      m_graph(new GraphView), m_code(new CodeView) {
-    m_obstacles->setObjectName("obstacles");
-    m_status->setObjectName("codeStatus");
+    : QWidget(parent), m_document(document), m_release(makeChoice("burnVersion", tr("Burn version"))),
+      m_precision(
+          makeChoice("codePrecision", tr("Precision of the weights"),
+                     {tr("Full-precision weights"), tr("Half-precision weights"), tr("Double-precision weights")})),
+      m_status(named(new ElidedLabel({}, TextStyle::Muted), "codeStatus")), m_banner(new Banner(this)),
+      m_obstacles(named(new MessageList(4), "obstacles")), m_graph(new GraphView), m_code(new CodeView) {
     QVBoxLayout* top = tightColumn(space(2));
     top->setContentsMargins(space(3), space(2), space(3), space(2));
-    top->addLayout(makeToolbar());
-    top->addWidget(m_obstacles);
+    addAll(top, {makeToolbar(), m_obstacles});
     for (JobRunner* job : {&m_job, &m_graph->layoutJob(), &m_writeJob})
         new JobBar(*job, this);
     auto* halves = new QSplitter;
@@ -71,9 +72,7 @@ CodePage::CodePage(Document& document, QWidget* parent)
     halves->addWidget(m_graph);
     halves->addWidget(m_code);
     halves->setSizes({space(140), space(210)});
-    QVBoxLayout* column = tightColumn(0, this);
-    column->addLayout(top);
-    column->addWidget(halves, 1);
+    addAll(tightColumn(0, this), {top, {halves, 1}});
     setFocusProxy(m_code);
 
     connect(&document, &Document::runnableChanged, this, &CodePage::invalidate);
@@ -89,13 +88,8 @@ CodePage::~CodePage() {
 }
 
 QHBoxLayout* CodePage::makeToolbar() {
-    m_release->setObjectName("burnVersion");
-    m_release->setAccessibleName(tr("Burn version"));
     for (const BurnRelease& release : codegen::targetReleases)
         m_release->addItem(tr("Burn %1").arg(toQString(release.text())));
-    m_precision->setObjectName("codePrecision");
-    m_precision->setAccessibleName(tr("Precision of the weights"));
-    m_precision->addItems({tr("Full-precision weights"), tr("Half-precision weights"), tr("Double-precision weights")});
     m_nextPlace = addAction(tr("Next Place"), Qt::Key_F3, this, &CodePage::goToNextPlace);
     m_nextPlace->setShortcutContext(Qt::WidgetWithChildrenShortcut);
     m_nextPlace->setToolTip(tr("Go to the next highlighted lines (F3)"));
@@ -104,11 +98,7 @@ QHBoxLayout* CodePage::makeToolbar() {
     m_write->setEnabled(false);
 
     QHBoxLayout* row = tightRow(space(2));
-    row->addWidget(m_release);
-    row->addWidget(m_precision);
-    row->addWidget(m_status, 1);
-    row->addWidget(buttonFor(m_nextPlace));
-    row->addWidget(m_write);
+    addAll(row, {m_release, m_precision, {m_status, 1}, buttonFor(m_nextPlace), m_write});
     return row;
 }
 
@@ -135,18 +125,18 @@ void CodePage::generate() {
                                  precisions[m_precision->currentIndex()]};
     m_job.start([model = m_document.runnable(), target, before = m_graph->scene()](
                     Progress& progress) { return generateAndDraw(*model, target, before, progress); },
-                [this](Result<Generated> generated) {
-                    m_source = generated ? generated->source : nullptr;
+                [this](Generated generated) {
+                    m_source = std::move(generated.source);
                     m_code->setSource(m_source);
-                    if (!generated) {
-                        m_obstacles->hide();
-                        m_banner->showError(generated.error());
-                        m_banner->addButton(tr("Try Again"), [this] { generate(); });
-                        return;
-                    }
-                    m_graph->setScene(std::move(generated->scene));
+                    m_graph->setScene(std::move(generated.scene));
                     m_write->setEnabled(m_source->obstacles.empty());
                     listObstacles();
+                },
+                [this](const Error& error) {
+                    m_code->setSource(nullptr);
+                    m_obstacles->hide();
+                    m_banner->showError(error);
+                    m_banner->addButton(tr("Try Again"), [this] { generate(); });
                 });
 }
 

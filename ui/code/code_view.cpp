@@ -122,10 +122,6 @@ void CodeView::paintEvent(QPaintEvent* /*event*/) {
     }
 }
 
-void CodeView::resizeEvent(QResizeEvent* /*event*/) {
-    fitScrollBars();
-}
-
 void CodeView::moveCursor(std::ptrdiff_t line, bool extends) {
     if (lineCount() == 0)
         return;

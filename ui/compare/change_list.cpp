@@ -1,5 +1,6 @@
 #include "ui/compare/change_list.h"
 
+#include "ui/common/controls.h"
 #include "ui/common/panels.h"
 #include "ui/common/share_delegate.h"
 #include "ui/common/text.h"
@@ -81,8 +82,9 @@ int mostTellingIn(const ChangeTree& tree, int node) {
 }  // namespace
 
 ChangeList::ChangeList(QWidget* parent)
-    : QWidget(parent), m_model(new ChangeModel(this)), m_view(new QTreeView),
-      m_nothing(plainLabel(tr("Nothing to list with these filters."), TextStyle::Muted)), m_plot(new Plot) {
+    : QWidget(parent), m_model(new ChangeModel(this)), m_view(named(new QTreeView, "changeTable", tr("Changes"))),
+      m_nothing(plainLabel(tr("Nothing to list with these filters."), TextStyle::Muted)),
+      m_plot(named(new Plot, "changeByLayer")) {
     setUpView();
     setFocusProxy(m_view);
     m_nothing->setAlignment(Qt::AlignCenter);
@@ -90,21 +92,13 @@ ChangeList::ChangeList(QWidget* parent)
     auto* table = new Panel({}, m_view);
     table->addControl(makeControls());
     table->addFooter(m_nothing);
-    m_plot->setObjectName("changeByLayer");
     m_plot->setMinimumHeight(space(30));
-    QVBoxLayout* column = tightColumn(space(2), this);
-    column->addWidget(table, 4);
-    column->addWidget(new Panel(tr("Change by layer"), m_plot), 1);
+    addAll(tightColumn(space(2), this), {{table, 4}, {new Panel(tr("Change by layer"), m_plot), 1}});
     connect(m_plot, &Plot::picked, this, [this](QPointF point) { selectRowAt(point.x()); });
 }
 
 QWidget* ChangeList::makeControls() {
-    auto* filter = new QLineEdit;
-    filter->setObjectName("changeFilter");
-    filter->setAccessibleName(tr("Filter the changes"));
-    filter->setPlaceholderText(tr("Filter by name or status"));
-    filter->setClearButtonEnabled(true);
-    filter->addAction(icon("search"), QLineEdit::LeadingPosition);
+    QLineEdit* filter = makeSearchField("changeFilter", tr("Filter the changes"), tr("Filter by name or status"));
     connect(filter, &QLineEdit::textChanged, this, [this](const QString& text) {
         m_options.filter = text.toStdString();
         rebuild();
@@ -123,16 +117,12 @@ QWidget* ChangeList::makeControls() {
     });
 
     auto* controls = new QWidget;
-    QHBoxLayout* row = tightRow(space(2), controls);
-    row->addWidget(filter, 1);
-    row->addWidget(hideSame);
-    row->addWidget(eitherOr(toolButton("showTree", tr("Tree"), tr("Grouped by module")), flat));
+    addAll(tightRow(space(2), controls),
+           {{filter, 1}, hideSame, eitherOr(toolButton("showTree", tr("Tree"), tr("Grouped by module")), flat)});
     return controls;
 }
 
 void ChangeList::setUpView() {
-    m_view->setObjectName("changeTable");
-    m_view->setAccessibleName(tr("Changes"));
     m_view->setModel(m_model);
     m_view->setItemDelegate(new ShareDelegate(m_view));
     m_view->setUniformRowHeights(true);

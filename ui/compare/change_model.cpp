@@ -83,8 +83,6 @@ QColor colourOf(Verdict verdict) {
     }
 }
 
-ChangeModel::ChangeModel(QObject* parent) : QAbstractItemModel(parent) {}
-
 ChangeModel::~ChangeModel() {
     discardLater(std::move(m_tree));
 }

@@ -12,7 +12,7 @@ QColor colourOf(Verdict verdict);
 class ChangeModel : public QAbstractItemModel {
     Q_OBJECT
 public:
-    explicit ChangeModel(QObject* parent = nullptr);
+    using QAbstractItemModel::QAbstractItemModel;
     ~ChangeModel() override;
 
     void setTree(std::shared_ptr<const ChangeTree> tree);

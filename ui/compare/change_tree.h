@@ -17,7 +17,7 @@ struct ChangeOptions {
     bool descending = true;
 };
 
-/// A tensor, a changed field or a group. A group has the gravest verdict and the largest figures within it.
+/// A tensor, a changed field or a group. A group has the worst verdict and the largest figures within it.
 struct ChangeNode {
     std::string name;
     const DiffRow* row = nullptr;

@@ -4,6 +4,7 @@
 #include "core/model/summary.h"
 #include "core/render/report.h"
 #include "ui/common/banner.h"
+#include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
@@ -12,10 +13,10 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
-#include "ui/common/wording.h"
 #include "ui/compare/change_list.h"
 #include "ui/compare/pair_detail.h"
-#include "ui/graph/graph_comparison.h"
+#include "ui/graph/graph_panel.h"
+#include "ui/graph/node_details.h"
 
 #include <QAction>
 #include <QBoxLayout>
@@ -37,21 +38,16 @@ struct Compared {
     DiffPtr diff;  ///< Null where that is too much to read unasked.
 };
 
-std::uint64_t bytesToCompare(const Model& a, const Model& b) {
-    return totalsOf(*a.tree).bytes + totalsOf(*b.tree).bytes;
-}
-
 }  // namespace
 
 ComparePage::ComparePage(Snapshot a, Snapshot b, QWidget* parent)
     : QWidget(parent), m_a(std::move(a)), m_b(std::move(b)), m_banner(new Banner(this)),
-      m_title(new ElidedLabel({}, TextStyle::Heading)), m_summary(new ElidedLabel({}, TextStyle::Muted)),
+      m_title(new ElidedLabel({}, TextStyle::Heading)),
+      m_summary(named(new ElidedLabel({}, TextStyle::Muted), "compareSummary")),
       m_notes(paragraph({}, TextStyle::Caption)) {
-    m_summary->setObjectName("compareSummary");
     m_notes->hide();
     auto* views = m_a->graph && m_b->graph ? new QTabWidget(this) : nullptr;
-    auto* splitter = new QSplitter(views ? pageParentIn(*views) : this);
-    splitter->setObjectName("comparison");
+    auto* splitter = named(new QSplitter(views ? pageParentIn(*views) : this), "comparison");
     splitter->setStyleSheet("QSplitter::handle { background: transparent; }");
     splitter->setHandleWidth(space(3));
     splitter->setChildrenCollapsible(false);
@@ -62,15 +58,13 @@ ComparePage::ComparePage(Snapshot a, Snapshot b, QWidget* parent)
 
     QVBoxLayout* page = tightColumn(space(2), this);
     page->setContentsMargins(space(4), space(3), space(4), space(3));
-    page->addWidget(makeHeader());
-    page->addWidget(m_notes);
+    addAll(page, {makeHeader(), m_notes});
     new JobBar(m_job, this);
     new JobBar(m_reportJob, this);
     if (views) {
         views->setObjectName("compareViews");
-        m_graphs = new GraphComparison;
         views->addTab(splitter, tr("Tensors"));
-        views->addTab(m_graphs, tr("Graph"));
+        views->addTab(makeGraphs(), tr("Graph"));
     }
     m_content = views ? static_cast<QWidget*>(views) : splitter;
     m_offer = new ReadingOffer(tr("Compare Them"), "compareAll", [this] {
@@ -78,8 +72,7 @@ ComparePage::ComparePage(Snapshot a, Snapshot b, QWidget* parent)
         m_content->show();
         compare();
     });
-    page->addWidget(m_content, 1);
-    page->addWidget(m_offer, 1);
+    addAll(page, {{m_content, 1}, {m_offer, 1}});
 
     addStepAction("previousChange", tr("Previous Change"), "P; Shift+F7", -1);
     addStepAction("nextChange", tr("Next Change"), "N; F7", 1);
@@ -102,6 +95,18 @@ ComparePage::~ComparePage() {
     discardLater(std::move(m_b));
 }
 
+QWidget* ComparePage::makeGraphs() {
+    auto* halves = new QSplitter;
+    halves->addWidget(m_graphs = new GraphPanel);
+    auto* details = new NodeDetails(m_graphs->view(), false);
+    details->setMinimumWidth(space(72));
+    halves->addWidget(details);
+    halves->setStretchFactor(0, 1);
+    halves->setChildrenCollapsible(false);
+    halves->setHandleWidth(1);
+    return halves;
+}
+
 QWidget* ComparePage::makeHeader() {
     QVBoxLayout* names = tightColumn(0);
     for (ElidedLabel* label : {m_title, m_summary}) {
@@ -110,12 +115,12 @@ QWidget* ComparePage::makeHeader() {
     }
     auto* header = new QWidget;
     QHBoxLayout* row = tightRow(space(2), header);
-    row->addLayout(names, 1);
-    row->addWidget(plainLabel(tr("Tolerance: absolute"), TextStyle::Muted));
-    row->addWidget(makeToleranceEdit("absoluteTolerance", &Tolerance::absolute));
-    row->addWidget(plainLabel(tr("relative"), TextStyle::Muted));
-    row->addWidget(makeToleranceEdit("relativeTolerance", &Tolerance::relative));
-    row->addSpacing(space(2));
+    addAll(row, {{names, 1},
+                 plainLabel(tr("Tolerance: absolute"), TextStyle::Muted),
+                 makeToleranceEdit("absoluteTolerance", &Tolerance::absolute),
+                 plainLabel(tr("relative"), TextStyle::Muted),
+                 makeToleranceEdit("relativeTolerance", &Tolerance::relative),
+                 Gap{2}});
     row->addWidget(makeButton(tr("Swap Sides"), "swapSides", ButtonLook::Plain, [this] {
         std::swap(m_a, m_b);
         compare();
@@ -131,11 +136,8 @@ QWidget* ComparePage::makeHeader() {
 }
 
 QLineEdit* ComparePage::makeToleranceEdit(const QString& name, double Tolerance::* part) {
-    auto* edit = new QLineEdit("0");
-    edit->setObjectName(name);
-    edit->setAccessibleName(part == &Tolerance::absolute ? tr("Absolute tolerance") : tr("Relative tolerance"));
-    edit->setFixedWidth(space(16));
-    edit->setAlignment(Qt::AlignRight);
+    QLineEdit* edit = makeNumberField(
+        name, part == &Tolerance::absolute ? tr("Absolute tolerance") : tr("Relative tolerance"), 16, "0");
     edit->setToolTip(tr("A value has changed when |B − A| > absolute + relative × |A|"));
     connect(edit, &QLineEdit::editingFinished, this, [this, edit, part] {
         bool valid = true;
@@ -172,27 +174,23 @@ void ComparePage::compare() {
     discardLater(std::move(m_diff));
     m_job.start(
         [a = m_a, b = m_b, tolerance = m_tolerance, mayReadAll = m_mayReadAll](Progress& progress) {
-            Compared compared{bytesToCompare(*a, *b)};
+            Compared compared{totalsOf(*a->tree).bytes + totalsOf(*b->tree).bytes};
             if (mayReadAll || compared.bytes <= mostReadUnasked)
                 compared.diff = std::make_shared<const ModelDiff>(diffModels(*a, *b, tolerance, progress));
             return compared;
         },
-        [this](Result<Compared> compared) {
-            if (compared && compared->diff) {
-                present(std::move(compared->diff));
-                return;
-            }
+        [this](Compared compared) {
+            compared.diff ? present(std::move(compared.diff)) : offerComparing(compared.bytes);
+        },
+        [this](const Error& error) {
             m_summary->setFullText(tr("Not compared"));
-            if (compared) {
-                offerComparing(compared->bytes);
-                return;
-            }
-            m_banner->showError(compared.error());
+            m_banner->showError(error);
             m_banner->addButton(tr("Try Again"), [this] { compare(); });
         });
 }
 
 void ComparePage::offerComparing(std::uint64_t bytes) {
+    m_summary->setFullText(tr("Not compared"));
     m_content->hide();
     m_offer->offer(tr("Comparing the values takes reading %1.").arg(toQString(formatBytes(bytes))));
     if (isVisible())
@@ -207,13 +205,17 @@ void ComparePage::present(DiffPtr diff) {
     else if (!m_diff->differs())
         summary = tr("No differences. %1").arg(summary);
     m_summary->setFullText(summary);
-    m_notes->setText(textOf(m_diff->notes));
+    m_notes->setText(joinedText(m_diff->notes));
     m_notes->setVisible(!m_diff->notes.empty());
     m_report->setEnabled(true);
     m_list->setEnabled(true);
     m_list->setDiff(m_diff);
     if (m_graphs)
-        m_graphs->setDiff(m_a, m_b, m_diff);
+        m_graphs->setSource(
+            [a = m_a, b = m_b, changes = m_diff](const SymbolSizes& sizes, Progress& progress) {
+                return diagram::outlineOfChanges(*a->graph, *b->graph, changes->nodes.value(), sizes, progress);
+            },
+            m_b->origin.file);
 }
 
 void ComparePage::saveReport(const std::filesystem::path& file) {

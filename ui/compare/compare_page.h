@@ -16,7 +16,7 @@ namespace ember::ui {
 class Banner;
 class ChangeList;
 class ElidedLabel;
-class GraphComparison;
+class GraphPanel;
 class PairDetail;
 class ReadingOffer;
 
@@ -35,6 +35,7 @@ signals:
 
 private:
     QWidget* makeHeader();
+    QWidget* makeGraphs();
     QLineEdit* makeToleranceEdit(const QString& name, double Tolerance::* part);
     void addStepAction(const QString& name, const QString& text, const QString& keys, int direction);
     void compare();
@@ -58,7 +59,7 @@ private:
     QWidget* m_content = nullptr;
     ChangeList* m_list;
     PairDetail* m_detail;
-    GraphComparison* m_graphs = nullptr;
+    GraphPanel* m_graphs = nullptr;
 };
 
 }  // namespace ember::ui

@@ -1,6 +1,7 @@
 #include "ui/compare/pair_detail.h"
 
 #include "core/render/diff_wording.h"
+#include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"
@@ -42,32 +43,24 @@ QString captionOf(const DiffRow& row) {
 }  // namespace
 
 PairDetail::PairDetail(QWidget* parent)
-    : QWidget(parent), m_header(tightRow(space(1))), m_title(new ElidedLabel({}, TextStyle::Heading)),
-      m_caption(paragraph({}, TextStyle::Muted)), m_message(paragraph()), m_content(new QWidget(this)),
-      m_fit(toolButton("fitColours", tr("Fit colours"), tr("Spend the colours on the middle 99% of the values"), true)),
-      m_slices(new SliceBar), m_lines(new Plot), m_deltaLine(new Plot), m_readout(new ElidedLabel),
-      m_histograms(new Plot), m_density(new Plot), m_changes(new QTreeWidget) {
-    m_title->setObjectName("pairTitle");
-    m_caption->setObjectName("pairCaption");
-    m_message->setObjectName("pairMessage");
+    : QWidget(parent), m_header(tightRow(space(1))),
+      m_title(named(new ElidedLabel({}, TextStyle::Heading), "pairTitle")),
+      m_caption(named(paragraph({}, TextStyle::Muted), "pairCaption")), m_message(named(paragraph(), "pairMessage")),
+      m_content(new QWidget(this)),
+      m_fit(toolButton("fitColours", tr("Fit colours"), tr("Fit the colours to the middle 99% of the values"), true)),
+      m_slices(new SliceBar), m_lines(named(new Plot, "pairLines")), m_deltaLine(named(new Plot, "deltaLine")),
+      m_readout(named(new ElidedLabel, "pairReadout")), m_histograms(named(new Plot, "pairHistograms")),
+      m_density(named(new Plot, "pairDensity")), m_changes(named(new QTreeWidget, "largestChanges")) {
     m_message->setAlignment(Qt::AlignCenter);
-    m_readout->setObjectName("pairReadout");
     for (QWidget* label : {m_title, m_readout})
         label->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
-    m_header->addWidget(m_title, 1);
-    m_header->addWidget(m_fit);
+    addAll(m_header, {{m_title, 1}, m_fit});
 
     QVBoxLayout* content = tightColumn(space(2), m_content);
     content->addWidget(m_slices);
     content->addWidget(makePictures(), 5);
-    content->addWidget(m_readout);
-    content->addWidget(makeSummaries(), 3);
-    QVBoxLayout* column = tightColumn(0, this);
-    column->addLayout(m_header);
-    column->addWidget(m_caption);
-    column->addSpacing(space(2));
-    column->addWidget(m_message, 1);
-    column->addWidget(m_content, 1);
+    addAll(content, {m_readout, {makeSummaries(), 3}});
+    addAll(tightColumn(0, this), {m_header, m_caption, Gap{2}, {m_message, 1}, {m_content, 1}});
     new JobBar(m_job, this);
 
     connect(m_fit, &QToolButton::toggled, this, &PairDetail::load);
@@ -99,12 +92,9 @@ QWidget* PairDetail::makePictures() {
         connect(heatmap, &Heatmap::picked, this, readOut);
     }
 
-    m_lines->setObjectName("pairLines");
-    m_deltaLine->setObjectName("deltaLine");
     m_linesPanel = new Panel(tr("Values"), m_lines);
     m_deltaLinePanel = new Panel(sideNames[PairStatistics::Delta], m_deltaLine);
-    row->addWidget(m_linesPanel, 1);
-    row->addWidget(m_deltaLinePanel, 1);
+    addAll(row, {{m_linesPanel, 1}, {m_deltaLinePanel, 1}});
     for (const auto& [leader, follower] : {std::pair(m_lines, m_deltaLine), std::pair(m_deltaLine, m_lines)}) {
         connect(leader, &Plot::visibleXChanged, follower,
                 [from = leader, to = follower] { to->setVisibleX(from->visibleX()); });
@@ -115,9 +105,6 @@ QWidget* PairDetail::makePictures() {
 }
 
 QWidget* PairDetail::makeSummaries() {
-    m_histograms->setObjectName("pairHistograms");
-    m_density->setObjectName("pairDensity");
-    m_changes->setObjectName("largestChanges");
     m_changes->setHeaderLabels({tr("Index"), sideNames[0], sideNames[1], sideNames[2]});
     m_changes->setRootIsDecorated(false);
     m_changes->setUniformRowHeights(true);
@@ -134,10 +121,8 @@ QWidget* PairDetail::makeSummaries() {
     m_densityPanel = new Panel(tr("A against B"), m_density);
     m_changesPanel = new Panel(tr("Largest changes"), m_changes);
     auto* summaries = new QWidget;
-    QHBoxLayout* row = tightRow(space(2), summaries);
-    row->addWidget(new Panel(tr("Histograms"), m_histograms), 4);
-    row->addWidget(m_densityPanel, 4);
-    row->addWidget(m_changesPanel, 5);
+    addAll(tightRow(space(2), summaries),
+           {{new Panel(tr("Histograms"), m_histograms), 4}, {m_densityPanel, 4}, {m_changesPanel, 5}});
     return summaries;
 }
 
@@ -190,12 +175,8 @@ void PairDetail::showRow(DiffRow row, Tolerance tolerance) {
 void PairDetail::load() {
     m_job.start([row = m_row, tolerance = m_tolerance, fitted = m_fit->isChecked()](
                     Progress& progress) { return pairStatisticsOf(row, tolerance, fitted, progress); },
-                [this](Result<PairStatistics> statistics) {
-                    if (statistics)
-                        present(std::move(*statistics));
-                    else
-                        emit failed(statistics.error());
-                });
+                [this](PairStatistics statistics) { present(std::move(statistics)); },
+                [this](const Error& error) { emit failed(error); });
 }
 
 void PairDetail::present(PairStatistics statistics) {
@@ -306,9 +287,7 @@ void PairDetail::reveal(std::uint64_t position) {
     if (Heatmap* heatmap = m_panes[PairStatistics::Delta].heatmap; heatmap->plane()) {
         const Shape index = indexAt(m_shape, position);
         if (!heatmap->plane()->cellOf(index)) {
-            PlaneLayout layout = m_slices->planeLayout();
-            layout.slice = index;
-            m_slices->setPlaneLayout(m_shape, std::move(layout));
+            m_slices->showSliceOf(index);
             showPlanes();
         }
         heatmap->reveal(*heatmap->plane()->cellOf(index));

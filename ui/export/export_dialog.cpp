@@ -5,8 +5,10 @@
 #include "core/formats/registry.h"
 #include "core/model/burn_release.h"
 #include "core/model/package.h"
+#include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
+#include "ui/common/panels.h"
 #include "ui/common/reading.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
@@ -36,34 +38,31 @@ using api::Purpose;
 using Tone = Banner::Tone;
 using PlannedPtr = std::shared_ptr<const PlannedExport>;
 
-QString titleOf(Purpose purpose) {
-    switch (purpose) {
-    case Purpose::Burn: return ExportDialog::tr("For Burn %1").arg(toQString(burn::newestKnown.text()));
-    case Purpose::OlderBurn: return ExportDialog::tr("For an older Burn");
-    case Purpose::PyTorch: return ExportDialog::tr("For PyTorch");
-    case Purpose::HuggingFace: return ExportDialog::tr("For Hugging Face");
-    case Purpose::OnnxRuntime: return ExportDialog::tr("For onnxruntime");
-    case Purpose::Carton: return ExportDialog::tr("As a Carton");
-    case Purpose::AsItIs: return ExportDialog::tr("As it is");
-    case Purpose::Other: break;
-    }
-    return ExportDialog::tr("In another format");
-}
+struct PurposeText {
+    QString title;
+    QString description;
+};
 
-QString descriptionOf(Purpose purpose) {
+PurposeText textFor(Purpose purpose) {
+    const auto tr = [](const char* text) { return ExportDialog::tr(text); };
     switch (purpose) {
-    case Purpose::Burn: return ExportDialog::tr("A burnpack, with the weights in Burn's layout.");
+    case Purpose::Burn:
+        return {tr("For Burn %1").arg(toQString(burn::newestKnown.text())),
+                tr("A burnpack, with the weights in Burn's layout.")};
     case Purpose::OlderBurn:
-        return ExportDialog::tr("What that release's recorder loads, with the weights in Burn's layout.");
-    case Purpose::PyTorch: return ExportDialog::tr("A file for torch.load, with the weights in PyTorch's layout.");
-    case Purpose::HuggingFace: return ExportDialog::tr("A safetensors file, with the weights in PyTorch's layout.");
-    case Purpose::OnnxRuntime: return ExportDialog::tr("An ONNX file, with the graph and its weights.");
+        return {tr("For an older Burn"), tr("What that release's recorder loads, with the weights in Burn's layout.")};
+    case Purpose::PyTorch:
+        return {tr("For PyTorch"), tr("A file for torch.load, with the weights in PyTorch's layout.")};
+    case Purpose::HuggingFace:
+        return {tr("For Hugging Face"), tr("A safetensors file, with the weights in PyTorch's layout.")};
+    case Purpose::OnnxRuntime: return {tr("For onnxruntime"), tr("An ONNX file, with the graph and its weights.")};
     case Purpose::Carton:
-        return ExportDialog::tr("A package of the graph and its weights, with a manifest and self-tests.");
-    case Purpose::AsItIs: return ExportDialog::tr("A copy with your edits, in the same format, layout and precision.");
+        return {tr("As a Carton"), tr("A package of the graph and its weights, with a manifest and self-tests.")};
+    case Purpose::AsItIs:
+        return {tr("As it is"), tr("A copy with your edits, in the same format, layout and precision.")};
     case Purpose::Other: break;
     }
-    return ExportDialog::tr("Any format, with every choice that it has.");
+    return {tr("In another format"), tr("Any format, with every choice that it has.")};
 }
 
 bool advisesTemplate(const Error& error) {
@@ -89,9 +88,16 @@ struct Attempted {
     PlannedPtr surprise;
 };
 
+/// A cancelled scan fails, so that the plan from before it stays.
+PlannedPtr planFor(const ExportRequest& request, Scan scan, Progress& progress) {
+    auto planned = std::make_shared<const PlannedExport>(api::planExport(request, scan, progress));
+    if (scan == Scan::Now)
+        progress.checkCancelled();
+    return planned;
+}
+
 Attempted planAndWrite(const ExportRequest& request, const PlannedExport& shown, Progress& progress) {
-    const auto planned = std::make_shared<const PlannedExport>(api::planExport(request, Scan::Now, progress));
-    progress.checkCancelled();
+    const PlannedPtr planned = planFor(request, Scan::Now, progress);
     if (!holdsNoSurprise(*planned, shown))
         return {.surprise = planned};
     const ExportPlan& plan = *planned->plan;
@@ -106,12 +112,14 @@ Attempted planAndWrite(const ExportRequest& request, const PlannedExport& shown,
 
 ExportDialog::ExportDialog(ContentsPtr contents, const ExportOptions& options, const std::string& extension,
                            QWidget* parent)
-    : QDialog(parent), m_contents(std::move(contents)), m_purposes(new QListWidget),
+    : QDialog(parent), m_contents(std::move(contents)),
+      m_purposes(named(new QListWidget, "purpose", tr("What the export is for"))),
       m_description(new ElidedLabel({}, TextStyle::Muted)),
       m_form(new ExportForm(m_contents->model->origin.file, this)), m_banner(new Banner(this)),
-      m_size(plainLabel({}, TextStyle::Title)), m_sizeDetail(paragraph({}, TextStyle::Muted)),
-      m_questions(new ExportQuestions), m_offers(new MessageList(4)), m_losses(new MessageList(8)),
-      m_accept(new QCheckBox(tr("Write it &anyway, and accept the loss"))) {
+      m_size(named(plainLabel({}, TextStyle::Title), "size")), m_sizeDetail(paragraph({}, TextStyle::Muted)),
+      m_questions(new ExportQuestions), m_offers(named(new MessageList(4), "offers")),
+      m_losses(named(new MessageList(8), "losses")),
+      m_accept(named(new QCheckBox(tr("Write it &anyway, and accept the loss")), "accept")) {
     const Model& model = *m_contents->model;
     setWindowTitle(tr("Export %1").arg(fileNameOf(model.origin.file)));
     setAttribute(Qt::WA_DeleteOnClose);
@@ -147,13 +155,11 @@ ExportDialog::~ExportDialog() {
 }
 
 QWidget* ExportDialog::makePurposeCard() {
-    m_purposes->setObjectName("purpose");
-    m_purposes->setAccessibleName(tr("What the export is for"));
     m_purposes->setStyleSheet(QString("QListView::item { padding-left: %1px; }").arg(space(2)));
     m_purposes->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
     for (const Purpose purpose : allPurposes) {
-        auto* item = new QListWidgetItem(titleOf(purpose), m_purposes);
-        item->setToolTip(descriptionOf(purpose));
+        auto* item = new QListWidgetItem(textFor(purpose).title, m_purposes);
+        item->setToolTip(textFor(purpose).description);
         item->setSizeHint({0, space(8)});
     }
     // Ctrl and a click would leave the purpose in force without its mark.
@@ -170,36 +176,21 @@ QWidget* ExportDialog::makePurposeCard() {
 
 void ExportDialog::layOut() {
     m_target = m_form->addPathRow(tr("&Save as"), "target", [this] { browse(); });
-    m_size->setObjectName("size");
-    m_offers->setObjectName("offers");
-    m_losses->setObjectName("losses");
-    m_accept->setObjectName("accept");
     m_accept->hide();
     m_write = makeButton(tr("Export"), "export", ButtonLook::Primary, [this] { write(); });
     m_write->setDefault(true);
 
     auto* sizes = new QWidget;
-    auto* line = new QHBoxLayout(sizes);
-    line->setContentsMargins({});
-    line->addWidget(m_size);
-    line->addWidget(m_sizeDetail, 1);
+    addAll(tightRow(-1, sizes), {m_size, {m_sizeDetail, 1}});
 
     QVBoxLayout* details = makeColumn(nullptr, 0, 3);
-    details->addWidget(m_description);
-    details->addWidget(m_form);
-    details->addWidget(makeScrollingCard({sizes, m_questions, m_offers, m_losses}), 1);
-    auto* body = new QHBoxLayout;
-    body->addWidget(makePurposeCard());
-    body->addLayout(details, 1);
+    addAll(details, {m_description, m_form, {makeScrollingCard({sizes, m_questions, m_offers, m_losses}), 1}});
+    QBoxLayout* body = addAll(new QHBoxLayout, {makePurposeCard(), {details, 1}});
 
     auto* buttons = new QHBoxLayout;
-    buttons->addWidget(m_accept);
-    buttons->addWidget(new JobBar(m_planning), 100);
-    buttons->addWidget(new JobBar(m_writing), 100);
-    buttons->addStretch(1);
+    addAll(buttons, {m_accept, {new JobBar(m_planning), 100}, {new JobBar(m_writing), 100}, Stretch{1}});
     QPushButton* close = makeButton(tr("Close"), "close", ButtonLook::Plain, [this] { reject(); });
-    buttons->addWidget(close);
-    buttons->addWidget(m_write);
+    addAll(buttons, {close, m_write});
     connect(&m_writing, &JobRunner::runningChanged, this, [this, close](bool writing) {
         for (QWidget* widget :
              std::initializer_list<QWidget*>{m_purposes, m_form, m_questions, m_offers, m_losses, m_accept, close})
@@ -207,9 +198,7 @@ void ExportDialog::layOut() {
         enableWriting();
     });
 
-    QVBoxLayout* column = makeColumn(this, 5, 4);
-    column->addLayout(body, 1);
-    column->addLayout(buttons);
+    addAll(makeColumn(this, 5, 4), {{body, 1}, buttons});
     resizeToFit(*this, 205, 135);
 }
 
@@ -235,7 +224,7 @@ void ExportDialog::setTarget(const fs::path& file) {
 void ExportDialog::followForm() {
     const Purpose purpose = m_form->purpose();
     m_purposes->setCurrentRow(static_cast<int>(purpose));
-    m_description->setFullText(descriptionOf(purpose));
+    m_description->setFullText(textFor(purpose).description);
     const std::string extension = m_form->extension();
     const bool isRenamed = std::exchange(m_namedFor, {purpose, extension}) != std::pair(purpose, extension);
     if (m_typing)
@@ -273,31 +262,24 @@ void ExportDialog::replan() {
     discardLater(std::move(m_planned));
     enableWriting();
     m_banner->hide();
-    m_planning.start(
-        [wanted = request()](Progress& progress) {
-            return std::make_shared<const PlannedExport>(api::planExport(wanted, Scan::Later, progress));
-        },
-        [this](const Result<PlannedPtr>& planned) {
-            present(planned ? *planned
-                            : std::make_shared<const PlannedExport>(
-                                  PlannedExport{.plan = tl::unexpected(planned.error())}));
-            if (const Result<ExportPlan>& plan = m_planned->plan;
-                plan && plan->bytesToScan() > 0 && plan->bytesToScan() <= mostReadUnasked)
-                scanValues();
-        });
+    m_planning.start([wanted = request()](Progress& progress) { return planFor(wanted, Scan::Later, progress); },
+                     [this](PlannedPtr planned) {
+                         present(std::move(planned));
+                         if (const Result<ExportPlan>& files = m_planned->plan;
+                             files && files->bytesToScan() > 0 && files->bytesToScan() <= mostReadUnasked)
+                             scanValues();
+                     },
+                     [this](const Error& error) {
+                         present(std::make_shared<const PlannedExport>(PlannedExport{.plan = tl::unexpected(error)}));
+                     });
 }
 
 void ExportDialog::scanValues() {
-    m_planning.start(
-        [wanted = request()](Progress& progress) {
-            auto planned = std::make_shared<const PlannedExport>(api::planExport(wanted, Scan::Now, progress));
-            progress.checkCancelled();
-            return planned;
-        },
-        [this](const Result<PlannedPtr>& planned) {
-            if (planned)
-                present(*planned);
-        });
+    m_planning.start([wanted = request()](Progress& progress) { return planFor(wanted, Scan::Now, progress); },
+                     [this](const Result<PlannedPtr>& planned) {
+                         if (planned)
+                             present(*planned);
+                     });
 }
 
 void ExportDialog::present(PlannedPtr planned) {

@@ -6,7 +6,9 @@
 #include "core/formats/templates.h"
 #include "core/model/burn_release.h"
 #include "core/model/layout.h"
+#include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
@@ -82,8 +84,7 @@ ExportForm::ExportForm(std::filesystem::path source, QWidget* parent)
 }
 
 QComboBox* ExportForm::addChoice(const QString& label, const char* name) {
-    auto* box = new QComboBox;
-    box->setObjectName(name);
+    QComboBox* box = named(new QComboBox, name);
     box->setItemDelegate(new QStyledItemDelegate(box));  // the default one ignores the style sheet
     box->setMaxVisibleItems(16);
     m_rows->addRow(label, box);
@@ -96,13 +97,8 @@ QLineEdit* ExportForm::addPathRow(const QString& label, const char* name, std::f
 
 QLineEdit* ExportForm::addPathRow(int row, const QString& label, const char* name, std::function<void()> browse) {
     auto* field = new QWidget;
-    auto* edit = new QLineEdit;
-    edit->setObjectName(name);
-    edit->setAccessibleName(QString(label).remove('&'));
-    auto* line = new QHBoxLayout(field);
-    line->setContentsMargins({});
-    line->addWidget(edit, 1);
-    line->addWidget(makeButton(tr("Browse…"), "browse", ButtonLook::Plain, std::move(browse)));
+    QLineEdit* edit = named(new QLineEdit, name, QString(label).remove('&'));
+    addAll(tightRow(-1, field), {{edit, 1}, makeButton(tr("Browse…"), "browse", ButtonLook::Plain, std::move(browse))});
     field->setFocusProxy(edit);
     m_rows->insertRow(row, label, field);
     return edit;

@@ -1,6 +1,7 @@
 #include "ui/export/export_questions.h"
 
 #include "core/base/text.h"
+#include "ui/common/controls.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 
@@ -93,9 +94,7 @@ void ExportQuestions::addModules(const api::PortQuestions& questions) {
 
 void ExportQuestions::addQuestion(const QString& label, const QString& name, const std::array<QString, 2>& answers,
                                   std::optional<bool> isFirst, std::function<void(bool)> take) {
-    auto* box = new AnswerBox;
-    box->setObjectName(name);
-    box->setAccessibleName(label);
+    QComboBox* box = named(new AnswerBox, name, label);
     box->setItemDelegate(new QStyledItemDelegate(box));  // the default one ignores the style sheet
     box->setPlaceholderText(tr("Choose…"));
     box->addItems({answers[0], answers[1]});

@@ -2,11 +2,11 @@
 
 #include "core/api/convert_folder.h"
 #include "core/base/text.h"
+#include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
 #include "ui/common/text.h"
-#include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/common/windows.h"
 #include "ui/common/wording.h"
@@ -74,12 +74,11 @@ FolderDialog::FolderDialog(const fs::path& folder, QWidget* parent)
     : QDialog(parent), m_form(new ExportForm(folder)), m_from(addFolderRow(tr("Fro&m"), "from")),
       m_to(addFolderRow(tr("&Into"), "into")), m_replace(new QCheckBox(tr("Replace files that &exist"))),
       m_acceptLoss(new QCheckBox(tr("Write refused files an&yway"))), m_banner(new Banner),
-      m_tally(paragraph(tr("Every model in and below the folder is converted, and its other files are copied."))),
-      m_files(new MessageList(25)) {
+      m_tally(named(paragraph(tr("Every model in and below the folder is converted, and its other files are copied.")),
+                    "tally")),
+      m_files(named(new MessageList(25), "report")) {
     setWindowTitle(tr("Convert a Folder"));
     setAttribute(Qt::WA_DeleteOnClose);
-    m_tally->setObjectName("tally");
-    m_files->setObjectName("report");
     m_form->offerSchedulers();
     m_form->offerLayouts();
     m_form->setOptions({.format = api::formatOf(api::Purpose::Burn)});
@@ -108,17 +107,8 @@ FolderDialog::FolderDialog(const fs::path& folder, QWidget* parent)
     connect(m_to, &QLineEdit::textChanged, this, enable);
 
     auto* buttons = new QHBoxLayout;
-    buttons->addWidget(m_replace);
-    buttons->addWidget(m_acceptLoss);
-    buttons->addWidget(new JobBar(m_job), 100);
-    buttons->addStretch(1);
-    buttons->addWidget(close);
-    buttons->addWidget(start);
-    QVBoxLayout* column = makeColumn(this, 5, 4);
-    column->addWidget(m_form);
-    column->addWidget(m_banner);
-    column->addWidget(makeScrollingCard({m_tally, m_files}), 1);
-    column->addLayout(buttons);
+    addAll(buttons, {m_replace, m_acceptLoss, {new JobBar(m_job), 100}, Stretch{1}, close, start});
+    addAll(makeColumn(this, 5, 4), {m_form, m_banner, {makeScrollingCard({m_tally, m_files}), 1}, buttons});
     withdrawAcceptance();
     resizeToFit(*this, 180, 170);
     start->setFocus();

@@ -2,11 +2,11 @@
 
 #include "core/api/open.h"
 #include "core/base/text.h"
+#include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
 #include "ui/common/text.h"
-#include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/common/windows.h"
 #include "ui/common/wording.h"
@@ -17,24 +17,18 @@
 namespace ember::ui {
 
 LoadCheckDialog::LoadCheckDialog(Snapshot model, const std::filesystem::path& other, QWidget* parent)
-    : QDialog(parent), m_model(std::move(model)), m_banner(new Banner(this)), m_verdict(new MessageList(1)),
-      m_reasons(new MessageList(20)) {
+    : QDialog(parent), m_model(std::move(model)), m_banner(new Banner(this)),
+      m_verdict(named(new MessageList(1), "verdict")), m_reasons(named(new MessageList(20), "reasons")) {
     setWindowTitle(tr("Check %1").arg(fileNameOf(m_model->origin.file)));
     setAttribute(Qt::WA_DeleteOnClose);
-    m_verdict->setObjectName("verdict");
-    m_reasons->setObjectName("reasons");
 
     auto* buttons = new QHBoxLayout;
     buttons->addWidget(makeButton(tr("Choose Another…"), "another", ButtonLook::Plain, [this, other] {
         chooseModel(this, tr("Choose a file that does load"), other, [this](const auto& file) { check(file); });
     }));
-    buttons->addWidget(new JobBar(m_job), 100);
-    buttons->addStretch(1);
+    addAll(buttons, {{new JobBar(m_job), 100}, Stretch{1}});
     buttons->addWidget(makeButton(tr("Close"), "close", ButtonLook::Plain, [this] { reject(); }));
-    QVBoxLayout* column = makeColumn(this, 5, 4);
-    column->addWidget(m_verdict);
-    column->addWidget(makeScrollingCard({m_reasons}), 1);
-    column->addLayout(buttons);
+    addAll(makeColumn(this, 5, 4), {m_verdict, {makeScrollingCard({m_reasons}), 1}, buttons});
     resizeToFit(*this, 180, 130);
     check(other);
 }
@@ -74,7 +68,7 @@ void LoadCheckDialog::present(const std::filesystem::path& other) {
             capitalised(displayText(finding.path.empty() ? finding.check : finding.check + ": " + finding.path));
         // The button sets the options that the remedy would list.
         const bool canConvert = api::conversionMends(finding);
-        const QString remedy = canConvert ? tr("Converting it mends this.") : displayText(finding.remedy);
+        const QString remedy = canConvert ? tr("Converting it fixes this.") : displayText(finding.remedy);
         return Message{toneOf(finding.severity), subject, displayText(finding.message) + ' ' + remedy,
                        canConvert ? tr("Convert…") : QString(), [this] { convert(); }};
     });

@@ -2,12 +2,14 @@
 
 #include "core/base/text.h"
 #include "core/diagram/export.h"
+#include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
+#include "ui/common/wording.h"
 #include "ui/graph/symbol_bar.h"
 
 #include <QActionGroup>
@@ -45,20 +47,17 @@ std::vector<Index> differingItems(const Outline& outline) {
 }  // namespace
 
 GraphPanel::GraphPanel(QWidget* parent)
-    : QWidget(parent), m_view(new GraphView), m_banner(new Banner(this)), m_findings(new MessageList(2)),
-      m_symbols(new SymbolBar), m_search(new QLineEdit), m_matchCount(plainLabel({}, TextStyle::Muted)) {
-    m_findings->setObjectName("graphFindings");
+    : QWidget(parent), m_view(new GraphView), m_banner(new Banner(this)),
+      m_findings(named(new MessageList(2), "graphFindings")), m_symbols(new SymbolBar),
+      m_search(makeSearchField("graphSearch", tr("Find a node"), tr("Find a node (/)"))),
+      m_matchCount(named(plainLabel({}, TextStyle::Muted), "graphMatches")) {
     m_findings->hide();
     QVBoxLayout* top = tightColumn(space(2));
     top->setContentsMargins(space(3), space(2), space(3), space(2));
-    top->addLayout(makeToolbar());
-    top->addWidget(m_symbols);
-    top->addWidget(m_findings);
+    addAll(top, {makeToolbar(), m_symbols, m_findings});
     for (JobRunner* job : {&m_job, &m_view->layoutJob(), &m_saveJob})
         new JobBar(*job, this);
-    QVBoxLayout* column = tightColumn(0, this);
-    column->addLayout(top);
-    column->addWidget(m_view, 1);
+    addAll(tightColumn(0, this), {top, {m_view, 1}});
     setFocusProxy(m_view);
 
     connect(m_view, &GraphView::selectionChanged, this, &GraphPanel::selectionChanged);
@@ -78,14 +77,8 @@ QAction* GraphPanel::addTool(const char* name, const QString& text, const QStrin
 }
 
 QHBoxLayout* GraphPanel::makeToolbar() {
-    m_search->setObjectName("graphSearch");
-    m_search->setAccessibleName(tr("Find a node"));
-    m_search->setPlaceholderText(tr("Find a node (/)"));
-    m_search->setClearButtonEnabled(true);
-    m_search->addAction(icon("search"), QLineEdit::LeadingPosition);
     m_search->setMinimumWidth(space(24));
     m_search->setMaximumWidth(space(70));
-    m_matchCount->setObjectName("graphMatches");
     addTool("findNode", tr("Find"), "/", [this] {
         m_search->setFocus();
         m_search->selectAll();
@@ -98,8 +91,7 @@ QHBoxLayout* GraphPanel::makeToolbar() {
         action->setIcon(icon(step < 0 ? "arrow-up" : "arrow-down"));
         row->addWidget(buttonFor(action));
     }
-    row->addWidget(m_matchCount);
-    row->addStretch(1);
+    addAll(row, {m_matchCount, Stretch{1}});
     addHighlightTools(*row);
     const auto refold = [this](Folding (*make)(OutlinePtr)) { return [this, make] { m_view->refold(make); }; };
     row->addWidget(menuButton("blocks", tr("Blocks ▾"),
@@ -175,12 +167,9 @@ void GraphPanel::draw() {
             const OutlinePtr outline = source(sizes, progress);
             return layOut(before ? before->folding.carriedTo(outline) : Folding::overview(outline), progress);
         },
-        [this](Result<ScenePtr> scene) {
-            if (scene) {
-                present(std::move(*scene));
-                return;
-            }
-            m_banner->showError(scene.error());
+        [this](ScenePtr scene) { present(std::move(scene)); },
+        [this](const Error& error) {
+            m_banner->showError(error);
             m_banner->addButton(tr("Try Again"), [this] { draw(); });
         });
 }
@@ -191,9 +180,7 @@ void GraphPanel::present(ScenePtr scene) {
     m_symbols->setSymbols(outline->symbols);
     std::vector<Message> messages;
     for (const Diagnostic& finding : outline->types.findings) {
-        Message message{.tone = finding.severity == Severity::Error ? Banner::Tone::Error : Banner::Tone::Warning,
-                        .subject = displayText(finding.path),
-                        .text = displayText(finding.message)};
+        Message message{toneOf(finding.severity), displayText(finding.path), displayText(finding.message)};
         if (!finding.nodes.empty()) {
             message.button = tr("Show");
             message.act = [this, node = finding.nodes.front()] { selectNode(node); };

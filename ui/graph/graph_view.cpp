@@ -97,11 +97,7 @@ void GraphView::adopt(ScenePtr scene) {
     m_alternatives.clear();
     m_overlay.hovered = noIndex;
     refreshOverlay();
-    refreshMinimap();
-    if (m_isFramed)
-        frameTop();
-    else
-        moveTo(m_corner);
+    refitCamera();
 }
 
 void GraphView::layOut(Folding folding, std::function<void()> then) {
@@ -290,7 +286,7 @@ void GraphView::bringIntoView(Index item) {
     panBy({fitsAcross ? 0 : width() / 2.0 - header.center().x(), height() * 0.4 - header.center().y()});
 }
 
-void GraphView::resizeEvent(QResizeEvent* /*event*/) {
+void GraphView::refitCamera() {
     if (!m_scene)
         return;
     refreshMinimap();

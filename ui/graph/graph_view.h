@@ -30,7 +30,7 @@ public:
     explicit GraphView(QWidget* parent = nullptr);
     ~GraphView() override;
 
-    /// Shows a scene of another outline, and keeps the camera and the selection where it has their like.
+    /// Shows a scene of another outline, and keeps the camera and the selection where that has the same item.
     void setScene(diagram::ScenePtr scene);
     /// Null until there is one.
     const diagram::ScenePtr& scene() const { return m_scene; }
@@ -71,7 +71,7 @@ signals:
 protected:
     bool event(QEvent* event) override;
     void paintEvent(QPaintEvent* event) override;
-    void resizeEvent(QResizeEvent* event) override;
+    void resizeEvent(QResizeEvent* /*event*/) override { refitCamera(); }
     void mousePressEvent(QMouseEvent* event) override;
     void mouseMoveEvent(QMouseEvent* event) override;
     void mouseReleaseEvent(QMouseEvent* event) override;
@@ -86,6 +86,7 @@ private:
     void moveTo(diagram::Point corner);
     void zoomAt(QPointF position, double factor);
     void frameTop();
+    void refitCamera();
     void bringIntoView(Index item);
     void layOut(diagram::Folding folding, std::function<void()> then);
     void adopt(diagram::ScenePtr scene);
@@ -93,6 +94,7 @@ private:
     void refreshOverlay();
     void setSelection(Index item);
     Index boxUnder(QPointF position) const;
+    Index itemUnder(QPointF position) const;
     /// The block or stack that a click there opens or closes, if any.
     Index handleUnder(QPointF position) const;
     void activate(Index item);

@@ -1,10 +1,8 @@
 // What the mouse and the keyboard do in a GraphView.
 
 #include "ui/common/text.h"
-#include "ui/common/theme.h"
 #include "ui/graph/graph_view.h"
 
-#include <QApplication>
 #include <QKeyEvent>
 #include <QToolTip>
 
@@ -18,6 +16,11 @@ using namespace diagram;
 
 Index GraphView::boxUnder(QPointF position) const {
     return m_scene ? m_scene->boxAt(toScene(position)) : noIndex;
+}
+
+Index GraphView::itemUnder(QPointF position) const {
+    const Index box = boxUnder(position);
+    return box == noIndex ? noIndex : m_scene->boxes[box].item;
 }
 
 Index GraphView::handleUnder(QPointF position) const {
@@ -102,18 +105,17 @@ void GraphView::mouseReleaseEvent(QMouseEvent* event) {
     unsetCursor();
     if (!isClick || !m_scene)
         return;
-    const Index box = boxUnder(event->position());
     m_alternatives.clear();
     if (const Index handle = handleUnder(event->position()); handle != noIndex)
         toggle(handle);
     else
-        setSelection(box == noIndex ? noIndex : m_scene->boxes[box].item);
+        setSelection(itemUnder(event->position()));
 }
 
 void GraphView::mouseDoubleClickEvent(QMouseEvent* event) {
     // The first click on a handle has acted already.
-    if (const Index box = boxUnder(event->position());
-        box != noIndex && m_scene->boxes[box].item == m_selection && handleUnder(event->position()) == noIndex)
+    if (m_selection != noIndex && itemUnder(event->position()) == m_selection &&
+        handleUnder(event->position()) == noIndex)
         activate(m_selection);
 }
 
@@ -135,10 +137,8 @@ void GraphView::wheelEvent(QWheelEvent* event) {
 void GraphView::contextMenuEvent(QContextMenuEvent* event) {
     if (!m_scene)
         return;
-    if (event->reason() == QContextMenuEvent::Mouse) {
-        const Index box = boxUnder(event->pos());
-        setSelection(box == noIndex ? noIndex : m_scene->boxes[box].item);
-    }
+    if (event->reason() == QContextMenuEvent::Mouse)
+        setSelection(itemUnder(event->pos()));
     const bool atSelection = event->reason() != QContextMenuEvent::Mouse && m_selection != noIndex;
     emit menuRequested(atSelection ? mapToGlobal(headerOf(m_selection).center().toPoint()) : event->globalPos());
 }

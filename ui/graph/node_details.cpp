@@ -2,6 +2,8 @@
 
 #include "core/base/text.h"
 #include "core/diagram/cards.h"
+#include "ui/common/controls.h"
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/graph/graph_view.h"
@@ -40,10 +42,6 @@ const Outline& NodeDetails::outline() const {
     return m_view.scene()->outline();
 }
 
-void NodeDetails::showEvent(QShowEvent* /*event*/) {
-    refresh();
-}
-
 void NodeDetails::refresh() {
     if (!isVisible() || !m_view.scene())
         return;
@@ -64,22 +62,23 @@ void NodeDetails::refresh() {
 }
 
 void NodeDetails::addTitle(const QString& title, const QString& subtitle) {
-    auto* heading = new ElidedLabel(title, TextStyle::Heading);
-    heading->setObjectName("nodeTitle");
-    m_column->addWidget(heading);
+    m_column->addWidget(named(new ElidedLabel(title, TextStyle::Heading), "nodeTitle"));
     if (!subtitle.isEmpty())
         m_column->addWidget(paragraph(breakable(subtitle), TextStyle::Muted));
+}
+
+void NodeDetails::addSection(const QString& heading) {
+    m_column->addSpacing(space(2));
+    if (!heading.isEmpty())
+        m_column->addWidget(plainLabel(heading, TextStyle::Strong));
 }
 
 void NodeDetails::addFacts(const QString& heading, const char* name, std::vector<Fact> facts) {
     if (facts.empty())
         return;
     facts.resize(std::min(facts.size(), 2 * mostListed));
-    m_column->addSpacing(space(2));
-    if (!heading.isEmpty())
-        m_column->addWidget(plainLabel(heading, TextStyle::Strong));
-    auto* list = new FactList;
-    list->setObjectName(name);
+    addSection(heading);
+    auto* list = named(new FactList, name);
     list->setFacts(std::move(facts));
     m_column->addWidget(list);
 }
@@ -100,8 +99,7 @@ void NodeDetails::addCosts(const Item& item, std::vector<Fact> facts) {
 void NodeDetails::addValues(const QString& heading, const std::vector<Index>& values, bool areWritten) {
     if (values.empty())
         return;
-    m_column->addSpacing(space(2));
-    m_column->addWidget(plainLabel(heading, TextStyle::Strong));
+    addSection(heading);
     for (const Index index : std::span(values).first(std::min(values.size(), mostListed))) {
         if (index == noIndex) {
             m_column->addWidget(plainLabel(tr("left out"), TextStyle::Muted));
@@ -120,9 +118,7 @@ void NodeDetails::addValues(const QString& heading, const std::vector<Index>& va
         else if (other != noIndex)
             row->addWidget(
                 makeButton(tr("Go"), "followValue", ButtonLook::Link, [this, other] { m_view.select(other); }));
-        QVBoxLayout* entry = makeColumn(nullptr, 0, 0);
-        entry->addLayout(row);
-        entry->addWidget(paragraph(type, TextStyle::Muted));
+        QBoxLayout* entry = addAll(makeColumn(nullptr, 0, 0), {row, paragraph(type, TextStyle::Muted)});
         m_column->addLayout(entry);
     }
     if (values.size() > mostListed)
@@ -159,22 +155,17 @@ void NodeDetails::addLegend() {
     std::array<Index, static_cast<std::size_t>(OpFamily::Other) + 1> counts{};
     for (const Item& item : outline().items)
         counts[static_cast<std::size_t>(item.family)] += item.node && !item.computesShape ? 1 : 0;
-    m_column->addSpacing(space(2));
-    m_column->addWidget(plainLabel(tr("Colours"), TextStyle::Strong));
+    addSection(tr("Colours"));
     QVBoxLayout* legend = makeColumn(nullptr, 0, 1);
     m_column->addLayout(legend);
     for (std::size_t index = 0; index < counts.size(); ++index) {
         if (counts[index] == 0)
             continue;
         const auto family = static_cast<OpFamily>(index);
-        QPixmap swatch(space(3), space(3));
-        swatch.fill(QColor(m_view.scenePalette().colourOf(family)));
         QLabel* mark = plainLabel();
-        mark->setPixmap(swatch);
-        auto* row = new QHBoxLayout;
-        row->setSpacing(space(2));
-        row->addWidget(mark);
-        row->addWidget(plainLabel(toQString(nameOf(family))), 1);
+        mark->setPixmap(swatchOf(m_view.scenePalette().colourOf(family)));
+        QHBoxLayout* row = tightRow(space(2));
+        addAll(row, {mark, {plainLabel(toQString(nameOf(family))), 1}});
         row->addWidget(plainLabel(countText(counts[index]), TextStyle::Muted));
         legend->addLayout(row);
     }
@@ -218,7 +209,7 @@ void NodeDetails::describeBlock(Index index) {
     if (!outline().hasChildren(index)) {
         addTitle(displayText(item.label), item.kind == Item::Kind::Input    ? tr("Input")
                                           : item.kind == Item::Kind::Output ? tr("Output")
-                                                                            : tr("Nothing gives this value."));
+                                                                            : tr("No node produces this value."));
         addValues(tr("Value"), item.writes.empty() ? item.reads : item.writes, !item.writes.empty());
         return;
     }

@@ -19,11 +19,12 @@ signals:
     void weightChosen(const std::string& name);
 
 protected:
-    void showEvent(QShowEvent* event) override;
+    void showEvent(QShowEvent* /*event*/) override { refresh(); }
 
 private:
     void refresh();
     void addTitle(const QString& title, const QString& subtitle);
+    void addSection(const QString& heading);
     void addFacts(const QString& heading, const char* name, std::vector<FactList::Fact> facts);
     void addCosts(const diagram::Item& item, std::vector<FactList::Fact> facts);
     void addValues(const QString& heading, const std::vector<diagram::Index>& values, bool areWritten);

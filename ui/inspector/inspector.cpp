@@ -1,59 +1,149 @@
 #include "ui/inspector/inspector.h"
 
+#include "core/analysis/statistics/statistics.h"
 #include "core/base/text.h"
+#include "core/model/role.h"
+#include "core/model/summary.h"
+#include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
 #include "ui/common/reading.h"
 #include "ui/common/text.h"
-#include "ui/common/theme.h"
-#include "ui/inspector/properties.h"
 #include "ui/tensor/tensor_preview.h"
 
 #include <QBoxLayout>
 #include <QPushButton>
 
+#include <cmath>
+
 namespace ember::ui {
+namespace {
+
+using Properties = std::vector<FactList::Fact>;
+
+QString tr(const char* text) {
+    return FactList::tr(text);
+}
+
+QString markedIf(bool guessed, std::string_view text) {
+    return guessed ? tr("%1 (guessed)").arg(displayText(text)) : displayText(text);
+}
+
+FactList::Fact pathProperty(const std::string& path, const Model& model) {
+    return {tr("Path"), markedIf(model.namesGuessed, path), toQString(path)};
+}
+
+FactList::Fact sizeProperty(std::uint64_t bytes) {
+    return {tr("Size"), toQString(formatBytes(bytes)), toQString(counted(bytes, "byte"))};
+}
+
+FactList::Fact numberProperty(const QString& name, double value) {
+    if (std::isnan(value))
+        return {name, "–"};
+    return {name, toQString(formatNumber(value)), toQString(formatExact(value))};
+}
+
+FactList::Fact countProperty(const QString& name, std::uint64_t count, std::uint64_t all) {
+    const QString exact = toQString(formatExactCount(count));
+    if (count == 0)
+        return {name, exact};
+    return {name, exact + "  (" + formatShare(static_cast<double>(count) / static_cast<double>(all)) + ")", exact};
+}
+
+Properties propertiesOf(const ParamEntry& entry, const Model& model) {
+    const Tensor& tensor = entry.tensor();
+    QStringList containers;
+    for (const PathStep& step : entry.steps)
+        containers << tr("%1 in %2").arg(displayText(step.name), markedIf(step.containerGuessed, step.container));
+    const bool isBare = entry.node->kind == NodeKind::Tensor;
+    return {pathProperty(entry.path, model),
+            {tr("Containers"), containers.join('\n')},
+            {tr("Id"), entry.id() ? displayText(entry.id()->text()) : QString()},
+            {tr("Kind"), (isBare ? tr("%1 tensor") : tr("%1 param")).arg(toQString(nameOf(entry.kind())))},
+            {tr("Role"), toQString(nameOf(roleOf(entry.path, *entry.node)))},
+            {tr("Dtype"), markedIf(entry.node->dtypeGuessed, tensor.typeName())},
+            {tr("Encoding"), tensor.encoding() ? displayText(tensor.encoding()->description) : QString()},
+            {tr("Shape"), toQString(formatShape(tensor.shape()))},
+            {tr("Values"), toQString(formatExactCount(tensor.elementCount()))},
+            sizeProperty(tensor.storedSize())};
+}
+
+/// Of a node that is not a tensor. This walks all that is below it.
+Properties propertiesOf(const Node& node, const std::string& path, const Model& model) {
+    Properties properties{pathProperty(path, model), {tr("Kind"), toQString(nameOf(node.kind))}};
+    if (const std::optional<ModuleType> type = recogniseModule(node, model.layout)) {
+        properties.push_back({tr("Type"), markedIf(type->guessed, type->label())});
+        properties.push_back({tr("Also fits"), displayText(join(type->alternatives, ", "))});
+    }
+    if (const Totals totals = totalsOf(node); totals.tensors > 0) {
+        properties.push_back({tr("Tensors"), toQString(formatExactCount(totals.tensors))});
+        properties.push_back({tr("Values"), toQString(formatExactCount(totals.elements))});
+        properties.push_back(sizeProperty(totals.bytes));
+    } else if (node.kind == NodeKind::None) {
+        properties.push_back(
+            {tr("Value"), tr("Nothing is stored: a constant, a layer without weights or an absent option.")});
+    } else {
+        properties.push_back({tr("Value"), displayText(formatValue(node))});
+    }
+    std::vector<std::string> stateless;
+    for (const Child& child : node.children) {
+        if (child.node->kind == NodeKind::None || child.node->kind == NodeKind::Unit)
+            stateless.push_back(child.name);
+    }
+    constexpr std::size_t mostNamed = 16;
+    if (!node.isList() && !stateless.empty())
+        properties.push_back({tr("No state"), displayText(listSome(stateless, mostNamed))});
+    return properties;
+}
+
+Properties propertiesOf(const Statistics& statistics) {
+    return {numberProperty(tr("Minimum"), statistics.min),
+            numberProperty(tr("Maximum"), statistics.max),
+            numberProperty(tr("Mean"), statistics.mean),
+            numberProperty(tr("Std"), statistics.std),
+            numberProperty(tr("L2 norm"), statistics.norm),
+            countProperty(tr("Zeros"), statistics.zeros, statistics.count()),
+            countProperty(tr("NaN"), statistics.nan, statistics.count()),
+            countProperty(tr("Infinite"), statistics.inf, statistics.count())};
+}
+
+/// Reads one element: its exact value, and the stored integer if the tensor is quantised.
+Properties propertiesOfCell(const Tensor& tensor, std::uint64_t position) {
+    Properties properties{{tr("Cell"), toQString(formatIndex(indexAt(tensor.shape(), position)))},
+                          {tr("Value"), toQString(tensor.elementText(position))}};
+    if (tensor.encoding() && tensor.encoding()->codes)
+        properties.push_back({tr("Stored as"), toQString(tensor.encoding()->codes->elementText(position))});
+    const PartialRead partial;
+    tensor.verifyUnchanged();
+    return properties;
+}
+
+}  // namespace
 
 Inspector::Inspector(Document& document, QWidget* parent)
     : QWidget(parent), m_document(document), m_details(new QWidget(scrollingContentOf(*this))),
       m_values(new QWidget(m_details)), m_title(new ElidedLabel({}, TextStyle::Heading)),
-      m_subtitle(plainLabel({}, TextStyle::Muted)), m_problem(new MessageList(1)), m_properties(new FactList),
-      m_cell(new FactList), m_statistics(new FactList), m_preview(new TensorPreview) {
+      m_subtitle(plainLabel({}, TextStyle::Muted)), m_problem(new MessageList(1)),
+      m_properties(named(new FactList, "facts")), m_cell(named(new FactList, "cell")),
+      m_statistics(named(new FactList, "statistics")), m_preview(new TensorPreview) {
     setAccessibleName(tr("Inspector"));
-    m_properties->setObjectName("facts");
-    m_cell->setObjectName("cell");
-    m_statistics->setObjectName("statistics");
     m_subtitle->setMinimumWidth(1);
-    QLabel* hint =
-        paragraph(tr("Select a module or a tensor to see its details, statistics and weights."), TextStyle::Muted);
-    hint->setAlignment(Qt::AlignCenter);
-    m_hint = hint;
+    m_hint = paragraph(tr("Select a module or a tensor to see its details, statistics and weights."), TextStyle::Muted);
+    m_hint->setAlignment(Qt::AlignCenter);
 
     auto* heading = new QHBoxLayout;
     heading->addWidget(plainLabel(tr("Statistics"), TextStyle::Strong), 1);
     heading->addWidget(
         makeButton(tr("Open in Viewer"), "openViewer", ButtonLook::Link, [this] { emit viewerRequested(); }));
-    QVBoxLayout* values = makeColumn(m_values, 0, 2);
-    values->addWidget(m_preview);
-    values->addWidget(m_cell);
-    values->addLayout(heading);
+    QBoxLayout* values = addAll(makeColumn(m_values, 0, 2), {m_preview, m_cell, heading});
     new JobBar(m_jobs, this);
     values->addWidget(m_statistics);
 
-    QVBoxLayout* titles = makeColumn(nullptr, 0, 1);
-    titles->addWidget(m_title);
-    titles->addWidget(m_subtitle);
-    QVBoxLayout* details = makeColumn(m_details, 0, 4);
-    details->addLayout(titles);
-    details->addWidget(m_properties);
-    details->addWidget(m_problem);
-    details->addWidget(m_values);
-    details->addStretch();
+    QBoxLayout* titles = addAll(makeColumn(nullptr, 0, 1), {m_title, m_subtitle});
+    addAll(makeColumn(m_details, 0, 4), {titles, m_properties, m_problem, m_values, Stretch{}});
 
     QWidget* content = m_details->parentWidget();
-    QVBoxLayout* column = makeColumn(content, 4, 0);
-    column->addWidget(m_hint);
-    column->addWidget(m_details);
+    addAll(makeColumn(content, 4, 0), {m_hint, m_details});
     content->setBackgroundRole(QPalette::Base);
 
     m_details->hide();

@@ -37,7 +37,7 @@ private:
     NodePtr m_shown;
     std::string m_shownPath;
 
-    QWidget* m_hint = nullptr;
+    QLabel* m_hint = nullptr;
     QWidget* m_details;
     QWidget* m_values;
     ElidedLabel* m_title;

@@ -7,7 +7,7 @@
 
 namespace ember::ui {
 
-/// Null for bytes that are no picture, or too large a one. It is scaled down to fit `room`.
+/// Null for bytes that are not a picture, or too large a one. It is scaled down to fit `room`.
 QImage pictureIn(const Bytes& content, QSize room);
 
 /// A model card's Markdown, as tall as its text. It shows the package's own pictures and loads nothing else.

@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/media/scores.h"
+#include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"
@@ -54,7 +55,7 @@ std::vector<ShownDatum> ShownDatum::of(const PackageData& data, const Package& p
         if (!picture.isNull() && std::max(picture.width(), picture.height()) < side / 2)
             picture = picture.scaled(side * 2 / 3, side * 2 / 3, Qt::KeepAspectRatio);
         const QString values = datum.dtype.empty() && picture.isNull()
-                                   ? ExampleCard::tr("It is no picture; unpack it to play it.")
+                                   ? ExampleCard::tr("This is not a picture. Unpack the package to play it.")
                                    : displayText(datum.glimpse());
         shown.push_back({displayText(name + "  ·  " + datum.summary()), ranking.isEmpty() ? values : ranking, picture});
     }
@@ -63,11 +64,9 @@ std::vector<ShownDatum> ShownDatum::of(const PackageData& data, const Package& p
 
 ExampleCard::ExampleCard(Snapshot model, PackageCase example, std::function<Result<Tolerance>()> tolerance)
     : m_model(std::move(model)), m_example(std::move(example)), m_tolerance(std::move(tolerance)),
-      m_verdict(paragraph(displayText(m_example.description), TextStyle::Muted)) {
-    m_verdict->setObjectName("exampleVerdict");
+      m_verdict(named(paragraph(displayText(m_example.description), TextStyle::Muted), "exampleVerdict")) {
     QHBoxLayout* heading = tightRow(space(2));
-    heading->addWidget(new ElidedLabel(displayText(m_example.name), TextStyle::Strong));
-    heading->addWidget(m_verdict, 1);
+    addAll(heading, {new ElidedLabel(displayText(m_example.name), TextStyle::Strong), {m_verdict, 1}});
     heading->addWidget(makeButton(tr("Run Example"), "runExample", ButtonLook::Plain, [this] { run(); }));
     QHBoxLayout* sides = tightRow(space(3));
     for (const auto& [side, title] :
@@ -109,7 +108,7 @@ void ExampleCard::run() {
                 m_verdict->setText(
                     tr("Not run: %1.").arg(displayText(outcome ? outcome->first.message : outcome.error().cause)));
             else if (const api::CaseResult& result = outcome->first; !result.message.empty())
-                m_verdict->setText(tr("Beside the packaged result, %1.").arg(displayText(result.message)));
+                m_verdict->setText(tr("Compared with the packaged result, %1.").arg(displayText(result.message)));
             else
                 m_verdict->setText(result.maxAbs ? tr("It agrees with the packaged result.")
                                                  : tr("There are no numbers to compare."));

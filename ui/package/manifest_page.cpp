@@ -2,6 +2,7 @@
 
 #include "core/api/checks/package_check.h"
 #include "core/base/text.h"
+#include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
@@ -27,13 +28,6 @@ namespace ember::ui {
 namespace {
 
 constexpr std::size_t examplesAtATime = 4;
-
-Card* addCard(QVBoxLayout& column, const QString& title, QWidget* content) {
-    auto* card = new Card(title, column.parentWidget());
-    card->add(content);
-    column.addWidget(card);
-    return card;
-}
 
 /// As tall as its rows, up to a dozen; its card is hidden without any.
 void fill(RowTable& table, const QStringList& headers, std::vector<Rows::Row> rows) {
@@ -62,23 +56,19 @@ void showSpecs(RowTable& table, const std::vector<TensorSpec>& specs) {
 
 ManifestPage::ManifestPage(Document& document, QWidget* parent)
     : QWidget(parent), m_document(document), m_title(new ElidedLabel({}, TextStyle::Title)),
-      m_subtitle(paragraph({}, TextStyle::Muted)), m_description(new CardText), m_facts(new FactList),
-      m_findings(new MessageList(6)), m_inputs(new RowTable("inputs", tr("Inputs"))),
-      m_outputs(new RowTable("outputs", tr("Outputs"))), m_files(new RowTable("packagedFiles", tr("Files"))),
-      m_gallery(new QWidget) {
+      m_subtitle(paragraph({}, TextStyle::Muted)), m_description(new CardText),
+      m_facts(named(new FactList, "packageFacts")), m_findings(named(new MessageList(6), "packageFindings")),
+      m_inputs(new RowTable("inputs", tr("Inputs"))), m_outputs(new RowTable("outputs", tr("Outputs"))),
+      m_files(new RowTable("packagedFiles", tr("Files"))), m_gallery(new QWidget) {
     setAccessibleName(tr("Manifest"));
-    m_facts->setObjectName("packageFacts");
-    m_findings->setObjectName("packageFindings");
     makeColumn(m_gallery, 0, 4);
     QWidget* content = scrollingContentOf(*this);
     QVBoxLayout* page = makeColumn(content, 5, 3);
     QHBoxLayout* halves = tightRow(space(3));
-    page->addWidget(makeHeading());
-    page->addLayout(halves);
+    addAll(page, {makeHeading(), halves});
     QVBoxLayout* left = tightColumn(space(3));
     QVBoxLayout* right = tightColumn(space(3));
-    halves->addLayout(left, 1);
-    halves->addLayout(right, 1);
+    addAll(halves, {{left, 1}, {right, 1}});
 
     addCard(*left, tr("Description"), m_description);
     addCard(*left, tr("Inputs"), m_inputs);
@@ -108,17 +98,11 @@ QWidget* ManifestPage::makeHeading() {
     };
     auto* heading = new QWidget;
     QHBoxLayout* row = tightRow(space(2), heading);
-    QVBoxLayout* titles = tightColumn(space(1));
-    titles->addWidget(m_title);
-    titles->addWidget(m_subtitle);
-    row->addLayout(titles, 1);
-    row->addWidget(makeButton(tr("Edit the Card…"), "editCard", ButtonLook::Plain, editing("set_card")));
-    row->addWidget(makeButton(tr("Edit the Manifest…"), "editManifest", ButtonLook::Plain, editing("set_manifest")));
+    QBoxLayout* titles = addAll(tightColumn(space(1)), {m_title, m_subtitle});
+    addAll(row, {{titles, 1},
+                 makeButton(tr("Edit the Card…"), "editCard", ButtonLook::Plain, editing("set_card")),
+                 makeButton(tr("Edit the Manifest…"), "editManifest", ButtonLook::Plain, editing("set_manifest"))});
     return heading;
-}
-
-void ManifestPage::showEvent(QShowEvent* /*event*/) {
-    refresh();
 }
 
 void ManifestPage::refresh() {
@@ -195,7 +179,7 @@ void ManifestPage::showFiles(const Package& package) {
                                                            : file.hash.substr(0, 12);
         if (rows.size() < mostFiles)
             rows.push_back(
-                {{displayText(path), file.content ? toQString(formatBytes(file.content->size())) : tr("not at hand"),
+                {{displayText(path), file.content ? toQString(formatBytes(file.content->size())) : tr("not available"),
                   displayText(source)},
                  file.content ? Rows::Mark::None : Rows::Mark::Guess});
     }
@@ -224,23 +208,22 @@ void ManifestPage::check() {
     m_findingsCard->setRemark(tr("checking…"));
     m_checking.start(
         [model = m_shown](Progress& progress) { return api::checkPackage(*model, *model->package, progress); },
-        [this](const Result<Diagnostics>& findings) {
-            m_findingsCard->setRemark(!findings           ? tr("not checked")
-                                      : findings->empty() ? QString()
-                                                          : toQString(counted(findings->size(), "finding")));
-            if (!findings)
-                m_findings->setMessages(
-                    {{Banner::Tone::Warning, {}, displayText(findings.error().message()), tr("Check Again"), [this] {
-                          check();
-                      }}});
-            else if (findings->empty())
+        [this](const Diagnostics& findings) {
+            m_findingsCard->setRemark(findings.empty() ? QString() : toQString(counted(findings.size(), "finding")));
+            if (findings.empty())
                 m_findings->setMessages(
                     {{.tone = Banner::Tone::Success, .text = tr("Hashes, references and specs all agree.")}});
             else
-                m_findings->setMessages(findings->size(), [all = *findings](std::size_t index) {
-                    return Message{toneOf(all[index].severity), displayText(all[index].path),
-                                   displayText(all[index].text())};
+                m_findings->setMessages(findings.size(), [findings](std::size_t index) {
+                    const Diagnostic& each = findings[index];
+                    return Message{toneOf(each.severity), displayText(each.path), displayText(each.text())};
                 });
+        },
+        [this](const Error& error) {
+            m_findingsCard->setRemark(tr("not checked"));
+            const auto retry = [this] { check(); };
+            m_findings->setMessages(
+                {{Banner::Tone::Warning, {}, displayText(error.message()), tr("Check Again"), retry}});
         });
 }
 

@@ -27,7 +27,7 @@ signals:
     void comparisonRequested(const ember::Snapshot& expected, const ember::Snapshot& actual);
 
 protected:
-    void showEvent(QShowEvent* event) override;
+    void showEvent(QShowEvent* /*event*/) override { refresh(); }
 
 private:
     QWidget* makeHeading();

@@ -1,6 +1,7 @@
 #include "ui/package/self_test_card.h"
 
 #include "core/base/text.h"
+#include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
 #include "ui/common/panels.h"
@@ -19,15 +20,6 @@ namespace {
 
 using api::CaseResult;
 using Results = std::shared_ptr<const std::vector<CaseResult>>;
-
-QLineEdit* makeTolerance(const char* name, const QString& description, double value) {
-    auto* edit = new QLineEdit(QString::number(value));
-    edit->setObjectName(name);
-    edit->setAccessibleName(description);
-    edit->setAlignment(Qt::AlignRight);
-    edit->setFixedWidth(space(16));
-    return edit;
-}
 
 Snapshot modelOf(const PackageData& data, const std::string& name, const FormatInfo& format) {
     Children values;
@@ -54,20 +46,16 @@ QString accountOf(const CaseResult& result) {
 }  // namespace
 
 SelfTestCard::SelfTestCard(QWidget* parent)
-    : Card(tr("Self-tests"), parent),
-      m_absolute(makeTolerance("testAbsolute", tr("Absolute tolerance"), api::defaultTestTolerance.absolute)),
-      m_relative(makeTolerance("testRelative", tr("Relative tolerance"), api::defaultTestTolerance.relative)),
-      m_results(new MessageList(10)) {
-    m_results->setObjectName("selfTests");
+    : Card(tr("Self-tests"), parent), m_absolute(makeNumberField("testAbsolute", tr("Absolute tolerance"), 16,
+                                                                 QString::number(api::defaultTestTolerance.absolute))),
+      m_relative(makeNumberField("testRelative", tr("Relative tolerance"), 16,
+                                 QString::number(api::defaultTestTolerance.relative))),
+      m_results(named(new MessageList(10), "selfTests")) {
     auto* controls = new QWidget;
     QHBoxLayout* row = tightRow(space(2), controls);
     row->addWidget(makeButton(tr("Run Self-Tests"), "runTests", ButtonLook::Primary, [this] { run(); }));
-    row->addStretch(1);
-    row->addWidget(plainLabel(tr("Allowed error"), TextStyle::Muted));
-    row->addWidget(m_absolute);
-    row->addWidget(plainLabel("+", TextStyle::Muted));
-    row->addWidget(m_relative);
-    row->addWidget(plainLabel(tr("× |expected|"), TextStyle::Muted));
+    addAll(row, {Stretch{1}, plainLabel(tr("Allowed error"), TextStyle::Muted), m_absolute,
+                 plainLabel("+", TextStyle::Muted), m_relative, plainLabel(tr("× |expected|"), TextStyle::Muted)});
     add(controls);
     new JobBar(m_job, this);
     add(m_results);
@@ -97,7 +85,7 @@ Result<Tolerance> SelfTestCard::tolerance() const {
         const double value = edit->text().toDouble(&isNumber);
         if (!isNumber || !std::isfinite(value) || value < 0)
             fail(ErrorCode::InvalidArgument,
-                 "the tolerance '" + edit->text().toStdString() + "' is no number of zero or more");
+                 "the tolerance '" + edit->text().toStdString() + "' is not a number of zero or more");
         return value;
     };
     return attempt([&] { return Tolerance{valueOf(m_absolute), valueOf(m_relative)}; });

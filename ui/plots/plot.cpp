@@ -92,6 +92,11 @@ void dress(QCPAxis& axis, const QString& label) {
     axis.grid()->setZeroLinePen(QPen(colours().border));
 }
 
+QColor faded(QColor colour, float opacity) {
+    colour.setAlphaF(opacity);
+    return colour;
+}
+
 bool hasLegend(const Chart& chart) {
     return std::ranges::any_of(chart.series, [](const Series& series) { return !series.name.isEmpty(); });
 }
@@ -99,19 +104,11 @@ bool hasLegend(const Chart& chart) {
 }  // namespace
 
 Ink themeInk(QColor Colours::* colour, float opacity) {
-    return [colour, opacity] {
-        QColor ink = colours().*colour;
-        ink.setAlphaF(opacity);
-        return ink;
-    };
+    return [colour, opacity] { return faded(colours().*colour, opacity); };
 }
 
 Ink seriesInk(std::size_t index, float opacity) {
-    return [index, opacity] {
-        QColor ink = colours().series[index % colours().series.size()];
-        ink.setAlphaF(opacity);
-        return ink;
-    };
+    return [index, opacity] { return faded(colours().series[index % colours().series.size()], opacity); };
 }
 
 Ink fixedInk(Rgb colour) {

@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/graph/topology.h"
+#include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"
@@ -20,29 +21,19 @@
 namespace ember::ui {
 
 ActivationsView::ActivationsView()
-    : m_colourBy(new QComboBox), m_verdict(new ElidedLabel), m_value(new QComboBox), m_graph(new GraphPanel),
-      m_viewer(new ValueViewer) {
-    m_colourBy->setObjectName("colourBy");
-    m_colourBy->setAccessibleName(tr("Colour of the nodes"));
+    : m_colourBy(makeChoice("colourBy", tr("Colour of the nodes"))), m_verdict(named(new ElidedLabel, "nanVerdict")),
+      m_value(makeChoice("nodeOutput", tr("Output of the node"))), m_graph(new GraphPanel), m_viewer(new ValueViewer) {
     m_colourBy->addItems(
         {tr("Colour by op family"), tr("Colour by time"), tr("Colour by largest magnitude"), tr("Colour by NaN")});
-    m_value->setObjectName("nodeOutput");
-    m_value->setAccessibleName(tr("Output of the node"));
     m_value->hide();
     QHBoxLayout* row = tightRow(space(2));
-    row->addWidget(m_colourBy);
-    m_verdict->setObjectName("nanVerdict");
-    row->addWidget(m_verdict);
-    row->addWidget(new JobBar(m_colouring), 100);
-    row->addStretch(1);
-    row->addWidget(m_value);
+    addAll(row, {m_colourBy, m_verdict, {new JobBar(m_colouring), 100}, Stretch{1}, m_value});
     auto* halves = new QSplitter;
     halves->setChildrenCollapsible(false);
     halves->addWidget(m_graph);
     halves->addWidget(m_viewer);
     halves->setSizes({space(100), space(110)});
-    column().addLayout(row);
-    column().addWidget(halves, 1);
+    addAll(&column(), {row, {halves, 1}});
 
     connect(m_colourBy, &QComboBox::currentIndexChanged, this, &ActivationsView::colour);
     connect(m_value, &QComboBox::currentIndexChanged, this, &ActivationsView::showValue);
@@ -113,7 +104,7 @@ void ActivationsView::colourBy(const std::vector<api::ActivationSummary>& survey
         showNode(first->node);
         m_verdict->setFullText(tr("NaN first appears at %1.").arg(displayText(labelOf(m_drawn->nodes[first->node]))));
     } else if (byNan) {
-        m_verdict->setFullText(tr("No node gave a NaN."));
+        m_verdict->setFullText(tr("No node produced a NaN."));
     }
 }
 
@@ -134,17 +125,13 @@ void ActivationsView::followSelection() {
 void ActivationsView::showValue() {
     job().abandon();
     if (m_value->count() == 0) {
-        m_viewer->showMessage(tr("Select a node to see what it gave."));
+        m_viewer->showMessage(tr("Select a node to see its output."));
         return;
     }
     const std::string name = m_value->currentData().toByteArray().toStdString();
     job().start([cache = run()->activations, name](Progress& progress) { return cache->valueOf(name, progress); },
-                [this, name](Result<Tensor> value) {
-                    if (value)
-                        m_viewer->showValue(name, std::move(*value));
-                    else
-                        m_viewer->showMessage(displayText(value.error().message()));
-                });
+                [this, name](Tensor value) { m_viewer->showValue(name, std::move(value)); },
+                [this](const Error& error) { m_viewer->showMessage(displayText(error.message())); });
 }
 
 }  // namespace ember::ui

@@ -1,6 +1,7 @@
 #include "ui/run/divergence_view.h"
 
 #include "core/base/text.h"
+#include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/panels.h"
 #include "ui/common/row_table.h"
@@ -63,22 +64,20 @@ Rows::Row rowOf(const api::ValueComparison& value) {
 }  // namespace
 
 DivergenceView::DivergenceView()
-    : m_verdict(paragraph(tr("Choose what to compare this run with. Both sides get the same inputs."))),
+    : m_verdict(
+          named(paragraph(tr("Choose what to compare this run with. Both sides get the same inputs.")), "runVerdict")),
       m_otherPrecision(
           makeButton(tr("Compare with bf16"), "otherPrecision", ButtonLook::Plain, [this] { compareWith({}); })),
       m_jump(makeButton(tr("Go to the First Divergence"), "firstDivergence", ButtonLook::Link,
                         [this] { emit nodeChosen(m_comparison->firstDivergence()->node); })),
       m_plot(new Plot), m_table(new RowTable("divergence", tr("Compared values"))) {
-    m_verdict->setObjectName("runVerdict");
     m_jump->hide();
     QHBoxLayout* row = tightRow(space(2));
     row->addWidget(m_otherPrecision);
     row->addWidget(makeButton(tr("Compare with a Model or Saved Activations…"), "otherFile", ButtonLook::Plain,
                               [this] { chooseOther(); }));
-    row->addStretch(1);
-    row->addWidget(m_jump);
-    column().addLayout(row);
-    column().addWidget(m_verdict);
+    addAll(row, {Stretch{1}, m_jump});
+    addAll(&column(), {row, m_verdict});
     column().addWidget(m_rule = paragraph({}, TextStyle::Caption));
     column().addWidget(new Panel(tr("Relative error along the graph"), m_plot), 2);
     column().addWidget(m_table, 3);

@@ -56,8 +56,4 @@ void DrawingPad::mouseMoveEvent(QMouseEvent* event) {
     update();
 }
 
-void DrawingPad::mouseReleaseEvent(QMouseEvent* /*event*/) {
-    emit changed();
-}
-
 }  // namespace ember::ui

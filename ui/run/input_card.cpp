@@ -1,6 +1,7 @@
 #include "ui/run/input_card.h"
 
 #include "core/base/platform/mapped_file.h"
+#include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"
@@ -22,13 +23,10 @@ namespace {
 using Fit = media::ImageOptions::Fit;
 using Source = InputChoice::Source;
 
-QComboBox* makeChoice(const char* name, const QString& description, const QStringList& items) {
-    auto* box = new QComboBox;
-    box->setObjectName(name);
-    box->setAccessibleName(description);
+QComboBox* makeNarrowChoice(const char* name, const QString& description, const QStringList& items) {
+    QComboBox* box = makeChoice(name, description, items);
     box->setToolTip(description);
     box->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
-    box->addItems(items);
     return box;
 }
 
@@ -38,7 +36,7 @@ bool canBeDrawn(const std::optional<media::ImageLayout>& layout) {
            std::max(layout->width, layout->height) <= longestSide;
 }
 
-/// Null for a file that is no picture.
+/// Null for a file that is not a picture.
 QImage previewOf(const InputChoice& choice, const media::ImageLayout& layout, int side) {
     if (!media::isPicture(mapFile(choice.file).span()))
         return {};
@@ -57,8 +55,8 @@ QImage previewOf(const InputChoice& choice, const media::ImageLayout& layout, in
 InputCard::InputCard(Value input, std::filesystem::path near)
     : m_input(std::move(input)), m_layout(media::imageLayoutOf(m_input.type)), m_near(std::move(near)),
       m_preprocessor(m_layout ? media::preprocessorBeside(m_near) : std::filesystem::path()),
-      m_source(makeChoice("source", tr("Source of the values"),
-                          {tr("Random"), m_layout ? tr("Picture or file") : tr("File"), tr("Typed")})),
+      m_source(makeNarrowChoice("source", tr("Source of the values"),
+                                {tr("Random"), m_layout ? tr("Picture or file") : tr("File"), tr("Typed")})),
       m_browse(makeButton(
           tr("Choose or drop a file…"), "inputFile", ButtonLook::Plain,
           [this] {
@@ -67,15 +65,12 @@ InputCard::InputCard(Value input, std::filesystem::path near)
                   tr("Tensors and pictures (*.npy *.npz *.pb *.png *.jpg *.jpeg *.webp *.bmp *.gif *.tif *.tiff)"),
                   [this](const std::filesystem::path& file) { setFile(file); });
           })),
-      m_preview(paragraph({}, TextStyle::Caption)), m_text(new QLineEdit), m_drawing(new QWidget),
-      m_imageOptions(makeImageOptions()) {
+      m_preview(named(paragraph({}, TextStyle::Caption), "inputPreview")),
+      m_text(named(new QLineEdit, "typed", tr("Values"))), m_drawing(new QWidget), m_imageOptions(makeImageOptions()) {
     setProperty("card", true);
     setAcceptDrops(true);
     m_browse->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
-    m_preview->setObjectName("inputPreview");
     m_preview->setAlignment(Qt::AlignCenter);
-    m_text->setObjectName("typed");
-    m_text->setAccessibleName(tr("Values"));
     m_text->setAcceptDrops(false);
     m_text->setPlaceholderText(tr("1, 2, 3  or  [[1, 2], [3, 4]]"));
     if (canBeDrawn(m_layout)) {
@@ -89,8 +84,8 @@ InputCard::InputCard(Value input, std::filesystem::path near)
     }
 
     QVBoxLayout* column = makeColumn(this, 2, 1);
-    column->addWidget(new ElidedLabel(displayText(m_input.name), TextStyle::Strong));
-    column->addWidget(new ElidedLabel(displayText(formatType(m_input.type)), TextStyle::Muted));
+    addAll(column, {new ElidedLabel(displayText(m_input.name), TextStyle::Strong),
+                    new ElidedLabel(displayText(formatType(m_input.type)), TextStyle::Muted)});
     for (QWidget* part :
          std::initializer_list<QWidget*>{m_source, m_browse, m_preview, m_text, m_drawing, m_imageOptions})
         column->addWidget(part);
@@ -99,9 +94,9 @@ InputCard::InputCard(Value input, std::filesystem::path near)
 }
 
 QWidget* InputCard::makeImageOptions() {
-    m_fit = makeChoice("fit", tr("How the picture is resized"),
-                       {tr("Stretch to fit"), tr("Crop to the centre"), tr("Pad with black")});
-    m_normalisation = makeChoice("normalisation", tr("Normalisation"), {});
+    m_fit = makeNarrowChoice("fit", tr("How the picture is resized"),
+                             {tr("Stretch to fit"), tr("Crop to the centre"), tr("Pad with black")});
+    m_normalisation = makeNarrowChoice("normalisation", tr("Normalisation"), {});
     for (const media::Normalisation& preset : media::normalisations())
         m_normalisation->addItem(toQString(preset.description), toQString(preset.name));
     for (const auto fit : {Fit::Stretch, Fit::Crop, Fit::Pad})

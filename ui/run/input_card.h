@@ -23,7 +23,7 @@ public:
 
     const Value& input() const { return m_input; }
     InputChoice choice() const;
-    /// Does nothing for an input that is no small picture.
+    /// Does nothing for an input that is not a small picture.
     void offerDrawing();
 
 signals:

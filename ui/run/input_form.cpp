@@ -1,5 +1,6 @@
 #include "ui/run/input_form.h"
 
+#include "ui/common/controls.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
@@ -16,9 +17,7 @@ namespace {
 constexpr std::size_t mostCards = 200;
 
 QSpinBox* makeNumber(const QString& name) {
-    auto* box = new QSpinBox;
-    box->setObjectName(name);
-    box->setAccessibleName(name);
+    QSpinBox* box = named(new QSpinBox, name, name);
     box->setRange(0, std::numeric_limits<int>::max());
     return box;
 }
@@ -27,9 +26,7 @@ QSpinBox* makeNumber(const QString& name) {
 
 InputForm::InputForm(std::filesystem::path near)
     : m_near(std::move(near)), m_cardColumn(tightColumn(space(2))), m_settings(new QFormLayout),
-      m_seed(makeNumber("seed")), m_arithmetic(new QComboBox) {
-    m_arithmetic->setObjectName("arithmetic");
-    m_arithmetic->setAccessibleName(tr("Arithmetic"));
+      m_seed(makeNumber("seed")), m_arithmetic(makeChoice("arithmetic", tr("Arithmetic"))) {
     m_arithmetic->addItem("f32", static_cast<int>(runtime::Arithmetic::F32));
     if (runtime::processorHasBF16())
         m_arithmetic->addItem("bf16", static_cast<int>(runtime::Arithmetic::BF16));
@@ -39,10 +36,7 @@ InputForm::InputForm(std::filesystem::path near)
     m_settings->setRowWrapPolicy(QFormLayout::WrapLongRows);
     m_settings->addRow(tr("Seed"), m_seed);
     m_settings->addRow(tr("Arithmetic"), m_arithmetic);
-    QVBoxLayout* column = tightColumn(space(3), this);
-    column->addLayout(m_cardColumn);
-    column->addLayout(m_settings);
-    column->addStretch(1);
+    addAll(tightColumn(space(3), this), {m_cardColumn, m_settings, Stretch{1}});
 }
 
 void InputForm::setInputs(const std::vector<Value>& inputs) {

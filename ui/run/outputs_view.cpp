@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/media/scores.h"
 #include "ui/common/banner.h"
+#include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
@@ -11,7 +12,6 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
-#include "ui/common/wording.h"
 #include "ui/run/value_viewer.h"
 
 #include <QBoxLayout>
@@ -25,12 +25,10 @@ namespace {
 constexpr int shownScores = 10;
 }
 
-OutputsView::OutputsView() : m_output(new QComboBox), m_scores(new QTreeWidget), m_viewer(new ValueViewer) {
-    m_output->setObjectName("output");
-    m_output->setAccessibleName(tr("Output"));
+OutputsView::OutputsView()
+    : m_output(makeChoice("output", tr("Output"))), m_scores(named(new QTreeWidget, "scores", tr("Best scores"))),
+      m_viewer(new ValueViewer) {
     m_output->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
-    m_scores->setObjectName("scores");
-    m_scores->setAccessibleName(tr("Best scores"));
     m_scores->setHeaderLabels({tr("Class"), tr("Score"), tr("Probability")});
     m_scores->setRootIsDecorated(false);
     m_scores->setItemDelegateForColumn(2, new ShareDelegate(m_scores));
@@ -44,11 +42,8 @@ OutputsView::OutputsView() : m_output(new QComboBox), m_scores(new QTreeWidget),
     QHBoxLayout* row = tightRow(space(2));
     row->addWidget(m_output, 1);
     row->addWidget(makeButton(tr("Save Outputs…"), "saveOutputs", ButtonLook::Plain, [this] { saveOutputs(); }));
-    column().addWidget(new JobBar(m_files));
-    column().addLayout(row);
-    QHBoxLayout* halves = tightRow(0);
-    halves->addWidget(m_scorePanel, 2);
-    halves->addWidget(m_viewer, 3);
+    addAll(&column(), {new JobBar(m_files), row});
+    QBoxLayout* halves = addAll(tightRow(0), {{m_scorePanel, 2}, {m_viewer, 3}});
     column().addLayout(halves, 1);
     connect(m_output, &QComboBox::currentIndexChanged, this, &OutputsView::showOutput);
 }
@@ -123,7 +118,7 @@ void OutputsView::saveOutputs() {
             [run, file](Progress& progress) { return api::saveTensors(run->outputs, file, Replace::Yes, progress); },
             [this, file](const Diagnostics& notes) {
                 banner().showMessage(notes.empty() ? Banner::Tone::Success : Banner::Tone::Warning,
-                                     tr("Wrote %1.").arg(fileNameOf(file)), textOf(notes));
+                                     tr("Wrote %1.").arg(fileNameOf(file)), joinedText(notes));
             });
     };
     chooseTarget(this, tr("Save the outputs"), folderForSaving(run()->model->origin.file) / "outputs.npz",

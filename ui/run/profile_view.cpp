@@ -1,6 +1,7 @@
 #include "ui/run/profile_view.h"
 
 #include "core/base/text.h"
+#include "ui/common/controls.h"
 #include "ui/common/row_table.h"
 #include "ui/common/text.h"
 #include "ui/common/wording.h"
@@ -20,8 +21,7 @@ std::vector<runtime::StepProfile> profileOf(const FinishedRun& run, Progress& pr
 
 ProfileView::ProfileView()
     : m_total(new ElidedLabel({}, TextStyle::Muted)), m_table(new RowTable("profile", tr("Steps of the run"))) {
-    column().addWidget(m_total);
-    column().addWidget(m_table, 1);
+    addAll(&column(), {m_total, {m_table, 1}});
     connect(m_table, &QTreeView::activated, this, [this](const QModelIndex& index) {
         if (const runtime::StepProfile& step = m_steps->at(index.row()); !step.nodes.empty())
             emit nodeChosen(step.nodes.front());

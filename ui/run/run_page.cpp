@@ -1,7 +1,7 @@
 #include "ui/run/run_page.h"
 
-#include "core/base/text.h"
 #include "ui/common/banner.h"
+#include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
 #include "ui/common/panels.h"
@@ -39,18 +39,13 @@ RunPtr perform(const api::Forwarded& model, std::shared_ptr<runtime::Session> se
 }  // namespace
 
 RunPage::RunPage(Document& document, QWidget* parent)
-    : QWidget(parent), m_document(document), m_banner(new Banner),
-      m_form(new InputForm(document.snapshot()->origin.file)), m_guesses(new MessageList(3)),
-      m_status(paragraph({}, TextStyle::Caption)),
+    : QWidget(parent), m_document(document), m_banner(named(new Banner, "runBanner")),
+      m_form(new InputForm(document.snapshot()->origin.file)), m_guesses(named(new MessageList(3), "runGuesses")),
+      m_status(named(paragraph({}, TextStyle::Caption), "runStatus")),
       m_invitation(paragraph(tr("Choose the inputs, and press Run.\nRandom values will do for a first look."),
                              TextStyle::Muted)),
-      m_views(new QTabWidget(this)) {
-    m_banner->setObjectName("runBanner");
-    m_guesses->setObjectName("runGuesses");
-    m_status->setObjectName("runStatus");
+      m_views(named(new QTabWidget(this), "runViews", tr("Results"))) {
     m_invitation->setAlignment(Qt::AlignCenter);
-    m_views->setObjectName("runViews");
-    m_views->setAccessibleName(tr("Results"));
     auto* activations = new ActivationsView;
     m_views->addTab(new OutputsView, tr("Outputs"));
     m_views->addTab(activations, tr("Activations"));
@@ -69,9 +64,7 @@ RunPage::RunPage(Document& document, QWidget* parent)
     QVBoxLayout* controls = makeColumn(side, 2, 2);
     QPushButton* start = makeButton(tr("Run"), "runModel", ButtonLook::Primary, [this] { run(); });
     setFocusProxy(start);
-    controls->addWidget(start);
-    controls->addWidget(makeScrolling(m_form), 1);
-    controls->addWidget(m_status);
+    addAll(controls, {start, {makeScrolling(m_form), 1}, m_status});
     m_keeping = new QWidget;
     QVBoxLayout* keeping = tightColumn(0, m_keeping);
     keeping->addWidget(
@@ -80,15 +73,8 @@ RunPage::RunPage(Document& document, QWidget* parent)
         makeButton(tr("Keep as an Example"), "keepExample", ButtonLook::Link, [this] { keep("example"); }));
     m_keeping->hide();
     controls->addWidget(m_keeping);
-    QHBoxLayout* row = tightRow(0);
-    row->addWidget(side);
-    row->addWidget(m_invitation, 1);
-    row->addWidget(m_views, 1);
-    QVBoxLayout* column = makeColumn(this, 0, 0);
-    column->addWidget(m_banner);
-    column->addWidget(new JobBar(m_running));
-    column->addWidget(m_guesses);
-    column->addLayout(row, 1);
+    QBoxLayout* row = addAll(tightRow(0), {side, {m_invitation, 1}, {m_views, 1}});
+    addAll(makeColumn(this, 0, 0), {m_banner, new JobBar(m_running), m_guesses, {row, 1}});
 
     connect(m_form, &InputForm::pictureChanged, this, &RunPage::run);
     connect(&document, &Document::runnableChanged, this, &RunPage::followDocument);
@@ -105,7 +91,7 @@ void RunPage::followDocument() {
     if (const Snapshot model = m_document.runnable()) {
         m_form->setInputs(model->graph->requiredInputs());
         for (const Diagnostic& guess : model->guesses)
-            guesses.push_back({Banner::Tone::Warning, tr("The results rest on guesses"), displayText(guess.text())});
+            guesses.push_back({Banner::Tone::Warning, tr("The results depend on guesses"), displayText(guess.text())});
     }
     m_guesses->setHidden(guesses.empty());
     m_guesses->setMessages(std::move(guesses));
@@ -175,7 +161,7 @@ void RunPage::present(RunPtr run, bool wasPlanned) {
         (wasPlanned ? tr("Planned and ran in %1.") : tr("Ran in %1.")).arg(toQString(formatSeconds(m_run->seconds))));
     m_banner->hide();
     if (const Diagnostics& notes = m_run->session->notes(); !notes.empty())
-        m_banner->showMessage(Banner::Tone::Info, textOf(notes));
+        m_banner->showMessage(Banner::Tone::Info, joinedText(notes));
     for (RunView* view : m_views->findChildren<RunView*>())
         view->setRun(m_run);
 }

@@ -2,7 +2,7 @@
 
 #include "core/edit/edit.h"
 #include "ui/document/document.h"
-#include "ui/run/finished_run.h"
+#include "ui/run/run_view.h"
 
 #include <QWidget>
 

@@ -1,6 +1,6 @@
 #include "ui/run/run_view.h"
 
-#include "ui/common/banner.h"
+#include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/widgets.h"
 
@@ -9,8 +9,7 @@
 namespace ember::ui {
 
 RunView::RunView() : m_banner(new Banner), m_column(makeColumn(this, 2, 2)) {
-    m_column->addWidget(m_banner);
-    m_column->addWidget(new JobBar(m_job));
+    addAll(m_column, {m_banner, new JobBar(m_job)});
 }
 
 RunView::~RunView() {
@@ -28,13 +27,6 @@ void RunView::setRun(RunPtr run) {
 void RunView::showEvent(QShowEvent* /*event*/) {
     if (std::exchange(m_isStale, false))
         present();
-}
-
-void RunView::showOutcome(const Error* error) {
-    if (error)
-        m_banner->showError(*error);
-    else
-        m_banner->hide();
 }
 
 }  // namespace ember::ui

@@ -1,7 +1,9 @@
 #pragma once
 
+#include "core/api/running/finished_run.h"
+#include "core/runtime/activations.h"
+#include "ui/common/banner.h"
 #include "ui/common/job.h"
-#include "ui/run/finished_run.h"
 
 #include <QWidget>
 
@@ -9,7 +11,11 @@ class QVBoxLayout;
 
 namespace ember::ui {
 
-class Banner;
+/// A run, and those of its activations that the user has looked at.
+struct FinishedRun : api::FinishedRun {
+    std::shared_ptr<runtime::ActivationCache> activations;
+};
+using RunPtr = std::shared_ptr<const FinishedRun>;
 
 /// One tab of the Run page: a banner, the progress of its work, and its content. It works only while it is in sight.
 class RunView : public QWidget {
@@ -32,11 +38,13 @@ protected:
     /// Calls `done` with the outcome of `work`, or shows its error.
     template <typename Work, typename Done>
     void start(JobRunner& runner, Work work, Done done) {
-        runner.start(std::move(work), [this, done = std::move(done)](auto outcome) {
-            showOutcome(outcome ? nullptr : &outcome.error());
-            if (outcome)
-                done(std::move(*outcome));
-        });
+        runner.start(
+            std::move(work),
+            [this, done = std::move(done)](auto value) {
+                m_banner->hide();
+                done(std::move(value));
+            },
+            [this](const Error& error) { m_banner->showError(error); });
     }
 
     const RunPtr& run() const { return m_run; }
@@ -45,8 +53,6 @@ protected:
     QVBoxLayout& column() const { return *m_column; }
 
 private:
-    void showOutcome(const Error* error);
-
     RunPtr m_run;
     bool m_isStale = false;
     JobRunner m_job;

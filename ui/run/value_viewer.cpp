@@ -1,6 +1,7 @@
 #include "ui/run/value_viewer.h"
 
 #include "core/model/flat_models.h"
+#include "ui/common/controls.h"
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
 #include "ui/tensor/tensor_page.h"
@@ -14,9 +15,7 @@ ValueViewer::ValueViewer()
       m_message(paragraph({}, TextStyle::Muted)) {
     m_page->preferTiles();
     m_message->setAlignment(Qt::AlignCenter);
-    QVBoxLayout* column = makeColumn(this, 0, 0);
-    column->addWidget(m_page);
-    column->addWidget(m_message);
+    addAll(makeColumn(this, 0, 0), {m_page, m_message});
     showMessage({});
 }
 

@@ -10,7 +10,7 @@ namespace ember::ui {
 
 class TensorPage;
 
-/// The tensor viewer, for a value that is no part of a model. Feature maps lie side by side.
+/// The tensor viewer, for a value that is not part of a model. Feature maps lie side by side.
 class ValueViewer : public QWidget {
     Q_OBJECT
 public:

@@ -87,7 +87,7 @@ Health healthOf(const Contents& contents, HealthCache& cache, std::uint64_t byte
     for (const Diagnostic& finding : findings) {
         if (finding.severity == Severity::Note)
             continue;
-        // Errors come first, so the mark that a path gets first is its gravest.
+        // Errors come first, so the mark that a path gets first is its worst.
         for (std::string_view path = finding.path; !path.empty();) {
             marks->emplace(path, toneOf(finding.severity));
             const std::size_t dot = path.rfind('.');

@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/render/plane.h"
+#include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
 #include "ui/common/text.h"
@@ -39,10 +40,6 @@ QString tallyOf(std::span<const Diagnostic> findings) {
     return toQString(join(parts, ", "));
 }
 
-std::size_t remarkCountOf(const Model& model) {
-    return model.omissions.size() + model.guesses.size() + model.warnings.size();
-}
-
 /// What the reader left out, then what was guessed, then its warnings.
 Message remarkOf(const Model& model, std::size_t index) {
     if (index < model.omissions.size())
@@ -68,15 +65,15 @@ SummaryPage::SummaryPage(Document& document, QWidget* parent)
     setAccessibleName(tr("Summary"));
     QVBoxLayout* column = makeColumn(scrollingContentOf(*this), 5, 3);
     addHeading(*column);
-    addCard(*column, tr("About this file"), m_warnings, "warnings");
-    m_healthCard = addCard(*column, tr("Health"), m_findings, "findings");
+    addCard(*column, tr("About this file"), named(m_warnings, "warnings"));
+    m_healthCard = addCard(*column, tr("Health"), named(m_findings, "findings"));
     new JobBar(m_healthJob, this);
     m_modules = addChart(*column, tr("Size by module"), "modules");
     m_types = addChart(*column, tr("Size by dtype"), "dtypes");
     m_largest = addChart(*column, tr("Largest tensors"), "largest");
-    addCard(*column, tr("Shared storage"), m_shared, "shared")->setRemark(tr("counted once in the size"));
-    addCard(*column, tr("Metadata"), m_metadata, "metadata")->add(m_moreMetadata);
-    addCard(*column, tr("File"), m_file, "file");
+    addCard(*column, tr("Shared storage"), named(m_shared, "shared"))->setRemark(tr("counted once in the size"));
+    addCard(*column, tr("Metadata"), named(m_metadata, "metadata"))->add(m_moreMetadata);
+    addCard(*column, tr("File"), named(m_file, "file"));
     column->addStretch();
 
     connect(&document, &Document::contentsChanged, this, &SummaryPage::refresh);
@@ -90,11 +87,8 @@ SummaryPage::~SummaryPage() {
 
 void SummaryPage::addHeading(QVBoxLayout& column) {
     m_title = new ElidedLabel({}, TextStyle::Title);
-    m_subtitle = paragraph({}, TextStyle::Muted);
-    m_subtitle->setObjectName("subtitle");
-    QVBoxLayout* heading = makeColumn(nullptr, 0, 1);
-    heading->addWidget(m_title);
-    heading->addWidget(m_subtitle);
+    m_subtitle = named(paragraph({}, TextStyle::Muted), "subtitle");
+    QBoxLayout* heading = addAll(makeColumn(nullptr, 0, 1), {m_title, m_subtitle});
     column.addLayout(heading);
 
     auto* tiles = new QHBoxLayout;
@@ -103,15 +97,12 @@ void SummaryPage::addHeading(QVBoxLayout& column) {
         tile->setProperty("card", true);
         tile->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Fixed);
         tile->setMinimumWidth(1);
-        QLabel* figure = plainLabel({}, TextStyle::Heading);
+        QLabel* figure = named(plainLabel({}, TextStyle::Heading), name);
         QFont font = figure->font();
         font.setPointSizeF(font.pointSizeF() * 1.25);
         figure->setFont(font);
-        figure->setObjectName(name);
         figure->setAccessibleDescription(caption);
-        QVBoxLayout* lines = makeColumn(tile, 3, 1);
-        lines->addWidget(plainLabel(caption, TextStyle::Caption));
-        lines->addWidget(figure);
+        addAll(makeColumn(tile, 3, 1), {plainLabel(caption, TextStyle::Caption), figure});
         tiles->addWidget(tile);
         return figure;
     };
@@ -123,17 +114,9 @@ void SummaryPage::addHeading(QVBoxLayout& column) {
     column.addLayout(tiles);
 }
 
-Card* SummaryPage::addCard(QVBoxLayout& column, const QString& title, QWidget* content, const char* name) {
-    auto* card = new Card(title, column.parentWidget());
-    content->setObjectName(name);
-    card->add(content);
-    column.addWidget(card);
-    return card;
-}
-
 PortionList* SummaryPage::addChart(QVBoxLayout& column, const QString& title, const char* name) {
     auto* chart = new PortionList(title);
-    addCard(column, title, chart, name)->hide();
+    addCard(column, title, named(chart, name))->hide();
     connect(chart, &PortionList::chosen, this, [this](const std::string& path) { follow(path); });
     return chart;
 }
@@ -182,7 +165,8 @@ void SummaryPage::showFile() {
          {tr("Layout"), model.layoutGuessed ? tr("%1 (guessed)").arg(layout) : layout}});
 
     // The lists ask for a message only when they show it, and are set anew whenever the snapshot changes.
-    m_warnings->setMessages(remarkCountOf(model), [&model](std::size_t index) { return remarkOf(model, index); });
+    const std::size_t remarks = model.omissions.size() + model.guesses.size() + model.warnings.size();
+    m_warnings->setMessages(remarks, [&model](std::size_t index) { return remarkOf(model, index); });
     showCardOf(*m_warnings, m_warnings->count() > 0);
 
     const std::size_t shown = std::min(model.metadata.size(), mostMetadataFacts);
@@ -217,12 +201,8 @@ void SummaryPage::checkHealth(std::uint64_t byteBudget) {
         [contents = m_document.contents(), cache = m_healthCache, byteBudget](Progress& progress) {
             return std::make_shared<const Health>(healthOf(*contents, *cache, byteBudget, progress));
         },
-        [this, byteBudget](Result<std::shared_ptr<const Health>> health) {
-            if (health)
-                showHealth(std::move(*health));
-            else
-                showHealthFailure(health.error(), byteBudget);
-        });
+        [this](std::shared_ptr<const Health> health) { showHealth(std::move(health)); },
+        [this, byteBudget](const Error& error) { showHealthFailure(error, byteBudget); });
 }
 
 void SummaryPage::showHealthFailure(const Error& error, std::uint64_t byteBudget) {

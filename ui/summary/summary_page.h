@@ -29,7 +29,6 @@ signals:
 
 private:
     void addHeading(QVBoxLayout& column);
-    Card* addCard(QVBoxLayout& column, const QString& title, QWidget* content, const char* name);
     PortionList* addChart(QVBoxLayout& column, const QString& title, const char* name);
 
     void refresh();

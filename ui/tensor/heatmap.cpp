@@ -157,15 +157,12 @@ void Heatmap::requestPicture() {
             picture->recolour(scale);
             return picture;
         },
-        [this](Result<std::shared_ptr<Picture>> picture) { receive(std::move(picture)); });
+        [this](std::shared_ptr<Picture> picture) { receive(std::move(picture)); },
+        [this](const Error& error) { clear(displayText(error.message())); });
 }
 
-void Heatmap::receive(Result<std::shared_ptr<Picture>> picture) {
-    if (!picture) {
-        clear(displayText(picture.error().message()));
-        return;
-    }
-    m_detail = std::move(*picture);
+void Heatmap::receive(std::shared_ptr<Picture> picture) {
+    m_detail = std::move(picture);
     m_stale = false;
     if (m_detail->raster.region.size == Cell{m_plane->rows(), m_plane->columns()})
         m_overview = m_detail;
@@ -205,14 +202,6 @@ void Heatmap::paintEvent(QPaintEvent* /*event*/) {
         layers.paintCursor(*m_hovered, false);
     if (m_current)
         layers.paintCursor(*m_current, true);
-}
-
-void Heatmap::resizeEvent(QResizeEvent* /*event*/) {
-    requestPicture();
-}
-
-void Heatmap::showEvent(QShowEvent* /*event*/) {
-    requestPicture();
 }
 
 void Heatmap::moveTo(const Viewport& viewport) {
@@ -314,10 +303,6 @@ void Heatmap::mouseDoubleClickEvent(QMouseEvent* event) {
         emit activated(*m_current);
     else
         reveal(*m_current);
-}
-
-void Heatmap::leaveEvent(QEvent* /*event*/) {
-    hover(std::nullopt);
 }
 
 void Heatmap::step(std::int64_t rows, std::int64_t columns) {

@@ -55,21 +55,21 @@ signals:
 
 protected:
     void paintEvent(QPaintEvent* event) override;
-    void resizeEvent(QResizeEvent* event) override;
-    void showEvent(QShowEvent* event) override;
+    void resizeEvent(QResizeEvent* /*event*/) override { requestPicture(); }
+    void showEvent(QShowEvent* /*event*/) override { requestPicture(); }
     void wheelEvent(QWheelEvent* event) override;
     void mousePressEvent(QMouseEvent* event) override;
     void mouseMoveEvent(QMouseEvent* event) override;
     void mouseReleaseEvent(QMouseEvent* event) override;
     void mouseDoubleClickEvent(QMouseEvent* event) override;
-    void leaveEvent(QEvent* event) override;
+    void leaveEvent(QEvent* /*event*/) override { hover(std::nullopt); }
     void keyPressEvent(QKeyEvent* event) override;
 
 private:
     QRectF area() const;
     bool isInteractive() const { return m_mode == Mode::Interactive && m_plane; }
     void requestPicture();
-    void receive(Result<std::shared_ptr<Picture>> picture);
+    void receive(std::shared_ptr<Picture> picture);
     void moveTo(const Viewport& viewport);
     void hover(std::optional<Cell> cell);
     void pick(Cell cell);

@@ -1,6 +1,7 @@
 #include "ui/tensor/range_control.h"
 
 #include "core/base/text.h"
+#include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"
@@ -16,48 +17,33 @@
 namespace ember::ui {
 
 RangeControl::RangeControl(QWidget* parent)
-    : QFrame(parent), m_plot(new HistogramPlot(HistogramPlot::Handles::Draggable)), m_map(new QComboBox),
-      m_low(new QLineEdit), m_high(new QLineEdit),
+    : QFrame(parent), m_plot(new HistogramPlot(HistogramPlot::Handles::Draggable)),
+      m_map(makeChoice("colourMap", tr("Colour map"), {tr("Diverging around zero"), tr("Magnitude"), tr("Grey")})),
+      m_low(makeNumberField("rangeLow", tr("Low end of the colours"), 21)),
+      m_high(makeNumberField("rangeHigh", tr("High end of the colours"), 21)),
       m_log(toolButton("logCounts", tr("Log"), tr("Show the counts on a logarithmic scale"), true)),
       m_beyond(plainLabel({}, TextStyle::Caption)) {
     setProperty("card", true);
     setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Maximum);
-    m_map->setObjectName("colourMap");
-    m_map->setAccessibleName(tr("Colour map"));
-    m_map->addItems({tr("Diverging around zero"), tr("Magnitude"), tr("Grey")});
-    m_low->setObjectName("rangeLow");
-    m_low->setAccessibleName(tr("Low end of the colours"));
     m_low->setToolTip(tr("The value at the low end of the colours"));
-    m_high->setObjectName("rangeHigh");
-    m_high->setAccessibleName(tr("High end of the colours"));
     m_high->setToolTip(tr("The value at the high end of the colours"));
     QHBoxLayout* ends = tightRow(space(1));
     for (QLineEdit* edit : {m_low, m_high}) {
-        edit->setFixedWidth(space(21));
-        edit->setAlignment(Qt::AlignRight);
         ends->addWidget(edit);
         connect(edit, &QLineEdit::editingFinished, this, [this, edit] { chooseTyped(edit); });
     }
-    QToolButton* fitButton = toolButton("fitRange", tr("Fit"), tr("Spend the colours on the middle 99% of the values"));
+    QToolButton* fitButton = toolButton("fitRange", tr("Fit"), tr("Fit the colours to the middle 99% of the values"));
     QToolButton* reset = toolButton("resetRange", tr("Reset"), tr("Spread the colours over all values"));
-    QHBoxLayout* buttons = tightRow(0);
-    buttons->addWidget(fitButton);
-    buttons->addWidget(reset);
-    buttons->addStretch();
-    buttons->addWidget(m_log);
+    QBoxLayout* buttons = addAll(tightRow(0), {fitButton, reset, Stretch{}, m_log});
 
-    QVBoxLayout* controls = tightColumn(space(1));
-    controls->addWidget(m_map);
-    controls->addLayout(ends);
-    controls->addLayout(buttons);
+    QBoxLayout* controls = addAll(tightColumn(space(1)), {m_map, ends, buttons});
     QVBoxLayout* picture = tightColumn(0);
     picture->addWidget(m_plot, 1);
     picture->addWidget(m_beyond, 0, Qt::AlignHCenter);
     new JobBar(m_job, this);
     QHBoxLayout* row = tightRow(space(2), this);
     row->setContentsMargins(space(2), space(2), space(2), space(2));
-    row->addLayout(picture, 1);
-    row->addLayout(controls);
+    addAll(row, {{picture, 1}, controls});
 
     connect(m_plot, &HistogramPlot::rangeDragged, this, [this](ValueRange range) {
         m_choice.range = range;
@@ -121,12 +107,7 @@ void RangeControl::chooseTyped(QLineEdit* edit) {
 void RangeControl::fit() {
     m_job.start(
         [tensor = m_tensor, all = m_distribution.range()](Progress& progress) { return bulkOf(tensor, all, progress); },
-        [this](const Result<ValueRange>& bulk) {
-            if (bulk)
-                choose(*bulk);
-            else
-                emit failed(bulk.error());
-        });
+        [this](ValueRange bulk) { choose(bulk); }, [this](const Error& error) { emit failed(error); });
 }
 
 void RangeControl::showRange() {
@@ -154,12 +135,8 @@ void RangeControl::showHistogram() {
             progress.begin("Counting the values", tensor.elementCount());
             return histogramWithin(tensor, around, progress);
         },
-        [this](const Result<Histogram>& histogram) {
-            if (histogram)
-                plotHistogram(*histogram);
-            else
-                emit failed(histogram.error());
-        });
+        [this](const Histogram& histogram) { plotHistogram(histogram); },
+        [this](const Error& error) { emit failed(error); });
 }
 
 void RangeControl::plotHistogram(const Histogram& histogram) {

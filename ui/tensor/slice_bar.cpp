@@ -1,6 +1,7 @@
 #include "ui/tensor/slice_bar.h"
 
 #include "core/base/text.h"
+#include "ui/common/controls.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
@@ -13,30 +14,21 @@
 namespace ember::ui {
 
 SliceBar::SliceBar(QWidget* parent)
-    : QWidget(parent), m_mode(new QComboBox), m_axes(new QWidget), m_rows(new QComboBox), m_columns(new QComboBox),
+    : QWidget(parent),
+      m_mode(makeChoice("layoutMode", tr("Tiles or one slice"), {tr("All, as tiles"), tr("One slice")})),
+      m_axes(new QWidget), m_rows(named(new QComboBox, "rowAxis")), m_columns(named(new QComboBox, "columnAxis")),
       m_sliders(new QWidget), m_sliderGrid(new QGridLayout(m_sliders)) {
-    m_mode->setObjectName("layoutMode");
-    m_mode->setAccessibleName(tr("Tiles or one slice"));
-    m_mode->addItems({tr("All, as tiles"), tr("One slice")});
     m_mode->setToolTip(tr("Tiles show the last axes as small pictures, such as the kernels of a convolution"));
-    m_rows->setObjectName("rowAxis");
-    m_columns->setObjectName("columnAxis");
     QHBoxLayout* axes = tightRow(space(2), m_axes);
     for (const auto& [name, box] : {std::pair(tr("Rows"), m_rows), std::pair(tr("Columns"), m_columns)}) {
         box->setSizeAdjustPolicy(QComboBox::AdjustToContents);
         box->setAccessibleName(name);
-        axes->addWidget(plainLabel(name, TextStyle::Muted));
-        axes->addWidget(box);
+        addAll(axes, {plainLabel(name, TextStyle::Muted), box});
     }
-    QHBoxLayout* choices = tightRow(space(3));
-    choices->addWidget(m_mode);
-    choices->addWidget(m_axes);
-    choices->addStretch();
+    QBoxLayout* choices = addAll(tightRow(space(3)), {m_mode, m_axes, Stretch{}});
     m_sliderGrid->setContentsMargins({});
     m_sliderGrid->setHorizontalSpacing(space(4));
-    QVBoxLayout* column = tightColumn(space(2), this);
-    column->addLayout(choices);
-    column->addWidget(m_sliders);
+    addAll(tightColumn(space(2), this), {choices, m_sliders});
 
     connect(m_mode, &QComboBox::activated, this, [this](int mode) {
         m_layout.tiles = mode == 0;
@@ -102,10 +94,7 @@ void SliceBar::addSlider(std::size_t axis) {
     });
 
     auto* group = new QWidget;
-    QHBoxLayout* row = tightRow(space(2), group);
-    row->addWidget(plainLabel(tr("Axis %1").arg(axis), TextStyle::Muted));
-    row->addWidget(slider, 1);
-    row->addWidget(number);
+    addAll(tightRow(space(2), group), {plainLabel(tr("Axis %1").arg(axis), TextStyle::Muted), {slider, 1}, number});
     const int place = m_sliderGrid->count();
     m_sliderGrid->addWidget(group, place / perLine, place % perLine);
 }

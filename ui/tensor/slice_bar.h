@@ -17,6 +17,10 @@ public:
 
     /// Emits nothing.
     void setPlaneLayout(Shape shape, PlaneLayout layout);
+    void showSliceOf(const Shape& index) {
+        m_layout.slice = index;
+        refresh();
+    }
     const PlaneLayout& planeLayout() const { return m_layout; }
 
 signals:

@@ -54,10 +54,6 @@ Child tensorToShow(const Document& document) {
 
 }  // namespace
 
-void TensorPage::showEvent(QShowEvent* /*event*/) {
-    followSelection();
-}
-
 void TensorPage::followSelection() {
     if (!isVisible())
         return;
@@ -94,36 +90,34 @@ void TensorPage::loadSelection() {
         load(std::move(path), std::move(node));
 }
 
-void TensorPage::showMessage(const QString& message) {
+void TensorPage::clear() {
     for (JobRunner* job : {&m_loadJob, &m_normsJob, &m_findJob})
         job->abandon();
-    m_node.reset();
     m_loaded.reset();
     m_heatmap->clear();
     m_codes->clear();
     m_table->setPlane(std::nullopt);
-    m_content->hide();
     m_offer->hide();
+}
+
+void TensorPage::showMessage(const QString& message) {
+    clear();
+    m_node.reset();
+    m_content->hide();
     m_message->setText(message);
     m_message->show();
 }
 
 void TensorPage::load(std::string path, NodePtr node) {
+    clear();
     m_path = std::move(path);
     m_node = std::move(node);
-    m_loaded.reset();
-    m_normsJob.abandon();
-    m_findJob.abandon();
     m_title->setFullText(displayText(m_path));
     m_caption->setFullText(typeAndShape(tensor()));
     m_readout->setFullText({});
-    m_heatmap->clear();
-    m_codes->clear();
     m_line->setChart({});
-    m_table->setPlane(std::nullopt);
     m_range->clear();
     m_message->hide();
-    m_offer->hide();
     m_content->show();
     m_loadJob.start(
         [tensor = tensor()](Progress& progress) {
@@ -134,13 +128,10 @@ void TensorPage::load(std::string path, NodePtr node) {
                 loaded.trace = traceOf(tensor, mostTraceRuns, progress);
             return loaded;
         },
-        [this](Result<Loaded> loaded) {
-            if (loaded) {
-                present(std::move(*loaded));
-                return;
-            }
+        [this](Loaded loaded) { present(std::move(loaded)); },
+        [this](const Error& error) {
             showMessage({});
-            m_banner->showError(loaded.error());
+            m_banner->showError(error);
             m_banner->addButton(tr("Try Again"), [this] { followSelection(); });
         });
 }
@@ -202,12 +193,8 @@ void TensorPage::showNorms() {
             return std::make_shared<const Norms>(
                 Norms{normsAlong(matrix, 0, progress), normsAlong(matrix, 1, progress)});
         },
-        [this](const Result<std::shared_ptr<const Norms>>& norms) {
-            if (norms)
-                m_heatmap->setNorms(*norms);
-            else
-                m_banner->showError(norms.error());
-        });
+        [this](std::shared_ptr<const Norms> norms) { m_heatmap->setNorms(std::move(norms)); },
+        [this](const Error& error) { m_banner->showError(error); });
 }
 
 void TensorPage::showTable() {
@@ -229,9 +216,7 @@ void TensorPage::showSelectedCell(bool reveal) {
     if (position) {
         const Shape index = indexAt(tensor().shape(), *position);
         if (reveal && !m_heatmap->plane()->cellOf(index)) {
-            PlaneLayout layout = m_slices->planeLayout();
-            layout.slice = index;
-            m_slices->setPlaneLayout(tensor().shape(), std::move(layout));
+            m_slices->showSliceOf(index);
             showPlane();
         }
         cell = m_heatmap->plane()->cellOf(index);
@@ -357,12 +342,10 @@ void TensorPage::savePicture(const std::filesystem::path& file) {
                                 Replace::Yes);
             return target;
         },
-        [this](const Result<std::filesystem::path>& saved) {
-            if (saved)
-                m_banner->showMessage(Banner::Tone::Success, tr("Saved %1").arg(fileNameOf(*saved)));
-            else
-                m_banner->showError(saved.error());
-        });
+        [this](const std::filesystem::path& saved) {
+            m_banner->showMessage(Banner::Tone::Success, tr("Saved %1").arg(fileNameOf(saved)));
+        },
+        [this](const Error& error) { m_banner->showError(error); });
 }
 
 void TensorPage::choosePictureFile() {

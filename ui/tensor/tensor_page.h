@@ -44,7 +44,7 @@ signals:
     void cellEditRequested(const std::string& path, std::uint64_t position);
 
 protected:
-    void showEvent(QShowEvent* event) override;
+    void showEvent(QShowEvent* /*event*/) override { followSelection(); }
 
 private:
     /// Kept for each tensor that has been looked at.
@@ -68,6 +68,7 @@ private:
     void connectViews();
 
     void followSelection();
+    void clear();
     void showMessage(const QString& message);
     void offerLoading(const std::string& path, const Tensor& large);
     void loadSelection();

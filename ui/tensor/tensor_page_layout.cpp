@@ -1,6 +1,7 @@
 // Builds and wires the widgets of the tensor page. What they then do is in tensor_page.cpp.
 
 #include "ui/common/banner.h"
+#include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
 #include "ui/common/reading_offer.h"
@@ -29,9 +30,7 @@ namespace {
 /// The button that finds a kind of value is its legend too.
 QToolButton* swatchButton(const QString& name, const QString& toolTip, Rgb colour) {
     QToolButton* button = toolButton(name, {}, toolTip);
-    QPixmap swatch(space(3), space(3));
-    swatch.fill(QColor(colour));
-    button->setIcon(swatch);
+    button->setIcon(swatchOf(colour));
     button->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
     return button;
 }
@@ -39,30 +38,24 @@ QToolButton* swatchButton(const QString& name, const QString& toolTip, Rgb colou
 }  // namespace
 
 TensorPage::TensorPage(Document& document, QWidget* parent)
-    : QWidget(parent), m_document(document), m_banner(new Banner(this)), m_message(paragraph({}, TextStyle::Muted)),
-      m_content(new QWidget(this)), m_slices(new SliceBar), m_views(new QStackedWidget), m_line(new Plot),
-      m_heatmap(new Heatmap), m_codes(new Heatmap), m_codesLegend(new ColourLegend), m_table(new ValueTable),
-      m_readout(new ElidedLabel), m_range(new RangeControl) {
-    m_message->setObjectName("tensorMessage");
+    : QWidget(parent), m_document(document), m_banner(new Banner(this)),
+      m_message(named(paragraph({}, TextStyle::Muted), "tensorMessage")), m_content(new QWidget(this)),
+      m_slices(new SliceBar), m_views(new QStackedWidget), m_line(named(new Plot, "tensorLine")),
+      m_heatmap(named(new Heatmap, "tensorHeatmap")), m_codes(named(new Heatmap, "codesHeatmap")),
+      m_codesLegend(new ColourLegend), m_table(new ValueTable), m_readout(named(new ElidedLabel, "readout")),
+      m_range(new RangeControl) {
     m_message->setAlignment(Qt::AlignCenter);
-    m_readout->setObjectName("readout");
     m_readout->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
     m_views->addWidget(makePictures());
     m_views->addWidget(new Panel({}, m_table));
 
-    QVBoxLayout* content = tightColumn(space(2), m_content);
-    content->addWidget(makeHeader());
-    content->addWidget(m_slices);
-    content->addWidget(m_views, 1);
-    content->addWidget(makeFinder());
-    content->addWidget(m_range);
+    addAll(tightColumn(space(2), m_content), {makeHeader(), m_slices, {m_views, 1}, makeFinder(), m_range});
 
     QVBoxLayout* page = tightColumn(space(2), this);
     page->setContentsMargins(space(4), space(3), space(4), space(3));
     page->addWidget(m_message, 1);
     m_offer = new ReadingOffer(tr("Draw It"), "drawTensor", [this] { loadSelection(); });
-    page->addWidget(m_offer, 1);
-    page->addWidget(m_content, 1);
+    addAll(page, {{m_offer, 1}, {m_content, 1}});
     for (JobRunner* job : {&m_loadJob, &m_findJob, &m_normsJob, &m_heatmap->job()})
         new JobBar(*job, this);
     connectViews();
@@ -70,10 +63,8 @@ TensorPage::TensorPage(Document& document, QWidget* parent)
 }
 
 QWidget* TensorPage::makeHeader() {
-    m_title = new ElidedLabel({}, TextStyle::Heading);
-    m_title->setObjectName("tensorTitle");
-    m_caption = new ElidedLabel({}, TextStyle::Muted);
-    m_caption->setObjectName("tensorCaption");
+    m_title = named(new ElidedLabel({}, TextStyle::Heading), "tensorTitle");
+    m_caption = named(new ElidedLabel({}, TextStyle::Muted), "tensorCaption");
     m_showValues = toolButton("showValues", tr("Values"), tr("List the exact values"));
     m_showNorms = toolButton("showNorms", tr("Norms"), tr("Show the norm of each row and column"), true);
     m_showNorms->setChecked(true);
@@ -93,24 +84,20 @@ QWidget* TensorPage::makeHeader() {
     save->menu()->addAction(tr("Save Picture…"), this, &TensorPage::choosePictureFile);
     save->menu()->addAction(tr("Copy Picture"), this, [this] { QApplication::clipboard()->setImage(picture()); });
 
-    QHBoxLayout* top = tightRow(space(1));
-    top->addWidget(m_title, 1);
-    top->addWidget(whole);
-    top->addWidget(m_showNorms);
-    top->addSpacing(space(2));
-    top->addWidget(eitherOr(toolButton("showPicture", tr("Picture"), tr("Draw the values")), m_showValues));
-    top->addWidget(save);
+    QBoxLayout* top = addAll(tightRow(space(1)),
+                             {{m_title, 1},
+                              whole,
+                              m_showNorms,
+                              Gap{2},
+                              eitherOr(toolButton("showPicture", tr("Picture"), tr("Draw the values")), m_showValues),
+                              save});
     auto* header = new QWidget;
-    QVBoxLayout* column = tightColumn(0, header);
-    column->addLayout(top);
-    column->addWidget(m_caption);
+    addAll(tightColumn(0, header), {top, m_caption});
     return header;
 }
 
 QWidget* TensorPage::makeFinder() {
-    m_index = new QLineEdit;
-    m_index->setObjectName("goToIndex");
-    m_index->setAccessibleName(tr("Go to index"));
+    m_index = named(new QLineEdit, "goToIndex", tr("Go to index"));
     m_index->setPlaceholderText(tr("Go to index"));
     m_index->setToolTip(tr("One number per axis, such as 3, 17 (Ctrl+G)"));
     m_index->setFixedWidth(space(26));
@@ -137,21 +124,14 @@ QWidget* TensorPage::makeFinder() {
 }
 
 QWidget* TensorPage::makePictures() {
-    m_line->setObjectName("tensorLine");
-    m_heatmap->setObjectName("tensorHeatmap");
-    m_codes->setObjectName("codesHeatmap");
     m_heatmap->linkTo(*m_codes);
     m_linePanel = new Panel({}, m_line);
     m_heatmapPanel = new Panel({}, m_heatmap);
     m_codesPanel = new Panel(tr("Stored codes"), m_codes);
     m_codesPanel->addFooter(m_codesLegend);
-    QHBoxLayout* row = tightRow(space(2));
-    row->addWidget(m_heatmapPanel, 1);
-    row->addWidget(m_codesPanel, 1);
+    QBoxLayout* row = addAll(tightRow(space(2)), {{m_heatmapPanel, 1}, {m_codesPanel, 1}});
     auto* pictures = new QWidget;
-    QVBoxLayout* column = tightColumn(space(2), pictures);
-    column->addWidget(m_linePanel, 4);
-    column->addLayout(row, 1);
+    addAll(tightColumn(space(2), pictures), {{m_linePanel, 4}, {row, 1}});
     return pictures;
 }
 

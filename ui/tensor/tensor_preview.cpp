@@ -82,10 +82,6 @@ void TensorPreview::load() {
         });
 }
 
-void TensorPreview::showEvent(QShowEvent* /*event*/) {
-    load();
-}
-
 void TensorPreview::mousePressEvent(QMouseEvent* /*event*/) {
     if (m_heatmap->plane())
         emit activated();

@@ -24,7 +24,7 @@ signals:
     void activated();
 
 protected:
-    void showEvent(QShowEvent* event) override;
+    void showEvent(QShowEvent* /*event*/) override { load(); }
     void mousePressEvent(QMouseEvent* event) override;
 
 private:

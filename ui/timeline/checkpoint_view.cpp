@@ -3,6 +3,7 @@
 #include "core/analysis/diff/difference.h"
 #include "core/api/open.h"
 #include "core/model/tree.h"
+#include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"
@@ -54,20 +55,13 @@ struct CheckpointView::Frame {
 CheckpointView::CheckpointView(QWidget* parent)
     : QWidget(parent),
       m_showChange(toolButton("showChange", tr("Change"), tr("The change since the checkpoint before"))),
-      m_slices(new SliceBar), m_heatmap(new Heatmap), m_line(new Plot), m_legend(new ColourLegend),
+      m_slices(new SliceBar), m_heatmap(named(new Heatmap, "checkpointHeatmap")),
+      m_line(named(new Plot, "checkpointLine")), m_legend(new ColourLegend),
       m_readout(new ElidedLabel({}, TextStyle::Caption)) {
-    m_heatmap->setObjectName("checkpointHeatmap");
-    m_line->setObjectName("checkpointLine");
     m_readout->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
-    QHBoxLayout* footer = tightRow(space(2));
-    footer->addWidget(m_readout, 1);
-    footer->addWidget(m_legend, 1);
+    QBoxLayout* footer = addAll(tightRow(space(2)), {{m_readout, 1}, {m_legend, 1}});
     auto* content = new QWidget;
-    QVBoxLayout* column = tightColumn(space(1), content);
-    column->addWidget(m_slices);
-    column->addWidget(m_heatmap, 1);
-    column->addWidget(m_line, 1);
-    column->addLayout(footer);
+    addAll(tightColumn(space(1), content), {m_slices, {m_heatmap, 1}, {m_line, 1}, footer});
     new JobBar(m_job, this);
     m_panel = new Panel(tr("Weights"), content);
     m_panel->addControl(
@@ -135,12 +129,11 @@ void CheckpointView::load() {
                     const CheckpointFile& checkpoint = request.timeline->run.checkpoints[request.checkpoint];
                     m_panel->setTitle(displayText(request.timeline->tensors[request.tensor].path) + dot +
                                       tr("%1 %2").arg(toQString(request.timeline->run.unit)).arg(checkpoint.step));
-                    if (frame) {
+                    if (frame)
                         present(request, *frame);
-                    } else {
+                    else
                         showMessage(capitalised(displayText(frame.error().cause)) + ". " +
                                     displayText(frame.error().remedy));
-                    }
                     if (request != m_wanted)
                         load();
                 });

@@ -10,7 +10,7 @@
 namespace ember::ui {
 namespace {
 
-/// More faint lines than this would only be fog.
+/// More faint lines than this would hide one another.
 constexpr std::size_t mostFaintLines = 60;
 constexpr std::size_t mostDots = 60;
 

@@ -5,6 +5,7 @@
 #include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "ui/common/banner.h"
+#include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
 #include "ui/common/reading.h"
@@ -80,24 +81,20 @@ QString firstBadLogOf(const TrainingRun& run) {
 
 TimelinePage::TimelinePage(std::filesystem::path folder, QWidget* parent)
     : QWidget(parent), m_folder(std::move(folder)), m_banner(new Banner(this)),
-      m_summary(new ElidedLabel({}, TextStyle::Muted)), m_content(new QWidget), m_norms(new Plot), m_changes(new Plot),
-      m_slider(new QSlider(Qt::Horizontal)), m_place(plainLabel({}, TextStyle::Strong)), m_other(new QComboBox),
-      m_layers(new LayerModel(this)), m_table(new QTableView), m_view(new CheckpointView) {
-    m_summary->setObjectName("timelineSummary");
+      m_summary(named(new ElidedLabel({}, TextStyle::Muted), "timelineSummary")), m_content(new QWidget),
+      m_norms(named(new Plot, "normPlot")), m_changes(named(new Plot, "changePlot")),
+      m_slider(named(new QSlider(Qt::Horizontal), "checkpointSlider", tr("Checkpoint"))),
+      m_place(named(plainLabel({}, TextStyle::Strong), "checkpointName")),
+      m_other(makeChoice("otherCheckpoint", tr("Checkpoint to compare with"))), m_layers(new LayerModel(this)),
+      m_table(named(new QTableView, "layerTable", tr("Layers"))), m_view(new CheckpointView) {
     QHBoxLayout* header = tightRow(space(3));
-    header->addWidget(new ElidedLabel(fileNameOf(m_folder), TextStyle::Heading));
-    header->addWidget(m_summary, 1);
+    addAll(header, {new ElidedLabel(fileNameOf(m_folder), TextStyle::Heading), {m_summary, 1}});
     header->addWidget(
         makeButton(tr("Convert All…"), "convertAll", ButtonLook::Link, [this] { runCommand(*this, "convertFolder"); }));
     header->addWidget(makeButton(tr("Reload"), "reloadRun", ButtonLook::Link, [this] { reload(); }));
 
-    QHBoxLayout* below = tightRow(space(2));
-    below->addWidget(makeLayerTable(), 1);
-    below->addWidget(m_view, 2);
-    QVBoxLayout* content = tightColumn(space(2), m_content);
-    content->addWidget(makePlots(), 2);
-    content->addWidget(makeScrubber());
-    content->addLayout(below, 3);
+    QBoxLayout* below = addAll(tightRow(space(2)), {{makeLayerTable(), 1}, {m_view, 2}});
+    addAll(tightColumn(space(2), m_content), {{makePlots(), 2}, makeScrubber(), {below, 3}});
     QSizePolicy keepsRoom = m_content->sizePolicy();
     keepsRoom.setRetainSizeWhenHidden(true);
     m_content->setSizePolicy(keepsRoom);
@@ -123,8 +120,7 @@ QWidget* TimelinePage::makePlots() {
     auto* strip = new QWidget;
     QHBoxLayout* row = tightRow(space(2), strip);
     for (MetricPane& pane : m_metrics) {
-        pane.plot = new Plot;
-        pane.plot->setObjectName("metricPlot");
+        pane.plot = named(new Plot, "metricPlot");
         pane.choice = new QComboBox;
         pane.choice->setAccessibleName(tr("Metric"));
         pane.panel = new Panel({}, pane.plot);
@@ -132,22 +128,15 @@ QWidget* TimelinePage::makePlots() {
         connect(pane.choice, &QComboBox::activated, this, [this, &pane] { showMetric(pane); });
         row->addWidget(pane.panel, 1);
     }
-    m_norms->setObjectName("normPlot");
-    m_changes->setObjectName("changePlot");
-    row->addWidget(new Panel(tr("Norm of each layer"), m_norms), 1);
-    row->addWidget(new Panel(tr("Change since the checkpoint before"), m_changes), 1);
+    addAll(row, {{new Panel(tr("Norm of each layer"), m_norms), 1},
+                 {new Panel(tr("Change since the checkpoint before"), m_changes), 1}});
     for (Plot* plot : plots())
         connect(plot, &Plot::picked, this, [this](QPointF point) { scrubTo(point.x()); });
     return strip;
 }
 
 QWidget* TimelinePage::makeScrubber() {
-    m_slider->setObjectName("checkpointSlider");
-    m_slider->setAccessibleName(tr("Checkpoint"));
     m_slider->setPageStep(1);
-    m_place->setObjectName("checkpointName");
-    m_other->setObjectName("otherCheckpoint");
-    m_other->setAccessibleName(tr("Checkpoint to compare with"));
     m_other->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     connect(m_slider, &QSlider::valueChanged, this, &TimelinePage::showCheckpoint);
     connect(m_other, &QComboBox::activated, this, [this] {
@@ -164,19 +153,11 @@ QWidget* TimelinePage::makeScrubber() {
     });
 
     m_scrubber = new QWidget;
-    QHBoxLayout* row = tightRow(space(2), m_scrubber);
-    row->addWidget(m_place);
-    row->addWidget(m_slider, 1);
-    row->addSpacing(space(2));
-    row->addWidget(m_open);
-    row->addWidget(m_compare);
-    row->addWidget(m_other);
+    addAll(tightRow(space(2), m_scrubber), {m_place, {m_slider, 1}, Gap{2}, m_open, m_compare, m_other});
     return m_scrubber;
 }
 
 QWidget* TimelinePage::makeLayerTable() {
-    m_table->setObjectName("layerTable");
-    m_table->setAccessibleName(tr("Layers"));
     m_table->setModel(m_layers);
     m_table->setItemDelegate(new ShareDelegate(m_table));
     m_table->setSelectionBehavior(QAbstractItemView::SelectRows);
@@ -233,14 +214,11 @@ void TimelinePage::measure(TrainingRun run) {
         [run = std::move(run)](Progress& progress) {
             return std::make_shared<const Timeline>(timelineOf(run, api::modelOpener(), progress));
         },
-        [this](Result<std::shared_ptr<const Timeline>> timeline) {
-            if (!timeline) {
-                showFailure(timeline.error());
-                return;
-            }
-            present(std::move(*timeline));
+        [this](std::shared_ptr<const Timeline> timeline) {
+            present(std::move(timeline));
             showFindings();
-        });
+        },
+        [this](const Error& error) { showFailure(error); });
 }
 
 void TimelinePage::showFailure(const Error& error) {
