@@ -335,7 +335,7 @@ private:
         if (mode == QClipboard::Selection)
             pressAndRelease(Qt::MiddleButton, {}, aim("paste"));
         else
-            send(Qt::CTRL | Qt::Key_V);
+            send(QKeyCombination(Qt::CTRL, Qt::Key_V));
     }
 
     /// As its menu would, and so not during a dialog or a drag.

@@ -4,6 +4,7 @@
 #include "tests/ui/driver.h"
 #include "ui/document/edit_history.h"
 #include "ui/document/forward_state.h"
+#include "ui/document/journal.h"
 #include "ui/document/journal_format.h"
 #include "ui/forward/sketch_editor.h"
 

@@ -1,7 +1,7 @@
 #include "ui/commands/command_palette.h"
 
+#include "ui/common/controls.h"
 #include "ui/common/theme.h"
-#include "ui/common/widgets.h"
 
 #include <QAbstractButton>
 #include <QBoxLayout>
@@ -61,9 +61,7 @@ CommandPalette::CommandPalette(QMainWindow& window)
     collect(window.menuBar()->actions(), {});
     addPage(*window.centralWidget());
 
-    QVBoxLayout* column = makeColumn(this, 2, 2);
-    column->addWidget(m_query);
-    column->addWidget(m_list);
+    QBoxLayout* column = addAll(makeColumn(this, 2, 2), {m_query, m_list});
     connect(m_query, &QLineEdit::textChanged, this, &CommandPalette::filter);
     connect(m_query, &QLineEdit::returnPressed, this, &CommandPalette::runCurrent);
     connect(m_list, &QTreeWidget::itemClicked, this, [this](const QTreeWidgetItem* item) {

@@ -1,8 +1,8 @@
 #include "ui/common/banner.h"
 
+#include "ui/common/controls.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
-#include "ui/common/widgets.h"
 #include "ui/common/wording.h"
 
 #include <QHBoxLayout>
@@ -41,14 +41,11 @@ Banner::Banner(QWidget* view)
 
     auto* words = new QVBoxLayout;
     words->setSpacing(0);
-    words->addWidget(m_headline);
-    words->addWidget(m_detail);
+    addAll(words, {m_headline, m_detail});
     auto* row = new QHBoxLayout(this);
     row->setContentsMargins(space(11), space(3) / 2, space(3), space(3) / 2);
     row->setSpacing(space(2));
-    row->addLayout(words, 1);
-    row->addLayout(m_buttons);
-    row->addWidget(dismiss);
+    addAll(row, {{words, 1}, m_buttons, dismiss});
 }
 
 void Banner::showMessage(Tone tone, const QString& headline, const QString& detail) {

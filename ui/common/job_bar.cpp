@@ -1,5 +1,6 @@
 #include "ui/common/job_bar.h"
 
+#include "ui/common/controls.h"
 #include "ui/common/job.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
@@ -21,16 +22,13 @@ JobBar::JobBar(JobRunner& runner, QWidget* view)
     m_bar->setTextVisible(false);
     m_bar->setMinimumWidth(space(15));
     m_bar->setAccessibleName(tr("Progress"));
-    auto* cancel = new QPushButton(tr("Cancel"));
-    cancel->setObjectName("cancelJob");
+    auto* cancel = named(new QPushButton(tr("Cancel")), "cancelJob");
     cancel->setAutoDefault(false);
 
     auto* row = new QHBoxLayout(this);
     row->setContentsMargins(space(2), 0, 0, 0);
     row->setSpacing(space(3));
-    row->addWidget(m_task);
-    row->addWidget(m_bar, 1);
-    row->addWidget(cancel);
+    addAll(row, {m_task, {m_bar, 1}, cancel});
     setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Fixed);
     setAutoFillBackground(true);  // it may lie over an older one
 

@@ -1,5 +1,6 @@
 #include "ui/common/panels.h"
 
+#include "ui/common/controls.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 
@@ -28,8 +29,7 @@ Panel::Panel(const QString& title, QWidget* content, QWidget* parent)
     m_column->setContentsMargins(space(2), space(2), space(2), space(2));
     m_title->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
     m_header->addWidget(m_title, 1);
-    m_column->addLayout(m_header);
-    m_column->addWidget(content, 1);
+    addAll(m_column, {m_header, {content, 1}});
     if (title.isEmpty())
         m_title->hide();
 }
@@ -49,8 +49,7 @@ void Panel::addFooter(QWidget* footer) {
 }
 
 QToolButton* toolButton(const QString& name, const QString& text, const QString& toolTip, bool checkable) {
-    auto* button = new QToolButton;
-    button->setObjectName(name);
+    auto* button = named(new QToolButton, name);
     button->setText(text);
     button->setToolTip(toolTip);
     button->setCheckable(checkable);

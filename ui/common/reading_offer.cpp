@@ -1,7 +1,7 @@
 #include "ui/common/reading_offer.h"
 
+#include "ui/common/controls.h"
 #include "ui/common/text.h"
-#include "ui/common/widgets.h"
 
 #include <QBoxLayout>
 #include <QPushButton>
@@ -16,9 +16,7 @@ ReadingOffer::ReadingOffer(const QString& button, const char* name, std::functio
         hide();
         read();
     });
-    QVBoxLayout* column = makeColumn(this, 0, 4);
-    column->addStretch();
-    column->addWidget(m_text);
+    QBoxLayout* column = addAll(makeColumn(this, 0, 4), {Stretch{}, m_text});
     column->addWidget(accept, 0, Qt::AlignHCenter);
     column->addStretch();
     setFocusProxy(accept);

@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "ui/common/banner.h"
+#include "ui/common/controls.h"
 #include "ui/common/job.h"
 #include "ui/common/share_delegate.h"
 #include "ui/common/text.h"
@@ -84,8 +85,7 @@ public:
 
     QWidget* createEditor(QWidget* parent, const QStyleOptionViewItem& /*option*/,
                           const QModelIndex& index) const override {
-        auto* box = new QComboBox(parent);
-        box->setObjectName("choice");
+        auto* box = named(new QComboBox(parent), "choice");
         box->addItems(m_table->m_model->rows().choicesAt(index.row()));
         box->setCurrentText(index.data().toString());
         connect(box, &QComboBox::activated, m_table, [table = m_table, box, row = index.row()](int choice) {

@@ -1,5 +1,6 @@
 #include "ui/common/widgets.h"
 
+#include "ui/common/controls.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 
@@ -34,8 +35,7 @@ protected:
 }  // namespace
 
 QPushButton* makeButton(const QString& text, const char* name, ButtonLook look, std::function<void()> act) {
-    auto* button = new Button(text);
-    button->setObjectName(name);
+    auto* button = named(new Button(text), name);
     button->setAutoDefault(false);
     button->setProperty("primary", look == ButtonLook::Primary);
     button->setProperty("link", look == ButtonLook::Link);
@@ -88,11 +88,8 @@ Card::Card(const QString& title, QWidget* parent)
     : QFrame(parent), m_column(makeColumn(this, 4, 2)), m_remark(plainLabel({}, TextStyle::Caption)) {
     setProperty("card", true);
     setAccessibleName(title);
-    auto* heading = new QHBoxLayout;
-    heading->addWidget(plainLabel(title, TextStyle::Heading), 1);
-    heading->addWidget(m_remark);
-    m_column->addLayout(heading);
-    m_column->addStretch();
+    QBoxLayout* heading = addAll(new QHBoxLayout, {{plainLabel(title, TextStyle::Heading), 1}, m_remark});
+    addAll(m_column, {heading, Stretch{}});
 }
 
 void Card::add(QWidget* widget) {

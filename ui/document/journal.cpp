@@ -54,10 +54,8 @@ std::vector<Leftover> leftoversIn(const fs::path& folder) {
             byAge.emplace(entry.last_write_time(ignored), Leftover{std::move(*work), path});
         }
     }
-    std::vector<Leftover> leftovers;
-    leftovers.reserve(byAge.size());
-    for (auto& [time, leftover] : byAge)
-        leftovers.push_back(std::move(leftover));
+    std::vector<Leftover> leftovers(byAge.size());
+    std::ranges::transform(byAge, leftovers.begin(), [](auto& aged) { return std::move(aged.second); });
     return leftovers;
 }
 

@@ -12,10 +12,6 @@ std::vector<Edit> copiesOf(const EditList& edits) {
     return copies;
 }
 
-bool UnsavedWork::isEmpty() const {
-    return parts().empty();
-}
-
 Texts UnsavedWork::parts() const {
     Texts all;
     if (!original.empty())

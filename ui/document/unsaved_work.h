@@ -28,7 +28,7 @@ struct UnsavedWork {
     BindOptions binding;
     EditList keptRuns;
 
-    bool isEmpty() const;
+    bool isEmpty() const { return parts().empty(); }
     /// "2 edits", "a sketch": a phrase for each thing that it holds.
     Texts parts() const;
 };

@@ -2,11 +2,11 @@
 
 #include "core/api/edit_preview.h"
 #include "core/base/text.h"
+#include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
-#include "ui/common/widgets.h"
 #include "ui/common/windows.h"
 #include "ui/common/wording.h"
 #include "ui/document/edit_history.h"
@@ -141,9 +141,7 @@ private:
         notes->setFixedHeight(space(m_mending ? 24 : 14));
         m_apply = makeButton(tr("Apply"), "apply", ButtonLook::Primary, [this] { apply(); });
         m_apply->setDefault(true);
-        auto* buttons = new QHBoxLayout;
-        buttons->addWidget(new JobBar(m_job), 100);
-        buttons->addStretch(1);
+        QBoxLayout* buttons = addAll(new QHBoxLayout, {{new JobBar(m_job), 100}, Stretch{1}});
         buttons->addWidget(makeButton(tr("Cancel"), "cancel", ButtonLook::Plain, [this] { reject(); }));
         buttons->addWidget(m_apply);
 
@@ -151,11 +149,9 @@ private:
         column->addWidget(paragraph(toQString(kind.help), TextStyle::Muted));
         // A long text takes the room of the table, which would have no tensors to list.
         const bool isText = takesLongText(kind);
-        column->addWidget(m_form, isText ? 1 : 0);
-        column->addWidget(m_tabs, 1);
+        addAll(column, {{m_form, isText ? 1 : 0}, {m_tabs, 1}});
         m_tabs->setHidden(isText);
-        column->addWidget(notes);
-        column->addLayout(buttons);
+        addAll(column, {notes, buttons});
         resizeToFit(*this, 200, m_mending ? 160 : 135);
     }
 

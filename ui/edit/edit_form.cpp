@@ -1,11 +1,11 @@
 #include "ui/edit/edit_form.h"
 
 #include "core/base/text.h"
+#include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/text.h"
 #include "ui/common/text_edit.h"
 #include "ui/common/theme.h"
-#include "ui/common/widgets.h"
 
 #include <QBoxLayout>
 #include <QCheckBox>
@@ -110,8 +110,7 @@ EditForm::EditForm(const Edit& start, const Texts& unshown, std::vector<std::fil
         }
         const Field& field =
             m_fields.emplace_back(makeField(parameter, value ? std::visit(Typed(), *value) : QString()));
-        field.editor->setObjectName(toQString(parameter.name));
-        field.editor->setAccessibleName(toQString(parameter.label));
+        named(field.editor, toQString(parameter.name), toQString(parameter.label));
         field.editor->setToolTip(plainToolTip(toQString(parameter.help)));
         rows->addRow(plainLabel(parameter.type == Type::Flag ? QString() : toQString(parameter.label)),
                      withBrowsing(field));

@@ -1,9 +1,9 @@
 #include "ui/edit/history_panel.h"
 
+#include "ui/common/controls.h"
 #include "ui/common/message_list.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
-#include "ui/common/widgets.h"
 #include "ui/common/wording.h"
 #include "ui/document/edit_history.h"
 
@@ -18,14 +18,11 @@ namespace ember::ui {
 HistoryPanel::HistoryPanel(EditHistory& history) {
     setAutoFillBackground(true);
     setBackgroundRole(QPalette::Base);
-    auto* steps = new QUndoView(&history.stack());
-    steps->setObjectName("history");
-    steps->setAccessibleName(tr("History"));
+    auto* steps = named(new QUndoView(&history.stack()), "history", tr("History"));
     steps->setEmptyLabel(tr("As opened"));
     steps->setTextElideMode(Qt::ElideMiddle);
     steps->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
-    auto* notes = new MessageList(20);
-    notes->setObjectName("historyNotes");
+    auto* notes = named(new MessageList(20), "historyNotes");
     QScrollArea* notesArea = makeScrolling(notes);
     notesArea->setBackgroundRole(QPalette::Base);
 
@@ -39,10 +36,7 @@ HistoryPanel::HistoryPanel(EditHistory& history) {
         makeButton(tr("Show My Changes"), "showChanges", ButtonLook::Link, [this] { emit changesRequested(); }));
     heading->addWidget(
         makeButton(tr("Save Recipe…"), "saveRecipe", ButtonLook::Link, [this] { emit recipeRequested(); }));
-    QVBoxLayout* column = makeColumn(this, 2, 1);
-    column->addLayout(heading);
-    column->addWidget(steps, 1);
-    column->addWidget(notesArea, 1);
+    addAll(makeColumn(this, 2, 1), {heading, {steps, 1}, {notesArea, 1}});
 
     hide();
     connect(&history, &EditHistory::changed, this, [=, this, &history] {

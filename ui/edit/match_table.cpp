@@ -3,15 +3,8 @@
 #include "ui/common/text.h"
 
 namespace ember::ui {
-namespace {
 
 using Mark = Rows::Mark;
-
-QString tr(const char* text) {
-    return RowTable::tr(text);
-}
-
-}  // namespace
 
 MatchTable::MatchTable(Match match, bool offersFlips) : m_match(std::move(match)), m_offersFlips(offersFlips) {
     for (std::size_t row = 0; row < m_match.rows.size(); ++row)

@@ -2,12 +2,15 @@
 
 #include "core/mapping/match.h"
 #include "ui/common/row_table.h"
+#include <QCoreApplication>
 
 namespace ember::ui {
 
 /// A match as the lines of a table. The target's unfilled tensors come first, then the source's unused ones, then the
 /// pairs that need confirming, the other guesses, and the rest. Picking the source that a line has confirms it.
 class MatchTable {
+    Q_DECLARE_TR_FUNCTIONS(MatchTable)
+
 public:
     struct Choice {
         std::string place;   ///< A path of the target.

@@ -1,11 +1,11 @@
 #include "ui/forward/binding_view.h"
 
 #include "core/base/text.h"
+#include "ui/common/controls.h"
 #include "ui/common/message_list.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
-#include "ui/common/widgets.h"
 #include "ui/edit/match_table.h"
 
 #include <QBoxLayout>
@@ -26,24 +26,14 @@ BindingView::BindingView(Document& document, QWidget* parent)
     m_accept->setObjectName("acceptUnmatched");
     m_messages->setObjectName("bindingMessages");
     m_guess->setObjectName("acceptGuesses");
-    m_epsilon->setObjectName("epsilon");
-    m_epsilon->setAccessibleName(tr("Epsilon of the BatchNorms"));
+    named(m_epsilon, "epsilon", tr("Epsilon of the BatchNorms"));
     m_epsilon->setPlaceholderText(tr("such as 1e-5"));
     m_epsilon->setValidator(
         new QRegularExpressionValidator(QRegularExpression(R"((\d{1,9}(\.\d{1,15})?([eE]-\d{1,2})?)?)"), m_epsilon));
-    QHBoxLayout* folding = tightRow(space(2), m_folding);
-    folding->addWidget(plainLabel(tr("BatchNorm epsilon")));
-    folding->addWidget(m_epsilon);
-    QHBoxLayout* row = tightRow(space(3));
-    row->addWidget(m_title, 1);
-    row->addWidget(m_folding);
-    row->addWidget(m_guess);
-    row->addWidget(m_accept);
+    addAll(tightRow(space(2), m_folding), {plainLabel(tr("BatchNorm epsilon")), m_epsilon});
+    QBoxLayout* row = addAll(tightRow(space(3)), {{m_title, 1}, m_folding, m_guess, m_accept});
     row->addWidget(makeButton(tr("Unbind"), "unbind", ButtonLook::Plain, [this] { m_state.unbind(); }));
-    QVBoxLayout* column = makeColumn(this, 3, 2);
-    column->addLayout(row);
-    column->addWidget(m_messages);
-    column->addWidget(m_table, 1);
+    addAll(makeColumn(this, 3, 2), {row, m_messages, {m_table, 1}});
     setFocusProxy(m_table);
 
     connect(m_accept, &QCheckBox::clicked, this, &BindingView::applyOptions);

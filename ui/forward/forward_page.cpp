@@ -1,10 +1,10 @@
 #include "ui/forward/forward_page.h"
 
+#include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
-#include "ui/common/widgets.h"
 #include "ui/forward/binding_view.h"
 #include "ui/forward/sketch_view.h"
 
@@ -20,9 +20,7 @@ QWidget* offer(const QString& title, const QString& text, std::initializer_list<
     card->setProperty("card", true);
     card->setMaximumWidth(space(95));
     QVBoxLayout* column = makeColumn(card, 5, 3);
-    column->addWidget(plainLabel(title, TextStyle::Heading));
-    column->addWidget(paragraph(text));
-    column->addStretch(1);
+    addAll(column, {plainLabel(title, TextStyle::Heading), paragraph(text), Stretch{1}});
     QHBoxLayout* row = tightRow(space(2));
     for (QPushButton* button : buttons)
         row->addWidget(button);
@@ -68,9 +66,7 @@ QWidget* ForwardPage::makeInvitation() {
                       Qt::AlignHCenter);
     column->addWidget(plainLabel(tr("Give it one to see its graph, run it, and export it to ONNX."), TextStyle::Muted),
                       0, Qt::AlignHCenter);
-    column->addSpacing(space(4));
-    column->addLayout(offers);
-    column->addStretch(3);
+    addAll(column, {Gap{4}, offers, Stretch{3}});
     page->setFocusProxy(draft);
     return page;
 }

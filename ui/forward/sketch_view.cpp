@@ -1,11 +1,11 @@
 #include "ui/forward/sketch_view.h"
 
 #include "core/base/text.h"
+#include "ui/common/controls.h"
 #include "ui/common/message_list.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
-#include "ui/common/widgets.h"
 #include "ui/forward/sketch_editor.h"
 #include "ui/graph/graph_panel.h"
 
@@ -29,14 +29,9 @@ SketchView::SketchView(Document& document, QWidget* parent)
     m_signature->setFixedHeight(2 * m_signature->fontMetrics().lineSpacing() + space(1));
     m_signature->setAlignment(Qt::AlignTop);
     auto* footer = new QWidget;
-    QVBoxLayout* below = makeColumn(footer, 2, 1);
-    below->addWidget(m_signature);
-    below->addWidget(m_messages);
+    addAll(makeColumn(footer, 2, 1), {m_signature, m_messages});
     auto* left = new QWidget(this);
-    QVBoxLayout* column = makeColumn(left, 0, 0);
-    column->addWidget(makeToolbar());
-    column->addWidget(m_editor, 1);
-    column->addWidget(footer);
+    addAll(makeColumn(left, 0, 0), {makeToolbar(), {m_editor, 1}, footer});
     m_graph->makeNarrow();
     addWidget(m_graph);
     setObjectName("sketchAndGraph");
@@ -69,8 +64,7 @@ QWidget* SketchView::makeToolbar() {
     row->setContentsMargins(space(2), space(1), space(2), space(1));
     row->addWidget(m_file, 1);
     const auto add = [&](const char* name, const QString& text, const QString& keys, const QString& tip, auto act) {
-        auto* action = new QAction(text, this);
-        action->setObjectName(name);
+        auto* action = named(new QAction(text, this), name);
         action->setShortcut(keys);
         action->setToolTip(keys.isEmpty() ? tip : tr("%1 (%2)").arg(tip, keys));
         connect(action, &QAction::triggered, this, act);

@@ -2,7 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/edit/recipe.h"
-#include "core/formats/tensor_export.h"
+#include "core/formats/export.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/text.h"
 #include "ui/common/wording.h"

@@ -3,6 +3,7 @@
 #include "core/base/file_names.h"
 #include "core/formats/registry.h"
 #include "ui/common/banner.h"
+#include "ui/common/controls.h"
 #include "ui/common/shipped_files.h"
 #include "ui/common/text.h"
 #include "ui/common/windows.h"
@@ -66,9 +67,7 @@ MainWindow::MainWindow(QString settingsFile)
     setWindowIcon(icon("emberscope"));
     setContextMenuPolicy(Qt::NoContextMenu);
 
-    m_tabBar = new QTabBar;
-    m_tabBar->setObjectName("files");
-    m_tabBar->setAccessibleName(tr("Open files"));
+    m_tabBar = named(new QTabBar, "files", tr("Open files"));
     m_tabBar->setTabsClosable(true);
     m_tabBar->setMovable(true);
     m_tabBar->setFocusPolicy(Qt::NoFocus);  // commands step through the tabs

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ui/common/theme.h"
-#include "ui/workspace/panes.h"
+#include "ui/workspace/workspace.h"
 
 #include <QMap>
 #include <QStringList>

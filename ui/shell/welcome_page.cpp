@@ -2,9 +2,9 @@
 
 #include "core/formats/registry.h"
 #include "ui/commands/commands.h"
+#include "ui/common/controls.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
-#include "ui/common/widgets.h"
 
 #include <QAction>
 #include <QBoxLayout>
@@ -56,9 +56,7 @@ WelcomePage::WelcomePage(const Commands& commands, QWidget* parent) : QWidget(pa
         return button;
     };
     QPushButton* open = buttonFor(tr("Open a Model…"), "open", ButtonLook::Primary);
-    auto* buttons = new QHBoxLayout;
-    buttons->addStretch();
-    buttons->addWidget(open);
+    QBoxLayout* buttons = addAll(new QHBoxLayout, {Stretch{}, open});
     buttons->addWidget(buttonFor(tr("Open a Folder…"), "openFolder", ButtonLook::Plain));
     buttons->addWidget(buttonFor(tr("Open a Sample"), "openSample", ButtonLook::Plain));
     buttons->addStretch();
@@ -72,19 +70,15 @@ WelcomePage::WelcomePage(const Commands& commands, QWidget* parent) : QWidget(pa
         links->addWidget(makeButton(text, id, ButtonLook::Link, [action = commands[id]] { action->trigger(); }));
     links->addStretch();
 
-    auto* target = new QFrame;
-    target->setObjectName("dropTarget");
+    auto* target = named(new QFrame, "dropTarget");
     QVBoxLayout* invitation = makeColumn(target, 6, 3);
     invitation->addWidget(centred(plainLabel(tr("Drop a model or a training folder here"), TextStyle::Heading)));
-    invitation->addWidget(centred(paragraph(formatTitles(), TextStyle::Muted)));
-    invitation->addSpacing(space(2));
-    invitation->addLayout(buttons);
+    addAll(invitation, {centred(paragraph(formatTitles(), TextStyle::Muted)), Gap{2}, buttons});
 
     auto* recentCard = new Card(tr("Recent"));
     recentCard->add(m_recent);
     m_recentCard = recentCard;
-    m_recent->setObjectName("recent");
-    m_recent->setAccessibleName(tr("Recent files"));
+    named(m_recent, "recent", tr("Recent files"));
     m_recent->setColumnCount(2);
     m_recent->setHeaderHidden(true);
     m_recent->setRootIsDecorated(false);
@@ -102,15 +96,9 @@ WelcomePage::WelcomePage(const Commands& commands, QWidget* parent) : QWidget(pa
     auto* middle = new QWidget;
     middle->setMaximumWidth(space(165));
     QVBoxLayout* column = makeColumn(middle, 4, 2);
-    column->addStretch(2);
-    column->addWidget(logo);
-    column->addWidget(centred(plainLabel("Emberscope", TextStyle::Title)));
+    addAll(column, {Stretch{2}, logo, centred(plainLabel("Emberscope", TextStyle::Title))});
     column->addWidget(centred(plainLabel(tr("Explore, compare, edit and run models"), TextStyle::Muted)));
-    column->addSpacing(space(2));
-    column->addWidget(target);
-    column->addLayout(links);
-    column->addWidget(m_recentCard);
-    column->addStretch(3);
+    addAll(column, {Gap{2}, target, links, m_recentCard, Stretch{3}});
     auto* content = new QWidget;
     (new QHBoxLayout(content))->addWidget(middle);
     makeColumn(this, 0, 0)->addWidget(makeScrolling(content));

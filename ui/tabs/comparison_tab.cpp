@@ -25,18 +25,15 @@ void ComparisonTab::load(api::ModelSource a, api::ModelSource b) {
     banner().hide();
     loading().start([a = std::move(a),
                      b = std::move(b)](Progress& progress) { return std::array{a.load(progress), b.load(progress)}; },
-                    [this](const Result<std::array<Snapshot, 2>>& models) {
-                        if (!models) {
-                            showLoadError(models.error(), m_a.path);
-                            return;
-                        }
-                        auto* page = new ComparePage(models->front(), models->back(), this);
+                    [this](const std::array<Snapshot, 2>& models) {
+                        auto* page = new ComparePage(models.front(), models.back(), this);
                         connect(page, &ComparePage::sidesSwapped, this, [this] {
                             std::swap(m_a, m_b);
                             emit changed();
                         });
                         setPage(page);
-                    });
+                    },
+                    [this](const Error& error) { showLoadError(error, m_a.path); });
 }
 
 }  // namespace ember::ui

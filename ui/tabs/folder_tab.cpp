@@ -3,10 +3,10 @@
 #include "core/base/text.h"
 #include "core/formats/open.h"
 #include "ui/common/banner.h"
+#include "ui/common/controls.h"
 #include "ui/common/panels.h"
 #include "ui/common/row_table.h"
 #include "ui/common/text.h"
-#include "ui/common/widgets.h"
 #include "ui/common/windows.h"
 #include "ui/timeline/timeline_page.h"
 
@@ -60,9 +60,7 @@ QWidget* makeListing(FolderTab& tab, const FoundModels& models) {
                        1);
     heading->addWidget(makeButton(FolderTab::tr("Convert All…"), "convertAll", ButtonLook::Primary,
                                   [page] { runCommand(*page, "convertFolder"); }));
-    QVBoxLayout* column = makeColumn(page, 4, 3);
-    column->addLayout(heading);
-    column->addWidget(new Panel({}, table), 1);
+    addAll(makeColumn(page, 4, 3), {heading, {new Panel({}, table), 1}});
     page->setFocusProxy(table);
     return page;
 }

@@ -1,11 +1,11 @@
 #include "ui/tabs/manual_tab.h"
 
 #include "ui/common/banner.h"
+#include "ui/common/controls.h"
 #include "ui/common/panels.h"
 #include "ui/common/shipped_files.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
-#include "ui/common/widgets.h"
 
 #include <QBoxLayout>
 #include <QDesktopServices>
@@ -101,12 +101,9 @@ protected:
 }  // namespace
 
 ManualTab::ManualTab() : m_browser(new Browser) {
-    auto* contents = new QListWidget;
-    contents->setObjectName("manualContents");
-    contents->setAccessibleName(tr("Pages"));
+    auto* contents = named(new QListWidget, "manualContents", tr("Pages"));
     contents->setFixedWidth(space(46));
-    m_browser->setObjectName("manualPage");
-    m_browser->setAccessibleName(tr("Manual"));
+    named(m_browser, "manualPage", tr("Manual"));
     m_browser->setFrameShape(QFrame::NoFrame);
 
     // The README's table is the one list of the pages.
@@ -128,9 +125,7 @@ ManualTab::ManualTab() : m_browser(new Browser) {
     });
 
     auto* page = new QWidget;
-    QHBoxLayout* halves = tightRow(space(3));
-    halves->addWidget(new Panel({}, contents));
-    halves->addWidget(new Panel({}, m_browser), 1);
+    QBoxLayout* halves = addAll(tightRow(space(3)), {new Panel({}, contents), {new Panel({}, m_browser), 1}});
     makeColumn(page, 3, 0)->addLayout(halves);
     page->setFocusProxy(contents);
     setPage(page);

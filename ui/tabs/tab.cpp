@@ -1,11 +1,11 @@
 #include "ui/tabs/tab.h"
 
 #include "ui/common/banner.h"
+#include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
-#include "ui/common/widgets.h"
 #include "ui/focus/tab_order.h"
 
 #include <QApplication>
@@ -82,8 +82,7 @@ void Tab::showProgressOf(JobRunner& runner) {
 }
 
 Banner* Tab::addBanner(const char* name) {
-    auto* banner = new Banner(this);
-    banner->setObjectName(name);
+    auto* banner = named(new Banner(this), name);
     return banner;
 }
 

@@ -1,10 +1,10 @@
 #include "ui/tree/module_tree.h"
 
 #include "core/base/text.h"
+#include "ui/common/controls.h"
 #include "ui/common/share_delegate.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
-#include "ui/common/widgets.h"
 
 #include <QBoxLayout>
 #include <QHeaderView>
@@ -21,16 +21,12 @@ constexpr std::size_t rowsWhenExpanded = 5000;
 }  // namespace
 
 ModuleTree::ModuleTree(Document& document, QWidget* parent)
-    : QWidget(parent), m_document(document), m_model(new OutlineModel(this)), m_filter(new QLineEdit),
+    : QWidget(parent), m_document(document), m_model(new OutlineModel(this)),
+      m_filter(makeSearchField("treeFilter", tr("Filter the module tree"), tr("Filter by name, type, shape or dtype"))),
       m_view(new QTreeView), m_footer(new ElidedLabel({}, TextStyle::Caption)) {
     setAutoFillBackground(true);
     setBackgroundRole(QPalette::Base);
-    m_filter->setObjectName("treeFilter");
-    m_filter->setAccessibleName(tr("Filter the module tree"));
-    m_filter->setPlaceholderText(tr("Filter by name, type, shape or dtype"));
-    m_filter->setClearButtonEnabled(true);
     m_filter->setAcceptDrops(false);
-    m_filter->addAction(icon("search"), QLineEdit::LeadingPosition);
     m_filter->installEventFilter(this);
     m_footer->setObjectName("treeFooter");
     setUpView();
@@ -56,8 +52,7 @@ ModuleTree::ModuleTree(Document& document, QWidget* parent)
 }
 
 void ModuleTree::setUpView() {
-    m_view->setObjectName("moduleTree");
-    m_view->setAccessibleName(tr("Module tree"));
+    named(m_view, "moduleTree", tr("Module tree"));
     m_view->setModel(m_model);
     m_view->setUniformRowHeights(true);
     m_view->setAllColumnsShowFocus(true);
@@ -192,12 +187,10 @@ void ModuleTree::sortBy(int section) {
 void ModuleTree::rebuild() {
     m_jobs.start([model = m_document.snapshot(), options = m_options](
                      Progress& progress) { return std::make_shared<const Outline>(model, options, progress); },
-                 [this, filtered = !m_options.filter.empty()](Result<std::shared_ptr<const Outline>> outline) {
-                     if (outline)
-                         present(std::move(*outline), filtered);
-                     else
-                         m_footer->setFullText(displayText(outline.error().message()));
-                 });
+                 [this, filtered = !m_options.filter.empty()](std::shared_ptr<const Outline> outline) {
+                     present(std::move(outline), filtered);
+                 },
+                 [this](const Error& error) { m_footer->setFullText(displayText(error.message())); });
 }
 
 void ModuleTree::present(std::shared_ptr<const Outline> outline, bool filtered) {

@@ -1,7 +1,7 @@
 #include "ui/workspace/workspace.h"
 
+#include "ui/common/controls.h"
 #include "ui/common/theme.h"
-#include "ui/common/widgets.h"
 #include "ui/document/edit_history.h"
 #include "ui/edit/edit_dialog.h"
 #include "ui/edit/history_panel.h"
@@ -20,8 +20,7 @@ Workspace::Workspace(Document& document, QWidget* parent)
       m_tree(new ModuleTree(m_document, m_left)), m_views(new QTabWidget(this)),
       m_inspectors(new QStackedWidget(this)) {
     addHistory();
-    m_views->setObjectName("views");
-    m_views->setAccessibleName(tr("Views"));
+    named(m_views, "views", tr("Views"));
     auto* inspector = new Inspector(m_document, m_inspectors);
     m_inspectors->addWidget(inspector);
     m_inspectors->setMinimumWidth(space(55));

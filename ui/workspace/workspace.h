@@ -3,7 +3,6 @@
 #include "core/edit/edit.h"
 #include "ui/document/document.h"
 #include "ui/workspace/pages.h"
-#include "ui/workspace/panes.h"
 
 #include <QSplitter>
 
@@ -13,6 +12,15 @@ class QTabWidget;
 namespace ember::ui {
 
 class ModuleTree;
+
+/// How the panes around a model are arranged. A width of zero means the default.
+struct Panes {
+    int treeWidth = 0;
+    int inspectorWidth = 0;
+    bool showsTree = true;
+    bool showsInspector = true;
+    bool showsStateless = false;
+};
 
 /// The panes around one document, which must outlive them: its tree, its pages and the inspector.
 class Workspace : public QSplitter {
