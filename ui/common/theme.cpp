@@ -8,7 +8,6 @@
 #include <QPainter>
 #include <QPixmapCache>
 #include <QPointer>
-#include <QStyle>
 #include <QSvgRenderer>
 #include <QWidget>
 

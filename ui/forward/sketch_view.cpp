@@ -64,7 +64,8 @@ QWidget* SketchView::makeToolbar() {
     row->setContentsMargins(space(2), space(1), space(2), space(1));
     row->addWidget(m_file, 1);
     const auto add = [&](const char* name, const QString& text, const QString& keys, const QString& tip, auto act) {
-        auto* action = named(new QAction(text, this), name);
+        auto* action = new QAction(text, this);
+        action->setObjectName(name);
         action->setShortcut(keys);
         action->setToolTip(keys.isEmpty() ? tip : tr("%1 (%2)").arg(tip, keys));
         connect(action, &QAction::triggered, this, act);

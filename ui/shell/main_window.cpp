@@ -23,7 +23,6 @@
 #include "ui/tree/module_tree.h"
 #include "ui/workspace/workspace.h"
 
-#include <QApplication>
 #include <QMouseEvent>
 #include <QSplitter>
 #include <QStackedWidget>
