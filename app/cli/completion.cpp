@@ -3,7 +3,7 @@
 #include "app/cli/parser.h"
 #include "core/base/text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ember::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include "core/base/text.h"
 #include "core/formats/registry.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ember::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include "core/base/platform/system.h"
 #include "core/base/text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <condition_variable>

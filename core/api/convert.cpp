@@ -1,8 +1,8 @@
 #include "core/api/convert.h"
 
 #include "core/base/text.h"
+#include "core/formats/export.h"
 #include "core/formats/registry.h"
-#include "core/formats/tensor_export.h"
 #include "core/model/flat_models.h"
 
 namespace ember::api {

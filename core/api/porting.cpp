@@ -9,7 +9,7 @@
 #include "core/model/burn_release.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ember::api {
 namespace {

@@ -105,6 +105,14 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
     return parts;
 }
 
+bool isOneOf(std::string_view word, std::initializer_list<std::string_view> words) {
+    return std::ranges::count(words, word) > 0;
+}
+
+bool isInWordList(std::string_view word, std::string_view list) {
+    return std::ranges::count(split(list, ' '), word) > 0;
+}
+
 std::string toLowerAscii(std::string_view text) {
     std::string lower(text);
     for (char& letter : lower) {
@@ -117,7 +125,7 @@ std::string toLowerAscii(std::string_view text) {
 std::string toUpperAscii(std::string_view text) {
     std::string upper(text);
     for (char& letter : upper) {
-        if (letter >= 'a' && letter <= 'z')
+        if (isLower(letter))
             letter = static_cast<char>(letter - 'a' + 'A');
     }
     return upper;

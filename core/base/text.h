@@ -25,6 +25,9 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
 /// "a, b, c and 4 more".
 std::string listSome(std::span<const std::string> names, std::size_t most = 3);
 std::vector<std::string_view> split(std::string_view text, char separator);
+bool isOneOf(std::string_view word, std::initializer_list<std::string_view> words);
+/// Whether a list of words that are apart by spaces has this one.
+bool isInWordList(std::string_view word, std::string_view list);
 std::string toLowerAscii(std::string_view text);
 std::string toUpperAscii(std::string_view text);
 constexpr bool isDigit(char letter) {
@@ -32,6 +35,12 @@ constexpr bool isDigit(char letter) {
 }
 constexpr bool isUpper(char letter) {
     return letter >= 'A' && letter <= 'Z';
+}
+constexpr bool isLower(char letter) {
+    return letter >= 'a' && letter <= 'z';
+}
+constexpr bool isWordCharacter(char letter) {
+    return isLower(letter) || isUpper(letter) || isDigit(letter) || letter == '_';
 }
 constexpr bool isCapitalised(std::string_view text) {
     return !text.empty() && isUpper(text.front());

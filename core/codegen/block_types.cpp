@@ -3,7 +3,7 @@
 #include "core/codegen/rust/names.h"
 #include "core/graph/scopes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

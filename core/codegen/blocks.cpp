@@ -4,7 +4,7 @@
 #include "core/codegen/rust/names.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_map>

@@ -4,7 +4,7 @@
 #include "core/codegen/rust/layout.h"
 #include "core/codegen/rust/names.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_map>

@@ -7,10 +7,9 @@
 #include "core/graph/passes/dead_nodes.h"
 #include "core/graph/topology.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <ranges>
 #include <unordered_set>
 
 namespace ember::codegen {

@@ -2,8 +2,8 @@
 
 #include "core/graph/passes/constant_folding.h"
 #include "core/model/burn_release.h"
+#include "core/model/format_info.h"
 #include "core/model/model.h"
-#include "core/model/precision.h"
 
 namespace ember::codegen {
 

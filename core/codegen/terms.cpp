@@ -2,7 +2,7 @@
 
 #include "core/codegen/program.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

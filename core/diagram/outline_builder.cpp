@@ -8,7 +8,7 @@
 #include "core/graph/scopes.h"
 #include "core/graph/topology.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_map>

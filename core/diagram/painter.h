@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/render/colour_scale.h"
 #include "core/diagram/scene.h"
+#include "core/render/colour_scale.h"
 
 namespace ember::diagram {
 

@@ -4,7 +4,7 @@
 #include "core/render/raster.h"
 
 #include <cairo.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <numbers>

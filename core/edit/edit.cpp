@@ -4,7 +4,7 @@
 #include "core/edit/graph_draft.h"
 #include "core/graph/weights/bind_weights.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

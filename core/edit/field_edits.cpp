@@ -4,7 +4,7 @@
 #include "core/edit/literal.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -6,7 +6,7 @@
 #include "core/graph/weights/graph_tensors.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -7,7 +7,7 @@
 #include "core/graph/weights/bind_weights.h"
 #include "core/graph/weights/graph_tensors.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

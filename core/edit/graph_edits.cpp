@@ -10,7 +10,7 @@
 #include "core/graph/passes/dead_nodes.h"
 #include "core/graph/topology.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

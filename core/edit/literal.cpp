@@ -5,7 +5,7 @@
 #include "core/edit/edit_kind.h"
 #include "core/tensor/convert.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ember {
 namespace {

@@ -4,7 +4,7 @@
 #include "core/edit/edit_kind.h"
 
 #include <algorithm>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 namespace ember {

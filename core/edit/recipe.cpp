@@ -8,7 +8,7 @@
 #include "core/edit/edit_kind.h"
 #include "core/model/json_tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <ranges>

@@ -9,7 +9,7 @@
 #include "core/model/summary.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -7,7 +7,7 @@
 #include "core/edit/scope.h"
 #include "core/tensor/joined.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_map>

@@ -8,7 +8,7 @@
 #include "core/model/param_map.h"
 #include "core/model/role.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

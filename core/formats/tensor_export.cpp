@@ -5,7 +5,7 @@
 #include "core/model/flat_models.h"
 #include "core/tensor/views.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -22,7 +22,7 @@ struct WindowAxis {
     std::int64_t dilation = 1;  ///< 1 for a dense kernel.
     std::int64_t padBegin = 0;  ///< In a transposed convolution, what is cut off the output; it may be negative.
     std::int64_t padEnd = 0;    ///< Without what `ceil_mode` adds. Transposed: with `output_padding` subtracted.
-    SymbolicDim output;              ///< A number if the input's size is one.
+    SymbolicDim output;         ///< A number if the input's size is one.
 
     /// The distance that one window covers.
     std::int64_t reach() const { return (kernel - 1) * dilation + 1; }

@@ -8,7 +8,7 @@
 #include "core/graph/operators.h"
 #include "core/graph/topology.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -7,7 +7,7 @@
 #include "core/tensor/joined.h"
 #include "core/tensor/views.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

@@ -38,8 +38,8 @@ struct Match {
     ParamMap target;
     std::vector<MatchRow> rows;       ///< One for each of `target.entries()`.
     std::vector<std::size_t> unused;  ///< The tensors of the source that go nowhere.
-    Diagnostics notes;          ///< Of the port.
-    Diagnostics guesses;       ///< On the unconfirmed rows, and what the port left open.
+    Diagnostics notes;                ///< Of the port.
+    Diagnostics guesses;              ///< On the unconfirmed rows, and what the port left open.
 
     std::size_t unfilled() const;
     /// The source's tensor for a row that has one, in the target's shape and its own dtype.

@@ -10,7 +10,7 @@
 #include "core/model/tree.h"
 #include "core/tensor/joined.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -7,7 +7,7 @@
 #include "core/mapping/model_part.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

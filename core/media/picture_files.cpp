@@ -5,7 +5,7 @@
 #include "core/base/text.h"
 #include "core/media/picture.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <magick/api.h>
 
 namespace ember::media {

@@ -8,7 +8,7 @@
 #include "core/base/text_file.h"
 #include "core/model/package.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>

@@ -4,7 +4,7 @@
 #include "core/base/text_file.h"
 #include "core/model/manifest/toml_fields.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

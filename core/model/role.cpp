@@ -1,15 +1,13 @@
 #include "core/model/role.h"
 
+#include "core/base/text.h"
+
 #include <algorithm>
 
 namespace ember {
 namespace {
 
 using Words = std::initializer_list<std::string_view>;
-
-bool isAmong(std::string_view name, Words words) {
-    return std::ranges::count(words, name) > 0;
-}
 
 /// Whether `name` is one of the words, or ends in one after an underscore.
 bool endsInWord(std::string_view name, Words words) {
@@ -29,14 +27,14 @@ bool isVarianceName(std::string_view field) {
 bool isScaleName(std::string_view field) {
     return endsInWord(field, {"weight_scale", "weight_scale_2", "scale_inv", "input_scale", "output_scale",
                               "activation_scale", "global_scale", "zero_point", "absmax", "quant_map"}) ||
-           isAmong(field, {"scales", "qzeros", "k_scale", "v_scale", "kv_scale", "scale_weight", "scale_input", "SCB"});
+           isOneOf(field, {"scales", "qzeros", "k_scale", "v_scale", "kv_scale", "scale_weight", "scale_input", "SCB"});
 }
 
 bool isBufferName(std::string_view path) {
     return endsInWord(fieldOf(path), {"mask", "masked_bias", "inv_freq", "cos_cached", "sin_cached", "freqs_cis",
                                       "relative_coords_table", "num_batches_tracked"}) ||
-           isAmong(fieldOf(path), {"pe", "sinusoids", "tril", "step", "g_idx", "min_val", "max_val", "weight_u"}) ||
-           isAmong(path, {"rope_freqs.weight", "rope_factors_long.weight", "rope_factors_short.weight"});
+           isOneOf(fieldOf(path), {"pe", "sinusoids", "tril", "step", "g_idx", "min_val", "max_val", "weight_u"}) ||
+           isOneOf(path, {"rope_freqs.weight", "rope_factors_long.weight", "rope_factors_short.weight"});
 }
 
 /// GPT-2 and its descendants keep their causal mask as `attn.bias`, of shape 1 × 1 × n × n.
@@ -62,7 +60,7 @@ TensorRole roleOf(std::string_view path, const Node& node) {
         return TensorRole::Statistic;
     if (isScaleName(field))
         return TensorRole::Scale;
-    if (isAmong(field, {"eps", "epsilon"}))
+    if (isOneOf(field, {"eps", "epsilon"}))
         return TensorRole::Setting;
     if (isBufferName(path) ||
         (node.tensor && (isCausalMask(path, node.tensor->shape()) || holdsIndicesOrFlags(*node.tensor))))

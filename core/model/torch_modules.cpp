@@ -3,7 +3,7 @@
 #include "core/base/text.h"
 #include "core/model/module_fields.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ember {
 namespace {

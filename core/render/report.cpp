@@ -7,7 +7,7 @@
 #include "core/render/html.h"
 #include "core/render/raster.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

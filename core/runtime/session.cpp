@@ -9,7 +9,7 @@
 #include "core/runtime/input_check.h"
 #include "core/tensor/views.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cfenv>

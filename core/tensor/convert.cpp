@@ -4,7 +4,7 @@
 #include "core/tensor/half_kernels.h"
 #include "core/tensor/small_float.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -3,6 +3,7 @@
 #include "core/base/limits.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -2,11 +2,11 @@
 
 #include "core/base/error.h"
 #include "core/base/platform/mapped_file.h"
-#include "core/base/progress.h"
 #include "core/base/platform/spill.h"
+#include "core/base/progress.h"
 #include "core/tensor/convert.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // The floor under `inspect --stats` and `diff`: maps the files and adds up their words on all cores.
-#include "core/base/platform/mapped_file.h"
 #include "core/base/parallel.h"
+#include "core/base/platform/mapped_file.h"
 
 #include <algorithm>
 #include <atomic>

@@ -6,7 +6,7 @@
 #include "ui/document/edit_history.h"
 
 #include <QCoreApplication>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <malloc.h>
 

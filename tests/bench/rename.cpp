@@ -4,7 +4,7 @@
 #include "core/base/progress.h"
 #include "core/edit/edit.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 #include <fstream>

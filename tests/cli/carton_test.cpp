@@ -1,4 +1,4 @@
-#include "core/formats/carton/sha256.h"
+#include "core/base/sha256.h"
 #include "core/formats/zip/zip_writer.h"
 #include "core/model/manifest/requirements.h"
 #include "core/model/package.h"

@@ -4,7 +4,7 @@
 #include "core/runtime/session.h"
 #include "tests/support/support.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

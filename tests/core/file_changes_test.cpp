@@ -7,7 +7,7 @@
 #include "core/runtime/session.h"
 #include "tests/support/support.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 using namespace ember;
 using namespace ember::test;

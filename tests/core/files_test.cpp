@@ -1,6 +1,6 @@
 #include "core/base/compression.h"
-#include "core/base/platform/mapped_file.h"
 #include "core/base/parallel.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/base/platform/spill.h"
 #include "core/base/text.h"
 #include "core/model/summary.h"

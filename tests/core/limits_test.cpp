@@ -7,7 +7,7 @@
 #include "core/model/tree.h"
 #include "tests/support/support.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 using namespace ember;
 using namespace ember::test;

@@ -2,7 +2,7 @@
 #include "core/tensor/views.h"
 #include "tests/support/support.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 using namespace ember;
 using namespace ember::test;

@@ -7,7 +7,7 @@
 #include "core/runtime/session.h"
 #include "tests/support/graphs.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <QStringEncoder>
 

@@ -3,8 +3,8 @@
 
 #include "core/analysis/diff/difference.h"
 #include "core/analysis/statistics/sweep.h"
-#include "core/base/platform/mapped_file.h"
 #include "core/base/parallel.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/tensor/views.h"
 #include "tests/support/support.h"
 

@@ -4,7 +4,7 @@
 #include "core/formats/zip/zip_reader.h"
 #include "core/formats/zip/zip_writer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ember::fuzz {
 namespace {

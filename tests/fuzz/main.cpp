@@ -9,7 +9,7 @@
 #include "core/base/text.h"
 #include "tests/fuzz/target.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/time.h>
 
 #include <csignal>

@@ -3,7 +3,7 @@
 #include "core/api/write.h"
 #include "ui/common/text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ember::ui {
 

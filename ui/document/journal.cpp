@@ -11,7 +11,7 @@
 #include <QLockFile>
 #include <QUuid>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <mutex>
 

@@ -9,7 +9,7 @@
 #include "ui/forward/sketch_editor.h"
 #include "ui/graph/graph_panel.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <QAction>
 #include <QBoxLayout>

@@ -5,7 +5,6 @@
 #include <QApplication>
 #include <QPainterPath>
 
-#include <array>
 #include <cmath>
 #include <utility>
 

@@ -8,8 +8,6 @@
 
 #include <QBoxLayout>
 
-#include <fmt/core.h>
-
 namespace ember::ui {
 
 std::vector<runtime::StepProfile> profileOf(const FinishedRun& run, Progress& progress) {

@@ -1,11 +1,11 @@
 #include "core/analysis/diff/field_changes.h"
 
 #include "core/base/text.h"
-#include "core/model/long_list.h"
+#include "core/model/node.h"
 #include "core/model/package.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

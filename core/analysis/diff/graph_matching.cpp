@@ -3,7 +3,7 @@
 #include "core/graph/topology.h"
 #include "core/mapping/fingerprint.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

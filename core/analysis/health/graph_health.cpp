@@ -5,7 +5,7 @@
 #include "core/graph/topology.h"
 #include "core/graph/weights/value_uses.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ember {
 namespace {

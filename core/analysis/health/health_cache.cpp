@@ -6,7 +6,7 @@
 #include "core/mapping/fingerprint.h"
 #include "core/model/role.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -3,7 +3,7 @@
 #include "core/base/text.h"
 #include "core/tensor/convert.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

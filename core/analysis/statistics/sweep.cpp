@@ -1,8 +1,8 @@
 #include "core/analysis/statistics/sweep.h"
 
 #include "core/analysis/statistics/kernels.h"
-#include "core/base/platform/mapped_file.h"
 #include "core/base/parallel.h"
+#include "core/base/platform/mapped_file.h"
 
 #include <algorithm>
 

@@ -10,7 +10,7 @@
 #include "core/model/layout.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_map>

@@ -2,12 +2,12 @@
 
 #include "core/base/error.h"
 #include "core/base/parallel.h"
+#include "core/base/sha256.h"
 #include "core/base/text.h"
-#include "core/formats/carton/sha256.h"
 #include "core/graph/inference.h"
 #include "core/model/manifest/requirements.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -5,7 +5,7 @@
 #include "core/base/text.h"
 #include "core/media/images.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

@@ -9,7 +9,7 @@
 #include "core/codegen/terms.h"
 #include "core/tensor/views.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,7 +1,5 @@
 #include "core/api/json/values.h"
 
-#include "core/model/long_list.h"
-
 #include <cmath>
 
 namespace ember::api {

@@ -11,7 +11,7 @@
 #include "core/runtime/engine/workspace.h"
 #include "core/tensor/convert.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

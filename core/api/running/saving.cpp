@@ -5,7 +5,7 @@
 #include "core/formats/export.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

@@ -4,7 +4,7 @@
 #include "core/base/platform/file_places.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 #include "core/base/platform/file_places.h"
 
-#include "core/base/platform/descriptor.h"
 #include "core/base/error.h"
+#include "core/base/platform/descriptor.h"
 
 #include <fcntl.h>
 #include <unistd.h>

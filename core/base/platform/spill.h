@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/base/platform/descriptor.h"
 #include "core/base/output.h"
+#include "core/base/platform/descriptor.h"
 
 namespace ember {
 

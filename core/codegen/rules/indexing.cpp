@@ -2,8 +2,6 @@
 #include "core/graph/geometry.h"
 #include "core/tensor/views.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 namespace ember::codegen {

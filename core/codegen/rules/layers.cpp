@@ -1,7 +1,7 @@
 #include "core/codegen/rules/rules.h"
 #include "core/tensor/views.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cfloat>
 #include <cmath>

@@ -1,9 +1,7 @@
 #include "core/codegen/rules/rules.h"
 #include "core/tensor/views.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
+#include <fmt/format.h>
 
 namespace ember::codegen {
 namespace {

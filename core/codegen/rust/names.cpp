@@ -56,22 +56,6 @@ std::string_view moduleOf(std::string_view name) {
     return found != modules.end() ? found->second : std::string_view();
 }
 
-bool isAmong(std::string_view name, std::string_view list) {
-    for (std::size_t at = list.find(name); at != std::string_view::npos; at = list.find(name, at + 1)) {
-        if ((at == 0 || list[at - 1] == ' ') && (at + name.size() == list.size() || list[at + name.size()] == ' '))
-            return true;
-    }
-    return false;
-}
-
-bool isLower(char letter) {
-    return letter >= 'a' && letter <= 'z';
-}
-
-bool isWordCharacter(char letter) {
-    return isLower(letter) || isUpper(letter) || isDigit(letter) || letter == '_';
-}
-
 /// Modules and functions come before types, and a list in braces last, as is usual in Rust.
 std::string sortKey(std::string_view segment) {
     return (segment.starts_with('{') ? '3' : isUpper(segment.front()) ? '2' : '1') + std::string(segment);
@@ -104,7 +88,7 @@ std::string identifier(std::string_view text, std::string_view fallback, std::si
         name = fallback;
     else if (isDigit(name.front()))
         name = (std::string(fallback) + '_' + name).substr(0, longest);
-    return isRustKeyword(name) || isAmong(name, ownNames) || !moduleOf(name).empty() ? name + '_' : name;
+    return isRustKeyword(name) || isInWordList(name, ownNames) || !moduleOf(name).empty() ? name + '_' : name;
 }
 
 std::string camelCase(std::string_view text) {
@@ -120,7 +104,7 @@ std::string camelCase(std::string_view text) {
 bool isFreeTypeName(std::string_view name) {
     // Burn's macros declare these two beside each module, and have type parameters of one letter.
     return name.size() > 1 && isUpper(name[0]) && !name.ends_with("Record") && !name.ends_with("RecordItem") &&
-           !isAmong(name, ownTypes) && moduleOf(name).empty();
+           !isInWordList(name, ownTypes) && moduleOf(name).empty();
 }
 
 std::string numbered(const std::string& name, const std::function<bool(const std::string&)>& isTaken) {

@@ -9,7 +9,7 @@
 #include "core/formats/templates.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ember::burn {
 namespace {

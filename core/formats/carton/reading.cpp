@@ -11,7 +11,7 @@
 #include "core/formats/zip/zip_reader.h"
 #include "core/model/manifest/toml_fields.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

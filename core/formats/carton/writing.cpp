@@ -8,7 +8,7 @@
 #include "core/formats/registry.h"
 #include "core/formats/zip/zip_writer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -6,7 +6,7 @@
 #include "core/formats/common/shards.h"
 #include "core/formats/open.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

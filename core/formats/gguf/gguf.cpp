@@ -9,7 +9,7 @@
 #include "core/tensor/quant/ggml_blocks.h"
 #include "core/tensor/stored_tensors.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -7,7 +7,7 @@
 #include "core/tensor/stored_tensors.h"
 #include "core/tensor/views.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -13,7 +13,7 @@
 #include "core/model/flat_models.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

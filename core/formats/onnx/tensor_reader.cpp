@@ -5,10 +5,10 @@
 #include "core/base/platform/mapped_file.h"
 #include "core/base/platform/spill.h"
 #include "core/base/text.h"
-#include "core/formats/registry.h"
 #include "core/formats/onnx/schema.h"
+#include "core/formats/registry.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <mutex>

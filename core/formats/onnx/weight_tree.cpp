@@ -6,7 +6,7 @@
 #include "core/model/role.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

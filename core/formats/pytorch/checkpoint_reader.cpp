@@ -7,7 +7,7 @@
 #include "core/formats/zip/zip_notes.h"
 #include "core/model/layout.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -6,7 +6,7 @@
 #include "core/model/layout.h"
 #include "core/model/scaled_tensors.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>

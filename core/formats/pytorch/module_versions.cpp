@@ -5,7 +5,7 @@
 #include "core/model/json_tree.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -2,11 +2,11 @@
 
 #include "core/base/error.h"
 #include "core/base/platform/spill.h"
-#include "core/tensor/stored_tensors.h"
 #include "core/formats/numpy/npy.h"
+#include "core/tensor/stored_tensors.h"
 #include "core/tensor/views.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

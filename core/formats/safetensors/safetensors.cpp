@@ -12,7 +12,7 @@
 #include "core/model/scaled_tensors.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

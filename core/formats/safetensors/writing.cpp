@@ -11,6 +11,7 @@
 #include "core/tensor/views.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>

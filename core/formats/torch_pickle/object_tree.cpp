@@ -7,7 +7,7 @@
 #include "core/model/tree.h"
 #include "core/tensor/convert.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>

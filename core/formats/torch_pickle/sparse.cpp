@@ -3,7 +3,7 @@
 #include "core/tensor/convert.h"
 #include "core/tensor/stored_tensors.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <mutex>

@@ -4,7 +4,7 @@
 #include "core/base/parallel.h"
 #include "core/base/platform/mapped_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <libdeflate.h>
 #include <zlib.h>
 

@@ -4,7 +4,7 @@
 #include "core/formats/zip/zip_reader.h"
 #include "core/model/layout.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_map>

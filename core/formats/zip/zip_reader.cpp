@@ -7,7 +7,7 @@
 #include "core/base/platform/spill.h"
 #include "core/formats/zip/zip_records.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zstd.h>
 
 #include <algorithm>

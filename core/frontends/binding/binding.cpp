@@ -7,7 +7,7 @@
 #include "core/frontends/binding/norm_folding.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -8,7 +8,7 @@
 #include "core/tensor/joined.h"
 #include "core/tensor/views.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
@@ -16,10 +16,6 @@
 
 namespace ember {
 namespace {
-
-bool isAmong(std::string_view name, std::initializer_list<std::string_view> names) {
-    return std::ranges::count(names, name) > 0;
-}
 
 std::string_view fieldOf(std::string_view path) {
     return path.substr(path.rfind('.') + 1);
@@ -30,13 +26,13 @@ bool isParameterName(std::string_view name) {
     const std::string_view field = fieldOf(name);
     return !name.starts_with("onnx::") &&
            (field.ends_with("weight") || field.ends_with("bias") || field.starts_with("weight_") ||
-            field.starts_with("bias_") || isAmong(field, {"gamma", "beta", "alpha", "running_mean", "running_var"}));
+            field.starts_with("bias_") || isOneOf(field, {"gamma", "beta", "alpha", "running_mean", "running_var"}));
 }
 
 /// Whether this is the gain of a norm that PyTorch's or Burn's transformer layer has.
 bool isLayersNorm(std::string_view name) {
-    return isAmong(fieldOf(name), {"weight", "gamma"}) &&
-           isAmong(fieldOf(name.substr(0, name.rfind('.'))), {"norm1", "norm2", "norm3", "norm_1", "norm_2", "norm_3"});
+    return isOneOf(fieldOf(name), {"weight", "gamma"}) &&
+           isOneOf(fieldOf(name.substr(0, name.rfind('.'))), {"norm1", "norm2", "norm3", "norm_1", "norm_2", "norm_3"});
 }
 
 /// Blocks of rows in another order: block `i` of the result is block `order[i]`.
@@ -60,7 +56,7 @@ public:
         }
         for (const GraphNode& node : weights.m_model.graph->nodes) {
             // These pass a weight on, to a node that shows what it is.
-            if (isAmong(node.op, {"Identity", "Cast", "Transpose"}) && !node.inputs.empty() && !node.outputs.empty()) {
+            if (isOneOf(node.op, {"Identity", "Cast", "Transpose"}) && !node.inputs.empty() && !node.outputs.empty()) {
                 if (std::optional<Use> use = useOf(node.inputs[0])) {
                     use->isTurned ^=
                         node.op == "Transpose" && Attributes(node).integers("perm", {1, 0}) == Integers{1, 0};
@@ -77,7 +73,7 @@ public:
     Children read() {
         for (const GraphNode& node : m_weights.m_model.graph->nodes) {
             m_weights.m_batchNorms += node.op == "BatchNormalization" ? 1 : 0;
-            if (isAmong(node.op, {"LSTM", "GRU", "RNN"}))
+            if (isOneOf(node.op, {"LSTM", "GRU", "RNN"}))
                 readRecurrent(node);
             else if (!node.outputs.empty() && !m_passedOn.contains(node.outputs[0]))
                 readNode(node);
@@ -105,7 +101,7 @@ private:
     /// The fields of the module that a node stands for, by the positions of its inputs.
     std::vector<std::string_view> fieldsOf(const GraphNode& node) const {
         const bool isBurn = m_layout == Layout::Burn;
-        if (isAmong(node.op, {"Conv", "ConvTranspose", "Gemm", "MatMul"}))
+        if (isOneOf(node.op, {"Conv", "ConvTranspose", "Gemm", "MatMul"}))
             return {"", "weight", "bias"};
         if (node.op.ends_with("Normalization"))
             return {"", isBurn ? "gamma" : "weight", isBurn ? "beta" : "bias", "running_mean", "running_var"};
@@ -132,7 +128,7 @@ private:
             uses.push_back(useOf(input));
         // A bias that is added afterwards belongs to the same module.
         if (const auto added = m_addedTo.find(node.outputs[0]);
-            isAmong(node.op, {"MatMul", "Conv"}) && uses.size() == 2 && uses[1] && added != m_addedTo.end())
+            isOneOf(node.op, {"MatMul", "Conv"}) && uses.size() == 2 && uses[1] && added != m_addedTo.end())
             uses.push_back(useOf(added->second));
 
         std::optional<std::string> prefix;
@@ -143,12 +139,12 @@ private:
             const Tensor& tensor = m_floats.at(name);
             const std::string_view field = position < fields.size() ? fields[position] : "";
             const bool isSetting =
-                isAmong(node.op, {"Resize", "Upsample", "Pad", "Clip", "OneHot"}) || tensor.elementCount() <= 1;
+                isOneOf(node.op, {"Resize", "Upsample", "Pad", "Clip", "OneHot"}) || tensor.elementCount() <= 1;
             if (field.empty() && isSetting && !isParameterName(name))
                 continue;
             if (!prefix && !field.empty() && !isParameterName(name))
                 prefix = prefixFor(node, uses.size() > 2 ? uses[2] : std::nullopt);
-            const bool isLinear = isAmong(node.op, {"Gemm", "MatMul"}) && position == 1 && tensor.rank() == 2;
+            const bool isLinear = isOneOf(node.op, {"Gemm", "MatMul"}) && position == 1 && tensor.rank() == 2;
             const bool isOutByIn = uses[position]->isTurned != (node.op == "Gemm" && Attributes(node).flag("transB"));
             const std::string path =
                 addWhole(name, isParameterName(name) || field.empty() ? name : *prefix + std::string(field),
@@ -258,7 +254,7 @@ std::optional<bool> GraphWeights::normFirst() const {
     };
     std::set<bool> answers;
     for (const GraphNode& node : m_model.graph->nodes) {
-        if (!isAmong(node.op, {"LayerNormalization", "Mul"}) || node.inputs.size() < 2 || !isLayersNorm(node.inputs[1]))
+        if (!isOneOf(node.op, {"LayerNormalization", "Mul"}) || node.inputs.size() < 2 || !isLayersNorm(node.inputs[1]))
             continue;
         // Before opset 17, a norm is spelled out as (x - mean) / deviation * weight.
         const GraphNode* first = node.op == "Mul" ? before(before(&node, "Div"), "Sub") : &node;

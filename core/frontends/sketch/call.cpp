@@ -3,7 +3,7 @@
 #include "core/base/text.h"
 #include "core/frontends/sketch/vocabulary.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -4,7 +4,7 @@
 #include "core/frontends/sketch/module_call.h"
 #include "core/frontends/sketch/vocabulary.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ember::sketch {
 namespace {

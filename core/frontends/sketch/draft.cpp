@@ -4,7 +4,7 @@
 #include "core/frontends/sketch/syntax.h"
 #include "core/model/burn_release.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -8,7 +8,7 @@
 #include "core/frontends/sketch/vocabulary.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -2,10 +2,9 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/model/modules.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ember::sketch {
 

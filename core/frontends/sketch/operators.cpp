@@ -3,7 +3,7 @@
 #include "core/base/limits.h"
 #include "core/frontends/sketch/call.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

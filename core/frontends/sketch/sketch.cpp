@@ -4,7 +4,7 @@
 #include "core/mapping/port.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ember::sketch {
 

@@ -6,7 +6,7 @@
 #include "core/frontends/torchscript/operators.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_map>

@@ -4,8 +4,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 namespace ember::torchscript {
 
 void refuse(std::string cause) {

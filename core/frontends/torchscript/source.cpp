@@ -3,7 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
@@ -11,21 +11,17 @@
 namespace ember::torchscript {
 namespace {
 
-bool isWordPart(char c) {
-    return isDigit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-}
-
 /// Takes anything: what makes no sense is refused when its statement is reached.
 Token firstToken(std::string_view text) {
     std::size_t end = 1;
     if (isDigit(text[0])) {
-        while (end < text.size() && (isWordPart(text[end]) || text[end] == '.' ||
+        while (end < text.size() && (isWordCharacter(text[end]) || text[end] == '.' ||
                                      (text[end - 1] == 'e' && (text[end] == '-' || text[end] == '+'))))
             ++end;
         return {Token::Kind::Number, text.substr(0, end)};
     }
-    if (isWordPart(text[0])) {
-        while (end < text.size() && isWordPart(text[end]))
+    if (isWordCharacter(text[0])) {
+        while (end < text.size() && isWordCharacter(text[end]))
             ++end;
         return {Token::Kind::Name, text.substr(0, end)};
     }

@@ -6,7 +6,7 @@
 #include "core/frontends/torchscript/operators.h"
 #include "core/model/flat_models.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ember {
 namespace {

@@ -1,6 +1,7 @@
 #include "core/graph/passes/constant_folding.h"
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/graph/geometry.h"
 #include "core/graph/inference.h"
 #include "core/graph/operators.h"
@@ -13,10 +14,6 @@
 
 namespace ember::folding {
 namespace {
-
-bool isOneOf(std::string_view op, std::initializer_list<std::string_view> ops) {
-    return std::ranges::find(ops, op) != ops.end();
-}
 
 bool isRandom(const GraphNode& node) {
     return node.op.starts_with("Random") || isOneOf(node.op, {"Bernoulli", "Multinomial"});

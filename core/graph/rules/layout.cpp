@@ -1,7 +1,7 @@
 #include "core/base/limits.h"
 #include "core/graph/rules/families.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

@@ -1,6 +1,6 @@
 #include "core/graph/rules/families.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -5,7 +5,7 @@
 #include "core/model/manifest/requirements.h"
 #include "core/model/manifest/toml_fields.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <sstream>

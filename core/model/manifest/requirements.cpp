@@ -4,7 +4,7 @@
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

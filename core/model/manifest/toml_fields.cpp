@@ -3,7 +3,7 @@
 #include "core/base/limits.h"
 #include "core/base/text_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -6,7 +6,7 @@
 #include "core/graph/inference.h"
 #include "core/graph/topology.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,7 +1,6 @@
 #include "core/runtime/engine/eltwise.h"
 
 #include <cmath>
-#include <numbers>
 
 namespace ember::runtime {
 namespace {

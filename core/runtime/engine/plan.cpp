@@ -1,7 +1,6 @@
 #include "core/runtime/engine/plan.h"
 
 #include "core/base/error.h"
-#include "core/base/progress.h"
 #include "core/graph/passes/dead_nodes.h"
 
 #include <algorithm>

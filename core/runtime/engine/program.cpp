@@ -6,7 +6,7 @@
 #include "core/graph/topology.h"
 #include "core/runtime/session.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_map>

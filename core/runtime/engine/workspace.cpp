@@ -2,14 +2,11 @@
 
 #include "core/base/error.h"
 #include "core/base/parallel.h"
-#include "core/base/progress.h"
 #include "core/graph/geometry.h"
 #include "core/tensor/convert.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <algorithm>
-#include <array>
 #include <numeric>
 
 namespace ember::runtime {

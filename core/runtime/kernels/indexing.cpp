@@ -1,7 +1,7 @@
 #include "core/base/error.h"
 #include "core/runtime/kernels/toolkit.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

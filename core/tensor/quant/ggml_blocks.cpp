@@ -2,7 +2,7 @@
 
 #include "core/tensor/small_float.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

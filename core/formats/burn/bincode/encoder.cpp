@@ -5,7 +5,7 @@
 #include "core/formats/burn/record/tensor_data.h"
 #include "core/formats/burn/schema/conform.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -6,7 +6,7 @@
 #include "core/formats/burn/bincode/bincode.h"
 #include "core/formats/burn/record/spelling.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -12,7 +12,7 @@
 #include "core/formats/burn/record/value_builder.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/formats/file_layout.h"
 #include "core/formats/burn/record/envelope.h"
+#include "core/formats/file_layout.h"
 
 namespace ember::burn {
 

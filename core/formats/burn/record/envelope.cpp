@@ -1,7 +1,7 @@
 #include "core/formats/burn/record/envelope.h"
 #include "core/base/transformed.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -3,7 +3,7 @@
 #include "core/formats/burn/record/encoders.h"
 #include "core/formats/burn/record/tensor_data.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <cmath>

@@ -4,7 +4,7 @@
 #include "core/formats/burn/record/value_builder.h"
 
 #define MSGPACK_NO_BOOST
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <msgpack/null_visitor.hpp>
 #include <msgpack/unpack.hpp>
 

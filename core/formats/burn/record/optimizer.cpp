@@ -6,7 +6,7 @@
 #include "core/formats/templates.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

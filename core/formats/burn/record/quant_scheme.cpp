@@ -2,7 +2,7 @@
 
 #include "core/formats/burn/record/spelling.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

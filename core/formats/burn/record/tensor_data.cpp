@@ -5,7 +5,7 @@
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ember::burn {
 namespace {

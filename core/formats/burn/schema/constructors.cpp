@@ -24,10 +24,6 @@ bool is(const RustValuePtr& value, Form form) {
     return value && value->form == form;
 }
 
-bool isOneOf(std::string_view token, std::initializer_list<std::string_view> tokens) {
-    return std::ranges::find(tokens, token) != tokens.end();
-}
-
 RustValuePtr literal(std::string_view token) {
     std::string digits(token.substr(0, token.find_first_of("ui")));
     std::erase(digits, '_');

@@ -5,7 +5,7 @@
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -15,8 +15,7 @@ namespace {
 constexpr auto npos = std::string_view::npos;
 
 bool isWordByte(unsigned char byte) {
-    return byte == '_' || byte >= 0x80 || (byte >= '0' && byte <= '9') ||
-           ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z');
+    return byte >= 0x80 || isWordCharacter(static_cast<char>(byte));
 }
 
 std::size_t blockCommentLength(std::string_view text) {

@@ -2,8 +2,9 @@
 
 #include "core/base/error.h"
 #include "core/base/limits.h"
+#include "core/base/text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -32,10 +33,6 @@ struct Schema::Scope {
 };
 
 namespace {
-
-bool isOneOf(std::string_view name, std::initializer_list<std::string_view> names) {
-    return std::ranges::find(names, name) != names.end();
-}
 
 bool mentionsBackend(const RustType& spelled) {
     return spelled.name == "B" || spelled.root == "B" || std::ranges::any_of(spelled.arguments, mentionsBackend);

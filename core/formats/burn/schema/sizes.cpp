@@ -5,7 +5,7 @@
 #include "core/formats/burn/schema/constructors.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

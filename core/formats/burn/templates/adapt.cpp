@@ -9,17 +9,13 @@
 #include "core/model/modules.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
 
 namespace ember::burn {
 namespace {
-
-bool isAmong(std::string_view word, std::string_view words) {
-    return std::ranges::count(split(words, ' '), word) > 0;
-}
 
 using Form = Type::Form;
 
@@ -71,18 +67,20 @@ bool namesOneConstant(std::string_view name) {
         return false;
     const std::string& last = words.back();
     if (words.size() > 1 && last == "size")
-        return isAmong(words[words.size() - 2], "hidden vocab batch embedding embed head intermediate block state");
-    return (words.size() > 1 && isAmong(words.front(), "n num d is has use dropout activation")) ||
-           isAmong(last, "activation act relu gelu silu elu selu tanh sigmoid swish mish softmax softplus hardswish "
-                         "dropout drop pool maxpool avgpool pooling flatten upsample identity "
-                         "eps epsilon rate prob probability momentum temperature ratio factor threshold "
-                         "dim width height depth len length count id token phantom marker backend device");
+        return isInWordList(words[words.size() - 2],
+                            "hidden vocab batch embedding embed head intermediate block state");
+    return (words.size() > 1 && isInWordList(words.front(), "n num d is has use dropout activation")) ||
+           isInWordList(last,
+                        "activation act relu gelu silu elu selu tanh sigmoid swish mish softmax softplus hardswish "
+                        "dropout drop pool maxpool avgpool pooling flatten upsample identity "
+                        "eps epsilon rate prob probability momentum temperature ratio factor threshold "
+                        "dim width height depth len length count id token phantom marker backend device");
 }
 
 /// Whether by convention a field of this name is an Option.
 bool namesAnOption(std::string_view name) {
     const std::vector<std::string> words = wordsOfField(name);
-    return !words.empty() && isAmong(words.back(), "bias downsample shortcut skip residual");
+    return !words.empty() && isInWordList(words.back(), "bias downsample shortcut skip residual");
 }
 
 /// Finds Burn's own modules in a tree and gives them the fields of the schema's release.

@@ -8,7 +8,7 @@
 #include "core/formats/burn/templates/matching.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

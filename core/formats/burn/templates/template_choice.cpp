@@ -9,7 +9,7 @@
 #include "core/formats/burn/templates/template.h"
 #include "core/model/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

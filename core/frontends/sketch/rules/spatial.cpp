@@ -1,7 +1,7 @@
 #include "core/frontends/sketch/operators.h"
 #include "core/frontends/sketch/rules/families.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

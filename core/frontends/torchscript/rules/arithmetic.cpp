@@ -1,6 +1,6 @@
 #include "core/frontends/torchscript/operators.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ember::torchscript {
 namespace {
