@@ -3,12 +3,12 @@
 #include "core/base/text.h"
 #include "core/frontends/sketch/rules/families.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
 #include <utility>
 #include <vector>
-
-#include <fmt/format.h>
 
 namespace ember::sketch {
 namespace {
