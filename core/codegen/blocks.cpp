@@ -1,6 +1,7 @@
 #include "core/codegen/blocks.h"
 
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/codegen/rust/names.h"
 #include "core/model/tree.h"
 
@@ -190,9 +191,8 @@ private:
     void addCall(std::size_t id, Span span, Draft& into) {
         const Block& callee = m_structure.blocks[id];
         if (!joinLoop(id, span, into)) {
-            Exprs arguments;
-            for (const std::size_t parameter : callee.parameters)
-                arguments.push_back(variable(parameter));
+            Exprs arguments =
+                transformed(callee.parameters, [&](const std::size_t parameter) { return variable(parameter); });
             const Expr field{.form = Form::Field, .id = into.block.members.size()};
             into.block.members.push_back({{callee.path, "block"}, {}, {id}});
             into.block.body.push_back(
@@ -321,10 +321,8 @@ NodePtr withIds(const NodePtr& node, const std::string& path) {
 NodePtr recordOfBlock(const Structure& structure, std::size_t id, const Target& target) {
     Children fields;
     for (const Member& member : structure.blocks[id].members) {
-        std::vector<NodePtr> inner;
-        inner.reserve(member.blocks.size());
-        for (const std::size_t block : member.blocks)
-            inner.push_back(recordOfBlock(structure, block, target));
+        std::vector<NodePtr> inner = transformed(
+            member.blocks, [&](const std::size_t block) { return recordOfBlock(structure, block, target); });
         const NodePtr node = inner.empty()       ? member.record
                              : inner.size() == 1 ? inner[0]
                                                  : listNode(NodeKind::Vec, inner);

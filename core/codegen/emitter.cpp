@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/codegen/rust/names.h"
 #include "core/formats/burn/schema/conform.h"
 #include "core/graph/scopes.h"
@@ -235,9 +236,7 @@ Term Emitter::tensor(std::size_t input, std::size_t leastRank) {
     if (const Tensor* values = constant(input)) {
         term = store(*values, "constant", name, m_lowering.steps[name].weight);
     } else if (const Sizes* sizes = onHost(input)) {
-        Exprs elements;
-        for (const Size& size : *sizes)
-            elements.push_back(size.asI64());
+        Exprs elements = transformed(*sizes, [&](const Size& size) { return size.asI64(); });
         term = created("from_ints", {array(std::move(elements))}, Kind::Int, 1);
     } else {
         term.expr = variable(m_lowering.homes.at(name).variable.value());
@@ -391,9 +390,7 @@ Term Emitter::store(const Tensor& values, std::string noun, const std::string& n
     const Shape shape = values.rank() == 0 ? Shape{1} : values.shape();
     const std::uint64_t count = values.elementCount();
     if (count == 1 || (kind == Kind::Int && values.rank() == 1 && count <= longestLiteral)) {
-        Exprs elements;
-        for (const double value : valuesOf(values))
-            elements.push_back(literalOf(value, kind));
+        Exprs elements = transformed(valuesOf(values), [&](const double value) { return literalOf(value, kind); });
         const bool isFloat = kind == Kind::Float;
         return created(isFloat ? "from_floats" : "from_ints", {array(std::move(elements))}, isFloat ? kind : Kind::Int,
                        1)
@@ -406,9 +403,7 @@ Term Emitter::store(const Tensor& values, std::string noun, const std::string& n
                 : scope.empty()              ? scope
                                              : childPath(scope, noun),
                 std::move(noun), fmt::format("Param<{}>", tensorType(kind, shape.size()))};
-    Exprs axes;
-    for (const std::uint64_t length : shape)
-        axes.push_back(setting("size", length));
+    Exprs axes = transformed(shape, [&](const std::uint64_t length) { return setting("size", length); });
     const Exprs arguments{array(std::move(axes)), atom("device")};
     field.init =
         kind == Kind::Float && !weight.empty()

@@ -1,6 +1,7 @@
 #include "core/codegen/forward.h"
 
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/codegen/rust/layout.h"
 #include "core/codegen/rust/names.h"
 
@@ -173,10 +174,8 @@ private:
         }
         if (m_block.parameters.empty())
             parameters.emplace_back(m_needsDevice ? "device: &B::Device" : "_device: &B::Device");
-        std::vector<std::string> results;
-        results.reserve(m_block.results.size());
-        for (const std::size_t result : m_block.results)
-            results.push_back(variableAt(result).type());
+        std::vector<std::string> results =
+            transformed(m_block.results, [&](const std::size_t result) { return variableAt(result).type(); });
         addLines(m_lines,
                  layOutSignature("pub fn forward", parameters, returnsStruct() ? "Output<B>" : tupleOf(results)));
         if (m_needsDevice && !m_block.parameters.empty())
@@ -197,9 +196,8 @@ private:
             if (part.form != Form::Method || part.args[0].form != Form::Field ||
                 m_block.members[part.args[0].id].blocks.empty())
                 return;
-            std::vector<std::string> names;
-            for (const Expr& argument : std::span(part.args).subspan(1))
-                names.push_back(m_names.at(argument.id));
+            std::vector<std::string> names = transformed(std::span(part.args).subspan(1),
+                                                         [&](const Expr& argument) { return m_names.at(argument.id); });
             m_argumentNames.emplace(m_structure.blocks[m_block.members[part.args[0].id].blocks[0]].type, names);
         });
     }
@@ -286,9 +284,8 @@ private:
     }
 
     void writeResults() {
-        Exprs values;
-        for (const std::size_t result : m_block.results)
-            values.push_back(resolved(variable(result)));
+        Exprs values =
+            transformed(m_block.results, [&](const std::size_t result) { return resolved(variable(result)); });
         if (!returnsStruct())
             return addResult(layOut("", values.size() == 1 ? values[0] : tuple(values), "", bodyIndent), nullptr);
         std::vector<std::string> fields;

@@ -1,5 +1,6 @@
 #include "core/codegen/terms.h"
 
+#include "core/base/transformed.h"
 #include "core/codegen/program.h"
 
 #include <fmt/format.h>
@@ -154,9 +155,7 @@ Size productOf(const Sizes& sizes, std::size_t first, std::size_t end) {
 }
 
 Expr shapeOf(const Sizes& sizes) {
-    Exprs elements;
-    for (const Size& size : sizes)
-        elements.push_back(size.asUsize());
+    Exprs elements = transformed(sizes, [&](const Size& size) { return size.asUsize(); });
     return array(sizes.empty() ? Exprs{integer(1)} : std::move(elements));
 }
 

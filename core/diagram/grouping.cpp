@@ -1,5 +1,6 @@
 #include "core/diagram/grouping.h"
 
+#include "core/base/transformed.h"
 #include "core/graph/scopes.h"
 
 #include <numeric>
@@ -128,10 +129,7 @@ public:
                                   ? std::move(inner.front())
                                   : m_sequence.enclose(Group::Kind::Scope, std::move(inner), first.scopes[depth]));
             } else {
-                std::vector<Group> inner;
-                inner.reserve(part.size());
-                for (const Index step : part)
-                    inner.push_back(single(step));
+                std::vector<Group> inner = transformed(part, [&](const Index step) { return single(step); });
                 row.push_back(m_sequence.enclose(Group::Kind::Shapes, std::move(inner)));
             }
         }

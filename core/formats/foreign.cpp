@@ -3,6 +3,8 @@
 #include "core/base/text_file.h"
 #include "core/formats/registry.h"
 
+#include "core/base/transformed.h"
+
 #include <algorithm>
 #include <array>
 
@@ -81,9 +83,8 @@ Error explainForeignFile(ByteSpan head) {
         std::ranges::all_of(text, isTextByte) && isValidUtf8(line))
         return notAModel("this is text, not a model; it starts \"" + std::string(line) + "\"", chooseModel);
 
-    std::vector<std::string> titles;
-    for (const auto& format : allFormats())
-        titles.push_back(format->info().title);
+    std::vector<std::string> titles =
+        transformed(allFormats(), [&](const auto& format) { return format->info().title; });
     return notAModel("the content is in no format that Emberscope knows", "It reads: " + join(titles, ", ") + ".");
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 
 #include <fmt/format.h>
 
@@ -196,9 +197,8 @@ EinsumTerms parseEinsum(std::string_view equation, const std::vector<std::size_t
     std::string text(equation);
     std::erase(text, ' ');
     const std::size_t arrow = text.find("->");
-    std::vector<std::string> terms;
-    for (const std::string_view term : split(std::string_view(text).substr(0, arrow), ','))
-        terms.push_back(lettersOf(term));
+    std::vector<std::string> terms = transformed(split(std::string_view(text).substr(0, arrow), ','),
+                                                 [&](const std::string_view term) { return lettersOf(term); });
     if (terms.size() != ranks.size())
         reject(fmt::format("the equation '{}' is not for {}", equation, counted(ranks.size(), "operand")));
 

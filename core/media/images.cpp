@@ -1,6 +1,7 @@
 #include "core/media/images.h"
 
 #include "core/base/error.h"
+#include "core/base/transformed.h"
 #include "core/tensor/views.h"
 
 #include <fmt/format.h>
@@ -140,9 +141,7 @@ Tensor inputFromPicture(const Picture& picture, const Value& input, const ImageO
         values[layout.channelsLast ? index - colour + channel : channel * area + index / seen.channels] =
             kindOf(dtype) == Kind::Float ? (pixel / 255 - preset.mean[colour]) / preset.deviation[colour] : pixel;
     }
-    Shape shape;
-    for (const Dimension& axis : *input.type.shape)
-        shape.push_back(axis.size.value_or(1));
+    Shape shape = transformed(*input.type.shape, [&](const Dimension& axis) { return axis.size.value_or(1); });
     if (pictureAxes == 3) {
         shape[shape.size() - (layout.channelsLast ? 3 : 2)] = seen.height;
         shape[shape.size() - (layout.channelsLast ? 2 : 1)] = seen.width;

@@ -1,6 +1,7 @@
 #include "core/model/graph.h"
 
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 
 #include <fmt/format.h>
 
@@ -141,10 +142,9 @@ std::string formatType(const ValueType& type) {
     std::string text = (type.form == Form::SparseTensor ? "sparse " : "") + nameOf(type.element);
     if (!type.shape)
         return text;
-    std::vector<std::string> axes;
-    axes.reserve(type.shape->size());
-    for (const Dimension& axis : *type.shape)
-        axes.push_back(axis.size ? std::to_string(*axis.size) : axis.symbol.empty() ? "?" : axis.symbol);
+    std::vector<std::string> axes = transformed(*type.shape, [&](const Dimension& axis) {
+        return axis.size ? std::to_string(*axis.size) : axis.symbol.empty() ? "?" : axis.symbol;
+    });
     return text + " " + (axes.empty() ? "scalar" : join(axes, " × "));
 }
 

@@ -1,6 +1,7 @@
 #include "core/model/node.h"
 
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 
 #include <fmt/format.h>
 
@@ -118,10 +119,8 @@ std::string formatValue(const Node& node) {
     const auto isLeaf = [](const Child& child) { return child.node->children.empty(); };
     if (lengthOf(node) > mostSpelledOut || !std::ranges::all_of(node.children, isLeaf))
         return counted(lengthOf(node), "item");
-    std::vector<std::string> elements;
-    elements.reserve(node.children.size());
-    for (const Child& child : node.children)
-        elements.push_back(formatValue(*child.node));
+    std::vector<std::string> elements =
+        transformed(node.children, [&](const Child& child) { return formatValue(*child.node); });
     return "[" + join(elements, ", ") + "]";
 }
 

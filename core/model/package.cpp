@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/base/text_file.h"
+#include "core/base/transformed.h"
 #include "core/model/manifest/toml_fields.h"
 
 #include <fmt/format.h>
@@ -87,9 +88,10 @@ std::string specText(std::string_view table, const Value& value) {
                                                                             : "";
     if (name.empty() || value.type.form != ValueType::Form::Tensor)
         return {};
-    std::vector<std::string> axes;
-    for (const Dimension& axis : value.type.shape.value_or(std::vector<Dimension>()))
-        axes.push_back(axis.size ? std::to_string(*axis.size) : tomlString(axis.symbol.empty() ? "*" : axis.symbol));
+    std::vector<std::string> axes =
+        transformed(value.type.shape.value_or(std::vector<Dimension>()), [&](const Dimension& axis) {
+            return axis.size ? std::to_string(*axis.size) : tomlString(axis.symbol.empty() ? "*" : axis.symbol);
+        });
     return fmt::format("\n[[{}]]\nname = {}\ndtype = \"{}\"\nshape = {}\n", table, tomlString(value.name), name,
                        value.type.shape ? "[" + join(axes, ", ") + "]" : "\"*\"");
 }

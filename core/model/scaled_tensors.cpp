@@ -1,5 +1,6 @@
 #include "core/model/scaled_tensors.h"
 
+#include "core/base/transformed.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 
@@ -181,10 +182,8 @@ Shape blockStatedIn(const Assets& assets) {
          {"quantization_config.weight_block_size", "text_config.quantization_config.weight_block_size",
           "quantization_config.config_groups.group_0.weights.block_structure"}) {
         if (const NodePtr sizes = config ? nodeAt(config, path) : nullptr; sizes && sizes->isList()) {
-            Shape block;
-            for (const Child& size : sizes->children)
-                block.push_back(unsignedOf(size.node.get()).value_or(0));
-            return block;
+            return transformed(sizes->children,
+                               [&](const Child& size) { return unsignedOf(size.node.get()).value_or(0); });
         }
     }
     return {};

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/runtime/engine/array.h"
 
 #include <fmt/format.h>
@@ -25,10 +26,8 @@ bool hasElement(const Tensor& tensor, const ValueType& type) {
 }
 
 std::string describe(const std::vector<Value>& values) {
-    std::vector<std::string> parts;
-    parts.reserve(values.size());
-    for (const Value& value : values)
-        parts.push_back(fmt::format("'{}' ({})", value.name, formatType(value.type)));
+    std::vector<std::string> parts = transformed(
+        values, [&](const Value& value) { return fmt::format("'{}' ({})", value.name, formatType(value.type)); });
     return parts.empty() ? "nothing" : join(parts, ", ");
 }
 

@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/graph/operators.h"
 #include "core/graph/weights/bind_weights.h"
 #include "core/runtime/engine/plan.h"
@@ -43,9 +44,9 @@ Graph withCurrentWeights(const Model& model) {
 }
 
 void checkSupport(const Graph& graph) {
-    std::vector<std::string> missing;
-    for (const MissingOperator& each : missingOperators(graph))
-        missing.push_back(fmt::format("{} (in {})", each.op, join(each.nodes, ", ")));
+    std::vector<std::string> missing = transformed(missingOperators(graph), [&](const MissingOperator& each) {
+        return fmt::format("{} (in {})", each.op, join(each.nodes, ", "));
+    });
     if (!missing.empty())
         fail(ErrorCode::Unsupported,
              fmt::format("{} cannot be run: {}", counted(missing.size(), "operator"), join(missing, "; ")),

@@ -59,7 +59,7 @@ private slots:
         const GraphDriver app(maskedBlocks(12, true));
         app.clickBox("MatMul");
         QCOMPARE(app.inspected(), "MatMul");
-        QCOMPARE(app.visible<FactList>("nodeFacts").value("Parameters"), "16");
+        QCOMPARE(app.visible<PropertyList>("nodeProperties").value("Parameters"), "16");
         QCOMPARE(app.document().selection().path, "layer.0.weight");
         app.document().select({"layer.7.weight"});
         app.settle();
@@ -182,7 +182,7 @@ private slots:
         app.settle();
         app.click("Next");
         QCOMPARE(app.inspected(), "Tanh");
-        QVERIFY(app.visible<FactList>("nodeChanges").text().contains("Relu → Tanh"));
+        QVERIFY(app.visible<PropertyList>("nodeChanges").text().contains("Relu → Tanh"));
     }
 };
 

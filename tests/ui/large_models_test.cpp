@@ -122,7 +122,7 @@ private slots:
         app.document().select({"bias"});
         Driver::settle();
         QVERIFY_THROWS_EXCEPTION(Failure, offerOf(app));
-        QCOMPARE(app.visible<FactList>("statistics").value("NaN"), "1  (50.0%)");
+        QCOMPARE(app.visible<PropertyList>("statistics").value("NaN"), "1  (50.0%)");
     }
 
     void largeModelsAreComparedOnlyWhenAsked() {

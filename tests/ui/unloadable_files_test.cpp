@@ -50,7 +50,7 @@ private slots:
         app.open(copyOf(app, "0.21/mlp-full.bin", "model.bin"));
         QVERIFY_CONTAINS(app.banner(), "guesses");
         app.document().select({shownPaths(app).front()});
-        QVERIFY(app.visible<FactList>("facts").value("Path").endsWith("(guessed)"));
+        QVERIFY(app.visible<PropertyList>("properties").value("Path").endsWith("(guessed)"));
         app.click("Use twin.mpk");
         QCOMPARE(shownPaths(app), pathsOfMlp());
         app.run("reload");

@@ -90,25 +90,25 @@ private slots:
         Driver app;
         app.open(sample("model.mpk"));
         app.clickRow({"blocks", "1", "conv", "weight"});
-        const FactList& facts = app.visible<FactList>("facts");
-        QCOMPARE(facts.value("Path"), "blocks.1.conv.weight");
-        QCOMPARE(facts.value("Containers"),
+        const PropertyList& properties = app.visible<PropertyList>("properties");
+        QCOMPARE(properties.value("Path"), "blocks.1.conv.weight");
+        QCOMPARE(properties.value("Containers"),
                  "blocks in Struct\n1 in Vec\nconv in Struct\nweight in Struct:Conv2d (guessed)");
-        QCOMPARE(facts.value("Shape"), "16 × 8 × 3 × 3");
-        QCOMPARE(facts.value("Kind"), "float param");
-        QCOMPARE(facts.value("Id").toStdString(), app.document().selectedTensor()->id()->text());
+        QCOMPARE(properties.value("Shape"), "16 × 8 × 3 × 3");
+        QCOMPARE(properties.value("Kind"), "float param");
+        QCOMPARE(properties.value("Id").toStdString(), app.document().selectedTensor()->id()->text());
         const std::vector<double> values = valuesOf(app.document().selectedTensor()->tensor());
-        QVERIFY(qAbs(app.visible<FactList>("statistics").value("Maximum").toDouble() - std::ranges::max(values)) <
+        QVERIFY(qAbs(app.visible<PropertyList>("statistics").value("Maximum").toDouble() - std::ranges::max(values)) <
                 1e-3);
         app.run("copyPath");
         QCOMPARE(QApplication::clipboard()->text(), "blocks.1.conv.weight");
 
         app.clickRow({"blocks", "1", "conv"});
-        QVERIFY(facts.value("Type").endsWith("(guessed)"));
-        QVERIFY(facts.value("No state").contains("stride"));
+        QVERIFY(properties.value("Type").endsWith("(guessed)"));
+        QVERIFY(properties.value("No state").contains("stride"));
 
         app.clickRow({"hidden.weight"}, "largest");
-        QCOMPARE(facts.value("Shape"), "400 × 96");
+        QCOMPARE(properties.value("Shape"), "400 × 96");
         QCOMPARE(app.visible<QTreeView>("moduleTree").currentIndex().parent().data(), "hidden");
         QVERIFY(app.visible<TensorPage>().isVisible());
     }
@@ -180,8 +180,8 @@ private slots:
         QVERIFY_CONTAINS(app.visible<MessageList>("findings").text().toStdString(), name + ".weight: ");
         app.click("Show");
         QVERIFY((app.document().selection() == Selection{name + ".weight", 4}));
-        QCOMPARE(app.visible<FactList>("cell").text(), "Cell\t[1, 1]\nValue\tNaN\n");
-        QCOMPARE(app.visible<FactList>("statistics").value("NaN"), "1  (16.7%)");
+        QCOMPARE(app.visible<PropertyList>("cell").text(), "Cell\t[1, 1]\nValue\tNaN\n");
+        QCOMPARE(app.visible<PropertyList>("statistics").value("NaN"), "1  (16.7%)");
         for (const QLabel* label : app.window.findChildren<QLabel*>())
             QVERIFY(label->textFormat() == Qt::PlainText || !label->text().contains("<b>"));
     }

@@ -100,7 +100,7 @@ void Card::setRemark(const QString& remark) {
     m_remark->setText(remark);
 }
 
-FactList::FactList(QWidget* parent) : QWidget(parent), m_grid(new QGridLayout(this)) {
+PropertyList::PropertyList(QWidget* parent) : QWidget(parent), m_grid(new QGridLayout(this)) {
     m_grid->setContentsMargins({});
     m_grid->setHorizontalSpacing(space(3));
     m_grid->setVerticalSpacing(space(3) / 2);
@@ -110,17 +110,17 @@ FactList::FactList(QWidget* parent) : QWidget(parent), m_grid(new QGridLayout(th
     addAction(tr("Copy All"), this, [this] { QGuiApplication::clipboard()->setText(text()); });
 }
 
-void FactList::setFacts(std::vector<Fact> facts) {
-    std::erase_if(facts, [](const Fact& fact) { return fact.value.isEmpty(); });
-    m_facts = std::move(facts);
-    while (m_rows.size() < m_facts.size()) {
+void PropertyList::setProperties(std::vector<Property> properties) {
+    std::erase_if(properties, [](const Property& property) { return property.value.isEmpty(); });
+    m_properties = std::move(properties);
+    while (m_rows.size() < m_properties.size()) {
         const std::size_t row = m_rows.size();
         const auto [name, value] = m_rows.emplace_back(plainLabel({}, TextStyle::Muted), paragraph());
         value->setTextInteractionFlags(Qt::NoTextInteraction);
         value->setContextMenuPolicy(Qt::ActionsContextMenu);
         value->addAction(tr("Copy"), this, [this, row] {
-            const Fact& fact = m_facts[row];
-            QGuiApplication::clipboard()->setText(fact.exact.isEmpty() ? fact.value : fact.exact);
+            const Property& property = m_properties[row];
+            QGuiApplication::clipboard()->setText(property.exact.isEmpty() ? property.value : property.exact);
         });
         value->addActions(actions());
         name->setAlignment(Qt::AlignTop);
@@ -129,25 +129,25 @@ void FactList::setFacts(std::vector<Fact> facts) {
     }
     for (std::size_t row = 0; row < m_rows.size(); ++row) {
         const auto [name, value] = m_rows[row];
-        if (row < m_facts.size()) {
-            name->setText(m_facts[row].name);
-            value->setText(breakable(m_facts[row].value));
-            value->setToolTip(plainToolTip(m_facts[row].exact));
+        if (row < m_properties.size()) {
+            name->setText(m_properties[row].name);
+            value->setText(breakable(m_properties[row].value));
+            value->setToolTip(plainToolTip(m_properties[row].exact));
         }
-        name->setVisible(row < m_facts.size());
-        value->setVisible(row < m_facts.size());
+        name->setVisible(row < m_properties.size());
+        value->setVisible(row < m_properties.size());
     }
 }
 
-QString FactList::value(const QString& name) const {
-    const auto found = std::ranges::find(m_facts, name, &Fact::name);
-    return found != m_facts.end() ? found->value : QString();
+QString PropertyList::value(const QString& name) const {
+    const auto found = std::ranges::find(m_properties, name, &Property::name);
+    return found != m_properties.end() ? found->value : QString();
 }
 
-QString FactList::text() const {
+QString PropertyList::text() const {
     QString lines;
-    for (const Fact& fact : m_facts)
-        lines += fact.name + '\t' + (fact.exact.isEmpty() ? fact.value : fact.exact) + '\n';
+    for (const Property& property : m_properties)
+        lines += property.name + '\t' + (property.exact.isEmpty() ? property.value : property.exact) + '\n';
     return lines;
 }
 

@@ -46,26 +46,26 @@ private:
 };
 
 /// Names on the left and their values on the right.
-class FactList : public QWidget {
+class PropertyList : public QWidget {
     Q_OBJECT
 public:
-    struct Fact {
+    struct Property {
         QString name;
         QString value;
         QString exact;  ///< For the tooltip and for copying, where the value is rounded.
     };
 
-    explicit FactList(QWidget* parent = nullptr);
+    explicit PropertyList(QWidget* parent = nullptr);
     /// Those with no value are left out.
-    void setFacts(std::vector<Fact> facts);
+    void setProperties(std::vector<Property> properties);
     /// The shown value of that name; empty if there is none.
     QString value(const QString& name) const;
-    /// A line per fact, with exact values.
+    /// A line per property, with exact values.
     QString text() const;
 
 private:
     QGridLayout* m_grid;
-    std::vector<Fact> m_facts;
+    std::vector<Property> m_properties;
     std::vector<std::pair<QLabel*, QLabel*>> m_rows;
 };
 

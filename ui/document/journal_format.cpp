@@ -2,6 +2,7 @@
 
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/edit/recipe.h"
 
 #include <QJsonArray>
@@ -86,11 +87,7 @@ TextPairs::value_type pairIn(const QJsonValue& value) {
 template <typename Element>
 std::vector<Element> listIn(const QJsonValue& value, Element (*elementIn)(const QJsonValue&)) {
     const QJsonArray array = value.toArray();
-    std::vector<Element> elements;
-    elements.reserve(array.size());
-    for (const auto& element : array)
-        elements.push_back(elementIn(element));
-    return elements;
+    return transformed(array, [&](const auto& element) { return elementIn(element); });
 }
 
 Argument argumentIn(const QJsonObject& typed) {

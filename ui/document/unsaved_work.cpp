@@ -1,15 +1,12 @@
 #include "ui/document/unsaved_work.h"
 
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 
 namespace ember::ui {
 
 std::vector<Edit> copiesOf(const EditList& edits) {
-    std::vector<Edit> copies;
-    copies.reserve(edits.size());
-    for (const EditPtr& edit : edits)
-        copies.push_back(*edit);
-    return copies;
+    return transformed(edits, [](const EditPtr& edit) { return *edit; });
 }
 
 Texts UnsavedWork::parts() const {

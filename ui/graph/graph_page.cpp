@@ -1,6 +1,7 @@
 #include "ui/graph/graph_page.h"
 
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/diagram/cards.h"
 #include "core/diagram/outline.h"
 #include "core/edit/edit.h"
@@ -46,9 +47,9 @@ Texts namesOf(const Outline& outline, const std::vector<Index>& values) {
 }
 
 std::string typedShape(const ValueType& type) {
-    Texts axes;
-    for (const Dimension& axis : type.shape.value_or(std::vector<Dimension>()))
-        axes.push_back(axis.size ? std::to_string(*axis.size) : axis.symbol.empty() ? "?" : axis.symbol);
+    Texts axes = transformed(type.shape.value_or(std::vector<Dimension>()), [&](const Dimension& axis) {
+        return axis.size ? std::to_string(*axis.size) : axis.symbol.empty() ? "?" : axis.symbol;
+    });
     return join(axes, ", ");
 }
 

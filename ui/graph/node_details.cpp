@@ -20,7 +20,7 @@ namespace ember::ui {
 namespace {
 
 using namespace diagram;
-using Fact = FactList::Fact;
+using Property = PropertyList::Property;
 
 constexpr std::size_t mostListed = 24;
 
@@ -73,27 +73,27 @@ void NodeDetails::addSection(const QString& heading) {
         m_column->addWidget(plainLabel(heading, TextStyle::Strong));
 }
 
-void NodeDetails::addFacts(const QString& heading, const char* name, std::vector<Fact> facts) {
-    if (facts.empty())
+void NodeDetails::addProperties(const QString& heading, const char* name, std::vector<Property> properties) {
+    if (properties.empty())
         return;
-    facts.resize(std::min(facts.size(), 2 * mostListed));
+    properties.resize(std::min(properties.size(), 2 * mostListed));
     addSection(heading);
-    auto* list = named(new FactList, name);
-    list->setFacts(std::move(facts));
+    auto* list = named(new PropertyList, name);
+    list->setProperties(std::move(properties));
     m_column->addWidget(list);
 }
 
-void NodeDetails::addCosts(const Item& item, std::vector<Fact> facts) {
+void NodeDetails::addCosts(const Item& item, std::vector<Property> properties) {
     if (item.parameters > 0)
-        facts.push_back({tr("Parameters"), toQString(formatCount(item.parameters)), countText(item.parameters)});
+        properties.push_back({tr("Parameters"), toQString(formatCount(item.parameters)), countText(item.parameters)});
     if (item.flops.count > 0 || item.flops.partial)
-        facts.push_back({tr("Estimated work"), toQString(formatFlops(item.flops))});
+        properties.push_back({tr("Estimated work"), toQString(formatFlops(item.flops))});
     for (const auto& [name, count] : {std::pair(tr("Added"), item.added), std::pair(tr("Removed"), item.removed),
                                       std::pair(tr("Changed"), item.changed)}) {
         if (count > 0 && !item.node)
-            facts.push_back({name, toQString(counted(count, "node"))});
+            properties.push_back({name, toQString(counted(count, "node"))});
     }
-    addFacts({}, "nodeFacts", std::move(facts));
+    addProperties({}, "nodeProperties", std::move(properties));
 }
 
 void NodeDetails::addValues(const QString& heading, const std::vector<Index>& values, bool areWritten) {
@@ -128,10 +128,10 @@ void NodeDetails::addValues(const QString& heading, const std::vector<Index>& va
 void NodeDetails::describeGraph() {
     const Graph& graph = *outline().graph;
     addTitle(tr("Graph"), displayText(graph.name));
-    std::vector<Fact> facts{{tr("Nodes"), countText(graph.nodes.size())}};
+    std::vector<Property> properties{{tr("Nodes"), countText(graph.nodes.size())}};
     if (const std::optional<std::int64_t> opset = graph.opsetOf(""))
-        facts.push_back({tr("Opset"), QString::number(*opset)});
-    addCosts(outline().items.front(), std::move(facts));
+        properties.push_back({tr("Opset"), QString::number(*opset)});
+    addCosts(outline().items.front(), std::move(properties));
     std::vector<Index> inputs;
     std::vector<Index> outputs;
     for (const Index child : outline().childrenOf(0)) {
@@ -176,28 +176,28 @@ void NodeDetails::describeNode(const Item& item) {
     addTitle(displayText(node.op), displayText(node.name));
     if (const Operator* op = findOperator(node))
         m_column->addWidget(paragraph(toQString(op->description), TextStyle::Caption));
-    std::vector<Fact> facts{{tr("Domain"), displayText(node.domain)}, {tr("Module"), displayText(item.path)}};
-    std::vector<Fact> changes;
+    std::vector<Property> properties{{tr("Domain"), displayText(node.domain)}, {tr("Module"), displayText(item.path)}};
+    std::vector<Property> changes;
     if (item.position != noIndex && !outline().changes.empty()) {
         const NodeChange& change = outline().changes[item.position];
-        facts.push_back({tr("Status"), toQString(nameOf(change.status))});
+        properties.push_back({tr("Status"), toQString(nameOf(change.status))});
         if (change.a && change.b && change.name != change.otherName)
-            facts.push_back({tr("Name in A"), displayText(change.name)});
+            properties.push_back({tr("Name in A"), displayText(change.name)});
         for (const NodeDetail& detail : change.details)
             changes.push_back({QString::number(changes.size() + 1), displayText(detail.text())});
     }
     for (const Diagnostic& finding : outline().types.findings) {
         if (std::ranges::count(finding.nodes, item.position) > 0)
-            facts.push_back(
+            properties.push_back(
                 {finding.severity == Severity::Error ? tr("Error") : tr("Warning"), displayText(finding.message)});
     }
-    addCosts(item, std::move(facts));
-    addFacts(tr("Changes"), "nodeChanges", std::move(changes));
-    std::vector<Fact> attributes;
+    addCosts(item, std::move(properties));
+    addProperties(tr("Changes"), "nodeChanges", std::move(changes));
+    std::vector<Property> attributes;
     attributes.reserve(node.attributes.size());
     for (const Attribute& attribute : node.attributes)
         attributes.push_back({displayText(clipped(attribute.name, 24)), displayText(formatAttribute(attribute))});
-    addFacts(tr("Attributes"), "nodeAttributes", std::move(attributes));
+    addProperties(tr("Attributes"), "nodeAttributes", std::move(attributes));
     addValues(tr("Inputs"), item.reads, false);
     addValues(tr("Outputs"), item.writes, true);
     if (!node.doc.empty())
@@ -216,11 +216,11 @@ void NodeDetails::describeBlock(Index index) {
     addTitle(displayText(item.label), item.kind == Item::Kind::Shapes    ? tr("Nodes that work out a shape")
                                       : item.kind == Item::Kind::Section ? tr("A block guessed from the structure")
                                                                          : displayText(item.path));
-    std::vector<Fact> facts{{tr("Nodes"), countText(item.nodeCount)}};
+    std::vector<Property> properties{{tr("Nodes"), countText(item.nodeCount)}};
     if (const Index repeat = item.kind == Item::Kind::Repeat ? index : item.parent;
         outline().items[repeat].kind == Item::Kind::Repeat)
-        facts.push_back({tr("Repeats"), countText(outline().childrenOf(repeat).size())});
-    addCosts(item, std::move(facts));
+        properties.push_back({tr("Repeats"), countText(outline().childrenOf(repeat).size())});
+    addCosts(item, std::move(properties));
     const Outline::Ports ports = outline().portsOf(index);
     addValues(tr("Inputs"), ports.inputs, false);
     addValues(tr("Outputs"), ports.outputs, true);

@@ -25,8 +25,8 @@ private:
     void refresh();
     void addTitle(const QString& title, const QString& subtitle);
     void addSection(const QString& heading);
-    void addFacts(const QString& heading, const char* name, std::vector<FactList::Fact> facts);
-    void addCosts(const diagram::Item& item, std::vector<FactList::Fact> facts);
+    void addProperties(const QString& heading, const char* name, std::vector<PropertyList::Property> properties);
+    void addCosts(const diagram::Item& item, std::vector<PropertyList::Property> properties);
     void addValues(const QString& heading, const std::vector<diagram::Index>& values, bool areWritten);
     void describeGraph();
     void describeNode(const diagram::Item& item);

@@ -19,31 +19,31 @@
 namespace ember::ui {
 namespace {
 
-using Properties = std::vector<FactList::Fact>;
+using Properties = std::vector<PropertyList::Property>;
 
 QString tr(const char* text) {
-    return FactList::tr(text);
+    return PropertyList::tr(text);
 }
 
 QString markedIf(bool guessed, std::string_view text) {
     return guessed ? tr("%1 (guessed)").arg(displayText(text)) : displayText(text);
 }
 
-FactList::Fact pathProperty(const std::string& path, const Model& model) {
+PropertyList::Property pathProperty(const std::string& path, const Model& model) {
     return {tr("Path"), markedIf(model.namesGuessed, path), toQString(path)};
 }
 
-FactList::Fact sizeProperty(std::uint64_t bytes) {
+PropertyList::Property sizeProperty(std::uint64_t bytes) {
     return {tr("Size"), toQString(formatBytes(bytes)), toQString(counted(bytes, "byte"))};
 }
 
-FactList::Fact numberProperty(const QString& name, double value) {
+PropertyList::Property numberProperty(const QString& name, double value) {
     if (std::isnan(value))
         return {name, "–"};
     return {name, toQString(formatNumber(value)), toQString(formatExact(value))};
 }
 
-FactList::Fact countProperty(const QString& name, std::uint64_t count, std::uint64_t all) {
+PropertyList::Property countProperty(const QString& name, std::uint64_t count, std::uint64_t all) {
     const QString exact = toQString(formatExactCount(count));
     if (count == 0)
         return {name, exact};
@@ -124,8 +124,8 @@ Inspector::Inspector(Document& document, QWidget* parent)
     : QWidget(parent), m_document(document), m_details(new QWidget(scrollingContentOf(*this))),
       m_values(new QWidget(m_details)), m_title(new ElidedLabel({}, TextStyle::Heading)),
       m_subtitle(plainLabel({}, TextStyle::Muted)), m_problem(new MessageList(1)),
-      m_properties(named(new FactList, "facts")), m_cell(named(new FactList, "cell")),
-      m_statistics(named(new FactList, "statistics")), m_preview(new TensorPreview) {
+      m_properties(named(new PropertyList, "properties")), m_cell(named(new PropertyList, "cell")),
+      m_statistics(named(new PropertyList, "statistics")), m_preview(new TensorPreview) {
     setAccessibleName(tr("Inspector"));
     m_subtitle->setMinimumWidth(1);
     m_hint = paragraph(tr("Select a module or a tensor to see its details, statistics and weights."), TextStyle::Muted);
@@ -186,7 +186,7 @@ void Inspector::refresh() {
 void Inspector::showTensor(const ParamEntry& entry) {
     const Tensor& tensor = entry.tensor();
     m_subtitle->setText(displayText(formatValue(*entry.node)));
-    m_properties->setFacts(propertiesOf(entry, *m_document.snapshot()));
+    m_properties->setProperties(propertiesOf(entry, *m_document.snapshot()));
     if (!tensor.hasValues()) {
         m_problem->setMessages({{.text = tr("The values of this tensor are not available.")}});
         return;
@@ -207,16 +207,16 @@ void Inspector::measure(const Tensor& tensor) {
     m_preview->setTensor(tensor);
     // The rows stay while the figures are away, so that nothing jumps.
     Properties pending = propertiesOf(Statistics());
-    for (FactList::Fact& fact : pending)
-        fact.value = "…";
-    m_statistics->setFacts(std::move(pending));
+    for (PropertyList::Property& property : pending)
+        property.value = "…";
+    m_statistics->setProperties(std::move(pending));
     m_jobs.start(
         [tensor](Progress& progress) {
             progress.begin("Measuring", tensor.elementCount());
             return propertiesOf(statisticsOf(tensor, progress));
         },
         [this](const Result<Properties>& properties) {
-            m_statistics->setFacts(properties.value_or(Properties()));
+            m_statistics->setProperties(properties.value_or(Properties()));
             if (!properties)
                 showFailure(properties.error());
         });
@@ -225,24 +225,24 @@ void Inspector::measure(const Tensor& tensor) {
 void Inspector::showNode() {
     const std::optional<ModuleType> type = recogniseModule(*m_shown, m_document.snapshot()->layout);
     m_subtitle->setText(type ? displayText(type->label()) : toQString(nameOf(m_shown->kind)));
-    m_properties->setFacts({});
-    m_jobs.start(
-        [node = m_shown, path = m_shownPath, model = m_document.snapshot()](Progress&) {
-            return propertiesOf(*node, path, *model);
-        },
-        [this](const Result<Properties>& properties) { m_properties->setFacts(properties.value_or(Properties())); });
+    m_properties->setProperties({});
+    m_jobs.start([node = m_shown, path = m_shownPath,
+                  model = m_document.snapshot()](Progress&) { return propertiesOf(*node, path, *model); },
+                 [this](const Result<Properties>& properties) {
+                     m_properties->setProperties(properties.value_or(Properties()));
+                 });
 }
 
 void Inspector::showCell(const ParamEntry* entry) {
     const std::optional<std::uint64_t> cell = m_document.selection().cell;
     if (!entry || !cell || !entry->tensor().hasValues()) {
         m_cellJob.abandon();
-        m_cell->setFacts({});
+        m_cell->setProperties({});
         return;
     }
     m_cellJob.start([tensor = entry->tensor(), cell](Progress&) { return propertiesOfCell(tensor, *cell); },
                     [this](const Result<Properties>& properties) {
-                        m_cell->setFacts(properties.value_or(Properties()));
+                        m_cell->setProperties(properties.value_or(Properties()));
                         if (!properties)
                             showFailure(properties.error());
                     });

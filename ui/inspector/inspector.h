@@ -43,9 +43,9 @@ private:
     ElidedLabel* m_title;
     QLabel* m_subtitle;
     MessageList* m_problem;
-    FactList* m_properties;
-    FactList* m_cell;
-    FactList* m_statistics;
+    PropertyList* m_properties;
+    PropertyList* m_cell;
+    PropertyList* m_statistics;
     TensorPreview* m_preview;
 };
 

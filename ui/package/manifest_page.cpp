@@ -2,6 +2,7 @@
 
 #include "core/api/checks/package_check.h"
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
@@ -57,9 +58,10 @@ void showSpecs(RowTable& table, const std::vector<TensorSpec>& specs) {
 ManifestPage::ManifestPage(Document& document, QWidget* parent)
     : QWidget(parent), m_document(document), m_title(new ElidedLabel({}, TextStyle::Title)),
       m_subtitle(paragraph({}, TextStyle::Muted)), m_description(new CardText),
-      m_facts(named(new FactList, "packageFacts")), m_findings(named(new MessageList(6), "packageFindings")),
-      m_inputs(new RowTable("inputs", tr("Inputs"))), m_outputs(new RowTable("outputs", tr("Outputs"))),
-      m_files(new RowTable("packagedFiles", tr("Files"))), m_gallery(new QWidget) {
+      m_properties(named(new PropertyList, "packageProperties")),
+      m_findings(named(new MessageList(6), "packageFindings")), m_inputs(new RowTable("inputs", tr("Inputs"))),
+      m_outputs(new RowTable("outputs", tr("Outputs"))), m_files(new RowTable("packagedFiles", tr("Files"))),
+      m_gallery(new QWidget) {
     setAccessibleName(tr("Manifest"));
     makeColumn(m_gallery, 0, 4);
     QWidget* content = scrollingContentOf(*this);
@@ -73,7 +75,7 @@ ManifestPage::ManifestPage(Document& document, QWidget* parent)
     addCard(*left, tr("Description"), m_description);
     addCard(*left, tr("Inputs"), m_inputs);
     addCard(*left, tr("Outputs"), m_outputs);
-    addCard(*left, tr("Package"), m_facts);
+    addCard(*left, tr("Package"), m_properties);
     m_findLinked = makeButton(tr("Find the Linked Files in a Folder…"), "findLinked", ButtonLook::Link, [this] {
         chooseFolder(this, tr("Choose the folder with the linked files"), m_shown->origin.file,
                      [this](const std::filesystem::path& folder) {
@@ -123,7 +125,7 @@ void ManifestPage::refresh() {
                      });
     showSpecs(*m_inputs, manifest.inputs);
     showSpecs(*m_outputs, manifest.outputs);
-    showFacts(*package);
+    showProperties(*package);
     showFiles(*package);
     m_tests->setModel(m_shown);
     showExamples(examplesAtATime);
@@ -145,15 +147,13 @@ void ManifestPage::offerCheck(const Package& package) {
                               .act = [this] { check(); }}});
 }
 
-void ManifestPage::showFacts(const Package& package) {
+void ManifestPage::showProperties(const Package& package) {
     const Manifest& manifest = package.manifest;
-    std::vector<std::string> options;
-    options.reserve(manifest.options.size());
-    for (const Child& option : manifest.options)
-        options.push_back(option.name + " = " + formatValue(*option.node));
+    std::vector<std::string> options = transformed(
+        manifest.options, [&](const Child& option) { return option.name + " = " + formatValue(*option.node); });
     const bool hasHash = !package.modelHash.empty() && !isModelEdited(*m_shown, package);
     const QString hash = toQString(package.modelHash);
-    m_facts->setFacts(
+    m_properties->setProperties(
         {{tr("Runner"), tr("%1, compat version %2").arg(displayText(manifest.runner)).arg(manifest.compatVersion)},
          {tr("Framework version"), displayText(manifest.frameworkVersion)},
          {tr("Options"), displayText(join(options, ", "))},

@@ -12,7 +12,7 @@ namespace ember::ui {
 class Card;
 class CardText;
 class ElidedLabel;
-class FactList;
+class PropertyList;
 class MessageList;
 class RowTable;
 class SelfTestCard;
@@ -32,7 +32,7 @@ protected:
 private:
     QWidget* makeHeading();
     void refresh();
-    void showFacts(const Package& package);
+    void showProperties(const Package& package);
     void showFiles(const Package& package);
     void showExamples(std::size_t count);
     void offerCheck(const Package& package);
@@ -45,7 +45,7 @@ private:
     ElidedLabel* m_title;
     QLabel* m_subtitle;
     CardText* m_description;
-    FactList* m_facts;
+    PropertyList* m_properties;
     Card* m_findingsCard = nullptr;
     MessageList* m_findings;
     SelfTestCard* m_tests = nullptr;

@@ -18,7 +18,7 @@ namespace {
 
 using Tone = Banner::Tone;
 constexpr std::size_t messagesPerPage = 6;
-constexpr std::size_t mostMetadataFacts = 24;
+constexpr std::size_t mostMetadataProperties = 24;
 
 QString formatTitleOf(const Origin& origin) {
     const QString title = displayText(origin.format.title);
@@ -61,7 +61,7 @@ void showCardOf(const QWidget& list, bool shown) {
 SummaryPage::SummaryPage(Document& document, QWidget* parent)
     : QWidget(parent), m_document(document), m_warnings(new MessageList(messagesPerPage)),
       m_findings(new MessageList(messagesPerPage)), m_shared(new MessageList(messagesPerPage)),
-      m_moreMetadata(new MessageList(messagesPerPage)), m_file(new FactList), m_metadata(new FactList) {
+      m_moreMetadata(new MessageList(messagesPerPage)), m_file(new PropertyList), m_metadata(new PropertyList) {
     setAccessibleName(tr("Summary"));
     QVBoxLayout* column = makeColumn(scrollingContentOf(*this), 5, 3);
     addHeading(*column);
@@ -157,7 +157,7 @@ void SummaryPage::showFile() {
     m_subtitle->setText(subtitle.join("  ·  "));
 
     const QString layout = model.layout == Layout::Burn ? "Burn" : "PyTorch";
-    m_file->setFacts(
+    m_file->setProperties(
         {{tr("Path"), displayText(origin.file)},
          {tr("Size"), toQString(formatBytes(origin.fileSize)), toQString(counted(origin.fileSize, "byte"))},
          {tr("Format"), formatTitleOf(origin)},
@@ -169,13 +169,13 @@ void SummaryPage::showFile() {
     m_warnings->setMessages(remarks, [&model](std::size_t index) { return remarkOf(model, index); });
     showCardOf(*m_warnings, m_warnings->count() > 0);
 
-    const std::size_t shown = std::min(model.metadata.size(), mostMetadataFacts);
-    std::vector<FactList::Fact> facts;
-    facts.reserve(shown);
+    const std::size_t shown = std::min(model.metadata.size(), mostMetadataProperties);
+    std::vector<PropertyList::Property> properties;
+    properties.reserve(shown);
     for (const Child& entry : std::span(model.metadata).first(shown))
-        facts.push_back({fontMetrics().elidedText(displayText(entry.name), Qt::ElideMiddle, space(55)),
-                         briefValueOf(*entry.node), displayText(formatValue(*entry.node))});
-    m_metadata->setFacts(std::move(facts));
+        properties.push_back({fontMetrics().elidedText(displayText(entry.name), Qt::ElideMiddle, space(55)),
+                              briefValueOf(*entry.node), displayText(formatValue(*entry.node))});
+    m_metadata->setProperties(std::move(properties));
     m_moreMetadata->setMessages(model.metadata.size() - shown, [&model, shown](std::size_t index) {
         const Child& entry = model.metadata[shown + index];
         return Message{.subject = displayText(entry.name), .text = briefValueOf(*entry.node)};

@@ -11,7 +11,7 @@ namespace ember::ui {
 
 class Card;
 class ElidedLabel;
-class FactList;
+class PropertyList;
 class MessageList;
 class PortionList;
 
@@ -55,8 +55,8 @@ private:
     MessageList* m_findings;
     MessageList* m_shared;
     MessageList* m_moreMetadata;
-    FactList* m_file;
-    FactList* m_metadata;
+    PropertyList* m_file;
+    PropertyList* m_metadata;
     Card* m_healthCard = nullptr;
     PortionList* m_modules = nullptr;
     PortionList* m_types = nullptr;

@@ -2,6 +2,7 @@
 
 #include "core/analysis/diff/graph_matching.h"
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/graph/operators.h"
 #include "core/graph/topology.h"
 
@@ -163,18 +164,15 @@ std::vector<NodeChange> nodeChanges(const Graph& a, const Graph& b, const ModelD
 }
 
 std::string describe(const std::vector<Value>& values) {
-    std::vector<std::string> parts;
-    parts.reserve(values.size());
-    for (const Value& value : values)
-        parts.push_back(value.name + ": " + formatType(value.type));
+    std::vector<std::string> parts =
+        transformed(values, [&](const Value& value) { return value.name + ": " + formatType(value.type); });
     return join(parts, ", ");
 }
 
 std::string describe(const std::vector<Opset>& opsets) {
-    std::vector<std::string> parts;
-    parts.reserve(opsets.size());
-    for (const Opset& opset : opsets)
-        parts.push_back((opset.domain.empty() ? "ai.onnx" : opset.domain) + " " + std::to_string(opset.version));
+    std::vector<std::string> parts = transformed(opsets, [&](const Opset& opset) {
+        return (opset.domain.empty() ? "ai.onnx" : opset.domain) + " " + std::to_string(opset.version);
+    });
     std::ranges::sort(parts);
     return join(parts, ", ");
 }

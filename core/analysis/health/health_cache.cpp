@@ -3,6 +3,7 @@
 #include "core/analysis/health/graph_health.h"
 #include "core/analysis/health/tensor_check.h"
 #include "core/base/parallel.h"
+#include "core/base/transformed.h"
 #include "core/mapping/fingerprint.h"
 #include "core/model/role.h"
 
@@ -66,10 +67,7 @@ std::vector<Subject*> withinBudget(std::vector<Subject>& subjects, std::uint64_t
 }
 
 void readStatistics(const std::vector<Subject*>& subjects, Progress& progress) {
-    std::vector<Tensor> tensors;
-    tensors.reserve(subjects.size());
-    for (const Subject* subject : subjects)
-        tensors.push_back(subject->checked.tensor);
+    std::vector<Tensor> tensors = transformed(subjects, [](const Subject* subject) { return subject->checked.tensor; });
     statisticsOf(tensors, progress, [&](std::size_t position, const Statistics& statistics) {
         Known& known = *subjects[position]->known;
         const std::lock_guard lock(known.mutex);

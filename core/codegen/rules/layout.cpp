@@ -2,6 +2,8 @@
 #include "core/graph/geometry.h"
 #include "core/tensor/views.h"
 
+#include "core/base/transformed.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -20,9 +22,8 @@ void reshape(Emitter& step) {
     // Zero and -1 mean to Burn what they mean to ONNX, but only in an array of signed numbers.
     if (std::ranges::none_of(sizes, [](const Size& size) { return size.isSigned || size.dim.is(0); }))
         return step.give(step.tensor(0).reshaped(shapeOf(sizes)));
-    Exprs elements;
-    for (const Size& size : sizes)
-        elements.push_back(size.number() ? size.expr : size.expr.as("i32"));
+    Exprs elements =
+        transformed(sizes, [&](const Size& size) { return size.number() ? size.expr : size.expr.as("i32"); });
     step.give(step.tensor(0).reshaped(array(std::move(elements))));
 }
 

@@ -2,6 +2,8 @@
 #include "core/graph/geometry.h"
 #include "core/tensor/views.h"
 
+#include "core/base/transformed.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -24,9 +26,7 @@ bool isSymmetric(const Window& window) {
 
 /// Burn's 1-D modules take a number where the others take an array.
 Expr perAxis(const Window& window, Part part, const std::string& name) {
-    Exprs values;
-    for (const WindowAxis& axis : window)
-        values.push_back(setting(name, axis.*part));
+    Exprs values = transformed(window, [&](const WindowAxis& axis) { return setting(name, axis.*part); });
     return values.size() == 1 ? values[0] : array(std::move(values));
 }
 
@@ -35,9 +35,7 @@ void setUnlessAlways(Module& module, const std::string& option, const Window& wi
 }
 
 void setPadding(const Emitter& step, Module& module, const Window& window) {
-    Exprs pads;
-    for (const WindowAxis& axis : window)
-        pads.push_back(setting("padding", axis.padBegin));
+    Exprs pads = transformed(window, [&](const WindowAxis& axis) { return setting("padding", axis.padBegin); });
     for (std::size_t axis = 0; step.isModern && window.size() < 3 && axis < window.size(); ++axis)
         pads.push_back(setting("padding", window[axis].padEnd));
     module.set("padding", call(fmt::format("PaddingConfig{}d::Explicit", window.size()), std::move(pads)),

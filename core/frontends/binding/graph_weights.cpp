@@ -1,6 +1,7 @@
 #include "core/frontends/binding/graph_weights.h"
 
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/graph/attributes.h"
 #include "core/graph/scopes.h"
 #include "core/mapping/layout_rules.h"
@@ -38,10 +39,8 @@ bool isLayersNorm(std::string_view name) {
 /// Blocks of rows in another order: block `i` of the result is block `order[i]`.
 Tensor withGatesOrdered(const Tensor& tensor, const std::vector<std::size_t>& order) {
     const std::uint64_t rows = tensor.shape().front() / order.size();
-    std::vector<Tensor> gates;
-    gates.reserve(order.size());
-    for (const std::size_t gate : order)
-        gates.push_back(sliced(tensor, 0, gate * rows, rows));
+    std::vector<Tensor> gates =
+        transformed(order, [&](const std::size_t gate) { return sliced(tensor, 0, gate * rows, rows); });
     return concatenated(gates, 0);
 }
 
@@ -122,10 +121,8 @@ private:
 
     void readNode(const GraphNode& node) {
         const std::vector<std::string_view> fields = fieldsOf(node);
-        std::vector<std::optional<Use>> uses;
-        uses.reserve(node.inputs.size());
-        for (const std::string& input : node.inputs)
-            uses.push_back(useOf(input));
+        std::vector<std::optional<Use>> uses =
+            transformed(node.inputs, [&](const std::string& input) { return useOf(input); });
         // A bias that is added afterwards belongs to the same module.
         if (const auto added = m_addedTo.find(node.outputs[0]);
             isOneOf(node.op, {"MatMul", "Conv"}) && uses.size() == 2 && uses[1] && added != m_addedTo.end())

@@ -1,6 +1,7 @@
 #include "core/frontends/torchscript/operators.h"
 
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 
 #include <fmt/format.h>
 
@@ -62,10 +63,7 @@ Wire ofRank(const Wire& x, std::int64_t least, std::int64_t most) {
 }
 
 Wires Call::wires(std::size_t index) const {
-    Wires all;
-    for (const Datum& item : arguments[index].list())
-        all.push_back(item.wire());
-    return all;
+    return transformed(arguments[index].list(), [&](const Datum& item) { return item.wire(); });
 }
 
 std::int64_t Call::integer(std::size_t index, std::optional<std::int64_t> otherwise) const {
@@ -93,10 +91,7 @@ std::string Call::text(std::size_t index, std::string_view otherwise) const {
 Integers Call::integers(std::size_t index) const {
     if (arguments[index].type != Datum::Type::List)
         return has(index) ? Integers{integer(index)} : Integers{};
-    Integers all;
-    for (const Wire& item : wires(index))
-        all.push_back(graph.fixed(item.asSize()));
-    return all;
+    return transformed(wires(index), [&](const Wire& item) { return graph.fixed(item.asSize()); });
 }
 
 Integers Call::perAxis(std::size_t index, std::size_t count, const Integers& otherwise) const {

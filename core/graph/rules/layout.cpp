@@ -1,6 +1,8 @@
 #include "core/base/limits.h"
 #include "core/graph/rules/families.h"
 
+#include "core/base/transformed.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -95,9 +97,8 @@ void transpose(NodeView& node) {
     const Integers order = node.integers("perm", reversed);
     if (order.size() != input.size())
         rejectNode(fmt::format("'perm' has {} entries for an input of shape {}", order.size(), formatShape(input)));
-    SymbolicShape shape;
-    for (const std::size_t axis : resolveAxes(order, input.size()))
-        shape.push_back(input[axis]);
+    SymbolicShape shape =
+        transformed(resolveAxes(order, input.size()), [&](const std::size_t axis) { return input[axis]; });
     node.setShape(shape);
     // PyTorch's exporter reorders the pads of a Pad by way of a matrix.
     if (const auto& elements = node.input(0).integers; elements && order == Integers{1, 0}) {

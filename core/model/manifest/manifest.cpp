@@ -1,6 +1,7 @@
 #include "core/model/manifest/manifest.h"
 
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/model/json_tree.h"
 #include "core/model/manifest/requirements.h"
 #include "core/model/manifest/toml_fields.h"
@@ -118,9 +119,9 @@ void readRunner(const toml::table& runner, Manifest& manifest) {
 std::string TensorSpec::shapeText() const {
     if (const auto* symbol = std::get_if<std::string>(&shape))
         return *symbol == "*" ? "any" : *symbol + " (the whole shape)";
-    std::vector<std::string> axes;
-    for (const Dimension& axis : std::get<1>(shape))
-        axes.push_back(axis.size ? std::to_string(*axis.size) : axis.symbol.empty() ? "*" : axis.symbol);
+    std::vector<std::string> axes = transformed(std::get<1>(shape), [&](const Dimension& axis) {
+        return axis.size ? std::to_string(*axis.size) : axis.symbol.empty() ? "*" : axis.symbol;
+    });
     return axes.empty() ? "scalar" : join(axes, " × ");
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/base/limits.h"
 #include "core/base/text_file.h"
+#include "core/base/transformed.h"
 
 #include <fmt/format.h>
 
@@ -87,17 +88,11 @@ std::vector<const toml::node*> elementsOf(const toml::table& table, std::string_
     if (!node->is_array())
         refuseAt(*node, fmt::format("'{}' must be an array", key),
                  node->is_table() ? fmt::format("Start each of its tables with [[{}]].", key) : "");
-    std::vector<const toml::node*> elements;
-    for (const toml::node& element : *node->as_array())
-        elements.push_back(&element);
-    return elements;
+    return transformed(*node->as_array(), [](const toml::node& element) { return &element; });
 }
 
 std::vector<std::string> stringsOf(const toml::table& table, std::string_view key) {
-    std::vector<std::string> strings;
-    for (const toml::node* element : elementsOf(table, key))
-        strings.push_back(stringOf(*element, key));
-    return strings;
+    return transformed(elementsOf(table, key), [&](const toml::node* element) { return stringOf(*element, key); });
 }
 
 }  // namespace ember

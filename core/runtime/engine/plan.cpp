@@ -1,6 +1,7 @@
 #include "core/runtime/engine/plan.h"
 
 #include "core/base/error.h"
+#include "core/base/transformed.h"
 #include "core/graph/passes/dead_nodes.h"
 
 #include <algorithm>
@@ -99,11 +100,8 @@ private:
     }
 
     std::vector<Array> inputsOf(const Step& step) const {
-        std::vector<Array> inputs;
-        inputs.reserve(step.inputs.size());
-        for (const ValueId id : step.inputs)
-            inputs.push_back(id == noValue ? Array() : m_plan.values[id].array);
-        return inputs;
+        return transformed(step.inputs,
+                           [&](const ValueId id) { return id == noValue ? Array() : m_plan.values[id].array; });
     }
 
     void infer(Step& step) {

@@ -1,6 +1,7 @@
 #include "core/formats/burn/schema/constructors.h"
 
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 
 #include <algorithm>
 #include <ranges>
@@ -333,9 +334,9 @@ const std::vector<RustValuePtr>& Constructors::of(const RustItem& item, const st
     const auto [entry, isNew] = m_known.try_emplace({&item, arguments});
     if (!isNew)
         return entry->second;
-    Values generics;
-    for (const std::string& argument : arguments)
-        generics.push_back(Evaluator(m_outline, m_steps).constant(argument, nullptr));
+    Values generics = transformed(arguments, [&](const std::string& argument) {
+        return Evaluator(m_outline, m_steps).constant(argument, nullptr);
+    });
     const auto [first, last] = m_outline.structs.equal_range(item.name);
     for (const RustFunction& function : m_outline.functions | std::views::values) {
         const RustFile* file = function.body.file;

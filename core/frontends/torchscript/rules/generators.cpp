@@ -1,5 +1,7 @@
 #include "core/frontends/torchscript/operators.h"
 
+#include "core/base/transformed.h"
+
 namespace ember::torchscript {
 namespace {
 
@@ -18,9 +20,7 @@ Datum arange(Call& c) {
     const Wires bounds{c.has(1) ? c[0] : integerLiteral(0), c[c.has(1) ? 1 : 0], c.has(2) ? c[2] : integerLiteral(1)};
     const bool isReal = bounds[0].isFloat() || bounds[1].isFloat() || bounds[2].isFloat();
     const DType dtype = isReal ? DType::F64 : DType::I64;  // as PyTorch counts the elements
-    Wires inputs;
-    for (const Wire& bound : bounds)
-        inputs.push_back(c.graph.cast(ofRank(bound, 0, 0), dtype));
+    Wires inputs = transformed(bounds, [&](const Wire& bound) { return c.graph.cast(ofRank(bound, 0, 0), dtype); });
     return c.graph.cast(c.graph.apply("Range", inputs), c.dtype(3, isReal ? DType::F32 : DType::I64));
 }
 
