@@ -1,5 +1,5 @@
 #include "core/api/check.h"
-#include "app/cli/forwarding.h"
+#include "app/cli/requests.h"
 #include "app/cli/terminal.h"
 #include "core/base/text.h"
 
@@ -48,11 +48,10 @@ std::string verdictOf(const api::CheckReport& report) {
 }
 
 ExitStatus check(const Invocation& invocation) {
-    api::CheckRequest request{.model = invocation.source("FILE"),
-                              .forward = forwardRequestOf(invocation),
-                              .tolerance = invocation.tolerance(api::defaultTestTolerance)};
-    if (invocation.has("--against"))
-        request.against = invocation.source("--against");
+    const api::CheckRequest request{.model = invocation.source("FILE"),
+                                    .forward = forwardRequestOf(invocation),
+                                    .against = invocation.sourceIfGiven("--against"),
+                                    .tolerance = invocation.tolerance(api::defaultTestTolerance)};
     const api::CheckReport report = api::check(request, invocation.progress());
     printNotes(report.checked.notes);
     printGuesses(*report.checked.model);
@@ -69,18 +68,15 @@ ExitStatus check(const Invocation& invocation) {
 }  // namespace
 
 Command checkCommand() {
-    return {
-        "check", "Look for damage and for signs of bad training, and run a package's self-tests",
-        withForwardOptions(
-            {{"FILE", "The model"},
-             {.name = "--against",
-              .help = "Also list why FILE would not load where this file does",
-              .valueName = "FILE"},
-             {.name = "--atol", .help = "The error that a self-test allows; the default is 1e-4", .valueName = "X"},
-             {.name = "--rtol", .help = "And this share of the expected value; the default is 1e-3", .valueName = "X"},
-             linksOption(),
-             templateOption()}),
-        check};
+    using enum OptionSpec::Takes;
+    return {"check", "Look for damage and for signs of bad training, and run a package's self-tests",
+            withForwardOptions({{"FILE", "The model"},
+                                {"--against", "Also list why FILE would not load where this file does", Value, "FILE"},
+                                {"--atol", "The error that a self-test allows; the default is 1e-4", Value, "X"},
+                                {"--rtol", "And this share of the expected value; the default is 1e-3", Value, "X"},
+                                linksOption(),
+                                templateOption()}),
+            check};
 }
 
 }  // namespace ember::cli

@@ -74,6 +74,10 @@ api::ModelSource Invocation::source(std::string_view argument) const {
     return {.path = text(argument), .options = {.templateFile = text("--template")}, .linkedFiles = path("--links")};
 }
 
+std::optional<api::ModelSource> Invocation::sourceIfGiven(std::string_view option) const {
+    return has(option) ? std::optional(source(option)) : std::nullopt;
+}
+
 OptionSpec flag(std::string name, std::string help) {
     return {std::move(name), std::move(help), OptionSpec::Takes::Nothing};
 }

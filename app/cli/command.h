@@ -54,6 +54,7 @@ public:
     Progress& progress() const { return m_progress; }
     /// The file that the argument names, with `--template` and `--links` if they were given.
     api::ModelSource source(std::string_view argument) const;
+    std::optional<api::ModelSource> sourceIfGiven(std::string_view option) const;
 
 private:
     std::vector<Given> m_given;

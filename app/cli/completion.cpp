@@ -1,5 +1,3 @@
-#include "app/cli/completion.h"
-
 #include "app/cli/parser.h"
 #include "core/base/text.h"
 

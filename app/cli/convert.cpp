@@ -1,9 +1,7 @@
 #include "core/api/convert.h"
-#include "app/cli/editing.h"
-#include "app/cli/exporting.h"
-#include "app/cli/forwarding.h"
+#include "app/cli/requests.h"
 #include "app/cli/terminal.h"
-#include "core/api/convert_folder.h"
+#include "core/api/convert.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -49,11 +47,11 @@ ExitStatus convert(const Invocation& invocation) {
 }  // namespace
 
 Command convertCommand() {
-    std::vector<OptionSpec> options{
-        {"IN", "The model to read, or a folder of them"},
-        {"OUT", "The file to write, whose extension picks the format; or the folder"},
-        {.name = "--to", .help = "For a folder: the extension to write (default bpk)", .valueName = "EXTENSION"},
-        {.name = "--tensor", .help = "Write only this tensor, as to .npy or .csv", .valueName = "PATH"}};
+    using enum OptionSpec::Takes;
+    std::vector<OptionSpec> options{{"IN", "The model to read, or a folder of them"},
+                                    {"OUT", "The file to write, whose extension picks the format; or the folder"},
+                                    {"--to", "For a folder: the extension to write (default bpk)", Value, "EXTENSION"},
+                                    {"--tensor", "Write only this tensor, as to .npy or .csv", Value, "PATH"}};
     for (const std::vector<OptionSpec>& more : {layoutOptions(), exportOptions()})
         options.insert(options.end(), more.begin(), more.end());
     return {"convert", "Write a model in another format or precision, or for another Burn release",

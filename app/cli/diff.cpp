@@ -77,13 +77,14 @@ ExitStatus diff(const Invocation& invocation) {
 }  // namespace
 
 Command diffCommand() {
+    using enum OptionSpec::Takes;
     return {"diff",
             "Compare two models, of any formats and precisions",
             {{"A", "The model to compare with"},
              {"B", "The other model"},
-             {.name = "--atol", .help = "Allow each value to differ by this much (default 0)", .valueName = "X"},
-             {.name = "--rtol", .help = "Also allow this fraction of A's value (default 0)", .valueName = "X"},
-             {.name = "--html", .help = "Also write a report with pictures, as one HTML file", .valueName = "FILE"},
+             {"--atol", "Allow each value to differ by this much (default 0)", Value, "X"},
+             {"--rtol", "Also allow this fraction of A's value (default 0)", Value, "X"},
+             {"--html", "Also write a report with pictures, as one HTML file", Value, "FILE"},
              forceOption(),
              templateOption()},
             diff};

@@ -1,6 +1,5 @@
 #include "core/api/edit.h"
-#include "app/cli/editing.h"
-#include "app/cli/exporting.h"
+#include "app/cli/requests.h"
 
 namespace ember::cli {
 namespace {

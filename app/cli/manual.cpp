@@ -1,5 +1,3 @@
-#include "app/cli/manual.h"
-
 #include "app/cli/parser.h"
 #include "core/base/text.h"
 #include "core/formats/registry.h"

@@ -1,7 +1,5 @@
 #include "core/api/pack.h"
-#include "app/cli/editing.h"
-#include "app/cli/exporting.h"
-#include "app/cli/forwarding.h"
+#include "app/cli/requests.h"
 
 namespace ember::cli {
 namespace {

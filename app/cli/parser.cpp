@@ -1,9 +1,6 @@
 // The only file that includes CLI11, which is slow to compile.
 #include "app/cli/parser.h"
 
-#include "app/cli/completion.h"
-#include "app/cli/manual.h"
-
 #include <CLI/CLI.hpp>
 
 #include <map>

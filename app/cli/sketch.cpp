@@ -1,5 +1,5 @@
 #include "core/api/sketch.h"
-#include "app/cli/forwarding.h"
+#include "app/cli/requests.h"
 #include "app/cli/terminal.h"
 #include "core/base/text.h"
 
@@ -68,17 +68,15 @@ ExitStatus sketchOrCheck(const Invocation& invocation) {
 }  // namespace
 
 Command sketchCommand() {
-    return {
-        "sketch",
-        "Draft the forward pass of a Burn checkpoint, or check a sketch against it",
-        {{"RECORD", "The checkpoint"},
-         {.name = "--output",
-          .help = "Save the draft; MODEL.sketch beside the checkpoint is found again",
-          .valueName = "FILE"},
-         {.name = "--check", .help = "Show what each line of this sketch gives, or its mistake", .valueName = "FILE"},
-         templateOption(),
-         forceOption()},
-        sketchOrCheck};
+    using enum OptionSpec::Takes;
+    return {"sketch",
+            "Draft the forward pass of a Burn checkpoint, or check a sketch against it",
+            {{"RECORD", "The checkpoint"},
+             {"--output", "Save the draft; MODEL.sketch beside the checkpoint is found again", Value, "FILE"},
+             {"--check", "Show what each line of this sketch gives, or its mistake", Value, "FILE"},
+             templateOption(),
+             forceOption()},
+            sketchOrCheck};
 }
 
 }  // namespace ember::cli

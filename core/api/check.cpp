@@ -1,10 +1,9 @@
 #include "core/api/check.h"
 
 #include "core/analysis/health/health.h"
-#include "core/api/checks/load_check.h"
 #include "core/api/checks/package_check.h"
-#include "core/api/json/package.h"
 #include "core/api/json/values.h"
+#include "core/formats/load_check.h"
 
 #include <algorithm>
 

@@ -24,6 +24,9 @@ struct InspectReport {
     std::vector<std::optional<Statistics>> statistics;
 };
 
+/// Those of a node's subgraph. Null where they are not known, or `types` is null.
+const GraphTypes* typesOfBody(const GraphTypes* types, std::size_t node, std::size_t body);
+
 InspectReport inspect(const InspectRequest& request, Progress& progress);
 nlohmann::ordered_json toJson(const InspectReport& report, OptionNames names);
 /// The report has to outlive the result.

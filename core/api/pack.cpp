@@ -6,7 +6,7 @@
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text_file.h"
 #include "core/edit/package_edits.h"
-#include "core/formats/carton/carton.h"
+#include "core/formats/packages.h"
 
 #include <fmt/format.h>
 
@@ -82,7 +82,7 @@ Package packageFor(const Model& model, const fs::path& manifest, Diagnostics& no
         }
     }
     for (const auto& [path, file] :
-         manifest.empty() ? PackageFiles() : carton::filesBelow(manifest.parent_path(), {"misc", "tensor_data"}))
+         manifest.empty() ? PackageFiles() : packageFilesBelow(manifest.parent_path(), {"misc", "tensor_data"}))
         package.setFile(path, *file.content);
     return package;
 }
@@ -115,7 +115,7 @@ WriteReport unpack(const UnpackRequest& request, Progress& progress) {
     if (!model->package)
         fail({.code = ErrorCode::InvalidArgument, .file = model->origin.file, .cause = "this is no Carton package"});
     Diagnostics notes;
-    const std::vector<fs::path> files = carton::unpack(*model, request.folder, request.replace, notes, progress);
+    const std::vector<fs::path> files = unpackPackage(*model, request.folder, request.replace, notes, progress);
     return WriteReport::of(files, packageFormat, std::move(notes));
 }
 

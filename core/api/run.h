@@ -1,7 +1,9 @@
 #pragma once
 
-#include "core/api/running/activation_survey.h"
+#include "core/api/checks/self_tests.h"
+#include "core/api/open.h"
 #include "core/api/running/comparison.h"
+#include "core/api/running/finished_run.h"
 #include "core/api/running/inputs.h"
 #include "core/base/platform/atomic_file.h"
 #include "core/media/scores.h"
@@ -55,5 +57,22 @@ struct RunReport {
 
 RunReport run(const RunRequest& request, Progress& progress);
 nlohmann::ordered_json toJson(const RunReport& report, OptionNames names);
+
+struct ExampleRequest {
+    ModelSource model;
+    std::string example;  ///< Its name, or its number from 1.
+    Tolerance tolerance = defaultTestTolerance;
+    std::filesystem::path outputsFile;
+    Replace replace = Replace::No;
+};
+
+struct ExampleReport {
+    CaseResult result;
+    Diagnostics notes;
+};
+
+/// Runs an example of a package. It is no test, so a difference from the packaged result is no failure.
+ExampleReport runExample(const ExampleRequest& request, Progress& progress);
+nlohmann::ordered_json toJson(const ExampleReport& report, OptionNames names);
 
 }  // namespace ember::api

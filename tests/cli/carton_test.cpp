@@ -46,7 +46,7 @@ std::string verdictOf(const fs::path& package, const std::vector<std::string>& o
 
 std::string hashOf(const std::string& content) {
     Progress progress;
-    return carton::sha256Of(Bytes::copyOf(asBytes(content)), progress);
+    return sha256Of(Bytes::copyOf(asBytes(content)), progress);
 }
 
 fs::path writeZip(const fs::path& file, const Texts& files) {

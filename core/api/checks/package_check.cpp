@@ -250,7 +250,7 @@ std::optional<Diagnostic> findingOf(const std::string& path, const PackagedFile&
             fail(sound.error());
         return findingThat(Fault, "hash", path, "It has changed since it was packed: it does not match its checksum.");
     }
-    const std::string hash = file.hash.empty() ? "" : carton::sha256Of(*file.content, progress);
+    const std::string hash = file.hash.empty() ? "" : sha256Of(*file.content, progress);
     if (hash == file.hash)
         return std::nullopt;
     return findingThat(Fault, "hash", path,

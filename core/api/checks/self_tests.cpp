@@ -1,6 +1,7 @@
 #include "core/api/checks/self_tests.h"
 
 #include "core/analysis/statistics/statistics.h"
+#include "core/api/json/values.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/media/images.h"
@@ -76,6 +77,15 @@ void judge(CaseResult& result, Tolerance tolerance, Progress& progress) {
 
 std::string_view nameOf(CaseResult::Status status) {
     return status == Status::Passed ? "passed" : status == Status::Failed ? "failed" : "not_run";
+}
+
+Json caseResultJson(const CaseResult& result) {
+    const bool ran = !result.actual.empty();
+    return objectOf({{"name", result.name},
+                     {"status", nameOf(result.status)},
+                     {"max_abs", result.maxAbs ? Json(*result.maxAbs) : Json()},
+                     {"ms", ran ? Json(result.seconds * 1000) : Json()},
+                     {"message", textOrNull(result.message)}});
 }
 
 CaseRunner::CaseRunner(Snapshot model, Tolerance tolerance)

@@ -4,6 +4,8 @@
 #include "core/model/package.h"
 #include "core/runtime/session.h"
 
+#include <nlohmann/json_fwd.hpp>
+
 namespace ember::api {
 
 /// An element passes where |actual − expected| ≤ absolute + relative × |expected|. NaN never passes, and integers
@@ -23,6 +25,7 @@ struct CaseResult {
 };
 
 std::string_view nameOf(CaseResult::Status status);  ///< "passed", "failed", "not_run"
+nlohmann::ordered_json caseResultJson(const CaseResult& result);
 
 /// Runs a package's self-tests and examples: on oneDNN where it has a graph, or as the `noop` runner would.
 class CaseRunner {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "core/analysis/statistics/statistics.h"
 #include "core/api/forward.h"
+#include "core/base/platform/atomic_file.h"
 #include "core/edit/edit.h"
 #include "core/runtime/session.h"
 
@@ -21,5 +23,24 @@ struct FinishedRun : Forwarded {
 /// `session` is one of `model.model`, and may serve further runs.
 FinishedRun runOnce(Forwarded model, std::shared_ptr<runtime::Session> session, runtime::Inputs inputs,
                     Progress& progress);
+
+struct ActivationSummary {
+    std::size_t node = 0;
+    std::string name;
+    DType dtype = DType::F32;
+    Shape shape;
+    Statistics statistics;
+};
+
+/// The range of every value that a node gives, in the order of the run. It keeps none of them.
+std::vector<ActivationSummary> surveyActivations(runtime::Session& session, const runtime::Inputs& inputs,
+                                                 Progress& progress);
+/// The first value with a NaN in it, or null.
+const ActivationSummary* firstNan(const std::vector<ActivationSummary>& survey);
+
+/// Writes outputs or activations in the format that the file's name asks for. Gives a note for each way in which
+/// the file differs from them.
+Diagnostics saveTensors(const std::vector<runtime::NamedTensor>& tensors, const std::filesystem::path& file,
+                        Replace replace, Progress& progress);
 
 }  // namespace ember::api

@@ -1,4 +1,4 @@
-#include "core/api/checks/load_check.h"
+#include "core/formats/load_check.h"
 
 #include "core/base/text.h"
 #include "core/formats/burn/details.h"
@@ -15,7 +15,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-namespace ember::api {
+namespace ember {
 namespace {
 
 constexpr std::string_view conversionRemedy = "Convert it to .";
@@ -400,4 +400,4 @@ LoadReport checkLoad(const Model& file, const Model& other, Progress* progress) 
     return Checker(file, other, progress != nullptr ? *progress : unwatched).run();
 }
 
-}  // namespace ember::api
+}  // namespace ember

@@ -2,7 +2,7 @@
 
 #include "core/formats/format.h"
 
-namespace ember::api {
+namespace ember {
 
 /// How a file differs from one that a program is known to load.
 struct LoadReport {
@@ -23,4 +23,4 @@ bool conversionMends(const Diagnostic& finding);
 /// Every reason why `file` would not load where `other` does. It reads only the values that a recorder would narrow.
 LoadReport checkLoad(const Model& file, const Model& other, Progress* progress = nullptr);
 
-}  // namespace ember::api
+}  // namespace ember
