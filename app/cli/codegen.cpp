@@ -1,8 +1,8 @@
 #include "core/api/codegen.h"
 #include "app/cli/command.h"
-#include "app/cli/exporting.h"
-#include "app/cli/forwarding.h"
-#include "app/cli/run_inputs.h"
+#include "app/cli/requests.h"
+#include "app/cli/requests.h"
+#include "app/cli/requests.h"
 #include "app/cli/terminal.h"
 
 #include <fmt/format.h>

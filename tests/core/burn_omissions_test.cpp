@@ -1,4 +1,4 @@
-#include "core/api/checks/load_check.h"
+#include "core/formats/load_check.h"
 #include "core/base/text.h"
 #include "core/formats/burn/record/spelling.h"
 #include "core/formats/burn/record/tensor_data.h"

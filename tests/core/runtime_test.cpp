@@ -1,5 +1,5 @@
 // What a session promises beyond the right numbers, which conformance_test and tests/interop judge.
-#include "core/api/running/activation_survey.h"
+#include "core/api/running/finished_run.h"
 #include "core/api/running/comparison.h"
 #include "core/api/running/inputs.h"
 #include "core/base/platform/mapped_file.h"

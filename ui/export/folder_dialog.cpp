@@ -1,6 +1,6 @@
 #include "ui/export/folder_dialog.h"
 
-#include "core/api/convert_folder.h"
+#include "core/api/convert.h"
 #include "core/base/text.h"
 #include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/api/checks/load_check.h"
+#include "core/formats/load_check.h"
 #include "ui/common/job.h"
 
 #include <QDialog>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/api/running/activation_survey.h"
+#include "core/api/running/finished_run.h"
 #include "ui/run/run_view.h"
 
 class QComboBox;

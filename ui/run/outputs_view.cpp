@@ -1,6 +1,6 @@
 #include "ui/run/outputs_view.h"
 
-#include "core/api/running/saving.h"
+#include "core/api/running/finished_run.h"
 #include "core/base/text.h"
 #include "core/media/scores.h"
 #include "ui/common/banner.h"
