@@ -1,5 +1,7 @@
 # Test code is compiled far more often than it is slow.
 add_compile_options(-O0)
+# Precompiled headers are built as a library is, and serve only programs with the same flags.
+add_compile_options(-fPIC)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
 ember_precompiled(test_headers HEADERS <QTest> LINK Qt6::Test)
