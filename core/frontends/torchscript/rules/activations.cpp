@@ -34,9 +34,9 @@ Wire clamp(ScriptGraph& graph, const Wire& x, const Datum& least, const Datum& m
 Datum softplus(Call& c) {
     const Wire beta = realLiteral(c.real(1, 1));
     const Wire x = beta.number() == 1 ? floats(c[0]) : binary(c.graph, "Mul", floats(c[0]), beta);
-    const Wire soft = c.graph.apply("Softplus", {x});
-    return where(c.graph, binary(c.graph, "Greater", x, realLiteral(c.real(2, 20))), c[0],
-                 beta.number() == 1 ? soft : binary(c.graph, "Div", soft, beta));
+    const Wire plain = c.graph.apply("Softplus", {x});
+    const Wire soft = beta.number() == 1 ? plain : binary(c.graph, "Div", plain, beta);
+    return where(c.graph, binary(c.graph, "Greater", x, realLiteral(c.real(2, 20))), c[0], soft);
 }
 
 void addFunctions(Operators& table) {

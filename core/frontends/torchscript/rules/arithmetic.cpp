@@ -60,8 +60,8 @@ Wire trueQuotient(ScriptGraph& graph, const Wire& a, const Wire& b) {
     DType dtype = promoted({a, b});
     if (kindOf(dtype) != Kind::Float)
         dtype = areNumbers ? DType::F64 : DType::F32;
-    return binary(graph, "Div", asNumberIf(areNumbers, graph.cast(a, dtype)),
-                  asNumberIf(areNumbers, graph.cast(b, dtype)));
+    const Wire divisor = asNumberIf(areNumbers, graph.cast(b, dtype));
+    return binary(graph, "Div", asNumberIf(areNumbers, graph.cast(a, dtype)), divisor);
 }
 
 /// Div or Mod. For floats, PyTorch corrects their rounding in ways that no plain formula follows.

@@ -74,7 +74,8 @@ private:
             return m_graph.slice(m_call[index], 0, integerLiteral(m_graph.fixed(width * part)),
                                  integerLiteral(m_graph.fixed(width * (part + 1))));
         };
-        const Wire projected = linear(m_graph, ofRank(x, 3, 3), third(m_first + 2), third(m_first + 3));
+        const Wire bias = third(m_first + 3);
+        const Wire projected = linear(m_graph, ofRank(x, 3, 3), third(m_first + 2), bias);
         const std::int64_t count = m_call.integer(m_first + 1);
         const auto each = exactQuotient(width, count);
         if (!each)
