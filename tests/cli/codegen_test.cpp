@@ -57,7 +57,7 @@ private slots:
         const TempFolder folder;
         for (const auto& [axes, hasTest] : {std::pair("n,a,b", true), {"n,a,b,c", false}}) {
             test::GraphBuilder builder;
-            builder.input("x", axes).weight("w", counting({224})).node("y", "Add", {"x", "w"}).output("y");
+            builder.input("x", axes).weight("w", counting({224, 1})).node("y", "MatMul", {"x", "w"}).output("y");
             save(builder.model(), folder / (std::string(axes) + ".onnx"));
             const CliRun run = runCli({"codegen", folder / (std::string(axes) + ".onnx"), folder / axes, "--json"});
             QCOMPARE(nlohmann::json::parse(run.output)["has_test"].get<bool>(), hasTest);

@@ -1,7 +1,7 @@
-#include "core/formats/load_check.h"
 #include "core/base/text.h"
 #include "core/formats/burn/record/spelling.h"
 #include "core/formats/burn/record/tensor_data.h"
+#include "core/formats/load_check.h"
 #include "core/formats/registry.h"
 #include "core/model/layout.h"
 #include "core/model/tree.h"
@@ -36,7 +36,7 @@ std::string contentOf(const Model& model, const std::string& edited) {
 
 std::string errorsOfLoading(const Model& file, const Model& other) {
     std::vector<std::string> topics;
-    for (const Diagnostic& finding : api::checkLoad(file, other).findings) {
+    for (const Diagnostic& finding : checkLoad(file, other).findings) {
         if (finding.severity == Severity::Error)
             topics.push_back(finding.check);
     }

@@ -31,7 +31,7 @@ private:
 };
 
 Result<> saveOver(const Model& model, const fs::path& target, Progress& progress, Replace replace = Replace::Yes) {
-    return orThrow(ExportPlan::make(model, target, {}, progress)).save(replace, progress);
+    return attempt([&] { ExportPlan::make(model, target, {}, progress).save(replace, progress); });
 }
 
 std::ptrdiff_t filesIn(const TempFolder& folder) {
@@ -104,8 +104,8 @@ private slots:
         for (const char* name : {"a.bpk", "a.mpk", "a.safetensors"}) {
             Progress progress;
             const ExportPlan plan =
-                orThrow(ExportPlan::make(*open(fixture("burn/0.21/zoo-full.mpk")), folder / name, {}, progress));
-            orThrow(plan.save(Replace::No, progress));
+                ExportPlan::make(*open(fixture("burn/0.21/zoo-full.mpk")), folder / name, {}, progress);
+            plan.save(Replace::No, progress);
             QVERIFY(plan.isSizeExact());
             QCOMPARE(plan.size(), fs::file_size(folder / name));
         }
