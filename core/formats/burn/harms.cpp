@@ -47,8 +47,8 @@ void reportResetGate(const Model& model, const Template& pattern, BurnRelease ta
     diagnostics.push_back(harmThat("Burn 0.17 moved the reset gate of a Gru, so by default these weights load and "
                                    "compute something else.",
                                    target < firstWithResetAfter
-                                       ? "If they were trained with with_reset_after(false), give that Rust source; "
-                                         "otherwise write for Burn 0.17 or later."
+                                       ? "Write for Burn 0.17 or later, or if they were trained with "
+                                         "with_reset_after(false), give that Rust source."
                                        : "Build the Gru with with_reset_after(false), and give that Rust source.",
                                    Option::Template));
 }
