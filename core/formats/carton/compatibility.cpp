@@ -99,6 +99,7 @@ void checkReferences(const Package& package, const std::set<std::string>& nested
 }  // namespace
 
 void suitCartonsReader(Package& package, Diagnostics& losses, Progress& progress) {
+    package.contentOf(manifestPath).verifyUnchanged();  // a file that was cut reads as zeros, which are no text
     respellAsUtf8(package, manifestPath, progress);
     if (!package.files.contains(indexPath))
         package.setFile(indexPath, Bytes::copyOf(asBytes("tensor = []\n")));
