@@ -99,7 +99,7 @@ WriteReport pack(const PackRequest& request, Progress& progress) {
         record(files, session ? *session : session.emplace(model), package, progress);
     for (const Diagnostic& finding : checkManifest(model, package, progress))
         losses.push_back(finding.severity == Severity::Error
-                             ? harmThat(finding.message, "Mend " + finding.path + ".")
+                             ? harmThat(finding.message, "Correct " + finding.path + ".")
                              : Diagnostic{.severity = finding.severity, .message = finding.message});
     // Only a package is saved in place. Any other model is an input like the rest.
     if (!model.package)

@@ -259,15 +259,15 @@ private slots:
 
     void aTossUpIsAskedAbout() {
         const std::string table = write("table.pt", {{"encoder.weight", counting({5, 2})}});
-        QVERIFY_CONTAINS(refusal({"convert", table, path("m.bpk")}), "MODULE=Embedding");
+        QVERIFY_CONTAINS(refusal({"convert", table, path("m.bpk")}), "Linear or Embedding");
         const std::string slope = write("slope.pt", {{"0.weight", counting({2, 2, 1})}, {"1.weight", counting({2})}});
-        QVERIFY_CONTAINS(refusal({"convert", slope, path("m.bpk")}), "MODULE=PRelu");
+        QVERIFY_CONTAINS(refusal({"convert", slope, path("m.bpk")}), "PRelu (--module");
         const std::string mixed = write("mixed.pt", {{"gc.weight", counting({3, 2})},
                                                      {"gc.bias", counting({2})},
                                                      {"dense.weight", counting({2, 2})},
                                                      {"dense.bias", counting({2})},
                                                      {"norm.weight", counting({2})}});
-        QVERIFY_CONTAINS(refusal({"convert", mixed, path("m.bpk")}), "MODULE=Keep");
+        QVERIFY_CONTAINS(refusal({"convert", mixed, path("m.bpk")}), "Linear or Keep");
         run({"convert", mixed, path("m.bpk"), "--module", "dense=Linear"});
         QCOMPARE(valuesOf(tensorIn("m.bpk", "dense.weight")), turned);
         QCOMPARE(tensorIn("m.bpk", "gc.weight").shape(), (Shape{3, 2}));
