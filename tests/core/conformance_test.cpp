@@ -15,6 +15,8 @@ namespace fs = std::filesystem;
 
 namespace {
 
+const fs::path allCases = "/usr/share/libonnx-testdata/data";
+
 struct Outcome {
     std::string verdict;  ///< "passes", "refused" or "differs"
     std::string detail;
@@ -72,7 +74,10 @@ Outcome outcomeOf(const Model& model, const fs::path& data) {
 /// The verdict on each case that does not pass.
 std::map<std::string, std::string> listedExceptions() {
     std::map<std::string, std::string> verdicts;
-    const std::string text = readFile(fixture("runtime/conformance_exceptions.txt"));
+    std::string text = readFile(fixture("runtime/conformance_exceptions.txt"));
+    // The data states no version, so a case that 1.12 lacks has to tell.
+    if (fs::exists(allCases / "node/test_cast_FLOAT_to_INT4"))
+        text += readFile(fixture("runtime/conformance_exceptions_1.17.txt"));
     for (const std::string_view line : split(text, '\n')) {
         if (const auto words = split(line, ' '); words.size() == 2 && !line.starts_with('#'))
             verdicts[std::string(words[1])] = words[0];
@@ -96,7 +101,7 @@ private slots:
 
     void casesPassOrAreListed() {
         QFETCH(double, leastShare);
-        const fs::path suite = fs::path("/usr/share/libonnx-testdata/data") / QTest::currentDataTag();
+        const fs::path suite = allCases / QTest::currentDataTag();
         if (!fs::exists(suite))
             QSKIP("libonnx-testdata is not installed");
         const std::map<std::string, std::string> exceptions = listedExceptions();
