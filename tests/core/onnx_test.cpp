@@ -143,9 +143,9 @@ private slots:
         };
         const std::string input = field(0x0a, "x") + field(0x12, field(0x0a, "\x08\x63"));
         const std::string bytes =
-            "\x08\x02" + field(0x3a, field(0x0a, scopes("['', 'a', 'a.0', 'relu']")) +
-                                         field(0x0a, scopes("['', 'a', 'a.0', 'add']")) +
-                                         field(0x0a, field(0x1a, "/b/Mul") + field(0x4a, "\x0a")) + field(0x5a, input));
+            "\x08\x02" +
+            field(0x3a, field(0x0a, scopes("['','a','a.0','x']")) + field(0x0a, scopes("['','a','a.0','y']")) +
+                            field(0x0a, field(0x1a, "/b/z") + field(0x4a, "\x0a")) + field(0x5a, input));
         const Snapshot model = open(m_folder.write("in.onnx", bytes));
         const std::vector<GraphNode>& nodes = model->graph->nodes;
         QCOMPARE(scopesOf(nodes.at(0)), (Names{"a", "a.0"}));
