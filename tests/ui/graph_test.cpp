@@ -43,7 +43,9 @@ public:
         QTest::keyClick(&view(), key);
         settle();
     }
-    std::string inspected() const { return visible<ElidedLabel>("nodeTitle").fullText().toStdString(); }
+    std::string inspected() const {
+        return dynamic_cast<ElidedLabel&>(visible<QLabel>("nodeTitle")).fullText().toStdString();
+    }
     bool hasLabel(const std::string& text) const {
         return std::ranges::count(scene().labels, text, &diagram::Label::text) > 0;
     }

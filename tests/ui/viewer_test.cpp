@@ -39,7 +39,7 @@ void enter(const Driver& app, const char* name, const QString& text) {
 }
 
 std::string textOf(const Driver& app, const char* name) {
-    return app.visible<ElidedLabel>(name).fullText().toStdString();
+    return dynamic_cast<ElidedLabel&>(app.visible<QLabel>(name)).fullText().toStdString();
 }
 
 bool hasColour(QWidget& widget, Rgb colour) {

@@ -43,9 +43,9 @@ void LoadCheckDialog::check(const std::filesystem::path& other) {
     m_reasons->setMessages({});
     m_job.start(
         [model = m_model, other](Progress& progress) {
-            return std::make_shared<const api::LoadReport>(api::checkLoad(*model, *api::openModel(other, progress)));
+            return std::make_shared<const LoadReport>(checkLoad(*model, *api::openModel(other, progress)));
         },
-        [this, other](std::shared_ptr<const api::LoadReport> report) {
+        [this, other](std::shared_ptr<const LoadReport> report) {
             discardLater(std::exchange(m_report, std::move(report)));
             present(other);
         },
@@ -67,7 +67,7 @@ void LoadCheckDialog::present(const std::filesystem::path& other) {
         const QString subject =
             capitalised(displayText(finding.path.empty() ? finding.check : finding.check + ": " + finding.path));
         // The button sets the options that the remedy would list.
-        const bool canConvert = api::conversionMends(finding);
+        const bool canConvert = conversionMends(finding);
         const QString remedy = canConvert ? tr("Converting it fixes this.") : displayText(finding.remedy);
         return Message{toneOf(finding.severity), subject, displayText(finding.message) + ' ' + remedy,
                        canConvert ? tr("Convert…") : QString(), [this] { convert(); }};

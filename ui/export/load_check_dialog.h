@@ -27,7 +27,7 @@ private:
     void convert();
 
     Snapshot m_model;
-    std::shared_ptr<const api::LoadReport> m_report;
+    std::shared_ptr<const LoadReport> m_report;
     JobRunner m_job;
     Banner* m_banner;
     MessageList* m_verdict;
