@@ -202,19 +202,19 @@ void withAliases(Draft& draft, const Arguments& arguments) {
         draft.model = withAliasesInMetadata(std::move(draft.model));
 }
 
-/// A tensor that takes the place of another has its role there.
-void keepRoles(Leaves& added, const Leaves& present) {
-    std::unordered_map<std::string_view, TensorRole> roles;
-    for (const Leaf& leaf : present) {
-        if (leaf.node->role)
-            roles.emplace(leaf.path, *leaf.node->role);
-    }
+/// A tensor that takes the place of another has its role there, and its id for the graph.
+void takePlaces(Leaves& added, const Leaves& present) {
+    std::unordered_map<std::string_view, const Node*> replaced;
+    for (const Leaf& leaf : present)
+        replaced.emplace(leaf.path, leaf.node.get());
     for (Leaf& leaf : added) {
-        if (const auto role = roles.find(leaf.path); role != roles.end() && leaf.node->tensor) {
-            Node node = *leaf.node;
-            node.role = role->second;
-            leaf.node = makeNode(std::move(node));
-        }
+        const auto old = replaced.find(leaf.path);
+        if (old == replaced.end() || !leaf.node->tensor)
+            continue;
+        Node node = *leaf.node;
+        node.role = old->second->role ? old->second->role : node.role;
+        node.tensorId = old->second->tensorId;
+        leaf.node = makeNode(std::move(node));
     }
 }
 
@@ -255,9 +255,10 @@ void copyIn(Draft& draft, const Arguments& arguments) {
         refuseTaken(leaves, to, "Choose another path, or ask to replace it.");
     const auto isReplaced = [&](const Leaf& leaf) { return leaf.isAtOrBelow(to); };
     const auto place = std::ranges::find_if(leaves, isReplaced) - leaves.begin();
-    keepRoles(copies, leaves);
+    const Leaves before = leaves;
     std::erase_if(leaves, isReplaced);
     renewIdsOfCopies(copies, leaves);
+    takePlaces(copies, before);
     leaves.insert(leaves.begin() + place, copies.begin(), copies.end());
     // The other file's names are none of this graph's.
     const GraphPtr graph = std::exchange(draft.model.graph, nullptr);

@@ -74,8 +74,11 @@ Snapshot read(const ReadRequest& stored, Progress& progress) {
     checkLimits(*snapshot->tree);
     snapshot->origin.file = path.string();
     snapshot->origin.format = format->info();
-    if (!snapshot->package)
-        snapshot->assets = request.assets;
+    // A package's own files come before those beside it.
+    snapshot->assets = Assets([inside = snapshot->assets, beside = request.assets](std::string_view name) {
+        std::optional<Bytes> packaged = inside.read(name);
+        return packaged ? packaged : beside.read(name);
+    });
     if (unwrapped.bytesAfter > 0)
         snapshot->omissions.push_back(
             harmThat("The file has " + counted(unwrapped.bytesAfter, "byte") + " after its gzip stream.",

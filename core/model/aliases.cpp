@@ -1,5 +1,6 @@
 #include "core/model/aliases.h"
 
+#include "core/model/package.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 
@@ -31,7 +32,8 @@ const void* identityOf(const Tensor& tensor) {
 }
 
 Model withAliasesAsTensors(Model model) {
-    if (!model.origin.format.holds.aliases || !model.details)  // a port drops the details
+    const Origin& origin = model.package && model.package->inner ? model.package->inner->origin : model.origin;
+    if (!origin.format.holds.aliases || !model.details)  // a port drops the details
         return model;
     Children aliases;
     Children metadata;

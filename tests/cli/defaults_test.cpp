@@ -56,6 +56,14 @@ class DefaultsTest : public QObject {
         return path(name);
     }
 
+    std::string packed(const std::string& model) const {
+        const std::string manifest =
+            m_folder->write("carton.toml", "spec_version = 1\n[runner]\nrunner_name = "
+                                           "'python'\nrequired_framework_version = '*'\nrunner_compat_version = 1\n");
+        run({"pack", model, path("p.carton"), "--manifest", manifest});
+        return path("p.carton");
+    }
+
     /// The output of a command that must succeed.
     static std::string run(const std::vector<std::string>& arguments) {
         const CliRun result = runCli(arguments);
@@ -187,6 +195,9 @@ private slots:
         m_folder->write("config.json", R"({"model": {"norm_first": true}})");
         run({"convert", path("before.bpk"), path("back.pt")});
         QCOMPARE(valuesOf(tensorIn("back.pt", "norm1.weight")), first);
+        run({"convert", source, path("encoder.safetensors")});
+        run({"convert", packed(path("encoder.safetensors")), path("unpacked.bpk")});
+        QCOMPARE(valuesOf(tensorIn("unpacked.bpk", "norm_2.gamma")), first);
     }
 
     void anOldGruIsNoGruOfPyTorchs() {
@@ -259,7 +270,7 @@ private slots:
 
     void aTossUpIsAskedAbout() {
         const std::string table = write("table.pt", {{"encoder.weight", counting({5, 2})}});
-        QVERIFY_CONTAINS(refusal({"convert", table, path("m.bpk")}), "Linear or Embedding");
+        QVERIFY_CONTAINS(refusal({"convert", table, path("m.bpk")}), "Linear or Embedding (--module");
         const std::string slope = write("slope.pt", {{"0.weight", counting({2, 2, 1})}, {"1.weight", counting({2})}});
         QVERIFY_CONTAINS(refusal({"convert", slope, path("m.bpk")}), "PRelu (--module");
         const std::string mixed = write("mixed.pt", {{"gc.weight", counting({3, 2})},
@@ -267,7 +278,7 @@ private slots:
                                                      {"dense.weight", counting({2, 2})},
                                                      {"dense.bias", counting({2})},
                                                      {"norm.weight", counting({2})}});
-        QVERIFY_CONTAINS(refusal({"convert", mixed, path("m.bpk")}), "Linear or Keep");
+        QVERIFY_CONTAINS(refusal({"convert", mixed, path("m.bpk")}), "Linear or Keep (--module");
         run({"convert", mixed, path("m.bpk"), "--module", "dense=Linear"});
         QCOMPARE(valuesOf(tensorIn("m.bpk", "dense.weight")), turned);
         QCOMPARE(tensorIn("m.bpk", "gc.weight").shape(), (Shape{3, 2}));
@@ -305,6 +316,8 @@ private slots:
         QCOMPARE(*textOf(ember::findChild(renamed->metadata, "body.embed.weight")), "head.weight");
         run({"convert", source, path("m.pt")});
         QCOMPARE(runCli({"diff", source, path("m.pt")}).status, 0);
+        run({"convert", packed(source), path("m.bpk"), "--source-layout", "pytorch", "--module", "head=Linear"});
+        QCOMPARE(valuesOf(tensorIn("m.bpk", "model.embed.weight")), inOrder);
     }
 
     void burnGetsOneFloatType() {

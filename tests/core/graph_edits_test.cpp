@@ -3,6 +3,7 @@
 #include "core/api/edit_context.h"
 #include "core/edit/edit.h"
 #include "core/graph/inference.h"
+#include "core/graph/weights/bind_weights.h"
 #include "tests/support/graphs.h"
 
 #include <random>
@@ -47,6 +48,26 @@ class GraphEditsTest : public QObject {
     Q_OBJECT
 
 private slots:
+    void aDuplicateStandsInForItsOriginal() {
+        const Snapshot copied = tried(classifier(), {"duplicate", {{"path", "a.weight"s}, {"to", "c"s}}}).value().model;
+        const Snapshot rest = tried(*copied, {"delete", {{"path", "a.weight"s}}}).value().model;
+        Diagnostics notes;
+        QCOMPARE(bindWeights(*rest, notes).nodes[0].inputs[1], "c");
+    }
+
+    void replacedTrainingStateStaysOutOfTheGraph() {
+        // y = x + w, with a training step that has the tensor m.
+        const QByteArray bytes = QByteArray::fromHex(
+            "08083a480a0e0a01780a017712017922034164641201672a11080210014201774a080000803f000000405a0f0a0178120a0a0808"
+            "0112040a020802620f0a0179120a0a08080112040a02080242021011a2013b12390a0f0a01770a016d1202773222034164641201"
+            "612a110802100142016d4a080000803f0000004062100a027732120a0a08080112040a020802");
+        const TempFolder folder;
+        const std::string file = folder.write("m.onnx", bytes.toStdString());
+        const Edit edit{"copy_in", {{"file", file}, {"from", "training_info"s}, {"replace", true}}};
+        save(*tried(*open(file), edit).value().model, folder / "out.onnx");
+        QCOMPARE(pathsOf(*open(folder / "out.onnx")), (Names{"w", "training_info.0.algorithm.m"}));
+    }
+
     void changes_data() {
         QTest::addColumn<Edit>("edit");
         QTest::addColumn<QString>("outcome");

@@ -247,7 +247,7 @@ void CodePage::write(const std::filesystem::path& folder, Replace replace, bool 
             QStringList remarks;
             constexpr std::size_t mostLosses = 4;
             for (const Diagnostic& loss : std::span(crate->losses).first(std::min(mostLosses, crate->losses.size())))
-                remarks << messageOf(loss).text;
+                remarks << displayText(loss.message);
             if (crate->losses.size() > mostLosses)
                 remarks << tr("There are %1 more warnings.").arg(crate->losses.size() - mostLosses);
             if (crate->hasTest)

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include <limits>
 
 namespace ember::layers {
@@ -91,7 +93,7 @@ Wire pool(GraphBuilder& graph, const Wire& x, Pooling kind, const Sliding& windo
 }
 
 Wire adaptiveAveragePool(GraphBuilder& graph, const Wire& x, const Integers& sizes) {
-    if (sizes == Integers(sizes.size(), 1))
+    if (std::ranges::count(sizes, 1) == std::ssize(sizes))
         return graph.apply("GlobalAveragePool", {x});
     Integers kernel;
     for (const std::int64_t wanted : sizes) {

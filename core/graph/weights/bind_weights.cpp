@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/graph/weights/graph_tensors.h"
+#include "core/model/aliases.h"
 #include "core/model/flat_models.h"
 #include "core/tensor/views.h"
 
@@ -45,6 +46,14 @@ void claimTensors(std::vector<Succession>& weights, Unclaimed& unclaimed) {
     }
     for (Succession& weight : weights)
         claim(weight, weight.old.name);
+    // An unchanged duplicate stands in for a tensor that is gone.
+    std::unordered_map<const void*, std::string_view> duplicates;
+    for (const auto& [path, entry] : unclaimed)
+        duplicates.emplace(identityOf(*entry->node->tensor), path);
+    for (Succession& weight : weights) {
+        if (const auto found = duplicates.find(identityOf(weight.old.tensor)); found != duplicates.end())
+            claim(weight, found->second);
+    }
 }
 
 /// Whether the Cast of that opset knows the type.
