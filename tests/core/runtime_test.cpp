@@ -1,6 +1,6 @@
 // What a session promises beyond the right numbers, which conformance_test and tests/interop judge.
-#include "core/api/running/finished_run.h"
 #include "core/api/running/comparison.h"
+#include "core/api/running/finished_run.h"
 #include "core/api/running/inputs.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/media/scores.h"
@@ -187,6 +187,19 @@ private slots:
         const Tensor unfused = Session(block().model(), {.fuse = false}).run(blockInputs(), m_progress)[0].tensor;
         QVERIFY(differenceOf(unfused, fused, {}, m_progress).relL2 < 1e-5);
         QCOMPARE(valuesOf(inputs.at("x")), valuesOf(blockInputs().at("x")));
+    }
+
+    void aScaleThatFollowsTheShapeRepacksNoWeight() {
+        GraphBuilder builder;
+        builder.input("x", "length,2").weight("w", counting({2, 2})).node("count", "Size", {"x"});
+        builder.node("n", "Cast", {"count"}, {{"to", idOf(ElementType::F32)}}).node("product", "MatMul", {"x", "w"});
+        builder.node("shifted", "Add", {"product", "n"}).node("y", "Mul", {"shifted", "n"}).output("y");
+        Session session(builder.model());
+        for (const std::uint64_t length : {1, 2, 3}) {
+            const Tensor y = session.run({{"x", counting({length, 2})}}, m_progress)[0].tensor;
+            QCOMPARE(valuesOf(y)[0], (2 + 2.0 * length) * 2 * length);
+            QCOMPARE(session.packedWeightCount(), 1U);
+        }
     }
 
     void newShapesRepackNoWeight() {

@@ -13,6 +13,7 @@
 
 using namespace ember;
 using namespace ember::test;
+using namespace std::string_literals;
 using Names = std::vector<std::string>;
 
 namespace {
@@ -74,6 +75,20 @@ class TorchScriptTest : public QObject {
     Q_OBJECT
 
 private slots:
+    /// PyTorch's results, for an x whose second axis has the length n = 6.
+    void aSizeThatMayBeNegativeIsNotFolded() {
+        for (const auto& [size, expected] :
+             {std::pair("torch.size(torch.slice(x, 1, 0, torch.sub(n, 7)), 1)", -1.0),
+              {"torch.div(ops.prim.NumToTensor(torch.sub(torch.mul(n, 2), 21)), 2, rounding_mode=\"trunc\")", -10.0}}) {
+            const Model model =
+                withForward("n = torch.size(x, 1)\n    return torch.add(x, torch.sub("s + size + ", n))");
+            Shape shape(model.graph->inputs.at(0).type.shape->size(), 6);
+            Progress progress;
+            const runtime::Inputs inputs{{"x", counting(shape)}};
+            QCOMPARE(valuesOf(runtime::Session(model).run(inputs, progress)[0].tensor)[0], expected);
+        }
+    }
+
     void computesAsPyTorch_data() {
         QTest::addColumn<std::string>("file");
         QTest::addColumn<std::string>("input");

@@ -46,6 +46,12 @@ private:
     bool absorbAffine(const Step& next) {
         const std::string_view op = next.kernel->op;
         const ValueId value = m_last->outputs[0];
+        // A scale goes into the packed weights, which must serve every shape.
+        const auto dependsOnShapes = [&](ValueId id) {
+            return id != noValue && m_plan.lifetimeOf(id) == Lifetime::Plan;
+        };
+        if (op != "Add" && std::ranges::any_of(next.inputs, dependsOnShapes))
+            return false;
         const Index channels = dims()[axis()];
         std::vector<double> scale(channels, 1);
         std::vector<double> shift(channels, 0);

@@ -12,6 +12,7 @@ public:
     explicit Rewriter(Plan& plan);
 
     const Array& typeOf(ValueId id) const { return m_plan.values[id].array; }
+    Lifetime lifetimeOf(ValueId id) const { return m_plan.values[id].lifetime; }
     bool isConstant(ValueId id) const { return id == noValue || m_plan.values[id].isConstant(); }
     std::optional<double> scalarOf(const ValueId& id) const override;
     /// A finite constant that broadcasts along one axis of `dims` only, with a value for each index there; else empty.
