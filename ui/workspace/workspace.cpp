@@ -131,11 +131,11 @@ void Workspace::arrange(const Panes& panes) {
     const bool isWide = currentSlot().kind->has(PageKind::Wide);
     const bool showsTree = panes.showsTree && !isWide;
     const bool showsInspector = panes.showsInspector && !isWide;
-    // The least width of a page that is not in front must not squeeze the tree.
-    for (int page = 0; page < m_views->count(); ++page)
-        m_views->widget(page)->setSizePolicy(page == m_views->currentIndex() && !isWide ? QSizePolicy::Preferred
-                                                                                        : QSizePolicy::Ignored,
-                                             QSizePolicy::Preferred);
+    // A page that is not in front must not squeeze the tree, nor a wide one make the window outgrow a small screen.
+    for (int page = 0; page < m_views->count(); ++page) {
+        const auto policy = page == m_views->currentIndex() && !isWide ? QSizePolicy::Preferred : QSizePolicy::Ignored;
+        m_views->widget(page)->setSizePolicy(policy, policy);
+    }
     m_tree->setShowsStateless(panes.showsStateless);
     m_left->setHidden(!showsTree);
     m_inspectors->setHidden(!showsInspector);
