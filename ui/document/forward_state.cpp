@@ -1,7 +1,7 @@
 #include "ui/document/forward_state.h"
 
 #include "core/api/edit_context.h"
-#include "core/api/sketch.h"
+#include "core/api/open.h"
 #include "core/edit/recipe.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/file_watcher.h"
@@ -55,8 +55,7 @@ void ForwardState::offer(const fs::path& checkpoint) {
 }
 
 void ForwardState::draft() {
-    m_loading.start([model = m_document.snapshot()](
-                        Progress& progress) { return api::sketchModel({{.model = model}}, progress).pass.sketch; },
+    m_loading.start([model = m_document.snapshot()](Progress& progress) { return sketch::draft(*model, progress); },
                     [this](const std::string& text) {
                         m_draft = text;
                         adopt({m_sketch ? m_sketch->file : fs::path(), text}, false);

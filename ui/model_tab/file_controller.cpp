@@ -117,7 +117,8 @@ void FileController::showMisfit(const Error& error, const OpenOptions& options,
 }
 
 void FileController::showFailure(const Error& error, const OpenOptions& options) {
-    if (includes(error.option, Option::Template) || options.templateFile != m_state.options.templateFile) {
+    if (error.code == ErrorCode::NeedsTemplate || includes(error.option, Option::Template) ||
+        options.templateFile != m_state.options.templateFile) {
         banner().showError(error);
         addTemplateButton();
     } else {

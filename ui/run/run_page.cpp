@@ -73,7 +73,9 @@ RunPage::RunPage(Document& document, QWidget* parent)
         makeButton(tr("Keep as an Example"), "keepExample", ButtonLook::Link, [this] { keep("example"); }));
     m_keeping->hide();
     controls->addWidget(m_keeping);
-    QBoxLayout* row = addAll(tightRow(0), {side, {m_invitation, 1}, {m_views, 1}});
+    auto* results = new QWidget;
+    addAll(tightColumn(0, results), {{m_invitation, 1}, {m_views, 1}});
+    QBoxLayout* row = addAll(tightRow(0), {side, {makeScrolling(results), 1}});
     addAll(makeColumn(this, 0, 0), {m_banner, new JobBar(m_running), m_guesses, {row, 1}});
 
     connect(m_form, &InputForm::pictureChanged, this, &RunPage::run);

@@ -131,10 +131,10 @@ void Workspace::arrange(const Panes& panes) {
     const bool isWide = currentSlot().kind->has(PageKind::Wide);
     const bool showsTree = panes.showsTree && !isWide;
     const bool showsInspector = panes.showsInspector && !isWide;
-    // A page that is not in front must not squeeze the tree, nor a wide one make the window outgrow a small screen.
+    // A page that is not in front must not squeeze the tree, nor make the window taller.
     for (int page = 0; page < m_views->count(); ++page) {
-        const auto policy = page == m_views->currentIndex() && !isWide ? QSizePolicy::Preferred : QSizePolicy::Ignored;
-        m_views->widget(page)->setSizePolicy(policy, policy);
+        const auto policy = page == m_views->currentIndex() ? QSizePolicy::Preferred : QSizePolicy::Ignored;
+        m_views->widget(page)->setSizePolicy(isWide ? QSizePolicy::Ignored : policy, policy);
     }
     m_tree->setShowsStateless(panes.showsStateless);
     m_left->setHidden(!showsTree);
