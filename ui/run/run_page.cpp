@@ -74,6 +74,7 @@ RunPage::RunPage(Document& document, QWidget* parent)
     m_keeping->hide();
     controls->addWidget(m_keeping);
     auto* results = new QWidget;
+    results->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
     addAll(tightColumn(0, results), {{m_invitation, 1}, {m_views, 1}});
     QBoxLayout* row = addAll(tightRow(0), {side, {makeScrolling(results), 1}});
     addAll(makeColumn(this, 0, 0), {m_banner, new JobBar(m_running), m_guesses, {row, 1}});
