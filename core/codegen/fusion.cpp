@@ -72,9 +72,8 @@ private:
     bool averagesLastAxis(const Step& mean) const override {
         const std::optional<SymbolicShape>& shape = m_steps[mean.node.outputs[0]].info.shape;
         const Integers axes = Attributes(mean.node).integers("axes");
-        const std::optional<double> axis = mean.node.inputs.size() > 1 ? scalarOf(mean.node.inputs[1])
-                                           : axes.size() == 1          ? std::optional<double>(axes[0])
-                                                                       : std::nullopt;
+        const double listed = axes.size() == 1 ? static_cast<double>(axes[0]) : NAN;
+        const double axis = mean.node.inputs.size() > 1 ? scalarOf(mean.node.inputs[1]).value_or(NAN) : listed;
         return shape && Attributes(mean.node).flag("keepdims", true) && (axis == -1 || axis == std::ssize(*shape) - 1);
     }
 
