@@ -253,10 +253,11 @@ private:
 
     void reportStructure() {
         if (!m_source && m_model.origin.format.id == infoOf(m_recorder).id && m_options.setting(releaseSetting).empty())
-            m_diagnostics.push_back(harmThat(fmt::format("The file was saved by Burn 0.6 or earlier, which would not "
-                                                         "load the result: it is a record for Burn {}.",
-                                                         m_dialect.release.text()),
-                                             "Name the Burn release that will load it.", Option::BurnVersion));
+            m_diagnostics.push_back(
+                harmThat(fmt::format("The model has no complete metadata of a record, like the files of Burn 0.6 and "
+                                     "earlier, which would not load a record for Burn {}.",
+                                     m_dialect.release.text()),
+                         "Name the Burn release that will load it.", Option::BurnVersion));
         if (m_gaveIds)
             m_diagnostics.push_back(noteThat("Parameters that had no id get new ones."));
         // Burn ignores what another framework kept beside the weights, but needs every value of its own record.
