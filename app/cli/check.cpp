@@ -25,7 +25,7 @@ void printSelfTests(const std::vector<api::CaseResult>& results, Tolerance toler
 void printFindings(const api::CheckReport& report) {
     Table table("lll");
     for (const Diagnostics* findings : {&report.loadFindings, &report.findings}) {
-        for (const Diagnostic& finding : *findings)
+        for (const Diagnostic& finding : withRepeatsFolded(*findings))
             table.add({std::string(nameOf(finding.severity)), finding.path, finding.text(flagOf)});
     }
     table.print();

@@ -1,8 +1,6 @@
 #include "core/api/codegen.h"
 #include "app/cli/command.h"
 #include "app/cli/requests.h"
-#include "app/cli/requests.h"
-#include "app/cli/requests.h"
 #include "app/cli/terminal.h"
 
 #include <fmt/format.h>

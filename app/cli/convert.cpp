@@ -1,7 +1,6 @@
 #include "core/api/convert.h"
 #include "app/cli/requests.h"
 #include "app/cli/terminal.h"
-#include "core/api/convert.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>

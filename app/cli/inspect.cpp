@@ -2,10 +2,12 @@
 #include "app/cli/command.h"
 #include "app/cli/terminal.h"
 #include "core/base/text.h"
+#include "core/model/group_names.h"
 #include "core/model/package.h"
 #include "core/model/summary.h"
 #include "core/model/tree.h"
 
+#include <algorithm>
 #include <fmt/format.h>
 
 namespace ember::cli {
@@ -125,7 +127,7 @@ void addRows(Table& table, const Model& model, const Child& entry, std::size_t d
         table.add({name, "= " + shortened(formatValue(node))});
         return;
     }
-    std::string type = node.kind == NodeKind::Opaque ? node.typeName : std::string(nameOf(node.kind));
+    std::string type = node.kind == NodeKind::Opaque ? node.typeName : describeGroup(node, holdsTensors(node), model);
     if (const auto module = recogniseModule(node, model.layout))
         type = module->label() + (module->alternatives.empty() ? "" : " (or " + join(module->alternatives, ", ") + ")");
     table.add({name, type, formatExactCount(totalsOf(node).elements)});

@@ -140,7 +140,7 @@ api::Destination destinationOf(const Invocation& invocation) {
 
 void printWritten(const api::WriteReport& report) {
     printLine(fmt::format("wrote {} ({})", listSome(report.files), formatBytes(report.size)));
-    for (const Diagnostic& loss : report.losses)
+    for (const Diagnostic& loss : withRepeatsFolded(report.losses))
         printLine(fmt::format("  {}: {}", api::lossSeverity(loss), api::lossText(loss, flagOf)));
 }
 

@@ -9,6 +9,7 @@
 
 #include <condition_variable>
 #include <cstdio>
+#include <map>
 
 namespace ember::cli {
 namespace {
@@ -148,6 +149,31 @@ void Table::print() const {
 ProgressLine::ProgressLine(const Progress& progress) {
     if (errorsGoToTerminal())
         m_thread = std::jthread([&progress](const std::stop_token& stop) { showProgress(progress, stop); });
+}
+
+Diagnostics withRepeatsFolded(const Diagnostics& diagnostics) {
+    constexpr std::size_t mostRepeats = 8;
+    const auto keyOf = [](const Diagnostic& each) {
+        std::string text = each.text();
+        if (const std::size_t name = text.find("'" + each.path + "'"); name != std::string::npos)
+            text.erase(name + 1, each.path.size());
+        return std::pair(each.severity, text);
+    };
+    std::map<std::pair<Severity, std::string>, std::vector<std::string>> paths;
+    for (const Diagnostic& each : diagnostics) {
+        if (!each.path.empty())
+            paths[keyOf(each)].push_back(each.path);
+    }
+    Diagnostics folded;
+    for (const Diagnostic& each : diagnostics) {
+        const std::span<const std::string> alike = paths[keyOf(each)];
+        if (alike.size() <= mostRepeats || each.path.empty())
+            folded.push_back(each);
+        else if (each.path == alike.front())
+            folded.emplace_back(each).message += " The same holds for " + formatExactCount(alike.size() - 1) +
+                                                 " more: " + listSome(alike.subspan(1)) + ".";
+    }
+    return folded;
 }
 
 }  // namespace ember::cli

@@ -46,4 +46,7 @@ private:
     std::jthread m_thread;
 };
 
+/// Where many differ only in a tensor's name, the first stands for all, with their count and a few names.
+Diagnostics withRepeatsFolded(const Diagnostics& diagnostics);
+
 }  // namespace ember::cli

@@ -33,7 +33,7 @@ std::size_t sequenceLength(std::string_view text) {
     const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
     std::size_t length = 0;
     UChar32 point = 0;
-    U8_NEXT(bytes, length, text.size(), point);
+    U8_NEXT(bytes, length, text.size(), point);  // NOLINT(bugprone-inc-dec-in-conditions): ICU's macro
     return point >= 0 ? length : 0;
 }
 

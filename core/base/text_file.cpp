@@ -11,11 +11,11 @@
 namespace ember {
 
 Bytes decodeText(const Bytes& bytes) {
-    const std::string_view start = bytes.text().substr(0, 8);
+    const std::string start(bytes.text().substr(0, 8));
     UErrorCode status = U_ZERO_ERROR;
     std::int32_t markSize = 0;
     const char* encoding = ucnv_detectUnicodeSignature(start.data(), std::ssize(start), &markSize, &status);
-    if (encoding == nullptr && start.find('\0') != std::string_view::npos) {
+    if (encoding == nullptr && start.find('\0') != std::string::npos) {
         bytes.verifyUnchanged();  // a file that was cut reads as zeros
         fail(ErrorCode::Unsupported, "text cannot hold a zero byte",
              "Save it as UTF-8, or as UTF-16 with a byte-order mark.");

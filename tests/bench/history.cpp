@@ -29,8 +29,8 @@ int main(int argc, char** argv) {
     const QCoreApplication application(argc, argv);
     const Result<> outcome = attempt([&] {
         Progress progress;
-        ui::Document document(ui::contentsOf(api::openModel(argv[1], progress)));
-        const ui::ContentsPtr first = document.contents();
+        const ui::ContentsPtr first = ui::contentsOf(api::openModel(argv[1], progress));
+        ui::Document document(first);
         ui::EditHistory& history = document.history();
         const auto settle = [&] {
             while (history.jobs().isRunning())

@@ -320,6 +320,18 @@ private slots:
         QCOMPARE(valuesOf(tensorIn("m.bpk", "model.embed.weight")), inOrder);
     }
 
+    void repeatedFindingsAreOneLineForPeople() {
+        Tensors tensors;
+        for (int layer = 0; layer < 30; ++layer)
+            tensors.emplace_back("layers." + std::to_string(layer) + ".w", floats({1, NAN}));
+        const std::string file = write("m.safetensors", tensors);
+        const std::string text = runCli({"check", file}).output;
+        QVERIFY_CONTAINS(text, "The same holds for 29 more: layers.1.w, layers.2.w, layers.3.w and 26 more.");
+        QVERIFY(text.find("layers.29.w") == std::string::npos);
+        QVERIFY_CONTAINS(runCli({"check", file, "--json"}).output, "layers.29.w");
+        QVERIFY_CONTAINS(run({"inspect", file}), "30 modules");
+    }
+
     void burnGetsOneFloatType() {
         run({"convert", write("m.pt", {{"fc.weight", counting({2, 2}, DType::BF16)}, {"fc.bias", counting({2})}}),
              path("m.bpk")});

@@ -1,6 +1,7 @@
 #include "ui/tree/outline.h"
 
 #include "core/base/text.h"
+#include "core/model/group_names.h"
 #include "core/model/tree.h"
 
 #include <algorithm>
@@ -10,20 +11,7 @@ namespace {
 
 constexpr std::string_view mixedTypes = "mixed";
 
-/// "Conv2d × 3" where the file states one type for all; else "30 modules", "4 tensors" or "5 items".
-std::string listTypeOf(const Children& items) {
-    const auto all = [&items](auto holds) { return std::ranges::all_of(items, holds, &Child::node); };
-    if (all([](const NodePtr& item) { return item->tensor.has_value(); }))
-        return counted(items.size(), "tensor");
-    if (const std::string& type = items.front().node->typeName;
-        !type.empty() && all([&type](const NodePtr& item) { return item->typeName == type; }))
-        return type + " × " + formatExactCount(items.size());
-    return counted(items.size(), all([](const NodePtr& item) { return !item->children.empty(); }) ? "module" : "item");
-}
-
-/// Only Burn's own files are described in Rust's words.
 std::string typeOf(const OutlineRow& row, const std::optional<ModuleType>& module, const Model& model) {
-    const bool isRust = model.origin.format.framework == Layout::Burn;
     const Node& node = *row.node;
     if (node.tensor)
         return formatShape(node.tensor->shape());
@@ -31,14 +19,7 @@ std::string typeOf(const OutlineRow& row, const std::optional<ModuleType>& modul
         return module->label();
     if (row.stateless)
         return "no state";
-    if (node.kind == NodeKind::Struct)
-        return isRust ? "Struct" : "group";
-    if (node.kind == NodeKind::Enum && !node.children.empty())
-        return "Enum " + node.children.front().name;
-    if (row.totals.tensors > 0 && node.kind != NodeKind::Opaque)
-        return isRust ? std::string(nameOf(node.kind)) + " of " + formatExactCount(node.children.size())
-                      : listTypeOf(node.children);
-    return formatValue(node);
+    return describeGroup(node, row.totals.tensors > 0, model);
 }
 
 void absorb(OutlineRow& parent, const OutlineRow& child) {

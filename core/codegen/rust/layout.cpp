@@ -1,6 +1,7 @@
 #include "core/codegen/rust/layout.h"
 
 #include <algorithm>
+#include <span>
 
 namespace ember::codegen {
 namespace {

@@ -47,7 +47,7 @@ Wire rmsNorm(GraphBuilder& graph, const Wire& x, const Integers& axes, double ep
 
 Wire splitHeads(GraphBuilder& graph, const Wire& x, std::int64_t heads, std::int64_t headWidth) {
     const std::int64_t own = (x.dim(-1) / headWidth).number().value_or(heads);
-    const Wire split = graph.reshape(x, {0, 0, own, headWidth});
+    Wire split = graph.reshape(x, {0, 0, own, headWidth});
     if (own == heads || own == 0)
         return split;
     return graph.reshape(graph.apply("Tile", {split, listLiteral({1, 1, 1, heads / own})}), {0, 0, heads, headWidth});
