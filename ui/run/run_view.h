@@ -40,9 +40,9 @@ protected:
     void start(JobRunner& runner, Work work, Done done) {
         runner.start(
             std::move(work),
-            [this, done = std::move(done)](auto value) {
+            [this, done = std::move(done)](auto&& value) {
                 m_banner->hide();
-                done(std::move(value));
+                done(std::forward<decltype(value)>(value));
             },
             [this](const Error& error) { m_banner->showError(error); });
     }
