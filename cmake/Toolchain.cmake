@@ -15,6 +15,10 @@ endif()
 # Designated initialisers leave fields out on purpose, and GCC 12 sees false overruns in std::string (its bug 105329).
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
     "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-array-bounds;-Wno-stringop-overread;-Wno-stringop-overflow>")
+# From 13 on, GCC takes any reference that comes through a temporary for a dangling one.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    add_compile_options(-Wno-dangling-reference)
+endif()
 
 find_program(CCACHE ccache)
 if(CCACHE)

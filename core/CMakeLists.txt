@@ -19,16 +19,25 @@ find_library(ZSTD_LIBRARY zstd REQUIRED)
 
 add_compile_options(${EMBER_CORE_OPTIONS})
 ember_precompiled(core_headers)
+# In code with no hot loop, more optimisation would only cost build time. A precompiled header serves one level.
+set(EMBER_COLD_OPTIONS $<$<CONFIG:Release>:-O1> CACHE INTERNAL "")
+ember_precompiled(cold_headers)
+target_compile_options(cold_headers PRIVATE ${EMBER_COLD_OPTIONS})
 
 # One library per folder. It may include the folders that it USES, and the first three; `./dev lint` holds it to that.
 function(ember_layer name)
-    cmake_parse_arguments(arg "" "" "USES;PUBLIC;PRIVATE" ${ARGN})
+    cmake_parse_arguments(arg "COLD" "" "USES;PUBLIC;PRIVATE" ${ARGN})
     list(TRANSFORM arg_USES PREPEND ember_)
     ember_sources(sources ${name})
     add_library(ember_${name} STATIC ${sources})
     target_include_directories(ember_${name} PUBLIC ${PROJECT_SOURCE_DIR})
     target_link_libraries(ember_${name} PUBLIC ${arg_USES} ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
-    target_precompile_headers(ember_${name} REUSE_FROM core_headers)
+    if(arg_COLD)
+        target_compile_options(ember_${name} PRIVATE ${EMBER_COLD_OPTIONS})
+        target_precompile_headers(ember_${name} REUSE_FROM cold_headers)
+    else()
+        target_precompile_headers(ember_${name} REUSE_FROM core_headers)
+    endif()
 endfunction()
 
 ember_layer(base PUBLIC fmt::fmt tl::expected Threads::Threads PRIVATE ICU::uc ZLIB::ZLIB ${CRYPTO_LIBRARY} ${CMAKE_DL_LIBS})
@@ -41,11 +50,11 @@ ember_layer(media USES model)
 ember_layer(runtime USES graph PRIVATE hwy::hwy)
 ember_layer(analysis USES graph mapping PRIVATE hwy::hwy)
 ember_layer(edit USES graph mapping PRIVATE ${RE2_LIBRARY})
-ember_layer(frontends USES graph formats mapping edit)
+ember_layer(frontends USES graph formats mapping edit COLD)
 ember_layer(render USES analysis PRIVATE PNG::PNG)
 ember_layer(diagram USES graph analysis render PRIVATE PkgConfig::cairo)
-ember_layer(codegen USES graph formats)
-ember_layer(api USES graph formats mapping media runtime analysis edit frontends render diagram codegen)
+ember_layer(codegen USES graph formats COLD)
+ember_layer(api USES graph formats mapping media runtime analysis edit frontends render diagram codegen COLD)
 
 # The thread pool is OpenMP's, as oneDNN's is. libgomp reads its settings when it loads, so no program links it:
 # parallelFor loads this small library at first use. GCC builds it, with no sanitizer, whatever builds the rest.
@@ -59,7 +68,3 @@ target_include_directories(ember_media SYSTEM PRIVATE ${MAGICK_HEADERS})
 target_include_directories(ember_runtime SYSTEM PRIVATE ${DNNL_HEADERS})
 # Lets the compiler vectorise the comparisons that reduce a tensor to a picture.
 target_compile_options(ember_render PRIVATE -ftree-vectorize -fno-trapping-math)
-# These hold no hot loop, so more optimisation would only cost build time.
-foreach(name frontends codegen api)
-    target_compile_options(ember_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
-endforeach()
