@@ -6,7 +6,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH ${PROJECT_BINARY_DIR}/lib)
-set(CMAKE_INSTALL_RPATH $ORIGIN/../lib/emberscope)
+set(CMAKE_INSTALL_RPATH $ORIGIN/../lib/emberscope/openmp)
 
 # Warnings are errors in CI and with CI's compiler. The new warnings of a newer one must not stop a user's build.
 if(DEFINED ENV{CI} OR "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}" MATCHES "^GNU 12\\.")

@@ -3,7 +3,8 @@ set(data ${CMAKE_INSTALL_DATADIR})
 set(made ${CMAKE_CURRENT_BINARY_DIR})
 
 install(TARGETS emberscope emberscope-cli)
-install(TARGETS ember_openmp LIBRARY DESTINATION lib/emberscope NAMELINK_SKIP)
+# It lies this deep because CPack would call ldconfig for a library nearer to lib/.
+install(TARGETS ember_openmp LIBRARY DESTINATION lib/emberscope/openmp NAMELINK_SKIP)
 # The window finds these from where its program is.
 install(DIRECTORY ../resources/samples DESTINATION share/emberscope)
 install(FILES ../README.md ../CHANGELOG.md DESTINATION ${data}/doc/emberscope)
