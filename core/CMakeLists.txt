@@ -59,7 +59,7 @@ ember_layer(api USES graph formats mapping media runtime analysis edit frontends
 # The thread pool is OpenMP's, as oneDNN's is. libgomp reads its settings when it loads, so no program links it:
 # parallelFor loads this small library at first use. GCC builds it, with no sanitizer, whatever builds the rest.
 add_library(ember_openmp SHARED base/platform/openmp.c)
-set_target_properties(ember_openmp PROPERTIES SOVERSION 1 COMPILE_OPTIONS -O2 LINK_OPTIONS "")
+set_target_properties(ember_openmp PROPERTIES SOVERSION 1 COMPILE_OPTIONS -O2 LINK_OPTIONS LINKER:--no-as-needed)
 target_link_libraries(ember_openmp PRIVATE OpenMP::OpenMP_C)
 add_dependencies(ember_base ember_openmp)
 
