@@ -1,6 +1,7 @@
 #include "core/api/codegen/crate.h"
 #include "core/codegen/rust/names.h"
 #include "core/model/tree.h"
+#include "core/tensor/views.h"
 #include "tests/support/graphs.h"
 
 #include <QRegularExpression>
@@ -111,6 +112,24 @@ private slots:
             text, "let square = a.clone() * a;\n        let total = square.clone() + b;\n        (square, total)\n");
         QVERIFY_CONTAINS(text, "_c: Tensor<B, 1>");
         QVERIFY(text.find("burn::nn") == std::string::npos && text.find("Int") == std::string::npos);
+    }
+
+    /// For n = 6 onnxruntime adds -10 and -1, and for n = 20 it adds -11 and -7.
+    void foldsNoSizeThatMayBeNegative() {
+        for (const bool divides : {true, false}) {
+            GraphBuilder builder;
+            builder.input("x", "n").node("n", "Shape", {"x"});
+            for (const int number : {0, 2, 7, 21})
+                builder.weight(std::to_string(number), tensorOf(DType::I64, {1}, {static_cast<double>(number)}));
+            if (divides)
+                builder.node("a", "Mul", {"n", "2"}).node("b", "Sub", {"a", "21"}).node("size", "Div", {"b", "2"});
+            else
+                builder.node("a", "Sub", {"n", "7"}).node("b", "Slice", {"x", "0", "a"}).node("size", "Shape", {"b"});
+            builder.node("gap", "Sub", {"size", "n"}).node("f", "Cast", {"gap"}, {{"to", idOf(ElementType::F32)}});
+            const Source source = sourceOf(builder.node("y", "Add", {"x", "f"}).output("y"));
+            QVERIFY(source.obstacles.empty());
+            QVERIFY_CONTAINS(source.text(), divides ? "- 21" : "- 7");
+        }
     }
 
     void loopsOverEqualBlocks() {

@@ -1,6 +1,7 @@
 #include "core/frontends/torchscript/script_graph.h"
 
 #include "core/base/error.h"
+#include "core/graph/assumptions.h"
 
 #include <fmt/format.h>
 
@@ -58,10 +59,8 @@ void ScriptGraph::require(const SymbolicDim& size, const SymbolicDim& wanted) co
 
 Wire ScriptGraph::combine(std::string_view op, const Wires& inputs) {
     Wire result = apply(op, inputs);
-    // Inference takes a size of unknown sign to be positive, and Div rounds a negative one the other way.
-    if (op == "Div" && !(inputs[0].integer().isNonNegative() && inputs[1].integer().isNonNegative()) &&
-        !exactQuotient(inputs[0].integer(), inputs[1].integer()))
-        result.info.integers.reset();
+    if (op == "Div")
+        forgetAssumedSigns(op, std::vector{&inputs[0].info, &inputs[1].info}, result.info);
     // An open axis that meets a fixed one, as an image's patches meet their position embeddings, is not really open.
     for (const Wire& input : inputs) {
         for (std::int64_t axis = -1; axis >= -input.rank(); --axis) {

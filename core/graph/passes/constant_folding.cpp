@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/graph/assumptions.h"
 #include "core/graph/geometry.h"
 #include "core/graph/inference.h"
 #include "core/graph/operators.h"
@@ -97,8 +98,12 @@ private:
             if (!name.empty() && m_result.values.contains(name))
                 fail(ErrorCode::InvalidArgument, "it gives '" + name + "', which already exists");
         }
-        const bool isInferable = findOperator(node) != nullptr && node.subgraphs().empty();
-        return isInferable ? inferNode(node, m_result.opset, inputs) : std::vector<ValueInfo>();
+        if (findOperator(node) == nullptr || !node.subgraphs().empty())
+            return {};
+        std::vector<ValueInfo> outputs = inferNode(node, m_result.opset, inputs);
+        if (!outputs.empty())
+            forgetAssumedSigns(node.op, inputs, outputs[0]);
+        return outputs;
     }
 
     void visit(std::size_t position) {
