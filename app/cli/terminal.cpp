@@ -80,6 +80,8 @@ std::string_view flagOf(Option option) {
     case Option::AcceptLoss: return "--accept-loss";
     case Option::Force: return "--force";
     case Option::Ranges: return "--ranges";
+    case Option::Setting: return "--set NAME=VALUE";
+    case Option::Method: return "--method NAME";
     case Option::None: break;
     }
     return {};

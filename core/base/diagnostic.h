@@ -37,6 +37,8 @@ enum class Option : std::uint32_t {
     AcceptLoss = 1U << 19,
     Force = 1U << 20,
     Ranges = 1U << 21,
+    Setting = 1U << 22,
+    Method = 1U << 23,
 };
 
 constexpr Option operator|(Option a, Option b) {

@@ -118,6 +118,8 @@ struct Graph {
     Bytes original;
     /// The tensors of the record tree that are an optimizer's state, and belong to the file's training graphs.
     std::vector<TensorId> trainingState;
+    /// For open axes, by their symbols: sizes that are known to fit, for inputs that are made up. Never saved.
+    std::map<std::string, std::uint64_t> usualSizes;
 
     /// The version of a domain's operators; "" and "ai.onnx" are the same.
     std::optional<std::int64_t> opsetOf(std::string_view domain) const;
