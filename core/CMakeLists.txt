@@ -9,12 +9,14 @@ pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
 # Only their headers are needed here, as these two are loaded at run time.
 find_path(DNNL_HEADERS oneapi/dnnl/dnnl.h REQUIRED)
 find_path(MAGICK_HEADERS magick/api.h PATH_SUFFIXES GraphicsMagick REQUIRED)
-# It is only headers, and its CMake package has another name in each release.
+# These two are only headers, with no CMake package that every release has.
 find_path(MSGPACK_HEADERS msgpack.hpp REQUIRED)
+find_path(PROTOZERO_HEADERS protozero/pbf_reader.hpp REQUIRED)
 # The flags that these ask for would void the precompiled headers, and none is needed.
 find_library(CRYPTO_LIBRARY crypto REQUIRED)
 find_library(RE2_LIBRARY re2 REQUIRED)
 find_library(TOML_LIBRARY tomlplusplus REQUIRED)
+find_library(YAML_LIBRARY yaml REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)
 
 add_compile_options(${EMBER_CORE_OPTIONS})
@@ -48,7 +50,7 @@ ember_layer(formats USES graph PRIVATE PkgConfig::deflate ZLIB::ZLIB ${TOML_LIBR
 ember_layer(mapping USES model)
 ember_layer(media USES model)
 ember_layer(runtime USES graph PRIVATE hwy::hwy)
-ember_layer(analysis USES graph mapping PRIVATE hwy::hwy)
+ember_layer(analysis USES graph mapping PRIVATE hwy::hwy ${YAML_LIBRARY})
 ember_layer(edit USES graph mapping PRIVATE ${RE2_LIBRARY})
 ember_layer(frontends USES graph formats mapping edit COLD)
 ember_layer(render USES analysis PRIVATE PNG::PNG)
@@ -64,6 +66,7 @@ target_link_libraries(ember_openmp PRIVATE OpenMP::OpenMP_C)
 add_dependencies(ember_base ember_openmp)
 
 target_include_directories(ember_formats SYSTEM PRIVATE ${MSGPACK_HEADERS})
+target_include_directories(ember_analysis SYSTEM PRIVATE ${PROTOZERO_HEADERS})
 target_include_directories(ember_media SYSTEM PRIVATE ${MAGICK_HEADERS})
 target_include_directories(ember_runtime SYSTEM PRIVATE ${DNNL_HEADERS})
 # Lets the compiler vectorise the comparisons that reduce a tensor to a picture.

@@ -20,6 +20,8 @@ void declare(CLI::App& app, const OptionSpec& option) {
         declared->required();
     if (option.takes == OptionSpec::Takes::Values)
         declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    if (option.takes == OptionSpec::Takes::Values && isPositional(option))
+        declared->expected(1, -1)->allow_extra_args();
     if (!option.choices.empty())
         declared->check(CLI::IsMember(option.choices))->type_name("");
 }

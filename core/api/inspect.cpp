@@ -1,6 +1,7 @@
 #include "core/api/inspect.h"
 
 #include "core/api/json/values.h"
+#include "core/api/optimizer_names.h"
 #include "core/api/running/inputs.h"
 #include "core/graph/operators.h"
 #include "core/model/package.h"
@@ -246,7 +247,9 @@ const GraphTypes* typesOfBody(const GraphTypes* types, std::size_t node, std::si
 }
 
 InspectReport inspect(const InspectRequest& request, Progress& progress) {
-    const Snapshot model = request.model.load(progress);
+    Snapshot model = request.model.load(progress);
+    if (const auto named = withTorchParameterNames(model, progress))
+        model = named->model;
     InspectReport report{model, ParamMap(*model)};
     checkSymbols(request.sizes, model->graph.get());
     if (model->graph)

@@ -84,7 +84,7 @@ private slots:
         const TempFolder folder;
         addScorer(folder);
         const auto resultOf = [&](const std::string& content) {
-            folder.write(name.toStdString(), content);
+            backdate(folder.write(name.toStdString(), content));
             CliRun run{};
             for (const QString& command : line.split(';'))
                 run = run.status == 0 ? runIn(folder.path(), command) : run;

@@ -119,6 +119,7 @@ private slots:
         const TempFolder folder;
         folder.write("train/epoch-3/Top_K.log", log.toStdString());
         folder.write("train/epoch-3/Device.log", "GPU 0 is idle\n");
+        backdate(folder.path());
         const QJsonObject json = timelineOf(folder.path());
         QCOMPARE(json["metrics"].toArray().size(), 1);
         QCOMPARE(json["metrics"][0]["name"].toString(), "Top K");

@@ -1,4 +1,3 @@
-#include "core/analysis/timeline/timeline_run.h"
 #include "core/api/edit_context.h"
 #include "core/api/running/inputs.h"
 #include "core/base/platform/mapped_file.h"
@@ -100,26 +99,22 @@ void compileSketch(const Bytes& input) {
 }
 
 Inputs listSeeds() {
-    Inputs seeds = filesIn(sourceFile("resources/samples/fashion-mnist/valid/epoch-1"), {".log"});
-    seeds.insert(seeds.end(),
-                 {"0.5\r\nNaN,3\n0.25,final\n", "cat\ndog\n", R"({"id2label": {"0": "cat", "1": ["n", "dog"]}})",
-                  "[[1, 2.5e3], [-inf, true]]", "1 2 3 4",
-                  std::string("\xff\xfe"
-                              "1\0,\0"
-                              "2\0",
-                              8),
-                  R"({"metadata": {}, "weight_map": {"a": "shard.safetensors"}})"});
-    return seeds;
+    return {"cat\ndog\n",
+            R"({"id2label": {"0": "cat", "1": ["n", "dog"]}})",
+            "[[1, 2.5e3], [-inf, true]]",
+            "1 2 3 4",
+            std::string("\xff\xfe"
+                        "1\0,\0"
+                        "2\0",
+                        8),
+            R"({"metadata": {}, "weight_map": {"a": "shard.safetensors"}})"};
 }
 
 /// These parsers are small and quick, so each input goes to all of them.
 void readLists(const Bytes& input) {
     [[maybe_unused]] static const auto shard =
         scratchFile("shard.safetensors", mapFile(fixture("burn/0.21/tree-half.safetensors")).span());
-    Progress progress;
-    const auto file = scratchFile("run/train/epoch-1/Loss.log", input.span());
-    TrainingRun run{scratchFolder() / "run"};
-    readMetricLogs(run, progress);
+    const auto file = scratchFile("labels.txt", input.span());
     succeeds([&] { media::readLabels(file); });
     succeeds([&] { test::openBytes(input, scratchFolder() / "model.safetensors.index.json"); });
     for (const ElementType element : {ElementType::F16, ElementType::I8, ElementType::U64, ElementType::Bool}) {

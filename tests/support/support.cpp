@@ -21,11 +21,31 @@ namespace fs = std::filesystem;
 // Qt's macros write each test's main.
 Q_CONSTRUCTOR_FUNCTION(prepareProcess)
 
+namespace {
+
+/// No test may fill the user's cache, or find there what an older build has measured.
+void useOwnCache() {
+    static const QTemporaryDir cache;
+    qputenv("XDG_CACHE_HOME", cache.path().toUtf8());
+}
+Q_CONSTRUCTOR_FUNCTION(useOwnCache)
+
+}  // namespace
+
 fs::path TempFolder::write(const std::string& name, std::string_view content) const {
     fs::path file = *this / name;
     fs::create_directories(file.parent_path());
     std::ofstream(file, std::ios::binary) << content;
     return file;
+}
+
+void backdate(const fs::path& path, std::chrono::seconds age) {
+    const fs::file_time_type time = fs::file_time_type::clock::now() - age;
+    if (fs::is_directory(path)) {
+        for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path))
+            fs::last_write_time(entry, time);
+    }
+    fs::last_write_time(path, time);
 }
 
 std::string readFile(const fs::path& path) {

@@ -19,6 +19,8 @@ private:
     QTemporaryDir m_folder;
 };
 
+/// Dates a file, or all below a folder, so long ago that nothing can still be writing it.
+void backdate(const std::filesystem::path& path, std::chrono::seconds age = std::chrono::hours(1));
 std::string readFile(const std::filesystem::path& path);
 
 // These throw on an error, which fails the test with the error's message.

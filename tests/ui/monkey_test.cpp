@@ -40,6 +40,7 @@ void fillYard(const fs::path& yard) {
     fs::create_directories(yard / "loose");
     fs::create_directories(yard / "nameless");
     fs::copy(sample(""), yard / "run", fs::copy_options::recursive);
+    fs::copy(fixture("runs/lightning_logs"), yard / "lightning_logs", fs::copy_options::recursive);
     fs::copy(sourceFile("resources/samples/fashion-mnist.carton"), yard / "model.carton");
     fs::copy(fixture("burn/0.21/mlp-full.bin"), yard / "nameless/model.bin");
     for (const char* name : {"model.onnx", "layers.pt", "quantised.pt", "blocks.gguf", "not-finite.npy"})
@@ -107,6 +108,8 @@ std::vector<Stop> pageStops() {
         {"ComparePage", record, {"compare"}, picking("run/checkpoint/model-1.mpk")},
         {"ComparisonTab", graph, {"compare"}, picking(package)},
         {"TimelinePage", "run"},
+        {"RunsPage", "lightning_logs"},
+        {"RunsTab", "run", {"compareRuns"}, picking("lightning_logs/version_0")},
         {"FolderTab", "loose"},
         {"FolderDialog", "loose", {"convertFolder"}},
         {"ManualTab", nullptr, {"manual"}},

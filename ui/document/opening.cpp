@@ -1,13 +1,19 @@
 #include "ui/document/opening.h"
 
+#include "core/api/optimizer_names.h"
+#include "core/api/timeline.h"
 #include "core/formats/templates.h"
 
 namespace ember::ui {
 
 Opening openForTab(const api::ModelSource& source, std::vector<api::ModelSource> models, Progress& progress) {
     Snapshot read = source.load(progress);
+    if (auto named = api::withTorchParameterNames(read, progress))
+        return {contentsOf(std::move(named->model)), true, named->namedAfter};
     if (!isOptimizer(*read))
-        return {.contents = contentsOf(std::move(read)), .optimizerBeside = optimizerBeside(source.path)};
+        return {.contents = contentsOf(std::move(read)),
+                .optimizerBeside = optimizerBeside(source.path),
+                .run = api::runAround(source.path)};
 
     // A Learner saves "model-3" beside "optim-3", and that one is tried before the other files there.
     constexpr std::size_t mostNeighbours = 8;
@@ -33,7 +39,9 @@ ContentsPtr openCopy(api::ModelSource copy, const Opening& file, Progress& progr
     Model model = *openForTab(copy, {{file.namedAfter}}, progress).contents->model;
     model.origin = file.contents->model->origin;
     model.assets = file.contents->model->assets;
-    return contentsOf(std::make_shared<const Model>(std::move(model)));
+    const auto read = std::make_shared<const Model>(std::move(model));
+    const auto named = api::withTorchParameterNames(read, progress);
+    return contentsOf(named ? named->model : read);
 }
 
 }  // namespace ember::ui

@@ -11,6 +11,7 @@ struct Opening {
     bool isOptimizer = false;
     std::filesystem::path namedAfter;       ///< The model whose parameter names an optimizer's state now has.
     std::filesystem::path optimizerBeside;  ///< Of a model.
+    std::filesystem::path run;              ///< The folder of the training that the model came from, if that has logs.
 };
 
 /// If the file is optimizer state, it takes the names of the first of `models`, or else of the models beside it,

@@ -1,7 +1,9 @@
 #include "ui/model_tab/file_controller.h"
 
 #include "core/formats/templates.h"
+#include "core/model/numbered_states.h"
 #include "ui/common/banner.h"
+#include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/file_watcher.h"
 #include "ui/common/text.h"
@@ -151,10 +153,23 @@ void FileController::explainNames(const Opening& opening) {
         banner().showMessage(Tone::Info, tr("The optimizer state of this checkpoint lies beside it."));
         banner().addButton(tr("Open %1").arg(fileNameOf(optimizer)),
                            [this, optimizer] { emit m_tab.openRequested(optimizer); });
+    } else if (const fs::path& run = opening.run; !run.empty() && banner().isHidden()) {
+        banner().showMessage(Tone::Info, tr("The logs of this model's training lie in %1.").arg(fileNameOf(run)));
+        banner().addButton(tr("Show the Training Run"), [this, run] { emit m_tab.runsRequested({run}); });
     }
 }
 
 void FileController::explainOptimizer() {
+    if (const Model& model = *m_document->snapshot(); isTorchOptimizer(model)) {
+        banner().showMessage(
+            Tone::Info,
+            m_namedAfter.empty()
+                ? tr("Optimizer state, under its parameters' numbers.")
+                : tr("Optimizer state, under the parameter names of %1.").arg(fileNameOf(m_namedAfter)),
+            model.warnings.empty() ? tr("The file itself goes by the numbers after #, and is saved so.")
+                                   : joinedText(model.warnings));
+        return;
+    }
     if (!m_namedAfter.empty()) {
         banner().showMessage(Tone::Info,
                              tr("Optimizer state, under the parameter names of %1.").arg(fileNameOf(m_namedAfter)),

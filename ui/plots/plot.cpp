@@ -69,6 +69,19 @@ ValueRange extentOf(const Chart& chart, std::vector<double> Series::* axis, bool
     return {low - room, high + room};
 }
 
+/// That of y, for the points within a range of x, or else those around it.
+ValueRange extentWithin(const Chart& chart, ValueRange range) {
+    Chart visible;
+    for (const Series& series : chart.series) {
+        const auto first = std::ranges::lower_bound(series.x, range.low) - series.x.begin();
+        const auto end = std::ranges::upper_bound(series.x, range.high) - series.x.begin();
+        const std::ptrdiff_t margin = end - first < 2 ? 1 : 0;
+        visible.series.push_back({.y = {series.y.begin() + std::max<std::ptrdiff_t>(first - margin, 0),
+                                        series.y.begin() + std::min(end + margin, std::ssize(series.y))}});
+    }
+    return extentOf(visible, &Series::y, chart.logY);
+}
+
 QCPRange axisRange(ValueRange range) {
     const double room = range.high > range.low ? 0 : range.low == 0 ? 1 : std::abs(range.low) / 10;
     return {std::clamp(range.low - room, -widestAxis, widestAxis),
@@ -215,6 +228,19 @@ void Plot::setChart(Chart chart) {
     m_wholeX = visibleX();
 }
 
+void Plot::updateChart(Chart chart) {
+    const bool keepsZoom = isZoomed() && chart.xLabel == m_chart.xLabel;
+    const ValueRange view = visibleX();
+    setChart(std::move(chart));
+    if (keepsZoom && view.low < m_wholeX.high && view.high > m_wholeX.low)
+        setVisibleX(view);
+}
+
+bool Plot::isZoomed() const {
+    const ValueRange view = visibleX();
+    return view.high - view.low < 0.999 * (m_wholeX.high - m_wholeX.low);
+}
+
 void Plot::setCurrentX(std::optional<double> x) {
     m_currentX = x;
     updateOverlay();
@@ -226,6 +252,8 @@ ValueRange Plot::visibleX() const {
 
 void Plot::setVisibleX(ValueRange range) {
     m_canvas->xAxis->setRange(axisRange(range));
+    if (m_chart.isOverTime)
+        m_canvas->yAxis->setRange(axisRange(extentWithin(m_chart, range)));
     m_canvas->replot(QCustomPlot::rpQueuedReplot);
 }
 
@@ -276,6 +304,33 @@ void Plot::paintOverlay(QPainter& painter) {
         paintLine(mark.x, mark.ink(), mark.label);
     if (m_currentX)
         paintLine(*m_currentX, themeInk(&Colours::text, 0.55F)(), {});
+    paintSpots(painter);
+}
+
+void Plot::paintSpots(QPainter& painter) const {
+    const QRectF area = plotArea();
+    QRectF taken;
+    for (const Spot& spot : m_chart.spots) {
+        const QPointF at = pixelOf(spot.point);
+        if (!canShow(spot.point.y(), m_chart.logY) || !area.contains(at))
+            continue;
+        const double radius = spot.isLarge ? 6.5 : 3.5;
+        painter.setPen(QPen(spot.ink(), spot.isLarge ? 2 : 1.5));
+        painter.setBrush(spot.isLarge ? QBrush() : QBrush(colours().surface));
+        painter.drawEllipse(at, radius, radius);
+        if (spot.label.isEmpty())
+            continue;
+        QRectF box(0, 0, painter.fontMetrics().horizontalAdvance(spot.label) + space(1),
+                   painter.fontMetrics().height());
+        const double away = at.y() > area.center().y() ? -1 : 1;
+        box.moveCenter({std::min(at.x(), area.right() - box.width() / 2), at.y() + away * (box.height() + radius)});
+        if (box.intersects(taken))
+            box.moveTop(taken.top() + away * box.height());
+        taken = box;
+        painter.fillRect(box, themeInk(&Colours::surface, 0.85F)());
+        painter.setPen(colours().text);
+        painter.drawText(box, Qt::AlignCenter, spot.label);
+    }
 }
 
 void Plot::paintLegend(QPainter& painter) const {
@@ -296,7 +351,7 @@ void Plot::paintLegend(QPainter& painter) const {
 bool Plot::event(QEvent* event) {
     if (event->type() == QEvent::PaletteChange || event->type() == QEvent::FontChange) {
         m_canvas->build(m_chart);
-        m_canvas->replot(QCustomPlot::rpQueuedReplot);
+        setVisibleX(visibleX());
     }
     if (event->type() == QEvent::ToolTip && m_chart.describe) {
         const auto* help = static_cast<QHelpEvent*>(event);
@@ -339,7 +394,7 @@ void Plot::mousePressEvent(QMouseEvent* event) {
 void Plot::mouseMoveEvent(QMouseEvent* event) {
     if (!(event->buttons() & Qt::LeftButton) || m_chart.series.empty())
         return;
-    if (!m_chart.zoomable) {
+    if (!m_chart.zoomable || (m_chart.isOverTime && !event->modifiers().testFlag(Qt::ShiftModifier))) {
         emit picked(pointAt(event->position()));
         return;
     }

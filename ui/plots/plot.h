@@ -40,9 +40,18 @@ struct Mark {
     QString label;
 };
 
+/// A ring around a point.
+struct Spot {
+    QPointF point;
+    Ink ink;
+    QString label;
+    bool isLarge = false;
+};
+
 struct Chart {
     std::vector<Series> series;
     std::vector<Mark> marks;
+    std::vector<Spot> spots;
     QString xLabel;
     QString yLabel;
     std::optional<ValueRange> xRange;  ///< Where absent, that of the data.
@@ -52,8 +61,9 @@ struct Chart {
     bool logY = false;
     bool percentY = false;
     bool zoomable = false;
-    int axisGap = 0;                           ///< Room between the x axis and its numbers.
-    std::function<QImage()> backdrop;          ///< Stretched over both ranges, behind the series.
+    bool isOverTime = false;           ///< A drag then picks unless Shift is held, and y fits what the zoom shows.
+    int axisGap = 0;                   ///< Room between the x axis and its numbers.
+    std::function<QImage()> backdrop;  ///< Stretched over both ranges, behind the series.
     std::function<QString(QPointF)> describe;  ///< The tooltip for a place in the data.
     QString emptyText;                         ///< Shown where there is no series.
 };
@@ -65,6 +75,8 @@ public:
     explicit Plot(QWidget* parent = nullptr);
 
     void setChart(Chart chart);
+    /// The same, but a zoom stays.
+    void updateChart(Chart chart);
     const Chart& chart() const { return m_chart; }
     /// Highlights one place along x.
     void setCurrentX(std::optional<double> x);
@@ -97,6 +109,8 @@ protected:
 private:
     class Canvas;
     void paintLegend(QPainter& painter) const;
+    void paintSpots(QPainter& painter) const;
+    bool isZoomed() const;
     void moveView(ValueRange range);
 
     Canvas* m_canvas;

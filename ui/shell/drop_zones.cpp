@@ -1,5 +1,6 @@
 #include "ui/shell/drop_zones.h"
 
+#include "core/analysis/timeline/run_reader.h"
 #include "core/base/file_names.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
@@ -32,6 +33,20 @@ QString bindingOffer(const ModelTab& model, const fs::path& file) {
                                                     : QString();
     return model.document()->snapshot()->graph && !isGraph ? DropZones::tr("run its weights on %1").arg(model.title())
                                                            : QString();
+}
+
+/// Whether a drop to compare means training runs. Folders without logs may be models in shards, unless a run is in
+/// front.
+bool areRuns(const std::vector<fs::path>& files, const MainWindow& window) {
+    const auto isDirectory = [](const fs::path& file) {
+        std::error_code ignored;
+        return fs::is_directory(file, ignored);
+    };
+    const auto isRun = [](const fs::path& folder) {
+        return !folder.filename().native().starts_with("checkpoint-") && holdsLogs(folder);
+    };
+    return std::ranges::all_of(files, isDirectory) &&
+           (!window.currentRuns().empty() || (files.size() > 1 && std::ranges::all_of(files, isRun)));
 }
 
 }  // namespace
@@ -72,6 +87,9 @@ void DropZones::offer(const std::vector<fs::path>& files) {
     QString binding;
     if (hasExtension(files.front(), ".sketch")) {
         opening = tr("as a checkpoint's forward pass");
+    } else if (areRuns(files, m_window)) {
+        comparison = m_window.currentRuns().empty() ? tr("these runs with each other")
+                                                    : tr("with %1").arg(m_window.currentTab()->title());
     } else if (const ModelTab* model = m_window.currentModel()) {
         comparison = tr("with %1").arg(model->title());
         binding = files.size() == 1 ? bindingOffer(*model, files.front()) : QString();
@@ -92,6 +110,8 @@ void DropZones::drop(const std::vector<fs::path>& files, DropZone zone) {
     const bool compares = zone == DropZone::Compare;
     if (zone == DropZone::Bind && model) {
         m_window.bind(files.front());
+    } else if (compares && areRuns(files, m_window)) {
+        m_window.compareRuns(files);
     } else if (compares && !model && files.size() == 2) {
         m_window.compare({files[0]}, {files[1]});
     } else {

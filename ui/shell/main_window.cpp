@@ -20,6 +20,7 @@
 #include "ui/tabs/comparison_tab.h"
 #include "ui/tabs/folder_tab.h"
 #include "ui/tabs/manual_tab.h"
+#include "ui/tabs/runs_tab.h"
 #include "ui/tree/module_tree.h"
 #include "ui/workspace/workspace.h"
 
@@ -108,15 +109,17 @@ Tab* MainWindow::open(const fs::path& path) {
     const fs::path tidy = tidied(path);
     if (Tab* sketched = hasExtension(tidy, ".sketch") ? openSketch(tidy, false) : nullptr)
         return sketched;
+    const bool isFolder = isFolderOfCheckpoints(tidy);
     for (Tab* tab : tabs()) {
-        if (tab->path() != tidy)
+        // The folder of a finished run may be open both as a model and as a run.
+        if (tab->path() != tidy || (!isFolder && qobject_cast<FolderTab*>(tab)))
             continue;
         m_tabBar->setCurrentIndex(indexOf(tab));
         if (auto* model = qobject_cast<ModelTab*>(tab))
             model->file().reopen();
         return tab;
     }
-    if (isFolderOfCheckpoints(tidy)) {
+    if (isFolder) {
         addTab(new FolderTab(tidy));
         addRecent(tidy);
     } else {
@@ -161,6 +164,35 @@ void MainWindow::compare(const api::ModelSource& a, const api::ModelSource& b) {
     addTab(new ComparisonTab({tidied(a.path), a.model, a.options}, {tidied(b.path), b.model, b.options}));
 }
 
+void MainWindow::showRuns(const std::vector<fs::path>& folders) {
+    std::vector<fs::path> runs;
+    std::ranges::transform(folders, std::back_inserter(runs), tidied);
+    if (runs.size() > 1)
+        return addTab(new RunsTab(runs));
+    for (Tab* tab : tabs()) {
+        if (qobject_cast<FolderTab*>(tab) && tab->path() == runs.front())
+            return m_tabBar->setCurrentIndex(indexOf(tab));
+    }
+    addTab(new FolderTab(runs.front()));
+    addRecent(runs.front());
+}
+
+void MainWindow::compareRuns(const std::vector<fs::path>& folders) {
+    std::vector<fs::path> runs = currentRuns();
+    std::ranges::transform(folders, std::back_inserter(runs), tidied);
+    if (auto* comparison = qobject_cast<RunsTab*>(currentTab()))
+        comparison->add(runs);
+    else
+        showRuns(runs);
+}
+
+std::vector<fs::path> MainWindow::currentRuns() const {
+    if (const auto* comparison = qobject_cast<RunsTab*>(currentTab()))
+        return comparison->folders();
+    const auto* folder = qobject_cast<FolderTab*>(currentTab());
+    return folder && folder->showsRun() ? std::vector{folder->path()} : std::vector<fs::path>();
+}
+
 void MainWindow::openSample() {
     const fs::path folder = sampleFolder();
     Banner& banner = open((folder.empty() ? "samples/fashion-mnist" : folder) / "model.mpk")->banner();
@@ -179,6 +211,7 @@ void MainWindow::addTab(Tab* tab) {
     connect(tab, &Tab::changed, this, &MainWindow::refresh);
     connect(tab, &Tab::openRequested, this, &MainWindow::open);
     connect(tab, &Tab::compareRequested, this, &MainWindow::compare);
+    connect(tab, &Tab::runsRequested, this, &MainWindow::showRuns);
     connect(tab, &Tab::closeRequested, this, [this, tab] { closeTab(tab); });
     connect(tab, &Tab::pageChanged, this, [this, tab] { rememberDividers(*tab); });
     m_pages->addWidget(tab);

@@ -31,6 +31,12 @@ public:
     /// Binds the model in front and this file: whichever is the checkpoint, to the other's graph.
     void bind(const std::filesystem::path& file);
     void compare(const api::ModelSource& a, const api::ModelSource& b);
+    /// One folder as a training run, even if it holds a finished model too; or several in a comparison.
+    void showRuns(const std::vector<std::filesystem::path>& folders);
+    /// With the runs in front, if there are any.
+    void compareRuns(const std::vector<std::filesystem::path>& folders);
+    /// Those of the tab in front.
+    std::vector<std::filesystem::path> currentRuns() const;
     void openSample();
     void showManual();
     /// Opens the files whose edits a crash left unsaved; their tabs offer them.

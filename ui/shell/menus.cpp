@@ -97,6 +97,9 @@ void Menus::fillFileMenu(QMenu& menu) {
         .withIcon("compare")
         .withKeywords(tr("diff two"))
         .setIconText(tr("Compare"));
+    m_commands.add(menu, "compareRuns", tr("Compare Training R&uns…"), [this] { chooseRuns(); })
+        .withIcon("timeline")
+        .withKeywords(tr("curves overlay configs experiments"));
     addForModel(menu, "checkAgainst", tr("Check &Against…"), &ModelTab::checkAgainst)
         .withKeys(tr("Ctrl+L"))
         .withIcon("check")
@@ -135,9 +138,25 @@ void Menus::chooseComparison() {
     };
     if (m_window.currentModel())
         chooseOther(m_window.currentModel()->source());
+    else if (!m_window.currentRuns().empty())
+        chooseRuns();
     else
         chooseModel(&m_window, tr("Choose the first model to compare"), m_window.nearby(),
                     [chooseOther](const fs::path& first) { chooseOther({first}); });
+}
+
+void Menus::chooseRuns() {
+    const auto chooseOther = [this](const fs::path& first) {
+        chooseFolder(&m_window, tr("Choose a run to compare with %1").arg(fileNameOf(first)), first.parent_path(),
+                     [this, first](const fs::path& other) {
+                         m_window.compareRuns(m_window.currentRuns().empty() ? std::vector{first, other}
+                                                                             : std::vector{other});
+                     });
+    };
+    if (const std::vector<fs::path> runs = m_window.currentRuns(); !runs.empty())
+        chooseOther(runs.front());
+    else
+        chooseFolder(&m_window, tr("Choose the first run to compare"), m_window.nearby(), chooseOther);
 }
 
 void Menus::convertFolder() {

@@ -35,6 +35,7 @@ private:
     void makeToolBar();
     void showTabMenu(const QPoint& position);
     void chooseComparison();
+    void chooseRuns();
     void convertFolder();
 
     MainWindow& m_window;

@@ -1,13 +1,16 @@
 #include "ui/tabs/folder_tab.h"
 
+#include "core/analysis/timeline/run_reader.h"
 #include "core/base/text.h"
 #include "core/formats/open.h"
 #include "ui/common/banner.h"
 #include "ui/common/controls.h"
 #include "ui/common/panels.h"
+#include "ui/common/reading.h"
 #include "ui/common/row_table.h"
 #include "ui/common/text.h"
 #include "ui/common/windows.h"
+#include "ui/timeline/run_watcher.h"
 #include "ui/timeline/timeline_page.h"
 
 #include <QBoxLayout>
@@ -67,8 +70,10 @@ QWidget* makeListing(FolderTab& tab, const FoundModels& models) {
 
 }  // namespace
 
-FolderTab::FolderTab(fs::path folder) : m_folder(std::move(folder)) {
-    reload();
+FolderTab::FolderTab(fs::path folder)
+    : m_folder(std::move(folder)), m_watcher(new RunWatcher(m_folder, mostReadUnasked, this)) {
+    showProgressOf(m_watcher->slowJobs());
+    connect(m_watcher, &RunWatcher::changed, this, &FolderTab::follow);
 }
 
 QString FolderTab::title() const {
@@ -78,25 +83,60 @@ QString FolderTab::title() const {
 void FolderTab::reload() {
     loading().abandon();
     banner().hide();
-    auto* page = new TimelinePage(m_folder, this);
+    m_watcher->restart();
+}
+
+/// A folder that holds no run yet is watched all the same, since one may be about to start there.
+void FolderTab::follow() {
+    if (m_showsRun)
+        return;
+    loading().abandon();
+    banner().hide();
+    if (const std::optional<Error>& failure = m_watcher->failure()) {
+        listModels(*failure);
+        return;
+    }
+    m_showsRun = true;
+    auto* page = new TimelinePage(*m_watcher, this);
     connect(page, &TimelinePage::openRequested, this, &Tab::openRequested);
     connect(page, &TimelinePage::compareRequested, this,
             [this](const fs::path& a, const fs::path& b) { emit compareRequested({a}, {b}); });
-    connect(page, &TimelinePage::foundNoRun, this, &FolderTab::listModels);
     setPage(page);
+    emit changed();
 }
 
 void FolderTab::listModels(const Error& whyNoRun) {
-    loading().start([folder = m_folder](Progress& progress) { return modelsIn(folder, progress); },
-                    [this, whyNoRun](const Result<FoundModels>& models) {
-                        if (models && !models->empty()) {
-                            setPage(makeListing(*this, *models));
-                            return;
-                        }
-                        setPage(new QWidget);
-                        banner().showError(models ? whyNoRun : models.error());
-                        banner().addButton(tr("Try Again"), [this] { reload(); });
-                    });
+    const auto showFailure = [this](const Error& error) {
+        setPage(new QWidget);
+        banner().showError(error);
+        banner().addButton(tr("Try Again"), [this] { reload(); });
+    };
+    if (whyNoRun.code != ErrorCode::NotAModel) {
+        showFailure(whyNoRun);
+        return;
+    }
+    loading().start(
+        [folder = m_folder](Progress& progress) {
+            return std::pair(modelsIn(folder, progress), runsBelow(folder, progress));
+        },
+        [this, whyNoRun, showFailure](const std::pair<FoundModels, std::vector<fs::path>>& found) {
+            const auto& [models, runs] = found;
+            if (models.empty() && runs.empty()) {
+                showFailure(whyNoRun);
+            } else if (models.empty()) {
+                emit runsRequested(runs);
+                emit closeRequested();
+            } else {
+                setPage(makeListing(*this, models));
+                if (runs.empty())
+                    return;
+                banner().showMessage(
+                    Banner::Tone::Info,
+                    tr("This folder also holds %1.").arg(toQString(counted(runs.size(), "training run"))));
+                banner().addButton(tr("Show"), [this, folders = runs] { emit runsRequested(folders); });
+            }
+        },
+        showFailure);
 }
 
 }  // namespace ember::ui

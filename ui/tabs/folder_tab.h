@@ -4,6 +4,8 @@
 
 namespace ember::ui {
 
+class RunWatcher;
+
 /// A training run, or else a list of the models that the folder holds.
 class FolderTab : public Tab {
     Q_OBJECT
@@ -13,12 +15,16 @@ public:
     QString title() const override;
     std::filesystem::path path() const override { return m_folder; }
     const char* iconName() const override { return "timeline"; }
-    void reload() final;
+    void reload() override;
+    bool showsRun() const { return m_showsRun; }
 
 private:
+    void follow();
     void listModels(const Error& whyNoRun);
 
     std::filesystem::path m_folder;
+    RunWatcher* m_watcher;
+    bool m_showsRun = false;
 };
 
 }  // namespace ember::ui

@@ -46,6 +46,8 @@ signals:
     void pageChanged();
     void openRequested(const std::filesystem::path& path);
     void compareRequested(const ember::api::ModelSource& a, const ember::api::ModelSource& b);
+    /// One training run, or several to compare.
+    void runsRequested(const std::vector<std::filesystem::path>& folders);
     void closeRequested();
 
 protected:

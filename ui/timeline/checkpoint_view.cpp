@@ -13,6 +13,7 @@
 #include "ui/tensor/heatmap.h"
 #include "ui/tensor/slice_bar.h"
 #include "ui/tensor/tensor_text.h"
+#include "ui/timeline/run_controls.h"
 
 #include <QBoxLayout>
 #include <QToolButton>
@@ -21,6 +22,11 @@ namespace ember::ui {
 namespace {
 
 Tensor tensorIn(const CheckpointFile& checkpoint, const std::string& path, Progress& progress) {
+    if (checkpoint.state == CheckpointFile::State::Writing)
+        fail(ErrorCode::NotFound, "the checkpoint " + checkpoint.name + " is still being written");
+    if (FileStamp::of(checkpoint.file) != checkpoint.stamp)
+        fail(ErrorCode::NotFound, "the checkpoint " + checkpoint.name + " has been deleted or replaced",
+             "Its figures are remembered, but not its values.");
     const Snapshot model = api::openModel(checkpoint.file, progress);
     for (const Child& leaf : tensorsOf(model->tree)) {
         if (leaf.name == path && leaf.node->tensor->elementCount() > 0)
@@ -31,13 +37,13 @@ Tensor tensorIn(const CheckpointFile& checkpoint, const std::string& path, Progr
 
 /// The range of a tensor over the run, so that a colour means the same at every checkpoint. Checkpoints that blew up
 /// are left out of it, since they would turn all the others blank.
-ValueRange steadyRange(const TensorHistory& history, ValueRange own) {
+ValueRange steadyRange(const std::vector<std::pair<double, double>>& ranges, ValueRange own) {
     constexpr double blownUp = 50;
     ValueRange range = own;
     const double reach = own.symmetric().high;
-    for (const auto& point : history.points) {
-        if (point && (reach == 0 || ValueRange{point->min, point->max}.symmetric().high < blownUp * reach))
-            range = {std::min(range.low, point->min), std::max(range.high, point->max)};
+    for (const auto& [low, high] : ranges) {
+        if (reach == 0 || ValueRange{low, high}.symmetric().high < blownUp * reach)
+            range = {std::min(range.low, low), std::max(range.high, high)};
     }
     return range;
 }
@@ -85,13 +91,30 @@ CheckpointView::CheckpointView(QWidget* parent)
     showMessage({});
 }
 
-void CheckpointView::showTensor(std::shared_ptr<const Timeline> timeline, std::size_t tensor, std::size_t checkpoint) {
-    m_wanted = {std::move(timeline), tensor, checkpoint, m_showChange->isChecked()};
-    load();
+void CheckpointView::showTensor(const Timeline& timeline, std::size_t tensor, std::size_t checkpoint) {
+    const TensorHistory& history = timeline.tensors[tensor];
+    Request request{.path = history.path,
+                    .title = displayText(history.path) + dot + nameOfStep(timeline.run, checkpoint),
+                    .checkpoint = timeline.run.checkpoints[checkpoint],
+                    .change = m_showChange->isChecked()};
+    if (const auto previous = timeline.figures[checkpoint].previous)
+        request.previous = timeline.run.checkpoints[*previous];
+    for (const auto& point : history.points) {
+        if (point && point->min <= point->max)
+            request.ranges.emplace_back(point->min, point->max);
+    }
+    if (std::exchange(m_wanted, request) != request)
+        load();
 }
 
 void CheckpointView::showMessage(const QString& message) {
     m_job.abandon();
+    m_wanted = {};
+    m_panel->setTitle(tr("Weights"));
+    clear(message);
+}
+
+void CheckpointView::clear(const QString& message) {
     m_heatmap->clear(message);
     m_heatmap->show();
     m_line->hide();
@@ -102,18 +125,15 @@ void CheckpointView::showMessage(const QString& message) {
 }
 
 CheckpointView::Frame CheckpointView::frameFor(const Request& request, Progress& progress) {
-    const Timeline& timeline = *request.timeline;
-    const TensorHistory& history = timeline.tensors[request.tensor];
-    Frame frame{tensorIn(timeline.run.checkpoints[request.checkpoint], history.path, progress)};
+    Frame frame{tensorIn(request.checkpoint, request.path, progress)};
     if (request.change) {
-        const auto previous = timeline.figures[request.checkpoint].previous;
-        if (!previous)
+        if (!request.previous)
             fail(ErrorCode::NotFound, "there is no earlier checkpoint to compare this one with");
-        frame.tensor = subtracted(tensorIn(timeline.run.checkpoints[*previous], history.path, progress), frame.tensor);
+        frame.tensor = subtracted(tensorIn(*request.previous, request.path, progress), frame.tensor);
     }
     frame.distribution = distributionOf(frame.tensor, progress);
-    frame.range =
-        request.change ? frame.distribution.range().symmetric() : steadyRange(history, frame.distribution.range());
+    frame.range = request.change ? frame.distribution.range().symmetric()
+                                 : steadyRange(request.ranges, frame.distribution.range());
     frame.scale = scaleFor(frame.range);
     if (isLine(frame.tensor.shape()))
         frame.trace = traceOf(frame.tensor, mostTraceRuns, progress);
@@ -122,18 +142,15 @@ CheckpointView::Frame CheckpointView::frameFor(const Request& request, Progress&
 
 void CheckpointView::load() {
     // A running job is left to finish, so that the picture keeps up with a slider that never rests.
-    if (!m_wanted.timeline || m_job.isRunning())
+    if (m_wanted.path.empty() || m_job.isRunning())
         return;
     m_job.start([request = m_wanted](Progress& progress) { return frameFor(request, progress); },
                 [this, request = m_wanted](const Result<Frame>& frame) {
-                    const CheckpointFile& checkpoint = request.timeline->run.checkpoints[request.checkpoint];
-                    m_panel->setTitle(displayText(request.timeline->tensors[request.tensor].path) + dot +
-                                      tr("%1 %2").arg(toQString(request.timeline->run.unit)).arg(checkpoint.step));
+                    m_panel->setTitle(request.title);
                     if (frame)
                         present(request, *frame);
                     else
-                        showMessage(capitalised(displayText(frame.error().cause)) + ". " +
-                                    displayText(frame.error().remedy));
+                        clear(capitalised(displayText(frame.error().cause)) + ". " + displayText(frame.error().remedy));
                     if (request != m_wanted)
                         load();
                 });
@@ -142,10 +159,11 @@ void CheckpointView::load() {
 void CheckpointView::present(const Request& request, const Frame& frame) {
     discardLater(std::exchange(m_frame, std::make_shared<const Frame>(frame)));
     const Shape& shape = frame.tensor.shape();
-    if (const std::pair subject(request.tensor, shape); std::exchange(m_laidOut, subject) != subject) {
+    if (const std::pair subject(request.path, shape); std::exchange(m_laidOut, subject) != subject) {
         m_slices->setPlaneLayout(shape, defaultLayout(shape));
         m_heatmap->clear();
         m_heatmap->setViewport({});
+        m_line->setChart({});
     }
     m_slices->setVisible(!frame.trace && shape.size() > 2 && !defaultLayout(shape).tiles);
     m_heatmap->setVisible(!frame.trace);
@@ -160,7 +178,7 @@ void CheckpointView::present(const Request& request, const Frame& frame) {
     m_readout->setFullText({});
     Chart chart = traceChart({{*frame.trace, {}, seriesInk(3)}}, frame.tensor.elementCount());
     chart.yRange = ValueRange{frame.range.valueAt(-0.05), frame.range.valueAt(1.05)};
-    m_line->setChart(std::move(chart));
+    m_line->updateChart(std::move(chart));
 }
 
 void CheckpointView::showPlane() {

@@ -22,15 +22,17 @@ class CheckpointView : public QWidget {
 public:
     explicit CheckpointView(QWidget* parent = nullptr);
 
-    /// Keeps the zoom while the tensor stays the same.
-    void showTensor(std::shared_ptr<const Timeline> timeline, std::size_t tensor, std::size_t checkpoint);
+    /// Keeps the zoom while the tensor stays the same, and reads nothing where the picture would be the same.
+    void showTensor(const Timeline& timeline, std::size_t tensor, std::size_t checkpoint);
     void showMessage(const QString& message);
 
 private:
     struct Request {
-        std::shared_ptr<const Timeline> timeline;
-        std::size_t tensor = 0;
-        std::size_t checkpoint = 0;
+        std::string path;  ///< Empty for no request.
+        QString title;
+        CheckpointFile checkpoint;
+        std::optional<CheckpointFile> previous;
+        std::vector<std::pair<double, double>> ranges;  ///< Of the tensor's values at each checkpoint.
         bool change = false;
 
         bool operator==(const Request&) const = default;
@@ -39,12 +41,13 @@ private:
 
     static Frame frameFor(const Request& request, Progress& progress);
     void load();
+    void clear(const QString& message);
     void present(const Request& request, const Frame& frame);
     void showPlane();
 
     Request m_wanted;
     std::shared_ptr<const Frame> m_frame;
-    std::optional<std::pair<std::size_t, Shape>> m_laidOut;  ///< The tensor that the slice bar and the zoom are for.
+    std::optional<std::pair<std::string, Shape>> m_laidOut;  ///< The tensor that the slice bar and the zoom are for.
     JobRunner m_job;
     Panel* m_panel;
     QToolButton* m_showChange;

@@ -6,6 +6,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace ember::ui {
@@ -28,11 +29,16 @@ QString figureText(const TimelinePoint& point, int column, bool exact) {
 
 }  // namespace
 
-void LayerModel::setTimeline(std::shared_ptr<const Timeline> timeline) {
-    beginResetModel();
+bool LayerModel::setTimeline(std::shared_ptr<const Timeline> timeline) {
+    const bool keepsRows = m_timeline && std::ranges::equal(m_timeline->tensors, timeline->tensors, {},
+                                                            &TensorHistory::path, &TensorHistory::path);
+    if (!keepsRows)
+        beginResetModel();
     m_timeline = std::move(timeline);
     m_checkpoint = 0;
-    endResetModel();
+    if (!keepsRows)
+        endResetModel();
+    return keepsRows;
 }
 
 void LayerModel::setCheckpoint(std::size_t checkpoint) {

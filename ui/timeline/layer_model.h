@@ -14,7 +14,8 @@ public:
 
     using QAbstractTableModel::QAbstractTableModel;
 
-    void setTimeline(std::shared_ptr<const Timeline> timeline);
+    /// Whether the rows are the same as before, so that a view keeps its selection.
+    bool setTimeline(std::shared_ptr<const Timeline> timeline);
     void setCheckpoint(std::size_t checkpoint);
 
     int rowCount(const QModelIndex& parent = {}) const override;

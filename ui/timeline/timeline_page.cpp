@@ -1,14 +1,10 @@
 #include "ui/timeline/timeline_page.h"
 
-#include "core/api/open.h"
-#include "core/api/timeline.h"
-#include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "ui/common/banner.h"
 #include "ui/common/controls.h"
-#include "ui/common/job_bar.h"
+#include "ui/common/job.h"
 #include "ui/common/panels.h"
-#include "ui/common/reading.h"
 #include "ui/common/share_delegate.h"
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
@@ -17,95 +13,92 @@
 #include "ui/tensor/tensor_text.h"
 #include "ui/timeline/checkpoint_view.h"
 #include "ui/timeline/layer_model.h"
+#include "ui/timeline/run_controls.h"
+#include "ui/timeline/run_findings.h"
+#include "ui/timeline/run_watcher.h"
 #include "ui/timeline/timeline_charts.h"
 
 #include <QBoxLayout>
-#include <QComboBox>
 #include <QHeaderView>
 #include <QPushButton>
 #include <QSlider>
 #include <QTableView>
 #include <QTimer>
 
+#include <algorithm>
 #include <cmath>
 
 namespace ember::ui {
 namespace {
 
-QString nameOfStep(const TrainingRun& run, std::size_t index) {
-    return QString("%1 %2").arg(toQString(run.unit)).arg(run.checkpoints[index].step);
+using State = CheckpointFile::State;
+
+QString labelOf(const TrainingRun& run, std::size_t index, const std::optional<Best>& best) {
+    QString label = nameOfStep(run, index);
+    if (best && best->checkpoint == index)
+        label += dot + QObject::tr("best");
+    if (const State state = run.checkpoints[index].state; state != State::Present)
+        label += dot + (state == State::Deleted ? QObject::tr("deleted") : QObject::tr("being written"));
+    return label;
 }
 
-QString summaryOf(const TrainingRun& run) {
-    std::size_t epochs = 0;
-    for (const MetricLog& metric : run.metrics)
-        epochs = std::max(epochs, metric.epochs.size());
-    const QString logs =
-        epochs > 0 ? QObject::tr("logs of %1").arg(toQString(counted(epochs, "epoch"))) : QObject::tr("no logs");
-    return toQString(counted(run.checkpoints.size(), "checkpoint")) + dot + logs;
+/// The last that has figures, or else the last.
+std::size_t newestOf(const Timeline& timeline) {
+    std::size_t newest = timeline.figures.size() - 1;
+    for (std::size_t index = 0; index < timeline.figures.size(); ++index)
+        newest = timeline.figures[index].isMeasured ? index : newest;
+    return newest;
 }
 
-/// An index or a folder stands for the shards in that folder.
-std::uint64_t bytesOf(const TrainingRun& run) {
-    std::uint64_t bytes = 0;
-    std::error_code ignored;
-    for (const CheckpointFile& checkpoint : run.checkpoints) {
-        const std::filesystem::path& file = checkpoint.file;
-        const bool isIndex = hasExtension(file, ".index.json");
-        for (const auto& part : isIndex || is_directory(file, ignored)
-                                    ? entriesOf(isIndex ? file.parent_path() : file)
-                                    : std::vector{std::filesystem::directory_entry(file, ignored)})
-            bytes += part.is_regular_file(ignored) ? part.file_size(ignored) : 0;
+/// The nearest before it that can be opened, or else the last that can.
+int neighbourOf(const TrainingRun& run, int current) {
+    const auto count = static_cast<int>(run.checkpoints.size());
+    for (int back = 1; back < count; ++back) {
+        if (const int index = (current - back + count) % count; run.checkpoints[index].state == State::Present)
+            return index;
     }
-    return bytes;
-}
-
-/// A loss goes bad within an epoch, and may do so where no checkpoint was kept.
-QString firstBadLogOf(const TrainingRun& run) {
-    const MetricLog* culprit = nullptr;
-    std::uint64_t first = UINT64_MAX;
-    for (const MetricLog& metric : run.metrics) {
-        const auto bad =
-            std::ranges::find_if(metric.epochs, [](const EpochLog& log) { return !std::isfinite(log.value); });
-        if (bad != metric.epochs.end() && bad->epoch < first) {
-            first = bad->epoch;
-            culprit = &metric;
-        }
-    }
-    return culprit ? QObject::tr("The %1 log of %2 is first not finite in epoch %3.")
-                         .arg(toQString(culprit->split), displayText(culprit->name), QString::number(first))
-                   : QString();
+    return current;
 }
 
 }  // namespace
 
-TimelinePage::TimelinePage(std::filesystem::path folder, QWidget* parent)
-    : QWidget(parent), m_folder(std::move(folder)), m_banner(new Banner(this)),
-      m_summary(named(new ElidedLabel({}, TextStyle::Muted), "timelineSummary")), m_content(new QWidget),
-      m_norms(named(new Plot, "normPlot")), m_changes(named(new Plot, "changePlot")),
+TimelinePage::TimelinePage(RunWatcher& watcher, QWidget* parent)
+    : QWidget(parent), m_watcher(watcher), m_banner(new Banner(this)),
+      m_summary(named(new ElidedLabel({}, TextStyle::Muted), "timelineSummary")), m_bestRow(new QWidget),
+      m_criterion(new CriterionChoice), m_content(new QWidget), m_norms(named(new Plot, "normPlot")),
+      m_changes(named(new Plot, "changePlot")),
       m_slider(named(new QSlider(Qt::Horizontal), "checkpointSlider", tr("Checkpoint"))),
       m_place(named(plainLabel({}, TextStyle::Strong), "checkpointName")),
       m_other(makeChoice("otherCheckpoint", tr("Checkpoint to compare with"))), m_layers(new LayerModel(this)),
       m_table(named(new QTableView, "layerTable", tr("Layers"))), m_view(new CheckpointView) {
+    m_showBest = makeButton({}, "showBest", ButtonLook::Link, [this] {
+        if (m_best && m_best->checkpoint)
+            m_slider->setValue(static_cast<int>(*m_best->checkpoint));
+    });
+    connect(m_criterion, &CriterionChoice::criterionChosen, this, &TimelinePage::follow);
+    addAll(tightRow(space(1), m_bestRow), {m_showBest, plainLabel(tr("by"), TextStyle::Muted), m_criterion});
+
     QHBoxLayout* header = tightRow(space(3));
-    addAll(header, {new ElidedLabel(fileNameOf(m_folder), TextStyle::Heading), {m_summary, 1}});
+    addAll(header, {new ElidedLabel(fileNameOf(watcher.folder()), TextStyle::Heading), {m_summary, 1}, m_bestRow});
+    header->addWidget(makeButton(tr("Compare with a Run…"), "compareRuns", ButtonLook::Plain,
+                                 [this] { runCommand(*this, "compareRuns"); }));
     header->addWidget(
         makeButton(tr("Convert All…"), "convertAll", ButtonLook::Link, [this] { runCommand(*this, "convertFolder"); }));
-    header->addWidget(makeButton(tr("Reload"), "reloadRun", ButtonLook::Link, [this] { reload(); }));
 
-    QBoxLayout* below = addAll(tightRow(space(2)), {{makeLayerTable(), 1}, {m_view, 2}});
+    auto* below = new QWidget;
+    addAll(tightRow(space(2), below), {{makeLayerTable(), 1}, {m_view, 2}});
+    m_checkpointParts.push_back(below);
     addAll(tightColumn(space(2), m_content), {{makePlots(), 2}, makeScrubber(), {below, 3}});
     QSizePolicy keepsRoom = m_content->sizePolicy();
     keepsRoom.setRetainSizeWhenHidden(true);
     m_content->setSizePolicy(keepsRoom);
-    m_content->hide();
 
     QVBoxLayout* page = tightColumn(space(2), this);
     page->setContentsMargins(space(4), space(3), space(4), space(3));
-    page->addLayout(header);
-    new JobBar(m_job, this);
-    page->addWidget(m_content, 1);
-    reload();
+    addAll(page, {header, {m_content, 1}});
+    setFocusProxy(m_slider);
+    connect(&watcher, &RunWatcher::changed, this, &TimelinePage::follow);
+    follow();
 }
 
 TimelinePage::~TimelinePage() {
@@ -113,34 +106,40 @@ TimelinePage::~TimelinePage() {
 }
 
 std::vector<Plot*> TimelinePage::plots() const {
-    return {m_metrics[0].plot, m_metrics[1].plot, m_norms, m_changes};
+    std::vector<Plot*> plots = m_metrics->plots();
+    plots.insert(plots.end(), {m_norms, m_changes});
+    return plots;
 }
 
 QWidget* TimelinePage::makePlots() {
     auto* strip = new QWidget;
     QHBoxLayout* row = tightRow(space(2), strip);
-    for (MetricPane& pane : m_metrics) {
-        pane.plot = named(new Plot, "metricPlot");
-        pane.choice = new QComboBox;
-        pane.choice->setAccessibleName(tr("Metric"));
-        pane.panel = new Panel({}, pane.plot);
-        pane.panel->addControl(pane.choice);
-        connect(pane.choice, &QComboBox::activated, this, [this, &pane] { showMetric(pane); });
-        row->addWidget(pane.panel, 1);
+    m_metrics = new MetricPanes(2, *row, this);
+    for (Panel* panel : {new Panel(tr("Norm of each layer"), m_norms),
+                         new Panel(tr("Change since the checkpoint before"), m_changes)}) {
+        row->addWidget(panel, 1);
+        m_checkpointParts.push_back(panel);
     }
-    addAll(row, {{new Panel(tr("Norm of each layer"), m_norms), 1},
-                 {new Panel(tr("Change since the checkpoint before"), m_changes), 1}});
-    for (Plot* plot : plots())
-        connect(plot, &Plot::picked, this, [this](QPointF point) { scrubTo(point.x()); });
+    for (Plot* plot : plots()) {
+        connect(plot, &Plot::picked, this, [this, plot](QPointF point) {
+            if (plot->chart().xLabel == toQString(m_timeline->run.unit))
+                scrubTo(point.x());
+        });
+    }
+    zoomTogether(plots());
     return strip;
 }
 
 QWidget* TimelinePage::makeScrubber() {
     m_slider->setPageStep(1);
     m_other->setSizeAdjustPolicy(QComboBox::AdjustToContents);
-    connect(m_slider, &QSlider::valueChanged, this, &TimelinePage::showCheckpoint);
-    connect(m_other, &QComboBox::activated, this, [this] {
-        m_otherIsChosen = true;
+    connect(m_slider, &QSlider::valueChanged, this, [this](int index) {
+        const bool isAtEnd = index == m_slider->maximum();
+        m_pickedStep = isAtEnd ? std::nullopt : std::optional(m_timeline->run.checkpoints[index].step);
+        showCheckpoint();
+    });
+    connect(m_other, &QComboBox::activated, this, [this](int index) {
+        m_otherStep = m_timeline->run.checkpoints[index].step;
         showCheckpoint();
     });
     const auto fileAt = [this](int index) { return m_timeline->run.checkpoints[index].file; };
@@ -152,9 +151,10 @@ QWidget* TimelinePage::makeScrubber() {
         emit compareRequested(fileAt(std::min(current, other)), fileAt(std::max(current, other)));
     });
 
-    m_scrubber = new QWidget;
-    addAll(tightRow(space(2), m_scrubber), {m_place, {m_slider, 1}, Gap{2}, m_open, m_compare, m_other});
-    return m_scrubber;
+    auto* scrubber = new QWidget;
+    addAll(tightRow(space(2), scrubber), {m_place, {m_slider, 1}, Gap{2}, m_open, m_compare, m_other});
+    m_checkpointParts.push_back(scrubber);
+    return scrubber;
 }
 
 QWidget* TimelinePage::makeLayerTable() {
@@ -178,157 +178,103 @@ QWidget* TimelinePage::makeLayerTable() {
     return new Panel({}, m_table);
 }
 
-void TimelinePage::reload() {
-    m_banner->hide();
-    m_job.start(
-        [folder = m_folder](Progress& progress) {
-            TrainingRun run = api::findCheckpoints(folder, progress);
-            const std::uint64_t bytes = bytesOf(run);
-            return std::pair(bytes, std::move(run));
-        },
-        [this](Result<std::pair<std::uint64_t, TrainingRun>> found) {
-            if (found)
-                offerMeasuring(std::move(found->second), found->first);
-            else if (found.error().code == ErrorCode::NotAModel)
-                emit foundNoRun(found.error());
-            else
-                showFailure(found.error());
-        });
-}
-
-void TimelinePage::offerMeasuring(TrainingRun run, std::uint64_t bytes) {
-    // The logs are shown at once, since measuring takes as long as reading every checkpoint.
-    if (!m_timeline || bytes > mostReadUnasked)
-        present(std::make_shared<const Timeline>(Timeline{run}));
-    if (bytes <= mostReadUnasked) {
-        measure(std::move(run));
+void TimelinePage::follow() {
+    const bool hasRun = m_watcher.timeline() != nullptr;
+    m_content->setVisible(hasRun);
+    m_bestRow->setVisible(hasRun && !m_watcher.timeline()->run.metrics.empty());
+    if (!hasRun) {
+        m_summary->setFullText(tr("The folder holds no run now. The next one appears here as it starts."));
+        m_pickedStep = m_otherStep = std::nullopt;
+        m_hasShownNonFinite = false;
+        showFindings();
         return;
     }
-    m_banner->showMessage(Banner::Tone::Info, tr("The checkpoints have not been measured."),
-                          tr("That takes reading %1. %2").arg(toQString(formatBytes(bytes)), firstBadLogOf(run)));
-    m_banner->addButton(tr("Measure"), [this, run = std::move(run)] { measure(run); });
-}
-
-void TimelinePage::measure(TrainingRun run) {
-    m_job.start(
-        [run = std::move(run)](Progress& progress) {
-            return std::make_shared<const Timeline>(timelineOf(run, api::modelOpener(), progress));
-        },
-        [this](std::shared_ptr<const Timeline> timeline) {
-            present(std::move(timeline));
-            showFindings();
-        },
-        [this](const Error& error) { showFailure(error); });
-}
-
-void TimelinePage::showFailure(const Error& error) {
-    m_banner->showError(error);
-    m_banner->addButton(tr("Try Again"), [this] { reload(); });
-}
-
-void TimelinePage::present(std::shared_ptr<const Timeline> timeline) {
     const auto selected = selectedLayer();
     const std::string keptPath = selected ? m_timeline->tensors[*selected].path : "";
-    discardLater(std::exchange(m_timeline, std::move(timeline)));
-    const TrainingRun& run = m_timeline->run;
-    m_summary->setFullText(summaryOf(run));
-    m_content->show();
-
-    const std::vector<std::string> names = metricNames(run);
-    for (std::size_t place = 0; place < m_metrics.size(); ++place) {
-        const MetricPane& pane = m_metrics[place];
-        const QString kept = pane.choice->currentText();
-        pane.choice->clear();
-        for (const std::string& name : names)
-            pane.choice->addItem(displayText(name));
-        pane.choice->setCurrentIndex(static_cast<int>(place));
-        pane.choice->setCurrentText(kept);
-        pane.choice->setVisible(names.size() > m_metrics.size());
-        pane.panel->setVisible(place < names.size());
-        pane.panel->setTitle(names.size() > m_metrics.size() ? QString() : pane.choice->currentText());
-        showMetric(pane);
-    }
-
-    m_layers->setTimeline(m_timeline);
-    m_otherIsChosen = false;
-    m_other->clear();
-    std::size_t current = run.checkpoints.size() - 1;
-    for (std::size_t index = 0; index < run.checkpoints.size(); ++index) {
-        m_other->addItem(nameOfStep(run, index));
-        if (index < m_timeline->figures.size() && !m_timeline->figures[index].error)
-            current = index;
-    }
-    m_scrubber->setVisible(!run.checkpoints.empty());
-    if (!focusProxy()) {
-        setFocusProxy(m_slider);
-        if (isVisible())
-            m_slider->setFocus();
-    }
-    m_place->setMinimumWidth(m_place->fontMetrics().horizontalAdvance(m_other->itemText(m_other->count() - 1)) +
-                             space(2));
-    {
-        const QSignalBlocker silent(m_slider);
-        m_slider->setRange(0, std::max(0, m_other->count() - 1));
-        m_slider->setValue(static_cast<int>(current));
-    }
+    discardLater(std::exchange(m_timeline, m_watcher.timeline()));
+    m_summary->setFullText(summaryOf(m_timeline->run));
+    const bool keepsRows = m_layers->setTimeline(m_timeline);
+    showMetrics();
+    showCheckpoints();
 
     const auto& tensors = m_timeline->tensors;
     const auto interest = [&](const TensorHistory& history) {
         return std::pair(history.path == keptPath, elementCount(history.shape));
     };
-    if (tensors.empty())
+    if (keepsRows || tensors.empty())
         showLayer();
     else
         selectLayer(std::ranges::max_element(tensors, {}, interest) - tensors.begin());
+    showFindings();
+}
+
+void TimelinePage::showMetrics() {
+    const TrainingRun& run = m_timeline->run;
+    m_best = bestOf(run, m_criterion->chosen());
+    m_criterion->offer(std::array{&run}, m_best ? m_best->criterion : m_criterion->chosen());
+    m_showBest->setText(
+        m_best ? tr("Best: %1 %2 (%3)")
+                     .arg(toQString(run.logUnit), QString::number(m_best->step), toQString(formatNumber(m_best->value)))
+               : tr("No best yet"));
+    m_showBest->setEnabled(m_best && m_best->checkpoint);
+    m_showBest->setToolTip(m_showBest->isEnabled() ? tr("Show its checkpoint") : tr("There is no checkpoint of it"));
+
+    // The metric that decides is always in sight.
+    std::vector<std::string> names = metricNames(run);
+    if (const MetricLog* decisive = m_best ? run.findMetric(m_best->criterion.metric) : nullptr)
+        std::stable_partition(names.begin() + 1, names.end(), [&](const auto& name) { return name == decisive->name; });
+    m_metrics->show(std::move(names),
+                    [this](const std::string& name) { return metricChart(*m_timeline, name, m_best); });
+}
+
+void TimelinePage::showCheckpoints() {
+    const TrainingRun& run = m_timeline->run;
+    for (QWidget* part : m_checkpointParts)
+        part->setVisible(!run.checkpoints.empty());
+    QStringList labels;
+    int widest = 0;
+    for (std::size_t index = 0; index < run.checkpoints.size(); ++index) {
+        labels << labelOf(run, index, m_best);
+        widest = std::max(widest, m_place->fontMetrics().horizontalAdvance(labels.back()));
+    }
+    setItems(*m_other, labels);
+    m_place->setMinimumWidth(widest + space(2));
+    const auto picked = m_pickedStep ? run.findCheckpoint(*m_pickedStep) : std::nullopt;
+    const QSignalBlocker silent(m_slider);
+    m_slider->setRange(0, std::max(0, m_other->count() - 1));
+    if (!run.checkpoints.empty() && !m_slider->isSliderDown())
+        m_slider->setValue(static_cast<int>(picked.value_or(newestOf(*m_timeline))));
 }
 
 void TimelinePage::showFindings() {
-    const TrainingRun& run = m_timeline->run;
-    std::vector<std::string> remarks;
-    for (std::size_t index = 0; index < run.checkpoints.size(); ++index) {
-        if (const auto& error = m_timeline->figures[index].error)
-            remarks.push_back(run.checkpoints[index].name + " is left out: " + error->cause + '.');
-    }
-    for (const Diagnostic& warning : run.warnings)
-        remarks.push_back(warning.text());
-    constexpr std::size_t mostRemarks = 4;
-    QStringList lines;
-    for (const std::string& remark : std::span(remarks).first(std::min(remarks.size(), mostRemarks)))
-        lines << displayText(remark);
-    if (remarks.size() > mostRemarks)
-        lines << tr("The timeline command lists %1 more.").arg(remarks.size() - mostRemarks);
-
-    const auto first = m_timeline->firstNonFinite;
-    const QString badLog = firstBadLogOf(run);
-    if (!first) {
-        if (!badLog.isEmpty())
-            m_banner->showMessage(Banner::Tone::Warning, badLog,
-                                  (QStringList(tr("No checkpoint holds a NaN or an Inf.")) + lines).join('\n'));
-        else if (!lines.isEmpty())
-            m_banner->showMessage(Banner::Tone::Info, tr("Not all of this run could be used"), lines.join('\n'));
+    const RunFindings findings = findingsOf(m_watcher);
+    if (const QString text = findings.headline + findings.detail; std::exchange(m_findings, text) == text)
+        return;
+    if (findings.headline.isEmpty()) {
+        m_banner->hide();
         return;
     }
-    const std::vector<std::string>& broken = m_timeline->figures[*first].brokenTensors;
-    lines.prepend(tr("In %1. %2").arg(displayText(listSome(broken)), badLog).trimmed());
-    m_banner->showMessage(Banner::Tone::Error, tr("NaN or Inf first appears at %1").arg(nameOfStep(run, *first)),
-                          lines.join('\n'));
-    const std::size_t tensor =
-        std::ranges::find(m_timeline->tensors, broken.front(), &TensorHistory::path) - m_timeline->tensors.begin();
-    const auto goThere = [this, tensor, checkpoint = static_cast<int>(*first)] {
-        m_slider->setValue(checkpoint);
-        selectLayer(tensor);
+    m_banner->showMessage(findings.tone, findings.headline, findings.detail);
+    if (m_watcher.awaitsConsent())
+        m_banner->addButton(tr("Measure"), [this] { m_watcher.measureAll(); });
+    if (!m_watcher.timeline() || !m_timeline->firstNonFinite)
+        return;
+    const auto goThere = [this] {
+        if (const auto first = m_timeline->firstNonFinite) {
+            const std::string& path = m_timeline->figures[*first].brokenTensors.front();
+            m_slider->setValue(static_cast<int>(*first));
+            m_pickedStep = m_timeline->run.checkpoints[*first].step;
+            selectLayer(std::ranges::find(m_timeline->tensors, path, &TensorHistory::path) -
+                        m_timeline->tensors.begin());
+        }
     };
-    goThere();
+    if (!std::exchange(m_hasShownNonFinite, true) && !m_pickedStep)
+        goThere();
     m_banner->addButton(tr("Show"), [this, goThere] {
         m_banner->show();  // it is the answer that the user came for
         goThere();
         m_slider->setFocus();
     });
-}
-
-void TimelinePage::showMetric(const MetricPane& pane) {
-    if (const int choice = pane.choice->currentIndex(); choice >= 0)
-        pane.plot->setChart(metricChart(*m_timeline, metricNames(m_timeline->run)[choice]));
 }
 
 std::optional<std::size_t> TimelinePage::selectedLayer() const {
@@ -344,30 +290,36 @@ void TimelinePage::selectLayer(std::size_t tensor) {
 }
 
 void TimelinePage::showLayer() {
-    m_norms->setChart(layerChart(*m_timeline, &TimelinePoint::norm, selectedLayer()));
-    m_changes->setChart(layerChart(*m_timeline, &TimelinePoint::change, selectedLayer()));
+    m_norms->updateChart(layerChart(*m_timeline, &TimelinePoint::norm, selectedLayer()));
+    m_changes->updateChart(layerChart(*m_timeline, &TimelinePoint::change, selectedLayer()));
     showCheckpoint();
 }
 
 void TimelinePage::showCheckpoint() {
     const TrainingRun& run = m_timeline->run;
+    const int current = m_slider->value();
+    for (Plot* plot : plots()) {
+        const bool hasPlace = !run.checkpoints.empty() && plot->chart().xLabel == toQString(run.unit);
+        plot->setCurrentX(hasPlace ? std::optional<double>(run.checkpoints[current].step) : std::nullopt);
+    }
     if (run.checkpoints.empty()) {
-        m_view->showMessage(tr("This run has logs but no checkpoints."));
+        m_view->showMessage({});
         return;
     }
-    const int current = m_slider->value();
-    m_place->setText(capitalised(nameOfStep(run, current)));
+    m_place->setText(capitalised(labelOf(run, current, m_best)));
+    const auto chosen = m_otherStep ? run.findCheckpoint(*m_otherStep) : std::nullopt;
+    const int other = chosen ? static_cast<int>(*chosen) : neighbourOf(run, current);
+    m_other->setCurrentIndex(other);
     m_open->setToolTip(plainToolTip(displayText(run.checkpoints[current].name)));
-    for (Plot* plot : plots())
-        plot->setCurrentX(run.checkpoints[current].step);
-    if (!m_otherIsChosen)
-        m_other->setCurrentIndex(current > 0 ? current - 1 : m_other->count() - 1);
-    m_compare->setEnabled(m_other->currentIndex() != current);
+    m_open->setEnabled(run.checkpoints[current].state == State::Present);
+    m_compare->setEnabled(other != current && m_open->isEnabled() && run.checkpoints[other].state == State::Present);
     m_layers->setCheckpoint(current);
     if (const auto tensor = selectedLayer())
-        m_view->showTensor(m_timeline, *tensor, current);
+        m_view->showTensor(*m_timeline, *tensor, current);
+    else if (run.checkpoints[current].state == State::Writing || m_timeline->unmeasuredBytes > 0)
+        m_view->showMessage({});
     else
-        m_view->showMessage(m_timeline->figures.empty() ? QString() : tr("No float tensors could be read."));
+        m_view->showMessage(tr("No float tensors could be read."));
 }
 
 void TimelinePage::scrubTo(double step) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "core/analysis/timeline/timeline.h"
-#include "ui/common/job.h"
 
 #include <QWidget>
 
@@ -15,43 +14,33 @@ namespace ember::ui {
 
 class Banner;
 class CheckpointView;
+class CriterionChoice;
 class ElidedLabel;
 class LayerModel;
-class Panel;
+class MetricPanes;
 class Plot;
+class RunWatcher;
 
 /// A training run: its logs beside each layer's norm and change, and a slider through its checkpoints.
 class TimelinePage : public QWidget {
     Q_OBJECT
 public:
-    explicit TimelinePage(std::filesystem::path folder, QWidget* parent = nullptr);
+    TimelinePage(RunWatcher& watcher, QWidget* parent);
     ~TimelinePage() override;
 
-    /// Reads the folder again, for a run that is still going.
-    void reload();
-
 signals:
-    void foundNoRun(const ember::Error& reason);
     void openRequested(const std::filesystem::path& file);
     /// The earlier of the two is `a`.
     void compareRequested(const std::filesystem::path& a, const std::filesystem::path& b);
 
 private:
-    struct MetricPane {
-        Panel* panel;
-        QComboBox* choice;
-        Plot* plot;
-    };
-
     QWidget* makePlots();
     QWidget* makeScrubber();
     QWidget* makeLayerTable();
-    void offerMeasuring(TrainingRun run, std::uint64_t bytes);
-    void measure(TrainingRun run);
-    void present(std::shared_ptr<const Timeline> timeline);
-    void showFailure(const Error& error);
+    void follow();
+    void showCheckpoints();
     void showFindings();
-    void showMetric(const MetricPane& pane);
+    void showMetrics();
     void showLayer();
     void showCheckpoint();
     void scrubTo(double step);
@@ -59,21 +48,28 @@ private:
     std::optional<std::size_t> selectedLayer() const;
     std::vector<Plot*> plots() const;
 
-    std::filesystem::path m_folder;
-    std::shared_ptr<const Timeline> m_timeline;  ///< Has no figures while the checkpoints are being measured.
-    JobRunner m_job;
+    RunWatcher& m_watcher;
+    std::shared_ptr<const Timeline> m_timeline;
+    std::optional<Best> m_best;
+    /// What the user has picked. Without a pick, the page shows the newest checkpoint, and the one before as the other.
+    std::optional<std::uint64_t> m_pickedStep;
+    std::optional<std::uint64_t> m_otherStep;
+    QString m_findings;  ///< A banner that the user has closed comes back only with news.
+    bool m_hasShownNonFinite = false;
 
     Banner* m_banner;
     ElidedLabel* m_summary;
+    QWidget* m_bestRow;
+    QPushButton* m_showBest = nullptr;
+    CriterionChoice* m_criterion;
     QWidget* m_content;
-    std::array<MetricPane, 2> m_metrics{};
+    MetricPanes* m_metrics = nullptr;
     Plot* m_norms;
     Plot* m_changes;
-    QWidget* m_scrubber = nullptr;
+    std::vector<QWidget*> m_checkpointParts;
     QSlider* m_slider;
     QLabel* m_place;
     QComboBox* m_other;
-    bool m_otherIsChosen = false;  ///< Until the user picks one, it is the checkpoint before the current one.
     QPushButton* m_open = nullptr;
     QPushButton* m_compare = nullptr;
     LayerModel* m_layers;

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "core/analysis/statistics/statistics.h"
-#include "core/analysis/timeline/timeline_run.h"
+#include "core/analysis/timeline/training_run.h"
 #include "core/base/error.h"
-#include "core/model/model.h"
+#include "core/tensor/tensor.h"
 
 namespace ember {
 
@@ -18,6 +18,7 @@ struct TimelinePoint {
 };
 
 struct CheckpointFigures {
+    bool isMeasured = false;
     std::optional<Error> error;           ///< Why it could not be read. It then has no figures.
     std::optional<std::size_t> previous;  ///< The checkpoint that `change` is measured against.
     TimelinePoint whole;
@@ -35,9 +36,7 @@ struct Timeline {
     std::vector<CheckpointFigures> figures;  ///< One per checkpoint.
     std::vector<TensorHistory> tensors;      ///< The float tensors, in the order in which they first appear.
     std::optional<std::size_t> firstNonFinite;
+    std::uint64_t unmeasuredBytes = 0;  ///< What measuring the rest would read.
 };
-
-/// Measures each checkpoint, with no more than two open at a time. One that cannot be read spoils only itself.
-Timeline timelineOf(TrainingRun run, const ModelOpener& open, Progress& progress);
 
 }  // namespace ember

@@ -4,6 +4,7 @@
 #include "core/formats/zip/zip_notes.h"
 #include "core/formats/zip/zip_writer.h"
 #include "core/model/layout.h"
+#include "core/model/numbered_states.h"
 #include "core/model/scaled_tensors.h"
 
 #include <fmt/format.h>
@@ -122,8 +123,8 @@ FileLayout layOutCheckpoint(const Model& model, Diagnostics& losses, Progress& p
     pickle::ObjectPool pool;
     StorageTable storages(pool, isOld);
     Rewriter rewriter(pool, storages, progress);
-    Model stored = model;
-    stored.tree = withScalesApart(model.tree);
+    Model stored = withStateNumbers(model);
+    stored.tree = withScalesApart(stored.tree);
     const Object& root =
         source != nullptr ? rewriter.rewrite(stored, *source->provenance) : rewriter.stateDictOf(stored);
     if (source != nullptr && &root == read->root && isBurn == source->hasBurnLayout) {

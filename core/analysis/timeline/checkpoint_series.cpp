@@ -1,6 +1,4 @@
-#include "core/analysis/timeline/timeline_run.h"
-
-#include "core/base/error.h"
+#include "core/analysis/timeline/run_scan.h"
 #include "core/base/text.h"
 
 #include <fmt/format.h>
@@ -20,6 +18,7 @@ constexpr std::string_view digits = "0123456789";
 struct NumberedFile {
     std::vector<std::uint64_t> numbers;
     fs::path file;
+    FileStamp stamp;
 };
 
 /// Files whose names differ only in their numbers.
@@ -35,14 +34,10 @@ bool mentions(std::string_view text, std::initializer_list<std::string_view> wor
     return std::ranges::any_of(words, [&](std::string_view word) { return lower.find(word) != std::string::npos; });
 }
 
-bool isFolder(const fs::path& path) {
-    std::error_code error;
-    return fs::is_directory(path, error);
-}
-
-void addFile(std::map<std::vector<std::string>, Series>& all, const fs::path& file, std::string_view name) {
+void addFile(std::map<std::vector<std::string>, Series>& all, const fs::directory_entry& file, std::string_view name,
+             Watchlist& files) {
     // The shards of one model are numbered too, and are no series.
-    if (std::error_code error; !fs::is_regular_file(file, error) || mentions(name, {"-of-"}))
+    if (std::error_code error; !file.is_regular_file(error) || mentions(name, {"-of-", "tfevents"}))
         return;
     std::vector<std::string> words;
     NumberedFile numbered{.file = file};
@@ -57,22 +52,25 @@ void addFile(std::map<std::vector<std::string>, Series>& all, const fs::path& fi
     if (words.empty())
         return;
     words.emplace_back(name);
+    numbered.stamp = files.stampOf(file);
     Series& series = all[words];
     series.words = words;
     series.files.push_back(std::move(numbered));
 }
 
 /// The series of model files directly in a folder or in its numbered folders, the likeliest first.
-std::vector<Series> seriesIn(const fs::path& folder, const ModelFileTests& isModel, Progress& progress) {
+std::vector<Series> seriesIn(const fs::path& folder, RunScan& scan) {
+    const ModelFiles& isModel = scan.models;
+    Progress& progress = scan.progress;
     std::map<std::vector<std::string>, Series> all;
-    for (const fs::directory_entry& entry : entriesOf(folder)) {
+    for (const fs::directory_entry& entry : scan.files.list(folder)) {
         progress.checkCancelled();
         const std::string name = entry.path().filename();
-        if (!isFolder(entry.path()))
-            addFile(all, entry.path(), name);
+        if (!isFolder(entry))
+            addFile(all, entry, name, scan.files);
         else if (name.find_first_of(digits) != std::string::npos)
-            for (const fs::directory_entry& inner : entriesOf(entry.path()))
-                addFile(all, inner.path(), name + '/' + inner.path().filename().string());
+            for (const fs::directory_entry& inner : scan.files.list(entry))
+                addFile(all, inner, name + '/' + inner.path().filename().string(), scan.files);
     }
 
     std::vector<Series> models;
@@ -108,10 +106,15 @@ std::optional<std::size_t> placeOfStep(const Series& series) {
     return unnamed;
 }
 
+Diagnostic remarkOnSeries(std::string message) {
+    return {.severity = Severity::Warning, .message = std::move(message), .check = "series"};
+}
+
 void addCheckpoints(TrainingRun& run, Series series) {
+    run.series = series.pattern();
     const auto place = placeOfStep(series);
     if (!place)
-        run.warnings.push_back(warningThat(
+        run.warnings.push_back(remarkOnSeries(
             fmt::format("No number in {} tells all files apart, so they are counted from 1.", series.pattern())));
     else if (mentions(series.words[*place], {"step", "iter"}))
         run.unit = "step";
@@ -120,61 +123,27 @@ void addCheckpoints(TrainingRun& run, Series series) {
     std::ranges::sort(series.files, {}, &NumberedFile::numbers);
     for (const NumberedFile& file : series.files)
         run.checkpoints.push_back({place ? file.numbers[*place] : run.checkpoints.size() + 1, file.file,
-                                   file.file.lexically_relative(run.folder)});
+                                   file.file.lexically_relative(run.folder), file.stamp});
     std::ranges::sort(run.checkpoints, {}, &CheckpointFile::step);
-}
-
-/// The Learner's own folder, where its `checkpoint` folder was given instead.
-fs::path rootOf(const fs::path& folder) {
-    const fs::path named = folder.has_filename() || !folder.has_relative_path() ? folder : folder.parent_path();
-    const fs::path parent = named.has_parent_path() ? named.parent_path() : ".";
-    return named.filename() == "checkpoint" && isFolder(parent / "train") ? parent : named;
 }
 
 }  // namespace
 
-std::vector<fs::directory_entry> entriesOf(const fs::path& folder) {
-    std::vector<fs::directory_entry> entries;
-    std::error_code error;
-    for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-         entry.increment(error))
-        entries.push_back(*entry);
-    std::sort(entries.begin(), entries.end());
-    return entries;
-}
-
-TrainingRun scanRun(const fs::path& folder, const ModelFileTests& isModel, Progress& progress) {
-    if (std::error_code error; fs::directory_iterator(folder, error) == fs::directory_iterator() && error)
-        fail({.code = error == std::errc::no_such_file_or_directory ? ErrorCode::NotFound : ErrorCode::Io,
-              .file = folder,
-              .cause = "this cannot be read as a folder: " + toLowerAscii(error.message()),
-              .remedy = "Give the folder that holds a training run's checkpoints."});
-
-    progress.begin("Looking for checkpoints");
-    TrainingRun run{.folder = rootOf(folder), .unit = "checkpoint"};
+void addCheckpointSeries(RunScan& scan) {
+    TrainingRun& run = scan.run;
     std::vector<Series> series;
     for (const fs::path& place : {run.folder / "checkpoint", run.folder, run.folder / "checkpoints"}) {
         if (series.empty())
-            series = seriesIn(place, isModel, progress);
+            series = seriesIn(place, scan);
     }
-    if (!series.empty()) {
-        std::vector<std::string> others;
-        std::ranges::transform(std::span(series).subspan(1), std::back_inserter(others), &Series::pattern);
-        if (!others.empty())
-            run.warnings.push_back(warningThat(
-                fmt::format("The timeline follows {} and leaves out {}.", series.front().pattern(), listSome(others))));
-        addCheckpoints(run, std::move(series.front()));
-    }
-    readMetricLogs(run, progress);
-    if (!run.metrics.empty() && run.unit == "checkpoint")
-        run.unit = "epoch";
-    if (run.checkpoints.empty() && run.metrics.empty())
-        fail({.code = ErrorCode::NotAModel,
-              .file = folder,
-              .cause = "this folder has neither numbered checkpoints nor a Burn Learner's logs",
-              .remedy =
-                  "Give a folder with files such as model-1.mpk and model-2.mpk, or with checkpoint/ and train/."});
-    return run;
+    if (series.empty())
+        return;
+    std::vector<std::string> others;
+    std::ranges::transform(std::span(series).subspan(1), std::back_inserter(others), &Series::pattern);
+    if (!others.empty())
+        run.warnings.push_back(remarkOnSeries(
+            fmt::format("The timeline follows {} and leaves out {}.", series.front().pattern(), listSome(others))));
+    addCheckpoints(run, std::move(series.front()));
 }
 
 }  // namespace ember
