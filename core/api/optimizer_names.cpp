@@ -163,46 +163,46 @@ std::array<Paths, 2> groupsOf(const ShapeClass& shapes) {
     return {};
 }
 
-ParameterOrder orderOf(const Model& model, const Children& parameters) {
-    if (model.origin.file.ends_with("pytorch_model.bin")) {
-        Paths paths;
-        std::ranges::transform(parameters, std::back_inserter(paths), &Child::name);
+ParameterOrder orderOf(const Model& model, const Paths& paths) {
+    if (model.origin.file.ends_with("pytorch_model.bin"))
         return ParameterOrder::ofPaths(paths);
-    }
     // `auto_map` stands for code of the model's own, which may use a known type's name.
     const NodePtr config = model.assets.json("config.json");
     const std::string* type = config && !config->find("auto_map") ? textOf(config->find("model_type")) : nullptr;
     return ParameterOrder::ofModelType(type != nullptr ? *type : "");
 }
 
-/// Each group lists its parameters in the model's order, so the k-th state of a shape is the k-th tensor of that shape.
-Names trainersNames(const Model& optimizer, const fs::path& modelFile, Progress& progress) {
-    std::map<Shape, ShapeClass> classes = classesOf(*optimizer.tree);
-    const Snapshot model = openModel(modelFile, progress);
-    const Children parameters = parametersOf(*model);
+/// Gives each class the model's tensors that are trained, and drops those for which that is not certain.
+void addTensors(std::map<Shape, ShapeClass>& classes, const Children& parameters, const fs::path& modelFile,
+                Progress& progress) {
     for (const Child& parameter : parameters) {
         if (const auto found = classes.find(parameter.node->tensor->shape()); found != classes.end())
             found->second.tensors.push_back(parameter);
     }
-    const ParameterOrder order = orderOf(*model, parameters);
     std::optional<std::map<std::string, Tensor>> otherEpoch;
-    std::array<Names, 2> names;
     for (auto& [shape, shapes] : classes) {
         if (shapes.tensors.size() < shapes.stateCount())
             refuse(fmt::format("it has {} of the shape {}, and {} has {}", counted(shapes.stateCount(), "state"),
                                formatShape(shape), modelFile.filename().string(),
                                counted(shapes.tensors.size(), "such tensor")));
-        // Some are frozen. If as many have changed as there are states, those are the others.
-        if (shapes.tensors.size() > shapes.stateCount()) {
-            const auto& others = otherEpoch ? *otherEpoch : otherEpoch.emplace(tensorsNextTo(modelFile, progress));
-            std::erase_if(shapes.tensors, [&](const Child& leaf) {
-                progress.checkCancelled();
-                const auto other = others.find(leaf.name);
-                return other == others.end() || !differs(*leaf.node->tensor, other->second);
-            });
-        }
-        if (shapes.tensors.size() != shapes.stateCount())
+        if (shapes.tensors.size() == shapes.stateCount())
             continue;
+        // Some are frozen. If as many have changed as there are states, those are the others.
+        const auto& others = otherEpoch ? *otherEpoch : otherEpoch.emplace(tensorsNextTo(modelFile, progress));
+        std::erase_if(shapes.tensors, [&](const Child& leaf) {
+            progress.checkCancelled();
+            const auto other = others.find(leaf.name);
+            return other == others.end() || !differs(*leaf.node->tensor, other->second);
+        });
+    }
+    std::erase_if(classes, [](const auto& entry) { return entry.second.tensors.size() != entry.second.stateCount(); });
+}
+
+/// Each group lists its parameters in the model's order, so the k-th state of a shape is the k-th tensor of that shape.
+/// Nothing where the sequence of all shapes contradicts `order`.
+std::optional<Names> namesIn(const ParameterOrder& order, const std::map<Shape, ShapeClass>& classes) {
+    std::array<Names, 2> names;
+    for (const auto& [shape, shapes] : classes) {
         const std::array<Paths, 2> groups = groupsOf(shapes);
         for (std::size_t group = 0; group < groups.size(); ++group) {
             const auto positions = order.positionsOf(groups[group]);
@@ -213,12 +213,35 @@ Names trainersNames(const Model& optimizer, const fs::path& modelFile, Progress&
         }
     }
     const auto goesBack = [&](const auto& a, const auto& b) { return order.precedes(b.second, a.second); };
-    if (std::ranges::any_of(names[0], isBias, &Names::value_type::second) ||
-        std::ranges::any_of(names,
-                            [&](const Names& in) { return std::ranges::adjacent_find(in, goesBack) != in.end(); }))
-        refuse("its parameters are not grouped and ordered as the Trainer's own optimizer has them");
+    const auto isInOrder = [&](const Names& group) {
+        return std::ranges::adjacent_find(group, goesBack) == group.end();
+    };
+    if (std::ranges::any_of(names[0], isBias, &Names::value_type::second) || !std::ranges::all_of(names, isInOrder))
+        return std::nullopt;
     names[0].merge(names[1]);
     return std::move(names[0]);
+}
+
+/// The names on which all orders that fit agree.
+Names trainersNames(const Model& optimizer, const fs::path& modelFile, Progress& progress) {
+    std::map<Shape, ShapeClass> classes = classesOf(*optimizer.tree);
+    const Snapshot model = openModel(modelFile, progress);
+    const Children parameters = parametersOf(*model);
+    addTensors(classes, parameters, modelFile, progress);
+    Paths paths;
+    std::ranges::transform(parameters, std::back_inserter(paths), &Child::name);
+    std::optional<Names> agreed;
+    for (const ParameterOrder& order : orderOf(*model, paths).withEachTopOrder(paths)) {
+        progress.checkCancelled();
+        std::optional<Names> names = namesIn(order, classes);
+        if (names && agreed)
+            std::erase_if(*agreed, [&](const auto& name) { return (*names)[name.first] != name.second; });
+        else if (names)
+            agreed = std::move(names);
+    }
+    if (!agreed)
+        refuse("its parameters are not grouped and ordered as the Trainer's own optimizer has them");
+    return std::move(*agreed);
 }
 
 fs::path trainersModelBeside(const fs::path& optimizer) {

@@ -13,32 +13,27 @@ struct Family {
     std::string_view chains;
 };
 
-// Only what every release of transformers has had alike. Siblings that are in no chain together have no known order.
+// Siblings that are in no chain together have no known order. A task's head is in none, as releases move it about.
 constexpr Family families[] = {
     {"llama mistral qwen2 qwen3 gemma gemma2 gemma3_text phi3 olmo2 granite smollm3",
-     "model lm_head,model score,embed_tokens layers norm,q_proj k_proj v_proj o_proj,q_norm k_norm,gate_proj up_proj,"
-     "self_attn mlp,self_attn input_layernorm post_attention_layernorm pre_feedforward_layernorm "
-     "post_feedforward_layernorm"},
+     "embed_tokens layers norm,q_proj k_proj v_proj o_proj,q_norm k_norm,gate_proj up_proj,self_attn mlp,"
+     "self_attn input_layernorm post_attention_layernorm pre_feedforward_layernorm post_feedforward_layernorm"},
     {"bert roberta xlm-roberta camembert electra",
-     "bert cls,bert classifier,bert qa_outputs,roberta classifier,roberta qa_outputs,electra classifier,"
      "embeddings encoder pooler,embeddings embeddings_project encoder,attention intermediate output,self output,"
      "query key value,dense LayerNorm,dense layer_norm,predictions seq_relationship,dense out_proj"},
-    {"distilbert", "distilbert pre_classifier classifier,distilbert vocab_transform vocab_layer_norm vocab_projector,"
-                   "distilbert qa_outputs,embeddings transformer,attention sa_layer_norm ffn output_layer_norm,"
-                   "q_lin k_lin v_lin out_lin,lin1 lin2"},
-    {"gpt2", "transformer lm_head,transformer score,wte wpe h ln_f,ln_1 attn ln_2 mlp,c_attn c_proj,c_fc c_proj"},
-    {"gpt_neox",
-     "gpt_neox embed_out,embed_in layers final_layer_norm,query_key_value dense,dense_h_to_4h dense_4h_to_h,"
-     "input_layernorm post_attention_layernorm attention mlp"},
-    {"t5 mt5", "shared encoder decoder lm_head,block final_layer_norm,q k v o,wi wo,wi_0 wi_1 wo,"
-               "SelfAttention layer_norm,EncDecAttention layer_norm,DenseReluDense layer_norm"},
-    {"bart", "shared encoder decoder,layers layernorm_embedding,"
-             "k_proj v_proj q_proj out_proj,"
+    {"distilbert", "embeddings transformer,attention sa_layer_norm ffn output_layer_norm,q_lin k_lin v_lin out_lin,"
+                   "lin1 lin2,vocab_transform vocab_layer_norm"},
+    {"gpt2", "wte wpe h ln_f,ln_1 attn ln_2 mlp,c_attn c_proj,c_fc c_proj"},
+    {"gpt_neox", "embed_in layers final_layer_norm,query_key_value dense,dense_h_to_4h dense_4h_to_h,"
+                 "input_layernorm post_attention_layernorm attention mlp"},
+    {"t5 mt5", "shared encoder decoder,block final_layer_norm,q k v o,wi wo,wi_0 wi_1 wo,SelfAttention layer_norm,"
+               "EncDecAttention layer_norm,DenseReluDense layer_norm"},
+    {"bart", "shared encoder decoder,layers layernorm_embedding,k_proj v_proj q_proj out_proj,"
              "self_attn self_attn_layer_norm encoder_attn encoder_attn_layer_norm fc1 fc2 final_layer_norm"},
-    {"modernbert", "model head decoder,model head classifier,embeddings layers final_norm,attn_norm attn mlp_norm mlp,"
-                   "Wqkv Wo,Wi Wo,dense norm"},
+    {"modernbert", "embeddings layers final_norm,attn_norm attn mlp_norm mlp,Wqkv Wo,Wi Wo,dense norm"},
 };
 
+constexpr std::size_t mostTopModules = 5;
 /// With more siblings than this, only a list has a known order.
 constexpr std::size_t mostSiblings = 256;
 
@@ -67,9 +62,38 @@ ParameterOrder ParameterOrder::ofPaths(std::span<const std::string> inOrder) {
     return order;
 }
 
+std::vector<ParameterOrder> ParameterOrder::withEachTopOrder(std::span<const std::string> paths) const {
+    std::map<std::string, std::string_view> samples;
+    for (const std::string& path : paths) {
+        if (firstStep(path) != path)
+            samples.emplace(firstStep(path), path);
+    }
+    if (!m_listed.empty() || samples.size() > mostTopModules)
+        return {*this};
+    std::vector<std::string> modules;
+    modules.reserve(samples.size());
+    for (const auto& [name, path] : samples)
+        modules.push_back(name);
+    std::vector<ParameterOrder> orders;
+    do {
+        bool isPossible = true;
+        for (auto first = modules.begin(); first != modules.end(); ++first)
+            isPossible = isPossible && std::none_of(first, modules.end(), [&](const std::string& later) {
+                             return precedes(samples[later], samples[*first]);
+                         });
+        if (isPossible)
+            orders.emplace_back(*this).m_topModules = modules;
+    } while (std::ranges::next_permutation(modules).found);
+    return orders;
+}
+
 bool ParameterOrder::precedes(std::string_view a, std::string_view b) const {
     if (!m_listed.empty())
         return m_listed.find(a)->second < m_listed.find(b)->second;
+    const auto topA = std::ranges::find(m_topModules, firstStep(a));
+    const auto topB = std::ranges::find(m_topModules, firstStep(b));
+    if (topA != topB && topA != m_topModules.end() && topB != m_topModules.end())
+        return topA < topB;
     while (firstStep(a) == firstStep(b)) {
         const std::size_t length = firstStep(a).size() + 1;
         if (length > a.size() || length > b.size())

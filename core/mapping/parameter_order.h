@@ -17,6 +17,9 @@ public:
     /// From the keys of a state dict.
     static ParameterOrder ofPaths(std::span<const std::string> inOrder);
 
+    /// This order with each order of the outermost modules of `paths` that it leaves possible. One of them is true.
+    std::vector<ParameterOrder> withEachTopOrder(std::span<const std::string> paths) const;
+
     /// Whether `a` is certain to come before `b`.
     bool precedes(std::string_view a, std::string_view b) const;
     /// For each of the paths, its position among them, where that is certain.
@@ -29,6 +32,7 @@ private:
                std::size_t first, Positions& positions) const;
 
     std::vector<std::vector<std::string_view>> m_chains;  ///< Names of siblings, in their order.
+    std::vector<std::string> m_topModules;
     std::map<std::string, std::size_t, std::less<>> m_listed;
 };
 

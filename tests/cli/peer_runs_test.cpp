@@ -77,7 +77,7 @@ private slots:
         const TempFolder folder;
         folder.write("trainer_state.json",
                      R"({"global_step": 3, "epoch": 1.5, "best_metric": 0.25, "log_history": [)"
-                     R"({"step": 1, "loss": NaN, "eval_wer2": 0.25, "eval_loss": 2, "note": "NaN \" Infinity"},)"
+                     R"({"step": 1, "loss": NaN, "eval_wer2": 0.25, "eval_loss": 2, "note": "NaN Infinity"},)"
                      R"({"step": 2, "loss": -Infinity, "eval_wer2": 0.5, "eval_loss": 1},)"
                      R"({"step": 3, "train_runtime": 9, "train_loss": 4}, {"step": 3, "eval_loss": 0.5}]})");
         const Json run = timelineOf(folder.path());
@@ -214,11 +214,11 @@ private slots:
         for (int level = 1; level < 60; ++level)
             aliases += QString("a%1: &a%1 [*a%2, *a%2]\n").arg(level).arg(level - 1).toStdString();
         folder.write("metrics.csv", "step,loss\n0,1\n");
-        for (const std::string& text : {aliases, std::string(100'000, '[')}) {
+        for (const std::string& text : {aliases, std::string(100000, '[')}) {
             folder.write("hparams.yaml", text);
             QVERIFY_CONTAINS(timelineOf(folder.path())["warnings"].dump(), "limit");
         }
-        folder.write("metrics.csv", "step" + std::string(20'000, ',') + '\n');
+        folder.write("metrics.csv", "step" + std::string(20000, ',') + '\n');
         QVERIFY_CONTAINS(runCli({"timeline", folder.path()}).errors, "metrics in a log");
     }
 

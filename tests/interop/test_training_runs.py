@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import safetensors.torch
 import torch
 import training_runs
 import transformers
@@ -161,6 +162,8 @@ def tiny(model_type, task):
     known = {config.attribute_map.get(key, key): size for key, size in sizes.items() if hasattr(config, key)}
     if model_type == "falcon":
         del known["head_dim"]
+    if task == "Seq2SeqLM":
+        known["decoder_start_token_id"] = 1
     return getattr(transformers, f"AutoModelFor{task}").from_config(type(config)(**known))
 
 
@@ -182,7 +185,14 @@ KNOWN = [
 @pytest.mark.parametrize(("model_type", "task"), KNOWN)
 def test_every_state_has_its_name(tmp_path, model_type, task):
     trainer, optimizer = train_briefly(tmp_path, tiny(model_type, task))
-    assert named_moments(optimizer) == training_runs.moments_by_name(trainer)
+    # The file may have a tied or a renamed parameter under another name than the model has, but with its values.
+    saved = safetensors.torch.load_file(optimizer.with_name("model.safetensors"))
+    ours, theirs = named_moments(optimizer), training_runs.moments_by_name(trainer)
+    parameters = dict(trainer.model.named_parameters())
+    assert sorted((moment, saved[name].tolist()) for name, moment in ours.items()) == sorted(
+        (moment, parameters[name].tolist()) for name, moment in theirs.items()
+    )
+    assert len(ours.items() - theirs.items()) <= 2
 
 
 @pytest.mark.parametrize("model_type", ["opt", "phi", "bloom", "falcon", "starcoder2", "stablelm", "cohere"])
@@ -191,6 +201,14 @@ def test_no_state_of_another_family_has_a_wrong_name(tmp_path, model_type):
     ours = named_moments(optimizer)
     assert ours
     assert ours.items() < training_runs.moments_by_name(trainer).items()
+
+
+@pytest.mark.parametrize("model_type", ["bert", "xlm-roberta", "distilbert", "llama"])
+def test_a_classifiers_head_finds_its_place(tmp_path, model_type):
+    data = [{"input_ids": each["input_ids"], "labels": i % 2} for i, each in enumerate(training_runs.texts(8, 1))]
+    trainer, optimizer = train_briefly(tmp_path, tiny(model_type, "SequenceClassification"), data=data)
+    assert named_moments(optimizer).items() <= training_runs.moments_by_name(trainer).items()
+    assert len(named_moments(optimizer)) >= len(training_runs.moments_by_name(trainer)) - 2
 
 
 @pytest.mark.parametrize("frozen", ["layers.0", "layers.1", "q_proj", "embed_tokens"])

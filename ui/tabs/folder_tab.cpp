@@ -10,6 +10,7 @@
 #include "ui/common/row_table.h"
 #include "ui/common/text.h"
 #include "ui/common/windows.h"
+#include "ui/common/wording.h"
 #include "ui/timeline/run_watcher.h"
 #include "ui/timeline/timeline_page.h"
 
@@ -119,10 +120,13 @@ void FolderTab::listModels(const Error& whyNoRun) {
         [folder = m_folder](Progress& progress) {
             return std::pair(modelsIn(folder, progress), runsBelow(folder, progress));
         },
-        [this, whyNoRun, showFailure](const std::pair<FoundModels, std::vector<fs::path>>& found) {
+        [this, whyNoRun](const std::pair<FoundModels, std::vector<fs::path>>& found) {
             const auto& [models, runs] = found;
             if (models.empty() && runs.empty()) {
-                showFailure(whyNoRun);
+                setPage(new QWidget);
+                banner().showMessage(
+                    Banner::Tone::Info, capitalised(displayText(whyNoRun.cause)) + '.',
+                    tr("A run that starts here appears by itself. %1").arg(displayText(whyNoRun.remedy)));
             } else if (models.empty()) {
                 emit runsRequested(runs);
                 emit closeRequested();

@@ -33,7 +33,8 @@ QString nameOfStep(const TrainingRun& run, std::size_t checkpoint) {
 QString summaryOf(const TrainingRun& run) {
     using State = CheckpointFile::State;
     const auto count = [&](State state) { return std::ranges::count(run.checkpoints, state, &CheckpointFile::state); };
-    QStringList parts{toQString(counted(count(State::Present), "checkpoint"))};
+    QStringList parts{count(State::Present) == 0 ? QObject::tr("no checkpoints")
+                                                 : toQString(counted(count(State::Present), "checkpoint"))};
     if (count(State::Deleted) > 0)
         parts.front() += QObject::tr(", %1 deleted").arg(count(State::Deleted));
     if (count(State::Writing) > 0)

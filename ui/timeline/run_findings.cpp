@@ -26,8 +26,10 @@ QString firstBadLogOf(const TrainingRun& run) {
             culprit = &metric;
         }
     }
-    return culprit ? QObject::tr("The log of %1 is first not finite at %2 %3.")
-                         .arg(displayText(culprit->title()), toQString(run.logUnit), QString::number(first))
+    return culprit ? QObject::tr("The log of %1 is first not finite %2 %3.")
+                         .arg(displayText(culprit->title()),
+                              run.logUnit == "epoch" ? QObject::tr("in epoch") : QObject::tr("at step"),
+                              QString::number(first))
                    : QString();
 }
 

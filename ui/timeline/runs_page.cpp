@@ -7,6 +7,7 @@
 #include "ui/common/panels.h"
 #include "ui/common/reading.h"
 #include "ui/common/row_table.h"
+#include "ui/common/share_delegate.h"
 #include "ui/common/text.h"
 #include "ui/common/windows.h"
 #include "ui/common/wording.h"
@@ -97,6 +98,8 @@ QWidget* RunsPage::makeRunList() {
     m_list->setAllColumnsShowFocus(true);
     m_list->setTextElideMode(Qt::ElideMiddle);
     m_list->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    m_list->setItemDelegate(new ShareDelegate(m_list));
+    m_list->header()->setMinimumSectionSize(space(34));
     m_list->header()->setSectionResizeMode(QHeaderView::ResizeToContents);
     m_list->header()->setSectionResizeMode(State, QHeaderView::Stretch);
     const auto openCurrent = [this] {
@@ -221,7 +224,10 @@ void RunsPage::showRuns() {
         const ComparedRun& run = m_runs[index];
         const RunWatcher& watcher = *m_watchers[index];
         QTreeWidgetItem& item = *m_list->topLevelItem(static_cast<int>(index));
-        item.setIcon(Name, swatchOf(seriesInk(run.colour)()));
+        const QPixmap swatch = swatchOf(seriesInk(run.colour)());
+        QIcon untinted(swatch);
+        untinted.addPixmap(swatch, QIcon::Selected);
+        item.setIcon(Name, untinted);
         item.setText(Name, run.name);
         item.setToolTip(Name, plainToolTip(displayText(watcher.folder().native())));
         item.setText(BestValue, run.best

@@ -211,7 +211,7 @@ void TimelinePage::follow() {
 void TimelinePage::showMetrics() {
     const TrainingRun& run = m_timeline->run;
     m_best = bestOf(run, m_criterion->chosen());
-    m_criterion->offer(std::array{&run}, m_best ? m_best->criterion : m_criterion->chosen());
+    m_criterion->offer(std::array{&run}, m_criterion->chosen() ? m_criterion->chosen() : criterionOf(run));
     m_showBest->setText(
         m_best ? tr("Best: %1 %2 (%3)")
                      .arg(toQString(run.logUnit), QString::number(m_best->step), toQString(formatNumber(m_best->value)))

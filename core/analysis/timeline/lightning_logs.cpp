@@ -122,8 +122,7 @@ bool CsvLogParser::takeRow(std::string_view line) {
         const std::optional<double> value = values[column];
         if (value && column != m_stepColumn)
             m_log.add(m_columns[column], {static_cast<std::uint64_t>(step), *value});
-        // A column of words is no metric, but a number that cannot be read is a loss.
-        isWhole = isWhole && (value || std::ranges::none_of(cells[column], isDigit));
+        isWhole = isWhole && (value || cells[column].empty());
     }
     return isWhole;
 }

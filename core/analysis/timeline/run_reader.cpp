@@ -81,10 +81,9 @@ TrainingRun RunReader::read(Progress& progress) {
         fail({.code = ErrorCode::NotAModel,
               .file = m_folder,
               .cause = "this folder has neither numbered checkpoints nor logs with a value",
-              .remedy = run.warnings.empty()
-                            ? "Give the folder of a Burn Learner, a Hugging Face Trainer, Lightning or "
-                              "TensorBoard, or one with files such as model-1.mpk and model-2.mpk."
-                            : run.warnings.front().text()});
+              .remedy = run.warnings.empty() ? "Runs of Burn, Hugging Face's Trainer, Lightning and TensorBoard are "
+                                               "read, and files such as model-1.mpk."
+                                             : run.warnings.front().text()});
     return std::move(scan.run);
 }
 

@@ -66,8 +66,12 @@ bool isTiming(std::string_view name) {
     return hasWord(name, "runtime second time speed");
 }
 
+std::optional<Criterion> criterionOf(const TrainingRun& run) {
+    return run.criterion ? run.criterion : defaultCriterion(run);
+}
+
 std::optional<Best> bestOf(const TrainingRun& run, const std::optional<Criterion>& chosen) {
-    const std::optional<Criterion> criterion = chosen ? chosen : run.criterion ? run.criterion : defaultCriterion(run);
+    const std::optional<Criterion> criterion = chosen ? chosen : criterionOf(run);
     const MetricLog* metric = criterion ? run.findMetric(criterion->metric) : nullptr;
     if (!criterion || metric == nullptr)
         return std::nullopt;

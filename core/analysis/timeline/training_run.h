@@ -94,8 +94,10 @@ struct Best {
 
 /// Whether more of a metric is better, where its name tells.
 std::optional<bool> isBetterHigh(std::string_view name);
-/// By `chosen`, or the run's own criterion, or else the validation's loss. The first of equal values wins, and a
-/// partial epoch or a value that is not finite never does.
+/// The one that the run states, or else the lowest validation loss, or the nearest thing to that which it logs.
+std::optional<Criterion> criterionOf(const TrainingRun& run);
+/// By `chosen`, or else by the run's criterion. The first of equal values wins, and a partial epoch or a value that is
+/// not finite never does.
 std::optional<Best> bestOf(const TrainingRun& run, const std::optional<Criterion>& chosen = {});
 /// "epoch 4 is partial (37% done)" and the like; empty for a run that ends on a whole epoch.
 std::string progressText(const TrainingRun& run);
