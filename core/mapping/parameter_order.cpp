@@ -18,8 +18,8 @@ constexpr Family families[] = {
     {"llama mistral qwen2 qwen3 gemma gemma2 gemma3_text phi3 olmo2 granite smollm3",
      "embed_tokens layers norm,q_proj k_proj v_proj o_proj,q_norm k_norm,gate_proj up_proj,self_attn mlp,"
      "self_attn input_layernorm post_attention_layernorm pre_feedforward_layernorm post_feedforward_layernorm"},
-    {"bert roberta xlm-roberta camembert electra",
-     "embeddings encoder pooler,embeddings embeddings_project encoder,attention intermediate output,self output,"
+    {"bert roberta xlm-roberta camembert",
+     "embeddings encoder pooler,attention intermediate output,self output,"
      "query key value,dense LayerNorm,dense layer_norm,predictions seq_relationship,dense out_proj"},
     {"distilbert", "embeddings transformer,attention sa_layer_norm ffn output_layer_norm,q_lin k_lin v_lin out_lin,"
                    "lin1 lin2,vocab_transform vocab_layer_norm"},

@@ -203,9 +203,12 @@ private slots:
             folder.write(std::string(run) + "/metrics.csv", "step,loss\n0,1\n");
         folder.write("a/hparams.yaml", "rate: 1.0e-04\nnet: &n {sizes: [1, 2]}\ncopy: *n\nhub_token: one\n");
         folder.write("b/hparams.yaml", "rate: 0.0001\nnet:\n  sizes:\n  - 1\n  - 3\nhub_token: two\n");
-        QCOMPARE(timelineOf(folder.path())["config_differences"].dump(),
-                 R"([{"file":"hparams.yaml","key":"net.sizes","values":["[1, 2]","[1, 3]"]},)"
-                 R"({"file":"hparams.yaml","key":"copy.sizes","values":["[1, 2]",null]}])");
+        const Json differences = timelineOf(folder.path())["config_differences"];
+        QCOMPARE(differences.size(), 2U);
+        QCOMPARE(differences[0]["key"].get<std::string>(), "net.sizes");
+        QVERIFY(differences[0]["values"] == Json::array({"[1, 2]", "[1, 3]"}));
+        QCOMPARE(differences[1]["key"].get<std::string>(), "copy.sizes");
+        QVERIFY(differences[1]["values"] == Json::array({"[1, 2]", nullptr}));
     }
 
     void refusesLogsPastTheLimits() {

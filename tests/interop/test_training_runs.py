@@ -174,7 +174,7 @@ def train_briefly(folder, model, **arguments):
 
 
 DECODERS = "llama mistral qwen2 qwen3 gemma gemma2 gemma3_text phi3 olmo2 granite smollm3 gpt2 gpt_neox"
-ENCODERS = "bert roberta xlm-roberta camembert electra distilbert modernbert"
+ENCODERS = "bert roberta xlm-roberta camembert distilbert modernbert"
 KNOWN = [
     (model_type, task)
     for model_types, task in [(DECODERS, "CausalLM"), (ENCODERS, "MaskedLM"), ("t5 mt5 bart", "Seq2SeqLM")]

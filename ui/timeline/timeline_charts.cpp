@@ -160,7 +160,10 @@ Chart metricChart(const Timeline& timeline, const std::string& name, const std::
                 {static_cast<double>(broken->step), themeInk(&Colours::error), QObject::tr("not finite")});
         if (metric.split == "train" && run.logUnit == "epoch")
             chart.series.push_back(courseOf(run, metric, seriesInk(colour, 0.4F)));
-        const Series curve{.name = displayText(metric.split.empty() ? name : metric.split), .ink = seriesInk(colour)};
+        // A value for each batch is a band of noise, which would bury the validation.
+        const bool isNoisy = metric.split == "train" && metric.values.size() > 10 * mostDots;
+        const Series curve{.name = displayText(metric.split.empty() ? name : metric.split),
+                           .ink = seriesInk(colour, isNoisy ? 0.55F : 1)};
         described.push_back(addCurve(chart, run, metric, curve, true));
         markBest(chart, metric, best, themeInk(&Colours::success), QObject::tr("best"));
     }
