@@ -44,17 +44,18 @@ ember_layer(base PUBLIC fmt::fmt tl::expected Threads::Threads PRIVATE ICU::uc Z
 ember_layer(tensor USES base PRIVATE hwy::hwy)
 ember_layer(model USES tensor PUBLIC nlohmann_json::nlohmann_json PRIVATE ${TOML_LIBRARY})
 ember_layer(graph USES model)
-ember_layer(formats USES graph PRIVATE PkgConfig::deflate ZLIB::ZLIB ${TOML_LIBRARY} ${ZSTD_LIBRARY})
+ember_layer(rust USES model COLD PRIVATE ${TOML_LIBRARY})
+ember_layer(formats USES graph rust PRIVATE PkgConfig::deflate ZLIB::ZLIB ${TOML_LIBRARY} ${ZSTD_LIBRARY})
 ember_layer(mapping USES model)
 ember_layer(media USES model)
 ember_layer(runtime USES graph PRIVATE hwy::hwy)
 ember_layer(analysis USES graph mapping PRIVATE hwy::hwy)
 ember_layer(edit USES graph mapping PRIVATE ${RE2_LIBRARY})
-ember_layer(frontends USES graph formats mapping edit COLD)
+ember_layer(frontends USES graph rust formats mapping edit COLD)
 ember_layer(render USES analysis PRIVATE PNG::PNG)
 ember_layer(diagram USES graph analysis render PRIVATE PkgConfig::cairo)
-ember_layer(codegen USES graph formats COLD)
-ember_layer(api USES graph formats mapping media runtime analysis edit frontends render diagram codegen COLD)
+ember_layer(codegen USES graph rust formats COLD)
+ember_layer(api USES graph rust formats mapping media runtime analysis edit frontends render diagram codegen COLD)
 
 # The thread pool is OpenMP's, as oneDNN's is. libgomp reads its settings when it loads, so no program links it:
 # parallelFor loads this small library at first use. GCC builds it, with no sanitizer, whatever builds the rest.
