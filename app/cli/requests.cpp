@@ -152,11 +152,24 @@ ExitStatus present(const api::WriteReport& report, const Invocation& invocation)
     return Success;
 }
 
+OptionSpec methodOption() {
+    return {"--method", "For Rust source: the type or the method to follow, such as Model::infer",
+            OptionSpec::Takes::Value, "NAME"};
+}
+
+OptionSpec settingOption() {
+    return {"--set", "For Rust source: an argument of the method, or a value that the source leaves open",
+            OptionSpec::Takes::Values, "NAME=VALUE"};
+}
+
 std::vector<OptionSpec> withForwardOptions(std::vector<OptionSpec> options) {
     using enum OptionSpec::Takes;
     options.insert(
         options.end(),
-        {{"--sketch", "The forward pass of a Burn checkpoint; by default the sketch beside it", Value, "FILE"},
+        {{"--sketch", "The forward pass of a Burn checkpoint; by default the sketch beside it, or else its Rust source",
+          Value, "FILE"},
+         methodOption(),
+         settingOption(),
          {"--weights", "A checkpoint whose tensors take the place of the graph's own", Value, "FILE"},
          {"--pair", "For --weights: fill a weight of the table from this tensor", Values, "WEIGHT=TENSOR"},
          flag("--accept-unmatched", "For --weights: go on where weights are left unmatched"),
@@ -183,7 +196,11 @@ std::vector<OptionSpec> withForwardOptions(std::vector<OptionSpec> options) {
 }
 
 api::ForwardRequest forwardRequestOf(const Invocation& invocation) {
-    api::ForwardRequest request{.sketch = invocation.path("--sketch")};
+    api::ForwardRequest request{.sketch = invocation.path("--sketch"),
+                                .source = invocation.path("--template"),
+                                .choices = {invocation.text("--method")}};
+    for (const auto& [name, value] : pairsOf(invocation, "--set"))
+        request.choices.settings[name] = value;
     if (!invocation.has("--weights")) {
         if (invocation.has("--pair") || invocation.has("--accept-unmatched") || invocation.has("--epsilon"))
             fail(ErrorCode::InvalidArgument, "--pair, --epsilon and --accept-unmatched belong to --weights");

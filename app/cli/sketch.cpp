@@ -41,9 +41,10 @@ ExitStatus sketchOrCheck(const Invocation& invocation) {
     const bool checks = invocation.has("--check");
     if (checks && invocation.has("--output"))
         fail(ErrorCode::InvalidArgument, "--check reads a sketch, and writes none", "Leave out --output.");
-    const api::SketchReport report = api::sketchModel(
-        {invocation.source("RECORD"), invocation.path("--check"), invocation.path("--output"), invocation.replace()},
-        invocation.progress());
+    const api::SketchReport report =
+        api::sketchModel({invocation.source("RECORD"), invocation.path("--check"), invocation.path("--output"),
+                          invocation.replace(), forwardRequestOf(invocation)},
+                         invocation.progress());
     const auto& [pass, result] = report;
     if (invocation.wantsJson()) {
         printJson(toJson(report, flagOf));
@@ -75,6 +76,8 @@ Command sketchCommand() {
              {"--output", "Save the draft; MODEL.sketch beside the checkpoint is found again", Value, "FILE"},
              {"--check", "Show what each line of this sketch gives, or its mistake", Value, "FILE"},
              templateOption(),
+             methodOption(),
+             settingOption(),
              forceOption()},
             sketchOrCheck};
 }

@@ -42,7 +42,7 @@ std::size_t CheckReport::failedTests() const {
 }
 
 CheckReport check(const CheckRequest& request, Progress& progress) {
-    CheckReport report{forward(request.model.load(progress), request.forward, SketchSearch::No, progress)};
+    CheckReport report{forward(request.model.load(progress), request.forward, ForwardSearch::No, progress)};
     const Snapshot& model = report.checked.model;
     if (request.against)
         report.loadFindings = checkLoad(*model, *request.against->load(progress)).findings;

@@ -16,7 +16,7 @@ Json portsJson(const std::vector<codegen::Port>& ports) {
 }  // namespace
 
 CodegenReport generateCrate(const CodegenRequest& request, Progress& progress) {
-    const Forwarded forwarded = forward(request.model.load(progress), request.forward, SketchSearch::Beside, progress);
+    const Forwarded forwarded = forward(request.model.load(progress), request.forward, ForwardSearch::Needed, progress);
     const Model& model = *forwarded.model;
     codegen::Source source = generateSource(model, request.target, progress);
     if (request.onSource)

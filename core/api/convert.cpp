@@ -44,10 +44,11 @@ WriteReport writeTensor(const Model& model, const ConvertRequest& request, bool 
     return WriteReport::of({destination.path}, "csv", std::move(losses));
 }
 
-bool holdsGraph(const Destination& destination) {
-    const std::string& id = destination.options.format;
-    const Format* format = id.empty() ? formatForName(destination.path) : formatWithId(id);
-    return format != nullptr && format->info().holds.graph;
+/// A package can hold the weights alone.
+ForwardSearch searchFor(const Format* format) {
+    return format == nullptr || !format->info().holds.graph ? ForwardSearch::No
+           : format->info().holds.package                   ? ForwardSearch::Optional
+                                                            : ForwardSearch::Needed;
 }
 
 using Status = ConvertedFile::Status;
@@ -89,8 +90,10 @@ WriteReport convert(const ConvertRequest& request, Progress& progress) {
     const PortRequest& port = request.port;
     const bool isCsv = isCsvName(destination.path) && destination.options.format.empty();
     const bool isOneTensor = isCsv || request.tensor;
-    const bool writesGraph = holdsGraph(destination);
-    const bool hasForwardPass = !request.forward.sketch.empty() || request.forward.weights || writesGraph;
+    const std::string& id = destination.options.format;
+    const ForwardSearch search = searchFor(id.empty() ? formatForName(destination.path) : formatWithId(id));
+    const bool hasForwardPass =
+        !request.forward.sketch.empty() || request.forward.weights || search != ForwardSearch::No;
     // A sketch is for the model as it is asked for, and a lone tensor has no framework of its own.
     const bool portsFirst = isOneTensor || (hasForwardPass && (port.to || port.keepsLayout));
 
@@ -98,8 +101,7 @@ WriteReport convert(const ConvertRequest& request, Progress& progress) {
     Snapshot model = request.model.load(progress);
     if (portsFirst)
         model = inLayoutFor(model, *formatWithId("npy"), port, losses, progress);
-    const Forwarded forwarded =
-        forward(model, request.forward, writesGraph ? SketchSearch::Beside : SketchSearch::No, progress);
+    const Forwarded forwarded = forward(model, request.forward, search, progress);
     model = forwarded.model;
     if (!portsFirst) {
         const Format& format = formatFor(*model, destination.path, destination.options);
@@ -129,9 +131,8 @@ bool isFolderOfModels(const std::filesystem::path& source, const std::filesystem
 
 FolderReport convertFolder(const FolderRequest& request, Progress& progress) {
     const auto prepare = [&](Snapshot source, const Format& format, Diagnostics& losses) {
-        const SketchSearch search = format.info().holds.graph ? SketchSearch::Beside : SketchSearch::No;
-        Forwarded forwarded =
-            forward(inLayoutFor(std::move(source), format, request.port, losses, progress), {}, search, progress);
+        Forwarded forwarded = forward(inLayoutFor(std::move(source), format, request.port, losses, progress), {},
+                                      searchFor(&format), progress);
         append(losses, forwarded.notes);
         return std::move(forwarded.model);
     };

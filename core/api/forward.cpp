@@ -1,6 +1,10 @@
 #include "core/api/forward.h"
 
+#include "core/base/text.h"
+
 #include <fmt/format.h>
+
+#include <utility>
 
 namespace ember::api {
 
@@ -8,12 +12,24 @@ Snapshot Forwarded::applyTo(Snapshot other, Progress& progress) const {
     return forwardPass ? alongside(*checkpoint, *forwardPass, std::move(other), progress) : other;
 }
 
-Forwarded forward(Snapshot model, const ForwardRequest& request, SketchSearch search, Progress& progress) {
+std::optional<ForwardPass> sourceFor(const Model& checkpoint, const ForwardRequest& request, Progress& progress) {
+    std::optional<ForwardPass> pass = ember::sourceFor(checkpoint, request.source, progress);
+    if (pass) {
+        const std::string type = std::exchange(pass->choices, request.choices).method;
+        std::string& method = pass->choices.method;
+        if (!type.empty() && !isCapitalised(method))
+            method = method.empty() ? type : type + "::" + method;
+    }
+    return pass;
+}
+
+Forwarded forward(Snapshot model, const ForwardRequest& request, ForwardSearch search, Progress& progress) {
     if (!request.sketch.empty() && (request.weights || model->graph))
         fail(ErrorCode::InvalidArgument, "a sketch is for a checkpoint that has no graph",
              "Name the checkpoint as the model, and give no other weights.", Option::Weights);
 
     Forwarded result{.model = model, .checkpoint = model};
+    const bool hasChoices = !request.choices.method.empty() || !request.choices.settings.empty();
     ForwardPass pass;
     if (request.weights) {
         result.checkpoint = request.weights->load(progress);
@@ -23,13 +39,27 @@ Forwarded forward(Snapshot model, const ForwardRequest& request, SketchSearch se
     } else if (!request.sketch.empty()) {
         pass = readSketch(request.sketch);
     } else if (const std::filesystem::path found = sketchBeside(model->origin.file);
-               search == SketchSearch::Beside && !found.empty() && !model->graph && !sketch::whyNoSketch(*model)) {
+               search != ForwardSearch::No && !hasChoices && !found.empty() && !model->graph &&
+               !sketch::whyNoSketch(*model)) {
         pass = readSketch(found);
         result.notes.push_back(noteThat(fmt::format("The forward pass is that of {}.", found.string())));
-    } else {
+    } else if (auto source =
+                   search != ForwardSearch::No || hasChoices ? sourceFor(*model, request, progress) : std::nullopt) {
+        pass = std::move(*source);
+    } else if (!hasChoices) {
         return result;
     }
+    if (hasChoices && !pass.project)
+        fail(ErrorCode::InvalidArgument, "methods and settings belong to a forward pass that is read from Rust source",
+             "Leave them out, or name the checkpoint's source.", Option::Template);
     Runnable runnable = withForwardPass(*result.checkpoint, pass, progress);
+    if (runnable.reading && runnable.refusal && search == ForwardSearch::Optional && !hasChoices) {
+        result.notes.push_back(warningThat("The model gets no graph from its source: " + runnable.refusal->message()));
+        return result;
+    }
+    if (runnable.reading && !runnable.refusal)
+        result.notes.push_back(noteThat(fmt::format("The forward pass is {} of {}.", runnable.reading->method,
+                                                    runnable.reading->files.front().path.string())));
     if (runnable.binding && request.onMatch)
         request.onMatch(runnable.binding->match);
     result.model = runnable.accepted();

@@ -8,6 +8,8 @@ namespace ember::api {
 /// Where a task that needs a graph finds one for a checkpoint. All of it may be left out.
 struct ForwardRequest {
     std::filesystem::path sketch;
+    std::filesystem::path source;  ///< The Rust source, where it does not lie around the checkpoint.
+    rust::Choices choices;
     /// A checkpoint whose tensors take the place of the graph's own. It and the model may be given either way round.
     std::optional<ModelSource> weights;
     BindOptions binding;
@@ -27,10 +29,17 @@ struct Forwarded {
     Snapshot applyTo(Snapshot other, Progress& progress) const;
 };
 
-/// Whether a model with no graph gets the sketch that lies beside it.
-enum class SketchSearch { No, Beside };
+/// Whether a model with no graph gets the sketch that lies beside it, or else the forward pass of its Rust source.
+enum class ForwardSearch {
+    No,
+    Optional,  ///< The task can do without, so source that cannot be followed leaves only a warning.
+    Needed,
+};
+
+/// The source of a checkpoint, with the request's choices; nothing where it has none.
+std::optional<ForwardPass> sourceFor(const Model& checkpoint, const ForwardRequest& request, Progress& progress);
 
 /// Fails where the forward pass is refused.
-Forwarded forward(Snapshot model, const ForwardRequest& request, SketchSearch search, Progress& progress);
+Forwarded forward(Snapshot model, const ForwardRequest& request, ForwardSearch search, Progress& progress);
 
 }  // namespace ember::api

@@ -47,7 +47,7 @@ Folding foldingFor(const GraphRequest& request, const OutlinePtr& outline) {
 
 GraphReport drawGraph(const GraphRequest& request, Progress& progress) {
     checkPictureName(request.file);
-    GraphReport report{forward(request.model.load(progress), request.forward, SketchSearch::Beside, progress),
+    GraphReport report{forward(request.model.load(progress), request.forward, ForwardSearch::Needed, progress),
                        request.file};
     report.outline = outlineFor(request, report.drawn, progress);
     const auto start = std::chrono::steady_clock::now();

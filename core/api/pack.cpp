@@ -90,7 +90,7 @@ Package packageFor(const Model& model, const fs::path& manifest, Diagnostics& no
 }  // namespace
 
 WriteReport pack(const PackRequest& request, Progress& progress) {
-    Forwarded forwarded = forward(request.model.load(progress), request.forward, SketchSearch::Beside, progress);
+    Forwarded forwarded = forward(request.model.load(progress), request.forward, ForwardSearch::Optional, progress);
     Model model = *forwarded.model;
     Diagnostics losses = std::move(forwarded.notes);
     Package package = packageFor(model, request.manifest, losses, progress);

@@ -87,7 +87,11 @@ std::vector<runtime::NamedTensor> tensorsIn(const PackageData& outputs) {
 
 RunReport run(const RunRequest& request, Progress& progress) {
     const Clock::time_point start = Clock::now();
-    Forwarded forwarded = forward(request.model.load(progress), request.forward, SketchSearch::Beside, progress);
+    const Snapshot model = request.model.load(progress);
+    ForwardRequest forwardRequest = request.forward;
+    if (!model->graph)
+        forwardRequest.choices.inputShapes = shapesOf(request.inputs, progress);
+    Forwarded forwarded = forward(model, forwardRequest, ForwardSearch::Needed, progress);
     const auto session = std::make_shared<Session>(*forwarded.model, request.options);
     const Inputs inputs = inputsFor(request.inputs, session->graph(), request.model.path, progress);
     RunReport report{.notes = forwarded.notes};

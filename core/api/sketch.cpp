@@ -4,11 +4,24 @@
 
 namespace ember::api {
 
+std::string draftSketch(const Model& checkpoint, const std::optional<ForwardPass>& source, Progress& progress) {
+    if (!source)
+        return sketch::draft(checkpoint, progress);
+    const rust::Reading reading = rust::read(*source->project, checkpoint, source->choices, progress);
+    // A guess is no answer to a question that the user can settle.
+    if (reading.refusal && reading.sketch.empty() &&
+        (reading.refusal->option == Option::Method || reading.refusal->option == Option::Setting))
+        fail(*reading.refusal);
+    return reading.sketch.empty() ? sketch::draft(checkpoint, progress) : reading.sketch;
+}
+
 SketchReport sketchModel(const SketchRequest& request, Progress& progress) {
     const Snapshot model = request.checkpoint.load(progress);
     const bool drafts = request.sketch.empty();
-    SketchReport report{drafts ? ForwardPass{request.draftFile, sketch::draft(*model, progress)}
-                               : readSketch(request.sketch)};
+    SketchReport report{drafts
+                            ? ForwardPass{request.draftFile,
+                                          draftSketch(*model, sourceFor(*model, request.forward, progress), progress)}
+                            : readSketch(request.sketch)};
     report.result = withForwardPass(*model, report.pass, progress);
     if (drafts && !request.draftFile.empty())
         writeFileAtomically(request.draftFile, asBytes(report.pass.sketch), request.replace);

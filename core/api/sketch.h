@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/api/open.h"
+#include "core/api/forward.h"
 #include "core/base/platform/atomic_file.h"
 #include "core/frontends/forward_pass.h"
 
@@ -13,6 +13,7 @@ struct SketchRequest {
     std::filesystem::path sketch;     ///< The one to check. Without it, one is drafted.
     std::filesystem::path draftFile;  ///< Saves the draft.
     Replace replace = Replace::No;
+    ForwardRequest forward;  ///< A draft follows the Rust source, where there is one.
 };
 
 /// A mistake in the sketch is no failure: it is the result's refusal.
@@ -20,6 +21,9 @@ struct SketchReport {
     ForwardPass pass;
     Runnable result;
 };
+
+/// What the source says, as far as it can be followed; with no source that fits, a guess from the modules.
+std::string draftSketch(const Model& checkpoint, const std::optional<ForwardPass>& source, Progress& progress);
 
 SketchReport sketchModel(const SketchRequest& request, Progress& progress);
 nlohmann::ordered_json toJson(const SketchReport& report, OptionNames names);

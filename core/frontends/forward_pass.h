@@ -1,25 +1,31 @@
 #pragma once
 
 #include "core/frontends/binding/binding.h"
+#include "core/frontends/rust/source.h"
 #include "core/frontends/sketch/sketch.h"
 
 namespace ember {
 
-/// What gives a checkpoint a graph: a sketch, or another model's graph. It serves any checkpoint of the same model.
+/// What gives a checkpoint a graph: its Rust source, a sketch, or another model's graph. It serves any checkpoint of
+/// the same model.
 struct ForwardPass {
-    std::filesystem::path file;  ///< Of the sketch or the graph; empty for a sketch that has not been saved.
+    std::filesystem::path
+        file;  ///< Of the source, the sketch or the graph; empty for a sketch that has not been saved.
     std::string sketch;
-    Snapshot graph;  ///< Null for a sketch.
+    Snapshot graph;  ///< Null unless it is a graph.
     BindOptions binding;
+    std::shared_ptr<const rust::Project> project;  ///< Null unless it is source.
+    rust::Choices choices;
 };
 
 /// A checkpoint under a forward pass.
 struct Runnable {
     Snapshot model;                ///< With a graph; null where there is a `refusal`.
-    std::optional<Error> refusal;  ///< A mistake in the sketch, or a binding's open question.
+    std::optional<Error> refusal;  ///< A mistake in the sketch, code that cannot be followed, or an open question.
     Diagnostics notes;             ///< What is guessed is in the model.
     std::optional<sketch::Compiled> compiled;
     std::optional<Binding> binding;
+    std::optional<rust::Reading> reading;
 
     /// Fails with the refusal.
     const Snapshot& accepted() const;
@@ -30,6 +36,11 @@ Runnable withForwardPass(const Model& checkpoint, const ForwardPass& pass, Progr
 /// `other` under the same forward pass, if it has no graph and shares tensors' names with `checkpoint`, as another
 /// epoch does. Any other file comes back as it is.
 Snapshot alongside(const Model& checkpoint, const ForwardPass& pass, Snapshot other, Progress& progress);
+
+/// Reads the Rust source that `named` is, or else the Cargo project around the checkpoint, or the Rust files beside it.
+/// Nothing where there is none, or the file is no checkpoint in Burn's layout. `named` may be empty, or a template that
+/// is no source. "model.rs#Name" picks a type.
+std::optional<ForwardPass> sourceFor(const Model& checkpoint, const std::filesystem::path& named, Progress& progress);
 
 ForwardPass readSketch(const std::filesystem::path& file);
 /// Where a sketch serves this checkpoint and the other epochs of its run: "run/model.sketch" for

@@ -211,7 +211,8 @@ Tensor randomInput(const Value& input, std::uint64_t seed, const SymbolSizes& si
     return tensorOf(array);
 }
 
-Inputs inputsFrom(std::vector<InputSource> sources, const SymbolSizes& sizes, std::uint64_t seed) {
+Inputs inputsFrom(std::vector<InputSource> sources, const SymbolSizes& sizes, std::uint64_t seed,
+                  const SymbolSizes& usual) {
     std::map<std::pair<std::size_t, std::string>, InputSource> ordered;
     for (InputSource& source : sources) {
         std::pair place(vaguenessOf(source, sizes), source.input.name);
@@ -228,6 +229,8 @@ Inputs inputsFrom(std::vector<InputSource> sources, const SymbolSizes& sizes, st
             tensor = fitting ? std::move(*fitting) : inputFromText(*text, input, sizes);
         } else {
             const auto* given = std::get_if<Tensor>(&source.content);
+            if (given == nullptr)
+                known.insert(usual.begin(), usual.end());
             tensor = given != nullptr ? *given : randomInput(input, seed, known);
         }
         if (!input.type.shape || input.type.shape->size() != tensor.rank())
@@ -263,7 +266,31 @@ Inputs inputsFor(const InputRequest& request, const Graph& graph, const std::fil
             sources.push_back({input});
     }
     checkSymbols(request.sizes, &graph);
-    return inputsFrom(std::move(sources), request.sizes, request.seed);
+    return inputsFrom(std::move(sources), request.sizes, request.seed,
+                      {graph.usualSizes.begin(), graph.usualSizes.end()});
+}
+
+std::map<std::string, Shape> shapesOf(const InputRequest& request, Progress& progress) {
+    std::map<std::string, Shape> shapes;
+    for (const GivenInput& given : request.given) {
+        std::string name = given.name;
+        std::string text = textOf(given);
+        if (std::error_code ignored;
+            name.empty() && text.find('=') != std::string::npos && !std::filesystem::exists(text, ignored)) {
+            name = text.substr(0, text.find('='));
+            text.erase(0, name.size() + 1);
+        }
+        const auto shapeOf = [&] {
+            if (const auto* tensor = std::get_if<Tensor>(&given.content))
+                return tensor->shape();
+            if (std::holds_alternative<std::string>(given.content))
+                return ListParser(text, {name}).shape;
+            return isPicture(mapFile(text).span()) ? Shape() : inputFromFile(text, {name}, {}, progress).shape();
+        };
+        // What is wrong with an input is told once the graph is known.
+        shapes[name] = attempt(shapeOf).value_or(Shape());
+    }
+    return shapes;
 }
 
 void checkSymbols(const SymbolSizes& sizes, const Graph* graph) {

@@ -27,7 +27,9 @@ struct InputSource {
     std::variant<std::monostate, Tensor, std::string> content;
 };
 /// An axis that several inputs share takes its size from `sizes`, or else from those that have data, in any order.
-runtime::Inputs inputsFrom(std::vector<InputSource> sources, const SymbolSizes& sizes, std::uint64_t seed);
+/// Random values have the `usual` size on an axis that nothing else settles.
+runtime::Inputs inputsFrom(std::vector<InputSource> sources, const SymbolSizes& sizes, std::uint64_t seed,
+                           const SymbolSizes& usual = {});
 
 /// An input of a request. A path goes to `inputFromFile`, and a string to `inputFromText`.
 struct GivenInput {
@@ -46,6 +48,10 @@ struct InputRequest {
 /// Unless the request names a preprocessor, pictures follow the one beside `modelFile`.
 runtime::Inputs inputsFor(const InputRequest& request, const Graph& graph, const std::filesystem::path& modelFile,
                           Progress& progress);
+
+/// The shapes of the given inputs, by name, as far as they can be told without a graph. An input whose shape depends on
+/// the graph, as a picture's does, has an empty one.
+std::map<std::string, Shape> shapesOf(const InputRequest& request, Progress& progress);
 
 /// Fails for a symbol that the graph's inputs do not have. `graph` may be null.
 void checkSymbols(const SymbolSizes& sizes, const Graph* graph);

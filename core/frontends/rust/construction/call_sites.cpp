@@ -1,0 +1,310 @@
+#include "core/frontends/rust/construction/call_sites.h"
+
+#include <algorithm>
+#include <deque>
+
+namespace ember::rust {
+namespace {
+
+constexpr std::size_t mostEntries = 128;
+constexpr std::size_t mostCalls = 256;
+
+void addModels(const Value& value, const Item& type, Values& found, std::size_t depth, std::size_t& budget) {
+    if (budget == 0 || depth > 4)
+        return;
+    --budget;
+    const Object* object = value.object();
+    const auto isType = [&](const KnownType& known) { return known.item == &type; };
+    const Unknown* unknown = value.unknown();
+    if ((object != nullptr && object->type == &type) ||
+        (unknown != nullptr && (isType(unknown->type) || std::ranges::any_of(unknown->type.arguments, isType))))
+        found.push_back(value.plain());
+    else if (const Values* parts = object != nullptr ? &object->fields : value.items())
+        for (const Value& part : *parts)
+            addModels(part, type, found, depth + 1, budget);
+}
+
+/// Whether one is the other, moved or cloned.
+bool isSame(const Value& one, const Value& other) {
+    const auto areSame = [](const Values& a, const Values& b) { return &a == &b || std::ranges::equal(a, b, isSame); };
+    if (one.plain().index() != other.plain().index())
+        return false;
+    if (const Object* object = one.object())
+        return object->type == other.object()->type && object->variant == other.object()->variant &&
+               areSame(object->fields, other.object()->fields);
+    if (const Values* items = one.items())
+        return areSame(*items, *other.items());
+    if (const NativePtr* native = std::get_if<NativePtr>(&one.plain()))
+        return *native == std::get<NativePtr>(other.plain());
+    if (one.integer() != nullptr)
+        return one.integer()->value == other.integer()->value;
+    if (one.real() != nullptr)
+        return one.real()->value == other.real()->value;
+    if (one.flag() != nullptr || one.text() != nullptr)
+        return one.flag() != nullptr ? *one.flag() == *other.flag() : *one.text() == *other.text();
+    return one.tensor() == other.tensor() && one.unknown() == other.unknown();
+}
+
+/// Watches one function and all that it calls.
+class Watch {
+public:
+    Watch(const std::vector<const Item*>& types, const SavedConfig& config, std::set<const Item*>& called)
+        : m_types(types), m_config(config), m_called(called) {}
+
+    Interpreter* interpreter = nullptr;
+    const Item* entry = nullptr;
+
+    Interpreter::Observer observer() {
+        Interpreter::Observer observer;
+        observer.called = [this](const Callee& callee, const Values& arguments, const Value& result, Location where) {
+            sawCall(callee, arguments, result, where);
+        };
+        observer.used = [this](const Value& value, Location where) { sawUse(value, where); };
+        observer.replace = [this](const Item& type) { return fromConfig(type); };
+        return observer;
+    }
+
+    Constructions finish(const std::shared_ptr<const Tracer>& tracer) {
+        Constructions found;
+        for (Seen& seen : m_seen) {
+            if (seen.isChanged && !seen.isUsed)
+                continue;
+            Construction& construction = found.emplace_back(std::move(seen.construction));
+            construction.usesConfigFile = construction.usesConfigFile || m_hasReplaced;
+            if (construction.callee.function == nullptr) {
+                construction.built = seen.model;
+                construction.tracer = tracer;
+            }
+        }
+        return found;
+    }
+
+private:
+    struct Seen {
+        Value model;
+        Construction construction;
+        bool isChanged = false;  ///< The program went on to make another model of it.
+        bool isUsed = false;
+    };
+
+    std::optional<Value> fromConfig(const Item& type) {
+        const auto [known, isNew] = m_replacements.try_emplace(&type);
+        // Burn's own configs are made for each layer, and the file has at most one of them.
+        if (isNew && !type.where.file->isLibrary())
+            known->second = m_config.whole(*interpreter, type);
+        m_hasReplaced = m_hasReplaced || known->second;
+        return known->second;
+    }
+
+    Seen* find(const Value& model) {
+        const auto found = std::ranges::find_if(m_seen, [&](const Seen& seen) { return isSame(seen.model, model); });
+        return found != m_seen.end() ? &*found : nullptr;
+    }
+
+    /// A model that no call gave has been put together, or changed, where it is.
+    Seen* add(const Value& model, const Item& type, Location where) {
+        if (m_seen.size() == mostCalls)
+            return nullptr;
+        const Object* object = model.object();
+        for (auto earlier = m_seen.rbegin(); object != nullptr && earlier != m_seen.rend(); ++earlier) {
+            const Object* other = earlier->model.object();
+            const auto isKept = [&](const Value& field) {
+                return field.object() != nullptr &&
+                       field.object() == other->fields[&field - object->fields.data()].object();
+            };
+            if (other != nullptr && other->type == &type && other->variant == object->variant &&
+                std::ranges::any_of(object->fields, isKept))
+                earlier->isChanged = true;
+        }
+        return &m_seen.emplace_back(Seen{model, {.type = &type, .where = where}});
+    }
+
+    void sawUse(const Value& value, Location where) {
+        for (const Item* type : m_types) {
+            if (value.object() == nullptr || value.object()->type != type)
+                continue;
+            Seen* seen = find(value);
+            if (seen = seen != nullptr ? seen : add(value.plain(), *type, where); seen != nullptr)
+                seen->isUsed = true;
+        }
+    }
+
+    void sawCall(const Callee& callee, const Values& arguments, const Value& result, Location where) {
+        if (callee.function == nullptr)
+            return;
+        if (callee.function != entry)
+            m_called.insert(callee.function);
+        for (const Item* type : m_types) {
+            const Values models = modelsIn(result, *type);
+            for (std::size_t position = 0; position < models.size(); ++position) {
+                Seen* seen = find(models[position]);
+                if (seen = seen != nullptr ? seen : add(models[position], *type, where); seen != nullptr)
+                    consider(*seen, {type, where.file != nullptr ? where : callee.function->head, callee, arguments,
+                                     position});
+            }
+        }
+    }
+
+    /// Calls end from the inside out. The first that can be made again is kept, unless a later one takes the config
+    /// file.
+    void consider(Seen& seen, Construction call) {
+        const std::vector<Parameter>& parameters = call.callee.function->parameters;
+        std::vector<KnownType> types;
+        for (std::size_t index = 0; index < std::min(parameters.size(), call.arguments.size()); ++index)
+            types.push_back(interpreter->typeOf(parameters[index].type, *call.callee.function, call.callee));
+        for (std::size_t index = 0; index < types.size(); ++index) {
+            const KnownType& type = types[index];
+            if (index == 0 && type.item == call.type) {
+                const Seen* base = find(call.arguments.front());
+                if (base == nullptr || base == &seen || base->construction.callee.function == nullptr)
+                    return;
+                call.base = std::make_shared<const Construction>(base->construction);
+                call.isUninformed = call.base->isUninformed;
+            } else if (holdsTensors(*interpreter, type)) {
+                return;
+            } else if (type.item != nullptr && type.item->form == Item::Form::Struct) {
+                const bool isAlone = std::ranges::count(types, type.item, &KnownType::item) == 1;
+                if (const std::optional<Value> saved =
+                        isAlone ? m_config.anywhere(*interpreter, *type.item) : std::nullopt) {
+                    call.arguments[index] = *saved;
+                    call.usesConfigFile = true;
+                } else if (call.arguments[index].unknown() != nullptr && type.item->derives("Config")) {
+                    call.isUninformed = true;
+                }
+            }
+        }
+        Construction& kept = seen.construction;
+        if (kept.callee.function == nullptr || (call.usesConfigFile && !kept.usesConfigFile))
+            kept = std::move(call);
+        else
+            kept.isUninformed = kept.isUninformed || call.isUninformed;
+    }
+
+    const std::vector<const Item*>& m_types;
+    const SavedConfig& m_config;
+    std::set<const Item*>& m_called;
+    std::deque<Seen> m_seen;
+    std::map<const Item*, std::optional<Value>> m_replacements;
+    bool m_hasReplaced = false;
+};
+
+bool isMain(const Item* function) {
+    return function->name == "main" && function->owner == nullptr;
+}
+
+std::string_view nameOf(const Type& type) {
+    return type.path.segments.empty() ? std::string_view() : type.path.segments.back().name;
+}
+
+bool mentionsAny(const Item& function, const std::set<std::string_view>& names) {
+    const auto isNamedIn = [&](const Type& type, const auto& self) -> bool {
+        const auto inner = [&](const Type& part) { return self(part, self); };
+        return names.contains(nameOf(type)) ||
+               (nameOf(type) == "Self" && function.owner != nullptr && names.contains(nameOf(function.owner->type))) ||
+               std::ranges::any_of(type.parts, inner) ||
+               (!type.path.segments.empty() && std::ranges::any_of(type.path.segments.back().arguments, inner));
+    };
+    return isNamedIn(function.type, isNamedIn) || std::ranges::any_of(names, function.mentions) ||
+           std::ranges::any_of(function.parameters,
+                               [&](const Parameter& each) { return isNamedIn(each.type, isNamedIn); });
+}
+
+}  // namespace
+
+Values modelsIn(const Value& result, const Item& type) {
+    Values found;
+    std::size_t budget = 256;
+    addModels(result, type, found, 0, budget);
+    return found;
+}
+
+CallSites::CallSites(const Subject& subject, std::vector<const Item*> types, const SavedConfig& config)
+    : m_subject(subject), m_types(std::move(types)), m_config(config) {
+    const auto add = [this](const Item& item) {
+        if (item.form == Item::Form::Function && item.body)
+            m_functions.push_back(&item);
+    };
+    for (const Item* item : subject.project.items()) {
+        add(*item);
+        for (const auto& member :
+             item->form == Item::Form::Impl ? std::span(item->members) : std::span(item->members).first(0))
+            add(*member);
+    }
+}
+
+bool CallSites::isSetAnywhere(const Item& type, const Field& field) const {
+    return std::ranges::any_of(m_functions, [&](const Item* function) {
+        const bool isOwn = function->owner != nullptr && nameOf(function->owner->type) == type.name;
+        return !isOwn && function->mentions(type.name) && function->mentions("with_" + field.name);
+    });
+}
+
+Constructions CallSites::explore(const Item& function, bool withDefaults) {
+    const auto tracer = std::make_shared<Tracer>(m_subject.checkpoint, m_subject.release);
+    Watch watch(m_types, m_config, m_called);
+    Interpreter interpreter(m_subject.project, *tracer, m_subject.progress, Interpreter::Mode::Exploring,
+                            watch.observer());
+    watch.interpreter = &interpreter;
+    watch.entry = &function;
+    const Answers none;
+    OpenValues values(interpreter, none, function.head);
+    if (withDefaults)
+        values.takesDefault = [this](const Item& type, const Field& field) { return !isSetAnywhere(type, field); };
+    values.special = [&](const KnownType& type, const std::string& name) -> std::optional<Value> {
+        if (type.name != "Option" && holdsTensors(interpreter, type))
+            return unknownValue(
+                {.why = errorAt(function.head, "the source does not say what '" + name + "' is"), .type = type});
+        return type.item != nullptr ? m_config.whole(interpreter, *type.item) : std::nullopt;
+    };
+    static_cast<void>(stopOf([&] {
+        Callee callee{&function};
+        if (function.owner != nullptr)
+            callee.self = interpreter.typeOf(function.owner->type, *function.owner);
+        interpreter.call(callee, values.arguments(callee, {}));
+    }));
+    return watch.finish(tracer);
+}
+
+Constructions CallSites::ofPrograms() {
+    Constructions found;
+    std::size_t entries = 0;
+    for (const Item* function : m_functions) {
+        if (isMain(function) && ++entries <= mostEntries)
+            std::ranges::move(explore(*function, false), std::back_inserter(found));
+    }
+    return found;
+}
+
+Constructions CallSites::ofLibrary(bool withDefaults) {
+    // Those that name the model, and those that name the config or the function that builds it.
+    std::set<std::string_view> names;
+    for (const Item* type : m_types)
+        names.insert(type->name);
+    std::set<std::string_view> builders = names;
+    for (const Item* function : m_functions) {
+        if (!isMain(function) && mentionsAny(*function, names))
+            builders.insert(function->owner != nullptr ? nameOf(function->owner->type) : function->name);
+    }
+    builders.erase("");
+    const auto isMethodOfModel = [&](const Item* function) {
+        return function->takesSelf() && names.contains(nameOf(function->owner->type));
+    };
+    std::vector<std::pair<const Item*, Constructions>> entries;
+    for (const std::set<std::string_view>* wanted : {&names, &builders}) {
+        for (const Item* function : m_functions) {
+            if (entries.size() < mostEntries && !isMain(function) && !m_called.contains(function) &&
+                !isMethodOfModel(function) &&
+                std::ranges::count(entries, function, [](const auto& each) { return each.first; }) == 0 &&
+                mentionsAny(*function, *wanted))
+                entries.emplace_back(function, explore(*function, withDefaults));
+        }
+    }
+    Constructions found;
+    for (auto& [function, constructions] : entries) {
+        if (!m_called.contains(function))
+            std::ranges::move(constructions, std::back_inserter(found));
+    }
+    return found;
+}
+
+}  // namespace ember::rust
