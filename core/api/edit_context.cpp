@@ -3,6 +3,7 @@
 #include "core/api/checks/package_check.h"
 #include "core/api/open.h"
 #include "core/formats/templates.h"
+#include "core/frontends/source_search.h"
 
 namespace ember::api {
 
@@ -11,6 +12,7 @@ const EditContext& editContext() {
         .open = [](const std::filesystem::path& file, const std::filesystem::path& templateFile,
                    Progress& progress) { return openModel(file, progress, {.templateFile = templateFile}); },
         .readTemplate = readTemplate,
+        .describeModules = describeModules,
         .packageAround = packageAround,
         .checkManifest = checkManifest};
     return context;

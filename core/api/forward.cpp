@@ -1,6 +1,7 @@
 #include "core/api/forward.h"
 
 #include "core/base/text.h"
+#include "core/frontends/source_search.h"
 
 #include <fmt/format.h>
 

@@ -1,6 +1,7 @@
 #include "core/api/open.h"
 
 #include "core/formats/open.h"
+#include "core/frontends/source_search.h"
 #include "core/frontends/torchscript/torchscript.h"
 #include "core/model/package.h"
 
@@ -18,7 +19,8 @@ ModelOpener modelOpener(OpenOptions options) {
 }
 
 Snapshot ModelSource::load(Progress& progress) const {
-    Snapshot loaded = model ? model : openModel(path, progress, options);
+    Snapshot loaded =
+        model ? model : withSourceTypes(openModel(path, progress, options), options.templateFile, progress);
     if (!linkedFiles.empty() && loaded->package)
         return std::make_shared<const Model>(withLinkedFiles(*loaded, linkedFiles, progress));
     return loaded;

@@ -16,6 +16,7 @@ struct ModelSource {
     OpenOptions options;
     std::filesystem::path linkedFiles;  ///< A folder with the files that a package only links to.
 
+    /// A checkpoint in a Burn project gets the types of its modules from the source.
     Snapshot load(Progress& progress) const;
 };
 

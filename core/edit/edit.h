@@ -33,6 +33,7 @@ struct EditContext {
     std::function<Snapshot(const std::filesystem::path& file, const std::filesystem::path& templateFile, Progress&)>
         open;
     TemplateReader readTemplate;
+    ModuleDescriber describeModules;
     /// A new package for the model, with this manifest.
     std::function<Package(const Model&, std::string toml, Diagnostics& notes, Progress&)> packageAround;
     std::function<Diagnostics(const Model&, const Package&, Progress&)> checkManifest;

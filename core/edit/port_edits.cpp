@@ -62,7 +62,7 @@ PortOptions settingsOf(const Model& model, const Arguments& arguments, const Edi
     if (arguments.text("norm_first") != "unknown")
         options.normFirst = arguments.text("norm_first") == "true";
     return withKnownSettings(std::move(options), model, arguments.has("template") ? arguments.text("template") : "",
-                             context.readTemplate, progress);
+                             context, progress);
 }
 
 /// Tied tensors under all their names, and quantised codes with their scales.
@@ -219,9 +219,8 @@ Match matchFor(const Model& model, const Model& target, const Arguments& argumen
                    {.roleOf = settings.roleOf,
                     .pairs = {pairs.begin(), pairs.end()},
                     .flipped = arguments.texts("flipped"),
-                    .normFirst = settings.normFirst
-                                     ? settings.normFirst
-                                     : withKnownSettings({}, target, {}, context.readTemplate, progress).normFirst,
+                    .normFirst = settings.normFirst ? settings.normFirst
+                                                    : withKnownSettings({}, target, {}, context, progress).normFirst,
                     .resetsAfter = settings.resetsAfter,
                     .confirmsGuesses = arguments.flag("confirm")},
                    progress);

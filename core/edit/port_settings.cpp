@@ -88,12 +88,57 @@ std::optional<ModuleRole> declaredRole(const ModelTemplate& known, const std::st
     return type == "Linear" || type == "Embedding" ? std::optional(roleNamed(type)) : std::nullopt;
 }
 
+/// What the constructors settle of a module's port.
+std::optional<ModuleRole> describedRole(const DescribedModules& modules, const std::string& path) {
+    const auto module = modules.find(path);
+    if (module == modules.end())
+        return std::nullopt;
+    const auto& [type, settings] = module->second;
+    if (type == "Linear")
+        return settings.contains("layout") && settings.at("layout") == "col" ? ModuleRole::Keep : ModuleRole::Linear;
+    return type == "Embedding" ? std::optional(ModuleRole::Embedding) : std::nullopt;
+}
+
+Answers describedAnswers(const DescribedModules& modules, const std::string& key) {
+    Answers answers;
+    for (const auto& [path, module] : modules) {
+        if (const auto setting = module.settings.find(key); setting != module.settings.end())
+            answers.insert(setting->second == "true");
+    }
+    return answers;
+}
+
+PortOptions withDescribedSettings(PortOptions options, DescribedModules described) {
+    const Answers normFirst = describedAnswers(described, "norm_first");
+    const bool differs = !options.normFirst && normFirst.size() > 1;
+    if (!options.normFirst && normFirst.size() == 1)
+        options.normFirst = *normFirst.begin();
+    options.resetsAfter = options.resetsAfter && !describedAnswers(described, "reset_after").contains(false);
+    const auto modules = std::make_shared<const DescribedModules>(std::move(described));
+    options.declaredRoleOf = [modules](const std::string& path) { return describedRole(*modules, path); };
+    options.roleOf = [=, stated = options.roleOf](const std::string& path) -> std::optional<ModuleRole> {
+        const auto module = modules->find(path);
+        if (const std::optional<ModuleRole> role = stated ? stated(path) : std::nullopt;
+            role || module == modules->end())
+            return role;
+        const auto& [type, settings] = module->second;
+        if (differs && type.ends_with("coderLayer") && settings.contains("norm_first"))
+            return settings.at("norm_first") == "true" ? ModuleRole::PreNorm : ModuleRole::PostNorm;
+        // A square weight in the column layout looks like any other.
+        const bool isColumnar = describedRole(*modules, path) == ModuleRole::Keep;
+        return isColumnar ? std::optional(ModuleRole::Keep) : std::nullopt;
+    };
+    return options;
+}
+
 }  // namespace
 
 PortOptions withKnownSettings(PortOptions options, const Model& model, const fs::path& templateFile,
-                              const TemplateReader& readTemplate, Progress& progress) {
+                              const EditContext& context, Progress& progress) {
     const fs::path& pattern = templateFile.empty() ? model.origin.templateFile : templateFile;
-    const ModelTemplate known = readTemplate(pattern, progress);
+    if (DescribedModules described = context.describeModules(model, pattern, progress); !described.empty())
+        return withDescribedSettings(std::move(options), std::move(described));
+    const ModelTemplate known = context.readTemplate(pattern, progress);
     if (known.model || known.isSource)
         options.declaredRoleOf = [known](const std::string& path) { return declaredRole(known, path); };
 

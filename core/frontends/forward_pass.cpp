@@ -1,13 +1,10 @@
 #include "core/frontends/forward_pass.h"
 
-#include "core/base/file_names.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/formats/registry.h"
-#include "core/formats/templates.h"
 #include "core/model/tree.h"
-#include "core/rust/project.h"
 
 #include <fmt/format.h>
 
@@ -35,27 +32,6 @@ std::vector<fs::path> sketchFilesFor(const fs::path& checkpoint) {
     if (fs::absolute(checkpoint, ignored).lexically_normal().parent_path().filename() == "checkpoint")
         files.push_back((folder / ".." / files.back().filename()).lexically_normal());
     return files;
-}
-
-bool isSource(const fs::path& path) {
-    std::error_code ignored;
-    return hasExtension(path, ".rs") || path.filename() == "Cargo.toml" || fs::is_directory(path, ignored);
-}
-
-/// Empty where there is none.
-fs::path sourceAround(const Model& checkpoint) {
-    const fs::path file = checkpoint.origin.file;
-    if (hasExtension(checkpoint.origin.templateFile, ".rs"))
-        return checkpoint.origin.templateFile;
-    if (fs::path manifest = rust::Project::manifestAround(file); file.empty() || !manifest.empty())
-        return file.empty() ? fs::path() : manifest;
-    std::error_code error;
-    const fs::path folder = fs::absolute(file, error).parent_path();
-    for (fs::directory_iterator entry(folder, error); !error && entry != end(entry); entry.increment(error)) {
-        if (hasExtension(entry->path(), ".rs"))
-            return folder;
-    }
-    return {};
 }
 
 Runnable withSource(const Model& checkpoint, const ForwardPass& pass, Progress& progress) {
@@ -118,23 +94,6 @@ Snapshot alongside(const Model& checkpoint, const ForwardPass& pass, Snapshot ot
     if (other->graph || std::ranges::none_of(tensorsOf(other->tree), isShared))
         return other;
     return withForwardPass(*other, pass, progress).accepted();
-}
-
-std::optional<ForwardPass> sourceFor(const Model& checkpoint, const fs::path& named, Progress& progress) {
-    if (checkpoint.graph || checkpoint.package || sketch::whyNoSketch(checkpoint) || isOptimizer(checkpoint))
-        return std::nullopt;
-    const std::string text = named.string();
-    std::error_code ignored;
-    const std::size_t mark = std::min(fs::exists(named, ignored) ? text.size() : text.rfind('#'), text.size());
-    ForwardPass pass{.file = text.substr(0, mark)};
-    if (isSource(pass.file))
-        pass.choices.method = text.substr(std::min(mark + 1, text.size()));
-    else
-        pass.file = sourceAround(checkpoint);
-    if (pass.file.empty())
-        return std::nullopt;
-    pass.project = rust::Project::load(pass.file, progress);
-    return pass;
 }
 
 ForwardPass readSketch(const fs::path& file) {

@@ -37,11 +37,6 @@ Runnable withForwardPass(const Model& checkpoint, const ForwardPass& pass, Progr
 /// epoch does. Any other file comes back as it is.
 Snapshot alongside(const Model& checkpoint, const ForwardPass& pass, Snapshot other, Progress& progress);
 
-/// Reads the Rust source that `named` is, or else the Cargo project around the checkpoint, or the Rust files beside it.
-/// Nothing where there is none, or the file is no checkpoint in Burn's layout. `named` may be empty, or a template that
-/// is no source. "model.rs#Name" picks a type.
-std::optional<ForwardPass> sourceFor(const Model& checkpoint, const std::filesystem::path& named, Progress& progress);
-
 ForwardPass readSketch(const std::filesystem::path& file);
 /// Where a sketch serves this checkpoint and the other epochs of its run: "run/model.sketch" for
 /// "run/checkpoint/model-9.mpk".

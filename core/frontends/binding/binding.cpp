@@ -5,6 +5,7 @@
 #include "core/formats/templates.h"
 #include "core/frontends/binding/graph_weights.h"
 #include "core/frontends/binding/norm_folding.h"
+#include "core/frontends/source_search.h"
 #include "core/model/tree.h"
 
 #include <fmt/format.h>
@@ -108,7 +109,7 @@ Binding bindToGraph(const Model& given, const Model& graph, const BindOptions& o
     const GraphWeights weights(graph);
     const PortOptions settings =
         withKnownSettings({.normFirst = options.normFirst ? options.normFirst : weights.normFirst()}, checkpoint, {},
-                          readTemplate, progress);
+                          {.readTemplate = readTemplate, .describeModules = describeModules}, progress);
     const MatchOptions how{.pairs = options.pairs,
                            .roleInTarget = [&](const std::string& path) { return weights.roleOf(path); },
                            .normFirst = settings.normFirst,

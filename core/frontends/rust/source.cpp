@@ -275,24 +275,22 @@ Reading read(const Project& project, const Model& checkpoint, const Choices& cho
     return reading;
 }
 
-std::optional<Description> describe(const Project& project, const Model& checkpoint, const Choices& choices,
-                                    Progress& progress) {
-    std::optional<Description> description;
+DescribedModules describe(const Project& project, const Model& checkpoint, const Choices& choices, Progress& progress) {
+    DescribedModules modules;
     static_cast<void>(failureOf([&] {
         const Subject subject{project, checkpoint, releaseOf(project, checkpoint), choices.settings, progress};
         const Instances instances = instancesFor(subject, methodNamed(choices.method));
         for (const Instance& instance :
              instances.refusal ? std::span<const Instance>() : std::span(instances.fitting)) {
-            const std::map<std::string, ModuleFacts> facts = factsOf(instance.model);
-            if (!description) {
-                description = {.file = instance.type->head.file->path};
+            const auto facts = factsOf(instance.model);
+            if (&instance == &instances.fitting.front()) {
                 for (const auto& [path, module] : facts)
-                    description->modules[path] = {module.type, module.settings};
+                    modules[path] = {module.type, module.settings};
             }
-            std::erase_if(description->modules, [&](const auto& entry) {
+            std::erase_if(modules, [&](const auto& entry) {
                 return !facts.contains(entry.first) || facts.at(entry.first).type != entry.second.type;
             });
-            for (auto& [path, module] : description->modules) {
+            for (auto& [path, module] : modules) {
                 const auto& settings = facts.at(path).settings;
                 std::erase_if(module.settings, [&](const auto& entry) {
                     return !settings.contains(entry.first) || settings.at(entry.first) != entry.second;
@@ -300,7 +298,7 @@ std::optional<Description> describe(const Project& project, const Model& checkpo
             }
         }
     }));
-    return description;
+    return modules;
 }
 
 }  // namespace ember::rust

@@ -3,7 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/progress.h"
 #include "core/model/graph.h"
-#include "core/model/model.h"
+#include "core/model/model_template.h"
 
 #include <map>
 
@@ -77,18 +77,7 @@ struct Reading {
 /// Reads no values of tensors. Fails only when it is cancelled. `checkpoint.origin.file` says where config.json is.
 Reading read(const Project& project, const Model& checkpoint, const Choices& choices, Progress& progress);
 
-/// What the constructors tell of a checkpoint's modules.
-struct Description {
-    struct Module {
-        std::string type;
-        std::map<std::string, std::string> settings;  ///< As sketches name them: heads, norm_first, layout, epsilon…
-    };
-    std::map<std::string, Module> modules;  ///< By path. What several fitting constructors disagree on is left out.
-    std::filesystem::path file;             ///< That declares the root's type.
-};
-
-/// Nothing where no type of the project fits. Fails only when it is cancelled.
-std::optional<Description> describe(const Project& project, const Model& checkpoint, const Choices& choices,
-                                    Progress& progress);
+/// What all the constructors that fit agree on; empty where none does. Fails only when it is cancelled.
+DescribedModules describe(const Project& project, const Model& checkpoint, const Choices& choices, Progress& progress);
 
 }  // namespace ember::rust
