@@ -126,7 +126,60 @@ const std::vector<Item>& Call::list(std::string_view name) const {
     return *list->items;
 }
 
+void Call::requireFixed(std::string_view name, const Item& value, std::string_view wanted) const {
+    const Wire* size = value.as<Wire>();
+    if (size != nullptr && size->isNumber)
+        throw OpenSize(attempt([&] { refuse(name, wanted, "Give that axis of the input a fixed size."); }).error(),
+                       size->integer());
+}
+
+std::int64_t Call::fixedSize(const Wire& x, std::int64_t axis) const {
+    const auto& size = x.dim(axis).number();
+    if (size && *size >= 1 && *size <= INT32_MAX)
+        return *size;
+    Error error = attempt([&] {
+                      refuse("x", fmt::format("a fixed size on axis {}", axis), "Give the input fixed sizes.");
+                  }).error();
+    if (size)
+        fail(std::move(error));
+    throw OpenSize(std::move(error), x.dim(axis));
+}
+
+Wire Call::operand(std::string_view name, DType dtype) const {
+    const Item& value = item(name);
+    if (const bool* truth = value.as<bool>(); truth != nullptr && dtype == DType::Bool)
+        return m_graph.scalar(*truth ? 1 : 0, dtype);
+    if (const Number* number = value.as<Number>(); number != nullptr && dtype != DType::Bool) {
+        if (!number->isWhole && dtype != DType::F32)
+            refuse(name, "a whole number");
+        return m_graph.scalar(number->value, dtype);
+    }
+    const Wire wire = tensor(name);
+    if (wire.dtype() != dtype && (value.as<Wire>() == nullptr || !value.as<Wire>()->isNumber))
+        refuse(name, nameOf(dtype), "float(x), int(x) and bool(x) convert a tensor.");
+    return m_graph.cast(wire, dtype);
+}
+
+Wire Call::numbers(std::string_view name) const {
+    Wire wire = tensor(name);
+    if (wire.dtype() == DType::Bool)
+        refuse(name, "numbers", "float(x) and int(x) convert it.");
+    return wire;
+}
+
+Wire Call::indices(std::string_view name) const {
+    Wire wire = tensor(name);
+    if (wire.dtype() != DType::I64)
+        refuse(name, "integers", "int(x) converts it.");
+    return wire;
+}
+
+DType Call::dtype(std::string_view name) const {
+    return dtypeNamed(choice(name, {"f32", "i64", "bool"})).value();
+}
+
 double Call::real(std::string_view name) const {
+    requireFixed(name, item(name), "a number");
     const Number* number = item(name).as<Number>();
     if (number == nullptr)
         refuse(name, "a number");
@@ -140,10 +193,12 @@ Attribute Call::realSetting(std::string_view name, std::string attribute) const 
 std::int64_t Call::whole(std::string_view name, const Item& value, std::int64_t least) const {
     const Number* number = value.as<Number>();
     if (number == nullptr || !number->isWhole || number->value < static_cast<double>(least) ||
-        number->value > INT32_MAX)
-        refuse(name, least == INT32_MIN ? "a whole number" : fmt::format("a whole number of {} or more", least),
-               value.as<Wire>() != nullptr && value.as<Wire>()->isNumber ? "Give that axis of the input a fixed size."
-                                                                         : "");
+        number->value > INT32_MAX) {
+        const std::string wanted =
+            least == INT32_MIN ? "a whole number" : fmt::format("a whole number of {} or more", least);
+        requireFixed(name, value, wanted);
+        refuse(name, wanted);
+    }
     return static_cast<std::int64_t>(number->value);
 }
 

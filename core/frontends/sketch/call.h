@@ -22,6 +22,13 @@ struct Argument {
     std::optional<Token> label;
 };
 
+/// How a rule fails where it needs a number and has an open size.
+struct OpenSize : Failure {
+    OpenSize(Error error, SymbolicDim open) : Failure(std::move(error)), size(std::move(open)) {}
+
+    SymbolicDim size;
+};
+
 /// The names in a signature.
 std::vector<std::string> parametersOf(const Rule& rule);
 
@@ -50,6 +57,16 @@ public:
     std::int64_t integer(std::string_view name, std::int64_t least = INT32_MIN) const;
     /// `count` numbers, which one number can stand for.
     Integers integers(std::string_view name, std::size_t count, std::int64_t least) const;
+    /// The size of an axis of `x`. Throws OpenSize where it is open.
+    std::int64_t fixedSize(const Wire& x, std::int64_t axis) const;
+    /// A tensor, a size or a number, as a tensor of that dtype.
+    Wire operand(std::string_view name, DType dtype) const;
+    /// A tensor of f32 or i64.
+    Wire numbers(std::string_view name = "x") const;
+    /// A tensor of i64.
+    Wire indices(std::string_view name = "indices") const;
+    /// The dtype that a setting names: f32, i64 or bool.
+    DType dtype(std::string_view name = "dtype") const;
     bool flag(std::string_view name) const;
     std::string choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
 
@@ -60,6 +77,7 @@ public:
 
 private:
     const Argument& argument(std::string_view name) const;
+    void requireFixed(std::string_view name, const Item& value, std::string_view wanted) const;
     std::int64_t whole(std::string_view name, const Item& value, std::int64_t least) const;
 
     const Rule& m_rule;

@@ -20,6 +20,7 @@ using Form = Expression::Kind;
 using Variables = std::map<std::string, Item>;
 
 constexpr Limit steps{"steps in a sketch, with its loops unrolled", 1'000'000};
+constexpr BurnRelease oldestFollowed{9};
 
 /// Runs `work`, and blames `place` for whatever it refuses without a place of its own.
 template <typename Work>
@@ -130,9 +131,9 @@ private:
     void chooseRelease(const Statement& statement) {
         const Token& number = statement.names.front();
         const auto release = BurnRelease::parse(number.text);
-        if (!release || *release < burn::oldestWritten || *release > burn::newestKnown)
+        if (!release || *release < oldestFollowed || *release > burn::newestKnown)
             failAt(number.place,
-                   fmt::format("sketches follow Burn {} to {}", burn::oldestWritten.text(), burn::newestKnown.text()));
+                   fmt::format("sketches follow Burn {} to {}", oldestFollowed.text(), burn::newestKnown.text()));
         if (!m_results.empty())
             failAt(statement.place, "'burn' must come before the inputs and the steps");
         m_graph.release = *release;
@@ -287,10 +288,7 @@ private:
         const Item* value = variable(given.text);
         if (value == nullptr && !(m_root / given.text).exists())
             return true;
-        const Token& label = *given.label;
-        const bool takesWords = label.text.ends_with("activation") || label.is("mode") || label.is("padding") ||
-                                label.is("layout") || label.is("as");
-        return takesWords && (value == nullptr || value->as<Wire>() != nullptr);
+        return takesWords(given.label->text) && (value == nullptr || value->as<Wire>() != nullptr);
     }
 
     Item named(const Expression& name) {

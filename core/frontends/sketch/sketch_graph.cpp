@@ -11,7 +11,8 @@ namespace ember::sketch {
 SketchGraph::SketchGraph(const Model& checkpoint)
     : GraphBuilder({.opset = 20,
                     .nodes = {"nodes made by a sketch", 200'000},
-                    .constantElements = {"elements in the constants of a sketch", 1 << 24}}),
+                    .constantElements = {"elements in the constants of a sketch", 1 << 24},
+                    .notesTies = true}),
       release(checkpoint.origin.writerRelease().value_or(burn::newestKnown)) {
     for (Child& entry : tensorsOf(checkpoint.tree))
         reserve(std::move(entry.name));

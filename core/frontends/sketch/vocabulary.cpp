@@ -51,6 +51,10 @@ const Rule* findRule(const Rules& rules, std::string_view name) {
     return found != rules.end() ? &*found : nullptr;
 }
 
+bool takesWords(std::string_view setting) {
+    return setting.ends_with("activation") || isInWordList(setting, "mode padding layout as dtype");
+}
+
 std::string didYouMean(std::string_view typed, std::span<const std::string> names) {
     constexpr std::size_t longest = 64;
     const std::string* nearest = nullptr;

@@ -10,6 +10,9 @@ const Rules& allModules();
 /// Null where there is none of that name.
 const Rule* findRule(const Rules& rules, std::string_view name);
 
+/// Whether a setting of this name takes words, so that one may be written bare beside a tensor of its name.
+bool takesWords(std::string_view setting);
+
 /// "Did you mean 'conv1'?" for the nearest of `names`; empty where none is near.
 std::string didYouMean(std::string_view typed, std::span<const std::string> names);
 

@@ -122,6 +122,8 @@ Wires GraphBuilder::applyForMany(std::string_view op, const Wires& inputs, Attri
         }
         results.push_back({node.outputs[results.size()], std::move(info)});
     }
+    if (m_options.notesTies)
+        noteTies(node, inputs, results.front());
     add(std::move(node));
     m_latest = results.front();
     return results;

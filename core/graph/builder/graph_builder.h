@@ -24,6 +24,7 @@ public:
         bool isVerbose = false;
         Limit nodes = limits::graphNodes;
         Limit constantElements = limits::elements;  ///< Of all that `constant` computes.
+        bool notesTies = false;
     };
 
     /// While this lives, new nodes are named after the module at a dotted path.
@@ -50,6 +51,10 @@ public:
     /// The line of the source that new nodes come from.
     std::size_t line = 0;
     bool isVerbose() const { return m_options.isVerbose; }
+
+    /// With `notesTies`: the pairs of sizes that have to be equal for the nodes to run, and are not so by themselves.
+    const std::vector<std::pair<SymbolicDim, SymbolicDim>>& ties() const { return m_ties; }
+    void tie(const SymbolicDim& one, const SymbolicDim& other);
 
     /// Keeps a name from the values of nodes, inputs and outputs.
     void reserve(std::string name) { m_taken.insert(std::move(name)); }
@@ -106,6 +111,7 @@ private:
     void add(GraphNode node);
     std::string numbered(const std::string& stem);
     void nameNodes();
+    void noteTies(const GraphNode& node, const Wires& inputs, const Wire& result);
 
     Options m_options;
     Graph m_graph;
@@ -115,6 +121,7 @@ private:
     std::unordered_map<std::string, std::size_t> m_uses;   ///< Of each stem of a name.
     std::unordered_map<std::string, std::string> m_names;  ///< The final name for a provisional one.
     std::unordered_map<std::string, Wire> m_sizeVectors;   ///< A size as the vector of one that it was taken from.
+    std::vector<std::pair<SymbolicDim, SymbolicDim>> m_ties;
     Wire m_latest;
     std::uint64_t m_serial = 0;  ///< Of provisional names and nameless sizes.
     std::uint64_t m_constantElements = 0;
