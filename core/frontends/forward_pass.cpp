@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/formats/registry.h"
+#include "core/frontends/labels.h"
 #include "core/model/tree.h"
 
 #include <fmt/format.h>
@@ -51,6 +52,7 @@ Runnable withSource(const Model& checkpoint, const ForwardPass& pass, Progress& 
         result.notes.push_back(noteThat(fmt::format("{} does not use {}.", reading.method, listSome(reading.unread))));
     auto model = std::make_shared<Model>(checkpoint);
     model->graph = reading.graph;
+    setLabels(*model, reading.labels);
     result.model = std::move(model);
     return result;
 }

@@ -13,17 +13,22 @@
 #include <QScrollBar>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace ember::ui {
 namespace {
 
+constexpr std::size_t longestShown = 4000;
+constexpr std::ptrdiff_t mostMeasured = 300;
+
 /// Draws a line token by token, each in the colour of its kind.
 void paintCode(QPainter& painter, QPointF start, const QString& text) {
     static const QRegularExpression token(
-        R"re((//.*|#\[.*)|(todo!|"(?:[^"\\]|\\.)*")|)re"
-        R"re(\b(as|const|else|false|fn|for|if|impl|in|let|mut|pub|self|struct|true|use)\b|)re"
-        R"re(\b([A-Z]\w*)|\b(\d+(?:\.\d+)?(?:e-?\d+)?\w*)|\w+|.)re");
+        R"re((//.*|#\[.*)|(todo!)|)re"
+        R"re(\b(as|break|const|continue|crate|else|enum|false|fn|for|if|impl|in|let|loop|match|mod|move|mut|pub|)re"
+        R"re(return|self|struct|super|trait|true|type|use|where|while)\b|)re"
+        R"re(\b([A-Z]\w*)|(\b\d+(?:\.\d+)?(?:e-?\d+)?\w*|"(?:[^"\\]|\\.)*")|\w+|.)re");
     const Colours& theme = colours();
     const std::array kinds{theme.muted, theme.error, blend(theme.series[3], theme.text, 0.15), theme.info,
                            theme.success};
@@ -50,10 +55,21 @@ CodeView::CodeView(QWidget* parent) : QAbstractScrollArea(parent), m_font(fontFo
 }
 
 void CodeView::setSource(SourcePtr source) {
-    discardLater(std::exchange(m_source, std::move(source)));
+    std::vector<std::string_view> lines;
+    for (std::size_t line = 0; source && line < source->lines.size(); ++line)
+        lines.emplace_back(source->lines[line].text);
+    setLines(std::move(lines), std::move(source));
+}
+
+void CodeView::setLines(std::vector<std::string_view> lines, std::shared_ptr<const void> owner) {
+    m_lines = std::move(lines);
+    discardLater(std::exchange(m_owner, std::move(owner)));
     m_longest = 0;
-    for (std::size_t line = 0; line < lineCount(); ++line)
-        m_longest = std::max(m_longest, m_source->lines[line].text.size());
+    for (std::string_view& line : m_lines) {
+        line.remove_suffix(line.ends_with('\r') ? 1 : 0);
+        m_longest = std::max(m_longest, std::min(line.size(), longestShown) +
+                                            3 * std::ranges::count(line.substr(0, longestShown), '\t'));
+    }
     m_cursor.reset();
     fitScrollBars();
     setHighlighted({});
@@ -62,6 +78,36 @@ void CodeView::setSource(SourcePtr source) {
 void CodeView::setHighlighted(std::vector<std::size_t> lines) {
     m_highlighted = std::move(lines);
     viewport()->update();
+}
+
+void CodeView::setRemarks(std::map<std::size_t, QString> remarks, std::optional<std::size_t> fault) {
+    m_remarks = std::move(remarks);
+    m_fault = fault;
+    const QFontMetrics caption(fontFor(TextStyle::Caption));
+    m_widestRemark = 0;
+    for (const auto& [line, remark] : m_remarks | std::views::take(mostMeasured))
+        m_widestRemark = std::max(m_widestRemark, caption.horizontalAdvance(remark) + space(5));
+    fitScrollBars();
+    viewport()->update();
+}
+
+int CodeView::remarksWidth() const {
+    return std::min(m_widestRemark, viewport()->width() / 3);
+}
+
+void CodeView::paintRemark(QPainter& painter, std::size_t line, const QColor& ground) const {
+    const QRect area = rectOf(line).adjusted(viewport()->width() - remarksWidth(), 0, 0, 0);
+    painter.fillRect(area, blend(ground, colours().window, 0.6));
+    const auto remark = m_remarks.find(line);
+    if (remark == m_remarks.end())
+        return;
+    const QRect room = area.adjusted(space(2), 0, -space(2), 0);
+    painter.setFont(fontFor(TextStyle::Caption));
+    painter.setPen(line == m_fault ? colours().error : line == m_cursor ? colours().text : colours().muted);
+    painter.drawText(room, Qt::AlignVCenter,
+                     painter.fontMetrics().elidedText(remark->second, line == m_fault ? Qt::ElideRight : Qt::ElideLeft,
+                                                      room.width()));
+    painter.setFont(m_font);
 }
 
 int CodeView::lineHeight() const {
@@ -82,8 +128,8 @@ void CodeView::fitScrollBars() {
     verticalScrollBar()->setRange(0, static_cast<int>(lineCount()) - rows);
     verticalScrollBar()->setPageStep(rows);
     const qreal advance = QFontMetricsF(m_font).horizontalAdvance('m');
-    horizontalScrollBar()->setRange(0, qRound(advance * static_cast<qreal>(m_longest + 1)) + gutterWidth() -
-                                           viewport()->width());
+    horizontalScrollBar()->setRange(0, qRound(advance * static_cast<qreal>(m_longest + 1)) + gutterWidth() +
+                                           remarksWidth() - viewport()->width());
     horizontalScrollBar()->setPageStep(viewport()->width());
     horizontalScrollBar()->setSingleStep(qRound(advance * 4));
 }
@@ -99,6 +145,8 @@ void CodeView::paintEvent(QPaintEvent* /*event*/) {
     const Colours& theme = colours();
     QPainter painter(viewport());
     painter.fillRect(viewport()->rect(), theme.surface);
+    painter.fillRect(viewport()->rect().adjusted(viewport()->width() - remarksWidth(), 0, 0, 0),
+                     blend(theme.surface, theme.window, 0.6));
     painter.setFont(m_font);
     const int gutter = gutterWidth();
     for (std::size_t line = verticalScrollBar()->value(); line < lineCount() && rectOf(line).top() < height(); ++line) {
@@ -106,7 +154,9 @@ void CodeView::paintEvent(QPaintEvent* /*event*/) {
         const bool isLit = std::ranges::binary_search(m_highlighted, line);
         const bool isSelected =
             m_cursor && std::min(*m_cursor, m_anchor) <= line && line <= std::max(*m_cursor, m_anchor);
-        const QColor ground = isLit ? blend(theme.surface, theme.accent, 0.14) : theme.surface;
+        const QColor ground = line == m_fault ? blend(theme.surface, theme.error, 0.14)
+                              : isLit         ? blend(theme.surface, theme.accent, 0.14)
+                                              : theme.surface;
         painter.fillRect(row, isSelected ? blend(ground, isLit ? theme.accent : theme.text, 0.1) : ground);
         if (isLit)
             painter.fillRect(QRect(row.topLeft(), QSize(space(1), row.height())), theme.accent);
@@ -117,15 +167,16 @@ void CodeView::paintEvent(QPaintEvent* /*event*/) {
         paintCode(painter,
                   QPointF(gutter - horizontalScrollBar()->value(),
                           row.top() + space(1) / 2.0 + painter.fontMetrics().ascent()),
-                  toQString(m_source->lines[line].text));
+                  toQString(m_lines[line].substr(0, longestShown)).replace('\t', "    "));
         painter.setClipping(false);
+        paintRemark(painter, line, ground);
     }
 }
 
 void CodeView::moveCursor(std::ptrdiff_t line, bool extends) {
     if (lineCount() == 0)
         return;
-    const int row = static_cast<int>(std::clamp<std::ptrdiff_t>(line, 0, std::ssize(m_source->lines) - 1));
+    const int row = static_cast<int>(std::clamp<std::ptrdiff_t>(line, 0, std::ssize(m_lines) - 1));
     if (!extends || !m_cursor)
         m_anchor = row;
     m_cursor = row;
@@ -166,7 +217,7 @@ void CodeView::copySelection() const {
         return;
     std::string text;
     for (std::size_t line = std::min(*m_cursor, m_anchor); line <= std::max(*m_cursor, m_anchor); ++line)
-        text.append(m_source->lines[line].text).append(1, '\n');
+        text.append(m_lines[line]).append(1, '\n');
     QGuiApplication::clipboard()->setText(toQString(text));
 }
 

@@ -4,11 +4,13 @@
 
 #include <QAbstractScrollArea>
 
+#include <map>
+
 namespace ember::ui {
 
 using SourcePtr = std::shared_ptr<const codegen::Source>;
 
-/// Generated Rust, to read and to copy line by line. It looks only at the lines in view, so any length will do.
+/// Rust, to read and to copy line by line. It looks only at the lines in view, so any length will do.
 class CodeView : public QAbstractScrollArea {
     Q_OBJECT
 
@@ -16,6 +18,11 @@ public:
     explicit CodeView(QWidget* parent = nullptr);
 
     void setSource(SourcePtr source);
+    /// `owner` keeps the lines' text alive.
+    void setLines(std::vector<std::string_view> lines, std::shared_ptr<const void> owner);
+    /// What stands in a column beside the lines. The remark of the line `fault` is an error.
+    void setRemarks(std::map<std::size_t, QString> remarks, std::optional<std::size_t> fault = {});
+    const std::map<std::size_t, QString>& remarks() const { return m_remarks; }
     /// Sorted.
     const std::vector<std::size_t>& highlighted() const { return m_highlighted; }
     void setHighlighted(std::vector<std::size_t> lines);
@@ -37,14 +44,20 @@ protected:
     void keyPressEvent(QKeyEvent* event) override;
 
 private:
-    std::size_t lineCount() const { return m_source ? m_source->lines.size() : 0; }
+    std::size_t lineCount() const { return m_lines.size(); }
     int lineHeight() const;
     int gutterWidth() const;
+    int remarksWidth() const;
+    void paintRemark(QPainter& painter, std::size_t line, const QColor& ground) const;
     void fitScrollBars();
     void moveCursor(std::ptrdiff_t line, bool extends);
     void copySelection() const;
 
-    SourcePtr m_source;
+    std::vector<std::string_view> m_lines;
+    std::shared_ptr<const void> m_owner;
+    std::map<std::size_t, QString> m_remarks;
+    std::optional<std::size_t> m_fault;
+    int m_widestRemark = 0;
     QFont m_font;
     std::size_t m_longest = 0;
     std::vector<std::size_t> m_highlighted;

@@ -2,7 +2,10 @@
 
 #include "core/api/edit_context.h"
 #include "core/api/open.h"
+#include "core/api/sketch.h"
 #include "core/edit/recipe.h"
+#include "core/frontends/source_search.h"
+#include "core/rust/project.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/file_watcher.h"
 #include "ui/common/text.h"
@@ -19,11 +22,21 @@ ForwardPass readForEditing(const fs::path& file) {
     return pass;
 }
 
+bool areSameReading(const Runnable& one, const Runnable& other) {
+    if (!one.reading || !other.reading || !one.model || !other.model)
+        return false;
+    const auto visible = [](const rust::Reading& reading) {
+        return std::tie(reading.sketch, reading.files, reading.notes, reading.method, reading.methods, reading.settings,
+                        reading.dependsOn, reading.labels);
+    };
+    return visible(*one.reading) == visible(*other.reading);
+}
+
 }  // namespace
 
 ForwardState::ForwardState(Document& document) : m_document(document) {
     connect(&document, &Document::contentsChanged, this, [this] {
-        if (m_sketch || m_bound)
+        if (inForce() != nullptr)
             refresh();
     });
 }
@@ -39,23 +52,105 @@ fs::path ForwardState::sketchFile() const {
     return folderForSaving(usual) / usual.filename();
 }
 
-void ForwardState::offer(const fs::path& checkpoint) {
+const ForwardPass* ForwardState::inForce() const {
+    const std::optional<ForwardPass>& pass = m_bound ? m_bound : m_sketch && !m_prefersSource ? m_sketch : m_source;
+    return pass ? &*pass : nullptr;
+}
+
+void ForwardState::offer(const fs::path& checkpoint, const fs::path& templateFile) {
     m_checkpoint = checkpoint;
+    struct Found {
+        Result<std::optional<ForwardPass>> source;
+        std::optional<ForwardPass> sketch;
+    };
     m_loading.start(
-        [checkpoint, model = m_document.snapshot()](Progress& /*progress*/) {
+        [checkpoint, templateFile, model = m_document.snapshot()](Progress& progress) {
             const fs::path file = sketchBeside(checkpoint);
-            return file.empty() || model->graph || sketch::whyNoSketch(*model) ? std::nullopt
-                                                                               : std::optional(readForEditing(file));
+            return Found{attempt([&] { return sourceFor(*model, templateFile, progress); }),
+                         file.empty() || model->graph || sketch::whyNoSketch(*model)
+                             ? std::nullopt
+                             : std::optional(readForEditing(file))};
         },
-        [this](std::optional<ForwardPass> found) {
-            if (found)
-                adopt(std::move(*found), true);
+        [this](Found found) {
+            m_source = found.source.value_or(std::nullopt);
+            if (found.sketch)
+                adopt(std::move(*found.sketch), true);
+            else if (m_source)
+                refresh();
+            else if (!found.source)
+                emit failed(found.source.error());
         },
         reporter());
 }
 
+void ForwardState::openSource(const fs::path& path) {
+    m_loading.start(
+        [path, model = m_document.snapshot()](Progress& progress) {
+            if (std::optional<Error> obstacle = sketch::whyNoSketch(*model))
+                fail(std::move(*obstacle));
+            std::optional<ForwardPass> found = sourceFor(*model, path, progress);
+            if (!found || found->file != path)
+                fail({.code = ErrorCode::InvalidArgument,
+                      .file = path,
+                      .cause = "this is no Rust source for the checkpoint",
+                      .remedy = "Choose a Cargo.toml, or the .rs file that declares the model."});
+            return std::move(*found);
+        },
+        [this](ForwardPass pass) {
+            m_rereading.abandon();
+            m_source = std::move(pass);
+            showSource();
+        },
+        reporter());
+}
+
+void ForwardState::showSource() {
+    m_prefersSource = true;
+    m_bound.reset();
+    refresh();
+}
+
+void ForwardState::showSketch() {
+    m_prefersSource = false;
+    refresh();
+}
+
+void ForwardState::setChoices(rust::Choices choices) {
+    if (!m_source || m_source->choices == choices)
+        return;
+    m_source->choices = std::move(choices);
+    refresh();
+}
+
+/// The files in view come first, since the system limits how many can be watched.
+void ForwardState::watchSource() {
+    constexpr std::size_t mostWatched = 1000;
+    std::vector<fs::path> files;
+    for (const rust::ShownFile& shown : m_result->reading->files)
+        files.push_back(shown.path);
+    files.insert(files.end(), m_result->reading->dependsOn.begin(), m_result->reading->dependsOn.end());
+    files.resize(std::min(files.size(), mostWatched));
+    if (files == m_watchedSource)
+        return;
+    m_watchedSource = std::move(files);
+    if (m_sourceWatcher)
+        m_sourceWatcher->deleteLater();
+    m_sourceWatcher = watchFiles(m_watchedSource, this, [this] { followSource(); });
+}
+
+void ForwardState::followSource() {
+    m_rereading.start([file = m_source->file](Progress& progress) { return rust::Project::load(file, progress); },
+                      [this](rust::ProjectPtr project) {
+                          discardLater(std::exchange(m_source->project, std::move(project)));
+                          if (followsSource())
+                              refresh();
+                      },
+                      reporter());
+}
+
 void ForwardState::draft() {
-    m_loading.start([model = m_document.snapshot()](Progress& progress) { return sketch::draft(*model, progress); },
+    m_loading.start([model = m_document.snapshot(),
+                     source = m_source](Progress& progress) { return api::draftSketch(*model, source, progress); },
                     [this](const std::string& text) {
                         m_draft = text;
                         adopt({m_sketch ? m_sketch->file : fs::path(), text}, false);
@@ -73,6 +168,7 @@ void ForwardState::adopt(ForwardPass pass, bool isSaved) {
         m_savedText = pass.sketch;
     m_sketch = std::move(pass);
     m_bound.reset();
+    m_prefersSource = false;
     watch();
     emit textReplaced();
     refresh();
@@ -119,7 +215,7 @@ void ForwardState::followDisk() {
                      [this](Result<ForwardPass> pass) {
                          if (!pass || pass->file != m_sketch->file || pass->sketch == m_savedText)
                              return;
-                         if (!isModified() && !m_bound) {
+                         if (!isModified() && !m_bound && !m_prefersSource) {
                              adopt(std::move(*pass), true);
                              return;
                          }
@@ -210,21 +306,27 @@ void ForwardState::restore(const UnsavedWork& work, const std::function<void()>&
 
 void ForwardState::refresh() {
     emit workChanged();
-    if (!m_bound && !m_sketch) {
+    if (inForce() == nullptr) {
         m_working.abandon();
         discardLater(std::exchange(m_result, nullptr));
         m_document.setForwardPass(nullptr, nullptr);
         emit changed();
         return;
     }
-    auto pass = std::make_shared<const ForwardPass>(m_bound ? *m_bound : *m_sketch);
+    auto pass = std::make_shared<const ForwardPass>(*inForce());
     m_working.start(
         [pass, model = m_document.snapshot()](Progress& progress) {
             return std::make_shared<const Runnable>(withForwardPass(*model, *pass, progress));
         },
         [this, pass](const Result<std::shared_ptr<const Runnable>>& result) {
+            // A file was saved that changes nothing, as a log beside the config is. The last run stays current.
+            if (std::exchange(m_resultOf, m_document.snapshot()).lock() == m_document.snapshot() && result &&
+                m_result && areSameReading(**result, *m_result))
+                return;
             discardLater(std::exchange(
                 m_result, result ? *result : std::make_shared<const Runnable>(Runnable{.refusal = result.error()})));
+            if (m_result->reading)
+                watchSource();
             m_document.setForwardPass(pass, m_result->model);
             emit changed();
         });

@@ -7,17 +7,25 @@
 
 namespace ember::ui {
 
-/// The sketch or the graph that gives a document's checkpoint a forward pass. It keeps `Document::runnable` in step
-/// with both. Neither is an edit: the checkpoint and its history stay as they are.
+/// The Rust source, the sketch or the graph that gives a document's checkpoint a forward pass. It keeps
+/// `Document::runnable` in step with both. Neither is an edit: the checkpoint and its history stay as they are.
 class ForwardState : public QObject {
     Q_OBJECT
 public:
     explicit ForwardState(Document& document);
     ~ForwardState() override;
 
-    /// The document is this checkpoint, with no graph of its own. Takes the sketch beside it, if there is one.
-    void offer(const std::filesystem::path& checkpoint);
+    /// The document is this checkpoint, with no graph of its own. Takes the sketch beside it, if there is one, or
+    /// else its source, which `templateFile` may name.
+    void offer(const std::filesystem::path& checkpoint, const std::filesystem::path& templateFile = {});
     bool isOffered() const { return !m_checkpoint.empty(); }
+    /// A Cargo.toml, a Rust file or a folder.
+    void openSource(const std::filesystem::path& path);
+    /// Puts the source in force in place of the sketch or the graph. A sketch is kept for `showSketch`.
+    void showSource();
+    void showSketch();
+    void setChoices(rust::Choices choices);
+
     void draft();
     void openSketch(const std::filesystem::path& file);
     /// What the user has typed.
@@ -43,6 +51,10 @@ public:
 
     const std::optional<ForwardPass>& sketch() const { return m_sketch; }
     const std::optional<ForwardPass>& bound() const { return m_bound; }
+    const std::optional<ForwardPass>& source() const { return m_source; }
+    /// Null without a forward pass.
+    const ForwardPass* inForce() const;
+    bool followsSource() const { return m_source && inForce() == &*m_source; }
     /// Of the latest change that has been worked out; null without a forward pass.
     const std::shared_ptr<const Runnable>& result() const { return m_result; }
     bool isModified() const { return m_sketch && m_sketch->sketch != m_savedText; }
@@ -70,22 +82,30 @@ private:
     void adopt(ForwardPass pass, bool isSaved);
     void watch();
     void followDisk();
+    void watchSource();
+    void followSource();
     void refresh();
 
     Document& m_document;
     std::filesystem::path m_checkpoint;
     std::optional<ForwardPass> m_sketch;
     std::optional<ForwardPass> m_bound;
+    std::optional<ForwardPass> m_source;
+    bool m_prefersSource = false;
+    std::vector<std::filesystem::path> m_watchedSource;
+    QObject* m_sourceWatcher = nullptr;
     EditList m_graphEdits;
     EditList m_keptRuns;
     std::string m_savedText;
     std::string m_draft;
     std::shared_ptr<const Runnable> m_result;
+    std::weak_ptr<const Model> m_resultOf;
     QObject* m_watcher = nullptr;
     JobRunner m_loading;
     JobRunner m_working;
     JobRunner m_saving;
     JobRunner m_watching;
+    JobRunner m_rereading;
 };
 
 }  // namespace ember::ui

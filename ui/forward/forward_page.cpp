@@ -7,6 +7,7 @@
 #include "ui/common/theme.h"
 #include "ui/forward/binding_view.h"
 #include "ui/forward/sketch_view.h"
+#include "ui/forward/source_view.h"
 
 #include <QBoxLayout>
 #include <QPushButton>
@@ -44,6 +45,12 @@ QWidget* ForwardPage::makeInvitation() {
         makeButton(tr("Draft a Sketch"), "draftSketchButton", ButtonLook::Primary, [this] { m_state.draft(); });
     QHBoxLayout* offers = tightRow(space(4));
     offers->addStretch(1);
+    offers->addWidget(offer(tr("Read its source"),
+                            tr("The model's Rust says it all, and nothing is compiled. A checkpoint inside its Cargo "
+                               "project finds it by itself."),
+                            {makeButton(tr("Choose the Source…"), "openSourceButton", ButtonLook::Plain,
+                                        [this] { chooseSource(); })}),
+                      100);
     offers->addWidget(
         offer(tr("Sketch it"),
               tr("Write a line for each step, such as x = relu(conv1(x)). A draft from the checkpoint's modules "
@@ -71,6 +78,12 @@ QWidget* ForwardPage::makeInvitation() {
     return page;
 }
 
+void ForwardPage::chooseSource() {
+    chooseFile(this, tr("Choose the model's Rust source"), m_document.snapshot()->origin.file,
+               tr("Rust source (Cargo.toml *.rs)"),
+               [this](const std::filesystem::path& file) { m_state.openSource(file); });
+}
+
 void ForwardPage::chooseSketch() {
     chooseFile(this, tr("Choose a sketch"), m_state.sketchFile(), tr("Sketches (*.sketch)"),
                [this](const std::filesystem::path& file) { m_state.openSketch(file); });
@@ -85,14 +98,20 @@ void ForwardPage::followState() {
     if (m_state.bound() && !m_binding) {
         m_pages->addWidget(m_binding = new BindingView(m_document, m_pages));
         connect(m_binding, &BindingView::runRequested, this, &ForwardPage::runRequested);
-    } else if (m_state.sketch() && !m_sketch) {
+    } else if (m_state.followsSource() && !m_source) {
+        m_pages->addWidget(m_source = new SourceView(m_document, m_pages));
+        connect(m_source, &SourceView::runRequested, this, &ForwardPage::runRequested);
+        connect(m_source, &SourceView::otherSourceRequested, this, &ForwardPage::chooseSource);
+        connect(m_source, &SourceView::graphRequested, this, &ForwardPage::chooseGraph);
+    } else if (m_state.sketch() && !m_state.followsSource() && !m_sketch) {
         m_pages->addWidget(m_sketch = new SketchView(m_document, m_pages));
         connect(m_sketch, &SketchView::runRequested, this, &ForwardPage::runRequested);
         connect(m_sketch, &SketchView::saveRequested, this, &ForwardPage::saveRequested);
     }
-    QWidget* page = m_state.bound()    ? static_cast<QWidget*>(m_binding)
-                    : m_state.sketch() ? m_sketch
-                                       : m_pages->widget(0);
+    QWidget* page = m_state.bound()           ? static_cast<QWidget*>(m_binding)
+                    : m_state.followsSource() ? m_source
+                    : m_state.sketch()        ? m_sketch
+                                              : m_pages->widget(0);
     setFocusProxy(page);
     if (page == m_pages->currentWidget())
         return;

@@ -10,14 +10,16 @@ namespace ember::ui {
 
 class BindingView;
 class SketchView;
+class SourceView;
 
-/// Offers a checkpoint the two ways to a forward pass, and then shows the one that it has.
+/// Offers a checkpoint the ways to a forward pass, and then shows the one that it has.
 class ForwardPage : public QWidget {
     Q_OBJECT
 public:
     explicit ForwardPage(Document& document, QWidget* parent = nullptr);
 
     void draftSketch() { m_state.draft(); }
+    void chooseSource();
     void chooseSketch();
     void chooseGraph();
 
@@ -32,6 +34,7 @@ private:
     Document& m_document;
     ForwardState& m_state;
     QStackedWidget* m_pages;
+    SourceView* m_source = nullptr;
     SketchView* m_sketch = nullptr;
     BindingView* m_binding = nullptr;
 };

@@ -80,12 +80,14 @@ QWidget* SketchView::makeToolbar() {
                    [this] { m_editor->acceptGuess(); });
     m_save = add("saveSketch", tr("Save Sketch"), {}, tr("Save it where it serves every epoch of this run"),
                  [this] { emit saveRequested(); });
+    m_source = add("showSource", tr("Show the Source"), {}, tr("Follow the Rust source instead. The sketch is kept"),
+                   [this] { m_state.showSource(); });
     return bar;
 }
 
 void SketchView::present() {
     const std::shared_ptr<const Runnable>& result = m_state.result();
-    if (!result || !m_state.sketch() || m_state.bound())
+    if (!result || !m_state.sketch() || m_state.bound() || m_state.followsSource())
         return;
     const GraphPtr before = m_compiled ? m_compiled->graph : nullptr;
     m_compiled = result->compiled ? std::shared_ptr<const sketch::Compiled>(result, &*result->compiled) : nullptr;
@@ -95,6 +97,7 @@ void SketchView::present() {
         m_graph->setGraph(m_compiled->graph);
     const QString name = fileNameOf(m_state.sketchFile());
     m_file->setFullText(m_state.isModified() ? tr("%1 (not saved)").arg(name) : name);
+    m_source->setVisible(m_state.source().has_value());
     m_save->defaultAction()->setEnabled(m_state.isModified());
     for (const QToolButton* button : {m_nextGuess, m_accept})
         button->defaultAction()->setEnabled(m_compiled && !m_compiled->guesses.empty());

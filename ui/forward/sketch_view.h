@@ -42,6 +42,7 @@ private:
     QToolButton* m_nextGuess = nullptr;
     QToolButton* m_accept = nullptr;
     QToolButton* m_save = nullptr;
+    QToolButton* m_source = nullptr;
     bool m_isFollowing = false;
 };
 

@@ -25,7 +25,7 @@ ModelTab::ModelTab(fs::path file, const std::vector<api::ModelSource>& others, S
     connect(&m_file, &FileController::opened, this, [this](const Opening& opening) {
         followDocument();
         if (!opening.isOptimizer && !document()->snapshot()->graph && document()->params().entries().size() > 1)
-            document()->forward().offer(path());
+            document()->forward().offer(path(), m_file.state().options.templateFile);
         makeWorkspace();
         emit opened();
         emit changed();

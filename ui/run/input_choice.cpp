@@ -29,7 +29,7 @@ runtime::Inputs InputChoices::make(Progress& progress) const {
             source.error().place = "input '" + choice.input.name + "'";
         sources.push_back(orThrow(std::move(source)));
     }
-    return api::inputsFrom(std::move(sources), sizes, seed);
+    return api::inputsFrom(std::move(sources), sizes, seed, usualSizes);
 }
 
 }  // namespace ember::ui

@@ -21,6 +21,7 @@ struct InputChoices {
     std::vector<InputChoice> each;
     SymbolSizes sizes;
     std::uint64_t seed = 0;
+    SymbolSizes usualSizes;
 
     /// A failure names the input.
     runtime::Inputs make(Progress& progress) const;

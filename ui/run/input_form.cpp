@@ -63,7 +63,8 @@ void InputForm::setInputs(const std::vector<Value>& inputs) {
             continue;
         m_sizes[symbol] = makeNumber(displayText(symbol));
         m_sizes[symbol]->setSpecialValueText(tr("Automatic"));
-        m_sizes[symbol]->setToolTip(tr("Automatic is the size in the inputs that have data, or else 1."));
+        m_sizes[symbol]->setToolTip(
+            tr("Automatic is the size in the inputs that have data, or else one that the source names, or 1."));
         m_settings->insertRow(static_cast<int>(m_sizes.size()) - 1, plainLabel(displayText(symbol)), m_sizes[symbol]);
     }
     for (const auto& [symbol, box] : m_sizes)

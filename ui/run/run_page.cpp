@@ -11,6 +11,7 @@
 #include "ui/common/windows.h"
 #include "ui/common/wording.h"
 #include "ui/document/edit_history.h"
+#include "ui/forward/source_settings.h"
 #include "ui/run/activations_view.h"
 #include "ui/run/divergence_view.h"
 #include "ui/run/input_card.h"
@@ -28,7 +29,8 @@ namespace {
 
 /// Makes a session where there is none to reuse.
 RunPtr perform(const api::Forwarded& model, std::shared_ptr<runtime::Session> session,
-               const runtime::SessionOptions& options, const InputChoices& choices, Progress& progress) {
+               const runtime::SessionOptions& options, InputChoices choices, Progress& progress) {
+    choices.usualSizes = model.model->graph->usualSizes;
     if (!session)
         session = std::make_shared<runtime::Session>(*model.model, options);
     FinishedRun run{api::runOnce(model, std::move(session), choices.make(progress), progress)};
@@ -64,7 +66,7 @@ RunPage::RunPage(Document& document, QWidget* parent)
     QVBoxLayout* controls = makeColumn(side, 2, 2);
     QPushButton* start = makeButton(tr("Run"), "runModel", ButtonLook::Primary, [this] { run(); });
     setFocusProxy(start);
-    addAll(controls, {start, {makeScrolling(m_form), 1}, m_status});
+    addAll(controls, {start, new SourceSettings(document.forward()), {makeScrolling(m_form), 1}, m_status});
     m_keeping = new QWidget;
     QVBoxLayout* keeping = tightColumn(0, m_keeping);
     keeping->addWidget(

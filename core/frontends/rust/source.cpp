@@ -4,6 +4,7 @@
 #include "core/base/transformed.h"
 #include "core/frontends/rust/construction/instances.h"
 #include "core/frontends/rust/entry/input_sizes.h"
+#include "core/frontends/rust/entry/labels.h"
 #include "core/frontends/rust/entry/listing.h"
 #include "core/frontends/rust/entry/methods.h"
 #include "core/frontends/rust/modules/loading.h"
@@ -254,6 +255,7 @@ private:
             if (!read.contains(entry.name))
                 m_reading.unread.push_back(std::move(entry.name));
         }
+        m_reading.labels = labelsFor(graph, m_subject.project);
         m_reading.graph = std::make_shared<const Graph>(std::move(graph));
     }
 
@@ -272,6 +274,7 @@ Reading read(const Project& project, const Model& checkpoint, const Choices& cho
         const Subject subject{project, checkpoint, releaseOf(project, checkpoint), choices.settings, progress};
         Reader(subject, choices, reading).run();
     });
+    addFileOfRefusal(reading, project);
     return reading;
 }
 

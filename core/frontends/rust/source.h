@@ -33,6 +33,8 @@ struct OpenSetting {
     std::string value;                 ///< As it was used; empty where it is still needed.
     std::string origin;                ///< "an argument of forward", "axis 1 of x"
     std::vector<std::string> choices;  ///< Where there are few.
+
+    bool operator==(const OpenSetting&) const = default;
 };
 
 /// A line of one of `Reading::files`.
@@ -46,6 +48,8 @@ struct SourceLine {
 struct ShownFile {
     std::filesystem::path path;
     std::string text;
+
+    bool operator==(const ShownFile&) const = default;
 };
 
 /// What the source makes of one checkpoint.
@@ -71,6 +75,7 @@ struct Reading {
 
     /// The same forward pass as a sketch, with a "# guess" at whatever could not be followed. Empty where no type fits.
     std::string sketch;
+    std::vector<std::string> labels;  ///< Of the scores, from a constant such as `LABELS`.
     std::vector<std::string> unread;  ///< The checkpoint's tensors that no output depends on.
 };
 

@@ -1,6 +1,7 @@
 #include "core/frontends/sketch/sketch.h"
 
 #include "core/base/text.h"
+#include "core/frontends/labels.h"
 #include "core/mapping/port.h"
 #include "core/model/tree.h"
 
@@ -20,10 +21,7 @@ Model withSketch(Model checkpoint, const Compiled& compiled) {
                                  "something else than the model.",
                                  counted(lines.size(), "guess", "guesses"), listSome(lines, 6)),
                      "Compare each marked line with the model's forward method, and remove its '# guess' comment."));
-    if (!compiled.labels.empty()) {
-        std::erase_if(checkpoint.metadata, [](const Child& entry) { return entry.name == "labels"; });
-        checkpoint.metadata.push_back({"labels", scalarNode(join(compiled.labels, "\n"))});
-    }
+    setLabels(checkpoint, compiled.labels);
     return checkpoint;
 }
 

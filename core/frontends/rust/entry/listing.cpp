@@ -1,5 +1,9 @@
 #include "core/frontends/rust/entry/listing.h"
 
+#include "core/rust/project.h"
+
+#include <algorithm>
+
 namespace ember::rust {
 
 void addListing(Reading& reading, const Tracer& tracer, const Trace& trace, Location start) {
@@ -24,6 +28,17 @@ void addListing(Reading& reading, const Tracer& tracer, const Trace& trace, Loca
             reading.results[{numberOf(line.first), line.second}] =
                 ends.first == ends.second ? ends.first : ends.first + " … " + ends.second;
     }
+}
+
+void addFileOfRefusal(Reading& reading, const Project& project) {
+    if (!reading.refusal ||
+        std::ranges::count(reading.files, std::filesystem::path(reading.refusal->file), &ShownFile::path) > 0)
+        return;
+    const auto items = project.items();
+    const auto item =
+        std::ranges::find_if(items, [&](const Item* each) { return each->where.file->path == reading.refusal->file; });
+    if (item != items.end())
+        reading.files.push_back({(*item)->where.file->path, (*item)->where.file->text});
 }
 
 }  // namespace ember::rust
