@@ -14,6 +14,8 @@ namespace {
 std::vector<std::pair<std::string, std::string_view>> entriesOf(const Rule& rule) {
     std::vector<std::pair<std::string, std::string_view>> entries;
     for (std::string_view entry : split(rule.signature, ',')) {
+        if (entry.empty())
+            continue;
         entry.remove_prefix(entry.find_first_not_of(' '));
         const std::size_t sign = entry.find('=');
         entries.emplace_back(entry.substr(0, sign), sign == std::string_view::npos ? "" : entry.substr(sign + 1));

@@ -34,10 +34,6 @@ constexpr Sign signs[] = {
     {">=", "GreaterOrEqual", [](double a, double b) -> double { return a >= b; }, true},
 };
 
-bool isSize(const Item& item) {
-    return item.as<Wire>() != nullptr ? item.as<Wire>()->isNumber : item.as<Number>() && item.as<Number>()->isWhole;
-}
-
 Item onTensors(SketchGraph& graph, const Sign& sign, const Item& left, const Item& right) {
     const auto unfit = [&](std::string remedy = {}) {
         fail(ErrorCode::InvalidArgument,
@@ -75,6 +71,17 @@ Item onTensors(SketchGraph& graph, const Sign& sign, const Item& left, const Ite
 
 }  // namespace
 
+bool isSize(const Item& item) {
+    return item.as<Wire>() != nullptr ? item.as<Wire>()->isNumber : item.as<Number>() && item.as<Number>()->isWhole;
+}
+
+SymbolicDim dimOf(const Item& size) {
+    if (!isSize(size))
+        return {};
+    const Number* number = size.as<Number>();
+    return number != nullptr ? SymbolicDim(static_cast<std::int64_t>(number->value)) : size.as<Wire>()->integer();
+}
+
 Number checkedNumber(double value, bool isWhole) {
     if (!std::isfinite(value) || std::abs(value) > (isWhole ? 0x1p53 : 0x1.fffffep127))
         fail(ErrorCode::InvalidArgument, std::isnan(value) ? "this is not a number" : "this number is too large");
@@ -106,7 +113,9 @@ Item applySign(SketchGraph& graph, std::string_view sign, const Item& value) {
         const Wire* wire = value.as<Wire>();
         return wire != nullptr && wire->dtype() == DType::Bool ? Item(graph.apply("Not", {*wire})) : !isTrue(value);
     }
-    if (isSize(value) || value.as<Number>() != nullptr)
+    if (const Number* number = value.as<Number>())
+        return Number{0 - number->value, number->isWhole};
+    if (isSize(value))
         return applySign(graph, "-", wholeNumber(0), value);
     const std::optional<Wire> wire = wireOf(graph, value);
     if (!wire || wire->dtype() == DType::Bool)

@@ -8,6 +8,10 @@ namespace ember::sketch {
 
 Item applySign(SketchGraph& graph, std::string_view sign, const Item& value);
 Item applySign(SketchGraph& graph, std::string_view sign, const Item& left, const Item& right);
+/// A whole number, or the size of an open axis.
+bool isSize(const Item& item);
+/// What inference knows of a size.
+SymbolicDim dimOf(const Item& size);
 /// What `if` makes of it: a part of the checkpoint is true where it has tensors.
 bool isTrue(const Item& condition);
 /// Fails for a whole number too large to be exact.

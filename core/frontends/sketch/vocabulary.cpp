@@ -35,8 +35,9 @@ std::size_t editDistance(std::string_view a, std::string_view b) {
 }  // namespace
 
 const Rules& allFunctions() {
-    static const Rules rules =
-        gathered({activationFunctions(), tensorFunctions(), spatialFunctions(), normFunctions(), positionFunctions()});
+    static const Rules rules = gathered({activationFunctions(), arithmeticFunctions(), reductionFunctions(),
+                                         tensorFunctions(), indexingFunctions(), creationFunctions(), layerFunctions(),
+                                         spatialFunctions(), normFunctions(), positionFunctions()});
     return rules;
 }
 

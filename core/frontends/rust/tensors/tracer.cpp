@@ -189,9 +189,7 @@ void Tracer::name(const Traced& value, std::string_view variable) {
 }
 
 SymbolicDim Tracer::dimOf(const Traced& size) {
-    if (const sketch::Number* number = size.item.as<sketch::Number>())
-        return number->isWhole ? SymbolicDim(static_cast<std::int64_t>(number->value)) : SymbolicDim();
-    return size.item.as<Wire>() != nullptr ? size.item.as<Wire>()->integer() : SymbolicDim();
+    return sketch::dimOf(size.item);
 }
 
 void Tracer::expectEqual(const SymbolicDim& one, const SymbolicDim& other) {

@@ -66,8 +66,19 @@ Item squareRoot(Call& call) {
 }
 
 Item clamp(Call& call) {
-    const auto bound = [&](const char* name) { return call.has(name) ? call.graph().scalar(call.real(name)) : Wire(); };
-    return call.graph().apply("Clip", {call.floats(), bound("min"), bound("max")});
+    const Wire x = call.numbers();
+    const auto bound = [&](const char* name) { return call.has(name) ? call.operand(name, x.dtype()) : Wire(); };
+    const Wire least = bound("min");
+    const Wire most = bound("max");
+    if ((least.isGiven() && least.rank() > 0) || (most.isGiven() && most.rank() > 0))
+        call.refuse(least.isGiven() && least.rank() > 0 ? "min" : "max", "a number",
+                    "max_pair and min_pair take tensors.");
+    return call.graph().apply("Clip", {x, least, most});
+}
+
+Item power(Call& call) {
+    const Wire x = call.numbers();
+    return call.graph().apply("Pow", {x, call.operand("exponent", x.dtype())});
 }
 
 }  // namespace
@@ -126,14 +137,11 @@ Rules activationFunctions() {
         {"exp", "x", "The exponential", direct("Exp")},
         {"log", "x", "The natural logarithm", direct("Log")},
         {"sqrt", "x", "The square root of a tensor, a size or a number", squareRoot},
-        {"abs", "x", "The magnitude", direct("Abs")},
+        {"abs", "x", "The magnitude", [](Call& call) { return call.graph().apply("Abs", {call.numbers()}); }},
         {"sin", "x", "The sine", direct("Sin")},
         {"cos", "x", "The cosine", direct("Cos")},
         {"erf", "x", "The error function", direct("Erf")},
-        {"pow", "x, exponent", "A power",
-         [](Call& call) {
-             return call.graph().apply("Pow", {call.floats(), call.graph().scalar(call.real("exponent"))});
-         }},
+        {"pow", "x, exponent", "A power", power},
         {"clamp", "x, min=none, max=none", "Keeps values within bounds", clamp},
     };
 }

@@ -11,18 +11,12 @@ namespace {
 
 constexpr int poolsStepByKernel = 18;
 constexpr int sameIsAsymmetric = 21;
-
-std::int64_t fixedSize(const Call& call, const Wire& x, std::int64_t axis) {
-    const auto& size = x.dim(axis).number();
-    if (!size || *size < 1 || *size > INT32_MAX)
-        call.refuse("x", fmt::format("a fixed size on axis {}", axis), "Give the input fixed sizes.");
-    return *size;
-}
+constexpr int poolsPadByThemselves = 22;
 
 /// Before and after one axis. Burn's "same" ignores dilation, and up to 0.20 keeps the size even under a stride.
 std::pair<std::int64_t, std::int64_t> samePadding(const Call& call, const Wire& x, std::int64_t axis,
                                                   std::int64_t kernel, std::int64_t stride) {
-    const std::int64_t size = stride == 1 ? 1 : fixedSize(call, x, axis);
+    const std::int64_t size = stride == 1 ? 1 : call.fixedSize(x, axis);
     const std::int64_t wanted = call.since(sameIsAsymmetric) ? (size + stride - 1) / stride : size;
     const std::int64_t total = std::max<std::int64_t>((wanted - 1) * stride + kernel - size, 0);
     return {call.since(sameIsAsymmetric) ? total / 2 : (total + 1) / 2, (total + 1) / 2};
@@ -60,8 +54,13 @@ enum class Convolution { Plain, Transposed, Deformable };
 
 Item convolve(Call& call, Convolution kind) {
     SketchGraph& graph = call.graph();
-    const Shape& shape = (call.module() / "weight").tensor().shape();
-    if (std::ranges::any_of(shape, [](std::uint64_t size) { return size == 0 || size > INT32_MAX; }))
+    const bool isModule = call.module().node != nullptr;
+    const Wire weight = isModule ? graph.read(call.module() / "weight") : call.floats("weight");
+    Shape shape;
+    for (std::int64_t axis = 0; axis < weight.rank(); ++axis)
+        shape.push_back(weight.dim(axis).number() ? *weight.dim(axis).number() : call.fixedSize(weight, axis));
+    if (shape.size() < 3 ||
+        std::ranges::any_of(shape, [](std::uint64_t size) { return size == 0 || size > INT32_MAX; }))
         fail(ErrorCode::InvalidArgument, call.subject() + " has a weight of " + formatShape(shape));
     const Integers kernel(shape.begin() + 2, shape.end());
     const Wire x = call.floats("x", std::ssize(shape));
@@ -83,8 +82,9 @@ Item convolve(Call& call, Convolution kind) {
     if (kind == Convolution::Transposed)
         call.integers("padding", kernel.size(), 0);
     const layers::Sliding window{kernel, strides, paddingOf(call, x, kernel, strides), dilations};
-    const Wire weight = graph.read(call.module() / "weight");
-    const Wire bias = graph.readIfAny(call.module() / "bias");
+    const Wire bias = isModule           ? graph.readIfAny(call.module() / "bias")
+                      : call.has("bias") ? call.floats("bias", 1)
+                                         : Wire();
     if (kind == Convolution::Transposed)
         return layers::convolution(graph, x, weight, bias, window, groups,
                                    call.integers("padding_out", kernel.size(), 0));
@@ -109,11 +109,19 @@ auto pool(std::size_t axes, bool isMax) {
         const Integers pads = paddingOf(call, x, kernel, strides);
         const layers::Sliding window{kernel, strides, pads, dilations};
         requireRoom(call, x, window);
-        // Burn pads an asymmetric pool beforehand, so that padding always counts.
-        const bool isAsymmetric = !std::equal(pads.begin(), pads.begin() + axes, pads.begin() + axes);
+        // Before 0.22, Burn pads an asymmetric pool beforehand, so that the padding counts as values.
+        const bool padsFirst =
+            !call.since(poolsPadByThemselves) && !std::equal(pads.begin(), pads.begin() + axes, pads.begin() + axes);
         using enum layers::Pooling;
-        const auto kind = isMax ? Max : call.flag("count_include_pad") || isAsymmetric ? AverageWithPadding : Average;
-        return layers::pool(call.graph(), x, kind, window, call.flag("ceil_mode"));
+        const auto kind = isMax ? Max : call.flag("count_include_pad") || padsFirst ? AverageWithPadding : Average;
+        SketchGraph& graph = call.graph();
+        if (!padsFirst || !call.flag("ceil_mode"))
+            return layers::pool(graph, x, kind, window, call.flag("ceil_mode"));
+        Integers sides = pads;
+        sides.insert(sides.begin() + axes, 2, 0);
+        sides.insert(sides.begin(), 2, 0);
+        const Wire padded = graph.apply("Pad", {x, graph.integers(sides), graph.scalar(isMax ? -HUGE_VAL : 0)});
+        return layers::pool(graph, padded, kind, {kernel, strides, Integers(2 * axes), dilations}, true);
     };
 }
 
@@ -132,25 +140,47 @@ Wire averageUnevenly(SketchGraph& graph, const Wire& x, bool isLastAxis, std::in
     return graph.apply("MatMul", isLastAxis ? Wires{x, matrix} : Wires{matrix, x});
 }
 
+/// The same matrix where a size is open, computed by the graph.
+Wire averageOpenAxis(SketchGraph& graph, const Wire& x, bool isLastAxis, const Item& from, const Item& to) {
+    const Wire sources = graph.unsqueeze(graph.count(from), isLastAxis ? 1 : 0);
+    const Wire targets = graph.unsqueeze(graph.count(to), isLastAxis ? 0 : 1);
+    const auto sign = [&](const char* spelling, const Item& a, const Item& b) {
+        return applySign(graph, spelling, a, b);
+    };
+    const Item scaled = sign("*", targets, from);
+    const Item first = sign("/", scaled, to);
+    const Item end = sign("/", sign("+", scaled, sign("-", sign("+", from, to), wholeNumber(1))), to);
+    const Wire isInside =
+        graph.apply("And", {*sign(">=", sources, first).as<Wire>(), *sign("<", sources, end).as<Wire>()});
+    const Wire matrix = graph.apply(
+        "Div", {graph.cast(isInside, DType::F32), graph.cast(*sign("-", end, first).as<Wire>(), DType::F32)});
+    return graph.apply("MatMul", isLastAxis ? Wires{x, matrix} : Wires{matrix, x});
+}
+
 auto adaptivePool(std::size_t axes) {
     return [axes](Call& call) -> Item {
+        SketchGraph& graph = call.graph();
         Wire x = call.floats("x", axes + 2);
         const Integers wanted = call.integers("size", axes, 1);
         const bool isGlobal = wanted == Integers(axes, 1);
         bool isEven = true;
         for (std::size_t axis = 0; axis < axes && !isGlobal; ++axis)
-            isEven &= fixedSize(call, x, axis + 2) % wanted[axis] == 0;
+            isEven &= x.dim(axis + 2).number() && call.fixedSize(x, axis + 2) % wanted[axis] == 0;
         if (isEven)
-            return layers::adaptiveAveragePool(call.graph(), x, wanted);
-        for (std::size_t axis = 0; axis < axes; ++axis)
-            x = averageUnevenly(call.graph(), x, axis + 1 == axes, fixedSize(call, x, axis + 2), wanted[axis]);
+            return layers::adaptiveAveragePool(graph, x, wanted);
+        for (std::size_t axis = 0; axis < axes; ++axis) {
+            const bool isLast = axis + 1 == axes;
+            x = x.dim(axis + 2).number()
+                    ? averageUnevenly(graph, x, isLast, call.fixedSize(x, axis + 2), wanted[axis])
+                    : averageOpenAxis(graph, x, isLast, graph.size(x, axis + 2), wholeNumber(wanted[axis]));
+        }
         return x;
     };
 }
 
 /// Burn reads at floor(place × (from / to)), in f64. ONNX's runtimes divide in f32, and at some places read the value
 /// before.
-Wire nearestAlong(SketchGraph& graph, const Wire& x, std::int64_t axis, const Item& size) {
+Wire nearestAlong(SketchGraph& graph, const Wire& x, std::int64_t axis, const Item& size, double shift) {
     const Item own = graph.size(x, axis);
     const Number* from = own.as<Number>();
     const Number* to = size.as<Number>();
@@ -158,11 +188,14 @@ Wire nearestAlong(SketchGraph& graph, const Wire& x, std::int64_t axis, const It
     Wire sources;
     if (from != nullptr && to != nullptr) {
         sources = graph.constant(DType::I64, {static_cast<std::uint64_t>(to->value)}, [&](std::int64_t place) {
-            return std::floor(static_cast<double>(place) * (from->value / to->value));
+            return std::floor((static_cast<double>(place) + shift) * (from->value / to->value));
         });
     } else {
         const Wire ratio = graph.apply("Div", {real(graph.sizeAsScalar(own)), real(graph.sizeAsScalar(size))});
-        sources = graph.cast(graph.apply("Mul", {real(graph.count(size)), ratio}), DType::I64);
+        Wire places = real(graph.count(size));
+        if (shift != 0)
+            places = graph.apply("Add", {places, graph.scalar(shift, DType::F64)});
+        sources = graph.cast(graph.apply("Mul", {places, ratio}), DType::I64);
     }
     return graph.gather(x, axis, sources);
 }
@@ -200,9 +233,10 @@ Item interpolate(Call& call) {
             sizes.push_back(applySign(graph, "*", graph.size(x, axis), entry));
         else
             sizes.emplace_back(
-                Number{std::floor(static_cast<double>(fixedSize(call, x, axis)) * static_cast<float>(number->value))});
+                Number{std::floor(static_cast<double>(call.fixedSize(x, axis)) * static_cast<float>(number->value))});
     }
-    const std::string mode = call.choice("mode", {"nearest", "linear", "cubic"});
+    const std::string chosen = call.choice("mode", {"nearest", "linear", "cubic", "nearest_exact"});
+    const std::string mode = chosen == "nearest_exact" ? "nearest" : chosen;
     const std::string coordinates = mode == "nearest"            ? "asymmetric"
                                     : call.flag("align_corners") ? "align_corners"
                                                                  : "half_pixel";
@@ -214,7 +248,7 @@ Item interpolate(Call& call) {
         return resized;
     Wire picked = x;
     for (std::int64_t axis = 2; axis <= last; ++axis)
-        picked = nearestAlong(graph, picked, axis, sizes[axis]);
+        picked = nearestAlong(graph, picked, axis, sizes[axis], chosen == mode ? 0 : 0.5);
     return picked;
 }
 
@@ -227,7 +261,7 @@ Item unfold(Call& call) {
     const Integers dilations = call.integers("dilation", 2, 1);
     const Integers pads = paddingOf(call, x, kernel, strides);
     requireRoom(call, x, {kernel, strides, pads, dilations});
-    const std::int64_t channels = fixedSize(call, x, 1);
+    const std::int64_t channels = call.fixedSize(x, 1);
     const std::int64_t area = kernel[0] * kernel[1];
     const Integers sizes{channels, kernel[0], kernel[1], kernel[0], kernel[1]};
     const Wire ones = graph.constant(DType::F32, {sizes.begin(), sizes.end()},
@@ -258,6 +292,15 @@ Rules spatialFunctions() {
     constexpr auto largest = "x, kernel, stride=none, padding=0, dilation=1, ceil_mode=false";
     constexpr auto mean = "x, kernel, stride=none, padding=0, count_include_pad=true, ceil_mode=false";
     return {
+        {"conv", "x, weight, bias=none, stride=1, padding=0, dilation=1, groups=1", "A convolution with any weight",
+         [](Call& call) { return convolve(call, Convolution::Plain); }},
+        {"conv_transpose", "x, weight, bias=none, stride=1, padding=0, padding_out=0, dilation=1, groups=1",
+         "A transposed convolution with any weight",
+         [](Call& call) { return convolve(call, Convolution::Transposed); }},
+        {"deform_conv2d",
+         "x, offset, weight, mask=none, bias=none, stride=1, padding=0, dilation=1, groups=1, offset_groups=1",
+         "A deformable convolution with any weight",
+         [](Call& call) { return convolve(call, Convolution::Deformable); }},
         {"max_pool1d", largest, "The largest value of each window", pool(1, true)},
         {"max_pool2d", largest, "The largest value of each window", pool(2, true)},
         {"avg_pool1d", mean, "The mean of each window", pool(1, false)},
@@ -265,7 +308,7 @@ Rules spatialFunctions() {
         {"adaptive_avg_pool1d", "x, size", "Averages down to a size", adaptivePool(1)},
         {"adaptive_avg_pool2d", "x, size", "Averages down to a size", adaptivePool(2)},
         {"interpolate", "x, size=none, scale=none, mode=nearest, align_corners=true",
-         "Resizes; the mode is nearest, linear or cubic", interpolate},
+         "Resizes; the mode is nearest, nearest_exact, linear or cubic", interpolate},
         {"unfold4d", "x, kernel, stride=1, padding=0, dilation=1", "Each patch as a column", unfold},
     };
 }

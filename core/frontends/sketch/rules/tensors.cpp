@@ -44,7 +44,9 @@ Item permute(Call& call) {
 
 auto withAxis(std::string_view op) {
     return [op](Call& call) -> Item {
-        return call.graph().apply(op, {call.tensor(), call.graph().integers({call.integer("dim")})});
+        const List* several = call.item("dim").as<List>();
+        const Integers axes = call.integers("dim", several != nullptr ? call.list("dim").size() : 1, INT32_MIN);
+        return call.graph().apply(op, {call.tensor(), call.graph().integers(axes)});
     };
 }
 
@@ -92,38 +94,64 @@ Item repeat(Call& call) {
     return call.graph().apply("Tile", {x, call.graph().sizes(times)});
 }
 
-Item pad(Call& call) {
+/// `sides` has all beginnings, then all ends.
+Item padded(Call& call, const Wire& x, const std::vector<Item>& sides, std::string_view parameter) {
     SketchGraph& graph = call.graph();
-    const Wire x = call.floats();
-    const Integers sides = call.integers("padding", 4, 0);
-    Integers pads(2 * x.rank());
-    for (const std::int64_t axis : {-1, -2}) {
-        pads[x.axis(axis)] = sides[-2 * axis - 2];
-        pads[x.rank() + x.axis(axis)] = sides[-2 * axis - 1];
-    }
-    return graph.apply("Pad", {x, graph.integers(pads), graph.scalar(call.real("value"))},
+    if (std::ranges::any_of(sides, [](const Item& side) { return dimOf(side).number().value_or(0) < 0; }))
+        call.refuse(parameter, "a whole number of 0 or more");
+    const Wire pads = graph.sizes(sides);
+    return graph.apply("Pad", {x, pads, call.operand("value", x.dtype())},
                        {{"mode", call.choice("mode", {"constant", "reflect", "edge"})}});
 }
 
-Item masked(Call& call) {
-    const Wire x = call.floats();
-    const Wire mask = call.mask("mask", x.rank());
-    const bool isNumber = call.item("value").as<Number>() != nullptr;
-    return call.graph().apply("Where",
-                              {mask, isNumber ? call.graph().scalar(call.real("value")) : call.floats("value"), x});
+Item pad(Call& call) {
+    const Wire x = call.numbers();
+    const Item& given = call.item("padding");
+    const std::vector<Item> four = given.as<List>() != nullptr ? call.list("padding") : std::vector(4, given);
+    if (four.size() != 4)
+        call.refuse("padding", "a list of 4");
+    std::vector<Item> sides(2 * x.rank(), wholeNumber(0));
+    for (const std::int64_t axis : {-1, -2}) {
+        sides[x.axis(axis)] = four[-2 * axis - 2];
+        sides[x.rank() + x.axis(axis)] = four[-2 * axis - 1];
+    }
+    return padded(call, x, sides, "padding");
 }
 
-auto filled(double value) {
-    return [value](Call& call) -> Item {
-        return call.graph().apply("Expand", {call.graph().scalar(value), call.graph().sizes(call.list("shape"))});
-    };
+Item padAxis(Call& call) {
+    const Wire x = call.numbers();
+    const std::int64_t axis = x.axis(call.integer("dim"));
+    std::vector<Item> sides(2 * x.rank(), wholeNumber(0));
+    sides[axis] = call.item("before");
+    sides[x.rank() + axis] = call.item("after");
+    return padded(call, x, sides, dimOf(sides[axis]).isNonNegative() ? "after" : "before");
 }
 
-auto reduction(std::string_view op) {
-    return [op](Call& call) -> Item {
-        const Wire x = call.floats();
-        return call.graph().reduce(op, x, {x.axis(call.integer("dim"))});
-    };
+Item splitAxis(Call& call) {
+    SketchGraph& graph = call.graph();
+    const Wire x = call.tensor();
+    const std::int64_t axis = x.axis(call.integer("dim"));
+    const std::vector<Item>& sizes = call.list("sizes");
+    SymbolicDim total = 0;
+    for (const Item& size : sizes) {
+        if (dimOf(size).number().value_or(0) < 0)
+            call.refuse("sizes", "sizes of 0 or more");
+        total = total + dimOf(size);
+    }
+    graph.tie(total, x.dim(axis));
+    Wires parts = graph.applyForMany("Split", {x, graph.sizes(sizes)}, {{"axis", axis}}, sizes.size());
+    // Inference follows the entries of short lists only.
+    for (std::size_t part = 0; part < parts.size(); ++part) {
+        if (dimOf(sizes[part]).number())
+            parts[part].info.shape->at(axis) = dimOf(sizes[part]);
+    }
+    return listOf({parts.begin(), parts.end()});
+}
+
+Item asSize(Call& call) {
+    Wire size = call.graph().reshape(call.indices("x"), {1});
+    size.isNumber = true;
+    return size;
 }
 
 Item range(Call& call) {
@@ -155,8 +183,8 @@ Rules tensorFunctions() {
         {"transpose", "x", "Exchanges the last two axes",
          [](Call& call) { return call.graph().transpose(call.tensor(), -2, -1); }},
         {"permute", "x, axes", "Puts the axes in another order", permute},
-        {"squeeze", "x, dim", "Removes an axis of one", withAxis("Squeeze")},
-        {"unsqueeze", "x, dim=0", "Adds an axis of one", withAxis("Unsqueeze")},
+        {"squeeze", "x, dim", "Removes an axis of one, or a list of them", withAxis("Squeeze")},
+        {"unsqueeze", "x, dim=0", "Adds an axis of one, or a list of them", withAxis("Unsqueeze")},
         {"expand", "x, shape", "Repeats axes of one; -1 keeps an axis", expand},
         {"repeat_dim", "x, dim, times", "Repeats the whole of an axis", repeat},
         {"cat", "tensors, dim", "Joins a list along an axis", [](Call& call) { return joined(call, false); }},
@@ -166,21 +194,12 @@ Rules tensorFunctions() {
         {"take", "x, dim, index", "One entry of an axis, without the axis; -1 is the last",
          [](Call& call) { return call.graph().take(call.tensor(), call.integer("dim"), call.integer("index")); }},
         {"pad", "x, padding, value=0, mode=constant", "Pads the last two axes by [left, right, top, bottom]", pad},
-        {"matmul", "x, other", "The matrix product",
-         [](Call& call) { return call.graph().apply("MatMul", {call.floats(), call.floats("other")}); }},
-        {"mean_dim", "x, dim", "The mean along an axis, which stays", reduction("ReduceMean")},
-        {"sum_dim", "x, dim", "The sum along an axis, which stays", reduction("ReduceSum")},
-        {"max_dim", "x, dim", "The largest value along an axis, which stays", reduction("ReduceMax")},
-        {"min_dim", "x, dim", "The least value along an axis, which stays", reduction("ReduceMin")},
-        {"argmax", "x, dim", "The index of the largest value along an axis, which stays",
-         [](Call& call) { return call.graph().apply("ArgMax", {call.floats()}, {{"axis", call.integer("dim")}}); }},
-        {"mask_where", "x, mask, value", "A number or a tensor where the mask is true, and x elsewhere", masked},
+        {"pad_dim", "x, dim, before, after, value=0, mode=constant", "Pads one axis", padAxis},
+        {"split", "x, sizes, dim", "A list of parts of those sizes", splitAxis},
         {"float", "x", "As f32", [](Call& call) { return call.graph().cast(call.tensor(), DType::F32); }},
         {"int", "x", "As i64", [](Call& call) { return call.graph().cast(call.tensor(), DType::I64); }},
-        {"zeros", "shape", "A tensor of zeros", filled(0)},
-        {"ones", "shape", "A tensor of ones", filled(1)},
-        {"arange", "count", "The i64 tensor 0, 1, … count - 1",
-         [](Call& call) { return call.graph().count(call.item("count")); }},
+        {"bool", "x", "True where x is not zero", [](Call& call) { return asBools(call.graph(), call.tensor()); }},
+        {"as_size", "x", "The one integer of a tensor, for use as a size", asSize},
         {"size", "x, dim", "The size of an axis",
          [](Call& call) { return call.graph().size(call.tensor(), call.integer("dim")); }},
         {"range", "count", "The list 0, 1, … count - 1, for a loop", range},
