@@ -7,6 +7,9 @@
 namespace ember::sketch {
 namespace {
 
+/// Before this release, `norm_first` normalises the main path too.
+constexpr int residualMended = 12;
+
 /// Shaped to meet the scores [batch, head, query, key]; true hides a key.
 Wires masksOf(const Call& call, std::string_view padding, std::string_view attention = {}) {
     Wires masks;
@@ -81,7 +84,8 @@ Wire residualLayer(const Call& call, const Part& layer, Wire x, const std::vecto
         const auto normalised = [&](const Wire& value) {
             return layerNorm(graph, layer / fmt::format("norm_{}", number), value, call.real("epsilon"));
         };
-        x = graph.apply("Add", {x, branches[index](normFirst ? normalised(x) : x)});
+        const Wire given = normFirst ? normalised(x) : x;
+        x = graph.apply("Add", {call.since(residualMended) ? x : given, branches[index](given)});
         x = normFirst ? x : normalised(x);
     }
     return x;
@@ -126,7 +130,7 @@ Wire alongWidth(SketchGraph& graph, DType dtype, const Wire& x, const std::funct
 /// [position, feature]; each pair of features turns at its own rate.
 Wire anglesFor(const Call& call, const Wire& x, std::string_view base, std::int64_t start) {
     SketchGraph& graph = call.graph();
-    const std::int64_t width = x.rank() < 2 ? 1 : x.dim(-1).number().value_or(1);
+    const std::int64_t width = x.rank() < 2 ? 1 : call.fixedSize(x, -1);
     if (width % 2 != 0)
         call.refuse("x", "positions, and a last axis of a fixed, even size");
     if (call.real(base) <= 0)

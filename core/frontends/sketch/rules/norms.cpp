@@ -8,6 +8,7 @@ namespace {
 // Early releases add epsilon to the deviation, and later ones to the variance.
 constexpr int layerNormMended = 14;
 constexpr int groupNormMended = 17;
+constexpr int firstSoundGroupNorm = 12;
 
 /// Along the last axis.
 Wire standardised(SketchGraph& graph, const Wire& x, double epsilon, bool addsToVariance) {
@@ -39,6 +40,8 @@ Wire withChannels(const Call& call, const Part& module) {
         call.refuse("x", "an axis of channels after the batch");
     if (module.exists() && x.dim(1).differsFrom(static_cast<std::int64_t>(sizeOf(module))))
         call.refuse("x", fmt::format("{} channels", sizeOf(module)));
+    if (module.exists())
+        call.graph().tie(x.dim(1), static_cast<std::int64_t>(sizeOf(module)));
     return x;
 }
 
@@ -61,6 +64,9 @@ Item groupNorm(Call& call) {
     // Burn 0.13's InstanceNorm holds a GroupNorm.
     const Part module = (call.module() / "group_norm").exists() ? call.module() / "group_norm" : call.module();
     const Wire x = withChannels(call, module);
+    if (!call.since(firstSoundGroupNorm))
+        fail(ErrorCode::InvalidArgument,
+             "the GroupNorm of Burn 0.11 takes the square root of its input, which is not followed");
     const std::int64_t groups = ByChannel ? 0 : call.integer("groups", 1);
     if (!ByChannel && x.dim(1).number().value_or(0) % groups != 0)
         call.refuse("groups", "a number that divides " + x.dim(1).text());

@@ -42,7 +42,7 @@ public:
         };
         // ONNX's `clip` and `input_forget` mean something else than Burn's.
         const bool fitsOperator = !m_call.has("clip") && !(&m_cell == &lstm && m_call.flag("input_forget")) &&
-                                  std::ranges::all_of(m_cell.activations, isUsual);
+                                  std::ranges::all_of(m_cell.activations, isUsual) && hasBiasesAlike();
         return fitsOperator ? byOperator(x, state, backwards) : unrolled(x, state, backwards);
     }
 
@@ -88,6 +88,15 @@ private:
     }
     bool resetsAfter() const { return m_call.since(gruMended) && m_call.flag("reset_after"); }
 
+    /// ONNX's operators take all biases or none.
+    bool hasBiasesAlike() const {
+        const bool hasFirst = (transform(m_cell.gates.front(), "input") / "bias").exists();
+        return std::ranges::all_of(m_cell.gates, [&](std::string_view gate) {
+            return (transform(gate, "input") / "bias").exists() == hasFirst &&
+                   (transform(gate, "hidden") / "bias").exists() == hasFirst;
+        });
+    }
+
     Wire clipped(const Wire& x) const {
         if (!m_call.has("clip"))
             return x;
@@ -96,9 +105,15 @@ private:
 
     Wires unrolled(const Wire& x, Wires state, bool backwards) const {
         const std::int64_t length = x.dim(0).number().value_or(0);
-        if (length < 1)
-            m_call.refuse("x", "a fixed number of positions",
-                          "With clip, input_forget or other activations, each position becomes steps of its own.");
+        if (length < 1) {
+            const auto refusal = attempt([&] {
+                m_call.refuse("x", "a fixed number of positions",
+                              "With clip, input_forget or other activations, each position becomes steps of its own.");
+            });
+            if (x.dim(0).number())
+                fail(refusal.error());
+            throw OpenSize(refusal.error(), x.dim(0));
+        }
         for (Wire& part : state)
             part = part.isGiven() ? part : zerosLike(x, 1);
         Wires outputs;
