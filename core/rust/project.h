@@ -4,6 +4,7 @@
 #include "core/model/burn_release.h"
 #include "core/rust/syntax.h"
 
+#include <map>
 #include <span>
 
 namespace ember::rust {
@@ -40,6 +41,11 @@ public:
     static std::filesystem::path manifestAround(const std::filesystem::path& file);
 
     virtual ~Project() = default;
+
+    /// The project as it is with those of `settings` that are named "feature.NAME" or "cfg.NAME"; null where there are
+    /// none. Fails for a name that the source does not have, or a value other than "true" and "false".
+    virtual std::shared_ptr<const Project> with(const std::map<std::string, std::string>& settings,
+                                                Progress& progress) const = 0;
 
     virtual const std::filesystem::path& folder() const = 0;
     /// By Cargo.lock, or else Cargo.toml.

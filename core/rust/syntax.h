@@ -26,6 +26,7 @@ struct Path {
     std::vector<PathSegment> segments;
     /// `<T as Trait>::f` has T here, and the segments `Trait::f`. `<T>::f` has only the segment `f`.
     std::shared_ptr<const Type> qualifier;
+    bool isGlobal = false;  ///< It starts with `::`.
 
     /// Whether it is this one bare name.
     bool is(std::string_view name) const;
@@ -50,6 +51,8 @@ struct Type {
     std::vector<Type> parts;
     std::shared_ptr<const Expression> length;
     bool isMutable = false;
+
+    std::string text() const;
 };
 
 struct Pattern {
@@ -117,6 +120,9 @@ struct Expression {
         Break,       ///< With one operand; `text` is the label.
         Continue,
         Return,  ///< With one operand.
+        /// A `cfg` that nothing settles: an unknown bool of the name `text`, "feature.NAME" or "cfg.NAME". What hangs
+        /// on it is the block of an If. It never gets a value; `Project::with` gives a tree without it.
+        Setting,
     };
 
     Form form = Form::Absent;
@@ -195,6 +201,7 @@ struct Item {
     std::vector<Parameter> parameters;  ///< Of a function.
     Type type;   ///< An alias's target, a constant's or a static's type, a function's result, or what an impl is for.
     Type trait;  ///< Of an impl of one.
+    std::vector<Type> supertraits;
     std::vector<std::shared_ptr<const Item>> members;  ///< Of an impl or a trait.
 
     /// A function's block or a constant's value, parsed at the first call, from any thread. Fails where it has a
