@@ -272,6 +272,18 @@ Item unfold(Call& call) {
     return graph.reshape(patches, {0, 0, -1});
 }
 
+Item fold(Call& call) {
+    SketchGraph& graph = call.graph();
+    const Wire x = call.floats("x", 3);
+    const Integers kernel = call.integers("kernel", 2, 1);
+    const Integers sides = call.integers("padding", 2, 0);
+    const Wire size = graph.sizes(call.list("size"));
+    return graph.apply("Col2Im", {x, size, graph.integers(kernel)},
+                       {{"strides", call.integers("stride", 2, 1)},
+                        {"pads", Integers{sides[0], sides[1], sides[0], sides[1]}},
+                        {"dilations", call.integers("dilation", 2, 1)}});
+}
+
 }  // namespace
 
 Rules convolutionModules() {
@@ -310,6 +322,7 @@ Rules spatialFunctions() {
         {"interpolate", "x, size=none, scale=none, mode=nearest, align_corners=true",
          "Resizes; the mode is nearest, nearest_exact, linear or cubic", interpolate},
         {"unfold4d", "x, kernel, stride=1, padding=0, dilation=1", "Each patch as a column", unfold},
+        {"fold4d", "x, size, kernel, stride=1, padding=0, dilation=1", "Adds such columns back into a picture", fold},
     };
 }
 
