@@ -13,6 +13,8 @@ struct Invocation {
     std::vector<KnownType> generics;  ///< After `name::`, without backends.
     KnownType owner;                  ///< The type before `::name`, where one was written.
     KnownType expected;               ///< Of the result, as far as the place of the call tells.
+    /// Of a macro: each `name = value`, and each variable that its format string names.
+    std::map<std::string, Value> named;
 
     /// Through any reference. Fails where there are too few.
     const Value& operator[](std::size_t index) const;

@@ -40,6 +40,8 @@ public:
         std::function<void(const Callee&, const Values& arguments, const Value& result, Location)> called;
         /// Each value that is handed to foreign code, or to a builtin of "Module" such as `load_record`.
         std::function<void(const Value&, Location)> used;
+        /// Is asked whenever a struct of the project is made, or an Unknown of one. What it gives is used instead.
+        std::function<std::optional<Value>(const Item& type)> replace;
     };
 
     Interpreter(const Project& project, Tracer& tracer, Progress& progress, Mode mode, Observer observer = {});
@@ -56,6 +58,8 @@ public:
     Value call(const Value& callable, Values arguments, const KnownType& expected = {});
     /// The receiver is the first argument.
     Value callMethod(std::string_view name, Values arguments, const KnownType& expected = {});
+    /// Whether the project or our library writes this method for the value's type in Rust.
+    bool implements(const Value& value, std::string_view method);
     /// `Type::name(…)`, derived functions such as `default` and a Config's `new` included.
     Value callAssociated(const KnownType& type, std::string_view name, Values arguments);
     /// As the code `left sign right` would.
@@ -74,6 +78,8 @@ public:
     Value make(std::string_view type, std::string_view variant, Values fields);
     /// An Unknown that blames `here()`.
     Value unknown(std::string cause, Values operands = {});
+    /// The variable of a Cell or a Mutex. Once the model is constructed, each interpreter works on its own copy.
+    std::shared_ptr<Value> variableOf(const std::shared_ptr<Value>& cell);
 
     // A fixed value. These throw Undecided for an Unknown or a Size, and fail for a value of another kind.
     bool flag(const Value& value);

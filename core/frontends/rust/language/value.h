@@ -40,6 +40,7 @@ struct Integer {
 struct Real {
     double value = 0;
     bool isSingle = false;
+    bool isLiteral = false;  ///< It has met no type yet.
 };
 
 /// The size of an open axis, or a whole number that is computed from such sizes. A fixed size is an Integer.
@@ -57,6 +58,7 @@ struct TensorValue {
 struct Sequence {
     bool isTuple = false;
     std::shared_ptr<const Values> items;  ///< Never null.
+    std::size_t depth = 0;
 };
 
 /// A struct, or an enum's variant. Option, Result, ranges and Burn's modules are declared in our library.
@@ -67,6 +69,7 @@ struct Object {
     Values fields;  ///< In the order of the declaration.
     Location made;
     std::optional<sketch::Part> part;  ///< Of a module that has been loaded: its place in the checkpoint.
+    std::size_t depth = 0;
 
     const std::vector<Field>& declared() const { return variant != nullptr ? variant->fields : type->fields; }
     /// Null where there is none of that name.
@@ -79,9 +82,16 @@ struct Reference {
     std::shared_ptr<Value> variable;
     std::vector<std::size_t> steps;  ///< Positions in sequences and among an object's fields.
 
+    /// These two go on through any further reference.
     const Value& get() const;
     /// Unshares all that lies on the way, so it is cheap where nothing is shared.
     Value& change() const;
+
+    /// These two stop at the place itself, which may hold another reference.
+    const Value& held() const;
+    void assign(Value value) const;
+    /// Notes that the place holds a value of this depth now. Fails past the limit.
+    void deepen(std::size_t depth) const;
 };
 
 /// A value whose type is written in C++: a closure, an iterator, a map, a Param.
@@ -89,6 +99,8 @@ struct Native {
     virtual ~Native() = default;
     /// The owner of its builtins: "Iterator", "HashMap", "Param".
     virtual std::string_view typeName() const = 0;
+
+    mutable std::size_t depth = 0;  ///< The interpreter sets it.
 };
 using NativePtr = std::shared_ptr<const Native>;
 
@@ -98,9 +110,12 @@ struct Unknown {
     std::string name;  ///< Of a value that the user or the weights may settle: "hidden_size". Else empty.
     Error why;         ///< With the file and the span where it came from.
     KnownType type;
-    /// What it was computed from. For whole numbers, `sign` is one of + - * / % between two operands; else it is empty.
+    /// What it was computed from. For whole numbers, `sign` is one of + - * / % between two operands, and for a bool
+    /// one of == != && || !. Else it is empty.
     std::string sign;
     Values operands;
+    std::shared_ptr<const Size> size;  ///< Where it is unknown only because this size is open.
+    std::size_t depth = 0;
 };
 using UnknownPtr = std::shared_ptr<const Unknown>;
 
@@ -108,6 +123,13 @@ using UnknownPtr = std::shared_ptr<const Unknown>;
 struct Value : std::variant<std::monostate, bool, Integer, Real, std::string, std::shared_ptr<const Size>,
                             std::shared_ptr<const TensorValue>, Sequence, ObjectPtr, Reference, NativePtr, UnknownPtr> {
     using variant::variant;
+    // Out of line, as every copy would otherwise spell out twelve cases.
+    Value() noexcept;
+    Value(const Value& other);
+    Value(Value&& other) noexcept;
+    Value& operator=(const Value& other);
+    Value& operator=(Value&& other) noexcept;
+    ~Value();
 
     // These look through a reference, and give null for a value of another kind.
     const Value& plain() const;
@@ -140,11 +162,14 @@ Value listValue(Values items);
 Value tupleValue(Values items);
 Value objectValue(Object object);
 Value unknownValue(Unknown unknown);
+/// How deeply other values are nested in it. The functions above hold that to a limit, so recursion over a value is
+/// safe.
+std::size_t depthOf(const Value& value);
 
 /// Is thrown where the code cannot go on without knowing a value: a loop's length, a condition, a stride. Whoever runs
 /// the interpreter may settle it and start again. It is no Failure, so that nothing on the way swallows it.
 struct Undecided : std::exception {
-    Undecided(Value open, Location at) : value(std::move(open)), where(at) {}
+    Undecided(const Value& open, Location at);
 
     Value value;  ///< An Unknown or a Size.
     Location where;
