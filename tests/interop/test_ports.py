@@ -276,7 +276,7 @@ def test_a_config_tells_the_order_of_the_norms(tmp_path):
 @pytest.mark.parametrize("release", ["0.13", "0.16"])
 @pytest.mark.parametrize("target", ["m.pt", "m.bpk", "m.safetensors"])
 def test_a_gru_that_resets_before_the_product_is_refused(tmp_path, release, target):
-    [answer] = judge.ask(release, ["quirks"], [[tmp_path / "m.mpk"]])
+    [answer] = judge.ask(release, ["seeded", "quirks"], [[tmp_path / "m.mpk"]])
     assert "outputs" in answer
     assert "reset gate" in refusal("convert", tmp_path / "m.mpk", tmp_path / target)
 

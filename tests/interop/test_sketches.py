@@ -86,7 +86,7 @@ def sketch_for(folder, name, release):
 @pytest.mark.parametrize("release", judge.RELEASES)
 def test_each_release_has_its_own_semantics(tmp_path, release):
     file = tmp_path / f"model.{native_extension(release)}"
-    wanted = in_burn(release, ["quirks"], file)
+    wanted = in_burn(release, ["seeded", "quirks"], file)
     inputs = {"x": fixed(2, 4, 6)}
     assert_both_agree(tmp_path, file, inputs, wanted, "--sketch", sketch_for(tmp_path, "quirks", release))
     if file.suffix == ".mpk":  # a record names its release
@@ -94,7 +94,7 @@ def test_each_release_has_its_own_semantics(tmp_path, release):
 
 
 def test_the_wrong_release_is_found_out(tmp_path):
-    wanted = in_burn("0.21", ["quirks"], tmp_path / "model.mpk")
+    wanted = in_burn("0.21", ["seeded", "quirks"], tmp_path / "model.mpk")
     options = ("--sketch", sketch_for(tmp_path, "quirks", "0.13"))
     found = in_emberscope(tmp_path, tmp_path / "model.mpk", {"x": fixed(2, 4, 6)}, *options)
     assert differing(found, wanted) == list(wanted)

@@ -26,7 +26,7 @@ def write(suite):
         add(suite, f"zoo_{release}", file, SKETCHES / "zoo.sketch", {"x": fixed(1, 4, 4)}, wanted, release)
 
         file = suite.folder / f"quirks-{release.replace('.', '-')}.{extension}"
-        wanted = in_burn(release, ["quirks"], file)
+        wanted = in_burn(release, ["seeded", "quirks"], file)
         stated = None if extension == "mpk" else release  # a record names its release
         add(suite, f"quirks_{release}", file, SKETCHES / "quirks.sketch", {"x": fixed(2, 4, 6)}, wanted, stated)
 

@@ -261,11 +261,9 @@ struct PReluConfig { #[config(default = 1)] num_parameters: usize, #[config(defa
 struct PRelu { alpha: Param<Tensor<1>>, #[since(14)] alpha_value: f64 }
 impl PReluConfig {
     fn init(&self) -> PRelu {
-        PRelu { alpha: param_of_sizes([self.num_parameters]), #[since(14)] alpha_value: self.alpha }
+        PRelu { alpha: filled_param(self.num_parameters, self.alpha), #[since(14)] alpha_value: self.alpha }
     }
 }
 impl PRelu {
-    fn forward<const D: usize>(&self, x: Tensor<D>) -> Tensor<D> {
-        if intrinsic::is_as_loaded(self) { intrinsic::layer(self, x) } else { activation::prelu(x, self.alpha.val()) }
-    }
+    fn forward<const D: usize>(&self, x: Tensor<D>) -> Tensor<D> { intrinsic::layer(self, x) }
 }

@@ -38,12 +38,7 @@ impl LinearConfig {
 }
 
 impl Linear {
-    fn forward<const D: usize>(&self, x: Tensor<D>) -> Tensor<D> {
-        if intrinsic::is_as_loaded(self) {
-            return intrinsic::layer(self, x);
-        }
-        module::linear(x, self.weight.val(), self.bias.map(|bias| bias.val()))
-    }
+    fn forward<const D: usize>(&self, x: Tensor<D>) -> Tensor<D> { intrinsic::layer(self, x) }
 }
 
 #[derive(Config)]

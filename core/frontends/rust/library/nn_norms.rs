@@ -19,10 +19,10 @@ struct BatchNorm {
 
 impl BatchNormConfig {
     fn init(&self) -> BatchNorm {
-        let vector = param_of_sizes([self.num_features]);
-        let statistic = RunningState { state: vector };
+        let (zeros, ones) = (filled_param(self.num_features, 0.0), filled_param(self.num_features, 1.0));
         BatchNorm {
-            gamma: vector, beta: vector, running_mean: statistic, running_var: statistic,
+            gamma: ones, beta: zeros,
+            running_mean: RunningState { state: zeros }, running_var: RunningState { state: ones },
             momentum: self.momentum, epsilon: self.epsilon,
         }
     }
@@ -51,9 +51,9 @@ struct LayerNorm {
 
 fn layer_norm_of_size(size: usize, epsilon: f64, has_bias: bool) -> LayerNorm {
     LayerNorm {
-        gamma: param_of_sizes([size]),
-        #[until(19)] beta: param_of_sizes([size]),
-        #[since(20)] beta: optional_param(has_bias, size),
+        gamma: filled_param(size, 1.0),
+        #[until(19)] beta: filled_param(size, 0.0),
+        #[since(20)] beta: if has_bias { Some(filled_param(size, 0.0)) } else { None },
         epsilon,
     }
 }
@@ -67,7 +67,16 @@ impl LayerNormConfig {
 }
 
 impl LayerNorm {
-    fn forward<const D: usize>(&self, x: Tensor<D>) -> Tensor<D> { intrinsic::layer(self, x) }
+    fn forward<const D: usize>(&self, x: Tensor<D>) -> Tensor<D> {
+        // Up to 0.13, epsilon is added to the deviation.
+        #[until(13)]
+        if !intrinsic::is_as_loaded(self) {
+            let (variance, mean) = x.var_mean_bias(x.dims().len() - 1);
+            let (gain, shift) = (self.gamma.val().expand(x.dims()), self.beta.val().expand(x.dims()));
+            return (x - mean) / (variance.sqrt() + self.epsilon) * gain + shift;
+        }
+        intrinsic::layer(self, x)
+    }
 }
 
 #[derive(Config)]

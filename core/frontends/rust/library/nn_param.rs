@@ -27,6 +27,14 @@ fn optional_param(is_wanted: bool, size: usize) -> Option<Param<Tensor<1>>> {
     if is_wanted { Some(param_of_sizes([size])) } else { None }
 }
 
+/// A forward pass may build a layer that starts from constants, and use it as it is.
+fn filled_param(size: usize, value: f64) -> Param<Tensor<1>> {
+    if intrinsic::is_constructing() {
+        return param_of_sizes([size]);
+    }
+    Param::from_tensor(Tensor::<1>::full([size], value, &Device::default()))
+}
+
 impl<T> Param<T> {
     fn from_tensor(value: T) -> Self {
         let sizes = intrinsic::sizes_of(value);

@@ -234,9 +234,7 @@ impl Unfold4dConfig {
 }
 
 impl Unfold4d {
-    fn forward(&self, x: Tensor<4>) -> Tensor<3> {
-        intrinsic::layer(self, x)
-    }
+    fn forward(&self, x: Tensor<4>) -> Tensor<3> { intrinsic::layer(self, x) }
 }
 
 #[derive(Config)]

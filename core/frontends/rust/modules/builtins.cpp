@@ -31,10 +31,15 @@ Value applyRule(Invocation& call, const sketch::Rule& rule, const Object* owner,
         const auto given = values.find(name);
         if (given == values.end())
             continue;
-        const std::optional<Value> value = settingOf(given->second);
+        std::optional<Value> value = settingOf(given->second);
         if (!value)
             fail(ErrorCode::Unsupported, fmt::format("this {} of a {} is not followed", name, rule.name),
                  "Only activations without parameters, or with their default ones, are followed there.");
+        if (asBurns(*value, "Param") != nullptr) {
+            value = interpreter.callMethod("val", {*value});
+            if (value->unknown() != nullptr)
+                return *value;
+        }
         if (!std::holds_alternative<std::monostate>(*value))
             settings.push_back(
                 {name, value->text() != nullptr ? tracedWord(*value->text()) : tracedOf(interpreter, *value)});
@@ -57,7 +62,9 @@ Value layer(Invocation& call) {
     const sketch::Rule* rule = ruleOf(*module.type);
     if (rule == nullptr)
         fail(ErrorCode::Internal, "sketches have no rule for " + module.type->name);
-    if (sketch::findRule(sketch::allModules(), rule->name) == rule && !(module.part && isAsLoaded(module)))
+    if (sketch::findRule(sketch::allModules(), rule->name) == rule && !isAsLoaded(module))
+        rule = looseRuleOf(*module.type);
+    if (rule == nullptr)
         return call.interpreter.unknown(
             fmt::format("this {} does not have its own parameters from the checkpoint", module.type->name));
     return applyRule(call, *rule, &module, 1);
@@ -191,8 +198,7 @@ Builtins moduleBuiltins() {
         {"intrinsic", "fixed_size", [](Invocation& call) { return integerValue(call.interpreter.integer(call[0])); }},
         {"intrinsic", "is_constructing",
          [](Invocation& call) -> Value { return call.interpreter.tracer().isConstructing; }},
-        {"intrinsic", "is_as_loaded",
-         [](Invocation& call) -> Value { return objectOf(call[0]).part && isAsLoaded(objectOf(call[0])); }},
+        {"intrinsic", "is_as_loaded", [](Invocation& call) -> Value { return isAsLoaded(objectOf(call[0])); }},
         {"intrinsic", "refuse_module",
          [](Invocation& call) -> Value { fail(ErrorCode::Unsupported, call.interpreter.text(call[0])); }},
     };

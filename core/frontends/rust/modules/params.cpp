@@ -32,14 +32,12 @@ bool readsPlace(const Value& value, const Node* node, bool mayBeTransposed) {
     return node == nullptr || !holdsTensors(*node);
 }
 
-Value unknownTensor(Interpreter& interpreter, const Object& param) {
+Value unloadedValue(Interpreter& interpreter, const Object& param) {
     const Value& sizes = fieldOf(param, "sizes");
     const char* cause = "this reads a parameter that has no value from the checkpoint yet";
     if (sizes.items() == nullptr)
         return interpreter.unknown(cause);
-    Unknown unknown = *interpreter.unknown(cause, {sizes}).unknown();
-    unknown.type = {"Tensor", nullptr, {{.name = "const", .number = std::ssize(*sizes.items())}, {}}};
-    return unknownValue(std::move(unknown));
+    return unknownTensor(interpreter, cause, *sizes.items());
 }
 
 }  // namespace
@@ -81,7 +79,7 @@ Value sizesOf(Interpreter& interpreter, const Value& value) {
 
 Value valueOf(Interpreter& interpreter, const Object& param) {
     if (!param.part)
-        return unknownTensor(interpreter, param);
+        return unloadedValue(interpreter, param);
     Tracer& tracer = interpreter.tracer();
     Traced tensor = tracer.weight(*param.part);
     // Old releases saved integers as floats, and some backends save bools as integers.
@@ -123,7 +121,7 @@ void forEachParam(Interpreter& interpreter, const Value& module, const std::func
 }
 
 bool isAsLoaded(const Object& module) {
-    return fieldsReadPlace(module, module.part ? module.part->node : nullptr, module.type->name == "Linear");
+    return module.part && fieldsReadPlace(module, module.part->node, module.type->name == "Linear");
 }
 
 }  // namespace ember::rust::modules

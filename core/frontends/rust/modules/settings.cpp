@@ -27,11 +27,23 @@ constexpr auto functionOfType = std::to_array<Spelling>({
     {"LocalResponseNorm", "local_response_norm"},
 });
 
+constexpr auto looseFunctionOfType = std::to_array<Spelling>({
+    {"ConvTranspose", "conv_transpose"},
+    {"Conv", "conv"},
+    {"DeformConv2d", "deform_conv2d"},
+    {"Linear", "linear"},
+    {"LayerNorm", "layer_norm"},
+    {"BatchNorm", "batch_norm"},
+    {"PRelu", "prelu"},
+});
+
 constexpr auto fieldOfSetting = std::to_array<Spelling>({
     {"heads", "n_heads"},
     {"groups", "num_groups"},
     {"groups", "weight_groups"},
     {"kernel", "kernel_size"},
+    {"mean", "running_mean"},
+    {"variance", "running_var"},
 });
 
 /// "hard_sigmoid" for "HardSigmoid".
@@ -73,14 +85,20 @@ const sketch::Rule* ruleOf(const Item& type) {
                                             : sketch::findRule(sketch::allModules(), type.name);
 }
 
+const sketch::Rule* looseRuleOf(const Item& type) {
+    const auto* function = std::ranges::find_if(
+        looseFunctionOfType, [&](const Spelling& each) { return type.name.starts_with(each.first); });
+    return function != looseFunctionOfType.end() ? sketch::findRule(sketch::allFunctions(), function->second) : nullptr;
+}
+
 std::optional<Value> settingOf(const Value& value) {
     const Object* object = value.object();
-    if (object == nullptr)
+    if (object == nullptr || object->type->name == "Param")
         return value.plain();
     const std::string& type = object->type->name;
     if (value.is("None"))
         return Value();
-    if (isOneOf(type, {"Option", "Ignored", "Activation"}))
+    if (isOneOf(type, {"Option", "Ignored", "Activation", "RunningState"}))
         return settingOf(object->fields.front());
     if (type.starts_with("PaddingConfig"))
         return value.is("Same")    ? Value(std::string("same"))

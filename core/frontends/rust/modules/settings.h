@@ -10,6 +10,9 @@ namespace ember::rust::modules {
 /// The rule or the function of sketches that a module of this type follows; null where there is none.
 const sketch::Rule* ruleOf(const Item& type);
 
+/// The function of sketches that computes the same from any tensors; null where there is none.
+const sketch::Rule* looseRuleOf(const Item& type);
+
 /// A value as a rule takes it: a word is a string, and a None is `()`. An Unknown stays one. Nothing for an activation
 /// or a mode that sketches have no word for.
 std::optional<Value> settingOf(const Value& value);

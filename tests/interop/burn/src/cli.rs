@@ -18,7 +18,10 @@ mod summary;
 mod write;
 
 use backend::Cpu as B;
-use models::{fashion::FashionCnn, mlp::Mlp, mnist::MnistCnn, quirks::Quirks, tree::Tree, zoo::Zoo};
+use models::{
+    fashion::FashionCnn, layers::Layers, mlp::Mlp, mnist::MnistCnn, operations::Operations, quirks::Quirks, tree::Tree,
+    zoo::Zoo,
+};
 use serde_json::{json, Value};
 use std::{panic, path::Path, process::ExitCode};
 
@@ -26,7 +29,7 @@ type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "usage: write DIR [SEED] | forward zoo|tree|mlp|mnist|fashion FILE... | \
                      resume (MODEL OPTIMIZER)... | schedule KIND FILE... | state FILE... | \
-                     quirks FILE... | port MODEL save|load|run FILE...";
+                     seeded MODEL FILE... | port MODEL save|load|run FILE...";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -55,8 +58,19 @@ fn run(arguments: &[&str]) -> Outcome<()> {
             };
             files.iter().for_each(|file| report(|| judge(Path::new(file))));
         }
-        ["quirks", files @ ..] => {
-            files.iter().for_each(|file| report(|| forward::save_and_judge::<Quirks<B>>(Path::new(file))));
+        ["seeded", model, files @ ..] => {
+            let judge = match *model {
+                "fashion" => forward::save_and_judge::<FashionCnn<B>>,
+                "layers" => forward::save_and_judge::<Layers<B>>,
+                "mlp" => forward::save_and_judge::<Mlp<B>>,
+                "mnist" => forward::save_and_judge::<MnistCnn<B>>,
+                "operations" => forward::save_and_judge::<Operations<B>>,
+                "quirks" => forward::save_and_judge::<Quirks<B>>,
+                "tree" => forward::save_and_judge::<Tree<B>>,
+                "zoo" => forward::save_and_judge::<Zoo<B>>,
+                _ => return Err(USAGE.into()),
+            };
+            files.iter().for_each(|file| report(|| judge(Path::new(file))));
         }
         #[cfg(since_0_21)]
         ["port", model, action @ ("save" | "load" | "run"), files @ ..] => ports::run(model, action, files)?,

@@ -1,7 +1,10 @@
 //! Loads a file into a real model type and runs it on a fixed input.
 
 use crate::backend::{fixed_input, values, Cpu as B};
-use crate::models::{fashion::FashionCnn, mlp::Mlp, mnist::MnistCnn, quirks::Quirks, tree::Tree, zoo::Zoo};
+use crate::models::{
+    fashion::FashionCnn, layers::Layers, mlp::Mlp, mnist::MnistCnn, operations::Operations, quirks::Quirks, tree::Tree,
+    zoo::Zoo,
+};
 use crate::{module_files, params, Outcome};
 use burn::prelude::*;
 use serde_json::{json, Value};
@@ -74,6 +77,8 @@ pub fn single(output: Tensor<B, 2>) -> Value {
 subject!(Zoo<B>, [1, 4, 4], by_name);
 subject!(Tree<B>, [2, 3], by_name);
 subject!(Quirks<B>, [2, 4, 6], by_name);
+subject!(Layers<B>, [2, 4, 6], by_name);
+subject!(Operations<B>, [2, 4, 6], by_name);
 subject!(Mlp<B>, [4, 8], single);
 subject!(MnistCnn<B>, [2, 1, 28, 28], single);
 subject!(FashionCnn<B>, [2, 1, 28, 28], single);

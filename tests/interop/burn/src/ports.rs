@@ -9,7 +9,6 @@ mod folded;
 mod projections;
 #[path = "models/resnet.rs"]
 mod resnet;
-#[cfg(not(since_0_22))]
 #[path = "models/settings.rs"]
 mod settings;
 #[path = "models/squares.rs"]
@@ -32,7 +31,6 @@ subject!(example_mnist::ExampleMnist<B>, [2, 1, 28, 28], single);
 subject!(folded::Folded<B>, [3, 2, 5], single);
 subject!(projections::Projections<B>, [3, 4], single);
 subject!(resnet::ResNet<B>, [1, 3, 64, 64], single);
-#[cfg(not(since_0_22))]
 subject!(settings::Settings<B>, [2, 8, 6], crate::forward::by_name);
 subject!(squares::Squares<B, true>, [3, 16], single);
 subject!(squares::Squares<B, false>, [3, 16], single);
@@ -66,7 +64,6 @@ pub fn run(model: &str, action: &str, files: &[&str]) -> Outcome<()> {
         "mnist" => run_on::<MnistCnn<B>>,
         "projections" => run_on::<projections::Projections<B>>,
         "resnet" => run_on::<resnet::ResNet<B>>,
-        #[cfg(not(since_0_22))]
         "settings" => run_on::<settings::Settings<B>>,
         "squares" => run_on::<squares::Squares<B, true>>,
         "squares_without_bias" => run_on::<squares::Squares<B, false>>,

@@ -1,8 +1,11 @@
 //! Ordinary Burn models, one to a file. The files double as input for `emberscope-cli --template`.
 
 pub mod fashion;
+pub mod later_operations;
+pub mod layers;
 pub mod mlp;
 pub mod mnist;
+pub mod operations;
 pub mod quirks;
 pub mod tree;
 pub mod zoo;
