@@ -42,6 +42,11 @@ MethodName methodNamed(std::string_view text) {
     return isCapitalised(name) ? MethodName{name, {}, site} : MethodName{{}, name, site};
 }
 
+/// The project checks these, and reads its source anew with them.
+bool isForCargo(const std::string& setting) {
+    return setting.starts_with("feature.") || setting.starts_with("cfg.");
+}
+
 /// The source is what runs, whichever release wrote the file.
 BurnRelease releaseOf(const Project& project, const Model& checkpoint) {
     const BurnRelease release =
@@ -60,7 +65,7 @@ Instances instancesFor(const Subject& subject, const MethodName& chosen) {
     return findInstances(subject, [&](const Item& type) { return chosen.type.empty() || type.name == chosen.type; });
 }
 
-/// Those of one declaration's place are told apart by the file's folder too.
+/// With the folders, since each program of a workspace has its main.rs.
 std::string siteOf(const Instance& instance, const Project& project) {
     return fmt::format("{}:{}", instance.where.file->path.lexically_proximate(project.folder()).generic_string(),
                        instance.where.line());
@@ -204,15 +209,20 @@ private:
         }
         for (const InputAxis& axis : pass.axes) {
             m_known.emplace(axis.symbol, KnownType{"usize"});
-            if (std::ranges::count(candidate.sized.chosen, axis.symbol) > 0)
-                offer(axis.symbol, {"usize"}, fmt::format("axis {} of {}", axis.index, axis.input),
-                      candidate.sized.axes.dimOf(axis.symbol).text());
+            if (std::ranges::count(candidate.sized.chosen, axis.symbol) == 0)
+                continue;
+            offer(axis.symbol, {"usize"}, fmt::format("axis {} of {}", axis.index, axis.input),
+                  candidate.sized.axes.dimOf(axis.symbol).text());
+            OpenSetting& setting = *std::ranges::find(m_reading.settings, axis.symbol, &OpenSetting::name);
+            std::tie(setting.input, setting.axis) = std::pair(axis.input, axis.index);
         }
         for (const Unknown* open : pass.stop&& pass.stop->undecided ? namedSources(pass.stop->undecided->value)
                                                                     : std::vector<const Unknown*>())
             offer(open->name, open->type, "a setting of the constructor");
         for (const auto& [name, value] : m_subject.settings) {
-            if (candidate.instance->names.contains(name))
+            if (isForCargo(name))
+                offer(name, {"bool"}, "a condition of #[cfg]");
+            else if (candidate.instance->names.contains(name))
                 offer(name, candidate.instance->names.at(name), "a setting of the constructor");
         }
     }
@@ -221,7 +231,7 @@ private:
     void checkSettings() const {
         for (const auto& [name, value] : m_subject.settings) {
             const bool isPart = name.ends_with(".len") || name.ends_with(".is_some");
-            if (m_known.contains(isPart ? name.substr(0, name.rfind('.')) : name))
+            if (isForCargo(name) || m_known.contains(isPart ? name.substr(0, name.rfind('.')) : name))
                 continue;
             const std::vector<std::string> names = transformed(m_known, [](const auto& entry) { return entry.first; });
             const std::string hint = sketch::didYouMean(name, names);
@@ -271,7 +281,9 @@ private:
 Reading read(const Project& project, const Model& checkpoint, const Choices& choices, Progress& progress) {
     Reading reading{.dependsOn = project.files()};
     reading.refusal = failureOf([&] {
-        const Subject subject{project, checkpoint, releaseOf(project, checkpoint), choices.settings, progress};
+        const ProjectPtr configured = project.with(choices.settings, progress);
+        const Subject subject{configured ? *configured : project, checkpoint, releaseOf(project, checkpoint),
+                              choices.settings, progress};
         Reader(subject, choices, reading).run();
     });
     addFileOfRefusal(reading, project);
@@ -281,7 +293,9 @@ Reading read(const Project& project, const Model& checkpoint, const Choices& cho
 DescribedModules describe(const Project& project, const Model& checkpoint, const Choices& choices, Progress& progress) {
     DescribedModules modules;
     static_cast<void>(failureOf([&] {
-        const Subject subject{project, checkpoint, releaseOf(project, checkpoint), choices.settings, progress};
+        const ProjectPtr configured = project.with(choices.settings, progress);
+        const Subject subject{configured ? *configured : project, checkpoint, releaseOf(project, checkpoint),
+                              choices.settings, progress};
         const Instances instances = instancesFor(subject, methodNamed(choices.method));
         for (const Instance& instance :
              instances.refusal ? std::span<const Instance>() : std::span(instances.fitting)) {
