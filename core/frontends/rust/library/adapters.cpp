@@ -1,7 +1,10 @@
 #include "core/frontends/rust/library/iterator.h"
 
+#include "core/base/transformed.h"
+
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 namespace ember::rust::standard {
 namespace {
@@ -266,6 +269,21 @@ Value zip(Invocation& call) {
     return zipAll(call.interpreter, call.arguments);
 }
 
+Value product(Invocation& call) {
+    std::vector<Values> rows(1);
+    for (const Value& iterable : call.arguments) {
+        const Values items = drain(call.interpreter, iteratorOf(call.interpreter, iterable));
+        std::vector<Values> longer;
+        for (const Values& row : rows) {
+            allocate(call.interpreter, items.size() * (row.size() + 1));
+            for (const Value& item : items)
+                longer.emplace_back(row).push_back(item);
+        }
+        rows = std::move(longer);
+    }
+    return iteratorOver(transformed(rows, tupleValue));
+}
+
 Value chain(Invocation& call) {
     return iteratorValue(
         Chain{iteratorOf(call.interpreter, receiver(call)), iteratorOf(call.interpreter, passed(call, 1))},
@@ -322,6 +340,7 @@ void addAdapters(Builtins& builtins) {
         return iteratorValue(Enumerate{iteratorOf(call.interpreter, receiver(call))}, call.arguments);
     });
     Table(builtins, "!").add("izip", zip);
+    Table(builtins, "!").add("iproduct", product);
     Table(builtins, "itertools").add("multizip", [](Invocation& call) {
         return zipAll(call.interpreter, itemsOf(call.interpreter, call[0]));
     });

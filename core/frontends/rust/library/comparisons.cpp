@@ -186,8 +186,8 @@ Value extreme(Interpreter& interpreter, const Value& left, const Value& right, b
 }
 
 void addComparisons(Builtins& builtins) {
-    Table(builtins, "* cmp Ord").add("min max", minOrMax);
-    Table(builtins, "* Ord").add("clamp", clamp);
+    Table(builtins, "Integer Real String bool Vec Option cmp Ord").add("min max", minOrMax);
+    Table(builtins, "Integer Real Ord").add("clamp", clamp);
     Table(builtins, "* Ord").add("cmp", [](Invocation& call) {
         expectDerived(call, "Ord");
         return orderingOf(call.interpreter, order(call.interpreter, call[0], call[1]));

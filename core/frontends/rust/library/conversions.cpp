@@ -99,7 +99,7 @@ Value tryConverted(Interpreter& interpreter, const Value& value, const KnownType
 /// Burn's `elem` and `from_elem`. A tensor's method takes a number of any type.
 Value toElement(Invocation& call) {
     const KnownType& type = call.name == "elem" ? resultType(call) : call.owner;
-    if (type.name == "bool")
+    if (type.name == "bool" || call.name == "to_bool")
         return call[0].flag() != nullptr ? call[0] : Value(call.interpreter.real(call[0]) != 0);
     return isNumberType(type.name) ? numberOrPanic(call.interpreter, call[0], type.name) : call[0];
 }
@@ -153,7 +153,7 @@ void addConversions(Builtins& builtins) {
     });
 
     const Table number(builtins, "Integer Real bool");
-    number.add("elem from_elem", toElement);
+    number.add("elem from_elem to_bool", toElement);
     number.add("to_f32 to_f64 to_i8 to_i16 to_i32 to_i64 to_isize to_u8 to_u16 to_u32 to_u64 to_usize", toPrimitive);
     Table(builtins, "Integer Real").add("unwrap expect", [](Invocation& call) { return call[0]; });
 

@@ -90,15 +90,18 @@ Value get(Invocation& call) {
 
 Value entries(Invocation& call) {
     Interpreter& interpreter = call.interpreter;
+    const bool isMutable =
+        call.name.ends_with("_mut") || (call.name == "into_iter" && std::holds_alternative<Reference>(receiver(call)));
     if (!isOrdered(call) && column(call, keysField).size() > 1) {
-        return interpreter.unknown(
-            fmt::format("the order of a {} differs from run to run, so it cannot be followed", mapOf(call).type->name));
+        std::string cause = fmt::format("the order of a {} differs from run to run", mapOf(call).type->name);
+        // An Unknown would hide what is changed through it.
+        if (isMutable)
+            fail(ErrorCode::Unsupported, std::move(cause));
+        return interpreter.unknown(std::move(cause));
     }
     Value keys = iteratorOf(interpreter, mapOf(call).fields.at(keysField));
     if (isSet(call) || call.name.ends_with("keys"))
         return keys;
-    const bool isMutable =
-        call.name.ends_with("_mut") || (call.name == "into_iter" && std::holds_alternative<Reference>(receiver(call)));
     Value values = iteratorOf(interpreter, isMutable ? placeOf(call, valuesField) : mapOf(call).fields.at(valuesField));
     if (call.name.find("values") != std::string_view::npos)
         return values;

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <numeric>
 
 namespace ember::rust::standard {
 namespace {
@@ -48,6 +49,7 @@ const std::map<std::string_view, Function<T>>& functions() {
         {"log", [](T x, T y) { return std::log(x) / std::log(y); }},
         {"log10", [](T x, T) { return std::log10(x); }},
         {"log2", [](T x, T) { return std::log2(x); }},
+        {"midpoint", [](T x, T y) { return std::midpoint(x, y); }},
         {"neg", [](T x, T) { return -x; }},
         {"powf", [](T x, T y) { return std::pow(x, y); }},
         {"recip", [](T x, T) { return 1 / x; }},

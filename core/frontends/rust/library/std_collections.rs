@@ -50,6 +50,13 @@ impl Iterator {
         items.sort_by(compare);
         items.into_iter()
     }
+    fn sorted_unstable(self) -> _ { self.sorted() }
+    fn sorted_unstable_by_key(self, key: _) -> _ { self.sorted_unstable_by(|a, b| key(a).cmp(key(b))) }
+    fn sorted_unstable_by(self, compare: _) -> _ {
+        let mut items = self.collect_vec();
+        items.sort_unstable_by(compare);
+        items.into_iter()
+    }
     fn unique(self) -> _ {
         let mut seen = HashSet::new();
         self.filter(|item| seen.insert(item)).collect_vec().into_iter()

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <utility>
 
 // What makes a Vec, a VecDeque or an array, or changes a length.
 
