@@ -1,7 +1,10 @@
 #include "app/cli/command.h"
 
+#include "app/cli/terminal.h"
+#include "core/api/projects.h"
 #include "core/base/error.h"
 #include "core/base/limits.h"
+#include "core/base/platform/file_places.h"
 #include "core/base/text.h"
 
 #include <fmt/format.h>
@@ -71,7 +74,13 @@ Tolerance Invocation::tolerance(Tolerance fallback) const {
 }
 
 api::ModelSource Invocation::source(std::string_view argument) const {
-    return {.path = text(argument), .options = {.templateFile = text("--template")}, .linkedFiles = path("--links")};
+    const std::filesystem::path given = text(argument);
+    const std::filesystem::path model = api::modelNamedBy(given, m_progress);
+    if (model != given) {
+        protectInput(model);
+        printErrorLine(fmt::format("note: The checkpoint is {}.", model.string()));
+    }
+    return {.path = model, .options = {.templateFile = text("--template")}, .linkedFiles = path("--links")};
 }
 
 std::optional<api::ModelSource> Invocation::sourceIfGiven(std::string_view option) const {
@@ -96,7 +105,8 @@ OptionSpec linksOption() {
 
 OptionSpec templateOption() {
     return {.name = "--template",
-            .help = "Another file of the same model, or its Rust source, for names and structure that are not stored",
+            .help =
+                "Another file of the same model, or its Rust source or Cargo project, for what the file does not store",
             .valueName = "FILE"};
 }
 

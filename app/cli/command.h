@@ -52,7 +52,8 @@ public:
     bool wantsJson() const { return has("--json"); }
     Replace replace() const { return has("--force") ? Replace::Yes : Replace::No; }
     Progress& progress() const { return m_progress; }
-    /// The file that the argument names, with `--template` and `--links` if they were given.
+    /// The file that the argument names, with `--template` and `--links` if they were given. A Burn project stands for
+    /// its checkpoint.
     api::ModelSource source(std::string_view argument) const;
     std::optional<api::ModelSource> sourceIfGiven(std::string_view option) const;
 

@@ -16,6 +16,8 @@ ExitStatus convertEachFile(const Invocation& invocation) {
     using Status = ConvertedFile::Status;
     if (invocation.has("--sketch") || invocation.has("--weights") || invocation.has("--tensor"))
         fail(ErrorCode::InvalidArgument, "--tensor, --sketch and --weights are for one model, not for a folder");
+    if (invocation.has("--method") || invocation.has("--set"))
+        fail(ErrorCode::InvalidArgument, "--method and --set are for one model, not for a folder");
     const api::FolderReport report = api::convertFolder(
         {invocation.text("IN"), destinationOf(invocation), invocation.text("--to"), portRequestOf(invocation)},
         invocation.progress());

@@ -57,7 +57,9 @@ void printGraph(const Graph& graph, const GraphTypes& types) {
     }
 }
 
-void printHeader(const Model& model, const Summary& summary) {
+void printHeader(const api::InspectReport& report) {
+    const Model& model = *report.model;
+    const Summary summary = summarise(report.params);
     const Origin& origin = model.origin;
     Table table("ll");
     table.add({"file", fmt::format("{} ({})", origin.file, formatBytes(origin.fileSize))});
@@ -65,6 +67,10 @@ void printHeader(const Model& model, const Summary& summary) {
     if (!origin.writer.empty())
         table.add(
             {"written by", origin.writer + (origin.precision.empty() ? "" : ", " + origin.precision + " precision")});
+    if (const std::string& type = model.tree->typeName; !report.source.empty())
+        table.add({"source", type.empty()
+                                 ? report.source.string() + ", which settles no type; 'sketch --source' says why"
+                                 : fmt::format("{}, as {}", report.source.string(), type)});
     table.add({"content", fmt::format("{}, {}, {}", counted(summary.totals.tensors, "tensor"),
                                       counted(summary.totals.elements, "element"), formatBytes(summary.totals.bytes))});
     table.add({"parameters", formatExactCount(summary.parameters)});
@@ -135,9 +141,10 @@ void addRows(Table& table, const Model& model, const Child& entry, std::size_t d
         addRows(table, model, child, depth + 1);
 }
 
-void printTree(const Model& model) {
+void printTree(const Model& model, bool isTyped) {
     Table table("llr");
-    table.add({model.namesGuessed ? "name (guessed)" : "name", "type (modules are inferred)", "elements"});
+    table.add(
+        {model.namesGuessed ? "name (guessed)" : "name", isTyped ? "type" : "type (modules are inferred)", "elements"});
     if (model.tree->children.empty())
         addRows(table, model, {"(record)", model.tree}, 0);
     for (const Child& child : model.tree->children)
@@ -174,13 +181,13 @@ ExitStatus inspect(const Invocation& invocation) {
         return Success;
     }
     const Model& model = *report.model;
-    printHeader(model, summarise(report.params));
+    printHeader(report);
     if (model.package)
         printManifest(*model.package);
     if (model.package && !model.package->inner)
         printLine("No model is shown, as " + model.package->whyNoModel + ".");
     else
-        printTree(model);
+        printTree(model, !report.source.empty() && !model.tree->typeName.empty());
     if (request.withStatistics)
         printStatistics(report.params, report.statistics);
     if (model.graph)

@@ -28,9 +28,9 @@ ExitStatus present(const api::WriteReport& report, const Invocation& invocation)
 
 /// `options`, and then --sketch, --weights and what belongs to those.
 std::vector<OptionSpec> withForwardOptions(std::vector<OptionSpec> options);
-/// It prints the table of --weights, unless JSON is wanted.
 OptionSpec methodOption();
 OptionSpec settingOption();
+/// It prints the table of --weights, unless JSON is wanted.
 api::ForwardRequest forwardRequestOf(const Invocation& invocation);
 
 /// A warning on standard error for each guess that nobody has confirmed.

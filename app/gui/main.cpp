@@ -53,7 +53,7 @@ int main(int argc, char** argv) {
     const QCommandLineOption diff("diff", "Open a comparison of the two files A and B.");
     const QCommandLineOption newWindow("new-window", "Open the files in a new window, even if one is up.");
     parser.addOptions({diff, newWindow});
-    parser.addPositionalArgument("FILE", "A model, or a folder of shards or checkpoints.", "[FILE...]");
+    parser.addPositionalArgument("FILE", "A model, a folder of shards or checkpoints, or a Burn project.", "[FILE...]");
     if (!parser.parse(QCoreApplication::arguments()))
         return refuse(parser.errorText());
     if (parser.isSet(help) || parser.isSet("help-all"))

@@ -1,6 +1,7 @@
 #include "core/api/codegen.h"
 
 #include "core/api/json/values.h"
+#include "core/api/running/fitting.h"
 
 namespace ember::api {
 namespace {
@@ -16,7 +17,7 @@ Json portsJson(const std::vector<codegen::Port>& ports) {
 }  // namespace
 
 CodegenReport generateCrate(const CodegenRequest& request, Progress& progress) {
-    const Forwarded forwarded = forward(request.model.load(progress), request.forward, ForwardSearch::Needed, progress);
+    const Forwarded forwarded = forwardFor(request.model, request.forward, request.inputs, progress);
     const Model& model = *forwarded.model;
     codegen::Source source = generateSource(model, request.target, progress);
     if (request.onSource)

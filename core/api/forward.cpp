@@ -24,6 +24,15 @@ std::optional<ForwardPass> sourceFor(const Model& checkpoint, const ForwardReque
     return pass;
 }
 
+Diagnostic warningOnRefusedSource(const Error& refusal) {
+    Error cause = refusal;
+    cause.remedy.clear();
+    return {.severity = Severity::Warning,
+            .message = "The weights go without a graph, as their source gives none: " + cause.message(),
+            .remedy = refusal.remedy,
+            .option = refusal.option};
+}
+
 Forwarded forward(Snapshot model, const ForwardRequest& request, ForwardSearch search, Progress& progress) {
     if (!request.sketch.empty() && (request.weights || model->graph))
         fail(ErrorCode::InvalidArgument, "a sketch is for a checkpoint that has no graph",
@@ -50,12 +59,12 @@ Forwarded forward(Snapshot model, const ForwardRequest& request, ForwardSearch s
     } else if (!hasChoices) {
         return result;
     }
-    if (hasChoices && !pass.project)
+    if (hasChoices && !pass.isSource())
         fail(ErrorCode::InvalidArgument, "methods and settings belong to a forward pass that is read from Rust source",
              "Leave them out, or name the checkpoint's source.", Option::Template);
     Runnable runnable = withForwardPass(*result.checkpoint, pass, progress);
     if (runnable.reading && runnable.refusal && search == ForwardSearch::Optional && !hasChoices) {
-        result.notes.push_back(warningThat("The model gets no graph from its source: " + runnable.refusal->message()));
+        result.notes.push_back(warningOnRefusedSource(*runnable.refusal));
         return result;
     }
     if (runnable.reading && !runnable.refusal)
@@ -66,6 +75,8 @@ Forwarded forward(Snapshot model, const ForwardRequest& request, ForwardSearch s
     result.model = runnable.accepted();
     result.forwardPass = std::make_shared<const ForwardPass>(std::move(pass));
     result.binding = std::move(runnable.binding);
+    if (runnable.reading)
+        result.settings = runnable.reading->settings;
     append(result.notes, runnable.notes);
     return result;
 }

@@ -24,6 +24,7 @@ struct Forwarded {
     std::shared_ptr<const ForwardPass> forwardPass;
     Diagnostics notes;
     std::optional<Binding> binding;
+    std::vector<rust::OpenSetting> settings;  ///< Of Rust source.
 
     /// Another checkpoint of the same model under the same forward pass; any other file as it is.
     Snapshot applyTo(Snapshot other, Progress& progress) const;
@@ -38,6 +39,9 @@ enum class ForwardSearch {
 
 /// The source of a checkpoint, with the request's choices; nothing where it has none.
 std::optional<ForwardPass> sourceFor(const Model& checkpoint, const ForwardRequest& request, Progress& progress);
+
+/// For a task that goes on without a graph.
+Diagnostic warningOnRefusedSource(const Error& refusal);
 
 /// Fails where the forward pass is refused.
 Forwarded forward(Snapshot model, const ForwardRequest& request, ForwardSearch search, Progress& progress);

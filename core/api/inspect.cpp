@@ -2,6 +2,7 @@
 
 #include "core/api/json/values.h"
 #include "core/api/running/inputs.h"
+#include "core/frontends/source_search.h"
 #include "core/graph/operators.h"
 #include "core/model/package.h"
 #include "core/model/role.h"
@@ -205,7 +206,8 @@ Json tensorJson(const Model& model, const ParamEntry& entry, const std::optional
 }
 
 /// All but the tensors.
-Json modelJson(const Model& model, const ParamMap& params, const GraphTypes& types, OptionNames names) {
+Json modelJson(const InspectReport& report, OptionNames names) {
+    const Model& model = *report.model;
     Json scalars = Json::array();
     for (const Child& leaf : leavesOf(model.tree)) {
         if (leaf.node->scalar)
@@ -217,7 +219,7 @@ Json modelJson(const Model& model, const ParamMap& params, const GraphTypes& typ
     Json warnings = omissions;
     for (const Diagnostic& warning : model.warnings)
         warnings.push_back(warning.text(names));
-    const Summary summary = summarise(params);
+    const Summary summary = summarise(report.params);
     Json document = {
         {"format", model.origin.format.id},
         {"metadata", nullptr},
@@ -230,8 +232,11 @@ Json modelJson(const Model& model, const ParamMap& params, const GraphTypes& typ
         {"shared_storage", summary.sharedStorage},
         {"tensors", nullptr},
         {"scalars", std::move(scalars)},
-        {"graph", model.graph ? graphJson(*model.graph, types) : Json()},
-        {"manifest", model.package ? manifestJson(*model.package) : Json()}};
+        {"graph", model.graph ? graphJson(*model.graph, report.types) : Json()},
+        {"manifest", model.package ? manifestJson(*model.package) : Json()},
+        {"source", report.source.empty()
+                       ? Json()
+                       : objectOf({{"path", report.source.string()}, {"type", textOrNull(model.tree->typeName)}})}};
     // It may hold a vocabulary, and an ordered object copies its members each time that it grows.
     document["metadata"] = toJson(model.metadata);
     return document;
@@ -248,6 +253,8 @@ const GraphTypes* typesOfBody(const GraphTypes* types, std::size_t node, std::si
 InspectReport inspect(const InspectRequest& request, Progress& progress) {
     const Snapshot model = request.model.load(progress);
     InspectReport report{model, ParamMap(*model)};
+    if (model->layout == Layout::Burn)
+        report.source = sourcePathFor(*model, request.model.options.templateFile);
     checkSymbols(request.sizes, model->graph.get());
     if (model->graph)
         report.types = inferTypes(*model->graph, request.sizes, progress);
@@ -258,8 +265,7 @@ InspectReport inspect(const InspectRequest& request, Progress& progress) {
 }
 
 JsonRows toJsonRows(const InspectReport& report, OptionNames names) {
-    return {[&report, names] { return modelJson(*report.model, report.params, report.types, names); }, "tensors",
-            report.statistics.size(),
+    return {[&report, names] { return modelJson(report, names); }, "tensors", report.statistics.size(),
             [&report](std::size_t row) {
                 return tensorJson(*report.model, report.params.entries()[row], report.statistics[row]);
             }};

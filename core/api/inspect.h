@@ -22,6 +22,7 @@ struct InspectReport {
     GraphTypes types;  ///< Empty without a graph.
     /// One per tensor; all are absent unless asked for.
     std::vector<std::optional<Statistics>> statistics;
+    std::filesystem::path source;  ///< The Rust around a checkpoint in Burn's layout; empty without any.
 };
 
 /// Those of a node's subgraph. Null where they are not known, or `types` is null.

@@ -1,7 +1,7 @@
 #include "core/api/pack.h"
 
 #include "core/api/checks/package_check.h"
-#include "core/api/running/inputs.h"
+#include "core/api/running/fitting.h"
 #include "core/base/platform/file_places.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text_file.h"
@@ -87,10 +87,20 @@ Package packageFor(const Model& model, const fs::path& manifest, Diagnostics& no
     return package;
 }
 
+/// A package can hold the weights alone, but a case has to be run.
+Forwarded forwardToPack(const PackRequest& request, Progress& progress) {
+    if (request.cases.empty())
+        return forward(request.model.load(progress), request.forward, ForwardSearch::Optional, progress);
+    InputRequest inputs;
+    for (const auto& [name, file] : request.cases.front().inputs)
+        inputs.given.push_back({name, fs::path(file)});
+    return forwardFor(request.model, request.forward, inputs, progress);
+}
+
 }  // namespace
 
 WriteReport pack(const PackRequest& request, Progress& progress) {
-    Forwarded forwarded = forward(request.model.load(progress), request.forward, ForwardSearch::Optional, progress);
+    Forwarded forwarded = forwardToPack(request, progress);
     Model model = *forwarded.model;
     Diagnostics losses = std::move(forwarded.notes);
     Package package = packageFor(model, request.manifest, losses, progress);

@@ -2,6 +2,7 @@
 
 #include "core/api/json/values.h"
 #include "core/api/running/finished_run.h"
+#include "core/api/running/fitting.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/runtime/activations.h"
@@ -87,11 +88,7 @@ std::vector<runtime::NamedTensor> tensorsIn(const PackageData& outputs) {
 
 RunReport run(const RunRequest& request, Progress& progress) {
     const Clock::time_point start = Clock::now();
-    const Snapshot model = request.model.load(progress);
-    ForwardRequest forwardRequest = request.forward;
-    if (!model->graph)
-        forwardRequest.choices.inputShapes = shapesOf(request.inputs, progress);
-    Forwarded forwarded = forward(model, forwardRequest, ForwardSearch::Needed, progress);
+    Forwarded forwarded = forwardFor(request.model, request.forward, request.inputs, progress);
     const auto session = std::make_shared<Session>(*forwarded.model, request.options);
     const Inputs inputs = inputsFor(request.inputs, session->graph(), request.model.path, progress);
     RunReport report{.notes = forwarded.notes};

@@ -5,7 +5,7 @@
 namespace ember::api {
 
 std::string draftSketch(const Model& checkpoint, const std::optional<ForwardPass>& source, Progress& progress) {
-    if (!source)
+    if (!source || !source->project)
         return sketch::draft(checkpoint, progress);
     const rust::Reading reading = rust::read(*source->project, checkpoint, source->choices, progress);
     // A guess is no answer to a question that the user can settle.

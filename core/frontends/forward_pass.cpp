@@ -36,7 +36,9 @@ std::vector<fs::path> sketchFilesFor(const fs::path& checkpoint) {
 }
 
 Runnable withSource(const Model& checkpoint, const ForwardPass& pass, Progress& progress) {
-    Runnable result{.reading = rust::read(*pass.project, checkpoint, pass.choices, progress)};
+    Runnable result{.reading = pass.project ? rust::read(*pass.project, checkpoint, pass.choices, progress)
+                                            : rust::Reading{.refusal = pass.unreadable,
+                                                            .dependsOn = {pass.file, pass.unreadable->file}}};
     const rust::Reading& reading = *result.reading;
     result.notes = reading.notes;
     result.refusal = reading.refusal;
@@ -66,7 +68,7 @@ const Snapshot& Runnable::accepted() const {
 }
 
 Runnable withForwardPass(const Model& checkpoint, const ForwardPass& pass, Progress& progress) {
-    if (pass.project)
+    if (pass.isSource())
         return withSource(checkpoint, pass, progress);
     Runnable result;
     if (pass.graph) {

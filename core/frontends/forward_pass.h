@@ -9,13 +9,16 @@ namespace ember {
 /// What gives a checkpoint a graph: its Rust source, a sketch, or another model's graph. It serves any checkpoint of
 /// the same model.
 struct ForwardPass {
-    std::filesystem::path
-        file;  ///< Of the source, the sketch or the graph; empty for a sketch that has not been saved.
+    /// Of the source, the sketch or the graph; empty for a sketch that has not been saved.
+    std::filesystem::path file;
     std::string sketch;
     Snapshot graph;  ///< Null unless it is a graph.
     BindOptions binding;
-    std::shared_ptr<const rust::Project> project;  ///< Null unless it is source.
+    std::shared_ptr<const rust::Project> project;  ///< Null unless it is source that could be read.
+    std::optional<Error> unreadable;               ///< Why the source could not be.
     rust::Choices choices;
+
+    bool isSource() const { return project || unreadable; }
 };
 
 /// A checkpoint under a forward pass.

@@ -22,10 +22,12 @@ bool isSource(const fs::path& path) {
 /// Empty where there is none.
 fs::path sourceAround(const Model& checkpoint) {
     const fs::path file = checkpoint.origin.file;
-    if (hasExtension(checkpoint.origin.templateFile, ".rs"))
+    if (isSource(checkpoint.origin.templateFile))
         return checkpoint.origin.templateFile;
-    if (fs::path manifest = rust::Project::manifestAround(file); file.empty() || !manifest.empty())
-        return file.empty() ? fs::path() : manifest;
+    if (file.empty())
+        return {};
+    if (fs::path manifest = rust::Project::manifestAround(file); !manifest.empty())
+        return manifest;
     std::error_code error;
     const fs::path folder = fs::absolute(file, error).parent_path();
     for (fs::directory_iterator entry(folder, error); !error && entry != end(entry); entry.increment(error)) {
@@ -35,21 +37,21 @@ fs::path sourceAround(const Model& checkpoint) {
     return {};
 }
 
-std::optional<ForwardPass> readSource(const Model& model, const fs::path& named, Progress& progress) {
-    if (model.graph || model.package || !holdsTensors(*model.tree) || isOptimizer(model))
-        return std::nullopt;
+/// The path of "model.rs#Name", and the name.
+std::pair<fs::path, std::string> withoutType(const fs::path& named) {
     const std::string text = named.string();
     std::error_code ignored;
     const std::size_t mark = std::min(fs::exists(named, ignored) ? text.size() : text.rfind('#'), text.size());
-    ForwardPass pass{.file = text.substr(0, mark)};
-    if (isSource(pass.file))
-        pass.choices.method = text.substr(std::min(mark + 1, text.size()));
-    else
-        pass.file = sourceAround(model);
+    return {text.substr(0, mark), text.substr(std::min(mark + 1, text.size()))};
+}
+
+std::optional<ForwardPass> readSource(const Model& model, const fs::path& named, Progress& progress) {
+    ForwardPass pass{.file = sourcePathFor(model, named)};
     if (pass.file.empty())
         return std::nullopt;
-    pass.project = rust::Project::load(pass.file, progress);
-    return pass;
+    if (const auto [file, type] = withoutType(named); file == pass.file)
+        pass.choices.method = type;
+    return readAgain(std::move(pass), progress);
 }
 
 NodePtr withTypes(const NodePtr& node, const std::string& path, const DescribedModules& modules) {
@@ -65,24 +67,46 @@ NodePtr withTypes(const NodePtr& node, const std::string& path, const DescribedM
 
 }  // namespace
 
+bool isProject(const fs::path& path) {
+    std::error_code ignored;
+    return fs::is_directory(path, ignored) ? fs::exists(path / "Cargo.toml", ignored) : isSource(path);
+}
+
+fs::path sourcePathFor(const Model& checkpoint, const fs::path& named) {
+    if (checkpoint.graph || checkpoint.package || !holdsTensors(*checkpoint.tree) || isOptimizer(checkpoint))
+        return {};
+    const fs::path file = withoutType(named).first;
+    return isSource(file) ? file : sourceAround(checkpoint);
+}
+
+ForwardPass readAgain(ForwardPass source, Progress& progress) {
+    const Result<rust::ProjectPtr> project =
+        attempt([&] { return rust::Project::load(source.file, progress); }, source.file.string());
+    progress.checkCancelled();
+    source.project = project.value_or(nullptr);
+    source.unreadable = project ? std::nullopt : std::optional(project.error());
+    return source;
+}
+
 std::optional<ForwardPass> sourceFor(const Model& checkpoint, const fs::path& named, Progress& progress) {
     return sketch::whyNoSketch(checkpoint) ? std::nullopt : readSource(checkpoint, named, progress);
 }
 
 DescribedModules describeModules(const Model& model, const fs::path& named, Progress& progress) {
     // Source that cannot be read says nothing here. The forward pass tells why.
-    const std::optional<ForwardPass> source =
-        attempt([&] { return readSource(model, named, progress); }).value_or(std::nullopt);
-    progress.checkCancelled();
-    if (!source)
+    const std::optional<ForwardPass> source = readSource(model, named, progress);
+    if (!source || !source->project)
         return {};
     if (!sketch::whyNoSketch(model))
         return rust::describe(*source->project, model, source->choices, progress);
     Model part = model;
     const ModelPart place = modelPartOf(model.tree);
     part.tree = place.tree;
+    const Result<Ported> ported = attempt([&] { return port(part, {}); });
+    if (!ported)
+        return {};
     DescribedModules modules;
-    for (auto& [path, module] : rust::describe(*source->project, port(part, {}).model, source->choices, progress))
+    for (auto& [path, module] : rust::describe(*source->project, ported->model, source->choices, progress))
         modules[path.empty() ? place.path : childPath(place.path, path)] = std::move(module);
     return modules;
 }

@@ -243,8 +243,8 @@ Inputs inputsFrom(std::vector<InputSource> sources, const SymbolSizes& sizes, st
     return inputs;
 }
 
-Inputs inputsFor(const InputRequest& request, const Graph& graph, const std::filesystem::path& modelFile,
-                 Progress& progress) {
+std::vector<InputSource> sourcesFor(const InputRequest& request, const Graph& graph,
+                                    const std::filesystem::path& modelFile, Progress& progress) {
     ImageOptions image = request.image;
     if (image.preprocessor.empty())
         image.preprocessor = preprocessorBeside(modelFile);
@@ -265,6 +265,12 @@ Inputs inputsFor(const InputRequest& request, const Graph& graph, const std::fil
         if (request.restIsRandom && !named.contains(input.name))
             sources.push_back({input});
     }
+    return sources;
+}
+
+Inputs inputsFor(const InputRequest& request, const Graph& graph, const std::filesystem::path& modelFile,
+                 Progress& progress) {
+    std::vector<InputSource> sources = sourcesFor(request, graph, modelFile, progress);
     checkSymbols(request.sizes, &graph);
     return inputsFrom(std::move(sources), request.sizes, request.seed,
                       {graph.usualSizes.begin(), graph.usualSizes.end()});

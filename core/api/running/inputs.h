@@ -45,7 +45,10 @@ struct InputRequest {
     std::uint64_t seed = 0;
     media::ImageOptions image;
 };
-/// Unless the request names a preprocessor, pictures follow the one beside `modelFile`.
+/// Reads the files. Unless the request names a preprocessor, pictures follow the one beside `modelFile`.
+std::vector<InputSource> sourcesFor(const InputRequest& request, const Graph& graph,
+                                    const std::filesystem::path& modelFile, Progress& progress);
+/// The tensors of those.
 runtime::Inputs inputsFor(const InputRequest& request, const Graph& graph, const std::filesystem::path& modelFile,
                           Progress& progress);
 

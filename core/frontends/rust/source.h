@@ -33,6 +33,8 @@ struct OpenSetting {
     std::string value;                 ///< As it was used; empty where it is still needed.
     std::string origin;                ///< "an argument of forward", "axis 1 of x"
     std::vector<std::string> choices;  ///< Where there are few.
+    std::string input;                 ///< Where it is the size of an axis, which the code needs fixed.
+    std::size_t axis = 0;
 
     bool operator==(const OpenSetting&) const = default;
 };
