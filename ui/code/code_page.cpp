@@ -108,6 +108,7 @@ void CodePage::showEvent(QShowEvent* /*event*/) {
 }
 
 void CodePage::invalidate() {
+    m_write->setEnabled(m_write->isEnabled() && m_document.runnable());
     m_job.abandon();
     discardLater(std::exchange(m_source, nullptr));
     m_write->setEnabled(false);

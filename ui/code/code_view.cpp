@@ -11,6 +11,7 @@
 #include <QPainter>
 #include <QRegularExpression>
 #include <QScrollBar>
+#include <QToolTip>
 
 #include <algorithm>
 #include <ranges>
@@ -139,6 +140,25 @@ void CodeView::goTo(std::size_t line) {
     if (!viewport()->rect().contains(rectOf(line)))
         verticalScrollBar()->setValue(static_cast<int>(line) - verticalScrollBar()->pageStep() / 2);
     viewport()->update();
+}
+
+void CodeView::scrollTo(std::size_t firstLine) {
+    verticalScrollBar()->setValue(static_cast<int>(firstLine));
+}
+
+std::size_t CodeView::firstLineInView() const {
+    return verticalScrollBar()->value();
+}
+
+/// A remark may be cut short, so its tooltip has all of it.
+bool CodeView::viewportEvent(QEvent* event) {
+    if (event->type() != QEvent::ToolTip)
+        return QAbstractScrollArea::viewportEvent(event);
+    const auto* help = static_cast<QHelpEvent*>(event);
+    const auto remark = m_remarks.find(firstLineInView() + help->y() / lineHeight());
+    const bool isOver = remark != m_remarks.end() && help->x() >= viewport()->width() - remarksWidth();
+    QToolTip::showText(help->globalPos(), isOver ? plainToolTip(remark->second) : QString(), viewport());
+    return true;
 }
 
 void CodeView::paintEvent(QPaintEvent* /*event*/) {

@@ -28,6 +28,9 @@ public:
     void setHighlighted(std::vector<std::size_t> lines);
     /// Puts the cursor on a line and brings it into view.
     void goTo(std::size_t line);
+    /// As far as the lines after it allow.
+    void scrollTo(std::size_t firstLine);
+    std::size_t firstLineInView() const;
     std::optional<std::size_t> cursorLine() const { return m_cursor; }
     /// In the viewport.
     QRect rectOf(std::size_t line) const;
@@ -37,6 +40,7 @@ signals:
     void lineChosen(std::size_t line);
 
 protected:
+    bool viewportEvent(QEvent* event) override;
     void paintEvent(QPaintEvent* event) override;
     void resizeEvent(QResizeEvent* /*event*/) override { fitScrollBars(); }
     void mousePressEvent(QMouseEvent* event) override;

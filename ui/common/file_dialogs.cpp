@@ -44,7 +44,7 @@ QFileDialog* makeDialog(QWidget* parent, const QString& title, const fs::path& n
 void chooseModel(QWidget* parent, const QString& title, const fs::path& near, PathHandler chosen, bool many) {
     QFileDialog* dialog = makeDialog(parent, title, near, many ? QFileDialog::ExistingFiles : QFileDialog::ExistingFile,
                                      std::move(chosen));
-    dialog->setNameFilters(modelFilters());
+    dialog->setNameFilters(modelFilters({"Cargo.toml"}));
     dialog->setOption(QFileDialog::HideNameFilterDetails);
     dialog->open();
 }
@@ -59,8 +59,8 @@ void chooseFile(QWidget* parent, const QString& title, const fs::path& near, con
 void chooseTemplate(QWidget* parent, const fs::path& near, PathHandler chosen) {
     QFileDialog* dialog = makeDialog(parent, QFileDialog::tr("Choose a file of the same model, or its Rust source"),
                                      near, QFileDialog::ExistingFile, std::move(chosen));
-    QStringList filters = modelFilters({"*.rs"});
-    filters.insert(1, QFileDialog::tr("Rust source (*.rs)"));
+    QStringList filters = modelFilters({"*.rs", "Cargo.toml"});
+    filters.insert(1, QFileDialog::tr("Rust source (*.rs Cargo.toml)"));
     dialog->setNameFilters(filters);
     dialog->setOption(QFileDialog::HideNameFilterDetails);
     dialog->open();

@@ -28,4 +28,10 @@ std::string formatSeconds(double seconds) {
     return seconds < 0.9995 ? fmt::format("{:.3g} ms", seconds * 1e3) : fmt::format("{:.1f} s", seconds);
 }
 
+QString textOfRefusal(Error refusal) {
+    refusal.file = std::filesystem::path(refusal.file).filename();
+    const QString text = displayText(refusal.message());
+    return refusal.file.empty() ? capitalised(text) : text;
+}
+
 }  // namespace ember::ui

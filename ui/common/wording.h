@@ -12,4 +12,7 @@ Banner::Tone toneOf(Severity severity);
 Message messageOf(const Diagnostic& diagnostic);
 std::string formatSeconds(double seconds);  ///< "31 µs", "4.52 ms"
 
+/// With the name of its file alone, where the folder is known.
+QString textOfRefusal(Error refusal);
+
 }  // namespace ember::ui

@@ -5,10 +5,10 @@
 #include "core/api/sketch.h"
 #include "core/edit/recipe.h"
 #include "core/frontends/source_search.h"
-#include "core/rust/project.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/file_watcher.h"
 #include "ui/common/text.h"
+#include "ui/document/journal.h"
 
 namespace ember::ui {
 namespace {
@@ -23,13 +23,21 @@ ForwardPass readForEditing(const fs::path& file) {
 }
 
 bool areSameReading(const Runnable& one, const Runnable& other) {
-    if (!one.reading || !other.reading || !one.model || !other.model)
+    if (!one.reading || !other.reading)
         return false;
     const auto visible = [](const rust::Reading& reading) {
         return std::tie(reading.sketch, reading.files, reading.notes, reading.method, reading.methods, reading.settings,
-                        reading.dependsOn, reading.labels);
+                        reading.dependsOn);
     };
-    return visible(*one.reading) == visible(*other.reading);
+    const auto refusalOf = [](const Runnable& result) { return result.refusal ? result.refusal->message() : ""; };
+    return visible(*one.reading) == visible(*other.reading) && refusalOf(one) == refusalOf(other);
+}
+
+std::string stampsOf(const Runnable& result) {
+    std::string stamps;
+    for (const fs::path& file : result.reading ? result.reading->dependsOn : std::vector<fs::path>())
+        stamps += stampOf(file) + '\n';
+    return stamps;
 }
 
 }  // namespace
@@ -38,6 +46,10 @@ ForwardState::ForwardState(Document& document) : m_document(document) {
     connect(&document, &Document::contentsChanged, this, [this] {
         if (inForce() != nullptr)
             refresh();
+        // The file has been read again with a template, which may be its source.
+        const fs::path named = m_document.snapshot()->origin.templateFile;
+        if (std::exchange(m_template, named) != named && isOffered() && isProject(named))
+            findSource(named);
     });
 }
 
@@ -57,28 +69,52 @@ const ForwardPass* ForwardState::inForce() const {
     return pass ? &*pass : nullptr;
 }
 
+std::shared_ptr<const rust::Reading> ForwardState::reading() const {
+    if (!followsSource() || !m_result || !m_result->reading)
+        return nullptr;
+    return {m_result, &*m_result->reading};
+}
+
 void ForwardState::offer(const fs::path& checkpoint, const fs::path& templateFile) {
     m_checkpoint = checkpoint;
+    m_template = m_document.snapshot()->origin.templateFile;
     struct Found {
-        Result<std::optional<ForwardPass>> source;
-        std::optional<ForwardPass> sketch;
+        std::optional<ForwardPass> source;
+        Result<std::optional<ForwardPass>> sketch;
     };
     m_loading.start(
         [checkpoint, templateFile, model = m_document.snapshot()](Progress& progress) {
-            const fs::path file = sketchBeside(checkpoint);
-            return Found{attempt([&] { return sourceFor(*model, templateFile, progress); }),
-                         file.empty() || model->graph || sketch::whyNoSketch(*model)
-                             ? std::nullopt
-                             : std::optional(readForEditing(file))};
+            const auto sketchFound = [&] {
+                const fs::path file = sketchBeside(checkpoint);
+                return file.empty() || model->graph || sketch::whyNoSketch(*model)
+                           ? std::nullopt
+                           : std::optional(readForEditing(file));
+            };
+            return Found{sourceFor(*model, templateFile, progress), attempt(sketchFound)};
         },
         [this](Found found) {
-            m_source = found.source.value_or(std::nullopt);
-            if (found.sketch)
-                adopt(std::move(*found.sketch), true);
+            // The source does not stand in for a sketch that cannot be read.
+            if (!found.sketch) {
+                emit failed(found.sketch.error());
+                return;
+            }
+            m_source = std::move(found.source);
+            if (*found.sketch)
+                adopt(std::move(**found.sketch), true);
             else if (m_source)
                 refresh();
-            else if (!found.source)
-                emit failed(found.source.error());
+        },
+        reporter());
+}
+
+void ForwardState::findSource(const fs::path& named) {
+    m_rereading.start(
+        [named, model = m_document.snapshot()](Progress& progress) { return sourceFor(*model, named, progress); },
+        [this](std::optional<ForwardPass> found) {
+            if (!found || (m_source && m_source->file == found->file))
+                return;
+            m_source = std::move(found);
+            refresh();
         },
         reporter());
 }
@@ -100,6 +136,7 @@ void ForwardState::openSource(const fs::path& path) {
             m_rereading.abandon();
             m_source = std::move(pass);
             showSource();
+            emit sourceChosen(m_source->file);
         },
         reporter());
 }
@@ -107,7 +144,12 @@ void ForwardState::openSource(const fs::path& path) {
 void ForwardState::showSource() {
     m_prefersSource = true;
     m_bound.reset();
+    if (m_sketch && m_sketch->file.empty() && !hasWorkToLose())
+        m_sketch.reset();
     refresh();
+    // Nothing has watched it, if the sketch was there from the start.
+    if (!m_sourceWatcher)
+        followSource();
 }
 
 void ForwardState::showSketch() {
@@ -125,12 +167,14 @@ void ForwardState::setChoices(rust::Choices choices) {
 /// The files in view come first, since the system limits how many can be watched.
 void ForwardState::watchSource() {
     constexpr std::size_t mostWatched = 1000;
-    std::vector<fs::path> files;
+    // A config.json may yet be written beside the checkpoint.
+    std::vector<fs::path> files{m_checkpoint, m_source->file};
     for (const rust::ShownFile& shown : m_result->reading->files)
         files.push_back(shown.path);
     files.insert(files.end(), m_result->reading->dependsOn.begin(), m_result->reading->dependsOn.end());
     files.resize(std::min(files.size(), mostWatched));
-    if (files == m_watchedSource)
+    // A source that cannot be read just now does not tell its files.
+    if (files == m_watchedSource || (m_source->unreadable && m_watchedSource.size() > files.size()))
         return;
     m_watchedSource = std::move(files);
     if (m_sourceWatcher)
@@ -139,9 +183,10 @@ void ForwardState::watchSource() {
 }
 
 void ForwardState::followSource() {
-    m_rereading.start([file = m_source->file](Progress& progress) { return rust::Project::load(file, progress); },
-                      [this](rust::ProjectPtr project) {
-                          discardLater(std::exchange(m_source->project, std::move(project)));
+    m_rereading.start([source = *m_source](Progress& progress) { return readAgain(source, progress); },
+                      [this](ForwardPass source) {
+                          source.choices = m_source->choices;
+                          discardLater(std::exchange(*m_source, std::move(source)).project);
                           if (followsSource())
                               refresh();
                       },
@@ -149,13 +194,15 @@ void ForwardState::followSource() {
 }
 
 void ForwardState::draft() {
-    m_loading.start([model = m_document.snapshot(),
-                     source = m_source](Progress& progress) { return api::draftSketch(*model, source, progress); },
-                    [this](const std::string& text) {
-                        m_draft = text;
-                        adopt({m_sketch ? m_sketch->file : fs::path(), text}, false);
-                    },
-                    reporter());
+    m_loading.start(
+        [model = m_document.snapshot(), source = m_source](Progress& progress) {
+            return api::draftSketch(*model, source ? std::optional(readAgain(*source, progress)) : source, progress);
+        },
+        [this](const std::string& text) {
+            m_draft = text;
+            adopt({m_sketch ? m_sketch->file : fs::path(), text}, false);
+        },
+        reporter());
 }
 
 void ForwardState::openSketch(const fs::path& file) {
@@ -219,7 +266,13 @@ void ForwardState::followDisk() {
                              adopt(std::move(*pass), true);
                              return;
                          }
+                         const bool isUntouched = !isModified();
                          m_savedText = pass->sketch;
+                         if (isUntouched) {
+                             m_sketch = std::move(*pass);
+                             emit textReplaced();
+                             return;
+                         }
                          emit workChanged();
                          emit failed(
                              {.code = ErrorCode::FileChanged,
@@ -314,17 +367,25 @@ void ForwardState::refresh() {
         return;
     }
     auto pass = std::make_shared<const ForwardPass>(*inForce());
+    struct Worked {
+        std::shared_ptr<const Runnable> result;
+        std::string stamps;
+    };
     m_working.start(
         [pass, model = m_document.snapshot()](Progress& progress) {
-            return std::make_shared<const Runnable>(withForwardPass(*model, *pass, progress));
+            const auto result = std::make_shared<const Runnable>(withForwardPass(*model, *pass, progress));
+            return Worked{result, stampsOf(*result)};
         },
-        [this, pass](const Result<std::shared_ptr<const Runnable>>& result) {
+        [this, pass](const Result<Worked>& outcome) {
+            const Worked worked =
+                outcome ? *outcome : Worked{std::make_shared<const Runnable>(Runnable{.refusal = outcome.error()})};
+            const bool isSameModel = std::exchange(m_resultOf, m_document.snapshot()).lock() == m_document.snapshot();
             // A file was saved that changes nothing, as a log beside the config is. The last run stays current.
-            if (std::exchange(m_resultOf, m_document.snapshot()).lock() == m_document.snapshot() && result &&
-                m_result && areSameReading(**result, *m_result))
+            if (std::exchange(m_sourceStamps, worked.stamps) == worked.stamps && isSameModel && m_result &&
+                areSameReading(*worked.result, *m_result) && m_document.forwardPass()->choices == pass->choices &&
+                m_document.forwardPass()->file == pass->file)
                 return;
-            discardLater(std::exchange(
-                m_result, result ? *result : std::make_shared<const Runnable>(Runnable{.refusal = result.error()})));
+            discardLater(std::exchange(m_result, worked.result));
             if (m_result->reading)
                 watchSource();
             m_document.setForwardPass(pass, m_result->model);

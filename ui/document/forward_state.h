@@ -21,7 +21,8 @@ public:
     bool isOffered() const { return !m_checkpoint.empty(); }
     /// A Cargo.toml, a Rust file or a folder.
     void openSource(const std::filesystem::path& path);
-    /// Puts the source in force in place of the sketch or the graph. A sketch is kept for `showSketch`.
+    /// Puts the source in force in place of the sketch or the graph. A sketch is kept for `showSketch`, unless it is
+    /// an untouched draft.
     void showSource();
     void showSketch();
     void setChoices(rust::Choices choices);
@@ -57,6 +58,8 @@ public:
     bool followsSource() const { return m_source && inForce() == &*m_source; }
     /// Of the latest change that has been worked out; null without a forward pass.
     const std::shared_ptr<const Runnable>& result() const { return m_result; }
+    /// That of the source while it is in force and has been worked out; else null.
+    std::shared_ptr<const rust::Reading> reading() const;
     bool isModified() const { return m_sketch && m_sketch->sketch != m_savedText; }
     /// A draft that nobody has touched can be made again.
     bool hasWorkToLose() const { return isModified() && m_sketch->sketch != m_draft; }
@@ -69,6 +72,8 @@ signals:
     void changed();
     /// At once, while `changed` waits for the result.
     void workChanged();
+    /// By `openSource`.
+    void sourceChosen(const std::filesystem::path& path);
     void sketchSaved();
     /// The text is another one, and not by way of `setText`.
     void textReplaced();
@@ -79,6 +84,7 @@ private:
     auto reporter() {
         return [this](const Error& error) { emit failed(error); };
     }
+    void findSource(const std::filesystem::path& named);
     void adopt(ForwardPass pass, bool isSaved);
     void watch();
     void followDisk();
@@ -92,6 +98,8 @@ private:
     std::optional<ForwardPass> m_bound;
     std::optional<ForwardPass> m_source;
     bool m_prefersSource = false;
+    std::filesystem::path m_template;  ///< That of the snapshot, when the source was looked for.
+    std::string m_sourceStamps;        ///< Of the files that the result depends on.
     std::vector<std::filesystem::path> m_watchedSource;
     QObject* m_sourceWatcher = nullptr;
     EditList m_graphEdits;

@@ -56,7 +56,7 @@ void BindingView::applyOptions() {
 
 void BindingView::present() {
     const std::shared_ptr<const Runnable>& result = m_state.result();
-    if (!result || !m_state.bound() || result->compiled)
+    if (!result || !m_state.bound() || result->compiled || result->reading)
         return;
     const Match* match = result->binding ? &result->binding->match : nullptr;
     const bool isWhole = match && match->unfilled() == 0 && match->unused.empty();

@@ -41,15 +41,16 @@ ForwardPage::ForwardPage(Document& document, QWidget* parent)
 }
 
 QWidget* ForwardPage::makeInvitation() {
+    QPushButton* source =
+        makeButton(tr("Choose the Source…"), "openSourceButton", ButtonLook::Primary, [this] { chooseSource(); });
     QPushButton* draft =
-        makeButton(tr("Draft a Sketch"), "draftSketchButton", ButtonLook::Primary, [this] { m_state.draft(); });
+        makeButton(tr("Draft a Sketch"), "draftSketchButton", ButtonLook::Plain, [this] { m_state.draft(); });
     QHBoxLayout* offers = tightRow(space(4));
     offers->addStretch(1);
-    offers->addWidget(offer(tr("Read its source"),
-                            tr("The model's Rust says it all, and nothing is compiled. A checkpoint inside its Cargo "
-                               "project finds it by itself."),
-                            {makeButton(tr("Choose the Source…"), "openSourceButton", ButtonLook::Plain,
-                                        [this] { chooseSource(); })}),
+    offers->addWidget(offer(tr("Read its Rust"),
+                            tr("Choose the Cargo.toml of the project that saved it, or drop the project on the window. "
+                               "Nothing is compiled. A checkpoint inside its project needs neither."),
+                            {source}),
                       100);
     offers->addWidget(
         offer(tr("Sketch it"),
@@ -74,7 +75,7 @@ QWidget* ForwardPage::makeInvitation() {
     column->addWidget(plainLabel(tr("Give it one to see its graph, run it, and export it to ONNX."), TextStyle::Muted),
                       0, Qt::AlignHCenter);
     addAll(column, {Gap{4}, offers, Stretch{3}});
-    page->setFocusProxy(draft);
+    page->setFocusProxy(source);
     return page;
 }
 

@@ -1,10 +1,13 @@
 #include "ui/forward/source_settings.h"
 
 #include "ui/common/controls.h"
+#include "ui/common/panels.h"
 #include "ui/common/text.h"
+#include "ui/common/theme.h"
 
 #include <QComboBox>
-#include <QFormLayout>
+#include <QGridLayout>
+#include <QLabel>
 #include <QLineEdit>
 
 #include <algorithm>
@@ -12,69 +15,86 @@
 namespace ember::ui {
 namespace {
 
-constexpr std::size_t mostFields = 12;
+/// Those that have a value make room for those that need one.
+constexpr std::size_t mostFields = 24;
+constexpr int longestName = 40;
 
 }  // namespace
 
-SourceSettings::SourceSettings(ForwardState& state, QWidget* parent)
-    : QWidget(parent), m_state(state), m_form(new QFormLayout(this)) {
+SourceSettings::SourceSettings(ForwardState& state, int columns, QWidget* parent)
+    : QWidget(parent), m_state(state), m_columns(columns), m_grid(new QGridLayout(this)) {
     setObjectName("sourceSettings");
-    m_form->setContentsMargins({});
-    m_form->setRowWrapPolicy(QFormLayout::WrapLongRows);
-    m_form->setFieldGrowthPolicy(QFormLayout::FieldsStayAtSizeHint);
+    m_grid->setContentsMargins({});
+    m_grid->setHorizontalSpacing(space(4));
+    m_grid->setVerticalSpacing(space(2));
+    m_grid->setColumnStretch(columns > 1 ? columns : 0, 1);
     connect(&state, &ForwardState::changed, this, &SourceSettings::present);
     present();
 }
 
-void SourceSettings::present() {
-    const std::shared_ptr<const Runnable>& result = m_state.result();
-    const bool hasReading = m_state.followsSource() && result && result->reading;
-    std::vector<rust::OpenSetting> settings = hasReading ? result->reading->settings : std::vector<rust::OpenSetting>();
+std::vector<rust::OpenSetting> SourceSettings::settingsToShow() const {
+    const auto reading = m_state.reading();
+    if (!reading)
+        return {};
+    std::vector<rust::OpenSetting> settings = reading->settings;
     // A value that is refused has to stay in reach.
-    for (const auto& [name, value] :
-         hasReading ? m_state.source()->choices.settings : std::map<std::string, std::string>()) {
+    for (const auto& [name, value] : m_state.source()->choices.settings) {
         if (std::ranges::count(settings, name, &rust::OpenSetting::name) == 0)
             settings.push_back({.name = name, .value = value});
     }
-    settings.resize(std::min(settings.size(), mostFields));
-    for (const rust::OpenSetting& setting : settings) {
-        QWidget*& field = m_fields[setting.name];
-        if (!field) {
-            field = makeField(setting);
-            m_form->addRow(plainLabel(displayText(setting.name)), field);
-        }
-        if (auto* choice = qobject_cast<QComboBox*>(field))
-            choice->setCurrentIndex(choice->findText(displayText(setting.value)));
-        else if (auto* line = qobject_cast<QLineEdit*>(field); !line->isModified())
-            line->setText(displayText(setting.value));
+    if (settings.size() > mostFields) {
+        std::ranges::stable_partition(settings, [](const rust::OpenSetting& each) { return each.value.empty(); });
+        settings.resize(mostFields);
     }
-    for (const auto& [name, field] : m_fields)
-        m_form->setRowVisible(field, std::ranges::count(settings, name, &rust::OpenSetting::name) > 0);
-    if (settings.empty() || parentWidget())
-        setHidden(settings.empty());
+    return settings;
 }
 
-QWidget* SourceSettings::makeField(const rust::OpenSetting& setting) {
+void SourceSettings::present() {
+    const std::vector<rust::OpenSetting> settings = settingsToShow();
+    for (const auto& [name, field] : m_fields) {
+        m_grid->removeWidget(field.cell);
+        field.cell->setHidden(std::ranges::count(settings, name, &rust::OpenSetting::name) == 0);
+    }
+    for (int place = 0; const rust::OpenSetting& setting : settings) {
+        Field& field = m_fields[setting.name];
+        if (!field.cell)
+            field = makeField(setting);
+        m_grid->addWidget(field.cell, place / m_columns, place % m_columns);
+        ++place;
+        if (auto* choice = qobject_cast<QComboBox*>(field.editor))
+            choice->setCurrentIndex(choice->findText(displayText(setting.value)));
+        else if (auto* line = qobject_cast<QLineEdit*>(field.editor); !line->isModified())
+            line->setText(displayText(setting.value));
+    }
+    setHidden(settings.empty());
+}
+
+SourceSettings::Field SourceSettings::makeField(const rust::OpenSetting& setting) {
     const QString name = displayText(setting.name);
-    QWidget* field = nullptr;
+    Field field{new QWidget};
     if (setting.choices.empty()) {
-        QLineEdit* line = makeNumberField(name, name, 26);
+        QLineEdit* line = makeNumberField("setting:" + name, name, 22);
         line->setPlaceholderText(displayText(setting.type));
         connect(line, &QLineEdit::editingFinished, this, [this, line, key = setting.name] {
-            if (line->isModified())
-                choose(key, line->text().trimmed());
+            const bool isModified = line->isModified();
             line->setModified(false);
+            if (isModified)
+                choose(key, line->text().trimmed());
         });
-        field = line;
+        field.editor = line;
     } else {
-        QComboBox* choice = makeChoice(name, name);
+        QComboBox* choice = makeChoice("setting:" + name, name);
+        choice->setPlaceholderText(tr("Choose"));
         for (const std::string& each : setting.choices)
             choice->addItem(displayText(each));
         connect(choice, &QComboBox::textActivated, this,
                 [this, key = setting.name](const QString& text) { choose(key, text); });
-        field = choice;
+        field.editor = choice;
     }
-    field->setToolTip(plainToolTip(displayText(setting.origin)));
+    field.cell->setToolTip(plainToolTip(displayText(setting.name + ": " + setting.type + ", " + setting.origin)));
+    QWidget* label = m_columns > 1 ? plainLabel(fontMetrics().elidedText(name, Qt::ElideLeft, space(longestName)))
+                                   : static_cast<QWidget*>(new ElidedLabel(name, TextStyle::Body));
+    addAll(tightRow(space(2), field.cell), {{label, 1}, field.editor});
     return field;
 }
 

@@ -4,7 +4,7 @@
 
 #include <QWidget>
 
-class QFormLayout;
+class QGridLayout;
 
 namespace ember::ui {
 
@@ -12,16 +12,23 @@ namespace ember::ui {
 class SourceSettings : public QWidget {
     Q_OBJECT
 public:
-    explicit SourceSettings(ForwardState& state, QWidget* parent = nullptr);
+    SourceSettings(ForwardState& state, int columns, QWidget* parent);
 
 private:
+    struct Field {
+        QWidget* cell = nullptr;
+        QWidget* editor = nullptr;
+    };
+
+    std::vector<rust::OpenSetting> settingsToShow() const;
     void present();
-    QWidget* makeField(const rust::OpenSetting& setting);
+    Field makeField(const rust::OpenSetting& setting);
     void choose(const std::string& name, const QString& value);
 
     ForwardState& m_state;
-    QFormLayout* m_form;
-    std::map<std::string, QWidget*> m_fields;
+    int m_columns;
+    QGridLayout* m_grid;
+    std::map<std::string, Field> m_fields;
 };
 
 }  // namespace ember::ui

@@ -5,15 +5,18 @@
 #include <QSplitter>
 
 class QComboBox;
+class QLabel;
 class QToolButton;
 
 namespace ember::ui {
 
-class CodeView;
 class GraphPanel;
 class MessageList;
+class SourceListing;
+struct Message;
 
-/// A model's Rust, with each line's shape, beside the graph that it makes. The line and the node follow each other.
+/// A model's Rust, with each line's shape, beside the graph that it makes. The line, the node and the document's
+/// selection follow each other.
 class SourceView : public QSplitter {
     Q_OBJECT
 public:
@@ -24,25 +27,37 @@ signals:
     void otherSourceRequested();
     void graphRequested();
 
+protected:
+    void showEvent(QShowEvent* event) override;
+
 private:
     QWidget* makeToolbar();
     void present();
-    void showFile(std::size_t file);
-    void goTo(rust::SourceLine line);
+    void listMethods();
+    void listFiles();
     void showMessages(const Runnable& result);
-    std::optional<rust::SourceLine> placeOfRefusal() const;
+    Message messageOn(const Error& refusal);
+    /// Whether the graph in view is that of the listed lines.
+    bool isInStep() const;
     void followLine(std::size_t line);
     void followGraph();
+    void followDocument();
 
+    Document& m_document;
     ForwardState& m_state;
     std::shared_ptr<const rust::Reading> m_reading;
-    CodeView* m_code;
+    std::shared_ptr<const rust::Reading> m_drawn;  ///< While a mistake is half typed, the one before.
+    std::filesystem::path m_source;
+    std::string m_path;  ///< The document's selection as this view last took or gave it.
+    SourceListing* m_code;
+    QLabel* m_nothing;
     GraphPanel* m_graph;
     QComboBox* m_files;
     QComboBox* m_methods;
     QToolButton* m_sketch = nullptr;
     MessageList* m_messages;
-    bool m_isFollowing = false;
+    bool m_followsLine = false;
+    bool m_followsDocument = false;
 };
 
 }  // namespace ember::ui

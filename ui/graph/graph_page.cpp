@@ -104,6 +104,16 @@ std::vector<OfferedEdit> editsFor(const Outline& outline, Index index) {
 
 }  // namespace
 
+std::string pathInTree(const Outline& outline, Index item, const Document& document) {
+    if (item == noIndex)
+        return {};
+    const std::vector<Index> weights = outline.items[item].node ? outline.weightsOf(item) : std::vector<Index>();
+    if (!weights.empty() && document.params().find(outline.values[weights.front()].weight))
+        return std::string(outline.values[weights.front()].weight);
+    const std::string& path = outline.items[item].path;
+    return !path.empty() && nodeAt(document.snapshot()->tree, path) ? path : std::string();
+}
+
 GraphPage::GraphPage(Document& document, QWidget* parent) : GraphPanel(parent), m_document(document) {
     connect(&document, &Document::runnableChanged, this, &GraphPage::reload);
     connect(&document, &Document::selectionChanged, this, &GraphPage::followDocument);
@@ -151,16 +161,7 @@ void GraphPage::followDocument() {
 void GraphPage::tellDocument() {
     if (m_isFollowing)
         return;
-    m_path.clear();
-    if (const Index index = view().selection(); index != noIndex) {
-        const Outline& outline = view().scene()->outline();
-        const Item& item = outline.items[index];
-        const std::vector<Index> weights = item.node ? outline.weightsOf(index) : std::vector<Index>();
-        if (!weights.empty() && m_document.params().find(outline.values[weights.front()].weight))
-            m_path = outline.values[weights.front()].weight;
-        else if (!item.path.empty() && nodeAt(m_document.snapshot()->tree, item.path))
-            m_path = item.path;
-    }
+    m_path = view().scene() ? pathInTree(view().scene()->outline(), view().selection(), m_document) : std::string();
     setWantsDetails(true);
     m_document.select({m_path});
 }

@@ -7,6 +7,9 @@ namespace ember::ui {
 
 class NodeDetails;
 
+/// What an item stands for in the document's tree: its first weight, or else its module. Empty where it has neither.
+std::string pathInTree(const diagram::Outline& outline, diagram::Index item, const Document& document);
+
 /// The graph of a document. It shares the document's selection, and offers the edits of what is selected.
 class GraphPage : public GraphPanel {
     Q_OBJECT

@@ -1,6 +1,7 @@
 #include "ui/model_tab/file_controller.h"
 
 #include "core/formats/templates.h"
+#include "core/frontends/source_search.h"
 #include "ui/common/banner.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/file_watcher.h"
@@ -68,8 +69,11 @@ void FileController::load(const OpenOptions& options, const std::vector<api::Mod
     m_searching.abandon();
     banner().hide();
     m_tab.loading().start(
-        [source = api::ModelSource{m_state.path, nullptr, options}, models, edits = replay.edits,
-         original = replay.original](Progress& progress) {
+        [source = api::ModelSource{m_state.path, nullptr, options}, rustSource = m_rustSource, models,
+         edits = replay.edits, original = replay.original](Progress& progress) mutable {
+            if (!rustSource.empty())
+                source.model =
+                    withSourceTypes(api::openModel(source.path, progress, source.options), rustSource, progress);
             const Opening opening = openForTab(source, models, progress);
             const ContentsPtr first =
                 original.empty() ? opening.contents : openCopy({original, nullptr, source.options}, opening, progress);
@@ -190,6 +194,14 @@ void FileController::addTemplateButton() {
 
 void FileController::askForTemplate() {
     chooseTemplate(&m_tab, m_state.path, [this](const fs::path& file) { load({file}, {}); });
+}
+
+void FileController::useSource(const fs::path& source) {
+    m_rustSource = source;
+    if (m_document->snapshot()->namesGuessed)
+        load({source}, {});
+    else if (!hasChangedOnDisk() && m_document->history().edits().empty())
+        reload();
 }
 
 void FileController::noticeChangeOnDisk() {

@@ -51,6 +51,8 @@ public:
     void reopen();
     /// Asks for a template, and reads the file again with it.
     void askForTemplate();
+    /// Reads the file again, with the names and the types of this Rust source.
+    void useSource(const std::filesystem::path& source);
 
     Tab& tab() const { return m_tab; }
     const FileState& state() const { return m_state; }
@@ -97,6 +99,7 @@ private:
     Surroundings m_surroundings;
     FileState m_state;
     std::filesystem::path m_namedAfter;
+    std::filesystem::path m_rustSource;  ///< Where the user has chosen one.
     std::string m_noticedStamp = "none";
     Banner* m_fileBanner;
     JobRunner m_searching;

@@ -3,6 +3,7 @@
 #include "ui/common/banner.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/text.h"
+#include "ui/common/wording.h"
 #include "ui/document/edit_history.h"
 #include "ui/document/forward_state.h"
 #include "ui/edit/edit_dialog.h"
@@ -11,6 +12,7 @@
 #include "ui/forward/sketch_view.h"
 #include "ui/model_tab/exporter.h"
 #include "ui/model_tab/saver.h"
+#include "ui/run/run_page.h"
 #include "ui/workspace/workspace.h"
 
 #include <QPushButton>
@@ -47,6 +49,8 @@ void ModelTab::followDocument() {
     connect(document(), &Document::selectionChanged, this, &Tab::changed);
     connect(history, &EditHistory::changed, this, &Tab::changed);
     connect(forward, &ForwardState::changed, this, &Tab::changed);
+    connect(forward, &ForwardState::changed, this, &ModelTab::explainStalePage);
+    connect(forward, &ForwardState::sourceChosen, &m_file, &FileController::useSource);
     connect(history, &EditHistory::refused, this, [this, history](const Error& error) {
         banner().showError(error);
         banner().hideOn(history, &EditHistory::changed);
@@ -59,6 +63,19 @@ void ModelTab::followDocument() {
         banner().hideOn(forward, &ForwardState::sketchSaved);
         banner().hideOn(&forward->jobs(), &JobRunner::runningChanged);
     });
+}
+
+void ModelTab::explainStalePage() {
+    const ForwardState& forward = document()->forward();
+    // The Run page says it itself.
+    const auto* run = findChild<RunPage*>();
+    if (!m_workspace || !m_workspace->showsStalePage() || !forward.result() || !forward.result()->refusal ||
+        (run && run->isVisibleTo(this) && forward.reading()))
+        return;
+    banner().showMessage(Tone::Warning, tr("This page is out of date, as the forward pass gives no graph now."),
+                         textOfRefusal(*forward.result()->refusal));
+    banner().addButton(tr("Go to the Forward Pass"), [this] { m_workspace->showPage("forwardPage"); });
+    banner().hideOn(document(), &Document::runnableChanged);
 }
 
 void ModelTab::makeWorkspace() {
@@ -102,15 +119,27 @@ void ModelTab::useForwardPass(const api::ModelSource& source, bool isSketch, con
         connect(
             this, &ModelTab::opened, this, [=, this] { useForwardPass(source, isSketch, graphEdits); },
             Qt::SingleShotConnection);
-    } else if (!takesForwardPass()) {
-        banner().showMessage(Tone::Warning, tr("%1 cannot serve this file.").arg(fileNameOf(source.path)),
-                             tr("A sketch or a bound graph is for a model's checkpoint that has no graph of its own."));
-        banner().hideOn(document(), &Document::contentsChanged);
-    } else {
-        m_workspace->showPage("forwardPage");
+    } else if (showForwardPass(source.path)) {
         ForwardState& forward = document()->forward();
         isSketch ? forward.openSketch(source.path) : forward.bindTo(source.path, source.model, graphEdits);
     }
+}
+
+void ModelTab::useSource(const fs::path& path) {
+    if (!m_workspace)
+        connect(this, &ModelTab::opened, this, [this, path] { useSource(path); }, Qt::SingleShotConnection);
+    else if (showForwardPass(path))
+        document()->forward().openSource(path);
+}
+
+bool ModelTab::showForwardPass(const fs::path& offered) {
+    if (takesForwardPass())
+        return m_workspace->showPage("forwardPage") != nullptr;
+    banner().showMessage(
+        Tone::Warning, tr("%1 cannot serve this file.").arg(fileNameOf(offered)),
+        tr("A source, a sketch or a bound graph is for a model's checkpoint that has no graph of its own."));
+    banner().hideOn(document(), &Document::contentsChanged);
+    return false;
 }
 
 void ModelTab::showEdit(const std::string& op) {

@@ -33,6 +33,8 @@ public:
     bool takesForwardPass() const;
     /// A sketch, or a model whose graph is to be bound. It waits until this tab's file has been read.
     void useForwardPass(const api::ModelSource& source, bool isSketch, const EditList& graphEdits = {});
+    /// A Cargo.toml, a Rust file or a project's folder. It waits likewise.
+    void useSource(const std::filesystem::path& path);
 
     // These need the file to have been read.
 
@@ -52,6 +54,9 @@ signals:
 private:
     void makeWorkspace();
     void followDocument();
+    /// False where it has to say why the file takes none.
+    bool showForwardPass(const std::filesystem::path& offered);
+    void explainStalePage();
     void offerExportOfPort();
 
     FileController m_file;

@@ -139,6 +139,15 @@ InputChoice InputCard::choice() const {
                       .preprocessor = m_preprocessor}};
 }
 
+void InputCard::takeOver(const InputCard& before) {
+    m_text->setText(before.m_text->text());
+    const auto source = static_cast<Source>(before.m_source->currentIndex());
+    if (source == Source::File && !before.m_file.empty())
+        setFile(before.m_file);
+    else if (source != Source::Drawn || m_pad)
+        m_source->setCurrentIndex(static_cast<int>(source));
+}
+
 void InputCard::offerDrawing() {
     if (m_pad)
         m_source->setCurrentIndex(static_cast<int>(Source::Drawn));

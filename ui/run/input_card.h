@@ -23,6 +23,8 @@ public:
 
     const Value& input() const { return m_input; }
     InputChoice choice() const;
+    /// Takes the file or the text of the card that this one replaces.
+    void takeOver(const InputCard& before);
     /// Does nothing for an input that is not a small picture.
     void offerDrawing();
 

@@ -21,7 +21,7 @@ api::InputSource sourceOf(const InputChoice& choice, Progress& progress) {
 
 }  // namespace
 
-runtime::Inputs InputChoices::make(Progress& progress) const {
+std::vector<api::InputSource> InputChoices::read(Progress& progress) const {
     std::vector<api::InputSource> sources;
     for (const InputChoice& choice : each) {
         Result<api::InputSource> source = attempt([&] { return sourceOf(choice, progress); });
@@ -29,7 +29,7 @@ runtime::Inputs InputChoices::make(Progress& progress) const {
             source.error().place = "input '" + choice.input.name + "'";
         sources.push_back(orThrow(std::move(source)));
     }
-    return api::inputsFrom(std::move(sources), sizes, seed, usualSizes);
+    return sources;
 }
 
 }  // namespace ember::ui

@@ -21,10 +21,9 @@ struct InputChoices {
     std::vector<InputChoice> each;
     SymbolSizes sizes;
     std::uint64_t seed = 0;
-    SymbolSizes usualSizes;
 
     /// A failure names the input.
-    runtime::Inputs make(Progress& progress) const;
+    std::vector<api::InputSource> read(Progress& progress) const;
 };
 
 }  // namespace ember::ui

@@ -44,11 +44,13 @@ void InputForm::setInputs(const std::vector<Value>& inputs) {
     std::vector<InputCard*> old = std::exchange(m_cards, {});
     std::set<std::string> symbols;
     for (const Value& input : std::span(inputs).first(std::min(inputs.size(), mostCards))) {
-        const auto kept = std::ranges::find_if(old, [&](const InputCard* card) {
-            return card && card->input().name == input.name && card->input().type == input.type;
-        });
+        const auto namesake =
+            std::ranges::find_if(old, [&](const InputCard* card) { return card && card->input().name == input.name; });
+        const bool isKept = namesake != old.end() && (*namesake)->input().type == input.type;
         InputCard* card =
-            m_cards.emplace_back(kept != old.end() ? std::exchange(*kept, nullptr) : new InputCard(input, m_near));
+            m_cards.emplace_back(isKept ? std::exchange(*namesake, nullptr) : new InputCard(input, m_near));
+        if (!isKept && namesake != old.end())
+            card->takeOver(**namesake);
         connect(card, &InputCard::pictureChanged, this, &InputForm::pictureChanged, Qt::UniqueConnection);
         m_cardColumn->removeWidget(card);
         m_cardColumn->addWidget(card);

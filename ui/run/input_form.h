@@ -19,7 +19,7 @@ class InputForm : public QWidget {
 public:
     explicit InputForm(std::filesystem::path near);
 
-    /// What was chosen for an input stays while its name and type do.
+    /// What was chosen for an input stays while its name does.
     void setInputs(const std::vector<Value>& inputs);
     InputChoices choices() const;
     runtime::SessionOptions options() const;

@@ -1,5 +1,6 @@
 #include "ui/run/run_page.h"
 
+#include "core/api/running/fitting.h"
 #include "ui/common/banner.h"
 #include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
@@ -20,6 +21,7 @@
 #include "ui/run/profile_view.h"
 
 #include <QBoxLayout>
+#include <QLineEdit>
 #include <QPushButton>
 #include <QScrollArea>
 #include <QTabWidget>
@@ -27,13 +29,22 @@
 namespace ember::ui {
 namespace {
 
+/// A run, or else the choices under which the source takes its inputs.
+using Outcome = std::variant<RunPtr, rust::Choices>;
+
 /// Makes a session where there is none to reuse.
-RunPtr perform(const api::Forwarded& model, std::shared_ptr<runtime::Session> session,
-               const runtime::SessionOptions& options, InputChoices choices, Progress& progress) {
-    choices.usualSizes = model.model->graph->usualSizes;
+Outcome perform(const api::Forwarded& model, std::shared_ptr<runtime::Session> session,
+                const runtime::SessionOptions& options, const InputChoices& choices, Progress& progress) {
+    std::vector<api::InputSource> sources = choices.read(progress);
+    if (const auto fitted = api::fittedTo(model, sources, progress);
+        fitted && fitted->forwardPass->choices != model.forwardPass->choices)
+        return fitted->forwardPass->choices;
+    const auto& usual = model.model->graph->usualSizes;
+    runtime::Inputs inputs =
+        api::inputsFrom(std::move(sources), choices.sizes, choices.seed, {usual.begin(), usual.end()});
     if (!session)
         session = std::make_shared<runtime::Session>(*model.model, options);
-    FinishedRun run{api::runOnce(model, std::move(session), choices.make(progress), progress)};
+    FinishedRun run{api::runOnce(model, std::move(session), std::move(inputs), progress)};
     run.activations = std::make_shared<runtime::ActivationCache>(run.session, run.inputs);
     return std::make_shared<const FinishedRun>(std::move(run));
 }
@@ -66,7 +77,7 @@ RunPage::RunPage(Document& document, QWidget* parent)
     QVBoxLayout* controls = makeColumn(side, 2, 2);
     QPushButton* start = makeButton(tr("Run"), "runModel", ButtonLook::Primary, [this] { run(); });
     setFocusProxy(start);
-    addAll(controls, {start, new SourceSettings(document.forward()), {makeScrolling(m_form), 1}, m_status});
+    addAll(controls, {start, new SourceSettings(document.forward(), 1, side), {makeScrolling(m_form), 1}, m_status});
     m_keeping = new QWidget;
     QVBoxLayout* keeping = tightColumn(0, m_keeping);
     keeping->addWidget(
@@ -83,6 +94,13 @@ RunPage::RunPage(Document& document, QWidget* parent)
 
     connect(m_form, &InputForm::pictureChanged, this, &RunPage::run);
     connect(&document, &Document::runnableChanged, this, &RunPage::followDocument);
+    connect(
+        &document.forward().work(), &JobRunner::runningChanged, this,
+        [this] {
+            if (std::exchange(m_isWaiting, false))
+                run();
+        },
+        Qt::QueuedConnection);
     followDocument();
 }
 
@@ -102,7 +120,11 @@ void RunPage::followDocument() {
     m_guesses->setMessages(std::move(guesses));
     m_banner->hide();
     m_keeping->setVisible(isCurrent() && m_invitation->isHidden());
-    if (m_run && !isCurrent()) {
+    if (const auto reading = m_document.forward().reading(); reading && reading->refusal) {
+        m_banner->showMessage(Banner::Tone::Warning, textOfRefusal(*reading->refusal));
+        if (!includes(reading->refusal->option, Option::Setting))
+            m_banner->addButton(tr("Go to the Forward Pass"), [this] { runCommand(*this, "forwardPage"); });
+    } else if (m_run && !isCurrent()) {
         m_banner->showMessage(Banner::Tone::Warning, tr("The model has changed since this run."));
         m_banner->addButton(tr("Run Again"), [this] { run(); });
     }
@@ -115,22 +137,35 @@ void RunPage::offerDrawing() {
 }
 
 void RunPage::run() {
-    if (!m_document.runnable())
+    // A setting that has just been typed belongs to this run.
+    if (auto* field = qobject_cast<QLineEdit*>(focusWidget()))
+        emit field->editingFinished();
+    m_isWaiting = m_document.forward().work().isRunning();
+    if (m_isWaiting || !m_document.runnable())
         return;
+    const auto reading = m_document.forward().reading();
+    const api::Forwarded model{.model = m_document.runnable(),
+                               .checkpoint = m_document.snapshot(),
+                               .forwardPass = m_document.forwardPass(),
+                               .settings = reading ? reading->settings : std::vector<rust::OpenSetting>()};
     const runtime::SessionOptions options = m_form->options();
     const bool keepsSession = isCurrent() && m_run->session->options().seed == options.seed &&
                               m_run->session->options().arithmetic == options.arithmetic;
-    m_running.start([model = api::Forwarded{m_document.runnable(), m_document.snapshot(), m_document.forwardPass()},
-                     session = keepsSession ? m_run->session : nullptr, options, choices = m_form->choices()](
+    m_running.start([model, session = keepsSession ? m_run->session : nullptr, options, choices = m_form->choices()](
                         Progress& progress) { return perform(model, session, options, choices, progress); },
-                    [this, keepsSession](Result<RunPtr> run) {
+                    [this, keepsSession](Result<Outcome> run) {
+                        if (auto* choices = run ? std::get_if<rust::Choices>(&*run) : nullptr) {
+                            m_document.forward().setChoices(std::move(*choices));
+                            m_isWaiting = true;
+                            return;
+                        }
                         // The results of other inputs must not pass for those of these.
                         m_views->setVisible(run.has_value());
                         m_invitation->setHidden(run.has_value());
                         m_keeping->setVisible(run.has_value());
                         m_status->clear();
                         if (run)
-                            present(std::move(*run), !keepsSession);
+                            present(std::get<RunPtr>(std::move(*run)), !keepsSession);
                         else
                             m_banner->showError(run.error());
                     });

@@ -40,6 +40,7 @@ private:
     Document& m_document;
     RunPtr m_run;
     JobRunner m_running;
+    bool m_isWaiting = false;  ///< A run follows as soon as the forward pass has been worked out.
     Banner* m_banner;
     InputForm* m_form;
     MessageList* m_guesses;

@@ -1,6 +1,7 @@
 #include "ui/shell/drop_zones.h"
 
 #include "core/base/file_names.h"
+#include "core/frontends/source_search.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/model_tab/model_tab.h"
@@ -22,6 +23,10 @@ std::vector<fs::path> localFilesOf(const QDropEvent& event) {
             files.push_back(toPath(url.toLocalFile()));
     }
     return files;
+}
+
+bool isSourceFor(const ModelTab* model, const std::vector<fs::path>& files) {
+    return model && model->takesForwardPass() && files.size() == 1 && isProject(files.front());
 }
 
 /// What binding this file and the model would do; empty where their kinds do not suggest it.
@@ -78,9 +83,15 @@ void DropZones::offer(const std::vector<fs::path>& files) {
     } else if (files.size() == 2) {
         comparison = tr("these two with each other");
     }
+    const bool isSource = isSourceFor(m_window.currentModel(), files);
+    if (isProject(files.front()) && files.size() == 1) {
+        opening = tr("the project, in a new tab");
+        comparison.clear();
+        binding = isSource ? tr("of %1").arg(m_window.currentModel()->title()) : QString();
+    }
     m_zones = {{DropZone::Open, "open", tr("Open"), opening},
                {DropZone::Compare, "compare", tr("Compare"), comparison},
-               {DropZone::Bind, "link", tr("Bind"), binding}};
+               {DropZone::Bind, "link", isSource ? tr("Use as the Source") : tr("Bind"), binding}};
     std::erase_if(m_zones, [](const Zone& zone) { return zone.detail.isEmpty(); });
     setGeometry(parentWidget()->rect());
     raise();
@@ -90,7 +101,9 @@ void DropZones::offer(const std::vector<fs::path>& files) {
 void DropZones::drop(const std::vector<fs::path>& files, DropZone zone) {
     const ModelTab* model = m_window.currentModel();
     const bool compares = zone == DropZone::Compare;
-    if (zone == DropZone::Bind && model) {
+    if (zone == DropZone::Bind && isSourceFor(model, files)) {
+        m_window.currentModel()->useSource(files.front());
+    } else if (zone == DropZone::Bind && model) {
         m_window.bind(files.front());
     } else if (compares && !model && files.size() == 2) {
         m_window.compare({files[0]}, {files[1]});

@@ -2,6 +2,7 @@
 
 #include "core/base/file_names.h"
 #include "core/formats/registry.h"
+#include "core/frontends/source_search.h"
 #include "ui/common/banner.h"
 #include "ui/common/controls.h"
 #include "ui/common/shipped_files.h"
@@ -20,6 +21,7 @@
 #include "ui/tabs/comparison_tab.h"
 #include "ui/tabs/folder_tab.h"
 #include "ui/tabs/manual_tab.h"
+#include "ui/tabs/project_tab.h"
 #include "ui/tree/module_tree.h"
 #include "ui/workspace/workspace.h"
 
@@ -119,6 +121,13 @@ Tab* MainWindow::open(const fs::path& path) {
     if (isFolderOfCheckpoints(tidy)) {
         addTab(new FolderTab(tidy));
         addRecent(tidy);
+    } else if (std::error_code ignored; isProject(tidy) && !fs::is_directory(tidy, ignored)) {
+        auto* tab = new ProjectTab(tidy);
+        connect(tab, &ProjectTab::checkpointChosen, this, [this](const fs::path& checkpoint, const fs::path& source) {
+            if (auto* model = qobject_cast<ModelTab*>(open(checkpoint)))
+                model->useSource(source);
+        });
+        addTab(tab);
     } else {
         auto* tab = new ModelTab(tidy, openModels(),
                                  {recoveryFolder(), [this](const Tab& asking) { return filesBesides(asking); }});

@@ -293,6 +293,7 @@ void Menus::fillForwardMenu(QMenu& menu) {
     const auto saveAs = [](ModelTab& tab) { tab.file().saver().saveSketchAs(); };
     const auto forgetRuns = [](ModelTab& tab) { tab.document()->forward().setKeptRuns({}); };
     menu.addAction(m_commands["forwardPage"]);
+    addOnPage("chooseSource", tr("Choose the Rust &Source…"), &ForwardPage::chooseSource);
     addOnPage("draftSketch", tr("&Draft a Sketch"), &ForwardPage::draftSketch);
     addOnPage("openSketch", tr("&Open a Sketch…"), &ForwardPage::chooseSketch);
     addForModel(menu, "saveSketchAs", tr("Save the Sketch &As…"), saveAs, hasSketch);

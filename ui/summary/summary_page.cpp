@@ -2,13 +2,16 @@
 
 #include "core/base/text.h"
 #include "core/render/plane.h"
+#include "core/rust/project.h"
 #include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
+#include "ui/common/windows.h"
 #include "ui/common/wording.h"
+#include "ui/document/forward_state.h"
 #include "ui/summary/portion_list.h"
 
 #include <QBoxLayout>
@@ -59,13 +62,15 @@ void showCardOf(const QWidget& list, bool shown) {
 }  // namespace
 
 SummaryPage::SummaryPage(Document& document, QWidget* parent)
-    : QWidget(parent), m_document(document), m_warnings(new MessageList(messagesPerPage)),
-      m_findings(new MessageList(messagesPerPage)), m_shared(new MessageList(messagesPerPage)),
-      m_moreMetadata(new MessageList(messagesPerPage)), m_file(new PropertyList), m_metadata(new PropertyList) {
+    : QWidget(parent), m_document(document), m_source(new MessageList(messagesPerPage)),
+      m_warnings(new MessageList(messagesPerPage)), m_findings(new MessageList(messagesPerPage)),
+      m_shared(new MessageList(messagesPerPage)), m_moreMetadata(new MessageList(messagesPerPage)),
+      m_file(new PropertyList), m_metadata(new PropertyList) {
     setAccessibleName(tr("Summary"));
     QVBoxLayout* column = makeColumn(scrollingContentOf(*this), 5, 3);
     addHeading(*column);
     addCard(*column, tr("About this file"), named(m_warnings, "warnings"));
+    addCard(*column, tr("Rust source"), named(m_source, "source"));
     m_healthCard = addCard(*column, tr("Health"), named(m_findings, "findings"));
     new JobBar(m_healthJob, this);
     m_modules = addChart(*column, tr("Size by module"), "modules");
@@ -77,7 +82,9 @@ SummaryPage::SummaryPage(Document& document, QWidget* parent)
     column->addStretch();
 
     connect(&document, &Document::contentsChanged, this, &SummaryPage::refresh);
+    connect(&document.forward(), &ForwardState::changed, this, &SummaryPage::showSource);
     refresh();
+    showSource();
 }
 
 SummaryPage::~SummaryPage() {
@@ -181,6 +188,27 @@ void SummaryPage::showFile() {
         return Message{.subject = displayText(entry.name), .text = briefValueOf(*entry.node)};
     });
     showCardOf(*m_metadata, shown > 0);
+}
+
+void SummaryPage::showSource() {
+    const ForwardState& forward = m_document.forward();
+    showCardOf(*m_source, forward.source().has_value());
+    if (!forward.source())
+        return;
+    Message message{.button = tr("Show"), .act = [this] { runCommand(*this, "forwardPage"); }};
+    if (const auto reading = forward.reading(); !reading) {
+        message.text = forward.bound() ? tr("The model has a source, but runs on the graph that it is bound to.")
+                                       : tr("The model has a source, but runs on its sketch.");
+    } else if (reading->refusal) {
+        message.tone = Tone::Warning;
+        message.text = textOfRefusal(*reading->refusal);
+    } else {
+        const auto file = reading->files.front().path.lexically_proximate(m_document.forwardPass()->project->folder());
+        message.tone = Tone::Success;
+        message.text =
+            tr("The forward pass is %1, read from %2.").arg(displayText(reading->method), displayText(file.string()));
+    }
+    m_source->setMessages({message});
 }
 
 void SummaryPage::showSharedStorage() {

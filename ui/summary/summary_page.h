@@ -33,6 +33,7 @@ private:
 
     void refresh();
     void showFile();
+    void showSource();
     void showSharedStorage();
     void checkHealth(std::uint64_t byteBudget);
     void showHealth(std::shared_ptr<const Health> health);
@@ -51,6 +52,7 @@ private:
     QLabel* m_tensors = nullptr;
     QLabel* m_size = nullptr;
     QLabel* m_precision = nullptr;
+    MessageList* m_source;
     MessageList* m_warnings;
     MessageList* m_findings;
     MessageList* m_shared;

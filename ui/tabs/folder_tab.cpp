@@ -87,6 +87,11 @@ void FolderTab::reload() {
 }
 
 void FolderTab::listModels(const Error& whyNoRun) {
+    if (std::error_code ignored; fs::is_regular_file(m_folder / "Cargo.toml", ignored)) {
+        emit openRequested(m_folder / "Cargo.toml");
+        emit closeRequested();
+        return;
+    }
     loading().start([folder = m_folder](Progress& progress) { return modelsIn(folder, progress); },
                     [this, whyNoRun](const Result<FoundModels>& models) {
                         if (models && !models->empty()) {

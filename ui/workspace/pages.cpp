@@ -31,6 +31,13 @@ PageKind::State forGraphs(const Document& document) {
     return document.runnable() ? Enabled : document.forwardPass() ? Disabled : Hidden;
 }
 
+/// The values that the source asks for can be given on the Run page.
+PageKind::State forRuns(const Document& document) {
+    const auto reading = document.forward().reading();
+    return reading && reading->refusal && includes(reading->refusal->option, Option::Setting) ? Enabled
+                                                                                              : forGraphs(document);
+}
+
 PageKind::State forPackages(const Document& document) {
     return document.snapshot()->package ? Enabled : Hidden;
 }
@@ -100,7 +107,7 @@ std::span<const PageKind> pageKinds() {
         {"forwardPage", tr("Forward Pass"), tr("Show the &Forward Pass"), "Ctrl+6", forCheckpoints, makeForwardPass,
          Wide | TakesFocus, tr("run a checkpoint graph weights")},
         {"graph", tr("Graph"), tr("&Graph"), "Ctrl+3", forGraphs, makeGraph, Eager | OpensFirst},
-        {"runPage", tr("Run"), tr("R&un Page"), "Ctrl+4", forGraphs, makeRun, Wide},
+        {"runPage", tr("Run"), tr("R&un Page"), "Ctrl+4", forRuns, makeRun, Wide},
         {"codePage", tr("Code"), tr("Burn &Code"), "Ctrl+7", forGraphs, makeCode, Wide, tr("generate rust crate")},
         {"manifest", tr("Manifest"), tr("M&anifest"), "Ctrl+5", forPackages, makeManifest, Eager | OpensFirst | Wide,
          tr("package self-tests examples")},

@@ -73,7 +73,9 @@ void Workspace::offerPages() {
             continue;
         if (const bool isVisible = state != PageKind::State::Hidden; isVisible != m_views->isTabVisible(index))
             m_views->setTabVisible(index, isVisible);
-        m_views->setTabEnabled(index++, state == PageKind::State::Enabled);
+        // A source that is saved with a mistake does not take the page away from under the user.
+        m_views->setTabEnabled(index++, state == PageKind::State::Enabled || (state == PageKind::State::Disabled &&
+                                                                              slot.tab == m_views->currentWidget()));
     }
     arrange(m_panes);
 }
@@ -97,7 +99,16 @@ void Workspace::followTab() {
         slot.tab->setFocusProxy(slot.page);
     }
     chooseInspector();
+    for (const Slot& slot : m_slots) {
+        if (slot.tab && slot.tab != m_views->currentWidget() &&
+            slot.kind->stateFor(m_document) == PageKind::State::Disabled)
+            m_views->setTabEnabled(m_views->indexOf(slot.tab), false);
+    }
     arrange(m_panes);
+}
+
+bool Workspace::showsStalePage() {
+    return currentSlot().kind->stateFor(m_document) == PageKind::State::Disabled;
 }
 
 void Workspace::setDetails(const QWidget& page, QWidget& details, bool isWanted) {

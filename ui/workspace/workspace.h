@@ -40,6 +40,8 @@ public:
     void showViewer() { bringToFront("viewer"); }
     /// While they are wanted and the page is in front, its own details take the inspector's place.
     void setDetails(const QWidget& page, QWidget& details, bool isWanted);
+    /// Whether the page in front needs a graph, and the model has none just now.
+    bool showsStalePage();
     void arrange(const Panes& panes);
 
 signals:
