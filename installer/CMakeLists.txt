@@ -6,7 +6,7 @@ install(TARGETS emberscope emberscope-cli)
 # It lies this deep because CPack would call ldconfig for a library nearer to lib/.
 install(TARGETS ember_openmp LIBRARY DESTINATION lib/emberscope/openmp NAMELINK_SKIP)
 # The window finds these from where its program is.
-install(DIRECTORY ../resources/samples DESTINATION share/emberscope)
+install(DIRECTORY ../resources/samples DESTINATION share/emberscope PATTERN target EXCLUDE PATTERN Cargo.lock EXCLUDE)
 install(FILES ../README.md ../CHANGELOG.md DESTINATION ${data}/doc/emberscope)
 install(DIRECTORY ../docs DESTINATION ${data}/doc/emberscope)
 install(FILES debian/copyright DESTINATION ${data}/doc/emberscope)

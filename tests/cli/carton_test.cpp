@@ -226,7 +226,8 @@ private slots:
         QCOMPARE(refused.status, 2);
         QVERIFY(!fs::exists(folder / "m.carton"));
         QCOMPARE(runCli({"pack", folder / "model.mpk", folder / "m.carton", "--accept-loss"}).status, 0);
-        QCOMPARE(runCli({"pack", run / "model.mpk", folder / "reviewed.carton"}).errors, ""s);
+        folder.write("model.sketch", readFile(fixture("sketches/fashion.sketch")));
+        QCOMPARE(runCli({"pack", folder / "model.mpk", folder / "reviewed.carton"}).errors, ""s);
     }
 
     void specsAreHeldAgainstTheGraph() {

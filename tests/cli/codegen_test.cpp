@@ -78,7 +78,7 @@ private slots:
                          "Choose 0.21 or 0.14");
     }
 
-    void generatesACheckpointFromItsSketch() {
+    void generatesACheckpointFromItsSource() {
         const TempFolder folder;
         const CliRun run = runCli({"codegen", sourceFile("resources/samples/fashion-mnist/model.mpk"), folder / "a",
                                    "--size", "batch=3", "--value", "images=0.5"});

@@ -35,7 +35,8 @@ private slots:
     }
 
     void aDraftIsNotWrittenIntoAnythingUntilItIsReviewed() {
-        const std::string draft = m_folder.write("draft.sketch", runCli({"sketch", m_model}).output);
+        std::filesystem::copy(m_model, path("alone.mpk"));
+        const std::string draft = m_folder.write("draft.sketch", runCli({"sketch", path("alone.mpk")}).output);
         QCOMPARE(jsonOf({"run", m_model, "--sketch", draft, "--random"})["guesses"].toArray().size(), 1);
         for (const auto& [command, name] :
              {std::pair{"convert", "draft.onnx"}, {"pack", "draft.carton"}, {"codegen", "draft"}}) {
@@ -68,7 +69,7 @@ private slots:
         QCOMPARE(runCli({"run", m_model, "--random", "--against", path("inner.npz")}).status, 0);
     }
 
-    void onlyFormatsWithGraphsTakeTheSketch() {
+    void onlyFormatsWithGraphsTakeTheForwardPass() {
         QVERIFY(jsonOf({"convert", m_model, path("plain.bpk")}).toJson().indexOf("graph") < 0);
         QCOMPARE(runCli({"convert", m_model, path("model.onnx")}).status, 0);
         const QJsonValue wanted = jsonOf({"run", m_model, "--random"})["outputs"];

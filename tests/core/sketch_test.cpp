@@ -55,13 +55,13 @@ private slots:
     void theSampleGivesWhatItsPackageFromPyTorchGives() {
         const Snapshot package = open(m_sample.string() + ".carton");
         compareClosely(
-            logits(*m_model, readSketch(m_sample / "model.sketch")),
+            logits(*m_model, readSketch(fixture("sketches/fashion.sketch"))),
             firstOutput(*package, {{package->graph->requiredInputs().front().name, counting({1, 1, 28, 28})}}));
     }
 
     void versionOneStillOpens() {
         const ForwardPass pass = readSketch(fixture("sketches/version-1.sketch"));
-        compareClosely(logits(*m_model, pass), logits(*m_model, readSketch(m_sample / "model.sketch")));
+        compareClosely(logits(*m_model, pass), logits(*m_model, readSketch(fixture("sketches/fashion.sketch"))));
         const Runnable result = withForwardPass(*m_model, pass, m_progress);
         QCOMPARE(media::labelsOf(*result.model).back(), "a \"boot\"!");
         QCOMPARE(result.compiled->guesses, std::vector<std::size_t>{9});
@@ -141,14 +141,14 @@ private slots:
 
     void aSketchAsPeopleSaveItGivesTheSame() {
         const TempFolder folder;
-        const QString text = QString::fromStdString(readFile(m_sample / "model.sketch"));
+        const QString text = QString::fromStdString(readFile(fixture("sketches/fashion.sketch")));
         const auto wide = [](const QString& of) -> QByteArray {
             return QStringEncoder(QStringEncoder::Utf16LE, QStringEncoder::Flag::WriteBom).encode(of);
         };
         const auto with = [&](const char* before, const QString& after) {
             return QString(text).replace(before, after);
         };
-        const std::vector<double> wanted = logits(*m_model, readSketch(m_sample / "model.sketch"));
+        const std::vector<double> wanted = logits(*m_model, readSketch(fixture("sketches/fashion.sketch")));
         for (const QByteArray& bytes :
              {text.toUtf8().prepend("\xEF\xBB\xBF"), with("\n", "\r\n").toUtf8(), with("\n", "\r").toUtf8(),
               with("\n", " \n\n").toUtf8(), with("    ", "\t").toUtf8(), with(" = ", "\u00A0=\u00A0").toUtf8(),
@@ -213,7 +213,7 @@ private slots:
     }
 
     void completionKnowsTheCheckpoint() {
-        const auto variables = compile(readFile(m_sample / "model.sketch")).variables;
+        const auto variables = compile(readFile(fixture("sketches/fashion.sketch"))).variables;
         const auto offered = [&](const char* line) {
             Names names;
             for (const sketch::Completion& each : sketch::completionsFor(line, *m_model, variables))
@@ -247,10 +247,11 @@ private slots:
                            "[1, 2]", "[x, x]", "[2, -1]", "true", "none", "x > 0", "size(x, 0)", "hidden"};
         std::mt19937 random(7);
         std::size_t accepted = 0;
-        for (int turn = 0; turn < 1600; ++turn) {
+        for (int turn = 0; turn < 4000; ++turn) {
             const sketch::Rule& rule = sketch::allFunctions()[random() % sketch::allFunctions().size()];
             Names arguments{values[random() % (turn % 4 == 0 ? values.size() : 3)]};
-            for (std::size_t more = random() % sketch::parametersOf(rule).size(); more > 0; --more)
+            for (std::size_t more = random() % std::max<std::size_t>(sketch::parametersOf(rule).size(), 1); more > 0;
+                 --more)
                 arguments.push_back(values[random() % values.size()]);
             const auto textFor = [&](const char* batch) {
                 return fmt::format(

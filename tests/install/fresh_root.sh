@@ -92,6 +92,7 @@ prove_package() {
     as_user "emberscope-cli convert $samples/fashion-mnist/model.mpk converted.bpk"
     as_user "emberscope-cli diff $samples/fashion-mnist/model.mpk converted.bpk"
     as_user "emberscope-cli check $samples/fashion-mnist.carton"
+    as_user "emberscope-cli sketch $samples/fashion-mnist/model.mpk --source"
 
     step "Open the sample in the window, and export it"
     as_user emberscope &

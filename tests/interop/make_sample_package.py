@@ -44,7 +44,7 @@ def write_png(path, pixels):
 
 
 def network():
-    """The graph of burn/src/models/fashion.rs."""
+    """The graph of the sample's src/model.rs."""
     nodes = []
 
     def add(scope, op, *weights, **attributes):

@@ -1,5 +1,6 @@
 // Walks every page and dialog, and holds each to what a screen reader, a keyboard and a small screen need.
 #include "core/edit/edit_kind.h"
+#include "tests/support/steps_project.h"
 #include "tests/ui/driver.h"
 #include "ui/commands/command_palette.h"
 #include "ui/edit/edit_dialog.h"
@@ -60,7 +61,14 @@ void walkPages(const Visit& visit) {
         app.document().select({tensor});
         visitPage();
     }
+    app.run("draftSketch");
+    visitPage();
     app.run("deleteSelection");
+    visitPage();
+    std::filesystem::copy(writeStepsProject(app.folder / "steps"), app.folder / "steps/other.bpk");
+    app.open(app.folder / "steps/Cargo.toml");
+    visitPage();
+    app.open(app.folder / "steps/model.bpk");
     visitPage();
     app.open(sourceFile("resources/samples/fashion-mnist.carton"));
     app.run("runModel");

@@ -35,7 +35,7 @@ public:
         settle();
     }
     void useSampleSketch() {
-        fs::copy(sample("model.sketch"), folder / "other.sketch");
+        fs::copy(fixture("sketches/fashion.sketch"), folder / "other.sketch");
         drop({folder / "other.sketch"}, DropZone::Open);
     }
 };
@@ -200,7 +200,8 @@ private slots:
 
     void openingASketchOpensItsCheckpoint() {
         Driver driver;
-        driver.open(sample("model.sketch"));
+        fs::copy(sample("model.mpk"), driver.folder.path());
+        driver.open(driver.folder.write("model.sketch", readFile(fixture("sketches/fashion.sketch"))));
         QCOMPARE(driver.window.currentTab()->title(), "model.mpk");
         QVERIFY(driver.visible<SketchEditor>().toPlainText().startsWith("sketch 1"));
     }

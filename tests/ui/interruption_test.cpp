@@ -143,7 +143,7 @@ const std::map<std::string, Start> jobs{
     {"following a sketch",
      [](Scene& app) {
          app.openDrafted();
-         app.document().forward().setText(readFile(sample("model.sketch")));
+         app.document().forward().setText(readFile(fixture("sketches/fashion.sketch")));
      }},
     {"saving a sketch",
      [](Scene& app) {
@@ -274,13 +274,13 @@ private slots:
     void aFailedSaveKeepsTheSketch() {
         Scene app;
         app.openDrafted();
-        app.document().forward().setText(readFile(sample("model.sketch")));
+        app.document().forward().setText(readFile(fixture("sketches/fashion.sketch")));
         const auto saveUnder = [&app](const auto& /*fault*/) { app.run("save"); };
         saveUnder(FullDisk(100));
         QVERIFY_CONTAINS(app.banner(), "Free some space");
         QVERIFY(!fs::exists(app.files / "model.sketch") && app.window.currentTab()->hasWorkToLose());
         app.run("save");
-        QCOMPARE(readFile(app.files / "model.sketch"), readFile(sample("model.sketch")));
+        QCOMPARE(readFile(app.files / "model.sketch"), readFile(fixture("sketches/fashion.sketch")));
     }
 
     void editsOfARemovedFileCanStillBeSaved() {

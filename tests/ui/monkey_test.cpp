@@ -2,6 +2,7 @@
 // EMBERSCOPE_MONKEY_STEPS change its run, and EMBERSCOPE_MONKEY_LOG prints each step.
 
 #include "core/edit/edit_kind.h"
+#include "tests/support/steps_project.h"
 #include "tests/ui/monkey.h"
 #include "ui/edit/edit_dialog.h"
 #include "ui/edit/prefill.h"
@@ -41,6 +42,7 @@ void fillYard(const fs::path& yard) {
     fs::create_directories(yard / "nameless");
     fs::copy(sample(""), yard / "run", fs::copy_options::recursive);
     fs::copy(sourceFile("resources/samples/fashion-mnist.carton"), yard / "model.carton");
+    fs::copy(writeStepsProject(yard / "steps"), yard / "steps/other.bpk");
     fs::copy(fixture("burn/0.21/mlp-full.bin"), yard / "nameless/model.bin");
     for (const char* name : {"model.onnx", "layers.pt", "quantised.pt", "blocks.gguf", "not-finite.npy"})
         fs::copy(fixture("peers") / name, yard / "loose");
@@ -87,8 +89,10 @@ std::vector<Stop> pageStops() {
              app.run("deleteSelection");
          }},
         {"ForwardPage", state, {"forwardPage"}},
-        {"SketchView", record, {"forwardPage"}},
-        {"SketchEditor", record, {"forwardPage"}},
+        {"SourceView", record, {"forwardPage"}},
+        {"sourceSettings", "steps/model.bpk", {"forwardPage"}},
+        {"SketchView", record, {"draftSketch"}},
+        {"SketchEditor", record, {"draftSketch"}},
         {"BindingView", record, {"bindGraph"}, picking(package)},
         {"GraphPage", graph, {"graph"}},
         {"RunPage", record, {"runModel"}},
@@ -108,6 +112,7 @@ std::vector<Stop> pageStops() {
         {"ComparisonTab", graph, {"compare"}, picking(package)},
         {"TimelinePage", "run"},
         {"FolderTab", "loose"},
+        {"ProjectTab", "steps/Cargo.toml"},
         {"FolderDialog", "loose", {"convertFolder"}},
         {"ManualTab", nullptr, {"manual"}},
         {"CommandPalette", record, {"commands"}},

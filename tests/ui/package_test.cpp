@@ -130,7 +130,7 @@ private slots:
     void aSelfTestStaysWhenAnExampleIsAdded() {
         QFETCH(bool, isSketched);
         Driver app;
-        app.folder.write("m.sketch", readFile(sample("model.sketch")));
+        app.folder.write("m.sketch", readFile(fixture("sketches/fashion.sketch")));
         app.folder.write("m.mpk", readFile(sample("model.mpk")));
         save(GraphBuilder().input("x", "n,2").node("y", "Neg", {"x"}).output("y").model(), app.folder / "m.onnx");
         app.open(app.folder / (isSketched ? "m.mpk" : "m.onnx"));

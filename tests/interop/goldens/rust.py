@@ -10,7 +10,7 @@ from test_codegen import VARIANTS
 # The other files differ little from crate to crate.
 WHOLE_CRATES = {"scopes", "scopes_half", "random_normal", "where", "linear", "sample"}
 SKETCHED = {
-    "sample": ("resources/samples/fashion-mnist/model.mpk", []),
+    "sample": ("resources/samples/fashion-mnist/model.mpk", ["--sketch", "tests/fixtures/sketches/fashion.sketch"]),
     "zoo": ("tests/fixtures/burn/0.21/zoo-half.mpk", ["--sketch", "tests/interop/sketches/zoo.sketch"]),
     "tagger": ("tests/fixtures/port/fresh.mpk", ["--sketch", "tests/interop/sketches/tagger.sketch"]),
 }

@@ -7,11 +7,11 @@ mod fashion;
 
 use burn::backend::{Autodiff, Flex};
 use burn::module::AutodiffModule;
-use burn::nn::{loss::CrossEntropyLossConfig, BatchNorm};
+use burn::nn::loss::CrossEntropyLossConfig;
 use burn::optim::{AdamConfig, GradientsParams, Optimizer};
 use burn::prelude::*;
 use burn::record::{DefaultRecorder, Recorder};
-use fashion::FashionCnn;
+use fashion::{FashionCnn, HEIGHT, WIDTH};
 use std::fmt::Write as _;
 use std::fs::{self, File};
 use std::io::Read;
@@ -26,7 +26,7 @@ const IMAGES_PER_EPOCH: usize = 6_000;
 const TRAIN_BATCH: usize = 50;
 const VALID_BATCH: usize = 250;
 const VALID_IMAGES: usize = 2_000;
-const PIXELS: usize = 28 * 28;
+const PIXELS: usize = HEIGHT * WIDTH;
 
 struct Dataset {
     pixels: Vec<u8>,
@@ -48,7 +48,7 @@ impl Dataset {
         let device = Default::default();
         let pixels: Vec<f32> = self.pixels[start * PIXELS..][..size * PIXELS].iter().map(|&p| p.into()).collect();
         let labels: Vec<i32> = self.labels[start..][..size].iter().map(|&label| label.into()).collect();
-        let images = Tensor::from_data(TensorData::new(pixels, [size, 1, 28, 28]), &device);
+        let images = Tensor::from_data(TensorData::new(pixels, [size, 1, HEIGHT, WIDTH]), &device);
         (images / 255.0, Tensor::from_ints(labels.as_slice(), &device))
     }
 }

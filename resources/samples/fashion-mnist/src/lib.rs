@@ -1,0 +1,3 @@
+//! The network of a training run on Fashion-MNIST.
+
+pub mod model;
