@@ -94,8 +94,9 @@ std::optional<ModuleRole> describedRole(const DescribedModules& modules, const s
     if (module == modules.end())
         return std::nullopt;
     const auto& [type, settings] = module->second;
-    if (type == "Linear")
-        return settings.contains("layout") && settings.at("layout") == "col" ? ModuleRole::Keep : ModuleRole::Linear;
+    // Only Burn's own Linear has a layout.
+    if (type == "Linear" && settings.contains("layout"))
+        return settings.at("layout") == "col" ? ModuleRole::Keep : ModuleRole::Linear;
     return type == "Embedding" ? std::optional(ModuleRole::Embedding) : std::nullopt;
 }
 

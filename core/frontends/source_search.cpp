@@ -58,11 +58,42 @@ NodePtr withTypes(const NodePtr& node, const std::string& path, const DescribedM
     if (node->tensor || !holdsTensors(*node))
         return node;
     Node typed = *node;
-    if (const auto module = modules.find(path); module != modules.end() && !node->isList())
+    // A project's own `Linear` may store its matrix either way round, so it must not pass for Burn's.
+    const auto module = modules.find(path);
+    if (module != modules.end() && !node->isList() &&
+        (module->second.type != "Linear" || module->second.settings.contains("layout")))
         typed.typeName = module->second.type;
     for (Child& child : typed.children)
         child.node = withTypes(child.node, childPath(path, child.name), modules);
     return makeNode(std::move(typed));
+}
+
+std::string parentOf(const std::string& path) {
+    return path.substr(0, path.find('.') == std::string::npos ? 0 : path.rfind('.'));
+}
+
+/// A port renumbers and renames modules, so each is found again by its tensors. One that is made of new tensors, as a
+/// recurrent layer is, gets a path that the model does not have.
+DescribedModules underPathsOf(const Model& model, const NodePtr& ported, DescribedModules described) {
+    std::map<TensorId, std::string> owners;
+    for (const Child& entry : tensorsOf(model.tree))
+        owners[entry.node->tensorId] = parentOf(entry.name);
+    DescribedModules modules;
+    // The inner of two modules with the same tensors comes later, and wins.
+    for (auto& [path, module] : described) {
+        const NodePtr node = path.empty() ? ported : nodeAt(ported, path);
+        std::optional<std::string> common;
+        for (const Child& entry : node ? tensorsOf(node) : Children()) {
+            const auto owner = owners.find(entry.node->tensorId);
+            if (owner == owners.end())
+                continue;
+            common = common.value_or(owner->second);
+            while (!common->empty() && !(owner->second + '.').starts_with(*common + '.'))
+                common = parentOf(*common);
+        }
+        modules[common.value_or('#' + path)] = std::move(module);
+    }
+    return modules;
 }
 
 }  // namespace
@@ -100,15 +131,12 @@ DescribedModules describeModules(const Model& model, const fs::path& named, Prog
     if (!sketch::whyNoSketch(model))
         return rust::describe(*source->project, model, source->choices, progress);
     Model part = model;
-    const ModelPart place = modelPartOf(model.tree);
-    part.tree = place.tree;
+    part.tree = modelPartOf(model.tree).tree;
     const Result<Ported> ported = attempt([&] { return port(part, {}); });
     if (!ported)
         return {};
-    DescribedModules modules;
-    for (auto& [path, module] : rust::describe(*source->project, ported->model, source->choices, progress))
-        modules[path.empty() ? place.path : childPath(place.path, path)] = std::move(module);
-    return modules;
+    return underPathsOf(model, ported->model.tree,
+                        rust::describe(*source->project, ported->model, source->choices, progress));
 }
 
 Snapshot withSourceTypes(Snapshot checkpoint, const fs::path& named, Progress& progress) {

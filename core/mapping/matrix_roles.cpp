@@ -114,13 +114,16 @@ private:
     std::optional<MatrixRole> stated(const Node& module, const std::string& path) const {
         if (const auto use = m_uses.find(childPath(path, "weight")); use != m_uses.end())
             return MatrixRole{!use->second ? Embedding : use->second == m_from ? Linear : Keep};
-        if (module.typeName.starts_with("Embedding"))
+        // PyTorch has variants of its layers. In Rust, such a name is one of the project's own types.
+        const bool isOwnType = m_from == Layout::Burn && module.typeName != "Embedding" && module.typeName != "Linear";
+        const std::string_view type = isOwnType ? std::string_view() : module.typeName;
+        if (type.starts_with("Embedding"))
             return MatrixRole{Embedding};
         if (layoutOfLinear(module) == opposite(m_from))
             return MatrixRole{Keep, Grounds::Convention};
-        if (module.typeName == "Conv1D")
+        if (type == "Conv1D")
             return MatrixRole{Keep};
-        return module.typeName.ends_with("Linear") ? std::optional(MatrixRole{Linear}) : std::nullopt;
+        return type.ends_with("Linear") ? std::optional(MatrixRole{Linear}) : std::nullopt;
     }
 
     /// GPT-2's Conv1D and Burn's column layout are stored the other way round, which a square one does not show.
