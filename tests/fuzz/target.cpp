@@ -16,6 +16,7 @@ constexpr std::string_view wordsOfAFault = "unexpected failure: ";
 std::vector<Target> allTargets() {
     std::vector<Target> all = modelTargets();
     std::ranges::copy(textTargets(), std::back_inserter(all));
+    all.push_back(interpreterTarget());
     return all;
 }
 

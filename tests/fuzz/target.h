@@ -19,6 +19,7 @@ struct Target {
 
 std::vector<Target> modelTargets();
 std::vector<Target> textTargets();
+Target interpreterTarget();
 std::vector<Target> allTargets();
 
 /// Whether the input was accepted. Throws where it shows a fault of ours, and crashes where a sanitizer sees one.

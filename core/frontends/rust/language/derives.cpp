@@ -56,8 +56,7 @@ Value impliedValue(State& state, const KnownType& type, const Field& field, cons
     const Attribute* attribute = findAttribute(field.attributes, "new", "value");
     if (attribute == nullptr)
         return defaultValue(state, expected);
-    if (attribute->value.form == Form::String)
-        return unknownOf(state, fmt::format("the value of '{}' cannot be followed", field.name), expected);
+
     return valueOfAttribute(state, attribute->value, type, arguments, expected);
 }
 
@@ -149,6 +148,8 @@ Value derivedResult(State& state, const KnownType& type, Call& call) {
         return callBuilder(state, type, *field, call);
     evaluateAll(state, call);
     const Site site(state, call.where());
+    if (call.name == "save")
+        return libraryObject(state, "Result", "Ok", Values(1));
     if (call.name != "default")
         return libraryObject(state, "Result", "Ok",
                              {unknownOf(state, fmt::format("this {} is read from a file", type.name), type)});
@@ -174,7 +175,7 @@ bool isDerived(const KnownType& type, std::string_view name) {
         return item->derives("Default") || (item->name == "Option" && isOfLibrary(*item));
     if (name == "new")
         return item->form == Item::Form::Struct && (item->derives("Config") || item->derives("new"));
-    if (name == "load" || name == "load_binary")
+    if (isOneOf(name, {"load", "load_binary", "save"}))
         return item->derives("Config");
     return fieldOfBuilder(*item, name) != nullptr;
 }

@@ -133,7 +133,7 @@ Value callBuiltin(State& state, const Builtin& builtin, Call call, KnownType own
 Value callUnknown(State& state, Call call, std::string cause, KnownType type) {
     evaluateAll(state, call);
     const Site site(state, call.where());
-    ++state.foreignCalls;
+    state.foreignCalls += state.context().isLibrary || type.name == "Device" ? 0 : 1;
     const bool isForeign = !cause.empty();
     Values operands;
     for (const Value& value : call.values) {

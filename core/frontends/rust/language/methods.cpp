@@ -103,7 +103,8 @@ Method methodOf(State& state, const KnownType& type, std::string_view owner, con
     if (!members.inherent.empty() || !members.ofTraits.empty())
         return {std::move(members.inherent.empty() ? members.ofTraits : members.inherent)};
     return {.builtin = builtin,
-            .isDerived = builtin == nullptr && request.name.starts_with("with_") && isDerived(type, request.name)};
+            .isDerived = builtin == nullptr && (request.name.starts_with("with_") || request.name == "save") &&
+                         isDerived(type, request.name)};
 }
 
 /// Without `Deref`.

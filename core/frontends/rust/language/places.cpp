@@ -326,7 +326,7 @@ Value runAssignment(State& state, const Expression& assignment) {
         noteResult(state, &assignment, source.form == Form::MethodCall ? source.head : assignment.where, value);
     if (const Local* local = localOf(state, target);
         local != nullptr && !state.context().isLibrary && value.tensor() != nullptr && value.tensor()->open == nullptr)
-        state.tracer.name(value.tensor()->traced, local->name);
+        state.tracer.name(value.tensor()->traced, local->name.substr(0, local->name.find('\'')));
     if (isPlain)
         store(target, locate(state, target), std::move(value));
     else

@@ -165,10 +165,12 @@ Value runLet(State& state, const Expression& let) {
         bindPattern(state, pattern, std::move(scrutinee.value), &let.type);
     for (std::size_t index = first; !state.context().isLibrary && index < state.frame->locals.size(); ++index) {
         const Local& local = state.frame->locals[index];
+        // Hygiene adds to the names of a macro's variables.
+        const std::string_view name = local.name.substr(0, local.name.find('\''));
         if (const TensorValue* tensor = local.variable->tensor(); tensor != nullptr && tensor->open == nullptr)
-            state.tracer.name(tensor->traced, local.name);
+            state.tracer.name(tensor->traced, name);
         else if (const Size* size = local.variable->size())
-            state.tracer.name(size->traced, local.name);
+            state.tracer.name(size->traced, name);
     }
     return {};
 }

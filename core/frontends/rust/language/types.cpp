@@ -61,7 +61,8 @@ public:
         return type;
     }
 
-    std::optional<TypePrefix> prefix(const Path& path, Namespace space) {
+    /// In an expression, arguments that are all left out are inferred, and do not take their defaults.
+    std::optional<TypePrefix> prefix(const Path& path, Namespace space, bool isExpression) {
         if (path.segments.empty())
             return std::nullopt;
         if (path.qualifier != nullptr)
@@ -91,7 +92,7 @@ public:
         // `Enum::Variant::<T>`
         if (form == Item::Form::Enum && arguments->empty() && !name.rest.empty() && isUpper(name.rest.back().front()))
             arguments = &path.segments.back().arguments;
-        found.type = declared(*name.item, *arguments, space);
+        found.type = declared(*name.item, *arguments, !isExpression || !arguments->empty());
         while (found.rest.size() > 1) {
             found.type = associated(found.type, found.rest.front());
             found.rest.erase(found.rest.begin());
@@ -124,7 +125,7 @@ public:
 
 private:
     KnownType named(const Path& path) {
-        std::optional<TypePrefix> found = prefix(path, Namespace::Types);
+        std::optional<TypePrefix> found = prefix(path, Namespace::Types, false);
         // A const argument that is a bare name.
         if (!found || (found->type.item == nullptr && std::ranges::none_of(path.segments.back().name, isLower))) {
             if (std::optional<KnownType> number = namedConstant(path))
@@ -204,7 +205,7 @@ private:
                                                                                     : KnownType();
     }
 
-    KnownType declared(const Item& item, const std::vector<Type>& written, Namespace space) {
+    KnownType declared(const Item& item, const std::vector<Type>& written, bool takesDefaults) {
         // The user's code gives our library's types backends that these do not declare.
         const bool isOurs = isOfLibrary(item);
         std::vector<KnownType> given = isOurs ? arguments(written) : std::vector<KnownType>();
@@ -217,9 +218,8 @@ private:
             if (isBackend(generic))
                 continue;
             KnownType argument = index < given.size() ? std::move(given[index])
-                                 : space == Namespace::Types || !written.empty()
-                                     ? knownType(m_state, generic.fallback, inner)
-                                     : KnownType();
+                                 : takesDefaults      ? knownType(m_state, generic.fallback, inner)
+                                                      : KnownType();
             inner.callee.generics[generic.name] = argument;
             type.arguments.push_back(std::move(argument));
         }
@@ -288,7 +288,7 @@ const KnownType& patternOf(State& state, const Type& written, const Item& within
 
 std::optional<TypePrefix> typePrefixOf(State& state, const Path& path, const Context& context, Namespace space) {
     TypeReader reader(state, context, false);
-    std::optional<TypePrefix> found = reader.prefix(path, space);
+    std::optional<TypePrefix> found = reader.prefix(path, space, true);
     while (found && found->rest.size() > 1) {
         found->type = reader.associated(found->type, found->rest.front());
         found->rest.erase(found->rest.begin());
