@@ -315,7 +315,10 @@ void addIntegers(Builtins& builtins) {
     integer.add("count_ones count_zeros leading_zeros trailing_zeros", countBits);
     integer.add("ilog ilog2 ilog10", logarithm);
     integer.add("isqrt", squareRoot);
-    integer.add("signum", [](Invocation& call) { return result(call, std::clamp<Wide>(operand(call, 0), -1, 1)); });
+    integer.add("signum", [](Invocation& call) {
+        const Value above = extreme(call.interpreter, call[0], integerValue(-1, ""), true);
+        return extreme(call.interpreter, above, integerValue(1, ""), false);
+    });
     integer.add("is_positive is_negative", [](Invocation& call) {
         return call.interpreter.apply(call.name == "is_positive" ? ">" : "<", call[0], integerValue(0, ""));
     });
