@@ -115,15 +115,14 @@ Value OpenValues::opened(const KnownType& type, const std::string& name) {
     if (const auto answer = m_answers.find(name + ".is_some"); type.name == "Option" && answer != m_answers.end())
         return answer->second == "true" ? m_interpreter.make("Option", "Some", {open(type.argument(0), name)})
                                         : m_interpreter.make("Option", "None", {});
-    std::optional<std::uint64_t> length = type.name == "()" ? std::optional(type.arguments.size()) : std::nullopt;
-    if (isList(type) && type.number)
-        length = *type.number;
-    else if (const auto answer = m_answers.find(name + ".len"); isList(type) && answer != m_answers.end())
-        length = parseIndex(answer->second);
-    if (length) {
-        listLength.check(*length);
+    const auto stated = m_answers.find(name + ".len");
+    if (type.name == "()" || (isList(type) && (type.number || stated != m_answers.end()))) {
+        const std::uint64_t length = !isList(type) ? type.arguments.size()
+                                     : type.number ? static_cast<std::uint64_t>(*type.number)
+                                                   : parseIndex(stated->second).value_or(UINT64_MAX);
+        listLength.check(length);
         Values items;
-        for (std::size_t index = 0; index < *length; ++index)
+        for (std::size_t index = 0; index < length; ++index)
             items.push_back(open(type.argument(isList(type) ? 0 : index), childPath(name, std::to_string(index))));
         return isList(type) ? listValue(std::move(items)) : tupleValue(std::move(items));
     }
