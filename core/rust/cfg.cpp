@@ -53,6 +53,7 @@ Condition evaluate(Tokens tokens, const Flags& flags, std::size_t depth) {
             tokens = tokens.takeGroup();
         if (tokens.peek().kind != Token::Kind::String)
             tokens.refuse("a string");
+        checkAt(tokens.here(), most::nameBytes, tokens.peek().size);
         return optionNamed(key, unescaped(tokens.peek()), flags);
     }
     if (!tokens.at("("))

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <optional>
+#include <array>
 #include <span>
 
 namespace ember::rust {
@@ -22,7 +22,7 @@ public:
     explicit Lexer(const SourceFile& file) : m_file(file), m_text(file.text) {}
 
     std::vector<Token> run() {
-        std::vector<Token> tokens;
+        std::vector<Token>& tokens = m_tokens;
         tokens.reserve(m_text.size() / 5);
         if (m_text.starts_with("#!") && peek(2) != '[')
             skipLine();
@@ -35,9 +35,15 @@ public:
             tokens.push_back(Token{m_text.data() + name, m_at - name, begin, m_at, width, 0, kind});
             if (kind == Kind::Sign)
                 m_at = begin + 1;
+            else if (kind == Kind::Open && (m_depthInCall > 0 || (tokens.size() > 1 && tokens.end()[-2].is("!"))))
+                ++m_depthInCall;
+            else if (kind == Kind::Close && m_depthInCall > 0)
+                --m_depthInCall;
+            else if (kind != Kind::String)
+                checkAt({&m_file, begin, begin}, most::nameBytes, m_at - begin);
             checkAt({&m_file, begin, begin}, most::tokens, tokens.size());
         }
-        return tokens;
+        return std::move(m_tokens);
     }
 
 private:
@@ -56,11 +62,26 @@ private:
             skipWhile([](char letter) { return letter == ' ' || (letter >= '\t' && letter <= '\r'); });
             if (peek() != '/' || (peek(1) != '/' && peek(1) != '*'))
                 return m_at < m_text.size();
+            if (m_depthInCall > 0 && peek(2) == peek(1) && peek(3) != peek(1) && peek(3) != '/')
+                addDocAttribute();
             if (peek(1) == '/')
                 skipLine();
             else
                 skipComment();
         }
+    }
+
+    /// A macro may ask for one, and is given `#[doc = ""]`.
+    void addDocAttribute() {
+        constexpr std::array<std::pair<std::string_view, Kind>, 6> parts{{{"#", Kind::Sign},
+                                                                          {"[", Kind::Open},
+                                                                          {"doc", Kind::Name},
+                                                                          {"=", Kind::Sign},
+                                                                          {"\"\"", Kind::String},
+                                                                          {"]", Kind::Close}}};
+        checkAt({&m_file, m_at, m_at}, most::tokens, m_tokens.size());
+        for (const auto& [text, kind] : parts)
+            m_tokens.push_back(Token{text.data(), static_cast<std::uint32_t>(text.size()), m_at, m_at, 1, 0, kind});
     }
 
     void skipComment() {
@@ -195,6 +216,8 @@ private:
     const SourceFile& m_file;
     std::string_view m_text;
     std::uint32_t m_at = 0;
+    std::vector<Token> m_tokens;
+    std::size_t m_depthInCall = 0;  ///< Of the brackets of a macro's call.
 };
 
 /// Gives each opening bracket its width. The result is a bracket without a partner, or null.

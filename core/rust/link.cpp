@@ -43,7 +43,9 @@ public:
 
     void run(std::size_t first) {
         const auto modules = std::ranges::subrange(m_sources.modules.begin() + first, m_sources.modules.end());
+        std::unordered_set<const Module*> fresh;
         for (Module& module : modules) {
+            fresh.insert(&module);
             module.isDropped = module.isDropped || (module.parent != nullptr && module.parent->isDropped);
             for (auto& [name, bindings] : module.names) {
                 if (bindings.size() > 1)
@@ -62,10 +64,7 @@ public:
         settleMembers(impls);
         for (const auto& [impl, type] : impls) {
             // Others may be reading the lists that were there before this body was parsed.
-            const bool isNew =
-                first == 0 ||
-                (type != nullptr &&
-                 std::ranges::any_of(modules, [&, home = type->module](const Module& each) { return &each == home; }));
+            const bool isNew = first == 0 || (type != nullptr && fresh.contains(type->module));
             if (isNew && !m_losers.contains(impl))
                 m_sources.impls[type].push_back(impl);
         }
@@ -106,7 +105,7 @@ private:
         constexpr std::size_t mostJoined = 8;
         std::size_t joined = 0;
         for (const auto& [other, distance, setting] : std::span(rivals).subspan(1)) {
-            const bool isCopy = other->where.text() == first.where.text() && other->where != first.where;
+            const bool isCopy = other->where != first.where && other->where.text() == first.where.text();
             const bool isTied = distance == rivals.front().distance && !isCopy;
             if (isTied && setting.empty()) {
                 if (distance == 0 && other->owner == nullptr)
@@ -148,12 +147,13 @@ private:
 
     /// Rival methods may lie in different impls, and those in different modules.
     void settleMembers(const std::vector<std::pair<Item*, const Item*>>& impls) {
-        using Key = std::tuple<const void*, std::string, std::string_view, Item::Form>;
+        using Key = std::tuple<const void*, const std::string*, std::string_view, Item::Form>;
+        std::set<std::string> headers;
         std::map<Key, std::vector<Rival>> members;
         for (const auto& [impl, type] : impls) {
             const Condition& around = impl->module->condition;
             const Condition& own = m_sources.conditions.at(impl).second;
-            const std::string header = impl->trait.text() + " for " + impl->type.text();
+            const std::string* header = &*headers.insert(impl->trait.text() + " for " + impl->type.text()).first;
             for (const std::shared_ptr<const Item>& member : impl->members) {
                 const auto& [item, condition] = m_sources.conditions.at(member.get());
                 const Condition all = condition && own && around;

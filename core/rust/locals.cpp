@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <ranges>
+#include <algorithm>
 
 namespace ember::rust {
 
@@ -20,23 +20,25 @@ Locals::Variable Locals::variableFor(const Token& name) const {
 void Locals::declare(std::vector<Variable> variables) {
     for (Variable& variable : variables) {
         m_named[variable.name].push_back(m_variables.size());
+        m_marked[{variable.name, variable.mark}].push_back(m_variables.size());
         m_variables.push_back(std::move(variable));
     }
 }
 
 void Locals::keep(std::size_t count) {
-    for (; m_variables.size() > count; m_variables.pop_back())
-        m_named.at(m_variables.back().name).pop_back();
+    for (; m_variables.size() > count; m_variables.pop_back()) {
+        const Variable& last = m_variables.back();
+        m_named.at(last.name).pop_back();
+        m_marked.at({last.name, last.mark}).pop_back();
+    }
 }
 
 const Locals::Variable* Locals::find(std::string_view name, std::uint32_t mark) const {
-    const auto named = m_named.find(name);
-    if (named == m_named.end())
-        return nullptr;
     for (std::size_t count = m_variables.size();;) {
-        for (const std::size_t index : std::views::reverse(named->second)) {
-            if (index < count && m_variables[index].mark == mark)
-                return &m_variables[index];
+        if (const auto marked = m_marked.find({name, mark}); marked != m_marked.end()) {
+            const auto unseen = std::ranges::lower_bound(marked->second, count);
+            if (unseen != marked->second.begin())
+                return &m_variables[*std::prev(unseen)];
         }
         const auto outer = m_marks.find(mark);
         if (outer == m_marks.end())

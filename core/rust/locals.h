@@ -2,6 +2,7 @@
 
 #include "core/rust/tokens.h"
 
+#include <map>
 #include <unordered_map>
 
 namespace ember::rust {
@@ -37,6 +38,7 @@ public:
 private:
     std::vector<Variable> m_variables;
     std::unordered_map<std::string_view, std::vector<std::size_t>> m_named;
+    std::map<std::pair<std::string_view, std::uint32_t>, std::vector<std::size_t>> m_marked;
     std::unordered_map<std::uint32_t, std::pair<std::uint32_t, std::size_t>> m_marks;
     std::uint32_t m_era = 0;
 };

@@ -95,7 +95,8 @@ private:
                 const std::string_view kind = pattern.take().text();
                 const std::uint32_t first = input.begin;
                 spend(8);
-                if (kind.empty() || !m_readFragment(kind, input))
+                // Before the edition 2021, a pattern ends at a bar.
+                if (kind.empty() || !m_readFragment(kind == "pat" && pattern.atPart('|') ? "pat_param" : kind, input))
                     return false;
                 captures[name] = {{input.list, first, input.begin}, kind};
             } else if (input.empty() || input.peek().text() != pattern.peek().text()) {
@@ -231,8 +232,9 @@ private:
     }
 
     void append(const Token& token) {
-        checkAt(m_call, most::expansion, ++m_spent);
-        checkAt(m_call, most::allExpansions, ++m_sources.counts.expansions);
+        const std::size_t cost = 1 + token.size / 64;
+        checkAt(m_call, most::expansion, m_spent += cost);
+        checkAt(m_call, most::allExpansions, m_sources.counts.expansions += cost);
         m_out.push_back(token);
     }
 

@@ -67,7 +67,7 @@ const TokenList& Sources::read(const fs::path& file, Location where) {
 }
 
 void Sources::addGap(Error error) {
-    constexpr std::size_t mostGaps = 1000;
+
     if (error.code == ErrorCode::Cancelled)
         fail(std::move(error));
     if (gaps.size() < mostGaps)

@@ -103,6 +103,8 @@ struct WaitingCall {
 
 /// Owns all that a project is made of. It still grows as bodies are parsed, which holds the mutex.
 struct Sources {
+    static constexpr std::size_t mostGaps = 1000;
+
     std::recursive_mutex mutex;
     Progress* progress = nullptr;    ///< Only while loading.
     std::filesystem::path boundary;  ///< Nothing outside it is read.
@@ -143,9 +145,6 @@ struct Sources {
     /// Rethrows a cancellation.
     void addGap(Error error);
 };
-
-/// Whether `path` is `folder` or lies in it, once links are followed.
-bool liesIn(const std::filesystem::path& path, const std::filesystem::path& folder);
 
 // These take the modules from `first` on, which are new.
 

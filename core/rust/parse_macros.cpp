@@ -310,12 +310,17 @@ void Parser::skimFragment(std::string_view kind) {
             expression(*ignored);
     } else if (kind == "item" || kind == "stmt") {
         prefix();
-        if (atDeclaration() || (kind == "item" && atMacroCall()))
+        if (atDeclaration()) {
             skipDeclaration();
-        else if (kind == "stmt")
+        } else if (kind == "stmt") {
             m_in.at("let") ? let(*ignored) : statementExpression(*ignored);
-        else
+        } else if (atMacroCall()) {
+            m_in.takeUntil("!");
+            if (!m_in.take().is("{"))
+                m_in.expect(";");
+        } else {
             m_in.refuse("a declaration");
+        }
     } else {
         m_in.refuse(kind);
     }

@@ -56,7 +56,7 @@ void Parser::declarations(Item* owner, const Condition& outer) {
             declaration(owner, std::move(before), start.begin);
         } catch (const Failure& failure) {
             // In an expansion, going on could take as long as the macro likes.
-            if (m_isInBody || m_in.list->isExpansion)
+            if (m_isInBody || m_in.list->isExpansion || m_sources.gaps.size() >= Sources::mostGaps)
                 throw;
             m_sources.addGap(failure.error());
             m_in = start;
@@ -148,6 +148,7 @@ void Parser::declaration(Item* owner, Prefix prefix, std::uint32_t first) {
         return module(prefix, std::move(binding));
     if (m_in.at("extern") && m_in.peek(1).is("crate"))
         return externCrate(prefix, std::move(binding));
+    m_in.accept("default");
     if (m_in.at("unsafe") && !m_in.peek(1).is("fn"))
         m_in.take();
     if (m_in.at("extern") && (m_in.peek(1).is("{") || m_in.peek(2).is("{")))
@@ -207,6 +208,7 @@ void Parser::module(const Prefix& prefix, Binding binding) {
     inner.isInline = m_in.at("{");
     inner.condition = inner.condition && prefix.condition;
     inner.folder = given != nullptr ? base / given->value.text : around.folder / called;
+    checkAt(where, most::nameBytes, inner.folder.native().size());
     Tokens tokens;
     if (inner.isInline) {
         tokens = m_in.takeGroup();
@@ -255,11 +257,12 @@ void Parser::moduleContents(Module& module, Tokens tokens, bool keepsMacros) {
 void Parser::useTree(Binding binding) {
     const Level level(*this, 2);
     std::vector<std::string>& names = binding.import;
+    checkAt(m_in.here(), most::declarations, m_sources.counts.declarations += 1 + join(names, "::").size() / 32);
     if (m_in.accept("::") && names.empty() && !m_in.at("{") && !m_in.at("*"))
         names.emplace_back();
     do {
         checkAt(m_in.here(), most::importChain, names.size());
-        checkAt(m_in.here(), most::declarations, m_in.at("{") ? 0 : ++m_sources.counts.declarations);
+
         if (m_in.at("{"))
             return inside("{", [&] { commaSeparated([&] { useTree(binding); }); });
         if (m_in.at("*") && !names.empty()) {

@@ -179,6 +179,7 @@ void Parser::statement(Expression& block) {
     const std::size_t count = block.operands.size();
     const std::size_t outer = m_locals.size();
     std::string setting = presence.setting;
+    const Scoped skimming(m_isSkimming, presence.certain == Condition::No);
     std::optional<Tokens> expanded;
     bool isWholeCall = false;
     if (atMacroCall()) {
@@ -186,7 +187,7 @@ void Parser::statement(Expression& block) {
         after.takeUntil("!");
         const bool hasBraces = after.take().is("{");
         isWholeCall = after.empty() || after.at(";") || (hasBraces && !after.at(".") && !after.at("?"));
-        expanded = isWholeCall && presence.certain != Condition::No ? expansion() : std::nullopt;
+        expanded = isWholeCall ? expansion() : std::nullopt;
     }
     if (expanded) {
         const Level level(*this);
@@ -195,7 +196,7 @@ void Parser::statement(Expression& block) {
     } else if (m_in.at("let")) {
         let(block.operands.emplace_back());
     } else if (isWholeCall) {
-        const Scoped skimming(m_isSkimming, m_isSkimming || presence.certain == Condition::No);
+
         primary(block.operands.emplace_back());
     } else {
         const bool isBlockLike = atBlockLike();

@@ -21,13 +21,14 @@ fs::path absolutePath(const fs::path& path) {
 
 class LoadedProject : public Project {
 public:
-    LoadedProject(const fs::path& path, const Flags& given, Progress& progress) : m_path(absolutePath(path)) {
+    LoadedProject(const fs::path& path, Extent extent, const Flags& given, Progress& progress)
+        : m_path(absolutePath(path)), m_extent(extent) {
         if (std::error_code error; !fs::exists(m_path, error))
             fail({.code = ErrorCode::NotFound, .file = path.string(), .cause = "there is no such file or folder"});
         m_sources.progress = &progress;
         addWellKnownMacros(m_sources);
         inFile(path.string(), [&] {
-            m_loaded = loadCrates(m_sources, m_path, given);
+            m_loaded = Loader(m_sources, given).run(m_path, extent);
             finish();
         });
     }
@@ -55,7 +56,7 @@ public:
         }
         if (m_path.empty() || (given.on.empty() && given.off.empty()))
             return nullptr;
-        return std::make_shared<LoadedProject>(m_path, given, progress);
+        return std::make_shared<LoadedProject>(m_path, m_extent, given, progress);
     }
 
     const fs::path& folder() const override { return m_loaded.folder; }
@@ -138,6 +139,7 @@ private:
     }
 
     fs::path m_path;
+    Extent m_extent = Extent::Linked;
     mutable Sources m_sources;
     Loaded m_loaded;
     std::vector<const Item*> m_items;
@@ -146,8 +148,8 @@ private:
 
 }  // namespace
 
-ProjectPtr Project::load(const fs::path& path, Progress& progress) {
-    return std::make_shared<LoadedProject>(path, Flags(), progress);
+ProjectPtr Project::load(const fs::path& path, Progress& progress, Extent extent) {
+    return std::make_shared<LoadedProject>(path, extent, Flags(), progress);
 }
 
 ProjectPtr Project::fromTexts(std::vector<SourceFile> files, BurnRelease release) {

@@ -30,9 +30,16 @@ Resolved resolve(const Path& path, const Module& from, Namespace last);
 /// The Rust source of a Cargo package with its binaries and examples, and of the packages of its workspace. Immutable.
 class Project {
 public:
+    enum class Extent {
+        Linked,  ///< What Cargo and `mod` lead to.
+        /// Also the files that nothing leads to: in the folder, in `src` there or one folder up, and in the package.
+        Nearby,
+    };
+
     /// `path` is a Cargo.toml, a folder or one Rust file; a file in a package brings its package. `target` is never
     /// searched, and no path in the source leads out of the workspace or the repository around it.
-    static std::shared_ptr<const Project> load(const std::filesystem::path& path, Progress& progress);
+    static std::shared_ptr<const Project> load(const std::filesystem::path& path, Progress& progress,
+                                               Extent extent = Extent::Linked);
     /// One crate from texts in memory, of which the first is its root. `#[since(N)]` and `#[until(N)]` on anything keep
     /// it for those minor versions of `release` alone.
     static std::shared_ptr<const Project> fromTexts(std::vector<SourceFile> files, BurnRelease release);
@@ -63,5 +70,8 @@ public:
     virtual std::span<const Error> gaps() const = 0;
 };
 using ProjectPtr = std::shared_ptr<const Project>;
+
+/// Whether `path` is `folder` or lies in it, once links are followed.
+bool liesIn(const std::filesystem::path& path, const std::filesystem::path& folder);
 
 }  // namespace ember::rust

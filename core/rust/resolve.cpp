@@ -109,6 +109,7 @@ public:
         const auto spaceAt = [&](std::size_t index) { return index + 1 == names.size() ? space : InTypes; };
         Target target = isGlobal ? crateNamed(names.front(), from).value_or(foreign({}, names.front()))
                                  : start(names.front(), from, spaceAt(0), isImport);
+        spend(names.size() + target.names.size());
         for (std::size_t index = 1; index < names.size(); ++index) {
             if (target.module != nullptr)
                 target = step(target, names[index], spaceAt(index), from);
@@ -264,15 +265,18 @@ private:
 
     /// Nothing while the import is being followed.
     std::optional<Target> imported(const Binding& binding, const Module& in, Spaces space) {
+        if (m_open.contains(&binding))
+            return std::nullopt;
         const auto [known, isNew] = m_imports.try_emplace({&binding, space});
         if (!isNew)
             return known->second;
         const Macro* macro = space == InMacros && binding.import.size() == 1
                                  ? macroInScope(binding.macro, binding.import.front(), m_sources)
                                  : nullptr;
-        most::importChain.check(++m_depth);
+        m_open.insert(&binding);
+        most::importChain.check(m_open.size());
         known->second = macro != nullptr ? Target{.macro = macro} : follow(binding.import, in, space, true);
-        --m_depth;
+        m_open.erase(&binding);
         return known->second;
     }
 
@@ -280,7 +284,7 @@ private:
 
     Sources& m_sources;
     std::map<std::pair<const Binding*, Spaces>, std::optional<Target>> m_imports;
-    std::size_t m_depth = 0;
+    std::set<const Binding*> m_open;
 };
 
 }  // namespace

@@ -9,8 +9,11 @@
 namespace ember::rust {
 namespace {
 
+/// Beyond it a byte counts as a character, so that many errors in one long line cost little.
+constexpr std::size_t longestCounted = 1000;
+
 std::size_t charactersIn(std::string_view text) {
-    return text.size() - std::ranges::count_if(text, continuesCharacter);
+    return text.size() - std::ranges::count_if(text.substr(0, longestCounted), continuesCharacter);
 }
 
 }  // namespace
@@ -34,7 +37,8 @@ TextSpan Location::span() const {
         return {};
     const std::size_t number = line();
     const Location before{file, file->lineStarts[number - 1], begin};
-    const std::string_view first = text().substr(0, text().find_first_of("\r\n"));
+    const std::string_view start = text().substr(0, longestCounted);
+    const std::string_view first = start.substr(0, start.find_first_of("\r\n"));
     return {number, charactersIn(before.text()) + 1, std::max<std::size_t>(charactersIn(first), 1)};
 }
 

@@ -14,9 +14,10 @@ inline constexpr Limit bytes{"bytes of source", 128 << 20};
 /// A file counts each time that it is made a module.
 inline constexpr Limit tokens{"tokens of source", 8'000'000};
 inline constexpr Limit declarationTokens{"tokens in one declaration", 500'000};
-inline constexpr Limit declarations{"declarations", 500'000};
+inline constexpr Limit declarations{"declarations and imports", 500'000};
 /// Each link of a chain of operators or calls is a level.
 inline constexpr Limit nesting{"levels of nesting", 256};
+inline constexpr Limit nameBytes{"bytes in a name or a path", 4096};
 inline constexpr Limit genericParameters{"generic parameters", 256};
 inline constexpr Limit importChain{"imports in a chain", 64};
 inline constexpr Limit lookupSteps{"steps to resolve names", 20'000'000};

@@ -8,6 +8,8 @@
 namespace ember::rust {
 namespace {
 
+constexpr std::size_t longestQuote = 200;
+
 std::string listed(const std::vector<Type>& types, std::string_view separator = ", ") {
     return join(transformed(types, &Type::text), separator);
 }
@@ -15,7 +17,8 @@ std::string listed(const std::vector<Type>& types, std::string_view separator = 
 std::string textOf(const Expression& value) {
     if (value.form == Expression::Form::Integer)
         return std::to_string(value.integer);
-    return value.form == Expression::Form::Path ? value.path.text() : std::string(value.where.text());
+    return value.form == Expression::Form::Path ? value.path.text()
+                                                : std::string(value.where.text().substr(0, longestQuote));
 }
 
 }  // namespace
@@ -43,7 +46,7 @@ std::string Type::text() const {
     case Form::Bounded: return "impl " + listed(parts, " + ");
     case Form::Other: break;
     }
-    return std::string(where.text());
+    return std::string(where.text().substr(0, longestQuote));
 }
 
 const Attribute* findAttribute(const Attributes& attributes, std::string_view name, std::string_view part) {

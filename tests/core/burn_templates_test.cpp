@@ -149,6 +149,22 @@ private slots:
         QVERIFY(readFile(folder / "runs/2/model.mpk") == readFile(fixture("burn/0.21/tree-full.mpk")));
     }
 
+    void theTypeIsFoundAnywhereInTheWorkspace() {
+        const TempFolder folder;
+        put(folder, "Cargo.toml", "[workspace]\nmembers = [\"apps/*\", \"libs/*\"]");
+        put(folder, "apps/serve/Cargo.toml", "[package]\nname = \"serve\"");
+        put(folder, "libs/net/Cargo.toml", "[package]\nname = \"net\"\n[dependencies]\nburn = \"0.21\"");
+        put(folder, "libs/net/src/lib.rs", R"(
+            mod decoy { #[derive(Module)] pub struct Block<B> { wrong: Linear<B> } }
+            mod real { macro_rules! block { ($f:ident) => { #[derive(Module)] pub struct Block<B> { $f: Linear<B> } } } block!(dense); }
+            use real::Block as Layer;
+            const DEPTH: usize = 3 - 1;
+            #[derive(Module)] pub struct Net<K: Backend> { #[cfg(test)] probe: Linear<K>, layers: [Layer<K>; DEPTH] })");
+        QCOMPARE(
+            pathsOf(*open(putFixture(folder, "apps/serve/assets/model.bin", "0.20/mlp-full.bin"))),
+            (Texts{"layers.0.dense.weight", "layers.0.dense.bias", "layers.1.dense.weight", "layers.1.dense.bias"}));
+    }
+
     void templatesThatDisagreeAreAskedAbout() {
         const TempFolder folder;
         const fs::path file = putFixture(folder, "model.bin", "0.21/mlp-full.bin");
@@ -193,6 +209,8 @@ private slots:
         row("an argument beside a wrong literal", "LinearConfig::new(7, size).init(device)", false);
         row("a variable", "LinearConfig::new(8, n).init(device)", true, "let mut n = 2; n *= 2;");
         row("a branch", "LinearConfig::new(8, if size > 1 { 4 } else { 2 }).init(device)", true);
+        row("a field that is replaced", "LinearConfig::new(8, 2).init(device)", true, {},
+            "fn widen<B: Backend>(net: &mut Net<B>, layer: Linear<B>) { net.hidden = layer; }");
         row("a second constructor", "LinearConfig::new(8, 2).init(device)", true, {},
             "fn large<B: Backend>(d: &B::Device) -> Net<B> { Net { hidden: LinearConfig::new(8, 4).init(d), "
             "output: LinearConfig::new(4, 8).init(d) } }");

@@ -4,6 +4,7 @@
 #include "core/base/platform/mapped_file.h"
 #include "core/edit/edit_kind.h"
 #include "core/edit/recipe.h"
+#include "core/formats/burn/schema/rust_source.h"
 #include "core/frontends/forward_pass.h"
 #include "core/frontends/sketch/completion.h"
 #include "core/media/scores.h"
@@ -28,6 +29,60 @@ void readRust(const Bytes& input) {
                                     mapFile(fixture("burn/0.16/state-full.bin"))};
     const OpenOptions options{scratchFile("rust/model.rs", input.span())};
     exercise(*test::openBytes(records[input.size() % records.size()], "model.bin", options));
+}
+
+Inputs projectSeeds() {
+    Inputs seeds = filesIn(sourceFile("tests/interop/burn/src"), {".rs"});
+    seeds.emplace_back(R"(#[macro_use] mod m; pub use m::{*, E::*, f as g}; extern crate self as own;
+#[cfg(any(feature = "a", not(new)))] const N: usize = 1; #[cfg(feature = "b")] const N: usize = r#"2"#.len();
+make!(pub S: u8 = 1, 2; T: [u8; 2] = 'x'); include!("m.rs"); cfg_if! { if #[cfg(unix)] { type A = own::S; } else { use S as A; } }
+fn main() { macro_rules! add { ($x:ident $(+ $e:expr)?) => { let y = $x; 'a: { break 'a format!("{y}") } } } let y = g(); add!(y); }
+@@#[macro_export] macro_rules! make { ($($v:vis $n:ident: $t:ty = $($l:literal),*);*) => { $($v struct $n($t); impl $n { fn f() { $($crate::g($l);)* } })* } }
+pub enum E { A, B { x: u8 } } pub(super) fn f() { use super::*; matches!(A, E::B { x: 1..=2, .. } if cfg!(new)); }
+@@[package]
+name = "own"
+[features]
+default = ["a", "dep/x"]
+a = []
+b = ["a"]
+[dependencies]
+dep = { path = ".", package = "own", optional = true }
+burn.workspace = true
+[workspace]
+members = ["*"]
+dependencies.burn = "0.18"
+)");
+    return seeds;
+}
+
+/// The input is lib.rs, m.rs and Cargo.toml, with "@@" between them. Every body is parsed, and every path resolved.
+void readProject(const Bytes& input) {
+    std::string_view rest = input.text();
+    for (const char* name : {"project/src/lib.rs", "project/src/m.rs", "project/Cargo.toml"}) {
+        const std::string_view part = rest.substr(0, rest.find("@@"));
+        scratchFile(name, asBytes(part));
+        rest.remove_prefix(std::min(part.size() + 2, rest.size()));
+    }
+    Progress progress;
+    const rust::ProjectPtr project = rust::Project::load(scratchFolder() / "project", progress);
+    for (const Error& gap : project->gaps())
+        refuseFaultIn(gap.message());
+    const auto visit = [](const rust::Expression& part, const rust::Module& scope) {
+        part.where.span();
+        part.type.text();
+        for (const rust::Namespace space : {rust::Namespace::Types, rust::Namespace::Values})
+            rust::resolve(part.path, scope, space);
+        return false;
+    };
+    const auto read = [&](const rust::Item& item) {
+        if (item.body && !item.mentions("@"))
+            succeeds([&] { burn::anyPart(item.body(), *item.module, visit); });
+    };
+    for (const rust::Item* item : project->items()) {
+        read(*item);
+        for (const auto& member : item->members)
+            read(*member);
+    }
 }
 
 Inputs recipeSeeds() {
@@ -151,6 +206,7 @@ std::vector<Target> textTargets() {
         {"rust",
          [] { return filesIn(sourceFile("tests/interop/burn/src"), {"tree.rs", "mlp.rs", "state.rs", "zoo.rs"}); },
          readRust},
+        {"rust-project", projectSeeds, readProject},
         {"recipe", recipeSeeds, replayRecipe},
         {"sketch", sketchSeeds, compileSketch},
         {"picture", pictureSeeds, preparePicture},

@@ -20,13 +20,23 @@ bool hasGru(const Node& node) {
 
 /// Whether the file that declares the model, or failing that any other, builds every Gru with the old gate.
 bool resetsBefore(const RustSource& source) {
-    for (const auto& file : source.files()) {
-        const std::vector<std::string_view>& tokens = file->tokens;
+    using rust::Expression;
+    const std::vector<const rust::Item*> functions = functionsWith(*source.project, "GruConfig");
+    for (const bool isOwnFile : {true, false}) {
         std::size_t configs = 0;
         std::size_t oldOnes = 0;
-        for (std::size_t at = 0; at + 2 < tokens.size(); ++at) {
-            configs += tokens[at].ends_with("GruConfig") && tokens[at + 2] == "new" ? 1 : 0;
-            oldOnes += tokens[at] == "with_reset_after" && tokens[at + 2] == "false" ? 1 : 0;
+        const auto count = [&](const Expression& part, const rust::Module&) {
+            configs += part.form == Expression::Form::Path && part.path.text().ends_with("GruConfig::new") ? 1 : 0;
+            const bool isFalse = !part.operands.empty() && part.operands.back().form == Expression::Form::Bool &&
+                                 part.operands.back().integer == 0;
+            oldOnes += part.path.is("with_reset_after") && isFalse ? 1 : 0;
+            return false;
+        };
+        for (const rust::Item* function : functions) {
+            if (isOwnFile && function->where.file != source.own.front()->where.file)
+                continue;
+            if (!attempt([&] { anyPart(function->body(), *function->module, count); }))
+                return false;
         }
         if (configs > 0)
             return oldOnes >= configs;

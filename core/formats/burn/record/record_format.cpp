@@ -73,8 +73,8 @@ public:
                                                           !model.origin.format.isRecord && locked >= oldestWritten &&
                                                           locked <= lastWithRecorders) {
             m_dialect.release = *locked;
-            m_diagnostics.push_back(noteThat(
-                fmt::format("It is written for Burn {}, which the project's Cargo.lock names.", locked->text())));
+            m_diagnostics.push_back(
+                noteThat(fmt::format("It is written for Burn {}, which the project uses.", locked->text())));
         }
     }
 

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <mutex>
+
 namespace ember::burn {
 namespace {
 
@@ -169,18 +171,20 @@ std::string expanded(std::string_view line) {
 
 }  // namespace
 
-const RustSource& burnTypes() {
-    static const RustSource source = [] {
+const rust::Project& burnTypes(BurnRelease release) {
+    static std::mutex mutex;
+    static std::map<BurnRelease, rust::ProjectPtr> projects;
+    const std::scoped_lock lock(mutex);
+    rust::ProjectPtr& project = projects[release];
+    if (!project) {
         std::string text;
         for (const std::string_view list : {modules, optimizers, schedulers, dtypes}) {
             for (const std::string_view line : split(list, '\n'))
                 text += expanded(line) + "\n";
         }
-        RustSource parsed;
-        parsed.add(text);
-        return parsed;
-    }();
-    return source;
+        project = rust::Project::fromTexts({{{}, text}}, release);
+    }
+    return *project;
 }
 
 }  // namespace ember::burn

@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/base/transformed.h"
+#include "core/rust/macros.h"
 
 #include <algorithm>
 #include <ranges>
@@ -10,7 +11,11 @@
 namespace ember::burn {
 namespace {
 
+using rust::Expression;
+using rust::Item;
+using rust::Module;
 using Form = RustValue::Form;
+using Syntax = Expression::Form;
 using Values = std::vector<RustValuePtr>;
 
 // Past these everything is unknown.
@@ -25,10 +30,7 @@ bool is(const RustValuePtr& value, Form form) {
     return value && value->form == form;
 }
 
-RustValuePtr literal(std::string_view token) {
-    std::string digits(token.substr(0, token.find_first_of("ui")));
-    std::erase(digits, '_');
-    const std::optional<std::uint64_t> number = parseIndex(digits);
+RustValuePtr numberValue(RustNumber number) {
     return number ? make({.number = *number}) : nullptr;
 }
 
@@ -56,234 +58,198 @@ RustValuePtr afterMethod(const RustValuePtr& value, std::string_view method, con
         return nullptr;
     RustValue next = *value;
     next.form = builds ? Form::Layer : Form::Config;
-    next.names.push_back(method);
+    next.names.emplace_back(method);
     return make(std::move(next));
+}
+
+bool returnsEarly(const Expression& body, const Module& scope) {
+    return anyPart(body, scope, [](const Expression& part, const Module&) { return part.form == Syntax::Return; });
+}
+
+/// Null where it has a mistake.
+const Expression* bodyOf(const Item& item) {
+    return item.body ? attempt([&] { return &item.body(); }).value_or(nullptr) : nullptr;
+}
+
+/// As `rust::resolve`, but `Self` is the type of the impl that `within` lies in.
+rust::Resolved resolveIn(const Item* within, const rust::Path& path, const Module& scope, rust::Namespace space) {
+    if (path.segments.front().name != "Self")
+        return rust::resolve(path, scope, space);
+    const Item* impl = within != nullptr ? within->owner : nullptr;
+    rust::Resolved resolved{.names = {"Self"}};
+    if (impl != nullptr && impl->type.form == rust::Type::Form::Named)
+        resolved = rust::resolve(impl->type.path, *impl->module, rust::Namespace::Types);
+    for (const rust::PathSegment& segment : std::span(path.segments).subspan(1))
+        resolved.names.push_back(segment.name);
+    return resolved;
 }
 
 /// Evaluates one function's body.
 class Evaluator {
 public:
-    Evaluator(const RustOutline& outline, std::size_t& steps, std::size_t depth = 0)
-        : m_outline(outline), m_steps(steps), m_depth(depth) {}
+    Evaluator(const rust::Project& project, std::size_t& steps, std::size_t depth = 0)
+        : m_project(project), m_steps(steps), m_depth(depth) {}
 
-    RustValuePtr call(const RustFunction& function, const Values& generics, const Values& arguments) {
-        m_owner = function.owner;
-        forget(function.generics);
-        std::size_t index = 0;
-        for (Tokens rest = function.ownerArguments; !rest.empty();) {
-            if (const Tokens generic = rest.takeUntil(","); generic.peek() != "'")
-                bind(generic, index++, generics);
+    /// Also of a constant. `generics` are those of the impl's type.
+    RustValuePtr call(const Item& function, const Values& generics, const Values& arguments) {
+        m_function = &function;
+        for (const Item* item = &function; item != nullptr; item = item->owner) {
+            for (const rust::GenericParameter& parameter : item->generics)
+                define(parameter.name, nullptr);
         }
-        index = 0;
-        for (Tokens rest = function.parameters; !rest.empty();)
-            bind(rest.takeUntil(",").takeUntil(":"), index++, arguments);
-        const std::vector<std::string_view> tokens = function.body.all();
-        m_steps += tokens.size();
-        return std::ranges::count(tokens, "return") == 0 ? block(function.body) : nullptr;
+        if (function.owner != nullptr && function.owner->type.form == rust::Type::Form::Named) {
+            const std::vector<rust::Type>& written = function.owner->type.path.segments.back().arguments;
+            for (std::size_t index = 0; index < std::min(written.size(), generics.size()); ++index)
+                define(written[index].path.text(), generics[index]);
+        }
+        for (std::size_t index = 0; index < function.parameters.size(); ++index)
+            bind(function.parameters[index].pattern, index < arguments.size() ? arguments[index] : nullptr);
+        const Expression* body = bodyOf(function);
+        return body != nullptr ? result(*body, *function.module) : nullptr;
     }
 
-    /// A literal or a constant. Every definition of the name, in `file` if that has one, must agree.
-    RustValuePtr constant(std::string_view name, const RustFile* file) {
-        if (name.empty() || isDigit(name[0]))
-            return literal(name);
-        const auto [first, last] = m_outline.constants.equal_range(name);
-        const bool isLocal = std::any_of(first, last, [&](const auto& each) { return each.second.file == file; });
-        RustValuePtr found;
-        for (const Tokens& definition : std::ranges::subrange(first, last) | std::views::values) {
-            if (isLocal && definition.file != file)
-                continue;
-            const RustValuePtr value = Evaluator(m_outline, m_steps, m_depth + 1).whole(definition);
-            if (!value || (found && !(is(found, Form::Number) && found->number == value->number)))
-                return nullptr;
-            found = value;
-        }
+    void define(std::string name, RustValuePtr value) { m_locals.emplace_back(std::move(name), std::move(value)); }
+
+    RustValuePtr value(const Expression& expression, const Module& scope) {
+        m_steps += 1 + m_locals.size() / 64;
+        if (m_steps > mostSteps || m_depth >= mostDepth)
+            return nullptr;
+        const std::size_t outer = m_locals.size();
+        ++m_depth;
+        RustValuePtr found = byForm(expression, expression.scope ? *expression.scope : scope);
+        --m_depth;
+        m_locals.resize(outer);
         return found;
     }
 
 private:
-    void forget(Tokens pattern) {
-        while (!pattern.empty())
-            m_locals.emplace_back(pattern.take(), nullptr);
+    /// Of a function or a closure.
+    RustValuePtr result(const Expression& body, const Module& scope) {
+        m_steps += body.where.text().size() / 8;
+        return m_steps > mostSteps || returnsEarly(body, scope) ? nullptr : value(body, scope);
     }
 
     /// Only a plain name that is not `mut` keeps its value.
-    void bind(Tokens pattern, std::size_t index, const Values& values) {
-        if (pattern.peek(1).empty() && index < values.size())
-            m_locals.emplace_back(pattern.peek(), values[index]);
-        else
-            forget(pattern);
+    void bind(const rust::Pattern& pattern, const RustValuePtr& bound) {
+        if (pattern.form == rust::Pattern::Form::Name)
+            define(pattern.name, pattern.isMutable ? nullptr : bound);
+        for (const rust::Pattern& part : pattern.parts)
+            bind(part, nullptr);
     }
 
-    RustValuePtr block(Tokens body) {
-        const std::size_t outer = m_locals.size();
-        RustValuePtr result;
-        while (!body.empty()) {
-            const bool isConditional = body.skipAttributes();
-            if (isOneOf(body.peek(), {"for", "while", "loop", "if", "else", "match", "fn", "unsafe"})) {
-                body.takeUntil("{");
-                if (!body.empty()) {
-                    --body.begin;
-                    body.takeGroup();
-                }
-                continue;
-            }
-            Tokens statement = body.takeUntil(";");
-            if (statement.accept("let") || statement.accept("const")) {
-                const Tokens pattern = statement.takeUntil("=");
-                const RustValuePtr value = isConditional ? nullptr : whole(statement);
-                bind(pattern.peek(1) == ":" ? Tokens(pattern).takeUntil(":") : pattern, 0, {value});
-            } else if (statement.end == body.end && !isConditional) {
-                result = whole(statement);
-            } else if (statement.peek() == "{") {
-                return restore(outer, nullptr);  // a `let` may hide behind the block
+    Values values(const Expression& expression, const Module& scope, std::size_t first = 0) {
+        return transformed(std::span(expression.operands).subspan(first),
+                           [&](const Expression& operand) { return value(operand, scope); });
+    }
+
+    RustValuePtr byForm(const Expression& expression, const Module& scope) {
+        const auto operand = [&](std::size_t index) { return value(expression.operands[index], scope); };
+        switch (expression.form) {
+        case Syntax::Integer: return numberValue(expression.integer);
+        case Syntax::Path: return named(expression.path, scope);
+        case Syntax::Tuple:
+        case Syntax::Array:
+            return expression.operands.empty() ? nullptr
+                                               : make({.form = Form::List, .parts = values(expression, scope)});
+        case Syntax::Repeat: return make({.form = Form::Repeat, .parts = {operand(1), operand(0)}});
+        case Syntax::Range:
+            return expression.text == ".."
+                       ? make({.form = Form::Repeat, .parts = {arithmetic(operand(1), '-', operand(0))}})
+                       : nullptr;
+        case Syntax::Struct:
+            return make({.form = Form::Struct,
+                         .type = resolveIn(m_function, expression.path, scope, rust::Namespace::Types).item,
+                         .names = expression.names,
+                         .parts = values(expression, scope)});
+        case Syntax::Unary: return expression.text == "&" ? operand(0) : nullptr;
+        case Syntax::Cast: return expression.type.path.is("usize") ? operand(0) : nullptr;
+        case Syntax::Binary:
+            return isOneOf(expression.text, {"+", "-", "*", "/"})
+                       ? arithmetic(operand(0), expression.text[0], operand(1))
+                       : nullptr;
+        case Syntax::Index: {
+            const RustValuePtr list = operand(0);
+            const RustValuePtr index = operand(1);
+            return is(list, Form::List) && is(index, Form::Number) ? list->part(index->number) : nullptr;
+        }
+        case Syntax::Call: return called(expression, scope);
+        case Syntax::MethodCall:
+            return afterMethod(operand(0), expression.path.segments.front().name, values(expression, scope, 1));
+        case Syntax::Macro: {
+            const auto call = attempt([&] { return &rust::expand(expression, scope); });
+            return call && expression.path.is("vec") ? value((*call)->operands.back(), scope) : nullptr;
+        }
+        case Syntax::Closure:
+            for (const rust::Pattern& parameter : expression.patterns)
+                bind(parameter, nullptr);
+            return make({.form = Form::Closure, .parts = {result(expression.operands.front(), scope)}});
+        case Syntax::Block: return expression.text.empty() ? block(expression, scope) : nullptr;
+        default: return nullptr;
+        }
+    }
+
+    RustValuePtr block(const Expression& body, const Module& scope) {
+        for (const Expression& statement : body.operands) {
+            if (statement.form == Syntax::Let)
+                bind(statement.patterns.front(), value(statement.operands.front(), scope));
+        }
+        return body.operands.empty() || body.operands.back().isStatement ? nullptr : value(body.operands.back(), scope);
+    }
+
+    /// Null where the path is no variable.
+    const RustValuePtr* local(const rust::Path& path) const {
+        const auto found =
+            std::find_if(m_locals.rbegin(), m_locals.rend(), [&](const auto& each) { return path.is(each.first); });
+        return found != m_locals.rend() ? &found->second : nullptr;
+    }
+
+    /// The one constant or function that it names, or null.
+    const Item* definitionOf(const rust::Resolved& resolved) {
+        if (resolved.item == nullptr || resolved.names.size() != 1)
+            return resolved.names.empty() ? resolved.item : nullptr;
+        std::vector<const Item*> found;
+        for (const Item* impl : m_project.implsOf(resolved.item)) {
+            m_steps += impl->members.size();
+            for (const auto& member : impl->members) {
+                if (member->name == resolved.names.front())
+                    found.push_back(member.get());
             }
         }
-        return restore(outer, result);
+        return found.size() == 1 ? found.front() : nullptr;
     }
 
-    RustValuePtr restore(std::size_t locals, RustValuePtr result) {
-        m_locals.resize(locals);
-        return result;
+    RustValuePtr named(const rust::Path& path, const Module& scope) {
+        if (const RustValuePtr* variable = local(path))
+            return *variable;
+        const Item* constant = definitionOf(resolveIn(m_function, path, scope, rust::Namespace::Values));
+        return constant != nullptr && constant->form == Item::Form::Constant && !path.qualifier
+                   ? Evaluator(m_project, m_steps, m_depth).call(*constant, {}, {})
+                   : nullptr;
     }
 
-    RustValuePtr whole(Tokens tokens) {
-        m_steps += 1 + m_locals.size() / 64;
-        if (m_steps > mostSteps || m_depth >= mostDepth)
+    RustValuePtr called(const Expression& call, const Module& scope) {
+        const rust::Path& path = call.operands.front().path;
+        if (call.operands.front().form != Syntax::Path || path.qualifier)
             return nullptr;
-        ++m_depth;
-        RustValuePtr value = tokens.accept("|") ? closure(tokens) : sum(tokens);
-        if (tokens.accept(".") && tokens.accept(".")) {
-            const RustValuePtr count = arithmetic(sum(tokens), '-', value);
-            value = make({.form = Form::Repeat, .parts = {count}});
+        if (const RustValuePtr* variable = local(path))
+            return is(*variable, Form::Closure) ? (*variable)->part(0) : nullptr;
+        const Values arguments = values(call, scope, 1);
+        const rust::Resolved callee = resolveIn(m_function, path, scope, rust::Namespace::Values);
+        if (callee.item != nullptr) {
+            const Item* function = definitionOf(callee);
+            const auto generics =
+                path.segments.size() > 1 ? path.segments.end()[-2].arguments : std::vector<rust::Type>();
+            const Values numbers = transformed(generics, [&](const rust::Type& type) {
+                return type.form == rust::Type::Form::Constant ? value(*type.length, scope)
+                       : type.form == rust::Type::Form::Named  ? named(type.path, scope)
+                                                               : nullptr;
+            });
+            return function != nullptr ? Evaluator(m_project, m_steps, m_depth).call(*function, numbers, arguments)
+                                       : nullptr;
         }
-        --m_depth;
-        return tokens.empty() ? value : nullptr;
-    }
 
-    RustValuePtr closure(Tokens& tokens) {
-        const std::size_t outer = m_locals.size();
-        forget(tokens.takeUntil("|"));
-        const std::vector<std::string_view> body = tokens.all();
-        m_steps += body.size();
-        const RustValuePtr result = std::ranges::count(body, "return") == 0 ? whole(tokens) : nullptr;
-        tokens.begin = tokens.end;
-        return restore(outer, make({.form = Form::Closure, .parts = {result}}));
-    }
-
-    RustValuePtr sum(Tokens& tokens) {
-        RustValuePtr value = product(tokens);
-        while (isOneOf(tokens.peek(), {"+", "-"})) {
-            const char sign = tokens.take()[0];
-            value = arithmetic(value, sign, product(tokens));
-        }
-        return value;
-    }
-
-    RustValuePtr product(Tokens& tokens) {
-        RustValuePtr value = postfix(tokens);
-        while (isOneOf(tokens.peek(), {"*", "/"})) {
-            const char sign = tokens.take()[0];
-            value = arithmetic(value, sign, postfix(tokens));
-        }
-        return value;
-    }
-
-    RustValuePtr postfix(Tokens& tokens) {
-        tokens.accept("&");
-        RustValuePtr value = primary(tokens);
-        while (true) {
-            if (tokens.peek() == "[") {
-                const RustValuePtr index = whole(tokens.takeGroup());
-                value = is(value, Form::List) && is(index, Form::Number) ? value->part(index->number) : nullptr;
-            } else if (tokens.peek(1) == "usize" && tokens.accept("as")) {
-                tokens.take();
-            } else if (tokens.peek(1) != "." && tokens.accept(".")) {
-                const std::string_view method = tokens.take();
-                if (tokens.accept("::"))
-                    tokens.takeGenerics();
-                value = tokens.peek() == "(" ? afterMethod(value, method, list(tokens.takeGroup())) : nullptr;
-            } else {
-                return value;
-            }
-        }
-    }
-
-    /// Empty where an element stands under cfg.
-    Values list(Tokens tokens) {
-        Values values;
-        while (!tokens.empty()) {
-            if (tokens.peek() == "#")
-                return {};
-            Tokens element = tokens;
-            if (tokens.accept("|"))
-                tokens.takeUntil("|");
-            element.end = tokens.takeUntil(",").end;
-            values.push_back(whole(element));
-        }
-        return values;
-    }
-
-    RustValuePtr bracketed(Tokens& tokens) {
-        const std::string_view bracket = tokens.peek();
-        const Tokens inside = tokens.takeGroup();
-        if (bracket == "{")
-            return block(inside);
-        Tokens rest = inside;
-        const Tokens first = rest.takeUntil(bracket == "[" ? ";" : ",");
-        const bool isAlone = first.end == inside.end;
-        if (bracket == "(" && isAlone)
-            return whole(first);
-        if (bracket == "[" && !isAlone)
-            return make({.form = Form::Repeat, .parts = {whole(rest), whole(first)}});
-        Values parts = list(inside);
-        return parts.empty() ? nullptr : make({.form = Form::List, .parts = std::move(parts)});
-    }
-
-    RustValuePtr primary(Tokens& tokens) {
-        if (tokens.peek() == "vec" && tokens.peek(1) == "!" && tokens.peek(2) == "[")
-            tokens.begin += 2;
-        if (tokens.atBracket())
-            return bracketed(tokens);
-        std::string_view owner;
-        std::string_view name = tokens.take();
-        Tokens generics;
-        while (tokens.accept("::")) {
-            if (tokens.peek() == "<")
-                generics = tokens.takeGenerics();
-            else
-                owner = std::exchange(name, tokens.take());
-        }
-        if (tokens.peek() == "{")
-            return structLiteral(name == "Self" ? m_owner : name, tokens.takeGroup());
-        const auto local = std::ranges::find(m_locals | std::views::reverse, name, &Local::first);
-        const bool isLocal = owner.empty() && local.base() != m_locals.begin();
-        RustValuePtr value = isLocal ? local->second : nullptr;
-        if (tokens.peek() != "(")
-            return isLocal ? value : constant(name, owner.empty() ? tokens.file : nullptr);
-        const Values arguments = list(tokens.takeGroup());
-        if (isLocal)
-            return is(value, Form::Closure) ? value->part(0) : nullptr;
-        return called(owner == "Self" ? m_owner : owner, name, list(generics), arguments, tokens.file);
-    }
-
-    RustValuePtr structLiteral(std::string_view type, Tokens fields) {
-        RustValue value{.form = Form::Struct, .name = type};
-        while (!fields.empty()) {
-            const bool isConditional = fields.skipAttributes();
-            Tokens field = fields.takeUntil(",");
-            const std::string_view name = field.peek();
-            if (field.peek(1) == ":")
-                field.begin += 2;
-            if (!isConditional && !m_outline.changedFields.contains(name)) {
-                value.names.push_back(name);
-                value.parts.push_back(whole(field));
-            }
-        }
-        return make(std::move(value));
-    }
-
-    RustValuePtr called(std::string_view owner, std::string_view name, const Values& generics, const Values& arguments,
-                        const RustFile* file) {
+        const std::string& name = callee.names.back();
+        const std::string owner = callee.names.size() > 1 ? callee.names.end()[-2] : "";
         RustValuePtr first = arguments.empty() ? nullptr : arguments.front();
         if ((owner.empty() && isOneOf(name, {"Some", "Ok"})) || (owner == "Box" && name == "new") ||
             (owner == "Param" && isOneOf(name, {"from", "from_tensor"})))
@@ -291,64 +257,81 @@ private:
         if (owner == "Tensor" && isOneOf(name, {"zeros", "ones", "full", "random", "empty"}))
             return is(first, Form::List) ? make({.form = Form::Tensor, .parts = first->parts}) : nullptr;
         constexpr std::string_view suffix = "Config";
-        if (name == "new" && owner.ends_with(suffix) && !m_outline.structs.contains(owner))
+        if (name == "new" && owner.ends_with(suffix))
             return make(
                 {.form = Form::Config, .name = owner.substr(0, owner.size() - suffix.size()), .parts = arguments});
-
-        std::vector<const RustFunction*> found;
-        for (auto [each, last] = m_outline.functions.equal_range(name); each != last && ++m_steps < mostSteps; ++each) {
-            // A free function of another file may be a namesake of the one that is imported.
-            if (each->second.owner == owner && (!owner.empty() || each->second.body.file == file))
-                found.push_back(&each->second);
-        }
-        if (found.size() != 1 || m_steps >= mostSteps)
-            return nullptr;
-        return Evaluator(m_outline, m_steps, m_depth).call(*found.front(), generics, arguments);
+        return nullptr;
     }
 
-    using Local = std::pair<std::string_view, RustValuePtr>;
-
-    const RustOutline& m_outline;
+    const rust::Project& m_project;
     std::size_t& m_steps;
     std::size_t m_depth;
-    std::string_view m_owner;
-    std::vector<Local> m_locals;
+    const Item* m_function = nullptr;
+    std::vector<std::pair<std::string, RustValuePtr>> m_locals;
 };
 
-bool hasLiteralOf(const RustFunction& function, std::string_view type) {
-    for (Tokens rest = function.body; !rest.empty();) {
-        const std::string_view token = rest.take();
-        if (token != type && (token != "Self" || function.owner != type))
-            continue;
-        if (rest.peek(1) == "<" && rest.accept("::"))
-            rest.takeGenerics();
-        if (rest.peek() == "{")
-            return true;
-    }
-    return false;
+/// Whether the expression is a field of this name, or a part of one.
+bool liesIn(const Expression& place, const std::string& field) {
+    return (place.form == Syntax::Field && place.text == field) ||
+           ((place.form == Syntax::Field || place.form == Syntax::Index) && liesIn(place.operands.front(), field));
+}
+
+bool changes(const Expression& part, const std::string& field) {
+    constexpr std::string_view changing =
+        "push pop insert remove extend append truncate clear resize replace iter_mut last_mut get_mut as_mut";
+    const bool isChange = part.form == Syntax::Assign || (part.form == Syntax::Unary && part.text == "&mut") ||
+                          (part.form == Syntax::MethodCall && isInWordList(part.path.segments.front().name, changing));
+    return isChange && liesIn(part.operands.front(), field);
 }
 
 }  // namespace
 
-const std::vector<RustValuePtr>& Constructors::of(const RustItem& item, const std::vector<std::string>& arguments) {
+const std::vector<RustValuePtr>& Constructors::of(const Item& item, const std::vector<RustNumber>& arguments) {
     const auto [entry, isNew] = m_known.try_emplace({&item, arguments});
     if (!isNew)
         return entry->second;
-    Values generics = transformed(arguments, [&](const std::string& argument) {
-        return Evaluator(m_outline, m_steps).constant(argument, nullptr);
-    });
-    const auto [first, last] = m_outline.structs.equal_range(item.name);
-    for (const RustFunction& function : m_outline.functions | std::views::values) {
-        const RustFile* file = function.body.file;
-        const bool isOfNamesake =
-            file != item.file && std::any_of(first, last, [file](const auto& each) { return each.second == file; });
-        if (isOfNamesake || !hasLiteralOf(function, item.name))
+    std::map<const Item*, bool> functions;  // and whether each is the struct's own
+    for (const Item* function : functionsWith(m_project, item.name))
+        functions[function] = false;
+    for (const Item* impl : m_project.implsOf(&item)) {
+        for (const auto& member : impl->members)
+            functions[member.get()] = true;
+    }
+    std::multimap<std::uint32_t, RustValuePtr> inOrder;
+    for (const auto& [function, isOwn] : functions) {
+        const auto isLiteral = [&, within = function](const Expression& part, const Module& scope) {
+            return part.form == Syntax::Struct &&
+                   resolveIn(within, part.path, scope, rust::Namespace::Types).item == &item;
+        };
+        const Expression* body = bodyOf(*function);
+        if (!function->body || (body != nullptr && !anyPart(*body, *function->module, isLiteral)))
             continue;
         const RustValuePtr value =
-            Evaluator(m_outline, m_steps).call(function, function.owner == item.name ? generics : Values(), {});
-        entry->second.push_back(is(value, Form::Struct) && value->name == item.name ? value : nullptr);
+            Evaluator(m_project, m_steps).call(*function, isOwn ? transformed(arguments, numberValue) : Values(), {});
+        inOrder.emplace(function->where.begin, is(value, Form::Struct) && value->type == &item ? value : nullptr);
     }
+    return entry->second = transformed(inOrder, [](const auto& each) { return each.second; });
+}
+
+bool Constructors::isChanged(const std::string& field) {
+    const auto [entry, isNew] = m_changed.try_emplace(field);
+    if (isNew)
+        entry->second = std::ranges::any_of(functionsWith(m_project, field), [&](const Item* function) {
+            const Expression* body = bodyOf(*function);
+            return body == nullptr || anyPart(*body, *function->module, [&](const Expression& part, const Module&) {
+                       return changes(part, field);
+                   });
+        });
     return entry->second;
+}
+
+RustNumber Constructors::numberOf(const Expression& expression, const Module& scope,
+                                  const std::map<std::string, RustNumber>& parameters) {
+    Evaluator evaluator(m_project, m_steps);
+    for (const auto& [name, number] : parameters)
+        evaluator.define(name, numberValue(number));
+    const RustValuePtr value = evaluator.value(expression, scope);
+    return is(value, Form::Number) ? RustNumber(value->number) : std::nullopt;
 }
 
 }  // namespace ember::burn

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/burn/schema/rust_source.h"
+#include "core/formats/burn/schema/constructors.h"
 #include "core/model/burn_release.h"
 #include "core/model/node.h"
 
@@ -37,15 +37,15 @@ struct Type {
     std::optional<std::size_t> length;  ///< An array's length or a tensor's rank, where the source gives it.
     Kind kind = Kind::Float;
     bool usesBackend = false;
-    const RustItem* declaration = nullptr;  ///< Of one of the user's structs.
-    std::vector<std::string> arguments;     ///< Its generic ones, as they are spelt.
+    const rust::Item* declaration = nullptr;  ///< Of one of the user's structs.
+    std::vector<RustNumber> arguments;        ///< Its generic ones, where they are numbers.
 };
 
 /// Works out Types from Rust declarations as one release's derive macros would, and owns them.
 class Schema {
 public:
     explicit Schema(BurnRelease release, std::shared_ptr<const RustSource> user = nullptr)
-        : m_release(release), m_user(std::move(user)) {}
+        : m_release(release), m_user(std::move(user)), m_numbers(m_user ? *m_user->project : burnTypes(release)) {}
     Schema(const Schema&) = delete;
     Schema& operator=(const Schema&) = delete;
 
@@ -57,16 +57,25 @@ public:
     const Type& add(Type type) { return m_types.emplace_back(std::move(type)); }
 
 private:
+    struct Spelled;
     struct Scope;
-    const Type& resolve(const RustType& spelled, const Scope& scope);
-    const Type* resolveKeyword(const RustType& spelled, const Scope& scope);
-    const Type& resolveItem(const RustItem& item, bool isUsers, const RustType& spelled, const Scope& scope);
+    Spelled spell(const rust::Type& written, const Scope& scope);
+    Spelled spellName(const rust::Path& path, const Scope& scope);
+    Spelled unaliased(Spelled spelled);
+    Scope scopeOf(const Spelled& spelled);
+    const Type& resolve(const Spelled& spelled, const Scope& scope);
+    const Type* resolveKeyword(const Spelled& spelled, const Scope& scope);
+    const Type& resolveItem(const Spelled& spelled);
+    const Type* resolvePayload(const rust::Variant& variant, const Scope& scope);
     const Type& constant(bool usesBackend);
 
     BurnRelease m_release;
     std::shared_ptr<const RustSource> m_user;
+    Constructors m_numbers;
     std::deque<Type> m_types;
-    std::map<std::pair<const RustItem*, std::string>, const Type*> m_resolved;
+    std::map<std::pair<const rust::Item*, std::string>, const Type*> m_resolved;
+    std::size_t m_depth = 0;
+    std::uint64_t m_spelled = 0;
 };
 
 }  // namespace ember::burn

@@ -101,7 +101,7 @@ Verdict compareLayer(const NodePtr& node, const RustValue& layer, const std::str
     return compareShape(nodeAt(node, shape->path), axes, childPath(path, shape->path));
 }
 
-Verdict compare(const NodePtr& node, const RustValuePtr& value, const std::string& path) {
+Verdict compare(const NodePtr& node, const RustValuePtr& value, const std::string& path, Constructors& constructors) {
     if (!node || !value)
         return std::nullopt;
     Verdict verdict;
@@ -110,14 +110,17 @@ Verdict compare(const NodePtr& node, const RustValuePtr& value, const std::strin
     if (value->form == Form::Layer)
         return compareLayer(node, *value, path);
     if (value->form == Form::Struct) {
-        for (std::size_t index = 0; !verdict && index < value->parts.size(); ++index)
-            verdict =
-                compare(nodeAt(node, value->names[index]), value->parts[index], childPath(path, value->names[index]));
+        for (std::size_t index = 0; !verdict && index < value->names.size(); ++index) {
+            const std::string& field = value->names[index];
+            verdict = compare(nodeAt(node, field), value->parts[index], childPath(path, field), constructors);
+            if (verdict && constructors.isChanged(field))
+                verdict.reset();
+        }
     } else if (node->isList() && (value->form == Form::List || value->form == Form::Repeat)) {
         verdict = compareLength(node, value->form == Form::List ? value->parts.size() : numberIn(value->part(0)), path);
         for (std::size_t index = 0; !verdict && index < node->children.size(); ++index)
             verdict = compare(node->children[index].node, elementOf(value, index),
-                              childPath(path, node->children[index].name));
+                              childPath(path, node->children[index].name), constructors);
     }
     return verdict;
 }
@@ -132,7 +135,7 @@ void checkAt(const NodePtr& node, const Type& type, const std::string& path, Con
     if (type.declaration != nullptr) {
         Verdict verdict;
         for (const RustValuePtr& value : constructors.of(*type.declaration, type.arguments)) {
-            verdict = compare(node, value, path);
+            verdict = compare(node, value, path, constructors);
             if (!verdict)
                 break;
         }
@@ -149,7 +152,7 @@ void checkAt(const NodePtr& node, const Type& type, const std::string& path, Con
 }  // namespace
 
 void checkSizes(const NodePtr& tree, const Type& type, const RustSource& source) {
-    Constructors constructors(source);
+    Constructors constructors(*source.project);
     checkAt(tree, type, {}, constructors);
 }
 

@@ -28,17 +28,13 @@ std::string fieldOf(const std::string& path) {
 
 std::map<std::vector<std::string>, std::vector<std::string>> modulesByFields(BurnRelease release) {
     std::map<std::vector<std::string>, std::vector<std::string>> modules;
-    for (const RustItem& item : burnTypes().items()) {
-        if (item.derives != RustItem::Derives::Module || item.form != RustItem::Form::Struct)
+    for (const rust::Item* item : burnTypes(release).items()) {
+        if (!item->derives("Module"))
             continue;
-        std::vector<std::string> fields;
-        for (const RustMember& member : item.members) {
-            if (release.minor >= member.since && release.minor <= member.until)
-                fields.push_back(member.name);
-        }
+        std::vector<std::string> fields = transformed(item->fields, &rust::Field::name);
         std::ranges::sort(fields);
         if (!fields.empty())
-            modules[fields].push_back(item.name);
+            modules[fields].push_back(item->name);
     }
     return modules;
 }

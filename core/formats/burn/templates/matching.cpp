@@ -176,8 +176,8 @@ std::pair<const Type*, NodePtr> conformToSource(const NodePtr& tree, const Templ
         if (conformed)
             return *conformed;
         const std::ptrdiff_t inCommon =
-            std::ranges::count_if(pattern.source->find(name)->members,
-                                  [&](const RustMember& member) { return tree->find(member.name) != nullptr; });
+            std::ranges::count_if(pattern.source->find(name)->fields,
+                                  [&](const rust::Field& field) { return tree->find(field.name) != nullptr; });
         if (inCommon > std::exchange(mostInCommon, std::max(inCommon, mostInCommon)))
             likeliest = conformed.error();
     }

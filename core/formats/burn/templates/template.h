@@ -13,10 +13,11 @@ struct Template {
     Snapshot model;
     std::shared_ptr<const RustSource> source;
     std::vector<std::string> rootTypes;        ///< The types of the source that may be the model, the likeliest first.
-    std::optional<BurnRelease> lockedRelease;  ///< What the Cargo.lock of a source that was found nearby says.
+    std::optional<BurnRelease> lockedRelease;  ///< That of the project of a source that was found nearby.
     bool checksSizes = true;
 
-    /// `path` is a model, a Rust file or a folder of them. "model.rs#Name" picks a type. Empty for an empty path.
+    /// `path` is a model, a Rust file, a folder of them or a Cargo.toml. "model.rs#Name" picks a type. Empty for an
+    /// empty path.
     static Template load(const std::filesystem::path& path, Progress& progress);
     bool empty() const { return !source && !model; }
     /// As `load` takes it, with the type if it is settled.
@@ -27,7 +28,7 @@ struct Template {
 // What lies around a model's file, and may serve as its template. Nothing here is known to fit.
 
 /// A template for each Rust file that declares a saved type: beside one of `files`, in a src folder nearby, or in the
-/// Cargo project around it. The files need not exist.
+/// Cargo project or workspace around it. The files need not exist.
 std::vector<Template> sourcesNear(std::span<const std::filesystem::path> files, Progress& progress);
 
 enum class Names { Stored, Absent };
