@@ -114,6 +114,8 @@ private slots:
         addRow("Tensor::<burn::backend::Autodiff<burn::backend::Wgpu>, 1>::ones([2], &Default::default())",
                "gives f32 2.");
         addRow("lift(x.unsqueeze::<5>())", "gives 5.");
+        addRow("let y = x.unsqueeze(); let rank = lift(y.clone()); takes_three(y); rank", "gives 3.");
+        addRow("x * <B as Backend>::FloatElem::default()", "gives f32 n × 4.");
     }
     void infersRanks() { checkRow(); }
 
@@ -159,7 +161,7 @@ private slots:
 
     void guessesNothing_data() {
         addColumns();
-        addRow("other::f().0[1].unwrap() + 1", "line 10, column 8: the call of other::f cannot be followed");
+        addRow("other::f().0[1].unwrap() + 1", "line 10, column 1: the call of other::f cannot be followed");
         addRow("let mut a = 1; other::f(&mut a); a", "unknown: ");
         addRow("let mut a = (1, 2); other::f(&mut a.0); a", "gives (?, 2).");
         addRow("let mut a = vec![1]; a.shuffle(); a", "the method 'shuffle'");
@@ -170,7 +172,7 @@ private slots:
         addRow("let (mut a, mut b) = (1, 2); other::f(|| a += b); (a, b)", "gives (?, 2).");
         addRow("let mut a = 1; let mut add = || a += 1; other::f(|| add()); a", "unknown: ");
         addRow("let mut a = 1; other::all().for_each(|b| a += b); a", "unknown: ");
-        addRow("let mut a = String::new(); write!(a, \"x\"); a", "unknown: ");
+        addRow("let mut a = String::new(); write!(a, \"{}\", other::f()); a", "unknown: ");
         addRow("let mut a = 1; other::change!(a => 2); a", "unknown: ");
         addRow("let mut a: Sizes = other::f(); a.width = 3; (a.width, a.depth)", "gives (3, ?).");
         addRow("static mut A: usize = 1; unsafe { A }", "unknown: ");
@@ -178,6 +180,9 @@ private slots:
         addRow("for _ in 0..other::f() {}", "undecided: ");
         addRow("(other::f() && false, other::f() || true)", "gives (false, true).");
         addRow("match other::f() { Ok(_) => 1, Err(e) => panic!(\"{e}\") }", "gives 1.");
+        addRow("trait T { fn f(&self) -> u8; } struct A; impl A { fn f(&self) -> u8 { 1 } } "
+               "impl T for A { fn f(&self) -> u8 { 2 } } fn any() -> Box<dyn T> { Box::new(A) } any().f()",
+               "its type's own 'f' or that of T");
         addRow("0xffff_ffff_ffff_fff0u64 % 7", "more than 63 bits");
     }
     void guessesNothing() { checkRow(); }

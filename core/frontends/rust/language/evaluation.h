@@ -25,7 +25,8 @@ Value constantValue(State& state, const Callee& constant);
 // statements.cpp
 
 Value runBlock(State& state, const Expression& block, const KnownType& expected);
-Value runLet(State& state, const Expression& let);
+/// `later` is what the variable's uses say of its type.
+Value runLet(State& state, const Expression& let, const KnownType& later);
 
 // branches.cpp
 

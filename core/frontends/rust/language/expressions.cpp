@@ -30,12 +30,12 @@ Value evaluateArray(State& state, const Expression& array, const KnownType& expe
     Values items;
     for (const Expression& operand : array.operands) {
         items.push_back(evaluate(state, operand, element));
-        // A size and a number may well stand side by side, as in `[batch as i32, -1]`.
-        if (items.back().tensor() != nullptr || items.back().real() != nullptr)
-            refine(element, typeOfValue(state, items.back()));
+        if (const Value& last = items.back();
+            last.tensor() != nullptr || last.real() != nullptr || last.integer() != nullptr)
+            refine(element, typeOfValue(state, last));
     }
     for (Value& item : items) {
-        if (item.integer() == nullptr)
+        if (item.integer() == nullptr || (item.integer()->type.empty() && findIntegerType(element.name) != nullptr))
             meet(state, item, element);
     }
     return listValue(std::move(items));
@@ -193,7 +193,7 @@ Value run(State& state, const Expression& expression, const KnownType& expected)
     case Form::Macro: return runMacro(state, expression, expected);
     case Form::Closure: return makeClosure(state, expression);
     case Form::Block: return runBlock(state, expression, expected);
-    case Form::Let: return runLet(state, expression);
+    case Form::Let: return runLet(state, expression, expected);
     case Form::Matches: return evaluateCondition(state, expression);
     case Form::If: return runIf(state, expression, expected);
     case Form::Match: return runMatch(state, expression, expected);

@@ -4,10 +4,13 @@
 #include "core/frontends/rust/language/evaluation.h"
 #include "core/frontends/rust/language/names.h"
 #include "core/frontends/rust/language/objects.h"
+#include "core/frontends/rust/language/places.h"
 #include "core/frontends/rust/language/types.h"
 #include "core/frontends/rust/language/unknowns.h"
 
 #include <fmt/format.h>
+
+#include <algorithm>
 
 namespace ember::rust::language {
 namespace {
@@ -49,7 +52,10 @@ Value callFormatting(State& state, const Builtin& builtin, const Expression& wri
                                        ? constantValue(state, {item})
                                        : unknownOf(state, fmt::format("'{}' is not known", name));
     }
-    return callBuiltin(state, builtin, std::move(call), {}, std::move(named));
+    const auto lacking = std::ranges::find_if(call.values, &Value::unknown);
+    const std::optional<Value> why = lacking != call.values.end() ? std::optional(*lacking) : std::nullopt;
+    const Value text = callBuiltin(state, builtin, std::move(call), {}, std::move(named));
+    return why && text.unknown() != nullptr ? unknownFrom(state, {*why}, {"String"}) : text;
 }
 
 /// A text, or an Unknown.
@@ -115,18 +121,28 @@ Value report(State& state, Arguments arguments) {
     return {};
 }
 
+/// `write!` and `writeln!`, which are followed for a String.
+Value write(State& state, const Expression& call, Arguments arguments, bool endsLine) {
+    const Place place = locate(state, arguments.front());
+    if (place.held().text() == nullptr) {
+        report(state, arguments.subspan(1));
+        const Value why = unknownOf(state, "what is written here is not followed");
+        if (place.held().unknown() == nullptr)
+            forget(state, borrow(place), why);
+        return why;
+    }
+    Value text = arguments.size() > 1 ? callFormatting(state, *findBuiltin("!", "format"), call, arguments.subspan(1))
+                                      : std::string();
+    text = applySign(state, "+", applySign(state, "+", place.held(), text), std::string(endsLine ? "\n" : ""));
+    borrow(place).assign(std::move(text));
+    return libraryObject(state, "Result", "Ok", Values(1));
+}
+
 Value callUnknownMacro(State& state, const Expression& call, std::string_view name, const KnownType& expected) {
     Call unknown{.name = name, .written = &call};
     for (const Expression& argument : Arguments(call.operands).subspan(1))
         unknown.values.push_back(evaluateLeniently(state, isNamed(argument) ? argument.operands[1] : argument));
-    Value result =
-        callUnknown(state, std::move(unknown), fmt::format("the macro {}! cannot be followed", name), expected);
-    // These take their first argument as a `&mut`.
-    if (name.starts_with("write") && call.operands.size() > 1 && call.operands[1].form == Form::Path) {
-        if (const Local* local = state.frame->find(call.operands[1].path.text()))
-            forget(state, {local->variable}, result);
-    }
-    return result;
+    return callUnknown(state, std::move(unknown), fmt::format("the macro {}! cannot be followed", name), expected);
 }
 
 bool mentionsWord(std::string_view text, std::string_view word) {
@@ -203,6 +219,8 @@ Value callMacro(State& state, const Expression& call, const KnownType& expected)
         return panicWith(state, call, arguments, fmt::format("{}!", name));
     if (isInWordList(name, "assert assert_eq assert_ne debug_assert debug_assert_eq debug_assert_ne ensure"))
         return runAssertion(state, name, call, arguments);
+    if ((name == "write" || name == "writeln") && !arguments.empty())
+        return write(state, call, arguments, name == "writeln");
     if (name == "bail")
         return bail(state, call, arguments);
     if (name == "anyhow" || name == "eyre")

@@ -41,38 +41,76 @@ bool namesTrait(const Type& type, std::string_view trait) {
            (!type.path.segments.empty() && std::ranges::any_of(type.path.segments.back().arguments, names));
 }
 
-/// Whether Rust knows the receiver only by the trait, so that the trait's method goes before an inherent one.
-bool isKnownByTrait(const State& state, const Expression& receiver, std::string_view trait) {
+/// Whether Rust knows the receiver only by a trait, as a `T: Trait` or a `dyn Trait`. Nothing where no type is written.
+std::optional<bool> isAbstract(const State& state, const Expression& receiver) {
     const Context& context = state.context();
-    const Item* function = context.within;
-    if (function == nullptr || context.isLibrary)
-        return false;
-    if (receiver.path.is("self") && receiver.form == Form::Path)
-        return function->owner != nullptr && (function->owner->form == Item::Form::Trait ||
-                                              findGeneric(context, lastName(function->owner->type)) != nullptr);
-    const auto isAbstract = [&](const Type& written, const Context& where) {
-        const Type& type = written.form == Type::Form::Reference ? written.parts.front() : written;
-        return namesTrait(type, trait) || type.form == Type::Form::Bounded ||
-               findGeneric(where, lastName(type)) != nullptr;
+    const auto isSo = [](const Type& written, const Context& where) {
+        const Type* type = &written;
+        while (type->form == Type::Form::Reference ||
+               (isOneOf(lastName(*type), {"Box", "Rc", "Arc"}) && !type->path.segments.back().arguments.empty()))
+            type =
+                type->form == Type::Form::Reference ? type->parts.data() : type->path.segments.back().arguments.data();
+        return type->form == Type::Form::Bounded || findGeneric(where, lastName(*type)) != nullptr;
     };
+    const Item* owner = context.within->owner;
+    if (receiver.form == Form::Path && receiver.path.is("self") && owner != nullptr)
+        return owner->form == Item::Form::Trait || isSo(owner->type, context);
     const Local* local = receiver.form == Form::Path ? state.frame->find(receiver.path.text()) : nullptr;
     if (local != nullptr && local->written != nullptr && local->written->form != Type::Form::Inferred)
-        return isAbstract(*local->written, context);
+        return isSo(*local->written, context);
     const Item* self = context.callee.self.item;
-    const std::span<const Field> fields = self != nullptr ? std::span(self->fields) : std::span<const Field>();
-    if (receiver.form == Form::Field && receiver.operands.front().path.is("self")) {
-        if (const auto field = std::ranges::find(fields, receiver.text, &Field::name); field != fields.end())
-            return isAbstract(field->type, contextOf(*self));
-    }
-    const auto isBound = [&](const GenericParameter& generic) {
-        return std::ranges::any_of(generic.bounds, [&](const Type& bound) { return lastName(bound) == trait; });
+    if (self == nullptr || receiver.form != Form::Field || !receiver.operands.front().path.is("self"))
+        return std::nullopt;
+    const auto field = std::ranges::find(self->fields, receiver.text, &Field::name);
+    return field != self->fields.end() ? std::optional(isSo(field->type, contextOf(*self))) : std::nullopt;
+}
+
+/// Whether a value that is known only by the trait can get into the current function.
+bool mayMeetAbstract(const State& state, std::string_view trait) {
+    const Item& function = *state.context().within;
+    const auto names = [&](const Type& type) { return namesTrait(type, trait); };
+    const auto isBound = [&](const GenericParameter& generic) { return std::ranges::any_of(generic.bounds, names); };
+    const auto gives = [&](const auto& item) { return item->form == Item::Form::Function && names(item->type); };
+    const auto holdsOrGives = [&](const Item* item) {
+        return gives(item) || std::ranges::any_of(item->members, gives) ||
+               std::ranges::any_of(item->fields, names, &Field::type);
     };
-    return std::ranges::any_of(function->generics, isBound) ||
-           (function->owner != nullptr && std::ranges::any_of(function->owner->generics, isBound)) ||
-           (function->mentions && function->mentions(trait)) ||
-           std::ranges::any_of(function->parameters,
-                               [&](const Parameter& each) { return namesTrait(each.type, trait); }) ||
-           std::ranges::any_of(fields, [&](const Field& each) { return namesTrait(each.type, trait); });
+    return std::ranges::any_of(function.generics, isBound) ||
+           (function.owner != nullptr && std::ranges::any_of(function.owner->generics, isBound)) ||
+           (function.mentions && function.mentions("dyn")) ||
+           std::ranges::any_of(function.parameters, names, &Parameter::type) ||
+           std::ranges::any_of(state.project.items(), holdsOrGives);
+}
+
+/// Whether all it does is call a function of its own name with its own arguments.
+bool onlyPassesOn(const Item& function) {
+    const Expression& body = function.body();
+    if (body.operands.size() != 1)
+        return false;
+    const Expression& call = body.operands.front();
+    const bool isMethod = call.form == Form::MethodCall;
+    if (!isMethod && call.form != Form::Call)
+        return false;
+    const Path& callee = isMethod ? call.path : call.operands.front().path;
+    const auto isPassed = [](const Expression& given, const Parameter& own) {
+        return given.form == Form::Path && given.path.is(own.pattern.name);
+    };
+    return !callee.segments.empty() && callee.segments.back().name == function.name &&
+           std::ranges::equal(std::span(call.operands).subspan(isMethod ? 0 : 1), function.parameters, isPassed);
+}
+
+/// Whether the call goes to this method of a trait, though the type has an inherent one of that name.
+bool takesTraitMethod(const State& state, const Expression& receiver, const Item& method) {
+    if (state.context().within == nullptr || state.context().isLibrary || !method.body || onlyPassesOn(method))
+        return false;
+    const std::optional<bool> known = isAbstract(state, receiver);
+    if (!known && !state.isExploring() && mayMeetAbstract(state, traitOf(method))) {
+        fail(errorAt(receiver.where,
+                     fmt::format("whether this calls its type's own '{}' or that of {} cannot be told", method.name,
+                                 traitOf(method)),
+                     "Write the type of the variable, or name the trait in the call."));
+    }
+    return known.value_or(false);
 }
 
 /// Of the one owner.
@@ -96,7 +134,7 @@ Method methodOf(State& state, const KnownType& type, std::string_view owner, con
         const bool isAddition =
             type.item == nullptr && !state.context().isLibrary && std::ranges::count(state.active, &function) == 0;
         if (isAddition || traitOf(function) == request.trait || (members.inherent.empty() && builtin == nullptr) ||
-            (request.receiver != nullptr && isKnownByTrait(state, *request.receiver, traitOf(function))))
+            (request.receiver != nullptr && takesTraitMethod(state, *request.receiver, function)))
             return {std::move(members.ofTraits)};
         std::erase_if(members.ofTraits, [](const Callee& callee) { return !isOfLibrary(*callee.function); });
     }
@@ -125,6 +163,11 @@ Method findMethod(State& state, const Value& receiver, const Request& request) {
     if (Method method = implementsTrait(state, type, "Module") ? ofOwner("Module") : Method(); method.exists())
         return method;
     if (Method method = ofOwner("*"); method.exists())
+        return method;
+    // A list or an Option of modules is a module too.
+    const bool holdsModules =
+        (type.name == "Vec" || type.name == "Option") && implementsTrait(state, type.argument(0), "Module");
+    if (Method method = holdsModules ? ofOwner("Module") : Method(); method.exists())
         return method;
     Members members = findMembers(state, type, request.name, ownerOf(receiver));
     const bool isTyped = receiver.unknown() == nullptr || type.item != nullptr;
@@ -180,8 +223,7 @@ void evaluateElement(State& state, Call& call, const Place& place) {
         !isOneOf(call.name, {"push", "push_back", "push_front", "insert"}))
         return;
     const KnownType element = typeOfPlace(state, *receiver, place).argument(0);
-    // Those of a `Vec<Box<dyn Trait>>` differ in type.
-    if (call.pending.empty() || (element.item != nullptr && !isOfLibrary(*element.item)))
+    if (call.pending.empty())
         return;
     while (!call.pending.empty())
         evaluateNext(state, call, call.pending.size() == 1 ? element : KnownType());

@@ -96,8 +96,9 @@ Value evaluateMember(State& state, const Path& path, TypePrefix prefix, const Kn
 /// The trait that `<T as Trait>::f` names.
 std::string_view qualifyingTrait(const Path& path) {
     const std::size_t count = path.segments.size();
-    return path.qualifier != nullptr && count > 1 ? std::string_view(path.segments[count - 2].name)
-                                                  : std::string_view();
+    return path.qualifier != nullptr && count > 1 && lengthOfTrait(path) == count - 1
+               ? std::string_view(path.segments[count - 2].name)
+               : std::string_view();
 }
 
 /// `Trait::f(…)`, whose type comes from the receiver or from the expected result.
@@ -237,10 +238,10 @@ Value callAssociated(State& state, KnownType type, Call call, std::string_view t
     if (std::optional<Callee> chosen =
             functions.empty() ? std::nullopt : chooseOverload(state, std::move(functions), call))
         return callFunction(state, std::move(*chosen), std::move(call));
-    if (builtin != nullptr)
-        return callBuiltin(state, *builtin, std::move(call), std::move(type));
     if (isDerived(type, call.name))
         return callDerived(state, std::move(type), std::move(call));
+    if (builtin != nullptr)
+        return callBuiltin(state, *builtin, std::move(call), std::move(type));
     evaluateAll(state, call);
     if (!call.values.empty() && (type.item != nullptr ? typeOfValue(state, call.values.front()).item == type.item
                                                       : ownerOf(call.values.front()) == ownerOfType(type.name))) {

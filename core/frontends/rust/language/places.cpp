@@ -138,6 +138,15 @@ KnownType typeOfPartOfUnknown(State& state, const KnownType& type, std::string_v
     return field != type.item->fields.end() ? typeOfField(state, type, *field) : KnownType();
 }
 
+/// One of the project's types may stand in a `Box<dyn Trait>`, and then says nothing about the next value there.
+KnownType withoutOwnTypes(KnownType type) {
+    if (type.item != nullptr && !isOfLibrary(*type.item))
+        return {};
+    for (KnownType& argument : type.arguments)
+        argument = withoutOwnTypes(std::move(argument));
+    return type;
+}
+
 void store(const Expression& target, const Place& place, Value value) {
     Place changed = changeable(place);
     // `*r = x` and `v[i] = x` go through a `&mut`, where `r = x` replaces it.
@@ -294,6 +303,8 @@ KnownType typeOfPlace(State& state, const Expression& expression, const Place& p
     KnownType type;
     if (const Local* local = localOf(state, expression); local != nullptr && local->written != nullptr) {
         type = knownType(state, *local->written, state.context());
+        if (local->inferred != nullptr && fits(*local->inferred, typeOfValue(state, place.held())))
+            refine(type, *local->inferred);
     } else if (expression.form == Form::Field && place.at && !place.at->steps.empty()) {
         Reference around = *place.at;
         around.steps.pop_back();
@@ -302,11 +313,8 @@ KnownType typeOfPlace(State& state, const Expression& expression, const Place& p
             type = typeOfField(state, {object->type->name, object->type, object->arguments},
                                object->declared()[place.at->steps.back()]);
     }
-    // Of a `Box<dyn Trait>`, the type of the value says nothing about the next one.
-    const Value& value = place.held();
-    const bool mayBeBoxed = value.object() != nullptr && !isOfLibrary(*value.object()->type);
-    if (!mayBeBoxed && !std::holds_alternative<std::monostate>(value))
-        refine(type, typeOfValue(state, value));
+    if (const Value& value = place.held(); !std::holds_alternative<std::monostate>(value))
+        refine(type, withoutOwnTypes(typeOfValue(state, value)));
     if (type.name == "Vec")
         type.number.reset();
     return type;

@@ -31,7 +31,7 @@ Value readIndex(State& state, const Value& whole, const Value& index);
 /// Also moves `here` to the brackets.
 Value evaluateIndex(State& state, const Expression& expression);
 Value runAssignment(State& state, const Expression& assignment);
-/// The type that a variable or a field was declared with, or else that of its value.
+/// The type that a variable or a field was declared with, and what its value adds to that.
 KnownType typeOfPlace(State& state, const Expression& expression, const Place& place);
 
 }  // namespace ember::rust::language

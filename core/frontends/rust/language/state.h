@@ -19,6 +19,7 @@ struct Local {
     std::shared_ptr<Value> variable;
     bool isMutable = false;
     const Type* written = nullptr;
+    std::shared_ptr<const KnownType> inferred;  ///< From its later uses.
 };
 
 /// Control on its way out of loops and blocks.
@@ -68,6 +69,7 @@ struct NameCache;
 struct TypeCache;
 struct MemberCache;
 struct EffectCache;
+struct LookaheadCache;
 
 }  // namespace ember::rust::language
 
@@ -107,6 +109,7 @@ struct Interpreter::State {
     std::shared_ptr<language::TypeCache> types;
     std::shared_ptr<language::MemberCache> members;
     std::shared_ptr<language::EffectCache> effects;
+    std::shared_ptr<language::LookaheadCache> lookahead;
 
     bool isExploring() const { return mode == Mode::Exploring; }
     bool isJumping() const { return jump.kind != language::Jump::Kind::None; }

@@ -1,5 +1,6 @@
 #include "core/frontends/rust/language/effects.h"
 #include "core/frontends/rust/language/evaluation.h"
+#include "core/frontends/rust/language/lookahead.h"
 #include "core/frontends/rust/language/patterns.h"
 #include "core/frontends/rust/language/types.h"
 #include "core/frontends/rust/language/unknowns.h"
@@ -74,8 +75,11 @@ Value runStatements(State& state, const Expression& block, const KnownType& expe
                           block.scope != nullptr ? block.scope.get() : state.context().module);
     for (const Expression& statement : block.operands) {
         const bool isTail = &statement == &block.operands.back() && !statement.isStatement;
-        const KnownType& type = isTail ? expected : anyType;
         state.reach(statement.where);
+        const bool isLet = statement.form == Form::Let;
+        const KnownType later =
+            isLet && !state.context().isLibrary ? typeFromLaterUse(state, block, statement, expected) : anyType;
+        const KnownType& type = isTail && !isLet ? expected : later;
         // Our library's functions fail as a whole.
         const bool isStrict = state.mode == Mode::Strict || state.context().isLibrary;
         Value value = isStrict ? run(state, statement, type) : runLeniently(state, statement, type, isTail);
@@ -138,7 +142,7 @@ Value runBlock(State& state, const Expression& block, const KnownType& expected)
     return arrive(state, firstExit, leadsHere, std::move(value));
 }
 
-Value runLet(State& state, const Expression& let) {
+Value runLet(State& state, const Expression& let, const KnownType& later) {
     const Pattern& pattern = let.patterns.front();
     const Expression& initial = let.operands[0];
     const std::size_t first = state.frame->locals.size();
@@ -149,8 +153,9 @@ Value runLet(State& state, const Expression& let) {
         return {};
     }
     const KnownType type = knownType(state, let.type, state.context());
-    Scrutinee scrutinee =
-        evaluateScrutinee(state, initial, let.patterns, type.isKnown() ? type : typeOfPattern(pattern));
+    KnownType expected = type.isKnown() ? type : typeOfPattern(pattern);
+    refine(expected, later);
+    Scrutinee scrutinee = evaluateScrutinee(state, initial, let.patterns, expected);
     {
         const Site site(state, endOf(initial));
         meet(state, scrutinee.value, type, conversionsIn(state.context()));
@@ -163,6 +168,8 @@ Value runLet(State& state, const Expression& let) {
         matchPattern(state, pattern, scrutinee);
     else
         bindPattern(state, pattern, std::move(scrutinee.value), &let.type);
+    if (later.isKnown() && pattern.isMutable && state.frame->locals.size() > first)
+        state.frame->locals.back().inferred = std::make_shared<const KnownType>(later);
     for (std::size_t index = first; !state.context().isLibrary && index < state.frame->locals.size(); ++index) {
         const Local& local = state.frame->locals[index];
         // Hygiene adds to the names of a macro's variables.

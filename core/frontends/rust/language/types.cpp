@@ -65,9 +65,13 @@ public:
     std::optional<TypePrefix> prefix(const Path& path, Namespace space, bool isExpression) {
         if (path.segments.empty())
             return std::nullopt;
-        if (path.qualifier != nullptr)
-            return TypePrefix{read(*path.qualifier), {path.segments.back().name}};
         TypePrefix found;
+        if (path.qualifier != nullptr) {
+            found.type = read(*path.qualifier);
+            for (const PathSegment& segment : std::span(path.segments).subspan(lengthOfTrait(path)))
+                found.rest.emplace_back(segment.name);
+            return found;
+        }
         const std::string& first = path.segments.front().name;
         if (const GenericParameter* generic = findGeneric(m_context, first); generic != nullptr || first == "Self") {
             found.type = generic != nullptr ? parameter(*generic) : self();
@@ -307,6 +311,12 @@ const GenericParameter* findGeneric(const Context& context, std::string_view nam
             return &*found;
     }
     return nullptr;
+}
+
+std::size_t lengthOfTrait(const Path& qualified) {
+    const auto isName = [](const PathSegment& segment) { return isCapitalised(segment.name); };
+    const auto trait = std::find_if(qualified.segments.begin(), qualified.segments.end() - 1, isName);
+    return trait != qualified.segments.end() - 1 ? static_cast<std::size_t>(trait - qualified.segments.begin()) + 1 : 0;
 }
 
 bool isBackend(const GenericParameter& parameter) {

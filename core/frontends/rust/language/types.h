@@ -20,6 +20,8 @@ std::optional<TypePrefix> typePrefixOf(State& state, const Path& path, const Con
 std::vector<KnownType> knownArguments(State& state, const std::vector<Type>& written, const Context& context);
 /// That of the function, or of the impl around it. Null where there is none of this name.
 const GenericParameter* findGeneric(const Context& context, std::string_view name);
+/// The segments that name the trait in `<T as Trait>::Item::new`.
+std::size_t lengthOfTrait(const Path& qualified);
 bool isBackend(const GenericParameter& parameter);
 KnownType libraryType(State& state, std::string_view name, std::vector<KnownType> arguments = {});
 KnownType typeOfField(State& state, const KnownType& type, const Field& field);
