@@ -19,11 +19,14 @@ bool isThere(const fs::path& path) {
 }
 
 fs::path repositoryAround(const fs::path& folder) {
+    fs::path outermost = folder;
     for (fs::path each = folder; each.has_relative_path(); each = each.parent_path()) {
         if (isThere(each / ".git") || isThere(each / ".hg") || isThere(each / ".jj"))
             return each;
+        if (isThere(each / "Cargo.toml"))
+            outermost = each;
     }
-    return folder;
+    return outermost;
 }
 
 Loaded Loader::run(const fs::path& path, Project::Extent extent) {
@@ -85,6 +88,24 @@ const Package* Loader::packageAt(const fs::path& folder) {
     return known->second;
 }
 
+/// The packages in its folder, such as examples/demo, that are no members and depend on it.
+Loader::Packages Loader::usersBelow(const Package& home) {
+    Paths folders = entriesOf(home.folder);
+    for (const char* name : {"examples", "crates", "apps", "tools"})
+        std::ranges::copy(entriesOf(home.folder / name), std::back_inserter(folders));
+    Packages users;
+    for (const fs::path& folder : folders) {
+        if (m_packages.contains(folder) || !isThere(folder / "Cargo.toml") || !liesIn(folder, home.folder))
+            continue;
+        const Package* below = attempt([&] { return &m_cargo.package(folder); }).value_or(nullptr);
+        if (below != nullptr &&
+            std::ranges::count(below->dependencies, home.folder, &Package::Dependency::folder) > 0 &&
+            packageAt(folder) != nullptr)
+            users.push_back(below);
+    }
+    return users;
+}
+
 void Loader::addWorkspace(const Package& home) {
     Packages own;
     Packages others;
@@ -93,10 +114,14 @@ void Loader::addWorkspace(const Package& home) {
     if (!home.name.empty() && !home.isPartOfBurn())
         own.push_back(&home);
     for (const fs::path& folder : folders) {
-        if (const Package* member = packageAt(folder); member != nullptr && member != &home && member->usesBurn())
+        if (const Package* member = packageAt(folder);
+            member != nullptr && member != &home &&
+            (member->usesBurn() ||
+             std::ranges::count(member->dependencies, home.folder, &Package::Dependency::folder) > 0))
             (home.name.empty() || (home.folder == home.workspace && !home.usesBurn()) ? own : others).push_back(member);
     }
     addPackages(own, true);
+    std::ranges::copy(usersBelow(home), std::back_inserter(others));
     std::erase_if(others, [&](const Package* other) {
         return m_loaded.release && m_cargo.releaseOf(*other).value_or(*m_loaded.release) != m_loaded.release;
     });

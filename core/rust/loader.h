@@ -29,6 +29,7 @@ private:
     void declare(Module& module, const std::filesystem::path& file);
 
     const Package* packageAt(const std::filesystem::path& folder);
+    Packages usersBelow(const Package& home);
     void addWorkspace(const Package& home);
     void addPackages(const Packages& chosen, bool isInReach);
     void settleRelease(const Packages& packages);
@@ -62,7 +63,7 @@ private:
 
 bool isFolder(const std::filesystem::path& path);
 bool isThere(const std::filesystem::path& path);
-/// The repository that `folder` lies in, or else `folder`.
+/// The repository that `folder` lies in, or else the outermost package, or else `folder`.
 std::filesystem::path repositoryAround(const std::filesystem::path& folder);
 
 }  // namespace ember::rust

@@ -124,6 +124,7 @@ struct Sources {
     std::vector<std::shared_ptr<const Item>> unused;  ///< Unreadable, or beaten by a rival, but still pointed to.
     std::unordered_map<const Item*, std::pair<Item*, Condition>> conditions;  ///< Of impls and their members.
     std::unordered_map<const Item*, std::vector<const Item*>> impls;
+    std::unordered_map<const Item*, std::set<std::string_view>> variants;  ///< Of the enums that globs lead to.
     std::unordered_map<std::string, Resolved> resolved;
     std::vector<Error> gaps;
 

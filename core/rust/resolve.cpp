@@ -222,12 +222,19 @@ private:
                     known->second = std::min(known->second, further.distance);
                 } else if (target->item == nullptr) {
                     addGlob(globs, *target);
-                } else if (space != InMacros && std::ranges::count(target->item->variants, name, &Variant::name) > 0) {
+                } else if (space != InMacros && hasVariant(*target->item, name)) {
                     offer({{.item = target->item, .names = {name}}}, binding.condition);
                 }
             }
         }
         return choice.take(name);
+    }
+
+    bool hasVariant(const Item& type, std::string_view name) {
+        const auto [names, isNew] = m_sources.variants.try_emplace(&type);
+        for (const Variant& variant : isNew ? type.variants : std::span<const Variant>())
+            names->second.insert(variant.name);
+        return names->second.contains(name);
     }
 
     /// `use nn::*` after `use burn::prelude::*` may be burn::prelude::nn.

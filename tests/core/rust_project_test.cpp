@@ -234,6 +234,18 @@ private slots:
         QCOMPARE(Project::manifestAround(sample.folder / "crates/web/model.mpk"), sample.folder / "Cargo.toml");
     }
 
+    void aPackageBelowThatUsesThisOneIsRead() {
+        Sample sample{{"Cargo.toml", manifest("net")},
+                      {"src/lib.rs", "pub struct Net;"},
+                      {"examples/demo/Cargo.toml", manifest("demo", "[dependencies]\nnet.path = \"../..\"")},
+                      {"examples/demo/src/main.rs", "fn here() { net::Net }"},
+                      {"other/Cargo.toml", manifest("other")},
+                      {"other/src/lib.rs", "struct Other;"}};
+        QCOMPARE(sample.load().names(), (Texts{"(here)", "Net"}));
+        QCOMPARE(sample.target(), "pub struct Net;");
+        QCOMPARE(sample.load("examples/demo").target(), "pub struct Net;");
+    }
+
     void burnItselfIsForeign() {
         Sample sample{
             {"Cargo.toml", "[workspace]\nmembers = [\"crates/*\", \"examples/*\"]"},
