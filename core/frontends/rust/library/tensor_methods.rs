@@ -69,18 +69,13 @@ impl Tensor {
         meshgrid_stack(counts, IndexPos::Last)
     }
 
-    fn einsum(equation: _, operands: _) -> _ {
-        let result = intrinsic::word("einsum", [equation, operands.into_iter().collect::<Vec<_>>()]);
-        if result.rank() == 0 { result.reshape([1]) } else { result }
-    }
-
     #[until(19)]
     fn grid_sample_2d(self, grid: Tensor<4>, mode: InterpolateMode) -> Tensor<4> {
         sample_grid(self, grid, GridSampleOptions { mode, padding_mode: GridSamplePaddingMode::Border, align_corners: true })
     }
 
     #[since(20)]
-    fn grid_sample_2d(self, grid: Tensor<4>, options: GridSampleOptions) -> Tensor<4> { sample_grid(self, grid, options) }
+    fn grid_sample_2d(self, grid: Tensor<4>, options: _) -> Tensor<4> { sample_grid(self, grid, options.into()) }
 }
 
 fn size_of_axis(x: _, dim: _) -> usize {
@@ -97,12 +92,12 @@ fn sample_grid(x: Tensor<4>, grid: Tensor<4>, options: GridSampleOptions) -> Ten
         GridSamplePaddingMode::Border => "border",
         GridSamplePaddingMode::Reflection => "reflection",
     };
-    intrinsic::word("grid_sample_2d", [x, grid], [("padding", padding), ("align_corners", options.align_corners)])
+    intrinsic::word("grid_sample_2d", (x, grid), (("padding", padding), ("align_corners", options.align_corners)))
 }
 
 // `activation`
 
-fn prelu(x: _, alpha: Tensor<1>) -> _ { intrinsic::word("prelu", [x, alpha]) }
+fn prelu(x: _, alpha: Tensor<1>) -> _ { intrinsic::word("prelu", (x, alpha)) }
 fn relu6(x: _) -> _ { x.clamp(0.0, 6.0) }
 fn hardtanh(x: _, least: f64, most: f64) -> _ { x.clamp(least, most) }
 fn tanhshrink(x: _) -> _ { x - x.tanh() }
@@ -224,7 +219,8 @@ impl GridOptions {
     }
 }
 
-fn meshgrid(vectors: _, options: GridOptions) -> _ {
+fn meshgrid(vectors: _, options: _) -> _ {
+    let options: GridOptions = options.into();
     let sizes = vectors.iter().map(|vector| vector.dims()[0]).collect::<Vec<_>>();
     let mut grids = vec![];
     for axis in 0..sizes.len() {

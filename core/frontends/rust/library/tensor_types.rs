@@ -171,7 +171,7 @@ impl ConvOptions {
         let padding = self.padding;
         #[since(22)]
         let padding = padding_as_list(padding);
-        [("stride", self.stride), ("padding", padding), ("dilation", self.dilation), ("groups", self.groups)]
+        (("stride", self.stride), ("padding", padding), ("dilation", self.dilation), ("groups", self.groups))
     }
 }
 

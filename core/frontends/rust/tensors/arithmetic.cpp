@@ -1,10 +1,6 @@
 // What works on each element, and what reduces an axis.
 #include "core/frontends/rust/tensors/operation.h"
 
-#include "core/base/text.h"
-
-#include <fmt/format.h>
-
 #include <cmath>
 #include <utility>
 
@@ -57,21 +53,6 @@ Value converted(Operands& operands, DType kind) {
     return operands.tensor(kind == DType::F32 ? "float" : kind == DType::I64 ? "int" : "bool", {operands.traced(0)});
 }
 
-/// Floats are computed in f32, whatever they are cast to, and integers in i64.
-Value cast(Operands& operands) {
-    const Object* dtype = operands[1].object();
-    const std::string name = dtype != nullptr && dtype->variant != nullptr ? dtype->variant->name : "";
-    if (isInWordList(name, "F64 F32 Flex32 F16 BF16"))
-        return converted(operands, DType::F32);
-    if (isInWordList(name, "I64 I32 U64 U32"))
-        return converted(operands, DType::I64);
-    if (name == "Bool")
-        return converted(operands, DType::Bool);
-    fail(ErrorCode::Unsupported,
-         fmt::format("a cast to {} is not followed", name.empty() ? operands[1].describe() : name),
-         "Backends differ in what they make of values that do not fit. Use I32 or I64.");
-}
-
 /// `sum_dims` and its like.
 Value alongSeveral(Operands& operands) {
     const Integers axes = operands.integers(1);
@@ -105,56 +86,57 @@ Value glu(Operands& operands) {
 }  // namespace
 
 void addArithmetic(Builtins& builtins) {
-    addOperations(builtins, "Tensor",
-                  {
-                      {"add add_scalar", "ss>s", sign("+")},
-                      {"sub sub_scalar", "ss>s", sign("-")},
-                      {"mul mul_scalar", "ss>s", sign("*")},
-                      {"div div_scalar", "ss>s", sign("/")},
-                      {"fmod fmod_scalar", "ff>s", sign("%")},
-                      {"rem remainder remainder_scalar", "ss>s", word("remainder")},
-                      {"neg", "s>s", prefix("-")},
-                      {"equal equal_elem equal_scalar", "ss>m", sign("==")},
-                      {"not_equal not_equal_elem not_equal_scalar", "ss>m", sign("!=")},
-                      {"lower lower_elem lower_scalar", "ss>m", sign("<")},
-                      {"lower_equal lower_equal_elem lower_equal_scalar", "ss>m", sign("<=")},
-                      {"greater greater_elem greater_scalar", "ss>m", sign(">")},
-                      {"greater_equal greater_equal_elem greater_equal_scalar", "ss>m", sign(">=")},
-                      {"not bool_not", "b>s", prefix("!")},
-                      {"bitand bool_and", "bb>s", word("bool_and")},
-                      {"bitor bool_or", "bb>s", word("bool_or")},
-                      {"bitxor bool_xor", "bb>s", word("bool_xor")},
-                      {"bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift", "nn>s", word()},
-                      {"bitwise_and_scalar bitwise_or_scalar bitwise_xor_scalar bitwise_left_shift_scalar "
-                       "bitwise_right_shift_scalar",
-                       "nn>s", withoutEnding},
-                      {"exp log log1p sqrt recip erf sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh floor "
-                       "ceil round trunc",
-                       "f>s", word()},
-                      {"atan2", "ff>s", word()},
-                      {"abs sign", "s>s", word()},
-                      {"is_nan is_inf", "f>m", word()},
-                      {"powf powf_scalar powi powi_scalar", "ss>s", power},
-                      {"clamp", "sss>s", word()},
-                      {"clamp_min clamp_max", "ss>s", clampOneSide},
-                      {"min_pair max_pair", "ss>s", word()},
-                      {"mask_where mask_fill", "sms>s", word("mask_where")},
-                      {"matmul", "ss>r", word()},
-                      {"float", "s>f", [](Operands& operands) { return converted(operands, DType::F32); }},
-                      {"int", "s>i", [](Operands& operands) { return converted(operands, DType::I64); }},
-                      {"bool", "s>m", [](Operands& operands) { return converted(operands, DType::Bool); }},
-                      {"cast", "s.>.", cast},
-                      {"sum mean prod max min", "s>k", word()},
-                      {"any all", "s>.", word()},
-                      {"sum_dim mean_dim prod_dim max_dim min_dim cumsum cumprod cummax cummin", "s.>r", word()},
-                      {"sum_dims mean_dims prod_dims max_dims min_dims", "s.>r", alongSeveral},
-                      {"any_dim all_dim", "s.>m", word()},
-                      {"argmax argmin", "s.>i", word()},
-                      {"var var_bias", "f.>r", variance},
-                      {"sort sort_descending topk", "s>r", ranked},
-                      {"argsort argsort_descending argtopk", "s>i", ranked},
-                      {"sort_with_indices sort_descending_with_indices topk_with_indices", "s>.", ranked},
-                  });
+    addOperations(
+        builtins, "Tensor",
+        {
+            {"add add_scalar", "ss>s", sign("+")},
+            {"sub sub_scalar", "ss>s", sign("-")},
+            {"mul mul_scalar", "ss>s", sign("*")},
+            {"div div_scalar", "ss>s", sign("/")},
+            {"fmod fmod_scalar", "ff>s", sign("%")},
+            {"rem remainder remainder_scalar", "ss>s", word("remainder")},
+            {"neg", "s>s", prefix("-")},
+            {"equal equal_elem equal_scalar", "ss>m", sign("==")},
+            {"not_equal not_equal_elem not_equal_scalar", "ss>m", sign("!=")},
+            {"lower lower_elem lower_scalar", "ss>m", sign("<")},
+            {"lower_equal lower_equal_elem lower_equal_scalar", "ss>m", sign("<=")},
+            {"greater greater_elem greater_scalar", "ss>m", sign(">")},
+            {"greater_equal greater_equal_elem greater_equal_scalar", "ss>m", sign(">=")},
+            {"not bool_not", "b>s", prefix("!")},
+            {"bitand bool_and", "bb>s", word("bool_and")},
+            {"bitor bool_or", "bb>s", word("bool_or")},
+            {"bitxor bool_xor", "bb>s", word("bool_xor")},
+            {"bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift", "nn>s", word()},
+            {"bitwise_and_scalar bitwise_or_scalar bitwise_xor_scalar bitwise_left_shift_scalar "
+             "bitwise_right_shift_scalar",
+             "nn>s", withoutEnding},
+            {"exp log log1p sqrt recip erf sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh floor "
+             "ceil round trunc",
+             "f>s", word()},
+            {"atan2", "ff>s", word()},
+            {"abs sign", "s>s", word()},
+            {"is_nan is_inf", "f>m", word()},
+            {"powf powf_scalar powi powi_scalar", "ss>s", power},
+            {"clamp", "sss>s", word()},
+            {"clamp_min clamp_max", "ss>s", clampOneSide},
+            {"min_pair max_pair", "ss>s", word()},
+            {"mask_where mask_fill", "sms>s", word("mask_where")},
+            {"matmul", "ss>r", word()},
+            {"float", "s>f", [](Operands& operands) { return converted(operands, DType::F32); }},
+            {"int", "s>i", [](Operands& operands) { return converted(operands, DType::I64); }},
+            {"bool", "s>m", [](Operands& operands) { return converted(operands, DType::Bool); }},
+            {"cast", "s.>.", [](Operands& operands) { return converted(operands, kindOfDType(operands[1])); }},
+            {"sum mean prod max min", "s>k", word()},
+            {"any all", "s>.", word()},
+            {"sum_dim mean_dim prod_dim max_dim min_dim cumsum cumprod cummax cummin", "s.>r", word()},
+            {"sum_dims mean_dims prod_dims max_dims min_dims", "s.>r", alongSeveral},
+            {"any_dim all_dim", "s.>m", word()},
+            {"argmax argmin", "s.>i", word()},
+            {"var var_bias", "f.>r", variance},
+            {"sort sort_descending topk", "s>r", ranked},
+            {"argsort argsort_descending argtopk", "s>i", ranked},
+            {"sort_with_indices sort_descending_with_indices topk_with_indices", "s>.", ranked},
+        });
     addOperations(
         builtins, "activation",
         {

@@ -14,10 +14,19 @@ namespace {
 
 using Make = std::function<Traced(const Operands&, DType)>;
 
+/// By the type that is written or expected, or by a last argument such as `(&device, DType::I32)`.
+TensorType statedType(const Invocation& call) {
+    const Value& options = call[call.arguments.size() - 1];
+    const Value& dtype = options.items() != nullptr && !options.items()->empty() ? options.items()->back() : options;
+    const bool isStated = dtype.object() != nullptr && dtype.object()->type->name == "DType";
+    return typeIn(call.owner) | typeIn(call.expected) |
+           TensorType{{}, isStated ? std::optional(kindOfDType(dtype)) : std::nullopt};
+}
+
 /// `make` gets the first arguments, and the kind that the call or a later use gives the tensor.
 Value ofAnyKind(Invocation& call, Values arguments, DType likeliest, Make make) {
     Interpreter& interpreter = call.interpreter;
-    const TensorType type = typeIn(call.owner) | typeIn(call.expected);
+    const TensorType type = statedType(call);
     Traced draft = make({interpreter, {}, arguments, {}}, type.kind.value_or(likeliest));
     const Value tensor = tensorValue(draft);
     if (type.kind)
@@ -112,7 +121,7 @@ Value random(Invocation& call) {
     if (std::optional<Value> unknown = unknownOfShape(call, shape, call[1]))
         return std::move(*unknown);
     // An open tensor would be drawn anew for each use.
-    const DType kind = (typeIn(call.owner) | typeIn(call.expected)).kind.value_or(DType::F32);
+    const DType kind = statedType(call).kind.value_or(DType::F32);
     return tensorValue(drawn({interpreter, call.name, {listValue(sizesIn(interpreter, shape)), call[1]}, {}}, kind));
 }
 

@@ -30,27 +30,32 @@ Value dims(Invocation& call) {
     return call.name == "shape" ? call.interpreter.make("Shape", "", {list}) : list;
 }
 
-/// Those of a small constant, or of what follows from shapes alone.
-std::optional<Values> knownValues(const Operands& operands) {
+/// A few integers become sizes, which the graph computes. That is how generated code reads a shape from a tensor.
+std::optional<Values> valuesOf(const Operands& operands) {
+    constexpr std::int64_t mostSizes = 8;
     const Wire& x = operands.wire();
     Values values;
-    if (x.info.reals && x.isFloat()) {
-        for (const double real : *x.info.reals)
+    if (x.isFloat()) {
+        for (const double real : x.info.reals.value_or(std::vector<double>()))
             values.emplace_back(Real{static_cast<float>(real), true});
-        return values;
+        return x.info.reals ? std::optional(values) : std::nullopt;
     }
-    if (!x.info.integers || x.isFloat())
+    const std::int64_t count = productOf(x.shape()).number().value_or(INT64_MAX);
+    if (!x.info.integers && count > mostSizes)
         return std::nullopt;
-    for (const SymbolicDim& element : *x.info.integers) {
+    for (const SymbolicDim& element : x.info.integers ? *x.info.integers : SymbolicShape(count)) {
         if (element.number()) {
             values.push_back(x.dtype() == DType::Bool ? Value(!element.is(0)) : integerValue(*element.number(), ""));
             continue;
         }
-        if (element.isUnknown() || x.dtype() == DType::Bool)
+        if (x.dtype() == DType::Bool)
             return std::nullopt;
-        const Traced flat = operands.call("reshape", {operands.traced(0), tracedList({tracedInteger(-1)})});
-        values.push_back(sizeValue(operands.call(
-            "as_size", {operands.call("take", {flat, tracedInteger(0), tracedInteger(std::ssize(values))})})));
+        Traced one = operands.traced(0);
+        if (count != 1) {
+            one = operands.call("reshape", {one, tracedList({tracedInteger(-1)})});
+            one = operands.call("take", {one, tracedInteger(0), tracedInteger(std::ssize(values))});
+        }
+        values.push_back(sizeValue(operands.call("as_size", {one})));
     }
     return values;
 }
@@ -79,12 +84,16 @@ Value read(Invocation& call) {
     Interpreter& interpreter = call.interpreter;
     const Operands operands{interpreter, call.name, {closed(interpreter, call[0])}, {}};
     const auto mentions = [&](std::string_view part) { return call.name.find(part) != std::string_view::npos; };
-    const std::optional<Values> values = knownValues(operands);
+    const std::optional<Values> values = valuesOf(operands);
     if (!values) {
-        // Only what keeps the tensor's own kind still stands for it.
-        const bool isPlain = !mentions("try_") && !mentions("_as") && !mentions("dtype") && !interpreter.since(22);
+        // Only what keeps the tensor's own values still stands for it.
+        const bool isFloat =
+            operands.wire().isFloat() && (call.generics.empty() || call.generics.front().name == "f32");
+        const bool isPlain =
+            call.name == "into_data" || call.name == "to_data" ||
+            (call.name == "into_scalar" && isFloat && (!call.expected.isKnown() || call.expected.name == "f32"));
         Value unread = unreadValues(interpreter, operands[0], call.name);
-        return isPlain || call.name == "into_data" || call.name == "to_data" ? unread : fromUnknown(unread);
+        return isPlain ? unread : fromUnknown(unread);
     }
     const KnownType type = !call.generics.empty()       ? call.generics.front()
                            : call.name == "into_scalar" ? call.expected

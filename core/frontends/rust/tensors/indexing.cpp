@@ -24,6 +24,9 @@ struct Cut {
 std::optional<Value> after(Interpreter& interpreter, const Value& last) {
     if (dimIn(last).is(-1) || dimIn(last).is(INT64_MAX))
         return std::nullopt;
+    // It could be -1.
+    if (last.size() != nullptr && dimIn(last).isUnknown())
+        throw Undecided(last, interpreter.here());
     return interpreter.apply("+", last, integerValue(1, ""));
 }
 

@@ -256,6 +256,19 @@ Traced tracedKind(DType kind) {
     return tracedWord(std::string(nameOf(kind)));
 }
 
+DType kindOfDType(const Value& dtype) {
+    const Object* object = dtype.object();
+    const std::string name = object != nullptr && object->variant != nullptr ? object->variant->name : dtype.describe();
+    if (isInWordList(name, "F64 F32 Flex32 F16 BF16"))
+        return DType::F32;
+    if (isInWordList(name, "I64 I32 U64 U32"))
+        return DType::I64;
+    if (name != "Bool")
+        fail(ErrorCode::Unsupported, fmt::format("a tensor of the dtype {} is not followed", name),
+             "Backends differ in what they make of values that do not fit. Use I32 or I64.");
+    return DType::Bool;
+}
+
 Traced elementOf(Interpreter& interpreter, const Value& value, DType kind) {
     Tracer& tracer = interpreter.tracer();
     if (const Value* tensor = tensorBehind(value)) {

@@ -17,6 +17,7 @@ namespace {
 using Kind = Script::Step::Kind;
 
 constexpr std::size_t longestNested = 90;
+constexpr std::size_t mostWaiting = 32;
 constexpr std::string_view rootPrefix = "self.";
 
 std::optional<std::size_t> variableOf(std::string_view spelling) {
@@ -25,6 +26,15 @@ std::optional<std::size_t> variableOf(std::string_view spelling) {
 
 bool isNameLetter(char letter) {
     return isDigit(letter) || letter == '_' || (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z');
+}
+
+/// How tightly the step's sign binds. A sign between two values follows the first space.
+int bindingOf(const Script::Step& step) {
+    const std::size_t space = step.expression.find(' ');
+    if (!step.isCompound || space == std::string::npos)
+        return step.isCompound ? 4 : 5;
+    const char sign = step.expression[space + 1];
+    return sign == '*' || sign == '/' || sign == '%' ? 3 : sign == '+' || sign == '-' ? 2 : 1;
 }
 
 /// The expression with what `replace` gives for each variable, and for each "self.field".
@@ -106,11 +116,14 @@ private:
         const auto isRead = [&](const auto& waiting) { return std::ranges::count(m_reads[index], waiting.first) > 0; };
         const bool waits = step.kind == Kind::Assign && step.count == 1 && step.guess.empty() &&
                            m_script.m_variables[step.first].name.empty() && m_uses[step.first] == 1;
-        if (!waits || std::any_of(m_waiting.begin(), m_waiting.end() - static_cast<std::ptrdiff_t>(nested), isRead))
+        if (!waits || m_waiting.size() > mostWaiting ||
+            std::any_of(m_waiting.begin(), m_waiting.end() - static_cast<std::ptrdiff_t>(nested), isRead))
             flush(nested);
         for (; nested > 0; --nested, m_waiting.pop_back()) {
             const auto& [variable, expression] = m_waiting.back();
-            const bool needsBrackets = step.isCompound && stepOf(variable).isCompound;
+            const bool isFirst = step.expression.starts_with(fmt::format("${} ", variable));
+            const bool needsBrackets =
+                step.isCompound && bindingOf(stepOf(variable)) < bindingOf(step) + (isFirst ? 0 : 1);
             m_spellings[variable] = needsBrackets ? '(' + expression + ')' : expression;
         }
         std::string expression = rewritten(step.expression, [&](std::string_view word) { return spelled(word); });

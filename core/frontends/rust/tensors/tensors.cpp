@@ -24,7 +24,7 @@ KnownType knownTypeOf(const TensorType& type) {
     return {"Tensor", nullptr, {{.name = type.rank ? "const" : "", .number = type.rank}, {.name = kind}}};
 }
 
-/// `word(name, [arguments], [(setting, value)…])`, for our library.
+/// `word(name, (arguments…), ((setting, value)…))`, for our library.
 Value applyWord(Invocation& call) {
     Interpreter& interpreter = call.interpreter;
     std::vector<Setting> settings;
@@ -34,6 +34,18 @@ Value applyWord(Invocation& call) {
     for (const Value& pair : named)
         settings.push_back({*pair.items()->front().text(), tracedOf(interpreter, pair.items()->back())});
     return tensorValue(interpreter.tracer().call(interpreter.text(call[0]), settings));
+}
+
+/// Burn holds a scalar as a vector of one.
+Value einsum(Invocation& call) {
+    const Value tensors =
+        listValue(call[1].tensor() == nullptr ? call.interpreter.elements(call[1])
+                                              : Values(call.arguments.begin() + 1, call.arguments.end()));
+    const Operands operands{call.interpreter, call.name, {call[0], tensors}, {}};
+    const Value result = operands.tensor("einsum", {operands.traced(0), operands.traced(1)});
+    return typeOfValue(result).rank != 0
+               ? result
+               : operands.tensor("reshape", {result.tensor()->traced, tracedList({tracedInteger(1)})});
 }
 
 /// `assert_shape!(x, [batch, _, 8])` only tells which inputs the code takes.
@@ -121,6 +133,8 @@ Builtins tensorBuiltins() {
     addBuiltin(builtins, "intrinsic", "word", applyWord);
     addBuiltin(builtins, "intrinsic", "refuse_operation",
                [](Invocation& call) -> Value { fail(ErrorCode::Unsupported, call.interpreter.text(call[0])); });
+    addBuiltin(builtins, "Tensor", "einsum", einsum);
+    addBuiltin(builtins, "!", "einsum", einsum);
     addBuiltin(builtins, "!", "assert_shape debug_assert_shape", assertShape, Builtin::TakesUnknown);
     return builtins;
 }

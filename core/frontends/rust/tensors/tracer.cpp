@@ -153,6 +153,10 @@ Traced Tracer::sign(std::string_view sign, const Traced& value) {
 Traced Tracer::sign(std::string_view sign, const Traced& left, const Traced& right) {
     if (sign == "min" || sign == "max")
         return call(fmt::format("{}_pair", sign), {{"", left}, {"", right}});
+    // The sketches' remainder of sizes has the sign of the divisor, and Rust's that of the dividend.
+    if (sign == "%" && sketch::isSize(left.item) && sketch::isSize(right.item) &&
+        !(dimOf(left).isNonNegative() && dimOf(right).isNonNegative()))
+        return this->sign("-", left, this->sign("*", this->sign("/", left, right), right));
     sketch::Item result =
         lower([&] { return sketch::applySign(m_graph, sign, left.item.first(), right.item.first()); });
     const sketch::Number* a = left.item.as<sketch::Number>();

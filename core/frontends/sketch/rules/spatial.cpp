@@ -4,7 +4,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <numeric>
 
 namespace ember::sketch {
 namespace {
@@ -180,7 +182,7 @@ auto adaptivePool(std::size_t axes) {
 
 /// Burn reads at floor(place × (from / to)), in f64. ONNX's runtimes divide in f32, and at some places read the value
 /// before.
-Wire nearestAlong(SketchGraph& graph, const Wire& x, std::int64_t axis, const Item& size, double shift) {
+Wire nearestAlong(SketchGraph& graph, const Wire& x, std::int64_t axis, const Item& size) {
     const Item own = graph.size(x, axis);
     const Number* from = own.as<Number>();
     const Number* to = size.as<Number>();
@@ -188,16 +190,28 @@ Wire nearestAlong(SketchGraph& graph, const Wire& x, std::int64_t axis, const It
     Wire sources;
     if (from != nullptr && to != nullptr) {
         sources = graph.constant(DType::I64, {static_cast<std::uint64_t>(to->value)}, [&](std::int64_t place) {
-            return std::floor((static_cast<double>(place) + shift) * (from->value / to->value));
+            return std::floor(static_cast<double>(place) * (from->value / to->value));
         });
     } else {
         const Wire ratio = graph.apply("Div", {real(graph.sizeAsScalar(own)), real(graph.sizeAsScalar(size))});
-        Wire places = real(graph.count(size));
-        if (shift != 0)
-            places = graph.apply("Add", {places, graph.scalar(shift, DType::F64)});
-        sources = graph.cast(graph.apply("Mul", {places, ratio}), DType::I64);
+        sources = graph.cast(graph.apply("Mul", {real(graph.count(size)), ratio}), DType::I64);
     }
     return graph.gather(x, axis, sources);
+}
+
+/// Reads the value under the centre of each place. Where that is on a border, it depends on a backend's rounding.
+Wire centredAlong(const Call& call, const Wire& x, std::int64_t axis, const Wire& resized) {
+    const std::int64_t from = call.fixedSize(x, axis);
+    const std::int64_t to = call.fixedSize(resized, axis);
+    const bool isExact = std::has_single_bit(static_cast<std::uint64_t>(to / std::gcd(from, to)));
+    const Wire sources = call.graph().constant(DType::I64, {static_cast<std::uint64_t>(to)}, [&](std::int64_t place) {
+        const std::int64_t source = (2 * place + 1) * from / (2 * to);
+        if (!isExact && source * 2 * to == (2 * place + 1) * from)
+            fail(ErrorCode::InvalidArgument,
+                 fmt::format("backends round nearest_exact from {} to {} differently", from, to));
+        return static_cast<double>(source);
+    });
+    return call.graph().gather(x, axis, sources);
 }
 
 /// Whether each value is simply repeated: for some larger factors, the ratio in f64 falls short of a whole number.
@@ -208,6 +222,21 @@ bool repeats(const SymbolicDim& from, const SymbolicDim& to) {
             return true;
     }
     return false;
+}
+
+/// A factor such as 1.5 or 0.25 is exact in binary, so it also serves for an open size.
+Item scaledSize(const Call& call, const Wire& x, std::int64_t axis, const Number& factor) {
+    constexpr std::int64_t largestDivisor = 64;
+    SketchGraph& graph = call.graph();
+    const double scale = factor.isWhole ? factor.value : static_cast<float>(factor.value);
+    for (std::int64_t divisor = 1; divisor <= largestDivisor && !x.dim(axis).number(); divisor *= 2) {
+        const double multiple = scale * static_cast<double>(divisor);
+        if (multiple != std::trunc(multiple))
+            continue;
+        const Item product = applySign(graph, "*", graph.size(x, axis), Number{multiple});
+        return divisor == 1 ? product : applySign(graph, "/", product, wholeNumber(divisor));
+    }
+    return checkedNumber(std::floor(static_cast<double>(call.fixedSize(x, axis)) * scale), true);
 }
 
 Item interpolate(Call& call) {
@@ -227,13 +256,7 @@ Item interpolate(Call& call) {
         const Number* number = entry.as<Number>();
         if (number != nullptr ? number->value <= 0 || number->value > INT32_MAX : call.has("scale"))
             call.refuse(given, "numbers above zero");
-        if (call.has("size"))
-            sizes.push_back(entry);
-        else if (number->isWhole)
-            sizes.push_back(applySign(graph, "*", graph.size(x, axis), entry));
-        else
-            sizes.emplace_back(
-                Number{std::floor(static_cast<double>(call.fixedSize(x, axis)) * static_cast<float>(number->value))});
+        sizes.push_back(call.has("size") ? entry : scaledSize(call, x, axis, *number));
     }
     const std::string chosen = call.choice("mode", {"nearest", "linear", "cubic", "nearest_exact"});
     const std::string mode = chosen == "nearest_exact" ? "nearest" : chosen;
@@ -248,7 +271,8 @@ Item interpolate(Call& call) {
         return resized;
     Wire picked = x;
     for (std::int64_t axis = 2; axis <= last; ++axis)
-        picked = nearestAlong(graph, picked, axis, sizes[axis], chosen == mode ? 0 : 0.5);
+        picked =
+            chosen == mode ? nearestAlong(graph, picked, axis, sizes[axis]) : centredAlong(call, picked, axis, resized);
     return picked;
 }
 
