@@ -17,13 +17,14 @@ Json portsJson(const std::vector<codegen::Port>& ports) {
 }  // namespace
 
 CodegenReport generateCrate(const CodegenRequest& request, Progress& progress) {
-    const Forwarded forwarded = forwardFor(request.model, request.forward, request.inputs, progress);
+    InputRequest inputs = request.inputs;
+    const Forwarded forwarded = forwardFor(request.model, request.forward, inputs, progress);
     const Model& model = *forwarded.model;
     codegen::Source source = generateSource(model, request.target, progress);
     if (request.onSource)
         request.onSource(source, forwarded.notes);
-    const CrateOptions options{request.replace, inputsFor(request.inputs, *source.graph, request.model.path, progress),
-                               request.inputs.sizes, request.acceptsLoss};
+    const CrateOptions options{request.replace, inputsFor(inputs, *source.graph, request.model.path, progress),
+                               inputs.sizes, request.acceptsLoss};
     const WrittenCrate crate = writeCrate(model, source, request.folder, options, progress);
     return {request.folder, crate.name, std::move(source), crate.hasTest,
             WriteReport::of(crate.files, request.target.isModern() ? "burnpack" : "burn-mpk", crate.losses)};

@@ -44,11 +44,8 @@ WriteReport writeTensor(const Model& model, const ConvertRequest& request, bool 
     return WriteReport::of({destination.path}, "csv", std::move(losses));
 }
 
-/// A package can hold the weights alone.
 ForwardSearch searchFor(const Format* format) {
-    return format == nullptr || !format->info().holds.graph ? ForwardSearch::No
-           : format->info().holds.package                   ? ForwardSearch::Optional
-                                                            : ForwardSearch::Needed;
+    return format != nullptr && format->info().holds.graph ? ForwardSearch::Needed : ForwardSearch::No;
 }
 
 using Status = ConvertedFile::Status;

@@ -1,9 +1,9 @@
 #include "core/api/export_planning.h"
 
 #include "core/api/edit_context.h"
-#include "core/api/forward.h"
 #include "core/edit/port_edits.h"
 #include "core/edit/recipe.h"
+#include "core/frontends/forward_pass.h"
 
 #include <algorithm>
 
@@ -70,13 +70,8 @@ ExportPlan planFiles(const ExportRequest& request, Scan scan, PlannedExport& pla
     Snapshot model = ported(request, format, planned, progress);
     if (request.forwardPass && format.info().holds.graph) {
         const Runnable forwarded = withForwardPass(*model, *request.forwardPass, progress);
-        // Nobody has asked for the source, and a package can hold the weights alone.
-        if (forwarded.reading && forwarded.refusal && format.info().holds.package && request.keptRuns.empty()) {
-            planned.losses.push_back(warningOnRefusedSource(*forwarded.refusal));
-        } else {
-            model = forwarded.accepted();
-            append(planned.losses, forwarded.notes);
-        }
+        model = forwarded.accepted();
+        append(planned.losses, forwarded.notes);
     }
     if (!request.keptRuns.empty() && format.info().holds.package)
         model = applyEdits(*model, request.keptRuns, editContext(), progress).model;

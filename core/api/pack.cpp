@@ -87,10 +87,11 @@ Package packageFor(const Model& model, const fs::path& manifest, Diagnostics& no
     return package;
 }
 
-/// A package can hold the weights alone, but a case has to be run.
+/// A manifest may name a runner that takes the weights alone, but a case has to be run.
 Forwarded forwardToPack(const PackRequest& request, Progress& progress) {
     if (request.cases.empty())
-        return forward(request.model.load(progress), request.forward, ForwardSearch::Optional, progress);
+        return forward(request.model.load(progress), request.forward,
+                       request.manifest.empty() ? ForwardSearch::Needed : ForwardSearch::Optional, progress);
     InputRequest inputs;
     for (const auto& [name, file] : request.cases.front().inputs)
         inputs.given.push_back({name, fs::path(file)});

@@ -88,9 +88,10 @@ std::vector<runtime::NamedTensor> tensorsIn(const PackageData& outputs) {
 
 RunReport run(const RunRequest& request, Progress& progress) {
     const Clock::time_point start = Clock::now();
-    Forwarded forwarded = forwardFor(request.model, request.forward, request.inputs, progress);
+    InputRequest wanted = request.inputs;
+    Forwarded forwarded = forwardFor(request.model, request.forward, wanted, progress);
     const auto session = std::make_shared<Session>(*forwarded.model, request.options);
-    const Inputs inputs = inputsFor(request.inputs, session->graph(), request.model.path, progress);
+    const Inputs inputs = inputsFor(wanted, session->graph(), request.model.path, progress);
     RunReport report{.notes = forwarded.notes};
     append(report.notes, session->notes());
     append(report.notes, forwarded.model->guesses);

@@ -157,9 +157,10 @@ Message SourceView::messageOn(const Error& refusal) {
         offer(tr("Choose a Method"), [this] { m_methods->showPopup(); });
     } else if (includes(refusal.option, Option::Setting)) {
         message.tone = Tone::Warning;
-    } else if (hasPlace && m_drawn && !m_drawn->refusal) {
+    } else if (m_drawn && !m_drawn->refusal) {
         // It has worked, so the source is being edited.
-        offer(tr("Go There"), [this] { m_code->showRefusal(m_reading); });
+        if (hasPlace)
+            offer(tr("Go There"), [this] { m_code->showRefusal(m_reading); });
     } else if (m_reading->sketch.empty() && refusal.option != Option::Sketch) {
         offer(tr("Choose the Source…"), [this] { emit otherSourceRequested(); });
     } else {
@@ -174,11 +175,13 @@ void SourceView::showMessages(const Runnable& result) {
                        : Message{Tone::Success, {}, tr("The source fits the checkpoint."), tr("Run It"), [this] {
                                      emit runRequested();
                                  }}};
-    // Paths below the project are spelt as in the list of files.
-    const rust::ProjectPtr& project = m_state.source()->project;
-    const QString folder = project ? displayText((project->folder() / "").string()) : QString();
     for (const Diagnostic& note : result.notes)
-        messages.push_back({.tone = toneOf(note.severity), .text = displayText(note.text()).remove(folder)});
+        messages.push_back({.tone = toneOf(note.severity), .text = displayText(note.text())});
+    // Paths below the project are spelt as in the list of files.
+    if (const rust::ProjectPtr& project = m_state.source()->project) {
+        for (Message& message : messages)
+            message.text.remove(displayText((project->folder() / "").string()));
+    }
     m_messages->setMessages(std::move(messages));
 }
 

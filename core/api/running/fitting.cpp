@@ -54,14 +54,22 @@ std::optional<Forwarded> fittedTo(const Forwarded& model, const std::vector<Inpu
     return fitted;
 }
 
-Forwarded forwardFor(const ModelSource& source, ForwardRequest request, const InputRequest& inputs,
-                     Progress& progress) {
+Forwarded forwardFor(const ModelSource& source, ForwardRequest request, InputRequest& inputs, Progress& progress) {
     const Snapshot model = source.load(progress);
     if (!model->graph)
         request.choices.inputShapes = shapesOf(inputs, progress);
     Forwarded forwarded = forward(model, request, ForwardSearch::Needed, progress);
     if (forwarded.settings.empty())
         return forwarded;
+    const std::size_t given = inputs.sizes.size();
+    for (const rust::OpenSetting& setting : forwarded.settings) {
+        if (const auto size = inputs.sizes.find(setting.name); size != inputs.sizes.end() && !setting.input.empty()) {
+            request.choices.settings[setting.name] = std::to_string(size->second);
+            inputs.sizes.erase(size);
+        }
+    }
+    if (inputs.sizes.size() < given)
+        forwarded = forward(model, request, ForwardSearch::Needed, progress);
     return fittedTo(forwarded, sourcesFor(inputs, *forwarded.model->graph, source.path, progress), progress)
         .value_or(forwarded);
 }

@@ -11,7 +11,7 @@ namespace ember::api {
 /// graph's sizes already, or where the code does not work with theirs. A size that is given as a setting stays.
 std::optional<Forwarded> fittedTo(const Forwarded& model, const std::vector<InputSource>& sources, Progress& progress);
 
-/// `forward` for a task that runs these inputs.
-Forwarded forwardFor(const ModelSource& source, ForwardRequest request, const InputRequest& inputs, Progress& progress);
+/// `forward` for a task that runs these inputs. Their `sizes` lose those that the graph now has as numbers.
+Forwarded forwardFor(const ModelSource& source, ForwardRequest request, InputRequest& inputs, Progress& progress);
 
 }  // namespace ember::api
