@@ -71,6 +71,8 @@ std::optional<bool> compareSizes(std::string_view sign, const SymbolicDim& a, co
 }
 
 Value areAllEqual(State& state, const Values& left, const Values& right) {
+    constexpr std::uint64_t costOfComparing = 16;
+    state.spend(costOfComparing);
     Value condition = left.size() == right.size();
     for (std::size_t index = 0; index < left.size() && (condition.flag() == nullptr || *condition.flag()); ++index)
         condition = combined(state, "&&", condition, compareValues(state, "==", left[index], right[index]));

@@ -6,6 +6,7 @@
 #include "core/frontends/rust/language/places.h"
 #include "core/frontends/rust/language/types.h"
 #include "core/frontends/rust/language/unknowns.h"
+#include "core/frontends/rust/library/support.h"
 
 #include <fmt/format.h>
 
@@ -108,10 +109,8 @@ Value applySign(State& state, std::string_view sign, const Value& left, const Va
         const bool b = *right.flag();
         return sign.starts_with('&') ? a && b : sign.starts_with('|') ? a || b : a != b;
     }
-    if (left.text() != nullptr && right.text() != nullptr && sign == "+") {
-        state.spend((left.text()->size() + right.text()->size()) / 8);
-        return *left.text() + *right.text();
-    }
+    if (left.text() != nullptr && right.text() != nullptr && sign == "+")
+        return standard::textValue(state.interpreter, *left.text() + *right.text());
     const bool isPlain =
         !isOfTensors(left) && !isOfTensors(right) && left.object() == nullptr && right.object() == nullptr;
     if (isPlain && (left.unknown() != nullptr || right.unknown() != nullptr))

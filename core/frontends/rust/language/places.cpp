@@ -215,13 +215,16 @@ Reference innermost(Reference reference) {
 }
 
 Place placeBehindDeref(State& state, const Place& pointer, Value target) {
+    limits::nesting.check(pointer.derefs);
     return {.temporary = std::move(target),
             .isMutable = pointer.isMutable || std::holds_alternative<Reference>(pointer.held()),
-            .toChange = [&state, pointer] {
-                if (findMembers(state, typeOfValue(state, pointer.held()), "deref_mut").empty())
-                    return placeOfValue(dereferenced(state, pointer.held()).value_or(Value()));
-                return behind(placeOfValue(callMethod(state, {.name = "deref_mut", .values = {borrow(pointer)}})));
-            }};
+            .toChange =
+                [&state, pointer] {
+                    if (findMembers(state, typeOfValue(state, pointer.held()), "deref_mut").empty())
+                        return placeOfValue(dereferenced(state, pointer.held()).value_or(Value()));
+                    return behind(placeOfValue(callMethod(state, {.name = "deref_mut", .values = {borrow(pointer)}})));
+                },
+            .derefs = pointer.derefs + 1};
 }
 
 Reference borrow(const Place& place) {

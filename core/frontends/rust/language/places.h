@@ -11,6 +11,7 @@ struct Place {
     bool isMutable = false;
     /// Where changing it takes more than reading did: `index_mut`, `deref_mut`, or a part of an Unknown.
     std::function<Place()> toChange;
+    std::size_t derefs = 0;  ///< That led here.
 
     /// What evaluating the expression would give.
     const Value& held() const { return at ? at->held() : temporary; }
