@@ -76,9 +76,9 @@ Json refusalJson(const Error& refusal, OptionNames names) {
 
 ListingReport listSource(const ListingRequest& request, Progress& progress) {
     const Snapshot model = request.checkpoint.load(progress);
-    if (std::optional<Error> obstacle = sketch::whyNoSketch(*model))
-        fail(std::move(*obstacle));
     const std::optional<ForwardPass> source = sourceFor(*model, request.forward, progress);
+    if (std::optional<Error> obstacle = source ? std::nullopt : sketch::whyNoSketch(*model))
+        fail(std::move(*obstacle));
     if (!source)
         fail({.code = ErrorCode::NotFound,
               .file = model->origin.file,

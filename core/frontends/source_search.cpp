@@ -4,6 +4,7 @@
 #include "core/formats/templates.h"
 #include "core/mapping/model_part.h"
 #include "core/mapping/port.h"
+#include "core/model/layout.h"
 #include "core/model/tree.h"
 #include "core/rust/project.h"
 
@@ -17,6 +18,10 @@ namespace fs = std::filesystem;
 bool isSource(const fs::path& path) {
     std::error_code ignored;
     return hasExtension(path, ".rs") || path.filename() == "Cargo.toml" || fs::is_directory(path, ignored);
+}
+
+bool isPyTorchs(const Model& model) {
+    return evidentLayout(model) == Layout::PyTorch;
 }
 
 /// Empty where there is none.
@@ -104,7 +109,11 @@ bool isProject(const fs::path& path) {
 }
 
 fs::path sourcePathFor(const Model& checkpoint, const fs::path& named) {
-    if (checkpoint.graph || checkpoint.package || !holdsTensors(*checkpoint.tree) || isOptimizer(checkpoint))
+    // A model of pools and arithmetic alone saves a record with no tensor.
+    const bool isModel = holdsTensors(*checkpoint.tree)
+                             ? !isOptimizer(checkpoint)
+                             : checkpoint.origin.format.framework == Layout::Burn && !isScheduler(checkpoint);
+    if (checkpoint.graph || checkpoint.package || !isModel)
         return {};
     const fs::path file = withoutType(named).first;
     return isSource(file) ? file : sourceAround(checkpoint);
@@ -120,7 +129,7 @@ ForwardPass readAgain(ForwardPass source, Progress& progress) {
 }
 
 std::optional<ForwardPass> sourceFor(const Model& checkpoint, const fs::path& named, Progress& progress) {
-    return sketch::whyNoSketch(checkpoint) ? std::nullopt : readSource(checkpoint, named, progress);
+    return isPyTorchs(checkpoint) ? std::nullopt : readSource(checkpoint, named, progress);
 }
 
 DescribedModules describeModules(const Model& model, const fs::path& named, Progress& progress) {
@@ -128,7 +137,7 @@ DescribedModules describeModules(const Model& model, const fs::path& named, Prog
     const std::optional<ForwardPass> source = readSource(model, named, progress);
     if (!source || !source->project)
         return {};
-    if (!sketch::whyNoSketch(model))
+    if (!isPyTorchs(model))
         return rust::describe(*source->project, model, source->choices, progress);
     Model part = model;
     part.tree = modelPartOf(model.tree).tree;
