@@ -88,8 +88,10 @@ struct Outcome {
 
     /// What the model makes of [0, 1], which the weight turns into [2, 3].
     std::vector<double> result() const {
-        if (reading.refusal)
-            fail(*reading.refusal);
+        if (reading.refusal) {
+            qWarning("%s", refusal().c_str());
+            return {};
+        }
         Progress progress;
         return valuesOf(runtime::Session(model).run({{"x", counting({1, 2})}}, progress).front().tensor);
     }
@@ -145,6 +147,25 @@ private slots:
     void theProgramsArgumentsComeBeforeTheDefaults() {
         QFETCH(const QString, body);
         QCOMPARE(outcomeOf({programOf(body.toStdString())}).result(), scaledBy(5));
+    }
+
+    void aTrainedOrRefittedModelIsStillFound() {
+        const std::string more = R"(
+            fn soften<B: Backend>(mut a: Net<B>, b: &Net<B>) -> Net<B> {
+                a.layers[0].weight = a.layers[0].weight.clone().map(|w| w + b.layers[0].weight.val());
+                a
+            }
+            fn train<B: Backend>(rows: &[Vec<f32>], device: &B::Device) -> Net<B> {
+                let mut m = NetConfig::new(2).with_scale(5.0).init(device);
+                for row in rows { m = optimizer::step(m, row); }
+                m
+            })";
+        for (const char* body :
+             {"train(&data::rows(), &device).save_file(p, &r);",
+              "let m = NetConfig::new(2).with_scale(5.0).init(&device); soften(m.clone(), &m).save_file(p, &r);",
+              "let mut m = NetConfig::new(9).with_scale(5.0).init(&device);\n"
+              "m.layers[0] = LinearConfig::new(2, 2).with_bias(false).init(&device); m.save_file(p, &r);"})
+            QCOMPARE(outcomeOf({programOf(body, more)}).result(), scaledBy(5));
     }
 
     void aMethodThatChangesTheModelIsMadeAgain() {

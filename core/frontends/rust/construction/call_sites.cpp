@@ -45,6 +45,36 @@ bool isSame(const Value& one, const Value& other) {
     return one.tensor() == other.tensor() && one.unknown() == other.unknown();
 }
 
+/// Two models that were built apart have no part in common.
+bool sharesAField(const Object& one, const Object& other) {
+    for (std::size_t index = 0; one.variant == other.variant && index < one.fields.size(); ++index) {
+        const Value& a = one.fields[index];
+        const Value& b = other.fields[index];
+        if ((a.object() != nullptr && a.object() == b.object()) || (a.items() != nullptr && a.items() == b.items()))
+            return true;
+    }
+    return false;
+}
+
+/// Whether one is the other with new values in its Params, as an optimizer or a soft update leaves it.
+bool isReweighted(Interpreter& interpreter, const Value& one, const Value& other) {
+    const Object* a = one.object();
+    const Object* b = other.object();
+    if (a == nullptr || b == nullptr || a->type != b->type || a->variant != b->variant) {
+        const auto isAlike = [&](const Value& x, const Value& y) { return isReweighted(interpreter, x, y); };
+        return one.items() != nullptr && other.items() != nullptr
+                   ? std::ranges::equal(*one.items(), *other.items(), isAlike)
+                   : isSame(one, other);
+    }
+    for (std::size_t index = 0; a != b && index < a->fields.size(); ++index) {
+        const KnownType type = interpreter.typeOfField(*a, index);
+        const bool isParam = type.name == "Param" || type.argument(0).name == "Param";
+        if (isParam ? a->made != b->made : !isReweighted(interpreter, a->fields[index], b->fields[index]))
+            return false;
+    }
+    return true;
+}
+
 /// Watches one function and all that it calls.
 class Watch {
 public:
@@ -102,18 +132,16 @@ private:
     }
 
     /// A model that no call gave has been put together, or changed, where it is.
-    Seen* add(const Value& model, const Item& type, Location where) {
+    Seen* add(const Value& model, const Item& type, Location where, bool isDerived) {
         if (m_seen.size() == mostCalls)
             return nullptr;
+        const auto isOriginal = [&](const Seen& seen) { return isReweighted(*interpreter, seen.model, model); };
+        if (const auto original = std::ranges::find_if(m_seen, isOriginal); isDerived && original != m_seen.end())
+            return &*original;
         const Object* object = model.object();
         for (auto earlier = m_seen.rbegin(); object != nullptr && earlier != m_seen.rend(); ++earlier) {
             const Object* other = earlier->model.object();
-            const auto isKept = [&](const Value& field) {
-                return field.object() != nullptr &&
-                       field.object() == other->fields[&field - object->fields.data()].object();
-            };
-            if (other != nullptr && other->type == &type && other->variant == object->variant &&
-                std::ranges::any_of(object->fields, isKept))
+            if (other != nullptr && other->type == &type && sharesAField(*object, *other))
                 earlier->isChanged = true;
         }
         return &m_seen.emplace_back(Seen{model, {.type = &type, .where = where}});
@@ -124,7 +152,7 @@ private:
             if (value.object() == nullptr || value.object()->type != type)
                 continue;
             Seen* seen = find(value);
-            if (seen = seen != nullptr ? seen : add(value.plain(), *type, where); seen != nullptr)
+            if (seen = seen != nullptr ? seen : add(value.plain(), *type, where, true); seen != nullptr)
                 seen->isUsed = true;
         }
     }
@@ -134,11 +162,30 @@ private:
             return;
         if (callee.function != entry)
             m_called.insert(callee.function);
+        const Location body = callee.function->where;
         for (const Item* type : m_types) {
             const Values models = modelsIn(result, *type);
+            std::vector<Location>& sites = m_sites[type];
+            const bool buildsWithin = std::ranges::any_of(sites, [&](const Location& site) {
+                return site.file == body.file && site.begin >= body.begin && site.end <= body.end;
+            });
+            if ((buildsWithin || !models.empty()) && std::ranges::count(sites, where) == 0)
+                sites.push_back(where);
+            const auto takesModel = [&](const Value& argument) { return !modelsIn(argument, *type).empty(); };
+            const bool isDerived = !models.empty() && std::ranges::any_of(arguments, takesModel);
+            // A method such as `forward` has the model as it is finished, unless it is one that changes it.
+            for (std::size_t index = 0;
+                 models.empty() && index < std::min(arguments.size(), callee.function->parameters.size()); ++index) {
+                if (!callee.function->parameters[index].type.isMutable && arguments[index].object() != nullptr &&
+                    arguments[index].object()->type == type)
+                    sawUse(arguments[index], where.file != nullptr ? where : callee.function->head);
+            }
             for (std::size_t position = 0; position < models.size(); ++position) {
+                // A training function gives back what the optimizer has made of the model that it built or was given.
+                if (models[position].unknown() != nullptr && (buildsWithin || isDerived))
+                    continue;
                 Seen* seen = find(models[position]);
-                if (seen = seen != nullptr ? seen : add(models[position], *type, where); seen != nullptr)
+                if (seen = seen != nullptr ? seen : add(models[position], *type, where, isDerived); seen != nullptr)
                     consider(*seen, {type, where.file != nullptr ? where : callee.function->head, callee, arguments,
                                      position});
             }
@@ -185,6 +232,7 @@ private:
     std::set<const Item*>& m_called;
     std::deque<Seen> m_seen;
     std::map<const Item*, std::optional<Value>> m_replacements;
+    std::map<const Item*, std::vector<Location>> m_sites;  ///< The calls that have built each type.
     bool m_hasReplaced = false;
 };
 
@@ -207,6 +255,16 @@ bool mentionsAny(const Item& function, const std::set<std::string_view>& names) 
     return isNamedIn(function.type, isNamedIn) || std::ranges::any_of(names, function.mentions) ||
            std::ranges::any_of(function.parameters,
                                [&](const Parameter& each) { return isNamedIn(each.type, isNamedIn); });
+}
+
+/// `with_bias(config.bias)` only passes the field on, to a config of Burn's.
+bool sets(std::string_view code, const std::string& field) {
+    const std::string call = ".with_" + field + "(";
+    for (std::size_t at = code.find(call); at != std::string_view::npos; at = code.find(call, at + 1)) {
+        if (!code.substr(0, code.find(')', at)).ends_with("." + field))
+            return true;
+    }
+    return code.find("." + field + " = ") != std::string_view::npos;
 }
 
 }  // namespace
@@ -235,7 +293,8 @@ CallSites::CallSites(const Subject& subject, std::vector<const Item*> types, con
 bool CallSites::isSetAnywhere(const Item& type, const Field& field) const {
     return std::ranges::any_of(m_functions, [&](const Item* function) {
         const bool isOwn = function->owner != nullptr && nameOf(function->owner->type) == type.name;
-        return !isOwn && function->mentions(type.name) && function->mentions("with_" + field.name);
+        return !isOwn && (function->mentions(field.name) || function->mentions("with_" + field.name)) &&
+               mentionsAny(*function, {type.name}) && sets(function->where.text(), field.name);
     });
 }
 

@@ -1,6 +1,9 @@
 #include "core/frontends/rust/construction/instances.h"
 
+#include "core/base/text.h"
+#include "core/formats/open.h"
 #include "core/frontends/rust/modules/loading.h"
+#include "core/model/tree.h"
 
 #include <fmt/format.h>
 
@@ -10,6 +13,8 @@ namespace ember::rust {
 namespace {
 
 constexpr std::size_t mostTypes = 32;
+/// Each attempt builds the whole model, so a large one gets fewer.
+constexpr std::size_t mostTensorsBuilt = 150'000;
 
 /// Those whose fields have the checkpoint's names, or else those that share the most, for the sake of their difference.
 std::vector<const Item*> candidateTypes(const Subject& subject, const std::function<bool(const Item&)>& isWanted) {
@@ -37,7 +42,9 @@ std::vector<const Item*> candidateTypes(const Subject& subject, const std::funct
 
 class Search {
 public:
-    explicit Search(const Subject& subject) : m_subject(subject) {}
+    explicit Search(const Subject& subject)
+        : m_subject(subject), m_attemptsLeft(std::clamp<std::size_t>(
+                                  mostTensorsBuilt / (tensorsOf(subject.checkpoint.tree).size() + 1), 64, 2000)) {}
 
     Instances result;
 
@@ -46,7 +53,7 @@ public:
         if (!std::ranges::all_of(constructions, &Construction::isUninformed))
             std::erase_if(constructions, [](const Construction& each) { return each.isUninformed; });
         for (const Construction& construction : constructions) {
-            Solutions solutions = solve(m_subject, construction);
+            Solutions solutions = solve(m_subject, construction, m_attemptsLeft);
             std::ranges::move(solutions.instances, std::back_inserter(result.fitting));
             if (!solutions.failure)
                 continue;
@@ -73,6 +80,7 @@ public:
 
 private:
     const Subject& m_subject;
+    std::size_t m_attemptsLeft;
     std::optional<Error> m_closest;
     std::pair<bool, std::size_t> m_rank;
 };
@@ -88,9 +96,28 @@ Error noTypeFits(const Project& project) {
     return error;
 }
 
+Error noNames(const Subject& subject) {
+    const Model& checkpoint = subject.checkpoint;
+    // Read with the source as its template, the file tells the first difference.
+    const auto read = [&] {
+        readModel(checkpoint.origin.file, subject.progress, {.templateFile = subject.project.folder()});
+    };
+    if (std::optional<Error> error = checkpoint.origin.rivalTemplates.empty() ? failureOf(read) : std::nullopt)
+        return std::move(*error);
+    const std::vector<std::string>& rivals = checkpoint.origin.rivalTemplates;
+    return {.code = ErrorCode::NeedsTemplate,
+            .file = checkpoint.origin.file,
+            .cause = rivals.empty() ? "the file stores no names, and no type of the source fits it"
+                                    : "the file stores no names, and several types fit it: " + listSome(rivals),
+            .remedy = "Name the Rust file that declares the model, as in model.rs#Model.",
+            .option = Option::Template};
+}
+
 }  // namespace
 
 Instances findInstances(const Subject& subject, const std::function<bool(const Item&)>& isWanted) {
+    if (subject.checkpoint.namesGuessed)
+        return {.refusal = noNames(subject)};
     const std::vector<const Item*> types = candidateTypes(subject, isWanted);
     if (types.empty())
         return {.refusal = noTypeFits(subject.project)};

@@ -9,7 +9,7 @@
 namespace ember::rust {
 namespace {
 
-constexpr std::size_t mostAttempts = 1000;
+constexpr std::size_t fewestAttempts = 6;
 constexpr std::size_t mostInstances = 16;
 /// More values than this for one size say nothing about it.
 constexpr std::size_t mostRoots = 16;
@@ -60,15 +60,20 @@ void addNumbers(const Node& node, std::set<std::uint64_t>& counts, std::set<std:
 
 class Solver {
 public:
-    Solver(const Subject& subject, const Construction& construction)
-        : m_subject(subject), m_construction(construction) {}
+    Solver(const Subject& subject, const Construction& construction, std::size_t mostAttempts)
+        : m_subject(subject), m_construction(construction), m_mostAttempts(mostAttempts) {}
+
+    std::size_t attempts() const { return m_attempts; }
 
     Solutions run() {
         m_solutions.instances = search({});
-        if (m_attempts > mostAttempts || m_solutions.instances.size() > mostInstances) {
+        if (m_isCutShort || m_solutions.instances.size() > mostInstances) {
             m_solutions.instances.clear();
             m_solutions.wanted = m_asked;
-            m_solutions.failure = m_question ? m_question : m_solutions.failure;
+            m_solutions.failure = m_question.value_or(
+                errorAt(m_construction.where, "this call leaves too much open to find it all from the weights",
+                        "Give the values that it takes."));
+            m_solutions.failure->option = Option::Setting;
         }
         if (!m_solutions.instances.empty())
             m_solutions.failure.reset();
@@ -118,6 +123,7 @@ private:
     }
 
     std::vector<Instance> giveUp(Error error, std::size_t agreeing) {
+        m_wasMismatch = error.code == ErrorCode::TemplateMismatch;
         // A difference counts for less than what cannot be followed, as that may well be the model.
         const auto rankOf = [](const Error& each, std::size_t count) {
             return std::pair(each.code == ErrorCode::Unsupported || each.option == Option::Setting, count);
@@ -130,7 +136,8 @@ private:
     }
 
     std::vector<Instance> search(Answers found) {
-        if (m_attempts > mostAttempts)
+        m_isCutShort = m_attempts >= m_mostAttempts;
+        if (m_isCutShort)
             return {};
         Attempt strict = attemptWith(found, Interpreter::Mode::Strict);
         if (strict.stop && !strict.stop->undecided)
@@ -195,8 +202,12 @@ private:
         };
         auto next = candidates.begin();
         for (std::size_t fitting = 0;
-             next != candidates.end() && (!isSample || fitting < 2) && all.size() <= mostInstances; ++next)
-            fitting += fits(*next) ? 1 : 0;
+             next != candidates.end() && (!isSample || fitting < 2) && all.size() <= mostInstances; ++next) {
+            if (fits(*next))
+                ++fitting;
+            else if (isSample && fitting > 0 && m_wasMismatch)
+                return all;  // the weights tell it from the next
+        }
         for (auto last = candidates.end(); last != next && all.size() <= mostInstances && !fits(*--last);) {
         }
         return all;
@@ -214,16 +225,22 @@ private:
 
     const Subject& m_subject;
     const Construction& m_construction;
+    std::size_t m_mostAttempts;
     Solutions m_solutions;
+    bool m_wasMismatch = false;  ///< Of the latest attempt that failed.
     std::size_t m_attempts = 0;
+    bool m_isCutShort = false;
     std::optional<Error> m_question;  ///< The first that was searched for.
     std::vector<Unknown> m_asked;
 };
 
 }  // namespace
 
-Solutions solve(const Subject& subject, const Construction& construction) {
-    return Solver(subject, construction).run();
+Solutions solve(const Subject& subject, const Construction& construction, std::size_t& attemptsLeft) {
+    Solver solver(subject, construction, std::max(attemptsLeft, fewestAttempts));
+    Solutions solutions = solver.run();
+    attemptsLeft -= std::min(attemptsLeft, solver.attempts());
+    return solutions;
 }
 
 }  // namespace ember::rust

@@ -24,7 +24,8 @@ struct Solutions {
     std::vector<Unknown> wanted;
 };
 
-/// Makes the call again, and takes from the checkpoint what its arguments leave open.
-Solutions solve(const Subject& subject, const Construction& construction);
+/// Makes the call again, and takes from the checkpoint what its arguments leave open. It counts its attempts off
+/// `attemptsLeft`, and makes only the few that need no search once those are used up.
+Solutions solve(const Subject& subject, const Construction& construction, std::size_t& attemptsLeft);
 
 }  // namespace ember::rust

@@ -9,6 +9,8 @@ namespace ember::rust {
 
 Error refusalOf(const Undecided& undecided) {
     const Unknown* unknown = undecided.value.unknown();
+    if (const Size* size = undecided.value.size(); size != nullptr && Tracer::dimOf(size->traced).isUnknown())
+        return errorAt(undecided.where, "this depends on a tensor's values, which only a run gives");
     if (unknown == nullptr)
         return errorAt(undecided.where, "this needs a fixed size, and the inputs do not give it one");
     const std::vector<const Unknown*> sources = namedSources(undecided.value);

@@ -15,7 +15,7 @@ constexpr std::size_t mostRuns = 400;
 constexpr std::int64_t largestScanned = 128;
 
 /// Takes from the pass each axis that has to be a number, or another axis. Says whether there was one.
-bool learn(const Pass& pass, Axes& axes) {
+bool learn(const Pass& pass, Axes& axes, const std::function<bool(const InputAxis&)>& isOne) {
     const auto positionOf = [&](const SymbolicDim& dim) {
         return std::ranges::find_if(
             pass.axes, [&](const InputAxis& axis) { return dim.equals(SymbolicDim::symbol(axis.symbol)); });
@@ -39,9 +39,14 @@ bool learn(const Pass& pass, Axes& axes) {
         const auto later = positionOf(a);
         if (later == pass.axes.end() || !isFree(later->symbol) || a.equals(b))
             continue;
-        if (b.number() && *b.number() > 0)
+        const auto earlier = positionOf(b);
+        // An axis of 1 may be broadcast. Where it cannot, the next run says so.
+        if (const auto unit = isOne(*later) || earlier == pass.axes.end() ? later : earlier;
+            isOne(*unit) && isFree(unit->symbol))
+            hasLearnt = axes.sizes.emplace(unit->symbol, 1).second;
+        else if (b.number() && *b.number() > 0)
             hasLearnt = axes.sizes.emplace(later->symbol, *b.number()).second;
-        else if (const auto earlier = positionOf(b); earlier != pass.axes.end())
+        else if (earlier != pass.axes.end())
             hasLearnt = axes.equals.emplace(later->symbol, earlier->symbol).second;
     }
     return hasLearnt;
@@ -157,7 +162,7 @@ private:
 
     SizedPass withNeededSizes(Axes axes) {
         Pass pass = runOnce(axes);
-        while (learn(pass, axes))
+        while (learn(pass, axes, [this](const InputAxis& axis) { return statedSize(axis) == 1; }))
             pass = runOnce(axes);
         Symbols needed = neededBy(pass);
         std::erase_if(

@@ -27,6 +27,14 @@ bool isForwardPass(Interpreter& interpreter, const Callee& callee) {
             std::ranges::any_of(std::span(function.parameters).subspan(1), isData, &Parameter::type));
 }
 
+/// Such a method needs the targets too.
+bool givesLoss(const Method& method) {
+    const std::vector<PathSegment>& type = method.callee.function->type.path.segments;
+    return !type.empty() &&
+           isInWordList(type.back().name,
+                        "ClassificationOutput MultiLabelClassificationOutput RegressionOutput SequenceOutput");
+}
+
 }  // namespace
 
 std::vector<Method> methodsOf(const Subject& subject, const Instance& instance) {
@@ -44,13 +52,17 @@ std::vector<Method> methodsOf(const Subject& subject, const Instance& instance) 
                 methods.push_back({callee});
         }
     }
-    const auto isForward = [](const Method& method) { return method.callee.function->name == "forward"; };
+    const bool allGiveLoss = std::ranges::all_of(methods, givesLoss);
+    const auto counts = [&](const Method& method) { return allGiveLoss || !givesLoss(method); };
+    const auto isForward = [&](const Method& method) {
+        return method.callee.function->name == "forward" && counts(method);
+    };
     const bool hasForward = std::ranges::any_of(methods, isForward);
     for (Method& method : methods) {
         const auto calls = [&](const Method& other) {
-            return &other != &method && other.callee.function->mentions(method.callee.function->name);
+            return &other != &method && counts(other) && other.callee.function->mentions(method.callee.function->name);
         };
-        method.isUsual = hasForward ? isForward(method) : std::ranges::none_of(methods, calls);
+        method.isUsual = hasForward ? isForward(method) : counts(method) && std::ranges::none_of(methods, calls);
     }
     return methods;
 }

@@ -134,12 +134,17 @@ Pass runMethod(const Subject& subject, const Instance& instance, const Callee& m
         }
         std::vector<std::pair<std::string, Value>> outputs;
         addOutputs(interpreter.call(method, std::move(arguments)), {}, outputs, where);
+        const auto lost =
+            std::ranges::find_if(outputs, [](const auto& output) { return output.second.unknown() != nullptr; });
+        if (lost != outputs.end() && mode != Interpreter::Mode::Sketching)
+            throw Undecided(lost->second, where);
         for (const auto& [name, value] : outputs) {
-            if (value.unknown() != nullptr && mode == Interpreter::Mode::Sketching)
-                continue;
             if (value.unknown() != nullptr)
-                throw Undecided(value, where);
-            pass.tracer.output(name, tracedOf(interpreter, value));
+                continue;
+            // The first output carries the mark for those that the sketch lacks.
+            const bool isMarked = lost != outputs.end() && !pass.tracer.graph().hasOutputs();
+            const Traced traced = tracedOf(interpreter, value);
+            pass.tracer.output(name, isMarked ? pass.tracer.standIn(traced, lost->second.unknown()->why) : traced);
         }
         if (!pass.tracer.graph().hasOutputs())
             failAt(where, "this method gives no tensor");
