@@ -56,7 +56,7 @@ bool sharesAField(const Object& one, const Object& other) {
     return false;
 }
 
-/// Whether one is the other with new values in its Params, as an optimizer or a soft update leaves it.
+/// Whether `other` is `one` with new values in its Params, as an optimizer or a soft update leaves it.
 bool isReweighted(Interpreter& interpreter, const Value& one, const Value& other) {
     const Object* a = one.object();
     const Object* b = other.object();
@@ -69,6 +69,8 @@ bool isReweighted(Interpreter& interpreter, const Value& one, const Value& other
     for (std::size_t index = 0; a != b && index < a->fields.size(); ++index) {
         const KnownType type = interpreter.typeOfField(*a, index);
         const bool isParam = type.name == "Param" || type.argument(0).name == "Param";
+        if (b->fields[index].unknown() != nullptr && holdsTensors(interpreter, type))
+            continue;
         if (isParam ? a->made != b->made : !isReweighted(interpreter, a->fields[index], b->fields[index]))
             return false;
     }

@@ -34,6 +34,14 @@ bool learn(const Pass& pass, Axes& axes, const std::function<bool(const InputAxi
             if (left && right)
                 std::tie(a, b) = std::pair(*left, *right);
         }
+        if (a.number())
+            std::swap(a, b);
+        if (const std::set<std::string> symbols = a.symbols(); b.number() && symbols.size() == 1) {
+            const SymbolicDim symbol = SymbolicDim::symbol(*symbols.begin());
+            const std::int64_t factor = exactQuotient(a, symbol).value_or(0).number().value_or(0);
+            if (factor > 1 && *b.number() % factor == 0)
+                std::tie(a, b) = std::pair(symbol, SymbolicDim(*b.number() / factor));
+        }
         if (positionOf(a) == pass.axes.end() || (positionOf(b) != pass.axes.end() && positionOf(b) > positionOf(a)))
             std::swap(a, b);
         const auto later = positionOf(a);

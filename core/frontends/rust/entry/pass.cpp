@@ -24,6 +24,8 @@ public:
         : m_interpreter(interpreter), m_weights(weights), m_pass(pass), m_shapes(shapes), m_axes(axes),
           m_answers(answers) {}
 
+    std::function<bool(std::string_view)> isParameter;
+
     std::optional<Value> special(const KnownType& type, const std::string& name) {
         if (type.name == "Tensor")
             return tensor(type, plainName(name));
@@ -57,7 +59,8 @@ private:
         for (std::size_t index = 0; index < rank; ++index) {
             constexpr const char* ofPictures[] = {"batch", "channels", "height", "width"};
             InputAxis axis{fmt::format("{}_{}", name, index), name, index, rank};
-            if (isFirst && (axis.isBatch() || rank == 4))
+            // A setting of that name would stand for both.
+            if (isFirst && (axis.isBatch() || rank == 4) && !isParameter(ofPictures[index]))
                 axis.symbol = ofPictures[index];
             shape.push_back(m_axes.dimOf(axis.symbol));
             m_pass.axes.push_back(std::move(axis));
@@ -123,6 +126,11 @@ Pass runMethod(const Subject& subject, const Instance& instance, const Callee& m
     Answers answers = subject.settings;
     OpenValues values(interpreter, answers, where);
     Inputs inputs(interpreter, *subject.checkpoint.tree, pass, shapes, axes, answers);
+    inputs.isParameter = [&](std::string_view name) {
+        return instance.names.contains(std::string(name)) ||
+               std::ranges::any_of(method.function->parameters,
+                                   [&](const Parameter& each) { return each.pattern.name == name; });
+    };
     values.special = [&](const KnownType& type, const std::string& name) { return inputs.special(type, name); };
     pass.stop = stopOf([&] {
         Values arguments = values.arguments(method, {}, 1);
