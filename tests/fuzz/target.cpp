@@ -17,6 +17,7 @@ std::vector<Target> allTargets() {
     std::vector<Target> all = modelTargets();
     std::ranges::copy(textTargets(), std::back_inserter(all));
     std::ranges::copy(runTargets(), std::back_inserter(all));
+    all.push_back(interpreterTarget());
     return all;
 }
 

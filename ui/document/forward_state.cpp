@@ -2,10 +2,13 @@
 
 #include "core/api/edit_context.h"
 #include "core/api/open.h"
+#include "core/api/sketch.h"
 #include "core/edit/recipe.h"
+#include "core/frontends/source_search.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/file_watcher.h"
 #include "ui/common/text.h"
+#include "ui/document/journal.h"
 
 namespace ember::ui {
 namespace {
@@ -19,12 +22,34 @@ ForwardPass readForEditing(const fs::path& file) {
     return pass;
 }
 
+bool areSameReading(const Runnable& one, const Runnable& other) {
+    if (!one.reading || !other.reading)
+        return false;
+    const auto visible = [](const rust::Reading& reading) {
+        return std::tie(reading.sketch, reading.files, reading.notes, reading.method, reading.methods, reading.settings,
+                        reading.dependsOn);
+    };
+    const auto refusalOf = [](const Runnable& result) { return result.refusal ? result.refusal->message() : ""; };
+    return visible(*one.reading) == visible(*other.reading) && refusalOf(one) == refusalOf(other);
+}
+
+std::string stampsOf(const Runnable& result) {
+    std::string stamps;
+    for (const fs::path& file : result.reading ? result.reading->dependsOn : std::vector<fs::path>())
+        stamps += stampOf(file) + '\n';
+    return stamps;
+}
+
 }  // namespace
 
 ForwardState::ForwardState(Document& document) : m_document(document) {
     connect(&document, &Document::contentsChanged, this, [this] {
-        if (m_sketch || m_bound)
+        if (inForce() != nullptr)
             refresh();
+        // The file has been read again with a template, which may be its source.
+        const fs::path named = m_document.snapshot()->origin.templateFile;
+        if (std::exchange(m_template, named) != named && isOffered() && isProject(named))
+            findSource(named);
     });
 }
 
@@ -39,28 +64,145 @@ fs::path ForwardState::sketchFile() const {
     return folderForSaving(usual) / usual.filename();
 }
 
-void ForwardState::offer(const fs::path& checkpoint) {
+const ForwardPass* ForwardState::inForce() const {
+    const std::optional<ForwardPass>& pass = m_bound ? m_bound : m_sketch && !m_prefersSource ? m_sketch : m_source;
+    return pass ? &*pass : nullptr;
+}
+
+std::shared_ptr<const rust::Reading> ForwardState::reading() const {
+    if (!followsSource() || !m_result || !m_result->reading)
+        return nullptr;
+    return {m_result, &*m_result->reading};
+}
+
+void ForwardState::offer(const fs::path& checkpoint, const fs::path& templateFile) {
     m_checkpoint = checkpoint;
+    m_template = m_document.snapshot()->origin.templateFile;
+    struct Found {
+        std::optional<ForwardPass> source;
+        Result<std::optional<ForwardPass>> sketch;
+    };
     m_loading.start(
-        [checkpoint, model = m_document.snapshot()](Progress& /*progress*/) {
-            const fs::path file = sketchBeside(checkpoint);
-            return file.empty() || model->graph || sketch::whyNoSketch(*model) ? std::nullopt
-                                                                               : std::optional(readForEditing(file));
+        [checkpoint, templateFile, model = m_document.snapshot()](Progress& progress) {
+            const auto sketchFound = [&] {
+                const fs::path file = sketchBeside(checkpoint);
+                return file.empty() || model->graph || sketch::whyNoSketch(*model)
+                           ? std::nullopt
+                           : std::optional(readForEditing(file));
+            };
+            return Found{sourceFor(*model, templateFile, progress), attempt(sketchFound)};
         },
-        [this](std::optional<ForwardPass> found) {
-            if (found)
-                adopt(std::move(*found), true);
+        [this](Found found) {
+            // The source does not stand in for a sketch that cannot be read.
+            if (!found.sketch) {
+                emit failed(found.sketch.error());
+                return;
+            }
+            m_source = std::move(found.source);
+            if (*found.sketch)
+                adopt(std::move(**found.sketch), true);
+            else if (m_source)
+                refresh();
         },
         reporter());
 }
 
+void ForwardState::findSource(const fs::path& named) {
+    m_rereading.start(
+        [named, model = m_document.snapshot()](Progress& progress) { return sourceFor(*model, named, progress); },
+        [this](std::optional<ForwardPass> found) {
+            if (!found || (m_source && m_source->file == found->file))
+                return;
+            m_source = std::move(found);
+            refresh();
+        },
+        reporter());
+}
+
+void ForwardState::openSource(const fs::path& path) {
+    m_loading.start(
+        [path, model = m_document.snapshot()](Progress& progress) {
+            if (std::optional<Error> obstacle = sketch::whyNoSketch(*model))
+                fail(std::move(*obstacle));
+            std::optional<ForwardPass> found = sourceFor(*model, path, progress);
+            if (!found || found->file != path)
+                fail({.code = ErrorCode::InvalidArgument,
+                      .file = path,
+                      .cause = "this is no Rust source for the checkpoint",
+                      .remedy = "Choose a Cargo.toml, or the .rs file that declares the model."});
+            return std::move(*found);
+        },
+        [this](ForwardPass pass) {
+            m_rereading.abandon();
+            m_source = std::move(pass);
+            showSource();
+            emit sourceChosen(m_source->file);
+        },
+        reporter());
+}
+
+void ForwardState::showSource() {
+    m_prefersSource = true;
+    m_bound.reset();
+    if (m_sketch && m_sketch->file.empty() && !hasWorkToLose())
+        m_sketch.reset();
+    refresh();
+    // Nothing has watched it, if the sketch was there from the start.
+    if (!m_sourceWatcher)
+        followSource();
+}
+
+void ForwardState::showSketch() {
+    m_prefersSource = false;
+    refresh();
+}
+
+void ForwardState::setChoices(rust::Choices choices) {
+    if (!m_source || m_source->choices == choices)
+        return;
+    m_source->choices = std::move(choices);
+    refresh();
+}
+
+/// The files in view come first, since the system limits how many can be watched.
+void ForwardState::watchSource() {
+    constexpr std::size_t mostWatched = 1000;
+    // A config.json may yet be written beside the checkpoint.
+    std::vector<fs::path> files{m_checkpoint, m_source->file};
+    for (const rust::ShownFile& shown : m_result->reading->files)
+        files.push_back(shown.path);
+    files.insert(files.end(), m_result->reading->dependsOn.begin(), m_result->reading->dependsOn.end());
+    files.resize(std::min(files.size(), mostWatched));
+    // A source that cannot be read just now does not tell its files.
+    if (files == m_watchedSource || (m_source->unreadable && m_watchedSource.size() > files.size()))
+        return;
+    m_watchedSource = std::move(files);
+    if (m_sourceWatcher)
+        m_sourceWatcher->deleteLater();
+    m_sourceWatcher = watchFiles(m_watchedSource, this, [this] { followSource(); });
+}
+
+void ForwardState::followSource() {
+    m_rereading.start([source = *m_source](Progress& progress) { return readAgain(source, progress); },
+                      [this](ForwardPass source) {
+                          source.choices = m_source->choices;
+                          discardLater(std::exchange(*m_source, std::move(source)).project);
+                          if (followsSource())
+                              refresh();
+                      },
+                      reporter());
+}
+
 void ForwardState::draft() {
-    m_loading.start([model = m_document.snapshot()](Progress& progress) { return sketch::draft(*model, progress); },
-                    [this](const std::string& text) {
-                        m_draft = text;
-                        adopt({m_sketch ? m_sketch->file : fs::path(), text}, false);
-                    },
-                    reporter());
+    m_loading.start(
+        [model = m_document.snapshot(), source = m_source](Progress& progress) {
+            return api::draftSketch(*model, source ? std::optional(readAgain(*source, progress)) : source, progress);
+        },
+        [this](const std::string& text) {
+            m_draft = text;
+            adopt({m_sketch ? m_sketch->file : fs::path(), text}, false);
+        },
+        reporter());
 }
 
 void ForwardState::openSketch(const fs::path& file) {
@@ -73,6 +215,7 @@ void ForwardState::adopt(ForwardPass pass, bool isSaved) {
         m_savedText = pass.sketch;
     m_sketch = std::move(pass);
     m_bound.reset();
+    m_prefersSource = false;
     watch();
     emit textReplaced();
     refresh();
@@ -119,11 +262,17 @@ void ForwardState::followDisk() {
                      [this](Result<ForwardPass> pass) {
                          if (!pass || pass->file != m_sketch->file || pass->sketch == m_savedText)
                              return;
-                         if (!isModified() && !m_bound) {
+                         if (!isModified() && !m_bound && !m_prefersSource) {
                              adopt(std::move(*pass), true);
                              return;
                          }
+                         const bool isUntouched = !isModified();
                          m_savedText = pass->sketch;
+                         if (isUntouched) {
+                             m_sketch = std::move(*pass);
+                             emit textReplaced();
+                             return;
+                         }
                          emit workChanged();
                          emit failed(
                              {.code = ErrorCode::FileChanged,
@@ -210,21 +359,35 @@ void ForwardState::restore(const UnsavedWork& work, const std::function<void()>&
 
 void ForwardState::refresh() {
     emit workChanged();
-    if (!m_bound && !m_sketch) {
+    if (inForce() == nullptr) {
         m_working.abandon();
         discardLater(std::exchange(m_result, nullptr));
         m_document.setForwardPass(nullptr, nullptr);
         emit changed();
         return;
     }
-    auto pass = std::make_shared<const ForwardPass>(m_bound ? *m_bound : *m_sketch);
+    auto pass = std::make_shared<const ForwardPass>(*inForce());
+    struct Worked {
+        std::shared_ptr<const Runnable> result;
+        std::string stamps;
+    };
     m_working.start(
         [pass, model = m_document.snapshot()](Progress& progress) {
-            return std::make_shared<const Runnable>(withForwardPass(*model, *pass, progress));
+            const auto result = std::make_shared<const Runnable>(withForwardPass(*model, *pass, progress));
+            return Worked{result, stampsOf(*result)};
         },
-        [this, pass](const Result<std::shared_ptr<const Runnable>>& result) {
-            discardLater(std::exchange(
-                m_result, result ? *result : std::make_shared<const Runnable>(Runnable{.refusal = result.error()})));
+        [this, pass](const Result<Worked>& outcome) {
+            const Worked worked =
+                outcome ? *outcome : Worked{std::make_shared<const Runnable>(Runnable{.refusal = outcome.error()})};
+            const bool isSameModel = std::exchange(m_resultOf, m_document.snapshot()).lock() == m_document.snapshot();
+            // A file was saved that changes nothing, as a log beside the config is. The last run stays current.
+            if (std::exchange(m_sourceStamps, worked.stamps) == worked.stamps && isSameModel && m_result &&
+                areSameReading(*worked.result, *m_result) && m_document.forwardPass()->choices == pass->choices &&
+                m_document.forwardPass()->file == pass->file)
+                return;
+            discardLater(std::exchange(m_result, worked.result));
+            if (m_result->reading)
+                watchSource();
             m_document.setForwardPass(pass, m_result->model);
             emit changed();
         });

@@ -23,7 +23,7 @@ struct InputChoices {
     std::uint64_t seed = 0;
 
     /// A failure names the input.
-    runtime::Inputs make(Progress& progress) const;
+    std::vector<api::InputSource> read(Progress& progress) const;
 };
 
 }  // namespace ember::ui

@@ -107,6 +107,11 @@ void FolderTab::follow() {
 }
 
 void FolderTab::listModels(const Error& whyNoRun) {
+    if (std::error_code ignored; fs::is_regular_file(m_folder / "Cargo.toml", ignored)) {
+        emit openRequested(m_folder / "Cargo.toml");
+        emit closeRequested();
+        return;
+    }
     const auto showFailure = [this](const Error& error) {
         setPage(new QWidget);
         banner().showError(error);

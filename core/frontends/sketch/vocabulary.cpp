@@ -35,8 +35,9 @@ std::size_t editDistance(std::string_view a, std::string_view b) {
 }  // namespace
 
 const Rules& allFunctions() {
-    static const Rules rules =
-        gathered({activationFunctions(), tensorFunctions(), spatialFunctions(), normFunctions(), positionFunctions()});
+    static const Rules rules = gathered({activationFunctions(), arithmeticFunctions(), reductionFunctions(),
+                                         tensorFunctions(), indexingFunctions(), creationFunctions(), layerFunctions(),
+                                         spatialFunctions(), normFunctions(), positionFunctions()});
     return rules;
 }
 
@@ -49,6 +50,10 @@ const Rules& allModules() {
 const Rule* findRule(const Rules& rules, std::string_view name) {
     const auto found = std::ranges::find(rules, name, &Rule::name);
     return found != rules.end() ? &*found : nullptr;
+}
+
+bool takesWords(std::string_view setting) {
+    return setting.ends_with("activation") || isInWordList(setting, "mode padding layout as dtype");
 }
 
 std::string didYouMean(std::string_view typed, std::span<const std::string> names) {
