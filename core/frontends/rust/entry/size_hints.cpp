@@ -55,7 +55,8 @@ SizeHints sizeHintsOf(const Project& project) {
             const auto size = parseNumber<std::int64_t>(digitsAtEnd(text.substr(0, end)));
             if (size && hasAny(item->name, {"WIDTH", "HEIGHT", "IMAGE_SIZE", "IMG_SIZE"}))
                 sides[*size] += 2;
-            else if (size && hasAny(item->name, {"SEQ", "WINDOW", "CONTEXT", "BLOCK_SIZE"}))
+            else if (size && hasAny(item->name, {"SEQ_LEN", "SEQUENCE_LEN", "WINDOW_SIZE", "CONTEXT_LEN",
+                                                 "CONTEXT_SIZE", "BLOCK_SIZE"}))
                 ++lengths[*size];
             continue;
         }
