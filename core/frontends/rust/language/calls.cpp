@@ -297,7 +297,8 @@ Value makeClosure(State& state, const Expression& code) {
 
 Value callValue(State& state, const Value& callable, Call call) {
     state.step();
-    const Value kept = callable.plain();
+    // The closure may replace the variable that holds it.
+    Value kept = callable.plain();
     if (const auto* closure = kept.native<Closure>())
         return callClosure(state, *closure, std::move(call));
     if (const auto* name = kept.native<FunctionName>())
@@ -305,9 +306,9 @@ Value callValue(State& state, const Value& callable, Call call) {
     if (kept.unknown() == nullptr)
         state.refuse(kept.describe() + " cannot be called");
     evaluateAll(state, call);
-    call.values.insert(call.values.begin(), kept);
-    KnownType type = call.expected;
-    return callUnknown(state, std::move(call), {}, std::move(type));
+    call.values.insert(call.values.begin(), std::move(kept));
+    const KnownType type = call.expected;
+    return callUnknown(state, std::move(call), {}, type);
 }
 
 Value callFunction(State& state, Callee callee, Call call) {

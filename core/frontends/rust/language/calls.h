@@ -49,7 +49,7 @@ Value callBuiltin(State& state, const Builtin& builtin, Call call, KnownType own
                   std::map<std::string, Value> named = {});
 /// Gives an Unknown, and forgets what the call could have changed. `cause` is empty where an Unknown among the
 /// arguments is the reason.
-Value callUnknown(State& state, Call call, std::string cause, KnownType type);
+Value callUnknown(State& state, Call call, std::string cause, const KnownType& type);
 void noteUses(State& state, const Values& values);
 
 // methods.cpp

@@ -206,9 +206,9 @@ bool mayChangeAnything(State& state, const Expression& expression) {
 }
 
 void forget(State& state, const Reference& place, const Value& why) {
-    const Value old = place.get();
+    const Value& old = place.get();
     if (old.native<Closure>() != nullptr)
-        return forgetThrough(state, old, why);
+        return forgetThrough(state, Value(old), why);
     if (why.unknown() == nullptr || (old.unknown() != nullptr && !isSettleable(*old.unknown())))
         return;
     KnownType type = typeOfValue(state, old);

@@ -94,8 +94,8 @@ Value callBuiltin(State& state, const Builtin& builtin, Call call, KnownType own
         if (!changes && std::holds_alternative<Reference>(call.values.front()) &&
             call.values.front().native<Native>() == nullptr)
             call.values.front() = call.values.front().plain();
-        KnownType type = call.expected;
-        return callUnknown(state, std::move(call), {}, std::move(type));
+        const KnownType type = call.expected;
+        return callUnknown(state, std::move(call), {}, type);
     }
     Invocation invocation{state.interpreter, builtin.name,  std::move(call.values), {},
                           std::move(owner),  call.expected, std::move(named)};
@@ -130,7 +130,7 @@ Value callBuiltin(State& state, const Builtin& builtin, Call call, KnownType own
     return standInFor(state, unknownFrom(state, {*setback}, call.expected), call.values);
 }
 
-Value callUnknown(State& state, Call call, std::string cause, KnownType type) {
+Value callUnknown(State& state, Call call, std::string cause, const KnownType& type) {
     evaluateAll(state, call);
     const Site site(state, call.where());
     state.foreignCalls += state.context().isLibrary || type.name == "Device" ? 0 : 1;

@@ -202,7 +202,7 @@ std::optional<Value> callOnUnknown(State& state, const Value& receiver, Call& ca
     state.reach(call.where());
     if (isSettleable(open) && !state.isExploring())
         throw Undecided(receiver, state.here);
-    return callUnknown(state, std::move(call), {}, std::move(result));
+    return callUnknown(state, std::move(call), {}, result);
 }
 
 /// What the receiver of a method must be for the result to be `expected`.
@@ -246,8 +246,8 @@ Value callUnknownMethod(State& state, const Place& place, Call call) {
         cause = fmt::format("the method '{}' of {} cannot be followed", call.name,
                             receiver.tensor() != nullptr ? "a tensor" : receiver.describe());
     }
-    KnownType type = call.expected;
-    return callUnknown(state, std::move(call), std::move(cause), std::move(type));
+    const KnownType type = call.expected;
+    return callUnknown(state, std::move(call), std::move(cause), type);
 }
 
 /// `call.values` has a place for the receiver.

@@ -38,8 +38,8 @@ KnownType resultOfForeign(State& state, const KnownType& owner, const Call& call
 }
 
 Value callForeign(State& state, const KnownType& owner, Call call, const std::string& text) {
-    KnownType type = resultOfForeign(state, owner, call);
-    return callUnknown(state, std::move(call), fmt::format("the call of {} cannot be followed", text), std::move(type));
+    const KnownType type = resultOfForeign(state, owner, call);
+    return callUnknown(state, std::move(call), fmt::format("the call of {} cannot be followed", text), type);
 }
 
 /// Whether the program may change a static before it is read, in code that is not run again.
@@ -211,9 +211,8 @@ Value callPath(State& state, const Path& path, const Context& context, Call call
 
 Value callAssociated(State& state, KnownType type, Call call, std::string_view trait) {
     state.step();
-    if (!type.isKnown())
-        return callUnknown(state, std::move(call), fmt::format("the type whose '{}' is called is not known", call.name),
-                           {});
+    if (const std::string_view name = call.name; !type.isKnown())
+        return callUnknown(state, std::move(call), fmt::format("the type whose '{}' is called is not known", name), {});
     if (type.name == call.expected.name && isOneOf(call.name, {"new", "default", "from"}) && type.name != "Tensor")
         refine(type, call.expected);
     Members members = findMembers(state, type, call.name);

@@ -56,11 +56,8 @@ Context contextOf(const Item& within) {
 }
 
 const Local* Frame::find(std::string_view name) const {
-    for (auto local = locals.rbegin(); local != locals.rend(); ++local) {
-        if (local->name == name)
-            return &*local;
-    }
-    return nullptr;
+    const auto local = std::ranges::find(locals.rbegin(), locals.rend(), name, &Local::name);
+    return local != locals.rend() ? &*local : nullptr;
 }
 
 Site::Site(State& state, Location where) : m_state(state) {
