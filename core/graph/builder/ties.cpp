@@ -73,8 +73,6 @@ Ties tiesOf(const GraphNode& node, const Wires& inputs, const Wire& result) {
     } else if (op == "Squeeze" && inputs.size() > 1 && inputs[1].info.integers) {
         for (const SymbolicDim& axis : *inputs[1].info.integers)
             ties.emplace_back(x.dim(axis.number().value()), 1);
-    } else if (op == "Expand") {
-        tieBroadcast(ties, {x}, result);
     } else if (inputs.size() > 1 && (family == OpFamily::Arithmetic || family == OpFamily::Logic || op == "PRelu")) {
         tieBroadcast(ties, inputs, result);
     }

@@ -31,7 +31,7 @@ Value dims(Invocation& call) {
 }
 
 /// A few integers become sizes, which the graph computes. That is how generated code reads a shape from a tensor.
-std::optional<Values> valuesOf(const Operands& operands) {
+std::optional<Values> valuesOf(const Operands& operands, bool isScalar) {
     constexpr std::int64_t mostSizes = 8;
     const Wire& x = operands.wire();
     Values values;
@@ -40,7 +40,7 @@ std::optional<Values> valuesOf(const Operands& operands) {
             values.emplace_back(Real{static_cast<float>(real), true});
         return x.info.reals ? std::optional(values) : std::nullopt;
     }
-    const std::int64_t count = productOf(x.shape()).number().value_or(INT64_MAX);
+    const std::int64_t count = productOf(x.shape()).number().value_or(isScalar ? 1 : INT64_MAX);
     if (!x.info.integers && count > mostSizes)
         return std::nullopt;
     for (const SymbolicDim& element : x.info.integers ? *x.info.integers : SymbolicShape(count)) {
@@ -84,14 +84,16 @@ Value read(Invocation& call) {
     Interpreter& interpreter = call.interpreter;
     const Operands operands{interpreter, call.name, {closed(interpreter, call[0])}, {}};
     const auto mentions = [&](std::string_view part) { return call.name.find(part) != std::string_view::npos; };
-    const std::optional<Values> values = valuesOf(operands);
+    for (const SymbolicDim& size : mentions("scalar") ? operands.wire().shape() : SymbolicShape())
+        interpreter.tracer().expectEqual(size, 1);
+    const std::optional<Values> values = valuesOf(operands, mentions("scalar"));
     if (!values) {
         // Only what keeps the tensor's own values still stands for it.
         const bool isFloat =
             operands.wire().isFloat() && (call.generics.empty() || call.generics.front().name == "f32");
-        const bool isPlain =
-            call.name == "into_data" || call.name == "to_data" ||
-            (call.name == "into_scalar" && isFloat && (!call.expected.isKnown() || call.expected.name == "f32"));
+        const bool isPlain = call.name == "into_data" || call.name == "to_data" ||
+                             (call.name == "into_scalar" && isFloat &&
+                              (!call.expected.isKnown() || isInWordList(call.expected.name, "f32 f64 Tensor")));
         Value unread = unreadValues(interpreter, operands[0], call.name);
         return isPlain ? unread : fromUnknown(unread);
     }
@@ -100,9 +102,6 @@ Value read(Invocation& call) {
                                                         : KnownType();
     Value result = asElements(interpreter, listValue(*values), type);
     if (mentions("scalar")) {
-        if (values->size() != 1)
-            fail(ErrorCode::Unsupported,
-                 fmt::format("{} needs a tensor of one element, not {}", call.name, call[0].describe()));
         result = Value(result.items()->front());
     } else if (!mentions("vec")) {
         result = makeData(interpreter, result, listValue(shapeOf(interpreter, operands[0]).value()));

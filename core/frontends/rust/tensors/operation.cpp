@@ -153,7 +153,6 @@ Value invoke(const std::shared_ptr<const Operation>& operation, std::string_view
 
 struct UnreadValues final : Native {
     Value tensor;
-    std::weak_ptr<const Unknown> owner;  ///< A copy of it may stand for something else, such as a cast.
 
     std::string_view typeName() const override { return "UnreadValues"; }
 };
@@ -307,9 +306,7 @@ Value unreadValues(Interpreter& interpreter, const Value& tensor, std::string_vi
              .unknown();
     unknown.why.remedy = "Choose a method that ends with a tensor, or do this step with operations on tensors.";
     unknown.operands = {NativePtr(values)};
-    Value result = unknownValue(std::move(unknown));
-    values->owner = std::get<UnknownPtr>(result);
-    return result;
+    return unknownValue(std::move(unknown));
 }
 
 const Value* tensorBehind(const Value& value) {
@@ -317,7 +314,7 @@ const Value* tensorBehind(const Value& value) {
     const auto* values = unknown != nullptr && unknown->operands.size() == 1
                              ? unknown->operands.front().native<UnreadValues>()
                              : nullptr;
-    return values != nullptr && values->owner.lock().get() == unknown ? &values->tensor : nullptr;
+    return values != nullptr ? &values->tensor : nullptr;
 }
 
 }  // namespace ember::rust::tensors
