@@ -48,7 +48,7 @@ struct Target : Resolved {
     const Macro* macro = nullptr;
     int distance = 0;  ///< The sum over the conditions on the way.
     std::string setting;
-    bool isGuess = false;  ///< Nothing in the project has the name, so it is taken to come from outside.
+    bool isGuess = false;  ///< The project has no such name, or only a private one.
 };
 
 struct Glob {

@@ -202,8 +202,12 @@ private:
                     spend();
                     std::optional<Target> target = targetOf(binding, *visit.module, name, space);
                     hidesGlobs = hidesGlobs || (target && binding.condition.distance() == 0);
-                    if (target && (next == 0 || isWithin(visit.viewer, binding.visibleIn)))
-                        offer(*std::move(target), binding.condition);
+                    const bool isVisible = isWithin(visit.viewer, binding.visibleIn);
+                    if (!target || (next > 0 && !isVisible))
+                        continue;
+                    // An import takes a name only in the namespaces where it can see it.
+                    target->isGuess = target->isGuess || !isVisible;
+                    offer(*std::move(target), binding.condition);
                 }
             }
             if (choice.isSettledAt(0) && next == 0)

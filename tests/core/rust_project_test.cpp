@@ -118,6 +118,8 @@ private slots:
         row("a member", "struct S; use self::S as T;", "T::new", "struct S; new");
         row("a variant", "enum E { A } use E::*;", "A", "enum E { A } A");
         row("two namespaces", "mod g { pub fn g() {} } use g::g;", "g", "pub fn g() {}");
+        row("a private module of a function's name", "mod g { mod g {} pub fn g() {} pub fn h() {} }",
+            "use self::g::g; use g::h; h", "pub fn h() {}");
         row("the same in a block", "mod g { pub fn g() {} }", "use g::g; g", "pub fn g() {}");
         row("a block's item", "fn g() {}", "{ use self::g as h; g } fn g(a: u8) {}", "fn g(a: u8) {}");
         row("self skips blocks", "fn g() {}", "fn g(a: u8) {} self::g", "fn g() {}");
