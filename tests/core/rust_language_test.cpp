@@ -200,6 +200,21 @@ private slots:
     }
     void keepsOtherCratesApart() { checkRow(); }
 
+    void tellsMethodsApartByTheirArguments() {
+        RustRun run(R"(use burn::{nn::Relu, prelude::*};
+trait Block<B: Backend> { fn forward(&self, x: Tensor<B, 2>, axis: usize) -> Tensor<B, 2>; }
+impl<B: Backend> Block<B> for Relu { fn forward(&self, x: Tensor<B, 2>, axis: usize) -> Tensor<B, 2> { self.forward(x).sum_dim(axis) } }
+fn f<B: Backend>(mut x: Tensor<B, 2>) -> Tensor<B, 2> { for block in [&Relu::new() as &dyn Block<B>] { x = block.forward(x, 1); } x })");
+        QCOMPARE(outcomeOf(run), "gives f32 n × 1.");
+    }
+
+    void keepsAskingForASetting() {
+        RustRun run(sourceOf("") + "fn g(start: i64) { Tensor::arange(start..9, &device).reshape([1, -1]) }");
+        const rust::Value result =
+            run.call("g", {rust::unknownValue({.name = "start", .why = {.option = Option::Setting}, .type = {"i64"}})});
+        QVERIFY(result.unknown() != nullptr && result.unknown()->why.option == Option::Setting);
+    }
+
     void ignoresReportsAndTiming() {
         RustRun run(sourceOf("let start = std::time::Instant::now(); let mut y = x;"
                              "println!(\"{} {:?}\", y.clone().sum().into_scalar() as f64 / n as f64, start.elapsed());"

@@ -125,6 +125,10 @@ Method methodOf(State& state, const KnownType& type, std::string_view owner, con
     };
     std::erase_if(members.inherent, isUnfit);
     std::erase_if(members.ofTraits, isUnfit);
+    // Only an `init` of our library leaves out a parameter, the device, that a project's method of that name may have.
+    if (!members.ofTraits.empty() && !request.name.starts_with("init"))
+        std::erase_if(members.inherent,
+                      [&](const Callee& each) { return each.function->parameters.size() < request.arguments; });
     const Builtin* builtin =
         type.item == nullptr || isOfLibrary(*type.item) ? findBuiltin(owner, request.name) : nullptr;
     if (!members.ofTraits.empty() && !isOfLibrary(*members.ofTraits.front().function)) {
@@ -242,7 +246,7 @@ Value callUnknownMethod(State& state, const Place& place, Call call) {
     evaluateAll(state, call);
     call.values.front() = mayChange ? Value(borrow(place)) : receiver;
     std::string cause;
-    if (receiver.unknown() == nullptr || isSettleable(*receiver.unknown())) {
+    if (receiver.unknown() == nullptr) {
         cause = fmt::format("the method '{}' of {} cannot be followed", call.name,
                             receiver.tensor() != nullptr ? "a tensor" : receiver.describe());
     }
