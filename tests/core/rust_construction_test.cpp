@@ -177,12 +177,13 @@ private slots:
 
     void theSavedConfigComesBeforeTheProgram_data() {
         QTest::addColumn<QString>("body");
-        QTest::newRow("nested") << "let c = TrainingConfig::new(NetConfig::new(2), o(), 3); c.model.init(&device);";
+        QTest::newRow("nested")
+            << "let c = TrainingConfig::new(NetConfig::new(2), o(), 3); c.save(p); c.model.init(&device);";
         QTest::newRow("made before")
-            << "let m = NetConfig::new(2); let c = TrainingConfig::new(m.clone(), o(), 3); m.init(&device);";
+            << "let m = NetConfig::new(2); let c = TrainingConfig::new(m.clone(), o(), 3); m.init(&device); c.save(p);";
         QTest::newRow("loaded") << "TrainingConfig::load(path()).expect(\"no\").model.init(&device);";
-        QTest::newRow("field by field")
-            << "let c = TrainingConfig::new(n(), o(), 3); NetConfig::new(2).with_scale(c.model.scale).init(&device);";
+        QTest::newRow("field by field") << "let c = TrainingConfig::new(NetConfig::new(2), o(), 3); c.save(p); "
+                                           "NetConfig::new(2).with_scale(c.model.scale).init(&device);";
     }
     void theSavedConfigComesBeforeTheProgram() {
         QFETCH(const QString, body);
@@ -192,6 +193,39 @@ private slots:
                         R"({"model": {"width": 2, "depth": 1, "scale": 7}, "optimizer": {}, "epochs": 1})"}}});
         QCOMPARE(outcome.result(), scaledBy(7));
         QVERIFY_CONTAINS(outcome.reading.notes.at(0).message, "config.json");
+    }
+
+    void whatTheProgramDoesToItsConfigCounts() {
+        const auto outcomeFor = [](const char* body, const std::string& method = {}) {
+            return outcomeOf(
+                {programOf(body), {method}, {{"run/config.json", R"({"width": 2, "depth": 1, "scale": 7})"}}});
+        };
+        QCOMPARE(outcomeFor("let mut c = NetConfig::load(p).unwrap(); c.scale = 5.0; c.init(&device);").result(),
+                 scaledBy(5));
+        QCOMPARE(outcomeFor("let c = NetConfig::new(2); c.save(p); c.with_scale(5.0).init(&device);").result(),
+                 scaledBy(5));
+        QCOMPARE(outcomeFor("NetConfig::new(2).with_scale(cli::scale()).init(&device);").result(), scaledBy(7));
+        // Nothing ties this program to the file, so either may be right.
+        const char* const unrelated = "NetConfig::new(2).with_scale(5.0).init(&device);";
+        QCOMPARE(outcomeFor(unrelated).remedy(), Option::Method);
+        QCOMPARE(outcomeFor(unrelated, "@config").result(), scaledBy(7));
+    }
+
+    void aModelThatIsOnlyPrintedSaysNothing() {
+        const std::string train = "pub fn train() { NetConfig::new(2).with_scale(5.0).init(&d()).save_file(p, &r); }";
+        QCOMPARE(
+            outcomeOf({programOf("println!(\"{}\", NetConfig::new(2).init(&device).num_params());", train)}).result(),
+            scaledBy(5));
+    }
+
+    void aNumberThatOnlyABranchShowsIsAskedFor() {
+        for (const auto& [type, condition] : {std::pair("usize", "n > 16"), std::pair("f64", "n > 5.0")}) {
+            const QString source =
+                QString::fromUtf8(scaledNet.data())
+                    .replace("    width: usize,", QString("width: usize, n: %1,").arg(type))
+                    .replace("scale: self.scale", QString("scale: if self.%1 { 5.0 } else { 3.0 }").arg(condition));
+            QVERIFY_CONTAINS(outcomeOf({source.toStdString()}).refusal(), "depends on 'n'");
+        }
     }
 
     void aConfigThatCannotBeReadIsNotPassedOver() {
@@ -219,9 +253,11 @@ private slots:
     }
 
     void aDefaultThatSomeCodeSetsIsNoAnswer() {
-        const std::string source =
-            std::string(scaledNet) + "pub fn tuned(c: NetConfig) -> NetConfig { c.with_scale(5.0) }";
-        QCOMPARE(outcomeOf({source}).remedy(), Option::Setting);
+        for (const char* code : {"pub fn tuned(c: NetConfig) -> NetConfig { c.with_scale(5.0) }",
+                                 "pub fn big() -> NetConfig { NetConfig { width: 2, depth: 1, scale: 5.0 } }",
+                                 "impl NetConfig { pub fn big() -> Self { Self::new(2).with_scale(5.0) } }",
+                                 "pub fn of(args: &Args) -> NetConfig { NetConfig::new(2).with_scale(args.scale) }"})
+            QCOMPARE(outcomeOf({std::string(scaledNet) + code}).remedy(), Option::Setting);
     }
 
     void aSettingIsChecked() {

@@ -67,6 +67,8 @@ Instances instancesFor(const Subject& subject, const MethodName& chosen) {
 
 /// With the folders, since each program of a workspace has its main.rs.
 std::string siteOf(const Instance& instance, const Project& project) {
+    if (instance.isOfFileAlone)
+        return "config";
     return fmt::format("{}:{}", instance.where.file->path.lexically_proximate(project.folder()).generic_string(),
                        instance.where.line());
 }
@@ -230,8 +232,10 @@ private:
     /// A misspelt name would otherwise leave a default in force.
     void checkSettings() const {
         for (const auto& [name, value] : m_subject.settings) {
-            const bool isPart = name.ends_with(".len") || name.ends_with(".is_some");
-            if (isForCargo(name) || m_known.contains(isPart ? name.substr(0, name.rfind('.')) : name))
+            const auto covers = [&](const auto& known) {
+                return name == known.first || name.starts_with(known.first + '.');
+            };
+            if (isForCargo(name) || std::ranges::any_of(m_known, covers))
                 continue;
             const std::vector<std::string> names = transformed(m_known, [](const auto& entry) { return entry.first; });
             const std::string hint = sketch::didYouMean(name, names);
@@ -286,6 +290,15 @@ Reading read(const Project& project, const Model& checkpoint, const Choices& cho
                               choices.settings, progress};
         Reader(subject, choices, reading).run();
     });
+    for (const Error& gap : reading.refusal&& reading.refusal->code == ErrorCode::Unsupported
+                                ? project.gaps()
+                                : std::span<const Error>()) {
+        if (gap.file == reading.refusal->file && gap.span != reading.refusal->span) {
+            reading.refusal->remedy =
+                fmt::format("A part of the file was not read: {} {}", gap.message(), reading.refusal->remedy);
+            break;
+        }
+    }
     addFileOfRefusal(reading, project);
     return reading;
 }

@@ -1,5 +1,8 @@
 #include "core/frontends/rust/construction/call_sites.h"
 
+#include "core/base/text.h"
+#include "core/frontends/rust/construction/config_use.h"
+
 #include <algorithm>
 #include <deque>
 
@@ -69,7 +72,8 @@ bool isReweighted(Interpreter& interpreter, const Value& one, const Value& other
     for (std::size_t index = 0; a != b && index < a->fields.size(); ++index) {
         const KnownType type = interpreter.typeOfField(*a, index);
         const bool isParam = type.name == "Param" || type.argument(0).name == "Param";
-        if (b->fields[index].unknown() != nullptr && holdsTensors(interpreter, type))
+        if (b->fields[index].unknown() != nullptr && holdsTensors(interpreter, type) && type.name != "Tensor" &&
+            type.argument(0).name != "Tensor")
             continue;
         if (isParam ? a->made != b->made : !isReweighted(interpreter, a->fields[index], b->fields[index]))
             return false;
@@ -77,10 +81,19 @@ bool isReweighted(Interpreter& interpreter, const Value& one, const Value& other
     return true;
 }
 
+/// Whether the call at this place neither saves a model, nor loads or trains it.
+bool onlyLooks(Location where) {
+    const std::string_view code = where.file != nullptr ? where.text() : "";
+    const auto isCalled = [&](std::string_view name) {
+        return code.starts_with(name) || code.ends_with(std::string(name) + "()");
+    };
+    return std::ranges::any_of(split("num_params devices to_device fork no_grad valid to_string", ' '), isCalled);
+}
+
 /// Watches one function and all that it calls.
 class Watch {
 public:
-    Watch(const std::vector<const Item*>& types, const SavedConfig& config, std::set<const Item*>& called)
+    Watch(const std::vector<const Item*>& types, ConfigUse& config, std::set<const Item*>& called)
         : m_types(types), m_config(config), m_called(called) {}
 
     Interpreter* interpreter = nullptr;
@@ -91,8 +104,13 @@ public:
         observer.called = [this](const Callee& callee, const Values& arguments, const Value& result, Location where) {
             sawCall(callee, arguments, result, where);
         };
-        observer.used = [this](const Value& value, Location where) { sawUse(value, where); };
-        observer.replace = [this](const Item& type) { return fromConfig(type); };
+        observer.used = [this](const Value& value, Location where) {
+            m_config.sawUse(*interpreter, value);
+            sawUse(value, where, !onlyLooks(where));
+        };
+        observer.replace = [this](const Item& type, bool isUnknown) {
+            return m_config.replacement(*interpreter, type, isUnknown);
+        };
         return observer;
     }
 
@@ -101,11 +119,18 @@ public:
         for (Seen& seen : m_seen) {
             if (seen.isChanged && !seen.isUsed)
                 continue;
-            Construction& construction = found.emplace_back(std::move(seen.construction));
-            construction.usesConfigFile = construction.usesConfigFile || m_hasReplaced;
+            Construction& construction = seen.construction;
+            construction.usesConfigFile = construction.usesConfigFile || m_config.hasReplaced();
+            construction.isStored = seen.isStored;
             if (construction.callee.function == nullptr) {
                 construction.built = seen.model;
                 construction.tracer = tracer;
+            }
+            found.push_back(construction);
+            if (!seen.rivalArguments.empty()) {
+                found.push_back(std::move(construction));
+                found.back().arguments = std::move(seen.rivalArguments);
+                found.back().isOfFileAlone = true;
             }
         }
         return found;
@@ -117,16 +142,9 @@ private:
         Construction construction;
         bool isChanged = false;  ///< The program went on to make another model of it.
         bool isUsed = false;
+        bool isStored = false;
+        Values rivalArguments;  ///< With the config file's values in place of the program's.
     };
-
-    std::optional<Value> fromConfig(const Item& type) {
-        const auto [known, isNew] = m_replacements.try_emplace(&type);
-        // Burn's own configs are made for each layer, and the file has at most one of them.
-        if (isNew && !type.where.file->isLibrary())
-            known->second = m_config.whole(*interpreter, type);
-        m_hasReplaced = m_hasReplaced || known->second;
-        return known->second;
-    }
 
     Seen* find(const Value& model) {
         const auto found = std::ranges::find_if(m_seen, [&](const Seen& seen) { return isSame(seen.model, model); });
@@ -149,13 +167,15 @@ private:
         return &m_seen.emplace_back(Seen{model, {.type = &type, .where = where}});
     }
 
-    void sawUse(const Value& value, Location where) {
+    void sawUse(const Value& value, Location where, bool stores) {
         for (const Item* type : m_types) {
             if (value.object() == nullptr || value.object()->type != type)
                 continue;
             Seen* seen = find(value);
-            if (seen = seen != nullptr ? seen : add(value.plain(), *type, where, true); seen != nullptr)
+            if (seen = seen != nullptr ? seen : add(value.plain(), *type, where, true); seen != nullptr) {
                 seen->isUsed = true;
+                seen->isStored = seen->isStored || stores;
+            }
         }
     }
 
@@ -180,7 +200,7 @@ private:
                  models.empty() && index < std::min(arguments.size(), callee.function->parameters.size()); ++index) {
                 if (!callee.function->parameters[index].type.isMutable && arguments[index].object() != nullptr &&
                     arguments[index].object()->type == type)
-                    sawUse(arguments[index], where.file != nullptr ? where : callee.function->head);
+                    sawUse(arguments[index], where.file != nullptr ? where : callee.function->head, false);
             }
             for (std::size_t position = 0; position < models.size(); ++position) {
                 // A training function gives back what the optimizer has made of the model that it built or was given.
@@ -201,6 +221,8 @@ private:
         std::vector<KnownType> types;
         for (std::size_t index = 0; index < std::min(parameters.size(), call.arguments.size()); ++index)
             types.push_back(interpreter->typeOf(parameters[index].type, *call.callee.function, call.callee));
+        Values rival = call.arguments;
+        bool hasRival = false;
         for (std::size_t index = 0; index < types.size(); ++index) {
             const KnownType& type = types[index];
             if (index == 0 && type.item == call.type) {
@@ -213,29 +235,31 @@ private:
                 return;
             } else if (type.item != nullptr && type.item->form == Item::Form::Struct) {
                 const bool isAlone = std::ranges::count(types, type.item, &KnownType::item) == 1;
-                if (const std::optional<Value> saved =
-                        isAlone ? m_config.anywhere(*interpreter, *type.item) : std::nullopt) {
-                    call.arguments[index] = *saved;
+                if (const auto completed =
+                        isAlone ? m_config.completed(*interpreter, call.arguments[index], *type.item) : std::nullopt) {
+                    call.arguments[index] = *completed;
                     call.usesConfigFile = true;
+                    rival[index] = m_config.rival(*interpreter, *type.item).value_or(*completed);
+                    hasRival = hasRival || !isSame(rival[index], *completed);
                 } else if (call.arguments[index].unknown() != nullptr && type.item->derives("Config")) {
                     call.isUninformed = true;
                 }
             }
         }
         Construction& kept = seen.construction;
-        if (kept.callee.function == nullptr || (call.usesConfigFile && !kept.usesConfigFile))
+        if (kept.callee.function == nullptr || (call.usesConfigFile && !kept.usesConfigFile)) {
             kept = std::move(call);
-        else
+            seen.rivalArguments = hasRival ? std::move(rival) : Values();
+        } else {
             kept.isUninformed = kept.isUninformed || call.isUninformed;
+        }
     }
 
     const std::vector<const Item*>& m_types;
-    const SavedConfig& m_config;
+    ConfigUse& m_config;
     std::set<const Item*>& m_called;
     std::deque<Seen> m_seen;
-    std::map<const Item*, std::optional<Value>> m_replacements;
     std::map<const Item*, std::vector<Location>> m_sites;  ///< The calls that have built each type.
-    bool m_hasReplaced = false;
 };
 
 bool isMain(const Item* function) {
@@ -259,14 +283,24 @@ bool mentionsAny(const Item& function, const std::set<std::string_view>& names) 
                                [&](const Parameter& each) { return isNamedIn(each.type, isNamedIn); });
 }
 
-/// `with_bias(config.bias)` only passes the field on, to a config of Burn's.
-bool sets(std::string_view code, const std::string& field) {
+/// Whether a function may give a field of a Config another value than its default.
+bool sets(const Item& function, const Item& type, const std::string& field) {
+    const bool isOwn = function.owner != nullptr && nameOf(function.owner->type) == type.name;
+    const std::string_view whole = function.where.text();
+    const std::string_view code = whole.substr(std::min(whole.find('{'), whole.size()));
+    const auto has = [&](const std::string& text) { return code.find(text) != std::string_view::npos; };
+    const auto isNamedBefore = [&](const std::string& text) {
+        return has(type.name + text) || (isOwn && has("Self" + text));
+    };
+    if (has("." + field + " = ") || ((isNamedBefore(" {") || isNamedBefore("{")) && function.mentions(field)))
+        return true;
+    // In code that makes no such Config, `with_bias(config.bias)` only passes the field on to one of Burn's.
     const std::string call = ".with_" + field + "(";
     for (std::size_t at = code.find(call); at != std::string_view::npos; at = code.find(call, at + 1)) {
-        if (!code.substr(0, code.find(')', at)).ends_with("." + field))
+        if (isNamedBefore("::") || (!isOwn && !code.substr(0, code.find(')', at)).ends_with("." + field)))
             return true;
     }
-    return code.find("." + field + " = ") != std::string_view::npos;
+    return false;
 }
 
 }  // namespace
@@ -295,14 +329,20 @@ CallSites::CallSites(const Subject& subject, std::vector<const Item*> types, con
 bool CallSites::isSetAnywhere(const Item& type, const Field& field) const {
     return std::ranges::any_of(m_functions, [&](const Item* function) {
         const bool isOwn = function->owner != nullptr && nameOf(function->owner->type) == type.name;
-        return !isOwn && (function->mentions(field.name) || function->mentions("with_" + field.name)) &&
-               mentionsAny(*function, {type.name}) && sets(function->where.text(), field.name);
+        return (function->mentions(field.name) || function->mentions("with_" + field.name)) &&
+               (isOwn || mentionsAny(*function, {type.name})) && sets(*function, type, field.name);
     });
 }
 
 Constructions CallSites::explore(const Item& function, bool withDefaults) {
+    ConfigUse config(m_config);
+    Constructions found = exploreOnce(function, withDefaults, config);
+    return config.startAgain() ? exploreOnce(function, withDefaults, config) : found;
+}
+
+Constructions CallSites::exploreOnce(const Item& function, bool withDefaults, ConfigUse& config) {
     const auto tracer = std::make_shared<Tracer>(m_subject.checkpoint, m_subject.release);
-    Watch watch(m_types, m_config, m_called);
+    Watch watch(m_types, config, m_called);
     Interpreter interpreter(m_subject.project, *tracer, m_subject.progress, Interpreter::Mode::Exploring,
                             watch.observer());
     watch.interpreter = &interpreter;
@@ -315,7 +355,7 @@ Constructions CallSites::explore(const Item& function, bool withDefaults) {
         if (type.name != "Option" && holdsTensors(interpreter, type))
             return unknownValue(
                 {.why = errorAt(function.head, "the source does not say what '" + name + "' is"), .type = type});
-        return type.item != nullptr ? m_config.whole(interpreter, *type.item) : std::nullopt;
+        return type.item != nullptr ? config.replacement(interpreter, *type.item, true) : std::nullopt;
     };
     static_cast<void>(stopOf([&] {
         Callee callee{&function};

@@ -5,6 +5,8 @@
 
 namespace ember::rust {
 
+class ConfigUse;
+
 /// One way in which the source builds a model: a call to make again, or else a value that a program put together.
 struct Construction {
     const Item* type = nullptr;
@@ -20,6 +22,8 @@ struct Construction {
     std::shared_ptr<const Tracer> tracer;  ///< That `built` was made with.
 
     bool usesConfigFile = false;
+    bool isOfFileAlone = false;  ///< The program passes other values than the config file's, which these are.
+    bool isStored = false;       ///< The program saves, loads or trains it.
     /// Its config is loaded from a file that we do not have, so any other call says more.
     bool isUninformed = false;
 };
@@ -40,6 +44,7 @@ public:
 
 private:
     Constructions explore(const Item& function, bool withDefaults);
+    Constructions exploreOnce(const Item& function, bool withDefaults, ConfigUse& config);
     bool isSetAnywhere(const Item& type, const Field& field) const;
 
     const Subject& m_subject;

@@ -50,6 +50,9 @@ public:
 
     /// Whether these settle it.
     bool tryAll(Constructions constructions) {
+        // A program that only prints a model says nothing of the checkpoint.
+        if (std::ranges::any_of(constructions, &Construction::isStored))
+            std::erase_if(constructions, [](const Construction& each) { return !each.isStored; });
         if (!std::ranges::all_of(constructions, &Construction::isUninformed))
             std::erase_if(constructions, [](const Construction& each) { return each.isUninformed; });
         for (const Construction& construction : constructions) {
@@ -73,7 +76,10 @@ public:
 
     bool tryProject(const std::vector<const Item*>& types, const SavedConfig& config) {
         CallSites sites(m_subject, types, config);
-        return tryAll(sites.ofPrograms()) || tryAll(sites.ofLibrary(true)) || tryAll(sites.ofLibrary(false));
+        Constructions programs = sites.ofPrograms();
+        if (!programs.empty() && std::ranges::none_of(programs, &Construction::isStored))
+            std::ranges::copy_if(sites.ofLibrary(true), std::back_inserter(programs), &Construction::isStored);
+        return tryAll(std::move(programs)) || tryAll(sites.ofLibrary(true)) || tryAll(sites.ofLibrary(false));
     }
 
     const std::optional<Error>& closest() const { return m_closest; }

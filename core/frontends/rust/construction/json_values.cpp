@@ -175,6 +175,16 @@ std::vector<fs::path> configFilesFor(const fs::path& checkpoint) {
     if (std::error_code ignored;
         fs::absolute(checkpoint, ignored).lexically_normal().parent_path().filename() == "checkpoint")
         files.push_back((checkpoint.parent_path() / ".." / "config.json").lexically_normal());
+    // Or the only one of such a name, as training_config.json.
+    std::vector<fs::path> others;
+    std::error_code error;
+    for (fs::directory_iterator entry(fs::absolute(checkpoint, error).parent_path(), error);
+         !error && entry != end(entry); entry.increment(error)) {
+        if (entry->path().filename().string().ends_with("config.json"))
+            others.push_back(checkpoint.parent_path() / entry->path().filename());
+    }
+    if (others.size() == 1)
+        files.push_back(others.front());
     std::erase(files, checkpoint);
     return files;
 }

@@ -5,6 +5,7 @@
 #include "core/frontends/rust/modules/loading.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace ember::rust {
 namespace {
@@ -46,6 +47,16 @@ std::vector<std::string> rootsOf(const Value& formula, std::int64_t size) {
             roots.push_back(std::to_string(guess));
     }
     return roots.size() <= mostRoots ? roots : std::vector<std::string>();
+}
+
+/// Values on each side of what a condition compares with, to see whether the model depends on it.
+std::vector<std::string> realsAround(const Value& condition) {
+    std::set<double> values{0, 0.3, 1e6};
+    for (const Value& operand : condition.unknown() != nullptr ? condition.unknown()->operands : Values()) {
+        if (const Real* real = operand.real(); real != nullptr && std::isfinite(real->value))
+            values.insert({real->value, real->value + 0.01});
+    }
+    return transformed(values, [](double value) { return formatExact(value); });
 }
 
 void addNumbers(const Node& node, std::set<std::uint64_t>& counts, std::set<std::uint64_t>& sizes) {
@@ -104,8 +115,14 @@ private:
         ++m_attempts;
         const auto tracer = m_construction.tracer ? std::make_shared<Tracer>(*m_construction.tracer)
                                                   : std::make_shared<Tracer>(m_subject.checkpoint, m_subject.release);
-        Attempt result{
-            {m_construction.type, {}, tracer, m_construction.where, found, {}, m_construction.usesConfigFile}};
+        Attempt result{{m_construction.type,
+                        {},
+                        tracer,
+                        m_construction.where,
+                        found,
+                        {},
+                        m_construction.usesConfigFile,
+                        m_construction.isOfFileAlone}};
         Answers answers = m_subject.settings;
         answers.insert(found.begin(), found.end());
         Interpreter interpreter(m_subject.project, *tracer, m_subject.progress, mode);
@@ -136,7 +153,7 @@ private:
     }
 
     std::vector<Instance> search(Answers found) {
-        m_isCutShort = m_attempts >= m_mostAttempts;
+        m_isCutShort = m_isCutShort || m_attempts >= m_mostAttempts;
         if (m_isCutShort)
             return {};
         Attempt strict = attemptWith(found, Interpreter::Mode::Strict);
@@ -159,7 +176,7 @@ private:
             if (sources.size() != 1 || !tried.insert(sources.front()->name).second)
                 continue;
             if (const std::vector<std::string> roots = rootsOf(size, actual); !roots.empty())
-                return branch(found, sources.front()->name, roots, false);
+                return branch(found, sources.front()->name, roots);
         }
         if (!strict.stop)
             return {std::move(strict.instance)};
@@ -176,7 +193,7 @@ private:
         auto [name, candidates] = questionOn(open);
         const bool areAll = !candidates.empty();
         if (isRealType(open.type))
-            candidates = {"0", "0.3", "2.7"};
+            candidates = realsAround(stop.undecided->value);
         else if (isIntegerType(open.type) || name != open.name)
             candidates = areAll ? candidates : numbers(name == open.name);
         if (candidates.empty() || found.contains(name)) {
@@ -187,30 +204,38 @@ private:
             m_question = stop.error;
         if (std::ranges::count(m_asked, open.name, &Unknown::name) == 0)
             m_asked.push_back(open);
-        return branch(found, name, candidates, !areAll);
+        if (areAll || isRealType(open.type))
+            return branch(found, name, candidates);
+        std::optional<std::vector<Instance>> settled = theOneThatFits(found, name, candidates);
+        m_isCutShort = m_isCutShort || !settled;
+        return std::move(settled).value_or(std::vector<Instance>());
     }
 
-    /// Where the candidates are only a sample, the first two and the last that fit show whether the value matters.
-    std::vector<Instance> branch(Answers found, const std::string& name, const std::vector<std::string>& candidates,
-                                 bool isSample) {
+    std::vector<Instance> branch(Answers found, const std::string& name, const std::vector<std::string>& candidates) {
         std::vector<Instance> all;
-        const auto fits = [&](const std::string& candidate) {
-            found[name] = candidate;
-            const std::size_t before = all.size();
+        for (auto next = candidates.begin(); next != candidates.end() && all.size() <= mostInstances; ++next) {
+            found[name] = *next;
             std::ranges::move(search(found), std::back_inserter(all));
-            return all.size() > before;
-        };
-        auto next = candidates.begin();
-        for (std::size_t fitting = 0;
-             next != candidates.end() && (!isSample || fitting < 2) && all.size() <= mostInstances; ++next) {
-            if (fits(*next))
-                ++fitting;
-            else if (isSample && fitting > 0 && m_wasMismatch)
-                return all;  // the weights tell it from the next
-        }
-        for (auto last = candidates.end(); last != next && all.size() <= mostInstances && !fits(*--last);) {
         }
         return all;
+    }
+
+    /// The candidates are only a sample of all numbers. So the weights settle one only by telling it from the next, or
+    /// from its neighbours as in `depth / 2`. Nothing where they do not.
+    std::optional<std::vector<Instance>> theOneThatFits(Answers found, const std::string& name,
+                                                        const std::vector<std::string>& candidates) {
+        std::vector<Instance> all;
+        std::size_t fitting = 0;
+        for (const std::string& candidate : candidates) {
+            found[name] = candidate;
+            std::vector<Instance> more = search(found);
+            if (more.empty() && fitting > 0 && m_wasMismatch)
+                return all;
+            if (!more.empty() && ++fitting > 2)
+                break;
+            std::ranges::move(more, std::back_inserter(all));
+        }
+        return fitting == 0 ? std::optional(all) : std::nullopt;
     }
 
     /// The numbers that the checkpoint has: about the lengths of its lists, and the sizes of its tensors.

@@ -13,6 +13,7 @@ struct Instance {
     Answers found;                           ///< What the weights have settled, or have left as one of several.
     std::map<std::string, KnownType> names;  ///< All that a setting may give.
     bool usesConfigFile = false;
+    bool isOfFileAlone = false;
 };
 
 struct Solutions {

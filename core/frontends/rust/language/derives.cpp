@@ -89,7 +89,7 @@ Value callBuilder(State& state, const KnownType& type, const Field& field, Call&
     const Site site(state, call.where());
     if (call.values.size() != 2)
         state.refuse(fmt::format("'{}' takes one argument", call.name));
-    if (std::optional<Value> replaced = replacementOf(state, type))
+    if (std::optional<Value> replaced = replacementOf(state, type, false))
         return std::move(*replaced);
     const Value& config = call.values.front();
     Object object = config.object() != nullptr && config.object()->type == type.item
@@ -99,6 +99,7 @@ Value callBuilder(State& state, const KnownType& type, const Field& field, Call&
         object.fields.push_back(unknownFrom(state, {config}, typeOfField(state, type, type.item->fields[index])));
     Value& value = object.fields[static_cast<std::size_t>(&field - type.item->fields.data())];
     value = call.values.back();
+    object.made = state.here;
     meet(state, value, expected, conversionsIn(contextOf(*type.item)));
     return objectValue(std::move(object));
 }
@@ -148,8 +149,10 @@ Value derivedResult(State& state, const KnownType& type, Call& call) {
         return callBuilder(state, type, *field, call);
     evaluateAll(state, call);
     const Site site(state, call.where());
-    if (call.name == "save")
+    if (call.name == "save") {
+        noteUses(state, call.values);
         return libraryObject(state, "Result", "Ok", Values(1));
+    }
     if (call.name != "default")
         return libraryObject(state, "Result", "Ok",
                              {unknownOf(state, fmt::format("this {} is read from a file", type.name), type)});

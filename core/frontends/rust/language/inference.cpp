@@ -141,7 +141,7 @@ private:
             return defaultValue(m_state, type);
         if (!open.name.empty() || !knowsMore(type, open.type))
             return std::nullopt;
-        if (std::optional<Value> replaced = replacementOf(m_state, type))
+        if (std::optional<Value> replaced = replacementOf(m_state, type, true))
             return replaced;
         // The shape of a random tensor is found by the very Unknown.
         if (open.type.name == "Tensor")

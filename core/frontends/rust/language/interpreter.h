@@ -41,7 +41,7 @@ public:
         /// Each value that is handed to foreign code, or to a builtin of "Module" such as `load_record`.
         std::function<void(const Value&, Location)> used;
         /// Is asked whenever a struct of the project is made, or an Unknown of one. What it gives is used instead.
-        std::function<std::optional<Value>(const Item& type)> replace;
+        std::function<std::optional<Value>(const Item& type, bool isUnknown)> replace;
     };
 
     Interpreter(const Project& project, Tracer& tracer, Progress& progress, Mode mode, Observer observer = {});

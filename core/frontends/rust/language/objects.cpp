@@ -35,7 +35,7 @@ std::optional<Constructor> constructorOf(State& state, const Path& path, Namespa
 
 Value construct(State& state, const Constructor& constructor, Values fields) {
     const KnownType& type = constructor.type;
-    if (std::optional<Value> replaced = replacementOf(state, type))
+    if (std::optional<Value> replaced = replacementOf(state, type, false))
         return std::move(*replaced);
     const std::vector<Field>& declared = constructor.fields();
     if (fields.size() != declared.size())

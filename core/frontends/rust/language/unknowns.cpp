@@ -13,7 +13,7 @@ constexpr std::uint64_t costOfFailure = 100;
 
 Value finished(State& state, Unknown unknown) {
     state.spend(costOfUnknown);
-    if (std::optional<Value> replaced = replacementOf(state, unknown.type))
+    if (std::optional<Value> replaced = replacementOf(state, unknown.type, true))
         return std::move(*replaced);
     return unknownValue(std::move(unknown));
 }
@@ -73,11 +73,11 @@ Value unknownFrom(State& state, Values operands, KnownType type, std::string_vie
     return finished(state, std::move(unknown));
 }
 
-std::optional<Value> replacementOf(State& state, const KnownType& type) {
+std::optional<Value> replacementOf(State& state, const KnownType& type, bool isUnknown) {
     if (!state.isExploring() || !state.observer.replace || type.item == nullptr ||
         type.item->form != Item::Form::Struct || isOfLibrary(*type.item))
         return std::nullopt;
-    return state.observer.replace(*type.item);
+    return state.observer.replace(*type.item, isUnknown);
 }
 
 bool isIrrelevant(const Unknown& unknown) {

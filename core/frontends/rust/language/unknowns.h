@@ -9,7 +9,7 @@ Value unknownOf(State& state, std::string cause, KnownType type = {}, Values ope
 /// What is computed from operands of which one is an Unknown or a Size. It has that one's reason.
 Value unknownFrom(State& state, Values operands, KnownType type = {}, std::string_view sign = {});
 /// What the observer has in place of a struct of the project.
-std::optional<Value> replacementOf(State& state, const KnownType& type);
+std::optional<Value> replacementOf(State& state, const KnownType& type, bool isUnknown);
 /// Whether a builtin can do without this Unknown: a device, or a `Default::default()` that has met no type.
 bool isIrrelevant(const Unknown& unknown);
 /// Whether a setting, or a size from the weights, could settle it.
