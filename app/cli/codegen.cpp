@@ -41,7 +41,7 @@ Command codegenCommand() {
     std::vector<OptionSpec> options{
         {"MODEL", "A model with a graph, or a checkpoint with a sketch"},
         {"FOLDER", "Where the crate goes"},
-        {"--burn-version", "0.21, which is the default, or 0.14", Takes::Value, "X.Y"},
+        {"--burn-version", "0.22, which is the default, 0.21 or 0.14", Takes::Value, "X.Y"},
         {"--precision", "Of the weights; the default is full", Takes::Value, "NAME", {"half", "full", "double"}},
         forceOption(),
         acceptLossOption()};

@@ -56,11 +56,10 @@ public:
             m_reads[output].include(program.statements.size());
     }
 
-    Structure run() {
+    Structure run(const Target& target) {
         Draft root{{.parameters = m_program.inputs, .results = m_program.outputs}};
         collect({0, m_program.statements.size()}, 0, root);
-        if (std::ranges::none_of(root.block.members,
-                                 [](const Member& each) { return each.record || !each.blocks.empty(); })) {
+        if (target.hasBackendParameter() && !root.block.hasWeights()) {
             Member& marker = root.block.members.emplace_back();
             marker.type = "PhantomData<B>";
             marker.init = atom("PhantomData");
@@ -334,13 +333,17 @@ NodePtr recordOfBlock(const Structure& structure, std::size_t id, const Target& 
 
 }  // namespace
 
+bool Block::hasWeights() const {
+    return std::ranges::any_of(members, [](const Member& each) { return each.record || !each.blocks.empty(); });
+}
+
 std::string_view withoutIndex(std::string_view path) {
     const std::size_t dot = path.rfind('.');
     return dot != std::string_view::npos && parseIndex(path.substr(dot + 1)) ? path.substr(0, dot) : path;
 }
 
-Structure structureOf(const Program& program, Progress& progress) {
-    Structure structure = Nester(program, progress).run();
+Structure structureOf(const Program& program, const Target& target, Progress& progress) {
+    Structure structure = Nester(program, progress).run(target);
     nameTypes(structure);
     return structure;
 }

@@ -18,6 +18,8 @@ struct Block {
     std::vector<std::size_t> results;
     std::vector<Statement> body;
     std::size_t type = 0;
+
+    bool hasWeights() const;
 };
 
 /// A struct. Its blocks have the same members and statements, and differ at most in the numbers that `new` takes.
@@ -35,7 +37,7 @@ struct Structure {
 };
 
 /// Makes a block of each scope that has several layers and keeps them to itself, and a loop of equal blocks in a row.
-Structure structureOf(const Program& program, Progress& progress);
+Structure structureOf(const Program& program, const Target& target, Progress& progress);
 /// Names the structs, and writes the calls of their `new`.
 void nameTypes(Structure& structure);
 /// The tensors of the model's block as Burn saves them.

@@ -127,7 +127,7 @@ void Module::set(std::string_view option, Expr value, bool wanted) {
 
 Emitter::Emitter(Lowering& lowering, const Step& step, const GraphNode& first)
     : Attributes(step.node), node(step.node), opset(lowering.steps.opset), isModern(lowering.target.isModern()),
-      m_lowering(lowering), m_first(first), m_nodes(step.nodes) {
+      isNewest(!lowering.target.hasBackendParameter()), m_lowering(lowering), m_first(first), m_nodes(step.nodes) {
     if (Scopes scopes = scopesOf(first); scopes != *lowering.scopes) {
         const auto shared = std::ranges::mismatch(scopes, *lowering.scopes).in1 - scopes.begin();
         lowering.knownSizes.resize(shared + 1);
@@ -143,7 +143,7 @@ Emitter::Emitter(Lowering& lowering, const Step& step, const GraphNode& first)
 
 void Emitter::requireModern(std::string_view what) const {
     if (!isModern)
-        refuse(fmt::format("{} needs Burn 0.21", what));
+        refuse(fmt::format("{} needs Burn 0.21 or later", what));
 }
 
 const std::string& Emitter::nameOf(std::size_t input) const {
@@ -244,6 +244,11 @@ Term Emitter::tensor(std::size_t input, std::size_t leastRank) {
     return term.raisedTo(leastRank);
 }
 
+Expr Emitter::readBack(const Term& element) const {
+    return isNewest ? element.expr.method("into_scalar::<i64>")
+                    : element.expr.method("into_scalar").method("elem::<i64>");
+}
+
 Sizes Emitter::elements(std::size_t input) {
     if (const Sizes* sizes = onHost(input))
         return *sizes;
@@ -260,7 +265,7 @@ Sizes Emitter::elements(std::size_t input) {
         if (!count.is(1))
             element = element.narrowed(0, index(position), index(1));
         const std::string hint = isChosenName(nameOf(input), "input") ? nameOf(input) : "size";
-        sizes.push_back(keep(Size({}, element.expr.method("into_scalar").method("elem::<i64>"), true), hint));
+        sizes.push_back(keep(Size({}, readBack(element), true), hint));
     }
     return sizes;
 }

@@ -55,7 +55,8 @@ public:
 
     const GraphNode& node;
     const std::int64_t opset;
-    const bool isModern;  ///< The target is Burn 0.21.
+    const bool isModern;  ///< The target is Burn 0.21 or later.
+    const bool isNewest;  ///< It is Burn 0.22.
     Progress& progress() const { return m_lowering.progress; }
     folding::Evaluator evaluator() const { return m_lowering.evaluate; }
     /// Refuses for Burn 0.14. `what` is as "an integer MatMul".
@@ -93,6 +94,8 @@ public:
 
     /// With leading axes of one up to `leastRank`.
     Term tensor(std::size_t input, std::size_t leastRank = 1);
+    /// The one element of an integer tensor, read back from the device as an i64.
+    Expr readBack(const Term& element) const;
     /// The elements of a short integer input, read back from the device if need be.
     Sizes elements(std::size_t input);
     Size sizeOf(std::size_t input, std::size_t axis);

@@ -16,6 +16,13 @@
 namespace ember::codegen {
 namespace {
 
+constexpr std::string_view moduleRecordLoader = R"(
+    /// Builds the model with the weights of a burnpack file.
+    pub fn from_file(path: impl AsRef<Path>, device: &Device) -> Result<Self, RecordError> {{
+        let record = ModuleRecord::load(path)?{};
+        Self::new(device).try_load_record(record)
+    }})";
+
 constexpr std::string_view burnpackLoader = R"(
     /// Builds the model with the weights of a burnpack file.
     pub fn from_file(path: impl AsRef<Path>, device: &B::Device) -> Result<Self, BurnpackError> {{
@@ -122,6 +129,7 @@ public:
         for (const Child& leaf : tensorsOf(source.record)) {
             const Tensor& tensor = *leaf.node->tensor;
             m_hasFloats = m_hasFloats || tensor.kind() == Kind::Float;
+            m_hasBools = m_hasBools || tensor.kind() == Kind::Bool;
             if (tensor.kind() != Kind::Int)
                 continue;
             for (const double value : valuesOf(tensor))
@@ -142,9 +150,12 @@ public:
                 "Run the code only on a backend whose integers have 64 bits."));
 
         Imports imports;
-        for (const Line& line : m_lines)
+        for (Line& line : m_lines) {
+            if (!m_source.target.hasBackendParameter())
+                line.text = withoutBackend(line.text);
             imports.scan(line.text);
-        if (m_source.target.isModern())
+        }
+        if (usesStore())
             imports.add("ModuleSnapshot");
         if (mapsTypes())
             imports.add("Element");
@@ -159,7 +170,8 @@ public:
 
 private:
     bool mapsFloats() const { return m_hasFloats && m_source.target.precision != Precision::Full; }
-    bool mapsTypes() const { return m_source.target.isModern() && (mapsFloats() || m_largestInteger); }
+    bool usesStore() const { return m_source.target.isModern() && m_source.target.hasBackendParameter(); }
+    bool mapsTypes() const { return usesStore() && (mapsFloats() || m_largestInteger); }
     void add(std::string_view text) { addLines(m_lines, text); }
 
     void addForMember(std::string_view text, const BlockType& type, std::size_t position) {
@@ -223,7 +235,7 @@ private:
         parameters.reserve(type.settings.size() + 1);
         for (const std::string& name : type.settings)
             parameters.push_back(name + ": usize");
-        parameters.emplace_back(block.members.back().name == "phantom" ? "_device: &B::Device" : "device: &B::Device");
+        parameters.emplace_back(block.hasWeights() ? "device: &B::Device" : "_device: &B::Device");
         add(layOutSignature("pub fn new", parameters, "Self"));
         add("        Self {");
         for (std::size_t position = 0; position < block.members.size(); ++position) {
@@ -234,7 +246,11 @@ private:
     }
 
     void writeLoader() {
-        if (m_source.target.isModern())
+        if (!m_source.target.hasBackendParameter()) {
+            const bool casts = mapsFloats() || m_largestInteger || m_hasBools;
+            return add(fmt::format(moduleRecordLoader, casts ? ".cast_to_module_dtype()" : ""));
+        }
+        if (usesStore())
             return add(fmt::format(burnpackLoader, mapsTypes() ? "model.map(&mut ToBackendTypes)" : "model"));
         // The half settings would cut integers to 16 bits, and the full ones read half floats as well.
         const Precision precision = m_source.target.precision;
@@ -268,6 +284,7 @@ private:
     const Program& m_program;
     const Structure& m_structure;
     bool m_hasFloats = false;
+    bool m_hasBools = false;
     std::optional<double> m_largestInteger;  ///< In the record, by magnitude.
     std::set<std::size_t> m_written;
     ArgumentNames m_argumentNames;
@@ -280,7 +297,7 @@ BurnRelease targetRelease(std::string_view version) {
     const std::optional<BurnRelease> release = BurnRelease::parse(version);
     if (!release || std::ranges::count(targetReleases, *release) == 0)
         fail(ErrorCode::InvalidArgument, fmt::format("code cannot be generated for Burn '{}'", version),
-             "Choose 0.21 or 0.14.");
+             "Choose 0.22, 0.21 or 0.14.");
     return *release;
 }
 
@@ -300,7 +317,7 @@ Source generateSource(const Model& model, const Target& target, folding::Evaluat
     Diagnostics adjustments;
     Source source{target, std::make_shared<Graph>(bindWeights(model, adjustments))};
     const Program program = lower(source, evaluate, progress);
-    const Structure structure = structureOf(program, progress);
+    const Structure structure = structureOf(program, target, progress);
     source.record = recordOf(structure, target);
     FileWriter(source, program, structure).write(model.origin.file, progress);
     return source;

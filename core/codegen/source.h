@@ -8,7 +8,7 @@
 namespace ember::codegen {
 
 /// The releases of Burn whose API can be written, the default first.
-inline constexpr BurnRelease targetReleases[] = {{21}, {14}};
+inline constexpr BurnRelease targetReleases[] = {{22}, {21}, {14}};
 /// Fails with InvalidArgument unless "X.Y" is one of them.
 BurnRelease targetRelease(std::string_view version);
 
@@ -16,8 +16,10 @@ struct Target {
     BurnRelease release = targetReleases[0];
     Precision precision = Precision::Full;  ///< Of the record; any but BF16.
 
-    /// Whether this is the API of Burn 0.21.
-    bool isModern() const { return release == targetReleases[0]; }
+    /// Whether this is Burn 0.21 or later.
+    bool isModern() const { return release >= BurnRelease{21}; }
+    /// Up to Burn 0.21, tensors and modules are generic over their backend.
+    bool hasBackendParameter() const { return release < BurnRelease{22}; }
     std::string recordName() const { return isModern() ? "model.bpk" : "model.mpk"; }
 };
 

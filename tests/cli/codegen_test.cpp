@@ -28,7 +28,7 @@ private slots:
         QCOMPARE(readFile(folder / "new/My Model/src/model.rs"), "mine");
         command.emplace_back("--force");
         QCOMPARE(runCli(command).status, 0);
-        QVERIFY_CONTAINS(readFile(folder / "new/My Model/src/model.rs"), "pub struct Model<B: Backend>");
+        QVERIFY_CONTAINS(readFile(folder / "new/My Model/src/model.rs"), "pub struct Model {");
         QCOMPARE(readFile(folder / "new/My Model/model.bpk"), weights);
     }
 
@@ -46,7 +46,7 @@ private slots:
                                          std::filesystem::perms::owner_all);
         };
         const std::string plain = generated();
-        QVERIFY_CONTAINS(plain, "pub struct Model<B: Backend>");
+        QVERIFY_CONTAINS(plain, "pub struct Model {");
         install("echo \"// formatted in $PWD\"; /bin/cat");
         QCOMPARE(generated(), "// formatted in /\n" + plain);
         install("echo half; exit 1");
@@ -75,7 +75,7 @@ private slots:
         QCOMPARE(record->origin.writer, "Burn 0.14.0");
         QCOMPARE(tensorAt(*record, "layer_0.weight").dtype(), DType::F16);
         QVERIFY_CONTAINS(runCli({"codegen", folder / "model.onnx", folder / "b", "--burn-version", "0.18"}).errors,
-                         "Choose 0.21 or 0.14");
+                         "Choose 0.22, 0.21 or 0.14");
     }
 
     void generatesACheckpointFromItsSketch() {

@@ -59,7 +59,7 @@ class GoldenRustTest : public QObject {
 private slots:
     void initTestCase() {
         qputenv("PATH", "/nonexistent");  // with no rustfmt, it is our own line breaks that are tested
-        for (const char* name : {"burn-0.21.txt", "burn-0.14.txt"}) {
+        for (const char* name : {"burn-0.22.txt", "burn-0.21.txt", "burn-0.14.txt"}) {
             for (const QString& part : QString('\n' + m_suite.file(name)).split("\n//// ", Qt::SkipEmptyParts))
                 m_sources[part.section('\n', 0, 0)] = part.section('\n', 1);
         }

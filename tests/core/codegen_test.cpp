@@ -17,7 +17,7 @@ using codegen::Source;
 
 namespace {
 
-Source sourceOf(const GraphBuilder& builder, const char* release = "0.21") {
+Source sourceOf(const GraphBuilder& builder, const char* release = "0.22") {
     Progress progress;
     return api::generateSource(builder.model(), {codegen::targetRelease(release)}, progress);
 }
@@ -110,7 +110,7 @@ private slots:
         const std::string text = sourceOf(builder).text();
         QVERIFY_CONTAINS(
             text, "let square = a.clone() * a;\n        let total = square.clone() + b;\n        (square, total)\n");
-        QVERIFY_CONTAINS(text, "_c: Tensor<B, 1>");
+        QVERIFY_CONTAINS(text, "_c: Tensor<1>");
         QVERIFY(text.find("burn::nn") == std::string::npos && text.find("Int") == std::string::npos);
     }
 
@@ -137,7 +137,7 @@ private slots:
         QVERIFY_CONTAINS(source.text(), "layers: (0..3).map(|_| Layer::new(device)).collect(),");
         QVERIFY_CONTAINS(source.text(), "for layer in &self.layers {\n            x = layer.forward(x);");
         QVERIFY(nodeAt(source.record, "layers.2.down.weight") != nullptr);
-        QCOMPARE(linesOf(source, 0), "up: Linear<B>,\nup: LinearConfig::new(4, 8).with_bias(false).init(device),\n"
+        QCOMPARE(linesOf(source, 0), "up: Linear,\nup: LinearConfig::new(4, 8).with_bias(false).init(device),\n"
                                      "let y = self.up.forward(x.clone());\n");
         QCOMPARE(linesOf(source, 6), linesOf(source, 0));
     }
@@ -145,7 +145,7 @@ private slots:
     void passesTheSizesInWhichBlocksDiffer() {
         const std::string text = sourceOf(blocksOf({8, 6})).text();
         QVERIFY_CONTAINS(text, "layers_0: Layer::new(8, device),\n            layers_1: Layer::new(6, device),");
-        QVERIFY_CONTAINS(text, "pub fn new(d_model: usize, device: &B::Device)");
+        QVERIFY_CONTAINS(text, "pub fn new(d_model: usize, device: &Device)");
     }
 
     void storesAGemmsWeightAsBurnReadsIt() {
@@ -174,7 +174,7 @@ private slots:
         Names expected{"0 odd: no Burn code is known for this operator",
                        "2 conv: its weight must be constant, but 'w' is computed"};
         QCOMPARE(listed("0.21"), expected);
-        expected.emplace_back("3 floor: Floor needs Burn 0.21");
+        expected.emplace_back("3 floor: Floor needs Burn 0.21 or later");
         QCOMPARE(listed("0.14"), expected);
         QVERIFY_CONTAINS(linesOf(sourceOf(builder), 0), "todo!(\"Frobnicate\", x)");
     }

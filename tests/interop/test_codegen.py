@@ -77,7 +77,7 @@ def builds(tmp_path_factory):
 
 def test_the_cases_cover_every_kind_and_every_operator_behind_binary_and_unary():
     assert len(set(KINDS)) == 39
-    assert all(cases.CASES[kind][3] == ("0.21", "0.14") for kind in KINDS)
+    assert all(cases.CASES[kind][3] == cases.RELEASES for kind in KINDS)
     for prefix, operators, count in (("binary", cases.BINARY, 12), ("unary", UNARY, 27)):
         names = [name for name in cases.CASES if name.startswith(prefix)]
         assert (
@@ -85,7 +85,7 @@ def test_the_cases_cover_every_kind_and_every_operator_behind_binary_and_unary()
         )
 
 
-@pytest.mark.parametrize("release", ["0.21", "0.14"])
+@pytest.mark.parametrize("release", cases.RELEASES)
 def test_neither_the_compiler_nor_rustfmt_complains(builds, release):
     small = builds(release)
     assert small.complaints == ""
@@ -93,14 +93,15 @@ def test_neither_the_compiler_nor_rustfmt_complains(builds, release):
 
 
 @pytest.mark.parametrize(
-    ("release", "variant"), [(each, variant) for each in ("0.21", "0.14") for variant in variants_of(each)]
+    ("release", "variant"), [(each, variant) for each in cases.RELEASES for variant in variants_of(each)]
 )
 def test_a_case_agrees_with_onnxruntime(builds, release, variant):
     small = builds(release)
     name, precision = VARIANTS[variant]
     graph, model = cases.build(name)
     for part in cases.CASES[name][2]:
-        assert (part[release] if isinstance(part, dict) else part) in small.crates[variant].code
+        text = part[min(release, "0.21")] if isinstance(part, dict) else part
+        assert crates.spelled(text, release) in small.crates[variant].code
     ours, theirs = small.outputs(variant), at_least_vectors(run_peer(model, graph.inputs))
     for output, got, wanted in zip(model.graph.output, ours, theirs, strict=True):
         if name.startswith("random"):
@@ -131,7 +132,7 @@ def drawn(family, seed):
     return model, builder.inputs, expected
 
 
-@pytest.mark.parametrize("release", ["0.21", "0.14"])
+@pytest.mark.parametrize("release", cases.RELEASES)
 def test_random_graphs_are_refused_or_agree_with_onnxruntime(tmp_path, release):
     """The graphs are those that the runtime is tested on, and half of them have open axes."""
     first, end = map(int, os.environ.get("EMBERSCOPE_CODEGEN_SEEDS", "0-16").split("-"))
@@ -217,12 +218,13 @@ REAL = {
 }
 
 
-@pytest.fixture(scope="module")
-def real(tmp_path_factory):
+@pytest.fixture(scope="module", params=cases.MODERN)
+def real(tmp_path_factory, request):
     folder = tmp_path_factory.mktemp("real")
     paths = {name: path for name, (find, _) in REAL.items() if (path := find(folder)).exists()}
-    generated = [crates.generate(path, folder / name, inputs=REAL[name][1]) for name, path in paths.items()]
-    return crates.Build(folder, "0.21", generated), paths
+    options = ["--burn-version", request.param]
+    generated = [crates.generate(path, folder / name, *options, inputs=REAL[name][1]) for name, path in paths.items()]
+    return crates.Build(folder, request.param, generated), paths
 
 
 @pytest.mark.parametrize("name", REAL)
@@ -253,7 +255,7 @@ def test_a_sketched_checkpoint_agrees_with_onnxruntime(tmp_path):
         crates.generate(file, tmp_path / name, *options, inputs=inputs)
         for name, (file, options, inputs) in models.items()
     ]
-    build = crates.Build(tmp_path, "0.21", generated)
+    build = crates.Build(tmp_path, "0.22", generated)
     assert build.complaints == ""
     assert crates.unformatted(*(crate.folder / "src/lib.rs" for crate in generated)) == ""
     for name, (file, options, inputs) in models.items():
@@ -262,7 +264,7 @@ def test_a_sketched_checkpoint_agrees_with_onnxruntime(tmp_path):
         build.run_own_test(name)
 
 
-@pytest.mark.parametrize("release", ["0.21", "0.14"])
+@pytest.mark.parametrize("release", cases.RELEASES)
 def test_cargo_test_passes_in_a_crate_as_it_is_written(tmp_path, release):
     crate = generate_case(tmp_path, "scopes", release)
     done = crates.cargo(crate.folder, release, "test")
@@ -276,7 +278,7 @@ def test_cargo_test_passes_in_a_crate_as_it_is_written(tmp_path, release):
     assert "1 failed" in crates.cargo(crate.folder, release, "test").stdout
 
 
-@pytest.mark.parametrize("release", ["0.21", "0.14"])
+@pytest.mark.parametrize("release", cases.RELEASES)
 def test_a_crate_is_formatted_by_rustfmt_for_names_of_any_length(tmp_path, release):
     random = np.random.default_rng(0)
 

@@ -53,7 +53,7 @@ private slots:
         const CodeDriver app(maskedBlocks(3, true));
         app.graph().select(app.outline().itemOfNode[4]);
         app.settle();
-        QVERIFY_CONTAINS(app.highlighted(), "layer_1: Linear<B>,");
+        QVERIFY_CONTAINS(app.highlighted(), "layer_1: Linear,");
         QVERIFY_CONTAINS(app.highlighted(), "self.layer_1.forward(");
         QVERIFY(app.highlighted().find("layer_2") == std::string::npos);
 
@@ -70,7 +70,7 @@ private slots:
         const CodeDriver app(builder);
         QCOMPARE(app.outline().items[0].faults, 0U);
         app.choose("burnVersion", "Burn 0.14");
-        QCOMPARE(app.visible<MessageList>("obstacles").text(), "b: Floor: Floor needs Burn 0.21.\n");
+        QCOMPARE(app.visible<MessageList>("obstacles").text(), "b: Floor: Floor needs Burn 0.21 or later.\n");
         QCOMPARE(app.outline().items[app.outline().itemOfNode[1]].faults, 1U);
         QVERIFY(!app.visible<QPushButton>("writeCrate").isEnabled());
         app.click("Show");

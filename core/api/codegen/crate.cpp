@@ -20,6 +20,12 @@ namespace {
 using namespace codegen;
 namespace fs = std::filesystem;
 
+constexpr std::string_view newestDependencies = R"(
+# Burn needs a backend, and "flex" runs on any CPU. With "wgpu" or "cuda" beside it, the default device is a GPU.
+[dependencies]
+burn = { version = "0.22", default-features = false, features = ["std", "flex"] }
+)";
+
 constexpr std::string_view modernDependencies = R"(
 [dependencies]
 burn = { version = "0.21", default-features = false, features = ["std"] }
@@ -38,6 +44,12 @@ burn = { version = "0.14", default-features = false, features = ["std"] }
 [dev-dependencies]
 burn = { version = "0.14", default-features = false, features = ["ndarray"] }
 )";
+
+std::string_view dependenciesOf(const Target& target) {
+    return !target.hasBackendParameter() ? newestDependencies
+           : target.isModern()           ? modernDependencies
+                                         : oldDependencies;
+}
 
 std::vector<Tensor> evaluate(GraphNode node, std::int64_t opset, const std::vector<std::optional<Tensor>>& inputs,
                              Progress& progress) {
@@ -192,9 +204,9 @@ WrittenCrate writeCrate(const Model& model, const Source& source, const fs::path
     files.push_back(textFile("src/model.rs", formatted(source.text(), progress)));
     files.push_back(textFile("src/lib.rs", fmt::format("mod model;\n{}\npub use model::*;\n",
                                                        written.hasTest ? "#[cfg(test)]\nmod tests;\n" : "")));
-    files.push_back(textFile(
-        "Cargo.toml", fmt::format("[package]\nname = \"{}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n{}", written.name,
-                                  source.target.isModern() ? modernDependencies : oldDependencies)));
+    files.push_back(
+        textFile("Cargo.toml", fmt::format("[package]\nname = \"{}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n{}",
+                                           written.name, dependenciesOf(source.target))));
     const ExportPlan weights = planRecord(source, record, options.acceptsLoss, progress);
 
     NewFolders folders;

@@ -31,11 +31,11 @@ fn read(name: &str, shape: &[usize]) -> TensorData {
 
 constexpr std::string_view comparison = R"(
 /// How far a value may be off, as a share of the largest in its tensor.
-const TOLERANCE: f64 = {};
+const TOLERANCE: f64 = {0};
 
 #[track_caller]
 fn assert_close(actual: TensorData, expected: TensorData) {{
-    assert_eq!(actual.shape, expected.shape);
+    assert_eq!(actual.{1}, expected.{1});
     let finite = expected.iter::<f64>().filter(|value| value.is_finite());
     let largest = finite.map(f64::abs).fold(0.01, f64::max);
     let pairs = actual.iter::<f64>().zip(expected.iter::<f64>());
@@ -111,8 +111,9 @@ public:
     TestWriter(const Source& source, const Sample& sample) : m_source(source), m_sample(sample) {}
 
     CrateTest plan() {
-        const bool isModern = m_source.target.isModern();
-        std::string body = "\n#[test]\nfn forward_matches_emberscope() {\n    let device = Default::default();\n";
+        const Target& target = m_source.target;
+        std::string body = fmt::format("\n#[test]\nfn forward_matches_emberscope() {{\n    let device = {};\n",
+                                       target.hasBackendParameter() ? "Default::default()" : "Device::flex()");
         body += fmt::format("    let model = Model::<B>::from_file(\"{}\", &device).unwrap();\n",
                             m_source.target.recordName());
         Exprs arguments;
@@ -135,11 +136,14 @@ public:
             body += check(position) + '\n';
 
         const bool compares = !std::ranges::all_of(m_source.outputs, &Port::isRandom);
-        std::string text = fmt::format("\ntype B = {};\n", isModern ? "Flex" : "NdArray") + body + "}\n";
+        std::string text = target.hasBackendParameter()
+                               ? fmt::format("\ntype B = {};\n{}}}\n", target.isModern() ? "Flex" : "NdArray", body)
+                               : withoutBackend(body) + "}\n";
         if (!m_files.empty())
             text += reader;
         if (compares)
-            text += fmt::format(comparison, m_source.target.precision == Precision::Half ? "2e-2" : "1e-3");
+            text += fmt::format(comparison, target.precision == Precision::Half ? "2e-2" : "1e-3",
+                                target.hasBackendParameter() ? "shape" : "shape()");
         Imports imports;
         for (const std::string_view line : split(text, '\n'))
             imports.scan(line);

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
 
@@ -25,9 +26,10 @@ Tensor perFeature(const Emitter& step, std::size_t input, std::string_view what,
 
 void setEpsilon(const Emitter& step, Module& module) {
     const float epsilon = step.real("epsilon", usualEpsilon);
-    if (!(std::abs(epsilon) < FLT_MAX))
+    if (!(epsilon >= 0 && epsilon < FLT_MAX))
         refuse("its epsilon is out of range");
-    module.set("epsilon", real(epsilon), epsilon != usualEpsilon);
+    // Burn 0.22 panics on an epsilon of zero. The least float leaves any other variance as it is.
+    module.set("epsilon", real(step.isNewest ? std::max(epsilon, FLT_TRUE_MIN) : epsilon), epsilon != usualEpsilon);
 }
 
 /// `weight` is [in, out].

@@ -77,7 +77,7 @@ Integers kernelOf(const Tensor& weight) {
 Tensor ungrouped(const Tensor& weight, std::uint64_t groups) {
     constexpr std::uint64_t mostElements = 1 << 26;
     if (weight.elementCount() > mostElements / groups)
-        refuse("a grouped convolution of this size needs Burn 0.21");
+        refuse("a grouped convolution of this size needs Burn 0.21 or later");
     const std::vector<double> values = valuesOf(weight);
     std::vector<double> spread(values.size() * groups);
     Shape shape = weight.shape();

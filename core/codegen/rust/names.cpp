@@ -32,7 +32,8 @@ constexpr std::pair<std::string_view, std::string_view> exports[] = {
                        "AvgPool1dConfig AvgPool2d AvgPool2dConfig MaxPool1d MaxPool1dConfig MaxPool2d MaxPool2dConfig"},
     {"burn::record",
      "DoublePrecisionSettings FullPrecisionSettings HalfPrecisionSettings NamedMpkFileRecorder RecorderError"},
-    {"burn::tensor", "Bool Distribution Element ElementConversion Int Tensor TensorData"},
+    {"burn::store", "ModuleRecord RecordError"},
+    {"burn::tensor", "Bool Device Distribution Element ElementConversion Int Tensor TensorData"},
     {"burn::tensor::activation", "celu elu gelu gelu_approximate hard_sigmoid hard_swish leaky_relu log_softmax mish "
                                  "relu selu sigmoid silu softmax softsign thresholded_relu"},
     {"burn::tensor::backend", "Backend"},
@@ -113,6 +114,22 @@ std::string numbered(const std::string& name, const std::function<bool(const std
     for (std::size_t number = 2; isTaken(candidate); ++number)
         candidate = stem + std::to_string(number);
     return candidate;
+}
+
+std::string withoutBackend(std::string_view code) {
+    constexpr std::pair<std::string_view, std::string_view> replacements[] = {
+        {"<B: Backend>", ""}, {"<B: Backend, ", "<"}, {"::<B>", ""},
+        {"<B>", ""},          {"<B, ", "<"},          {"B::Device", "Device"}};
+    std::string text;
+    while (!code.empty()) {
+        const auto* found =
+            std::ranges::find_if(replacements, [&](const auto& each) { return code.starts_with(each.first); });
+        const std::string_view kept = code.substr(0, code.starts_with("//") ? code.find('\n') : 1);
+        const bool isKept = found == std::end(replacements);
+        text += isKept ? kept : found->second;
+        code.remove_prefix(isKept ? kept.size() : found->first.size());
+    }
+    return text;
 }
 
 void Imports::scan(std::string_view line) {

@@ -21,6 +21,9 @@ bool isFreeTypeName(std::string_view name);
 /// `name`, or else the first of name2, name3, … that is not taken.
 std::string numbered(const std::string& name, const std::function<bool(const std::string&)>& isTaken);
 
+/// Code is first written generic over `B: Backend`. This gives it for Burn 0.22, which has no such parameter.
+std::string withoutBackend(std::string_view code);
+
 /// The `use` lines for the parts of Burn that a file mentions.
 class Imports {
 public:

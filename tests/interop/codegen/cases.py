@@ -72,11 +72,13 @@ class Graph:
 
 
 CASES = {}
+RELEASES = ("0.22", "0.21", "0.14")
+MODERN = RELEASES[:2]
 
 
-def case(*expected, opset=21, releases=("0.21", "0.14")):
+def case(*expected, opset=21, releases=RELEASES):
     """`expected` is what the code must hold, so that no case passes by being folded away. Each is a text, or one for
-    each release."""
+    0.14 and one from 0.21 on."""
 
     def register(write):
         CASES[write.__name__.rstrip("_")] = (write, opset, expected, releases)
@@ -157,7 +159,7 @@ def linear(g):
     g.node("Add", g.node("MatMul", g.input(3, 4), g.weight(4, 3)), g.weight(3, 1))
 
 
-@case("BatchNorm<B")
+@case("BatchNormConfig")
 def batch_norm(g):
     for shape, settings in (([], {}), ([5], {"epsilon": 0.1}), ([2, 4], {"momentum": 0.99})):
         g.node(
@@ -171,6 +173,7 @@ def batch_norm(g):
         )
     # Without the default epsilon this would divide by zero.
     g.node("BatchNormalization", g.input(2, 2), g.weight(2), g.weight(2), g.weight(2), [0.0, 1e-6])
+    g.node("BatchNormalization", g.input(2, 2), g.weight(2), g.weight(2), g.weight(2), g.positive(2), epsilon=0.0)
 
 
 @case("LayerNorm<B>")
@@ -657,7 +660,7 @@ def other_operators(g):
         g.node("DepthToSpace", g.node("SpaceToDepth", x, blocksize=2), blocksize=2, mode=mode)
 
 
-@case(releases=("0.21",))
+@case(releases=MODERN)
 def operators_of_newer_burn(g):
     x = g.input("batch", 4)
     for op in ("Acos", "Asin", "Asinh", "Atan", "Atanh", "Cosh", "Sinh", "Tan"):
@@ -698,7 +701,7 @@ def lstm_batch_first(g):
     g.node("Transpose", g.node("Transpose", g.input(2, 3), perm=[1, 0]), perm=[1, 0])
 
 
-@case("Gru<B>", releases=("0.21",))
+@case("Gru<B>", releases=MODERN)
 def gru(g):
     for before in (0, 1):
         recurrent(g, "GRU", 3, 1, linear_before_reset=before)

@@ -13,25 +13,31 @@ from running import RefusedError
 
 HERE = Path(__file__).resolve().parent
 TARGET_DIR = Path(os.environ["EMBERSCOPE_CACHE"]) / "cargo-codegen"
-LOCKS = {"0.21": HERE.parent / "burn/releases/0.21/Cargo.lock", "0.14": HERE / "burn-0.14.lock"}
-BACKENDS = {"0.21": "Flex", "0.14": "NdArray"}
+LOCKS = {release: HERE.parent / f"burn/releases/{release}/Cargo.lock" for release in ("0.22", "0.21")}
+LOCKS["0.14"] = HERE / "burn-0.14.lock"
+BACKENDS = {"0.21": "type B = burn::backend::Flex;", "0.14": "type B = burn::backend::NdArray;"}
 DTYPES = {"float": "float32", "int": "int64", "bool": "bool"}
 
 JUDGE = """
 use burn::tensor::{Int, Tensor, TensorData};
-type B = burn::backend::%s;
+%s
 
 fn given(index: usize, shape: Vec<usize>) -> TensorData {
     let bytes = std::fs::read(format!("given-{index}")).unwrap();
     TensorData::new(bytes.chunks(8).map(|each| f64::from_le_bytes(each.try_into().unwrap())).collect(), shape)
 }
 
-fn report(index: usize, data: TensorData) {
-    let shape = data.shape.iter().map(|axis| *axis as f64);
-    let numbers = std::iter::once(data.shape.len() as f64).chain(shape).chain(data.iter::<f64>());
+fn report(index: usize, shape: &[usize], data: TensorData) {
+    let axes = shape.iter().map(|axis| *axis as f64);
+    let numbers = std::iter::once(shape.len() as f64).chain(axes).chain(data.iter::<f64>());
     std::fs::write(format!("got-{index}"), numbers.flat_map(f64::to_le_bytes).collect::<Vec<u8>>()).unwrap();
 }
 """
+
+
+def spelled(code, release):
+    """Burn 0.22 has no backend parameter."""
+    return code if release in BACKENDS else code.replace("::<B>", "").replace("<B>", "").replace("<B, ", "<")
 
 
 def cargo(folder, release, *arguments):
@@ -69,15 +75,17 @@ class Generated:
             tensor = f"Tensor::<B, {port['rank']}{kind}>::from_data({data}, &device)"
             arguments.append(tensor + (".bool()" if port["kind"] == "bool" else ""))
         lines = [
-            "let device = Default::default();",
+            f"let device = {'Default' if self.report['burn_version'] in BACKENDS else 'burn::tensor::Device'}::default();",
             f'let model = crate::r#{self.folder.name}::Model::<B>::from_file("{record}", &device).unwrap();',
             f"let output = model.forward({', '.join(arguments) or '&device'});",
         ]
         outputs = self.report["outputs"]
         for index, port in enumerate(outputs):
             part = "" if len(outputs) == 1 else f".{index}" if len(outputs) <= 3 else f".{port['identifier']}"
-            lines.append(f"report({index}, output{part}{'.int()' if port['kind'] == 'bool' else ''}.into_data());")
-        return "#[test]\nfn r#" + self.folder.name + "() {\n" + "\n".join(lines) + "\n}\n"
+            data = f"output{part}{'.int()' if port['kind'] == 'bool' else ''}.into_data()"
+            lines.append(f"report({index}, &output{part}.dims(), {data});")
+        body = spelled("\n".join(lines), self.report["burn_version"])
+        return "#[test]\nfn r#" + self.folder.name + "() {\n" + body + "\n}\n"
 
 
 def generate(model, folder, *options, inputs=None, tested_on_them=False):
@@ -103,7 +111,9 @@ class Build:
         shutil.copy(crates[0].folder / "Cargo.toml", folder)
         modules = [f'#[path = "../{name}/src/lib.rs"]\npub mod r#{name};\n' for name in self.crates]
         (folder / "src/lib.rs").write_text("".join(modules) + "#[cfg(test)]\n#[allow(unused)]\nmod judge;\n")
-        (folder / "src/judge.rs").write_text(JUDGE % BACKENDS[release] + "".join(crate.judge() for crate in crates))
+        (folder / "src/judge.rs").write_text(
+            JUDGE % BACKENDS.get(release, "") + "".join(crate.judge() for crate in crates)
+        )
         done = cargo(folder, release, "test", "--lib", "--no-run", "--message-format", "json")
         events = [json.loads(line) for line in done.stdout.splitlines()]
         self.complaints = "".join(event["message"]["rendered"] for event in events if "message" in event)

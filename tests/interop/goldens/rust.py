@@ -35,12 +35,12 @@ def add(suite, name, release, model, options):
 def write(suite):
     for name in cases.CASES:
         onnx.save(cases.build(name)[1], suite.folder / f"{name}.onnx")
-    for release in ("0.21", "0.14"):
+    for release in cases.RELEASES:
         parts = [
             add(suite, variant, release, from_root(suite.folder / f"{name}.onnx"), ["--precision", precision])
             for variant, (name, precision) in VARIANTS.items()
             if release in cases.CASES[name][3]
         ]
-        if release == "0.21":
+        if release == "0.22":
             parts += [add(suite, name, release, *source) for name, source in SKETCHED.items()]
         (suite.folder / f"burn-{release}.txt").write_text("".join(parts).rstrip() + "\n")
