@@ -272,7 +272,7 @@ private:
         }
         declare(block.parameters);
         for (const Statement& statement : block.body) {
-            text += std::to_string(statement.carried);
+            text += fmt::format("{} {} ", static_cast<int>(statement.binding), statement.carried);
             write(statement.value);
             declare(statement.results);
         }

@@ -37,7 +37,8 @@ public:
             while (statement.results.size() == 1 && statement.binding == Statement::Binding::One && cancel(statement)) {
             }
         }
-        std::erase_if(m_program.statements, [](const Statement& statement) { return statement.results.empty(); });
+        std::erase_if(m_program.statements,
+                      [](const Statement& statement) { return statement.results.empty() && !statement.encloses(); });
     }
 
 private:

@@ -4,14 +4,13 @@
 #include "core/base/text.h"
 #include "core/base/transformed.h"
 #include "core/codegen/rust/names.h"
-#include "core/formats/burn/schema/conform.h"
 #include "core/graph/scopes.h"
-#include "core/model/tree.h"
 #include "core/tensor/views.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace ember::codegen {
 namespace {
@@ -19,19 +18,7 @@ namespace {
 using Binding = Statement::Binding;
 using Holds = Variable::Holds;
 
-constexpr std::uint64_t longestLiteral = 8;
 constexpr std::size_t mostKnownSizes = 32;
-/// A constant up to this size is stored by each module that reads it, which keeps those modules apart.
-constexpr std::uint64_t mostCopiedElements = 1 << 16;
-
-/// Whether a person chose the name, and not an exporter that numbers its operators.
-bool isChosenName(std::string_view name, std::string_view op) {
-    const std::string words = snakeCase(name);
-    const auto startsWith = [&](std::string_view start) { return words.starts_with(start); };
-    return !words.empty() && words.front() > '9' && name.find_first_of("/:") == std::string_view::npos &&
-           !toLowerAscii(name).starts_with(toLowerAscii(op)) && !startsWith(snakeCase(op)) && !startsWith("node_") &&
-           !startsWith("val_") && words.find("output_0") == std::string::npos;
-}
 
 std::string nounFor(const std::string& op, Kind kind) {
     static const std::map<std::string_view, std::string_view> nouns{{"Add", "sum"},
@@ -42,6 +29,9 @@ std::string nounFor(const std::string& op, Kind kind) {
                                                                     {"Pow", "power"},
                                                                     {"Sqrt", "root"},
                                                                     {"Concat", "joined"},
+                                                                    {"If", "chosen"},
+                                                                    {"Loop", "stacked"},
+                                                                    {"Scan", "stacked"},
                                                                     {"Slice", "part"},
                                                                     {"Split", "part"},
                                                                     {"Gather", "picked"},
@@ -75,8 +65,12 @@ std::string axisNoun(const SymbolicDim& dim, std::size_t axis, std::size_t rank)
 /// Whether the step may give an integer that its type cannot hold, so that the graph wraps it around.
 bool mayOverflow(const Emitter& step, DType dtype) {
     constexpr std::string_view growing[] = {
-        "Abs",      "Add",        "CumSum",    "MatMul",          "Mul", "Neg", "Pow",
-        "ReduceL1", "ReduceProd", "ReduceSum", "ReduceSumSquare", "Sub", "Sum"};
+        "Abs", "Add",      "BitwiseNot", "Einsum",    "CumSum",          "MatMul", "Mul", "Neg",
+        "Pow", "ReduceL1", "ReduceProd", "ReduceSum", "ReduceSumSquare", "Sub",    "Sum"};
+    if (step.node.op.starts_with("Scatter"))
+        return isOneOf(step.text("reduction"), {"add", "mul"});
+    if (step.node.op == "BitShift")
+        return step.text("direction") == "LEFT";
     if (!step.node.op.starts_with("Cast"))
         return std::ranges::count(growing, step.node.op) > 0;
     const DType from = dtypeOf(step.info(0).element).value_or(dtype);
@@ -104,6 +98,18 @@ void refuse(std::string reason) {
     fail(ErrorCode::Unsupported, std::move(reason));
 }
 
+void refuseEmpty(std::string_view subject) {
+    refuse(fmt::format("{} has no elements, and Burn does not compute with such tensors", subject));
+}
+
+bool isChosenName(std::string_view name, std::string_view op) {
+    const std::string words = snakeCase(name);
+    const auto startsWith = [&](std::string_view start) { return words.starts_with(start); };
+    return !words.empty() && words.front() > '9' && name.find_first_of("/:") == std::string_view::npos &&
+           !toLowerAscii(name).starts_with(toLowerAscii(op)) && !startsWith(snakeCase(op)) && !startsWith("node_") &&
+           !startsWith("val_") && !name.starts_with("CONSTANTS.") && words.find("output_0") == std::string::npos;
+}
+
 std::optional<Kind> kindOf(const ValueInfo& info) {
     const std::optional<DType> dtype = dtypeOf(info.element);
     return info.form == ValueType::Form::Tensor && dtype ? std::optional(kindOf(*dtype)) : std::nullopt;
@@ -116,19 +122,11 @@ Expr literalOf(double value, Kind kind) {
                : integer(value >= limit ? INT64_MAX : static_cast<std::int64_t>(std::max(value, -limit)));
 }
 
-Module::Module(std::string typeName, std::string called, Exprs arguments)
-    : type(std::move(typeName)), noun(std::move(called)),
-      config(call(type.substr(0, type.find('<')) + "Config::new", std::move(arguments))) {}
-
-void Module::set(std::string_view option, Expr value, bool wanted) {
-    if (wanted)
-        config = config.method(fmt::format("with_{}", option), {std::move(value)});
-}
-
-Emitter::Emitter(Lowering& lowering, const Step& step, const GraphNode& first)
-    : Attributes(step.node), node(step.node), opset(lowering.steps.opset), isModern(lowering.target.isModern()),
-      isNewest(!lowering.target.hasBackendParameter()), m_lowering(lowering), m_first(first), m_nodes(step.nodes) {
-    if (Scopes scopes = scopesOf(first); scopes != *lowering.scopes) {
+Emitter::Emitter(Lowering& lowering, const Step& step)
+    : Attributes(step.node), node(step.node), bodies(step.bodies), opset(step.opset),
+      isModern(lowering.target.isModern()), isNewest(!lowering.target.hasBackendParameter()), m_lowering(lowering),
+      m_first(step.first), m_nodes(step.nodes) {
+    if (Scopes scopes = scopesOf(*m_first); scopes != *lowering.scopes) {
         const auto shared = std::ranges::mismatch(scopes, *lowering.scopes).in1 - scopes.begin();
         lowering.knownSizes.resize(shared + 1);
         lowering.knownSizes.resize(scopes.size() + 1);
@@ -197,9 +195,9 @@ const Tensor& Emitter::constant(std::size_t input, std::string_view what) const 
     return *constant(input);
 }
 
-std::optional<double> Emitter::number(std::size_t input) const {
-    const Tensor* tensor = constant(input);
-    return tensor != nullptr && tensor->elementCount() == 1 ? std::optional(valuesOf(*tensor)[0]) : std::nullopt;
+std::optional<double> Emitter::numberNamed(const std::string& name) const {
+    const std::optional<Tensor>& tensor = m_lowering.steps[name].constant;
+    return tensor && tensor->elementCount() == 1 ? std::optional(valuesOf(*tensor)[0]) : std::nullopt;
 }
 
 Integers Emitter::constantIntegers(std::size_t input, std::string_view what) const {
@@ -232,7 +230,7 @@ Term Emitter::tensor(std::size_t input, std::size_t leastRank) {
     const std::string& name = nameOf(input);
     Term term{{}, kind(input), std::max<std::size_t>(rank(input), 1)};
     if (std::ranges::any_of(shape(input), [](const SymbolicDim& axis) { return axis.is(0); }))
-        refuse(fmt::format("'{}' has no elements, and Burn does not compute with such tensors", name));
+        refuseEmpty('\'' + name + '\'');
     if (const Tensor* values = constant(input)) {
         term = store(*values, "constant", name, m_lowering.steps[name].weight);
     } else if (const Sizes* sizes = onHost(input)) {
@@ -245,8 +243,30 @@ Term Emitter::tensor(std::size_t input, std::size_t leastRank) {
 }
 
 Expr Emitter::readBack(const Term& element) const {
-    return isNewest ? element.expr.method("into_scalar::<i64>")
-                    : element.expr.method("into_scalar").method("elem::<i64>");
+    if (element.kind == Kind::Bool && !isNewest)
+        return binary(readBack(element.as(Kind::Int)), "!=", codegen::integer(0));
+    const std::string type = element.kind == Kind::Int     ? "::<i64>"
+                             : element.kind == Kind::Float ? "::<f32>"
+                                                           : "::<bool>";
+    return isNewest ? element.expr.method("into_scalar" + type)
+                    : element.expr.method("into_scalar").method("elem" + type);
+}
+
+Expr Emitter::anyScalar(std::size_t input) {
+    const std::optional<Expr> known = scalar(input);
+    return known ? *known : readBack(tensor(input));
+}
+
+const Expr* Emitter::conditionOnHost(std::size_t input) const {
+    const auto home = m_lowering.homes.find(nameOf(input));
+    return home != m_lowering.homes.end() && home->second.truth ? &*home->second.truth : nullptr;
+}
+
+Expr Emitter::condition(std::size_t input) {
+    if (const std::optional<double> value = number(input))
+        return atom(*value != 0 ? "true" : "false");
+    const Expr* known = conditionOnHost(input);
+    return known != nullptr ? *known : readBack(tensor(input).as(Kind::Bool));
 }
 
 Sizes Emitter::elements(std::size_t input) {
@@ -265,7 +285,7 @@ Sizes Emitter::elements(std::size_t input) {
         if (!count.is(1))
             element = element.narrowed(0, index(position), index(1));
         const std::string hint = isChosenName(nameOf(input), "input") ? nameOf(input) : "size";
-        sizes.push_back(keep(Size({}, readBack(element), true), hint));
+        sizes.push_back(keep(Size({}, readBack(element.as(Kind::Int)), true), hint));
     }
     return sizes;
 }
@@ -297,6 +317,18 @@ Sizes Emitter::sizesOf(std::size_t input) {
     return sizes;
 }
 
+Sizes Emitter::measure(const Term& kept) {
+    std::vector<Variable> axes;
+    axes.reserve(kept.rank);
+    for (std::size_t axis = 0; axis < kept.rank; ++axis)
+        axes.push_back({.holds = Holds::Size, .hint = axisNoun({}, axis, kept.rank)});
+    const std::size_t first = addStatement(kept.borrowed().method("dims"), std::move(axes), Binding::Array);
+    Sizes sizes;
+    for (std::size_t axis = 0; axis < kept.rank; ++axis)
+        sizes.emplace_back(SymbolicDim(), variable(first + axis));
+    return sizes;
+}
+
 std::size_t Emitter::addStatement(Expr value, std::vector<Variable> results, Binding binding) {
     Program& program = m_lowering.program;
     const std::size_t first = program.variables.size();
@@ -310,12 +342,36 @@ std::size_t Emitter::addStatement(Expr value, std::vector<Variable> results, Bin
 }
 
 Exprs Emitter::bind(Expr value, std::vector<Variable> results) {
-    Exprs variables(results.size());
-    const std::size_t first =
-        addStatement(std::move(value), std::move(results), variables.size() == 1 ? Binding::One : Binding::Tuple);
-    for (std::size_t each = 0; each < variables.size(); ++each)
-        variables[each] = variable(first + each);
-    return variables;
+    const Binding binding = results.size() == 1 ? Binding::One : Binding::Tuple;
+    addStatement(std::move(value), std::move(results), binding);
+    return transformed(m_lowering.program.statements.back().results, variable);
+}
+
+Exprs Emitter::enclose(Binding binding, Exprs values, std::vector<Variable> results) {
+    addStatement(tuple(std::move(values)), std::move(results), binding);
+    return transformed(m_lowering.program.statements.back().results, variable);
+}
+
+void Emitter::define(const std::string& name, const Term& term) {
+    const std::string hint = variableNamed(name, term, "item").hint;
+    m_lowering.homes[name] = {.variable = keep(term, hint).expr.id};
+}
+
+void Emitter::defineTurn(const std::string& name, const Expr& turn) {
+    m_lowering.homes[name] = {.sizes = Sizes{{m_lowering.steps[name].info.integers.value().at(0), turn}}};
+}
+
+void Emitter::generate(const Body& body, const std::function<void(Emitter&)>& finish) {
+    // The sizes that a body reads are out of sight after it.
+    const std::vector<Sizes> knownSizes = m_lowering.knownSizes;
+    for (const Step& step : body.steps) {
+        progress().checkCancelled();
+        m_lowering.addStep(step);
+    }
+    const Step last{{.op = "Identity", .inputs = body.outputs}, m_nodes, opset, m_first};
+    Emitter results(m_lowering, last);
+    finish(results);
+    m_lowering.knownSizes = knownSizes;
 }
 
 Term Emitter::keep(const Term& term, std::string hint) {
@@ -331,99 +387,14 @@ Size Emitter::keep(const Size& size, std::string hint) {
     return {size.dim, bind(size.expr, {result})[0], size.isSigned};
 }
 
-std::string Emitter::modulePath(std::size_t weight) const {
-    const std::string scope = m_lowering.scopes->empty() ? std::string() : m_lowering.scopes->back();
-    for (std::size_t input = weight; input < node.inputs.size(); ++input) {
-        const std::string& name = m_lowering.steps[node.inputs[input]].weight;
-        // The weights of a recurrent module of Burn lie two levels down in it.
-        const std::size_t dot = name.rfind('.', name.find("_gate.input_transform."));
-        if (dot != std::string::npos && dot > scope.size() && name.starts_with(scope) && isChosenName(name, "onnx"))
-            return name.substr(0, dot);
-    }
-    return scope.empty() && isChosenName(m_first.name, m_first.op.substr(0, 4)) ? m_first.name : scope;
-}
-
-Expr Emitter::addField(Field field, const std::string& content) {
-    std::vector<Field>& fields = m_lowering.program.fields;
-    const std::size_t id =
-        content.empty() ? fields.size() : m_lowering.fieldsByContent.emplace(content, fields.size()).first->second;
-    if (id == fields.size())
-        fields.push_back(std::move(field));
-    addNodes(fields[id].nodes, m_nodes);
-    return {.form = Expr::Form::Field, .id = id};
-}
-
-Expr Emitter::add(Module module, std::size_t weight) {
-    Field field{modulePath(weight), module.noun, module.type};
-    field.init = module.config.method("init", module.params.empty() ? Exprs() : Exprs{atom("device")});
-    if (module.params.empty())
-        return addField(std::move(field), {});
-
-    Children leaves;
-    for (auto& [path, tensor] : module.params) {
-        if (tensor.kind() != Kind::Float || !tensor.hasValues() || tensor.elementCount() == 0)
-            refuse(fmt::format("Burn's layer needs floats as its {}, and the graph has {}", path,
-                               formatType(typeOf(tensor))));
-        leaves.push_back({path, paramNode(std::move(tensor))});
-    }
-    field.record = treeFromDottedNames(std::move(leaves));
-    if (!isModern)  // its records have a place for every field
-        field.record =
-            burn::conform(field.record, m_lowering.schema.burnType(module.type.substr(0, module.type.find('<'))));
-    // A layer that is called twice stays one layer.
-    std::string content =
-        fmt::format("{} {} {} {}", field.type, field.noun, flatText(field.init), integer("transB", 0));
-    for (std::size_t input = 0; input < node.inputs.size(); ++input) {
-        if (constant(input) != nullptr)
-            content += fmt::format(" {} {}", input, stringLiteral(node.inputs[input]).text);
-    }
-    return addField(std::move(field), content);
-}
-
-Term Emitter::apply(Module module, const Term& input) {
-    return {add(std::move(module)).method("forward", {input.expr}), input.kind, input.rank};
-}
-
-Term Emitter::tensorOf(const Tensor& values, std::string noun) {
-    return store(values, std::move(noun), {}, {});
-}
-
-Term Emitter::store(const Tensor& values, std::string noun, const std::string& name, const std::string& weight) {
-    if (!values.hasValues())
-        refuse(fmt::format("the values of '{}' are not available", name));
-    const Kind kind = values.kind();
-    const Shape shape = values.rank() == 0 ? Shape{1} : values.shape();
-    const std::uint64_t count = values.elementCount();
-    if (count == 1 || (kind == Kind::Int && values.rank() == 1 && count <= longestLiteral)) {
-        Exprs elements = transformed(valuesOf(values), [&](const double value) { return literalOf(value, kind); });
-        const bool isFloat = kind == Kind::Float;
-        return created(isFloat ? "from_floats" : "from_ints", {array(std::move(elements))}, isFloat ? kind : Kind::Int,
-                       1)
-            .as(kind)
-            .raisedTo(shape.size());
-    }
-
-    const std::string scope = m_lowering.scopes->empty() ? std::string() : m_lowering.scopes->back();
-    Field field{isChosenName(weight, "onnx") ? weight
-                : scope.empty()              ? scope
-                                             : childPath(scope, noun),
-                std::move(noun), fmt::format("Param<{}>", tensorType(kind, shape.size()))};
-    Exprs axes = transformed(shape, [&](const std::uint64_t length) { return setting("size", length); });
-    const Exprs arguments{array(std::move(axes)), atom("device")};
-    field.init =
-        kind == Kind::Float && !weight.empty()
-            ? atom("Initializer::Zeros").method("init", arguments)
-            : call("Param::initialized",
-                   {call("ParamId::new"), call(kind == Kind::Bool ? "Tensor::empty" : "Tensor::zeros", arguments)});
-    field.record = paramNode(reshaped(values, shape));
-    const bool isShared = count > mostCopiedElements || (kind == Kind::Float && !weight.empty());
-    const std::string content = name.empty() ? name : stringLiteral(name).text + (isShared ? "" : scope);
-    return {addField(std::move(field), content).method("val"), kind, shape.size()};
+Variable Emitter::variableNamed(const std::string& name, const Term& term, std::string noun) {
+    const bool isChosen = isChosenName(name, "input") && name.back() > '9';
+    return {Holds::Tensor, term.kind, term.rank, isChosen ? name : std::move(noun)};
 }
 
 Variable Emitter::variableFor(const Term& term, std::size_t output) const {
     const std::string& name = node.outputs[output];
-    const bool isChosen = isChosenName(name, m_first.op) && isChosenName(name, node.op) && name.back() > '9';
+    const bool isChosen = isChosenName(name, m_first->op) && isChosenName(name, node.op) && name.back() > '9';
     return {Holds::Tensor, term.kind, term.rank, isChosen ? name : nounFor(node.op, term.kind)};
 }
 

@@ -10,6 +10,9 @@ namespace ember::codegen {
 /// Why a node cannot be generated, as a lower-case clause.
 [[noreturn]] void refuse(std::string reason);
 
+/// For a tensor that is known to be empty. `subject` is as "its output".
+[[noreturn]] void refuseEmpty(std::string_view subject);
+
 /// One of Burn's modules, to be a field of the model.
 struct Module {
     std::string type;  ///< "Conv2d<B>"
@@ -29,13 +32,15 @@ struct Lowering {
     struct Home {
         std::optional<std::size_t> variable;
         std::optional<Sizes> sizes;
-        Nodes nodes;  ///< Those that gave it without a line of their own.
+        Nodes nodes;                ///< Those that gave it without a line of their own.
+        std::optional<Expr> truth;  ///< Of a comparison of sizes, which the host can make too.
     };
 
     const Target target;
     const Steps steps;
     folding::Evaluator evaluate;
     Progress& progress;
+    std::function<void(const Step&)> addStep;
     burn::Schema schema{target.release};
     Program program;
     std::set<std::string> notes;
@@ -50,10 +55,10 @@ struct Lowering {
 /// have is refused with a reason.
 class Emitter : public Attributes {
 public:
-    /// `first` is the node that the step is named after.
-    Emitter(Lowering& lowering, const Step& step, const GraphNode& first);
+    Emitter(Lowering& lowering, const Step& step);
 
     const GraphNode& node;
+    const std::vector<Body>& bodies;
     const std::int64_t opset;
     const bool isModern;  ///< The target is Burn 0.21 or later.
     const bool isNewest;  ///< It is Burn 0.22.
@@ -82,24 +87,35 @@ public:
     /// `what` names the input in the refusal: "weight".
     const Tensor& constant(std::size_t input, std::string_view what) const;
     /// The value of a constant of one element.
-    std::optional<double> number(std::size_t input) const;
+    std::optional<double> number(std::size_t input) const {
+        return numberNamed(given(input) ? node.inputs[input] : "");
+    }
+    std::optional<double> numberNamed(const std::string& name) const;
     bool isFilledWithZeros(std::size_t input) const { return m_lowering.steps[nameOf(input)].isZero; }
     Integers constantIntegers(std::size_t input, std::string_view what) const;
     /// A list that early opsets have as an attribute and later ones as an input; empty where there is neither.
     Integers list(std::string_view attribute, std::size_t input) const;
     /// A Rust number for an input of one element that is not on the device.
     std::optional<Expr> scalar(std::size_t input) const;
+    /// Null unless the input is a comparison that the host can make.
+    const Expr* conditionOnHost(std::size_t input) const;
     /// Null unless the input is a shape that the host has worked out.
     const Sizes* onHost(std::size_t input) const;
 
     /// With leading axes of one up to `leastRank`.
     Term tensor(std::size_t input, std::size_t leastRank = 1);
-    /// The one element of an integer tensor, read back from the device as an i64.
+    /// As `scalar`, but read back from the device if need be.
+    Expr anyScalar(std::size_t input);
+    /// A Rust `bool` for an input of one element, in the same way.
+    Expr condition(std::size_t input);
+    /// The one element of a tensor, read back from the device as an i64, an f32 or a bool.
     Expr readBack(const Term& element) const;
     /// The elements of a short integer input, read back from the device if need be.
     Sizes elements(std::size_t input);
     Size sizeOf(std::size_t input, std::size_t axis);
     Sizes sizesOf(std::size_t input);
+    /// Reads the sizes of a variable that the graph does not have.
+    Sizes measure(const Term& kept);
 
     /// Binds a variable, for a term that is used twice.
     Term keep(const Term& term, std::string hint);
@@ -115,8 +131,22 @@ public:
 
     void give(const Term& term, std::size_t output = 0);
     void give(Sizes sizes);
+    /// Says that the host can work out the output, which has been given as a tensor.
+    void giveCondition(Expr truth) { m_lowering.homes[node.outputs.at(0)].truth = std::move(truth); }
     /// Stands in for a step that was refused, so that the steps after it can still be judged.
     void givePlaceholders();
+
+    /// Adds a statement that encloses others, and gives its results.
+    Exprs enclose(Statement::Binding binding, Exprs values, std::vector<Variable> results = {});
+    /// Lets the steps of a body read one of its inputs.
+    void define(const std::string& name, const Term& term);
+    /// The same for the number of a loop's turn.
+    void defineTurn(const std::string& name, const Expr& turn);
+    /// Adds the steps of a body. `finish` gets its outputs as the inputs of a step.
+    void generate(const Body& body, const std::function<void(Emitter& results)>& finish);
+    /// `name` is the graph's, which is kept if a person chose it.
+    static Variable variableNamed(const std::string& name, const Term& term, std::string noun);
+    Variable variableFor(const Term& term, std::size_t output) const;
 
 private:
     const std::string& nameOf(std::size_t input) const;
@@ -124,13 +154,14 @@ private:
     Expr addField(Field field, const std::string& content);
     std::size_t addStatement(Expr value, std::vector<Variable> results, Statement::Binding binding);
     std::string modulePath(std::size_t weight) const;
-    Variable variableFor(const Term& term, std::size_t output) const;
 
     Lowering& m_lowering;
-    const GraphNode& m_first;
+    std::shared_ptr<const GraphNode> m_first;
     Nodes m_nodes;
 };
 
+/// Whether a person chose the name, and not an exporter that numbers its operators.
+bool isChosenName(std::string_view name, std::string_view op);
 /// Nothing for a type that Burn has no tensor of.
 std::optional<Kind> kindOf(const ValueInfo& info);
 /// A literal of that kind; a bool is given as 0 or 1.

@@ -2,12 +2,14 @@
 
 #include "core/base/text.h"
 #include "core/base/transformed.h"
+#include "core/codegen/joining.h"
 #include "core/codegen/rust/layout.h"
 #include "core/codegen/rust/names.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 #include <unordered_map>
 
 namespace ember::codegen {
@@ -17,16 +19,8 @@ using Binding = Statement::Binding;
 using Form = Expr::Form;
 using Holds = Variable::Holds;
 
-constexpr int bodyIndent = 8;
-/// A value that is used once is written where it is used, as long as the whole stays about this short.
-constexpr std::size_t longestJoined = 58;
+constexpr std::size_t tab = 4;
 constexpr std::size_t longestLayerName = 16;
-
-std::size_t countIn(const Expr& expr, const std::function<bool(const Expr&)>& matches) {
-    std::size_t count = 0;
-    expr.visit([&](const Expr& part) { count += matches(part) ? 1 : 0; });
-    return count;
-}
 
 std::string tupleOf(const std::vector<std::string>& parts) {
     return parts.size() == 1 ? parts[0] : '(' + join(parts, ", ") + ')';
@@ -44,15 +38,22 @@ public:
             statement.value.visit([&](const Expr& part) { noteUse(part); });
         for (const std::size_t result : m_block.results)
             ++m_readsLeft[result];
-        joinStatements();
+        m_body = joinedStatements(m_structure.types[m_type], m_structure, m_program, m_readsLeft);
         findLoopVariables();
         writeSignature();
         const bool endsInResult = !m_body.empty() && m_body.back().results == m_block.results &&
-                                  (m_body.back().binding == Binding::One || m_body.back().binding == Binding::Tuple) &&
-                                  !returnsStruct();
+                                  m_body.back().binding != Binding::Array && m_body.back().binding != Binding::Loop &&
+                                  m_body.back().binding != Binding::EndRepeat && !returnsStruct();
         for (const Statement& statement : m_body) {
-            if (endsInResult && &statement == &m_body.back())
-                addResult(layOut("", resolved(statement.value), "", bodyIndent), &statement);
+            const bool isResult = endsInResult && &statement == &m_body.back();
+            if (statement.binding == Binding::Repeat)
+                beginRepeat(statement);
+            else if (statement.binding == Binding::EndRepeat)
+                endRepeat(statement);
+            else if (statement.encloses())
+                writeBranch(statement, isResult);
+            else if (isResult)
+                addResult(layOut("", resolved(statement.value), "", indent()), &statement);
             else if (statement.binding == Binding::Loop)
                 writeLoop(statement);
             else
@@ -65,6 +66,15 @@ public:
     }
 
 private:
+    /// An `if` or a loop around the next line.
+    struct Open {
+        const Statement* statement = nullptr;
+        std::size_t line = 0;           ///< Where an `if` starts.
+        Expr condition;                 ///< Of an `if`, whose first line is written once its results have names.
+        std::vector<std::size_t> held;  ///< The variables that the next turn needs again.
+    };
+
+    std::size_t indent() const { return (2 + m_open.size()) * tab; }
     const Variable& variableAt(std::size_t id) const { return m_program.variables[id]; }
     bool returnsStruct() const { return m_isRoot && m_source.returnsStruct(); }
 
@@ -74,66 +84,32 @@ private:
         m_needsDevice = m_needsDevice || part.form == Form::Device;
     }
 
-    std::size_t roughLength(Expr expr) const {
-        expr.change([&](Expr& part) {
-            if (part.form == Form::Field)
-                part = atom("self." + m_block.members[part.id].name);
-            else if (part.readsVariable())
-                part = atom(variableAt(part.id).holds == Holds::Tensor ? "value" : variableAt(part.id).hint);
-        });
-        return flatText(expr).size();
-    }
-
-    /// Moves `earlier` into the one place in `later` that reads it.
-    bool absorb(Statement& later, const Statement& earlier) {
-        const std::size_t id = earlier.results[0];
-        const auto isRead = [&](const Expr& part) { return part.form == Form::Variable && part.id == id; };
-        if (earlier.binding != Binding::One || later.binding == Binding::Loop || m_readsLeft[id] != 1 ||
-            variableAt(id).holds == Holds::Integer || countIn(later.value, isRead) != 1)
-            return false;
-        Expr joined = later.value;
-        joined.change([&](Expr& part) {
-            if (isRead(part))
-                part = earlier.value;
-        });
-        const auto isLayer = [](const Expr& part) { return part.form == Form::Method && part.text == "forward"; };
-        // A line reads best from left to right, so a layer's input is not worked out between its brackets.
-        if (roughLength(joined) > longestJoined || countIn(later.value, isLayer) > 0 || earlier.value.text == "todo!")
-            return false;
-        later.value = std::move(joined);
-        later.nodes.insert(later.nodes.end(), earlier.nodes.begin(), earlier.nodes.end());
-        return true;
-    }
-
-    void joinStatements() {
-        for (std::size_t at = 0; at < m_block.body.size(); ++at) {
-            Statement statement = m_block.body[at];
-            for (const std::size_t twin : std::span(m_structure.types[m_type].blocks).subspan(1)) {
-                const Nodes& nodes = m_structure.blocks[twin].body[at].nodes;
-                statement.nodes.insert(statement.nodes.end(), nodes.begin(), nodes.end());
-            }
-            while (!m_body.empty() && absorb(statement, m_body.back()))
-                m_body.pop_back();
-            m_body.push_back(std::move(statement));
-        }
-    }
-
     /// A loop changes the variable that it starts from, if nothing else needs that afterwards.
     void findLoopVariables() {
         std::unordered_map<std::size_t, std::size_t> left = m_readsLeft;
+        std::vector<const Statement*> repeats;
         for (const Statement& statement : m_body) {
             statement.value.visit([&](const Expr& part) {
                 if (part.readsVariable())
                     --left[part.id];
             });
-            if (statement.binding == Binding::Loop && left[statement.value.args[statement.carried].id] == 0)
+            if (statement.binding == Binding::Repeat) {
+                repeats.push_back(&statement);
+            } else if (statement.binding == Binding::EndRepeat) {
+                m_ends[repeats.back()] = &statement;
+                repeats.pop_back();
+                for (const std::size_t result : statement.results)  // `let mut` or not, they are declared by now
+                    ++left[result];
+            } else if (statement.binding == Binding::Loop && repeats.empty() &&
+                       left[statement.value.args[statement.carried].id] == 0) {
                 m_changed.insert(statement.value.args[statement.carried].id);
+            }
         }
     }
 
     bool isLive(const std::string& name) const {
         const auto holder = m_holders.find(name);
-        return holder != m_holders.end() && m_readsLeft.at(holder->second) > 0;
+        return m_assigned.contains(name) || (holder != m_holders.end() && m_readsLeft.at(holder->second) > 0);
     }
 
     /// Gives the variable that name or a like one that is free, and returns its pattern.
@@ -234,21 +210,22 @@ private:
                 operands.insert(part.id);
         });
         const Member* layer = layerIn(statement.value);
-        if (layer == nullptr && operands.size() == 1 && m_readsLeft[*operands.begin()] == 0)
+        if (layer == nullptr && operands.size() == 1 && m_readsLeft[*operands.begin()] == 0 &&
+            !m_assigned.contains(m_names[*operands.begin()]))
             return m_names[*operands.begin()];
         std::erase_if(m_branches, [&](std::size_t branch) { return m_readsLeft[branch] == 0; });
         if (result.kind == Kind::Float && !operands.empty() && !isLive("x") && (layer == nullptr || m_branches.empty()))
             return "x";
         const auto isResult = [&](const Expr& part) { return part.form == Form::Variable && part.id == id; };
-        const bool isReadNext = &statement != &m_body.back() && countIn((&statement + 1)->value, isResult) > 0;
+        const bool isReadNext = &statement != &m_body.back() && (&statement + 1)->value.count(isResult) > 0;
         if (layer != nullptr && m_branches.empty() && !isLive("y") &&
             (isReadNext || layer->name.size() > longestLayerName))
             return "y";
         return layer != nullptr ? identifier(layer->name, layer->noun) : own;
     }
 
-    void writeLet(const Statement& statement) {
-        const Expr value = resolved(statement.value);
+    /// Declares the results, once the value has been resolved.
+    std::string patternOf(const Statement& statement) {
         std::vector<std::string> patterns;
         for (const std::size_t result : statement.results) {
             patterns.push_back(m_readsLeft[result] == 0 ? "_" : declare(result, nameFor(result, statement)));
@@ -256,9 +233,128 @@ private:
                 layerIn(statement.value) != nullptr && m_names[result] != "x" && m_branches.size() < mostBranches)
                 m_branches.push_back(result);
         }
-        const std::string pattern =
-            statement.binding == Binding::Array ? '[' + join(patterns, ", ") + ']' : tupleOf(patterns);
-        add(layOutAssignment("let " + pattern, value, bodyIndent), statement);
+        return statement.binding == Binding::Array ? '[' + join(patterns, ", ") + ']' : tupleOf(patterns);
+    }
+
+    void writeLet(const Statement& statement) {
+        const Expr value = resolved(statement.value);
+        add(layOutAssignment("let " + patternOf(statement), value, indent()), statement);
+    }
+
+    void addText(const std::string& text, const Statement& statement, std::size_t deeper = 0) {
+        add(std::string(indent() + deeper * tab, ' ') + text, statement);
+    }
+
+    void writeBranch(const Statement& statement, bool isResult) {
+        const Expr values = resolved(statement.value);
+        if (statement.binding == Binding::If)
+            return m_open.push_back({&statement, m_lines.size(), values.args[0]});
+        add(layOut("", values.args.size() == 1 ? values.args[0] : values, "", indent()), statement);
+        const Open open = std::move(m_open.back());
+        m_open.pop_back();
+        if (statement.binding == Binding::Else) {
+            addText("} else {", statement);
+            return m_open.push_back(open);
+        }
+        addText(isResult ? "}" : "};", statement);
+        std::vector<Line> head;
+        const std::string start = isResult ? "if " : "let " + patternOf(statement) + " = if ";
+        addLines(head, layOut(start, open.condition, " {", indent()), open.statement->nodes);
+        m_lines.insert(m_lines.begin() + static_cast<std::ptrdiff_t>(open.line), head.begin(), head.end());
+    }
+
+    /// Whether a loop hands one of its variables on as it is.
+    static bool isKept(const Statement& repeat, const Statement& end, std::size_t position) {
+        const Expr& next = end.value.args[position];
+        return next.form == Form::Variable && next.id == repeat.results[position];
+    }
+
+    void beginRepeat(const Statement& statement) {
+        const Statement& end = *m_ends.at(&statement);
+        Exprs values = resolved(statement.value).args;
+        // What the body reads from outside is cloned there, and keeps its name.
+        Open open{&statement};
+        for (const Statement& inner : std::span(&statement + 1, &end + 1)) {
+            inner.value.visit([&](const Expr& part) {
+                if (part.readsVariable() && m_names.contains(part.id))
+                    open.held.push_back(part.id);
+            });
+        }
+        for (const std::size_t id : open.held)
+            ++m_readsLeft[id];
+        // These are declared one by one, so none may hide what a later one starts from.
+        std::string condition;
+        for (std::size_t each = 0; each < end.results.size(); ++each) {
+            const std::size_t id = statement.results[each];
+            const Variable& result = variableAt(end.results[each]);
+            const bool isUsed = m_readsLeft[id] + m_readsLeft[end.results[each]] > 0 || result.holds != Holds::Tensor;
+            const std::string wanted = identifier((result.keepsHint ? result : variableAt(id)).hint, "state");
+            declare(
+                id, numbered(isUsed ? wanted : '_' + wanted, [&](const std::string& name) {
+                    const auto isNamed = [&](const Expr& part) { return part.form == Form::Atom && part.text == name; };
+                    return isLive(name) || tuple({values.begin() + static_cast<std::ptrdiff_t>(each) + 1, values.end()})
+                                                   .count(isNamed) > 0;
+                }));
+            m_assigned.insert(m_names[id]);
+            if (isKept(statement, end, each))
+                ++m_readsLeft[open.held.emplace_back(id)];
+            add(layOutAssignment((isKept(statement, end, each) ? "let " : "let mut ") + m_names[id], values[each],
+                                 indent()),
+                statement);
+            condition = result.holds == Holds::Condition ? m_names[id] : condition;
+        }
+        const std::size_t turn = statement.results.back();
+        const bool isCounted = m_readsLeft[turn] > 0;
+        Expr& turns = values.back();
+        const bool isEndless = turns.args[1].form == Form::Atom && turns.args[1].text.empty();
+        const bool isWhile = isEndless && !isCounted;
+        if (isCounted && (isEndless || parseIndex(turns.args[1].text)))
+            turns.args[0].text += "_usize";
+        addText(isWhile ? "while " + condition + " {"
+                        : fmt::format("for {} in {} {{", isCounted ? declare(turn, "turn") : "_", flatText(turns)),
+                statement);
+        m_open.push_back(std::move(open));
+        if (isWhile || condition.empty())
+            return;
+        addText("if !" + condition + " {", statement);
+        addText("break;", statement, 1);
+        addText("}", statement);
+    }
+
+    void endRepeat(const Statement& statement) {
+        const Statement& repeat = *m_open.back().statement;
+        const Exprs values = resolved(statement.value).args;
+        std::vector<std::string> targets;
+        Exprs next;
+        std::set<std::size_t> changed;
+        bool readsChanged = false;
+        for (std::size_t each = 0; each < values.size(); ++each) {
+            const std::size_t id = repeat.results[each];
+            if (variableAt(id).holds == Holds::List) {
+                add(layOut("", call(m_names[id] + ".push", {values[each]}), ";", indent()), statement);
+            } else if (!isKept(repeat, statement, each)) {
+                const auto isChanged = [&](const Expr& part) {
+                    return part.readsVariable() && changed.contains(part.id);
+                };
+                readsChanged = readsChanged || statement.value.args[each].count(isChanged) > 0;
+                changed.insert(id);
+                targets.push_back(m_names[id]);
+                next.push_back(values[each]);
+            }
+        }
+        if (readsChanged)
+            add(layOutAssignment(tupleOf(targets), tuple(next), indent()), statement);
+        for (std::size_t each = 0; !readsChanged && each < targets.size(); ++each)
+            add(layOutAssignment(targets[each], next[each], indent()), statement);
+        for (const std::size_t id : m_open.back().held)
+            --m_readsLeft[id];
+        m_open.pop_back();
+        addText("}", statement);
+        for (std::size_t each = 0; each < values.size(); ++each) {
+            const std::string name = m_names[repeat.results[each]];
+            m_assigned.erase(name);
+            declare(statement.results[each], name);
+        }
     }
 
     void writeLoop(const Statement& statement) {
@@ -271,15 +367,15 @@ private:
         declare(result, isInPlace ? m_names[start] : "y");
         const std::string name = m_names[result];
         if (!isInPlace)
-            add(layOutAssignment("let mut " + name, initial, bodyIndent), statement);
+            add(layOutAssignment("let mut " + name, initial, indent()), statement);
         const BlockType& type = m_structure.types[m_structure.blocks[member.blocks[0]].type];
         const std::string each =
             numbered(identifier(type.name, "block"), [&](const std::string& other) { return isLive(other); });
         Expr turn = statement.value;
         turn.args[0] = atom(each);
         turn.args[statement.carried] = atom(name);
-        add(fmt::format("        for {} in &self.{} {{\n{}\n        }}", each, member.name,
-                        layOutAssignment(name, resolved(turn, true), bodyIndent + 4)),
+        add(fmt::format("{0}for {1} in &self.{2} {{\n{3}\n{0}}}", std::string(indent(), ' '), each, member.name,
+                        layOutAssignment(name, resolved(turn, true), indent() + tab)),
             statement);
     }
 
@@ -287,7 +383,7 @@ private:
         Exprs values =
             transformed(m_block.results, [&](const std::size_t result) { return resolved(variable(result)); });
         if (!returnsStruct())
-            return addResult(layOut("", values.size() == 1 ? values[0] : tuple(values), "", bodyIndent), nullptr);
+            return addResult(layOut("", values.size() == 1 ? values[0] : tuple(values), "", indent()), nullptr);
         std::vector<std::string> fields;
         for (std::size_t each = 0; each < values.size(); ++each) {
             const std::string& name = m_source.outputs[each].identifier;
@@ -326,7 +422,10 @@ private:
     std::vector<Statement> m_body;
     std::unordered_map<std::size_t, std::size_t> m_readsLeft;
     std::set<std::size_t> m_changed;
-    std::vector<std::size_t> m_branches;  ///< Results of layers that are still to be read.
+    std::vector<Open> m_open;
+    std::map<const Statement*, const Statement*> m_ends;  ///< Of each Repeat.
+    std::set<std::string> m_assigned;                     ///< The names of the variables of the open loops.
+    std::vector<std::size_t> m_branches;                  ///< Results of layers that are still to be read.
     std::unordered_map<std::size_t, std::string> m_names;
     std::unordered_map<std::string, std::size_t> m_holders;  ///< The variable that each name stands for by now.
     std::unordered_map<std::string, std::size_t> m_lastNumbers;

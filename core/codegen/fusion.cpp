@@ -1,10 +1,10 @@
 #include "core/codegen/fusion.h"
 
 #include "core/base/error.h"
+#include "core/base/transformed.h"
 #include "core/graph/attributes.h"
 #include "core/graph/operators.h"
 #include "core/graph/passes/patterns.h"
-#include "core/graph/topology.h"
 
 #include <algorithm>
 
@@ -13,23 +13,23 @@ namespace {
 
 class Fuser final : PatternMatcher<Step, std::string> {
 public:
-    Fuser(Steps& steps, const Graph& graph) : m_steps(steps) {
-        for (const Value& output : graph.outputs)
-            ++m_reads[output.name];
-        for (Step& step : steps.steps) {
-            for (const std::string& name : step.node.inputs)
-                ++m_reads[name];
-            if (!step.node.subgraphs().empty()) {
-                for (const std::string_view name : valuesNeededBy(step.node))
-                    ++m_reads[std::string(name)];
-            }
+    /// `list` is the steps of the main graph or of a body.
+    Fuser(const Steps& steps, std::vector<Step>& list, const std::vector<std::string>& outputs)
+        : m_steps(steps), m_list(list) {
+        for (const std::string& output : outputs)
+            ++m_reads[output];
+        for (Step& step : list) {
+            for (const std::string_view name : valuesReadBy(step))
+                ++m_reads[std::string(name)];
             if (isUsable(step))
                 m_producers[step.node.outputs[0]] = &step;
         }
     }
 
     void run() {
-        for (Step& step : m_steps.steps) {
+        for (Step& step : m_list) {
+            for (Body& body : step.bodies)
+                Fuser(m_steps, body.steps, body.outputs).run();
             if (!isUsable(step) || step.node.inputs.size() != 2)
                 continue;
             for (const std::size_t side : {0, 1}) {
@@ -40,7 +40,7 @@ public:
                     break;
             }
         }
-        std::erase_if(m_steps.steps, [](const Step& step) { return step.nodes.empty(); });
+        std::erase_if(m_list, [](const Step& step) { return step.nodes.empty(); });
     }
 
 private:
@@ -100,13 +100,13 @@ private:
         };
         for (const Step* part : parts) {
             takeOver(*part);
-            m_steps.steps[part - m_steps.steps.data()].nodes.clear();
+            m_list[part - m_list.data()].nodes.clear();
         }
         takeOver(last);
         for (const std::string& input : node.inputs)
             ++m_reads[input];
         node.outputs = last.node.outputs;
-        last = {std::move(node), std::move(nodes)};
+        last = {std::move(node), std::move(nodes), last.opset, parts.front()->first};
         return true;
     }
 
@@ -149,7 +149,8 @@ private:
                        Parts(match->parts.rbegin(), match->parts.rend() - 1));
     }
 
-    Steps& m_steps;
+    const Steps& m_steps;
+    std::vector<Step>& m_list;
     std::unordered_map<std::string, const Step*> m_producers;
     std::unordered_map<std::string, std::size_t> m_reads;
 };
@@ -157,7 +158,7 @@ private:
 }  // namespace
 
 void fuseLayers(Steps& steps, const Graph& graph) {
-    Fuser(steps, graph).run();
+    Fuser(steps, steps.steps, transformed(graph.outputs, &Value::name)).run();
 }
 
 }  // namespace ember::codegen

@@ -1,5 +1,6 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/codegen/folded_layers.h"
 #include "core/codegen/fusion.h"
 #include "core/codegen/rules/rules.h"
 #include "core/codegen/rust/names.h"
@@ -18,9 +19,10 @@ namespace {
 const Rule* ruleFor(const GraphNode& node) {
     static const Rules rules = [] {
         Rules all;
-        for (const auto add :
-             {addActivationRules, addArithmeticRules, addGeneratorRules, addIndexingRules, addLayerRules,
-              addLayoutRules, addRecurrentRules, addReductionRules, addResizeRules, addSpatialRules})
+        for (const auto add : {addActivationRules, addArithmeticRules, addAttentionRules, addControlFlowRules,
+                               addConvolutionRules, addEinsumRules, addGeneratorRules, addIndexingRules, addLayerRules,
+                               addLayoutRules, addNormRules, addPoolingRules, addQuantisationRules, addRecurrentRules,
+                               addReductionRules, addResizeRules, addScatterRules, addSignalRules})
             add(all);
         all["Shape"] = all["Size"] = computeOnHost;
         return all;
@@ -32,6 +34,7 @@ const Rule* ruleFor(const GraphNode& node) {
 Steps fusedSteps(const Graph& graph, folding::Evaluator evaluate, Progress& progress) {
     Steps steps = folding::foldConstants(graph, evaluate, progress);
     fuseLayers(steps, graph);
+    restoreFoldedLayers(steps);
     return steps;
 }
 
@@ -39,7 +42,8 @@ class Lowerer {
 public:
     Lowerer(Source& source, folding::Evaluator evaluate, Progress& progress)
         : m_source(source), m_graph(*source.graph),
-          m_lowering{source.target, fusedSteps(m_graph, evaluate, progress), evaluate, progress} {}
+          m_lowering{source.target, fusedSteps(m_graph, evaluate, progress), evaluate, progress,
+                     [this](const Step& step) { addStep(step); }} {}
 
     Program run() {
         for (const Value& input : m_graph.requiredInputs())
@@ -98,31 +102,35 @@ private:
         m_source.inputs.push_back(port);
     }
 
-    void generate(const Step& step, Emitter& emitter) const {
-        const GraphNode& node = step.node;
-        const Rule* rule = ruleFor(node);
+    static void generate(const Step& step, Emitter& emitter) {
+        const Rule* rule = ruleFor(step.node);
         if (!step.fault.empty())
             refuse(step.fault);
         if (rule == nullptr)
-            refuse(!node.subgraphs().empty()                    ? "subgraphs are not generated"
-                   : functionCalledBy(node, m_graph) != nullptr ? "calls of the model's own functions are not generated"
-                                                                : "no Burn code is known for this operator");
+            refuse("no Burn code is known for this operator");
         if (!emitter.wants(0) || !computeOnHost(emitter))
             (*rule)(emitter);
+        followCondition(emitter);
     }
 
     void addStep(const Step& step) {
-        const GraphNode& first = m_graph.nodes[step.nodes.front()];
-        Emitter emitter(m_lowering, step, first);
+        const GraphNode& first = *step.first;
+        const std::size_t statements = m_lowering.program.statements.size();
+        Emitter emitter(m_lowering, step);
         const Result<> done = attempt([&] { generate(step, emitter); });
         if (done)
             return;
         if (done.error().code == ErrorCode::Cancelled || done.error().code == ErrorCode::FileChanged)
             fail(done.error());
+        if (!step.bodies.empty()) {  // no `if` or loop stays open
+            m_lowering.program.statements.resize(statements);
+            std::ranges::fill(m_lowering.knownSizes, Sizes());
+        }
         // What an obstacle has left unknown is not the fault of the nodes after it.
         const bool isConsequence =
-            ruleFor(step.node) != nullptr &&
-            std::ranges::any_of(step.node.inputs, [&](const std::string& name) { return m_blocked.contains(name); });
+            ruleFor(step.node) != nullptr && std::ranges::any_of(valuesReadBy(step), [&](std::string_view name) {
+                return m_blocked.contains(std::string(name));
+            });
         if (!isConsequence)
             m_source.obstacles.push_back({step.nodes.front(), labelOf(first),
                                           isDefaultDomain(first.domain) ? first.op : first.domain + '.' + first.op,
@@ -138,8 +146,8 @@ private:
     }
 
     void addOutput(const Value& output) {
-        const Step step{{.op = "Identity", .inputs = {output.name}}};
-        Emitter emitter(m_lowering, step, step.node);
+        const Step step{.node = {.op = "Identity", .inputs = {output.name}}, .first = std::make_shared<GraphNode>()};
+        Emitter emitter(m_lowering, step);
         const Port port = portOf(output, m_source.outputs, "output");
         const Result<Term> term = attempt([&] {
             if (!m_lowering.steps.values.contains(output.name))
@@ -164,8 +172,16 @@ private:
     void dropUnused() {
         Program& program = m_lowering.program;
         std::unordered_set<std::size_t> read(program.outputs.begin(), program.outputs.end());
+        std::vector<bool> enclosing;  // whether each `if` and loop around the statement is needed; they come last first
         const auto isNeeded = [&](const Statement& statement) {
-            return std::ranges::any_of(statement.results, [&](std::size_t result) { return read.contains(result); });
+            const bool isRead =
+                std::ranges::any_of(statement.results, [&](std::size_t result) { return read.contains(result); });
+            if (statement.closes())
+                enclosing.push_back(isRead);
+            const bool isKept = statement.encloses() ? enclosing.back() : isRead;
+            if (statement.opens())
+                enclosing.pop_back();
+            return isKept;
         };
         removeDeadSteps(program.statements, read, isNeeded, [](const Statement& statement) {
             std::vector<std::size_t> variables;
@@ -197,6 +213,13 @@ private:
 };
 
 }  // namespace
+
+Rule modernOnly(Rule rule) {
+    return [rule = std::move(rule)](Emitter& step) {
+        step.requireModern(step.node.op);
+        rule(step);
+    };
+}
 
 Program lower(Source& source, folding::Evaluator evaluate, Progress& progress) {
     return Lowerer(source, evaluate, progress).run();

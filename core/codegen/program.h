@@ -8,6 +8,7 @@ namespace ember::codegen {
 // A graph as one list of Rust statements, before anything has a name.
 
 using folding::addNodes;
+using folding::Body;
 using folding::Known;
 using folding::Nodes;
 using folding::Step;
@@ -18,8 +19,8 @@ using folding::valuesOf;
 using Scopes = std::vector<std::string>;
 
 struct Variable {
-    /// A tensor, a `usize`, an `i64`, or something that is taken apart before it could leave its function.
-    enum class Holds { Tensor, Size, Integer, Other };
+    /// A tensor, a `usize`, an `i64`, or what never leaves its function: a loop's `bool`, a `Vec`, or something else.
+    enum class Holds { Tensor, Size, Integer, Condition, List, Other };
 
     Holds holds = Holds::Tensor;
     Kind kind = Kind::Float;
@@ -31,8 +32,19 @@ struct Variable {
 };
 
 struct Statement {
-    /// How the results are bound: `let a`, `let [a, b]`, `let (a, b)`, or anew in each turn of a loop over a field.
-    enum class Binding { One, Array, Tuple, Loop };
+    enum class Binding {
+        One,    ///< `let a`
+        Array,  ///< `let [a, b]`
+        Tuple,  ///< `let (a, b)`
+        Loop,   ///< Anew in each turn of a loop over a field.
+
+        // These enclose other statements, whose scopes start with theirs. The value of each is a tuple.
+        If,         ///< The condition.
+        Else,       ///< What the first branch gives.
+        EndIf,      ///< What the second gives. The results are those of the whole.
+        Repeat,     ///< The first value of each result. The last result counts the turns, and its value is a range.
+        EndRepeat,  ///< The next value of each, or a List's next item. The results are the same variables, afterwards.
+    };
 
     std::vector<std::size_t> results;
     Expr value;
@@ -40,6 +52,10 @@ struct Statement {
     Nodes nodes;
     std::shared_ptr<const Scopes> scopes;
     std::size_t carried = 0;  ///< In a loop: which of `value.args` is the result of the turn before.
+
+    bool opens() const { return binding == Binding::If || binding == Binding::Repeat; }
+    bool closes() const { return binding == Binding::EndIf || binding == Binding::EndRepeat; }
+    bool encloses() const { return opens() || closes() || binding == Binding::Else; }
 };
 
 struct Field {

@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/codegen/forward.h"
+#include "core/codegen/helpers.h"
 #include "core/codegen/rust/layout.h"
 #include "core/codegen/rust/names.h"
 #include "core/graph/weights/bind_weights.h"
@@ -61,49 +62,6 @@ constexpr std::string_view intMapping = R"(
         param.map(|tensor| tensor.cast(B::IntElem::dtype()))
     })";
 
-/// The functions that generated code may call, each written only if it does.
-constexpr std::pair<std::string_view, std::string_view> helpers[] = {
-    {"position", R"(
-/// The place on an axis for an index that counts from the end if it is negative.
-fn position(index: i64, length: usize) -> usize {
-    let length = length as i64;
-    let index = if index < 0 { index + length } else { index };
-    index.clamp(0, length) as usize
-})"},
-    {"wrap_indices", R"(
-/// Turns the indices that count from the end of an axis into those that Burn takes.
-fn wrap_indices<B: Backend, const D: usize>(
-    indices: Tensor<B, D, Int>,
-    length: usize,
-) -> Tensor<B, D, Int> {
-    let from_end = indices.clone().lower_elem(0).int();
-    indices + from_end * length as i64
-})"},
-    {"replace_where", R"(
-/// As `mask_where`, which on Burn 0.14's CPU backend gives NaN where either value is infinite.
-fn replace_where<B: Backend, const D: usize>(
-    tensor: Tensor<B, D>,
-    mask: Tensor<B, D, Bool>,
-    values: Tensor<B, D>,
-) -> Tensor<B, D> {
-    tensor.mask_fill(mask.clone(), 0.0) + values.mask_fill(mask.bool_not(), 0.0)
-})"},
-    {"larger_of", R"(
-/// As `max_pair`, which on Burn 0.14's CPU backend gives NaN where either value is infinite.
-fn larger_of<B: Backend, const D: usize>(a: Tensor<B, D>, b: Tensor<B, D>) -> Tensor<B, D> {
-    let drops_a = a.clone().lower(b.clone());
-    let drops_b = a.clone().greater_equal(b.clone());
-    a.mask_fill(drops_a, 0.0) + b.mask_fill(drops_b, 0.0)
-})"},
-    {"smaller_of", R"(
-/// As `min_pair`, which on Burn 0.14's CPU backend gives NaN where either value is infinite.
-fn smaller_of<B: Backend, const D: usize>(a: Tensor<B, D>, b: Tensor<B, D>) -> Tensor<B, D> {
-    let drops_a = a.clone().greater(b.clone());
-    let drops_b = a.clone().lower_equal(b.clone());
-    a.mask_fill(drops_a, 0.0) + b.mask_fill(drops_b, 0.0)
-})"},
-};
-
 /// A name from the file, for a comment.
 std::string mention(std::string_view name) {
     constexpr std::size_t longest = 60;
@@ -143,7 +101,8 @@ public:
         if (mapsTypes())
             add(fmt::format("{}{}{}{}\n}}", typeMapper, mapsFloats() ? floatMapping : "",
                             mapsFloats() && m_largestInteger ? "\n" : "", m_largestInteger ? intMapping : ""));
-        writeHelpers();
+        for (const std::string_view helper : helpersCalledBy(m_program))
+            add(helper);
         if (m_largestInteger > INT32_MAX)
             m_source.diagnostics.push_back(harmThat(
                 "An integer constant needs more than 32 bits, and a backend with 32-bit integers would cut it.",
@@ -266,18 +225,6 @@ private:
         for (const Port& port : m_source.outputs)
             add(fmt::format("    /// - returns{}: {}", port.identifier == "output" ? "" : " `" + port.identifier + '`',
                             shapeText(port.type)));
-    }
-
-    void writeHelpers() {
-        for (const auto& [name, text] : helpers) {
-            bool isCalled = false;
-            for (const Statement& statement : m_program.statements)
-                statement.value.visit([&](const Expr& part) {
-                    isCalled = isCalled || (part.form == Expr::Form::Call && part.text == name);
-                });
-            if (isCalled)
-                add(text);
-        }
     }
 
     Source& m_source;

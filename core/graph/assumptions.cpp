@@ -16,6 +16,12 @@ bool dividesExactly(const ValueInfo& a, const ValueInfo& b) {
     return isOne(a) && isOne(b) && exactQuotient(a.integers->front(), b.integers->front());
 }
 
+/// Inference takes a slice to have an element. `n - 2` is not its length for an `n` of 1, nor 1 for an `n` of 0.
+bool holdsForAnySize(const SymbolicDim& length, const SymbolicDim& whole) {
+    const bool isNamedAxis = !whole.isNameless() && whole.equals(SymbolicDim::symbol(whole.text()));
+    return length.number() > 0 ? isNamedAxis || (whole - 1).isNonNegative() : length.isNonNegative();
+}
+
 }  // namespace
 
 void forgetAssumedSigns(std::string_view op, std::span<const ValueInfo* const> inputs, ValueInfo& output) {
@@ -23,13 +29,15 @@ void forgetAssumedSigns(std::string_view op, std::span<const ValueInfo* const> i
     if ((op == "Div" || op == "Mod") && std::ranges::any_of(inputs, hasUnknownSign) &&
         !dividesExactly(*inputs[0], *inputs[1]))
         output.integers.reset();
-    // A negative bound counts from the end.
-    if (op != "Slice" || !output.shape || !inputs[0]->shape || std::ranges::none_of(inputs.subspan(1), hasUnknownSign))
+    if (op != "Slice" || !output.shape || !inputs[0]->shape)
         return;
+    // A negative bound counts from the end.
+    const bool hasPlainBounds = std::ranges::none_of(inputs.subspan(1), hasUnknownSign);
     for (std::size_t axis = 0; axis < output.shape->size(); ++axis) {
-        // A fixed length, as that of the last three entries, is kept: it only takes the axis to be that long.
-        if (SymbolicDim& size = (*output.shape)[axis]; !size.number() && !size.equals((*inputs[0]->shape)[axis]))
-            size = {};
+        SymbolicDim& length = (*output.shape)[axis];
+        const SymbolicDim& whole = (*inputs[0]->shape)[axis];
+        if (!length.equals(whole) && !(hasPlainBounds && holdsForAnySize(length, whole)))
+            length = {};
     }
 }
 

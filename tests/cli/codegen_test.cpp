@@ -90,12 +90,12 @@ private slots:
     void listsObstaclesAndWritesNothing() {
         const TempFolder folder;
         GraphBuilder builder;
-        builder.input("x", "2,2").node("a", "NonZero", {"x"}).node("b", "Det", {"x"}).output("a").output("b");
+        builder.input("x", "2,2").node("a", "Unique", {"x"}).node("b", "Multinomial", {"x"}).output("a").output("b");
         save(builder.model(), folder / "model.onnx");
         const CliRun run = runCli({"codegen", folder / "model.onnx", folder / "crate", "--json"});
         QCOMPARE(run.status, 2);
-        QVERIFY_CONTAINS(run.errors, "cannot generate 'a' (NonZero): no Burn code is known");
-        QCOMPARE(nlohmann::json::parse(run.output)["obstacles"][1]["op"].get<std::string>(), "Det");
+        QVERIFY_CONTAINS(run.errors, "cannot generate 'a' (Unique): no Burn code is known");
+        QCOMPARE(nlohmann::json::parse(run.output)["obstacles"][1]["op"].get<std::string>(), "Multinomial");
         QVERIFY(!std::filesystem::exists(folder / "crate"));
     }
 

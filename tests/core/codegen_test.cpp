@@ -48,6 +48,24 @@ GraphBuilder blocksOf(const std::vector<std::uint64_t>& widths) {
     return builder.output(last);
 }
 
+Names obstaclesOf(const GraphBuilder& builder, const char* release = "0.22") {
+    Names found;
+    for (const codegen::Obstacle& each : sourceOf(builder, release).obstacles)
+        found.push_back(std::to_string(each.node.value()) + " " + each.subject + ": " + each.reason);
+    return found;
+}
+
+/// A subgraph of one node, which reads `x`.
+GraphPtr branchOf(const std::string& op, Names inputs = {"x"}) {
+    return GraphBuilder().node("inner", op, std::move(inputs)).output("inner").shared();
+}
+
+GraphBuilder choiceBetween(const GraphPtr& yes, const GraphPtr& no) {
+    GraphBuilder builder;
+    builder.input("x", "1,n").input("flag", "1", ElementType::Bool).integers("axes", {0}).node("first", "Abs", {"x"});
+    return builder.node("y", "If", {"flag"}, {{"then_branch", yes}, {"else_branch", no}}).output("y").output("first");
+}
+
 }  // namespace
 
 class CodegenTest : public QObject {
@@ -132,6 +150,70 @@ private slots:
         }
     }
 
+    /// For n = 1 the sizes are 1, 0 and 0.
+    void readsTheSizeOfASliceThatAShortInputChanges() {
+        for (const Names& inputs : {Names{"x", "-3", "end"}, {"x", "2", "end"}, {"rest", "-1", "end"}}) {
+            GraphBuilder builder;
+            builder.input("x", "n")
+                .integers("-3", {-3})
+                .integers("-1", {-1})
+                .integers("2", {2})
+                .integers("end", {1e18});
+            builder.node("rest", "Slice", {"x", "2", "end"})
+                .node("part", "Slice", inputs)
+                .node("size", "Shape", {"part"});
+            builder.node("n", "Shape", {"x"}).node("gap", "Sub", {"size", "n"}).output("gap");
+            QVERIFY_CONTAINS(linesOf(sourceOf(builder), 1), ".narrow(");
+        }
+    }
+
+    void givesTheLinesOfABranchToItsNode() {
+        const Source source = sourceOf(choiceBetween(branchOf("Relu"), branchOf("Neg")));
+        QCOMPARE(linesOf(source, 1), "let y = if flag.into_scalar::<bool>() {\nrelu(x.clone())\n} else {\n-x\n};\n");
+    }
+
+    void namesTheObstacleInsideABranch() {
+        QCOMPARE(obstaclesOf(choiceBetween(branchOf("Relu"), branchOf("Frobnicate"))),
+                 Names{"1 inner: no Burn code is known for this operator"});
+        QCOMPARE(obstaclesOf(choiceBetween(branchOf("Relu"), branchOf("Relu", {"nowhere"}))),
+                 Names{"1 inner: it reads 'nowhere', which nothing gives before it"});
+        QCOMPARE(obstaclesOf(choiceBetween(branchOf("Relu"), branchOf("Squeeze", {"x", "axes"}))),
+                 Names{"1 y: its branches give tensors of different ranks or kinds, and Burn needs one type"});
+    }
+
+    void refusesLoopsThatBurnCannotRun() {
+        const auto looping = [](const char* op, const char* most) {
+            GraphBuilder body;
+            body.input("turn", "1").input("going", "1").input("state", "n");
+            body.node("next", op, {"state", "axes"}).output("going").output("next");
+            GraphBuilder builder;
+            builder.input("x", "n", ElementType::I64).integers("axes", {0}).integers("three", {3});
+            return obstaclesOf(builder.node("y", "Loop", {most, "", "x"}, {{"body", body.shared()}}).output("y"));
+        };
+        QCOMPARE(looping("Add", "three"), Names());
+        QCOMPARE(looping("Add", ""), Names{"0 y: it never ends"});
+        QCOMPARE(looping("Unsqueeze", "three"), Names{"0 y: the rank of a carried value changes from turn to turn"});
+    }
+
+    /// Each function calls the next twice, and the last one may call the first.
+    void refusesCallsWithoutEnd() {
+        for (const bool isRecursive : {true, false}) {
+            constexpr int count = 40;
+            GraphBuilder builder;
+            for (int level = 0; level < count; ++level) {
+                const std::string next =
+                    level + 1 < count || isRecursive ? "F" + std::to_string((level + 1) % count) : "Neg";
+                GraphBuilder body;
+                body.graph.name = "F" + std::to_string(level);
+                body.input("a", "2").node("b", next, {"a"}).node("c", next, {"b"}).output("c");
+                builder.graph.functions.push_back({.body = body.shared()});
+            }
+            const Names obstacles = obstaclesOf(builder.input("x", "2").node("y", "F0", {"x"}).output("y"));
+            QCOMPARE(obstacles.size(), 1U);
+            QVERIFY_CONTAINS(obstacles[0], isRecursive ? "levels of nesting" : "nodes in calls and subgraphs");
+        }
+    }
+
     void loopsOverEqualBlocks() {
         const Source source = sourceOf(blocksOf({8, 8, 8}));
         QVERIFY_CONTAINS(source.text(), "layers: (0..3).map(|_| Layer::new(device)).collect(),");
@@ -160,22 +242,17 @@ private slots:
     void listsEveryObstacleAndNoConsequence() {
         GraphBuilder builder;
         builder.input("x", "1,2,4,4")
-            .input("w", "2,2,1,1")
+            .input("w", "1", ElementType::I64)
             .node("odd", "Frobnicate", {"x"})
             .node("after", "Relu", {"odd"});
-        builder.node("conv", "Conv", {"x", "w"}).node("floor", "Floor", {"conv"}).node("unread", "NonZero", {"x"});
+        builder.node("sums", "CumSum", {"x", "w"}).node("floor", "Floor", {"sums"}).node("unread", "NonZero", {"x"});
         builder.output("after").output("floor");
-        const auto listed = [&](const char* release) {
-            Names found;
-            for (const codegen::Obstacle& each : sourceOf(builder, release).obstacles)
-                found.push_back(std::to_string(each.node.value()) + " " + each.subject + ": " + each.reason);
-            return found;
-        };
         Names expected{"0 odd: no Burn code is known for this operator",
-                       "2 conv: its weight must be constant, but 'w' is computed"};
-        QCOMPARE(listed("0.21"), expected);
+                       "2 sums: its axis must be constant, but 'w' is computed"};
+        QCOMPARE(obstaclesOf(builder), expected);
+        expected.back() = "2 sums: CumSum needs Burn 0.21 or later";
         expected.emplace_back("3 floor: Floor needs Burn 0.21 or later");
-        QCOMPARE(listed("0.14"), expected);
+        QCOMPARE(obstaclesOf(builder, "0.14"), expected);
         QVERIFY_CONTAINS(linesOf(sourceOf(builder), 0), "todo!(\"Frobnicate\", x)");
     }
 

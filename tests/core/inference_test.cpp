@@ -84,6 +84,20 @@ private slots:
         QCOMPARE(typeIn(inferred(builder), "y"), "f32 0");
     }
 
+    void aSliceIsNoLongerThanItsOpenAxis() {
+        GraphBuilder builder;
+        builder.input("x", "n").integers("-3", {-3}).integers("-1", {-1}).integers("3", {3}).integers("end", {1e18});
+        builder.node("last", "Slice", {"x", "-3", "end"}).node("inner", "Slice", {"x", "-3", "-1"});
+        builder.node("n", "Shape", {"x"})
+            .node("start", "Sub", {"n", "3"})
+            .node("counted", "Slice", {"x", "start", "n"});
+        const GraphTypes types = inferred(builder.node("one", "Slice", {"x", "-1", "end"}));
+        QCOMPARE(typeIn(types, "last"), "f32 min(n, 3)");
+        QCOMPARE(typeIn(types, "inner"), "f32 min(n, 3) - 1");
+        QCOMPARE(typeIn(types, "counted"), "f32 ?");
+        QCOMPARE(typeIn(types, "one"), "f32 1");
+    }
+
     void joinsASequenceWhoseShapesAreOnlyDeclared() {
         GraphBuilder builder;
         builder.input("x", "2,3").node("odd", "Mystery", {"x"}).node("both", "SequenceConstruct", {"x", "odd"});

@@ -23,7 +23,7 @@ KINDS = """conv1d conv2d conv3d conv_transpose2d conv_transpose3d linear batch_n
 UNARY = """Cos Sin Erf Exp Log Sqrt Neg Sign Reciprocal Not Relu LeakyRelu Sigmoid HardSigmoid Tanh Softmax LogSoftmax
     Gelu ReduceMax ReduceMin ReduceMean ReduceProd ReduceSum Cast Flatten Transpose Shape""".split()
 DRAWN = """unary binary casts reductions ordering layout indexing products convolutions pooling normalisation resizing
-    recurrent fused_layers fused_attention""".split()
+    recurrent fused_layers fused_attention bits sampling attention quantisation signals control_flow""".split()
 # Each is a case, with the precision of its record.
 VARIANTS = {name: (name, "full") for name in cases.CASES} | {
     f"{name}_{precision}": (name, precision) for name in ("constant", "scopes") for precision in ("half", "double")
@@ -103,6 +103,9 @@ def test_a_case_agrees_with_onnxruntime(builds, release, variant):
         text = part[min(release, "0.21")] if isinstance(part, dict) else part
         assert crates.spelled(text, release) in small.crates[variant].code
     ours, theirs = small.outputs(variant), at_least_vectors(run_peer(model, graph.inputs))
+    if name == "random_bernoulli":
+        # onnxruntime runs ONNX's function for it, which gives 0 with the probability that the text has for 1.
+        theirs = [1 - theirs[0]]
     for output, got, wanted in zip(model.graph.output, ours, theirs, strict=True):
         if name.startswith("random"):
             # Both are samples of about 20,000, so these bounds are some six standard errors.
@@ -110,7 +113,10 @@ def test_a_case_agrees_with_onnxruntime(builds, release, variant):
             np.testing.assert_allclose([got.mean(), got.std()], [wanted.mean(), wanted.std()], atol=0.06 * wanted.std())
         else:
             assert_close([got], [wanted], 1e-2 if precision == "half" else 1e-5, output.name)
-    small.run_own_test(variant)
+    # Our runtime, which gives a crate's test its values, lacks the operators of ai.onnx.ml.
+    assert small.crates[variant].report["has_test"] == (name != "traditional_models")
+    if name != "traditional_models":
+        small.run_own_test(variant)
 
 
 def drawn(family, seed):
@@ -285,6 +291,13 @@ def test_a_crate_is_formatted_by_rustfmt_for_names_of_any_length(tmp_path, relea
     def name(most):
         return "".join(random.choice(list("uvwxyz"), random.integers(1, most)))
 
+    def rename(node):
+        for values in (node.input, node.output):
+            values[:] = [names.get(value, value) for value in values]
+        for attribute in node.attribute:
+            for inner in attribute.g.node:
+                rename(inner)
+
     roots = []
     for case in variants_of(release):
         for turn in range(int(os.environ.get("EMBERSCOPE_TURNS", 3)) if case in cases.CASES else 0):
@@ -293,8 +306,7 @@ def test_a_crate_is_formatted_by_rustfmt_for_names_of_any_length(tmp_path, relea
             for index, node in enumerate(model.graph.node):
                 node.name = node.name or f"/{name(44)}/{node.op_type}"
                 names |= {value: f"{name(24)}{index}{'abc'[place]}" for place, value in enumerate(node.output)}
-                for values in (node.input, node.output):
-                    values[:] = [names.get(value, value) for value in values]
+                rename(node)
             for value in (*model.graph.input, *model.graph.output):
                 value.name = names[value.name]
             onnx.save(model, tmp_path / "model.onnx")

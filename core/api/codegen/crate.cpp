@@ -187,7 +187,10 @@ WrittenCrate writeCrate(const Model& model, const Source& source, const fs::path
     progress.checkCancelled();
     if (!test && (!options.inputs.empty() || !options.sizes.empty()))
         fail(test.error());
-    if (!test)
+    if (!test && test.error().code == ErrorCode::Unsupported)
+        written.losses.push_back(warningThat(fmt::format(
+            "The crate has no test, as Emberscope's runtime cannot run the graph: {}.", test.error().cause)));
+    else if (!test)
         written.losses.push_back(
             {.severity = Severity::Warning,
              .message = fmt::format("The crate has no test, as the graph does not run on made-up inputs: {}.",

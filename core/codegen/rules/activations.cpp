@@ -76,6 +76,23 @@ void softmax(Emitter& step, const std::string& function) {
     step.give(step.tensor(0).flattened(axis, last).through(function, {index(axis)}).reshaped(shape));
 }
 
+void hardmax(Emitter& step) {
+    const std::size_t axis = step.axis(step.opset < 13 ? 1 : -1);
+    const Sizes sizes = step.sizesOf(0);
+    const std::size_t last = step.opset < 13 ? sizes.size() - 1 : axis;
+    const Term best = step.keep(step.tensor(0).flattened(axis, last).then("argmax", {index(axis)}, Kind::Int), "best");
+    const Term places = positionsAlong(productOf(sizes, axis, last + 1), axis, best.rank);
+    const Term marks = best.then("equal", {places.expr}, Kind::Bool).as(Kind::Float);
+    step.give(last == axis ? marks : marks.reshaped(shapeOf(sizes)));
+}
+
+void shrink(Emitter& step) {
+    const Exprs arguments{coefficient(step, "lambd", 0.5F), coefficient(step, "bias", 0)};
+    if (step.real("lambd", 0) < 0)
+        refuse("its lambd is negative");
+    step.give(step.tensor(0).as(Kind::Float).through("shrink", arguments).as(step.kind(0)));
+}
+
 void clip(Emitter& step) {
     Term x = step.tensor(0);
     std::array<std::optional<Expr>, 2> bounds;
@@ -133,6 +150,8 @@ void addActivationRules(Rules& rules) {
     rules["HardSwish"] = hardSwish;
     rules["Softmax"] = [](Emitter& step) { softmax(step, "softmax"); };
     rules["LogSoftmax"] = [](Emitter& step) { softmax(step, "log_softmax"); };
+    rules["Hardmax"] = modernOnly(hardmax);
+    rules["Shrink"] = modernOnly(shrink);
     rules["Clip"] = clip;
 }
 

@@ -131,6 +131,11 @@ void logic(Emitter& step, const char* method, const char* onIntegers) {
                             : left.as(Kind::Int).with(onIntegers, right.as(Kind::Int).expr).as(Kind::Bool));
 }
 
+void bitwise(Emitter& step, const char* method) {
+    const Term left = broadcastInput(step, 0);
+    step.give(left.then(method, {broadcastInput(step, 1).expr}));
+}
+
 void where(Emitter& step) {
     const Term mask = pairedOperand(step, 0);
     const bool fillsTheRest = !step.scalar(1) && step.scalar(2);
@@ -226,6 +231,14 @@ void addArithmeticRules(Rules& rules) {
     rules["And"] = [](Emitter& step) { logic(step, "bool_and", "*"); };
     rules["Or"] = [](Emitter& step) { logic(step, "bool_or", "+"); };
     rules["Xor"] = [](Emitter& step) { logic(step, "bool_xor", "-"); };
+    rules["BitwiseAnd"] = modernOnly([](Emitter& step) { bitwise(step, "bitwise_and"); });
+    rules["BitwiseOr"] = modernOnly([](Emitter& step) { bitwise(step, "bitwise_or"); });
+    rules["BitwiseXor"] = modernOnly([](Emitter& step) { bitwise(step, "bitwise_xor"); });
+    rules["BitwiseNot"] = modernOnly([](Emitter& step) { step.give(step.tensor(0).then("bitwise_not")); });
+    rules["BitShift"] = modernOnly([](Emitter& step) {
+        bitwise(step,
+                step.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? "bitwise_left_shift" : "bitwise_right_shift");
+    });
     rules["Where"] = where;
 }
 

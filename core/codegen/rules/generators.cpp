@@ -22,10 +22,19 @@ Term countingTo(const Size& end) {
     return created("arange", {range(integer(0), end.asI64())}, Kind::Int, 1);
 }
 
+void rangeOfComputedFloats(Emitter& step) {
+    step.requireModern("a range of computed floats");
+    const Term start = step.keep(step.tensor(0), "start");
+    const Term delta = step.keep(step.tensor(2), "delta");
+    const Term steps = step.keep(step.tensor(1).with("-", start.expr).with("/", delta.expr).then("ceil"), "steps");
+    const Size count = step.keep(Size({}, step.readBack(steps.as(Kind::Int)), true), "count");
+    step.give(countingTo(count).as(Kind::Float).with("*", delta.expr).with("+", start.expr));
+}
+
 void rangeOfFloats(Emitter& step) {
     const std::optional<std::int64_t> count = step.outputShape().at(0).number();
     if (!count || !step.number(0) || !step.number(2))
-        refuse("a range of floats needs constant bounds");
+        return rangeOfComputedFloats(step);
     Term values = countingTo(*count).as(Kind::Float);
     if (step.number(2) != 1)
         values = values.with("*", real(*step.number(2)));
@@ -61,10 +70,30 @@ void random(Emitter& step, bool isNormal) {
     step.give(created("random", {shape, distribution}, Kind::Float, shape.args.size()));
 }
 
+void bernoulli(Emitter& step) {
+    const Term chances = step.keep(step.tensor(0), "chances");
+    const Term draws{chances.borrowed().method("random_like", {atom("Distribution::Default")}), Kind::Float,
+                     chances.rank};
+    step.give(draws.then("lower", {chances.expr}, Kind::Bool).as(step.outputKind()));
+}
+
+void eyeLike(Emitter& step) {
+    const Expr diagonal = integer(step.integer("k", 0));
+    const Kind kind = step.outputKind() == Kind::Bool ? Kind::Int : step.outputKind();
+    const Term ones = created("ones", {shapeOf(step.sizesOf(0))}, kind, 2);
+    step.give(ones.then("triu", {diagonal}).then("tril", {diagonal}).as(step.outputKind()));
+}
+
 }  // namespace
+
+Term positionsAlong(const Size& count, std::size_t axis, std::size_t rank) {
+    return laidAlong(countingTo(count), axis, rank);
+}
 
 void addGeneratorRules(Rules& rules) {
     rules["ConstantOfShape"] = constantOfShape;
+    rules["Bernoulli"] = bernoulli;
+    rules["EyeLike"] = eyeLike;
     rules["Range"] = rangeOf;
     rules["RandomNormal"] = rules["RandomNormalLike"] = [](Emitter& step) { random(step, true); };
     rules["RandomUniform"] = rules["RandomUniformLike"] = [](Emitter& step) { random(step, false); };

@@ -3,6 +3,7 @@
 #include "core/tensor/views.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace ember::codegen {
 namespace {
@@ -56,28 +57,12 @@ void slice(Emitter& step) {
     const Axes axes = resolveAxes(step.list("axes", 3), step.rank(0));
     const Integers strides = step.list("steps", 4);
     if (std::ranges::any_of(step.outputShape(), [](const SymbolicDim& axis) { return axis.is(0); }))
-        refuse("its output has no elements, and Burn does not compute with such tensors");
+        refuseEmpty("its output");
     Term x = step.tensor(0);
     for (std::size_t each = 0; each < starts.size(); ++each)
         x = slicedAlong(step, x, axes.empty() ? each : axes.at(each), starts[each], ends.at(each),
                         strides.empty() ? 1 : strides.at(each));
     step.give(x);
-}
-
-/// Burn has no negative indices.
-Term indicesInto(Emitter& step, std::size_t axis) {
-    if (const Tensor* given = step.constant(1)) {
-        std::vector<double> places = valuesOf(*given);
-        if (std::ranges::none_of(places, [](double place) { return place < 0; }))
-            return step.tensor(1);
-        if (const std::optional<std::int64_t> length = step.shape(0)[axis].number()) {
-            for (double& place : places)
-                place += place < 0 ? static_cast<double>(*length) : 0;
-            return step.tensorOf(tensorOf(DType::I64, given->shape(), places), "indices");
-        }
-    }
-    const Size length = step.sizeOf(0, axis);
-    return step.keep(step.tensor(1).through("wrap_indices", {length.asUsize()}), "indices");
 }
 
 void embed(Emitter& step, const Tensor& table) {
@@ -136,7 +121,58 @@ void triangle(Emitter& step) {
     step.give(x.then(step.flag("upper", true) ? "triu" : "tril", {diagonal.asI64()}).as(kind));
 }
 
+void nonZero(Emitter& step) {
+    step.give({step.tensor(0).as(Kind::Bool).expr.method("argwhere").method("transpose"), Kind::Int, 2});
+}
+
+void oneHot(Emitter& step) {
+    const std::size_t rank = step.outputShape().size();
+    const std::size_t axis = resolveAxis(step.integer("axis", -1), rank);
+    const Size depth = step.elements(1).at(0);
+    Term indices = step.tensor(0).as(Kind::Int).through("wrap_indices", {depth.asUsize()});
+    indices = step.keep(rank == 1 ? indices : indices.unsqueezed({axis}), "indices");
+    const Term isHot = step.keep(indices.then("equal", {positionsAlong(depth, axis, rank).expr}, Kind::Bool), "is_hot");
+    if (step.constant(2) != nullptr && valuesOf(*step.constant(2)) == std::vector{0.0, 1.0})
+        return step.give(isHot.as(step.outputKind()));
+    Sizes sizes = step.sizesOf(0);
+    sizes.insert(sizes.begin() + static_cast<std::ptrdiff_t>(axis), depth);
+    const Term picks = isHot.as(Kind::Int).flattened(0, rank - 1);
+    step.give(step.tensor(2).then("select", {index(0), picks.expr}).reshaped(shapeOf(sizes)));
+}
+
+void suppressBoxes(Emitter& step) {
+    Term boxes = step.tensor(0);
+    if (step.flag("center_point_box")) {
+        boxes = step.keep(boxes, "boxes");
+        const Term centres = step.keep(boxes.narrowed(2, index(0), index(2)), "centres");
+        const Term halves = step.keep(boxes.narrowed(2, index(2), index(2)).with("/", real(2)), "halves");
+        boxes.expr = call("Tensor::cat",
+                          {vec({centres.with("-", halves.expr).expr, centres.with("+", halves.expr).expr}), index(2)});
+    }
+    const auto setting = [&](std::size_t input, Expr fallback) {
+        return step.given(input) ? step.anyScalar(input) : std::move(fallback);
+    };
+    const Exprs arguments{boxes.expr, step.tensor(1).expr, setting(2, integer(0)), setting(3, real(0)),
+                          setting(4, real(-INFINITY))};
+    step.give({call("suppress_boxes", arguments), Kind::Int, 2});
+}
+
 }  // namespace
+
+Term indicesInto(Emitter& step, std::size_t axis) {
+    if (const Tensor* given = step.constant(1)) {
+        std::vector<double> places = valuesOf(*given);
+        if (std::ranges::none_of(places, [](double place) { return place < 0; }))
+            return step.tensor(1);
+        if (const std::optional<std::int64_t> length = step.shape(0)[axis].number()) {
+            for (double& place : places)
+                place += place < 0 ? static_cast<double>(*length) : 0;
+            return step.tensorOf(tensorOf(DType::I64, given->shape(), places), "indices");
+        }
+    }
+    const Size length = step.sizeOf(0, axis);
+    return step.keep(step.tensor(1).through("wrap_indices", {length.asUsize()}), "indices");
+}
 
 Term withNumbers(const Emitter& step, const Term& tensor, const std::function<Term(const Term&)>& act) {
     return step.isModern || tensor.kind != Kind::Bool ? act(tensor) : act(tensor.as(Kind::Int)).as(Kind::Bool);
@@ -146,6 +182,9 @@ void addIndexingRules(Rules& rules) {
     rules["Slice"] = slice;
     rules["Gather"] = gather;
     rules["GatherElements"] = gatherElements;
+    rules["NonMaxSuppression"] = modernOnly(suppressBoxes);
+    rules["NonZero"] = modernOnly(nonZero);
+    rules["OneHot"] = modernOnly(oneHot);
     rules["Trilu"] = triangle;
 }
 

@@ -18,7 +18,7 @@ void reshape(Emitter& step) {
     const Integers declared = step.integers("shape");
     Sizes sizes = step.given(1) ? step.elements(1) : Sizes(declared.begin(), declared.end());
     if (step.flag("allowzero") && std::ranges::any_of(sizes, [](const Size& size) { return size.dim.is(0); }))
-        refuse("its output has no elements, and Burn does not compute with such tensors");
+        refuseEmpty("its output");
     // Zero and -1 mean to Burn what they mean to ONNX, but only in an array of signed numbers.
     if (std::ranges::none_of(sizes, [](const Size& size) { return size.isSigned || size.dim.is(0); }))
         return step.give(step.tensor(0).reshaped(shapeOf(sizes)));
@@ -53,17 +53,6 @@ void unsqueeze(Emitter& step) {
     step.give(step.rank(0) == 0 ? x.raisedTo(rank) : x.unsqueezed(resolveAxes(step.list("axes", 1), rank)));
 }
 
-Term permuted(const Term& x, const Axes& order) {
-    Axes moved;
-    for (std::size_t axis = 0; axis < order.size(); ++axis) {
-        if (order[axis] != axis)
-            moved.push_back(axis);
-    }
-    return moved.empty()       ? x
-           : moved.size() == 2 ? x.swapped(moved[0], moved[1])
-                               : x.then("permute", {integerArray(order)});
-}
-
 void transpose(Emitter& step) {
     step.give(permuted(step.tensor(0), permutationOf(step.node, step.rank(0))));
 }
@@ -76,7 +65,7 @@ void concat(Emitter& step) {
             parts.push_back(step.tensor(input).expr);
     }
     if (parts.empty())
-        refuse("its output has no elements, and Burn does not compute with such tensors");
+        refuseEmpty("its output");
     step.give(
         {parts.size() == 1 ? parts[0] : call("Tensor::cat", {vec(parts), index(axis)}), step.kind(0), step.rank(0)});
 }
@@ -123,15 +112,8 @@ void expand(Emitter& step) {
 void tile(Emitter& step) {
     const Sizes repeats = step.elements(1);
     if (std::ranges::any_of(repeats, [](const Size& times) { return times.dim.is(0); }))
-        refuse("its output has no elements, and Burn does not compute with such tensors");
+        refuseEmpty("its output");
     step.give(step.tensor(0).then("repeat", {prefix("&", shapeOf(repeats))}));
-}
-
-Expr paddingPairs(const Integers& before, const Integers& after) {
-    Exprs pairs;
-    for (std::size_t axis = 0; axis < before.size(); ++axis)
-        pairs.push_back(tuple({integer(before[axis]), integer(after[axis])}));
-    return array(std::move(pairs));
 }
 
 /// Reads each element of the padding from where the mode says.
@@ -152,9 +134,40 @@ Term paddedByIndices(Emitter& step, const Term& x, std::size_t axis, std::int64_
     return step.keep(x.then("select", {index(axis), indices.expr}), "padded");
 }
 
+/// With pads or a value that only a run tells. A negative pad cuts.
+Term paddedAtRunTime(Emitter& step, Term x, const Axes& axes, std::string_view mode) {
+    step.requireModern("a Pad with computed pads or a computed value");
+    if (mode == "wrap")
+        refuse("wrap padding needs constant pads");
+    const Sizes pads = step.elements(1);
+    const auto atLeastZero = [&](const Size& size, const char* hint) {
+        if (size.number() || !size.isSigned)
+            return combine(size, "max", size.number() ? Size(0) : size);
+        return step.keep(Size({}, size.expr.method("max", {integer(0)}).as("usize")), hint);
+    };
+    const auto cutBy = [&](const Size& size) {
+        return size.isSigned ? atLeastZero(combine(0, "-", size), "cut") : Size(0);
+    };
+    Sizes before(x.rank, 0);
+    Sizes after(x.rank, 0);
+    for (std::size_t each = 0; each < axes.size(); ++each) {
+        const std::size_t axis = axes[each];
+        const Size& last = pads.at(axes.size() + each);
+        before[axis] = atLeastZero(pads.at(each), "before");
+        after[axis] = atLeastZero(last, "after");
+        const Size start = cutBy(pads[each]);
+        if (const Size cut = combine(start, "+", cutBy(last)); !cut.dim.is(0))
+            x = step.keep(x.narrowed(axis, start.asUsize(), distance(cut, step.sizeOf(0, axis)).asUsize()), "part");
+    }
+    if (mode != "constant")
+        return paddedBy(x, before, after, atom(mode == "edge" ? "PadMode::Edge" : "PadMode::Reflect"));
+    const bool isComputed = step.given(2) && !step.number(2);
+    const Expr value = isComputed ? step.readBack(step.tensor(2).as(Kind::Float)) : real(step.number(2).value_or(0));
+    return paddedBy(x, before, after, call("PadMode::Constant", {value}));
+}
+
 void pad(Emitter& step) {
     const std::size_t rank = step.rank(0);
-    const Integers pads = step.has("paddings") ? step.integers("paddings") : step.list("pads", 1);
     Axes axes(rank);
     std::iota(axes.begin(), axes.end(), 0);
     if (step.given(3))
@@ -162,6 +175,10 @@ void pad(Emitter& step) {
     const std::string mode = step.choice("mode", {"constant", "reflect", "edge", "wrap"});
     const Kind kind = step.kind(0);
     Term x = step.tensor(0).as(kind == Kind::Bool ? Kind::Int : kind);
+    const auto isComputed = [&](std::size_t input) { return step.given(input) && step.constant(input) == nullptr; };
+    if (isComputed(1) || (mode == "constant" && isComputed(2)))
+        return step.give(paddedAtRunTime(step, x, axes, mode).as(kind));
+    const Integers pads = step.has("paddings") ? step.integers("paddings") : step.list("pads", 1);
     Integers before(rank);
     Integers after(rank);
     for (std::size_t each = 0; each < axes.size(); ++each) {
@@ -185,7 +202,7 @@ void pad(Emitter& step) {
     }
     if (step.isModern && mode != "wrap") {
         const Expr named = atom(mode == "edge" ? "PadMode::Edge" : "PadMode::Reflect");
-        return step.give(x.then("pad", {paddingPairs(before, after), named}).as(kind));
+        return step.give(paddedBy(x, {before.begin(), before.end()}, {after.begin(), after.end()}, named).as(kind));
     }
     for (std::size_t axis = 0; axis < rank; ++axis) {
         if (before[axis] + after[axis] > 0)
@@ -217,6 +234,31 @@ void spaceToDepth(Emitter& step) {
 
 }  // namespace
 
+Term permuted(const Term& x, const Axes& order) {
+    Axes moved;
+    for (std::size_t axis = 0; axis < order.size(); ++axis) {
+        if (order[axis] != axis)
+            moved.push_back(axis);
+    }
+    return moved.empty()       ? x
+           : moved.size() == 2 ? x.swapped(moved[0], moved[1])
+                               : x.then("permute", {integerArray(order)});
+}
+
+Term laidAlong(const Term& vector, std::size_t axis, std::size_t rank) {
+    Axes others(rank);
+    std::iota(others.begin(), others.end(), 0);
+    std::erase(others, axis);
+    return vector.unsqueezed(std::move(others));
+}
+
+Term paddedBy(const Term& tensor, const Sizes& before, const Sizes& after, Expr mode) {
+    Exprs pairs;
+    for (std::size_t axis = 0; axis < before.size(); ++axis)
+        pairs.push_back(tuple({before[axis].asUsize(), after[axis].asUsize()}));
+    return tensor.then("pad", {array(std::move(pairs)), std::move(mode)});
+}
+
 Term padded(const Emitter& step, Term tensor, const Integers& before, const Integers& after, double value) {
     const auto isPadded = [&](std::size_t axis) { return before[axis] + after[axis] > 0; };
     if (before == Integers(before.size()) && after == before)
@@ -224,7 +266,8 @@ Term padded(const Emitter& step, Term tensor, const Integers& before, const Inte
     if (step.isModern) {
         if (std::abs(value) > FLT_MAX && std::isfinite(value))
             refuse("Burn pads only with values that fit an f32");
-        return tensor.then("pad", {paddingPairs(before, after), call("PadMode::Constant", {real(value)})});
+        return paddedBy(tensor, {before.begin(), before.end()}, {after.begin(), after.end()},
+                        call("PadMode::Constant", {real(value)}));
     }
     // Burn 0.14 pads only the last two axes.
     const Expr element = literalOf(value, tensor.kind).method("elem");

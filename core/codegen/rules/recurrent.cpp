@@ -1,3 +1,4 @@
+#include "core/base/text.h"
 #include "core/codegen/rules/rules.h"
 #include "core/tensor/views.h"
 
@@ -8,11 +9,12 @@ namespace {
 
 enum Input : std::size_t { X, W, R, Bias, Lengths, Hidden, Cell, Peepholes };
 
-/// An LSTM or a GRU as one of Burn's modules for each direction. Those take and give the batch first.
+/// An LSTM, a GRU or an RNN as one of Burn's modules for each direction. Those take and give the batch first.
 class Recurrence {
 public:
     explicit Recurrence(Emitter& step)
-        : m_step(step), m_isLstm(step.node.op == "LSTM"), m_isBatchFirst(step.flag("layout")),
+        : m_step(step), m_isLstm(step.node.op == "LSTM"), m_isGru(step.node.op == "GRU"),
+          m_isBatchFirst(step.flag("layout")),
           m_direction(step.choice("direction", {"forward", "reverse", "bidirectional"})),
           m_hidden(step.constant(R, "recurrent weight").shape().at(2)) {}
 
@@ -36,13 +38,28 @@ public:
 private:
     void check() const {
         if (!m_isLstm)
-            m_step.requireModern("a GRU that carries its state from step to step");
-        if (m_step.given(Lengths) || m_step.given(Peepholes) || m_step.has("clip") || m_step.flag("input_forget"))
-            refuse("Burn's layer has no sequence lengths, peepholes, clipped gates or coupled gates");
+            m_step.requireModern(m_isGru ? "a GRU that carries its state from step to step" : "RNN");
+        if (m_step.given(Lengths) || m_step.given(Peepholes) || m_step.has("clip"))
+            refuse("Burn's layer has no sequence lengths, peepholes or clipped gates");
+        if (m_step.flag("input_forget"))
+            m_step.requireModern("an LSTM with coupled gates");
+    }
+
+    void setActivations(Module& module, std::uint64_t direction) const {
+        std::vector<std::string> options{"hidden_activation"};
+        if (m_isLstm)
+            options.insert(options.begin(), "cell_activation");
+        if (m_isLstm || m_isGru)
+            options.insert(options.begin(), "gate_activation");
         const std::vector<std::string> activations = m_step.texts("activations");
-        for (std::size_t each = 0; each < activations.size(); ++each) {
-            if (activations[each] != (each % (m_isLstm ? 3 : 2) == 0 ? "Sigmoid" : "Tanh"))
-                refuse("it is generated only with the usual sigmoid and tanh");
+        for (std::size_t each = 0; !activations.empty() && each < options.size(); ++each) {
+            const std::string& name = activations.at(direction * options.size() + each);
+            if (name == (options[each] == "gate_activation" ? "Sigmoid" : "Tanh"))
+                continue;
+            if (!isOneOf(name, {"Relu", "Sigmoid", "Softsign", "Tanh"}))
+                refuse("it is generated only with the activations Relu, Sigmoid, Softsign and Tanh");
+            m_step.requireModern("a recurrent layer with other activations");
+            module.set(options[each], atom("ActivationConfig::" + name));
         }
     }
 
@@ -54,21 +71,29 @@ private:
 
     Module moduleFor(std::uint64_t direction, bool isReversed) const {
         const Tensor& weights = m_step.constant(W, "weight");
-        const std::string noun = std::string(m_isLstm ? "lstm" : "gru") + (isReversed ? "_reverse" : "");
-        Module module(m_isLstm ? "Lstm<B>" : "Gru<B>", noun,
+        const std::string noun = toLowerAscii(m_step.node.op) + (isReversed ? "_reverse" : "");
+        Module module(m_isLstm  ? "Lstm<B>"
+                      : m_isGru ? "Gru<B>"
+                                : "Rnn<B>",
+                      noun,
                       {setting("d_input", weights.shape().at(2)), setting("d_hidden", m_hidden),
                        atom(m_step.given(Bias) ? "true" : "false")});
-        module.set("reset_after", atom("false"), !m_isLstm && !m_step.flag("linear_before_reset"));
+        module.set("reset_after", atom("false"), m_isGru && !m_step.flag("linear_before_reset"));
+        module.set("input_forget", atom("true"), m_step.flag("input_forget"));
+        setActivations(module, direction);
         // In ONNX's order.
-        const std::vector<std::string> gates = m_isLstm ? std::vector<std::string>{"input", "output", "forget", "cell"}
-                                                        : std::vector<std::string>{"update", "reset", "new"};
+        const std::vector<std::string> gates = m_isLstm
+                                                   ? std::vector<std::string>{"input_", "output_", "forget_", "cell_"}
+                                               : m_isGru ? std::vector<std::string>{"update_", "reset_", "new_"}
+                                                         : std::vector<std::string>{""};
         const auto block = [&](const Tensor& all, std::uint64_t number) {
             return sliced(sliced(all, 0, direction, 1), 1, number * m_hidden, m_hidden);
         };
         for (std::uint64_t gate = 0; gate < gates.size(); ++gate) {
+            if (gates[gate] == "forget_" && m_step.flag("input_forget") && m_step.isNewest)
+                continue;
             for (const Input input : {W, R}) {
-                const std::string path =
-                    gates[gate] + (input == W ? "_gate.input_transform" : "_gate.hidden_transform");
+                const std::string path = gates[gate] + (input == W ? "gate.input_transform" : "gate.hidden_transform");
                 const Tensor rows = block(*m_step.constant(input), gate);
                 module.params.emplace_back(path + ".weight",
                                            permuted(reshaped(rows, {m_hidden, rows.shape()[2]}), {1, 0}));
@@ -103,10 +128,12 @@ private:
         Expr start = atom("None");
         if (!startsAtZero(Hidden) || !startsAtZero(Cell)) {
             const Expr hidden = initial(Hidden, direction).expr;
-            start = call("Some", {m_isLstm ? call("LstmState::new", {initial(Cell, direction).expr, hidden}) : hidden});
+            start = call("Some", {m_isLstm  ? call("LstmState::new", {initial(Cell, direction).expr, hidden})
+                                  : m_isGru ? hidden
+                                            : call("RnnState::new", {hidden})});
         }
         const Expr forward = m_step.add(moduleFor(direction, isReversed)).method("forward", {inOrder(x).expr, start});
-        if (!m_isLstm) {
+        if (m_isGru) {
             const Term outputs = m_step.keep({forward, Kind::Float, 3}, "outputs");
             const Size last = distance(1, m_step.sizeOf(X, m_isBatchFirst ? 1 : 0));
             return {inOrder(outputs), outputs.narrowed(1, last.asUsize(), index(1)).squeezed({1})};
@@ -115,13 +142,15 @@ private:
             m_step.bind(forward, {{.rank = 3, .hint = "outputs"}, {.holds = Variable::Holds::Other, .hint = "state"}});
         // Each field is moved out once, so the state itself is never cloned.
         const Expr state = Term{results[1]}.borrowed();
-        return {inOrder({results[0], Kind::Float, 3}),
-                {state.member("hidden"), Kind::Float, 2},
-                {state.member("cell"), Kind::Float, 2}};
+        std::vector<Term> terms{inOrder({results[0], Kind::Float, 3}), {state.member("hidden"), Kind::Float, 2}};
+        if (m_isLstm)
+            terms.push_back({state.member("cell"), Kind::Float, 2});
+        return terms;
     }
 
     Emitter& m_step;
     bool m_isLstm;
+    bool m_isGru;
     bool m_isBatchFirst;
     std::string m_direction;
     std::uint64_t m_hidden;
@@ -130,7 +159,7 @@ private:
 }  // namespace
 
 void addRecurrentRules(Rules& rules) {
-    rules["LSTM"] = rules["GRU"] = [](Emitter& step) { Recurrence(step).generate(); };
+    rules["LSTM"] = rules["GRU"] = rules["RNN"] = [](Emitter& step) { Recurrence(step).generate(); };
 }
 
 }  // namespace ember::codegen

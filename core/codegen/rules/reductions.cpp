@@ -91,12 +91,16 @@ void topK(Emitter& step) {
 void cumulativeSum(Emitter& step) {
     step.requireModern("CumSum");
     const std::size_t axis = resolveAxis(step.constantIntegers(1, "axis").at(0), step.rank(0));
-    if (step.flag("exclusive"))
-        refuse("Burn has no exclusive cumulative sum");
     const auto turned = [&](const Term& x) {
         return step.flag("reverse") ? x.then("flip", {array({index(axis)})}) : x;
     };
-    step.give(turned(turned(step.tensor(0)).then("cumsum", {index(axis)})));
+    Term x = turned(step.tensor(0));
+    if (step.flag("exclusive")) {
+        Integers before(x.rank);
+        before[axis] = 1;
+        x = padded(step, x, before, Integers(x.rank), 0).narrowed(axis, index(0), step.sizeOf(0, axis).asUsize());
+    }
+    step.give(turned(x.then("cumsum", {index(axis)})));
 }
 
 }  // namespace

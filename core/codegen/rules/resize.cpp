@@ -1,4 +1,5 @@
 #include "core/codegen/rules/rules.h"
+#include "core/codegen/rust/names.h"
 #include "core/tensor/views.h"
 
 #include <fmt/format.h>
@@ -179,10 +180,28 @@ void resize(Emitter& step) {
     }));
 }
 
+void gridSample(Emitter& step) {
+    const std::string mode = step.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
+    if (step.rank(0) != 4 || mode.ends_with("cubic") || step.kind(0) != Kind::Float)
+        refuse("Burn samples only floats on two spatial axes, and not with cubic weights");
+    if (mode == "nearest" && !step.isNewest)
+        refuse("nearest sampling needs Burn 0.22, which rounds halves as ONNX does");
+    Expr options = mode == "nearest"
+                       ? call("GridSampleOptions::new", {atom("burn::tensor::ops::InterpolateMode::Nearest")})
+                       : call("GridSampleOptions::default");
+    if (const std::string padding = step.choice("padding_mode", {"zeros", "border", "reflection"}); padding != "zeros")
+        options = options.method("with_padding_mode", {atom("GridSamplePaddingMode::" + camelCase(padding))});
+    if (step.flag("align_corners"))
+        options = options.method("with_align_corners", {atom("true")});
+    const Term x = step.tensor(0);
+    step.give(x.then("grid_sample_2d", {step.tensor(1).expr, options}));
+}
+
 }  // namespace
 
 void addResizeRules(Rules& rules) {
     rules["Resize"] = rules["Upsample"] = resize;
+    rules["GridSample"] = modernOnly(gridSample);
 }
 
 }  // namespace ember::codegen

@@ -1,3 +1,4 @@
+#include "core/base/text.h"
 #include "core/codegen/rules/rules.h"
 
 #include <algorithm>
@@ -63,7 +64,31 @@ std::optional<Sizes> computed(Emitter& step) {
     return sizes;
 }
 
+std::optional<Expr> compared(Emitter& step) {
+    static const std::map<std::string_view, std::string> operators{
+        {"Equal", "=="}, {"Greater", ">"}, {"GreaterOrEqual", ">="}, {"Less", "<"}, {"LessOrEqual", "<="}};
+    const auto found = operators.find(step.node.op);
+    if (found == operators.end() || step.kind(0) != Kind::Int || !step.scalar(0) || !step.scalar(1))
+        return std::nullopt;
+    const Size a = step.elements(0)[0];
+    const Size b = step.elements(1)[0];
+    // rustc warns that no usize is below zero, and takes a `<` after a cast for the start of generics.
+    if (!a.isSigned && !b.isSigned && (found->second == "==" || (!a.dim.is(0) && !b.dim.is(0))))
+        return binary(a.asUsize(), found->second, b.asUsize());
+    return found->second == "<" ? binary(b.asI64(), ">", a.asI64()) : binary(a.asI64(), found->second, b.asI64());
+}
+
 }  // namespace
+
+void followCondition(Emitter& step) {
+    if (!step.wants(0) || !step.given(0) || kindOf(step.outputInfo()) != Kind::Bool)
+        return;
+    const Expr* known = step.conditionOnHost(0);
+    if (known != nullptr && isOneOf(step.node.op, {"Cast", "Identity", "Not", "Reshape", "Squeeze", "Unsqueeze"}))
+        step.giveCondition(step.node.op == "Not" ? prefix("!", *known) : *known);
+    else if (const std::optional<Expr> truth = compared(step))
+        step.giveCondition(*truth);
+}
 
 bool computeOnHost(Emitter& step) {
     if (step.node.op == "Shape" || step.node.op == "Size") {

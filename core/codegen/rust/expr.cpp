@@ -13,13 +13,16 @@ namespace {
 
 using Form = Expr::Form;
 
-enum Precedence { Lowest, Additive, Multiplicative, Casting, Unary, Postfix };
+enum Precedence { Lowest, Comparing, Additive, Multiplicative, Casting, Unary, Postfix };
 
 Precedence precedenceOf(const Expr& expr) {
     switch (expr.form) {
     case Form::Range:
     case Form::Closure: return Lowest;
-    case Form::Binary: return expr.text == "+" || expr.text == "-" ? Additive : Multiplicative;
+    case Form::Binary:
+        return isOneOf(expr.text, {"+", "-"})        ? Additive
+               : isOneOf(expr.text, {"*", "/", "%"}) ? Multiplicative
+                                                     : Comparing;
     case Form::Cast: return Casting;
     case Form::Prefix: return Unary;
     case Form::Atom: return expr.text.starts_with('-') ? Unary : Postfix;
@@ -59,6 +62,12 @@ void Expr::change(const std::function<void(Expr&)>& act) {
     for (Expr& inner : args)
         inner.change(act);
     act(*this);
+}
+
+std::size_t Expr::count(const std::function<bool(const Expr&)>& matches) const {
+    std::size_t found = 0;
+    visit([&](const Expr& part) { found += matches(part) ? 1 : 0; });
+    return found;
 }
 
 Expr atom(std::string text) {

@@ -43,6 +43,7 @@ struct Expr {
     /// Calls `act` on this and all inside it, in the order of the text.
     void visit(const std::function<void(const Expr&)>& act) const;
     void change(const std::function<void(Expr&)>& act);
+    std::size_t count(const std::function<bool(const Expr&)>& matches) const;
 };
 
 using Exprs = std::vector<Expr>;

@@ -10,8 +10,8 @@ namespace {
 
 /// Names that our code or Burn's derive macros use beside the fields and variables.
 constexpr std::string_view ownNames =
-    "burn content device devices larger_of mapper module num_params phantom position record "
-    "replace_where serde smaller_of std union visitor wrap_indices";
+    "burn content determinants device devices larger_of mapper module num_params phantom position record "
+    "replace_where serde smaller_of std suppress_boxes union visitor wrap_indices";
 constexpr std::string_view ownTypes =
     "Box Clone Copy Debug Default Display Err Fn From Into Item Mapper Model None Ok Option Output Result Self Send "
     "Sized Some String Sync ToBackendTypes Vec Visitor";
@@ -22,7 +22,9 @@ constexpr std::pair<std::string_view, std::string_view> exports[] = {
     {"burn::nn",
      "BatchNorm BatchNormConfig Dropout DropoutConfig Embedding EmbeddingConfig GroupNorm GroupNormConfig Initializer "
      "InstanceNorm InstanceNormConfig LayerNorm LayerNormConfig Linear LinearConfig Lstm LstmConfig LstmState PRelu "
-     "PReluConfig PaddingConfig1d PaddingConfig2d PaddingConfig3d RmsNorm RmsNormConfig"},
+     "LocalResponseNorm LocalResponseNormConfig Rnn RnnConfig RnnState PReluConfig PaddingConfig1d PaddingConfig2d "
+     "PaddingConfig3d RmsNorm RmsNormConfig"},
+    {"burn::nn::activation", "ActivationConfig"},
     {"burn::nn::conv", "Conv1d Conv1dConfig Conv2d Conv2dConfig Conv3d Conv3dConfig ConvTranspose1d "
                        "ConvTranspose1dConfig ConvTranspose2d ConvTranspose2dConfig ConvTranspose3d "
                        "ConvTranspose3dConfig"},
@@ -33,11 +35,13 @@ constexpr std::pair<std::string_view, std::string_view> exports[] = {
     {"burn::record",
      "DoublePrecisionSettings FullPrecisionSettings HalfPrecisionSettings NamedMpkFileRecorder RecorderError"},
     {"burn::store", "ModuleRecord RecordError"},
-    {"burn::tensor", "Bool Device Distribution Element ElementConversion Int Tensor TensorData"},
+    {"burn::tensor",
+     "Bool Device Distribution Element ElementConversion IndexingUpdateOp Int Tensor TensorData module"},
     {"burn::tensor::activation", "celu elu gelu gelu_approximate hard_sigmoid hard_swish leaky_relu log_softmax mish "
-                                 "relu selu sigmoid silu softmax softsign thresholded_relu"},
+                                 "relu selu shrink sigmoid silu softmax softsign thresholded_relu"},
     {"burn::tensor::backend", "Backend"},
-    {"burn::tensor::ops", "PadMode"},
+    {"burn::tensor::ops",
+     "ConvOptions ConvTransposeOptions DeformConvOptions GridSampleOptions GridSamplePaddingMode PadMode"},
     {"burn_store", "BurnpackError BurnpackStore ModuleSnapshot"},
     {"std::marker", "PhantomData"},
     {"std::path", "Path PathBuf"},

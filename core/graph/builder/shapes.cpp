@@ -103,7 +103,7 @@ Wire GraphBuilder::slice(const Wire& x, std::int64_t axis, const Wire& start, co
         return x;
     Wire part =
         apply("Slice", {x, list({start}), list({end}), listLiteral({axis}), step > 1 ? listLiteral({step}) : Wire()});
-    // Inference takes an open axis to be long enough for the bounds. A size that later nodes build on has to be sure.
+    // Inference takes a slice of an open axis to have an element. A size that later nodes build on has to be sure.
     const bool isSure =
         (x.dim(axis).number() && from.number() && to.number()) || (isPrefix && !to.number() && to.isNonNegative());
     if (!isSure)

@@ -14,12 +14,27 @@ using Nodes = std::vector<std::size_t>;
 using Evaluator = std::vector<Tensor> (*)(GraphNode, std::int64_t opset,
                                           const std::vector<std::optional<Tensor>>& inputs, Progress&);
 
+struct Step;
+
+/// A subgraph of an If, a Loop or a Scan.
+struct Body {
+    std::vector<std::string> inputs;
+    std::vector<std::string> outputs;  ///< One that nothing needs has an empty name.
+    std::vector<Step> steps;
+};
+
 /// A node that is left to compute, or several that were recognised as one.
 struct Step {
     GraphNode node;
-    Nodes nodes;        ///< The one that it is named after is first.
-    std::string fault;  ///< Why its outputs could not be inferred, if so.
+    Nodes nodes;  ///< For a node of a function or a subgraph, the one of the main graph that leads there.
+    std::int64_t opset = 0;
+    std::shared_ptr<const GraphNode> first;  ///< The node that it is named after, with its scopes.
+    std::vector<Body> bodies;                ///< Of an If, the `then` branch is first.
+    std::string fault;                       ///< Why its outputs could not be inferred, if so.
 };
+
+/// Its inputs, and all that its bodies read or give. The views point into the step.
+std::vector<std::string_view> valuesReadBy(const Step& step);
 
 /// What is known of a value before the graph runs.
 struct Known {
@@ -31,9 +46,9 @@ struct Known {
     bool isZero = false;  ///< Known to be, as the first state of a recurrent layer mostly is.
 };
 
-/// A graph with its constants worked out, and without what its outputs do not need.
+/// A graph with its constants worked out, and without what its outputs do not need. Calls of functions are replaced by
+/// their bodies, as is an If whose condition is constant. No two values have one name, even in different bodies.
 struct Steps {
-    std::int64_t opset = 0;
     std::vector<Step> steps;
     std::unordered_map<std::string, Known> values;
 

@@ -80,19 +80,21 @@ void scatter(NodeView& node) {
 /// Exporters write "to the end" as a huge number.
 constexpr std::int64_t farAway = INT32_MAX;
 
-/// A bound as a position from the start. An open size is taken to be long enough for a bound that is a number,
-/// except for the end of a forward slice, where `min` keeps what is certain.
+/// A bound as a position from the start. An open size is taken to be long enough for the slice to have an element,
+/// and no longer: the last three entries of `n` are `min(n, 3)`.
 SymbolicDim positionOf(const SymbolicDim& bound, const SymbolicDim& size, bool isEnd) {
     if (const auto number = bound.number()) {
         if (*number >= farAway || *number <= -farAway)
             return *number > 0 ? size : SymbolicDim(0);
         if (*number < 0)
-            return size.number() ? greater(size + bound, 0) : size + bound;
+            return size.number() || (!isEnd && *number < -1) ? size - lesser(size, -*number) : size + bound;
         return size.number() || (isEnd && *number > 1) ? lesser(bound, size) : bound;
     }
     if ((bound + farAway).isNonNegative())
         return isEnd ? lesser(bound, size) : bound;
-    return (farAway - bound).isNonNegative() ? size + bound : SymbolicDim();
+    if (!(farAway - bound).isNonNegative())
+        return {};
+    return isEnd ? size + bound : size - lesser(size, bound * -1);
 }
 
 SymbolicDim sliceLength(const SymbolicDim& size, const SymbolicDim& start, const SymbolicDim& end,
@@ -108,6 +110,9 @@ SymbolicDim sliceLength(const SymbolicDim& size, const SymbolicDim& start, const
     if (end.number() && end.isNonNegative() && (start - end).isNonNegative())
         return 0;
     const SymbolicDim length = divideRoundingUp(positionOf(end, size, true) - positionOf(start, size, false), step);
+    // From `n - 3` to `n` are three entries only where that start does not count from the end.
+    if (length.number() > 1 && !start.number() && !start.isNonNegative())
+        return {};
     return length.number() ? greater(length, 0) : length;
 }
 
