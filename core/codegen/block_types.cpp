@@ -11,6 +11,11 @@
 namespace ember::codegen {
 namespace {
 
+/// As "mobilenet_v2", whose digit does not count blocks.
+bool endsInVersion(std::string_view name) {
+    return name.substr(0, name.find_last_not_of("0123456789") + 1).ends_with("_v");
+}
+
 /// From the last word of the path: "Layer" for "encoder.layers.3". Where that is taken, the word before it helps.
 std::string nameFor(std::string_view path, std::map<std::string, std::string>& taken) {
     const auto isTaken = [&](const std::string& name) { return !isFreeTypeName(name) || taken.contains(name); };
@@ -19,7 +24,7 @@ std::string nameFor(std::string_view path, std::map<std::string, std::string>& t
         if (parseIndex(step) && !words.empty() && words.back().ends_with('s') && !words.back().ends_with("ss"))
             words.back().pop_back();
         else if (!parseIndex(step))
-            words.push_back(camelCase(identifier(stemOf(step), "block")));
+            words.push_back(camelCase(identifier(endsInVersion(step) ? std::string(step) : stemOf(step), "block")));
     }
     if (words.empty())
         words.emplace_back("Block");

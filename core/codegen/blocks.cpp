@@ -229,6 +229,19 @@ private:
         return true;
     }
 
+    /// A list that falls into several Vecs would give them one name. They become `layers_3_to_5` and so on.
+    void tellListsApart(Block& block) const {
+        std::unordered_map<std::string, std::size_t> counts;
+        for (const Member& member : block.members)
+            counts[member.path] += member.blocks.size() > 1 ? 1 : 0;
+        for (Member& member : block.members) {
+            if (member.blocks.size() < 2 || counts[member.path] < 2)
+                continue;
+            const std::string& last = m_structure.blocks[member.blocks.back()].path;
+            member.path = m_structure.blocks[member.blocks[0]].path + ".to" + last.substr(last.rfind('.'));
+        }
+    }
+
     static void nameMembers(Block& block) {
         std::unordered_map<std::string, std::size_t> counts;
         std::unordered_set<std::string> taken;
@@ -282,6 +295,7 @@ private:
 
     std::size_t finish(Draft draft, bool isRoot) {
         Block& block = draft.block;
+        tellListsApart(block);
         nameMembers(block);
         std::string settings;
         for (const Member& member : block.members)

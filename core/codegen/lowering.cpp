@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 #include <unordered_set>
 
 namespace ember::codegen {
@@ -122,8 +123,9 @@ private:
             return;
         if (done.error().code == ErrorCode::Cancelled || done.error().code == ErrorCode::FileChanged)
             fail(done.error());
-        if (!step.bodies.empty()) {  // no `if` or loop stays open
-            m_lowering.program.statements.resize(statements);
+        std::vector<Statement>& all = m_lowering.program.statements;
+        if (std::ranges::any_of(std::span(all).subspan(statements), &Statement::opens)) {  // none may stay open
+            all.resize(statements);
             std::ranges::fill(m_lowering.knownSizes, Sizes());
         }
         // What an obstacle has left unknown is not the fault of the nodes after it.

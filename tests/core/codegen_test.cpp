@@ -169,7 +169,8 @@ private slots:
 
     void givesTheLinesOfABranchToItsNode() {
         const Source source = sourceOf(choiceBetween(branchOf("Relu"), branchOf("Neg")));
-        QCOMPARE(linesOf(source, 1), "let y = if flag.into_scalar::<bool>() {\nrelu(x.clone())\n} else {\n-x\n};\n");
+        QCOMPARE(linesOf(source, 1),
+                 "let y = if flag.into_scalar::<bool>() {\nrelu(x.clone())\n} else {\n-x\n};\n(y, first)\n");
     }
 
     void namesTheObstacleInsideABranch() {
@@ -228,6 +229,12 @@ private slots:
         const std::string text = sourceOf(blocksOf({8, 6})).text();
         QVERIFY_CONTAINS(text, "layers_0: Layer::new(8, device),\n            layers_1: Layer::new(6, device),");
         QVERIFY_CONTAINS(text, "pub fn new(d_model: usize, device: &Device)");
+    }
+
+    void namesEachPartOfAListAfterItsPlaces() {
+        const Source source = sourceOf(blocksOf({8, 8, 6, 4, 4, 4}));
+        QVERIFY_CONTAINS(source.text(),
+                         "layers_0_to_1: Vec<Layer>,\n    layers_2: Layer,\n    layers_3_to_5: Vec<Layer>,");
     }
 
     void storesAGemmsWeightAsBurnReadsIt() {

@@ -1,3 +1,4 @@
+#include "core/base/transformed.h"
 #include "core/codegen/rules/rules.h"
 #include "core/codegen/rules/window.h"
 
@@ -5,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 namespace ember::codegen {
@@ -86,42 +88,115 @@ Term sums(Emitter& step, const Term& input, Window window, Window overhang, bool
 }
 
 /// Burn has no pools over three axes. All of these can take the last two first, and then the third.
-Term pooled(Emitter& step, const Term& x, const Window& window, Pool pool) {
-    if (pool != maxima && !isAlways(window, &WindowAxis::dilation, 1))
-        refuse("Burn's average pooling has no dilation");
-    const bool roundsUp = step.isModern && step.flag("ceil_mode") && isSymmetric(window) && pool != sums;
+Term pooledByBurn(Emitter& step, const Term& x, const Window& window, Pool pool, bool roundsUp) {
     const Window overhang = roundsUp ? Window(window.size()) : overhangOf(step, window);
     if (window.size() < 3)
         return pool(step, x, window, overhang, roundsUp);
-    const Sizes in = step.sizesOf(0);
+    const Term whole = step.keep(x, "x");
+    const Sizes in = step.measure(whole);
     const Term planes = step.keep(
-        pool(step, x.flattened(1, 2), {window[1], window[2]}, {overhang[1], overhang[2]}, roundsUp), "planes");
+        pool(step, whole.flattened(1, 2), {window[1], window[2]}, {overhang[1], overhang[2]}, roundsUp), "planes");
     const Sizes plane = step.measure(planes);
     const Term stacks = step.keep(planes.reshaped(shapeOf({in[0], in[1], in[2], productOf(plane, 2, 4)})), "stacks");
     const Term result = step.keep(pool(step, stacks, {window[0], {}}, {overhang[0], {}}, roundsUp), "pooled");
     return result.reshaped(shapeOf({in[0], in[1], step.measure(result)[2], plane[2], plane[3]}));
 }
 
+Term pooled(Emitter& step, const Term& x, const Window& window, Pool pool) {
+    if (pool != maxima && !isAlways(window, &WindowAxis::dilation, 1))
+        refuse("Burn's average pooling has no dilation");
+    const bool roundsUp = step.isModern && step.flag("ceil_mode") && isSymmetric(window) && pool != sums;
+    Term result = pooledByBurn(step, x, window, pool, roundsUp);
+    // Burn 0.21 keeps a last window that starts after the input.
+    for (std::size_t axis = 0; roundsUp && !step.isNewest && axis < window.size(); ++axis) {
+        const WindowAxis& each = window[axis];
+        if (each.padEnd + each.stride <= each.reach())
+            continue;
+        result = step.keep(result, "pooled");
+        const Size starts =
+            combine(combine(step.sizeOf(0, axis + 2), "+", each.padBegin + each.stride - 1), "/", each.stride);
+        result = result.narrowed(axis + 2, index(0), combine(step.measure(result)[axis + 2], "min", starts).asUsize());
+    }
+    return result;
+}
+
 Window windowFor(const Emitter& step) {
     spatialRank(step);
-    return windowOf(step.node, step.shape(0));
+    Window window = windowOf(step.node, step.shape(0));
+    if (hasOpenPadding(step, window) && (step.flag("ceil_mode") || step.wants(1)))
+        refuse("with these settings, auto_pad with a stride needs axes of fixed sizes");
+    return window;
+}
+
+/// ONNX counts them through the whole input. Each window is laid out as a row, beside a row of its places.
+Term placesOfMaxima(Emitter& step, const Window& window, const Term& result) {
+    step.requireModern("a MaxPool with indices");
+    const Sizes in = step.sizesOf(0);
+    const Sizes out = step.measure(result);
+    const std::size_t rank = window.size();
+    Integers before(2);
+    Integers after(2);
+    Term starts;
+    Term taps;
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+        const WindowAxis& each = window[axis];
+        before.push_back(each.padBegin);
+        after.push_back(each.padEnd + (step.flag("ceil_mode") ? each.stride - 1 : 0));
+        const Expr length = combine(in[axis + 2], "+", before.back() + after.back()).asI64();
+        const auto joined = [&](const Term& outer, const Size& count, std::int64_t stride, const char* hint) {
+            const Term all = positionsAlong(count, axis, rank);
+            const Term own = stride == 1 ? all : all.with("*", integer(stride));
+            return step.keep(axis == 0 ? own : outer.with("*", length).with("+", own.expr), hint);
+        };
+        starts = joined(starts, out[axis + 2], each.stride, "starts");
+        taps = joined(taps, each.kernel, each.dilation, "taps");
+    }
+    const Term picks = step.keep(starts.flattened(0, rank - 1)
+                                     .unsqueezed({1})
+                                     .with("+", taps.flattened(0, rank - 1).raisedTo(2).expr)
+                                     .flattened(0, 1),
+                                 "picks");
+    const auto rowsOf = [&](const Term& all, double padding) {
+        const Term planes = step.keep(padded(step, all, before, after, padding), "padded").flattened(2, rank + 1);
+        const Expr shape = array({productOf(out, 0, out.size()).expr.as("i32"), integer(-1)});
+        return step.keep(planes.then("select", {index(2), picks.expr}).reshaped(shape), "rows");
+    };
+    // With `storage_order`, the first spatial axis counts fastest.
+    Axes order(in.size());
+    std::iota(order.begin(), order.end(), 0);
+    if (step.flag("storage_order"))
+        std::reverse(order.begin() + 2, order.end());
+    const Sizes counted = transformed(order, [&](std::size_t axis) { return in[axis]; });
+    const Term places = step.keep(
+        permuted(positionsAlong(productOf(in, 0, in.size()), 0, 1).reshaped(shapeOf(counted)), order), "places");
+    const Term best =
+        step.keep(rowsOf(step.tensor(0).as(Kind::Float), -INFINITY).then("argmax", {index(1)}, Kind::Int), "best");
+    return rowsOf(places, 0).then("gather", {index(1), best.expr}).reshaped(shapeOf(out));
 }
 
 void maxPool(Emitter& step) {
-    if (step.wants(1))
-        refuse("Burn numbers the places of the maxima in another way");
     Window window = windowFor(step);
-    if (hasOpenPadding(step, window) && (window.size() == 3 || step.flag("ceil_mode")))
-        refuse("with these settings, auto_pad with a stride needs axes of fixed sizes");
     const Term x = takeOpenPadding(step, step.tensor(0).as(Kind::Float), window, -INFINITY);
-    step.give(pooled(step, x, window, maxima).as(step.kind(0)));
+    Term result = pooled(step, x, window, maxima);
+    if (step.wants(1)) {
+        result = step.keep(result, "pooled");
+        step.give(placesOfMaxima(step, window, result), 1);
+    }
+    step.give(result.as(step.kind(0)));
 }
 
-Window fixedWindowFor(const Emitter& step) {
-    Window window = windowFor(step);
-    if (hasOpenPadding(step, window))
-        refuse("auto_pad with a stride needs axes of fixed sizes");
-    return window;
+void averagePool(Emitter& step) {
+    const Window declared = windowFor(step);
+    const auto meansOf = [&](const Term& x) {
+        Window window = declared;
+        const Term padded = takeOpenPadding(step, x, window, 0);
+        return pooled(step, padded, window, means);
+    };
+    if (!hasOpenPadding(step, declared) || step.flag("count_include_pad"))
+        return step.give(meansOf(step.tensor(0)));
+    const Term x = step.keep(step.tensor(0), "x");
+    const Term share = step.keep(meansOf({x.borrowed().method("ones_like"), x.kind, x.rank}), "share");
+    step.give(meansOf(x).with("/", share.expr));
 }
 
 double powerOf(const Emitter& step) {
@@ -137,7 +212,9 @@ Term raised(const Term& x, double power) {
 
 void lpPool(Emitter& step) {
     const Term powers = step.keep(raised(step.tensor(0).then("abs"), powerOf(step)), "powers");
-    step.give(raised(pooled(step, powers, fixedWindowFor(step), sums), 1 / powerOf(step)));
+    Window window = windowFor(step);
+    const Term padded = takeOpenPadding(step, powers, window, 0);
+    step.give(raised(pooled(step, padded, window, sums), 1 / powerOf(step)));
 }
 
 void globalLpPool(Emitter& step) {
@@ -163,7 +240,7 @@ void globalPool(Emitter& step, const std::string& method) {
 
 void addPoolingRules(Rules& rules) {
     rules["MaxPool"] = maxPool;
-    rules["AveragePool"] = [](Emitter& step) { step.give(pooled(step, step.tensor(0), fixedWindowFor(step), means)); };
+    rules["AveragePool"] = averagePool;
     rules["LpPool"] = lpPool;
     rules["GlobalAveragePool"] = [](Emitter& step) { globalPool(step, "mean_dim"); };
     rules["GlobalMaxPool"] = [](Emitter& step) { globalPool(step, "max_dim"); };

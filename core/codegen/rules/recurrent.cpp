@@ -1,3 +1,5 @@
+#include "core/codegen/rules/recurrent.h"
+
 #include "core/base/text.h"
 #include "core/codegen/rules/rules.h"
 #include "core/tensor/views.h"
@@ -7,7 +9,7 @@
 namespace ember::codegen {
 namespace {
 
-enum Input : std::size_t { X, W, R, Bias, Lengths, Hidden, Cell, Peepholes };
+using namespace recurrent;
 
 /// An LSTM, a GRU or an RNN as one of Burn's modules for each direction. Those take and give the batch first.
 class Recurrence {
@@ -15,11 +17,13 @@ public:
     explicit Recurrence(Emitter& step)
         : m_step(step), m_isLstm(step.node.op == "LSTM"), m_isGru(step.node.op == "GRU"),
           m_isBatchFirst(step.flag("layout")),
-          m_direction(step.choice("direction", {"forward", "reverse", "bidirectional"})),
-          m_hidden(step.constant(R, "recurrent weight").shape().at(2)) {}
+          m_direction(step.choice("direction", {"forward", "reverse", "bidirectional"})) {}
 
     void generate() {
-        check();
+        if (!m_isLstm)
+            m_step.requireModern(m_isGru ? "a GRU that carries its state from step to step" : "RNN");
+        if (m_step.flag("input_forget"))
+            m_step.requireModern("an LSTM with coupled gates");
         const Term x = m_step.keep(m_isBatchFirst ? m_step.tensor(X) : m_step.tensor(X).swapped(0, 1), "sequence");
         std::array<Exprs, 3> parts;
         for (std::uint64_t direction = 0; direction < (m_direction == "bidirectional" ? 2 : 1); ++direction) {
@@ -36,30 +40,20 @@ public:
     }
 
 private:
-    void check() const {
-        if (!m_isLstm)
-            m_step.requireModern(m_isGru ? "a GRU that carries its state from step to step" : "RNN");
-        if (m_step.given(Lengths) || m_step.given(Peepholes) || m_step.has("clip"))
-            refuse("Burn's layer has no sequence lengths, peepholes or clipped gates");
-        if (m_step.flag("input_forget"))
-            m_step.requireModern("an LSTM with coupled gates");
+    bool fitsBurnsModule() const {
+        const auto isComputed = [&](Input input) { return m_step.given(input) && m_step.constant(input) == nullptr; };
+        return !isComputed(W) && !isComputed(R) && !isComputed(Bias) && !m_step.given(Lengths) &&
+               !m_step.given(Peepholes) && !m_step.has("clip");
     }
 
     void setActivations(Module& module, std::uint64_t direction) const {
-        std::vector<std::string> options{"hidden_activation"};
-        if (m_isLstm)
-            options.insert(options.begin(), "cell_activation");
-        if (m_isLstm || m_isGru)
-            options.insert(options.begin(), "gate_activation");
-        const std::vector<std::string> activations = m_step.texts("activations");
-        for (std::size_t each = 0; !activations.empty() && each < options.size(); ++each) {
-            const std::string& name = activations.at(direction * options.size() + each);
-            if (name == (options[each] == "gate_activation" ? "Sigmoid" : "Tanh"))
+        const std::vector<std::string> names = activationsOf(m_step, direction);
+        for (std::size_t each = 0; each < names.size(); ++each) {
+            const std::string part = each + 1 == names.size() ? "hidden" : each == 0 ? "gate" : "cell";
+            if (names[each] == (part == "gate" ? "Sigmoid" : "Tanh"))
                 continue;
-            if (!isOneOf(name, {"Relu", "Sigmoid", "Softsign", "Tanh"}))
-                refuse("it is generated only with the activations Relu, Sigmoid, Softsign and Tanh");
             m_step.requireModern("a recurrent layer with other activations");
-            module.set(options[each], atom("ActivationConfig::" + name));
+            module.set(part + "_activation", atom("ActivationConfig::" + names[each]));
         }
     }
 
@@ -71,12 +65,13 @@ private:
 
     Module moduleFor(std::uint64_t direction, bool isReversed) const {
         const Tensor& weights = m_step.constant(W, "weight");
+        const std::uint64_t hidden = m_step.constant(R, "recurrent weight").shape().at(2);
         const std::string noun = toLowerAscii(m_step.node.op) + (isReversed ? "_reverse" : "");
         Module module(m_isLstm  ? "Lstm<B>"
                       : m_isGru ? "Gru<B>"
                                 : "Rnn<B>",
                       noun,
-                      {setting("d_input", weights.shape().at(2)), setting("d_hidden", m_hidden),
+                      {setting("d_input", weights.shape().at(2)), setting("d_hidden", hidden),
                        atom(m_step.given(Bias) ? "true" : "false")});
         module.set("reset_after", atom("false"), m_isGru && !m_step.flag("linear_before_reset"));
         module.set("input_forget", atom("true"), m_step.flag("input_forget"));
@@ -87,7 +82,7 @@ private:
                                                : m_isGru ? std::vector<std::string>{"update_", "reset_", "new_"}
                                                          : std::vector<std::string>{""};
         const auto block = [&](const Tensor& all, std::uint64_t number) {
-            return sliced(sliced(all, 0, direction, 1), 1, number * m_hidden, m_hidden);
+            return sliced(sliced(all, 0, direction, 1), 1, number * hidden, hidden);
         };
         for (std::uint64_t gate = 0; gate < gates.size(); ++gate) {
             if (gates[gate] == "forget_" && m_step.flag("input_forget") && m_step.isNewest)
@@ -96,11 +91,11 @@ private:
                 const std::string path = gates[gate] + (input == W ? "gate.input_transform" : "gate.hidden_transform");
                 const Tensor rows = block(*m_step.constant(input), gate);
                 module.params.emplace_back(path + ".weight",
-                                           permuted(reshaped(rows, {m_hidden, rows.shape()[2]}), {1, 0}));
+                                           permuted(reshaped(rows, {hidden, rows.shape()[2]}), {1, 0}));
                 if (m_step.given(Bias))
                     module.params.emplace_back(path + ".bias", reshaped(block(m_step.constant(Bias, "bias"),
                                                                               gate + (input == W ? 0 : gates.size())),
-                                                                        {m_hidden}));
+                                                                        {hidden}));
             }
         }
         return module;
@@ -108,29 +103,21 @@ private:
 
     bool startsAtZero(Input input) const { return !m_step.given(input) || m_step.isFilledWithZeros(input); }
 
-    Term initial(Input input, std::uint64_t direction) {
-        if (!m_step.given(input)) {
-            const Sizes shape{m_step.sizeOf(X, m_isBatchFirst ? 0 : 1), static_cast<std::int64_t>(m_hidden)};
-            return m_step.keep(created("zeros", {shapeOf(shape)}, Kind::Float, 2), "zeros");
-        }
-        const std::size_t axis = m_isBatchFirst ? 1 : 0;
-        const Term all = m_step.tensor(input);
-        const Term own = m_direction == "bidirectional" ? all.narrowed(axis, index(direction), index(1)) : all;
-        return m_step.keep(own.squeezed({axis}), input == Cell ? "cell" : "hidden");
-    }
-
     /// The sequence, and the last states.
     std::vector<Term> run(const Term& x, std::uint64_t direction) {
         const bool isReversed = direction == 1 || m_direction == "reverse";
+        if (!fitsBurnsModule())
+            return spelledOut(m_step, x, direction, isReversed);
         const auto inOrder = [&](const Term& term) {
             return isReversed ? term.then("flip", {array({index(1)})}) : term;
         };
         Expr start = atom("None");
         if (!startsAtZero(Hidden) || !startsAtZero(Cell)) {
-            const Expr hidden = initial(Hidden, direction).expr;
-            start = call("Some", {m_isLstm  ? call("LstmState::new", {initial(Cell, direction).expr, hidden})
-                                  : m_isGru ? hidden
-                                            : call("RnnState::new", {hidden})});
+            const Expr hidden = initialState(m_step, Hidden, direction).expr;
+            start =
+                call("Some", {m_isLstm  ? call("LstmState::new", {initialState(m_step, Cell, direction).expr, hidden})
+                              : m_isGru ? hidden
+                                        : call("RnnState::new", {hidden})});
         }
         const Expr forward = m_step.add(moduleFor(direction, isReversed)).method("forward", {inOrder(x).expr, start});
         if (m_isGru) {
@@ -153,10 +140,34 @@ private:
     bool m_isGru;
     bool m_isBatchFirst;
     std::string m_direction;
-    std::uint64_t m_hidden;
 };
 
 }  // namespace
+
+std::vector<std::string> recurrent::activationsOf(const Emitter& step, std::uint64_t direction) {
+    std::vector<std::string> names{"Sigmoid", "Tanh", "Tanh"};
+    names.resize(step.node.op == "LSTM" ? 3 : 2);
+    if (step.node.op == "RNN")
+        names.erase(names.begin());
+    const std::vector<std::string> given = step.texts("activations");
+    for (std::size_t each = 0; !given.empty() && each < names.size(); ++each) {
+        names[each] = given.at(direction * names.size() + each);
+        if (!isOneOf(names[each], {"Relu", "Sigmoid", "Softsign", "Tanh"}))
+            refuse("it is generated only with the activations Relu, Sigmoid, Softsign and Tanh");
+    }
+    return names;
+}
+
+Term recurrent::initialState(Emitter& step, Input input, std::uint64_t direction) {
+    const std::size_t axis = step.flag("layout") ? 1 : 0;
+    if (!step.given(input)) {
+        const Sizes shape{step.sizeOf(X, 1 - axis), step.sizeOf(R, 2)};
+        return step.keep(created("zeros", {shapeOf(shape)}, Kind::Float, 2), "zeros");
+    }
+    const Term all = step.tensor(input);
+    const Term own = step.text("direction") == "bidirectional" ? all.narrowed(axis, index(direction), index(1)) : all;
+    return step.keep(own.squeezed({axis}), input == Cell ? "cell" : "hidden");
+}
 
 void addRecurrentRules(Rules& rules) {
     rules["LSTM"] = rules["GRU"] = rules["RNN"] = [](Emitter& step) { Recurrence(step).generate(); };

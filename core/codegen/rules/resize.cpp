@@ -1,3 +1,4 @@
+#include "core/base/text.h"
 #include "core/codegen/rules/rules.h"
 #include "core/codegen/rust/names.h"
 #include "core/tensor/views.h"
@@ -18,6 +19,7 @@ struct Resizing {
     std::string rounding;
     std::vector<double> scales;  ///< Empty where it has sizes.
     Sizes sizes;
+    std::map<std::size_t, Expr> computedScales;  ///< By axis: an f32, in place of its entry of `scales`.
 };
 
 Resizing resizingOf(Emitter& step) {
@@ -40,15 +42,25 @@ Resizing resizingOf(Emitter& step) {
         return resizing;
     }
     const std::vector<float> declared = step.reals("scales");
+    resizing.scales.assign(step.rank(0), 1);
+    if (const std::size_t input = isEarly ? 1 : 2; declared.empty() && step.constant(input) == nullptr) {
+        for (std::size_t each = 0; each < axes.size(); ++each) {
+            const Expr scale = step.readBack(step.tensor(input).narrowed(0, index(each), index(1)));
+            resizing.computedScales[axes[each]] =
+                step.bind(scale, {{.holds = Variable::Holds::Other, .hint = "scale"}})[0];
+        }
+        return resizing;
+    }
     const std::vector<double> given = declared.empty() ? valuesOf(step.constant(isEarly ? 1 : 2, "scales"))
                                                        : std::vector<double>(declared.begin(), declared.end());
-    resizing.scales.assign(step.rank(0), 1);
     for (std::size_t each = 0; each < axes.size(); ++each)
         resizing.scales[axes[each]] = given.at(each);
     return resizing;
 }
 
 bool changes(const Emitter& step, const Resizing& resizing, std::size_t axis) {
+    if (resizing.computedScales.contains(axis))
+        return true;
     return resizing.scales.empty() ? !resizing.sizes[axis].dim.equals(step.shape(0)[axis]) : resizing.scales[axis] != 1;
 }
 
@@ -105,17 +117,60 @@ Term interpolated(Emitter& step, const Resizing& resizing) {
     return {Term{resize}.borrowed().method("forward", {x.expr}), x.kind, rank};
 }
 
-/// For sizes that only a run tells: floor(place / (out / in)), in f32.
-Term pickedAtRunTime(Emitter& step, const Term& x, std::size_t axis, const Size& size) {
+Expr asFloat(const Size& size) {
+    return size.number() ? real(static_cast<double>(*size.number())) : size.expr.as("f32");
+}
+
+/// Where on the input's axis each place of the output lies. In f32, so that ties fall as in ONNX's runtimes.
+Term sourcesOf(Emitter& step, const Resizing& resizing, const Size& in, const Size& out, const Expr& scale) {
+    const Term places = step.keep(positionsAlong(out, 0, 1).as(Kind::Float), "places");
+    if (resizing.coordinates == "asymmetric")
+        return places.with("/", scale);
+    const Size gaps = distance(1, out);
+    if (resizing.coordinates == "align_corners")
+        return places.with("*", asFloat(distance(1, in))).with("/", asFloat(combine(gaps, "max", 1)));
+    const Term centred = places.with("+", real(0.5)).with("/", scale).with("-", real(0.5));
+    return resizing.coordinates == "half_pixel" ? centred : centred.with("*", asFloat(combine(gaps, "min", 1)));
+}
+
+bool isPossibleAtRunTime(const Emitter& step, const Resizing& resizing) {
+    if (roundsDown(resizing) && !resizing.sizes.empty())
+        return true;
+    // The Resize of opset 10 rounds up where it shrinks.
+    return step.isModern && resizing.mode != "cubic" && !step.flag("antialias") &&
+           isOneOf(resizing.coordinates, {"align_corners", "asymmetric", "half_pixel", "pytorch_half_pixel"}) &&
+           !(step.opset < 11 && step.node.op == "Resize" && resizing.mode == "nearest");
+}
+
+/// For sizes or scales that only a run tells.
+Term resizedAtRunTime(Emitter& step, const Resizing& resizing, const Term& x, std::size_t axis) {
     const Size in = step.sizeOf(0, axis);
-    const Size out = step.keep(size, "size");
-    const auto asFloat = [](const Size& each) {
-        return each.number() ? real(static_cast<double>(*each.number())) : each.expr.as("f32");
+    Expr scale = resizing.sizes.empty() ? real(resizing.scales[axis]) : Expr();
+    if (const auto found = resizing.computedScales.find(axis); found != resizing.computedScales.end())
+        scale = found->second;
+    const Size out = step.keep(
+        resizing.sizes.empty()
+            ? Size({}, binary(in.number() ? atom(asFloat(in).text + "_f32") : asFloat(in), "*", scale).as("usize"))
+            : resizing.sizes[axis],
+        "size");
+    if (!resizing.sizes.empty())
+        scale = binary(asFloat(out), "/", asFloat(in));
+    Term sources = sourcesOf(step, resizing, in, out, scale);
+    const auto at = [&](const Term& places) {
+        return x.then("select", {index(axis), step.keep(places.as(Kind::Int), "sources").expr});
     };
-    const Term places =
-        step.keep(created("arange", {range(integer(0), out.asI64())}, Kind::Int, 1).as(Kind::Float), "places");
-    const Term sources = places.with("/", binary(asFloat(out), "/", asFloat(in))).as(Kind::Int);
-    return x.then("select", {index(axis), step.keep(sources, "sources").expr});
+    if (roundsDown(resizing) && !resizing.sizes.empty())
+        return at(sources);
+    sources = step.keep(step.keep(sources, "places").then("clamp", {real(0), asFloat(distance(1, in))}), "places");
+    if (resizing.mode == "nearest")
+        return at(resizing.rounding == "round_prefer_floor" ? sources.with("-", real(0.5)).then("ceil")
+                  : resizing.rounding == "round_prefer_ceil"
+                      ? sources.with("+", real(0.5)).then("floor")
+                      : sources.then(resizing.rounding == "ceil" ? "ceil" : "floor"));
+    const Term share = step.keep(laidAlong(sources.with("-", sources.then("floor").expr), axis, x.rank), "share");
+    const Term below = step.keep(at(sources.then("floor")), "below");
+    const Term above = step.keep(at(sources.then("ceil")), "above");
+    return below.with("*", share.then("neg").with("+", real(1)).expr).with("+", above.with("*", share.expr).expr);
 }
 
 /// Resizing is linear and goes axis by axis, so what our runtime makes of an identity matrix does it for any mode.
@@ -161,7 +216,10 @@ void resize(Emitter& step) {
     const std::size_t rank = step.rank(0);
     if (step.kind(0) != Kind::Float && resizing.mode != "nearest")
         refuse("Burn blends only floats");
-    bool isBurns = rank == 3 || rank == 4;
+    if (!resizing.computedScales.empty() && !isPossibleAtRunTime(step, resizing))
+        refuse(
+            fmt::format("with these modes ({}, {}), its scales must be constant", resizing.mode, resizing.coordinates));
+    bool isBurns = (rank == 3 || rank == 4) && resizing.computedScales.empty();
     for (std::size_t axis = 0; isBurns && axis < rank; ++axis)
         isBurns = axis < 2 ? !changes(step, resizing, axis) : isLikeBurns(step, resizing, axis);
     if (isBurns)
@@ -170,11 +228,11 @@ void resize(Emitter& step) {
         for (std::size_t axis = 0; axis < rank; ++axis) {
             if (!changes(step, resizing, axis))
                 continue;
-            const bool isOpen = !step.shape(0)[axis].number() || !step.outputShape()[axis].number();
+            const bool isOpen =
+                !step.shape(0)[axis].number() || !step.outputShape()[axis].number() || !resizing.computedScales.empty();
             x = step.keep(x, "resized");
-            x = isOpen && roundsDown(resizing) && resizing.scales.empty()
-                    ? pickedAtRunTime(step, x, axis, resizing.sizes[axis])
-                    : resizedByTable(step, resizing, x, axis);
+            x = isOpen && isPossibleAtRunTime(step, resizing) ? resizedAtRunTime(step, resizing, x, axis)
+                                                              : resizedByTable(step, resizing, x, axis);
         }
         return x;
     }));

@@ -168,7 +168,9 @@ std::vector<std::string> Imports::lines() const {
                 key.push_back(sortKey(segment));
         }
         key.push_back(sortKey(names.size() == 1 ? *names.begin() : "{"));
-        const std::string list = join(std::vector(names.begin(), names.end()), ", ");
+        std::vector<std::string> members(names.begin(), names.end());
+        std::ranges::sort(members, {}, sortKey);
+        const std::string list = join(members, ", ");
         sorted[key] = "use " + module + "::" + (names.size() == 1 ? list : '{' + list + '}') + ';';
     }
     std::vector<std::string> lines;

@@ -20,7 +20,7 @@ namespace ember::folding {
 namespace {
 
 /// Functions that call each other twice, and loops in loops, can make that many of a small file.
-constexpr Limit innerNodes{"nodes in calls and subgraphs", 500'000};
+constexpr Limit innerNodes{"nodes in calls and subgraphs", 200'000};
 constexpr double mostInATable = 1 << 24;
 
 bool isRandom(const GraphNode& node) {

@@ -176,6 +176,11 @@ void recur(Call& call, Index blocks, const std::vector<std::string>& defaults) {
                                     ((timeOf(sequence) * directions + direction) * batch + sequence) * hidden);
             }
         }
+        // A sequence without steps has no last state, and onnxruntime gives zeros for it.
+        for (Index sequence = 0; sequence < batch; ++sequence) {
+            for (const Array* last : {&recurrence.state, &recurrence.cell})
+                std::fill_n(last->doubles() + sequence * hidden, lengths[sequence] == 0 ? hidden : 0, 0);
+        }
         states.push_back(recurrence.state);
         cells.push_back(recurrence.cell);
     }

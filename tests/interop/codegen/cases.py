@@ -1169,6 +1169,58 @@ def rnn(g):
         g.node(op, x, g.weight(1, gates * 2, 3), g.weight(1, gates * 2, 2), hidden_size=2, **settings)
 
 
+@case("for turn in 0..tokens {", "is_over", "peepholes", ".clamp(-0.5, 0.5)", releases=MODERN)
+def recurrent_loops(g):
+    """What Burn's modules lack."""
+    x, lengths = g.input("tokens", 3, 2), g.exactly([5, 2, 0], "int32")
+    for op, gates, states, extra, settings in (
+        ("RNN", 1, 1, [], {}),
+        ("GRU", 3, 1, [], {"linear_before_reset": 1}),
+        ("GRU", 3, 1, [], {"clip": 0.5}),
+        ("LSTM", 4, 2, [g.weight(2, 6)], {"clip": 0.5}),
+    ):
+        weights = g.weight(2, gates * 2, 2), g.weight(2, gates * 2, 2), g.weight(2, gates * 4)
+        first = [g.input(2, 3, 2) for _ in range(states)]
+        settings |= {"direction": "bidirectional", "hidden_size": 2, "outputs": 1 + states}
+        g.node(op, x, *weights, lengths, *first, *extra, **settings)
+    g.node("LSTM", x, g.input(1, 8, 2), g.input(1, 8, 2), hidden_size=2, input_forget=1)
+
+
+@case(".ceil()", "let scale", releases=MODERN)
+def resize_at_run_time(g):
+    x, scales = g.input(1, 2, "rows", "columns"), g.exactly([1, 1, 1.5, 0.6], FLOAT)
+    for coordinates in "half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric":
+        g.node("Resize", x, "", scales, mode="linear", coordinate_transformation_mode=coordinates)
+        g.node("Resize", x, "", "", [10, 1], axes=[2, 3], coordinate_transformation_mode=coordinates)
+    for rounding in "floor", "ceil", "round_prefer_ceil":
+        g.node("Resize", x, "", [1.0, 1, 0.5, 2.5], nearest_mode=rounding)
+    g.node("Resize", g.input(1, 1, 4, 5), "", scales)
+
+
+@case(".argmax(", "ones_like()", releases=MODERN)
+def pools_with_places_and_open_pads(g):
+    x = g.input("batch", 2, "rows", "columns")
+    g.node("MaxPool", x, kernel_shape=[2, 3], strides=[2, 2], pads=[1, 1, 1, 1], ceil_mode=1, outputs=2)
+    g.node("MaxPool", g.node("Relu", x), kernel_shape=[2, 2], dilations=[2, 1], storage_order=1, outputs=2)
+    g.node("MaxPool", g.input(1, 2, 5), kernel_shape=[2], pads=[1, 0], outputs=2)
+    g.node("MaxPool", g.input(2, 1, 3, 4, 3), kernel_shape=[2, 2, 2], strides=[1, 2, 1], outputs=2)
+    window = {"kernel_shape": [2, 3], "strides": [2, 2], "auto_pad": "SAME_UPPER"}
+    for counts in 0, 1:
+        g.node("AveragePool", x, **window, count_include_pad=counts)
+        # On both axes, a last window would start after the input.
+        g.node(
+            "AveragePool",
+            x,
+            kernel_shape=[2, 1],
+            strides=[2, 3],
+            pads=[1, 0, 1, 0],
+            ceil_mode=1,
+            count_include_pad=counts,
+        )
+    g.node("LpPool", x, **window)
+    g.node("MaxPool", g.input(1, 1, "tokens", 3, 2), kernel_shape=[2] * 3, strides=[2] * 3, auto_pad="SAME_LOWER")
+
+
 @case(".random_like(")
 def random_bernoulli(g):
     g.node("Bernoulli", g.exactly(np.full((100, 200), 0.3), FLOAT))
