@@ -23,7 +23,8 @@ KINDS = """conv1d conv2d conv3d conv_transpose2d conv_transpose3d linear batch_n
 UNARY = """Cos Sin Erf Exp Log Sqrt Neg Sign Reciprocal Not Relu LeakyRelu Sigmoid HardSigmoid Tanh Softmax LogSoftmax
     Gelu ReduceMax ReduceMin ReduceMean ReduceProd ReduceSum Cast Flatten Transpose Shape""".split()
 DRAWN = """unary binary casts reductions ordering layout indexing products convolutions pooling normalisation resizing
-    recurrent fused_layers fused_attention bits sampling attention quantisation signals control_flow""".split()
+    recurrent fused_layers fused_attention control_flow""".split()
+DRAWN_FROM_0_21 = ["bits", "sampling", "attention", "quantisation", "signals"]
 # Each is a case, with the precision of its record.
 VARIANTS = {name: (name, "full") for name in cases.CASES} | {
     f"{name}_{precision}": (name, precision) for name in ("constant", "scopes") for precision in ("half", "double")
@@ -143,7 +144,8 @@ def test_random_graphs_are_refused_or_agree_with_onnxruntime(tmp_path, release):
     """The graphs are those that the runtime is tested on, and half of them have open axes."""
     first, end = map(int, os.environ.get("EMBERSCOPE_CODEGEN_SEEDS", "0-16").split("-"))
     generated, expected, refused = [], {}, 0
-    for family, seed in itertools.product(DRAWN, range(first, end)):
+    families = DRAWN + (DRAWN_FROM_0_21 if release in cases.MODERN else [])
+    for family, seed in itertools.product(families, range(first, end)):
         name = f"{family}_{seed}"
         if case := drawn(getattr(operator_cases, family), seed):
             model, inputs, expected[name] = case
