@@ -9,12 +9,14 @@ pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
 # Only their headers are needed here, as these two are loaded at run time.
 find_path(DNNL_HEADERS oneapi/dnnl/dnnl.h REQUIRED)
 find_path(MAGICK_HEADERS magick/api.h PATH_SUFFIXES GraphicsMagick REQUIRED)
-# It is only headers, and its CMake package has another name in each release.
+# These two are only headers, with no CMake package that every release has.
 find_path(MSGPACK_HEADERS msgpack.hpp REQUIRED)
+find_path(PROTOZERO_HEADERS protozero/pbf_reader.hpp REQUIRED)
 # The flags that these ask for would void the precompiled headers, and none is needed.
 find_library(CRYPTO_LIBRARY crypto REQUIRED)
 find_library(RE2_LIBRARY re2 REQUIRED)
 find_library(TOML_LIBRARY tomlplusplus REQUIRED)
+find_library(YAML_LIBRARY yaml REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)
 
 add_compile_options(${EMBER_CORE_OPTIONS})
@@ -44,17 +46,27 @@ ember_layer(base PUBLIC fmt::fmt tl::expected Threads::Threads PRIVATE ICU::uc Z
 ember_layer(tensor USES base PRIVATE hwy::hwy)
 ember_layer(model USES tensor PUBLIC nlohmann_json::nlohmann_json PRIVATE ${TOML_LIBRARY})
 ember_layer(graph USES model)
-ember_layer(formats USES graph PRIVATE PkgConfig::deflate ZLIB::ZLIB ${TOML_LIBRARY} ${ZSTD_LIBRARY})
+ember_layer(rust USES model COLD PRIVATE ${TOML_LIBRARY})
+ember_layer(formats USES graph rust PRIVATE PkgConfig::deflate ZLIB::ZLIB ${TOML_LIBRARY} ${ZSTD_LIBRARY})
 ember_layer(mapping USES model)
 ember_layer(media USES model)
 ember_layer(runtime USES graph PRIVATE hwy::hwy)
-ember_layer(analysis USES graph mapping PRIVATE hwy::hwy)
+ember_layer(analysis USES graph mapping PRIVATE hwy::hwy ${YAML_LIBRARY})
 ember_layer(edit USES graph mapping PRIVATE ${RE2_LIBRARY})
-ember_layer(frontends USES graph formats mapping edit COLD)
+ember_layer(frontends USES graph rust formats mapping edit COLD)
 ember_layer(render USES analysis PRIVATE PNG::PNG)
 ember_layer(diagram USES graph analysis render PRIVATE PkgConfig::cairo)
-ember_layer(codegen USES graph formats COLD)
-ember_layer(api USES graph formats mapping media runtime analysis edit frontends render diagram codegen COLD)
+ember_layer(codegen USES graph rust formats COLD)
+ember_layer(api USES graph rust formats mapping media runtime analysis edit frontends render diagram codegen COLD)
+
+# The Rust reader's own library is Rust text, which is embedded in the program.
+file(GLOB rust_library CONFIGURE_DEPENDS frontends/rust/library/*.rs)
+set(embed_script ${PROJECT_SOURCE_DIR}/cmake/EmbedRustLibrary.cmake)
+file(CONFIGURE OUTPUT rust_library.txt CONTENT "${rust_library}")
+add_custom_command(OUTPUT rust_library.cpp
+    COMMAND ${CMAKE_COMMAND} -DLIST=rust_library.txt -DOUTPUT=rust_library.cpp -P ${embed_script}
+    DEPENDS ${rust_library} ${CMAKE_CURRENT_BINARY_DIR}/rust_library.txt ${embed_script} VERBATIM)
+target_sources(ember_frontends PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/rust_library.cpp)
 
 # The thread pool is OpenMP's, as oneDNN's is. libgomp reads its settings when it loads, so no program links it:
 # parallelFor loads this small library at first use. GCC builds it, with no sanitizer, whatever builds the rest.
@@ -64,6 +76,7 @@ target_link_libraries(ember_openmp PRIVATE OpenMP::OpenMP_C)
 add_dependencies(ember_base ember_openmp)
 
 target_include_directories(ember_formats SYSTEM PRIVATE ${MSGPACK_HEADERS})
+target_include_directories(ember_analysis SYSTEM PRIVATE ${PROTOZERO_HEADERS})
 target_include_directories(ember_media SYSTEM PRIVATE ${MAGICK_HEADERS})
 target_include_directories(ember_runtime SYSTEM PRIVATE ${DNNL_HEADERS})
 # Lets the compiler vectorise the comparisons that reduce a tensor to a picture.

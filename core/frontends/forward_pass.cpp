@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/formats/registry.h"
+#include "core/frontends/labels.h"
 #include "core/model/tree.h"
 
 #include <fmt/format.h>
@@ -34,6 +35,30 @@ std::vector<fs::path> sketchFilesFor(const fs::path& checkpoint) {
     return files;
 }
 
+Runnable withSource(const Model& checkpoint, const ForwardPass& pass, Progress& progress) {
+    Runnable result{.reading = pass.project ? rust::read(*pass.project, checkpoint, pass.choices, progress)
+                                            : rust::Reading{.refusal = pass.unreadable,
+                                                            .dependsOn = {pass.file, pass.unreadable->file}}};
+    const rust::Reading& reading = *result.reading;
+    result.notes = reading.notes;
+    result.refusal = reading.refusal;
+    if (result.refusal) {
+        if (result.refusal->option == Option::None && !reading.sketch.empty()) {
+            result.refusal->remedy += result.refusal->remedy.empty() ? "" : " ";
+            result.refusal->remedy += "Draft a sketch, which has all the rest, and finish that.";
+            result.refusal->option = Option::Sketch;
+        }
+        return result;
+    }
+    if (!reading.unread.empty())
+        result.notes.push_back(noteThat(fmt::format("{} does not use {}.", reading.method, listSome(reading.unread))));
+    auto model = std::make_shared<Model>(checkpoint);
+    model->graph = reading.graph;
+    setLabels(*model, reading.labels);
+    result.model = std::move(model);
+    return result;
+}
+
 }  // namespace
 
 const Snapshot& Runnable::accepted() const {
@@ -43,6 +68,8 @@ const Snapshot& Runnable::accepted() const {
 }
 
 Runnable withForwardPass(const Model& checkpoint, const ForwardPass& pass, Progress& progress) {
+    if (pass.isSource())
+        return withSource(checkpoint, pass, progress);
     Runnable result;
     if (pass.graph) {
         const Binding& binding = result.binding.emplace(bindToGraph(checkpoint, *pass.graph, pass.binding, progress));

@@ -1,25 +1,34 @@
 #pragma once
 
 #include "core/frontends/binding/binding.h"
+#include "core/frontends/rust/source.h"
 #include "core/frontends/sketch/sketch.h"
 
 namespace ember {
 
-/// What gives a checkpoint a graph: a sketch, or another model's graph. It serves any checkpoint of the same model.
+/// What gives a checkpoint a graph: its Rust source, a sketch, or another model's graph. It serves any checkpoint of
+/// the same model.
 struct ForwardPass {
-    std::filesystem::path file;  ///< Of the sketch or the graph; empty for a sketch that has not been saved.
+    /// Of the source, the sketch or the graph; empty for a sketch that has not been saved.
+    std::filesystem::path file;
     std::string sketch;
-    Snapshot graph;  ///< Null for a sketch.
+    Snapshot graph;  ///< Null unless it is a graph.
     BindOptions binding;
+    std::shared_ptr<const rust::Project> project;  ///< Null unless it is source that could be read.
+    std::optional<Error> unreadable;               ///< Why the source could not be.
+    rust::Choices choices;
+
+    bool isSource() const { return project || unreadable; }
 };
 
 /// A checkpoint under a forward pass.
 struct Runnable {
     Snapshot model;                ///< With a graph; null where there is a `refusal`.
-    std::optional<Error> refusal;  ///< A mistake in the sketch, or a binding's open question.
+    std::optional<Error> refusal;  ///< A mistake in the sketch, code that cannot be followed, or an open question.
     Diagnostics notes;             ///< What is guessed is in the model.
     std::optional<sketch::Compiled> compiled;
     std::optional<Binding> binding;
+    std::optional<rust::Reading> reading;
 
     /// Fails with the refusal.
     const Snapshot& accepted() const;

@@ -1,7 +1,10 @@
 #include "ui/model_tab/file_controller.h"
 
 #include "core/formats/templates.h"
+#include "core/frontends/source_search.h"
+#include "core/model/numbered_states.h"
 #include "ui/common/banner.h"
+#include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/file_watcher.h"
 #include "ui/common/text.h"
@@ -68,8 +71,11 @@ void FileController::load(const OpenOptions& options, const std::vector<api::Mod
     m_searching.abandon();
     banner().hide();
     m_tab.loading().start(
-        [source = api::ModelSource{m_state.path, nullptr, options}, models, edits = replay.edits,
-         original = replay.original](Progress& progress) {
+        [source = api::ModelSource{m_state.path, nullptr, options}, rustSource = m_rustSource, models,
+         edits = replay.edits, original = replay.original](Progress& progress) mutable {
+            if (!rustSource.empty())
+                source.model =
+                    withSourceTypes(api::openModel(source.path, progress, source.options), rustSource, progress);
             const Opening opening = openForTab(source, models, progress);
             const ContentsPtr first =
                 original.empty() ? opening.contents : openCopy({original, nullptr, source.options}, opening, progress);
@@ -151,10 +157,23 @@ void FileController::explainNames(const Opening& opening) {
         banner().showMessage(Tone::Info, tr("The optimizer state of this checkpoint lies beside it."));
         banner().addButton(tr("Open %1").arg(fileNameOf(optimizer)),
                            [this, optimizer] { emit m_tab.openRequested(optimizer); });
+    } else if (const fs::path& run = opening.run; !run.empty() && banner().isHidden()) {
+        banner().showMessage(Tone::Info, tr("The logs of this model's training lie in %1.").arg(fileNameOf(run)));
+        banner().addButton(tr("Show the Training Run"), [this, run] { emit m_tab.runsRequested({run}); });
     }
 }
 
 void FileController::explainOptimizer() {
+    if (const Model& model = *m_document->snapshot(); isTorchOptimizer(model)) {
+        banner().showMessage(
+            Tone::Info,
+            m_namedAfter.empty()
+                ? tr("Optimizer state, under its parameters' numbers.")
+                : tr("Optimizer state, under the parameter names of %1.").arg(fileNameOf(m_namedAfter)),
+            model.warnings.empty() ? tr("The file itself goes by the numbers after #, and is saved so.")
+                                   : joinedText(model.warnings));
+        return;
+    }
     if (!m_namedAfter.empty()) {
         banner().showMessage(Tone::Info,
                              tr("Optimizer state, under the parameter names of %1.").arg(fileNameOf(m_namedAfter)),
@@ -190,6 +209,14 @@ void FileController::addTemplateButton() {
 
 void FileController::askForTemplate() {
     chooseTemplate(&m_tab, m_state.path, [this](const fs::path& file) { load({file}, {}); });
+}
+
+void FileController::useSource(const fs::path& source) {
+    m_rustSource = source;
+    if (m_document->snapshot()->namesGuessed)
+        load({source}, {});
+    else if (!hasChangedOnDisk() && m_document->history().edits().empty())
+        reload();
 }
 
 void FileController::noticeChangeOnDisk() {

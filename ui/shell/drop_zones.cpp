@@ -1,6 +1,8 @@
 #include "ui/shell/drop_zones.h"
 
+#include "core/analysis/timeline/run_reader.h"
 #include "core/base/file_names.h"
+#include "core/frontends/source_search.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/model_tab/model_tab.h"
@@ -24,6 +26,10 @@ std::vector<fs::path> localFilesOf(const QDropEvent& event) {
     return files;
 }
 
+bool isSourceFor(const ModelTab* model, const std::vector<fs::path>& files) {
+    return model && model->takesForwardPass() && files.size() == 1 && isProject(files.front());
+}
+
 /// What binding this file and the model would do; empty where their kinds do not suggest it.
 QString bindingOffer(const ModelTab& model, const fs::path& file) {
     const bool isGraph = hasExtension(file, ".onnx") || hasExtension(file, ".carton");
@@ -32,6 +38,20 @@ QString bindingOffer(const ModelTab& model, const fs::path& file) {
                                                     : QString();
     return model.document()->snapshot()->graph && !isGraph ? DropZones::tr("run its weights on %1").arg(model.title())
                                                            : QString();
+}
+
+/// Whether a drop to compare means training runs. Folders without logs may be models in shards, unless a run is in
+/// front.
+bool areRuns(const std::vector<fs::path>& files, const MainWindow& window) {
+    const auto isDirectory = [](const fs::path& file) {
+        std::error_code ignored;
+        return fs::is_directory(file, ignored);
+    };
+    const auto isRun = [](const fs::path& folder) {
+        return !folder.filename().native().starts_with("checkpoint-") && holdsLogs(folder);
+    };
+    return std::ranges::all_of(files, isDirectory) &&
+           (!window.currentRuns().empty() || (files.size() > 1 && std::ranges::all_of(files, isRun)));
 }
 
 }  // namespace
@@ -72,15 +92,24 @@ void DropZones::offer(const std::vector<fs::path>& files) {
     QString binding;
     if (hasExtension(files.front(), ".sketch")) {
         opening = tr("as a checkpoint's forward pass");
+    } else if (areRuns(files, m_window)) {
+        comparison = m_window.currentRuns().empty() ? tr("these runs with each other")
+                                                    : tr("with %1").arg(m_window.currentTab()->title());
     } else if (const ModelTab* model = m_window.currentModel()) {
         comparison = tr("with %1").arg(model->title());
         binding = files.size() == 1 ? bindingOffer(*model, files.front()) : QString();
     } else if (files.size() == 2) {
         comparison = tr("these two with each other");
     }
+    const bool isSource = isSourceFor(m_window.currentModel(), files);
+    if (isProject(files.front()) && files.size() == 1) {
+        opening = tr("the project, in a new tab");
+        comparison.clear();
+        binding = isSource ? tr("of %1").arg(m_window.currentModel()->title()) : QString();
+    }
     m_zones = {{DropZone::Open, "open", tr("Open"), opening},
                {DropZone::Compare, "compare", tr("Compare"), comparison},
-               {DropZone::Bind, "link", tr("Bind"), binding}};
+               {DropZone::Bind, "link", isSource ? tr("Use as the Source") : tr("Bind"), binding}};
     std::erase_if(m_zones, [](const Zone& zone) { return zone.detail.isEmpty(); });
     setGeometry(parentWidget()->rect());
     raise();
@@ -90,8 +119,12 @@ void DropZones::offer(const std::vector<fs::path>& files) {
 void DropZones::drop(const std::vector<fs::path>& files, DropZone zone) {
     const ModelTab* model = m_window.currentModel();
     const bool compares = zone == DropZone::Compare;
-    if (zone == DropZone::Bind && model) {
+    if (zone == DropZone::Bind && isSourceFor(model, files)) {
+        m_window.currentModel()->useSource(files.front());
+    } else if (zone == DropZone::Bind && model) {
         m_window.bind(files.front());
+    } else if (compares && areRuns(files, m_window)) {
+        m_window.compareRuns(files);
     } else if (compares && !model && files.size() == 2) {
         m_window.compare({files[0]}, {files[1]});
     } else {
