@@ -56,11 +56,10 @@ public:
             m_reads[output].include(program.statements.size());
     }
 
-    Structure run() {
+    Structure run(const Target& target) {
         Draft root{{.parameters = m_program.inputs, .results = m_program.outputs}};
         collect({0, m_program.statements.size()}, 0, root);
-        if (std::ranges::none_of(root.block.members,
-                                 [](const Member& each) { return each.record || !each.blocks.empty(); })) {
+        if (target.hasBackendParameter() && !root.block.hasWeights()) {
             Member& marker = root.block.members.emplace_back();
             marker.type = "PhantomData<B>";
             marker.init = atom("PhantomData");
@@ -230,6 +229,19 @@ private:
         return true;
     }
 
+    /// A list that falls into several Vecs would give them one name. They become `layers_3_to_5` and so on.
+    void tellListsApart(Block& block) const {
+        std::unordered_map<std::string, std::size_t> counts;
+        for (const Member& member : block.members)
+            counts[member.path] += member.blocks.size() > 1 ? 1 : 0;
+        for (Member& member : block.members) {
+            if (member.blocks.size() < 2 || counts[member.path] < 2)
+                continue;
+            const std::string& last = m_structure.blocks[member.blocks.back()].path;
+            member.path = m_structure.blocks[member.blocks[0]].path + ".to" + last.substr(last.rfind('.'));
+        }
+    }
+
     static void nameMembers(Block& block) {
         std::unordered_map<std::string, std::size_t> counts;
         std::unordered_set<std::string> taken;
@@ -273,7 +285,7 @@ private:
         }
         declare(block.parameters);
         for (const Statement& statement : block.body) {
-            text += std::to_string(statement.carried);
+            text += fmt::format("{} {} ", static_cast<int>(statement.binding), statement.carried);
             write(statement.value);
             declare(statement.results);
         }
@@ -283,6 +295,7 @@ private:
 
     std::size_t finish(Draft draft, bool isRoot) {
         Block& block = draft.block;
+        tellListsApart(block);
         nameMembers(block);
         std::string settings;
         for (const Member& member : block.members)
@@ -334,13 +347,17 @@ NodePtr recordOfBlock(const Structure& structure, std::size_t id, const Target& 
 
 }  // namespace
 
+bool Block::hasWeights() const {
+    return std::ranges::any_of(members, [](const Member& each) { return each.record || !each.blocks.empty(); });
+}
+
 std::string_view withoutIndex(std::string_view path) {
     const std::size_t dot = path.rfind('.');
     return dot != std::string_view::npos && parseIndex(path.substr(dot + 1)) ? path.substr(0, dot) : path;
 }
 
-Structure structureOf(const Program& program, Progress& progress) {
-    Structure structure = Nester(program, progress).run();
+Structure structureOf(const Program& program, const Target& target, Progress& progress) {
+    Structure structure = Nester(program, progress).run(target);
     nameTypes(structure);
     return structure;
 }

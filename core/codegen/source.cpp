@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/codegen/forward.h"
+#include "core/codegen/helpers.h"
 #include "core/codegen/rust/layout.h"
 #include "core/codegen/rust/names.h"
 #include "core/graph/weights/bind_weights.h"
@@ -15,6 +16,13 @@
 
 namespace ember::codegen {
 namespace {
+
+constexpr std::string_view moduleRecordLoader = R"(
+    /// Builds the model with the weights of a burnpack file.
+    pub fn from_file(path: impl AsRef<Path>, device: &Device) -> Result<Self, RecordError> {{
+        let record = ModuleRecord::load(path)?{};
+        Self::new(device).try_load_record(record)
+    }})";
 
 constexpr std::string_view burnpackLoader = R"(
     /// Builds the model with the weights of a burnpack file.
@@ -54,49 +62,6 @@ constexpr std::string_view intMapping = R"(
         param.map(|tensor| tensor.cast(B::IntElem::dtype()))
     })";
 
-/// The functions that generated code may call, each written only if it does.
-constexpr std::pair<std::string_view, std::string_view> helpers[] = {
-    {"position", R"(
-/// The place on an axis for an index that counts from the end if it is negative.
-fn position(index: i64, length: usize) -> usize {
-    let length = length as i64;
-    let index = if index < 0 { index + length } else { index };
-    index.clamp(0, length) as usize
-})"},
-    {"wrap_indices", R"(
-/// Turns the indices that count from the end of an axis into those that Burn takes.
-fn wrap_indices<B: Backend, const D: usize>(
-    indices: Tensor<B, D, Int>,
-    length: usize,
-) -> Tensor<B, D, Int> {
-    let from_end = indices.clone().lower_elem(0).int();
-    indices + from_end * length as i64
-})"},
-    {"replace_where", R"(
-/// As `mask_where`, which on Burn 0.14's CPU backend gives NaN where either value is infinite.
-fn replace_where<B: Backend, const D: usize>(
-    tensor: Tensor<B, D>,
-    mask: Tensor<B, D, Bool>,
-    values: Tensor<B, D>,
-) -> Tensor<B, D> {
-    tensor.mask_fill(mask.clone(), 0.0) + values.mask_fill(mask.bool_not(), 0.0)
-})"},
-    {"larger_of", R"(
-/// As `max_pair`, which on Burn 0.14's CPU backend gives NaN where either value is infinite.
-fn larger_of<B: Backend, const D: usize>(a: Tensor<B, D>, b: Tensor<B, D>) -> Tensor<B, D> {
-    let drops_a = a.clone().lower(b.clone());
-    let drops_b = a.clone().greater_equal(b.clone());
-    a.mask_fill(drops_a, 0.0) + b.mask_fill(drops_b, 0.0)
-})"},
-    {"smaller_of", R"(
-/// As `min_pair`, which on Burn 0.14's CPU backend gives NaN where either value is infinite.
-fn smaller_of<B: Backend, const D: usize>(a: Tensor<B, D>, b: Tensor<B, D>) -> Tensor<B, D> {
-    let drops_a = a.clone().greater(b.clone());
-    let drops_b = a.clone().lower_equal(b.clone());
-    a.mask_fill(drops_a, 0.0) + b.mask_fill(drops_b, 0.0)
-})"},
-};
-
 /// A name from the file, for a comment.
 std::string mention(std::string_view name) {
     constexpr std::size_t longest = 60;
@@ -122,6 +87,7 @@ public:
         for (const Child& leaf : tensorsOf(source.record)) {
             const Tensor& tensor = *leaf.node->tensor;
             m_hasFloats = m_hasFloats || tensor.kind() == Kind::Float;
+            m_hasBools = m_hasBools || tensor.kind() == Kind::Bool;
             if (tensor.kind() != Kind::Int)
                 continue;
             for (const double value : valuesOf(tensor))
@@ -135,16 +101,20 @@ public:
         if (mapsTypes())
             add(fmt::format("{}{}{}{}\n}}", typeMapper, mapsFloats() ? floatMapping : "",
                             mapsFloats() && m_largestInteger ? "\n" : "", m_largestInteger ? intMapping : ""));
-        writeHelpers();
+        for (const std::string_view helper : helpersCalledBy(m_program))
+            add(helper);
         if (m_largestInteger > INT32_MAX)
             m_source.diagnostics.push_back(harmThat(
                 "An integer constant needs more than 32 bits, and a backend with 32-bit integers would cut it.",
                 "Run the code only on a backend whose integers have 64 bits."));
 
         Imports imports;
-        for (const Line& line : m_lines)
+        for (Line& line : m_lines) {
+            if (!m_source.target.hasBackendParameter())
+                line.text = withoutBackend(line.text);
             imports.scan(line.text);
-        if (m_source.target.isModern())
+        }
+        if (usesStore())
             imports.add("ModuleSnapshot");
         if (mapsTypes())
             imports.add("Element");
@@ -159,7 +129,8 @@ public:
 
 private:
     bool mapsFloats() const { return m_hasFloats && m_source.target.precision != Precision::Full; }
-    bool mapsTypes() const { return m_source.target.isModern() && (mapsFloats() || m_largestInteger); }
+    bool usesStore() const { return m_source.target.isModern() && m_source.target.hasBackendParameter(); }
+    bool mapsTypes() const { return usesStore() && (mapsFloats() || m_largestInteger); }
     void add(std::string_view text) { addLines(m_lines, text); }
 
     void addForMember(std::string_view text, const BlockType& type, std::size_t position) {
@@ -223,7 +194,7 @@ private:
         parameters.reserve(type.settings.size() + 1);
         for (const std::string& name : type.settings)
             parameters.push_back(name + ": usize");
-        parameters.emplace_back(block.members.back().name == "phantom" ? "_device: &B::Device" : "device: &B::Device");
+        parameters.emplace_back(block.hasWeights() ? "device: &B::Device" : "_device: &B::Device");
         add(layOutSignature("pub fn new", parameters, "Self"));
         add("        Self {");
         for (std::size_t position = 0; position < block.members.size(); ++position) {
@@ -234,7 +205,11 @@ private:
     }
 
     void writeLoader() {
-        if (m_source.target.isModern())
+        if (!m_source.target.hasBackendParameter()) {
+            const bool casts = mapsFloats() || m_largestInteger || m_hasBools;
+            return add(fmt::format(moduleRecordLoader, casts ? ".cast_to_module_dtype()" : ""));
+        }
+        if (usesStore())
             return add(fmt::format(burnpackLoader, mapsTypes() ? "model.map(&mut ToBackendTypes)" : "model"));
         // The half settings would cut integers to 16 bits, and the full ones read half floats as well.
         const Precision precision = m_source.target.precision;
@@ -252,22 +227,11 @@ private:
                             shapeText(port.type)));
     }
 
-    void writeHelpers() {
-        for (const auto& [name, text] : helpers) {
-            bool isCalled = false;
-            for (const Statement& statement : m_program.statements)
-                statement.value.visit([&](const Expr& part) {
-                    isCalled = isCalled || (part.form == Expr::Form::Call && part.text == name);
-                });
-            if (isCalled)
-                add(text);
-        }
-    }
-
     Source& m_source;
     const Program& m_program;
     const Structure& m_structure;
     bool m_hasFloats = false;
+    bool m_hasBools = false;
     std::optional<double> m_largestInteger;  ///< In the record, by magnitude.
     std::set<std::size_t> m_written;
     ArgumentNames m_argumentNames;
@@ -280,7 +244,7 @@ BurnRelease targetRelease(std::string_view version) {
     const std::optional<BurnRelease> release = BurnRelease::parse(version);
     if (!release || std::ranges::count(targetReleases, *release) == 0)
         fail(ErrorCode::InvalidArgument, fmt::format("code cannot be generated for Burn '{}'", version),
-             "Choose 0.21 or 0.14.");
+             "Choose 0.22, 0.21 or 0.14.");
     return *release;
 }
 
@@ -300,7 +264,7 @@ Source generateSource(const Model& model, const Target& target, folding::Evaluat
     Diagnostics adjustments;
     Source source{target, std::make_shared<Graph>(bindWeights(model, adjustments))};
     const Program program = lower(source, evaluate, progress);
-    const Structure structure = structureOf(program, progress);
+    const Structure structure = structureOf(program, target, progress);
     source.record = recordOf(structure, target);
     FileWriter(source, program, structure).write(model.origin.file, progress);
     return source;

@@ -28,7 +28,7 @@ private slots:
         QCOMPARE(readFile(folder / "new/My Model/src/model.rs"), "mine");
         command.emplace_back("--force");
         QCOMPARE(runCli(command).status, 0);
-        QVERIFY_CONTAINS(readFile(folder / "new/My Model/src/model.rs"), "pub struct Model<B: Backend>");
+        QVERIFY_CONTAINS(readFile(folder / "new/My Model/src/model.rs"), "pub struct Model {");
         QCOMPARE(readFile(folder / "new/My Model/model.bpk"), weights);
     }
 
@@ -46,7 +46,7 @@ private slots:
                                          std::filesystem::perms::owner_all);
         };
         const std::string plain = generated();
-        QVERIFY_CONTAINS(plain, "pub struct Model<B: Backend>");
+        QVERIFY_CONTAINS(plain, "pub struct Model {");
         install("echo \"// formatted in $PWD\"; /bin/cat");
         QCOMPARE(generated(), "// formatted in /\n" + plain);
         install("echo half; exit 1");
@@ -75,7 +75,7 @@ private slots:
         QCOMPARE(record->origin.writer, "Burn 0.14.0");
         QCOMPARE(tensorAt(*record, "layer_0.weight").dtype(), DType::F16);
         QVERIFY_CONTAINS(runCli({"codegen", folder / "model.onnx", folder / "b", "--burn-version", "0.18"}).errors,
-                         "Choose 0.21 or 0.14");
+                         "Choose 0.22, 0.21 or 0.14");
     }
 
     void generatesACheckpointFromItsSource() {
@@ -90,12 +90,12 @@ private slots:
     void listsObstaclesAndWritesNothing() {
         const TempFolder folder;
         GraphBuilder builder;
-        builder.input("x", "2,2").node("a", "NonZero", {"x"}).node("b", "Det", {"x"}).output("a").output("b");
+        builder.input("x", "2,2").node("a", "Unique", {"x"}).node("b", "Multinomial", {"x"}).output("a").output("b");
         save(builder.model(), folder / "model.onnx");
         const CliRun run = runCli({"codegen", folder / "model.onnx", folder / "crate", "--json"});
         QCOMPARE(run.status, 2);
-        QVERIFY_CONTAINS(run.errors, "cannot generate 'a' (NonZero): no Burn code is known");
-        QCOMPARE(nlohmann::json::parse(run.output)["obstacles"][1]["op"].get<std::string>(), "Det");
+        QVERIFY_CONTAINS(run.errors, "cannot generate 'a' (Unique): no Burn code is known");
+        QCOMPARE(nlohmann::json::parse(run.output)["obstacles"][1]["op"].get<std::string>(), "Multinomial");
         QVERIFY(!std::filesystem::exists(folder / "crate"));
     }
 

@@ -23,7 +23,8 @@ KINDS = """conv1d conv2d conv3d conv_transpose2d conv_transpose3d linear batch_n
 UNARY = """Cos Sin Erf Exp Log Sqrt Neg Sign Reciprocal Not Relu LeakyRelu Sigmoid HardSigmoid Tanh Softmax LogSoftmax
     Gelu ReduceMax ReduceMin ReduceMean ReduceProd ReduceSum Cast Flatten Transpose Shape""".split()
 DRAWN = """unary binary casts reductions ordering layout indexing products convolutions pooling normalisation resizing
-    recurrent fused_layers fused_attention""".split()
+    recurrent fused_layers fused_attention control_flow""".split()
+DRAWN_FROM_0_21 = ["bits", "sampling", "attention", "quantisation", "signals"]
 # Each is a case, with the precision of its record.
 VARIANTS = {name: (name, "full") for name in cases.CASES} | {
     f"{name}_{precision}": (name, precision) for name in ("constant", "scopes") for precision in ("half", "double")
@@ -77,7 +78,7 @@ def builds(tmp_path_factory):
 
 def test_the_cases_cover_every_kind_and_every_operator_behind_binary_and_unary():
     assert len(set(KINDS)) == 39
-    assert all(cases.CASES[kind][3] == ("0.21", "0.14") for kind in KINDS)
+    assert all(cases.CASES[kind][3] == cases.RELEASES for kind in KINDS)
     for prefix, operators, count in (("binary", cases.BINARY, 12), ("unary", UNARY, 27)):
         names = [name for name in cases.CASES if name.startswith(prefix)]
         assert (
@@ -85,7 +86,7 @@ def test_the_cases_cover_every_kind_and_every_operator_behind_binary_and_unary()
         )
 
 
-@pytest.mark.parametrize("release", ["0.21", "0.14"])
+@pytest.mark.parametrize("release", cases.RELEASES)
 def test_neither_the_compiler_nor_rustfmt_complains(builds, release):
     small = builds(release)
     assert small.complaints == ""
@@ -93,15 +94,19 @@ def test_neither_the_compiler_nor_rustfmt_complains(builds, release):
 
 
 @pytest.mark.parametrize(
-    ("release", "variant"), [(each, variant) for each in ("0.21", "0.14") for variant in variants_of(each)]
+    ("release", "variant"), [(each, variant) for each in cases.RELEASES for variant in variants_of(each)]
 )
 def test_a_case_agrees_with_onnxruntime(builds, release, variant):
     small = builds(release)
     name, precision = VARIANTS[variant]
     graph, model = cases.build(name)
     for part in cases.CASES[name][2]:
-        assert (part[release] if isinstance(part, dict) else part) in small.crates[variant].code
+        text = part[min(release, "0.21")] if isinstance(part, dict) else part
+        assert crates.spelled(text, release) in small.crates[variant].code
     ours, theirs = small.outputs(variant), at_least_vectors(run_peer(model, graph.inputs))
+    if name == "random_bernoulli":
+        # onnxruntime runs ONNX's function for it, which gives 0 with the probability that the text has for 1.
+        theirs = [1 - theirs[0]]
     for output, got, wanted in zip(model.graph.output, ours, theirs, strict=True):
         if name.startswith("random"):
             # Both are samples of about 20,000, so these bounds are some six standard errors.
@@ -109,7 +114,10 @@ def test_a_case_agrees_with_onnxruntime(builds, release, variant):
             np.testing.assert_allclose([got.mean(), got.std()], [wanted.mean(), wanted.std()], atol=0.06 * wanted.std())
         else:
             assert_close([got], [wanted], 1e-2 if precision == "half" else 1e-5, output.name)
-    small.run_own_test(variant)
+    # Our runtime, which gives a crate's test its values, lacks the operators of ai.onnx.ml.
+    assert small.crates[variant].report["has_test"] == (name != "traditional_models")
+    if name != "traditional_models":
+        small.run_own_test(variant)
 
 
 def drawn(family, seed):
@@ -131,12 +139,13 @@ def drawn(family, seed):
     return model, builder.inputs, expected
 
 
-@pytest.mark.parametrize("release", ["0.21", "0.14"])
+@pytest.mark.parametrize("release", cases.RELEASES)
 def test_random_graphs_are_refused_or_agree_with_onnxruntime(tmp_path, release):
     """The graphs are those that the runtime is tested on, and half of them have open axes."""
     first, end = map(int, os.environ.get("EMBERSCOPE_CODEGEN_SEEDS", "0-16").split("-"))
     generated, expected, refused = [], {}, 0
-    for family, seed in itertools.product(DRAWN, range(first, end)):
+    families = DRAWN + (DRAWN_FROM_0_21 if release in cases.MODERN else [])
+    for family, seed in itertools.product(families, range(first, end)):
         name = f"{family}_{seed}"
         if case := drawn(getattr(operator_cases, family), seed):
             model, inputs, expected[name] = case
@@ -217,12 +226,13 @@ REAL = {
 }
 
 
-@pytest.fixture(scope="module")
-def real(tmp_path_factory):
+@pytest.fixture(scope="module", params=cases.MODERN)
+def real(tmp_path_factory, request):
     folder = tmp_path_factory.mktemp("real")
     paths = {name: path for name, (find, _) in REAL.items() if (path := find(folder)).exists()}
-    generated = [crates.generate(path, folder / name, inputs=REAL[name][1]) for name, path in paths.items()]
-    return crates.Build(folder, "0.21", generated), paths
+    options = ["--burn-version", request.param]
+    generated = [crates.generate(path, folder / name, *options, inputs=REAL[name][1]) for name, path in paths.items()]
+    return crates.Build(folder, request.param, generated), paths
 
 
 @pytest.mark.parametrize("name", REAL)
@@ -253,7 +263,7 @@ def test_a_sketched_checkpoint_agrees_with_onnxruntime(tmp_path):
         crates.generate(file, tmp_path / name, *options, inputs=inputs)
         for name, (file, options, inputs) in models.items()
     ]
-    build = crates.Build(tmp_path, "0.21", generated)
+    build = crates.Build(tmp_path, "0.22", generated)
     assert build.complaints == ""
     assert crates.unformatted(*(crate.folder / "src/lib.rs" for crate in generated)) == ""
     for name, (file, options, inputs) in models.items():
@@ -262,7 +272,7 @@ def test_a_sketched_checkpoint_agrees_with_onnxruntime(tmp_path):
         build.run_own_test(name)
 
 
-@pytest.mark.parametrize("release", ["0.21", "0.14"])
+@pytest.mark.parametrize("release", cases.RELEASES)
 def test_cargo_test_passes_in_a_crate_as_it_is_written(tmp_path, release):
     crate = generate_case(tmp_path, "scopes", release)
     done = crates.cargo(crate.folder, release, "test")
@@ -276,12 +286,19 @@ def test_cargo_test_passes_in_a_crate_as_it_is_written(tmp_path, release):
     assert "1 failed" in crates.cargo(crate.folder, release, "test").stdout
 
 
-@pytest.mark.parametrize("release", ["0.21", "0.14"])
+@pytest.mark.parametrize("release", cases.RELEASES)
 def test_a_crate_is_formatted_by_rustfmt_for_names_of_any_length(tmp_path, release):
     random = np.random.default_rng(0)
 
     def name(most):
         return "".join(random.choice(list("uvwxyz"), random.integers(1, most)))
+
+    def rename(node):
+        for values in (node.input, node.output):
+            values[:] = [names.get(value, value) for value in values]
+        for attribute in node.attribute:
+            for inner in attribute.g.node:
+                rename(inner)
 
     roots = []
     for case in variants_of(release):
@@ -291,8 +308,7 @@ def test_a_crate_is_formatted_by_rustfmt_for_names_of_any_length(tmp_path, relea
             for index, node in enumerate(model.graph.node):
                 node.name = node.name or f"/{name(44)}/{node.op_type}"
                 names |= {value: f"{name(24)}{index}{'abc'[place]}" for place, value in enumerate(node.output)}
-                for values in (node.input, node.output):
-                    values[:] = [names.get(value, value) for value in values]
+                rename(node)
             for value in (*model.graph.input, *model.graph.output):
                 value.name = names[value.name]
             onnx.save(model, tmp_path / "model.onnx")

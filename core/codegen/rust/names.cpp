@@ -10,8 +10,8 @@ namespace {
 
 /// Names that our code or Burn's derive macros use beside the fields and variables.
 constexpr std::string_view ownNames =
-    "burn content device devices larger_of mapper module num_params phantom position record "
-    "replace_where serde smaller_of std union visitor wrap_indices";
+    "burn content determinants device devices larger_of mapper module num_params phantom position record "
+    "replace_where serde smaller_of std suppress_boxes union visitor wrap_indices";
 constexpr std::string_view ownTypes =
     "Box Clone Copy Debug Default Display Err Fn From Into Item Mapper Model None Ok Option Output Result Self Send "
     "Sized Some String Sync ToBackendTypes Vec Visitor";
@@ -22,7 +22,9 @@ constexpr std::pair<std::string_view, std::string_view> exports[] = {
     {"burn::nn",
      "BatchNorm BatchNormConfig Dropout DropoutConfig Embedding EmbeddingConfig GroupNorm GroupNormConfig Initializer "
      "InstanceNorm InstanceNormConfig LayerNorm LayerNormConfig Linear LinearConfig Lstm LstmConfig LstmState PRelu "
-     "PReluConfig PaddingConfig1d PaddingConfig2d PaddingConfig3d RmsNorm RmsNormConfig"},
+     "LocalResponseNorm LocalResponseNormConfig Rnn RnnConfig RnnState PReluConfig PaddingConfig1d PaddingConfig2d "
+     "PaddingConfig3d RmsNorm RmsNormConfig"},
+    {"burn::nn::activation", "ActivationConfig"},
     {"burn::nn::conv", "Conv1d Conv1dConfig Conv2d Conv2dConfig Conv3d Conv3dConfig ConvTranspose1d "
                        "ConvTranspose1dConfig ConvTranspose2d ConvTranspose2dConfig ConvTranspose3d "
                        "ConvTranspose3dConfig"},
@@ -32,11 +34,14 @@ constexpr std::pair<std::string_view, std::string_view> exports[] = {
                        "AvgPool1dConfig AvgPool2d AvgPool2dConfig MaxPool1d MaxPool1dConfig MaxPool2d MaxPool2dConfig"},
     {"burn::record",
      "DoublePrecisionSettings FullPrecisionSettings HalfPrecisionSettings NamedMpkFileRecorder RecorderError"},
-    {"burn::tensor", "Bool Distribution Element ElementConversion Int Tensor TensorData"},
+    {"burn::store", "ModuleRecord RecordError"},
+    {"burn::tensor",
+     "Bool Device Distribution Element ElementConversion IndexingUpdateOp Int Tensor TensorData module"},
     {"burn::tensor::activation", "celu elu gelu gelu_approximate hard_sigmoid hard_swish leaky_relu log_softmax mish "
-                                 "relu selu sigmoid silu softmax softsign thresholded_relu"},
+                                 "relu selu shrink sigmoid silu softmax softsign thresholded_relu"},
     {"burn::tensor::backend", "Backend"},
-    {"burn::tensor::ops", "PadMode"},
+    {"burn::tensor::ops",
+     "ConvOptions ConvTransposeOptions DeformConvOptions GridSampleOptions GridSamplePaddingMode PadMode"},
     {"burn_store", "BurnpackError BurnpackStore ModuleSnapshot"},
     {"std::marker", "PhantomData"},
     {"std::path", "Path PathBuf"},
@@ -115,6 +120,22 @@ std::string numbered(const std::string& name, const std::function<bool(const std
     return candidate;
 }
 
+std::string withoutBackend(std::string_view code) {
+    constexpr std::pair<std::string_view, std::string_view> replacements[] = {
+        {"<B: Backend>", ""}, {"<B: Backend, ", "<"}, {"::<B>", ""},
+        {"<B>", ""},          {"<B, ", "<"},          {"B::Device", "Device"}};
+    std::string text;
+    while (!code.empty()) {
+        const auto* found =
+            std::ranges::find_if(replacements, [&](const auto& each) { return code.starts_with(each.first); });
+        const std::string_view kept = code.substr(0, code.starts_with("//") ? code.find('\n') : 1);
+        const bool isKept = found == std::end(replacements);
+        text += isKept ? kept : found->second;
+        code.remove_prefix(isKept ? kept.size() : found->first.size());
+    }
+    return text;
+}
+
 void Imports::scan(std::string_view line) {
     for (std::size_t at = 0; at < line.size() && !line.substr(at).starts_with("//");) {
         std::size_t end = at;
@@ -147,7 +168,9 @@ std::vector<std::string> Imports::lines() const {
                 key.push_back(sortKey(segment));
         }
         key.push_back(sortKey(names.size() == 1 ? *names.begin() : "{"));
-        const std::string list = join(std::vector(names.begin(), names.end()), ", ");
+        std::vector<std::string> members(names.begin(), names.end());
+        std::ranges::sort(members, {}, sortKey);
+        const std::string list = join(members, ", ");
         sorted[key] = "use " + module + "::" + (names.size() == 1 ? list : '{' + list + '}') + ';';
     }
     std::vector<std::string> lines;
