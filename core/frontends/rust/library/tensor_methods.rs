@@ -84,15 +84,17 @@ fn size_of_axis(x: _, dim: _) -> usize {
 }
 
 fn sample_grid(x: Tensor<4>, grid: Tensor<4>, options: GridSampleOptions) -> Tensor<4> {
-    if options.mode.word_of_sketches() != "linear" {
-        intrinsic::refuse_operation("grid_sample_2d is followed only where it is bilinear");
+    let mode = options.mode.word_of_sketches();
+    #[until(21)]
+    if mode != "linear" {
+        intrinsic::refuse_operation("before Burn 0.22, grid_sample_2d is followed only where it is bilinear");
     }
     let padding = match options.padding_mode {
         GridSamplePaddingMode::Zeros => "zeros",
         GridSamplePaddingMode::Border => "border",
         GridSamplePaddingMode::Reflection => "reflection",
     };
-    intrinsic::word("grid_sample_2d", (x, grid), (("padding", padding), ("align_corners", options.align_corners)))
+    intrinsic::word("grid_sample_2d", (x, grid), (("mode", mode), ("padding", padding), ("align_corners", options.align_corners)))
 }
 
 // `activation`

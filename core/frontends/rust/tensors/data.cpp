@@ -139,6 +139,12 @@ Value dtype(Operands& operands) {
     return operands.interpreter.make("DType", kind == DType::F32 ? "F32" : "I64", {});
 }
 
+/// `elem::<f32>()` leaves a float that `into_scalar` has read as it is.
+Value unreadElement(Invocation& call) {
+    const bool isFloat = !call.generics.empty() && isInWordList(call.generics.front().name, "f32 f64");
+    return isFloat ? call[0] : fromUnknown(call[0]);
+}
+
 Value device(Invocation& call) {
     Unknown unknown = *call.interpreter.unknown("a device is only known in a run").unknown();
     unknown.type.name = "Device";
@@ -171,6 +177,7 @@ Value dataOf(Interpreter& interpreter, const Value& nested) {
 
 void addData(Builtins& builtins) {
     addBuiltin(builtins, "Tensor", "dims shape rank", dims, Builtin::TakesUnknown);
+    addBuiltin(builtins, "TensorElement", "elem", unreadElement, Builtin::TakesUnknown);
     addBuiltin(builtins, "Tensor", "device", device, Builtin::TakesUnknown);
     addBuiltin(
         builtins, "Tensor",

@@ -305,6 +305,7 @@ Value unreadValues(Interpreter& interpreter, const Value& tensor, std::string_vi
         *interpreter.unknown(fmt::format("{} reads a tensor's values, which are only known in a run", method))
              .unknown();
     unknown.why.remedy = "Choose a method that ends with a tensor, or do this step with operations on tensors.";
+    unknown.type.name = method == "into_scalar" ? "TensorElement" : "";
     unknown.operands = {NativePtr(values)};
     return unknownValue(std::move(unknown));
 }

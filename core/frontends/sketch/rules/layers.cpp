@@ -79,7 +79,8 @@ Item attention(Call& call) {
 
 Item sampleGrid(Call& call) {
     return call.graph().apply("GridSample", {call.floats("x", 4), call.floats("grid", 4)},
-                              {{"padding_mode", call.choice("padding", {"zeros", "border", "reflection"})},
+                              {{"mode", call.choice("mode", {"linear", "nearest"})},
+                               {"padding_mode", call.choice("padding", {"zeros", "border", "reflection"})},
                                {"align_corners", std::int64_t{call.flag("align_corners")}}});
 }
 
@@ -93,8 +94,8 @@ Rules layerFunctions() {
         {"prelu", "x, alpha", "Scales negative values by a slope for each channel", learntSlope},
         {"attention", "x, key, value, mask=none, bias=none, scale=none, softcap=none, causal=false",
          "Attention over [batch, head, position, feature]", attention},
-        {"grid_sample_2d", "x, grid, padding=zeros, align_corners=false", "Reads between pixels, bilinearly",
-         sampleGrid},
+        {"grid_sample_2d", "x, grid, mode=linear, padding=zeros, align_corners=false",
+         "Reads between pixels; the mode is linear or nearest", sampleGrid},
     };
 }
 

@@ -172,7 +172,7 @@ fn of_0_21<B: Backend>(out: &mut Results<B>, input: &Tensor<B, 3>, kernels: &Ten
     );
     out.put("degrees", x().rad2deg() + (x() * 90).deg2rad());
     let (middle, at) = x().median_with_indices(1);
-    out.put("median", middle + at.float() + x().median(2) + x().argtopk(2, 2).sum_dim(2).float());
+    out.put("median", middle + at.float() + x().median(2));
     out.put(
         "casts",
         (x() * 5).cast(IntDType::I32).cast(FloatDType::F32) + Tensor::ones([1, 1, 6], (device, DType::F32)),
@@ -219,6 +219,9 @@ fn of_0_22<B: Backend>(out: &mut Results<B>, input: &Tensor<B, 3>, matrix: &Tens
         "scalar_comparisons",
         (x().greater_scalar(0.1) & !x().lower_equal_scalar(0.5) | x().lower_scalar(-0.7)).float(),
     );
+    let places = x().reshape([batch, length, 3, 2]) * 1.3;
+    out.put("nearest_samples", picture().grid_sample_2d(places, InterpolateMode::Nearest));
+    out.put("argtopk", x().argtopk(2, 2).float());
     out.put("mask_select", x().mask_select(x().greater_equal_scalar(0.5)));
     out.put("einsum", einsum!("blw,wk->kbl", x(), matrix));
     out.put("layer_norm", layer_norm(x(), vector(0), Some(vector(-1)), 0.1));

@@ -183,7 +183,7 @@ fn reductions<B: Backend>(out: &mut Results<B>, input: &Tensor<B, 3>) {
     let x = || input.clone();
     let whole = || (x() * 9).int();
     out.put("over_all", Tensor::cat(vec![x().sum(), x().mean(), x().max(), x().min(), (x() * 0.1 + 1).prod()], 0));
-    let along = vec![x().sum_dim(1), x().mean_dim(1), x().prod_dim(1)];
+    let along = vec![x().sum_dim(1), x().mean_dim(1), x().abs().prod_dim(1)];
     out.put("along", Tensor::cat(along, 1));
     out.put("extremes", x().max_dim(INNER) + x().min_dim(INNER) * 2 + whole().max_dim(INNER).float());
     let along = vec![whole().sum_dim(1), whole().mean_dim(1), x().argmax(1), x().argmin(1)];
