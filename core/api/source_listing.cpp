@@ -61,7 +61,9 @@ Json settingJson(const rust::OpenSetting& setting) {
                      {"type", setting.type},
                      {"value", textOrNull(setting.value)},
                      {"origin", setting.origin},
-                     {"choices", setting.choices}});
+                     {"choices", setting.choices},
+                     {"input", textOrNull(setting.input)},
+                     {"axis", setting.input.empty() ? Json() : Json(setting.axis)}});
 }
 
 Json refusalJson(const Error& refusal, OptionNames names) {

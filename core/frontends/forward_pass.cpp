@@ -6,6 +6,7 @@
 #include "core/formats/registry.h"
 #include "core/frontends/labels.h"
 #include "core/model/tree.h"
+#include "core/rust/project.h"
 
 #include <fmt/format.h>
 
@@ -35,10 +36,27 @@ std::vector<fs::path> sketchFilesFor(const fs::path& checkpoint) {
     return files;
 }
 
+/// Where no type fits and a file that declares modules has a mistake, that mistake is what the user has to see.
+void blameGap(rust::Reading& reading, const rust::Project& project) {
+    if (!reading.refusal || reading.refusal->code != ErrorCode::TemplateMismatch || !reading.files.empty())
+        return;
+    for (const Error& gap : project.gaps()) {
+        const auto read = [&] { return std::string(decodeText(mapFile(gap.file)).text()); };
+        std::string text = gap.span ? attempt(read).value_or("") : "";
+        if (text.find("Module") == std::string::npos)
+            continue;
+        reading.files.push_back({gap.file, std::move(text)});
+        reading.refusal = gap;
+        return;
+    }
+}
+
 Runnable withSource(const Model& checkpoint, const ForwardPass& pass, Progress& progress) {
     Runnable result{.reading = pass.project ? rust::read(*pass.project, checkpoint, pass.choices, progress)
                                             : rust::Reading{.refusal = pass.unreadable,
                                                             .dependsOn = {pass.file, pass.unreadable->file}}};
+    if (pass.project)
+        blameGap(*result.reading, *pass.project);
     const rust::Reading& reading = *result.reading;
     result.notes = reading.notes;
     result.refusal = reading.refusal;

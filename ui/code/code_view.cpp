@@ -86,8 +86,10 @@ void CodeView::setRemarks(std::map<std::size_t, QString> remarks, std::optional<
     m_fault = fault;
     const QFontMetrics caption(fontFor(TextStyle::Caption));
     m_widestRemark = 0;
+    // A line that gives many values has room for the first, so that it takes none from the code.
     for (const auto& [line, remark] : m_remarks | std::views::take(mostMeasured))
-        m_widestRemark = std::max(m_widestRemark, caption.horizontalAdvance(remark) + space(5));
+        m_widestRemark = std::max(
+            m_widestRemark, caption.horizontalAdvance(line == fault ? remark : remark.section(", ", 0, 0)) + space(7));
     fitScrollBars();
     viewport()->update();
 }
@@ -102,12 +104,13 @@ void CodeView::paintRemark(QPainter& painter, std::size_t line, const QColor& gr
     const auto remark = m_remarks.find(line);
     if (remark == m_remarks.end())
         return;
+    const bool keepsStart = line == m_fault || remark->second.contains(", ");
     const QRect room = area.adjusted(space(2), 0, -space(2), 0);
     painter.setFont(fontFor(TextStyle::Caption));
     painter.setPen(line == m_fault ? colours().error : line == m_cursor ? colours().text : colours().muted);
-    painter.drawText(room, Qt::AlignVCenter,
-                     painter.fontMetrics().elidedText(remark->second, line == m_fault ? Qt::ElideRight : Qt::ElideLeft,
-                                                      room.width()));
+    painter.drawText(
+        room, Qt::AlignVCenter,
+        painter.fontMetrics().elidedText(remark->second, keepsStart ? Qt::ElideRight : Qt::ElideLeft, room.width()));
     painter.setFont(m_font);
 }
 
@@ -126,7 +129,7 @@ QRect CodeView::rectOf(std::size_t line) const {
 
 void CodeView::fitScrollBars() {
     const int rows = std::max(1, viewport()->height() / lineHeight());
-    verticalScrollBar()->setRange(0, static_cast<int>(lineCount()) - rows);
+    verticalScrollBar()->setRange(0, static_cast<int>(lineCount()) - (m_scrollsPastTheEnd ? 1 : rows));
     verticalScrollBar()->setPageStep(rows);
     const qreal advance = QFontMetricsF(m_font).horizontalAdvance('m');
     horizontalScrollBar()->setRange(0, qRound(advance * static_cast<qreal>(m_longest + 1)) + gutterWidth() +

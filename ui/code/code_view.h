@@ -40,6 +40,8 @@ signals:
     void lineChosen(std::size_t line);
 
 protected:
+    /// Lets the last line go up to the top, so that the lines stay in place when the view gets taller.
+    void allowScrollingPastTheEnd() { m_scrollsPastTheEnd = true; }
     bool viewportEvent(QEvent* event) override;
     void paintEvent(QPaintEvent* event) override;
     void resizeEvent(QResizeEvent* /*event*/) override { fitScrollBars(); }
@@ -62,6 +64,7 @@ private:
     std::map<std::size_t, QString> m_remarks;
     std::optional<std::size_t> m_fault;
     int m_widestRemark = 0;
+    bool m_scrollsPastTheEnd = false;
     QFont m_font;
     std::size_t m_longest = 0;
     std::vector<std::size_t> m_highlighted;

@@ -25,6 +25,7 @@ std::optional<rust::SourceLine> placeOfRefusal(const rust::Reading& reading) {
 
 SourceListing::SourceListing() {
     named(this, "rustSource", tr("Rust source"));
+    allowScrollingPastTheEnd();
 }
 
 void SourceListing::clear() {
@@ -61,17 +62,9 @@ void SourceListing::setReading(const ReadingPtr& reading) {
 
 /// With a few lines above it, which hold a method's comment and what leads to a refusal.
 void SourceListing::start(rust::SourceLine line) {
-    constexpr std::size_t linesAbove = 8;
+    const std::size_t linesAbove = line == placeOfRefusal(*m_reading) ? 18 : 6;
     setFile(line.file);
-    m_firstLine = std::max(line.line, linesAbove) - linesAbove;
-    if (isVisible())
-        scrollTo(*std::exchange(m_firstLine, std::nullopt));
-}
-
-void SourceListing::showEvent(QShowEvent* event) {
-    CodeView::showEvent(event);
-    if (m_firstLine)
-        scrollTo(*std::exchange(m_firstLine, std::nullopt));
+    scrollTo(std::max(line.line, linesAbove) - linesAbove);
 }
 
 void SourceListing::showFile(std::size_t file) {
@@ -80,7 +73,6 @@ void SourceListing::showFile(std::size_t file) {
 }
 
 void SourceListing::showLine(rust::SourceLine line) {
-    m_firstLine.reset();
     if (line.file != m_file)
         setFile(line.file);
     goTo(line.line - 1);

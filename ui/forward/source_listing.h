@@ -32,9 +32,6 @@ public:
 signals:
     void fileChanged();
 
-protected:
-    void showEvent(QShowEvent* event) override;
-
 private:
     void setFile(std::size_t file);
     void start(rust::SourceLine line);
@@ -42,7 +39,6 @@ private:
     ReadingPtr m_reading;
     std::size_t m_file = 0;
     std::string m_method;
-    std::optional<std::size_t> m_firstLine;  ///< To scroll to, once the view has its height.
 };
 
 }  // namespace ember::ui

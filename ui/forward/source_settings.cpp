@@ -92,8 +92,11 @@ SourceSettings::Field SourceSettings::makeField(const rust::OpenSetting& setting
         field.editor = choice;
     }
     field.cell->setToolTip(plainToolTip(displayText(setting.name + ": " + setting.type + ", " + setting.origin)));
-    QWidget* label = m_columns > 1 ? plainLabel(fontMetrics().elidedText(name, Qt::ElideLeft, space(longestName)))
-                                   : static_cast<QWidget*>(new ElidedLabel(name, TextStyle::Body));
+    // An axis that the source does not name goes by its input and its number.
+    const bool isNumbered = setting.name == setting.input + '_' + std::to_string(setting.axis);
+    const QString title = isNumbered ? displayText(setting.origin) : name;
+    QWidget* label = m_columns > 1 ? plainLabel(fontMetrics().elidedText(title, Qt::ElideLeft, space(longestName)))
+                                   : static_cast<QWidget*>(new ElidedLabel(title, TextStyle::Body));
     addAll(tightRow(space(2), field.cell), {{label, 1}, field.editor});
     return field;
 }

@@ -104,7 +104,8 @@ void DropZones::offer(const std::vector<fs::path>& files) {
     const bool isSource = isSourceFor(m_window.currentModel(), files);
     if (isProject(files.front()) && files.size() == 1) {
         opening = tr("the project, in a new tab");
-        comparison.clear();
+        if (!areRuns(files, m_window))
+            comparison.clear();
         binding = isSource ? tr("of %1").arg(m_window.currentModel()->title()) : QString();
     }
     m_zones = {{DropZone::Open, "open", tr("Open"), opening},

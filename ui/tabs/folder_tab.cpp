@@ -107,7 +107,8 @@ void FolderTab::follow() {
 }
 
 void FolderTab::listModels(const Error& whyNoRun) {
-    if (std::error_code ignored; fs::is_regular_file(m_folder / "Cargo.toml", ignored)) {
+    if (std::error_code ignored;
+        whyNoRun.code == ErrorCode::NotAModel && fs::is_regular_file(m_folder / "Cargo.toml", ignored)) {
         emit openRequested(m_folder / "Cargo.toml");
         emit closeRequested();
         return;
