@@ -7,7 +7,7 @@ import pytest
 from burn import judge
 from burn.workshop import encodings, minor, native_extension
 from emberscope import run
-from test_sketches import assert_both_agree, fixed, in_burn
+from test_sketches import differing, fixed, in_burn, in_emberscope, in_onnxruntime
 
 # Each model with the name and the shape of its input.
 EVERYWHERE = {
@@ -72,6 +72,14 @@ def lay_out(folder: Path, release: str, model: str | None = None) -> None:
     body = f"let model = {file}::{type_name}::new(&Default::default());" if type_name else ""
     main += f"type B = burn::backend::Flex;\nfn main() {{ {body} }}\n"
     (folder / "src" / "main.rs").write_text(respelt(main, release))
+
+
+def assert_both_agree(folder, file, inputs, wanted):
+    for runner in (in_emberscope, in_onnxruntime):
+        # An output that has the name of a weight gets a number.
+        outputs = runner(folder, file, inputs).items()
+        found = {name if name in wanted else name.removesuffix("_1"): values for name, values in outputs}
+        assert differing(found, wanted) == []
 
 
 def inputs_of(model):

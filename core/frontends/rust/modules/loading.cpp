@@ -58,12 +58,11 @@ public:
         if (m_checkpoint.layout == Layout::PyTorch && m_hasLinear && !(m_checkpoint.layoutGuessed && m_showsLayout))
             differ("the checkpoint has PyTorch's layout, and the source has Burn's",
                    "Port the checkpoint to Burn first, by converting it to a .bpk or an .mpk.");
-        m_loaded.loadsAnyway = m_loaded.difference && !m_isRefused;
         return std::move(m_loaded);
     }
 
 private:
-    void note(std::string cause, std::string remedy = {}) {
+    void differ(std::string cause, std::string remedy = {}) {
         if (m_loaded.difference)
             return;
         if (remedy.empty())
@@ -71,12 +70,6 @@ private:
         m_loaded.difference = m_where.file != nullptr ? errorAt(m_where, std::move(cause), std::move(remedy))
                                                       : Error{.cause = std::move(cause), .remedy = std::move(remedy)};
         m_loaded.difference->code = ErrorCode::TemplateMismatch;
-    }
-
-    void differ(std::string cause, std::string remedy = {}) {
-        if (!std::exchange(m_isRefused, true))
-            m_loaded.difference.reset();
-        note(std::move(cause), std::move(remedy));
     }
 
     Value unloaded(const Value& value, const Part& part, std::string_view what) {
@@ -196,10 +189,9 @@ private:
         if (value.is("None"))
             return unloaded(value, part, "None");
         Object some = *value.object();
-        if (part.node != nullptr && part.node->kind == NodeKind::None && hasParams(value)) {
-            note(fmt::format("{} is Some in the source and None in the checkpoint", quoted(part)));
-            return m_interpreter.make("Option", "None", {});
-        }
+        if (!part.exists() && hasParams(value))
+            differ(fmt::format("{} is Some in the source and None in the checkpoint", quoted(part)),
+                   part.name == "bias" ? "If the layer has no bias, build it with_bias(false)." : "");
         some.fields.front() = loaded(some.fields.front(), type.argument(0), part);
         return objectValue(std::move(some));
     }
@@ -288,8 +280,7 @@ private:
     Interpreter& m_interpreter;
     const Model& m_checkpoint;
     Loaded m_loaded;
-    Location m_where;          ///< Where the user's source made the innermost module around the value at hand.
-    bool m_isRefused = false;  ///< There is a difference that Burn would not pass over.
+    Location m_where;  ///< Where the user's source made the innermost module around the value at hand.
     bool m_hasLinear = false;
     bool m_showsLayout = false;
 };

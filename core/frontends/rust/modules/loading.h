@@ -11,9 +11,6 @@ struct Loaded {
     /// The first place where the two differ: a tensor that one lacks, a shape, a list's length, a variant. It has the
     /// code TemplateMismatch, and the file and the span of the constructor.
     std::optional<Error> difference;
-    /// Whether each difference is an Option that the record has as None. Burn then drops the module without a word, and
-    /// so has `model`.
-    bool loadsAnyway = false;
     std::size_t agreeing = 0;  ///< The tensors that fit, also after the difference.
     /// Each size of a Param that is an Unknown, and what the checkpoint has there.
     std::vector<std::pair<Value, std::int64_t>> sizes;
