@@ -29,7 +29,7 @@ fs::path repositoryAround(const fs::path& folder) {
     return outermost;
 }
 
-Loaded Loader::run(const fs::path& path, Project::Extent extent) {
+LoadedCrates Loader::run(const fs::path& path, Project::Extent extent) {
     const bool isManifest = path.filename() == "Cargo.toml";
     const bool isNearby = extent == Project::Extent::Nearby;
     const fs::path folder = isFolder(path) ? path : path.parent_path();

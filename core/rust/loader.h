@@ -6,7 +6,7 @@
 namespace ember::rust {
 
 /// What loading finds beside the crates.
-struct Loaded {
+struct LoadedCrates {
     std::filesystem::path folder;
     std::optional<BurnRelease> release;
     std::vector<std::filesystem::path> manifests;
@@ -18,7 +18,7 @@ public:
     /// `given` has the user's settings in `on` and `off`.
     Loader(Sources& sources, const Flags& given) : m_sources(sources), m_given(given) {}
 
-    Loaded run(const std::filesystem::path& path, Project::Extent extent);
+    LoadedCrates run(const std::filesystem::path& path, Project::Extent extent);
 
 private:
     using Paths = std::vector<std::filesystem::path>;
@@ -51,7 +51,7 @@ private:
     Sources& m_sources;
     const Flags& m_given;
     Cargo m_cargo;
-    Loaded m_loaded;
+    LoadedCrates m_loaded;
     const Package* m_home = nullptr;
     std::map<std::filesystem::path, const Package*> m_packages;
     std::map<const Package*, NameSet> m_features;

@@ -141,7 +141,7 @@ private:
     fs::path m_path;
     Extent m_extent = Extent::Linked;
     mutable Sources m_sources;
-    Loaded m_loaded;
+    LoadedCrates m_loaded;
     std::vector<const Item*> m_items;
     std::vector<Error> m_gaps;
 };
