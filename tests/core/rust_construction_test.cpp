@@ -211,6 +211,33 @@ private slots:
         QCOMPARE(outcomeFor(unrelated, "@config").result(), scaledBy(7));
     }
 
+    void theFileThatTheProgramNamesIsRead() {
+        const std::string source = programOf(R"(NetConfig::load("src/big.json").unwrap().init(&device);)");
+        Case given{.source = source, .files = {{"run/config.json", R"({"width": 2, "depth": 1, "scale": 7})"}}};
+        QCOMPARE(outcomeOf(given).remedy(), Option::Setting);
+        given.files["src/big.json"] = R"({"width": 2, "depth": 1, "scale": 9})";
+        QCOMPARE(outcomeOf(given).result(), scaledBy(9));
+        QVERIFY_CONTAINS(outcomeOf(given).reading.notes.at(0).message, "big.json");
+    }
+
+    void weightsThatChangeAfterLoadingAreRefused() {
+        const std::string source = R"(
+            use burn::{nn::*, prelude::*};
+            #[derive(Module, Debug)]
+            pub struct Net<B: Backend> { a: Linear<B>, b: Linear<B> }
+            impl<B: Backend> Net<B> { fn forward(&self, x: Tensor<B, 2>) -> Tensor<B, 2> { self.b.forward(self.a.forward(x)) } }
+            fn main() {
+                let layer = || LinearConfig::new(2, 2).with_bias(false).init(&d());
+                let mut m = Net { a: layer(), b: layer() }.load_file("m", &r(), &d()).unwrap();
+                m.b = m.a.clone();
+                m.forward(x());
+            })";
+        QVERIFY_CONTAINS(
+            outcomeOf({.source = source, .weights = {{"a.weight", counting({2, 2})}, {"b.weight", counting({2, 2})}}})
+                .refusal(),
+            "has changed 'b' since it loaded the weights");
+    }
+
     void aModelThatIsOnlyPrintedSaysNothing() {
         const std::string train = "pub fn train() { NetConfig::new(2).with_scale(5.0).init(&d()).save_file(p, &r); }";
         QCOMPARE(

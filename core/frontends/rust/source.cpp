@@ -96,8 +96,8 @@ public:
         if (!m_chosen.type.empty() && (instances.refusal || std::ranges::none_of(instances.fitting, isChosen)))
             instances = instancesFor(m_subject, m_chosen);
         m_reading.notes = instances.notes;
-        if (!instances.configFile.empty())
-            m_reading.dependsOn.push_back(instances.configFile);
+        m_reading.dependsOn.insert(m_reading.dependsOn.end(), instances.configFiles.begin(),
+                                   instances.configFiles.end());
         for (const Unknown& open : instances.wanted)
             offer(open.name, open.type, "a setting of the constructor");
         if (instances.refusal)

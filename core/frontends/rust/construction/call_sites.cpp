@@ -90,6 +90,11 @@ bool onlyLooks(Location where) {
     return std::ranges::any_of(split("num_params devices to_device fork no_grad valid to_string", ' '), isCalled);
 }
 
+bool isLoading(Location where) {
+    const std::string_view code = where.file != nullptr ? where.text() : "";
+    return code.starts_with("load_") || code.find(".load_") != std::string_view::npos;
+}
+
 /// Watches one function and all that it calls.
 class Watch {
 public:
@@ -121,6 +126,7 @@ public:
                 continue;
             Construction& construction = seen.construction;
             construction.usesConfigFile = construction.usesConfigFile || m_config.hasReplaced();
+            construction.configFile = construction.usesConfigFile ? m_config.file() : std::filesystem::path();
             construction.isStored = seen.isStored;
             if (construction.callee.function == nullptr) {
                 construction.built = seen.model;
@@ -143,6 +149,7 @@ private:
         bool isChanged = false;  ///< The program went on to make another model of it.
         bool isUsed = false;
         bool isStored = false;
+        bool isLoaded = false;
         Values rivalArguments;  ///< With the config file's values in place of the program's.
     };
 
@@ -167,21 +174,49 @@ private:
         return &m_seen.emplace_back(Seen{model, {.type = &type, .where = where}});
     }
 
+    /// A program that ties or scales weights after loading them runs others than the file's, unless it saves those.
+    void noteChangeAfterLoading(const Object& model, Location where, bool stores) {
+        for (Seen& seen : m_seen) {
+            const Object* loaded = seen.isLoaded ? seen.model.object() : nullptr;
+            if (loaded == nullptr || loaded == &model || loaded->type != model.type || loaded->made != model.made ||
+                loaded->variant != model.variant)
+                continue;
+            for (std::size_t index = 0; index < model.fields.size() && sharesAField(*loaded, model); ++index) {
+                const KnownType type = interpreter->typeOfField(model, index);
+                if (model.fields[index].unknown() == nullptr && type.name != "Tensor" &&
+                    holdsTensors(*interpreter, type) && !isSame(loaded->fields[index], model.fields[index]))
+                    seen.construction.refusal =
+                        stores ? std::nullopt
+                               : std::optional(errorAt(
+                                     where,
+                                     "the program has changed '" + model.declared()[index].name +
+                                         "' since it loaded the weights",
+                                     "Save the model after that change, or write its forward pass as a sketch."));
+            }
+        }
+    }
+
     void sawUse(const Value& value, Location where, bool stores) {
         for (const Item* type : m_types) {
             if (value.object() == nullptr || value.object()->type != type)
                 continue;
             Seen* seen = find(value);
+            noteChangeAfterLoading(*value.object(), where, stores);
             if (seen = seen != nullptr ? seen : add(value.plain(), *type, where, true); seen != nullptr) {
                 seen->isUsed = true;
                 seen->isStored = seen->isStored || stores;
+                seen->isLoaded = seen->isLoaded || (stores && isLoading(where));
             }
         }
     }
 
     void sawCall(const Callee& callee, const Values& arguments, const Value& result, Location where) {
-        if (callee.function == nullptr)
+        if (callee.function == nullptr) {
+            // Of the derived functions, only `load` takes a text and gives a Result.
+            if (result.is("Ok") && arguments.size() == 1 && arguments.front().text() != nullptr)
+                m_config.sawLoad(*arguments.front().text());
             return;
+        }
         if (callee.function != entry)
             m_called.insert(callee.function);
         const Location body = callee.function->where;
@@ -335,7 +370,7 @@ bool CallSites::isSetAnywhere(const Item& type, const Field& field) const {
 }
 
 Constructions CallSites::explore(const Item& function, bool withDefaults) {
-    ConfigUse config(m_config);
+    ConfigUse config(m_config, m_subject.project.folder());
     Constructions found = exploreOnce(function, withDefaults, config);
     return config.startAgain() ? exploreOnce(function, withDefaults, config) : found;
 }

@@ -22,8 +22,10 @@ struct Construction {
     std::shared_ptr<const Tracer> tracer;  ///< That `built` was made with.
 
     bool usesConfigFile = false;
-    bool isOfFileAlone = false;  ///< The program passes other values than the config file's, which these are.
-    bool isStored = false;       ///< The program saves, loads or trains it.
+    std::filesystem::path configFile;
+    std::optional<Error> refusal;  ///< Of a model that fits, and that the program does not run as it is.
+    bool isOfFileAlone = false;    ///< The program passes other values than the config file's, which these are.
+    bool isStored = false;         ///< The program saves, loads or trains it.
     /// Its config is loaded from a file that we do not have, so any other call says more.
     bool isUninformed = false;
 };

@@ -1,5 +1,9 @@
 #include "core/frontends/rust/construction/config_use.h"
 
+#include "core/model/assets.h"
+
+#include <algorithm>
+
 namespace ember::rust {
 namespace {
 
@@ -70,7 +74,17 @@ bool ConfigUse::startAgain() {
     // Of several that one line makes, as in a sweep, the file is only one.
     std::erase_if(m_saved, [this](const auto& entry) { return m_timesMade[entry.first] != 1; });
     m_isSecondRun = !m_saved.empty();
-    return m_isSecondRun;
+    const auto isOurs = [this](const std::filesystem::path& path) {
+        return path.filename() == m_config.file().filename();
+    };
+    if (m_isSecondRun || m_loaded.empty() || std::ranges::any_of(m_loaded, isOurs))
+        return m_isSecondRun;
+    const auto read = [this] {
+        return SavedConfig::read(companionFile(m_project / "Cargo.toml", m_loaded.begin()->string()));
+    };
+    const bool hadFile = !m_config.empty();
+    *this = {m_loaded.size() == 1 ? attempt(read).value_or(SavedConfig()) : SavedConfig(), m_project};
+    return hadFile || !m_config.empty();
 }
 
 std::optional<Value> ConfigUse::completed(Interpreter& interpreter, const Value& argument, const Item& type) const {

@@ -2,6 +2,7 @@
 
 #include "core/frontends/rust/construction/json_values.h"
 
+#include <set>
 #include <tuple>
 
 namespace ember::rust {
@@ -11,15 +12,19 @@ namespace ember::rust {
 /// after that is the program's.
 class ConfigUse {
 public:
-    explicit ConfigUse(const SavedConfig& config) : m_config(config) {}
+    ConfigUse(SavedConfig config, std::filesystem::path project)
+        : m_config(std::move(config)), m_project(std::move(project)) {}
 
     /// For `Observer::replace`.
     std::optional<Value> replacement(Interpreter& interpreter, const Item& type, bool isUnknown);
     /// For `Observer::used`.
     void sawUse(Interpreter& interpreter, const Value& value);
-    /// After a first run: whether the program saves the config, so that a second has to put the file in its place.
+    /// For a call of `Config::load` whose path is known.
+    void sawLoad(const std::string& path) { m_loaded.insert(path); }
+    /// After a first run: whether a second is needed, since the program saves the config, or loads another file.
     bool startAgain();
 
+    const std::filesystem::path& file() const { return m_config.file(); }
     bool hasReplaced() const { return m_hasReplaced; }
     /// A constructor's argument with what the file says of its Unknowns. Nothing where the file has no such struct.
     std::optional<Value> completed(Interpreter& interpreter, const Value& argument, const Item& type) const;
@@ -32,7 +37,9 @@ private:
     void link(const Value& saved, const Value& inFile);
     const std::optional<Value>& whole(Interpreter& interpreter, const Item& type);
 
-    const SavedConfig& m_config;
+    SavedConfig m_config;
+    std::filesystem::path m_project;
+    std::set<std::filesystem::path> m_loaded;
     std::map<const Item*, std::optional<Value>> m_wholes;
     std::map<Site, std::size_t> m_timesMade;
     std::map<Site, Value> m_saved;  ///< The file's structs, by where the program finishes each.

@@ -57,6 +57,10 @@ public:
             std::erase_if(constructions, [](const Construction& each) { return each.isUninformed; });
         for (const Construction& construction : constructions) {
             Solutions solutions = solve(m_subject, construction, m_attemptsLeft);
+            if (!solutions.instances.empty() && !construction.configFile.empty())
+                result.configFiles.insert(construction.configFile);
+            if (!solutions.instances.empty() && construction.refusal)
+                result.refusal = construction.refusal;
             std::ranges::move(solutions.instances, std::back_inserter(result.fitting));
             if (!solutions.failure)
                 continue;
@@ -129,15 +133,13 @@ Instances findInstances(const Subject& subject, const std::function<bool(const I
         return {.refusal = noTypeFits(subject.project)};
     SavedConfig config;
     if (std::optional<Error> error = failureOf([&] { config = SavedConfig::beside(subject.checkpoint.origin.file); }))
-        return {.refusal = error, .configFile = error->file};
+        return {.refusal = error, .configFiles = {error->file}};
 
     Search search(subject);
     Instances& result = search.result;
-    result.configFile = config.file();
     if (search.tryProject(types, config)) {
-        if (std::ranges::any_of(result.fitting, &Instance::usesConfigFile))
-            result.notes.push_back(
-                noteThat(fmt::format("The model's settings are those of {}.", config.file().string())));
+        for (const std::filesystem::path& file : result.configFiles)
+            result.notes.push_back(noteThat(fmt::format("The model's settings are those of {}.", file.string())));
     } else if (!config.empty() && search.tryProject(types, {})) {
         result.notes.push_back(
             warningThat(fmt::format("{} does not fit the checkpoint, so the model's settings are those of the source.",
@@ -146,6 +148,8 @@ Instances findInstances(const Subject& subject, const std::function<bool(const I
         result.refusal = search.closest().value_or(
             errorAt(types.front()->head, fmt::format("no function of the source builds a {}", types.front()->name)));
     }
+    if (!config.empty())
+        result.configFiles.insert(config.file());
     return std::move(result);
 }
 

@@ -8,8 +8,8 @@ struct Instances {
     /// All that the best evidence leaves. They may still compute the same.
     std::vector<Instance> fitting;
     std::optional<Error> refusal;
-    std::vector<Unknown> wanted;       ///< The settings that would lift the refusal.
-    std::filesystem::path configFile;  ///< Beside the checkpoint, whether it was of use or not.
+    std::vector<Unknown> wanted;                  ///< The settings that would lift the refusal.
+    std::set<std::filesystem::path> configFiles;  ///< That were read, whether they were of use or not.
     Diagnostics notes;
 };
 

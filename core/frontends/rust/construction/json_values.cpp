@@ -35,6 +35,9 @@ bool goesBy(std::string_view key, std::string_view name, const Attributes& attri
 }
 
 const Node* entryFor(const Node& json, const Field& field, const Item& owner) {
+    if (findAttribute(field.attributes, "serde", "skip") != nullptr ||
+        findAttribute(field.attributes, "serde", "skip_deserializing") != nullptr)
+        return nullptr;
     const auto found = std::ranges::find_if(
         json.children, [&](const Child& child) { return goesBy(child.name, field.name, field.attributes, owner); });
     return found != json.children.end() ? found->node.get() : nullptr;
@@ -168,12 +171,20 @@ std::vector<fs::path> configFilesFor(const fs::path& checkpoint) {
     const std::string name = checkpoint.filename();
     const std::string stem = name.substr(0, name.size() - std::min(name.size(), knownExtension(checkpoint).size() + 1));
     std::vector<fs::path> files;
-    for (const std::string& other : {stem + ".config.json", stem + "_config.json", stem + "-config.json",
-                                     stem + ".json", std::string("config.json"), std::string("model_config.json")})
-        files.push_back(checkpoint.parent_path() / other);
+    const std::string ofRun = stem.substr(0, stem.size() - digitsAtEnd(stem).size());
+    for (const std::string& own : {stem, ofRun.ends_with('-') ? ofRun.substr(0, ofRun.size() - 1) : stem}) {
+        for (const char* ending : {".config.json", "_config.json", "-config.json", ".json"})
+            files.push_back(checkpoint.parent_path() / (own + ending));
+    }
+    for (const char* usual : {"config.json", "model_config.json"})
+        files.push_back(checkpoint.parent_path() / usual);
     // Burn's Learner keeps the epochs one folder below the finished model.
-    if (std::error_code ignored;
-        fs::absolute(checkpoint, ignored).lexically_normal().parent_path().filename() == "checkpoint")
+    if (std::error_code ignored; fs::absolute(checkpoint, ignored)
+                                     .lexically_normal()
+                                     .parent_path()
+                                     .filename()
+                                     .string()
+                                     .starts_with("checkpoint"))
         files.push_back((checkpoint.parent_path() / ".." / "config.json").lexically_normal());
     // Or the only one of such a name, as training_config.json.
     std::vector<fs::path> others;
@@ -216,22 +227,26 @@ std::optional<Value> valueFromJson(Interpreter& interpreter, const Node& json, c
                : fieldsFromJson(interpreter, json, {.type = type.item, .arguments = type.arguments});
 }
 
-SavedConfig SavedConfig::beside(const fs::path& checkpoint) {
+SavedConfig SavedConfig::read(const fs::path& file) {
     SavedConfig config;
+    config.m_file = file;
+    config.m_json = inFile(file.string(), [&] {
+        const Bytes bytes = mapFile(file);
+        configBytes.check(bytes.size());
+        return parseJsonTree(decodeText(bytes).text());
+    });
+    return config;
+}
+
+SavedConfig SavedConfig::beside(const fs::path& checkpoint) {
     for (const fs::path& file : checkpoint.empty() ? std::vector<fs::path>() : configFilesFor(checkpoint)) {
         // A record in JSON can have the checkpoint's stem too.
         if (std::error_code ignored; !fs::is_regular_file(file, ignored) ||
                                      (!file.stem().string().ends_with("config") && formatOfFile(file) != nullptr))
             continue;
-        config.m_file = file;
-        config.m_json = inFile(file.string(), [&] {
-            const Bytes bytes = mapFile(file);
-            configBytes.check(bytes.size());
-            return parseJsonTree(decodeText(bytes).text());
-        });
-        break;
+        return read(file);
     }
-    return config;
+    return {};
 }
 
 std::optional<Value> SavedConfig::whole(Interpreter& interpreter, const Item& type) const {

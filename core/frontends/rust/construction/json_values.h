@@ -15,6 +15,8 @@ public:
     /// may not be those of the training.
     static SavedConfig beside(const std::filesystem::path& checkpoint);
 
+    static SavedConfig read(const std::filesystem::path& file);
+
     bool empty() const { return m_json == nullptr; }
     const std::filesystem::path& file() const { return m_file; }
     /// The whole file as a value of this struct, if it is one.

@@ -115,14 +115,8 @@ private:
         ++m_attempts;
         const auto tracer = m_construction.tracer ? std::make_shared<Tracer>(*m_construction.tracer)
                                                   : std::make_shared<Tracer>(m_subject.checkpoint, m_subject.release);
-        Attempt result{{m_construction.type,
-                        {},
-                        tracer,
-                        m_construction.where,
-                        found,
-                        {},
-                        m_construction.usesConfigFile,
-                        m_construction.isOfFileAlone}};
+        Attempt result{
+            {m_construction.type, {}, tracer, m_construction.where, found, {}, m_construction.isOfFileAlone}};
         Answers answers = m_subject.settings;
         answers.insert(found.begin(), found.end());
         Interpreter interpreter(m_subject.project, *tracer, m_subject.progress, mode);

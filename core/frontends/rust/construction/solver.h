@@ -12,7 +12,6 @@ struct Instance {
     Location where;                          ///< Of the call that builds it.
     Answers found;                           ///< What the weights have settled, or have left as one of several.
     std::map<std::string, KnownType> names;  ///< All that a setting may give.
-    bool usesConfigFile = false;
     bool isOfFileAlone = false;
 };
 
