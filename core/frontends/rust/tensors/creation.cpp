@@ -19,8 +19,11 @@ TensorType statedType(const Invocation& call) {
     const Value& options = call[call.arguments.size() - 1];
     const Value& dtype = options.items() != nullptr && !options.items()->empty() ? options.items()->back() : options;
     const bool isStated = dtype.object() != nullptr && dtype.object()->type->name == "DType";
-    return typeIn(call.owner) | typeIn(call.expected) |
-           TensorType{{}, isStated ? std::optional(kindOfDType(dtype)) : std::nullopt};
+    const TensorType written = typeIn(call.owner) | typeIn(call.expected);
+    // Generated code makes the Params of a checkpoint in half precision so.
+    if (call.name == "zeros" && call.interpreter.tracer().isConstructing && (dtype.is("F16") || dtype.is("BF16")))
+        return written | TensorType{{}, DType::F32};
+    return isStated ? written | TensorType{{}, kindOfDType(dtype)} : written;
 }
 
 /// `make` gets the first arguments, and the kind that the call or a later use gives the tensor.

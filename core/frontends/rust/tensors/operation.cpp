@@ -258,13 +258,13 @@ Traced tracedKind(DType kind) {
 DType kindOfDType(const Value& dtype) {
     const Object* object = dtype.object();
     const std::string name = object != nullptr && object->variant != nullptr ? object->variant->name : dtype.describe();
-    if (isInWordList(name, "F64 F32 Flex32 F16 BF16"))
+    if (isInWordList(name, "F64 F32 Flex32"))
         return DType::F32;
-    if (isInWordList(name, "I64 I32 U64 U32"))
+    if (isInWordList(name, "I64 I32"))
         return DType::I64;
     if (name != "Bool")
         fail(ErrorCode::Unsupported, fmt::format("a tensor of the dtype {} is not followed", name),
-             "Backends differ in what they make of values that do not fit. Use I32 or I64.");
+             "Its rounding and overflow depend on the backend. Use F32, I32 or I64.");
     return DType::Bool;
 }
 

@@ -58,7 +58,7 @@ std::function<Value(Operands&)> word(std::string_view name = {});
 
 Traced tracedIntegers(const Integers& values);
 Traced tracedKind(DType kind);
-/// What a DType is computed in: floats in f32, and integers in i64. Fails for narrow integers.
+/// What a DType is computed in: floats in f32, and integers in i64. Fails for one that would round or wrap.
 DType kindOfDType(const Value& dtype);
 /// A number as an element of a tensor of that kind. A tensor or a size stays as it is.
 Traced elementOf(Interpreter& interpreter, const Value& value, DType kind);

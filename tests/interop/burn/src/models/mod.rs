@@ -1,5 +1,6 @@
 //! Ordinary Burn models, one to a file. The files double as input for `emberscope-cli --template`.
 
+#[allow(dead_code)] // a link to the sample, which has constants for its readers
 pub mod fashion;
 pub mod later_operations;
 pub mod layers;
