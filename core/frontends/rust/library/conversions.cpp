@@ -48,7 +48,7 @@ Value converted(Interpreter& interpreter, const Value& value, const KnownType& t
     if (const Unknown* open = value.unknown()) {
         if (open->type.name == type.name || (!open->type.isKnown() && type.name != "Option"))
             return value;
-        if (type.name != "Option" || !open->type.isKnown())
+        if (type.item == nullptr || !open->type.isKnown())
             return unknownValue({.why = open->why, .type = type, .operands = {value}});
     }
     if (type.name == "Option")

@@ -112,7 +112,7 @@ Text objectText(Interpreter& interpreter, const Object& object, const Style& sty
     if (object.fields.empty())
         return name;
     const bool hasNames = object.declared().front().name != "0";
-    const Text fields = listText(interpreter, object.fields, style, depth, hasNames ? &object.declared() : nullptr);
+    Text fields = listText(interpreter, object.fields, style, depth, hasNames ? &object.declared() : nullptr);
     if (!fields)
         return fields;
     return hasNames ? name + " { " + *fields + " }" : name + "(" + *fields + ")";
@@ -143,7 +143,7 @@ Text valueText(Interpreter& interpreter, const Value& value, const Style& style,
     if (std::holds_alternative<std::monostate>(value.plain()))
         return "()";
     const auto* sequence = std::get_if<Sequence>(&value.plain());
-    const Text items = sequence != nullptr ? listText(interpreter, *sequence->items, style, depth) : std::nullopt;
+    Text items = sequence != nullptr ? listText(interpreter, *sequence->items, style, depth) : std::nullopt;
     if (!items)
         return items;
     return sequence->isTuple ? "(" + *items + (sequence->items->size() == 1 ? ",)" : ")") : "[" + *items + "]";
