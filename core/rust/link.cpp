@@ -106,7 +106,9 @@ private:
         std::size_t joined = 0;
         for (const auto& [other, distance, setting] : std::span(rivals).subspan(1)) {
             const bool isCopy = other->where != first.where && other->where.text() == first.where.text();
-            const bool isTied = distance == rivals.front().distance && !isCopy;
+            // The default features do not tell how the checkpoint's program was built.
+            const bool mayReplace = first.body && !setting.empty() && !rivals.front().setting.empty();
+            const bool isTied = (distance == rivals.front().distance || mayReplace) && !isCopy;
             if (isTied && setting.empty()) {
                 if (distance == 0 && other->owner == nullptr)
                     m_sources.addGap(errorAt(other->head, fmt::format("{} is defined twice", other->name)));

@@ -301,6 +301,22 @@ private slots:
         QCOMPARE(sample.load().item("N").body().integer, 1);
     }
 
+    void aRivalBehindAFeatureIsAskedFor() {
+        Sample sample{{"Cargo.toml", manifest("a", "[features]\ndefault = [\"std\"]\nstd = []\nbig = []")},
+                      {"src/lib.rs", R"(
+            #[cfg(feature = "big")] const N: u8 = 7; #[cfg(not(feature = "big"))] const N: u8 = 3;
+            #[cfg(feature = "big")] fn f() { 7 } #[cfg(not(feature = "big"))] fn f() { 3 }
+            #[cfg(feature = "std")] const M: u8 = 1; #[cfg(not(feature = "std"))] const M: u8 = 2;)"}};
+        for (const std::string_view name : {"N", "f"}) {
+            const Expression& open = sample.load().item(name).body();
+            QCOMPARE(open.form, Expression::Form::If);
+            QCOMPARE(open.operands.front().text, "feature.big");
+        }
+        QCOMPARE(sample.item("M").body().integer, 1);
+        QCOMPARE(sample.set("feature.big", "true").item("N").body().integer, 7);
+        QCOMPARE(sample.load().set("feature.big", "false").item("N").body().integer, 3);
+    }
+
     void rivalsLeaveOneOfEachMember() {
         Sample sample{{"a.rs", R"(
             struct S; type Alias = S;
