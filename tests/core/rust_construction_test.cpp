@@ -238,6 +238,21 @@ private slots:
             "has changed 'b' since it loaded the weights");
     }
 
+    void aSettingThatChangesAfterLoadingIsOffered() {
+        const Outcome outcome = outcomeOf(
+            {programOf("let mut m = NetConfig::new(2).init(&device).load_record(r);\nm.scale = 5.0; m.forward(x());")});
+        QCOMPARE(outcome.remedy(), Option::Method);
+        QCOMPARE(outcome.reading.methods.size(), 2U);
+    }
+
+    void aDefaultOfTheTrainingsConfigCounts() {
+        const std::string source = std::string(scaledNet) + R"rust(
+            #[derive(Config)]
+            pub struct Training { #[config(default = "NetConfig::new(2).with_scale(5.0)")] model: NetConfig }
+            pub fn train(config: Training) { config.model.init(&d()).save_file(p, &r); })rust";
+        QCOMPARE(outcomeOf({source}).result(), scaledBy(5));
+    }
+
     void aModelThatIsOnlyPrintedSaysNothing() {
         const std::string train = "pub fn train() { NetConfig::new(2).with_scale(5.0).init(&d()).save_file(p, &r); }";
         QCOMPARE(
