@@ -253,6 +253,19 @@ private slots:
         QCOMPARE(outcomeOf({source}).result(), scaledBy(5));
     }
 
+    void aFeatureThatSetsASizeComesFromTheWeights() {
+        const std::string source =
+            programOf("NetConfig::new(if cfg!(feature = \"wide\") { 2 } else { 1 }).init(&device);");
+        const std::string manifest =
+            "[package]\nname = \"net\"\n[features]\nwide = []\n[dependencies]\nburn = \"0.21\"\n";
+        QCOMPARE(outcomeOf({.source = source, .files = {{"Cargo.toml", manifest}}}).result(), scaledBy(2));
+        const std::string hardWired =
+            netWith("fn forward(&self, x: Tensor<B, 2>) -> Tensor<B, 2> { self.layers[0].forward(x) * SIZE as f32 }",
+                    "SIZE, 2") +
+            "const SIZE: usize = if cfg!(feature = \"wide\") { 2 } else { 1 };";
+        QCOMPARE(outcomeOf({.source = hardWired, .files = {{"Cargo.toml", manifest}}}).result(), scaledBy(2));
+    }
+
     void aModelThatIsOnlyPrintedSaysNothing() {
         const std::string train = "pub fn train() { NetConfig::new(2).with_scale(5.0).init(&d()).save_file(p, &r); }";
         QCOMPARE(

@@ -19,6 +19,7 @@ namespace ember::rust {
 namespace {
 
 constexpr BurnRelease oldestRead{9};
+constexpr std::size_t mostFeatureReadings = 32;
 
 /// "Model::forward@main.rs:12", of which any part may be left out.
 struct MethodName {
@@ -280,9 +281,7 @@ private:
     std::map<std::string, KnownType> m_known;  ///< All that a setting may name.
 };
 
-}  // namespace
-
-Reading read(const Project& project, const Model& checkpoint, const Choices& choices, Progress& progress) {
+Reading readOnce(const Project& project, const Model& checkpoint, const Choices& choices, Progress& progress) {
     Reading reading{.dependsOn = project.files()};
     reading.refusal = failureOf([&] {
         const ProjectPtr configured = project.with(choices.settings, progress);
@@ -301,6 +300,34 @@ Reading read(const Project& project, const Model& checkpoint, const Choices& cho
     }
     addFileOfRefusal(reading, project);
     return reading;
+}
+
+/// A feature that sets a size is settled by the weights, as is one that makes no difference.
+Reading readWithFeatures(const Project& project, const Model& checkpoint, Choices choices, std::size_t& readingsLeft,
+                         Progress& progress) {
+    Reading open = readOnce(project, checkpoint, choices, progress);
+    const auto feature = std::ranges::find_if(
+        open.settings, [](const OpenSetting& each) { return isForCargo(each.name) && each.value.empty(); });
+    if (!open.refusal || feature == open.settings.end() || readingsLeft < 2)
+        return open;
+    readingsLeft -= 2;
+    std::vector<Reading> fitting;
+    for (const char* value : {"false", "true"}) {
+        choices.settings[feature->name] = value;
+        Reading reading = readWithFeatures(project, checkpoint, choices, readingsLeft, progress);
+        if (!reading.refusal || reading.refusal->code != ErrorCode::TemplateMismatch)
+            fitting.push_back(std::move(reading));
+    }
+    const bool isSettled = fitting.size() == 1 || (fitting.size() == 2 && !fitting[0].refusal && !fitting[1].refusal &&
+                                                   fitting[0].sketch == fitting[1].sketch);
+    return isSettled ? std::move(fitting.front()) : std::move(open);
+}
+
+}  // namespace
+
+Reading read(const Project& project, const Model& checkpoint, const Choices& choices, Progress& progress) {
+    std::size_t readingsLeft = mostFeatureReadings;
+    return readWithFeatures(project, checkpoint, choices, readingsLeft, progress);
 }
 
 DescribedModules describe(const Project& project, const Model& checkpoint, const Choices& choices, Progress& progress) {
