@@ -205,6 +205,10 @@ private slots:
         QCOMPARE(outcomeFor("let c = NetConfig::new(2); c.save(p); c.with_scale(5.0).init(&device);").result(),
                  scaledBy(5));
         QCOMPARE(outcomeFor("NetConfig::new(2).with_scale(cli::scale()).init(&device);").result(), scaledBy(7));
+        QCOMPARE(outcomeFor("let train = || { let c = NetConfig::new(2); c.save(p); c.init(&device); };"
+                            "if cli::gpu() { train() } else { train() }; NetConfig::load(p).unwrap().init(&device);")
+                     .result(),
+                 scaledBy(7));
         // Nothing ties this program to the file, so either may be right.
         const char* const unrelated = "NetConfig::new(2).with_scale(5.0).init(&device);";
         QCOMPARE(outcomeFor(unrelated).remedy(), Option::Method);

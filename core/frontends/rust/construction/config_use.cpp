@@ -58,7 +58,9 @@ void ConfigUse::link(const Value& saved, const Value& inFile) {
     const Object* other = inFile.object();
     if (object == nullptr || other == nullptr || object->type != other->type || object->variant != other->variant)
         return;
-    m_saved.emplace(Site{object->type, object->made.file, object->made.begin, object->made.end}, inFile);
+    const Site site = Site{object->type, object->made.file, object->made.begin, object->made.end};
+    m_saved.emplace(site, inFile);
+    m_savedObjects[site].insert(std::get<ObjectPtr>(saved.plain()));
     for (std::size_t index = 0; index < object->fields.size(); ++index)
         link(object->fields[index], other->fields[index]);
 }
@@ -71,8 +73,9 @@ void ConfigUse::sawUse(Interpreter& interpreter, const Value& value) {
 }
 
 bool ConfigUse::startAgain() {
-    // Of several that one line makes, as in a sweep, the file is only one.
-    std::erase_if(m_saved, [this](const auto& entry) { return m_timesMade[entry.first] != 1; });
+    // Where a line makes several and not each is saved, the file is only one of them.
+    std::erase_if(m_saved,
+                  [this](const auto& entry) { return m_timesMade[entry.first] > m_savedObjects[entry.first].size(); });
     m_isSecondRun = !m_saved.empty();
     const auto isOurs = [this](const std::filesystem::path& path) {
         return path.filename() == m_config.file().filename();

@@ -43,6 +43,7 @@ private:
     std::map<const Item*, std::optional<Value>> m_wholes;
     std::map<Site, std::size_t> m_timesMade;
     std::map<Site, Value> m_saved;  ///< The file's structs, by where the program finishes each.
+    std::map<Site, std::set<ObjectPtr>> m_savedObjects;
     bool m_isSecondRun = false;
     bool m_hasReplaced = false;
 };
