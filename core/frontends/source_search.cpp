@@ -84,19 +84,25 @@ DescribedModules underPathsOf(const Model& model, const NodePtr& ported, Describ
     for (const Child& entry : tensorsOf(model.tree))
         owners[entry.node->tensorId] = parentOf(entry.name);
     DescribedModules modules;
-    // The inner of two modules with the same tensors comes later, and wins.
+    // A path goes to the module with the most of its tensors, and among equals to the innermost, which comes last.
+    std::map<std::string, std::size_t> mostTensors;
     for (auto& [path, module] : described) {
         const NodePtr node = path.empty() ? ported : nodeAt(ported, path);
         std::optional<std::string> common;
+        std::size_t found = 0;
         for (const Child& entry : node ? tensorsOf(node) : Children()) {
             const auto owner = owners.find(entry.node->tensorId);
             if (owner == owners.end())
                 continue;
+            ++found;
             common = common.value_or(owner->second);
             while (!common->empty() && !(owner->second + '.').starts_with(*common + '.'))
                 common = parentOf(*common);
         }
-        modules[common.value_or('#' + path)] = std::move(module);
+        const bool takesPath = common && found >= mostTensors[*common];
+        if (takesPath)
+            mostTensors[*common] = found;
+        modules[takesPath ? *common : '#' + path] = std::move(module);
     }
     return modules;
 }

@@ -196,7 +196,9 @@ private slots:
         run({"convert", m_model, path("m.pt"), "--module", "mix=Linear"});
         run({"edit", m_model, path("steps/half.bpk"), "--cast", "head=f16"});
         run({"convert", path("steps"), path("all"), "--to", "safetensors"});
-        m_folder->write("carton.toml", "[runner]\nrunner_name = \"burn\"\nrequired_framework_version = \"*\"\n");
+        m_folder->write(
+            "carton.toml",
+            "[runner]\nrunner_name = \"burn\"\nrequired_framework_version = \"*\"\nrunner_compat_version = 1\n");
         run({"pack", m_model, path("m.carton"), "--manifest", path("carton.toml")});
     }
 

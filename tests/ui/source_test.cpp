@@ -91,7 +91,7 @@ private slots:
     void theSampleShowsItsRustWithShapes() {
         SourceDriver app;
         app.open(sample("checkpoint/model-3.mpk"));
-        QVERIFY_CONTAINS(app.messages("source"), "FashionCnn::forward, read from src/model.rs");
+        QVERIFY_CONTAINS(app.messages("source"), "FashionCnn::forward in src/model.rs");
         QVERIFY(app.rows().join('\n').contains("0 | ConvBlock"));
         app.run("forwardPage");
         QCOMPARE(app.remarkOf(42), "batch × 400");

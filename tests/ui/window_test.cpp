@@ -93,7 +93,7 @@ private slots:
         const PropertyList& properties = app.visible<PropertyList>("properties");
         QCOMPARE(properties.value("Path"), "blocks.1.conv.weight");
         QCOMPARE(properties.value("Containers"),
-                 "blocks in Struct\n1 in Vec\nconv in Struct\nweight in Struct:Conv2d (guessed)");
+                 "blocks in Struct:FashionCnn\n1 in Vec\nconv in Struct:ConvBlock\nweight in Struct:Conv2d");
         QCOMPARE(properties.value("Shape"), "16 × 8 × 3 × 3");
         QCOMPARE(properties.value("Kind"), "float param");
         QCOMPARE(properties.value("Id").toStdString(), app.document().selectedTensor()->id()->text());
@@ -104,7 +104,7 @@ private slots:
         QCOMPARE(QApplication::clipboard()->text(), "blocks.1.conv.weight");
 
         app.clickRow({"blocks", "1", "conv"});
-        QVERIFY(properties.value("Type").endsWith("(guessed)"));
+        QVERIFY(properties.value("Type").startsWith("Conv2d") && !properties.value("Type").contains("guessed"));
         QVERIFY(properties.value("No state").contains("stride"));
 
         app.clickRow({"hidden.weight"}, "largest");

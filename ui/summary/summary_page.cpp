@@ -205,8 +205,7 @@ void SummaryPage::showSource() {
     } else {
         const auto file = reading->files.front().path.lexically_proximate(m_document.forwardPass()->project->folder());
         message.tone = Tone::Success;
-        message.text =
-            tr("The forward pass is %1, read from %2.").arg(displayText(reading->method), displayText(file.string()));
+        message.text = tr("%1 in %2 gives the graph.").arg(displayText(reading->method), displayText(file.string()));
     }
     m_source->setMessages({message});
 }

@@ -141,6 +141,7 @@ bool Outline::fill(OutlineRow& row, const std::string& path, bool ancestorMatche
         row.totals.add(*node.tensor);
         row.dtype = node.tensor->typeName();
     }
+    const bool isLayer = module && (module->guessed || m_model->layout != Layout::Burn || recogniseBurnModule(node));
     if (node.children.empty() || module)
         row.type = typeOf(row, module, *m_model);
     const bool matched = ancestorMatches || ((!path.empty() || node.children.empty()) && matches(row, path));
@@ -152,7 +153,7 @@ bool Outline::fill(OutlineRow& row, const std::string& path, bool ancestorMatche
             fill(below, matched ? std::string() : childPath(path, child.name), matched, options, progress);
         absorb(row, below);
         // A convolution's stride and padding are such fields. In the user's own struct they are layers, and stay.
-        const bool isClutter = below.stateless && module && !options.showsStateless;
+        const bool isClutter = below.stateless && isLayer && !options.showsStateless;
         if (passes && !isClutter)
             row.children.push_back(std::move(below));
     }
