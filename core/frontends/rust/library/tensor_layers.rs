@@ -26,9 +26,15 @@ fn convolve_back(x: _, weight: _, bias: Option<Tensor<1>>, options: ConvTranspos
     ))
 }
 
-fn conv_transpose1d(x: Tensor<3>, weight: Tensor<3>, bias: _, options: _) -> Tensor<3> { convolve_back(x, weight, bias, options) }
-fn conv_transpose2d(x: Tensor<4>, weight: Tensor<4>, bias: _, options: _) -> Tensor<4> { convolve_back(x, weight, bias, options) }
-fn conv_transpose3d(x: Tensor<5>, weight: Tensor<5>, bias: _, options: _) -> Tensor<5> { convolve_back(x, weight, bias, options) }
+fn conv_transpose1d(x: Tensor<3>, weight: Tensor<3>, bias: _, options: _) -> Tensor<3> {
+    convolve_back(x, weight, bias, options)
+}
+fn conv_transpose2d(x: Tensor<4>, weight: Tensor<4>, bias: _, options: _) -> Tensor<4> {
+    convolve_back(x, weight, bias, options)
+}
+fn conv_transpose3d(x: Tensor<5>, weight: Tensor<5>, bias: _, options: _) -> Tensor<5> {
+    convolve_back(x, weight, bias, options)
+}
 
 fn deform_conv2d(
     x: Tensor<4>, offset: Tensor<4>, weight: Tensor<4>, mask: Option<Tensor<4>>, bias: Option<Tensor<1>>,
@@ -149,7 +155,9 @@ fn interpolate(x: Tensor<4>, size: _, options: InterpolateOptions) -> Tensor<4> 
     let aligns = true;
     #[since(21)]
     let aligns = options.align_corners;
-    intrinsic::word("interpolate", (x,), (("size", size), ("mode", options.mode.word_of_sketches()), ("align_corners", aligns)))
+    intrinsic::word("interpolate", (x,), (
+        ("size", size), ("mode", options.mode.word_of_sketches()), ("align_corners", aligns),
+    ))
 }
 
 #[since(22)]

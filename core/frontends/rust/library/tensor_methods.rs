@@ -71,7 +71,8 @@ impl Tensor {
 
     #[until(19)]
     fn grid_sample_2d(self, grid: Tensor<4>, mode: InterpolateMode) -> Tensor<4> {
-        sample_grid(self, grid, GridSampleOptions { mode, padding_mode: GridSamplePaddingMode::Border, align_corners: true })
+        let options = GridSampleOptions { mode, padding_mode: GridSamplePaddingMode::Border, align_corners: true };
+        sample_grid(self, grid, options)
     }
 
     #[since(20)]
@@ -94,7 +95,9 @@ fn sample_grid(x: Tensor<4>, grid: Tensor<4>, options: GridSampleOptions) -> Ten
         GridSamplePaddingMode::Border => "border",
         GridSamplePaddingMode::Reflection => "reflection",
     };
-    intrinsic::word("grid_sample_2d", (x, grid), (("mode", mode), ("padding", padding), ("align_corners", options.align_corners)))
+    intrinsic::word("grid_sample_2d", (x, grid), (
+        ("mode", mode), ("padding", padding), ("align_corners", options.align_corners),
+    ))
 }
 
 // `activation`

@@ -132,7 +132,9 @@ impl InterpolateOptions {
 
     fn with_align_corners(self, align_corners: bool) -> Self { Self { align_corners, ..self } }
     fn with_output_size(self, size: _) -> Self { Self { output_size: Some(size), scale_factor: None, ..self } }
-    fn with_scale_factor(self, scale: [f32; 2]) -> Self { Self { output_size: None, scale_factor: Some(scale), ..self } }
+    fn with_scale_factor(self, scale: [f32; 2]) -> Self {
+        Self { output_size: None, scale_factor: Some(scale), ..self }
+    }
 }
 
 enum GridSamplePaddingMode { Zeros, Border, Reflection }
@@ -140,7 +142,9 @@ enum GridSamplePaddingMode { Zeros, Border, Reflection }
 struct GridSampleOptions { mode: InterpolateMode, padding_mode: GridSamplePaddingMode, align_corners: bool }
 
 impl GridSampleOptions {
-    fn new(mode: InterpolateMode) -> Self { Self { mode, padding_mode: GridSamplePaddingMode::Zeros, align_corners: false } }
+    fn new(mode: InterpolateMode) -> Self {
+        Self { mode, padding_mode: GridSamplePaddingMode::Zeros, align_corners: false }
+    }
     fn from(mode: InterpolateMode) -> Self { Self::new(mode) }
     fn default() -> Self { Self::new(InterpolateMode::Bilinear) }
     fn with_padding_mode(self, padding_mode: GridSamplePaddingMode) -> Self { Self { padding_mode, ..self } }
@@ -164,7 +168,9 @@ impl ConvOptions {
         Self { stride, padding, dilation, groups }
     }
 
-    fn new_with_padding(stride: _, padding: _, dilation: _, groups: usize) -> Self { Self { stride, padding, dilation, groups } }
+    fn new_with_padding(stride: _, padding: _, dilation: _, groups: usize) -> Self {
+        Self { stride, padding, dilation, groups }
+    }
     fn from(options: _) -> Self { options }
 
     fn settings_of_sketches(&self) -> _ {
@@ -213,7 +219,8 @@ struct MaxPoolOptions { kernel_size: _, stride: _, padding: _, dilation: _, ceil
 impl MaxPoolOptions {
     fn new(kernel_size: _) -> Self {
         let axes = kernel_size.len();
-        Self { kernel_size, stride: kernel_size, padding: vec![(0, 0); axes], dilation: vec![1; axes], ceil_mode: false }
+        let padding = vec![(0, 0); axes];
+        Self { kernel_size, stride: kernel_size, padding, dilation: vec![1; axes], ceil_mode: false }
     }
 
     fn with_stride(self, stride: _) -> Self { Self { stride, ..self } }

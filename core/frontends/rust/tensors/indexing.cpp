@@ -142,6 +142,7 @@ Value update(Operands& operands) {
         operands.values.pop_back();
     }
     std::vector<Traced> given;
+    given.reserve(operands.values.size());
     for (std::size_t index = 0; index < operands.values.size(); ++index)
         given.push_back(operands.traced(index));
     return operands.tensor(operands.name, given, settings);

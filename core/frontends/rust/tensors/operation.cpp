@@ -110,7 +110,7 @@ Value apply(Interpreter& interpreter, const Use& use, const TensorType& stated, 
     };
     if (waitsForRank)
         return openTensor(first->traced, std::move(open));
-    const Value draft = use.run(interpreter, common, result);
+    Value draft = use.run(interpreter, common, result);
     if (draft.tensor() == nullptr)
         return draft;
     open.hasDraft = !draft.tensor()->open;
@@ -239,6 +239,7 @@ void addOperations(Builtins& builtins, std::string_view owner, const Operations&
 std::function<Value(Operands&)> word(std::string_view name) {
     return [name](Operands& operands) {
         std::vector<Traced> given;
+        given.reserve(operands.values.size());
         for (std::size_t index = 0; index < operands.values.size(); ++index)
             given.push_back(operands.element(index));
         return operands.tensor(name.empty() ? operands.name : name, given);

@@ -110,7 +110,8 @@ private:
         std::size_t length = step.expression.size();
         for (auto read = m_reads[index].rbegin(); read != m_reads[index].rend() && nested < m_waiting.size(); ++read) {
             const auto& [variable, expression] = m_waiting[m_waiting.size() - 1 - nested];
-            if (*read == variable && (length += expression.size()) <= longestNested)
+            length += *read == variable ? expression.size() : 0;
+            if (*read == variable && length <= longestNested)
                 ++nested;
         }
         const auto isRead = [&](const auto& waiting) { return std::ranges::count(m_reads[index], waiting.first) > 0; };

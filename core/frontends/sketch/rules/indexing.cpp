@@ -80,7 +80,7 @@ Wire assigned(const Call& call, const Wire& x, std::int64_t axis) {
     SketchGraph& graph = call.graph();
     const std::vector<Item>& ranges = call.list("ranges");
     if (axis == std::ssize(ranges)) {
-        const Wire value = call.operand("value", x.dtype());
+        Wire value = call.operand("value", x.dtype());
         if (value.rank() == 0)
             return graph.apply("Expand", {value, graph.apply("Shape", {x})});
         for (std::int64_t each = 0; each < x.rank(); ++each) {
@@ -98,7 +98,7 @@ Wire assigned(const Call& call, const Wire& x, std::int64_t axis) {
     const std::int64_t step = dimOf(bounds[2]).number().value_or(0);
     if (step == 0)
         call.refuse("ranges", "fixed steps other than 0");
-    const Wire inner = assigned(call, sliceAlong(graph, x, axis, bounds[0], bounds[1], step), axis + 1);
+    Wire inner = assigned(call, sliceAlong(graph, x, axis, bounds[0], bounds[1], step), axis + 1);
     if (step != 1) {
         const Wire places = sliceAlong(graph, graph.count(graph.size(x, axis)), 0, bounds[0], bounds[1], step);
         return scatteredSlices(graph, x, axis, places, inner, "none");
@@ -125,7 +125,7 @@ Item flip(Call& call) {
 
 Item roll(Call& call) {
     SketchGraph& graph = call.graph();
-    const Wire x = call.tensor();
+    Wire x = call.tensor();
     const std::int64_t axis = x.axis(call.integer("dim"));
     if (!isSize(call.item("shift")))
         call.refuse("shift", "a whole number");
