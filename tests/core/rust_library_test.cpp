@@ -87,6 +87,18 @@ private slots:
     }
     void keepsSizesOpen() { checkRow(); }
 
+    void followsOtherCrates_data() {
+        addColumns();
+        addRow("let (a, b, c) = itertools::multiunzip([(1, 2, 3), (4, 5, 6)]); (a, b, c)", "([1, 4], [2, 5], [3, 6])");
+        addRow("itertools::izip!([1, 2], [3, 4], 5..).collect_vec()", "[(1, 3, 5), (2, 4, 6)]");
+        addRow("itertools::iproduct!(0..2, 5..7).collect_vec()", "[(0, 5), (0, 6), (1, 5), (1, 6)]");
+        addRow("itertools::sorted([3, 1, 3]).unique().join(\"-\")", "1-3");
+        addRow("[1, 2, 3].into_iter().tuple_windows().collect_vec()", "[(1, 2), (2, 3)]");
+        addRow("[1, 2].par_iter().map(|n| n * 21).sum::<i32>()", "63");
+        addRow("(libm::sqrtf(6.25), libm::pow(0.5, 2.0), num_traits::Float::sqrt(2.25f64))", "(2.5, 0.25, 1.5)");
+    }
+    void followsOtherCrates() { checkRow(); }
+
     void holdsUnknowns_data() {
         addColumns();
         addRow("let mut all = vec![1]; all.push(other::f()); all.reverse(); all", "[?, 1]");

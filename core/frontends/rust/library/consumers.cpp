@@ -37,9 +37,13 @@ Value collectedEach(Interpreter& interpreter, std::vector<Values> columns, const
     return tupleValue(std::move(results));
 }
 
+/// A width of zero is that of the first row.
 Value unzipped(Interpreter& interpreter, Value iterator, const KnownType& type, std::size_t width) {
+    const Values rows = drain(interpreter, std::move(iterator));
+    if (width == 0 && !rows.empty())
+        width = itemsOf(interpreter, rows.front()).size();
     std::vector<Values> columns(width);
-    for (const Value& row : drain(interpreter, std::move(iterator))) {
+    for (const Value& row : rows) {
         const Items parts = itemsOf(interpreter, row);
         if (parts.size() != width)
             refuse(interpreter, row, fmt::format("a tuple of {}", width));
@@ -214,6 +218,11 @@ void addConsumers(Builtins& builtins) {
         const std::size_t wanted = call.expected.argument(0).arguments.size();
         return wanted != 0 && wanted != items.size() ? none(call.interpreter)
                                                      : some(call.interpreter, tupleValue(std::move(items)));
+    });
+    Table(builtins, "itertools").add("multiunzip all any cloned fold join max min rev sorted", [](Invocation& call) {
+        Value source = iteratorOf(call.interpreter, receiver(call));
+        call.arguments.front() = std::move(source);
+        return call.interpreter.callMethod(call.name, call.arguments, call.expected);
     });
     Table(builtins, "Vec String").add("from_iter", [](Invocation& call) {
         return collected(call.interpreter, iteratorOf(call.interpreter, receiver(call)), call.owner);
