@@ -118,7 +118,9 @@ fn avg_pool1d(x: Tensor<3>, kernel: _, stride: _, padding: _, count_include_pad:
 #[since(22)]
 fn avg_pool1d(x: Tensor<3>, options: AvgPoolOptions) -> Tensor<3> {
     let padding = padding_as_list(options.padding);
-    pool_mean("avg_pool1d", x, options.kernel_size, options.stride, padding, options.count_include_pad, options.ceil_mode)
+    pool_mean(
+        "avg_pool1d", x, options.kernel_size, options.stride, padding, options.count_include_pad, options.ceil_mode,
+    )
 }
 
 #[until(19)]
@@ -135,7 +137,9 @@ fn avg_pool2d(x: Tensor<4>, kernel: _, stride: _, padding: _, count_include_pad:
 #[since(22)]
 fn avg_pool2d(x: Tensor<4>, options: AvgPoolOptions) -> Tensor<4> {
     let padding = padding_as_list(options.padding);
-    pool_mean("avg_pool2d", x, options.kernel_size, options.stride, padding, options.count_include_pad, options.ceil_mode)
+    pool_mean(
+        "avg_pool2d", x, options.kernel_size, options.stride, padding, options.count_include_pad, options.ceil_mode,
+    )
 }
 
 fn adaptive_avg_pool1d(x: Tensor<3>, size: _) -> Tensor<3> { intrinsic::word("adaptive_avg_pool1d", (x, size)) }
