@@ -119,7 +119,7 @@ private slots:
             const std::vector<double> found = valuesOf(output.tensor);
             // An output that has the name of a weight gets a number.
             const std::string plain = output.name.substr(0, output.name.size() - (output.name.ends_with("_1") ? 2 : 0));
-            const std::vector<double> wanted = valuesOf(tensorAt(*tensors, call + "out/" + plain));
+            const std::vector<double> wanted = valuesOf(tensorAt(*tensors, fmt::format("{}out/{}", call, plain)));
             QCOMPARE(found.size(), wanted.size());
             const double scale = std::abs(std::ranges::max(wanted, {}, [](double value) { return std::abs(value); }));
             for (std::size_t index = 0; index < found.size(); ++index)
@@ -222,6 +222,21 @@ private slots:
         Built built("a: Linear<B>", "a: " + linear, linearAt("a"),
                     "fn forward<B: Backend>(m: M<B>, x: Tensor<B, 3>) -> Tensor<B, 3> { " + body.toStdString() + " }");
         QVERIFY_CONTAINS(built.forward({1, 4, 3}), result.toStdString());
+    }
+
+    void aGateMayLackOneOfItsBiases() {
+        Built built("r: Rnn<B>",
+                    "r: { let mut r = RnnConfig::new(2, 2, true).init(device); r.gate.input_transform.bias = None; r }",
+                    modelOf({{"r.gate.input_transform.weight", counting({2, 2})},
+                             {"r.gate.hidden_transform.weight", counting({2, 2})},
+                             {"r.gate.hidden_transform.bias", counting({2})}}),
+                    "fn forward<B: Backend>(m: M<B>, x: Tensor<B, 3>) -> Tensor<B, 3> { m.r.forward(x, None).0 }");
+        const rust::Value result = built.run.call("forward", {built.loaded.model, built.run.input("x", {1, 1, 2})});
+        built.run.tracer.output("y", result.tensor()->traced);
+        Model model = built.run.checkpoint;
+        model.graph = built.run.tracer.finish().graph;
+        const auto outputs = runtime::Session(model).run({{"x", counting({1, 1, 2})}}, m_progress);
+        QVERIFY(std::abs(valuesOf(outputs.front().tensor).back() - std::tanh(3.0 + 1.0)) < 1e-6);
     }
 
     void factsHaveTheSettingsOfSketches() {
