@@ -34,7 +34,7 @@ fs::path sourceAround(const Model& checkpoint) {
     if (fs::path manifest = rust::Project::manifestAround(file); !manifest.empty())
         return manifest;
     std::error_code error;
-    const fs::path folder = fs::absolute(file, error).parent_path();
+    fs::path folder = fs::absolute(file, error).parent_path();
     for (fs::directory_iterator entry(folder, error); !error && entry != end(entry); entry.increment(error)) {
         if (hasExtension(entry->path(), ".rs"))
             return folder;

@@ -3,6 +3,7 @@
 
 #include "tests/ui/driver.h"
 #include "ui/graph/graph_view.h"
+#include "ui/workspace/workspace.h"
 
 #include <QElapsedTimer>
 
@@ -19,6 +20,9 @@ ui::GraphView& waitForGraph(const ui::MainWindow& window) {
     while (!find() || !find()->scene()) {
         Driver::require(ui::anyJobIsRunning() || QTest::qWaitFor(ui::anyJobIsRunning, 1000), "no graph came");
         QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);
+        // A checkpoint opens at its summary.
+        if (ui::Workspace* workspace = window.currentWorkspace())
+            workspace->showPage("graph");
     }
     QCoreApplication::processEvents();
     find()->repaint();

@@ -48,7 +48,7 @@ private slots:
         QCOMPARE(app.window.windowTitle(), "model.mpk — Emberscope");
         QVERIFY(app.rows().contains("hidden | Linear 400 → 96 | f32 | 38.5 k | 94.0%"));
         QVERIFY(app.rows().contains("dropout | no state"));
-        QVERIFY(treeFooter(app).contains("guessed"));
+        QVERIFY(!treeFooter(app).contains("guessed"));
         QCOMPARE(app.visible<QLabel>("parameters").toolTip(), "40,890 parameters among 40,938 values");
         QVERIFY_CONTAINS(app.visible<QLabel>("subtitle").text().toStdString(), "Burn 0.21");
         QVERIFY(app.rows("modules").front().startsWith("hidden | Linear | 150.4 KiB"));
@@ -58,6 +58,9 @@ private slots:
         QCOMPARE(app.window.windowTitle(), "Emberscope");
         app.clickRow({"model.mpk"}, "recent");
         QCOMPARE(app.window.currentTab()->path(), sample("model.mpk"));
+
+        app.open(app.folder.write("without-source.mpk", readFile(sample("model.mpk"))));
+        QVERIFY(treeFooter(app).contains("guessed"));
     }
 
     void dropsOpenOrCompare() {
