@@ -1,18 +1,26 @@
 #include "core/api/sketch.h"
 
 #include "core/api/json/values.h"
+#include "core/base/text.h"
 
 namespace ember::api {
 
 std::string draftSketch(const Model& checkpoint, const std::optional<ForwardPass>& source, Progress& progress) {
-    if (!source || !source->project)
+    if (!source)
         return sketch::draft(checkpoint, progress);
-    const rust::Reading reading = rust::read(*source->project, checkpoint, source->choices, progress);
+    const rust::Reading reading = *withForwardPass(checkpoint, *source, progress).reading;
     // A guess is no answer to a question that the user can settle.
     if (reading.refusal && reading.sketch.empty() &&
         (reading.refusal->option == Option::Method || reading.refusal->option == Option::Setting))
         fail(*reading.refusal);
-    return reading.sketch.empty() ? sketch::draft(checkpoint, progress) : reading.sketch;
+    if (!reading.sketch.empty() || !reading.refusal)
+        return reading.sketch;
+    Error why = *reading.refusal;
+    why.file = std::filesystem::path(why.file).filename();
+    why.remedy.clear();
+    std::string draft = sketch::draft(checkpoint, progress);
+    return draft.insert(draft.find('\n') + 1,
+                        "# This draft does not follow the source: " + printable(why.message()) + '\n');
 }
 
 SketchReport sketchModel(const SketchRequest& request, Progress& progress) {

@@ -105,6 +105,8 @@ private slots:
         QVERIFY_CONTAINS(runCli({"sketch", m_model}).output, "# guess");
         replaceIn(path("steps/src/lib.rs"), "head: Linear<B>,", "head: Linear<B, (");
         QCOMPARE(jsonOf({"sketch", m_model, "--source"})["refusal"]["line"].toInt(), 12);
+        QVERIFY_CONTAINS(runCli({"sketch", m_model}).output,
+                         "# This draft does not follow the source: lib.rs, line 12");
         QVERIFY_CONTAINS(refusal({"sketch", fixture("burn/0.21/mlp-full.mpk"), "--source"}), "--template");
     }
 
