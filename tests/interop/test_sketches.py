@@ -116,7 +116,7 @@ def test_a_whole_model(tmp_path, model, inputs, extension):
 
 
 @pytest.mark.parametrize("name", ["model.mpk", "checkpoint/model-2.mpk"])
-def test_the_sample_finds_its_sketch(tmp_path, name):
+def test_the_sample_finds_its_source(tmp_path, name):
     wanted = in_burn("0.21", ["forward", "fashion"], SAMPLE / name)
     assert_both_agree(tmp_path, SAMPLE / name, {"images": fixed(2, 1, 28, 28)}, wanted)
 

@@ -39,4 +39,4 @@ def write(suite):
 
     file = SAMPLE / "model.mpk"
     wanted = in_burn("0.21", ["forward", "fashion"], file)
-    add(suite, "sample", file, SAMPLE / "model.sketch", {"images": fixed(2, 1, 28, 28)}, wanted)
+    add(suite, "sample", file, fixtures / "sketches/fashion.sketch", {"images": fixed(2, 1, 28, 28)}, wanted)
