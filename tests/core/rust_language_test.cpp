@@ -175,6 +175,11 @@ private slots:
         addRow("let mut a = String::new(); write!(a, \"{}\", other::f()); a", "unknown: ");
         addRow("let mut a = 1; other::change!(a => 2); a", "unknown: ");
         addRow("let mut a: Sizes = other::f(); a.width = 3; (a.width, a.depth)", "gives (3, ?).");
+        addRow("let a = std::cell::Cell::new(1); other::f(&a); a.get()", "unknown: ");
+        addRow("let a = std::sync::Mutex::new(1); other::f(|| *a.lock().unwrap() = 2); *a.lock().unwrap()",
+               "unknown: ");
+        addRow("let k = || if n > 1 { Err(1) } else { Ok(2) }; match k() { Ok(_) => 3, Err(_) => 7 }",
+               "undecided: the size n");
         addRow("static mut A: usize = 1; unsafe { A }", "unknown: ");
         addRow("if other::f() { 1 } else { 2 }", "undecided: the call of other::f");
         addRow("for _ in 0..other::f() {}", "undecided: ");
@@ -186,6 +191,32 @@ private slots:
         addRow("0xffff_ffff_ffff_fff0u64 % 7", "more than 63 bits");
     }
     void guessesNothing() { checkRow(); }
+
+    void doubtsWhatFollowsAPossibleError_data() {
+        addColumns();
+        const auto addCase = [](const std::string& body, const char* use, const char* outcome) {
+            addRow(fmt::format("let k = || -> Result<u8, u8> {{ {} }}; {}", body, use).c_str(), outcome);
+        };
+        for (const char* body :
+             {"other::f()?; Ok(3)", "if other::f() { return Err(1); } Ok(3)", "if other::f() { Err(1) } else { Ok(3) }",
+              "let Some(_) = other::f() else { bail!(\"no\") }; Ok(3)", "ensure!(other::f()); Ok(3)",
+              "match other::f() { Ok(_) => Ok(3), Err(e) => Err(e) }"}) {
+            addCase(body, "(k().unwrap_or(7), k().is_ok(), k().ok().map_or(7, |a| a))", "gives (?, ?, ?).");
+            addCase(body, "(k()?, k().unwrap(), k().map(|a| a + 1).expect(\"\"), k().unwrap_or_else(|_| panic!()))",
+                    "gives (3, 3, 4, 3).");
+            addCase(body, "match k() { Ok(a) => a, Err(_) => panic!() }", "gives 3.");
+            addCase(body, "k()", "gives Ok(3).");
+        }
+        addCase("if other::f() { panic!() } Ok(3)", "k().unwrap_or(7)", "gives 3.");
+        addRow("fn k() -> Option<u8> { other::f().ok()?; Some(3) } (k().unwrap_or(7), k().unwrap())", "gives (?, 3).");
+        addRow("fn k(a: &mut u8) -> Result<(), u8> { other::f()?; *a = 2; Ok(()) } "
+               "let (mut a, mut b) = (1, 1); let _ = k(&mut a); k(&mut b)?; (a, b)",
+               "gives (?, 2).");
+    }
+    void doubtsWhatFollowsAPossibleError() {
+        checkRow();
+        checkRow(Mode::Exploring);
+    }
 
     void keepsOtherCratesApart_data() {
         addColumns();
@@ -245,6 +276,9 @@ fn f<B: Backend>(mut x: Tensor<B, 2>) -> Tensor<B, 2> { for block in [&Relu::new
         addRow("let a = 4; std::thread::spawn(move || { build(a); }).join()", "4");
         addRow("other::block_on(async { build(5) })", "5");
         addRow("for _ in other::f() { build(6); }", "6");
+        addRow("for a in [3, 5, 7] { build(a); for i in 0..30 { other::step(i); } }", "3 5 7");
+        addRow("for a in 0..99 { build(a); for i in 0..30 { other::step(i); } }", "0 1 ?");
+        addRow("let mut a = 3; while other::f() { build(a); a += 2; }", "3 ?");
         addRow("fn spin() { loop {} } for _ in 0..9 { spin(); } build(7)", "7");
         addRow("fn deep(a: u8) { deep(a); deep(a); } deep(0); build(8)", "8");
         addRow("fn stop() { panic!() } stop(); let Some(a) = other::f() else { return; }; build(9)", "9");
@@ -259,7 +293,7 @@ fn f<B: Backend>(mut x: Tensor<B, 2>) -> Tensor<B, 2> { for block in [&Relu::new
     void replacesStructsWhileExploring() {
         std::optional<rust::Value> saved;
         rust::Interpreter::Observer observer;
-        observer.replace = [&](const rust::Item& type) { return type.name == "Sizes" ? saved : std::nullopt; };
+        observer.replace = [&](const rust::Item& type, bool) { return type.name == "Sizes" ? saved : std::nullopt; };
         RustRun run(
             sourceOf("let parsed: Sizes = other::parse().unwrap();"
                      "(Sizes::new(1, 1).with_hidden(2).hidden, Sizes::load(\"a\").unwrap().width, parsed.depth)") +
@@ -272,6 +306,7 @@ fn f<B: Backend>(mut x: Tensor<B, 2>) -> Tensor<B, 2> { for block in [&Relu::new
     void sketchesTheRest() {
         RustRun run(sourceOf("let mut y = other::warp(x.tanh());\n"
                              "if other::f() { y = y.exp(); }\n"
+                             "if other::early() { return y; }\n"
                              "let y = y.unheard_of(3);\n"
                              "y.log()"),
                     {.mode = Mode::Sketching});
@@ -279,7 +314,7 @@ fn f<B: Backend>(mut x: Tensor<B, 2>) -> Tensor<B, 2> { for block in [&Relu::new
         QVERIFY(result.tensor() != nullptr);
         run.tracer.output("y", result.tensor()->traced);
         const std::string sketch = run.tracer.finish().sketch;
-        for (const char* part : {"tanh(", "log(", "other::warp", "other::f", "unheard_of"})
+        for (const char* part : {"tanh(", "log(", "other::warp", "other::f", "other::early", "unheard_of"})
             QVERIFY_CONTAINS(sketch, part);
     }
 

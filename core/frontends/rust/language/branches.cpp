@@ -1,10 +1,12 @@
 #include "core/base/text.h"
+#include "core/frontends/rust/language/doubts.h"
 #include "core/frontends/rust/language/effects.h"
 #include "core/frontends/rust/language/evaluation.h"
 #include "core/frontends/rust/language/patterns.h"
 #include "core/frontends/rust/language/unknowns.h"
 
 #include <algorithm>
+#include <set>
 
 namespace ember::rust::language {
 namespace {
@@ -16,10 +18,17 @@ std::string_view calleeOf(const Expression& expression) {
                : std::string_view();
 }
 
-bool hasJump(const Expression& expression) {
-    return expression.form == Form::Break || expression.form == Form::Continue ||
-           (expression.form == Form::Return && !onlyFails(expression)) ||
-           (expression.form != Form::Closure && std::ranges::any_of(expression.operands, hasJump));
+bool onlyFails(const Expression& arm) {
+    return failureOf(arm) != Failing::No;
+}
+
+/// Runs the way that is taken since another one only fails. An error of that one may be caught.
+Value runBeside(State& state, const std::set<Failing>& others, const Value& condition,
+                const std::function<Value()>& way) {
+    if (others.contains(Failing::ReturnsError))
+        noteDoubt(state, condition);
+    const Value value = way();
+    return others.contains(Failing::GivesError) ? inDoubt(state, value, condition) : value;
 }
 
 /// Whether the code does nothing but print, log and assert.
@@ -61,7 +70,7 @@ Value runCandidate(State& state, const Candidate& candidate, const KnownType& ex
     return run(state, *candidate.body, expected);
 }
 
-Value runUndecidedMatch(State& state, std::vector<Candidate> candidates, const KnownType& expected) {
+Value runCandidates(State& state, std::vector<Candidate> candidates, const KnownType& expected) {
     const auto goesOn = [](const Candidate& candidate) { return !onlyFails(*candidate.body); };
     if (std::ranges::count_if(candidates, goesOn) <= 1) {
         const auto taken = std::min(std::ranges::find_if(candidates, goesOn), candidates.end() - 1);
@@ -82,16 +91,35 @@ Value runUndecidedMatch(State& state, std::vector<Candidate> candidates, const K
     return exploreArms(state, arms);
 }
 
-/// Nothing comes of a way that panics or gives an error.
+Value runUndecidedMatch(State& state, const std::vector<Candidate>& candidates, const KnownType& expected) {
+    std::set<Failing> failures;
+    for (const Candidate& candidate : candidates)
+        failures.insert(failureOf(*candidate.body));
+    return runBeside(state, failures, candidates.front().condition,
+                     [&] { return runCandidates(state, candidates, expected); });
+}
+
+Value doubtOfBranch(State& state) {
+    return unknownOf(state, "whether this gives an error depends on a branch that the source does not settle");
+}
+
+/// Nothing comes of a way that panics, and only a doubt of one that gives an error.
 void keepAsExit(State& state) {
     Jump jump = std::exchange(state.jump, {});
-    if (jump.kind != Jump::Kind::Panic && !(jump.kind == Jump::Kind::Return && jump.value.is("Err")))
+    if (jump.kind == Jump::Kind::Return && jump.value.is("Err"))
+        noteDoubt(state, doubtOfBranch(state));
+    else if (jump.kind != Jump::Kind::Panic)
         state.frame->exits.push_back({std::move(jump), state.journal.mark()});
 }
 
 /// Goes on from the last of the ends, with what the others agree on.
 Value mergeEnds(State& state, std::vector<Exit> ends) {
     state.journal.restore(ends.back().mark);
+    bool mayFail = false;
+    for (Exit& end : ends) {
+        mayFail = mayFail || end.jump.value.is("Err") || hopedFor(end.jump.value) != nullptr;
+        end.jump.value = withoutDoubt(end.jump.value);
+    }
     Value value = std::move(ends.back().jump.value);
     ends.pop_back();
     for (const Exit& end : ends) {
@@ -99,21 +127,38 @@ Value mergeEnds(State& state, std::vector<Exit> ends) {
         if (!end.jump.value.is("Err"))
             value = value.is("Err") ? end.jump.value : merged(state, end.jump.value, value);
     }
-    return value;
+    return mayFail ? inDoubt(state, value, doubtOfBranch(state)) : value;
 }
 
 }  // namespace
 
-bool onlyFails(const Expression& arm) {
+bool hasJump(const Expression& expression) {
+    return expression.form == Form::Break || expression.form == Form::Continue ||
+           (expression.form == Form::Return && !onlyFails(expression)) ||
+           (expression.form != Form::Closure && std::ranges::any_of(expression.operands, hasJump));
+}
+
+Failing failureOf(const Expression& arm) {
     switch (arm.form) {
-    case Form::Block:
-        return !arm.operands.empty() && onlyFails(arm.operands.back()) && !hasJump(arm) &&
-               !(arm.operands.back().isStatement && calleeOf(arm.operands.back()) == "Err");
-    case Form::Return: return !arm.operands.empty() && onlyFails(arm.operands.front());
-    case Form::Try: return onlyFails(arm.operands.front());
-    case Form::Macro: return isPanicMacro(calleeOf(arm)) || calleeOf(arm) == "bail";
-    case Form::Call: return calleeOf(arm) == "Err" || arm.operands.front().path.text().ends_with("process::exit");
-    default: return false;
+    case Form::Block: {
+        const Failing last = arm.operands.empty() ? Failing::No : failureOf(arm.operands.back());
+        const bool isDropped = last == Failing::GivesError && arm.operands.back().isStatement;
+        return last == Failing::No || isDropped || hasJump(arm) ? Failing::No : last;
+    }
+    case Form::Return:
+    case Form::Try: {
+        const Failing inner = arm.operands.empty() ? Failing::No : failureOf(arm.operands.front());
+        return inner == Failing::GivesError ? Failing::ReturnsError : inner;
+    }
+    case Form::Macro:
+        return isPanicMacro(calleeOf(arm)) ? Failing::Panics
+               : calleeOf(arm) == "bail"   ? Failing::ReturnsError
+                                           : Failing::No;
+    case Form::Call:
+        if (calleeOf(arm) == "Err")
+            return Failing::GivesError;
+        return arm.operands.front().path.text().ends_with("process::exit") ? Failing::Panics : Failing::No;
+    default: return Failing::No;
     }
 }
 
@@ -152,7 +197,7 @@ Value runIf(State& state, const Expression& expression, const KnownType& expecte
     state.reach(expression.operands[0].where);
     if (const bool isTrue = !onlyFails(then); !isTrue || onlyFails(otherwise)) {
         assume(state, condition, isTrue);
-        return take(isTrue);
+        return runBeside(state, {failureOf(isTrue ? otherwise : then)}, condition, [&] { return take(isTrue); });
     }
     if (isHarmless(state, then) && isHarmless(state, otherwise) && !state.isExploring())
         return {};
@@ -186,7 +231,7 @@ Value runMatch(State& state, const Expression& expression, const KnownType& expe
     state.reach(expression.operands.front().where);
     if (candidates.empty())
         state.refuse("no arm of this match takes " + scrutinee.value.describe());
-    return runUndecidedMatch(state, std::move(candidates), expected);
+    return runUndecidedMatch(state, candidates, expected);
 }
 
 Value exploreArms(State& state, const std::vector<std::function<Value()>>& arms) {

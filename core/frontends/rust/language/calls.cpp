@@ -1,5 +1,6 @@
 #include "core/frontends/rust/language/calls.h"
 
+#include "core/frontends/rust/language/doubts.h"
 #include "core/frontends/rust/language/effects.h"
 #include "core/frontends/rust/language/evaluation.h"
 #include "core/frontends/rust/language/members.h"
@@ -33,6 +34,23 @@ private:
     Override<Frame*> m_entered;
 };
 
+/// The result of a function that may have ended earlier: its tensors are marked as guesses, and its numbers unknown.
+Value guessed(State& state, const Value& value, const Value& why) {
+    state.step();
+    const auto guessedAll = [&](Values parts) {
+        for (Value& part : parts)
+            part = guessed(state, part, why);
+        return parts;
+    };
+    if (const Sequence* sequence = std::get_if<Sequence>(&value))
+        return (sequence->isTuple ? tupleValue : listValue)(guessedAll(*sequence->items));
+    if (value.object() == nullptr)
+        return std::holds_alternative<std::monostate>(value) ? value : standInFor(state, why, std::span(&value, 1));
+    Object object = *value.object();
+    object.fields = guessedAll(std::move(object.fields));
+    return objectValue(std::move(object));
+}
+
 /// In the current frame, whose parameters are bound.
 Value runBody(State& state, const Expression& body) {
     Frame& frame = *state.frame;
@@ -42,7 +60,9 @@ Value runBody(State& state, const Expression& body) {
     if (std::exchange(state.jump, {}).kind == Jump::Kind::Panic)
         return unknownOf(state, "the code panics here", frame.result);
     meet(state, value, frame.result, conversionsIn(frame.context));
-    return value;
+    if (frame.skippedJump)
+        value = guessed(state, value, *frame.skippedJump);
+    return frame.doubt ? inDoubt(state, value, *frame.doubt) : value;
 }
 
 bool isGeneric(const Item& function) {
@@ -330,8 +350,13 @@ Value callFunction(State& state, Callee callee, Call call) {
     }
     Value result = state.mode == Mode::Strict ? enterStrictly(state, frame, call.values)
                                               : enterLeniently(state, frame, call.values, seen ? &*seen : nullptr);
+    // The caller may go on after an error, with only some of the changes made.
+    if (frame.doubt && call.written != nullptr && !state.unwrapped.contains(call.written)) {
+        for (const Value& argument : call.values)
+            forgetThrough(state, argument, *frame.doubt);
+    }
     if (seen)
-        state.observer.called(context.callee, *seen, result, where);
+        state.observer.called(context.callee, *seen, withoutDoubt(result), where);
     return result;
 }
 

@@ -126,8 +126,27 @@ const Value* passedValue(State& state, const Expression& path) {
     return local != nullptr ? local->variable.get() : nullptr;
 }
 
+constexpr std::size_t mostParts = 32;
+
+/// A Cell, a Mutex or a OnceLock changes through a shared reference too.
+void forgetCells(State& state, const Value& value, const Value& why, std::size_t depth) {
+    const Values* parts = value.object() != nullptr ? &value.object()->fields : value.items();
+    for (std::size_t index = 0; depth > 0 && parts != nullptr && index < std::min(parts->size(), mostParts); ++index)
+        forgetCells(state, (*parts)[index], why, depth - 1);
+    if (!std::holds_alternative<NativePtr>(value.plain()))
+        return;
+    const std::string_view kind = ownerOf(value);
+    if (kind == "OnceLock") {
+        callMethod(state, {.name = "set", .values = {value.plain(), why}});
+    } else if (kind == "Cell" || kind == "Mutex") {
+        const Value got = callMethod(state, {.name = "get_mut", .values = {value.plain()}});
+        if (const Reference* content =
+                std::get_if<Reference>(kind == "Mutex" && got.is("Ok") ? got.object()->fields.data() : &got))
+            forget(state, *content, why);
+    }
+}
+
 void forgetWithin(State& state, const Value& value, const Value& why, std::size_t depth) {
-    constexpr std::size_t mostParts = 32;
     if (const Reference* reference = std::get_if<Reference>(&value)) {
         if (value.native<Closure>() == nullptr)
             return forget(state, *reference, why);
@@ -219,6 +238,7 @@ void forget(State& state, const Reference& place, const Value& why) {
 }
 
 void forgetThrough(State& state, const Value& value, const Value& why) {
+    forgetCells(state, Value(value.plain()), why, 2);
     forgetWithin(state, value, why, 2);
 }
 
@@ -232,6 +252,10 @@ void forgetBorrowed(State& state, const Expression& expression, const Value& why
 
 void forgetEffects(State& state, const Expression& expression, const Value& why) {
     const Effects& effects = effectsOf(state, expression);
+    for (const std::string_view name : effects.names) {
+        if (const Local* local = state.frame->find(name))
+            forgetCells(state, Value(*local->variable), why, 2);
+    }
     forgetPlaces(state, changedReceivers(state, effects), why);
     forgetPlaces(state, effects.assigned, why);
     forgetPlaces(state, effects.borrowed, why);

@@ -34,8 +34,11 @@ Value runIf(State& state, const Expression& expression, const KnownType& expecte
 Value runMatch(State& state, const Expression& expression, const KnownType& expected);
 /// `let`, `&&` or `||`: a bool or an Unknown. The variables of a `let` stay in the current scope.
 Value evaluateCondition(State& state, const Expression& condition);
-/// Whether the code does nothing but panic or give an error.
-bool onlyFails(const Expression& arm);
+/// How code ends that does nothing but fail.
+enum class Failing { No, Panics, ReturnsError, GivesError };
+Failing failureOf(const Expression& arm);
+/// Whether it may leave by `break`, `continue`, or a `return` of anything but an error.
+bool hasJump(const Expression& expression);
 /// Runs each arm from the same state, and goes on with what their ends agree on.
 Value exploreArms(State& state, const std::vector<std::function<Value()>>& arms);
 /// Ends the jumps that lead here, which are the one under way and those that `Frame::exits` has from `firstExit` on.

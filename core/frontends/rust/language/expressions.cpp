@@ -1,3 +1,4 @@
+#include "core/frontends/rust/language/doubts.h"
 #include "core/frontends/rust/language/effects.h"
 #include "core/frontends/rust/language/evaluation.h"
 #include "core/frontends/rust/language/numbers.h"
@@ -92,8 +93,12 @@ Value evaluateCast(State& state, const Expression& expression, const KnownType& 
 
 Value runTry(State& state, const Expression& expression, const KnownType& expected) {
     const std::string_view wrapper = state.frame->result.name == "Option" ? "Option" : "Result";
+    noteUnwrapped(state, expression.operands.front());
     Value value = evaluate(state, expression.operands.front(), libraryType(state, wrapper, {expected}));
     state.reach(expression.head);
+    if (value.unknown() != nullptr)
+        noteDoubt(state, value);
+    value = withoutDoubt(value);
     if (const Unknown* open = value.unknown()) {
         if (open->type.name == "Option" && isSettleable(*open) && !state.isExploring())
             throw Undecided(value, state.here);

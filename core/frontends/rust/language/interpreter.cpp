@@ -1,5 +1,6 @@
 #include "core/frontends/rust/language/interpreter.h"
 
+#include "core/frontends/rust/language/doubts.h"
 #include "core/frontends/rust/language/evaluation.h"
 #include "core/frontends/rust/language/members.h"
 #include "core/frontends/rust/language/objects.h"
@@ -34,12 +35,13 @@ auto entered(State& state, const Work& work) {
 Value called(State& state, const KnownType& expected, const std::function<Value()>& work) {
     if (state.frame != nullptr)
         return work();
+    // Nothing catches an error out here.
     return entered(state, [&] {
         if (!state.isExploring())
-            return work();
+            return withoutDoubt(work());
         Value result;
         const Result<std::optional<Value>> setback =
-            attempt([&] { return setbackOf(state, [&] { result = work(); }); });
+            attempt([&] { return setbackOf(state, [&] { result = withoutDoubt(work()); }); });
         state.progress.checkCancelled();
         if (setback && !*setback)
             return result;

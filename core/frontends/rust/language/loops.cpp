@@ -12,6 +12,7 @@ namespace {
 // While exploring, a loop is given up past these. One that keeps calling other crates builds no model: it trains one.
 constexpr std::uint64_t mostSteps = 200'000;
 constexpr std::size_t mostForeignCalls = 48;
+constexpr std::size_t longestSweep = 16;
 
 class Loop {
 public:
@@ -100,13 +101,15 @@ private:
         const Journal::Mark start = m_state.journal.mark();
         const std::size_t foreignCalls = m_state.foreignCalls;
         const bool wasGivenUp = m_state.givenUp.contains(&m_loop);
+        // A short list is a sweep over settings.
+        const bool isShort = m_iterable.items() != nullptr && m_iterable.items()->size() <= longestSweep;
         bool isCut = false;
         const bool isWithin = runWithin(m_state, mostSteps, 0.5, [&] {
             for (std::size_t turns = 1; !isCut && turn(true); ++turns) {
                 const bool mayHaveEnded = std::ranges::any_of(std::span(m_state.frame->exits).subspan(m_firstExit),
                                                               leadsTo(Jump::Kind::Break), &Exit::jump);
-                isCut =
-                    wasGivenUp || mayHaveEnded || (turns > 1 && m_state.foreignCalls - foreignCalls > mostForeignCalls);
+                isCut = wasGivenUp || mayHaveEnded ||
+                        (!isShort && turns > 1 && m_state.foreignCalls - foreignCalls > mostForeignCalls);
             }
         });
         if (!isWithin)
@@ -123,6 +126,22 @@ private:
         }
         if (isCut || !isWithin)
             forgetEffects(m_state, m_loop, *m_open);
+        if (m_open && !m_state.isJumping() && (isCut || !isWithin || !effectsOf(m_state, m_loop).assigned.empty()))
+            exploreLaterTurns();
+    }
+
+    /// One more turn, which stands for all that were not run: they may build other models.
+    void exploreLaterTurns() {
+        const auto anyTurn = [this] {
+            const Scope scope(m_state);
+            const Expression& head = m_loop.operands.front();
+            if (m_loop.form == Form::For)
+                bindAll(m_state, m_loop.patterns.front(), *m_open);
+            else if (!head.isAbsent())
+                evaluateCondition(m_state, head);
+            return runBody();
+        };
+        runWithin(m_state, mostSteps / 2, 0.25, [&] { exploreArms(m_state, {anyTurn, [] { return Value(); }}); });
     }
 
     State& m_state;

@@ -1,5 +1,6 @@
 #include "core/rust/macros.h"
 #include "core/base/text.h"
+#include "core/frontends/rust/language/doubts.h"
 #include "core/frontends/rust/language/effects.h"
 #include "core/frontends/rust/language/evaluation.h"
 #include "core/frontends/rust/language/names.h"
@@ -106,6 +107,8 @@ Value runAssertion(State& state, std::string_view name, const Expression& writte
     if (condition.flag() == nullptr || *condition.flag() || name.starts_with("debug")) {
         if (!name.starts_with("debug"))
             assume(state, condition, true);
+        if (name == "ensure" && condition.unknown() != nullptr)
+            noteDoubt(state, condition);
         return {};
     }
     return name == "ensure" ? bail(state, written, arguments.subspan(count))

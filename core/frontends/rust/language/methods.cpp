@@ -1,4 +1,5 @@
 #include "core/base/text.h"
+#include "core/frontends/rust/language/doubts.h"
 #include "core/frontends/rust/language/effects.h"
 #include "core/frontends/rust/language/evaluation.h"
 #include "core/frontends/rust/language/members.h"
@@ -184,6 +185,8 @@ bool isWrapper(const KnownType& type) {
 
 /// An Option, a Result or a list that is unknown. Nothing for any other receiver, or a method that does not care.
 std::optional<Value> callOnUnknown(State& state, const Value& receiver, Call& call) {
+    if (std::optional<Value> result = hopedFor(receiver) != nullptr ? callInDoubt(state, receiver, call) : std::nullopt)
+        return result;
     const Unknown& open = *receiver.unknown();
     const KnownType& type = open.type;
     if (isInWordList(call.name, "clone to_owned as_ref borrow as_deref cloned copied to_vec as_slice as_str") &&
@@ -302,6 +305,8 @@ Value dispatch(State& state, Place place, Call call, std::string_view trait) {
 
 Value evaluateMethodCall(State& state, const Expression& expression, const KnownType& expected) {
     const PathSegment& method = expression.path.segments.front();
+    if (method.name == "unwrap" || method.name == "expect")
+        noteUnwrapped(state, expression.operands.front());
     Place place = locate(state, expression.operands.front(), expectedOfReceiver(state, method.name, expected));
     state.reach(expression.head);
     Call call{method.name,       Values(1), std::span(expression.operands).subspan(1),

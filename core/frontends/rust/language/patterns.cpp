@@ -1,6 +1,7 @@
 #include "core/frontends/rust/language/patterns.h"
 
 #include "core/base/text.h"
+#include "core/frontends/rust/language/doubts.h"
 #include "core/frontends/rust/language/evaluation.h"
 #include "core/frontends/rust/language/names.h"
 #include "core/frontends/rust/language/objects.h"
@@ -184,6 +185,9 @@ private:
     Value object(const Pattern& pattern, const Path& named, const Scrutinee& given) {
         const std::optional<Constructor> constructor =
             constructorOf(m_state, named, pattern.form == Kind::Struct ? Namespace::Types : Namespace::Values);
+        if (const Value* hoped = hopedFor(given.value);
+            hoped != nullptr && constructor && hoped->object()->variant == constructor->variant)
+            return combined(m_state, "&&", given.value.plain(), this->object(pattern, named, {*hoped}));
         const Object* object = given.value.object();
         if (!constructor || object == nullptr || object->type != constructor->type.item)
             return unknownObject(pattern, named, constructor, given.value.plain());

@@ -55,6 +55,8 @@ struct Frame {
     KnownType result;    ///< As it is declared.
     KnownType expected;  ///< With what the caller expects.
     std::vector<Exit> exits;
+    std::optional<Value> doubt;        ///< Why it may have given an error by now.
+    std::optional<Value> skippedJump;  ///< While sketching: why a statement with a jump was left out.
 
     const Local* find(std::string_view name) const;
 };
@@ -99,6 +101,7 @@ struct Interpreter::State {
     std::size_t undecidedArms = 0;  ///< That are under way.
     std::set<const void*> givenUp;  ///< Functions and loops.
 
+    std::set<const Expression*> unwrapped;  ///< Calls whose errors nothing catches on the spot.
     std::map<const Item*, Value> constants;
     std::map<std::shared_ptr<Value>, std::shared_ptr<Value>> cells;
     /// The expressions whose results have been noted in `Tracer::lines`, and the lines that have run again.

@@ -1,3 +1,4 @@
+#include "core/frontends/rust/language/doubts.h"
 #include "core/frontends/rust/language/effects.h"
 #include "core/frontends/rust/language/evaluation.h"
 #include "core/frontends/rust/language/lookahead.h"
@@ -42,6 +43,23 @@ void leaveOutChanges(State& state, const Expression& statement, const Value& set
     }
 }
 
+bool mayReturnError(const Expression& code) {
+    return code.form == Form::Try || code.form == Form::Macro || code.form == Form::Return ||
+           (code.form != Form::Closure && std::ranges::any_of(code.operands, mayReturnError));
+}
+
+/// What follows a statement that was left out may not run at all.
+void leaveOutJumps(State& state, const Expression& statement, const Value& setback) {
+    if (mayReturnError(statement))
+        noteDoubt(state, setback);
+    if (!hasJump(statement))
+        return;
+    if (state.isExploring())
+        state.frame->exits.push_back({{Jump::Kind::Return, {}, setback}, state.journal.mark()});
+    else
+        state.frame->skippedJump = setback;
+}
+
 /// A statement that fails is left out, and what it would have given or changed is unknown.
 Value runLeniently(State& state, const Expression& statement, const KnownType& expected, bool givesValue) {
     Value value;
@@ -62,6 +80,8 @@ Value runLeniently(State& state, const Expression& statement, const KnownType& e
             value = guessFor(state, statement, value);
     }
     leaveOutChanges(state, statement, *setback);
+    if (!isReturn && !givesValue)
+        leaveOutJumps(state, statement, *setback);
     if (isLet)
         bindAll(state, statement.patterns.front(), std::exchange(value, {}));
     else if (isReturn)
@@ -98,8 +118,11 @@ Value runStatements(State& state, const Expression& block, const KnownType& expe
 
 /// The `else` of a `let` whose pattern may or may not match.
 void runUndecidedElse(State& state, const Expression& otherwise, const Value& condition, Scope& bindings) {
-    if (onlyFails(otherwise))
+    if (const Failing failure = failureOf(otherwise); failure != Failing::No) {
+        if (failure != Failing::Panics)
+            noteDoubt(state, condition);
         return assume(state, condition, true);
+    }
     if (!state.isExploring())
         throw Undecided(condition, state.here);
     const std::vector<Local> bound(bindings.locals().begin(), bindings.locals().end());
