@@ -299,6 +299,8 @@ private slots:
         QTest::newRow("missing file") << "NetConfig::load(\"c.json\").unwrap().init(&device);";
         QTest::newRow("set in one arm")
             << "let mut c = NetConfig::new(2); if cli::loud() { c.scale = 5.0; } c.init(&device);";
+        QTest::newRow("deep in a cell") << "let c = (((0, std::cell::Cell::new(2.0)),),); cli::amend(&c);"
+                                           "NetConfig::new(2).with_scale(c.0.0.1.get()).init(&device);";
         QTest::newRow("lent out") << "let mut c = NetConfig::new(2); cli::amend(&mut c); c.init(&device);";
     }
     void whatNothingSettlesIsAskedFor() {
@@ -425,6 +427,8 @@ private slots:
             "let [n, length, _] = x.dims(); let mut sum = Tensor::zeros([n, 2], &x.device());"
             "for t in 0..length { sum = sum + self.layers[0].forward(x.clone().narrow(1, t, 1).squeeze_dim(1)); } sum";
         QCOMPARE(inputsOf(loop, 3), "x: f32 batch × 8 × 36");
+        const std::string looping = netWith("fn forward(&self, x: Tensor<B, 3>) -> Tensor<B, 2> {" + loop + "}");
+        QVERIFY_CONTAINS(outcomeOf({looping}).reading.notes.at(0).message, "axis 1 of 'x', and the graph has 8");
         QCOMPARE(inputsOf(loop, 3, {}, {.inputShapes = {{"", {2, 3, 36}}}}), "x: f32 batch × 3 × 36");
         QCOMPARE(inputsOf(loop, 3, {}, {.settings = {{"x_1", "5"}}}), "x: f32 batch × 5 × 36");
     }

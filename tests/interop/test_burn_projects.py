@@ -5,8 +5,8 @@ The projects are read in place, from the folders below EMBERSCOPE_BURN_PROJECTS 
     {"checkpoint": "project/artifacts/model.mpk", "inputs": {"images": "images.npy"}, "outputs": ["scores.npy"],
      "settings": {"temperature": "0.7"}}
 
-A null output is random in Burn. A case that needs a type to be chosen has "template", and one that cannot be followed has "refusal",
-a part of the message.
+A null output is random in Burn. A case that needs a type to be chosen has "template". One that is to be refused has
+"refusal", a part of the message.
 """
 
 import json

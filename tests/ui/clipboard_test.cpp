@@ -44,6 +44,10 @@ private slots:
         Driver app;
         app.open(sample(file.toStdString()));
         app.run(command);
+        if (editor == "sketch") {
+            app.visible<QAbstractButton>("sketchOfSource").click();
+            Driver::settle();
+        }
         auto& edit = app.visible<QPlainTextEdit>(editor.isEmpty() ? QString() : editor);
         const QString before = edit.toPlainText();
         QClipboard& clipboard = *QApplication::clipboard();

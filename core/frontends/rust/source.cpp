@@ -18,6 +18,11 @@
 namespace ember::rust {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::seconds patienceForAGraph{10};
+/// Whoever only opens the checkpoint waits for these.
+constexpr std::chrono::seconds patienceForTypes{2};
 constexpr BurnRelease oldestRead{9};
 constexpr std::size_t mostFeatureReadings = 32;
 
@@ -260,6 +265,14 @@ private:
             m_reading.sketch = rest.tracer.finish().sketch;
             fail(pass.stop->error);
         }
+        for (const InputAxis& axis : pass.axes) {
+            if (std::ranges::count(candidate.sized.assumed, axis.symbol) > 0)
+                m_reading.notes.push_back(
+                    {.message = fmt::format("The code needs a fixed size for axis {} of '{}', and the graph has {}.",
+                                            axis.index, axis.input, candidate.sized.axes.dimOf(axis.symbol).text()),
+                     .remedy = fmt::format("For another, set '{}'.", axis.symbol),
+                     .option = Option::Setting});
+        }
         Graph graph = *m_reading.graph;
         graph.name = candidate.name.type;
         graph.usualSizes = candidate.sized.usualSizes;
@@ -285,8 +298,9 @@ Reading readOnce(const Project& project, const Model& checkpoint, const Choices&
     Reading reading{.dependsOn = project.files()};
     reading.refusal = failureOf([&] {
         const ProjectPtr configured = project.with(choices.settings, progress);
-        const Subject subject{configured ? *configured : project, checkpoint, releaseOf(project, checkpoint),
-                              choices.settings, progress};
+        const Subject subject{
+            configured ? *configured : project, checkpoint, releaseOf(project, checkpoint), choices.settings, progress,
+            Clock::now() + patienceForAGraph};
         Reader(subject, choices, reading).run();
     });
     for (const Error& gap : reading.refusal&& reading.refusal->code == ErrorCode::Unsupported
@@ -334,8 +348,9 @@ DescribedModules describe(const Project& project, const Model& checkpoint, const
     DescribedModules modules;
     static_cast<void>(failureOf([&] {
         const ProjectPtr configured = project.with(choices.settings, progress);
-        const Subject subject{configured ? *configured : project, checkpoint, releaseOf(project, checkpoint),
-                              choices.settings, progress};
+        const Subject subject{
+            configured ? *configured : project, checkpoint, releaseOf(project, checkpoint), choices.settings, progress,
+            Clock::now() + patienceForTypes};
         const Instances instances = instancesFor(subject, methodNamed(choices.method));
         for (const Instance& instance :
              instances.refusal ? std::span<const Instance>() : std::span(instances.fitting)) {

@@ -75,7 +75,8 @@ class Generated:
             tensor = f"Tensor::<B, {port['rank']}{kind}>::from_data({data}, &device)"
             arguments.append(tensor + (".bool()" if port["kind"] == "bool" else ""))
         lines = [
-            f"let device = {'Default' if self.report['burn_version'] in BACKENDS else 'burn::tensor::Device'}::default();",
+            "let device = "
+            f"{'Default' if self.report['burn_version'] in BACKENDS else 'burn::tensor::Device'}::default();",
             f'let model = crate::r#{self.folder.name}::Model::<B>::from_file("{record}", &device).unwrap();',
             f"let output = model.forward({', '.join(arguments) or '&device'});",
         ]

@@ -147,7 +147,8 @@ private:
     }
 
     std::vector<Instance> search(Answers found) {
-        m_isCutShort = m_isCutShort || m_attempts >= m_mostAttempts;
+        m_isCutShort = m_isCutShort || m_attempts >= m_mostAttempts ||
+                       (m_attempts >= fewestAttempts && std::chrono::steady_clock::now() > m_subject.patience);
         if (m_isCutShort)
             return {};
         Attempt strict = attemptWith(found, Interpreter::Mode::Strict);

@@ -2,6 +2,8 @@
 
 #include "core/frontends/rust/construction/open_values.h"
 
+#include <chrono>
+
 namespace ember::rust {
 
 /// What every step of reading works on.
@@ -11,6 +13,8 @@ struct Subject {
     BurnRelease release;
     const Answers& settings;  ///< The user's.
     Progress& progress;
+    /// When to stop searching for open values, and ask for them instead.
+    std::chrono::steady_clock::time_point patience;
 };
 
 /// Runs `work`, and gives what it failed with, unless it was cancelled.

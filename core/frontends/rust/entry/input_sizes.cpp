@@ -185,6 +185,8 @@ private:
                 break;
             SizedPass sized = withNeededSizes(std::move(fixed));
             sized.chosen.insert(sized.chosen.end(), needed.begin(), needed.end());
+            if (hasGuessed)
+                sized.assumed.insert(sized.assumed.end(), needed.begin(), needed.end());
             // Only a failure can be down to the size.
             if (!sized.pass.stop || sized.pass.stop->undecided || !hasGuessed)
                 return sized;
@@ -201,6 +203,7 @@ private:
         fix(axes, open.pass.axes, symbols, guess);
         SizedPass sized = withNeededSizes(std::move(axes));
         sized.chosen.insert(sized.chosen.end(), open.chosen.begin(), open.chosen.end());
+        sized.assumed.insert(sized.assumed.end(), open.assumed.begin(), open.assumed.end());
         return sized.pass.stop ? std::nullopt : std::optional(std::move(sized));
     }
 

@@ -11,6 +11,7 @@ struct SizedPass {
     Axes axes;
     /// The axes that are fixed although the code takes other sizes too, as the length that a loop runs over.
     std::vector<std::string> chosen;
+    std::vector<std::string> assumed;  ///< Those of them that a loop needs, and whose size nobody has given.
     std::map<std::string, std::uint64_t> usualSizes;
 };
 

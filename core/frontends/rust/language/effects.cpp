@@ -129,10 +129,15 @@ const Value* passedValue(State& state, const Expression& path) {
 constexpr std::size_t mostParts = 32;
 
 /// A Cell, a Mutex or a OnceLock changes through a shared reference too.
-void forgetCells(State& state, const Value& value, const Value& why, std::size_t depth) {
-    const Values* parts = value.object() != nullptr ? &value.object()->fields : value.items();
-    for (std::size_t index = 0; depth > 0 && parts != nullptr && index < std::min(parts->size(), mostParts); ++index)
-        forgetCells(state, (*parts)[index], why, depth - 1);
+void forgetCells(State& state, const Value& value, const Value& why) {
+    const Object* object = value.object();
+    const Values* parts = object != nullptr ? &object->fields : value.items();
+    // Burn's layers have no cells.
+    if (parts != nullptr && (object == nullptr || !isOfLibrary(*object->type) || !object->type->derives("Module"))) {
+        state.spend(1 + parts->size() / mostParts);
+        for (const Value& part : *parts)
+            forgetCells(state, part, why);
+    }
     if (!std::holds_alternative<NativePtr>(value.plain()))
         return;
     const std::string_view kind = ownerOf(value);
@@ -238,7 +243,7 @@ void forget(State& state, const Reference& place, const Value& why) {
 }
 
 void forgetThrough(State& state, const Value& value, const Value& why) {
-    forgetCells(state, Value(value.plain()), why, 2);
+    forgetCells(state, Value(value.plain()), why);
     forgetWithin(state, value, why, 2);
 }
 
@@ -254,7 +259,7 @@ void forgetEffects(State& state, const Expression& expression, const Value& why)
     const Effects& effects = effectsOf(state, expression);
     for (const std::string_view name : effects.names) {
         if (const Local* local = state.frame->find(name))
-            forgetCells(state, Value(*local->variable), why, 2);
+            forgetCells(state, Value(*local->variable), why);
     }
     forgetPlaces(state, changedReceivers(state, effects), why);
     forgetPlaces(state, effects.assigned, why);
