@@ -389,7 +389,9 @@ Size Emitter::keep(const Size& size, std::string hint) {
 
 Variable Emitter::variableNamed(const std::string& name, const Term& term, std::string noun) {
     const bool isChosen = isChosenName(name, "input") && name.back() > '9';
-    return {Holds::Tensor, term.kind, term.rank, isChosen ? name : std::move(noun)};
+    if (isChosen)
+        noun = name;
+    return {Holds::Tensor, term.kind, term.rank, std::move(noun)};
 }
 
 Variable Emitter::variableFor(const Term& term, std::size_t output) const {

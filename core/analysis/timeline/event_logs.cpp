@@ -21,9 +21,6 @@ constexpr std::size_t checksumSize = 4;
 constexpr std::size_t headerSize = lengthSize + checksumSize;
 
 // A field's number together with its wire type.
-constexpr std::uint32_t varint(std::uint32_t field) {
-    return protozero::tag_and_type(field, protozero::pbf_wire_type::varint);
-}
 constexpr std::uint32_t sized(std::uint32_t field) {
     return protozero::tag_and_type(field, protozero::pbf_wire_type::length_delimited);
 }
