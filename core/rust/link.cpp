@@ -56,6 +56,7 @@ public:
 
         std::vector<std::pair<Item*, const Item*>> impls;
         for (Module& module : modules) {
+            askWhereAGlobMayServe(module);
             for (const std::shared_ptr<Item>& item : module.items) {
                 if (item->form == Item::Form::Impl && !module.isDropped)
                     impls.emplace_back(item.get(), typeOf(*item));
@@ -147,6 +148,34 @@ private:
         return nullptr;
     }
 
+    /// Without its feature, a method would be the trait's own.
+    static bool hasDefault(const Item& impl, const std::string& name) {
+        const Item* trait =
+            impl.trait.form == Type::Form::Named ? findTarget(impl.trait.path, *impl.module, InTypes).item : nullptr;
+        return trait != nullptr && std::ranges::any_of(trait->members, [&](const auto& member) {
+                   return member->name == name && member->body;
+               });
+    }
+
+    /// Without its feature, a function such as `gelu` would be that of `use activation::*`.
+    static void askWhereAGlobMayServe(const Module& module) {
+        const auto isOfActivations = [](const Glob& glob) {
+            return !glob.binding.import.empty() && glob.binding.import.back() == "activation";
+        };
+        if (std::ranges::none_of(module.globs, isOfActivations))
+            return;
+        for (const auto& [name, bindings] : module.names) {
+            if (bindings.size() != 1 || bindings.front().condition.setting.empty())
+                continue;
+            const Item* function = findTarget({.segments = {{name}}}, module, InValues).item;
+            if (function != nullptr && function->form == Item::Form::Function && function->name != "main")
+                for (const std::shared_ptr<Item>& item : function->module->items) {
+                    if (item.get() == function)
+                        join(*item, *item, bindings.front().condition.setting);
+                }
+        }
+    }
+
     /// Rival methods may lie in different impls, and those in different modules.
     void settleMembers(const std::vector<std::pair<Item*, const Item*>>& impls) {
         using Key = std::tuple<const void*, const std::string*, std::string_view, Item::Form>;
@@ -159,6 +188,8 @@ private:
             for (const std::shared_ptr<const Item>& member : impl->members) {
                 const auto& [item, condition] = m_sources.conditions.at(member.get());
                 const Condition all = condition && own && around;
+                if (!condition.setting.empty() && hasDefault(*impl, member->name))
+                    join(*item, *item, condition.setting);
                 if (all.possible != Condition::Yes)
                     members[{type != nullptr ? static_cast<const void*>(type) : impl->module, header, member->name,
                              member->form}]

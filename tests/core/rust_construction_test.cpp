@@ -301,6 +301,9 @@ private slots:
             << "let mut c = NetConfig::new(2); if cli::loud() { c.scale = 5.0; } c.init(&device);";
         QTest::newRow("deep in a cell") << "let c = (((0, std::cell::Cell::new(2.0)),),); cli::amend(&c);"
                                            "NetConfig::new(2).with_scale(c.0.0.1.get()).init(&device);";
+        QTest::newRow("ending of a path")
+            << "let s = if std::path::Path::new(\"a.big\").ends_with(\"big\") { 5.0 } else { 2.0 };"
+               "NetConfig::new(2).with_scale(s).init(&device);";
         QTest::newRow("lent out") << "let mut c = NetConfig::new(2); cli::amend(&mut c); c.init(&device);";
     }
     void whatNothingSettlesIsAskedFor() {

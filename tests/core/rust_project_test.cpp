@@ -317,6 +317,20 @@ private slots:
         QCOMPARE(sample.load().set("feature.big", "false").item("N").body().integer, 3);
     }
 
+    void whatHidesAnotherFunctionBehindAFeatureIsAskedFor() {
+        Sample sample{{"Cargo.toml", manifest("a", "[features]\nfast = []")}, {"src/lib.rs", R"(
+            use burn::tensor::activation::*;
+            #[cfg(feature = "fast")] use quick::gelu;
+            mod quick { pub fn gelu() { 1 } pub fn other() { 2 } }
+            trait Scaled { fn scale() { 3 } fn bare(); }
+            struct S;
+            impl Scaled for S { #[cfg(feature = "fast")] fn scale() { 7 } #[cfg(feature = "fast")] fn bare() { 8 } })"}};
+        QCOMPARE(sample.load().item("gelu").body().form, Expression::Form::If);
+        QCOMPARE(sample.item("other").body().form, Expression::Form::Block);
+        QCOMPARE(sample.item("").members.at(0)->body().form, Expression::Form::If);
+        QCOMPARE(sample.item("").members.at(1)->body().form, Expression::Form::Block);
+    }
+
     void rivalsLeaveOneOfEachMember() {
         Sample sample{{"a.rs", R"(
             struct S; type Alias = S;

@@ -31,7 +31,7 @@ Expr parameter(Emitter& step, std::size_t input, Kind kind, std::size_t rank, st
 /// The codes of an input less their zero point.
 Term centred(Emitter& step, std::size_t input, std::size_t zeroPoint, std::int64_t along) {
     codesIn(step.info(input));
-    const Term codes = step.tensor(input);
+    Term codes = step.tensor(input);
     if (!step.given(zeroPoint) || step.number(zeroPoint) == 0)
         return codes;
     return codes.with("-", parameter(step, zeroPoint, Kind::Int, codes.rank, along));

@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace ember::rust {
 namespace {
@@ -221,8 +222,8 @@ std::vector<const Unknown*> namedSources(const Value& value) {
             continue;
         if (unknown != nullptr && !unknown->name.empty())
             named.push_back(unknown);
-        for (auto part = parts->rbegin(); part != parts->rend(); ++part)
-            waiting.push_back(&*part);
+        for (const Value& part : std::views::reverse(*parts))
+            waiting.push_back(&part);
     }
     return named;
 }

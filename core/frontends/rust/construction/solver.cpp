@@ -102,7 +102,7 @@ private:
         Values arguments = values.arguments(call.callee, call.arguments, call.base ? 1 : 0);
         if (call.base)
             arguments.insert(arguments.begin(), construct(*call.base, interpreter, values));
-        const Value result = interpreter.call(call.callee, std::move(arguments));
+        Value result = interpreter.call(call.callee, std::move(arguments));
         const Values models = modelsIn(result, *call.type);
         if (call.position < models.size())
             return models[call.position];

@@ -122,6 +122,14 @@ Value strip(Invocation& call) {
     const std::string edge = pattern(call);
     const bool atStart = isOneOf(call.name, {"starts_with", "strip_prefix"});
     const bool isThere = atStart ? text.starts_with(edge) : text.ends_with(edge);
+    // A Path is text here too, and it compares whole components.
+    const Location here = call.interpreter.here();
+    const bool cutsAName = isThere && !edge.empty() && edge.size() < text.size() &&
+                           (atStart ? edge.back() : edge.front()) != '/' &&
+                           text[atStart ? edge.size() : text.size() - edge.size() - 1] != '/';
+    const std::string_view before = here.file != nullptr ? std::string_view(here.file->text).substr(0, here.begin) : "";
+    if (cutsAName && before.find("Path", before.rfind("fn ")) != std::string_view::npos)
+        return call.interpreter.unknown("whether this is a Path or a string cannot be told, and it matters here");
     if (call.name.ends_with("with"))
         return isThere;
     return optionalText(call, isThere,
