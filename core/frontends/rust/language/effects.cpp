@@ -141,13 +141,15 @@ void forgetCells(State& state, const Value& value, const Value& why) {
     if (!std::holds_alternative<NativePtr>(value.plain()))
         return;
     const std::string_view kind = ownerOf(value);
+    // The call has the cell among its operands, and the cell would keep both alive.
+    const Value reason = why.unknown() != nullptr ? unknownValue({.why = why.unknown()->why}) : why;
     if (kind == "OnceLock") {
-        callMethod(state, {.name = "set", .values = {value.plain(), why}});
+        callMethod(state, {.name = "set", .values = {value.plain(), reason}});
     } else if (kind == "Cell" || kind == "Mutex") {
         const Value got = callMethod(state, {.name = "get_mut", .values = {value.plain()}});
         if (const Reference* content =
                 std::get_if<Reference>(kind == "Mutex" && got.is("Ok") ? got.object()->fields.data() : &got))
-            forget(state, *content, why);
+            forget(state, *content, reason);
     }
 }
 
