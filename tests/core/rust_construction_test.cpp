@@ -317,10 +317,12 @@ private slots:
     }
 
     void aDefaultThatSomeCodeSetsIsNoAnswer() {
-        for (const char* code : {"pub fn tuned(c: NetConfig) -> NetConfig { c.with_scale(5.0) }",
-                                 "pub fn big() -> NetConfig { NetConfig { width: 2, depth: 1, scale: 5.0 } }",
-                                 "impl NetConfig { pub fn big() -> Self { Self::new(2).with_scale(5.0) } }",
-                                 "pub fn of(args: &Args) -> NetConfig { NetConfig::new(2).with_scale(args.scale) }"})
+        for (const char* code :
+             {"#[cfg(test)] mod t { fn train() { NetConfig::new(2).with_scale(5.0).init(d).save_file(p, r); } }",
+              "pub fn tuned(c: NetConfig) -> NetConfig { c.with_scale(5.0) }",
+              "pub fn big() -> NetConfig { NetConfig { width: 2, depth: 1, scale: 5.0 } }",
+              "impl NetConfig { pub fn big() -> Self { Self::new(2).with_scale(5.0) } }",
+              "pub fn of(args: &Args) -> NetConfig { NetConfig::new(2).with_scale(args.scale) }"})
             QCOMPARE(outcomeOf({std::string(scaledNet) + code}).remedy(), Option::Setting);
     }
 

@@ -67,6 +67,12 @@ CallSites::CallSites(const Subject& subject, std::vector<const Item*> types, con
 }
 
 bool CallSites::isSetAnywhere(const Item& type, const Field& field) const {
+    // Tests are not read, but some people train in one.
+    const std::string_view file = type.where.file->text;
+    const std::string_view tests = file.substr(std::min(file.find("#[cfg(test)]"), file.size()));
+    const auto has = [&](const std::string& text) { return tests.find(text) != std::string_view::npos; };
+    if (has(".with_" + field.name + "(") && (has(".save_file(") || has(".record(")))
+        return true;
     return std::ranges::any_of(m_functions, [&](const Item* function) {
         const bool isOwn = function->owner != nullptr && nameOf(function->owner->type) == type.name;
         return (function->mentions(field.name) || function->mentions("with_" + field.name)) &&
