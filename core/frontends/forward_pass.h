@@ -17,6 +17,8 @@ struct ForwardPass {
     std::shared_ptr<const rust::Project> project;  ///< Null unless it is source that could be read.
     std::optional<Error> unreadable;               ///< Why the source could not be.
     rust::Choices choices;
+    std::string architecture;  ///< The name of the sketch, if it is one that comes with the program: "llama.sketch".
+    sketch::Options options;
 
     bool isSource() const { return project || unreadable; }
 };
@@ -39,6 +41,10 @@ Runnable withForwardPass(const Model& checkpoint, const ForwardPass& pass, Progr
 /// `other` under the same forward pass, if it has no graph and shares tensors' names with `checkpoint`, as another
 /// epoch does. Any other file comes back as it is.
 Snapshot alongside(const Model& checkpoint, const ForwardPass& pass, Snapshot other, Progress& progress);
+
+/// The sketch that we have for a Hugging Face folder or a GGUF; nothing for any other model. Fails for an architecture
+/// that we do not know.
+std::optional<ForwardPass> architectureFor(const Model& checkpoint);
 
 ForwardPass readSketch(const std::filesystem::path& file);
 /// Where a sketch serves this checkpoint and the other epochs of its run: "run/model.sketch" for

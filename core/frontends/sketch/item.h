@@ -31,6 +31,13 @@ struct Number {
 /// A string, or a bare word where a setting takes one.
 struct Word {
     std::string text;
+    std::string setting;  ///< The key of the config that it comes from, if any.
+};
+
+/// An object of the model's config.
+struct Settings {
+    std::string path;  ///< Empty for the config itself.
+    const Node* node = nullptr;
 };
 
 struct Item;
@@ -38,10 +45,11 @@ struct Item;
 struct List {
     std::shared_ptr<const std::vector<Item>> items;
     bool isResults = false;  ///< Of a step that has several; the first then stands for it.
+    bool isLayers = false;   ///< Of a transformer, which ablations apply to.
 };
 
 /// Whatever an expression gives.
-struct Item : std::variant<std::monostate, bool, Number, Word, Wire, Part, List> {
+struct Item : std::variant<std::monostate, bool, Number, Word, Wire, Part, List, Settings> {
     using variant::variant;
 
     template <typename T>
@@ -55,6 +63,8 @@ struct Item : std::variant<std::monostate, bool, Number, Word, Wire, Part, List>
     std::string describe() const;
 };
 
+/// What a node of the config holds; none for null, and where there is no node. `path` is for messages.
+Item itemOfSetting(const Node* node, const std::string& path);
 Item wholeNumber(std::int64_t value);
 Item listOf(std::vector<Item> items);
 Item resultsOf(std::vector<Item> items);

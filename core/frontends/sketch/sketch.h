@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/limits.h"
 #include "core/base/progress.h"
+#include "core/frontends/sketch/options.h"
 #include "core/model/graph.h"
 #include "core/model/model.h"
 
@@ -22,10 +23,19 @@ struct Compiled {
     std::vector<std::string> unread;  ///< The checkpoint's tensors that no output depends on.
     /// For completion: the path in the checkpoint that each variable last stood for; empty for any other value.
     std::map<std::string, std::string> variables;
+
+    // What an architecture tells besides.
+    std::map<std::string, std::string> types;  ///< The class of each module, by its path in the checkpoint.
+    NodePtr config;                            ///< With the sketch's defaults filled in; null where there is none.
+    Diagnostics notes;
+    bool canDecode = false;  ///< It calls a function `predict`, and no token sees a later one.
+    /// The layer after which each entry of the residual stream is taken; -1 for the embedding.
+    std::vector<std::int64_t> stages;
+    std::uint64_t restartsAfter = 0;  ///< See runtime::DecoderOptions.
 };
 
 /// Reads no values of tensors. Fails only for a text that is too long, or when it is cancelled.
-Compiled compile(std::string_view text, const Model& checkpoint, Progress& progress);
+Compiled compile(std::string_view text, const Model& checkpoint, Progress& progress, const Options& options = {});
 
 /// The checkpoint with the graph, the labels and the open guesses of a sketch that has no mistake.
 Model withSketch(Model checkpoint, const Compiled& compiled);

@@ -47,6 +47,16 @@ const Rules& allModules() {
     return rules;
 }
 
+const Rules& torchFunctions() {
+    static const Rules rules = gathered({transformerFunctions()});
+    return rules;
+}
+
+const Rules& torchModules() {
+    static const Rules rules = torchLayerModules();
+    return rules;
+}
+
 const Rule* findRule(const Rules& rules, std::string_view name) {
     const auto found = std::ranges::find(rules, name, &Rule::name);
     return found != rules.end() ? &*found : nullptr;

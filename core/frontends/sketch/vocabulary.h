@@ -7,6 +7,9 @@ namespace ember::sketch {
 const Rules& allFunctions();
 /// Burn's module types.
 const Rules& allModules();
+/// The functions for PyTorch's layout, which come before those above, and its module types.
+const Rules& torchFunctions();
+const Rules& torchModules();
 /// Null where there is none of that name.
 const Rule* findRule(const Rules& rules, std::string_view name);
 

@@ -18,6 +18,9 @@ Rules spatialFunctions();
 Rules normFunctions();
 Rules positionFunctions();
 
+Rules transformerFunctions();
+
+Rules torchLayerModules();
 Rules denseModules();
 Rules convolutionModules();
 Rules normModules();

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "core/base/progress.h"
+#include "core/tensor/tensor.h"
+
+#include <memory>
+#include <span>
+#include <vector>
+
+/// Products with weights that stay in the type that their file has: f32, f16, bf16, or GGML's blocks.
+namespace ember::runtime::stored {
+
+/// A matrix of [outputs, inputs] within a tensor, whose other axes count as more rows.
+struct MatrixSource {
+    Tensor tensor;                   ///< As it is stored, with no cast around it. It may be lazy, as after an edit.
+    bool isTransposed = false;       ///< The tensor is [inputs, outputs]. Only for plain dtypes.
+    std::vector<std::int64_t> rows;  ///< The tensor's row for each output; empty for all, in order.
+};
+
+/// Whether there are kernels for it.
+bool canMultiply(const MatrixSource& source);
+
+/// A matrix in the kernels' own order, in about as many bytes as its file has for it. Immutable.
+class PackedMatrix;
+using PackedPtr = std::shared_ptr<const PackedMatrix>;
+
+/// Packs on all threads, and gives the file's pages back. While the result lives, the same source gives it again at
+/// once, so that sessions share their weights.
+PackedPtr pack(const MatrixSource& source, Progress& progress);
+/// What `pack` would allocate now.
+std::uint64_t bytesToPack(const MatrixSource& source);
+std::string_view implementationOf(const PackedMatrix& matrix);  ///< "q4_0 avx2"
+
+/// output = input × matrixᵀ + bias + addend, each f32 and row-major with no gaps.
+struct Product {
+    const PackedMatrix* matrix = nullptr;
+    float* output = nullptr;
+    const float* bias = nullptr;    ///< One for each output; may be null.
+    const float* addend = nullptr;  ///< Like the output, and may be the output itself; may be null.
+};
+
+/// Multiplies `count` rows by several matrices, which may be of different types. The input is prepared once for all of
+/// them, and the threads are started once. For blocks, the input is rounded to 8 bits in groups. NaN and infinity in
+/// a row of the input give NaN or infinity in its results.
+void multiply(const float* input, std::int64_t count, std::span<const Product> products);
+
+enum class Gate { Silu, GeluTanh };
+/// output = gate(input × gatingᵀ) ⊙ (input × upᵀ), in one pass.
+void multiplyGated(const float* input, std::int64_t count, const PackedMatrix& gating, const PackedMatrix& up, Gate gate,
+                   float* output);
+
+/// One row as floats, so that a tied embedding needs no second copy.
+void readRow(const PackedMatrix& matrix, std::int64_t row, float* values);
+
+}  // namespace ember::runtime::stored
