@@ -1,6 +1,8 @@
 #include "core/graph/operators.h"
 
 #include "core/base/text.h"
+#include "core/graph/decoding.h"
+#include "core/graph/rules/cached_attention.h"
 #include "core/graph/rules/families.h"
 
 #include <algorithm>
@@ -64,6 +66,8 @@ const Operator* findOperator(std::string_view name) {
 }
 
 const Operator* findOperator(const GraphNode& node) {
+    if (node.domain == decoding::domain && node.op == decoding::attention)
+        return &rules::cachedAttention();
     return isDefaultDomain(node.domain) ? findOperator(node.op) : nullptr;
 }
 

@@ -2,12 +2,15 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/graph/decoding.h"
 #include "core/graph/geometry.h"
 #include "core/graph/inference.h"
 #include "core/graph/passes/dead_nodes.h"
 #include "core/tensor/views.h"
 
 #include <fmt/format.h>
+
+#include <algorithm>
 
 namespace ember {
 namespace {
@@ -89,7 +92,11 @@ void GraphBuilder::output(const std::string& name, const Wire& value) {
 }
 
 GraphNode GraphBuilder::newNode(std::string_view op, AttributeList attributes, std::size_t outputs) {
+    const std::size_t dot = op.rfind('.');
+    const std::string_view domain = dot == std::string_view::npos ? "" : op.substr(0, dot);
+    op.remove_prefix(domain.empty() ? 0 : dot + 1);
     GraphNode node{.name = fmt::format("{}/{}", scope, op), .op = std::string(op), .attributes = std::move(attributes)};
+    node.domain = domain;
     while (node.outputs.size() < outputs)
         node.outputs.push_back(provisional + std::to_string(++m_serial));
     return node;
@@ -189,6 +196,8 @@ void GraphBuilder::nameNodes() {
 GraphBuilder::Built GraphBuilder::finish(std::string name) {
     m_graph.name = std::move(name);
     m_graph.opsets = {{"", m_options.opset}};
+    if (std::ranges::count(m_graph.nodes, decoding::domain, &GraphNode::domain) > 0)
+        m_graph.opsets.push_back({std::string(decoding::domain), 1});
     const bool isWhole = hasOutputs();
     if (!isWhole && m_latest.isGiven())
         m_graph.outputs = {{m_latest.name, typeOf(m_latest.info)}};

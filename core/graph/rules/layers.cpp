@@ -1,3 +1,5 @@
+#include "core/graph/decoding.h"
+#include "core/graph/rules/cached_attention.h"
 #include "core/graph/rules/families.h"
 
 #include <fmt/format.h>
@@ -126,6 +128,15 @@ double attentionFlops(const NodeView& node) {
     return node.count(node.outputs[3].shape) * (2 * headSizes + 5);
 }
 
+void attentionWithCache(NodeView& node) {
+    node.choice("mode", {decoding::appends, decoding::shares, decoding::crosses});
+    for (const std::size_t input : {0, 1, 2})
+        node.shape(input, 3);
+    attention(node);
+    if (node.given(3))
+        unify(node.shape(3, 2)[0], node.integer("q_num_heads"), "the heads of the bias and the queries");
+}
+
 template <int Gates>
 void recurrent(NodeView& node) {
     node.requireOneElementType(0, 4);
@@ -191,6 +202,17 @@ void loss(NodeView& node) {
 }
 
 }  // namespace
+
+const Operator& cachedAttention() {
+    static const Operator described{decoding::attention,
+                                    1,
+                                    "Attention over the keys and values that a cache holds.",
+                                    attentionWithCache,
+                                    attentionFlops,
+                                    "kv_num_heads:i! layer:i mode:s q_num_heads:i! scale:f slot:i softcap:f window:i",
+                                    OpFamily::Attention};
+    return described;
+}
 
 void registerLayers(Registry& all) {
     all.tableFor(OpFamily::Matrix) = {
