@@ -59,14 +59,19 @@ ember_layer(diagram USES graph analysis render PRIVATE PkgConfig::cairo)
 ember_layer(codegen USES graph rust formats COLD)
 ember_layer(api USES graph rust formats mapping media runtime analysis edit frontends render diagram codegen COLD)
 
-# The Rust reader's own library is Rust text, which is embedded in the program.
-file(GLOB rust_library CONFIGURE_DEPENDS frontends/rust/library/*.rs)
-set(embed_script ${PROJECT_SOURCE_DIR}/cmake/EmbedRustLibrary.cmake)
-file(CONFIGURE OUTPUT rust_library.txt CONTENT "${rust_library}")
-add_custom_command(OUTPUT rust_library.cpp
-    COMMAND ${CMAKE_COMMAND} -DLIST=rust_library.txt -DOUTPUT=rust_library.cpp -P ${embed_script}
-    DEPENDS ${rust_library} ${CMAKE_CURRENT_BINARY_DIR}/rust_library.txt ${embed_script} VERBATIM)
-target_sources(ember_frontends PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/rust_library.cpp)
+# The Rust reader's own library and the architectures are texts, which are embedded in the program.
+function(ember_embed name pattern header function)
+    file(GLOB files CONFIGURE_DEPENDS ${pattern})
+    set(script ${PROJECT_SOURCE_DIR}/cmake/EmbedTexts.cmake)
+    file(CONFIGURE OUTPUT ${name}.txt CONTENT "${files}")
+    add_custom_command(OUTPUT ${name}.cpp
+        COMMAND ${CMAKE_COMMAND} -DLIST=${name}.txt -DOUTPUT=${name}.cpp -DHEADER=${header} -DFUNCTION=${function} -P ${script}
+        DEPENDS ${files} ${CMAKE_CURRENT_BINARY_DIR}/${name}.txt ${script} VERBATIM)
+    target_sources(ember_frontends PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+endfunction()
+ember_embed(rust_library frontends/rust/library/*.rs core/frontends/rust/language/library_texts.h
+    ember::rust::language::libraryTexts)
+ember_embed(architectures frontends/architectures/*.sketch core/frontends/architectures/texts.h ember::architectureTexts)
 
 # The thread pool is OpenMP's, as oneDNN's is. libgomp reads its settings when it loads, so no program links it:
 # parallelFor loads this small library at first use. GCC builds it, with no sanitizer, whatever builds the rest.

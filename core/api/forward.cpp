@@ -8,6 +8,27 @@
 #include <utility>
 
 namespace ember::api {
+namespace {
+
+std::optional<ForwardPass> sketchAtHand(const Model& checkpoint, ForwardSearch search, Diagnostics& notes) {
+    Result<std::optional<ForwardPass>> found = attempt([&] { return sketchFor(checkpoint, {}, notes); });
+    if (found || search == ForwardSearch::Needed || found.error().code != ErrorCode::Unsupported)
+        return orThrow(std::move(found));
+    notes.push_back(warningOnRefusedSource(found.error()));
+    return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<ForwardPass> sketchFor(const Model& checkpoint, const ForwardRequest& request, Diagnostics& notes) {
+    if (!request.sketch.empty())
+        return readSketch(request.sketch);
+    std::optional<ForwardPass> pass = ember::sketchFor(checkpoint);
+    if (!pass)
+        return architectureFor(checkpoint);
+    notes.push_back(noteThat(fmt::format("The forward pass is that of {}.", pass->file.string())));
+    return pass;
+}
 
 Snapshot Forwarded::applyTo(Snapshot other, Progress& progress) const {
     return forwardPass ? alongside(*checkpoint, *forwardPass, std::move(other), progress) : other;
@@ -48,11 +69,9 @@ Forwarded forward(Snapshot model, const ForwardRequest& request, ForwardSearch s
         pass = {model->origin.file, {}, model, request.binding};
     } else if (!request.sketch.empty()) {
         pass = readSketch(request.sketch);
-    } else if (const std::filesystem::path found = sketchBeside(model->origin.file);
-               search != ForwardSearch::No && !hasChoices && !found.empty() && !model->graph &&
-               !sketch::whyNoSketch(*model)) {
-        pass = readSketch(found);
-        result.notes.push_back(noteThat(fmt::format("The forward pass is that of {}.", found.string())));
+    } else if (auto found = search != ForwardSearch::No && !hasChoices ? sketchAtHand(*model, search, result.notes)
+                                                                       : std::nullopt) {
+        pass = std::move(*found);
     } else if (auto source =
                    search != ForwardSearch::No || hasChoices ? sourceFor(*model, request, progress) : std::nullopt) {
         pass = std::move(*source);
@@ -63,7 +82,8 @@ Forwarded forward(Snapshot model, const ForwardRequest& request, ForwardSearch s
         fail(ErrorCode::InvalidArgument, "methods and settings belong to a forward pass that is read from Rust source",
              "Leave them out, or name the checkpoint's source.", Option::Template);
     Runnable runnable = withForwardPass(*result.checkpoint, pass, progress);
-    if (runnable.reading && runnable.refusal && search == ForwardSearch::Optional && !hasChoices) {
+    if ((runnable.reading || !pass.architecture.empty()) && runnable.refusal && search == ForwardSearch::Optional &&
+        !hasChoices) {
         result.notes.push_back(warningOnRefusedSource(*runnable.refusal));
         return result;
     }
@@ -74,6 +94,8 @@ Forwarded forward(Snapshot model, const ForwardRequest& request, ForwardSearch s
         request.onMatch(runnable.binding->match);
     result.model = runnable.accepted();
     result.forwardPass = std::make_shared<const ForwardPass>(std::move(pass));
+    if (runnable.compiled)
+        result.compiled = std::make_shared<const sketch::Compiled>(std::move(*runnable.compiled));
     result.binding = std::move(runnable.binding);
     if (runnable.reading)
         result.settings = runnable.reading->settings;

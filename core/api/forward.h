@@ -22,6 +22,7 @@ struct Forwarded {
     Snapshot model;
     Snapshot checkpoint;  ///< What `model` was made from, where it has a forward pass.
     std::shared_ptr<const ForwardPass> forwardPass;
+    std::shared_ptr<const sketch::Compiled> compiled;  ///< Where that is a sketch.
     Diagnostics notes;
     std::optional<Binding> binding;
     std::vector<rust::OpenSetting> settings;  ///< Of Rust source.
@@ -30,7 +31,8 @@ struct Forwarded {
     Snapshot applyTo(Snapshot other, Progress& progress) const;
 };
 
-/// Whether a model with no graph gets the sketch that lies beside it, or else the forward pass of its Rust source.
+/// Whether a model with no graph gets the sketch that lies beside it, its architecture, or the forward pass of its
+/// Rust source.
 enum class ForwardSearch {
     No,
     Optional,  ///< The task can do without, so source that cannot be followed leaves only a warning.
@@ -39,6 +41,10 @@ enum class ForwardSearch {
 
 /// The source of a checkpoint, with the request's choices; nothing where it has none.
 std::optional<ForwardPass> sourceFor(const Model& checkpoint, const ForwardRequest& request, Progress& progress);
+
+/// The sketch that the request names, or else the one beside the checkpoint, or else its architecture; nothing where it
+/// has none. Fails for an architecture that is not known.
+std::optional<ForwardPass> sketchFor(const Model& checkpoint, const ForwardRequest& request, Diagnostics& notes);
 
 /// For a task that goes on without a graph.
 Diagnostic warningOnRefusedSource(const Error& refusal);

@@ -1,6 +1,7 @@
 #include "core/api/open.h"
 
 #include "core/formats/open.h"
+#include "core/frontends/architectures/architectures.h"
 #include "core/frontends/source_search.h"
 #include "core/frontends/torchscript/torchscript.h"
 #include "core/model/package.h"
@@ -20,7 +21,9 @@ ModelOpener modelOpener(OpenOptions options) {
 
 Snapshot ModelSource::load(Progress& progress) const {
     Snapshot loaded =
-        model ? model : withSourceTypes(openModel(path, progress, options), options.templateFile, progress);
+        model ? model
+              : withArchitectureTypes(
+                    withSourceTypes(openModel(path, progress, options), options.templateFile, progress), progress);
     if (!linkedFiles.empty() && loaded->package)
         return std::make_shared<const Model>(withLinkedFiles(*loaded, linkedFiles, progress));
     return loaded;

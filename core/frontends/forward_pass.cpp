@@ -4,7 +4,9 @@
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/formats/registry.h"
+#include "core/frontends/architectures/architectures.h"
 #include "core/frontends/labels.h"
+#include "core/frontends/sketch/syntax.h"
 #include "core/model/tree.h"
 #include "core/rust/project.h"
 
@@ -77,6 +79,23 @@ Runnable withSource(const Model& checkpoint, const ForwardPass& pass, Progress& 
     return result;
 }
 
+/// What one of our own architectures cannot follow is no mistake of the user's, and lies in the model.
+Error refusalFor(Error mistake, const Model& checkpoint, const ForwardPass& pass) {
+    if (!mistake.file.empty())
+        return mistake;
+    if (pass.architecture.empty()) {
+        mistake.file = pass.file;
+        return mistake;
+    }
+    mistake.code = ErrorCode::Unsupported;
+    mistake.file = checkpoint.origin.file;
+    mistake.place = fmt::format("as line {} of {} reads it", mistake.span.value_or(TextSpan()).line, pass.architecture);
+    mistake.remedy = "Check that the config belongs to these weights. To run another variant, put a changed copy of "
+                     "the architecture beside them.";
+    mistake.option = Option::Sketch;
+    return mistake;
+}
+
 }  // namespace
 
 const Snapshot& Runnable::accepted() const {
@@ -96,15 +115,18 @@ Runnable withForwardPass(const Model& checkpoint, const ForwardPass& pass, Progr
         result.model = binding.refusal ? nullptr : std::make_shared<const Model>(binding.model);
         return result;
     }
-    if (std::optional<Error> obstacle = sketch::whyNoSketch(checkpoint))
+    if (std::optional<Error> obstacle = sketch::whyNoSketch(checkpoint, pass.sketch))
         fail(std::move(*obstacle));
-    const sketch::Compiled& compiled = result.compiled.emplace(sketch::compile(pass.sketch, checkpoint, progress));
+    const sketch::Compiled& compiled =
+        result.compiled.emplace(sketch::compile(pass.sketch, checkpoint, progress, pass.options));
     if (compiled.mistake) {
-        result.refusal = compiled.mistake;
-        result.refusal->file = pass.file;
+        result.refusal = refusalFor(*compiled.mistake, checkpoint, pass);
     } else {
-        if (!compiled.unread.empty())
-            result.notes.push_back(noteThat(fmt::format("The sketch does not use {}.", listSome(compiled.unread))));
+        result.notes = compiled.notes;
+        if (!compiled.unread.empty() && pass.options.ablations.droppedLayers.empty())
+            result.notes.push_back(
+                noteThat(fmt::format("The {} does not use {}.", pass.architecture.empty() ? "sketch" : "architecture",
+                                     listSome(compiled.unread))));
         result.model = std::make_shared<const Model>(sketch::withSketch(checkpoint, compiled));
     }
     return result;
@@ -116,6 +138,32 @@ Snapshot alongside(const Model& checkpoint, const ForwardPass& pass, Snapshot ot
     if (other->graph || std::ranges::none_of(tensorsOf(other->tree), isShared))
         return other;
     return withForwardPass(*other, pass, progress).accepted();
+}
+
+std::optional<ForwardPass> architectureFor(const Model& checkpoint) {
+    const std::optional<HubView> view = hubViewOf(checkpoint);
+    if (!view)
+        return std::nullopt;
+    const Architecture* architecture = findArchitecture(view->modelType);
+    if (architecture == nullptr)
+        fail(view->modelType.empty() && view->refusal ? *view->refusal : unknownArchitecture(*view));
+    return ForwardPass{.sketch = std::string(architecture->text), .architecture = std::string(architecture->name)};
+}
+
+std::optional<ForwardPass> sketchFor(const Model& checkpoint) {
+    const fs::path file = checkpoint.graph ? fs::path() : sketchBeside(checkpoint.origin.file);
+    if (file.empty())
+        return std::nullopt;
+    ForwardPass pass = readSketch(file);
+    // A sketch that cannot be read may well be meant for it, and its mistake is then what the user has to see.
+    const sketch::Script script = sketch::parse(pass.sketch);
+    if (script.mistake && script.statements.empty() && hubViewOf(checkpoint))
+        fail({.code = ErrorCode::InvalidArgument,
+              .file = file,
+              .cause = script.mistake->cause,
+              .remedy = script.mistake->remedy,
+              .span = script.mistake->span});
+    return sketch::whyNoSketch(checkpoint, pass.sketch) ? std::nullopt : std::optional(std::move(pass));
 }
 
 ForwardPass readSketch(const fs::path& file) {

@@ -46,6 +46,9 @@ Snapshot alongside(const Model& checkpoint, const ForwardPass& pass, Snapshot ot
 /// that we do not know.
 std::optional<ForwardPass> architectureFor(const Model& checkpoint);
 
+/// The sketch beside a checkpoint, if there is one for its layout.
+std::optional<ForwardPass> sketchFor(const Model& checkpoint);
+
 ForwardPass readSketch(const std::filesystem::path& file);
 /// Where a sketch serves this checkpoint and the other epochs of its run: "run/model.sketch" for
 /// "run/checkpoint/model-9.mpk".

@@ -380,7 +380,7 @@ std::string draft(const Model& checkpoint, Progress& progress) {
     const BurnRelease release =
         std::clamp(stated.value_or(burn::lastWithRecorders), burn::oldestWritten, burn::newestKnown);
 
-    Lines lines{{fmt::format("sketch {}", currentVersion)},
+    Lines lines{{fmt::format("sketch {}", draftVersion)},
                 {"burn " + release.text(), stated == release ? "" : "the release whose modules it follows"}};
     append(lines, Drafter(root).body());
     return textOf(lines);

@@ -2,9 +2,12 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/model/hub.h"
 #include "core/model/tree.h"
 
 #include <fmt/format.h>
+
+#include <cmath>
 
 namespace ember::sketch {
 
@@ -56,12 +59,36 @@ std::string Item::describe() const {
     if (const Number* number = as<Number>())
         return "the number " + formatExact(number->value);
     if (const Word* word = as<Word>())
-        return fmt::format("the word '{}'", word->text);
+        return word->setting.empty() ? fmt::format("the word '{}'", printable(word->text))
+                                     : fmt::format("the config's {} '{}'", word->setting, printable(word->text));
+    if (const Settings* settings = as<Settings>())
+        return settings->path.empty() ? "the config" : "the config's " + settings->path;
     if (const Part* part = as<Part>())
         return fmt::format("the checkpoint's '{}'", part->path);
     if (const List* list = as<List>())
         return list->isResults ? first().describe() : fmt::format("a list of {}", list->items->size());
     return isNone() ? "none" : *as<bool>() ? "true" : "false";
+}
+
+Item itemOfSetting(const Node* node, const std::string& path) {
+    if (node == nullptr)
+        return {};
+    if (const std::optional<bool> truth = truthOf(node))
+        return *truth;
+    if (const std::optional<double> value = realOf(node)) {
+        const bool isFraction =
+            std::holds_alternative<double>(*node->scalar) || std::holds_alternative<float>(*node->scalar);
+        return Number{*value, !isFraction && std::abs(*value) <= 0x1p53};
+    }
+    if (const std::string* text = textOf(node))
+        return Word{*text, path};
+    if (!node->isList())
+        return node->kind == NodeKind::None ? Item() : Settings{path, node};
+    std::vector<Item> items;
+    items.reserve(node->children.size());
+    for (const Child& child : node->children)
+        items.push_back(itemOfSetting(child.node.get(), path));
+    return listOf(std::move(items));
 }
 
 Item wholeNumber(std::int64_t value) {

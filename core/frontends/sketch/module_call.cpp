@@ -17,18 +17,49 @@ std::vector<std::string> namesIn(const Part& owner) {
     return names;
 }
 
-[[noreturn]] void refuseCall(const Part& part, TextSpan place) {
+[[noreturn]] void refuseCall(const Part& part, TextSpan place, std::string_view framework = "Burn's") {
     if (part.node->tensor)
         failAt(place, fmt::format("'{}' is a tensor, and cannot be called", part.path),
                "Use it in a sum, a product or matmul.");
     if (part.node->isList())
         failAt(place, fmt::format("'{}' is a list, and cannot be called", part.path),
                fmt::format("Loop over it: for block in {} {{ … }}", part.path));
-    failAt(place, fmt::format("'{}' is none of Burn's own modules, so its forward pass is not known", part.path),
+    failAt(place, fmt::format("'{}' is none of {} own modules, so its forward pass is not known", part.path, framework),
            fmt::format("Call its parts: {}.", listSome(namesIn(part), 6)));
 }
 
+/// A state dict names no types, but a module's tensors and what it is given tell them.
+std::string torchTypeOf(const Part& module, const std::vector<Argument>& arguments) {
+    const Tensor* weight = module.node->findTensor((module / "gamma").exists() ? "gamma" : "weight");
+    if (weight == nullptr)
+        return {};
+    const Wire* x = arguments.empty() ? nullptr : arguments.front().value.as<Wire>();
+    if ((module / "running_mean").exists())
+        return x != nullptr && x->rank() > 3 ? fmt::format("BatchNorm{}d", x->rank() - 2) : "BatchNorm1d";
+    if (weight->rank() > 2)
+        return fmt::format("Conv{}d", weight->rank() - 2);
+    return weight->rank() < 2 ? "LayerNorm" : x != nullptr && !x->isFloat() ? "Embedding" : "Linear";
+}
+
 }  // namespace
+
+std::pair<Item, std::string> callTorchModule(SketchGraph& graph, const Part& module, TextSpan place,
+                                             std::vector<Argument> arguments) {
+    const Rule* rule = findRule(torchModules(), torchTypeOf(module, arguments));
+    if (rule == nullptr)
+        refuseCall(module, place, "PyTorch's");
+    const auto as =
+        std::ranges::find_if(arguments, [](const Argument& each) { return each.label && each.label->is("as"); });
+    if (as != arguments.end()) {
+        rule = as->value.as<Word>() != nullptr ? findRule(torchModules(), as->value.as<Word>()->text) : nullptr;
+        if (rule == nullptr)
+            failAt(as->place, as->value.describe() + " is no type of module that sketches know");
+        arguments.erase(as);
+    }
+    const SketchGraph::Within within(graph, module.path);
+    Call call(*rule, graph, module, place, arguments);
+    return {rule->apply(call), std::string(rule->name)};
+}
 
 Part fieldOf(const Part& owner, std::string_view name) {
     Part direct = owner / name;

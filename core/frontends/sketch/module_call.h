@@ -13,5 +13,8 @@ Part existing(const Part& owner, std::string_view name, std::vector<std::string>
 
 /// Applies the rule of the module's type. The setting `as` picks among the types that its tensors fit.
 Item callModule(SketchGraph& graph, const Part& part, TextSpan place, std::vector<Argument> arguments);
+/// The same for PyTorch's layout. It also gives the type that it took the module for.
+std::pair<Item, std::string> callTorchModule(SketchGraph& graph, const Part& module, TextSpan place,
+                                             std::vector<Argument> arguments);
 
 }  // namespace ember::sketch

@@ -1,6 +1,7 @@
 #include "core/frontends/sketch/operators.h"
 
 #include "core/base/limits.h"
+#include "core/base/text.h"
 #include "core/frontends/sketch/call.h"
 
 #include <fmt/format.h>
@@ -69,7 +70,57 @@ Item onTensors(SketchGraph& graph, const Sign& sign, const Item& left, const Ite
     return sign.spelling == "!=" ? graph.apply("Not", {result}) : result;
 }
 
+/// Nothing unless both are known while the sketch is read.
+std::optional<bool> areEqual(const Item& left, const Item& right) {
+    const auto isTensor = [](const Item& item) { return item.as<Wire>() != nullptr || item.as<Part>() != nullptr; };
+    if (left.isNone() || right.isNone())
+        return left.isNone() && right.isNone();
+    if (isTensor(left) || isTensor(right))
+        return std::nullopt;
+    if (left.index() != right.index())
+        return false;
+    if (const Number* number = left.as<Number>())
+        return number->value == right.as<Number>()->value;
+    if (const Word* word = left.as<Word>())
+        return word->text == right.as<Word>()->text;
+    if (const List* list = left.as<List>())
+        return std::ranges::equal(*list->items, *right.as<List>()->items,
+                                  [](const Item& a, const Item& b) { return areEqual(a, b).value_or(false); });
+    return left.as<bool>() != nullptr ? std::optional(*left.as<bool>() == *right.as<bool>()) : std::nullopt;
+}
+
+bool contains(const Item& whole, const Item& part) {
+    if (const List* list = whole.as<List>(); list != nullptr && part.as<Wire>() == nullptr)
+        return std::ranges::any_of(*list->items,
+                                   [&](const Item& each) { return areEqual(each, part).value_or(false); });
+    const Word* word = part.as<Word>();
+    if (const Settings* settings = whole.as<Settings>(); settings != nullptr && word != nullptr)
+        return settings->node->find(word->text) != nullptr;
+    if (whole.as<Word>() == nullptr || word == nullptr)
+        fail(ErrorCode::InvalidArgument,
+             fmt::format("'in' cannot look for {} in {}", part.describe(), whole.describe()));
+    return whole.as<Word>()->text.find(word->text) != std::string::npos;
+}
+
 }  // namespace
+
+std::optional<Item> applyToNumbers(std::string_view function, std::span<const double> values) {
+    if (values.size() == 1 && isInWordList(function, "floor ceil int")) {
+        const double x = values[0];
+        return checkedNumber(function == "floor"  ? std::floor(x)
+                             : function == "ceil" ? std::ceil(x)
+                                                  : std::trunc(x),
+                             true);
+    }
+    if (values.size() == 1 && function == "log")
+        return checkedNumber(std::log(values[0]), false);
+    if (values.size() != 2 || !isInWordList(function, "pow min_pair max_pair"))
+        return std::nullopt;
+    const double value = function == "pow"        ? std::pow(values[0], values[1])
+                         : function == "min_pair" ? std::min(values[0], values[1])
+                                                  : std::max(values[0], values[1]);
+    return checkedNumber(value, std::abs(value) <= 0x1p53);
+}
 
 bool isSize(const Item& item) {
     return item.as<Wire>() != nullptr ? item.as<Wire>()->isNumber : item.as<Number>() && item.as<Number>()->isWhole;
@@ -101,6 +152,14 @@ Item checkedList(std::vector<Item> items) {
 bool isTrue(const Item& condition) {
     if (const Part* part = condition.as<Part>())
         return part->exists();
+    if (const Number* number = condition.as<Number>())
+        return number->value != 0;
+    if (const Word* word = condition.as<Word>())
+        return !word->text.empty();
+    if (const List* list = condition.as<List>(); list != nullptr && !list->isResults)
+        return !list->items->empty();
+    if (const Settings* settings = condition.as<Settings>())
+        return !settings->node->children.empty();
     if (condition.as<bool>() == nullptr && !condition.isNone())
         fail(
             ErrorCode::InvalidArgument, "a condition cannot be " + condition.describe(),
@@ -124,6 +183,10 @@ Item applySign(SketchGraph& graph, std::string_view sign, const Item& value) {
 }
 
 Item applySign(SketchGraph& graph, std::string_view spelling, const Item& left, const Item& right) {
+    if (spelling == "in")
+        return contains(right, left);
+    if (const auto same = areEqual(left, right); same && (spelling == "==" || spelling == "!="))
+        return *same == (spelling == "==");
     const Sign& sign = *std::ranges::find(signs, spelling, &Sign::spelling);
     if (const Number *a = left.as<Number>(), *b = right.as<Number>(); a != nullptr && b != nullptr) {
         if (b->value == 0 && (spelling == "/" || spelling == "%"))

@@ -18,5 +18,7 @@ bool isTrue(const Item& condition);
 Number checkedNumber(double value, bool isWhole);
 /// Fails for a list that is too long, or has lists in its lists.
 Item checkedList(std::vector<Item> items);
+/// A function of plain numbers; nothing for one that takes only tensors.
+std::optional<Item> applyToNumbers(std::string_view function, std::span<const double> values);
 
 }  // namespace ember::sketch

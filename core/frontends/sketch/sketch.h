@@ -43,7 +43,7 @@ Model withSketch(Model checkpoint, const Compiled& compiled);
 /// A first sketch from the checkpoint's modules, with a "# guess" comment on whatever the file does not say.
 std::string draft(const Model& checkpoint, Progress& progress);
 
-/// Why a sketch cannot describe this model; nothing where it can.
-std::optional<Error> whyNoSketch(const Model& model);
+/// Why this sketch, or a draft, cannot describe the model; nothing where it can.
+std::optional<Error> whyNoSketch(const Model& model, std::string_view text = {});
 
 }  // namespace ember::sketch

@@ -1,29 +1,61 @@
 #include "core/frontends/sketch/sketch_graph.h"
 
 #include "core/base/error.h"
+#include "core/graph/decoding.h"
+#include "core/mapping/hub/hub_view.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 
 #include <fmt/format.h>
 
 namespace ember::sketch {
+namespace {
 
-SketchGraph::SketchGraph(const Model& checkpoint)
-    : GraphBuilder({.opset = 20,
+/// The nodes that lead from a GGUF's tensor to transformers'. The runtime folds them, or packs the matrix accordingly.
+Wire restored(SketchGraph& graph, const StoredAs& stored, const Shape& shape) {
+    Wire wire = graph.read({stored.path, stored.node.get()});
+    if (!stored.rows.empty())
+        wire = graph.gather(wire, 0, listLiteral(stored.rows));
+    if (!stored.columns.empty())
+        wire = graph.gather(wire, 1, listLiteral(stored.columns));
+    if (stored.isTransposed)
+        wire = graph.permute(wire, {1, 0});
+    if (stored.offset != 0)
+        wire = graph.apply("Add", {wire, graph.scalar(stored.offset)});
+    if (stored.isLogOfNegated)
+        wire = graph.apply("Log", {graph.apply("Neg", {wire})});
+    return fixedShapeOf(wire.info) == shape ? wire : graph.reshape(wire, {shape.begin(), shape.end()});
+}
+
+}  // namespace
+
+SketchGraph::SketchGraph(const Model& checkpoint, Layout layout)
+    : GraphBuilder({.opset = layout == Layout::Burn ? 20 : 23,
                     .nodes = {"nodes made by a sketch", 200'000},
                     .constantElements = {"elements in the constants of a sketch", 1 << 24},
                     .notesTies = true}),
-      release(checkpoint.origin.writerRelease().value_or(burn::newestKnown)) {
+      release(checkpoint.origin.writerRelease().value_or(burn::newestKnown)), layout(layout) {
     for (Child& entry : tensorsOf(checkpoint.tree))
         reserve(std::move(entry.name));
 }
 
 Wire SketchGraph::read(const Part& tensor) {
     const Tensor& stored = tensor.tensor();
+    if (const auto* other = dynamic_cast<const StoredAs*>(tensor.node->details.get()))
+        return restored(*this, *other, stored.shape());
     const DType dtype = stored.kind() == Kind::Float ? DType::F32 : stored.dtype();
     Wire wire = weight({tensor.path, stored.hasValues() ? ember::cast(stored, dtype) : stored, tensor.node->tensorId});
     wire.info.element = elementTypeOf(dtype);
     return stored.kind() == Kind::Int ? cast(wire, DType::I64) : wire;
+}
+
+Wire SketchGraph::sequenceLength(const Wire& positions) {
+    if (!options.decodes)
+        return apply("Add", {reduce("ReduceMax", reshape(positions, {-1}), {0}), scalar(1, DType::I64)});
+    const std::string name(decoding::length);
+    if (!shared.contains(name))
+        shared.emplace(name, input(name, DType::I64, {1}));
+    return shared.at(name);
 }
 
 Item SketchGraph::size(const Wire& x, std::int64_t axis) {

@@ -19,12 +19,12 @@ public:
     const Layout layout;
 
     // What the rules of transformers share.
-    Options options;
+    sketch::Options options;
     /// Reads a setting of the config, or its declared default; none where there is neither.
     std::function<Item(const std::string& key)> setting = [](const std::string&) { return Item(); };
-    std::optional<std::int64_t> layer;  ///< The one that a loop over `layers` has reached.
-    std::string scopeOfLayers;          ///< Where whatever all of them share belongs.
-    std::map<std::string, Wire> shared;  ///< By all that went into each.
+    std::optional<std::int64_t> layer;          ///< The one that a loop over `layers` has reached.
+    std::string scopeOfLayers;                  ///< Where whatever all of them share belongs.
+    std::map<std::string, Wire> shared;         ///< By all that went into each.
     std::map<std::string, std::int64_t> slots;  ///< Of the caches, by the names of their keys and values.
     std::set<std::int64_t> layersSeen;
     std::set<std::pair<std::int64_t, std::int64_t>> headsZeroed;
@@ -33,6 +33,11 @@ public:
     bool seesAhead = false;                                ///< A layer that is no encoder's attends to later tokens.
     std::uint64_t restartsAfter = 0;                       ///< See runtime::DecoderOptions.
 
+    std::optional<Wire> tokenIds;     ///< The input that decoding feeds.
+    std::optional<Wire> positionIds;  ///< That input, once there is one.
+
+    /// Whether a value has an entry for each of those ids.
+    bool followsTokens(const Wire& x) const { return tokenIds && x.rank() > 1 && x.dim(1).equals(tokenIds->dim(1)); }
     /// An i64 vector of one: the highest position plus one, or in decoding the length of the whole sequence.
     Wire sequenceLength(const Wire& positions);
 

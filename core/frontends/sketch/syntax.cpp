@@ -14,16 +14,22 @@ using Form = Expression::Kind;
 
 class Parser {
 public:
-    explicit Parser(std::vector<Token> tokens) : m_tokens(std::move(tokens)) {}
+    Parser(std::vector<Token> tokens, Script& script) : m_tokens(std::move(tokens)), m_script(script) {}
 
-    void read(std::vector<Statement>& statements) {
+    void read() {
         skipLineEnds();
         version();
+        skipLineEnds();
+        subject();
         for (skipLineEnds(); peek().kind != Token::Kind::End; skipLineEnds())
-            statements.push_back(statement(true));
+            m_script.statements.push_back(statement(Within::Sketch));
     }
 
 private:
+    /// The innermost place in which a statement stands. A Branch has nothing but branches around it.
+    enum class Within { Sketch, Branch, Body };
+
+    bool isSecond() const { return m_script.version >= 2; }
     const Token& ahead(std::size_t steps) const { return m_tokens[std::min(m_next + steps, m_tokens.size() - 1)]; }
 
     const Token& peek() {
@@ -83,13 +89,30 @@ private:
     }
 
     void version() {
-        const std::string firstLine = fmt::format("sketch {}", currentVersion);
         if (!ahead(0).is("sketch") || ahead(1).kind != Token::Kind::Number)
-            failAt(ahead(0).place, fmt::format("a sketch starts with the line '{}'", firstLine));
+            failAt(ahead(0).place, fmt::format("a sketch starts with its version, as in 'sketch {}'", newestVersion));
         take();
-        if (const Token& number = take(); number.text != std::to_string(currentVersion))
+        const Token& number = take();
+        const std::uint64_t stated = parseIndex(number.text).value_or(0);
+        if (stated < 1 || stated > newestVersion)
             failAt(number.place, fmt::format("version {} of sketches is not known", number.text),
                    "A newer Emberscope may read it.");
+        m_script.version = static_cast<int>(stated);
+        endOfLine();
+    }
+
+    /// The line after the version may say what the sketch is for.
+    void subject() {
+        if (!isSecond())
+            return;
+        if (declares("architecture")) {
+            m_script.modelTypes = strings("a model type in quotes");
+        } else if (declares("layout")) {
+            expect("pytorch", "Without this line, the layout is Burn's.");
+        } else {
+            return;
+        }
+        m_script.isForPyTorch = true;
         endOfLine();
     }
 
@@ -100,28 +123,45 @@ private:
     }
 
     /// These words start a declaration only where no "=" follows, so that they stay free as names.
-    bool declares(std::string_view word, bool isOutermost) {
-        if (!peek().is(word) || ahead(1).kind == Token::Kind::Sign)
+    bool declares(std::string_view word, bool isAllowed = true) {
+        const bool startsCondition = word == "require" && (ahead(1).is("!") || ahead(1).is("("));
+        if (!peek().is(word) || (ahead(1).kind == Token::Kind::Sign && !startsCondition))
             return false;
-        if (!isOutermost)
+        if (!isAllowed)
             failAt(peek().place, fmt::format("'{}' cannot stand inside braces", word));
         take();
         return true;
     }
 
-    Statement statement(bool isOutermost) {
+    bool allowsPorts(Within place) const { return place == Within::Sketch || (place == Within::Branch && isSecond()); }
+
+    Statement statement(Within place) {
         using enum Statement::Kind;
+        const bool isOutermost = place == Within::Sketch;
         Statement result{.place = peek().place};
         if (declares("burn", isOutermost)) {
             result.kind = Burn;
             result.names = {take()};
         } else if (declares("labels", isOutermost)) {
             result.kind = Labels;
-            labels(result);
-        } else if (declares("input", isOutermost)) {
+            result.names = strings("a label in quotes");
+        } else if (declares("architecture") || declares("layout")) {
+            failAt(result.place, "this belongs right after a first line 'sketch 2'");
+        } else if (isSecond() && declares("config")) {
+            result.kind = Config;
+            defaults(result);
+        } else if (isSecond() && declares("ignore")) {
+            result.kind = Ignore;
+            result.names = names();
+        } else if (isSecond() && declares("require")) {
+            result.kind = Require;
+            result.values = {expression()};
+            if (accept(","))
+                result.names = strings("what is missing, in quotes");
+        } else if (declares("input", allowsPorts(place))) {
             result.kind = Input;
             input(result);
-        } else if (declares("output", isOutermost)) {
+        } else if (declares("output", allowsPorts(place))) {
             result.kind = Output;
             const Token& output = result.names.emplace_back(name());
             result.values = {accept("=") ? expression() : Expression{Form::Name, output.text, output.place}};
@@ -137,16 +177,14 @@ private:
             result.values = {expression()};
             result.body = block();
         } else if (accept("if")) {
-            branch(result);
+            branch(result, place == Within::Body ? Within::Body : Within::Branch);
         } else if (accept("return")) {
             result.kind = Return;
             do
                 result.values.push_back(expression());
             while (accept(","));
         } else {
-            do
-                result.names.push_back(name());
-            while (accept(","));
+            result.names = names();
             expect("=", "A step gives its result a name, as in: x = relu(x)");
             result.values = {expression()};
         }
@@ -154,12 +192,31 @@ private:
         return result;
     }
 
-    void labels(Statement& result) {
+    std::vector<Token> names() {
+        std::vector<Token> found;
+        do
+            found.push_back(name());
+        while (accept(","));
+        return found;
+    }
+
+    std::vector<Token> strings(std::string_view what) {
+        std::vector<Token> found;
         do {
             skipLineEnds();
             if (peek().kind != Token::Kind::Text)
-                expected("a label in quotes");
-            result.names.push_back(take());
+                expected(what);
+            found.push_back(take());
+        } while (accept(","));
+        return found;
+    }
+
+    void defaults(Statement& result) {
+        do {
+            skipLineEnds();
+            result.names.push_back(name());
+            expect("=", "A setting has a default, as in: config hidden_act=\"gelu\"");
+            result.values.push_back(expression());
         } while (accept(","));
     }
 
@@ -168,33 +225,36 @@ private:
         expect(":", "An input is written like: input images: f32[batch, 1, 28, 28]");
         result.names.push_back(name());
         enclosed("[", "]", [&] {
+            if (isSecond())
+                return result.values.push_back(expression());
             const bool isSize = peek().kind == Token::Kind::Number;
             const Token& axis = isSize ? take() : name();
             result.values.push_back({isSize ? Form::Number : Form::Name, axis.text, axis.place});
         });
     }
 
-    void branch(Statement& result) {
+    void branch(Statement& result, Within place) {
         result.kind = Statement::Kind::If;
         result.values = {expression()};
-        result.body = block();
+        result.body = block(place);
         if (!accept("else"))
             return;
         descend();
-        result.otherwise = peek().is("if") ? std::vector{statement(false)} : block();
+        result.otherwise = peek().is("if") ? std::vector{statement(place)} : block(place);
         --m_depth;
     }
 
-    std::vector<Statement> block() {
+    std::vector<Statement> block(Within place = Within::Body) {
         const TextSpan opening = peek().place;
         expect("{");
         descend();
         std::vector<Statement> statements;
         for (skipLineEnds(); !accept("}"); skipLineEnds()) {
-            if (peek().kind == Token::Kind::End || (peek().is("output") && ahead(1).kind == Token::Kind::Name))
+            if (peek().kind == Token::Kind::End ||
+                (!allowsPorts(place) && peek().is("output") && ahead(1).kind == Token::Kind::Name))
                 failAt(opening, "this '{' is not closed",
                        fmt::format("It needs a '}}' before line {}.", peek().place.line));
-            statements.push_back(statement(false));
+            statements.push_back(statement(place));
         }
         --m_depth;
         return statements;
@@ -215,12 +275,15 @@ private:
         m_open.pop_back();
     }
 
-    static int precedenceOf(const Token& token) {
-        if (token.is("*") || token.is("/") || token.is("%"))
-            return 3;
-        if (token.is("+") || token.is("-"))
-            return 2;
-        return token.is("==") || token.is("!=") || token.is("<") || token.is(">") || token.is("<=") || token.is(">=");
+    int precedenceOf(const Token& token) const {
+        if (token.kind == Token::Kind::Name && isSecond())
+            return token.is("in") ? 3 : token.is("and") ? 2 : token.is("or") ? 1 : 0;
+        if (token.kind != Token::Kind::Sign)
+            return 0;
+        return isInWordList(token.text, "* / %")             ? 5
+               : isInWordList(token.text, "+ -")             ? 4
+               : isInWordList(token.text, "== != < > <= >=") ? 3
+                                                             : 0;
     }
 
     static Expression around(Form form, const Token& token, Expression first) {
@@ -246,7 +309,7 @@ private:
     Expression operand() {
         if (peek().is("-") || peek().is("!")) {
             const Token& sign = take();
-            return around(Form::Unary, sign, expression(4));
+            return around(Form::Unary, sign, expression(6));
         }
         Expression result = primary();
         while (peek().is(".") || peek().is("[") || peek().is("(")) {
@@ -306,6 +369,7 @@ private:
     }
 
     std::vector<Token> m_tokens;
+    Script& m_script;
     std::size_t m_next = 0;
     std::size_t m_depth = 0;
     std::vector<const Token*> m_open;  ///< The brackets that have yet to be closed.
@@ -328,7 +392,7 @@ Script parse(std::string_view text) {
     }
     std::erase_if(tokens, [](const Token& token) { return token.kind == Token::Kind::Comment; });
     try {
-        Parser(std::move(tokens)).read(script.statements);
+        Parser(std::move(tokens), script).read();
     } catch (const Failure& failure) {
         script.mistake = failure.error();
     }

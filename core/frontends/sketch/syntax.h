@@ -4,8 +4,9 @@
 
 namespace ember::sketch {
 
-/// The version of the language that we write, and the newest that we read.
-inline constexpr int currentVersion = 1;
+inline constexpr int newestVersion = 2;
+/// Drafts need nothing that came later.
+inline constexpr int draftVersion = 1;
 
 struct Expression {
     enum class Kind { Number, Text, Name, List, Member, Index, Call, Unary, Binary };
@@ -18,7 +19,7 @@ struct Expression {
 };
 
 struct Statement {
-    enum class Kind { Burn, Labels, Input, Output, Assign, For, If, Function, Return };
+    enum class Kind { Burn, Labels, Config, Ignore, Require, Input, Output, Assign, For, If, Function, Return };
 
     Kind kind = Kind::Assign;
     TextSpan place;
@@ -30,6 +31,9 @@ struct Statement {
 };
 
 struct Script {
+    int version = 1;
+    bool isForPyTorch = false;
+    std::vector<Token> modelTypes;      ///< Those of an architecture.
     std::vector<Statement> statements;  ///< Those before the mistake.
     std::optional<Error> mistake;
     std::vector<std::size_t> guesses;  ///< The lines whose comment starts with "guess".

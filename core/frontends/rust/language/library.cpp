@@ -65,7 +65,7 @@ const Library& Library::of(BurnRelease release) {
 
 Library::Library(BurnRelease release) {
     std::vector<SourceFile> files;
-    for (const std::string_view text : libraryTexts())
+    for (const auto& [name, text] : libraryTexts())
         files.emplace_back(std::filesystem::path(), std::string(text));
     m_project = Project::fromTexts(std::move(files), release);
     if (!m_project->gaps().empty())

@@ -227,7 +227,7 @@ void Script::name(std::string_view spelling, std::string_view name) {
 }
 
 std::string Script::text(BurnRelease release) const {
-    return fmt::format("sketch {}\nburn {}\n{}", sketch::currentVersion, release.text(), Writer(*this).lines());
+    return fmt::format("sketch {}\nburn {}\n{}", sketch::draftVersion, release.text(), Writer(*this).lines());
 }
 
 std::string spellingOf(const sketch::Part& part) {
