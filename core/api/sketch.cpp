@@ -6,6 +6,8 @@
 namespace ember::api {
 
 std::string draftSketch(const Model& checkpoint, const std::optional<ForwardPass>& source, Progress& progress) {
+    if (const std::optional<ForwardPass> architecture = source ? std::nullopt : architectureFor(checkpoint))
+        return architecture->sketch;
     if (!source)
         return sketch::draft(checkpoint, progress);
     const rust::Reading reading = *withForwardPass(checkpoint, *source, progress).reading;

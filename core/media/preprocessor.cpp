@@ -2,10 +2,13 @@
 
 #include "core/base/error.h"
 #include "core/base/platform/mapped_file.h"
+#include "core/base/text_file.h"
+#include "core/model/assets.h"
 
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cmath>
 
 namespace ember::media {
 namespace {
@@ -15,6 +18,9 @@ using Json = nlohmann::json;
 
 constexpr Limit configBytes{"bytes in a preprocessor's config", 1 << 20};
 constexpr Limit side{"pixels on a side of a picture", 1 << 12};
+// Pillow's numbers for the two filters.
+constexpr int bilinear = 2;
+constexpr int bicubic = 3;
 
 /// `option` takes the place of the step that the file asks for.
 [[noreturn]] void refuse(const fs::path& file, Option option, const std::string& why = {}) {
@@ -26,17 +32,39 @@ constexpr Limit side{"pixels on a side of a picture", 1 << 12};
           .option = option});
 }
 
+/// timm's settings for evaluation, under transformers' keys.
+Json fromTimm(const Json& stated) {
+    const Json& size = stated.at("input_size");
+    const std::string filter = stated.value("interpolation", "bicubic");
+    const bool isUsual = stated.value("crop_mode", "center") == "center" && size.at(1) == size.at(2) &&
+                         (filter == "bilinear" || filter == "bicubic");
+    return {
+        {"image_processor_type", "timm"},
+        {"size",
+         {{"shortest_edge", std::floor(size.at(1).get<double>() / std::max(stated.value("crop_pct", 0.875), 0.01))}}},
+        {"resample", !isUsual              ? -1
+                     : filter == "bicubic" ? bicubic
+                                           : bilinear},
+        {"do_center_crop", true},
+        {"crop_size", size.at(1)},
+        {"image_mean", stated.at("mean")},
+        {"image_std", stated.at("std")}};
+}
+
 /// Calls `read` with the file's settings, of which those that are null count as absent.
 template <typename Read>
 auto withSettings(const fs::path& file, Option option, Read read) {
     const Bytes bytes = mapFile(file);
     configBytes.check(bytes.size());
     try {
-        Json settings = Json::parse(bytes.text(), [](int depth, Json::parse_event_t event, const Json& value) {
-            limits::nesting.check(depth);
-            return event != Json::parse_event_t::value || !value.is_null();
-        });
-        return read(settings);
+        Json settings =
+            Json::parse(decodeText(bytes).text(), [](int depth, Json::parse_event_t event, const Json& value) {
+                limits::nesting.check(depth);
+                return event != Json::parse_event_t::value || !value.is_null();
+            });
+        if (settings.contains("image_processor"))
+            return read(settings.at("image_processor"));
+        return read(settings.contains("pretrained_cfg") ? fromTimm(settings.at("pretrained_cfg")) : settings);
     } catch (const Json::exception& error) {
         // The library puts its own code for the error first, in brackets.
         const std::string text = error.what();
@@ -68,29 +96,38 @@ Picture withShorterSide(const Picture& picture, std::size_t length, Filter filte
     return resized(picture, picture.width * length / shorter, picture.height * length / shorter, filter);
 }
 
-Picture centreOf(const Picture& picture, std::size_t width, std::size_t height) {
-    const auto offset = [](std::size_t from, std::size_t to) { return -(static_cast<std::ptrdiff_t>(from - to) >> 1); };
+/// Of half a pixel, transformers drops the half, and torchvision rounds it to even.
+Picture centreOf(const Picture& picture, std::size_t width, std::size_t height, bool rounds = false) {
+    const auto offset = [&](std::size_t from, std::size_t to) {
+        const auto excess = static_cast<std::ptrdiff_t>(from - to);
+        return -(rounds && excess > 0 ? std::lrint(static_cast<double>(excess) / 2) : excess >> 1);
+    };
     return placed(picture, width, height, offset(picture.width, width), offset(picture.height, height));
 }
 
 }  // namespace
 
 fs::path preprocessorBeside(const fs::path& model) {
-    constexpr std::string_view name = "preprocessor_config.json";
+    if (model.empty())
+        return {};
     std::error_code ignored;
-    const fs::path folder = fs::absolute(model, ignored).parent_path();
+    const fs::path whole = fs::absolute(model, ignored);
+    const fs::path folder = fs::is_directory(whole, ignored) ? whole : whole.parent_path();
     for (const fs::path& place : {folder, folder.filename() == "onnx" ? folder.parent_path() : folder}) {
-        if (!model.empty() && fs::is_regular_file(place / name, ignored))
-            return place / name;
+        if (fs::is_regular_file(place / "preprocessor_config.json", ignored))
+            return place / "preprocessor_config.json";
+        for (const auto& [name, key] :
+             {std::pair("processor_config.json", "image_processor"), {"config.json", "pretrained_cfg"}}) {
+            if (const NodePtr settings = Assets::beside(place / name).json(name);
+                settings && settings->find(key) != nullptr)
+                return place / name;
+        }
     }
     return {};
 }
 
 Picture resizedAsStated(const Picture& picture, const fs::path& preprocessor) {
     return withSettings(preprocessor, Option::Fit, [&](const Json& settings) {
-        // Pillow's numbers for the two.
-        constexpr int bilinear = 2;
-        constexpr int bicubic = 3;
         const int resample = settings.value("resample", bilinear);
         const Filter filter = resample == bicubic ? Filter::Bicubic : Filter::Bilinear;
         Picture result = picture;
@@ -116,7 +153,7 @@ Picture resizedAsStated(const Picture& picture, const fs::path& preprocessor) {
         if (!settings.value("do_center_crop", false))
             return result;
         const auto [width, height] = sidesOf(settings.at("crop_size"));
-        return centreOf(result, width, height);
+        return centreOf(result, width, height, settings.value("image_processor_type", "") == "timm");
     });
 }
 

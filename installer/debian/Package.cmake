@@ -31,13 +31,13 @@ set(CPACK_INSTALL_PREFIX /usr)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# dpkg-shlibdeps cannot see oneDNN and GraphicsMagick, which are loaded at run time. Nor does it see Qt's plugins, but
+# dpkg-shlibdeps cannot see the libraries that are loaded at run time. Nor does it see Qt's plugins, but
 # those that we need (X11, JPEG, SVG icons) come in the packages of libraries that we link. The last three make a
 # double-click find us.
 execute_process(COMMAND dpkg-query --show "--showformat=\${Depends}" libdnnl-dev OUTPUT_VARIABLE dnnl ERROR_QUIET)
 string(REGEX MATCH "libdnnl[0-9.]+" dnnl "${dnnl}")
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
-    "${dnnl}, libgraphicsmagick-q16-3, fonts-dejavu-core, desktop-file-utils, shared-mime-info, hicolor-icon-theme")
+    "${dnnl}, libgraphicsmagick-q16-3, libsndfile1, libsoxr0, fonts-dejavu-core, desktop-file-utils, shared-mime-info, hicolor-icon-theme")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "fonts-roboto-unhinted, qt6-wayland, qt6-gtk-platformtheme")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "fonts-noto-cjk")
 include(CPack)

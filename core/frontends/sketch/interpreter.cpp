@@ -195,6 +195,11 @@ void Interpreter::declareInput(const Statement& statement) {
     if (m_graph.options.decodes && !shape.empty())
         shape.front() = 1;
     const Token& name = statement.names.front();
+    // One sequence has no padding.
+    if (m_graph.options.decodes && name.text.ends_with("attention_mask") && shape.size() == 2 && m_graph.tokenIds &&
+        shape[1].equals(m_graph.tokenIds->dim(1)))
+        return bind(name.text, m_graph.apply("Expand", {m_graph.scalar(1, dtypeNamed(dtype.text).value()),
+                                                        m_graph.apply("Shape", {*m_graph.tokenIds})}));
     const Wire input =
         blaming(name.place, [&] { return m_graph.input(name.text, dtypeNamed(dtype.text).value(), shape); });
     for (std::int64_t axis = 0; axis < input.rank(); ++axis) {

@@ -15,7 +15,8 @@ struct Sound {
 
 /// Whether a file that starts so holds sound.
 bool isSound(ByteSpan head);
-/// Several channels are averaged.
+/// WAV, FLAC, Ogg or MP3. Several channels are averaged.
+Sound decodeSound(ByteSpan content, Progress& progress);
 Sound readSound(const std::filesystem::path& file, Progress& progress);
 /// The bytes of a WAV file.
 Bytes wavOf(const Sound& sound);

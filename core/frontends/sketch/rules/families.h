@@ -33,6 +33,8 @@ Wire linear(SketchGraph& graph, const Part& module, const Wire& x);
 Wire layerNorm(SketchGraph& graph, const Part& module, const Wire& x, double epsilon);
 /// Applies the function that a setting of the call names.
 Wire activate(const Call& call, std::string_view setting, const Wire& x);
+/// Applies one of the functions for PyTorch's layout, such as "activation", "state" or "keep", on behalf of a call.
+Wire applyFunction(const Call& call, std::string_view name, const std::vector<Item>& values);
 /// `chosen` where the mask is true, and `other` elsewhere.
 Wire choose(SketchGraph& graph, const Wire& mask, const Wire& chosen, const Wire& other);
 /// Whether each element is not zero.

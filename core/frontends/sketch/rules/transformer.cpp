@@ -2,6 +2,7 @@
 #include "core/base/text.h"
 #include "core/frontends/sketch/operators.h"
 #include "core/frontends/sketch/rules/families.h"
+#include "core/frontends/sketch/vocabulary.h"
 #include "core/graph/decoding.h"
 
 #include <fmt/format.h>
@@ -313,6 +314,17 @@ Item keep(Call& call) {
 }
 
 }  // namespace
+
+Wire applyFunction(const Call& call, std::string_view name, const std::vector<Item>& values) {
+    const TextSpan place{call.graph().line};
+    std::vector<Argument> arguments;
+    arguments.reserve(values.size());
+    for (const Item& value : values)
+        arguments.push_back({value, place});
+    const Rule& rule = *findRule(torchFunctions(), name);
+    Call inner(rule, call.graph(), {}, place, arguments);
+    return *rule.apply(inner).as<Wire>();
+}
 
 Rules transformerFunctions() {
     return {
