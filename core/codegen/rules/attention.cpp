@@ -1,5 +1,6 @@
 #include "core/codegen/rules/rules.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace ember::codegen {
@@ -122,10 +123,59 @@ private:
     bool m_isJoined;  ///< The heads lie side by side on the last axis.
 };
 
+/// [batch, length, half], with an axis of one for the heads.
+Term anglesOf(Emitter& step, std::size_t input, std::int64_t half, std::size_t headAxis) {
+    Term table = step.tensor(input);
+    if (step.given(3)) {
+        const Term rows = table.then("select", {index(0), step.tensor(3).flattened(0, 1).expr});
+        table = rows.reshaped(shapeOf({step.sizeOf(3, 0), step.sizeOf(3, 1), step.sizeOf(input, 1)}));
+    }
+    if (!step.shape(input).back().is(half))
+        table = table.narrowed(2, integer(0), integer(half));
+    return step.keep(table.unsqueezed({headAxis}), input == 1 ? "cos" : "sin");
+}
+
+void rotate(Emitter& step) {
+    const bool isJoined = step.rank(0) == 3;
+    const std::int64_t heads = isJoined ? step.integer("num_heads") : 1;
+    const std::int64_t width = step.shape(0).back().number().value_or(0) / std::max<std::int64_t>(heads, 1);
+    if (width == 0)
+        refuse("the width of its heads is not fixed");
+    const std::int64_t stated = step.integer("rotary_embedding_dim", 0);
+    const std::int64_t half = (stated > 0 ? stated : width) / 2;
+    const bool interleaves = step.flag("interleaved");
+    const Term cos = anglesOf(step, 1, half, isJoined ? 2 : 1);
+    const Term sin = anglesOf(step, 2, half, isJoined ? 2 : 1);
+    const Term x =
+        step.keep(isJoined ? step.tensor(0).reshaped(array({integer(0), integer(0), integer(heads), integer(width)}))
+                           : step.tensor(0),
+                  "heads");
+    const auto part = [&](std::int64_t which) {
+        if (!interleaves)
+            return x.narrowed(3, integer(which * half), integer(half));
+        const Term places =
+            created("arange_step", {range(integer(which), integer(2 * half)), integer(2)}, Kind::Int, 1);
+        return x.then("select", {index(3), places.expr});
+    };
+    const Term first = step.keep(part(0), "first");
+    const Term second = step.keep(part(1), "second");
+    Exprs parts{step.keep(first.with("*", cos.expr).with("-", second.with("*", sin.expr).expr), "turned_first").expr,
+                step.keep(first.with("*", sin.expr).with("+", second.with("*", cos.expr).expr), "turned_second").expr};
+    if (interleaves) {
+        const Term pairs{call("Tensor::stack::<5>", {vec(parts), index(4)}), Kind::Float, 5};
+        parts = {pairs.flattened(3, 4).expr};
+    }
+    if (2 * half < width)
+        parts.push_back(x.narrowed(3, integer(2 * half), integer(width - 2 * half)).expr);
+    const Term turned{parts.size() == 1 ? parts.front() : call("Tensor::cat", {vec(parts), index(3)}), Kind::Float, 4};
+    step.give(isJoined ? turned.flattened(2, 3) : turned);
+}
+
 }  // namespace
 
 void addAttentionRules(Rules& rules) {
     rules["Attention"] = modernOnly([](Emitter& step) { Attention(step).generate(); });
+    rules["RotaryEmbedding"] = modernOnly(rotate);
 }
 
 }  // namespace ember::codegen

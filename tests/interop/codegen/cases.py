@@ -1051,6 +1051,16 @@ def attention(g):
     g.node("Attention", *joined, "", "", "", g.exactly([1, 2]), **heads)
 
 
+@case(".narrow(", "Tensor::stack", opset=23, releases=MODERN)
+def rotary(g):
+    angles = g.input("batch", "tokens", 2), g.input("batch", "tokens", 2)
+    g.node("RotaryEmbedding", g.input("batch", "tokens", 8), *angles, num_heads=2)
+    g.node("RotaryEmbedding", g.input("batch", 3, "tokens", 6), *angles, rotary_embedding_dim=4, interleaved=1)
+    tables = g.weight(5, 2), g.weight(5, 2), g.exactly([[4, 0, 2]])
+    g.node("RotaryEmbedding", g.input(1, 2, 3, 4), *tables, interleaved=1)
+    g.node("RotaryEmbedding", g.input(1, 3, 12), *tables, num_heads=2, rotary_embedding_dim=4)
+
+
 @case("MaxPool2d", "AvgPool2d", ".sum_dim(")
 def other_pools(g):
     x = g.input("batch", 2, 5, 6, 4)
