@@ -48,7 +48,7 @@ const Rules& allModules() {
 }
 
 const Rules& torchFunctions() {
-    static const Rules rules = gathered({transformerFunctions()});
+    static const Rules rules = gathered({transformerFunctions(), hybridFunctions()});
     return rules;
 }
 

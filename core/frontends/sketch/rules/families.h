@@ -19,6 +19,7 @@ Rules normFunctions();
 Rules positionFunctions();
 
 Rules transformerFunctions();
+Rules hybridFunctions();
 
 Rules torchLayerModules();
 Rules denseModules();
