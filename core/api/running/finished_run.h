@@ -2,6 +2,7 @@
 
 #include "core/analysis/statistics/statistics.h"
 #include "core/api/forward.h"
+#include "core/api/running/text_inputs.h"
 #include "core/base/platform/atomic_file.h"
 #include "core/edit/edit.h"
 #include "core/runtime/session.h"
@@ -14,6 +15,7 @@ struct FinishedRun : Forwarded {
     runtime::Inputs inputs;
     std::vector<runtime::NamedTensor> outputs;
     double seconds = 0;
+    EncodedTexts texts;  ///< Those that the inputs were made of, if any.
 
     const std::string& nameOf(std::size_t node) const;
     /// The edit that keeps the run in the model's package, as a "self_test" or an "example".

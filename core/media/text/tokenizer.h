@@ -7,9 +7,18 @@ namespace ember::media {
 using TokenId = std::int64_t;
 using TokenIds = std::vector<TokenId>;
 
+/// Where a token comes from.
+struct TokenSpan {
+    std::uint32_t begin = 0;  ///< In bytes, of whole characters.
+    std::uint32_t end = 0;
+    std::optional<std::uint8_t> text;  ///< 1 for the second text of a pair; nothing for a token that is in neither.
+};
+
+/// The three lists have one length.
 struct Tokenized {
     TokenIds ids;
     std::vector<std::int64_t> types;  ///< BERT's token types: 1 for the second text of a pair.
+    std::vector<TokenSpan> spans;
 };
 
 /// A model's own tokenizer. It is immutable, and any thread may use it.
