@@ -48,7 +48,8 @@ const Rules& allModules() {
 }
 
 const Rules& torchFunctions() {
-    static const Rules rules = gathered({transformerFunctions(), hybridFunctions()});
+    static const Rules rules =
+        gathered({transformerFunctions(), encoderFunctions(), rotaryFunctions(), hybridFunctions()});
     return rules;
 }
 
@@ -60,6 +61,11 @@ const Rules& torchModules() {
 const Rule* findRule(const Rules& rules, std::string_view name) {
     const auto found = std::ranges::find(rules, name, &Rule::name);
     return found != rules.end() ? &*found : nullptr;
+}
+
+const Rule* functionFor(bool isForPyTorch, std::string_view name) {
+    const Rule* own = isForPyTorch ? findRule(torchFunctions(), name) : nullptr;
+    return own != nullptr ? own : findRule(allFunctions(), name);
 }
 
 bool takesWords(std::string_view setting) {

@@ -19,6 +19,8 @@ Rules normFunctions();
 Rules positionFunctions();
 
 Rules transformerFunctions();
+Rules encoderFunctions();
+Rules rotaryFunctions();
 Rules hybridFunctions();
 
 Rules torchLayerModules();

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/mapping/hub/config_object.h"
+
+// transformers' config.json, in the spellings of all its releases.
+namespace ember::hub {
+
+/// JSON as Python writes it, with NaN and Infinity.
+NodePtr parseConfig(std::string_view text);
+
+/// The config as HubView has it. Fails for RoPE's settings where they contradict each other.
+ConfigObject inCurrentSpelling(const Node& config, std::string_view modelType);
+
+}  // namespace ember::hub

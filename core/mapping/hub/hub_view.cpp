@@ -1,0 +1,103 @@
+#include "core/mapping/hub/hub_view.h"
+
+#include "core/base/text.h"
+#include "core/base/text_file.h"
+#include "core/mapping/hub/folder_config.h"
+#include "core/mapping/hub/gguf_family.h"
+#include "core/mapping/hub/sentence_steps.h"
+#include "core/mapping/hub/timm_config.h"
+#include "core/model/hub.h"
+#include "core/model/scaled_tensors.h"
+#include "core/model/tree.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace ember {
+namespace {
+
+using namespace hub;
+
+constexpr std::string_view configName = "config.json";
+
+/// Whether it is one of the files that a trainer leaves beside the weights.
+bool isSomethingElse(const Model& model) {
+    const std::string name = std::filesystem::path(model.origin.file).filename();
+    const auto isNamed = [&](std::string_view stem) { return name.starts_with(stem); };
+    if (std::ranges::any_of(split("optimizer scheduler scaler rng_state training_args adapter_", ' '), isNamed) ||
+        model.tree->find("param_groups") != nullptr)
+        return true;
+    // A model that was saved with its adapter has the layers' own weights too, and is refused for their names.
+    return std::ranges::all_of(tensorsOf(model.tree),
+                               [](const Child& entry) { return entry.name.find("lora_") != std::string::npos; });
+}
+
+/// The reader multiplies fp8 codes by their scales, which is all that transformers does for them on a processor.
+void checkQuantisation(const Model& model, ConfigObject& config) {
+    constexpr auto remedy = "Open the model that it was quantised from, or a GGUF of that.";
+    const NodePtr settings = config.take("quantization_config");
+    const std::string* method = settings ? textOf(settings->find("quant_method")) : nullptr;
+    if (settings && (method == nullptr || *method != "fp8"))
+        fail(ErrorCode::Unsupported,
+             method != nullptr ? fmt::format("quantization_config has the quant_method '{}', which is not implemented",
+                                             printable(shortened(*method)))
+                               : "this kind of quantization_config is not implemented",
+             remedy);
+    std::vector<std::string> codes = undecodedWeightsIn(model.tree);
+    for (const auto& [path, node] : tensorsOf(model.tree)) {
+        const Tensor& tensor = node->tensor.value();
+        const bool isCoded = tensor.kind() != Kind::Float || (settings && sizeOf(tensor.dtype()) == 1);
+        if (isCoded && path.ends_with(".weight"))
+            codes.push_back(path);
+    }
+    if (!codes.empty())
+        fail({.code = ErrorCode::Unsupported,
+              .file = model.origin.file,
+              .cause = fmt::format("'{}' is quantised in a way that is not implemented", printable(codes.front())),
+              .remedy = remedy});
+}
+
+std::optional<HubView> viewOfFolder(const Model& model) {
+    HubView view{.config = groupNode(NodeKind::Struct, {}), .tree = model.tree};
+    bool isHubModel = true;
+    const auto read = [&] {
+        const std::optional<Bytes> bytes = hubFile(model, configName);
+        if (isHubModel = bytes && !isSomethingElse(model); !isHubModel)
+            return;
+        view.configFile = hubPath(model, configName);
+        NodePtr stated = parseConfig(decodeText(*bytes).text());
+        if (isTimmConfig(*stated))
+            stated = configOfTimm(*stated);
+        const std::string* type = textOf(stated->find("model_type"));
+        if (isHubModel = type != nullptr; !isHubModel)
+            return;
+        view.modelType = *type;
+        view.config = stated;
+        ConfigObject config = inCurrentSpelling(*stated, view.modelType);
+        view.config = config.node();
+        checkQuantisation(model, config);
+        config.set("pooling", poolingOf(model));
+        view.config = config.node();
+    };
+    if (const Result<> outcome = attempt(read); !outcome) {
+        view.refusal = outcome.error();
+        if (view.refusal->file.empty())
+            view.refusal->file = view.configFile.empty() ? model.origin.file : view.configFile.string();
+    }
+    return isHubModel ? std::optional(std::move(view)) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<HubView> hubViewOf(const Model& model) {
+    if (model.graph || model.layout == Layout::Burn)
+        return std::nullopt;
+    const std::string* architecture = textOf(findChild(model.metadata, "general.architecture"));
+    if (architecture == nullptr)
+        return viewOfFolder(model);
+    const std::string* type = textOf(findChild(model.metadata, "general.type"));
+    return type == nullptr || *type == "model" ? std::optional(viewOfGguf(model, *architecture)) : std::nullopt;
+}
+
+}  // namespace ember
