@@ -15,7 +15,7 @@ add_subdirectory(app/cli)
 
 option(EMBERSCOPE_WINDOW "Also build the window, the tests and the installer, which need Qt" ON)
 if(EMBERSCOPE_WINDOW)
-    find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets Network Svg PrintSupport Test)
+    find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets Multimedia Network Svg PrintSupport Test)
     add_subdirectory(ui)
     add_subdirectory(app/gui)
     add_subdirectory(installer)

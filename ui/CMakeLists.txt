@@ -4,10 +4,17 @@ find_package(QCustomPlotQt6 REQUIRED)
 add_compile_options($<$<CONFIG:Release>:-O1>)
 ember_precompiled(ui_headers HEADERS ${EMBER_WIDGET_HEADERS} LINK Qt6::Widgets Qt6::Svg Qt6::PrintSupport)
 
+# A library of its own keeps Qt Multimedia's flags away from the precompiled headers.
+add_library(ember_speaker STATIC run/speaker.cpp)
+target_include_directories(ember_speaker PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(ember_speaker PRIVATE Qt6::Multimedia)
+
 ember_sources(ui_sources .)
+list(FILTER ui_sources EXCLUDE REGEX "/speaker\\.cpp$")
 add_library(ember_ui STATIC ${ui_sources})
 set_target_properties(ember_ui PROPERTIES AUTOMOC ON AUTOGEN_ORIGIN_DEPENDS OFF)
-target_link_libraries(ember_ui PUBLIC ember_api Qt6::Widgets PRIVATE Qt6::Svg Qt6::PrintSupport QCustomPlotQt6::QCustomPlotQt6)
+target_link_libraries(ember_ui PUBLIC ember_api Qt6::Widgets PRIVATE ember_speaker Qt6::Svg Qt6::PrintSupport
+                      QCustomPlotQt6::QCustomPlotQt6)
 target_precompile_headers(ember_ui REUSE_FROM ui_headers)
 
 file(GLOB icons CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/icons/*.svg)

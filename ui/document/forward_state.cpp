@@ -8,6 +8,7 @@
 #include "ui/common/file_dialogs.h"
 #include "ui/common/file_watcher.h"
 #include "ui/common/text.h"
+#include "ui/document/edit_history.h"
 #include "ui/document/journal.h"
 
 namespace ember::ui {
@@ -16,10 +17,13 @@ namespace {
 namespace fs = std::filesystem;
 
 /// With the line ends that the editor has, so that an untouched sketch is not taken for a changed one.
-ForwardPass readForEditing(const fs::path& file) {
-    ForwardPass pass = readSketch(file);
+ForwardPass forEditing(ForwardPass pass) {
     pass.sketch = toQString(pass.sketch).replace("\r\n", "\n").replace('\r', '\n').toStdString();
     return pass;
+}
+
+ForwardPass readForEditing(const fs::path& file) {
+    return forEditing(readSketch(file));
 }
 
 bool areSameReading(const Runnable& one, const Runnable& other) {
@@ -76,32 +80,36 @@ std::shared_ptr<const rust::Reading> ForwardState::reading() const {
 }
 
 void ForwardState::offer(const fs::path& checkpoint, const fs::path& templateFile) {
-    m_checkpoint = checkpoint;
+    // A folder's sketch lies beside its weights.
+    std::error_code ignored;
+    m_checkpoint = fs::is_directory(checkpoint, ignored) ? fs::path(m_document.snapshot()->origin.file) : checkpoint;
     m_template = m_document.snapshot()->origin.templateFile;
     struct Found {
         std::optional<ForwardPass> source;
         Result<std::optional<ForwardPass>> sketch;
+        Result<std::optional<ForwardPass>> architecture;
     };
     m_loading.start(
-        [checkpoint, templateFile, model = m_document.snapshot()](Progress& progress) {
-            const auto sketchFound = [&] {
-                const fs::path file = sketchBeside(checkpoint);
-                return file.empty() || model->graph || sketch::whyNoSketch(*model)
-                           ? std::nullopt
-                           : std::optional(readForEditing(file));
-            };
-            return Found{sourceFor(*model, templateFile, progress), attempt(sketchFound)};
+        [templateFile, model = m_document.snapshot()](Progress& progress) {
+            return Found{sourceFor(*model, templateFile, progress), attempt([&] { return sketchFor(*model); }),
+                         attempt([&] { return architectureFor(*model); })};
         },
         [this](Found found) {
-            // The source does not stand in for a sketch that cannot be read.
+            // Nothing stands in for a sketch that cannot be read.
             if (!found.sketch) {
                 emit failed(found.sketch.error());
                 return;
             }
             m_source = std::move(found.source);
+            if (found.architecture)
+                m_architecture = std::move(*found.architecture);
+            else
+                m_unknownArchitecture = found.architecture.error();
             if (*found.sketch)
-                adopt(std::move(**found.sketch), true);
-            else if (m_source)
+                adopt(forEditing(std::move(**found.sketch)), true);
+            else if (m_architecture)
+                adopt(*m_architecture, true);
+            else if (m_source || m_unknownArchitecture)
                 refresh();
         },
         reporter());
@@ -144,7 +152,7 @@ void ForwardState::openSource(const fs::path& path) {
 void ForwardState::showSource() {
     m_prefersSource = true;
     m_bound.reset();
-    if (m_sketch && m_sketch->file.empty() && !hasWorkToLose())
+    if (m_sketch && m_sketch->file.empty() && m_sketch->architecture.empty() && !hasWorkToLose())
         m_sketch.reset();
     refresh();
     // Nothing has watched it, if the sketch was there from the start.
@@ -225,6 +233,8 @@ void ForwardState::setText(std::string text) {
     if (!m_sketch || m_sketch->sketch == text)
         return;
     m_sketch->sketch = std::move(text);
+    const bool isBuiltIn = m_architecture && m_sketch->file.empty() && m_sketch->sketch == m_architecture->sketch;
+    m_sketch->architecture = isBuiltIn ? m_architecture->architecture : "";
     refresh();
 }
 
@@ -238,6 +248,7 @@ void ForwardState::saveSketch(const fs::path& file, Replace replace, const std::
             m_watching.abandon();
             m_savedText = text;
             m_sketch->file = file;
+            m_sketch->architecture.clear();
             watch();
             emit workChanged();
             emit sketchSaved();
@@ -366,7 +377,11 @@ void ForwardState::refresh() {
         emit changed();
         return;
     }
-    auto pass = std::make_shared<const ForwardPass>(*inForce());
+    auto pass = std::make_shared<ForwardPass>(*inForce());
+    // A layer that a file lacks is damage, but one that the user has deleted is an experiment.
+    const std::size_t tensors = m_document.params().entries().size();
+    pass->options.allowsMissingLayers =
+        tensors < m_tensorsWhenWhole && m_document.snapshot() != m_document.history().saved();
     struct Worked {
         std::shared_ptr<const Runnable> result;
         std::string stamps;
@@ -376,7 +391,7 @@ void ForwardState::refresh() {
             const auto result = std::make_shared<const Runnable>(withForwardPass(*model, *pass, progress));
             return Worked{result, stampsOf(*result)};
         },
-        [this, pass](const Result<Worked>& outcome) {
+        [this, pass, tensors](const Result<Worked>& outcome) {
             const Worked worked =
                 outcome ? *outcome : Worked{std::make_shared<const Runnable>(Runnable{.refusal = outcome.error()})};
             const bool isSameModel = std::exchange(m_resultOf, m_document.snapshot()).lock() == m_document.snapshot();
@@ -386,6 +401,8 @@ void ForwardState::refresh() {
                 m_document.forwardPass()->file == pass->file)
                 return;
             discardLater(std::exchange(m_result, worked.result));
+            if (m_result->model && !pass->options.allowsMissingLayers)
+                m_tensorsWhenWhole = tensors;
             if (m_result->reading)
                 watchSource();
             m_document.setForwardPass(pass, m_result->model);

@@ -16,7 +16,7 @@ public:
     ~ForwardState() override;
 
     /// The document is this checkpoint, with no graph of its own. Takes the sketch beside it, if there is one, or
-    /// else its source, which `templateFile` may name.
+    /// else its architecture, or else its source, which `templateFile` may name.
     void offer(const std::filesystem::path& checkpoint, const std::filesystem::path& templateFile = {});
     bool isOffered() const { return !m_checkpoint.empty(); }
     /// A Cargo.toml, a Rust file or a folder.
@@ -50,7 +50,10 @@ public:
     /// Calls `then` unless the graph cannot be bound again.
     void restore(const UnsavedWork& work, const std::function<void()>& then);
 
+    /// It has an `architecture` while it is a built-in one that the user has neither changed nor saved.
     const std::optional<ForwardPass>& sketch() const { return m_sketch; }
+    /// Why a Hugging Face folder or a GGUF got no architecture.
+    const std::optional<Error>& unknownArchitecture() const { return m_unknownArchitecture; }
     const std::optional<ForwardPass>& bound() const { return m_bound; }
     const std::optional<ForwardPass>& source() const { return m_source; }
     /// Null without a forward pass.
@@ -97,6 +100,9 @@ private:
     std::optional<ForwardPass> m_sketch;
     std::optional<ForwardPass> m_bound;
     std::optional<ForwardPass> m_source;
+    std::optional<ForwardPass> m_architecture;
+    std::optional<Error> m_unknownArchitecture;
+    std::size_t m_tensorsWhenWhole = 0;  ///< Of the latest snapshot that had every layer of its config.
     bool m_prefersSource = false;
     std::filesystem::path m_template;  ///< That of the snapshot, when the source was looked for.
     std::string m_sourceStamps;        ///< Of the files that the result depends on.
