@@ -1,6 +1,7 @@
 #include "core/api/inspect.h"
 #include "app/cli/command.h"
 #include "app/cli/terminal.h"
+#include "core/api/texts.h"
 #include "core/base/text.h"
 #include "core/model/group_names.h"
 #include "core/model/package.h"
@@ -9,6 +10,7 @@
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 namespace ember::cli {
 namespace {
@@ -62,6 +64,15 @@ void printHeader(const api::InspectReport& report) {
     const Summary summary = summarise(report.params);
     const Origin& origin = model.origin;
     Table table("ll");
+    if (const std::optional<api::Description>& description = report.description) {
+        table.add({"model", description->name});
+        for (const auto& [title, value] : description->rows())
+            table.add({toLowerAscii(title), value});
+        if (description->refusal)
+            table.add({"does not run", description->refusal->message(flagOf)});
+        for (const Diagnostic& note : description->notes)
+            table.add({std::string(nameOf(note.severity)), note.text(flagOf)});
+    }
     table.add({"file", fmt::format("{} ({})", origin.file, formatBytes(origin.fileSize))});
     table.add({"format", origin.format.title + (origin.gzipped ? ", gzipped" : "")});
     if (!origin.writer.empty())
@@ -137,8 +148,16 @@ void addRows(Table& table, const Model& model, const Child& entry, std::size_t d
     if (const auto module = recogniseModule(node, model.layout))
         type = module->label() + (module->alternatives.empty() ? "" : " (or " + join(module->alternatives, ", ") + ")");
     table.add({name, type, formatExactCount(totalsOf(node).elements)});
-    for (const Child& child : node.children)
-        addRows(table, model, child, depth + 1);
+    const bool folds = node.isList() && model.layout == Layout::PyTorch && !model.tree->typeName.empty();
+    for (auto child = node.children.begin(); child != node.children.end();) {
+        const Child& first = *child++;
+        addRows(table, model, first, depth + 1);
+        const auto end = std::find_if(child, node.children.end(), [&](const Child& next) { return !folds || !areEqualLayers(*first.node, *next.node); });
+        if (const auto count = static_cast<std::uint64_t>(end - child); count > 0)
+            table.add({std::string(depth * 2 + 2, ' ') + child->name + (count > 1 ? " … " + std::prev(end)->name : ""),
+                       fmt::format("{} more like {}", count, first.name), formatExactCount(count * totalsOf(*first.node).elements)});
+        child = end;
+    }
 }
 
 void printTree(const Model& model, bool isTyped) {
@@ -172,7 +191,28 @@ void printStatistics(const ParamMap& params, const std::vector<std::optional<Sta
     table.print();
 }
 
+void printVocabulary(const Model& model, const Invocation& invocation) {
+    const media::TokenizerPtr tokenizer = media::tokenizerOf(model, invocation.progress());
+    if (invocation.wantsJson())
+        return printJson(api::vocabularyJson(*tokenizer));
+    for (media::TokenId id = 0; id < static_cast<media::TokenId>(tokenizer->size()); ++id)
+        printLine(fmt::format("{:>6}  {}  \"{}\"{}", id, tokenizer->token(id), tokenizer->piece(id), tokenizer->isSpecial(id) ? "  special" : ""));
+}
+
+void printText(const Model& model, const Invocation& invocation) {
+    const api::ModelText text = api::textWithId(model, invocation.text("--show"));
+    if (invocation.wantsJson())
+        return printJson(api::toJson(text));
+    printStreamed(text.text);
+    endStream();
+}
+
 ExitStatus inspect(const Invocation& invocation) {
+    if (invocation.has("--show")) {
+        const Snapshot model = invocation.source("FILE").load(invocation.progress());
+        (invocation.text("--show") == "vocabulary" ? printVocabulary : printText)(*model, invocation);
+        return Success;
+    }
     const api::InspectRequest request{invocation.source("FILE"), invocation.has("--stats"),
                                       invocation.sizes("--symbol")};
     const api::InspectReport report = api::inspect(request, invocation.progress());
@@ -187,7 +227,7 @@ ExitStatus inspect(const Invocation& invocation) {
     if (model.package && !model.package->inner)
         printLine("No model is shown, as " + model.package->whyNoModel + ".");
     else
-        printTree(model, !report.source.empty() && !model.tree->typeName.empty());
+        printTree(model, (!report.source.empty() || report.description) && !model.tree->typeName.empty());
     if (request.withStatistics)
         printStatistics(report.params, report.statistics);
     if (model.graph)
@@ -202,6 +242,10 @@ Command inspectCommand() {
             "List a file's metadata, modules and tensors",
             {{"FILE", "The model"},
              flag("--stats", "Also read the values, and give their statistics"),
+             {.name = "--show",
+              .help = "Print this part of a Hugging Face folder or a GGUF instead",
+              .valueName = "PART",
+              .choices = {"config", "generation", "tokenizer", "preprocessor", "template", "vocabulary", "card"}},
              symbolOption(),
              linksOption(),
              templateOption()},

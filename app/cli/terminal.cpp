@@ -1,5 +1,6 @@
 #include "app/cli/terminal.h"
 
+#include "core/base/error.h"
 #include "core/base/parallel.h"
 #include "core/base/platform/system.h"
 #include "core/base/text.h"
@@ -17,6 +18,7 @@ namespace {
 std::mutex terminalMutex;
 bool progressShown = false;
 bool resultsStarted = false;
+bool isStreaming = false;
 
 /// The caller holds the mutex.
 void eraseProgress() {
@@ -25,6 +27,7 @@ void eraseProgress() {
 }
 
 void printRaw(std::FILE* stream, std::string_view text) {
+    endStream();
     const std::lock_guard lock(terminalMutex);
     eraseProgress();
     resultsStarted = true;
@@ -44,7 +47,7 @@ void showProgress(const Progress& progress, const std::stop_token& stop) {
     std::condition_variable_any sleeper;
     std::unique_lock lock(terminalMutex);
     while (!sleeper.wait_for(lock, stop, std::chrono::milliseconds(200), [&] { return stop.stop_requested(); })) {
-        if (std::exchange(resultsStarted, false))
+        if (std::exchange(resultsStarted, false) || isStreaming)
             continue;
         const std::optional<double> fraction = progress.fraction();
         fmt::print(stderr, "\r{}{}\x1b[K", printable(progress.task()),
@@ -93,6 +96,30 @@ void printLine(std::string_view line) {
 
 void printErrorLine(std::string_view line) {
     printRaw(stderr, printable(line));
+}
+
+void printStreamed(std::string_view text) {
+    std::string safe;
+    while (!text.empty()) {
+        const std::string_view part = text.substr(0, text.find_first_of("\n\t"));
+        safe += printable(part);
+        safe += text.substr(part.size(), 1);
+        text.remove_prefix(std::min(part.size() + 1, text.size()));
+    }
+    const std::lock_guard lock(terminalMutex);
+    eraseProgress();
+    isStreaming = true;
+    std::fwrite(safe.data(), 1, safe.size(), stdout);
+    if (std::fflush(stdout) != 0)
+        fail(ErrorCode::Io, "the result could not be written to standard output");
+}
+
+void endStream() {
+    const std::lock_guard lock(terminalMutex);
+    if (std::exchange(isStreaming, false)) {
+        std::fputc('\n', stdout);
+        std::fflush(stdout);
+    }
 }
 
 void printNotes(std::span<const Diagnostic> notes) {

@@ -17,6 +17,10 @@ std::string_view flagOf(Option option);
 // Everything is printed through these, which escape whatever in a file's text could drive the terminal.
 void printLine(std::string_view line = {});
 void printErrorLine(std::string_view line);
+/// A part of a text, at once, with its line breaks and tabs. No progress shows until the stream ends.
+void printStreamed(std::string_view text);
+/// Ends the stream's last line. Whatever is printed next does so too.
+void endStream();
 /// A line of standard error for each.
 void printNotes(std::span<const Diagnostic> notes);
 /// Always valid JSON: invalid UTF-8 is replaced, and NaN and the infinities become null.

@@ -13,7 +13,7 @@ namespace ember::api {
 using Prompt = std::variant<std::string, std::vector<media::ChatMessage>, std::filesystem::path, media::TokenIds>;
 
 struct Sampling {
-    std::optional<std::uint64_t> maxTokens;  ///< By default 256, or what the context leaves.
+    std::optional<std::uint64_t> maxTokens;  ///< By default the model's own or 256, and all of a transcript.
     double temperature = 0;                  ///< Zero takes the likeliest token.
     std::optional<std::uint64_t> topK;       ///< These two are by default as the model's generation config says.
     std::optional<double> topP;
@@ -47,6 +47,9 @@ struct Reply {
 
     /// The prompt's, then the reply's. A position counts in these.
     media::TokenIds ids() const;
+    /// In tokens a second; zero where there were too few to tell.
+    double promptRate() const;
+    double replyRate() const;
 };
 
 /// The residual stream after the embedding, or after a layer.
@@ -101,11 +104,12 @@ private:
 
 struct GenerateRequest {
     ModelSource model;
-    ForwardRequest forward;
+    ForwardRequest forward;  ///< Only its sketch counts.
     Prompt prompt;
     Sampling sampling;
     sketch::Ablations ablations;
     std::optional<std::int64_t> lookAt;  ///< A position; a negative one counts from the end.
+    bool listsTokens = false;            ///< In the JSON, with their rivals.
     ReplyListener listener;
 };
 
@@ -114,6 +118,7 @@ struct GenerateReport {
     media::TokenizerPtr tokenizer;
     std::optional<Insight> insight;
     double loadSeconds = 0;
+    bool listsTokens = false;
 };
 
 GenerateReport generate(const GenerateRequest& request, Progress& progress);

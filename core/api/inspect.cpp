@@ -235,6 +235,7 @@ Json modelJson(const InspectReport& report, OptionNames names) {
         {"scalars", std::move(scalars)},
         {"graph", model.graph ? graphJson(*model.graph, report.types) : Json()},
         {"manifest", model.package ? manifestJson(*model.package) : Json()},
+        {"model", report.description ? toJson(*report.description, names) : Json()},
         {"source", report.source.empty()
                        ? Json()
                        : objectOf({{"path", report.source.string()}, {"type", textOrNull(model.tree->typeName)}})}};
@@ -258,6 +259,7 @@ InspectReport inspect(const InspectRequest& request, Progress& progress) {
     InspectReport report{model, ParamMap(*model)};
     if (model->layout == Layout::Burn)
         report.source = sourcePathFor(*model, request.model.options.templateFile);
+    report.description = describe(*model, progress);
     checkSymbols(request.sizes, model->graph.get());
     if (model->graph)
         report.types = inferTypes(*model->graph, request.sizes, progress);

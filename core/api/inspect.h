@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/statistics/statistics.h"
+#include "core/api/description.h"
 #include "core/api/json/rows.h"
 #include "core/api/open.h"
 #include "core/graph/inference.h"
@@ -23,6 +24,7 @@ struct InspectReport {
     /// One per tensor; all are absent unless asked for.
     std::vector<std::optional<Statistics>> statistics;
     std::filesystem::path source;  ///< The Rust around a checkpoint in Burn's layout; empty without any.
+    std::optional<Description> description;
 };
 
 /// Those of a node's subgraph. Null where they are not known, or `types` is null.

@@ -2,12 +2,13 @@
 
 #include "core/api/json/values.h"
 #include "core/base/text.h"
+#include "core/frontends/architectures/architectures.h"
 
 namespace ember::api {
 
 std::string draftSketch(const Model& checkpoint, const std::optional<ForwardPass>& source, Progress& progress) {
-    if (const std::optional<ForwardPass> architecture = source ? std::nullopt : architectureFor(checkpoint))
-        return architecture->sketch;
+    if (std::optional<std::string> architecture = source ? std::nullopt : draftArchitecture(checkpoint, progress))
+        return std::move(*architecture);
     if (!source)
         return sketch::draft(checkpoint, progress);
     const rust::Reading reading = *withForwardPass(checkpoint, *source, progress).reading;

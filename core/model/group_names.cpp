@@ -18,7 +18,20 @@ std::string listTypeOf(const Children& items) {
     return counted(items.size(), all([](const NodePtr& item) { return !item->children.empty(); }) ? "module" : "item");
 }
 
+bool areAlike(const Node& a, const Node& b) {
+    if (a.tensor || b.tensor)
+        return a.tensor && b.tensor && a.tensor->shape() == b.tensor->shape() && a.tensor->typeName() == b.tensor->typeName();
+    return a.typeName == b.typeName && a.scalar.has_value() == b.scalar.has_value() && (!a.scalar || formatValue(a) == formatValue(b)) &&
+           std::ranges::equal(a.children, b.children, [](const Child& one, const Child& other) {
+               return one.name == other.name && areAlike(*one.node, *other.node);
+           });
+}
+
 }  // namespace
+
+bool areEqualLayers(const Node& a, const Node& b) {
+    return !a.typeName.empty() && areAlike(a, b);
+}
 
 std::string describeGroup(const Node& node, bool hasTensors, const Model& model) {
     const bool isRust = model.origin.format.framework == Layout::Burn;

@@ -2,13 +2,10 @@
 
 #include "core/base/error.h"
 #include "core/base/parallel.h"
-#include "core/base/text.h"
-#include "core/base/transformed.h"
 #include "core/graph/operators.h"
-#include "core/graph/weights/bind_weights.h"
 #include "core/runtime/engine/plan.h"
+#include "core/runtime/engine/runnable.h"
 #include "core/runtime/input_check.h"
-#include "core/tensor/views.h"
 
 #include <fmt/format.h>
 
@@ -26,45 +23,6 @@ constexpr std::size_t mostPlans = 4;
 /// So many bytes of idle buffers outlive a change of shapes, which would otherwise fault new pages in.
 constexpr std::uint64_t sparedBuffers = 8 << 20;
 
-/// Binding puts a Cast in front for each weight that was retyped. As lazy casts those leave the nodes in their places.
-Graph withCurrentWeights(const Model& model) {
-    if (!model.graph)
-        fail(ErrorCode::Unsupported, "this model has only weights, and no graph that could be run",
-             "Give it a forward pass: a sketch, or an ONNX graph of the same model.", Option::Sketch | Option::Weights);
-    Diagnostics notes;
-    Graph graph = bindWeights(model, notes);
-    const auto casts = std::span(graph.nodes).first(graph.nodes.size() - model.graph->nodes.size());
-    for (const GraphNode& node : casts) {
-        const Tensor stored = std::ranges::find(graph.initializers, node.inputs[0], &Initializer::name)->tensor;
-        const DType dtype = describeArray(Attributes(node).elementType("to"), {}).dtype;
-        graph.initializers.push_back({node.outputs[0], cast(stored, dtype)});
-    }
-    graph.nodes.erase(graph.nodes.begin(), graph.nodes.begin() + casts.size());
-    return graph;
-}
-
-void checkSupport(const Graph& graph) {
-    std::vector<std::string> missing = transformed(missingOperators(graph), [&](const MissingOperator& each) {
-        return fmt::format("{} (in {})", each.op, join(each.nodes, ", "));
-    });
-    if (!missing.empty())
-        fail(ErrorCode::Unsupported,
-             fmt::format("{} cannot be run: {}", counted(missing.size(), "operator"), join(missing, "; ")),
-             fmt::format("Export the model with ONNX's standard numeric operators up to opset {}, or cut the graph "
-                         "before these nodes.",
-                         newestOpset));
-    for (const auto* values : {&graph.inputs, &graph.outputs}) {
-        for (const Value& value : *values) {
-            const ValueType& type = value.type;
-            const bool isTensor = type.form == ValueType::Form::Tensor || type.form == ValueType::Form::Unknown;
-            if (!isTensor ||
-                (type.element != ElementType::Unknown && !attempt([&] { describeArray(type.element, {}); })))
-                fail(ErrorCode::Unsupported, fmt::format("'{}' is of the type {}", value.name, formatType(type)),
-                     "A graph can be run only if its inputs and outputs are tensors of numbers or bools.");
-        }
-    }
-}
-
 double medianOf(std::vector<double> values) {
     std::ranges::sort(values);
     return values[values.size() / 2];
@@ -79,21 +37,6 @@ bool takeInvalidFlags() {
         std::feclearexcept(FE_INVALID);
     });
     return raised;
-}
-
-void verifyTensorsOf(const Graph& graph) {
-    for (const Initializer& weight : graph.initializers)
-        weight.tensor.verifyUnchanged();
-    for (const GraphNode& node : graph.nodes) {
-        for (const Attribute& attribute : node.attributes) {
-            if (const auto* tensor = std::get_if<Tensor>(&attribute.content))
-                tensor->verifyUnchanged();
-            else if (const auto* body = std::get_if<GraphPtr>(&attribute.content))
-                verifyTensorsOf(**body);
-        }
-    }
-    for (const Function& function : graph.functions)
-        verifyTensorsOf(*function.body);
 }
 
 }  // namespace
@@ -116,6 +59,7 @@ bool processorHasBF16() {
 struct Session::State {
     std::string file;
     std::shared_ptr<const Graph> graph;
+    NodePtr tree;
     SessionOptions options;
     Diagnostics notes;
     std::shared_ptr<Memory> memory;
@@ -160,7 +104,7 @@ struct Session::State {
         }
         // An input that is given in place of its default, or no longer is, changes what the weights are.
         if (!folded.empty() && given != givenInputs) {
-            program = lower(graph);
+            program = programOf(graph, tree, options);
             folded.clear();
             plans.clear();
         }
@@ -271,12 +215,12 @@ struct Session::State {
 Session::Session(const Model& model, const SessionOptions& options) : m_state(std::make_unique<State>()) {
     State& state = *m_state;
     state.file = model.origin.file;
+    state.tree = model.tree;
     state.options = options;
     state.memory = std::make_shared<Memory>(options.memoryLimit);
     inFile(state.file, [&] {
-        state.graph = std::make_shared<const Graph>(withCurrentWeights(model));
-        checkSupport(*state.graph);
-        state.program = lower(state.graph);
+        state.graph = std::make_shared<const Graph>(runnableGraphOf(model));
+        state.program = programOf(state.graph, state.tree, options);
     });
     if (options.arithmetic == Arithmetic::BF16 && !processorHasBF16()) {
         state.options.arithmetic = Arithmetic::SimulatedBF16;

@@ -1,6 +1,7 @@
 #include "core/tensor/views.h"
 
 #include "core/base/error.h"
+#include "core/tensor/last_cast.h"
 #include "core/base/progress.h"
 
 #include <fmt/format.h>
@@ -173,6 +174,11 @@ Tensor cast(const Tensor& tensor, DType to, std::shared_ptr<CastWitness> witness
 Tensor beforeCasts(const Tensor& tensor) {
     const auto* source = dynamic_cast<const CastSource*>(tensor.source().get());
     return source != nullptr ? beforeCasts(source->original()) : tensor;
+}
+
+Tensor beforeLastCast(const Tensor& tensor) {
+    const auto* source = dynamic_cast<const CastSource*>(tensor.source().get());
+    return source != nullptr ? source->original() : tensor;
 }
 
 Tensor reshaped(const Tensor& tensor, Shape shape) {

@@ -1,6 +1,7 @@
 #include "ui/common/text.h"
 
 #include "core/base/text.h"
+#include "core/model/hub.h"
 
 #include <QApplication>
 #include <QFile>
@@ -75,7 +76,10 @@ QString fromPath(const std::filesystem::path& path) {
 }
 
 QString fileNameOf(const std::filesystem::path& path) {
-    return displayText((path.has_filename() ? path : path.parent_path()).filename().native());
+    const std::filesystem::path whole = path.has_filename() ? path : path.parent_path();
+    // In Hugging Face's cache, a model's folder has a hash for a name.
+    const std::string repository = whole.parent_path().filename() == "snapshots" ? cachedRepositoryOf(whole) : "";
+    return displayText(repository.empty() ? whole.filename().native() : repository.substr(repository.find('/') + 1));
 }
 
 QString shippedText(const QString& path) {

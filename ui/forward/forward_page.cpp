@@ -30,6 +30,17 @@ QWidget* offer(const QString& title, const QString& text, std::initializer_list<
     return card;
 }
 
+QWidget* invitation(const QString& title, const QString& text, QHBoxLayout* offers, QWidget* focus) {
+    auto* page = new QWidget;
+    QVBoxLayout* column = makeColumn(page, 5, 2);
+    column->addStretch(2);
+    column->addWidget(plainLabel(title, TextStyle::Title), 0, Qt::AlignHCenter);
+    column->addWidget(plainLabel(text, TextStyle::Muted), 0, Qt::AlignHCenter);
+    addAll(column, {Gap{4}, offers, Stretch{3}});
+    page->setFocusProxy(focus);
+    return page;
+}
+
 }  // namespace
 
 ForwardPage::ForwardPage(Document& document, QWidget* parent)
@@ -67,16 +78,20 @@ QWidget* ForwardPage::makeInvitation() {
         100);
     offers->addStretch(1);
 
-    auto* page = new QWidget;
-    QVBoxLayout* column = makeColumn(page, 5, 2);
-    column->addStretch(2);
-    column->addWidget(plainLabel(tr("A checkpoint has weights, but no forward pass"), TextStyle::Title), 0,
-                      Qt::AlignHCenter);
-    column->addWidget(plainLabel(tr("Give it one to see its graph, run it, and export it to ONNX."), TextStyle::Muted),
-                      0, Qt::AlignHCenter);
-    addAll(column, {Gap{4}, offers, Stretch{3}});
-    page->setFocusProxy(source);
-    return page;
+    return invitation(tr("A checkpoint has weights, but no forward pass"), tr("Give it one to see its graph, run it, and export it to ONNX."), offers, source);
+}
+
+QWidget* ForwardPage::makeArchitectureInvitation() {
+    QPushButton* draft = makeButton(tr("Draft an Architecture"), "draftArchitectureButton", ButtonLook::Primary, [this] { m_state.draft(); });
+    QWidget* sketch = offer(tr("Describe it"),
+              tr("An architecture is one short sketch. The draft is the built-in one that fits these tensors best; "
+                 "change it where this model differs."),
+              {draft, makeButton(tr("Open a Sketch…"), "openArchitectureButton", ButtonLook::Plain, [this] { chooseSketch(); })});
+    QWidget* graph = offer(tr("Bind it to a graph"), tr("With an ONNX export of the same model, these weights take the place of its own."),
+              {makeButton(tr("Choose a Graph…"), "bindExportButton", ButtonLook::Plain, [this] { chooseGraph(); })});
+    QHBoxLayout* offers = tightRow(space(4));
+    addAll(offers, {Stretch{1}, {sketch, 100}, {graph, 100}, Stretch{1}});
+    return invitation(tr("This architecture is not built in"), tr("Its tensors can be seen, compared and converted. To draw and run it, it needs a forward pass."), offers, draft);
 }
 
 void ForwardPage::chooseSource() {
@@ -108,11 +123,13 @@ void ForwardPage::followState() {
         m_pages->addWidget(m_sketch = new SketchView(m_document, m_pages));
         connect(m_sketch, &SketchView::runRequested, this, &ForwardPage::runRequested);
         connect(m_sketch, &SketchView::saveRequested, this, &ForwardPage::saveRequested);
+    } else if (m_state.unknownArchitecture() && !m_unknown) {
+        m_pages->addWidget(m_unknown = makeArchitectureInvitation());
     }
     QWidget* page = m_state.bound()           ? static_cast<QWidget*>(m_binding)
                     : m_state.followsSource() ? m_source
                     : m_state.sketch()        ? m_sketch
-                                              : m_pages->widget(0);
+                                              : m_unknown ? m_unknown : m_pages->widget(0);
     setFocusProxy(page);
     if (page == m_pages->currentWidget())
         return;

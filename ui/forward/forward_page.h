@@ -29,11 +29,13 @@ signals:
 
 private:
     QWidget* makeInvitation();
+    QWidget* makeArchitectureInvitation();
     void followState();
 
     Document& m_document;
     ForwardState& m_state;
     QStackedWidget* m_pages;
+    QWidget* m_unknown = nullptr;
     SourceView* m_source = nullptr;
     SketchView* m_sketch = nullptr;
     BindingView* m_binding = nullptr;

@@ -78,7 +78,7 @@ QWidget* SketchView::makeToolbar() {
                       [this] { m_editor->goToNextGuess(); });
     m_accept = add("acceptGuess", tr("Accept Guess"), tr("Shift+F8"), tr("Remove this line's mark, and go to the next"),
                    [this] { m_editor->acceptGuess(); });
-    m_save = add("saveSketch", tr("Save Sketch"), {}, tr("Save it where it serves every epoch of this run"),
+    m_save = add("saveSketch", tr("Save Sketch"), {}, tr("Save it beside the weights, where it is found again"),
                  [this] { emit saveRequested(); });
     m_source = add("showSource", tr("Show the Source"), {}, tr("Follow the Rust source instead. The sketch is kept"),
                    [this] { m_state.showSource(); });
@@ -96,11 +96,14 @@ void SketchView::present() {
     if (m_compiled && m_compiled->graph != before && (!m_compiled->mistake || !m_graph->view().scene()))
         m_graph->setGraph(m_compiled->graph);
     const QString name = fileNameOf(m_state.sketchFile());
-    m_file->setFullText(m_state.isModified() ? tr("%1 (not saved)").arg(name) : name);
+    const QString builtIn = toQString(m_state.sketch()->architecture);
+    m_file->setFullText(!builtIn.isEmpty() ? tr("%1, built in. Type to change it").arg(builtIn) : m_state.isModified() ? tr("%1 (not saved)").arg(name) : name);
     m_source->setVisible(m_state.source().has_value());
-    m_save->defaultAction()->setEnabled(m_state.isModified());
-    for (const QToolButton* button : {m_nextGuess, m_accept})
+    m_save->defaultAction()->setEnabled(m_state.isModified() || !builtIn.isEmpty());
+    for (QToolButton* button : {m_nextGuess, m_accept}) {
         button->defaultAction()->setEnabled(m_compiled && !m_compiled->guesses.empty());
+        button->setVisible(builtIn.isEmpty());
+    }
     showMessages(*result);
     followCaret();
 }
@@ -124,6 +127,8 @@ void SketchView::showMessages(const Runnable& result) {
     if (!m_compiled)
         return;
     std::vector<Message> messages;
+    for (const Diagnostic& note : m_compiled->notes)
+        messages.push_back({.tone = Tone::Warning, .text = displayText(note.text())});
     if (!m_compiled->unread.empty())
         messages.push_back({.tone = Tone::Warning,
                             .text = tr("No output depends on %1.").arg(displayText(listSome(m_compiled->unread)))});

@@ -32,15 +32,17 @@ CardText::Pictures CardText::picturesOf(const Package& package, int widest) {
     return pictures;
 }
 
-CardText::CardText() {
+CardText::CardText(Height height) {
     setObjectName("description");
     setAccessibleName(tr("Description"));
     setFrameShape(NoFrame);
     setOpenLinks(false);
-    setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
     document()->setDocumentMargin(0);
+    if (height == Height::OfText) {
+    setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
     connect(document()->documentLayout(), &QAbstractTextDocumentLayout::documentSizeChanged, this,
             [this](const QSizeF& size) { setFixedHeight(qRound(size.height()) + 4); });
+    }
     connect(this, &QTextBrowser::highlighted, this,
             [this](const QUrl& link) { setToolTip(link.isEmpty() ? QString() : plainToolTip(link.toString())); });
     connect(this, &QTextBrowser::anchorClicked, this, [](const QUrl& link) {

@@ -10,7 +10,7 @@ namespace ember::ui {
 /// Null for bytes that are not a picture, or too large a one. It is scaled down to fit `room`.
 QImage pictureIn(const Bytes& content, QSize room);
 
-/// A model card's Markdown, as tall as its text. It shows the package's own pictures and loads nothing else.
+/// A model card's Markdown. It shows the package's own pictures and loads nothing else.
 class CardText : public QTextBrowser {
     Q_OBJECT
 public:
@@ -19,7 +19,8 @@ public:
     /// For a job.
     static Pictures picturesOf(const Package& package, int widest);
 
-    CardText();
+    enum class Height { OfText, Free };
+    explicit CardText(Height height = Height::OfText);
     void show(const QString& markdown, Pictures pictures);
     QVariant loadResource(int type, const QUrl& name) override;
 

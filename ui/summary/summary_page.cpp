@@ -1,5 +1,6 @@
 #include "ui/summary/summary_page.h"
 
+#include "core/api/description.h"
 #include "core/base/text.h"
 #include "core/render/plane.h"
 #include "core/rust/project.h"
@@ -12,9 +13,11 @@
 #include "ui/common/windows.h"
 #include "ui/common/wording.h"
 #include "ui/document/forward_state.h"
+#include "ui/package/card_text.h"
 #include "ui/summary/portion_list.h"
 
 #include <QBoxLayout>
+#include <QPushButton>
 
 namespace ember::ui {
 namespace {
@@ -62,13 +65,19 @@ void showCardOf(const QWidget& list, bool shown) {
 }  // namespace
 
 SummaryPage::SummaryPage(Document& document, QWidget* parent)
-    : QWidget(parent), m_document(document), m_source(new MessageList(messagesPerPage)),
+    : QWidget(parent), m_document(document), m_model(new PropertyList), m_modelNotes(new MessageList(messagesPerPage)), m_about(new CardText), m_source(new MessageList(messagesPerPage)),
       m_warnings(new MessageList(messagesPerPage)), m_findings(new MessageList(messagesPerPage)),
       m_shared(new MessageList(messagesPerPage)), m_moreMetadata(new MessageList(messagesPerPage)),
       m_file(new PropertyList), m_metadata(new PropertyList) {
     setAccessibleName(tr("Summary"));
     QVBoxLayout* column = makeColumn(scrollingContentOf(*this), 5, 3);
     addHeading(*column);
+    Card* model = addCard(*column, tr("Model"), named(m_modelNotes, "modelNotes"));
+    m_readCard = makeButton(tr("Read the Model Card"), "readCard", ButtonLook::Link, [this] { emit textRequested("card"); });
+    m_readCard->setSizePolicy(QSizePolicy::Maximum, QSizePolicy::Fixed);
+    for (QWidget* part : std::initializer_list<QWidget*>{named(m_model, "model"), named(m_about, "about"), m_readCard})
+        model->add(part);
+    model->hide();
     addCard(*column, tr("About this file"), named(m_warnings, "warnings"));
     addCard(*column, tr("Rust source"), named(m_source, "source"));
     m_healthCard = addCard(*column, tr("Health"), named(m_findings, "findings"));
@@ -83,6 +92,7 @@ SummaryPage::SummaryPage(Document& document, QWidget* parent)
 
     connect(&document, &Document::contentsChanged, this, &SummaryPage::refresh);
     connect(&document.forward(), &ForwardState::changed, this, &SummaryPage::showSource);
+    connect(&document.forward(), &ForwardState::changed, this, &SummaryPage::describe);
     refresh();
     showSource();
 }
@@ -139,6 +149,7 @@ void SummaryPage::refresh() {
     m_precision->setText(summary.byType.empty() ? "–" : displayText(summary.byType.front().first));
     showFile();
     showSharedStorage();
+    describe();
 
     m_overviewJob.start([contents = m_document.contents()](Progress&) { return overviewOf(*contents); },
                         [this](const Result<Overview>& result) {
@@ -160,7 +171,7 @@ void SummaryPage::showFile() {
         origin.precision.empty() ? QString() : tr("%1 precision").arg(displayText(origin.precision));
     QStringList subtitle{formatTitleOf(origin), displayText(origin.writer), precision};
     subtitle.removeAll(QString());
-    m_title->setFullText(fileNameOf(origin.file));
+    m_title->setFullText(m_name.isEmpty() ? fileNameOf(origin.file) : m_name);
     m_subtitle->setText(subtitle.join("  ·  "));
 
     const QString layout = model.layout == Layout::Burn ? "Burn" : "PyTorch";
@@ -208,6 +219,39 @@ void SummaryPage::showSource() {
         message.text = tr("%1 in %2 gives the graph.").arg(displayText(reading->method), displayText(file.string()));
     }
     m_source->setMessages({message});
+}
+
+void SummaryPage::describe() {
+    if (m_document.snapshot()->layout != Layout::PyTorch || m_document.snapshot()->graph)
+        return showDescription(std::nullopt);
+    m_descriptionJob.start(
+        [model = m_document.snapshot(), pass = m_document.forwardPass()](Progress& progress) { return api::describe(*model, progress, pass.get()); },
+        [this](const Result<std::optional<api::Description>>& result) { showDescription(result.value_or(std::nullopt)); });
+}
+
+void SummaryPage::showDescription(const std::optional<api::Description>& description) {
+    m_descriptionJob.abandon();
+    showCardOf(*m_model, description.has_value());
+    m_name = description ? displayText(description->name) : QString();
+    m_title->setFullText(description ? m_name : fileNameOf(m_document.snapshot()->origin.file));
+    if (!description)
+        return;
+    std::vector<PropertyList::Property> properties;
+    for (const auto& [title, value] : description->rows())
+        properties.push_back({toQString(title), displayText(value)});
+    m_model->setProperties(std::move(properties));
+    m_about->show(toQString(description->about), {});
+    m_about->setVisible(!description->about.empty());
+    m_readCard->setVisible(description->hasCard);
+
+    std::vector<Message> messages;
+    if (description->refusal)
+        messages.push_back({Tone::Warning, tr("It does not run here"), textOfRefusal(*description->refusal), tr("Forward Pass"), [this] { runCommand(*this, "forwardPage"); }});
+    else
+        messages.push_back({Tone::Success, {}, description->generates ? tr("It runs here, and writes text.") : tr("It runs here."), tr("Run It"), [this] { runCommand(*this, "runPage"); }});
+    for (const Diagnostic& note : description->notes)
+        messages.push_back({.tone = toneOf(note.severity), .text = displayText(note.text())});
+    m_modelNotes->setMessages(std::move(messages));
 }
 
 void SummaryPage::showSharedStorage() {

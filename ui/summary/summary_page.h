@@ -5,11 +5,17 @@
 #include <QWidget>
 
 class QLabel;
+class QPushButton;
 class QVBoxLayout;
+
+namespace ember::api {
+struct Description;
+}
 
 namespace ember::ui {
 
 class Card;
+class CardText;
 class ElidedLabel;
 class PropertyList;
 class MessageList;
@@ -25,6 +31,8 @@ public:
 signals:
     /// The user followed something on the page to a tensor, which is now selected.
     void tensorChosen();
+    /// By the id of one of the model's texts.
+    void textRequested(const std::string& id);
     void marksChanged(const std::shared_ptr<const Marks>& marks);
 
 private:
@@ -34,6 +42,8 @@ private:
     void refresh();
     void showFile();
     void showSource();
+    void describe();
+    void showDescription(const std::optional<api::Description>& description);
     void showSharedStorage();
     void checkHealth(std::uint64_t byteBudget);
     void showHealth(std::shared_ptr<const Health> health);
@@ -43,6 +53,8 @@ private:
     Document& m_document;
     JobRunner m_overviewJob;
     JobRunner m_healthJob;
+    JobRunner m_descriptionJob;
+    QString m_name;  ///< Of a model that has one besides its file's.
     std::shared_ptr<HealthCache> m_healthCache = std::make_shared<HealthCache>();
     std::shared_ptr<const Health> m_health;
 
@@ -52,6 +64,10 @@ private:
     QLabel* m_tensors = nullptr;
     QLabel* m_size = nullptr;
     QLabel* m_precision = nullptr;
+    PropertyList* m_model;
+    MessageList* m_modelNotes;
+    CardText* m_about;
+    QPushButton* m_readCard = nullptr;
     MessageList* m_source;
     MessageList* m_warnings;
     MessageList* m_findings;

@@ -1,5 +1,6 @@
 #include "ui/tensor/tensor_page.h"
 
+#include "core/api/texts.h"
 #include "core/base/platform/atomic_file.h"
 #include "core/base/text.h"
 #include "core/model/tree.h"
@@ -16,6 +17,7 @@
 #include "ui/tensor/slice_bar.h"
 #include "ui/tensor/tensor_text.h"
 #include "ui/tensor/value_table.h"
+#include "ui/texts/vocabulary_table.h"
 
 #include <QBuffer>
 #include <QLineEdit>
@@ -120,8 +122,11 @@ void TensorPage::load(std::string path, NodePtr node) {
     m_message->hide();
     m_content->show();
     m_loadJob.start(
-        [tensor = tensor()](Progress& progress) {
+        [tensor = tensor(), path = m_path, model = m_document.snapshot(), known = m_tokenizer](Progress& progress) {
             Loaded loaded{distributionOf(tensor, progress)};
+            // A tokenizer that cannot be read says so on its own page.
+            if (api::hasRowsOfTokens(path, tensor))
+                loaded.tokens = known ? known : attempt([&] { return media::tokenizerOf(*model, progress); }).value_or(nullptr);
             if (const auto codes = codesOf(tensor))
                 loaded.codes = distributionOf(*codes, progress);
             if (isLine(tensor.shape()))
@@ -138,6 +143,7 @@ void TensorPage::load(std::string path, NodePtr node) {
 
 void TensorPage::present(Loaded loaded) {
     m_loaded = std::move(loaded);
+    m_tokenizer = m_loaded->tokens ? m_loaded->tokens : m_tokenizer;
     const Shape& shape = tensor().shape();
     Settings& settings = m_settings[m_path];
     if (settings.shape != shape) {
@@ -199,7 +205,7 @@ void TensorPage::showNorms() {
 
 void TensorPage::showTable() {
     if (m_loaded && m_showValues->isChecked())
-        m_table->setPlane(m_heatmap->plane(), codesOf(tensor()));
+        m_table->setPlane(m_heatmap->plane(), codesOf(tensor()), m_loaded->tokens);
 }
 
 std::optional<std::uint64_t> TensorPage::selectedPosition() const {
@@ -242,6 +248,8 @@ void TensorPage::showReadout(std::optional<Cell> hovered) {
     }
     const std::uint64_t position = plane->positionOf(*cell);
     QString text = elementReadout(tensor(), position);
+    if (m_loaded->tokens)
+        text += dot + quotedPiece(*m_loaded->tokens, static_cast<media::TokenId>(position / tensor().shape().back()));
     if (const auto codes = codesOf(tensor()))
         text += dot + tr("stored as %1").arg(exactValue(*codes, position));
     if (const auto& norms = m_heatmap->norms())
@@ -299,6 +307,14 @@ void TensorPage::goToTypedIndex() {
     if (!m_loaded)
         return;
     const auto index = attempt([&] { return parseCellIndex(m_index->text().toStdString(), tensor().shape()); });
+    if (const std::string typed = m_index->text().toStdString(); !index && m_loaded->tokens) {
+        constexpr std::size_t longestToken = 100;
+        Progress brief;
+        const auto spelled = [&] { return m_loaded->tokens->encode(typed.substr(0, longestToken), false, brief).ids; };
+        const media::TokenIds ids = attempt(spelled).value_or(media::TokenIds());
+        if (ids.size() == 1 && static_cast<std::uint64_t>(ids.front()) < tensor().shape().front())
+            return goTo(ids.front() * tensor().shape().back());
+    }
     if (!index) {
         m_banner->showError(index.error());
         m_banner->hideOn(m_index, &QLineEdit::textChanged);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/media/text/tokenizer.h"
 #include "ui/document/document.h"
 #include "ui/tensor/camera.h"
 #include "ui/tensor/range_control.h"
@@ -58,6 +59,7 @@ private:
         Distribution values;
         std::optional<Distribution> codes;
         std::optional<Trace> trace;
+        media::TokenizerPtr tokens;  ///< Where each row belongs to a token.
     };
     enum class Target { Maximum, Minimum, Nan, Infinity };
 
@@ -93,6 +95,7 @@ private:
     NodePtr m_node;  ///< Null while no tensor is shown.
     std::optional<Loaded> m_loaded;
     std::map<std::string, Settings> m_settings;
+    media::TokenizerPtr m_tokenizer;
     bool m_prefersTiles = false;
     bool m_selecting = false;  ///< The change of selection is our own, so the view must not jump.
 

@@ -5,6 +5,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/tensor/tensor_text.h"
+#include "ui/texts/vocabulary_table.h"
 
 #include <QApplication>
 #include <QClipboard>
@@ -28,8 +29,9 @@ class ValueTable::Values final : public QAbstractTableModel {
 public:
     using QAbstractTableModel::QAbstractTableModel;
 
-    void reset(std::optional<Plane> plane, std::optional<Tensor> codes) {
+    void reset(std::optional<Plane> plane, std::optional<Tensor> codes, media::TokenizerPtr tokens) {
         beginResetModel();
+        m_tokens = std::move(tokens);
         m_plane = std::move(plane);
         m_codes = std::move(codes);
         m_origin = {};
@@ -81,6 +83,13 @@ public:
         if (!down && m_plane->tensor().rank() < 2)
             return m_codes ? tr("value (stored code)") : tr("value");
         const std::uint64_t number = (down ? m_origin.row : m_origin.column) + section;
+        // The tensor's first axis may run down or across.
+        if (m_tokens && m_plane->tensor().elementCount() > 0) {
+            const std::uint64_t width = m_plane->tensor().shape().back();
+            const bool runsDown = m_plane->rows() > 1 && m_plane->positionOf({1, 0}) == width;
+            if (runsDown == down)
+                return QString("%1  %2").arg(quotedPiece(*m_tokens, static_cast<media::TokenId>(number)).left(24), QString::number(number));
+        }
         const std::uint64_t tile = down ? m_plane->tileSize().row : m_plane->tileSize().column;
         return tile > 1 ? QString("%1 : %2").arg(number / tile).arg(number % tile) : QString::number(number);
     }
@@ -90,6 +99,7 @@ private:
 
     std::optional<Plane> m_plane;
     std::optional<Tensor> m_codes;
+    media::TokenizerPtr m_tokens;
     Cell m_origin;
 };
 
@@ -112,10 +122,10 @@ ValueTable::ValueTable(QWidget* parent) : QTableView(parent), m_values(new Value
             [this, menu](QPoint place) { menu->popup(viewport()->mapToGlobal(place)); });
 }
 
-void ValueTable::setPlane(std::optional<Plane> plane, std::optional<Tensor> codes) {
+void ValueTable::setPlane(std::optional<Plane> plane, std::optional<Tensor> codes, media::TokenizerPtr tokens) {
     const std::size_t size = plane ? sizeOf(plane->tensor().dtype()) : 0;
     const int letters = (size == 8 ? 23 : size == 4 ? 14 : 10) + (codes ? 6 : 0);
-    m_values->reset(std::move(plane), std::move(codes));
+    m_values->reset(std::move(plane), std::move(codes), std::move(tokens));
     horizontalHeader()->setDefaultSectionSize(fontMetrics().horizontalAdvance('0') * letters + space(2));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/media/text/tokenizer.h"
 #include "core/render/plane.h"
 
 #include <QTableView>
@@ -14,8 +15,8 @@ public:
 
     explicit ValueTable(QWidget* parent = nullptr);
 
-    /// `codes` are the stored integers of a quantised tensor, in its shape.
-    void setPlane(std::optional<Plane> plane, std::optional<Tensor> codes = std::nullopt);
+    /// `codes` are the stored integers of a quantised tensor, in its shape. `tokens` name the rows of a matrix.
+    void setPlane(std::optional<Plane> plane, std::optional<Tensor> codes = std::nullopt, media::TokenizerPtr tokens = nullptr);
     /// Emits nothing.
     void setCurrent(Cell cell);
     /// Puts the selected values on the clipboard, with tabs between columns.

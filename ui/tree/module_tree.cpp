@@ -228,7 +228,7 @@ void ModuleTree::expandLevels(std::size_t mostRows, bool wholeLevelsOnly) {
                 return;
             m_view->expand(m_model->indexOf(row));
             for (const OutlineRow& child : row->children) {
-                if (!child.children.empty())
+                if (!child.children.empty() && !(wholeLevelsOnly && child.repeats))
                     next.push_back(&child);
             }
         }

@@ -24,6 +24,7 @@ struct OutlineRow {
     Totals totals;  ///< Of all that is below, whatever the filter hides.
     bool typeGuessed = false;
     bool stateless = false;  ///< Neither it nor anything below holds a value.
+    bool repeats = false;    ///< It is a list of layers of one type, which its own row says enough of.
 
     OutlineRow* parent = nullptr;
     int place = 0;  ///< Among its parent's children.

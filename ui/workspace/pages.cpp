@@ -10,6 +10,7 @@
 #include "ui/run/run_page.h"
 #include "ui/summary/summary_page.h"
 #include "ui/tensor/tensor_page.h"
+#include "ui/texts/texts_page.h"
 #include "ui/tree/module_tree.h"
 #include "ui/workspace/workspace.h"
 
@@ -38,6 +39,10 @@ PageKind::State forRuns(const Document& document) {
                                                                                               : forGraphs(document);
 }
 
+PageKind::State forTexts(const Document& document) {
+    return api::hasTexts(*document.snapshot()) ? Enabled : Hidden;
+}
+
 PageKind::State forPackages(const Document& document) {
     return document.snapshot()->package ? Enabled : Hidden;
 }
@@ -46,6 +51,16 @@ QWidget* makeSummary(Workspace& workspace, QWidget* parent) {
     auto* page = new SummaryPage(workspace.document(), parent);
     QObject::connect(page, &SummaryPage::marksChanged, &workspace.tree(), &ModuleTree::setMarks);
     QObject::connect(page, &SummaryPage::tensorChosen, &workspace, &Workspace::showViewer);
+    QObject::connect(page, &SummaryPage::textRequested, &workspace, [&workspace](const std::string& id) {
+        if (auto* texts = workspace.showPage<TextsPage>("textsPage"))
+            texts->showText(id);
+    });
+    return page;
+}
+
+QWidget* makeTexts(Workspace& workspace, QWidget* parent) {
+    auto* page = new TextsPage(workspace.document(), parent);
+    QObject::connect(page, &TextsPage::tensorChosen, &workspace, &Workspace::showViewer);
     return page;
 }
 
@@ -104,6 +119,8 @@ std::span<const PageKind> pageKinds() {
     static const PageKind kinds[] = {
         {"summary", tr("Summary"), tr("&Summary"), "Ctrl+1", always, makeSummary, Eager},
         {"viewer", tr("Tensor"), tr("Tensor &Viewer"), "Ctrl+2", always, makeViewer},
+        {"textsPage", tr("Config"), tr("Config and Vocabular&y"), "Ctrl+8", forTexts, makeTexts, Wide | TakesFocus,
+         tr("tokens tokenizer chat template model card readme")},
         {"forwardPage", tr("Forward Pass"), tr("Show the &Forward Pass"), "Ctrl+6", forCheckpoints, makeForwardPass,
          Wide | TakesFocus, tr("run a checkpoint graph weights")},
         {"graph", tr("Graph"), tr("&Graph"), "Ctrl+3", forGraphs, makeGraph, Eager | OpensFirst},

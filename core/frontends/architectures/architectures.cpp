@@ -56,8 +56,33 @@ Error unknownArchitecture(const HubView& view) {
             .file = view.configFile,
             .cause = fmt::format("the architecture '{}' is not known, so the model has only its tensors",
                                  printable(view.modelType)),
-            .remedy = "Describe it in a sketch beside the weights, or open its ONNX export.",
+            .remedy = "Describe it in a sketch, which can be drafted from the nearest that we have, or open its ONNX export.",
             .option = Option::Sketch};
+}
+
+std::optional<std::string> draftArchitecture(const Model& model, Progress& progress) {
+    const std::optional<HubView> view = hubViewOf(model);
+    if (!view)
+        return std::nullopt;
+    if (const Architecture* own = findArchitecture(view->modelType))
+        return std::string(own->text);
+    if (view->refusal)
+        fail(*view->refusal);
+    std::string best;
+    std::size_t fewestUnread = SIZE_MAX;
+    // Among equals the plainest wins.
+    std::vector<Architecture> candidates(allArchitectures().begin(), allArchitectures().end());
+    std::ranges::stable_partition(candidates, [](const Architecture& each) { return isOneOf(each.name, {"bert.sketch", "llama.sketch"}); });
+    for (const Architecture& architecture : candidates) {
+        std::string text(architecture.text);
+        const std::size_t start = text.find("\narchitecture ") + 1;
+        text.replace(start, text.find('\n', start) - start,
+                     fmt::format("architecture {}  # guess: all below is {}; change it where this model differs",
+                                 sketch::inQuotes(view->modelType), architecture.name));
+        if (const std::size_t unread = sketch::compile(text, model, progress).unread.size(); unread < fewestUnread)
+            std::tie(best, fewestUnread) = std::pair(std::move(text), unread);
+    }
+    return best;
 }
 
 Snapshot withArchitectureTypes(Snapshot model, Progress& progress) {

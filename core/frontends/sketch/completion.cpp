@@ -14,7 +14,7 @@ using Variables = std::map<std::string, std::string>;
 class Context {
 public:
     Context(std::string_view line, const Model& checkpoint, const Variables& variables)
-        : m_tokens(tokensOf(line)), m_root{"", checkpoint.tree.get()}, m_variables(variables) {
+        : m_tokens(tokensOf(line)), m_root{"", checkpoint.tree.get()}, m_variables(variables), m_isForPyTorch(checkpoint.layout == Layout::PyTorch) {
         const std::size_t end = m_tokens.back().place.column;
         m_tokens.pop_back();
         if (!m_tokens.empty() && m_tokens.back().kind == Token::Kind::Name &&
@@ -45,8 +45,12 @@ public:
                     offer(name, "variable");
             }
         }
-        for (const Rule& rule : allFunctions())
-            offer(std::string(rule.name), std::string(rule.description));
+        for (const Rules* rules : {&torchFunctions(), &allFunctions()}) {
+            for (const Rule& rule : *rules) {
+                if (functionFor(m_isForPyTorch, rule.name) == &rule)
+                    offer(std::string(rule.name), std::string(rule.description));
+            }
+        }
         return m_found;
     }
 
@@ -57,7 +61,7 @@ public:
             if (!m_tokens[at].is("(") || closed-- > 0)
                 continue;
             const std::optional<ModuleType> type = partBefore(at).unwrapped().type();
-            return type ? findRule(allModules(), type->name) : findRule(allFunctions(), m_tokens[at - 1].text);
+            return type ? findRule(m_isForPyTorch ? torchModules() : allModules(), type->name) : functionFor(m_isForPyTorch, m_tokens[at - 1].text);
         }
         return nullptr;
     }
@@ -106,6 +110,7 @@ private:
     std::string m_typed;
     Part m_root;
     const Variables& m_variables;
+    bool m_isForPyTorch;
     std::vector<Completion> m_found;
 };
 

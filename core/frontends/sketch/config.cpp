@@ -84,15 +84,19 @@ std::vector<std::string> Config::takeReadings() {
 }
 
 Diagnostics Config::audit() const {
+    // transformers lets this make any decoder see ahead.
+    if (truthOf(m_view.config->find("is_causal")) == false && !m_known.contains("is_causal"))
+        fail(ErrorCode::Unsupported, "the config has is_causal = false, which is not implemented");
+    const bool hasCode = m_view.config->find("auto_map") != nullptr;
     std::vector<std::string> unknown;
     for (const auto& [key, node] : m_view.config->children) {
-        const bool isOff = node->kind == NodeKind::None || truthOf(node.get()) == false;
+        const bool isOff = node->kind == NodeKind::None || (truthOf(node.get()) == false && !hasCode);
         if (!isOff && !m_known.contains(key) && !m_defaults.contains(key) && !isHarmlessSetting(key))
             unknown.push_back(printable(key));
     }
     if (unknown.empty())
         return {};
-    if (m_view.config->find("auto_map") != nullptr)
+    if (hasCode)
         fail(ErrorCode::Unsupported,
              fmt::format("the model comes with Python code of its own, and its config has {}, which is not implemented",
                          listSome(unknown, 8)),

@@ -185,16 +185,11 @@ Item Interpreter::indexed(const Expression& expression) {
     return part != nullptr ? Item(parts[position]) : (*owner.as<List>()->items)[position];
 }
 
-const Rule* Interpreter::functionNamed(std::string_view name) const {
-    const Rule* own = m_graph.layout == Layout::PyTorch ? findRule(torchFunctions(), name) : nullptr;
-    return own != nullptr ? own : findRule(allFunctions(), name);
-}
-
 Item Interpreter::call(const Expression& expression) {
     const Expression& callee = expression.operands.front();
     std::vector<Argument> arguments;
     std::optional<Item> module = hiddenField(callee);
-    const bool isFunction = m_functions.contains(callee.text) || functionNamed(callee.text) != nullptr;
+    const bool isFunction = m_functions.contains(callee.text) || functionFor(m_script.isForPyTorch, callee.text) != nullptr;
     const Item* value = callee.kind == Form::Name ? variable(callee.text) : nullptr;
     if (callee.kind == Form::Member) {
         // `x.relu()` is `relu(x)`.
@@ -239,7 +234,7 @@ Item Interpreter::call(const Expression& expression) {
     if (isInWordList(callee.text, "arange attention autoregressive_mask conv cummax cummin cumprod cumsum "
                                   "positional_encoding rotary_encoding tril_mask triu_mask"))
         refuseLookingBack(callee.text, arguments);
-    const Rule& rule = *functionNamed(callee.text);
+    const Rule& rule = *functionFor(m_script.isForPyTorch, callee.text);
     Call use(rule, m_graph, {}, callee.place, arguments);
     return rule.apply(use);
 }

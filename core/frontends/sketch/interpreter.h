@@ -72,7 +72,6 @@ private:
     Item ownerOf(const Expression& member);
     Item member(const Expression& expression, bool mayBeAbsent);
     Item indexed(const Expression& expression);
-    const Rule* functionNamed(std::string_view name) const;
     Item call(const Expression& expression);
     void refuseFunction(const Expression& callee) const;
     Item callOwn(const Statement& function, TextSpan place, const std::vector<Argument>& arguments);

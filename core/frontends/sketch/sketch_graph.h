@@ -16,7 +16,7 @@ public:
 
     /// Whose semantics the modules have.
     BurnRelease release;
-    const Layout layout;
+    Layout layout;
 
     // What the rules of transformers share.
     sketch::Options options;

@@ -12,6 +12,7 @@ const Rules& torchFunctions();
 const Rules& torchModules();
 /// Null where there is none of that name.
 const Rule* findRule(const Rules& rules, std::string_view name);
+const Rule* functionFor(bool isForPyTorch, std::string_view name);
 
 /// Whether a setting of this name takes words, so that one may be written bare beside a tensor of its name.
 bool takesWords(std::string_view setting);

@@ -34,7 +34,7 @@ ValueInfo infoOfArray(const Array& array) {
 }
 
 /// Empties the cache unless it was filled for these types.
-void validateCache(Step::Cache& cache, const std::vector<Array>& inputs, const std::vector<Array>& outputs) {
+void validateCache(Step::Cache& cache, std::span<const Array> inputs, std::span<const Array> outputs) {
     std::size_t position = 0;
     const auto matches = [&](const Array& array) {
         const Array& known = cache.types[position++];
@@ -53,22 +53,23 @@ void validateCache(Step::Cache& cache, const std::vector<Array>& inputs, const s
     }
 }
 
-std::vector<Array> inferFromValues(const Step& step, std::vector<Array>& inputs, Memory& memory) {
+std::vector<Array> inferFromValues(const Step& step, std::span<Array> inputs, Memory& memory) {
     // A convolution's result may well be the scales of a Resize.
     for (Array& input : inputs) {
         if (input.blocking && input.count() <= static_cast<Index>(ValueInfo::mostElements))
             input = onednn::plain(input, memory);
     }
-    std::vector<Array> types = inferOutputs(step, inputs);
+    std::vector<Array> types = inferOutputs(step, {inputs.begin(), inputs.end()});
     require(!types.empty(), "the shapes of its outputs do not follow from its inputs");
     return types;
 }
 
 }  // namespace
 
-Call::Call(Step& step, std::vector<Array> inputs, std::vector<Array> expected, RunState& state)
-    : Workspace(state.memory, state.progress), m_step(step), m_inputs(std::move(inputs)),
-      m_expected(std::move(expected)), m_outputs(step.outputs.size()), m_state(state) {}
+Call::Call(Step& step, std::span<Array> inputs, std::span<const Array> expected, std::span<Array> outputs,
+           RunState& state)
+    : Workspace(state.memory, state.progress), m_step(step), m_inputs(inputs), m_expected(expected), m_outputs(outputs),
+      m_state(state) {}
 
 const Fusion& Call::fusion() const {
     static const Fusion none;
@@ -183,6 +184,8 @@ void Call::give(std::size_t index, Array array) {
 }
 
 std::vector<Array> inferOutputs(const Step& step, const std::vector<Array>& inputs) {
+    if (step.kernel->infer != nullptr)
+        return step.kernel->infer(step, inputs);
     std::vector<ValueInfo> info(inputs.size());
     std::vector<const ValueInfo*> given(inputs.size());
     for (std::size_t index = 0; index < inputs.size(); ++index) {
@@ -201,25 +204,24 @@ std::vector<Array> inferOutputs(const Step& step, const std::vector<Array>& inpu
     return types;
 }
 
-std::vector<Array> runStep(Step& step, std::vector<Array> inputs, RunState& state) {
+void runStep(Step& step, std::span<Array> inputs, std::span<Array> outputs, RunState& state) {
     try {
-        std::vector<Array> types = step.types;
-        const bool passesAnyForm = step.kernel->op == "Identity";
-        if (types.empty() && step.kernel->trait != Kernel::Trait::SizesItself && !passesAnyForm)
-            types = inferFromValues(step, inputs, state.memory);
-        if (step.bodies.empty() && !step.folded)
+        std::vector<Array> inferred;
+        if (step.types.empty() && step.kernel->trait != Kernel::Trait::SizesItself && step.kernel->op != "Identity")
+            inferred = inferFromValues(step, inputs, state.memory);
+        const std::vector<Array>& types = step.types.empty() ? inferred : step.types;
+        if (step.kernel->preparesForTypes && step.bodies.empty() && !step.folded)
             validateCache(step.cache, inputs, types);
         const bool isEmpty = !types.empty() && std::ranges::all_of(types, [](const Array& type) {
             return !type.isTensor() || type.count() == 0;
         });
-        Call call(step, std::move(inputs), std::move(types), state);
+        Call call(step, inputs, types, outputs, state);
         if (!isEmpty)
             step.kernel->run(call);
         for (std::size_t index = 0; isEmpty && index < call.outputCount(); ++index) {
             if (call.wants(index))
                 call.give(index, call.makeOutput(index));
         }
-        return call.takeOutputs();
     } catch (const Failure&) {
         blame(step);
     }

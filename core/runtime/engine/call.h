@@ -9,6 +9,8 @@
 
 namespace ember::runtime {
 
+class KeyValueCache;
+
 /// What the steps of one run share.
 struct RunState {
     Memory& memory;
@@ -20,13 +22,18 @@ struct RunState {
     std::map<const GraphNode*, std::uint64_t> draws;
     /// Those that this run has made, for equal layers to share. The key spells all that went into one.
     std::map<std::string, onednn::PrimitivePtr> primitives;
+    KeyValueCache* cache = nullptr;  ///< Only a Decoder has one.
+
+    /// Decoding has steps so small that setting oneDNN up would take longer than our own kernels do.
+    bool isDecoding() const { return cache != nullptr; }
 };
 
 /// One execution of a step, as its kernel sees it. Asking for an input that is absent fails.
 class Call : public Workspace {
 public:
     /// `expected` has the types of the outputs, and is empty for a kernel that sizes them itself.
-    Call(Step& step, std::vector<Array> inputs, std::vector<Array> expected, RunState& state);
+    Call(Step& step, std::span<Array> inputs, std::span<const Array> expected, std::span<Array> outputs,
+         RunState& state);
 
     const GraphNode& node() const { return *m_step.node; }
     Attributes attributes() const { return Attributes(node()); }
@@ -78,7 +85,6 @@ public:
     /// Converts and reshapes the array to what is expected. An output that is not wanted is dropped.
     void give(std::size_t index, Array array);
     void give(Array array) { give(0, std::move(array)); }
-    std::vector<Array> takeOutputs() { return std::move(m_outputs); }
 
     /// Made on the first call, and again when a type has changed.
     template <typename Prepared, typename Make>
@@ -98,16 +104,16 @@ private:
     Derived& derivedFrom(std::size_t index);
 
     Step& m_step;
-    std::vector<Array> m_inputs;
-    std::vector<Array> m_expected;
-    std::vector<Array> m_outputs;
+    std::span<Array> m_inputs;
+    std::span<const Array> m_expected;
+    std::span<Array> m_outputs;
     RunState& m_state;
 };
 
 /// The types of a step's outputs, or none where they depend on elements that the inputs do not have yet.
 std::vector<Array> inferOutputs(const Step& step, const std::vector<Array>& inputs);
-/// Runs a step's kernel. A failure names the node.
-std::vector<Array> runStep(Step& step, std::vector<Array> inputs, RunState& state);
+/// Runs a step's kernel, which may take the inputs apart. The outputs start absent. A failure names the node.
+void runStep(Step& step, std::span<Array> inputs, std::span<Array> outputs, RunState& state);
 /// Rethrows the exception being handled, with the step's node as its place.
 [[noreturn]] void blame(const Step& step);
 

@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/transformed.h"
 #include "core/graph/passes/dead_nodes.h"
+#include "core/runtime/engine/stored_weights.h"
 
 #include <algorithm>
 #include <ranges>
@@ -23,7 +24,8 @@ class Planner {
 public:
     /// `plan` has the known values, and no steps yet. What gets folded has that `lifetime`.
     Planner(Plan& plan, Lifetime lifetime, Purpose purpose, RunState& state)
-        : m_plan(plan), m_lifetime(lifetime), m_purpose(purpose), m_state(state), m_pendingReads(plan.values.size()) {}
+        : m_plan(plan), m_lifetime(lifetime), m_purpose(purpose), m_state(state), m_pendingReads(plan.values.size()),
+          m_unloaded(plan, state) {}
 
     void addAll(const std::vector<Step>& steps, const std::map<ValueId, Tensor>& constants = {}) {
         for (const Step& step : steps)
@@ -31,7 +33,7 @@ public:
         countReads(m_plan.outputs);
         for (const auto& [id, tensor] : constants) {
             if (m_pendingReads[id] > 0)
-                m_plan.values[id] = {arrayOf(tensor, m_state.progress), m_lifetime};
+                m_unloaded.add(id, tensor);
         }
         m_plan.steps.reserve(steps.size());
         for (Step step : steps) {
@@ -40,10 +42,14 @@ public:
                 m_plan.steps.push_back(std::move(step));
                 continue;
             }
+            if (m_unloaded.absorb(step))
+                continue;
             if (m_state.options.arithmetic == Arithmetic::SimulatedBF16 && multipliesByWeights(step))
                 roundOperands(step);
             add(std::move(step));
         }
+        for (const ValueId id : m_plan.outputs)
+            m_unloaded.load(id);
     }
 
 private:
@@ -86,7 +92,8 @@ private:
         const Kernel& kernel = *step.kernel;
         const bool needsOnlyTypes = kernel.op == "Shape" || kernel.op == "Size";
         step.folded = (allConstant || (allTyped && needsOnlyTypes)) && step.bodies.empty() &&
-                      kernel.trait != Kernel::Trait::Random;
+                      kernel.trait != Kernel::Trait::Random && kernel.trait != Kernel::Trait::ReadsCache &&
+                      kernel.trait != Kernel::Trait::FillsCache;
         if (step.folded)
             fold(step);
         else if (allTyped && kernel.trait != Kernel::Trait::SizesItself)
@@ -117,7 +124,9 @@ private:
     }
 
     void fold(Step& step) {
-        const std::vector<Array> outputs = runStep(step, inputsOf(step), m_state);
+        std::vector<Array> inputs = inputsOf(step);
+        std::vector<Array> outputs(step.outputs.size());
+        runStep(step, inputs, outputs, m_state);
         for (std::size_t index = 0; index < outputs.size(); ++index) {
             if (step.outputs[index] != noValue)
                 m_plan.values[step.outputs[index]] = {onednn::plain(outputs[index], m_state.memory), m_lifetime};
@@ -130,6 +139,7 @@ private:
     Purpose m_purpose;
     RunState& m_state;
     std::vector<std::size_t> m_pendingReads;
+    UnloadedWeights m_unloaded;
 };
 
 void noteUses(Plan& plan) {
@@ -153,7 +163,7 @@ void noteUses(Plan& plan) {
 /// The weights that are still to be packed, and the most that the values of known size take at one time.
 std::uint64_t estimateMemory(const Plan& plan) {
     std::vector<double> sizes(plan.values.size());
-    double weights = 0;
+    auto weights = static_cast<double>(bytesToPack(plan));
     double live = 0;
     double peak = 0;
     for (const Step& step : plan.steps) {
@@ -177,7 +187,8 @@ std::uint64_t estimateMemory(const Plan& plan) {
 void dropUnneededSteps(Plan& plan) {
     std::unordered_set<ValueId> needed(plan.outputs.begin(), plan.outputs.end(), 2 * plan.steps.size());
     const auto isNeeded = [&](const Step& step) {
-        return std::ranges::any_of(step.outputs, [&](ValueId id) { return id != noValue && needed.contains(id); });
+        return step.kernel->trait == Kernel::Trait::FillsCache ||
+               std::ranges::any_of(step.outputs, [&](ValueId id) { return id != noValue && needed.contains(id); });
     };
     removeDeadSteps(plan.steps, needed, isNeeded, [](const Step& step) { return std::span(step.inputs); });
 }
@@ -204,7 +215,7 @@ Plan bindShapes(const Plan& folded, const std::vector<Known>& inputs, Purpose pu
     }
     Planner(plan, Lifetime::Plan, purpose, state).addAll(folded.steps);
     if (purpose == Purpose::Outputs && state.options.fuse)
-        fuse(plan);
+        fuse(plan, !state.isDecoding());
     else if (purpose == Purpose::Outputs)
         dropUnneededSteps(plan);
     noteUses(plan);
@@ -217,23 +228,28 @@ std::vector<Array> execute(Plan& plan, const std::vector<Array>& inputs, RunStat
     std::vector<Array> values(plan.values.size());
     for (std::size_t index = 0; index < inputs.size(); ++index)
         values[plan.inputs[index]] = inputs[index];
-    const auto valuesOf = [&](const std::vector<ValueId>& ids) {
-        std::vector<Array> arrays;
-        arrays.reserve(ids.size());
-        for (const ValueId id : ids)
-            arrays.push_back(id == noValue                  ? Array()
-                             : plan.values[id].isConstant() ? plan.values[id].array
-                                                            : values[id]);
-        return arrays;
+    const Array absent;
+    const auto valueOf = [&](ValueId id) -> const Array& {
+        return id == noValue ? absent : plan.values[id].isConstant() ? plan.values[id].array : values[id];
     };
+    // These two serve all steps, as a step of decoding is short enough for its allocations to count.
+    std::vector<Array> given;
+    std::vector<Array> outputs;
     for (std::size_t position = 0; position < plan.steps.size(); ++position) {
         state.progress.checkCancelled();
         Step& step = plan.steps[position];
-        std::vector<Array> given = valuesOf(step.inputs);
+        given.resize(std::max(given.size(), step.inputs.size()));
+        std::ranges::transform(step.inputs, given.begin(), valueOf);
         // Letting go first lets a kernel see that it holds the only share of a buffer.
         for (const ValueId id : step.lastUses)
             values[id] = {};
-        std::vector<Array> outputs = step.folded ? valuesOf(step.outputs) : runStep(step, std::move(given), state);
+        outputs.resize(step.outputs.size());
+        const std::span<Array> read = std::span(given).first(step.inputs.size());
+        if (step.folded)
+            std::ranges::transform(step.outputs, outputs.begin(), valueOf);
+        else
+            runStep(step, read, outputs, state);
+        std::ranges::fill(read, absent);
         if (listener && !listener(position, outputs))
             return {};
         for (std::size_t index = 0; index < outputs.size(); ++index) {
@@ -241,8 +257,9 @@ std::vector<Array> execute(Plan& plan, const std::vector<Array>& inputs, RunStat
             if (id != noValue && std::ranges::find(step.lastUses, id) == step.lastUses.end())
                 values[id] = std::move(outputs[index]);
         }
+        outputs.clear();
     }
-    std::vector<Array> outputs = valuesOf(plan.outputs);
+    outputs = transformed(plan.outputs, valueOf);
     for (Array& output : outputs)
         output = onednn::plain(output, state.memory);
     return outputs;

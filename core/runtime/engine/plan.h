@@ -37,7 +37,8 @@ Plan bindShapes(const Plan& folded, const std::vector<Known>& inputs, Purpose pu
 /// Keeps only the steps that the outputs depend on.
 void dropUnneededSteps(Plan& plan);
 /// Merges steps whose types are known into fewer that give the same outputs, but for rounding; see fusion/.
-void fuse(Plan& plan);
+/// Unless it `mayHideNan`, it leaves the activations alone that would; see Eltwise::hidesNan.
+void fuse(Plan& plan, bool mayHideNan);
 
 /// Is told of each step after it has run. Returning false ends the run, which then has no outputs.
 using StepListener = std::function<bool(std::size_t position, const std::vector<Array>& outputs)>;

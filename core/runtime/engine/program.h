@@ -7,8 +7,10 @@
 namespace ember::runtime {
 
 class Call;
+class StoredWeight;
 struct Plan;
 struct Program;
+struct Step;
 
 /// How one operator is computed, in all of its versions.
 struct Kernel {
@@ -17,11 +19,17 @@ struct Kernel {
         View,         ///< Its output shares the elements of its first input.
         Random,       ///< It is never folded.
         SizesItself,  ///< Shape inference cannot tell what it gives.
+        ReadsCache,   ///< It is never folded.
+        FillsCache,   ///< It is never folded, and runs even where nothing reads its output.
     };
 
     std::string_view op;
     void (*run)(Call&) = nullptr;
     Trait trait = Trait::Ordinary;
+    /// The types of the outputs, where they are not those of the node. The inputs may lack their elements.
+    std::vector<Array> (*infer)(const Step&, const std::vector<Array>& inputs) = nullptr;
+    /// False where what it prepares serves inputs of any type, which then need no comparing in each run.
+    bool preparesForTypes = true;
 };
 
 /// Null for a node that no kernel can run.
@@ -30,6 +38,12 @@ const Kernel* findKernel(const GraphNode& node, std::int64_t opset);
 extern const Kernel bf16Rounding;
 extern const Kernel fusedActivation;
 extern const Kernel fusedAttention;
+/// Multiplies the input 0 by each of `Step::weights`, for an output each. See `Fusion::biasOf`.
+extern const Kernel storedProduct;
+/// The activation of the product with the first of `Step::weights`, times the product with the second.
+extern const Kernel gatedProduct;
+/// The rows of `Step::weights[0]` that the input 1 names.
+extern const Kernel storedRows;
 
 /// A strided view of one of attention's tensors: a batch of matrices.
 struct Strided {
@@ -45,6 +59,15 @@ struct Fusion {
     std::vector<double> shift;
     bool sums = false;
     std::optional<Eltwise> activation;
+
+    // Products with stored weights take a bias and an addend for each.
+    static constexpr std::size_t biasOf(std::size_t weight) { return 2 + 2 * weight; }
+    static constexpr std::size_t addendOf(std::size_t weight) { return addend + 2 * weight; }
+    /// Of an RMSNormalization ahead of them, whose scale is the input 1.
+    std::optional<float> epsilon;
+
+    /// Attention with a cache: the RotaryEmbedding of its queries and keys, whose tables are the inputs 4 and 5.
+    std::shared_ptr<const GraphNode> rotation;
 
     /// Attention: the queries, the transposed keys, the values and the result.
     std::vector<Strided> operands;
@@ -82,6 +105,9 @@ struct Step {
     std::shared_ptr<Derived> ofWeights;  ///< Shared by the copies of this step in all plans.
 
     // The planner adds these.
+    /// They count in the estimate of memory, and `Decoder::prepare` packs them.
+    std::vector<std::shared_ptr<StoredWeight>> weights;
+    std::shared_ptr<const void> details;  ///< What a pass has to tell the kernel that it has chosen.
     std::shared_ptr<const Fusion> fusion;
     std::vector<Array> types;         ///< Of the outputs; empty where they depend on the run.
     std::vector<Lifetime> lifetimes;  ///< Of the inputs.

@@ -6,8 +6,7 @@
 namespace ember::runtime {
 
 /// MatMul(Gather(matrices, indices), columns) becomes one step, which multiplies all columns that chose a matrix at
-/// once. The matrices may be one tensor, or a Reshape of a Concat. They stay in their stored type, and each is packed
-/// when it is first chosen.
+/// once. The matrices may be one tensor, or a Reshape of a Concat. They stay in their stored type.
 void routeExperts(Program& program);
 
 /// Gives the Scan of core/graph/builder/delta_rule.h a kernel of its own.

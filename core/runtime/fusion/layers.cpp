@@ -107,7 +107,7 @@ private:
             function = clipOf(*next.node, bound(1), bound(2));
         }
         // oneDNN's exponential differs at the ends of the range, which a tail cannot check for.
-        if (function && function->kind != Function::Exp &&
+        if (function && function->kind != Function::Exp && (m_plan.mayHideNan || !function->hidesNan()) &&
             (function->kind != Function::Clip || function->alpha <= function->beta))
             fusion.activation = function;
         return fusion.activation.has_value();

@@ -1,5 +1,7 @@
 #include "core/runtime/fusion/rewriter.h"
 
+#include "core/graph/decoding.h"
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -43,17 +45,21 @@ ValueId otherInput(const Step& step, ValueId id) {
     return step.inputs[step.inputs[0] == id ? 1 : 0];
 }
 
-Rewriter::Rewriter(Plan& plan) : m_plan(plan), m_makers(plan.values.size()), m_readers(plan.values.size()) {
+Rewriter::Rewriter(Plan& plan, bool hidesNan) : mayHideNan(hidesNan), m_plan(plan), m_makers(plan.values.size()), m_readers(plan.values.size()) {
     for (const Step& step : plan.steps) {
         for (const ValueId id : step.inputs) {
-            if (id != noValue && m_readers[id].last != &step)
-                m_readers[id] = {m_readers[id].count + 1, &step};
+            if (id == noValue || m_readers[id].last == &step)
+                continue;
+            ++m_readers[id].count;
+            m_readers[id].steps.push_back(m_readers[id].last = &step);
         }
         if (!step.outputs.empty() && step.outputs[0] != noValue)
             m_makers[step.outputs[0]] = &step;
     }
-    for (const ValueId id : plan.outputs)
-        m_readers[id] = {m_readers[id].count + 1, nullptr};
+    for (const ValueId id : plan.outputs) {
+        ++m_readers[id].count;
+        m_readers[id].last = nullptr;
+    }
 }
 
 std::optional<double> Rewriter::scalarOf(const ValueId& id) const {
@@ -102,27 +108,51 @@ void Rewriter::replace(const Step& last, Step fused, const Parts& parts) {
     fused.outputs = last.outputs;
     fused.types = last.types;
     fused.origins.clear();
-    for (const Step* part : parts) {
+    extend(last, std::move(fused), parts);
+}
+
+void Rewriter::extend(const Step& step, Step fused, const Parts& absorbed) {
+    for (const Step* part : absorbed) {
         for (const std::size_t origin : part->origins) {
             if (std::ranges::count(fused.origins, origin) == 0)
                 fused.origins.push_back(origin);
         }
     }
     m_hasReplaced = true;
-    m_plan.steps[&last - m_plan.steps.data()] = std::move(fused);
+    m_plan.steps[&step - m_plan.steps.data()] = std::move(fused);
 }
 
-void fuse(Plan& plan) {
+void Rewriter::join(Step fused, const Parts& parts) {
+    extend(*parts.front(), std::move(fused), parts);
+    for (const Step* part : std::span(parts).subspan(1))
+        m_plan.steps[part - m_plan.steps.data()].outputs = {noValue};
+}
+
+void fuse(Plan& plan, bool mayHideNan) {
     bypassIdleSteps(plan);
     dropUnneededSteps(plan);
-    for (const auto pattern : {fuseActivation, fuseLayerNorm, fusePadding, fuseAttention, fuseTail}) {
-        Rewriter rewriter(plan);
+    std::vector patterns{fuseActivation, fuseLayerNorm, fusePadding, fuseAttention, fuseTail};
+    const auto has = [&](std::string_view op) {
+        return std::ranges::any_of(plan.steps, [&](const Step& step) { return step.kernel->op == op; });
+    };
+    if (has("Attention"))
+        patterns.push_back(skipMaskExpansion);
+    if (has(decoding::attention))
+        patterns.push_back(fuseRotation);
+    if (has(storedProduct.op))
+        patterns.insert(patterns.end(), {fuseStoredTail, fuseGate, joinProducts, fuseNormAhead});
+    std::optional<Rewriter> rewriter;
+    for (const auto pattern : patterns) {
+        if (!rewriter)
+            rewriter.emplace(plan, mayHideNan);
         for (const Step& step : plan.steps) {
             if (takesPart(step))
-                pattern(rewriter, step);
+                pattern(*rewriter, step);
         }
-        if (rewriter.hasReplaced())
+        if (rewriter->hasReplaced()) {
+            rewriter.reset();
             dropUnneededSteps(plan);
+        }
     }
 }
 

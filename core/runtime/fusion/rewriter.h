@@ -9,7 +9,9 @@ namespace ember::runtime {
 /// the pass. Only steps that give f32 of a known shape take part.
 class Rewriter : public PatternMatcher<Step, ValueId> {
 public:
-    explicit Rewriter(Plan& plan);
+    Rewriter(Plan& plan, bool hidesNan);
+
+    const bool mayHideNan;
 
     const Array& typeOf(ValueId id) const { return m_plan.values[id].array; }
     Lifetime lifetimeOf(ValueId id) const { return m_plan.values[id].lifetime; }
@@ -21,10 +23,15 @@ public:
     /// The step that gives a value of any type.
     const Step* anyMaker(ValueId id) const { return id < m_makers.size() ? m_makers[id] : nullptr; }
     const Step* soleReader(ValueId id) const;
+    const std::vector<const Step*>& readersOf(ValueId id) const { return m_readers[id].steps; }
 
     ValueId addConstant(const std::vector<double>& values);
     /// Puts `fused` in the place of `last`, with its outputs. The first of the parts does the most work.
     void replace(const Step& last, Step fused, const Parts& parts);
+    /// Puts `fused`, which has the outputs of all the parts, in the place of the first.
+    void join(Step fused, const Parts& parts);
+    /// For a step that only reads other values, and stands for more nodes.
+    void extend(const Step& step, Step fused, const Parts& absorbed);
     bool hasReplaced() const { return m_hasReplaced; }
 
 protected:
@@ -38,6 +45,7 @@ private:
     struct Readers {
         std::size_t count = 0;
         const Step* last = nullptr;  ///< Null stands for the plan's caller.
+        std::vector<const Step*> steps;
     };
 
     Plan& m_plan;
@@ -59,5 +67,11 @@ void fuseLayerNorm(Rewriter& plan, const Step& step);
 void fusePadding(Rewriter& plan, const Step& step);
 void fuseAttention(Rewriter& plan, const Step& step);
 void fuseTail(Rewriter& plan, const Step& step);
+void fuseStoredTail(Rewriter& plan, const Step& step);
+void fuseGate(Rewriter& plan, const Step& step);
+void joinProducts(Rewriter& plan, const Step& step);
+void fuseNormAhead(Rewriter& plan, const Step& step);
+void fuseRotation(Rewriter& plan, const Step& step);
+void skipMaskExpansion(Rewriter& plan, const Step& step);
 
 }  // namespace ember::runtime

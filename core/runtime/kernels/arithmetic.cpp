@@ -159,7 +159,7 @@ bool tryPrimitive(Call& call, Binary kind, std::size_t first) {
     constexpr Index smallest = 4096;
     const Dims& dims = call.outputDims();
     if (call.dtype() != DType::F32 || call.opset() < 7 || call.dims(first) != dims || volumeOf(dims) < smallest ||
-        dims.size() > 5)
+        dims.size() > 5 || call.state().isDecoding())
         return false;
     Dims other = call.dims(1 - first);
     other.insert(other.begin(), dims.size() - other.size(), 1);

@@ -1,3 +1,4 @@
+#include "core/runtime/kernels/paged_attention.h"
 #include "core/runtime/kernels/simd.h"
 #include "core/runtime/kernels/toolkit.h"
 
@@ -107,8 +108,8 @@ Array withHeads(Call& call, std::size_t index, std::string_view attribute) {
     return call.moved(array.withDims({array.dims[0], array.dims[1], heads, array.dims[2] / heads}), 2, 1);
 }
 
-/// All that is added to the scores of shape `dims`: the mask, causality and the padding. It may be absent.
-Array biasOf(Call& call, const Dims& dims, DType dtype) {
+/// The input 3 as what is added to the scores of shape `dims`, with four axes. It may be absent.
+Array maskOf(Call& call, const Dims& dims, DType dtype) {
     Array bias;
     if (call.has(3)) {
         const bool isFlags = call.dtype(3) == DType::Bool;
@@ -123,6 +124,12 @@ Array biasOf(Call& call, const Dims& dims, DType dtype) {
                 {bias, call.expanded(closed, {bias.dims[0], bias.dims[1], bias.dims[2], dims[3] - bias.dims[3]})}, 3);
         }
     }
+    return bias;
+}
+
+/// All that is added to the scores: the mask, causality and the padding. It may be absent.
+Array biasOf(Call& call, const Dims& dims, DType dtype) {
+    Array bias = maskOf(call, dims, dtype);
     const bool isCausal = call.attributes().flag("is_causal");
     if (!isCausal && !call.has(6))
         return bias;
@@ -164,8 +171,57 @@ Array attendedInStages(Call& call, const std::array<Array, 3>& arrays, const Arr
     return multiplied(call, call.converted(stages[3], stages[0].dtype), arrays[2]);
 }
 
+/// One sequence of a batch with three axes or four, in place.
+Heads headsOf(const Array& array, Index heads, Index item) {
+    float* first = array.floats() + item * volumeOf(array.dims, 1);
+    return array.rank() == 3 ? Heads{first, array.dims[2], array.dims[2] / heads}
+                             : Heads{first, array.dims[3], array.dims[2] * array.dims[3]};
+}
+
+/// Skips what causality hides, and needs memory only for the keys and values of one sequence.
+void attendInPages(Call& call) {
+    const Attributes attributes = call.attributes();
+    const std::array<Array, 3> arrays{call.as(0, DType::F32), call.as(1, DType::F32), call.as(2, DType::F32)};
+    const auto shapeAt = [&](std::size_t index, std::string_view attribute) {
+        const Dims& dims = arrays[index].dims;
+        const Index heads = dims.size() == 4 ? dims[1] : attributes.integer(attribute);
+        return dims.size() == 4 ? dims : Dims{dims[0], heads, dims[1], dims[2] / heads};
+    };
+    const Dims queries = shapeAt(0, "q_num_heads");
+    const Dims keys = shapeAt(1, "kv_num_heads");
+    const Dims values = shapeAt(2, "kv_num_heads");
+    require(keys[0] == queries[0] && std::equal(keys.begin(), keys.end() - 1, values.begin()),
+            "the keys do not fit the queries and the values");
+    Pages pages{{keys[1], keys[3], values[3]}};
+    const Array room = call.zeros(DType::U8, {PageLayout::pagesFor(keys[2]), pages.layout.bytes()});
+    for (Index page = 0; page < room.dims[0]; ++page)
+        pages.addresses.push_back(room.addressOf(page * room.dims[1]));
+    Array mask = maskOf(call, {queries[0], queries[1], queries[2], keys[2]}, DType::F32);
+    if (mask.isTensor())
+        mask = call.expanded(mask, {mask.dims[0], mask.dims[1], mask.dims[2], keys[2]});
+    const Dims strides = broadcastStrides(mask.dims, {queries[0], queries[1], queries[2], keys[2]});
+    const Array result = call.make(DType::F32, call.outputDims());
+    for (Index item = 0; item < queries[0]; ++item) {
+        storeTokens(call, pages, 0, keys[2], headsOf(arrays[1], keys[1], item), headsOf(arrays[2], keys[1], item));
+        attend(call, {.pages = &pages,
+                      .keys = keys[2],
+                      .tokens = queries[2],
+                      .heads = queries[1],
+                      .queries = headsOf(arrays[0], queries[1], item),
+                      .result = headsOf(result, queries[1], item),
+                      .scale = attributes.real("scale", 1 / std::sqrt(static_cast<float>(keys[3]))),
+                      .softcap = attributes.real("softcap", 0),
+                      .isCausal = attributes.flag("is_causal"),
+                      .mask = {mask.floats() + item * strides[0], strides[2], strides[1]}});
+    }
+    call.give(result);
+}
+
 void attention(Call& call) {
     const DType dtype = computeTypeOf(call.dtype());
+    if (dtype == DType::F32 && !call.has(4) && !call.has(5) && !call.has(6) && call.wants(0) && !call.wants(1) &&
+        !call.wants(2) && !call.wants(3) && call.stored(1).count() > 0)
+        return attendInPages(call);
     std::array<Array, 3> arrays{withHeads(call, 0, "q_num_heads"), withHeads(call, 1, "kv_num_heads"),
                                 withHeads(call, 2, "kv_num_heads")};
     for (const std::size_t index : {1, 2}) {
@@ -226,16 +282,29 @@ void rotate(Call& call) {
                 row = resolveIndex(row, table.dims[0]);
             table = call.taken(table, 0, rows).withDims({std::ssize(rows) / length, length, table.dims[1]});
         }
-        return realsOf(call.expanded(call.sliced(table, table.rank() - 1, 0, half), {dims[0], length, half}));
+        return call.expanded(call.sliced(table, table.rank() - 1, 0, half), {dims[0], length, half});
     };
-    const std::vector<double> cosines = tableAt(1);
-    const std::vector<double> sines = tableAt(2);
     const bool interleaves = call.attributes().flag("interleaved");
+    const auto tokenOf = [&](Index row) {
+        return dims.size() == 4 ? row / (heads * length) * length + row % length : row / heads;
+    };
+    if (computeTypeOf(call.dtype()) == DType::F32) {
+        const std::array<Array, 3> arrays{call.as(0, DType::F32), call.converted(tableAt(1), DType::F32),
+                                          call.converted(tableAt(2), DType::F32)};
+        const Rotation rotation{arrays[1].floats(), arrays[2].floats(), half, interleaves};
+        const Array rotated = call.make(DType::F32, dims);
+        call.parallel(rotated.count() / size, size, [&](Index begin, Index end) {
+            for (Index row = begin; row < end; ++row)
+                rotateHead(rotation, tokenOf(row), arrays[0].floats() + row * size, size, 1, rotated.floats() + row * size);
+        });
+        return call.give(rotated);
+    }
+    const std::vector<double> cosines = realsOf(tableAt(1));
+    const std::vector<double> sines = realsOf(tableAt(2));
     const Array result = call.copied(call.as(0, DType::F64));
     call.parallel(result.count() / size, 4 * size, [&](Index begin, Index end) {
         for (Index row = begin; row < end; ++row) {
-            const Index token = dims.size() == 4 ? row / (heads * length) * length + row % length : row / heads;
-            for (Index pair = 0, angle = token * half; pair < half; ++pair, ++angle) {
+            for (Index pair = 0, angle = tokenOf(row) * half; pair < half; ++pair, ++angle) {
                 double& x = result.doubles()[row * size + (interleaves ? 2 * pair : pair)];
                 double& y = (&x)[interleaves ? 1 : half];
                 std::tie(x, y) =

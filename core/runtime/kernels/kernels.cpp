@@ -1,6 +1,8 @@
 #include "core/runtime/kernels/toolkit.h"
 
+#include "core/graph/decoding.h"
 #include "core/graph/operators.h"
+#include "core/runtime/decoding/key_value_cache.h"
 
 #include <algorithm>
 #include <unordered_map>
@@ -33,6 +35,8 @@ const Kernel* findKernel(const GraphNode& node, std::int64_t opset) {
         return all;
     }();
     const Operator* known = findOperator(node);
+    if (known != nullptr && known->name == decoding::attention)
+        return cachedAttentionKernel(node);
     const auto found = kernels.find(node.op);
     return known != nullptr && isUnderstood(node, *known, opset) && found != kernels.end() ? &found->second : nullptr;
 }

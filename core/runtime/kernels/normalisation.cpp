@@ -1,3 +1,4 @@
+#include "core/runtime/kernels/rows.h"
 #include "core/runtime/kernels/toolkit.h"
 
 #include <fmt/format.h>
@@ -131,6 +132,12 @@ void layerNorm(Call& call) {
         return call.stored(index).count() == length && call.dims(index).size() <= source.rank() - axis;
     };
     if (source.dtype == DType::F32 && !call.wants(1) && !call.wants(2) && isRow(1) && (!call.has(2) || isRow(2))) {
+        if (call.state().isDecoding()) {
+            const Array scale = call.as(1, DType::F32);
+            const Array shift = call.has(2) ? call.as(2, DType::F32) : Array();
+            return call.give(layerNormalised(call, source.floats(), source.count() / length, length, scale.floats(),
+                                             shift.floats(), static_cast<float>(epsilonOf(call))));
+        }
         const auto make = [&, rows = source.count() / length, epsilon = epsilonOf(call)] {
             return sharedPrimitive(call, fmt::format("layer norm {} {} {}", rows, length, epsilon),
                                    [&] { return onednn::layerNormalisation(rows, length, epsilon); });
@@ -150,7 +157,14 @@ void layerNorm(Call& call) {
 
 void rmsNorm(Call& call) {
     const Array source = wideInput(call);
-    const Array squares = reducedAlong(call, source, axesFrom(call.axis(-1), source.rank()), meanSquareOf);
+    const std::size_t axis = call.axis(-1);
+    const Index length = volumeOf(source.dims, axis);
+    if (source.dtype == DType::F32 && call.stored(1).count() == length && call.dims(1).size() <= source.rank() - axis) {
+        const Array scale = call.as(1, DType::F32);
+        return call.give(rmsNormalised(call, source.floats(), source.count() / length, length, scale.floats(),
+                                       static_cast<float>(epsilonOf(call))));
+    }
+    const Array squares = reducedAlong(call, source, axesFrom(axis, source.rank()), meanSquareOf);
     call.give(
         scaledAndShifted(call, combined(call, Binary::Multiply, source, inverseRoots(call, squares, epsilonOf(call)))));
 }

@@ -8,18 +8,13 @@
 #define HWY_TARGET_INCLUDE "core/runtime/kernels/simd.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+// This needs Highway first.
+#include "core/runtime/kernels/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ember::runtime::simd::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
 
 using onednn::Binary;
-using Floats = hn::CappedTag<float, rowAlignment>;
-using Words = hn::RebindToSigned<Floats>;
-using Vector = hn::Vec<Floats>;
-constexpr Floats floats;
-constexpr Words words;
-constexpr Index lanes = hn::MaxLanes(floats);
 
 template <typename Tag>
 HWY_INLINE Index combineBy(Tag tag, Binary kind, const float* a, Index stepOfA, const float* b, Index stepOfB,
@@ -125,26 +120,6 @@ void multiplyKernel(onednn::MatrixView left, Index rows, const float* panels, In
                 std::copy_n(narrow + line * panelWidth, columns - column, corner + line * targetStride);
         }
     }
-}
-
-/// For x ≤ 0. What is too small to count beside 1 becomes zero, as subnormal weights would slow the next product.
-HWY_INLINE Vector exponential(Vector x) {
-    const auto vanishes = hn::Lt(x, hn::Set(floats, -70.0F));
-    x = hn::IfThenZeroElse(vanishes, x);
-    // Adding this leaves the nearest integer, with the exponent's bias, in the low bits.
-    const Vector rounder = hn::Set(floats, 0x1.8p23F + 127);
-    const Vector shifted = hn::MulAdd(x, hn::Set(floats, 1.44269504F), rounder);
-    const Vector power = hn::Sub(shifted, rounder);
-    x = hn::NegMulAdd(power, hn::Set(floats, 0.693359375F), x);
-    x = hn::NegMulAdd(power, hn::Set(floats, -2.12194440e-4F), x);
-    Vector series = hn::MulAdd(x, hn::Set(floats, 1 / 720.0F), hn::Set(floats, 1 / 120.0F));
-    series = hn::MulAdd(series, x, hn::Set(floats, 1 / 24.0F));
-    series = hn::MulAdd(series, x, hn::Set(floats, 1 / 6.0F));
-    series = hn::MulAdd(series, x, hn::Set(floats, 0.5F));
-    series = hn::MulAdd(series, x, hn::Set(floats, 1.0F));
-    series = hn::MulAdd(series, x, hn::Set(floats, 1.0F));
-    return hn::IfThenZeroElse(vanishes,
-                              hn::Mul(series, hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(words, shifted)))));
 }
 
 bool softmaxKernel(float* row, Index length, float factor, const float* mask) {

@@ -1,4 +1,5 @@
 #include "core/base/text.h"
+#include "core/runtime/kernels/rows.h"
 #include "core/runtime/kernels/simd.h"
 #include "core/runtime/kernels/toolkit.h"
 
@@ -113,6 +114,10 @@ void isInfinite(Call& call) {
 void activate(Call& call, const Eltwise& function, bool isFixed = true) {
     if (computeTypeOf(call.dtype()) == DType::F32 && isFixed) {
         const Array source = call.floats(0);
+        if (call.state().isDecoding() && !source.blocking) {
+            if (Array result = activated(call, source, function); result.isTensor())
+                return call.give(std::move(result));
+        }
         // oneDNN's exponential never reaches zero or infinity.
         const float bound = function.kind == Eltwise::Kind::Exp ? 80 : 1e12F;
         auto* primitive = primitiveFor(call, [&] { return onednn::eltwise(function, source); });

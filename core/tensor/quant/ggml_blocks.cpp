@@ -1,5 +1,6 @@
 #include "core/tensor/quant/ggml_blocks.h"
 
+#include "core/tensor/quant/iq4_levels.h"
 #include "core/tensor/small_float.h"
 
 #include <fmt/format.h>
@@ -113,6 +114,24 @@ void decodeQ6K(Block block, float* values) {
     }
 }
 
+void scaleLevels(Block nibbles, float scale, float* values) {
+    for (int index = 0; index < 32; ++index)
+        values[index] = scale * iq4Levels[nibbles[index % 16] >> index / 16 * 4 & 15];
+}
+
+void decodeIQ4NL(Block block, float* values) {
+    scaleLevels(block + 2, half(block), values);
+}
+
+void decodeIQ4XS(Block block, float* values) {
+    const float scale = half(block);
+    for (std::ptrdiff_t group = 0; group < 8; ++group) {
+        const int low = block[4 + group / 2] >> group % 2 * 4 & 15;
+        const int high = field<std::uint16_t>(block + 2) >> group * 2 & 3;
+        scaleLevels(block + 8 + group * 16, scale * ((low | high << 4) - 32), values + group * 32);
+    }
+}
+
 constexpr BlockType blockTypes[] = {
     {0, "f32", 1, 4},
     {1, "f16", 1, 2},
@@ -132,10 +151,10 @@ constexpr BlockType blockTypes[] = {
     {17, "iq2_xs", 256, 74},
     {18, "iq3_xxs", 256, 98},
     {19, "iq1_s", 256, 50},
-    {20, "iq4_nl", 32, 18},
+    {20, "iq4_nl", 32, 18, decodeIQ4NL},
     {21, "iq3_s", 256, 110},
     {22, "iq2_s", 256, 82},
-    {23, "iq4_xs", 256, 136},
+    {23, "iq4_xs", 256, 136, decodeIQ4XS},
     {24, "i8", 1, 1},
     {25, "i16", 1, 2},
     {26, "i32", 1, 4},

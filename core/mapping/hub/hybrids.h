@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/mapping/hub/gguf_family.h"
+
+// Mixtral, Qwen3-MoE, Qwen3.5 and Gemma 4.
+namespace ember::hub {
+
+GgufFamilies hybridFamilies();
+
+/// Gemma 4 states the heads of its full layers in two ways. This leaves global_head_dim and
+/// num_global_key_value_heads, and fails for a per_layer_config that says more than those can.
+void settleGlobalHeads(ConfigObject& config);
+
+}  // namespace ember::hub

@@ -1,0 +1,98 @@
+#include "core/runtime/engine/runnable.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/base/transformed.h"
+#include "core/graph/operators.h"
+#include "core/graph/weights/bind_weights.h"
+#include "core/model/tree.h"
+#include "core/tensor/views.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace ember::runtime {
+namespace {
+
+/// Binding puts a Cast in front for each weight that was retyped. As lazy casts those leave the nodes in their places.
+Graph withCurrentWeights(const Model& model) {
+    if (!model.graph)
+        fail(ErrorCode::Unsupported, "this model has only weights, and no graph that could be run",
+             "Give it a forward pass: a sketch, or an ONNX graph of the same model.", Option::Sketch | Option::Weights);
+    Diagnostics notes;
+    Graph graph = bindWeights(model, notes);
+    const auto casts = std::span(graph.nodes).first(graph.nodes.size() - model.graph->nodes.size());
+    for (const GraphNode& node : casts) {
+        const Tensor stored = std::ranges::find(graph.initializers, node.inputs[0], &Initializer::name)->tensor;
+        const DType dtype = describeArray(Attributes(node).elementType("to"), {}).dtype;
+        graph.initializers.push_back({node.outputs[0], cast(stored, dtype)});
+    }
+    graph.nodes.erase(graph.nodes.begin(), graph.nodes.begin() + casts.size());
+    return graph;
+}
+
+void checkSupport(const Graph& graph) {
+    std::vector<std::string> missing = transformed(missingOperators(graph), [&](const MissingOperator& each) {
+        return fmt::format("{} (in {})", each.op, join(each.nodes, ", "));
+    });
+    if (!missing.empty())
+        fail(ErrorCode::Unsupported,
+             fmt::format("{} cannot be run: {}", counted(missing.size(), "operator"), join(missing, "; ")),
+             fmt::format("Export the model with ONNX's standard numeric operators up to opset {}, or cut the graph "
+                         "before these nodes.",
+                         newestOpset));
+    for (const auto* values : {&graph.inputs, &graph.outputs}) {
+        for (const Value& value : *values) {
+            const ValueType& type = value.type;
+            const bool isTensor = type.form == ValueType::Form::Tensor || type.form == ValueType::Form::Unknown;
+            if (!isTensor ||
+                (type.element != ElementType::Unknown && !attempt([&] { describeArray(type.element, {}); })))
+                fail(ErrorCode::Unsupported, fmt::format("'{}' is of the type {}", value.name, formatType(type)),
+                     "A graph can be run only if its inputs and outputs are tensors of numbers or bools.");
+        }
+    }
+}
+
+}  // namespace
+
+Graph runnableGraphOf(const Model& model) {
+    Graph graph = withCurrentWeights(model);
+    checkSupport(graph);
+    return graph;
+}
+
+Program programOf(const GraphPtr& graph, const NodePtr& tree, const SessionOptions& /*options*/) {
+    std::unordered_map<const ElementSource*, Tensor> encoded;
+    for (const Child& entry : tensorsOf(tree)) {
+        if (const Tensor& tensor = *entry.node->tensor; tensor.encoding() && tensor.hasValues())
+            encoded.emplace(tensor.source().get(), tensor);
+    }
+    Program program = lower(graph);
+    for (auto& [id, tensor] : program.constants) {
+        const auto found = encoded.find(tensor.source().get());
+        if (found != encoded.end() && found->second.shape() == tensor.shape() &&
+            elementTypeOf(tensor) == ElementType::F32 &&
+            elementTypeNamed(found->second.typeName()) == ElementType::Unknown)
+            tensor = found->second;
+    }
+    return program;
+}
+
+void verifyTensorsOf(const Graph& graph) {
+    for (const Initializer& weight : graph.initializers)
+        weight.tensor.verifyUnchanged();
+    for (const GraphNode& node : graph.nodes) {
+        for (const Attribute& attribute : node.attributes) {
+            if (const auto* tensor = std::get_if<Tensor>(&attribute.content))
+                tensor->verifyUnchanged();
+            else if (const auto* body = std::get_if<GraphPtr>(&attribute.content))
+                verifyTensorsOf(**body);
+        }
+    }
+    for (const Function& function : graph.functions)
+        verifyTensorsOf(*function.body);
+}
+
+}  // namespace ember::runtime
