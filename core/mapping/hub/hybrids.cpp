@@ -3,6 +3,7 @@
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/model/hub.h"
+#include "core/model/tree.h"
 
 #include <fmt/format.h>
 
@@ -68,6 +69,19 @@ std::string nameIn(std::int64_t layer, std::string_view tensor) {
     return fmt::format("blk.{}.{}", layer, tensor);
 }
 
+/// Early files have a tensor for each expert: "blk.0.ffn_gate.7.weight".
+void configureMixtral(GgufView& view) {
+    configureAttention(view);
+    for (const Child& entry : tensorsOf(view.model.tree)) {
+        const auto parts = split(entry.name, '.');
+        if (parts.size() == 5 && parts[0] == "blk" && parseIndex(parts[1]) &&
+            isOneOf(parts[2], {"ffn_gate", "ffn_up", "ffn_down"}) && parseIndex(parts[3]) && parts[4] == "weight")
+            view.add(
+                fmt::format("model.layers.{}.mlp.experts.{}.{}_proj.weight", parts[1], parts[3], parts[2].substr(4)),
+                view.take(entry.name));
+    }
+}
+
 void configureQwen3Moe(GgufView& view) {
     configureAttention(view);
     noteBiases(view);
@@ -99,7 +113,8 @@ public:
 
     void addLayer(std::int64_t layer) {
         const auto take = [&](std::string_view tensor) { return m_view.take(nameIn(layer, tensor)); };
-        const auto add = [&](std::string_view name, StoredAs stored, Order rows, const std::optional<Shape>& shape = {}) {
+        const auto add = [&](std::string_view name, StoredAs stored, Order rows,
+                             const std::optional<Shape>& shape = {}) {
             stored.rows = std::move(rows);
             m_view.add(fmt::format("model.layers.{}.linear_attn.{}", layer, name), std::move(stored), shape);
         };
@@ -107,7 +122,8 @@ public:
         const auto takePair = [&](std::string_view both, std::string_view first, std::int64_t firstRows,
                                   std::string_view second, std::int64_t secondRows) {
             if (!m_view.has(nameIn(layer, both)))
-                return std::tuple(sized(take(first), 0, firstRows), sized(take(second), 0, secondRows), std::int64_t{0});
+                return std::tuple(sized(take(first), 0, firstRows), sized(take(second), 0, secondRows),
+                                  std::int64_t{0});
             const StoredAs whole = sized(take(both), 0, firstRows + secondRows);
             return std::tuple(whole, whole, firstRows);
         };
@@ -117,15 +133,18 @@ public:
         std::iota(mixed.begin(), mixed.end(), 0);
         std::ranges::copy(valueHeads(width, m_queriesAndKeys), std::back_inserter(mixed));
 
-        const auto [qkv, z, startOfZ] = takePair("attn_qkv_gate.weight", "attn_qkv.weight", channels, "attn_gate.weight", m_values);
+        const auto [qkv, z, startOfZ] =
+            takePair("attn_qkv_gate.weight", "attn_qkv.weight", channels, "attn_gate.weight", m_values);
         add("in_proj_qkv.weight", qkv, unlessWhole(qkv, mixed));
         add("in_proj_z.weight", z, unlessWhole(z, valueHeads(width, startOfZ)));
-        const auto [b, a, startOfA] = takePair("ssm_beta_alpha.weight", "ssm_beta.weight", m_heads, "ssm_alpha.weight", m_heads);
+        const auto [b, a, startOfA] =
+            takePair("ssm_beta_alpha.weight", "ssm_beta.weight", m_heads, "ssm_alpha.weight", m_heads);
         add("in_proj_b.weight", b, unlessWhole(b, valueHeads(1)));
         add("in_proj_a.weight", a, unlessWhole(a, valueHeads(1, startOfA)));
 
         const StoredAs filters = sized(take("ssm_conv1d.weight"), 0, channels);
-        const Shape shape{static_cast<std::uint64_t>(channels), 1, static_cast<std::uint64_t>(m_view.count("ssm.conv_kernel"))};
+        const Shape shape{static_cast<std::uint64_t>(channels), 1,
+                          static_cast<std::uint64_t>(m_view.count("ssm.conv_kernel"))};
         add("conv1d.weight", filters, unlessWhole(filters, mixed), shape);
         const StoredAs bias = sized(take("ssm_dt.bias"), 0, m_heads);
         add("dt_bias", bias, unlessWhole(bias, valueHeads(1)));
@@ -161,8 +180,8 @@ private:
         const Shape& shape = stored.node->tensor.value().shape();
         if (axis >= shape.size() || std::cmp_not_equal(shape[axis], size))
             fail(ErrorCode::Unsupported,
-                 fmt::format("the tensor '{}' is {}, and the file's settings need {} {}", stored.path, formatShape(shape),
-                             size, axis == 0 ? "rows" : "columns"),
+                 fmt::format("the tensor '{}' is {}, and the file's settings need {} {}", stored.path,
+                             formatShape(shape), size, axis == 0 ? "rows" : "columns"),
                  "Convert the model again, or open the folder that it was made from.");
         return stored;
     }
@@ -182,7 +201,8 @@ std::int64_t takeExtraBlocks(GgufView& view) {
         view.refuse("nextn_predict_layers", "is more than block_count");
     for (std::int64_t block = layers; block < blocks; ++block) {
         const std::string prefix = nameIn(block, "");
-        for (auto next = view.tensors().lower_bound(prefix); next != view.tensors().end() && next->first.starts_with(prefix);)
+        for (auto next = view.tensors().lower_bound(prefix);
+             next != view.tensors().end() && next->first.starts_with(prefix);)
             view.take(std::string((next++)->first));
     }
     return layers;
@@ -215,15 +235,20 @@ void configureQwen35(GgufView& view) {
     view.config.set("layer_types", listNode(NodeKind::Vec, std::move(types)));
 }
 
-GgufFamily qwen35(std::string_view architecture, std::string_view modelType, std::string_view task, std::vector<KeyRow> keys) {
+GgufFamily qwen35(std::string_view architecture, std::string_view modelType, std::string_view task,
+                  std::vector<KeyRow> keys) {
     keys.insert(keys.end(), {{"ssm.conv_kernel", "linear_conv_kernel_dim"},
                              {"ssm.state_size", "linear_key_head_dim"},
                              {"ssm.group_count", "linear_num_key_heads"},
                              {"ssm.time_step_rank", "linear_num_value_heads"},
                              // Text has the same position in all sections.
                              {"rope.dimension_sections", ""}});
-    return {architecture, modelType, task, decoderKeys(std::move(keys)),
-            joined({attentionTensors(AddsOne), expertTensors(),
+    return {architecture,
+            modelType,
+            task,
+            decoderKeys(std::move(keys)),
+            joined({attentionTensors(AddsOne),
+                    expertTensors(),
                     {{"blk.#.attn_norm", "model.layers.#.input_layernorm", AddsOne},
                      {"blk.#.post_attention_norm", "model.layers.#.post_attention_layernorm", AddsOne},
                      {"blk.#.ffn_gate_shexp", "model.layers.#.mlp.shared_expert.gate_proj"},
@@ -234,11 +259,13 @@ GgufFamily qwen35(std::string_view architecture, std::string_view modelType, std
 }
 
 /// What all of the sliding layers, or all of the others, have for a key; nothing where there is no such layer.
-std::optional<std::int64_t> commonValue(GgufView& view, std::string_view key, const Node& types, std::string_view type) {
+std::optional<std::int64_t> commonValue(GgufView& view, std::string_view key, const Node& types,
+                                        std::string_view type) {
     const Order values = view.perLayer(key);
     std::optional<std::int64_t> common;
     for (std::size_t layer = 0; layer < values.size(); ++layer) {
-        if (*textOf(types.children.at(layer).node.get()) == type && std::exchange(common, values[layer]).value_or(values[layer]) != values[layer])
+        if (*textOf(types.children.at(layer).node.get()) == type &&
+            std::exchange(common, values[layer]).value_or(values[layer]) != values[layer])
             view.refuse(key, "differs between layers of one kind, which is not implemented");
     }
     return common;
@@ -256,6 +283,8 @@ void configureGemma4(GgufView& view) {
             view.refuse(key, "differs from attention.key_length_swa, which is not implemented");
     }
     noteBiases(view);
+    if (truthOf(config.find("is_causal")) == false)
+        config.set("use_bidirectional_attention", std::string("all"));
 
     const NodePtr types = slidingLayerTypes(view, 6);
     const Children& kinds = types->children;
@@ -265,7 +294,8 @@ void configureGemma4(GgufView& view) {
     config.set("layer_types", types);
     const std::int64_t globalHeads = commonValue(view, "attention.head_count_kv", *types, "full_attention").value_or(0);
     config.set("num_global_key_value_heads", globalHeads);
-    config.set("num_key_value_heads", commonValue(view, "attention.head_count_kv", *types, "sliding_attention").value_or(globalHeads));
+    config.set("num_key_value_heads",
+               commonValue(view, "attention.head_count_kv", *types, "sliding_attention").value_or(globalHeads));
     const Order widths = view.perLayer("feed_forward_length");
     config.set("intermediate_size", widths.front());
     config.set("use_double_wide_mlp", widths.back() == 2 * widths.front());
@@ -290,7 +320,9 @@ void configureGemma4(GgufView& view) {
 }
 
 GgufFamily gemma4() {
-    return {"gemma4", "gemma4_text", "Gemma4ForCausalLM",
+    return {"gemma4",
+            "gemma4_text",
+            "Gemma4ForCausalLM",
             decoderKeys({{"attention.head_count_kv", ""},
                          {"feed_forward_length", ""},
                          {"attention.sliding_window", "sliding_window"},
@@ -345,7 +377,7 @@ GgufFamilies hybridFamilies() {
          joined({expertTensors(),
                  {{"blk.#.attn_q", "model.layers.#.self_attn.q_proj", InterleavesQueries},
                   {"blk.#.attn_k", "model.layers.#.self_attn.k_proj", InterleavesKeys}}}),
-         configureAttention, [](const GgufView& view) { return unsignedOf(view.peek("expert_count")) > 0U; }},
+         configureMixtral, [](const GgufView& view) { return unsignedOf(view.peek("expert_count")) > 0U; }},
         {"qwen3moe", "qwen3_moe", "Qwen3MoeForCausalLM", decoderKeys(qwenExperts),
          joined({attentionTensors(None), expertTensors()}), configureQwen3Moe},
         qwen35("qwen35", "qwen3_5_text", "Qwen3_5ForCausalLM", {}),
@@ -364,7 +396,8 @@ void settleGlobalHeads(ConfigObject& config) {
     const std::uint64_t layers = unsignedOf(config.find("num_hidden_layers")).value_or(30);
     layerCount.check(layers);
     using Heads = std::pair<std::uint64_t, std::uint64_t>;  // their width, and how many have keys
-    const Heads usual{unsignedOf(config.find("head_dim")).value_or(256), unsignedOf(config.find("num_key_value_heads")).value_or(4)};
+    const Heads usual{unsignedOf(config.find("head_dim")).value_or(256),
+                      unsignedOf(config.find("num_key_value_heads")).value_or(4)};
     std::vector<Heads> heads(layers, usual);
     if (stated && stated->kind != NodeKind::Struct)
         refuseLayers("is no object");
@@ -375,14 +408,16 @@ void settleGlobalHeads(ConfigObject& config) {
         for (const auto& [key, node] : overrides->children) {
             const std::optional<std::uint64_t> value = unsignedOf(node.get());
             if (!value || !isOneOf(key, {"head_dim", "num_key_value_heads"}))
-                refuseLayers(fmt::format("sets {} to {}", printable(shortened(key)), printable(shortened(formatValue(*node)))));
+                refuseLayers(
+                    fmt::format("sets {} to {}", printable(shortened(key)), printable(shortened(formatValue(*node)))));
             (key == "head_dim" ? heads[layer].first : heads[layer].second) = *value;
         }
     }
     const Node* types = config.find("layer_types");
     const Heads global = heads.empty() ? usual : heads.back();
     for (std::size_t layer = 0; layer + 1 < layers; ++layer) {
-        const bool isFull = types != nullptr ? hasText(types->children, std::to_string(layer), "full_attention") : layer % 6 == 5;
+        const bool isFull =
+            types != nullptr ? hasText(types->children, std::to_string(layer), "full_attention") : layer % 6 == 5;
         if (heads[layer] != (isFull ? global : usual))
             refuseLayers(fmt::format("gives layer {} heads of its own", layer));
     }

@@ -6,6 +6,7 @@
 #include "core/graph/operators.h"
 #include "core/graph/weights/bind_weights.h"
 #include "core/model/tree.h"
+#include "core/runtime/fusion/hybrids.h"
 #include "core/tensor/views.h"
 
 #include <fmt/format.h>
@@ -63,7 +64,7 @@ Graph runnableGraphOf(const Model& model) {
     return graph;
 }
 
-Program programOf(const GraphPtr& graph, const NodePtr& tree, const SessionOptions& /*options*/) {
+Program programOf(const GraphPtr& graph, const NodePtr& tree, const SessionOptions& options) {
     std::unordered_map<const ElementSource*, Tensor> encoded;
     for (const Child& entry : tensorsOf(tree)) {
         if (const Tensor& tensor = *entry.node->tensor; tensor.encoding() && tensor.hasValues())
@@ -76,6 +77,10 @@ Program programOf(const GraphPtr& graph, const NodePtr& tree, const SessionOptio
             elementTypeOf(tensor) == ElementType::F32 &&
             elementTypeNamed(found->second.typeName()) == ElementType::Unknown)
             tensor = found->second;
+    }
+    if (options.fuse) {
+        routeExperts(program);
+        fuseDeltaRule(program);
     }
     return program;
 }

@@ -63,7 +63,8 @@ std::vector<Group> groupsOf(Call& call, std::span<const Route> routes) {
     std::vector<Group> groups;
     while (!routes.empty()) {
         const Index expert = routes.front().expert;
-        const auto count = static_cast<std::size_t>(std::ranges::upper_bound(routes, expert, {}, &Route::expert) - routes.begin());
+        const auto count =
+            static_cast<std::size_t>(std::ranges::upper_bound(routes, expert, {}, &Route::expert) - routes.begin());
         const std::size_t parts = (count + mostRowsAtOnce - 1) / mostRowsAtOnce;
         const std::size_t size = (count + parts - 1) / parts;
         groups.push_back({&call.step().weights[expert]->packed(call.state()), routes.first(size)});
@@ -89,6 +90,8 @@ void multiplyGroup(const Group& group, const StoredWeight& like, float* room) {
 }
 
 void follow(Call& call, std::vector<Route> routes) {
+    if (routes.empty())
+        return;
     const StoredWeight& like = *call.step().weights.front();
     std::ranges::stable_sort(routes, {}, &Route::expert);
     const std::vector<Group> groups = groupsOf(call, routes);
@@ -140,7 +143,8 @@ void multiplyRouted(Call& call) {
     std::vector<Route> routes;
     routes.reserve(count * width);
     for (Index entry = 0; entry < count; ++entry) {
-        const Index expert = resolveIndex(indices[offsetAt(entry, batch, stridesOfIndices)], std::ssize(call.step().weights));
+        const Index expert =
+            resolveIndex(indices[offsetAt(entry, batch, stridesOfIndices)], std::ssize(call.step().weights));
         const Index source = offsetAt(entry, batch, stridesOfRows);
         for (Index column = 0; column < width; ++column)
             routes.push_back({expert, rows.floats() + (source * width + column) * like.inputs,
@@ -171,7 +175,8 @@ public:
 
     void run() {
         for (Step& step : m_program.steps) {
-            if (step.kernel->op == "MatMul" && step.inputs.size() == 2 && step.inputs[1] != noValue && step.outputs.size() == 1)
+            if (step.kernel->op == "MatMul" && step.inputs.size() == 2 && step.inputs[1] != noValue &&
+                step.outputs.size() == 1)
                 route(step);
         }
         if (m_merged.empty())
@@ -200,7 +205,8 @@ private:
         if (const auto found = m_program.constants.find(id); found != m_program.constants.end())
             return &found->second;
         const Step* maker = m_makers[id];
-        const Attribute* value = maker != nullptr && maker->kernel->op == "Constant" ? maker->node->find("value") : nullptr;
+        const Attribute* value =
+            maker != nullptr && maker->kernel->op == "Constant" ? maker->node->find("value") : nullptr;
         return value != nullptr ? std::get_if<Tensor>(&value->content) : nullptr;
     }
 
@@ -251,13 +257,15 @@ private:
 
     void route(Step& product) {
         const Step* gather = soleMaker(product.inputs[0], "Gather");
-        if (gather == nullptr || gather->inputs.size() != 2 || gather->inputs[1] == noValue || !isAlongFirstAxis(*gather))
+        if (gather == nullptr || gather->inputs.size() != 2 || gather->inputs[1] == noValue ||
+            !isAlongFirstAxis(*gather))
             return;
         std::vector<const Step*> parts{gather};
         Sources sources;
         if (const Tensor* stack = weightAt(gather->inputs[0], 3)) {
             sources = partsOf(*stack);
-        } else if (const Step* reshape = soleMaker(gather->inputs[0], "Reshape"); reshape != nullptr && reshape->inputs.size() == 2) {
+        } else if (const Step* reshape = soleMaker(gather->inputs[0], "Reshape");
+                   reshape != nullptr && reshape->inputs.size() == 2) {
             const Step* concat = soleMaker(reshape->inputs[0], "Concat");
             sources = concat != nullptr ? partsOf(*concat, constantAt(reshape->inputs[1])) : Sources();
             parts.insert(parts.end(), {reshape, concat});

@@ -1,6 +1,7 @@
 // Mixtures of experts, and the linear attention of hybrid models. core/runtime/fusion knows how these are spelled.
 #include "core/base/text.h"
 #include "core/frontends/sketch/rules/families.h"
+#include "core/frontends/sketch/rules/zeroed_heads.h"
 #include "core/graph/builder/delta_rule.h"
 
 #include <fmt/format.h>
@@ -187,7 +188,7 @@ Item deltaRule(Call& call) {
                                  asRows(graph.apply("Exp", {along("g", heads)}), 1), asRows(along("beta", heads), 1)});
     if (goesOn(graph, query))
         applyFunction(call, "keep", {state, results[0]});
-    return graph.reshape(results[1], {0, 0, heads * valueWidth});
+    return withoutZeroedHeads(graph, graph.reshape(results[1], {0, 0, heads * valueWidth}), heads, valueWidth);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include "core/base/text.h"
 #include "core/frontends/sketch/operators.h"
 #include "core/frontends/sketch/rules/families.h"
+#include "core/frontends/sketch/rules/zeroed_heads.h"
 #include "core/frontends/sketch/vocabulary.h"
 #include "core/graph/decoding.h"
 
@@ -148,9 +149,9 @@ public:
             attributes.push_back(m_call.realSetting("softcap", "softcap"));
         const bool followsTokens = m_graph.followsTokens(m_query);
         m_graph.seesAhead |= followsTokens && !m_isCausal && (!m_isCross || m_graph.followsTokens(m_key));
-        return withoutZeroedHeads(m_graph.options.decodes && followsTokens ? cached(std::move(attributes))
-                                                                           : whole(std::move(attributes)),
-                                  width);
+        const Wire context =
+            m_graph.options.decodes && followsTokens ? cached(std::move(attributes)) : whole(std::move(attributes));
+        return m_isCross ? context : withoutZeroedHeads(m_graph, context, m_heads, width);
     }
 
 private:
@@ -230,21 +231,6 @@ private:
         for (const Wire& term : std::span(terms).subspan(1))
             sum = graph.apply("Add", {sum, term});
         return sum;
-    }
-
-    Wire withoutZeroedHeads(const Wire& context, std::int64_t width) {
-        std::set<std::int64_t> zeroed;
-        for (const auto& head : m_graph.options.ablations.zeroedHeads) {
-            if (!m_isCross && head.first == m_graph.layer && head.second >= 0 && head.second < m_heads) {
-                zeroed.insert(head.second);
-                m_graph.headsZeroed.insert(head);
-            }
-        }
-        if (zeroed.empty())
-            return context;
-        return m_graph.apply(
-            "Mul", {context, m_graph.constant(DType::F32, {static_cast<std::uint64_t>(m_heads * width)},
-                                              [&](std::int64_t at) { return zeroed.contains(at / width) ? 0 : 1; })});
     }
 
     const Call& m_call;
