@@ -42,10 +42,10 @@ std::string textIn(const std::filesystem::path& file) {
 }
 
 Prompt promptOf(const Invocation& invocation) {
-    constexpr std::array forms{"--prompt", "--chat", "--prompt-file", "--ids", "--input"};
+    constexpr std::array forms{"--prompt", "--chat", "--messages", "--prompt-file", "--ids", "--input"};
     if (std::ranges::count_if(forms, [&](const char* form) { return invocation.has(form); }) != 1)
         fail(ErrorCode::InvalidArgument, "generate needs exactly one prompt",
-             "Give one of --prompt, --chat, --prompt-file, --ids and --input.");
+             "Give one of --prompt, --chat, --messages, --prompt-file, --ids and --input.");
     if (invocation.has("--chat")) {
         std::vector<media::ChatMessage> messages;
         if (invocation.has("--system"))
@@ -55,6 +55,8 @@ Prompt promptOf(const Invocation& invocation) {
     }
     if (invocation.has("--system"))
         fail(ErrorCode::InvalidArgument, "--system belongs to --chat");
+    if (invocation.has("--messages"))
+        return media::readConversation(invocation.path("--messages"));
     if (invocation.has("--ids"))
         return idsIn(invocation.text("--ids"));
     if (invocation.has("--input"))
@@ -155,7 +157,8 @@ void printInsight(const Insight& insight, const GenerateReport& report) {
             for (const auto& [key, weight] :
                  runtime::highestScores(std::span(rows.weights).subspan(head * rows.keys, rows.keys), keysShown)) {
                 if (weight > 0)
-                    cells.insert(cells.end(), {nameAt(rows.isCross ? report.reply.encoderIds : ids, key), percent(weight)});
+                    cells.insert(cells.end(),
+                                 {nameAt(rows.isCross ? report.reply.encoderIds : ids, key), percent(weight)});
             }
             table.add(std::move(cells));
         }
@@ -179,7 +182,8 @@ ExitStatus generateText(const Invocation& invocation) {
     if (invocation.has("--look")) {
         request.lookAt = parseNumber<std::int64_t>(invocation.text("--look"));
         if (!request.lookAt)
-            fail(ErrorCode::InvalidArgument, fmt::format("--look takes a position, not '{}'", invocation.text("--look")),
+            fail(ErrorCode::InvalidArgument,
+                 fmt::format("--look takes a position, not '{}'", invocation.text("--look")),
                  "Positions count from 0, or back from -1.");
     }
     request.model = invocation.source("MODEL");
@@ -213,30 +217,34 @@ ExitStatus generateText(const Invocation& invocation) {
 
 Command generateCommand() {
     using enum OptionSpec::Takes;
-    return {"generate",
-            "Write text with a language model, or transcribe speech, and look inside",
-            {{"MODEL", "A Hugging Face folder or a GGUF"},
-             {"--prompt", "The text to continue, or to give to the encoder"},
-             {"--chat", "A message to answer, through the model's chat template"},
-             {"--system", "For --chat: the system message"},
-             {"--prompt-file", "As --prompt, with the text of this file", Value, "FILE"},
-             {"--ids", "The prompt as token ids, such as 1,2,3", Value, "LIST"},
-             {"--input", "The speech to transcribe", Value, "FILE"},
-             {"--language", "Of the speech, such as en; by default the model tells it", Value, "CODE"},
-             {"--max-tokens", "The longest reply; the default is 256, and all of a transcript", Value, "N"},
-             {"--temperature", "Sample at this temperature; the default of 0 takes the likeliest token", Value, "T"},
-             {"--top-k", "Sample among this many tokens, or all for 0; by default as the model says, or 50", Value, "N"},
-             {"--top-p", "Sample among the likeliest tokens that have this share together", Value, "P"},
-             {"--seed", "For sampling; the default is 0", Value, "N"},
-             flag("--ignore-eos", "Go on after the token that ends a reply"),
-             {"--zero-head", "Silence a head of attention; both count from 0", Values, "LAYER.HEAD"},
-             {"--drop-layer", "Skip a layer; they count from 0", Values, "N"},
-             flag("--tokens", "List each token of the reply with its probability and its rivals"),
-             {"--look", "Show attention, the logit lens and the residual norms at a token; -1 is the last", Value,
-              "POSITION"},
-             {"--sketch", "The forward pass; by default the sketch beside the model, or its architecture's", Value,
-              "FILE"}},
-            generateText};
+    return {
+        "generate",
+        "Write text with a language model, or transcribe speech, and look inside",
+        {{"MODEL", "A Hugging Face folder or a GGUF"},
+         {"--prompt", "The text to continue, or to give to the encoder"},
+         {"--chat", "A message to answer, through the model's chat template"},
+         {"--system", "For --chat: the system message"},
+         {"--messages", "A conversation to answer, as JSON: a list of messages, or an object with messages and tools",
+          Value, "FILE"},
+         {"--prompt-file", "As --prompt, with the text of this file", Value, "FILE"},
+         {"--ids", "The prompt as token ids, such as 1,2,3", Value, "LIST"},
+         {"--input", "The speech to transcribe", Value, "FILE"},
+         {"--language", "Of the speech, such as en; by default the model tells it", Value, "CODE"},
+         {"--max-tokens", "The longest reply; by default as the model says or 256, and all of a transcript", Value,
+          "N"},
+         {"--temperature", "Sample at this temperature; the default of 0 takes the likeliest token", Value, "T"},
+         {"--top-k", "Sample among this many tokens, or all for 0; by default as the model says, or 50", Value, "N"},
+         {"--top-p", "Sample among the likeliest tokens that have this share together", Value, "P"},
+         {"--seed", "For sampling; the default is 0", Value, "N"},
+         flag("--ignore-eos", "Go on after the token that ends a reply"),
+         {"--zero-head", "Silence a head of attention; both count from 0", Values, "LAYER.HEAD"},
+         {"--drop-layer", "Skip a layer; they count from 0", Values, "N"},
+         flag("--tokens", "List each token of the reply with its probability and its rivals"),
+         {"--look", "Show attention, the logit lens and the residual norms at a token; -1 is the last", Value,
+          "POSITION"},
+         {"--sketch", "The forward pass; by default the sketch beside the model, or its architecture's", Value,
+          "FILE"}},
+        generateText};
 }
 
 }  // namespace ember::cli

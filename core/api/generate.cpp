@@ -17,16 +17,7 @@ Forwarded withUncompiledPass(const GenerateRequest& request, Progress& progress)
     Forwarded result{.model = model, .checkpoint = model};
     if (model->graph)
         return result;
-    std::optional<ForwardPass> pass;
-    if (!request.forward.sketch.empty()) {
-        pass = readSketch(request.forward.sketch);
-    } else if (const std::filesystem::path found = sketchBeside(model->origin.file); !found.empty()) {
-        pass = readSketch(found);
-        result.notes.push_back(noteThat(fmt::format("The forward pass is that of {}.", found.string())));
-    } else {
-        pass = architectureFor(*model);
-    }
-    if (pass)
+    if (std::optional<ForwardPass> pass = sketchFor(*model, request.forward, result.notes))
         result.forwardPass = std::make_shared<const ForwardPass>(std::move(*pass));
     return result;
 }
@@ -59,7 +50,9 @@ Json stageJson(const Stage& stage) {
 }
 
 const char* nameOf(Reply::Ending ending) {
-    return ending == Reply::Ending::EndToken ? "end_token" : ending == Reply::Ending::MaxTokens ? "max_tokens" : "context";
+    return ending == Reply::Ending::EndToken    ? "end_token"
+           : ending == Reply::Ending::MaxTokens ? "max_tokens"
+                                                : "context";
 }
 
 }  // namespace
@@ -87,10 +80,10 @@ GenerateReport generate(const GenerateRequest& request, Progress& progress) {
     const auto began = std::chrono::steady_clock::now();
     const Forwarded model = withUncompiledPass(request, progress);
     Generator generator(model, request.ablations, progress);
-    GenerateReport report{
-        .tokenizer = generator.tokenizer(),
-        .loadSeconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count(),
-        .listsTokens = request.listsTokens};
+    GenerateReport report{.tokenizer = generator.tokenizer(),
+                          .loadSeconds =
+                              std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count(),
+                          .listsTokens = request.listsTokens};
     report.reply = generator.generate(request.prompt, request.sampling, request.listener, progress);
     append(report.reply.notes, model.notes);
     if (request.lookAt) {

@@ -9,8 +9,10 @@
 
 namespace ember::api {
 
-/// Text to continue or for an encoder, a conversation to answer, a file of speech, or ids as they are.
-using Prompt = std::variant<std::string, std::vector<media::ChatMessage>, std::filesystem::path, media::TokenIds>;
+/// Text to continue or for an encoder, messages to answer, a file of speech, ids as they are, or a conversation with
+/// tools and the like, as media::readConversation gives it.
+using Prompt =
+    std::variant<std::string, std::vector<media::ChatMessage>, std::filesystem::path, media::TokenIds, NodePtr>;
 
 struct Sampling {
     std::optional<std::uint64_t> maxTokens;  ///< By default the model's own or 256, and all of a transcript.

@@ -74,9 +74,10 @@ public:
         if (!value.isList())
             return isPlaceholder(value) ? TokenIds() : TokenIds{idIn(key, value)};
         TokenIds ids;
-        for (const Child& child : value.children) {
-            if (!isPlaceholder(*child.node))
-                ids.push_back(idIn(key, *child.node));
+        const LongList::Cursor next = cursorOn(value);
+        for (std::uint64_t left = lengthOf(value); left > 0; --left) {
+            if (const NodePtr element = next(); !isPlaceholder(*element))
+                ids.push_back(idIn(key, *element));
         }
         return ids;
     }
@@ -171,24 +172,27 @@ SpeechConfig speechIn(const Settings& settings, const Settings& model) {
 
 GenerationConfig configIn(const Settings& settings, const Settings& model) {
     refuseWhatWeLack(settings);
-    GenerationConfig config{
-        .ends = settings.ids("eos_token_id"),
-        .beginning = settings.id("bos_token_id"),
-        .decoderStart = settings.id("decoder_start_token_id"),
-        .maxNewTokens = settings.count("max_new_tokens"),
-        .minLength = settings.count("min_length").value_or(0),
-        .minNewTokens = settings.count("min_new_tokens"),
-        .repetitionPenalty = static_cast<float>(std::clamp(settings.real("repetition_penalty", 1), -1.0, 1e30)),
-        .noRepeatNgram = settings.count("no_repeat_ngram_size").value_or(0),
-        .forcedFirst = settings.id("forced_bos_token_id"),
-        .forcedLast = settings.ids("forced_eos_token_id"),
-        .suppressed = settings.ids("suppress_tokens"),
-        .suppressedAtFirst = settings.ids("begin_suppress_tokens"),
-        .topP = settings.real("top_p", 1),
-        .minP = settings.real("min_p", 0),
-        .samplerLacked = samplerLackedIn(settings),
-        .speech = speechIn(settings, model)};
+    GenerationConfig config{.ends = settings.ids("eos_token_id"),
+                            .beginning = settings.id("bos_token_id"),
+                            .decoderStart = settings.id("decoder_start_token_id"),
+                            .maxNewTokens = settings.count("max_new_tokens"),
+                            .maxLength = settings.count("max_length").value_or(0),
+                            .minLength = settings.count("min_length").value_or(0),
+                            .minNewTokens = settings.count("min_new_tokens"),
+                            .repetitionPenalty =
+                                static_cast<float>(std::clamp(settings.real("repetition_penalty", 1), -1.0, 1e30)),
+                            .noRepeatNgram = settings.count("no_repeat_ngram_size").value_or(0),
+                            .forcedFirst = settings.id("forced_bos_token_id"),
+                            .forcedLast = settings.ids("forced_eos_token_id"),
+                            .suppressed = settings.ids("suppress_tokens"),
+                            .suppressedAtFirst = settings.ids("begin_suppress_tokens"),
+                            .topP = settings.real("top_p", 1),
+                            .minP = settings.real("min_p", 0),
+                            .samplerLacked = samplerLackedIn(settings),
+                            .speech = speechIn(settings, model)};
     config.topK = settings.real("top_k", 0) < 0 ? 0 : settings.count("top_k").value_or(config.topK);
+    // Old releases of transformers wrote their default into every config.
+    config.maxLength = config.maxLength == 20 ? 0 : config.maxLength;
     config.biases = biasesIn(settings, config.ends);
     if (config.repetitionPenalty <= 0)
         refuseValue("repetition_penalty", *settings.find("repetition_penalty"), "a number above zero");
@@ -206,6 +210,7 @@ GenerationConfig configOfGguf(const Model& model, const media::Tokenizer* tokeni
     const Settings settings(&metadata);
     GenerationConfig config{.beginning = settings.id("tokenizer.ggml.bos_token_id"),
                             .decoderStart = settings.id("t5.decoder_start_token_id"),
+                            .suppressed = settings.ids("tokenizer.ggml.suppress_tokens"),
                             .topP = settings.real("general.sampling.top_p", 1),
                             .minP = settings.real("general.sampling.min_p", 0)};
     if (settings.find("general.sampling.top_k") != nullptr)
@@ -214,12 +219,18 @@ GenerationConfig configOfGguf(const Model& model, const media::Tokenizer* tokeni
         if (const auto id = settings.id(fmt::format("tokenizer.ggml.{}_token_id", name)))
             config.ends.push_back(*id);
     }
-    // Of a model's several end tokens a GGUF often keeps one, and not that with which the template ends a turn.
-    for (const char* token : {"<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end|>", "<end_of_turn>", "<turn|>"}) {
-        if (tokenizer == nullptr || chat == nullptr || chat->text.find(token) == std::string::npos)
-            continue;
-        if (const auto id = tokenizer->idOf(token))
+    // Of a model's several end tokens a GGUF often keeps one, so the others are known by their spelling.
+    constexpr std::string_view usualEnds = "<|im_end|> <|eot_id|> <|eom_id|> <|end|> <end_of_turn> <turn|> "
+                                           "<|tool_response> <|endoftext|> <|end_of_text|> <eos>";
+    for (const std::string_view token : split(usualEnds, ' ')) {
+        const std::optional<TokenId> id = tokenizer != nullptr ? tokenizer->idOf(token) : std::nullopt;
+        if (id && (tokenizer->isSpecial(*id) || (chat != nullptr && chat->text.find(token) != std::string::npos)))
             config.ends.push_back(*id);
+    }
+    // These are advice to llama.cpp's samplers, and no part of the model.
+    for (const auto& [name, neutral] : {std::pair("penalty_repeat", 1), {"mirostat", 0}, {"xtc_probability", 0}}) {
+        if (const std::string key = std::string("general.sampling.") + name; settings.real(key, neutral) != neutral)
+            config.notes.push_back(warningThat(fmt::format("Emberscope generates without the file's {}.", key)));
     }
     return config;
 }

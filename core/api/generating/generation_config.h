@@ -32,6 +32,7 @@ struct GenerationConfig {
     std::optional<media::TokenId> beginning;
     std::optional<media::TokenId> decoderStart;
     std::optional<std::uint64_t> maxNewTokens;
+    std::uint64_t maxLength = 0;  ///< With the prompt; zero where the config sets none.
     std::uint64_t minLength = 0;
     std::optional<std::uint64_t> minNewTokens;
 
@@ -52,8 +53,8 @@ struct GenerationConfig {
     Diagnostics notes;
 };
 
-/// From generation_config.json, or else the model's `config`, or a GGUF's metadata. Fails for a setting that would change
-/// the reply and that we lack. Each pointer may be null.
+/// From generation_config.json, or else the model's `config`, or a GGUF's metadata. Fails for a setting that would
+/// change the reply and that we lack. Each pointer may be null.
 GenerationConfig generationConfigOf(const Model& model, const Node* config, const media::Tokenizer* tokenizer,
                                     const media::ChatTemplate* chat);
 

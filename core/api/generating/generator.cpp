@@ -157,9 +157,15 @@ struct Generator::State {
             fail(*noTokenizer);
         if (const auto* text = std::get_if<std::string>(&prompt))
             return tokenizer->encode(*text, true, progress).ids;
-        const auto& messages = std::get<std::vector<media::ChatMessage>>(prompt);
-        const std::string text = media::renderChat(orThrow(chat), messages, tokenizer->namedTokens(), progress);
+        const auto* messages = std::get_if<std::vector<media::ChatMessage>>(&prompt);
+        const NodePtr conversation = messages != nullptr ? media::conversationOf(*messages) : std::get<NodePtr>(prompt);
+        const std::string text = media::renderChat(orThrow(chat), *conversation, tokenizer->namedTokens(), progress);
         return tokenizer->encode(text, false, progress).ids;
+    }
+
+    std::uint64_t mostTokensAfter(std::uint64_t prompt) const {
+        return generation.maxNewTokens.value_or(generation.maxLength > prompt ? generation.maxLength - prompt
+                                                                              : usualMaxTokens);
     }
 
     TokenId decoderStart() const {
@@ -194,7 +200,8 @@ struct Generator::State {
         const std::span rest = std::span(sound.samples).subspan(firstSample);
         const std::span part = rest.first(std::min(rest.size(), samplesIn(windowSeconds(config.get()))));
         const Value& input = *std::ranges::find(encoderInputs, "input_features", &Value::name);
-        const Tensor features = media::inputFromSound({{part.begin(), part.end()}, sound.rate}, input, *model, progress);
+        const Tensor features =
+            media::inputFromSound({{part.begin(), part.end()}, sound.rate}, input, *model, progress);
         encodedSample.reset();
         decoder->encode({{input.name, features}}, progress);
         encodedSample = firstSample;
@@ -256,8 +263,8 @@ struct Generator::State {
             reply.encoderIds = std::exchange(reply.promptIds, {decoderStart()});
         checkIds(reply.encoderIds);
         checkRoom(reply.promptIds);
-        const bool isAnswer = takes != Takes::Text || std::holds_alternative<std::vector<media::ChatMessage>>(prompt);
-        draft.announce(tokenizer, isAnswer ? Ids() : reply.promptIds);
+        const bool goesOn = std::holds_alternative<std::string>(prompt) || std::holds_alternative<TokenIds>(prompt);
+        draft.announce(tokenizer, takes == Takes::Text && goesOn ? reply.promptIds : Ids());
 
         std::span<const ReplyToken> known;
         if (reply.promptIds == latest.promptIds && reply.encoderIds == latest.encoderIds)
@@ -265,7 +272,7 @@ struct Generator::State {
         draft.began = Clock::now();
         if (takes == Takes::EncodedText)
             encodeText(reply.encoderIds, draft.progress);
-        const std::uint64_t most = draft.sampling.maxTokens.value_or(generation.maxNewTokens.value_or(usualMaxTokens));
+        const std::uint64_t most = draft.sampling.maxTokens.value_or(mostTokensAfter(reply.promptIds.size()));
         reply.ending = write(draft, most, false, known, [&](ReplyToken token) { draft.add(std::move(token)); });
     }
 
@@ -297,8 +304,9 @@ struct Generator::State {
         sound = media::readSound(*file, draft.progress);
         const SpeechConfig& speech = generation.speech;
         // Timestamps tell where the next window has to start, so that no word is cut in two.
-        const bool isLong = sound.samples.size() > samplesIn(windowSeconds(config.get()));
-        if ((isLong || speech.wantsTimestamps) && !speech.noTimestamps)
+        const bool hasTimestamps =
+            speech.wantsTimestamps || sound.samples.size() > samplesIn(windowSeconds(config.get()));
+        if (hasTimestamps && !speech.noTimestamps)
             fail({.code = ErrorCode::Unsupported,
                   .file = generation.file,
                   .cause = "a long sound needs timestamps, and no no_timestamps_token_id says which tokens they are",
@@ -307,7 +315,7 @@ struct Generator::State {
         draft.began = Clock::now();
         Reply& reply = draft.reply;
         const TokenId first = decoderStart();
-        reply.promptIds = speechPrompt(generation, first, draft.sampling.language, isLong || speech.wantsTimestamps, [&] {
+        reply.promptIds = speechPrompt(generation, first, draft.sampling.language, hasTimestamps, [&] {
             encodeSound(0, draft.progress);
             return decoder->logitsAfter({&first, 1}, draft.progress);
         });
@@ -315,11 +323,10 @@ struct Generator::State {
         draft.announce(tokenizer, {});
 
         const std::uint64_t most = draft.sampling.maxTokens.value_or(endless);
-        if (!isLong) {
+        if (!hasTimestamps) {
             windows.emplace_back();
             encodeSound(0, draft.progress);
-            reply.ending =
-                write(draft, most, speech.wantsTimestamps, {}, [&](ReplyToken token) { draft.add(std::move(token)); });
+            reply.ending = write(draft, most, false, {}, [&](ReplyToken token) { draft.add(std::move(token)); });
             return;
         }
         std::size_t sample = 0;
@@ -329,7 +336,8 @@ struct Generator::State {
             encodeSound(sample, draft.progress);
             // A window that the given start covers ends where it did before.
             const std::size_t oldEnd = windows.size() < earlier.size() ? earlier[windows.size()].firstToken : endless;
-            sample += writeWindow(draft, (oldEnd >= done && oldEnd < draft.start.size() ? std::min(oldEnd, most) : most) - done);
+            sample += writeWindow(
+                draft, (oldEnd >= done && oldEnd < draft.start.size() ? std::min(oldEnd, most) : most) - done);
         }
         if (sample < sound.samples.size())
             reply.ending = Reply::Ending::MaxTokens;

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/media/sound/languages.h"
 
 #include <fmt/format.h>
 
@@ -21,7 +22,7 @@ TokenId languageToken(const SpeechConfig& speech, const std::string& language) {
     const std::string name = toLowerAscii(language);
     std::vector<std::string> codes;
     for (const auto& [code, id] : speech.languages) {
-        if (name == code || name == "<|" + code + "|>")
+        if (name == code || name == "<|" + code + "|>" || name == toLowerAscii(media::englishNameOfLanguage(code)))
             return id;
         codes.push_back(code);
     }

@@ -6,6 +6,7 @@
 #include "core/media/chat/jinja/render.h"
 #include "core/media/chat/jinja/value.h"
 #include "core/model/hub.h"
+#include "core/model/json_tree.h"
 
 #include <algorithm>
 
@@ -59,10 +60,21 @@ std::optional<ChatTemplate> templateInJson(const Model& model, std::string_view 
     return chat;
 }
 
+const Children& messagesIn(const Node& conversation) {
+    const Node* messages = conversation.isList() ? &conversation : conversation.find("messages");
+    if (messages == nullptr || !messages->isList() || messages->children.empty())
+        fail(ErrorCode::InvalidArgument, "the conversation has no messages",
+             R"(Give a list of messages, or an object with that list under "messages".)");
+    for (const auto& [index, message] : messages->children) {
+        if (textOf(message->find("role")) == nullptr)
+            fail(ErrorCode::InvalidArgument, "message " + index + " is not an object with a role",
+                 R"(Write it like {"role": "user", "content": "Hi"}. Messages count from 0.)");
+    }
+    return messages->children;
+}
+
 /// As transformers hands it to a template: without null fields, and with its reasoning under both usual names.
 NodePtr plainMessage(const Node& message) {
-    if (message.kind != NodeKind::Struct)
-        fail(ErrorCode::InvalidArgument, "a message has to be an object", R"(Write it as {"role": "user", "content": "Hi"}.)");
     Children fields = message.children;
     std::erase_if(fields, [](const Child& field) { return field.node->kind == NodeKind::None; });
     for (const char* name : {"reasoning_content", "thinking", "reasoning"}) {
@@ -80,8 +92,9 @@ NodePtr plainMessage(const Node& message) {
 
 std::optional<ChatTemplate> chatTemplateOf(const Model& model) {
     if (findChild(model.metadata, "general.architecture") != nullptr)
-        return withTools(templateOfText(findChild(model.metadata, "tokenizer.chat_template"), model.origin.file),
-                         templateOfText(findChild(model.metadata, "tokenizer.chat_template.tool_use"), model.origin.file));
+        return withTools(
+            templateOfText(findChild(model.metadata, "tokenizer.chat_template"), model.origin.file),
+            templateOfText(findChild(model.metadata, "tokenizer.chat_template.tool_use"), model.origin.file));
     if (std::optional<ChatTemplate> chat = templateInFile(model, "chat_template.jinja"))
         return withTools(std::move(chat), templateInFile(model, "additional_chat_templates/tool_use.jinja"));
     std::optional<ChatTemplate> chat = templateInJson(model, "tokenizer_config.json");
@@ -102,15 +115,33 @@ ChatTemplate readChatTemplate(const std::filesystem::path& file) {
     return templateIn(mapFile(file), file);
 }
 
-std::string renderChat(const ChatTemplate& chat, const Node& conversation, NamedTokens namedTokens, Progress& progress) {
-    const Node* given = conversation.isList() ? &conversation : conversation.find("messages");
-    if (given == nullptr || !given->isList() || given->children.empty())
-        fail(ErrorCode::InvalidArgument, "the conversation has no messages",
-             R"(Give a list of messages, or an object with that list under "messages".)");
-    if (truthOf(conversation.find("continue_final_message")).value_or(false))
+NodePtr readConversation(const std::filesystem::path& file) {
+    return inFile(file, [&] {
+        const Bytes bytes = decodeText(mapFile(file));
+        jinja::textLimit.check(bytes.size());
+        Result<NodePtr> conversation = attempt([&] { return parseJsonTree(bytes.text()); });
+        if (conversation)
+            messagesIn(**conversation);
+        else if (const auto offset = std::exchange(conversation.error().offset, std::nullopt))
+            conversation.error().place = lineAndColumn(bytes.text(), std::min<std::size_t>(*offset, bytes.size()));
+        return orThrow(std::move(conversation));
+    });
+}
+
+NodePtr conversationOf(std::span<const ChatMessage> messages) {
+    std::vector<NodePtr> nodes;
+    for (const auto& [role, content] : messages)
+        nodes.push_back(groupNode(NodeKind::Struct, {{"role", scalarNode(role)}, {"content", scalarNode(content)}}));
+    return listNode(NodeKind::Vec, std::move(nodes));
+}
+
+std::string renderChat(const ChatTemplate& chat, const Node& conversation, NamedTokens namedTokens,
+                       Progress& progress) {
+    const Node* continued = conversation.find("continue_final_message");
+    if (textOf(continued) != nullptr || truthOf(continued).value_or(false))
         jinja::lack("continue_final_message");
     std::vector<NodePtr> messages;
-    for (const Child& message : given->children)
+    for (const Child& message : messagesIn(conversation))
         messages.push_back(plainMessage(*message.node));
 
     Children variables{{"tools", noneNode()}, {"documents", noneNode()}, {"add_generation_prompt", scalarNode(true)}};
@@ -122,7 +153,8 @@ std::string renderChat(const ChatTemplate& chat, const Node& conversation, Named
     variables.push_back({"messages", listNode(NodeKind::Vec, std::move(messages))});
 
     const Node* tools = conversation.find("tools");
-    const ChatTemplate& chosen = chat.forTools && tools != nullptr && tools->kind != NodeKind::None ? *chat.forTools : chat;
+    const ChatTemplate& chosen =
+        chat.forTools && tools != nullptr && tools->kind != NodeKind::None ? *chat.forTools : chat;
     Result<std::string> text = attempt([&] { return jinja::render(chosen.text, variables, progress); }, chosen.file);
     if (!text && !text.error().place.empty() && chosen.file.extension() != ".jinja")
         text.error().place += " of the chat template";
@@ -131,10 +163,7 @@ std::string renderChat(const ChatTemplate& chat, const Node& conversation, Named
 
 std::string renderChat(const ChatTemplate& chat, std::span<const ChatMessage> messages, NamedTokens namedTokens,
                        Progress& progress) {
-    std::vector<NodePtr> nodes;
-    for (const ChatMessage& message : messages)
-        nodes.push_back(groupNode(NodeKind::Struct, {{"role", scalarNode(message.role)}, {"content", scalarNode(message.content)}}));
-    return renderChat(chat, *listNode(NodeKind::Vec, std::move(nodes)), namedTokens, progress);
+    return renderChat(chat, *conversationOf(messages), namedTokens, progress);
 }
 
 }  // namespace ember::media

@@ -27,6 +27,10 @@ std::optional<ChatTemplate> chatTemplateOf(const Model& model);
 ChatTemplate chatTemplateFor(const Model& model);
 ChatTemplate readChatTemplate(const std::filesystem::path& file);
 
+/// A file of JSON with a conversation for `renderChat`.
+NodePtr readConversation(const std::filesystem::path& file);
+NodePtr conversationOf(std::span<const ChatMessage> messages);
+
 /// As transformers' apply_chat_template renders it. `conversation` is a list of messages, or a Struct with "messages"
 /// and any other variables, such as "tools". "add_generation_prompt" is true unless it says otherwise. The text has its
 /// special tokens, so the tokenizer must add none.
