@@ -23,8 +23,8 @@ CodegenReport generateCrate(const CodegenRequest& request, Progress& progress) {
     codegen::Source source = generateSource(model, request.target, progress);
     if (request.onSource)
         request.onSource(source, forwarded.notes);
-    const CrateOptions options{request.replace, inputsFor(inputs, *source.graph, request.model.path, progress),
-                               inputs.sizes, request.acceptsLoss};
+    const CrateOptions options{request.replace, inputsFor(inputs, *source.graph, model, progress), inputs.sizes,
+                               request.acceptsLoss};
     const WrittenCrate crate = writeCrate(model, source, request.folder, options, progress);
     return {request.folder, crate.name, std::move(source), crate.hasTest,
             WriteReport::of(crate.files, request.target.isModern() ? "burnpack" : "burn-mpk", crate.losses)};

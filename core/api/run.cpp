@@ -91,11 +91,14 @@ RunReport run(const RunRequest& request, Progress& progress) {
     InputRequest wanted = request.inputs;
     Forwarded forwarded = forwardFor(request.model, request.forward, wanted, progress);
     const auto session = std::make_shared<Session>(*forwarded.model, request.options);
-    const Inputs inputs = inputsFor(wanted, session->graph(), request.model.path, progress);
+    EncodedTexts texts;
+    const Inputs inputs = inputsFor(wanted, session->graph(), *forwarded.model, progress, &texts);
     RunReport report{.notes = forwarded.notes};
     append(report.notes, session->notes());
+    append(report.notes, texts.notes);
     append(report.notes, forwarded.model->guesses);
     report.run = runOnce(std::move(forwarded), session, inputs, progress);
+    report.run.texts = std::move(texts);
     const double firstSeconds = secondsSince(start);
 
     if (!request.outputsFile.empty())

@@ -70,7 +70,7 @@ Forwarded forwardFor(const ModelSource& source, ForwardRequest request, InputReq
     }
     if (inputs.sizes.size() < given)
         forwarded = forward(model, request, ForwardSearch::Needed, progress);
-    return fittedTo(forwarded, sourcesFor(inputs, *forwarded.model->graph, source.path, progress), progress)
+    return fittedTo(forwarded, sourcesFor(inputs, *forwarded.model->graph, *forwarded.model, progress), progress)
         .value_or(forwarded);
 }
 

@@ -6,6 +6,7 @@
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
 #include "core/graph/inference.h"
+#include "core/media/sound/sound.h"
 #include "core/model/tree.h"
 #include "core/runtime/engine/random.h"
 #include "core/runtime/engine/workspace.h"
@@ -140,22 +141,34 @@ std::size_t vaguenessOf(const InputSource& source, const SymbolSizes& sizes) {
 }
 
 /// The input that is meant, and the path or text without its "NAME=".
-std::pair<Value, std::string> assignmentOf(const std::string& name, const std::string& text, const Graph& graph) {
+std::pair<Value, std::string> assignmentOf(const std::string& name, const std::string& text, const Graph& graph,
+                                           const std::vector<Value>& needed) {
     for (const Value& input : graph.inputs) {
         if (name.empty() ? text.starts_with(input.name + "=") : name == input.name)
             return {input, text.substr(name.empty() ? input.name.size() + 1 : 0)};
     }
     const std::vector<Value> required = graph.requiredInputs();
     std::error_code ignored;
-    if (name.empty() && required.size() == 1 &&
+    if (name.empty() && needed.size() == 1 &&
         (text.find('=') == std::string::npos || std::filesystem::exists(text, ignored)))
-        return {required[0], text};
+        return {needed[0], text};
     std::vector<std::string> names(required.size());
     std::ranges::transform(required, names.begin(), [](const Value& input) {
         return fmt::format("'{}' ({})", input.name, formatType(input.type));
     });
     fail(ErrorCode::InvalidArgument, fmt::format("'{}' names no input of the graph", name.empty() ? text : name),
          fmt::format("Put a name and = in front. The graph takes {}.", names.empty() ? "nothing" : join(names, ", ")));
+}
+
+/// A decoder's ids and a key-value cache are random where the request gives their length.
+bool isSizedBy(const SymbolSizes& sizes, const Value& input) {
+    const auto isSized = [&](const Dimension& axis) { return sizes.contains(axis.symbol); };
+    return (input.name == "decoder_input_ids" || input.name.starts_with("past_key_values.")) && input.type.shape &&
+           std::any_of(input.type.shape->begin() + 1, input.type.shape->end(), isSized);
+}
+
+bool holdsSound(const std::filesystem::path& file) {
+    return !std::filesystem::is_directory(file) && isSound(mapFile(file).span());
 }
 
 std::string textOf(const GivenInput& given) {
@@ -199,16 +212,33 @@ Tensor inputFromText(std::string_view text, const Value& input, const SymbolSize
     return tensorOf(array);
 }
 
-Tensor randomInput(const Value& input, std::uint64_t seed, const SymbolSizes& sizes) {
+Tensor randomInput(const Value& input, std::uint64_t seed, const SymbolSizes& sizes, std::uint64_t bound) {
     const Array array = roomFor(dtypeFor(input), concreteShapeOf(input, sizes));
     Random random(seed, input.name);
     std::array<double, 1024> block{};
     for (Index first = 0; first < array.count(); first += std::ssize(block)) {
         const auto values = std::span(block).first(std::min(std::ssize(block), array.count() - first));
-        std::ranges::generate(values, [&] { return array.isFloat() ? random.normal() : std::round(random.uniform()); });
+        std::ranges::generate(values, [&] {
+            return array.isFloat() ? random.normal() : std::floor(random.uniform() * static_cast<double>(bound));
+        });
         storeReals(array, first, values);
     }
     return tensorOf(array);
+}
+
+std::uint64_t randomBoundOf(const Value& input, const Graph& graph) {
+    if (!isOneOf(input.name, {"input_ids", "decoder_input_ids"}))
+        return 2;
+    std::uint64_t rows = UINT64_MAX;
+    for (const GraphNode& node : graph.nodes) {
+        if (std::ranges::count(node.inputs, input.name) == 0 || node.op != "Gather")
+            continue;
+        const auto table = std::ranges::find(graph.initializers, node.inputs[0], &Initializer::name);
+        if (table == graph.initializers.end() || table->tensor.rank() != 2)
+            return 2;
+        rows = std::min(rows, table->tensor.shape()[0]);
+    }
+    return rows == UINT64_MAX ? 2 : rows;
 }
 
 Inputs inputsFrom(std::vector<InputSource> sources, const SymbolSizes& sizes, std::uint64_t seed,
@@ -231,7 +261,7 @@ Inputs inputsFrom(std::vector<InputSource> sources, const SymbolSizes& sizes, st
             const auto* given = std::get_if<Tensor>(&source.content);
             if (given == nullptr)
                 known.insert(usual.begin(), usual.end());
-            tensor = given != nullptr ? *given : randomInput(input, seed, known);
+            tensor = given != nullptr ? *given : randomInput(input, seed, known, source.bound);
         }
         if (!input.type.shape || input.type.shape->size() != tensor.rank())
             continue;
@@ -243,37 +273,60 @@ Inputs inputsFrom(std::vector<InputSource> sources, const SymbolSizes& sizes, st
     return inputs;
 }
 
-std::vector<InputSource> sourcesFor(const InputRequest& request, const Graph& graph,
-                                    const std::filesystem::path& modelFile, Progress& progress) {
+std::vector<InputSource> sourcesFor(const InputRequest& request, const Graph& graph, const Model& model,
+                                    Progress& progress) {
     ImageOptions image = request.image;
     if (image.preprocessor.empty())
-        image.preprocessor = preprocessorBeside(modelFile);
+        image.preprocessor = preprocessorBeside(model.origin.file);
+    const std::vector<Value> required = graph.requiredInputs();
+    std::vector<Value> needed = required;
+    std::erase_if(needed, [&](const Value& input) {
+        return isImplied(input, model) || (input.name == "input_ids" && !request.texts.empty());
+    });
     std::vector<InputSource> sources;
     std::set<std::string> named;
     for (const GivenInput& given : request.given) {
-        const auto [input, text] = assignmentOf(given.name, textOf(given), graph);
+        const auto [input, text] = assignmentOf(given.name, textOf(given), graph, needed);
         if (!named.insert(input.name).second)
             fail(ErrorCode::InvalidArgument, fmt::format("the input '{}' is given twice", input.name));
         if (const auto* tensor = std::get_if<Tensor>(&given.content))
             sources.push_back({input, *tensor});
         else if (std::holds_alternative<std::string>(given.content))
             sources.push_back({input, text});
+        else if (holdsSound(text))
+            sources.push_back({input, inFile(text, [&, &input = input, &file = text] {
+                                   return inputFromSound(readSound(file, progress), input, model, progress);
+                               })});
         else
             sources.push_back({input, inputFromFile(text, input, image, progress)});
     }
-    for (const Value& input : graph.requiredInputs()) {
-        if (request.restIsRandom && !named.contains(input.name))
-            sources.push_back({input});
+    for (const Value& input : required) {
+        if (request.restIsRandom && !named.contains(input.name) &&
+            (std::ranges::count(needed, input.name, &Value::name) > 0 || isSizedBy(request.sizes, input)))
+            sources.push_back({.input = input, .bound = randomBoundOf(input, graph)});
     }
     return sources;
 }
 
-Inputs inputsFor(const InputRequest& request, const Graph& graph, const std::filesystem::path& modelFile,
-                 Progress& progress) {
-    std::vector<InputSource> sources = sourcesFor(request, graph, modelFile, progress);
+Inputs inputsFor(const InputRequest& request, const Graph& graph, const Model& model, Progress& progress,
+                 EncodedTexts* texts) {
+    EncodedTexts encoded = encodeTexts(request.texts, model, progress);
+    std::vector<InputSource> sources = sourcesFor(request, graph, model, progress);
     checkSymbols(request.sizes, &graph);
-    return inputsFrom(std::move(sources), request.sizes, request.seed,
-                      {graph.usualSizes.begin(), graph.usualSizes.end()});
+    const auto isGiven = [&](std::string_view name) {
+        return std::ranges::any_of(sources, [&](const InputSource& source) { return source.input.name == name; });
+    };
+    if (!request.texts.empty() && isGiven("input_ids"))
+        fail(ErrorCode::InvalidArgument, "the input 'input_ids' is given twice, as a text fills it too");
+    for (const Value& input : graph.inputs) {
+        if (encoded.inputs.contains(input.name) && !isGiven(input.name))
+            sources.push_back({input, encoded.inputs.at(input.name)});
+    }
+    if (texts != nullptr)
+        *texts = std::move(encoded);
+    return withImpliedInputs(
+        inputsFrom(std::move(sources), request.sizes, request.seed, {graph.usualSizes.begin(), graph.usualSizes.end()}),
+        model);
 }
 
 std::map<std::string, Shape> shapesOf(const InputRequest& request, Progress& progress) {
