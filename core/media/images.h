@@ -1,7 +1,9 @@
 #pragma once
 
+#include "core/base/error.h"
 #include "core/media/picture.h"
 #include "core/model/graph.h"
+#include "core/model/model.h"
 
 #include <array>
 
@@ -18,6 +20,16 @@ struct Normalisation {
 /// The first is the default.
 std::span<const Normalisation> normalisations();
 
+/// The file that says how pictures are prepared for a Hugging Face model.
+struct Preprocessor {
+    std::filesystem::path file;  ///< For messages. Empty where the model has none.
+    std::string content;
+    std::string modelType;            ///< Tells the kind of processor where the file does not.
+    std::optional<Error> unreadable;  ///< Matters only once a picture is given.
+
+    bool empty() const { return file.empty(); }
+};
+
 struct ImageOptions {
     enum class Fit { Stretch, Crop, Pad };  ///< Crop keeps the centre; Pad adds black bars.
 
@@ -25,8 +37,7 @@ struct ImageOptions {
     bool bgr = false;
     bool invert = false;        ///< For dark ink on paper, where the model knows light on dark.
     std::string normalisation;  ///< A preset's name. An input of integers takes the pixels as they are.
-    std::filesystem::path
-        preprocessor;  ///< If there is one, it settles `fit` and `normalisation` where those are open.
+    Preprocessor preprocessor;  ///< If there is one, it settles `fit` and `normalisation` where those are open.
 };
 
 /// How an input holds a picture, as guessed from its shape.
@@ -44,13 +55,12 @@ Picture fitted(const Picture& picture, const ImageLayout& layout, const ImageOpt
 /// A batch of a fixed size is filled with copies.
 Tensor inputFromPicture(const Picture& picture, const Value& input, const ImageOptions& options);
 
-/// The preprocessor_config.json of a Hugging Face model: beside it or, for "onnx/model.onnx", one folder up. Empty
-/// where there is none.
-std::filesystem::path preprocessorBeside(const std::filesystem::path& model);
+/// From the model's processor_config.json, its preprocessor_config.json or timm's config.json, in that order.
+Preprocessor preprocessorOf(const Model& model);
 
 // These fail where the file asks for a step that we do not have, and name the option that takes its place.
-Picture resizedAsStated(const Picture& picture, const std::filesystem::path& preprocessor);
-Normalisation statedNormalisation(const std::filesystem::path& preprocessor);
-bool statesBgr(const std::filesystem::path& preprocessor);
+Picture resizedAsStated(const Picture& picture, const Preprocessor& preprocessor);
+Normalisation statedNormalisation(const Preprocessor& preprocessor);
+bool statesBgr(const Preprocessor& preprocessor);
 
 }  // namespace ember::media

@@ -1,10 +1,11 @@
 #include "core/media/images.h"
 
 #include "core/base/error.h"
-#include "core/base/platform/mapped_file.h"
+#include "core/base/text.h"
 #include "core/base/text_file.h"
-#include "core/model/assets.h"
+#include "core/model/hub.h"
 
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -23,72 +24,142 @@ constexpr int bilinear = 2;
 constexpr int bicubic = 3;
 
 /// `option` takes the place of the step that the file asks for.
-[[noreturn]] void refuse(const fs::path& file, Option option, const std::string& why = {}) {
+[[noreturn]] void refuse(const fs::path& file, Option option, const std::string& why) {
     fail({.code = ErrorCode::Unsupported,
           .file = file.string(),
-          .cause = "pictures cannot be prepared as this file says" + (why.empty() ? why : ": " + why),
+          .cause = "pictures cannot be prepared as this file says: " + why,
           .remedy =
               option == Option::Fit ? "Choose how the picture gets its size." : "Choose how its pixels become floats.",
           .option = option});
 }
 
+[[noreturn]] void refuseSetting(const fs::path& file, Option option, const std::string& key, const Json& value) {
+    const std::string text = value.dump(-1, ' ', false, Json::error_handler_t::replace);
+    refuse(file, option, printable(shortened(key) + " = " + shortened(text)) + " is not implemented");
+}
+
+/// What one of transformers' image processors takes for the settings that its file leaves out.
+struct Processor {
+    std::string_view names;       ///< Without "ImageProcessor".
+    std::string_view modelTypes;  ///< Those that get it where the file names none.
+    bool keepsProportions;        ///< One number as the size is then that of the shorter side.
+    std::string_view defaults;
+};
+
+constexpr Processor processors[] = {
+    {"ViT", "vit", false, R"({"size": 224, "do_normalize": true})"},
+    {"Siglip Beit", "siglip beit", false, R"({"size": 224, "resample": 3, "do_normalize": true})"},
+    {"DeiT", "deit", false,
+     R"({"size": 256, "resample": 3, "do_center_crop": true, "crop_size": 224, "do_normalize": true})"},
+    {"Bit CLIP ChineseCLIP", "dinov2 bit clip chinese_clip", true,
+     R"({"size": 224, "resample": 3, "do_center_crop": true, "crop_size": 224, "do_normalize": true,
+         "image_mean": [0.48145466, 0.4578275, 0.40821073], "image_std": [0.26862954, 0.26130258, 0.27577711]})"},
+    {"ConvNext", "resnet convnext convnextv2 regnet", true,
+     R"({"size": 384, "resample": 3, "crop_pct": 0.875, "do_normalize": true})"},
+    {"MobileNetV1 MobileNetV2", "mobilenet_v1 mobilenet_v2", true,
+     R"({"size": 256, "do_center_crop": true, "crop_size": 224, "do_normalize": true})"},
+    {"MobileViT", "mobilevit mobilevitv2", true,
+     R"({"size": 224, "resample": 3, "do_center_crop": true, "crop_size": 256, "do_flip_channel_order": true})"},
+};
+
+/// "ViT" for "ViTImageProcessorFast" or "ViTFeatureExtractor".
+std::string processorNamedIn(const Json& settings) {
+    const std::string type = settings.value("image_processor_type", settings.value("feature_extractor_type", ""));
+    return type.substr(0, std::min(type.find("ImageProcessor"), type.find("FeatureExtractor")));
+}
+
+Json withDefaults(Json settings, std::string_view modelType) {
+    const std::string name = processorNamedIn(settings);
+    for (const Processor& processor : processors) {
+        if (name.empty() ? !isInWordList(modelType, processor.modelTypes) : !isInWordList(name, processor.names))
+            continue;
+        Json whole = {{"image_mean", 0.5}, {"image_std", 0.5}, {"default_to_square", !processor.keepsProportions}};
+        whole.update(Json::parse(processor.defaults));
+        whole.update(settings);
+        return whole;
+    }
+    return settings;
+}
+
 /// timm's settings for evaluation, under transformers' keys.
-Json fromTimm(const Json& stated) {
-    const Json& size = stated.at("input_size");
+Json fromTimm(const Json& stated, const fs::path& file, Option option) {
+    const Json size = stated.value("input_size", Json{3, 224, 224});
     const std::string filter = stated.value("interpolation", "bicubic");
-    const bool isUsual = stated.value("crop_mode", "center") == "center" && size.at(1) == size.at(2) &&
-                         (filter == "bilinear" || filter == "bicubic");
-    return {
-        {"image_processor_type", "timm"},
-        {"size",
-         {{"shortest_edge", std::floor(size.at(1).get<double>() / std::max(stated.value("crop_pct", 0.875), 0.01))}}},
-        {"resample", !isUsual              ? -1
-                     : filter == "bicubic" ? bicubic
-                                           : bilinear},
-        {"do_center_crop", true},
-        {"crop_size", size.at(1)},
-        {"image_mean", stated.at("mean")},
-        {"image_std", stated.at("std")}};
+    const std::string mode = stated.value("crop_mode", "center");
+    if (option == Option::Fit && filter != "bilinear" && filter != "bicubic")
+        refuseSetting(file, option, "interpolation", filter);
+    if (option == Option::Fit && mode != "squash" && (mode != "center" || size.at(1) != size.at(2)))
+        refuseSetting(file, option, mode == "center" ? "input_size" : "crop_mode",
+                      mode == "center" ? size : Json(mode));
+    const auto beforeCrop = [&](const Json& length) {
+        return std::floor(length.get<double>() / std::max(stated.value("crop_pct", 0.875), 0.01));
+    };
+    return {{"image_processor_type", "timm"},
+            {"size", mode == "squash" ? Json{{"height", beforeCrop(size.at(1))}, {"width", beforeCrop(size.at(2))}}
+                                      : Json{{"shortest_edge", beforeCrop(size.at(1))}}},
+            {"resample", filter == "bicubic" ? bicubic : bilinear},
+            {"do_center_crop", true},
+            {"crop_size", {{"height", size.at(1)}, {"width", size.at(2)}}},
+            {"image_mean", stated.value("mean", Json{0.485, 0.456, 0.406})},
+            {"image_std", stated.value("std", Json{0.229, 0.224, 0.225})}};
 }
 
 /// Calls `read` with the file's settings, of which those that are null count as absent.
 template <typename Read>
-auto withSettings(const fs::path& file, Option option, Read read) {
-    const Bytes bytes = mapFile(file);
-    configBytes.check(bytes.size());
+auto withSettings(const Preprocessor& preprocessor, Option option, Read read) {
+    const fs::path& file = preprocessor.file;
+    if (preprocessor.unreadable)
+        fail(*preprocessor.unreadable);
     try {
-        Json settings =
-            Json::parse(decodeText(bytes).text(), [](int depth, Json::parse_event_t event, const Json& value) {
-                limits::nesting.check(depth);
-                return event != Json::parse_event_t::value || !value.is_null();
-            });
-        if (settings.contains("image_processor"))
-            return read(settings.at("image_processor"));
-        return read(settings.contains("pretrained_cfg") ? fromTimm(settings.at("pretrained_cfg")) : settings);
+        Json settings = Json::parse(preprocessor.content, [](int depth, Json::parse_event_t event, const Json& value) {
+            limits::nesting.check(depth);
+            return event != Json::parse_event_t::value || !value.is_null();
+        });
+        // timm's first configs have these settings at the top.
+        if (settings.contains("pretrained_cfg") || settings.contains("architecture"))
+            return read(fromTimm(settings.value("pretrained_cfg", settings), file, option));
+        return read(withDefaults(settings.value("image_processor", settings), preprocessor.modelType));
     } catch (const Json::exception& error) {
         // The library puts its own code for the error first, in brackets.
         const std::string text = error.what();
-        refuse(file, option, text.substr(text.find(' ') + 1));
+        refuse(file, option, printable(text.substr(text.find(' ') + 1)));
     }
 }
 
 std::size_t sideOf(const Json& number) {
-    const auto length = number.get<std::size_t>();
+    const auto length = static_cast<std::size_t>(std::clamp(number.get<double>(), 0.0, 1e15));
     side.check(length);
-    return std::max<std::size_t>(length, 1);
+    if (length == 0)
+        fail(ErrorCode::Corrupt,
+             fmt::format("a preprocessor's config gives {} as the side of a picture", number.dump()),
+             "Correct the file, or download it again.");
+    return length;
 }
 
 /// The width and the height; old files give one number for both.
 std::pair<std::size_t, std::size_t> sidesOf(const Json& size) {
+    if (size.is_array())
+        return {sideOf(size.at(1)), sideOf(size.at(0))};
     return size.is_number() ? std::pair(sideOf(size), sideOf(size))
                             : std::pair(sideOf(size.at("width")), sideOf(size.at("height")));
 }
 
-/// What one number as the size means depends on the model.
-bool keepsProportions(const Json& settings) {
-    const std::string type = settings.value("image_processor_type", settings.value("feature_extractor_type", ""));
-    return std::ranges::any_of(std::array{"Bit", "CLIP", "ChineseCLIP", "ConvNext", "Mobile"},
-                               [&](const char* family) { return type.starts_with(family); });
+/// Refuses the steps and the kinds of sizes that only some processors have.
+void checkResizing(const Json& settings, const fs::path& file) {
+    constexpr std::string_view known = "do_resize do_center_crop do_rescale do_normalize do_convert_rgb "
+                                       "do_flip_channel_order do_reduce_labels do_convert_annotations";
+    const std::string name = processorNamedIn(settings);
+    const bool resizes = settings.value("do_resize", true);
+    for (const auto& [key, value] : settings.items()) {
+        const bool isStep = key.starts_with("do_") && !isInWordList(key, known);
+        const bool isSize = isInWordList(key, "max_size keep_aspect_ratio size_divisor ensure_multiple_of") ||
+                            (key == "crop_pct" && !name.empty() && name != "ConvNext");
+        if ((isStep && value != false) || (resizes && isSize && value != false && value != 1) ||
+            (resizes && key == "resample" && value != bilinear && value != bicubic) ||
+            (resizes && key == "size" && (value.contains("longest_edge") || value.contains("max_height"))) ||
+            (resizes && key.ends_with("_type") && name == "Levit"))
+            refuseSetting(file, Option::Fit, key, value);
+    }
 }
 
 Picture withShorterSide(const Picture& picture, std::size_t length, Filter filter) {
@@ -107,36 +178,46 @@ Picture centreOf(const Picture& picture, std::size_t width, std::size_t height, 
 
 }  // namespace
 
-fs::path preprocessorBeside(const fs::path& model) {
-    if (model.empty())
-        return {};
-    std::error_code ignored;
-    const fs::path whole = fs::absolute(model, ignored);
-    const fs::path folder = fs::is_directory(whole, ignored) ? whole : whole.parent_path();
-    for (const fs::path& place : {folder, folder.filename() == "onnx" ? folder.parent_path() : folder}) {
-        if (fs::is_regular_file(place / "preprocessor_config.json", ignored))
-            return place / "preprocessor_config.json";
-        for (const auto& [name, key] :
-             {std::pair("processor_config.json", "image_processor"), {"config.json", "pretrained_cfg"}}) {
-            if (const NodePtr settings = Assets::beside(place / name).json(name);
-                settings && settings->find(key) != nullptr)
-                return place / name;
-        }
+Preprocessor preprocessorOf(const Model& model) {
+    const auto jsonOf = [&](const char* name) {
+        return attempt([&] { return hubJson(model, name); }).value_or(nullptr);
+    };
+    const auto has = [](const NodePtr& settings, const char* key) {
+        return settings && settings->find(key) != nullptr;
+    };
+    const NodePtr config = jsonOf("config.json");
+    const bool isTimms = has(config, "pretrained_cfg") || (has(config, "architecture") && has(config, "input_size"));
+    for (const auto& [name, counts] :
+         {std::pair("processor_config.json", has(jsonOf("processor_config.json"), "image_processor")),
+          {"preprocessor_config.json", true},
+          {"config.json", isTimms}}) {
+        Preprocessor found;
+        const auto read = [&, name = name] {
+            const std::optional<Bytes> bytes = hubFile(model, name);
+            if (bytes) {
+                inFile(found.file = hubPath(model, name), [&] { configBytes.check(bytes->size()); });
+                found.content = decodeText(*bytes).text();
+            }
+        };
+        if (const Result<> outcome = counts ? attempt(read) : Result<>(); !outcome)
+            return {.file = name, .unreadable = outcome.error()};
+        if (const std::string* type = config ? textOf(config->find("model_type")) : nullptr)
+            found.modelType = *type;
+        if (!found.empty())
+            return found;
     }
     return {};
 }
 
-Picture resizedAsStated(const Picture& picture, const fs::path& preprocessor) {
+Picture resizedAsStated(const Picture& picture, const Preprocessor& preprocessor) {
     return withSettings(preprocessor, Option::Fit, [&](const Json& settings) {
-        const int resample = settings.value("resample", bilinear);
-        const Filter filter = resample == bicubic ? Filter::Bicubic : Filter::Bilinear;
+        checkResizing(settings, preprocessor.file);
+        const Filter filter = settings.value("resample", Json()) == bicubic ? Filter::Bicubic : Filter::Bilinear;
         Picture result = picture;
         if (settings.value("do_resize", true)) {
             const Json& size = settings.at("size");
-            const bool isEdge = size.is_number() ? keepsProportions(settings) : size.contains("shortest_edge");
-            if ((resample != bilinear && resample != bicubic) || size.contains("longest_edge") ||
-                settings.contains("max_size") || settings.value("keep_aspect_ratio", false))
-                refuse(preprocessor, Option::Fit);
+            const bool isEdge =
+                size.is_number() ? !settings.value("default_to_square", true) : size.contains("shortest_edge");
             const auto [width, height] = sidesOf(isEdge && size.is_object() ? size.at("shortest_edge") : size);
             const double kept = settings.value("crop_pct", 0.0);
             // From this size on, ConvNeXt's processor stretches in place of cropping.
@@ -144,7 +225,7 @@ Picture resizedAsStated(const Picture& picture, const fs::path& preprocessor) {
             if (!isEdge || (kept > 0 && width >= stretched))
                 result = resized(picture, width, height, filter);
             else if (kept > 0)
-                return centreOf(
+                result = centreOf(
                     withShorterSide(picture, sideOf(static_cast<double>(width) / std::max(kept, 0.01)), filter), width,
                     width);
             else
@@ -157,10 +238,12 @@ Picture resizedAsStated(const Picture& picture, const fs::path& preprocessor) {
     });
 }
 
-Normalisation statedNormalisation(const fs::path& preprocessor) {
+Normalisation statedNormalisation(const Preprocessor& preprocessor) {
     return withSettings(preprocessor, Option::Normalise, [&](const Json& settings) {
-        if (settings.value("rescale_offset", false) || settings.value("include_top", false))
-            refuse(preprocessor, Option::Normalise);
+        for (const char* key : {"rescale_offset", "include_top"}) {
+            if (settings.value(key, false))
+                refuseSetting(preprocessor.file, Option::Normalise, key, true);
+        }
         const double white =
             settings.value("do_rescale", true) ? 255 * settings.value("rescale_factor", 1 / 255.0) : 255;
         const bool normalises = settings.value("do_normalize", settings.contains("image_mean"));
@@ -177,7 +260,7 @@ Normalisation statedNormalisation(const fs::path& preprocessor) {
     });
 }
 
-bool statesBgr(const fs::path& preprocessor) {
+bool statesBgr(const Preprocessor& preprocessor) {
     return withSettings(preprocessor, Option::Normalise,
                         [](const Json& settings) { return settings.value("do_flip_channel_order", false); });
 }

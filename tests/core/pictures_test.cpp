@@ -89,7 +89,9 @@ private slots:
     void aPreprocessorIsFollowedAsTransformersDoes() {
         const Snapshot expected = open(fixture("pictures/preprocessed.npz"));
         for (const std::string name : {"clip", "convnext", "vit"}) {
-            const fs::path preprocessor = preprocessorBeside(fixture("pictures/" + name + "/onnx/model.onnx"));
+            Model model;
+            model.origin.file = fixture("pictures/" + name + "/onnx/model.onnx");
+            const Preprocessor preprocessor = preprocessorOf(model);
             const Values ours =
                 valuesOf(inputFromPicture(sample(), inputOf("batch,3,?,?"), {.preprocessor = preprocessor}));
             const auto isClose = [](double a, double b) { return std::abs(a - b) < 1e-5; };
@@ -98,9 +100,7 @@ private slots:
     }
 
     void theOptionsOverrideAPreprocessorThatCannotBeFollowed() {
-        const TempFolder folder;
-        ImageOptions options{.preprocessor =
-                                 folder.write("p.json", R"({"size": {"longest_edge": 4}, "rescale_offset": true})")};
+        ImageOptions options{.preprocessor = {"p.json", R"({"size": {"longest_edge": 4}, "rescale_offset": true})"}};
         const auto outcome = [&] {
             return attempt([&] { return inputFromPicture(sample(), inputOf("1,3,9,13"), options); });
         };

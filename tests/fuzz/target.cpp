@@ -17,7 +17,9 @@ std::vector<Target> allTargets() {
     std::vector<Target> all = modelTargets();
     std::ranges::copy(textTargets(), std::back_inserter(all));
     std::ranges::copy(runTargets(), std::back_inserter(all));
+    std::ranges::copy(chatTargets(), std::back_inserter(all));
     all.push_back(interpreterTarget());
+    all.push_back(soundTarget());
     return all;
 }
 

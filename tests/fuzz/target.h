@@ -20,7 +20,9 @@ struct Target {
 std::vector<Target> modelTargets();
 std::vector<Target> textTargets();
 std::vector<Target> runTargets();
+std::vector<Target> chatTargets();
 Target interpreterTarget();
+Target soundTarget();
 std::vector<Target> allTargets();
 
 /// Whether the input was accepted. Throws where it shows a fault of ours, and crashes where a sanitizer sees one.

@@ -187,7 +187,7 @@ void preparePicture(const Bytes& input) {
     static const media::Picture sample = media::readPicture(fixture("pictures/whole/rgb.png"));
     const Value value{"x", {ValueType::Form::Tensor, ElementType::F32, std::vector<Dimension>{{1}, {3}, {5}, {4}}}};
     if (!media::isPicture(input.span())) {
-        media::inputFromPicture(sample, value, {.preprocessor = scratchFile("preprocessor.json", input.span())});
+        media::inputFromPicture(sample, value, {.preprocessor = {"preprocessor.json", std::string(input.text())}});
         return;
     }
     const auto fit = static_cast<media::ImageOptions::Fit>(input.size() % 3);

@@ -95,6 +95,7 @@ private:
 HubView viewOfGguf(const Model& model, const std::string& architecture);
 
 GgufFamilies decoderFamilies();
+GgufFamilies encoderFamilies();
 
 // What decoders share; see gguf_decoders.cpp.
 

@@ -1,6 +1,7 @@
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/mapping/hub/gguf_family.h"
+#include "core/mapping/hub/hybrids.h"
 #include "core/model/hub.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
@@ -145,7 +146,7 @@ NodePtr asInJson(const Scalar& value) {
 }
 
 const GgufFamily* familyFor(const GgufView& view, std::string_view architecture) {
-    static const std::vector<GgufFamilies> all{decoderFamilies()};
+    static const std::vector<GgufFamilies> all{decoderFamilies(), hybridFamilies(), encoderFamilies()};
     const GgufFamily* usual = nullptr;
     for (const GgufFamilies& families : all) {
         for (const GgufFamily& family : families) {

@@ -1,6 +1,7 @@
 #include "core/mapping/hub/sentence_steps.h"
 
 #include "core/base/error.h"
+#include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/model/hub.h"
 #include "core/model/tree.h"
@@ -13,6 +14,7 @@
 namespace ember {
 namespace {
 
+constexpr Limit stepCount{"modules of sentence-transformers", 64};
 constexpr std::string_view stepsFile = "modules.json";
 constexpr std::string_view settingsFile = "config_sentence_transformers.json";
 
@@ -64,6 +66,7 @@ struct Step {
 std::vector<Step> stepsOf(const Model& model, const Node& list) {
     if (!list.isList())
         damaged(model, stepsFile, "this is no list of modules");
+    stepCount.check(list.children.size());
     std::vector<Step> steps;
     for (const Child& entry : list.children) {
         const std::string* type = textOf(entry.node->find("type"));
@@ -125,8 +128,59 @@ bool hasDefaultPrompt(const NodePtr& settings) {
     return prompt != nullptr && !prompt->empty();
 }
 
-Children entriesOf(std::vector<NodePtr> modes, bool normalizes) {
-    return {{"modes", listNode(NodeKind::Vec, std::move(modes))}, {"normalize", scalarNode(normalizes)}};
+/// transformers' names for torch.nn's activations.
+constexpr std::pair<std::string_view, std::string_view> activations[] = {
+    {"Tanh", "tanh"}, {"Identity", "linear"}, {"ReLU", "relu"},
+    {"GELU", "gelu"}, {"SiLU", "silu"},       {"Sigmoid", "sigmoid"},
+    {"Mish", "mish"}, {"ReLU6", "relu6"},     {"LeakyReLU", "leaky_relu"},
+};
+
+std::string activationOf(const Model& model, const Step& step, const Node* stated) {
+    if (stated == nullptr)
+        return "tanh";
+    const std::string* name = textOf(stated);
+    for (const auto& [type, ours] : activations) {
+        if (name != nullptr && name->starts_with("torch.nn.") && name->substr(name->rfind('.') + 1) == type)
+            return std::string(ours);
+    }
+    refuse(model, step.settingsFile(), fmt::format("activation_function = {}", printable(formatValue(*stated))));
+}
+
+NodePtr denseStep(const Model& model, const Step& step, const NodePtr& settings) {
+    if (!settings || settings->kind != NodeKind::Struct)
+        damaged(model, step.settingsFile(), "the settings of the Dense that modules.json names are missing");
+    for (const char* name : {"/model.safetensors", "/pytorch_model.bin"}) {
+        std::optional<Bytes> content = hubFile(model, step.folder + name);
+        if (!content)
+            continue;
+        auto weights = std::make_shared<StepWeights>();
+        weights->file = hubPath(model, step.folder + name);
+        weights->content = std::move(*content);
+        Node node{.kind = NodeKind::Struct};
+        node.children = {{"type", scalarNode(step.kind)},
+                         {"path", scalarNode(step.folder)},
+                         {"activation", scalarNode(activationOf(model, step, settings->find("activation_function")))},
+                         {"bias", scalarNode(truthOf(settings->find("bias")).value_or(true))},
+                         {"use_residual", scalarNode(truthOf(settings->find("use_residual")).value_or(false))}};
+        node.details = std::move(weights);
+        return makeNode(std::move(node));
+    }
+    damaged(model, step.folder + "/model.safetensors", "the weights of the Dense that modules.json names are missing");
+}
+
+NodePtr normalizeStep() {
+    return groupNode(NodeKind::Struct, {{"type", scalarNode(std::string("Normalize"))}});
+}
+
+NodePtr stepAfterPooling(const Model& model, const Step& step) {
+    const NodePtr settings = step.folder.empty() ? nullptr : hubJson(model, step.settingsFile());
+    for (const char* key : {"module_input_name", "module_output_name"})
+        expectText(model, step.settingsFile(), settings, key, "sentence_embedding");
+    return step.kind == "Dense" ? denseStep(model, step, settings) : normalizeStep();
+}
+
+Children entriesOf(std::vector<NodePtr> modes, std::vector<NodePtr> steps) {
+    return {{"modes", listNode(NodeKind::Vec, std::move(modes))}, {"steps", listNode(NodeKind::Vec, std::move(steps))}};
 }
 
 }  // namespace
@@ -136,15 +190,13 @@ NodePtr poolingOf(const Model& model) {
     if (!list)
         return nullptr;
     const std::vector<Step> steps = stepsOf(model, *list);
+    std::vector<NodePtr> later;
     for (std::size_t index = 0; index < steps.size(); ++index) {
         const Step& step = steps[index];
-        if (step.kind != (index == 0 ? "Transformer" : index == 1 ? "Pooling" : "Normalize"))
+        if (!isInWordList(step.kind, index == 0 ? "Transformer" : index == 1 ? "Pooling" : "Dense Normalize"))
             refuse(model, stepsFile, fmt::format("{} as module {}", printable(shortened(step.type)), index));
-        if (step.kind == "Normalize" && !step.folder.empty()) {
-            const NodePtr settings = hubJson(model, step.settingsFile());
-            for (const char* key : {"module_input_name", "module_output_name"})
-                expectText(model, step.settingsFile(), settings, key, "sentence_embedding");
-        }
+        if (index > 1)
+            later.push_back(stepAfterPooling(model, step));
     }
     // A cross-encoder has only its Transformer.
     if (steps.size() < 2)
@@ -159,7 +211,7 @@ NodePtr poolingOf(const Model& model) {
     if (truthOf(pooling->find("include_prompt")) == false && hasDefaultPrompt(settings))
         refuse(model, file, "include_prompt = false with a default prompt");
 
-    Children entries = entriesOf(modesOf(model, file, pooling), steps.size() > 2);
+    Children entries = entriesOf(modesOf(model, file, pooling), std::move(later));
     if (const NodePtr width = settings ? nodeAt(settings, "truncate_dim") : nullptr;
         width && width->kind != NodeKind::None) {
         if (unsignedOf(width.get()).value_or(0) == 0)
@@ -177,7 +229,7 @@ NodePtr poolingOfGguf(std::uint64_t type) {
              "Open the folder that it was converted from.");
     // The file does not say whether the model normalises. llama.cpp's programs do, unless they are told not to.
     const std::string mode = type == 1 ? "mean" : type == 2 ? "cls" : "lasttoken";
-    return groupNode(NodeKind::Struct, entriesOf({scalarNode(mode)}, true));
+    return groupNode(NodeKind::Struct, entriesOf({scalarNode(mode)}, {normalizeStep()}));
 }
 
 }  // namespace ember

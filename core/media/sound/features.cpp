@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/media/sound/sound.h"
 #include "core/model/hub.h"
+#include "core/model/tree.h"
 
 #include <fmt/format.h>
 #include <kissfft/kiss_fftr.h>
@@ -12,6 +13,7 @@
 #include <cstdlib>
 #include <numbers>
 #include <numeric>
+#include <utility>
 
 namespace ember::media {
 namespace {
@@ -19,13 +21,15 @@ namespace {
 class Extractor {
 public:
     explicit Extractor(const Model& model) : m_file(hubPath(model, "preprocessor_config.json")) {
-        m_settings = hubJson(model, "preprocessor_config.json");
-        if (const NodePtr both = m_settings ? nullptr : hubJson(model, "processor_config.json")) {
-            m_file = hubPath(model, "processor_config.json");
-            for (const Child& child : both->children)
-                m_settings =
-                    child.name == "feature_extractor" || child.name == "audio_processor" ? child.node : m_settings;
+        // A processor's own file comes first, as in transformers.
+        if (const NodePtr both = hubJson(model, "processor_config.json")) {
+            m_settings = nodeAt(both, "feature_extractor");
+            m_settings = m_settings ? m_settings : nodeAt(both, "audio_processor");
         }
+        if (m_settings)
+            m_file = hubPath(model, "processor_config.json");
+        else
+            m_settings = hubJson(model, "preprocessor_config.json");
         if (!m_settings)
             fail({.code = ErrorCode::NotFound,
                   .file = model.origin.file,
@@ -117,8 +121,12 @@ Tensor logMel(std::vector<float> samples, const Extractor& settings, Progress& p
     const std::size_t hop = settings.whole("hop_length", 160, length);
     const std::size_t mels = settings.whole("feature_size", 80, 512);
     const std::size_t frames = length / hop;
-    if (window % 2 != 0 || frames > 1 << 16)
-        settings.refuse("an odd n_fft, or so short a hop_length, is not implemented");
+    // A large prime factor would make the transform quadratic.
+    if (window < 4 || std::cmp_not_equal(window, kiss_fftr_next_fast_size_real(static_cast<int>(window))))
+        settings.refuse(
+            fmt::format("n_fft = {} is not implemented: it has to be even, with no prime factor above 5", window));
+    if (frames * std::max(window, mels) > 1 << 24)
+        settings.refuse(fmt::format("hop_length = {} is not implemented: it makes too many frames", hop));
     if (samples.size() > length)
         fail(ErrorCode::InvalidArgument,
              fmt::format("the sound lasts {:.1f} s, and one run takes {} s",

@@ -81,7 +81,9 @@ bool isSound(ByteSpan head) {
     const std::string_view text = asText(head);
     const bool isWave =
         text.size() >= 12 && text.substr(8, 4) == "WAVE" && (text.starts_with("RIF") || text.starts_with("RF64"));
-    const bool isMp3 = text.starts_with("ID3") || text.starts_with("\xff\xfb") || text.starts_with("\xff\xf3");
+    // Eleven bits of sync, any version, and layer III.
+    const bool isFrame = text.size() >= 2 && text[0] == '\xff' && (text[1] & 0xe6) == 0xe2;
+    const bool isMp3 = text.starts_with("ID3") || isFrame;
     return isWave || (text.size() >= 12 && (isMp3 || text.starts_with("fLaC") || text.starts_with("OggS")));
 }
 
@@ -120,6 +122,8 @@ Sound decodeSound(ByteSpan content, Progress& progress) {
         refuse();
     if (sound.samples.empty())
         fail(ErrorCode::InvalidArgument, "the sound has no samples", "Record it again.");
+    if (!std::ranges::all_of(sound.samples, [](float sample) { return std::isfinite(sample); }))
+        fail(ErrorCode::Corrupt, "the sound has samples that are NaN or infinite", "Save it again, as WAV.");
     return sound;
 }
 

@@ -1,6 +1,8 @@
 // Positions and pooling, as the encoders of text and pictures have them.
 #include "core/base/text.h"
+#include "core/formats/open.h"
 #include "core/frontends/sketch/rules/families.h"
+#include "core/mapping/hub/sentence_steps.h"
 #include "core/model/hub.h"
 
 #include <fmt/format.h>
@@ -76,7 +78,8 @@ Wire pooledBy(const Call& call, const std::string& mode, const Wire& x, const Wi
     if (mode == "mean_sqrt_len_tokens")
         return graph.apply("Div", {sumBy(mask), graph.apply("Sqrt", {countOf(mask)})});
     if (mode == "max")
-        return graph.reduce("ReduceMax", graph.apply("Where", {asBools(graph, mask), x, graph.scalar(-1e30)}), {1}, false);
+        return graph.reduce("ReduceMax", graph.apply("Where", {asBools(graph, mask), x, graph.scalar(-1e30)}), {1},
+                            false);
     if (mode == "weightedmean") {
         const Wire hasBegun = graph.apply("Clip", {running(mask), graph.scalar(0), graph.scalar(1)});
         const Wire weights = graph.apply("Mul", {mask, running(hasBegun)});
@@ -87,6 +90,35 @@ Wire pooledBy(const Call& call, const std::string& mode, const Wire& x, const Wi
              "There are cls, max, mean, mean_sqrt_len_tokens, weightedmean and lasttoken.");
     const Wire wanted = mode == "cls" ? graph.scalar(1) : graph.reduce("ReduceSum", mask, {1});
     return sumBy(graph.apply("Mul", {mask, graph.cast(graph.apply("Equal", {running(mask), wanted}), DType::F32)}));
+}
+
+Wire normalized(SketchGraph& graph, const Wire& x) {
+    const Wire length = graph.apply("Sqrt", {graph.reduce("ReduceSum", graph.apply("Mul", {x, x}), {1})});
+    return graph.apply("Div", {x, graph.apply("Clip", {length, graph.scalar(1e-12)})});
+}
+
+Wire dense(const Call& call, const Node& step, const StepWeights& stored, const Wire& x) {
+    SketchGraph& graph = call.graph();
+    Progress unwatched;
+    const Snapshot weights = readModel(stored.content, stored.file, unwatched);
+    const Part module{*textOf(step.find("path")), weights->tree.get()};
+    const SketchGraph::Within within(graph, module.path);
+    const auto linear = [&](const Part& layer, bool hasBias) {
+        const Shape& shape = (layer / "weight").tensor().shape();
+        if (shape.size() != 2 || x.dim(1).differsFrom(static_cast<std::int64_t>(shape[1])) ||
+            (hasBias && (layer / "bias").tensor().shape() != Shape{shape[0]}))
+            fail(ErrorCode::InvalidArgument,
+                 fmt::format("'{}' has a weight of {}, which does not fit its bias or the {} features before it",
+                             printable(layer.path), formatShape(shape), x.dim(1).text()));
+        const Wire weight = graph.read(layer / "weight");
+        return layers::linear(graph, x, weight, hasBias ? graph.read(layer / "bias") : Wire(), true);
+    };
+    Wire y = applyFunction(
+        call, "activation",
+        {linear(module / "linear", truthOf(step.find("bias")) == true), Word{*textOf(step.find("activation"))}});
+    if (truthOf(step.find("use_residual")) != true)
+        return y;
+    return graph.apply("Add", {y, y.dim(1).equals(x.dim(1)) ? x : linear(module / "residual", false)});
 }
 
 Item pool(Call& call) {
@@ -109,12 +141,18 @@ Item pool(Call& call) {
         parts.push_back(pooledBy(call, name != nullptr ? *name : "", x, mask));
     }
     Wire y = parts.size() == 1 ? parts.front() : graph.concat(parts, 1);
-    if (truthOf(steps->node->find("normalize")) == true) {
-        const Wire length = graph.apply("Sqrt", {graph.reduce("ReduceSum", graph.apply("Mul", {y, y}), {1})});
-        y = graph.apply("Div", {y, graph.apply("Clip", {length, graph.scalar(1e-12)})});
+    const Node* later = steps->node->find("steps");
+    for (const Child& step : later != nullptr ? later->children : Children()) {
+        if (const auto* weights = dynamic_cast<const StepWeights*>(step.node->details.get()))
+            y = dense(call, *step.node, *weights, y);
+        else if (hasText(step.node->children, "type", "Normalize"))
+            y = normalized(graph, y);
+        else
+            call.refuse("steps", "sentence-transformers' steps, as config.pooling has them");
     }
     if (const std::optional<std::uint64_t> width = unsignedOf(steps->node->find("truncate_dim")))
-        y = graph.slice(y, 1, integerLiteral(0), integerLiteral(static_cast<std::int64_t>(std::min<std::uint64_t>(*width, INT32_MAX))));
+        y = graph.slice(y, 1, integerLiteral(0),
+                        integerLiteral(static_cast<std::int64_t>(std::min<std::uint64_t>(*width, INT32_MAX))));
     return y;
 }
 
