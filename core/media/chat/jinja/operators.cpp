@@ -135,7 +135,7 @@ Value callMethod(const Value& self, const std::string& name, const Arguments& ar
         return callListMethod(self, name, arguments);
     if (!self.isMarkup())
         return callTextMethod(*self.text(), name, arguments);
-    if (!isInWordList(name, "strip lstrip rstrip lower upper startswith endswith"))
+    if (!isInWordList(name, "strip lstrip rstrip lower upper startswith endswith find count"))
         lack(fmt::format("the method '{}' of a text that is marked as safe", name));
     const Value result = callTextMethod(*self.text(), name, arguments);
     return result.text() != nullptr ? Value(*result.text(), true) : result;
@@ -154,10 +154,11 @@ std::optional<Value> ownAttribute(const Value& value, const std::string& name) {
         methods = list->kind == ListKind::List ? "count index copy" : "count index";
         withheld = list->kind == ListKind::List ? "append clear extend insert pop remove reverse sort" : "";
     } else if (value.text() != nullptr) {
-        methods = "capitalize casefold center count encode endswith expandtabs find format format_map index isalnum "
-                  "isalpha isascii isdecimal isdigit isidentifier islower isnumeric isprintable isspace istitle isupper "
-                  "join ljust lower lstrip maketrans partition removeprefix removesuffix replace rfind rindex rjust "
-                  "rpartition rsplit rstrip split splitlines startswith strip swapcase title translate upper zfill";
+        methods =
+            "capitalize casefold center count encode endswith expandtabs find format format_map index isalnum "
+            "isalpha isascii isdecimal isdigit isidentifier islower isnumeric isprintable isspace istitle isupper "
+            "join ljust lower lstrip maketrans partition removeprefix removesuffix replace rfind rindex rjust "
+            "rpartition rsplit rstrip split splitlines startswith strip swapcase title translate upper zfill";
     } else if (value.number() && isInWordList(name, "real imag numerator denominator bit_length is_integer")) {
         lack(fmt::format("the attribute '{}' of a number", name));
     }
@@ -240,7 +241,8 @@ bool contains(const Value& container, const Value& item) {
     const List* list = container.list();
     if (list == nullptr && !container.isUndefined())
         refuseOperands("in", item, container);
-    for (std::size_t index = list != nullptr ? list->consumed : 0; list != nullptr && index < list->items.size(); ++index) {
+    for (std::size_t index = list != nullptr ? list->consumed : 0; list != nullptr && index < list->items.size();
+         ++index) {
         list->consumed += list->kind == ListKind::Generator ? 1 : 0;
         if (equal(list->items[index], item))
             return true;

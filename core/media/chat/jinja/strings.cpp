@@ -47,7 +47,8 @@ std::string_view withoutTrailing(std::string_view text, const CharacterTest& tes
 }
 
 std::size_t findLastText(std::string_view text, std::string_view part) {
-    const std::size_t found = findText(std::string(text.rbegin(), text.rend()), std::string(part.rbegin(), part.rend()));
+    const std::size_t found =
+        findText(std::string(text.rbegin(), text.rend()), std::string(part.rbegin(), part.rend()));
     spend(text.size() / 32);
     return found == nowhere ? nowhere : text.size() - found - part.size();
 }
@@ -118,7 +119,9 @@ Value stripped(std::string_view text, std::string_view name, const Arguments& ar
     const Value* letters = arguments.match(name, {"chars"}).front();
     CharacterTest test = isSpace;
     if (letters != nullptr && !letters->isNone())
-        test = [&set = letters->textFor(name)](std::string_view character) { return findText(set, character) != nowhere; };
+        test = [&set = letters->textFor(name)](std::string_view character) {
+            return findText(set, character) != nowhere;
+        };
     text = name == "rstrip" ? text : withoutLeading(text, test);
     return name == "lstrip" ? text : withoutTrailing(text, test);
 }
@@ -182,7 +185,8 @@ Value replaced(std::string_view text, const Arguments& arguments) {
     const std::string& old = given[0]->textFor("replace");
     const std::string& with = given[1]->textFor("replace");
     std::string result;
-    for (std::int64_t most = given[2] != nullptr ? given[2]->integerFor("replace") : -1; most != 0; most -= most > 0 ? 1 : 0) {
+    for (std::int64_t most = given[2] != nullptr ? given[2]->integerFor("replace") : -1; most != 0;
+         most -= most > 0 ? 1 : 0) {
         const std::size_t found = findText(text, old);
         if (found == nowhere)
             break;
@@ -203,8 +207,16 @@ Value replaced(std::string_view text, const Arguments& arguments) {
 /// The methods that look for a part between two optional bounds.
 Value search(const std::string& whole, std::string_view name, const Arguments& arguments) {
     const auto given = arguments.match(name, {"sub", "start", "end"}, 1);
-    const Value start = given[1] != nullptr ? *given[1] : None();
-    const Value range = given[1] != nullptr ? sliceOf(whole, start, given[2] != nullptr ? *given[2] : None(), None()) : None();
+    const std::int64_t length = given[1] != nullptr ? characterCount(whole) : 0;
+    const auto bound = [&](const Value* value, std::int64_t fallback) {
+        const std::int64_t index = value != nullptr && !value->isNone() ? value->integerFor(name) : fallback;
+        return index < 0 ? std::max<std::int64_t>(index + length, 0) : index;
+    };
+    const std::int64_t start = bound(given[1], 0);
+    const std::int64_t end = std::min(bound(given[2], length), length);
+    // Not even an empty part lies between bounds that have crossed.
+    const bool isRange = start <= end;
+    const Value range = given[1] != nullptr ? sliceOf(whole, start, end, None()) : None();
     const std::string_view text = range.isNone() ? whole : *range.text();
     if (name == "startswith" || name == "endswith") {
         const List* list = given[0]->list();
@@ -212,21 +224,22 @@ Value search(const std::string& whole, std::string_view name, const Arguments& a
         return std::ranges::any_of(isTuple ? std::span(list->items) : std::span(given[0], 1), [&](const Value& each) {
             const std::string& part = each.textFor(name);
             spendOnBytes(part.size());
-            return name == "startswith" ? text.starts_with(part) : text.ends_with(part);
+            return isRange && (name == "startswith" ? text.starts_with(part) : text.ends_with(part));
         });
     }
     const std::string& part = given[0]->textFor(name);
     if (name == "count") {
-        std::int64_t count = part.empty() ? characterCount(text) + 1 : 0;
+        std::int64_t count = part.empty() && isRange ? characterCount(text) + 1 : 0;
         for (std::size_t at = 0; !part.empty() && (at = findText(text, part, at)) != nowhere; at += part.size())
             ++count;
         return count;
     }
-    const std::size_t found = name.starts_with('r') ? findLastText(text, part) : findText(text, part);
+    const std::size_t found = !isRange                ? nowhere
+                              : name.starts_with('r') ? findLastText(text, part)
+                                                      : findText(text, part);
     if (found == nowhere && name.ends_with("index"))
         raise("the text does not have this part");
-    const std::int64_t skipped = start.isNone() ? 0 : lengthOf(sliceOf(whole, None(), start, None()));
-    return found == nowhere ? std::int64_t{-1} : skipped + characterCount(text.substr(0, found));
+    return found == nowhere ? std::int64_t{-1} : start + characterCount(text.substr(0, found));
 }
 
 Value partitioned(std::string_view text, std::string_view name, const Arguments& arguments) {
@@ -346,7 +359,8 @@ Value callTextMethod(const std::string& text, std::string_view name, const Argum
             return text.substr(text.starts_with(part) ? part.size() : 0);
         return text.substr(0, text.size() - (text.ends_with(part) ? part.size() : 0));
     }
-    const bool isTest = isInWordList(name, "isalnum isalpha isascii isdecimal isdigit islower isnumeric isspace isupper");
+    const bool isTest =
+        isInWordList(name, "isalnum isalpha isascii isdecimal isdigit islower isnumeric isspace isupper");
     if (!isTest && !isOneOf(name, {"lower", "upper", "casefold", "title", "capitalize"}))
         lack(fmt::format("the method '{}' of a text", name));
     arguments.match(name, {});
