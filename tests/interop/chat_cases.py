@@ -1,5 +1,8 @@
 """Conversations and small templates of our own. Run as a script, it writes transformers' texts for tests/core."""
 
+# A template is easier to read in one piece.
+# ruff: noqa: E501
+
 import json
 import random
 from pathlib import Path

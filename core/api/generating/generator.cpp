@@ -5,6 +5,8 @@
 #include "core/base/text.h"
 #include "core/graph/decoding.h"
 #include "core/media/sound/sound.h"
+#include "core/model/hub.h"
+#include "core/model/json_tree.h"
 
 #include <fmt/format.h>
 
@@ -148,6 +150,20 @@ struct Generator::State {
         }
     }
 
+    /// A tokenizer can ask that a special token within a message be encoded as plain text, which we do not do.
+    void checkControlTokens(const Node& conversation, Progress& progress) const {
+        const TokenIds ids = tokenizer->encode(jsonText(conversation), false, progress).ids;
+        const auto special = std::ranges::find_if(ids, [&](TokenId id) { return tokenizer->isSpecial(id); });
+        const NodePtr settings = special != ids.end() ? hubJson(*model, "tokenizer_config.json") : nullptr;
+        if (settings && truthOf(settings->find("sanitize_control_tokens")).value_or(false))
+            fail({.code = ErrorCode::Unsupported,
+                  .file = hubPath(*model, "tokenizer_config.json"),
+                  .cause = fmt::format("a message holds the special token {}, and Emberscope does not have the setting "
+                                       "sanitize_control_tokens",
+                                       tokenizer->token(*special)),
+                  .remedy = "Take the token out of the message."});
+    }
+
     TokenIds idsOf(const Prompt& prompt, Progress& progress) const {
         if (const auto* ids = std::get_if<TokenIds>(&prompt))
             return *ids;
@@ -160,6 +176,7 @@ struct Generator::State {
         const auto* messages = std::get_if<std::vector<media::ChatMessage>>(&prompt);
         const NodePtr conversation = messages != nullptr ? media::conversationOf(*messages) : std::get<NodePtr>(prompt);
         const std::string text = media::renderChat(orThrow(chat), *conversation, tokenizer->namedTokens(), progress);
+        checkControlTokens(*conversation, progress);
         return tokenizer->encode(text, false, progress).ids;
     }
 

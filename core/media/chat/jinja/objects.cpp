@@ -55,7 +55,8 @@ Value timeNow(const Arguments& arguments) {
     std::string_view pattern = arguments.match("strftime_now", {"format"}, 1).front()->textFor("strftime_now");
     spend(64 + pattern.size());
     const std::time_t now = std::time(nullptr);
-    const std::tm local = fmt::localtime(now);
+    std::tm local{};
+    localtime_r(&now, &local);
     std::string result;
     while (!pattern.empty()) {
         const std::size_t length = !pattern.starts_with('%') ? 1 : pattern.starts_with("%-") ? 3 : 2;
@@ -169,7 +170,8 @@ void addGlobals(Variables& variables, const std::function<Variables&()>& newAttr
                       return Value(std::make_shared<Namespace>(attributes));
                   }));
     for (const char* name : {"cycler", "joiner", "lipsum"})
-        variables.set(name, functionOf([name](const Arguments&) -> Value { lack(fmt::format("the function '{}'", name)); }));
+        variables.set(name,
+                      functionOf([name](const Arguments&) -> Value { lack(fmt::format("the function '{}'", name)); }));
 }
 
 }  // namespace ember::media::jinja
