@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/frontends/source_search.h"
+#include "core/mapping/hub/folder_config.h"
 
 #include <fmt/format.h>
 
@@ -76,6 +77,8 @@ Forwarded forward(Snapshot model, const ForwardRequest& request, ForwardSearch s
                    search != ForwardSearch::No || hasChoices ? sourceFor(*model, request, progress) : std::nullopt) {
         pass = std::move(*source);
     } else if (!hasChoices) {
+        if (search == ForwardSearch::Needed)
+            hub::refuseLoneAdapter(*model);
         return result;
     }
     if (hasChoices && !pass.isSource())

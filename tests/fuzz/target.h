@@ -21,6 +21,7 @@ std::vector<Target> modelTargets();
 std::vector<Target> textTargets();
 std::vector<Target> runTargets();
 std::vector<Target> chatTargets();
+std::vector<Target> hubTargets();
 Target interpreterTarget();
 Target soundTarget();
 std::vector<Target> allTargets();

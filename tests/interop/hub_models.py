@@ -304,6 +304,15 @@ def refusal(*arguments):
     return run(*arguments, status=2).stderr
 
 
+def telling_reply(model, prompt, count=16):
+    """The greedy reply up to its first near tie, or None where that is short or repeats a few tokens."""
+    ids, logits = greedy(model, prompt, count)
+    best = logits.topk(2).values
+    is_clear = (best[:, 0] - best[:, 1] > 4 * SHARE * logits.abs().amax(1)).tolist()
+    ids = ids[: [*is_clear, False].index(False)]
+    return ids if len(ids) >= count // 2 and len(set(ids)) > 4 else None
+
+
 def write_golden(folder, inputs, outputs, model=None, prompt=None, with_gguf=False, count=16):
     """Adds golden/ to a saved model, for tests/core/architectures_test.cpp.
 
@@ -319,9 +328,6 @@ def write_golden(folder, inputs, outputs, model=None, prompt=None, with_gguf=Fal
     np.savez(golden / "inputs.npz", **inputs)
     np.savez(golden / "outputs.npz", **outputs)
     if prompt is not None:
-        ids, logits = greedy(model, prompt, count)
-        best = logits.topk(2).values
-        is_clear = (best[:, 0] - best[:, 1] > 4 * SHARE * logits.abs().amax(1)).tolist()
-        ids = ids[: [*is_clear, False].index(False)]
-        assert len(ids) >= count // 2 and len(set(ids)) > 4, f"the reply {ids} would show little; take another seed"
+        ids = telling_reply(model, prompt, count)
+        assert ids, "the reply would show little; take another seed"
         (golden / "greedy.json").write_text(json.dumps({"prompt": list(prompt), "ids": ids}) + "\n")

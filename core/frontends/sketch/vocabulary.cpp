@@ -48,8 +48,8 @@ const Rules& allModules() {
 }
 
 const Rules& torchFunctions() {
-    static const Rules rules =
-        gathered({transformerFunctions(), encoderFunctions(), rotaryFunctions(), hybridFunctions()});
+    static const Rules rules = gathered(
+        {transformerFunctions(), decoderFunctions(), encoderFunctions(), rotaryFunctions(), hybridFunctions()});
     return rules;
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/mapping/hub/hybrids.h"
 #include "core/model/hub.h"
 #include "core/model/json_tree.h"
 
@@ -132,7 +133,7 @@ NodePtr ropeOfGemma4(ConfigObject& config) {
 NodePtr ropeOf(ConfigObject& config, std::string_view modelType) {
     if (isOneOf(modelType, {"gemma3", "gemma3_text"}))
         return ropeOfGemma3(config);
-    if (isOneOf(modelType, {"gemma4", "gemma4_text"}))
+    if (modelType.starts_with("gemma4"))
         return ropeOfGemma4(config);
     LooseRope loose{config.take("rope_theta"), config.take("partial_rotary_factor")};
     if (!loose.theta && modelType == "mixtral")
@@ -214,7 +215,16 @@ NodePtr parseConfig(std::string_view text) {
 
 ConfigObject inCurrentSpelling(const Node& config, std::string_view modelType) {
     ConfigObject current = withTextConfig(ConfigObject(config.children));
+    if (modelType == "gpt2") {
+        // The names that all other families use win over its own.
+        current.set("n_embd", current.take("hidden_size"));
+        current.set("n_positions", current.take("max_position_embeddings"));
+        current.set("n_head", current.take("num_attention_heads"));
+        current.set("n_layer", current.take("num_hidden_layers"));
+    }
     current.set("rope_parameters", ropeOf(current, modelType));
+    if (modelType.starts_with("gemma4"))
+        settleGlobalHeads(current);
     return current;
 }
 

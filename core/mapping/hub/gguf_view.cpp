@@ -313,7 +313,9 @@ void GgufView::apply(const GgufFamily& family) {
 void GgufView::refuseTheRest() const {
     std::vector<std::string> keys;
     for (const Child& entry : model.metadata) {
-        if (entry.name.starts_with(m_prefix) && !m_read.contains(entry.name.substr(m_prefix.size())))
+        // The weights of such a file are rotated, and so have to be the activations.
+        const bool rotates = entry.name.starts_with("prism.hadamard.");
+        if (rotates || (entry.name.starts_with(m_prefix) && !m_read.contains(entry.name.substr(m_prefix.size()))))
             keys.push_back(fmt::format("'{}'", printable(entry.name)));
     }
     std::vector<std::string> tensors;

@@ -20,6 +20,11 @@ namespace {
 using namespace hub;
 
 constexpr std::string_view configName = "config.json";
+constexpr std::string_view mergeFirst = "Merge it into its base model first, as PEFT's merge_and_unload does.";
+
+bool isOfAdapter(const Child& tensor) {
+    return tensor.name.find("lora_") != std::string::npos;
+}
 
 /// Whether it is one of the files that a trainer leaves beside the weights.
 bool isSomethingElse(const Model& model) {
@@ -28,9 +33,17 @@ bool isSomethingElse(const Model& model) {
     if (std::ranges::any_of(split("optimizer scheduler scaler rng_state training_args adapter_", ' '), isNamed) ||
         model.tree->find("param_groups") != nullptr)
         return true;
-    // A model that was saved with its adapter has the layers' own weights too, and is refused for their names.
-    return std::ranges::all_of(tensorsOf(model.tree),
-                               [](const Child& entry) { return entry.name.find("lora_") != std::string::npos; });
+    return std::ranges::all_of(tensorsOf(model.tree), isOfAdapter);
+}
+
+/// For a model that was saved with its adapter, whose weights are then neither the base's nor the result's.
+void checkMerged(const Model& model) {
+    const Children tensors = tensorsOf(model.tree);
+    if (const auto found = std::ranges::find_if(tensors, isOfAdapter); found != tensors.end())
+        fail({.code = ErrorCode::Unsupported,
+              .file = model.origin.file,
+              .cause = fmt::format("'{}' belongs to an adapter, and those are not applied", printable(found->name)),
+              .remedy = std::string(mergeFirst)});
 }
 
 /// The reader multiplies fp8 codes by their scales, which is all that transformers does for them on a processor.
@@ -76,6 +89,7 @@ std::optional<HubView> viewOfFolder(const Model& model) {
         view.config = stated;
         ConfigObject config = inCurrentSpelling(*stated, view.modelType);
         view.config = config.node();
+        checkMerged(model);
         checkQuantisation(model, config);
         config.set("pooling", poolingOf(model));
         view.config = config.node();
@@ -89,6 +103,19 @@ std::optional<HubView> viewOfFolder(const Model& model) {
 }
 
 }  // namespace
+
+void hub::refuseLoneAdapter(const Model& model) {
+    const NodePtr config = model.graph ? nullptr : model.assets.json("adapter_config.json");
+    const bool isGguf = hasText(model.metadata, "general.type", "adapter");
+    if (!isGguf && !(config && std::filesystem::path(model.origin.file).filename().string().starts_with("adapter_")))
+        return;
+    const std::string* base = config ? textOf(config->find("base_model_name_or_path")) : nullptr;
+    fail({.code = ErrorCode::Unsupported,
+          .file = model.origin.file,
+          .cause = fmt::format("this is only an adapter for {}, and cannot run by itself",
+                               base != nullptr ? "'" + printable(*base) + "'" : "another model"),
+          .remedy = std::string(mergeFirst)});
+}
 
 std::optional<HubView> hubViewOf(const Model& model) {
     if (model.graph || model.layout == Layout::Burn)

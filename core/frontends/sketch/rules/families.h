@@ -19,6 +19,7 @@ Rules normFunctions();
 Rules positionFunctions();
 
 Rules transformerFunctions();
+Rules decoderFunctions();
 Rules encoderFunctions();
 Rules rotaryFunctions();
 Rules hybridFunctions();

@@ -98,6 +98,10 @@ Item listLayers(Call& call) {
         call.refuse("list", "a list of the checkpoint");
     const std::int64_t count = call.integer("count", 0);
     layerCount.check(count);
+    if (const Part beyond = *list / std::to_string(count); beyond.exists())
+        fail(ErrorCode::InvalidArgument,
+             fmt::format("the config has {}, but the checkpoint also has '{}'", counted(count, "layer"), beyond.path),
+             "Use the config that belongs to these weights.");
     const bool isEncoder = call.flag("encoder");
     std::vector<Item> found;
     for (std::int64_t number = 0; number < count; ++number) {
