@@ -39,15 +39,21 @@ struct Product {
     const float* addend = nullptr;  ///< Like the output, and may be the output itself; may be null.
 };
 
-/// Multiplies `count` rows by several matrices, which may be of different types. The input is prepared once for all of
-/// them, and the threads are started once. For blocks, the input is rounded to 8 bits in groups. NaN and infinity in
-/// a row of the input give NaN or infinity in its results.
-void multiply(const float* input, std::int64_t count, std::span<const Product> products);
+/// What becomes of the input where the weights are in blocks. Other weights always meet it as it is.
+enum class Precision {
+    Exact,    ///< It stays f32, and the weights are decoded a few at a time.
+    Rounded,  ///< To 8 bits in groups, or 16 for Q8_0 and IQ4. That is several times as fast.
+};
+
+/// Multiplies `count` rows by several matrices, which may be of different types, and starts the threads once. No output
+/// may overlap the input. NaN and infinity in a row of the input give NaN or infinity in its results. The number of
+/// threads never changes a result.
+void multiply(const float* input, std::int64_t count, std::span<const Product> products, Precision precision);
 
 enum class Gate { Silu, GeluTanh };
 /// output = gate(input × gatingᵀ) ⊙ (input × upᵀ), in one pass.
-void multiplyGated(const float* input, std::int64_t count, const PackedMatrix& gating, const PackedMatrix& up, Gate gate,
-                   float* output);
+void multiplyGated(const float* input, std::int64_t count, const PackedMatrix& gating, const PackedMatrix& up,
+                   Gate gate, float* output, Precision precision);
 
 /// One row as floats, so that a tied embedding needs no second copy.
 void readRow(const PackedMatrix& matrix, std::int64_t row, float* values);

@@ -184,6 +184,9 @@ public:
     }
     void verifyUnchanged() const override { m_blocks.verifyUnchanged(); }
 
+    const BlockType& type() const { return m_type; }
+    const Bytes& blocks() const { return m_blocks; }
+
 private:
     const BlockType& m_type;
     Bytes m_blocks;
@@ -202,6 +205,16 @@ Tensor dequantisedTensor(const BlockType& type, Shape shape, const Bytes& blocks
     encoding->description = fmt::format("quantised in blocks of {} elements in {} bytes", type.length, type.size);
     encoding->stored = blocks;
     return {DType::F32, std::move(shape), std::make_shared<BlockSource>(type, blocks), std::move(encoding)};
+}
+
+const BlockType* blockTypeOf(const Tensor& tensor) {
+    const auto* source = dynamic_cast<const BlockSource*>(tensor.source().get());
+    return source != nullptr ? &source->type() : nullptr;
+}
+
+Bytes blocksOf(const Tensor& tensor) {
+    const auto* source = dynamic_cast<const BlockSource*>(tensor.source().get());
+    return source != nullptr ? source->blocks() : Bytes();
 }
 
 }  // namespace ember::gguf

@@ -18,5 +18,8 @@ struct BlockType {
 const BlockType* blockTypeWithId(std::uint32_t id);
 /// Dequantises as it is read. `type` has a decoder, and `blocks` fits the shape.
 Tensor dequantisedTensor(const BlockType& type, Shape shape, const Bytes& blocks);
+/// Of a tensor that `dequantisedTensor` made, in any shape. Null and empty for all others.
+const BlockType* blockTypeOf(const Tensor& tensor);
+Bytes blocksOf(const Tensor& tensor);
 
 }  // namespace ember::gguf

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "core/runtime/stored/layout.h"
+#include "core/runtime/stored/stored_matrix.h"
+
+#include <string>
+
+// The SIMD routines behind `multiply`. Sums are 16 floats for each row of the input, aligned to a line.
+namespace ember::runtime::stored {
+
+/// The rows of the input that meet a panel together.
+constexpr Index tileRows = 6;
+
+struct FormKernels {
+    Index groupSize;  ///< In bytes.
+    /// Turns a row of the input into groups, which it puts `stride` groups apart.
+    void (*prepare)(const float* row, Index length, std::byte* groups, Index stride);
+};
+
+/// For many rows, it pays to take the weights out of their packing first.
+struct TileKernels {
+    Form form;
+    Index unpackedGroupSize;
+    void (*unpack)(const std::byte* packed, Index spans, std::byte* unpacked);
+    /// `tile` has each group for all of its rows in turn. The products are added to `sums`.
+    void (*multiply)(const std::byte* unpacked, Index groups, const std::byte* tile, float* sums);
+};
+
+struct TypeKernels {
+    /// A panel as it is packed, by one row in the layout's form.
+    void (*multiplyRow)(const std::byte* panel, Index spans, const std::byte* row, float* sums);
+    TileKernels rounded;
+    TileKernels exact;
+    std::string name;
+};
+
+/// Where sums go, and what joins them on the way. All point at the first sum's place, and may be null but `output`.
+struct Destination {
+    float* output;
+    const float* bias;
+    const float* addend;
+    Index stride;        ///< From row to row of `output` and `addend`.
+    const float* gates;  ///< Laid out like the sums.
+    Gate gate;
+};
+
+struct Kernels {
+    std::array<FormKernels, formCount> forms;
+    std::array<TypeKernels, layouts.size()> types;
+    /// With one row, `columns` may be more than a panel's.
+    void (*finish)(const float* sums, Index rows, Index columns, const Destination& destination);
+};
+
+/// Those for this processor.
+const Kernels& kernels();
+
+}  // namespace ember::runtime::stored

@@ -1,0 +1,241 @@
+// How a product is cut into work for the caches and the threads.
+#include "core/base/parallel.h"
+#include "core/runtime/stored/packed_matrix.h"
+#include "core/runtime/stored/panel_kernels.h"
+
+#include <algorithm>
+#include <atomic>
+#include <new>
+
+namespace ember::runtime::stored {
+namespace {
+
+/// Fewer rows are quicker one by one.
+constexpr Index fewestTiledRows = 4;
+/// A band of prepared rows stays in the second cache while all panels pass by.
+constexpr Index bandSize = 224 << 10;
+constexpr Index fewestBandRows = 8 * tileRows;
+constexpr Index mostBandRows = 32 * tileRows;
+/// The unpacked part of a panel stays in the first cache while a band's tiles pass by.
+constexpr Index unpackedSize = 20 << 10;
+/// The weights that a thread takes at a time.
+constexpr Index itemSize = 32 << 10;
+/// Fewer multiplications are done before a second thread has started.
+constexpr Index leastSharedWork = 48 << 10;
+
+/// What a thread works in. It only grows, up to a band's size.
+struct Room {
+    alignas(lineSize) std::byte unpacked[unpackedSize];
+    alignas(lineSize) float sums[mostBandRows * panelWidth];
+    alignas(lineSize) float gates[mostBandRows * panelWidth];
+    std::array<std::vector<std::byte>, formCount> prepared;
+};
+
+/// A band of rows by a range of items. Each thread starts on a share of its own, and then helps with the others.
+struct alignas(lineSize) Share {
+    std::atomic<Index> next;
+    Index end;
+    Index firstRow;
+};
+
+class Multiplication {
+public:
+    Multiplication(const float* input, Index count, std::span<const Product> products, const PackedMatrix* gating,
+                   Gate gate, Precision precision)
+        : m_input(input), m_count(count), m_depth(products.front().matrix->inputs), m_products(products),
+          m_gating(gating), m_gate(gate), m_precision(precision), m_isTiled(count >= fewestTiledRows),
+          m_itemPanels(std::clamp<Index>(itemSize / products.front().matrix->panelSize(), 1, mostBandRows)) {}
+
+    void run() {
+        Index items = 0;
+        Index outputs = 0;
+        for (const Product& product : m_products) {
+            items += itemsOf(product);
+            outputs += product.matrix->outputs;
+            m_isTiled |= isDecoded(*product.matrix);
+        }
+        m_isTiled |= m_gating != nullptr && isDecoded(*m_gating);
+        const Index threads = outputs * m_depth * m_count < leastSharedWork ? 1 : threadCount();
+        m_bandRows = bandRowsFor(threads);
+        const Index bands = ceilingOf(m_count, m_bandRows);
+        const Index splits = ceilingOf(threads, bands);
+        std::vector<Share> shares(bands * splits);
+        for (Index index = 0; Share & share : shares) {
+            share.next.store(index % splits * items / splits, std::memory_order_relaxed);
+            share.end = (index % splits + 1) * items / splits;
+            share.firstRow = index++ / splits * m_bandRows;
+        }
+        parallelFor(threads, [&](std::size_t thread, unsigned) { work(shares, thread * shares.size() / threads); });
+    }
+
+private:
+    /// The rows that a thread is working on.
+    struct Band {
+        Room& room;
+        Index first = -1;
+        Index count = 0;
+        std::array<bool, formCount> isPrepared{};
+    };
+
+    Index itemsOf(const Product& product) const { return ceilingOf(product.matrix->panelCount(), m_itemPanels); }
+
+    /// Only the kernels for tiles do that.
+    bool isDecoded(const PackedMatrix& matrix) const { return tilesFor(matrix).form != matrix.layout().form; }
+
+    const TileKernels& tilesFor(const PackedMatrix& matrix) const {
+        const TypeKernels& type = m_kernels.types[matrix.type];
+        return m_precision == Precision::Exact ? type.exact : type.rounded;
+    }
+
+    Index rowSizeOf(Form form) const {
+        return ceilingOf(m_depth, groupLengthOf(form)) * m_kernels.forms[static_cast<std::size_t>(form)].groupSize;
+    }
+
+    Index bandRowsFor(Index threads) const {
+        if (!m_isTiled)
+            return m_count;
+        const Index fitting = bandSize / rowSizeOf(tilesFor(*m_products.front().matrix).form);
+        Index bands = ceilingOf(m_count, std::clamp(fitting, fewestBandRows, mostBandRows));
+        if (bands > threads)
+            bands = ceilingOf(bands, threads) * threads;
+        return ceilingOf(m_count, bands * tileRows) * tileRows;
+    }
+
+    void work(std::span<Share> shares, std::size_t first) const {
+        thread_local const auto room = std::make_unique<Room>();
+        Band band{*room};
+        for (std::size_t visited = 0; visited < shares.size(); ++visited) {
+            Share& share = shares[(first + visited) % shares.size()];
+            for (Index item; (item = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {
+                if (band.first != share.firstRow) {
+                    band.first = share.firstRow;
+                    band.count = std::min(m_bandRows, m_count - band.first);
+                    band.isPrepared = {};
+                }
+                const Product* product = m_products.data();
+                for (; item >= itemsOf(*product); ++product)
+                    item -= itemsOf(*product);
+                const Index end = std::min((item + 1) * m_itemPanels, product->matrix->panelCount());
+                if (m_isTiled)
+                    multiplyTiles(band, *product, item * m_itemPanels, end);
+                else
+                    multiplyRows(band, *product, item * m_itemPanels, end);
+            }
+        }
+    }
+
+    /// Each thread prepares the rows that it needs. That costs less than waiting for another to do it.
+    const std::byte* prepared(Band& band, Form form) const {
+        const auto index = static_cast<std::size_t>(form);
+        std::vector<std::byte>& bytes = band.room.prepared[index];
+        if (std::exchange(band.isPrepared[index], true))
+            return bytes.data();
+        const FormKernels& kernels = m_kernels.forms[index];
+        const Index together = m_isTiled ? tileRows : 1;
+        const Index rowSize = rowSizeOf(form);
+        const Index rows = ceilingOf(band.count, together) * together;
+        bytes.resize(std::max<std::size_t>(bytes.size(), rows * rowSize));
+        // The last row fills up the last tile.
+        for (Index row = 0; row < rows; ++row)
+            kernels.prepare(m_input + (band.first + std::min(row, band.count - 1)) * m_depth, m_depth,
+                            &bytes[row / together * together * rowSize + row % together * kernels.groupSize], together);
+        return bytes.data();
+    }
+
+    /// Sends on the sums of `rows` rows from `row`, which are at `place` in the room.
+    void finish(const Room& room, Index place, const Product& product, Index row, Index rows, Index panel,
+                Index endPanel) const {
+        const Index outputs = product.matrix->outputs;
+        const Index column = panel * panelWidth;
+        const Index at = row * outputs + column;
+        m_kernels.finish(room.sums + place, rows, std::min(endPanel * panelWidth, outputs) - column,
+                         {product.output + at, product.bias != nullptr ? product.bias + column : nullptr,
+                          product.addend != nullptr ? product.addend + at : nullptr, outputs,
+                          m_gating != nullptr ? room.gates + place : nullptr, m_gate});
+    }
+
+    void sumRow(Band& band, Index row, const PackedMatrix& matrix, Index begin, Index end, float* sums) const {
+        const Form form = matrix.layout().form;
+        const std::byte* groups = prepared(band, form) + row * rowSizeOf(form);
+        const Index spans = matrix.spanCount();
+        const Index panelSize = matrix.panelSize();
+        const std::byte* panels = matrix.panel(begin);
+        for (Index index = 0; index < end - begin; ++index)
+            m_kernels.types[matrix.type].multiplyRow(panels + index * panelSize, spans, groups,
+                                                     sums + index * panelWidth);
+    }
+
+    void multiplyRows(Band& band, const Product& product, Index begin, Index end) const {
+        for (Index row = 0; row < band.count; ++row) {
+            if (m_gating != nullptr)
+                sumRow(band, row, *m_gating, begin, end, band.room.gates);
+            sumRow(band, row, *product.matrix, begin, end, band.room.sums);
+            finish(band.room, 0, product, band.first + row, 1, begin, end);
+        }
+    }
+
+    /// Calls `done` with the first row of each tile as soon as its sums are whole, so that the stores of its results
+    /// overlap with the next tile's arithmetic.
+    template <typename Done>
+    void sumBand(Band& band, const PackedMatrix& matrix, Index panel, float* sums, Done done) const {
+        const Layout& layout = matrix.layout();
+        const TileKernels& kernels = tilesFor(matrix);
+        const std::byte* tiles = prepared(band, kernels.form);
+        const Index spans = matrix.spanCount();
+        const Index rowSize = rowSizeOf(kernels.form);
+        const Index groups = layout.spanLength / groupLengthOf(kernels.form);
+        const Index parts = ceilingOf(spans, unpackedSize / (groups * kernels.unpackedGroupSize));
+        for (Index part = 0; part < parts; ++part) {
+            const Index first = part * spans / parts;
+            const Index length = (part + 1) * spans / parts - first;
+            kernels.unpack(matrix.panel(panel) + first * layout.spanSize(), length, band.room.unpacked);
+            const std::byte* from = tiles + first * tileRows * (rowSize / spans);
+            for (Index row = 0; row < band.count; row += tileRows) {
+                if (part == 0)
+                    std::fill_n(sums + row * panelWidth, tileRows * panelWidth, 0.0F);
+                kernels.multiply(band.room.unpacked, length * groups, from + row * rowSize, sums + row * panelWidth);
+                if (part + 1 == parts)
+                    done(row);
+            }
+        }
+    }
+
+    void multiplyTiles(Band& band, const Product& product, Index begin, Index end) const {
+        for (Index panel = begin; panel < end; ++panel) {
+            if (m_gating != nullptr)
+                sumBand(band, *m_gating, panel, band.room.gates, [](Index) {});
+            sumBand(band, *product.matrix, panel, band.room.sums, [&](Index row) {
+                finish(band.room, row * panelWidth, product, band.first + row, std::min(tileRows, band.count - row),
+                       panel, panel + 1);
+            });
+        }
+    }
+
+    const Kernels& m_kernels = kernels();
+    const float* m_input;
+    Index m_count;
+    Index m_depth;
+    std::span<const Product> m_products;
+    const PackedMatrix* m_gating;  ///< May be null.
+    Gate m_gate;
+    Precision m_precision;
+    bool m_isTiled;
+    Index m_itemPanels;
+    Index m_bandRows = 0;
+};
+
+}  // namespace
+
+void multiply(const float* input, std::int64_t count, std::span<const Product> products, Precision precision) {
+    if (count > 0 && !products.empty())
+        Multiplication(input, count, products, nullptr, {}, precision).run();
+}
+
+void multiplyGated(const float* input, std::int64_t count, const PackedMatrix& gating, const PackedMatrix& up,
+                   Gate gate, float* output, Precision precision) {
+    const Product product{&up, output};
+    if (count > 0)
+        Multiplication(input, count, {&product, 1}, &gating, gate, precision).run();
+}
+
+}  // namespace ember::runtime::stored
