@@ -108,10 +108,14 @@ def describe_machine() -> str:
 class Bench:
     """One topic's folder and table."""
 
-    def __init__(self, folder: Path, *, quick: bool) -> None:
+    def __init__(self, folder: Path, *, quick: bool, only: str = "") -> None:
         self.folder = folder
         self.quick = quick
+        self.only = only
         self.missed = 0
+
+    def wants(self, case: str) -> bool:
+        return re.search(self.only, case) is not None
 
     def gibibytes(self, wanted: int) -> int:
         return 1 if self.quick else wanted

@@ -4,12 +4,15 @@ import ctypes
 import functools
 import hashlib
 import importlib.metadata
+import json
 import os
 import platform
+import re
 import subprocess
 import sys
 import tarfile
 import tempfile
+import time
 from pathlib import Path
 
 FOLDER = Path(os.environ["EMBERSCOPE_CACHE"]) / "llama-cpp"
@@ -127,6 +130,32 @@ def logits(path, ids, **settings):
         return context.feed(ids, every=True).copy()
 
 
+def time_reply(path, text, prompt_length, threads, length, flash_attention):
+    """Loads a model, and writes `length` greedy tokens. `before` is what was resident ahead of that, in bytes."""
+    library()
+    before = int(re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
+    started = time.perf_counter()
+    # No longer a context than is needed: llama.cpp clears all of its cache at the start.
+    with Context(path, prompt_length + length, threads, flash_attention) as context:
+        ids = context.tokenize(text)
+        assert len(ids) == prompt_length
+        loaded = time.perf_counter()
+        token = int(context.feed(ids).argmax())
+        first = time.perf_counter()
+        for _ in range(length - 1):
+            token = int(context.feed([token]).argmax())
+        return {
+            "before": before,
+            "first_s": first - started,
+            "prompt_tokens_per_s": len(ids) / (first - loaded),
+            "tokens_per_s": (length - 1) / (time.perf_counter() - first),
+        }
+
+
 if __name__ == "__main__":
-    for each in sys.argv[2:]:
-        print(gguf_of(sys.argv[1], each))
+    match sys.argv[1:]:
+        case ["time", path, prompt, *numbers]:
+            print(json.dumps(time_reply(path, Path(prompt).read_text(), *map(int, numbers))))
+        case [folder, *kinds]:
+            for each in kinds:
+                print(gguf_of(folder, each))

@@ -235,7 +235,7 @@ void readRow(const PackedMatrix& matrix, std::int64_t row, float* values) {
     const Stored panel = matrix.panel(row / panelWidth);
     const Index lane = row % panelWidth;
     if (layout.form != Form::Floats) {
-        for (Index span = 0; span < matrix.spanCount(); ++span)
+        for (Index span = 0; span < matrix.spanCount; ++span)
             readSpan(layout, panel + span * layout.spanSize(), lane, values + span * layout.spanLength);
         return;
     }

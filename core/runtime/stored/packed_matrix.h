@@ -8,17 +8,21 @@ namespace ember::runtime::stored {
 /// For use inside this folder only. Zeros fill up its last panel, and the last span of floats.
 class PackedMatrix {
 public:
-    std::size_t type = 0;
-    Index outputs = 0;
-    Index inputs = 0;
+    PackedMatrix(std::size_t type, Index outputs, Index inputs)
+        : type(type), outputs(outputs), inputs(inputs), panelCount(ceilingOf(outputs, panelWidth)),
+          spanCount(ceilingOf(inputs, layout().spanLength)), panelSize(spanCount * layout().spanSize()) {}
+
+    std::size_t type;
+    Index outputs;
+    Index inputs;
+    Index panelCount;
+    Index spanCount;
+    Index panelSize;
     std::shared_ptr<std::byte> bytes;
 
     const Layout& layout() const { return layouts[type]; }
-    Index panelCount() const { return ceilingOf(outputs, panelWidth); }
-    Index spanCount() const { return ceilingOf(inputs, layout().spanLength); }
-    Index panelSize() const { return spanCount() * layout().spanSize(); }
-    Index size() const { return panelCount() * panelSize(); }
-    std::byte* panel(Index index) const { return bytes.get() + index * panelSize(); }
+    Index size() const { return panelCount * panelSize; }
+    std::byte* panel(Index index) const { return bytes.get() + index * panelSize; }
 };
 
 /// Turns a row as its file has it into one output of the matrix.

@@ -34,7 +34,7 @@ namespace {
 constexpr Index stripWidth = 2 * lanes;
 static_assert(panelWidth % stripWidth == 0);
 /// How far the processor is asked to read ahead, in bytes.
-constexpr Index readAhead = 2048;
+constexpr Index readAhead = 512;
 
 // The input.
 
@@ -284,22 +284,26 @@ HWY_INLINE void addGroup(Weights weights, Index lane, const Group<Weights::form>
 }
 
 template <std::size_t Type>
-void multiplyRowOfCodes(const std::byte* panel, Index spans, const std::byte* row, float* sums) {
+void multiplyRowOfCodes(const std::byte* panel, Index stride, Index panels, Index spans, const std::byte* row,
+                        float* sums) {
     constexpr Layout layout = layouts[Type];
     constexpr Index blocks = layout.spanLength / blockLength;
+    constexpr Index share = layout.spanSize() / blocks;
+    std::fill_n(sums, mostStreams * panelWidth, 0.0F);
     for (Index lane = 0; lane < panelWidth; lane += stripWidth) {
-        HWY_ALIGN float totals[stripWidth] = {};
         const auto* group = reinterpret_cast<const Group<layout.form>*>(row);
-        for (const std::byte* span = panel; span != panel + spans * layout.spanSize(); span += layout.spanSize()) {
-            for (Index block = 0; block < blocks; ++block) {
-                readAheadOf<layout.spanSize() / blocks>(span + block * (layout.spanSize() / blocks));
-                addGroup<1>(PackedGroup<Type, 0>{span, block}, lane, group++, totals);
-                if constexpr (layout.form == Form::Bytes16)
-                    addGroup<1>(PackedGroup<Type, 1>{span, block}, lane, group++, totals);
+        for (const std::byte* first = panel; first != panel + spans * layout.spanSize(); first += layout.spanSize()) {
+            for (Index block = 0; block < blocks; ++block, group += layout.groupsInSpan() / blocks) {
+                const std::byte* span = first;
+                for (float* totals = sums + lane; totals < sums + panels * panelWidth;
+                     totals += panelWidth, span += stride) {
+                    readAheadOf<share>(span + block * share + (layout.hasFactors() ? share : 0));
+                    addGroup<1>(PackedGroup<Type, 0>{span, block}, lane, group, totals);
+                    if constexpr (layout.form == Form::Bytes16)
+                        addGroup<1>(PackedGroup<Type, 1>{span, block}, lane, group + 1, totals);
+                }
             }
         }
-        hn::Store(hn::Load(floats, totals), floats, sums + lane);
-        hn::Store(hn::Load(floats, totals + lanes), floats, sums + lane + lanes);
     }
 }
 
@@ -369,27 +373,25 @@ void multiplyTileOfCodes(const std::byte* unpacked, Index groups, const std::byt
 constexpr Index floatGroupLength = groupLengthOf(Form::Floats);
 
 template <std::size_t Type>
-void multiplyRowOfFloats(const std::byte* panel, Index spans, const std::byte* row, float* sums) {
+void multiplyRowOfFloats(const std::byte* panel, Index stride, Index panels, Index spans, const std::byte* row,
+                         float* sums) {
     constexpr Index spanSize = layouts[Type].spanSize();
-    for (Index lane = 0; lane < panelWidth; lane += stripWidth) {
-        // Each addition would otherwise wait for the one before.
-        constexpr Index chains = 4;
-        Vector totals[chains][2] = {};
-        const auto* values = reinterpret_cast<const float*>(row);
-        for (const std::byte* span = panel; span != panel + spans * spanSize; span += spanSize) {
+    std::fill_n(sums, mostStreams * panelWidth, 0.0F);
+    const auto* group = reinterpret_cast<const Group<Form::Floats>*>(row);
+    for (const std::byte* first = panel; first != panel + spans * spanSize; first += spanSize, ++group) {
+        const std::byte* span = first;
+        for (float* totals = sums; totals < sums + panels * panelWidth; totals += panelWidth, span += stride) {
             readAheadOf<spanSize>(span);
             EMBER_UNROLL
-            for (Index input = 0; input < floatGroupLength; ++input) {
-                const Vector x = hn::Set(floats, *values++);
-                Vector* chain = totals[input % chains];
-                chain[0] = hn::MulAdd(loadFloats<Type>(span, input * panelWidth + lane), x, chain[0]);
-                chain[1] = hn::MulAdd(loadFloats<Type>(span, input * panelWidth + lane + lanes), x, chain[1]);
+            for (Index lane = 0; lane < panelWidth; lane += lanes) {
+                Vector sum = hn::Zero(floats);
+                EMBER_UNROLL
+                for (Index input = 0; input < floatGroupLength; ++input)
+                    sum = hn::MulAdd(loadFloats<Type>(span, input * panelWidth + lane),
+                                     hn::Set(floats, group->values[input]), sum);
+                hn::Store(hn::Add(hn::Load(floats, totals + lane), sum), floats, totals + lane);
             }
         }
-        EMBER_UNROLL
-        for (int part = 0; part < 2; ++part)
-            hn::Store(hn::Add(hn::Add(totals[0][part], totals[1][part]), hn::Add(totals[2][part], totals[3][part])),
-                      floats, sums + lane + part * lanes);
     }
 }
 

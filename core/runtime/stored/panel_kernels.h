@@ -5,11 +5,13 @@
 
 #include <string>
 
-// The SIMD routines behind `multiply`. Sums are 16 floats for each row of the input, aligned to a line.
+// The SIMD routines behind `multiply`. Sums are 16 floats for each row and panel, aligned to a line.
 namespace ember::runtime::stored {
 
 /// The rows of the input that meet a panel together.
 constexpr Index tileRows = 6;
+/// A core reads memory about half again as fast when it follows several distant places at once.
+constexpr Index mostStreams = 3;
 
 struct FormKernels {
     Index groupSize;  ///< In bytes.
@@ -27,8 +29,9 @@ struct TileKernels {
 };
 
 struct TypeKernels {
-    /// A panel as it is packed, by one row in the layout's form.
-    void (*multiplyRow)(const std::byte* panel, Index spans, const std::byte* row, float* sums);
+    /// Up to `mostStreams` panels as they are packed, `stride` bytes apart, by one row in the layout's form.
+    void (*multiplyRow)(const std::byte* panel, Index stride, Index panels, Index spans, const std::byte* row,
+                        float* sums);
     TileKernels rounded;
     TileKernels exact;
     std::string name;
@@ -47,7 +50,7 @@ struct Destination {
 struct Kernels {
     std::array<FormKernels, formCount> forms;
     std::array<TypeKernels, layouts.size()> types;
-    /// With one row, `columns` may be more than a panel's.
+
     void (*finish)(const float* sums, Index rows, Index columns, const Destination& destination);
 };
 

@@ -18,8 +18,8 @@ constexpr Index fewestBandRows = 8 * tileRows;
 constexpr Index mostBandRows = 32 * tileRows;
 /// The unpacked part of a panel stays in the first cache while a band's tiles pass by.
 constexpr Index unpackedSize = 20 << 10;
-/// The weights that a thread takes at a time.
-constexpr Index itemSize = 32 << 10;
+/// For a tiled band, a thread takes so many neighbouring panels at a time.
+constexpr Index itemPanels = 2;
 /// Fewer multiplications are done before a second thread has started.
 constexpr Index leastSharedWork = 48 << 10;
 
@@ -43,18 +43,20 @@ public:
     Multiplication(const float* input, Index count, std::span<const Product> products, const PackedMatrix* gating,
                    Gate gate, Precision precision)
         : m_input(input), m_count(count), m_depth(products.front().matrix->inputs), m_products(products),
-          m_gating(gating), m_gate(gate), m_precision(precision), m_isTiled(count >= fewestTiledRows),
-          m_itemPanels(std::clamp<Index>(itemSize / products.front().matrix->panelSize(), 1, mostBandRows)) {}
+          m_gating(gating), m_gate(gate), m_precision(precision), m_isTiled(count >= fewestTiledRows) {}
 
     void run() {
-        Index items = 0;
+
         Index outputs = 0;
         for (const Product& product : m_products) {
-            items += itemsOf(product);
+
             outputs += product.matrix->outputs;
             m_isTiled |= isDecoded(*product.matrix);
         }
         m_isTiled |= m_gating != nullptr && isDecoded(*m_gating);
+        Index items = 0;
+        for (const Product& product : m_products)
+            items += itemsOf(product);
         const Index threads = outputs * m_depth * m_count < leastSharedWork ? 1 : threadCount();
         m_bandRows = bandRowsFor(threads);
         const Index bands = ceilingOf(m_count, m_bandRows);
@@ -77,7 +79,10 @@ private:
         std::array<bool, formCount> isPrepared{};
     };
 
-    Index itemsOf(const Product& product) const { return ceilingOf(product.matrix->panelCount(), m_itemPanels); }
+    Index itemsOf(const Product& product) const {
+        const Index panels = product.matrix->panelCount;
+        return m_isTiled ? ceilingOf(panels, itemPanels) : ceilingOf(panels, mostStreams);
+    }
 
     /// Only the kernels for tiles do that.
     bool isDecoded(const PackedMatrix& matrix) const { return tilesFor(matrix).form != matrix.layout().form; }
@@ -115,11 +120,10 @@ private:
                 const Product* product = m_products.data();
                 for (; item >= itemsOf(*product); ++product)
                     item -= itemsOf(*product);
-                const Index end = std::min((item + 1) * m_itemPanels, product->matrix->panelCount());
                 if (m_isTiled)
-                    multiplyTiles(band, *product, item * m_itemPanels, end);
+                    multiplyTiles(band, *product, item);
                 else
-                    multiplyRows(band, *product, item * m_itemPanels, end);
+                    multiplyRows(band, *product, item);
             }
         }
     }
@@ -143,34 +147,34 @@ private:
     }
 
     /// Sends on the sums of `rows` rows from `row`, which are at `place` in the room.
-    void finish(const Room& room, Index place, const Product& product, Index row, Index rows, Index panel,
-                Index endPanel) const {
+    void finish(const Room& room, Index place, const Product& product, Index row, Index rows, Index panel) const {
         const Index outputs = product.matrix->outputs;
         const Index column = panel * panelWidth;
         const Index at = row * outputs + column;
-        m_kernels.finish(room.sums + place, rows, std::min(endPanel * panelWidth, outputs) - column,
+        m_kernels.finish(room.sums + place, rows, std::min(panelWidth, outputs - column),
                          {product.output + at, product.bias != nullptr ? product.bias + column : nullptr,
                           product.addend != nullptr ? product.addend + at : nullptr, outputs,
                           m_gating != nullptr ? room.gates + place : nullptr, m_gate});
     }
 
-    void sumRow(Band& band, Index row, const PackedMatrix& matrix, Index begin, Index end, float* sums) const {
-        const Form form = matrix.layout().form;
-        const std::byte* groups = prepared(band, form) + row * rowSizeOf(form);
-        const Index spans = matrix.spanCount();
-        const Index panelSize = matrix.panelSize();
-        const std::byte* panels = matrix.panel(begin);
-        for (Index index = 0; index < end - begin; ++index)
-            m_kernels.types[matrix.type].multiplyRow(panels + index * panelSize, spans, groups,
-                                                     sums + index * panelWidth);
-    }
-
-    void multiplyRows(Band& band, const Product& product, Index begin, Index end) const {
+    /// An item has a panel from each part of the matrix, so that the items of a share read each part straight through.
+    void multiplyRows(Band& band, const Product& product, Index item) const {
+        const Index apart = itemsOf(product);
+        Index panels = mostStreams;
+        while (item + (panels - 1) * apart >= product.matrix->panelCount)
+            --panels;
+        const auto sum = [&](const PackedMatrix& matrix, Index row, float* sums) {
+            const Form form = matrix.layout().form;
+            m_kernels.types[matrix.type].multiplyRow(matrix.panel(item), apart * matrix.panelSize, panels,
+                                                     matrix.spanCount, prepared(band, form) + row * rowSizeOf(form),
+                                                     sums);
+        };
         for (Index row = 0; row < band.count; ++row) {
             if (m_gating != nullptr)
-                sumRow(band, row, *m_gating, begin, end, band.room.gates);
-            sumRow(band, row, *product.matrix, begin, end, band.room.sums);
-            finish(band.room, 0, product, band.first + row, 1, begin, end);
+                sum(*m_gating, row, band.room.gates);
+            sum(*product.matrix, row, band.room.sums);
+            for (Index index = 0; index < panels; ++index)
+                finish(band.room, index * panelWidth, product, band.first + row, 1, item + index * apart);
         }
     }
 
@@ -181,7 +185,7 @@ private:
         const Layout& layout = matrix.layout();
         const TileKernels& kernels = tilesFor(matrix);
         const std::byte* tiles = prepared(band, kernels.form);
-        const Index spans = matrix.spanCount();
+        const Index spans = matrix.spanCount;
         const Index rowSize = rowSizeOf(kernels.form);
         const Index groups = layout.spanLength / groupLengthOf(kernels.form);
         const Index parts = ceilingOf(spans, unpackedSize / (groups * kernels.unpackedGroupSize));
@@ -200,13 +204,14 @@ private:
         }
     }
 
-    void multiplyTiles(Band& band, const Product& product, Index begin, Index end) const {
-        for (Index panel = begin; panel < end; ++panel) {
+    void multiplyTiles(Band& band, const Product& product, Index item) const {
+        const Index end = std::min((item + 1) * itemPanels, product.matrix->panelCount);
+        for (Index panel = item * itemPanels; panel < end; ++panel) {
             if (m_gating != nullptr)
                 sumBand(band, *m_gating, panel, band.room.gates, [](Index) {});
             sumBand(band, *product.matrix, panel, band.room.sums, [&](Index row) {
                 finish(band.room, row * panelWidth, product, band.first + row, std::min(tileRows, band.count - row),
-                       panel, panel + 1);
+                       panel);
             });
         }
     }
@@ -220,7 +225,7 @@ private:
     Gate m_gate;
     Precision m_precision;
     bool m_isTiled;
-    Index m_itemPanels;
+
     Index m_bandRows = 0;
 };
 

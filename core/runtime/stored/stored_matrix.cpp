@@ -124,7 +124,7 @@ public:
         constexpr Index itemSize = 256 << 10;
         // A round bounds how much of the file is resident beside its copy.
         constexpr Index itemsInRound = 16;
-        const Index panels = std::max<Index>(itemSize / m_matrix.panelSize(), m_source.isTransposed ? 4 : 1);
+        const Index panels = std::max<Index>(itemSize / m_matrix.panelSize, m_source.isTransposed ? 4 : 1);
         const Index width = panels * panelWidth;
         const Index round = width * std::max<Index>(itemsInRound, threadCount());
         for (Index first = 0; first < m_matrix.outputs; first += round) {
@@ -170,7 +170,7 @@ private:
         const Index spanSize = m_matrix.layout().spanSize();
         const bool endsEarly = m_matrix.inputs % m_matrix.layout().spanLength != 0;
         for (Index output = begin; output < end; output += panelWidth) {
-            const Index cleared = output + panelWidth > end ? m_matrix.panelSize() : endsEarly ? spanSize : 0;
+            const Index cleared = output + panelWidth > end ? m_matrix.panelSize : endsEarly ? spanSize : 0;
             std::memset(m_matrix.panel(output / panelWidth + 1) - cleared, 0, cleared);
         }
         Scratch scratch;
@@ -186,7 +186,7 @@ private:
 
     void packColumns(Index begin, Index end, Scratch& scratch) const {
         const Index size = m_matrix.layout().bits / 8;
-        const Index panelSize = m_matrix.panelSize();
+        const Index panelSize = m_matrix.panelSize;
         std::byte* const first = m_matrix.panel(begin / panelWidth);
         for (Index input = 0; input < m_matrix.inputs; ++input) {
             const ByteSpan row = m_source.tensor.read(input * m_matrix.outputs + begin, end - begin, scratch);
