@@ -445,7 +445,7 @@ def write_timm_resnet(folder):
 
 
 def write_t5(folder):
-    model = t5("T5ForConditionalGeneration", 13, relative_attention_max_distance=128, num_decoder_layers=2)
+    model = t5("T5ForConditionalGeneration", 5, relative_attention_max_distance=128, num_decoder_layers=2)
     inputs = with_decoder_ids(padded_text(model, 1, 2, 10), 1, 2, 4)
     write_fixture(folder, model, inputs, prompt=inputs["input_ids"][0].tolist(), with_gguf=True)
 
