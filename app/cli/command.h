@@ -87,6 +87,7 @@ Command packCommand();
 Command unpackCommand();
 Command graphCommand();
 Command runCommand();
+Command tokenizeCommand();
 Command generateCommand();
 Command sketchCommand();
 Command codegenCommand();

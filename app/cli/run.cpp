@@ -1,6 +1,8 @@
 #include "core/api/run.h"
+#include "app/cli/meanings.h"
 #include "app/cli/requests.h"
 #include "app/cli/terminal.h"
+#include "app/cli/text_options.h"
 #include "core/base/text.h"
 
 #include <fmt/format.h>
@@ -38,15 +40,6 @@ void printOutputs(const std::vector<OutputSummary>& outputs) {
                    formatNumber(output.statistics.min), formatNumber(output.statistics.max), join(shown, ", ")});
     }
     table.print();
-}
-
-void printScores(const OutputSummary& output) {
-    Table table("rrrl");
-    table.add({output.name, "score", "probability", output.hasLabels ? "label" : ""});
-    for (const media::Score& score : output.top)
-        table.add({std::to_string(score.index), formatNumber(score.value),
-                   fmt::format("{:.1f}%", 100 * score.probability), score.label});
-    printSection(table);
 }
 
 void printTimes(const RunTimes& times) {
@@ -105,8 +98,11 @@ void printComparison(const RunComparison& result, const FinishedRun& run) {
 void printRun(const RunReport& report) {
     printOutputs(report.outputs);
     for (const OutputSummary& output : report.outputs) {
-        if (!output.top.empty())
-            printScores(output);
+        const auto meaning = std::ranges::find(report.meanings, output.name, &Meaning::output);
+        if (meaning != report.meanings.end())
+            printMeaning(*meaning, report.run.texts);
+        else if (!output.top.empty())
+            printScores(output.name, output.top);
     }
     if (report.times)
         printTimes(*report.times);
@@ -152,6 +148,7 @@ api::RunRequest runRequestOf(const Invocation& invocation) {
                             .labelsFile = invocation.path("--labels"),
                             .withProfile = invocation.has("--profile"),
                             .withRanges = invocation.has("--ranges")};
+    request.inputs.texts = textsOf(invocation);
     request.topCount = invocation.wholeNumber("--top", request.topCount);
     if (invocation.has("--bench"))
         request.timedRuns = invocation.wholeNumber("--bench", 1);
@@ -200,11 +197,14 @@ ExitStatus runExample(const Invocation& invocation) {
 Command runCommand() {
     using enum OptionSpec::Takes;
     const std::vector<std::string> arithmetics{"f32", "bf16", "bf16-simulated"};
-    std::vector<OptionSpec> options = inputOptions();
-    options.insert(options.begin(), {"MODEL", "A model with a graph, or a Burn checkpoint with a sketch"});
+    std::vector<OptionSpec> options = textOptions();
+    std::ranges::copy(inputOptions(), std::back_inserter(options));
+    options.insert(
+        options.begin(),
+        {"MODEL", "A model with a graph, a Hugging Face folder, a GGUF, or a Burn checkpoint with a sketch"});
     options.insert(
         options.end(),
-        {{"--output", "Save the outputs, each under its name", Value, "FILE.npz"},
+        {{"--output", "Save the outputs, each under its name; or sound, as a .wav", Value, "FILE.npz"},
          {"--activations", "Save the value that every node gives", Value, "FILE.npz"},
          {"--top", "How many of the highest scores to list; the default is 5", Value, "N"},
          {"--labels", "The names of the classes: one a line, or JSON", Value, "FILE"},

@@ -4,6 +4,7 @@
 #include "core/api/running/finished_run.h"
 #include "core/api/running/fitting.h"
 #include "core/base/error.h"
+#include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "core/runtime/activations.h"
 
@@ -27,6 +28,9 @@ double secondsSince(Clock::time_point start) {
 void summariseOutputs(const RunRequest& request, RunReport& report, Progress& progress) {
     const std::vector<std::string> listed =
         request.labelsFile.empty() ? labelsOf(*report.run.model) : readLabels(request.labelsFile);
+    Meanings meanings = meaningsOf(report.run, {request.topCount, listed}, progress);
+    append(report.notes, meanings.notes);
+    report.meanings = std::move(meanings.list);
     for (const auto& [name, tensor] : report.run.outputs) {
         OutputSummary& output =
             report.outputs.emplace_back(OutputSummary{name, tensor, statisticsOf(tensor, progress)});
@@ -34,16 +38,33 @@ void summariseOutputs(const RunRequest& request, RunReport& report, Progress& pr
             report.notes.push_back({.message = fmt::format("'{}' has {}.", name, counted(output.statistics.nan, "NaN")),
                                     .remedy = "The ranges of the values show where the first arises.",
                                     .option = Option::Ranges});
-        if (!looksLikeScores(tensor) || request.topCount == 0)
+        const auto meaning = std::ranges::find(report.meanings, name, &Meaning::output);
+        if (meaning != report.meanings.end()) {
+            if (const auto* scores = std::get_if<Labels>(&meaning->content);
+                scores != nullptr && scores->rows.size() == 1)
+                output.top = scores->rows[0];
+            continue;
+        }
+        if (meanings.notScores.contains(name) || !looksLikeScores(tensor) || request.topCount == 0)
             continue;
         const std::vector<std::string> labels = labelsFor(tensor.elementCount(), listed);
-        output.hasLabels = !labels.empty();
-        if (output.hasLabels && labels.size() != tensor.elementCount())
+        if (!labels.empty() && labels.size() != tensor.elementCount())
             report.notes.push_back(
                 noteThat(fmt::format("'{}' has {}, but there are {}.", name, counted(tensor.elementCount(), "score"),
                                      counted(labels.size(), "label"))));
         output.top = topScores(tensor, request.topCount, labels);
     }
+}
+
+void saveSound(const std::vector<Meaning>& meanings, const std::filesystem::path& file, Replace replace) {
+    for (const Meaning& meaning : meanings) {
+        if (const auto* sound = std::get_if<Sound>(&meaning.content))
+            return writeFileAtomically(file, wavOf(*sound).span(), replace);
+    }
+    fail({.code = ErrorCode::InvalidArgument,
+          .file = file,
+          .cause = "no output of this model is known to be sound",
+          .remedy = "Save the outputs as tensors, in a file that ends in .npz."});
 }
 
 std::vector<double> timeWarmRuns(const FinishedRun& run, std::size_t count, Progress& progress) {
@@ -101,9 +122,12 @@ RunReport run(const RunRequest& request, Progress& progress) {
     report.run.texts = std::move(texts);
     const double firstSeconds = secondsSince(start);
 
-    if (!request.outputsFile.empty())
+    const bool savesSound = hasExtension(request.outputsFile, ".wav");
+    if (!request.outputsFile.empty() && !savesSound)
         append(report.notes, saveTensors(report.run.outputs, request.outputsFile, request.replace, progress));
     summariseOutputs(request, report, progress);
+    if (savesSound)
+        saveSound(report.meanings, request.outputsFile, request.replace);
     if (!request.activationsFile.empty())
         append(report.notes, saveTensors(recordActivations(*session, inputs, progress), request.activationsFile,
                                          request.replace, progress));

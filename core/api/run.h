@@ -5,6 +5,7 @@
 #include "core/api/running/comparison.h"
 #include "core/api/running/finished_run.h"
 #include "core/api/running/inputs.h"
+#include "core/api/running/meanings.h"
 #include "core/base/platform/atomic_file.h"
 #include "core/media/scores.h"
 
@@ -17,7 +18,7 @@ struct RunRequest {
     ForwardRequest forward;
     runtime::SessionOptions options;
     InputRequest inputs;
-    std::filesystem::path outputsFile;
+    std::filesystem::path outputsFile;  ///< One that ends in .wav gets the output that is sound.
     std::filesystem::path activationsFile;
     Replace replace = Replace::No;
     std::size_t topCount = 5;  ///< How many of the highest scores to list.
@@ -32,8 +33,7 @@ struct OutputSummary {
     std::string name;
     Tensor tensor;
     Statistics statistics;
-    std::vector<media::Score> top;  ///< Empty unless the output looks like scores.
-    bool hasLabels = false;
+    std::vector<media::Score> top;  ///< Empty unless the output is one row of scores.
 };
 
 struct RunTimes {
@@ -47,6 +47,7 @@ struct RunReport {
     FinishedRun run;
     Diagnostics notes;  ///< The model's guesses are among them, as errors.
     std::vector<OutputSummary> outputs;
+    std::vector<Meaning> meanings;
     std::optional<RunTimes> times;
     std::optional<std::vector<runtime::StepProfile>> profile;
     std::optional<std::vector<ActivationSummary>> ranges;

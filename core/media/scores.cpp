@@ -74,6 +74,23 @@ std::uint64_t scoreRows(const Tensor& tensor) {
     return tensor.elementCount() / rowLengthOf(tensor);
 }
 
+std::vector<Score> topOfLogits(std::span<const double> logits, std::size_t count) {
+    std::vector<std::uint64_t> order(logits.size());
+    std::iota(order.begin(), order.end(), 0);
+    count = std::min(count, order.size());
+    const auto rankOf = [&](std::uint64_t index) {
+        return std::tuple(std::isnan(logits[index]), std::isnan(logits[index]) ? 0 : -logits[index], index);
+    };
+    std::ranges::partial_sort(order, order.begin() + count, {}, rankOf);
+    double total = 0;
+    for (const double value : logits)
+        total += std::exp(value - logits[order[0]]);
+    std::vector<Score> scores;
+    for (const std::uint64_t index : std::span(order).first(count))
+        scores.push_back({index, logits[index], std::exp(logits[index] - logits[order[0]]) / total});
+    return scores;
+}
+
 std::vector<Score> topScores(const Tensor& tensor, std::size_t count, const std::vector<std::string>& labels,
                              std::uint64_t row) {
     if (row >= scoreRows(tensor))
@@ -81,26 +98,15 @@ std::vector<Score> topScores(const Tensor& tensor, std::size_t count, const std:
     std::vector<double> values(rowLengthOf(tensor));
     Scratch scratch;
     tensor.readValues(row * values.size(), values, scratch);
-    std::vector<std::uint64_t> order(values.size());
-    std::iota(order.begin(), order.end(), 0);
-    count = std::min(count, order.size());
-    const auto rankOf = [&](std::uint64_t index) {
-        return std::tuple(std::isnan(values[index]), std::isnan(values[index]) ? 0 : -values[index], index);
-    };
-    std::ranges::partial_sort(order, order.begin() + count, {}, rankOf);
-
     const bool isDistribution =
         std::ranges::min(values) >= 0 && std::abs(std::reduce(values.begin(), values.end()) - 1) < 1e-2;
-    double total = 0;
-    for (const double value : values)
-        total += std::exp(value - values[order[0]]);
     // A list of another length may lack a first class, such as "background". One with gaps has stated its indices.
     const bool hasLabels = labels.size() == values.size() || std::ranges::count(labels, std::string()) > 0;
-    std::vector<Score> scores;
-    for (const std::uint64_t index : std::span(order).first(count))
-        scores.push_back({index, values[index],
-                          isDistribution ? values[index] : std::exp(values[index] - values[order[0]]) / total,
-                          hasLabels && index < labels.size() ? labels[index] : ""});
+    std::vector<Score> scores = topOfLogits(values, count);
+    for (Score& score : scores) {
+        score.probability = isDistribution ? score.value : score.probability;
+        score.label = hasLabels && score.index < labels.size() ? labels[score.index] : "";
+    }
     return scores;
 }
 

@@ -17,6 +17,8 @@ struct Score {
 bool looksLikeScores(const Tensor& tensor);
 /// How many rows `topScores` sees. A row runs along the last axis that is longer than 1.
 std::uint64_t scoreRows(const Tensor& tensor);
+/// The `count` largest with their softmax, largest first and NaN last.
+std::vector<Score> topOfLogits(std::span<const double> logits, std::size_t count);
 /// The `count` largest values of a row, largest first and NaN last.
 std::vector<Score> topScores(const Tensor& tensor, std::size_t count, const std::vector<std::string>& labels = {},
                              std::uint64_t row = 0);

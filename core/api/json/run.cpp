@@ -1,4 +1,5 @@
 #include "core/api/run.h"
+#include "core/api/json/meanings.h"
 #include "core/api/json/values.h"
 #include "core/api/write.h"
 
@@ -26,12 +27,6 @@ Json weightsJson(const Binding& binding) {
 }
 
 Json outputJson(const OutputSummary& output) {
-    const auto scoreJson = [](const media::Score& score) {
-        return objectOf({{"index", score.index},
-                         {"value", score.value},
-                         {"probability", score.probability},
-                         {"label", score.label}});
-    };
     return objectOf({{"name", output.name},
                      {"dtype", output.tensor.typeName()},
                      {"shape", output.tensor.shape()},
@@ -90,6 +85,10 @@ Json toJson(const RunReport& report, OptionNames names) {
         json["weights"] = weightsJson(*run.binding);
     json["guesses"] = arrayOf(run.model->guesses, text);
     json["outputs"] = arrayOf(report.outputs, outputJson);
+    json["meanings"] =
+        arrayOf(report.meanings, [&](const Meaning& meaning) { return meaningJson(meaning, run.texts); });
+    if (!run.texts.rows.empty())
+        json["ids"] = arrayOf(run.texts.rows, [](const media::Tokenized& row) { return row.ids; });
     if (report.times) {
         json["first_ms"] = report.times->firstSeconds * 1000;
         json["median_ms"] = report.times->median() * 1000;

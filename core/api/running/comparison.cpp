@@ -123,12 +123,14 @@ std::map<std::string, std::string> aliasesOf(const Graph& graph) {
     return aliases;
 }
 
-Inputs inputsFor(const Graph& other, const Graph& ours, const Inputs& inputs) {
+Inputs inputsFor(const Graph& other, const Graph& ours, const Inputs& inputs, const Inputs& implied) {
     Inputs given;
     std::vector<Value> spare = ours.requiredInputs();
     for (const Value& input : other.inputs) {
         if (inputs.contains(input.name))
             given[input.name] = inputs.at(input.name);
+        else if (implied.contains(input.name))
+            given[input.name] = implied.at(input.name);
     }
     std::erase_if(spare, [&](const Value& input) { return given.contains(input.name); });
     auto next = spare.begin();
@@ -173,7 +175,8 @@ RunComparison compare(const FinishedRun& run, const ComparisonRequest& request, 
     SessionOptions options = run.session->options();
     options.arithmetic = request.arithmetic;
     Session session(*other, options);
-    RunComparison comparison = compareRuns(*run.session, session, run.inputs, request.tolerance, progress);
+    RunComparison comparison = compareRuns(*run.session, session, run.inputs, request.tolerance, progress,
+                                           withImpliedInputs(run.inputs, *other));
     comparison.notes = session.notes();
     return comparison;
 }
@@ -196,10 +199,10 @@ RunComparison compareWithSaved(Session& session, const Inputs& inputs, const Mod
 }
 
 RunComparison compareRuns(Session& session, Session& other, const Inputs& inputs, Tolerance tolerance,
-                          Progress& progress) {
+                          Progress& progress, const Inputs& implied) {
     session.checkInputs(inputs);
     std::vector<NamedTensor> others =
-        recordActivations(other, inputsFor(other.graph(), session.graph(), inputs), progress);
+        recordActivations(other, inputsFor(other.graph(), session.graph(), inputs, implied), progress);
     std::map<std::string, Tensor> byName;
     for (const NamedTensor& each : others)
         byName.emplace(each.name, each.tensor);

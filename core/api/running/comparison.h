@@ -51,8 +51,8 @@ RunComparison compareWithSaved(runtime::Session& session, const runtime::Inputs&
                                Tolerance tolerance, Progress& progress);
 
 /// Runs two models, or one in two arithmetics, on the same inputs. Values pair as `twinsOf` says. Inputs pair by
-/// name, and the rest of them in their order.
+/// name, and the rest of them in their order. `implied` has those that only the other model needs.
 RunComparison compareRuns(runtime::Session& session, runtime::Session& other, const runtime::Inputs& inputs,
-                          Tolerance tolerance, Progress& progress);
+                          Tolerance tolerance, Progress& progress, const runtime::Inputs& implied = {});
 
 }  // namespace ember::api

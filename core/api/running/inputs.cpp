@@ -277,7 +277,7 @@ std::vector<InputSource> sourcesFor(const InputRequest& request, const Graph& gr
                                     Progress& progress) {
     ImageOptions image = request.image;
     if (image.preprocessor.empty())
-        image.preprocessor = preprocessorBeside(model.origin.file);
+        image.preprocessor = preprocessorOf(model);
     const std::vector<Value> required = graph.requiredInputs();
     std::vector<Value> needed = required;
     std::erase_if(needed, [&](const Value& input) {

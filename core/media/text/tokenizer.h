@@ -32,6 +32,8 @@ public:
     virtual Tokenized encodePair(std::string_view first, std::string_view second, Progress& progress) const = 0;
     /// Valid UTF-8. Ids beyond the vocabulary give nothing.
     virtual std::string decode(std::span<const TokenId> ids, bool skipsSpecial) const = 0;
+    /// How many bytes of a decoded text stay as they are, whatever tokens follow.
+    virtual std::size_t settledSize(std::string_view text) const = 0;
 
     virtual std::string_view kind() const = 0;  ///< "byte-level BPE", "WordPiece", "Unigram"
     /// One more than the highest id.
@@ -46,6 +48,10 @@ public:
     virtual const std::vector<std::pair<std::string, std::string>>& namedTokens() const = 0;
 };
 using TokenizerPtr = std::shared_ptr<const Tokenizer>;
+
+/// The files that may hold a tokenizer's vocabulary, of which the first that exists counts.
+inline constexpr std::string_view tokenizerFiles[] = {"tokenizer.json",  "vocab.txt",    "vocab.json",
+                                                      "tokenizer.model", "spiece.model", "sentencepiece.bpe.model"};
 
 /// Whether the GGUF's metadata or the files beside the model hold a tokenizer. Reads none of it.
 bool hasTokenizer(const Model& model);
@@ -63,9 +69,12 @@ public:
     std::string finish();
 
 private:
+    void restartFrom(std::size_t first);
+
     TokenizerPtr m_tokenizer;
     TokenIds m_ids;
-    std::string m_given;  ///< What has been given out of the text of `m_ids`.
+    std::string m_given;        ///< What has been given out of the text of `m_ids`.
+    std::size_t m_context = 0;  ///< How many of the first ids are there only for what they do to the next.
 };
 
 }  // namespace ember::media
