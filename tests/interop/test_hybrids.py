@@ -58,8 +58,9 @@ def qwen3_moe(random, is_free):
         "norm_topk_prob": not is_free,
         "attention_bias": pick(random, False, True),
         "rope_parameters": rope(random),
-    } | pick(random, {}, {"decoder_sparse_step": 2}, {"mlp_only_layers": [1]})
+    }
     if is_free:
+        settings |= pick(random, {"decoder_sparse_step": 2}, {"mlp_only_layers": [1]})
         settings |= {"use_sliding_window": pick(random, False, True), "sliding_window": 6}
     return settings
 
@@ -317,14 +318,14 @@ def test_qwen3_5_leaves_out_the_blocks_that_predict_further_tokens(tmp_path):
 
 @pytest.mark.parametrize("family", ["mixtral", "qwen3_moe", "qwen3_5", "qwen3_5_moe", "gemma4"])
 def test_quantised_ggufs_are_as_close_as_in_llama_cpp(family, tmp_path):
-    # K blocks need rows of 256, and llama.cpp has neither dense layers in Qwen3-MoE nor these biases.
+    # K blocks need rows of 256, and llama.cpp ignores these biases.
     sizes = {"hidden_size": 256, "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 64}
     linear = {"linear_key_head_dim": 64, "linear_value_head_dim": 64, "linear_num_key_heads": 2}
     linear |= {"linear_num_value_heads": 4, "attention_bias": False}
     experts = {"moe_intermediate_size": 256, "num_experts": 4}
     own = {
         "mixtral": {"intermediate_size": 256, "num_local_experts": 4, "num_experts_per_tok": 2},
-        "qwen3_moe": experts | {"decoder_sparse_step": 1, "mlp_only_layers": [], "attention_bias": False},
+        "qwen3_moe": experts | {"attention_bias": False},
         "qwen3_5": linear | {"intermediate_size": 256},
         "qwen3_5_moe": linear | experts | {"shared_expert_intermediate_size": 256},
         "gemma4": experts
@@ -433,7 +434,7 @@ def write_fixture(family, changes, folder):
 
 
 # For replies that have no near tie, and do not repeat themselves at once.
-FIXTURE_SEEDS = {}
+FIXTURE_SEEDS = {"mixtral": 4, "qwen3_moe": 0, "qwen3_5": 2, "qwen3_5_moe": 0, "gemma4": 2}
 LINEAR = {
     "num_hidden_layers": 2,
     "layer_types": ["linear_attention", "full_attention"],
@@ -448,9 +449,7 @@ FIXTURES = {
     family: functools.partial(write_fixture, family, changes)
     for family, changes in {
         "mixtral": {"num_hidden_layers": 2, "num_local_experts": 4, "num_experts_per_tok": 2},
-        "qwen3_moe": EXPERTS
-        | {"num_hidden_layers": 2, "num_experts_per_tok": 2, "decoder_sparse_step": 2}
-        | {"mlp_only_layers": []},
+        "qwen3_moe": EXPERTS | {"num_hidden_layers": 2, "num_experts_per_tok": 2},
         "qwen3_5": LINEAR,
         "qwen3_5_moe": LINEAR | EXPERTS | {"num_experts_per_tok": 2, "intermediate_size": None},
         "gemma4": EXPERTS

@@ -87,12 +87,6 @@ void configureQwen3Moe(GgufView& view) {
     noteBiases(view);
     // No GGUF states it. Every released model has it, and llama.cpp assumes it.
     view.config.set("norm_topk_prob", true);
-    std::vector<NodePtr> dense;
-    for (std::int64_t layer = 0, layers = std::ssize(view.perLayer("block_count")); layer < layers; ++layer) {
-        if (view.has(nameIn(layer, "ffn_up.weight")))
-            dense.push_back(scalarNode(layer));
-    }
-    view.config.set("mlp_only_layers", listNode(NodeKind::Vec, std::move(dense)));
 }
 
 /// The linear attention of Qwen3.5. transformers has the value heads of one key head side by side, and llama.cpp has
