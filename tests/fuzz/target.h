@@ -22,6 +22,7 @@ std::vector<Target> textTargets();
 std::vector<Target> runTargets();
 std::vector<Target> chatTargets();
 std::vector<Target> hubTargets();
+std::vector<Target> tokenizerTargets();
 Target interpreterTarget();
 Target soundTarget();
 std::vector<Target> allTargets();

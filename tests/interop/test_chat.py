@@ -10,7 +10,7 @@ import llama_cpp_peer
 import pytest
 import transformers
 from emberscope import run
-from huggingface_hub import snapshot_download
+from test_real_encoders import folder_of
 
 TINY = chat_cases.FIXTURES.parent / "hub" / "llama"
 
@@ -61,9 +61,7 @@ def test_random_templates(compare):
 
 @pytest.mark.parametrize("name", ["question", "turns", "finished"])
 def test_a_models_own_template_gives_its_ids(tmp_path, name):
-    folder = snapshot_download(
-        "HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json", "*.safetensors"], ignore_patterns=["*/*"]
-    )
+    folder = folder_of("HuggingFaceTB/SmolLM2-135M-Instruct")
     settings = {"add_generation_prompt": True} | chat_cases.CONVERSATIONS[name]
     (tmp_path / "chat.json").write_text(json.dumps(settings))
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)

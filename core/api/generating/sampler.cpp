@@ -5,9 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <random>
 
 namespace ember::api {
 namespace {
@@ -18,12 +16,14 @@ using runtime::ScoredToken;
 using runtime::sumOfExponentials;
 using Ids = std::span<const TokenId>;
 
-/// From 0 to below 1, and the same on every platform, which the standard's distributions are not.
+/// From 0 to below 1, and the same on every platform. This is SplitMix64, which can jump to any turn.
 double luckOf(std::uint64_t seed, std::uint64_t turn) {
-    std::seed_seq seeds{seed & 0xffffffffU, seed >> 32U, turn};
-    std::array<std::uint32_t, 2> bits{};
-    seeds.generate(bits.begin(), bits.end());
-    return static_cast<double>((std::uint64_t{bits[0]} << 21U) | (bits[1] >> 11U)) * 0x1p-53;
+    const auto mixed = [](std::uint64_t bits) {
+        bits = (bits ^ (bits >> 30U)) * 0xbf58476d1ce4e5b9U;
+        bits = (bits ^ (bits >> 27U)) * 0x94d049bb133111ebU;
+        return bits ^ (bits >> 31U);
+    };
+    return static_cast<double>(mixed(mixed(seed) + (turn + 1) * 0x9e3779b97f4a7c15U) >> 11U) * 0x1p-53;
 }
 
 bool endsWith(Ids ids, Ids end) {
