@@ -2,10 +2,13 @@
 
 #include "core/base/error.h"
 #include "core/base/platform/system.h"
+#include "core/base/thread_team.h"
 
 #include <atomic>
 #include <exception>
+#include <thread>
 #include <tuple>
+#include <utility>
 
 namespace ember {
 namespace {
@@ -29,6 +32,78 @@ const OpenMp& openMp() {
     static const OpenMp loaded;
     return loaded;
 }
+
+void relax() {
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#endif
+}
+
+/// Hands rounds of work from one thread to the helpers that happen to be ready for it.
+class alignas(64) StandingTeam {
+public:
+    /// `work` must not throw.
+    void share(const std::function<void()>& work) {
+        m_work = &work;
+        announce(round + isOpen);
+        work();
+        m_state -= isOpen;
+        waitUntil([](State state) { return state % isOpen == 0; }, false);
+    }
+
+    void dismiss() { announce(isDismissed); }
+
+    void serve() {
+        State served = 0;
+        const auto isCalled = [&](State state) {
+            return (state & isDismissed) != 0 || ((state & isOpen) != 0 && state / round != served);
+        };
+        while ((waitUntil(isCalled, true) & isDismissed) == 0) {
+            if (const State state = m_state++; (state & isOpen) != 0) {
+                served = state / round;
+                (*m_work)();
+            }
+            --m_state;
+            m_state.notify_all();
+        }
+    }
+
+private:
+    /// The lowest bits count the helpers that are at work, and the highest the rounds.
+    using State = std::uint32_t;
+    static constexpr State isOpen = 1 << 12;
+    static constexpr State isDismissed = 1 << 13;
+    static constexpr State round = 1 << 14;
+
+    void announce(State change) {
+        m_state += change;
+        m_state.notify_all();
+    }
+
+    /// Spins for some tenths of a millisecond, and then sleeps. Nobody waits for an idle helper, so it gives way.
+    template <typename Condition>
+    State waitUntil(Condition holds, bool givesWay) {
+        constexpr unsigned mostSpins = 1 << 13;
+        constexpr unsigned spinsPerYield = 1 << 9;
+        for (unsigned spins = 1;; ++spins) {
+            const State state = m_state;
+            if (holds(state))
+                return state;
+            if (spins >= mostSpins)
+                m_state.wait(state);
+            else if (givesWay && spins % spinsPerYield == 0)
+                std::this_thread::yield();
+            else
+                relax();
+        }
+    }
+
+    std::atomic<State> m_state = 0;
+    const std::function<void()>* m_work = nullptr;
+};
+
+/// The team that stands by for this thread; null while it is at work.
+thread_local StandingTeam* idleTeam = nullptr;
 
 }  // namespace
 
@@ -72,7 +147,7 @@ void parallelFor(std::size_t count, const std::function<void(std::size_t, unsign
     std::atomic<std::size_t> next = 0;
     std::atomic<bool> failed = false;
     std::exception_ptr firstFailure;
-    onEveryThread([&] {
+    const auto takeItems = [&] {
         const unsigned worker = workers++;
         try {
             for (std::size_t item = next++; item < count && !failed; item = next++)
@@ -81,9 +156,38 @@ void parallelFor(std::size_t count, const std::function<void(std::size_t, unsign
             if (!failed.exchange(true))
                 firstFailure = std::current_exception();
         }
-    });
+    };
+    if (StandingTeam* team = std::exchange(idleTeam, nullptr)) {
+        team->share(std::cref(takeItems));
+        idleTeam = team;
+    } else {
+        onEveryThread(std::cref(takeItems));
+    }
     if (firstFailure)
         std::rethrow_exception(firstFailure);
+}
+
+void withStandingTeam(const std::function<void()>& work) {
+    if (isInTeam || threadCount() == 1 || openMp().runOnThreads == nullptr)
+        return work();
+    StandingTeam team;
+    std::exception_ptr failure;
+    onEveryThread([&, leader = std::this_thread::get_id()] {
+        if (std::this_thread::get_id() != leader)
+            return team.serve();
+        // OpenMP undoes this as the team ends.
+        openMp().setDefaultThreads(1);
+        idleTeam = &team;
+        try {
+            work();
+        } catch (...) {
+            failure = std::current_exception();
+        }
+        idleTeam = nullptr;
+        team.dismiss();
+    });
+    if (failure)
+        std::rethrow_exception(failure);
 }
 
 void shareThreadsWithLibraries() {

@@ -40,6 +40,8 @@ Tensor ActivationCache::valueOf(const std::string& name, Progress& progress) {
         },
         progress);
     if (!found)
+        found = m_session->rearrangedWeight(name);
+    if (!found)
         fail(ErrorCode::NotFound, fmt::format("the run gives no tensor '{}'", name),
              "Sequences, and values inside a subgraph or a function, cannot be shown.");
     return *found;

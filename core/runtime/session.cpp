@@ -272,6 +272,17 @@ void Session::trace(const Inputs& inputs, const ActivationListener& listener, Pr
     inFile(m_state->file, [&] { m_state->trace(inputs, listener, progress); });
 }
 
+std::optional<Tensor> Session::rearrangedWeight(const std::string& name) const {
+    const std::scoped_lock lock(m_state->turn);
+    for (const auto& [purpose, plan] : m_state->folded) {
+        for (const auto& [id, tensor] : plan.rearranged) {
+            if (m_state->program.names[id] == name)
+                return tensor;
+        }
+    }
+    return std::nullopt;
+}
+
 std::vector<StepProfile> Session::profile(const Inputs& inputs, std::size_t runs, Progress& progress) {
     return inFile(m_state->file, [&] { return m_state->profile(inputs, runs, progress); });
 }

@@ -81,6 +81,8 @@ public:
     std::vector<NamedTensor> run(const Inputs& inputs, Progress& progress);
     /// Runs without fusions and reports every tensor that a node gives, in the order in which they are computed.
     void trace(const Inputs& inputs, const ActivationListener& listener, Progress& progress);
+    /// After a trace: a value that it has left out, as its node only rearranges a weight that stays in its stored type.
+    std::optional<Tensor> rearrangedWeight(const std::string& name) const;
     /// Times `runs` warm runs, step by step.
     std::vector<StepProfile> profile(const Inputs& inputs, std::size_t runs, Progress& progress);
 

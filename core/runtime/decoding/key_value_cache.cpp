@@ -75,6 +75,9 @@ void attendWithCache(Call& call) {
     const KeyValueCache::Slot* slot = cache.find(settings.slot);
     require(slot != nullptr && (settings.isCross || slot->stored >= cache.position + tokens),
             "its slot lacks the keys that it is to see");
+    // Of a prompt's early tokens, the last layer needs only the keys and values.
+    if (cache.observed == nullptr && std::ranges::count(call.step().lastUses, call.step().outputs[0]) > 0)
+        return;
     Array result = call.make(DType::F32, call.outputDims());
     const PageLayout& layout = slot->pages.layout;
     require(layout.heads == settings.keyHeads && layout.depth * settings.heads == queries.dims[2] &&

@@ -1,6 +1,7 @@
 #include "core/runtime/decoding/stepper.h"
 
 #include "core/base/parallel.h"
+#include "core/base/thread_team.h"
 #include "core/graph/decoding.h"
 #include "core/graph/value_info.h"
 #include "core/model/tree.h"
@@ -76,7 +77,7 @@ void Stepper::prepare(Progress& progress) {
     RunState state = stateFor(progress);
     Plan folded = foldWeights(m_program, std::vector<std::optional<Known>>(m_program.inputs.size(), Known()),
                               Purpose::Outputs, state);
-    packWeights(folded, state);
+    withStandingTeam([&] { packWeights(folded, state); });
     m_memory->trim();
     m_folded = std::move(folded);
 }
@@ -172,7 +173,12 @@ Stepper::Outcome Stepper::run(const Request& request, Progress& progress) {
     m_cache.position = request.position;
     m_cache.holdsTokens = request.isReplayed;
     m_cache.observed = request.wanted == Wanted::Observation ? &outcome.observation.attention : nullptr;
-    const std::vector<Array> outputs = execute(bound.plan, inputs, state);
+    std::vector<Array> outputs;
+    const auto step = [&] { outputs = execute(bound.plan, inputs, state); };
+    if (bound.usesLibrary)
+        step();
+    else
+        withStandingTeam(std::cref(step));
     // From then on a plan has copies of all weights, but for embeddings, which see to this themselves.
     if (!bound.hasRun)
         verifyTensorsOf(*m_graph);

@@ -44,6 +44,7 @@ private:
         Index tokens;
         unsigned threads;
         Plan plan;
+        bool usesLibrary = hasLibraryProduct(plan);
         bool hasRun = false;
     };
 

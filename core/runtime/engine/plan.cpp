@@ -184,6 +184,13 @@ std::uint64_t estimateMemory(const Plan& plan) {
 
 }  // namespace
 
+bool hasLibraryProduct(const Plan& plan) {
+    return std::ranges::any_of(plan.steps, [&](const Step& step) {
+        return multipliesByWeights(step) && plan.values[step.inputs[1]].isConstant() &&
+               plan.values[step.inputs[1]].array.rank() == 2;
+    });
+}
+
 void dropUnneededSteps(Plan& plan) {
     std::unordered_set<ValueId> needed(plan.outputs.begin(), plan.outputs.end(), 2 * plan.steps.size());
     const auto isNeeded = [&](const Step& step) {

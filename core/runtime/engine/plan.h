@@ -23,6 +23,8 @@ struct Plan {
     std::vector<Known> values;  ///< By ValueId.
     std::vector<ValueId> inputs;
     std::vector<ValueId> outputs;
+    /// What the steps that only rearrange a stored matrix would give, lazily. The plan has no such steps.
+    std::map<ValueId, Tensor> rearranged;
 };
 
 /// Loads the weights, and computes all that follows from them alone. A session does this once. `inputs` has an entry
@@ -34,6 +36,8 @@ Plan foldWeights(const Program& program, const std::vector<std::optional<Known>>
 /// in memory.
 Plan bindShapes(const Plan& folded, const std::vector<Known>& inputs, Purpose purpose, RunState& state);
 
+/// Whether a step multiplies by a constant matrix through oneDNN, which needs the threads for itself.
+bool hasLibraryProduct(const Plan& plan);
 /// Keeps only the steps that the outputs depend on.
 void dropUnneededSteps(Plan& plan);
 /// Merges steps whose types are known into fewer that give the same outputs, but for rounding; see fusion/.

@@ -238,6 +238,10 @@ bool UnloadedWeights::absorb(Step& step) {
     if (m_views.empty() || step.kernel->op == "Shape" || step.kernel->op == "Size")
         return false;
     if (std::optional<View> view = rearranged(step)) {
+        if (!m_state.isDecoding()) {
+            const Tensor rows = view->rows.empty() ? view->tensor : rowsOf(view->tensor, view->rows);
+            m_plan.rearranged[step.outputs[0]] = view->isTransposed ? permuted(rows, {1, 0}) : rows;
+        }
         define(step.outputs[0], std::move(*view));
         return true;
     }

@@ -31,6 +31,10 @@ private:
 
 /// What a MatrixSource takes for a weight of f32: the tensor that it widens exactly, or else itself.
 Tensor storedFormOf(const Tensor& weight);
+/// A session agrees with the graph's export. A decoder gives a little of that up for speed, as llama.cpp does.
+inline stored::Precision precisionOf(const RunState& state) {
+    return state.isDecoding() ? stored::Precision::Rounded : stored::Precision::Exact;
+}
 /// What the plan's weights have yet to allocate.
 std::uint64_t bytesToPack(const Plan& plan);
 void packWeights(const Plan& plan, RunState& state);
