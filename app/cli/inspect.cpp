@@ -152,10 +152,13 @@ void addRows(Table& table, const Model& model, const Child& entry, std::size_t d
     for (auto child = node.children.begin(); child != node.children.end();) {
         const Child& first = *child++;
         addRows(table, model, first, depth + 1);
-        const auto end = std::find_if(child, node.children.end(), [&](const Child& next) { return !folds || !areEqualLayers(*first.node, *next.node); });
+        const auto end = std::find_if(child, node.children.end(), [&](const Child& next) {
+            return !folds || !areEqualLayers(*first.node, *next.node);
+        });
         if (const auto count = static_cast<std::uint64_t>(end - child); count > 0)
             table.add({std::string(depth * 2 + 2, ' ') + child->name + (count > 1 ? " … " + std::prev(end)->name : ""),
-                       fmt::format("{} more like {}", count, first.name), formatExactCount(count * totalsOf(*first.node).elements)});
+                       fmt::format("{} more like {}", count, first.name),
+                       formatExactCount(count * totalsOf(*first.node).elements)});
         child = end;
     }
 }
@@ -196,7 +199,8 @@ void printVocabulary(const Model& model, const Invocation& invocation) {
     if (invocation.wantsJson())
         return printJson(api::vocabularyJson(*tokenizer));
     for (media::TokenId id = 0; id < static_cast<media::TokenId>(tokenizer->size()); ++id)
-        printLine(fmt::format("{:>6}  {}  \"{}\"{}", id, tokenizer->token(id), tokenizer->piece(id), tokenizer->isSpecial(id) ? "  special" : ""));
+        printLine(fmt::format("{:>6}  {}  \"{}\"{}", id, tokenizer->token(id), tokenizer->piece(id),
+                              tokenizer->isSpecial(id) ? "  special" : ""));
 }
 
 void printText(const Model& model, const Invocation& invocation) {

@@ -55,9 +55,10 @@ void readSizes(Description& description, const Node& config) {
 
 void readQuantisation(Description& description, const Model& model, const Node& config) {
     // By llama.cpp's general.file_type.
-    constexpr std::string_view mixes = "- - Q4_0 Q4_1 - - - Q8_0 Q5_0 Q5_1 Q2_K Q3_K_S Q3_K_M Q3_K_L Q4_K_S Q4_K_M Q5_K_S "
-                                       "Q5_K_M Q6_K IQ2_XXS IQ2_XS Q2_K_S IQ3_XS IQ3_XXS IQ1_S IQ4_NL IQ3_S IQ3_M IQ2_S "
-                                       "IQ2_M IQ4_XS IQ1_M";
+    constexpr std::string_view mixes =
+        "- - Q4_0 Q4_1 - - - Q8_0 Q5_0 Q5_1 Q2_K Q3_K_S Q3_K_M Q3_K_L Q4_K_S Q4_K_M Q5_K_S "
+        "Q5_K_M Q6_K IQ2_XXS IQ2_XS Q2_K_S IQ3_XS IQ3_XXS IQ1_S IQ4_NL IQ3_S IQ3_M IQ2_S "
+        "IQ2_M IQ4_XS IQ1_M";
     std::map<std::string_view, std::uint64_t> encoded;
     double bits = 0;
     double weights = 0;
@@ -80,7 +81,8 @@ void readQuantisation(Description& description, const Model& model, const Node& 
         return;
     const std::vector<std::string_view> names = split(mixes, ' ');
     const std::uint64_t type = unsignedOf(findChild(model.metadata, "general.file_type")).value_or(0);
-    const std::string most = toUpperAscii(std::ranges::max_element(encoded, {}, [](const auto& each) { return each.second; })->first);
+    const std::string most =
+        toUpperAscii(std::ranges::max_element(encoded, {}, [](const auto& each) { return each.second; })->first);
     const std::string mix(type < names.size() && names[type] != "-" ? names[type] : most);
     description.quantisation = mix.starts_with(most) ? mix : fmt::format("{} (mostly {})", mix, most);
 }
@@ -93,7 +95,9 @@ std::string firstParagraphOf(std::string_view markdown) {
     bool isCode = false;
     for (const std::string& line : linesOf(markdown)) {
         isCode = isCode != line.starts_with("```");
-        const bool isProse = !isCode && !line.empty() && (isUpper(line.front()) || isLower(line.front()) || line.starts_with("**") || (line.front() & 0x80) != 0);
+        const bool isProse =
+            !isCode && !line.empty() &&
+            (isUpper(line.front()) || isLower(line.front()) || line.starts_with("**") || (line.front() & 0x80) != 0);
         if (isProse || (!paragraph.empty() && !line.empty() && !isCode && line.find_first_of("#|<-*!") != 0))
             paragraph += paragraph.empty() ? line : ' ' + line;
         else if (paragraph.size() < shortest)
@@ -104,34 +108,6 @@ std::string firstParagraphOf(std::string_view markdown) {
             return paragraph.substr(0, paragraph.rfind(' ', longest)) + " …";
     }
     return paragraph;
-}
-
-void readCard(Description& description, const Model& model) {
-    const std::filesystem::path file = std::filesystem::absolute(model.origin.file).lexically_normal();
-    const bool isAlone = findChild(model.metadata, "general.architecture") != nullptr;
-    description.name = isAlone ? textIn(model.metadata, "general.name") : cachedRepositoryOf(file);
-    // llama.cpp's converter takes the folder's name, which in the cache is a hash.
-    if (description.name.empty() || (description.name.size() == 40 && description.name.find_first_not_of("0123456789abcdefABCDEF") == std::string::npos))
-        description.name = isAlone ? file.stem().string() : file.parent_path().filename().string();
-    description.licence = textIn(model.metadata, "general.license");
-    description.baseModel = textIn(model.metadata, "general.base_model.0.name");
-    description.about = firstParagraphOf(textIn(model.metadata, "general.description"));
-    const Result<std::optional<ModelCard>> card = attempt([&] { return cardOf(model); });
-    if (!card)
-        description.notes.push_back(warningThat("The model card cannot be read: " + card.error().message()));
-    if (!card || !*card)
-        return;
-    description.hasCard = true;
-    description.about = firstParagraphOf((*card)->markdown);
-    const Result<NodePtr> fields = attempt([&] { return parseYaml((*card)->fields); });
-    if (!fields) {
-        description.notes.push_back(warningThat("The head of the model card cannot be read: " + fields.error().message()));
-        return;
-    }
-    const Children& entries = (*fields)->children;
-    const std::string licence = textIn(entries, textIn(entries, "license") == "other" && findChild(entries, "license_name") != nullptr ? "license_name" : "license");
-    description.licence = description.licence.empty() ? licence : description.licence;
-    description.baseModel = description.baseModel.empty() ? textIn(entries, "base_model") : description.baseModel;
 }
 
 RunMemory memoryFor(const Model& model, const ForwardPass& pass, const sketch::Compiled& compiled,
@@ -153,6 +129,38 @@ RunMemory memoryFor(const Model& model, const ForwardPass& pass, const sketch::C
 }
 
 }  // namespace
+
+void readCard(Description& description, const Model& model) {
+    const std::filesystem::path file = std::filesystem::absolute(model.origin.file).lexically_normal();
+    const bool isAlone = findChild(model.metadata, "general.architecture") != nullptr;
+    description.name = isAlone ? textIn(model.metadata, "general.name") : cachedRepositoryOf(file);
+    // llama.cpp's converter takes the folder's name, which in the cache is a hash.
+    if (description.name.empty() || (description.name.size() == 40 &&
+                                     description.name.find_first_not_of("0123456789abcdefABCDEF") == std::string::npos))
+        description.name = isAlone ? file.stem().string() : file.parent_path().filename().string();
+    description.licence = textIn(model.metadata, "general.license");
+    description.baseModel = textIn(model.metadata, "general.base_model.0.name");
+    description.about = firstParagraphOf(textIn(model.metadata, "general.description"));
+    const Result<std::optional<ModelCard>> card = attempt([&] { return cardOf(model); });
+    if (!card)
+        description.notes.push_back(warningThat("The model card cannot be read: " + card.error().message()));
+    if (!card || !*card)
+        return;
+    description.hasCard = true;
+    description.about = firstParagraphOf((*card)->markdown);
+    const Result<NodePtr> fields = attempt([&] { return parseYaml((*card)->fields); });
+    if (!fields) {
+        description.notes.push_back(
+            warningThat("The head of the model card cannot be read: " + fields.error().message()));
+        return;
+    }
+    const Children& entries = (*fields)->children;
+    const std::string licence = textIn(
+        entries, textIn(entries, "license") == "other" && findChild(entries, "license_name") != nullptr ? "license_name"
+                                                                                                        : "license");
+    description.licence = description.licence.empty() ? licence : description.licence;
+    description.baseModel = description.baseModel.empty() ? textIn(entries, "base_model") : description.baseModel;
+}
 
 std::optional<Description> describe(const Model& model, Progress& progress, const ForwardPass* pass) {
     const std::optional<HubView> view = hubViewOf(model);
@@ -194,13 +202,18 @@ std::vector<std::pair<std::string, std::string>> Description::rows() const {
     const auto number = [](std::optional<std::uint64_t> size) { return size ? formatExactCount(*size) : ""; };
     const auto tokens = [](std::optional<std::uint64_t> size) { return size ? counted(*size, "token") : ""; };
     add("Architecture", className.empty() ? modelType : fmt::format("{} ({})", className, modelType));
-    add("Layers", encoderLayers && layers ? fmt::format("{} in the encoder, {} in the decoder", *encoderLayers, *layers) : number(layers));
+    add("Layers", encoderLayers && layers ? fmt::format("{} in the encoder, {} in the decoder", *encoderLayers, *layers)
+                                          : number(layers));
     add("Width", number(width));
-    add("Heads", heads && kvHeads && kvHeads != heads ? fmt::format("{}, sharing {} for keys and values", *heads, *kvHeads) : number(heads));
-    add("Experts", experts && activeExperts ? fmt::format("{}, of which a token uses {}", *experts, *activeExperts) : number(experts));
+    add("Heads", heads && kvHeads && kvHeads != heads
+                     ? fmt::format("{}, sharing {} for keys and values", *heads, *kvHeads)
+                     : number(heads));
+    add("Experts", experts && activeExperts ? fmt::format("{}, of which a token uses {}", *experts, *activeExperts)
+                                            : number(experts));
     add("Context", tokens(context));
     add("Vocabulary", tokens(vocabulary));
-    add("Quantisation", (quantisation.empty() ? "none" : quantisation) + (bitsPerWeight > 0 ? fmt::format(", {:.3g} bits a weight", bitsPerWeight) : ""));
+    add("Quantisation", (quantisation.empty() ? "none" : quantisation) +
+                            (bitsPerWeight > 0 ? fmt::format(", {:.3g} bits a weight", bitsPerWeight) : ""));
     add("Licence", licence);
     add("Based on", baseModel);
     if (!memory)

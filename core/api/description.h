@@ -18,9 +18,9 @@ struct RunMemory {
 /// What a Hugging Face folder or a GGUF says of itself. Whatever it does not say is empty.
 struct Description {
     std::string name;
-    std::string modelType;  ///< "llama"
-    std::string className;  ///< "LlamaForCausalLM"
-    std::string sketch;     ///< The name of the architecture, or the path of the user's own sketch.
+    std::string modelType;         ///< "llama"
+    std::string className;         ///< "LlamaForCausalLM"
+    std::string sketch;            ///< The name of the architecture, or the path of the user's own sketch.
     std::optional<Error> refusal;  ///< Why it has no graph.
     Diagnostics notes;
     bool generates = false;
@@ -48,6 +48,8 @@ struct Description {
 
 /// Nothing for any other model. Without `pass`, it takes the sketch beside the model, or else its architecture.
 std::optional<Description> describe(const Model& model, Progress& progress, const ForwardPass* pass = nullptr);
+/// Fills in only the name and what the card says.
+void readCard(Description& description, const Model& model);
 nlohmann::ordered_json toJson(const Description& description, OptionNames names);
 
 }  // namespace ember::api

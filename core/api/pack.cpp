@@ -2,6 +2,8 @@
 
 #include "core/api/checks/package_check.h"
 #include "core/api/running/fitting.h"
+#include "core/api/running/text_inputs.h"
+#include "core/api/samples.h"
 #include "core/base/platform/file_places.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text_file.h"
@@ -25,15 +27,24 @@ const Value& valueNamed(const std::vector<Value>& values, const std::string& nam
     return *found;
 }
 
-void record(const CaseFiles& files, runtime::Session& session, Package& package, Progress& progress) {
+void record(const CaseFiles& files, const Model& model, runtime::Session& session, Package& package,
+            Progress& progress) {
     const Graph& graph = session.graph();
     std::string title;
     runtime::Inputs inputs;
     std::map<std::string, std::string> pictures;
+    if (!files.text.empty())
+        inputs = encodeTexts({{files.text}}, model, progress).inputs;
+    // An example's picture is read with no preprocessing, so a model that has some keeps the tensor.
+    const bool isPrepared = package.files.contains("model/config.json");
     for (const auto& [name, file] : files.inputs) {
         const std::size_t position = inputs.size();
-        inputs[name] = inputFromFile(file, valueNamed(graph.inputs, name, "input"), {}, progress);
-        if (!files.isExample || !media::isPicture(mapFile(file).span()))
+        const Value& input = valueNamed(graph.inputs, name, "input");
+        inputs[name] =
+            isPrepared ? std::get<Tensor>(
+                             sourcesFor({.given = {{name, fs::path(file)}}}, graph, model, progress).front().content)
+                       : inputFromFile(file, input, {}, progress);
+        if (!files.isExample || isPrepared || !media::isPicture(mapFile(file).span()))
             continue;
         const std::string path = fmt::format("misc/example_{}_{}{}", package.manifest.examples.size() + 1, position,
                                              fs::path(file).extension().string());
@@ -41,6 +52,7 @@ void record(const CaseFiles& files, runtime::Session& session, Package& package,
         pictures[name] = "@" + path;
         title = fs::path(file).stem();
     }
+    inputs = withImpliedInputs(std::move(inputs), model);
     session.checkInputs(inputs);
     NamedTensors outputs;
     for (const auto& [name, file] : files.expected)
@@ -53,10 +65,24 @@ void record(const CaseFiles& files, runtime::Session& session, Package& package,
                progress, pictures);
 }
 
+void recordSample(const Model& model, Package& package, Diagnostics& notes, Progress& progress) {
+    const Result<> recorded = attempt([&] {
+        runtime::Session session(model);
+        const Sample sample = sampleOf(model, session, {}, {}, progress);
+        NamedTensors outputs;
+        for (const auto& [name, tensor] : sample.outputs)
+            outputs.emplace_back(name, tensor);
+        recordCase(package, "self_test", "made-up input", {sample.inputs.begin(), sample.inputs.end()}, outputs,
+                   progress);
+    });
+    progress.checkCancelled();
+    if (!recorded)
+        notes.push_back(warningThat(fmt::format("The package has no self-test: {}.", recorded.error().cause)));
+}
+
 Package packageFor(const Model& model, const fs::path& manifest, Diagnostics& notes, Progress& progress) {
     const fs::path source = model.origin.file;
-    const std::string toml = manifest.empty() ? "model_name = " + tomlString(source.stem().string())
-                                              : std::string(decodeText(mapFile(manifest)).text());
+    const std::string toml = manifest.empty() ? "" : std::string(decodeText(mapFile(manifest)).text());
     Package package;
     if (model.package) {
         package = *model.package;
@@ -107,7 +133,9 @@ WriteReport pack(const PackRequest& request, Progress& progress) {
     Package package = packageFor(model, request.manifest, losses, progress);
     std::optional<runtime::Session> session;
     for (const CaseFiles& files : request.cases)
-        record(files, session ? *session : session.emplace(model), package, progress);
+        record(files, model, session ? *session : session.emplace(model), package, progress);
+    if (forwarded.compiled && forwarded.compiled->config && package.manifest.selfTests.empty())
+        recordSample(model, package, losses, progress);
     for (const Diagnostic& finding : checkManifest(model, package, progress))
         losses.push_back(finding.severity == Severity::Error
                              ? harmThat(finding.message, "Correct " + finding.path + ".")

@@ -12,6 +12,7 @@ struct CaseFiles {
     bool isExample = false;
     std::map<std::string, std::string> inputs;
     std::map<std::string, std::string> expected;  ///< Without any, the outputs of a run are recorded.
+    std::string text;                             ///< Gives the inputs through the model's tokenizer.
 };
 
 struct PackRequest {

@@ -36,14 +36,16 @@ bool hasOwnConfig(const Model& model) {
 
 std::optional<ModelCard> cardOf(const Model& model) {
     // Any folder may have a README, and a GGUF may lie in any folder.
-    const std::optional<std::string> text = hubFile(model, "config.json") ? textNamed(model, "README.md") : std::nullopt;
+    const std::optional<std::string> text =
+        hubFile(model, "config.json") ? textNamed(model, "README.md") : std::nullopt;
     if (!text)
         return std::nullopt;
     constexpr std::string_view fence = "---";
     const std::size_t end = text->starts_with(fence) ? text->find("\n---") : std::string::npos;
     if (end == std::string::npos)
         return ModelCard{.markdown = *text};
-    return ModelCard{text->substr(fence.size(), end + 1 - fence.size()), std::string(trimmed(std::string_view(*text).substr(end + 1 + fence.size())))};
+    return ModelCard{text->substr(fence.size(), end + 1 - fence.size()),
+                     std::string(trimmed(std::string_view(*text).substr(end + 1 + fence.size())))};
 }
 
 std::vector<ModelText> textsOf(const Model& model) {
@@ -93,7 +95,10 @@ Json vocabularyJson(const media::Tokenizer& tokenizer) {
 }
 
 bool hasTexts(const Model& model) {
-    const auto look = [&] { return hasOwnConfig(model) || media::hasTokenizer(model) || (model.layout == Layout::PyTorch && hubFile(model, "config.json")); };
+    const auto look = [&] {
+        return hasOwnConfig(model) || media::hasTokenizer(model) ||
+               (model.layout == Layout::PyTorch && hubFile(model, "config.json"));
+    };
     return attempt(look).value_or(false);
 }
 
@@ -101,7 +106,8 @@ bool hasRowsOfTokens(std::string_view path, const Tensor& tensor) {
     const std::vector<std::string_view> steps = split(path, '.');
     if (tensor.rank() != 2 || steps.size() < 2 || steps.back() != "weight")
         return false;
-    return path == "output.weight" || path.ends_with("predictions.decoder.weight") || path.ends_with("lm_head.decoder.weight") ||
+    return path == "output.weight" || path.ends_with("predictions.decoder.weight") ||
+           path.ends_with("lm_head.decoder.weight") ||
            isInWordList(steps[steps.size() - 2], "embed_tokens embed_tokens_per_layer word_embeddings wte token_embd "
                                                  "per_layer_token_embd shared lm_head proj_out vocab_projector");
 }

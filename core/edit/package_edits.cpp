@@ -19,11 +19,9 @@ using Type = Parameter::Type;
 
 /// Changes the model's package, which is made first where there is none, and lists what is then wrong with it.
 void changePackage(Draft& draft, const std::function<void(Package&)>& change) {
-    const std::string name = std::filesystem::path(draft.model.origin.file).stem();
     auto package = std::make_shared<Package>(
         draft.model.package ? *draft.model.package
-                            : draft.context.packageAround(draft.model, "model_name = " + tomlString(name), draft.notes,
-                                                          draft.progress));
+                            : draft.context.packageAround(draft.model, "", draft.notes, draft.progress));
     change(*package);
     for (const Diagnostic& finding : draft.context.checkManifest(draft.model, *package, draft.progress))
         draft.notes.push_back(

@@ -20,8 +20,10 @@ std::string listTypeOf(const Children& items) {
 
 bool areAlike(const Node& a, const Node& b) {
     if (a.tensor || b.tensor)
-        return a.tensor && b.tensor && a.tensor->shape() == b.tensor->shape() && a.tensor->typeName() == b.tensor->typeName();
-    return a.typeName == b.typeName && a.scalar.has_value() == b.scalar.has_value() && (!a.scalar || formatValue(a) == formatValue(b)) &&
+        return a.tensor && b.tensor && a.tensor->shape() == b.tensor->shape() &&
+               a.tensor->typeName() == b.tensor->typeName();
+    return a.typeName == b.typeName && a.scalar.has_value() == b.scalar.has_value() &&
+           (!a.scalar || formatValue(a) == formatValue(b)) &&
            std::ranges::equal(a.children, b.children, [](const Child& one, const Child& other) {
                return one.name == other.name && areAlike(*one.node, *other.node);
            });

@@ -121,8 +121,8 @@ private slots:
     }
 
     void theVersionComesFirst() {
-        QVERIFY_CONTAINS(compile("x = 1").mistake->cause, "starts with the line 'sketch 1'");
-        QVERIFY_CONTAINS(compile("\n# later\nsketch 2").mistake->message(), "line 3, column 8: version 2");
+        QVERIFY_CONTAINS(compile("x = 1").mistake->cause, "starts with its version");
+        QVERIFY_CONTAINS(compile("\n# later\nsketch 3").mistake->message(), "line 3, column 8: version 3");
     }
 
     void theStepsBeforeAMistakeHaveTheirShapes() {

@@ -79,6 +79,8 @@ void walkPages(const Visit& visit) {
         app.open(folder);
         visitPage();
     }
+    app.open(fixture("hub/llama"));
+    visitPage();
     app.run("manual");
     visitPage();
 }

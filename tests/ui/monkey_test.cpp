@@ -44,6 +44,7 @@ void fillYard(const fs::path& yard) {
     fs::copy(fixture("runs/lightning_logs"), yard / "lightning_logs", fs::copy_options::recursive);
     fs::copy(sourceFile("resources/samples/fashion-mnist.carton"), yard / "model.carton");
     fs::copy(writeStepsProject(yard / "steps"), yard / "steps/other.bpk");
+    fs::copy(fixture("hub/llama"), yard / "llama");
     fs::copy(fixture("burn/0.21/mlp-full.bin"), yard / "nameless/model.bin");
     for (const char* name : {"model.onnx", "layers.pt", "quantised.pt", "blocks.gguf", "not-finite.npy"})
         fs::copy(fixture("peers") / name, yard / "loose");
@@ -89,6 +90,7 @@ std::vector<Stop> pageStops() {
              viewLargestTensor(app);
              app.run("deleteSelection");
          }},
+        {"TextsPage", "llama", {"textsPage"}},
         {"ForwardPage", state, {"forwardPage"}},
         {"SourceView", record, {"forwardPage"}},
         {"sourceSettings", "steps/model.bpk", {"forwardPage"}},
@@ -101,6 +103,11 @@ std::vector<Stop> pageStops() {
         {"ActivationsView", graph, {"runModel"}, showingRunView(1)},
         {"ProfileView", package, {"runModel"}, showingRunView(2)},
         {"DivergenceView", graph, {"runModel"}, showingRunView(3)},
+        {"GeneratePage", "llama", {"runModel"}},
+        {"AttentionView",
+         "llama",
+         {"runModel"},
+         [](Driver& app) { app.visible<QTabWidget>("tokenViews").setCurrentIndex(1); }},
         {"CodePage", record, {"codePage"}},
         {"ManifestPage", package},
         {"toml", package, {"set_manifest"}},

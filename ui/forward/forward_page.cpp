@@ -78,20 +78,28 @@ QWidget* ForwardPage::makeInvitation() {
         100);
     offers->addStretch(1);
 
-    return invitation(tr("A checkpoint has weights, but no forward pass"), tr("Give it one to see its graph, run it, and export it to ONNX."), offers, source);
+    return invitation(tr("A checkpoint has weights, but no forward pass"),
+                      tr("Give it one to see its graph, run it, and export it to ONNX."), offers, source);
 }
 
 QWidget* ForwardPage::makeArchitectureInvitation() {
-    QPushButton* draft = makeButton(tr("Draft an Architecture"), "draftArchitectureButton", ButtonLook::Primary, [this] { m_state.draft(); });
-    QWidget* sketch = offer(tr("Describe it"),
+    QPushButton* draft = makeButton(tr("Draft an Architecture"), "draftArchitectureButton", ButtonLook::Primary,
+                                    [this] { m_state.draft(); });
+    QWidget* sketch =
+        offer(tr("Describe it"),
               tr("An architecture is one short sketch. The draft is the built-in one that fits these tensors best; "
                  "change it where this model differs."),
-              {draft, makeButton(tr("Open a Sketch…"), "openArchitectureButton", ButtonLook::Plain, [this] { chooseSketch(); })});
-    QWidget* graph = offer(tr("Bind it to a graph"), tr("With an ONNX export of the same model, these weights take the place of its own."),
-              {makeButton(tr("Choose a Graph…"), "bindExportButton", ButtonLook::Plain, [this] { chooseGraph(); })});
+              {draft, makeButton(tr("Open a Sketch…"), "openArchitectureButton", ButtonLook::Plain,
+                                 [this] { chooseSketch(); })});
+    QWidget* graph = offer(
+        tr("Bind it to a graph"), tr("With an ONNX export of the same model, these weights take the place of its own."),
+        {makeButton(tr("Choose a Graph…"), "bindExportButton", ButtonLook::Plain, [this] { chooseGraph(); })});
     QHBoxLayout* offers = tightRow(space(4));
     addAll(offers, {Stretch{1}, {sketch, 100}, {graph, 100}, Stretch{1}});
-    return invitation(tr("This architecture is not built in"), tr("Its tensors can be seen, compared and converted. To draw and run it, it needs a forward pass."), offers, draft);
+    return invitation(
+        tr("This architecture is not built in"),
+        tr("Its tensors can be seen, compared and converted. To draw and run it, it needs a forward pass."), offers,
+        draft);
 }
 
 void ForwardPage::chooseSource() {
@@ -129,7 +137,8 @@ void ForwardPage::followState() {
     QWidget* page = m_state.bound()           ? static_cast<QWidget*>(m_binding)
                     : m_state.followsSource() ? m_source
                     : m_state.sketch()        ? m_sketch
-                                              : m_unknown ? m_unknown : m_pages->widget(0);
+                    : m_unknown               ? m_unknown
+                                              : m_pages->widget(0);
     setFocusProxy(page);
     if (page == m_pages->currentWidget())
         return;

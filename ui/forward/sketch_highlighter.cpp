@@ -19,7 +19,8 @@ QColor colourOf(const Token& token, const Token& next, bool isFirst) {
     if (token.kind != Token::Kind::Name)
         return {};
     // Words such as "input" are keywords only at the start of a declaration.
-    if (sketch::isKeyword(token.text) || token.is("and") || token.is("or") || (isFirst && token.is("require")) || (isFirst && next.kind != Token::Kind::Sign && next.kind != Token::Kind::End))
+    if (sketch::isKeyword(token.text) || token.is("and") || token.is("or") || (isFirst && token.is("require")) ||
+        (isFirst && next.kind != Token::Kind::Sign && next.kind != Token::Kind::End))
         return theme.accent;
     return next.is("(") && sketch::functionFor(true, token.text) ? theme.info : QColor();
 }

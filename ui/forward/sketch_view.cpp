@@ -97,7 +97,9 @@ void SketchView::present() {
         m_graph->setGraph(m_compiled->graph);
     const QString name = fileNameOf(m_state.sketchFile());
     const QString builtIn = toQString(m_state.sketch()->architecture);
-    m_file->setFullText(!builtIn.isEmpty() ? tr("%1, built in. Type to change it").arg(builtIn) : m_state.isModified() ? tr("%1 (not saved)").arg(name) : name);
+    m_file->setFullText(!builtIn.isEmpty()     ? tr("%1, built in. Type to change it").arg(builtIn)
+                        : m_state.isModified() ? tr("%1 (not saved)").arg(name)
+                                               : name);
     m_source->setVisible(m_state.source().has_value());
     m_save->defaultAction()->setEnabled(m_state.isModified() || !builtIn.isEmpty());
     for (QToolButton* button : {m_nextGuess, m_accept}) {

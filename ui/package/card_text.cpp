@@ -39,9 +39,9 @@ CardText::CardText(Height height) {
     setOpenLinks(false);
     document()->setDocumentMargin(0);
     if (height == Height::OfText) {
-    setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
-    connect(document()->documentLayout(), &QAbstractTextDocumentLayout::documentSizeChanged, this,
-            [this](const QSizeF& size) { setFixedHeight(qRound(size.height()) + 4); });
+        setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+        connect(document()->documentLayout(), &QAbstractTextDocumentLayout::documentSizeChanged, this,
+                [this](const QSizeF& size) { setFixedHeight(qRound(size.height()) + 4); });
     }
     connect(this, &QTextBrowser::highlighted, this,
             [this](const QUrl& link) { setToolTip(link.isEmpty() ? QString() : plainToolTip(link.toString())); });

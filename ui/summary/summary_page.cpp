@@ -65,15 +65,16 @@ void showCardOf(const QWidget& list, bool shown) {
 }  // namespace
 
 SummaryPage::SummaryPage(Document& document, QWidget* parent)
-    : QWidget(parent), m_document(document), m_model(new PropertyList), m_modelNotes(new MessageList(messagesPerPage)), m_about(new CardText), m_source(new MessageList(messagesPerPage)),
-      m_warnings(new MessageList(messagesPerPage)), m_findings(new MessageList(messagesPerPage)),
-      m_shared(new MessageList(messagesPerPage)), m_moreMetadata(new MessageList(messagesPerPage)),
-      m_file(new PropertyList), m_metadata(new PropertyList) {
+    : QWidget(parent), m_document(document), m_model(new PropertyList), m_modelNotes(new MessageList(messagesPerPage)),
+      m_about(new CardText), m_source(new MessageList(messagesPerPage)), m_warnings(new MessageList(messagesPerPage)),
+      m_findings(new MessageList(messagesPerPage)), m_shared(new MessageList(messagesPerPage)),
+      m_moreMetadata(new MessageList(messagesPerPage)), m_file(new PropertyList), m_metadata(new PropertyList) {
     setAccessibleName(tr("Summary"));
     QVBoxLayout* column = makeColumn(scrollingContentOf(*this), 5, 3);
     addHeading(*column);
     Card* model = addCard(*column, tr("Model"), named(m_modelNotes, "modelNotes"));
-    m_readCard = makeButton(tr("Read the Model Card"), "readCard", ButtonLook::Link, [this] { emit textRequested("card"); });
+    m_readCard =
+        makeButton(tr("Read the Model Card"), "readCard", ButtonLook::Link, [this] { emit textRequested("card"); });
     m_readCard->setSizePolicy(QSizePolicy::Maximum, QSizePolicy::Fixed);
     for (QWidget* part : std::initializer_list<QWidget*>{named(m_model, "model"), named(m_about, "about"), m_readCard})
         model->add(part);
@@ -224,9 +225,11 @@ void SummaryPage::showSource() {
 void SummaryPage::describe() {
     if (m_document.snapshot()->layout != Layout::PyTorch || m_document.snapshot()->graph)
         return showDescription(std::nullopt);
-    m_descriptionJob.start(
-        [model = m_document.snapshot(), pass = m_document.forwardPass()](Progress& progress) { return api::describe(*model, progress, pass.get()); },
-        [this](const Result<std::optional<api::Description>>& result) { showDescription(result.value_or(std::nullopt)); });
+    m_descriptionJob.start([model = m_document.snapshot(), pass = m_document.forwardPass()](
+                               Progress& progress) { return api::describe(*model, progress, pass.get()); },
+                           [this](const Result<std::optional<api::Description>>& result) {
+                               showDescription(result.value_or(std::nullopt));
+                           });
 }
 
 void SummaryPage::showDescription(const std::optional<api::Description>& description) {
@@ -246,9 +249,14 @@ void SummaryPage::showDescription(const std::optional<api::Description>& descrip
 
     std::vector<Message> messages;
     if (description->refusal)
-        messages.push_back({Tone::Warning, tr("It does not run here"), textOfRefusal(*description->refusal), tr("Forward Pass"), [this] { runCommand(*this, "forwardPage"); }});
+        messages.push_back({Tone::Warning, tr("It does not run here"), textOfRefusal(*description->refusal),
+                            tr("Forward Pass"), [this] { runCommand(*this, "forwardPage"); }});
     else
-        messages.push_back({Tone::Success, {}, description->generates ? tr("It runs here, and writes text.") : tr("It runs here."), tr("Run It"), [this] { runCommand(*this, "runPage"); }});
+        messages.push_back({Tone::Success,
+                            {},
+                            description->generates ? tr("It runs here, and writes text.") : tr("It runs here."),
+                            tr("Run It"),
+                            [this] { runCommand(*this, "runPage"); }});
     for (const Diagnostic& note : description->notes)
         messages.push_back({.tone = toneOf(note.severity), .text = displayText(note.text())});
     m_modelNotes->setMessages(std::move(messages));

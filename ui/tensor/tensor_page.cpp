@@ -126,7 +126,8 @@ void TensorPage::load(std::string path, NodePtr node) {
             Loaded loaded{distributionOf(tensor, progress)};
             // A tokenizer that cannot be read says so on its own page.
             if (api::hasRowsOfTokens(path, tensor))
-                loaded.tokens = known ? known : attempt([&] { return media::tokenizerOf(*model, progress); }).value_or(nullptr);
+                loaded.tokens =
+                    known ? known : attempt([&] { return media::tokenizerOf(*model, progress); }).value_or(nullptr);
             if (const auto codes = codesOf(tensor))
                 loaded.codes = distributionOf(*codes, progress);
             if (isLine(tensor.shape()))

@@ -88,7 +88,8 @@ public:
             const std::uint64_t width = m_plane->tensor().shape().back();
             const bool runsDown = m_plane->rows() > 1 && m_plane->positionOf({1, 0}) == width;
             if (runsDown == down)
-                return QString("%1  %2").arg(quotedPiece(*m_tokens, static_cast<media::TokenId>(number)).left(24), QString::number(number));
+                return QString("%1  %2").arg(quotedPiece(*m_tokens, static_cast<media::TokenId>(number)).left(24),
+                                             QString::number(number));
         }
         const std::uint64_t tile = down ? m_plane->tileSize().row : m_plane->tileSize().column;
         return tile > 1 ? QString("%1 : %2").arg(number / tile).arg(number % tile) : QString::number(number);

@@ -16,7 +16,8 @@ public:
     explicit ValueTable(QWidget* parent = nullptr);
 
     /// `codes` are the stored integers of a quantised tensor, in its shape. `tokens` name the rows of a matrix.
-    void setPlane(std::optional<Plane> plane, std::optional<Tensor> codes = std::nullopt, media::TokenizerPtr tokens = nullptr);
+    void setPlane(std::optional<Plane> plane, std::optional<Tensor> codes = std::nullopt,
+                  media::TokenizerPtr tokens = nullptr);
     /// Emits nothing.
     void setCurrent(Cell cell);
     /// Puts the selected values on the clipboard, with tabs between columns.

@@ -28,10 +28,12 @@ constexpr qsizetype mostMarks = 1000;
 }  // namespace
 
 TextsPage::TextsPage(Document& document, QWidget* parent)
-    : QWidget(parent), m_document(document), m_banner(new Banner(this)), m_tabs(named(new QTabBar, "texts", tr("Texts"))),
+    : QWidget(parent), m_document(document), m_banner(new Banner(this)),
+      m_tabs(named(new QTabBar, "texts", tr("Texts"))),
       m_search(makeSearchField("textSearch", tr("Search"), tr("Search"))),
       m_status(named(new ElidedLabel({}, TextStyle::Caption), "textStatus")), m_views(new QStackedWidget),
-      m_plain(named(new QTextEdit, "text", tr("Text"))), m_card(new CardText(CardText::Height::Free)), m_vocabulary(new VocabularyTable) {
+      m_plain(named(new QTextEdit, "text", tr("Text"))), m_card(new CardText(CardText::Height::Free)),
+      m_vocabulary(new VocabularyTable) {
     m_tabs->setExpanding(false);
     m_tabs->setDrawBase(false);
     m_search->setFixedWidth(space(64));
@@ -59,13 +61,16 @@ TextsPage::TextsPage(Document& document, QWidget* parent)
         }
     });
     connect(m_vocabulary, &VocabularyTable::tokenActivated, this, &TextsPage::showEmbeddingOf);
-    m_reading.start([model = document.snapshot()](Progress&) { return std::pair(attempt([&] { return api::textsOf(*model); }), media::hasTokenizer(*model)); },
-                    [this](auto read) {
-                        present(read.first.value_or(std::vector<api::ModelText>()), read.second);
-                        if (!read.first)
-                            m_banner->showError(read.first.error());
-                    },
-                    [this](const Error& error) { m_banner->showError(error); });
+    m_reading.start(
+        [model = document.snapshot()](Progress&) {
+            return std::pair(attempt([&] { return api::textsOf(*model); }), media::hasTokenizer(*model));
+        },
+        [this](auto read) {
+            present(read.first.value_or(std::vector<api::ModelText>()), read.second);
+            if (!read.first)
+                m_banner->showError(read.first.error());
+        },
+        [this](const Error& error) { m_banner->showError(error); });
 }
 
 TextsPage::~TextsPage() {
@@ -101,7 +106,8 @@ void TextsPage::followTab() {
         m_views->setCurrentWidget(m_card);
     } else {
         const QString text = toQString(shown.text);
-        m_plain->setPlainText(text.size() > longestText ? text.left(longestText) + tr("\n… (the rest is not shown or searched)") : text);
+        m_plain->setPlainText(
+            text.size() > longestText ? text.left(longestText) + tr("\n… (the rest is not shown or searched)") : text);
         m_views->setCurrentWidget(m_plain);
     }
     search();
@@ -123,7 +129,8 @@ void TextsPage::searchText() {
     tint.setAlphaF(0.3F);
     mark.setBackground(tint);
     QList<QTextEdit::ExtraSelection> marks;
-    for (QTextCursor found = view.document()->find(wanted); !found.isNull() && marks.size() < mostMarks; found = view.document()->find(wanted, found))
+    for (QTextCursor found = view.document()->find(wanted); !found.isNull() && marks.size() < mostMarks;
+         found = view.document()->find(wanted, found))
         marks.push_back({found, mark});
     view.setExtraSelections(marks);
     view.setTextCursor(marks.isEmpty() ? QTextCursor(view.document()) : marks.front().cursor);
@@ -145,7 +152,8 @@ void TextsPage::searchVocabulary() {
             QString count = toQString(counted(m_tokenizer->size(), "token"));
             if (found.second.size() < m_tokenizer->size())
                 count = tr("%1 of %2").arg(toQString(formatExactCount(found.second.size())), count);
-            m_status->setFullText(tr("%1  ·  %2  ·  A double click shows a token's embedding").arg(count, toQString(m_tokenizer->kind())));
+            m_status->setFullText(tr("%1  ·  %2  ·  A double click shows a token's embedding")
+                                      .arg(count, toQString(m_tokenizer->kind())));
             m_vocabulary->setTokens(m_tokenizer, std::move(found.second));
         },
         [this](const Error& error) { m_banner->showError(error); });
@@ -154,7 +162,8 @@ void TextsPage::searchVocabulary() {
 void TextsPage::showEmbeddingOf(qint64 id) {
     const ParamEntry* table = nullptr;
     for (const ParamEntry& entry : m_document.params().entries()) {
-        const bool fits = api::hasRowsOfTokens(entry.path, entry.tensor()) && static_cast<std::uint64_t>(id) < entry.tensor().shape().front();
+        const bool fits = api::hasRowsOfTokens(entry.path, entry.tensor()) &&
+                          static_cast<std::uint64_t>(id) < entry.tensor().shape().front();
         // An output head will do where there is no embedding.
         if (fits && (table == nullptr || table->path.find("emb") == std::string::npos))
             table = &entry;

@@ -20,7 +20,8 @@ media::TokenIds findTokens(const media::Tokenizer& tokenizer, const QString& wan
         progress.checkCancelled();
         const QString token = wanted.isEmpty() ? QString() : toQString(tokenizer.token(id));
         const QString piece = wanted.isEmpty() ? QString() : toQString(tokenizer.piece(id));
-        if (wanted.isEmpty() || (isNumber && id == number) || token == wanted || piece == wanted || piece.trimmed() == wanted)
+        if (wanted.isEmpty() || (isNumber && id == number) || token == wanted || piece == wanted ||
+            piece.trimmed() == wanted)
             equal.push_back(id);
         else if (token.contains(wanted, Qt::CaseInsensitive) || piece.contains(wanted, Qt::CaseInsensitive))
             others.push_back(id);
@@ -48,7 +49,9 @@ public:
     }
     media::TokenId idAt(const QModelIndex& index) const { return m_ids.at(index.row()); }
 
-    int rowCount(const QModelIndex& parent) const override { return parent.isValid() ? 0 : static_cast<int>(m_ids.size()); }
+    int rowCount(const QModelIndex& parent) const override {
+        return parent.isValid() ? 0 : static_cast<int>(m_ids.size());
+    }
     int columnCount(const QModelIndex& parent) const override { return parent.isValid() ? 0 : Columns; }
 
     QVariant headerData(int section, Qt::Orientation orientation, int role) const override {
@@ -56,7 +59,11 @@ public:
             return alignmentOf(section);
         if (role != Qt::DisplayRole || orientation != Qt::Horizontal)
             return {};
-        return QStringList{VocabularyTable::tr("Id"), VocabularyTable::tr("Text"), VocabularyTable::tr("As the vocabulary spells it"), {}}.value(section);
+        return QStringList{VocabularyTable::tr("Id"),
+                           VocabularyTable::tr("Text"),
+                           VocabularyTable::tr("As the vocabulary spells it"),
+                           {}}
+            .value(section);
     }
 
     QVariant data(const QModelIndex& index, int role) const override {
@@ -78,7 +85,9 @@ public:
     }
 
 private:
-    static int alignmentOf(int column) { return (Qt::AlignVCenter | (column == Id ? Qt::AlignRight : Qt::AlignLeft)).toInt(); }
+    static int alignmentOf(int column) {
+        return (Qt::AlignVCenter | (column == Id ? Qt::AlignRight : Qt::AlignLeft)).toInt();
+    }
 
     media::TokenizerPtr m_tokenizer;
     media::TokenIds m_ids;
@@ -99,7 +108,8 @@ VocabularyTable::VocabularyTable(QWidget* parent) : QTableView(parent), m_tokens
     horizontalHeader()->setStretchLastSection(true);
     horizontalHeader()->setDefaultSectionSize(space(70));
     horizontalHeader()->resizeSection(Tokens::Id, space(20));
-    connect(this, &QTableView::activated, this, [this](const QModelIndex& index) { emit tokenActivated(m_tokens->idAt(index)); });
+    connect(this, &QTableView::activated, this,
+            [this](const QModelIndex& index) { emit tokenActivated(m_tokens->idAt(index)); });
 }
 
 void VocabularyTable::setTokens(media::TokenizerPtr tokenizer, media::TokenIds ids) {

@@ -161,10 +161,11 @@ bool Outline::fill(OutlineRow& row, const std::string& path, bool ancestorMatche
         row.children.clear();
     if (row.type.empty())
         row.type = typeOf(row, module, *m_model);
-    row.repeats = m_model->layout == Layout::PyTorch && node.isList() && node.children.size() > 2 &&
-                  std::ranges::all_of(node.children, [&](const Child& child) {
-                      return !child.node->typeName.empty() && child.node->typeName == node.children.front().node->typeName;
-                  });
+    row.repeats =
+        m_model->layout == Layout::PyTorch && node.isList() && node.children.size() > 2 &&
+        std::ranges::all_of(node.children, [&](const Child& child) {
+            return !child.node->typeName.empty() && child.node->typeName == node.children.front().node->typeName;
+        });
     if (options.sortBy)
         std::ranges::stable_sort(row.children, [&](const OutlineRow& a, const OutlineRow& b) {
             return options.descending ? before(b, a, *options.sortBy) : before(a, b, *options.sortBy);

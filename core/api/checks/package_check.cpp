@@ -1,5 +1,6 @@
 #include "core/api/checks/package_check.h"
 
+#include "core/api/hub_package.h"
 #include "core/base/error.h"
 #include "core/base/parallel.h"
 #include "core/base/sha256.h"
@@ -269,7 +270,8 @@ Package packageAround(const Model& model, std::string toml, Diagnostics& notes, 
             output.type = output.type.shape ? output.type : types.typeOf(output.name);
         typed.graph = std::move(graph);
     }
-    Package package = newPackage(typed, std::move(toml), notes);
+    Package package = newPackage(typed, toml.empty() ? manifestFor(model) : std::move(toml), notes);
+    addHubFiles(package, model, notes);
     package.inner = std::make_shared<const Model>(unpackaged(model));
     return package;
 }

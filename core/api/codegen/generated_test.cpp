@@ -1,8 +1,6 @@
 #include "core/api/codegen/generated_test.h"
 
-#include "core/api/running/inputs.h"
-#include "core/base/error.h"
-#include "core/base/limits.h"
+#include "core/api/samples.h"
 #include "core/base/text.h"
 #include "core/codegen/rust/layout.h"
 #include "core/codegen/rust/names.h"
@@ -46,65 +44,6 @@ fn assert_close(actual: TensorData, expected: TensorData) {{
     }}
 }}
 )";
-
-struct Sample {
-    runtime::Inputs inputs;
-    std::vector<runtime::NamedTensor> outputs;
-};
-
-constexpr std::uint64_t smallAxis = 8;
-/// With several open axes, a larger guess would take minutes and gigabytes.
-constexpr Limit guessedElements{"elements in a made-up input", 4 << 20};
-
-struct Guess {
-    std::uint64_t batch = 1;
-    std::uint64_t otherAxes = 1;
-    bool integersAreOne = false;
-};
-
-runtime::Inputs guessedInputs(const Graph& graph, const CrateOptions& options, const Guess& guess) {
-    runtime::Inputs inputs = options.inputs;
-    SymbolSizes sizes = options.sizes;
-    std::vector<Value> wanted = graph.requiredInputs();
-    for (const Value& input : wanted) {
-        const auto given = inputs.find(input.name);
-        for (std::size_t axis = 0;
-             given != inputs.end() && axis < std::min(given->second.rank(), input.type.shape->size()); ++axis)
-            sizes.emplace((*input.type.shape)[axis].symbol, given->second.shape()[axis]);
-    }
-    for (Value& input : wanted) {
-        for (Dimension& axis : *input.type.shape) {
-            const std::uint64_t size = &axis == input.type.shape->data() ? guess.batch : guess.otherAxes;
-            if (!axis.size)
-                axis.size = axis.symbol.empty() ? size : sizes.emplace(axis.symbol, size).first->second;
-        }
-        const bool isOne = guess.integersAreOne && kindOf(*dtypeOf(input.type.element)) == Kind::Int;
-        if (inputs.contains(input.name))
-            continue;
-        if (guess.otherAxes > smallAxis)
-            guessedElements.check(elementCount(concreteShapeOf(input)));
-        inputs.emplace(input.name, isOne ? inputFromText("1", input) : randomInput(input, 0));
-    }
-    return inputs;
-}
-
-/// A graph does not say which sizes it can take, so larger ones are tried until one runs.
-Sample sampleOf(const Model& model, const CrateOptions& options, Progress& progress) {
-    runtime::Session session(model);
-    std::optional<Error> firstError;
-    for (const Guess& guess : {Guess{2, smallAxis}, Guess{1, smallAxis, true}, Guess{1, 32}, Guess{1, 224},
-                               Guess{1, 1024}, Guess{1, 1, true}}) {
-        Result<Sample> sample = attempt([&] {
-            runtime::Inputs inputs = guessedInputs(session.graph(), options, guess);
-            return Sample{inputs, session.run(inputs, progress)};
-        });
-        if (sample)
-            return std::move(*sample);
-        progress.checkCancelled();
-        firstError = firstError.value_or(sample.error());
-    }
-    fail(*firstError);
-}
 
 class TestWriter {
 public:
@@ -185,7 +124,8 @@ private:
 }  // namespace
 
 CrateTest planTest(const Model& model, const Source& source, const CrateOptions& options, Progress& progress) {
-    const Sample sample = sampleOf(model, options, progress);
+    runtime::Session session(model);
+    const Sample sample = sampleOf(model, session, options.inputs, options.sizes, progress);
     return TestWriter(source, sample).plan();
 }
 

@@ -56,7 +56,8 @@ Error unknownArchitecture(const HubView& view) {
             .file = view.configFile,
             .cause = fmt::format("the architecture '{}' is not known, so the model has only its tensors",
                                  printable(view.modelType)),
-            .remedy = "Describe it in a sketch, which can be drafted from the nearest that we have, or open its ONNX export.",
+            .remedy =
+                "Describe it in a sketch, which can be drafted from the nearest that we have, or open its ONNX export.",
             .option = Option::Sketch};
 }
 
@@ -72,7 +73,8 @@ std::optional<std::string> draftArchitecture(const Model& model, Progress& progr
     std::size_t fewestUnread = SIZE_MAX;
     // Among equals the plainest wins.
     std::vector<Architecture> candidates(allArchitectures().begin(), allArchitectures().end());
-    std::ranges::stable_partition(candidates, [](const Architecture& each) { return isOneOf(each.name, {"bert.sketch", "llama.sketch"}); });
+    std::ranges::stable_partition(
+        candidates, [](const Architecture& each) { return isOneOf(each.name, {"bert.sketch", "llama.sketch"}); });
     for (const Architecture& architecture : candidates) {
         std::string text(architecture.text);
         const std::size_t start = text.find("\narchitecture ") + 1;

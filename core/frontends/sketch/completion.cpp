@@ -14,7 +14,8 @@ using Variables = std::map<std::string, std::string>;
 class Context {
 public:
     Context(std::string_view line, const Model& checkpoint, const Variables& variables)
-        : m_tokens(tokensOf(line)), m_root{"", checkpoint.tree.get()}, m_variables(variables), m_isForPyTorch(checkpoint.layout == Layout::PyTorch) {
+        : m_tokens(tokensOf(line)), m_root{"", checkpoint.tree.get()}, m_variables(variables),
+          m_isForPyTorch(checkpoint.layout == Layout::PyTorch) {
         const std::size_t end = m_tokens.back().place.column;
         m_tokens.pop_back();
         if (!m_tokens.empty() && m_tokens.back().kind == Token::Kind::Name &&
@@ -61,7 +62,8 @@ public:
             if (!m_tokens[at].is("(") || closed-- > 0)
                 continue;
             const std::optional<ModuleType> type = partBefore(at).unwrapped().type();
-            return type ? findRule(m_isForPyTorch ? torchModules() : allModules(), type->name) : functionFor(m_isForPyTorch, m_tokens[at - 1].text);
+            return type ? findRule(m_isForPyTorch ? torchModules() : allModules(), type->name)
+                        : functionFor(m_isForPyTorch, m_tokens[at - 1].text);
         }
         return nullptr;
     }

@@ -189,7 +189,8 @@ Item Interpreter::call(const Expression& expression) {
     const Expression& callee = expression.operands.front();
     std::vector<Argument> arguments;
     std::optional<Item> module = hiddenField(callee);
-    const bool isFunction = m_functions.contains(callee.text) || functionFor(m_script.isForPyTorch, callee.text) != nullptr;
+    const bool isFunction =
+        m_functions.contains(callee.text) || functionFor(m_script.isForPyTorch, callee.text) != nullptr;
     const Item* value = callee.kind == Form::Name ? variable(callee.text) : nullptr;
     if (callee.kind == Form::Member) {
         // `x.relu()` is `relu(x)`.

@@ -22,10 +22,10 @@ public:
     sketch::Options options;
     /// Reads a setting of the config, or its declared default; none where there is neither.
     std::function<Item(const std::string& key)> setting = [](const std::string&) { return Item(); };
-    std::optional<std::int64_t> layer;          ///< The one that a loop over `layers` has reached.
-    std::string scopeOfLayers;                  ///< Where whatever all of them share belongs.
-    std::map<std::string, Wire> shared;         ///< By all that went into each.
-    std::map<std::string, std::int64_t> slots;  ///< Of the caches, by the names of their keys and values.
+    std::optional<std::int64_t> layer;           ///< The one that a loop over `layers` has reached.
+    std::string scopeOfLayers;                   ///< Where whatever all of them share belongs.
+    std::map<std::string, Wire> shared;          ///< By all that went into each.
+    std::map<std::string, std::int64_t> caches;  ///< Their slots, by the names of their keys and values.
     std::set<std::int64_t> layersSeen;
     std::set<std::pair<std::int64_t, std::int64_t>> headsZeroed;
     std::vector<std::pair<std::int64_t, Wire>> residuals;  ///< With the layer that each follows, or -1.

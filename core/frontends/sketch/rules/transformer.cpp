@@ -170,7 +170,7 @@ private:
 
     Wire cached(AttributeList attributes) {
         const auto [slot, isNew] =
-            m_graph.slots.try_emplace(fmt::format("{} {}", m_key.name, m_value.name), std::ssize(m_graph.slots));
+            m_graph.caches.try_emplace(fmt::format("{} {}", m_key.name, m_value.name), std::ssize(m_graph.caches));
         const std::string_view mode = m_isCross ? decoding::crosses : isNew ? decoding::appends : decoding::shares;
         attributes.insert(attributes.end(), {{"window", m_window},
                                              {"layer", m_graph.layer.value_or(slot->second)},

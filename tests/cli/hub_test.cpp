@@ -1,0 +1,147 @@
+// What the commands that every graph has make of a Hugging Face folder or a GGUF.
+#include "tests/support/support.h"
+
+#include <QJsonArray>
+#include <QJsonDocument>
+#include <QJsonObject>
+
+using namespace ember;
+using namespace ember::test;
+namespace fs = std::filesystem;
+
+namespace {
+
+QJsonDocument jsonOf(std::vector<std::string> arguments) {
+    arguments.emplace_back("--json");
+    const CliRun run = runCli(arguments);
+    if (run.status != 0)
+        fail(ErrorCode::Internal, run.errors + run.output);
+    return QJsonDocument::fromJson(QByteArray::fromStdString(run.output));
+}
+
+/// As Hugging Face's cache has it, without the goldens.
+fs::path cachedCopy(const TempFolder& folder, const std::string& family) {
+    fs::path copy = folder / "models--maker--Tiny-One/snapshots/0123abcd";
+    fs::create_directories(copy);
+    fs::copy(fixture("hub") / family, copy, fs::copy_options::recursive);
+    fs::remove_all(copy / "golden");
+    return copy;
+}
+
+void replaceIn(const TempFolder& folder, const fs::path& file, const QString& before, const QString& after) {
+    folder.write(file, QString::fromStdString(readFile(file)).replace(before, after).toStdString());
+}
+
+}  // namespace
+
+class HubTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void inspectDescribesAFolderAndItsGgufAlike() {
+        const TempFolder folder;
+        const fs::path model = cachedCopy(folder, "llama");
+        folder.write(model / "README.md", "---\nlicense: mit\n---\n# Tiny\n\nA model of random weights, which is "
+                                          "small enough for a test and writes nonsense.\n");
+        const QJsonValue ofFolder = jsonOf({"inspect", model})["model"];
+        QCOMPARE(ofFolder["name"].toString(), "maker/Tiny-One");
+        QCOMPARE(ofFolder["license"].toString(), "mit");
+        QVERIFY(ofFolder["about"].toString().startsWith("A model of random weights"));
+        for (const QJsonValue& each :
+             {ofFolder, jsonOf({"inspect", fixture("hub/llama/golden/model.gguf")})["model"]}) {
+            QCOMPARE(each["model_type"].toString(), "llama");
+            QVERIFY(each["generates"].toBool());
+            for (const auto& [key, size] : {std::pair("layers", 2),
+                                            {"width", 32},
+                                            {"heads", 4},
+                                            {"kv_heads", 2},
+                                            {"context", 4096},
+                                            {"vocabulary", 288}})
+                QCOMPARE(each[key].toInt(), size);
+            // Keys and values of two layers, with two heads of eight floats.
+            QCOMPARE(each["memory"]["whole_cache"].toInt(), 2 * 2 * 2 * 8 * 4 * 4096);
+        }
+        const std::string text = runCli({"inspect", model}).output;
+        for (const char* part : {"LlamaDecoderLayer", "LlamaRMSNorm", "Embedding", "1 more like 0"})
+            QVERIFY_CONTAINS(text, part);
+    }
+
+    void inspectShowsTheTexts() {
+        for (const fs::path& model : {fixture("hub/llama"), fixture("hub/llama/golden/model.gguf")}) {
+            QVERIFY_CONTAINS(runCli({"inspect", model, "--show", "config"}).output, "\"num_key_value_heads\": 2");
+            QCOMPARE(jsonOf({"inspect", model, "--show", "template"})["text"].toString().toStdString(),
+                     readFile(fixture("hub/llama/chat_template.jinja")));
+            QCOMPARE(jsonOf({"inspect", model, "--show", "vocabulary"})["tokens"][1].toString(), "<|end|>");
+            QVERIFY_CONTAINS(runCli({"inspect", model, "--show", "card"}).errors, "has no 'card'");
+        }
+    }
+
+    void anUnknownArchitectureOpensAndRunsOnceItIsDescribed() {
+        const TempFolder folder;
+        const fs::path model = cachedCopy(folder, "llama");
+        const QJsonValue wanted = jsonOf({"generate", model, "--ids", "5,6", "--max-tokens", "8"})["ids"];
+        replaceIn(folder, model / "config.json", "\"llama\"", "\"alpaca\"");
+        QVERIFY_CONTAINS(runCli({"inspect", model}).output, "'alpaca' is not known");
+        QVERIFY_CONTAINS(runCli({"run", model, "--text", "hello"}).errors, "'alpaca' is not known");
+        jsonOf({"check", model});
+        jsonOf({"sketch", model, "--output", model / "model.sketch"});
+        QCOMPARE(jsonOf({"generate", model, "--ids", "5,6", "--max-tokens", "8"})["ids"], wanted);
+        QVERIFY_CONTAINS(runCli({"convert", model, folder / "model.onnx"}).errors, "guess");
+    }
+
+    void everyFamilyIsDrawnPackedAndTurnedIntoCode_data() {
+        QTest::addColumn<QString>("model");
+        for (const fs::directory_entry& family : fs::directory_iterator(fixture("hub")))
+            QTest::newRow(family.path().filename().c_str()) << family.path().c_str();
+        QTest::newRow("GGUF") << fixture("hub/llama/golden/model.gguf").c_str();
+    }
+
+    void everyFamilyIsDrawnPackedAndTurnedIntoCode() {
+        QFETCH(QString, model);
+        const TempFolder folder;
+        jsonOf({"graph", model.toStdString(), "--output", folder / "graph.svg"});
+        QVERIFY_CONTAINS(readFile(folder / "graph.svg"), "<svg");
+        jsonOf({"pack", model.toStdString(), folder / "model.carton"});
+        QCOMPARE(jsonOf({"check", folder / "model.carton"})["self_tests"][0]["status"].toString(), "passed");
+        QVERIFY(jsonOf({"codegen", model.toStdString(), folder / "crate"})["has_test"].toBool());
+    }
+
+    void aPackageTakesWhatItsFolderTakes() {
+        const std::string picture = fixture("pictures/whole/rgb.png");
+        for (const auto& [family, flag, input] :
+             {std::tuple<std::string, std::string, std::string>("bert", "--text", "the cat sat"),
+              {"llama", "--text", "hello there"},
+              {"vit", "--input", picture},
+              {"timm_resnet", "--input", picture}}) {
+            const TempFolder folder;
+            const fs::path model = cachedCopy(folder, family);
+            const fs::path package = folder / "model.carton";
+            jsonOf({"pack", model, package, flag == "--text" ? flag : "--self-test",
+                    flag == "--text" ? input : "pixel_values=" + input});
+            jsonOf({"run", model, flag, input, "--output", folder / "wanted.npz"});
+            fs::remove_all(model);
+            jsonOf({"run", package, flag, input, "--against", folder / "wanted.npz"});
+            QCOMPARE(jsonOf({"inspect", package})["manifest"]["model_name"].toString(), "maker/Tiny-One");
+            QCOMPARE(jsonOf({"check", package})["self_tests"].toArray().size(), 1);
+        }
+    }
+
+    void theTypesOfAnArchitectureChangeNoConversion() {
+        for (const char* family : {"bert", "gpt2", "llama", "resnet"}) {
+            const TempFolder folder;
+            const fs::path model = cachedCopy(folder, family);
+            const auto converted = [&](const std::string& name) {
+                const CliRun run = runCli({"convert", model, folder / name, "--force"});
+                return run.status == 0 ? readFile(folder / name) : run.errors;
+            };
+            const auto all = [&] { return std::tuple(converted("a.pt"), converted("a.bpk"), converted("a.mpk")); };
+            const auto typed = all();
+            replaceIn(folder, model / "config.json", "\"architectures\"", "\"is_causal\": false, \"architectures\"");
+            QVERIFY(!jsonOf({"inspect", model})["model"]["refusal"].isNull());
+            QVERIFY2(all() == typed, family);
+        }
+    }
+};
+
+QTEST_GUILESS_MAIN(HubTest)
+#include "hub_test.moc"
