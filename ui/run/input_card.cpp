@@ -21,6 +21,7 @@ namespace ember::ui {
 namespace {
 
 using Fit = media::ImageOptions::Fit;
+using Kind = InputRole::Kind;
 using Source = InputChoice::Source;
 
 QComboBox* makeNarrowChoice(const char* name, const QString& description, const QStringList& items) {
@@ -52,19 +53,10 @@ QImage previewOf(const InputChoice& choice, const media::ImageLayout& layout, in
 
 }  // namespace
 
-InputCard::InputCard(Value input, std::filesystem::path near)
-    : m_input(std::move(input)), m_layout(media::imageLayoutOf(m_input.type)), m_near(std::move(near)),
-      m_preprocessor(m_layout ? media::preprocessorBeside(m_near) : std::filesystem::path()),
-      m_source(makeNarrowChoice("source", tr("Source of the values"),
-                                {tr("Random"), m_layout ? tr("Picture or file") : tr("File"), tr("Typed")})),
-      m_browse(makeButton(
-          tr("Choose or drop a file…"), "inputFile", ButtonLook::Plain,
-          [this] {
-              chooseFile(
-                  this, tr("Choose the values of %1").arg(displayText(m_input.name)), m_file.empty() ? m_near : m_file,
-                  tr("Tensors and pictures (*.npy *.npz *.pb *.png *.jpg *.jpeg *.webp *.bmp *.gif *.tif *.tiff)"),
-                  [this](const std::filesystem::path& file) { setFile(file); });
-          })),
+InputCard::InputCard(InputRole role, std::filesystem::path near)
+    : m_role(std::move(role)), m_layout(kind() == Kind::Plain ? media::imageLayoutOf(input().type) : std::nullopt),
+      m_near(std::move(near)), m_source(makeNarrowChoice("source", tr("Source of the values"), {})),
+      m_browse(makeButton(tr("Choose or drop a file…"), "inputFile", ButtonLook::Plain, [this] { browse(); })),
       m_preview(named(paragraph({}, TextStyle::Caption), "inputPreview")),
       m_text(named(new QLineEdit, "typed", tr("Values"))), m_drawing(new QWidget), m_imageOptions(makeImageOptions()) {
     setProperty("card", true);
@@ -74,23 +66,71 @@ InputCard::InputCard(Value input, std::filesystem::path near)
     m_text->setAcceptDrops(false);
     m_text->setPlaceholderText(tr("1, 2, 3  or  [[1, 2], [3, 4]]"));
     if (canBeDrawn(m_layout)) {
-        m_source->addItem(tr("Drawn"));
         m_pad = new DrawingPad({static_cast<int>(m_layout->width), static_cast<int>(m_layout->height)});
         QVBoxLayout* drawing = tightColumn(space(1), m_drawing);
         drawing->addWidget(m_pad, 0, Qt::AlignHCenter);
         drawing->addWidget(makeButton(tr("Clear"), "clearDrawing", ButtonLook::Link, [this] { m_pad->clear(); }), 0,
                            Qt::AlignHCenter);
-        connect(m_pad, &DrawingPad::changed, this, &InputCard::pictureChanged);
+        connect(m_pad, &DrawingPad::changed, this, &InputCard::mediaChanged);
     }
 
     QVBoxLayout* column = makeColumn(this, 2, 1);
-    addAll(column, {new ElidedLabel(displayText(m_input.name), TextStyle::Strong),
-                    new ElidedLabel(displayText(formatType(m_input.type)), TextStyle::Muted)});
+    addAll(column, {new ElidedLabel(displayText(input().name), TextStyle::Strong),
+                    new ElidedLabel(displayText(formatType(input().type)), TextStyle::Muted)});
     for (QWidget* part :
          std::initializer_list<QWidget*>{m_source, m_browse, m_preview, m_text, m_drawing, m_imageOptions})
         column->addWidget(part);
+    if (kind() == Kind::Text)
+        column->addWidget(m_texts = new TextFields(m_role.example));
+    addSources();
     connect(m_source, &QComboBox::currentIndexChanged, this, &InputCard::showSource);
+    connect(m_source, &QComboBox::currentIndexChanged, this, &InputCard::sourceChanged);
     showSource();
+}
+
+void InputCard::addSources() {
+    const auto add = [this](const QString& title, Source source) {
+        m_source->addItem(title, static_cast<int>(source));
+    };
+    if (kind() == Kind::Text)
+        add(tr("Text"), Source::Text);
+    else if (kind() == Kind::Implied)
+        add(tr("Automatic"), Source::Implied);
+    add(tr("Random"), Source::Random);
+    add(m_layout ? tr("Picture or file") : kind() == Kind::Sound ? tr("Sound or file") : tr("File"), Source::File);
+    add(tr("Typed"), Source::Typed);
+    if (m_pad)
+        add(tr("Drawn"), Source::Drawn);
+    if (isMadeForMedia())
+        setSource(Source::File);
+}
+
+bool InputCard::isMadeForMedia() const {
+    return kind() == Kind::Sound || (!m_role.preprocessor.empty() && input().name == "pixel_values");
+}
+
+Source InputCard::source() const {
+    return static_cast<Source>(m_source->currentData().toInt());
+}
+
+void InputCard::setSource(Source source) {
+    if (const int index = m_source->findData(static_cast<int>(source)); index >= 0)
+        m_source->setCurrentIndex(index);
+}
+
+void InputCard::browse() {
+    chooseFile(this, tr("Choose the values of %1").arg(displayText(input().name)), m_file.empty() ? m_near : m_file,
+               kind() == Kind::Sound
+                   ? tr("Sound and tensors (*.wav *.flac *.ogg *.mp3 *.npy *.npz *.pb)")
+                   : tr("Tensors and pictures (*.npy *.npz *.pb *.png *.jpg *.jpeg *.webp *.bmp *.gif *.tif *.tiff)"),
+               [this](const std::filesystem::path& file) { setFile(file); });
+}
+
+bool InputCard::asksForFile() {
+    const bool asks = isMadeForMedia() && source() == Source::File && m_file.empty();
+    if (asks)
+        browse();
+    return asks;
 }
 
 QWidget* InputCard::makeImageOptions() {
@@ -101,7 +141,7 @@ QWidget* InputCard::makeImageOptions() {
         m_normalisation->addItem(toQString(preset.description), toQString(preset.name));
     for (const auto fit : {Fit::Stretch, Fit::Crop, Fit::Pad})
         m_fit->setItemData(static_cast<int>(fit), static_cast<int>(fit));
-    if (!m_preprocessor.empty()) {
+    if (!m_role.preprocessor.empty()) {
         for (QComboBox* box : {m_fit, m_normalisation}) {
             box->insertItem(0, tr("As the model's preprocessor"));
             box->setCurrentIndex(0);
@@ -127,8 +167,8 @@ QWidget* InputCard::makeImageOptions() {
 
 InputChoice InputCard::choice() const {
     const QVariant fit = m_fit->currentData();
-    return {.input = m_input,
-            .source = static_cast<Source>(m_source->currentIndex()),
+    return {.input = input(),
+            .source = source(),
             .file = m_file,
             .text = m_text->text().toStdString(),
             .drawing = m_pad ? m_pad->picture() : media::Picture(),
@@ -136,25 +176,26 @@ InputChoice InputCard::choice() const {
                       .bgr = m_bgr->isChecked(),
                       .invert = m_invert->isChecked(),
                       .normalisation = m_normalisation->currentData().toString().toStdString(),
-                      .preprocessor = m_preprocessor}};
+                      .preprocessor = m_role.preprocessor},
+            .texts = m_texts ? m_texts->texts() : TypedTexts()};
 }
 
 void InputCard::takeOver(const InputCard& before) {
     m_text->setText(before.m_text->text());
-    const auto source = static_cast<Source>(before.m_source->currentIndex());
-    if (source == Source::File && !before.m_file.empty())
+    if (before.source() == Source::File && !before.m_file.empty())
         setFile(before.m_file);
-    else if (source != Source::Drawn || m_pad)
-        m_source->setCurrentIndex(static_cast<int>(source));
+    else if (before.kind() == kind())
+        setSource(before.source());
 }
 
 void InputCard::offerDrawing() {
-    if (m_pad)
-        m_source->setCurrentIndex(static_cast<int>(Source::Drawn));
+    setSource(Source::Drawn);
 }
 
 void InputCard::showSource() {
-    const auto source = static_cast<Source>(m_source->currentIndex());
+    const Source source = this->source();
+    if (m_texts)
+        m_texts->setVisible(source == Source::Text);
     m_browse->setVisible(source == Source::File);
     m_preview->setVisible(source == Source::File && m_isPicture);
     m_text->setVisible(source == Source::Typed);
@@ -167,15 +208,17 @@ void InputCard::setFile(const std::filesystem::path& file) {
     m_file = file;
     m_isPicture = false;
     m_browse->setText(withoutMnemonics(fileNameOf(file)));
-    m_source->setCurrentIndex(static_cast<int>(Source::File));
+    setSource(Source::File);
     showSource();
     showPreview();
+    if (kind() == Kind::Sound)
+        emit mediaChanged();
 }
 
 void InputCard::showPreview() {
-    if (m_source->currentIndex() == static_cast<int>(Source::Drawn))
-        emit pictureChanged();
-    if (m_source->currentIndex() != static_cast<int>(Source::File) || m_file.empty() || !m_layout)
+    if (source() == Source::Drawn)
+        emit mediaChanged();
+    if (source() != Source::File || m_file.empty() || !m_layout)
         return;
     m_previewing.start([choice = choice(), layout = *m_layout,
                         side = space(40)](Progress& /*progress*/) { return previewOf(choice, layout, side); },
@@ -187,7 +230,7 @@ void InputCard::showPreview() {
                                m_preview->setText(displayText(image.error().cause));
                            showSource();
                            if (image && m_isPicture)
-                               emit pictureChanged();
+                               emit mediaChanged();
                        });
 }
 

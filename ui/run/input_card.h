@@ -2,6 +2,7 @@
 
 #include "ui/common/job.h"
 #include "ui/run/input_choice.h"
+#include "ui/run/input_roles.h"
 
 #include <QFrame>
 
@@ -19,18 +20,23 @@ class DrawingPad;
 class InputCard : public QFrame {
     Q_OBJECT
 public:
-    InputCard(Value input, std::filesystem::path near);
+    InputCard(InputRole role, std::filesystem::path near);
 
-    const Value& input() const { return m_input; }
+    const Value& input() const { return m_role.input; }
+    InputRole::Kind kind() const { return m_role.kind; }
+    InputChoice::Source source() const;
     InputChoice choice() const;
     /// Takes the file or the text of the card that this one replaces.
     void takeOver(const InputCard& before);
     /// Does nothing for an input that is not a small picture.
     void offerDrawing();
+    /// Where a picture or a recording is wanted and none has been chosen, asks for it and returns true.
+    bool asksForFile();
 
 signals:
-    /// A stroke has been drawn or a picture changed, which is worth a run at once.
-    void pictureChanged();
+    /// A stroke has been drawn, or a picture or a recording has changed, which is worth a run at once.
+    void mediaChanged();
+    void sourceChanged();
 
 protected:
     void dragEnterEvent(QDragEnterEvent* event) override;
@@ -38,14 +44,18 @@ protected:
 
 private:
     QWidget* makeImageOptions();
+    void addSources();
+    /// Whether the model says how a picture or a recording becomes this input, so that random values are of no use.
+    bool isMadeForMedia() const;
+    void setSource(InputChoice::Source source);
+    void browse();
     void setFile(const std::filesystem::path& file);
     void showSource();
     void showPreview();
 
-    Value m_input;
+    InputRole m_role;
     std::optional<media::ImageLayout> m_layout;
     std::filesystem::path m_near;
-    std::filesystem::path m_preprocessor;
     std::filesystem::path m_file;
     bool m_isPicture = false;
     JobRunner m_previewing;
@@ -53,6 +63,7 @@ private:
     QPushButton* m_browse;
     QLabel* m_preview;
     QLineEdit* m_text;
+    TextFields* m_texts = nullptr;
     DrawingPad* m_pad = nullptr;
     QWidget* m_drawing;
     QComboBox* m_fit = nullptr;

@@ -8,44 +8,49 @@
 #include "ui/common/file_dialogs.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
-#include "ui/common/share_delegate.h"
+#include "ui/common/share_table.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
+#include "ui/run/sound_view.h"
 #include "ui/run/value_viewer.h"
 
 #include <QBoxLayout>
 #include <QComboBox>
-#include <QHeaderView>
 #include <QPushButton>
-#include <QTreeWidget>
+#include <QScrollArea>
 
 namespace ember::ui {
-namespace {
-constexpr int shownScores = 10;
-}
 
 OutputsView::OutputsView()
-    : m_output(makeChoice("output", tr("Output"))), m_scores(named(new QTreeWidget, "scores", tr("Best scores"))),
+    : m_output(makeChoice("output", tr("Output"))), m_scores(makeShareTable("scores", tr("Best scores"))),
+      m_text(named(paragraph(), "readoutText")), m_textArea(makeScrolling(m_text)), m_sound(new SoundView),
+      m_chooseLabels(makeButton(tr("Labels…"), "labels", ButtonLook::Link, [this] { chooseLabels(); })),
       m_viewer(new ValueViewer) {
     m_output->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
-    m_scores->setHeaderLabels({tr("Class"), tr("Score"), tr("Probability")});
-    m_scores->setRootIsDecorated(false);
-    m_scores->setItemDelegateForColumn(2, new ShareDelegate(m_scores));
-    m_scores->header()->resizeSection(0, space(30));
-    m_scores->header()->resizeSection(1, space(15));
-    auto* panel = new Panel(tr("Best scores"), m_scores);
-    panel->addControl(makeButton(tr("Labels…"), "labels", ButtonLook::Link, [this] { chooseLabels(); }));
-    m_scorePanel = panel;
-    m_scorePanel->hide();
+    m_text->setAlignment(Qt::AlignTop);
+    m_text->setBackgroundRole(QPalette::Base);
+    auto* content = new QWidget;
+    addAll(tightColumn(space(1), content), {m_textArea, {m_scores, 1}, m_sound});
+    m_panel = new Panel({}, content);
+    m_panel->addControl(m_chooseLabels);
+    m_panel->hide();
 
     QHBoxLayout* row = tightRow(space(2));
     row->addWidget(m_output, 1);
     row->addWidget(makeButton(tr("Save Outputs…"), "saveOutputs", ButtonLook::Plain, [this] { saveOutputs(); }));
     addAll(&column(), {new JobBar(m_files), row});
-    QBoxLayout* halves = addAll(tightRow(0), {{m_scorePanel, 2}, {m_viewer, 3}});
+    QBoxLayout* halves = addAll(tightRow(0), {{m_panel, 1}, {m_viewer, 1}});
     column().addLayout(halves, 1);
-    connect(m_output, &QComboBox::currentIndexChanged, this, &OutputsView::showOutput);
+    connect(m_output, &QComboBox::currentIndexChanged, this, [this] {
+        m_isChosen = true;
+        showOutput();
+    });
+    connect(m_sound, &SoundView::saveRequested, this, &OutputsView::saveSound);
+    connect(m_sound, &SoundView::cannotPlay, this, [this] {
+        banner().showMessage(Banner::Tone::Warning, tr("No audio device plays this sound."));
+        banner().addButton(tr("Save Sound…"), [this] { saveSound(); });
+    });
 }
 
 void OutputsView::present() {
@@ -57,43 +62,67 @@ void OutputsView::present() {
             m_output->addItem(displayText(name + "  ·  " + formatType(typeOf(tensor))));
         m_output->setCurrentIndex(std::min(chosen, m_output->count() - 1));
     }
-    showOutput();
+    read();
+}
+
+void OutputsView::read() {
+    job().start([run = run(), labels = m_labels](Progress& progress) { return readoutsOf(*run, *labels, progress); },
+                [this](Result<Readouts> readouts) {
+                    m_readouts = readouts ? std::move(*readouts) : Readouts();
+                    banner().hide();
+                    if (!readouts)
+                        banner().showError(readouts.error());
+                    else if (!m_readouts.notes.empty())
+                        banner().showMessage(Banner::Tone::Info, joinedText(m_readouts.notes));
+                    const auto& outputs = run()->outputs;
+                    const auto first = std::ranges::find_if(
+                        outputs, [this](const auto& output) { return m_readouts.ofOutput.contains(output.name); });
+                    if (!m_isChosen && first != outputs.end()) {
+                        const QSignalBlocker quiet(m_output);
+                        m_output->setCurrentIndex(static_cast<int>(first - outputs.begin()));
+                    }
+                    showOutput();
+                });
 }
 
 void OutputsView::showOutput() {
+    if (job().isRunning())
+        return;
     if (m_output->currentIndex() < 0) {
         m_viewer->showMessage(tr("The graph has no outputs."));
         return;
     }
     const auto& [name, tensor] = run()->outputs.at(m_output->currentIndex());
     m_viewer->showValue(name, tensor);
-    m_scorePanel->setVisible(media::looksLikeScores(tensor));
-    if (!media::looksLikeScores(tensor))
-        return;
-    start(
-        job(),
-        [scores = tensor, labels = m_labels, model = run()->model](Progress& /*progress*/) {
-            const std::vector<std::string> packaged = media::labelsFor(
-                scores.elementCount(), labels->empty() ? media::labelsOf(*model) : std::vector<std::string>());
-            return media::topScores(
-                scores, shownScores,
-                packaged.size() == scores.elementCount() ? packaged : media::labelsFor(scores.elementCount(), *labels));
-        },
-        [this, classes = tensor.elementCount()](const std::vector<media::Score>& scores) {
-            m_scores->clear();
-            for (const media::Score& score : scores) {
-                const QString label = score.label.empty() ? QString::number(score.index) : displayText(score.label);
-                auto* item = new QTreeWidgetItem(
-                    m_scores, {label, toQString(formatNumber(score.value)), formatShare(score.probability)});
-                item->setData(2, shareRole, score.probability);
-                item->setToolTip(0, tr("Index %1").arg(score.index));
-            }
-            if (!m_labels->empty() && media::labelsFor(classes, *m_labels).size() != classes)
-                banner().showMessage(Banner::Tone::Warning,
-                                     tr("There are %1 labels for %2 scores, so they may not belong together.")
-                                         .arg(m_labels->size())
-                                         .arg(classes));
-        });
+    m_panel->setVisible(m_readouts.ofOutput.contains(name));
+    if (m_readouts.ofOutput.contains(name))
+        showReadout(m_readouts.ofOutput.at(name));
+}
+
+void OutputsView::showReadout(const Readout& readout) {
+    const bool hasTable = !readout.headers.empty();
+    m_panel->setTitle(readout.title);
+    m_chooseLabels->setVisible(readout.classes > 0);
+    m_text->setText(readout.text);
+    m_textArea->setVisible(!readout.text.isEmpty());
+    m_textArea->setMaximumHeight(hasTable ? 2 * m_text->fontMetrics().lineSpacing() : QWIDGETSIZE_MAX);
+    m_sound->setVisible(readout.sound != nullptr);
+    if (readout.sound)
+        m_sound->setSound(readout.sound);
+    m_scores->setVisible(hasTable);
+    m_scores->setAccessibleName(readout.title);
+    resetShareTable(*m_scores, readout.headers, readout.wordColumns);
+    for (const Readout::Row& row : readout.rows) {
+        QTreeWidgetItem* item = addShareRow(*m_scores, row.cells, row.share);
+        if (!row.toolTip.isEmpty())
+            item->setToolTip(0, plainToolTip(row.cells.front() + '\n' + row.toolTip));
+    }
+    if (readout.classes > 0 && !m_labels->empty() &&
+        media::labelsFor(readout.classes, *m_labels).size() != readout.classes)
+        banner().showMessage(Banner::Tone::Warning,
+                             tr("There are %1 labels for %2 scores, so they may not belong together.")
+                                 .arg(m_labels->size())
+                                 .arg(readout.classes));
 }
 
 void OutputsView::chooseLabels() {
@@ -106,7 +135,7 @@ void OutputsView::chooseLabels() {
                        },
                        [this](std::shared_ptr<const std::vector<std::string>> labels) {
                            m_labels = std::move(labels);
-                           showOutput();
+                           read();
                        });
                });
 }
@@ -122,6 +151,22 @@ void OutputsView::saveOutputs() {
             });
     };
     chooseTarget(this, tr("Save the outputs"), folderForSaving(run()->model->origin.file) / "outputs.npz",
+                 AskToReplace::Yes, write);
+}
+
+void OutputsView::saveSound() {
+    const auto write = [this, sound = m_sound->sound()](const std::filesystem::path& file) {
+        start(
+            m_files,
+            [sound, file](Progress& /*progress*/) {
+                inFile(file, [&] { writeFileAtomically(file, media::wavOf(*sound).span(), Replace::Yes); });
+                return file;
+            },
+            [this](const std::filesystem::path& written) {
+                banner().showMessage(Banner::Tone::Success, tr("Wrote %1.").arg(fileNameOf(written)));
+            });
+    };
+    chooseTarget(this, tr("Save the sound"), folderForSaving(run()->model->origin.file) / "output.wav",
                  AskToReplace::Yes, write);
 }
 

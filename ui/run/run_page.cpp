@@ -1,6 +1,7 @@
 #include "ui/run/run_page.h"
 
 #include "core/api/running/fitting.h"
+#include "core/api/running/model_settings.h"
 #include "ui/common/banner.h"
 #include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
@@ -12,10 +13,11 @@
 #include "ui/common/windows.h"
 #include "ui/common/wording.h"
 #include "ui/document/edit_history.h"
+#include "ui/document/forwarded.h"
 #include "ui/forward/source_settings.h"
+#include "ui/generate/generate_page.h"
 #include "ui/run/activations_view.h"
 #include "ui/run/divergence_view.h"
-#include "ui/run/input_card.h"
 #include "ui/run/input_form.h"
 #include "ui/run/outputs_view.h"
 #include "ui/run/profile_view.h"
@@ -25,6 +27,7 @@
 #include <QPushButton>
 #include <QScrollArea>
 #include <QTabWidget>
+#include <QToolButton>
 
 namespace ember::ui {
 namespace {
@@ -34,17 +37,20 @@ using Outcome = std::variant<RunPtr, rust::Choices>;
 
 /// Makes a session where there is none to reuse.
 Outcome perform(const api::Forwarded& model, std::shared_ptr<runtime::Session> session,
-                const runtime::SessionOptions& options, const InputChoices& choices, Progress& progress) {
-    std::vector<api::InputSource> sources = choices.read(progress);
+                const runtime::SessionOptions& options, const InputChoices& choices, media::TokenizerPtr tokenizer,
+                Progress& progress) {
+    api::EncodedTexts texts = api::encodeTexts(choices.texts(), *model.model, progress, std::move(tokenizer));
+    std::vector<api::InputSource> sources = choices.read(*model.model, texts, progress);
     if (const auto fitted = api::fittedTo(model, sources, progress);
         fitted && fitted->forwardPass->choices != model.forwardPass->choices)
         return fitted->forwardPass->choices;
     const auto& usual = model.model->graph->usualSizes;
-    runtime::Inputs inputs =
-        api::inputsFrom(std::move(sources), choices.sizes, choices.seed, {usual.begin(), usual.end()});
+    runtime::Inputs inputs = api::withImpliedInputs(
+        api::inputsFrom(std::move(sources), choices.sizes, choices.seed, {usual.begin(), usual.end()}), *model.model);
     if (!session)
         session = std::make_shared<runtime::Session>(*model.model, options);
     FinishedRun run{api::runOnce(model, std::move(session), std::move(inputs), progress)};
+    run.texts = std::move(texts);
     run.activations = std::make_shared<runtime::ActivationCache>(run.session, run.inputs);
     return std::make_shared<const FinishedRun>(std::move(run));
 }
@@ -54,10 +60,12 @@ Outcome perform(const api::Forwarded& model, std::shared_ptr<runtime::Session> s
 RunPage::RunPage(Document& document, QWidget* parent)
     : QWidget(parent), m_document(document), m_banner(named(new Banner, "runBanner")),
       m_form(new InputForm(document.snapshot()->origin.file)), m_guesses(named(new MessageList(3), "runGuesses")),
-      m_status(named(paragraph({}, TextStyle::Caption), "runStatus")),
-      m_invitation(paragraph(tr("Choose the inputs, and press Run.\nRandom values will do for a first look."),
-                             TextStyle::Muted)),
-      m_views(named(new QTabWidget(this), "runViews", tr("Results"))) {
+      m_status(named(paragraph({}, TextStyle::Caption), "runStatus")), m_invitation(paragraph({}, TextStyle::Muted)),
+      m_views(named(new QTabWidget(this), "runViews", tr("Results"))),
+      m_once(toolButton("singleRun", tr("Single Run"),
+                        tr("Run the graph once, and see its outputs, activations and profile"))),
+      m_modes(eitherOr(toolButton("generating", tr("Write Text"), tr("Generate a reply, and look inside it")), m_once)),
+      m_side(new QWidget), m_controls(new QWidget), m_generateControls(new QWidget) {
     m_invitation->setAlignment(Qt::AlignCenter);
     auto* activations = new ActivationsView;
     m_views->addTab(new OutputsView, tr("Outputs"));
@@ -72,12 +80,11 @@ RunPage::RunPage(Document& document, QWidget* parent)
         });
     }
 
-    auto* side = new QWidget;
-    side->setFixedWidth(space(54));
-    QVBoxLayout* controls = makeColumn(side, 2, 2);
+    QVBoxLayout* controls = tightColumn(space(2), m_controls);
     QPushButton* start = makeButton(tr("Run"), "runModel", ButtonLook::Primary, [this] { run(); });
-    setFocusProxy(start);
-    addAll(controls, {start, new SourceSettings(document.forward(), 1, side), {makeScrolling(m_form), 1}, m_status});
+    m_controls->setFocusProxy(start);
+    addAll(controls,
+           {start, new SourceSettings(document.forward(), 1, m_controls), {makeScrolling(m_form), 1}, m_status});
     m_keeping = new QWidget;
     QVBoxLayout* keeping = tightColumn(0, m_keeping);
     keeping->addWidget(
@@ -88,19 +95,29 @@ RunPage::RunPage(Document& document, QWidget* parent)
     controls->addWidget(m_keeping);
     auto* results = new QWidget;
     results->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
-    addAll(tightColumn(0, results), {{m_invitation, 1}, {m_views, 1}});
-    QBoxLayout* row = addAll(tightRow(0), {side, {makeScrolling(results), 1}});
-    addAll(makeColumn(this, 0, 0), {m_banner, new JobBar(m_running), m_guesses, {row, 1}});
+    addAll(tightColumn(0, results), {m_banner, {m_invitation, 1}, {m_views, 1}});
+    m_results = makeScrolling(results);
+    for (QToolButton* mode : m_modes->findChildren<QToolButton*>())
+        mode->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Fixed);
+    m_modes->hide();
+    m_side->setFixedWidth(space(54));
+    addAll(makeColumn(m_side, 2, 2), {m_modes, {m_controls, 1}, {m_generateControls, 1}});
+    m_row = addAll(tightRow(0), {m_side, {m_results, 1}});
+    addAll(makeColumn(this, 0, 0), {new JobBar(m_running), new JobBar(m_surveying), m_guesses, {m_row, 1}});
+    showMode();
 
-    connect(m_form, &InputForm::pictureChanged, this, &RunPage::run);
+    connect(m_once, &QToolButton::toggled, this, &RunPage::showMode);
+    connect(m_form, &InputForm::mediaChanged, this, &RunPage::run);
     connect(&document, &Document::runnableChanged, this, &RunPage::followDocument);
-    connect(
-        &document.forward().work(), &JobRunner::runningChanged, this,
-        [this] {
-            if (std::exchange(m_isWaiting, false))
-                run();
-        },
-        Qt::QueuedConnection);
+    for (const JobRunner* awaited : {&document.forward().work(), &m_surveying}) {
+        connect(
+            awaited, &JobRunner::runningChanged, this,
+            [this] {
+                if (std::exchange(m_isWaiting, false))
+                    run();
+            },
+            Qt::QueuedConnection);
+    }
     followDocument();
 }
 
@@ -112,7 +129,7 @@ void RunPage::followDocument() {
     m_running.abandon();
     std::vector<Message> guesses;
     if (const Snapshot model = m_document.runnable()) {
-        m_form->setInputs(model->graph->requiredInputs());
+        survey();
         for (const Diagnostic& guess : model->guesses)
             guesses.push_back({Banner::Tone::Warning, tr("The results depend on guesses"), displayText(guess.text())});
     }
@@ -130,29 +147,83 @@ void RunPage::followDocument() {
     }
 }
 
+void RunPage::survey() {
+    struct Survey {
+        std::vector<InputRole> roles;
+        std::vector<PromptKind> prompts;
+    };
+    const api::Forwarded model = forwardedOf(m_document);
+    const bool canGenerate = api::canGenerate(model);
+    offerGenerating(canGenerate);
+    m_surveying.start(
+        [model, canGenerate](Progress& progress) {
+            return Survey{rolesOf(*model.model, progress),
+                          canGenerate ? promptKindsOf(model) : std::vector<PromptKind>()};
+        },
+        [this](Survey found) {
+            m_form->setInputs(std::move(found.roles));
+            m_invitation->setText(m_form->invitation());
+            if (!found.prompts.empty())
+                m_generatePage->form().setKinds(found.prompts);
+        },
+        [this](const Error& error) {
+            m_isWaiting = false;
+            m_once->setChecked(true);
+            m_banner->showError(error);
+        });
+}
+
+void RunPage::offerGenerating(bool canGenerate) {
+    if (canGenerate && !m_generatePage) {
+        m_generatePage = new GeneratePage(m_document, *m_generateControls, this);
+        m_row->addWidget(m_generatePage, 1);
+        connect(m_generatePage, &GeneratePage::generateRequested, this, &RunPage::run);
+    }
+    m_modes->setVisible(canGenerate);
+    const bool isOfText = canGenerate || api::inputNamed(*m_document.runnable(), "input_ids");
+    m_side->setFixedWidth(space(isOfText ? 66 : 54));
+    showMode();
+}
+
+bool RunPage::generates() const {
+    return !m_modes->isHidden() && !m_once->isChecked();
+}
+
+void RunPage::showMode() {
+    m_controls->setHidden(generates());
+    m_results->setHidden(generates());
+    m_generateControls->setVisible(generates());
+    if (m_generatePage)
+        m_generatePage->setVisible(generates());
+    setFocusProxy(generates() ? m_generateControls : m_controls);
+}
+
 void RunPage::offerDrawing() {
-    for (InputCard* card : m_form->findChildren<InputCard*>())
-        card->offerDrawing();
-    m_invitation->setText(tr("Draw in the black square, or drop a picture on it.\nEach stroke runs the model."));
+    m_form->offerDrawing();
+    m_invitation->setText(m_form->invitation());
 }
 
 void RunPage::run() {
     // A setting that has just been typed belongs to this run.
     if (auto* field = qobject_cast<QLineEdit*>(focusWidget()))
         emit field->editingFinished();
-    m_isWaiting = m_document.forward().work().isRunning();
+    m_isWaiting = m_document.forward().work().isRunning() || m_surveying.isRunning();
     if (m_isWaiting || !m_document.runnable())
         return;
-    const auto reading = m_document.forward().reading();
-    const api::Forwarded model{.model = m_document.runnable(),
-                               .checkpoint = m_document.snapshot(),
-                               .forwardPass = m_document.forwardPass(),
-                               .settings = reading ? reading->settings : std::vector<rust::OpenSetting>()};
+    if (generates())
+        m_generatePage->generate();
+    else if (!m_form->asksForFile())
+        runOnce();
+}
+
+void RunPage::runOnce() {
+    const api::Forwarded model = forwardedOf(m_document);
     const runtime::SessionOptions options = m_form->options();
     const bool keepsSession = isCurrent() && m_run->session->options().seed == options.seed &&
                               m_run->session->options().arithmetic == options.arithmetic;
-    m_running.start([model, session = keepsSession ? m_run->session : nullptr, options, choices = m_form->choices()](
-                        Progress& progress) { return perform(model, session, options, choices, progress); },
+    m_running.start([model, session = keepsSession ? m_run->session : nullptr, options, choices = m_form->choices(),
+                     tokenizer = isCurrent() ? m_run->texts.tokenizer : nullptr](
+                        Progress& progress) { return perform(model, session, options, choices, tokenizer, progress); },
                     [this, keepsSession](Result<Outcome> run) {
                         if (auto* choices = run ? std::get_if<rust::Choices>(&*run) : nullptr) {
                             m_document.forward().setChoices(std::move(*choices));
@@ -200,8 +271,11 @@ void RunPage::present(RunPtr run, bool wasPlanned) {
     m_status->setText(
         (wasPlanned ? tr("Planned and ran in %1.") : tr("Ran in %1.")).arg(toQString(formatSeconds(m_run->seconds))));
     m_banner->hide();
-    if (const Diagnostics& notes = m_run->session->notes(); !notes.empty())
-        m_banner->showMessage(Banner::Tone::Info, joinedText(notes));
+    Diagnostics notes = m_run->texts.notes;
+    const bool warns = std::ranges::count(notes, Severity::Warning, &Diagnostic::severity) > 0;
+    append(notes, m_run->session->notes());
+    if (!notes.empty())
+        m_banner->showMessage(warns ? Banner::Tone::Warning : Banner::Tone::Info, joinedText(notes));
     for (RunView* view : m_views->findChildren<RunView*>())
         view->setRun(m_run);
 }
