@@ -1,7 +1,7 @@
 #include "core/api/generate.h"
 #include "app/cli/command.h"
 #include "app/cli/terminal.h"
-#include "core/base/platform/mapped_file.h"
+#include "core/api/tokenize.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/runtime/decoding/logits.h"
@@ -31,16 +31,6 @@ media::TokenIds idsIn(std::string_view text) {
     return ids;
 }
 
-std::string textIn(const std::filesystem::path& file) {
-    return inFile(file, [&] {
-        std::string text(decodeText(mapFile(file)).text());
-        if (!isValidUtf8(text) || text.find('\0') != std::string::npos)
-            fail(ErrorCode::Corrupt, "this is not text in UTF-8, or in UTF-16 with a byte-order mark",
-                 "Save the prompt as UTF-8.");
-        return text;
-    });
-}
-
 Prompt promptOf(const Invocation& invocation) {
     constexpr std::array forms{"--prompt", "--chat", "--messages", "--prompt-file", "--ids", "--input"};
     if (std::ranges::count_if(forms, [&](const char* form) { return invocation.has(form); }) != 1)
@@ -61,7 +51,7 @@ Prompt promptOf(const Invocation& invocation) {
         return idsIn(invocation.text("--ids"));
     if (invocation.has("--input"))
         return invocation.path("--input");
-    return invocation.has("--prompt") ? invocation.text("--prompt") : textIn(invocation.path("--prompt-file"));
+    return invocation.has("--prompt") ? invocation.text("--prompt") : readText(invocation.path("--prompt-file"));
 }
 
 Sampling samplingOf(const Invocation& invocation) {

@@ -153,12 +153,13 @@ private slots:
     }
 
     void aSettingThatWeLackIsNamed() {
-        for (const auto& [settings, words] : {std::pair(R"({"stop_strings": ["a"]})", "stop_strings"),
-                                              {R"({"guidance_scale": 2})", "guidance_scale"},
-                                              {R"({"typical_p": 0.5})", "typical_p"},
-                                              {R"({"repetition_penalty": "1.1"})", "repetition_penalty"},
-                                              {R"({"eos_token_id": 1.5})", "eos_token_id"},
-                                              {"[]", "not an object"}}) {
+        for (const auto& [settings, words] :
+             {std::pair(R"({"stop_strings": ["a"]})", "stop_strings"),
+              {R"({"guidance_scale": 2})", "guidance_scale"},
+              {R"({"typical_p": 0.5})", "typical_p"},
+              {R"({"repetition_penalty": "1.1"})", "repetition_penalty is the text '1.1'"},
+              {R"({"eos_token_id": 1.5})", "eos_token_id"},
+              {"[]", "not an object"}}) {
             folder().write("generation_config.json", settings);
             const CliRun done = generate({"--prompt", "the", "--temperature", "1"});
             QCOMPARE(done.status, 2);

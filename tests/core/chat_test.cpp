@@ -92,13 +92,13 @@ private slots:
     void limitsEndWhatWouldNotEnd() {
         const std::string loop = "{% set ns = namespace(a='a', b=[]) %}{% for i in range(99999) %}";
         for (const std::string& text :
-             {loop + "{% for j in range(99999) %}{% break %}{% endfor %}{% endfor %}",
+             {std::string("{% macro f(n) %}{{ f(n - 1) ~ f(n - 1) if n }}{% endmacro %}{{ f(50) }}"),
               loop + "{% set ns.a = ns.a ~ ns.a %}{% endfor %}", loop + "{% set ns.b = [ns.b] %}{% endfor %}",
               loop + "{{ 'a' * 1000 }}{% endfor %}",
               "{% set text = 'a' * 1000 * 8000 %}" + loop + "{% set ns.b = ns.b + [text ~ i] %}{% endfor %}",
               std::string("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}"), std::string("{{ range(10 ** 9) }}"),
-              "{{ " + repeated("(", 9999), "{{ 1" + repeated(" + 1", 9999) + " }}", "{{ " + repeated("not ", 9999),
-              repeated("{% if a %}", 9999), repeated("a", 1 << 21)}) {
+              "{{ " + repeated("(", 9999) + repeated(")", 9999) + " }}", "{{ 1" + repeated(" + 1", 9999) + " }}",
+              "{{ " + repeated("not ", 9999) + "1 }}", repeated("{% if a %}", 9999), repeated("a", 1 << 21)}) {
             const Result<std::string> result = render(text);
             QVERIFY2(!result && result.error().code == ErrorCode::LimitExceeded, text.substr(0, 160).c_str());
         }

@@ -252,22 +252,24 @@ def test_whisper_chooses_the_language_and_the_words_of_transformers(tmp_path, wh
 
 
 def test_whisper_hears_all_of_a_long_sound(tmp_path, whisper):
+    """transformers pads the last window's features with zeros, and we its sound with silence. So it gets each window
+    as a short sound, and its own rule says where the next one starts."""
     folder, model, processor = whisper
-    things = "garden window morning river mountain kitchen summer table yellow station family question".split()
+    things = "garden window morning river mountain kitchen summer table yellow station".split()
     text = " ".join(f"Now we are going to talk about the word {thing}." for thing in things) + " Thank you very much."
     samples = speak(tmp_path / "a.wav", text, "en-us")
-    assert len(samples) > 40 * 16000
-    inputs = processor(
-        samples,
-        sampling_rate=16000,
-        return_tensors="pt",
-        truncation=False,
-        padding="longest",
-        return_attention_mask=True,
-    )
-    expected = processor.decode(model.generate(**inputs, return_timestamps=True)[0], skip_special_tokens=True)
+    assert len(samples) > 35 * 16000
+    expected, zero = [], model.generation_config.no_timestamps_token_id + 1
+    while len(samples) > 0:
+        features = processor(samples, sampling_rate=16000, return_tensors="pt").input_features
+        ids = model.generate(features, language="en", return_timestamps=True, force_unique_generate_call=True)[0]
+        segments, frames = model._retrieve_segment(
+            ids[3:-1], [None], [0], zero, [3000], 0.02, 0.01, 2, 0, 0, False, ids[None, :3]
+        )
+        expected += [int(token) for segment in segments for token in segment["tokens"]]
+        samples = samples[160 * frames :]
     report = generate(folder, "--input", tmp_path / "a.wav", "--look", -1)
-    assert report["text"].split() == expected.split()
-    assert "very much" in report["text"] and report["ending"] == "end_token"
+    assert (report["ids"], report["ending"]) == (expected, "end_token")
+    assert all(word in report["text"] for word in [*things, "very much"])
     own = next(rows for rows in report["look"]["attention"] if not rows["cross"])
     assert len(own["heads"][0]) == len(report["prompt_ids"] + report["ids"])

@@ -19,7 +19,10 @@ using media::TokenIds;
 constexpr std::string_view configName = "generation_config.json";
 
 [[noreturn]] void refuseValue(std::string_view key, const Node& value, std::string_view wanted) {
-    fail(ErrorCode::Corrupt, fmt::format("{} is {}, where {} belongs", key, shortened(formatValue(value)), wanted),
+    const std::string text = shortened(formatValue(value));
+    fail(ErrorCode::Corrupt,
+         fmt::format("{} is {}, where {} belongs", key, textOf(&value) != nullptr ? "the text '" + text + "'" : text,
+                     wanted),
          "Correct the setting, or remove it.");
 }
 
@@ -264,7 +267,9 @@ std::optional<std::uint64_t> contextOf(const Node* config) {
         if (positions == 0)
             continue;
         // These two kinds of RoPE reach beyond the length that the config states.
-        const Settings rope(settings.find("rope_parameters"));
+        const Node* stated = settings.find("rope_parameters");
+        const Node* ofFullLayers = Settings(stated).find("full_attention");
+        const Settings rope(ofFullLayers != nullptr ? ofFullLayers : stated);
         const std::string kind = rope.text("rope_type");
         const double trained = kind == "dynamic" ? positions
                                : kind == "yarn"  ? rope.real("original_max_position_embeddings", positions)

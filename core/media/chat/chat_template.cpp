@@ -120,11 +120,14 @@ NodePtr readConversation(const std::filesystem::path& file) {
         const Bytes bytes = decodeText(mapFile(file));
         jinja::textLimit.check(bytes.size());
         Result<NodePtr> conversation = attempt([&] { return parseJsonTree(bytes.text()); });
-        if (conversation)
-            messagesIn(**conversation);
-        else if (const auto offset = std::exchange(conversation.error().offset, std::nullopt))
-            conversation.error().place = lineAndColumn(bytes.text(), std::min<std::size_t>(*offset, bytes.size()));
-        return orThrow(std::move(conversation));
+        if (!conversation && conversation.error().offset)
+            fail({.code = ErrorCode::InvalidArgument,
+                  .place = lineAndColumn(bytes.text(),
+                                         std::min<std::size_t>(conversation.error().offset.value_or(0), bytes.size())),
+                  .cause = conversation.error().cause,
+                  .remedy = "Write plain JSON, with double quotes and no comments."});
+        messagesIn(*orThrow(conversation));
+        return *conversation;
     });
 }
 
