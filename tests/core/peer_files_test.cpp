@@ -158,15 +158,15 @@ private slots:
     void ggufBlocksAreDequantisedAsByTheReference() {
         const Snapshot model = peer("blocks.gguf");
         for (const std::string type :
-             {"q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "q2_k", "q3_k", "q4_k", "q5_k", "q6_k"}) {
+             {"q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_nl", "iq4_xs"}) {
             const Tensor stored = tensorAt(*model, type + ".stored");
             const Tensor expected = tensorAt(*model, type + ".expected");
             QCOMPARE(valueAt(*model, type + ".stored"), type + " 2 × 256");
             QCOMPARE(valuesOf(stored), valuesOf(expected));
             QCOMPARE(stored.elementText(301), expected.elementText(301));
         }
-        QCOMPARE(valueAt(*model, "iq4_nl.stored"), "iq4_nl 2 × 256"s);
-        QVERIFY(!tensorAt(*model, "iq4_nl.stored").hasValues());
+        QCOMPARE(valueAt(*model, "iq2_xxs.stored"), "iq2_xxs 2 × 256"s);
+        QVERIFY(!tensorAt(*model, "iq2_xxs.stored").hasValues());
         QCOMPARE(formatValue(*ember::findChild(model->metadata, "tokens")), "[a, b]"s);
     }
 

@@ -17,7 +17,7 @@ from torch.jit._script import script  # PyTorch no longer exports TorchScript, b
 from torch.jit._trace import trace
 from traced_models import traced_with_dicts
 
-BLOCK_TYPES = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K"]
+BLOCK_TYPES = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "IQ4_NL", "IQ4_XS"]
 
 
 def counting(*shape):
@@ -220,7 +220,7 @@ def write_gguf(folder):
     writer = gguf.GGUFWriter(folder / "blocks.gguf", "test")
     writer.add_array("tokens", ["a", "b"])
     writer.add_float32("epsilon", 1e-5)
-    for name in [*BLOCK_TYPES, "IQ4_NL"]:
+    for name in [*BLOCK_TYPES, "IQ2_XXS"]:
         blocks, kind = random_blocks(name, 2, random), gguf.GGMLQuantizationType[name]
         writer.add_tensor(f"{name.lower()}.stored", blocks, raw_dtype=kind)
         if name in BLOCK_TYPES:
