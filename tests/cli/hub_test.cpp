@@ -106,6 +106,12 @@ private slots:
         QVERIFY(jsonOf({"codegen", model.toStdString(), folder / "crate"})["has_test"].toBool());
     }
 
+    void equalLayersBecomeALoopInSpiteOfTheirMask() {
+        const TempFolder folder;
+        jsonOf({"codegen", fixture("hub/llama"), folder / "crate"});
+        QVERIFY_CONTAINS(readFile(folder / "crate/src/model.rs"), "layers: Vec<");
+    }
+
     void aPackageTakesWhatItsFolderTakes() {
         const std::string picture = fixture("pictures/whole/rgb.png");
         for (const auto& [family, flag, input] :

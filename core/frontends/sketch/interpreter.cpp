@@ -4,6 +4,7 @@
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/frontends/sketch/operators.h"
+#include "core/frontends/sketch/shared_masks.h"
 #include "core/graph/decoding.h"
 
 #include <fmt/format.h>
@@ -64,7 +65,10 @@ Compiled Interpreter::run() {
         checkAblations();
     for (const auto& [line, ends] : m_results)
         m_compiled.results[line] = ends.first == ends.second ? ends.first : ends.first + " … " + ends.second;
-    auto [graph, lines] = m_graph.finish(m_config ? m_config->title() : "sketch");
+    GraphBuilder::Built built = m_graph.finish(m_config ? m_config->title() : "sketch");
+    if (!m_graph.shared.empty())
+        hoistMasks(built);
+    auto& [graph, lines] = built;
     if (m_graph.options.decodes) {
         const std::set<std::string> read = valuesRead(graph);
         std::erase_if(graph.inputs, [&](const Value& input) { return !read.contains(input.name); });

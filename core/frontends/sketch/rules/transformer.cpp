@@ -3,6 +3,7 @@
 #include "core/frontends/sketch/operators.h"
 #include "core/frontends/sketch/rules/families.h"
 #include "core/frontends/sketch/rules/zeroed_heads.h"
+#include "core/frontends/sketch/shared_masks.h"
 #include "core/frontends/sketch/vocabulary.h"
 #include "core/graph/decoding.h"
 
@@ -19,12 +20,12 @@ namespace {
 constexpr double hidden = -1e30;
 constexpr Limit layerCount{"layers", 10'000};
 
-/// Makes a value once for all layers, outside each of them, so that they stay equal.
+/// Makes a mask once for all layers, outside each of them, so that they stay equal.
 template <typename Make>
 Wire sharedByLayers(SketchGraph& graph, const std::string& key, Make make) {
     if (const auto found = graph.shared.find(key); found != graph.shared.end())
         return found->second;
-    std::string own = std::exchange(graph.scope, graph.scopeOfLayers);
+    std::string own = std::exchange(graph.scope, graph.scopeOfLayers + std::string(maskScope));
     Wire made = make();
     graph.scope = std::move(own);
     return graph.shared[key] = std::move(made);
