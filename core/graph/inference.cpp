@@ -4,6 +4,7 @@
 #include "core/base/limits.h"
 #include "core/base/progress.h"
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/graph/node_view.h"
 #include "core/graph/operators.h"
 #include "core/graph/topology.h"
@@ -466,6 +467,26 @@ std::vector<ValueInfo> inferNode(const GraphNode& node, std::int64_t opset, std:
     if (op == nullptr)
         fail(ErrorCode::Unsupported, fmt::format("the operator {} is unknown", node.op));
     NodeView view(node, opset, inputs);
+    // With no graph around it, only a flat body that reads nothing but its own values can be followed.
+    view.inferBody = [opset](const Graph& body, std::vector<ValueInfo> given, bool surelyRuns) {
+        if (!surelyRuns)
+            throw Unknowable();
+        std::map<std::string_view, ValueInfo> known;
+        const auto infoNamed = [&](std::string_view name) -> const ValueInfo* {
+            if (!known.contains(name))
+                throw Unknowable();
+            return &known.at(name);
+        };
+        for (std::size_t index = 0; index < given.size(); ++index)
+            known[body.inputs[index].name] = std::move(given[index]);
+        for (const GraphNode& each : body.nodes) {
+            if (findOperator(each) == nullptr || !each.subgraphs().empty())
+                throw Unknowable();
+            for (std::size_t index = 0; ValueInfo & info : inferNode(each, opset, transformed(each.inputs, infoNamed)))
+                known[each.outputs[index++]] = std::move(info);
+        }
+        return transformed(body.outputs, [&](const Value& output) { return *infoNamed(output.name); });
+    };
     applyRule(*op, view);
     view.outputs.resize(node.outputs.size());
     return std::move(view.outputs);

@@ -186,7 +186,8 @@ def test_random_models(family, seed, tmp_path):
     dtype = (torch.float32, torch.float16, torch.bfloat16)[seed % 3]
     # The original format has a tensor for each expert, and the other one stacks them.
     paths = [hub.save(model, tmp_path / "model", dtype, save_original_format=seed in FOR_GGUF)]
-    if seed in FOR_GGUF:
+    # llama.cpp converts the unified models only as a whole.
+    if seed in FOR_GGUF and family != "gemma4_unified":
         paths.append(to_gguf(paths[0], tmp_path / "model.gguf"))
     inputs, expected = case_for(model, seed)
     for path in paths:
