@@ -3,8 +3,11 @@
 #include "core/api/tokenize.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/base/text_file.h"
 
 #include <fmt/format.h>
+
+#include <algorithm>
 
 namespace ember::cli {
 
@@ -34,6 +37,19 @@ std::vector<api::TextInput> textsOf(const Invocation& invocation) {
     for (std::size_t index = 0; index < pairs.size(); ++index)
         texts[index].pair = pairs[index];
     return texts;
+}
+
+media::TokenIds idsOf(std::string list) {
+    std::ranges::replace(list, ',', ' ');
+    media::TokenIds ids;
+    for (const std::string_view word : split(trimmed(list, "[] "), ' ')) {
+        if (const std::optional<media::TokenId> id = parseNumber<media::TokenId>(word))
+            ids.push_back(*id);
+        else if (!word.empty())
+            fail(ErrorCode::InvalidArgument, fmt::format("--ids has '{}', which is no id", word),
+                 "Write them as 1,2,3.");
+    }
+    return ids;
 }
 
 std::string quotedPiece(std::string_view piece) {

@@ -8,6 +8,8 @@ namespace ember::cli {
 /// --text, --text-file and --text-pair.
 std::vector<OptionSpec> textOptions();
 std::vector<api::TextInput> textsOf(const Invocation& invocation);
+/// The value of --ids.
+media::TokenIds idsOf(std::string list);
 
 /// In quotes, so that the spaces at its ends show.
 std::string quotedPiece(std::string_view piece);

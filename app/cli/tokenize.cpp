@@ -3,7 +3,6 @@
 #include "app/cli/text_options.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/base/text_file.h"
 #include "core/media/chat/chat_template.h"
 
 #include <fmt/format.h>
@@ -15,24 +14,12 @@
 namespace ember::cli {
 namespace {
 
-media::TokenIds idsOf(std::string list) {
-    std::ranges::replace(list, ',', ' ');
-    media::TokenIds ids;
-    for (const std::string_view word : split(trimmed(list, "[] "), ' ')) {
-        if (const std::optional<media::TokenId> id = parseNumber<media::TokenId>(word))
-            ids.push_back(*id);
-        else if (!word.empty())
-            fail(ErrorCode::InvalidArgument, fmt::format("--ids has '{}', which is no id", word),
-                 "Write them as 1,2,3.");
-    }
-    return ids;
-}
-
 api::TokenizeRequest requestOf(const Invocation& invocation) {
-    api::TokenizeRequest request{.model = {.path = invocation.path("MODEL")},
-                                 .texts = textsOf(invocation),
-                                 .addsSpecial = !invocation.has("--no-special"),
-                                 .chatTemplate = invocation.path("--chat-template")};
+    api::TokenizeRequest request;
+    request.model.path = invocation.path("MODEL");
+    request.texts = textsOf(invocation);
+    request.addsSpecial = !invocation.has("--no-special");
+    request.chatTemplate = invocation.path("--chat-template");
     const std::array sources{!request.texts.empty(), invocation.has("--chat"), invocation.has("--messages"),
                              invocation.has("--ids")};
     if (std::ranges::count(sources, true) != 1)

@@ -81,8 +81,8 @@ TokenizeReport tokenize(const TokenizeRequest& request, Progress& progress) {
     if (request.conversation) {
         const ChatTemplate chat =
             request.chatTemplate.empty() ? chatTemplateFor(*model) : readChatTemplate(request.chatTemplate);
-        const std::string text = renderChat(chat, *request.conversation, tokenizer.namedTokens(), progress);
-        report.rows.push_back({{text}, tokenizer.encode(text, false, progress)});
+        const TextInput input{renderChat(chat, *request.conversation, tokenizer.namedTokens(), progress)};
+        report.rows.push_back({input, tokenizer.encode(input.text, false, progress)});
     }
     for (const TextInput& input : request.texts) {
         if (input.pair && !request.addsSpecial)

@@ -79,8 +79,18 @@ bool isEncodersPast(std::string_view name) {
     return name.find(".encoder.") != std::string_view::npos;
 }
 
+/// A model for multiple choice has ids, a mask and types of [batch, choices, sequence].
+bool hasChoices(const Rule& rule, const Value& input, const Model& model) {
+    const auto hasThreeAxes = [](const Value* value) {
+        return value != nullptr && value->type.shape && value->type.shape->size() == 3;
+    };
+    return (rule.filling == Filling::OnesAfterPast || rule.filling == Filling::Zeros) && hasThreeAxes(&input) &&
+           hasThreeAxes(inputNamed(model, "input_ids"));
+}
+
 bool applies(const Rule& rule, const Value& input, const Model& model) {
-    if ((input.type.shape && input.type.shape->size() != rule.rank) || sourceOf(rule, model) == nullptr)
+    const bool hasRank = !input.type.shape || input.type.shape->size() == rule.rank || hasChoices(rule, input, model);
+    if (!hasRank || sourceOf(rule, model) == nullptr)
         return false;
     switch (rule.filling) {
     case Filling::FirstToken: return firstTokenOf(model).has_value();
@@ -137,11 +147,13 @@ Shape openAxesAs(const Value& input, Shape sizes) {
 
 /// `source` has at least two axes.
 Tensor madeBy(const Rule& rule, const Value& input, const Shape& source, std::uint64_t past, const Model& model) {
+    if (hasChoices(rule, input, model))
+        return filled(input, source, rule.filling == Filling::Zeros ? 0 : 1);
     const std::uint64_t batch = source[0];
     const std::uint64_t length = source[1];
     switch (rule.filling) {
     case Filling::Ones: return filled(input, {batch, length}, 1);
-    case Filling::OnesAfterPast: return filled(input, {batch, past + length}, 1);
+    case Filling::OnesAfterPast: return filled(input, openAxesAs(input, {batch, past + length}), 1);
     case Filling::PixelMask:
         return filled(input, openAxesAs(input, {batch, source[source.size() - 2], source.back()}), 1);
     case Filling::Zeros: return filled(input, {batch, length}, 0);

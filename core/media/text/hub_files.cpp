@@ -156,7 +156,7 @@ private:
         vocabulary = withText(file, [&](std::string_view text) { return readVocabularyJson(text, m_progress); });
         if (!is(Family::Ctc))
             readLines("merges.txt", [&](std::string_view line) {
-                return line.empty() || line.starts_with("#version") || addMerge(line, m_definition.merges);
+                return trimmed(line).empty() || line.starts_with("#version") || addMerge(line, m_definition.merges);
             });
     }
 

@@ -61,7 +61,7 @@ public:
         std::vector<std::string> parts;
         for (const TokenId id : ids) {
             if (!token(id).empty() && !(skipsSpecial && isSpecial(id)))
-                parts.emplace_back(token(id));
+                parts.emplace_back(spellingOf(id));
         }
         std::string text = joined(std::move(parts));
         return m_definition.cleansSpaces ? withSpacesCleaned(std::move(text)) : text;
@@ -92,9 +92,9 @@ public:
     }
 
     std::string piece(TokenId id) const override {
-        const std::string_view spelling = token(id);
-        if (spelling.empty() || isSpecial(id))
-            return std::string(spelling);
+        if (token(id).empty() || isSpecial(id))
+            return std::string(token(id));
+        const std::string_view spelling = spellingOf(id);
         if (m_spellsBytes)
             return withBytesEscaped(bytesSpelledBy(spelling));
         if (const std::optional<char> byte = m_hasByteTokens ? byteOf(spelling) : std::nullopt)
@@ -123,6 +123,12 @@ private:
         return id != noId ? id : m_beyondVocabulary.find(token);
     }
 
+    /// As the decoders get it. They undo the normalizers, so a token that has been through those keeps that form.
+    std::string_view spellingOf(TokenId id) const {
+        const auto form = m_normalizedForms.find(id);
+        return form != m_normalizedForms.end() ? form->second : token(id);
+    }
+
     void addTokens(Progress& progress) {
         for (AddedToken& added : std::exchange(m_definition.added, {})) {
             if (added.content.empty())
@@ -147,6 +153,7 @@ private:
             const AlignedText form = normalized({added.content, Range::of(0, added.content.size())}, progress);
             tokenBytes.check(form.size());
             m_normalizedTokens.add(form.bytes(), static_cast<Id>(id));
+            m_normalizedForms[id] = form.bytes();
         }
     }
 
@@ -294,6 +301,7 @@ private:
     std::vector<Decoder> m_decoders;
     std::map<TokenId, AddedToken> m_added;
     Vocabulary m_beyondVocabulary;  ///< The added tokens that the model does not have.
+    std::map<TokenId, std::string> m_normalizedForms;
     Trie m_rawTokens;
     Trie m_normalizedTokens;
 };

@@ -151,12 +151,13 @@ struct Metaspace {
 
     void operator()(const AlignedText& text, Range word, AlignedText& result) const {
         const std::string_view bytes = text.bytes();
+        const std::size_t start = result.size();
         bool needsSign = prepends == "always" || (prepends == "first" && text.originOf(word.begin).begin == 0);
         for (std::size_t position = word.begin; position < word.end;) {
             const Range character = Range::of(position, position + characterSize(bytes[position]));
             position = character.end;
             if (joinsWhitespace && isWhitespace(characterAt(bytes, character.begin))) {
-                needsSign = true;
+                needsSign = needsSign || result.size() > start;
                 continue;
             }
             const std::string_view written = text.bytes(character) == " " ? sign : text.bytes(character);

@@ -12,11 +12,13 @@ namespace {
 /// It differs from run to run, so that no file can be made to crowd one part of a table.
 const std::uint64_t salt = std::chrono::steady_clock::now().time_since_epoch().count();
 
-/// The first place to try among `size`, which is a power of two.
-std::size_t homeOf(std::uint64_t key, std::size_t size) {
+std::uint32_t hashOf(std::uint64_t key) {
     key = (key ^ salt) * 0x9E3779B97F4A7C15;
-    key = (key ^ key >> 32) * 0xD6E8FEB86659FD93;
-    return (key >> 32) & (size - 1);
+    return static_cast<std::uint32_t>((key ^ key >> 32) * 0xD6E8FEB86659FD93 >> 32);
+}
+
+std::uint32_t hashOf(std::string_view text) {
+    return hashOf(std::hash<std::string_view>()(text));
 }
 
 }  // namespace
@@ -28,7 +30,7 @@ void StringList::add(std::string_view text) {
 }
 
 std::size_t PairTable::placeOf(Id first, Id second) const {
-    std::size_t place = homeOf(std::uint64_t{first} << 32 | second, m_slots.size());
+    std::size_t place = hashOf(std::uint64_t{first} << 32 | second) & (m_slots.size() - 1);
     while (m_slots[place].value != noId && (m_slots[place].first != first || m_slots[place].second != second))
         place = (place + 1) & (m_slots.size() - 1);
     return place;
@@ -51,9 +53,9 @@ void PairTable::set(Id first, Id second, Id value) {
     slot = {first, second, value};
 }
 
-std::size_t Vocabulary::placeOf(std::string_view token) const {
-    std::size_t place = homeOf(std::hash<std::string_view>()(token), m_slots.size());
-    while (m_slots[place] != noId && m_tokens[m_slots[place]] != token)
+std::size_t Vocabulary::placeOf(std::string_view token, std::uint32_t hash) const {
+    std::size_t place = hash & (m_slots.size() - 1);
+    while (m_slots[place].entry != noId && (m_slots[place].hash != hash || m_tokens[m_slots[place].entry] != token))
         place = (place + 1) & (m_slots.size() - 1);
     return place;
 }
@@ -63,11 +65,13 @@ void Vocabulary::add(std::string_view token, std::uint64_t id) {
     tokenCount.check(std::max(id, m_tokens.size()));
     const auto entry = static_cast<Id>(m_tokens.size());
     if (2 * m_tokens.size() >= m_slots.size()) {
-        m_slots.assign(4 * m_slots.size(), noId);
-        for (Id earlier = 0; earlier < entry; ++earlier)
-            m_slots[placeOf(m_tokens[earlier])] = earlier;
+        for (const Slot& slot : std::exchange(m_slots, std::vector<Slot>(2 * m_slots.size()))) {
+            if (slot.entry != noId)
+                m_slots[placeOf(m_tokens[slot.entry], slot.hash)] = slot;
+        }
     }
-    m_slots[placeOf(token)] = entry;
+    const std::uint32_t hash = hashOf(token);
+    m_slots[placeOf(token, hash)] = {hash, entry};
     m_tokens.add(token);
     m_ids.push_back(static_cast<Id>(id));
     if (id >= size())
@@ -76,7 +80,7 @@ void Vocabulary::add(std::string_view token, std::uint64_t id) {
 }
 
 Id Vocabulary::find(std::string_view token) const {
-    const Id entry = m_slots[placeOf(token)];
+    const Id entry = m_slots[placeOf(token, hashOf(token))].entry;
     return entry != noId ? m_ids[entry] : noId;
 }
 

@@ -49,7 +49,7 @@ private:
 
 class Vocabulary {
 public:
-    Vocabulary() : m_slots(16, noId) {}
+    Vocabulary() : m_slots(16) {}
     /// A token or an id that comes again takes its later partner.
     void add(std::string_view token, std::uint64_t id);
     /// `noId` where there is none.
@@ -60,12 +60,17 @@ public:
     std::string_view token(std::uint64_t id) const { return has(id) ? m_tokens[m_entryOfId[id]] : std::string_view(); }
 
 private:
-    std::size_t placeOf(std::string_view token) const;
+    struct Slot {
+        std::uint32_t hash = 0;
+        Id entry = noId;  ///< The position in `m_tokens`.
+    };
+
+    std::size_t placeOf(std::string_view token, std::uint32_t hash) const;
 
     StringList m_tokens;
     std::vector<Id> m_ids;  ///< One for each of `m_tokens`.
     std::vector<Id> m_entryOfId;
-    std::vector<Id> m_slots;  ///< Positions in `m_tokens`.
+    std::vector<Slot> m_slots;
 };
 
 /// Finds the tokens that a text starts with.
