@@ -1,9 +1,9 @@
 #include "core/api/generate.h"
 #include "app/cli/command.h"
 #include "app/cli/terminal.h"
+#include "app/cli/text_options.h"
 #include "core/api/tokenize.h"
 #include "core/base/text.h"
-#include "core/base/text_file.h"
 #include "core/runtime/decoding/logits.h"
 
 #include <fmt/format.h>
@@ -24,13 +24,6 @@ std::int64_t indexIn(std::string_view text, std::string_view option, std::string
     return index;
 }
 
-media::TokenIds idsIn(std::string_view text) {
-    media::TokenIds ids;
-    for (const std::string_view part : split(trimmed(text, "[] \t\r\n"), ','))
-        ids.push_back(indexIn(trimmed(part), "--ids", "token ids such as 1,2,3"));
-    return ids;
-}
-
 Prompt promptOf(const Invocation& invocation) {
     constexpr std::array forms{"--prompt", "--chat", "--messages", "--prompt-file", "--ids", "--input"};
     if (std::ranges::count_if(forms, [&](const char* form) { return invocation.has(form); }) != 1)
@@ -48,7 +41,7 @@ Prompt promptOf(const Invocation& invocation) {
     if (invocation.has("--messages"))
         return media::readConversation(invocation.path("--messages"));
     if (invocation.has("--ids"))
-        return idsIn(invocation.text("--ids"));
+        return idsOf(invocation.text("--ids"));
     if (invocation.has("--input"))
         return invocation.path("--input");
     return invocation.has("--prompt") ? invocation.text("--prompt") : readText(invocation.path("--prompt-file"));
