@@ -27,7 +27,7 @@ def check(path, inputs, expected):
     hub.check_run(path, inputs, expected)
     hub.check_export(path, inputs, expected)
     with tempfile.TemporaryDirectory() as folder:
-        run("codegen", path, "--output", Path(folder) / "crate")
+        run("codegen", path, Path(folder) / "crate")
 
 
 def text_model(family, head, seed, **settings):

@@ -50,6 +50,26 @@ std::map<std::string, std::string> underStoredPaths(const std::map<std::string, 
     return found;
 }
 
+/// A graph's weights have to be in its model's tree, and sentence-transformers' Dense steps keep theirs elsewhere.
+NodePtr withOtherFilesWeights(const NodePtr& tree, const Graph& graph) {
+    std::set<TensorId> own;
+    for (const Child& entry : tensorsOf(tree))
+        own.insert(entry.node->tensorId);
+    Children others;
+    for (const Initializer& weight : graph.initializers) {
+        if (!own.contains(weight.tensorId))
+            others.push_back(
+                {weight.name,
+                 makeNode({.kind = NodeKind::Param, .tensor = weight.tensor, .tensorId = weight.tensorId})});
+    }
+    if (others.empty())
+        return tree;
+    Node whole = *tree;
+    const NodePtr added = treeFromDottedNames(std::move(others));
+    whole.children.insert(whole.children.end(), added->children.begin(), added->children.end());
+    return makeNode(std::move(whole));
+}
+
 /// Fails where the sketch is not for such a model.
 std::optional<HubView> viewFor(const Script& script, const Model& checkpoint) {
     if (script.modelTypes.empty())
@@ -98,6 +118,7 @@ Compiled compile(std::string_view text, const Model& checkpoint, Progress& progr
 
 Model withSketch(Model checkpoint, const Compiled& compiled) {
     checkpoint.graph = compiled.graph;
+    checkpoint.tree = withOtherFilesWeights(checkpoint.tree, *compiled.graph);
     std::vector<std::string> lines;
     lines.reserve(compiled.guesses.size());
     for (const std::size_t line : compiled.guesses)
