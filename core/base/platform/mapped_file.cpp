@@ -162,10 +162,16 @@ void prefetch(ByteSpan range) {
 }
 
 void releasePages(ByteSpan range) {
+    // Touching one page maps its neighbours in the system's cache too, up to a huge page of them.
+    constexpr std::size_t reach = 2 << 20;
     for (const Watch& watch : std::span(watches).first(watchesEverUsed)) {
         const std::byte* begin = watch.begin;
-        if (begin != nullptr && range.data() >= begin && range.data() + range.size() <= begin + watch.size)
-            return advise(range, MADV_DONTNEED);
+        if (begin == nullptr || range.empty() || range.data() < begin ||
+            range.data() + range.size() > begin + watch.size)
+            continue;
+        const std::size_t offset = range.data() - begin;
+        const std::size_t end = std::min<std::size_t>((offset + range.size() + reach - 1) / reach * reach, watch.size);
+        return advise({begin + offset / reach * reach, begin + end}, MADV_DONTNEED);
     }
 }
 

@@ -135,11 +135,11 @@ public:
                 packOutputs(begin, std::min(begin + width, end));
             });
             if (m_rowSize != 0 && !m_source.isTransposed)
-                release(storedOutputs(first, end));
+                releasePages(storedOutputs(first, end));
         }
         m_source.tensor.verifyUnchanged();
         if (m_rowSize == 0 || m_source.isTransposed)
-            release(m_stored.span());
+            releasePages(m_stored.span());
     }
 
 private:
@@ -155,15 +155,6 @@ private:
             highest = range.max;
         }
         return m_stored.span().subspan(lowest * m_rowSize, (highest + 1 - lowest) * m_rowSize);
-    }
-
-    /// The system maps the neighbours of a page with it, so those go too. The wider range may leave the file.
-    static void release(ByteSpan range) {
-        constexpr std::size_t margin = 64 << 10;
-        if (range.empty())
-            return;
-        releasePages(range);
-        releasePages({range.data() - margin, range.size() + 2 * margin});
     }
 
     void packOutputs(Index begin, Index end) const {
