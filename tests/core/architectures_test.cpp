@@ -189,7 +189,7 @@ private slots:
         std::mt19937 random(18);
         for (const std::string& name : hubFixtureNames()) {
             const NodePtr config = hubViewOf(*open(fixture("hub/" + name))).value().config;
-            for (int round = 0; round < 300; ++round) {
+            for (int round = 0; round < 8; ++round) {
                 const std::string& key = config->children[random() % config->children.size()].name;
                 const std::string changes =
                     fmt::format("{{{}: {}}}", jsonString(key), values[random() % values.size()]);

@@ -414,7 +414,7 @@ LONG = {"rope_type": "longrope", "short_factor": [1.0], "long_factor": [1.0]}
 )
 def test_a_refused_config(tmp_path, family, settings, words):
     hub.edit_config(hub.save(random_model(family), tmp_path), **settings)
-    for command in (["run", tmp_path, "--input", "input_ids=3,4"], ["generate", tmp_path, "--ids", "3,4"]):
+    for command in (["run", tmp_path, "--random"], ["generate", tmp_path, "--ids", "3,4"]):
         assert words in hub.refusal(*command)
     assert "weight" in hub.run("inspect", tmp_path, "--json").stdout
 
@@ -478,7 +478,7 @@ def test_a_folder_with_only_an_adapter(tmp_path):
     weights = {f"base_model.model.{UP}lora_{part}.weight": torch.ones(4, 4) for part in "AB"}
     safetensors.torch.save_file(weights, tmp_path / "adapter_model.safetensors")
     hub.write_json(tmp_path / "adapter_config.json", {"peft_type": "LORA", "base_model_name_or_path": "some/base"})
-    for command in (["run", tmp_path, "--input", "input_ids=3"], ["generate", tmp_path, "--ids", "3"]):
+    for command in (["run", tmp_path, "--random"], ["generate", tmp_path, "--ids", "3"]):
         assert "an adapter for 'some/base'" in hub.refusal(*command)
 
 

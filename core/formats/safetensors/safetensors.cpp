@@ -175,7 +175,10 @@ public:
         const NodePtr config = Assets::beside(folder / "config.json").json("config.json");
         if (const std::string* named = config ? textOf(config->find("transformers_weights")) : nullptr)
             return companionFile(folder / "config.json", *named);
-        return checkpointIn(folder, ".safetensors.index.json", "model.safetensors");
+        const fs::path whole = checkpointIn(folder, ".safetensors.index.json", "model.safetensors");
+        const fs::path adapter = folder / "adapter_model.safetensors";
+        std::error_code ignored;
+        return whole.empty() && !config && fs::exists(adapter, ignored) ? adapter : whole;
     }
 
     std::vector<FormatSetting> settings() const override { return {{releaseSetting, burn::writtenReleases()}}; }
