@@ -4,6 +4,7 @@
 #include "core/base/transformed.h"
 #include "core/graph/passes/dead_nodes.h"
 #include "core/runtime/engine/stored_weights.h"
+#include "core/runtime/kernels/transposed_product.h"
 
 #include <algorithm>
 #include <ranges>
@@ -15,8 +16,9 @@ namespace {
 
 bool multipliesByWeights(const Step& step) {
     const std::string_view op = step.kernel->op;
-    return (op == "Conv" || op == "ConvTranspose" || op == "Gemm" || op == "MatMul") && step.inputs.size() > 1 &&
-           step.inputs[0] != noValue && step.inputs[1] != noValue;
+    return (op == "Conv" || op == "ConvTranspose" || op == "Gemm" || op == "MatMul" ||
+            step.kernel == &transposedProduct) &&
+           step.inputs.size() > 1 && step.inputs[0] != noValue && step.inputs[1] != noValue;
 }
 
 /// Takes steps in running order, and folds those whose results are constant.
@@ -42,7 +44,7 @@ public:
                 m_plan.steps.push_back(std::move(step));
                 continue;
             }
-            if (m_unloaded.absorb(step))
+            if (isSpared(step) || m_unloaded.absorb(step))
                 continue;
             if (m_state.options.arithmetic == Arithmetic::SimulatedBF16 && multipliesByWeights(step))
                 roundOperands(step);
@@ -58,6 +60,12 @@ private:
             if (id != noValue)
                 ++m_pendingReads[id];
         }
+    }
+
+    /// Whether it is a Transpose that its readers have gone around.
+    bool isSpared(const Step& step) const {
+        return m_purpose == Purpose::Outputs && step.kernel->op == "Transpose" && step.outputs.size() == 1 &&
+               step.outputs[0] != noValue && m_pendingReads[step.outputs[0]] == 0;
     }
 
     /// Rounds the operands that the bf16 primitives would: those of convolutions, and of products with weights.

@@ -7,6 +7,7 @@
 #include "core/graph/weights/bind_weights.h"
 #include "core/model/tree.h"
 #include "core/runtime/fusion/hybrids.h"
+#include "core/runtime/kernels/transposed_product.h"
 #include "core/tensor/views.h"
 
 #include <fmt/format.h>
@@ -56,6 +57,25 @@ void checkSupport(const Graph& graph) {
     }
 }
 
+void bypassTransposes(Program& program) {
+    std::unordered_map<ValueId, ValueId> sources;
+    const auto isMatrix = [&](ValueId id) {
+        const auto found = program.constants.find(id);
+        return found != program.constants.end() && found->second.rank() == 2 && found->second.dtype() == DType::F32 &&
+               std::ranges::count(program.inputs, id) == 0;
+    };
+    for (Step& step : program.steps) {
+        if (step.kernel->op == "Transpose" && step.inputs.size() == 1 && step.outputs.size() == 1 &&
+            step.outputs[0] != noValue && isMatrix(step.inputs[0]) &&
+            Attributes(*step.node).integers("perm", {1, 0}) == Integers{1, 0}) {
+            sources[step.outputs[0]] = step.inputs[0];
+        } else if (step.kernel->op == "MatMul" && step.inputs.size() == 2 && sources.contains(step.inputs[1])) {
+            step.inputs[1] = sources[step.inputs[1]];
+            step.kernel = &transposedProduct;
+        }
+    }
+}
+
 }  // namespace
 
 Graph runnableGraphOf(const Model& model) {
@@ -81,6 +101,7 @@ Program programOf(const GraphPtr& graph, const NodePtr& tree, const SessionOptio
     if (options.fuse) {
         routeExperts(program);
         fuseDeltaRule(program);
+        bypassTransposes(program);
     }
     return program;
 }

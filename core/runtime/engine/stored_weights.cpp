@@ -2,6 +2,7 @@
 
 #include "core/base/platform/mapped_file.h"
 #include "core/graph/geometry.h"
+#include "core/runtime/kernels/transposed_product.h"
 #include "core/tensor/last_cast.h"
 #include "core/tensor/views.h"
 
@@ -210,10 +211,11 @@ bool UnloadedWeights::isPlainGemm(const Step& step, Index outputs) const {
 
 void UnloadedWeights::tryProduct(Step& step) {
     const bool isGemm = step.kernel->op == "Gemm";
-    const View* view = isGemm || (step.kernel->op == "MatMul" && step.inputs.size() == 2) ? viewAt(step, 1) : nullptr;
+    const bool transposes = step.kernel == &transposedProduct || (isGemm && Attributes(*step.node).flag("transB"));
+    const View* view = isGemm || (step.node->op == "MatMul" && step.inputs.size() == 2) ? viewAt(step, 1) : nullptr;
     if (view == nullptr || step.inputs[0] == noValue || step.outputs.size() != 1 || step.outputs[0] == noValue)
         return;
-    const bool hasRowPerOutput = view->isTransposed != (isGemm && Attributes(*step.node).flag("transB"));
+    const bool hasRowPerOutput = view->isTransposed != transposes;
     stored::MatrixSource source{storedFormOf(view->tensor), !hasRowPerOutput, view->rows};
     if ((source.isTransposed && !source.rows.empty()) || !stored::canMultiply(source) ||
         (isGemm && !isPlainGemm(step, hasRowPerOutput ? heightOf(source) : widthOf(source.tensor))))

@@ -1,6 +1,7 @@
 // What a convolution, or a product with weights, can do in the same pass over its result.
 #include "core/graph/geometry.h"
 #include "core/runtime/fusion/rewriter.h"
+#include "core/runtime/kernels/transposed_product.h"
 
 #include <algorithm>
 #include <array>
@@ -11,7 +12,8 @@ namespace {
 
 bool isLayer(const Rewriter& plan, const Step& step) {
     const std::string_view op = step.kernel->op;
-    if (step.fusion || step.inputs.size() > Fusion::addend || (op != "Conv" && op != "Gemm" && op != "MatMul"))
+    if (step.fusion || step.inputs.size() > Fusion::addend ||
+        (op != "Conv" && op != "Gemm" && op != "MatMul" && step.kernel != &transposedProduct))
         return false;
     const Array& weights = plan.typeOf(step.inputs[1]);
     const ValueId bias = step.inputs.size() > 2 ? step.inputs[2] : noValue;

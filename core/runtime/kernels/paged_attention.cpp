@@ -31,6 +31,11 @@ T* roomFor(Index count) {
     return room.data();
 }
 
+void fetch(const float* values, Index count) {
+    for (Index index = 0; index < count; index += 16)
+        __builtin_prefetch(values + index);
+}
+
 template <typename T>
 void scatter(const T* values, Index count, std::byte* column) {
     for (Index index = 0; index < count; ++index)
@@ -103,6 +108,9 @@ private:
 
     void start(AttentionPart& part, float* queries) const {
         const Index depth = m_layout.depth;
+        // The rows lie too far apart for the processor to foresee them.
+        for (Index row = 0; row < part.rows; ++row)
+            fetch(m_task.queries.at(tokenOf(part, row), headOf(part, row)), depth);
         for (Index row = 0; row < part.rows; ++row)
             rotateHead(m_task.rotation, tokenOf(part, row), m_task.queries.at(tokenOf(part, row), headOf(part, row)),
                        depth, m_task.scale, queries + row * depth);

@@ -1,4 +1,5 @@
 #include "core/runtime/kernels/toolkit.h"
+#include "core/runtime/kernels/transposed_product.h"
 
 #include <fmt/format.h>
 
@@ -105,6 +106,19 @@ void matMul(Call& call) {
         return;
     call.give(
         multiplied(call, asMatrix(call.input(0), true), asMatrix(call.as(1, computeTypeOf(call.dtype())), false)));
+}
+
+void multiplyTransposed(Call& call) {
+    if (!tryLinearLayer(call, call.input(0), {.transposesWeights = true}))
+        call.give(multiplied(call, asMatrix(call.input(0), true), call.input(1), true));
+}
+
+std::vector<Array> typesOfTransposed(const Step& step, const std::vector<Array>& inputs) {
+    Array weights = inputs[1].type();
+    std::swap(weights.dims[0], weights.dims[1]);
+    return inferOutputs(
+        {.node = step.node, .opset = step.opset, .kernel = findKernel(*step.node, step.opset), .outputs = step.outputs},
+        {inputs[0], weights});
 }
 
 void gemm(Call& call) {
@@ -238,6 +252,8 @@ void determinant(Call& call) {
 }
 
 }  // namespace
+
+const Kernel transposedProduct{"transposed product", multiplyTransposed, Trait::Ordinary, typesOfTransposed};
 
 Array multiplied(Workspace& workspace, const Array& a, const Array& b, bool transposeB) {
     require(a.rank() >= 2 && b.rank() >= 2 && a.dims.back() == b.dims[b.rank() - (transposeB ? 1 : 2)],
