@@ -59,7 +59,7 @@ def run_ours(file: Path, threads: int, length: int, *prompt: Argument) -> Run:
 
 
 def run_peer(file: Path, threads: int, length: int, prompt: Path, prompt_length: int, flash_attention: bool) -> Run:
-    """Python and the loading of the library count neither as time nor as memory."""
+    """The peer's time starts once its library is loaded, and Python's memory does not count."""
     options = map(str, (prompt_length, threads, length, int(flash_attention)))
     report, _, memory = watch(python("../interop/llama_cpp_peer.py", "time", file, prompt, *options).arguments)
     return Run(report["prompt_tokens_per_s"], report["tokens_per_s"], report["first_s"], memory - report["before"])
@@ -92,8 +92,21 @@ def bandwidth(threads: int) -> float:
 
 @cache
 def folder_of(model: str) -> Path:
+    if model == "gpt2":
+        return resaved_gpt2()
     patterns = ["*.json", "*.txt", "model.safetensors"]
     return Path(huggingface_hub.snapshot_download(MODELS[model], allow_patterns=patterns, ignore_patterns=["*/*"]))
+
+
+def resaved_gpt2() -> Path:
+    """The published file holds masks, at which llama.cpp's converter stops."""
+    folder = llama_cpp_peer.FOLDER / "gpt2"
+    if not (folder / "tokenizer.json").exists():
+        import transformers
+
+        for part in (transformers.AutoModelForCausalLM, transformers.AutoTokenizer):
+            part.from_pretrained("openai-community/gpt2").save_pretrained(folder)
+    return folder
 
 
 def text_of(model: str, length: int) -> tuple[str, list[int]]:
@@ -219,5 +232,8 @@ def run(bench: Bench) -> None:
                     speed(bench, case, model, llama_cpp_peer.gguf_of(folder_of(model), kind), threads)
             if bench.wants(case := f"{model} {kind}: KL against f16"):
                 accuracy(bench, case, model, llama_cpp_peer.gguf_of(folder_of(model), kind))
+    # SmolLM2's rows are too short for most K blocks.
+    if bench.wants(case := "gpt2 q4_k_m: KL against f16"):
+        accuracy(bench, case, "gpt2", llama_cpp_peer.gguf_of(folder_of("gpt2"), "q4_k_m"))
     if bench.wants(case := "7b q4_k, 2 threads") and not bench.quick:
         large_model(bench, case)

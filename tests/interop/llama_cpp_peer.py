@@ -130,10 +130,19 @@ def logits(path, ids, **settings):
         return context.feed(ids, every=True).copy()
 
 
+def resident_in_python():
+    """The resident bytes of this process, but for the libraries that any program with llama.cpp in it would have."""
+    needed = re.compile(r"/lib(llama|ggml[-\w]*|gomp|stdc\+\+|c|m)\.so")
+    mappings = re.findall(
+        r"^[0-9a-f]+-[^\n]*?(\S*)\n.*?^Rss:\s*(\d+)", Path("/proc/self/smaps").read_text(), re.M | re.S
+    )
+    return sum(int(size) * 1024 for name, size in mappings if not needed.search(name))
+
+
 def time_reply(path, text, prompt_length, threads, length, flash_attention):
-    """Loads a model, and writes `length` greedy tokens. `before` is what was resident ahead of that, in bytes."""
+    """Loads a model, and writes `length` greedy tokens. `before` is the memory that does not count."""
     library()
-    before = int(re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
+    before = resident_in_python()
     started = time.perf_counter()
     # No longer a context than is needed: llama.cpp clears all of its cache at the start.
     with Context(path, prompt_length + length, threads, flash_attention) as context:

@@ -13,6 +13,8 @@ namespace {
 using Word = std::uint32_t;
 using Stored = const std::byte*;
 constexpr int steps = 8;
+/// The processor's own reading ahead stops at each page of the file.
+constexpr Index readAhead = 2048;
 
 constexpr Word maskOf(int bits) {
     return 0x01010101U * ((1U << bits) - 1);
@@ -176,6 +178,9 @@ void writeLane(std::byte* panel, Index lane, Index inputs, Stored from) {
             std::memcpy(panel + (input * panelWidth + lane) * size, from + input * size, size);
     } else {
         for (Index done = 0; done < inputs; done += layout.spanLength, panel += layout.spanSize()) {
+            constexpr Index size = layout.spanSize() / panelWidth;
+            for (Index line = 0; line < size; line += lineSize)
+                __builtin_prefetch(from + readAhead + line);
             if constexpr (layout.hasFactors())
                 from = writeLongBlock(SpanWriter<Type>{panel, lane}, from);
             else

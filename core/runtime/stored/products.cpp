@@ -18,6 +18,8 @@ constexpr Index fewestBandRows = 8 * tileRows;
 constexpr Index mostBandRows = 32 * tileRows;
 /// The unpacked part of a panel stays in the first cache while a band's tiles pass by.
 constexpr Index unpackedSize = 20 << 10;
+/// More lines than this, asked for at once, would stall the arithmetic.
+constexpr Index mostLinesAhead = 32;
 /// For a tiled band, a thread takes so many neighbouring panels at a time.
 constexpr Index itemPanels = 2;
 /// Fewer multiplications are done before a second thread has started.
@@ -111,21 +113,29 @@ private:
         Band band{*room};
         for (std::size_t visited = 0; visited < shares.size(); ++visited) {
             Share& share = shares[(first + visited) % shares.size()];
-            for (Index item; (item = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {
-                if (band.first != share.firstRow) {
-                    band.first = share.firstRow;
-                    band.count = std::min(m_bandRows, m_count - band.first);
-                    band.isPrepared = {};
-                }
-                const Product* product = m_products.data();
-                for (; item >= itemsOf(*product); ++product)
-                    item -= itemsOf(*product);
-                if (m_isTiled)
-                    multiplyTiles(band, *product, item);
-                else
-                    multiplyRows(band, *product, item);
+            for (Index left; (left = share.end - share.next.load(std::memory_order_relaxed)) > 0;) {
+                // Taking items waits for the stores before it, which is a good part of an item for one row.
+                const Index taken = m_isTiled ? 1 : ceilingOf(left, visited == 0 ? 3 : 2 * std::ssize(shares));
+                const Index begin = share.next.fetch_add(taken, std::memory_order_relaxed);
+                for (Index item = begin; item < std::min(begin + taken, share.end); ++item)
+                    workOn(band, share.firstRow, item);
             }
         }
+    }
+
+    void workOn(Band& band, Index firstRow, Index item) const {
+        if (band.first != firstRow) {
+            band.first = firstRow;
+            band.count = std::min(m_bandRows, m_count - firstRow);
+            band.isPrepared = {};
+        }
+        const Product* product = m_products.data();
+        for (; item >= itemsOf(*product); ++product)
+            item -= itemsOf(*product);
+        if (m_isTiled)
+            multiplyTiles(band, *product, item);
+        else
+            multiplyRows(band, *product, item);
     }
 
     /// Each thread prepares the rows that it needs. That costs less than waiting for another to do it.
@@ -178,10 +188,9 @@ private:
         }
     }
 
-    /// Calls `done` with the first row of each tile as soon as its sums are whole, so that the stores of its results
-    /// overlap with the next tile's arithmetic.
-    template <typename Done>
-    void sumBand(Band& band, const PackedMatrix& matrix, Index panel, float* sums, Done done) const {
+    /// Unless `product` is null, it finishes each tile as soon as its sums are whole. Memory is then busy with the
+    /// results and with the next weights while the arithmetic goes on.
+    void sumBand(Band& band, const PackedMatrix& matrix, Index panel, float* sums, const Product* product) const {
         const Layout& layout = matrix.layout();
         const TileKernels& kernels = tilesFor(matrix);
         const std::byte* tiles = prepared(band, kernels.form);
@@ -192,14 +201,28 @@ private:
         for (Index part = 0; part < parts; ++part) {
             const Index first = part * spans / parts;
             const Index length = (part + 1) * spans / parts - first;
-            kernels.unpack(matrix.panel(panel) + first * layout.spanSize(), length, band.room.unpacked);
+            const std::byte* packed = matrix.panel(panel) + first * layout.spanSize();
+            kernels.unpack(packed, length, band.room.unpacked);
+            const std::byte* ahead = packed + length * layout.spanSize();
+            const Index linesAhead =
+                std::min(ceilingOf(length * layout.spanSize() * tileRows, band.count * lineSize), mostLinesAhead);
             const std::byte* from = tiles + first * tileRows * (rowSize / spans);
+            const bool finishes = product != nullptr && part + 1 == parts;
             for (Index row = 0; row < band.count; row += tileRows) {
+                const Index rows = std::min(tileRows, band.count - row);
+                for (Index line = 0; line < linesAhead; ++line, ahead += lineSize)
+                    __builtin_prefetch(ahead);
+                for (Index index = 0; finishes && index < rows; ++index) {
+                    const Index at = (band.first + row + index) * matrix.outputs + panel * panelWidth;
+                    __builtin_prefetch(product->output + at, 1);
+                    if (product->addend != nullptr)
+                        __builtin_prefetch(product->addend + at);
+                }
                 if (part == 0)
                     std::fill_n(sums + row * panelWidth, tileRows * panelWidth, 0.0F);
                 kernels.multiply(band.room.unpacked, length * groups, from + row * rowSize, sums + row * panelWidth);
-                if (part + 1 == parts)
-                    done(row);
+                if (finishes)
+                    finish(band.room, row * panelWidth, *product, band.first + row, rows, panel);
             }
         }
     }
@@ -208,11 +231,8 @@ private:
         const Index end = std::min((item + 1) * itemPanels, product.matrix->panelCount);
         for (Index panel = item * itemPanels; panel < end; ++panel) {
             if (m_gating != nullptr)
-                sumBand(band, *m_gating, panel, band.room.gates, [](Index) {});
-            sumBand(band, *product.matrix, panel, band.room.sums, [&](Index row) {
-                finish(band.room, row * panelWidth, product, band.first + row, std::min(tileRows, band.count - row),
-                       panel);
-            });
+                sumBand(band, *m_gating, panel, band.room.gates, nullptr);
+            sumBand(band, *product.matrix, panel, band.room.sums, &product);
         }
     }
 
