@@ -9,11 +9,15 @@ import re
 import shlex
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 TIDY = "clang-tidy-22"
+CLANG = "clang++-22"
+# libstdc++ 12's stable_sort calls a function that it has deprecated itself. GCC reports our own such calls.
+CLANG_FLAGS = ["-Wno-unknown-warning-option", "-Wno-deprecated-declarations"]
 SYSTEM_HEADER = re.compile(r"(sys/.*|linux/.*|unistd|fcntl|dlfcn|sched|pthread|poll|spawn|termios|windows)\.h")
 ONE_FORMAT = re.compile(r"core/formats/(?!export/)\w+/")
 
@@ -80,6 +84,23 @@ def included_files(build: Path) -> dict[Path, list[Path]]:
     return {build / head.split(": #deps")[0]: [in_build(line.strip()) for line in rest] for head, *rest in blocks}
 
 
+def flags_of(command: str) -> tuple[list[str], str | None]:
+    """A compile command's flags, and apart from them its precompiled header."""
+    compiler = command.split(" -c ")[0].split(" -o ")[0]
+    header = re.search(r" -include (\S+cmake_pch.hxx)", compiler)
+    flags = shlex.split(compiler.replace(header[0], "") if header else compiler)[1:]
+    return flags, header[1] if header else None
+
+
+def precompiled_for_clang(header: str, flags: list[str]) -> Path:
+    """Clang cannot read GCC's, and parsing those headers for each file would take a third of the time."""
+    target, theirs = Path(header + ".tidy"), Path(header + ".gch")
+    if not target.exists() or target.stat().st_mtime < theirs.stat().st_mtime:
+        options = ["-w", "-fpch-instantiate-templates", "-xc++-header"]
+        subprocess.run([CLANG, *flags, *CLANG_FLAGS, *options, header, "-o", target], check=True)
+    return target
+
+
 def tidy(sources: list[str], build: Path, cache: Path) -> bool:
     cache.mkdir(parents=True, exist_ok=True)
     settings = subprocess.check_output([TIDY, "--version"]).splitlines()[0] + content_hash(ROOT / ".clang-tidy")
@@ -87,15 +108,15 @@ def tidy(sources: list[str], build: Path, cache: Path) -> bool:
     precompiled = {file for output, files in includes.items() if output.suffix == ".gch" for file in files}
     settings += b"".join(sorted(content_hash(file) for file in precompiled if "cmake_pch" not in file.name))
     commands = {Path(entry["file"]): entry for entry in json.loads((build / "compile_commands.json").read_text())}
+    precompiling = threading.Lock()
 
     def check(source: str) -> bool:
         entry = commands.get(ROOT / source)
         if entry is None:
             print(f"{source}: is part of no build target")
             return False
-        compiler, output = entry["command"].split(" -c ")[0].split(" -o ")
-        # Without the precompiled header, which clang cannot read anyway, a missing include shows.
-        flags = shlex.split(re.sub(r" -include \S+cmake_pch.hxx", "", compiler))[1:]
+        output = entry["command"].split(" -c ")[0].split(" -o ")[1]
+        flags, header = flags_of(entry["command"])
         key = hashlib.sha256(settings + " ".join(flags).replace(str(ROOT), "").encode())
         for file in includes[build / output]:
             if "cmake_pch" not in file.name:
@@ -103,8 +124,11 @@ def tidy(sources: list[str], build: Path, cache: Path) -> bool:
         stamp = cache / key.hexdigest()
         if stamp.exists():
             return True
-        # libstdc++ 12's stable_sort calls a function that it has deprecated itself. GCC reports our own such calls.
-        command = [TIDY, "--quiet", source, "--", *flags, "-Wno-unknown-warning-option", "-Wno-deprecated-declarations"]
+        command = [TIDY, "--quiet", source, "--", *flags, *CLANG_FLAGS]
+        if header:
+            with precompiling:
+                own_flags, _ = flags_of(commands[Path(header + ".cxx")]["command"])
+                command += ["-include-pch", str(precompiled_for_clang(header, own_flags))]
         result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
         if result.returncode == 0:
             stamp.touch()
