@@ -44,7 +44,7 @@ class TokenizeTest : public QObject {
 
     /// A copy of a fixture, with the tokenizer of BERT's.
     std::string withVocabulary(const std::string& name) const {
-        fs::copy(hub(name), m_folder / name, fs::copy_options::skip_existing);
+        fs::copy(hub(name), m_folder / name, fs::copy_options::skip_existing | fs::copy_options::recursive);
         for (const char* file : {"vocab.txt", "tokenizer_config.json"})
             fs::copy(fixture("hub/bert") / file, m_folder / name, fs::copy_options::skip_existing);
         return m_folder / name;
@@ -81,7 +81,7 @@ private slots:
                       m_folder.write("text.txt", "\xEF\xBB\xBF"
                                                  "dog\r\n")});
         QCOMPARE(at(batch, "rows.0.tokens") + at(batch, "rows.1.tokens"), "[cat][dog]");
-        QVERIFY_CONTAINS(runCli({"tokenize", hub("llama"), "--text", "in the\x1b[2J"}).output, "Ġthe  ' the'");
+        QVERIFY_CONTAINS(runCli({"tokenize", hub("llama"), "--text", "in the\x1b[2J"}).output, "Ġthe   ' the'");
         QCOMPARE(runCli({"tokenize", hub("llama"), "--text", "\x1b[2J"}).output.find('\x1b'), std::string::npos);
     }
 

@@ -214,18 +214,18 @@ private slots:
             {"word_piece", json, "BertProcessing", "Other", "the post-processor 'Other' is not"},
             {"byte_fallback", json, "Fuse", "Melt", "the decoder 'Melt' is not"},
             {"word_level", json, "WordLevel", "Hash", "the model 'Hash' is not"},
-            {"byte_level", json, R"("dropout":null)", R"("dropout":0.1)", "dropout = 0.1 of the BPE model"},
-            {"byte_level", json, R"("1.0")", R"("3.0")", "version 3.0 of tokenizer.json"},
-            {"byte_level", json, R"("merges":[)", R"("merges":[["a","b","c"],)", "merge 1 is not two tokens"},
-            {"byte_level", json, R"("merges":[)", R"("merges":["q q",)", "merge 1 needs the token 'qq'"},
-            {"byte_level", json, R"("vocab":{)", R"("vocab":{"x":-1,)", "the id of 'x' is no whole number"},
-            {"byte_level", json, R"("vocab":{)", R"("vocab":{"x":4000000000,)", "tokens in a vocabulary"},
-            {"byte_level", json, R"("vocab":{)", "\n\n\"vocab\":{,", "tokenizer.json, line 3, column 10"},
-            {"word_piece", json, R"("lowercase":true)", R"("lowercase":1)", "'lowercase' of the BertNormalizer"},
+            {"byte_level", json, "\"dropout\":null", "\"dropout\":0.1", "dropout = 0.1 of the BPE model"},
+            {"byte_level", json, "\"1.0\"", "\"3.0\"", "version 3.0 of tokenizer.json"},
+            {"byte_level", json, "\"merges\":[", "\"merges\":[[\"a\",\"b\",\"c\"],", "merge 1 is not two tokens"},
+            {"byte_level", json, "\"merges\":[", "\"merges\":[\"q q\",", "merge 1 needs the token 'qq'"},
+            {"byte_level", json, "\"vocab\":{", "\"vocab\":{\"x\":-1,", "the id of 'x' is no whole number"},
+            {"byte_level", json, "\"vocab\":{", "\"vocab\":{\"x\":4000000000,", "tokens in a vocabulary"},
+            {"byte_level", json, "\"vocab\":{", "\n\n\"vocab\":{,", "tokenizer.json, line 3, column 10"},
+            {"word_piece", json, "\"lowercase\":true", "\"lowercase\":1", "'lowercase' of the BertNormalizer"},
             {"split_byte_level", json, "(?i:", "((?i:", "is invalid"},
             {"byte_level_v2", json, "'s|", "(?s).|", "pattern = (?s)"},
-            {"unigram", json, R"(charsmap":")", R"(charsmap":"////)", "charsmap is damaged"},
-            {"unigram", json, R"("unk_id":2)", R"("unk_id":2000)", "'unk_id' of the Unigram model"},
+            {"unigram", json, "charsmap\":\"", "charsmap\":\"////", "charsmap is damaged"},
+            {"unigram", json, "\"unk_id\":2", "\"unk_id\":2000", "'unk_id' of the Unigram model"},
             {"merges_txt", "merges.txt", "\n", "\nalone\n", "merges.txt, line 2: this is not two tokens"},
             {"vocab_txt", "vocab.txt", "[CLS]", "\xFF", "vocab.txt, line 3: this is not UTF-8"},
             {"vocab_txt", "vocab.txt", "[CLS]", "other", "lacks the tokenizer's cls_token"},
@@ -259,8 +259,8 @@ private slots:
         const TokenizerPtr backtracking =
             tokenizerIn(withChange("split_byte_level", "tokenizer.json", "(?i:", "(a|aa)+b|(?i:"));
         QVERIFY_CONTAINS(errorOf([&] { idsOf(*backtracking, std::string(80, 'a') + "cb"); }), "backtracks too much");
-        const TokenizerPtr growing = tokenizerIn(withChange("end_of_word", "tokenizer.json", R"("content":" ")",
-                                                            R"("content":")" + std::string(1000, 'a') + '"'));
+        const TokenizerPtr growing = tokenizerIn(withChange("end_of_word", "tokenizer.json", "\"content\":\" \"",
+                                                            "\"content\":\"" + std::string(1000, 'a') + '"'));
         QVERIFY_CONTAINS(errorOf([&] { idsOf(*growing, "a b c d e f g h"); }), "the tokenizer's steps make of this");
 
         Progress cancelled;

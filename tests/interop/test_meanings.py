@@ -106,9 +106,9 @@ def test_next_tokens():
     for place, text in zip(meaning_of(folder, TEXTS, "next_tokens")["places"], TEXTS, strict=True):
         with torch.no_grad():
             top = model(**tokenizer(text, return_tensors="pt")).logits[0, -1].softmax(0).topk(5)
-        assert_scores(
-            place["top"], [{"label": tokenizer.decode([i]), "score": float(p)} for p, i in zip(*top, strict=True)]
-        )
+        expected = [{"index": int(index), "score": float(share)} for share, index in zip(*top, strict=True)]
+        assert_scores(place["top"], expected, "index", "index")
+        assert place["top"][0]["label"] == tokenizer.decode(top.indices[:1])
 
 
 def test_similarities_of_a_folder_and_of_its_export():

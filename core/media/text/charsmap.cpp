@@ -25,20 +25,34 @@ public:
             failDamagedCharsmap();
     }
 
-    /// That of the shortest rule that `text` starts with, which is the one that Hugging Face's tokenizers takes.
-    std::optional<std::string_view> find(std::string_view text) const {
+    struct Rule {
+        std::size_t size = 0;  ///< Of what it replaces; zero where there is no rule.
+        std::string_view replacement;
+    };
+
+    /// The shortest or the longest that `text` starts with.
+    Rule find(std::string_view text, bool takesShortest) const {
+        constexpr std::size_t longestRule = 256;
+        Rule rule;
+        std::size_t leaf = 0;
         std::size_t node = offsetOf(unit(0));
-        for (const char letter : text) {
-            const auto byte = static_cast<unsigned char>(letter);
+        for (std::size_t size = 1; size <= std::min(text.size(), longestRule); ++size) {
+            const auto byte = static_cast<unsigned char>(text[size - 1]);
             node ^= byte;
             if (byte == 0 || node >= m_unitCount || (unit(node) & (isValue | 0xFF)) != byte)
                 break;
             const bool hasLeaf = (unit(node) & 0x100) != 0;
             node ^= offsetOf(unit(node));
-            if (hasLeaf)
-                return replacementAt(unit(node) & ~isValue);
+            if (hasLeaf && (size == text.size() || !continuesCharacter(text[size]))) {
+                rule.size = size;
+                leaf = node;
+                if (takesShortest)
+                    break;
+            }
         }
-        return std::nullopt;
+        if (rule.size > 0)
+            rule.replacement = replacementAt(unit(leaf) & ~isValue);
+        return rule;
     }
 
 private:
@@ -92,14 +106,24 @@ void appendInPlaceOf(std::string_view replacement, const AlignedText& source, Ra
     }
 }
 
-AlignedText mapped(const AlignedText& text, const Charsmap& charsmap) {
+AlignedText mappedByLongest(const AlignedText& text, const Charsmap& charsmap) {
+    AlignedText result = text.successor();
+    for (std::size_t position = 0; position < text.size();) {
+        const auto [size, replacement] = charsmap.find(text.bytes().substr(position), false);
+        const Range range = Range::of(position, position + (size > 0 ? size : characterSize(text.bytes()[position])));
+        result.append(size > 0 ? replacement : text.bytes(range), text.originOf(range));
+        position = range.end;
+    }
+    return result;
+}
+
+AlignedText mappedByClusters(const AlignedText& text, const Charsmap& charsmap) {
     constexpr std::size_t longestCluster = 5;
     AlignedText result = text.successor();
     const auto replace = [&](Range range) {
-        const std::optional<std::string_view> replacement = charsmap.find(text.bytes(range));
-        if (replacement)
-            appendInPlaceOf(*replacement, text, range, result);
-        return replacement.has_value();
+        const Charsmap::Rule rule = charsmap.find(text.bytes(range), true);
+        appendInPlaceOf(rule.replacement, text, range, result);
+        return rule.size > 0;
     };
     std::size_t position = 0;
     for (const std::uint32_t end : graphemeEndsOf(text.bytes())) {
@@ -117,11 +141,12 @@ AlignedText mapped(const AlignedText& text, const Charsmap& charsmap) {
 
 }  // namespace
 
-Normalizer charsmapNormalizer(std::string charsmap) {
+Normalizer charsmapNormalizer(std::string charsmap, bool byClusters) {
     if (charsmap.empty())
         return [](const AlignedText& text, Progress&) { return text; };
-    return [rules = std::make_shared<const Charsmap>(std::move(charsmap))](const AlignedText& text, Progress&) {
-        return mapped(text, *rules);
+    return [byClusters, rules = std::make_shared<const Charsmap>(std::move(charsmap))](const AlignedText& text,
+                                                                                       Progress&) {
+        return byClusters ? mappedByClusters(text, *rules) : mappedByLongest(text, *rules);
     };
 }
 

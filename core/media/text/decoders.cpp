@@ -163,9 +163,14 @@ std::string withSpacesCleaned(std::string text) {
 }
 
 std::size_t uncleanedEndOf(std::string_view text) {
-    const std::size_t space = text.rfind(' ');
-    const auto mayFollow = [&](const auto& cleaning) { return cleaning.first.starts_with(text.substr(space)); };
-    return space != std::string_view::npos && std::ranges::any_of(cleanings, mayFollow) ? space : text.size();
+    // One cleaning can lead to another, as in " n ' t".
+    for (std::size_t space = text.rfind(' '); space != std::string_view::npos; space = text.rfind(' ')) {
+        const auto mayFollow = [&](const auto& cleaning) { return cleaning.first.starts_with(text.substr(space)); };
+        if (std::ranges::none_of(cleanings, mayFollow))
+            break;
+        text = text.substr(0, space);
+    }
+    return text.size();
 }
 
 }  // namespace ember::media::text

@@ -132,7 +132,7 @@ Normalizer precompiled(const Step& step) {
     constexpr std::string_view key = "precompiled_charsmap";
     if (const Node* stated = step.find(key); stated != nullptr && stated->scalar) {
         if (const auto* bytes = std::get_if<Bytes>(&*stated->scalar))
-            return charsmapNormalizer(std::string(bytes->text()));
+            return charsmapNormalizer(std::string(bytes->text()), false);
     }
     constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     const std::string text = step.text(key, "");
@@ -149,7 +149,7 @@ Normalizer precompiled(const Step& step) {
             bytes += static_cast<char>(bits >> bitCount);
         }
     }
-    return charsmapNormalizer(std::move(bytes));
+    return charsmapNormalizer(std::move(bytes), true);
 }
 
 Normalizer normalForm(const Step& step) {
