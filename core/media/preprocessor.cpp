@@ -47,19 +47,18 @@ struct Processor {
 };
 
 constexpr Processor processors[] = {
-    {"ViT", "vit", false, R"({"size": 224, "do_normalize": true})"},
-    {"Siglip Beit", "siglip beit", false, R"({"size": 224, "resample": 3, "do_normalize": true})"},
-    {"DeiT", "deit", false,
-     R"({"size": 256, "resample": 3, "do_center_crop": true, "crop_size": 224, "do_normalize": true})"},
+    {"ViT", "vit", false, R"({"size": 224})"},
+    {"Siglip Beit", "siglip beit", false, R"({"size": 224, "resample": 3})"},
+    {"DeiT", "deit", false, R"({"size": 256, "resample": 3, "do_center_crop": true, "crop_size": 224})"},
     {"Bit CLIP ChineseCLIP", "dinov2 bit clip chinese_clip", true,
-     R"({"size": 224, "resample": 3, "do_center_crop": true, "crop_size": 224, "do_normalize": true,
+     R"({"size": 224, "resample": 3, "do_center_crop": true, "crop_size": 224,
          "image_mean": [0.48145466, 0.4578275, 0.40821073], "image_std": [0.26862954, 0.26130258, 0.27577711]})"},
-    {"ConvNext", "resnet convnext convnextv2 regnet", true,
-     R"({"size": 384, "resample": 3, "crop_pct": 0.875, "do_normalize": true})"},
+    {"ConvNext", "resnet convnext convnextv2 regnet", true, R"({"size": 384, "resample": 3, "crop_pct": 0.875})"},
     {"MobileNetV1 MobileNetV2", "mobilenet_v1 mobilenet_v2", true,
-     R"({"size": 256, "do_center_crop": true, "crop_size": 224, "do_normalize": true})"},
+     R"({"size": 256, "do_center_crop": true, "crop_size": 224})"},
     {"MobileViT", "mobilevit mobilevitv2", true,
-     R"({"size": 224, "resample": 3, "do_center_crop": true, "crop_size": 256, "do_flip_channel_order": true})"},
+     R"({"size": 224, "resample": 3, "do_center_crop": true, "crop_size": 256, "do_flip_channel_order": true,
+         "do_normalize": false})"},
 };
 
 /// "ViT" for "ViTImageProcessorFast" or "ViTFeatureExtractor".
@@ -73,7 +72,10 @@ Json withDefaults(Json settings, std::string_view modelType) {
     for (const Processor& processor : processors) {
         if (name.empty() ? !isInWordList(modelType, processor.modelTypes) : !isInWordList(name, processor.names))
             continue;
-        Json whole = {{"image_mean", 0.5}, {"image_std", 0.5}, {"default_to_square", !processor.keepsProportions}};
+        Json whole = {{"image_mean", 0.5},
+                      {"image_std", 0.5},
+                      {"do_normalize", true},
+                      {"default_to_square", !processor.keepsProportions}};
         whole.update(Json::parse(processor.defaults));
         whole.update(settings);
         return whole;
@@ -104,15 +106,20 @@ Json fromTimm(const Json& stated, const fs::path& file, Option option) {
             {"image_std", stated.value("std", Json{0.229, 0.224, 0.225})}};
 }
 
-/// Calls `read` with the file's settings, of which those that are null count as absent.
+/// Calls `read` with the file's settings. A step that is null is off, and any other such setting counts as absent.
 template <typename Read>
 auto withSettings(const Preprocessor& preprocessor, Option option, Read read) {
     const fs::path& file = preprocessor.file;
     if (preprocessor.unreadable)
         fail(*preprocessor.unreadable);
     try {
-        Json settings = Json::parse(preprocessor.content, [](int depth, Json::parse_event_t event, const Json& value) {
+        bool isStep = false;
+        const Json settings = Json::parse(preprocessor.content, [&](int depth, Json::parse_event_t event, Json& value) {
             limits::nesting.check(depth);
+            if (event == Json::parse_event_t::key)
+                isStep = value.get_ref<const std::string&>().starts_with("do_");
+            else if (event == Json::parse_event_t::value && value.is_null() && isStep)
+                value = false;
             return event != Json::parse_event_t::value || !value.is_null();
         });
         // timm's first configs have these settings at the top.

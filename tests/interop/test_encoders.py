@@ -318,6 +318,8 @@ def t5(task, seed, **settings):
     usual |= {"feed_forward_proj": ["relu", "gated-gelu", "gated-silu", "gelu"][seed % 4]}
     usual |= {"relative_attention_num_buckets": pick(random, 8, 32), "layer_norm_epsilon": pick(random, 1e-6, 0.01)}
     usual |= {"relative_attention_max_distance": pick(random, 20, 128), "tie_word_embeddings": seed % 2 == 0}
+    # transformers' cache fails for a decoder that is deeper than the encoder.
+    usual["use_cache"] = usual["num_decoder_layers"] <= 2
     model = hub.tiny(getattr(transformers, task), transformers.T5Config(**usual | settings), seed)
     if hasattr(model, "lm_head") and not model.config.scale_decoder_outputs:
         model.lm_head = hub.randomise(torch.nn.Linear(16, VOCABULARY, bias=False), seed + 1)

@@ -61,7 +61,8 @@ def test_the_defaults_of_a_processor(name, settings, tmp_path):
         {"size": 40},
         {"size": 40, "do_center_crop": True, "crop_size": {"height": 51, "width": 33}, "resample": 2},
         {"do_resize": False, "do_center_crop": False, "do_normalize": False, "rescale_factor": 0.5},
-        {"size": 40, "do_rescale": False, "image_mean": [100, 110, 120], "image_std": 60, "resample": None},
+        {"size": 40, "do_rescale": False, "image_mean": [100, 110, 120], "image_std": 60},
+        {"size": 40, "do_center_crop": None, "do_normalize": None},
     ],
 )
 def test_a_processor_that_only_the_model_names(model_type, settings, tmp_path):

@@ -90,9 +90,10 @@ def test_timm_resnet(tmp_path):
 
 
 STORY = (
-    "translate English to German: The keeper of the lighthouse rowed to the town on Tuesday, because the last lamp had "
-    "broken in the storm. He bought nine new lamps, a loaf of bread and a map of the coast. On the way back the wind "
-    "rose again, and he had to wait on a small island until the next morning, when a fishing boat found him."
+    "translate English to German: When the keeper of the lighthouse rowed to the town on Tuesday, because the last lamp "
+    "had broken in the storm, he bought nine new lamps, a loaf of bread, two bottles of oil, a warm coat and a map of "
+    "the coast, but on the way back the wind rose again, so that he had to wait on a small island until a fishing boat "
+    "found him the next morning."
 )
 
 
