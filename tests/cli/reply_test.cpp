@@ -130,6 +130,9 @@ private slots:
         QCOMPARE(ids({"--temperature", "1", "--top-k", "1"}), ids({}));
         QVERIFY(ids({"--zero-head", "0.1"}) != ids({}));
         QVERIFY(ids({"--drop-layer", "1"}) != ids({}));
+        std::string sketch = readFile(sourceFile("core/frontends/architectures/llama.sketch"));
+        sketch.insert(sketch.find("gate * "), "2 * ");
+        QVERIFY(ids({"--sketch", folder().write("doubled.sketch", sketch).string()}) != ids({}));
     }
 
     void withoutATokenizerIdsStillServe() {
@@ -194,6 +197,7 @@ private slots:
         }
         std::filesystem::remove(folder() / "chat_template.jinja");
         QVERIFY_CONTAINS(generate({"--chat", "a"}).errors, "no chat template");
+        QVERIFY_CONTAINS(runCli({"generate", fixture("hub/bert"), "--prompt", "a"}).errors, "Run it instead.");
     }
 };
 

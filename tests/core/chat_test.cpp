@@ -184,6 +184,18 @@ private slots:
         }
     }
 
+    void aGgufEndsAtTheEndOfATurnToo() {
+        const media::TokenizerPtr tokenizer = tinyGenerator().tokenizer();
+        Model model;
+        model.metadata = parseJsonTree(R"({"general.architecture": "llama", "tokenizer.ggml.eos_token_id": 2,
+            "tokenizer.ggml.suppress_tokens": [5, 6], "general.sampling.penalty_repeat": 1.1})")
+                             ->children;
+        const api::GenerationConfig config = api::generationConfigOf(model, nullptr, tokenizer.get(), nullptr);
+        QCOMPARE(config.ends, (TokenIds{2, tokenizer->idOf("<|end|>").value_or(-1)}));
+        QCOMPARE(config.suppressed, (TokenIds{5, 6}));
+        QVERIFY_CONTAINS(config.notes.at(0).message, "penalty_repeat");
+    }
+
     void aTranscriptStartsAsWhispersConfigSays() {
         const TempFolder folder;
         const Snapshot model = modelIn(folder, {{"generation_config.json", R"({"lang_to_id": {"<|en|>": 1, "<|hi|>": 2},

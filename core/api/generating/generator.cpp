@@ -118,16 +118,19 @@ struct Generator::State {
         pass.options.decodes = true;
         pass.options.ablations = ablations;
         const Runnable runnable = withForwardPass(*forwarded.checkpoint, pass, progress);
-        const Snapshot& accepted = runnable.accepted();
-        if (!runnable.compiled || !runnable.compiled->canDecode)
+        // A sketch that is sound, but not for decoding, should not be blamed.
+        const Runnable plain =
+            runnable.refusal ? withForwardPass(*forwarded.checkpoint, *forwarded.forwardPass, progress) : runnable;
+        if (!plain.refusal && plain.compiled && !plain.compiled->canDecode)
             refuse("this model does not predict a next token, so it cannot write text", "Run it instead.");
-        model = accepted;
-        config = runnable.compiled->config;
-        stages = runnable.compiled->stages;
+        model = runnable.accepted();
+        const sketch::Compiled& compiled = runnable.compiled.value();
+        config = compiled.config;
+        stages = compiled.stages;
         notes = runnable.notes;
         context = contextOf(config.get()).value_or(endless);
         runtime::Decoder& made =
-            decoder.emplace(*model, runtime::DecoderOptions{.restartsAfter = runnable.compiled->restartsAfter});
+            decoder.emplace(*model, runtime::DecoderOptions{.restartsAfter = compiled.restartsAfter});
         encoderInputs = made.encoderInputs();
         for (const Value& input : encoderInputs) {
             if (input.name == decoding::ids)
