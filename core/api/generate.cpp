@@ -2,6 +2,7 @@
 
 #include "core/api/json/values.h"
 #include "core/base/text.h"
+#include "core/mapping/hub/folder_config.h"
 
 #include <fmt/format.h>
 
@@ -19,6 +20,8 @@ Forwarded withUncompiledPass(const GenerateRequest& request, Progress& progress)
         return result;
     if (std::optional<ForwardPass> pass = sketchFor(*model, request.forward, result.notes))
         result.forwardPass = std::make_shared<const ForwardPass>(std::move(*pass));
+    else
+        hub::refuseLoneAdapter(*model);
     return result;
 }
 

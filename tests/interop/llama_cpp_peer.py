@@ -56,10 +56,11 @@ def convert(folder, target, kind="f16"):
 
 
 def quantise(original, target, kind):
-    """`kind` is one of llama.cpp's mixtures, such as "q4_k_m"."""
+    """`kind` is one of llama.cpp's mixtures, such as "q4_k_m", or "f32" to decode a quantised file."""
     llama = library()
     settings = llama.llama_model_quantize_default_params()
-    settings.ftype = getattr(llama, f"LLAMA_FTYPE_MOSTLY_{kind.upper()}")
+    settings.ftype = getattr(llama, "LLAMA_FTYPE_ALL_F32" if kind == "f32" else f"LLAMA_FTYPE_MOSTLY_{kind.upper()}")
+    settings.allow_requantize = kind == "f32"
     status = llama.llama_model_quantize(os.fsencode(original), os.fsencode(target), ctypes.byref(settings))
     assert status == 0, f"llama.cpp cannot quantise {original} to {kind}"
 

@@ -44,6 +44,8 @@ LAYER_TYPES = ["full_attention", "sliding_attention"]
 CONTEXT = 128
 # Sharper attention keeps a reply from settling on one token.
 GAIN = 1.5
+# The share by which llama.cpp may be off, as it keeps its keys and values in f16.
+F16_CACHE = 5e-3
 
 
 def config_class(family):
@@ -352,16 +354,15 @@ def test_a_gguf_of_llama_with_a_window(tmp_path):
         ("gemma3", lambda writer: writer.add_sliding_window_pattern([False, True, True, False, True, False, True])),
         ("gemma2", lambda writer: writer.add_rope_freq_base(300.0)),
         ("llama", lambda writer: writer.add_float32("llama.rope.scale_linear", 3.0)),
-        ("qwen2", lambda writer: writer.add_rope_scaling_factor(3.0)),
+        ("llama", lambda writer: writer.add_rope_scaling_factor(3.0)),
     ],
 )
 def test_keys_that_only_other_writers_of_gguf_set(tmp_path, family, change):
     folder = hub.save(random_model(family, for_gguf=True), tmp_path / "model", with_tokenizer=True)
     gguf = hub.to_gguf(folder, tmp_path / "model.gguf", "f32", change)
     inputs = hub.text_inputs(0, hub.VOCABULARY, 40, rows=1)
-    # llama.cpp keeps its keys and values in f16.
     hub.check_run(
-        gguf, inputs, {"logits": llama_cpp_peer.logits(gguf, inputs["input_ids"][0].tolist())[None]}, share=5e-3
+        gguf, inputs, {"logits": llama_cpp_peer.logits(gguf, inputs["input_ids"][0].tolist())[None]}, share=F16_CACHE
     )
 
 
@@ -516,7 +517,19 @@ STORY = (
 
 
 def published(repository):
-    return Path(snapshot_download(repository, allow_patterns=["*.json", "merges.txt", "model.safetensors"]))
+    wanted = ["*.json", "merges.txt", "model.safetensors"]
+    return Path(snapshot_download(repository, allow_patterns=wanted, ignore_patterns=["*/*"]))
+
+
+def gguf_of(repository, scratch, kind="f16"):
+    if "gpt2" not in repository:
+        return llama_cpp_peer.gguf_of(published(repository), kind)
+    # These files hold the masks of attention, at which the converter would stop.
+    without_masks = staticmethod(lambda item: None if item[0].endswith(".attn.bias") else item)
+    hub.to_gguf(published(repository), scratch / "f16.gguf", filter_tensors=without_masks)
+    if kind != "f16":
+        llama_cpp_peer.quantise(scratch / "f16.gguf", scratch / f"{kind}.gguf", kind)
+    return scratch / f"{kind}.gguf"
 
 
 @pytest.mark.parametrize(
@@ -528,9 +541,9 @@ def published(repository):
         "distilbert/distilgpt2",
     ],
 )
-def test_a_published_model(repository):
+def test_a_published_model(tmp_path, repository):
     folder = published(repository)
-    model, paths = hub.load(folder), [folder, llama_cpp_peer.gguf_of(folder)]
+    model, paths = hub.load(folder), [folder, gguf_of(repository, tmp_path)]
     ids = transformers.AutoTokenizer.from_pretrained(folder)(STORY)["input_ids"][:24]
     inputs = {"input_ids": np.array([ids, ids[::-1]]), "attention_mask": np.array([[1] * 24, [1] * 15 + [0] * 9])}
     expected = hub.outputs_of(model, inputs)
@@ -545,16 +558,14 @@ def test_a_published_model(repository):
         ("distilbert/distilgpt2", "q4_k_m"),
     ],
 )
-def test_a_quantised_gguf(repository, kind):
-    """llama.cpp rounds the activations to 8 bits too, so the two are near each other and not equal."""
-    folder = published(repository)
-    gguf = llama_cpp_peer.gguf_of(folder, kind)
-    ids = transformers.AutoTokenizer.from_pretrained(folder)(STORY)["input_ids"]
-    ours = torch.from_numpy(hub.run_model(gguf, {"input_ids": np.array([ids])})[0]["logits"][0]).log_softmax(1)
-    theirs = torch.from_numpy(llama_cpp_peer.logits(gguf, ids)).log_softmax(1)
-    divergence = float((theirs.exp() * (theirs - ours)).sum(1).mean())
-    print(repository, kind, "KL", divergence)
-    assert divergence < 0.01
+def test_a_quantised_gguf(tmp_path, repository, kind):
+    """llama.cpp runs the weights as it decodes them. On the blocks it would round the activations, and we do not."""
+    gguf, decoded = gguf_of(repository, tmp_path, kind), tmp_path / "decoded.gguf"
+    llama_cpp_peer.quantise(gguf, decoded, "f32")
+    ids = transformers.AutoTokenizer.from_pretrained(published(repository))(STORY)["input_ids"][:32]
+    expected = {"logits": llama_cpp_peer.logits(decoded, ids, threads=1)[None]}
+    decoded.unlink()
+    print(repository, kind, "error", hub.check_run(gguf, {"input_ids": np.array([ids])}, expected, share=F16_CACHE))
 
 
 def fixture(family, kind="default", with_gguf=False, with_tokenizer=False, **settings):
