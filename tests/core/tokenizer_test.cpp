@@ -1,5 +1,6 @@
 // The fixtures and their goldens are written by tests/interop/make_tokenizer_fixtures.py.
 #include "core/base/text.h"
+#include "core/media/text/pattern.h"
 #include "core/media/text/text_limits.h"
 #include "core/media/text/tokenizer.h"
 #include "core/media/text/unicode.h"
@@ -194,14 +195,17 @@ private slots:
                                          {"merges_txt", "vocab.json"},
                                          {"unigram", "tokenizer.json"}}) {
             Files files = filesOf(name);
-            constexpr std::string_view text = "Ça va, the lighthouse keeper?";
-            const TokenIds expected = idsOf(*tokenizerIn(files), text);
-            for (const auto& [how, content] : variantsOf(files.at(file))) {
+            constexpr std::string_view sample = "Ça va, the lighthouse keeper?";
+            const TokenIds expected = idsOf(*tokenizerIn(files), sample);
+            auto variants = variantsOf(files.at(file));
+            variants["CR"] = text::replaced(files.at(file), "\n", "\r");
+            variants["trailing blanks"] = text::replaced(files.at(file), "\n", " \n") + "\n\n";
+            for (const auto& [how, content] : variants) {
                 // Each line of vocab.txt has an id, as in transformers.
                 if (how == "blank lines" && file == std::string_view("vocab.txt"))
                     continue;
                 files[file] = content;
-                QVERIFY2(idsOf(*tokenizerIn(files), text) == expected, how.c_str());
+                QVERIFY2(idsOf(*tokenizerIn(files), sample) == expected, how.c_str());
             }
         }
     }
@@ -239,6 +243,7 @@ private slots:
         }
         QVERIFY_CONTAINS(errorOf([] { tokenizerIn({{"spiece.model", ""}}); }), "SentencePiece model");
         QVERIFY_CONTAINS(errorOf([] { tokenizerIn({{"vocab.json", "{}"}}); }), "merges.txt: the tokenizer needs this");
+        QVERIFY_CONTAINS(errorOf([] { tokenizerIn({{"vocab.json", "{}"}, {"merges.txt", ""}}); }), "the file is empty");
         QVERIFY_CONTAINS(errorOf([] { tokenizerIn({}); }), "has no tokenizer");
     }
 
@@ -254,6 +259,7 @@ private slots:
     void textsHaveLimits() {
         const TokenizerPtr plain = tokenizerIn(filesOf("split_byte_level"));
         QVERIFY_CONTAINS(errorOf([&] { idsOf(*plain, "ab\xC3("); }), "not UTF-8, from byte 2");
+        QVERIFY_CONTAINS(errorOf([&] { plain->encodePair("the first", "\xFF", m_progress); }), "not UTF-8");
         QVERIFY_CONTAINS(errorOf([&] { idsOf(*plain, std::string(text::textBytes.most + 1, 'a')); }),
                          "bytes in a text");
         const TokenizerPtr backtracking =

@@ -154,3 +154,39 @@ def test_the_transcript_of_an_export_for_ctc(tmp_path):
         expected = tokenizer.batch_decode(model(values).logits.argmax(-1))
     assert len(set(expected[0])) > 3
     assert meaning_of(tmp_path / "model.onnx", [], "transcripts", "--input", tmp_path / "sound.wav")["rows"] == expected
+
+
+def test_an_export_with_a_cache_starts_with_an_empty_one(tmp_path):
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    model = hub.tiny(transformers.LlamaForCausalLM, transformers.LlamaConfig(**sizes, **hub.TOKENS), 1)
+
+    class WithCache(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.model = model
+
+        def forward(self, ids, mask, positions, key, value):
+            cache = transformers.DynamicCache()
+            cache.update(key, value, 0)
+            hidden = (torch.arange(mask.shape[1]) > positions[:, None, :, None]) | (mask[:, None, None] == 0)
+            return self.model(ids, hidden * -1e9, positions, cache).logits
+
+    past = {0: "batch", 2: "past"}
+    axes = {
+        "input_ids": {0: "batch", 1: "length"},
+        "attention_mask": {0: "batch", 1: "total"},
+        "position_ids": {0: "batch", 1: "length"},
+        "past_key_values.0.key": past,
+        "past_key_values.0.value": past,
+    }
+    positions = torch.arange(4, 7).repeat(2, 1)
+    example = (positions + 9, torch.ones(2, 7).long(), positions, *torch.zeros(2, 2, 2, 4, 8))
+    file = hub.save(model, tmp_path, with_tokenizer=True) / "model.onnx"
+    torch.onnx.export(
+        WithCache(), example, file, input_names=list(axes), output_names=["logits"], dynamic_axes=axes, dynamo=False
+    )
+    for place, text in zip(meaning_of(file, TEXTS, "next_tokens")["places"], TEXTS, strict=True):
+        with torch.no_grad():
+            top = model(torch.tensor([hub.tokenizer().encode(text).ids])).logits[0, -1].topk(5)
+        assert [score["index"] for score in place["top"]] == top.indices.tolist()
+        assert [score["value"] for score in place["top"]] == pytest.approx(top.values.tolist(), abs=1e-4)

@@ -174,6 +174,8 @@ private:
         const bool hasClasses = classes != nullptr && classes->children.size() == logits.shape()[2];
         const bool isEncoder = isOneOf(m_settings.text("model_type"), {"bert", "distilbert", "roberta", "xlm-roberta"});
         m_meanings.notScores.insert(name);
+        if (hasDecoder && tokens->length == 1)
+            note("A run is one step of the decoder. To get its whole text, generate instead.");
         if (task.ends_with("ForTokenClassification") || (task.empty() && hasClasses))
             addTokenLabels(name, logits, *tokens);
         else if (task.ends_with("ForMaskedLM") || task.ends_with("ForPreTraining") || (task.empty() && isEncoder))

@@ -117,15 +117,17 @@ private:
             m_className = *type;
     }
 
-    /// Calls `read` with each line.
+    /// Calls `read` with each line, without the blanks at its end. Blank lines at the end of the file do not count.
     void readLines(std::string_view name, const std::function<bool(std::string_view)>& read) const {
         withText(name, [&](std::string_view text) {
+            constexpr std::string_view blanks = " \t\r\n";
+            const char lineEnd = text.find('\n') != std::string_view::npos ? '\n' : '\r';
+            text = text.substr(0, text.find_last_not_of(blanks) + 1);
             for (std::size_t number = 1; !text.empty(); ++number) {
                 m_progress.checkCancelled();
-                std::string_view line = text.substr(0, text.find('\n'));
+                std::string_view line = text.substr(0, text.find(lineEnd));
                 text.remove_prefix(std::min(line.size() + 1, text.size()));
-                if (line.ends_with('\r'))
-                    line.remove_suffix(1);
+                line = line.substr(0, line.find_last_not_of(blanks) + 1);
                 const bool isText = isValidUtf8(line);
                 if (!isText || !read(line))
                     fail({.code = ErrorCode::Corrupt,
@@ -148,16 +150,24 @@ private:
         Vocabulary& vocabulary = m_definition.vocabulary;
         if (isWordPiece) {
             readLines(file, [&](std::string_view line) {
-                vocabulary.add(line.substr(0, line.find_last_not_of(" \t\r") + 1), vocabulary.size());
+                vocabulary.add(line, vocabulary.size());
                 return true;
             });
             return;
         }
         vocabulary = withText(file, [&](std::string_view text) { return readVocabularyJson(text, m_progress); });
-        if (!is(Family::Ctc))
-            readLines("merges.txt", [&](std::string_view line) {
-                return trimmed(line).empty() || line.starts_with("#version") || addMerge(line, m_definition.merges);
-            });
+        if (is(Family::Ctc))
+            return;
+        bool hasHeader = false;
+        readLines("merges.txt", [&](std::string_view line) {
+            hasHeader = hasHeader || line.starts_with("#version");
+            return line.empty() || line.starts_with("#version") || addMerge(line, m_definition.merges);
+        });
+        if (!hasHeader && m_definition.merges.size() == 0)
+            fail({.code = ErrorCode::Corrupt,
+                  .file = hubPath(m_model, "merges.txt"),
+                  .cause = "the file is empty",
+                  .remedy = "Download it again."});
     }
 
     /// Those with ids: in the config, or else in the older added_tokens.json.
