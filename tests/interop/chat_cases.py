@@ -61,7 +61,7 @@ none is none, missing is iterable, 'a' is sequence, {} is mapping, true is numbe
 'a'.endswith('', 2), 'a'.startswith('', 1), 'ab'.find('', 2, 1), 'ab'.count('', 3), 'abab'.find('a', -2)
 'aXa'.replace('a', 'bb', 1), 'ab'.replace('', '-'), '-'.join('abc'), '-5'.zfill(4), 'a'.center(4, '*'), 'a'.ljust(3)
 'straße ΟΔΟΣ'.upper(), 'ΟΔΟΣ'.lower(), "it's a-b".title(), "it's a-b" | title, 'ǆX' | capitalize, '²'.isdigit()
-'%s %5.2f %-3d| %03d %x %r %%' % ('a', 3.14159, 1, 7, 255, 'b'), '%(a)s' % {'a': 1}, '%s-%s' | format(1, none)
+'%s %5.2f %-3d| %03d %x %r %%' % ('a', 3.14159, 1, 7, 255, 'b'), '%(a)s' % {'a': 1}, '%s-%s' | format(1, none), '%(a)s' | format(a=1)
 '{} {!r} {{}}'.format(1, 'a'), '{1}{0}{n:>4}{x:.1f}{i:03d}'.format('a', 'b', n='c', x=0.25, i=5)
 {'b': [1, none, true], 'a': 'é"\n<'} | tojson, {'b': {}, 'a': [1]} | tojson(indent=1, sort_keys=true)
 'é🌧' | tojson(ensure_ascii=true), {1: 2.0} | tojson(separators=(',', ':')), [[]] | tojson(indent='\t')

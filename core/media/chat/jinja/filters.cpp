@@ -29,7 +29,8 @@ Value follow(Value value, const Value* path, const Value* fallback = nullptr) {
         return itemOf(value, *path);
     spend(path->text()->size() / 4);
     for (const std::string_view step : split(*path->text(), '.')) {
-        const std::optional<std::int64_t> index = step.starts_with('-') ? std::nullopt : parseNumber<std::int64_t>(step);
+        const std::optional<std::int64_t> index =
+            step.starts_with('-') ? std::nullopt : parseNumber<std::int64_t>(step);
         value = itemOf(value, index ? Value(*index) : Value(step));
         if (value.isUndefined() && isGiven(fallback))
             value = *fallback;
@@ -54,7 +55,8 @@ Value sortedBy(const Value& items, const std::function<Value(const Value&)>& key
             const std::size_t end = std::min(middle + width, keyed.size());
             for (std::size_t left = start, right = middle; left < middle || right < end;) {
                 const bool takesRight =
-                    left == middle || (right < end && compare(isReversed ? ">" : "<", keyed[right].first, keyed[left].first));
+                    left == middle ||
+                    (right < end && compare(isReversed ? ">" : "<", keyed[right].first, keyed[left].first));
                 merged.push_back(std::move(keyed[takesRight ? right++ : left++]));
             }
         }
@@ -79,7 +81,8 @@ Value sort(Name name, const Value& value, const Arguments& arguments) {
         if (by != "key" && by != "value")
             raise("'dictsort' sorts by 'key' or by 'value'");
         const Value side = std::int64_t{by == "key" ? 0 : 1};
-        return sortedBy(pairsOf(value, name), [&](const Value& pair) { return sortKey(pair, given[0], &side); }, isSet(given[2]));
+        return sortedBy(
+            pairsOf(value, name), [&](const Value& pair) { return sortKey(pair, given[0], &side); }, isSet(given[2]));
     }
     const auto given = arguments.match(name, {"reverse", "case_sensitive", "attribute"});
     const Value paths = given[2] != nullptr && given[2]->text() != nullptr
@@ -135,7 +138,8 @@ Value select(Name name, const Value& value, const Arguments& arguments) {
     for (const Value& item : items.list()->items) {
         const Value tested = follow(item, paths > 0 ? arguments.positional.data() : nullptr);
         spend();
-        if ((test != nullptr ? applyTest(test->textFor(name), tested, rest) : tested.isTrue()) == name.starts_with("select"))
+        if ((test != nullptr ? applyTest(test->textFor(name), tested, rest) : tested.isTrue()) ==
+            name.starts_with("select"))
             kept.push_back(item);
     }
     return {std::move(kept), ListKind::Generator};
@@ -215,8 +219,10 @@ std::string digitsIn(const std::string& text) {
     const std::string_view inner = withoutTrailingSpace(withoutLeadingSpace(text));
     spend(inner.size() / 4);
     std::string digits;
-    for (std::size_t index = inner.starts_with('+') && !inner.starts_with("+-") ? 1 : 0; index < inner.size(); ++index) {
-        const bool isBetween = index > 0 && index + 1 < inner.size() && isDigit(inner[index - 1]) && isDigit(inner[index + 1]);
+    for (std::size_t index = inner.starts_with('+') && !inner.starts_with("+-") ? 1 : 0; index < inner.size();
+         ++index) {
+        const bool isBetween =
+            index > 0 && index + 1 < inner.size() && isDigit(inner[index - 1]) && isDigit(inner[index + 1]);
         if (inner[index] != '_' || !isBetween)
             digits += inner[index];
     }
@@ -278,12 +284,14 @@ Value changeText(Name name, const Value& value, const Arguments& arguments) {
     const std::string text = str(value);
     if (name == "replace") {
         const auto given = arguments.match(name, {"old", "new", "count"}, 2);
-        return callTextMethod(text, name, {{str(*given[0]), str(*given[1]), isGiven(given[2]) ? *given[2] : std::int64_t{-1}}});
+        return callTextMethod(text, name,
+                              {{str(*given[0]), str(*given[1]), isGiven(given[2]) ? *given[2] : std::int64_t{-1}}});
     }
     if (name == "format") {
-        std::vector<std::pair<Value, Value>> entries(arguments.named.begin(), arguments.named.end());
+        const auto& [positional, named] = arguments;
         return calculate("%", {text, value.isMarkup()},
-                         entries.empty() ? Value(arguments.positional, ListKind::Tuple) : Value::dictOf(std::move(entries)));
+                         named.empty() ? Value(positional, ListKind::Tuple)
+                                       : Value::dictOf({named.begin(), named.end()}));
     }
     if (isOneOf(name, {"trim", "lower", "upper", "capitalize"}))
         return {str(callTextMethod(text, name == "trim" ? "strip" : name, arguments)), value.isMarkup()};

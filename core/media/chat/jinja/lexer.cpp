@@ -136,7 +136,8 @@ private:
                                : isDigit(letter)               ? readNumber()
                                : isWordCharacter(letter)       ? readName()
                                                                : readSign());
-            brackets += std::ranges::count(std::string_view("([{"), letter) - std::ranges::count(std::string_view(")]}"), letter);
+            brackets += std::ranges::count(std::string_view("([{"), letter) -
+                        std::ranges::count(std::string_view(")]}"), letter);
         }
     }
 
@@ -162,7 +163,8 @@ private:
         Token token{Integer, "", m_at};
         const auto takeDigits = [&](std::size_t lead) {
             token.text += m_source.substr(m_at, lead);
-            for (m_at += lead; isDigit(letterAt(m_at)) || (letterAt(m_at) == '_' && isDigit(letterAt(m_at + 1))); ++m_at) {
+            for (m_at += lead; isDigit(letterAt(m_at)) || (letterAt(m_at) == '_' && isDigit(letterAt(m_at + 1)));
+                 ++m_at) {
                 if (m_source[m_at] != '_')
                     token.text += m_source[m_at];
             }

@@ -50,7 +50,9 @@ protected:
         m_next += isThere ? 1 : 0;
         return isThere;
     }
-    [[noreturn]] void failAt(std::size_t offset, std::string cause) const { failSyntax(m_source, offset, std::move(cause)); }
+    [[noreturn]] void failAt(std::size_t offset, std::string cause) const {
+        failSyntax(m_source, offset, std::move(cause));
+    }
     [[noreturn]] void miss(std::string_view wanted) const {
         failAt(offset(), fmt::format("{} is expected, not '{}'", wanted, shortened(peek().text)));
     }
@@ -148,7 +150,10 @@ private:
             if (level != comparisonLevel) {
                 const std::string& sign = take().text;
                 operands.push_back(binary(level + 1));
-                left = make(level == 0 ? Form::Or : level == 1 ? Form::And : Form::Binary, at, std::move(operands), sign);
+                left = make(level == 0   ? Form::Or
+                            : level == 1 ? Form::And
+                                         : Form::Binary,
+                            at, std::move(operands), sign);
                 continue;
             }
             while (levelOfNext() == comparisonLevel) {
@@ -178,8 +183,9 @@ private:
     Expression filtered(Expression value) {
         while (sees({"|", "is", "("})) {
             const std::size_t at = offset();
-            value = skip("|") ? filter(std::move(value)) : skip("is") ? test(std::move(value))
-                                                                      : withArguments(Form::Call, at, std::move(value));
+            value = skip("|")    ? filter(std::move(value))
+                    : skip("is") ? test(std::move(value))
+                                 : withArguments(Form::Call, at, std::move(value));
         }
         return value;
     }
@@ -190,9 +196,9 @@ private:
         const bool hasBareArgument = peek().kind == Name ? !sees({"else", "or", "and"})
                                                          : peek().kind == String || peek().kind == Integer ||
                                                                peek().kind == Float || sees({"[", "{"});
-        Expression result = hasBareArgument
-                                ? make(Form::Test, name.offset, listOf(std::move(value), postfixed(primary())), name.text)
-                                : withArguments(Form::Test, name.offset, std::move(value), name.text);
+        Expression result =
+            hasBareArgument ? make(Form::Test, name.offset, listOf(std::move(value), postfixed(primary())), name.text)
+                            : withArguments(Form::Test, name.offset, std::move(value), name.text);
         return isNegated ? make(Form::Not, name.offset, listOf(std::move(result))) : std::move(result);
     }
 
@@ -333,7 +339,8 @@ private:
             } else {
                 parts.push_back(make(Form::Name, at, {}, expect(Name, "a name").text));
                 if (skip("."))
-                    parts.back() = make(Form::Attribute, at, listOf(std::move(parts.back())), expect(Name, "a name").text);
+                    parts.back() =
+                        make(Form::Attribute, at, listOf(std::move(parts.back())), expect(Name, "a name").text);
             }
             if (parts.size() == 1 && !sees({","}))
                 return std::move(parts[0]);
@@ -351,7 +358,8 @@ private:
     void addParameters(Statement& statement) {
         forEachUntil(")", [&] {
             const Token& name = expect(Name, "the name of a parameter");
-            statement.expressions.push_back(make(Form::Name, name.offset, skip("=") ? listOf(expression()) : listOf(), name.text));
+            statement.expressions.push_back(
+                make(Form::Name, name.offset, skip("=") ? listOf(expression()) : listOf(), name.text));
         });
     }
 

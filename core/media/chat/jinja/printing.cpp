@@ -115,7 +115,10 @@ struct JsonWriter {
             return value.isNone() ? "null" : value.isTrue() ? "true" : "false";
         if (!number)
             raise(fmt::format("{} cannot be written as JSON", value.typeName()));
-        return std::isfinite(*number) ? repr(value) : std::isnan(*number) ? "NaN" : *number > 0 ? "Infinity" : "-Infinity";
+        return std::isfinite(*number) ? repr(value)
+               : std::isnan(*number)  ? "NaN"
+               : *number > 0          ? "Infinity"
+                                      : "-Infinity";
     }
 
     void startLine(std::size_t level) {
@@ -143,7 +146,8 @@ struct JsonWriter {
         if (const std::string* text = value.text()) {
             writeText(*text);
         } else if (list != nullptr && (list->kind == ListKind::List || list->kind == ListKind::Tuple)) {
-            writeGroup("[]", list->items.size(), level, [&](std::size_t index) { write(list->items[index], level + 1); });
+            writeGroup("[]", list->items.size(), level,
+                       [&](std::size_t index) { write(list->items[index], level + 1); });
         } else if (const Dict* dict = value.dict()) {
             auto entries = dict->entries;
             if (sortsKeys)
@@ -335,7 +339,8 @@ Value formatWithPercent(const std::string& pattern, const Value& operand) {
         if (format.type == 0)
             lack(fmt::format("the format '%{}'", rest.substr(0, 1)));
         format.type = format.type == 'i' ? 'd' : format.type;
-        appendText(out, formatted(format.type == 'd' && value->isFloat() ? applyFilter("int", *value, {}) : *value, format));
+        appendText(out,
+                   formatted(format.type == 'd' && value->isFloat() ? applyFilter("int", *value, {}) : *value, format));
     }
     if (next < values.size() && operand.dict() == nullptr && (isTuple || operand.list() == nullptr))
         raise("the format has fewer fields than values");

@@ -226,14 +226,16 @@ private:
             const Value parts = elementsOf(value);
             const Values& items = parts.list()->items;
             if (items.size() != target.operands.size())
-                raise(fmt::format("{} cannot take {}", counted(target.operands.size(), "name"), counted(items.size(), "value")));
+                raise(fmt::format("{} cannot take {}", counted(target.operands.size(), "name"),
+                                  counted(items.size(), "value")));
             for (std::size_t index = 0; index < items.size(); ++index)
                 assign(target.operands[index], items[index], frame);
         }
     }
 
     Value callMacro(const Statement& macro, const FramePtr& outer, const Arguments& arguments) {
-        const std::span parameters = std::span(macro.expressions).first(macro.expressions.size() - (macro.kind == Kind::CallWith ? 1 : 0));
+        const std::span parameters =
+            std::span(macro.expressions).first(macro.expressions.size() - (macro.kind == Kind::CallWith ? 1 : 0));
         const FramePtr frame = enter(macro.blocks[0], outer);
         std::vector<std::pair<Value, Value>> rest;
         std::vector<const Value*> given(parameters.size());
@@ -246,7 +248,8 @@ private:
         }
         for (const auto& [name, value] : arguments.named) {
             spend(1 + parameters.size() / 4);
-            const auto index = static_cast<std::size_t>(std::ranges::find(parameters, name, &Expression::name) - parameters.begin());
+            const auto index =
+                static_cast<std::size_t>(std::ranges::find(parameters, name, &Expression::name) - parameters.begin());
             if (index < given.size() && given[index] == nullptr)
                 given[index] = &value;
             else if (name == "caller")
@@ -262,7 +265,9 @@ private:
             frame->variables.set("kwargs", Value::dictOf(std::move(rest)));
         for (std::size_t index = 0; index < given.size(); ++index) {
             const std::string& name = parameters[index].name;
-            frame->variables.set(name, given[index] != nullptr ? *given[index] : undefinedAs(fmt::format("the argument '{}' was not given", name)));
+            frame->variables.set(name, given[index] != nullptr
+                                           ? *given[index]
+                                           : undefinedAs(fmt::format("the argument '{}' was not given", name)));
         }
         for (std::size_t index = 0; index < given.size(); ++index) {
             if (given[index] == nullptr && !parameters[index].operands.empty())
@@ -277,7 +282,8 @@ private:
         // The render keeps the frame, since the frame and the macro would otherwise keep each other.
         m_closureCharge.add(2 * sizeof frame);
         const FramePtr& kept = m_closures.emplace_back(frame);
-        return functionOf([this, &statement, &kept](const Arguments& arguments) { return callMacro(statement, kept, arguments); });
+        return functionOf(
+            [this, &statement, &kept](const Arguments& arguments) { return callMacro(statement, kept, arguments); });
     }
 
     Flow executeLoop(const Statement& statement, const FramePtr& frame, Output& output) {
@@ -313,7 +319,8 @@ private:
     Flow executeCapture(const Statement& statement, const FramePtr& frame, Output& output) {
         if (!statement.blocks.empty()) {
             Output captured;
-            if (const Flow flow = execute(statement.blocks[0], enter(statement.blocks[0], frame), captured); flow != Flow::Next)
+            if (const Flow flow = execute(statement.blocks[0], enter(statement.blocks[0], frame), captured);
+                flow != Flow::Next)
                 return flow;
             m_captured = std::move(captured.text);
         }

@@ -5,8 +5,8 @@
 
 namespace ember::media::jinja {
 
-/// The text of a template, which can read `variables` and nothing else but the time. Of two variables with one name, the
-/// later counts. A failure names the line and the column.
+/// The text of a template, which can read `variables` and nothing else but the time. Of two variables with one name,
+/// the later counts. A failure names the line and the column.
 std::string render(std::string_view source, const Children& variables, const Progress& progress);
 
 }  // namespace ember::media::jinja
