@@ -84,7 +84,7 @@ private:
     template <typename Condition>
     State waitUntil(Condition holds, bool givesWay) {
         constexpr unsigned mostSpins = 1 << 13;
-        constexpr unsigned spinsPerYield = 1 << 9;
+        constexpr unsigned spinsPerYield = 1 << 11;
         for (unsigned spins = 1;; ++spins) {
             const State state = m_state;
             if (holds(state))

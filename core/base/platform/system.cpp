@@ -1,9 +1,11 @@
 #include "core/base/platform/system.h"
 
+#include "core/base/platform/heap.h"
 #include "core/base/text.h"
 
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <malloc.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -58,6 +60,12 @@ std::byte* allocateAligned(std::uint64_t size) {
     if (size >= hugePage)
         ::madvise(address, size, MADV_HUGEPAGE);
     return static_cast<std::byte*>(address);
+}
+
+void releaseFreeHeap() {
+#ifdef __GLIBC__
+    ::malloc_trim(0);
+#endif
 }
 
 unsigned availableCores() {

@@ -9,7 +9,7 @@ struct DecoderOptions {
     /// When a sequence grows past this length, all of it is computed again, as LongRoPE needs. Zero for never.
     std::uint64_t restartsAfter = 0;
     /// How many tokens of a prompt go through the graph at a time.
-    std::size_t chunkLength = 256;
+    std::size_t chunkLength = 192;
 };
 
 /// What one token's query attends to in one layer.

@@ -1,6 +1,7 @@
 #include "core/runtime/decoding/stepper.h"
 
 #include "core/base/parallel.h"
+#include "core/base/platform/heap.h"
 #include "core/base/thread_team.h"
 #include "core/graph/decoding.h"
 #include "core/graph/value_info.h"
@@ -79,7 +80,9 @@ void Stepper::prepare(Progress& progress) {
                               Purpose::Outputs, state);
     withStandingTeam([&] { packWeights(folded, state); });
     m_memory->trim();
+    folded.steps.shrink_to_fit();
     m_folded = std::move(folded);
+    m_program = {.outputs = std::move(m_program.outputs)};
 }
 
 void Stepper::restart(const std::vector<NamedTensor>& encoded, Progress& progress) {
@@ -140,6 +143,11 @@ Stepper::Bound& Stepper::planFor(const Request& request, const std::vector<Array
     const auto found = std::ranges::find_if(m_plans, [&](const Bound& each) {
         return each.wanted == request.wanted && each.tokens == tokens && each.threads == threadCount();
     });
+    // Loading and a prompt each leave megabytes behind that the next steps have no use for, while the cache grows.
+    if (m_plans.empty() || (m_plans.front().tokens > 1 && tokens == 1)) {
+        m_memory->trim();
+        releaseFreeHeap();
+    }
     if (found != m_plans.end()) {
         m_plans.splice(m_plans.begin(), m_plans, found);
         return m_plans.front();
@@ -158,6 +166,7 @@ Stepper::Bound& Stepper::planFor(const Request& request, const std::vector<Array
         types.push_back(encoded != m_encoded.end() ? encoded->second : Known{inputs[index].type()});
     }
     Plan plan = bindShapes(cut, types, Purpose::Outputs, state);
+    plan.steps.shrink_to_fit();
     if (m_plans.size() == mostPlans)
         m_plans.pop_back();
     return m_plans.emplace_front(Bound{request.wanted, tokens, threadCount(), std::move(plan)});

@@ -55,7 +55,7 @@ private:
 
     GraphPtr m_graph;
     SessionOptions m_options;
-    Program m_program;
+    Program m_program;                ///< Once its weights are folded, only the outputs are left.
     std::vector<ValueId> m_presents;  ///< In the order of the inputs that they become.
     bool m_holdsHalves;
     std::shared_ptr<Memory> m_memory;
