@@ -394,6 +394,26 @@ private slots:
         QCOMPARE(bytesToPack({matrix}), size);
     }
 
+    void manyMatricesArePackedTogether() {
+        Random random(8);
+        setThreadCount(3);
+        std::vector<MatrixSource> sources;
+        for (const char* name : {"q8_0", "q6_k", "q4_0", "q5_1"})
+            sources.push_back({matrixOf(typeNamed(name), 500 + std::ssize(sources), 512, random)});
+        const PackedPtr known = packed(sources[1]);
+        Progress progress;
+        const std::vector<PackedPtr> all =
+            packAll(std::array<const MatrixSource*, 4>{&sources[0], &sources[1], &sources[2], &sources[3]}, progress);
+        QVERIFY(all[1] == known && progress.fraction() == 1);
+        for (std::size_t index = 0; index < all.size(); ++index) {
+            const Values expected = valuesOf(sources[index].tensor);
+            Floats values(expected.size());
+            for (Index row = 0; row < std::ssize(values) / 512; ++row)
+                readRow(*all[index], row, &values[row * 512]);
+            QVERIFY(std::ranges::equal(values, expected));
+        }
+    }
+
     void packingGivesTheFilesPagesBack() {
         if (residentFileBytes() == 0)
             QSKIP("This system does not report resident pages.");

@@ -41,12 +41,13 @@ public:
         return m_bigEndian ? m_reader.big<T>("the header") : m_reader.little<T>("the header");
     }
     std::uint64_t size() { return m_version == 1 ? number<std::uint32_t>() : number<std::uint64_t>(); }
-    std::string text() {
+    std::string text() { return std::string(textInPlace()); }
+    std::string_view textInPlace() {
         const std::uint64_t length = size();
         limits::headerBytes.check(length);
         const ByteSpan letters = m_reader.take(length, "a string of the header");
         limits::headerBytes.check(m_reader.position());
-        return std::string(asText(letters));
+        return asText(letters);
     }
 
     NodePtr value(MetadataType type, std::size_t depth = 0) {
@@ -92,8 +93,13 @@ private:
     NodePtr longList(MetadataType type, std::uint64_t length) {
         const std::uint64_t begin = position();
         const std::optional<DType> storedType = value(type)->storedType;
-        for (std::uint64_t left = length - 1; left > 0; --left)
-            value(type);
+        // Making a node of each token only to pass it would take longer than all the rest of opening.
+        if (type == MetadataType::String) {
+            for (std::uint64_t left = length - 1; left > 0; --left)
+                textInPlace();
+        } else {
+            m_reader.take((length - 1) * (position() - begin), "the header");
+        }
         // A copy, so that the list does not change with the file.
         const Bytes stored = Bytes::copyOf(m_reader.bytes().span().subspan(begin, position() - begin));
         auto list = std::make_shared<LongList>();

@@ -98,11 +98,13 @@ std::uint64_t bytesToPack(const Plan& plan) {
 void packWeights(const Plan& plan, RunState& state) {
     const std::vector<StoredWeight*> weights = weightsOf(plan);
     state.memory.checkRoomFor(bytesToPack(plan));
-    state.progress.begin("Loading the weights", weights.size());
-    for (std::uint64_t done = 0; StoredWeight * weight : weights) {
+    std::vector<const stored::MatrixSource*> sources;
+    sources.reserve(weights.size());
+    for (const StoredWeight* weight : weights)
+        sources.push_back(&weight->source);
+    const std::vector<stored::PackedPtr> keptAlive = stored::packAll(sources, state.progress);
+    for (StoredWeight* weight : weights)
         weight->packed(state);
-        state.progress.reach(++done);
-    }
 }
 
 Tensor rowsOf(const Tensor& matrix, Integers rows) {

@@ -110,52 +110,19 @@ private:
     std::map<Key, std::weak_ptr<const PackedMatrix>> m_matrices;
 };
 
+/// Fills one matrix, in any order of its panels.
 class Packer {
 public:
-    Packer(const MatrixSource& source, const PackedMatrix& matrix)
-        : m_source(source), m_matrix(matrix), m_blocks(gguf::blocksOf(source.tensor)),
+    Packer(const MatrixSource& source, PackedMatrix matrix)
+        : m_source(source), m_matrix(std::move(matrix)), m_blocks(gguf::blocksOf(source.tensor)),
           m_stored(m_blocks.empty() ? source.tensor.source()->storage() : m_blocks) {
+        m_matrix.bytes = allocate(m_matrix.size());
         const std::uint64_t height = source.tensor.elementCount() / source.tensor.shape().back();
         const bool isInPlace = !m_blocks.empty() || m_stored.size() == source.tensor.byteSize();
-        m_rowSize = isInPlace ? m_stored.size() / height : 0;
+        m_rowSize = isInPlace && !source.isTransposed ? m_stored.size() / height : 0;
     }
 
-    void run(Progress& progress) const {
-        constexpr Index itemSize = 256 << 10;
-        // A round bounds how much of the file is resident beside its copy.
-        constexpr Index itemsInRound = 16;
-        const Index panels = std::max<Index>(itemSize / m_matrix.panelSize, m_source.isTransposed ? 4 : 1);
-        const Index width = panels * panelWidth;
-        const Index round = width * std::max<Index>(itemsInRound, threadCount());
-        for (Index first = 0; first < m_matrix.outputs; first += round) {
-            const Index end = std::min(first + round, m_matrix.outputs);
-            parallelFor(ceilingOf(end - first, width), [&](std::size_t item, unsigned) {
-                progress.checkCancelled();
-                const Index begin = first + static_cast<Index>(item) * width;
-                packOutputs(begin, std::min(begin + width, end));
-            });
-            if (m_rowSize != 0 && !m_source.isTransposed)
-                releasePages(storedOutputs(first, end));
-        }
-        m_source.tensor.verifyUnchanged();
-        if (m_rowSize == 0 || m_source.isTransposed)
-            releasePages(m_stored.span());
-    }
-
-private:
-    Index rowOf(Index output) const { return m_source.rows.empty() ? output : m_source.rows[output]; }
-
-    /// From the first of their rows in the file to the last.
-    ByteSpan storedOutputs(Index begin, Index end) const {
-        Index lowest = begin;
-        Index highest = end - 1;
-        if (!m_source.rows.empty()) {
-            const auto range = std::ranges::minmax(std::span(m_source.rows).subspan(begin, end - begin));
-            lowest = range.min;
-            highest = range.max;
-        }
-        return m_stored.span().subspan(lowest * m_rowSize, (highest + 1 - lowest) * m_rowSize);
-    }
+    const PackedMatrix& matrix() const { return m_matrix; }
 
     void packOutputs(Index begin, Index end) const {
         const Index spanSize = m_matrix.layout().spanSize();
@@ -168,13 +135,33 @@ private:
         if (m_source.isTransposed)
             return packColumns(begin, end, scratch);
         for (Index output = begin; output < end; ++output) {
-            const Index row = rowOf(output);
+            const Index row = m_source.rows.empty() ? output : m_source.rows[output];
             writeRow(m_matrix, output,
                      m_blocks.empty() ? m_source.tensor.read(row * m_matrix.inputs, m_matrix.inputs, scratch).data()
                                       : m_blocks.data() + row * m_rowSize);
         }
     }
 
+    /// The part of the file that holds them.
+    ByteSpan storedOutputs(Index begin, Index end) const {
+        if (m_rowSize == 0)
+            return m_stored.span();
+        Index lowest = begin;
+        Index highest = end - 1;
+        if (!m_source.rows.empty()) {
+            const auto range = std::ranges::minmax(std::span(m_source.rows).subspan(begin, end - begin));
+            lowest = range.min;
+            highest = range.max;
+        }
+        return m_stored.span().subspan(lowest * m_rowSize, (highest + 1 - lowest) * m_rowSize);
+    }
+
+    PackedPtr finish() const {
+        m_source.tensor.verifyUnchanged();
+        return Registry::instance().add(m_source, m_matrix);
+    }
+
+private:
     void packColumns(Index begin, Index end, Scratch& scratch) const {
         const Index size = m_matrix.layout().bits / 8;
         const Index panelSize = m_matrix.panelSize;
@@ -188,11 +175,74 @@ private:
     }
 
     const MatrixSource& m_source;
-    const PackedMatrix& m_matrix;
+    PackedMatrix m_matrix;
     Bytes m_blocks;
     Bytes m_stored;
-    Index m_rowSize;  ///< In `m_stored`; zero where the rows do not lie there one after another.
+    Index m_rowSize;  ///< In `m_stored`; zero where the outputs do not lie there one after another.
 };
+
+/// Some outputs of one matrix.
+struct Piece {
+    const Packer* packer;
+    Index begin;
+    Index end;
+};
+
+/// What a thread packs before it gives the file's pages back. Long tasks keep the threads off each other's huge pages,
+/// and short ones keep little of the file resident beside its copy.
+struct Task {
+    std::vector<Piece> pieces;
+    Index size = 0;
+};
+
+std::vector<Task> tasksFor(std::span<const Packer> packers, Index total) {
+    const Index wanted = std::clamp<Index>(total / 16 / threadCount(), 256 << 10, 4 << 20);
+    std::vector<Task> tasks;
+    for (const Packer& packer : packers) {
+        const PackedMatrix& matrix = packer.matrix();
+        for (Index first = 0; first < matrix.panelCount;) {
+            if (tasks.empty() || tasks.back().size >= wanted)
+                tasks.emplace_back();
+            Task& task = tasks.back();
+            const Index panels = std::min(ceilingOf(wanted - task.size, matrix.panelSize), matrix.panelCount - first);
+            task.pieces.push_back(
+                {&packer, first * panelWidth, std::min((first + panels) * panelWidth, matrix.outputs)});
+            task.size += panels * matrix.panelSize;
+            first += panels;
+        }
+    }
+    return tasks;
+}
+
+std::vector<PackedPtr> packEach(std::span<const MatrixSource* const> sources, Progress& progress, bool isStage) {
+    std::vector<PackedPtr> matrices;
+    std::vector<Packer> packers;
+    Index total = 0;
+    for (const MatrixSource* source : sources) {
+        if (matrices.emplace_back(Registry::instance().find(*source)))
+            continue;
+        std::optional<PackedMatrix> matrix = describe(*source);
+        if (!matrix)
+            fail(ErrorCode::Internal,
+                 "there is no kernel for this matrix of " + std::string(source->tensor.typeName()));
+        total += packers.emplace_back(*source, std::move(*matrix)).matrix().size();
+    }
+    if (isStage)
+        progress.begin("Loading the weights", total);
+    const std::vector<Task> tasks = tasksFor(packers, total);
+    parallelFor(tasks.size(), [&](std::size_t index, unsigned) {
+        for (const Piece& piece : tasks[index].pieces)
+            piece.packer->packOutputs(piece.begin, piece.end);
+        for (const Piece& piece : tasks[index].pieces)
+            releasePages(piece.packer->storedOutputs(piece.begin, piece.end));
+        progress.advance(isStage ? tasks[index].size : 0);
+    });
+    for (auto packer = packers.begin(); PackedPtr & matrix : matrices) {
+        if (!matrix)
+            matrix = (packer++)->finish();
+    }
+    return matrices;
+}
 
 }  // namespace
 
@@ -201,14 +251,11 @@ bool canMultiply(const MatrixSource& source) {
 }
 
 PackedPtr pack(const MatrixSource& source, Progress& progress) {
-    std::optional<PackedMatrix> matrix = describe(source);
-    if (!matrix)
-        fail(ErrorCode::Internal, "there is no kernel for this matrix of " + std::string(source.tensor.typeName()));
-    if (PackedPtr known = Registry::instance().find(source))
-        return known;
-    matrix->bytes = allocate(matrix->size());
-    Packer(source, *matrix).run(progress);
-    return Registry::instance().add(source, std::move(*matrix));
+    return packEach(std::array{&source}, progress, false).front();
+}
+
+std::vector<PackedPtr> packAll(std::span<const MatrixSource* const> sources, Progress& progress) {
+    return packEach(sources, progress, true);
 }
 
 std::uint64_t bytesToPack(const MatrixSource& source) {

@@ -27,6 +27,8 @@ using PackedPtr = std::shared_ptr<const PackedMatrix>;
 /// Packs on all threads, and gives the file's pages back. While the result lives, the same source gives it again at
 /// once, so that sessions share their weights.
 PackedPtr pack(const MatrixSource& source, Progress& progress);
+/// The same for a model's matrices, and quicker, as each thread takes long stretches. It begins a stage of `progress`.
+std::vector<PackedPtr> packAll(std::span<const MatrixSource* const> sources, Progress& progress);
 /// What `pack` would allocate now.
 std::uint64_t bytesToPack(const MatrixSource& source);
 std::string_view implementationOf(const PackedMatrix& matrix);  ///< "q4_0 avx2"
