@@ -119,10 +119,9 @@ private:
         const std::string_view type = isOwnType ? std::string_view() : module.typeName;
         if (type.starts_with("Embedding"))
             return MatrixRole{Embedding};
-        if (layoutOfLinear(module) == opposite(m_from))
+        // Only a role that is not certain is listed, and so undone by the port back.
+        if (layoutOfLinear(module) == opposite(m_from) || type == "Conv1D")
             return MatrixRole{Keep, Grounds::Convention};
-        if (type == "Conv1D")
-            return MatrixRole{Keep};
         return type.ends_with("Linear") ? std::optional(MatrixRole{Linear}) : std::nullopt;
     }
 

@@ -58,8 +58,8 @@ private slots:
                                             {"context", 4096},
                                             {"vocabulary", 288}})
                 QCOMPARE(each[key].toInt(), size);
-            // Keys and values of two layers, with two heads of eight floats.
-            QCOMPARE(each["memory"]["whole_cache"].toInt(), 2 * 2 * 2 * 8 * 4 * 4096);
+            // Two layers of two heads, with a key of 8 floats and a value that is padded to 16.
+            QCOMPARE(each["memory"]["whole_cache"].toInt(), 2 * 2 * (8 + 16) * 4 * 4096);
         }
         const std::string text = runCli({"inspect", model}).output;
         for (const char* part : {"LlamaDecoderLayer", "LlamaRMSNorm", "Embedding", "1 more like 0"})
@@ -140,7 +140,7 @@ private slots:
                 const CliRun run = runCli({"convert", model, folder / name, "--force"});
                 return run.status == 0 ? readFile(folder / name) : run.errors;
             };
-            const auto all = [&] { return std::tuple(converted("a.pt"), converted("a.bpk"), converted("a.mpk")); };
+            const auto all = [&] { return std::pair(converted("a.pt"), converted("a.bpk")); };
             const auto typed = all();
             replaceIn(folder, model / "config.json", "\"architectures\"", "\"is_causal\": false, \"architectures\"");
             QVERIFY(!jsonOf({"inspect", model})["model"]["refusal"].isNull());

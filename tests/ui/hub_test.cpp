@@ -44,7 +44,7 @@ private slots:
         QVERIFY(driver.document().runnable() && !driver.window.currentTab()->isModified());
         driver.run("summary");
         QVERIFY_CONTAINS(driver.notes(), "It runs here, and writes text.");
-        QVERIFY(driver.rows().filter("LlamaDecoderLayer").size() == 1);
+        QVERIFY_CONTAINS(driver.rows().join('\n').toStdString(), "layers | LlamaDecoderLayer × 2");
     }
 
     void aTokenIsFoundAndLeadsToItsRow() {
