@@ -106,22 +106,30 @@ Json fromTimm(const Json& stated, const fs::path& file, Option option) {
             {"image_std", stated.value("std", Json{0.229, 0.224, 0.225})}};
 }
 
-/// Calls `read` with the file's settings. A step that is null is off, and any other such setting counts as absent.
+/// A step that is null is off, and any other such setting counts as absent.
+void settleNulls(Json& settings) {
+    if (!settings.is_object())
+        return;
+    for (auto entry = settings.begin(); entry != settings.end();) {
+        settleNulls(*entry);
+        if (entry->is_null() && entry.key().starts_with("do_"))
+            *entry = false;
+        entry = entry->is_null() ? settings.erase(entry) : std::next(entry);
+    }
+}
+
+/// Calls `read` with the file's settings.
 template <typename Read>
 auto withSettings(const Preprocessor& preprocessor, Option option, Read read) {
     const fs::path& file = preprocessor.file;
     if (preprocessor.unreadable)
         fail(*preprocessor.unreadable);
     try {
-        bool isStep = false;
-        const Json settings = Json::parse(preprocessor.content, [&](int depth, Json::parse_event_t event, Json& value) {
+        Json settings = Json::parse(preprocessor.content, [](int depth, Json::parse_event_t, const Json&) {
             limits::nesting.check(depth);
-            if (event == Json::parse_event_t::key)
-                isStep = value.get_ref<const std::string&>().starts_with("do_");
-            else if (event == Json::parse_event_t::value && value.is_null() && isStep)
-                value = false;
-            return event != Json::parse_event_t::value || !value.is_null();
+            return true;
         });
+        settleNulls(settings);
         // timm's first configs have these settings at the top.
         if (settings.contains("pretrained_cfg") || settings.contains("architecture"))
             return read(fromTimm(settings.value("pretrained_cfg", settings), file, option));
@@ -186,34 +194,39 @@ Picture centreOf(const Picture& picture, std::size_t width, std::size_t height, 
 }  // namespace
 
 Preprocessor preprocessorOf(const Model& model) {
-    const auto jsonOf = [&](const char* name) {
-        return attempt([&] { return hubJson(model, name); }).value_or(nullptr);
+    // A file that cannot be parsed still counts, so that its mistake is reported.
+    const auto states = [&](const char* name, const char* key) {
+        if (const Result<NodePtr> settings = attempt([&] { return hubJson(model, name); }))
+            return *settings && (*settings)->find(key) != nullptr;
+        const auto mentions = [&] {
+            return hubFile(model, name).value_or(Bytes()).text().find(fmt::format("\"{}\"", key)) != std::string::npos;
+        };
+        return attempt(mentions).value_or(false);
     };
-    const auto has = [](const NodePtr& settings, const char* key) {
-        return settings && settings->find(key) != nullptr;
-    };
-    const NodePtr config = jsonOf("config.json");
-    const bool isTimms = has(config, "pretrained_cfg") || (has(config, "architecture") && has(config, "input_size"));
-    for (const auto& [name, counts] :
-         {std::pair("processor_config.json", has(jsonOf("processor_config.json"), "image_processor")),
-          {"preprocessor_config.json", true},
-          {"config.json", isTimms}}) {
+    const auto read = [&](const char* name) {
         Preprocessor found;
-        const auto read = [&, name = name] {
-            const std::optional<Bytes> bytes = hubFile(model, name);
-            if (bytes) {
-                inFile(found.file = hubPath(model, name), [&] { configBytes.check(bytes->size()); });
+        const auto fill = [&] {
+            if (const std::optional<Bytes> bytes = hubFile(model, name)) {
+                found.file = hubPath(model, name);
+                inFile(found.file, [&] { configBytes.check(bytes->size()); });
                 found.content = decodeText(*bytes).text();
             }
         };
-        if (const Result<> outcome = counts ? attempt(read) : Result<>(); !outcome)
-            return {.file = name, .unreadable = outcome.error()};
-        if (const std::string* type = config ? textOf(config->find("model_type")) : nullptr)
-            found.modelType = *type;
-        if (!found.empty())
-            return found;
+        if (const Result<> outcome = attempt(fill); !outcome)
+            return Preprocessor{.file = name, .unreadable = outcome.error()};
+        return found;
+    };
+    Preprocessor found =
+        read(states("processor_config.json", "image_processor") ? "processor_config.json" : "preprocessor_config.json");
+    if (found.empty()) {
+        const bool isTimms = states("config.json", "pretrained_cfg") ||
+                             (states("config.json", "architecture") && states("config.json", "input_size"));
+        return isTimms ? read("config.json") : found;
     }
-    return {};
+    const NodePtr config = attempt([&] { return hubJson(model, "config.json"); }).value_or(nullptr);
+    if (const std::string* type = config ? textOf(config->find("model_type")) : nullptr)
+        found.modelType = *type;
+    return found;
 }
 
 Picture resizedAsStated(const Picture& picture, const Preprocessor& preprocessor) {

@@ -99,6 +99,16 @@ private slots:
         }
     }
 
+    void timmsConfigSaysHowAPictureIsPrepared() {
+        const auto shapeFor = [](const Preprocessor& preprocessor) {
+            return inputFromPicture(sample(), inputOf("1,3,?,?"), {.preprocessor = preprocessor}).shape();
+        };
+        QCOMPARE(shapeFor(preprocessorOf(*open(fixture("hub/timm_resnet")))), (Shape{1, 3, 176, 176}));
+        const std::string withNulls =
+            R"({"pretrained_cfg": {"crop_pct": null, "input_size": [3, 5, 5], "mean": null}})";
+        QCOMPARE(shapeFor({"config.json", withNulls}), (Shape{1, 3, 5, 5}));
+    }
+
     void theOptionsOverrideAPreprocessorThatCannotBeFollowed() {
         ImageOptions options{.preprocessor = {"p.json", R"({"size": {"longest_edge": 4}, "rescale_offset": true})"}};
         const auto outcome = [&] {

@@ -104,6 +104,12 @@ private slots:
         QCOMPARE(decodeSound(asBytes(file), progress).samples, (std::vector<float>{0.5F, 0.25F}));
     }
 
+    void aPictureModelTakesNoSound() {
+        const Snapshot model = open(fixture("hub/vit"));
+        const auto prepare = [&] { return inputFromSound({{0}, 16000}, inputOf("1,3,12,12"), *model, progress); };
+        QVERIFY_CONTAINS(causeOf(prepare), "not the shape of a sound");
+    }
+
     void whatCannotBeFollowedIsRefusedByName() {
         const auto causeFor = [](const std::string& settings, std::size_t samples = 100) {
             const Model model = modelWith(R"({"feature_extractor_type": )" + settings + "}");

@@ -59,6 +59,12 @@ def test_the_defaults_of_a_processor(name, settings, tmp_path):
     "settings",
     [
         {"size": 40},
+        {
+            "size": 40,
+            "do_center_crop": True,
+            "crop_size": {"height": 9, "width": 8, "longest_edge": None},
+            "pad_size": None,
+        },
         {"size": 40, "do_center_crop": True, "crop_size": {"height": 51, "width": 33}, "resample": 2},
         {"do_resize": False, "do_center_crop": False, "do_normalize": False, "rescale_factor": 0.5},
         {"size": 40, "do_rescale": False, "image_mean": [100, 110, 120], "image_std": 60},
@@ -83,6 +89,7 @@ def test_the_file_of_the_whole_processor_comes_first(tmp_path):
     "settings",
     [
         {"input_size": [3, 224, 224], "crop_pct": 0.95, "interpolation": "bicubic"},
+        {"input_size": [3, 20, 20], "crop_pct": None, "crop_mode": None},
         {"input_size": [3, 33, 33], "interpolation": "bilinear", "mean": [0.5, 0.4, 0.3], "std": [0.2, 0.3, 0.4]},
         {"input_size": [3, 30, 41], "crop_pct": 0.9, "crop_mode": "squash"},
     ],
@@ -112,6 +119,13 @@ def test_a_step_for_pictures_is_refused_by_name(settings, named, tmp_path):
     hub.write_json(tmp_path / "preprocessor_config.json", settings)
     picture(tmp_path / "a.png", 20, 10)
     with pytest.raises(RefusedError, match=named):
+        prepared(tmp_path, tmp_path / "a.png", [1, 3, "h", "w"])
+
+
+def test_a_damaged_config_is_not_passed_over(tmp_path):
+    hub.write_json(tmp_path / "config.json", {"architecture": "resnet18", "pretrained_cfg": {"crop_pct": float("nan")}})
+    picture(tmp_path / "a.png", 20, 10)
+    with pytest.raises(RefusedError, match="config.json.*line 4"):
         prepared(tmp_path, tmp_path / "a.png", [1, 3, "h", "w"])
 
 

@@ -67,6 +67,8 @@ def test_sentence_embeddings(name):
 def test_text_encoder(name):
     folder = folder_of(name)
     inputs = encoded(folder)
+    if name.startswith("distilbert/"):
+        inputs.pop("token_type_ids", None)
     check(folder, inputs, hub.outputs_of(load(folder), inputs))
 
 
@@ -106,10 +108,11 @@ def test_t5(name):
     prompt = encoded(folder, [STORY])["input_ids"]
     ids = model.generate(torch.from_numpy(prompt), do_sample=False, num_beams=1, max_new_tokens=64)[0, 1:].tolist()
     assert len(ids) == 64
+    text = transformers.AutoTokenizer.from_pretrained(folder).decode(ids, skip_special_tokens=True)
     for path in folder, llama_cpp_peer.gguf_of(folder):
         report = json.loads(run("generate", path, "--prompt", STORY, "--max-tokens", 64, "--json").stdout)
         assert report["ids"] == ids, path
-        assert report["text"].strip() == transformers.AutoTokenizer.from_pretrained(folder).decode(ids).strip(), path
+        assert report["text"].strip() == text.strip(), path
 
 
 @pytest.mark.skipif(not shutil.which("espeak-ng"), reason="espeak-ng is not installed")

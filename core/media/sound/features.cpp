@@ -182,10 +182,16 @@ void standardise(std::vector<float>& samples) {
 }  // namespace
 
 Tensor inputFromSound(const Sound& sound, const Value& input, const Model& model, Progress& progress) {
+    const auto requireRank = [&](std::size_t least, std::size_t most) {
+        if (input.type.shape && (input.type.shape->size() < least || input.type.shape->size() > most))
+            fail(ErrorCode::InvalidArgument, fmt::format("the input '{}' is {}, which is not the shape of a sound",
+                                                         input.name, formatType(input.type)));
+    };
+    // Before the settings are read, which may be those for pictures.
+    requireRank(2, 3);
     const Extractor settings(model);
-    if (input.type.shape && input.type.shape->size() != (settings.isWhispers() ? 3 : 2))
-        fail(ErrorCode::InvalidArgument, fmt::format("the input '{}' is {}, which is not the shape of a sound",
-                                                     input.name, formatType(input.type)));
+    const std::size_t rank = settings.isWhispers() ? 3 : 2;
+    requireRank(rank, rank);
     std::vector<float> samples = resampled(sound, settings.rate(), progress).samples;
     if (settings.isWhispers())
         return logMel(std::move(samples), settings, progress);
