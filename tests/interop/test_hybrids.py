@@ -7,6 +7,7 @@ import hub_models as hub
 import llama_cpp_peer
 import numpy as np
 import pytest
+import running
 import torch
 import transformers
 from emberscope import run
@@ -237,7 +238,7 @@ def test_gemma_4_that_sees_ahead(tmp_path):
     folder = hub.save(model, tmp_path / "model")
     for path in folder, to_gguf(folder, tmp_path / "model.gguf"):
         hub.check_run(path, *case_for(model))
-        assert "does not write text" in hub.refusal("generate", path, "--ids", "3,4")
+        assert "cannot write text" in hub.refusal("generate", path, "--ids", "3,4")
 
 
 @pytest.mark.parametrize(
@@ -317,6 +318,18 @@ def test_qwen3_5_leaves_out_the_blocks_that_predict_further_tokens(tmp_path):
     hub.check_run(path, *case_for(model))
 
 
+def with_weights_of(path):
+    """A change for `to_gguf` that puts in the weights of a quantised file, as the gguf package decodes them."""
+    gguf = hub.converter().base.gguf
+
+    def change(writer):
+        for each in gguf.GGUFReader(path).tensors:
+            stored = writer.tensors[0][each.name]
+            stored.tensor = gguf.dequantize(each.data, each.tensor_type).reshape(stored.tensor.shape)
+
+    return change
+
+
 @pytest.mark.parametrize("family", ["mixtral", "qwen3_moe", "qwen3_5", "qwen3_5_moe", "gemma4"])
 def test_quantised_ggufs_are_as_close_as_in_llama_cpp(family, tmp_path):
     # K blocks need rows of 256, and llama.cpp ignores these biases.
@@ -331,9 +344,16 @@ def test_quantised_ggufs_are_as_close_as_in_llama_cpp(family, tmp_path):
         "qwen3_5_moe": linear | experts | {"shared_expert_intermediate_size": 256},
         "gemma4": experts
         | {"intermediate_size": 256, "enable_moe_block": True, "top_k_experts": 2, "global_head_dim": 128}
-        | {"hidden_size_per_layer_input": 32, "vocab_size_per_layer_input": hub.VOCABULARY, "attention_bias": False},
+        | {"hidden_size_per_layer_input": 32, "vocab_size_per_layer_input": hub.VOCABULARY, "attention_bias": False}
+        | {"num_hidden_layers": 4, "layer_types": ["sliding_attention", "full_attention"] * 2}
+        | {"num_kv_shared_layers": 2},
     }
-    model = model_of(family, **sizes | hub.TOKENS | own[family])
+    # Qwen's tokenizer class adds tokens of its own.
+    spare = {"vocab_size": hub.VOCABULARY + 32} if family.startswith("qwen") else {}
+    model = model_of(family, **sizes | hub.TOKENS | spare | own[family])
+    # Wider heads make Gemma's attention sharper still.
+    for layer in model.model.layers if family == "gemma4" else []:
+        layer.self_attn.q_norm.weight.data /= 4
     original = to_gguf(hub.save(model, tmp_path / "model", with_tokenizer=True), tmp_path / "f16.gguf")
     inputs = hub.text_inputs(0, hub.VOCABULARY, 96, rows=1)
     expected = hub.outputs_of(model, inputs)["logits"][0]
@@ -347,6 +367,8 @@ def test_quantised_ggufs_are_as_close_as_in_llama_cpp(family, tmp_path):
         theirs = error_of(llama_cpp_peer.logits(path, prompt_of(inputs), threads=1))
         outputs, report = hub.run_model(path, inputs, "--profile")
         assert error_of(outputs["logits"][0]) < 1.15 * theirs < 0.7, kind
+        decoded = to_gguf(tmp_path / "model", tmp_path / "f32.gguf", kind="f32", change=with_weights_of(path))
+        hub.assert_agree(outputs, hub.run_model(decoded, inputs)[0])
         routed = [step for step in report["profile"] if step["operation"] == "product with chosen experts"]
         products = {"qwen3_5": 0, "gemma4": 2}.get(family, 3)
         assert len(routed) == products * model.config.num_hidden_layers
@@ -420,9 +442,28 @@ def test_all_that_a_graph_has(family, tmp_path):
         ranges = hub.run_model(path, inputs, "--ranges")[1]["ranges"]
         assert len(ranges) > drawing["nodes"] / 2 and not any(each["nan"] for each in ranges)
         operations = {step["operation"] for step in hub.run_model(path, inputs, "--profile")[1]["profile"]}
-        assert ("gated delta rule" in operations) == family.startswith("qwen3_5")
+        assert ({"gated delta rule", "causal convolution"} <= operations) == family.startswith("qwen3_5")
         run("codegen", path, crate := tmp_path / f"crate{number}")
         assert (crate / "Cargo.toml").exists()
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_onnx_graphs_that_only_resemble_these_layers(seed):
+    """The runtime finds both patterns in any graph, where they come with other shapes and settings."""
+    graph = running.Builder(seed)
+    if seed % 2:
+        chosen = graph.given(graph.random.integers(-3, 3, graph.pick((), (5,), (2, 3))))
+        matrices = graph.node("Gather", graph.weight([3, 7, 9]), chosen)
+        graph.node("MatMul", matrices, graph.input(graph.pick([9], [9, 4], [2, 1, 1, 9, 1], [1, 9, 3])))
+    else:
+        causal = {"pads": [graph.number(0, 4), 0]}
+        settings = graph.pick(causal, causal, causal, {"pads": [1, 1]}, {"strides": [2]}, {"dilations": [2]})
+        channels = graph.pick(5, 1030)
+        x = graph.node("Transpose", graph.input([2, 6, channels]), perm=[0, 2, 1])
+        x = graph.node("Conv", x, graph.weight([channels * graph.pick(1, 1, 1, 2), 1, 3]), group=channels, **settings)
+        graph.node("Transpose", x, perm=[0, 2, 1])
+    model = graph.model()
+    running.assert_close(running.run_cli(model, graph.inputs)[0], running.run_peer(model, graph.inputs))
 
 
 def write_fixture(family, changes, folder):

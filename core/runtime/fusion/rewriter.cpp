@@ -1,6 +1,7 @@
 #include "core/runtime/fusion/rewriter.h"
 
 #include "core/graph/decoding.h"
+#include "core/runtime/fusion/hybrids.h"
 
 #include <algorithm>
 #include <cmath>
@@ -45,7 +46,8 @@ ValueId otherInput(const Step& step, ValueId id) {
     return step.inputs[step.inputs[0] == id ? 1 : 0];
 }
 
-Rewriter::Rewriter(Plan& plan, bool hidesNan) : mayHideNan(hidesNan), m_plan(plan), m_makers(plan.values.size()), m_readers(plan.values.size()) {
+Rewriter::Rewriter(Plan& plan, bool hidesNan)
+    : mayHideNan(hidesNan), m_plan(plan), m_makers(plan.values.size()), m_readers(plan.values.size()) {
     for (const Step& step : plan.steps) {
         for (const ValueId id : step.inputs) {
             if (id == noValue || m_readers[id].last == &step)
@@ -131,7 +133,7 @@ void Rewriter::join(Step fused, const Parts& parts) {
 void fuse(Plan& plan, bool mayHideNan) {
     bypassIdleSteps(plan);
     dropUnneededSteps(plan);
-    std::vector patterns{fuseActivation, fuseLayerNorm, fusePadding, fuseAttention, fuseTail};
+    std::vector patterns{fuseCausalConvolution, fuseActivation, fuseLayerNorm, fusePadding, fuseAttention, fuseTail};
     const auto has = [&](std::string_view op) {
         return std::ranges::any_of(plan.steps, [&](const Step& step) { return step.kernel->op == op; });
     };
