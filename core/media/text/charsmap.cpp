@@ -85,7 +85,7 @@ std::vector<std::uint32_t> graphemeEndsOf(std::string_view text) {
     thread_local const std::unique_ptr<UBreakIterator, void (*)(UBreakIterator*)> breaks(
         ubrk_open(UBRK_CHARACTER, "", nullptr, 0, &status), ubrk_close);
     const std::unique_ptr<UText, UText* (*)(UText*)> source(
-        utext_openUTF8(nullptr, text.data(), std::ssize(text), &status), utext_close);
+        utext_openUTF8(nullptr, text.data(), static_cast<std::int64_t>(text.size()), &status), utext_close);
     if (breaks)
         ubrk_setUText(breaks.get(), source.get(), &status);
     if (!breaks || U_FAILURE(status) != 0)

@@ -56,8 +56,10 @@ void readByteTokens(Parts& parts) {
 Decoder wordPiece(const Step& step) {
     return [prefix = step.text("prefix", "##"), cleans = step.flag("cleanup", true)](Parts& parts) {
         for (std::string& part : parts) {
-            if (&part != parts.data())
-                part = part.starts_with(prefix) ? part.substr(prefix.size()) : " " + part;
+            if (&part != parts.data() && part.starts_with(prefix))
+                part.erase(0, prefix.size());
+            else if (&part != parts.data())
+                part.insert(0, " ");
             if (cleans)
                 part = cleanedToken(std::move(part));
         }

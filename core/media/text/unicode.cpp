@@ -44,6 +44,7 @@ std::string withInvalid(std::string_view bytes, OnInvalid onInvalid) {
     for (std::size_t position = 0; position < bytes.size();) {
         const std::size_t start = position;
         UChar32 character = 0;
+        // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): ICU's macro
         U8_NEXT(bytes, position, bytes.size(), character);
         if (character < 0)
             onInvalid(result, bytes.substr(start, position - start));
@@ -80,6 +81,7 @@ const ByteSpellings& byteSpellings() {
 
 char32_t characterAt(std::string_view text, std::size_t position) {
     UChar32 character = 0;
+    // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): ICU's macro
     U8_NEXT_OR_FFFD(text, position, text.size(), character);
     return static_cast<char32_t>(character);
 }
