@@ -8,6 +8,7 @@
 #include "core/base/text_file.h"
 #include "core/mapping/hub/hub_view.h"
 #include "core/model/hub.h"
+#include "core/model/param_map.h"
 #include "core/model/role.h"
 #include "core/model/tree.h"
 #include "core/runtime/decoding/decoder.h"
@@ -113,10 +114,12 @@ std::string firstParagraphOf(std::string_view markdown) {
 RunMemory memoryFor(const Model& model, const ForwardPass& pass, const sketch::Compiled& compiled,
                     std::optional<std::uint64_t> context, Progress& progress) {
     RunMemory memory;
+    const ParamMap params(model);
     // Matrices stay as they are stored, and all else becomes f32.
     for (const Initializer& weight : compiled.graph->initializers) {
+        const ParamEntry* stored = params.find(weight.name);
         const bool isMatrix = weight.tensor.rank() == 2 || weight.tensor.rank() == 3;
-        memory.weights += isMatrix ? beforeCasts(weight.tensor).storedSize() : weight.tensor.byteSize();
+        memory.weights += isMatrix && stored != nullptr ? stored->tensor().storedSize() : weight.tensor.byteSize();
     }
     ForwardPass decoding = pass;
     decoding.options.decodes = true;

@@ -66,6 +66,22 @@ private slots:
             QVERIFY_CONTAINS(text, part);
     }
 
+    void quantisedWeightsCountAsTheyAreStored() {
+        const QJsonDocument report = jsonOf({"inspect", fixture("hub/llama/golden/q4_0.gguf")});
+        QCOMPARE(report["model"]["quantization"].toString().left(4), "Q4_0");
+        QCOMPARE(report["model"]["memory"]["weights"].toInt(), report["bytes"].toInt());
+    }
+
+    void aQuantisedGgufGivesWhatLlamaCppGives() {
+        const auto statusOf = [](const char* name) {
+            return runCli({"run", fixture("hub/llama/golden") / name, "--value", "input_ids=[[3,4,5,6,7,8]]",
+                           "--against", fixture("hub/llama/golden/q4_0.npz"), "--rtol", "0.003"})
+                .status;
+        };
+        QCOMPARE(statusOf("q4_0.gguf"), 0);
+        QCOMPARE(statusOf("model.gguf"), 1);
+    }
+
     void inspectShowsTheTexts() {
         for (const fs::path& model : {fixture("hub/llama"), fixture("hub/llama/golden/model.gguf")}) {
             QVERIFY_CONTAINS(runCli({"inspect", model, "--show", "config"}).output, "\"num_key_value_heads\": 2");

@@ -568,6 +568,14 @@ def test_a_quantised_gguf(tmp_path, repository, kind):
     print(repository, kind, "error", hub.check_run(gguf, {"input_ids": np.array([ids])}, expected, share=F16_CACHE))
 
 
+def write_quantised(golden):
+    """The GGUF in Q4_0, and llama.cpp's logits for its decoded weights and the ids 3 to 8."""
+    llama_cpp_peer.quantise(golden / "model.gguf", golden / "q4_0.gguf", "q4_0")
+    llama_cpp_peer.quantise(golden / "q4_0.gguf", decoded := golden / "decoded.gguf", "f32")
+    np.savez(golden / "q4_0.npz", logits=llama_cpp_peer.logits(decoded, list(range(3, 9)), threads=1)[None])
+    decoded.unlink()
+
+
 def fixture(family, kind="default", with_gguf=False, with_tokenizer=False, **settings):
     """A function for FIXTURES."""
     sizes = hub.TOKENS | ({} if with_tokenizer else {"vocab_size": 48})
@@ -587,6 +595,8 @@ def fixture(family, kind="default", with_gguf=False, with_tokenizer=False, **set
         model = next(each for each in models if hub.telling_reply(each, prompt))
         hub.save(model, folder, torch.float16, with_tokenizer)
         hub.write_golden(folder, inputs, hub.outputs_of(model, inputs), model, prompt, with_gguf)
+        if with_tokenizer:
+            write_quantised(folder / "golden")
 
     return write
 

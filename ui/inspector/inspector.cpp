@@ -13,6 +13,7 @@
 
 #include <QBoxLayout>
 #include <QPushButton>
+#include <QRegularExpression>
 
 #include <cmath>
 
@@ -57,7 +58,9 @@ Properties propertiesOf(const ParamEntry& entry, const Model& model) {
         containers << tr("%1 in %2").arg(displayText(step.name), markedIf(step.containerGuessed, step.container));
     const bool isBare = entry.node->kind == NodeKind::Tensor;
     return {pathProperty(entry.path, model),
-            {tr("Containers"), containers.join('\n')},
+            // The line may break before a long type's name.
+            {tr("Containers"), containers.join('\n').replace(QRegularExpression(":(?=\\w{12})"), ":\u200B"),
+             containers.join('\n')},
             {tr("Id"), entry.id() ? displayText(entry.id()->text()) : QString()},
             {tr("Kind"), (isBare ? tr("%1 tensor") : tr("%1 param")).arg(toQString(nameOf(entry.kind())))},
             {tr("Role"), toQString(nameOf(roleOf(entry.path, *entry.node)))},
