@@ -122,12 +122,13 @@ private slots:
             api::Generator(forward(open(path.toStdString())), {}, m_progress)
                 .generate(idsIn("prompt"), {.maxTokens = wanted.size(), .ignoresEnd = true}, {}, m_progress);
         std::vector<double> found;
+        found.reserve(reply.tokens.size());
         for (const api::ReplyToken& token : reply.tokens)
             found.push_back(static_cast<double>(token.id));
         QCOMPARE(found, std::vector<double>(wanted.begin(), wanted.end()));
     }
 
-    void olderSpellingsOfRopeAreRead() {
+    void otherSpellingsAreRead() {
         const fs::path golden = fixture("hub/gemma3/golden");
         const auto errorWith = [&](std::string_view changes) {
             return errorOf(outputsOf(*forward(changed("gemma3", changes)).model, golden).front().tensor,
@@ -135,6 +136,7 @@ private slots:
         };
         QVERIFY(errorWith(R"({"rope_parameters": null, "rope_scaling": {"rope_type": "linear", "factor": 4},
                               "layer_types": null, "sliding_window_pattern": 2})") <= 1e-3);
+        QVERIFY(errorWith(R"({"head_dim": 8.0, "sliding_window": 4.0})") <= 1e-3);
         QVERIFY(errorWith(R"({"rope_parameters": null})") > 1e-2);
     }
 
@@ -187,14 +189,21 @@ private slots:
         const std::vector<std::string_view> values =
             split(R"(null true 0 -1 1 3 0.5 1e300 4000000000 "x" [] [0] ["x"] {} {"x":{}})", ' ');
         std::mt19937 random(18);
+        const auto anyOf = [&](const auto& list) { return list[random() % list.size()]; };
         for (const std::string& name : hubFixtureNames()) {
             const NodePtr config = hubViewOf(*open(fixture("hub/" + name))).value().config;
+            const fs::path gguf = fixture("hub/" + name) / "golden/model.gguf";
             for (int round = 0; round < 8; ++round) {
-                const std::string& key = config->children[random() % config->children.size()].name;
-                const std::string changes =
-                    fmt::format("{{{}: {}}}", jsonString(key), values[random() % values.size()]);
-                const std::string said = refusalOf(changed(name, changes));
-                QVERIFY2(said.find("unexpected failure") == std::string::npos, (name + changes + said).c_str());
+                const std::string_view value = anyOf(values);
+                const std::string key = jsonString(anyOf(config->children).name);
+                std::string said = refusalOf(changed(name, fmt::format("{{{}: {}}}", key, value)));
+                if (fs::exists(gguf)) {
+                    auto model = std::make_shared<Model>(*open(gguf));
+                    model->metadata[random() % model->metadata.size()].node = parseJsonTree(value);
+                    said += refusalOf(model);
+                }
+                QVERIFY2(said.find("unexpected failure") == std::string::npos,
+                         fmt::format("{}, {}: {}: {}", name, key, value, said).c_str());
             }
         }
     }

@@ -246,6 +246,7 @@ def test_a_config_that_leaves_settings_out(tmp_path, family):
         ("mistral", {"sliding_window": 3, "layer_types": LAYER_TYPES}),
         ("gemma", {"hidden_act": "gelu"}),
         ("gemma3", {"attn_logit_softcapping": 0.5}),
+        ("gpt2", {"scale_attn_weights": False, "scale_attn_by_inverse_layer_idx": True}),
         ("gpt2", {"num_attention_heads": 1, "num_hidden_layers": 2, "n_layer": 12}),
         ("llama", {"rope_scaling": {"rope_type": "linear", "factor": 3.0}, "rope_theta": 70.0}),
         ("phi3", {"auto_map": {"AutoConfig": "own.Config"}, "full_attn_mod": 1, "lm_head_bias": False}),

@@ -75,11 +75,8 @@ Item itemOfSetting(const Node* node, const std::string& path) {
         return {};
     if (const std::optional<bool> truth = truthOf(node))
         return *truth;
-    if (const std::optional<double> value = realOf(node)) {
-        const bool isFraction =
-            std::holds_alternative<double>(*node->scalar) || std::holds_alternative<float>(*node->scalar);
-        return Number{*value, !isFraction && std::abs(*value) <= 0x1p53};
-    }
+    if (const std::optional<double> value = realOf(node))
+        return Number{*value, *value == std::trunc(*value) && std::abs(*value) <= 0x1p53};
     if (const std::string* text = textOf(node))
         return Word{*text, path};
     if (!node->isList())

@@ -319,6 +319,7 @@ void GgufView::refuseTheRest() const {
             keys.push_back(fmt::format("'{}'", printable(entry.name)));
     }
     std::vector<std::string> tensors;
+    tensors.reserve(m_tensors.size());
     for (const auto& [path, node] : m_tensors)
         tensors.push_back(fmt::format("'{}'", printable(path)));
     for (const auto& [noun, names] : {std::pair("key", &keys), std::pair("tensor", &tensors)}) {
