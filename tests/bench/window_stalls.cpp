@@ -1,11 +1,17 @@
 // Uses the real window on FILE, and prints for each step the longest time for which its event loop stood still:
 // "step<TAB>milliseconds by the clock<TAB>milliseconds of the UI thread's own work". With OTHER it also compares.
 // With "--tabs COUNT" it opens that many copies of the sample instead, and changes the theme.
+// With "--generate MODEL COUNT" it writes a reply to a prompt of about that many tokens, and looks inside it.
 
 #include "tests/ui/driver.h"
+#include "ui/generate/head_grid.h"
+#include "ui/generate/token_view.h"
 
 #include <QElapsedTimer>
 #include <QHeaderView>
+#include <QPlainTextEdit>
+#include <QSpinBox>
+#include <QTabWidget>
 #include <QTimer>
 
 #include <cstdio>
@@ -97,6 +103,44 @@ void useTheWindow(const std::filesystem::path& file, const std::filesystem::path
     measure("close a tab", command("closeTab"), [&] { return closed.elapsed() > 1000; });
 }
 
+void generate(const std::filesystem::path& model, int tokens) {
+    constexpr int replyLength = 16;
+    Driver app;
+    const auto command = [&app](const char* id) { return [&app, id] { app.window.commands()[id]->trigger(); }; };
+    const auto click = [&app](const char* text) { return [&app, text] { app.button(text).click(); }; };
+    const auto view = [&app](int index) {
+        return [&app, index] { app.visible<QTabWidget>("tokenViews").setCurrentIndex(index); };
+    };
+    const auto text = [&app]() -> ui::TokenView& { return app.visible<ui::TokenView>("reply"); };
+    QTest::qWait(100);
+
+    measure("open and check health", [&] { app.window.open(model); });
+    measure("show the Run page", command("runPage"));
+    auto& kind = app.visible<QComboBox>("promptKind");
+    kind.setCurrentIndex(kind.count() - 1);
+    const QString fiveTokens = kind.currentText() == "Token ids" ? "5, 6, 7, 8, 9, " : " the cat and a dog";
+    measure("paste the prompt",
+            [&] { app.visible<QPlainTextEdit>("prompt").setPlainText(fiveTokens.repeated(tokens / 5)); });
+    app.visible<QSpinBox>("replyLength").setValue(replyLength);
+    measure("load and generate", click("Generate"));
+    Driver::require(text().reply().isComplete(), "there is no reply");
+    measure("look inside", view(1));
+    measure("look inside", [&] { text().select(text().reply().firstWritten / 2); });
+    measure("choose a head", [&] { app.visible<ui::HeadGrid>().choose({1, 1}); });
+    measure("look inside", view(2));
+    measure("look inside", view(1));
+    measure("resize", [&] { app.window.resize(1200, 800); });
+    measure("zero a head", click("Zero the Head"));
+    measure("undo that", click("Undo"));
+    app.visible<QSpinBox>("replyLength").setValue(100 * replyLength);
+    measure("load and generate", click("Generate"), [&] {
+        return !ui::anyJobIsRunning() || (!text().reply().isComplete() && !text().reply().written().empty());
+    });
+    QElapsedTimer closed;
+    closed.start();
+    measure("close a tab", command("closeTab"), [&] { return closed.elapsed() > 1000; });
+}
+
 void changeTheTheme(int tabs) {
     Driver app;
     for (int tab = 0; tab < tabs; ++tab)
@@ -113,9 +157,11 @@ int main(int argc, char** argv) {
     qputenv("QT_QPA_PLATFORM", "offscreen");
     const QApplication application(argc, argv);
     const Result<> outcome = attempt([&] {
-        Driver::require(argc >= 2, "usage: bench_window_stalls FILE [OTHER] | --tabs COUNT");
+        Driver::require(argc >= 2, "usage: bench_window_stalls FILE [OTHER] | --tabs COUNT | --generate MODEL COUNT");
         if (argc == 3 && std::string_view(argv[1]) == "--tabs")
             changeTheTheme(std::stoi(argv[2]));
+        else if (argc == 4 && std::string_view(argv[1]) == "--generate")
+            generate(argv[2], std::stoi(argv[3]));
         else
             useTheWindow(argv[1], argc > 2 ? argv[2] : "");
     });

@@ -1,3 +1,4 @@
+#include "core/media/sound/sound.h"
 #include "tests/support/graphs.h"
 #include "tests/ui/driver.h"
 #include "ui/common/message_list.h"
@@ -8,6 +9,7 @@
 #include "ui/run/input_form.h"
 #include "ui/tensor/heatmap.h"
 
+#include <QPlainTextEdit>
 #include <QSpinBox>
 #include <QTabWidget>
 
@@ -29,6 +31,15 @@ GraphBuilder scorer(double weight = 2) {
         .output("y");
 }
 
+/// Gives the model in a folder the WordPiece tokenizer of the tiny BERT, whose vocabulary all tiny encoders fit.
+std::filesystem::path withTokenizer(const TempFolder& folder, const std::string& model = {}) {
+    if (!model.empty())
+        std::filesystem::copy(fixture("hub/" + model), folder.path());
+    for (const std::string name : {"vocab.txt", "tokenizer_config.json"})
+        std::filesystem::copy(fixture("hub/bert/" + name), folder / name);
+    return folder.path();
+}
+
 class RunDriver : public Driver {
 public:
     explicit RunDriver(const std::filesystem::path& file) { start(file); }
@@ -41,6 +52,17 @@ public:
         choose("source", "Typed");
         type("typed", values);
         click("Run");
+    }
+    void runOnText(const QString& text) const {
+        visible<QPlainTextEdit>("text").setPlainText(text);
+        click("Run");
+    }
+    /// That column of what the output means.
+    QStringList column(int index) const {
+        QStringList cells;
+        for (const QString& row : rows("scores"))
+            cells << row.section(" | ", index, index);
+        return cells;
     }
     void show(int view) const {
         visible<QTabWidget>("runViews").setCurrentIndex(view);
@@ -205,6 +227,102 @@ private slots:
         QCOMPARE(app.visible<QLabel>("runVerdict").text(), "This run first diverges from other.onnx at scaled.");
         app.click("Go to the First Divergence");
         QCOMPARE(app.visible<GraphPanel>().selectedNode(), 1);
+    }
+
+    void textsAreComparedByTheirEmbeddings() {
+        RunDriver app(fixture("hub/bert"));
+        app.click("Run");
+        QCOMPARE(app.rows("scores").size(), 3);
+        app.runOnText("hello world\nthe cat sat on the mat\n\nHello World");
+        QCOMPARE(app.rows("scores").front(), "hello world | Hello World | 1.000");
+        QCOMPARE(app.rows("scores").size(), 3);
+        app.runOnText(QString("cat ").repeated(60));
+        QVERIFY_CONTAINS(app.refusal(), "Only the first");
+    }
+
+    void eachHeadIsShownAsWhatItGives() {
+        const TempFolder classes;
+        RunDriver app(withTokenizer(classes, "xlm_roberta"));
+        app.runOnText("the cat");
+        QCOMPARE(app.column(0).filter("LABEL_").size(), 3);
+
+        const TempFolder tokens;
+        app.open(withTokenizer(tokens, "bert_tokens"));
+        app.run("runPage");
+        app.runOnText("the cat sat");
+        QCOMPARE(app.column(0), (QStringList{"the", "cat", "sat"}));
+        QCOMPARE(app.column(1).filter("LABEL_").size(), 3);
+
+        const TempFolder masks;
+        app.open(withTokenizer(masks, "roberta"));
+        app.run("runModel");
+        QVERIFY(app.visible<QPlainTextEdit>("text").toPlainText().contains("[MASK]"));
+        app.runOnText("the [MASK] sat");
+        QCOMPARE(app.column(1), QStringList(10, "2"));
+
+        const TempFolder answers;
+        app.open(withTokenizer(answers, "distilbert"));
+        app.run("runPage");
+        app.visible<QPlainTextEdit>("secondText").setPlainText("Dog");
+        app.runOnText("is the cat on the mat?");
+        QCOMPARE(app.column(0), QStringList{"Dog"});
+    }
+
+    void anOnnxFileTakesTextAndHidesTheInputsThatFollow() {
+        const TempFolder folder;
+        save(GraphBuilder()
+                 .input("input_ids", "batch,length", ElementType::I64)
+                 .input("attention_mask", "batch,length", ElementType::I64)
+                 .node("y", "Mul", {"input_ids", "attention_mask"})
+                 .output("y")
+                 .model(),
+             withTokenizer(folder) / "model.onnx");
+        RunDriver app(folder / "model.onnx");
+        QCOMPARE(app.window.findChildren<InputCard*>().size(), 1);
+        app.runOnText("the cat\ndog");
+        QCOMPARE(valuesOf(app.plane().tensor()), (Values{2, 34, 35, 3, 2, 36, 3, 0}));
+
+        app.click("Show 1 Automatic Input");
+        const InputCard* mask = app.window.findChildren<InputCard*>().back();
+        mask->findChild<QComboBox*>("source")->setCurrentText("Typed");
+        mask->findChild<QLineEdit*>("typed")->setText("2");
+        app.runOnText("cat");
+        QCOMPARE(valuesOf(app.plane().tensor()), (Values{4, 70, 6}));
+    }
+
+    void aVisionModelAsksForAPicture() {
+        RunDriver app(fixture("hub/resnet"));
+        QImage picture(50, 40, QImage::Format_RGB32);
+        picture.fill(Qt::red);
+        picture.save(fromPath(app.folder / "red.png"));
+        app.click("Run");
+        app.pick(app.folder / "red.png");
+        QStringList labels = app.column(0);
+        labels.sort();
+        QCOMPARE(labels, (QStringList{"bird", "cat", "dog", "fish", "frog"}));
+    }
+
+    void aRecordingGoesInAndSoundComesOut() {
+        const TempFolder folder;
+        folder.write(
+            "preprocessor_config.json",
+            R"({"feature_extractor_type": "Wav2Vec2FeatureExtractor", "sampling_rate": 16000, "do_normalize": false})");
+        folder.write("config.json", R"({"model_type": "vocoder", "sampling_rate": 16000})");
+        save(GraphBuilder()
+                 .input("input_values", "1,samples")
+                 .node("waveform", "Neg", {"input_values"})
+                 .output("waveform")
+                 .model(),
+             folder / "model.onnx");
+        std::vector<float> samples(8000, 0.25F);
+        folder.write("in.wav", asText(media::wavOf({samples, 16000}).span()));
+        RunDriver app(folder / "model.onnx");
+        app.dropOnInput(folder / "in.wav");
+        QCOMPARE(app.visible<QLabel>("soundLength").text(), "0.50 s at 16,000 Hz");
+        app.click("Save Sound…");
+        app.pick(folder / "out.wav");
+        Progress progress;
+        QCOMPARE(media::readSound(folder / "out.wav", progress).samples, std::vector(8000, -0.25F));
     }
 
     void anEditMarksTheResultsAsOld() {

@@ -12,7 +12,6 @@ QTreeWidget* makeShareTable(const char* name, const QString& description) {
     QTreeWidget* table = named(new QTreeWidget, name, description);
     table->setRootIsDecorated(false);
     table->setUniformRowHeights(true);
-    table->setAllColumnsShowFocus(true);
     table->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
     table->setItemDelegate(new ShareDelegate(table));
     table->header()->setStretchLastSection(false);

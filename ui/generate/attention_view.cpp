@@ -187,7 +187,7 @@ void AttentionView::showRanking() {
             name = quoted(reply.tokens[*first + key]);
         QTreeWidgetItem* item = addShareRow(*m_ranking, {name, QString::number(key), formatShare(row[key])}, row[key]);
         item->setData(0, Qt::UserRole, static_cast<qulonglong>(key));
-        item->setData(2, shareColourRole, colours().info);
+        item->setData(2, shareColourRole, colours().series[1]);
     }
 }
 

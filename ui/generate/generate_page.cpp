@@ -29,17 +29,9 @@ QString differenceOf(const ShownReply& one, const ShownReply& other) {
     const std::span<const Token> second = other.written();
     const std::size_t same = std::ranges::mismatch(first, second, {}, &Token::id, &Token::id).in1 - first.begin();
     if (same < std::min(first.size(), second.size()))
-        return GeneratePage::tr("The replies first differ at their token %1: %2 here, and %3 with the edits.")
+        return GeneratePage::tr("The replies first differ at their token %1, where %2 becomes %3.")
             .arg(QString::number(same + 1), quoted(second[same]), quoted(first[same]));
     return one.isComplete() && other.isComplete() ? GeneratePage::tr("Both replies have the same tokens.") : QString();
-}
-
-/// Its height does not follow its text, so that the reply above it holds still.
-QLabel* makeFooter(const char* name) {
-    QLabel* label = named(paragraph({}, TextStyle::Caption), name);
-    label->setFixedHeight(2 * label->fontMetrics().lineSpacing() + 2);
-    label->setAlignment(Qt::AlignLeft | Qt::AlignBottom);
-    return label;
 }
 
 }  // namespace
@@ -52,7 +44,8 @@ GeneratePage::GeneratePage(Document& document, QWidget& side, QWidget* parent)
                                 "the model did there."),
                              TextStyle::Muted)),
       m_text(named(new TokenView(m_stream), "reply", tr("Prompt and reply"))), m_legend(new ShadeLegend),
-      m_status(makeFooter("replyStatus")), m_difference(makeFooter("replyDifference")),
+      m_status(named(new ElidedLabel({}, TextStyle::Caption), "replyStatus")),
+      m_difference(named(new ElidedLabel({}, TextStyle::Caption), "replyDifference")),
       m_inspector(new TokenInspector(m_stream, *m_text, m_generators)) {
     fillSide(side);
     m_invitation->setAlignment(Qt::AlignCenter);
@@ -80,7 +73,6 @@ GeneratePage::GeneratePage(Document& document, QWidget& side, QWidget* parent)
         followEdits();
     });
     connect(&document, &Document::runnableChanged, this, &GeneratePage::followDocument);
-    showLegend(std::nullopt);
     showState();
 }
 
@@ -122,17 +114,16 @@ QWidget* GeneratePage::makeReplies() {
     });
     m_panel->addControl(copy);
     m_panel->addFooter(m_legend);
-    m_panel->addFooter(m_status);
 
     auto* baseline = named(new TokenView(m_baseline), "baseline", tr("The reply without the edits"));
     m_baselinePanel = new Panel(tr("Unedited"), baseline);
     m_baselinePanel->addControl(
         makeButton(tr("Close"), "closeBaseline", ButtonLook::Link, [this] { m_baseline.replace({}); }));
-    m_baselinePanel->addFooter(m_difference);
+    m_baselinePanel->addFooter(new ShadeLegend);
 
     auto* replies = new QWidget;
-    QHBoxLayout* row = tightRow(space(2), replies);
-    row->setContentsMargins(0, 0, space(2), 0);
+    QHBoxLayout* row = tightRow(space(2));
+    addAll(tightColumn(space(1), replies), {{row, 1}, m_difference, m_status})->setContentsMargins(0, 0, space(2), 0);
     for (Panel* panel : {m_baselinePanel, m_panel}) {
         panel->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
         row->addWidget(panel, 1);
@@ -241,10 +232,10 @@ void GeneratePage::showState() {
     m_form->setReply(reply);
     m_invitation->setVisible(!m_request);
     m_panes->setVisible(m_request != nullptr);
-    m_status->setText(m_stream.isWriting() && (reply.state != ShownReply::State::Writing || !reply.request)
-                          ? tr("Preparing the reply…")
-                      : reply.request ? reply.summary()
-                                      : QString());
+    m_status->setFullText(m_stream.isWriting() && (reply.state != ShownReply::State::Writing || !reply.request)
+                              ? tr("Preparing the reply…")
+                          : reply.request ? reply.summary()
+                                          : QString());
 
     const bool isOfChange = baseline.request && baseline.model.model != m_asked.lock();
     m_panel->setTitle(!reply.ablations.isEmpty() ? tr("With %1").arg(describe(reply.ablations).join(", "))
@@ -253,14 +244,15 @@ void GeneratePage::showState() {
     m_baselinePanel->setVisible(baseline.request != nullptr);
     m_baselinePanel->setTitle(isOfChange ? tr("Before the change to the model") : tr("Unedited"));
     const bool areTwo = reply.ablations != baseline.ablations || reply.model.model != baseline.model.model;
-    m_difference->setText(areTwo ? differenceOf(reply, baseline) : QString());
+    m_difference->setVisible(baseline.request != nullptr);
+    m_difference->setFullText(areTwo ? differenceOf(reply, baseline) : QString());
 }
 
 void GeneratePage::showLegend(std::optional<double> attentionScale) {
     if (attentionScale)
-        m_legend->setScale(attentionShade, tr("Attention 0"), formatShare(*attentionScale));
+        m_legend->setScale(attentionShade, tr("Attention 0"), tr("%1 or more").arg(formatShare(*attentionScale)));
     else
-        m_legend->setScale(probabilityShade, tr("Probability 0"), "100%");
+        m_legend->showProbabilities();
 }
 
 }  // namespace ember::ui

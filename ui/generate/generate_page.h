@@ -9,6 +9,7 @@ namespace ember::ui {
 
 class Banner;
 class Document;
+class ElidedLabel;
 class Panel;
 class ShadeLegend;
 class TokenInspector;
@@ -67,9 +68,9 @@ private:
     TokenView* m_text;
     Panel* m_panel = nullptr;
     ShadeLegend* m_legend;
-    QLabel* m_status;
+    ElidedLabel* m_status;
     Panel* m_baselinePanel = nullptr;
-    QLabel* m_difference;
+    ElidedLabel* m_difference;
     TokenInspector* m_inspector;
 };
 

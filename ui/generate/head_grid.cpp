@@ -46,13 +46,8 @@ void HeadGrid::setLook(LookPtr look) {
         m_heads = std::max(m_heads, rows.heads);
     }
     updateGeometry();
-    if (m_chosen && m_chosen->layer < m_layers && m_chosen->index < m_heads)
-        return;
-    // The first layers mostly look at neighbours, so a later one is the more telling start.
-    const auto interest = [this](const std::pair<const Head, float>& peak) {
-        return std::tuple(peak.first.isCross, 2 * peak.first.layer >= m_layers, peak.second);
-    };
-    choose(std::ranges::max_element(m_look->peaks, {}, interest)->first);
+    if (!m_chosen || m_chosen->layer >= m_layers || m_chosen->index >= m_heads)
+        choose(*m_look->telling);
 }
 
 void HeadGrid::setAblations(const sketch::Ablations& ablations) {

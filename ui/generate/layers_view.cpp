@@ -88,7 +88,9 @@ void LayersView::showStages() {
 
     const QSignalBlocker quiet(m_table);
     const int current = m_table->currentIndex().row();
-    const int scrolled = m_table->verticalScrollBar()->value();
+    // A prediction takes shape in the last layers, so the table opens on them.
+    const int scrolled =
+        m_table->topLevelItemCount() > 0 ? m_table->verticalScrollBar()->value() : std::numeric_limits<int>::max();
     m_table->clear();
     for (const auto& [layer, stage] : rows) {
         QStringList cells{layer == embedding ? tr("Input") : QString::number(layer), tr("dropped"), {}, {}};
@@ -100,7 +102,7 @@ void LayersView::showStages() {
         QTreeWidgetItem* item = addShareRow(*m_table, cells, stage ? stage->norm / largest : 0);
         item->setData(Layer, Qt::UserRole, static_cast<qlonglong>(layer));
         item->setData(Next, shareRole, stage && stage->next ? stage->next->probability : 0);
-        item->setData(Size, shareColourRole, colours().info);
+        item->setData(Size, shareColourRole, colours().series[1]);
     }
     m_table->setCurrentItem(m_table->topLevelItem(current));
     m_table->doItemsLayout();

@@ -23,6 +23,8 @@ struct Look : api::Insight {
 
     /// Each head's strongest weight. That of the first token is left out, as most heads of self-attention rest there.
     std::map<Head, float> peaks;
+    /// One to start with: the head that looks most firmly at something besides the first token and the nearest two.
+    std::optional<Head> telling;
 };
 using LookPtr = std::shared_ptr<const Look>;
 

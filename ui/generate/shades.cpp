@@ -39,6 +39,11 @@ QColor headShade(double weight) {
 ShadeLegend::ShadeLegend() {
     setFont(fontFor(TextStyle::Caption));
     setSizePolicy(QSizePolicy::Maximum, QSizePolicy::Fixed);
+    showProbabilities();
+}
+
+void ShadeLegend::showProbabilities() {
+    setScale(probabilityShade, tr("Probability 0"), "100%");
 }
 
 void ShadeLegend::setScale(QColor (*shade)(double), const QString& low, const QString& high) {

@@ -21,6 +21,8 @@ public:
 
     /// `shade` takes 0 to 1.
     void setScale(QColor (*shade)(double), const QString& low, const QString& high);
+    /// As it does at first.
+    void showProbabilities();
     QSize sizeHint() const override;
 
 protected:

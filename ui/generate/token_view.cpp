@@ -46,8 +46,6 @@ TokenView::TokenView(const ReplyStream& stream) : m_stream(stream) {
     setContextMenuPolicy(Qt::NoContextMenu);
     setFrameShape(NoFrame);
     setTabStopDistance(space(8));
-    // A scroll bar that comes and goes would have all of the text wrapped again.
-    setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOn);
     QFont larger = font();
     larger.setPointSizeF(QFontInfo(larger).pointSizeF() * 1.1);
     setFont(larger);
@@ -83,8 +81,9 @@ void TokenView::addNewTokens() {
     const std::vector<Token>& tokens = reply().tokens;
     if (m_ranges.size() >= tokens.size())
         return;
-    QTextCharFormat muted;
-    muted.setForeground(colours().muted);
+    // A paler colour could not be read on the stronger shades.
+    QTextCharFormat small;
+    small.setFontPointSize(font().pointSizeF() * 0.8);
     QTextCursor cursor(document());
     cursor.movePosition(QTextCursor::End);
     cursor.beginEditBlock();
@@ -94,8 +93,8 @@ void TokenView::addNewTokens() {
         if ((index > 0 && index == reply().firstDecoded) || cursor.positionInBlock() > longest)
             cursor.insertBlock();
         const int begin = cursor.position();
-        const bool isMark = index < reply().firstWritten && (tokens[index].isSpecial || text.startsWith("↵"));
-        cursor.insertText(text, isMark ? muted : QTextCharFormat());
+        const bool isMark = (tokens[index].isSpecial && !tokens[index].piece.empty()) || text.startsWith("↵");
+        cursor.insertText(text, isMark ? small : QTextCharFormat());
         m_ranges.push_back({begin, cursor.position()});
     }
     cursor.endEditBlock();
@@ -165,8 +164,12 @@ QList<QRectF> TokenView::boxesOf(std::size_t index) const {
         const int end = std::min(range.end, lineEnd);
         const double from = line.cursorToX(position - block.position());
         const double to = line.cursorToX(end - block.position());
-        boxes << QRectF(std::min(from, to), line.y() - 1, std::max(std::abs(to - from), narrowest), line.height() + 2)
-                     .translated(origin);
+        // The space at which a line wraps is not worth a box of its own.
+        const bool isWrappedSpace = end == position + 1 && end < range.end && document()->characterAt(position) == ' ';
+        if (!isWrappedSpace)
+            boxes << QRectF(std::min(from, to), line.y() - 1, std::max(std::abs(to - from), narrowest),
+                            line.height() + 2)
+                         .translated(origin);
         // The break between two paragraphs takes a position.
         position = std::max(position + 1, end + (end == block.position() + block.length() - 1 ? 1 : 0));
     }
@@ -279,30 +282,6 @@ bool TokenView::viewportEvent(QEvent* event) {
     else
         QToolTip::hideText();
     return true;
-}
-
-void TokenView::changeEvent(QEvent* event) {
-    QTextEdit::changeEvent(event);
-    if (event->type() != QEvent::PaletteChange)
-        return;
-    // Only the marks have a colour of their own.
-    std::vector<Range> marks;
-    for (QTextBlock block = document()->begin(); block.isValid(); block = block.next()) {
-        for (const QTextLayout::FormatRange& part : block.textFormats()) {
-            if (part.format.hasProperty(QTextFormat::ForegroundBrush) && part.format.foreground() != colours().muted)
-                marks.push_back({block.position() + part.start, block.position() + part.start + part.length});
-        }
-    }
-    QTextCharFormat muted;
-    muted.setForeground(colours().muted);
-    QTextCursor cursor(document());
-    cursor.beginEditBlock();
-    for (const Range& mark : marks) {
-        cursor.setPosition(mark.begin);
-        cursor.setPosition(mark.end, QTextCursor::KeepAnchor);
-        cursor.setCharFormat(muted);
-    }
-    cursor.endEditBlock();
 }
 
 }  // namespace ember::ui

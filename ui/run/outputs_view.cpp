@@ -32,7 +32,7 @@ OutputsView::OutputsView()
     m_text->setBackgroundRole(QPalette::Base);
     auto* content = new QWidget;
     addAll(tightColumn(space(1), content), {m_textArea, {m_scores, 1}, m_sound});
-    m_panel = new Panel({}, content);
+    m_panel = new Panel(tr("Best scores"), content);
     m_panel->addControl(m_chooseLabels);
     m_panel->hide();
 
