@@ -3,6 +3,7 @@
 llama.cpp runs with flash attention and without, and the better figure of the two counts.
 """
 
+import itertools
 import json
 import subprocess
 import sys
@@ -81,7 +82,7 @@ def race(bench: Bench, model: str, file: Path, threads: int, prompt_length: int,
     for _ in range(1 if bench.quick else 2):
         for flash_attention in (False, True):
             peers.append(run_peer(file, threads, length, prompt, prompt_length, flash_attention))
-        ours.append(run_ours(file, threads, length, "--prompt-file", prompt))
+        ours += [run_ours(file, threads, length, "--prompt-file", prompt) for _ in range(2)]
     return best_of(ours), best_of(peers)
 
 
@@ -199,8 +200,12 @@ def write_7b(file: Path) -> int:
     writer.add_head_count(heads)
     writer.add_head_count_kv(heads)
     writer.add_layer_norm_rms_eps(1e-5)
-    writer.add_vocab_size(vocabulary)
-    writer.add_tokenizer_model("none")
+    letters = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    pairs = list(itertools.product(letters, letters))[: vocabulary - len(letters)]
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("gpt-2")
+    writer.add_token_list(letters + ["".join(pair) for pair in pairs])
+    writer.add_token_merges([" ".join(pair) for pair in pairs])
     for name, shape in shapes.items():
         data, kind = contents(shape, name == "output")
         writer.add_tensor(f"{name}.weight", data, raw_dtype=kind)
