@@ -1,4 +1,4 @@
-"""Encoders of text, pictures and sound, on small random models, against transformers, timm and sentence-transformers."""
+"""Encoders of text, pictures and sound: small random models against transformers, timm and sentence-transformers."""
 
 import json
 import string
@@ -264,10 +264,10 @@ def timm_outputs(model, inputs):
         }
 
 
-TIMM_RESNETS = """resnet10t resnet14t resnet18 resnet18d resnet26 resnet26d resnet26t resnet34 resnet34d resnet50 resnet50c
-    resnet50d resnet50s resnet50t resnet101 resnet101c resnet101d resnet101s resnet152 resnet152c resnet152d resnet152s
-    resnet200 resnet200d wide_resnet50_2 wide_resnet101_2 resnext50_32x4d resnext50d_32x4d resnext101_32x4d
-    resnext101_32x8d resnext101_32x16d resnext101_32x32d resnext101_64x4d""".split()
+TIMM_RESNETS = """resnet10t resnet14t resnet18 resnet18d resnet26 resnet26d resnet26t resnet34 resnet34d
+    resnet50 resnet50c resnet50d resnet50s resnet50t resnet101 resnet101c resnet101d resnet101s resnet152
+    resnet152c resnet152d resnet152s resnet200 resnet200d wide_resnet50_2 wide_resnet101_2 resnext50_32x4d
+    resnext50d_32x4d resnext101_32x4d resnext101_32x8d resnext101_32x16d resnext101_32x32d resnext101_64x4d""".split()
 
 
 @pytest.mark.parametrize("name", TIMM_RESNETS)

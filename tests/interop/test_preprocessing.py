@@ -62,7 +62,7 @@ def test_the_defaults_of_a_processor(name, settings, tmp_path):
         {
             "size": 40,
             "do_center_crop": True,
-            "crop_size": {"height": 9, "width": 8, "longest_edge": None},
+            "crop_size": {"height": 9, "width": 8},
             "pad_size": None,
         },
         {"size": 40, "do_center_crop": True, "crop_size": {"height": 51, "width": 33}, "resample": 2},

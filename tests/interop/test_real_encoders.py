@@ -35,9 +35,8 @@ def encoded(folder, texts=TEXTS):
 def check(path, inputs, expected, *options, given=None):
     """`given` takes the place of `inputs` where `options` name a file for them."""
     share = hub.check_run(path, inputs if given is None else given, expected, *options)
-    print(
-        f"off by {share:.1e} of the largest output, and in onnxruntime by {hub.check_export(path, inputs, expected):.1e}"
-    )
+    exported = hub.check_export(path, inputs, expected)
+    print(f"off by {share:.1e} of the largest output, and in onnxruntime by {exported:.1e}")
 
 
 @pytest.mark.parametrize("name", ["all-MiniLM-L6-v2", "all-mpnet-base-v2", "paraphrase-multilingual-MiniLM-L12-v2"])
@@ -92,10 +91,10 @@ def test_timm_resnet(tmp_path):
 
 
 STORY = (
-    "translate English to German: When the keeper of the lighthouse rowed to the town on Tuesday, because the last lamp "
-    "had broken in the storm, he bought nine new lamps, a loaf of bread, two bottles of oil, a warm coat and a map of "
-    "the coast, but on the way back the wind rose again, so that he had to wait on a small island until a fishing boat "
-    "found him the next morning."
+    "translate English to German: When the keeper of the lighthouse rowed to the town on Tuesday, because the last "
+    "lamp had broken in the storm, he bought nine new lamps, a loaf of bread, two bottles of oil, a warm coat and a "
+    "map of the coast, but on the way back the wind rose again, so that he had to wait on a small island until a "
+    "fishing boat found him the next morning."
 )
 
 

@@ -46,7 +46,11 @@ constexpr Variant variants[] = {
     {"resnet200d", "bottleneck", {3, 24, 36, 3}, "deep", true},
     {"resnext50_32x4d", "bottleneck", {3, 4, 6, 3}, "", false, 32},
     {"resnext50d_32x4d", "bottleneck", {3, 4, 6, 3}, "deep", true, 32},
-    {"resnext101_32x4d resnext101_32x8d resnext101_32x16d resnext101_32x32d", "bottleneck", {3, 4, 23, 3}, "", false,
+    {"resnext101_32x4d resnext101_32x8d resnext101_32x16d resnext101_32x32d",
+     "bottleneck",
+     {3, 4, 23, 3},
+     "",
+     false,
      32},
     {"resnext101_64x4d", "bottleneck", {3, 4, 23, 3}, "", false, 64},
 };
@@ -78,7 +82,8 @@ const Node* settingOf(const Node& config, std::string_view key) {
 
 NodePtr labelsOf(const Node& config) {
     const Node* names = settingOf(config, "label_names");
-    if (names == nullptr && (names = config.find("labels")) == nullptr)
+    names = names != nullptr ? names : config.find("labels");
+    if (names == nullptr)
         return nullptr;
     std::unordered_map<std::string_view, NodePtr> descriptions;
     if (const Node* stated = settingOf(config, "label_descriptions")) {
@@ -95,6 +100,7 @@ NodePtr labelsOf(const Node& config) {
 
 void addResNet(Children& entries, const Node& config, const Variant& variant) {
     std::vector<NodePtr> layers;
+    layers.reserve(variant.layers.size());
     for (const std::int64_t count : variant.layers)
         layers.push_back(scalarNode(count));
     entries.insert(entries.end(), {{"architectures", listNode(NodeKind::Vec, {textNode("ResNet")})},
@@ -109,7 +115,8 @@ void addResNet(Children& entries, const Node& config, const Variant& variant) {
         for (const auto& [key, value] : arguments->children) {
             if (isInWordList(key, readArguments))
                 set(entries, key, value.get());
-            else if (!isInWordList(key, idleArguments) && value->kind != NodeKind::None && truthOf(value.get()) != false)
+            else if (!isInWordList(key, idleArguments) && value->kind != NodeKind::None &&
+                     truthOf(value.get()) != false)
                 fail(ErrorCode::Unsupported,
                      fmt::format("the config has model_args.{} = {}, which is not implemented", printable(key),
                                  printable(formatValue(*value))),
@@ -134,9 +141,11 @@ bool isTimmConfig(const Node& config) {
 
 NodePtr configOfTimm(const Node& config) {
     const std::string& name = *textOf(config.find("architecture"));
-    const auto* variant = std::ranges::find_if(variants, [&](const Variant& each) { return isInWordList(name, each.names); });
+    const auto* variant =
+        std::ranges::find_if(variants, [&](const Variant& each) { return isInWordList(name, each.names); });
     const bool isKnown = variant != std::end(variants);
-    Children entries{{"model_type", textNode(isKnown ? "timm_resnet" : "timm/" + name)}, {"architecture", textNode(name)}};
+    Children entries{{"model_type", textNode(isKnown ? "timm_resnet" : "timm/" + name)},
+                     {"architecture", textNode(name)}};
     set(entries, "num_classes", settingOf(config, "num_classes"));
     if (const Node* size = settingOf(config, "input_size")) {
         set(entries, "in_chans", size->find("0"));
