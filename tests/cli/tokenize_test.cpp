@@ -173,6 +173,16 @@ private slots:
                          numberAt(alone, "meanings.0.places.0.top.0.value")) < 1e-3);
     }
 
+    void aFolderIsComparedWithItsGgufAndWithActivationsInIt() {
+        const auto against = [&](const std::string& model, const std::string& other) {
+            return at(reportOf({"run", model, "--random", "--against", other}), "comparison.values");
+        };
+        QVERIFY(against(hub("llama"), hub("llama/golden/model.gguf")) != "[]");
+        const std::string folder = withVocabulary("bert_tokens");
+        reportOf({"run", folder, "--random", "--activations", folder + "/saved.npz"});
+        QVERIFY(against(folder, folder + "/saved.npz") != "[]");
+    }
+
     void textsAreComparedAndCutAsSentenceTransformersDoes() {
         const NodePtr report =
             reportOf({"run", hub("bert"), "--text", "the cat", "--text", std::string(300, ','), "--text", "The Cat"});

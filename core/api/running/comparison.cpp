@@ -4,6 +4,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/graph/value_pairing.h"
+#include "core/mapping/hub/hub_view.h"
 #include "core/model/tree.h"
 #include "core/runtime/activations.h"
 #include "core/tensor/views.h"
@@ -169,7 +170,12 @@ ComparisonRequest suggestedComparison(const FinishedRun& run, const std::filesys
 }
 
 RunComparison compare(const FinishedRun& run, const ComparisonRequest& request, Progress& progress) {
-    const Snapshot other = request.against ? run.applyTo(request.against->load(progress), progress) : run.model;
+    Snapshot other = request.against ? run.applyTo(request.against->load(progress), progress) : run.model;
+    if (hubViewOf(*other)) {
+        // Saved activations may lie beside a config.json too, but never in a GGUF with an architecture.
+        const bool isModel = findChild(other->metadata, "general.architecture") != nullptr;
+        other = forward(other, {}, isModel ? ForwardSearch::Needed : ForwardSearch::Optional, progress).model;
+    }
     if (!other->graph)
         return compareWithSaved(*run.session, run.inputs, *other, request.tolerance, progress);
     SessionOptions options = run.session->options();

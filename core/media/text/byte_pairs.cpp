@@ -117,7 +117,9 @@ public:
             joined.assign(halves[index]).append(right.substr(std::min(m_prefix.size(), right.size())));
             const Id leftId = vocabulary().find(halves[index]);
             const Id rightId = vocabulary().find(right);
-            const Id result = vocabulary().find(joined);
+            // Training numbers the tokens in the order of their merges, which spares most lookups.
+            const Id next = m_results.empty() ? 0 : m_results.back() + 1;
+            const Id result = !joined.empty() && vocabulary().token(next) == joined ? next : vocabulary().find(joined);
             if (leftId != noId && rightId != noId && result != noId) {
                 m_ranks.set(leftId, rightId, static_cast<Id>(m_results.size()));
                 m_results.push_back(result);
