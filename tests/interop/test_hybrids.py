@@ -292,6 +292,23 @@ def test_an_unknown_key_of_a_gguf_is_refused(tmp_path):
     assert "expert_weights_scale" in hub.refusal("generate", path, "--ids", "3,4")
 
 
+@pytest.mark.parametrize(
+    ("key", "value", "words"),
+    [
+        ("ssm.state_size", 2**31 - 1, "rows of a GGUF's linear attention"),
+        ("ssm.state_size", 5, "attn_qkv"),
+        ("ssm.group_count", 0, "ssm.group_count"),
+        ("ssm.inner_size", 7, "ssm.inner_size"),
+        ("ssm.conv_kernel", 3, "ssm_conv1d"),
+        ("nextn_predict_layers", 9, "nextn_predict_layers"),
+    ],
+)
+def test_keys_of_linear_attention_that_do_not_fit(key, value, words, tmp_path):
+    folder = hub.save(model_of("qwen3_5"), tmp_path / "model")
+    path = to_gguf(folder, tmp_path / "model.gguf", change=lambda writer: writer.add_uint32(f"qwen35.{key}", value))
+    assert words in hub.refusal("generate", path, "--ids", "3,4")
+
+
 def test_an_early_mixtral_gguf_has_a_tensor_for_each_expert(tmp_path):
     def take_apart(writer):
         tensors = writer.tensors[0]
@@ -435,10 +452,11 @@ def test_looking_inside(family, position, tmp_path):
 def test_all_that_a_graph_has(family, tmp_path):
     model = model_of(family)
     folder = hub.save(model, tmp_path / "model")
-    inputs, _ = case_for(model)
+    inputs, expected = case_for(model)
     for number, path in enumerate([folder, to_gguf(folder, tmp_path / "model.gguf")]):
         drawing = json.loads(run("graph", path, "--output", tmp_path / f"{number}.svg", "--json").stdout)
         assert drawing["findings"] == []
+        hub.check_run(path, inputs, expected, "--no-fuse")
         ranges = hub.run_model(path, inputs, "--ranges")[1]["ranges"]
         assert len(ranges) > drawing["nodes"] / 2 and not any(each["nan"] for each in ranges)
         operations = {step["operation"] for step in hub.run_model(path, inputs, "--profile")[1]["profile"]}

@@ -24,7 +24,7 @@ using Order = std::vector<std::int64_t>;
 constexpr bool withBias = true;
 constexpr bool optional = false;
 constexpr Limit layerCount{"layers", 10'000};
-constexpr Limit reorderedRows{"rows of a GGUF's linear attention", 1 << 20};
+constexpr Limit reorderedRows{"rows of a GGUF's linear attention, over all layers", 1 << 23};
 
 std::vector<TensorRow> joined(std::initializer_list<std::vector<TensorRow>> lists) {
     std::vector<TensorRow> rows;
@@ -101,11 +101,11 @@ public:
         if (m_values == 0 || m_values % m_heads != 0)
             view.refuse("ssm.inner_size", "has to be a multiple of ssm.time_step_rank");
         m_queriesAndKeys = 2 * m_keyHeads * view.count("ssm.state_size");
-        reorderedRows.check(m_queriesAndKeys + m_values);
         view.config.set("linear_value_head_dim", m_values / m_heads);
     }
 
     void addLayer(std::int64_t layer) {
+        reorderedRows.check(m_rowsSoFar += m_queriesAndKeys + m_values);
         const auto take = [&](std::string_view tensor) { return m_view.take(nameIn(layer, tensor)); };
         const auto add = [&](std::string_view name, StoredAs stored, Order rows,
                              const std::optional<Shape>& shape = {}) {
@@ -185,6 +185,7 @@ private:
     std::int64_t m_heads;
     std::int64_t m_values;
     std::int64_t m_queriesAndKeys = 0;
+    std::uint64_t m_rowsSoFar = 0;
 };
 
 /// The last blocks may serve to predict several tokens at once, which transformers leaves out too.
