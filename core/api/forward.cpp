@@ -3,9 +3,12 @@
 #include "core/base/text.h"
 #include "core/frontends/source_search.h"
 #include "core/mapping/hub/folder_config.h"
+#include "core/mapping/hub/hub_view.h"
+#include "core/model/tree.h"
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace ember::api {
@@ -32,6 +35,14 @@ std::optional<ForwardPass> sketchFor(const Model& checkpoint, const ForwardReque
 }
 
 Snapshot Forwarded::applyTo(Snapshot other, Progress& progress) const {
+    if (forwardPass && forwardPass->architecture.empty())
+        other = alongside(*checkpoint, *forwardPass, std::move(other), progress);
+    // Saved activations may lie beside a config too.
+    const auto isWeight = [](const Child& tensor) { return tensor.name.ends_with(".weight"); };
+    if (other->graph || std::ranges::none_of(tensorsOf(other->tree), isWeight))
+        return other;
+    if (hubViewOf(*other))
+        return forward(other, {}, ForwardSearch::Needed, progress).model;
     return forwardPass ? alongside(*checkpoint, *forwardPass, std::move(other), progress) : other;
 }
 

@@ -82,6 +82,20 @@ private slots:
         QCOMPARE(statusOf("model.gguf"), 1);
     }
 
+    void theOtherSideOfAComparisonGetsItsOwnArchitecture() {
+        const TempFolder folder;
+        const fs::path model = cachedCopy(folder, "llama");
+        const auto statusOf = [](const fs::path& one, const fs::path& other) {
+            return runCli({"run", one, "--value", "input_ids=[[3,4,5]]", "--against", other}).status;
+        };
+        QCOMPARE(statusOf(model, fixture("hub/llama/golden/model.gguf")), 0);
+        QCOMPARE(statusOf(model, fixture("hub/llama/golden/q4_0.gguf")), 1);
+        jsonOf({"convert", model, folder / "model.onnx"});
+        QCOMPARE(statusOf(folder / "model.onnx", model), 0);
+        jsonOf({"run", model, "--value", "input_ids=[[3,4,5]]", "--activations", model / "saved.npz"});
+        QCOMPARE(statusOf(model, model / "saved.npz"), 0);
+    }
+
     void inspectShowsTheTexts() {
         for (const fs::path& model : {fixture("hub/llama"), fixture("hub/llama/golden/model.gguf")}) {
             QVERIFY_CONTAINS(runCli({"inspect", model, "--show", "config"}).output, "\"num_key_value_heads\": 2");
