@@ -75,16 +75,16 @@ std::vector<Group> groupsOf(Call& call, std::span<const Route> routes) {
 }
 
 /// `room` holds the group's sources and results.
-void multiplyGroup(const Group& group, const StoredWeight& like, float* room) {
+void multiplyGroup(const Group& group, const StoredWeight& like, float* room, stored::Precision precision) {
     const Index count = std::ssize(group.routes);
     if (count == 1) {
         const stored::Product product{group.matrix, group.routes.front().target};
-        return stored::multiply(group.routes.front().source, 1, {&product, 1});
+        return stored::multiply(group.routes.front().source, 1, {&product, 1}, precision);
     }
     const stored::Product product{group.matrix, room + count * like.inputs};
     for (Index row = 0; row < count; ++row)
         std::copy_n(group.routes[row].source, like.inputs, room + row * like.inputs);
-    stored::multiply(room, count, {&product, 1});
+    stored::multiply(room, count, {&product, 1}, precision);
     for (Index row = 0; row < count; ++row)
         std::copy_n(product.output + row * like.outputs, like.outputs, group.routes[row].target);
 }
@@ -105,7 +105,7 @@ void follow(Call& call, std::vector<Route> routes) {
         products.reserve(groups.size());
         for (const Group& group : groups)
             products.push_back({group.matrix, group.routes.front().target});
-        return stored::multiply(first, 1, products);
+        return stored::multiply(first, 1, products, precisionOf(call.state()));
     }
 
     // Each thread takes whole groups where those keep all of them busy. Else they share each product.
@@ -117,7 +117,7 @@ void follow(Call& call, std::vector<Route> routes) {
     const Array room = call.make(DType::F32, {sharesGroups ? static_cast<Index>(threads) : 1, each});
     const auto work = [&](std::size_t group, unsigned worker) {
         call.progress().checkCancelled();
-        multiplyGroup(groups[group], like, room.floats() + worker * each);
+        multiplyGroup(groups[group], like, room.floats() + worker * each, precisionOf(call.state()));
     };
     if (sharesGroups)
         return parallelFor(groups.size(), work);
