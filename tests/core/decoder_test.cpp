@@ -136,7 +136,7 @@ MatrixMaker matricesOf(DType dtype) {
 /// A checkpoint under a sketch, as a whole graph and as one for decoding.
 struct Transformer {
     explicit Transformer(std::string_view attention = causal, std::string_view inputs = "",
-                         const MatrixMaker& matrix = matricesOf(DType::F32), std::optional<Tensor> late = {}) {
+                         const MatrixMaker& matrix = matricesOf(DType::F32), const std::optional<Tensor>& late = {}) {
         std::vector<std::pair<std::string, Tensor>> tensors{
             {"embed.weight", matrix({vocabulary, width}, 1)},
             {"late.weight", late.value_or(matrix({vocabulary, width}, 2))},
@@ -307,6 +307,18 @@ private slots:
             const AttentionRows rows = decoder.observe(ids, m_progress).attention.at(3);
             QVERIFY(rows.isCross && rows.layer == 1 && rows.keys == frames);
         }
+    }
+
+    void anEncoderThatNothingReadsKeepsItsInputs() {
+        const Model checkpoint = modelOf({{"table.weight", counting({3, 2})}}, Layout::PyTorch);
+        constexpr auto text = "sketch 2\nlayout pytorch\ninput input_ids: i64[batch, sequence]\n"
+                              "input decoder_input_ids: i64[batch, reply]\nfn predict(x) {\nreturn x\n}\n"
+                              "output logits = predict(table(decoder_input_ids))\n";
+        Decoder decoder(
+            sketch::withSketch(checkpoint, sketch::compile(text, checkpoint, m_progress, {.decodes = true})));
+        QCOMPARE(decoder.encoderInputs().size(), 1U);
+        decoder.encode({{"input_ids", rowOf(idsOf(4))}}, m_progress);
+        QCOMPARE(decoder.logitsAfter(Ints{2}, m_progress)[1], 5.0F);
     }
 
     void chunksOfAnyLengthGiveTheSame() {

@@ -71,7 +71,9 @@ Compiled Interpreter::run() {
     auto& [graph, lines] = built;
     if (m_graph.options.decodes) {
         const std::set<std::string> read = valuesRead(graph);
-        std::erase_if(graph.inputs, [&](const Value& input) { return !read.contains(input.name); });
+        // An encoder keeps its prompt even where every layer that reads it is dropped.
+        std::erase_if(graph.inputs,
+                      [&](const Value& input) { return !read.contains(input.name) && input.name != decoding::ids; });
     }
     if (m_config) {
         m_compiled.config = m_config->withDefaults();

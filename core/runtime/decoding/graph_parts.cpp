@@ -78,6 +78,9 @@ GraphParts cutForDecoding(const Graph& graph) {
     }
     for (const Value& output : graph.outputs)
         handOver(output.name);
+    // With all of its layers dropped, the model still takes its prompt through the encoder.
+    if (parts.encoder.outputs.empty() && ids == decoding::decoderIds && !parts.encoder.inputs.empty())
+        handOver(parts.encoder.inputs.front().name);
     if (parts.encoder.outputs.empty()) {
         parts.encoder = {};
         return parts;
