@@ -72,7 +72,7 @@ void multiplyStored(Call& call) {
                            floatsAt(call, Fusion::addendOf(index), copies)};
     }
     stored::multiply(sourceOf(call, copies), results[0].count() / call.step().weights[0]->outputs,
-                     std::span(products).first(count));
+                     std::span(products).first(count), precisionOf(call.state()));
     for (std::size_t index = 0; index < count; ++index)
         call.give(index, std::move(results[index]));
 }
@@ -82,7 +82,8 @@ void multiplyGated(Call& call) {
     Array result = call.makeOutput();
     const bool isSilu = call.fusion().activation->kind == Eltwise::Kind::Swish;
     stored::multiplyGated(sourceOf(call, copies), result.count() / call.step().weights[0]->outputs, matrixAt(call, 0),
-                          matrixAt(call, 1), isSilu ? stored::Gate::Silu : stored::Gate::GeluTanh, result.floats());
+                          matrixAt(call, 1), isSilu ? stored::Gate::Silu : stored::Gate::GeluTanh, result.floats(),
+                          precisionOf(call.state()));
     call.give(std::move(result));
 }
 
