@@ -64,16 +64,20 @@ struct SpanWriter {
         for (int index = 0; index < lines; ++index)
             line(block, index, load<Word>(words + 4 * index));
     }
-    /// A plane whose steps are the fields at `shift` in 32 bytes.
+    /// A plane whose steps are the fields at `shift` in 32 bytes. It takes two steps at a time.
     template <int Bits>
-    void plane(Index block, int firstLine, Stored bytes, int shift) const {
-        Word words[Bits] = {};
-#pragma GCC unroll 8
-        for (int step = 0; step < steps; ++step)
-            words[step % Bits] |= fieldsAt(bytes + 4 * step, shift, Bits) << step / Bits * Bits;
+    [[gnu::always_inline]] void plane(Index block, int firstLine, Stored bytes, int shift) const {
+        constexpr std::uint64_t mask = maskOf(Bits) * 0x100000001U;
+        constexpr int pairs = (Bits + 1) / 2;
+        std::uint64_t words[pairs] = {};
+#pragma GCC unroll 4
+        for (int step = 0; step < steps; step += 2)
+            words[step % Bits / 2] |= (load<std::uint64_t>(bytes + 4 * step) >> shift & mask) << step / Bits * Bits;
+        if constexpr (Bits == 1)
+            words[0] |= words[0] >> 32 << 1;
 #pragma GCC unroll 4
         for (int index = 0; index < Bits; ++index)
-            line(block, firstLine + index, words[index]);
+            line(block, firstLine + index, static_cast<Word>(words[index / 2] >> index % 2 * 32));
     }
 };
 
@@ -101,8 +105,10 @@ Stored writeShortBlock(SpanWriter<Type> writer, Stored from) {
 Stored writeLongBlock(SpanWriter<typeNamed("q2_k")> writer, Stored from) {
     writer.scale(from + 80);
     writer.minimum(from + 82, true);
+#pragma GCC unroll 16
     for (int group = 0; group < 16; ++group)
         writer.factor(group, byteAt(from + group));
+#pragma GCC unroll 16
     for (int block = 0; block < 8; ++block)
         writer.plane<2>(block, 0, from + 16 + block / 4 * 32, block % 4 * 2);
     return from + 84;
@@ -110,11 +116,13 @@ Stored writeLongBlock(SpanWriter<typeNamed("q2_k")> writer, Stored from) {
 
 Stored writeLongBlock(SpanWriter<typeNamed("q3_k")> writer, Stored from) {
     writer.scale(from + 108);
+#pragma GCC unroll 16
     for (int group = 0; group < 16; ++group) {
         const int low = byteAt(from + 96 + group % 8) >> group / 8 * 4 & 15;
         const int high = byteAt(from + 104 + group % 4) >> group / 4 * 2 & 3;
         writer.factor(group, (low | high << 4) - 32);
     }
+#pragma GCC unroll 16
     for (int block = 0; block < 8; ++block) {
         writer.plane<2>(block, 0, from + 32 + block / 4 * 32, block % 4 * 2);
         writer.plane<1>(block, 2, from, block);
@@ -128,6 +136,7 @@ Stored writeLongBlock(SpanWriter<Type> writer, Stored from) {
     constexpr bool hasFifthBits = layouts[Type].bits == 5;
     writer.scale(from);
     writer.minimum(from + 2, true);
+#pragma GCC unroll 16
     for (int group = 0; group < 4; ++group) {
         const int scales = byteAt(from + 4 + group);
         const int minimums = byteAt(from + 8 + group);
@@ -138,6 +147,7 @@ Stored writeLongBlock(SpanWriter<Type> writer, Stored from) {
         writer.factorOfMinimum(group + 4, later >> 4 | minimums >> 6 << 4);
     }
     const Stored nibbles = from + (hasFifthBits ? 48 : 16);
+#pragma GCC unroll 16
     for (int block = 0; block < 8; ++block) {
         writer.template plane<4>(block, 0, nibbles + block / 2 * 32, block % 2 * 4);
         if constexpr (hasFifthBits)
@@ -148,8 +158,10 @@ Stored writeLongBlock(SpanWriter<Type> writer, Stored from) {
 
 Stored writeLongBlock(SpanWriter<typeNamed("q6_k")> writer, Stored from) {
     writer.scale(from + 208);
+#pragma GCC unroll 16
     for (int group = 0; group < 16; ++group)
         writer.factor(group, byteAt(from + 192 + group));
+#pragma GCC unroll 16
     for (int block = 0; block < 8; ++block) {
         writer.plane<4>(block, 0, from + block / 4 * 64 + block % 2 * 32, block / 2 % 2 * 4);
         writer.plane<2>(block, 4, from + 128 + block / 4 * 32, block % 4 * 2);
@@ -159,6 +171,7 @@ Stored writeLongBlock(SpanWriter<typeNamed("q6_k")> writer, Stored from) {
 
 Stored writeLongBlock(SpanWriter<typeNamed("iq4_xs")> writer, Stored from) {
     writer.scale(from);
+#pragma GCC unroll 16
     for (int block = 0; block < 8; ++block) {
         const int low = byteAt(from + 4 + block / 2) >> block % 2 * 4 & 15;
         const int high = load<std::uint16_t>(from + 2) >> block * 2 & 3;
