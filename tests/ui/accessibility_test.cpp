@@ -80,6 +80,7 @@ void walkPages(const Visit& visit) {
         visitPage();
     }
     app.open(fixture("hub/llama"));
+    app.run("runModel");
     visitPage();
     app.run("manual");
     visitPage();

@@ -89,6 +89,8 @@ AttentionView::AttentionView(const ReplyStream& stream)
     legend->setScale(headShade, tr("Strongest weight 0"), "100%");
     legend->setToolTip(tr("Without the weight of the first token, on which most heads rest"));
     m_kinds->hide();
+    m_zero->setToolTip(tr("Write the reply without this head. Only a head of self-attention can be zeroed."));
+    m_drop->setToolTip(tr("Write the reply without this layer"));
     m_name->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
     addAll(makeColumn(this, 0, 2), {Gap{1},
                                     addAll(tightRow(0), {m_kinds, Stretch{1}, legend}),

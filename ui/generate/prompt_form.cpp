@@ -5,8 +5,8 @@
 #include "ui/common/file_dialogs.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"
+#include "ui/common/text_box.h"
 #include "ui/common/theme.h"
-#include "ui/run/text_fields.h"
 
 #include <QComboBox>
 #include <QDropEvent>

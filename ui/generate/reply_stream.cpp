@@ -49,7 +49,7 @@ struct ReplyStream::Feed {
     double tokensPerSecond = 0;
 
     api::Reply fill(api::Generator& generator, const ReplyRequest& request, Progress& progress) {
-        Clock::time_point since;
+        Clock::time_point since = Clock::now();
         std::size_t count = 0;
         const auto onPrompt = [&](const api::Reply& reply) {
             std::vector<Token> prompt;
@@ -59,7 +59,6 @@ struct ReplyStream::Feed {
             firstDecoded = reply.encoderIds.size();
             firstWritten = prompt.size();
             tokens = std::move(prompt);
-            since = Clock::now();
         };
         // The tokens before a chosen rival are not computed again, so they do not count in the speeds.
         const std::size_t first = request.start.size();

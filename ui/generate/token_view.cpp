@@ -21,6 +21,8 @@ namespace {
 constexpr int lineHeightPercent = 140;
 /// Qt lays a paragraph out as a whole at each change, so a longer one is broken before its next word.
 constexpr int longestParagraph = 4000;
+/// More tokens are laid out over several turns of the event loop.
+constexpr std::size_t mostAtOnce = 4096;
 
 /// A line break gets a mark, so that its token can be seen and clicked.
 QString shownText(const Token& token) {
@@ -87,7 +89,8 @@ void TokenView::addNewTokens() {
     QTextCursor cursor(document());
     cursor.movePosition(QTextCursor::End);
     cursor.beginEditBlock();
-    for (std::size_t index = m_ranges.size(); index < tokens.size(); ++index) {
+    const std::size_t end = std::min(tokens.size(), m_ranges.size() + mostAtOnce);
+    for (std::size_t index = m_ranges.size(); index < end; ++index) {
         const QString text = shownText(tokens[index]);
         const int longest = text.startsWith(' ') ? longestParagraph : 2 * longestParagraph;
         if ((index > 0 && index == reply().firstDecoded) || cursor.positionInBlock() > longest)
@@ -98,6 +101,8 @@ void TokenView::addNewTokens() {
         m_ranges.push_back({begin, cursor.position()});
     }
     cursor.endEditBlock();
+    if (end < tokens.size())
+        QTimer::singleShot(0, this, &TokenView::addNewTokens);
 }
 
 std::optional<std::size_t> TokenView::selected() const {

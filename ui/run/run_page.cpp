@@ -65,20 +65,9 @@ RunPage::RunPage(Document& document, QWidget* parent)
       m_once(toolButton("singleRun", tr("Single Run"),
                         tr("Run the graph once, and see its outputs, activations and profile"))),
       m_modes(eitherOr(toolButton("generating", tr("Write Text"), tr("Generate a reply, and look inside it")), m_once)),
-      m_side(new QWidget), m_controls(new QWidget), m_generateControls(new QWidget) {
+      m_side(new QWidget(this)), m_controls(new QWidget(m_side)), m_generateControls(new QWidget(m_side)) {
     m_invitation->setAlignment(Qt::AlignCenter);
-    auto* activations = new ActivationsView;
-    m_views->addTab(new OutputsView, tr("Outputs"));
-    m_views->addTab(activations, tr("Activations"));
-    m_views->addTab(new ProfileView, tr("Profile"));
-    m_views->addTab(new DivergenceView, tr("Compare"));
     m_views->hide();
-    for (const RunView* view : m_views->findChildren<RunView*>()) {
-        connect(view, &RunView::nodeChosen, this, [this, activations](std::size_t node) {
-            m_views->setCurrentWidget(activations);
-            activations->showNode(node);
-        });
-    }
 
     QVBoxLayout* controls = tightColumn(space(2), m_controls);
     QPushButton* start = makeButton(tr("Run"), "runModel", ButtonLook::Primary, [this] { run(); });
@@ -125,6 +114,21 @@ RunPage::~RunPage() {
     discardLater(std::move(m_run));
 }
 
+/// They are many widgets, which a page that only writes text never needs.
+void RunPage::makeViews() {
+    auto* activations = new ActivationsView;
+    m_views->addTab(new OutputsView, tr("Outputs"));
+    m_views->addTab(activations, tr("Activations"));
+    m_views->addTab(new ProfileView, tr("Profile"));
+    m_views->addTab(new DivergenceView, tr("Compare"));
+    for (const RunView* view : m_views->findChildren<RunView*>()) {
+        connect(view, &RunView::nodeChosen, this, [this, activations](std::size_t node) {
+            m_views->setCurrentWidget(activations);
+            activations->showNode(node);
+        });
+    }
+}
+
 void RunPage::followDocument() {
     m_running.abandon();
     std::vector<Message> guesses;
@@ -155,6 +159,7 @@ void RunPage::survey() {
     const api::Forwarded model = forwardedOf(m_document);
     const bool canGenerate = api::canGenerate(model);
     offerGenerating(canGenerate);
+    m_lacksSurvey = false;
     m_surveying.start(
         [model, canGenerate](Progress& progress) {
             return Survey{rolesOf(*model.model, progress),
@@ -168,7 +173,9 @@ void RunPage::survey() {
         },
         [this](const Error& error) {
             m_isWaiting = false;
-            m_once->setChecked(true);
+            m_lacksSurvey = true;
+            if (error.code != ErrorCode::Cancelled)
+                m_once->setChecked(true);
             m_banner->showError(error);
         });
 }
@@ -207,6 +214,8 @@ void RunPage::run() {
     // A setting that has just been typed belongs to this run.
     if (auto* field = qobject_cast<QLineEdit*>(focusWidget()))
         emit field->editingFinished();
+    if (m_lacksSurvey && m_document.runnable())
+        survey();
     m_isWaiting = m_document.forward().work().isRunning() || m_surveying.isRunning();
     if (m_isWaiting || !m_document.runnable())
         return;
@@ -276,6 +285,8 @@ void RunPage::present(RunPtr run, bool wasPlanned) {
     append(notes, m_run->session->notes());
     if (!notes.empty())
         m_banner->showMessage(warns ? Banner::Tone::Warning : Banner::Tone::Info, joinedText(notes));
+    if (m_views->count() == 0)
+        makeViews();
     for (RunView* view : m_views->findChildren<RunView*>())
         view->setRun(m_run);
 }

@@ -43,6 +43,7 @@ private:
     bool generates() const;
     void showMode();
     void runOnce();
+    void makeViews();
     /// Whether the last run was of the weights and the graph as they are now.
     bool isCurrent() const;
     void keep(const std::string& kind);
@@ -52,7 +53,8 @@ private:
     RunPtr m_run;
     JobRunner m_running;
     JobRunner m_surveying;
-    bool m_isWaiting = false;  ///< A run follows as soon as the forward pass and its inputs are known.
+    bool m_lacksSurvey = false;  ///< The last one failed or was cancelled.
+    bool m_isWaiting = false;    ///< A run follows as soon as the forward pass and its inputs are known.
     Banner* m_banner;
     InputForm* m_form;
     MessageList* m_guesses;

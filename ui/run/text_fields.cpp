@@ -4,29 +4,14 @@
 #include "ui/common/controls.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"
-#include "ui/common/text_edit.h"
+#include "ui/common/text_box.h"
 #include "ui/common/theme.h"
 
 #include <QBoxLayout>
 #include <QCheckBox>
+#include <QPlainTextEdit>
 
 namespace ember::ui {
-
-QPlainTextEdit* makeTextBox(const char* name, const QString& description) {
-    auto* box = named(new TextEdit, name, description);
-    box->setTabChangesFocus(true);
-    // A dropped file is for the form around it, or for the window.
-    box->setAcceptDrops(false);
-    return box;
-}
-
-std::string textIn(const QPlainTextEdit& box) {
-    return box.document()
-        ->toRawText()
-        .replace(QChar::ParagraphSeparator, '\n')
-        .replace(QChar::LineSeparator, '\n')
-        .toStdString();
-}
 
 std::vector<api::TextInput> TypedTexts::batch() const {
     const std::string& varied = second ? *second : first;

@@ -9,11 +9,6 @@ class QPlainTextEdit;
 
 namespace ember::ui {
 
-/// A box for several lines, which Tab leaves.
-QPlainTextEdit* makeTextBox(const char* name, const QString& description);
-/// Exactly as it was typed or pasted: Qt's own plain text loses no-break spaces.
-std::string textIn(const QPlainTextEdit& box);
-
 /// What is typed for a model's tokenizer.
 struct TypedTexts {
     std::string first;
