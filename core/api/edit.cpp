@@ -2,7 +2,9 @@
 
 #include "core/api/convert.h"
 #include "core/api/edit_context.h"
+#include "core/api/forward.h"
 #include "core/edit/recipe.h"
+#include "core/mapping/hub/hub_view.h"
 #include "core/model/layout.h"
 #include "core/model/tree.h"
 
@@ -70,6 +72,11 @@ WriteReport edit(const EditRequest& request, Progress& progress) {
     if (!opened->origin.format.holds.names &&
         !std::ranges::equal(tensorsOf(opened->tree), tensorsOf(model->tree), {}, &Child::name, &Child::name))
         destination.options.templateFile.clear();
+    if (format.info().holds.graph && hubViewOf(*model)) {
+        const Forwarded forwarded = forward(model, {}, ForwardSearch::Needed, progress);
+        model = forwarded.model;
+        append(notes, forwarded.notes);
+    }
     model = inFinalLayout(model, done, format, request.port, notes, progress);
     // A step has warned of each guess, which the export lists again as a harm.
     std::erase_if(notes, [&](const Diagnostic& note) {

@@ -89,7 +89,7 @@ Forwarded forward(Snapshot model, const ForwardRequest& request, ForwardSearch s
         pass = std::move(*source);
     } else if (!hasChoices) {
         if (search == ForwardSearch::Needed)
-            hub::refuseLoneAdapter(*model);
+            hub::refuseIncomplete(*model);
         return result;
     }
     if (hasChoices && !pass.isSource())

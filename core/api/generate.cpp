@@ -21,7 +21,7 @@ Forwarded withUncompiledPass(const GenerateRequest& request, Progress& progress)
     if (std::optional<ForwardPass> pass = sketchFor(*model, request.forward, result.notes))
         result.forwardPass = std::make_shared<const ForwardPass>(std::move(*pass));
     else
-        hub::refuseLoneAdapter(*model);
+        hub::refuseIncomplete(*model);
     return result;
 }
 

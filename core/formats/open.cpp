@@ -6,6 +6,7 @@
 #include "core/base/platform/spill.h"
 #include "core/base/text.h"
 #include "core/formats/common/shards.h"
+#include "core/formats/model_folder.h"
 #include "core/formats/registry.h"
 #include "core/model/tree.h"
 
@@ -34,13 +35,8 @@ Bytes unwrappedHeadOf(const Bytes& bytes) {
 }
 
 fs::path fileFor(const fs::path& path) {
-    if (std::error_code error; !fs::is_directory(path, error))
-        return path;
-    for (const auto& format : allFormats()) {
-        if (fs::path entryPoint = format->entryPointOf(path); !entryPoint.empty())
-            return entryPoint;
-    }
-    return path;
+    std::error_code ignored;
+    return fs::is_directory(path, ignored) ? requireModelFileIn(path) : path;
 }
 
 Snapshot read(const ReadRequest& stored, Progress& progress) {

@@ -93,7 +93,17 @@ Error refusalFor(Error mistake, const Model& checkpoint, const ForwardPass& pass
     mistake.remedy = "Check that the config belongs to these weights. To run another variant, put a changed copy of "
                      "the architecture beside them.";
     mistake.option = Option::Sketch;
+    // Such as the other shards, which would explain it.
+    if (!checkpoint.omissions.empty()) {
+        mistake.remedy = checkpoint.omissions.front().message + " " + checkpoint.omissions.front().remedy;
+        mistake.option = checkpoint.omissions.front().option;
+    }
     return mistake;
+}
+
+/// transformers applies an adapter that it finds beside the weights. They may also hold it already, merged.
+bool hasAdapterBeside(const Model& checkpoint) {
+    return checkpoint.origin.format.id != "gguf" && checkpoint.assets.json("adapter_config.json") != nullptr;
 }
 
 }  // namespace
@@ -123,6 +133,10 @@ Runnable withForwardPass(const Model& checkpoint, const ForwardPass& pass, Progr
         result.refusal = refusalFor(*compiled.mistake, checkpoint, pass);
     } else {
         result.notes = compiled.notes;
+        if (compiled.config && hasAdapterBeside(checkpoint))
+            result.notes.push_back(
+                warningThat("The adapter beside these weights is not applied, though transformers would apply it. To "
+                            "run it, merge it into them, as PEFT's merge_and_unload does."));
         if (!compiled.unread.empty() && pass.options.ablations.droppedLayers.empty())
             result.notes.push_back(
                 noteThat(fmt::format("The {} does not use {}.", pass.architecture.empty() ? "sketch" : "architecture",

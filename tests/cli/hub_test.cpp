@@ -119,6 +119,67 @@ private slots:
         QVERIFY_CONTAINS(runCli({"convert", model, folder / "model.onnx"}).errors, "guess");
     }
 
+    void aFolderOpensThroughItsOnlyModel() {
+        const TempFolder folder;
+        const fs::path model = cachedCopy(folder, "llama");
+        const auto ran = [&] { return runCli({"run", model, "--text", "hello"}); };
+        const std::string wanted = ran().output;
+        fs::create_directory(model / "onnx");
+        jsonOf({"convert", model, model / "onnx/model.onnx"});
+        fs::rename(model / "model.safetensors", model / "model.fp16.safetensors");
+        QCOMPARE(ran().output, wanted);
+        fs::copy(fixture("hub/llama/golden/model.gguf"), model / "a.gguf");
+        QVERIFY_CONTAINS(ran().errors, "a.gguf, model.fp16.safetensors");
+        fs::remove(model / "model.fp16.safetensors");
+        folder.write(model / "mmproj-a.gguf", "");
+        QCOMPARE(jsonOf({"inspect", model})["format"].toString(), "gguf");
+        fs::remove(model / "a.gguf");
+        QCOMPARE(jsonOf({"inspect", model})["format"].toString(), "onnx");
+        fs::remove_all(model / "onnx");
+        QVERIFY_CONTAINS(ran().errors, "no whole weights");
+    }
+
+    void whatLiesBesideTheWeightsIsAccountedFor() {
+        const TempFolder folder;
+        const fs::path model = cachedCopy(folder, "llama");
+        const auto errorsOf = [](const fs::path& path) { return runCli({"run", path, "--text", "hello"}).errors; };
+        fs::copy(fixture("hub/llama/golden/model.gguf"), model / "a.gguf");
+        folder.write(model / "adapter_config.json", R"({"peft_type": "LORA"})");
+        QVERIFY_CONTAINS(errorsOf(model), "adapter beside these weights is not applied");
+        folder.write(model / "modules.json", "[]");
+        folder.write(model / "sentence_bert_config.json", R"({"max_seq_length": 2})");
+        QCOMPARE(errorsOf(model / "a.gguf"), "");
+        fs::remove(model / "modules.json");
+        jsonOf({"convert", model, model / "part.safetensors", "--shard-size", "30KB"});
+        QVERIFY_CONTAINS(errorsOf(model / "part-00002-of-00002.safetensors"), "Open their index");
+        replaceIn(folder, model / "config.json", "model_type", "kind");
+        QVERIFY_CONTAINS(errorsOf(model), "no model_type");
+        QVERIFY_CONTAINS(runCli({"generate", model, "--ids", "5"}).errors, "no model_type");
+    }
+
+    void aCopyOfAGgufIsNotTakenForOne() {
+        const TempFolder folder;
+        const fs::path model = cachedCopy(folder, "llama");
+        for (const char* name : {"copy.onnx", "copy.safetensors"})
+            jsonOf({"convert", fixture("hub/llama/golden/model.gguf"), model / name});
+        jsonOf({"run", model / "copy.onnx", "--text", "hello", "--against", model});
+        QVERIFY_CONTAINS(runCli({"run", model / "copy.safetensors", "--text", "hello"}).errors, "copied from a GGUF");
+    }
+
+    void editedWeightsAreExportedWithTheirGraph() {
+        const TempFolder folder;
+        const fs::path model = cachedCopy(folder, "llama");
+        const std::string swap = R"(\.(gate|up)_proj=.$1_old)";
+        for (const fs::path& target : {model / "edited.onnx", model / "edited.safetensors"})
+            jsonOf({"edit", model, target, "--rename", swap, "--rename", "gate_old=up_proj", "--rename",
+                    "up_old=gate_proj"});
+        const auto statusAgainst = [&](const fs::path& other) {
+            return runCli({"run", model / "edited.onnx", "--text", "hello", "--against", other}).status;
+        };
+        QCOMPARE(statusAgainst(model / "edited.safetensors"), 0);
+        QCOMPARE(statusAgainst(model), 1);
+    }
+
     void everyFamilyIsDrawnPackedAndTurnedIntoCode_data() {
         QTest::addColumn<QString>("model");
         for (const fs::directory_entry& family : fs::directory_iterator(fixture("hub")))
@@ -132,7 +193,10 @@ private slots:
         jsonOf({"graph", model.toStdString(), "--output", folder / "graph.svg"});
         QVERIFY_CONTAINS(readFile(folder / "graph.svg"), "<svg");
         jsonOf({"pack", model.toStdString(), folder / "model.carton"});
-        QCOMPARE(jsonOf({"check", folder / "model.carton"})["self_tests"][0]["status"].toString(), "passed");
+        const QJsonDocument checked = jsonOf({"check", folder / "model.carton"});
+        QCOMPARE(checked["self_tests"][0]["status"].toString(), "passed");
+        for (const QJsonValue& finding : checked["findings"].toArray())
+            QVERIFY(finding["severity"] == "note" || !finding["path"].toString().contains("/Constant"));
         QVERIFY(jsonOf({"codegen", model.toStdString(), folder / "crate"})["has_test"].toBool());
     }
 

@@ -1,7 +1,7 @@
 #include "ui/shell/main_window.h"
 
 #include "core/base/file_names.h"
-#include "core/formats/registry.h"
+#include "core/formats/model_folder.h"
 #include "core/frontends/source_search.h"
 #include "ui/common/banner.h"
 #include "ui/common/controls.h"
@@ -49,11 +49,8 @@ fs::path tidied(const fs::path& path) {
 }
 
 bool isFolderOfCheckpoints(const fs::path& path) {
-    const auto holdsOneModel = [&path](const auto& format) {
-        return !attempt([&] { return format->entryPointOf(path).empty(); }).value_or(false);
-    };
     std::error_code ignored;
-    return fs::is_directory(path, ignored) && std::ranges::none_of(allFormats(), holdsOneModel);
+    return fs::is_directory(path, ignored) && attempt([&] { return modelFileIn(path).empty(); }).value_or(false);
 }
 
 QString markedTitle(const Tab& tab) {

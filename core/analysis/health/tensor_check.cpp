@@ -124,7 +124,9 @@ private:
         const bool isZero = m_stats.max == 0;
         const bool isInitial = isZero ? mentions(field, {"bias", "beta", "mean"})
                                       : m_tensor.rank() == 1 && (m_stats.max == 1 || field == "alpha");
-        report(isInitial || isMask() || isOptimizerState() ? Severity::Note : Severity::Warning,
+        // A Constant node under an exporter's own name is a part of the forward pass, and was never trained.
+        const bool isLiteral = mentions(m_path, {"/constant"});
+        report(isInitial || isLiteral || isMask() || isOptimizerState() ? Severity::Note : Severity::Warning,
                isZero ? "all_zero" : "constant",
                fmt::format("{} {} are {}{}.", isZero ? "All" : "The tensor is constant: all",
                            counted(m_stats.count(), "value"), isZero ? "zero" : m_tensor.elementText(0),

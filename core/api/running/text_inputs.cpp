@@ -45,7 +45,8 @@ bool hasPositionTable(const ModelSettings& settings) {
 }
 
 SentenceSettings sentenceSettingsOf(const Model& model, const ModelSettings& settings) {
-    if (!hubFile(model, "modules.json"))
+    // A GGUF may lie in the folder of any other model.
+    if (model.origin.format.id == "gguf" || !hubFile(model, "modules.json"))
         return {};
     SentenceSettings found;
     if (const NodePtr own = hubJson(model, "sentence_bert_config.json"))

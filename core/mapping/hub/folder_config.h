@@ -12,7 +12,7 @@ NodePtr parseConfig(std::string_view text);
 /// The config as HubView has it. Fails for RoPE's settings where they contradict each other.
 ConfigObject inCurrentSpelling(const Node& config, std::string_view modelType);
 
-/// Fails for the file of an adapter, in PEFT's form or as a GGUF, and names its base model.
-void refuseLoneAdapter(const Model& model);
+/// For weights with no forward pass. Fails if they are a lone adapter or a GGUF's later part, or lack a model_type.
+void refuseIncomplete(const Model& model);
 
 }  // namespace ember::hub

@@ -102,9 +102,7 @@ std::optional<HubView> viewOfFolder(const Model& model) {
     return isHubModel ? std::optional(std::move(view)) : std::nullopt;
 }
 
-}  // namespace
-
-void hub::refuseLoneAdapter(const Model& model) {
+void refuseLoneAdapter(const Model& model) {
     const NodePtr config = model.graph ? nullptr : model.assets.json("adapter_config.json");
     const bool isGguf = hasText(model.metadata, "general.type", "adapter");
     if (!isGguf && !(config && std::filesystem::path(model.origin.file).filename().string().starts_with("adapter_")))
@@ -117,6 +115,26 @@ void hub::refuseLoneAdapter(const Model& model) {
           .remedy = std::string(mergeFirst)});
 }
 
+}  // namespace
+
+void hub::refuseIncomplete(const Model& model) {
+    refuseLoneAdapter(model);
+    if (model.graph || model.layout == Layout::Burn)
+        return;
+    if (findChild(model.metadata, "split.no") != nullptr && !model.omissions.empty())
+        fail({.code = ErrorCode::InvalidArgument,
+              .file = model.origin.file,
+              .cause = "this is a later part of a split GGUF, and cannot run by itself",
+              .remedy = model.omissions.front().remedy});
+    const NodePtr config = model.assets.json("config.json");
+    if (config && config->find("num_hidden_layers") != nullptr && config->find("model_type") == nullptr)
+        fail({.code = ErrorCode::Unsupported,
+              .file = hubPath(model, "config.json"),
+              .cause = "no model_type says which architecture this is",
+              .remedy = R"(Add it, such as "model_type": "bert", or give the weights a sketch.)",
+              .option = Option::Sketch});
+}
+
 std::optional<HubView> hubViewOf(const Model& model) {
     if (model.graph || model.layout == Layout::Burn)
         return std::nullopt;
@@ -124,7 +142,15 @@ std::optional<HubView> hubViewOf(const Model& model) {
     if (architecture == nullptr)
         return viewOfFolder(model);
     const std::string* type = textOf(findChild(model.metadata, "general.type"));
-    return type == nullptr || *type == "model" ? std::optional(viewOfGguf(model, *architecture)) : std::nullopt;
+    if (type != nullptr && *type != "model")
+        return std::nullopt;
+    HubView view = viewOfGguf(model, *architecture);
+    if (view.refusal && model.origin.format.id == "safetensors")
+        view.refusal = {.code = ErrorCode::Unsupported,
+                        .file = model.origin.file,
+                        .cause = "these weights were copied from a GGUF, and have lost its settings and its vocabulary",
+                        .remedy = "Open the GGUF, or convert that to ONNX."};
+    return view;
 }
 
 }  // namespace ember

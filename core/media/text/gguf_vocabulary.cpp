@@ -326,7 +326,9 @@ private:
 
 bool hasGgufVocabulary(const Model& model) {
     const std::string* kind = textOf(keyOf(model, "model"));
-    return kind != nullptr && !isOneOf(*kind, {"none", "no_vocab"});
+    // A file that was converted from a GGUF keeps its texts, and not its lists.
+    return kind != nullptr && !isOneOf(*kind, {"none", "no_vocab"}) &&
+           (model.origin.format.id == "gguf" || keyOf(model, "tokens") != nullptr);
 }
 
 Definition definitionInGguf(const Model& model, Progress& progress) {

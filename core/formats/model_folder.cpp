@@ -1,0 +1,79 @@
+#include "core/formats/model_folder.h"
+
+#include "core/base/error.h"
+#include "core/base/file_names.h"
+#include "core/base/text.h"
+#include "core/formats/common/shards.h"
+#include "core/formats/registry.h"
+
+#include <algorithm>
+
+namespace ember {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool holds(const fs::path& folder, std::string_view name) {
+    std::error_code ignored;
+    return fs::exists(folder / name, ignored);
+}
+
+/// A model in several files counts once. What trainers and converters leave beside it does not count.
+bool standsForModel(const std::string& name) {
+    const auto startsWith = [&](std::string_view start) { return name.starts_with(start); };
+    if (std::ranges::any_of(split(". mmproj optimizer scheduler scaler rng_state training_args", ' '), startsWith))
+        return false;
+    if (const std::optional<ShardName> shard = ShardName::of(name))
+        return shard->number == 1 && shard->extension == ".gguf";
+    if (hasExtension(name, ".json"))
+        return name.find(".index.") != std::string::npos;
+    return !knownExtension(name).empty() && !hasExtension(name, ".toml");
+}
+
+std::vector<std::string> modelNamesIn(const fs::path& folder) {
+    std::vector<std::string> names;
+    std::error_code error;
+    for (fs::directory_iterator entry(folder, error); !error && entry != end(entry); entry.increment(error)) {
+        std::error_code ignored;
+        if (std::string name = entry->path().filename(); standsForModel(name) && entry->is_regular_file(ignored))
+            names.push_back(std::move(name));
+    }
+    if (names.empty() && holds(folder, "onnx/model.onnx"))
+        names.emplace_back("onnx/model.onnx");
+    std::ranges::sort(names);
+    return names;
+}
+
+/// As in "model.fp16.safetensors" and "model.safetensors.index.fp16.json".
+bool isVariant(const std::string& name) {
+    return name.starts_with("pytorch_model.") ||
+           (name.starts_with("model.") && name.find(".safetensors") != std::string::npos);
+}
+
+}  // namespace
+
+fs::path modelFileIn(const fs::path& folder) {
+    for (const auto& format : allFormats()) {
+        if (fs::path entryPoint = format->entryPointOf(folder); !entryPoint.empty())
+            return entryPoint;
+    }
+    const std::vector<std::string> names = modelNamesIn(folder);
+    if (names.size() != 1 || holds(folder, "Cargo.toml"))
+        return {};
+    const std::string& name = names.front();
+    const bool isOfConfig = holds(folder, "config.json") && (isVariant(name) || hasExtension(name, ".onnx"));
+    return isOfConfig || hasExtension(name, ".gguf") ? folder / name : fs::path();
+}
+
+fs::path requireModelFileIn(const fs::path& folder) {
+    if (fs::path file = modelFileIn(folder); !file.empty())
+        return file;
+    const std::vector<std::string> names = modelNamesIn(folder);
+    if (names.empty() && holds(folder, "config.json"))
+        fail(ErrorCode::NotFound, "this is a folder with a config.json, and no whole weights lie beside it",
+             "Download its model.safetensors, or its shards with their index, or choose a file below it.");
+    fail(ErrorCode::InvalidArgument, "this is a folder",
+         names.empty() ? "Choose a file." : "Choose a file: it has " + listSome(names, 8) + ".");
+}
+
+}  // namespace ember
