@@ -195,7 +195,7 @@ private slots:
         jsonOf({"pack", model.toStdString(), folder / "model.carton"});
         const QJsonDocument checked = jsonOf({"check", folder / "model.carton"});
         QCOMPARE(checked["self_tests"][0]["status"].toString(), "passed");
-        for (const QJsonValue& finding : checked["findings"].toArray())
+        for (const QJsonValue finding : checked["findings"].toArray())
             QVERIFY(finding["severity"] == "note" || !finding["path"].toString().contains("/Constant"));
         QVERIFY(jsonOf({"codegen", model.toStdString(), folder / "crate"})["has_test"].toBool());
     }
