@@ -246,6 +246,20 @@ private slots:
                  QStringList{quoted(*last.next) + " | taken | " + formatShare(last.next->probability)});
     }
 
+    void tokensKeepTheirOwnPlacesWhereDirectionsMix() {
+        const GenerateDriver app;
+        app.continueText("a cat שלום and\nשלום the dog עולם");
+        for (std::size_t index = 0; index < app.reply().firstWritten; ++index) {
+            if (app.reply().tokens[index].text.empty())
+                continue;
+            for (std::size_t other = 0; other < index; ++other) {
+                const QRectF shared = app.text().boxesOf(index).back() & app.text().boxesOf(other).back();
+                QVERIFY2(shared.width() <= 3 || shared.height() <= 3,
+                         qPrintable(QString("%1, %2").arg(index).arg(other)));
+            }
+        }
+    }
+
     void aHeadIsLaidOverTheText() {
         const GenerateDriver app;
         app.continueText("a cat and a dog");

@@ -91,7 +91,7 @@ std::optional<Head> HeadGrid::headAt(const QPointF& point) const {
 }
 
 QString HeadGrid::describe(const Head& head) const {
-    const QString name = tr("Layer %1, head %2").arg(head.layer).arg(head.index);
+    QString name = tr("Layer %1, head %2").arg(head.layer).arg(head.index);
     if (!m_look || !m_look->peaks.contains(head))
         return name;
     return tr("%1: strongest weight %2").arg(name, formatShare(m_look->peaks.at(head)));

@@ -38,6 +38,32 @@ QString shownText(const Token& token) {
     return lines.join("↵\n");
 }
 
+using Extents = std::vector<std::pair<double, double>>;
+
+/// The left and right edges of some characters of a line. Where directions mix, they may lie in several places.
+Extents extentsOf(const QTextBlock& block, const QTextLine& line, int begin, int end) {
+    bool isMixed = block.textDirection() == Qt::RightToLeft;
+    for (int position = begin; position < end; ++position) {
+        const QChar::Direction direction = block.document()->characterAt(position).direction();
+        isMixed = isMixed || direction == QChar::DirR || direction == QChar::DirAL;
+    }
+    Extents extents;
+    const int last = end - block.position();
+    for (int first = begin - block.position(); first < last || extents.empty();) {
+        const int next = isMixed ? std::min(block.layout()->nextCursorPosition(first), last) : last;
+        const double from = line.cursorToX(first);
+        const double to =
+            next > first ? line.cursorToX(block.layout()->previousCursorPosition(next), QTextLine::Trailing) : from;
+        const auto [left, right] = std::minmax(from, to);
+        if (!extents.empty() && left < extents.back().second + 1 && right > extents.back().first - 1)
+            extents.back() = {std::min(left, extents.back().first), std::max(right, extents.back().second)};
+        else
+            extents.emplace_back(left, right);
+        first = std::max(next, first + 1);
+    }
+    return extents;
+}
+
 }  // namespace
 
 TokenView::TokenView(const ReplyStream& stream) : m_stream(stream) {
@@ -167,14 +193,11 @@ QList<QRectF> TokenView::boxesOf(std::size_t index) const {
             break;
         const int lineEnd = block.position() + line.textStart() + line.textLength();
         const int end = std::min(range.end, lineEnd);
-        const double from = line.cursorToX(position - block.position());
-        const double to = line.cursorToX(end - block.position());
         // The space at which a line wraps is not worth a box of its own.
         const bool isWrappedSpace = end == position + 1 && end < range.end && document()->characterAt(position) == ' ';
-        if (!isWrappedSpace)
-            boxes << QRectF(std::min(from, to), line.y() - 1, std::max(std::abs(to - from), narrowest),
-                            line.height() + 2)
-                         .translated(origin);
+        for (const auto& [left, right] : isWrappedSpace ? Extents() : extentsOf(block, line, position, end))
+            boxes
+                << QRectF(left, line.y() - 1, std::max(right - left, narrowest), line.height() + 2).translated(origin);
         // The break between two paragraphs takes a position.
         position = std::max(position + 1, end + (end == block.position() + block.length() - 1 ? 1 : 0));
     }

@@ -35,7 +35,7 @@ public:
 
     /// Invalid for a token that has none.
     QColor shadeOf(std::size_t index) const;
-    /// In the viewport; one for each line that the token is on.
+    /// In the viewport; several where the token wraps, or changes direction.
     QList<QRectF> boxesOf(std::size_t index) const;
 
 signals:
