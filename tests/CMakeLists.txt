@@ -73,6 +73,8 @@ function(ember_bench name)
     add_dependencies(tests bench_${name})
 endfunction()
 
+ember_bench(bandwidth ember_base)
+ember_bench(logits ember_api)
 ember_bench(new_lengths ember_api)
 ember_bench(rename ember_api)
 foreach(name graph_window history window_history window_stalls)
