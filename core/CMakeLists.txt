@@ -11,7 +11,8 @@ find_path(SNDFILE_HEADERS sndfile.h REQUIRED)
 find_path(SOXR_HEADERS soxr.h REQUIRED)
 find_path(DNNL_HEADERS oneapi/dnnl/dnnl.h REQUIRED)
 find_path(MAGICK_HEADERS magick/api.h PATH_SUFFIXES GraphicsMagick REQUIRED)
-# These two are only headers, with no CMake package that every release has.
+# These are only headers, with no CMake package that every release has, or one whose flags are not needed.
+find_path(EIGEN_HEADERS eigen3/Eigen/Core REQUIRED)
 find_path(MSGPACK_HEADERS msgpack.hpp REQUIRED)
 find_path(PROTOZERO_HEADERS protozero/pbf_reader.hpp REQUIRED)
 # The flags that these ask for would void the precompiled headers, and none is needed.
@@ -56,7 +57,7 @@ ember_layer(mapping USES model)
 ember_layer(media USES model PRIVATE ICU::uc ${ONIG_LIBRARY} ${FFT_LIBRARY})
 ember_layer(runtime USES graph PRIVATE hwy::hwy)
 ember_layer(analysis USES graph mapping PRIVATE hwy::hwy ${YAML_LIBRARY})
-ember_layer(edit USES graph mapping PRIVATE ${RE2_LIBRARY})
+ember_layer(edit USES graph mapping media PRIVATE ${RE2_LIBRARY})
 ember_layer(frontends USES graph rust formats mapping edit COLD)
 ember_layer(render USES analysis PRIVATE PNG::PNG)
 ember_layer(diagram USES graph analysis render PRIVATE PkgConfig::cairo)
