@@ -166,7 +166,7 @@ private slots:
             QCOMPARE(stored.elementText(301), expected.elementText(301));
         }
         QCOMPARE(valueAt(*model, "iq2_xxs.stored"), "iq2_xxs 2 × 256"s);
-        QVERIFY(!tensorAt(*model, "iq2_xxs.stored").hasValues());
+        QVERIFY(tensorAt(*model, "iq2_xxs.stored").hasValues());
         QCOMPARE(formatValue(*ember::findChild(model->metadata, "tokens")), "[a, b]"s);
     }
 

@@ -1,6 +1,10 @@
 #include "core/tensor/quant/ggml_blocks.h"
 
+#include "core/base/text.h"
+#include "core/tensor/quant/fp4_levels.h"
+#include "core/tensor/quant/ggml_encoders.h"
 #include "core/tensor/quant/iq4_levels.h"
+#include "core/tensor/quant/lattice_blocks.h"
 #include "core/tensor/small_float.h"
 
 #include <fmt/format.h>
@@ -45,6 +49,11 @@ void scaleBytes(Block codes, int count, float scale, float* values) {
 
 void decodeQ8(Block block, float* values) {
     scaleBytes(block + 2, 32, half(block), values);
+}
+
+/// The second half is the block's sum, which only products need.
+void decodeQ8WithSum(Block block, float* values) {
+    scaleBytes(block + 4, 32, half(block), values);
 }
 
 void decodeQ8K(Block block, float* values) {
@@ -132,6 +141,58 @@ void decodeIQ4XS(Block block, float* values) {
     }
 }
 
+void decodeQ1(Block block, float* values) {
+    const float scale = half(block);
+    for (int index = 0; index < 128; ++index)
+        values[index] = scale * ((block[2 + index / 8] >> index % 8 & 1) * 2 - 1);
+}
+
+void decodeQ2(Block block, float* values) {
+    const float scale = half(block);
+    for (int index = 0; index < 64; ++index)
+        values[index] = scale * ((block[2 + index / 4] >> index % 4 * 2 & 3) - 1);
+}
+
+/// Each byte is a fraction of 256, whose first digits in base three are elements that lie `run` apart.
+void scaleTrits(Block bytes, int run, int digits, float scale, float* values) {
+    for (int at = 0; at < run; ++at) {
+        for (int digit = 0, rest = bytes[at] * 3; digit < digits; ++digit, rest = rest % 256 * 3)
+            values[digit * run + at] = scale * ((rest >> 8) - 1);
+    }
+}
+
+void decodeTQ1(Block block, float* values) {
+    const float scale = half(block + 52);
+    scaleTrits(block, 32, 5, scale, values);
+    scaleTrits(block + 32, 16, 5, scale, values + 160);
+    scaleTrits(block + 48, 4, 4, scale, values + 240);
+}
+
+void decodeTQ2(Block block, float* values) {
+    const float scale = half(block + 64);
+    for (int index = 0; index < 256; ++index)
+        values[index] = scale * (twoBits(block, index) - 1);
+}
+
+template <int Run>
+void scaleFp4(Block nibbles, float halvedScale, float* values) {
+    for (int index = 0; index < 2 * Run; ++index)
+        values[index] = halvedScale * doubledFp4Levels[nibbles[index % Run] >> index / Run * 4 & 15];
+}
+
+void decodeMXFP4(Block block, float* values) {
+    scaleFp4<16>(block + 1, halvedPowerOfTwo(block[0]), values);
+}
+
+/// The scales are E4M3 without a sign. ggml takes its NaN for zero, but not with the unused bit set.
+void decodeNVFP4(Block block, float* values) {
+    for (std::ptrdiff_t group = 0; group < 4; ++group) {
+        const int code = block[group];
+        const double scale = code == 127 ? 0 : code == 255 ? 480 : decodeSmallFloat(DType::F8E4M3, code & 127);
+        scaleFp4<8>(block + 4 + group * 8, static_cast<float>(scale / 2), values + group * 16);
+    }
+}
+
 constexpr BlockType blockTypes[] = {
     {0, "f32", 1, 4},
     {1, "f16", 1, 2},
@@ -140,33 +201,35 @@ constexpr BlockType blockTypes[] = {
     {6, "q5_0", 32, 22, decodeNibbles<5, false>},
     {7, "q5_1", 32, 24, decodeNibbles<5, true>},
     {8, "q8_0", 32, 34, decodeQ8},
-    {9, "q8_1", 32, 36},
+    {9, "q8_1", 32, 36, decodeQ8WithSum},
     {10, "q2_k", 256, 84, decodeQ2K},
     {11, "q3_k", 256, 110, decodeQ3K},
     {12, "q4_k", 256, 144, decodeNibblesK<4>},
     {13, "q5_k", 256, 176, decodeNibblesK<5>},
     {14, "q6_k", 256, 210, decodeQ6K},
     {15, "q8_k", 256, 292, decodeQ8K},
-    {16, "iq2_xxs", 256, 66},
-    {17, "iq2_xs", 256, 74},
-    {18, "iq3_xxs", 256, 98},
-    {19, "iq1_s", 256, 50},
+    {16, "iq2_xxs", 256, 66, decodeIQ2XXS},
+    {17, "iq2_xs", 256, 74, decodeIQ2XS},
+    {18, "iq3_xxs", 256, 98, decodeIQ3XXS},
+    {19, "iq1_s", 256, 50, decodeIQ1S},
     {20, "iq4_nl", 32, 18, decodeIQ4NL},
-    {21, "iq3_s", 256, 110},
-    {22, "iq2_s", 256, 82},
+    {21, "iq3_s", 256, 110, decodeIQ3S},
+    {22, "iq2_s", 256, 82, decodeIQ2S},
     {23, "iq4_xs", 256, 136, decodeIQ4XS},
     {24, "i8", 1, 1},
     {25, "i16", 1, 2},
     {26, "i32", 1, 4},
     {27, "i64", 1, 8},
     {28, "f64", 1, 8},
-    {29, "iq1_m", 256, 56},
+    {29, "iq1_m", 256, 56, decodeIQ1M},
     {30, "bf16", 1, 2},
-    {34, "tq1_0", 256, 54},
-    {35, "tq2_0", 256, 66},
-    {39, "mxfp4", 32, 17},
-    {40, "nvfp4", 64, 36},
-    {41, "q1_0", 128, 18},
+    {34, "tq1_0", 256, 54, decodeTQ1},
+    {35, "tq2_0", 256, 66, decodeTQ2},
+    {39, "mxfp4", 32, 17, decodeMXFP4},
+    {40, "nvfp4", 64, 36, decodeNVFP4},
+    {41, "q1_0", 128, 18, decodeQ1},
+    {42, "q2_0", 64, 18, decodeQ2},
+    {43, "f8e4m3", 1, 1},
 };
 
 class BlockSource final : public ElementSource {
@@ -196,6 +259,11 @@ private:
 
 const BlockType* blockTypeWithId(std::uint32_t id) {
     const auto* found = std::ranges::find(blockTypes, id, &BlockType::id);
+    return found != std::end(blockTypes) ? found : nullptr;
+}
+
+const BlockType* blockTypeNamed(std::string_view name) {
+    const auto* found = std::ranges::find(blockTypes, toLowerAscii(name), &BlockType::name);
     return found != std::end(blockTypes) ? found : nullptr;
 }
 
