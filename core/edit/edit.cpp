@@ -2,6 +2,8 @@
 #include "core/base/transformed.h"
 #include "core/edit/edit_kind.h"
 #include "core/edit/graph_draft.h"
+#include "core/edit/merge_edits.h"
+#include "core/edit/quantize.h"
 #include "core/graph/weights/bind_weights.h"
 
 #include <fmt/format.h>
@@ -140,8 +142,8 @@ void refuse(std::string cause, std::string remedy, Option option) {
 const std::vector<EditKind>& allEditKinds() {
     static const std::vector<EditKind> kinds = [] {
         std::vector<EditKind> all;
-        for (const auto family :
-             {structureEdits, fieldEdits, shapeEdits, valueEdits, portEdits, graphEdits, packageEdits})
+        for (const auto family : {structureEdits, fieldEdits, shapeEdits, valueEdits, mergeEdits, portEdits, graphEdits,
+                                  packageEdits, quantizeEdits})
             std::ranges::move(family(), std::back_inserter(all));
         return all;
     }();
