@@ -94,6 +94,13 @@ private:
 
 HubView viewOfGguf(const Model& model, const std::string& architecture);
 
+/// The node's tensor after the steps, lazily, and in the `wanted` shape.
+Tensor restored(const StoredAs& stored, const std::optional<Shape>& wanted = {});
+/// For each row of transformers' order, where each head has its two halves apart, the row of llama.cpp's.
+std::vector<std::int64_t> interleavedRows(const StoredAs& stored, std::uint64_t heads);
+/// What follows the pattern in `path`, and the number that stands for its "#"; nothing where it does not match.
+std::optional<std::pair<std::string_view, std::string_view>> match(std::string_view pattern, std::string_view path);
+
 GgufFamilies decoderFamilies();
 GgufFamilies encoderFamilies();
 

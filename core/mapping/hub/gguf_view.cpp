@@ -75,6 +75,8 @@ private:
     fail(ErrorCode::Unsupported, fmt::format("the tensor '{}' {}", printable(path), problem), convertAgain);
 }
 
+}  // namespace
+
 Tensor restored(const StoredAs& stored, const std::optional<Shape>& wanted) {
     Tensor tensor = stored.node->tensor.value();
     const auto require = [&, shape = tensor.shape()](bool fits) {
@@ -105,7 +107,6 @@ Tensor restored(const StoredAs& stored, const std::optional<Shape>& wanted) {
     return reshaped(tensor, *wanted);
 }
 
-/// For each row of transformers' order, where each head has its two halves apart, the row of llama.cpp's.
 std::vector<std::int64_t> interleavedRows(const StoredAs& stored, std::uint64_t heads) {
     const Shape& shape = stored.node->tensor.value().shape();
     if (shape.empty() || shape[0] == 0 || heads == 0 || heads > shape[0] || shape[0] % (2 * heads) != 0)
@@ -119,7 +120,6 @@ std::vector<std::int64_t> interleavedRows(const StoredAs& stored, std::uint64_t 
     return rows;
 }
 
-/// What follows the pattern in `path`, and the number that stands for its "#"; nothing where it does not match.
 std::optional<std::pair<std::string_view, std::string_view>> match(std::string_view pattern, std::string_view path) {
     std::string_view number;
     if (const std::size_t mark = pattern.find('#'); mark != std::string_view::npos) {
@@ -133,6 +133,8 @@ std::optional<std::pair<std::string_view, std::string_view>> match(std::string_v
     }
     return path.starts_with(pattern) ? std::optional(std::pair(path.substr(pattern.size()), number)) : std::nullopt;
 }
+
+namespace {
 
 std::optional<std::int64_t> countIn(const Node* node) {
     const std::optional<std::uint64_t> value = unsignedOf(node);

@@ -3,6 +3,7 @@
 #include "core/media/text/definition.h"
 #include "core/media/text/pre_tokenizers.h"
 #include "core/media/text/text_limits.h"
+#include "core/media/text/tokenizer_conversion.h"
 #include "core/media/text/unicode.h"
 #include "core/model/hub.h"
 
@@ -34,7 +35,7 @@ constexpr std::string_view gpt4oWords =
 constexpr std::string_view deepSeek3Words = R"([!-/:-@\[-`{-~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+|)"
                                             R"( ?[\p{P}\p{S}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
 
-const NamedSplit* splitNamed(std::string_view name) {
+std::span<const NamedSplit> namedSplits() {
     static const NamedSplit splits[] = {
         {"gpt-2 phi-2 mpt olmo jais roberta-bpe modern-bert exaone4 granite-docling trillion", {gpt2Words}},
         {"smollm starcoder refact command-r codeshell exaone minerva-7b", {R"(\p{N})", gpt2Words}},
@@ -49,9 +50,14 @@ const NamedSplit* splitNamed(std::string_view name) {
         {"falcon", {R"([\p{P}$+<=>^~|`]+)", gpt2Words, "[0-9]{3}"}},
         {"default", {R"([\p{P}$+<=>^~|]+)", gpt2Words, R"(\p{N}+)", "[0-9]{3}"}},
     };
-    const auto* found =
+    return splits;
+}
+
+const NamedSplit* splitNamed(std::string_view name) {
+    const std::span<const NamedSplit> splits = namedSplits();
+    const auto found =
         std::ranges::find_if(splits, [&](const NamedSplit& split) { return isInWordList(name, split.names); });
-    return found != std::end(splits) && !name.empty() ? found : nullptr;
+    return found != splits.end() && !name.empty() ? &*found : nullptr;
 }
 
 const Node* keyOf(const Model& model, std::string_view key) {
@@ -323,6 +329,15 @@ private:
 };
 
 }  // namespace
+
+std::string_view nameOfSplit(const std::vector<std::string>& patterns, bool prefersWholeWords) {
+    for (const NamedSplit& split : namedSplits()) {
+        const std::span used(split.patterns.begin(), std::ranges::find(split.patterns, std::string_view()));
+        if (split.prefersWholeWords == prefersWholeWords && std::ranges::equal(used, patterns))
+            return split.names.substr(0, split.names.find(' '));
+    }
+    return {};
+}
 
 bool hasGgufVocabulary(const Model& model) {
     const std::string* kind = textOf(keyOf(model, "model"));

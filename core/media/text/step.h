@@ -13,6 +13,8 @@ public:
     static Step parse(std::string_view role, std::string_view json);
 
     std::string_view type() const;
+    /// Where a key comes twice, the first counts.
+    const Children& settings() const { return m_settings->children; }
     const Node* find(std::string_view key) const;
     /// With no `usual` value, the setting has to be there.
     bool flag(std::string_view key, std::optional<bool> usual = std::nullopt) const;
