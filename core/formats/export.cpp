@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/formats/burn/harms.h"
 #include "core/formats/export/saving.h"
+#include "core/formats/gguf/stored_file.h"
 #include "core/formats/packages.h"
 #include "core/formats/registry.h"
 #include "core/model/aliases.h"
@@ -162,9 +163,9 @@ ExportPlan::ExportPlan(const Model& model, const fs::path& target, ExportOptions
     }
 
     m_plan = m_format->plan(converted, target, options, progress);
-    if (options.shardSize && !hasExtension(m_plan.files.back().path, ".json"))
+    if (options.shardSize && info.id != gguf::formatId && !hasExtension(m_plan.files.back().path, ".json"))
         fail(ErrorCode::InvalidArgument, info.title + " files are not written in shards",
-             "Leave out the shard size, or write safetensors.");
+             "Leave out the shard size, or write safetensors or GGUF.");
     append(m_plan.losses, losses);
     fitAmongExistingFiles(m_plan, m_source, progress);
     sortBySeverity(m_plan.losses);

@@ -3,6 +3,8 @@
 #include "core/base/error.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
+#include "core/formats/gguf/stored_file.h"
+#include "core/formats/gguf/tensor_types.h"
 #include "core/model/role.h"
 #include "core/model/scaled_tensors.h"
 #include "core/model/tree.h"
@@ -64,7 +66,7 @@ class Rounding {
 public:
     Rounding(const Model& model, const FormatInfo& target, std::optional<Precision> precision, Progress& progress)
         : m_model(model), m_precision(precision), m_progress(progress), m_isForBurn(target.framework == Layout::Burn),
-          m_isForRecorder(target.isRecord),
+          m_isForRecorder(target.isRecord), m_isForGgml(target.id == gguf::formatId),
           m_keepsEncodings(target == model.origin.format ||
                            (target.holds.burnQuantisation && model.origin.format.framework == Layout::Burn)) {}
 
@@ -137,6 +139,8 @@ private:
         const DType own = node.tensor->dtype();
         if (!m_dtype || node.tensor->kind() != Kind::Float || m_undecoded.contains(path))
             return own;
+        if (m_isForGgml)
+            return gguf::needsF32(path, *node.tensor) ? DType::F32 : *m_dtype;
         // A recorder has one precision for all that it saves.
         if (m_isForRecorder || (!m_precision && m_model.origin.format.isRecord))
             return *m_dtype;
@@ -146,10 +150,16 @@ private:
         return role <= TensorRole::Statistic || widens ? *m_dtype : own;
     }
 
+    bool keepsEncoding(const Tensor& tensor) const {
+        if (m_isForGgml)
+            return !m_precision && gguf::blockIdOf(tensor);
+        return m_keepsEncodings && !(m_precision && isScaled(tensor));
+    }
+
     std::size_t add(const std::string& path, const Node& node) {
         const Tensor& tensor = *node.tensor;
         Change change{.path = path, .before = tensor, .after = tensor};
-        if (tensor.encoding() && m_keepsEncodings && !(m_precision && isScaled(tensor)))
+        if (tensor.encoding() && keepsEncoding(tensor))
             return append(std::move(change));
         if (!tensor.hasValues())
             fail(ErrorCode::Unsupported,
@@ -228,7 +238,8 @@ private:
         if (rounded > 0 && m_precision)
             note(fmt::format("The values of {} are rounded to {}.", counted(rounded, "tensor"), nameOf(*m_dtype)));
         if (!m_spared.empty())
-            note(fmt::format("Settings, scales and buffers keep their precision: {}.", listSome(m_spared)));
+            note(fmt::format("{} keep their precision: {}.",
+                             m_isForGgml ? "Vectors and norms" : "Settings, scales and buffers", listSome(m_spared)));
     }
 
     void note(std::string message) { m_rounded.losses.push_back(noteThat(std::move(message))); }
@@ -238,6 +249,7 @@ private:
     Progress& m_progress;
     bool m_isForBurn;
     bool m_isForRecorder;
+    bool m_isForGgml;
     bool m_keepsEncodings;
     std::optional<DType> m_dtype;
     std::set<std::string> m_undecoded;

@@ -3,7 +3,10 @@
 #include "core/base/error_place.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/formats/common/shards.h"
+#include "core/formats/gguf/file_writer.h"
+#include "core/formats/gguf/planning.h"
 #include "core/model/node.h"
 #include "core/model/tree.h"
 #include "core/tensor/quant/ggml_blocks.h"
@@ -18,14 +21,13 @@
 namespace ember {
 namespace {
 
-constexpr std::string_view magic = "GGUF";
-constexpr std::uint64_t usualAlignment = 32;
+using gguf::magic;
+using gguf::MetadataType;
+using gguf::StoredFile;
 
 NodePtr numberNode(DType storedType, Scalar value) {
     return makeNode({.kind = NodeKind::Scalar, .scalar = std::move(value), .storedType = storedType});
 }
-
-enum class MetadataType : std::uint32_t { U8, I8, U16, I16, U32, I32, F32, Bool, String, Array, U64, I64, F64 };
 
 /// Reads the numbers, strings and lists of a header, as its version and byte order spell them.
 class ValueReader {
@@ -35,6 +37,7 @@ public:
 
     std::uint64_t position() const { return m_reader.position(); }
     bool isBigEndian() const { return m_bigEndian; }
+    gguf::Dialect dialect() const { return {m_version, m_bigEndian}; }
 
     template <typename T>
     T number() {
@@ -82,6 +85,8 @@ private:
         const auto type = number<MetadataType>();
         const std::uint64_t count = size();
         expectEntries(count);
+        if (count == 0)
+            return makeNode({.kind = NodeKind::Vec, .storedType = gguf::dtypeOf(type)});
         if (count > mostChildren && type != MetadataType::Array)
             return longList(type, count);
         std::vector<NodePtr> elements;
@@ -140,7 +145,8 @@ class Reader {
 public:
     Reader(const Bytes& file, Progress& progress) : m_file(file), m_header(headerOf(file)), m_progress(progress) {}
 
-    Model read() {
+    /// Adds the file to `stored`.
+    Model read(gguf::StoredFiles& stored) {
         const std::uint64_t tensorCount = m_header.size();
         const std::uint64_t keyCount = m_header.size();
         limits::tensors.check(tensorCount);
@@ -150,17 +156,26 @@ public:
         while (infos.size() < tensorCount)
             infos.push_back(tensorInfo());
 
-        m_alignment = alignmentOf(model.metadata);
+        m_alignment = gguf::alignmentOf(model.metadata);
         m_dataStart = aligned(m_header.position());
         for (const TensorInfo& info : infos)
             m_sizes.emplace(info.offset, 0);
         Children tensors;
         tensors.reserve(infos.size());
         for (const TensorInfo& info : infos) {
-            Tensor stored = atPlace(fmt::format("tensor '{}'", info.name), [&] { return tensor(info); });
-            m_sizes[info.offset] = std::max(m_sizes[info.offset], stored.storedSize());
-            tensors.push_back({info.name, paramNode(std::move(stored))});
+            Tensor found = atPlace(fmt::format("tensor '{}'", info.name), [&] { return tensor(info); });
+            m_sizes[info.offset] = std::max(m_sizes[info.offset], found.storedSize());
+            tensors.push_back({info.name, paramNode(std::move(found))});
         }
+        const std::uint64_t headerSize = std::min(m_dataStart, m_file.size());
+        stored.parts.push_back(StoredFile{.dialect = m_header.dialect(),
+                                          .alignment = m_alignment,
+                                          .metadata = model.metadata,
+                                          .values = std::move(m_values),
+                                          .tensors = tensors,
+                                          .offsets = transformed(infos, &TensorInfo::offset),
+                                          .whole = m_file,
+                                          .data = m_file.slice(headerSize, m_file.size() - headerSize)});
         model.tree = treeFromDottedNames(std::move(tensors));
         if (const std::uint64_t unused = unusedBytes(); unused > 0)
             model.omissions.push_back(
@@ -195,22 +210,17 @@ private:
         for (std::uint64_t index = 0; index < count; ++index) {
             m_progress.checkCancelled();
             std::string key = m_header.text();
+            const std::uint64_t begin = m_header.position();
             NodePtr node =
                 atPlace(fmt::format("key '{}'", key), [&] { return m_header.value(m_header.number<MetadataType>()); });
-            if (keys.insert(key).second)
+            if (keys.insert(key).second) {
                 model.metadata.push_back({std::move(key), std::move(node)});
-            else
+                m_values.push_back(m_file.slice(begin, m_header.position() - begin));
+            } else {
                 model.warnings.push_back(warningThat(fmt::format(
                     "The key '{}' comes twice. The first value is shown; the other is {}.", key, formatValue(*node))));
+            }
         }
-    }
-
-    static std::uint64_t alignmentOf(const Children& metadata) {
-        const Node* stated = findChild(metadata, "general.alignment");
-        const std::uint64_t alignment = stated != nullptr ? unsignedOf(stated).value_or(0) : usualAlignment;
-        if (alignment == 0 || alignment > UINT32_MAX)
-            failDamaged(fmt::format("general.alignment is {}, which nothing can be aligned to", formatValue(*stated)));
-        return alignment;
     }
 
     TensorInfo tensorInfo() {
@@ -235,11 +245,21 @@ private:
                                                          : m_file.size() - std::min(begin, m_file.size()));
     }
 
+    static Tensor rawBlocks(const TensorInfo& info, std::string typeName, std::string description, Bytes stored) {
+        auto blocks = std::make_shared<gguf::RawBlocks>();
+        blocks->name = std::move(typeName);
+        blocks->description = std::move(description);
+        blocks->stored = std::move(stored);
+        blocks->typeId = info.type;
+        blocks->width = info.shape.empty() ? 1 : info.shape.back();
+        return {DType::F32, info.shape, nullptr, std::move(blocks)};
+    }
+
     Tensor tensor(const TensorInfo& info) const {
         const gguf::BlockType* type = gguf::blockTypeWithId(info.type);
         if (type == nullptr)
-            return undecodedTensor(fmt::format("ggml_{}", info.type), "values of this type are not available",
-                                   info.shape, bytesUpToNext(info.offset));
+            return rawBlocks(info, fmt::format("ggml_{}", info.type), "values of this type are not available",
+                             bytesUpToNext(info.offset));
         if ((info.shape.empty() ? 1 : info.shape.back()) % type->length != 0)
             failDamaged(fmt::format("the rows of shape {} are not whole {} blocks of {}", formatShape(info.shape),
                                     type->name, type->length));
@@ -251,22 +271,25 @@ private:
         if (type->decode != nullptr && !m_header.isBigEndian())
             return gguf::dequantisedTensor(*type, info.shape, bytes);
         // Some writers swap the scales inside a big-endian file's blocks and some do not.
-        return undecodedTensor(std::string(type->name),
-                               type->decode != nullptr ? "values of big-endian blocks are not available"
-                                                       : "values of this type are not available",
-                               info.shape, bytes);
+        return rawBlocks(info, std::string(type->name),
+                         type->decode != nullptr ? "values of big-endian blocks are not available"
+                                                 : "values of this type are not available",
+                         bytes);
     }
 
     Bytes m_file;
     ValueReader m_header;
     Progress& m_progress;
-    std::uint64_t m_alignment = usualAlignment;
+    std::vector<Bytes> m_values;  ///< As in StoredFile.
+    std::uint64_t m_alignment = gguf::usualAlignment;
     std::uint64_t m_dataStart = 0;
     std::map<std::uint64_t, std::uint64_t> m_sizes;  ///< Of the tensors, by their offsets.
 };
 
 /// As in llama.cpp, the first file of a split model stands for all, which are found by their names.
-void addOtherParts(Model& model, const ReadRequest& request, std::uint64_t count, Progress& progress) {
+void addOtherParts(Model& model, const ReadRequest& request, std::uint64_t count, gguf::StoredFiles& stored,
+                   Progress& progress) {
+    stored.isSplit = true;
     const std::filesystem::path& path = request.path;
     std::optional<ShardName> name = ShardName::of(path);
     if (!name || name->number != 1 || name->count != count) {
@@ -285,7 +308,7 @@ void addOtherParts(Model& model, const ReadRequest& request, std::uint64_t count
             continue;
         }
         const std::string file = model.origin.companions.emplace_back(path.parent_path() / name->text());
-        const Model part = inFile(file, [&] { return Reader(*bytes, progress).read(); });
+        const Model part = inFile(file, [&] { return Reader(*bytes, progress).read(stored); });
         std::ranges::move(tensorsOf(part.tree), std::back_inserter(tensors));
         for (const Diagnostic& omission : part.omissions)
             model.omissions.push_back(
@@ -304,17 +327,30 @@ void addOtherParts(Model& model, const ReadRequest& request, std::uint64_t count
 
 class GgufFormat final : public Format {
 public:
-    FormatInfo info() const override { return {.id = "gguf", .title = "GGUF", .extensions = {"gguf"}}; }
+    FormatInfo info() const override {
+        return {.id = std::string(gguf::formatId),
+                .title = "GGUF",
+                .extensions = {"gguf"},
+                .canWrite = true,
+                .holds = {.metadata = true, .shards = true, .unreadParts = true}};
+    }
 
     Confidence probe(ByteSpan head) const override {
         return asText(head).starts_with(magic) ? Confidence::Certain : Confidence::No;
     }
 
     Model read(const ReadRequest& request, Progress& progress) const override {
-        Model model = Reader(request.bytes, progress).read();
+        auto stored = std::make_shared<gguf::StoredFiles>();
+        Model model = Reader(request.bytes, progress).read(*stored);
         if (const auto count = unsignedOf(findChild(model.metadata, "split.count")); count > 1U)
-            addOtherParts(model, request, *count, progress);
+            addOtherParts(model, request, *count, *stored, progress);
+        model.details = std::move(stored);
         return model;
+    }
+
+    WritePlan plan(const Model& model, const std::filesystem::path& target, const ExportOptions& options,
+                   Progress& /*progress*/) const override {
+        return gguf::planFiles(model, target, options);
     }
 };
 
