@@ -53,7 +53,7 @@ ember_layer(model USES tensor PUBLIC nlohmann_json::nlohmann_json PRIVATE ${TOML
 ember_layer(graph USES model)
 ember_layer(rust USES model COLD PRIVATE ${TOML_LIBRARY})
 ember_layer(formats USES graph rust PRIVATE PkgConfig::deflate ZLIB::ZLIB ${TOML_LIBRARY} ${ZSTD_LIBRARY})
-ember_layer(mapping USES model)
+ember_layer(mapping USES model PRIVATE ${RE2_LIBRARY})
 ember_layer(media USES model PRIVATE ICU::uc ${ONIG_LIBRARY} ${FFT_LIBRARY})
 ember_layer(runtime USES graph PRIVATE hwy::hwy)
 ember_layer(analysis USES graph mapping PRIVATE hwy::hwy ${YAML_LIBRARY})
