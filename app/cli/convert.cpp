@@ -1,6 +1,8 @@
 #include "core/api/convert.h"
+#include "app/cli/quantize_options.h"
 #include "app/cli/requests.h"
 #include "app/cli/terminal.h"
+#include "core/api/hub_conversion.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -18,6 +20,9 @@ ExitStatus convertEachFile(const Invocation& invocation) {
         fail(ErrorCode::InvalidArgument, "--tensor, --sketch and --weights are for one model, not for a folder");
     if (invocation.has("--method") || invocation.has("--set"))
         fail(ErrorCode::InvalidArgument, "--method and --set are for one model, not for a folder");
+    if (!quantizeRequestOf(invocation).isEmpty())
+        fail(ErrorCode::InvalidArgument, "quantising is for one model, not for a folder of them",
+             "End the name to write in .gguf or .onnx.");
     const api::FolderReport report = api::convertFolder(
         {invocation.text("IN"), destinationOf(invocation), invocation.text("--to"), portRequestOf(invocation)},
         invocation.progress());
@@ -38,10 +43,15 @@ ExitStatus convertEachFile(const Invocation& invocation) {
 }
 
 ExitStatus convert(const Invocation& invocation) {
-    if (api::isFolderOfModels(invocation.text("IN"), invocation.text("OUT"), textIfGiven(invocation, "--to")))
+    const bool writesHubFolder = invocation.text("--format") == api::hubFolderFormat;
+    if (writesHubFolder && invocation.has("--to"))
+        fail(ErrorCode::InvalidArgument, "--to is for a folder of models, and --format huggingface writes one model");
+    if (!writesHubFolder &&
+        api::isFolderOfModels(invocation.text("IN"), invocation.text("OUT"), textIfGiven(invocation, "--to")))
         return convertEachFile(invocation);
-    const api::ConvertRequest request{invocation.source("IN"), destinationOf(invocation), portRequestOf(invocation),
-                                      forwardRequestOf(invocation), textIfGiven(invocation, "--tensor")};
+    const api::ConvertRequest request{
+        invocation.source("IN"),      destinationOf(invocation),           portRequestOf(invocation),
+        forwardRequestOf(invocation), textIfGiven(invocation, "--tensor"), quantizeRequestOf(invocation)};
     return present(api::convert(request, invocation.progress()), invocation);
 }
 
@@ -53,9 +63,9 @@ Command convertCommand() {
                                     {"OUT", "The file to write, whose extension picks the format; or the folder"},
                                     {"--to", "For a folder: the extension to write (default bpk)", Value, "EXTENSION"},
                                     {"--tensor", "Write only this tensor, as to .npy or .csv", Value, "PATH"}};
-    for (const std::vector<OptionSpec>& more : {layoutOptions(), exportOptions()})
+    for (const std::vector<OptionSpec>& more : {layoutOptions(), exportOptions(), quantizeOptions()})
         options.insert(options.end(), more.begin(), more.end());
-    return {"convert", "Write a model in another format or precision, or for another Burn release",
+    return {"convert", "Write a model in another format or precision, quantised, or for another Burn release",
             withForwardOptions(options), convert};
 }
 

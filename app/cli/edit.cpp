@@ -1,5 +1,8 @@
 #include "core/api/edit.h"
+#include "app/cli/quantize_options.h"
 #include "app/cli/requests.h"
+#include "core/base/text.h"
+#include "core/media/chat/chat_template.h"
 
 namespace ember::cli {
 namespace {
@@ -30,7 +33,38 @@ Edit matchEditOf(const Invocation& invocation) {
     return edit;
 }
 
+/// KEY=VALUE, KEY:TYPE=VALUE or KEY[INDEX]=VALUE. A value may have any character.
+Edit metadataEditOf(const Invocation::Given& given) {
+    const std::size_t sign = given.value.find('=');
+    std::string key = pairOf(given).first.substr(0, sign);
+    Edit edit{"set_metadata", {{"value", given.value.substr(sign + 1)}}};
+    if (const std::size_t colon = key.rfind(':'); colon != std::string::npos) {
+        edit.arguments["type"] = key.substr(colon + 1);
+        key.erase(colon);
+    } else if (const std::size_t bracket = key.rfind('['); bracket != std::string::npos && key.ends_with(']')) {
+        const auto index = parseNumber<std::int64_t>(key.substr(bracket + 1, key.size() - bracket - 2));
+        if (!index)
+            fail(ErrorCode::InvalidArgument, "the index in '" + key + "' is not a whole number");
+        edit.arguments["index"] = *index;
+        key.erase(bracket);
+    }
+    edit.arguments["key"] = key;
+    return edit;
+}
+
 std::optional<Edit> editOf(const Invocation::Given& given, const Invocation& invocation) {
+    if (given.name == "--set-metadata")
+        return metadataEditOf(given);
+    if (given.name == "--retype-metadata") {
+        const auto [key, type] = pairOf(given);
+        return Edit{"retype_metadata", {{"key", key}, {"type", type}}};
+    }
+    if (given.name == "--delete-metadata")
+        return Edit{"delete_metadata", {{"key", given.value}}};
+    if (given.name == "--chat-template") {
+        const std::string text = media::readChatTemplate(invocation.path(given.name)).text;
+        return Edit{"set_chat_template", {{"text", text}}};
+    }
     if (given.name == "--rename" || given.name == "--cast") {
         const auto [pattern, to] = pairOf(given);
         return Edit{given.name == "--cast" ? "cast" : "rename_matching", {{"match", pattern}, {"to", to}}};
@@ -54,7 +88,8 @@ ExitStatus edit(const Invocation& invocation) {
     api::EditRequest request{.model = invocation.source("IN"),
                              .destination = destinationOf(invocation),
                              .port = portRequestOf(invocation),
-                             .recipeFile = invocation.text("--save-recipe")};
+                             .recipeFile = invocation.text("--save-recipe"),
+                             .quantize = quantizeRequestOf(invocation)};
     for (const Invocation::Given& given : invocation.given()) {
         if (given.name == "--recipe")
             request.steps.push_back({std::filesystem::path(given.value)});
@@ -75,14 +110,20 @@ Command editCommand() {
         {"--drop", "Delete all whose paths match", Values, "REGEX"},
         {"--cast", "Convert the tensors whose paths match", Values, "REGEX=DTYPE"},
         {"--extract", "Keep only this module", Value, "PATH"},
+        {"--set-metadata", "Add or change a key; for a GGUF also KEY:TYPE=VALUE and KEY[INDEX]=VALUE", Values,
+         "KEY=VALUE"},
+        {"--retype-metadata", "Give a GGUF's key another type, such as u32, f32, string or [i32]", Values, "KEY=TYPE"},
+        {"--delete-metadata", "Remove a key", Values, "KEY"},
+        {"--chat-template", "Replace a GGUF's chat template by this Jinja file", Value, "FILE"},
         {"--recipe", "Replay the steps of a recipe", Values, "FILE"},
         {"--match", "Take the exact structure of a file that the destination model saved", Value, "FILE"},
         {"--pair", "With --match: a tensor of the target, and the one that fills it", Values, "TARGET=SOURCE"},
         flag("--keep-unfilled", "With --match: keep the target's values where nothing fills it"),
         {"--save-recipe", "Also write all the edits as a recipe", Value, "FILE"}};
-    for (const std::vector<OptionSpec>& more : {layoutOptions(), exportOptions()})
+    for (const std::vector<OptionSpec>& more : {layoutOptions(), exportOptions(), quantizeOptions()})
         options.insert(options.end(), more.begin(), more.end());
-    return {"edit", "Rename, drop, cast and port tensors, in the order of the options", options, edit};
+    return {"edit", "Rename, drop, cast and port tensors and edit metadata, in the order of the options", options,
+            edit};
 }
 
 }  // namespace ember::cli

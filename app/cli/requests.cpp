@@ -1,6 +1,7 @@
 #include "app/cli/requests.h"
 
 #include "app/cli/terminal.h"
+#include "core/api/hub_conversion.h"
 #include "core/base/text.h"
 #include "core/formats/registry.h"
 #include "core/model/layout.h"
@@ -109,6 +110,7 @@ std::vector<OptionSpec> exportOptions() {
         if (format->info().canWrite)
             formats.push_back(format->info().id);
     }
+    formats.emplace_back(api::hubFolderFormat);
     return {
         {.name = "--precision", .help = "Convert the floats", .choices = {"half", "full", "double", "bf16"}},
         {.name = "--preset", .help = "Write as one of Burn's recorders: " + join(presets, ", "), .valueName = "NAME"},
@@ -119,7 +121,7 @@ std::vector<OptionSpec> exportOptions() {
          .help = "Which of Burn's schedulers saved a bare count",
          .choices = choicesOfSetting(schedulerSetting)},
         {.name = "--format", .help = "The format to write, where the extension does not tell", .choices = formats},
-        {"--shard-size", "Split safetensors into files of this size, such as 2GB", Value, "SIZE"},
+        {"--shard-size", "Split safetensors or a GGUF into files of this size, such as 2GB", Value, "SIZE"},
         forceOption(),
         acceptLossOption(),
     };

@@ -1,6 +1,8 @@
 #include "core/api/convert.h"
 
+#include "core/api/finishing.h"
 #include "core/api/forward.h"
+#include "core/api/hub_conversion.h"
 #include "core/api/hub_package.h"
 #include "core/api/json/values.h"
 #include "core/base/text.h"
@@ -89,6 +91,9 @@ WriteReport convert(const ConvertRequest& request, Progress& progress) {
     const bool isCsv = isCsvName(destination.path) && destination.options.format.empty();
     const bool isOneTensor = isCsv || request.tensor;
     const std::string& id = destination.options.format;
+    if (isOneTensor && (id == hubFolderFormat || !request.quantize.isEmpty()))
+        fail(ErrorCode::InvalidArgument, "one tensor is neither quantised nor written as a folder",
+             "Convert the whole model.");
     const ForwardSearch search = searchFor(id.empty() ? formatForName(destination.path) : formatWithId(id));
     const bool hasForwardPass =
         !request.forward.sketch.empty() || request.forward.weights || search != ForwardSearch::No;
@@ -102,14 +107,14 @@ WriteReport convert(const ConvertRequest& request, Progress& progress) {
     const Forwarded forwarded = forward(model, request.forward, search, progress);
     model = forwarded.model;
     if (!portsFirst) {
-        const Format& format = formatFor(*model, destination.path, destination.options);
+        const Format& format = weightsFormatFor(*model, destination);
         refuseUnusedAnswers(port, format);
         model = inLayoutFor(model, format, port, losses, progress);
         model = inHubPackage(model, format, Scan::Now, losses, progress);
     }
     append(losses, forwarded.notes);
     return isOneTensor ? writeTensor(*model, request, isCsv, std::move(losses), progress)
-                       : writeModel(*model, destination, std::move(losses), progress);
+                       : finishAndWrite(model, destination, request.quantize, std::move(losses), progress);
 }
 
 void refuseUnusedAnswers(const PortRequest& port, const Format& format) {
@@ -133,7 +138,8 @@ FolderReport convertFolder(const FolderRequest& request, Progress& progress) {
         Forwarded forwarded = forward(inLayoutFor(std::move(source), format, request.port, losses, progress), {},
                                       searchFor(&format), progress);
         append(losses, forwarded.notes);
-        return std::move(forwarded.model);
+        ExportOptions options = request.destination.options;
+        return isGguf(format.info()) ? forLlamaCpp(forwarded.model, options, {}, losses, progress) : forwarded.model;
     };
     const auto& [target, options, replace] = request.destination;
     return {ember::convertFolder(request.folder, target, extensionFor(request.extension, options), options, replace,

@@ -2,6 +2,7 @@
 
 #include "core/api/forward.h"
 #include "core/api/porting.h"
+#include "core/api/quantizing/quantize.h"
 #include "core/api/write.h"
 #include "core/formats/folder_conversion.h"
 
@@ -15,6 +16,7 @@ struct ConvertRequest {
     PortRequest port;
     ForwardRequest forward;
     std::optional<std::string> tensor;  ///< Writes only the tensor of this path, as to .npy or .csv.
+    QuantizeRequest quantize;
 };
 
 WriteReport convert(const ConvertRequest& request, Progress& progress);

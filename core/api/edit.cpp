@@ -2,8 +2,10 @@
 
 #include "core/api/convert.h"
 #include "core/api/edit_context.h"
+#include "core/api/finishing.h"
 #include "core/api/forward.h"
 #include "core/api/hub_package.h"
+#include "core/base/text.h"
 #include "core/edit/recipe.h"
 #include "core/mapping/hub/hub_view.h"
 #include "core/model/layout.h"
@@ -31,12 +33,17 @@ bool isMatch(const EditStep& step) {
     return edit != nullptr && edit->op == "match_target";
 }
 
+bool editsMetadata(const Edit& edit) {
+    return isOneOf(edit.op, {"set_metadata", "retype_metadata", "delete_metadata", "set_chat_template"});
+}
+
 }  // namespace
 
 WriteReport edit(const EditRequest& request, Progress& progress) {
     const Snapshot opened = request.model.load(progress);
     Destination destination = request.destination;
-    const Format& format = formatFor(*opened, destination.path, destination.options);
+    const Format& format = weightsFormatFor(*opened, destination);
+    refuseMisfit(request.quantize, format.info(), destination.options);
     PortRequest answers = request.port;
     if (std::ranges::any_of(request.steps, isMatch))
         answers.modules.clear();
@@ -46,12 +53,8 @@ WriteReport edit(const EditRequest& request, Progress& progress) {
     Snapshot model = stated ? std::make_shared<const Model>(withLayoutStated(*opened, *stated)) : opened;
     Recipe done;
     Diagnostics notes;
-    for (const EditStep& step : request.steps) {
+    const auto take = [&](const EditStep& step, const std::vector<Edit>& edits) {
         const auto* recipe = std::get_if<std::filesystem::path>(&step.content);
-        const std::vector<Edit> edits =
-            recipe != nullptr ? readRecipe(*recipe).steps : std::vector{std::get<Edit>(step.content)};
-        if (edits.empty())
-            continue;
         Result<Edited> outcome = attempt([&] { return applyEdits(*model, edits, editContext(), progress); });
         if (!outcome)
             outcome.error().file = (recipe != nullptr ? *recipe : request.model.path).string();
@@ -61,6 +64,20 @@ WriteReport edit(const EditRequest& request, Progress& progress) {
         model = edited.model;
         append(notes, edited.notes);
         done.steps.insert(done.steps.end(), edits.begin(), edits.end());
+    };
+    // A folder has the keys of a GGUF only once it is converted.
+    const bool becomesGguf = isGguf(format.info()) && isHubFolder(*model);
+    std::vector<std::pair<const EditStep*, std::vector<Edit>>> waiting;
+    for (const EditStep& step : request.steps) {
+        const auto* recipe = std::get_if<std::filesystem::path>(&step.content);
+        const std::vector<Edit> edits =
+            recipe != nullptr ? readRecipe(*recipe).steps : std::vector{std::get<Edit>(step.content)};
+        if (edits.empty())
+            continue;
+        if (becomesGguf && std::ranges::all_of(edits, editsMetadata))
+            waiting.emplace_back(&step, edits);
+        else
+            take(step, edits);
     }
     const std::filesystem::path& recipeFile = request.recipeFile;
     if (!recipeFile.empty() && destination.replace == Replace::No && std::filesystem::exists(recipeFile))
@@ -80,11 +97,15 @@ WriteReport edit(const EditRequest& request, Progress& progress) {
     }
     model = inFinalLayout(model, done, format, request.port, notes, progress);
     model = inHubPackage(model, format, Scan::Now, notes, progress);
+    if (!waiting.empty())
+        model = forLlamaCpp(model, destination.options, request.quantize, notes, progress);
+    for (const auto& [step, edits] : waiting)
+        take(*step, edits);
     // A step has warned of each guess, which the export lists again as a harm.
     std::erase_if(notes, [&](const Diagnostic& note) {
         return std::ranges::count(model->guesses, note.message, &Diagnostic::message) > 0;
     });
-    WriteReport report = writeModel(*model, destination, std::move(notes), progress);
+    WriteReport report = finishAndWrite(model, destination, request.quantize, std::move(notes), progress);
     if (!recipeFile.empty())
         writeRecipe(done, recipeFile, destination.replace);
     return report;

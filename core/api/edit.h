@@ -2,6 +2,7 @@
 
 #include "core/api/open.h"
 #include "core/api/porting.h"
+#include "core/api/quantizing/quantize.h"
 #include "core/api/write.h"
 
 namespace ember::api {
@@ -18,6 +19,7 @@ struct EditRequest {
     Destination destination;
     PortRequest port;                  ///< For the port that the format needs after the steps.
     std::filesystem::path recipeFile;  ///< Also writes all the edits there.
+    QuantizeRequest quantize;          ///< After all steps.
 };
 
 WriteReport edit(const EditRequest& request, Progress& progress);
