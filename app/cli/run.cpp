@@ -75,6 +75,18 @@ void printRanges(const std::vector<ActivationSummary>& values, const FinishedRun
                                          : "No value holds NaN.");
 }
 
+void printRanking(const std::vector<NodeError>& ranking, const FinishedRun& run) {
+    constexpr std::size_t mostShown = 8;
+    if (ranking.empty())
+        return;
+    Table table("llrr");
+    table.add({"adds most error", "operator", "added", "accumulated"});
+    for (const NodeError& error : std::span(ranking).first(std::min(ranking.size(), mostShown)))
+        table.add({run.nameOf(error.node), run.session->graph().nodes[error.node].op, formatNumber(error.added),
+                   formatNumber(error.accumulated)});
+    printSection(table);
+}
+
 void printComparison(const RunComparison& result, const FinishedRun& run) {
     Table table("llrrl");
     table.add({"value", "other", "max abs", "rel L2", ""});
@@ -90,9 +102,11 @@ void printComparison(const RunComparison& result, const FinishedRun& run) {
              formatNumber(difference.maxAbs), formatNumber(difference.relL2), verdict});
     }
     const ValueComparison* first = result.firstDivergence();
-    printSection(table, first != nullptr
-                            ? fmt::format("The runs first diverge at the node '{}'.", run.nameOf(first->node))
-                            : fmt::format("The runs agree in {}.", counted(result.values.size(), "value")));
+    printSection(table);
+    if (first != nullptr)
+        printRanking(result.ranking, run);
+    printLine(first != nullptr ? fmt::format("The runs first diverge at the node '{}'.", run.nameOf(first->node))
+                               : fmt::format("The runs agree in {}.", counted(result.values.size(), "value")));
 }
 
 void printRun(const RunReport& report) {
@@ -154,7 +168,12 @@ api::RunRequest runRequestOf(const Invocation& invocation) {
         request.timedRuns = invocation.wholeNumber("--bench", 1);
     if (invocation.has("--against") || invocation.has("--against-arithmetic"))
         request.comparison = {invocation.sourceIfGiven("--against"), arithmeticOf(invocation, "--against-arithmetic"),
-                              invocation.tolerance(api::defaultRunTolerance)};
+                              invocation.tolerance(api::defaultRunTolerance),
+                              invocation.has("--outputs-only") ? ComparisonRequest::Depth::Outputs
+                                                               : ComparisonRequest::Depth::Ranking};
+    else if (invocation.has("--outputs-only"))
+        fail(ErrorCode::InvalidArgument, "--outputs-only belongs to a comparison",
+             "Name the other side with --against.");
     return request;
 }
 
@@ -213,6 +232,7 @@ Command runCommand() {
          flag("--ranges", "List the range of every value, and where NaN first appears"),
          {"--against", "Compare every value with another model's or epoch's, or with saved activations", Value, "FILE"},
          {"--against-arithmetic", "Compare with a run in this arithmetic", Value, "NAME", arithmetics},
+         flag("--outputs-only", "Compare the outputs alone, whatever the values before them do"),
          {"--atol", "The error that a comparison allows; the default is 1e-4", Value, "X"},
          {"--rtol", "The same as a share of a value's largest magnitude; the default is 1e-3", Value, "X"},
          {"--arithmetic", "Of convolutions and products with weights; the default is f32", Value, "NAME", arithmetics},

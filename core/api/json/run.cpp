@@ -68,10 +68,17 @@ Json comparisonJson(const RunComparison& comparison, const FinishedRun& run) {
                          {"rel_l2", value.difference ? Json(value.difference->relL2) : Json()},
                          {"diverges", value.diverges}});
     };
+    const auto errorJson = [&](const NodeError& error) {
+        return objectOf({{"name", error.name},
+                         {"node", run.nameOf(error.node)},
+                         {"error", error.added},
+                         {"accumulated", error.accumulated}});
+    };
     const ValueComparison* first = comparison.firstDivergence();
     return objectOf({{"first_divergence", first != nullptr ? Json(run.nameOf(first->node)) : Json()},
                      {"values", arrayOf(comparison.values, valueJson)},
-                     {"unmatched", comparison.unmatched}});
+                     {"unmatched", comparison.unmatched},
+                     {"ranking", arrayOf(comparison.ranking, errorJson)}});
 }
 
 }  // namespace

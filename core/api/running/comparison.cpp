@@ -1,8 +1,10 @@
 #include "core/api/running/comparison.h"
 
 #include "core/analysis/statistics/statistics.h"
+#include "core/api/behaviour/isolation.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/graph/topology.h"
 #include "core/graph/value_pairing.h"
 #include "core/mapping/hub/hub_view.h"
 #include "core/model/tree.h"
@@ -15,13 +17,23 @@ namespace ember::api {
 namespace {
 
 using namespace runtime;
+using Depth = ComparisonRequest::Depth;
 
 struct Counterpart {
     NamedTensor value;
     bool byPosition = false;
 };
-/// By the name of our value. A module and its last child may both stand for one.
-using Counterparts = std::multimap<std::string, Counterpart>;
+
+/// What the other side has computed or saved.
+struct Reference {
+    std::vector<NamedTensor> values;
+    /// By the name of our value. A module and its last child may both stand for one.
+    std::multimap<std::string, Counterpart> counterparts;
+};
+
+double errorOf(const Difference& difference) {
+    return difference.nonFinite > 0 ? NAN : difference.relL2;
+}
 
 Shape withoutOnes(Shape shape) {
     std::erase(shape, 1);
@@ -49,7 +61,8 @@ void clearHiddenScores(Tensor& ours, Tensor& theirs) {
 ValueComparison compared(Activation ours, const Counterpart& other, Tolerance tolerance, bool mayBeMasked) {
     Tensor theirs = other.value.tensor;
     ValueComparison row{ours.node,           ours.name,      other.value.name, other.byPosition,
-                        ours.tensor.shape(), theirs.shape(), std::nullopt,     true};
+                        ours.tensor.shape(), theirs.shape(), std::nullopt,     true,
+                        ours.tensor.dtype()};
     if (withoutOnes(row.shape) != withoutOnes(row.otherShape))
         return row;
     if (mayBeMasked && ours.tensor.kind() == Kind::Float && !theirs.encoding())
@@ -63,32 +76,94 @@ ValueComparison compared(Activation ours, const Counterpart& other, Tolerance to
     return row;
 }
 
-RunComparison compareWith(Session& session, const Inputs& inputs, const std::vector<NamedTensor>& others,
-                          const Counterparts& counterparts, Tolerance tolerance, Progress& progress) {
+/// Adds the rows of one value.
+void compareValue(const Activation& activation, const Reference& reference, Tolerance tolerance, bool mayBeMasked,
+                  RunComparison& comparison) {
+    for (auto [each, end] = reference.counterparts.equal_range(activation.name); each != end; ++each)
+        comparison.values.push_back(compared(activation, each->second, tolerance, mayBeMasked));
+}
+
+void listUnmatched(const Reference& reference, RunComparison& comparison) {
+    std::set<std::string_view> paired;
+    for (const ValueComparison& value : comparison.values)
+        paired.insert(value.otherName);
+    for (const NamedTensor& other : reference.values) {
+        if (!paired.contains(other.name))
+            comparison.unmatched.push_back(other.name);
+    }
+}
+
+RunComparison compareWith(Session& session, const Inputs& inputs, const Reference& reference, Tolerance tolerance,
+                          Progress& progress) {
     RunComparison comparison;
-    std::set<std::string> paired;
     const std::set<std::string> scores = valuesBeforeSoftmax(session.graph());
     session.trace(
         inputs,
         [&](const Activation& activation) {
-            for (auto [each, end] = counterparts.equal_range(activation.name); each != end; ++each) {
-                comparison.values.push_back(
-                    compared(activation, each->second, tolerance, scores.contains(activation.name)));
-                paired.insert(each->second.value.name);
-            }
+            compareValue(activation, reference, tolerance, scores.contains(activation.name), comparison);
             return true;
         },
         progress);
-    for (const NamedTensor& other : others) {
-        if (!paired.contains(other.name))
-            comparison.unmatched.push_back(other.name);
-    }
+    listUnmatched(reference, comparison);
     if (comparison.values.empty())
         fail(ErrorCode::InvalidArgument,
              "no value of the run pairs with one on the other side, which has " +
-                 (others.empty() ? "none" : listSome(comparison.unmatched)),
+                 (reference.values.empty() ? "none" : listSome(comparison.unmatched)),
              "Name each tensor after a value, a node or a PyTorch module of the graph.");
     return comparison;
+}
+
+RunComparison compareOutputs(const FinishedRun& run, const Reference& reference, Tolerance tolerance) {
+    RunComparison comparison;
+    const Topology topology(run.session->graph());
+    for (const auto& [name, tensor] : run.outputs) {
+        if (const auto producer = topology.producers.find(name); producer != topology.producers.end())
+            compareValue({producer->second, name, tensor}, reference, tolerance, false, comparison);
+    }
+    listUnmatched(reference, comparison);
+    if (comparison.values.empty())
+        fail(ErrorCode::InvalidArgument,
+             "no output of the run pairs with one on the other side, which has " +
+                 (reference.values.empty() ? "none" : listSome(comparison.unmatched)),
+             "Name each tensor after an output of the graph.");
+    return comparison;
+}
+
+/// Integers and masks are left as the model makes them, since shapes and indices follow from them.
+std::vector<NodeError> rankNodes(const FinishedRun& run, const RunComparison& comparison, const Reference& reference,
+                                 Progress& progress) {
+    Inputs given;
+    std::map<std::string, NodeError> errors;
+    for (const ValueComparison& value : comparison.values) {
+        const Tensor& theirs = reference.counterparts.lower_bound(value.name)->second.value.tensor;
+        if (!value.difference || kindOf(value.dtype) != Kind::Float || theirs.kind() != Kind::Float ||
+            withoutOnes(theirs.shape()) != withoutOnes(value.shape))
+            continue;
+        given.emplace(value.name, cast(reshaped(theirs, value.shape), value.dtype));
+        errors.emplace(value.name, NodeError{value.node, value.name, 0, errorOf(*value.difference)});
+    }
+    std::vector<NodeError> ranking;
+    if (errors.empty())
+        return ranking;
+    const Isolated apart = isolated(*run.model, run.inputs, given);
+    Session session(apart.model, run.session->options());
+    const std::set<std::string> scores = valuesBeforeSoftmax(run.session->graph());
+    session.trace(
+        apart.inputs,
+        [&](const Activation& activation) {
+            const auto error = errors.find(activation.name);
+            if (error == errors.end())
+                return true;
+            const ValueComparison row =
+                compared(activation, reference.counterparts.lower_bound(activation.name)->second, {},
+                         scores.contains(activation.name));
+            if (row.difference)
+                ranking.emplace_back(error->second).added = errorOf(*row.difference);
+            return true;
+        },
+        progress);
+    std::ranges::stable_sort(ranking, isWorse, &NodeError::added);
+    return ranking;
 }
 
 /// "layer1", "layer1.0" and "layer1.0.conv1" for "/layer1/layer1.0/conv1/Conv". A child of a Sequential repeats the
@@ -149,6 +224,37 @@ Inputs inputsFor(const Graph& other, const Graph& ours, const Inputs& inputs, co
     return given;
 }
 
+Reference referenceIn(const Model& saved, const Graph& ours) {
+    const std::map<std::string, std::string> aliases = aliasesOf(ours);
+    const std::set<std::string> counting = valuesThatCount(ours);
+    Reference reference;
+    for (const Child& leaf : tensorsOf(saved.tree)) {
+        if (aliases.contains(leaf.name) && !counting.contains(aliases.at(leaf.name)))
+            continue;
+        reference.values.push_back({leaf.name, *leaf.node->tensor});
+        if (aliases.contains(leaf.name) && leaf.node->tensor->hasValues())
+            reference.counterparts.emplace(aliases.at(leaf.name), Counterpart{reference.values.back()});
+    }
+    return reference;
+}
+
+Reference referenceOf(const Graph& ours, Session& other, const Inputs& inputs, const Inputs& implied, Depth depth,
+                      Progress& progress) {
+    const Inputs given = inputsFor(other.graph(), ours, inputs, implied);
+    Reference reference{depth == Depth::Outputs ? other.run(given, progress)
+                                                : recordActivations(other, given, progress)};
+    std::map<std::string, Tensor> byName;
+    for (const NamedTensor& each : reference.values)
+        byName.emplace(each.name, each.tensor);
+    for (const auto& [name, twin] : twinsOf(ours, other.graph())) {
+        if (const auto found = byName.find(twin.name); found != byName.end())
+            reference.counterparts.emplace(name, Counterpart{{twin.name, found->second}, twin.byPosition});
+    }
+    const std::set<std::string> counting = valuesThatCount(other.graph());
+    std::erase_if(reference.values, [&](const NamedTensor& each) { return !counting.contains(each.name); });
+    return reference;
+}
+
 }  // namespace
 
 const ValueComparison* RunComparison::firstDivergence() const {
@@ -176,50 +282,44 @@ RunComparison compare(const FinishedRun& run, const ComparisonRequest& request, 
         const bool isModel = findChild(other->metadata, "general.architecture") != nullptr;
         other = forward(other, {}, isModel ? ForwardSearch::Needed : ForwardSearch::Optional, progress).model;
     }
-    if (!other->graph)
-        return compareWithSaved(*run.session, run.inputs, *other, request.tolerance, progress);
-    SessionOptions options = run.session->options();
-    options.arithmetic = request.arithmetic;
-    Session session(*other, options);
-    RunComparison comparison = compareRuns(*run.session, session, run.inputs, request.tolerance, progress,
-                                           withImpliedInputs(run.inputs, *other));
-    comparison.notes = session.notes();
+    Reference reference;
+    Diagnostics notes;
+    if (other->graph) {
+        SessionOptions options = run.session->options();
+        options.arithmetic = request.arithmetic;
+        Session session(*other, options);
+        reference = referenceOf(run.session->graph(), session, run.inputs, withImpliedInputs(run.inputs, *other),
+                                request.depth, progress);
+        notes = session.notes();
+    } else {
+        reference = referenceIn(*other, run.session->graph());
+    }
+    RunComparison comparison = inFile(other->graph ? std::string() : other->origin.file, [&] {
+        return request.depth == Depth::Outputs
+                   ? compareOutputs(run, reference, request.tolerance)
+                   : compareWith(*run.session, run.inputs, reference, request.tolerance, progress);
+    });
+    comparison.notes = std::move(notes);
+    if (request.depth == Depth::Ranking) {
+        const Result<> ranked = attempt([&] { comparison.ranking = rankNodes(run, comparison, reference, progress); });
+        progress.checkCancelled();
+        if (!ranked)
+            comparison.notes.push_back(noteThat("The nodes are not ranked: " + ranked.error().cause + "."));
+    }
     return comparison;
 }
 
 RunComparison compareWithSaved(Session& session, const Inputs& inputs, const Model& saved, Tolerance tolerance,
                                Progress& progress) {
-    const std::map<std::string, std::string> aliases = aliasesOf(session.graph());
-    const std::set<std::string> counting = valuesThatCount(session.graph());
-    std::vector<NamedTensor> others;
-    Counterparts counterparts;
-    for (const Child& leaf : tensorsOf(saved.tree)) {
-        if (aliases.contains(leaf.name) && !counting.contains(aliases.at(leaf.name)))
-            continue;
-        others.push_back({leaf.name, *leaf.node->tensor});
-        if (aliases.contains(leaf.name) && leaf.node->tensor->hasValues())
-            counterparts.emplace(aliases.at(leaf.name), Counterpart{others.back()});
-    }
-    return inFile(saved.origin.file,
-                  [&] { return compareWith(session, inputs, others, counterparts, tolerance, progress); });
+    const Reference reference = referenceIn(saved, session.graph());
+    return inFile(saved.origin.file, [&] { return compareWith(session, inputs, reference, tolerance, progress); });
 }
 
 RunComparison compareRuns(Session& session, Session& other, const Inputs& inputs, Tolerance tolerance,
                           Progress& progress, const Inputs& implied) {
     session.checkInputs(inputs);
-    std::vector<NamedTensor> others =
-        recordActivations(other, inputsFor(other.graph(), session.graph(), inputs, implied), progress);
-    std::map<std::string, Tensor> byName;
-    for (const NamedTensor& each : others)
-        byName.emplace(each.name, each.tensor);
-    Counterparts counterparts;
-    for (const auto& [name, twin] : twinsOf(session.graph(), other.graph())) {
-        if (const auto found = byName.find(twin.name); found != byName.end())
-            counterparts.emplace(name, Counterpart{{twin.name, found->second}, twin.byPosition});
-    }
-    const std::set<std::string> counting = valuesThatCount(other.graph());
-    std::erase_if(others, [&](const NamedTensor& each) { return !counting.contains(each.name); });
-    return compareWith(session, inputs, others, counterparts, tolerance, progress);
+    return compareWith(session, inputs, referenceOf(session.graph(), other, inputs, implied, Depth::Values, progress),
+                       tolerance, progress);
 }
 
 }  // namespace ember::api

@@ -15,12 +15,22 @@ struct ValueComparison {
     Shape otherShape;
     std::optional<Difference> difference;  ///< Absent where the shapes differ by more than axes of size 1.
     bool diverges = false;
+    DType dtype = DType::F32;  ///< Ours.
+};
+
+/// Errors are ‖ours − theirs‖ / ‖theirs‖.
+struct NodeError {
+    std::size_t node = 0;
+    std::string name;        ///< Of its value.
+    double added = 0;        ///< When every paired value before it is the other side's.
+    double accumulated = 0;  ///< When the model runs by itself.
 };
 
 struct RunComparison {
     std::vector<ValueComparison> values;  ///< In the order of the run.
     std::vector<std::string> unmatched;   ///< The other side's names that were paired with nothing.
     Diagnostics notes;                    ///< Of the other side's session.
+    std::vector<NodeError> ranking;       ///< The node that adds most is first.
 
     /// Null where the runs agree.
     const ValueComparison* firstDivergence() const;
@@ -32,9 +42,13 @@ struct RunComparison {
 inline constexpr Tolerance defaultRunTolerance{.absolute = 1e-4, .relative = 1e-3};
 
 struct ComparisonRequest {
+    /// Each also does what those before it do.
+    enum class Depth { Outputs, Values, Ranking };
+
     std::optional<ModelSource> against;  ///< Another model or epoch, or saved activations; else the run's own model.
     runtime::Arithmetic arithmetic = runtime::Arithmetic::F32;  ///< Of the other side.
     Tolerance tolerance = defaultRunTolerance;
+    Depth depth = Depth::Values;
 };
 
 /// For a user who chooses at most a file: that in the run's arithmetic, or else the run's model in the other one.

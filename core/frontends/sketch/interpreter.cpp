@@ -4,6 +4,7 @@
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/frontends/sketch/operators.h"
+#include "core/frontends/sketch/residual_stream.h"
 #include "core/frontends/sketch/shared_masks.h"
 #include "core/graph/decoding.h"
 
@@ -65,7 +66,12 @@ Compiled Interpreter::run() {
         checkAblations();
     for (const auto& [line, ends] : m_results)
         m_compiled.results[line] = ends.first == ends.second ? ends.first : ends.first + " … " + ends.second;
-    GraphBuilder::Built built = m_graph.finish(m_config ? m_config->title() : "sketch");
+    Wires residuals;
+    if (!m_compiled.mistake && m_compiled.canDecode && !m_graph.options.decodes) {
+        for (const auto& [layer, wire] : m_graph.residuals)
+            residuals.push_back(wire);
+    }
+    GraphBuilder::Built built = finishWithResiduals(m_graph, m_config ? m_config->title() : "sketch", residuals);
     if (!m_graph.shared.empty())
         hoistMasks(built);
     auto& [graph, lines] = built;
