@@ -6,6 +6,7 @@
 #include "core/edit/edit_kind.h"
 #include "core/edit/graph_attributes.h"
 #include "core/edit/graph_draft.h"
+#include "core/edit/onnx_quantize.h"
 #include "core/graph/operators.h"
 #include "core/graph/passes/dead_nodes.h"
 #include "core/graph/topology.h"
@@ -296,6 +297,7 @@ std::vector<EditKind> graphEdits() {
           {.name = "outputs", .label = "To", .type = Type::Texts, .fallback = Texts(), .help = "The present outputs."}},
          extractPart,
          describePart},
+        onnxQuantizeEdit(),
     };
 }
 

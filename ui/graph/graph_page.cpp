@@ -70,7 +70,8 @@ void addNodeEdits(const Graph& graph, const GraphNode& node, std::vector<Offered
 /// The edits that make sense for an item, or for `noIndex`. What lies inside a subgraph or a function has none.
 std::vector<OfferedEdit> editsFor(const Outline& outline, Index index) {
     if (index == noIndex)
-        return {{QObject::tr("Extract a Part…"), {"graph_extract"}}};
+        return {{QObject::tr("Extract a Part…"), {"graph_extract"}},
+                {QObject::tr("Quantise the Weights…"), {"graph_quantize"}}};
     const Item& item = outline.items[index];
     for (Index outer = item.parent; outer != noIndex; outer = outline.items[outer].parent) {
         if (outline.items[outer].node)
