@@ -1,3 +1,4 @@
+#include "app/cli/merge.h"
 #include "app/cli/parser.h"
 #include "app/cli/terminal.h"
 #include "core/base/error.h"
@@ -42,9 +43,9 @@ void protectInputs(const Request& request) {
 
 ExitStatus run(int argc, char** argv) {
     const std::vector<Command> commands{
-        inspectCommand(),  convertCommand(),  diffCommand(),   timelineCommand(), editCommand(),
-        checkCommand(),    packCommand(),     unpackCommand(), graphCommand(),    runCommand(),
-        tokenizeCommand(), generateCommand(), sketchCommand(), codegenCommand(),
+        inspectCommand(), convertCommand(),  diffCommand(),     timelineCommand(), editCommand(),
+        mergeCommand(),   checkCommand(),    packCommand(),     unpackCommand(),   graphCommand(),
+        runCommand(),     tokenizeCommand(), generateCommand(), sketchCommand(),   codegenCommand(),
     };
     const auto parsed = parseCommandLine(commands, argc, argv);
     if (const auto* status = std::get_if<ExitStatus>(&parsed))

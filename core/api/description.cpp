@@ -6,6 +6,8 @@
 #include "core/api/texts.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
+#include "core/mapping/adapters.h"
+#include "core/mapping/hub/folder_config.h"
 #include "core/mapping/hub/hub_view.h"
 #include "core/model/hub.h"
 #include "core/model/param_map.h"
@@ -131,6 +133,44 @@ RunMemory memoryFor(const Model& model, const ForwardPass& pass, const sketch::C
     return memory;
 }
 
+Description describeAdapter(const Model& model, Progress& progress) {
+    Description description;
+    readCard(description, model);
+    const Result<> outcome = attempt([&] {
+        description.adapter = summaryOf(readAdapter(model), progress);
+        description.baseModel = description.adapter->base;
+        hub::refuseIncomplete(model);
+        fail(ErrorCode::Unsupported, "this is only an adapter, and cannot run by itself");
+    });
+    progress.checkCancelled();
+    description.refusal = outcome.error();
+    return description;
+}
+
+std::vector<std::pair<std::string, std::string>> rowsOf(const AdapterSummary& adapter) {
+    const std::string varies = adapter.variesByModule ? ", or as a pattern says" : "";
+    return {{"Adapter", adapter.method},
+            {"Rank", fmt::format("{}{}", adapter.rank, varies)},
+            {"Alpha", fmt::format("{}{}", adapter.alpha, varies)},
+            {"Targets", listSome(adapter.targets, 12)},
+            {"Delta", fmt::format("{} weights in {}{}", formatCount(adapter.changedWeights),
+                                  counted(adapter.matrices, "matrix", "matrices"),
+                                  adapter.deltaNorm ? ", of norm " + formatNumber(*adapter.deltaNorm) : "")},
+            {"Saved whole", adapter.savedWhole.empty() ? "" : listSome(adapter.savedWhole)}};
+}
+
+Json adapterJson(const AdapterSummary& adapter) {
+    return objectOf({{"method", adapter.method},
+                     {"rank", static_cast<std::uint64_t>(adapter.rank)},
+                     {"alpha", adapter.alpha},
+                     {"has_patterns", adapter.variesByModule},
+                     {"targets", adapter.targets},
+                     {"matrices", adapter.matrices},
+                     {"changed_weights", adapter.changedWeights},
+                     {"delta_norm", adapter.deltaNorm ? Json(*adapter.deltaNorm) : Json()},
+                     {"saved_whole", adapter.savedWhole}});
+}
+
 }  // namespace
 
 void readCard(Description& description, const Model& model) {
@@ -166,6 +206,8 @@ void readCard(Description& description, const Model& model) {
 }
 
 std::optional<Description> describe(const Model& model, Progress& progress, const ForwardPass* pass) {
+    if (isAdapter(model))
+        return describeAdapter(model, progress);
     const std::optional<HubView> view = hubViewOf(model);
     if (!view)
         return std::nullopt;
@@ -204,6 +246,10 @@ std::vector<std::pair<std::string, std::string>> Description::rows() const {
     };
     const auto number = [](std::optional<std::uint64_t> size) { return size ? formatExactCount(*size) : ""; };
     const auto tokens = [](std::optional<std::uint64_t> size) { return size ? counted(*size, "token") : ""; };
+    if (adapter) {
+        for (const auto& [title, value] : rowsOf(*adapter))
+            add(title.c_str(), value);
+    }
     add("Architecture", className.empty() ? modelType : fmt::format("{} ({})", className, modelType));
     add("Layers", encoderLayers && layers ? fmt::format("{} in the encoder, {} in the decoder", *encoderLayers, *layers)
                                           : number(layers));
@@ -215,8 +261,9 @@ std::vector<std::pair<std::string, std::string>> Description::rows() const {
                                             : number(experts));
     add("Context", tokens(context));
     add("Vocabulary", tokens(vocabulary));
-    add("Quantisation", (quantisation.empty() ? "none" : quantisation) +
-                            (bitsPerWeight > 0 ? fmt::format(", {:.3g} bits a weight", bitsPerWeight) : ""));
+    if (!adapter)
+        add("Quantisation", (quantisation.empty() ? "none" : quantisation) +
+                                (bitsPerWeight > 0 ? fmt::format(", {:.3g} bits a weight", bitsPerWeight) : ""));
     add("Licence", licence);
     add("Based on", baseModel);
     if (!memory)
@@ -257,6 +304,7 @@ Json toJson(const Description& description, OptionNames names) {
                                                     {"cache", memory->cache},
                                                     {"tokens", memory->tokens},
                                                     {"whole_cache", memory->wholeCache}})},
+                     {"adapter", description.adapter ? adapterJson(*description.adapter) : Json()},
                      {"notes", textsJson(description.notes, names)}});
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/frontends/forward_pass.h"
+#include "core/mapping/adapter_file.h"
 
 #include <nlohmann/json_fwd.hpp>
 
@@ -15,7 +16,7 @@ struct RunMemory {
     std::uint64_t wholeCache = 0;  ///< For the whole context.
 };
 
-/// What a Hugging Face folder or a GGUF says of itself. Whatever it does not say is empty.
+/// What a Hugging Face folder, an adapter or a GGUF says of itself. Whatever it does not say is empty.
 struct Description {
     std::string name;
     std::string modelType;         ///< "llama"
@@ -41,6 +42,7 @@ struct Description {
     std::string about;  ///< The first paragraph of its card, as Markdown.
     bool hasCard = false;
     std::optional<RunMemory> memory;
+    std::optional<AdapterSummary> adapter;
 
     /// As names and values to show.
     std::vector<std::pair<std::string, std::string>> rows() const;

@@ -62,7 +62,8 @@ fs::path modelFileIn(const fs::path& folder) {
         return {};
     const std::string& name = names.front();
     const bool isOfConfig = holds(folder, "config.json") && (isVariant(name) || hasExtension(name, ".onnx"));
-    return isOfConfig || hasExtension(name, ".gguf") ? folder / name : fs::path();
+    const bool isAdapter = name == "adapter_model.bin" && !holds(folder, "config.json");
+    return isOfConfig || isAdapter || hasExtension(name, ".gguf") ? folder / name : fs::path();
 }
 
 fs::path requireModelFileIn(const fs::path& folder) {

@@ -136,7 +136,7 @@ Runnable withForwardPass(const Model& checkpoint, const ForwardPass& pass, Progr
         if (compiled.config && hasAdapterBeside(checkpoint))
             result.notes.push_back(
                 warningThat("The adapter beside these weights is not applied, though transformers would apply it. To "
-                            "run it, merge it into them, as PEFT's merge_and_unload does."));
+                            "run it, give its file to the command merge or the edit Apply an Adapter."));
         if (!compiled.unread.empty() && pass.options.ablations.droppedLayers.empty())
             result.notes.push_back(
                 noteThat(fmt::format("The {} does not use {}.", pass.architecture.empty() ? "sketch" : "architecture",

@@ -11,6 +11,7 @@
 #include "ui/model_tab/exporter.h"
 #include "ui/model_tab/model_tab.h"
 #include "ui/model_tab/saver.h"
+#include "ui/quantize/size_dialog.h"
 #include "ui/run/run_page.h"
 #include "ui/shell/main_window.h"
 #include "ui/tabs/folder_tab.h"
@@ -198,12 +199,19 @@ void Menus::fillEditMenu(QMenu& menu) {
             addEdit(group, op);
         m_selectionEdits << group.menuAction();
     };
-    addGroup(tr("&Structure"), {"delete", "copy_in", "extract", "renumber", "renew_ids", "set_scalar", "set_metadata",
-                                "delete_metadata"});
+    addGroup(tr("&Structure"), {"delete", "copy_in", "extract", "renumber", "renew_ids", "set_scalar"});
+    addGroup(tr("Me&tadata"), {"set_metadata", "retype_metadata", "delete_metadata", "set_chat_template"});
     m_commands["delete"]->setText(tr("Delete by Pattern…"));
     addGroup(tr("S&hape"), {"transpose", "reshape", "slice", "pad", "resize", "split", "concatenate"});
     addGroup(tr("&Values"), {"cast", "scale", "clamp", "fill", "replace_non_finite", "prune", "replace_values",
-                             "set_cell", "average", "interpolate"});
+                             "set_cell", "average", "interpolate", "merge", "apply_adapter"});
+    addEdit(menu, "quantize");
+    const auto toSize = [this](ModelTab& tab) {
+        showSizeDialog(tab.document()->snapshot(), tab.path(), &tab,
+                       [this](const fs::path& file) { m_window.open(file); });
+    };
+    const auto hasNoGraph = [](const Document& document) { return !document.snapshot()->graph; };
+    addForModel(menu, "quantizeToSize", tr("Quantise to a Si&ze…"), toSize, hasNoGraph);
     menu.addSeparator();
 
     addEdit(menu, "port").withKeys(tr("Ctrl+P"));

@@ -20,7 +20,8 @@ namespace {
 using namespace hub;
 
 constexpr std::string_view configName = "config.json";
-constexpr std::string_view mergeFirst = "Merge it into its base model first, as PEFT's merge_and_unload does.";
+constexpr std::string_view mergeFirst =
+    "Apply the adapter to its base model first, with the command merge or the edit Apply an Adapter.";
 
 bool isOfAdapter(const Child& tensor) {
     return tensor.name.find("lora_") != std::string::npos;
@@ -46,12 +47,36 @@ void checkMerged(const Model& model) {
               .remedy = std::string(mergeFirst)});
 }
 
-/// The reader multiplies fp8 codes by their scales, which is all that transformers does for them on a processor.
+/// The settings under which a layer does more than multiply by its dequantised weight.
+void checkPackedMethod(const Model& model, const Node& settings, const std::string& method, const char* remedy) {
+    for (const char* key : {"load_in_8bit", "rotation", "adapter"}) {
+        const Node* value = settings.find(key);
+        if (value != nullptr && value->kind != NodeKind::None && formatValue(*value) != "false")
+            fail(ErrorCode::Unsupported,
+                 fmt::format("the {} of the quantization_config of '{}' is not implemented", key, method), remedy);
+    }
+    const Children tensors = tensorsOf(model.tree);
+    for (const Child& entry : tensors) {
+        if (entry.name.ends_with("act.scales") || entry.name.ends_with("gelu_impl.scales"))
+            fail(ErrorCode::Unsupported,
+                 fmt::format("'{}' scales an activation, which is not implemented", printable(entry.name)), remedy);
+    }
+    if (std::ranges::none_of(tensors, [](const Child& entry) { return isScaled(*entry.node->tensor); }))
+        fail(ErrorCode::Unsupported,
+             fmt::format("quantization_config has the quant_method '{}', but no weight is stored in a form of it that "
+                         "is implemented",
+                         method),
+             remedy);
+}
+
+/// The reader has dequantised the weights, which is all that transformers does for these methods on a processor.
 void checkQuantisation(const Model& model, ConfigObject& config) {
     constexpr auto remedy = "Open the model that it was quantised from, or a GGUF of that.";
     const NodePtr settings = config.take("quantization_config");
     const std::string* method = settings ? textOf(settings->find("quant_method")) : nullptr;
-    if (settings && (method == nullptr || *method != "fp8"))
+    if (method != nullptr && (*method == "gptq" || *method == "awq" || *method == "bitsandbytes" || *method == "mxfp4"))
+        checkPackedMethod(model, *settings, *method, remedy);
+    else if (settings && (method == nullptr || *method != "fp8"))
         fail(ErrorCode::Unsupported,
              method != nullptr ? fmt::format("quantization_config has the quant_method '{}', which is not implemented",
                                              printable(shortened(*method)))

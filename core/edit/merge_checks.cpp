@@ -1,0 +1,163 @@
+#include "core/edit/merge_checks.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/media/text/tokenizer.h"
+#include "core/model/aliases.h"
+#include "core/model/hub.h"
+#include "core/model/role.h"
+#include "core/model/tree.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+namespace ember {
+namespace {
+
+[[noreturn]] void refuseOther(const Model& other, std::string difference,
+                              std::string remedy = "Choose models that were trained from one base.") {
+    fail({.code = ErrorCode::InvalidArgument,
+          .file = other.origin.file,
+          .cause = std::move(difference),
+          .remedy = std::move(remedy)});
+}
+
+bool isGguf(const Model& model) {
+    return findChild(model.metadata, "general.architecture") != nullptr;
+}
+
+bool haveOneTokenizerFile(const Model& a, const Model& b) {
+    const auto isSame = [&](std::string_view name) {
+        return hubFile(a, name).value_or(Bytes()).text() == hubFile(b, name).value_or(Bytes()).text();
+    };
+    return !isGguf(a) && !isGguf(b) && std::ranges::all_of(media::tokenizerFiles, isSame) &&
+           isSame("added_tokens.json") && isSame("tokenizer_config.json");
+}
+
+/// Empty also for the fillers with which a GGUF's vocabulary reaches the rows of its embedding.
+std::string_view tokenAt(const media::Tokenizer& tokenizer, std::size_t id) {
+    const std::string_view token = id < tokenizer.size() ? tokenizer.token(static_cast<media::TokenId>(id)) : "";
+    return token.starts_with("[PAD") && token == fmt::format("[PAD{}]", id) ? "" : token;
+}
+
+bool isSameSetting(const Node& a, const Node& b) {
+    if (const auto left = realOf(&a), right = realOf(&b); left && right)
+        return static_cast<float>(*left) == static_cast<float>(*right);
+    return formatValue(a) == formatValue(b);
+}
+
+void compareConfigs(const WeightTable& base, const WeightTable& other, Diagnostics& notes) {
+    constexpr std::string_view shapesWeights = "num_attention_heads num_key_value_heads n_head n_heads num_heads";
+    constexpr std::string_view ofNoEffect = "_name_or_path dtype torch_dtype transformers_version use_cache model_type "
+                                            "initializer_range tie_word_embeddings";
+    if (base.modelType().empty() || other.modelType().empty())
+        return;
+    // A GGUF calls a Mistral a Llama.
+    if (base.modelType() != other.modelType() && base.isGguf() == other.isGguf())
+        refuseOther(other.model(), fmt::format("its model_type is '{}', and the base's is '{}'",
+                                               printable(other.modelType()), printable(base.modelType())));
+    std::map<std::string, NodePtr> theirs;
+    for (Child& leaf : leavesOf(groupNode(NodeKind::Struct, other.config().children)))
+        theirs.emplace(std::move(leaf.name), std::move(leaf.node));
+    std::vector<std::string> differences;
+    for (const auto& [key, node] : leavesOf(groupNode(NodeKind::Struct, base.config().children))) {
+        const auto found = theirs.find(key);
+        if (found == theirs.end() || isInWordList(key, ofNoEffect) || isSameSetting(*node, *found->second))
+            continue;
+        differences.push_back(printable(fmt::format("{} is {} and not {}", key, shortened(formatValue(*found->second)),
+                                                    shortened(formatValue(*node)))));
+        if (isInWordList(key, shapesWeights))
+            refuseOther(other.model(), "its " + differences.back() + ", as in the base");
+    }
+    if (!differences.empty())
+        notes.push_back(warningThat(fmt::format("The result has the base's config. In that of {}, {}.", other.title(),
+                                                listSome(differences, 6))));
+}
+
+}  // namespace
+
+void requireSameVocabulary(const Model& base, const Model& other, Diagnostics& notes, Progress& progress) {
+    if (!media::hasTokenizer(base) || !media::hasTokenizer(other) || haveOneTokenizerFile(base, other))
+        return;
+    const auto tokenizers =
+        attempt([&] { return std::pair(media::tokenizerOf(base, progress), media::tokenizerOf(other, progress)); });
+    progress.checkCancelled();
+    if (!tokenizers) {
+        notes.push_back(harmThat("The vocabularies cannot be compared: " + tokenizers.error().cause + ".",
+                                 "Make sure that they are the same.", Option::AcceptLoss));
+        return;
+    }
+    const auto& [ours, theirs] = *tokenizers;
+    const auto spelled = [](std::string_view token) {
+        return token.empty() ? "missing" : "'" + printable(shortened(std::string(token))) + "'";
+    };
+    for (std::size_t id = 0; id < std::max(ours->size(), theirs->size()); ++id) {
+        const std::string_view own = tokenAt(*ours, id);
+        const std::string_view given = tokenAt(*theirs, id);
+        const auto token = static_cast<media::TokenId>(id);
+        // llama.cpp's converter respells some tokens.
+        if (own == given || (isGguf(base) != isGguf(other) && !own.empty() && !given.empty() &&
+                             ours->piece(token) == theirs->piece(token)))
+            continue;
+        refuseOther(other,
+                    fmt::format("its vocabulary differs: token {} is {} here, and {} in the base", id, spelled(given),
+                                spelled(own)),
+                    "Choose models that share a vocabulary, or give the base this tokenizer first.");
+    }
+}
+
+bool isMerged(const Child& entry) {
+    return entry.node->tensor.value().kind() == Kind::Float &&
+           roleOf(entry.name, *entry.node) <= TensorRole::Statistic && !entry.name.starts_with("rope_f");
+}
+
+WeightTable::Names namesFor(const Model& base, std::span<const Snapshot> others) {
+    const bool areAlike =
+        std::ranges::all_of(others, [&](const Snapshot& other) { return isGguf(*other) == isGguf(base); });
+    return areAlike ? WeightTable::Names::Stored : WeightTable::Names::Transformers;
+}
+
+std::map<std::string, Tensor> counterpartsOf(const WeightTable& base, const WeightTable& other, Diagnostics& notes,
+                                             Progress& progress) {
+    requireSameVocabulary(base.model(), other.model(), notes, progress);
+    compareConfigs(base, other, notes);
+    const WeightTable aliased(withAliasesAsTensors(other.model()), WeightTable::Names::Stored);
+    std::map<std::string, Tensor> counterparts;
+    std::set<std::string> used;
+    for (const Child& entry : base.entries()) {
+        if (!isMerged(entry))
+            continue;
+        const WeightTable& table = other.ownName(entry.name).empty() ? aliased : other;
+        std::string name = table.ownName(entry.name);
+        const bool isTied = name.empty() && mayShareEmbedding(entry.name);
+        name = isTied ? other.sharedEmbedding() : name;
+        if (name.empty())
+            refuseOther(other.model(), fmt::format("it has no '{}', which the base has", printable(entry.name)));
+        const Tensor& tensor = isTied ? other.at(name) : table.at(name);
+        const Shape& shape = entry.node->tensor.value().shape();
+        if (tensor.shape() != shape)
+            refuseOther(other.model(), fmt::format("'{}' is {} here, and {} in the base", printable(name),
+                                                   formatShape(tensor.shape()), formatShape(shape)));
+        if (tensor.kind() != Kind::Float || !tensor.hasValues())
+            refuseOther(other.model(),
+                        fmt::format("'{}' is {} here, and has floats in the base", printable(name), tensor.typeName()));
+        counterparts.emplace(entry.name, tensor);
+        used.insert(std::move(name));
+    }
+    const WeightTable baseAliased(withAliasesAsTensors(base.model()), WeightTable::Names::Stored);
+    for (const Child& entry : other.entries()) {
+        if (!isMerged(entry) || used.contains(entry.name) || !baseAliased.ownName(entry.name).empty())
+            continue;
+        const auto embedding = counterparts.find(mayShareEmbedding(entry.name) ? base.sharedEmbedding() : "");
+        if (embedding == counterparts.end() ||
+            !haveEqualValues(entry.node->tensor.value(), embedding->second, progress))
+            refuseOther(other.model(), fmt::format("it has '{}', which the base lacks", printable(entry.name)));
+    }
+    if (counterparts.empty())
+        refuseOther(base.model(), "it has no weights", "Choose a model.");
+    return counterparts;
+}
+
+}  // namespace ember
