@@ -112,8 +112,9 @@ void narrowDown(std::vector<Candidate>& candidates, std::uint64_t most, Progress
 /// in proportion to it.
 class Pairer {
 public:
-    Pairer(const ParamMap& a, const ParamMap& b)
-        : m_a(a.entries()), m_b(b.entries()), m_mapA(a), m_mapB(b), m_ofA(m_a.size()), m_takenInB(m_b.size()) {}
+    Pairer(const ParamMap& a, const ParamMap& b, const Taken& taken)
+        : m_a(a.entries()), m_b(b.entries()), m_mapA(a), m_mapB(b), m_ofA(m_a.size()), m_takenBefore(taken.a),
+          m_takenInB(taken.b) {}
 
     /// A Burn model and the port of its twin: one neutral path. A matrix whose path on either side is `unsettled` may
     /// be transposed, and a few values of a square one are read to see which way round it is.
@@ -252,7 +253,7 @@ private:
     Positions unpairedInA() const {
         Positions positions;
         for (std::size_t position = 0; position < m_ofA.size(); ++position) {
-            if (!m_ofA[position])
+            if (!m_ofA[position] && !m_takenBefore[position])
                 positions.push_back(position);
         }
         return positions;
@@ -272,6 +273,7 @@ private:
     const ParamMap& m_mapA;
     const ParamMap& m_mapB;
     std::vector<std::optional<Pairing>> m_ofA;
+    std::vector<bool> m_takenBefore;  ///< In A.
     std::vector<bool> m_takenInB;
 };
 
@@ -283,9 +285,9 @@ std::string_view nameOf(PairedBy reason) {
 }
 
 std::vector<Pairing> pairTensors(const Model& a, const ParamMap& paramsA, const Model& b, const ParamMap& paramsB,
-                                 const Twin* twin, Progress& progress) {
+                                 const Twin* twin, const Taken& taken, Progress& progress) {
     progress.begin("Pairing tensors");
-    Pairer pairer(paramsA, paramsB);
+    Pairer pairer(paramsA, paramsB, taken);
     // Names that we made up say less than ids do.
     if (a.namesGuessed != b.namesGuessed)
         pairer.byId();

@@ -15,8 +15,14 @@ struct Pairing {
     std::string note;         ///< What was assumed, as a lower-case clause; mostly empty.
 };
 
+/// For each entry of the two param maps, whether it has a partner already.
+struct Taken {
+    std::vector<bool> a;
+    std::vector<bool> b;
+};
+
 /// By path, then by param id, then by content. Where one side is the port in `twin`, first of all through the layouts.
 std::vector<Pairing> pairTensors(const Model& a, const ParamMap& paramsA, const Model& b, const ParamMap& paramsB,
-                                 const Twin* twin, Progress& progress);
+                                 const Twin* twin, const Taken& taken, Progress& progress);
 
 }  // namespace ember

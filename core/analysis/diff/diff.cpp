@@ -2,12 +2,17 @@
 
 #include "core/analysis/diff/field_changes.h"
 #include "core/analysis/diff/graph_changes.h"
+#include "core/analysis/diff/named_diff.h"
 #include "core/base/text.h"
 #include "core/mapping/layout_rules.h"
 #include "core/mapping/pairing.h"
 #include "core/model/aliases.h"
+#include "core/model/role.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 namespace ember {
 namespace {
@@ -62,35 +67,110 @@ DiffRow pairedRow(const ParamEntry& pairedA, const ParamEntry& pairedB, Pairing 
     return row;
 }
 
-std::vector<DiffRow> rowsOf(const Model& a, const Model& b, const Twin* twin, Progress& progress) {
+DiffRow rowOf(const WeightPair& pair) {
+    if (!pair.b)
+        return {.status = DiffStatus::Removed, .pathA = pair.a->path + pair.a->part, .a = pair.a->tensor};
+    if (!pair.a)
+        return {.status = DiffStatus::Added, .pathB = pair.b->path + pair.b->part, .b = pair.b->tensor};
+    const StoredWeight& a = *pair.a;
+    const StoredWeight& b = *pair.b;
+    std::vector<std::string> notes;
+    if (!a.how.empty())
+        notes.push_back("A " + a.how);
+    if (!b.how.empty())
+        notes.push_back("B " + b.how);
+    if (pair.isByValues)
+        notes.emplace_back("only the likeness of their values pairs the two");
+    DiffRow row{.status = pair.isRenamed ? DiffStatus::Renamed : DiffStatus::Same,
+                .pathA = a.path + a.part,
+                .pathB = b.path + b.part,
+                .a = a.tensor,
+                .b = pair.transposed ? withTypeOf(transposedMatrix(b.tensor), b.tensor) : b.tensor,
+                .transposed = pair.transposed,
+                .retyped = a.tensor.typeName() != b.tensor.typeName(),
+                .note = join(notes, "; ")};
+    row.pairedBy = row.pathA == row.pathB && !row.transposed ? PairedBy::Path : PairedBy::Layout;
+    if (row.a->shape() != row.b->shape())
+        row.status = DiffStatus::Reshaped;
+    return row;
+}
+
+std::size_t positionIn(const ParamMap& params, const std::string& path) {
+    const ParamEntry* entry = params.find(path);
+    return entry != nullptr ? static_cast<std::size_t>(entry - params.entries().data()) : params.entries().size();
+}
+
+/// The entries of one side that the pairs account for. Between a GGUF and another file, so are the buffers, which
+/// neither side learns and each makes for itself.
+std::vector<bool> takenIn(const ParamMap& params, const SameWeights& same, bool isA, Diagnostics& notes) {
+    const std::vector<ParamEntry>& entries = params.entries();
+    std::vector<bool> taken(entries.size() + 1);
+    for (const WeightPair& pair : same.pairs) {
+        const std::optional<StoredWeight>& weight = isA ? pair.a : pair.b;
+        if (!weight || weight->part == tiedHeadPart)
+            continue;
+        taken[positionIn(params, weight->path)] = true;
+        for (const std::string& scale : weight->scales)
+            taken[positionIn(params, scale)] = true;
+    }
+    taken.pop_back();
+    std::vector<std::string> buffers;
+    for (std::size_t at = 0; same.crossesGguf && at < entries.size(); ++at) {
+        if (!taken[at] && roleOf(entries[at].path, *entries[at].node) == TensorRole::Buffer) {
+            taken[at] = true;
+            buffers.push_back(entries[at].path);
+        }
+    }
+    if (!buffers.empty())
+        notes.push_back(noteThat(fmt::format("Left out: {} that only {} stores ({}).",
+                                             counted(buffers.size(), "buffer"), isA ? 'A' : 'B', listSome(buffers))));
+    return taken;
+}
+
+NamedDiff rowsOf(const Model& a, const Model& b, const Twin* twin, const SameWeights& same, Progress& progress) {
     const ParamMap paramsA(a);
     const ParamMap paramsB(b);
-    const std::vector<Pairing> pairings = pairTensors(a, paramsA, b, paramsB, twin, progress);
+    NamedDiff named{{.notes = same.notes}};
+    Taken taken;
+    taken.a = takenIn(paramsA, same, true, named.diff.notes);
+    taken.b = takenIn(paramsB, same, false, named.diff.notes);
+    const std::vector<Pairing> pairings = pairTensors(a, paramsA, b, paramsB, twin, taken, progress);
     const std::vector<ParamEntry>& inA = paramsA.entries();
     const std::vector<ParamEntry>& inB = paramsB.entries();
 
-    std::vector<DiffRow> rows;
-    rows.reserve(inA.size() + inB.size() - pairings.size());
-    std::vector<bool> isPairedInB(inB.size());
+    named.diff.rows.reserve(inA.size() + inB.size() - pairings.size());
+    const auto add = [&named](DiffRow row, const std::string* name = nullptr) {
+        named.names.push_back(name != nullptr ? *name : row.path());
+        named.diff.rows.push_back(std::move(row));
+    };
+    std::multimap<std::size_t, const WeightPair*> placed;
+    for (const WeightPair& pair : same.pairs)
+        placed.emplace(pair.a ? positionIn(paramsA, pair.a->path) : inA.size(), &pair);
+    const auto addPlacedAt = [&](std::size_t position) {
+        for (auto [each, end] = placed.equal_range(position); each != end; ++each)
+            add(rowOf(*each->second), &(each->second->a ? each->second->a : each->second->b)->name);
+    };
     auto pairing = pairings.begin();
     for (std::size_t position = 0; position < inA.size(); ++position) {
         progress.checkCancelled();
         const ParamEntry& entry = inA[position];
         if (pairing != pairings.end() && pairing->a == position) {
-            rows.push_back(pairedRow(entry, inB[pairing->b], *pairing));
-            isPairedInB[pairing++->b] = true;
-        } else {
+            add(pairedRow(entry, inB[pairing->b], *pairing));
+            taken.b[pairing++->b] = true;
+        } else if (!taken.a[position]) {
             const ParamEntry stored = asStored(entry).entry;
-            rows.push_back({.status = DiffStatus::Removed, .pathA = stored.path, .a = stored.tensor()});
+            add({.status = DiffStatus::Removed, .pathA = stored.path, .a = stored.tensor()});
         }
+        addPlacedAt(position);
     }
+    addPlacedAt(inA.size());
     for (std::size_t position = 0; position < inB.size(); ++position) {
-        if (isPairedInB[position])
+        if (taken.b[position])
             continue;
         const ParamEntry stored = asStored(inB[position]).entry;
-        rows.push_back({.status = DiffStatus::Added, .pathB = stored.path, .b = stored.tensor()});
+        add({.status = DiffStatus::Added, .pathB = stored.path, .b = stored.tensor()});
     }
-    return rows;
+    return named;
 }
 
 void compareValues(std::vector<DiffRow>& rows, Tolerance tolerance, Progress& progress) {
@@ -168,16 +248,21 @@ std::string ModelDiff::summary() const {
     return parts.empty() ? text : text + " (" + join(parts, ", ") + ")";
 }
 
-ModelDiff diffModels(const Model& first, const Model& second, Tolerance tolerance, Progress& progress) {
-    const Model a = withAliasesAsTensors(first);
-    const Model b = withAliasesAsTensors(second);
+ModelDiff diffModels(const Model& a, const Model& b, Tolerance tolerance, Progress& progress) {
+    return diffModelsWith(withAliasesAsTensors(a), withAliasesAsTensors(b), {}, tolerance, progress).diff;
+}
+
+NamedDiff diffModelsWith(const Model& a, const Model& b, const SameWeights& same, Tolerance tolerance,
+                         Progress& progress) {
     const bool aIsTorch = loadedLayout(a) == Layout::PyTorch;
     std::optional<Twin> twin;
-    if (differInLayout(a, b) && !(a.graph && b.graph))
+    if (same.pairs.empty() && differInLayout(a, b) && !(a.graph && b.graph))
         twin = burnTwinOf(aIsTorch ? a : b, aIsTorch ? b : a, progress);
     const Model& left = twin && aIsTorch ? twin->model : a;
     const Model& right = twin && !aIsTorch ? twin->model : b;
-    ModelDiff diff{.rows = rowsOf(left, right, twin ? &*twin : nullptr, progress), .tolerance = tolerance};
+    NamedDiff named = rowsOf(left, right, twin ? &*twin : nullptr, same, progress);
+    ModelDiff& diff = named.diff;
+    diff.tolerance = tolerance;
     compareValues(diff.rows, tolerance, progress);
     if (twin) {
         diff.notes.push_back(
@@ -194,7 +279,7 @@ ModelDiff diffModels(const Model& first, const Model& second, Tolerance toleranc
     else if (a.graph || b.graph)
         diff.notes.push_back(
             noteThat(std::string(a.graph ? "Only A" : "Only B") + " has a graph, so it is not compared."));
-    return diff;
+    return named;
 }
 
 }  // namespace ember
