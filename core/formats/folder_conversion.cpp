@@ -222,7 +222,9 @@ private:
     }
 
     static bool hasScaledTensors(const Model& model) {
-        return std::ranges::any_of(tensorsOf(model.tree),
+        // GPTQ and AWQ are not decoded until their config has been copied too.
+        return !undecodedWeightsIn(model.tree).empty() ||
+               std::ranges::any_of(tensorsOf(model.tree),
                                    [](const Child& entry) { return isScaled(*entry.node->tensor); });
     }
 
@@ -300,7 +302,7 @@ std::vector<ConvertedFile> convertFolder(const fs::path& from, const fs::path& t
         const auto holdsShards = [](const Format* format) { return format != nullptr && format->info().holds.shards; };
         if (options.shardSize && !holdsShards(formatWithId(options.format)) && !holdsShards(named))
             fail(ErrorCode::InvalidArgument, fmt::format(".{} files are not written in shards", extension),
-                 "Leave out the shard size, or write safetensors.");
+                 "Leave out the shard size, or write safetensors or GGUF.");
         return FolderConversion(from, to, extension, options, replace, progress, open, prepare).run();
     });
 }

@@ -1,6 +1,7 @@
 #include "core/model/scaled_tensors.h"
 
 #include "core/base/transformed.h"
+#include "core/model/packed_weights.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 
@@ -12,17 +13,6 @@
 
 namespace ember {
 namespace {
-
-/// How a part is named after its codes: by a suffix, or by a name of its own in the module of a `weight`.
-struct PartName {
-    std::string_view text;
-    bool isSuffix = true;
-
-    std::string beside(const std::string& codes) const {
-        return fmt::format("{}{}", isSuffix ? codes : codes.substr(0, codes.rfind('.') + 1), text);
-    }
-    bool serves(std::string_view codes) const { return isSuffix || codes.substr(codes.rfind('.') + 1) == "weight"; }
-};
 
 struct ScaleSpelling {
     PartName name;
@@ -56,11 +46,6 @@ constexpr std::pair<std::string_view, std::string_view> packedSpellings[] = {
     {"weight._data", "weight._scale"},        // quanto
     {"weight._data._data", "weight._scale"},  // quanto in 4 bits
     {"_weight_qdata", "_weight_scale"},       // torchao
-};
-
-struct ScaledEncoding final : Encoding {
-    std::vector<std::pair<PartName, NodePtr>> parts;
-    NodePtr codesNode;
 };
 
 /// One value for each block of a tensor.
@@ -269,7 +254,7 @@ bool joinAt(const std::string& path, const NodePtr& node, const Entries& entries
                     scales->elementCount() == 1 ? "one scale" : "a scale for each " + formatShape(*block));
     encoding->stored = codes.source()->storage();
     encoding->codes = std::make_shared<const Tensor>(codes);
-    encoding->codesNode = node;
+    encoding->parts.emplace_back(PartName{""}, node);
     encoding->parts.emplace_back(spelling->name, scale);
     if (zeroPoint)
         encoding->parts.emplace_back(zeroPointName, zeroPoint);
@@ -341,6 +326,27 @@ NodePtr joinScales(const NodePtr& tree, const Assets& assets) {
     return changes.empty() ? tree : changed(tree, {}, changes);
 }
 
+NodePtr joinPackedWeights(const NodePtr& tree, const Assets& assets) {
+    const std::vector<PackedWeight> weights = packedWeightsIn(Entries(tree).all(), assets);
+    if (weights.empty())
+        return tree;
+    // Each weight takes the place of its codes.
+    std::map<std::string, const PackedWeight*> places;
+    for (const PackedWeight& weight : weights) {
+        const auto& parts = encodingOf(weight.tensor)->parts;
+        for (const auto& part : parts)
+            places.emplace(part.first.beside(weight.path), &part == &parts.front() ? &weight : nullptr);
+    }
+    Children leaves;
+    for (Child& entry : leavesOf(tree)) {
+        if (const auto place = places.find(entry.name); place == places.end())
+            leaves.push_back(std::move(entry));
+        else if (place->second != nullptr)
+            leaves.push_back({place->second->path, paramNode(place->second->tensor)});
+    }
+    return treeFromDottedNames(std::move(leaves));
+}
+
 bool isScaled(const Tensor& tensor) {
     return encodingOf(tensor) != nullptr;
 }
@@ -349,7 +355,7 @@ Children codesAndScalesOf(const Child& entry) {
     const ScaledEncoding* encoding = entry.node->tensor ? encodingOf(*entry.node->tensor) : nullptr;
     if (encoding == nullptr)
         return {entry};
-    Children entries{{entry.name, encoding->codesNode}};
+    Children entries;
     for (const auto& [name, part] : encoding->parts) {
         if (!name.serves(entry.name))  // no reader would find the scale of such a name
             return {{entry.name, paramNode(cast(*entry.node->tensor, DType::F32))}};

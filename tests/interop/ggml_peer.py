@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+ENCODED = ["q8_0", "q4_0", "q4_1", "q5_0", "q5_1", "q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_nl", "iq4_xs"]
+
 
 class Traits(ctypes.Structure):
     _fields_ = (
@@ -68,3 +70,23 @@ def encode(name, matrix, importance=None):
     weights = None if importance is None else importance.ctypes.data
     library().ggml_quantize_chunk(kind.id, matrix.ctypes.data, blocks.ctypes.data, 0, *matrix.shape, weights)
     return blocks
+
+
+def finite_blocks(name, count, random):
+    """Random bytes, a block in each row."""
+    blocks = random.integers(0, 256, (count * 2 + 8, type_named(name).size), dtype=np.uint8)
+    return blocks[np.isfinite(decode(name, blocks).reshape(len(blocks), -1)).all(axis=1)][:count]
+
+
+def add_blocks(writer, path, name, rows):
+    """Also for a type that is newer than the `gguf` package, which takes the shape of int8 as it is."""
+    kind = type_named(name)
+    shape = (len(rows), rows.shape[1] // kind.size * kind.length)
+    writer.add_tensor(path, rows.view(np.int8), raw_shape=shape, raw_dtype=kind.id)
+
+
+def finish(writer):
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()

@@ -156,7 +156,7 @@ public:
         const auto source = std::make_shared<Source>();
         Model model = startsWithHeader(request.bytes.span()) ? readSingle(request.bytes, source->files.emplace_back())
                                                              : readSharded(request, *source, progress);
-        model.tree = joinScales(model.tree, request.assets);
+        model.tree = joinScales(joinPackedWeights(model.tree, request.assets), request.assets);
         readLayout(model);
         source->metadata = model.metadata;
         source->tree = model.tree;
