@@ -279,10 +279,15 @@ def test_real_minilm_against_its_onnx_files():
     check_changes(report, before, after)
 
 
-def test_real_smollm2_equals_its_lossless_gguf():
+def test_real_smollm2_equals_its_ggufs(tmp_path):
     folder = real("HuggingFaceTB/SmolLM2-135M-Instruct")
-    summary = diff(folder, llama_cpp_peer.gguf_of(folder, "bf16"))["summary"]
-    assert summary["same"] == sum(summary.values()) == 272
+    run("convert", folder, tmp_path / "lossless.gguf")
+    # f16 rounds the smallest values of bf16, by half of its smallest step at most.
+    for report in [
+        diff(folder, tmp_path / "lossless.gguf"),
+        diff(llama_cpp_peer.gguf_of(folder), folder, "--atol", 3e-8),
+    ]:
+        assert report["summary"]["same"] == len(report["tensors"]) == 272
 
 
 def test_real_smollm2_against_its_fine_tune():
