@@ -108,7 +108,8 @@ std::vector<std::uint32_t> groupsOf(Parts& parts, std::uint64_t inputs, std::uin
     }
     const std::uint64_t stated = unsignedOf(settings.find("group_size")).value_or(0);
     const bool statedFits = stated > 0 && (inputs - 1) / stated + 1 == groups;
-    if ((!statedFits && inputs % groups != 0) || (groups > 1 && wordIn(settings, "desc_act", "") == "true"))
+    const bool mayBeEven = inputs % groups == 0 && (stated == 0 || groups == 1 || settings.find("dynamic") != nullptr);
+    if ((!statedFits && !mayBeEven) || (groups > 1 && wordIn(settings, "desc_act", "") == "true"))
         return {};
     const std::uint64_t length = statedFits ? stated : inputs / groups;
     for (std::uint64_t input = 0; input < inputs; ++input)

@@ -23,7 +23,7 @@ Inputs operator+(Inputs first, const Inputs& second) {
 }
 
 Inputs fixtures(std::initializer_list<std::string_view> endings) {
-    return filesIn(fixture("burn"), endings) + filesIn(fixture("peers"), endings);
+    return filesIn(fixture("burn"), endings) + filesIn(fixture("peers"), endings) + filesIn(fixture("codecs"), endings);
 }
 
 Inputs bundlesOf(Inputs files) {
@@ -32,6 +32,15 @@ Inputs bundlesOf(Inputs files) {
             file = bundleOf(Bytes::copyOf(asBytes(file)));
     }
     return files;
+}
+
+void openSafetensors(const Bytes& input) {
+    open(input, "safetensors");
+    // These are decoded only beside their config.
+    for (const char* scheme : {"codecs/gptq", "codecs/awq"}) {
+        if (input.text().find("qweight") != std::string_view::npos)
+            exercise(*test::openBytes(input, fixture(scheme) / "model.safetensors"));
+    }
 }
 
 void openBincode(const Bytes& input) {
@@ -129,8 +138,7 @@ std::vector<Target> modelTargets() {
          [](const Bytes& input) { open(input, "json"); }},
         {"burn-bin", [] { return fixtures({".bin"}); }, openBincode},
         {"burnpack", [] { return fixtures({".bpk"}); }, [](const Bytes& input) { open(input, "bpk"); }},
-        {"safetensors", [] { return fixtures({".safetensors"}); },
-         [](const Bytes& input) { open(input, "safetensors"); }},
+        {"safetensors", [] { return fixtures({".safetensors"}); }, openSafetensors},
         {"pickle", [] { return bundlesOf(fixtures({".pt", ".ckpt"}) + filesIn(fixture("checkpoints"), {".pt"})); },
          openPickle},
         {"torchscript", [] { return bundlesOf(filesIn(fixture("torchscript"), {".pt"}) + fixtures({"script.pt"})); },

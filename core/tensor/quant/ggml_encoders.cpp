@@ -127,13 +127,13 @@ struct Encoder {
 // Q8_0 leaves out -128, which llama.cpp's kernels cannot negate.
 constexpr Encoder encoders[] = {
     {"q8_0", packQ8, {Levels::Symmetric, 32, -127, 127, {0, -1, 6}}},
-    {"q4_0", packNibbles<4, false>, {Levels::Symmetric, 32, -8, 7, {-1.25F, 0.25F, 10}}},
+    {"q4_0", packNibbles<4, false>, {Levels::Symmetric, 32, -8, 7, {-1.5F, 0.25F, 12}}},
     {"q5_0", packNibbles<5, false>, {Levels::Symmetric, 32, -16, 15, {-2.1F, 0.3F, 11}}},
-    {"q4_1", packNibbles<4, true>, {Levels::Affine, 32, 0, 15, {-0.35F, 0.35F, 4}}},
+    {"q4_1", packNibbles<4, true>, {Levels::Affine, 32, 0, 15, {-0.7F, 0.35F, 5}}},
     {"q5_1", packNibbles<5, true>, {Levels::Affine, 32, 0, 31, {-0.7F, 0.35F, 4}}},
     {"q2_k", packQ2K, {Levels::Affine, 16, 0, 3, {-0.3F, 0.3F, 4}, 16, 0, 15}},
-    {"q3_k", packQ3K, {Levels::Symmetric, 16, -4, 3, {-1.25F, 0.25F, 10}, 16, -32, 31}},
-    {"q4_k", packNibblesK<4>, {Levels::Affine, 32, 0, 15, {-0.35F, 0.35F, 4}, 8, 0, 63}},
+    {"q3_k", packQ3K, {Levels::Symmetric, 16, -4, 3, {-1.5F, 0.25F, 12}, 16, -32, 31}},
+    {"q4_k", packNibblesK<4>, {Levels::Affine, 32, 0, 15, {-0.7F, 0.35F, 5}, 8, 0, 63}},
     {"q5_k", packNibblesK<5>, {Levels::Affine, 32, 0, 31, {-0.7F, 0.35F, 4}, 8, 0, 63}},
     {"q6_k", packQ6K, {Levels::Symmetric, 16, -32, 31, {-1.5F, 0, 1}, 16, -128, 127, 6}},
     {"iq4_nl", packIQ4NL, {Levels::Iq4, 32, -127, 113, {-18, 6, 7}}},
