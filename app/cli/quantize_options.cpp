@@ -21,6 +21,8 @@ std::vector<OptionSpec> quantizeOptions() {
 api::QuantizeRequest quantizeRequestOf(const Invocation& invocation) {
     api::QuantizeRequest request;
     request.type = invocation.text("--quantize");
+    if (invocation.has("--quantize") && request.type.empty())
+        fail(ErrorCode::InvalidArgument, "--quantize takes a type, and this one is empty");
     for (const std::string& given : invocation.texts("--tensor-type")) {
         const std::size_t sign = given.rfind('=');
         if (sign == std::string::npos)
