@@ -1,14 +1,20 @@
-"""GGUF as the gguf package writes and dequantises it."""
+"""GGUF as the gguf package writes and dequantises it, and ours as that package and llama.cpp read it."""
 
+import filecmp
 import os
 import subprocess
+from pathlib import Path
 
 import gguf
+import llama_cpp_peer
 import numpy as np
 import pytest
 import torch
 from emberscope import assert_same, inspect, run, tensors_of
 from make_fixtures import BLOCK_TYPES, finish, random_blocks
+
+LLAMA = Path(__file__).parent.parent / "fixtures/hub/llama/golden"
+IDS = list(range(5, 25))
 
 
 def test_dequantises_bit_for_bit(tmp_path):
@@ -77,3 +83,54 @@ def test_a_split_model_is_whole_or_refused(tmp_path):
     for part in (first, second):
         run("check", part, status=1)
         run("convert", part, tmp_path / "m.npz", status=2)
+
+
+@pytest.mark.parametrize("endianness", list(gguf.GGUFEndian))
+def test_edits_give_the_file_that_the_package_would_write(tmp_path, endianness):
+    values = {f"u{bits}": (f"uint{bits}", 2**bits - 1) for bits in (8, 16, 32, 64)}
+    values |= {f"i{bits}": (f"int{bits}", -(2 ** (bits - 1))) for bits in (8, 16, 32, 64)}
+    values |= {"f32": ("float32", 0.1), "f64": ("float64", 0.1), "bool": ("bool", True), "string": ("string", "größe")}
+    values |= {"[i32]": ("array", [1, -2]), "[[f32]]": ("array", [[0.5], [0.1, 2.5]])}
+
+    def write(path, is_edited):
+        writer = gguf.GGUFWriter(path, "test", endianess=endianness)
+        writer.add_custom_alignment(128 if is_edited else 64)
+        for index, (kind, value) in enumerate(values.values() if is_edited else []):
+            getattr(writer, f"add_{kind}")(f"key{index}", value)
+        for name in ["blk.1.up.weight", "norm.weight", "blk.0.up.weight"]:
+            array = np.arange(15, dtype=np.float32).reshape(3, 5) / 7
+            writer.add_tensor(name, array.astype(np.float16) if is_edited and "up" in name else array)
+        finish(writer)
+        return path
+
+    keys = [f"--set-metadata=key{index}:{kind}={each[1]}" for index, (kind, each) in enumerate(values.items())]
+    flags = ["--set-metadata=general.alignment=128", "--cast", "up=f16", *keys]
+    run("edit", write(tmp_path / "before.gguf", False), tmp_path / "ours.gguf", *flags)
+    assert (tmp_path / "ours.gguf").read_bytes() == write(tmp_path / "theirs.gguf", True).read_bytes()
+
+
+def test_llama_cpps_vocabularies_come_back_byte_for_byte(tmp_path):
+    files = [file for file in (llama_cpp_peer.source() / "models").glob("*.gguf") if file.stat().st_size > 1000]
+    assert len(files) > 10
+    for file in files:
+        run("convert", file, tmp_path / "copy.gguf", "--force")
+        assert filecmp.cmp(file, tmp_path / "copy.gguf", shallow=False), file
+
+
+def test_llama_cpp_gives_the_same_logits_after_edits_of_keys_and_a_split(tmp_path):
+    (template := tmp_path / "chat.jinja").write_text("{% for m in messages %}{{ m.content }}{% endfor %}")
+    keys = ["general.alignment=64", "general.name=7", "llama.rope.scaling.factor=1", "tokenizer.ggml.add_bos_token=1"]
+    flags = ["--chat-template", template, "--shard-size", "8kB", *(f"--set-metadata={key}" for key in keys)]
+    run("edit", LLAMA / "q4_0.gguf", tmp_path / "m.gguf", *flags)
+    first, _, *_ = sorted(tmp_path.glob("m-*.gguf"))
+    run("convert", first, tmp_path / "whole.gguf")
+    for file in (first, tmp_path / "whole.gguf"):
+        assert np.array_equal(llama_cpp_peer.logits(file, IDS), llama_cpp_peer.logits(LLAMA / "q4_0.gguf", IDS))
+
+
+@pytest.mark.parametrize("flags", [("--precision", "half"), ("--precision", "full"), ("--cast", ".=f16")])
+def test_llama_cpp_runs_what_is_cast(tmp_path, flags):
+    run("edit", LLAMA / "q4_0.gguf", tmp_path / "ours.gguf", *flags)
+    llama_cpp_peer.quantise(LLAMA / "q4_0.gguf", tmp_path / "theirs.gguf", "f32")
+    ours, theirs = (llama_cpp_peer.logits(tmp_path / name, IDS) for name in ("ours.gguf", "theirs.gguf"))
+    assert np.abs(ours - theirs).max() <= (0 if "full" in flags else 0.01 * np.abs(theirs).max())

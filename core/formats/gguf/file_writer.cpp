@@ -120,7 +120,9 @@ FileLayout layoutOf(const Children& metadata, const Children& tensors, Dialect d
     }
     file.addShared(header.take());
     limits::headerBytes.check(file.size());
-    file.alignTo(alignment);
+    // Some writers end a file without tensors right after its header.
+    if (!isDataKept || data.size() > 0 || stored->whole.size() % alignment == 0)
+        file.alignTo(alignment);
     file.append(data);
     return file;
 }

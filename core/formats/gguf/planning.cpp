@@ -68,6 +68,8 @@ public:
                 m_byName.emplace(entry.name, m_former.size());
                 m_byId.emplace(entry.node->tensorId, m_former.size());
                 m_former.push_back({&entry, part});
+                if (!entry.node->tensor->hasValues())
+                    m_rawBlocks.insert(entry.node->tensor->encoding().get());
             }
         }
         sortInFileOrder(m_tensors, [this](const Child& entry) { return positionOf(entry); });
@@ -152,11 +154,11 @@ private:
             Tensor& tensor = *node.tensor;
             const Tensor* former = formerOf(entry);
             const auto isAsBefore = [&] { return former != nullptr && former->typeName() == tensor.typeName(); };
+            if (!tensor.hasValues() && !(blockIdOf(tensor) && m_rawBlocks.contains(tensor.encoding().get())))
+                fail(ErrorCode::Unsupported,
+                     fmt::format("the values of '{}' ({}) are not available", entry.name, tensor.typeName()),
+                     "Drop that tensor first.");
             if (!blockIdOf(tensor)) {
-                if (!tensor.hasValues())
-                    fail(ErrorCode::Unsupported,
-                         fmt::format("the values of '{}' ({}) are not available", entry.name, tensor.typeName()),
-                         "Drop that tensor first.");
                 if (tensor.encoding())
                     tensor = cast(tensor, tensor.dtype());
                 if (needsF32(entry.name, tensor) && tensor.dtype() != DType::F32 && !isAsBefore()) {
@@ -292,6 +294,7 @@ private:
     std::vector<Former> m_former;
     std::unordered_map<std::string_view, std::size_t> m_byName;
     std::unordered_map<TensorId, std::size_t> m_byId;
+    std::set<const Encoding*> m_rawBlocks;  ///< Those of another file may have another byte order or padding.
     WritePlan m_plan;
 };
 
