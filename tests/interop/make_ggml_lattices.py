@@ -48,7 +48,8 @@ def lattice(name, count, length, low, high, factor, offset):
     packed = (np.searchsorted(levels, points) << np.arange(0, 16, 16 // length)).sum(axis=1)
     lines = "\n".join(f'    "{line}"' for line in textwrap.wrap("".join(f"{point:04x}" for point in packed), 112))
     listed = ", ".join(str(int(level)) for level in levels)
-    return f"inline constexpr PackedLattice {name.title().replace('_', '').replace('Iq', 'iq')}Points{{{{{listed}}},\n{lines}}};\n"
+    variable = name.title().replace("_", "").replace("Iq", "iq")
+    return f"inline constexpr PackedLattice {variable}Points{{{{{listed}}},\n{lines}}};\n"
 
 
 def header():
