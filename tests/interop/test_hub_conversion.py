@@ -1,7 +1,10 @@
 """Folders to GGUFs and back, against llama.cpp, its converter and transformers."""
 
 import json
+import math
 import os
+import re
+import struct
 import subprocess
 import unicodedata
 
@@ -21,10 +24,11 @@ from tokenizers import Regex, Tokenizer, normalizers, pre_tokenizers, processors
 
 # llama.cpp would apply YaRN to Gemma 3's sliding layers too.
 KINDS = decoders.GGUF_KINDS | {"gemma3": ["default", "linear"]}
-CASES = [*decoders.cases(KINDS), ("mixtral", "", 0), ("mixtral", "", 2), ("qwen3_moe", "", 0)]
+MIXTURES = [("mixtral", 0), ("mixtral", 2), ("qwen3_moe", 0), ("qwen3_5", 0), ("qwen3_5", 2), ("qwen3_5_moe", 0)]
+CASES = [*decoders.cases(KINDS), *((family, "", seed) for family, seed in MIXTURES)]
 CHAT = [{"role": "user", "content": "Why is the sky blue?"}, {"role": "assistant", "content": " It scatters. "}]
 # Each of these is the name, or a size that the converter states whatever the weights have.
-FREE_KEYS = ("GGUF.", "general.name", "general.size_label", "gpt2.feed_forward_length")
+FREE_KEYS = ("general.name", "general.size_label", "gpt2.feed_forward_length")
 
 
 def to_gguf(folder, target, *options):
@@ -37,23 +41,47 @@ def to_folder(source, target, *options):
     return target
 
 
-def keys_of(path):
-    return {name: (field.types, field.contents()) for name, field in gguf.GGUFReader(path).fields.items()}
+def contents_of(path):
+    """The keys as (types, value), and the tensors as (type, shape, bytes). GGUFReader takes long over a vocabulary."""
+    data, position = memoryview(np.memmap(path, mode="r")), 8
+
+    def take(layout):
+        nonlocal position
+        position += (size := struct.calcsize("<" + layout))
+        return struct.unpack_from("<" + layout, data, position - size)
+
+    def text():
+        return take(f"{take('Q')[0]}s")[0].decode()
+
+    def value(kind):
+        if kind != gguf.GGUFValueType.ARRAY:
+            return text() if kind == gguf.GGUFValueType.STRING else take("BbHhIif?--Qqd"[kind])[0]
+        inner, length = take("IQ")
+        return inner, [value(inner) for _ in range(length)]
+
+    tensor_count, key_count = take("QQ")
+    keys = {}
+    for _ in range(key_count):
+        name, (kind,) = text(), take("I")
+        keys[name] = kind, value(kind)
+    infos = [(text(), take(f"{take('I')[0]}Q"), *take("IQ")) for _ in range(tensor_count)]
+    start, tensors = -(-position // 32) * 32, {}
+    for name, shape, kind, offset in infos:
+        size = math.prod(shape) * gguf.GGML_QUANT_SIZES[kind][1]
+        tensors[name] = kind, shape, np.asarray(data[start + offset : start + offset + size])
+    return keys, tensors
 
 
 def assert_has_all_of(ours, theirs, free=FREE_KEYS):
-    keys = keys_of(ours)
-    for name, (types, value) in keys_of(theirs).items():
-        if not name.startswith(free):
-            assert keys.get(name) == (types, pytest.approx(value) if isinstance(value, float) else value), name
-    tensors, expected = ({each.name: each for each in gguf.GGUFReader(path).tensors} for path in (ours, theirs))
-    assert tensors.keys() == expected.keys()
-    for name, each in expected.items():
-        assert (tensors[name].tensor_type, tensors[name].data.shape) == (each.tensor_type, each.data.shape), name
-        if name == "rope_freqs.weight":
-            np.testing.assert_allclose(tensors[name].data, each.data, rtol=1e-5)
+    (keys, tensors), (their_keys, their_tensors) = contents_of(ours), contents_of(theirs)
+    assert not [name for name, value in their_keys.items() if keys.get(name) != value and not name.startswith(free)]
+    assert tensors.keys() == their_tensors.keys()
+    for name, (*layout, data) in their_tensors.items():
+        assert list(tensors[name][:2]) == layout, name
+        if name.endswith(("rope_freqs.weight", "ssm_a")):
+            np.testing.assert_allclose(tensors[name][2].view(np.float32), data.view(np.float32), rtol=1e-5)
         else:
-            assert np.array_equal(tensors[name].data, each.data), name
+            assert np.array_equal(tensors[name][2], data), name
 
 
 def logits_of(model, ids):
@@ -98,9 +126,14 @@ def check_tokenizer_of(folder, original, texts):
 @pytest.mark.parametrize(("family", "kind", "seed"), CASES)
 def test_a_random_model_both_ways(tmp_path, family, kind, seed):
     if family in hybrids.FAMILIES:
-        model = hybrids.model_of(family, seed, attention_bias=False, **hub.TOKENS)
+        linear = {"linear_key_head_dim": 16, "linear_value_head_dim": 16, "rms_norm_eps": 1e-6}
+        own = linear if family.startswith("qwen3_5") else {}
+        model = hybrids.model_of(family, seed, attention_bias=False, **hub.TOKENS, **own)
     else:
         own = {"sliding_window": None} if family == "phi3" else {"attention_bias": False} if family == "qwen3" else {}
+        if kind == "yarn":
+            rope = {"rope_type": kind, "rope_theta": 1e3, "factor": 4.0, "original_max_position_embeddings": 32}
+            own["rope_parameters"] = rope
         model = decoders.random_model(family, 100 + seed, kind, for_gguf=True, **own)
     dtype, precision = (torch.bfloat16, "bf16") if seed % 2 else (torch.float32, "f16")
     folder = hub.save(model, tmp_path / "model", dtype, with_tokenizer=True)
@@ -108,7 +141,9 @@ def test_a_random_model_both_ways(tmp_path, family, kind, seed):
     settings = folder / "tokenizer_config.json"
     hub.write_json(settings, json.loads(settings.read_text()) | {"unk_token": None})
     ours = to_gguf(folder, tmp_path / "ours.gguf")
-    assert_has_all_of(ours, hub.to_gguf(folder, tmp_path / "theirs.gguf", precision))
+    # The converter joins some projections of Qwen3.5, and llama.cpp takes them either way.
+    theirs = hub.to_gguf(folder, tmp_path / "theirs.gguf", precision, no_mtp=True, _SHARED_INPUT_MERGES=())
+    assert_has_all_of(ours, theirs)
     # With weights of 16 bits, llama.cpp rounds the activations too.
     check_in_llama_cpp(to_gguf(folder, tmp_path / "full.gguf", "--precision", "full"), model)
     check_as_folder(ours, tmp_path / "back", model)
@@ -137,7 +172,7 @@ def test_any_config_is_right_in_llama_cpp_or_refused(tmp_path, family, seed):
         [os.environ["EMBERSCOPE_CLI"], "convert", folder, target, "--precision", "full"], capture_output=True, text=True
     )
     if done.returncode != 0:
-        assert "A GGUF cannot state" in done.stderr or "has no place for" in done.stderr, done.stderr
+        assert re.search("A GGUF cannot state|has no place for|llama.cpp ignores YaRN", done.stderr), done.stderr
         assert not target.exists()
     elif "ignores Phi-3's sliding_window" not in done.stderr + done.stdout:
         check_in_llama_cpp(target, model)
@@ -175,11 +210,11 @@ def test_a_kind_of_tokenizer_both_ways(tmp_path, name):
     else:
         original, specials = cutting_by(r"\p{N}" if name == "qwen2" else r"\p{N}{1,3}", name != "qwen2"), ["<|end|>"]
     path = to_gguf(with_tokenizer(tmp_path / "model", original), tmp_path / "model.gguf")
-    assert keys_of(path)["tokenizer.ggml.pre"][1] == name
+    assert contents_of(path)[0]["tokenizer.ggml.pre"][1] == name
     texts = tokenizer_cases.random_texts(1, 200, specials)
-    # The `tokenizers` package has the normal forms of an older Unicode.
-    texts = [text for text in texts if normalizers.NFC().normalize_str(text) == unicodedata.normalize("NFC", text)]
-    for text, ids in zip(texts, ids_in_llama_cpp(path, texts), strict=True):
+    # llama.cpp skips NFC for a byte-level tokenizer.
+    composed = [text for text in texts if unicodedata.is_normalized("NFC", text)]
+    for text, ids in zip(composed, ids_in_llama_cpp(path, composed), strict=True):
         assert ids == original.encode(text).ids, text
     check_tokenizer_of(to_folder(path, tmp_path / "back"), original, texts)
 
@@ -193,7 +228,7 @@ def test_an_unknown_pre_tokenizer_is_refused(tmp_path):
 def test_a_published_model(tmp_path, repository):
     folder, theirs = decoders.published(repository), decoders.gguf_of(repository, tmp_path)
     ours = to_gguf(folder, tmp_path / "ours.gguf", "--precision", "half")
-    assert_has_all_of(ours, theirs, ("GGUF.", "general."))
+    assert_has_all_of(ours, theirs, "general.")
     original = transformers.AutoTokenizer.from_pretrained(folder)
     texts = tokenizer_cases.random_texts(2, 400, original.all_special_tokens)
     assert ids_in_llama_cpp(ours, texts) == ids_in_llama_cpp(theirs, texts)

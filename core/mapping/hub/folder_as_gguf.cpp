@@ -16,7 +16,8 @@ namespace ember::hub {
 namespace {
 
 constexpr std::string_view convertible =
-    "llama mistral ministral mixtral qwen2 qwen3 qwen3_moe gemma gemma2 gemma3 gemma3_text phi3 gpt2 bert distilbert";
+    "llama mistral ministral mixtral qwen2 qwen3 qwen3_moe gemma gemma2 gemma3 gemma3_text phi3 gpt2 bert distilbert "
+    "qwen3_5_text qwen3_5_moe_text";
 constexpr auto useOnnx = "Convert it to ONNX, which keeps all of the model.";
 
 std::uint64_t countIn(const ConfigObject& config, std::string_view key) {
@@ -98,17 +99,16 @@ bool haveSameValues(const Tensor& a, const Tensor& b) {
 
 const GgufFamily& familyOf(std::string_view modelType) {
     static const std::vector<GgufFamilies> all{decoderFamilies(), hybridFamilies(), encoderFamilies()};
-    const std::string_view type = modelType == "gemma3"      ? "gemma3_text"
-                                  : modelType == "ministral" ? "mistral"
-                                                             : modelType;
+    std::string type(modelType == "ministral" ? "mistral" : modelType);
+    if (isOneOf(type, {"gemma3", "qwen3_5", "qwen3_5_moe"}))
+        type += "_text";
     for (const GgufFamilies& families : all) {
         const auto found = std::ranges::find(families, type, &GgufFamily::modelType);
         if (found != families.end() && isInWordList(type, convertible))
             return *found;
     }
     fail(ErrorCode::Unsupported,
-         fmt::format("writing a GGUF of the model_type '{}' is not implemented",
-                     printable(shortened(std::string(type)))),
+         fmt::format("writing a GGUF of the model_type '{}' is not implemented", printable(shortened(type))),
          "Convert it to ONNX, or use llama.cpp's convert_hf_to_gguf.py.");
 }
 
@@ -144,6 +144,7 @@ private:
 
     bool is(std::string_view architectures) const { return isInWordList(m_family.architecture, architectures); }
     std::uint64_t count(std::string_view key) const { return countIn(m_config, key); }
+    bool isHybrid() const { return is("qwen35 qwen35moe"); }
     std::uint64_t headWidth() const { return count("head_dim"); }
     void set(std::string_view key, NodePtr value) {
         m_keys.set(fmt::format("{}.{}", m_family.architecture, key), std::move(value));
@@ -221,9 +222,18 @@ private:
         return restored(steps);
     }
 
+    bool addHybridTensor(const std::string& name, const Tensor& tensor) {
+        std::optional<Child> stored = qwen35TensorInGguf(name, tensor, m_config);
+        if (stored)
+            m_content.tensors.push_back(std::move(*stored));
+        return stored.has_value();
+    }
+
     void addTensor(const std::string& name, const Tensor& tensor) {
         // llama.cpp pools by itself.
         if (is("bert") && name.starts_with("pooler."))
+            return;
+        if (isHybrid() && addHybridTensor(name, tensor))
             return;
         for (const TensorRow& row : m_family.tensors) {
             const auto found = match(bare(row.name), name);
@@ -233,9 +243,9 @@ private:
             std::string stored = std::string(row.gguf).append(found->first);
             if (const std::size_t mark = stored.find('#'); mark != std::string::npos)
                 stored.replace(mark, 1, found->second);
-            // Only Llama's attention reads the bias of its output.
-            if (stored.ends_with("attn_output.bias") && is("qwen3moe"))
-                break;
+            if (stored.ends_with("attn_output.bias") && !is("llama gpt2 bert") &&
+                find("blk.0.attn_output.bias") == nullptr)
+                m_diagnostics.push_back(lostSetting("attention_bias for this architecture", "not load the file"));
             m_content.tensors.push_back({stored, paramNode(converted(name, tensor, row.conversion))});
             return;
         }
@@ -269,6 +279,7 @@ private:
         take(m_family.modelType == "distilbert" ? "hidden_dim" : "intermediate_size", "blk.0.ffn_down.weight", 1);
         take(is("llama") ? "intermediate_size" : "moe_intermediate_size", "blk.0.ffn_down_exps.weight", 2);
         take(is("llama") ? "num_local_experts" : "num_experts", "blk.0.ffn_down_exps.weight", 0);
+        take("shared_expert_intermediate_size", "blk.0.ffn_down_shexp.weight", 1);
         if (is("bert"))
             take("hidden_size", "token_embd.weight", 1);
         // The model with pictures around it ignores the cap.
@@ -286,7 +297,32 @@ private:
         }
     }
 
+    void addLinearAttention() {
+        set("ssm.inner_size", u32Node(count("linear_value_head_dim") * count("linear_num_value_heads")));
+        if (count("linear_value_head_dim") != count("linear_key_head_dim"))
+            m_diagnostics.push_back(
+                lostSetting("a linear_value_head_dim other than linear_key_head_dim", "not load the file"));
+        std::vector<NodePtr> recurrent;
+        for (std::uint64_t layer = 0; layer < count("num_hidden_layers"); ++layer)
+            recurrent.push_back(scalarNode(find(fmt::format("blk.{}.ssm_a", layer)) != nullptr));
+        set("attention.recurrent_layers", listNode(NodeKind::Vec, std::move(recurrent)));
+        set("full_attention_interval", u32Node(count("full_attention_interval")));
+        // Text has the same position in all sections, but llama.cpp requires them.
+        const ConfigObject stated = objectIn(objectIn(m_config, "rope_parameters"), "mrope_section");
+        std::vector<NodePtr> sections;
+        for (const std::uint64_t usual : {11, 11, 10, 0}) {
+            const std::uint64_t pairs =
+                stated.entries().empty() ? usual : countIn(stated, std::to_string(sections.size()));
+            sections.push_back(makeNode({.kind = NodeKind::Scalar,
+                                         .scalar = static_cast<std::int64_t>(std::min<std::uint64_t>(pairs, INT32_MAX)),
+                                         .storedType = DType::I32}));
+        }
+        set("rope.dimension_sections", listNode(NodeKind::Vec, std::move(sections)));
+    }
+
     void addOwnKeys() {
+        if (isHybrid())
+            addLinearAttention();
         if (is("gpt2"))
             set("feed_forward_length", u32Node(count("intermediate_size")));
         if (m_family.modelType == "distilbert")
@@ -311,7 +347,7 @@ private:
         }
         const auto real = [&](std::string_view key, double usual) { return realOf(rope.find(key)).value_or(usual); };
         const std::string type = wordIn(rope, "rope_type");
-        const double share = is("phi3") ? real("partial_rotary_factor", 1) : 1;
+        const double share = is("phi3") || isHybrid() ? real("partial_rotary_factor", 1) : 1;
         const auto rotated = static_cast<std::uint64_t>(static_cast<double>(headWidth()) * share);
         const auto context = static_cast<double>(count("max_position_embeddings"));
         const double original = real("original_max_position_embeddings", context);
@@ -349,10 +385,16 @@ private:
 
     void addYarn(const ConfigObject& rope, double factor) {
         const auto real = [&](std::string_view key) { return realOf(rope.find(key)).value_or(0); };
-        for (const std::string key : {"beta_fast", "beta_slow"}) {
+        // The file has keys for these three, which llama.cpp does not read for our architectures.
+        for (const auto& [key, usual] : {std::pair("beta_fast", 32.0), {"beta_slow", 1.0}}) {
             if (real(key) != 0)
-                set("rope.scaling.yarn_" + key, f32Node(real(key)));
+                set(std::string("rope.scaling.yarn_") + key, f32Node(real(key)));
+            if (real(key) != 0 && real(key) != usual)
+                m_diagnostics.push_back(harmThat(
+                    fmt::format("llama.cpp ignores YaRN's {}, and would use {}.", key, formatNumber(usual)), useOnnx));
         }
+        if (truthOf(rope.find("truncate")) == false)
+            m_diagnostics.push_back(harmThat("llama.cpp ignores YaRN's truncate = false.", useOnnx));
         if (const std::optional<bool> truncates = truthOf(rope.find("truncate")))
             set("rope.scaling.yarn_truncate", scalarNode(*truncates));
         if (is("gemma3"))
@@ -450,8 +492,8 @@ NodePtr f32Node(double value) {
 }
 
 bool staysSingle(std::string_view name, const Tensor& tensor) {
-    return tensor.rank() < 2 || name.ends_with("ffn_gate_inp.weight") ||
-           isOneOf(name, {"position_embd.weight", "token_types.weight"});
+    return tensor.rank() < 2 || name.find(".ffn_gate_inp") != std::string_view::npos ||
+           name.ends_with("ssm_conv1d.weight") || isOneOf(name, {"position_embd.weight", "token_types.weight"});
 }
 
 std::vector<double> llama3Divisors(const ConfigObject& rope, std::uint64_t width) {
@@ -483,7 +525,7 @@ void reportLostSettings(const Node& config, const Node& readBack, Diagnostics& d
         "model_type architectures rope_parameters pooling sliding_window sliding_window_pattern layer_types "
         "use_sliding_window max_window_layers tie_word_embeddings head_dim num_key_value_heads vocab_size n_inner "
         "intermediate_size moe_intermediate_size num_experts num_local_experts mlp_only_layers pruned_heads "
-        "original_max_position_embeddings pad_token_id token_classification_bias";
+        "original_max_position_embeddings pad_token_id token_classification_bias full_attention_interval";
     const ConfigObject wanted(config.children);
     const ConfigObject given(readBack.children);
     const std::string type = wordIn(wanted, "model_type");

@@ -80,6 +80,12 @@ void spellRope(ConfigObject& config, std::string_view modelType) {
     const std::uint64_t context = unsignedOf(config.find("max_position_embeddings")).value_or(0);
     if (rope.find("rope_freqs") != nullptr)
         rope = asLlama3(rope, unsignedOf(config.find("head_dim")).value_or(0), context);
+    // This family came with transformers 5, and has a default share of its own.
+    if (modelType.starts_with("qwen3_5")) {
+        rope.setDefault("partial_rotary_factor", scalarNode(1.0));
+        config.set("rope_parameters", rope.node());
+        return;
+    }
     config.set("rope_theta", rope.take("rope_theta"));
     config.set("partial_rotary_factor", rope.take("partial_rotary_factor"));
     if (modelType == "phi3")
@@ -122,8 +128,8 @@ void addTensor(std::string name, const Tensor& tensor, bool isMixtral, Children&
 
 FolderContent folderContentOf(const HubView& view) {
     const std::string& type = view.modelType;
-    if (!isInWordList(type,
-                      "llama mistral mixtral qwen2 qwen3 qwen3_moe gemma gemma2 gemma3_text phi3 gpt2 bert distilbert"))
+    if (!isInWordList(type, "llama mistral mixtral qwen2 qwen3 qwen3_moe gemma gemma2 gemma3_text phi3 gpt2 bert "
+                            "distilbert qwen3_5_text qwen3_5_moe_text"))
         refuse(fmt::format("a GGUF of the model_type '{}'", printable(type)));
     FolderContent content;
     ConfigObject& config = content.config;
@@ -136,7 +142,7 @@ FolderContent folderContentOf(const HubView& view) {
             config.set("vocab_size", tensor.shape().at(0));
         if (name == "transformer.h.0.mlp.c_fc.weight")
             config.set("n_inner", tensor.shape().at(1));
-        if (type == "qwen3_moe" && name.ends_with(".experts.down_proj"))
+        if (type != "mixtral" && name.ends_with(".experts.down_proj"))
             config.set("moe_intermediate_size", tensor.shape().back());
     }
     return content;

@@ -4,10 +4,12 @@
 #include "core/base/text.h"
 #include "core/model/hub.h"
 #include "core/model/tree.h"
+#include "core/tensor/views.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 #include <numeric>
 #include <optional>
@@ -89,8 +91,19 @@ void configureQwen3Moe(GgufView& view) {
     view.config.set("norm_topk_prob", true);
 }
 
-/// The linear attention of Qwen3.5. transformers has the value heads of one key head side by side, and llama.cpp has
-/// the first of each key head, then the second of each, and so on.
+/// Where the file has each feature of the value heads. transformers has the value heads of one key head side by side,
+/// and llama.cpp has the first of each key head, then the second of each, and so on.
+Order valueHeadsInGguf(std::int64_t heads, std::int64_t keyHeads, std::int64_t width, std::int64_t start) {
+    const std::int64_t group = heads / keyHeads;
+    Order order(heads * width);
+    for (std::int64_t feature = 0; feature < std::ssize(order); ++feature) {
+        const std::int64_t head = feature / width;
+        order[feature] = start + (head % group * keyHeads + head / group) * width + feature % width;
+    }
+    return order;
+}
+
+/// The linear attention of Qwen3.5.
 class DeltaNet {
 public:
     explicit DeltaNet(GgufView& view)
@@ -153,15 +166,8 @@ public:
     }
 
 private:
-    /// Where the file has each feature of the value heads.
     Order valueHeads(std::int64_t width, std::int64_t start = 0) const {
-        const std::int64_t group = m_heads / m_keyHeads;
-        Order order(m_heads * width);
-        for (std::int64_t feature = 0; feature < std::ssize(order); ++feature) {
-            const std::int64_t head = feature / width;
-            order[feature] = start + (head % group * m_keyHeads + head / group) * width + feature % width;
-        }
-        return order;
+        return valueHeadsInGguf(m_heads, m_keyHeads, width, start);
     }
 
     /// No rows where these are all of them, in order.
@@ -379,6 +385,64 @@ GgufFamilies hybridFamilies() {
         qwen35("qwen35moe", "qwen3_5_moe_text", "Qwen3_5MoeForCausalLM", withShared),
         gemma4(),
     };
+}
+
+std::optional<Child> qwen35TensorInGguf(std::string_view name, const Tensor& tensor, const ConfigObject& config) {
+    if (const auto gate = match("layers.#.mlp.shared_expert_gate.weight", name))
+        return Child{fmt::format("blk.{}.ffn_gate_inp_shexp.weight", gate->second), paramNode(tensor)};
+    constexpr std::pair<std::string_view, std::string_view> names[] = {{"in_proj_qkv.weight", "attn_qkv.weight"},
+                                                                       {"in_proj_z.weight", "attn_gate.weight"},
+                                                                       {"in_proj_b.weight", "ssm_beta.weight"},
+                                                                       {"in_proj_a.weight", "ssm_alpha.weight"},
+                                                                       {"conv1d.weight", "ssm_conv1d.weight"},
+                                                                       {"dt_bias", "ssm_dt.bias"},
+                                                                       {"A_log", "ssm_a"},
+                                                                       {"norm.weight", "ssm_norm.weight"},
+                                                                       {"out_proj.weight", "ssm_out.weight"}};
+    const auto found = match("layers.#.linear_attn.", name);
+    const std::string_view part = found ? found->first : "";
+    const auto* row = std::ranges::find(names, part, [](const auto& each) { return each.first; });
+    if (row == std::end(names))
+        return std::nullopt;
+
+    const auto count = [&](std::string_view key) {
+        return static_cast<std::int64_t>(std::min<std::uint64_t>(unsignedOf(config.find(key)).value_or(0), INT32_MAX));
+    };
+    const std::int64_t heads = count("linear_num_value_heads");
+    const std::int64_t keyHeads = count("linear_num_key_heads");
+    const std::int64_t width = isOneOf(part, {"in_proj_b.weight", "in_proj_a.weight", "dt_bias", "A_log"})
+                                   ? 1
+                                   : count("linear_value_head_dim");
+    StoredAs steps;
+    steps.path = name;
+    steps.node = paramNode(tensor);
+    if (part != "norm.weight" && heads != keyHeads) {
+        // The value heads come last along their axis, after any queries and keys.
+        const bool isOutput = part == "out_proj.weight";
+        const std::uint64_t length = tensor.shape().at(isOutput ? 1 : 0);
+        reorderedRows.check(length);
+        const std::int64_t start = static_cast<std::int64_t>(length) - heads * width;
+        if (start < 0 || keyHeads == 0 || heads % keyHeads != 0)
+            fail(ErrorCode::Corrupt, fmt::format("'{}' does not fit linear_num_value_heads", name),
+                 "Correct the config.");
+        Order& order = isOutput ? steps.columns : steps.rows;
+        order.resize(length);
+        std::iota(order.begin(), order.end(), 0);
+        for (std::int64_t feature = start; const std::int64_t place : valueHeadsInGguf(heads, keyHeads, width, start))
+            order[place] = feature++;
+    }
+    Tensor stored = restored(steps);
+    if (part == "conv1d.weight")
+        stored = reshaped(stored, {stored.shape().front(), stored.shape().back()});
+    if (part == "A_log") {
+        std::vector<double> rates(stored.elementCount());
+        Scratch scratch;
+        stored.readValues(0, rates, scratch);
+        stored.verifyUnchanged();
+        std::ranges::transform(rates, rates.begin(), [](double rate) { return -std::exp(rate); });
+        stored = tensorOf(DType::F32, stored.shape(), rates);
+    }
+    return Child{fmt::format("blk.{}.{}", found.value().second, row->second), paramNode(std::move(stored))};
 }
 
 void settleGlobalHeads(ConfigObject& config) {

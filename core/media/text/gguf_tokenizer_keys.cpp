@@ -139,12 +139,16 @@ private:
                  remedy);
         setText("model", "gpt2");
         setText("pre", name);
+        set("add_space_prefix", scalarNode(false));
         for (const Step& step : m_definition.normalizers) {
             if (step.type() != "NFC")
                 loseStep("normalizer", step);
         }
-        if (std::ranges::count(m_definition.normalizers, "NFC", &Step::type) > 0)
+        if (std::ranges::count(m_definition.normalizers, "NFC", &Step::type) > 0) {
             set("normalizer.nfc", scalarNode(true));
+            m_diagnostics.push_back(
+                noteThat("llama.cpp skips this tokenizer's NFC, so give it text with composed accents."));
+        }
         StringList merges;
         for (std::size_t index = 0; index + 1 < m_definition.merges.size(); index += 2)
             merges.add(fmt::format("{} {}", m_definition.merges[index], m_definition.merges[index + 1]));
