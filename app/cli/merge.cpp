@@ -1,5 +1,6 @@
 #include "app/cli/merge.h"
 
+#include "app/cli/quantize_options.h"
 #include "app/cli/requests.h"
 #include "app/cli/terminal.h"
 #include "core/api/merge.h"
@@ -56,6 +57,7 @@ ExitStatus merge(const Invocation& invocation) {
     api::MergeRequest request;
     request.base = invocation.source("BASE");
     request.settings = settingsOf(invocation);
+    request.quantize = quantizeRequestOf(invocation);
     request.destination = destinationOf(invocation);
     request.destination.path = invocation.path("--output");
     for (const std::string& other : invocation.texts("OTHER")) {
@@ -65,8 +67,9 @@ ExitStatus merge(const Invocation& invocation) {
     if (!invocation.has("--extract-rank"))
         return present(api::merge(request, invocation.progress()), invocation);
 
-    if (request.others.size() != 1 || !request.settings.empty())
-        fail(ErrorCode::InvalidArgument, "--extract-rank takes a base and one fine-tune, and no settings of a merge");
+    if (request.others.size() != 1 || !request.settings.empty() || !request.quantize.isEmpty())
+        fail(ErrorCode::InvalidArgument,
+             "--extract-rank takes a base and one fine-tune, and no settings for merging or quantising");
     const std::uint64_t rank = invocation.wholeNumber("--extract-rank", 0);
     const api::ExtractReport report =
         api::extract({request.base, request.others.front(), rank, request.destination}, invocation.progress());
@@ -96,6 +99,7 @@ Command mergeCommand() {
         {"--seed", "For dare (default: 0)", Value, "N"},
         {"--extract-rank", "Write the LoRA adapter of this rank that takes BASE nearest to OTHER", Value, "N"}};
     std::ranges::move(exportOptions(), std::back_inserter(options));
+    std::ranges::move(quantizeOptions(), std::back_inserter(options));
     return {"merge", "Merge models, apply adapters to their base, or extract an adapter", options, merge};
 }
 

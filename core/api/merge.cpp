@@ -71,6 +71,7 @@ WriteReport merge(const MergeRequest& request, Progress& progress) {
     ConvertRequest conversion;
     conversion.model.model = model;
     conversion.destination = destination;
+    conversion.quantize = request.quantize;
     WriteReport report = convert(conversion, progress);
     report.losses.insert(report.losses.begin(), notes.begin(), notes.end());
     return report;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/api/open.h"
+#include "core/api/quantizing/quantize.h"
 #include "core/api/write.h"
 #include "core/edit/adapter_extraction.h"
 #include "core/edit/edit.h"
@@ -14,6 +15,7 @@ struct MergeRequest {
     decltype(Edit::arguments) settings;
     /// A name with no known extension is a folder for transformers, where the base has a config.
     Destination destination;
+    QuantizeRequest quantize;
 };
 
 WriteReport merge(const MergeRequest& request, Progress& progress);

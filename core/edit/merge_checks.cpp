@@ -7,6 +7,8 @@
 #include "core/model/hub.h"
 #include "core/model/role.h"
 #include "core/model/tree.h"
+#include "core/tensor/joined.h"
+#include "core/tensor/views.h"
 
 #include <fmt/format.h>
 
@@ -66,6 +68,9 @@ void compareConfigs(const WeightTable& base, const WeightTable& other, Diagnosti
         const auto found = theirs.find(key);
         if (found == theirs.end() || isInWordList(key, ofNoEffect) || isSameSetting(*node, *found->second))
             continue;
+        // A GGUF has the scaling of RoPE as a tensor.
+        if (base.isGguf() != other.isGguf() && key.ends_with("rope_type"))
+            continue;
         differences.push_back(printable(fmt::format("{} is {} and not {}", key, shortened(formatValue(*found->second)),
                                                     shortened(formatValue(*node)))));
         if (isInWordList(key, shapesWeights))
@@ -74,6 +79,39 @@ void compareConfigs(const WeightTable& base, const WeightTable& other, Diagnosti
     if (!differences.empty())
         notes.push_back(warningThat(fmt::format("The result has the base's config. In that of {}, {}.", other.title(),
                                                 listSome(differences, 6))));
+}
+
+/// A GGUF stacks the experts that a folder may keep apart. Gives `other`'s values for a tensor of the other form.
+std::optional<Tensor> regroupedExperts(const WeightTable& other, const std::string& name, std::set<std::string>& used) {
+    constexpr std::string_view mark = ".experts.";
+    const std::size_t place = name.find(mark);
+    if (place == std::string::npos)
+        return std::nullopt;
+    const std::string module = name.substr(0, place + mark.size());
+    const std::vector<std::string_view> steps = split(std::string_view(name).substr(module.size()), '.');
+    if (const auto expert = steps.size() == 3 && steps[2] == "weight" ? parseIndex(steps[0]) : std::nullopt) {
+        const std::string_view field = steps[1] == "w1"   ? "gate_proj"
+                                       : steps[1] == "w2" ? "down_proj"
+                                       : steps[1] == "w3" ? "up_proj"
+                                                          : steps[1];
+        const std::string stack = other.ownName(module + std::string(field));
+        const Shape shape = stack.empty() ? Shape() : other.at(stack).shape();
+        if (shape.size() != 3 || *expert >= shape[0])
+            return std::nullopt;
+        used.insert(stack);
+        return reshaped(sliced(other.at(stack), 0, *expert, 1), {shape[1], shape[2]});
+    }
+    std::vector<Tensor> experts;
+    while (steps.size() == 1) {
+        const std::string each = other.ownName(fmt::format("{}{}.{}.weight", module, experts.size(), steps[0]));
+        if (each.empty())
+            break;
+        used.insert(each);
+        Shape shape = other.at(each).shape();
+        shape.insert(shape.begin(), 1);
+        experts.push_back(reshaped(other.at(each), shape));
+    }
+    return experts.empty() ? std::nullopt : std::optional(concatenated(experts, 0));
 }
 
 }  // namespace
@@ -126,6 +164,10 @@ std::map<std::string, Tensor> counterpartsOf(const WeightTable& base, const Weig
     const WeightTable aliased(withAliasesAsTensors(other.model()), WeightTable::Names::Stored);
     std::map<std::string, Tensor> counterparts;
     std::set<std::string> used;
+    const char* ifUnpaired =
+        base.isGguf() == other.isGguf()
+            ? "Choose models that were trained from one base."
+            : "If they were trained from one base, convert the other to GGUF too, and merge the two.";
     for (const Child& entry : base.entries()) {
         if (!isMerged(entry))
             continue;
@@ -133,9 +175,13 @@ std::map<std::string, Tensor> counterpartsOf(const WeightTable& base, const Weig
         std::string name = table.ownName(entry.name);
         const bool isTied = name.empty() && mayShareEmbedding(entry.name);
         name = isTied ? other.sharedEmbedding() : name;
-        if (name.empty())
-            refuseOther(other.model(), fmt::format("it has no '{}', which the base has", printable(entry.name)));
-        const Tensor& tensor = isTied ? other.at(name) : table.at(name);
+        const std::optional<Tensor> found =
+            name.empty() ? regroupedExperts(other, entry.name, used) : (isTied ? other : table).at(name);
+        if (!found)
+            refuseOther(other.model(), fmt::format("it has no '{}', which the base has", printable(entry.name)),
+                        ifUnpaired);
+        const Tensor& tensor = *found;
+        name = name.empty() ? entry.name : name;
         const Shape& shape = entry.node->tensor.value().shape();
         if (tensor.shape() != shape)
             refuseOther(other.model(), fmt::format("'{}' is {} here, and {} in the base", printable(name),
@@ -153,7 +199,8 @@ std::map<std::string, Tensor> counterpartsOf(const WeightTable& base, const Weig
         const auto embedding = counterparts.find(mayShareEmbedding(entry.name) ? base.sharedEmbedding() : "");
         if (embedding == counterparts.end() ||
             !haveEqualValues(entry.node->tensor.value(), embedding->second, progress))
-            refuseOther(other.model(), fmt::format("it has '{}', which the base lacks", printable(entry.name)));
+            refuseOther(other.model(), fmt::format("it has '{}', which the base lacks", printable(entry.name)),
+                        ifUnpaired);
     }
     if (counterparts.empty())
         refuseOther(base.model(), "it has no weights", "Choose a model.");

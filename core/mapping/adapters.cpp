@@ -428,7 +428,11 @@ private:
         std::map<std::uint64_t, std::uint64_t> places;
         for (std::size_t row = 0; row < ids->children.size(); ++row) {
             const Node& id = *ids->children[row].node;
-            const std::uint64_t token = unsignedOf(&id).value_or(UINT64_MAX);
+            if (!unsignedOf(&id))
+                fail(ErrorCode::Corrupt,
+                     fmt::format("trainable_token_indices has {}, which is not an index", printable(formatValue(id))),
+                     "Write each token's id as an integer.");
+            const std::uint64_t token = *unsignedOf(&id);
             if (token >= table.shape()[0])
                 refuseBase(fmt::format("it trains the token {}, and '{}' has {}", printable(formatValue(id)),
                                        printable(name), counted(table.shape()[0], "row")));

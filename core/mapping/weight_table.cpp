@@ -54,12 +54,21 @@ std::optional<std::vector<std::uint64_t>> inverseOf(const std::vector<std::int64
 Tensor inOrder(const Tensor& tensor, std::size_t axis, const std::vector<std::uint64_t>& order) {
     const std::uint64_t run = rowMajorStrides(tensor.shape())[axis];
     return floatTensor(tensor.shape(), {tensor}, [=](std::uint64_t first, std::span<float> values, Scratch& scratch) {
+        // Columns are gathered from whole rows, as a read of one computed value costs nearly as much as one of a row.
+        const std::uint64_t row = order.size() * run;
+        const std::uint64_t start = first / row * row;
+        const std::span<float> rows =
+            floatsIn(scratch, axis == 0 ? 0 : (first + values.size() + row - 1) / row * row - start);
+        tensor.readValues(start, rows, scratch.inner());
         for (std::uint64_t done = 0; done < values.size();) {
             const std::uint64_t entry = (first + done) / run;
             const std::uint64_t within = (first + done) % run;
             const std::uint64_t length = std::min(run - within, values.size() - done);
             const std::uint64_t source = entry - entry % order.size() + order[entry % order.size()];
-            tensor.readValues(source * run + within, values.subspan(done, length), scratch);
+            if (axis == 0)
+                tensor.readValues(source * run + within, values.subspan(done, length), scratch.inner());
+            else
+                std::copy_n(&rows[source * run + within - start], length, &values[done]);
             done += length;
         }
     });

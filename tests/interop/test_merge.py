@@ -281,7 +281,7 @@ def test_peft_loads_an_extracted_adapter(tmp_path, family):
 
 def write_goldens():
     """For tests/core/merge_test.cpp. The goldens have only the tensors that it compares."""
-    fixtures = Path(__file__).parent.parent / "fixtures"
+    fixtures = Path(__file__).resolve().parent.parent / "fixtures"
     target = fixtures / "merge"
     shutil.rmtree(target, ignore_errors=True)
     target.mkdir()
