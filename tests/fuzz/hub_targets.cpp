@@ -1,7 +1,10 @@
 // An input is the name of a fixture, a line break, and JSON: the settings that go with that fixture's weights.
 #include "core/base/text.h"
 #include "core/frontends/forward_pass.h"
+#include "core/mapping/adapter_file.h"
+#include "core/mapping/adapters.h"
 #include "core/model/json_tree.h"
+#include "core/model/tree.h"
 #include "core/runtime/decoding/decoder.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/hub_fixtures.h"
@@ -71,6 +74,31 @@ void readMetadata(const Bytes& input) {
     compileAndStep(model);
 }
 
+const Models& adapters() {
+    static const Models models{{"gpt2", test::open(test::fixture("merge/gpt2"))},
+                               {"llama", test::open(test::fixture("merge/llama"))}};
+    return models;
+}
+
+void readAdapterConfig(const Bytes& input) {
+    const auto [stored, text] = partsOf(input, adapters());
+    Model adapter = *stored;
+    adapter.assets = Assets([config = Bytes::copyOf(asBytes(text))](std::string_view /*name*/) { return config; });
+    Progress progress;
+    Diagnostics notes;
+    summaryOf(readAdapter(adapter), progress);
+    const Model merged = withAdapter(*partsOf(input, folders()).first, adapter, notes, progress);
+    for (const Child& entry : tensorsOf(merged.tree))
+        entry.node->tensor.value().contiguous(progress);
+}
+
+Inputs adapterSeeds() {
+    Inputs seeds;
+    for (const auto& [name, model] : adapters())
+        seeds.push_back(name + '\n' + std::string(model->assets.read(adapterConfigName).value().text()));
+    return seeds;
+}
+
 Inputs configSeeds() {
     Inputs seeds;
     for (const auto& [name, model] : folders())
@@ -104,7 +132,9 @@ Inputs metadataSeeds() {
 }  // namespace
 
 std::vector<Target> hubTargets() {
-    return {{"hub-config", configSeeds, readConfig}, {"hub-gguf", metadataSeeds, readMetadata}};
+    return {{"hub-config", configSeeds, readConfig},
+            {"hub-gguf", metadataSeeds, readMetadata},
+            {"adapter-config", adapterSeeds, readAdapterConfig}};
 }
 
 }  // namespace ember::fuzz
