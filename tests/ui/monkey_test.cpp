@@ -91,6 +91,7 @@ std::vector<Stop> pageStops() {
              app.run("deleteSelection");
          }},
         {"TextsPage", "llama", {"textsPage"}},
+        {"MetadataPage", "llama/golden/model.gguf", {"metadataPage"}},
         {"ForwardPage", state, {"forwardPage"}},
         {"SourceView", record, {"forwardPage"}},
         {"sourceSettings", "steps/model.bpk", {"forwardPage"}},
@@ -113,6 +114,7 @@ std::vector<Stop> pageStops() {
         {"toml", package, {"set_manifest"}},
         {"mending", state, {"port"}},
         {"mending", record, {"match_target"}},
+        {"SizeDialog", "llama", {"quantizeToSize"}},
         {"ExportDialog", state, {"export"}},
         {"ExportDialog", graph, {"pack"}},
         {"LoadCheckDialog", record, {"checkAgainst"}, picking("run/checkpoint/optim-6.mpk")},

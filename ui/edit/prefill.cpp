@@ -1,6 +1,7 @@
 #include "ui/edit/prefill.h"
 
 #include "core/edit/edit_kind.h"
+#include "core/edit/metadata_values.h"
 #include "core/model/package.h"
 #include "ui/document/document.h"
 
@@ -40,7 +41,8 @@ Edit prefilled(const std::string& op, const Document& document) {
     Edit edit{op};
     for (const Parameter& parameter : editKind(op).parameters) {
         // Blending is meant for whole checkpoints, whatever happens to be selected.
-        if (node && parameter.type == Parameter::Type::Path && op != "average" && op != "interpolate")
+        if (node && parameter.type == Parameter::Type::Path && op != "average" && op != "interpolate" &&
+            op != "quantize")
             edit.arguments[parameter.name] = selection.path;
     }
     if (node && op == "duplicate")
@@ -51,6 +53,9 @@ Edit prefilled(const std::string& op, const Document& document) {
         fillFrom(*node->tensor, selection.cell.value_or(0), edit);
     if (op == "set_manifest" || op == "set_card")
         fillFrom(*document.snapshot(), edit);
+    if (const std::string* text = textOf(findChild(document.snapshot()->metadata, chatTemplateKey));
+        text != nullptr && op == "set_chat_template")
+        edit.arguments["text"] = *text;
     if (op == "cast")
         edit.arguments["to"] = "f16";
     if (op == "resize" && isBurn)
