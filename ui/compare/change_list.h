@@ -23,6 +23,8 @@ public:
     void setDiff(DiffPtr diff);
     /// To the next row that differs, or with -1 the one before; wraps around.
     void stepToChange(int direction);
+    /// Selects that row of the diff, unless the filters hide it.
+    void selectRow(std::size_t row) { selectRowAt(static_cast<double>(row)); }
 
 signals:
     /// Always a tensor or a field: for a group, the one within that is most worth a look.

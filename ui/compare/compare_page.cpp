@@ -1,8 +1,10 @@
 #include "ui/compare/compare_page.h"
 
+#include "core/api/diffing/details.h"
 #include "core/base/text.h"
 #include "core/model/summary.h"
 #include "core/render/report.h"
+#include "ui/behaviour/behaviour_panel.h"
 #include "ui/common/banner.h"
 #include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
@@ -15,6 +17,7 @@
 #include "ui/common/widgets.h"
 #include "ui/compare/change_list.h"
 #include "ui/compare/pair_detail.h"
+#include "ui/compare/token_view.h"
 #include "ui/graph/graph_panel.h"
 #include "ui/graph/node_details.h"
 
@@ -35,7 +38,7 @@ namespace {
 
 struct Compared {
     std::uint64_t bytes = 0;
-    DiffPtr diff;  ///< Null where that is too much to read unasked.
+    ComparisonPtr comparison;  ///< Null where that is too much to read unasked.
 };
 
 }  // namespace
@@ -44,10 +47,13 @@ ComparePage::ComparePage(Snapshot a, Snapshot b, QWidget* parent)
     : QWidget(parent), m_a(std::move(a)), m_b(std::move(b)), m_banner(new Banner(this)),
       m_title(new ElidedLabel({}, TextStyle::Heading)),
       m_summary(named(new ElidedLabel({}, TextStyle::Muted), "compareSummary")),
-      m_notes(paragraph({}, TextStyle::Caption)) {
+      m_notes(paragraph({}, TextStyle::Caption)), m_views(named(new QTabWidget(this), "compareViews")) {
     m_notes->hide();
-    auto* views = m_a->graph && m_b->graph ? new QTabWidget(this) : nullptr;
-    auto* splitter = named(new QSplitter(views ? pageParentIn(*views) : this), "comparison");
+    m_views->setTabBarAutoHide(true);
+    // Or the Tab key would stop at the bar while it is hidden.
+    m_views->setFocusProxy(nullptr);
+    m_views->setFocusPolicy(Qt::NoFocus);
+    auto* splitter = named(new QSplitter(pageParentIn(*m_views)), "comparison");
     splitter->setStyleSheet("QSplitter::handle { background: transparent; }");
     splitter->setHandleWidth(space(3));
     splitter->setChildrenCollapsible(false);
@@ -61,18 +67,15 @@ ComparePage::ComparePage(Snapshot a, Snapshot b, QWidget* parent)
     addAll(page, {makeHeader(), m_notes});
     new JobBar(m_job, this);
     new JobBar(m_reportJob, this);
-    if (views) {
-        views->setObjectName("compareViews");
-        views->addTab(splitter, tr("Tensors"));
-        views->addTab(makeGraphs(), tr("Graph"));
-    }
-    m_content = views ? static_cast<QWidget*>(views) : splitter;
+    m_views->addTab(splitter, tr("Tensors"));
+    if (m_a->graph && m_b->graph)
+        m_views->addTab(makeGraphs(), tr("Graph"));
     m_offer = new ReadingOffer(tr("Compare Them"), "compareAll", [this] {
         m_mayReadAll = true;
-        m_content->show();
+        m_views->show();
         compare();
     });
-    addAll(page, {{m_content, 1}, {m_offer, 1}});
+    addAll(page, {{m_views, 1}, {m_offer, 1}});
 
     addStepAction("previousChange", tr("Previous Change"), "P; Shift+F7", -1);
     addStepAction("nextChange", tr("Next Change"), "N; F7", 1);
@@ -123,6 +126,7 @@ QWidget* ComparePage::makeHeader() {
                  Gap{2}});
     row->addWidget(makeButton(tr("Swap Sides"), "swapSides", ButtonLook::Plain, [this] {
         std::swap(m_a, m_b);
+        m_hasNewSides = true;
         compare();
         emit sidesSwapped();
     }));
@@ -171,16 +175,21 @@ void ComparePage::compare() {
     m_report->setEnabled(false);
     m_list->setEnabled(false);
     m_detail->showMessage({}, {});
+    if (m_layers)
+        m_layers->setComparison(nullptr);
+    if (m_tokens)
+        m_tokens->setComparison(nullptr);
     discardLater(std::move(m_diff));
     m_job.start(
         [a = m_a, b = m_b, tolerance = m_tolerance, mayReadAll = m_mayReadAll](Progress& progress) {
             Compared compared{totalsOf(*a->tree).bytes + totalsOf(*b->tree).bytes};
             if (mayReadAll || compared.bytes <= mostReadUnasked)
-                compared.diff = std::make_shared<const ModelDiff>(diffModels(*a, *b, tolerance, progress));
+                compared.comparison =
+                    std::make_shared<const api::WeightComparison>(api::compareWeights(a, b, tolerance, progress));
             return compared;
         },
-        [this](Compared compared) {
-            compared.diff ? present(std::move(compared.diff)) : offerComparing(compared.bytes);
+        [this](const Compared& compared) {
+            compared.comparison ? present(compared.comparison) : offerComparing(compared.bytes);
         },
         [this](const Error& error) {
             m_summary->setFullText(tr("Not compared"));
@@ -191,14 +200,14 @@ void ComparePage::compare() {
 
 void ComparePage::offerComparing(std::uint64_t bytes) {
     m_summary->setFullText(tr("Not compared"));
-    m_content->hide();
+    m_views->hide();
     m_offer->offer(tr("Comparing the values takes reading %1.").arg(toQString(formatBytes(bytes))));
     if (isVisible())
         m_offer->setFocus();
 }
 
-void ComparePage::present(DiffPtr diff) {
-    m_diff = std::move(diff);
+void ComparePage::present(const ComparisonPtr& comparison) {
+    m_diff = DiffPtr(comparison, &comparison->diff);
     QString summary = tr("Tensors: %1").arg(toQString(m_diff->summary()));
     if (const std::size_t others = fieldsAndNodes(*m_diff).size(); others > 0)
         summary += tr("; %1").arg(toQString(counted(others, "other field differs", "other fields differ")));
@@ -210,12 +219,50 @@ void ComparePage::present(DiffPtr diff) {
     m_report->setEnabled(true);
     m_list->setEnabled(true);
     m_list->setDiff(m_diff);
+    presentViews(comparison);
     if (m_graphs)
         m_graphs->setSource(
             [a = m_a, b = m_b, changes = m_diff](const SymbolSizes& sizes, Progress& progress) {
                 return diagram::outlineOfChanges(*a->graph, *b->graph, changes->nodes.value(), sizes, progress);
             },
             m_b->origin.file);
+}
+
+void ComparePage::showTab(QWidget* view, const QString& title, bool isShown) {
+    const int tab = m_views->indexOf(view);
+    if (isShown && tab < 0)
+        m_views->insertTab(m_behaviour ? m_views->indexOf(m_behaviour) : -1, view, title);
+    else if (!isShown && tab >= 0)
+        m_views->removeTab(tab);
+}
+
+void ComparePage::presentViews(const ComparisonPtr& comparison) {
+    const bool hasGrid = !comparison->grid.cells.empty();
+    if (hasGrid && !m_layers) {
+        const auto open = [this](std::size_t row) {
+            m_views->setCurrentIndex(0);
+            m_list->selectRow(row);
+        };
+        m_layers = new LayerView(open, pageParentIn(*m_views));
+    }
+    if (m_layers) {
+        m_layers->setComparison(comparison);
+        showTab(m_layers, tr("Layers"), hasGrid);
+    }
+    const bool hasTokens = hasTokenChanges(*comparison);
+    if (hasTokens && !m_tokens)
+        m_tokens = new TokenView(pageParentIn(*m_views));
+    if (m_tokens) {
+        m_tokens->setComparison(comparison);
+        showTab(m_tokens, tr("Tokens"), hasTokens);
+    }
+    // Another tolerance leaves what the models did on a text as it is.
+    if (std::exchange(m_hasNewSides, false) && BehaviourPanel::suits(*comparison->a, *comparison->b)) {
+        if (!m_behaviour)
+            m_behaviour = new BehaviourPanel(pageParentIn(*m_views));
+        m_behaviour->setModels(comparison->a, comparison->b);
+        showTab(m_behaviour, tr("Behaviour"), true);
+    }
 }
 
 void ComparePage::saveReport(const std::filesystem::path& file) {

@@ -10,15 +10,23 @@
 class QLabel;
 class QLineEdit;
 class QPushButton;
+class QTabWidget;
+
+namespace ember::api {
+struct WeightComparison;
+}
 
 namespace ember::ui {
 
 class Banner;
+class BehaviourPanel;
 class ChangeList;
 class ElidedLabel;
 class GraphPanel;
+class LayerView;
 class PairDetail;
 class ReadingOffer;
+class TokenView;
 
 /// What changed from one model to another: an overview, and the selected tensor in detail.
 class ComparePage : public QWidget {
@@ -40,13 +48,16 @@ private:
     void addStepAction(const QString& name, const QString& text, const QString& keys, int direction);
     void compare();
     void offerComparing(std::uint64_t bytes);
-    void present(std::shared_ptr<const ModelDiff> diff);
+    void present(const std::shared_ptr<const api::WeightComparison>& comparison);
+    void presentViews(const std::shared_ptr<const api::WeightComparison>& comparison);
+    void showTab(QWidget* view, const QString& title, bool isShown);
 
     Snapshot m_a;
     Snapshot m_b;
     Tolerance m_tolerance;
     std::shared_ptr<const ModelDiff> m_diff;
     bool m_mayReadAll = false;
+    bool m_hasNewSides = true;
     JobRunner m_job;
     JobRunner m_reportJob;
 
@@ -56,10 +67,14 @@ private:
     QLabel* m_notes;
     QPushButton* m_report = nullptr;
     ReadingOffer* m_offer = nullptr;
-    QWidget* m_content = nullptr;
+    QTabWidget* m_views;
     ChangeList* m_list;
     PairDetail* m_detail;
     GraphPanel* m_graphs = nullptr;
+    // These are made for the first comparison that has something for them.
+    LayerView* m_layers = nullptr;
+    TokenView* m_tokens = nullptr;
+    BehaviourPanel* m_behaviour = nullptr;
 };
 
 }  // namespace ember::ui

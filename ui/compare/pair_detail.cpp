@@ -1,10 +1,12 @@
 #include "ui/compare/pair_detail.h"
 
+#include "core/analysis/spectrum/spectrum.h"
 #include "core/render/diff_wording.h"
 #include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
 #include "ui/common/text.h"
+#include "ui/compare/spectrum_view.h"
 #include "ui/plots/charts.h"
 #include "ui/tensor/colour_legend.h"
 #include "ui/tensor/heatmap.h"
@@ -48,22 +50,24 @@ PairDetail::PairDetail(QWidget* parent)
       m_caption(named(paragraph({}, TextStyle::Muted), "pairCaption")), m_message(named(paragraph(), "pairMessage")),
       m_content(new QWidget(this)),
       m_fit(toolButton("fitColours", tr("Fit colours"), tr("Fit the colours to the middle 99% of the values"), true)),
+      m_showSpectrum(toolButton("showSpectrum", tr("Spectrum"), tr("Singular values and effective rank"), true)),
       m_slices(new SliceBar), m_lines(named(new Plot, "pairLines")), m_deltaLine(named(new Plot, "deltaLine")),
       m_readout(named(new ElidedLabel, "pairReadout")), m_histograms(named(new Plot, "pairHistograms")),
       m_density(named(new Plot, "pairDensity")), m_changes(named(new QTreeWidget, "largestChanges")) {
     m_message->setAlignment(Qt::AlignCenter);
     for (QWidget* label : {m_title, m_readout})
         label->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
-    addAll(m_header, {{m_title, 1}, m_fit});
+    addAll(m_header, {{m_title, 1}, m_showSpectrum, m_fit});
 
     QVBoxLayout* content = tightColumn(space(2), m_content);
     content->addWidget(m_slices);
     content->addWidget(makePictures(), 5);
-    addAll(content, {m_readout, {makeSummaries(), 3}});
+    addAll(content, {m_readout, {m_summaries = makeSummaries(), 3}});
     addAll(tightColumn(0, this), {m_header, m_caption, Gap{2}, {m_message, 1}, {m_content, 1}});
     new JobBar(m_job, this);
 
     connect(m_fit, &QToolButton::toggled, this, &PairDetail::load);
+    connect(m_showSpectrum, &QToolButton::toggled, this, &PairDetail::showSpectrum);
     connect(m_slices, &SliceBar::planeLayoutChanged, this, &PairDetail::showPlanes);
     showMessage({}, {});
 }
@@ -137,6 +141,23 @@ void PairDetail::showMessage(const QString& title, const QString& message) {
     m_message->show();
     m_content->hide();
     m_fit->hide();
+    showSpectrum();
+}
+
+/// In place of the summaries, while its button is down and the row has a matrix.
+void PairDetail::showSpectrum() {
+    const bool hasMatrix = (m_row.a && hasSpectrum(*m_row.a)) || (m_row.b && hasSpectrum(*m_row.b));
+    const bool isWanted = hasMatrix && m_showSpectrum->isChecked();
+    m_showSpectrum->setVisible(hasMatrix);
+    m_summaries->setVisible(!isWanted);
+    if (isWanted && !m_spectrum) {
+        m_spectrum = new SpectrumView(Qt::Horizontal, m_content);
+        qobject_cast<QBoxLayout*>(m_content->layout())->addWidget(m_spectrum, 3);
+    }
+    if (m_spectrum) {
+        m_spectrum->showRow(isWanted ? m_row : DiffRow());
+        m_spectrum->setVisible(isWanted);
+    }
 }
 
 void PairDetail::showField(const FieldChange& field) {
@@ -169,6 +190,7 @@ void PairDetail::showRow(DiffRow row, Tolerance tolerance) {
     }
     m_readout->setFullText({});
     m_shape.clear();
+    showSpectrum();
     load();
 }
 

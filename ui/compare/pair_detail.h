@@ -19,6 +19,7 @@ class Heatmap;
 class Panel;
 class Plot;
 class SliceBar;
+class SpectrumView;
 
 /// One row of a comparison: A, B and B − A with linked zoom, their histograms, their density and the largest changes.
 class PairDetail : public QWidget {
@@ -49,6 +50,7 @@ private:
     void showPlanes();
     void showLines();
     void showSummaries();
+    void showSpectrum();
     void showReadout(std::size_t side, std::optional<std::uint64_t> position);
     void reveal(std::uint64_t position);
 
@@ -64,6 +66,7 @@ private:
     QLabel* m_message;
     QWidget* m_content;
     QToolButton* m_fit;
+    QToolButton* m_showSpectrum;
     SliceBar* m_slices;
     std::array<Pane, 3> m_panes{};
     Plot* m_lines;
@@ -76,6 +79,8 @@ private:
     QTreeWidget* m_changes;
     Panel* m_densityPanel = nullptr;
     Panel* m_changesPanel = nullptr;
+    SpectrumView* m_spectrum = nullptr;  ///< Made when first asked for.
+    QWidget* m_summaries = nullptr;
 };
 
 }  // namespace ember::ui
