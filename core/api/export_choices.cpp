@@ -27,7 +27,9 @@ std::string formatOf(Purpose purpose) {
     case Purpose::Burn: return "burnpack";
     case Purpose::OlderBurn: return "burn-mpk";
     case Purpose::PyTorch: return "pytorch";
-    case Purpose::HuggingFace: return "safetensors";
+    case Purpose::HuggingFace:
+    case Purpose::HubFolder: return "safetensors";
+    case Purpose::LlamaCpp: return "gguf";
     case Purpose::OnnxRuntime: return "onnx";
     case Purpose::Carton: return "carton";
     case Purpose::AsItIs:
@@ -41,7 +43,7 @@ Purpose purposeOf(const FormatInfo& format) {
         return Purpose::OlderBurn;
     // safetensors serves both frameworks, so by itself it is no reason to port.
     for (const Purpose purpose : allPurposes) {
-        if (purpose != Purpose::HuggingFace && formatOf(purpose) == format.id)
+        if (formatOf(purpose) != formatOf(Purpose::HuggingFace) && formatOf(purpose) == format.id)
             return purpose;
     }
     return Purpose::Other;
@@ -51,6 +53,8 @@ Purpose purposeFor(const Model& model, const ExportOptions& options) {
     if (options.format.empty()) {
         if (wasMatched(model.origin))
             return Purpose::AsItIs;
+        if (purposeOf(model.origin.format) == Purpose::LlamaCpp)
+            return Purpose::LlamaCpp;
         if (model.graph)
             return Purpose::OnnxRuntime;
         return wasPorted(model) && model.layout == Layout::PyTorch ? Purpose::PyTorch : Purpose::Burn;

@@ -7,11 +7,11 @@
 namespace ember::api {
 
 /// What an export is for. It settles the format and the layout, and which choices are left to make.
-enum class Purpose { Burn, OlderBurn, PyTorch, HuggingFace, OnnxRuntime, Carton, AsItIs, Other };
+enum class Purpose { Burn, OlderBurn, PyTorch, HuggingFace, HubFolder, LlamaCpp, OnnxRuntime, Carton, AsItIs, Other };
 
-inline constexpr std::array allPurposes{Purpose::Burn,        Purpose::OlderBurn,   Purpose::PyTorch,
-                                        Purpose::HuggingFace, Purpose::OnnxRuntime, Purpose::Carton,
-                                        Purpose::AsItIs,      Purpose::Other};
+inline constexpr std::array allPurposes{
+    Purpose::Burn,     Purpose::OlderBurn,   Purpose::PyTorch, Purpose::HuggingFace, Purpose::HubFolder,
+    Purpose::LlamaCpp, Purpose::OnnxRuntime, Purpose::Carton,  Purpose::AsItIs,      Purpose::Other};
 
 /// The id of its usual format; empty where the user or the source picks it.
 std::string formatOf(Purpose purpose);

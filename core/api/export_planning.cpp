@@ -1,10 +1,13 @@
 #include "core/api/export_planning.h"
 
 #include "core/api/edit_context.h"
+#include "core/api/finishing.h"
+#include "core/api/hub_conversion.h"
 #include "core/api/hub_package.h"
 #include "core/edit/port_edits.h"
 #include "core/edit/recipe.h"
 #include "core/frontends/forward_pass.h"
+#include "core/mapping/hub/hub_view.h"
 
 #include <algorithm>
 
@@ -64,7 +67,27 @@ Snapshot ported(const ExportRequest& request, const Format& format, PlannedExpor
     return inLayoutFor(request.model, format, port, planned.losses, progress);
 }
 
+ExportPlan previewHubFolder(const ExportRequest& request, PlannedExport& planned, Progress& progress) {
+    const std::optional<HubView> view = hubViewOf(*request.model);
+    if (!view)
+        fail(ErrorCode::InvalidArgument, "this model has no config that transformers could load",
+             "Start from a Hugging Face folder or a GGUF, or export the weights alone.");
+    planned.unfinished = request.model;
+    Model weights = *request.model;
+    weights.metadata.clear();
+    ExportOptions options = request.options;
+    options.format.clear();
+    for (const char* name :
+         {"config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"}) {
+        if (std::error_code ignored; fs::exists(request.target / name, ignored))
+            planned.replaced.emplace_back(name);
+    }
+    return ExportPlan::make(weights, request.target / "model.safetensors", options, progress, Scan::Later);
+}
+
 ExportPlan planFiles(const ExportRequest& request, Scan scan, PlannedExport& planned, Progress& progress) {
+    if (request.options.format == hubFolderFormat)
+        return previewHubFolder(request, planned, progress);
     if (std::error_code ignored; fs::is_directory(request.target, ignored))
         fail(ErrorCode::InvalidArgument, "this is a folder", "Add a name for the file.");
     const Format& format = formatFor(*request.model, request.target, request.options);
@@ -77,7 +100,13 @@ ExportPlan planFiles(const ExportRequest& request, Scan scan, PlannedExport& pla
     if (!request.keptRuns.empty() && format.info().holds.package)
         model = applyEdits(*model, request.keptRuns, editContext(), progress).model;
     model = inHubPackage(model, format, scan, planned.losses, progress);
-    return ExportPlan::make(*model, request.target, request.options, progress, scan);
+    refuseMisfit(request.quantize, format.info(), request.options);
+    if (!request.quantize.isEmpty())
+        planned.unfinished = model;
+    ExportOptions options = request.options;
+    if (isGguf(format.info()))
+        model = forLlamaCpp(model, options, {}, planned.losses, progress);
+    return ExportPlan::make(*model, request.target, options, progress, scan);
 }
 
 }  // namespace

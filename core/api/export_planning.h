@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/api/porting.h"
+#include "core/api/quantizing/quantize.h"
 #include "core/formats/export.h"
 #include "core/mapping/port.h"
 
@@ -36,6 +37,7 @@ struct ExportRequest {
     ExportOptions options;
     PortRequest port;
     PortAnswers answers;
+    QuantizeRequest quantize;
 };
 
 struct PlannedExport {
@@ -46,6 +48,9 @@ struct PlannedExport {
     std::vector<std::string> replaced;  ///< The names of the existing files that it writes over.
     std::vector<std::string> removed;   ///< Those that it takes away.
     bool replacesSource = false;
+    /// For a Hugging Face folder or a quantised file: the model for `finishAndWrite`. `plan` then only previews the
+    /// weights, before any quantising.
+    Snapshot unfinished;
 
     /// Their messages, sorted.
     std::vector<std::string> harms() const;

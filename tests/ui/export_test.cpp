@@ -9,6 +9,7 @@
 
 #include <QCheckBox>
 #include <QListWidget>
+#include <QPlainTextEdit>
 #include <QPushButton>
 #include <QThread>
 
@@ -191,6 +192,62 @@ private slots:
         QCOMPARE(valuesOf(tensorAt(*result, "fc2.weight")), isPorted ? turnedRound() : asStored());
         QVERIFY(!result->layoutGuessed && result->layout == (isPorted ? opposite(from) : from));
         QVERIFY(readFile(app.folder / source.toStdString()) == original);
+    }
+
+    void aFolderGoesToLlamaCppAndBack() {
+        Driver app;
+        app.open(fixture("hub/llama"));
+        app.run("export");
+        want(app, "For llama.cpp");
+        app.choose("quantize", "Q8_0");
+        QCOMPARE(fields(app), "quantize shards");
+        app.type("target", fromPath(app.folder / "m.gguf"));
+        pressDefault(app);
+        QCOMPARE(tensorAt(*test::open(app.folder / "m.gguf"), "blk.0.attn_q.weight").typeName(), "q8_0");
+
+        app.open(app.folder / "m.gguf");
+        app.run("export");
+        want(app, "For transformers");
+        pressDefault(app);
+        QVERIFY(fs::exists(app.folder / "m-hf/config.json") && fs::exists(app.folder / "m-hf/tokenizer.json"));
+    }
+
+    void aGgufsMetadataIsEditedAndSaved() {
+        Driver app;
+        const fs::path file = app.folder / "m.gguf";
+        fs::copy(fixture("hub/llama/golden/q4_0.gguf"), file);
+        const std::string original = readFile(file);
+        app.open(file);
+        app.run("metadataPage");
+        app.type("keySearch", "context");
+        QCOMPARE(app.rows("keys"), QStringList{"llama.context_length | u32 | 4096"});
+        app.clickRow({"llama.context_length"}, "keys");
+        const auto retype = [&app](const char* name, const QString& text) {
+            app.visible<QPlainTextEdit>(name).selectAll();
+            app.visible<QPlainTextEdit>(name).insertPlainText(text);
+            Driver::settle();
+        };
+        retype("value", "128");
+        app.click("Apply");
+        app.choose("type", "u64");
+        app.click("Apply");
+        QCOMPARE(app.rows("keys"), QStringList{"llama.context_length | u64 | 128"});
+
+        app.click("Chat Template…");
+        retype("text", "{% for m in messages %}");
+        QVERIFY(!app.visible<QPushButton>("apply").isEnabled());
+        retype("text", "{% for m in messages[-2:] %}[{{ m.content }}]{% endfor %}");
+        QCOMPARE(app.visible<QPlainTextEdit>("sample").toPlainText(), "[Oslo.][And of Peru?]");
+        app.click("Apply");
+        app.run("save");
+        const Snapshot saved = test::open(file);
+        QCOMPARE(unsignedOf(ember::findChild(saved->metadata, "llama.context_length")), 128U);
+        QVERIFY_CONTAINS(formatValue(*ember::findChild(saved->metadata, "tokenizer.chat_template")), "messages[-2:]");
+
+        for (int step = 0; step < 3; ++step)
+            app.run("undo");
+        app.run("save");
+        QVERIFY(readFile(file) == original);
     }
 
     void anOlderBurnGetsItsRecord() {

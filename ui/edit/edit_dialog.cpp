@@ -2,10 +2,12 @@
 
 #include "core/api/edit_preview.h"
 #include "core/base/text.h"
+#include "core/edit/metadata_values.h"
 #include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/message_list.h"
 #include "ui/common/text.h"
+#include "ui/common/text_box.h"
 #include "ui/common/theme.h"
 #include "ui/common/windows.h"
 #include "ui/common/wording.h"
@@ -16,6 +18,7 @@
 #include <QBoxLayout>
 #include <QDialog>
 #include <QMessageBox>
+#include <QPlainTextEdit>
 #include <QPushButton>
 #include <QScrollArea>
 #include <QTabWidget>
@@ -27,6 +30,7 @@ struct Previewed {
     Result<EditStep> step;
     std::vector<api::ChangeRow> changes;
     Mending mending;
+    std::string sample;  ///< A chat, as a new template writes it.
 
     bool canApply() const { return step && mending.question.isEmpty(); }
 };
@@ -43,6 +47,10 @@ PreviewedPtr workOut(const KeptModel& before, const Edit& given, const std::vect
     auto previewed = std::make_shared<Previewed>();
     previewed->step = preview.outcome.map([&](const Edited& outcome) { return EditStep::of(before, edit, outcome); });
     previewed->changes = std::move(preview.rows);
+    if (preview.outcome && edit.op == "set_chat_template") {
+        const auto& text = std::get<std::string>(edit.arguments.at("text"));
+        previewed->sample = attempt([&] { return sampleChat(*model, text, progress); }).value_or("");
+    }
     if (!mendedParameters(edit.op).empty())
         previewed->mending = attempt([&] { return mendingFor(*model, edit, progress); }).value_or(Mending());
     return previewed;
@@ -151,6 +159,12 @@ private:
         const bool isText = takesLongText(kind);
         addAll(column, {{m_form, isText ? 1 : 0}, {m_tabs, 1}});
         m_tabs->setHidden(isText);
+        if (kind.op == "set_chat_template") {
+            m_sample = makeTextBox("sample", tr("A sample chat, as the template writes it"));
+            m_sample->setReadOnly(true);
+            m_sample->setFont(fontFor(TextStyle::Code));
+            addAll(column, {plainLabel(m_sample->accessibleName(), TextStyle::Muted), {m_sample, 1}});
+        }
         addAll(column, {notes, buttons});
         resizeToFit(*this, 200, m_mending ? 160 : 135);
     }
@@ -188,6 +202,8 @@ private:
             m_mending->setRows(previewed->mending.rows);
             m_tabs->setTabText(0, previewed->mending.title.isEmpty() ? tr("Proposal") : previewed->mending.title);
         }
+        if (m_sample != nullptr)
+            m_sample->setPlainText(toQString(std::string_view(previewed->sample).substr(0, 1 << 16)));
         if (const Result<EditStep>& step = previewed->step) {
             const std::size_t questions = previewed->mending.question.isEmpty() ? 0 : 1;
             m_notes->setMessages(questions + step->notes.size(), [previewed, questions](std::size_t index) {
@@ -224,6 +240,7 @@ private:
     QTabWidget* m_tabs;
     RowTable* m_changes;
     RowTable* m_mending = nullptr;
+    QPlainTextEdit* m_sample = nullptr;
     MessageList* m_notes;
     QPushButton* m_apply = nullptr;
 };

@@ -1,5 +1,6 @@
 #include "ui/export/export_dialog.h"
 
+#include "core/api/finishing.h"
 #include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "core/formats/registry.h"
@@ -55,6 +56,9 @@ PurposeText textFor(Purpose purpose) {
         return {tr("For PyTorch"), tr("A file for torch.load, with the weights in PyTorch's layout.")};
     case Purpose::HuggingFace:
         return {tr("For Hugging Face"), tr("A safetensors file, with the weights in PyTorch's layout.")};
+    case Purpose::HubFolder:
+        return {tr("For transformers"), tr("A whole Hugging Face folder, with the weights, config and tokenizer.")};
+    case Purpose::LlamaCpp: return {tr("For llama.cpp"), tr("A GGUF with the tokenizer, quantised if you like.")};
     case Purpose::OnnxRuntime: return {tr("For onnxruntime"), tr("An ONNX file, with the graph and its weights.")};
     case Purpose::Carton:
         return {tr("As a Carton"), tr("A package of the graph and its weights, with a manifest and self-tests.")};
@@ -96,10 +100,29 @@ PlannedPtr planFor(const ExportRequest& request, Scan scan, Progress& progress) 
     return planned;
 }
 
+/// A harm that only the last steps find is a surprise too.
+Attempted finish(const ExportRequest& request, const PlannedExport& planned, const PlannedExport& shown,
+                 Progress& progress) {
+    const api::Destination destination{request.target, request.options,
+                                       planned.touchesFiles() ? Replace::Yes : Replace::No};
+    const Result<api::WriteReport> report =
+        attempt([&] { return api::finishAndWrite(planned.unfinished, destination, request.quantize, {}, progress); });
+    if (!report && report.error().code == ErrorCode::Harmful) {
+        auto harmful = std::make_shared<PlannedExport>(shown);
+        harmful->losses.insert(harmful->losses.begin(), report.error().reasons.begin(), report.error().reasons.end());
+        return {.surprise = harmful};
+    }
+    const api::WriteReport written = orThrow(report);
+    const fs::path file = fs::is_directory(request.target) ? request.target : fs::path(written.files.back());
+    return {.written = Exported{file, written.size, written.losses}};
+}
+
 Attempted planAndWrite(const ExportRequest& request, const PlannedExport& shown, Progress& progress) {
     const PlannedPtr planned = planFor(request, Scan::Now, progress);
     if (!holdsNoSurprise(*planned, shown))
         return {.surprise = planned};
+    if (planned->unfinished)
+        return finish(request, *planned, shown, progress);
     const ExportPlan& plan = *planned->plan;
     plan.save(planned->touchesFiles() ? Replace::Yes : Replace::No, progress);
     Exported written{.file = plan.files().back(), .losses = planned->losses};
@@ -240,6 +263,10 @@ fs::path ExportDialog::suggestedTarget() const {
     const Origin& origin = m_contents->model->origin;
     const std::string extension = m_form->extension();
     fs::path file = m_isNamed ? target() : folderForSaving(origin.file) / fs::path(origin.file).filename();
+    if (m_form->purpose() == Purpose::HubFolder) {
+        file = withExtension(file, "hf").replace_extension();
+        return m_isNamed ? file : file += "-hf";
+    }
     file = withExtension(file, extension);
     // transformers looks for this name.
     if (m_form->purpose() == Purpose::HuggingFace && file.filename() == "pytorch_model.safetensors")
@@ -255,7 +282,8 @@ ExportRequest ExportDialog::request() const {
             .target = target(),
             .options = m_form->options(),
             .port = m_form->portRequest(),
-            .answers = m_questions->answers()};
+            .answers = m_questions->answers(),
+            .quantize = m_form->quantizeRequest()};
 }
 
 void ExportDialog::replan() {
@@ -265,8 +293,9 @@ void ExportDialog::replan() {
     m_planning.start([wanted = request()](Progress& progress) { return planFor(wanted, Scan::Later, progress); },
                      [this](PlannedPtr planned) {
                          present(std::move(planned));
-                         if (const Result<ExportPlan>& files = m_planned->plan;
-                             files && files->bytesToScan() > 0 && files->bytesToScan() <= mostReadUnasked)
+                         if (const Result<ExportPlan>& files = m_planned->plan; files && !m_planned->unfinished &&
+                                                                                files->bytesToScan() > 0 &&
+                                                                                files->bytesToScan() <= mostReadUnasked)
                              scanValues();
                      },
                      [this](const Error& error) {
@@ -329,12 +358,15 @@ void ExportDialog::showRefusal(Error error) {
 void ExportDialog::showSize(const ExportPlan& plan) {
     const QString size = toQString(formatBytes(plan.size()));
     const bool isGzipped = hasExtension(target(), ".gz");
-    m_size->setText(plan.isSizeExact() || isGzipped ? size : tr("about %1").arg(size));
+    const bool isFolder = m_form->purpose() == Purpose::HubFolder;
+    m_size->setText((plan.isSizeExact() && !isFolder) || isGzipped ? size : tr("about %1").arg(size));
     m_size->show();
     m_size->setToolTip(toQString(counted(plan.size(), "byte")));
     QStringList details;
     if (isGzipped)
         details << tr("before compression");
+    if (m_planned->unfinished && !isFolder)
+        details << tr("before quantising");
     if (plan.files().size() > 1)
         details << tr("in %1 files").arg(plan.files().size());
     details << tr("from %1").arg(toQString(formatBytes(m_contents->model->origin.fileSize)));
@@ -343,6 +375,10 @@ void ExportDialog::showSize(const ExportPlan& plan) {
 
 void ExportDialog::showLosses() {
     const Diagnostics& losses = m_planned->losses;
+    if (losses.empty() && !m_form->quantizeRequest().isEmpty()) {
+        m_losses->setMessages({{.text = tr("Quantising rounds the matrices.")}});
+        return;
+    }
     if (losses.empty()) {
         m_losses->setMessages({{.tone = Tone::Success, .text = tr("Nothing is lost.")}});
         return;
@@ -429,7 +465,8 @@ void ExportDialog::write() {
 
 void ExportDialog::browse() {
     chooseTarget(this, windowTitle(), target(), AskToReplace::No, [this](const fs::path& file) {
-        m_target->setText(fromPath(knownExtension(file).empty() ? withExtension(file, m_form->extension()) : file));
+        const bool lacksExtension = knownExtension(file).empty() && !m_form->extension().empty();
+        m_target->setText(fromPath(lacksExtension ? withExtension(file, m_form->extension()) : file));
     });
 }
 

@@ -1,5 +1,6 @@
 #include "ui/export/export_form.h"
 
+#include "core/api/hub_conversion.h"
 #include "core/base/text.h"
 #include "core/formats/export.h"
 #include "core/formats/registry.h"
@@ -59,8 +60,8 @@ ExportForm::ExportForm(std::filesystem::path source, QWidget* parent)
     : QWidget(parent), m_source(std::move(source)), m_rows(new QFormLayout(this)),
       m_format(addChoice(tr("&Format"), "format")), m_version(addChoice(tr("Burn &version"), "version")),
       m_recorder(addChoice(tr("&Recorder"), "recorder")), m_layout(addChoice(tr("&Layout"), "layout")),
-      m_precision(addChoice(tr("&Precision"), "precision")), m_scheduler(addChoice(tr("S&cheduler"), "scheduler")),
-      m_shards(addChoice(tr("S&hards"), "shards")),
+      m_quantize(addChoice(tr("&Quantise to"), "quantize")), m_precision(addChoice(tr("&Precision"), "precision")),
+      m_scheduler(addChoice(tr("S&cheduler"), "scheduler")), m_shards(addChoice(tr("S&hards"), "shards")),
       m_template(addPathRow(m_rows->rowCount(), tr("&Template"), "template", [this] { browseForTemplate(); })) {
     m_rows->setContentsMargins({});
     m_rows->setHorizontalSpacing(space(4));
@@ -78,6 +79,7 @@ ExportForm::ExportForm(std::filesystem::path source, QWidget* parent)
         choose(*m_format, recorderIn(*m_recorder).format);
         updateRows();
     });
+    connect(m_quantize, &QComboBox::currentIndexChanged, this, &ExportForm::updateRows);
     for (const QComboBox* box : {m_version, m_layout, m_precision, m_scheduler, m_shards})
         connect(box, &QComboBox::currentIndexChanged, this, &ExportForm::changed);
     connect(m_template, &QLineEdit::textChanged, this, &ExportForm::changed);
@@ -111,6 +113,9 @@ void ExportForm::fillChoices() {
     }
     for (const Recorder& recorder : allRecorders())
         m_recorder->addItem(toQString(recorder.title + " (." + recorder.extension + ")"));
+    m_quantize->addItem(tr("Nothing: keep the types"), QString());
+    for (const std::string& type : api::quantizeTypes())
+        m_quantize->addItem(toQString(toUpperAscii(type)), toQString(type));
     m_precision->setToolTip(tr("A half-precision record counts as the f32 model that its recorder loads."));
     m_precision->addItem(tr("The model's own"), QString());
     for (const auto& [title, precision] :
@@ -197,7 +202,7 @@ std::string ExportForm::shownValueOf(QComboBox* box) const {
 
 ExportOptions ExportForm::options() const {
     return {
-        .format = format().id,
+        .format = m_purpose == Purpose::HubFolder ? std::string(api::hubFolderFormat) : format().id,
         .precision = precisionNamed(shownValueOf(m_precision)),
         .settings = {{presetSetting, m_rows->isRowVisible(m_recorder) ? recorderIn(*m_recorder).preset : ""},
                      {releaseSetting, m_purpose == Purpose::Burn ? burn::newestKnown.text() : shownValueOf(m_version)},
@@ -215,6 +220,10 @@ api::PortRequest ExportForm::portRequest() const {
     if (m_rows->isRowVisible(m_template->parentWidget()))
         request.templateFile = typedPath(m_template->text());
     return request;
+}
+
+api::QuantizeRequest ExportForm::quantizeRequest() const {
+    return {.type = shownValueOf(m_quantize)};
 }
 
 void ExportForm::setOptions(const ExportOptions& options) {
@@ -239,6 +248,8 @@ void ExportForm::setOptions(const ExportOptions& options) {
 std::string ExportForm::extension() const {
     if (m_purpose == Purpose::AsItIs)
         return m_ownExtension;
+    if (m_purpose == Purpose::HubFolder)
+        return {};
     if (m_rows->isRowVisible(m_recorder))
         return recorderIn(*m_recorder).extension;
     return format().extensions.front();
@@ -282,7 +293,9 @@ void ExportForm::updateRows() {
     m_rows->setRowVisible(m_version, picksRelease);
     m_rows->setRowVisible(m_recorder, picksRecorder);
     m_rows->setRowVisible(m_layout, isFree && !chosen.holds.graph && m_layout->count() > 0);
-    m_rows->setRowVisible(m_precision, converts && (!picksRecorder || recorderIn(*m_recorder).preset.empty()));
+    m_rows->setRowVisible(m_quantize, m_purpose == Purpose::LlamaCpp);
+    m_rows->setRowVisible(m_precision, converts && shownValueOf(m_quantize).empty() &&
+                                           (!picksRecorder || recorderIn(*m_recorder).preset.empty()));
     m_rows->setRowVisible(m_scheduler, converts && isBurn && m_scheduler->count() > 0);
     m_rows->setRowVisible(m_shards, converts && chosen.holds.shards);
     m_rows->setRowVisible(m_template->parentWidget(), picksRelease || hasTemplate || m_wantsTemplate);

@@ -2,6 +2,7 @@
 
 #include "core/api/export_choices.h"
 #include "core/api/porting.h"
+#include "core/api/quantizing/quantize.h"
 
 #include <QWidget>
 
@@ -30,7 +31,8 @@ public:
     ExportOptions options() const;
     void setOptions(const ExportOptions& options);
     api::PortRequest portRequest() const;
-    /// Of a file written with these choices, without the first dot: "bpk", "mpk.gz".
+    api::QuantizeRequest quantizeRequest() const;
+    /// Of a file written with these choices, without the first dot: "bpk", "mpk.gz". Empty for a folder.
     std::string extension() const;
     /// Picks the format and the compression that a file's name implies, if any, and a purpose that has them.
     void followName(const std::filesystem::path& name);
@@ -68,6 +70,7 @@ private:
     QComboBox* m_version;
     QComboBox* m_recorder;
     QComboBox* m_layout;
+    QComboBox* m_quantize;
     QComboBox* m_precision;
     QComboBox* m_scheduler;
     QComboBox* m_shards;

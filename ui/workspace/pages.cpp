@@ -1,11 +1,13 @@
 #include "ui/workspace/pages.h"
 
+#include "core/edit/metadata_values.h"
 #include "ui/code/code_page.h"
 #include "ui/edit/edit_dialog.h"
 #include "ui/edit/prefill.h"
 #include "ui/forward/forward_page.h"
 #include "ui/graph/graph_page.h"
 #include "ui/graph/node_details.h"
+#include "ui/metadata/metadata_page.h"
 #include "ui/package/manifest_page.h"
 #include "ui/run/run_page.h"
 #include "ui/summary/summary_page.h"
@@ -43,6 +45,10 @@ PageKind::State forTexts(const Document& document) {
     return api::hasTexts(*document.snapshot()) ? Enabled : Hidden;
 }
 
+PageKind::State forTypedMetadata(const Document& document) {
+    return hasTypedMetadata(*document.snapshot()) ? Enabled : Hidden;
+}
+
 PageKind::State forPackages(const Document& document) {
     return document.snapshot()->package ? Enabled : Hidden;
 }
@@ -62,6 +68,10 @@ QWidget* makeTexts(Workspace& workspace, QWidget* parent) {
     auto* page = new TextsPage(workspace.document(), parent);
     QObject::connect(page, &TextsPage::tensorChosen, &workspace, &Workspace::showViewer);
     return page;
+}
+
+QWidget* makeMetadata(Workspace& workspace, QWidget* parent) {
+    return new MetadataPage(workspace.document(), parent);
 }
 
 QWidget* makeViewer(Workspace& workspace, QWidget* parent) {
@@ -121,6 +131,8 @@ std::span<const PageKind> pageKinds() {
         {"viewer", tr("Tensor"), tr("Tensor &Viewer"), "Ctrl+2", always, makeViewer},
         {"textsPage", tr("Config"), tr("Config and Vocabular&y"), "Ctrl+8", forTexts, makeTexts, Wide | TakesFocus,
          tr("tokens tokenizer chat template model card readme")},
+        {"metadataPage", tr("Metadata"), tr("Metadata &Keys"), "", forTypedMetadata, makeMetadata, Wide | TakesFocus,
+         tr("gguf keys edit chat template")},
         {"forwardPage", tr("Forward Pass"), tr("Show the &Forward Pass"), "Ctrl+6", forCheckpoints, makeForwardPass,
          Wide | TakesFocus, tr("run a checkpoint graph weights")},
         {"graph", tr("Graph"), tr("&Graph"), "Ctrl+3", forGraphs, makeGraph, Eager | OpensFirst},
