@@ -17,7 +17,7 @@
 #include "ui/common/widgets.h"
 #include "ui/compare/change_list.h"
 #include "ui/compare/pair_detail.h"
-#include "ui/compare/token_view.h"
+#include "ui/compare/token_changes_view.h"
 #include "ui/graph/graph_panel.h"
 #include "ui/graph/node_details.h"
 
@@ -251,7 +251,7 @@ void ComparePage::presentViews(const ComparisonPtr& comparison) {
     }
     const bool hasTokens = hasTokenChanges(*comparison);
     if (hasTokens && !m_tokens)
-        m_tokens = new TokenView(pageParentIn(*m_views));
+        m_tokens = new TokenChangesView(pageParentIn(*m_views));
     if (m_tokens) {
         m_tokens->setComparison(comparison);
         showTab(m_tokens, tr("Tokens"), hasTokens);

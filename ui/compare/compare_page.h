@@ -26,7 +26,7 @@ class GraphPanel;
 class LayerView;
 class PairDetail;
 class ReadingOffer;
-class TokenView;
+class TokenChangesView;
 
 /// What changed from one model to another: an overview, and the selected tensor in detail.
 class ComparePage : public QWidget {
@@ -73,7 +73,7 @@ private:
     GraphPanel* m_graphs = nullptr;
     // These are made for the first comparison that has something for them.
     LayerView* m_layers = nullptr;
-    TokenView* m_tokens = nullptr;
+    TokenChangesView* m_tokens = nullptr;
     BehaviourPanel* m_behaviour = nullptr;
 };
 

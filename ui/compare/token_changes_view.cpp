@@ -1,4 +1,4 @@
-#include "ui/compare/token_view.h"
+#include "ui/compare/token_changes_view.h"
 
 #include "core/api/diffing/details.h"
 #include "core/base/text.h"
@@ -31,16 +31,16 @@ Rows::Row rowOf(const api::TokenChange& change, double largest) {
 
 }  // namespace
 
-TokenView::TokenView(QWidget* parent) : QWidget(parent), m_row(tightRow(space(2), this)) {
+TokenChangesView::TokenChangesView(QWidget* parent) : QWidget(parent), m_row(tightRow(space(2), this)) {
     m_row->setContentsMargins(0, space(2), 0, 0);
     new JobBar(m_job, this);
 }
 
-TokenView::~TokenView() {
+TokenChangesView::~TokenChangesView() {
     discardLater(std::move(m_comparison));
 }
 
-void TokenView::setComparison(ComparisonPtr comparison) {
+void TokenChangesView::setComparison(ComparisonPtr comparison) {
     m_job.abandon();
     discardLater(std::exchange(m_comparison, std::move(comparison)));
     m_isStale = m_comparison != nullptr;
@@ -49,17 +49,17 @@ void TokenView::setComparison(ComparisonPtr comparison) {
         load();
 }
 
-void TokenView::showEvent(QShowEvent* event) {
+void TokenChangesView::showEvent(QShowEvent* event) {
     QWidget::showEvent(event);
     load();
 }
 
-void TokenView::clear() {
+void TokenChangesView::clear() {
     while (const std::unique_ptr<QLayoutItem> item{m_row->takeAt(0)})
         delete item->widget();
 }
 
-void TokenView::load() {
+void TokenChangesView::load() {
     if (!std::exchange(m_isStale, false))
         return;
     clear();
@@ -77,7 +77,7 @@ void TokenView::load() {
         });
 }
 
-void TokenView::addTable(api::TokenChanges changes) {
+void TokenChangesView::addTable(api::TokenChanges changes) {
     auto* table = new RowTable("changedTokens", tr("The tokens that moved furthest"));
     auto* panel = new Panel(displayText(changes.path), table);
     QString caption = tr("%1 of %2 changed.")

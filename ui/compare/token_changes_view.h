@@ -12,10 +12,10 @@ struct TokenChanges;
 namespace ember::ui {
 
 /// The rows of the embedding and the head that moved furthest, by their tokens. They are read when first in sight.
-class TokenView : public QWidget {
+class TokenChangesView : public QWidget {
 public:
-    explicit TokenView(QWidget* parent = nullptr);
-    ~TokenView() override;
+    explicit TokenChangesView(QWidget* parent = nullptr);
+    ~TokenChangesView() override;
 
     /// Null clears the view.
     void setComparison(ComparisonPtr comparison);
