@@ -302,6 +302,9 @@ private:
         if (count("linear_value_head_dim") != count("linear_key_head_dim"))
             m_diagnostics.push_back(
                 lostSetting("a linear_value_head_dim other than linear_key_head_dim", "not load the file"));
+        if (realOf(m_config.find("rms_norm_eps")) > 1e-5)
+            m_diagnostics.push_back(
+                lostSetting("an epsilon of 1e-6 for the keys of linear attention", "use rms_norm_eps there too"));
         std::vector<NodePtr> recurrent;
         for (std::uint64_t layer = 0; layer < count("num_hidden_layers"); ++layer)
             recurrent.push_back(scalarNode(find(fmt::format("blk.{}.ssm_a", layer)) != nullptr));

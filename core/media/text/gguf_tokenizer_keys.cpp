@@ -67,7 +67,8 @@ class KeyWriter {
 public:
     KeyWriter(const Model& folder, std::uint64_t size, Diagnostics& diagnostics, Progress& progress)
         : m_definition(definitionInFiles(folder, progress)), m_tokenizer(tokenizerFrom(m_definition, progress)),
-          m_size(size), m_diagnostics(diagnostics), m_progress(progress) {
+          m_settings(hubJson(folder, "tokenizer_config.json")), m_size(size), m_diagnostics(diagnostics),
+          m_progress(progress) {
         tokenCount.check(size);
         for (const AddedToken& token : m_definition.added) {
             if (const std::optional<TokenId> id = m_tokenizer->idOf(token.content))
@@ -89,7 +90,8 @@ public:
             refuse(fmt::format("this kind of {} tokenizer", printable(model.type())));
         addTokens();
         addSpecialIds(config);
-        set("clean_spaces", scalarNode(m_definition.cleansSpaces));
+        if (isStated("clean_up_tokenization_spaces"))
+            set("clean_spaces", scalarNode(m_definition.cleansSpaces));
         compareWith(gguf);
         return std::move(m_keys);
     }
@@ -98,6 +100,8 @@ private:
     void set(std::string_view key, NodePtr value) {
         m_keys.push_back({fmt::format("tokenizer.ggml.{}", key), std::move(value)});
     }
+    /// Like llama.cpp's converter, we write some keys only where the config has their setting.
+    bool isStated(std::string_view key) const { return m_settings && truthOf(m_settings->find(key)).has_value(); }
     void setText(std::string_view key, std::string_view text) { set(key, scalarNode(std::string(text))); }
     [[noreturn]] static void refuse(std::string_view what) {
         fail(ErrorCode::Unsupported, fmt::format("writing {} into a GGUF is not implemented", what), remedy);
@@ -139,7 +143,8 @@ private:
                  remedy);
         setText("model", "gpt2");
         setText("pre", name);
-        set("add_space_prefix", scalarNode(false));
+        if (isStated("add_prefix_space"))
+            set("add_space_prefix", scalarNode(false));
         for (const Step& step : m_definition.normalizers) {
             if (step.type() != "NFC")
                 loseStep("normalizer", step);
@@ -356,6 +361,7 @@ private:
 
     Definition m_definition;
     TokenizerPtr m_tokenizer;
+    NodePtr m_settings;
     std::uint64_t m_size;
     Diagnostics& m_diagnostics;
     Progress& m_progress;
