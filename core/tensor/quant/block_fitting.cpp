@@ -303,7 +303,7 @@ void deinterleave(const V* vectors, int length, std::int8_t (FittedBlock::*membe
 /// Large weights count for more: plain least squares shrinks them, which costs a model more than its error shows.
 bool weigh(const BlockScheme& scheme, bool hasImportance, Batch& batch) {
     const V largest = all(scheme.largestValue());
-    auto fits = all(0) == all(0);
+    auto fits = hn::FirstN(Floats(), lanes);
     V squares = all(0);
     for (int at = 0; at < scheme.length(); ++at) {
         fits = hn::And(fits, hn::Abs(batch.values[at]) <= largest);
