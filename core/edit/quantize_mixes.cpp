@@ -196,9 +196,8 @@ const gguf::BlockType& typeThatFits(const gguf::BlockType& type, const Tensor& t
     static const std::map<std::string_view, std::string_view> shorter{
         {"q2_k", "q4_0"}, {"q3_k", "q4_0"}, {"q4_k", "q5_0"}, {"q5_k", "q5_1"}, {"q6_k", "q8_0"}, {"iq4_xs", "iq4_nl"}};
     const std::uint64_t width = tensor.shape().back();
-    if (width % type.length == 0)
-        return type;
-    return *gguf::blockTypeNamed(width % 32 == 0 ? shorter.at(type.name) : "f16");
+    const bool fits = width % type.length == 0;
+    return *gguf::blockTypeNamed(fits ? type.name : width % 32 == 0 ? shorter.at(type.name) : "f16");
 }
 
 TensorTypes typesOfMix(const Model& model, const QuantizeMix& mix, bool hasImportances, Diagnostics& notes) {
