@@ -6,6 +6,8 @@
 #include "ui/tensor/value_table.h"
 #include "ui/texts/vocabulary_table.h"
 
+#include <QComboBox>
+#include <QPlainTextEdit>
 #include <QTabBar>
 #include <QTextEdit>
 
@@ -45,6 +47,30 @@ private slots:
         driver.run("summary");
         QVERIFY_CONTAINS(driver.notes(), "It runs here, and writes text.");
         QVERIFY_CONTAINS(driver.rows().join('\n').toStdString(), "layers | LlamaDecoderLayer × 2");
+    }
+
+    void anAdapterIsShownAppliedAndUndone() {
+        HubDriver driver;
+        const auto keys = [&] {
+            return valuesOf(tensorAt(*driver.document().snapshot(), "model.layers.0.self_attn.k_proj.weight"));
+        };
+        const std::vector<double> before = keys();
+        driver.run("apply_adapter");
+        driver.visible<QComboBox>("file").setCurrentText(fixture("merge/llama").c_str());
+        Driver::settle();
+        driver.click("Apply");
+        QVERIFY(keys() != before && driver.document().runnable());
+        driver.run("merge");
+        driver.visible<QPlainTextEdit>("files").setPlainText(fixture("hub/llama").c_str());
+        driver.type("weights", "0, 1");
+        Driver::settle();
+        driver.click("Apply");
+        QCOMPARE(keys(), before);
+        driver.run("undo");
+        QVERIFY(keys() != before);
+        driver.open(fixture("merge/llama"));
+        driver.run("summary");
+        QVERIFY_CONTAINS(driver.notes(), "Apply an Adapter");
     }
 
     void aTokenIsFoundAndLeadsToItsRow() {
