@@ -1,6 +1,7 @@
 #include "core/api/convert.h"
 
 #include "core/api/forward.h"
+#include "core/api/hub_package.h"
 #include "core/api/json/values.h"
 #include "core/base/text.h"
 #include "core/formats/export.h"
@@ -104,6 +105,7 @@ WriteReport convert(const ConvertRequest& request, Progress& progress) {
         const Format& format = formatFor(*model, destination.path, destination.options);
         refuseUnusedAnswers(port, format);
         model = inLayoutFor(model, format, port, losses, progress);
+        model = inHubPackage(model, format, Scan::Now, losses, progress);
     }
     append(losses, forwarded.notes);
     return isOneTensor ? writeTensor(*model, request, isCsv, std::move(losses), progress)

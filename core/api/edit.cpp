@@ -3,6 +3,7 @@
 #include "core/api/convert.h"
 #include "core/api/edit_context.h"
 #include "core/api/forward.h"
+#include "core/api/hub_package.h"
 #include "core/edit/recipe.h"
 #include "core/mapping/hub/hub_view.h"
 #include "core/model/layout.h"
@@ -78,6 +79,7 @@ WriteReport edit(const EditRequest& request, Progress& progress) {
         append(notes, forwarded.notes);
     }
     model = inFinalLayout(model, done, format, request.port, notes, progress);
+    model = inHubPackage(model, format, Scan::Now, notes, progress);
     // A step has warned of each guess, which the export lists again as a harm.
     std::erase_if(notes, [&](const Diagnostic& note) {
         return std::ranges::count(model->guesses, note.message, &Diagnostic::message) > 0;

@@ -1,6 +1,7 @@
 #include "core/api/export_planning.h"
 
 #include "core/api/edit_context.h"
+#include "core/api/hub_package.h"
 #include "core/edit/port_edits.h"
 #include "core/edit/recipe.h"
 #include "core/frontends/forward_pass.h"
@@ -75,6 +76,7 @@ ExportPlan planFiles(const ExportRequest& request, Scan scan, PlannedExport& pla
     }
     if (!request.keptRuns.empty() && format.info().holds.package)
         model = applyEdits(*model, request.keptRuns, editContext(), progress).model;
+    model = inHubPackage(model, format, scan, planned.losses, progress);
     return ExportPlan::make(*model, request.target, request.options, progress, scan);
 }
 

@@ -1,8 +1,11 @@
 #include "core/api/hub_package.h"
 
+#include "core/api/checks/package_check.h"
 #include "core/api/description.h"
 #include "core/api/running/text_inputs.h"
+#include "core/api/samples.h"
 #include "core/base/text.h"
+#include "core/edit/package_edits.h"
 #include "core/mapping/hub/hub_view.h"
 #include "core/model/hub.h"
 
@@ -26,6 +29,10 @@ Model withoutGraph(Model model) {
 bool isFromHub(const Model& model) {
     return model.origin.format.holds.graph ? model.graph && textInputOf(model) != nullptr
                                            : hubViewOf(withoutGraph(model)).has_value();
+}
+
+bool hasArchitecture(const Model& model) {
+    return model.graph && !model.origin.format.holds.graph && isFromHub(model);
 }
 
 }  // namespace
@@ -54,6 +61,34 @@ void addHubFiles(Package& package, const Model& model, Diagnostics& notes) {
     }
     if (!added.empty())
         notes.push_back(noteThat(fmt::format("The package also has the model's {}.", join(added, ", "))));
+}
+
+void addSampleTest(Package& package, const Model& model, Diagnostics& notes, Progress& progress) {
+    if (!hasArchitecture(model) || package.manifest.runner != "onnx" || !package.manifest.selfTests.empty())
+        return;
+    const Result<> recorded = attempt([&] {
+        runtime::Session session(model);
+        const Sample sample = sampleOf(model, session, {}, {}, progress);
+        NamedTensors outputs;
+        for (const auto& [name, tensor] : sample.outputs)
+            outputs.emplace_back(name, tensor);
+        recordCase(package, "self_test", "made-up input", {sample.inputs.begin(), sample.inputs.end()}, outputs,
+                   progress);
+    });
+    progress.checkCancelled();
+    if (!recorded)
+        notes.push_back(warningThat(fmt::format("The package has no self-test: {}.", recorded.error().cause)));
+}
+
+Snapshot inHubPackage(Snapshot model, const Format& format, Scan scan, Diagnostics& notes, Progress& progress) {
+    if (!format.info().holds.package || !hasArchitecture(*model))
+        return model;
+    Package package = model->package ? *model->package : packageAround(*model, "", notes, progress);
+    if (scan == Scan::Now)
+        addSampleTest(package, *model, notes, progress);
+    auto packed = std::make_shared<Model>(*model);
+    packed->package = std::make_shared<const Package>(std::move(package));
+    return packed;
 }
 
 }  // namespace ember::api

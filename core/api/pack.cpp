@@ -1,9 +1,9 @@
 #include "core/api/pack.h"
 
 #include "core/api/checks/package_check.h"
+#include "core/api/hub_package.h"
 #include "core/api/running/fitting.h"
 #include "core/api/running/text_inputs.h"
-#include "core/api/samples.h"
 #include "core/base/platform/file_places.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text_file.h"
@@ -65,21 +65,6 @@ void record(const CaseFiles& files, const Model& model, runtime::Session& sessio
                progress, pictures);
 }
 
-void recordSample(const Model& model, Package& package, Diagnostics& notes, Progress& progress) {
-    const Result<> recorded = attempt([&] {
-        runtime::Session session(model);
-        const Sample sample = sampleOf(model, session, {}, {}, progress);
-        NamedTensors outputs;
-        for (const auto& [name, tensor] : sample.outputs)
-            outputs.emplace_back(name, tensor);
-        recordCase(package, "self_test", "made-up input", {sample.inputs.begin(), sample.inputs.end()}, outputs,
-                   progress);
-    });
-    progress.checkCancelled();
-    if (!recorded)
-        notes.push_back(warningThat(fmt::format("The package has no self-test: {}.", recorded.error().cause)));
-}
-
 Package packageFor(const Model& model, const fs::path& manifest, Diagnostics& notes, Progress& progress) {
     const fs::path source = model.origin.file;
     const std::string toml = manifest.empty() ? "" : std::string(decodeText(mapFile(manifest)).text());
@@ -134,8 +119,7 @@ WriteReport pack(const PackRequest& request, Progress& progress) {
     std::optional<runtime::Session> session;
     for (const CaseFiles& files : request.cases)
         record(files, model, session ? *session : session.emplace(model), package, progress);
-    if (forwarded.compiled && forwarded.compiled->config && package.manifest.selfTests.empty())
-        recordSample(model, package, losses, progress);
+    addSampleTest(package, model, losses, progress);
     for (const Diagnostic& finding : checkManifest(model, package, progress))
         losses.push_back(finding.severity == Severity::Error
                              ? harmThat(finding.message, "Correct " + finding.path + ".")

@@ -96,6 +96,29 @@ private slots:
         QCOMPARE(statusOf(model, model / "saved.npz"), 0);
     }
 
+    void everyWayToAPackageGivesTheTokenizerAndASelfTest() {
+        const TempFolder folder;
+        jsonOf({"convert", fixture("hub/bert"), folder / "a.carton"});
+        jsonOf({"edit", fixture("hub/bert"), folder / "b.carton", "--cast", ".*=f32"});
+        for (const char* name : {"a.carton", "b.carton"}) {
+            QCOMPARE(jsonOf({"check", folder / name})["self_tests"][0]["status"].toString(), "passed");
+            QCOMPARE(jsonOf({"run", folder / name, "--text", "the cat"})["ids"][0].toArray().size(), 4);
+        }
+    }
+
+    void anIdOutsideTheVocabularyIsRefused() {
+        for (const std::string id : {"-1", "288"})
+            QVERIFY_CONTAINS(runCli({"run", fixture("hub/llama"), "--value", "input_ids=[[2," + id + "]]"}).errors,
+                             "has the id " + id + ", and the vocabulary has those from 0 to 287");
+    }
+
+    void aDraftNeverReplacesTheConfig() {
+        const TempFolder folder;
+        const fs::path model = cachedCopy(folder, "llama");
+        QCOMPARE(runCli({"sketch", model, "--output", model / "config.json", "--force"}).status, 2);
+        QCOMPARE(readFile(model / "config.json"), readFile(fixture("hub/llama/config.json")));
+    }
+
     void inspectShowsTheTexts() {
         for (const fs::path& model : {fixture("hub/llama"), fixture("hub/llama/golden/model.gguf")}) {
             QVERIFY_CONTAINS(runCli({"inspect", model, "--show", "config"}).output, "\"num_key_value_heads\": 2");

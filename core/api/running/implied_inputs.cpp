@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace ember::api {
 namespace {
@@ -172,6 +173,28 @@ Tensor madeBy(const Rule& rule, const Value& input, const Shape& source, std::ui
     return integersFor(input, shape, positions);
 }
 
+/// ONNX's Gather counts a negative index from the end, where PyTorch's embedding refuses it.
+void checkTokenIds(const Inputs& inputs, const Model& model) {
+    for (const char* name : {"input_ids", "decoder_input_ids"}) {
+        const Value* input = inputNamed(model, name);
+        if (input == nullptr || !inputs.contains(name) || model.origin.format.holds.graph ||
+            inputs.at(name).dtype() != DType::I64)
+            continue;
+        const std::optional<std::uint64_t> count = ModelSettings(model).number("vocab_size");
+        Progress brief;
+        const Bytes bytes = inputs.at(name).contiguous(brief);
+        for (std::size_t place = 0; count && place < bytes.size(); place += sizeof(std::int64_t)) {
+            std::int64_t id = 0;
+            std::memcpy(&id, bytes.data() + place, sizeof id);
+            if (id < 0 || static_cast<std::uint64_t>(id) >= *count)
+                fail(ErrorCode::InvalidArgument,
+                     fmt::format("the input '{}' has the id {}, and the vocabulary has those from 0 to {}", name, id,
+                                 *count - 1),
+                     "Use the ids of this model's own tokenizer.");
+        }
+    }
+}
+
 }  // namespace
 
 bool isImplied(const Value& input, const Model& model) {
@@ -179,6 +202,7 @@ bool isImplied(const Value& input, const Model& model) {
 }
 
 Inputs withImpliedInputs(Inputs inputs, const Model& model) {
+    checkTokenIds(inputs, model);
     const std::uint64_t past = pastLengthOf(inputs, model);
     std::vector<Value> required = model.graph->requiredInputs();
     // The decoder's mask follows from its ids, which may be implied themselves.
