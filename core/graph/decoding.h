@@ -34,6 +34,6 @@ inline constexpr std::string_view past = "past.";
 inline constexpr std::string_view present = "present.";
 inline constexpr std::string_view logits = "logits";        ///< f32 [1, 1, vocabulary]
 inline constexpr std::string_view residuals = "residuals";  ///< f32 [1, stages, width]; may be absent.
-inline constexpr std::string_view lens = "lens";            ///< f32 [1, stages, vocabulary]: what each of them predicts.
+inline constexpr std::string_view lens = "lens";  ///< f32 [1, stages, vocabulary]: what each of them predicts.
 
 }  // namespace ember::decoding

@@ -1,8 +1,8 @@
 #include "core/tensor/views.h"
 
 #include "core/base/error.h"
-#include "core/tensor/last_cast.h"
 #include "core/base/progress.h"
+#include "core/tensor/last_cast.h"
 
 #include <fmt/format.h>
 

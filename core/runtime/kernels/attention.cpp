@@ -295,7 +295,8 @@ void rotate(Call& call) {
         const Array rotated = call.make(DType::F32, dims);
         call.parallel(rotated.count() / size, size, [&](Index begin, Index end) {
             for (Index row = begin; row < end; ++row)
-                rotateHead(rotation, tokenOf(row), arrays[0].floats() + row * size, size, 1, rotated.floats() + row * size);
+                rotateHead(rotation, tokenOf(row), arrays[0].floats() + row * size, size, 1,
+                           rotated.floats() + row * size);
         });
         return call.give(rotated);
     }
