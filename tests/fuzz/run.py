@@ -59,6 +59,7 @@ def main() -> int:
         os.environ["TMPDIR"] = scratch  # a crash leaves its files behind
         # That check makes each exception cost more than a whole input. The ordinary tests keep it.
         os.environ["ASAN_OPTIONS"] = "detect_stack_use_after_return=0"
+        os.environ["LSAN_OPTIONS"] = f"suppressions='{Path(__file__).resolve().parents[1] / 'leaks.supp'}'"
         # A copy, so that the fuzzer can be built again meanwhile.
         fuzzer = Path(shutil.copy(Path(os.environ["EMBERSCOPE_BUILD"]) / "tests/bin/fuzzer", scratch))
         known = subprocess.check_output([fuzzer, "--list"], text=True).split()

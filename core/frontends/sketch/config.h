@@ -14,7 +14,7 @@ public:
     explicit Config(const HubView& view) : m_view(view) {}
 
     /// The first default of a key stays.
-    void declare(const std::string& key, Item fallback) { m_defaults.try_emplace(key, std::move(fallback)); }
+    void declare(const std::string& key, const Item& fallback) { m_defaults.try_emplace(key, fallback); }
     void ignore(const std::string& key) { m_known.insert(key); }
 
     Settings whole() const { return {"", m_view.config.get()}; }
