@@ -40,7 +40,7 @@ Item dense(Call& call) {
 
 Item namedActivation(Call& call) {
     SketchGraph& graph = call.graph();
-    const Wire x = call.floats();
+    Wire x = call.floats();
     const std::string name =
         call.choice("name", {"gelu", "gelu_python", "gelu_new", "gelu_fast", "gelu_accurate", "gelu_pytorch_tanh",
                              "gelu_python_tanh", "quick_gelu", "relu", "relu2", "relu6", "leaky_relu", "silu", "swish",
