@@ -77,13 +77,15 @@ void printRanges(const std::vector<ActivationSummary>& values, const FinishedRun
 
 void printRanking(const std::vector<NodeError>& ranking, const FinishedRun& run) {
     constexpr std::size_t mostShown = 8;
-    if (ranking.empty())
+    if (ranking.empty() || ranking.front().added == 0)
         return;
     Table table("llrr");
     table.add({"adds most error", "operator", "added", "accumulated"});
-    for (const NodeError& error : std::span(ranking).first(std::min(ranking.size(), mostShown)))
+    for (const NodeError& error : std::span(ranking).first(std::min(ranking.size(), mostShown))) {
+ if (error.added != 0)
         table.add({run.nameOf(error.node), run.session->graph().nodes[error.node].op, formatNumber(error.added),
                    formatNumber(error.accumulated)});
+}
     printSection(table);
 }
 

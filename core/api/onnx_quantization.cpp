@@ -12,6 +12,7 @@
 #include "core/edit/onnx_quantize.h"
 #include "core/graph/topology.h"
 #include "core/graph/weights/bind_weights.h"
+#include "core/model/tree.h"
 #include "core/tensor/views.h"
 
 #include <fmt/format.h>
@@ -221,6 +222,16 @@ Texts weightsToKeep(const Model& model, const Model& quantized, const OnnxQuanti
     return kept;
 }
 
+/// A checkpoint's graph computes in f32 whatever its weights are stored in, so they are quantised from that.
+Model widened(Model model) {
+    if (!model.origin.format.holds.graph)
+        model.tree = mapTensors(model.tree, [](const std::string& /*path*/, const Tensor& tensor) {
+            const bool isNarrow = tensor.hasValues() && tensor.kind() == Kind::Float && sizeOf(tensor.dtype()) < 4;
+            return isNarrow ? cast(tensor, DType::F32) : tensor;
+        });
+    return model;
+}
+
 }  // namespace
 
 Snapshot quantizedOnnx(const Snapshot& model, const OnnxQuantizeRequest& request, Diagnostics& notes,
@@ -229,14 +240,15 @@ Snapshot quantizedOnnx(const Snapshot& model, const OnnxQuantizeRequest& request
     if (type != "int8" && type != "int4")
         fail(ErrorCode::InvalidArgument, fmt::format("a graph cannot be quantised to '{}'", request.type),
              "Choose int8 or int4, or write a GGUF.");
+    const Model source = widened(*model);
     const auto keeping = [&](Texts kept) {
         const Edit edit{"graph_quantize", {{"type", type}, {"keep", std::move(kept)}}};
-        return inFile(model->origin.file, [&] { return applyEdit(*model, edit, editContext(), progress); });
+        return inFile(model->origin.file, [&] { return applyEdit(source, edit, editContext(), progress); });
     };
     Edited edited = keeping({});
     Diagnostics measured;
     const Result<Texts> kept =
-        attempt([&] { return weightsToKeep(*model, *edited.model, request, measured, progress); });
+        attempt([&] { return weightsToKeep(source, *edited.model, request, measured, progress); });
     progress.checkCancelled();
     if (!kept && !request.calibrationFile.empty())
         fail(kept.error());

@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace ember {
 namespace {
@@ -87,8 +88,8 @@ private:
     }
 
     ValueType typeOfInput(const GraphNode& node) const {
-        for (auto scope = m_scopes.rbegin(); scope != m_scopes.rend(); ++scope) {
-            if (const auto found = (*scope)->values.find(node.inputs.front()); found != (*scope)->values.end())
+        for (const GraphTypes* scope : std::views::reverse(m_scopes)) {
+            if (const auto found = scope->values.find(node.inputs.front()); found != scope->values.end())
                 return found->second;
         }
         return {};

@@ -167,13 +167,15 @@ def test_onnxruntime_runs_a_quantised_graph(opset, kind, bound, needed, tmp_path
 
 @pytest.mark.parametrize(("kind", "bound"), [("int8", 0.05), ("int4", 0.5)])
 def test_a_folder_becomes_a_quantised_graph(kind, bound, tmp_path):
-    folder = hub.save(hub.tiny(*FAMILIES["gemma2"](), seed=3), tmp_path / "a", with_tokenizer=True)
-    convert(folder, plain := tmp_path / "a.onnx")
+    folder = hub.save(hub.tiny(*FAMILIES["gemma2"](), seed=3), tmp_path / "a", torch.bfloat16, with_tokenizer=True)
+    convert(folder, plain := tmp_path / "a.onnx", "--precision", "full")
     ids = np.array([hub.tokenizer().encode(TEXT).ids[:12]])
     inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "position_ids": np.arange(12)[None]}
     (text := tmp_path / "text.txt").write_text(TEXT)
     notes, logits = check_quantised(folder, tmp_path / "b.onnx", inputs, kind, None, "--calibration", text)
     assert "On the given inputs" in notes
+    codes = {each.data_type for each in onnx.load(tmp_path / "b.onnx").graph.initializer if "_quantized" in each.name}
+    assert codes == {getattr(onnx.TensorProto, kind.upper())}
     assert 0 < relative_error(logits, run_peer(plain, inputs)[0]) < bound
 
 

@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "core/formats/gguf/stored_file.h"
 #include "core/formats/gguf/tensor_types.h"
+#include "core/model/element_type.h"
 #include "core/model/role.h"
 #include "core/model/scaled_tensors.h"
 #include "core/model/tree.h"
@@ -66,7 +67,7 @@ class Rounding {
 public:
     Rounding(const Model& model, const FormatInfo& target, std::optional<Precision> precision, Progress& progress)
         : m_model(model), m_precision(precision), m_progress(progress), m_isForBurn(target.framework == Layout::Burn),
-          m_isForRecorder(target.isRecord), m_isForGgml(target.id == gguf::formatId),
+          m_isForRecorder(target.isRecord), m_isForGgml(target.id == gguf::formatId), m_isForGraph(target.holds.graph),
           m_keepsEncodings(target == model.origin.format ||
                            (target.holds.burnQuantisation && model.origin.format.framework == Layout::Burn)) {}
 
@@ -153,6 +154,9 @@ private:
     bool keepsEncoding(const Tensor& tensor) const {
         if (m_isForGgml)
             return !m_precision && gguf::blockIdOf(tensor);
+        // A graph's nodes read integers of less than a byte as they are.
+        if (m_isForGraph && tensor.kind() != Kind::Float && packingOf(elementTypeOf(tensor)))
+            return true;
         return m_keepsEncodings && !(m_precision && isScaled(tensor));
     }
 
@@ -250,6 +254,7 @@ private:
     bool m_isForBurn;
     bool m_isForRecorder;
     bool m_isForGgml;
+    bool m_isForGraph;
     bool m_keepsEncodings;
     std::optional<DType> m_dtype;
     std::set<std::string> m_undecoded;
