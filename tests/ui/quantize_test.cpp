@@ -25,7 +25,8 @@ private slots:
         save(*edited, app.folder / "saved.gguf");
         const auto likeliest = [](const api::ModelSource& model) {
             Progress progress;
-            const api::GenerateRequest request{.model = model, .prompt = std::string("the"), .sampling = {.maxTokens = 1}};
+            const api::GenerateRequest request{
+                .model = model, .prompt = std::string("the"), .sampling = {.maxTokens = 1}};
             return api::generate(request, progress).reply.tokens.at(0).probability;
         };
         QCOMPARE(likeliest({.model = edited}), likeliest({app.folder / "saved.gguf"}));
@@ -40,7 +41,8 @@ private slots:
         app.type("calibration", fromPath(app.folder / "missing.txt"));
         app.click("Plot the Sizes");
         QVERIFY_CONTAINS(app.visible<MessageList>("notes").text().toStdString(), "missing.txt");
-        app.type("calibration", fromPath(app.folder.write("text.txt", readFile(sourceFile("LICENSE")).substr(0, 1500))));
+        app.type("calibration",
+                 fromPath(app.folder.write("text.txt", readFile(sourceFile("LICENSE")).substr(0, 1500))));
         app.click("Plot the Sizes");
 
         auto& plot = app.visible<Plot>("sizes");
