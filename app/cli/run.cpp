@@ -82,10 +82,10 @@ void printRanking(const std::vector<NodeError>& ranking, const FinishedRun& run)
     Table table("llrr");
     table.add({"adds most error", "operator", "added", "accumulated"});
     for (const NodeError& error : std::span(ranking).first(std::min(ranking.size(), mostShown))) {
- if (error.added != 0)
-        table.add({run.nameOf(error.node), run.session->graph().nodes[error.node].op, formatNumber(error.added),
-                   formatNumber(error.accumulated)});
-}
+        if (error.added != 0)
+            table.add({run.nameOf(error.node), run.session->graph().nodes[error.node].op, formatNumber(error.added),
+                       formatNumber(error.accumulated)});
+    }
     printSection(table);
 }
 

@@ -191,11 +191,13 @@ private slots:
     void aQuantisedGraphSurvivesItsFile() {
         const Snapshot model = snapshotOf(chain());
         const TempFolder folder;
-        for (const auto& [type, stored, opset, bound] : {std::tuple("int8", "i8", 17, 0.02), {"int4", "i4", 21, 0.25}}) {
+        for (const auto& [type, stored, opset, bound] :
+             {std::tuple("int8", "i8", 17, 0.02), {"int4", "i4", 21, 0.25}}) {
             save(*quantized(model, type, {"w0"}), folder / "small.onnx");
             const Snapshot small = open(folder / "small.onnx");
             QCOMPARE(small->graph->opsetOf(""), opset);
-            QVERIFY(tensorAt(*small, "w0").typeName() == "f32" && tensorAt(*small, "w1_quantized").typeName() == stored);
+            QVERIFY(tensorAt(*small, "w0").typeName() == "f32" &&
+                    tensorAt(*small, "w1_quantized").typeName() == stored);
             QVERIFY(outputError(small, model) > bound / 10 && outputError(small, model) < bound);
         }
     }
