@@ -205,7 +205,7 @@ void BehaviourPanel::present(api::Behaviour behaviour) {
 }
 
 void BehaviourPanel::showLayers(const std::vector<api::LayerError>& layers) {
-    resetShareTable(*m_layers, {tr("Layer"), tr("Accumulated"), tr("Added")});
+    resetShareTable(*m_layers, {tr("Layer"), tr("In all"), tr("Added")});
     m_layers->headerItem()->setToolTip(1, tr("The relative error of the layer's output when B runs by itself"));
     m_layers->headerItem()->setToolTip(2, tr("The same when the layer is given the input that it has in A"));
     double largest = 0;
