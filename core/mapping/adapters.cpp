@@ -94,7 +94,9 @@ std::pair<std::string, std::uint64_t> layerOf(const std::string& name) {
     std::string rest;
     std::optional<std::uint64_t> layer;
     for (const std::string_view step : split(name, '.')) {
-        if (layer || !(layer = parseIndex(step)))
+        if (!layer && parseIndex(step))
+            layer = parseIndex(step);
+        else
             rest.append(step) += '.';
     }
     return {rest, layer.value_or(0)};
@@ -195,7 +197,7 @@ private:
 
     /// The base's tensor that a change of `name` goes to; empty for none.
     std::string find(const std::string& name) const {
-        const std::string own = m_weights.ownName(name);
+        std::string own = m_weights.ownName(name);
         if (!m_embedding.empty() && (own.empty() ? mayShareEmbedding(name) : m_copies.contains(own)))
             return m_embedding;
         // A masked language model has its bias under two names.

@@ -58,9 +58,12 @@ class HubConversionTest : public QObject {
     static std::string firstDifference(const Model& actual, const Model& expected) {
         for (const auto& [name, node] : tensorsOf(expected.tree)) {
             const NodePtr found = nodeAt(actual.tree, name);
+            // The converter takes the exponential of the fixture's rates of decay in f16.
+            const double share = name.ends_with("ssm_a") || name.ends_with("A_log") ? 1e-3 : 1e-6;
             if (!found || found->tensor->shape() != node->tensor->shape() ||
-                !std::ranges::equal(valuesOf(*found->tensor), valuesOf(*node->tensor),
-                                    [](double a, double b) { return std::abs(a - b) <= 1e-6 * (std::abs(b) + 0.1); }))
+                !std::ranges::equal(valuesOf(*found->tensor), valuesOf(*node->tensor), [share](double a, double b) {
+                    return std::abs(a - b) <= share * (std::abs(b) + 0.1);
+                }))
                 return name;
         }
         return tensorsOf(actual.tree).size() == tensorsOf(expected.tree).size() ? "" : "a tensor too many";

@@ -45,6 +45,7 @@ void fillYard(const fs::path& yard) {
     fs::copy(sourceFile("resources/samples/fashion-mnist.carton"), yard / "model.carton");
     fs::copy(writeStepsProject(yard / "steps"), yard / "steps/other.bpk");
     fs::copy(fixture("hub/llama"), yard / "llama");
+    fs::copy(fixture("hub/llama/golden/model.gguf"), yard / "llama.gguf");
     fs::copy(fixture("burn/0.21/mlp-full.bin"), yard / "nameless/model.bin");
     for (const char* name : {"model.onnx", "layers.pt", "quantised.pt", "blocks.gguf", "not-finite.npy"})
         fs::copy(fixture("peers") / name, yard / "loose");
@@ -91,7 +92,7 @@ std::vector<Stop> pageStops() {
              app.run("deleteSelection");
          }},
         {"TextsPage", "llama", {"textsPage"}},
-        {"MetadataPage", "llama/golden/model.gguf", {"metadataPage"}},
+        {"MetadataPage", "llama.gguf", {"metadataPage"}},
         {"ForwardPage", state, {"forwardPage"}},
         {"SourceView", record, {"forwardPage"}},
         {"sourceSettings", "steps/model.bpk", {"forwardPage"}},

@@ -305,9 +305,9 @@ private:
         if (realOf(m_config.find("rms_norm_eps")) > 1e-5)
             m_diagnostics.push_back(
                 lostSetting("an epsilon of 1e-6 for the keys of linear attention", "use rms_norm_eps there too"));
-        std::vector<NodePtr> recurrent;
-        for (std::uint64_t layer = 0; layer < count("num_hidden_layers"); ++layer)
-            recurrent.push_back(scalarNode(find(fmt::format("blk.{}.ssm_a", layer)) != nullptr));
+        std::vector<NodePtr> recurrent(count("num_hidden_layers"));
+        for (std::size_t layer = 0; layer < recurrent.size(); ++layer)
+            recurrent[layer] = scalarNode(find(fmt::format("blk.{}.ssm_a", layer)) != nullptr);
         set("attention.recurrent_layers", listNode(NodeKind::Vec, std::move(recurrent)));
         set("full_attention_interval", u32Node(count("full_attention_interval")));
         // Text has the same position in all sections, but llama.cpp requires them.
