@@ -139,7 +139,7 @@ LayerView::LayerView(std::function<void(std::size_t row)> open, QWidget* parent)
     });
 }
 
-void LayerView::setComparison(ComparisonPtr comparison) {
+void LayerView::setComparison(const ComparisonPtr& comparison) {
     m_cells->reset(comparison);
     m_spectrum->showRow({});
     if (!comparison || comparison->grid.cells.empty())

@@ -18,7 +18,7 @@ public:
     explicit LayerView(std::function<void(std::size_t row)> open, QWidget* parent = nullptr);
 
     /// Selects the cell that changed most. Null clears the view.
-    void setComparison(ComparisonPtr comparison);
+    void setComparison(const ComparisonPtr& comparison);
 
 private:
     class Cells;
