@@ -18,7 +18,8 @@ namespace {
 
 /// Whatever an argument names, alone or as in NAME=FILE, is an input, unless the argument is one of the outputs.
 void protectInputs(const Request& request) {
-    constexpr std::array outputs{"OUT", "FOLDER", "--output", "--activations", "--html", "--save-recipe"};
+    constexpr std::array outputs{"OUT",    "FOLDER",        "--output",      "--activations",
+                                 "--html", "--save-recipe", "--save-imatrix"};
     for (const auto& [name, value] : request.given) {
         for (const std::string& file : {value, value.substr(value.find('=') + 1)}) {
             if (std::ranges::count(outputs, name) == 0 && isTaken(file))

@@ -1,5 +1,6 @@
 #include "core/edit/merge_methods.h"
 
+#include "core/base/error.h"
 #include "core/base/parallel.h"
 #include "core/tensor/float_kernels.h"
 #include "core/tensor/float_tensors.h"
@@ -121,7 +122,8 @@ Thinning keepingLargest(const Tensor& base, const Tensor& other, double density)
 }
 
 /// DARE keeps changes at random, and scales them until their magnitudes have the sum of all.
-Thinning keepingAtRandom(const Tensor& base, const Tensor& other, double density, std::uint64_t key) {
+Thinning keepingAtRandom(const Tensor& base, const Tensor& other, double density, std::uint64_t key,
+                         std::string_view name) {
     constexpr double leastSum = 1e-7;
     std::vector<double> before(piecesIn(base.elementCount()));
     std::vector<double> after(before.size());
@@ -131,8 +133,12 @@ Thinning keepingAtRandom(const Tensor& base, const Tensor& other, double density
         after[piece.index] = sumOfMagnitudes(changes);
     });
     const double kept = std::accumulate(after.begin(), after.end(), 0.0);
-    const auto factor =
-        static_cast<float>(kept < leastSum ? 1 : std::accumulate(before.begin(), before.end(), 0.0) / kept);
+    const double all = std::accumulate(before.begin(), before.end(), 0.0);
+    if (!std::isfinite(all))
+        fail(ErrorCode::InvalidArgument,
+             "'" + std::string(name) + "' has NaN or infinity, which DARE would spread over all of it",
+             "Check the models to find it.");
+    const auto factor = static_cast<float>(kept < leastSum ? 1 : all / kept);
     return [=](std::uint64_t first, std::span<float> changes) {
         zeroAtRandom(changes, first, key, density);
         scaleFloats(changes, factor);
@@ -160,7 +166,7 @@ FloatFill changesAdded(const std::vector<Tensor>& tensors, const MergeSettings& 
         thinnings.push_back(settings.method == MergeMethod::Ties
                                 ? keepingLargest(tensors.front(), tensors[model], settings.density)
                                 : keepingAtRandom(tensors.front(), tensors[model], settings.density,
-                                                  keyFor(settings.seed, name, model)));
+                                                  keyFor(settings.seed, name, model), name));
     std::vector<float> scaled = settings.weights;
     scaleFloats(scaled, settings.lambda);
     return [=](std::uint64_t first, std::span<float> values, Scratch& scratch) {

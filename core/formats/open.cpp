@@ -95,6 +95,10 @@ Snapshot readModel(const fs::path& path, Progress& progress, const OpenOptions& 
         if (isProtectedInput(path)) {
             protectInput(file);
             std::ranges::for_each(model->origin.companions, protectInput);
+            for (const char* name : {"config.json", "tokenizer.json"}) {
+                if (file != path && isTaken(path / name))
+                    protectInput(path / name);
+            }
         }
         return model;
     });

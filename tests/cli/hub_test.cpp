@@ -112,10 +112,42 @@ private slots:
                              "has the id " + id + ", and the vocabulary has those from 0 to 287");
     }
 
-    void aDraftNeverReplacesTheConfig() {
+    void aGgufWithoutATokenizerIsReadAgain() {
+        for (const char* family : {"bert", "gpt2", "gemma2", "phi3"}) {
+            const TempFolder folder;
+            const fs::path model = cachedCopy(folder, family);
+            fs::remove(model / "vocab.txt");
+            jsonOf({"convert", model, folder / "a.gguf", "--accept-loss"});
+            QCOMPARE(jsonOf({"inspect", folder / "a.gguf"})["model"]["refusal"].toString(), "");
+        }
+    }
+
+    void dareRefusesToSpreadANaN() {
+        const TempFolder folder;
+        const std::vector<float> values{1, 2, std::numeric_limits<float>::quiet_NaN(), 4};
+        save(modelOf({{"a.weight", counting({2, 2})}}), folder / "base.safetensors");
+        save(modelOf({{"a.weight", Tensor(DType::F32, {2, 2}, Bytes::copyOf(std::as_bytes(std::span(values))))}}),
+             folder / "other.safetensors");
+        QVERIFY_CONTAINS(runCli({"merge", folder / "base.safetensors", folder / "other.safetensors", "--method", "dare",
+                                 "--output", folder / "out.safetensors"})
+                             .errors,
+                         "'a.weight' has NaN");
+        QVERIFY(!fs::exists(folder / "out.safetensors"));
+    }
+
+    void anImportanceMatrixNeedsAFileOfItsOwn() {
+        const TempFolder folder;
+        QVERIFY_CONTAINS(runCli({"convert", fixture("hub/llama"), folder / "a.gguf", "--quantize", "q4_0",
+                                 "--save-imatrix", folder / "a.gguf"})
+                             .errors,
+                         "two results");
+    }
+
+    void noOutputReplacesTheConfig() {
         const TempFolder folder;
         const fs::path model = cachedCopy(folder, "llama");
         QCOMPARE(runCli({"sketch", model, "--output", model / "config.json", "--force"}).status, 2);
+        QCOMPARE(runCli({"convert", model, model / "config.json", "--format", "gguf", "--force"}).status, 2);
         QCOMPARE(readFile(model / "config.json"), readFile(fixture("hub/llama/config.json")));
     }
 

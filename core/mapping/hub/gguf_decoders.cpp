@@ -131,6 +131,7 @@ GgufFamily gpt2() {
              {"embedding_length", "n_embd"},
              {"attention.head_count", "n_head"},
              {"attention.layer_norm_epsilon", "layer_norm_epsilon"},
+             {"vocab_size", "", optional},
              // The converter states four times the width, whatever the weights have.
              {"feed_forward_length", ""}},
             {{"token_embd", "transformer.wte"},

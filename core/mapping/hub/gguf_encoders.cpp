@@ -37,6 +37,7 @@ void setLabels(GgufView& view) {
 void configureEncoder(GgufView& view, const std::string& name) {
     if (truthOf(view.read("attention.causal")) == true)
         view.refuse("attention.causal", "is true, which is not implemented");
+    view.read("vocab_size");
     view.config.set("vocab_size", rowsOf(view, "token_embd.weight"));
     setLabels(view);
     if (view.has("cls.weight") != view.has("cls.output.weight"))
