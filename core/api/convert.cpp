@@ -8,8 +8,10 @@
 #include "core/base/text.h"
 #include "core/formats/export.h"
 #include "core/formats/registry.h"
+#include "core/mapping/hub/hub_view.h"
 #include "core/model/burn_release.h"
 #include "core/model/flat_models.h"
+#include "core/model/tree.h"
 
 #include <algorithm>
 
@@ -45,6 +47,21 @@ WriteReport writeTensor(const Model& model, const ConvertRequest& request, bool 
     append(losses, exportTensor(entry.name, *entry.node->tensor, destination.path, destination.replace, progress,
                                 destination.options));
     return WriteReport::of({destination.path}, "csv", std::move(losses));
+}
+
+/// sentence-transformers keeps the weights of its Dense steps in folders of their own, which the tree does not list.
+Diagnostics harmsOfOneFile(const Model& folder) {
+    const std::optional<HubView> view = hubViewOf(folder);
+    const NodePtr steps = view && view->config ? nodeAt(view->config, "pooling.steps") : nullptr;
+    const auto isDense = [](const Child& step) {
+        const std::string* type = textOf(step.node->find("type"));
+        return type != nullptr && *type == "Dense";
+    };
+    if (!steps || std::ranges::none_of(steps->children, isDense))
+        return {};
+    return {
+        harmThat("The file would lack the weights of sentence-transformers' Dense steps.",
+                 "Convert to ONNX or to a Hugging Face folder, or name the file of weights in place of its folder.")};
 }
 
 ForwardSearch searchFor(const Format* format) {
@@ -109,6 +126,9 @@ WriteReport convert(const ConvertRequest& request, Progress& progress) {
     if (!portsFirst) {
         const Format& format = weightsFormatFor(*model, destination);
         refuseUnusedAnswers(port, format);
+        if (std::error_code ignored; std::filesystem::is_directory(request.model.path, ignored) &&
+                                     id != hubFolderFormat && !isGguf(format.info()))
+            append(losses, harmsOfOneFile(*model));
         model = inLayoutFor(model, format, port, losses, progress);
         model = inHubPackage(model, format, Scan::Now, losses, progress);
     }

@@ -122,6 +122,16 @@ private slots:
         }
     }
 
+    void denseStepsAreNotLeftOutOfAConversion() {
+        const TempFolder folder;
+        QVERIFY_CONTAINS(runCli({"convert", fixture("hub/mpnet"), folder / "a.safetensors"}).errors, "Dense steps");
+        QVERIFY(!fs::exists(folder / "a.safetensors"));
+        jsonOf({"convert", fixture("hub/mpnet/model.safetensors"), folder / "a.safetensors"});
+        jsonOf({"convert", fixture("hub/mpnet"), folder / "a.onnx"});
+        jsonOf({"convert", fixture("hub/mpnet"), folder / "whole", "--format", "huggingface"});
+        jsonOf({"run", folder / "whole", "--random", "--against", folder / "a.onnx", "--outputs-only"});
+    }
+
     void dareRefusesToSpreadANaN() {
         const TempFolder folder;
         const std::vector<float> values{1, 2, std::numeric_limits<float>::quiet_NaN(), 4};
