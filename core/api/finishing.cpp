@@ -1,7 +1,9 @@
 #include "core/api/finishing.h"
 
+#include "core/api/folder_harms.h"
 #include "core/api/hub_conversion.h"
 #include "core/api/onnx_quantization.h"
+#include "core/api/quantizing/quantize_for_export.h"
 #include "core/base/text.h"
 #include "core/formats/registry.h"
 #include "core/mapping/hub/hub_view.h"
@@ -78,13 +80,17 @@ WriteReport finishAndWrite(Snapshot model, Destination destination, const Quanti
     refuseMisfit(quantize, format, destination.options);
     if (destination.options.format == hubFolderFormat)
         return writeHubFolder(*model, destination, std::move(losses), progress);
+    append(losses, harmsToFolder(*model, weightsFormatFor(*model, destination), destination.path, destination.options,
+                                 progress));
     if (isGguf(format))
         model = forLlamaCpp(std::move(model), destination.options, quantize, losses, progress);
     if (quantize.isEmpty())
         return writeModel(*model, destination, std::move(losses), progress);
     checkWritable(*model, destination, losses, progress);
-    model = isGguf(format) ? std::make_shared<const Model>(quantized(*model, quantize, losses, progress))
-                           : quantizedOnnx(model, {quantize.type, quantize.calibrationFile}, losses, progress);
+    model =
+        isGguf(format)
+            ? std::make_shared<const Model>(quantizedForExport(*model, quantize, destination.options, losses, progress))
+            : quantizedOnnx(model, {quantize.type, quantize.calibrationFile}, losses, progress);
     return writeModel(*model, destination, std::move(losses), progress);
 }
 

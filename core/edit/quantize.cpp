@@ -29,11 +29,16 @@ void setKey(Children& metadata, const std::string& key, std::uint64_t value) {
         metadata.push_back({key, wordNode(value)});
 }
 
-std::vector<float> statisticsIn(const Tensor& tensor, const std::string& name) {
+std::vector<float> floatsIn(const Tensor& tensor) {
     std::vector<float> values(tensor.elementCount());
     Scratch scratch;
     tensor.readValues(0, std::span(values), scratch);
     tensor.verifyUnchanged();
+    return values;
+}
+
+std::vector<float> statisticsIn(const Tensor& tensor, const std::string& name) {
+    std::vector<float> values = floatsIn(tensor);
     if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value) && value >= 0; }))
         fail(ErrorCode::Corrupt, fmt::format("the importances of '{}' are negative or not finite", name),
              "Compute them again.");
@@ -118,6 +123,7 @@ void quantize(Draft& draft, const Arguments& arguments) {
         scope.refuseAsEmpty("matrix that can be quantised");
     if (!unfit.empty())
         draft.warn(fmt::format("Blocks of {} do not fit all rows, so {}.", usual.name, listSome(unfit)));
+    addImpliedImportances(importances, draft.model);
     draft.model = withTensorTypes(draft.model, types, nearestEncoder(importances), draft.notes, draft.progress);
     setFileType(draft.model, isWhole ? &mix : nullptr);
 }
@@ -180,6 +186,33 @@ Model imatrixOf(const Importances& importances, const std::string& dataset, std:
                       {"imatrix.chunk_count", wordNode(chunks)},
                       {"imatrix.chunk_size", wordNode(chunkLength)}};
     return model;
+}
+
+// GPT-2's last norm makes a few channels a hundred times the rest, and their columns' errors then outweigh all others.
+void addImpliedImportances(Importances& importances, const Model& model) {
+    const Children tensors = tensorsOf(model.tree);
+    const std::string name = findChild(tensors, "output.weight") != nullptr ? "output.weight" : "token_embd.weight";
+    const Node* head = findChild(tensors, name);
+    if (head == nullptr || head->tensor->rank() != 2 || importances.contains(name))
+        return;
+    std::vector<float> squares;
+    for (const char* part : {"output_norm.weight", "output_norm.bias"}) {
+        const Node* node = findChild(tensors, part);
+        if (node == nullptr || !node->tensor->hasValues() || node->tensor->shape() != Shape{head->tensor->shape()[1]})
+            break;
+        const std::vector<float> values = floatsIn(*node->tensor);
+        squares.resize(values.size());
+        for (std::size_t column = 0; column < values.size(); ++column)
+            squares[column] += values[column] * values[column];
+    }
+    if (squares.empty() || !std::ranges::all_of(squares, [](float square) { return std::isfinite(square); }))
+        return;
+    // A small gain often tames a huge channel, so it does not show that a column matters less.
+    std::vector<float> sorted = squares;
+    std::ranges::sort(sorted);
+    for (float& square : squares)
+        square = std::max(square, sorted[sorted.size() / 2]);
+    importances.emplace(name, std::move(squares));
 }
 
 BlockEncoder nearestEncoder(const Importances& importances) {

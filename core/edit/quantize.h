@@ -13,6 +13,8 @@ Importances importancesIn(const Model& imatrix, const Model& model, Diagnostics&
 /// That form, for plain matrices that have each seen `chunks` texts of `chunkLength` tokens.
 Model imatrixOf(const Importances& importances, const std::string& dataset, std::uint64_t chunks,
                 std::uint64_t chunkLength);
+/// Where there are none for the matrix that gives the logits, adds those that the last norm's gain and bias imply.
+void addImpliedImportances(Importances& importances, const Model& model);
 
 /// Makes a matrix's blocks.
 using BlockEncoder =

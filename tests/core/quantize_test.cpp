@@ -216,6 +216,29 @@ private slots:
         }
     }
 
+    void theLastNormTellsWhichColumnsOfTheHeadMatter() {
+        constexpr std::size_t loud = 5;
+        const auto errorWithGain = [](double gain, const api::QuantizeRequest& request) {
+            Model model = *llama();
+            model.tree = mapTensors(model.tree, [&](const std::string& name, const Tensor& tensor) {
+                if (name != "output_norm.weight")
+                    return tensor;
+                std::vector<double> gains(tensor.elementCount(), 1);
+                gains[loud] = gain;
+                return tensorOf(DType::F32, tensor.shape(), gains);
+            });
+            const Tensor head = tensorAt(model, "token_embd.weight");
+            std::vector<float> input(head.shape()[1]);
+            input[loud] = 1;
+            const Model rounded = quantized(request, nullptr, std::make_shared<const Model>(model));
+            return errorOfProducts(head, tensorAt(rounded, "token_embd.weight"), input);
+        };
+        const double even = errorWithGain(1, {.type = "q8_0"});
+        QVERIFY(errorWithGain(-15, {.type = "q8_0"}) < even / 3);
+        for (const double untelling : {0.01, HUGE_VAL})
+            QCOMPARE(errorWithGain(untelling, {.type = "q8_0"}), even);
+    }
+
     void importancesAreSavedAndServeTheEdit() {
         const fs::path file = m_folder / "imatrix.gguf";
         quantized({.type = "q4_0", .calibrationFile = m_text, .savedImatrix = file});

@@ -1,5 +1,6 @@
 """Our quantiser beside llama.cpp's, on small random models. The benchmarks have the real ones."""
 
+import re
 from pathlib import Path
 
 import hub_models
@@ -63,6 +64,19 @@ def test_a_target_size_beats_the_mix_of_that_size(original, tmp_path):
     assert ours.stat().st_size <= theirs.stat().st_size
     divergence = Judge(original, TEXT, 4, 128)
     assert divergence(ours) < divergence(theirs)
+
+
+@pytest.mark.parametrize("original", ["llama"], indirect=True)
+def test_a_target_size_holds_for_all_parts_together(original, tmp_path):
+    text = tmp_path / "text.txt"
+    text.write_text(TEXT[:500])
+    options = ["--calibration", text, "--shard-size", "1kB", "--target-size"]
+    refusal = run("convert", original, tmp_path / "m.gguf", *options, "1kB", status=2).stderr
+    least = int(re.search(r"least size is (\d+)", refusal)[1])
+    convert(original, tmp_path / "m.gguf", *options, least)
+    sizes = [part.stat().st_size for part in tmp_path.glob("m-*.gguf")]
+    assert len(sizes) > 10
+    assert least - 1000 < sum(sizes) <= least
 
 
 def test_a_size_out_of_reach_is_refused_with_the_least(original, tmp_path):

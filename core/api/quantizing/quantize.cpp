@@ -1,6 +1,7 @@
 #include "core/api/quantizing/quantize.h"
 
 #include "core/api/open.h"
+#include "core/api/quantizing/quantize_for_export.h"
 #include "core/api/quantizing/size_study.h"
 #include "core/api/write.h"
 #include "core/base/text.h"
@@ -43,10 +44,11 @@ Calibration calibrated(const Model& gguf, const QuantizeRequest& request, Diagno
     return calibration;
 }
 
-Model quantizedAsAsked(const Model& gguf, const QuantizeRequest& request, Diagnostics& notes, Progress& progress) {
+Model quantizedAsAsked(const Model& gguf, const QuantizeRequest& request, bool isSplit, Diagnostics& notes,
+                       Progress& progress) {
     TensorTypes types = typesByPatterns(gguf, request.tensorTypes, notes);
     if (request.targetSize) {
-        SizeChoices choices = sizeChoicesFor(gguf, types, progress);
+        SizeChoices choices = sizeChoicesFor(gguf, types, progress, isSplit);
         choices.checkReachable(*request.targetSize);
         const SizeStudy study =
             studySizes(gguf, calibrated(gguf, request, notes, progress), std::move(choices), progress);
@@ -60,6 +62,7 @@ Model quantizedAsAsked(const Model& gguf, const QuantizeRequest& request, Diagno
         calibration = calibrated(gguf, request, notes, progress);
     if (mix != nullptr)
         types.merge(typesOfMix(gguf, *mix, !calibration.importances.empty(), notes));
+    addImpliedImportances(calibration.importances, gguf);
     Model model = withTensorTypes(gguf, types, calibration.encoder(), notes, progress);
     setFileType(model, mix);
     return model;
@@ -88,10 +91,16 @@ std::optional<std::uint64_t> parseByteSize(std::string_view text) {
 }
 
 Model quantized(const Model& gguf, const QuantizeRequest& request, Diagnostics& notes, Progress& progress) {
+    return quantizedForExport(gguf, request, {}, notes, progress);
+}
+
+Model quantizedForExport(const Model& gguf, const QuantizeRequest& request, const ExportOptions& options,
+                         Diagnostics& notes, Progress& progress) {
     if (request.isEmpty())
         return gguf;
     checkRequest(request);
-    return inFile(gguf.origin.file, [&] { return quantizedAsAsked(gguf, request, notes, progress); });
+    return inFile(gguf.origin.file,
+                  [&] { return quantizedAsAsked(gguf, request, options.shardSize.has_value(), notes, progress); });
 }
 
 }  // namespace ember::api

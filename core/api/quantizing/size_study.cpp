@@ -140,16 +140,19 @@ std::pair<TensorTypes, SizePoint> SizeChoices::within(std::uint64_t size) const 
     return climb(*this, size, [](SizePoint) {});
 }
 
-SizeChoices sizeChoicesFor(const Model& gguf, const TensorTypes& fixed, Progress& progress) {
+SizeChoices sizeChoicesFor(const Model& gguf, const TensorTypes& fixed, Progress& progress, bool isSplit) {
     const std::uint64_t alignment =
         std::max<std::uint64_t>(unsignedOf(findChild(gguf.metadata, "general.alignment")).value_or(32), 1);
     const auto padded = [&](std::uint64_t bytes) { return (bytes + alignment - 1) / alignment * alignment; };
     // The header is as long whatever the types are. A tensor's own padding may differ from that of an untouched file.
     Model marked = gguf;
     setFileType(marked, &quantizeMixes().front());
+    ExportOptions options{.format = "gguf"};
+    // The number of parts depends on the types. It is largest with one for each tensor.
+    if (isSplit || findChild(gguf.metadata, "split.count") != nullptr)
+        options.shardSize = 1;
     SizeChoices choices;
-    choices.otherBytes =
-        padded(ExportPlan::make(marked, "model.gguf", {.format = "gguf"}, progress, Scan::Later).size());
+    choices.otherBytes = padded(ExportPlan::make(marked, "model.gguf", options, progress, Scan::Later).size());
     for (const Child& entry : quantizableTensors(gguf)) {
         const Tensor& matrix = *entry.node->tensor;
         std::vector<TypeChoice>& list = choices.matrices[entry.name];

@@ -31,8 +31,9 @@ struct SizeChoices {
     std::pair<TensorTypes, SizePoint> within(std::uint64_t size) const;
 };
 
-/// Reads no weights, and leaves each `kl` at zero. The matrices of `fixed` have no other choice.
-SizeChoices sizeChoicesFor(const Model& gguf, const TensorTypes& fixed, Progress& progress);
+/// Reads no weights, and leaves each `kl` at zero. The matrices of `fixed` have no other choice. For a model that is
+/// to be split, or was, there is room for the headers of any number of parts.
+SizeChoices sizeChoicesFor(const Model& gguf, const TensorTypes& fixed, Progress& progress, bool isSplit = false);
 
 /// What it takes to quantise one model to any size. Immutable.
 struct SizeStudy {
