@@ -52,9 +52,7 @@ std::string loadedName(std::string name, const WeightTable& base) {
     if (base.modelType() == "gpt2" && base.className() != "GPT2Model" && !name.starts_with("transformer.") &&
         isInWordList(name.substr(0, name.find('.')), "h wte wpe ln_f"))
         return "transformer." + name;
-    if (name.ends_with("LayerNorm.gamma") || name.ends_with("LayerNorm.beta"))
-        return moduleOf(name) + (name.ends_with("gamma") ? ".weight" : ".bias");
-    return name;
+    return currentSpelling(std::move(name), base.modelType());
 }
 
 double squaredNormOf(const Tensor& tensor, Progress& progress) {

@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/media/text/tokenizer.h"
 #include "core/model/aliases.h"
+#include "core/model/graph.h"
 #include "core/model/hub.h"
 #include "core/model/role.h"
 #include "core/model/tree.h"
@@ -81,6 +82,38 @@ void compareConfigs(const WeightTable& base, const WeightTable& other, Diagnosti
                                                 listSome(differences, 6))));
 }
 
+/// Exports of one model differ in their nodes too, so this is no refusal.
+void compareGraphs(const Model& base, const Model& other, Diagnostics& notes) {
+    if (!base.origin.format.holds.graph || !other.origin.format.holds.graph || !base.graph || !other.graph)
+        return;
+    const auto [ours, theirs] =
+        std::ranges::mismatch(base.graph->nodes, other.graph->nodes, {}, &GraphNode::op, &GraphNode::op);
+    const bool hasOurs = ours != base.graph->nodes.end();
+    const bool hasTheirs = theirs != other.graph->nodes.end();
+    if (hasOurs || hasTheirs)
+        notes.push_back(warningThat(printable(fmt::format(
+            "The result has the base's graph. In that of {}, node {} is {} and not {}.", other.origin.file,
+            ours - base.graph->nodes.begin(), hasTheirs ? theirs->op : "missing", hasOurs ? ours->op : "missing"))));
+}
+
+/// A graph keeps a quantised weight as integers and scales, which a merge would leave as the base has them.
+void requireSameCodes(const WeightTable& base, const WeightTable& other, Progress& progress) {
+    if (!base.model().origin.format.holds.graph)
+        return;
+    for (const Child& entry : base.entries()) {
+        const Tensor& tensor = entry.node->tensor.value();
+        const bool isCode = tensor.kind() == Kind::Int && sizeOf(tensor.dtype()) == 1;
+        if (!tensor.hasValues() || (!isCode && roleOf(entry.name, *entry.node) != TensorRole::Scale))
+            continue;
+        const std::string name = other.ownName(entry.name);
+        if (name.empty() || !haveEqualValues(tensor, other.at(name), progress))
+            refuseOther(base.model(),
+                        fmt::format("'{}' belongs to a quantised weight, and those of a graph are not merged",
+                                    printable(entry.name)),
+                        "Merge the models that these were quantised from, and add --quantize.");
+    }
+}
+
 /// A GGUF stacks the experts that a folder may keep apart. Gives `other`'s values for a tensor of the other form.
 std::optional<Tensor> regroupedExperts(const WeightTable& other, const std::string& name, std::set<std::string>& used) {
     constexpr std::string_view mark = ".experts.";
@@ -116,16 +149,17 @@ std::optional<Tensor> regroupedExperts(const WeightTable& other, const std::stri
 
 }  // namespace
 
-void requireSameVocabulary(const Model& base, const Model& other, Diagnostics& notes, Progress& progress) {
+std::optional<std::size_t> requireSameVocabulary(const Model& base, const Model& other, Diagnostics& notes,
+                                                 Progress& progress, AddedTokens added) {
     if (!media::hasTokenizer(base) || !media::hasTokenizer(other) || haveOneTokenizerFile(base, other))
-        return;
+        return std::nullopt;
     const auto tokenizers =
         attempt([&] { return std::pair(media::tokenizerOf(base, progress), media::tokenizerOf(other, progress)); });
     progress.checkCancelled();
     if (!tokenizers) {
         notes.push_back(harmThat("The vocabularies cannot be compared: " + tokenizers.error().cause + ".",
                                  "Make sure that they are the same.", Option::AcceptLoss));
-        return;
+        return std::nullopt;
     }
     const auto& [ours, theirs] = *tokenizers;
     const auto spelled = [](std::string_view token) {
@@ -139,11 +173,14 @@ void requireSameVocabulary(const Model& base, const Model& other, Diagnostics& n
         if (own == given || (isGguf(base) != isGguf(other) && !own.empty() && !given.empty() &&
                              ours->piece(token) == theirs->piece(token)))
             continue;
+        if (id >= ours->size() && added == AddedTokens::Allowed)
+            return theirs->size();
         refuseOther(other,
                     fmt::format("its vocabulary differs: token {} is {} here, and {} in the base", id, spelled(given),
                                 spelled(own)),
                     "Choose models that share a vocabulary, or give the base this tokenizer first.");
     }
+    return std::nullopt;
 }
 
 bool isMerged(const Child& entry) {
@@ -161,11 +198,16 @@ std::map<std::string, Tensor> counterpartsOf(const WeightTable& base, const Weig
                                              Progress& progress) {
     requireSameVocabulary(base.model(), other.model(), notes, progress);
     compareConfigs(base, other, notes);
+    compareGraphs(base.model(), other.model(), notes);
+    requireSameCodes(base, other, progress);
     const WeightTable aliased(withAliasesAsTensors(other.model()), WeightTable::Names::Stored);
     std::map<std::string, Tensor> counterparts;
     std::set<std::string> used;
     const char* ifUnpaired =
-        base.isGguf() == other.isGguf()
+        base.model().origin.format.holds.graph != other.model().origin.format.holds.graph
+            ? "If they were trained from one base, put the checkpoint into the graph with convert --weights, and merge "
+              "the two graphs."
+        : base.isGguf() == other.isGguf()
             ? "Choose models that were trained from one base."
             : "If they were trained from one base, convert the other to GGUF too, and merge the two.";
     for (const Child& entry : base.entries()) {

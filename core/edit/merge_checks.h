@@ -5,8 +5,11 @@
 // Whether two models belong together. Each check fails with the first difference.
 namespace ember {
 
-/// Compares them token by token, where both have a tokenizer.
-void requireSameVocabulary(const Model& base, const Model& other, Diagnostics& notes, Progress& progress);
+enum class AddedTokens { Refused, Allowed };
+
+/// Compares them token by token, where both have a tokenizer. Gives the size of the other's where it adds tokens.
+std::optional<std::size_t> requireSameVocabulary(const Model& base, const Model& other, Diagnostics& notes,
+                                                 Progress& progress, AddedTokens added = AddedTokens::Refused);
 
 /// Whether a merge changes this tensor. Masks, counters and settings stay the base's.
 bool isMerged(const Child& entry);

@@ -6,6 +6,7 @@
 #include "core/edit/merge_methods.h"
 #include "core/edit/scope.h"
 #include "core/mapping/adapters.h"
+#include "core/media/chat/chat_template.h"
 
 #include <fmt/format.h>
 
@@ -18,6 +19,12 @@ namespace {
 
 using Type = Parameter::Type;
 
+constexpr std::pair<std::string_view, std::string_view> methodsBySetting[] = {{"weights", "linear ties dare dare_ties"},
+                                                                              {"t", "slerp"},
+                                                                              {"density", "ties dare dare_ties"},
+                                                                              {"lambda", "ties dare dare_ties"},
+                                                                              {"seed", "dare dare_ties"}};
+
 std::optional<DType> savedAs(const Arguments& arguments) {
     return arguments.has("saved_as") ? dtypeNamed(arguments.text("saved_as")) : std::nullopt;
 }
@@ -28,14 +35,49 @@ void takeNotes(Draft& draft, const Diagnostics& notes) {
         (note.severity == Severity::Error ? draft.model.guesses : draft.notes).push_back(note);
 }
 
+/// The adapter's files for its template and its special tokens, and with `withVocabulary` those for all tokens.
+Assets withTokenizerOf(const Assets& base, const Assets& adapter, bool withTemplate, bool withVocabulary) {
+    const bool hasSettings = adapter.read("tokenizer_config.json").has_value();
+    return Assets([=](std::string_view name) {
+        const bool isTemplate = name.starts_with("chat_template.") || name.starts_with("additional_chat_templates/");
+        const bool isSetting = isInWordList(name, "tokenizer_config.json special_tokens_map.json");
+        const bool isVocabulary = isInWordList(name, "tokenizer.json added_tokens.json");
+        if ((isTemplate && withTemplate) || (isSetting && hasSettings) || (isVocabulary && withVocabulary))
+            return adapter.read(name);
+        return base.read(name);
+    });
+}
+
+/// An adapter that was saved with more tokens or another chat template works only with those.
 Model adapted(Draft& draft, const Model& adapter, const AdapterUse& use, Diagnostics& notes) {
-    requireSameVocabulary(draft.model, adapter, notes, draft.progress);
-    const std::optional<Bytes> theirs = adapter.assets.read("chat_template.jinja");
-    const std::optional<Bytes> ours = draft.model.assets.read("chat_template.jinja");
-    if (theirs && (!ours || ours->text() != theirs->text()))
-        notes.push_back(
-            noteThat("The adapter comes with a chat_template.jinja, and the result keeps the base's template."));
-    return withAdapter(draft.model, adapter, notes, draft.progress, use);
+    const bool isGguf = findChild(draft.model.metadata, "general.architecture") != nullptr;
+    const std::optional<std::size_t> tokens = requireSameVocabulary(
+        draft.model, adapter, notes, draft.progress, isGguf ? AddedTokens::Refused : AddedTokens::Allowed);
+    Model model = withAdapter(draft.model, adapter, notes, draft.progress, use);
+    if (tokens) {
+        const std::uint64_t rows = unsignedOf(WeightTable(model).config().find("vocab_size")).value_or(0);
+        if (rows < *tokens)
+            refuse(fmt::format("the adapter's tokenizer has {}, and it brings no embedding with as many rows",
+                               counted(*tokens, "token")),
+                   "Save the adapter again with save_embedding_layers=True.");
+    }
+    // The files beside an adapter in GGUF are not its own.
+    const std::optional<media::ChatTemplate> theirs =
+        hasText(adapter.metadata, "general.type", "adapter") ? std::nullopt : media::chatTemplateOf(adapter);
+    const std::optional<media::ChatTemplate> ours = media::chatTemplateOf(draft.model);
+    const bool hasOwnTemplate = theirs && (!ours || ours->text != theirs->text);
+    if (!tokens && !hasOwnTemplate)
+        return model;
+    notes.push_back(noteThat(
+        fmt::format("The result has the adapter's {}.", tokens ? "tokenizer, which adds tokens" : "chat template")));
+    if (!isGguf) {
+        model.assets = withTokenizerOf(model.assets, adapter.assets, theirs.has_value(), tokens.has_value());
+        return model;
+    }
+    constexpr std::string_view key = "tokenizer.chat_template";
+    std::erase_if(model.metadata, [&](const Child& entry) { return entry.name == key; });
+    model.metadata.push_back({std::string(key), scalarNode(theirs.value().text)});
+    return model;
 }
 
 void applyAdapter(Draft& draft, const Arguments& arguments) {
@@ -67,12 +109,7 @@ MergeSettings settingsOf(const Arguments& arguments, std::size_t others) {
     MergeSettings settings;
     settings.method =
         static_cast<MergeMethod>(std::ranges::find(mergeMethodNames, name) - std::begin(mergeMethodNames));
-    constexpr std::pair<std::string_view, std::string_view> users[] = {{"weights", "linear ties dare dare_ties"},
-                                                                       {"t", "slerp"},
-                                                                       {"density", "ties dare dare_ties"},
-                                                                       {"lambda", "ties dare dare_ties"},
-                                                                       {"seed", "dare dare_ties"}};
-    for (const auto& [setting, methods] : users) {
+    for (const auto& [setting, methods] : methodsBySetting) {
         if (arguments.has(setting) && !isInWordList(name, methods))
             refuse(fmt::format("the method {} takes no '{}'", name, setting),
                    "Leave it out, or choose another method.");
@@ -109,9 +146,13 @@ void merge(Draft& draft, const Arguments& arguments) {
     std::vector<Snapshot> others;
     for (const std::string& file : files) {
         const Snapshot other = openOther(draft, arguments, file, others.size());
-        others.push_back(isAdapter(*other)
-                             ? std::make_shared<const Model>(adapted(draft, *other, {.savedAs = DType::F32}, notes))
-                             : inLayoutOf(draft, other));
+        if (!isAdapter(*other)) {
+            others.push_back(inLayoutOf(draft, other));
+            continue;
+        }
+        requireSameVocabulary(draft.model, *other, notes, draft.progress);
+        others.push_back(std::make_shared<const Model>(
+            withAdapter(draft.model, *other, notes, draft.progress, {.savedAs = DType::F32})));
     }
     const WeightTable::Names names = namesFor(draft.model, others);
     WeightTable weights(draft.model, names);
@@ -145,6 +186,12 @@ Parameter setting(std::string name, std::string label, Type type, std::string he
 
 }  // namespace
 
+bool mergeMethodTakes(std::string_view method, std::string_view parameter) {
+    return std::ranges::all_of(methodsBySetting, [&](const auto& setting) {
+        return setting.first != parameter || isInWordList(method, setting.second);
+    });
+}
+
 std::vector<double> parseWeights(std::string text) {
     std::ranges::replace(text, ',', ' ');
     std::vector<double> weights;
@@ -168,7 +215,10 @@ std::vector<EditKind> mergeEdits() {
         {"apply_adapter",
          "Apply an Adapter",
          "Adds the changes of a PEFT LoRA adapter to the weights.",
-         {{.name = "file", .label = "Adapter", .type = Type::File, .help = "Its folder or adapter_model.safetensors."},
+         {{.name = "file",
+           .label = "Adapter",
+           .type = Type::File,
+           .help = "Its folder, adapter_model.safetensors or GGUF."},
           {"strength", "Strength", Type::Number, 1.0, false, {}, "1 is as it was trained."},
           savedAs,
           unsavedParameter()},

@@ -185,6 +185,62 @@ void readTensors(Adapter& adapter, const Model& model) {
         fail(ErrorCode::Corrupt, "the adapter has no lora_A and lora_B", saveAgain);
 }
 
+/// llama.cpp's form: NAME.lora_a and NAME.lora_b for each matrix, and norms as they are.
+Adapter readGgufAdapter(const Model& model) {
+    constexpr std::string_view factor = ".weight.lora_";
+    constexpr auto takeFolder = "Take the folder that PEFT saved.";
+    const std::string* architecture = textOf(findChild(model.metadata, "general.architecture"));
+    if (architecture == nullptr || architecture->empty() || !hasText(model.metadata, "adapter.type", "lora"))
+        fail(ErrorCode::Unsupported, "an adapter in GGUF needs a general.architecture and the adapter.type 'lora'",
+             takeFolder);
+    if (findChild(model.metadata, "adapter.alora.invocation_tokens") != nullptr)
+        fail(ErrorCode::Unsupported, "an adapter with invocation tokens cannot be merged",
+             "Give it to llama.cpp with --lora.");
+    const double alpha = realOf(findChild(model.metadata, "adapter.lora.alpha")).value_or(0);
+    if (!(std::abs(alpha) < 0x1p31))
+        refuseKey("adapter.lora.alpha", "a number below 2³¹");
+    Adapter adapter;
+    adapter.architecture = *architecture;
+    std::map<std::string, Parts> modules;
+    for (const auto& [path, node] : tensorsOf(model.tree)) {
+        const Tensor& tensor = node->tensor.value();
+        const std::size_t end = path.rfind(factor);
+        if (end == std::string::npos) {
+            adapter.whole.emplace(path, tensor);
+            continue;
+        }
+        if (tensor.rank() != 2)
+            fail(ErrorCode::Unsupported,
+                 fmt::format("'{}' is no matrix, and a GGUF's experts are not changed", printable(path)), takeFolder);
+        const std::string name = path.substr(0, end);
+        const std::string letter = path.substr(end + factor.size());
+        if (letter != "a" && letter != "b")
+            fail(ErrorCode::Corrupt, fmt::format("'{}' is neither a lora_a nor a lora_b", printable(path)), takeFolder);
+        if (name == "token_embd")
+            modules[name].emplace(letter == "a" ? "lora_embedding_A" : "lora_embedding_B",
+                                  letter == "a" ? permuted(tensor, {1, 0}) : tensor);
+        else
+            modules[name].emplace(letter == "a" ? "lora_A.weight" : "lora_B.weight", tensor);
+    }
+    if (modules.empty())
+        fail(ErrorCode::Corrupt, "the adapter has no lora_a and lora_b", takeFolder);
+    listedModules.check(modules.size());
+    AdapterConfig& config = adapter.config;
+    for (auto& [name, parts] : modules) {
+        adapter.modules.push_back(moduleOf(name, std::move(parts), config));
+        const auto rank = static_cast<double>(adapter.modules.back().down.shape()[0]);
+        if (adapter.modules.size() == 1)
+            config.rank.usual = rank;
+        else if (rank != config.rank.usual)
+            config.rank.patterns.emplace_back([own = name](const std::string& module) { return module == own; }, rank);
+    }
+    // Without an alpha, llama.cpp does not scale.
+    config.alpha.usual = alpha;
+    if (alpha == 0)
+        config.alpha = config.rank;
+    return adapter;
+}
+
 std::vector<float> floatsOf(const Tensor& tensor) {
     std::vector<float> values(tensor.elementCount());
     Scratch scratch;
@@ -283,7 +339,7 @@ bool isAdapter(const Model& model) {
 Adapter readAdapter(const Model& model) {
     return inFile(model.origin.file, [&] {
         if (hasText(model.metadata, "general.type", "adapter"))
-            fail(ErrorCode::Unsupported, "adapters in GGUF are not implemented", "Take the folder that PEFT saved.");
+            return readGgufAdapter(model);
         const std::optional<Bytes> text = model.assets.read(adapterConfigName);
         if (!text)
             fail(ErrorCode::NotFound, "this is no adapter, as no adapter_config.json lies beside it",

@@ -53,6 +53,7 @@ struct LoraModule {
 
 struct Adapter {
     AdapterConfig config;
+    std::string architecture;  ///< Of an adapter in GGUF, which has llama.cpp's names and layout. Else empty.
     std::vector<LoraModule> modules;
     std::map<std::string, Tensor> whole;      ///< Tensors that take the place of the base's, by its names.
     std::map<std::string, Tensor> tokenRows;  ///< New rows of embeddings, by module.

@@ -16,6 +16,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 namespace ember {
 namespace {
@@ -102,14 +103,32 @@ std::pair<std::string, std::uint64_t> layerOf(const std::string& name) {
     return {rest, layer.value_or(0)};
 }
 
+/// An embedding of tokens, a head, or the head's bias.
+bool hasRowPerToken(const std::string& name) {
+    const std::string module = moduleOf(name);
+    return mayShareEmbedding(module + ".weight") || module.ends_with("cls.predictions") ||
+           isInWordList(lastStepOf(module), "shared embed_tokens wte word_embeddings embed_in embed_out");
+}
+
+bool hasTokenizerFiles(const Model& model) {
+    return hubFile(model, "tokenizer.json") || hubFile(model, "tokenizer_config.json");
+}
+
 class Application {
 public:
     Application(const Model& base, const Model& file, Diagnostics& notes, Progress& progress, double strength)
-        : m_adapter(readAdapter(file)), m_config(m_adapter.config), m_weights(base), m_notes(notes),
-          m_progress(progress), m_strength(strength) {}
+        : m_adapter(readAdapter(file)), m_config(m_adapter.config),
+          m_weights(base,
+                    m_adapter.architecture.empty() ? WeightTable::Names::Transformers : WeightTable::Names::Stored),
+          m_notes(notes), m_progress(progress), m_strength(strength),
+          m_mayResize(!m_weights.isGguf() && !m_weights.modelType().empty() && hasTokenizerFiles(base) &&
+                      hasTokenizerFiles(file)) {}
 
     Model run(std::optional<DType> savedAs) {
-        findTies();
+        if (m_adapter.architecture.empty())
+            findTies();
+        else
+            takeGgufBase();
         for (const auto& [name, tensor] : m_adapter.whole)
             replace(name, tensor);
         for (const LoraModule& module : m_adapter.modules) {
@@ -121,6 +140,7 @@ public:
             replaceTokens(module, rows);
         for (const std::string& copy : m_copies)
             m_weights.set(copy, m_weights.at(m_embedding));
+        finishResizing();
         checkLayers();
         checkName();
         if (m_strength != 1 && (m_config.usesDora || !m_adapter.whole.empty() || !m_adapter.tokenRows.empty()))
@@ -148,6 +168,16 @@ private:
         return std::ranges::any_of(m_config.savedModules, [&](const std::string& module) {
             return !module.empty() && name.find(module + '.') != std::string::npos;
         });
+    }
+
+    void takeGgufBase() {
+        if (!m_weights.isGguf())
+            fail(ErrorCode::Unsupported, "an adapter in GGUF needs its base as a GGUF",
+                 "Convert the base to GGUF first.");
+        if (!hasText(m_weights.model().metadata, "general.architecture", m_adapter.architecture))
+            refuseBase(fmt::format("its architecture is not '{}'", printable(shortened(m_adapter.architecture))));
+        if (m_weights.ownName("output.weight").empty())
+            m_embedding = "token_embd.weight";
     }
 
     void findTies() {
@@ -224,8 +254,29 @@ private:
         if (find(name).empty() && isCopied(name))
             return addHead(name, tensor);
         const std::string own = require(name);
-        requireShape(own, tensor.shape());
+        Shape shape = tensor.shape();
+        const Shape& before = m_weights.at(own).shape();
+        if (m_mayResize && hasRowPerToken(own) && !shape.empty() && !before.empty() && shape[0] != before[0])
+            m_tokenCount = std::exchange(shape[0], before[0]);
+        requireShape(own, shape);
         m_weights.set(own, tensor);
+    }
+
+    /// PEFT saves the tables whole where the vocabulary was resized for training.
+    void finishResizing() {
+        if (!m_tokenCount)
+            return;
+        std::vector<std::string> names{m_weights.ownName("lm_head.weight")};
+        for (const Child& entry : m_weights.entries())
+            names.push_back(entry.name);
+        for (const std::string& name : names) {
+            if (hasRowPerToken(name) && m_weights.at(name).rank() > 0 && m_weights.at(name).shape()[0] != *m_tokenCount)
+                refuseBase(fmt::format("'{}' is {} there, and the adapter has {}", printable(name),
+                                       formatShape(m_weights.at(name).shape()), counted(*m_tokenCount, "token")));
+        }
+        m_weights.setConfig("vocab_size", scalarNode(*m_tokenCount));
+        m_notes.push_back(
+            noteThat(fmt::format("The adapter resizes the embedding to {}.", counted(*m_tokenCount, "row"))));
     }
 
     /// An adapter for another task than the base's brings its own head, and PEFT then has that task's class.
@@ -273,7 +324,7 @@ private:
     bool isTransposed(const LoraModule& module, const Shape& stored) const {
         const Shape flipped{module.down.shape()[1], module.up.shape()[0]};
         const std::string& type = m_weights.modelType();
-        if (module.isEmbedding || !module.kernel.empty())
+        if (module.isEmbedding || !module.kernel.empty() || !m_adapter.architecture.empty())
             return module.isEmbedding;
         if (isOneOf(type, {"gpt2", "openai-gpt", "imagegpt", "decision_transformer", "clvp"}))
             return isOneOf(lastStepOf(module.name), {"c_attn", "q_attn", "c_proj", "c_fc"});
@@ -476,6 +527,8 @@ private:
     Diagnostics& m_notes;
     Progress& m_progress;
     double m_strength;
+    bool m_mayResize;  ///< Only the tokenizers can tell a resized vocabulary from that of another base.
+    std::optional<std::uint64_t> m_tokenCount;
     std::string m_embedding;         ///< Where the adapter changes it, and others share it.
     std::set<std::string> m_copies;  ///< Those of the others that are stored.
     std::map<std::string, std::uint64_t> m_lastLayers;

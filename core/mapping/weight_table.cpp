@@ -21,26 +21,27 @@ namespace {
 
 constexpr auto startFromFolder = "Start from the model's folder, and convert the result to GGUF.";
 
+using Respelling = std::pair<std::string_view, std::string_view>;
+
+std::string respelled(std::string name, std::span<const Respelling> changes) {
+    for (const auto& [old, current] : changes) {
+        if (const std::size_t place = name.find(old); place != std::string::npos)
+            name.replace(place, old.size(), current);
+    }
+    return name;
+}
+
 /// Without the modules that a task wraps around a model, and in transformers' current spelling.
 std::string plainName(std::string_view name, std::string_view modelType) {
-    constexpr std::pair<std::string_view, std::string_view> renamed[] = {{".block_sparse_moe.", ".mlp."},
-                                                                         {".w1.", ".gate_proj."},
-                                                                         {".w2.", ".down_proj."},
-                                                                         {".w3.", ".up_proj."},
-                                                                         {"LayerNorm.gamma", "LayerNorm.weight"},
-                                                                         {"LayerNorm.beta", "LayerNorm.bias"}};
+    constexpr Respelling renamed[] = {
+        {".block_sparse_moe.", ".mlp."}, {".w1.", ".gate_proj."}, {".w2.", ".down_proj."}, {".w3.", ".up_proj."}};
     for (std::size_t dot = name.find('.'); dot != std::string_view::npos; dot = name.find('.')) {
         const std::string_view step = name.substr(0, dot);
         if (step != modelType && !isInWordList(step, "model language_model transformer bert roberta"))
             break;
         name.remove_prefix(dot + 1);
     }
-    std::string plain(name);
-    for (const auto& [old, current] : renamed) {
-        if (const std::size_t place = plain.find(old); place != std::string::npos)
-            plain.replace(place, old.size(), current);
-    }
-    return plain;
+    return respelled(currentSpelling(std::string(name), modelType), renamed);
 }
 
 /// For each stored entry of an axis, the view's. Nothing unless `order` has each of them once.
@@ -115,7 +116,10 @@ Bytes configWith(const Bytes& text, const Children& settings) {
             config.take(key);
         if (const Node* nested = config.find("text_config"); nested != nullptr && nested->find(key) != nullptr) {
             hub::ConfigObject inner(nested->children);
-            inner.set(key, value);
+            if (value)
+                inner.set(key, value);
+            else
+                inner.take(key);
             config.set("text_config", inner.node());
         }
     }
@@ -219,7 +223,10 @@ Model WeightTable::result(std::optional<DType> savedAs, Diagnostics& notes) cons
                            stored != nullptr ? asStored(change.mapped(), *stored) : change.mapped());
     }
     // transformers takes a folder as quantised throughout, or not at all.
-    const bool decodesAll = !isGguf() && m_config->find("quantization_config") != nullptr;
+    const bool decodesAll =
+        !isGguf() && !m_modelType.empty() && std::ranges::any_of(m_entries, [&](const Child& entry) {
+            return entry.node->tensor.value().encoding() && m_changes.contains(entry.name);
+        });
     Model model = m_model;
     model.tree = mapTensors(model.tree, [&](const std::string& path, const Tensor& tensor) {
         if (const auto change = byPath.find(path); change != byPath.end())
@@ -253,6 +260,26 @@ Model WeightTable::result(std::optional<DType> savedAs, Diagnostics& notes) cons
             return name == "config.json" ? std::optional(config) : others.read(name);
         });
     return model;
+}
+
+std::string currentSpelling(std::string name, std::string_view modelType) {
+    constexpr Respelling norms[] = {{"LayerNorm.gamma", "LayerNorm.weight"}, {"LayerNorm.beta", "LayerNorm.bias"}};
+    constexpr Respelling attention[] = {{".attention.query.", ".q_proj."},
+                                        {".attention.key.", ".k_proj."},
+                                        {".attention.value.", ".v_proj."},
+                                        {".attention.output.dense.", ".attention.o_proj."}};
+    constexpr Respelling blocks[] = {
+        {"encoder.layer.", "layers."}, {".intermediate.dense.", ".mlp.fc1."}, {".output.dense.", ".mlp.fc2."}};
+    constexpr Respelling head[] = {{"embed_out.", "lm_head."}};
+    const bool isVit =
+        isInWordList(modelType, "vit deit beit ijepa vivit vit_mae vit_msn audio-spectrogram-transformer");
+    if (isVit || modelType.starts_with("dinov2"))
+        name = respelled(std::move(name), attention);
+    if (isVit)
+        name = respelled(std::move(name), blocks);
+    if (modelType == "gpt_neox")
+        name = respelled(std::move(name), head);
+    return respelled(std::move(name), norms);
 }
 
 bool mayShareEmbedding(std::string_view name) {

@@ -53,6 +53,8 @@ private:
     Children m_settings;
 };
 
+/// The name that transformers gives a stored tensor as it loads it, and that PEFT therefore uses.
+std::string currentSpelling(std::string name, std::string_view modelType);
 /// Whether transformers may tie a tensor of this name to the tokens' embedding.
 bool mayShareEmbedding(std::string_view name);
 bool haveEqualValues(const Tensor& a, const Tensor& b, Progress& progress);

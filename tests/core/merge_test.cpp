@@ -205,6 +205,88 @@ private slots:
         QVERIFY(truthOf(hubJson(*kept.model(), "config.json")->find("tie_word_embeddings")) == false);
     }
 
+    void anAdapterBringsItsTokensAndItsTemplate() {
+        const TempFolder folder;
+        const std::string base = fixture("hub/llama");
+        fs::copy(fixture("merge/llama"), folder / "lora");
+        std::string tokenizer = readFile(fixture("hub/llama/tokenizer.json"));
+        tokenizer.insert(tokenizer.find("}]", tokenizer.find("added_tokens")) + 1,
+                         R"(,{"id":288,"content":"<|new|>","special":true})");
+        folder.write("lora/chat_template.jinja", "{{ messages[0].content }}!");
+        QCOMPARE(runCli({"merge", base + "/golden/model.gguf", folder / "lora", "--output", folder / "a.gguf"}).status,
+                 0);
+        QVERIFY(hasText(open(folder / "a.gguf")->metadata, "tokenizer.chat_template", "{{ messages[0].content }}!"));
+        folder.write("lora/tokenizer.json", tokenizer);
+        QVERIFY_CONTAINS(refusalOf({base, folder / "lora"}), "has 289 tokens");
+
+        Model adapter = *open(fixture("merge/llama"));
+        Children leaves = leavesOf(adapter.tree);
+        std::erase_if(leaves, [](const Child& leaf) { return leaf.name.find("embed_tokens") != std::string::npos; });
+        const Tensor table = noise({289, 32}, 1, DType::F16);
+        leaves.push_back({"base_model.model.model.embed_tokens.weight", paramNode(table)});
+        adapter.tree = treeFromDottedNames(leaves);
+        fs::remove(folder / "lora/adapter_model.safetensors");
+        save(adapter, folder / "lora/adapter_model.safetensors");
+        QCOMPARE(runCli({"merge", base, folder / "lora", "--output", folder / "merged"}).status, 0);
+        const Snapshot merged = open(folder / "merged");
+        QCOMPARE(valuesOf(tensorAt(*merged, "model.embed_tokens.weight")), valuesOf(table));
+        QVERIFY(unsignedOf(hubJson(*merged, "config.json")->find("vocab_size")) == 289);
+        for (const std::string file : {"tokenizer.json", "chat_template.jinja"})
+            QCOMPARE(readFile(folder / "merged" / file), readFile(folder / "lora" / file));
+        fs::remove(folder / "lora/tokenizer.json");
+        QVERIFY_CONTAINS(refusalOf({base, folder / "lora"}), "289 × 32 in the adapter");
+    }
+
+    void anAdapterInGgufChangesTheStoredMatrix() {
+        const Snapshot base = open(fixture("hub/llama/golden/model.gguf"));
+        const Tensor down = noise({2, 32}, 1);
+        const Tensor up = noise({16, 2}, 2);
+        Model adapter = modelOf({{"blk.1.attn_k.weight.lora_a", down}, {"blk.1.attn_k.weight.lora_b", up}});
+        adapter.metadata = {{"general.architecture", scalarNode(std::string("llama"))},
+                            {"general.type", scalarNode(std::string("adapter"))},
+                            {"adapter.type", scalarNode(std::string("lora"))},
+                            {"adapter.lora.alpha", scalarNode(6.0)}};
+        Diagnostics notes;
+        const Model merged = withAdapter(*base, adapter, notes, m_progress, {.savedAs = DType::F32});
+        QVERIFY(distance(tensorAt(merged, "blk.1.attn_k.weight"),
+                         plusScaled(tensorAt(*base, "blk.1.attn_k.weight"), 3, matrixProduct(up, down, 1))) < 1e-5);
+        for (const char* other : {"hub/llama", "hub/qwen2/golden/model.gguf"})
+            QVERIFY(!attempt([&] { return withAdapter(*open(fixture(other)), adapter, notes, m_progress); }));
+    }
+
+    void aQuantisedFolderIsDecodedThroughout() {
+        const TempFolder folder;
+        fs::copy(fixture("hub/llama"), folder / "fp8");
+        Children leaves;
+        Model model = *open(fixture("hub/llama"));
+        for (const auto& [name, node] : tensorsOf(model.tree)) {
+            const bool isCoded = name.ends_with("_proj.weight");
+            leaves.push_back({name, isCoded ? paramNode(cast(*node->tensor, DType::F8E4M3)) : node});
+            if (isCoded)
+                leaves.push_back({name + "_scale", paramNode(tensorOf(DType::F32, {1}, {2}))});
+        }
+        model.tree = treeFromDottedNames(leaves);
+        fs::remove(folder / "fp8/model.safetensors");
+        save(model, folder / "fp8/model.safetensors");
+        folder.write(
+            "fp8/config.json",
+            readFile(folder / "fp8/config.json").insert(1, R"("quantization_config": {"quant_method": "fp8"},)"));
+        QVERIFY(tensorAt(*open(folder / "fp8"), "model.layers.0.mlp.up_proj.weight").encoding());
+        const Snapshot merged = edited(folder / "fp8", {"apply_adapter", {{"file", fixture("merge/llama").string()}}});
+        QVERIFY(!tensorAt(*merged, "model.layers.0.mlp.up_proj.weight").encoding());
+        QVERIFY(hubJson(*merged, "config.json")->find("quantization_config") == nullptr);
+    }
+
+    void quantisedGraphsAreNotMerged() {
+        const TempFolder folder;
+        const std::string base = fixture("hub/llama");
+        QCOMPARE(runCli({"convert", base, folder / "a.onnx", "--quantize", "int8"}).status, 0);
+        QCOMPARE(
+            runCli({"merge", base, fixture("merge/llama"), "--output", folder / "b.onnx", "--quantize", "int8"}).status,
+            0);
+        QVERIFY_CONTAINS(refusalOf({folder / "a.onnx", folder / "b.onnx"}), "belongs to a quantised weight");
+    }
+
     void anAdapterDescribesItself() {
         const api::Description description = api::describe(*open(fixture("merge/gpt2")), m_progress).value();
         const AdapterSummary& adapter = description.adapter.value();

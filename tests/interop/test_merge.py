@@ -3,11 +3,14 @@
 import functools
 import json
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from unittest import mock
 
 import hub_models as hub
+import llama_cpp_peer
 import peft
 import pytest
 import safetensors.torch
@@ -27,6 +30,9 @@ FAMILIES = {
     "mixtral": ("MixtralForCausalLM", DECODER | {"num_local_experts": 3}),
     "gpt2": ("GPT2LMHeadModel", hub.TOKENS | {"n_embd": 32, "n_layer": 2, "n_head": 4, "n_positions": 32, "n_ctx": 32}),
     "bert": ("BertModel", SIZES | {"vocab_size": hub.VOCABULARY}),
+    "vit": ("ViTForImageClassification", SIZES | {"image_size": 16, "patch_size": 8}),
+    "dinov2": ("Dinov2Model", SIZES | {"image_size": 16, "patch_size": 8}),
+    "neox": ("GPTNeoXForCausalLM", SIZES | hub.TOKENS),
     "resnet": ("ResNetModel", {"embedding_size": 8, "hidden_sizes": [16], "depths": [1]}),
 }
 IDS = torch.arange(3, 15)[None]
@@ -104,6 +110,9 @@ ADAPTERS = {
             "rank_pattern": {"gate_up_proj": 2},
         },
     ),
+    "renamed layers": ("vit", {"target_modules": "all-linear", "modules_to_save": ["classifier"]}),
+    "renamed attention": ("dinov2", {"target_modules": "all-linear"}),
+    "renamed head": ("neox", {"modules_to_save": ["lm_head"]}),
     "convolutions": ("resnet", {"target_modules": ["convolution"]}),
     "convolutions with dora": ("resnet", {"target_modules": ["convolution"], "use_dora": True}),
 }
@@ -120,6 +129,44 @@ def test_an_adapter_is_merged_as_by_peft(tmp_path, case):
     ours = hub.load(tmp_path / "ours", type(model))
     assert_close(ours.state_dict(), expected.state_dict())
     assert getattr(ours.config, "tie_word_embeddings", None) == getattr(expected.config, "tie_word_embeddings", None)
+
+
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        ("llama", {"modules_to_save": ["embed_tokens", "lm_head"]}),
+        ("llama", {"target_modules": ["embed_tokens", "lm_head"]}),
+        ("tied", {}),
+        ("tied", {"modules_to_save": ["embed_tokens", "lm_head"]}),
+        ("tied", {"trainable_token_indices": [288]}),
+    ],
+)
+def test_an_adapter_brings_its_added_tokens(tmp_path, family, options):
+    base = hub.save(make(family), tmp_path / "base", with_tokenizer=True)
+    model, tokenizer = hub.load(base), transformers.AutoTokenizer.from_pretrained(base)
+    tokenizer.add_tokens(["<|turn|>"], special_tokens=True)
+    tokenizer.chat_template = "<|turn|>{{ messages[0].content }}"
+    model.resize_token_embeddings(len(tokenizer))
+    model = peft.get_peft_model(model, peft.LoraConfig(task_type="CAUSAL_LM", **options))
+    nudge([each for each in model.parameters() if each.requires_grad], 1)
+    for part in (model, tokenizer):
+        part.save_pretrained(tmp_path / "adapter")
+    merge(base, tmp_path / "adapter", "--output", tmp_path / "ours")
+    assert_close(hub.load(tmp_path / "ours").state_dict(), model.merge_and_unload().state_dict())
+    ours, chat = transformers.AutoTokenizer.from_pretrained(tmp_path / "ours"), [{"role": "user", "content": "hello"}]
+    assert ours.apply_chat_template(chat) == tokenizer.apply_chat_template(chat)
+
+
+def test_an_adapter_that_llama_cpp_converted_is_merged(tmp_path):
+    model = make("llama")
+    base = hub.save(model, tmp_path / "base", with_tokenizer=True)
+    adapter = train(base, tmp_path / "adapter", type(model), target_modules=["embed_tokens", "k_proj", "down_proj"])
+    script = llama_cpp_peer.source() / "convert_lora_to_gguf.py"
+    options = ["--base", base, "--outtype", "f32", "--outfile", tmp_path / "lora.gguf"]
+    subprocess.run([sys.executable, script, adapter, *options], check=True, capture_output=True)
+    merge(hub.to_gguf(base, tmp_path / "base.gguf", "f32"), tmp_path / "lora.gguf", "--output", tmp_path / "ours.gguf")
+    tuned = hub.save(merged_by_peft(base, adapter, type(model)), tmp_path / "tuned", with_tokenizer=True)
+    assert_close(tensors_of(tmp_path / "ours.gguf"), tensors_of(hub.to_gguf(tuned, tmp_path / "tuned.gguf", "f32")))
 
 
 @pytest.mark.parametrize("family", ["bert", "tied"])
@@ -257,7 +304,7 @@ def test_dare_has_mergekit_statistics(tmp_path, models):
     assert torch.equal(first, ours(1, 3))
 
 
-@pytest.mark.parametrize("family", ["tied", "biased", "gpt2", "bert"])
+@pytest.mark.parametrize("family", ["tied", "biased", "gpt2", "bert", "vit", "dinov2", "neox"])
 def test_peft_loads_an_extracted_adapter(tmp_path, family):
     model = make(family)
     base = hub.save(model, tmp_path / "base")
@@ -266,9 +313,12 @@ def test_peft_loads_an_extracted_adapter(tmp_path, family):
     tuned = hub.save(model, tmp_path / "tuned")
     report = merge(base, tuned, "--extract-rank", 4, "--output", tmp_path / "adapter")
     restored = merged_by_peft(base, tmp_path / "adapter", type(model)).state_dict()
+    # transformers renames some tensors as it loads them.
+    stored = safetensors.torch.load_file(tuned / "model.safetensors")
+    loaded = {old: new for old in stored for new, each in model.state_dict().items() if each.equal(stored[old])}
     assert any(not change["whole"] for change in report["changes"])
     for change in report["changes"]:
-        name = change["path"]
+        name = loaded[change["path"]]
         delta = model.state_dict()[name] - before[name]
         left = float((restored[name] - model.state_dict()[name]).square().sum() / delta.square().sum())
         assert change["kept"] == pytest.approx(1 - left, abs=1e-4), name
