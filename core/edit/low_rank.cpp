@@ -2,13 +2,12 @@
 
 #include "core/base/progress.h"
 #include "core/tensor/float_kernels.h"
+#include "core/tensor/subspace_iteration.h"
 
 #include <eigen3/Eigen/Eigenvalues>
-#include <eigen3/Eigen/QR>
 
 #include <algorithm>
 #include <cmath>
-#include <random>
 
 namespace ember {
 namespace {
@@ -20,24 +19,6 @@ using Eigen::Index;
 /// A fine-tune's singular values fall slowly, so the subspace needs a margin and several rounds to settle.
 constexpr Index leastMargin = 16;
 constexpr int rounds = 4;
-
-Matrix orthonormal(Matrix columns) {
-    // Small changes would underflow when they are squared.
-    if (const float largest = columns.cwiseAbs().maxCoeff(); largest > 0)
-        columns /= largest;
-    Matrix basis = Matrix::Identity(columns.rows(), columns.cols());
-    Eigen::HouseholderQR<Matrix>(columns).householderQ().applyThisOnTheLeft(basis);
-    return basis;
-}
-
-/// Seeded, and the same with every standard library.
-Matrix noise(Index rows, Index columns) {
-    std::mt19937 random;  // NOLINT(cert-msc32-c,cert-msc51-cpp)
-    Matrix values(rows, columns);
-    for (float& value : std::span(values.data(), values.size()))
-        value = static_cast<float>(random()) * 0x1p-31F - 1;
-    return values;
-}
 
 /// The product `a` times `b`. All products go through here, where they use the processor's widest vectors.
 void addProduct(Matrix& sums, const float* a, const Matrix& b) {
@@ -74,30 +55,31 @@ LowRank lowRankOf(const Tensor& matrix, std::uint64_t rank, Progress& progress) 
     const int passes = width == columns ? 1 : width == rows ? 2 : rounds + 1;
 
     LowRank result;
-    Matrix basis = orthonormal(noise(columns, width));  // of the rows' space
-    Matrix images(width, rows);                         // of the rows, in that basis
+    Matrix images(width, rows);  // of the rows, in the latest basis of their space
     Scratch scratch;
-    for (int pass = 0; pass < passes; ++pass) {
+    int done = 0;
+    const auto hasFactors = [&] { return result.squaredNorm != 0 && std::isfinite(result.squaredNorm); };
+    const auto pass = [&](const Matrix& basis) {
         const Matrix across = basis.transpose();
         Matrix next = Matrix::Zero(columns, width);
-        for (Index first = 0; first < rows; first += rowsAtOnce) {
+        for (Index first = 0; first < rows && (done == 0 || hasFactors()); first += rowsAtOnce) {
             Matrix block(columns, std::min(rowsAtOnce, rows - first));
             const std::span<float> values(block.data(), block.size());
             matrix.readValues(first * columns, values, scratch);
-            result.squaredNorm += pass == 0 ? dotProductsOf(values, values.data()).aa : 0;
+            result.squaredNorm += done == 0 ? dotProductsOf(values, values.data()).aa : 0;
             const Matrix image = productOf(across, block);
             images.middleCols(first, block.cols()) = image;
-            if (pass + 1 < passes)
+            if (done + 1 < passes)
                 addProduct(next, block.data(), image.transpose());
             progress.advance(values.size() / passes);
         }
-        if (result.squaredNorm == 0 || !std::isfinite(result.squaredNorm))
-            break;
-        if (pass + 1 < passes)
-            basis = orthonormal(std::move(next));
-    }
+        ++done;
+        return next;
+    };
+    const auto basis = leadingSubspace<Matrix>(columns, width, passes - 1, pass);
+    pass(basis);
     matrix.verifyUnchanged();
-    if (result.squaredNorm == 0 || !std::isfinite(result.squaredNorm))
+    if (!hasFactors())
         return result;
 
     const Matrix unit = images / static_cast<float>(std::sqrt(result.squaredNorm));

@@ -3,12 +3,12 @@
 #include "core/base/error.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
+#include "core/tensor/subspace_iteration.h"
 
 #include <eigen3/Eigen/Eigenvalues>
 
 #include <algorithm>
 #include <cmath>
-#include <random>
 
 namespace ember {
 namespace {
@@ -80,30 +80,12 @@ private:
     Index m_storedColumns;
 };
 
-/// Gram and Schmidt's method, twice over. A column that adds no direction becomes zero.
-void orthonormalise(Matrix& matrix) {
-    for (Index column = 0; column < matrix.cols(); ++column) {
-        const double before = matrix.col(column).norm();
-        for (Index step = 0; step < 2 * column; ++step)
-            matrix.col(column) -= matrix.col(step % column).dot(matrix.col(column)) * matrix.col(step % column);
-        const double after = matrix.col(column).norm();
-        matrix.col(column) *= after > 1e-13 * before ? 1 / after : 0;
-    }
-}
-
-/// M × Mᵀ within the directions in which it is largest, found by subspace iteration.
+/// M × Mᵀ within the directions in which it is largest.
 std::pair<Matrix, double> leadingGram(const WideMatrix& matrix, Progress& progress) {
-    std::mt19937 random(1);  // NOLINT(cert-msc32-c, cert-msc51-cpp): the same figures each time
-    Matrix basis(matrix.rows(), leadingValues + spareDirections);
-    for (double& value : std::span(basis.data(), basis.size()))
-        value = static_cast<double>(random()) / std::mt19937::max() - 0.5;
-    for (int pass = 1;; ++pass) {
-        orthonormalise(basis);
-        auto [image, squares] = matrix.gram(&basis, progress);
-        if (pass == passes)
-            return {Matrix(basis.transpose() * image), squares};
-        basis = std::move(image);
-    }
+    const auto basis = leadingSubspace<Matrix>(matrix.rows(), leadingValues + spareDirections, passes - 1,
+                                               [&](const Matrix& each) { return matrix.gram(&each, progress).first; });
+    const auto [image, squares] = matrix.gram(&basis, progress);
+    return {Matrix(basis.transpose() * image), squares};
 }
 
 /// `values` may be more than the spectrum keeps.
