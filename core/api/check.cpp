@@ -3,6 +3,8 @@
 #include "core/analysis/health/health.h"
 #include "core/api/checks/package_check.h"
 #include "core/api/json/values.h"
+#include "core/base/text.h"
+#include "core/edit/metadata_values.h"
 #include "core/formats/load_check.h"
 
 #include <algorithm>
@@ -21,6 +23,16 @@ void addHealth(const Model& model, Diagnostics& findings, Progress& progress) {
         findings.push_back({.severity = Severity::Error, .message = outcome.error().message(), .check = "damage"});
     else
         orThrow(std::move(outcome));
+}
+
+void addChatTemplates(const Model& model, Diagnostics& findings, Progress& progress) {
+    for (const Child& key : model.metadata) {
+        if (const std::optional<std::string> mistake = mistakeInTemplate(key, progress))
+            findings.push_back({.severity = Severity::Error,
+                                .message = printable(key.name + " does not parse: " + *mistake + "."),
+                                .remedy = "Replace the template.",
+                                .check = "metadata"});
+    }
 }
 
 Json findingJson(const Diagnostic& finding, OptionNames names) {
@@ -48,6 +60,7 @@ CheckReport check(const CheckRequest& request, Progress& progress) {
         report.loadFindings = checkLoad(*model, *request.against->load(progress)).findings;
     if (model->package)
         report.findings = checkPackage(*model, *model->package, progress);
+    addChatTemplates(*model, report.findings, progress);
     addHealth(*model, report.findings, progress);
     if (std::ranges::count(report.findings, "damage", &Diagnostic::check) == 0)
         report.selfTests = runSelfTests(model, request.tolerance, progress);

@@ -1,6 +1,7 @@
 #include "core/api/convert.h"
 
 #include "core/api/finishing.h"
+#include "core/api/folder_harms.h"
 #include "core/api/forward.h"
 #include "core/api/hub_conversion.h"
 #include "core/api/hub_package.h"
@@ -8,7 +9,6 @@
 #include "core/base/text.h"
 #include "core/formats/export.h"
 #include "core/formats/registry.h"
-#include "core/mapping/hub/hub_view.h"
 #include "core/model/burn_release.h"
 #include "core/model/flat_models.h"
 #include "core/model/tree.h"
@@ -47,21 +47,6 @@ WriteReport writeTensor(const Model& model, const ConvertRequest& request, bool 
     append(losses, exportTensor(entry.name, *entry.node->tensor, destination.path, destination.replace, progress,
                                 destination.options));
     return WriteReport::of({destination.path}, "csv", std::move(losses));
-}
-
-/// sentence-transformers keeps the weights of its Dense steps in folders of their own, which the tree does not list.
-Diagnostics harmsOfOneFile(const Model& folder) {
-    const std::optional<HubView> view = hubViewOf(folder);
-    const NodePtr steps = view && view->config ? nodeAt(view->config, "pooling.steps") : nullptr;
-    const auto isDense = [](const Child& step) {
-        const std::string* type = textOf(step.node->find("type"));
-        return type != nullptr && *type == "Dense";
-    };
-    if (!steps || std::ranges::none_of(steps->children, isDense))
-        return {};
-    return {
-        harmThat("The file would lack the weights of sentence-transformers' Dense steps.",
-                 "Convert to ONNX or to a Hugging Face folder, or name the file of weights in place of its folder.")};
 }
 
 ForwardSearch searchFor(const Format* format) {
@@ -126,9 +111,6 @@ WriteReport convert(const ConvertRequest& request, Progress& progress) {
     if (!portsFirst) {
         const Format& format = weightsFormatFor(*model, destination);
         refuseUnusedAnswers(port, format);
-        if (std::error_code ignored; std::filesystem::is_directory(request.model.path, ignored) &&
-                                     id != hubFolderFormat && !isGguf(format.info()))
-            append(losses, harmsOfOneFile(*model));
         model = inLayoutFor(model, format, port, losses, progress);
         model = inHubPackage(model, format, Scan::Now, losses, progress);
     }
@@ -154,11 +136,16 @@ bool isFolderOfModels(const std::filesystem::path& source, const std::filesystem
 }
 
 FolderReport convertFolder(const FolderRequest& request, Progress& progress) {
+    std::error_code ignored;
+    const bool isInPlace = std::filesystem::equivalent(request.folder, request.destination.path, ignored);
     const auto prepare = [&](Snapshot source, const Format& format, Diagnostics& losses) {
         Forwarded forwarded = forward(inLayoutFor(std::move(source), format, request.port, losses, progress), {},
                                       searchFor(&format), progress);
         append(losses, forwarded.notes);
         ExportOptions options = request.destination.options;
+        // The files beside a model are copied, so only a folder that is converted into itself can come to harm.
+        if (const Model& model = *forwarded.model; isInPlace && format.info() == model.origin.format)
+            append(losses, harmsToFolder(model, format, model.origin.file, options, progress));
         return isGguf(format.info()) ? forLlamaCpp(forwarded.model, options, {}, losses, progress) : forwarded.model;
     };
     const auto& [target, options, replace] = request.destination;

@@ -35,15 +35,14 @@ std::optional<ForwardPass> sketchFor(const Model& checkpoint, const ForwardReque
 }
 
 Snapshot Forwarded::applyTo(Snapshot other, Progress& progress) const {
-    if (forwardPass && forwardPass->architecture.empty())
-        other = alongside(*checkpoint, *forwardPass, std::move(other), progress);
     // Saved activations may lie beside a config too.
     const auto isWeight = [](const Child& tensor) { return tensor.name.ends_with(".weight"); };
-    if (other->graph || std::ranges::none_of(tensorsOf(other->tree), isWeight))
-        return other;
-    if (hubViewOf(*other))
-        return forward(other, {}, ForwardSearch::Needed, progress).model;
-    return forwardPass ? alongside(*checkpoint, *forwardPass, std::move(other), progress) : other;
+    const bool hasWeights = std::ranges::any_of(tensorsOf(other->tree), isWeight);
+    const bool hasArchitecture = hasWeights && hubViewOf(*other);
+    // The user's own forward pass comes before the other model's architecture, and that before this model's.
+    if (forwardPass && (forwardPass->architecture.empty() || (hasWeights && !hasArchitecture)))
+        other = alongside(*checkpoint, *forwardPass, std::move(other), progress);
+    return hasArchitecture && !other->graph ? forward(other, {}, ForwardSearch::Needed, progress).model : other;
 }
 
 std::optional<ForwardPass> sourceFor(const Model& checkpoint, const ForwardRequest& request, Progress& progress) {

@@ -144,7 +144,7 @@ Model converted(const Model& folder, const HubView& view, std::optional<Precisio
 Model asGguf(const Model& folder, Diagnostics& diagnostics, Progress& progress, std::optional<Precision> precision) {
     if (folder.origin.format.id == "gguf")
         return folder;
-    const Model weights = withoutForwardPass(folder);
+    const Model weights = withoutWrapper(withoutForwardPass(folder), diagnostics);
     return inFile(folder.origin.file,
                   [&] { return converted(weights, requireHubView(weights), precision, diagnostics, progress); });
 }

@@ -16,6 +16,10 @@ inline constexpr std::string_view hubFolderFormat = "huggingface";
 Model asGguf(const Model& folder, Diagnostics& diagnostics, Progress& progress,
              std::optional<Precision> precision = std::nullopt);
 
+/// The files and the losses of `writeHubFolder`, with its harms unrefused. Reads the values that may overflow their
+/// type.
+WritePlan planHubFolder(const Model& model, const Destination& destination, Progress& progress);
+
 /// Writes a folder's model or a GGUF as a folder that transformers loads, with its config and its tokenizer.
 /// `losses` are those of the steps before. Of the destination's options it heeds precision, shardSize and acceptsLoss.
 WriteReport writeHubFolder(const Model& model, const Destination& destination, Diagnostics losses, Progress& progress);

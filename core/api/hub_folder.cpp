@@ -1,8 +1,8 @@
 // Writes a model as a folder that transformers loads.
+#include "core/api/folder_harms.h"
 #include "core/api/generating/generation_config.h"
 #include "core/api/hub_conversion.h"
 #include "core/api/hub_weights.h"
-#include "core/api/open.h"
 #include "core/base/platform/file_places.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
@@ -13,9 +13,11 @@
 #include "core/media/text/tokenizer_conversion.h"
 #include "core/model/aliases.h"
 #include "core/model/hub.h"
+#include "core/model/hub_files.h"
 #include "core/model/json_tree.h"
 #include "core/model/scaled_tensors.h"
 #include "core/model/tree.h"
+#include "core/tensor/views.h"
 
 #include <fmt/format.h>
 
@@ -28,14 +30,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using hub::ConfigObject;
-
-/// The files that a loader looks for. One that is left from an earlier model would be taken for a part of the new one.
-constexpr std::string_view loadedFiles =
-    "config.json generation_config.json tokenizer.json tokenizer_config.json special_tokens_map.json added_tokens.json "
-    "vocab.txt vocab.json merges.txt tokenizer.model spiece.model sentencepiece.bpe.model normalizer.json "
-    "chat_template.jinja chat_template.json additional_chat_templates/tool_use.jinja preprocessor_config.json "
-    "processor_config.json video_preprocessor_config.json modules.json sentence_bert_config.json "
-    "config_sentence_transformers.json";
 
 /// The weights, and the other files by their names in the folder.
 struct Folder {
@@ -52,20 +46,10 @@ std::string torchNameOf(DType type) {
     return type == DType::BF16 ? "bfloat16" : fmt::format("float{}", 8 * sizeOf(type));
 }
 
-std::vector<std::string> fileNamesIn(const fs::path& folder) {
-    std::vector<std::string> names;
-    std::error_code error;
-    for (fs::directory_iterator file(folder, error); !error && file != end(file); file.increment(error)) {
-        if (std::error_code ignored; file->is_regular_file(ignored))
-            names.push_back(file->path().filename());
-    }
-    return names;
-}
-
-/// Besides `loadedFiles`: the model's own code and licence, and the folders of sentence-transformers' steps.
+/// Besides `loadedHubFiles`: the model's own code and licence, and the folders of sentence-transformers' steps.
 std::vector<std::string> companionsOf(const Model& model) {
     std::vector<std::string> names;
-    for (const std::string_view name : split(loadedFiles, ' '))
+    for (const std::string_view name : split(loadedHubFiles, ' '))
         names.emplace_back(name);
     if (model.origin.file.empty())
         return names;
@@ -77,48 +61,43 @@ std::vector<std::string> companionsOf(const Model& model) {
             name.starts_with("LICENSE") || name.starts_with("NOTICE"))
             names.push_back(std::move(name));
     }
-    std::vector<std::string> folders{"additional_chat_templates"};
-    const NodePtr steps = hubJson(model, "modules.json");
-    for (const Child& step : steps ? steps->children : Children()) {
-        if (const std::string* path = textOf(step.node->find("path")); path != nullptr && !path->empty())
-            folders.push_back(*path);
-    }
-    for (const std::string& folder : folders) {
-        for (const std::string& name : fileNamesIn(companionFile(model.origin.file, folder)))
-            names.push_back((fs::path(folder) / name).lexically_normal());
-    }
+    for (const std::string& name : fileNamesIn(companionFile(model.origin.file, "additional_chat_templates")))
+        names.push_back("additional_chat_templates/" + name);
+    std::ranges::move(stepFilesOf(model), std::back_inserter(names));
     return names;
 }
 
-/// An edit may have left the config behind. Without one, what we refuse may well be something that transformers has.
-void checkFit(const Model& model, Diagnostics& losses, Progress& progress) {
-    const auto shapesOf = [](const Model& each) {
-        std::map<std::string, Shape> shapes;
-        for (const auto& [name, node] : tensorsOf(withAliasesAsTensors(each).tree))
-            shapes.emplace(name, node->tensor.value().shape());
-        return shapes;
-    };
-    const Result<Runnable> runnable = attempt([&] { return underArchitecture(model, progress); });
-    progress.checkCancelled();
-    if (runnable && !runnable->refusal)
+/// Old releases of sentence-transformers keep the first step in a subfolder, whose files now lie at the top.
+void moveFirstStepUp(Folder& folder, const Model& model) {
+    const NodePtr list = hubJson(model, "modules.json");
+    const std::string* path = list && !list->children.empty() ? textOf(list->children[0].node->find("path")) : nullptr;
+    if (path == nullptr || path->empty())
         return;
-    const Result<Snapshot> stored = attempt([&] { return openModel(model.origin.file, progress); });
-    progress.checkCancelled();
-    if (stored && shapesOf(**stored) == shapesOf(model))
-        return;
-    if (runnable)
-        losses.push_back(harmThat(fmt::format("The weights no longer fit config.json: {}.", runnable->refusal->cause),
-                                  "Undo the edit, or correct the config of the new folder."));
-    else
-        losses.push_back(
-            warningThat("Tensors have changed their names or shapes, and config.json is copied as it is."));
+    Node steps = *list;
+    ConfigObject first(steps.children[0].node->children);
+    first.set("path", std::string());
+    steps.children[0].node = first.node();
+    folder.setText("modules.json", jsonText(steps) + "\n");
+}
+
+/// A config says how all weights are quantised, so once some are floats the others have to follow.
+NodePtr quantisedWhollyOrNot(const Model& model, Diagnostics& losses, Progress& progress) {
+    const auto isCoded = [](const Child& entry) { return isScaled(entry.node->tensor.value()); };
+    if (std::ranges::none_of(tensorsOf(model.tree), isCoded) || !hasDequantisedWeights(model, progress))
+        return model.tree;
+    losses.push_back(noteThat("Some quantised weights have become floats, so all are written as their plain values."));
+    return mapTensors(model.tree, [](const std::string& /*path*/, const Tensor& tensor) {
+        return isScaled(tensor) ? cast(tensor, tensor.dtype()) : tensor;
+    });
 }
 
 Folder folderOfFolder(const Model& model, std::optional<Precision> precision, Diagnostics& losses, Progress& progress) {
-    checkFit(model, losses, progress);
+    append(losses, harmsOfMisfit(model, progress));
     const FormatInfo safetensors = formatWithId("safetensors")->info();
     Folder folder;
     folder.weights = model.origin.format == safetensors ? model : withAliasesAsTensors(model);
+    folder.weights.tree = quantisedWhollyOrNot(folder.weights, losses, progress);
+    folder.weights = withoutWrapper(std::move(folder.weights), losses);
     Rounded rounded = roundedFor(folder.weights, safetensors, precision, Scan::Now, progress);
     folder.weights.tree = std::move(rounded.tree);
     append(losses, rounded.losses);
@@ -126,6 +105,7 @@ Folder folderOfFolder(const Model& model, std::optional<Precision> precision, Di
         if (std::optional<Bytes> content = hubFile(model, name))
             folder.files[name] = std::move(*content);
     }
+    moveFirstStepUp(folder, model);
 
     // transformers casts the weights to the config's dtype, and looks for codes where the config speaks of them.
     const Children tensors = tensorsOf(folder.weights.tree);
@@ -301,7 +281,8 @@ void saveInFolders(const WritePlan& plan, const Origin& source, const Destinatio
 
 }  // namespace
 
-WriteReport writeHubFolder(const Model& model, const Destination& destination, Diagnostics losses, Progress& progress) {
+WritePlan planHubFolder(const Model& model, const Destination& destination, Progress& progress) {
+    Diagnostics losses;
     const Model source = withoutForwardPass(model);
     const HubView view = requireHubView(source);
     const fs::path& path = destination.path;
@@ -327,21 +308,31 @@ WriteReport writeHubFolder(const Model& model, const Destination& destination, D
         WritePlan plan =
             formatWithId("safetensors")->plan(folder.weights, path / "model.safetensors", options, progress);
         append(losses, plan.losses);
-        sortBySeverity(losses);
-        if (!destination.options.acceptsLoss)
-            refuseHarm(losses);
+        plan.losses = std::move(losses);
         fitAmongExistingFiles(plan, source.origin, progress);
         // The old weights go before any other file changes, and the new ones come last, so no loader mixes the two.
         plan.entryFor = nullptr;
         for (const auto& [name, content] : folder.files)
             plan.files.insert(plan.files.end() - 1, {path / name, FileLayout::of(content)});
-        std::vector<std::string_view> stale = split(loadedFiles, ' ');
+        // A file that is left from an earlier model would be taken for a part of the new one.
+        std::vector<std::string_view> stale = split(loadedHubFiles, ' ');
         stale.emplace_back("adapter_config.json");
         for (const std::string_view name : stale) {
             if (!folder.files.contains(std::string(name)) && isTaken(path / name))
                 plan.superseded.push_back(path / name);
         }
-        saveInFolders(plan, source.origin, destination, progress);
+        return plan;
+    });
+}
+
+WriteReport writeHubFolder(const Model& model, const Destination& destination, Diagnostics losses, Progress& progress) {
+    const WritePlan plan = planHubFolder(model, destination, progress);
+    append(losses, plan.losses);
+    sortBySeverity(losses);
+    return inFile(destination.path, [&] {
+        if (!destination.options.acceptsLoss)
+            refuseHarm(losses);
+        saveInFolders(plan, model.origin, destination, progress);
         std::vector<fs::path> files;
         std::ranges::transform(plan.files, std::back_inserter(files), &PlannedFile::path);
         return WriteReport::of(files, std::string(hubFolderFormat), std::move(losses));

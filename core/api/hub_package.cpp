@@ -2,6 +2,7 @@
 
 #include "core/api/checks/package_check.h"
 #include "core/api/description.h"
+#include "core/api/hub_weights.h"
 #include "core/api/running/text_inputs.h"
 #include "core/api/samples.h"
 #include "core/base/text.h"
@@ -20,15 +21,10 @@ constexpr std::string_view companions =
     "processor_config.json sentence_bert_config.json config_sentence_transformers.json modules.json "
     "1_Pooling/config.json";
 
-Model withoutGraph(Model model) {
-    model.graph = nullptr;
-    return model;
-}
-
 /// An ONNX file may lie beside anything, so only one that reads text counts.
 bool isFromHub(const Model& model) {
     return model.origin.format.holds.graph ? model.graph && textInputOf(model) != nullptr
-                                           : hubViewOf(withoutGraph(model)).has_value();
+                                           : hubViewOf(withoutForwardPass(model)).has_value();
 }
 
 bool hasArchitecture(const Model& model) {

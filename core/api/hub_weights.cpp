@@ -3,6 +3,8 @@
 #include "core/base/parallel.h"
 #include "core/base/text.h"
 #include "core/mapping/hub/folder_config.h"
+#include "core/mapping/model_part.h"
+#include "core/model/aliases.h"
 #include "core/tensor/views.h"
 
 #include <fmt/format.h>
@@ -31,6 +33,19 @@ bool overflows(const Tensor& tensor, DType type, Progress& progress) {
 Model withoutForwardPass(Model model) {
     if (!model.origin.format.holds.graph)
         model.graph = nullptr;
+    return model;
+}
+
+Model withoutWrapper(Model model, Diagnostics& losses) {
+    if (modelPartOf(model.tree).path.empty())
+        return model;
+    model = withAliasesAsTensors(std::move(model));
+    const ModelPart part = modelPartOf(model.tree);
+    model.tree = part.tree;
+    losses.push_back(noteThat(fmt::format("The names lose their prefix '{}.'.", printable(part.path))));
+    if (!part.others.empty())
+        losses.push_back(
+            warningThat(fmt::format("Only the model is kept, so this drops {}.", printable(listSome(part.others)))));
     return model;
 }
 

@@ -15,6 +15,8 @@ inline constexpr std::pair<std::string_view, std::string_view> samplingKeys[] = 
 
 /// A graph that the file itself holds stays.
 Model withoutForwardPass(Model model);
+/// Only the model inside a training checkpoint, or inside the wrapper of DataParallel or torch.compile.
+Model withoutWrapper(Model model, Diagnostics& losses);
 /// Fails for a model that is neither a folder nor a GGUF.
 HubView requireHubView(const Model& model);
 /// The model under our own sketch of its architecture. Fails where we have none.

@@ -1,10 +1,8 @@
 #include "core/api/sketch.h"
 
 #include "core/api/json/values.h"
-#include "core/base/platform/file_places.h"
 #include "core/base/text.h"
 #include "core/frontends/architectures/architectures.h"
-#include "core/model/hub.h"
 
 namespace ember::api {
 
@@ -36,10 +34,6 @@ SketchReport sketchModel(const SketchRequest& request, Progress& progress) {
                                           draftSketch(*model, sourceFor(*model, request.forward, progress), progress)}
                             : readSketch(request.sketch)};
     report.result = withForwardPass(*model, report.pass, progress);
-    if (std::error_code ignored;
-        drafts && report.result.compiled->config &&
-        std::filesystem::equivalent(request.draftFile, hubPath(*model, "config.json"), ignored))
-        refuseToReplaceInput(request.draftFile);
     if (drafts && !request.draftFile.empty())
         writeFileAtomically(request.draftFile, asBytes(report.pass.sketch), request.replace);
     return report;

@@ -37,6 +37,8 @@ void put(Draft& draft, const std::string& key, NodePtr value) {
         refuse("the key is empty");
     if (const std::string* text = textOf(value.get()); text != nullptr && key == chatTemplateKey)
         checkChatTemplate(draft, *text);
+    else if (const std::optional<std::string> mistake = mistakeInTemplate({key, value}, draft.progress))
+        refuse(*mistake, "Give a chat template in Jinja.");
     Children& metadata = draft.model.metadata;
     const auto entry = std::ranges::find(metadata, key, &Child::name);
     (entry != metadata.end() ? *entry : metadata.emplace_back(Child{key})).node = std::move(value);

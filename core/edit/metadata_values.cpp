@@ -4,6 +4,7 @@
 #include "core/edit/edit_kind.h"
 #include "core/edit/literal.h"
 #include "core/media/chat/chat_template.h"
+#include "core/media/chat/jinja/render.h"
 #include "core/model/json_tree.h"
 
 #include <fmt/format.h>
@@ -237,6 +238,20 @@ std::string sampleChat(const Model& model, const std::string& chatTemplate, Prog
     // Some templates refuse a system message.
     const Result<std::string> withSystem = attempt([&] { return render(0); });
     return withSystem ? *withSystem : render(1);
+}
+
+std::optional<std::string> mistakeInTemplate(const Child& key, Progress& progress) {
+    if (key.name != chatTemplateKey && !key.name.starts_with(std::string(chatTemplateKey) + '.'))
+        return std::nullopt;
+    const std::string* text = textOf(key.node.get());
+    if (text == nullptr)
+        return "it is no string";
+    const Result<> parsed = attempt([&] { media::jinja::checkSyntax(*text, progress); });
+    progress.checkCancelled();
+    if (parsed || parsed.error().code == ErrorCode::Unsupported)
+        return std::nullopt;
+    const Error& mistake = parsed.error();
+    return mistake.place.empty() ? mistake.cause : mistake.place + ": " + mistake.cause;
 }
 
 bool hasSampleQuestion(std::string_view chat) {

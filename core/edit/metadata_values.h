@@ -27,6 +27,8 @@ NodePtr withElement(const NodePtr& list, std::uint64_t index, const std::string&
 
 /// A short conversation as the template writes it with this model's tokens. Fails as the template does.
 std::string sampleChat(const Model& model, const std::string& chatTemplate, Progress& progress);
+/// Why the value of this key is no chat template; nothing for another key, or for what only we do not implement.
+std::optional<std::string> mistakeInTemplate(const Child& key, Progress& progress);
 /// Whether such a text has what the user said last.
 bool hasSampleQuestion(std::string_view chat);
 

@@ -86,13 +86,21 @@ void addPartsNotHeld(const Model& model, const FormatInfo& target, Diagnostics& 
                                   "Choose a format that holds what it has."));
 }
 
+bool isForLlamaCpp(const Model& model) {
+    return model.origin.format.id == gguf::formatId && model.layout == Layout::PyTorch &&
+           findChild(model.metadata, "general.architecture") != nullptr;
+}
+
 /// Leaves the writer the layout to record, so that nobody has to guess it from the new file.
 void settleLayout(Model& model, const FormatInfo& target, Diagnostics& losses) {
     const bool changesFormat = target != model.origin.format;
     if (target.holds.graph || (!target.holds.eitherLayout && !changesFormat) || !hasLayers(*model.tree))
         return;
     const std::optional<Layout> layout = evidentLayout(model);
-    if (target.holds.eitherLayout)
+    if (target.holds.eitherLayout && isForLlamaCpp(model))
+        losses.push_back(noteThat("The weights keep llama.cpp's names and order of rows. For transformers, choose the "
+                                  "format huggingface."));
+    else if (target.holds.eitherLayout)
         losses.push_back(noteThat(layout ? fmt::format("The weights have {}'s layout.", titleOf(*layout))
                                          : "The weights keep their layout, which the source does not tell."));
     if (!changesFormat)
@@ -121,7 +129,8 @@ const Format& formatFor(const Model& model, const fs::path& target, const Export
           .file = target.string(),
           .cause =
               id.empty() ? "the name does not tell which format to write" : fmt::format("there is no format '{}'", id),
-          .remedy = fmt::format("{} one of {}.", id.empty() ? "End it in" : "Choose", join(choices, ", "))});
+          .remedy = fmt::format("{} one of {}.{}", id.empty() ? "End it in" : "Choose", join(choices, ", "),
+                                isForLlamaCpp(model) ? " For a folder, choose the format huggingface." : "")});
 }
 
 ExportPlan ExportPlan::make(const Model& model, const fs::path& target, ExportOptions options, Progress& progress,

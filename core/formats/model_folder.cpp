@@ -50,11 +50,22 @@ bool isVariant(const std::string& name) {
            (name.starts_with("model.") && name.find(".safetensors") != std::string::npos);
 }
 
+/// Where an old release of sentence-transformers keeps the weights and their config; else empty.
+fs::path firstStepIn(const fs::path& folder) {
+    const NodePtr steps = Assets::beside(folder / "modules.json").json("modules.json");
+    const std::string* path =
+        steps && !steps->children.empty() ? textOf(steps->children.front().node->find("path")) : nullptr;
+    const bool isSubfolder = path != nullptr && path->starts_with("0_") && path->find('/') == std::string::npos;
+    return isSubfolder && holds(folder / *path, "config.json") ? companionFile(folder / "modules.json", *path)
+                                                               : fs::path();
+}
+
 }  // namespace
 
 fs::path modelFileIn(const fs::path& folder) {
+    const fs::path step = firstStepIn(folder);
     for (const auto& format : allFormats()) {
-        if (fs::path entryPoint = format->entryPointOf(folder); !entryPoint.empty())
+        if (fs::path entryPoint = format->entryPointOf(step.empty() ? folder : step); !entryPoint.empty())
             return entryPoint;
     }
     const std::vector<std::string> names = modelNamesIn(folder);

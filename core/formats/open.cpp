@@ -6,8 +6,11 @@
 #include "core/base/platform/spill.h"
 #include "core/base/text.h"
 #include "core/formats/common/shards.h"
+#include "core/formats/gguf/stored_file.h"
 #include "core/formats/model_folder.h"
 #include "core/formats/registry.h"
+#include "core/model/hub.h"
+#include "core/model/hub_files.h"
 #include "core/model/tree.h"
 
 #include <algorithm>
@@ -86,20 +89,30 @@ Snapshot read(const ReadRequest& stored, Progress& progress) {
     return snapshot;
 }
 
+void protectFilesOf(const Model& model) {
+    protectInput(model.origin.file);
+    std::ranges::for_each(model.origin.companions, protectInput);
+    // A GGUF needs no other file, and may become a folder where it lies.
+    if (model.origin.format.id == gguf::formatId || model.package)
+        return;
+    std::vector<std::string> names = stepFilesOf(model);
+    names.emplace_back("adapter_config.json");
+    for (const std::string_view name : split(loadedHubFiles, ' '))
+        names.emplace_back(name);
+    for (const std::string& name : names) {
+        if (const Result<fs::path> file = attempt([&] { return hubPath(model, name); }); file && isTaken(*file))
+            protectInput(*file);
+    }
+}
+
 }  // namespace
 
 Snapshot readModel(const fs::path& path, Progress& progress, const OpenOptions& options) {
     return inFile(path.string(), [&] {
         const fs::path file = fileFor(path);
         Snapshot model = readModel(mapFile(file), file, progress, options);
-        if (isProtectedInput(path)) {
-            protectInput(file);
-            std::ranges::for_each(model->origin.companions, protectInput);
-            for (const char* name : {"config.json", "tokenizer.json"}) {
-                if (file != path && isTaken(path / name))
-                    protectInput(path / name);
-            }
-        }
+        if (isProtectedInput(path))
+            protectFilesOf(*model);
         return model;
     });
 }

@@ -15,7 +15,12 @@ fs::path fullPath(const fs::path& path) {
 }
 
 bool looksOneUp(const Model& model, std::string_view name) {
-    return fullPath(model.origin.file).parent_path().filename() == "onnx" && !model.assets.read(name);
+    // Old releases of sentence-transformers keep the weights in "0_Transformer" or "0_BERT".
+    const fs::path home = fullPath(model.origin.file).parent_path();
+    std::error_code ignored;
+    const bool isSubfolder = home.filename() == "onnx" || (home.filename().native().starts_with("0_") &&
+                                                           fs::exists(home.parent_path() / "modules.json", ignored));
+    return isSubfolder && !model.assets.read(name);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Writing GGUF. The gguf package and llama.cpp wrote the fixtures; tests/interop/test_gguf.py has them judge ours.
 #include "core/edit/metadata_values.h"
+#include "core/model/gguf_faults.h"
 #include "core/model/tree.h"
 #include "tests/support/support.h"
 
@@ -206,6 +207,67 @@ private slots:
         }
         QVERIFY_CONTAINS(runCli({"convert", fixture("peers/layers.pt"), out}).errors, "no general.architecture");
         QVERIFY_CONTAINS(runCli({"convert", llama(), folder / "m.npz", "--quantize", "q8_0"}).errors, "not quantised");
+    }
+
+    void theWayToTransformersIsNamed() {
+        const TempFolder folder;
+        QVERIFY_CONTAINS(runCli({"convert", llama(), folder / "back"}).errors, "format huggingface");
+        QVERIFY_CONTAINS(outputOf({"convert", llama(), folder / "m.safetensors"}), "format huggingface");
+    }
+
+    void keysThatBreakTheModelAreFound() {
+        const TempFolder folder;
+        const fs::path out = folder / "out.gguf";
+        for (const auto& [flag, value, expected] :
+             {std::tuple("--set-metadata", "llama.block_count=3", "tensors are of 2 blocks"),
+              {"--set-metadata", "llama.block_count=1", "tensors are of 2 blocks"},
+              {"--drop", R"(blk\.1\.)", "tensors are of 1 block"},
+              {"--set-metadata", "llama.embedding_length=64", "64 columns in token_embd"},
+              {"--set-metadata", "llama.attention.head_count=3", "no multiple"},
+              {"--set-metadata", "llama.attention.head_count=8", "64 columns in blk.0.attn_output"},
+              {"--set-metadata", "llama.attention.head_count_kv=4", "32 rows in blk.0.attn_k"},
+              {"--set-metadata", "llama.rope.dimension_count=4", "a width of 8"},
+              {"--set-metadata", "llama.feed_forward_length=7", "7 columns in blk.0.ffn_down"},
+              {"--set-metadata", "llama.vocab_size=7", "7 rows"},
+              {"--set-metadata", "tokenizer.ggml.eos_token_id=288", "has 288 tokens"},
+              {"--set-metadata", "tokenizer.ggml.tokens[288]=new", "288 items for 289 tokens"},
+              {"--set-metadata", "tokenizer.ggml.tokens[287]=a", "has 'a' again"},
+              {"--delete-metadata", "tokenizer.ggml.tokens", "tokens is missing"},
+              {"--delete-metadata", "llama.context_length", "context_length is missing"}}) {
+            QVERIFY_CONTAINS(runCli({"edit", llama(), out, flag, value}).errors, expected);
+            QVERIFY(!fs::exists(out));
+            outputOf({"edit", llama(), out, flag, value, "--accept-loss"});
+            const CliRun checked = runCli({"check", out});
+            QCOMPARE(checked.status, 1);
+            QVERIFY_CONTAINS(checked.output, expected);
+            // What the file was like before is no harm of a later save.
+            outputOf({"edit", out, out, "--force", "--set-metadata", "general.name=x"});
+            fs::remove(out);
+        }
+    }
+
+    void aTemplateThatDoesNotParseIsFound() {
+        const TempFolder folder;
+        const fs::path out = folder / "out.gguf";
+        for (const char* key : {"tokenizer.chat_template", "tokenizer.chat_template.tool_use"}) {
+            QVERIFY_CONTAINS(runCli({"edit", llama(), out, "--set-metadata", key + "={% if a %}"s}).errors, "line 1");
+            Model model = *open(llama());
+            std::erase_if(model.metadata, [&](const Child& entry) { return entry.name == key; });
+            model.metadata.push_back({key, scalarNode("{% if a %}"s)});
+            save(model, folder / "broken.gguf");
+            QVERIFY_CONTAINS(runCli({"check", folder / "broken.gguf"}).output, key + " does not parse"s);
+        }
+    }
+
+    void theKeysOfSoundModelsHaveNoFault() {
+        for (const fs::directory_entry& entry : fs::recursive_directory_iterator(fixture("hub"))) {
+            if (entry.path().extension() != ".gguf")
+                continue;
+            const Snapshot model = open(entry.path());
+            // llama.cpp's converter ignores GPT-2's n_inner, and llama.cpp then refuses the file.
+            const bool isSound = entry.path() != fixture("hub/gpt2/golden/model.gguf");
+            QVERIFY2(faultsOfGguf(model->metadata, tensorsOf(model->tree)).empty() == isSound, entry.path().c_str());
+        }
     }
 
     void dtypesThatGgmlLacksAreWidened() {

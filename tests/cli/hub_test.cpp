@@ -1,4 +1,6 @@
 // What the commands that every graph has make of a Hugging Face folder or a GGUF.
+#include "core/model/tree.h"
+#include "tests/support/faults.h"
 #include "tests/support/support.h"
 
 #include <QJsonArray>
@@ -124,9 +126,19 @@ private slots:
 
     void denseStepsAreNotLeftOutOfAConversion() {
         const TempFolder folder;
-        QVERIFY_CONTAINS(runCli({"convert", fixture("hub/mpnet"), folder / "a.safetensors"}).errors, "Dense steps");
-        QVERIFY(!fs::exists(folder / "a.safetensors"));
-        jsonOf({"convert", fixture("hub/mpnet/model.safetensors"), folder / "a.safetensors"});
+        const fs::path model = cachedCopy(folder, "mpnet");
+        const fs::path out = folder / "a.safetensors";
+        for (const std::vector<std::string>& command : {std::vector<std::string>{"convert", model, out},
+                                                        {"convert", model / "model.safetensors", out},
+                                                        {"convert", model, folder / "a.pt"},
+                                                        {"edit", model, out, "--cast", ".=f32"},
+                                                        {"merge", model, fixture("hub/mpnet"), "--output", out}})
+            QVERIFY_CONTAINS(runCli(command).errors, "2_Dense/model.safetensors");
+        QVERIFY(!fs::exists(out));
+        jsonOf({"convert", model, out, "--accept-loss"});
+        jsonOf({"convert", model, folder / "each", "--to", "safetensors"});
+        jsonOf({"edit", model, model / "model.safetensors", "--cast", ".=f32", "--force"});
+        jsonOf({"check", model});
         jsonOf({"convert", fixture("hub/mpnet"), folder / "a.onnx"});
         jsonOf({"convert", fixture("hub/mpnet"), folder / "whole", "--format", "huggingface"});
         jsonOf({"run", folder / "whole", "--random", "--against", folder / "a.onnx", "--outputs-only"});
@@ -153,12 +165,105 @@ private slots:
                          "two results");
     }
 
-    void noOutputReplacesTheConfig() {
+    void noOutputBreaksItsSourceFolder() {
+        const TempFolder folder;
+        const fs::path model = cachedCopy(folder, "mpnet");
+        const fs::path weights = model / "model.safetensors";
+        const auto before = contentsBelow(model);
+        using Command = std::vector<std::string>;
+        for (auto [command, expected] :
+             {std::pair(Command{"sketch", model, "--output", model / "config.json"}, "an input needs"),
+              {{"sketch", weights, "--output", model / "config.json"}, "an input needs"},
+              {{"convert", weights, model / "modules.json", "--format", "onnx"}, "an input needs"},
+              {{"convert", model, model / "2_Dense/model.safetensors", "--accept-loss"}, "an input needs"},
+              {{"convert", model, weights, "--format", "onnx", "--accept-loss"}, "in their place"},
+              {{"convert", model, weights, "--format", "gguf", "--accept-loss"}, "in their place"},
+              {{"convert", model, weights, "--layout", "burn"}, "Burn's layout"},
+              {{"edit", model, weights, "--drop", "word_embeddings"}, "no longer fit"},
+              {{"edit", model, weights, "--drop", "word_embeddings", "--shard-size", "9kB"}, "no longer fit"}}) {
+            command.emplace_back("--force");
+            QVERIFY_CONTAINS(runCli(command).errors, expected);
+            QVERIFY(contentsBelow(model) == before);
+        }
+        runCli({"convert", model, model, "--to", "safetensors", "--layout", "burn", "--force"});
+        QVERIFY(readFile(weights) == readFile(fixture("hub/mpnet/model.safetensors")));
+    }
+
+    void aFolderIsQuantisedWhollyOrNotAtAll() {
+        const TempFolder folder;
+        const fs::path model = folder / "gptq";
+        fs::copy(fixture("codecs/gptq"), model);
+        replaceIn(folder, model / "config.json", R"({"quantization_config")",
+                  R"({"model_type": "other", "quantization_config")");
+        QVERIFY_CONTAINS(runCli({"edit", model, model / "model.safetensors", "--cast", "bits4=f32", "--force"}).errors,
+                         "still call them quantised");
+        jsonOf({"edit", model, folder / "out", "--format", "huggingface", "--cast", "bits4=f32"});
+        QVERIFY(readFile(folder / "out/config.json").find("gptq") == std::string::npos);
+        QVERIFY(readFile(folder / "out/model.safetensors").find("qweight") == std::string::npos);
+        QCOMPARE(valuesOf(tensorAt(*open(folder / "out"), "bits3.weight")),
+                 valuesOf(tensorAt(*open(model), "bits3.weight")));
+    }
+
+    void olderFormsOfAFolderRunAlike() {
+        const TempFolder folder;
+        const auto agrees = [&](const fs::path& model, const char* family) {
+            const fs::path anew = folder / "anew";
+            jsonOf({"convert", model, anew, "--format", "huggingface"});
+            for (const fs::path& each : {model, anew})
+                jsonOf({"run", fixture("hub") / family, "--random", "--against", each, "--outputs-only"});
+            const bool hasSameNames =
+                tensorsOf(open(anew)->tree).front().name == tensorsOf(open(fixture("hub") / family)->tree).front().name;
+            const bool isFlat = !fs::exists(anew / "modules.json") ||
+                                readFile(anew / "modules.json").find("0_Transformer") == std::string::npos;
+            fs::remove_all(anew);
+            fs::remove_all(model);
+            return hasSameNames && isFlat;
+        };
+        const auto renamed = [&](const char* family, const char* file, const auto& rename) {
+            fs::path model = cachedCopy(folder, family);
+            std::vector<std::pair<std::string, Tensor>> tensors;
+            for (const auto& [name, node] : tensorsOf(open(model)->tree))
+                tensors.emplace_back(rename(QString::fromStdString(name)).toStdString(), *node->tensor);
+            fs::remove(model / "model.safetensors");
+            save(modelOf(tensors, Layout::PyTorch), model / file);
+            return model;
+        };
+        for (const auto& [prefix, file] :
+             {std::pair("_orig_mod.", "model.safetensors"), {"state_dict.module.", "pytorch_model.bin"}}) {
+            const fs::path model =
+                renamed("llama", file, [start = prefix](QString name) { return name.prepend(start); });
+            jsonOf({"convert", model, folder / "m.gguf", "--force"});
+            QVERIFY(agrees(model, "llama"));
+        }
+
+        fs::path model = renamed("bert", "model.safetensors", [](QString name) {
+            return name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta");
+        });
+        // Spaces take the place of the header's keys on the layout.
+        std::string file = readFile(model / "model.safetensors");
+        const std::size_t begin = file.find("\"__metadata__\"");
+        const std::size_t length = file.find("},", begin) + 2 - begin;
+        folder.write(model / "model.safetensors", file.replace(begin, length, length, ' '));
+        QVERIFY(open(model)->metadata.empty());
+        jsonOf({"run", fixture("hub/bert"), "--random", "--against", model, "--outputs-only"});
+        fs::remove_all(model);
+
+        model = cachedCopy(folder, "mpnet");
+        fs::create_directory(model / "0_Transformer");
+        for (const char* name : {"config.json", "model.safetensors", "sentence_bert_config.json"})
+            fs::rename(model / name, model / "0_Transformer" / name);
+        replaceIn(folder, model / "modules.json", R"("path": "")", R"("path": "0_Transformer")");
+        QVERIFY_CONTAINS(runCli({"run", model, "--random"}).output, "sentence_embedding");
+        QVERIFY(agrees(model, "mpnet"));
+    }
+
+    void aMaxLengthThatThePromptFillsIsRefused() {
         const TempFolder folder;
         const fs::path model = cachedCopy(folder, "llama");
-        QCOMPARE(runCli({"sketch", model, "--output", model / "config.json", "--force"}).status, 2);
-        QCOMPARE(runCli({"convert", model, model / "config.json", "--format", "gguf", "--force"}).status, 2);
-        QCOMPARE(readFile(model / "config.json"), readFile(fixture("hub/llama/config.json")));
+        folder.write(model / "generation_config.json", R"({"max_length": 3})");
+        QVERIFY_CONTAINS(runCli({"generate", model, "--ids", "5,6,7"}).errors, "max_length of 3");
+        jsonOf({"generate", model, "--ids", "5,6,7", "--max-tokens", "2"});
+        jsonOf({"generate", model, "--ids", "5,6"});
     }
 
     void inspectShowsTheTexts() {

@@ -40,6 +40,10 @@ extern "C" int renameat2(int fromFolder, const char* from, int toFolder, const c
     return static_cast<int>(::syscall(SYS_renameat2, fromFolder, from, toFolder, to, flags));
 }
 
+extern "C" int rename(const char* from, const char* to) noexcept {
+    return renameat2(AT_FDCWD, from, AT_FDCWD, to, 0);
+}
+
 extern "C" int linkat(int fromFolder, const char* from, int toFolder, const char* to, int flags) noexcept {
     if (!hasHardLinks && std::string_view(to).find(".saving-") != std::string_view::npos) {
         errno = EPERM;
@@ -91,7 +95,9 @@ std::string statesOfSaving(const fs::path& folder, const std::string& entry,
                            const std::function<void(const fs::path&)>& saveNew) {
     const std::vector<double> old = allValuesOf(folder / entry);
     std::list<TempFolder> states;
-    beforeEachChange = [&] { fs::copy(folder, states.emplace_back().path()); };
+    beforeEachChange = [&] {
+        fs::copy(folder, states.emplace_back().path(), fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+    };
     const Result<> saved = attempt([&] { saveNew(folder); });
     beforeEachChange = nullptr;
     orThrow(saved);
@@ -155,6 +161,25 @@ private slots:
         });
         QVERIFY2(switchesOnce(letters), letters.c_str());
         QCOMPARE(namesIn(folder.path()), (Texts{"m.onnx", "m.onnx.data"}));
+    }
+
+    void aSplitGgufIsOldOrNewAtEveryStep() {
+        const TempFolder folder;
+        const ExportOptions options{.shardSize = 8, .acceptsLoss = true};
+        save(filledWith(1), folder / "m.gguf", options);
+        hasHardLinks = true;
+        const std::string letters = statesOfSaving(folder.path(), "m-00001-of-00004.gguf", [&](const fs::path& into) {
+            save(filledWith(2), into / "m.gguf", options);
+        });
+        QVERIFY2(switchesOnce(letters), letters.c_str());
+        for (const fs::directory_entry& entry : fs::directory_iterator(folder.path()))
+            QVERIFY(entry.is_regular_file() && !entry.is_symlink());
+
+        hasHardLinks = false;
+        save(filledWith(3), folder / "m.gguf", options);
+        hasHardLinks = true;
+        QCOMPARE(allValuesOf(folder / "m-00001-of-00004.gguf"), std::vector(8, 3.0));
+        QCOMPARE(namesIn(folder.path()).size(), 4U);
     }
 
     void theOtherFormIsNotRemovedUnasked() {

@@ -1,5 +1,6 @@
 #include "ui/model_tab/saver.h"
 
+#include "core/api/folder_harms.h"
 #include "core/base/file_names.h"
 #include "core/base/platform/file_places.h"
 #include "core/formats/export.h"
@@ -60,8 +61,9 @@ SaveOutcome saveInPlace(const Model& model, const fs::path& file, const ExportOp
     progress.checkCancelled();
     if (!plan || stampOf(file) != stamp)
         return NeedsDialog();
-    // The gravest loss comes first.
-    const Diagnostics& losses = plan->losses();
+    Diagnostics losses = api::harmsToFolder(model, plan->format(), file, options, progress);
+    append(losses, plan->losses());
+    sortBySeverity(losses);
     const Severity worst = losses.empty() || options.acceptsLoss ? Severity::Note : losses.front().severity;
     if (worst == Severity::Error)
         return losses.front();

@@ -5,7 +5,9 @@
 #include "core/base/parallel.h"
 #include "core/base/transformed.h"
 #include "core/mapping/fingerprint.h"
+#include "core/model/gguf_faults.h"
 #include "core/model/role.h"
+#include "core/model/tree.h"
 
 #include <fmt/format.h>
 
@@ -149,6 +151,10 @@ Diagnostics findingsOfFile(const Model& model) {
                      "Give its Rust source, or a named file of it.", Option::Template));
     for (const Diagnostic& warning : model.warnings)
         add(Severity::Warning, "file", warning);
+    // Keys cannot be held against a part of the tensors.
+    const bool isPart = findChild(model.metadata, "split.count") != nullptr && !model.omissions.empty();
+    if (model.origin.format.id == "gguf" && !isPart)
+        append(findings, faultsOfGguf(model.metadata, tensorsOf(model.tree)));
     return findings;
 }
 

@@ -184,6 +184,10 @@ struct Generator::State {
     }
 
     std::uint64_t mostTokensAfter(std::uint64_t prompt) const {
+        if (!generation.maxNewTokens && generation.maxLength > 0 && generation.maxLength <= prompt)
+            refuse(fmt::format("the model's max_length of {} counts the prompt, whose {} leave no room for a reply",
+                               generation.maxLength, counted(prompt, "token")),
+                   "Shorten the prompt, or set the most tokens to write.");
         return generation.maxNewTokens.value_or(generation.maxLength > prompt ? generation.maxLength - prompt
                                                                               : usualMaxTokens);
     }
@@ -292,7 +296,8 @@ struct Generator::State {
         draft.began = Clock::now();
         if (takes == Takes::EncodedText)
             encodeText(reply.encoderIds, draft.progress);
-        const std::uint64_t most = draft.sampling.maxTokens.value_or(mostTokensAfter(reply.promptIds.size()));
+        const std::uint64_t most =
+            draft.sampling.maxTokens ? *draft.sampling.maxTokens : mostTokensAfter(reply.promptIds.size());
         reply.ending = write(draft, most, false, known, [&](ReplyToken token) { draft.add(std::move(token)); });
     }
 

@@ -34,6 +34,28 @@ void removeFile(const fs::path& file) {
               .remedy = "Remove it by hand, as a loader might take it for a part of the new one."});
 }
 
+void renameOrFail(const fs::path& from, const fs::path& to) {
+    std::error_code error;
+    if (fs::rename(from, to, error); error)
+        fail({.code = ErrorCode::Io,
+              .file = to.string(),
+              .cause = "cannot put the file in place: " + error.message(),
+              .remedy = "Save the model again."});
+}
+
+/// Those that `Save::switchThroughLinks` makes, also where it was killed.
+void removeSwitchesOf(const fs::path& entry) {
+    std::vector<fs::path> folders;
+    std::error_code error;
+    for (fs::directory_iterator file(folderOf(entry), error); !error && file != end(file); file.increment(error)) {
+        const std::string name = file->path().filename();
+        if (isStandIn(name) && name.substr(name.find('.', 1) + 1) == entry.filename())
+            folders.push_back(file->path());
+    }
+    for (const fs::path& folder : folders)
+        fs::remove_all(folder, error);
+}
+
 /// A model is an entry, such as an index, and the parts that it names. Renaming the entry switches from the old model
 /// to the new one. Where new parts take the names of old ones, the entry first switches to stand-ins for them.
 class Save {
@@ -85,7 +107,7 @@ public:
         const HeldSignals held;
         if (!m_standIns.empty())
             switchToStandIns();
-        else if (m_swapsParts)
+        else if (m_swapsParts && !(isSplitGguf() && switchThroughLinks()))
             removeFile(m_entry);
         undoneOnFailure([this](std::vector<fs::path>& added) {
             auto output = m_newParts.begin();
@@ -102,6 +124,10 @@ public:
             syncFolder(folderOf(m_entry));
         std::ranges::for_each(m_plan.superseded, removeFile);
         std::ranges::for_each(m_standIns, removeFile);
+        if (isSplitGguf()) {
+            syncFolder(folderOf(m_entry));
+            removeSwitchesOf(m_entry);
+        }
     }
 
 private:
@@ -151,6 +177,45 @@ private:
             m_entries.back().commit();
         });
         syncFolder(folderOf(m_entry));
+    }
+
+    bool isSplitGguf() const { return !m_parts.empty() && hasExtension(m_entry, ".gguf"); }
+
+    /// A GGUF names no parts: they are found by the name of the first. So each name becomes a link to its old file, all
+    /// through one link to a folder, and that is turned to the folder of the new files. False, with nothing changed,
+    /// where an old part is missing or the file system lacks links.
+    bool switchThroughLinks() {
+        const fs::path hidden = freeStandInFor(m_entry);
+        std::error_code error;
+        const auto prepare = [&](const fs::path& file, const AtomicFile& output) {
+            const fs::path name = file.filename();
+            if (const fs::path old = fs::canonical(file, error); !error)
+                fs::create_hard_link(old, hidden / "old" / name, error);
+            if (!error)
+                fs::create_symlink(hidden.filename() / "current" / name, hidden / name, error);
+            return !error && output.linkAs(hidden / "new" / name);
+        };
+        const auto link = [&](const char* name, const char* folder) {
+            fs::create_directory_symlink(folder, hidden / name, error);
+            return !error && fs::create_directory(hidden / folder, error);
+        };
+        bool isReady = fs::create_directory(hidden, error) && link("current", "old") && link("next", "new") &&
+                       prepare(m_entry, m_entries.front());
+        auto output = m_newParts.begin();
+        for (const PlannedFile& part : m_parts)
+            isReady = isReady && prepare(part.path, *output++);
+        if (!isReady) {
+            fs::remove_all(hidden, error);
+            return false;
+        }
+        for (const fs::path& folder : {hidden / "old", hidden / "new", hidden, folderOf(m_entry)})
+            syncFolder(folder);
+        for (const PlannedFile& file : m_plan.files)
+            renameOrFail(hidden / file.path.filename(), file.path);
+        syncFolder(folderOf(m_entry));
+        renameOrFail(hidden / "next", hidden / "current");
+        syncFolder(hidden);
+        return true;
     }
 
     /// Removes the files that a step has added, if it fails before an entry names them.

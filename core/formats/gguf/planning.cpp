@@ -7,6 +7,7 @@
 #include "core/formats/gguf/file_writer.h"
 #include "core/formats/gguf/header_writer.h"
 #include "core/formats/gguf/tensor_types.h"
+#include "core/model/gguf_faults.h"
 #include "core/model/tree.h"
 #include "core/tensor/last_cast.h"
 #include "core/tensor/quant/ggml_blocks.h"
@@ -80,6 +81,7 @@ public:
         settleTypes();
         judgeTensors();
         judgeKeys();
+        addNewFaults();
 
         const std::optional<ShardName> name = ShardName::of(target);
         const bool wasSplit = m_stored != nullptr && m_stored->isSplit;
@@ -251,6 +253,18 @@ private:
             m_plan.losses.push_back(noteThat("The file keeps version 1 of GGUF, which llama.cpp no longer reads."));
         if (m_dialect.isBigEndian)
             m_plan.losses.push_back(noteThat("The file stays big-endian."));
+    }
+
+    void addNewFaults() {
+        Diagnostics faults = faultsOfGguf(m_metadata, m_tensors);
+        if (!faults.empty() && m_first != nullptr) {
+            Children tensors;
+            for (const Former& former : m_former)
+                tensors.push_back(*former.entry);
+            const Diagnostics before = faultsOfGguf(m_first->metadata, tensors);
+            std::erase_if(faults, [&](const Diagnostic& fault) { return std::ranges::count(before, fault) > 0; });
+        }
+        append(m_plan.losses, faults);
     }
 
     /// A new tensor goes where the one before it is.

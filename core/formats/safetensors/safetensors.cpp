@@ -9,6 +9,7 @@
 #include "core/formats/safetensors/source.h"
 #include "core/model/assets.h"
 #include "core/model/json_tree.h"
+#include "core/model/layout.h"
 #include "core/model/scaled_tensors.h"
 #include "core/model/tree.h"
 
@@ -158,6 +159,10 @@ public:
                                                              : readSharded(request, *source, progress);
         model.tree = joinScales(joinPackedWeights(model.tree, request.assets), request.assets);
         readLayout(model);
+        // Old BERT files call a norm's weights gamma and beta, as Burn does.
+        if (model.layoutGuessed && model.layout == Layout::Burn && request.assets.json("config.json") &&
+            evidentLayout(model) == Layout::PyTorch)
+            model.layout = Layout::PyTorch;
         source->metadata = model.metadata;
         source->tree = model.tree;
         source->layout = model.layout;

@@ -6,6 +6,7 @@
 #include "core/mapping/hub/gguf_family.h"
 #include "core/mapping/hub/sentence_steps.h"
 #include "core/mapping/hub/timm_config.h"
+#include "core/mapping/model_part.h"
 #include "core/model/hub.h"
 #include "core/model/scaled_tensors.h"
 #include "core/model/tree.h"
@@ -96,6 +97,23 @@ void checkQuantisation(const Model& model, ConfigObject& config) {
               .remedy = remedy});
 }
 
+/// The model inside a training checkpoint or a wrapper, whose tensors then say where they are stored.
+NodePtr unwrappedTree(const NodePtr& tree) {
+    const ModelPart part = modelPartOf(tree);
+    if (part.path.empty())
+        return tree;
+    Children tensors = tensorsOf(part.tree);
+    for (Child& entry : tensors) {
+        auto stored = std::make_shared<StoredAs>();
+        stored->path = childPath(part.path, entry.name);
+        stored->node = entry.node;
+        Node node = *entry.node;
+        node.details = std::move(stored);
+        entry.node = makeNode(std::move(node));
+    }
+    return treeFromDottedNames(std::move(tensors));
+}
+
 std::optional<HubView> viewOfFolder(const Model& model) {
     HubView view{.config = groupNode(NodeKind::Struct, {}), .tree = model.tree};
     bool isHubModel = true;
@@ -111,6 +129,7 @@ std::optional<HubView> viewOfFolder(const Model& model) {
         if (isHubModel = type != nullptr; !isHubModel)
             return;
         view.modelType = *type;
+        view.tree = unwrappedTree(model.tree);
         view.config = stated;
         ConfigObject config = inCurrentSpelling(*stated, view.modelType);
         view.config = config.node();

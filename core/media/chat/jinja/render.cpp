@@ -378,8 +378,11 @@ private:
     std::size_t m_depth = 0;
 };
 
-/// Every line ends in LF, but for the last.
+/// Every line ends in LF, but for the last. Fails for what is no text.
 std::string withPlainLines(std::string_view source) {
+    templateBytes.check(source.size());
+    if (!isValidUtf8(source) || source.find('\0') != std::string_view::npos)
+        fail(ErrorCode::Corrupt, "the chat template is not text in UTF-8", "Save it as UTF-8.");
     std::string text;
     for (std::size_t index = 0; index < source.size(); ++index) {
         if (!source.substr(index).starts_with("\r\n"))
@@ -392,10 +395,13 @@ std::string withPlainLines(std::string_view source) {
 
 }  // namespace
 
+void checkSyntax(std::string_view source, const Progress& progress) {
+    const std::string text = withPlainLines(source);
+    const Budget budget(progress);
+    parse(text);
+}
+
 std::string render(std::string_view source, const Children& variables, const Progress& progress) {
-    templateBytes.check(source.size());
-    if (!isValidUtf8(source) || source.find('\0') != std::string_view::npos)
-        fail(ErrorCode::Corrupt, "the chat template is not text in UTF-8", "Save it as UTF-8.");
     const std::string text = withPlainLines(source);
     const Budget budget(progress);
     Block root = parse(text);
