@@ -1,6 +1,7 @@
 #include "core/api/edit_context.h"
 
 #include "core/api/checks/package_check.h"
+#include "core/api/onnx_quantization.h"
 #include "core/api/open.h"
 #include "core/formats/templates.h"
 #include "core/frontends/source_search.h"
@@ -8,6 +9,7 @@
 namespace ember::api {
 
 const EditContext& editContext() {
+    setWeightMeasurer(weightsThatHurtMost);
     static const EditContext context{
         .open = [](const std::filesystem::path& file, const std::filesystem::path& templateFile,
                    Progress& progress) { return openModel(file, progress, {.templateFile = templateFile}); },

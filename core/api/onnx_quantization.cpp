@@ -9,7 +9,6 @@
 #include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
-#include "core/edit/onnx_quantize.h"
 #include "core/graph/topology.h"
 #include "core/graph/weights/bind_weights.h"
 #include "core/model/tree.h"
@@ -177,18 +176,16 @@ std::vector<bool> chooseQuantized(const Weights& weights, const std::vector<doub
     return isQuantized;
 }
 
-Texts weightsToKeep(const Model& model, const Model& quantized, const OnnxQuantizeRequest& request, Diagnostics& notes,
-                    Progress& progress) {
-    const bool isGiven = !request.calibrationFile.empty();
+Texts weightsToKeep(const Model& model, const Model& quantized, const Weights& weights,
+                    const std::filesystem::path& calibrationFile, Diagnostics& notes, Progress& progress) {
+    const bool isGiven = !calibrationFile.empty();
     const Sample sample = [&] {
         runtime::Session session(model);
         if (!isGiven)
             return sampleOf(model, session, {}, {}, progress);
-        const Inputs inputs = inputsIn(request.calibrationFile, model, session.graph(), progress);
+        const Inputs inputs = inputsIn(calibrationFile, model, session.graph(), progress);
         return Sample{inputs, session.run(inputs, progress)};
     }();
-    Diagnostics ignored;
-    const Weights weights = quantizableWeights(bindWeights(model, ignored, InnerCasts::AsNodes));
     Switchboard board(quantized, weights, sample.inputs);
     progress.begin("Measuring each layer", weights.size());
     QuietProgress quiet(progress);
@@ -202,20 +199,28 @@ Texts weightsToKeep(const Model& model, const Model& quantized, const OnnxQuanti
         progress.advance(1);
     }
 
-    const auto percentFor = [&](const std::vector<bool>& choice) {
-        return formatNumber(100 * std::sqrt(squaredError(sample.outputs, board.run(choice, *quiet)))) + "%";
+    const auto errorOf = [&](const std::vector<bool>& choice) {
+        return std::sqrt(squaredError(sample.outputs, board.run(choice, *quiet)));
     };
-    isQuantized = chooseQuantized(weights, errors);
+    const std::vector<bool> all(weights.size(), true);
+    const double errorOfAll = errorOf(all);
+    isQuantized = errorOfAll < harmlessError ? all : chooseQuantized(weights, errors);
+    double error = isQuantized == all ? errorOfAll : errorOf(isQuantized);
+    // The errors of several weights may also cancel.
+    if (error >= errorOfAll) {
+        isQuantized = all;
+        error = errorOfAll;
+    }
     Texts kept;
     for (std::size_t index = 0; index < weights.size(); ++index) {
         if (!isQuantized[index])
             kept.push_back(weights[index].name);
     }
-    notes.push_back(noteThat(fmt::format("On {} inputs, the outputs are off by {}.", isGiven ? "the given" : "made-up",
-                                         percentFor(isQuantized))));
+    notes.push_back(noteThat(fmt::format("On {} inputs, the outputs are off by {}%.", isGiven ? "the given" : "made-up",
+                                         formatNumber(100 * error))));
     if (!kept.empty())
-        notes.push_back(noteThat(fmt::format("Kept in float, as that would else be {}: {}.",
-                                             percentFor(std::vector(weights.size(), true)), join(kept, ", "))));
+        notes.push_back(noteThat(fmt::format("Kept in float, as that would else be {}%: {}.",
+                                             formatNumber(100 * errorOfAll), join(kept, ", "))));
     if (board.switchedCount() < weights.size())
         notes.push_back(noteThat(fmt::format("Quantised without being measured, as only subgraphs read them: {}.",
                                              counted(weights.size() - board.switchedCount(), "weight"))));
@@ -234,6 +239,16 @@ Model widened(Model model) {
 
 }  // namespace
 
+Texts weightsThatHurtMost(const Model& model, const Model& quantized, const Weights& weights, Diagnostics& notes,
+                          Progress& progress) {
+    const Result<Texts> kept = attempt([&] { return weightsToKeep(model, quantized, weights, {}, notes, progress); });
+    progress.checkCancelled();
+    if (!kept)
+        notes.push_back(warningThat(
+            "No layer is kept in float, as the model could not be run to measure them: " + kept.error().cause + "."));
+    return kept ? *kept : Texts();
+}
+
 Snapshot quantizedOnnx(const Snapshot& model, const OnnxQuantizeRequest& request, Diagnostics& notes,
                        Progress& progress) {
     const std::string type = toLowerAscii(request.type);
@@ -242,21 +257,19 @@ Snapshot quantizedOnnx(const Snapshot& model, const OnnxQuantizeRequest& request
              "Choose int8 or int4, or write a GGUF.");
     const Model source = widened(*model);
     const auto keeping = [&](Texts kept) {
-        const Edit edit{"graph_quantize", {{"type", type}, {"keep", std::move(kept)}}};
+        const Edit edit{"graph_quantize",
+                        {{"type", type}, {"measure", request.calibrationFile.empty()}, {"keep", std::move(kept)}}};
         return inFile(model->origin.file, [&] { return applyEdit(source, edit, editContext(), progress); });
     };
     Edited edited = keeping({});
     Diagnostics measured;
-    const Result<Texts> kept =
-        attempt([&] { return weightsToKeep(source, *edited.model, request, measured, progress); });
-    progress.checkCancelled();
-    if (!kept && !request.calibrationFile.empty())
-        fail(kept.error());
-    if (!kept)
-        measured = {warningThat(
-            "No layer is kept in float, as the model could not be run to measure them: " + kept.error().cause + ".")};
-    else if (!kept->empty())
-        edited = keeping(*kept);
+    if (!request.calibrationFile.empty()) {
+        Diagnostics ignored;
+        const Weights weights = quantizableWeights(bindWeights(source, ignored, InnerCasts::AsNodes));
+        const Texts kept = weightsToKeep(source, *edited.model, weights, request.calibrationFile, measured, progress);
+        if (!kept.empty())
+            edited = keeping(kept);
+    }
     append(notes, edited.notes);
     append(notes, measured);
     return edited.model;

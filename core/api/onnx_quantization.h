@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/model/model.h"
+#include "core/edit/onnx_quantize.h"
 
 namespace ember::api {
 
@@ -14,5 +14,9 @@ struct OnnxQuantizeRequest {
 /// measured, and those that hurt most stay in float; `notes` learns which. Fails for any other type.
 Snapshot quantizedOnnx(const Snapshot& model, const OnnxQuantizeRequest& request, Diagnostics& notes,
                        Progress& progress);
+
+/// The WeightMeasurer of the edit, on made-up inputs. It keeps none, with a warning, of a model that cannot be run.
+Texts weightsThatHurtMost(const Model& model, const Model& quantized, const std::vector<QuantizableWeight>& weights,
+                          Diagnostics& notes, Progress& progress);
 
 }  // namespace ember::api

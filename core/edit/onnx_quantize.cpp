@@ -14,6 +14,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <limits>
 
@@ -164,8 +165,7 @@ std::vector<QuantizableWeight> chosenWeights(Draft& draft, const Arguments& give
     return weights;
 }
 
-void quantize(Draft& draft, const Arguments& given) {
-    const std::vector<QuantizableWeight> weights = chosenWeights(draft, given);
+void quantizeWeights(Draft& draft, const std::vector<QuantizableWeight>& weights, const Arguments& given) {
     std::int64_t opset = 13;
     for (const QuantizableWeight& weight : weights)
         opset = std::max<std::int64_t>(opset, takesBlocks(weight, given)            ? 21
@@ -228,10 +228,61 @@ void quantize(Draft& draft, const Arguments& given) {
         draft.note(fmt::format("Quantised to int4, in blocks of {}: {}.", blockLength, counted(blocked, "weight")));
     if (blocked < weights.size())
         draft.note(fmt::format("Quantised to int8, by channel: {}{}.", counted(weights.size() - blocked, "weight"),
-                               given.text("type") == "int4" ? " with too few inputs for a block" : ""));
+                               given.text("type") == "int4" ? " with too few input channels for a block" : ""));
+}
+
+/// Of matrices that hold a hundredth of the weights or more.
+void noteUnreached(Draft& draft) {
+    Draft unchanged{draft.model, draft.context, draft.progress};
+    const GraphDraft edit(unchanged);
+    std::set<std::string> reached;
+    std::uint64_t elements = 0;
+    for (const QuantizableWeight& weight : quantizableWeights(edit.graph)) {
+        reached.insert(weight.name);
+        elements += weight.tensor.elementCount();
+    }
+    for (const GraphNode& node : edit.graph.nodes) {
+        if (node.op == "DequantizeLinear")
+            reached.insert(node.inputs.begin(), node.inputs.end());
+    }
+    Texts left;
+    for (const GraphTensor& each : weightsOf(edit.graph)) {
+        if (each.tensor.kind() == Kind::Float && each.tensor.rank() >= 2 && !reached.contains(each.name) &&
+            each.tensor.elementCount() >= std::max(fewestElements, elements / 100))
+            left.push_back(each.name);
+    }
+    if (!left.empty())
+        draft.note(fmt::format("Left in float, as no product, convolution or embedding reads them as they are: {}.",
+                               listSome(left)));
+}
+
+std::atomic<WeightMeasurer> weightMeasurer = nullptr;
+
+void quantize(Draft& draft, const Arguments& given) {
+    std::vector<QuantizableWeight> weights = chosenWeights(draft, given);
+    noteUnreached(draft);
+    const Draft before = draft;
+    quantizeWeights(draft, weights, given);
+    if (!given.flag("measure"))
+        return;
+    const WeightMeasurer measure = weightMeasurer;
+    if (measure == nullptr)
+        refuse("the layers cannot be measured here", "Set 'measure' to false.");
+    Diagnostics measured;
+    const Texts kept = measure(before.model, draft.model, weights, measured, draft.progress);
+    if (std::erase_if(weights, [&](const auto& weight) { return std::ranges::count(kept, weight.name) > 0; }) > 0) {
+        draft.model = before.model;
+        draft.notes = before.notes;
+        quantizeWeights(draft, weights, given);
+    }
+    append(draft.notes, measured);
 }
 
 }  // namespace
+
+void setWeightMeasurer(WeightMeasurer measurer) {
+    weightMeasurer = measurer;
+}
 
 std::vector<QuantizableWeight> quantizableWeights(const Graph& graph) {
     std::vector<QuantizableWeight> weights;
@@ -281,8 +332,13 @@ EditKind onnxQuantizeEdit() {
               .fallback = std::string("int8"),
               .choices = {"int8", "int4"},
               .help = "int8 has a scale for each channel, and int4 one for each 32 values."},
+             {.name = "measure",
+              .label = "Keep the layers that hurt most in float",
+              .type = Parameter::Type::Flag,
+              .fallback = true,
+              .help = "Runs the model once for each weight, on made-up inputs."},
              {.name = "keep",
-              .label = "Keep in float",
+              .label = "Also keep in float",
               .type = Parameter::Type::Texts,
               .fallback = Texts(),
               .help = "The names of weights."}},

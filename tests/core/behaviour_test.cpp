@@ -4,6 +4,7 @@
 #include "core/api/running/comparison.h"
 #include "core/api/running/inputs.h"
 #include "core/model/tree.h"
+#include "core/tensor/joined.h"
 #include "tests/support/graphs.h"
 #include "tests/support/hub_fixtures.h"
 
@@ -104,7 +105,9 @@ double outputError(const Snapshot& model, const Snapshot& reference) {
 
 Snapshot quantized(const Snapshot& model, const std::string& type, const Texts& kept = {}) {
     Progress progress;
-    return applyEdit(*model, {"graph_quantize", {{"type", type}, {"keep", kept}}}, editContext(), progress).model;
+    return applyEdit(*model, {"graph_quantize", {{"type", type}, {"keep", kept}, {"measure", false}}}, editContext(),
+                     progress)
+        .model;
 }
 
 }  // namespace
@@ -148,6 +151,25 @@ private slots:
             QCOMPARE(result.layers.at(0).name, "layer 0");
             for (const LayerError& layer : std::span(result.layers).subspan(1))
                 QVERIFY2(layer.added < 1e-5 && (layer.accumulated > 1e-3 || layer.name == "embedding"), name);
+        }
+    }
+
+    void theRankingSeesTheEndOfALongText() {
+        // Only the last window has the one token whose embedding is damaged.
+        const std::string read = std::string(text) + std::string(text) + "!!!";
+        const std::string table = "model.embed_tokens.weight";
+        auto damaged = std::make_shared<Model>(*llama());
+        damaged->tree = mapTensors(damaged->tree, [&](const std::string& path, const Tensor& tensor) {
+            std::vector<double> values = valuesOf(tensor);
+            if (path == table)
+                values.at(3 * tensor.shape()[1]) += 1;
+            return tensorOf(tensor.dtype(), tensor.shape(), values);
+        });
+        for (const std::size_t window : {4, 32}) {
+            const Behaviour result = compared(llama(), damaged, {.window = window, .replyTokens = 0}, read);
+            QVERIFY(std::ranges::find(result.layers, "embedding", &LayerError::name)->added > 0.1);
+            QVERIFY(std::ranges::find(result.layers, "layer 1", &LayerError::name)->added < 1e-5);
+            QCOMPARE(result.notes.size(), window == 4 ? 1U : 0U);
         }
     }
 
@@ -210,6 +232,23 @@ private slots:
         QCOMPARE(std::ranges::count(small->graph->nodes, "DequantizeLinear", &GraphNode::op), 5);
         QVERIFY(nodeAt(small->tree, "w2") != nullptr);
         QVERIFY(outputError(small, model) < 0.03 && outputError(quantized(model, "int8"), model) > 0.3);
+    }
+
+    void theEditMeasuresAsConvertDoes() {
+        Progress progress;
+        const auto edited = [&](const test::GraphBuilder& builder, const Texts& kept) {
+            return applyEdit(builder.model(), {"graph_quantize", {{"keep", kept}}}, editContext(), progress);
+        };
+        const Edited small = edited(chain(true), {"w5"});
+        QCOMPARE(std::ranges::count(small.model->graph->nodes, "DequantizeLinear", &GraphNode::op), 4);
+        QVERIFY(nodeAt(small.model->tree, "w2") != nullptr && nodeAt(small.model->tree, "w5") != nullptr);
+        QVERIFY_CONTAINS(small.notes.back().message, "Kept in float");
+
+        test::GraphBuilder added = chain();
+        added.weight("table", filledTensor(DType::F32, {4, 48}, 1)).node("y", "Add", {"h6", "table"}).output("y");
+        const Edited whole = edited(added, {});
+        QCOMPARE(std::ranges::count(whole.model->graph->nodes, "DequantizeLinear", &GraphNode::op), 6);
+        QVERIFY_CONTAINS(whole.notes.front().message, "as they are: table.");
     }
 
     void anOpsetRisesOnlyWhereThatIsSafe() {

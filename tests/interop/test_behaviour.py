@@ -88,7 +88,9 @@ def test_figures_are_those_of_transformers(family, window, tmp_path):
     assert "".join(token["text"] for token in ours["tokens"]) == TEXT
 
     worst, *others = ours["layers"]
-    of_a, of_b = (layer_output(model, 1, windows[0]) for model in (a, b))
+    last = len(windows) - 1
+    ranked = [each for at, each in enumerate(windows) if at == 0 or at * 7 // last != (at - 1) * 7 // last]
+    of_a, of_b = (torch.cat([layer_output(model, 1, each) for each in ranked], dim=1) for model in (a, b))
     error = float(((of_b - of_a).norm(dim=-1) / of_a.norm(dim=-1)).square().mean().sqrt())
     assert (worst["layer"], worst["error"]) == (1, pytest.approx(error, rel=1e-3))
     assert len(others) == 5 and max(layer["error"] for layer in others) < 1e-5

@@ -27,6 +27,8 @@ using Outputs = std::vector<runtime::NamedTensor>;
 /// A tokenizer takes many times the size of its text, so a longer one is read in parts.
 constexpr std::size_t mostBytesAtOnce = 1 << 20;
 constexpr std::size_t continuedTokens = 16;
+/// Ranking a window takes as long as scoring it.
+constexpr std::size_t mostRankedWindows = 8;
 
 /// Up to `most` bytes, which end before a word where they can.
 std::string_view startOf(std::string_view text, std::size_t most) {
@@ -87,8 +89,10 @@ public:
     Behaviour run(std::string_view text) {
         read(text);
         const TokenIds prompt = promptIds();
+        m_first.emplace(m_a.staged);
         scoreText();
         rankLayers();
+        m_first.reset();
         if (m_options.replyTokens > 0)
             writeReplies(prompt);
         return std::move(m_result);
@@ -148,7 +152,6 @@ private:
     }
 
     void scoreText() {
-        runtime::Session first(m_a.staged);
         runtime::Session second(m_b.staged);
         const Ids ids = m_text.ids;
         m_result.positions = ids.size() - 1;
@@ -157,12 +160,12 @@ private:
         Divergence sum;
         std::uint64_t agreed = 0;
         list(ids.front(), nullptr);
-        for (std::size_t done = 0; done < m_result.positions;) {
+        for (std::size_t done = 0, number = 0; done < m_result.positions; ++number) {
             const Ids opening = ids.first(done > 0 ? m_text.opening : 0);
             const std::size_t count = std::min(m_result.window - opening.size(), ids.size() - 1 - done);
             TokenIds window(opening.begin(), opening.end());
             std::ranges::copy(ids.subspan(done, count), std::back_inserter(window));
-            Outputs ofA = first.run(inputsOf(window, m_a), *quiet);
+            Outputs ofA = m_first->run(inputsOf(window, m_a), *quiet);
             const Outputs ofB = second.run(inputsOf(window, m_b), *quiet);
             for (const Divergence& each : divergencesOf(ofA[0].tensor, ofB[0].tensor, ids.subspan(done + 1, count))) {
                 sum.kl += each.kl;
@@ -172,8 +175,10 @@ private:
                 m_result.maxKl = isWorse(each.kl, m_result.maxKl) ? each.kl : m_result.maxKl;
                 list(ids[++done], &each);
             }
-            if (done == count && haveSameStages(m_a, m_b, ofA, ofB))
-                keepForRanking(std::move(window), std::move(ofA), ofB);
+            if (isRanked(number) && haveSameStages(m_a, m_b, ofA, ofB))
+                keepForRanking(std::move(window), ofA, ofB);
+            if (done == m_result.positions)
+                m_lastReference = std::move(ofA);
             m_progress.reach(done);
         }
         const auto positions = static_cast<double>(m_result.positions);
@@ -187,34 +192,74 @@ private:
         }
     }
 
-    /// The layers are in the order of the outputs, of which the head's is the first.
-    void keepForRanking(TokenIds window, Outputs ofA, const Outputs& ofB) {
+    std::size_t windowCount() const {
+        const std::size_t later = m_result.window - m_text.opening;
+        return 1 +
+               (m_result.positions - std::min<std::size_t>(m_result.positions, m_result.window) + later - 1) / later;
+    }
+
+    /// The first, the last, and others at even distances: a text's start may be unlike its rest.
+    bool isRanked(std::size_t window) const {
+        const std::size_t last = windowCount() - 1;
+        const auto share = [&](std::size_t number) { return number * (mostRankedWindows - 1) / last; };
+        return window == 0 || share(window) != share(window - 1);
+    }
+
+    /// Adds to the `sum` of each layer its squared errors on a window. The layers are in the order of the outputs.
+    void addErrors(double LayerError::* sum, const TokenIds& window, const Outputs& ofA, const Outputs& ofB) {
+        m_result.layers.resize(ofA.size());
         for (std::size_t index = 0; index < ofA.size(); ++index) {
-            LayerError& error = m_result.layers.emplace_back();
-            if (index > 0 && m_a.stages[index - 1] >= 0)
-                error.layer = m_a.stages[index - 1];
-            error.name = error.layer ? fmt::format("layer {}", *error.layer) : index > 0 ? "embedding" : "head";
-            error.accumulated = relativeErrorByRows(ofA[index].tensor, ofB[index].tensor);
+            const double error = relativeErrorByRows(ofA[index].tensor, ofB[index].tensor);
+            m_result.layers[index].*sum += error * error * static_cast<double>(window.size());
         }
-        m_firstWindow = std::move(window);
-        m_reference = std::move(ofA);
+    }
+
+    void keepForRanking(TokenIds window, const Outputs& ofA, const Outputs& ofB) {
+        addErrors(&LayerError::accumulated, window, ofA, ofB);
+        m_rankedWindows.push_back(std::move(window));
+    }
+
+    /// Runs A again, as its outputs are too large to keep for more than one window. Gives the number of positions.
+    std::size_t measureAddedErrors() {
+        m_progress.begin("Ranking the layers", m_rankedWindows.size());
+        QuietProgress quiet(m_progress);
+        std::optional<runtime::Session> session;
+        std::size_t length = 0;
+        std::size_t positions = 0;
+        for (auto window = m_rankedWindows.rbegin(); window != m_rankedWindows.rend(); ++window) {
+            const Outputs reference =
+                positions == 0 ? std::move(m_lastReference) : m_first->run(inputsOf(*window, m_a), *quiet);
+            runtime::Inputs given;
+            for (std::size_t index = 1; index < reference.size(); ++index)
+                given.emplace(m_b.staged.graph->outputs[index].name, reference[index].tensor);
+            const Isolated apart = isolated(m_b.staged, inputsOf(*window, m_b), given);
+            if (std::exchange(length, window->size()) != window->size())
+                session.emplace(apart.model);
+            addErrors(&LayerError::added, *window, reference, session.value().run(apart.inputs, *quiet));
+            positions += length;
+            m_progress.advance(1);
+        }
+        return positions;
     }
 
     void rankLayers() {
-        const Outputs reference = std::move(m_reference);
-        if (reference.empty()) {
+        if (m_rankedWindows.empty()) {
             m_result.notes.push_back(noteThat("The layers are not ranked, as the two models' do not correspond."));
             return;
         }
-        m_progress.begin("Ranking the layers");
-        runtime::Inputs given;
-        for (std::size_t index = 1; index < reference.size(); ++index)
-            given.emplace(m_b.staged.graph->outputs[index].name, reference[index].tensor);
-        const Isolated apart = isolated(m_b.staged, inputsOf(m_firstWindow, m_b), given);
-        const Outputs outputs = runtime::Session(apart.model).run(apart.inputs, *QuietProgress(m_progress));
+        if (m_rankedWindows.size() < windowCount())
+            m_result.notes.push_back(noteThat(fmt::format("The layers are ranked on {} of the text's {} windows.",
+                                                          m_rankedWindows.size(), formatExactCount(windowCount()))));
+        const auto positions = static_cast<double>(measureAddedErrors());
         std::vector<LayerError>& layers = m_result.layers;
-        for (std::size_t index = 0; index < layers.size(); ++index)
-            layers[index].added = relativeErrorByRows(reference[index].tensor, outputs[index].tensor);
+        for (std::size_t index = 0; index < layers.size(); ++index) {
+            LayerError& error = layers[index];
+            if (index > 0 && m_a.stages[index - 1] >= 0)
+                error.layer = m_a.stages[index - 1];
+            error.name = error.layer ? fmt::format("layer {}", *error.layer) : index > 0 ? "embedding" : "head";
+            error.added = std::sqrt(error.added / positions);
+            error.accumulated = std::sqrt(error.accumulated / positions);
+        }
         std::ranges::rotate(layers, layers.begin() + 1);
         std::ranges::stable_sort(layers, isWorse, &LayerError::added);
     }
@@ -286,8 +331,9 @@ private:
     media::TokenizerPtr m_tokenizer;
     media::TextStream m_stream;
     Text m_text;
-    TokenIds m_firstWindow;
-    Outputs m_reference;  ///< A's, on that window.
+    std::optional<runtime::Session> m_first;
+    std::vector<TokenIds> m_rankedWindows;
+    Outputs m_lastReference;  ///< A's, on the last window.
 };
 
 }  // namespace

@@ -56,7 +56,7 @@ struct Behaviour {
     double perplexityA = 0;
     double perplexityB = 0;
     std::vector<TokenDivergence> tokens;
-    std::vector<LayerError> layers;  ///< Measured on the first window; the one that adds most is first.
+    std::vector<LayerError> layers;  ///< From windows all over the text; the one that adds most is first.
     std::optional<Replies> replies;
     Diagnostics notes;
 };
