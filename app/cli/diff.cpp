@@ -139,7 +139,8 @@ ExitStatus diff(const Invocation& invocation) {
         std::ranges::for_each(report.spectra, printSpectra);
         if (result.nodes)
             printNodes(*result.nodes);
-        printLine("tensors: " + result.summary());
+        printLine("tensors: " + result.summary() +
+                  otherFieldsText(std::ranges::count(result.fields, FieldChange::Part::Scalar, &FieldChange::part)));
         if (report.behaviour) {
             printLine();
             printBehaviour(*report.behaviour);

@@ -1,6 +1,7 @@
 #include "core/render/diff_wording.h"
 
 #include "core/base/text.h"
+#include "core/model/hub.h"
 
 #include <fmt/format.h>
 
@@ -8,6 +9,35 @@
 #include <cmath>
 
 namespace ember {
+namespace {
+
+/// A path in Hugging Face's cache; all empty for any other.
+struct Cached {
+    explicit Cached(const std::string& path) : repository(cachedRepositoryOf(path)) {
+        if (repository.empty())
+            return;
+        std::error_code ignored;
+        const std::string whole = std::filesystem::absolute(path, ignored).lexically_normal().generic_string() + '/';
+        const std::size_t start = whole.find("/snapshots/", whole.find("models--")) + std::size("/snapshots");
+        const std::string rest = whole.substr(std::min(start, whole.size()));
+        revision = rest.substr(0, rest.find('/'));
+        file = rest.substr(revision.size(), rest.find_last_not_of('/') + 1 - revision.size());
+    }
+
+    std::string model() const { return repository.substr(repository.find('/') + 1); }
+    std::string nameBeside(const Cached& other) const {
+        std::string name = repository != other.repository && model() == other.model() ? repository : model();
+        if (repository == other.repository && revision != other.revision)
+            name += '@' + revision.substr(0, 7);
+        return isOneOf(file, {"/model.safetensors", "/model.safetensors.index.json"}) ? name : name + file;
+    }
+
+    std::string repository;
+    std::string revision;
+    std::string file;  ///< With a slash before it; empty for the folder itself.
+};
+
+}  // namespace
 
 Verdict verdictOf(const DiffRow& row) {
     switch (row.status) {
@@ -65,9 +95,26 @@ std::vector<FieldChange> fieldsAndNodes(const ModelDiff& diff) {
     return fields;
 }
 
+std::string otherFieldsText(std::size_t count) {
+    return count == 0 ? "" : "; " + counted(count, "other field differs", "other fields differ");
+}
+
+std::pair<std::string, std::string> fromFirstDifference(const std::string& a, const std::string& b) {
+    constexpr std::size_t context = 16;
+    const auto shared = static_cast<std::size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
+    if (shared <= 2 * context || (shortened(a) == a && shortened(b) == b))
+        return {a, b};
+    std::size_t start = shared - context;
+    while (start > 0 && continuesCharacter(a[start]))
+        --start;
+    return {"…" + a.substr(start), "…" + b.substr(start)};
+}
+
 std::string describeChange(const FieldChange& field) {
-    if (field.a && field.b)
-        return shortened(*field.a) + " → " + shortened(*field.b);
+    if (field.a && field.b) {
+        const auto [a, b] = fromFirstDifference(*field.a, *field.b);
+        return shortened(a) + " → " + shortened(b);
+    }
     const std::string side = field.a ? "only in A" : "only in B";
     return field.part == FieldChange::Part::Stateless ? side : side + ": " + shortened(field.a ? *field.a : *field.b);
 }
@@ -105,7 +152,10 @@ std::pair<std::string, std::string> distinctNames(const std::string& fileA, cons
     const auto tail = [&](const std::string& file, const std::string::const_reverse_iterator& from) {
         return std::string(std::find(fileA == fileB ? file.rbegin() : from, file.rend(), '/').base(), file.end());
     };
-    return {tail(fileA, endA), tail(fileB, endB)};
+    const Cached a(fileA);
+    const Cached b(fileB);
+    return {a.repository.empty() ? tail(fileA, endA) : a.nameBeside(b),
+            b.repository.empty() ? tail(fileB, endB) : b.nameBeside(a)};
 }
 
 }  // namespace ember

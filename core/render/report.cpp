@@ -31,6 +31,7 @@ th { color: #6b6761; font-weight: 400; text-align: left } th, td { padding: 3px 
 .pictures { display: flex; flex-wrap: wrap; gap: 20px; margin: 12px 0 } figure { margin: 0; font-size: 12px; width: 322px }
 figure b { color: #22201e; font-size: 13px } img, figure svg { display: block; border: 1px solid #dedcd8 }
 img { image-rendering: pixelated; width: 320px; height: 220px } figcaption { display: flex; gap: 6px; align-items: center }
+.grid { overflow-x: auto } .grid th, .grid td { text-align: center; white-space: nowrap; border: 1px solid #fff; padding: 1px 8px }
 .ramp { flex: 1; height: 8px } .swatch { width: 8px; height: 8px }
 .verdict { white-space: nowrap; font-weight: 600; color: #6b6761 } .changed { color: #c94f12 } .added { color: #23784a }
 .removed, .not { color: #c22f3a } .reshaped { color: #8d68c4 } .renamed, .retyped, .rounding, .transposed { color: #2a69b8 }
@@ -161,6 +162,29 @@ std::string tableOf(std::vector<const DiffRow*> ranked, const std::vector<const 
     return html + "</section>\n";
 }
 
+std::string gridOf(const LayerGrid& grid, const std::vector<DiffRow>& rows) {
+    const double largest = grid.largestChange();
+    std::string html = "<section class=grid><h2>Change by layer and kind</h2><table><tr><th>Layer";
+    for (const std::string& kind : grid.kinds)
+        html += "<th>" + escapeMarkup(kind);
+    for (std::size_t layer = 0; layer < grid.layers.size(); ++layer) {
+        html += "\n<tr><th>" + escapeMarkup(grid.layers[layer]);
+        for (std::size_t kind = 0; kind < grid.kinds.size(); ++kind) {
+            const LayerGrid::Cell& cell = grid.at(layer, kind);
+            if (cell.tensors == 0)
+                html += "<td>";
+            else if (!cell.change)
+                html += fmt::format("<td title='{0}' class='verdict {1}'>{1}", escapeMarkup(rows[cell.row].path()),
+                                    nameOf(verdictOf(rows[cell.row])));
+            else
+                html += fmt::format("<td title='{}' style='background:rgba(224,112,47,{:.2f})'>{}",
+                                    escapeMarkup(rows[cell.row].path()),
+                                    largest > 0 ? 0.65 * *cell.change / largest : 0, formatPercent(*cell.change));
+        }
+    }
+    return html + "\n</table><p class=quiet>The largest ‖B − A‖ / ‖A‖ among each cell's tensors.</p></section>\n";
+}
+
 std::string fieldsOf(std::span<const FieldChange> fields) {
     std::string html = "<section><h2>Other fields</h2><table>\n";
     for (const FieldChange& field : fields.first(std::min(fields.size(), mostListed)))
@@ -174,15 +198,18 @@ std::string fieldsOf(std::span<const FieldChange> fields) {
 
 }  // namespace
 
-std::string diffReport(const Model& a, const Model& b, const ModelDiff& diff, Progress& progress) {
+std::string diffReport(const Model& a, const Model& b, const ModelDiff& diff, const LayerGrid& grid,
+                       Progress& progress) {
     const auto [nameA, nameB] = distinctNames(a.origin.file, b.origin.file);
+    const std::vector<FieldChange> fields = fieldsAndNodes(diff);
     std::string html = fmt::format(
         "<!DOCTYPE html>\n<html lang=en><meta charset=utf-8><meta name=viewport content='width=device-width'>\n"
         "<title>{0} → {1}</title><style>{2}</style>\n<h1>{0} → {1}</h1><p>Tensors: "
         "{3}.</p>\n<section><table>{4}{5}</table>"
         "<p class=quiet>A value counts as changed when |B − A| &gt; {6} + {7} × |A|.</p>\n",
-        escapeMarkup(nameA), escapeMarkup(nameB), styleSheet, diff.summary(), fileRow('A', nameA, a.origin),
-        fileRow('B', nameB, b.origin), formatExact(diff.tolerance.absolute), formatExact(diff.tolerance.relative));
+        escapeMarkup(nameA), escapeMarkup(nameB), styleSheet, diff.summary() + otherFieldsText(fields.size()),
+        fileRow('A', nameA, a.origin), fileRow('B', nameB, b.origin), formatExact(diff.tolerance.absolute),
+        formatExact(diff.tolerance.relative));
     for (const Diagnostic& note : diff.notes)
         html += "<p class=quiet>" + escapeMarkup(note.text()) + "</p>\n";
     html += "</section>\n";
@@ -199,9 +226,11 @@ std::string diffReport(const Model& a, const Model& b, const ModelDiff& diff, Pr
     const std::size_t changed = pictured.size();
     pictured.resize(std::min(changed, mostPictured));
 
+    if (std::ranges::any_of(grid.cells, [](const auto& cell) { return cell.tensors > 0 && cell.change != 0.0; }))
+        html += gridOf(grid, diff.rows);
     if (!ranked.empty())
         html += tableOf(std::move(ranked), pictured, largestFiniteChange(diff));
-    if (const std::vector<FieldChange> fields = fieldsAndNodes(diff); !fields.empty())
+    if (!fields.empty())
         html += fieldsOf(fields);
     if (changed > pictured.size())
         html += fmt::format("<p class=quiet>The {} largest of {} changes follow.</p>\n", pictured.size(),
@@ -212,8 +241,8 @@ std::string diffReport(const Model& a, const Model& b, const ModelDiff& diff, Pr
                   "extreme.</p></html>\n";
 }
 
-void saveDiffReport(const Model& a, const Model& b, const ModelDiff& diff, const std::filesystem::path& target,
-                    Replace replace, Progress& progress) {
+void saveDiffReport(const Model& a, const Model& b, const ModelDiff& diff, const LayerGrid& grid,
+                    const std::filesystem::path& target, Replace replace, Progress& progress) {
     for (const Model* model : {&a, &b}) {
         if (std::error_code absent; std::filesystem::equivalent(model->origin.file, target, absent))
             fail({.code = ErrorCode::InvalidArgument,
@@ -222,7 +251,7 @@ void saveDiffReport(const Model& a, const Model& b, const ModelDiff& diff, const
                   .remedy = "Choose another name for it."});
     }
     AtomicFile file(target, replace);
-    file.write(diffReport(a, b, diff, progress));
+    file.write(diffReport(a, b, diff, grid, progress));
     file.commit();
 }
 

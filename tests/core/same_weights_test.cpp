@@ -1,8 +1,11 @@
 // The same weight, however it is stored; and the grid, the tokens and the spectrum of a change.
 #include "core/api/diffing/details.h"
+#include "core/base/text.h"
 #include "core/model/graph.h"
+#include "core/model/json_tree.h"
 #include "core/model/tree.h"
 #include "core/render/diff_wording.h"
+#include "core/render/report.h"
 #include "core/tensor/joined.h"
 #include "core/tensor/views.h"
 #include "tests/support/hub_fixtures.h"
@@ -40,6 +43,28 @@ Lines linesOf(const api::WeightComparison& comparison) {
     for (const DiffRow& row : comparison.diff.rows)
         lines.push_back(std::string(nameOf(row.status)) + ' ' + row.pathA + '>' + row.pathB);
     return lines;
+}
+
+Lines fieldsOf(const api::WeightComparison& comparison) {
+    Lines lines;
+    for (const FieldChange& field : comparison.diff.fields)
+        lines.push_back(field.path + ": " + describeChange(field));
+    return lines;
+}
+
+Model withFile(Model model, const std::string& file, const std::optional<std::string>& text) {
+    model.assets = Assets([file, text, others = model.assets](std::string_view name) -> std::optional<Bytes> {
+        if (name != file)
+            return others.read(name);
+        return text ? std::optional(Bytes::copyOf(asBytes(*text))) : std::nullopt;
+    });
+    return model;
+}
+
+/// The tiny Llama with one passage of one file replaced.
+Model llamaWith(const std::string& file, const std::string& from, const std::string& to) {
+    std::string text = readFile(fixture("hub/llama/" + file));
+    return withFile(*open(fixture("hub/llama")), file, text.replace(text.find(from), from.size(), to));
 }
 
 /// Three tensors with other values for each seed.
@@ -103,9 +128,89 @@ private slots:
                        (line.starts_with("changed ") && line.find("A_log") != std::string::npos);
             });
             QCOMPARE(others, Lines());
+            QVERIFY2(std::ranges::count(each.diff.fields, FieldChange::Part::Scalar, &FieldChange::part) == 0,
+                     join(fieldsOf(each), "\n").c_str());
             QVERIFY(largestFiniteChange(each.diff) < 1e-3);
             QVERIFY(each.diff.count(DiffStatus::Same) > 10);
         }
+    }
+
+    void settingsBesideTheWeightsAreCompared() {
+        const Snapshot folder = open(fixture("hub/llama"));
+        const Snapshot gguf = open(fixture("hub/llama/golden/model.gguf"));
+        QCOMPARE(fieldsOf(compare(*folder, *gguf)), Lines());
+        const auto expect = [&](const Model& other, const std::string& first, bool showsInGguf) {
+            const api::WeightComparison comparison = compare(*folder, other);
+            QVERIFY2(comparison.diff.differs(), first.c_str());
+            QVERIFY_CONTAINS(fieldsOf(comparison).at(0), first);
+            QCOMPARE(compare(*gguf, other).diff.fields.empty(), !showsInGguf);
+        };
+        expect(llamaWith("config.json", "10000.0", "5e5"), "config.rope_parameters.rope_theta: 10000 → 5", true);
+        expect(llamaWith("config.json", "silu", "gelu"), "config.hidden_act: silu → gelu", false);
+        expect(llamaWith("generation_config.json", "{", R"({"top_k": 7,)"), "top_k: only in B: 7", false);
+        expect(llamaWith("tokenizer.json", R"("!":3,"\"":4)", R"("!":4,"\"":3)"), "vocabulary.3: ! → \"", true);
+        expect(llamaWith("tokenizer_config.json", "<|end|>", "<|pad|>"), "eos_token: <|end|> → <|pad|>", true);
+        expect(llamaWith("tokenizer.json", R"("add_prefix_space":false)", R"("add_prefix_space":true)"),
+               "add_prefix_space: false → true", false);
+        expect(llamaWith("chat_template.jinja", "assistant", "robot"), "robot", true);
+        expect(withFile(*folder, "chat_template.jinja", {}), "chat_template: only in A", true);
+        expect(withFile(*folder, "tokenizer.json", {}), "tokenizer: only in A", false);
+        expect(withFile(*folder, "tokenizer.json", "{"), "1 byte of other content", false);
+        expect(withFile(*folder, "config.json", "{"), "1 byte of other content", true);
+    }
+
+    void spellingsOfOneSettingAreNoDifference() {
+        const Snapshot folder = open(fixture("hub/llama"));
+        const std::string older = R"({"_name_or_path": "/tmp/a", "vocab_size": 288, "rope_theta": 10000,
+            "rope_scaling": null, "architectures": ["LlamaForCausalLM"], "attention_dropout": 0, "bos_token_id": 0,
+            "torch_dtype": "float16", "eos_token_id": [1], "hidden_act": "silu", "hidden_size": 32, "pad_token_id": 2,
+            "initializer_range": 0.02, "intermediate_size": 64, "max_position_embeddings": 4096, "pretraining_tp": 1,
+            "model_type": "llama", "num_attention_heads": 4, "num_hidden_layers": 2, "num_key_value_heads": 2,
+            "rms_norm_eps": 0.000001, "tie_word_embeddings": true, "transformers_version": "4.40.0"})";
+        const std::string chat = readFile(fixture("hub/llama/chat_template.jinja"));
+        const Model moved =
+            withFile(llamaWith("tokenizer_config.json", "{", R"({"chat_template": )" + jsonString(chat) + ','),
+                     "chat_template.jinja", {});
+        Model bare = *folder;
+        bare.assets = {};
+        for (const Model& other : {withFile(*folder, "config.json", older), llamaWith("tokenizer.json", "{", "{\n  "),
+                                   withFile(*folder, "generation_config.json", {}), moved, bare})
+            QCOMPARE(fieldsOf(compare(*folder, other)), Lines());
+    }
+
+    void adaptersDifferInTheirConfigs() {
+        const Snapshot adapter = open(fixture("merge/llama"));
+        std::string config = readFile(fixture("merge/llama/adapter_config.json"));
+        config.insert(config.find_first_of("123456789", config.find("\"lora_alpha\"")), "1");
+        const Lines lines = fieldsOf(compare(*adapter, withFile(*adapter, "adapter_config.json", config)));
+        QVERIFY(lines.size() == 1 && lines[0].starts_with("adapter_config.lora_alpha: "));
+    }
+
+    void theReportHasTheGridAndTheSettings() {
+        const Snapshot folder = open(fixture("hub/llama"));
+        const auto reportOn = [&](const Model& other) {
+            Progress progress;
+            const api::WeightComparison comparison = compare(*folder, other);
+            return diffReport(*folder, other, comparison.diff, comparison.grid, progress);
+        };
+        const std::string keys = "model.layers.1.self_attn.k_proj.weight";
+        const std::string tuned = reportOn(withAdded(*folder, keys, 1, 0.5));
+        QVERIFY_CONTAINS(tuned, "<th>Layer<th>q<th>k<th>v");
+        QVERIFY_CONTAINS(tuned, "<td title='" + keys + "' style='background:rgba(224,112,47,0.65)'>");
+        const std::string set = reportOn(llamaWith("config.json", "silu", "<b>"));
+        QVERIFY_CONTAINS(set, "same; 1 other field differs");
+        QVERIFY_CONTAINS(set, "silu → &lt;b&gt;");
+        QVERIFY(set.find("<th>Layer") == std::string::npos);
+    }
+
+    void cachedModelsGoByTheirRepositories() {
+        using Names = std::pair<std::string, std::string>;
+        const std::string one = "/hub/models--maker--One/snapshots/0123456789";
+        QCOMPARE(distinctNames(one + '/', "/hub/models--maker--Two/snapshots/ab/model.safetensors"),
+                 Names("One", "Two"));
+        QCOMPARE(distinctNames(one, "/hub/models--other--One/snapshots/ab"), Names("maker/One", "other/One"));
+        QCOMPARE(distinctNames(one, "/hub/models--maker--One/snapshots/ab"), Names("One@0123456", "One@ab"));
+        QCOMPARE(distinctNames(one + "/onnx/model.onnx", "/r/small.onnx"), Names("One/onnx/model.onnx", "small.onnx"));
     }
 
     void oneChangedValueIsFoundInTheGridAndTheTokens() {

@@ -242,6 +242,27 @@ def test_a_weight_that_nothing_names_pairs_by_likeness_alone(exported, tmp_path)
     assert having(diff(tmp_path / "other.safetensors", tmp_path / "q.onnx"), "removed") == ["narrow.weight"]
 
 
+def test_a_folder_that_transformers_saves_anew_is_the_same_until_a_setting_changes(tmp_path):
+    folder = FIXTURES / "llama"
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    model.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    assert diff(folder, tmp_path)["fields"] == []
+    run("diff", folder, tmp_path)
+
+    model.config.rms_norm_eps = 0.25
+    model.config.save_pretrained(tmp_path)
+    tokenizer.add_tokens(["<new>"])
+    tokenizer.chat_template = "{{ messages[0].content }}"
+    tokenizer.save_pretrained(tmp_path)
+    fields = {field["path"]: field["b"] for field in diff(folder, tmp_path)["fields"]}
+    assert fields["config.rms_norm_eps"] == "0.25"
+    assert fields[f"tokenizer.vocabulary.{len(tokenizer) - 1}"] == "<new>"
+    assert fields["chat_template"] == tokenizer.chat_template
+    assert "other fields differ" in run("diff", folder, tmp_path, status=1).stdout
+
+
 def test_a_large_matrix_gets_estimates(tmp_path):
     random = np.random.default_rng(0)
     before = random.standard_normal((1600, 1540), dtype=np.float32)
@@ -288,6 +309,7 @@ def test_real_smollm2_equals_its_ggufs(tmp_path):
         diff(llama_cpp_peer.gguf_of(folder), folder, "--atol", 3e-8),
     ]:
         assert report["summary"]["same"] == len(report["tensors"]) == 272
+        assert [field for field in report["fields"] if field["part"] == "scalar"] == []
 
 
 def test_real_smollm2_against_its_fine_tune():

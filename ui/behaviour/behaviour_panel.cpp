@@ -57,7 +57,7 @@ QString withLineBreaks(std::string_view text) {
 QPlainTextEdit* makeReplyBox(const char* name, const QString& description) {
     QPlainTextEdit* box = makeTextBox(name, description);
     box->setReadOnly(true);
-    box->setFrameShape(QFrame::NoFrame);
+    box->setStyleSheet("QPlainTextEdit { border: none; padding: 0; }");
     box->setFixedHeight(4 * box->fontMetrics().lineSpacing() + space(3));
     return box;
 }
@@ -205,7 +205,7 @@ void BehaviourPanel::present(api::Behaviour behaviour) {
 }
 
 void BehaviourPanel::showLayers(const std::vector<api::LayerError>& layers) {
-    resetShareTable(*m_layers, {tr("Layer"), tr("In all"), tr("Added")});
+    resetShareTable(*m_layers, {tr("Layer"), tr("Accumulated"), tr("Added")});
     m_layers->headerItem()->setToolTip(1, tr("The relative error of the layer's output when B runs by itself"));
     m_layers->headerItem()->setToolTip(2, tr("The same when the layer is given the input that it has in A"));
     double largest = 0;

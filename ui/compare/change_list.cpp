@@ -20,6 +20,12 @@ namespace {
 
 constexpr std::size_t mostExpanded = 2000;
 
+/// With the widest text of each, in the order in which they give way to the names.
+constexpr std::pair<ChangeColumn, const char*> figureColumns[] = {{ChangeColumn::Largest, "0.0008888"},
+                                                                  {ChangeColumn::Values, "> 99.9 %"},
+                                                                  {ChangeColumn::Status, "rounding only"},
+                                                                  {ChangeColumn::Change, "0.00888%"}};
+
 /// A tensor whose change has no measure gets a pale bar of full height.
 Chart changeChart(const DiffPtr& diff, double largest) {
     const double top = largest > 0 ? largest : 1;
@@ -93,7 +99,7 @@ ChangeList::ChangeList(QWidget* parent)
     table->addControl(makeControls());
     table->addFooter(m_nothing);
     m_plot->setMinimumHeight(space(30));
-    addAll(tightColumn(space(2), this), {{table, 4}, {new Panel(tr("Change by layer"), m_plot), 1}});
+    addAll(tightColumn(space(2), this), {{table, 4}, {new Panel(tr("Change by tensor"), m_plot), 1}});
     connect(m_plot, &Plot::picked, this, [this](QPointF point) { selectRowAt(point.x()); });
 }
 
@@ -131,9 +137,7 @@ void ChangeList::setUpView() {
     QHeaderView* header = m_view->header();
     header->setStretchLastSection(false);
     header->setSectionResizeMode(0, QHeaderView::Stretch);
-    for (const auto& [column, sample] :
-         {std::pair(ChangeColumn::Status, "rounding only"), std::pair(ChangeColumn::Change, "0.00888%"),
-          std::pair(ChangeColumn::Largest, "0.0008888"), std::pair(ChangeColumn::Values, "> 99.9 %")})
+    for (const auto& [column, sample] : figureColumns)
         header->resizeSection(static_cast<int>(column), fontMetrics().horizontalAdvance(sample) + space(3));
     header->setSectionsClickable(true);
     header->setSortIndicator(-1, Qt::DescendingOrder);
@@ -148,6 +152,20 @@ void ChangeList::setUpView() {
         if (index.isValid())
             announce(mostTellingIn(m_model->tree(), static_cast<int>(index.internalId())));
     });
+}
+
+void ChangeList::resizeEvent(QResizeEvent* event) {
+    QWidget::resizeEvent(event);
+    const auto widthOf = [&](const char* sample) { return fontMetrics().horizontalAdvance(sample) + space(3); };
+    int forNames = width() - space(8);
+    for (const auto& [column, sample] : figureColumns)
+        forNames -= widthOf(sample);
+    // The detail beside the list has these two figures too.
+    for (const auto& [column, sample] : std::span(figureColumns).first(2)) {
+        const bool givesWay = forNames < space(52);
+        m_view->setColumnHidden(static_cast<int>(column), givesWay);
+        forNames += givesWay ? widthOf(sample) : 0;
+    }
 }
 
 void ChangeList::setDiff(DiffPtr diff) {

@@ -13,7 +13,7 @@ namespace ember::ui {
 class ChangeModel;
 class Plot;
 
-/// The overview of a comparison: one table over both files, above a plot of change by layer.
+/// The overview of a comparison: one table over both files, above a plot of change by tensor.
 class ChangeList : public QWidget {
     Q_OBJECT
 public:
@@ -29,6 +29,9 @@ public:
 signals:
     /// Always a tensor or a field: for a group, the one within that is most worth a look.
     void currentChanged(const ember::ui::ChangeNode& leaf);
+
+protected:
+    void resizeEvent(QResizeEvent* event) override;
 
 private:
     QWidget* makeControls();

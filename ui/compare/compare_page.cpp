@@ -56,6 +56,7 @@ ComparePage::ComparePage(Snapshot a, Snapshot b, QWidget* parent)
     auto* splitter = named(new QSplitter(pageParentIn(*m_views)), "comparison");
     splitter->setStyleSheet("QSplitter::handle { background: transparent; }");
     splitter->setHandleWidth(space(3));
+    splitter->setContentsMargins(0, space(2), 0, 0);
     splitter->setChildrenCollapsible(false);
     m_list = new ChangeList(splitter);
     m_detail = new PairDetail(splitter);
@@ -93,7 +94,7 @@ ComparePage::ComparePage(Snapshot a, Snapshot b, QWidget* parent)
 }
 
 ComparePage::~ComparePage() {
-    discardLater(std::move(m_diff));
+    discardLater(std::move(m_comparison));
     discardLater(std::move(m_a));
     discardLater(std::move(m_b));
 }
@@ -179,7 +180,7 @@ void ComparePage::compare() {
         m_layers->setComparison(nullptr);
     if (m_tokens)
         m_tokens->setComparison(nullptr);
-    discardLater(std::move(m_diff));
+    discardLater(std::move(m_comparison));
     m_job.start(
         [a = m_a, b = m_b, tolerance = m_tolerance, mayReadAll = m_mayReadAll](Progress& progress) {
             Compared compared{totalsOf(*a->tree).bytes + totalsOf(*b->tree).bytes};
@@ -207,22 +208,23 @@ void ComparePage::offerComparing(std::uint64_t bytes) {
 }
 
 void ComparePage::present(const ComparisonPtr& comparison) {
-    m_diff = DiffPtr(comparison, &comparison->diff);
-    QString summary = tr("Tensors: %1").arg(toQString(m_diff->summary()));
-    if (const std::size_t others = fieldsAndNodes(*m_diff).size(); others > 0)
-        summary += tr("; %1").arg(toQString(counted(others, "other field differs", "other fields differ")));
-    else if (!m_diff->differs())
+    m_comparison = comparison;
+    const DiffPtr diff(comparison, &comparison->diff);
+    QString summary = tr("Tensors: %1").arg(toQString(diff->summary()));
+    if (const std::size_t others = fieldsAndNodes(*diff).size(); others > 0)
+        summary += toQString(otherFieldsText(others));
+    else if (!diff->differs())
         summary = tr("No differences. %1").arg(summary);
     m_summary->setFullText(summary);
-    m_notes->setText(joinedText(m_diff->notes));
-    m_notes->setVisible(!m_diff->notes.empty());
+    m_notes->setText(joinedText(diff->notes));
+    m_notes->setVisible(!diff->notes.empty());
     m_report->setEnabled(true);
     m_list->setEnabled(true);
-    m_list->setDiff(m_diff);
+    m_list->setDiff(diff);
     presentViews(comparison);
     if (m_graphs)
         m_graphs->setSource(
-            [a = m_a, b = m_b, changes = m_diff](const SymbolSizes& sizes, Progress& progress) {
+            [a = m_a, b = m_b, changes = diff](const SymbolSizes& sizes, Progress& progress) {
                 return diagram::outlineOfChanges(*a->graph, *b->graph, changes->nodes.value(), sizes, progress);
             },
             m_b->origin.file);
@@ -266,19 +268,20 @@ void ComparePage::presentViews(const ComparisonPtr& comparison) {
 }
 
 void ComparePage::saveReport(const std::filesystem::path& file) {
-    if (!m_diff)
+    if (!m_comparison)
         return;
-    m_reportJob.start([a = m_a, b = m_b, diff = m_diff,
-                       file](Progress& progress) { saveDiffReport(*a, *b, *diff, file, Replace::Yes, progress); },
-                      [this, file](const Result<>& saved) {
-                          if (!saved) {
-                              m_banner->showError(saved.error());
-                              return;
-                          }
-                          m_banner->showMessage(Banner::Tone::Success, tr("Saved %1").arg(fileNameOf(file)));
-                          m_banner->addButton(
-                              tr("Open"), [file] { QDesktopServices::openUrl(QUrl::fromLocalFile(fromPath(file))); });
-                      });
+    m_reportJob.start(
+        [a = m_a, b = m_b, comparison = m_comparison, file](Progress& progress) {
+            saveDiffReport(*a, *b, comparison->diff, comparison->grid, file, Replace::Yes, progress);
+        },
+        [this, file](const Result<>& saved) {
+            if (!saved) {
+                m_banner->showError(saved.error());
+                return;
+            }
+            m_banner->showMessage(Banner::Tone::Success, tr("Saved %1").arg(fileNameOf(file)));
+            m_banner->addButton(tr("Open"), [file] { QDesktopServices::openUrl(QUrl::fromLocalFile(fromPath(file))); });
+        });
 }
 
 }  // namespace ember::ui

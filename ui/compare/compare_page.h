@@ -55,7 +55,7 @@ private:
     Snapshot m_a;
     Snapshot m_b;
     Tolerance m_tolerance;
-    std::shared_ptr<const ModelDiff> m_diff;
+    std::shared_ptr<const api::WeightComparison> m_comparison;
     bool m_mayReadAll = false;
     bool m_hasNewSides = true;
     JobRunner m_job;

@@ -116,6 +116,7 @@ LayerView::LayerView(std::function<void(std::size_t row)> open, QWidget* parent)
     }
     m_table->horizontalHeader()->setMinimumSectionSize(fontMetrics().horizontalAdvance("0.00888%") + space(1));
     m_table->horizontalHeader()->setSectionResizeMode(QHeaderView::Stretch);
+    m_table->verticalHeader()->setDefaultAlignment(Qt::AlignRight | Qt::AlignVCenter);
     m_table->verticalHeader()->setMinimumSectionSize(fontMetrics().height());
     m_table->verticalHeader()->setSectionResizeMode(QHeaderView::Fixed);
     m_table->verticalHeader()->setDefaultSectionSize(fontMetrics().height() + space(1));

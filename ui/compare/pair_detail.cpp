@@ -161,12 +161,16 @@ void PairDetail::showSpectrum() {
 }
 
 void PairDetail::showField(const FieldChange& field) {
-    const auto text = [&field](const std::optional<std::string>& side) {
-        return !side                                        ? tr("(absent)")
-               : field.part == FieldChange::Part::Stateless ? tr("(present)")
-                                                            : displayText(*side);
+    constexpr int mostShown = 600;
+    const auto [a, b] = fromFirstDifference(field.a.value_or(""), field.b.value_or(""));
+    const auto text = [&field](bool isThere, const std::string& value) {
+        if (!isThere || field.part == FieldChange::Part::Stateless)
+            return isThere ? tr("(present)") : tr("(absent)");
+        const QString shown = displayText(value);
+        return shown.size() > mostShown ? shown.left(mostShown) + "…" : shown;
     };
-    showMessage(displayText(field.path), QString("A:  %1\n\nB:  %2").arg(text(field.a), text(field.b)));
+    showMessage(displayText(field.path),
+                QString("A:  %1\n\nB:  %2").arg(text(field.a.has_value(), a), text(field.b.has_value(), b)));
     m_caption->setText(field.part == FieldChange::Part::Stateless ? tr("a field that holds no values")
                                                                   : toQString(nameOf(field.part)));
 }

@@ -85,7 +85,7 @@ void SpectrumView::present(const api::RowSpectra& spectra) {
                                 .x = std::move(places),
                                 .y = spectrum->values,
                                 .dashed = dashed});
-        lines << tr("%1: effective rank %2, stable rank %3, 90% within %4")
+        lines << tr("%1: effective rank %2, stable rank %3; %4 values hold 90%")
                      .arg(name, toQString(describeEffectiveRank(*spectrum)),
                           toQString(formatNumber(spectrum->stableRank)), toQString(describeRank90(*spectrum)));
     };

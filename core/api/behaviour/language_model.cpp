@@ -1,5 +1,6 @@
 #include "core/api/behaviour/language_model.h"
 
+#include "core/api/diffing/tokenizer_changes.h"
 #include "core/api/generating/generation_config.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
@@ -19,20 +20,9 @@ namespace {
 using media::TokenId;
 using media::TokenIds;
 
-/// A row of the embedding that has no token, for which llama.cpp's converter makes one up.
-bool isUnused(const media::Tokenizer& tokenizer, TokenId id) {
-    return static_cast<std::size_t>(id) >= tokenizer.size() || tokenizer.token(id).empty() ||
-           tokenizer.token(id) == fmt::format("[PAD{}]", id);
-}
-
 std::string spelled(const media::Tokenizer& tokenizer, TokenId id) {
-    return isUnused(tokenizer, id) ? "unused" : fmt::format("'{}'", shortened(std::string(tokenizer.token(id))));
-}
-
-bool isSameToken(const media::Tokenizer& a, const media::Tokenizer& b, TokenId id) {
-    if (isUnused(a, id) || isUnused(b, id))
-        return isUnused(a, id) && isUnused(b, id);
-    return a.token(id) == b.token(id) || a.piece(id) == b.piece(id);
+    const std::optional<std::string> token = tokenAt(tokenizer, id);
+    return token ? fmt::format("'{}'", shortened(*token)) : "unused";
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "core/api/diffing/comparison.h"
 
 #include "core/api/diffing/dequantised_graph.h"
+#include "core/api/diffing/setting_changes.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/frontends/binding/graph_weights.h"
@@ -132,6 +133,7 @@ WeightComparison compareWeights(Snapshot a, Snapshot b, Tolerance tolerance, Pro
     WeightComparison comparison{diffModelsWith(left, right, sameWeightsOf(left, right, progress), tolerance, progress),
                                 std::move(a), std::move(b)};
     append(comparison.diff.notes, notes);
+    addSettingChanges(left, right, comparison.diff, progress);
     comparison.grid = layerGridOf(comparison.diff.rows, comparison.names);
     return comparison;
 }
