@@ -89,7 +89,7 @@ void printRanking(const std::vector<NodeError>& ranking, const FinishedRun& run)
     printSection(table);
 }
 
-void printComparison(const RunComparison& result, const FinishedRun& run) {
+void printComparison(const RunComparison& result, const FinishedRun& run, bool isOfOutputs) {
     Table table("llrrl");
     table.add({"value", "other", "max abs", "rel L2", ""});
     for (const ValueComparison& value : result.values) {
@@ -107,11 +107,12 @@ void printComparison(const RunComparison& result, const FinishedRun& run) {
     printSection(table);
     if (first != nullptr)
         printRanking(result.ranking, run);
-    printLine(first != nullptr ? fmt::format("The runs first diverge at the node '{}'.", run.nameOf(first->node))
-                               : fmt::format("The runs agree in {}.", counted(result.values.size(), "value")));
+    printLine(first == nullptr ? fmt::format("The runs agree in {}.", counted(result.values.size(), "value"))
+              : isOfOutputs    ? fmt::format("The output '{}' diverges.", first->name)
+                               : fmt::format("The runs first diverge at the node '{}'.", run.nameOf(first->node)));
 }
 
-void printRun(const RunReport& report) {
+void printRun(const RunReport& report, bool comparesOutputsOnly) {
     printOutputs(report.outputs);
     for (const OutputSummary& output : report.outputs) {
         const auto meaning = std::ranges::find(report.meanings, output.name, &Meaning::output);
@@ -127,7 +128,7 @@ void printRun(const RunReport& report) {
     if (report.ranges)
         printRanges(*report.ranges, report.run);
     if (report.comparison)
-        printComparison(*report.comparison, report.run);
+        printComparison(*report.comparison, report.run, comparesOutputsOnly);
 }
 
 void printExample(const CaseResult& result) {
@@ -187,7 +188,7 @@ ExitStatus runModel(const Invocation& invocation) {
         Diagnostics notes = report.notes;
         std::erase_if(notes, [](const Diagnostic& note) { return note.severity == Severity::Error; });
         printNotes(notes);
-        printRun(report);
+        printRun(report, invocation.has("--outputs-only"));
         printGuesses(*report.run.model);
     }
     return report.agrees() ? Success : Differs;

@@ -63,6 +63,8 @@ private slots:
         const CliRun changed = run({"--random", "--against", path("inner.npz")}, 3);
         QCOMPARE(changed.status, 1);
         QVERIFY_CONTAINS(changed.output, "first diverge at the node '/scaled'");
+        QVERIFY_CONTAINS(run({"--random", "--against", path("inner.npz"), "--outputs-only"}, 3).output,
+                         "The output 'y' diverges.");
     }
 
     void badInputsAreExplained() {
