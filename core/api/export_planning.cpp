@@ -2,8 +2,10 @@
 
 #include "core/api/edit_context.h"
 #include "core/api/finishing.h"
+#include "core/api/folder_harms.h"
 #include "core/api/hub_conversion.h"
 #include "core/api/hub_package.h"
+#include "core/api/quantizing/size_study.h"
 #include "core/edit/port_edits.h"
 #include "core/edit/recipe.h"
 #include "core/frontends/forward_pass.h"
@@ -67,22 +69,54 @@ Snapshot ported(const ExportRequest& request, const Format& format, PlannedExpor
     return inLayoutFor(request.model, format, port, planned.losses, progress);
 }
 
+void noteIfThere(const fs::path& file, const ExportRequest& request, PlannedExport& planned,
+                 std::vector<std::string>& names) {
+    std::error_code ignored;
+    if (fs::exists(fs::symlink_status(file, ignored)))
+        names.push_back(file.filename());
+    planned.replacesSource = planned.replacesSource || fs::equivalent(file, request.model->origin.file, ignored);
+}
+
 ExportPlan previewHubFolder(const ExportRequest& request, PlannedExport& planned, Progress& progress) {
     const std::optional<HubView> view = hubViewOf(*request.model);
     if (!view)
         fail(ErrorCode::InvalidArgument, "this model has no config that transformers could load",
              "Start from a Hugging Face folder or a GGUF, or export the weights alone.");
     planned.unfinished = request.model;
+    const WritePlan folder = planHubFolder(*request.model, {request.target, request.options, Replace::Yes}, progress);
+    planned.losses = folder.losses;
+    std::uint64_t size = 0;
+    for (const PlannedFile& file : folder.files) {
+        size += file.content.size();
+        noteIfThere(file.path, request, planned, planned.replaced);
+    }
+    for (const fs::path& file : folder.superseded)
+        noteIfThere(file, request, planned, planned.removed);
+    planned.finishedSize = size;
     Model weights = *request.model;
     weights.metadata.clear();
     ExportOptions options = request.options;
     options.format.clear();
-    for (const char* name :
-         {"config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"}) {
-        if (std::error_code ignored; fs::exists(request.target / name, ignored))
-            planned.replaced.emplace_back(name);
-    }
     return ExportPlan::make(weights, request.target / "model.safetensors", options, progress, Scan::Later);
+}
+
+/// From the types alone, so it reads no weights.
+std::uint64_t quantizedSize(const Model& gguf, const QuantizeRequest& request, Diagnostics& notes, Progress& progress) {
+    TensorTypes types = typesByPatterns(gguf, request.tensorTypes, notes);
+    if (request.targetSize) {
+        sizeChoicesFor(gguf, types, progress).checkReachable(*request.targetSize);
+        return *request.targetSize;
+    }
+    const bool hasImportances =
+        !request.calibrationFile.empty() || !request.imatrixFile.empty() || !request.savedImatrix.empty();
+    if (!request.type.empty())
+        types.merge(typesOfMix(gguf, quantizeMixNamed(request.type), hasImportances, notes));
+    const SizeChoices choices = sizeChoicesFor(gguf, types, progress);
+    std::uint64_t size = choices.otherBytes;
+    for (const Child& entry : quantizableTensors(gguf))
+        size += types.contains(entry.name) ? choices.matrices.at(entry.name).front().bytes
+                                           : entry.node->tensor.value().storedSize();
+    return size;
 }
 
 ExportPlan planFiles(const ExportRequest& request, Scan scan, PlannedExport& planned, Progress& progress) {
@@ -101,11 +135,15 @@ ExportPlan planFiles(const ExportRequest& request, Scan scan, PlannedExport& pla
         model = applyEdits(*model, request.keptRuns, editContext(), progress).model;
     model = inHubPackage(model, format, scan, planned.losses, progress);
     refuseMisfit(request.quantize, format.info(), request.options);
+    append(planned.losses, harmsToFolder(*model, format, request.target, request.options, progress));
     if (!request.quantize.isEmpty())
         planned.unfinished = model;
     ExportOptions options = request.options;
-    if (isGguf(format.info()))
-        model = forLlamaCpp(model, options, {}, planned.losses, progress);
+    if (isGguf(format.info())) {
+        model = forLlamaCpp(model, options, request.quantize, planned.losses, progress);
+        if (planned.unfinished)
+            planned.finishedSize = quantizedSize(*model, request.quantize, planned.losses, progress);
+    }
     return ExportPlan::make(*model, request.target, options, progress, scan);
 }
 
@@ -126,19 +164,16 @@ PlannedExport planExport(const ExportRequest& request, Scan scan, Progress& prog
     planned.plan = attempt([&] { return planFiles(request, scan, planned, progress); });
     if (!planned.plan)
         return planned;
-    append(planned.losses, planned.plan->losses());
+    if (request.options.format != hubFolderFormat) {
+        append(planned.losses, planned.plan->losses());
+        for (const fs::path& file : planned.plan->files())
+            noteIfThere(file, request, planned, planned.replaced);
+        for (const fs::path& file : planned.plan->superseded())
+            noteIfThere(file, request, planned, planned.removed);
+    }
+    if (!request.quantize.savedImatrix.empty())
+        noteIfThere(request.quantize.savedImatrix, request, planned, planned.replaced);
     sortBySeverity(planned.losses);
-
-    const auto note = [&](const fs::path& file, std::vector<std::string>& names) {
-        std::error_code ignored;
-        if (fs::exists(fs::symlink_status(file, ignored)))
-            names.push_back(file.filename());
-        planned.replacesSource = planned.replacesSource || fs::equivalent(file, request.model->origin.file, ignored);
-    };
-    for (const fs::path& file : planned.plan->files())
-        note(file, planned.replaced);
-    for (const fs::path& file : planned.plan->superseded())
-        note(file, planned.removed);
     return planned;
 }
 

@@ -51,6 +51,8 @@ struct PlannedExport {
     /// For a Hugging Face folder or a quantised file: the model for `finishAndWrite`. `plan` then only previews the
     /// weights, before any quantising.
     Snapshot unfinished;
+    /// What `unfinished` will take, or the most that it may with a target size. Unknown for a quantised graph.
+    std::optional<std::uint64_t> finishedSize;
 
     /// Their messages, sorted.
     std::vector<std::string> harms() const;

@@ -6,6 +6,9 @@ namespace ember {
 
 std::vector<EditKind> mergeEdits();
 
+/// False for a parameter of `merge` that only other methods have.
+bool mergeMethodTakes(std::string_view method, std::string_view parameter);
+
 /// Numbers that are apart by commas or spaces. Refuses anything else.
 std::vector<double> parseWeights(std::string text);
 

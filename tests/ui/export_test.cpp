@@ -5,9 +5,11 @@
 #include "tests/ui/driver.h"
 #include "ui/common/message_list.h"
 #include "ui/common/reading.h"
+#include "ui/document/edit_history.h"
 #include "ui/export/export_dialog.h"
 
 #include <QCheckBox>
+#include <QLabel>
 #include <QListWidget>
 #include <QPlainTextEdit>
 #include <QPushButton>
@@ -200,16 +202,68 @@ private slots:
         app.run("export");
         want(app, "For llama.cpp");
         app.choose("quantize", "Q8_0");
-        QCOMPARE(fields(app), "quantize shards");
+        QCOMPARE(fields(app), "calibration quantize shards tensorTypes");
+        QVERIFY(app.visible<QLineEdit>("target").text().endsWith("/llama-Q8_0.gguf"));
         app.type("target", fromPath(app.folder / "m.gguf"));
+        app.type("tensorTypes", "ffn_down = q4_0, attn_v=f16");
+        const QString size = app.visible<QLabel>("size").toolTip();
         pressDefault(app);
+        QCOMPARE(size, toQString(counted(fs::file_size(app.folder / "m.gguf"), "byte")));
+        QCOMPARE(tensorAt(*test::open(app.folder / "m.gguf"), "blk.0.ffn_down.weight").typeName(), "q4_0");
         QCOMPARE(tensorAt(*test::open(app.folder / "m.gguf"), "blk.0.attn_q.weight").typeName(), "q8_0");
 
         app.open(app.folder / "m.gguf");
         app.run("export");
         want(app, "For transformers");
+        const QString folderSize = app.visible<QLabel>("size").toolTip();
         pressDefault(app);
         QVERIFY(fs::exists(app.folder / "m-hf/config.json") && fs::exists(app.folder / "m-hf/tokenizer.json"));
+        std::uint64_t bytes = 0;
+        for (const fs::directory_entry& file : fs::directory_iterator(app.folder / "m-hf"))
+            bytes += file.file_size();
+        QCOMPARE(folderSize, toQString(counted(bytes, "byte")));
+    }
+
+    void theHarmToAFolderIsShownBeforeItIsWritten() {
+        Driver app;
+        app.open(fixture("hub/llama"));
+        app.document().history().apply({{"delete", {{"path", std::string("model.norm")}}}});
+        Driver::settle();
+        app.run("export");
+        want(app, "For transformers");
+        app.type("target", fromPath(app.folder / "cut"));
+        QVERIFY_CONTAINS(listed(app, "losses"), "no longer fit config.json");
+        QVERIFY(isBlocked(app));
+    }
+
+    void aFolderIsQuantisedToASizeOnAText() {
+        Driver app;
+        app.open(fixture("hub/llama"));
+        app.run("quantize");
+        QCOMPARE(app.visible<QComboBox>("quantize").currentText(), "Q4_K_M");
+        app.type("target", fromPath(app.folder / "m.gguf"));
+        app.choose("quantize", "A size");
+        QVERIFY(isBlocked(app));
+        app.type("targetSize", "1kB");
+        QVERIFY(isBlocked(app));
+        app.type("targetSize", "30kB");
+        app.choose("calibration", "On a text");
+        app.type("calibrationFile",
+                 fromPath(app.folder.write("text.txt", readFile(sourceFile("LICENSE")).substr(0, 1500))));
+        app.type("savedImatrix", fromPath(app.folder / "imatrix.gguf"));
+        pressDefault(app);
+        QVERIFY(fs::file_size(app.folder / "m.gguf") <= 30'000);
+        QVERIFY_CONTAINS(readFile(app.folder / "imatrix.gguf"), "text.txt");
+    }
+
+    void aGraphIsQuantisedAsItIsExported() {
+        Driver app;
+        app.open(sourceFile("resources/samples/fashion-mnist.carton"));
+        app.run("quantize");
+        QCOMPARE(fields(app), "calibration quantize");
+        app.type("target", fromPath(app.folder / "m.onnx"));
+        pressDefault(app);
+        QVERIFY_CONTAINS(readFile(app.folder / "m.onnx"), "DequantizeLinear");
     }
 
     void aGgufsMetadataIsEditedAndSaved() {
@@ -272,7 +326,7 @@ private slots:
         const std::size_t nodes = app.document().snapshot()->graph->nodes.size();
         app.run("export");
         QCOMPARE(app.visible<QListWidget>("purpose").currentItem()->text(), "For onnxruntime");
-        QCOMPARE(fields(app), "precision");
+        QCOMPARE(fields(app), "precision quantize");
         pressDefault(app);
         QCOMPARE(test::open(app.folder / "fashion-mnist.onnx")->graph->nodes.size(), nodes);
         app.run("export");

@@ -1,3 +1,5 @@
+#include "core/model/tree.h"
+#include "core/tensor/views.h"
 #include "tests/ui/driver.h"
 #include "ui/common/message_list.h"
 #include "ui/common/panels.h"
@@ -7,8 +9,11 @@
 #include "ui/texts/vocabulary_table.h"
 
 #include <QComboBox>
+#include <QListWidget>
 #include <QPlainTextEdit>
 #include <QTabBar>
+#include <QTabWidget>
+#include <QTableView>
 #include <QTextEdit>
 
 using namespace ember;
@@ -31,6 +36,37 @@ public:
 
     std::string notes() const { return visible<MessageList>("modelNotes").text().toStdString(); }
 
+    /// Compares it with a copy in which layer 1's keys are doubled, and so is the embedding of the token "!".
+    void compareWithTuned() {
+        const fs::path tuned = folder / "models--maker--Tiny-Two/snapshots/4567cdef";
+        fs::create_directories(tuned);
+        fs::copy(model, tuned);
+        Model changed = *test::open(model);
+        changed.tree = mapTensors(changed.tree, [](const std::string& path, const Tensor& tensor) {
+            std::vector<double> values = valuesOf(tensor);
+            for (std::size_t at = 0; at < values.size(); ++at) {
+                if (path.ends_with("1.self_attn.k_proj.weight") || (path.ends_with("tokens.weight") && at / 32 == 3))
+                    values[at] *= 2;
+            }
+            return tensorOf(tensor.dtype(), tensor.shape(), values);
+        });
+        fs::remove(tuned / "model.safetensors");
+        save(changed, tuned / "model.safetensors");
+        folder.write(tuned / "chat_template.jinja", "{{ messages[0].content }}");
+        window.compare({model}, {tuned});
+        settle();
+    }
+
+    void showView(const QString& title) const {
+        auto& views = visible<QTabWidget>("compareViews");
+        for (int tab = 0; tab < views.count(); ++tab) {
+            if (views.tabText(tab) == title)
+                views.setCurrentIndex(tab);
+        }
+        require(views.tabText(views.currentIndex()) == title, "no view " + title);
+        settle();
+    }
+
     const fs::path model = folder / "models--maker--Tiny-One/snapshots/0123abcd";
 };
 
@@ -47,6 +83,47 @@ private slots:
         driver.run("summary");
         QVERIFY_CONTAINS(driver.notes(), "It runs here, and writes text.");
         QVERIFY_CONTAINS(driver.rows().join('\n').toStdString(), "layers | LlamaDecoderLayer × 2");
+    }
+
+    void aComparisonShowsLayersSpectraAndTokens() {
+        HubDriver driver;
+        driver.compareWithTuned();
+        QCOMPARE(driver.window.currentTab()->title(), "Tiny-One → Tiny-Two");
+        QVERIFY(driver.visible<QLabel>("compareSummary").text().contains("1 other field differs"));
+
+        driver.window.resize(1150, 800);
+        Driver::settle();
+        QVERIFY(driver.visible<QTreeView>("changeTable").columnWidth(0) > 180);
+
+        driver.showView("Tokens");
+        const QAbstractItemModel& tokens = *driver.visible<QAbstractItemView>("changedTokens").model();
+        QCOMPARE(tokens.rowCount(), 1);
+        QCOMPARE(tokens.index(0, 0).data().toString(), "“!”");
+
+        driver.showView("Layers");
+        auto& grid = driver.visible<QTableView>("layerGrid");
+        QCOMPARE(grid.currentIndex(), grid.model()->index(1, 1));
+        QCOMPARE(grid.currentIndex().data().toString(), "100%");
+        // The change is A itself.
+        const QStringList figures = driver.visible<QLabel>("spectrumFigures").text().split('\n');
+        QCOMPARE(figures.value(2), "B − " + figures.value(0));
+        grid.setFocus();
+        Driver::press(Qt::Key_Return);
+        QCOMPARE(driver.visible<QTabWidget>("compareViews").currentIndex(), 0);
+    }
+
+    void aComparisonRunsBothModels() {
+        HubDriver driver;
+        driver.compareWithTuned();
+        driver.showView("Behaviour");
+        driver.visible<QPlainTextEdit>("behaviourText").setPlainText("hello there, little model");
+        driver.click("Run Both");
+        QVERIFY(driver.visible<QLabel>("meanKl").text().toDouble() > 0);
+        QCOMPARE(driver.visible<QTextEdit>("divergence").toPlainText(), "hello there, little model");
+        QVERIFY(driver.rows("layerErrors").mid(0, 2).filter("layer 1").size() == 1);
+        QVERIFY(driver.visible<QPlainTextEdit>("replyB").toPlainText().startsWith("hello"));
+        driver.click("Swap Sides");
+        QVERIFY(driver.visible<QLabel>("behaviourEmpty").text().startsWith("Run both models"));
     }
 
     void anAdapterIsShownAppliedAndUndone() {
@@ -70,7 +147,49 @@ private slots:
         QVERIFY(keys() != before);
         driver.open(fixture("merge/llama"));
         driver.run("summary");
-        QVERIFY_CONTAINS(driver.notes(), "Apply an Adapter");
+        driver.click("Apply…");
+        driver.pick(fixture("hub/llama"));
+        driver.click("Apply");
+        QVERIFY(driver.window.currentModel()->path() == fixture("hub/llama") && keys() != before);
+        driver.run("export");
+        QCOMPARE(driver.visible<QListWidget>("purpose").currentItem()->text(), "For transformers");
+    }
+
+    void aMergeAsksOnlyWhatItsMethodTakes() {
+        HubDriver driver;
+        driver.run("merge");
+        driver.visible<QPlainTextEdit>("files").setPlainText(fixture("hub/llama").c_str());
+        driver.type("weights", "1, 3");
+        QVERIFY(!driver.window.findChild<QLineEdit*>("t")->isVisible());
+        driver.choose("method", "slerp");
+        QVERIFY(!driver.window.findChild<QLineEdit*>("weights")->isVisible());
+        driver.type("t", "0.25");
+        driver.click("Apply");
+        QVERIFY(driver.document().isModified());
+    }
+
+    void anAdapterIsExtractedFromUnsavedChanges() {
+        HubDriver driver;
+        driver.run("apply_adapter");
+        driver.visible<QComboBox>("file").setCurrentText(fixture("merge/llama").c_str());
+        Driver::settle();
+        driver.click("Apply");
+        driver.run("extractAdapter");
+        QCOMPARE(driver.visible<QLineEdit>("target").text(), QDir::home().filePath("Tiny-One-lora"));
+        const auto notes = [&] { return driver.visible<MessageList>("notes").text().toStdString(); };
+        driver.type("target", fromPath(driver.folder / "lora"));
+        driver.type("base", fixture("hub/gpt2").c_str());
+        driver.click("Extract");
+        QVERIFY(!notes().empty() && !fs::exists(driver.folder / "lora"));
+        driver.type("base", fixture("hub/llama").c_str());
+        driver.click("Extract");
+        QVERIFY_CONTAINS(notes(), "Rank 32 keeps 100.0%");
+        QVERIFY_CONTAINS(driver.rows("kept").join('\n').toStdString(), "k_proj.weight");
+        driver.click("Extract");
+        driver.click("Replace It");
+        driver.click("Open");
+        QVERIFY(driver.window.currentModel()->path() == driver.folder / "lora");
+        QVERIFY_CONTAINS(driver.notes(), "applied to its base");
     }
 
     void aTokenIsFoundAndLeadsToItsRow() {

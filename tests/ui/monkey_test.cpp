@@ -116,6 +116,8 @@ std::vector<Stop> pageStops() {
         {"mending", state, {"port"}},
         {"mending", record, {"match_target"}},
         {"SizeDialog", "llama", {"quantizeToSize"}},
+        {"ExtractDialog", "llama", {"extractAdapter"}},
+        {"tensorTypes", "llama", {"quantize"}},
         {"ExportDialog", state, {"export"}},
         {"ExportDialog", graph, {"pack"}},
         {"LoadCheckDialog", record, {"checkAgainst"}, picking("run/checkpoint/optim-6.mpk")},

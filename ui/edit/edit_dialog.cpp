@@ -14,6 +14,7 @@
 #include "ui/document/edit_history.h"
 #include "ui/edit/edit_form.h"
 #include "ui/edit/mending.h"
+#include "ui/edit/template_highlighter.h"
 
 #include <QBoxLayout>
 #include <QDialog>
@@ -22,6 +23,8 @@
 #include <QPushButton>
 #include <QScrollArea>
 #include <QTabWidget>
+
+#include <algorithm>
 
 namespace ember::ui {
 namespace {
@@ -146,7 +149,7 @@ private:
         m_tabs->setAccessibleName(tr("Preview"));
         m_notes->setObjectName("notes");
         QScrollArea* notes = makeScrolling(m_notes);
-        notes->setFixedHeight(space(m_mending ? 24 : 14));
+        notes->setFixedHeight(space(m_mending || kind.op == "quantize" ? 24 : 14));
         m_apply = makeButton(tr("Apply"), "apply", ButtonLook::Primary, [this] { apply(); });
         m_apply->setDefault(true);
         QBoxLayout* buttons = addAll(new QHBoxLayout, {{new JobBar(m_job), 100}, Stretch{1}});
@@ -162,11 +165,12 @@ private:
         if (kind.op == "set_chat_template") {
             m_sample = makeTextBox("sample", tr("A sample chat, as the template writes it"));
             m_sample->setReadOnly(true);
+            highlightTemplate(*m_form->findChild<QPlainTextEdit*>("text"));
             m_sample->setFont(fontFor(TextStyle::Code));
             addAll(column, {plainLabel(m_sample->accessibleName(), TextStyle::Muted), {m_sample, 1}});
         }
         addAll(column, {notes, buttons});
-        resizeToFit(*this, 200, m_mending ? 160 : 135);
+        resizeToFit(*this, 200, m_mending || kind.op == "quantize" ? 160 : 135);
     }
 
     void preview() {
@@ -195,7 +199,15 @@ private:
             return Rows::Row{{displayText(row.before), displayText(row.after), displayText(row.change)},
                              row.clashes ? Rows::Mark::Fault : Rows::Mark::None};
         };
-        m_changes->setRows({{tr("Before"), tr("After"), QString()}, previewed->changes.size(), rowAt});
+        const auto withOneName = [rowAt](std::size_t index) {
+            Rows::Row row = rowAt(index);
+            row.cells.removeAt(row.cells.front().isEmpty() ? 0 : 1);
+            return row;
+        };
+        if (isOneOf(m_form->unshown().op, {"quantize", "merge", "apply_adapter"}))
+            m_changes->setRows({{tr("Tensor"), tr("Change")}, previewed->changes.size(), withOneName});
+        else
+            m_changes->setRows({{tr("Before"), tr("After"), QString()}, previewed->changes.size(), rowAt});
         m_tabs->setTabText(m_tabs->indexOf(m_changes),
                            tr("Changes (%1)").arg(toQString(formatExactCount(previewed->changes.size()))));
         if (m_mending) {

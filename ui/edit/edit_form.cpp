@@ -1,6 +1,7 @@
 #include "ui/edit/edit_form.h"
 
 #include "core/base/text.h"
+#include "core/edit/merge_edits.h"
 #include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/text.h"
@@ -121,6 +122,19 @@ EditForm::EditForm(const Edit& start, const Texts& unshown, std::vector<std::fil
     const QList<QLineEdit*> lines = findChildren<QLineEdit*>();
     setFocusProxy(firstEmpty ? firstEmpty : lines.empty() ? m_fields.front().editor : lines.back());
     linkScopeFields();
+    const auto showRows = [this, rows] {
+        for (int row = 0; row < rows->rowCount(); ++row)
+            rows->setRowVisible(row, applies(*m_fields[row].parameter));
+    };
+    if (const auto* method = findChild<QComboBox*>("method")) {
+        connect(method, &QComboBox::currentIndexChanged, this, showRows);
+        showRows();
+    }
+}
+
+bool EditForm::applies(const Parameter& parameter) const {
+    return m_unshown.op != "merge" ||
+           mergeMethodTakes(findChild<QComboBox*>("method")->currentText().toStdString(), parameter.name);
 }
 
 EditForm::Field EditForm::makeField(const Parameter& parameter, const QString& text) {
@@ -187,6 +201,13 @@ QWidget* EditForm::withBrowsing(const Field& field) {
     row->addWidget(makeButton(box ? tr("Browse…") : tr("Add…"), "browse", ButtonLook::Plain,
                               [=, this] { chooseModel(this, window()->windowTitle(), m_near, take, !box); }),
                    0, Qt::AlignTop);
+    if (isOneOf(m_unshown.op, {"merge", "apply_adapter"}))
+        row->addWidget(makeButton(box ? tr("Folder…") : tr("Add a Folder…"), "browseFolder", ButtonLook::Plain,
+                                  [=, this] {
+                                      chooseFolder(this, window()->windowTitle(), m_near.parent_path().parent_path(),
+                                                   take);
+                                  }),
+                       0, Qt::AlignTop);
     return both;
 }
 
@@ -217,7 +238,7 @@ Result<Edit> EditForm::edit() const {
         Edit edit = m_unshown;
         for (const Field& field : m_fields) {
             const Parameter& parameter = *field.parameter;
-            if (const QString text = field.text(); !text.isEmpty())
+            if (const QString text = field.text(); !text.isEmpty() && applies(parameter))
                 edit.arguments[parameter.name] = argumentIn(text, parameter.type);
             else if (!parameter.optional && !parameter.fallback)
                 refuse("fill in “" + parameter.label + "”");

@@ -34,6 +34,7 @@ private:
     Field makeField(const Parameter& parameter, const QString& text);
     QWidget* withBrowsing(const Field& field);
     void linkScopeFields();
+    bool applies(const Parameter& parameter) const;
 
     Edit m_unshown;
     std::vector<std::filesystem::path> m_openFiles;

@@ -1,6 +1,7 @@
 #include "ui/export/export_dialog.h"
 
 #include "core/api/finishing.h"
+#include "core/api/hub_conversion.h"
 #include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "core/formats/registry.h"
@@ -18,6 +19,7 @@
 #include "ui/common/wording.h"
 #include "ui/export/export_form.h"
 #include "ui/export/export_questions.h"
+#include "ui/export/suggested_name.h"
 
 #include <QBoxLayout>
 #include <QCheckBox>
@@ -59,7 +61,8 @@ PurposeText textFor(Purpose purpose) {
     case Purpose::HubFolder:
         return {tr("For transformers"), tr("A whole Hugging Face folder, with the weights, config and tokenizer.")};
     case Purpose::LlamaCpp: return {tr("For llama.cpp"), tr("A GGUF with the tokenizer, quantised if you like.")};
-    case Purpose::OnnxRuntime: return {tr("For onnxruntime"), tr("An ONNX file, with the graph and its weights.")};
+    case Purpose::OnnxRuntime:
+        return {tr("For onnxruntime"), tr("An ONNX file, with the graph and its weights, quantised if you like.")};
     case Purpose::Carton:
         return {tr("As a Carton"), tr("A package of the graph and its weights, with a manifest and self-tests.")};
     case Purpose::AsItIs:
@@ -105,8 +108,10 @@ Attempted finish(const ExportRequest& request, const PlannedExport& planned, con
                  Progress& progress) {
     const api::Destination destination{request.target, request.options,
                                        planned.touchesFiles() ? Replace::Yes : Replace::No};
+    api::QuantizeRequest quantize = request.quantize;
+    quantize.overwrites = planned.touchesFiles();
     const Result<api::WriteReport> report =
-        attempt([&] { return api::finishAndWrite(planned.unfinished, destination, request.quantize, {}, progress); });
+        attempt([&] { return api::finishAndWrite(planned.unfinished, destination, quantize, {}, progress); });
     if (!report && report.error().code == ErrorCode::Harmful) {
         auto harmful = std::make_shared<PlannedExport>(shown);
         harmful->losses.insert(harmful->losses.begin(), report.error().reasons.begin(), report.error().reasons.end());
@@ -118,6 +123,9 @@ Attempted finish(const ExportRequest& request, const PlannedExport& planned, con
 }
 
 Attempted planAndWrite(const ExportRequest& request, const PlannedExport& shown, Progress& progress) {
+    // The plan of a folder has read its values already.
+    if (request.options.format == api::hubFolderFormat && !shown.touchesFiles())
+        return finish(request, shown, shown, progress);
     const PlannedPtr planned = planFor(request, Scan::Now, progress);
     if (!holdsNoSurprise(*planned, shown))
         return {.surprise = planned};
@@ -144,13 +152,15 @@ ExportDialog::ExportDialog(ContentsPtr contents, const ExportOptions& options, c
       m_losses(named(new MessageList(8), "losses")),
       m_accept(named(new QCheckBox(tr("Write it &anyway, and accept the loss")), "accept")) {
     const Model& model = *m_contents->model;
-    setWindowTitle(tr("Export %1").arg(fileNameOf(model.origin.file)));
+    setWindowTitle(
+        tr("Export %1").arg(fileNameOf(hasConfigBeside(model) ? stemForSaving(model) : fs::path(model.origin.file))));
     setAttribute(Qt::WA_DeleteOnClose);
     layOut();
 
     m_form->setModel(model);
     m_form->offerLayouts();
-    m_form->setPurpose(api::purposeFor(model, options));
+    const bool isFolder = options.format == api::hubFolderFormat;
+    m_form->setPurpose(isFolder ? Purpose::HubFolder : api::purposeFor(model, options));
     m_form->setOptions(options);
     m_form->followName("model." + extension);
 
@@ -244,12 +254,17 @@ void ExportDialog::setTarget(const fs::path& file) {
     m_target->setText(fromPath(file));
 }
 
+void ExportDialog::setQuantizeType(const std::string& type) {
+    m_form->setPurpose(api::purposeOf(m_form->format()));
+    m_form->setQuantizeType(type);
+}
+
 void ExportDialog::followForm() {
     const Purpose purpose = m_form->purpose();
     m_purposes->setCurrentRow(static_cast<int>(purpose));
     m_description->setFullText(textFor(purpose).description);
-    const std::string extension = m_form->extension();
-    const bool isRenamed = std::exchange(m_namedFor, {purpose, extension}) != std::pair(purpose, extension);
+    const std::string ending = (m_isNamed ? "" : m_form->quantizeLabel()) + "." + m_form->extension();
+    const bool isRenamed = std::exchange(m_namedFor, {purpose, ending}) != std::pair(purpose, ending);
     if (m_typing)
         return;
     if (isRenamed) {
@@ -263,11 +278,15 @@ fs::path ExportDialog::suggestedTarget() const {
     const Origin& origin = m_contents->model->origin;
     const std::string extension = m_form->extension();
     fs::path file = m_isNamed ? target() : folderForSaving(origin.file) / fs::path(origin.file).filename();
+    if (!m_isNamed && (m_form->purpose() == Purpose::HubFolder || m_form->purpose() == Purpose::LlamaCpp))
+        file = stemForSaving(*m_contents->model) += ".gguf";
     if (m_form->purpose() == Purpose::HubFolder) {
         file = withExtension(file, "hf").replace_extension();
         return m_isNamed ? file : file += "-hf";
     }
     file = withExtension(file, extension);
+    if (const std::string label = m_form->quantizeLabel(); !m_isNamed && !label.empty())
+        file.replace_filename(file.stem().string() + "-" + label + "." + extension);
     // transformers looks for this name.
     if (m_form->purpose() == Purpose::HuggingFace && file.filename() == "pytorch_model.safetensors")
         file.replace_filename("model.safetensors");
@@ -283,13 +302,18 @@ ExportRequest ExportDialog::request() const {
             .options = m_form->options(),
             .port = m_form->portRequest(),
             .answers = m_questions->answers(),
-            .quantize = m_form->quantizeRequest()};
+            .quantize = m_form->quantizeRequest().value_or(api::QuantizeRequest())};
 }
 
 void ExportDialog::replan() {
     discardLater(std::move(m_planned));
     enableWriting();
     m_banner->hide();
+    if (const Result<api::QuantizeRequest> quantize = m_form->quantizeRequest(); !quantize) {
+        m_planning.abandon();
+        present(std::make_shared<const PlannedExport>(PlannedExport{.plan = tl::unexpected(quantize.error())}));
+        return;
+    }
     m_planning.start([wanted = request()](Progress& progress) { return planFor(wanted, Scan::Later, progress); },
                      [this](PlannedPtr planned) {
                          present(std::move(planned));
@@ -343,7 +367,9 @@ void ExportDialog::showRefusal(Error error) {
         error.file.clear();
     const QString text = displayText(error.message());
     Message message{.tone = Tone::Error, .text = error.file.empty() ? capitalised(text) : text};
-    if (error.code == ErrorCode::Cancelled) {
+    if (!m_form->quantizeRequest()) {
+        message.tone = Tone::Info;
+    } else if (error.code == ErrorCode::Cancelled) {
         message = {.text = tr("The planning was cancelled."), .button = tr("Try Again"), .act = [this] { replan(); }};
     } else if (advisesTemplate(error)) {
         message = withTemplateChoice(std::move(message));
@@ -356,18 +382,21 @@ void ExportDialog::showRefusal(Error error) {
 }
 
 void ExportDialog::showSize(const ExportPlan& plan) {
-    const QString size = toQString(formatBytes(plan.size()));
+    const std::uint64_t bytes = m_planned->finishedSize.value_or(plan.size());
+    const QString size = toQString(formatBytes(bytes));
     const bool isGzipped = hasExtension(target(), ".gz");
-    const bool isFolder = m_form->purpose() == Purpose::HubFolder;
-    m_size->setText((plan.isSizeExact() && !isFolder) || isGzipped ? size : tr("about %1").arg(size));
+    if (request().quantize.targetSize)
+        m_size->setText(tr("at most %1").arg(size));
+    else
+        m_size->setText(plan.isSizeExact() || isGzipped ? size : tr("about %1").arg(size));
     m_size->show();
-    m_size->setToolTip(toQString(counted(plan.size(), "byte")));
+    m_size->setToolTip(toQString(counted(bytes, "byte")));
     QStringList details;
     if (isGzipped)
         details << tr("before compression");
-    if (m_planned->unfinished && !isFolder)
+    if (m_planned->unfinished && !m_planned->finishedSize)
         details << tr("before quantising");
-    if (plan.files().size() > 1)
+    if (plan.files().size() > 1 && !m_planned->unfinished)
         details << tr("in %1 files").arg(plan.files().size());
     details << tr("from %1").arg(toQString(formatBytes(m_contents->model->origin.fileSize)));
     m_sizeDetail->setText(details.join(", "));
@@ -375,8 +404,10 @@ void ExportDialog::showSize(const ExportPlan& plan) {
 
 void ExportDialog::showLosses() {
     const Diagnostics& losses = m_planned->losses;
-    if (losses.empty() && !m_form->quantizeRequest().isEmpty()) {
-        m_losses->setMessages({{.text = tr("Quantising rounds the matrices.")}});
+    if (losses.empty() && !request().quantize.isEmpty()) {
+        m_losses->setMessages({{.text = m_form->format().holds.graph
+                                            ? tr("Quantising rounds the weights. Those that hurt most stay in float.")
+                                            : tr("Quantising rounds the matrices.")}});
         return;
     }
     if (losses.empty()) {
@@ -404,7 +435,7 @@ void ExportDialog::showOffers() {
     warn(m_planned->replacesSource ? tr("This replaces %1, and the original is then gone.") : tr("This replaces %1."),
          m_planned->replaced);
     warn(tr("This removes %1, which a loader would take for this model."), m_planned->removed);
-    if (const std::uint64_t bytes = m_planned->plan->bytesToScan(); bytes > mostReadUnasked)
+    if (const std::uint64_t bytes = m_planned->plan->bytesToScan(); bytes > mostReadUnasked && !m_planned->unfinished)
         offers.push_back({.text = tr("Before it writes, the export reads %1 to see that the values fit the precision.")
                                       .arg(toQString(formatBytes(bytes)))});
     const Package* package = m_contents->model->package.get();

@@ -39,6 +39,8 @@ public:
     /// A package then gets these self-tests and examples, which are `add_case` edits.
     void setKeptRuns(std::vector<Edit> runs);
     void setTarget(const std::filesystem::path& file);
+    /// One that the chosen format has, such as "q4_k_m".
+    void setQuantizeType(const std::string& type);
     /// While writing, this cancels the writing and leaves the dialog open.
     void reject() override;
 
@@ -77,7 +79,7 @@ private:
     JobRunner m_writing;
     bool m_typing = false;   ///< The form is following the name, so the name must not follow the form.
     bool m_isNamed = false;  ///< The name is no longer the suggested one.
-    std::pair<api::Purpose, std::string> m_namedFor;  ///< With the form's extension.
+    std::pair<api::Purpose, std::string> m_namedFor;  ///< With the form's type and extension.
 
     QListWidget* m_purposes;
     ElidedLabel* m_description;

@@ -13,6 +13,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
+#include "ui/export/quantize_rows.h"
 
 #include <QComboBox>
 #include <QFormLayout>
@@ -60,7 +61,7 @@ ExportForm::ExportForm(std::filesystem::path source, QWidget* parent)
     : QWidget(parent), m_source(std::move(source)), m_rows(new QFormLayout(this)),
       m_format(addChoice(tr("&Format"), "format")), m_version(addChoice(tr("Burn &version"), "version")),
       m_recorder(addChoice(tr("&Recorder"), "recorder")), m_layout(addChoice(tr("&Layout"), "layout")),
-      m_quantize(addChoice(tr("&Quantise to"), "quantize")), m_precision(addChoice(tr("&Precision"), "precision")),
+      m_quantize(new QuantizeRows(*m_rows, m_source)), m_precision(addChoice(tr("&Precision"), "precision")),
       m_scheduler(addChoice(tr("S&cheduler"), "scheduler")), m_shards(addChoice(tr("S&hards"), "shards")),
       m_template(addPathRow(m_rows->rowCount(), tr("&Template"), "template", [this] { browseForTemplate(); })) {
     m_rows->setContentsMargins({});
@@ -79,7 +80,7 @@ ExportForm::ExportForm(std::filesystem::path source, QWidget* parent)
         choose(*m_format, recorderIn(*m_recorder).format);
         updateRows();
     });
-    connect(m_quantize, &QComboBox::currentIndexChanged, this, &ExportForm::updateRows);
+    connect(m_quantize, &QuantizeRows::changed, this, &ExportForm::updateRows);
     for (const QComboBox* box : {m_version, m_layout, m_precision, m_scheduler, m_shards})
         connect(box, &QComboBox::currentIndexChanged, this, &ExportForm::changed);
     connect(m_template, &QLineEdit::textChanged, this, &ExportForm::changed);
@@ -113,9 +114,6 @@ void ExportForm::fillChoices() {
     }
     for (const Recorder& recorder : allRecorders())
         m_recorder->addItem(toQString(recorder.title + " (." + recorder.extension + ")"));
-    m_quantize->addItem(tr("Nothing: keep the types"), QString());
-    for (const std::string& type : api::quantizeTypes())
-        m_quantize->addItem(toQString(toUpperAscii(type)), toQString(type));
     m_precision->setToolTip(tr("A half-precision record counts as the f32 model that its recorder loads."));
     m_precision->addItem(tr("The model's own"), QString());
     for (const auto& [title, precision] :
@@ -222,12 +220,20 @@ api::PortRequest ExportForm::portRequest() const {
     return request;
 }
 
-api::QuantizeRequest ExportForm::quantizeRequest() const {
-    return {.type = shownValueOf(m_quantize)};
+Result<api::QuantizeRequest> ExportForm::quantizeRequest() const {
+    return attempt([this] { return m_quantize->request(); });
+}
+
+void ExportForm::setQuantizeType(const std::string& type) {
+    m_quantize->setType(type);
+}
+
+std::string ExportForm::quantizeLabel() const {
+    return m_quantize->label();
 }
 
 void ExportForm::setOptions(const ExportOptions& options) {
-    if (!options.format.empty() && options.format != format().id) {
+    if (!options.format.empty() && options.format != format().id && m_purpose != Purpose::HubFolder) {
         choose(*m_format, options.format);
         chooseRecorder(options.format, false);
     }
@@ -293,8 +299,8 @@ void ExportForm::updateRows() {
     m_rows->setRowVisible(m_version, picksRelease);
     m_rows->setRowVisible(m_recorder, picksRecorder);
     m_rows->setRowVisible(m_layout, isFree && !chosen.holds.graph && m_layout->count() > 0);
-    m_rows->setRowVisible(m_quantize, m_purpose == Purpose::LlamaCpp);
-    m_rows->setRowVisible(m_precision, converts && shownValueOf(m_quantize).empty() &&
+    m_quantize->setPurpose(m_purpose);
+    m_rows->setRowVisible(m_precision, converts && !m_quantize->isOn() &&
                                            (!picksRecorder || recorderIn(*m_recorder).preset.empty()));
     m_rows->setRowVisible(m_scheduler, converts && isBurn && m_scheduler->count() > 0);
     m_rows->setRowVisible(m_shards, converts && chosen.holds.shards);

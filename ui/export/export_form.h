@@ -12,6 +12,8 @@ class QLineEdit;
 
 namespace ember::ui {
 
+class QuantizeRows;
+
 /// The choices of a conversion. It shows only those that apply to its purpose and format, and ignores the others.
 class ExportForm : public QWidget {
     Q_OBJECT
@@ -31,7 +33,11 @@ public:
     ExportOptions options() const;
     void setOptions(const ExportOptions& options);
     api::PortRequest portRequest() const;
-    api::QuantizeRequest quantizeRequest() const;
+    /// The error says which field makes no sense.
+    Result<api::QuantizeRequest> quantizeRequest() const;
+    void setQuantizeType(const std::string& type);
+    /// What is chosen, for a file's name: "Q4_K_M", "int8". Empty without quantising.
+    std::string quantizeLabel() const;
     /// Of a file written with these choices, without the first dot: "bpk", "mpk.gz". Empty for a folder.
     std::string extension() const;
     /// Picks the format and the compression that a file's name implies, if any, and a purpose that has them.
@@ -70,7 +76,7 @@ private:
     QComboBox* m_version;
     QComboBox* m_recorder;
     QComboBox* m_layout;
-    QComboBox* m_quantize;
+    QuantizeRows* m_quantize;
     QComboBox* m_precision;
     QComboBox* m_scheduler;
     QComboBox* m_shards;

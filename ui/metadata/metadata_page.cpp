@@ -8,6 +8,7 @@
 #include "ui/common/row_table.h"
 #include "ui/common/text.h"
 #include "ui/common/text_box.h"
+#include "ui/common/theme.h"
 #include "ui/document/edit_history.h"
 #include "ui/edit/edit_dialog.h"
 #include "ui/edit/prefill.h"
@@ -15,6 +16,7 @@
 #include <QBoxLayout>
 #include <QComboBox>
 #include <QFormLayout>
+#include <QHeaderView>
 #include <QLineEdit>
 #include <QPlainTextEdit>
 #include <QPushButton>
@@ -77,6 +79,8 @@ MetadataPage::MetadataPage(Document& document, QWidget* parent)
     });
     showKey({});
     listKeys();
+    m_table->header()->setSectionResizeMode(1, QHeaderView::Fixed);
+    m_table->header()->resizeSection(1, space(16));
 }
 
 QWidget* MetadataPage::makeEditor() {

@@ -9,6 +9,7 @@
 #include "ui/common/text.h"
 #include "ui/common/windows.h"
 #include "ui/common/wording.h"
+#include "ui/export/suggested_name.h"
 #include "ui/plots/plot.h"
 
 #include <QBoxLayout>
@@ -17,6 +18,7 @@
 #include <QLineEdit>
 #include <QPushButton>
 #include <QScrollArea>
+#include <QStyle>
 
 #include <algorithm>
 #include <cmath>
@@ -101,7 +103,7 @@ private:
             chooseFile(this, tr("Choose a text to calibrate on"), m_source, tr("Text (*.txt *.md)"),
                        [this](const fs::path& file) { m_text->setText(fromPath(file)); });
         };
-        m_start = makeButton(tr("Plot the Sizes"), "plotSizes", ButtonLook::Plain, [this] { start(); });
+        m_start = makeButton(tr("Plot the Sizes"), "plotSizes", ButtonLook::Primary, [this] { start(); });
         m_try = makeButton(tr("Measure This Size"), "measureSize", ButtonLook::Plain, [this] { quantise({}); });
         m_save = makeButton(tr("Save As…"), "saveSize", ButtonLook::Primary, [this] { save(); });
         QScrollArea* notes = makeScrolling(m_notes);
@@ -165,7 +167,9 @@ private:
         tell(m_studied->notes);
         draw();
         enable();
-        m_try->setDefault(true);
+        m_start->setProperty("primary", false);
+        m_start->style()->polish(m_start);
+        m_save->setDefault(true);
         m_size->setFocus();
     }
 
@@ -197,8 +201,8 @@ private:
     }
 
     void save() {
-        const QString name = QString("%1-%2MB.gguf").arg(fileNameOf(m_source).remove(".gguf"), m_size->cleanText());
-        chooseTarget(this, tr("Save the quantised model"), folderForSaving(m_source) / toPath(name), AskToReplace::Yes,
+        const std::string ending = "-" + m_size->cleanText().toStdString() + "MB.gguf";
+        chooseTarget(this, tr("Save the quantised model"), stemForSaving(*m_model) += ending, AskToReplace::Yes,
                      [this](const fs::path& target) { quantise(target); });
     }
 

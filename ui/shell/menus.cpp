@@ -1,11 +1,16 @@
 #include "ui/shell/menus.h"
 
+#include "core/api/finishing.h"
+#include "core/api/hub_conversion.h"
 #include "core/edit/edit_kind.h"
+#include "core/mapping/adapters.h"
+#include "ui/adapters/extract_dialog.h"
 #include "ui/commands/command_palette.h"
 #include "ui/common/file_dialogs.h"
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
 #include "ui/document/edit_history.h"
+#include "ui/edit/edit_dialog.h"
 #include "ui/export/folder_dialog.h"
 #include "ui/forward/forward_page.h"
 #include "ui/model_tab/exporter.h"
@@ -28,9 +33,48 @@
 #include <QToolButton>
 #include <QUndoStack>
 
+#include <algorithm>
+
 namespace ember::ui {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+/// A merged folder is a new model, which needs its config and its tokenizer with it.
+ExportOptions likelyExportOf(const Document& document) {
+    const bool isMerged = std::ranges::any_of(document.history().edits(), [](const EditPtr& edit) {
+        return edit->op == "merge" || edit->op == "apply_adapter";
+    });
+    ExportOptions options;
+    if (isMerged && api::isHubFolder(*document.snapshot()))
+        options.format = api::hubFolderFormat;
+    return options;
+}
+
+/// Only a GGUF holds the blocks, and a graph is measured first, so other models are quantised as they are exported.
+void quantize(ModelTab& tab) {
+    const Model& model = *tab.document()->snapshot();
+    if (api::isHubFolder(model))
+        tab.file().exporter().showDialog({.format = "gguf"}).setQuantizeType("q4_k_m");
+    else if (model.graph)
+        tab.file().exporter().showDialog({.format = "onnx"}).setQuantizeType("int8");
+    else
+        tab.showEdit("quantize");
+}
+
+void offerAdapter(ModelTab& base, const fs::path& adapter) {
+    const auto show = [&base, adapter] {
+        showEditDialog(*base.document(), {"apply_adapter", {{"file", adapter.string()}}}, &base,
+                       base.file().otherOpenFiles());
+    };
+    if (base.workspace())
+        show();
+    else
+        QObject::connect(&base, &ModelTab::opened, &base, show, Qt::SingleShotConnection);
+}
+
+}  // namespace
 
 Menus::Menus(MainWindow& window, Commands& commands, QTabBar& tabBar)
     : QObject(&window), m_window(window), m_commands(commands), m_tabBar(tabBar) {
@@ -109,7 +153,7 @@ void Menus::fillFileMenu(QMenu& menu) {
     addForModel(menu, "save", tr("&Save"), &ModelTab::save, &Document::isModified).withKeys(QKeySequence::Save);
     const auto exportIt = [this] {
         if (ModelTab* tab = m_window.currentModel())
-            tab->file().exporter().showDialog();
+            tab->file().exporter().showDialog(likelyExportOf(*tab->document()));
         else
             convertFolder();
     };
@@ -204,14 +248,9 @@ void Menus::fillEditMenu(QMenu& menu) {
     m_commands["delete"]->setText(tr("Delete by Pattern…"));
     addGroup(tr("S&hape"), {"transpose", "reshape", "slice", "pad", "resize", "split", "concatenate"});
     addGroup(tr("&Values"), {"cast", "scale", "clamp", "fill", "replace_non_finite", "prune", "replace_values",
-                             "set_cell", "average", "interpolate", "merge", "apply_adapter"});
-    addEdit(menu, "quantize");
-    const auto toSize = [this](ModelTab& tab) {
-        showSizeDialog(tab.document()->snapshot(), tab.path(), &tab,
-                       [this](const fs::path& file) { m_window.open(file); });
-    };
-    const auto hasNoGraph = [](const Document& document) { return !document.snapshot()->graph; };
-    addForModel(menu, "quantizeToSize", tr("Quantise to a Si&ze…"), toSize, hasNoGraph);
+                             "set_cell", "average", "interpolate"});
+    fillMergeMenu(*menu.addMenu(tr("Mer&ges and Adapters")));
+    addQuantizing(menu);
     menu.addSeparator();
 
     addEdit(menu, "port").withKeys(tr("Ctrl+P"));
@@ -226,6 +265,50 @@ void Menus::fillEditMenu(QMenu& menu) {
     addForModel(menu, "saveRecipe", tr("Save the Edits as a Re&cipe…"), saveRecipe, canUndo);
     addForModel(menu, "showChanges", tr("Show &My Changes"), &ModelTab::showChanges, &Document::isModified)
         .withIcon("compare");
+}
+
+void Menus::addQuantizing(QMenu& menu) {
+    const auto toSize = [this](ModelTab& tab) {
+        showSizeDialog(tab.document()->snapshot(), tab.path(), &tab,
+                       [this](const fs::path& file) { m_window.open(file); });
+    };
+    const auto hasNoGraph = [](const Document& document) { return !document.snapshot()->graph; };
+    addForModel(menu, "quantize", tr("&Quantise…"), quantize)
+        .withKeywords(tr("quantize GGUF llama.cpp ONNX int8 bits"));
+    addForModel(menu, "quantizeToSize", tr("Quantise to a Si&ze…"), toSize, hasNoGraph)
+        .withKeywords(tr("quantize target calibrate KL"));
+}
+
+void Menus::fillMergeMenu(QMenu& menu) {
+    const auto isLone = [](const Document& document) { return isAdapter(*document.snapshot()); };
+    const auto isWhole = [isLone](const Document& document) {
+        return !isLone(document) && !document.snapshot()->graph;
+    };
+    const auto extract = [this](ModelTab& tab) {
+        showExtractDialog({tab.path(), tab.document()->snapshot()}, &tab,
+                          [this](const fs::path& folder) { m_window.open(folder); });
+    };
+    const auto chooseBase = [this](ModelTab& tab, PathHandler chosen) {
+        chooseFolder(&m_window, tr("Choose the folder of the adapter's base model"),
+                     fs::path(tab.document()->snapshot()->origin.file).parent_path().parent_path(), std::move(chosen));
+    };
+    const auto applyToBase = [this, chooseBase](ModelTab& tab) {
+        chooseBase(tab, [this, adapter = tab.path()](const fs::path& base) {
+            if (auto* opened = qobject_cast<ModelTab*>(m_window.open(base)))
+                offerAdapter(*opened, adapter);
+        });
+    };
+    const auto compareWithBase = [this, chooseBase](ModelTab& tab) {
+        chooseBase(tab, [this, adapter = tab.source()](const fs::path& base) { m_window.compare({base}, adapter); });
+    };
+    addEdit(menu, "merge");
+    addEdit(menu, "apply_adapter");
+    addForModel(menu, "extractAdapter", tr("&Extract an Adapter…"), extract, isWhole)
+        .withKeywords(tr("LoRA PEFT fine-tune rank"));
+    menu.addSeparator();
+    addForModel(menu, "applyToBase", tr("Apply to Its &Base…"), applyToBase, isLone).withKeywords(tr("adapter LoRA"));
+    addForModel(menu, "compareWithBase", tr("&Compare with Its Base…"), compareWithBase, isLone)
+        .withKeywords(tr("adapter LoRA delta"));
 }
 
 void Menus::fillViewMenu(QMenu& menu) {

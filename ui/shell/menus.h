@@ -28,6 +28,8 @@ private:
     Command& addPaneToggle(QMenu& menu, const char* id, const QString& text, bool Panes::* flag);
     void fillFileMenu(QMenu& menu);
     void fillEditMenu(QMenu& menu);
+    void addQuantizing(QMenu& menu);
+    void fillMergeMenu(QMenu& menu);
     void fillViewMenu(QMenu& menu);
     void fillTreeMenu(QMenu& menu);
     void fillForwardMenu(QMenu& menu);

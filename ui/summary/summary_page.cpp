@@ -248,7 +248,14 @@ void SummaryPage::showDescription(const std::optional<api::Description>& descrip
     m_readCard->setVisible(description->hasCard);
 
     std::vector<Message> messages;
-    if (description->refusal)
+    if (description->adapter)
+        messages = {{.text = tr("An adapter runs once it is applied to its base model."),
+                     .button = tr("Apply…"),
+                     .act = [this] { runCommand(*this, "applyToBase"); }},
+                    {.text = tr("A comparison with the base shows its change to each matrix."),
+                     .button = tr("Compare…"),
+                     .act = [this] { runCommand(*this, "compareWithBase"); }}};
+    else if (description->refusal)
         messages.push_back({Tone::Warning, tr("It does not run here"), textOfRefusal(*description->refusal),
                             tr("Forward Pass"), [this] { runCommand(*this, "forwardPage"); }});
     else
