@@ -2,8 +2,10 @@
 
 #include "core/api/convert.h"
 #include "core/api/edit_context.h"
+#include "core/api/folder_harms.h"
 #include "core/api/hub_conversion.h"
 #include "core/api/json/values.h"
+#include "core/base/platform/file_places.h"
 #include "core/base/text.h"
 #include "core/edit/merge_edits.h"
 #include "core/formats/registry.h"
@@ -44,6 +46,8 @@ std::vector<Edit> editsFor(const MergeRequest& request, const Texts& files, bool
 
 WriteReport merge(const MergeRequest& request, Progress& progress) {
     Snapshot model = request.base.load(progress);
+    if (savesInPlace(*model, request.destination.path))
+        refuseToReplaceInput(request.destination.path);
     Texts files;
     std::map<fs::path, Snapshot> others;
     for (const ModelSource& other : request.others) {

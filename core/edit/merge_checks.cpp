@@ -6,6 +6,7 @@
 #include "core/model/aliases.h"
 #include "core/model/graph.h"
 #include "core/model/hub.h"
+#include "core/model/hub_files.h"
 #include "core/model/role.h"
 #include "core/model/tree.h"
 #include "core/tensor/joined.h"
@@ -94,6 +95,18 @@ void compareGraphs(const Model& base, const Model& other, Diagnostics& notes) {
         notes.push_back(warningThat(printable(fmt::format(
             "The result has the base's graph. In that of {}, node {} is {} and not {}.", other.origin.file,
             ours - base.graph->nodes.begin(), hasTheirs ? theirs->op : "missing", hasOurs ? ours->op : "missing"))));
+}
+
+/// These lie in files of their own, which the result takes from the base.
+void compareStepWeights(const Model& base, const Model& other, Diagnostics& notes) {
+    for (const Model* model : {&base, &other}) {
+        for (const std::string& name : stepWeightsOf(*model)) {
+            if (hubFile(base, name).value_or(Bytes()).text() != hubFile(other, name).value_or(Bytes()).text())
+                return notes.push_back(harmThat(
+                    fmt::format("The models differ in {}, and the result would keep the base's.", printable(name)),
+                    "Merge those files on their own, and put the result in its place.", Option::AcceptLoss));
+        }
+    }
 }
 
 /// A graph keeps a quantised weight as integers and scales, which a merge would leave as the base has them.
@@ -199,6 +212,7 @@ std::map<std::string, Tensor> counterpartsOf(const WeightTable& base, const Weig
     requireSameVocabulary(base.model(), other.model(), notes, progress);
     compareConfigs(base, other, notes);
     compareGraphs(base.model(), other.model(), notes);
+    compareStepWeights(base.model(), other.model(), notes);
     requireSameCodes(base, other, progress);
     const WeightTable aliased(withAliasesAsTensors(other.model()), WeightTable::Names::Stored);
     std::map<std::string, Tensor> counterparts;

@@ -111,7 +111,8 @@ bool hasRowPerToken(const std::string& name) {
 }
 
 bool hasTokenizerFiles(const Model& model) {
-    return hubFile(model, "tokenizer.json") || hubFile(model, "tokenizer_config.json");
+    return std::ranges::any_of(split("tokenizer.json tokenizer.model vocab.json vocab.txt", ' '),
+                               [&](std::string_view name) { return hubFile(model, name).has_value(); });
 }
 
 class Application {

@@ -277,6 +277,22 @@ private slots:
         QVERIFY(hubJson(*merged, "config.json")->find("quantization_config") == nullptr);
     }
 
+    void neitherTheBaseNorAStepsWeightsAreLost() {
+        const TempFolder folder;
+        for (const std::string name : {"a", "b"}) {
+            fs::copy(fixture("hub/bert"), folder / name);
+            fs::create_directory(folder / name / "2_Dense");
+            folder.write(name + "/modules.json",
+                         R"([{"path": ""}, {"path": "2_Dense", "type": "sentence_transformers.models.Dense"}])");
+            save(modelOf({{"linear.weight", noise({2, 2}, name[0])}}), folder / name / "2_Dense/model.safetensors");
+        }
+        QVERIFY_CONTAINS(refusalOf({folder / "a", folder / "b"}), "differ in 2_Dense/model.safetensors");
+        QVERIFY_CONTAINS(runCli({"merge", folder / "a", fixture("hub/bert"), "--output", folder / "a/model.safetensors",
+                                 "--force", "--accept-loss"})
+                             .errors,
+                         "an input needs this file");
+    }
+
     void quantisedGraphsAreNotMerged() {
         const TempFolder folder;
         const std::string base = fixture("hub/llama");
