@@ -58,7 +58,7 @@ QPlainTextEdit* makeReplyBox(const char* name, const QString& description) {
     QPlainTextEdit* box = makeTextBox(name, description);
     box->setReadOnly(true);
     box->setStyleSheet("QPlainTextEdit { border: none; padding: 0; }");
-    box->setFixedHeight(4 * box->fontMetrics().lineSpacing() + space(3));
+    box->setFixedHeight(5 * box->fontMetrics().lineSpacing() + space(2));
     return box;
 }
 
@@ -206,6 +206,7 @@ void BehaviourPanel::present(api::Behaviour behaviour) {
 
 void BehaviourPanel::showLayers(const std::vector<api::LayerError>& layers) {
     resetShareTable(*m_layers, {tr("Layer"), tr("Accumulated"), tr("Added")});
+    m_layers->setColumnWidth(1, fontMetrics().horizontalAdvance(m_layers->headerItem()->text(1)) + space(6));
     m_layers->headerItem()->setToolTip(1, tr("The relative error of the layer's output when B runs by itself"));
     m_layers->headerItem()->setToolTip(2, tr("The same when the layer is given the input that it has in A"));
     double largest = 0;

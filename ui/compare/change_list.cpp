@@ -23,7 +23,7 @@ constexpr std::size_t mostExpanded = 2000;
 /// With the widest text of each, in the order in which they give way to the names.
 constexpr std::pair<ChangeColumn, const char*> figureColumns[] = {{ChangeColumn::Largest, "0.0008888"},
                                                                   {ChangeColumn::Values, "> 99.9 %"},
-                                                                  {ChangeColumn::Status, "rounding only"},
+                                                                  {ChangeColumn::Status, "changed, retyped"},
                                                                   {ChangeColumn::Change, "0.00888%"}};
 
 /// A tensor whose change has no measure gets a pale bar of full height.
