@@ -2,6 +2,7 @@
 #include "tests/ui/driver.h"
 #include "ui/common/message_list.h"
 #include "ui/plots/plot.h"
+#include "ui/timeline/timeline_page.h"
 
 #include <QDoubleSpinBox>
 
@@ -32,6 +33,15 @@ private slots:
         QCOMPARE(likeliest({.model = edited}), likeliest({app.folder / "saved.gguf"}));
         app.run("undo");
         QVERIFY(likeliest({.model = edited}) != likeliest({.model = app.document().snapshot()}));
+    }
+
+    void aFolderOfQuantisationsIsNoTrainingRun() {
+        Driver app;
+        fs::create_directory(app.folder / "all");
+        for (const char* name : {"tiny-q4_0.gguf", "tiny-q8_0.gguf"})
+            fs::copy(fixture("hub/llama/golden/model.gguf"), app.folder / "all" / name);
+        app.open(app.folder / "all");
+        QVERIFY(!app.window.findChild<TimelinePage*>());
     }
 
     void aPointOfThePlotIsMeasuredAndSaved() {

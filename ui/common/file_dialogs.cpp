@@ -33,7 +33,10 @@ QFileDialog* makeDialog(QWidget* parent, const QString& title, const fs::path& n
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->setFileMode(mode);
     QObject::connect(dialog, &QDialog::accepted, parent, [dialog, chosen = std::move(chosen)] {
-        for (const QString& file : dialog->selectedFiles())
+        const QStringList files = dialog->selectedFiles();
+        // While a path is typed, a folder on the way to it may stay selected.
+        for (const QString& file :
+             dialog->fileMode() == QFileDialog::ExistingFiles ? files : files.mid(files.size() - 1))
             chosen(toPath(file));
     });
     return dialog;

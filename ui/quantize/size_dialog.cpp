@@ -225,6 +225,7 @@ private:
                                     m_open(target);
                                 }});
         tell(tried.notes, std::move(messages));
+        m_size->setFocus();
         draw();
     }
 

@@ -39,6 +39,9 @@ void addFile(std::map<std::vector<std::string>, Series>& all, const fs::director
     // The shards of one model are numbered too, and are no series.
     if (std::error_code error; !file.is_regular_file(error) || mentions(name, {"-of-", "tfevents"}))
         return;
+    // The numbers of GGUFs are mostly sizes and types, as in 7b-q4_0.gguf.
+    if (name.ends_with(".gguf") && !mentions(name, {"epoch", "step", "iter", "checkpoint", "ckpt"}))
+        return;
     std::vector<std::string> words;
     NumberedFile numbered{.file = file};
     for (std::size_t start = name.find_first_of(digits); start != std::string_view::npos;
