@@ -3,9 +3,9 @@
 #include "core/api/finishing.h"
 #include "core/api/hub_weights.h"
 #include "core/api/open.h"
+#include "core/base/file_names.h"
 #include "core/base/platform/file_places.h"
 #include "core/base/text.h"
-#include "core/formats/common/shards.h"
 #include "core/model/aliases.h"
 #include "core/model/hub.h"
 #include "core/model/hub_files.h"
@@ -96,6 +96,9 @@ Diagnostics harmsOfLeavingSteps(const Model& model, const FormatInfo& format, co
 }  // namespace
 
 bool savesInPlace(const Model& model, const fs::path& target) {
+    const auto wholeOf = [](const fs::path& file) {
+        return hasExtension(file, ".index.json") ? file.parent_path() / file.stem().stem() : file;
+    };
     const fs::path whole = placeOf(wholeOf(fileToReplace(target)));
     return !model.origin.file.empty() && std::ranges::count(placesBehind(model.origin.file), whole, wholeOf) > 0;
 }
