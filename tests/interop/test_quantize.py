@@ -79,6 +79,18 @@ def test_a_target_size_holds_for_all_parts_together(original, tmp_path):
     assert least - 1000 < sum(sizes) <= least
 
 
+def test_a_target_size_allows_for_the_rounding_of_a_loud_input(tmp_path):
+    """As in GPT-2, one channel of the last norm is huge and says nothing. In a K block it would drown all others."""
+    model = hub_models.tiny(transformers.GPT2LMHeadModel, CONFIGS["gpt2"](), seed=0)
+    model.transformer.ln_f.bias.data[5] = 200
+    model.transformer.wte.weight.data[:, 5] = 0
+    hub_models.save(model, tmp_path, torch.float16, with_tokenizer=True)
+    ours, mixed = tmp_path / "ours.gguf", tmp_path / "mixed.gguf"
+    convert(tmp_path, mixed, "--quantize", "q4_k_m")
+    convert(tmp_path, ours, "--target-size", mixed.stat().st_size)
+    assert not types_in(ours)["token_embd.weight"].endswith(("_K", "_XS"))
+
+
 def test_a_size_out_of_reach_is_refused_with_the_least(original, tmp_path):
     target = tmp_path / "ours.gguf"
     assert "The least size is" in run("convert", original, target, "--target-size", "1kB", status=2).stderr

@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <queue>
 
 namespace ember::api {
@@ -87,6 +88,26 @@ double errorOf(std::span<const float> rows, std::size_t width, const gguf::Block
     return sum;
 }
 
+/// llama.cpp rounds a product's input to 8 bits, in blocks as long as the matrix's, so one loud channel drowns the rest
+/// of its block. This is the expected squared error of these rows' products, from the input's mean squares.
+double errorOfRoundedInput(std::span<const float> rows, std::span<const float> squares, std::size_t blockLength) {
+    if (blockLength == 1)
+        return 0;
+    const auto length = static_cast<double>(blockLength);
+    const double peakToMean = 2 * std::log(length) - 1.5;  // of the squares of so many normal values
+    double total = 0;
+    for (std::size_t first = 0; first < squares.size(); first += blockLength) {
+        const std::span block = squares.subspan(first, blockLength);
+        const double mean = std::accumulate(block.begin(), block.end(), 0.0) / length;
+        const double noise = std::max<double>(std::ranges::max(block), peakToMean * mean) / (127 * 127 * 12);
+        for (std::size_t row = first; row < rows.size(); row += squares.size()) {
+            for (std::size_t index = 0; index < blockLength; ++index)
+                total += std::min<double>(noise, block[index]) * rows[row + index] * rows[row + index];
+        }
+    }
+    return total;
+}
+
 void estimate(const std::string& name, const Tensor& matrix, std::vector<TypeChoice>& choices,
               const Calibration& calibration, const DivergenceMeter& meter, Progress& progress) {
     const auto adds = [&](const TypeChoice& choice) {
@@ -109,11 +130,15 @@ void estimate(const std::string& name, const Tensor& matrix, std::vector<TypeCho
                 errorOf(rows, matrix.shape().back(), item < choices.size() ? *choices[item].type : probe, feedback);
     });
     const auto bitsOf = [](const gguf::BlockType& type) { return 8.0 * type.size / type.length; };
+    const auto squares = calibration.importances.find(name);
     for (std::size_t index = 0; index < choices.size(); ++index) {
         // Where the sample has only zeros, each bit halves the error.
         const double ratio = errors.back() > 0 ? errors[index] / errors.back()
                                                : std::pow(4, bitsOf(probe) - bitsOf(*choices[index].type));
         choices[index].kl = adds(choices[index]) ? kl * ratio : 0;
+        if (feedback != nullptr && errors.back() > 0)
+            choices[index].kl +=
+                kl * errorOfRoundedInput(rows, squares->second, choices[index].type->length) / errors.back();
     }
 }
 
@@ -165,8 +190,9 @@ SizeChoices sizeChoicesFor(const Model& gguf, const TensorTypes& fixed, Progress
             offer(*fixed.at(entry.name));
             continue;
         }
-        const std::string_view names = matrix.shape().back() % 256 == 0 ? "q2_k q3_k iq4_xs q4_k q5_k q6_k q8_0 f16"
-                                                                        : "q4_0 iq4_nl q4_1 q5_0 q5_1 q8_0 f16";
+        const std::string_view names = matrix.shape().back() % 256 == 0
+                                           ? "q2_k q3_k iq4_xs iq4_nl q4_k q5_0 q5_k q5_1 q6_k q8_0 f16"
+                                           : "q4_0 iq4_nl q4_1 q5_0 q5_1 q8_0 f16";
         for (const std::string_view name : split(names, ' ')) {
             const gguf::BlockType& type = *gguf::blockTypeNamed(name);
             if (matrix.shape().back() % type.length == 0 && bytesAs(type) < matrix.storedSize())
