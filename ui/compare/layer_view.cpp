@@ -113,6 +113,8 @@ LayerView::LayerView(std::function<void(std::size_t row)> open, QWidget* parent)
     for (QHeaderView* header : {m_table->horizontalHeader(), m_table->verticalHeader()}) {
         header->setSectionsClickable(false);
         header->setHighlightSections(false);
+        // Room for a sorting arrow would put the labels off the middle of their cells.
+        header->setStyleSheet("QHeaderView::down-arrow, QHeaderView::up-arrow { width: 0; height: 0; }");
     }
     m_table->horizontalHeader()->setMinimumSectionSize(fontMetrics().horizontalAdvance("0.00888%") + space(1));
     m_table->horizontalHeader()->setSectionResizeMode(QHeaderView::Stretch);

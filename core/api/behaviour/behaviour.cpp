@@ -226,16 +226,17 @@ private:
         std::optional<runtime::Session> session;
         std::size_t length = 0;
         std::size_t positions = 0;
-        for (auto window = m_rankedWindows.rbegin(); window != m_rankedWindows.rend(); ++window) {
+        std::ranges::reverse(m_rankedWindows);
+        for (const TokenIds& window : m_rankedWindows) {
             const Outputs reference =
-                positions == 0 ? std::move(m_lastReference) : m_first->run(inputsOf(*window, m_a), *quiet);
+                positions == 0 ? std::move(m_lastReference) : m_first->run(inputsOf(window, m_a), *quiet);
             runtime::Inputs given;
             for (std::size_t index = 1; index < reference.size(); ++index)
                 given.emplace(m_b.staged.graph->outputs[index].name, reference[index].tensor);
-            const Isolated apart = isolated(m_b.staged, inputsOf(*window, m_b), given);
-            if (std::exchange(length, window->size()) != window->size())
+            const Isolated apart = isolated(m_b.staged, inputsOf(window, m_b), given);
+            if (std::exchange(length, window.size()) != window.size())
                 session.emplace(apart.model);
-            addErrors(&LayerError::added, *window, reference, session.value().run(apart.inputs, *quiet));
+            addErrors(&LayerError::added, window, reference, session.value().run(apart.inputs, *quiet));
             positions += length;
             m_progress.advance(1);
         }
