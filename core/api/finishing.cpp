@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/formats/registry.h"
 #include "core/mapping/hub/hub_view.h"
+#include "core/model/tree.h"
 
 #include <fmt/format.h>
 
@@ -50,6 +51,12 @@ Snapshot forLlamaCpp(Snapshot model, ExportOptions& options, const QuantizeReque
     const std::optional<Precision> asked = std::exchange(options.precision, std::nullopt);
     const bool roundsAll = !quantize.type.empty() || quantize.targetSize;
     auto gguf = std::make_shared<const Model>(asGguf(*model, losses, progress, roundsAll ? Precision::Full : asked));
+    const auto isQuantised = [](const Child& entry) { return entry.node->tensor->encoding() != nullptr; };
+    if (roundsAll && std::ranges::any_of(tensorsOf(model->tree), isQuantised))
+        losses.push_back(
+            {.severity = Severity::Warning,
+             .message = "The error of the folder's earlier quantisation stays, and any new error adds to it.",
+             .remedy = "Quantise the original weights where you have them."});
     std::vector<std::string> dropped;
     for (const Child& key : model->metadata) {
         if (!isOneOf(key.name, {"format", "layout"}) && findChild(gguf->metadata, key.name) == nullptr)

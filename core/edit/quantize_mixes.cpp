@@ -167,7 +167,10 @@ std::span<const QuantizeMix> quantizeMixes() {
 }
 
 const QuantizeMix& quantizeMixNamed(std::string_view name) {
-    const auto* mix = std::ranges::find(mixes, toLowerAscii(name), &QuantizeMix::name);
+    std::string wanted = toLowerAscii(name);
+    if (isOneOf(wanted, {"q3_k", "q4_k", "q5_k"}))  // as llama.cpp reads them
+        wanted += "_m";
+    const auto* mix = std::ranges::find(mixes, wanted, &QuantizeMix::name);
     if (mix == std::end(mixes))
         refuse(fmt::format("'{}' is no type to quantise a model to", name),
                fmt::format("The types are {}.", fmt::join(transformed(mixes, &QuantizeMix::name), ", ")));

@@ -103,7 +103,7 @@ private slots:
     void shortRowsFallBackAndPatternsComeFirst() {
         std::string said;
         const Model model =
-            quantized({.type = "q4_k_m", .tensorTypes = {{"0.attn_q", "f16"}, {"attn_q", "Q4_1"}}}, &said);
+            quantized({.type = "q4_k", .tensorTypes = {{"0.attn_q", "f16"}, {"attn_q", "Q4_1"}}}, &said);
         QCOMPARE(typeAt(model, "blk.0.attn_q.weight"), "f16"s);
         QCOMPARE(typeAt(model, "blk.1.attn_q.weight"), "q4_1"s);
         QCOMPARE(typeAt(model, "blk.0.ffn_down.weight"), "q5_0"s);
@@ -211,7 +211,8 @@ private slots:
             QCOMPARE(fs::file_size(m_folder / "sized.gguf"), sized.estimate.size);
             QVERIFY(sized.estimate.size <= size && sized.estimate.size + 1000 > size);
             QVERIFY(sized.measuredKl < before);
-            QVERIFY(sized.measuredKl < 2 * sized.estimate.kl && sized.estimate.kl < 2 * sized.measuredKl);
+            // Only the estimate has the rounding of inputs, which at 8 bits costs as much as that of the weights.
+            QVERIFY(sized.measuredKl < 2 * sized.estimate.kl && sized.estimate.kl < 4 * sized.measuredKl);
             before = sized.measuredKl;
         }
     }

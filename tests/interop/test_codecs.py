@@ -95,6 +95,12 @@ def test_a_quantised_folder_runs(tmp_path, scheme):
     hub.check_greedy(tmp_path, model, [3, 4, 5], 8)
 
 
+def test_quantising_a_quantised_folder_is_said(tmp_path):
+    llama_with("awq", tmp_path)
+    done = run("convert", tmp_path, tmp_path / "m.gguf", "--quantize", "q4_0", "--accept-loss")
+    assert "earlier quantisation stays" in done.stdout + done.stderr
+
+
 @pytest.mark.parametrize(
     ("scheme", "changes", "words"),
     [
