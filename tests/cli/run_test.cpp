@@ -63,7 +63,8 @@ private slots:
         const CliRun changed = run({"--random", "--against", path("inner.npz")}, 3);
         QCOMPARE(changed.status, 1);
         QVERIFY_CONTAINS(changed.output, "first diverge at the node '/scaled'");
-        QVERIFY_CONTAINS(run({"--random", "--against", path("inner.npz"), "--outputs-only"}, 3).output,
+        QCOMPARE(run({"--value", "1,3,1", "--activations", path("finite.npz")}).status, 0);
+        QVERIFY_CONTAINS(run({"--value", "1,3,1", "--against", path("finite.npz"), "--outputs-only"}, 3).output,
                          "The output 'y' diverges.");
     }
 
