@@ -2,6 +2,10 @@
 
 #include "core/graph/attributes.h"
 
+namespace ember {
+struct Legend;
+}
+
 namespace ember::runtime {
 
 namespace onednn {
@@ -24,12 +28,13 @@ struct Array {
 
     Form form = Form::Absent;
     DType dtype = DType::F32;
-    ElementType packed = ElementType::Unknown;  ///< Set for a type of less than a byte that is held widened.
+    ElementType packed = ElementType::Unknown;  ///< Set for a type of less than a byte, held widened, and for strings.
     Dims dims;
     std::byte* data = nullptr;  ///< Row-major unless there is a blocking. Weights in a mapped file may be unaligned.
     std::shared_ptr<const void> owner;
     std::shared_ptr<const onednn::Blocking> blocking;  ///< A layout of oneDNN's choosing.
     std::shared_ptr<const std::vector<Array>> items;   ///< Of a sequence.
+    std::shared_ptr<const Legend> legend;              ///< What the codes of strings stand for; the keys of maps.
 
     bool isTensor() const { return form == Form::Tensor; }
     bool isFloat() const { return kindOf(dtype) == Kind::Float; }
@@ -55,7 +60,7 @@ struct Array {
     Array withDims(Dims other) const;
 };
 
-/// Fails with Unsupported for strings, complex numbers and unknown types.
+/// Strings are i64 codes. Fails with Unsupported for complex numbers and unknown types.
 Array describeArray(ElementType element, Dims dims);
 Array sequenceOf(std::vector<Array> items);
 /// Uses the tensor's bytes in place where they are plain.
