@@ -9,14 +9,14 @@
 namespace ember::api {
 
 const EditContext& editContext() {
-    setWeightMeasurer(weightsThatHurtMost);
     static const EditContext context{
         .open = [](const std::filesystem::path& file, const std::filesystem::path& templateFile,
                    Progress& progress) { return openModel(file, progress, {.templateFile = templateFile}); },
         .readTemplate = readTemplate,
         .describeModules = describeModules,
         .packageAround = packageAround,
-        .checkManifest = checkManifest};
+        .checkManifest = checkManifest,
+        .measureWeights = weightsThatHurtMost};
     return context;
 }
 

@@ -15,7 +15,7 @@ struct OnnxQuantizeRequest {
 Snapshot quantizedOnnx(const Snapshot& model, const OnnxQuantizeRequest& request, Diagnostics& notes,
                        Progress& progress);
 
-/// The WeightMeasurer of the edit, on made-up inputs. It keeps none, with a warning, of a model that cannot be run.
+/// `EditContext::measureWeights`, on made-up inputs. It keeps none, with a warning, of a model that cannot be run.
 Texts weightsThatHurtMost(const Model& model, const Model& quantized, const std::vector<QuantizableWeight>& weights,
                           Diagnostics& notes, Progress& progress);
 

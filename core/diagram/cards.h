@@ -40,6 +40,8 @@ struct Card {
 Card cardOf(const Outline& outline, Index item, bool isOpen, std::size_t stacked);
 /// "f32 batch × 3 × 224 × 224"
 std::string edgeLabelOf(const Outline& outline, const ValueType& type);
+/// "u8, scale 0.0187, zero point 114"
+std::string describeQuantization(const Outline& outline, const Quantization& quantization);
 /// The values of a constant that has a few, or else its shape.
 std::string describeConstant(const Tensor& tensor);
 /// Printable, and with its middle left out past that many characters.

@@ -14,8 +14,8 @@ struct Step {
     std::vector<Index> needs;         ///< Earlier steps.
     std::vector<std::string> scopes;  ///< As from `scopesOf`.
     std::uint64_t signature = 0;      ///< Equal for nodes that do the same with constants of the same shapes.
-    bool computesShape = false;
-    std::vector<Index> outerReads;  ///< The values that it reads and no step gives, such as the inputs.
+    bool computesShape = false;       ///< Or a mask, or positions: it is folded out of the way.
+    std::vector<Index> outerReads;    ///< The values that it reads and no step gives, such as the inputs.
 };
 
 /// One step, or a block of them that no path leaves and enters again.

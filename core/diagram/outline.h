@@ -15,7 +15,7 @@ struct Item {
         Missing,    ///< Stands for a value that nothing gives.
         Operation,  ///< A node. Its children are its subgraphs, or the body of the function that it calls.
         Scope,      ///< A module, or the whole graph.
-        Shapes,     ///< Nodes that only work out a shape.
+        Shapes,     ///< Nodes that only work out a shape, a mask or positions.
         Section,    ///< A block found from the structure alone.
         Repeat,     ///< Its children have the same structure, item for item.
         Body,       ///< A subgraph.
@@ -45,6 +45,18 @@ struct Item {
     Index differences() const { return added + removed + changed; }
 };
 
+/// QuantizeLinear and DequantizeLinear nodes that are drawn as a mark on the value that they give.
+struct Quantization {
+    const GraphNode* quantize = nullptr;  ///< Null for a weight that is stored as codes.
+    const GraphNode* dequantize = nullptr;
+    ElementType codes = ElementType::Unknown;
+    Index source = noIndex;  ///< The value that goes in. These three are among the outline's values.
+    Index scale = noIndex;
+    Index zeroPoint = noIndex;  ///< None where it is left out.
+};
+
+enum class QuantizeNodes { Folded, Shown };
+
 struct OutlineValue {
     std::string_view name;
     const ValueType* type = nullptr;  ///< Never null.
@@ -53,6 +65,9 @@ struct OutlineValue {
     std::optional<Tensor> constant;
     std::string_view weight;  ///< The initializer behind a constant, if there is one.
     std::vector<Index> readers;
+    std::string_view path;  ///< Of that weight in its module. It is `weight`, unless the exporter made that name up.
+    /// Its producer is that of the source, which writes it after its own outputs.
+    std::optional<Quantization> quantization;
 };
 
 /// A graph as a tree of blocks, with its constants folded into the nodes that read them. It never changes.
@@ -69,6 +84,10 @@ struct Outline {
     std::vector<std::string> symbols;  ///< Those that a user can fix.
     /// The names that symbols go by on edges, where the real ones are long.
     std::map<std::string, std::string, std::less<>> shortSymbols;
+    QuantizeNodes quantizeNodes = QuantizeNodes::Folded;
+    Index foldableQuantizeNodes = 0;
+    /// By their names in the file, for the weights whose names an exporter made up.
+    std::map<std::string, std::string> weightPaths;
 
     bool holds(Index outer, Index inner) const { return outer <= inner && inner < items[outer].end; }
     bool hasChildren(Index item) const { return items[item].end > item + 1; }
@@ -96,12 +115,15 @@ using OutlinePtr = std::shared_ptr<const Outline>;
 bool isParameter(const OutlineValue& value);
 
 /// Infers the types and folds. Any graph will do: cycles and dangling inputs become findings.
-OutlinePtr outlineOf(GraphPtr graph, const SymbolSizes& sizes, Progress& progress);
+OutlinePtr outlineOf(GraphPtr graph, const SymbolSizes& sizes, Progress& progress,
+                     QuantizeNodes quantizeNodes = QuantizeNodes::Folded);
 /// With these findings in the place of those of inference, so that their nodes are marked.
-OutlinePtr outlineWithFindings(GraphPtr graph, Diagnostics findings, Progress& progress);
+OutlinePtr outlineWithFindings(GraphPtr graph, Diagnostics findings, Progress& progress,
+                               QuantizeNodes quantizeNodes = QuantizeNodes::Folded);
 /// Of two graphs as one. `changes` is `ModelDiff::nodes` for them.
 OutlinePtr outlineOfChanges(const Graph& a, const Graph& b, const std::vector<NodeChange>& changes,
-                            const SymbolSizes& sizes, Progress& progress);
+                            const SymbolSizes& sizes, Progress& progress,
+                            QuantizeNodes quantizeNodes = QuantizeNodes::Folded);
 /// The model's graph with the weights of its tree, or as it was read where the two no longer fit. Fails without one.
 GraphPtr graphToDraw(const Model& model);
 

@@ -453,19 +453,20 @@ OutlinePtr built(Outline start, Progress& progress) {
 
 }  // namespace
 
-OutlinePtr outlineOf(GraphPtr graph, const SymbolSizes& sizes, Progress& progress) {
+OutlinePtr outlineOf(GraphPtr graph, const SymbolSizes& sizes, Progress& progress, QuantizeNodes /*quantizeNodes*/) {
     GraphTypes types = inferTypes(*graph, sizes, progress);
     return built({std::move(graph), std::move(types)}, progress);
 }
 
-OutlinePtr outlineWithFindings(GraphPtr graph, Diagnostics findings, Progress& progress) {
+OutlinePtr outlineWithFindings(GraphPtr graph, Diagnostics findings, Progress& progress,
+                               QuantizeNodes /*quantizeNodes*/) {
     GraphTypes types = inferTypes(*graph, {}, progress);
     types.findings = std::move(findings);
     return built({std::move(graph), std::move(types)}, progress);
 }
 
 OutlinePtr outlineOfChanges(const Graph& a, const Graph& b, const std::vector<NodeChange>& changes,
-                            const SymbolSizes& sizes, Progress& progress) {
+                            const SymbolSizes& sizes, Progress& progress, QuantizeNodes /*quantizeNodes*/) {
     MergedGraph merged = mergeGraphs(a, b, changes);
     Graph computed = merged.graph;
     for (std::size_t node = 0; node < computed.nodes.size(); ++node)

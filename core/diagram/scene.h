@@ -36,9 +36,10 @@ struct Line {
 struct Label {
     enum class Kind {
         Type,
-        SameType,  ///< The same as that of the node's first input.
-        Tag,       ///< Names an edge that is not drawn all the way.
-        CycleTag,  ///< Likewise, for one that leads back up.
+        SameType,   ///< The same as that of the node's first input.
+        Quantized,  ///< The type of a value that passes through a folded pair of quantise nodes.
+        Tag,        ///< Names an edge that is not drawn all the way.
+        CycleTag,   ///< Likewise, for one that leads back up.
     };
 
     Rect rect;

@@ -27,7 +27,12 @@ struct Edited {
     std::string focus;  ///< The path of what the edit made or moved, if that is one thing.
 };
 
-/// What edits need of the file formats, which they do not know. `editContext()` in core/api provides it.
+struct GraphNode;
+struct QuantizableWeight;
+struct RunComparison;
+
+/// What edits need of the file formats and the runtime, which they do not know.
+/// `editContext()` in core/api provides it.
 struct EditContext {
     /// As a ModelOpener, with a template that may be empty.
     std::function<Snapshot(const std::filesystem::path& file, const std::filesystem::path& templateFile, Progress&)>
@@ -37,6 +42,14 @@ struct EditContext {
     /// A new package for the model, with this manifest.
     std::function<Package(const Model&, std::string toml, Diagnostics& notes, Progress&)> packageAround;
     std::function<Diagnostics(const Model&, const Package&, Progress&)> checkManifest;
+    /// Names the `weights` that hurt most, given the model and its copy in which they all are quantised.
+    Texts (*measureWeights)(const Model& model, const Model& quantized, const std::vector<QuantizableWeight>& weights,
+                            Diagnostics& notes, Progress&) = nullptr;
+    /// Runs one node of an opset. An input that is left out is absent.
+    std::vector<Tensor> (*evaluate)(GraphNode, std::int64_t opset, const std::vector<std::optional<Tensor>>& inputs,
+                                    Progress&) = nullptr;
+    /// Runs both graphs on the same made-up inputs.
+    RunComparison (*compareRuns)(const Model& before, const Model& after, Progress&) = nullptr;
 };
 
 /// All or nothing. Tensor data is read only where an edit cannot be stated without it.

@@ -14,7 +14,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <limits>
 
@@ -256,8 +255,6 @@ void noteUnreached(Draft& draft) {
                                listSome(left)));
 }
 
-std::atomic<WeightMeasurer> weightMeasurer = nullptr;
-
 void quantize(Draft& draft, const Arguments& given) {
     std::vector<QuantizableWeight> weights = chosenWeights(draft, given);
     noteUnreached(draft);
@@ -265,7 +262,7 @@ void quantize(Draft& draft, const Arguments& given) {
     quantizeWeights(draft, weights, given);
     if (!given.flag("measure"))
         return;
-    const WeightMeasurer measure = weightMeasurer;
+    const auto measure = draft.context.measureWeights;
     if (measure == nullptr)
         refuse("the layers cannot be measured here", "Set 'measure' to false.");
     Diagnostics measured;
@@ -279,10 +276,6 @@ void quantize(Draft& draft, const Arguments& given) {
 }
 
 }  // namespace
-
-void setWeightMeasurer(WeightMeasurer measurer) {
-    weightMeasurer = measurer;
-}
 
 std::vector<QuantizableWeight> quantizableWeights(const Graph& graph) {
     std::vector<QuantizableWeight> weights;

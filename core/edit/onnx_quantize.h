@@ -16,12 +16,6 @@ struct QuantizableWeight {
 /// In the graph's order. The graph has its current weights.
 std::vector<QuantizableWeight> quantizableWeights(const Graph& graph);
 
-/// Names the `weights` that hurt most, given the model and its copy in which they all are quantised.
-using WeightMeasurer = Texts (*)(const Model& model, const Model& quantized,
-                                 const std::vector<QuantizableWeight>& weights, Diagnostics& notes, Progress& progress);
-/// Edits cannot run a model, so `editContext()` in core/api provides this.
-void setWeightMeasurer(WeightMeasurer measurer);
-
 /// `graph_quantize`: each such weight's value comes from a DequantizeLinear instead, and keeps its name.
 EditKind onnxQuantizeEdit();
 
