@@ -61,6 +61,7 @@ inline constexpr std::string_view orderedDict = "collections.OrderedDict";
 class ObjectPool {
 public:
     const std::deque<Object>& all() const { return m_objects; }
+    std::deque<Object>& all() { return m_objects; }
     Object* make(Object object) { return &m_objects.emplace_back(std::move(object)); }
     std::string_view keep(std::string text) { return m_texts.emplace_back(std::move(text)); }
 

@@ -43,8 +43,17 @@ enum class Op : std::uint8_t {
     BinFloat = 'G',
     BinBytes = 'B',
     ShortBinBytes = 'C',
+    Float = 'F',
+    PersId = 'P',
+    String = 'S',
+    Unicode = 'V',
+    Get = 'g',
+    Put = 'p',
     Proto = 0x80,
     NewObj = 0x81,
+    Ext1 = 0x82,
+    Ext2 = 0x83,
+    Ext4 = 0x84,
     Tuple1 = 0x85,
     Tuple2 = 0x86,
     Tuple3 = 0x87,
@@ -63,6 +72,8 @@ enum class Op : std::uint8_t {
     Memoize = 0x94,
     Frame = 0x95,
     ByteArray8 = 0x96,
+    NextBuffer = 0x97,
+    ReadOnlyBuffer = 0x98,
 };
 
 }  // namespace ember::pickle

@@ -6,7 +6,7 @@
 
 namespace ember::pickle {
 
-/// Reads pickles of protocols 1 to 5 as data. The objects may form cycles, and live as long as their pool and the
+/// Reads pickles of protocols 0 to 5 as data. The objects may form cycles, and live as long as their pool and the
 /// bytes.
 class Unpickler {
 public:
@@ -14,6 +14,9 @@ public:
 
     /// Reads one pickle and leaves `reader` after it.
     const Object& load(ByteReader& reader);
+    /// Called after an object has got its state, to take what follows that in the stream, as joblib's arrays do.
+    using AfterBuild = std::function<void(Object&, ByteReader&, ObjectPool&)>;
+    void setAfterBuild(AfterBuild afterBuild) { m_afterBuild = std::move(afterBuild); }
     const std::deque<Object>& objects() const { return m_pool.all(); }
     ObjectPool takePool() { return std::move(m_pool); }
     /// The one that was last announced; 1 is never announced.
@@ -26,6 +29,7 @@ private:
 
     Progress& m_progress;
     ObjectPool m_pool;
+    AfterBuild m_afterBuild;
     unsigned m_protocol = 1;
     bool m_metStateSetter = false;
 };

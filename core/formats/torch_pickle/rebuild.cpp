@@ -151,7 +151,7 @@ std::optional<Tensor> TensorRebuilder::tensorOf(const Object& object, std::size_
         return whole(*storage, *storage->type);
     }
     if (!object.callee().starts_with("torch."))
-        return numpyArrayOf(object);
+        return numpyArrayOf(object, m_storages.pickle);
     return rebuild(object.callee(), object.arguments->items, depth);
 }
 
@@ -297,12 +297,15 @@ std::optional<Bytes> binaryOf(const Object& object) {
     return Bytes::owning(std::move(bytes));
 }
 
-std::optional<Tensor> numpyArrayOf(const Object& object) {
+std::optional<Tensor> numpyArrayOf(const Object& object, const Bytes& source) {
     const std::string_view callee = object.callee();
     if (!callee.starts_with("numpy."))
         return std::nullopt;
-    const auto array = [](const Object& dtype, Shape shape, bool fortran, const Object& data) -> std::optional<Tensor> {
-        const auto bytes = binaryOf(data);
+    const auto array = [&](const Object& dtype, Shape shape, bool fortran,
+                           const Object& data) -> std::optional<Tensor> {
+        const std::uintptr_t at = std::uintptr_t(data.text.data()) - std::uintptr_t(source.data());
+        const bool liesInSource = (data.type == Type::Binary || data.type == Type::Text) && at < source.size();
+        const auto bytes = liesInSource ? source.slice(at, data.text.size()) : binaryOf(data);
         if (!bytes)
             return std::nullopt;
         return numpy::arrayOf(descriptorOf(dtype), std::move(shape), fortran, *bytes);

@@ -34,6 +34,7 @@ std::optional<StorageId> storageIdOf(const pickle::Object& object);
 struct Storages {
     std::map<std::string, Bytes> byKey;
     bool bigEndian = false;
+    Bytes pickle;  ///< Where it is given, NumPy's arrays point into it and are not copied.
 };
 
 /// Gives the calls that rebuild tensors and NumPy arrays their meaning, without making them.
@@ -76,8 +77,8 @@ std::string descriptorOf(const pickle::Object& dtype);
 
 /// The bytes of a `bytes` object, which old protocols spell as text or as a call.
 std::optional<Bytes> binaryOf(const pickle::Object& object);
-/// A NumPy array, or a NumPy scalar as a tensor of no axes.
-std::optional<Tensor> numpyArrayOf(const pickle::Object& object);
+/// A NumPy array, or a NumPy scalar as a tensor of no axes. Its bytes are copied unless they lie in `source`.
+std::optional<Tensor> numpyArrayOf(const pickle::Object& object, const Bytes& source = {});
 
 /// A sparse tensor with its dense values. `layout` is like "sparse_coo", and `parts` are its indices and then its
 /// values. One in blocks or batches, or too large to go through in full, has no values.
