@@ -1,5 +1,6 @@
 """Real networks as ONNX files, with inputs for them. Each is fetched or exported once, into Emberscope's cache."""
 
+import json
 import os
 import sys
 from pathlib import Path
@@ -8,10 +9,48 @@ import numpy as np
 
 FOLDER = Path(os.environ["EMBERSCOPE_CACHE"]) / "models"
 NAMES = ["resnet-50", "mobilenet-v2", "minilm", "vit", "distilgpt2"]
+#: Voices, whose lengths depend on the data, and recurrent layers.
+SEQUENCE_NAMES = ["piper", "kokoro", "lstm"]
+VOICES = {
+    "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+    "kokoro": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
+}
+PHONEMES = "ðə kwˈɪk bɹˈaʊn fˈɑːks dʒˈʌmps."  # noqa: RUF001 - "The quick brown fox jumps."
+
+
+def voice_inputs(name, random):
+    """Piper gets no noise, which would change its length. Kokoro gets a random style in place of a voice."""
+    from huggingface_hub import hf_hub_download
+
+    repository, file = VOICES[name]
+    listing = f"{file}.json" if name == "piper" else "tokenizer.json"
+    config = json.loads(Path(hf_hub_download(repository, listing)).read_text())
+    if name == "piper":
+        ids = [config["phoneme_id_map"][letter][0] for letter in "_".join(f"^{PHONEMES}$")]
+        return {"input": np.int64([ids]), "input_lengths": np.int64([len(ids)]), "scales": np.float32([0, 1, 0])}
+    ids = [config["model"]["vocab"][letter] for letter in f"${PHONEMES}$"]
+    style = random.standard_normal((1, 256), dtype=np.float32) / 10
+    return {"input_ids": np.int64([ids]), "style": style, "speed": np.float32([1])}
+
+
+def export_lstm(target):
+    import torch
+
+    torch.manual_seed(0)
+    model = torch.nn.LSTM(128, 256, num_layers=2, bidirectional=True, batch_first=True).eval()
+    partial = target.with_suffix(".partial")
+    example = torch.from_numpy(inputs_of("lstm")["steps"])
+    names = {"input_names": ["steps"], "output_names": ["states", "last_state", "last_cell"]}
+    torch.onnx.export(model, (example,), partial, opset_version=17, dynamo=False, **names)
+    partial.rename(target)
 
 
 def inputs_of(name, tokens=128):
     random = np.random.default_rng(0)
+    if name in VOICES:
+        return voice_inputs(name, random)
+    if name == "lstm":
+        return {"steps": random.standard_normal((1, tokens, 128), dtype=np.float32)}
     if name in ("resnet-50", "mobilenet-v2", "vit"):
         return {"pixel_values": random.standard_normal((1, 3, 224, 224), dtype=np.float32)}
     ids = random.integers(1000, 20000, (1, tokens))
@@ -36,6 +75,8 @@ def untrained_mobilenet():
 
 
 def export(name, target):
+    if name == "lstm":
+        return export_lstm(target)
     import torch
     import transformers
 
@@ -73,6 +114,10 @@ def export(name, target):
 
 
 def path_of(name):
+    if name in VOICES:
+        from huggingface_hub import hf_hub_download
+
+        return Path(hf_hub_download(*VOICES[name]))
     if name == "minilm":
         from huggingface_hub import hf_hub_download
 
