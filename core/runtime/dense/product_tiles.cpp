@@ -1,0 +1,243 @@
+#include "core/runtime/dense/tiles.h"
+#include "core/runtime/kernels/simd.h"
+
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "core/runtime/dense/product_tiles.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+// This needs Highway first.
+#include "core/runtime/kernels/activations-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ember::runtime::simd::HWY_NAMESPACE {
+namespace {
+
+using dense::Multiplication;
+
+constexpr Index panelWidth = 2 * lanes;
+constexpr Index unrolled = 4;
+
+template <Eltwise::Kind Function>
+HWY_INLINE void activateEach(const Eltwise& function, float* values, Index count, Index rows, Index stride) {
+    const auto alpha = static_cast<float>(function.alpha);
+    const auto beta = static_cast<float>(function.beta);
+    for (; rows > 0; --rows, values += stride) {
+        for (Index index = 0; index < count; index += lanes)
+            hn::StoreU(activation(Function, alpha, beta, hn::LoadU(floats, values + index)), floats, values + index);
+    }
+}
+
+/// `count` is a multiple of the lanes.
+HWY_NOINLINE void activateRows(const Eltwise& function, float* values, Index count, Index rows, Index stride) {
+    using enum Eltwise::Kind;
+    switch (function.kind) {
+    case Relu: return activateEach<Relu>(function, values, count, rows, stride);
+    case Clip: return activateEach<Clip>(function, values, count, rows, stride);
+    case Sigmoid: return activateEach<Sigmoid>(function, values, count, rows, stride);
+    case Tanh: return activateEach<Tanh>(function, values, count, rows, stride);
+    case GeluErf: return activateEach<GeluErf>(function, values, count, rows, stride);
+    case GeluTanh: return activateEach<GeluTanh>(function, values, count, rows, stride);
+    case Swish: return activateEach<Swish>(function, values, count, rows, stride);
+    case HardSwish: return activateEach<HardSwish>(function, values, count, rows, stride);
+    case Elu: return activateEach<Elu>(function, values, count, rows, stride);
+    case Sqrt: return activateEach<Sqrt>(function, values, count, rows, stride);
+    case Exp:
+        for (; rows > 0; --rows, values += stride)
+            std::transform(values, values + count, values, function);
+    }
+}
+
+HWY_NOINLINE void activateInPlace(const Eltwise& function, float* values, Index count) {
+    const Index whole = count / lanes * lanes;
+    activateRows(function, values, whole, 1, 0);
+    if (whole == count)
+        return;
+    float rest[lanes] = {};
+    std::copy(values + whole, values + count, rest);
+    activateRows(function, rest, lanes, 1, 0);
+    std::copy_n(rest, count - whole, values + whole);
+}
+
+/// One panel on its way down the rows.
+struct Pass {
+    const Multiplication& product;
+    std::span<const Index> runs;
+    Index runLength;
+    std::optional<dense::Bounds> bounds;
+    Index pace;  ///< The bytes that are fetched ahead in `unrolled` levels.
+    Index column = 0;
+    Index row = 0;
+    const char* ahead = nullptr;
+};
+
+/// For a tile that ends within a vector.
+HWY_NOINLINE void finishRagged(const Pass& pass, float* sums, Index rows) {
+    const Multiplication& product = pass.product;
+    const dense::Tail& tail = product.tail;
+    const Index columns = product.columns - pass.column;
+    for (Index row = pass.row; row < pass.row + rows; ++row, sums += panelWidth) {
+        const Index place = row * product.targetStride + pass.column;
+        for (Index column = 0; tail.bias != nullptr && column < columns; ++column)
+            sums[column] += tail.bias[pass.column + column];
+        for (Index column = 0; tail.addend != nullptr && column < columns; ++column)
+            sums[column] += tail.addend[place + column];
+        if (tail.activation)
+            activateRows(*tail.activation, sums, dense::dividedUp(columns, lanes) * lanes, 1, 0);
+        std::copy_n(sums, columns, product.target + place);
+    }
+}
+
+template <int Rows, int Vectors>
+HWY_INLINE void addLevel(Vector (&sums)[Rows * Vectors], const float* const (&lines)[Rows], Index level,
+                         const float* panel) {
+    const Vector columns[] = {hn::Load(floats, panel), hn::Load(floats, panel + (Vectors - 1) * lanes)};
+#pragma GCC unroll 12
+    for (int cell = 0; cell < Rows * Vectors; ++cell) {
+        sums[cell] = hn::MulAdd(hn::Set(floats, lines[cell / Vectors][level]), columns[cell % Vectors], sums[cell]);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+        // Without this GCC interleaves the unrolled levels, and runs out of registers.
+        asm volatile("" : "+x"(sums[cell].raw));
+#endif
+    }
+}
+
+template <int Rows, int Vectors>
+HWY_INLINE void finish(const Pass& pass, Vector (&sums)[Rows * Vectors]) {
+    const Multiplication& product = pass.product;
+    const dense::Tail& tail = product.tail;
+    const Index stride = product.targetStride;
+    const Index corner = pass.row * stride + pass.column;
+    if (tail.bias != nullptr) {
+#pragma GCC unroll 12
+        for (int cell = 0; cell < Rows * Vectors; ++cell)
+            sums[cell] += hn::LoadU(floats, tail.bias + pass.column + cell % Vectors * lanes);
+    }
+    if (tail.addend != nullptr) {
+#pragma GCC unroll 12
+        for (int cell = 0; cell < Rows * Vectors; ++cell)
+            sums[cell] += hn::LoadU(floats, tail.addend + corner + cell / Vectors * stride + cell % Vectors * lanes);
+    }
+    if (tail.activation && pass.bounds) {
+#pragma GCC unroll 12
+        for (int cell = 0; cell < Rows * Vectors; ++cell)
+            sums[cell] = clamped(sums[cell], hn::Set(floats, pass.bounds->low), hn::Set(floats, pass.bounds->high));
+    }
+    float* target = product.target + corner;
+#pragma GCC unroll 12
+    for (int cell = 0; cell < Rows * Vectors; ++cell)
+        hn::StoreU(sums[cell], floats, target + cell / Vectors * stride + cell % Vectors * lanes);
+    if (!pass.bounds)
+        activateRows(*tail.activation, target, Vectors * lanes, Rows, stride);
+}
+
+template <int Rows, int Vectors>
+HWY_NOINLINE void multiplyTiles(Pass& pass, Index tiles) {
+    const Multiplication& product = pass.product;
+    const dense::Rows& left = product.left;
+    const Index length = pass.runLength;
+    const Index pace = pass.pace;
+    const char* ahead = pass.ahead;
+    for (; tiles > 0; --tiles, pass.row += Rows) {
+        const float* lines[Rows];
+        Vector sums[Rows * Vectors];
+#pragma GCC unroll 6
+        for (int line = 0; line < Rows; ++line) {
+            const Index row = pass.row + line;
+            lines[line] = left.data + (left.starts != nullptr ? left.starts[row] : row * left.stride);
+            sums[line * Vectors] = sums[line * Vectors + Vectors - 1] = hn::Zero(floats);
+        }
+        if (product.tail.addend != nullptr) {
+#pragma GCC unroll 6
+            for (int line = 0; line < Rows; ++line)
+                __builtin_prefetch(product.tail.addend + (pass.row + line) * product.targetStride + pass.column);
+        }
+        const float* panel = product.panels + pass.column * product.depth;
+        for (Index level : pass.runs) {
+            const Index end = level + length;
+            for (; level + unrolled <= end; level += unrolled, ahead += pace) {
+                __builtin_prefetch(ahead, 0, 2);
+                __builtin_prefetch(ahead + pace / 2, 0, 2);
+#pragma GCC unroll 4
+                for (Index step = 0; step < unrolled; ++step, panel += panelWidth)
+                    addLevel<Rows, Vectors>(sums, lines, level + step, panel);
+            }
+            for (; level < end; ++level, panel += panelWidth)
+                addLevel<Rows, Vectors>(sums, lines, level, panel);
+        }
+        if (pass.column + Vectors * lanes <= product.columns) {
+            finish<Rows, Vectors>(pass, sums);
+            continue;
+        }
+        float ragged[Rows * panelWidth];
+#pragma GCC unroll 12
+        for (int cell = 0; cell < Rows * Vectors; ++cell)
+            hn::StoreU(sums[cell], floats, ragged + cell / Vectors * panelWidth + cell % Vectors * lanes);
+        finishRagged(pass, ragged, Rows);
+    }
+    pass.ahead = ahead;
+}
+
+void multiplyPanels(const Multiplication& product) {
+    static constexpr void (*kernels[][2])(Pass&, Index) = {
+        {multiplyTiles<1, 1>, multiplyTiles<1, 2>}, {multiplyTiles<2, 1>, multiplyTiles<2, 2>},
+        {multiplyTiles<3, 1>, multiplyTiles<3, 2>}, {multiplyTiles<4, 1>, multiplyTiles<4, 2>},
+        {multiplyTiles<5, 1>, multiplyTiles<5, 2>}, {multiplyTiles<6, 1>, multiplyTiles<6, 2>}};
+    static constexpr Index oneRun[] = {0};
+    const std::span<const Index> runs = product.left.runs.empty() ? oneRun : product.left.runs;
+    // Tiles differ by one row at most, as a short one cannot keep the processor busy.
+    const Index tiles = dense::dividedUp(product.rows, dense::tileRows);
+    const Index height = product.rows / tiles;
+    const Index taller = product.rows % tiles;
+    // The tiles of one panel share the work of fetching the next. A single tile fetches just ahead of itself.
+    const Index lead = tiles == 1 ? 512 : product.depth * panelWidth;
+    Pass pass{product, runs, product.depth / std::ssize(runs), dense::boundsOf(product.tail.activation),
+              dense::dividedUp(unrolled * panelWidth * sizeof(float), tiles)};
+    for (; pass.column < product.columns; pass.column += panelWidth) {
+        const Index size = product.columns - pass.column > lanes ? 1 : 0;
+        pass.row = 0;
+        pass.ahead = reinterpret_cast<const char*>(product.panels + pass.column * product.depth + lead);
+        if (taller > 0)
+            kernels[height][size](pass, taller);
+        kernels[height - 1][size](pass, tiles - taller);
+    }
+}
+
+Index widthOfPanels() {
+    return panelWidth;
+}
+
+}  // namespace
+}  // namespace ember::runtime::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ember::runtime {
+namespace simd {
+namespace {
+
+HWY_EXPORT(activateInPlace);
+HWY_EXPORT(multiplyPanels);
+HWY_EXPORT(widthOfPanels);
+
+}  // namespace
+}  // namespace simd
+
+Index dense::panelWidth() {
+    using namespace simd;
+    return HWY_DYNAMIC_DISPATCH(widthOfPanels)();
+}
+
+void dense::multiply(const Multiplication& product) {
+    using namespace simd;
+    HWY_DYNAMIC_DISPATCH(multiplyPanels)(product);
+}
+
+void dense::activate(const Eltwise& function, float* values, Index count) {
+    using namespace simd;
+    HWY_DYNAMIC_DISPATCH(activateInPlace)(function, values, count);
+}
+
+}  // namespace ember::runtime
+#endif
