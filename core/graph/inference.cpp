@@ -284,9 +284,9 @@ private:
     }
 
     const Operator* operatorOf(const GraphNode& node, std::size_t position) {
-        const Operator* op = findOperator(node);
-        if (op != nullptr && m_scope.opset.value_or(newestOpset) >= op->opsets.first)
+        if (const Operator* op = findOperator(node, m_scope.opset.value_or(newestOpset)))
             return op;
+        const Operator* op = findOperator(node);
         m_types.flops[position].partial = true;
         const std::string name = node.domain.empty() ? node.op : node.domain + "." + node.op;
         if (m_shared.unknownOperators.insert(name).second)

@@ -21,11 +21,9 @@ OpsetRange rangeFrom(std::string_view text) {
             static_cast<std::int64_t>(parseIndex(ends.back()).value_or(INT64_MAX))};
 }
 
-std::vector<Operator> operatorsByName() {
-    using namespace rules;
-    Registry registry;
-    for (const auto add : {registerElementwise, registerLayers, registerSpatial, registerLayout, registerIndexing,
-                           registerReductions, registerGenerators, registerControlFlow})
+std::vector<Operator> operatorsByName(std::initializer_list<void (*)(rules::Registry&)> parts) {
+    rules::Registry registry;
+    for (const auto add : parts)
         add(registry);
     std::vector<Operator> all;
     for (const auto& [family, table] : registry.tables) {
@@ -34,6 +32,26 @@ std::vector<Operator> operatorsByName() {
     }
     std::ranges::sort(all, {}, &Operator::name);
     return all;
+}
+
+const Operator* findIn(const std::vector<Operator>& all, std::string_view name) {
+    const auto found = std::ranges::lower_bound(all, name, {}, &Operator::name);
+    return found != all.end() && found->name == name ? &*found : nullptr;
+}
+
+/// Outside ONNX's standard for the default domain.
+const Operator* findExtension(const GraphNode& node) {
+    using namespace rules;
+    static const std::vector<Operator> ofDefault = operatorsByName({});
+    static const std::vector<Operator> ofMicrosoft = operatorsByName({});
+    static const std::vector<Operator> ofMl = operatorsByName({});
+    if (node.domain == decoding::domain)
+        return node.op == decoding::attention ? &cachedAttention() : nullptr;
+    if (node.domain == microsoftDomain)
+        return findIn(ofMicrosoft, node.op);
+    if (node.domain == mlDomain)
+        return findIn(ofMl, node.op);
+    return isDefaultDomain(node.domain) ? findIn(ofDefault, node.op) : nullptr;
 }
 
 }  // namespace
@@ -60,15 +78,24 @@ std::vector<AttributeSpec> Operator::attributes(std::int64_t opset) const {
 }
 
 const Operator* findOperator(std::string_view name) {
-    static const std::vector<Operator> all = operatorsByName();
-    const auto found = std::ranges::lower_bound(all, name, {}, &Operator::name);
-    return found != all.end() && found->name == name ? &*found : nullptr;
+    using namespace rules;
+    static const std::vector<Operator> all =
+        operatorsByName({registerElementwise, registerLayers, registerSpatial, registerLayout, registerIndexing,
+                         registerReductions, registerGenerators, registerControlFlow});
+    return findIn(all, name);
 }
 
 const Operator* findOperator(const GraphNode& node) {
-    if (node.domain == decoding::domain && node.op == decoding::attention)
-        return &rules::cachedAttention();
-    return isDefaultDomain(node.domain) ? findOperator(node.op) : nullptr;
+    return findOperator(node, INT64_MAX);
+}
+
+const Operator* findOperator(const GraphNode& node, std::int64_t opset) {
+    const Operator* standard = isDefaultDomain(node.domain) ? findOperator(node.op) : nullptr;
+    return standard != nullptr && opset >= standard->opsets.first ? standard : findExtension(node);
+}
+
+std::string qualifiedOp(const GraphNode& node) {
+    return isDefaultDomain(node.domain) ? node.op : node.domain + "." + node.op;
 }
 
 bool isDefaultDomain(std::string_view domain) {
@@ -76,6 +103,8 @@ bool isDefaultDomain(std::string_view domain) {
 }
 
 OpFamily familyOf(const GraphNode& node) {
+    if (const Operator* known = findOperator(node))
+        return known->family;
     if (const Operator* known = findOperator(node.op))
         return known->family;
     constexpr std::pair<std::string_view, OpFamily> hints[] = {

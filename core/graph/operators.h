@@ -30,7 +30,7 @@ enum class OpFamily {
 std::string_view nameOf(OpFamily family);  ///< "convolution", "control flow"
 
 /// The newest opset of the default domain that the registry describes.
-inline constexpr std::int64_t newestOpset = 24;
+inline constexpr std::int64_t newestOpset = 29;
 
 /// One number stands for that opset and all later ones.
 struct OpsetRange {
@@ -50,7 +50,7 @@ struct AttributeSpec {
     bool required = false;
 };
 
-/// An operator of ONNX's default domain. Its rules ask the node for the opset where versions differ.
+/// Its rules ask the node for the opset where versions differ. That is always the default domain's opset.
 struct Operator {
     std::string_view name;
     OpsetRange opsets;
@@ -65,10 +65,18 @@ struct Operator {
     std::vector<AttributeSpec> attributes(std::int64_t opset) const;
 };
 
-/// Null for a name that no opset has, and for a node of another domain.
+inline constexpr std::string_view microsoftDomain = "com.microsoft";
+inline constexpr std::string_view mlDomain = "ai.onnx.ml";
+
+/// In ONNX's default domain. Null for a name that no opset has.
 const Operator* findOperator(std::string_view name);
+/// In the node's domain, to which onnxruntime's additions count. Null for an unknown one.
 const Operator* findOperator(const GraphNode& node);
+/// Null too where that opset of the default domain does not have it yet.
+const Operator* findOperator(const GraphNode& node, std::int64_t opset);
 bool isDefaultDomain(std::string_view domain);
+/// "Conv", "com.microsoft.Attention"
+std::string qualifiedOp(const GraphNode& node);
 /// Also places the fused operators of other domains that onnxruntime's optimiser writes.
 OpFamily familyOf(const GraphNode& node);
 

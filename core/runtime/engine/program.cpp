@@ -4,7 +4,8 @@
 #include "core/base/limits.h"
 #include "core/graph/operators.h"
 #include "core/graph/topology.h"
-#include "core/runtime/session.h"
+#include "core/runtime/engine/call.h"
+#include "core/runtime/engine/expansion.h"
 
 #include <fmt/format.h>
 
@@ -96,6 +97,8 @@ private:
         step.ofWeights = std::make_shared<Derived>();
         step.kernel = findKernel(*step.node, scope.opset);
         require(step.kernel != nullptr, "an operator inside a function cannot be run: " + step.node->op);
+        if (step.kernel->expand != nullptr && addExpansion(step, scope))
+            return;
         for (const Attribute& attribute : step.node->attributes) {
             const auto* graph = std::get_if<GraphPtr>(&attribute.content);
             if (graph == nullptr)
@@ -109,6 +112,32 @@ private:
         for (const std::string& name : step.node->outputs)
             step.outputs.push_back(name.empty() ? noValue : define(scope, name));
         m_program.steps.push_back(std::move(step));
+    }
+
+    /// False where the kernel would rather run the node as it is.
+    bool addExpansion(const Step& step, Scope& scope) {
+        const std::size_t stepsBefore = m_program.steps.size();
+        const ValueId firstNew = m_program.names.size();
+        Expansion expansion(step, m_program);
+        try {
+            step.kernel->expand(expansion);
+            if (m_program.steps.size() == stepsBefore && step.kernel->run != nullptr)
+                return false;
+            for (std::size_t index = 0; index < step.node->outputs.size(); ++index) {
+                if (!expansion.wants(index))
+                    continue;
+                ValueId id = expansion.results[index];
+                require(id != noValue, fmt::format("it has no output {}", index));
+                if (id < firstNew || !m_program.names[id].empty() || m_program.constants.contains(id))
+                    id = expansion.add("Identity", {id});
+                const std::string& name = step.node->outputs[index];
+                m_program.names[id] = scope.isFunction ? "" : name;
+                scope.ids[name] = id;
+            }
+        } catch (const Failure&) {
+            blame(step);
+        }
+        return true;
     }
 
     void addCall(const GraphNode& node, const Function& function, const std::vector<ValueId>& inputs, Scope& scope,
@@ -156,7 +185,7 @@ public:
         for (const GraphNode& node : graph.nodes) {
             const Function* function = functionCalledBy(node, m_main);
             if (function == nullptr && findKernel(node, opset) == nullptr)
-                found[isDefaultDomain(node.domain) ? node.op : node.domain + "." + node.op].push_back(labelOf(node));
+                found[describeMissing(node, opset)].push_back(labelOf(node));
             if (function != nullptr && m_visited.insert(function).second)
                 visit(*function->body, function->body->opsetOf("").value_or(opset), depth + 1);
             for (const GraphPtr& body : node.subgraphs())

@@ -7,6 +7,7 @@
 namespace ember::runtime {
 
 class Call;
+class Expansion;
 class StoredWeight;
 struct Plan;
 struct Program;
@@ -23,17 +24,23 @@ struct Kernel {
         FillsCache,   ///< It is never folded, and runs even where nothing reads its output.
     };
 
-    std::string_view op;
+    std::string_view op;  ///< With its domain in front, unless that is the default one: "com.microsoft.Attention".
     void (*run)(Call&) = nullptr;
     Trait trait = Trait::Ordinary;
     /// The types of the outputs, where they are not those of the node. The inputs may lack their elements.
     std::vector<Array> (*infer)(const Step&, const std::vector<Array>& inputs) = nullptr;
     /// False where what it prepares serves inputs of any type, which then need no comparing in each run.
     bool preparesForTypes = true;
+    /// What a node asks for that is not implemented, as in "the input 'past'"; empty if nothing.
+    std::string (*lacks)(const GraphNode&) = nullptr;
+    /// Gives steps to take the node's place. Where it adds none, `run` runs the node.
+    void (*expand)(Expansion&) = nullptr;
 };
 
 /// Null for a node that no kernel can run.
 const Kernel* findKernel(const GraphNode& node, std::int64_t opset);
+/// For such a node: its operator with the domain, and the attribute or input that is the obstacle, if one is.
+std::string describeMissing(const GraphNode& node, std::int64_t opset);
 // The steps that only the planner makes.
 extern const Kernel bf16Rounding;
 extern const Kernel fusedActivation;
@@ -120,6 +127,9 @@ struct Step {
         std::any prepared;
         std::shared_ptr<Derived> ofConstants;  ///< Of those that last only as long as the plan.
         std::string implementation;
+        /// Of a step whose types depend on the run: all that inference last saw of the inputs, and what it made of it.
+        std::string inferredFrom;
+        std::vector<Array> inferred;
     } cache;
 };
 
