@@ -132,6 +132,8 @@ void printInsight(const Insight& insight, const GenerateReport& report) {
     printLine(fmt::format("At position {}:", nameAt(ids, insight.position)));
     if (!insight.stages.empty())
         printStages(insight.stages);
+    if (insight.attention.empty())
+        return;
     Table table("lrlrlrlr");
     table.add({"layer", "head", "attends most to"});
     for (const runtime::AttentionRows& rows : insight.attention) {

@@ -1,5 +1,6 @@
 #include "core/api/generate.h"
 
+#include "core/api/generating/exported_model.h"
 #include "core/api/json/values.h"
 #include "core/base/text.h"
 #include "core/mapping/hub/folder_config.h"
@@ -76,7 +77,7 @@ double Reply::replyRate() const {
 }
 
 bool canGenerate(const Forwarded& model) {
-    return model.forwardPass && model.compiled && model.compiled->canDecode;
+    return isExportedLanguageModel(model) || (model.forwardPass && model.compiled && model.compiled->canDecode);
 }
 
 GenerateReport generate(const GenerateRequest& request, Progress& progress) {
@@ -98,6 +99,10 @@ GenerateReport generate(const GenerateRequest& request, Progress& progress) {
                              counted(ids.size(), "token")),
                  "Positions count from 0, or back from -1.");
         report.insight = generator.look(ids, position, progress);
+        if (isExportedLanguageModel(model)) {
+            report.insight->stages.clear();
+            report.reply.notes.push_back(noteThat(describeUnseen(!report.insight->attention.empty())));
+        }
     }
     return report;
 }

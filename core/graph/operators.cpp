@@ -3,7 +3,11 @@
 #include "core/base/text.h"
 #include "core/graph/decoding.h"
 #include "core/graph/rules/cached_attention.h"
+#include "core/graph/rules/classical.h"
 #include "core/graph/rules/families.h"
+#include "core/graph/rules/microsoft.h"
+#include "core/graph/rules/quantised.h"
+#include "core/graph/rules/recent.h"
 
 #include <algorithm>
 
@@ -42,9 +46,10 @@ const Operator* findIn(const std::vector<Operator>& all, std::string_view name) 
 /// Outside ONNX's standard for the default domain.
 const Operator* findExtension(const GraphNode& node) {
     using namespace rules;
-    static const std::vector<Operator> ofDefault = operatorsByName({});
-    static const std::vector<Operator> ofMicrosoft = operatorsByName({});
-    static const std::vector<Operator> ofMl = operatorsByName({});
+    static const std::vector<Operator> ofDefault = operatorsByName({registerAdditions});
+    static const std::vector<Operator> ofMicrosoft =
+        operatorsByName({registerPipelineHelpers, registerMicrosoft, registerQuantised});
+    static const std::vector<Operator> ofMl = operatorsByName({registerClassical});
     if (node.domain == decoding::domain)
         return node.op == decoding::attention ? &cachedAttention() : nullptr;
     if (node.domain == microsoftDomain)
@@ -81,7 +86,7 @@ const Operator* findOperator(std::string_view name) {
     using namespace rules;
     static const std::vector<Operator> all =
         operatorsByName({registerElementwise, registerLayers, registerSpatial, registerLayout, registerIndexing,
-                         registerReductions, registerGenerators, registerControlFlow});
+                         registerReductions, registerGenerators, registerControlFlow, registerRecent});
     return findIn(all, name);
 }
 

@@ -1,4 +1,5 @@
 #include "core/api/generate.h"
+#include "core/api/generating/exported_model.h"
 #include "core/api/generating/sampler.h"
 #include "core/api/generating/speech.h"
 #include "core/base/parallel.h"
@@ -7,6 +8,7 @@
 #include "core/media/sound/sound.h"
 #include "core/model/hub.h"
 #include "core/model/json_tree.h"
+#include "core/runtime/decoding/exported_decoder.h"
 
 #include <fmt/format.h>
 
@@ -90,6 +92,7 @@ struct Generator::State {
     NodePtr config;
     std::vector<std::int64_t> stages;
     std::optional<runtime::Decoder> decoder;
+    std::optional<runtime::ExportedDecoder> exported;  ///< In its place, for an ONNX graph.
     std::vector<Value> encoderInputs;
     Takes takes = Takes::Text;
     media::TokenizerPtr tokenizer;
@@ -113,7 +116,34 @@ struct Generator::State {
               .remedy = std::move(remedy)});
     }
 
+    std::span<const float> logitsAfter(Ids ids, Progress& progress) {
+        return exported ? exported->logitsAfter(ids, progress) : decoder->logitsAfter(ids, progress);
+    }
+    runtime::Observation lookAt(Ids ids, Progress& progress) {
+        return exported ? exported->observe(ids, progress) : decoder->observe(ids, progress);
+    }
+    void encode(const runtime::Inputs& inputs, Progress& progress) {
+        exported ? exported->encode(inputs, progress) : decoder->encode(inputs, progress);
+    }
+
+    void loadExported(const sketch::Ablations& ablations, Progress& progress) {
+        if (!ablations.isEmpty())
+            refuse("heads and layers cannot be taken out of an ONNX graph",
+                   "Open the folder that it was exported from.");
+        config = exportedConfigOf(*model);
+        context = contextOf(config.get()).value_or(endless);
+        const runtime::ExportedDecoder::Options options{
+            exportedEncoderOf(*model, progress),
+            std::min(unsignedOf(config ? config->find("head_size") : nullptr).value_or(0), endless)};
+        takeEncoderInputs(exported.emplace(*model, options, progress).encoderInputs());
+        if (!exported->reusesCache())
+            notes.push_back(noteThat("This graph takes no cache, so it reads the whole text again for each token. A "
+                                     "merged decoder is faster."));
+    }
+
     void compile(const Forwarded& forwarded, const sketch::Ablations& ablations, Progress& progress) {
+        if (isExportedLanguageModel(forwarded))
+            return loadExported(ablations, progress);
         ForwardPass pass = *forwarded.forwardPass;
         pass.options.decodes = true;
         pass.options.ablations = ablations;
@@ -131,7 +161,12 @@ struct Generator::State {
         context = contextOf(config.get()).value_or(endless);
         runtime::Decoder& made =
             decoder.emplace(*model, runtime::DecoderOptions{.restartsAfter = compiled.restartsAfter});
-        encoderInputs = made.encoderInputs();
+        takeEncoderInputs(made.encoderInputs());
+        made.prepare(progress);
+    }
+
+    void takeEncoderInputs(std::vector<Value> inputs) {
+        encoderInputs = std::move(inputs);
         for (const Value& input : encoderInputs) {
             if (input.name == decoding::ids)
                 takes = Takes::EncodedText;
@@ -140,7 +175,6 @@ struct Generator::State {
             else if (input.name != "attention_mask")
                 refuse(fmt::format("the encoder has the input '{}', which no prompt gives", input.name));
         }
-        made.prepare(progress);
     }
 
     void checkIds(Ids ids) const {
@@ -210,7 +244,7 @@ struct Generator::State {
         for (const Value& input : encoderInputs)
             inputs[input.name] = rowOf(input.name == decoding::ids ? ids : TokenIds(ids.size(), 1));
         encodedIds.clear();
-        decoder->encode(inputs, progress);
+        encode(inputs, progress);
         encodedIds = ids;
     }
 
@@ -227,7 +261,7 @@ struct Generator::State {
         const Tensor features =
             media::inputFromSound({{part.begin(), part.end()}, sound.rate}, input, *model, progress);
         encodedSample.reset();
-        decoder->encode({{input.name, features}}, progress);
+        encode({{input.name, features}}, progress);
         encodedSample = firstSample;
     }
 
@@ -254,7 +288,7 @@ struct Generator::State {
                 token = known[count];
             } else {
                 draft.progress.checkCancelled();
-                const Distribution next(decoder->logitsAfter(ids, draft.progress), rivalCount, tokenizer.get());
+                const Distribution next(logitsAfter(ids, draft.progress), rivalCount, tokenizer.get());
                 if (!next.isValid())
                     refuse(fmt::format("the logits at position {} hold NaN or infinity", ids.size() - 1),
                            "Check the model's weights.");
@@ -342,7 +376,7 @@ struct Generator::State {
         const TokenId first = decoderStart();
         reply.promptIds = speechPrompt(generation, first, draft.sampling.language, hasTimestamps, [&] {
             encodeSound(0, draft.progress);
-            return decoder->logitsAfter({&first, 1}, draft.progress);
+            return logitsAfter({&first, 1}, draft.progress);
         });
         checkRoom(reply.promptIds);
         draft.announce(tokenizer, {});
@@ -370,12 +404,12 @@ struct Generator::State {
 
     runtime::Observation observe(Ids ids, Progress& progress) {
         if (takes == Takes::Text)
-            return decoder->observe(ids, progress);
+            return lookAt(ids, progress);
         if (latest.promptIds.empty())
             refuse("there is no reply to look at", "Generate one first.");
         if (takes == Takes::EncodedText) {
             encodeText(latest.encoderIds, progress);
-            return decoder->observe(ids, progress);
+            return lookAt(ids, progress);
         }
         // The decoder saw the prompt and one window's tokens.
         const std::size_t prompt = std::min(latest.promptIds.size(), ids.size());
@@ -388,7 +422,7 @@ struct Generator::State {
         TokenIds seen(ids.begin(), ids.end());
         const auto first = seen.begin() + static_cast<std::ptrdiff_t>(prompt);
         seen.erase(first, first + static_cast<std::ptrdiff_t>(window.firstToken));
-        runtime::Observation observation = decoder->observe(seen, progress);
+        runtime::Observation observation = lookAt(seen, progress);
         for (runtime::AttentionRows& rows : observation.attention) {
             if (!rows.isCross)
                 insertKeys(rows, prompt, window.firstToken);
@@ -402,8 +436,10 @@ Generator::Generator(const Forwarded& model, const sketch::Ablations& ablations,
     : m_state(std::make_unique<State>()) {
     State& state = *m_state;
     state.model = model.model;
-    if (!model.forwardPass || model.forwardPass->graph || model.forwardPass->isSource())
-        state.refuse("only a Hugging Face folder, a GGUF or a checkpoint with a sketch can write text",
+    if (!isExportedLanguageModel(model) &&
+        (!model.forwardPass || model.forwardPass->graph || model.forwardPass->isSource()))
+        state.refuse("only a Hugging Face folder, a GGUF, a checkpoint with a sketch, or a graph that takes input_ids "
+                     "and gives logits and a cache can write text",
                      model.model->graph ? "Run this model instead, or open the folder that it was exported from."
                                         : "Keep the model's config.json beside its weights.");
     const Model& checkpoint = *model.checkpoint;
@@ -474,12 +510,12 @@ Insight Generator::look(std::span<const TokenId> ids, std::size_t position, Prog
     runtime::Observation seen = state.observe(ids.first(position + 1), progress);
     Insight insight{position, std::move(seen.attention)};
     const bool hasStages = seen.residuals.elementCount() > 0 && seen.lens.elementCount() > 0;
-    for (std::size_t index = 0; hasStages && index < state.stages.size(); ++index) {
-        const std::vector<float> residual = floatsOf(seen.residuals, index);
+    for (std::size_t index = 0; index < (state.exported ? 1 : hasStages ? state.stages.size() : 0); ++index) {
+        const std::vector<float> residual = state.exported ? std::vector<float>() : floatsOf(seen.residuals, index);
         const std::vector<float> logits = floatsOf(seen.lens, index);
         const Distribution next(logits, lensCount, state.tokenizer.get());
         Stage& stage = insight.stages.emplace_back();
-        if (state.stages[index] >= 0)
+        if (!state.exported && state.stages[index] >= 0)
             stage.layer = state.stages[index];
         stage.norm = std::sqrt(std::accumulate(residual.begin(), residual.end(), 0.0,
                                                [](double sum, double value) { return sum + value * value; }));

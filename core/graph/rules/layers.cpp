@@ -47,17 +47,21 @@ void gemm(NodeView& node) {
         const SymbolicShape shape = node.input(input).shape ? node.shape(input, 2) : SymbolicShape(2);
         return node.flag(transposed) ? SymbolicShape{shape[1], shape[0]} : shape;
     };
-    const SymbolicShape a = matrix(0, "transA");
+    // From opset 29 on, A may have any number of axes.
+    SymbolicShape shape = node.opset < 29 ? matrix(0, "transA") : node.shapeOfAtLeast(0, 1);
+    if (node.opset >= 29 && shape.size() > 1 && node.flag("transA"))
+        std::swap(shape.back(), shape[shape.size() - 2]);
     const SymbolicShape b = matrix(1, "transB");
-    unify(a[1], b[0], "the inner axes of the product");
+    unify(shape.back(), b[0], "the inner axes of the product");
+    shape.back() = b[1];
     if (node.given(2) && node.input(2).shape)
-        broadcast({a[0], b[1]}, node.shape(2));
-    node.setShape({a[0], b[1]});
+        broadcast(shape, node.shape(2));
+    node.setShape(std::move(shape));
 }
 
 double gemmFlops(const NodeView& node) {
-    const std::size_t inner = node.flag("transA") ? 0 : 1;
-    return perOutput<1>(node) * (2 * node.count(node.shape(0), inner, inner + 1) + (node.given(2) ? 1 : 0));
+    const std::size_t inner = node.flag("transB") ? 1 : 0;
+    return perOutput<1>(node) * (2 * node.count(node.shape(1), inner, inner + 1) + (node.given(2) ? 1 : 0));
 }
 
 /// The equation, and the size of each of its labels.
@@ -204,13 +208,14 @@ void loss(NodeView& node) {
 }  // namespace
 
 const Operator& cachedAttention() {
-    static const Operator described{decoding::attention,
-                                    1,
-                                    "Attention over the keys and values that a cache holds.",
-                                    attentionWithCache,
-                                    attentionFlops,
-                                    "kv_num_heads:i! layer:i mode:s q_num_heads:i! scale:f slot:i softcap:f window:i",
-                                    OpFamily::Attention};
+    static const Operator described{
+        decoding::attention,
+        1,
+        "Attention over the keys and values that a cache holds.",
+        attentionWithCache,
+        attentionFlops,
+        "kv_num_heads:i! layer:i mode:s q_num_heads:i! scale:f sinks:floats slot:i softcap:f window:i",
+        OpFamily::Attention};
     return described;
 }
 
@@ -227,7 +232,8 @@ void registerLayers(Registry& all) {
     all.tableFor(OpFamily::Attention) = {
         {"Attention", 23, "Scaled dot-product attention, with masks, grouped heads and a cache.", attention,
          attentionFlops,
-         "is_causal:i kv_num_heads:i q_num_heads:i qk_matmul_output_mode:i scale:f softcap:f softmax_precision:i"},
+         "is_causal:i kv_num_heads:i left_window_size:i@25- q_num_heads:i qk_matmul_output_mode:i "
+         "right_window_size:i@25- scale:f softcap:f softmax_precision:i"},
         {"RotaryEmbedding", 23, "Rotates pairs of features by angles that encode their position.", likeFloatInput,
          perOutput<3>, "interleaved:i num_heads:i rotary_embedding_dim:i"},
     };
@@ -255,7 +261,7 @@ void registerLayers(Registry& all) {
          "axis:i epsilon:f stash_type:i"},
         {"LpNormalization", 1, "Scales vectors along an axis to unit length.", lpNorm, perOutput<3>, "axis:i p:i"},
         {"MeanVarianceNormalization", 9, "Gives zero mean and unit variance over some axes.", likeFloatInput,
-         perOutput<5>, "axes:ints"},
+         perOutput<5>, "axes:ints epsilon:f@29-"},
         {"RMSNormalization", 23, "Divides by the root mean square of the last axes, then scales.", rmsNorm,
          perOutput<4>, "axis:i epsilon:f stash_type:i"},
     };

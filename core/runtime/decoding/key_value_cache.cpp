@@ -30,6 +30,8 @@ struct Settings {
         const Index depth = call.dims(0)[2] / heads;
         scale = attributes.real("scale", 1 / std::sqrt(static_cast<float>(depth)));
         softcap = attributes.real("softcap", 0);
+        sinks = attributes.reals("sinks");
+        require(sinks.empty() || std::ssize(sinks) == heads, "it needs a sink for each head");
         interleaves = call.fusion().rotation && Attributes(*call.fusion().rotation).flag("interleaved");
     }
 
@@ -43,6 +45,7 @@ struct Settings {
     Index window;
     float scale;
     float softcap;
+    std::vector<float> sinks;
 };
 
 Heads headsOf(const Array& array, Index heads) {
@@ -94,7 +97,8 @@ void attendWithCache(Call& call) {
                        .softcap = settings.softcap,
                        .firstPosition = cache.position,
                        .isCausal = !settings.isCross,
-                       .window = settings.window};
+                       .window = settings.window,
+                       .sinks = settings.sinks.empty() ? nullptr : settings.sinks.data()};
     if (call.has(3)) {
         require(call.dims(3)[1] % 2 == 1, "its bias by distance must have an odd number of columns");
         task.distanceBias = input(3).floats();

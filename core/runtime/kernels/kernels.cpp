@@ -3,7 +3,11 @@
 #include "core/base/error.h"
 #include "core/graph/decoding.h"
 #include "core/graph/operators.h"
+#include "core/runtime/classical/classical.h"
 #include "core/runtime/decoding/key_value_cache.h"
+#include "core/runtime/kernels/recent.h"
+#include "core/runtime/microsoft/kernels.h"
+#include "core/runtime/quantised/kernels.h"
 
 #include <fmt/format.h>
 
@@ -17,11 +21,36 @@ namespace {
 const Kernel* kernelNamed(const std::string& op) {
     static const auto kernels = [] {
         std::unordered_map<std::string_view, Kernel> all;
-        for (const auto family :
-             {arithmeticKernels, attentionKernels, castKernels, controlFlowKernels, convolutionKernels,
-              generatorKernels, indexingKernels, layoutKernels, normalisationKernels, orderingKernels, poolingKernels,
-              productKernels, recurrentKernels, reductionKernels, resizeKernels, samplingKernels, sequenceKernels,
-              signalKernels, unaryKernels}) {
+        for (const auto family : {arithmeticKernels,
+                                  blockKernels,
+                                  codeConvolutionKernels,
+                                  codeProductKernels,
+                                  linearCodeKernels,
+                                  attentionKernels,
+                                  castKernels,
+                                  controlFlowKernels,
+                                  convolutionKernels,
+                                  generatorKernels,
+                                  indexingKernels,
+                                  layoutKernels,
+                                  microsoftAttentionKernels,
+                                  microsoftLayerKernels,
+                                  normalisationKernels,
+                                  orderingKernels,
+                                  poolingKernels,
+                                  productKernels,
+                                  recurrentKernels,
+                                  reductionKernels,
+                                  resizeKernels,
+                                  samplingKernels,
+                                  sequenceKernels,
+                                  signalKernels,
+                                  unaryKernels,
+                                  recentKernels,
+                                  treeKernels,
+                                  linearModelKernels,
+                                  featureKernels,
+                                  textKernels}) {
             for (const Kernel& kernel : family())
                 all[kernel.op] = kernel;
         }

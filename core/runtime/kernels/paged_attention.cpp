@@ -148,7 +148,8 @@ private:
                 std::fill_n(result, m_layout.width, 0.0F);
                 continue;
             }
-            const float share = 1 / part.totals[row];
+            const float sunk = m_task.sinks != nullptr ? std::exp(m_task.sinks[head] - part.largest[row]) : 0;
+            const float share = 1 / (part.totals[row] + sunk);
             rotateHead({}, 0, part.sums + row * m_layout.paddedWidth(), m_layout.width, share, result);
             if (m_task.lastWeights == nullptr || token != m_task.tokens - 1)
                 continue;

@@ -61,6 +61,7 @@ struct AttentionTask {
     Heads mask;
     const float* distanceBias = nullptr;  ///< [heads, 2 × reach + 1]
     Index reach = 0;
+    const float* sinks = nullptr;  ///< For each head, a score that takes its share of the softmax and has no value.
 
     float* lastWeights = nullptr;  ///< Unless null, gets the last query's weights, [heads, keys].
 };
