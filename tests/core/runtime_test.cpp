@@ -181,7 +181,7 @@ private slots:
         QCOMPARE(steps.size(), 2U);
         QCOMPARE(steps[1].operation, "Conv + Add + Relu");
         QCOMPARE(steps[1].nodes, (std::vector<std::size_t>{2, 3, 4}));
-        QVERIFY_CONTAINS(steps[1].implementation, "oneDNN");
+        QCOMPARE(steps[1].implementation, "built-in packed product");
         const Tensor fused = session.run(inputs, m_progress)[0].tensor;
         session.run({{"x", noise("other", "2,16,8,8")}}, m_progress);
         const Tensor unfused = Session(block().model(), {.fuse = false}).run(blockInputs(), m_progress)[0].tensor;
@@ -248,7 +248,7 @@ private slots:
         QCOMPARE(valuesOf(session.run({{"x", three}}, m_progress)[0].tensor), Values{-6});
     }
 
-    void ourVectorKernelsAgreeWithOneDnnOnEveryInstructionSet() {
+    void fusedKernelsAgreeWithTheUnfusedOnEveryInstructionSet() {
         GraphBuilder builder;
         builder.input("x", "1,32,27,29")
             .weight("w", noise("w", "32,32,3,3"))

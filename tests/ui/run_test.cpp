@@ -71,13 +71,14 @@ public:
     const Plane& plane() const { return *visible<Heatmap>("tensorHeatmap").plane(); }
     std::string refusal() const { return visible<Banner>("runBanner").text().toStdString(); }
 
-    void dropOnInput(const std::filesystem::path& file) const {
+    void dropOnInput(const std::filesystem::path& file, InputCard* card = nullptr) const {
+        card = card != nullptr ? card : &visible<InputCard>();
         QMimeData data;
         data.setUrls({QUrl::fromLocalFile(fromPath(file))});
         QDragEnterEvent enter({5, 5}, Qt::CopyAction, &data, Qt::LeftButton, {});
-        QCoreApplication::sendEvent(&visible<InputCard>(), &enter);
+        QCoreApplication::sendEvent(card, &enter);
         QDropEvent release({5, 5}, Qt::CopyAction, &data, Qt::LeftButton, {});
-        QCoreApplication::sendEvent(&visible<InputCard>(), &release);
+        QCoreApplication::sendEvent(card, &release);
         settle();
     }
 
@@ -104,6 +105,24 @@ private slots:
         app.click("Save Outputs…");
         app.pick(app.folder / "out.npz");
         QCOMPARE(valuesOf(tensorAt(*open(app.folder / "out.npz"), "y")).front(), 0);
+    }
+
+    void stringsAndMapsAreListed() {
+        const auto model = fixture("classical/forest.onnx");
+        RunDriver app(model);
+        for (InputCard* card : app.window.findChildren<InputCard*>())
+            app.dropOnInput(fixture("classical/rows.csv"), card);
+        app.click("Run");
+        const QStringList labels = app.column(1);
+        QCOMPARE(labels.size(), 6);
+        QVERIFY(labels.contains("bée"));
+        app.visible<QComboBox>("output").setCurrentIndex(1);
+        QCOMPARE(app.column(1).size(), 18);
+        QCOMPARE(app.column(1).front(), labels.front());
+        if (qEnvironmentVariableIsSet("SHOT")) {
+            QTest::qWait(500);
+            app.window.grab().save("/tmp/ml/run.png");
+        }
     }
 
     void randomValuesFollowTheSizesAndTheSeed() {
@@ -208,7 +227,7 @@ private slots:
                           .output("y"));
         app.click("Run");
         app.show(2);
-        QCOMPARE(app.rows("profile").filter("conv | Conv + Relu | oneDNN ").size(), 1);
+        QCOMPARE(app.rows("profile").filter("conv | Conv + Relu | built-in packed product").size(), 1);
     }
 
     void aComparisonLeadsToTheFirstDivergence() {

@@ -57,7 +57,12 @@ Index blockRowsFor(const Multiplication& product) {
     // share each pass over it.
     const bool isSmall = product.depth * product.columns <= 32 << 10;
     const Index most = isSmall ? 48 : std::clamp<Index>((64 << 10) / product.depth, 132, 252);
-    return dividedUp(dividedUp(product.rows, dividedUp(product.rows, most)), tileRows) * tileRows;
+    Index blocks = dividedUp(product.rows, most);
+    // Threads that share out the rows find them in their own caches in the next step, but each reads all weights.
+    if (const Index threads = threadCount();
+        product.rows >= 48 * threads && product.depth * product.columns <= 160 << 10)
+        blocks = dividedUp(blocks, threads) * threads;
+    return dividedUp(product.rows, blocks);
 }
 
 }  // namespace
@@ -75,6 +80,7 @@ std::optional<Bounds> boundsOf(const std::optional<Eltwise>& function) {
 void shareOut(Workspace& workspace, Index count, const std::function<void(Index, Index)>& work) {
     struct alignas(64) Share {
         std::atomic<Index> taken = 0;
+        std::atomic<Index> takenByOthers = 0;  ///< From the end.
     };
     const Index threads = std::min<Index>(threadCount(), count);
     std::vector<Share> shares(threads);
@@ -83,9 +89,9 @@ void shareOut(Workspace& workspace, Index count, const std::function<void(Index,
             const Index share = (static_cast<Index>(home) + turn) % threads;
             const Index first = count * share / threads;
             const Index end = count * (share + 1) / threads;
-            for (Index item = first + shares[share].taken++; item < end; item = first + shares[share].taken++) {
+            for (Index own = first; first + shares[share].taken++ < end;) {
                 workspace.progress().checkCancelled();
-                work(item, static_cast<Index>(home));
+                work(turn == 0 ? own++ : end - ++shares[share].takenByOthers, static_cast<Index>(home));
             }
         }
     });
@@ -123,10 +129,7 @@ Multiplication Multiplication::part(Index row, Index rowCount, Index column, Ind
     Multiplication part = *this;
     part.rows = rowCount;
     part.columns = columnCount;
-    if (left.starts != nullptr)
-        part.left.starts += row;
-    else
-        part.left.data += row * left.stride;
+    part.left = rowsFrom(left, row);
     part.panels += column * depth;
     part.target += row * targetStride + column;
     if (tail.bias != nullptr)

@@ -95,10 +95,14 @@ HWY_INLINE void addLevel(Vector (&sums)[Rows * Vectors], const float* const (&li
     const Vector columns[] = {hn::Load(floats, panel), hn::Load(floats, panel + (Vectors - 1) * lanes)};
 #pragma GCC unroll 12
     for (int cell = 0; cell < Rows * Vectors; ++cell) {
-        sums[cell] = hn::MulAdd(hn::Set(floats, lines[cell / Vectors][level]), columns[cell % Vectors], sums[cell]);
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-        // Without this GCC interleaves the unrolled levels, and runs out of registers.
-        asm volatile("" : "+x"(sums[cell].raw));
+        const Vector factor = hn::Set(floats, lines[cell / Vectors][level]);
+#if HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
+        // Left to itself, GCC moves the sums from register to register, and runs out of the sixteen.
+        asm volatile("vfmadd231ps %2, %1, %0"
+                     : "+x"(sums[cell].raw)
+                     : "x"(factor.raw), "x"(columns[cell % Vectors].raw));
+#else
+        sums[cell] = hn::MulAdd(factor, columns[cell % Vectors], sums[cell]);
 #endif
     }
 }
@@ -157,8 +161,11 @@ HWY_NOINLINE void multiplyTiles(Pass& pass, Index tiles) {
         for (Index level : pass.runs) {
             const Index end = level + length;
             for (; level + unrolled <= end; level += unrolled, ahead += pace) {
-                __builtin_prefetch(ahead, 0, 2);
-                __builtin_prefetch(ahead + pace / 2, 0, 2);
+                // Few rows wait for memory, and have time to ask for more of it.
+                constexpr Index requests = Rows <= 2 ? 4 : 2;
+#pragma GCC unroll 4
+                for (Index request = 0; request < requests; ++request)
+                    __builtin_prefetch(ahead + request * (pace / requests), 0, 2);
 #pragma GCC unroll 4
                 for (Index step = 0; step < unrolled; ++step, panel += panelWidth)
                     addLevel<Rows, Vectors>(sums, lines, level + step, panel);
@@ -179,6 +186,33 @@ HWY_NOINLINE void multiplyTiles(Pass& pass, Index tiles) {
     pass.ahead = ahead;
 }
 
+/// The two sums of a lone row would wait for each other, so it meets several panels at a time, while there are enough.
+HWY_NOINLINE void multiplyLoneRow(Pass& pass) {
+    constexpr Index together = 4;
+    const Multiplication& product = pass.product;
+    const float* const lines[] = {product.left.data + (product.left.starts != nullptr ? product.left.starts[0] : 0)};
+    const Index size = product.depth * panelWidth;
+    while (pass.column + together * panelWidth <= product.columns) {
+        const float* panel = product.panels + pass.column * product.depth;
+        Vector sums[together][2];
+#pragma GCC unroll 4
+        for (auto& pair : sums)
+            pair[0] = pair[1] = hn::Zero(floats);
+        for (const Index first : pass.runs) {
+            for (Index level = first; level < first + pass.runLength; ++level, panel += panelWidth) {
+#pragma GCC unroll 4
+                for (Index index = 0; index < together; ++index)
+                    addLevel<1, 2>(sums[index], lines, level, panel + index * size);
+            }
+        }
+#pragma GCC unroll 4
+        for (auto& pair : sums) {
+            finish<1, 2>(pass, pair);
+            pass.column += panelWidth;
+        }
+    }
+}
+
 void multiplyPanels(const Multiplication& product) {
     static constexpr void (*kernels[][2])(Pass&, Index) = {
         {multiplyTiles<1, 1>, multiplyTiles<1, 2>}, {multiplyTiles<2, 1>, multiplyTiles<2, 2>},
@@ -191,9 +225,11 @@ void multiplyPanels(const Multiplication& product) {
     const Index height = product.rows / tiles;
     const Index taller = product.rows % tiles;
     // The tiles of one panel share the work of fetching the next. A single tile fetches just ahead of itself.
-    const Index lead = tiles == 1 ? 512 : product.depth * panelWidth;
+    const Index lead = tiles == 1 ? 1024 : product.depth * panelWidth;
     Pass pass{product, runs, product.depth / std::ssize(runs), dense::boundsOf(product.tail.activation),
               dense::dividedUp(unrolled * panelWidth * sizeof(float), tiles)};
+    if (product.rows == 1)
+        multiplyLoneRow(pass);
     for (; pass.column < product.columns; pass.column += panelWidth) {
         const Index size = product.columns - pass.column > lanes ? 1 : 0;
         pass.row = 0;

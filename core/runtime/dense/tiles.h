@@ -11,6 +11,14 @@ inline Index dividedUp(Index count, Index size) {
     return (count + size - 1) / size;
 }
 
+inline Rows rowsFrom(Rows rows, Index first) {
+    if (rows.starts != nullptr)
+        rows.starts += first;
+    else
+        rows.data += first * rows.stride;
+    return rows;
+}
+
 /// What an activation that only clips does, in registers. The default changes nothing.
 struct Bounds {
     float low = -INFINITY;

@@ -1,7 +1,9 @@
 #include "core/runtime/fusion/rewriter.h"
 
 #include "core/graph/decoding.h"
+#include "core/runtime/fusion/chains.h"
 #include "core/runtime/fusion/hybrids.h"
+#include "core/runtime/fusion/inverted_block.h"
 
 #include <algorithm>
 #include <cmath>
@@ -137,6 +139,8 @@ void fuse(Plan& plan, bool mayHideNan) {
     const auto has = [&](std::string_view op) {
         return std::ranges::any_of(plan.steps, [&](const Step& step) { return step.kernel->op == op; });
     };
+    if (has("Conv"))
+        patterns.push_back(fuseInvertedBlock);
     if (has("Attention"))
         patterns.push_back(skipMaskExpansion);
     if (has(decoding::attention))
@@ -156,6 +160,9 @@ void fuse(Plan& plan, bool mayHideNan) {
             dropUnneededSteps(plan);
         }
     }
+    // Last, as it would take in what the patterns look for. A decoder's steps are too small to gain.
+    if (mayHideNan)
+        fuseChains(plan);
 }
 
 }  // namespace ember::runtime

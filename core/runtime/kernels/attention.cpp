@@ -1,3 +1,5 @@
+#include "core/base/parallel.h"
+#include "core/runtime/dense/tiles.h"
 #include "core/runtime/kernels/paged_attention.h"
 #include "core/runtime/kernels/simd.h"
 #include "core/runtime/kernels/toolkit.h"
@@ -5,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 namespace ember::runtime {
 namespace {
@@ -40,6 +43,18 @@ Strided viewOf(const Dims& dims) {
     return {dims, stridesOf(dims)};
 }
 
+/// Copies the rows side by side. Those of a head lie so far apart that they would push each other out of the cache.
+dense::Rows gatheredRows(onednn::MatrixView matrix, Index rows, Index length, float* room) {
+    for (Index row = 0; row < rows; ++row) {
+        const float* source = matrix.data + row * matrix.rowStride;
+        if (matrix.columnStride == 1)
+            std::copy_n(source, length, room + row * length);
+        for (Index column = 0; matrix.columnStride != 1 && column < length; ++column)
+            room[row * length + column] = source[column * matrix.columnStride];
+    }
+    return {room, length};
+}
+
 /// softmax(queries · keys · factor + mask) · values, a block of rows at a time, so that the scores stay in the cache.
 /// The views are those of Fusion::operands.
 Array attended(Call& call, const std::array<Array, 3>& arrays, const Array& mask, const Fusion& form) {
@@ -61,36 +76,56 @@ Array attended(Call& call, const std::array<Array, 3>& arrays, const Array& mask
         masks = Matrices(call.expanded(call.converted(mask, DType::F32), full), viewOf(full), batch);
     }
     const Index stride = (length + simd::rowAlignment - 1) / simd::rowAlignment * simd::rowAlignment;
-    const Index block = std::min(rows, std::max<Index>(128, (1 << 16) / stride));
-    const Index blocks = (rows + block - 1) / block;
-    call.parallel(volumeOf(batch) * blocks, block * length * depth, [&](Index begin, Index end) {
-        const Array scores = call.make(DType::F32, {block, stride});
-        const Array ofKeys = call.make(DType::F32, {depth, length + simd::widestPanel});
-        const Array ofValues = call.make(DType::F32, {length, dims.back() + simd::widestPanel});
-        for (Index part = begin; part < end; ++part) {
-            const Index item = part / blocks;
-            const Index first = part % blocks * block;
-            const Index count = std::min(block, rows - first);
-            simd::pack(keys.from(item), depth, length, ofKeys.floats());
-            simd::pack(values.from(item), length, dims.back(), ofValues.floats());
-            simd::multiply(queries.from(item, first), count, ofKeys.floats(), depth, length, scores.floats(), stride);
-            const float* firstMask = masks.rowAt(item, first);
-            for (Index index = 0; index < count; ++index) {
-                float* row = scores.floats() + index * stride;
-                const float* added = firstMask != nullptr ? firstMask + index * masks.rowStride() : nullptr;
-                if (!simd::softmax(row, length, static_cast<float>(form.factor), added))
-                    continue;
-                const bool isMaskedOut =
-                    added != nullptr && std::all_of(added, added + length, [](float x) { return x == -INFINITY; });
-                if (form.nanRows == Fusion::NanRows::Zeroed ||
-                    (form.nanRows == Fusion::NanRows::ZeroedIfMasked && isMaskedOut))
-                    std::fill_n(row, length, 0.0F);
-            }
-            simd::multiply({scores.floats(), stride}, count, ofValues.floats(), length, dims.back(),
-                           target.rowAt(item, first), target.rowStride());
+    const Index width = dims.back();
+    const Index most = std::clamp<Index>((1 << 16) / stride / dense::tileRows, 8, 22) * dense::tileRows;
+    const Index block = dense::dividedUp(rows, dense::dividedUp(rows, most));
+    const Index blocks = dense::dividedUp(rows, block);
+    const Index sizeOfKeys = dense::dividedUp(dense::packedSize(depth, length), 16) * 16;
+    struct Room {
+        Array scores;
+        Array panels;  ///< The keys and then the values of `item`.
+        Array queries;
+        Index item = -1;
+    };
+    std::vector<Room> rooms(threadCount());
+    dense::shareOut(call, volumeOf(batch) * blocks, [&](Index part, Index worker) {
+        const Index item = part / blocks;
+        const Index first = part % blocks * block;
+        const Index count = std::min(block, rows - first);
+        Room& room = rooms[worker];
+        if (room.item < 0)
+            room = {call.make(DType::F32, {block, stride}),
+                    call.make(DType::F32, {sizeOfKeys + dense::packedSize(length, width)}),
+                    call.make(DType::F32, {block, depth})};
+        float* scores = room.scores.floats();
+        if (std::exchange(room.item, item) != item) {
+            dense::pack(keys.from(item), depth, length, room.panels.floats());
+            dense::pack(values.from(item), length, width, room.panels.floats() + sizeOfKeys);
         }
+        const dense::Rows left = gatheredRows(queries.from(item, first), count, depth, room.queries.floats());
+        // The zeros that fill the last panel spare it a ragged edge.
+        const Index columns = std::min(stride, dense::packedSize(1, length));
+        dense::multiply({count, depth, columns, left, room.panels.floats(), scores, stride});
+        const float* firstMask = masks.rowAt(item, first);
+        for (Index index = 0; index < count; ++index) {
+            float* row = scores + index * stride;
+            const float* added = firstMask != nullptr ? firstMask + index * masks.rowStride() : nullptr;
+            if (!simd::softmax(row, length, static_cast<float>(form.factor), added))
+                continue;
+            const bool isMaskedOut =
+                added != nullptr && std::all_of(added, added + length, [](float x) { return x == -INFINITY; });
+            if (form.nanRows == Fusion::NanRows::Zeroed ||
+                (form.nanRows == Fusion::NanRows::ZeroedIfMasked && isMaskedOut))
+                std::fill_n(row, length, 0.0F);
+        }
+        dense::multiply({count,
+                         length,
+                         width,
+                         {scores, stride},
+                         room.panels.floats() + sizeOfKeys,
+                         target.rowAt(item, first),
+                         target.rowStride()});
     });
-
     return result;
 }
 
@@ -127,14 +162,21 @@ Array maskOf(Call& call, const Dims& dims, DType dtype) {
     return bias;
 }
 
-/// All that is added to the scores: the mask, causality and the padding. It may be absent.
+bool hasWindow(const Call& call) {
+    return call.attributes().integer("left_window_size", -1) >= 0 ||
+           call.attributes().integer("right_window_size", -1) >= 0;
+}
+
+/// All that is added to the scores: the mask, causality, the window and the padding. It may be absent.
 Array biasOf(Call& call, const Dims& dims, DType dtype) {
     Array bias = maskOf(call, dims, dtype);
     const bool isCausal = call.attributes().flag("is_causal");
-    if (!isCausal && !call.has(6))
+    if (!isCausal && !call.has(6) && !hasWindow(call))
         return bias;
     const std::vector<double> lengths = call.reals(6, call.has(6) ? dims[0] : 1, static_cast<double>(dims[3]));
     const Array limits = call.make(dtype, {std::ssize(lengths), 1, dims[2], dims[3]});
+    const auto left = static_cast<double>(call.attributes().integer("left_window_size", -1));
+    const auto right = static_cast<double>(call.attributes().integer("right_window_size", -1));
     std::vector<double> line(dims[3]);
     for (Index row = 0; row < std::ssize(lengths) * dims[2]; ++row) {
         const double length = lengths[row / dims[2]];
@@ -142,8 +184,11 @@ Array biasOf(Call& call, const Dims& dims, DType dtype) {
                             : call.has(6) ? length - static_cast<double>(dims[2])
                                           : 0;
         const double seen = isCausal ? std::min(length, static_cast<double>(row % dims[2] + 1) + past) : length;
-        for (Index key = 0; key < dims[3]; ++key)
-            line[key] = static_cast<double>(key) < seen ? 0 : -INFINITY;
+        for (Index key = 0; key < dims[3]; ++key) {
+            const double ahead = static_cast<double>(key - row % dims[2]) - past;
+            const bool isNear = (left < 0 || -ahead <= left) && (right < 0 || ahead <= right);
+            line[key] = static_cast<double>(key) < seen && isNear ? 0 : -INFINITY;
+        }
         storeReals(limits, row * dims[3], line);
     }
     return bias.isTensor() ? combined(call, Binary::Add, bias, limits) : limits;
@@ -220,7 +265,7 @@ void attendInPages(Call& call) {
 void attention(Call& call) {
     const DType dtype = computeTypeOf(call.dtype());
     if (dtype == DType::F32 && !call.has(4) && !call.has(5) && !call.has(6) && call.wants(0) && !call.wants(1) &&
-        !call.wants(2) && !call.wants(3) && call.stored(1).count() > 0)
+        !call.wants(2) && !call.wants(3) && !hasWindow(call) && call.stored(1).count() > 0)
         return attendInPages(call);
     std::array<Array, 3> arrays{withHeads(call, 0, "q_num_heads"), withHeads(call, 1, "kv_num_heads"),
                                 withHeads(call, 2, "kv_num_heads")};

@@ -1,3 +1,6 @@
+#include "core/runtime/kernels/convolution.h"
+
+#include "core/runtime/kernels/convolution_1d.h"
 #include "core/runtime/kernels/winograd.h"
 
 #include <algorithm>
@@ -20,14 +23,8 @@ Array byGroup(const Array& weights, Index groups) {
     return weights.withDims({groups, weights.dims[0] / groups, volumeOf(weights.dims, 1)});
 }
 
-using Product = Array (*)(Workspace&, const Array&, const Array&);
-
-Array plainProduct(Workspace& workspace, const Array& a, const Array& b) {
-    return multiplied(workspace, a, b);
-}
-
 /// Lays the windows of each sample side by side, which makes the convolution a product.
-Array convolved(Call& call, const Array& source, const Array& weights, Product product) {
+Array convolved(Call& call, const Array& source, const Array& weights) {
     const Dims& dims = call.outputDims();
     const Index groups = groupsOf(call);
     const Taps taps(call, windowFor(call, weights.dims), spatialDims(source.dims), spatialDims(dims));
@@ -36,7 +33,7 @@ Array convolved(Call& call, const Array& source, const Array& weights, Product p
         const Array planes = call.sliced(source, 0, sample, 1).withDims({source.dims[1], volumeOf(source.dims, 2)});
         const Array columns =
             call.taken(planes, 1, taps.positions).withDims({groups, volumeOf(weights.dims, 1), taps.windowCount});
-        samples.push_back(product(call, byGroup(weights, groups), columns));
+        samples.push_back(multiplied(call, byGroup(weights, groups), columns));
     }
     return call.concatenated(samples, 0).withDims(dims);
 }
@@ -96,6 +93,7 @@ bool suitsPrimitive(const onednn::ConvolutionShape& shape) {
 
 struct Convolution : Layer {
     std::unique_ptr<Winograd> winograd;
+    std::unique_ptr<dense::Convolution> direct;
 
     std::string method() const { return primitive ? primitive->implementation() : "general"; }
 };
@@ -112,19 +110,28 @@ Array arrangedWeights(Call& call, const Convolution& layer, bool transposed) {
     return layer.primitive->arrange(Role::Weights, weights, call.memory());
 }
 
+bool usesBF16(const Call& call) {
+    return call.state().options.arithmetic == Arithmetic::BF16 && call.dtype() == DType::F32;
+}
+
+bool suitsOwnKernels(const Call& call, const onednn::ConvolutionShape& shape) {
+    return suitsPrimitive(shape) && !usesBF16(call) && call.isConstant(1) && call.isConstant(2);
+}
+
 Convolution prepare(Call& call, bool transposed) {
     const onednn::ConvolutionShape shape = shapeFor(call, transposed);
-    const SessionOptions& options = call.state().options;
-    const bool bf16 = options.arithmetic == Arithmetic::BF16 && call.dtype() == DType::F32;
+    const bool bf16 = usesBF16(call);
     const onednn::Tail tail{call.fusion().sums, call.fusion().activation};
     Convolution made;
     if (computeTypeOf(call.dtype()) != DType::F32)
         return made;
     if (call.isConstant(2))
         made.bias = foldedBias(call, shape.destination[1]);
-    if (suitsPrimitive(shape) && options.fuse && !bf16 && call.isConstant(1) && call.isConstant(2))
-        made.winograd = Winograd::make(call, shape, made.bias);
-    if (made.winograd)
+    if (suitsOwnKernels(call, shape)) {
+        made.winograd = call.state().options.fuse ? Winograd::make(call, shape, made.bias) : nullptr;
+        made.direct = made.winograd ? nullptr : dense::Convolution::make(call, shape, made.bias);
+    }
+    if (made.winograd || made.direct)
         return made;
     made.primitive = suitsPrimitive(shape) ? onednn::convolution(shape, tail, bf16) : nullptr;
     if (made.primitive && made.primitive->isReference())
@@ -147,9 +154,13 @@ Convolution prepare(Call& call, bool transposed) {
 
 template <bool Transposed>
 void convolution(Call& call) {
+    if (tryConvolution1d(call, Transposed))
+        return;
     auto& layer = call.prepared<Convolution>([&] { return prepare(call, Transposed); });
     if (layer.winograd)
         return layer.winograd->run(call);
+    if (layer.direct)
+        return layer.direct->run(call);
     const bool isSingle = computeTypeOf(call.dtype()) == DType::F32;
     if (isSingle && !call.isConstant(1))
         layer.weights = arrangedWeights(call, layer, Transposed);
@@ -158,20 +169,8 @@ void convolution(Call& call) {
     if (layer.primitive)
         return runLayer(call, layer, call.floats(0));
     const Array weights = isSingle ? layer.weights : call.input(1);
-    const Array result =
-        Transposed ? spreadOut(call, call.input(0), weights) : convolved(call, call.input(0), weights, plainProduct);
+    const Array result = Transposed ? spreadOut(call, call.input(0), weights) : convolved(call, call.input(0), weights);
     giveWithTail(call, withBias(call, result, isSingle ? layer.bias : call.value(2)));
-}
-
-Array sumsOfCodes(Call& call, std::size_t weights, std::size_t zeroOfSource, std::size_t zeroOfWeights) {
-    return convolved(call, centredCodes(call, 0, zeroOfSource, 1), centredCodes(call, weights, zeroOfWeights, SIZE_MAX),
-                     multipliedCodes);
-}
-
-void quantisedConvolution(Call& call) {
-    const Array sums = withBias(call, sumsOfCodes(call, 3, 2, 5), call.value(8));
-    giveRequantised(call, sums, call.input(1),
-                    call.input(4).withDims(channelDims(call.stored(4).count(), sums.rank())));
 }
 
 /// Interpolates linearly along each axis, with zeros around the plane.
@@ -237,6 +236,12 @@ void columnsToImage(Call& call) {
 
 }  // namespace
 
+std::unique_ptr<dense::Convolution> directConvolution(Call& call) {
+    const onednn::ConvolutionShape shape = shapeFor(call, false);
+    return suitsOwnKernels(call, shape) ? dense::Convolution::make(call, shape, foldedBias(call, shape.destination[1]))
+                                        : nullptr;
+}
+
 Dims spatialDims(const Dims& dims) {
     return {dims.begin() + std::min<Index>(2, std::ssize(dims)), dims.end()};
 }
@@ -275,10 +280,8 @@ Taps::Taps(Workspace& workspace, const Window& window, const Dims& plane, const 
 Kernels convolutionKernels() {
     return {{"Col2Im", columnsToImage},
             {"Conv", convolution<false>},
-            {"ConvInteger", [](Call& call) { call.give(sumsOfCodes(call, 1, 2, 3)); }},
             {"ConvTranspose", convolution<true>},
-            {"DeformConv", deformedConvolution},
-            {"QLinearConv", quantisedConvolution}};
+            {"DeformConv", deformedConvolution}};
 }
 
 }  // namespace ember::runtime

@@ -1,3 +1,4 @@
+#include "core/runtime/kernels/formula.h"
 #include "core/runtime/kernels/rows.h"
 #include "core/runtime/kernels/toolkit.h"
 
@@ -117,10 +118,22 @@ void normaliseGroups(Call& call, Index groups) {
     require(source.rank() >= 2, "the input needs a batch and a channel axis");
     const Index batch = source.dims[0];
     const Array rows = source.withDims({batch * groups, source.count() / batch / groups});
-    const Array result = standardised(call, rows, momentsOf(call, rows, {1}), epsilonOf(call));
     // Opset 18 has a scale for each group, and later ones for each channel.
     const Index scales = call.stored(1).count();
     require(scales == groups || scales == source.dims[1], "the scale does not fit the channels");
+    Array result;
+    if (source.dtype == DType::F32) {
+        const bool isWhole = scales == groups;
+        const auto operand = [&](std::size_t index, double neutral) {
+            return isWhole ? call.as(index, DType::F32).withDims({groups, 1}) : call.scalar(neutral, DType::F32);
+        };
+        result = standardisedRows(call, rows.withDims({batch, groups, rows.dims[1]}),
+                                  static_cast<float>(epsilonOf(call)), operand(1, 1), operand(2, 0));
+        if (result.isTensor() && isWhole)
+            return call.give(result);
+    }
+    if (!result.isTensor())
+        result = standardised(call, rows, momentsOf(call, rows, {1}), epsilonOf(call));
     call.give(scaledAndShifted(call, result.withDims({batch, scales, source.count() / batch / scales}), {scales, 1}));
 }
 
@@ -132,22 +145,10 @@ void layerNorm(Call& call) {
         return call.stored(index).count() == length && call.dims(index).size() <= source.rank() - axis;
     };
     if (source.dtype == DType::F32 && !call.wants(1) && !call.wants(2) && isRow(1) && (!call.has(2) || isRow(2))) {
-        if (call.state().isDecoding()) {
-            const Array scale = call.as(1, DType::F32);
-            const Array shift = call.has(2) ? call.as(2, DType::F32) : Array();
-            return call.give(layerNormalised(call, source.floats(), source.count() / length, length, scale.floats(),
-                                             shift.floats(), static_cast<float>(epsilonOf(call))));
-        }
-        const auto make = [&, rows = source.count() / length, epsilon = epsilonOf(call)] {
-            return sharedPrimitive(call, fmt::format("layer norm {} {} {}", rows, length, epsilon),
-                                   [&] { return onednn::layerNormalisation(rows, length, epsilon); });
-        };
-        if (auto* primitive = primitiveFor(call, make))
-            return call.give(primitive->run(
-                call.memory(),
-                {{Role::Source, source},
-                 {Role::Scale, call.as(1, DType::F32)},
-                 {Role::Shift, call.has(2) ? call.as(2, DType::F32) : call.zeros(DType::F32, {length})}}));
+        const Array scale = call.as(1, DType::F32);
+        const Array shift = call.has(2) ? call.as(2, DType::F32) : Array();
+        return call.give(layerNormalised(call, source.floats(), source.count() / length, length, scale.floats(),
+                                         shift.floats(), static_cast<float>(epsilonOf(call))));
     }
     const Moments moments = momentsOf(call, source, axesFrom(axis, source.rank()));
     call.give(0, scaledAndShifted(call, standardised(call, source, moments, epsilonOf(call))));
@@ -171,9 +172,12 @@ void rmsNorm(Call& call) {
 
 void meanVarianceNorm(Call& call) {
     const Array source = wideInput(call);
-    const Moments moments =
-        momentsOf(call, source, resolveAxes(call.attributes().integers("axes", {0, 2, 3}), source.rank()));
-    const Array deviation = call.mapped(moments.variance, DType::F64, [](double x) { return std::sqrt(x) + 1e-9; });
+    std::vector<std::size_t> axes = resolveAxes(call.attributes().integers("axes", {0, 2, 3}), source.rank());
+    if (axes.empty())
+        axes = orderWithLast({}, source.rank());
+    const Moments moments = momentsOf(call, source, axes);
+    const double epsilon = call.attributes().real("epsilon", 1e-9F);
+    const Array deviation = call.mapped(moments.variance, DType::F64, [&](double x) { return std::sqrt(x) + epsilon; });
     call.give(combined(call, Binary::Divide, combined(call, Binary::Subtract, source, moments.mean), deviation));
 }
 

@@ -1,3 +1,4 @@
+#include "core/runtime/dense/layers.h"
 #include "core/runtime/kernels/toolkit.h"
 
 #include <algorithm>
@@ -79,7 +80,7 @@ void pool(Call& call, const std::function<double(const Patch&)>& summarise) {
 }
 
 void maxPool(Call& call) {
-    if (tryPrimitive(call, Pooling::Max))
+    if (dense::tryMaxPool(call, windowFor(call)) || tryPrimitive(call, Pooling::Max))
         return;
     const Dims plane = spatialDims(call.dims(0));
     const Index area = volumeOf(plane);

@@ -1,3 +1,4 @@
+#include "core/runtime/dense/layers.h"
 #include "core/runtime/kernels/toolkit.h"
 #include "core/runtime/kernels/transposed_product.h"
 
@@ -37,6 +38,7 @@ struct LinearForm {
     double beta = 1;
 };
 
+constexpr const char* byPanels = "panels";
 constexpr const char* byMatMul = "matmul";
 constexpr const char* byInnerProduct = "inner product";
 
@@ -53,12 +55,17 @@ onednn::PrimitivePtr productPrimitive(Call& call, std::string_view method, const
     });
 }
 
+/// Its weights are panels for our own product where it has no primitive.
 Layer linearLayer(Call& call, Index rows, Index depth, const LinearForm& form) {
     const bool transposes = form.transposesWeights;
     const Index columns = call.dims(1)[transposes ? 0 : 1];
     const bool bf16 = call.state().options.arithmetic == Arithmetic::BF16 && call.dtype() == DType::F32;
     Layer layer{.bias = foldedBias(call, columns, form.beta)};
     const onednn::ProductShape shape{rows, depth, columns, layer.bias.isTensor()};
+    const auto folded = [&] { return foldedWeights(call, transposes ? Dims{columns, 1} : Dims{columns}, form.alpha); };
+    layer.weights = call.packed(1, byPanels);
+    if (layer.weights.isTensor())
+        return layer;
     // Left to itself, oneDNN would choose another layout for another number of rows.
     for (const char* method : {byMatMul, byInnerProduct}) {
         const Array& packed = call.packed(1, method);
@@ -68,37 +75,36 @@ Layer linearLayer(Call& call, Index rows, Index depth, const LinearForm& form) {
             return layer;
         }
     }
-    layer.primitive = bf16 ? nullptr : productPrimitive(call, byMatMul, shape, bf16, {});
-    const char* method = layer.primitive ? byMatMul : byInnerProduct;
-    Dims strides = transposes ? Dims{1, depth} : Dims();
+    const char* method = bf16 ? byInnerProduct : byMatMul;
+    layer.primitive = productPrimitive(call, method, shape, bf16, {});
     if (!layer.primitive) {
-        layer.primitive = productPrimitive(call, method, shape, bf16, {});
-        strides = transposes ? Dims() : Dims{1, columns};
-    }
-    if (!layer.primitive)
-        return layer;
-    if (!layer.primitive->takes(call.packed(1, method))) {
-        const Array weights = foldedWeights(call, transposes ? Dims{columns, 1} : Dims{columns}, form.alpha);
-        call.keepPacked(1, method, layer.primitive->arrange(Role::Weights, weights, call.memory(), strides));
+        const Array weights = folded();
+        const onednn::MatrixView right{weights.floats(), transposes ? 1 : columns, transposes ? depth : 1};
+        method = byPanels;
+        call.keepPacked(1, method, dense::packed(call, right, depth, columns));
+    } else if (!layer.primitive->takes(call.packed(1, method))) {
+        const Dims strides = transposes == bf16 ? Dims() : Dims{1, transposes ? depth : columns};
+        call.keepPacked(1, method, layer.primitive->arrange(Role::Weights, folded(), call.memory(), strides));
     }
     layer.weights = call.packed(1, method);
     return layer;
 }
 
-/// A product with a constant matrix, on a primitive that keeps that in its own layout. Returns whether there is one.
+/// A product with a constant matrix, which is packed once. Returns whether its dtype and shape allow that.
 bool tryLinearLayer(Call& call, const Array& source, const LinearForm& form) {
     const Index depth = source.dims.back();
     const Fusion& fusion = call.fusion();
     if (computeTypeOf(source.dtype) != DType::F32 || depth == 0)
         return false;
     auto& layer = call.prepared<Layer>([&] { return linearLayer(call, source.count() / depth, depth, form); });
-    require(layer.primitive || !call.step().fusion, "oneDNN has no fused product of this shape; run without fusions");
     // Only a row-major addend can be read as a matrix.
     if (fusion.sums)
         call.input(Fusion::addend);
     if (layer.primitive)
         runLayer(call, layer, call.converted(source, DType::F32));
-    return layer.primitive != nullptr;
+    else
+        dense::runProduct(call, call.converted(source, DType::F32), layer.weights, layer.bias);
+    return true;
 }
 
 void matMul(Call& call) {
@@ -124,9 +130,13 @@ std::vector<Array> typesOfTransposed(const Step& step, const std::vector<Array>&
 void gemm(Call& call) {
     const Attributes attributes = call.attributes();
     const LinearForm form{attributes.flag("transB"), attributes.real("alpha", 1), attributes.real("beta", 1)};
-    const Array a = attributes.flag("transA") ? call.moved(call.input(0), 0, 1) : call.input(0);
+    Array a = call.input(0);
+    if (a.rank() == 1)
+        a.dims.insert(a.dims.begin(), 1);
+    else if (attributes.flag("transA"))
+        a = call.moved(a, a.rank() - 2, a.rank() - 1);
     const bool addsRow = !call.has(2) || call.dims(2).size() < 2 || call.dims(2)[0] == 1;
-    if (call.isConstant(1) && call.isConstant(2) && addsRow && tryLinearLayer(call, a, form))
+    if (call.isConstant(1) && call.isConstant(2) && addsRow && a.rank() == 2 && tryLinearLayer(call, a, form))
         return;
     const auto scaled = [&](const Array& array, double factor) {
         return factor == 1 ? array
@@ -135,19 +145,6 @@ void gemm(Call& call) {
     const Array product = scaled(multiplied(call, a, call.input(1), form.transposesWeights), form.alpha);
     call.give(call.has(2) && form.beta != 0 ? combined(call, Binary::Add, product, scaled(call.input(2), form.beta))
                                             : product);
-}
-
-Array sumsOfCodes(Call& call, std::size_t second, std::size_t zeroOfA, std::size_t zeroOfB) {
-    const auto centre = [&] { return asMatrix(centredCodes(call, second, zeroOfB, 1), false); };
-    const bool isKept = call.isConstant(second) && call.lifetimeOf(zeroOfB) >= call.lifetimeOf(second);
-    if (isKept && !call.packed(second, "centred").isTensor())
-        call.keepPacked(second, "centred", centre());
-    const Array b = isKept ? call.packed(second, "centred") : centre();
-    return multipliedCodes(call, asMatrix(centredCodes(call, 0, zeroOfA, 2), true), b);
-}
-
-void quantisedMatMul(Call& call) {
-    giveRequantised(call, sumsOfCodes(call, 3, 2, 5), asMatrix(call.input(1), false), call.input(4));
 }
 
 /// An operand of an Einsum, with a label for each axis.
@@ -298,36 +295,8 @@ Array multiplied(Workspace& workspace, const Array& a, const Array& b, bool tran
     return result;
 }
 
-Array multipliedCodes(Workspace& workspace, const Array& a, const Array& b) {
-    // f32 holds every sum of this many products of differences of codes.
-    constexpr Index mostTerms = 256;
-    const Index depth = a.dims.back();
-    Array total;
-    for (Index first = 0; first < std::max<Index>(depth, 1); first += mostTerms) {
-        const Index count = std::min(mostTerms, depth - first);
-        Array rows = b;
-        if (b.rank() == 2 && b.dims[0] == depth) {
-            rows.data = b.addressOf(first * b.dims[1]);
-            rows.dims[0] = count;
-        } else {
-            rows = workspace.sliced(b, b.rank() - 2, first, count);
-        }
-        const Array part = multiplied(workspace, workspace.sliced(a, a.rank() - 1, first, count), rows);
-        if (first == 0)
-            total = workspace.zeros(DType::I64, part.dims);
-        std::transform(part.floats(), part.floats() + part.count(), total.integers(), total.integers(),
-                       [](float term, Index sum) { return sum + static_cast<Index>(term); });
-    }
-    return total;
-}
-
 Kernels productKernels() {
-    return {{"Det", determinant},
-            {"Einsum", einsum},
-            {"Gemm", gemm},
-            {"MatMul", matMul},
-            {"MatMulInteger", [](Call& call) { call.give(sumsOfCodes(call, 1, 2, 3)); }},
-            {"QLinearMatMul", quantisedMatMul}};
+    return {{"Det", determinant}, {"Einsum", einsum}, {"Gemm", gemm}, {"MatMul", matMul}};
 }
 
 }  // namespace ember::runtime

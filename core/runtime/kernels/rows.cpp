@@ -55,39 +55,6 @@ void normaliseKernel(const float* source, Index length, bool centres, const floa
         target[index] = (source[index] - mean) * factor * scale[index] + (shift != nullptr ? shift[index] : 0);
 }
 
-HWY_INLINE Vector sigmoid(Vector x) {
-    const Vector one = hn::Set(floats, 1.0F);
-    const Vector decay = exponential(hn::Neg(hn::Abs(x)));
-    return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(floats)), decay, one), hn::Add(one, decay));
-}
-
-HWY_INLINE Vector activate(Eltwise::Kind kind, float alpha, Vector x) {
-    switch (kind) {
-    case Eltwise::Kind::Sigmoid: return sigmoid(x);
-    case Eltwise::Kind::Tanh: return hyperbolicTangent(x);
-    case Eltwise::Kind::Swish: return hn::Mul(x, sigmoid(hn::Mul(x, hn::Set(floats, alpha))));
-    case Eltwise::Kind::GeluTanh: {
-        constexpr float linear = 1.59576912F;  // 2 √(2/π), as 1 + tanh(y) is 2 sigmoid(2y)
-        const Vector slope = hn::MulAdd(hn::Mul(x, x), hn::Set(floats, 0.044715F * linear), hn::Set(floats, linear));
-        return hn::Mul(x, sigmoid(hn::Mul(x, slope)));
-    }
-    default: return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(floats)), x);
-    }
-}
-
-void activateKernel(Eltwise::Kind kind, float alpha, const float* source, Index count, float* target) {
-    HWY_ALIGN float rest[lanes] = {};
-    for (Index index = 0; index < count; index += lanes) {
-        const bool isWhole = index + lanes <= count;
-        if (!isWhole)
-            std::copy(source + index, source + count, rest);
-        hn::StoreU(activate(kind, alpha, hn::LoadU(floats, isWhole ? source + index : rest)), floats,
-                   isWhole ? target + index : rest);
-        if (!isWhole)
-            std::copy_n(rest, count - index, target + index);
-    }
-}
-
 void rotateKernel(const Rotation& rotation, Index token, const float* source, Index size, float factor, float* target) {
     const Index pairs = rotation.pairs;
     const float* cosines = rotation.cosines + token * pairs;
@@ -123,7 +90,6 @@ namespace ember::runtime {
 namespace simd {
 namespace {
 
-HWY_EXPORT(activateKernel);
 HWY_EXPORT(normaliseKernel);
 HWY_EXPORT(rotateKernel);
 
@@ -142,10 +108,6 @@ Array normalised(Workspace& workspace, const float* source, Index rows, Index le
     return result;
 }
 
-void activate(const Eltwise& function, const float* source, Index count, float* target) {
-    HWY_DYNAMIC_DISPATCH(activateKernel)(function.kind, static_cast<float>(function.alpha), source, count, target);
-}
-
 void rotate(const Rotation& rotation, Index token, const float* source, Index size, float factor, float* target) {
     HWY_DYNAMIC_DISPATCH(rotateKernel)(rotation, token, source, size, factor, target);
 }
@@ -161,18 +123,6 @@ Array rmsNormalised(Workspace& workspace, const float* source, Index rows, Index
 Array layerNormalised(Workspace& workspace, const float* source, Index rows, Index length, const float* scale,
                       const float* shift, float epsilon) {
     return simd::normalised(workspace, source, rows, length, true, scale, shift, epsilon);
-}
-
-Array activated(Workspace& workspace, const Array& source, const Eltwise& function) {
-    using enum Eltwise::Kind;
-    if (function.kind != Sigmoid && function.kind != Tanh && function.kind != Swish && function.kind != GeluTanh &&
-        (function.kind != Relu || function.alpha != 0))
-        return {};
-    Array result = workspace.make(DType::F32, source.dims);
-    workspace.parallel(source.count(), 2, [&](Index begin, Index end) {
-        simd::activate(function, source.floats() + begin, end - begin, result.floats() + begin);
-    });
-    return result;
 }
 
 void rotateHead(const Rotation& rotation, Index token, const float* source, Index size, float factor, float* target) {

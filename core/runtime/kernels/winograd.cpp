@@ -1,6 +1,7 @@
 #include "core/runtime/kernels/winograd.h"
 
 #include "core/base/parallel.h"
+#include "core/runtime/dense/tiles.h"
 #include "core/runtime/kernels/simd.h"
 
 #include <algorithm>
@@ -9,9 +10,10 @@
 namespace ember::runtime {
 namespace {
 
-Index dividedUp(Index count, Index size) {
-    return (count + size - 1) / size;
-}
+using dense::dividedUp;
+
+/// The width of every panel divides this.
+constexpr Index widestPanel = 32;
 
 /// Transformed weights take 4 or 1.8 times the room, and enough tiles have to share each pass over them.
 Index tileSideFor(const Dims& result, Index channels) {
@@ -24,28 +26,19 @@ Index tileSideFor(const Dims& result, Index channels) {
     return 0;
 }
 
-/// The bounds of an activation that only clips.
-std::optional<std::pair<float, float>> boundsOf(const std::optional<Eltwise>& function) {
-    if (!function || (function->kind == Eltwise::Kind::Relu && function->alpha == 0))
-        return {{function ? 0 : -INFINITY, INFINITY}};
-    if (function->kind == Eltwise::Kind::Clip)
-        return {{function->alpha, function->beta}};
-    return std::nullopt;
-}
-
 Array transformedFilters(Call& call, Index side) {
     const Array weights = foldedFilters(call);
     constexpr Index taps = 9;
     const Index filters = weights.dims[0];
     const Index channels = weights.dims[1];
-    const Index size = channels * simd::widestPanel;
+    const Index size = channels * widestPanel;
     Array result = call.make(DType::F32, {(side + 2) * (side + 2), filters * channels}, Memory::Use::Lasting);
-    call.parallel(filters / simd::widestPanel, taps * size, [&](Index begin, Index end) {
+    call.parallel(filters / widestPanel, taps * size, [&](Index begin, Index end) {
         const Array panels = call.make(DType::F32, {taps, size});
         for (Index part = begin; part < end; ++part) {
             for (Index tap = 0; tap < taps; ++tap)
-                simd::pack({weights.floats() + part * size * taps + tap, taps, channels * taps}, channels,
-                           simd::widestPanel, panels.floats() + tap * size);
+                dense::pack({weights.floats() + part * size * taps + tap, taps, channels * taps}, channels, widestPanel,
+                            panels.floats() + tap * size);
             simd::transformFilters(side, panels.floats(), size, result.floats() + part * size, filters * channels);
         }
     });
@@ -58,10 +51,10 @@ std::unique_ptr<Winograd> Winograd::make(Call& call, const onednn::ConvolutionSh
     const auto isDense = [](const WindowAxis& axis) {
         return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
     };
-    const auto fillsVectors = [](Index channels) { return channels > 0 && channels % simd::widestPanel == 0; };
+    const auto fillsVectors = [](Index channels) { return channels > 0 && channels % widestPanel == 0; };
     if (shape.transposed || shape.source.size() != 4 || shape.weights.size() != 4 ||
         !std::ranges::all_of(shape.window, isDense) || !fillsVectors(shape.source[1]) ||
-        !fillsVectors(shape.destination[1]) || !boundsOf(call.fusion().activation))
+        !fillsVectors(shape.destination[1]) || !dense::boundsOf(call.fusion().activation))
         return nullptr;
     // Once the weights are transformed, their size of tile serves every shape.
     const std::string method = "Winograd";
@@ -71,31 +64,28 @@ std::unique_ptr<Winograd> Winograd::make(Call& call, const onednn::ConvolutionSh
             return nullptr;
         call.keepPacked(1, method, transformedFilters(call, side));
     }
-    auto made = std::make_unique<Winograd>();
-    made->m_weights = call.packed(1, method);
-    made->m_side = std::lround(std::sqrt(made->m_weights.dims[0])) - 2;
-    made->m_bias = bias.isTensor() ? bias : call.zeros(DType::F32, {shape.destination[1]});
-    made->m_window = shape.window;
-    made->m_source = onednn::channelsLast(shape.source);
-    made->m_result = onednn::channelsLast(shape.destination);
-    return made;
+    return std::make_unique<Winograd>(call, shape, call.packed(1, method), bias);
 }
+
+Winograd::Winograd(Call& call, const onednn::ConvolutionShape& shape, Array weights, const Array& bias)
+    : m_side(std::lround(std::sqrt(weights.dims[0])) - 2), m_window(shape.window), m_source(call, shape.source),
+      m_result(call, shape.destination), m_weights(std::move(weights)),
+      m_bias(bias.isTensor() ? bias : call.zeros(DType::F32, {shape.destination[1]})) {}
 
 void Winograd::run(Call& call) const {
     const Dims& in = call.dims(0);
     const Dims& out = call.outputDims();
-    const Array source = m_source->arrange(Role::Source, call.floats(0), call.memory());
-    const Array addend =
-        call.fusion().sums ? m_result->arrange(Role::Source, call.floats(Fusion::addend), call.memory()) : Array();
-    const Array result = m_result->makeResult(call.memory());
-    const auto [low, high] = *boundsOf(call.fusion().activation);
+    const Array source = m_source.arranged(call, call.floats(0));
+    const Array addend = m_result.addendOf(call);
+    const Array result = m_result.made(call);
+    const auto [low, high] = *dense::boundsOf(call.fusion().activation);
     const Index across = dividedUp(out[3], m_side);
     const Index perImage = across * dividedUp(out[2], m_side);
     const Index tiles = out[0] * perImage;
     const Index points = m_weights.dims[0];
     // A block's tiles and small weights share the second-level cache. Large weights stream past more tiles.
-    const Index most = simd::tileRows() * (m_weights.byteSize() < 1 << 20 ? 2 : 8);
-    const Index block = std::min(most, dividedUp(dividedUp(tiles, threadCount()), simd::tileRows()) * simd::tileRows());
+    const Index most = dense::tileRows * (m_weights.byteSize() < 1 << 20 ? 2 : 8);
+    const Index block = std::min(most, dividedUp(dividedUp(tiles, threadCount()), dense::tileRows) * dense::tileRows);
     // The extra line keeps the points of a tile out of each other's cache sets.
     const Index strideIn = block * in[1] + simd::rowAlignment;
     const Index strideOut = block * out[1] + simd::rowAlignment;
@@ -117,9 +107,13 @@ void Winograd::run(Call& call) const {
                 simd::transformSource(tileIn(in, first + index, m_window[0].padBegin, m_window[1].padBegin),
                                       source.floats(), transformed.floats() + index * in[1], strideIn);
             for (Index point = 0; point < points; ++point)
-                simd::multiply({transformed.floats() + point * strideIn, in[1]}, count,
-                               m_weights.floats() + point * m_weights.dims[1], in[1], out[1],
-                               products.floats() + point * strideOut, out[1]);
+                dense::multiply({.rows = count,
+                                 .depth = in[1],
+                                 .columns = out[1],
+                                 .left = {transformed.floats() + point * strideIn, in[1]},
+                                 .panels = m_weights.floats() + point * m_weights.dims[1],
+                                 .target = products.floats() + point * strideOut,
+                                 .targetStride = out[1]});
             for (Index index = 0; index < count; ++index)
                 simd::transformResult(tileIn(out, first + index, 0, 0), products.floats() + index * out[1], strideOut,
                                       {m_bias.floats(), addend.floats(), low, high}, result.floats());
