@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/parallel.h"
+#include "core/base/platform/file_checks.h"
 #include "core/graph/operators.h"
 #include "core/runtime/engine/plan.h"
 #include "core/runtime/engine/runnable.h"
@@ -89,7 +90,7 @@ struct Session::State {
         for (const Value& input : graph->inputs) {
             const auto given = inputs.find(input.name);
             run.inputs.push_back(given != inputs.end() ? arrayOf(given->second, progress) : Array());
-            if (given != inputs.end() && input.type.element != ElementType::Unknown)
+            if (given != inputs.end() && input.type.element != ElementType::Unknown && !run.inputs.back().legend)
                 run.inputs.back().packed = describeArray(input.type.element, {}).packed;
         }
         return run;
@@ -149,7 +150,7 @@ struct Session::State {
                 progress.reach(position + 1);
                 return goesOn;
             });
-        verifyTensorsOf(*graph);
+        sharingFileChecks([&] { verifyTensorsOf(*graph); });
         for (const auto& [name, tensor] : run.given)
             tensor.verifyUnchanged();
         return outputs;

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/platform/descriptor.h"
+#include "core/base/platform/file_checks.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -12,11 +13,15 @@
 #include <atomic>
 #include <csignal>
 #include <mutex>
+#include <utility>
 
 namespace ember {
 namespace {
 
 const auto pageSize = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+
+/// Inside `sharingFileChecks`, it points to the file that was checked last.
+thread_local const void** lastChecked = nullptr;
 
 /// One live mapping, as the SIGBUS handler sees it. A handler may not lock or allocate, hence the fixed table.
 struct Watch {
@@ -95,6 +100,8 @@ public:
     ByteSpan all() const override { return {m_watch.begin.load(), m_watch.size.load()}; }
 
     void verifyUnchanged() const override {
+        if (lastChecked != nullptr && std::exchange(*lastChecked, this) == this)
+            return;
         struct stat now{};
         const int status = m_file.isOpen() ? ::fstat(m_file.number(), &now) : ::stat(m_path.c_str(), &now);
         // A file that was removed or replaced lives on in the mapping as it was.
@@ -155,6 +162,15 @@ Bytes mapFile(Descriptor file, std::string name) {
     if (status.st_size == 0)
         return {};
     return Bytes(std::make_shared<MappedFile>(std::move(file), std::move(name), status));
+}
+
+void sharingFileChecks(const std::function<void()>& work) {
+    struct Scope {
+        const void* file = nullptr;
+        const void** outer = std::exchange(lastChecked, &file);
+        ~Scope() { lastChecked = outer; }
+    } scope;
+    work();
 }
 
 void prefetch(ByteSpan range) {
