@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import quantised_models
 
 FOLDER = Path(os.environ["EMBERSCOPE_CACHE"]) / "models"
 NAMES = ["resnet-50", "mobilenet-v2", "minilm", "vit", "distilgpt2"]
@@ -45,10 +46,25 @@ def export_lstm(target):
     partial.rename(target)
 
 
+def export_whisper_encoder(target):
+    import torch
+    import transformers
+
+    model = transformers.WhisperModel.from_pretrained("openai/whisper-tiny", dtype=torch.float32).encoder.eval()
+    partial = target.with_suffix(".partial")
+    example = torch.from_numpy(inputs_of("whisper-encoder")["input_features"])
+    names = {"input_names": ["input_features"], "output_names": ["last_hidden_state"]}
+    torch.onnx.export(model, (example,), partial, opset_version=17, dynamo=False, **names)
+    partial.rename(target)
+
+
 def inputs_of(name, tokens=128):
     random = np.random.default_rng(0)
+    name = quantised_models.INPUTS_LIKE.get(name, name)
     if name in VOICES:
         return voice_inputs(name, random)
+    if name == "whisper-encoder":
+        return {"input_features": random.standard_normal((1, 80, 3000), dtype=np.float32) / 2}
     if name == "lstm":
         return {"steps": random.standard_normal((1, tokens, 128), dtype=np.float32)}
     if name in ("resnet-50", "mobilenet-v2", "vit"):
@@ -77,6 +93,8 @@ def untrained_mobilenet():
 def export(name, target):
     if name == "lstm":
         return export_lstm(target)
+    if name == "whisper-encoder":
+        return export_whisper_encoder(target)
     import torch
     import transformers
 
@@ -114,6 +132,8 @@ def export(name, target):
 
 
 def path_of(name):
+    if name in quantised_models.INPUTS_LIKE:
+        return quantised_models.path_of(name, FOLDER, path_of)
     if name in VOICES:
         from huggingface_hub import hf_hub_download
 

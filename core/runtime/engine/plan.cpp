@@ -5,6 +5,7 @@
 #include "core/graph/passes/dead_nodes.h"
 #include "core/runtime/engine/stored_weights.h"
 #include "core/runtime/kernels/transposed_product.h"
+#include "core/runtime/quantised/joining.h"
 
 #include <algorithm>
 #include <ranges>
@@ -218,7 +219,9 @@ Plan foldWeights(const Program& program, const std::vector<std::optional<Known>>
             constants.erase(plan.inputs[index]);
         }
     }
-    Planner(plan, Lifetime::Session, purpose, state).addAll(program.steps, constants);
+    const bool fuses = purpose == Purpose::Outputs && state.options.fuse;
+    const auto joined = fuses ? joinQuantised(program.steps, constants, plan) : std::nullopt;
+    Planner(plan, Lifetime::Session, purpose, state).addAll(joined ? *joined : program.steps, constants);
     return plan;
 }
 

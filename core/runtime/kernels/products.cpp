@@ -78,7 +78,8 @@ Layer linearLayer(Call& call, Index rows, Index depth, const LinearForm& form) {
     const char* method = bf16 ? byInnerProduct : byMatMul;
     layer.primitive = productPrimitive(call, method, shape, bf16, {});
     if (!layer.primitive) {
-        const Array weights = folded();
+        const bool isFinal = call.dtype(1) == DType::F32 && form.alpha == 1 && call.fusion().scale.empty();
+        const Array weights = isFinal ? call.input(1) : folded();
         const onednn::MatrixView right{weights.floats(), transposes ? 1 : columns, transposes ? depth : 1};
         method = byPanels;
         call.keepPacked(1, method, dense::packed(call, right, depth, columns));

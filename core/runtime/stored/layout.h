@@ -46,6 +46,7 @@ struct Layout {
     Index spanLength;
     bool hasMinimum = false;  ///< A weight is scale × code + minimum. Else it is scale × (code − centre).
     bool hasLevels = false;   ///< The codes are places in IQ4's table.
+    bool isOnnx = false;      ///< Of a MatMulNBits, whose scales and minimums are f32.
 
     constexpr int lowBits() const { return bits == 8 ? 8 : bits >= 4 ? 4 : 2; }
     constexpr int highBits() const { return bits - lowBits(); }
@@ -59,8 +60,8 @@ struct Layout {
     constexpr Index factorsSize() const { return hasMinimum && !hasNibbleFactors() ? 2 * panelWidth : panelWidth; }
 
     // Places within a span, in bytes.
-    static constexpr Index minimumsAt = 2 * panelWidth;
-    constexpr Index factorsAt(Index group) const { return (hasMinimum ? 2 : 1) * minimumsAt + group * factorsSize(); }
+    constexpr Index minimumsAt() const { return (isOnnx ? 4 : 2) * panelWidth; }
+    constexpr Index factorsAt(Index group) const { return (hasMinimum ? 2 : 1) * minimumsAt() + group * factorsSize(); }
     constexpr Index blockAt(Index block) const {
         return factorsAt(hasFactors() ? groupsInSpan() : 0) + block * bits * lineSize;
     }
@@ -70,7 +71,7 @@ struct Layout {
 };
 
 // clang-format off
-inline constexpr std::array<Layout, 15> layouts{{
+inline constexpr std::array<Layout, 18> layouts{{
     {"f32",    Form::Floats,  32, 8},
     {"f16",    Form::Floats,  16, 8},
     {"bf16",   Form::Floats,  16, 8},
@@ -86,6 +87,9 @@ inline constexpr std::array<Layout, 15> layouts{{
     {"q6_k",   Form::Bytes16, 6,  256},
     {"iq4_nl", Form::Words,   4,  32,  false, true},
     {"iq4_xs", Form::Words,   4,  256, false, true},
+    {"4-bit",  Form::Bytes32, 4,  32,  false, false, true},
+    {"4-bit with zero points", Form::Bytes32, 4, 32, true, false, true},
+    {"8-bit",  Form::Words,   8,  32,  true,  false, true},
 }};
 // clang-format on
 

@@ -48,7 +48,7 @@ struct SpanWriter {
 
     void scale(Stored half) const { store(span + 2 * lane, load<std::uint16_t>(half)); }
     void minimum(Stored half, bool negates) const {
-        store<std::uint16_t>(span + Layout::minimumsAt + 2 * lane, load<std::uint16_t>(half) ^ (negates ? 0x8000 : 0));
+        store<std::uint16_t>(span + layout.minimumsAt() + 2 * lane, load<std::uint16_t>(half) ^ (negates ? 0x8000 : 0));
     }
     void factor(Index group, int value) const { span[layout.factorsAt(group) + lane] = static_cast<std::byte>(value); }
     void factorOfMinimum(Index group, int value) const {
@@ -204,7 +204,7 @@ void writeLane(std::byte* panel, Index lane, Index inputs, Stored from) {
 
 constexpr auto laneWriters = []<std::size_t... Types>(std::index_sequence<Types...>) {
     return std::array{&writeLane<Types>...};
-}(std::make_index_sequence<layouts.size()>());
+}(std::make_index_sequence<typeNamed("4-bit")>());
 
 float halfAt(Stored at) {
     return static_cast<float>(decodeSmallFloat(DType::F16, load<std::uint16_t>(at)));
@@ -217,7 +217,7 @@ Word stepOfPlane(Stored lines, int bits, Index step) {
 void readSpan(const Layout& layout, Stored span, Index lane, float* values) {
     const Index length = groupLengthOf(layout.form);
     const float spanScale = halfAt(span + 2 * lane);
-    const float spanMinimum = layout.hasMinimum ? halfAt(span + Layout::minimumsAt + 2 * lane) : 0;
+    const float spanMinimum = layout.hasMinimum ? halfAt(span + layout.minimumsAt() + 2 * lane) : 0;
     for (Index group = 0; group < layout.groupsInSpan(); ++group) {
         float scale = spanScale;
         float minimum = spanMinimum;
@@ -246,6 +246,23 @@ void readSpan(const Layout& layout, Stored span, Index lane, float* values) {
 
 void writeRow(const PackedMatrix& matrix, Index row, const std::byte* stored) {
     laneWriters[matrix.type](matrix.panel(row / panelWidth), row % panelWidth, matrix.inputs, stored);
+}
+
+void writeBlock(const PackedMatrix& matrix, Index row, Index block, const CodeBlock& given, int bits) {
+    const Layout& layout = matrix.layout();
+    std::byte* const lane = matrix.panel(row / panelWidth) + block * layout.spanSize() + row % panelWidth * 4;
+    // Codes of 8 bits become signed, and those of 2 bits get the centre of 4.
+    const int shift = bits == 8 ? -128 : layout.centre() - (1 << (bits - 1));
+    store(lane, given.scale);
+    if (layout.hasMinimum)
+        store(lane + layout.minimumsAt(), -(given.zero + static_cast<float>(shift)) * given.scale);
+    const auto stepAt = [&](Index step) {
+        const Word codes = load<Word>(reinterpret_cast<Stored>(given.codes.data()) + 4 * step);
+        return bits == 8 ? codes ^ 0x80808080U : codes + 0x01010101U * shift;
+    };
+    for (Index line = 0; line < layout.bits; ++line)
+        store(lane + layout.blockAt(0) + line * lineSize,
+              bits == 8 ? stepAt(line) : stepAt(line) | stepAt(line + 4) << 4);
 }
 
 void readRow(const PackedMatrix& matrix, std::int64_t row, float* values) {

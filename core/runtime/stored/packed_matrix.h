@@ -27,5 +27,7 @@ public:
 
 /// Turns a row as its file has it into one output of the matrix.
 void writeRow(const PackedMatrix& matrix, Index row, const std::byte* stored);
+/// The same for one block of a BlockSource.
+void writeBlock(const PackedMatrix& matrix, Index row, Index block, const CodeBlock& given, int bits);
 
 }  // namespace ember::runtime::stored

@@ -174,8 +174,13 @@ struct PackedGroup {
         return span + layout.factorsAt(block * (blockLength / groupLengthOf(form)) + Half) + lane;
     }
 
+    HWY_INLINE Vector ofSpan(Index place, Index lane) const {
+        return layout.isOnnx ? hn::BitCast(floats, loadLanes(span + place + 4 * lane))
+                             : loadF16(span + place + 2 * lane);
+    }
+
     HWY_INLINE Vector scale(Index lane) const {
-        const Vector common = loadF16(span + 2 * lane);
+        const Vector common = ofSpan(0, lane);
         if constexpr (!layout.hasFactors())
             return common;
         const Lanes own = loadWidened<std::int8_t>(factors(lane));
@@ -184,7 +189,7 @@ struct PackedGroup {
     }
 
     HWY_INLINE Vector minimum(Index lane) const {
-        const Vector common = loadF16(span + Layout::minimumsAt + 2 * lane);
+        const Vector common = ofSpan(layout.minimumsAt(), lane);
         if constexpr (!layout.hasFactors())
             return common;
         const Lanes own = layout.hasNibbleFactors() ? hn::ShiftRight<4>(loadWidened<std::uint8_t>(factors(lane)))
@@ -395,6 +400,39 @@ void multiplyRowOfFloats(const std::byte* panel, Index stride, Index panels, Ind
     }
 }
 
+/// Decodes each weight where it is needed. The span is one block.
+template <std::size_t Type>
+void multiplyRowExactly(const std::byte* panel, Index stride, Index panels, Index spans, const std::byte* row,
+                        float* sums) {
+    constexpr Layout layout = layouts[Type];
+    std::fill_n(sums, mostStreams * panelWidth, 0.0F);
+    const auto* values = reinterpret_cast<const float*>(row);
+    for (Index index = 0; index < spans; ++index, values += blockLength) {
+        for (Index place = 0; place < panels * panelWidth; place += lanes) {
+            const PackedGroup<Type, 0> packed{panel + place / panelWidth * stride + index * layout.spanSize(), 0};
+            const Index lane = place % panelWidth;
+            if (lane == 0)
+                readAheadOf<layout.spanSize()>(packed.span);
+            const Vector scale = packed.scale(lane);
+            const Vector minimum =
+                layout.hasMinimum ? packed.minimum(lane) : hn::Mul(scale, hn::Set(floats, -layout.centre()));
+            Vector parts[4] = {};
+            EMBER_UNROLL
+            for (int step = 0; step < blockLength / 4; ++step) {
+                const Lanes four = packed.quad(step, lane);
+                EMBER_UNROLL
+                for (int byte = 0; byte < 4; ++byte) {
+                    const Lanes code = hn::ShiftRight<24>(hn::ShiftLeftSame(four, 24 - 8 * byte));
+                    parts[byte] = hn::MulAdd(hn::MulAdd(hn::ConvertTo(floats, code), scale, minimum),
+                                             hn::Set(floats, values[4 * step + byte]), parts[byte]);
+                }
+            }
+            const Vector sum = hn::Add(hn::Add(parts[0], parts[1]), hn::Add(parts[2], parts[3]));
+            hn::Store(hn::Add(hn::Load(floats, sums + place), sum), floats, sums + place);
+        }
+    }
+}
+
 template <std::size_t Type>
 void unpackFloats(const std::byte* packed, Index spans, std::byte* unpacked) {
     for (Index index = 0; index < spans * floatGroupLength * panelWidth; index += lanes)
@@ -472,11 +510,18 @@ TypeKernels kernelsOfType() {
         exact.unpack = unpackFloats<Type>;
         return {multiplyRowOfFloats<Type>, exact, exact};
     } else {
-        using Unpacked = UnpackedGroup<layout.form, layout.hasMinimum>;
         exact.unpack = unpackCodes<Type, Precision::Exact>;
-        return {multiplyRowOfCodes<Type>,
-                {layout.form, Unpacked::size, unpackCodes<Type, Precision::Rounded>, multiplyTileOfCodes<Unpacked>},
-                exact};
+        TypeKernels kernels{nullptr, exact, exact};
+        if constexpr (layout.isOnnx)
+            kernels.multiplyExactRow = multiplyRowExactly<Type>;
+        // Groups of words have no sum for a minimum.
+        if constexpr (layout.form != Form::Words || !layout.hasMinimum) {
+            using Unpacked = UnpackedGroup<layout.form, layout.hasMinimum>;
+            kernels.multiplyRow = multiplyRowOfCodes<Type>;
+            kernels.rounded = {layout.form, Unpacked::size, unpackCodes<Type, Precision::Rounded>,
+                               multiplyTileOfCodes<Unpacked>};
+        }
+        return kernels;
     }
 }
 

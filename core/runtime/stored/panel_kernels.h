@@ -34,6 +34,8 @@ struct TypeKernels {
                         float* sums);
     TileKernels rounded;
     TileKernels exact;
+    /// As `multiplyRow`, by a row of floats. Null where only `exact` does that.
+    decltype(multiplyRow) multiplyExactRow = nullptr;
     std::string name;
 };
 

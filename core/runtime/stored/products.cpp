@@ -53,9 +53,9 @@ public:
         for (const Product& product : m_products) {
 
             outputs += product.matrix->outputs;
-            m_isTiled |= isDecoded(*product.matrix);
+            m_isTiled |= needsTiles(*product.matrix);
         }
-        m_isTiled |= m_gating != nullptr && isDecoded(*m_gating);
+        m_isTiled |= m_gating != nullptr && needsTiles(*m_gating);
         Index items = 0;
         for (const Product& product : m_products)
             items += itemsOf(product);
@@ -86,8 +86,10 @@ private:
         return m_isTiled ? ceilingOf(panels, itemPanels) : ceilingOf(panels, mostStreams);
     }
 
-    /// Only the kernels for tiles do that.
     bool isDecoded(const PackedMatrix& matrix) const { return tilesFor(matrix).form != matrix.layout().form; }
+    bool needsTiles(const PackedMatrix& matrix) const {
+        return isDecoded(matrix) && m_kernels.types[matrix.type].multiplyExactRow == nullptr;
+    }
 
     const TileKernels& tilesFor(const PackedMatrix& matrix) const {
         const TypeKernels& type = m_kernels.types[matrix.type];
@@ -174,10 +176,11 @@ private:
         while (item + (panels - 1) * apart >= product.matrix->panelCount)
             --panels;
         const auto sum = [&](const PackedMatrix& matrix, Index row, float* sums) {
-            const Form form = matrix.layout().form;
-            m_kernels.types[matrix.type].multiplyRow(matrix.panel(item), apart * matrix.panelSize, panels,
-                                                     matrix.spanCount, prepared(band, form) + row * rowSizeOf(form),
-                                                     sums);
+            const TypeKernels& type = m_kernels.types[matrix.type];
+            const Form form = tilesFor(matrix).form;
+            const auto kernel = isDecoded(matrix) ? type.multiplyExactRow : type.multiplyRow;
+            kernel(matrix.panel(item), apart * matrix.panelSize, panels, matrix.spanCount,
+                   prepared(band, form) + row * rowSizeOf(form), sums);
         };
         for (Index row = 0; row < band.count; ++row) {
             if (m_gating != nullptr)

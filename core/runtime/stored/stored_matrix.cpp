@@ -36,6 +36,11 @@ std::optional<PackedMatrix> describe(const MatrixSource& source) {
     return PackedMatrix{type, source.rows.empty() ? height : std::ssize(source.rows), width};
 }
 
+PackedMatrix describe(const BlockSource& source) {
+    const char* name = source.bits == 8 ? "8-bit" : source.hasZeros ? "4-bit with zero points" : "4-bit";
+    return {typeNamed(name), source.outputs, source.inputs};
+}
+
 /// Small matrices lie one after another in a slab, so that they too are on huge pages. These are several times quicker
 /// to fault in, and keep a step of decoding within the TLB. A slab goes with the last of its matrices.
 std::shared_ptr<std::byte> allocate(Index size) {
@@ -261,6 +266,25 @@ std::vector<PackedPtr> packAll(std::span<const MatrixSource* const> sources, Pro
 std::uint64_t bytesToPack(const MatrixSource& source) {
     const std::optional<PackedMatrix> matrix = describe(source);
     return matrix && !Registry::instance().find(source) ? matrix->size() : 0;
+}
+
+PackedPtr pack(const BlockSource& source, Progress& progress) {
+    const auto matrix = std::make_shared<PackedMatrix>(describe(source));
+    matrix->bytes = allocate(matrix->size());
+    parallelFor(matrix->panelCount, [&](std::size_t item, unsigned) {
+        progress.checkCancelled();
+        const auto panel = static_cast<Index>(item);
+        std::memset(matrix->panel(panel), 0, matrix->panelSize);
+        for (Index row = panel * panelWidth; row < std::min((panel + 1) * panelWidth, source.outputs); ++row) {
+            for (Index block = 0; block < matrix->spanCount; ++block)
+                writeBlock(*matrix, row, block, source.read(row, block * blockLength), source.bits);
+        }
+    });
+    return matrix;
+}
+
+std::uint64_t bytesToPack(const BlockSource& source) {
+    return describe(source).size();
 }
 
 std::string_view implementationOf(const PackedMatrix& matrix) {

@@ -3,6 +3,8 @@
 #include "core/base/progress.h"
 #include "core/tensor/tensor.h"
 
+#include <array>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -32,6 +34,24 @@ std::vector<PackedPtr> packAll(std::span<const MatrixSource* const> sources, Pro
 /// What `pack` would allocate now.
 std::uint64_t bytesToPack(const MatrixSource& source);
 std::string_view implementationOf(const PackedMatrix& matrix);  ///< "q4_0 avx2"
+
+/// 32 weights of one output. Each is scale × (code − zero).
+struct CodeBlock {
+    std::array<std::uint8_t, 32> codes{};
+    float scale = 0;
+    float zero = 0;
+};
+
+/// A matrix of [outputs, inputs] in codes of 2, 4 or 8 bits, as ONNX's MatMulNBits has it. `readRow` cannot read it.
+struct BlockSource {
+    std::int64_t outputs;
+    std::int64_t inputs;  ///< A multiple of 32.
+    int bits;
+    bool hasZeros;  ///< Else each zero is 2^(bits − 1).
+    std::function<CodeBlock(std::int64_t output, std::int64_t firstInput)> read;
+};
+PackedPtr pack(const BlockSource& source, Progress& progress);
+std::uint64_t bytesToPack(const BlockSource& source);
 
 /// output = input × matrixᵀ + bias + addend, each f32 and row-major with no gaps.
 struct Product {
