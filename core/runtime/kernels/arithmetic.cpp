@@ -153,8 +153,7 @@ void byName(Call& call) {
     fold(call, *std::ranges::find(operations, call.node().op, &Operation::op));
 }
 
-/// oneDNN takes two large tensors of one shape, and feature maps with a value for each channel, which then keep their
-/// layout.
+/// oneDNN takes feature maps with others of their shape, or with a value for each channel. They then keep their layout.
 bool tryPrimitive(Call& call, Binary kind, std::size_t first) {
     constexpr Index smallest = 4096;
     const Dims& dims = call.outputDims();
@@ -164,6 +163,8 @@ bool tryPrimitive(Call& call, Binary kind, std::size_t first) {
     Dims other = call.dims(1 - first);
     other.insert(other.begin(), dims.size() - other.size(), 1);
     const bool isBlocked = call.stored(first).blocking != nullptr;
+    if (!isBlocked && !call.stored(1 - first).blocking)
+        return false;
     if (other != dims && !(isBlocked && (volumeOf(other) == 1 || other == channelDims(dims[1], dims.size()))))
         return false;
     const Array source = call.floats(first);
@@ -175,12 +176,28 @@ bool tryPrimitive(Call& call, Binary kind, std::size_t first) {
     return primitive != nullptr;
 }
 
+/// Two tensors of one shape need no new buffer where nothing else holds one of theirs.
+bool tryInPlace(Call& call, Binary kind) {
+    if (call.dtype(0) != DType::F32 || call.dtype(1) != DType::F32 || call.dims(0) != call.dims(1))
+        return false;
+    const Array& a = call.input(0);
+    const Array& b = call.input(1);
+    const Array& spare = a.owner.use_count() == 1 ? a : b;
+    if (spare.owner.use_count() != 1 || !a.isAligned() || !b.isAligned())
+        return false;
+    call.parallel(a.count(), 1, [&](Index begin, Index end) {
+        simd::combine(kind, a.floats() + begin, 1, b.floats() + begin, 1, spare.floats() + begin, end - begin);
+    });
+    call.give(spare);
+    return true;
+}
+
 template <Binary Kind>
 void arithmetic(Call& call) {
     const bool commutes = Kind == Binary::Add || Kind == Binary::Multiply;
     const bool swaps =
         commutes && call.dims(1) == call.outputDims() && (call.dims(0) != call.dims(1) || !call.stored(0).blocking);
-    if (!tryPrimitive(call, Kind, swaps ? 1 : 0))
+    if (!tryPrimitive(call, Kind, swaps ? 1 : 0) && !tryInPlace(call, Kind))
         call.give(combined(call, Kind, call.input(0), secondOperand(call)));
 }
 
@@ -204,7 +221,7 @@ void modulo(Call& call) {
     if (call.attributes().flag("fmod"))
         return fold(call,
                     {"Mod", [](double a, double b) { return std::fmod(a, b); }, truncatedRemainder, naturalRemainder});
-    fold(call, {"Mod", [](double a, double b) { return withSignOf(std::fmod(a, b), b); },
+    fold(call, {"Mod", [](double a, double b) { return std::copysign(withSignOf(std::fmod(a, b), b), b); },
                 [](Index a, Index b) { return withSignOf(truncatedRemainder(a, b), b); }, naturalRemainder});
 }
 

@@ -1,3 +1,4 @@
+#include "core/runtime/kernels/elementwise.h"
 #include "core/runtime/kernels/toolkit.h"
 
 #include <algorithm>
@@ -27,7 +28,31 @@ void size(Call& call) {
 }
 
 void transpose(Call& call) {
-    call.give(call.transposed(call.input(0), permutationOf(call.node(), call.dims(0).size())));
+    const Array& source = call.input(0);
+    const std::vector<std::size_t> order = permutationOf(call.node(), source.rank());
+    // Does it only swap two runs of axes at the end?
+    std::size_t kept = 0;
+    while (kept < order.size() && order[kept] == kept)
+        ++kept;
+    const std::size_t cut = kept < order.size() ? order[kept] : kept;
+    std::vector<std::size_t> swapped = orderWithLast({}, order.size());
+    std::rotate(swapped.begin() + kept, swapped.begin() + cut, swapped.end());
+    const Index rows = volumeOf(source.dims, kept, cut);
+    const Index columns = volumeOf(source.dims, cut);
+    if (swapped != order || source.dtype != DType::F32 || !source.isAligned() || std::min(rows, columns) < 4)
+        return call.give(call.transposed(source, order));
+    constexpr Index band = 16;
+    const Index bands = (rows + band - 1) / band;
+    const Array result = call.makeOutput();
+    call.parallel(volumeOf(source.dims, 0, kept) * bands, band * columns, [&](Index begin, Index end) {
+        for (Index item = begin; item < end; ++item) {
+            const Index matrix = item / bands * rows * columns;
+            const Index row = item % bands * band;
+            simd::transpose(source.floats() + matrix + row * columns, columns, std::min(band, rows - row), columns,
+                            result.floats() + matrix + row, rows);
+        }
+    });
+    call.give(result);
 }
 
 /// Joins feature maps by their channels, if all can keep their layout.
@@ -94,6 +119,20 @@ std::vector<std::size_t> axesOrFirst(Integers listed, std::size_t count, std::si
     return resolveAxes(listed, rank);
 }
 
+/// A part without gaps shares the source's elements, unless it would keep much more than itself in memory.
+Array sharedOrGathered(Call& call, const Array& source, const Dims& dims, const Dims& strides, Index offset) {
+    const Dims dense = stridesOf(dims);
+    bool shares = 2 * volumeOf(dims) >= source.count();
+    for (std::size_t axis = 0; axis < dims.size(); ++axis)
+        shares &= dims[axis] == 1 || strides[axis] == dense[axis];
+    if (!shares)
+        return call.gathered(source, dims, strides, offset);
+    Array part = source;
+    part.dims = dims;
+    part.data = source.addressOf(offset);
+    return part;
+}
+
 void slice(Call& call) {
     const Array& source = call.input(0);
     const Integers starts = call.integersFrom("starts", 1);
@@ -109,7 +148,7 @@ void slice(Call& call) {
         strides[axes[index]] *= range.step;
         dims[axes[index]] = range.count;
     }
-    call.give(call.gathered(source, dims, strides, offset));
+    call.give(sharedOrGathered(call, source, dims, strides, offset));
 }
 
 /// Gives an axis a new length, with `before` new entries in front. Negative pads cut first.
@@ -118,6 +157,16 @@ Array padded(Call& call, const Array& source, std::size_t axis, Index before, In
     const Index size = source.dims[axis];
     if (before == 0 && length == size)
         return source;
+    if (mode == "constant" && fill != nullptr && before >= 0 && length >= before + size) {
+        const Array value = call.makeLike(source, {});
+        std::copy_n(fill, value.elementSize(), value.data);
+        const auto border = [&](Index count) {
+            Dims dims = source.dims;
+            dims[axis] = count;
+            return call.gathered(value, dims, Dims(dims.size(), 0));
+        };
+        return call.concatenated({border(before), source, border(length - before - size)}, axis);
+    }
     const Index first = std::max<Index>(-before, 0);
     const Index kept = std::min(size, length - before) - first;
     require(kept > 0 || mode == "constant", "there is nothing to pad with");

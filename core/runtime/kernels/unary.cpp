@@ -1,6 +1,5 @@
 #include "core/base/text.h"
-#include "core/runtime/kernels/rows.h"
-#include "core/runtime/kernels/simd.h"
+#include "core/runtime/kernels/formula.h"
 #include "core/runtime/kernels/toolkit.h"
 
 #include <algorithm>
@@ -35,8 +34,10 @@ constexpr UnaryFunction functions[] = {
     {"Cos", simply<std::cos>},
     {"Cosh", simply<std::cosh>},
     {"Erf", simply<std::erf>},
+    {"Expm1", simply<std::expm1>},
     {"Floor", simply<std::floor>},
     {"Log", simply<std::log>},  // oneDNN's gives -1.4e-6 for 1
+    {"Log1p", simply<std::log1p>},
     {"Round", simply<std::nearbyint>},
     {"Sin", simply<std::sin>},
     {"Sinh", simply<std::sinh>},
@@ -97,6 +98,11 @@ void unary(Call& call) {
         return mapIntegers(call, negated);
     if (!call.stored(0).isFloat() && op == "Abs")
         return mapIntegers(call, [&](Index x) { return x < 0 && call.dtype() != DType::U64 ? negated(x) : x; });
+    if (const auto vectorised = simd::functionOf(call.node());
+        vectorised && computeTypeOf(call.dtype()) == DType::F32) {
+        call.input(0);
+        return call.give(applied(call, *vectorised, call.takeFloats(0)));
+    }
     const UnaryFunction& function = *std::ranges::find(functions, op, &UnaryFunction::name);
     const double first = call.attributes().real(function.first.name, function.first.fallback);
     const double second = call.attributes().real(function.second.name, function.second.fallback);
@@ -112,12 +118,9 @@ void isInfinite(Call& call) {
 }
 
 void activate(Call& call, const Eltwise& function, bool isFixed = true) {
-    if (computeTypeOf(call.dtype()) == DType::F32 && isFixed) {
+    // Feature maps keep their layout.
+    if (call.stored(0).blocking && isFixed) {
         const Array source = call.floats(0);
-        if (call.state().isDecoding() && !source.blocking) {
-            if (Array result = activated(call, source, function); result.isTensor())
-                return call.give(std::move(result));
-        }
         // oneDNN's exponential never reaches zero or infinity.
         const float bound = function.kind == Eltwise::Kind::Exp ? 80 : 1e12F;
         auto* primitive = primitiveFor(call, [&] { return onednn::eltwise(function, source); });
@@ -125,7 +128,9 @@ void activate(Call& call, const Eltwise& function, bool isFixed = true) {
             return call.give(primitive->run(call.memory(), {{Role::Source, source}}));
     }
     call.setImplementation({});
-    call.give(call.mapped(call.input(0), call.dtype(), function));
+    const bool isSingle = computeTypeOf(call.input(0).dtype) == DType::F32;
+    call.give(isSingle ? applied(call, function, call.takeFloats(0))
+                       : call.mapped(call.input(0), call.dtype(), function));
 }
 
 void eltwise(Call& call) {
