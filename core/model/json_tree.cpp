@@ -1,6 +1,7 @@
 #include "core/model/json_tree.h"
 
 #include "core/base/limits.h"
+#include "core/model/json_members.h"
 
 #include <nlohmann/json.hpp>
 
@@ -11,7 +12,8 @@ using Json = nlohmann::json;
 
 class TreeBuilder final : public Json::json_sax_t {
 public:
-    explicit TreeBuilder(std::uint64_t offset) : m_offset(offset) {}
+    explicit TreeBuilder(std::uint64_t offset, std::function<void(Child)> takeMember = {})
+        : m_offset(offset), m_takeMember(std::move(takeMember)) {}
     NodePtr root() const { return m_open.front().children.front().node; }
 
     bool null() override { return add(noneNode()); }
@@ -45,6 +47,10 @@ private:
             parent.children.back().node = std::move(node);
         else
             parent.children.push_back({std::to_string(parent.children.size()), std::move(node)});
+        if (m_takeMember && m_open.size() == 2) {
+            m_takeMember(std::move(parent.children.back()));
+            parent.children.clear();
+        }
         return true;
     }
     bool open(NodeKind kind) {
@@ -59,6 +65,7 @@ private:
     }
 
     std::uint64_t m_offset;
+    std::function<void(Child)> m_takeMember;
     std::uint64_t m_count = 0;
     std::vector<Node> m_open{1};
 };
@@ -70,6 +77,12 @@ NodePtr parseJsonTree(std::string_view text, std::uint64_t offset) {
     TreeBuilder builder(offset);
     Json::sax_parse(text, &builder);
     return builder.root();
+}
+
+void parseJsonMembers(std::string_view text, std::uint64_t offset, const std::function<void(Child)>& take) {
+    limits::headerBytes.check(text.size());
+    TreeBuilder builder(offset, take);
+    Json::sax_parse(text, &builder);
 }
 
 std::string jsonString(std::string_view text) {

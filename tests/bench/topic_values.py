@@ -27,7 +27,7 @@ def statistics(bench: Bench, file: Path, size: int) -> Sized:
     for dtype in DTYPES:
         relabel(file, dtype, size)
         ours, floor = measure(cli("inspect", file, "--stats", "--json"), bare_read(file), repeats=fast)
-        bench.ratio(f"`inspect --stats`, {size} GiB of {dtype}", ours, "bare read", floor, at_most=1.4)
+        bench.ratio(f"`inspect --stats`, {size} GiB of {dtype}", ours, "bare read", floor, at_most=1.2)
         results.append(ours)
     (numpy,) = measure(python("numpy_peer.py", "stats", file), repeats=slow)
     bench.speedup(f"`inspect --stats`, {size} GiB of f32", ours, "NumPy", numpy, at_least=6)
@@ -59,7 +59,7 @@ def comparison(bench: Bench, a: Path, size: int) -> Sized:
         relabel(a, dtype, size)
         relabel(b, dtype, size)
         ours, floor = measure(cli("diff", a, b, "--json", status=1), bare_read(a, b), repeats=fast)
-        bench.ratio(f"`diff`, 2 × {size} GiB of {dtype}", ours, "bare read", floor, at_most=1.4)
+        bench.ratio(f"`diff`, 2 × {size} GiB of {dtype}", ours, "bare read", floor, at_most=1.2)
         results.append(ours)
     (numpy,) = measure(python("numpy_peer.py", "diff", a, b), repeats=slow)
     bench.speedup(f"`diff`, 2 × {size} GiB of f32", ours, "NumPy", numpy, at_least=2.5)

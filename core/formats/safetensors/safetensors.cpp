@@ -8,6 +8,7 @@
 #include "core/formats/common/shards.h"
 #include "core/formats/safetensors/source.h"
 #include "core/model/assets.h"
+#include "core/model/json_members.h"
 #include "core/model/json_tree.h"
 #include "core/model/layout.h"
 #include "core/model/scaled_tensors.h"
@@ -41,7 +42,7 @@ std::optional<Shape> sizesOf(const Node* list) {
 struct Extent {
     std::uint64_t begin;
     std::uint64_t end;
-    std::string_view name;
+    std::size_t tensor;  ///< Its position in the header.
 
     auto operator<=>(const Extent&) const = default;
 };
@@ -55,13 +56,14 @@ Tensor readTensor(const Child& entry, const Bytes& file, std::uint64_t dataStart
         offsets->back() > INT64_MAX)
         failCorrupt(lengthSize, what + " lacks a valid dtype, shape or pair of data offsets");
     const Extent& extent =
-        extents.emplace_back(Extent{dataStart + offsets->front(), dataStart + offsets->back(), entry.name});
+        extents.emplace_back(Extent{dataStart + offsets->front(), dataStart + offsets->back(), extents.size()});
     const Bytes bytes = file.slice(extent.begin, extent.end - extent.begin, what);
     return atPlace(what, [&] { return tensorOfType(*type, *shape, bytes); });
 }
 
 /// The format wants every byte to belong to exactly one tensor.
-void accountForBytes(std::vector<Extent> extents, std::uint64_t dataStart, std::uint64_t fileSize, Model& model) {
+void accountForBytes(std::vector<Extent> extents, const Children& tensors, std::uint64_t dataStart,
+                     std::uint64_t fileSize, Model& model) {
     std::ranges::sort(extents);
     Extent previous{dataStart, dataStart, {}};
     std::uint64_t unused = 0;
@@ -69,7 +71,8 @@ void accountForBytes(std::vector<Extent> extents, std::uint64_t dataStart, std::
         if (extent.begin == extent.end)
             continue;
         if (extent.begin < previous.end)
-            failCorrupt(extent.begin, fmt::format("tensors '{}' and '{}' overlap", previous.name, extent.name));
+            failCorrupt(extent.begin, fmt::format("tensors '{}' and '{}' overlap", tensors[previous.tensor].name,
+                                                  tensors[extent.tensor].name));
         unused += extent.begin - previous.end;
         previous = extent;
     }
@@ -100,22 +103,22 @@ Model readSingle(const Bytes& file, StoredFile& stored) {
     const SparseAccess sparse(file.span());
     const Bytes json = file.slice(lengthSize, length, "the header");
     prefetch(json.span());
-    const NodePtr header = parseJsonTree(json.text(), lengthSize);
-    limits::tensors.check(header->children.size());
 
     std::vector<Extent> extents;
-    for (const Child& entry : header->children) {
+    parseJsonMembers(json.text(), lengthSize, [&](Child entry) {
         if (entry.name != metadataKey) {
-            stored.tensors.push_back({entry.name, paramNode(readTensor(entry, file, lengthSize + length, extents))});
+            limits::tensors.check(extents.size() + 1);
+            entry.node = paramNode(readTensor(entry, file, lengthSize + length, extents));
+            stored.tensors.push_back(std::move(entry));
             stored.offsets.push_back(extents.back().begin);
         } else if (stored.metadata) {
             failCorrupt(lengthSize, "the header has its metadata twice");
         } else if (entry.node->kind != NodeKind::None) {
             stored.metadata = entry.node->children;
         }
-    }
+    });
     Model model{.metadata = stored.metadata.value_or(Children()), .tree = treeFromDottedNames(stored.tensors)};
-    accountForBytes(std::move(extents), lengthSize + length, file.size(), model);
+    accountForBytes(std::move(extents), stored.tensors, lengthSize + length, file.size(), model);
     return model;
 }
 
