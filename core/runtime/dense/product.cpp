@@ -9,14 +9,16 @@
 namespace ember::runtime::dense {
 namespace {
 
-using Quad = float __attribute__((vector_size(16), aligned(4), may_alias));
+// Weights in a mapped file may be unaligned.
+using Single = float __attribute__((aligned(1), may_alias));
+using Quad = float __attribute__((vector_size(16), aligned(1), may_alias));
 
-const Quad& quadAt(const float* values) {
+Quad quadAt(const float* values) {
     return *reinterpret_cast<const Quad*>(values);
 }
 
-Quad& quadAt(float* values) {
-    return *reinterpret_cast<Quad*>(values);
+void put(float* target, Quad values) {
+    *reinterpret_cast<Quad*>(target) = values;
 }
 
 void transposeFourByFour(const float* source, Index sourceStride, float* target, Index targetStride) {
@@ -25,10 +27,10 @@ void transposeFourByFour(const float* source, Index sourceStride, float* target,
     const Quad b = __builtin_shufflevector(line(2), line(3), 0, 4, 1, 5);
     const Quad c = __builtin_shufflevector(line(0), line(1), 2, 6, 3, 7);
     const Quad d = __builtin_shufflevector(line(2), line(3), 2, 6, 3, 7);
-    quadAt(target) = __builtin_shufflevector(a, b, 0, 1, 4, 5);
-    quadAt(target + targetStride) = __builtin_shufflevector(a, b, 2, 3, 6, 7);
-    quadAt(target + 2 * targetStride) = __builtin_shufflevector(c, d, 0, 1, 4, 5);
-    quadAt(target + 3 * targetStride) = __builtin_shufflevector(c, d, 2, 3, 6, 7);
+    put(target, __builtin_shufflevector(a, b, 0, 1, 4, 5));
+    put(target + targetStride, __builtin_shufflevector(a, b, 2, 3, 6, 7));
+    put(target + 2 * targetStride, __builtin_shufflevector(c, d, 0, 1, 4, 5));
+    put(target + 3 * targetStride, __builtin_shufflevector(c, d, 2, 3, 6, 7));
 }
 
 /// Some levels of one panel, which has `width` columns of which `columns` exist.
@@ -38,7 +40,7 @@ void packLevels(onednn::MatrixView source, Index levels, Index columns, Index wi
     Index level = 0;
     for (; isWhole && columnStride == 1 && level < levels; ++level) {
         for (Index column = 0; column < width; column += 4)
-            quadAt(target + level * width + column) = quadAt(data + level * rowStride + column);
+            put(target + level * width + column, quadAt(data + level * rowStride + column));
     }
     for (; isWhole && rowStride == 1 && level + 4 <= levels; level += 4) {
         for (Index column = 0; column < width; column += 4)
@@ -46,8 +48,9 @@ void packLevels(onednn::MatrixView source, Index levels, Index columns, Index wi
                                 width);
     }
     for (; level < levels; ++level) {
+        const Single* row = data + level * rowStride;
         for (Index column = 0; column < width; ++column)
-            target[level * width + column] = column < columns ? data[level * rowStride + column * columnStride] : 0;
+            target[level * width + column] = column < columns ? row[column * columnStride] : 0;
     }
 }
 

@@ -27,7 +27,7 @@ struct Rows {
     std::span<const Index> runs;
 };
 
-/// What follows the sums, in this order. NaN stays NaN.
+/// What is added to the sums, and then applied to them. NaN stays NaN.
 struct Tail {
     const float* bias = nullptr;    ///< For each column.
     const float* addend = nullptr;  ///< Laid out as the target, which it may be.

@@ -70,6 +70,7 @@ struct Pass {
     Index column = 0;
     Index row = 0;
     const char* ahead = nullptr;
+    const float* bias = nullptr;  ///< For the whole panel.
 };
 
 /// For a tile that ends within a vector.
@@ -79,8 +80,6 @@ HWY_NOINLINE void finishRagged(const Pass& pass, float* sums, Index rows) {
     const Index columns = product.columns - pass.column;
     for (Index row = pass.row; row < pass.row + rows; ++row, sums += panelWidth) {
         const Index place = row * product.targetStride + pass.column;
-        for (Index column = 0; tail.bias != nullptr && column < columns; ++column)
-            sums[column] += tail.bias[pass.column + column];
         for (Index column = 0; tail.addend != nullptr && column < columns; ++column)
             sums[column] += tail.addend[place + column];
         if (tail.activation)
@@ -113,11 +112,6 @@ HWY_INLINE void finish(const Pass& pass, Vector (&sums)[Rows * Vectors]) {
     const dense::Tail& tail = product.tail;
     const Index stride = product.targetStride;
     const Index corner = pass.row * stride + pass.column;
-    if (tail.bias != nullptr) {
-#pragma GCC unroll 12
-        for (int cell = 0; cell < Rows * Vectors; ++cell)
-            sums[cell] += hn::LoadU(floats, tail.bias + pass.column + cell % Vectors * lanes);
-    }
     if (tail.addend != nullptr) {
 #pragma GCC unroll 12
         for (int cell = 0; cell < Rows * Vectors; ++cell)
@@ -150,7 +144,8 @@ HWY_NOINLINE void multiplyTiles(Pass& pass, Index tiles) {
         for (int line = 0; line < Rows; ++line) {
             const Index row = pass.row + line;
             lines[line] = left.data + (left.starts != nullptr ? left.starts[row] : row * left.stride);
-            sums[line * Vectors] = sums[line * Vectors + Vectors - 1] = hn::Zero(floats);
+            sums[line * Vectors] = hn::LoadU(floats, pass.bias);
+            sums[line * Vectors + Vectors - 1] = hn::LoadU(floats, pass.bias + (Vectors - 1) * lanes);
         }
         if (product.tail.addend != nullptr) {
 #pragma GCC unroll 6
@@ -195,9 +190,11 @@ HWY_NOINLINE void multiplyLoneRow(Pass& pass) {
     while (pass.column + together * panelWidth <= product.columns) {
         const float* panel = product.panels + pass.column * product.depth;
         Vector sums[together][2];
-#pragma GCC unroll 4
-        for (auto& pair : sums)
-            pair[0] = pair[1] = hn::Zero(floats);
+        const float* bias = product.tail.bias;
+#pragma GCC unroll 8
+        for (Index cell = 0; cell < 2 * together; ++cell)
+            sums[cell / 2][cell % 2] =
+                bias != nullptr ? hn::LoadU(floats, bias + pass.column + cell * lanes) : hn::Zero(floats);
         for (const Index first : pass.runs) {
             for (Index level = first; level < first + pass.runLength; ++level, panel += panelWidth) {
 #pragma GCC unroll 4
@@ -230,7 +227,13 @@ void multiplyPanels(const Multiplication& product) {
               dense::dividedUp(unrolled * panelWidth * sizeof(float), tiles)};
     if (product.rows == 1)
         multiplyLoneRow(pass);
+    float spare[panelWidth] = {};
     for (; pass.column < product.columns; pass.column += panelWidth) {
+        pass.bias = spare;
+        if (const float* bias = product.tail.bias; bias != nullptr && pass.column + panelWidth <= product.columns)
+            pass.bias = bias + pass.column;
+        else if (bias != nullptr)
+            std::copy(bias + pass.column, bias + product.columns, spare);
         const Index size = product.columns - pass.column > lanes ? 1 : 0;
         pass.row = 0;
         pass.ahead = reinterpret_cast<const char*>(product.panels + pass.column * product.depth + lead);
