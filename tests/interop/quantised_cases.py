@@ -147,6 +147,9 @@ def integer_convolutions(b):
     kernel, plane, attributes = window(b, rank)
     width, each = (1, 1) if groups > 2 else (b.pick(1, 3, 20, 64), b.pick(1, 5, 24))
     attributes |= {"group": groups, "dilations": b.numbers(rank, 1, 2)}
+    if b.number(0, 2) == 0:  # Winograd's method takes these.
+        groups, width, each, kernel, plane = 1, b.pick(16, 48), b.pick(1, 24, 70), [3, 3], b.numbers(2, 12, 31)
+        attributes = {"pads": b.numbers(4, 0, 2)}
     filters = [groups * each, width, *kernel]
     op, last = b.pick(("ConvInteger", 0), ("QLinearConv", 0), ("QLinearConv", 1))
     shape = [b.pick(1, 2), *plane, groups * width] if last else [b.pick(1, 2), groups * width, *plane]

@@ -312,22 +312,22 @@ HWY_INLINE void finishAs(const std::int32_t* sums, Index rows, Index columns, co
 
 void finish(const std::int32_t* sums, Index rows, Index columns, const Target& target) {
     const Target to = target;
-    const auto scaled = [&](Lanes sum, Index column) HWY_ATTR {
-        return hn::Mul(hn::ConvertTo(floats, sum), hn::LoadU(floats, to.scales + column));
-    };
     if (to.dtype == DType::I32) {
         finishAs<std::int32_t>(sums, rows, columns, to,
                                [](Lanes sum, Index, std::int32_t* place) HWY_ATTR { hn::StoreU(sum, ints, place); });
     } else if (to.dtype == DType::F32) {
         finishAs<float>(sums, rows, columns, to, [&](Lanes sum, Index column, float* place) HWY_ATTR {
+            const Vector scaled = hn::Mul(hn::ConvertTo(floats, sum), hn::LoadU(floats, to.scales + column));
             // The product is rounded before the sum, as it is where the graph spells them out.
-            const Vector product = hn::BitCast(floats, pinned(hn::BitCast(ints, scaled(sum, column))));
+            const Vector product = hn::BitCast(floats, pinned(hn::BitCast(ints, scaled)));
             hn::StoreU(hn::Add(product, hn::LoadU(floats, to.shifts + column)), floats, place);
         });
     } else {
         const Coding coding{to.dtype == DType::I8, to.zero};
         finishAs<std::uint8_t>(sums, rows, columns, to, [&](Lanes sum, Index column, std::uint8_t* place) HWY_ATTR {
-            storeCodes(scaled(sum, column), coding, place);
+            storeCodes(hn::MulAdd(hn::ConvertTo(floats, sum), hn::LoadU(floats, to.scales + column),
+                                  hn::LoadU(floats, to.shifts + column)),
+                       coding, place);
         });
     }
 }

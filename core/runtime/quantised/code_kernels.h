@@ -56,7 +56,7 @@ struct Tile {
     Index runCount = 0;
 };
 
-/// Where sums go. Floats are (sum + offset) · scale + shift, and codes are that without a shift, rounded. The lists
+/// Where sums go. Floats are (sum + offset) · scale + shift, and codes are that, rounded. The lists
 /// have an entry for each column, and `panelColumns` to spare.
 struct Target {
     DType dtype;  ///< I32, F32, U8 or I8.

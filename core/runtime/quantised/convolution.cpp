@@ -2,7 +2,10 @@
 #include "core/runtime/quantised/integer_product.h"
 #include "core/runtime/quantised/kernels.h"
 #include "core/runtime/quantised/operands.h"
+#include "core/runtime/quantised/windows.h"
+#include "core/runtime/quantised/winograd.h"
 
+#include <cmath>
 #include <cstring>
 
 namespace ember::runtime {
@@ -10,73 +13,11 @@ namespace {
 
 using namespace quantised;
 
-/// The windows over a padded copy of images, in the order of the output.
-class Windows {
-public:
-    /// `images` have their channels last. `kernel` is as for `windowOf`.
-    Windows(Call& call, const Array& images, const Integers& kernel, int padding) : channels(images.dims.back()) {
-        Dims logical = images.dims;
-        std::rotate(logical.begin() + 1, logical.end() - 1, logical.end());
-        const Window window = windowOf(call.node(), ember::dimsOf(shapeOf(logical)), kernel);
-        Dims padded = images.dims;
-        dims = {images.dims[0]};
-        for (std::size_t axis = 1; const WindowAxis& along : window) {
-            dims.push_back(*along.output.number());
-            padded[axis] = std::max(padded[axis] + along.padBegin, (dims.back() - 1) * along.stride + along.reach());
-            ++axis;
-        }
-        m_padded = call.make(DType::U8, {static_cast<Index>(elementCount(shapeOf(padded))) + blockDepth});
-        std::memset(m_padded.data, padding, m_padded.count());
-
-        const Dims strides = stridesOf(padded);
-        Index corner = 0;
-        m_steps = {strides[0]};
-        for (std::size_t axis = 1; const WindowAxis& along : window) {
-            corner += along.padBegin * strides[axis];
-            m_steps.push_back(along.stride * strides[axis]);
-            Integers longer;
-            for (const Index tap : taps) {
-                for (Index place = 0; place < along.kernel; ++place)
-                    longer.push_back(tap + place * along.dilation * strides[axis]);
-            }
-            taps = std::move(longer);
-            ++axis;
-        }
-        const Dims lines(images.dims.begin(), images.dims.end() - 2);
-        const Dims lineStrides(strides.begin(), strides.end() - 2);
-        const Index length = volumeOf(images.dims, lines.size());
-        call.parallel(length > 0 ? volumeOf(lines) : 0, length / 16, [&](Index begin, Index end) {
-            for (Index line = begin; line < end; ++line)
-                std::memcpy(m_padded.data + corner + offsetAt(line, lines, lineStrides), images.data + line * length,
-                            length);
-        });
-    }
-
-    const Index channels;
-    Dims dims;  ///< Of the output, without its channels.
-    Integers taps{0};
-
-    /// Calls `work(index, first tap)` for each window of a range.
-    template <typename Work>
-    void forEach(Index first, Index count, Work work) const {
-        for (Index index = 0; index < count;) {
-            const std::uint8_t* window = m_padded.elements<std::uint8_t>() + offsetAt(first + index, dims, m_steps);
-            const Index end = std::min(count, index + dims.back() - (first + index) % dims.back());
-            for (; index < end; ++index, window += m_steps.back())
-                work(index, window);
-        }
-    }
-
-    Dims dimsWith(Index outputChannels) const {
-        Dims all = dims;
-        all.push_back(outputChannels);
-        return all;
-    }
-
-private:
-    Array m_padded;
-    Dims m_steps;
-};
+/// Over images that have their channels last. `kernel` is as for `windowOf`.
+Window windowOver(Call& call, Dims images, const Integers& kernel = {}) {
+    std::rotate(images.begin() + 1, images.end() - 1, images.end());
+    return windowOf(call.node(), ember::dimsOf(shapeOf(images)), kernel);
+}
 
 /// Each window as a row, with `width` channels from `firstChannel` on.
 CodeRows rowsOf(const Windows& windows, Index firstChannel, Index width, Coding coding) {
@@ -155,30 +96,51 @@ void convolveDepthwise(Call& call, const Windows& windows, Coding coding, const 
     });
 }
 
-/// The input `weights` has its zero point in the input `zeroOfWeights`.
-void convolve(Call& call, Coding coding, std::size_t weights, std::size_t zeroOfWeights, Epilogue epilogue) {
+/// Gives a result with its channels last. The input `weights` has its zero point in the input `zeroPoint`.
+Array convolved(Call& call, const Array& images, Coding coding, std::size_t weights, std::size_t zeroPoint,
+                Epilogue& epilogue) {
+    const Window window = windowOver(call, images.dims, spatialDims(call.dims(weights)));
+    Dims dims{images.dims[0]};
+    for (const WindowAxis& axis : window)
+        dims.push_back(*axis.output.number());
+    dims.push_back(epilogue.columns);
+    Array result = call.make(call.expected().dtype, dims);
+    const Target target = epilogue.into(result.dtype, result.data);
+    const Index width = call.dims(weights)[1];
+    if (call.isConstant(weights) && width == images.dims.back() && WinogradFilters::suit(window, width)) {
+        const auto filters = derivedFrom<WinogradFilters>(call, weights, {zeroPoint}, [&] {
+            const Array& codes = codesAt(call, weights);
+            const Array zeros = perChannel(call, zerosAt(call, zeroPoint, codes.dtype), epilogue.columns);
+            return std::make_shared<WinogradFilters>(call, codes, zeros.elements<std::int32_t>());
+        });
+        filters->convolve(call, images, coding, window, target);
+        call.setImplementation(codeKernels().name + " winograd");
+        return result;
+    }
     const auto filters =
-        derivedFrom<Filters>(call, weights, {zeroOfWeights}, [&] { return filtersOf(call, weights, zeroOfWeights); });
-    const Array& source = codesAt(call, 0);
-    const std::size_t last = source.rank() - 1;
-    const bool hasChannelsLast = call.attributes().flag("channels_last");
-    const Windows windows(call, hasChannelsLast ? source : call.moved(source, 1, last), spatialDims(call.dims(weights)),
-                          coding.zero);
-    const Array result = call.make(call.expected().dtype, windows.dimsWith(epilogue.columns));
+        derivedFrom<Filters>(call, weights, {zeroPoint}, [&] { return filtersOf(call, weights, zeroPoint); });
+    const Windows windows(call, images, window, coding.zero);
     if (filters->groups.empty())
         convolveDepthwise(call, windows, coding, filters->depthwise, epilogue, result);
-    const Index width = call.dims(weights)[1];
     for (Index group = 0; const CodeMatrix& matrix : filters->groups) {
-        multiply(call, rowsOf(windows, group * width, width, coding), matrix,
-                 epilogue.into(result.dtype, result.data).at(0, group * matrix.columns));
+        multiply(call, rowsOf(windows, group * width, width, coding), matrix, target.at(0, group * matrix.columns));
         ++group;
     }
     call.setImplementation(codeKernels().name);
+    return result;
+}
+
+void convolve(Call& call, std::size_t weights, std::size_t zeroPoint, Epilogue epilogue) {
+    const Array& source = codesAt(call, 0);
+    const std::size_t last = source.rank() - 1;
+    const bool hasChannelsLast = call.attributes().flag("channels_last");
+    const Array result = convolved(call, hasChannelsLast ? source : call.moved(source, 1, last),
+                                   codingAt(call, 2, source.dtype), weights, zeroPoint, epilogue);
     call.give(hasChannelsLast ? result : call.moved(result, last, 1));
 }
 
 void integerConvolution(Call& call) {
-    convolve(call, codingAt(call, 2, call.dtype()), 1, 3, Epilogue(call.dims(1)[0]));
+    convolve(call, 1, 3, Epilogue(call.dims(1)[0]));
 }
 
 void quantisedConvolution(Call& call) {
@@ -190,16 +152,20 @@ void quantisedConvolution(Call& call) {
     const float ofResult = scaleAt(call, 6);
     for (Index channel = 0; channel < epilogue.columns; ++channel) {
         epilogue.scales[channel] = ofSource * scales.floats()[channel] / ofResult;
-        epilogue.offsets[channel] = static_cast<std::int32_t>(bias[channel]);
+        // Quantisers give a faint channel a bias that leaves its sums no room in 32 bits.
+        if (std::abs(bias[channel]) <= largestOffset)
+            epilogue.offsets[channel] = static_cast<std::int32_t>(bias[channel]);
+        else
+            epilogue.shifts[channel] = static_cast<float>(bias[channel]) * epilogue.scales[channel];
     }
     epilogue.zero = codingAt(call, 7, call.expected().dtype).zero;
-    convolve(call, codingAt(call, 2, call.dtype()), 3, 5, std::move(epilogue));
+    convolve(call, 3, 5, std::move(epilogue));
 }
 
 void maxPool(Call& call) {
     const Array& source = codesAt(call, 0);
     const Coding coding{source.dtype == DType::I8};
-    const Windows windows(call, source, {}, -coding.flip());
+    const Windows windows(call, source, windowOver(call, source.dims), -coding.flip());
     const Array result = call.makeOutput();
     const CodeKernels& kernels = codeKernels();
     call.parallel(volumeOf(windows.dims), windows.channels * std::ssize(windows.taps) / 16,

@@ -15,7 +15,7 @@ using stored::ceilingOf;
 
 /// A band of tiles and a group of panels stay in the second cache together.
 constexpr Index bandBytes = 200 << 10;
-constexpr Index groupBytes = 96 << 10;
+constexpr Index groupBytes = 128 << 10;
 constexpr Index fewestBandTiles = 10;
 constexpr Index mostBandTiles = 32;
 /// Fewer multiplications are done before a second thread has started.
@@ -173,31 +173,41 @@ CodeRows rowsAt(const std::uint8_t* codes, Index count, Index depth, Coding codi
             }};
 }
 
-void multiply(Workspace& workspace, const CodeRows& rows, const CodeMatrix& matrix, const Target& target) {
-    const Index tiles = ceilingOf(rows.count, tileRows);
-    const Index panels = matrix.panels.dims[0];
+void forEachShare(Workspace& workspace, Index tiles, Index tileBytes, Index panels, Index panelBytes,
+                  const std::function<void(const Share&)>& work) {
     if (tiles == 0 || panels == 0)
         return;
-    const bool isSmall = static_cast<double>(tiles) * tileRows * static_cast<double>(matrix.panels.count()) <
-                         static_cast<double>(leastSharedWork);
+    const bool isSmall = tiles * tileRows < leastSharedWork / (panels * panelBytes);
     const Index threads = isSmall ? 1 : threadCount();
-    const Index fitting = bandBytes / (tileRows * blockDepth * std::max<Index>(matrix.blocks, 1));
+    const Index fitting = bandBytes / std::max<Index>(tileBytes, 1);
     Index bands = ceilingOf(tiles, std::clamp(fitting, fewestBandTiles, mostBandTiles));
-    // Threads that share out the rows each read all weights, and those that share out the columns each prepare all
-    // rows.
+    // Threads that share out the rows each read all weights. Those that share out the columns each prepare all rows.
     const bool sharesRows = tiles >= fewestBandTiles * threads || panels < threads;
     if (sharesRows)
         bands = std::min(tiles, ceilingOf(bands, threads) * threads);
     const Index splits = sharesRows ? 1 : threads;
-    const Index groupPanels = std::clamp<Index>(groupBytes / matrix.panelBytes, 1, mostColumns / panelColumns);
     dense::shareOut(workspace, bands * splits, [&](Index item, Index /*worker*/) {
-        const Index first = item / splits * tiles / bands * tileRows;
-        const Index last = std::min((item / splits + 1) * tiles / bands * tileRows, rows.count);
-        const Band band(workspace, rows, matrix, first, last - first);
-        const Index endPanel = (item % splits + 1) * panels / splits;
-        for (Index panel = item % splits * panels / splits; panel < endPanel; panel += groupPanels)
-            band.multiply(panel, std::min(groupPanels, endPanel - panel), target);
+        const Index band = item % bands;
+        const Index split = item / bands;
+        work(
+            {band * tiles / bands, (band + 1) * tiles / bands, split * panels / splits, (split + 1) * panels / splits});
     });
+}
+
+Index panelsInGroup(Index panelBytes) {
+    return std::clamp<Index>(groupBytes / panelBytes, 1, mostColumns / panelColumns);
+}
+
+void multiply(Workspace& workspace, const CodeRows& rows, const CodeMatrix& matrix, const Target& target) {
+    const Index group = panelsInGroup(matrix.panelBytes);
+    const auto multiplyShare = [&](const Share& share) {
+        const Index first = share.firstTile * tileRows;
+        const Band band(workspace, rows, matrix, first, std::min(share.endTile * tileRows, rows.count) - first);
+        for (Index panel = share.firstPanel; panel < share.endPanel; panel += group)
+            band.multiply(panel, std::min(group, share.endPanel - panel), target);
+    };
+    forEachShare(workspace, ceilingOf(rows.count, tileRows), tileRows * blockDepth * matrix.blocks,
+                 matrix.panels.dims[0], matrix.panelBytes, multiplyShare);
 }
 
 }  // namespace ember::runtime::quantised

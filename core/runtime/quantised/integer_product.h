@@ -58,6 +58,19 @@ struct Epilogue {
     }
 };
 
+/// A part of a product that one thread computes: a band of tiles by some panels.
+struct Share {
+    Index firstTile;
+    Index endTile;
+    Index firstPanel;
+    Index endPanel;
+};
+/// Cuts a product up for the caches and the threads. A prepared tile takes `tileBytes`, and a panel `panelBytes`.
+void forEachShare(Workspace& workspace, Index tiles, Index tileBytes, Index panels, Index panelBytes,
+                  const std::function<void(const Share&)>& work);
+/// How many panels a band meets at a time.
+Index panelsInGroup(Index panelBytes);
+
 void multiply(Workspace& workspace, const CodeRows& rows, const CodeMatrix& matrix, const Target& target);
 
 }  // namespace ember::runtime::quantised

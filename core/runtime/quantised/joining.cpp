@@ -182,8 +182,8 @@ private:
         return found->codes;
     }
 
-    /// Whether no input makes a sum wrap around. Quantisers let the bias of a faint channel come close to that.
-    bool sumsFit(const Coded& filters, std::size_t outputAxis, ValueId bias) const {
+    /// Whether no input makes a sum wrap around.
+    bool sumsFit(const Coded& filters, std::size_t outputAxis, ValueId bias, double mostOffset) const {
         const Tensor codes = *constant(filters.codes);
         const std::uint64_t outputs = codes.shape()[outputAxis];
         const std::vector<double> offsets = bias != noValue ? valuesOf(*constant(bias)) : std::vector<double>(outputs);
@@ -193,7 +193,7 @@ private:
         const std::uint64_t depth = codes.elementCount() / outputs;
         std::vector<double> values;
         for (std::uint64_t output = 0; output < outputs; ++output) {
-            const double room = (INT32_MAX - std::abs(offsets[output])) / 255;
+            const double room = (INT32_MAX - std::min(std::abs(offsets[output]), mostOffset)) / 255;
             if (255 * static_cast<double>(depth) <= room)
                 continue;
             if (values.empty())
@@ -215,7 +215,8 @@ private:
         const std::optional<Coded> w =
             weights(inputOf(layer, 1), op == "Conv" ? 3 : 2, op == "Conv" ? SIZE_MAX : 2, axis);
         const std::optional<ValueId> b = w ? bias(layer, x, *w) : std::nullopt;
-        if (!b || !sumsFit(*w, axis, *b) || attributes.real("alpha", 1) != 1 || attributes.real("beta", 1) != 1)
+        if (!b || !sumsFit(*w, axis, *b, op == "Conv" ? largestOffset : INFINITY) || attributes.real("alpha", 1) != 1 ||
+            attributes.real("beta", 1) != 1)
             return std::nullopt;
         std::vector inputs{x.codes, x.scale, x.zero, w->codes, w->scale, w->zero, y.scale, y.zero};
         if (op == "MatMul")

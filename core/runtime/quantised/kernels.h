@@ -5,6 +5,9 @@
 // The kernels of quantised operators, in ONNX's domain and in com.microsoft.
 namespace ember::runtime {
 
+/// A QLinearConv adds a bias beyond this as a float.
+inline constexpr double largestOffset = 1 << 30;
+
 Kernels blockKernels();
 Kernels codeConvolutionKernels();
 Kernels codeProductKernels();

@@ -3,6 +3,8 @@
 #include "core/runtime/kernels/toolkit.h"
 #include "core/runtime/quantised/code_kernels.h"
 
+#include <typeinfo>
+
 // What the kernels of quantised operators share.
 namespace ember::runtime::quantised {
 
@@ -35,7 +37,7 @@ std::shared_ptr<const T> derivedFrom(Call& call, std::size_t weights, std::initi
                         });
     if (!isKept)
         return make();
-    const std::string method = "codes " + std::to_string(weights);
+    const std::string method = typeid(T*).name() + std::to_string(weights);
     if (!call.packed(weights, method).isTensor())
         call.keepPacked(weights, method, {.form = Array::Form::Tensor, .owner = std::shared_ptr<const T>(make())});
     return std::static_pointer_cast<const T>(call.packed(weights, method).owner);
