@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- The desktop entry and the AppStream data list every type in this file.
-     Extensions that other programs share, such as .bin, .json, .pb and .toml, are claimed by content or not at all. -->
+     Extensions that other programs share, such as .bin, .h5, .json, .pb, .pkl and .zip, are claimed by content or not at all. -->
 <mime-info xmlns="http://www.freedesktop.org/standards/shared-mime-info">
   <mime-type type="application/x-burnpack">
     <comment>Burnpack model</comment>
@@ -65,6 +65,12 @@
     <glob pattern="*.pth"/>
     <glob pattern="*.ckpt"/>
   </mime-type>
+  <mime-type type="application/x-pytorch-export">
+    <comment>Exported PyTorch program</comment>
+    <sub-class-of type="application/zip"/>
+    <icon name="emberscope"/>
+    <glob pattern="*.pt2"/>
+  </mime-type>
   <mime-type type="application/x-onnx">
     <comment>ONNX model</comment>
     <icon name="emberscope"/>
@@ -102,5 +108,28 @@
       </match>
     </magic>
     <glob pattern="*.carton"/>
+  </mime-type>
+  <mime-type type="application/x-pytorch-distcp">
+    <comment>PyTorch distributed checkpoint</comment>
+    <icon name="emberscope"/>
+    <glob pattern="*.distcp"/>
+  </mime-type>
+  <mime-type type="application/x-keras">
+    <comment>Keras model</comment>
+    <icon name="emberscope"/>
+    <sub-class-of type="application/zip"/>
+    <glob pattern="*.keras"/>
+  </mime-type>
+  <mime-type type="application/x-keras-weights">
+    <comment>Keras weights</comment>
+    <icon name="emberscope"/>
+    <sub-class-of type="application/x-hdf"/>
+    <glob pattern="*.weights.h5"/>
+  </mime-type>
+  <mime-type type="application/x-nemo">
+    <comment>NeMo model</comment>
+    <icon name="emberscope"/>
+    <sub-class-of type="application/x-tar"/>
+    <glob pattern="*.nemo"/>
   </mime-type>
 </mime-info>

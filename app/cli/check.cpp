@@ -33,6 +33,16 @@ void printFindings(const api::CheckReport& report) {
         printLine();
 }
 
+void printRunVerdict(const api::RunVerdict& verdict) {
+    if (!verdict.refusal)
+        return printLine(fmt::format("It runs here{}, in at least {} of memory.",
+                                     verdict.generates ? " and writes text" : "", formatBytes(verdict.memory)));
+    printLine(fmt::format("It does not run here: {}.", verdict.refusal->cause));
+    if (const std::string remedy = remedyText(verdict.refusal->remedy, verdict.refusal->option, flagOf);
+        !remedy.empty())
+        printLine(remedy);
+}
+
 /// "Failed: 1 of 2 self-tests, 3 warnings."
 std::string verdictOf(const api::CheckReport& report) {
     std::vector<std::string> parts;
@@ -60,6 +70,10 @@ ExitStatus check(const Invocation& invocation) {
     } else {
         printSelfTests(report.selfTests, request.tolerance);
         printFindings(report);
+        if (report.runs)
+            printRunVerdict(*report.runs);
+        if (report.checked.model->origin.format.framework != Layout::Burn)
+            printLine(report.code.summary());
         printLine(verdictOf(report));
     }
     return report.passed() ? Success : Differs;

@@ -3,6 +3,7 @@
 #include "app/cli/terminal.h"
 #include "core/api/texts.h"
 #include "core/base/text.h"
+#include "core/base/transformed.h"
 #include "core/model/group_names.h"
 #include "core/model/package.h"
 #include "core/model/summary.h"
@@ -95,7 +96,28 @@ void printHeader(const api::InspectReport& report) {
         table.add({"guessed", guess.text(flagOf)});
     for (const Diagnostic& warning : model.warnings)
         table.add({"warning", warning.text(flagOf)});
+    if (origin.format.framework != Layout::Burn)
+        table.add({"code", report.code.summary()});
+    for (const Diagnostic& finding : report.code.findings())
+        table.add({"code", finding.text(flagOf)});
+    if (const FolderListing& others = report.others; !others.models.empty())
+        table.add(
+            {"other models",
+             listSome(transformed(others.models, [&](const FoundModel& each) { return others.nameOf(each); }), 12)});
     table.print();
+}
+
+void printListing(const FolderListing& listing) {
+    printLine(fmt::format("{} holds {}. Name one to open it.", listing.folder.string(),
+                          counted(listing.models.size(), "model")));
+    printLine();
+    Table table("llr");
+    table.add({"model", "format", "size"});
+    for (const FoundModel& model : listing.models)
+        table.add({listing.nameOf(model), model.formatTitle, formatBytes(model.size)});
+    table.print();
+    if (!listing.isComplete)
+        printLine("Not all of the folder was searched. Name a folder below it to see more.");
 }
 
 void printManifest(const Package& package) {
@@ -217,6 +239,14 @@ ExitStatus inspect(const Invocation& invocation) {
         (invocation.text("--show") == "vocabulary" ? printVocabulary : printText)(*model, invocation);
         return Success;
     }
+    if (const auto listing =
+            invocation.has("--stats") ? std::nullopt : api::listingOf(invocation.text("FILE"), invocation.progress())) {
+        if (invocation.wantsJson())
+            printJson(api::toJson(*listing));
+        else
+            printListing(*listing);
+        return Success;
+    }
     const api::InspectRequest request{invocation.source("FILE"), invocation.has("--stats"),
                                       invocation.sizes("--symbol")};
     const api::InspectReport report = api::inspect(request, invocation.progress());
@@ -244,7 +274,7 @@ ExitStatus inspect(const Invocation& invocation) {
 Command inspectCommand() {
     return {"inspect",
             "List a file's metadata, modules and tensors",
-            {{"FILE", "The model"},
+            {{"FILE", "The model, or a folder whose models to list"},
              flag("--stats", "Also read the values, and give their statistics"),
              {.name = "--show",
               .help = "Print this part of a Hugging Face folder or a GGUF instead",

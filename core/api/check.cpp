@@ -43,6 +43,15 @@ Json findingJson(const Diagnostic& finding, OptionNames names) {
                      {"cell", finding.cell ? Json(*finding.cell) : Json()}});
 }
 
+Json verdictJson(const RunVerdict& verdict, OptionNames names) {
+    const Error refusal = verdict.refusal.value_or(Error());
+    return objectOf({{"ok", !verdict.refusal},
+                     {"cause", refusal.cause},
+                     {"remedy", remedyText(refusal.remedy, refusal.option, names)},
+                     {"memory_bytes", verdict.memory},
+                     {"generates", verdict.generates}});
+}
+
 }  // namespace
 
 std::size_t CheckReport::count(Severity severity) const {
@@ -54,16 +63,22 @@ std::size_t CheckReport::failedTests() const {
 }
 
 CheckReport check(const CheckRequest& request, Progress& progress) {
-    CheckReport report{forward(request.model.load(progress), request.forward, ForwardSearch::No, progress)};
+    const Result<Snapshot> loaded = attempt([&] { return request.model.load(progress); });
+    if (!loaded)
+        fail(withLoadedCode(loaded.error(), request.model.path, progress));
+    CheckReport report{forward(*loaded, request.forward, ForwardSearch::No, progress)};
     const Snapshot& model = report.checked.model;
     if (request.against)
         report.loadFindings = checkLoad(*model, *request.against->load(progress)).findings;
     if (model->package)
         report.findings = checkPackage(*model, *model->package, progress);
+    report.code = loadedCodeOf(**loaded, progress);
+    append(report.findings, report.code.findings());
     addChatTemplates(*model, report.findings, progress);
     addHealth(*model, report.findings, progress);
     if (std::ranges::count(report.findings, "damage", &Diagnostic::check) == 0)
         report.selfTests = runSelfTests(model, request.tolerance, progress);
+    report.runs = runVerdictOf(*model, progress);
     return report;
 }
 
@@ -78,7 +93,11 @@ Json toJson(const CheckReport& report, OptionNames names) {
                               {"remedy", remedyText(finding.remedy, finding.option, names)}}));
     for (const Diagnostic& finding : report.findings)
         findings.push_back(findingJson(finding, names));
-    return {{"ok", report.passed()}, {"findings", findings}, {"self_tests", arrayOf(report.selfTests, caseResultJson)}};
+    return {{"ok", report.passed()},
+            {"findings", findings},
+            {"code", toJson(report.code)},
+            {"runs", report.runs ? verdictJson(*report.runs, names) : Json()},
+            {"self_tests", arrayOf(report.selfTests, caseResultJson)}};
 }
 
 }  // namespace ember::api

@@ -1,7 +1,9 @@
 #pragma once
 
+#include "core/api/checks/run_verdict.h"
 #include "core/api/checks/self_tests.h"
 #include "core/api/forward.h"
+#include "core/api/loaded_code.h"
 
 #include <nlohmann/json_fwd.hpp>
 
@@ -19,6 +21,8 @@ struct CheckReport {
     Diagnostics loadFindings;  ///< From `against`.
     Diagnostics findings;      ///< Of the package and the values.
     std::vector<CaseResult> selfTests;
+    LoadedCode code;                 ///< Its findings are among the others.
+    std::optional<RunVerdict> runs;  ///< It has no part in `passed`.
 
     std::size_t count(Severity severity) const;
     std::size_t failedTests() const;

@@ -5,6 +5,8 @@
 #include "core/api/running/inputs.h"
 #include "core/frontends/source_search.h"
 #include "core/graph/operators.h"
+#include "core/model/foreign_layout.h"
+#include "core/model/layout.h"
 #include "core/model/package.h"
 #include "core/model/role.h"
 #include "core/model/summary.h"
@@ -221,24 +223,28 @@ Json modelJson(const InspectReport& report, OptionNames names) {
     for (const Diagnostic& warning : model.warnings)
         warnings.push_back(warning.text(names));
     const Summary summary = summarise(report.params);
-    Json document = {
-        {"format", model.origin.format.id},
-        {"metadata", nullptr},
-        {"warnings", std::move(warnings)},
-        {"omissions", std::move(omissions)},
-        {"layout", {{"name", model.layout == Layout::Burn ? "burn" : "pytorch"}, {"guessed", model.layoutGuessed}}},
-        {"elements", summary.totals.elements},
-        {"parameters", summary.parameters},
-        {"bytes", summary.totals.bytes},
-        {"shared_storage", summary.sharedStorage},
-        {"tensors", nullptr},
-        {"scalars", std::move(scalars)},
-        {"graph", model.graph ? graphJson(*model.graph, report.types) : Json()},
-        {"manifest", model.package ? manifestJson(*model.package) : Json()},
-        {"model", report.description ? toJson(*report.description, names) : Json()},
-        {"source", report.source.empty()
-                       ? Json()
-                       : objectOf({{"path", report.source.string()}, {"type", textOrNull(model.tree->typeName)}})}};
+    const std::string foreign = foreignLayoutOf(model);
+    Json document = {{"format", model.origin.format.id},
+                     {"metadata", nullptr},
+                     {"warnings", std::move(warnings)},
+                     {"omissions", std::move(omissions)},
+                     {"layout",
+                      {{"name", foreign.empty() ? nameOf(model.layout) : foreign},
+                       {"guessed", model.layoutGuessed && foreign.empty()}}},
+                     {"code", toJson(report.code)},
+                     {"other_models", toJson(report.others)["models"]},
+                     {"elements", summary.totals.elements},
+                     {"parameters", summary.parameters},
+                     {"bytes", summary.totals.bytes},
+                     {"shared_storage", summary.sharedStorage},
+                     {"tensors", nullptr},
+                     {"scalars", std::move(scalars)},
+                     {"graph", model.graph ? graphJson(*model.graph, report.types) : Json()},
+                     {"manifest", model.package ? manifestJson(*model.package) : Json()},
+                     {"model", report.description ? toJson(*report.description, names) : Json()},
+                     {"source", report.source.empty() ? Json()
+                                                      : objectOf({{"path", report.source.string()},
+                                                                  {"type", textOrNull(model.tree->typeName)}})}};
     // It may hold a vocabulary, and an ordered object copies its members each time that it grows.
     document["metadata"] = toJson(model.metadata);
     return document;
@@ -260,6 +266,9 @@ InspectReport inspect(const InspectRequest& request, Progress& progress) {
     if (model->layout == Layout::Burn)
         report.source = sourcePathFor(*model, request.model.options.templateFile);
     report.description = describe(*model, progress);
+    report.code = loadedCodeOf(*model, progress);
+    if (std::error_code ignored; std::filesystem::is_directory(request.model.path, ignored))
+        report.others = modelsAround(model->origin.file, progress);
     checkSymbols(request.sizes, model->graph.get());
     if (model->graph)
         report.types = inferTypes(*model->graph, request.sizes, progress);

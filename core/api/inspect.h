@@ -2,7 +2,9 @@
 
 #include "core/analysis/statistics/statistics.h"
 #include "core/api/description.h"
+#include "core/api/folder_listing.h"
 #include "core/api/json/rows.h"
+#include "core/api/loaded_code.h"
 #include "core/api/open.h"
 #include "core/graph/inference.h"
 #include "core/model/param_map.h"
@@ -25,6 +27,8 @@ struct InspectReport {
     std::vector<std::optional<Statistics>> statistics;
     std::filesystem::path source;  ///< The Rust around a checkpoint in Burn's layout; empty without any.
     std::optional<Description> description;
+    LoadedCode code;
+    FolderListing others;  ///< Of a model that was named by its folder.
 };
 
 /// Those of a node's subgraph. Null where they are not known, or `types` is null.

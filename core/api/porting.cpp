@@ -7,6 +7,7 @@
 #include "core/mapping/layout_rules.h"
 #include "core/mapping/model_part.h"
 #include "core/model/burn_release.h"
+#include "core/model/foreign_layout.h"
 #include "core/model/tree.h"
 
 #include <fmt/format.h>
@@ -79,7 +80,10 @@ Snapshot portedFor(Snapshot source, const FormatInfo& format, const PortRequest&
     if (!to && format.holds.graph)
         return source;
     Model model = request.from ? withLayoutStated(*source, *request.from) : *source;
-    if (!to || !hasLayers(*model.tree))
+    const bool isForeign = !foreignLayoutOf(model).empty();
+    if (to && isForeign && !request.keepsLayout)
+        model.guesses.push_back(obstacleToPort(model));
+    if (!to || isForeign || !hasLayers(*model.tree))
         return std::make_shared<const Model>(std::move(model));
 
     // A PyTorch file that is saved again is still for whatever loaded it, however its tensors look.

@@ -7,6 +7,7 @@
 #include "core/edit/scope.h"
 #include "core/mapping/model_part.h"
 #include "core/model/aliases.h"
+#include "core/model/foreign_layout.h"
 #include "core/model/role.h"
 #include "core/model/scaled_tensors.h"
 #include "core/model/tree.h"
@@ -188,6 +189,8 @@ void matchTarget(Draft& draft, const Arguments& arguments) {
 Ported portFor(const Model& model, const Arguments& arguments, const EditContext& context, Progress& progress,
                std::optional<BurnRelease> release) {
     const Layout to = *layoutNamed(arguments.text("to"));
+    if (!foreignLayoutOf(model).empty())
+        refuseHarm(Diagnostics{obstacleToPort(model)});
     if (evidentLayout(model) == to && !arguments.flag("force"))
         refuse(fmt::format("the model has {}'s layout already", titleOf(to)),
                "If its names and shapes mislead, force the port.");

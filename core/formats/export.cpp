@@ -8,6 +8,7 @@
 #include "core/formats/packages.h"
 #include "core/formats/registry.h"
 #include "core/model/aliases.h"
+#include "core/model/foreign_layout.h"
 #include "core/model/layout.h"
 #include "core/model/package.h"
 #include "core/model/tree.h"
@@ -94,6 +95,10 @@ bool isForLlamaCpp(const Model& model) {
 /// Leaves the writer the layout to record, so that nobody has to guess it from the new file.
 void settleLayout(Model& model, const FormatInfo& target, Diagnostics& losses) {
     const bool changesFormat = target != model.origin.format;
+    if (const std::string foreign = foreignLayoutOf(model); !foreign.empty() && changesFormat) {
+        losses.push_back(noteThat(fmt::format("The weights keep their layout ({}), and are not ported.", foreign)));
+        return;
+    }
     if (target.holds.graph || (!target.holds.eitherLayout && !changesFormat) || !hasLayers(*model.tree))
         return;
     const std::optional<Layout> layout = evidentLayout(model);

@@ -3,6 +3,7 @@
 #include "core/base/file_names.h"
 #include "core/base/platform/file_places.h"
 #include "core/base/platform/mapped_file.h"
+#include "core/base/text.h"
 #include "core/formats/common/shards.h"
 #include "core/formats/export/saving.h"
 #include "core/formats/open.h"
@@ -51,6 +52,9 @@ std::vector<fs::path> filesBelow(const fs::path& from, const fs::path& to) {
 /// True for a log or a configuration. An unreadable file with a model's extension counts as a failed model.
 bool isOtherFile(const fs::path& file) {
     const std::string extension = knownExtension(file);
+    // Data sets and scalers have these too.
+    if (isInWordList(extension, "zip tar tar.gz tgz pkl pickle joblib hdf5 metadata"))
+        return true;
     return formatOfFile(file) == nullptr && (extension.empty() || extension.ends_with("json") || extension == "toml");
 }
 
@@ -60,6 +64,9 @@ std::set<fs::path> partsAmong(const std::vector<fs::path>& files, Progress& prog
     for (const fs::path& file : files) {
         for (const fs::path& part : partsOf(file, progress))
             parts.insert(part.lexically_normal());
+        // The first shard stands for a distributed checkpoint, whose own index is hidden.
+        if (file.extension() == ".distcp" && file.stem() != "__0_0" && isTaken(file.parent_path() / "__0_0.distcp"))
+            parts.insert(file.lexically_normal());
         if (std::optional<ShardName> name = ShardName::of(file);
             name && name->number > 1 && name->extension == ".gguf") {
             name->number = 1;

@@ -38,7 +38,7 @@ constexpr std::array signatures{
     Signature{"\3757zxz", "an xz archive", unpack},
     Signature{"bzh", "a bzip2 archive", unpack},
     Signature{"\x1f\x8b", "a file that was gzipped twice", unpack},
-    Signature{"\x89hdf", "an HDF5 file, as Keras writes them", "Export its weights to safetensors or NumPy."},
+    Signature{"\x04\x22m\x18", "an LZ4 archive", unpack},
     Signature{"\x89png", "a PNG image", chooseModel},
     Signature{"\xff\xd8\xff", "a JPEG image", chooseModel},
     Signature{"%pdf", "a PDF document", chooseModel},

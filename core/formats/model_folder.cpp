@@ -4,6 +4,7 @@
 #include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "core/formats/common/shards.h"
+#include "core/formats/folder_listing.h"
 #include "core/formats/registry.h"
 
 #include <algorithm>
@@ -27,7 +28,9 @@ bool standsForModel(const std::string& name) {
         return shard->number == 1 && shard->extension == ".gguf";
     if (hasExtension(name, ".json"))
         return name.find(".index.") != std::string::npos;
-    return !knownExtension(name).empty() && !hasExtension(name, ".toml");
+    // Archives, pickles and other frameworks' copies lie beside many a model.
+    const Format* format = formatForName(name);
+    return format != nullptr && format->info().canWrite && !hasExtension(name, ".toml");
 }
 
 std::vector<std::string> modelNamesIn(const fs::path& folder) {
@@ -80,7 +83,15 @@ fs::path modelFileIn(const fs::path& folder) {
 fs::path requireModelFileIn(const fs::path& folder) {
     if (fs::path file = modelFileIn(folder); !file.empty())
         return file;
-    const std::vector<std::string> names = modelNamesIn(folder);
+    Progress unwatched;
+    const FolderListing listing = listModels(folder, unwatched);
+    std::vector<std::string> names;
+    for (const FoundModel& model : listing.models) {
+        if (!ShardName::of(model.file) || hasExtension(model.file, ".gguf"))
+            names.push_back(listing.nameOf(model));
+    }
+    if (names.empty())
+        names = modelNamesIn(folder);
     if (names.empty() && holds(folder, "config.json"))
         fail(ErrorCode::NotFound, "this is a folder with a config.json, and no whole weights lie beside it",
              "Download its model.safetensors, or its shards with their index, or choose a file below it.");

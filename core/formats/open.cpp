@@ -5,7 +5,9 @@
 #include "core/base/platform/mapped_file.h"
 #include "core/base/platform/spill.h"
 #include "core/base/text.h"
+#include "core/formats/archive/archive.h"
 #include "core/formats/common/shards.h"
+#include "core/formats/distributed/distributed.h"
 #include "core/formats/gguf/stored_file.h"
 #include "core/formats/model_folder.h"
 #include "core/formats/registry.h"
@@ -39,7 +41,19 @@ Bytes unwrappedHeadOf(const Bytes& bytes) {
 
 fs::path fileFor(const fs::path& path) {
     std::error_code ignored;
-    return fs::is_directory(path, ignored) ? requireModelFileIn(path) : path;
+    if (fs::is_directory(path, ignored))
+        return requireModelFileIn(path);
+    if (path.extension() != distributed::shardExtension || !fs::exists(path, ignored))
+        return path;
+    const fs::path metadata = path.parent_path() / distributed::metadataName;
+    if (fs::exists(metadata, ignored))
+        return metadata;
+    // A torch.save of one item would open, and pass for the whole.
+    if (const Bytes bytes = mapFile(path);
+        bytes.text().substr(0, headSize).find("archive/data.pkl") != std::string::npos)
+        fail(ErrorCode::NotFound, "this is a shard of a distributed checkpoint, and its .metadata is missing",
+             "Copy the whole folder; that file is hidden, so a * leaves it out.");
+    return path;
 }
 
 Snapshot read(const ReadRequest& stored, Progress& progress) {
@@ -58,6 +72,7 @@ Snapshot read(const ReadRequest& stored, Progress& progress) {
         unwrapped = gunzipped(bytes, progress);
         request.bytes = unwrapped.content;
     }
+    format = formatByDirectory(request.bytes, format);
     progress.begin("Reading " + path.filename().string(), request.bytes.size());
     Result<Model> model = attempt([&] { return format->read(request, progress); });
     if (model) {
@@ -126,7 +141,11 @@ Snapshot readModel(const ReadRequest& request, Progress& progress) {
 }
 
 const Format* formatOfFile(const fs::path& path) {
-    return attempt([&] { return detectFormat(unwrappedHeadOf(mapFile(path)).span(), path); }).value_or(nullptr);
+    const auto detect = [&] {
+        const Bytes bytes = mapFile(path);
+        return formatByDirectory(bytes, detectFormat(unwrappedHeadOf(bytes).span(), path));
+    };
+    return attempt(detect).value_or(nullptr);
 }
 
 }  // namespace ember

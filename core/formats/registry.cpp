@@ -4,6 +4,8 @@
 #include "core/base/text.h"
 #include "core/formats/burn/formats.h"
 #include "core/formats/onnx/onnx.h"
+#include "core/formats/pt2/pt2.h"
+#include "core/formats/tflite/tflite.h"
 
 #include <algorithm>
 
@@ -26,12 +28,19 @@ const std::vector<std::unique_ptr<const Format>>& allFormats() {
         all.push_back(burn::jsonFormat());
         all.push_back(safetensorsFormat());
         all.push_back(pytorchFormat());
+        all.push_back(pt2Format());
         all.push_back(onnxFormat());
         all.push_back(onnxTensorFormat());
         all.push_back(npzFormat());
         all.push_back(npyFormat());
         all.push_back(ggufFormat());
+        all.push_back(tfliteFormat());
         all.push_back(cartonFormat());
+        all.push_back(distributedCheckpointFormat());
+        all.push_back(kerasFormat());
+        all.push_back(hdf5Format());
+        all.push_back(pickleFormat());
+        all.push_back(archiveFormat());
         return all;
     }();
     return formats;

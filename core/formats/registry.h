@@ -12,6 +12,11 @@ std::unique_ptr<const Format> npyFormat();
 std::unique_ptr<const Format> npzFormat();
 std::unique_ptr<const Format> ggufFormat();
 std::unique_ptr<const Format> cartonFormat();
+std::unique_ptr<const Format> distributedCheckpointFormat();
+std::unique_ptr<const Format> pickleFormat();
+std::unique_ptr<const Format> kerasFormat();
+std::unique_ptr<const Format> hdf5Format();
+std::unique_ptr<const Format> archiveFormat();
 
 const std::vector<std::unique_ptr<const Format>>& allFormats();
 /// Null for an unknown id.

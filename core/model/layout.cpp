@@ -1,6 +1,7 @@
 #include "core/model/layout.h"
 
 #include "core/base/text.h"
+#include "core/model/foreign_layout.h"
 #include "core/model/graph.h"
 #include "core/model/modules.h"
 
@@ -159,6 +160,8 @@ std::optional<Layout> guessLayout(const Node& root) {
 }
 
 std::optional<Layout> evidentLayout(const Model& model) {
+    if (!foreignLayoutOf(model).empty())
+        return std::nullopt;
     Evidence evidence(*model.tree);
     const std::optional<Layout> byShapes = evidence.shapes.unanimous();
     if (model.transposedByHand)

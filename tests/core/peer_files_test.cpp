@@ -180,7 +180,6 @@ private slots:
             {oldContainer("h\x05."), "recalls value 5"},
             {oldContainer("a."), "empty stack"},
             {oldContainer("\xff."), "opcode 0xff"},
-            {"\x80\x04}q\x01.", "pickle that torch.save did not write"},
             {replaced("shared.pt", "QK\x05", "QK\x09"), "tensor 'permuted': a view of shape 4 × 2 × 3"},
             {replaced("state.pt", "FloatStorage", "FancyStorage"), "'torch.FancyStorage' is not known"},
             {replaced("not-finite.npy", "(4,)", "(5,)"), "the array needs 20 bytes"},

@@ -23,6 +23,7 @@ std::vector<Target> runTargets();
 std::vector<Target> chatTargets();
 std::vector<Target> hubTargets();
 std::vector<Target> tokenizerTargets();
+std::vector<Target> pythonTargets();
 Target interpreterTarget();
 Target soundTarget();
 std::vector<Target> allTargets();

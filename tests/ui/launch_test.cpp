@@ -117,7 +117,7 @@ private slots:
         const std::string types = readFile(sourceFile("installer/emberscope.mime.xml"));
         for (const auto& format : allFormats()) {
             const std::string extension = format->info().extensions.front();
-            const bool isShared = extension == "bin" || extension == "json" || extension == "pb";
+            const bool isShared = QStringList{"bin", "json", "pb", "h5", "pkl"}.contains(extension.c_str());
             QVERIFY2((types.find("\"*." + extension + '"') == std::string::npos) == isShared, extension.c_str());
         }
     }

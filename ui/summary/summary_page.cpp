@@ -1,7 +1,9 @@
 #include "ui/summary/summary_page.h"
 
+#include "core/api/checks/run_verdict.h"
 #include "core/api/description.h"
 #include "core/base/text.h"
+#include "core/model/foreign_layout.h"
 #include "core/render/plane.h"
 #include "core/rust/project.h"
 #include "ui/common/controls.h"
@@ -14,6 +16,7 @@
 #include "ui/common/wording.h"
 #include "ui/document/forward_state.h"
 #include "ui/package/card_text.h"
+#include "ui/summary/file_cards.h"
 #include "ui/summary/portion_list.h"
 
 #include <QBoxLayout>
@@ -57,6 +60,17 @@ Message remarkOf(const Model& model, std::size_t index) {
     return {.tone = Tone::Warning, .text = displayText(model.warnings[index].text())};
 }
 
+/// Of a file with a graph, there is only to say whether it runs.
+std::optional<api::Description> describeGraph(const Model& model, Progress& progress) {
+    const api::RunVerdict verdict = api::runVerdictOf(model, progress).value();
+    api::Description description{.name = std::filesystem::path(model.origin.file).filename().string(),
+                                 .refusal = verdict.refusal,
+                                 .generates = verdict.generates};
+    if (!verdict.refusal)
+        description.notes = {noteThat("A run needs at least " + formatBytes(verdict.memory) + " of memory.")};
+    return description;
+}
+
 /// Every list of the page lies directly in its card.
 void showCardOf(const QWidget& list, bool shown) {
     list.parentWidget()->setVisible(shown);
@@ -80,9 +94,11 @@ SummaryPage::SummaryPage(Document& document, QWidget* parent)
         model->add(part);
     model->hide();
     addCard(*column, tr("About this file"), named(m_warnings, "warnings"));
+    addNeighboursCard(*column, document);
     addCard(*column, tr("Rust source"), named(m_source, "source"));
     m_healthCard = addCard(*column, tr("Health"), named(m_findings, "findings"));
     new JobBar(m_healthJob, this);
+    addLoadedCodeCard(*column, document);
     m_modules = addChart(*column, tr("Size by module"), "modules");
     m_types = addChart(*column, tr("Size by dtype"), "dtypes");
     m_largest = addChart(*column, tr("Largest tensors"), "largest");
@@ -175,13 +191,14 @@ void SummaryPage::showFile() {
     m_title->setFullText(m_name.isEmpty() ? fileNameOf(origin.file) : m_name);
     m_subtitle->setText(subtitle.join("  ·  "));
 
-    const QString layout = model.layout == Layout::Burn ? "Burn" : "PyTorch";
+    const QString foreign = capitalised(toQString(foreignLayoutOf(model)));
+    const QString layout = !foreign.isEmpty() ? foreign : model.layout == Layout::Burn ? "Burn" : "PyTorch";
     m_file->setProperties(
         {{tr("Path"), displayText(origin.file)},
          {tr("Size"), toQString(formatBytes(origin.fileSize)), toQString(counted(origin.fileSize, "byte"))},
          {tr("Format"), formatTitleOf(origin)},
          {tr("Written by"), displayText(origin.writer)},
-         {tr("Layout"), model.layoutGuessed ? tr("%1 (guessed)").arg(layout) : layout}});
+         {tr("Layout"), model.layoutGuessed && foreign.isEmpty() ? tr("%1 (guessed)").arg(layout) : layout}});
 
     // The lists ask for a message only when they show it, and are set anew whenever the snapshot changes.
     const std::size_t remarks = model.omissions.size() + model.guesses.size() + model.warnings.size();
@@ -223,13 +240,15 @@ void SummaryPage::showSource() {
 }
 
 void SummaryPage::describe() {
-    if (m_document.snapshot()->layout != Layout::PyTorch || m_document.snapshot()->graph)
+    if (m_document.snapshot()->layout != Layout::PyTorch && !m_document.snapshot()->graph)
         return showDescription(std::nullopt);
-    m_descriptionJob.start([model = m_document.snapshot(), pass = m_document.forwardPass()](
-                               Progress& progress) { return api::describe(*model, progress, pass.get()); },
-                           [this](const Result<std::optional<api::Description>>& result) {
-                               showDescription(result.value_or(std::nullopt));
-                           });
+    m_descriptionJob.start(
+        [model = m_document.snapshot(), pass = m_document.forwardPass()](Progress& progress) {
+            return model->graph ? describeGraph(*model, progress) : api::describe(*model, progress, pass.get());
+        },
+        [this](const Result<std::optional<api::Description>>& result) {
+            showDescription(result.value_or(std::nullopt));
+        });
 }
 
 void SummaryPage::showDescription(const std::optional<api::Description>& description) {
@@ -255,6 +274,8 @@ void SummaryPage::showDescription(const std::optional<api::Description>& descrip
                     {.text = tr("A comparison with the base shows its change to each matrix."),
                      .button = tr("Compare…"),
                      .act = [this] { runCommand(*this, "compareWithBase"); }}};
+    else if (description->refusal && m_document.snapshot()->graph)
+        messages.push_back({Tone::Warning, tr("It does not run here"), textOfRefusal(*description->refusal)});
     else if (description->refusal)
         messages.push_back({Tone::Warning, tr("It does not run here"), textOfRefusal(*description->refusal),
                             tr("Forward Pass"), [this] { runCommand(*this, "forwardPage"); }});

@@ -1,8 +1,8 @@
 #include "ui/tabs/folder_tab.h"
 
 #include "core/analysis/timeline/run_reader.h"
+#include "core/api/folder_listing.h"
 #include "core/base/text.h"
-#include "core/formats/open.h"
 #include "ui/common/banner.h"
 #include "ui/common/controls.h"
 #include "ui/common/panels.h"
@@ -22,46 +22,46 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct FoundModel {
-    fs::path file;
-    std::string format;
-    std::uint64_t size;
-};
-using FoundModels = std::vector<FoundModel>;
+using Runs = std::vector<fs::path>;
 
-FoundModels modelsIn(const fs::path& folder, Progress& progress) {
-    FoundModels models;
-    for (const fs::directory_entry& entry : entriesOf(folder)) {
-        progress.checkCancelled();
-        std::error_code ignored;
-        if (const Format* format = entry.is_regular_file(ignored) ? formatOfFile(entry.path()) : nullptr)
-            models.push_back({entry.path(), format->info().title, entry.file_size(ignored)});
-    }
-    return models;
+/// The checkpoints of a run are shown with that run.
+std::pair<FolderListing, Runs> contentsOf(const fs::path& folder, Progress& progress) {
+    FolderListing listing = ember::listModels(folder, progress);
+    Runs runs = runsBelow(folder, progress);
+    std::erase_if(listing.models, [&](const FoundModel& model) {
+        return std::ranges::any_of(
+            runs, [&](const fs::path& run) { return model.file.string().starts_with(run.string() + '/'); });
+    });
+    return {std::move(listing), std::move(runs)};
 }
 
-QWidget* makeListing(FolderTab& tab, const FoundModels& models) {
+QWidget* makeListing(FolderTab& tab, const FolderListing& listing) {
+    const std::vector<FoundModel>& models = listing.models;
     auto* table = new RowTable("folderModels", FolderTab::tr("Models"));
     table->setRows({{FolderTab::tr("File"), FolderTab::tr("Format"), FolderTab::tr("Size")},
                     models.size(),
-                    [models](std::size_t row) {
-                        const FoundModel& model = models[row];
-                        return Rows::Row{
-                            {fileNameOf(model.file), toQString(model.format), toQString(formatBytes(model.size))}};
+                    [listing](std::size_t row) {
+                        const FoundModel& model = listing.models[row];
+                        return Rows::Row{{displayText(listing.nameOf(model)), toQString(model.formatTitle),
+                                          toQString(formatBytes(model.size))}};
                     }});
     table->setCurrentIndex(table->model()->index(0, 0));
-    QObject::connect(table, &QTreeView::activated, &tab, [&tab, models](const QModelIndex& index) {
-        if (index.isValid())
-            emit tab.openRequested(models[index.row()].file);
-    });
+    for (const auto signal : {&QTreeView::clicked, &QTreeView::activated}) {
+        QObject::connect(table, signal, &tab, [&tab, models](const QModelIndex& index) {
+            if (index.isValid())
+                emit tab.openRequested(models[index.row()].file);
+        });
+    }
 
     auto* page = new QWidget;
     auto* heading = new QHBoxLayout;
     heading->addWidget(new ElidedLabel(tab.title(), TextStyle::Heading));
-    heading->addWidget(new ElidedLabel(FolderTab::tr("%1, not numbered as a training run. Double-click one to open it.")
-                                           .arg(toQString(counted(models.size(), "model"))),
-                                       TextStyle::Muted),
-                       1);
+    heading->addWidget(
+        new ElidedLabel((listing.isComplete ? FolderTab::tr("%1. Click one to open it.")
+                                            : FolderTab::tr("%1 in the part that was searched. Click one to open it."))
+                            .arg(toQString(counted(models.size(), "model"))),
+                        TextStyle::Muted),
+        1);
     heading->addWidget(makeButton(FolderTab::tr("Convert All…"), "convertAll", ButtonLook::Primary,
                                   [page] { runCommand(*page, "convertFolder"); }));
     addAll(makeColumn(page, 4, 3), {heading, {new Panel({}, table), 1}});
@@ -122,31 +122,29 @@ void FolderTab::listModels(const Error& whyNoRun) {
         showFailure(whyNoRun);
         return;
     }
-    loading().start(
-        [folder = m_folder](Progress& progress) {
-            return std::pair(modelsIn(folder, progress), runsBelow(folder, progress));
-        },
-        [this, whyNoRun](const std::pair<FoundModels, std::vector<fs::path>>& found) {
-            const auto& [models, runs] = found;
-            if (models.empty() && runs.empty()) {
-                setPage(new QWidget);
-                banner().showMessage(
-                    Banner::Tone::Info, capitalised(displayText(whyNoRun.cause)) + '.',
-                    tr("A run that starts here appears by itself. %1").arg(displayText(whyNoRun.remedy)));
-            } else if (models.empty()) {
-                emit runsRequested(runs);
-                emit closeRequested();
-            } else {
-                setPage(makeListing(*this, models));
-                if (runs.empty())
-                    return;
-                banner().showMessage(
-                    Banner::Tone::Info,
-                    tr("This folder also holds %1.").arg(toQString(counted(runs.size(), "training run"))));
-                banner().addButton(tr("Show"), [this, folders = runs] { emit runsRequested(folders); });
-            }
-        },
-        showFailure);
+    loading().start([folder = m_folder](Progress& progress) { return contentsOf(folder, progress); },
+                    [this, whyNoRun](const std::pair<FolderListing, Runs>& found) {
+                        const auto& [listing, runs] = found;
+                        const std::vector<FoundModel>& models = listing.models;
+                        if (models.empty() && runs.empty()) {
+                            setPage(new QWidget);
+                            banner().showMessage(
+                                Banner::Tone::Info, capitalised(displayText(whyNoRun.cause)) + '.',
+                                tr("A run that starts here appears by itself. %1").arg(displayText(whyNoRun.remedy)));
+                        } else if (models.empty()) {
+                            emit runsRequested(runs);
+                            emit closeRequested();
+                        } else {
+                            setPage(makeListing(*this, listing));
+                            if (runs.empty())
+                                return;
+                            banner().showMessage(
+                                Banner::Tone::Info,
+                                tr("This folder also holds %1.").arg(toQString(counted(runs.size(), "training run"))));
+                            banner().addButton(tr("Show"), [this, folders = runs] { emit runsRequested(folders); });
+                        }
+                    },
+                    showFailure);
 }
 
 }  // namespace ember::ui

@@ -5,7 +5,7 @@
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
 #include "core/formats/common/file_order.h"
-#include "core/formats/numpy/npy.h"
+#include "core/formats/numpy/pickled_arrays.h"
 #include "core/formats/zip/zip_notes.h"
 #include "core/formats/zip/zip_reader.h"
 #include "core/formats/zip/zip_records.h"
@@ -38,10 +38,16 @@ struct NpzDetails : FormatDetails {
     std::string comment;
     bool isCompressed = false;
     std::unordered_map<std::string, std::shared_ptr<const Stored>> members;
+    std::vector<numpy::Unpickled> unpickled;
 };
 
 /// Of a .npy file to which several arrays were saved one after the other.
 struct Sequence : FormatDetails {};
+
+/// Of a .npy file whose only array is shown unpickled.
+struct LonePickle : FormatDetails {
+    numpy::Unpickled unpickled;
+};
 
 const Stored* storedOf(const Node& node) {
     return dynamic_cast<const Stored*>(node.details.get());
@@ -114,7 +120,15 @@ public:
                               makeNode({.kind = NodeKind::Param, .tensor = array.tensor, .details = stored})});
         } while (numpy::isNpy(rest.span()));
         const bool isSequence = leaves.size() > 1;
+        const NodePtr first = leaves.front().node;
+        const NodePtr unpickled = isSequence ? nullptr : numpy::unpickledTreeOf(*storedOf(*first)->array, progress);
         Model model = modelOf(std::move(leaves), std::nullopt);
+        if (unpickled) {
+            auto details = std::make_shared<LonePickle>();
+            details->unpickled = {"", unpickled, first};
+            model = {.tree = unpickled, .details = details};
+            guessModelLayout(model);
+        }
         if (isSequence)
             model.details = std::make_shared<Sequence>();
         if (!rest.empty())
@@ -124,6 +138,14 @@ public:
 
     WritePlan plan(const Model& model, const fs::path& target, const ExportOptions& /*options*/,
                    Progress& /*progress*/) const override {
+        if (const auto* lone = dynamic_cast<const LonePickle*>(model.details.get())) {
+            Diagnostics edited;
+            numpy::leavesToSave(model.tree, {&lone->unpickled, 1}, edited);
+            if (edited.empty())
+                return {{{target, FileLayout::of(storedOf(*lone->unpickled.array)->array->file)}}};
+            if (target == model.origin.file)
+                refuseHarm(edited);
+        }
         const bool isSequence =
             dynamic_cast<const Sequence*>(model.details.get()) != nullptr && holdsTensors(*model.tree);
         const Children tensors = isSequence ? namedTensors(model) : Children{onlyTensorOf(model, "a .npy file")};
@@ -200,9 +222,11 @@ public:
                 entry.name.substr(0, entry.name.size() - (stored->hasSuffix ? arraySuffix.size() : 0));
             details->members[name] = stored;
             leaves.push_back({name, makeNode(std::move(node))});
+            if (const NodePtr tree = stored->array ? numpy::unpickledTreeOf(*stored->array, progress) : nullptr)
+                details->unpickled.push_back({name, tree, std::exchange(leaves.back().node, tree)});
         }
         Model model = modelOf(std::move(leaves), layoutInComment(details->comment));
-        if (!entries.empty() && !holdsTensors(*model.tree))
+        if (!entries.empty() && !holdsTensors(*model.tree) && details->unpickled.empty())
             fail(explainForeignFile(headOf(request.bytes.span())));
         model.omissions = omissionsOfZip(request.bytes);
         if (!overlong.empty())
@@ -220,7 +244,8 @@ public:
         Diagnostics losses = wideningOf(tensors);
         std::vector<std::pair<std::optional<std::size_t>, ZipMember>> placed;
         std::vector<std::string> dropped;
-        for (const Child& leaf : model.tree->tensor ? tensors : leavesOf(model.tree)) {
+        for (const Child& leaf :
+             model.tree->tensor ? tensors : numpy::leavesToSave(model.tree, details.unpickled, losses)) {
             const Node& node = *leaf.node;
             const auto namesake = details.members.find(leaf.name);
             const Stored* atName = namesake != details.members.end() ? namesake->second.get() : nullptr;

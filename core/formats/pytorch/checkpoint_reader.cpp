@@ -1,9 +1,9 @@
 #include "core/base/error_place.h"
-#include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
 #include "core/formats/pytorch/checkpoint.h"
 #include "core/formats/pytorch/module_versions.h"
 #include "core/formats/torch_pickle/object_tree.h"
+#include "core/formats/torch_pickle/plain_pickle.h"
 #include "core/formats/zip/zip_notes.h"
 #include "core/model/layout.h"
 
@@ -75,24 +75,7 @@ Model readOldContainer(const Bytes& bytes, Progress& progress) {
     const pickle::Object* layout = checkpoint->systemInfo->find("layout");
     checkpoint->hasBurnLayout = layout != nullptr && layout->text == "burn";
     file->root = &unpickler.load(reader);
-    std::map<std::string, const TorchType*> types;
-    for (const pickle::Object& object : unpickler.objects()) {
-        if (const auto storage = storageIdOf(object))
-            types.emplace(storage->key, storage->type);
-    }
-
-    const pickle::Object& keys = unpickler.load(reader);
-    {
-        const SparseAccess sparse(bytes.span());
-        for (const pickle::Object* key : keys.items) {
-            const std::string what = fmt::format("the storage '{}'", key->text);
-            const auto type = types.find(std::string(key->text));
-            const auto elements = reader.little<std::uint64_t>(what);
-            if (type == types.end() || file->storages.byKey.contains(type->first))
-                failCorrupt(reader.position() - sizeof elements, what + " belongs to no tensor");
-            file->storages.byKey[type->first] = reader.share(elementCount({elements}) * type->second->size, what);
-        }
-    }
+    file->storages = readOldStorages(reader, unpickler);
     checkpoint->trailer = reader.share(reader.remaining());
     return modelOf(file, unpickler, std::move(checkpoint), {}, {}, progress);
 }

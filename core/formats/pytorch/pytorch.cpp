@@ -4,6 +4,7 @@
 #include "core/formats/common/shards.h"
 #include "core/formats/pytorch/checkpoint.h"
 #include "core/formats/registry.h"
+#include "core/formats/torch_pickle/plain_pickle.h"
 #include "core/model/scaled_tensors.h"
 
 namespace ember {
@@ -11,12 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace pytorch;
-
-bool isOtherPickle(ByteSpan head) {
-    const std::string_view start = asText(head);
-    return start.size() > 2 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5 &&
-           std::string_view("}](c\x8c\x95").find(start[2]) != std::string_view::npos;
-}
 
 bool isTorchArchive(ByteSpan head) {
     const auto mentions = [head](std::string_view name) { return asText(head).find(name) != std::string_view::npos; };
@@ -32,9 +27,9 @@ Model readSingle(const Bytes& file, const fs::path& path, const ScriptLowering& 
     }
     if (isOldContainer(file.span()))
         return readOldContainer(file, progress);
-    if (isOtherPickle(file.span()))
+    if (announcesPickle(file.span()))
         fail(ErrorCode::NotAModel, "this is a Python pickle that torch.save did not write",
-             "If you trust it, load it in Python and save its tensors with torch.save or numpy.savez.");
+             "Open it by itself, not as a shard.");
     fail(explainForeignFile(headOf(file.span())));
 }
 
@@ -52,9 +47,7 @@ public:
     Confidence probe(ByteSpan head) const override {
         if (isOldContainer(head) || isShardIndex(head, ".bin"))
             return Confidence::Certain;
-        if (isTorchArchive(head))
-            return Confidence::Likely;
-        return isOtherPickle(head) ? Confidence::Possible : Confidence::No;
+        return isTorchArchive(head) ? Confidence::Likely : Confidence::No;
     }
 
     Model read(const ReadRequest& request, Progress& progress) const override {

@@ -49,7 +49,7 @@ Archive::Archive(const Bytes& file, Progress& progress, const std::string& name)
     });
     if (main == entries.end())
         fail(ErrorCode::NotAModel, "this zip archive is not from torch.save: it has no data.pkl in its top folder",
-             "Unpack it and open the model inside. From a torch.export package, save the state dict.");
+             "Unpack it and open the model inside.");
     m_folder = main->name.substr(0, main->name.find('/') + 1);
     const bool hasCode = std::ranges::count(entries, m_folder + "constants.pkl", &ZipEntry::name) > 0;
     const auto isCode = [&](const ZipEntry& entry) { return hasCode && entry.name.starts_with(m_folder + "code/"); };

@@ -1,6 +1,9 @@
 #include "core/formats/torch_pickle/pickle.h"
 
+#include "core/base/error.h"
 #include "core/base/limits.h"
+#include "core/base/text.h"
+#include "core/formats/torch_pickle/code_points.h"
 
 #include <fmt/format.h>
 
@@ -37,6 +40,31 @@ std::string decimalOf(ByteSpan stored) {
     return (negative ? "-" : "") + std::string(digits.rbegin(), digits.rend());
 }
 
+/// Protocol 0 writes text in Latin-1, with \u and \U for the rest, and Python 2's strings as their `repr`.
+std::optional<std::string> unescaped(std::string_view spelt, bool isUnicode) {
+    std::string text;
+    for (std::size_t at = 0; at < spelt.size(); ++at) {
+        std::uint32_t point = static_cast<unsigned char>(spelt[at]);
+        const char next = point == '\\' && at + 1 < spelt.size() ? spelt[at + 1] : '\0';
+        const std::size_t digits = isUnicode ? (next == 'u' ? 4 : next == 'U' ? 8 : 0) : next == 'x' ? 2 : 0;
+        if (digits > 0) {
+            const std::string_view hex = spelt.substr(at + 2, digits);
+            if (std::from_chars(hex.data(), hex.data() + hex.size(), point, 16).ptr - hex.data() !=
+                std::ptrdiff_t(digits))
+                return std::nullopt;
+            at += 1 + digits;
+        } else if (point == '\\') {
+            const std::size_t known = std::string_view("\\'\"nrt").find(next);
+            if (isUnicode || known == std::string_view::npos)
+                return std::nullopt;
+            point = static_cast<unsigned char>("\\'\"\n\r\t"[known]);
+            ++at;
+        }
+        text += isUnicode ? utf8Of(point) : std::string(1, static_cast<char>(point));
+    }
+    return text;
+}
+
 }  // namespace
 
 class Unpickler::Machine {
@@ -49,11 +77,17 @@ public:
             const Op op = m_op = m_reader.little<Op>(what);
             if (op == Op::Stop)
                 return *pop();
+            const std::uint64_t frameEnd = m_frameEnd;
             if (pushValue(op))
                 top()->spelling = spelling();
             else if (!changeContainer(op) && !recordCall(op) && !keepBooks(op))
-                refuse(fmt::format("the pickle has the opcode 0x{:02x}, which torch.save does not write",
+                refuse(fmt::format("the pickle has the opcode 0x{:02x}, which Python does not know",
                                    static_cast<int>(op)));
+            // Python's two loaders disagree on what follows such a step.
+            if (m_opcodeAt < frameEnd && m_reader.position() > frameEnd)
+                refuse("a step of the pickle crosses the end of its frame");
+            if (op == Op::Build && m_owner.m_afterBuild)
+                m_owner.m_afterBuild(*top(), m_reader, m_owner.m_pool);
             if (steps % 4096 == 0) {
                 m_owner.m_progress.checkCancelled();
                 limits::treeNodes.check(std::max({m_owner.objects().size(), m_stack.size(), m_marks.size()}));
@@ -63,6 +97,12 @@ public:
 
 private:
     [[noreturn]] void refuse(std::string cause) const { failCorrupt(m_opcodeAt, std::move(cause)); }
+    [[noreturn]] void lack(std::string cause) const {
+        fail({.code = ErrorCode::Unsupported,
+              .offset = m_opcodeAt,
+              .cause = std::move(cause),
+              .remedy = "Save the object again with plain pickle.dump."});
+    }
 
     template <typename T>
     T number() {
@@ -128,6 +168,24 @@ private:
         integerLength.check(length);
         return pushDecimal(keep(decimalOf(m_reader.take(length, what))));
     }
+    bool pushEscaped(Op op) {
+        std::string_view spelt = line();
+        const bool isQuoted =
+            spelt.size() > 1 && spelt.front() == spelt.back() && (spelt[0] == '\'' || spelt[0] == '"');
+        if (op == Op::String && isQuoted)
+            spelt = spelt.substr(1, spelt.size() - 2);
+        std::optional<std::string> text = unescaped(spelt, op == Op::Unicode);
+        if (!text || (op == Op::String && !isQuoted))
+            refuse("the pickle has a string that Python would not write so");
+        return push({.type = Type::Text, .text = keep(std::move(*text))});
+    }
+    template <typename Number>
+    Number numberInLine() {
+        const std::optional<Number> value = parseNumber<Number>(line());
+        if (!value)
+            refuse("the pickle has a number that Python would not write so");
+        return *value;
+    }
 
     bool pushValue(Op op) {
         switch (op) {
@@ -142,6 +200,11 @@ private:
         case Op::Long1: return pushLong(number<std::uint8_t>());
         case Op::Long4: return pushLong(number<std::uint32_t>());
         case Op::BinFloat: return push({.type = Type::Float, .real = m_reader.big<double>(what)});
+        case Op::Float: return push({.type = Type::Float, .real = numberInLine<double>()});
+        case Op::String:
+        case Op::Unicode: return pushEscaped(op);
+        case Op::NextBuffer:
+        case Op::ReadOnlyBuffer: lack("the pickle keeps its arrays out of band, and they are not in the file");
         case Op::ShortBinString:
         case Op::ShortBinUnicode: return pushString(Type::Text, number<std::uint8_t>());
         case Op::BinString:
@@ -214,6 +277,8 @@ private:
         case Op::Global: return push(globalFromLines());
         case Op::StackGlobal: {
             const Items parts = popSome(2);
+            if (parts[0]->type != Type::Text || parts[1]->type != Type::Text)
+                refuse("the pickle computes the name of what it imports");
             return push(global(parts[0]->text, parts[1]->text));
         }
         case Op::Reduce:
@@ -234,6 +299,11 @@ private:
             top()->state = state;
             return true;
         }
+        case Op::Ext1:
+        case Op::Ext2:
+        case Op::Ext4: lack("the pickle imports by a code that only the program that wrote it knows");
+        case Op::PersId:
+            return push({.type = Type::Persistent, .arguments = make({.type = Type::Text, .text = line()})});
         case Op::BinPersId: return push({.type = Type::Persistent, .arguments = pop()});
         default: return false;
         }
@@ -257,14 +327,25 @@ private:
         return true;
     }
 
+    bool openFrame() {
+        const auto length = number<std::uint64_t>();
+        if (m_opcodeAt < m_frameEnd)
+            refuse("the pickle starts a frame inside another");
+        // One that is cut short is found out by its steps, of which Python may have taken the first.
+        m_frameEnd = m_reader.position() + std::min(length, m_reader.remaining());
+        return true;
+    }
+
     bool keepBooks(Op op) {
         switch (op) {
         case Op::Proto: m_owner.m_protocol = number<std::uint8_t>(); return true;
-        case Op::Frame: m_reader.take(8, what); return true;
+        case Op::Frame: return openFrame();
         case Op::Mark: m_marks.push_back(m_stack.size()); return true;
         case Op::Pop: return discard();
         case Op::PopMark: popToMark(); return true;
         case Op::Dup: return push(top());
+        case Op::Get: return recall(numberInLine<std::uint32_t>());
+        case Op::Put: return remember(numberInLine<std::uint32_t>());
         case Op::BinGet: return recall(number<std::uint8_t>());
         case Op::LongBinGet: return recall(number<std::uint32_t>());
         case Op::BinPut: return remember(number<std::uint8_t>());
@@ -278,6 +359,7 @@ private:
     ByteReader& m_reader;
     Op m_op = Op::Stop;
     std::uint64_t m_opcodeAt = 0;
+    std::uint64_t m_frameEnd = 0;
     std::vector<Object*> m_stack;
     std::vector<std::size_t> m_marks;
     std::unordered_map<std::uint64_t, Object*> m_memo;

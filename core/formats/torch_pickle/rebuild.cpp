@@ -2,7 +2,6 @@
 
 #include "core/base/error.h"
 #include "core/base/limits.h"
-#include "core/formats/numpy/npy.h"
 #include "core/tensor/stored_tensors.h"
 #include "core/tensor/views.h"
 
@@ -295,31 +294,6 @@ std::optional<Bytes> binaryOf(const Object& object) {
             bytes.push_back(unit);
     }
     return Bytes::owning(std::move(bytes));
-}
-
-std::optional<Tensor> numpyArrayOf(const Object& object, const Bytes& source) {
-    const std::string_view callee = object.callee();
-    if (!callee.starts_with("numpy."))
-        return std::nullopt;
-    const auto array = [&](const Object& dtype, Shape shape, bool fortran,
-                           const Object& data) -> std::optional<Tensor> {
-        const std::uintptr_t at = std::uintptr_t(data.text.data()) - std::uintptr_t(source.data());
-        const bool liesInSource = (data.type == Type::Binary || data.type == Type::Text) && at < source.size();
-        const auto bytes = liesInSource ? source.slice(at, data.text.size()) : binaryOf(data);
-        if (!bytes)
-            return std::nullopt;
-        return numpy::arrayOf(descriptorOf(dtype), std::move(shape), fortran, *bytes);
-    };
-    const pickle::Items& given = object.arguments->items;
-    if (callee.ends_with("multiarray.scalar") && given.size() == 2)
-        return array(*given[0], {}, false, *given[1]);
-    if (callee.ends_with("._frombuffer") && given.size() == 4)
-        return array(*given[1], sizesFrom(*given[2]), given[3]->text == "F", *given[0]);
-    if (callee.ends_with("multiarray._reconstruct") && object.state != nullptr && object.state->items.size() == 5) {
-        const pickle::Items& state = object.state->items;
-        return array(*state[2], sizesFrom(*state[1]), state[3]->integer != 0, *state[4]);
-    }
-    return std::nullopt;
 }
 
 }  // namespace ember::pytorch

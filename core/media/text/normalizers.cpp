@@ -1,5 +1,6 @@
 #include "core/media/text/normalizers.h"
 
+#include "core/base/base64.h"
 #include "core/media/text/pattern.h"
 #include "core/media/text/unicode.h"
 
@@ -134,21 +135,10 @@ Normalizer precompiled(const Step& step) {
         if (const auto* bytes = std::get_if<Bytes>(&*stated->scalar))
             return charsmapNormalizer(std::string(bytes->text()), false);
     }
-    constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    const std::string text = step.text(key, "");
-    std::string bytes;
-    std::uint32_t bits = 0;
-    unsigned bitCount = 0;
-    for (const char digit : std::string_view(text).substr(0, text.find_last_not_of('=') + 1)) {
-        const std::size_t value = digits.find(digit);
-        if (value == std::string_view::npos)
-            step.damaged(key, "base64");
-        bits = (bits & 0xFF) << 6 | static_cast<std::uint32_t>(value);
-        if (bitCount += 6; bitCount >= 8) {
-            bitCount -= 8;
-            bytes += static_cast<char>(bits >> bitCount);
-        }
-    }
+    std::optional<std::string> decoded = fromBase64(step.text(key, ""));
+    if (!decoded)
+        step.damaged(key, "base64");
+    std::string bytes = std::move(decoded).value_or("");
     return charsmapNormalizer(std::move(bytes), true);
 }
 

@@ -1,0 +1,27 @@
+#include "core/api/folder_listing.h"
+
+#include "core/api/json/values.h"
+#include "core/formats/model_folder.h"
+#include "core/frontends/source_search.h"
+
+namespace ember::api {
+
+namespace fs = std::filesystem;
+
+std::optional<FolderListing> listingOf(const fs::path& path, Progress& progress) {
+    if (std::error_code ignored; !fs::is_directory(path, ignored) || isProject(path) || !modelFileIn(path).empty())
+        return std::nullopt;
+    FolderListing listing = listModels(path, progress);
+    return listing.models.empty() ? std::nullopt : std::optional(std::move(listing));
+}
+
+Json toJson(const FolderListing& listing) {
+    const auto modelJson = [&](const FoundModel& model) {
+        return objectOf({{"path", listing.nameOf(model)}, {"format", model.formatId}, {"bytes", model.size}});
+    };
+    return objectOf({{"folder", listing.folder.string()},
+                     {"models", arrayOf(listing.models, modelJson)},
+                     {"complete", listing.isComplete}});
+}
+
+}  // namespace ember::api

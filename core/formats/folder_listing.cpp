@@ -1,0 +1,143 @@
+#include "core/formats/folder_listing.h"
+
+#include "core/base/error.h"
+#include "core/base/platform/mapped_file.h"
+#include "core/base/text.h"
+#include "core/formats/archive/archive.h"
+#include "core/formats/common/shards.h"
+#include "core/formats/distributed/distributed.h"
+#include "core/formats/model_folder.h"
+#include "core/formats/open.h"
+#include "core/formats/registry.h"
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+namespace ember {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t deepest = 6;
+constexpr std::size_t mostEntries = 20'000;
+
+/// What a trainer leaves beside a model.
+bool isTrainingState(const FoundModel& model) {
+    const std::string name = model.file.filename();
+    return std::ranges::any_of(split("optimizer scheduler scaler rng_state training_args", ' '),
+                               [&](std::string_view start) { return name.starts_with(start); });
+}
+
+/// Finds the file that stands for a shard in the same folder.
+class Wholes {
+public:
+    explicit Wholes(const std::vector<fs::path>& files) : m_files(files.begin(), files.end()) {
+        for (const fs::path& file : files) {
+            if (file.filename().string().find(".index.") == std::string::npos)
+                continue;
+            for (const fs::path& shard : shardsListedIn(file))
+                m_indexOf.emplace(shard.filename(), file);
+        }
+    }
+
+    /// The file itself where it is no shard.
+    fs::path of(const fs::path& file) const {
+        const std::string name = file.filename();
+        if (const auto index = m_indexOf.find(name); index != m_indexOf.end())
+            return index->second;
+        std::string whole;
+        if (std::optional<ShardName> shard = ShardName::of(name); shard && shard->extension == ".gguf") {
+            shard->number = 1;
+            whole = shard->text();
+        } else if (name.ends_with(distributed::shardExtension)) {
+            whole = distributed::metadataName;
+        } else if (name.ends_with(".weights.h5") && name.find('_') != std::string::npos) {
+            whole = name.substr(0, name.rfind('_')) + ".weights.json";
+        } else if (name.ends_with(".onnx.data") || name.ends_with(".onnx_data")) {
+            whole = name.substr(0, name.size() - std::string_view(".data").size());
+        }
+        return m_files.contains(file.parent_path() / whole) ? file.parent_path() / whole : file;
+    }
+
+private:
+    std::set<fs::path> m_files;
+    std::map<std::string, fs::path> m_indexOf;
+};
+
+const Format* formatOfModel(const fs::path& file, Progress& progress) {
+    const Format* format = formatOfFile(file);
+    const bool isOtherArchive =
+        format != nullptr && format->info().id == "archive" &&
+        !attempt([&] { return namesModels(mapFile(file), progress); }).value_or(!knownExtension(file).empty());
+    return isOtherArchive ? nullptr : format;
+}
+
+/// Below the top, where data sets lie too, only files with a model's extension are looked into.
+std::vector<FoundModel> modelsAmong(const std::vector<fs::path>& files, bool isTop, Progress& progress) {
+    const Wholes wholes(files);
+    std::map<fs::path, std::uint64_t> sizes;
+    for (const fs::path& file : files) {
+        std::error_code error;
+        const std::uint64_t size = fs::file_size(file, error);
+        sizes[wholes.of(file)] += error ? 0 : size;
+    }
+    std::vector<FoundModel> models;
+    for (const auto& [file, size] : sizes) {
+        progress.checkCancelled();
+        if (const Format* format = isTop || !knownExtension(file).empty() ? formatOfModel(file, progress) : nullptr)
+            models.push_back({file, format->info().id, format->info().title, size});
+    }
+    if (!std::ranges::all_of(models, isTrainingState))
+        std::erase_if(models, isTrainingState);
+    return models;
+}
+
+}  // namespace
+
+FolderListing listModels(const fs::path& folder, Progress& progress) {
+    FolderListing listing{folder};
+    std::size_t entries = 0;
+    for (std::deque<std::pair<fs::path, std::size_t>> pending{{folder, 0}}; !pending.empty(); pending.pop_front()) {
+        const auto [place, depth] = pending.front();
+        std::vector<fs::path> files;
+        std::set<fs::path> folders;
+        std::error_code error;
+        for (fs::directory_iterator entry(place, error); !error && entry != end(entry); entry.increment(error)) {
+            progress.checkCancelled();
+            if (++entries > mostEntries)
+                break;
+            std::error_code ignored;
+            const std::string name = entry->path().filename();
+            if (entry->is_regular_file(ignored) && (!name.starts_with('.') || name == distributed::metadataName))
+                files.push_back(entry->path());
+            else if (entry->is_directory(ignored) && !entry->is_symlink(ignored) && !name.starts_with('.') &&
+                     !isInWordList(name, "node_modules site-packages __pycache__ __MACOSX"))
+                folders.insert(entry->path());
+        }
+        std::ranges::move(modelsAmong(files, depth == 0, progress), std::back_inserter(listing.models));
+        if (error || entries > mostEntries || (depth == deepest && !folders.empty()))
+            listing.isComplete = false;
+        if (entries > mostEntries)
+            break;
+        for (const fs::path& inner : depth < deepest ? folders : std::set<fs::path>())
+            pending.emplace_back(inner, depth + 1);
+    }
+    return listing;
+}
+
+FolderListing modelsAround(const fs::path& file, Progress& progress) {
+    std::error_code ignored;
+    const fs::path full = fs::absolute(file, ignored).lexically_normal();
+    // The weights may lie one folder down, as in "onnx/model.onnx".
+    for (const fs::path& folder : {full.parent_path().parent_path(), full.parent_path()}) {
+        if (attempt([&] { return modelFileIn(folder); }).value_or(fs::path()) != full)
+            continue;
+        FolderListing listing = listModels(folder, progress);
+        std::erase_if(listing.models, [&](const FoundModel& model) { return model.file == full; });
+        return listing;
+    }
+    return {};
+}
+
+}  // namespace ember
