@@ -29,6 +29,29 @@ HWY_INLINE void activateEach(const Eltwise& function, float* values, Index count
     }
 }
 
+HWY_INLINE void geluOfRows(float* values, Index count, Index rows, Index stride) {
+    constexpr int together = 4;
+    for (Index index = 0; rows > 0 && count > 0;) {
+        float* places[together];
+        Vector group[together];
+#pragma GCC unroll 4
+        for (int member = 0; member < together; ++member) {
+            // A group that is short takes its first vector again.
+            places[member] = member == 0 || rows > 0 ? values + index : places[0];
+            group[member] = hn::LoadU(floats, places[member]);
+            index += lanes;
+            if (index == count && --rows > 0) {
+                values += stride;
+                index = 0;
+            }
+        }
+        applyGelu(group);
+#pragma GCC unroll 4
+        for (int member = 0; member < together; ++member)
+            hn::StoreU(group[member], floats, places[member]);
+    }
+}
+
 /// `count` is a multiple of the lanes.
 HWY_NOINLINE void activateRows(const Eltwise& function, float* values, Index count, Index rows, Index stride) {
     using enum Eltwise::Kind;
@@ -37,7 +60,7 @@ HWY_NOINLINE void activateRows(const Eltwise& function, float* values, Index cou
     case Clip: return activateEach<Clip>(function, values, count, rows, stride);
     case Sigmoid: return activateEach<Sigmoid>(function, values, count, rows, stride);
     case Tanh: return activateEach<Tanh>(function, values, count, rows, stride);
-    case GeluErf: return activateEach<GeluErf>(function, values, count, rows, stride);
+    case GeluErf: return geluOfRows(values, count, rows, stride);
     case GeluTanh: return activateEach<GeluTanh>(function, values, count, rows, stride);
     case Swish: return activateEach<Swish>(function, values, count, rows, stride);
     case HardSwish: return activateEach<HardSwish>(function, values, count, rows, stride);

@@ -35,19 +35,56 @@ HWY_INLINE Vector polynomial(Vector x, float highest, Others... others) {
     return sum;
 }
 
-/// x Φ(x), with Φ within 2e-7. The polynomials are fits of log₂ Φ(−a) up to 6, and of 2ᶠ around zero.
-HWY_INLINE Vector gelu(Vector x) {
+/// The same for several vectors in step, as one polynomial alone leaves the processor waiting.
+template <int Count, typename... Others>
+HWY_INLINE void polynomials(const Vector (&x)[Count], Vector (&sums)[Count], float highest, Others... others) {
+#pragma GCC unroll 4
+    for (Vector& sum : sums)
+        sum = hn::Set(floats, highest);
+    const float coefficients[] = {others...};
+#pragma GCC unroll 32
+    for (int step = 0; step < Count * static_cast<int>(sizeof...(others)); ++step) {
+        Vector& sum = sums[step % Count];
+        sum = hn::MulAdd(sum, x[step % Count], hn::Set(floats, coefficients[step / Count]));
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+        // GCC would put each one's steps together again.
+        asm volatile("" : "+x"(sum.raw));
+#endif
+    }
+}
+
+/// x Φ(x) in place, with Φ within 2e-7. The polynomials are fits of log₂ Φ(−a) up to 6, and of 2ᶠ around zero.
+template <int Count>
+HWY_INLINE void applyGelu(Vector (&x)[Count]) {
     const Vector end = hn::Set(floats, 6.0F);
-    const Vector size = hn::Min(hn::Abs(x), end);
-    const Vector power = polynomial(size, -1.25823061e-6F, 2.12075563e-5F, -1.05217701e-4F, -3.15393726e-4F,
-                                    7.26955876e-3F, -5.26174071e-2F, -0.459176097F, -1.15110793F, -1.0F);
     const Vector rounder = hn::Set(floats, 0x1.8p23F + 127);
-    const Vector shifted = hn::Add(power, rounder);
-    const Vector fraction = polynomial(hn::Sub(power, hn::Sub(shifted, rounder)), 1.32186822e-3F, 9.6717165e-3F,
-                                       5.55089316e-2F, 0.240222377F, 0.693146856F, 1.0F);
-    const Vector whole = hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(words, shifted)));
-    const Vector tail = hn::IfThenElseZero(hn::Lt(size, end), hn::Mul(fraction, whole));
-    return hn::Mul(x, hn::IfThenElse(hn::Lt(x, hn::Zero(floats)), tail, hn::Sub(hn::Set(floats, 1.0F), tail)));
+    Vector given[Count];
+    Vector results[Count];
+    Vector wholes[Count];
+#pragma GCC unroll 4
+    for (int index = 0; index < Count; ++index)
+        given[index] = hn::Min(hn::Abs(x[index]), end);
+    polynomials(given, results, -1.25823061e-6F, 2.12075563e-5F, -1.05217701e-4F, -3.15393726e-4F, 7.26955876e-3F,
+                -5.26174071e-2F, -0.459176097F, -1.15110793F, -1.0F);
+#pragma GCC unroll 4
+    for (int index = 0; index < Count; ++index) {
+        const Vector shifted = hn::Add(results[index], rounder);
+        wholes[index] = hn::IfThenElseZero(hn::Lt(given[index], end),
+                                           hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(words, shifted))));
+        given[index] = hn::Sub(results[index], hn::Sub(shifted, rounder));
+    }
+    polynomials(given, results, 1.32186822e-3F, 9.6717165e-3F, 5.55089316e-2F, 0.240222377F, 0.693146856F, 1.0F);
+#pragma GCC unroll 4
+    for (int index = 0; index < Count; ++index) {
+        const Vector tail = hn::Mul(results[index], wholes[index]);
+        x[index] *= hn::IfThenElse(hn::Lt(x[index], hn::Zero(floats)), tail, hn::Sub(hn::Set(floats, 1.0F), tail));
+    }
+}
+
+HWY_INLINE Vector gelu(Vector x) {
+    Vector values[] = {x};
+    applyGelu(values);
+    return values[0];
 }
 
 /// Any kind but Exp.
