@@ -1,7 +1,7 @@
 """Writes tests/fixtures/exported: tiny language models as optimum and onnxruntime-genai export them.
 
     python make_exported_fixtures.py optimum   # with optimum-onnx 0.1, which needs transformers 4
-    python make_exported_fixtures.py genai replies
+    python make_exported_fixtures.py genai replies operators
 
 The first three are tests/fixtures/hub's models of the same names, whose configs and tokenizers serve them too.
 """
@@ -82,7 +82,35 @@ def replies(_):
     (TARGET / "replies.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
+def operators(_):
+    """Random cases of each family in one graph, whose inputs are weights, with onnxruntime's outputs."""
+    import numpy as np
+    from microsoft_cases import FAMILIES
+    from running import Builder, run_peer
+    from test_optimised_models import model_of
+
+    graphs = []
+    for family in FAMILIES:
+        builders = [Builder(seed) for seed in range(60)]
+        for builder in builders:
+            family(builder)
+            builder.weights += [onnx.numpy_helper.from_array(value, name) for name, value in builder.inputs.items()]
+            builder.inputs = {}
+        models = [model_of(builder) for builder in builders if builder.opset == 21]
+        fitting = [m for m in models if m.ByteSize() < 20_000 and all(w.data_type != 10 for w in m.graph.initializer)]
+        for index, model in enumerate(fitting[:3]):
+            # Rows of a present past a sequence's end may hold anything.
+            del model.graph.output[1 if family.__name__ == "group_query_attention" else 9 :]
+            graphs.append(onnx.compose.add_prefix_graph(model.graph, f"{family.__name__}.{index}."))
+    whole = onnx.helper.make_model(graphs[0], opset_imports=models[0].opset_import, ir_version=10)
+    for graph in graphs[1:]:
+        whole.graph.MergeFrom(graph)
+    onnx.save(whole, TARGET / "operators.onnx")
+    names = [output.name for output in whole.graph.output]
+    np.savez_compressed(TARGET / "operators.npz", **dict(zip(names, run_peer(whole, {}), strict=True)))
+
+
 if __name__ == "__main__":
     for part in sys.argv[1:]:
         with tempfile.TemporaryDirectory() as folder:
-            {"optimum": optimum, "genai": genai, "replies": replies}[part](Path(folder))
+            {"optimum": optimum, "genai": genai, "replies": replies, "operators": operators}[part](Path(folder))

@@ -12,6 +12,7 @@ import soundfile
 from emberscope import run
 from exported_models import built_by_genai, greedy, peer_logits, run_genai_builder
 from onnx import helper, numpy_helper
+from running import run_cli
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 LONG_PROMPT = np.random.default_rng(0).integers(3, 48, 200).tolist()
@@ -75,6 +76,12 @@ def test_what_genai_builds(kind, precision, provider, tolerance, tmp_path):
     for prompt in ([7], LONG_PROMPT):
         look = assert_agrees(path, prompt, tolerance)["look"]
         assert np.allclose(np.sum([layer["heads"] for layer in look["attention"]], -1), np.ones((2, 2)), atol=1e-5)
+
+
+def test_a_single_run_starts_with_an_empty_cache():
+    path = FIXTURES / "exported/gemma2/model.onnx"
+    logits = run_cli(path, {"input_ids": np.array([LONG_PROMPT[:20]])})[0][0]
+    np.testing.assert_allclose(logits[0, -1], peer_logits(path, LONG_PROMPT[:20], 1)[0], atol=1e-4)
 
 
 def attention_nodes(model):

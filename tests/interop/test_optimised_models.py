@@ -70,7 +70,7 @@ def optimised_minilm(target, halves=False):
 
     model = optimizer.optimize_model(str(real_models.path_of("minilm")), "bert", 12, 384, opt_level=0)
     if halves:
-        model.convert_float_to_float16(use_symbolic_shape_infer=False)
+        model.convert_float_to_float16(use_symbolic_shape_infer=True)
     model.save_model_to_file(str(target))
 
 

@@ -65,12 +65,13 @@ std::optional<std::uint64_t> firstTokenOf(const Model& model) {
                                                                        : settings.number("pad_token_id").value_or(0);
 }
 
-/// The axis along which a key-value cache grows: its only open one besides the batch.
+/// The axis along which a key-value cache grows: its only open one besides the batch, and besides the size of a head,
+/// which onnxruntime-genai leaves open.
 std::optional<std::size_t> growingAxisOf(const Value& past) {
     if (!past.type.shape || past.type.shape->empty())
         return std::nullopt;
     const std::vector<Dimension>& axes = *past.type.shape;
-    const auto isOpen = [](const Dimension& axis) { return !axis.size; };
+    const auto isOpen = [](const Dimension& axis) { return !axis.size && axis.symbol != "kv_cache_dim"; };
     if (std::count_if(axes.begin() + 1, axes.end(), isOpen) != 1)
         return std::nullopt;
     return std::find_if(axes.begin() + 1, axes.end(), isOpen) - axes.begin();

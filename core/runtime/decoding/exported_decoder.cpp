@@ -8,6 +8,7 @@
 #include "core/graph/decoding.h"
 #include "core/runtime/decoding/exported_graph.h"
 #include "core/runtime/decoding/key_value_cache.h"
+#include "core/runtime/decoding/shared_shapes.h"
 #include "core/runtime/engine/plan.h"
 #include "core/runtime/engine/runnable.h"
 #include "core/runtime/engine/stored_weights.h"
@@ -61,30 +62,41 @@ bool has(const std::vector<Value>& values, std::string_view name) {
 }
 
 /// A graph with its weights folded and packed.
-struct Folded {
+class Folded {
+public:
     Folded(const Model& model, RunState& state) : graph(model.graph) {
-        const Program program = programOf(graph, model.tree, state.options);
-        plan = foldWeights(program, std::vector<std::optional<Known>>(program.inputs.size(), Known()), Purpose::Outputs,
-                           state);
-        withStandingTeam([&] { packWeights(plan, state); });
+        Program program = programOf(graph, model.tree, state.options);
+        m_plan = foldWeights(program, std::vector<std::optional<Known>>(program.inputs.size(), Known()),
+                             Purpose::Outputs, state);
+        m_names = std::move(program.names);
+        withStandingTeam([&] { packWeights(m_plan, state); });
         state.memory.trim();
     }
 
-    std::vector<Array> run(const std::vector<Array>& inputs, RunState& state) const {
-        Plan bound = bindShapes(plan, transformed(inputs, [](const Array& each) { return Known{each.type()}; }),
-                                Purpose::Outputs, state);
+    /// `usual` is empty, or else describes the inputs with symbols, and is the same in each call.
+    std::vector<Array> run(const std::vector<Array>& inputs, const std::vector<ValueInfo>& usual, RunState& state) {
+        const bool mayReadWeights = usual.empty() || !m_usual;
+        if (!usual.empty() && !m_usual)
+            m_usual = withShapesShared(m_plan, *graph, m_names, usual);
+        const std::vector<Known> types = transformed(inputs, [](const Array& each) { return Known{each.type()}; });
+        Plan bound = bindShapes(usual.empty() ? m_plan : *m_usual, types, Purpose::Outputs, state);
         std::vector<Array> outputs;
         const auto step = [&] { outputs = execute(bound, inputs, state); };
         if (hasLibraryProduct(bound))
             step();
         else
             withStandingTeam(std::cref(step));
-        verifyTensorsOf(*graph);
+        if (mayReadWeights)
+            verifyTensorsOf(*graph);
         return outputs;
     }
 
-    GraphPtr graph;
-    Plan plan;
+    const GraphPtr graph;
+
+private:
+    Plan m_plan;
+    std::vector<std::string> m_names;
+    std::optional<Plan> m_usual;
 };
 
 }  // namespace
@@ -135,9 +147,11 @@ public:
         while (sequence.tokens.size() < ids.size()) {
             const Ids rest = ids.subspan(sequence.tokens.size());
             const Ids part = m_takesOneToken ? rest.first(1) : rest;
-            const Folded& step = m_later && !sequence.tokens.empty() ? *m_later : *m_first;
+            Folded& step = m_later && !sequence.tokens.empty() ? *m_later : *m_first;
+            const std::vector<Array> inputs =
+                transformed(m_inputs, [&](const Value& each) { return valueOf(each, sequence, part, workspace); });
             const std::vector<Array> outputs = step.run(
-                transformed(m_inputs, [&](const Value& each) { return valueOf(each, sequence, part, workspace); }),
+                inputs, part.size() == 1 ? usualFormOf(inputs, std::ssize(sequence.tokens)) : std::vector<ValueInfo>(),
                 state);
             for (const auto& [name, cache] : m_caches) {
                 const auto output = std::ranges::find(step.graph->outputs, cache.present, &Value::name);
@@ -196,6 +210,37 @@ private:
             past = workspace.sliced(past, *cache.lengthAxis, 0, shared);
         }
         return sequence;
+    }
+
+    /// The inputs for one token, with symbols for the lengths of the past and of the encoder's output. Empty where a
+    /// cache has another shape, and for a length of 1, which may broadcast.
+    std::vector<ValueInfo> usualFormOf(const std::vector<Array>& inputs, Index position) const {
+        const Index encoded = m_encoded.isTensor() ? m_encoded.dims[1] : 0;
+        if (position < 2 || encoded == 1)
+            return {};
+        const SymbolicDim past = SymbolicDim::symbol("past");
+        const SymbolicDim source = SymbolicDim::symbol("source");
+        std::vector<ValueInfo> infos;
+        for (std::size_t index = 0; index < inputs.size(); ++index) {
+            const std::string& name = m_inputs[index].name;
+            SymbolicShape shape(inputs[index].dims.begin(), inputs[index].dims.end());
+            if (const auto found = m_caches.find(name); found != m_caches.end()) {
+                const Cache& cache = found->second;
+                Dims expected = cache.emptyDims;
+                if (cache.lengthAxis)
+                    expected[*cache.lengthAxis] = cache.isOfEncoder ? encoded : position;
+                if (inputs[index].dims != expected)
+                    return {};
+                if (cache.lengthAxis)
+                    shape[*cache.lengthAxis] = cache.isOfEncoder ? source : past;
+            } else if (name == encodedInput) {
+                shape[1] = source;
+            } else if (name.ends_with("attention_mask") && !shape.empty()) {
+                shape.back() = name == "attention_mask" ? past + 1 : source;
+            }
+            infos.push_back(tensorInfo(inputs[index].elementType(), std::move(shape)));
+        }
+        return infos;
     }
 
     Array valueOf(const Value& input, const Sequence& sequence, Ids ids, Workspace& workspace) const {

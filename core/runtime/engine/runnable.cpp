@@ -35,24 +35,33 @@ Graph withCurrentWeights(const Model& model) {
     return graph;
 }
 
+bool canBeExchanged(const ValueType& type) {
+    using enum ValueType::Form;
+    if (type.form == Sequence)
+        return !type.inner.empty() && type.inner[0].form == Map;
+    if (type.form == Map)
+        return !type.inner.empty() && type.inner[0].form == Tensor;
+    return (type.form == Tensor || type.form == Unknown) &&
+           (type.element == ElementType::Unknown || attempt([&] { describeArray(type.element, {}); }).has_value());
+}
+
 void checkSupport(const Graph& graph) {
     std::vector<std::string> missing = transformed(missingOperators(graph), [&](const MissingOperator& each) {
-        return fmt::format("{} (in {})", each.op, join(each.nodes, ", "));
+        return fmt::format("{} (in {})", each.op, listSome(each.nodes));
     });
     if (!missing.empty())
         fail(ErrorCode::Unsupported,
              fmt::format("{} cannot be run: {}", counted(missing.size(), "operator"), join(missing, "; ")),
-             fmt::format("Export the model with ONNX's standard numeric operators up to opset {}, or cut the graph "
+             fmt::format("Export the model with ONNX's standard operators up to opset {}, or cut the graph "
                          "before these nodes.",
                          newestOpset));
     for (const auto* values : {&graph.inputs, &graph.outputs}) {
         for (const Value& value : *values) {
             const ValueType& type = value.type;
-            const bool isTensor = type.form == ValueType::Form::Tensor || type.form == ValueType::Form::Unknown;
-            if (!isTensor ||
-                (type.element != ElementType::Unknown && !attempt([&] { describeArray(type.element, {}); })))
+            if (!canBeExchanged(type))
                 fail(ErrorCode::Unsupported, fmt::format("'{}' is of the type {}", value.name, formatType(type)),
-                     "A graph can be run only if its inputs and outputs are tensors of numbers or bools.");
+                     "A graph can be run only if its inputs and outputs are tensors of real numbers, bools or strings, "
+                     "or maps.");
         }
     }
 }
