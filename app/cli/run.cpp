@@ -4,6 +4,7 @@
 #include "app/cli/terminal.h"
 #include "app/cli/text_options.h"
 #include "core/base/text.h"
+#include "core/tensor/legend.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -24,6 +25,38 @@ void printSection(const Table& table, const std::string& summary = {}) {
         printLine(summary);
 }
 
+std::string shortTextAt(const Tensor& tensor, std::uint64_t position) {
+    const std::string text = tensor.elementText(position);
+    return tensor.kind() == Kind::Float ? formatNumber(std::strtod(text.c_str(), nullptr)) : shortened(text);
+}
+
+/// A row for each map, and a column for each key. Where there are many keys, those with the highest values.
+void printMaps(const std::string& name, const Tensor& maps) {
+    constexpr std::uint64_t mostRows = 20;
+    constexpr std::size_t mostColumns = 8;
+    const StringList keys = textsOf(*keysOf(maps));
+    const std::uint64_t rows = keys.empty() ? 0 : maps.elementCount() / keys.size();
+    const bool showsAll = keys.size() <= mostColumns;
+    Table table(showsAll ? "l" + std::string(keys.size(), 'r') : "ll");
+    StringList cells{name};
+    for (const std::string& key : showsAll ? keys : StringList{"highest"})
+        cells.push_back(shortened(key));
+    table.add(cells);
+    for (std::uint64_t row = 0; row < std::min(rows, mostRows); ++row) {
+        cells.clear();
+        for (std::size_t key = 0; showsAll && key < keys.size(); ++key)
+            cells.push_back(shortTextAt(maps, row * keys.size() + key));
+        if (!showsAll) {
+            for (const media::Score& score : media::topScores(maps, 3, keys, row))
+                cells.push_back(shortened(score.label) + " " + formatNumber(score.value));
+            cells = {join(cells, ", ")};
+        }
+        cells.insert(cells.begin(), std::to_string(row));
+        table.add(cells);
+    }
+    printSection(table, rows > mostRows ? fmt::format("--json and --output give all {}.", counted(rows, "row")) : "");
+}
+
 void printOutputs(const std::vector<OutputSummary>& outputs) {
     constexpr std::uint64_t mostShown = 6;
     Table table("lllrrl");
@@ -32,14 +65,16 @@ void printOutputs(const std::vector<OutputSummary>& outputs) {
         const Tensor& tensor = output.tensor;
         std::vector<std::string> shown;
         for (std::uint64_t position = 0; position < std::min(tensor.elementCount(), mostShown + 1); ++position)
-            shown.push_back(position == mostShown ? "…"
-                            : tensor.kind() == Kind::Float
-                                ? formatNumber(std::strtod(tensor.elementText(position).c_str(), nullptr))
-                                : tensor.elementText(position));
+            shown.push_back(position == mostShown ? "…" : shortTextAt(tensor, position));
+        const auto bound = [&](double value) { return holdsStrings(tensor) ? "" : formatNumber(value); };
         table.add({output.name, std::string(tensor.typeName()), formatShape(tensor.shape()),
-                   formatNumber(output.statistics.min), formatNumber(output.statistics.max), join(shown, ", ")});
+                   bound(output.statistics.min), bound(output.statistics.max), join(shown, ", ")});
     }
     table.print();
+    for (const OutputSummary& output : outputs) {
+        if (keysOf(output.tensor) != nullptr)
+            printMaps(output.name, output.tensor);
+    }
 }
 
 void printTimes(const RunTimes& times) {

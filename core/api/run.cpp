@@ -7,6 +7,7 @@
 #include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "core/runtime/activations.h"
+#include "core/tensor/legend.h"
 
 #include <fmt/format.h>
 
@@ -38,6 +39,8 @@ void summariseOutputs(const RunRequest& request, RunReport& report, Progress& pr
             report.notes.push_back({.message = fmt::format("'{}' has {}.", name, counted(output.statistics.nan, "NaN")),
                                     .remedy = "The ranges of the values show where the first arises.",
                                     .option = Option::Ranges});
+        if (legendOf(tensor))
+            continue;
         const auto meaning = std::ranges::find(report.meanings, name, &Meaning::output);
         if (meaning != report.meanings.end()) {
             if (const auto* scores = std::get_if<Labels>(&meaning->content);

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/platform/spill.h"
+#include "core/tensor/legend.h"
 
 #include <fmt/format.h>
 
@@ -71,14 +72,15 @@ std::vector<NamedTensor> recordActivations(Session& session, const Inputs& input
         [&](const Activation& activation) {
             Progress unwatched;
             activation.tensor.writeTo(spill, unwatched);
-            recorded.push_back(
-                {activation.name, Tensor(activation.tensor.dtype(), activation.tensor.shape(), nullptr)});
+            const Tensor& value = activation.tensor;
+            recorded.push_back({activation.name, Tensor(value.dtype(), value.shape(), nullptr, value.encoding())});
             return true;
         },
         progress);
     ByteReader reader(spill.finish());
     for (NamedTensor& each : recorded)
-        each.tensor = Tensor(each.tensor.dtype(), each.tensor.shape(), reader.share(each.tensor.byteSize()));
+        each.tensor = withLegend(Tensor(each.tensor.dtype(), each.tensor.shape(), reader.share(each.tensor.byteSize())),
+                                 legendOf(each.tensor));
     return recorded;
 }
 

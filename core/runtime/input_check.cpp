@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/base/transformed.h"
 #include "core/runtime/engine/array.h"
+#include "core/tensor/legend.h"
 
 #include <fmt/format.h>
 
@@ -21,6 +22,14 @@ bool hasShape(const Tensor& tensor, const ValueType& type) {
 
 /// No file format but ONNX's own has types of less than a byte, so those may come widened.
 bool hasElement(const Tensor& tensor, const ValueType& type) {
+    const Tensor* keys = keysOf(tensor);
+    if (type.form == ValueType::Form::Map)
+        return keys != nullptr && elementTypeOf(*keys) == type.element && !type.inner.empty() &&
+               hasElement(valuesOfMaps(tensor), type.inner[0]);
+    if (keys != nullptr || type.form == ValueType::Form::Sequence)
+        return false;
+    if (type.element == ElementType::String || elementTypeOf(tensor) == ElementType::String)
+        return type.element == elementTypeOf(tensor) || type.element == ElementType::Unknown;
     return tensor.hasValues() &&
            (type.element == ElementType::Unknown || tensor.dtype() == describeArray(type.element, {}).dtype);
 }

@@ -5,6 +5,7 @@
 #include "core/base/platform/spill.h"
 #include "core/base/progress.h"
 #include "core/tensor/convert.h"
+#include "core/tensor/legend.h"
 
 #include <fmt/format.h>
 
@@ -87,7 +88,9 @@ void Tensor::readValues(std::uint64_t first, std::span<float> values, Scratch& s
 
 std::string Tensor::elementText(std::uint64_t position) const {
     Scratch scratch;
-    return formatElement(m_dtype, read(position, 1, scratch).data());
+    const std::byte* element = read(position, 1, scratch).data();
+    return holdsStrings(*this) ? legendOf(*this)->strings.at(load<std::uint64_t>(element))
+                               : formatElement(m_dtype, element);
 }
 
 void Tensor::writeTo(Output& output, Progress& progress) const {

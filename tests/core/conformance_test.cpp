@@ -2,6 +2,7 @@
 #include "core/base/text.h"
 #include "core/model/tree.h"
 #include "core/runtime/session.h"
+#include "core/tensor/legend.h"
 #include "tests/support/support.h"
 
 #include <fmt/format.h>
@@ -23,15 +24,14 @@ struct Outcome {
 };
 
 bool hasPlainTensorsOnly(const Graph& graph) {
-    const auto isPlain = [](const Value& value) {
-        return value.type.form == ValueType::Form::Tensor && value.type.element != ElementType::String;
-    };
+    const auto isPlain = [](const Value& value) { return value.type.form == ValueType::Form::Tensor; };
     return std::ranges::all_of(graph.inputs, isPlain) && std::ranges::all_of(graph.outputs, isPlain);
 }
 
 /// These cases were made before NumPy could hold bf16, and store its bits as u16.
 Tensor tensorIn(const fs::path& folder, std::string_view kind, std::size_t index, const Value& declared) {
-    const Tensor tensor = *tensorsOf(open(folder / fmt::format("{}_{}.pb", kind, index))->tree).at(0).node->tensor;
+    const Tensor tensor =
+        withStringsRead(*tensorsOf(open(folder / fmt::format("{}_{}.pb", kind, index))->tree).at(0).node->tensor);
     return declared.type.element == ElementType::BF16 ? Tensor(DType::BF16, tensor.shape(), tensor.source()) : tensor;
 }
 
@@ -39,6 +39,8 @@ Tensor tensorIn(const fs::path& folder, std::string_view kind, std::size_t index
 std::string mismatchOf(const Tensor& actual, const Tensor& expected) {
     if (actual.dtype() != expected.dtype() || actual.shape() != expected.shape())
         return fmt::format("{} instead of {}", formatType(typeOf(actual)), formatType(typeOf(expected)));
+    if (holdsStrings(actual) || holdsStrings(expected))
+        return textsOf(actual) == textsOf(expected) ? "" : listSome(textsOf(actual)) + " are not the strings";
     const std::vector<double> ours = valuesOf(actual);
     const std::vector<double> theirs = valuesOf(expected);
     for (std::size_t index = 0; index < ours.size(); ++index) {
@@ -119,8 +121,7 @@ private slots:
             ++(isPlain ? plain : others);
             passed += outcome.verdict == "passes" ? 1 : 0;
         }
-        qInfo("%d of %d cases on numeric tensors pass; %d on strings, sequences or optionals are refused", passed,
-              plain, others);
+        qInfo("%d of %d cases on tensors pass; %d on sequences or optionals are refused", passed, plain, others);
         std::fputs(surprises.c_str(), stdout);
         QVERIFY(surprises.empty());
         QVERIFY(plain > 0 && passed >= leastShare * plain);

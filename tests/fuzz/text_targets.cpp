@@ -1,5 +1,6 @@
 #include "core/api/edit_context.h"
 #include "core/api/running/inputs.h"
+#include "core/api/running/typed_values.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/edit/edit_kind.h"
 #include "core/edit/recipe.h"
@@ -172,9 +173,13 @@ void readLists(const Bytes& input) {
     const auto file = scratchFile("labels.txt", input.span());
     succeeds([&] { media::readLabels(file); });
     succeeds([&] { test::openBytes(input, scratchFolder() / "model.safetensors.index.json"); });
-    for (const ElementType element : {ElementType::F16, ElementType::I8, ElementType::U64, ElementType::Bool}) {
+    for (const ElementType element :
+         {ElementType::F16, ElementType::I8, ElementType::U64, ElementType::Bool, ElementType::String}) {
         const Value value{"x", {ValueType::Form::Tensor, element, std::vector<Dimension>{{}, {2}}}};
         succeeds([&] { api::inputFromText(input.text(), value); });
+        succeeds([&] { api::mapFromText(input.text(), value); });
+        Progress progress;
+        succeeds([&] { api::CsvTable(input, progress).inputFor(value); });
     }
 }
 

@@ -80,9 +80,8 @@ def test_the_graphs_of_the_corpus_agree():
 #: The cases of the onnx package that are not expected to pass, by a pattern for their names.
 EXCUSED = {
     "bernoulli": "They expect NumPy's draws.",
-    "image_decoder": "It is no numeric operator.",
+    "image_decoder": "It decodes pictures.",
     "cast(like)?_FLOAT(16)?_to_U?INT[24]": "They cast values out of range, which the standard leaves undefined.",
-    "hammingwindow": "Opset 29 changes its coefficients.",
     "dft_inverse(_opset19)?$": "They expect their own rounding error of 2e-7 where the result is 0.",
     "attention_4d_causal_fp16_expanded": "Two elements differ by two steps of f16, as we sum in f32.",
     "averagepool_3d_dilations_large.*is_1.*True": "It counts what lies beyond the padding, unlike onnxruntime.",
@@ -91,34 +90,31 @@ EXCUSED = {
 
 
 def newest_cases():
-    """Those on numeric tensors in the default domain."""
+    """Those on tensors, in the default domain and in ai.onnx.ml."""
     from onnx.backend.test.case.node import collect_testcases
 
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         cases = collect_testcases(None)
     for case in cases:
         values = [*case.model.graph.input, *case.model.graph.output]
-        is_numeric = all(value.type.tensor_type.elem_type not in (0, onnx.TensorProto.STRING) for value in values)
-        if is_numeric and all(opset.domain == "" for opset in case.model.opset_import):
+        is_on_tensors = all(value.type.tensor_type.elem_type != 0 for value in values)
+        if is_on_tensors and all(opset.domain in ("", "ai.onnx.ml") for opset in case.model.opset_import):
             yield case
 
 
-def test_the_newest_cases_of_onnx_pass_or_are_refused_as_too_new():
-    passed, too_new = [], []
+def test_the_newest_cases_of_onnx_pass():
+    passed = []
 
     def check(case):
         inputs, outputs = case.data_sets[0]
         names = [value.name for value in case.model.graph.input]
-        try:
-            actual, _ = run_cli(case.model, dict(zip(names, inputs, strict=True)))
-        except RefusedError:
-            if case.model.opset_import[0].version <= 24:
-                raise
-            too_new.append(case)
-            return
+        actual, _ = run_cli(case.model, dict(zip(names, inputs, strict=True)))
         for ours, theirs in zip(actual, outputs, strict=True):
             theirs = numpy_helper.to_array(theirs) if isinstance(theirs, onnx.TensorProto) else np.asarray(theirs)
             assert ours.shape == theirs.shape
+            if theirs.dtype.kind in "OU":
+                assert ours.tolist() == theirs.tolist()
+                continue
             rtol = 2**-6 if theirs.dtype.name == "bfloat16" else case.rtol
             np.testing.assert_allclose(ours.astype("float64"), theirs.astype("float64"), rtol, case.atol)
         passed.append(case)
@@ -126,7 +122,7 @@ def test_the_newest_cases_of_onnx_pass_or_are_refused_as_too_new():
     cases = list(newest_cases())
     judged = [(case.name, case) for case in cases if not re.search("|".join(EXCUSED), case.name)]
     failures = failures_of(check, judged)
-    print(f"Of {len(cases)}, {len(passed)} pass, {len(too_new)} are too new and {len(cases) - len(judged)} excused.")
+    print(f"Of {len(cases)}, {len(passed)} pass and {len(cases) - len(judged)} are excused.")
     assert not failures, "\n".join(" ".join(failure.split())[:300] for failure in failures)
     assert len(passed) > 1500
 

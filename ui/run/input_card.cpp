@@ -31,6 +31,11 @@ QComboBox* makeNarrowChoice(const char* name, const QString& description, const 
     return box;
 }
 
+/// Random values mean nothing for these.
+bool hasWords(const ValueType& type) {
+    return type.form == ValueType::Form::Map || type.element == ElementType::String;
+}
+
 bool canBeDrawn(const std::optional<media::ImageLayout>& layout) {
     constexpr std::size_t longestSide = 128;
     return layout && layout->channels == 1 && std::min(layout->width, layout->height) > 0 &&
@@ -64,7 +69,9 @@ InputCard::InputCard(InputRole role, std::filesystem::path near)
     m_browse->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
     m_preview->setAlignment(Qt::AlignCenter);
     m_text->setAcceptDrops(false);
-    m_text->setPlaceholderText(tr("1, 2, 3  or  [[1, 2], [3, 4]]"));
+    m_text->setPlaceholderText(input().type.form == ValueType::Form::Map ? tr(R"({"width": 2, "height": 3.5})")
+                               : hasWords(input().type)                  ? tr(R"(red, "light, warm green")")
+                                                                         : tr("1, 2, 3  or  [[1, 2], [3, 4]]"));
     if (canBeDrawn(m_layout)) {
         m_pad = new DrawingPad({static_cast<int>(m_layout->width), static_cast<int>(m_layout->height)});
         QVBoxLayout* drawing = tightColumn(space(1), m_drawing);
@@ -103,6 +110,8 @@ void InputCard::addSources() {
         add(tr("Drawn"), Source::Drawn);
     if (isMadeForMedia())
         setSource(Source::File);
+    else if (hasWords(input().type))
+        setSource(Source::Typed);
 }
 
 bool InputCard::isMadeForMedia() const {
@@ -120,9 +129,9 @@ void InputCard::setSource(Source source) {
 
 void InputCard::browse() {
     chooseFile(this, tr("Choose the values of %1").arg(displayText(input().name)), m_file.empty() ? m_near : m_file,
-               kind() == Kind::Sound
-                   ? tr("Sound and tensors (*.wav *.flac *.ogg *.mp3 *.npy *.npz *.pb)")
-                   : tr("Tensors and pictures (*.npy *.npz *.pb *.png *.jpg *.jpeg *.webp *.bmp *.gif *.tif *.tiff)"),
+               kind() == Kind::Sound ? tr("Sound and tensors (*.wav *.flac *.ogg *.mp3 *.npy *.npz *.pb)")
+                                     : tr("Tensors, tables and pictures (*.npy *.npz *.pb *.csv *.tsv *.png *.jpg "
+                                          "*.jpeg *.webp *.bmp *.gif *.tif *.tiff)"),
                [this](const std::filesystem::path& file) { setFile(file); });
 }
 

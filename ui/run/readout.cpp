@@ -1,6 +1,8 @@
 #include "ui/run/readout.h"
 
 #include "core/base/text.h"
+#include "core/tensor/legend.h"
+#include "core/tensor/views.h"
 #include "ui/common/text.h"
 #include "ui/generate/reply.h"
 #include "ui/run/sound_view.h"
@@ -161,6 +163,33 @@ api::Labels scoresIn(const Tensor& scores, const std::vector<std::string>& given
     return {.rows = {media::topScores(scores, shownScores, labels)}};
 }
 
+Readout stringsIn(const Tensor& strings) {
+    Readout readout{.title = tr("Strings"), .headers = {tr("Index"), tr("String")}, .wordColumns = 2};
+    for (std::uint64_t position = 0; position < std::min<std::uint64_t>(strings.elementCount(), mostRows + 1);
+         ++position)
+        readout.rows.push_back(
+            {{toQString(formatIndex(indexAt(strings.shape(), position))), displayText(strings.elementText(position))}});
+    return readout;
+}
+
+/// The bars show the values where all of them lie from 0 to 1, as probabilities do.
+Readout entriesIn(const Tensor& maps) {
+    const StringList keys = textsOf(*keysOf(maps));
+    Readout readout{.title = tr("Highest values"), .headers = {tr("Row"), tr("Key"), tr("Value")}, .wordColumns = 2};
+    bool areShares = true;
+    for (std::uint64_t row = 0; row * keys.size() < maps.elementCount() && readout.rows.size() <= mostRows; ++row) {
+        const Tensor values = sliced(reshaped(maps, {maps.elementCount()}), 0, row * keys.size(), keys.size());
+        for (const media::Score& score : media::topScores(values, shownScores, keys)) {
+            areShares &= score.value >= 0 && score.value <= 1;
+            readout.rows.push_back(
+                {{QString::number(row), nameOf(score), toQString(formatNumber(score.value))}, score.value});
+        }
+    }
+    for (Readout::Row& row : readout.rows)
+        row.share = areShares ? row.share : 0;
+    return readout;
+}
+
 }  // namespace
 
 Readouts readoutsOf(const api::FinishedRun& run, const std::vector<std::string>& labels, Progress& progress) {
@@ -172,7 +201,9 @@ Readouts readoutsOf(const api::FinishedRun& run, const std::vector<std::string>&
         const auto meaning = std::ranges::find(meanings.list, name, &api::Meaning::output);
         if (readouts.ofOutput.contains(name))
             continue;
-        if (meaning != meanings.list.end())
+        if (legendOf(tensor))
+            readouts.ofOutput[name] = holdsStrings(tensor) ? stringsIn(tensor) : entriesIn(tensor);
+        else if (meaning != meanings.list.end())
             readouts.ofOutput[name] = std::visit(reader, meaning->content);
         else if (!meanings.notScores.contains(name) && media::looksLikeScores(tensor))
             readouts.ofOutput[name] = reader(scoresIn(tensor, labels, *run.model));

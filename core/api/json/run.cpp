@@ -2,6 +2,10 @@
 #include "core/api/json/meanings.h"
 #include "core/api/json/values.h"
 #include "core/api/write.h"
+#include "core/base/text.h"
+#include "core/tensor/legend.h"
+
+#include <cmath>
 
 namespace ember::api {
 namespace {
@@ -26,14 +30,34 @@ Json weightsJson(const Binding& binding) {
     return rows;
 }
 
+/// Strings as a flat list, and maps as a list of objects.
+Json readableValues(const Tensor& tensor) {
+    if (keysOf(tensor) == nullptr)
+        return textsOf(tensor);
+    const StringList keys = textsOf(*keysOf(tensor));
+    const StringList texts = textsOf(tensor);
+    Json maps = Json::array();
+    for (std::size_t position = 0; position < texts.size(); ++position) {
+        if (position % keys.size() == 0)
+            maps.push_back(Json::object());
+        maps.back()[keys[position % keys.size()]] =
+            holdsStrings(tensor) ? Json(texts[position]) : Json(parseNumber<double>(texts[position]).value_or(NAN));
+    }
+    return maps;
+}
+
 Json outputJson(const OutputSummary& output) {
-    return objectOf({{"name", output.name},
-                     {"dtype", output.tensor.typeName()},
-                     {"shape", output.tensor.shape()},
-                     {"min", output.statistics.min},
-                     {"max", output.statistics.max},
-                     {"nan", output.statistics.nan},
-                     {"top", arrayOf(output.top, scoreJson)}});
+    const bool hasRange = !holdsStrings(output.tensor);
+    Json json = objectOf({{"name", output.name},
+                          {"dtype", output.tensor.typeName()},
+                          {"shape", output.tensor.shape()},
+                          {"min", hasRange ? Json(output.statistics.min) : Json()},
+                          {"max", hasRange ? Json(output.statistics.max) : Json()},
+                          {"nan", output.statistics.nan},
+                          {"top", arrayOf(output.top, scoreJson)}});
+    if (legendOf(output.tensor))
+        json["values"] = readableValues(output.tensor);
+    return json;
 }
 
 Json profileJson(const std::vector<StepProfile>& steps, const FinishedRun& run) {

@@ -9,6 +9,7 @@
 #include "core/mapping/hub/hub_view.h"
 #include "core/model/tree.h"
 #include "core/runtime/activations.h"
+#include "core/tensor/legend.h"
 #include "core/tensor/views.h"
 
 #include <algorithm>
@@ -59,12 +60,22 @@ void clearHiddenScores(Tensor& ours, Tensor& theirs) {
 }
 
 ValueComparison compared(Activation ours, const Counterpart& other, Tolerance tolerance, bool mayBeMasked) {
-    Tensor theirs = other.value.tensor;
+    Tensor theirs = withStringsRead(other.value.tensor);
     ValueComparison row{ours.node,           ours.name,      other.value.name, other.byPosition,
                         ours.tensor.shape(), theirs.shape(), std::nullopt,     true,
                         ours.tensor.dtype()};
     if (withoutOnes(row.shape) != withoutOnes(row.otherShape))
         return row;
+    if (holdsStrings(ours.tensor) || holdsStrings(theirs)) {
+        // Codes of two legends say nothing, so each pair counts as a 1 beside a 1, or beside a 0.
+        const StringList own = textsOf(ours.tensor);
+        const StringList others = textsOf(theirs);
+        std::vector<double> agrees(own.size());
+        std::ranges::transform(own, others, agrees.begin(), std::equal_to());
+        ours.tensor = tensorOf(DType::F32, row.shape, agrees);
+        theirs = tensorOf(DType::F32, row.shape, std::vector<double>(own.size(), 1));
+        tolerance = {0, 0};
+    }
     if (mayBeMasked && ours.tensor.kind() == Kind::Float && !theirs.encoding())
         clearHiddenScores(ours.tensor, theirs);
     Progress unwatched;

@@ -1,9 +1,12 @@
 #include "core/api/running/finished_run.h"
 
+#include "core/base/error.h"
 #include "core/base/file_names.h"
 #include "core/base/text.h"
 #include "core/edit/package_edits.h"
 #include "core/formats/export.h"
+#include "core/formats/numpy/string_arrays.h"
+#include "core/formats/registry.h"
 #include "core/graph/topology.h"
 #include "core/model/tree.h"
 
@@ -20,10 +23,14 @@ const std::string& FinishedRun::nameOf(std::size_t node) const {
 }
 
 Edit FinishedRun::keptAs(std::string_view kind, Progress& progress) const {
+    const NamedTensors given(inputs.begin(), inputs.end());
     NamedTensors results;
     for (const auto& [name, tensor] : outputs)
         results.emplace_back(name, tensor);
-    return caseEdit(kind, {}, {inputs.begin(), inputs.end()}, results, progress);
+    const auto hasLegend = [](const auto& each) { return legendOf(each.second) != nullptr; };
+    if (std::ranges::any_of(given, hasLegend) || std::ranges::any_of(results, hasLegend))
+        fail(ErrorCode::Unsupported, "a run with strings or maps cannot be kept in a package");
+    return caseEdit(kind, {}, given, results, progress);
 }
 
 FinishedRun runOnce(Forwarded model, std::shared_ptr<runtime::Session> session, runtime::Inputs inputs,
@@ -61,9 +68,22 @@ Diagnostics saveTensors(const std::vector<runtime::NamedTensor>& tensors, const 
                         Replace replace, Progress& progress) {
     Children leaves;
     std::set<std::string> names;
-    for (const runtime::NamedTensor& each : tensors) {
-        if (names.insert(each.name).second)
-            leaves.push_back({each.name, paramNode(each.tensor)});
+    bool hasStrings = false;
+    const auto add = [&](const std::string& name, const Tensor& tensor) {
+        if (holdsStrings(tensor) && !hasExtension(file, ".npz") && !hasExtension(file, ".npy"))
+            fail({.code = ErrorCode::Unsupported,
+                  .file = file.string(),
+                  .cause = fmt::format("'{}' has strings, which this format cannot hold", name),
+                  .remedy = "Save to a file that ends in .npz."});
+        hasStrings |= holdsStrings(tensor);
+        if (names.insert(name).second)
+            leaves.push_back({name, paramNode(holdsStrings(tensor) ? numpy::asStringArray(tensor) : tensor)});
+    };
+    for (const auto& [name, tensor] : tensors) {
+        const Tensor* keys = keysOf(tensor);
+        add(name, keys != nullptr ? valuesOfMaps(tensor) : tensor);
+        if (keys != nullptr)
+            add(name + "_keys", *keys);
     }
     // PyTorch's exporter starts its names with a slash, which would be an absolute path in an archive.
     std::size_t renamed = 0;
@@ -77,7 +97,10 @@ Diagnostics saveTensors(const std::vector<runtime::NamedTensor>& tensors, const 
     if (renamed > 0)
         notes.push_back(
             noteThat(fmt::format("In {}, the leading slash is left off {}.", file.string(), counted(renamed, "name"))));
-    const Model model{.tree = treeFromDottedNames(std::move(leaves)), .layout = Layout::PyTorch};
+    Model model{.tree = treeFromDottedNames(std::move(leaves)), .layout = Layout::PyTorch};
+    // An array without values is copied only within its own format.
+    if (hasStrings)
+        model.origin.format = formatForName(file)->info();
     const ExportPlan plan = ExportPlan::make(model, file, {}, progress);
     plan.save(replace, progress);
     append(notes, plan.losses());

@@ -1,22 +1,24 @@
 #include "core/api/running/inputs.h"
 
 #include "core/api/open.h"
+#include "core/api/running/typed_values.h"
 #include "core/base/error.h"
 #include "core/base/limits.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
+#include "core/base/text_file.h"
+#include "core/base/transformed.h"
 #include "core/graph/inference.h"
 #include "core/media/sound/sound.h"
 #include "core/model/tree.h"
 #include "core/runtime/engine/random.h"
 #include "core/runtime/engine/workspace.h"
-#include "core/tensor/convert.h"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <set>
 
@@ -44,11 +46,16 @@ Array roomFor(DType dtype, const Shape& shape) {
 class ListParser {
 public:
     ListParser(std::string_view text, const Value& input) : m_input(input) {
-        constexpr std::string_view separators = ", \t\r\n[]";
+        const std::string_view separators = takesStrings(input) ? ",\r\n[]" : ", \t\r\n[]";
         for (std::size_t position = 0; position < text.size();) {
             const std::size_t end = std::min(text.find_first_of(separators, position), text.size());
-            if (end > position)
-                addWord(text.substr(position, end - position));
+            const std::string_view word = trimmed(text.substr(position, end - position));
+            if (takesStrings(input) && word.starts_with('"')) {
+                position = addQuoted(text, text.find('"', position));
+                continue;
+            }
+            if (!word.empty())
+                addWord(word);
             else if (text[position] == '[' || text[position] == ']')
                 text[position] == '[' ? open() : close();
             position = std::max(end, position + 1);
@@ -60,18 +67,30 @@ public:
     [[noreturn]] void reject(std::string_view cause) const {
         fail(ErrorCode::InvalidArgument,
              fmt::format("the text for '{}' does not fit {}: {}", m_input.name, formatType(m_input.type), cause),
-             "Write numbers apart by commas or spaces, such as 1, 2, 3 or [[1, 2], [3, 4]].");
+             takesStrings(m_input) ? R"(Write strings apart by commas, such as red, "light, warm green".)"
+                                   : "Write numbers apart by commas or spaces, such as 1, 2, 3 or [[1, 2], [3, 4]].");
     }
 
-    std::vector<std::string_view> words;
+    StringList words;
     Shape shape;  ///< Empty without brackets.
 
 private:
     void addWord(std::string_view word) {
         if (m_counts.size() - 1 != shape.size())
             reject("its rows are nested unevenly");
-        words.push_back(word);
+        words.emplace_back(word);
         ++m_counts.back();
+    }
+    /// A string as JSON writes it. Gives the position after it.
+    std::size_t addQuoted(std::string_view text, std::size_t start) {
+        std::size_t end = start + 1;
+        while (end < text.size() && text[end] != '"')
+            end += text[end] == '\\' ? 2 : 1;
+        const nlohmann::json word = nlohmann::json::parse(text.substr(start, end + 1 - start), nullptr, false);
+        if (!word.is_string())
+            reject("a string in quotes is not closed, or has an escape that JSON lacks");
+        addWord(word.get_ref<const std::string&>());
+        return end + 1;
     }
     void open() {
         if (m_counts.size() > shape.size() && !words.empty())
@@ -95,23 +114,6 @@ private:
     Shape m_counts{0};  ///< The entries so far at each level that is open.
 };
 
-template <typename T>
-bool storeWord(std::string_view word, DType from, DType to, std::byte* target) {
-    T value{};
-    const auto [end, error] =
-        std::from_chars(word.data() + (word.starts_with('+') ? 1 : 0), word.data() + word.size(), value);
-    const bool fits = !convertElements(from, std::as_bytes(std::span(&value, 1)), to, target).overflow;
-    return error == std::errc() && end == word.data() + word.size() && fits && (to != DType::Bool || value <= 1);
-}
-
-bool storeWord(std::string_view word, DType dtype, std::byte* target) {
-    const std::string lower = toLowerAscii(word);
-    word = lower == "true" ? "1" : lower == "false" ? "0" : word;
-    return kindOf(dtype) == Kind::Float ? storeWord<double>(word, DType::F64, dtype, target)
-           : isSignedInteger(dtype)     ? storeWord<std::int64_t>(word, DType::I64, dtype, target)
-                                        : storeWord<std::uint64_t>(word, DType::U64, dtype, target);
-}
-
 Shape shapeForList(std::uint64_t count, const Value& input, const SymbolSizes& sizes) {
     if (!input.type.shape)
         return {count};
@@ -128,7 +130,7 @@ Shape shapeForList(std::uint64_t count, const Value& input, const SymbolSizes& s
 
 /// The lower, the more surely a source tells the sizes of its axes.
 std::size_t vaguenessOf(const InputSource& source, const SymbolSizes& sizes) {
-    if (std::holds_alternative<Tensor>(source.content))
+    if (std::holds_alternative<Tensor>(source.content) || source.input.type.form == ValueType::Form::Map)
         return 0;
     const auto* text = std::get_if<std::string>(&source.content);
     if (text == nullptr)
@@ -178,12 +180,64 @@ std::string textOf(const GivenInput& given) {
     return text != nullptr ? *text : std::string();
 }
 
+/// A table that is given for no input in particular fills those that its columns name, and that are not given.
+std::vector<GivenInput> withColumnsOfTables(const std::vector<GivenInput>& all, const std::vector<Value>& needed,
+                                            Progress& progress) {
+    std::vector<GivenInput> result;
+    for (const GivenInput& given : all) {
+        const auto* file = std::get_if<std::filesystem::path>(&given.content);
+        if (std::error_code ignored; file == nullptr || !given.name.empty() || needed.size() < 2 ||
+                                     !CsvTable::isNameOfOne(*file) || !std::filesystem::exists(*file, ignored)) {
+            result.push_back(given);
+            continue;
+        }
+        inFile(file->string(), [&] {
+            const CsvTable table(mapFile(*file), progress);
+            if (std::ranges::none_of(needed, [&](const Value& input) { return table.hasColumnFor(input); }))
+                fail(ErrorCode::InvalidArgument, "none of its columns is named after an input",
+                     "Name them in its first row: " + listSome(transformed(needed, &Value::name), 10) + ".");
+            for (const Value& input : needed) {
+                const auto isFor = [&](const GivenInput& other) {
+                    return other.name == input.name || textOf(other).starts_with(input.name + "=");
+                };
+                if (table.hasColumnFor(input) && std::ranges::none_of(all, isFor))
+                    result.push_back({input.name, table.inputFor(input)});
+            }
+        });
+    }
+    return result;
+}
+
+/// Texts go to a graph's one input of strings as they are.
+std::optional<InputRequest> withTextsAsStrings(const InputRequest& request, const Graph& graph) {
+    std::vector<Value> inputs = graph.requiredInputs();
+    std::erase_if(inputs, std::not_fn(takesStrings));
+    if (request.texts.empty() || inputs.size() != 1)
+        return std::nullopt;
+    if (std::ranges::any_of(request.texts, [](const TextInput& text) { return text.pair.has_value(); }))
+        fail(ErrorCode::InvalidArgument,
+             fmt::format("the input '{}' takes single texts, and no pairs", inputs[0].name));
+    Shape shape(inputs[0].type.shape ? inputs[0].type.shape->size() : 1, 1);
+    if (request.texts.size() > 1) {
+        shape.resize(std::max<std::size_t>(shape.size(), 1));
+        shape[0] = request.texts.size();
+    }
+    InputRequest changed = request;
+    changed.given.push_back({inputs[0].name, stringTensor(shape, transformed(request.texts, &TextInput::text))});
+    changed.texts.clear();
+    return changed;
+}
+
 }  // namespace
 
 Tensor inputFromFile(const std::filesystem::path& file, const Value& input, const ImageOptions& options,
                      Progress& progress) {
     if (!std::filesystem::is_directory(file) && isPicture(mapFile(file).span()))
         return inFile(file.string(), [&] { return inputFromPicture(readPicture(file), input, options); });
+    if (CsvTable::isNameOfOne(file))
+        return inFile(file.string(), [&] { return CsvTable(mapFile(file), progress).inputFor(input); });
+    if (input.type.form == ValueType::Form::Map)
+        return inFile(file.string(), [&] { return mapFromText(decodeText(mapFile(file)).text(), input); });
     const Children tensors = tensorsOf(openModel(file, progress)->tree);
     const Node* found = tensors.size() == 1 ? tensors[0].node.get() : findChild(tensors, input.name);
     if (found == nullptr)
@@ -191,10 +245,12 @@ Tensor inputFromFile(const std::filesystem::path& file, const Value& input, cons
               .file = file.string(),
               .cause = fmt::format("none of its {} is named '{}'", counted(tensors.size(), "tensor"), input.name),
               .remedy = "Give a file with one tensor, or name the tensor after the input."});
-    return *found->tensor;
+    return withStringsRead(*found->tensor);
 }
 
 Tensor inputFromText(std::string_view text, const Value& input, const SymbolSizes& sizes) {
+    if (input.type.form == ValueType::Form::Map)
+        return mapFromText(text, input);
     const ListParser list(text, input);
     const std::uint64_t count = list.words.size();
     if (count == 0 && list.shape.empty())
@@ -202,17 +258,19 @@ Tensor inputFromText(std::string_view text, const Value& input, const SymbolSize
     const Shape shape = list.shape.size() > 1 ? list.shape : shapeForList(count, input, sizes);
     if (count != 1 && count != elementCount(shape))
         list.reject("it has " + counted(count, "value"));
-    const Array array = roomFor(dtypeFor(input), shape);
-    for (Index position = 0, end = array.count(); position < end; ++position) {
-        if (count == 1 && position > 0)
-            std::copy_n(array.data, array.elementSize(), array.addressOf(position));
-        else if (!storeWord(list.words[position], array.dtype, array.addressOf(position)))
-            list.reject(fmt::format("'{}' is no value of {}", list.words[position], nameOf(array.dtype)));
-    }
-    return tensorOf(array);
+    const Result<Tensor> values = attempt([&] { return tensorFromWords(list.words, input.type.element, {count}); });
+    if (!values)
+        list.reject(values.error().cause);
+    const Array array = roomFor(values->dtype(), shape);
+    const Bytes bytes = values->source()->storage();
+    for (Index position = 0, end = array.count(); position < end; position += static_cast<Index>(count))
+        std::ranges::copy(bytes.span(), array.addressOf(position));
+    return withLegend(tensorOf(array), legendOf(*values));
 }
 
 Tensor randomInput(const Value& input, std::uint64_t seed, const SymbolSizes& sizes, std::uint64_t bound) {
+    if (input.type.form == ValueType::Form::Map || takesStrings(input))
+        return inputFromText(takesStrings(input) ? R"("")" : "{}", input, sizes);
     const Array array = roomFor(dtypeFor(input), concreteShapeOf(input, sizes));
     Random random(seed, input.name);
     std::array<double, 1024> block{};
@@ -285,7 +343,7 @@ std::vector<InputSource> sourcesFor(const InputRequest& request, const Graph& gr
     });
     std::vector<InputSource> sources;
     std::set<std::string> named;
-    for (const GivenInput& given : request.given) {
+    for (const GivenInput& given : withColumnsOfTables(request.given, needed, progress)) {
         const auto [input, text] = assignmentOf(given.name, textOf(given), graph, needed);
         if (!named.insert(input.name).second)
             fail(ErrorCode::InvalidArgument, fmt::format("the input '{}' is given twice", input.name));
@@ -310,6 +368,8 @@ std::vector<InputSource> sourcesFor(const InputRequest& request, const Graph& gr
 
 Inputs inputsFor(const InputRequest& request, const Graph& graph, const Model& model, Progress& progress,
                  EncodedTexts* texts) {
+    if (const std::optional<InputRequest> asStrings = withTextsAsStrings(request, graph))
+        return inputsFor(*asStrings, graph, model, progress, texts);
     EncodedTexts encoded = encodeTexts(request.texts, model, progress);
     std::vector<InputSource> sources = sourcesFor(request, graph, model, progress);
     checkSymbols(request.sizes, &graph);

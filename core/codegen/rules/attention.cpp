@@ -100,6 +100,8 @@ private:
 
     /// Closes the keys after a query's own place, and those after the length of its sequence.
     Term withinLimits(const Term& scores) {
+        if (m_step.integer("left_window_size", -1) >= 0 || m_step.integer("right_window_size", -1) >= 0)
+            refuse("Attention is generated only without a window");
         const bool isCausal = m_step.flag("is_causal");
         if (!isCausal && !m_step.given(Lengths))
             return scores;

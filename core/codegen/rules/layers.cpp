@@ -28,8 +28,8 @@ void matMul(Emitter& step) {
 }
 
 void gemm(Emitter& step) {
-    if (step.kind(0) != Kind::Float)
-        refuse("Gemm is generated only for floats");
+    if (step.kind(0) != Kind::Float || step.rank(0) != 2)
+        refuse("Gemm is generated only for matrices of floats");
     const auto matrix = [&](std::size_t input, std::string_view transposed) {
         return step.flag(transposed) ? step.tensor(input).swapped(0, 1) : step.tensor(input);
     };

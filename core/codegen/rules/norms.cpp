@@ -180,10 +180,12 @@ void groupNorm(Emitter& step) {
 
 void meanVarianceNorm(Emitter& step) {
     const Axes axes = resolveAxes(step.integers("axes", {0, 2, 3}), step.rank(0));
+    if (axes.empty())
+        refuse("MeanVarianceNormalization is generated only with axes");
     const Term x = step.keep(step.tensor(0), "x");
     const Term centred = step.keep(x.with("-", meanOver(x, axes).expr), "centred");
     const Term deviation = step.keep(meanOver(squared(centred), axes).then("sqrt"), "deviation");
-    step.give(centred.with("/", deviation.with("+", real(1e-9F)).expr));
+    step.give(centred.with("/", deviation.with("+", real(step.real("epsilon", 1e-9F))).expr));
 }
 
 /// A vector of zeros stays one.

@@ -88,7 +88,11 @@ void addSignalRules(Rules& rules) {
     rules["DFT"] = modernOnly(fourier);
     rules["STFT"] = modernOnly(shortTimeFourier);
     rules["BlackmanWindow"] = taper(0.42F, 0.5F, 0.08F);
-    rules["HammingWindow"] = taper(25.0F / 46, 21.0F / 46, 0);
+    rules["HammingWindow"] = [](Emitter& step) {
+        const bool isRounded = step.opset >= 29;
+        taper(step.real("alpha", isRounded ? 0.54F : 25.0F / 46), step.real("beta", isRounded ? 0.46F : 21.0F / 46),
+              0)(step);
+    };
     rules["HannWindow"] = taper(0.5F, 0.5F, 0);
     rules["MelWeightMatrix"] = [](Emitter& /*step*/) { refuse("its inputs must be constant"); };
 }

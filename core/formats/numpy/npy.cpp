@@ -4,6 +4,7 @@
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
+#include "core/formats/numpy/string_arrays.h"
 #include "core/tensor/stored_tensors.h"
 #include "core/tensor/views.h"
 
@@ -27,7 +28,7 @@ constexpr Spelling spellings[] = {{"f8", DType::F64}, {"f4", DType::F32}, {"f2",
                                   {"u4", DType::U32}, {"u2", DType::U16}, {"u1", DType::U8},  {"b1", DType::Bool}};
 
 /// An array that we cannot decode, with its header, so that it can be written back.
-struct WholeArray : Encoding {
+struct WholeArray : StoredStrings {
     Bytes file;
 };
 
@@ -148,6 +149,10 @@ Array readNpy(const Bytes& file) {
         auto whole = std::make_shared<WholeArray>();
         static_cast<Encoding&>(*whole) = *array.tensor.encoding();
         whole->file = array.file;
+        if (descriptor.starts_with("<U") && !array.style.fortranOrder)
+            whole->read = [elements, count = elementCount(shape), length = parseIndex(descriptor.substr(2))] {
+                return decodeStrings(elements, count, length.value_or(0));
+            };
         array.tensor = {array.tensor.dtype(), std::move(shape), nullptr, std::move(whole)};
     }
     return array;

@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/formats/onnx/schema.h"
 #include "core/formats/registry.h"
+#include "core/tensor/legend.h"
 
 #include <fmt/format.h>
 
@@ -48,6 +49,15 @@ Tensor fromRaw(ElementType type, Shape shape, const Bytes& raw) {
     if (const auto dtype = dtypeOf(type))
         return {*dtype, std::move(shape), raw};
     return withoutValues(type, std::move(shape), "values of this type are not available", raw);
+}
+
+StringList stringsIn(Fields tensor) {
+    StringList strings;
+    while (tensor.next()) {
+        if (tensor.number() == TensorProto::Strings)
+            strings.push_back(tensor.text());
+    }
+    return strings;
 }
 
 /// Narrows varints to the bits that each stands for, and packs those.
@@ -207,6 +217,8 @@ struct TensorReader::Header {
         const Shape shape = shapeFrom(dims);
         if (isSegment)
             return withoutValues(type, shape, "only a segment is stored, so values are not available");
+        if (type == ElementType::String && !raw)
+            return storedStringTensor(shape, message.message(), [message] { return stringsIn(message); });
         if (bitsOf(type) == 0)
             return fromRaw(type, shape, raw.value_or(message.message()));
         if (raw && (!raw->empty() || typedFields == 0))

@@ -336,7 +336,7 @@ void registerElementwise(Registry& all) {
     };
     all.tableFor(OpFamily::Logic) = {
         {"And", 1, "True where both inputs are.", decide<both>, perOutput<1>, legacyBroadcast},
-        {"BitShift", 11, "Shifts the bits of unsigned integers left or right.", binary, perOutput<1>, "direction:s!"},
+        {"BitShift", 11, "Shifts the bits of integers left or right.", binary, perOutput<1>, "direction:s!"},
         {"BitwiseAnd", 18, "The bits that both integers have.", binary, perOutput<1>},
         {"BitwiseNot", 18, "Flips every bit.", likeInput, perOutput<1>},
         {"BitwiseOr", 18, "The bits that either integer has.", binary, perOutput<1>},

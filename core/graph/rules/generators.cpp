@@ -94,7 +94,8 @@ void registerGenerators(Registry& all) {
          "value_int:i@12- value_ints:ints@12- value_string:s@12- value_strings:strings@12-"},
         {"ConstantOfShape", 9, "A tensor of a given shape, filled with one value.", fillShape, nullptr, "value:tensor"},
         {"EyeLike", 9, "A matrix of the input's shape with ones on a diagonal.", retypedLike, nullptr, "dtype:i k:i"},
-        {"HammingWindow", 17, "A Hamming window of a given length.", taper, nullptr, "output_datatype:i periodic:i"},
+        {"HammingWindow", 17, "A Hamming window of a given length.", taper, nullptr,
+         "alpha:f@29- beta:f@29- output_datatype:i periodic:i"},
         {"HannWindow", 17, "A Hann window of a given length.", taper, nullptr, "output_datatype:i periodic:i"},
         {"MelWeightMatrix", 17, "The matrix that maps a spectrum to mel bands.", melWeights, nullptr,
          "output_datatype:i"},
@@ -108,7 +109,7 @@ void registerGenerators(Registry& all) {
          "dtype:i high:f low:f seed:f shape:ints!"},
         {"RandomUniformLike", 1, "Draws evenly from a range, in the input's shape.", retypedLike, nullptr,
          "dtype:i high:f low:f seed:f"},
-        {"Range", 11, "Counts from a start up to a limit, by a step.", range},
+        {"Range", 11, "Counts from a start up to a limit, by a step.", range, nullptr, "stash_type:i@27-"},
     };
 }
 

@@ -73,7 +73,7 @@ void gatherSlices(NodeView& node) {
 void scatter(NodeView& node) {
     likeInput(node);
     node.requireIndices(1);
-    node.choice("reduction", {"none", "add", "mul", "max", "min"});
+    node.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
     node.axis(0, node.shape(0).size());
 }
 

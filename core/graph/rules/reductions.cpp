@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <numeric>
+#include <utility>
 
 namespace ember::rules {
 namespace {
@@ -35,10 +36,13 @@ template <auto Rule>
 void reduceWith(NodeView& node) {
     reduce(node);
     const auto& elements = node.input(0).integers;
-    if (elements && !elements->empty() && node.output().element == ElementType::I64 &&
-        productOf(*node.output().shape).is(1))
-        node.output().integers =
-            SymbolicShape{std::accumulate(elements->begin() + 1, elements->end(), elements->front(), Rule)};
+    const ElementType element = node.output().element;
+    if (!elements || elements->empty() || (element != ElementType::I64 && element != ElementType::I32) ||
+        !productOf(*node.output().shape).is(1))
+        return;
+    const SymbolicDim total = std::accumulate(elements->begin() + 1, elements->end(), elements->front(), Rule);
+    if (element == ElementType::I64 || std::in_range<std::int32_t>(total.number().value_or(0)))
+        node.output().integers = SymbolicShape{total};
 }
 
 SymbolicDim smaller(const SymbolicDim& a, const SymbolicDim& b) {

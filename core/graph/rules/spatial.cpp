@@ -307,7 +307,7 @@ void registerSpatial(Registry& all) {
         {"Resize", 10, "Changes the size of some axes by interpolation.", resize, perOutput<4>,
          "antialias:i@18- axes:ints@18- coordinate_transformation_mode:s@11- cubic_coeff_a:f@11- exclude_outside:i@11- "
          "extrapolation_value:f@11- keep_aspect_ratio_policy:s@18- mode:s nearest_mode:s@11-"},
-        {"SpaceToDepth", 1, "Moves blocks of pixels into channels.", spaceToDepth, nullptr, "blocksize:i!"},
+        {"SpaceToDepth", 1, "Moves blocks of pixels into channels.", spaceToDepth, nullptr, "blocksize:i! mode:s@28-"},
         {"Upsample",
          {1, 9},
          "Enlarges by interpolation; Resize has replaced it.",

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/tensor/convert.h"
+#include "core/tensor/legend.h"
 
 #include <fmt/format.h>
 
@@ -11,21 +12,24 @@
 namespace ember::runtime {
 namespace {
 
-/// The dtype that holds a type of less than a byte.
+/// The dtype that holds a type of less than a byte, or the codes of strings.
 std::optional<DType> widenedTypeOf(ElementType type) {
     switch (type) {
     case ElementType::I4:
     case ElementType::I2: return DType::I8;
     case ElementType::U4:
     case ElementType::U2: return DType::U8;
-    case ElementType::F4E2M1: return DType::F32;
+    case ElementType::F4E2M1:
+    case ElementType::F6E2M3:
+    case ElementType::F6E3M2: return DType::F32;
+    case ElementType::String: return DType::I64;
     default: return std::nullopt;
     }
 }
 
 [[noreturn]] void refuseType(std::string_view name) {
     fail(ErrorCode::Unsupported, fmt::format("tensors of type {} cannot be computed with", name),
-         "Only numbers and bools can.");
+         "Only real numbers, bools and strings can.");
 }
 
 class ArraySource final : public ByteSource {
@@ -124,20 +128,23 @@ Array sequenceOf(std::vector<Array> items) {
     return {.form = Array::Form::Sequence, .items = std::make_shared<const std::vector<Array>>(std::move(items))};
 }
 
-Array arrayOf(const Tensor& tensor, Progress& progress) {
+Array arrayOf(const Tensor& given, Progress& progress) {
+    const Tensor tensor = withStringsRead(given);
     if (!tensor.hasValues())
         refuseType(tensor.typeName());
     // A quantised tensor is read as the floats that it stands for.
-    const ElementType stored = elementTypeOf(tensor);
+    const ElementType stored = holdsStrings(tensor) ? ElementType::String : elementTypeOf(tensor);
     Array array = describeArray(widenedTypeOf(stored) ? stored : elementTypeOf(tensor.dtype()), dimsOf(tensor.shape()));
     const auto bytes = std::make_shared<const Bytes>(tensor.contiguous(progress));
     array.data = const_cast<std::byte*>(bytes->data());
     array.owner = bytes;
+    array.legend = legendOf(tensor);
     return array;
 }
 
 Tensor tensorOf(const Array& array) {
-    return {array.dtype, shapeOf(array.dims), Bytes(std::make_shared<ArraySource>(array))};
+    const Tensor plain(array.dtype, shapeOf(array.dims), Bytes(std::make_shared<ArraySource>(array)));
+    return withLegend(plain, array.packed == ElementType::String && !array.legend ? legendFor({}) : array.legend);
 }
 
 void require(bool condition, std::string_view cause) {

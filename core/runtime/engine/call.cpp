@@ -5,6 +5,7 @@
 #include "core/graph/geometry.h"
 #include "core/graph/inference.h"
 #include "core/graph/topology.h"
+#include "core/runtime/engine/strings.h"
 
 #include <fmt/format.h>
 
@@ -16,13 +17,17 @@ namespace {
 /// The sizes of a Split may be far more than inference follows by itself.
 constexpr Index longestList = 1 << 16;
 
+bool showsElements(const Array& array) {
+    const bool isList = array.dtype == DType::I64 && array.rank() == 1;
+    const Index most = isList ? longestList : static_cast<Index>(ValueInfo::mostElements);
+    return (array.data != nullptr || array.count() == 0) && !array.blocking && array.count() <= most;
+}
+
 ValueInfo infoOfArray(const Array& array) {
     if (!array.isTensor())
         return {.form = ValueType::Form::Sequence};
     ValueInfo info = tensorInfo(array.elementType(), SymbolicShape(array.dims.begin(), array.dims.end()));
-    const bool isList = array.dtype == DType::I64 && array.rank() == 1;
-    const Index most = isList ? longestList : static_cast<Index>(ValueInfo::mostElements);
-    if ((array.data == nullptr && array.count() > 0) || array.blocking || array.count() > most)
+    if (!showsElements(array))
         return info;
     if (kindOf(array.dtype) == Kind::Float) {
         info.reals = realsOf(array);
@@ -53,15 +58,40 @@ void validateCache(Step::Cache& cache, std::span<const Array> inputs, std::span<
     }
 }
 
-std::vector<Array> inferFromValues(const Step& step, std::span<Array> inputs, Memory& memory) {
+/// Spells all that `infoOfArray` reads. Empty for inputs that are not plain tensors.
+std::string signatureOf(std::span<const Array> inputs) {
+    std::string signature;
+    const auto append = [&](const void* bytes, std::size_t size) {
+        signature.append(static_cast<const char*>(bytes), size);
+    };
+    for (const Array& input : inputs) {
+        if (input.form != Array::Form::Absent && (!input.isTensor() || input.legend))
+            return {};
+        const std::array head{static_cast<Index>(input.form), static_cast<Index>(input.elementType()),
+                              std::ssize(input.dims)};
+        append(head.data(), sizeof(head));
+        append(input.dims.data(), input.rank() * sizeof(Index));
+        if (input.isTensor() && showsElements(input))
+            append(input.data, input.byteSize());
+    }
+    return signature;
+}
+
+/// Lengths that depend on the data change few of the shapes that follow them, so the last answer is kept.
+const std::vector<Array>& inferFromValues(Step& step, std::span<Array> inputs, Memory& memory) {
     // A convolution's result may well be the scales of a Resize.
     for (Array& input : inputs) {
         if (input.blocking && input.count() <= static_cast<Index>(ValueInfo::mostElements))
             input = onednn::plain(input, memory);
     }
-    std::vector<Array> types = inferOutputs(step, {inputs.begin(), inputs.end()});
-    require(!types.empty(), "the shapes of its outputs do not follow from its inputs");
-    return types;
+    Step::Cache& cache = step.cache;
+    std::string signature = step.kernel->infer == nullptr ? signatureOf(inputs) : "";
+    if (signature.empty() || signature != cache.inferredFrom) {
+        cache.inferred = inferOutputs(step, {inputs.begin(), inputs.end()});
+        cache.inferredFrom = std::move(signature);
+    }
+    require(!cache.inferred.empty(), "the shapes of its outputs do not follow from its inputs");
+    return cache.inferred;
 }
 
 }  // namespace
@@ -120,7 +150,8 @@ const Array& Call::input(std::size_t index) {
 }
 
 Array Call::as(std::size_t index, DType dtype) {
-    if (!isConstant(index))
+    // The codes of constant strings change with the other inputs.
+    if (!isConstant(index) || stored(index).legend)
         return converted(input(index), dtype);
     Array& kept = derivedFrom(index).converted[{index, dtype}];
     if (!kept.isTensor())
@@ -206,21 +237,25 @@ std::vector<Array> inferOutputs(const Step& step, const std::vector<Array>& inpu
 
 void runStep(Step& step, std::span<Array> inputs, std::span<Array> outputs, RunState& state) {
     try {
-        std::vector<Array> inferred;
-        if (step.types.empty() && step.kernel->trait != Kernel::Trait::SizesItself && step.kernel->op != "Identity")
-            inferred = inferFromValues(step, inputs, state.memory);
-        const std::vector<Array>& types = step.types.empty() ? inferred : step.types;
+        const bool infers =
+            step.types.empty() && step.kernel->trait != Kernel::Trait::SizesItself && step.kernel->op != "Identity";
+        const std::vector<Array>& types = infers ? inferFromValues(step, inputs, state.memory) : step.types;
         if (step.kernel->preparesForTypes && step.bodies.empty() && !step.folded)
             validateCache(step.cache, inputs, types);
         const bool isEmpty = !types.empty() && std::ranges::all_of(types, [](const Array& type) {
             return !type.isTensor() || type.count() == 0;
         });
+        const std::shared_ptr<const Legend> legend = admitLegends(step, inputs);
         Call call(step, inputs, types, outputs, state);
         if (!isEmpty)
             step.kernel->run(call);
         for (std::size_t index = 0; isEmpty && index < call.outputCount(); ++index) {
             if (call.wants(index))
                 call.give(index, call.makeOutput(index));
+        }
+        for (Array& output : outputs) {
+            if (isOfStrings(output) && !output.legend)
+                output.legend = legend ? legend : legendFor({});
         }
     } catch (const Failure&) {
         blame(step);

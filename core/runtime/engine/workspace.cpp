@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/parallel.h"
 #include "core/graph/geometry.h"
+#include "core/runtime/engine/strings.h"
 #include "core/tensor/convert.h"
 
 #include <fmt/format.h>
@@ -115,6 +116,7 @@ Array Workspace::make(DType dtype, Dims dims, Memory::Use use) {
 Array Workspace::makeLike(const Array& like, Dims dims) {
     Array array = make(like.dtype, std::move(dims));
     array.packed = like.packed;
+    array.legend = like.legend;
     return array;
 }
 
@@ -190,6 +192,7 @@ Array Workspace::mappedBlocks(const Array& source, DType dtype, const std::funct
 Array Workspace::copied(const Array& source, Memory::Use use) {
     Array target = make(source.dtype, source.dims, use);
     target.packed = source.packed;
+    target.legend = source.legend;
     parallel(source.count(), 1, [&](Index begin, Index end) {
         std::copy(source.addressOf(begin), source.addressOf(end), target.addressOf(begin));
     });
@@ -254,14 +257,24 @@ Array Workspace::taken(const Array& source, std::size_t axis, const Integers& in
     const Index size = source.elementSize();
     constexpr std::array<std::byte, 8> zero{};
     parallel(volumeOf(dims, 0, axis + 1), inner, [&](Index begin, Index end) {
-        for (Index row = begin; row < end; ++row) {
-            const Index index = indices[row % dims[axis]];
+        for (Index row = begin, outer = begin / dims[axis], place = begin % dims[axis]; row < end;) {
+            const Index index = indices[place];
+            // Neighbours are copied together.
+            Index count = 1;
+            while (index >= 0 && count < std::min(end - row, dims[axis] - place) &&
+                   indices[place + count] == index + count)
+                ++count;
             std::byte* into = target.data + row * inner * size;
             if (index < 0)
                 copyElements(size, fill != nullptr ? fill : zero.data(), 0, into, inner);
             else
-                copyElements(size, source.data + (row / dims[axis] * source.dims[axis] + index) * inner * size,
-                             inner == 1 ? 0 : 1, into, inner);
+                copyElements(size, source.data + (outer * source.dims[axis] + index) * inner * size,
+                             count * inner == 1 ? 0 : 1, into, count * inner);
+            row += count;
+            if (place += count; place == dims[axis]) {
+                place = 0;
+                ++outer;
+            }
         }
     });
     return target;
@@ -269,6 +282,15 @@ Array Workspace::taken(const Array& source, std::size_t axis, const Integers& in
 
 Array Workspace::concatenated(const std::vector<Array>& parts, std::size_t axis) {
     require(!parts.empty() && axis < parts[0].rank(), "there is nothing to join along that axis");
+    if (std::ranges::any_of(parts, [&](const Array& part) { return part.legend != parts[0].legend; })) {
+        std::vector<Array> recoded = parts;
+        const std::shared_ptr<const Legend> legend = shareLegend(recoded);
+        for (Array& part : recoded) {
+            require(isOfStrings(part), "strings can be joined only with strings");
+            part.legend = legend;
+        }
+        return concatenated(recoded, axis);
+    }
     Dims dims = parts[0].dims;
     dims[axis] = 0;
     for (const Array& part : parts) {

@@ -15,6 +15,8 @@ bool isLayer(const Rewriter& plan, const Step& step) {
     if (step.fusion || step.inputs.size() > Fusion::addend ||
         (op != "Conv" && op != "Gemm" && op != "MatMul" && step.kernel != &transposedProduct))
         return false;
+    if (op == "Gemm" && step.types[0].rank() != 2)
+        return false;
     const Array& weights = plan.typeOf(step.inputs[1]);
     const ValueId bias = step.inputs.size() > 2 ? step.inputs[2] : noValue;
     if (!plan.isConstant(step.inputs[1]) || !plan.isConstant(bias) || weights.count() == 0)

@@ -1,5 +1,6 @@
 #include "core/base/error.h"
 #include "core/runtime/engine/random.h"
+#include "core/runtime/engine/strings.h"
 #include "core/runtime/kernels/toolkit.h"
 
 #include <algorithm>
@@ -10,9 +11,15 @@ namespace ember::runtime {
 namespace {
 
 void constant(Call& call) {
+    if (call.attributes().has("value_string"))
+        return call.give(arrayOfStrings({}, {call.attributes().text("value_string")}));
+    if (call.attributes().has("value_strings")) {
+        const StringList strings = call.attributes().texts("value_strings");
+        return call.give(arrayOfStrings({std::ssize(strings)}, strings));
+    }
     const std::optional<Tensor> tensor = constantOf(call.node());
     if (!tensor)
-        fail(ErrorCode::Unsupported, "it has no numeric value");
+        fail(ErrorCode::Unsupported, "it has no value");
     call.give(arrayOf(*tensor, call.progress()));
 }
 

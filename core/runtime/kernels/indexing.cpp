@@ -1,4 +1,5 @@
 #include "core/base/error.h"
+#include "core/runtime/engine/strings.h"
 #include "core/runtime/kernels/toolkit.h"
 
 #include <fmt/format.h>
@@ -88,9 +89,42 @@ void reduceInto(T* target, const T* updates, Index count, std::string_view reduc
     }
 }
 
+/// The mean of each row of `data` and the updates that go to it. Integers are rounded down.
+Array meansOfRows(Call& call, const Array& data, const Integers& positions) {
+    __extension__ using Wide = __int128;
+    require(data.dtype != DType::Bool, "bools have no mean");
+    const Index length = data.dims[1];
+    const Array updates =
+        call.as(2, data.isFloat() ? DType::F64 : DType::I64).withDims({std::ssize(positions), length});
+    Array result = call.copied(call.converted(data, updates.dtype));
+    std::map<Index, Integers> groups;
+    for (Index row = 0; row < std::ssize(positions); ++row)
+        groups[positions[row]].push_back(row);
+    const auto wide = [&](Index x) { return data.dtype == DType::U64 ? Wide{static_cast<Natural>(x)} : Wide{x}; };
+    for (const auto& [position, rows] : groups) {
+        const Index count = std::ssize(rows) + 1;
+        for (Index column = 0, at = position * length; column < length; ++column, ++at) {
+            if (data.isFloat()) {
+                long double sum = result.doubles()[at];
+                for (const Index row : rows)
+                    sum += updates.doubles()[row * length + column];
+                result.doubles()[at] = static_cast<double>(sum / static_cast<long double>(count));
+                continue;
+            }
+            Wide sum = wide(result.integers()[at]);
+            for (const Index row : rows)
+                sum += wide(updates.integers()[row * length + column]);
+            result.integers()[at] = static_cast<Index>(sum / count - (sum % count < 0 ? 1 : 0));
+        }
+    }
+    return result;
+}
+
 /// Writes the rows of the input `updates`, in order, at `positions` among the rows of `data`.
 void scatterRows(Call& call, const Array& data, const Integers& positions, std::size_t updatesAt = 2) {
-    const std::string reduction = call.attributes().text("reduction", "none");
+    const std::string reduction = call.attributes().choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+    if (reduction == "mean")
+        return call.give(meansOfRows(call, data, positions));
     const DType dtype = reduction == "none" ? data.dtype : data.isFloat() ? DType::F64 : DType::I64;
     const Index length = data.dims[1];
     const Array updates = call.as(updatesAt, dtype).withDims({std::ssize(positions), length});
@@ -203,8 +237,10 @@ void reverseSequences(Call& call) {
 }
 
 /// The column of each n-gram of a TfIdfVectorizer.
-std::map<Integers, Index> gramColumns(const Attributes& attributes) {
-    const Integers pool = attributes.integers("pool_int64s");
+std::map<Integers, Index> gramColumns(const Attributes& attributes, const Array& tokens) {
+    const StringList words = attributes.texts("pool_strings");
+    require(words.empty() != isOfStrings(tokens), "its pool and its input must both have strings, or both integers");
+    const Integers pool = words.empty() ? attributes.integers("pool_int64s") : codesIn(tokens, words);
     const Integers columns = attributes.integers("ngram_indexes");
     Integers starts = attributes.integers("ngram_counts");
     starts.push_back(std::ssize(pool));
@@ -222,7 +258,7 @@ std::map<Integers, Index> gramColumns(const Attributes& attributes) {
 
 void countGrams(Call& call) {
     const Attributes attributes = call.attributes();
-    const std::map<Integers, Index> grams = gramColumns(attributes);
+    const std::map<Integers, Index> grams = gramColumns(attributes, call.stored(0));
     const Integers tokens = call.integers(0);
     const Index length = call.dims(0).back();
     const Index width = call.outputDims().back();

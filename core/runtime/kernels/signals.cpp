@@ -136,11 +136,17 @@ void melWeights(Call& call) {
     call.give(result);
 }
 
+void hammingWindow(Call& call) {
+    if (call.opset() < 29)
+        return cosineWindow(call, 25.0 / 46, 21.0 / 46, 0);
+    cosineWindow(call, call.attributes().real("alpha", 0.54F), call.attributes().real("beta", 0.46F), 0);
+}
+
 }  // namespace
 
 Kernels signalKernels() {
     return {{"BlackmanWindow", [](Call& call) { cosineWindow(call, 0.42, 0.5, 0.08); }},
-            {"HammingWindow", [](Call& call) { cosineWindow(call, 25.0 / 46, 21.0 / 46, 0); }},
+            {"HammingWindow", hammingWindow},
             {"HannWindow", [](Call& call) { cosineWindow(call, 0.5, 0.5, 0); }},
             {"DFT", fourierTransform},
             {"MelWeightMatrix", melWeights},

@@ -14,7 +14,7 @@ std::vector<Array> typesOfProducts(const Step& step, const std::vector<Array>& i
     const Array& source = inputs[0];
     const Index depth = step.weights[0]->inputs;
     if (source.elementType() != ElementType::F32 || source.dims.empty() || source.dims.back() != depth ||
-        (step.node->op == "Gemm" && !step.fusion && source.rank() != 2))
+        (step.node->op == "Gemm" && step.opset < 29 && !step.fusion && source.rank() != 2))
         require(false, fmt::format("{} {} cannot be multiplied by a matrix of f32 {}", nameOf(source.elementType()),
                                    formatDims(source.dims), formatDims({depth, step.weights[0]->outputs})));
     std::vector<Array> types;
