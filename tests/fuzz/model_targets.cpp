@@ -141,13 +141,22 @@ std::vector<Target> modelTargets() {
         {"safetensors", [] { return fixtures({".safetensors"}); }, openSafetensors},
         {"pickle", [] { return bundlesOf(fixtures({".pt", ".ckpt"}) + filesIn(fixture("checkpoints"), {".pt"})); },
          openPickle},
-        {"torchscript", [] { return bundlesOf(filesIn(fixture("torchscript"), {".pt"}) + fixtures({"script.pt"})); },
+        {"torchscript",
+         [] {
+             return bundlesOf(filesIn(fixture("torchscript"), {".pt"}) + filesIn(fixture("goldens/programs"), {".pt"}) +
+                              fixtures({"script.pt"}));
+         },
          openPickle},
+        {"pt2",
+         [] { return bundlesOf(filesIn(fixture("goldens/programs"), {".pt2"}) + filesIn(fixture("pt2"), {".pt2"})); },
+         [](const Bytes& input) { open(archiveOf(input), "pt2"); }},
         {"onnx", onnxSeeds, openOnnx},
         {"npy", npySeeds, [](const Bytes& input) { open(input, "npy"); }},
         {"zip", [] { return fixtures({".npz", "state.pt", "script.pt", "state-full.mpk.gz"}); },
          [](const Bytes& input) { open(input, "npz"); }},
         {"gguf", [] { return fixtures({".gguf"}); }, [](const Bytes& input) { open(input, "gguf"); }},
+        {"tflite", [] { return filesIn(fixture("tflite"), {".tflite"}); },
+         [](const Bytes& input) { open(input, "tflite"); }},
         {"carton", cartonSeeds, [](const Bytes& input) { open(archiveOf(input), "carton"); }},
     };
 }
