@@ -72,10 +72,10 @@ CheckReport check(const CheckRequest& request, Progress& progress) {
         report.loadFindings = checkLoad(*model, *request.against->load(progress)).findings;
     if (model->package)
         report.findings = checkPackage(*model, *model->package, progress);
-    report.code = loadedCodeOf(**loaded, progress);
-    append(report.findings, report.code.findings());
     addChatTemplates(*model, report.findings, progress);
     addHealth(*model, report.findings, progress);
+    report.code = loadedCodeOf(**loaded, progress);
+    append(report.findings, report.code.findings());
     if (std::ranges::count(report.findings, "damage", &Diagnostic::check) == 0)
         report.selfTests = runSelfTests(model, request.tolerance, progress);
     report.runs = runVerdictOf(*model, progress);

@@ -69,7 +69,9 @@ def test_keras_weights_have_their_names(tmp_path, form):
             assert name.startswith(f"{layer.name}.")
             # Without a config, a norm's one affine weight could be either.
             is_open = ".weights." in form and layer.name in ("norm", "last_norm")
-            assert name.split(".")[-1] == (str(layer.weights.index(weight)) if is_open else weight.name)
+            assert name.split(".")[-1] == (
+                str([id(each) for each in layer.weights].index(id(weight))) if is_open else weight.name
+            )
     for target in ("out.pt", "out.bpk"):
         assert "Keras's layout" in run("convert", path, tmp_path / target, status=2).stderr
 
@@ -94,6 +96,8 @@ def test_keras_in_bfloat16_quantised_and_trained(tmp_path):
 @pytest.mark.parametrize("options", [{}, {"libver": "latest"}, {"userblock_size": 512}])
 def test_hdf5_datasets(tmp_path, options):
     codes = "f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 ?".split()
+    if "libver" in options:
+        codes.remove("?")  # libhdf5 1.10 does not know the newest encoding of enums
     ways = {"plain": {}, "chunks": {"chunks": (2, 3)}, "gzip": {"compression": "gzip", "fletcher32": True}}
     expected = {"scalar": np.float32(1.5), "empty": np.zeros((0, 2), "f4"), "unwritten": np.full(3, 7, "i4")}
     with h5py.File(tmp_path / "m.h5", "w", **options) as file:

@@ -68,7 +68,7 @@ public:
         if (const std::string why = textAt(record, "why"); !why.empty())
             m_unread[why].push_back(path);
         if (kind == "outside")
-            object.value = groupNode(NodeKind::Opaque, {}, "outside the file");
+            object.value = groupNode(NodeKind::Opaque, {}, "not read");
         else if (kind == "dataset")
             object.value = atPlace(fmt::format("dataset '{}'", path), [&] { return datasetOf(record, path); });
         Object& placed = depth == 0 ? m_file.root : m_open.back().first->members.emplace_back();

@@ -340,7 +340,10 @@ private:
             return emit(depth, link.name, R"("kind":"alias")");
         if (link.type != H5L_TYPE_HARD)
             return emit(depth, link.name, R"("kind":"outside","why":"is a link to another file")");
-        const Handle object(h5().openObject(group, link.name.c_str(), H5P_DEFAULT), "'" + link.name + "'");
+        const hid_t id = h5().openObject(group, link.name.c_str(), H5P_DEFAULT);
+        if (id < 0)
+            return emit(depth, link.name, R"("kind":"outside","why":"is damaged, or needs a newer libhdf5")");
+        const Handle object(id, "an object");
         const H5I_type_t kind = h5().kindOf(*object);
         if (kind == H5I_DATASET)
             emit(depth, link.name, datasetJson(*object));

@@ -26,6 +26,9 @@ constexpr Module allowed[] = {
     {"torch", "Size Tensor device"},
     {"torch", storagesAndTensors},
     {"torch.cuda", storagesAndTensors},
+    {"torch.sparse", storagesAndTensors},
+    {"torch.cuda.sparse", storagesAndTensors},
+    {"torch", "bcomplex32 float8_e5m3fnu"},
     {"torch", "QInt8Storage QUInt8Storage QInt32Storage QUInt4x2Storage QUInt2x4Storage"},
     {"torch",
      "float64 float32 float16 bfloat16 complex32 complex64 complex128 bool int8 int16 int32 int64 uint8 uint16 "
