@@ -13,6 +13,7 @@ from torch.jit._freeze import freeze
 from torch.jit._script import script
 from torch.jit._trace import trace
 from torch.nn import functional as F
+from torch_cases import SCRIPTED, Calling, each_of, flattened, shared_cases
 from traced_models import bert_inputs, traced_bert, traced_resnet
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -22,15 +23,6 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 def file(tmp_path):
     torch.manual_seed(0)
     return tmp_path / "model.pt"
-
-
-class Calling(nn.Module):
-    def __init__(self, function, *layers):
-        super().__init__()
-        self.function, self.layers = function, nn.ModuleList(layers)
-
-    def forward(self, x):
-        return self.function(x, *self.layers)
 
 
 def traced(module, *example, gradients=True):
@@ -44,15 +36,13 @@ def traced(module, *example, gradients=True):
         return trace(module.eval(), example, check_trace=False)
 
 
-def flattened(result):
-    if isinstance(result, torch.Tensor):
-        return [result]
-    return [each for part in (result.values() if isinstance(result, dict) else result) for each in flattened(part)]
-
-
 def assert_agrees(module, file, *calls):
-    """Each call is a dict for a module that takes one, or else a tuple of tensors. Returns the ONNX graph."""
     module.save(file)
+    return assert_runs(module, file, *calls)
+
+
+def assert_runs(module, file, *calls):
+    """Each call is a dict for a module that takes one, or else a tuple of tensors. Returns the ONNX graph."""
     target = file.with_suffix(".onnx")
     assert not [warning for warning in inspect(file)["warnings"] if "cannot be lowered" in warning]
     convert(file, target)
@@ -141,10 +131,6 @@ def changed_in_place(x):
     return same.relu_().clamp_(max=2).masked_fill_(x > 1, -3), y
 
 
-def each_of(x, *layers):
-    return tuple(layer(x) for layer in layers)
-
-
 # fmt: off
 CASES = {
     "arithmetic": Calling(lambda x: (x + 1, 2 - x, torch.sub(x, x[0], alpha=3), x / 3, 1 / x, -x, x**2, 2**x,
@@ -195,6 +181,21 @@ CASES = {
 def test_operators(file, name):
     module = traced(CASES[name], torch.randn(2, 4, 6, 8))
     assert_agrees(module, file, (torch.randn(2, 4, 6, 8),), (torch.randn(3, 4, 9, 7),))
+
+
+@pytest.mark.parametrize("name", shared_cases())
+def test_operators_shared_with_export(file, name):
+    module = traced(shared_cases()[name], torch.randn(2, 4, 6, 8))
+    # Adaptive pooling fixes the sizes of the example.
+    other = torch.randn(3, 4, 6, 8) if "pools" in name else torch.randn(3, 4, 9, 7)
+    assert_agrees(module, file, (torch.randn(2, 4, 6, 8),), (other,))
+
+
+@pytest.mark.parametrize("kind", SCRIPTED)
+def test_control_flow(file, kind):
+    x = torch.randn(2, 4, 6, 8)
+    graph = assert_agrees(script(kind().eval()), file, (x,), (-x,), (torch.randn(3, 4, 9, 7),), (x[:1, :, :2] / 99,))
+    assert "Loop" in [node.op_type for node in graph.node]
 
 
 INTERPOLATIONS = [
@@ -270,17 +271,6 @@ def test_script_around_a_trace(file):
     assert_agrees(script(Wrapper().eval()), file, {"image": torch.randn(3, 1, 8, 8), "offset": torch.randn(3, 4)})
 
 
-class Branching(nn.Linear):
-    def forward(self, x):
-        return x.flip(0) if x.sum() > 0 else x @ self.weight
-
-
-def through_a_view(x):
-    y = x + 1
-    y[0].mul_(2)
-    return y
-
-
 def doubled(_module, inputs: tuple[torch.Tensor]) -> tuple[torch.Tensor]:
     return (inputs[0] * 2,)
 
@@ -293,9 +283,7 @@ def hooked():
 
 REFUSED = {
     "forward hooks": hooked,
-    "control flow.*torch.flip": lambda: script(Branching(3, 3)),
     "Missing operators: torch.fft_fft .*torch.sort": lambda: Calling(lambda x: torch.fft.fft(x.sort()[0])),
-    "another view": lambda: Calling(through_a_view),
     "training mode": lambda: trace(nn.BatchNorm1d(3, track_running_stats=False), torch.randn(2, 3)),
     "weight is changed": lambda: Calling(lambda x, norm: x + norm.running_mean.add_(1), nn.BatchNorm1d(3)),
 }

@@ -128,8 +128,9 @@ Model readModule(const Archive& archive, std::vector<Value> knownInputs, const S
     const bool isFrozen = !constants.empty() && !holdsTensors(*model.tree);
     if (isFrozen)
         model.tree = treeFromDottedNames(constants);
+    const ScriptCode code{archive, unpickler, root, std::move(constants), isFrozen, std::move(knownInputs)};
     if (lower)
-        lower(model, {archive, unpickler, root, std::move(constants), isFrozen, std::move(knownInputs)}, progress);
+        lower(model, {.code = &code}, progress);
     return model;
 }
 

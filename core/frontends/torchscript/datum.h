@@ -5,32 +5,63 @@
 
 namespace ember::torchscript {
 
-/// Memory that several tensors may view.
+/// Memory that several tensors may view. A write gives it a new value.
 struct Storage {
-    std::uint64_t writes = 0;
+    using WriteCount = std::shared_ptr<std::uint64_t>;
+
+    std::shared_ptr<const Wire> value;
+    /// Where only a run can tell whether two storages are one, they share a count, and a write to either leaves the
+    /// other behind.
+    std::map<WriteCount, std::uint64_t> writesSeen;
     bool outlivesCall = false;  ///< A weight or a constant.
+    bool isEntry = false;       ///< Of the dict that `forward` is given.
+
+    bool isStale() const;
+    void mayBe(const Storage& other);
 };
 
-/// One tensor object. An operator in place gives it a new wire, which the storage's other views know nothing of.
+/// How a tensor is taken from its storage.
+struct View {
+    ScriptGraph& graph;
+    std::shared_ptr<const View> base;
+    std::function<Wire(const Wire&)> step;
+    bool keepsOrder = false;  ///< It has all of the storage's elements, in their order.
+    std::size_t depth = 1;
+
+    Wire of(const Wire& whole) const { return step(base ? base->of(whole) : whole); }
+};
+
+/// One tensor object.
 struct Cell {
-    Wire wire;
-    std::shared_ptr<Storage> storage = std::make_shared<Storage>();
-    std::uint64_t writesSeen = 0;
+    std::shared_ptr<Storage> storage;
+    std::shared_ptr<const View> view;  ///< Null for the whole storage.
+    bool isContiguous = false;         ///< For certain.
+
+    // A view as it was last taken: from which value, and in which body.
+    Wire taken;
+    std::shared_ptr<const Wire> takenFrom;
+    std::size_t takenIn = 0;
+
+    /// Has the right dtype and shape, but perhaps not the present values.
+    const Wire& type() const { return view ? taken : *storage->value; }
+    const Wire& read();
 };
 
 /// Anything that a variable of the script can hold. Copies refer to the same tensor or list, as in Python.
 struct Datum {
     enum class Type {
         None,
+        Unset,   ///< What a variable holds on a path that never reads it.
         Tensor,  ///< Or a number.
         Text,
         Device,
-        List,    ///< Or a tuple.
-        Dict,    ///< `items` has keys and values in turn.
-        Nested,  ///< Rows of several lengths. `items` has them padded, and a mask that is true in the padding.
-        Inputs,  ///< The dict that `forward` is given.
-        Module,  ///< `text` is its dotted path.
-        Global,  ///< `text` is a dotted name, such as "torch.relu".
+        List,      ///< Or a tuple.
+        Sequence,  ///< The only item of a list whose length depends on the inputs; see sequences.h.
+        Dict,      ///< `items` has keys and values in turn.
+        Nested,    ///< Rows of several lengths. `items` has them padded, and a mask that is true in the padding.
+        Inputs,    ///< The dict that `forward` is given.
+        Module,    ///< `text` is its dotted path.
+        Global,    ///< `text` is a dotted name, such as "torch.relu".
     };
 
     Type type = Type::None;
@@ -39,14 +70,17 @@ struct Datum {
     std::shared_ptr<std::vector<Datum>> items;
     const pickle::Object* object = nullptr;
     std::size_t depth = 0;
+    bool isReadOnly = false;  ///< A list that the code has not made itself.
 
     Datum() = default;
-    Datum(Wire wire) : type(Type::Tensor), cell(std::make_shared<Cell>(Cell{std::move(wire)})) {}
+    Datum(Wire wire);
     Datum(const Wires& wires) : Datum(Type::List, std::vector<Datum>(wires.begin(), wires.end())) {}
     Datum(Type kind, std::string name);
     Datum(Type kind, std::vector<Datum> members);
 
-    bool isNone() const { return type == Type::None; }
+    bool isNone() const { return type == Type::None || type == Type::Unset; }
+    /// Null unless it is a list whose length depends on the inputs.
+    const Datum* sequence() const;
     // These fail for a datum of another type.
     const Wire& wire() const;
     Wire wireIfAny() const { return isNone() ? Wire() : wire(); }
@@ -54,5 +88,7 @@ struct Datum {
     /// Of a list or a dict. Takes only what cannot refer back to it.
     void append(const Datum& item) const;
 };
+
+[[noreturn]] void refuseStaleRead();
 
 }  // namespace ember::torchscript

@@ -40,7 +40,8 @@ std::optional<Example> exampleOf(const Object* tensor) {
     return example;
 }
 
-/// What such an axis usually is; empty where there is no custom.
+}  // namespace
+
 std::string usualName(DType dtype, std::size_t rank, std::size_t axis) {
     if (axis == 0)
         return "batch";
@@ -50,8 +51,6 @@ std::string usualName(DType dtype, std::size_t rank, std::size_t axis) {
         return axis == 2 ? "height" : "width";
     return {};
 }
-
-}  // namespace
 
 bool Inputs::isStated(std::string_view name) const {
     return std::ranges::count(m_assumptions.stated, name, &Value::name) > 0;
@@ -86,7 +85,7 @@ void Inputs::declareDict(std::size_t position) {
     if (examples == nullptr || !m_assumptions.stated.empty())
         return;
     for (const auto& [key, example] : examples->entries)
-        m_entries[std::string(key->text)] = declare(std::string(key->text), nullptr, example);
+        addEntry(std::string(key->text), nullptr, example);
 }
 
 Datum Inputs::entry(const std::string& key) {
@@ -94,8 +93,14 @@ Datum Inputs::entry(const std::string& key) {
         return found->second;
     const auto stated = std::ranges::find(m_assumptions.stated, key, &Value::name);
     const Object* examples = exampleAt(m_dictPosition.value_or(0));
-    return m_entries[key] = declare(key, stated != m_assumptions.stated.end() ? &*stated : nullptr,
-                                    examples != nullptr ? examples->find(key) : nullptr);
+    return addEntry(key, stated != m_assumptions.stated.end() ? &*stated : nullptr,
+                    examples != nullptr ? examples->find(key) : nullptr);
+}
+
+Datum Inputs::addEntry(const std::string& key, const Value* stated, const Object* example) {
+    const Datum input = declare(key, stated, example);
+    input.cell->storage->isEntry = true;
+    return m_entries[key] = input;
 }
 
 Datum Inputs::declare(const std::string& name, const Value* stated, const Object* exampleObject) {
@@ -133,7 +138,9 @@ Datum Inputs::declare(const std::string& name, const Value* stated, const Object
                             : m_graph.openAxis(symbol, size, type.shape.has_value()));
     }
     m_declared.insert(name);
-    return m_graph.input(name, dtype, std::move(shape), stated != nullptr ? stated->doc : "");
+    Datum input = m_graph.input(name, dtype, std::move(shape), stated != nullptr ? stated->doc : "");
+    input.cell->isContiguous = true;
+    return input;
 }
 
 }  // namespace ember::torchscript

@@ -18,6 +18,9 @@ struct Assumptions {
     std::map<std::string, std::int64_t> fixedAxes;
 };
 
+/// What such an axis usually is; empty where there is no custom.
+std::string usualName(DType dtype, std::size_t rank, std::size_t axis);
+
 /// Declares the graph's inputs as the code asks for them.
 class Inputs {
 public:
@@ -32,6 +35,7 @@ public:
 
 private:
     const pickle::Object* exampleAt(std::size_t position) const;
+    Datum addEntry(const std::string& key, const Value* stated, const pickle::Object* example);
     Datum declare(const std::string& name, const Value* stated, const pickle::Object* example);
 
     Assumptions& m_assumptions;

@@ -3,7 +3,10 @@
 #include "core/base/error_place.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
+#include "core/frontends/torchscript/control_flow.h"
+#include "core/frontends/torchscript/cursor.h"
 #include "core/frontends/torchscript/operators.h"
+#include "core/frontends/torchscript/sequences.h"
 #include "core/model/tree.h"
 
 #include <fmt/format.h>
@@ -20,64 +23,8 @@ using pickle::Object;
 
 constexpr Limit stepCount{"steps through TorchScript code", 10'000'000};
 constexpr Limit scopeLength{"bytes in the path of a TorchScript call", 1024};
-
-/// Walks through the tokens of one statement.
-class Cursor {
-public:
-    explicit Cursor(const Line& line) : m_rest(line.tokens) {}
-
-    bool atEnd() const { return m_rest.empty(); }
-    bool sees(std::string_view text, std::size_t ahead = 0) const {
-        return ahead < m_rest.size() && m_rest[ahead].text == text;
-    }
-    bool takes(std::string_view text) { return sees(text) && (next(), true); }
-    const Token& next() {
-        if (atEnd())
-            unexpected();
-        return std::exchange(m_rest, m_rest.subspan(1)).front();
-    }
-    void expect(std::string_view text) {
-        if (!takes(text))
-            unexpected();
-    }
-    std::string_view name() {
-        if (atEnd() || m_rest[0].kind != Token::Kind::Name)
-            unexpected();
-        return next().text;
-    }
-    /// A type's text, without spaces.
-    std::string type() {
-        std::string text;
-        for (int depth = 0; depth > 0 || !(sees(",") || sees(")") || sees("=")); text += next().text)
-            depth += sees("[") ? 1 : sees("]") ? -1 : 0;
-        return text;
-    }
-    /// Takes "a =" or "a, b, =" if the statement starts so.
-    std::vector<std::string_view> targets(bool& unpacks) {
-        std::vector<std::string_view> names;
-        for (Cursor trial = *this; !trial.atEnd() && trial.m_rest[0].kind == Token::Kind::Name;) {
-            names.push_back(trial.name());
-            if (trial.takes(":"))
-                trial.type();
-            const bool hasComma = trial.takes(",");
-            if (trial.takes("=")) {
-                unpacks = hasComma || names.size() > 1;
-                *this = trial;
-                return names;
-            }
-            if (!hasComma)
-                break;
-        }
-        return {};
-    }
-    [[noreturn]] void unexpected() const {
-        refuse(atEnd() ? "the statement ends early"
-                       : fmt::format("'{}' is not expected", m_rest[0].text.substr(0, 40)));
-    }
-
-private:
-    std::span<const Token> m_rest;
-};
+/// A loop whose turns are known is written out, up to so many.
+constexpr std::int64_t mostUnrolledTurns = 256;
 
 Wire numberFrom(std::string_view text, bool isNegative) {
     const std::string digits = (isNegative ? "-" : "") + std::string(text);
@@ -88,20 +35,7 @@ Wire numberFrom(std::string_view text, bool isNegative) {
     refuse(fmt::format("'{}' is not a number", text.substr(0, 40)));
 }
 
-/// As PyTorch's ONNX exporter names a module: by its last step that is no index, and the indices after it.
-std::string_view shortNameOf(std::string_view path) {
-    std::size_t dot = path.size();
-    while (dot > 0) {
-        const std::size_t end = std::exchange(dot, path.rfind('.', dot - 1));
-        if (dot == std::string_view::npos)
-            break;
-        if (!parseIndex(path.substr(dot + 1, end - dot - 1)))
-            return path.substr(dot + 1);
-    }
-    return path;
-}
-
-/// Evaluates each statement as it reads it: straight-line code needs no syntax tree.
+/// Evaluates each statement as it reads it, with no syntax tree.
 class Interpreter {
 public:
     Interpreter(Script& script, Inputs& inputs, ScriptGraph& graph, std::uint64_t& steps, Progress& progress)
@@ -129,7 +63,7 @@ private:
     struct Frame {
         std::string_view file;
         const Object* self = nullptr;
-        std::unordered_map<std::string_view, Datum> variables;
+        Variables variables;
     };
 
     /// One step, and one level of recursion. A failure ends the interpreter, so nothing need be undone then.
@@ -145,7 +79,7 @@ private:
     void collect(const Datum& result, const std::string& name, Outputs& outputs) {
         stepCount.check(m_steps += 100);
         if (result.type == Type::List || result.type == Type::Dict) {
-            const std::vector<Datum>& items = *result.items;
+            const std::vector<Datum>& items = result.type == Type::List ? result.list() : *result.items;
             for (std::size_t index = 0; index < items.size(); ++index) {
                 if (result.type == Type::List) {
                     collect(items[index], fmt::format("{}_{}", name.empty() ? "output" : name, index), outputs);
@@ -219,10 +153,15 @@ private:
         Cursor at(lines.front());
         if (at.takes("if"))
             return branch(at, lines);
-        for (const std::string_view keyword : {"for", "while", "with"}) {
-            if (at.sees(keyword))
-                refuse(fmt::format("control flow ('{}') is not supported", keyword));
+        if (at.sees("for") || at.sees("while")) {
+            const Lines body = blockOf(lines);
+            lines = lines.subspan(body.size() + 1);
+            stepCount.check(m_steps += body.size());
+            at.next().text == "for" ? loopOverRange(at, body) : loopWhile(at, body);
+            return std::nullopt;
         }
+        if (at.sees("with"))
+            refuse("'with' is not supported");
         lines = lines.subspan(1);
         if (at.takes("pass"))
             return std::nullopt;
@@ -245,14 +184,75 @@ private:
         return returns ? std::optional(value) : std::nullopt;
     }
 
-    /// A scripted layer asks about its own settings, such as `training`. Those never change.
-    std::optional<Datum> branch(Cursor& at, Lines& lines) {
-        const Wire condition = expression(at).wire();
+    /// The expression between a keyword and its colon.
+    Wire header(Cursor at) {
+        Wire value = expression(at).wire();
         at.expect(":");
         if (!at.atEnd())
             at.unexpected();
-        if (!condition.isKnown())
-            refuse("control flow ('if') depends on the inputs");
+        return value;
+    }
+
+    /// PyTorch writes `break`, `continue` and an early `return` as flags, so no inner block is left but at its end.
+    void innerBlock(Lines lines) {
+        if (nested([&] { return block(lines); }))
+            refuse("'return' is not expected here");
+    }
+
+    /// False if the lines raise an exception.
+    bool completes(Lines lines) {
+        const std::tuple before{m_frame, m_depth, m_graph.scope};
+        try {
+            innerBlock(lines);
+            return true;
+        } catch (const Failure& failure) {
+            if (!failure.error().cause.ends_with(raisedException))
+                throw;
+            std::tie(m_frame, m_depth, m_graph.scope) = before;
+            return false;
+        }
+    }
+
+    /// What a turn defines does not outlive it.
+    void turn(Lines body, std::string_view counter = {}, const Wire& index = {}) {
+        Variables& variables = m_frame->variables;
+        const Variables before = variables;
+        stepCount.check(m_steps += before.size() / 4);
+        if (!counter.empty())
+            variables[counter] = index;
+        innerBlock(body);
+        std::erase_if(variables, [&](const auto& each) { return !before.contains(each.first); });
+    }
+
+    void loopOverRange(Cursor& at, Lines body) {
+        const std::string_view counter = at.name();
+        at.expect("in");
+        at.expect("range");
+        const Wire count = header(at);
+        if (const auto known = count.asSize().number(); known && *known <= mostUnrolledTurns) {
+            for (std::int64_t index = 0; index < *known; ++index)
+                turn(body, counter, integerLiteral(index));
+        } else {
+            loopOver(m_graph, m_graph.cast(count, DType::I64), {}, m_frame->variables,
+                     [&](const Wire& index) { turn(body, counter, index); });
+        }
+    }
+
+    void loopWhile(const Cursor& at, Lines body) {
+        for (std::int64_t done = 0; done < mostUnrolledTurns; ++done) {
+            const Wire condition = header(at);
+            if (!condition.isKnown())
+                break;
+            if (condition.number() == 0)
+                return;
+            turn(body);
+        }
+        loopOver(m_graph, {}, [&] { return header(at); }, m_frame->variables, [&](const Wire&) { turn(body); });
+    }
+
+    /// A scripted layer mostly asks about its own settings, such as `training`. Those never change.
+    std::optional<Datum> branch(const Cursor& at, Lines& lines) {
+        const Wire condition = header(at);
         const std::size_t indent = lines.front().indent;
         const Lines then = blockOf(lines);
         lines = lines.subspan(then.size() + 1);
@@ -262,7 +262,11 @@ private:
             lines = lines.subspan(otherwise.size() + 1);
         }
         stepCount.check(m_steps += then.size() + otherwise.size());
-        return nested([&] { return block(condition.number() != 0 ? then : otherwise); });
+        if (condition.isKnown())
+            return nested([&] { return block(condition.number() != 0 ? then : otherwise); });
+        branchOn(m_graph, condition, m_frame->variables,
+                 [&](bool holds) { return completes(holds ? then : otherwise); });
+        return std::nullopt;
     }
 
     Datum expression(Cursor& at) {
@@ -333,7 +337,7 @@ private:
             return numberFrom(name, false);
         if ((name == "annotate" || name == "unchecked_cast" || name == "uninitialized") && at.takes("(")) {
             const std::string type = at.type();
-            Datum value = at.takes(",") ? expression(at) : Datum();
+            Datum value = at.takes(",") ? expression(at) : Datum(Type::Unset, std::string());
             at.expect(")");
             // This is how a tensor is passed where a number is wanted.
             if (value.cell && (type == "number" || type == "int" || type == "float"))
@@ -375,10 +379,20 @@ private:
         if (value == nullptr)
             refuse(fmt::format("the attribute '{}' is not there", name));
         stepCount.check(m_steps += state->entries.size() / 64);
-        return fromObject(*value, childPath(owner.text, name));
+        return fromObject(*value, childPath(owner.text, name), &owner);
     }
 
-    Datum fromObject(const Object& object, const std::string& path) {
+    /// A recurrent layer has its weights in a list too. The tree has them as attributes.
+    std::string pathOfItem(const Object& item, std::string path, const Datum* module) {
+        if (module == nullptr || item.type != Object::Type::Call || m_script.weights.contains(path))
+            return path;
+        const pickle::Entries& attributes = module->object->state->entries;
+        stepCount.check(m_steps += attributes.size() / 64);
+        const auto same = std::ranges::find(attributes, &item, [](const auto& entry) { return entry.second; });
+        return same != attributes.end() ? childPath(module->text, same->first->text) : path;
+    }
+
+    Datum fromObject(const Object& object, const std::string& path, const Datum* owner = nullptr) {
         return nested([&]() -> Datum {
             switch (object.type) {
             case Object::Type::None: return {};
@@ -391,9 +405,10 @@ private:
                 std::vector<Datum> items;
                 items.reserve(object.items.size());
                 for (const Object* each : object.items)
-                    items.push_back(fromObject(*each, childPath(path, std::to_string(items.size()))));
+                    items.push_back(
+                        fromObject(*each, pathOfItem(*each, childPath(path, std::to_string(items.size())), owner)));
                 Datum list(Type::List, std::move(items));
-                list.object = &object;
+                list.isReadOnly = true;
                 return list;
             }
             default: break;
@@ -404,7 +419,7 @@ private:
                 return module;
             }
             if (object.callee().starts_with("torch.jit._pickle.") && !object.arguments->items.empty())
-                return fromObject(*object.arguments->items[0], path);
+                return fromObject(*object.arguments->items[0], path, owner);
             return storedTensor(path);
         });
     }
@@ -422,6 +437,7 @@ private:
             refuse(fmt::format("the code reads a tensor of type {}", tensor.typeName()));
         Datum datum(isLiteral ? tensorLiteral(tensor) : m_graph.weight(weight->second));
         datum.cell->storage->outlivesCall = true;
+        datum.cell->isContiguous = tensor.rank() < 4;  // those of convolutions may have their channels last
         return datum;
     }
 
@@ -435,11 +451,7 @@ private:
             }
             refuse(fmt::format("the dict has no key '{}'", key.text));
         }
-        const std::int64_t count = std::ssize(owner.list());
-        const std::int64_t index = m_graph.fixed(key.wire().asSize());
-        if (index < -count || index >= count)
-            refuse(fmt::format("a list of {} has no item {}", count, index));
-        return owner.list()[index < 0 ? index + count : index];
+        return sequences::itemOf(m_graph, owner, key.wire());
     }
 
     Datum call(const Datum& callee, const Arguments& given) {

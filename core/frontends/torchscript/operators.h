@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/frontends/torchscript/datum.h"
+#include "core/frontends/torchscript/aliasing.h"
 #include "core/graph/builder/layers.h"
 
 #include <functional>
@@ -10,6 +10,8 @@ namespace ember::torchscript {
 struct Arguments {
     std::vector<Datum> positional;
     std::vector<std::pair<std::string_view, Datum>> named;
+    /// What ATen's schema calls the positional ones, where the file says. One that a rule has further on goes by name.
+    std::vector<std::string_view> schemaNames;
 };
 
 /// An operator's arguments in the order of its signature. Each getter fails for a value of another kind, and without
@@ -38,10 +40,10 @@ public:
 
     /// `names` are separated by spaces, and so are the `parameters`; those after "*" are given by name only. The
     /// forms of one operator are tried in order. Its form in place, such as `relu_`, follows from it.
-    void add(std::string_view names, std::string_view parameters, const Rule& rule, bool isView = false);
-    /// For a result that may share the memory of the first argument.
+    void add(std::string_view names, std::string_view parameters, const Rule& rule, Aliasing aliasing = Aliasing::None);
+    /// For a result that views the memory of the first argument.
     void addView(std::string_view names, std::string_view parameters, const Rule& rule) {
-        add(names, parameters, rule, true);
+        add(names, parameters, rule, Aliasing::View);
     }
 
     // Both take the name in the code: "torch.relu", "ops.prim.NumToTensor".
@@ -53,9 +55,13 @@ private:
         std::vector<std::string_view> parameters;
         std::size_t positional = 0;
         Rule rule;
-        bool isView = false;
+        Aliasing aliasing = Aliasing::None;
 
         std::optional<std::vector<Datum>> bind(const Arguments& arguments) const;
+        /// Applies the rule, and notes what the result shares with the first argument.
+        Datum apply(Call& call) const;
+        bool asksForCopy(const Call& call) const;
+        bool asksForOtherStrides(const Call& call) const;
     };
 
     const std::vector<Form>* find(std::string_view name, bool& inPlace) const;
@@ -73,9 +79,13 @@ void addGenerators(Operators& table);
 void addReductions(Operators& table);
 void addLayers(Operators& table);
 void addSpatial(Operators& table);
+void addPooling(Operators& table);
+void addRecurrent(Operators& table);
+void addIndexing(Operators& table);
 void addResizing(Operators& table);
 void addAttention(Operators& table);
 void addBuiltins(Operators& table);
+void addLists(Operators& table);
 
 // What several families need.
 std::int64_t scalarTypeOf(DType dtype);
@@ -91,5 +101,17 @@ Wire layerNorm(ScriptGraph& graph, const Wire& x, const Integers& shape, const D
 /// Fails unless `x` is of floats, and each of the `others` that is given has its dtype.
 Wire floats(const Wire& x, const std::vector<Datum>& others = {});
 Wire ofRank(const Wire& x, std::int64_t least, std::int64_t most);
+Wire asIndices(ScriptGraph& graph, const Wire& x);
+/// Each slice along an axis, so many times in a row.
+Wire repeatedAlong(ScriptGraph& graph, const Wire& x, std::int64_t axis, const Wire& times);
+/// Of numbers.
+Wire productOf(ScriptGraph& graph, const Wires& factors);
+/// 0, 1, … for the axes of `x`.
+Integers axesOf(const Wire& x);
+Integers onBothSides(Integers pads);
+/// `a + b` of two lists, and whether they are equal.
+Datum joinedLists(ScriptGraph& graph, const Datum& a, const Datum& b);
+Wire areEqualLists(ScriptGraph& graph, const Datum& a, const Datum& b);
+void extendList(ScriptGraph& graph, const Datum& list, const Datum& more);
 
 }  // namespace ember::torchscript

@@ -1,9 +1,12 @@
 #include "core/frontends/torchscript/script_graph.h"
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/graph/assumptions.h"
 
 #include <fmt/format.h>
+
+#include <algorithm>
 
 namespace ember::torchscript {
 
@@ -11,13 +14,34 @@ void refuse(std::string cause) {
     fail(ErrorCode::Unsupported, std::move(cause));
 }
 
+bool isRefusal(const Error& error) {
+    return error.code == ErrorCode::Unsupported || error.code == ErrorCode::InvalidArgument;
+}
+
+std::string_view shortNameOf(std::string_view path) {
+    std::size_t dot = path.size();
+    while (dot > 0) {
+        const std::size_t end = std::exchange(dot, path.rfind('.', dot - 1));
+        if (dot == std::string_view::npos)
+            break;
+        if (!parseIndex(path.substr(dot + 1, end - dot - 1)))
+            return path.substr(dot + 1);
+    }
+    return path;
+}
+
 ScriptGraph::ScriptGraph(std::uint64_t version)
-    : GraphBuilder({.opset = 22, .isVerbose = true, .nodes = {"nodes lowered from TorchScript", 500'000}}),
+    : GraphBuilder({.opset = 22, .isVerbose = true, .nodes = {"nodes lowered from PyTorch's operators", 500'000}}),
       archiveVersion(version) {}
 
 SymbolicDim ScriptGraph::openAxis(const std::string& name, std::optional<std::int64_t> example, bool isStated) {
     m_axes.try_emplace(name, Axis{example, isStated});
     return SymbolicDim::symbol(name);
+}
+
+bool ScriptGraph::canFix(const SymbolicDim& size) const {
+    return std::ranges::any_of(size.symbols(),
+                               [this](const std::string& name) { return m_axes.at(name).example.has_value(); });
 }
 
 void ScriptGraph::fixExamples(const SymbolicDim& size, bool isNeeded) const {
@@ -55,6 +79,11 @@ void ScriptGraph::require(const SymbolicDim& size, const SymbolicDim& wanted) co
             throw FixAxes{{{name, fixed(*value)}}};
     }
     fixExamples(size);
+}
+
+void ScriptGraph::noteUnbatched() const {
+    if (!allowsUnbatched)
+        refuse("the input has no batch axis");
 }
 
 Wire ScriptGraph::combine(std::string_view op, const Wires& inputs) {

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/frontends/exported/exported.h"
 #include "core/frontends/torchscript/interpreter.h"
 #include "core/frontends/torchscript/operators.h"
 #include "core/model/flat_models.h"
@@ -18,24 +19,17 @@ struct Lowered {
     Diagnostics warnings;
 };
 
-/// Whether the code, or a guess at its inputs, is at fault. The builder refuses with InvalidArgument.
-bool isRefusal(const Error& error) {
-    return error.code == ErrorCode::Unsupported || error.code == ErrorCode::InvalidArgument;
-}
-
 /// Looks for inputs under which the code can be followed to its end.
 class Lowering {
 public:
     Lowering(Script& script, const std::vector<Initializer>& weights, Progress& progress)
         : m_script(script), m_weights(weights), m_progress(progress) {}
 
-    Lowered run(Assumptions assumptions) {
-        Attempt best = attemptWith(std::move(assumptions));
-        // A wrong guess fails at the first use that contradicts it, so one that gets further is a better one.
-        for (bool improved = true; improved && !best.result;) {
-            improved = false;
-            for (const auto guesses = best.assumptions.guesses; const auto& guess : guesses)
-                improved = improve(best, guess.first) || improved;
+    Lowered run(const Assumptions& assumptions) {
+        Attempt best = search(assumptions);
+        if (!best.result && isRefusal(best.result.error())) {
+            m_allowsUnbatched = true;
+            best = search(assumptions);
         }
         Lowered lowered = orThrow(std::move(best.result));
         std::vector<std::string> guessed;
@@ -57,6 +51,17 @@ private:
         Result<Lowered> result;
         std::uint64_t reached = 0;
     };
+
+    Attempt search(const Assumptions& assumptions) {
+        Attempt best = attemptWith(assumptions);
+        // A wrong guess fails at the first use that contradicts it, so one that gets further is a better one.
+        for (bool improved = true; improved && !best.result;) {
+            improved = false;
+            for (const auto guesses = best.assumptions.guesses; const auto& guess : guesses)
+                improved = improve(best, guess.first) || improved;
+        }
+        return best;
+    }
 
     bool improve(Attempt& best, const std::string& input) {
         bool improved = false;
@@ -94,6 +99,7 @@ private:
 
     Lowered lower(Assumptions& assumptions) {
         ScriptGraph graph(m_script.version);
+        graph.allowsUnbatched = m_allowsUnbatched;
         for (const Initializer& weight : m_weights)
             graph.reserve(weight.name);
         Inputs inputs(assumptions, graph);
@@ -106,21 +112,15 @@ private:
             graph.output(name, wire);
         }
         const std::string_view type = m_script.root->callee();
-        lowered.graph = graph.finish(std::string(type.substr(type.rfind('.') + 1))).graph;
+        lowered.graph = graph.finishWithBodies(std::string(type.substr(type.rfind('.') + 1)));
         lowered.graph.initializers = m_weights;  // also those that forward does not read
-        // Other tools would take a formula for the name of an axis.
-        for (Value& output : lowered.graph.outputs) {
-            for (Dimension& axis : output.type.shape.value()) {
-                if (!graph.isOpenAxis(axis.symbol))
-                    axis.symbol.clear();
-            }
-        }
         return lowered;
     }
 
     Script& m_script;
     const std::vector<Initializer>& m_weights;
     Progress& m_progress;
+    bool m_allowsUnbatched = false;
     std::uint64_t m_steps = 0;  ///< Over all attempts, so that one limit bounds them together.
 };
 
@@ -139,7 +139,12 @@ std::string explain(const Error& error, Source& source) {
 
 }  // namespace
 
-void lowerTorchScript(Model& model, const ScriptModule& module, Progress& progress) {
+void lowerTorchScript(Model& model, const ScriptModule& source, Progress& progress) {
+    if (source.program != nullptr) {
+        lowerExportedProgram(model, *source.program, progress);
+        return;
+    }
+    const ScriptCode& module = *source.code;
     const pytorch::Archive& archive = module.archive;
     Script script{Source({}), &module.root, &archive.load("constants", module.unpickler), {}, {}, archive.version()};
     for (const Child& constant : module.constants)

@@ -10,6 +10,7 @@ inline constexpr std::string_view notLoweredWarning = "The TorchScript code cann
 /// Gives the model the module's `forward` as a graph, or else a warning that says why not. The code is read as data.
 /// The known inputs are matched by name, or by position for plain tensor arguments; a dtype or a shape that they leave
 /// out comes from the trace's example, or else is guessed. Fails for a damaged archive.
-void lowerTorchScript(Model& model, const ScriptModule& module, Progress& progress);
+/// What torch.export wrote goes to `lowerExportedProgram`.
+void lowerTorchScript(Model& model, const ScriptModule& source, Progress& progress);
 
 }  // namespace ember

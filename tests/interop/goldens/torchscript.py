@@ -7,11 +7,12 @@ import torch
 from emberscope import inspect
 from goldens.suite import from_root
 from make_fixtures import remove_source_paths
-from test_torchscript import Calling, flattened, small_cnn, traced
+from test_torchscript import small_cnn, traced
 from torch import nn
 from torch.jit._freeze import freeze
 from torch.jit._script import script
 from torch.nn import functional as F
+from torch_cases import Calling, flattened
 from traced_models import bert_inputs, traced_bert
 
 

@@ -39,13 +39,44 @@ Datum softplus(Call& c) {
     return where(c.graph, binary(c.graph, "Greater", x, realLiteral(c.real(2, 20))), c[0], soft);
 }
 
+/// Both are computed in f64, as f32 would lose the digits of a small argument.
+void addShiftedFunctions(Operators& table) {
+    table.add("log1p", "self", [](Call& c) {
+        const Wire sum = binary(c.graph, "Add", c.graph.cast(c[0], DType::F64), realLiteral(1));
+        return c.graph.cast(c.graph.apply("Log", {sum}), asFloats(c).dtype());
+    });
+    table.add("expm1", "self", [](Call& c) {
+        const Wire power = c.graph.apply("Exp", {c.graph.cast(c[0], DType::F64)});
+        return c.graph.cast(binary(c.graph, "Sub", power, realLiteral(1)), asFloats(c).dtype());
+    });
+}
+
 void addFunctions(Operators& table) {
+    addShiftedFunctions(table);
+    for (const auto& [name, base] : {std::pair{"log2", 2}, {"log10", 10}}) {
+        table.add(name, "self", [base](Call& c) {
+            return binary(c.graph, "Div", c.graph.apply("Log", {asFloats(c)}), realLiteral(std::log(base)));
+        });
+    }
+    table.add("sign", "self",
+              [](Call& c) { return c[0].dtype() == DType::Bool ? c[0] : c.graph.apply("Sign", {c[0]}); });
+    table.add("round", "self", [](Call& c) { return c[0].isFloat() ? c.graph.apply("Round", {c[0]}) : c[0]; });
+    table.add("isinf", "self", [](Call& c) { return c.graph.apply("IsInf", {asFloats(c)}); });
+    table.add("isfinite", "self", [](Call& c) {
+        return binary(c.graph, "Less", c.graph.apply("Abs", {asFloats(c)}), realLiteral(INFINITY));
+    });
     for (const auto& [name, op] : {std::pair{"exp", "Exp"},
                                    {"log", "Log"},
                                    {"sqrt", "Sqrt"},
                                    {"erf", "Erf"},
                                    {"sin", "Sin"},
                                    {"cos", "Cos"},
+                                   {"tan", "Tan"},
+                                   {"asin", "Asin"},
+                                   {"acos", "Acos"},
+                                   {"atan", "Atan"},
+                                   {"sinh", "Sinh"},
+                                   {"cosh", "Cosh"},
                                    {"tanh", "Tanh"},
                                    {"sigmoid", "Sigmoid"},
                                    {"reciprocal", "Reciprocal"}}) {
@@ -100,8 +131,11 @@ void addActivations(Operators& table) {
     table.add("leaky_relu", "self negative_slope", [](Call& c) {
         return c.graph.apply("LeakyRelu", {floats(c[0])}, {{"alpha", static_cast<float>(c.real(1, 0.01))}});
     });
-    table.add("elu", "self alpha", [](Call& c) {
-        return c.graph.apply("Elu", {floats(c[0])}, {{"alpha", static_cast<float>(c.real(1, 1))}});
+    table.add("elu", "self alpha scale input_scale", [](Call& c) {
+        if (c.real(3, 1) != 1)
+            refuse("a scale of the input is not supported");
+        const Wire plain = c.graph.apply("Elu", {floats(c[0])}, {{"alpha", static_cast<float>(c.real(1, 1))}});
+        return c.real(2, 1) == 1 ? plain : binary(c.graph, "Mul", plain, c[2]);
     });
     table.add("prelu", "self weight", [](Call& c) {
         Wire slope = ofRank(c[1], 1, 1);
@@ -109,6 +143,22 @@ void addActivations(Operators& table) {
             slope = c.graph.unsqueeze(slope, -1);
         return c.graph.apply("PRelu", {floats(c[0], {slope}), slope});
     });
+    table.add("log_sigmoid", "self", [](Call& c) {
+        const Wire tail = c.graph.apply("Softplus", {c.graph.apply("Neg", {c.graph.apply("Abs", {floats(c[0])})})});
+        return c.graph.apply("Sub", {clamp(c.graph, c[0], {}, integerLiteral(0)), tail});
+    });
+    table.add("glu", "self dim", [](Call& c) {
+        const std::int64_t axis = c.integer(1, -1);
+        const Wire half = binary(c.graph, "Div", c.graph.sizeOf(floats(c[0]), axis), integerLiteral(2));
+        const Wire gate = c.graph.apply("Sigmoid", {c.graph.slice(c[0], axis, half, integerLiteral(INT64_MAX))});
+        return c.graph.apply("Mul", {c.graph.slice(c[0], axis, integerLiteral(0), half), gate});
+    });
+    for (const auto& [name, op] : {std::pair{"_softmax", "Softmax"}, {"_log_softmax", "LogSoftmax"}}) {
+        table.add(name, "self dim half_to_float", [op](Call& c) {
+            const Wire x = c.graph.cast(floats(c[0]), c.flag(2) ? DType::F32 : c[0].dtype());
+            return c.graph.apply(op, {x}, {{"axis", x.axis(c.integer(1))}});
+        });
+    }
     table.add("softplus", "self beta threshold", softplus);
     for (const auto& [name, op] : {std::pair{"softmax", "Softmax"}, {"log_softmax", "LogSoftmax"}}) {
         table.add(name, "self dim dtype", [op](Call& c) {

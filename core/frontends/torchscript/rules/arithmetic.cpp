@@ -30,12 +30,18 @@ bool compare(std::string_view op, T a, T b) {
 }
 
 std::optional<Wire> folded(std::string_view op, const Wire& a, const Wire& b) {
+    if (a.isNumber && b.isNumber && isComparison(op) && !a.isFloat() && a.integer().equals(b.integer()))
+        return boolLiteral(op.ends_with("Equal"));
     if (!a.isKnown() || !b.isKnown())
         return std::nullopt;
     if (isComparison(op) && a.dtype() == DType::F64)
         return boolLiteral(compare(op, a.number(), b.number()));
     if (isComparison(op) && !a.isFloat())
         return boolLiteral(compare(op, a.integer().number(), b.integer().number()));
+    if (a.dtype() == DType::Bool && (op == "And" || op == "Or"))
+        return boolLiteral(a.number() + b.number() >= (op == "And" ? 2 : 1));
+    if (a.dtype() == DType::F64 && (op == "Add" || op == "Sub"))
+        return realLiteral(op == "Add" ? a.number() + b.number() : a.number() - b.number());
     if (a.dtype() == DType::F64 && (op == "Mul" || op == "Div"))
         return realLiteral(op == "Mul" ? a.number() * b.number() : a.number() / b.number());
     return std::nullopt;
@@ -72,6 +78,8 @@ Wire onIntegers(ScriptGraph& graph, std::string_view op, const Wire& a, const Wi
 }
 
 Wire flooredQuotient(ScriptGraph& graph, const Wire& a, const Wire& b) {
+    if (a.isNumber && b.isNumber && a.integer().isNonNegative() && b.integer().isNonNegative())
+        return onIntegers(graph, "Div", a, b);
     return binary(graph, "Div", binary(graph, "Sub", a, onIntegers(graph, "Mod", a, b)), b);
 }
 
@@ -88,15 +96,26 @@ Datum divide(Call& c) {
 Datum add(Call& c) {
     if (c.arguments[0].type != Type::List)
         return binary(c.graph, "Add", c[0], scaled(c, c[1], 2));
-    std::vector<Datum> items = c.arguments[0].list();
-    items.insert(items.end(), c.arguments[1].list().begin(), c.arguments[1].list().end());
-    return {Type::List, std::move(items)};
+    return joinedLists(c.graph, c.arguments[0], c.arguments[1]);
 }
 
 Wire equal(Call& c) {
     if (c.arguments[0].type == Type::Text)
         return boolLiteral(c.text(0) == c.text(1));
+    if (c.arguments[0].type == Type::List)
+        return areEqualLists(c.graph, c.arguments[0], c.arguments[1]);
     return binary(c.graph, "Equal", c[0], c[1]);
+}
+
+Datum power(Call& c) {
+    constexpr double mostFactors = 8;
+    const DType dtype = promoted({c[0], c[1]});
+    if (kindOf(dtype) == Kind::Float)
+        return binary(c.graph, "Pow", c[0], c[1]);
+    if (!c[1].isKnown() || c[1].number() < 1 || c[1].number() > mostFactors)
+        refuse("of the powers of integers, only the first eight are supported");
+    const Wire base = asNumberIf(c[0].isNumber, c.graph.cast(c[0], dtype));
+    return productOf(c.graph, Wires(c.integer(1), base));
 }
 
 /// `to` has forms with a dtype, a device or a tensor in second place.
@@ -122,7 +141,7 @@ void addLogic(Operators& table) {
             return binary(c.graph, prefix + op, c[0], c[1]);
         });
     }
-    for (const auto& [name, op] : {std::pair{"logical_and", "And"}, {"logical_or", "Or"}}) {
+    for (const auto& [name, op] : {std::pair{"logical_and", "And"}, {"logical_or", "Or"}, {"logical_xor", "Xor"}}) {
         table.add(name, "self other", [op](Call& c) {
             return c.graph.combine(op, {c.graph.cast(c[0], DType::Bool), c.graph.cast(c[1], DType::Bool)});
         });
@@ -197,15 +216,24 @@ void addArithmetic(Operators& table) {
     table.add("rsub", "self other alpha", [](Call& c) { return binary(c.graph, "Sub", c[1], scaled(c, c[0], 2)); });
     for (const auto& [name, op] : {std::pair{"mul", "Mul"}, {"maximum", "Max"}, {"minimum", "Min"}})
         table.add(name, "self other", [op](Call& c) { return binary(c.graph, op, c[0], c[1]); });
+    table.add("addcmul", "self tensor1 tensor2 * value",
+              [](Call& c) { return binary(c.graph, "Add", c[0], scaled(c, binary(c.graph, "Mul", c[1], c[2]), 3)); });
+    table.add("lerp", "self end weight", [](Call& c) {
+        return binary(c.graph, "Add", c[0], binary(c.graph, "Mul", binary(c.graph, "Sub", c[1], c[0]), c[2]));
+    });
+    table.add("outer", "self vec2", [](Call& c) {
+        return binary(c.graph, "Mul", c.graph.unsqueeze(ofRank(c[0], 1, 1), 1), ofRank(c[1], 1, 1));
+    });
+    table.add("fmod", "self other", [](Call& c) {
+        const DType dtype = promoted({c[0], c[1]});
+        return c.graph.apply("Mod", {c.graph.cast(c[0], dtype), c.graph.cast(c[1], dtype)},
+                             {{"fmod", std::int64_t{1}}});
+    });
     table.add("div", "self other * rounding_mode", divide);
     table.add("true_divide", "self other", [](Call& c) { return trueQuotient(c.graph, c[0], c[1]); });
     table.add("floor_divide floordiv", "self other", [](Call& c) { return flooredQuotient(c.graph, c[0], c[1]); });
     table.add("remainder", "self other", [](Call& c) { return onIntegers(c.graph, "Mod", c[0], c[1]); });
-    table.add("pow", "self exponent", [](Call& c) {
-        if (kindOf(promoted({c[0], c[1]})) != Kind::Float)
-            refuse("powers of integers are not supported");
-        return binary(c.graph, "Pow", c[0], c[1]);
-    });
+    table.add("pow", "self exponent", power);
     table.add("square", "self", [](Call& c) {
         const Wire x = c.graph.cast(c[0], promoted({c[0], integerLiteral(2)}));
         return binary(c.graph, "Mul", x, x);
@@ -214,8 +242,10 @@ void addArithmetic(Operators& table) {
         const bool isSigned = c[0].isFloat() && !c[0].isNumber;
         return isSigned ? c.graph.apply("Neg", {c[0]}) : binary(c.graph, "Mul", c[0], integerLiteral(-1));
     });
-    table.addView("to", "self a b c d e * dtype layout device pin_memory non_blocking copy memory_format", convert);
-    table.addView("type_as", "self other", [](Call& c) { return c.graph.cast(c[0], c[1].dtype()); });
+    constexpr auto conversion = "self a b c d e * dtype layout device pin_memory non_blocking copy memory_format";
+    table.add("to", conversion, convert, Aliasing::SameOrCast);
+    table.add("_to_copy", conversion, convert);
+    table.add("type_as", "self other", [](Call& c) { return c.graph.cast(c[0], c[1].dtype()); }, Aliasing::SameOrCast);
     addLogic(table);
 }
 

@@ -26,8 +26,14 @@ Datum scaledDotProduct(Call& c) {
     const DType dtype = floats(ofRank(c[0], 2, INT64_MAX)).dtype();
     if (c.real(4, 0) != 0)
         refuse("the layer is in training mode; call eval() before tracing");
-    if (c.flag(7) || (c.flag(5) && c.has(3)))
-        refuse("enable_gqa, and is_causal with a mask, are not supported");
+    if (c.flag(5) && c.has(3))
+        refuse("is_causal with a mask is not supported");
+    for (const std::size_t index : {1, 2}) {
+        if (!c.flag(7) || c[index].dim(-3).equals(c[0].dim(-3)))
+            continue;
+        const Wire group = binary(graph, "Div", graph.sizeOf(c[0], -3), graph.sizeOf(c[index], -3));
+        c.arguments[index] = repeatedAlong(graph, c[index], c[index].axis(-3), group);
+    }
     std::optional<Wire> bias;
     if (c.has(3)) {
         bias = c[3].dtype() == DType::Bool ? layers::maskAsBias(graph, c[3], true, dtype)
@@ -154,7 +160,13 @@ void addAttention(Operators& table) {
     table.add("_nested_tensor_from_mask", "t mask mask_check", nest);
     table.add("to_padded_tensor", "self padding output_size", unnest);
     table.add("scaled_dot_product_attention", "query key value attn_mask dropout_p is_causal * scale enable_gqa",
-              scaledDotProduct);
+              scaledDotProduct, Aliasing::Scattered);
+    table.add("_scaled_dot_product_flash_attention_for_cpu", "query key value dropout_p is_causal * attn_mask scale",
+              [](Call& c) {
+                  const std::vector<Datum>& given = c.arguments;
+                  Call plain{c.graph, {given[0], given[1], given[2], given[5], given[3], given[4], given[6], {}}};
+                  return Datum(Datum::Type::List, std::vector<Datum>{scaledDotProduct(plain), {}});
+              });
     table.add("_native_multi_head_attention",
               "query key value embed_dim num_head qkv_weight qkv_bias proj_weight proj_bias mask need_weights "
               "average_attn_weights mask_type",

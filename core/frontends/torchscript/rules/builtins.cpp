@@ -12,24 +12,24 @@ Wire numberOf(ScriptGraph& graph, const Wire& x, DType dtype) {
     return number;
 }
 
-Datum changeable(const Datum& container, Type type) {
-    if (container.type != type || container.object != nullptr)
-        refuse("only a list or a dict that the code has made can be changed");
-    return container;
+Datum rangeLength(Call& c) {
+    const std::int64_t step = c.integer(2);
+    if (step == 0 || step == INT64_MIN)
+        refuse("a range's step is out of range");
+    const Wire span = binary(c.graph, "Sub", c[step > 0 ? 1 : 0], c[step > 0 ? 0 : 1]);
+    const Wire rounded = binary(c.graph, "Add", span, integerLiteral(std::abs(step) - 1));
+    return binary(c.graph, "Div", binary(c.graph, "Max", rounded, integerLiteral(0)), integerLiteral(std::abs(step)));
 }
 
-Datum setItem(Call& c) {
-    const Datum dict = changeable(c.arguments[0], Type::Dict);
-    const std::string key = c.text(1);
-    for (std::size_t index = 0; index < dict.items->size(); index += 2) {
-        if ((*dict.items)[index].text == key && c.arguments[2].cell) {
-            (*dict.items)[index + 1] = c.arguments[2];
-            return dict;
-        }
-    }
-    dict.append(c.arguments[1]);
-    dict.append(c.arguments[2]);
-    return dict;
+/// Of two numbers, or of a list of them.
+Wire extremeOfNumbers(Call& c, std::string_view op) {
+    const Wires numbers = c.has(1) ? Wires{c[0], c[1]} : c.wires(0);
+    if (numbers.empty())
+        refuse("the list is empty");
+    Wire best = numbers[0];
+    for (const Wire& number : std::span(numbers).subspan(1))
+        best = binary(c.graph, op, best, number);
+    return best;
 }
 
 bool isSame(const Call& c) {
@@ -41,10 +41,11 @@ bool isSame(const Call& c) {
 }  // namespace
 
 void addBuiltins(Operators& table) {
-    for (const auto& [names, dtype] :
-         {std::pair{"int Int", DType::I64}, {"float Float", DType::F64}, {"bool Bool", DType::Bool}})
+    for (const auto& [names, dtype] : {std::pair{"int Int IntImplicit", DType::I64},
+                                       {"float Float FloatImplicit", DType::F64},
+                                       {"bool Bool", DType::Bool}})
         table.add(names, "a", [dtype](Call& c) { return numberOf(c.graph, c[0], dtype); });
-    table.add("number item ScalarImplicit", "a", [](Call& c) {
+    table.add("number item ScalarImplicit _local_scalar_dense", "a", [](Call& c) {
         return numberOf(c.graph, c[0],
                         c[0].isFloat()                ? DType::F64
                         : c[0].dtype() == DType::Bool ? DType::Bool
@@ -55,34 +56,25 @@ void addBuiltins(Operators& table) {
         tensor.isNumber = false;
         return tensor;
     });
-    table.add("size", "self dim",
+    table.add("size sym_size", "self dim",
               [](Call& c) { return c.has(1) ? Datum(c.graph.sizeOf(c[0], c.integer(1))) : c.graph.sizesOf(c[0]); });
     table.add("dim", "self", [](Call& c) { return integerLiteral(c[0].rank()); });
-    table.add("numel", "self", [](Call& c) {
-        Wire count = integerLiteral(1);
-        for (const Wire& size : c.graph.sizesOf(c[0]))
-            count = binary(c.graph, "Mul", count, size);
-        return count;
-    });
-    table.add("len", "a", [](Call& c) {
-        return c.arguments[0].cell ? c.graph.sizeOf(c[0], 0) : integerLiteral(std::ssize(c.arguments[0].list()));
-    });
+    table.add("numel sym_numel", "self", [](Call& c) { return productOf(c.graph, c.graph.sizesOf(c[0])); });
     table.add("prim.dtype", "a", [](Call& c) { return integerLiteral(scalarTypeOf(c[0].dtype())); });
     table.add("device prim.device", "a", [](Call&) { return Datum(Type::Device, std::string()); });
     table.add("__is__", "self obj", [](Call& c) { return boolLiteral(isSame(c)); });
     table.add("__isnot__", "self obj", [](Call& c) { return boolLiteral(!isSame(c)); });
-    table.add("dict", "self", [](Call& c) {
-        if (c.has(0))
-            refuse("only an empty dict is supported");
-        return Datum(Type::Dict, std::vector<Datum>());
-    });
-    table.add("_set_item", "l idx v", setItem);
-    table.add("append", "self el", [](Call& c) {
-        changeable(c.arguments[0], Type::List).append(c.arguments[1]);
-        return c.arguments[0];
-    });
-    table.add("format", "self a b c d", [](Call&) { return Datum(Type::Global, std::string("a message")); });
-    table.add("prim.RaiseException", "msg cls", [](Call&) -> Datum { refuse("the code raises an exception"); });
+    table.add("is_floating_point", "self", [](Call& c) { return boolLiteral(c[0].isFloat()); });
+    table.add("prim.is_nested", "a", [](Call& c) { return boolLiteral(c.arguments[0].type == Type::Nested); });
+    table.add("prim.is_cuda", "a", [](Call&) { return boolLiteral(false); });
+    table.add("__range_length", "lo hi step", rangeLength);
+    table.add("__derive_index", "index start step",
+              [](Call& c) { return binary(c.graph, "Add", binary(c.graph, "Mul", c[0], c[2]), c[1]); });
+    for (const auto& [name, op] : {std::pair{"prim.min", "Min"}, {"prim.max", "Max"}})
+        table.add(name, "a b", [op](Call& c) { return extremeOfNumbers(c, op); });
+    table.add("format", "self a b c d e f", [](Call&) { return Datum(Type::Global, std::string("a message")); });
+    table.add("warn", "message stacklevel", [](Call&) { return Datum(); });
+    table.add("prim.RaiseException", "msg cls", [](Call&) -> Datum { refuse(std::string(raisedException)); });
 }
 
 }  // namespace ember::torchscript

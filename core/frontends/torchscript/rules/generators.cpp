@@ -16,6 +16,18 @@ Datum full(Call& c) {
     return filled(c.graph, c.wires(0), c[1], c.dtype(2, givesFloats ? DType::F32 : c[1].dtype()));
 }
 
+Datum fromNumbers(Call& c) {
+    Wires numbers = c.arguments[0].cell ? Wires{c[0]} : c.wires(0);
+    if (numbers.empty() || !numbers[0].isNumber)
+        refuse("only a number or a list of numbers is supported");
+    const DType dtype = c.dtype(1, numbers[0].isFloat() ? DType::F32 : numbers[0].dtype());
+    if (c.arguments[0].cell)
+        return filled(c.graph, {}, c[0], dtype);
+    for (Wire& number : numbers)
+        number = filled(c.graph, {integerLiteral(1)}, number, dtype);
+    return c.graph.concat(numbers, 0);
+}
+
 Datum arange(Call& c) {
     const Wires bounds{c.has(1) ? c[0] : integerLiteral(0), c[c.has(1) ? 1 : 0], c.has(2) ? c[2] : integerLiteral(1)};
     const bool isReal = bounds[0].isFloat() || bounds[1].isFloat() || bounds[2].isFloat();
@@ -34,12 +46,17 @@ void addGenerators(Operators& table) {
         const Wire element = integerLiteral(value);
         table.add(value == 0 ? "zeros" : "ones", sized,
                   [element](Call& c) { return filled(c.graph, c.wires(0), element, c.dtype(1, DType::F32)); });
-        table.add(value == 0 ? "zeros_like" : "ones_like", like, [element](Call& c) {
+        table.add(value == 0 ? "zeros_like empty_like zero" : "ones_like", like, [element](Call& c) {
             return filled(c.graph, c.graph.sizesOf(c[0]), element, c.dtype(1, c[0].dtype()));
         });
-        table.add(value == 0 ? "new_zeros" : "new_ones", fresh,
+        table.add(value == 0 ? "new_zeros new_empty" : "new_ones", fresh,
                   [element](Call& c) { return filled(c.graph, c.wires(1), element, c.dtype(2, c[0].dtype())); });
     }
+    const auto empty = [](Call& c) { return filled(c.graph, c.wires(0), integerLiteral(0), c.dtype(2, DType::F32)); };
+    table.add("empty", "size * names dtype layout device pin_memory memory_format", empty);
+    table.add("empty_permuted empty_strided", "size stride * dtype layout device pin_memory", empty,
+              Aliasing::Scattered);
+    table.add("tensor as_tensor", "data * dtype device requires_grad", fromNumbers);
     table.add("full", "size fill_value * dtype layout device pin_memory", full);
     table.add("full_like fill", "self fill_value * dtype layout device pin_memory memory_format",
               [](Call& c) { return filled(c.graph, c.graph.sizesOf(c[0]), c[1], c.dtype(2, c[0].dtype())); });

@@ -23,6 +23,11 @@ std::int64_t channelsOf(ScriptGraph& graph, const Wire& x, const Datum& perChann
     return count;
 }
 
+/// The same for each channel of a call's input, whose number may be open.
+Wire parameterLike(const Call& c, std::size_t index, double value) {
+    return c.has(index) ? c[index] : c.graph.expand(realLiteral(value, c[0].dtype()), {c.graph.sizeOf(c[0], 1)});
+}
+
 /// Both take input, weight, bias, mean, variance, whether to use the input's own statistics, momentum and epsilon.
 Datum channelNorm(Call& c, bool isInstance) {
     const std::vector<Datum>& given = c.arguments;
@@ -84,6 +89,49 @@ Datum rmsNorm(Call& c) {
     return c.has(2) ? c.graph.combine("Mul", {normal, c[2]}) : normal;
 }
 
+/// A rule of core ATen, which also gives statistics for the backward pass, in terms of the one that it stands for.
+/// `order` has the position of each of that one's arguments, or -1 for False.
+Operators::Rule asInCore(Operators::Rule rule, Integers order) {
+    return [rule = std::move(rule), order = std::move(order)](Call& c) {
+        Call plain{c.graph, {}};
+        for (const std::int64_t position : order)
+            plain.arguments.push_back(position < 0 ? Datum(boolLiteral(false)) : c.arguments[position]);
+        return Datum(Datum::Type::List, std::vector<Datum>{rule(plain), {}, {}});
+    };
+}
+
+Datum batchNorm(Call& c) {
+    return channelNorm(c, false);
+}
+
+/// By the batch's own statistics, which is how core ATen spells an instance norm.
+Datum statelessBatchNorm(Call& c) {
+    if (c.arguments[3].isNone() || !c[3].isNumber)
+        return asInCore(batchNorm, {0, 1, 2, 3, 4, 5, 6, 7})(c);
+    if (!ofRank(c[0], 3, 5).dim(0).is(1))
+        refuse("the layer is in training mode; call eval() before tracing");
+    const Wire normal =
+        c.graph.apply("InstanceNormalization", {floats(c[0]), parameterLike(c, 1, 1), parameterLike(c, 2, 0)},
+                      {epsilonOf(c.real(5))});
+    return {Datum::Type::List, std::vector<Datum>{normal, {}, {}}};
+}
+
+Datum normOfLayer(Call& c) {
+    return layerNorm(c.graph, c[0], c.integers(1), c.arguments[2], c.arguments[3], c.real(4, 1e-5));
+}
+
+Wire withoutDropout(Call& c) {
+    if (c.flag(2, true) && c.real(1) != 0)
+        refuse("the layer is in training mode; call eval() before tracing");
+    return c[0];
+}
+
+Datum einsum(Call& c) {
+    std::string equation = c.text(0);
+    std::erase(equation, ' ');
+    return c.graph.apply("Einsum", c.wires(1), {{"equation", equation}});
+}
+
 Datum addProduct(Call& c) {
     const auto times = [&c](const Wire& x, double factor) {
         return factor == 1 ? x : binary(c.graph, "Mul", x, realLiteral(factor));
@@ -121,22 +169,26 @@ Wire layerNorm(ScriptGraph& graph, const Wire& x, const Integers& shape, const D
 void addLayers(Operators& table) {
     table.add("linear", "input weight bias", [](Call& c) { return linear(c.graph, c[0], c[1], c.arguments[2]); });
     table.add("matmul", "self other", [](Call& c) { return matmul(c.graph, c[0], c[1]); });
+    table.add("mv dot", "self vec", [](Call& c) { return matmul(c.graph, c[0], ofRank(c[1], 1, 1)); });
     table.add("mm", "self mat2", [](Call& c) { return matmul(c.graph, ofRank(c[0], 2, 2), ofRank(c[1], 2, 2)); });
     table.add("bmm", "self mat2", [](Call& c) { return matmul(c.graph, ofRank(c[0], 3, 3), ofRank(c[1], 3, 3)); });
     table.add("addmm baddbmm", "self mat1 mat2 * beta alpha", addProduct);
     constexpr auto normParameters = "input weight bias running_mean running_var training momentum eps cudnn_enabled";
-    table.add("batch_norm", normParameters, [](Call& c) { return channelNorm(c, false); });
+    table.add("batch_norm", normParameters, batchNorm);
+    table.add("_native_batch_norm_legit native_batch_norm", normParameters, statelessBatchNorm);
+    table.add("_native_batch_norm_legit_no_training", "input weight bias running_mean running_var momentum eps",
+              asInCore(batchNorm, {0, 1, 2, 3, 4, -1, 5, 6}));
+    table.add("native_layer_norm", "input normalized_shape weight bias eps", asInCore(normOfLayer, {0, 1, 2, 3, 4}));
+    table.add("native_group_norm", "input weight bias N C HxW group eps", asInCore(groupNorm, {0, 6, 1, 2, 7}));
+    table.add("einsum", "equation tensors * path", einsum, Aliasing::Scattered);
     table.add("instance_norm", normParameters, [](Call& c) { return channelNorm(c, true); });
     table.add("group_norm", "input num_groups weight bias eps cudnn_enabled", groupNorm);
-    table.add("layer_norm", "input normalized_shape weight bias eps cudnn_enable", [](Call& c) {
-        return layerNorm(c.graph, c[0], c.integers(1), c.arguments[2], c.arguments[3], c.real(4, 1e-5));
-    });
+    table.add("layer_norm", "input normalized_shape weight bias eps cudnn_enable", normOfLayer);
     table.add("rms_norm", "input normalized_shape weight eps", rmsNorm);
-    table.addView("dropout feature_dropout alpha_dropout feature_alpha_dropout", "input p train", [](Call& c) {
-        if (c.flag(2) && c.real(1) != 0)
-            refuse("the layer is in training mode; call eval() before tracing");
-        return c[0];
-    });
+    table.add("dropout feature_dropout alpha_dropout feature_alpha_dropout", "input p train", withoutDropout,
+              Aliasing::Reshape);
+    table.add("native_dropout", "input p train",
+              [](Call& c) { return Datum(Datum::Type::List, std::vector<Datum>{withoutDropout(c), {}}); });
 }
 
 }  // namespace ember::torchscript

@@ -31,6 +31,26 @@ Datum norm(Call& c) {
     return c.graph.reduce(order == 1 ? "ReduceL1" : "ReduceL2", floats(x), x.axes(c.integers(2)), c.flag(3));
 }
 
+/// Takes self, dim, unbiased, keepdim and correction. The old form without an axis has `unbiased` in second place.
+Wire variance(Call& c) {
+    const bool isFlagSecond = c.arguments[1].cell && c[1].dtype() == DType::Bool;
+    const Wire x = floats(c[0]);
+    Integers axes = isFlagSecond ? Integers() : x.axes(c.integers(1));
+    axes = axes.empty() ? axesOf(x) : axes;
+    Wires sizes;
+    for (const std::int64_t axis : axes)
+        sizes.push_back(c.graph.sizeOf(x, axis));
+    const double correction = c.real(4, c.flag(isFlagSecond ? 1 : 2, true) ? 1 : 0);
+    const Wire freedom = binary(c.graph, "Sub", productOf(c.graph, sizes), realLiteral(correction));
+    const Wire centred = c.graph.apply("Sub", {x, c.graph.reduce("ReduceMean", x, axes)});
+    return binary(c.graph, "Div", c.graph.reduce("ReduceSumSquare", centred, axes, c.flag(3)), freedom);
+}
+
+Datum topK(Call& c) {
+    const AttributeList attributes{{"axis", c[0].axis(c.integer(2, -1))}, {"largest", std::int64_t{c.flag(3, true)}}};
+    return c.graph.applyForMany("TopK", {c[0], c.graph.list({c[1]})}, attributes, 2);
+}
+
 void addExtremes(Operators& table, const std::string& which) {
     const bool isMax = which == "Max";
     table.add(isMax ? "amax" : "amin", "self dim keepdim",
@@ -61,6 +81,16 @@ void addReductions(Operators& table) {
         return c.graph.apply("CumSum", {summands(c, 2), integerLiteral(c[0].axis(c.integer(1)))});
     });
     table.add("linalg_vector_norm norm", "self ord dim keepdim * dtype", norm);
+    constexpr auto spread = "self dim unbiased keepdim * correction";
+    table.add("var", spread, variance);
+    table.add("std", spread, [](Call& c) { return c.graph.apply("Sqrt", {variance(c)}); });
+    table.add("prod", "self dim keepdim * dtype", [](Call& c) {
+        return c.graph.reduce("ReduceProd", summands(c, 3), c[0].axes(c.integers(1)), c.flag(2));
+    });
+    table.add("logsumexp", "self dim keepdim", [](Call& c) {
+        return c.graph.reduce("ReduceLogSumExp", floats(c[0]), c[0].axes(c.integers(1)), c.flag(2));
+    });
+    table.add("topk", "self k dim largest sorted", topK);
     addExtremes(table, "Max");
     addExtremes(table, "Min");
 }

@@ -41,7 +41,7 @@ ResizedAxis scaledAxis(ScriptGraph& graph, const Wire& size, const Wire& given) 
 }
 
 /// `factors` is the position of that argument.
-std::vector<ResizedAxis> axesOf(Call& c, const Wire& x, std::size_t factors) {
+std::vector<ResizedAxis> resizedAxes(Call& c, const Wire& x, std::size_t factors) {
     if (c.has(1) == c.has(factors))
         refuse("either a size or scale factors are needed");
     const Wires given = c.wires(c.has(1) ? 1 : factors);
@@ -98,7 +98,7 @@ void takeShortcuts(ScriptGraph& graph, std::vector<ResizedAxis>& axes) {
 
 Datum nearest(Call& c, std::int64_t rank, bool isExact) {
     Wire x = ofRank(c[0], rank, rank);
-    std::vector<ResizedAxis> axes = axesOf(c, x, 2);
+    std::vector<ResizedAxis> axes = resizedAxes(c, x, 2);
     if (axes.size() == 2 && !isExact)
         takeShortcuts(c.graph, axes);
     if (x.isFloat() && std::ranges::all_of(axes, repeats))
@@ -129,7 +129,7 @@ float scaleFor(const ResizedAxis& axis, bool copiesKeptAxes) {
 
 Datum blended(Call& c, std::int64_t rank, const std::string& mode, bool antialiases) {
     const Wire x = ofRank(floats(c[0]), rank, rank);
-    const std::vector<ResizedAxis> axes = axesOf(c, x, 3);
+    const std::vector<ResizedAxis> axes = resizedAxes(c, x, 3);
     const bool alignsCorners = c.flag(2);
     AttributeList attributes{
         {"mode", mode},

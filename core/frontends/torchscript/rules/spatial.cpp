@@ -2,16 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 namespace ember::torchscript {
 namespace {
-
-Integers onBothSides(Integers pads) {
-    const Integers copy = pads;
-    pads.insert(pads.end(), copy.begin(), copy.end());
-    return pads;
-}
 
 Wire batchOf(const Wire& x, std::size_t axes) {
     const auto rank = static_cast<std::int64_t>(axes + 2);
@@ -47,28 +39,6 @@ Datum convolve(Call& c, const ConvolutionForm& form) {
                                form.outputPadding ? c.perAxis(*form.outputPadding, axes, {0}) : Integers());
 }
 
-Datum pool(Call& c, std::size_t axes, bool isMax) {
-    const Wire x = batchOf(c[0], axes);
-    const Integers kernel = c.perAxis(1, axes);
-    const layers::Sliding window{kernel, c.perAxis(2, axes, kernel), onBothSides(c.perAxis(3, axes, {0})),
-                                 isMax ? c.perAxis(4, axes, {1}) : Integers(axes, 1)};
-    if (isMax)
-        return layers::pool(c.graph, x, layers::Pooling::Max, window, c.flag(5));
-    const bool countsPadding = c.flag(5, true) && std::ranges::max(window.pads) > 0;
-    if (c.has(6) || (countsPadding && c.flag(4)))
-        refuse("divisor_override, and ceil_mode with padding that counts, are not supported");
-    return layers::pool(c.graph, x, countsPadding ? layers::Pooling::AverageWithPadding : layers::Pooling::Average,
-                        window, c.flag(4));
-}
-
-Datum adaptiveAverage(Call& c, std::size_t axes) {
-    const Wire x = batchOf(c[0], axes);
-    const Integers target = c.perAxis(1, axes);
-    for (std::int64_t axis = 2; axis < x.rank() && target != Integers(axes, 1); ++axis)
-        c.graph.fixed(x.dim(axis));
-    return layers::adaptiveAveragePool(c.graph, x, target);
-}
-
 Wire pad(Call& c, std::string mode, std::size_t value) {
     const Wires given = c.wires(1);  // in pairs, from the last axis back
     const Wire x = ofRank(c[0], (std::ssize(given) + 1) / 2, INT64_MAX);
@@ -88,25 +58,22 @@ Wire pad(Call& c, std::string mode, std::size_t value) {
 }  // namespace
 
 void addSpatial(Operators& table) {
-    table.add("conv1d conv2d conv3d _convolution_mode", "input weight bias stride padding dilation groups",
-              [](Call& c) { return convolve(c, {5, 6, std::nullopt}); });
-    table.add("conv_transpose1d conv_transpose2d conv_transpose3d",
-              "input weight bias stride padding output_padding groups dilation",
-              [](Call& c) { return convolve(c, {7, 6, 5}); });
-    table.add("_convolution convolution",
-              "input weight bias stride padding dilation transposed output_padding groups benchmark deterministic "
-              "cudnn_enabled allow_tf32",
-              [](Call& c) { return convolve(c, {5, 8, c.flag(6) ? std::optional<std::size_t>(7) : std::nullopt}); });
-    constexpr std::string_view names[][3] = {{"max_pool1d", "avg_pool1d", "adaptive_avg_pool1d"},
-                                             {"max_pool2d", "avg_pool2d", "adaptive_avg_pool2d"},
-                                             {"max_pool3d", "avg_pool3d", "adaptive_avg_pool3d"}};
-    for (const std::size_t axes : {1, 2, 3}) {
-        table.add(names[axes - 1][0], "self kernel_size stride padding dilation ceil_mode",
-                  [axes](Call& c) { return pool(c, axes, true); });
-        table.add(names[axes - 1][1], "self kernel_size stride padding ceil_mode count_include_pad divisor_override",
-                  [axes](Call& c) { return pool(c, axes, false); });
-        table.add(names[axes - 1][2], "self output_size", [axes](Call& c) { return adaptiveAverage(c, axes); });
-    }
+    table.add(
+        "conv1d conv2d conv3d _convolution_mode", "input weight bias stride padding dilation groups",
+        [](Call& c) { return convolve(c, {5, 6, std::nullopt}); }, Aliasing::Scattered);
+    table.add(
+        "conv_transpose1d conv_transpose2d conv_transpose3d",
+        "input weight bias stride padding output_padding groups dilation",
+        [](Call& c) { return convolve(c, {7, 6, 5}); }, Aliasing::Scattered);
+    table.add(
+        "_convolution convolution",
+        "input weight bias stride padding dilation transposed output_padding groups benchmark deterministic "
+        "cudnn_enabled allow_tf32",
+        [](Call& c) { return convolve(c, {5, 8, c.flag(6) ? std::optional<std::size_t>(7) : std::nullopt}); },
+        Aliasing::Scattered);
+    for (const auto& [names, mode] : {std::pair{"reflection_pad1d reflection_pad2d reflection_pad3d", "reflect"},
+                                      {"replication_pad1d replication_pad2d replication_pad3d", "replicate"}})
+        table.add(names, "self padding * value", [mode](Call& c) { return pad(c, mode, 2); });
     table.add("pad", "self pad mode value", [](Call& c) { return pad(c, c.text(2, "constant"), 3); });
     table.add("constant_pad_nd", "self pad value", [](Call& c) { return pad(c, "constant", 2); });
 }

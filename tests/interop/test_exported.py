@@ -1,0 +1,133 @@
+"""What torch.export saves must agree with PyTorch in `run`, and as ONNX in onnxruntime, in both of its operator sets."""
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from emberscope import assert_same, inspect, run, tensors_of
+from exported_cases import Counting, export, exported_cases, in_bf16, saved, tiny_transformer
+from huggingface_hub import snapshot_download
+from test_torchscript import assert_runs, shapes_of
+from torch import nn
+from torch_cases import Calling, shared_cases
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+both_sets = pytest.mark.parametrize("core", [False, True], ids=["training", "core"])
+
+
+@pytest.fixture
+def file(tmp_path):
+    torch.manual_seed(0)
+    return tmp_path / "model.pt2"
+
+
+def outputs_of(file, x):
+    np.save(file.with_name("x.npy"), x.numpy())
+    run("run", file, "--input", f"x={file.with_name('x.npy')}", "--output", file.with_name("out.npz"), "--force")
+    return {name: torch.from_numpy(array) for name, array in np.load(file.with_name("out.npz")).items()}
+
+
+def assert_every_edge_has_a_shape(file):
+    values = [value for node in inspect(file)["graph"]["nodes"] for value in node["output_types"]]
+    assert values
+    assert not [value for value in values if value["shape"] is None or None in value["shape"] or "?" in value["shape"]]
+
+
+@both_sets
+@pytest.mark.parametrize("name", [*shared_cases(), *exported_cases()])
+def test_operators(file, name, core):
+    module = (shared_cases() | exported_cases())[name]
+    # PyTorch fixes the sizes that these depend on.
+    axes = (
+        ()
+        if name in ("recurrent", "projections")
+        else (0,)
+        if name in ("states", "pools 1d") or (core and name.startswith(("pools", "windows")))
+        else (0, 2, 3)
+    )
+    x = torch.randn(2, 4, 6, 8)
+    other = torch.randn([size + (axis in axes) for axis, size in enumerate(x.shape)])
+    saved(export(module, (x,), axes=axes), file, core)
+    assert not inspect(file)["warnings"]
+    assert_runs(module, file, (x,), (-x,), (other,))
+
+
+@both_sets
+@pytest.mark.parametrize("name", ["llama", "gpt2", "vit"])
+def test_tiny_transformers(file, name, core):
+    model, axes, calls = tiny_transformer(name)
+    saved(export(model, kwargs=calls[0], axes=axes), file, core)
+    assert_runs(lambda call: model(**call), file, *calls)
+    assert_every_edge_has_a_shape(file)
+
+
+@both_sets
+def test_resnet18(file, core):
+    import timm
+
+    folder = snapshot_download("timm/resnet18.a1_in1k", allow_patterns=["config.json", "model.safetensors"])
+    model = timm.create_model(f"local-dir:{folder}", pretrained=True)
+    saved(export(model, (torch.randn(2, 3, 224, 224),)), file, core)
+    graph = assert_runs(model, file, (torch.randn(1, 3, 224, 224),))
+    assert shapes_of(graph.output) == {"output": ["batch", 1000]}
+    assert "/layer1/layer1.0/conv1/Conv" in [node.name for node in graph.node]
+    assert_every_edge_has_a_shape(file)
+    assert_same(tensors_of(file), model.state_dict())
+
+
+@both_sets
+def test_minilm(file, core):
+    folder = snapshot_download(
+        "sentence-transformers/all-MiniLM-L6-v2", allow_patterns=["*.json", "*.txt", "model.safetensors"]
+    )
+    model, tokenizer = (
+        transformers.AutoModel.from_pretrained(folder),
+        transformers.AutoTokenizer.from_pretrained(folder),
+    )
+    texts = ["The keeper rowed to the town.", "Lamps", "He bought nine lamps, a loaf of bread and a map of the coast."]
+    calls = [dict(tokenizer(some, padding=True, return_tensors="pt")) for some in (texts[:2], texts, texts[1:2])]
+    saved(export(model, kwargs=calls[0], axes=(0, 1)), file, core)
+    graph = assert_runs(lambda call: model(**call), file, *calls)
+    assert shapes_of(graph.input)["input_ids"] == ["batch", "sequence"]
+    assert shapes_of(graph.output) == {"last_hidden_state": ["batch", "sequence", 384], "pooler_output": ["batch", 384]}
+    assert_every_edge_has_a_shape(file)
+
+
+@both_sets
+def test_changed_buffers_are_outputs(file, core):
+    module, x = Counting(), torch.randn(2, 4, 3, 3)
+    saved(export(module, (x,)), file, core)
+    assert_same(tensors_of(file), {"calls": module.calls, "cache": module.cache, "offset": module.offset})
+    assert "calls.updated" in inspect(file)["warnings"][0]
+    result = module(x)
+    expected = {"scaled": result["scaled"], "sums_0": result["sums"][0]}
+    expected |= {"calls.updated": module.calls, "cache.updated": module.cache}
+    torch.testing.assert_close(outputs_of(file, x), expected)
+
+
+@both_sets
+def test_autocast(file, core):
+    module, x = Calling(in_bf16, nn.Linear(4, 4)), torch.randn(2, 4, 3, 3)
+    saved(export(module, (x,)), file, core)
+    ours = outputs_of(file, x)["output"]
+    assert torch.equal(ours, ours.bfloat16().float())
+    torch.testing.assert_close(ours, module(x), rtol=0, atol=2**-6)
+
+
+def test_weights_keep_their_strides_and_types(file):
+    module = Calling(lambda x, conv, _: conv(x), nn.Conv2d(4, 2, 2), nn.Embedding(3, 2).bfloat16())
+    module.to(memory_format=torch.channels_last)
+    module.layers[0].register_buffer("part", torch.arange(12).view(3, 4)[1:, ::2])
+    x = torch.randn(2, 4, 3, 3)
+    saved(export(module, (x,)), file, False)
+    assert_same(tensors_of(file), module.state_dict())
+    torch.testing.assert_close(outputs_of(file, x)["output"], module(x))
+
+
+def test_an_operator_without_a_rule_names_itself(file):
+    module = Calling(lambda x, linear: linear(x).lgamma().cummax(0)[0], nn.Linear(3, 3))
+    saved(export(module, (torch.randn(2, 3),)), file, False)
+    (warning,) = inspect(file)["warnings"]
+    assert "Missing operators: aten.cummax.default" in warning and "aten.lgamma.default" in warning
+    assert_same(tensors_of(file), module.state_dict())
+    assert "needs a graph" in run("convert", file, file.with_suffix(".onnx"), status=2).stderr
