@@ -132,7 +132,7 @@ ExitStatus diff(const Invocation& invocation) {
     if (invocation.wantsJson()) {
         printJson(api::toJsonRows(report, flagOf));
     } else {
-        printRows(result);
+        printRows(report.shown());
         printFields(result);
         printGrid(report.grid);
         std::ranges::for_each(report.tokens, printTokens);

@@ -71,6 +71,12 @@ std::optional<Edit> editOf(const Invocation::Given& given, const Invocation& inv
     }
     if (given.name == "--drop")
         return Edit{"delete", {{"match", given.value}}};
+    if (given.name == "--simplify") {
+        Edit edit{"graph_simplify"};
+        if (invocation.has("--max-opset"))
+            edit.arguments["max_opset"] = static_cast<std::int64_t>(invocation.wholeNumber("--max-opset", 0));
+        return edit;
+    }
     if (given.name == "--extract")
         return Edit{"extract", {{"path", given.value}}};
     if (given.name == "--layout" && given.value != "keep")
@@ -85,6 +91,8 @@ ExitStatus edit(const Invocation& invocation) {
         if (invocation.has(option) && !invocation.has("--match"))
             fail(ErrorCode::InvalidArgument, std::string(option) + " does nothing by itself", "Add --match.");
     }
+    if (invocation.has("--max-opset") && !invocation.has("--simplify"))
+        fail(ErrorCode::InvalidArgument, "--max-opset does nothing by itself", "Add --simplify.");
     api::EditRequest request{.model = invocation.source("IN"),
                              .destination = destinationOf(invocation),
                              .port = portRequestOf(invocation),
@@ -94,7 +102,8 @@ ExitStatus edit(const Invocation& invocation) {
         if (given.name == "--recipe")
             request.steps.push_back({std::filesystem::path(given.value)});
         else if (std::optional<Edit> step = editOf(given, invocation))
-            request.steps.push_back({std::move(*step), given.name + " " + given.value});
+            request.steps.push_back(
+                {std::move(*step), given.name + (given.name == "--simplify" ? "" : " " + given.value)});
     }
     return present(api::edit(request, invocation.progress()), invocation);
 }
@@ -110,6 +119,8 @@ Command editCommand() {
         {"--drop", "Delete all whose paths match", Values, "REGEX"},
         {"--cast", "Convert the tensors whose paths match", Values, "REGEX=DTYPE"},
         {"--extract", "Keep only this module", Value, "PATH"},
+        flag("--simplify", "Fold a graph's constants, drop idle nodes and join spelled-out layers"),
+        {"--max-opset", "With --simplify: raise the opset no further than this (default 23)", Value, "N"},
         {"--set-metadata", "Add or change a key; for a GGUF also KEY:TYPE=VALUE and KEY[INDEX]=VALUE", Values,
          "KEY=VALUE"},
         {"--retype-metadata", "Give a GGUF's key another type, such as u32, f32, string or [i32]", Values, "KEY=TYPE"},

@@ -23,6 +23,9 @@ ExitStatus drawGraph(const Invocation& invocation) {
                                                   : blocks == "closed" ? Blocks::None
                                                                        : Blocks::Main,
                                     .openPaths = invocation.texts("--open"),
+                                    .quantizeNodes = invocation.has("--quantize-nodes")
+                                                         ? diagram::QuantizeNodes::Shown
+                                                         : diagram::QuantizeNodes::Folded,
                                     .isDark = invocation.text("--theme") == "dark",
                                     .file = file,
                                     .replace = invocation.replace()};
@@ -51,6 +54,7 @@ Command graphCommand() {
              {"--output", "The picture to write; it ends in .svg or .png", Value, "FILE"},
              {"--blocks", "Which blocks are open; by default the main ones", Value, "HOW", {"auto", "open", "closed"}},
              {"--open", "Also open this module, or those around this weight", Values, "PATH"},
+             flag("--quantize-nodes", "Draw QuantizeLinear and DequantizeLinear as nodes, with their scales"),
              symbolOption(),
              {"--against", "Mark what was added, removed and changed since this model", Value, "FILE"},
              {"--theme", "The colours", Value, "NAME", {"light", "dark"}},

@@ -135,7 +135,7 @@ DiffReport diff(const DiffRequest& request, Progress& progress) {
     if (!request.textFile.empty())
         report.behaviour = compareBehaviour(report.a, report.b, text, request.behaviour, progress);
     if (!request.htmlFile.empty())
-        saveDiffReport(*a, *b, report.diff, report.grid, request.htmlFile, request.replace, progress);
+        saveDiffReport(*a, *b, report.shown(), report.grid, request.htmlFile, request.replace, progress);
     return report;
 }
 

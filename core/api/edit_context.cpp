@@ -1,6 +1,7 @@
 #include "core/api/edit_context.h"
 
 #include "core/api/checks/package_check.h"
+#include "core/api/edit_runs.h"
 #include "core/api/onnx_quantization.h"
 #include "core/api/open.h"
 #include "core/formats/templates.h"
@@ -16,7 +17,9 @@ const EditContext& editContext() {
         .describeModules = describeModules,
         .packageAround = packageAround,
         .checkManifest = checkManifest,
-        .measureWeights = weightsThatHurtMost};
+        .measureWeights = weightsThatHurtMost,
+        .evaluate = evaluateNode,
+        .compareRuns = compareOnMadeUpInputs};
     return context;
 }
 

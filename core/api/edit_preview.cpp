@@ -103,7 +103,7 @@ Preview previewEdit(const Model& model, const Edit& edit, Progress& progress) {
         preview.rows = attempt([&] { return renameRows(model, edit); }).value_or(std::vector<ChangeRow>());
     else if (preview.outcome)
         preview.rows = changedRows(model, *preview.outcome->model);
-    if (preview.outcome && edit.op.starts_with("graph_"))
+    if (preview.outcome && edit.op.starts_with("graph_") && edit.op != "graph_name_weights")
         addGraphRows(*model.graph, *preview.outcome->model->graph, preview.rows, progress);
     return preview;
 }

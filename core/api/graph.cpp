@@ -20,11 +20,11 @@ OutlinePtr outlineFor(const GraphRequest& request, const Forwarded& drawn, Progr
     const GraphPtr graph = drawn.forwardPass ? model.graph : graphToDraw(model);
     checkSymbols(request.sizes, model.graph.get());
     if (!request.against)
-        return outlineOf(graph, request.sizes, progress);
+        return outlineOf(graph, request.sizes, progress, request.quantizeNodes);
     const Snapshot before = drawn.applyTo(request.against->load(progress), progress);
     graphToDraw(*before);  // fails without one
     return outlineOfChanges(*before->graph, *model.graph, *diffModels(*before, model, {}, progress).nodes,
-                            request.sizes, progress);
+                            request.sizes, progress, request.quantizeNodes);
 }
 
 Folding foldingFor(const GraphRequest& request, const OutlinePtr& outline) {

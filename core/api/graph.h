@@ -17,6 +17,7 @@ struct GraphRequest {
     SymbolSizes sizes;
     Blocks openBlocks = Blocks::Main;
     std::vector<std::string> openPaths;  ///< Also opens these modules, or those around these weights.
+    diagram::QuantizeNodes quantizeNodes = diagram::QuantizeNodes::Folded;
     bool isDark = false;
     std::filesystem::path file;  ///< Ends in .svg or .png.
     Replace replace = Replace::No;

@@ -68,9 +68,14 @@ std::string_view roleOf(const GraphNode& node, std::size_t input) {
 }
 
 std::string nameOfConstant(const GraphNode& node, std::size_t input, const OutlineValue& value) {
-    const std::size_t dot = value.weight.rfind('.');
-    if (dot != std::string_view::npos && !parseIndex(value.weight.substr(dot + 1)))
-        return clipped(value.weight.substr(dot + 1), longestName);
+    const std::size_t dot = value.path.rfind('.');
+    if (dot != std::string_view::npos && !parseIndex(value.path.substr(dot + 1)) && !value.path.starts_with('/')) {
+        std::string_view field = value.path.substr(dot + 1);
+        if (value.quantization && field.ends_with("_quantized"))
+            field = field.substr(0, field.rfind('_'));
+        // PyTorch's exporter calls the bias that a BatchNorm leaves behind after the weight.
+        return clipped(field == "weight_bias" ? "bias" : field, longestName);
+    }
     if (const std::string_view role = roleOf(node, input); !role.empty())
         return std::string(role);
     return value.weight.empty() ? "constant" : clipped(value.weight, longestName);
@@ -86,8 +91,8 @@ std::string formulaOf(const Outline& outline, const Item& item) {
         return {};
     const std::optional<Tensor>& left = outline.values[item.reads[0]].constant;
     const std::optional<Tensor>& right = outline.values[item.reads[1]].constant;
-    if (left.has_value() == right.has_value() || (left ? left : right)->elementCount() != 1 ||
-        (left ? left : right)->rank() > 1)
+    if (outline.values[item.reads[left ? 0 : 1]].quantization || left.has_value() == right.has_value() ||
+        (left ? left : right)->elementCount() != 1 || (left ? left : right)->rank() > 1)
         return {};
     return fmt::format("{} {} {}", left ? describeConstant(*left) : "x", sign->second,
                        right ? describeConstant(*right) : "x");
@@ -134,10 +139,13 @@ void limitRows(Card& card) {
 void addConstants(const Outline& outline, const Item& item, bool parametersOnly, Card& card) {
     for (std::size_t input = 0; input < item.reads.size(); ++input) {
         const OutlineValue* value = item.reads[input] == noIndex ? nullptr : &outline.values[item.reads[input]];
-        if (value && value->constant && (!parametersOnly || isParameter(*value)))
-            card.rows.push_back({nameOfConstant(*item.node, input, *value),
-                                 isParameter(*value) ? clipped(formatShape(value->constant->shape()), longestTitle)
-                                                     : describeConstant(*value->constant)});
+        if (!value || !value->constant || (parametersOnly && !isParameter(*value)))
+            continue;
+        const std::string codes = value->quantization ? nameOf(value->quantization->codes) + ' ' : "";
+        card.rows.push_back({nameOfConstant(*item.node, input, *value),
+                             codes + (isParameter(*value) || value->quantization
+                                          ? clipped(formatShape(value->constant->shape()), longestTitle)
+                                          : describeConstant(*value->constant))});
     }
 }
 
@@ -259,6 +267,18 @@ std::string edgeLabelOf(const Outline& outline, const ValueType& type) {
             text.replace(at, symbol.size(), word);
     }
     return clipped(text, 52);
+}
+
+std::string describeQuantization(const Outline& outline, const Quantization& quantization) {
+    const auto describe = [&](Index value, const std::string& noun) {
+        const std::optional<Tensor>& tensor = outline.values[value].constant;
+        if (tensor && tensor->elementCount() != 1)
+            return counted(tensor->elementCount(), noun);
+        return noun + ' ' + (tensor ? describeConstant(*tensor) : "?");
+    };
+    return fmt::format("{}, {}, {}", nameOf(quantization.codes), describe(quantization.scale, "scale"),
+                       quantization.zeroPoint == noIndex ? "zero point 0"
+                                                         : describe(quantization.zeroPoint, "zero point"));
 }
 
 std::string describeConstant(const Tensor& tensor) {

@@ -67,11 +67,11 @@ Index Outline::itemAtPath(std::string_view path) const {
     }
     Index holder = noIndex;
     for (const OutlineValue& value : values) {
-        if (value.readers.empty() || !value.weight.starts_with(path))
+        if (value.readers.empty())
             continue;
-        if (value.weight.size() == path.size())
+        if (value.weight == path || value.path == path)
             return value.readers.front();
-        if (value.weight[path.size()] == '.')
+        if (value.path.starts_with(path) && value.path[path.size()] == '.')
             holder = holder == noIndex ? value.readers.front() : commonAncestor(holder, value.readers.front());
     }
     return holder == 0 ? noIndex : holder;
@@ -89,8 +89,13 @@ std::vector<Index> Outline::search(std::string_view words) const {
             text += ' ' + item.node->op + ' ' + item.node->name;
         for (const Index value : item.writes)
             text.append(" ").append(value == noIndex ? "" : values[value].name);
-        for (const Index value : item.reads)
-            text.append(" ").append(value == noIndex ? "" : values[value].weight);
+        for (const Index value : item.reads) {
+            if (value == noIndex)
+                continue;
+            text.append(" ").append(values[value].weight).append(" ").append(values[value].path);
+            if (const std::optional<Quantization>& quantization = values[value].quantization)
+                text += " DequantizeLinear " + quantization->dequantize->name;
+        }
         text = toLowerAscii(text);
         if (std::ranges::all_of(wanted, [&](std::string_view word) { return text.find(word) != std::string::npos; }))
             found.push_back(index);

@@ -140,6 +140,10 @@ private:
                                                          : blend(m_palette.muted, m_palette.text, 0.6);
         if (label.kind == Label::Kind::Type || label.kind == Label::Kind::SameType) {
             m_canvas.box(rect, 0, 0, ink(groundAt(m_scene.boxes[label.frame].depth)), {});
+        } else if (label.kind == Label::Kind::Quantized) {
+            const Rgb hue = m_palette.colourOf(OpFamily::Quantisation);
+            colour = blend(hue, m_palette.text, 0.6);
+            rounded(rect, rect.height / 2, blend(m_palette.card, hue, m_palette.dark ? 0.3 : 0.2));
         } else {
             colour = label.kind == Label::Kind::CycleTag ? m_palette.removed : m_palette.muted;
             rounded(rect, rect.height / 2, m_palette.card, {colour, 1, true});
@@ -336,6 +340,12 @@ void Overlay::light(const Scene& scene, Index item, Outline::Direction direction
         if (value.producer != noIndex && reached[value.producer] && litBoxes[scene.boxOf[value.producer]] &&
             std::ranges::any_of(value.readers, [&](Index reader) { return reached[reader]; }))
             litValues[scene.twinOfValue(index)] = true;
+    }
+    // The line of closed plumbing stands for all of its values.
+    for (const Line& line : scene.lines) {
+        const Index box = scene.boxOf[outline.values[line.value].producer];
+        if (outline.items[scene.boxes[box].item].kind == ItemKind::Shapes && litBoxes[box])
+            litValues[line.value] = true;
     }
 }
 

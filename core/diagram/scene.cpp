@@ -151,21 +151,26 @@ private:
         const Index node = m_graph.nets[net].source;
         const OutlineValue& value = m_outline.values[m_valueOfNet[net]];
         const Item& source = m_outline.items[m_scene.boxes[m_frame.children[node]].item];
-        std::string text = edgeLabelOf(m_outline, *value.type);
+        ValueType type = *value.type;
+        type.element = value.quantization ? value.quantization->codes : type.element;
+        std::string text = (value.quantization ? "QDQ " : "") + edgeLabelOf(m_outline, type);
         if (source.kind == Item::Kind::Shapes || std::ranges::count(shown, text) > 0)
             return;
         const bool isSameType = std::ranges::any_of(source.reads, [&](Index read) {
             return read != noIndex && !m_outline.values[read].constant && *m_outline.values[read].type == *value.type;
         });
         LayerGraph::Node& room = m_graph.nodes[node];
-        const double width = std::ceil(widthOf(text, Font::Label)) + 6;
+        const double width = std::ceil(widthOf(text, Font::Label)) + (value.quantization ? 12 : 6);
         const double offset = m_graph.nets[net].offset;
         const Rect rect{offset - width / 2, room.height + labelDrop + shown.size() * labelHeight, width, labelHeight};
         room.reach = std::max(room.reach, std::abs(offset) + width / 2);
         room.below = rect.bottom() - room.height;
         shown.push_back(text);
-        m_labels.push_back(
-            {node, {rect, std::move(text), m_valueOfNet[net], isSameType ? Label::Kind::SameType : Label::Kind::Type}});
+        m_labels.push_back({node,
+                            {rect, std::move(text), m_valueOfNet[net],
+                             value.quantization ? Label::Kind::Quantized
+                             : isSameType       ? Label::Kind::SameType
+                                                : Label::Kind::Type}});
     }
 
     /// Flags the open blocks whose entries are mostly in the wrong order for the lines that come in.
@@ -370,6 +375,7 @@ void route(Scene& scene, Frames& frames, Index value, Index from, Index to) {
 
 void routeValues(Scene& scene, Frames& frames, const Progress& progress) {
     const Outline& outline = scene.outline();
+    std::unordered_map<Index, Index> bundles;  // all that closed plumbing gives is one line
     for (Index value = 0; value < outline.values.size(); ++value) {
         progress.checkCancelled();
         const Index producer = outline.values[value].producer;
@@ -381,8 +387,11 @@ void routeValues(Scene& scene, Frames& frames, const Progress& progress) {
             const Index to = scene.boxOf[reader];
             const bool feedsItself = producer == reader && scene.boxes[from].item == producer;
             const bool isHidden = scene.twin[around] != around || scene.folding.isStack(around) || from == to;
-            if (feedsItself || !isHidden)
-                route(scene, frames, scene.twinOfValue(value), from, to);
+            if (!feedsItself && isHidden)
+                continue;
+            const Index shown = scene.twinOfValue(value);
+            const bool isBundled = outline.items[scene.boxes[from].item].kind == Item::Kind::Shapes;
+            route(scene, frames, isBundled ? bundles.try_emplace(from, shown).first->second : shown, from, to);
         }
     }
     std::ranges::sort(scene.links);

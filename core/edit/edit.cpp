@@ -3,6 +3,7 @@
 #include "core/edit/edit_kind.h"
 #include "core/edit/graph_draft.h"
 #include "core/edit/merge_edits.h"
+#include "core/edit/module_paths.h"
 #include "core/edit/quantize.h"
 #include "core/graph/weights/bind_weights.h"
 
@@ -161,7 +162,7 @@ const EditKind& editKind(std::string_view op) {
 Edited applyEdit(const Model& before, const Edit& edit, const EditContext& context, Progress& progress) {
     const EditKind& kind = editKind(edit.op);
     Draft draft{before, context, progress};
-    kind.apply(draft, Arguments(kind, edit));
+    applyWithModulePaths(kind, draft, Arguments(kind, edit));
     followInGraph(before, draft);
     return {std::make_shared<const Model>(std::move(draft.model)), std::move(draft.notes), std::move(draft.focus)};
 }

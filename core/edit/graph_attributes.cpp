@@ -110,6 +110,8 @@ void changeAttribute(GraphNode& node, std::int64_t opset, const std::string& nam
         refuse(fmt::format("{} needs the attribute '{}'", node.op, name));
     if (!text)
         node.attributes.erase(present);
+    else if (present != node.attributes.end() && !present->reference.empty())
+        *present = {name, parseLike(spec != specs.end() ? emptyOf(spec->kind) : guessKind(*text), name, *text)};
     else if (present != node.attributes.end())
         present->content = parseLike(present->content, name, *text);
     else

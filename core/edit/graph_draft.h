@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/edit/edit_kind.h"
-#include "core/graph/inference.h"
+#include "core/graph/bodies.h"
 
 namespace ember {
 
@@ -11,6 +11,14 @@ public:
     explicit GraphDraft(Draft& draft);
     /// For an edit that has changed the tensors of `before`, which the graph reads as its settings.
     GraphDraft(Draft& draft, const Model& before);
+
+    /// Makes `graph` the subgraph or the function that the argument `inside` names. Without that, it is the one that
+    /// has the argument `key`, a "node" or a "value", unless the main graph does.
+    void enterBodyFor(const Arguments& given, std::string_view key);
+    bool isInBody() const { return !m_chain.empty(); }
+    std::int64_t opset() const;
+    /// Whether a new value of `graph` would clash with another of that name.
+    bool isTaken(const std::string& name) const;
 
     /// By its name, or else by one of its outputs.
     std::size_t findNode(const std::string& label) const;
@@ -35,6 +43,10 @@ public:
     Graph graph;
 
 private:
+    std::string placeName() const;
+    /// These two make `graph` the main graph again. The second checks the body, and tidies the graphs around it.
+    void putBodyBack(bool forgetsTypes);
+    void leaveBody();
     void dropUnusedNodes();
     void dropUnusedWeights();
     void redeclare(const GraphTypes& before, const GraphTypes& after);
@@ -42,6 +54,9 @@ private:
     Draft& m_draft;
     const Graph m_before;
     std::set<std::string, std::less<>> m_weights;  ///< Those of `m_before`, wherever they lie.
+    std::set<std::string, std::less<>> m_weightsInSight = m_weights;
+    std::vector<BodyPlace> m_places;   ///< Those of `m_before`.
+    std::vector<std::size_t> m_chain;  ///< The body that was entered, and those around it but for the main graph.
     std::optional<GraphTypes> m_types;
     std::set<std::string> m_touched;
 };

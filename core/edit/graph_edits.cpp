@@ -1,4 +1,4 @@
-// Edits of names, inputs, outputs and wiring in the main graph.
+// Edits of names, inputs, outputs and wiring. Those of nodes also reach into subgraphs and functions.
 
 #include "core/base/limits.h"
 #include "core/base/text.h"
@@ -6,8 +6,9 @@
 #include "core/edit/edit_kind.h"
 #include "core/edit/graph_attributes.h"
 #include "core/edit/graph_draft.h"
+#include "core/edit/module_paths.h"
 #include "core/edit/onnx_quantize.h"
-#include "core/graph/operators.h"
+#include "core/edit/simplify/simplify.h"
 #include "core/graph/passes/dead_nodes.h"
 #include "core/graph/topology.h"
 
@@ -22,6 +23,7 @@ using Type = Parameter::Type;
 
 void renameValue(Draft& draft, const Arguments& given) {
     GraphDraft edit(draft);
+    edit.enterBodyFor(given, "value");
     const std::string& from = given.text("value");
     const std::string& to = given.text("to");
     edit.requireValue(from);
@@ -30,7 +32,7 @@ void renameValue(Draft& draft, const Arguments& given) {
         rename.apply(draft, Arguments(rename, {"rename", {{"path", from}, {"to", to}}}));
         return;
     }
-    if (to.empty() || valueNames(edit.graph).contains(to))
+    if (to.empty() || edit.isTaken(to))
         refuse(to.empty() ? "a value needs a name" : fmt::format("the graph already has a value called '{}'", to),
                "Choose another name.");
     edit.graph = withValuesRenamed(std::move(edit.graph), {{from, to}});
@@ -39,6 +41,7 @@ void renameValue(Draft& draft, const Arguments& given) {
 
 void renameNode(Draft& draft, const Arguments& given) {
     GraphDraft edit(draft);
+    edit.enterBodyFor(given, "node");
     GraphNode& node = edit.graph.nodes[edit.findNode(given.text("node"))];
     const std::string& to = given.text("to");
     if (to.empty() || std::ranges::count(edit.graph.nodes, to, &GraphNode::name) > 0)
@@ -50,8 +53,9 @@ void renameNode(Draft& draft, const Arguments& given) {
 
 void setAttribute(Draft& draft, const Arguments& given) {
     GraphDraft edit(draft);
+    edit.enterBodyFor(given, "node");
     GraphNode& node = edit.graph.nodes[edit.findNode(given.text("node"))];
-    changeAttribute(node, edit.graph.opsetOf("").value_or(newestOpset), given.text("name"),
+    changeAttribute(node, edit.opset(), given.text("name"),
                     given.has("value") ? std::optional(given.text("value")) : std::nullopt);
     edit.touchAttribute(node);
     edit.commit();
@@ -112,6 +116,7 @@ std::string dataInputOf(const GraphDraft& edit, const GraphNode& node) {
 
 void bypassNode(Draft& draft, const Arguments& given) {
     GraphDraft edit(draft);
+    edit.enterBodyFor(given, "node");
     Graph& graph = edit.graph;
     const std::size_t position = edit.findNode(given.text("node"));
     const GraphNode node = graph.nodes[position];
@@ -148,6 +153,7 @@ void bypassNode(Draft& draft, const Arguments& given) {
 
 void deleteNode(Draft& draft, const Arguments& given) {
     GraphDraft edit(draft);
+    edit.enterBodyFor(given, "node");
     Graph& graph = edit.graph;
     const std::size_t position = edit.findNode(given.text("node"));
     const Topology topology(graph);
@@ -160,17 +166,29 @@ void deleteNode(Draft& draft, const Arguments& given) {
         const auto producer = topology.producers.find(output.name);
         return producer != topology.producers.end() && isDeleted[producer->second];
     };
-    if (std::ranges::all_of(graph.outputs, isLost)) {
+    std::optional<GraphNode> standIn;
+    if (edit.isInBody()) {
+        // The node around a body needs all of its outputs.
+        if (std::ranges::count_if(graph.outputs, isLost) > 1)
+            refuse("several outputs of the body need the node", "Bypass the node instead.");
+        if (const auto lost = std::ranges::find_if(graph.outputs, isLost); lost != graph.outputs.end()) {
+            standIn = {.op = "Identity", .inputs = {dataInputOf(edit, graph.nodes[position])}, .outputs = {lost->name}};
+            draft.note(fmt::format("The body now gives '{}' as its output '{}'.", standIn->inputs[0], lost->name));
+        }
+    } else if (std::ranges::all_of(graph.outputs, isLost)) {
         const std::string last = dataInputOf(edit, graph.nodes[position]);
         graph.outputs = {edit.declarationOf(last)};
         draft.note(fmt::format("No output is left, so '{}' becomes one.", last));
     }
     std::erase_if(graph.outputs, [&](const Value& output) {
-        if (isLost(output))
+        const bool goes = !standIn && isLost(output);
+        if (goes)
             draft.warn(fmt::format("The output '{}' goes.", output.name));
-        return isLost(output);
+        return goes;
     });
     std::erase_if(graph.nodes, [&](const GraphNode& node) { return isDeleted[&node - graph.nodes.data()]; });
+    if (standIn)
+        graph.nodes.push_back(std::move(*standIn));
     edit.commit();
 }
 
@@ -235,17 +253,21 @@ std::vector<EditKind> graphEdits() {
     const Parameter node{.name = "node", .label = "Node", .help = "Its name, or that of its output."};
     const Parameter value{"value", "Value"};
     const Parameter to{"to", "New name"};
+    const Parameter inside{.name = "inside",
+                           .label = "Inside",
+                           .optional = true,
+                           .help = "A function, or a subgraph such as loop > body."};
     return {
         {"graph_rename_value",
          "Rename a Value",
          "Renames an input, an output or a value between nodes.",
-         {value, to},
+         {value, to, inside},
          renameValue,
          summary("Rename {value} to {to}")},
         {"graph_rename_node",
          "Rename a Node",
          "Slashes in the name put the node into blocks.",
-         {node, to},
+         {node, to, inside},
          renameNode,
          summary("Rename {node} to {to}")},
         {"graph_set_attribute",
@@ -253,7 +275,8 @@ std::vector<EditKind> graphEdits() {
          "Changes or adds an attribute of a node. Without a value, it removes it.",
          {node,
           {"name", "Attribute"},
-          {.name = "value", .label = "Value", .type = Type::Literal, .optional = true, .help = "2, 2"}},
+          {.name = "value", .label = "Value", .type = Type::Literal, .optional = true, .help = "2, 2"},
+          inside},
          setAttribute,
          [](const Arguments& given) {
              return fmt::format("{} {} of {}", given.has("value") ? "Set" : "Remove", given.text("name"),
@@ -281,13 +304,13 @@ std::vector<EditKind> graphEdits() {
         {"graph_bypass_node",
          "Bypass a Node",
          "Removes a node, and gives its readers one of its inputs instead.",
-         {node, {.name = "input", .label = "Input", .optional = true, .help = "The first that is computed."}},
+         {node, {.name = "input", .label = "Input", .optional = true, .help = "The first that is computed."}, inside},
          bypassNode,
          summary("Bypass {node}")},
         {"graph_delete_node",
          "Delete a Node",
          "Removes a node, the outputs that it gives, and whatever only it needs.",
-         {node, {"dependents", "Also delete all that needs it", Type::Flag, false}},
+         {node, {"dependents", "Also delete all that needs it", Type::Flag, false}, inside},
          deleteNode,
          summary("Delete the node {node}")},
         {"graph_extract",
@@ -298,6 +321,8 @@ std::vector<EditKind> graphEdits() {
          extractPart,
          describePart},
         onnxQuantizeEdit(),
+        simplifyEdit(),
+        nameWeightsEdit(),
     };
 }
 

@@ -70,6 +70,8 @@ public:
                 return isTyped ? raised(body, bodies->second[index++]) : raised(body, {});
             });
             if (isDefaultDomain(node.domain) && !node.inputs.empty()) {
+                if (findOperator(node) == nullptr)
+                    refuse(fmt::format("the operator {} is unknown", node.op));
                 checkMeaning(node);
                 adapt(node, nodes);
             }
@@ -181,6 +183,21 @@ Graph withOpsetRaised(const Graph& graph, std::int64_t opset, Progress& progress
     for (Opset& each : raised.opsets)
         each.version = isDefaultDomain(each.domain) ? opset : each.version;
     return raised;
+}
+
+void raiseOpset(Model& model, std::int64_t opset, Progress& progress) {
+    Graph graph = withOpsetRaised(*model.graph, opset, progress);
+    const std::uint64_t irVersion = opset >= 23 ? 11 : opset >= 21 ? 10 : opset >= 19 ? 9 : opset >= 15 ? 8 : 7;
+    for (Child& entry : model.metadata) {
+        const std::uint64_t stated = unsignedOf(entry.node.get()).value_or(irVersion);
+        if (entry.name != "ir_version" || stated >= irVersion)
+            continue;
+        entry.node = scalarNode(static_cast<std::int64_t>(irVersion));
+        // Such a file had to list its weights as inputs, which would now invite callers to replace them.
+        if (stated < 4)
+            graph.inputs = graph.requiredInputs();
+    }
+    model.graph = std::make_shared<const Graph>(std::move(graph));
 }
 
 }  // namespace ember

@@ -129,20 +129,9 @@ bool takesBlocks(const QuantizableWeight& weight, const Arguments& given) {
     return given.text("type") == "int4" && weight.tensor.shape()[weight.blockAxis] >= blockLength / 2;
 }
 
-void raiseOpset(Draft& draft, std::int64_t opset) {
+void raiseForQuantizing(Draft& draft, std::int64_t opset) {
     const std::int64_t before = draft.model.graph->opsetOf("").value_or(1);
-    Graph graph = withOpsetRaised(*draft.model.graph, opset, draft.progress);
-    const std::uint64_t irVersion = opset >= 21 ? 10 : opset >= 19 ? 9 : 7;
-    for (Child& entry : draft.model.metadata) {
-        const std::uint64_t stated = unsignedOf(entry.node.get()).value_or(irVersion);
-        if (entry.name != "ir_version" || stated >= irVersion)
-            continue;
-        entry.node = scalarNode(static_cast<std::int64_t>(irVersion));
-        // Such a file had to list its weights as inputs, which would now invite callers to replace them.
-        if (stated < 4)
-            graph.inputs = graph.requiredInputs();
-    }
-    draft.model.graph = std::make_shared<const Graph>(std::move(graph));
+    raiseOpset(draft.model, opset, draft.progress);
     if (before < opset)
         draft.note(
             fmt::format("The opset rises from {} to {}, which these DequantizeLinear nodes need.", before, opset));
@@ -170,7 +159,7 @@ void quantizeWeights(Draft& draft, const std::vector<QuantizableWeight>& weights
         opset = std::max<std::int64_t>(opset, takesBlocks(weight, given)            ? 21
                                               : weight.tensor.dtype() == DType::F16 ? 19
                                                                                     : 0);
-    raiseOpset(draft, opset);
+    raiseForQuantizing(draft, opset);
 
     GraphDraft edit(draft);
     Graph& graph = edit.graph;

@@ -124,6 +124,45 @@ private slots:
         QVERIFY2(scene->boxes.size() < 20 && scene->lines.size() < 30, join(titlesOf(*scene), ", ").c_str());
     }
 
+    void foldsQuantiseNodesIntoEdges() {
+        GraphBuilder builder;
+        builder.input("x", "1,4")
+            .weight("scale", tensorOf(DType::F32, {}, {0.5}))
+            .weight("other", tensorOf(DType::F32, {}, {2}));
+        builder.weight("zero", tensorOf(DType::U8, {}, {3})).weight("codes", cast(counting({4, 4}), DType::I8));
+        builder.node("q", "QuantizeLinear", {"x", "scale", "zero"})
+            .node("d", "DequantizeLinear", {"q", "scale", "zero"});
+        builder.node("w", "DequantizeLinear", {"codes", "scale"}).node("p", "MatMul", {"d", "w"});
+        // This pair rescales, so it has to be seen.
+        builder.node("r", "QuantizeLinear", {"p", "scale", "zero"})
+            .node("y", "DequantizeLinear", {"r", "other", "zero"});
+        const ScenePtr scene = sceneOf(builder.output("y").shared(), Folding::allOpen);
+        QCOMPARE(titlesOf(*scene), (Names{"x", "MatMul", "QuantizeLinear", "DequantizeLinear", "y"}));
+        QCOMPARE(scene->boxes[2].card.rows.at(0).value, std::string("i8 4 × 4"));
+        const auto mark = std::ranges::find(scene->labels, Label::Kind::Quantized, &Label::kind);
+        QVERIFY(mark != scene->labels.end());
+        QCOMPARE(mark->text, std::string("QDQ u8 1 × 4"));
+        QCOMPARE(describeQuantization(scene->outline(), *scene->outline().values[mark->value].quantization),
+                 std::string("u8, scale 0.5, zero point 3"));
+        Progress progress;
+        QCOMPARE(outlineOf(builder.shared(), {}, progress, QuantizeNodes::Shown)->items.front().nodeCount, 6U);
+    }
+
+    void movesASharedMaskOutOfTheFirstLayer() {
+        GraphBuilder builder;
+        builder.input("x", "batch,4").input("attention_mask", "batch,4", ElementType::I64);
+        builder.node("cast", "Cast", {"attention_mask"}, {{"to", std::int64_t{1}}})
+            .node("/layer.0/Log", "Log", {"cast"});
+        std::string last = "x";
+        for (const std::string layer : {"/layer.0/", "/layer.1/", "/layer.2/"}) {
+            builder.node(layer + "Add", "Add", {last, "/layer.0/Log"})
+                .node(layer + "Softmax", "Softmax", {layer + "Add"});
+            last = layer + "Softmax";
+        }
+        QCOMPARE(titlesOf(*sceneOf(builder.output(last).shared(), Folding::allClosed)),
+                 (Names{"x", "attention_mask", "mask", "layer.0 × 3", last}));
+    }
+
     void keepsAModuleThatDiffersOutOfTheStack() {
         GraphBuilder builder = maskedBlocks(12, true);
         builder.graph.nodes[4 * 5 + 2].op = "Tanh";

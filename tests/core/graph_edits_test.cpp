@@ -1,9 +1,11 @@
 // tests/interop/test_graph_edits.py has onnx and onnxruntime judge the edited files.
 
 #include "core/api/edit_context.h"
-#include "core/edit/edit.h"
+#include "core/edit/simplify/simplify.h"
 #include "core/graph/inference.h"
 #include "core/graph/weights/bind_weights.h"
+#include "core/graph/weights/module_names.h"
+#include "core/model/tree.h"
 #include "tests/support/graphs.h"
 
 #include <random>
@@ -40,6 +42,42 @@ std::string sketchOf(const Model& model) {
     for (const Value& output : model.graph->outputs)
         text += " " + output.name + (output.type.shape ? ": " + formatType(output.type) : "");
     return text + "; " + join(pathsOf(model), " ");
+}
+
+/// A LayerNorm as exporters spell it out, whose gain is itself computed.
+GraphBuilder spelledOutNorm() {
+    GraphBuilder builder;
+    builder.graph.opsets = {{"", 13}};
+    builder.input("x", "batch,4").weight("gain", counting({4})).weight("two", tensorOf(DType::F32, {}, {2}));
+    builder.weight("epsilon", tensorOf(DType::F32, {}, {1e-5})).node("same", "Identity", {"x"});
+    builder.node("mean", "ReduceMean", {"same"}, {{"axes", Ints{-1}}}).node("centred", "Sub", {"same", "mean"});
+    builder.node("square", "Pow", {"centred", "two"}).node("variance", "ReduceMean", {"square"}, {{"axes", Ints{1}}});
+    builder.node("guarded", "Add", {"variance", "epsilon"}).node("root", "Sqrt", {"guarded"});
+    builder.node("unit", "Div", {"centred", "root"}).node("doubled", "Mul", {"gain", "two"});
+    return builder.node("idle", "Neg", {"x"}).node("y", "Mul", {"unit", "doubled"}).output("y");
+}
+
+/// Both branches have a node called "act".
+Model branching() {
+    const auto branch = [](const std::string& name) {
+        GraphBuilder body;
+        body.node(name, "Softmax", {"x"}).node(name + "_out", "Neg", {name}).output(name + "_out");
+        body.graph.nodes[0].name = "act";
+        body.graph.opsets.clear();
+        return body.shared();
+    };
+    GraphBuilder builder;
+    builder.input("x", "batch,4").input("flag", "1", ElementType::Bool);
+    builder.node("y", "If", {"flag"}, {{"then_branch", branch("a")}, {"else_branch", branch("b")}});
+    return builder.output("y").model();
+}
+
+Model withExportersNames() {
+    GraphBuilder builder;
+    builder.input("x", "batch,4").weight("val_7", counting({4, 8})).weight("fc.bias", counting({8}));
+    builder.weight("onnx::MatMul_3", counting({8, 3})).node("a", "MatMul", {"x", "val_7"});
+    builder.node("b", "Add", {"a", "fc.bias"}).node("/head/MatMul", "MatMul", {"b", "onnx::MatMul_3"});
+    return builder.output("/head/MatMul").model();
 }
 
 }  // namespace
@@ -133,6 +171,80 @@ private slots:
         QCOMPARE(opened({1, 8}), "f32 batch × 8"s);
         QCOMPARE(opened({1, -1}), "f32 batch × 8"s);
         QVERIFY_CONTAINS(opened({2, 4}), "does not tell where the changed axis goes");
+    }
+
+    void simplifiesAsFarAsTheOpsetMayRise() {
+        const Edited edited = orThrow(tried(spelledOutNorm().model(), {"graph_simplify"}));
+        QCOMPARE(sketchOf(*edited.model), "x → LayerNormalization → y; doubled"s);
+        QCOMPARE(edited.model->graph->opsetOf(""), 17);
+        QVERIFY_CONTAINS(edited.notes.back().message, "in 3 runs on made-up inputs: batch = 2; batch = 3; batch = 1");
+        const Edited held =
+            orThrow(tried(spelledOutNorm().model(), {"graph_simplify", {{"max_opset", std::int64_t{13}}}}));
+        QCOMPARE(sketchOf(*held.model), "x → ReduceMean Sub Pow ReduceMean Add Sqrt Div Mul → y; two epsilon doubled"s);
+    }
+
+    void aSimplifiedGraphThatDiffersIsRefused() {
+        EditContext faulty = api::editContext();
+        faulty.evaluate = [](GraphNode, std::int64_t, const std::vector<std::optional<Tensor>>& inputs, Progress&) {
+            return std::vector{*inputs.at(0)};
+        };
+        Progress progress;
+        const auto outcome =
+            attempt([&] { return applyEdit(spelledOutNorm().model(), {"graph_simplify"}, faulty, progress); });
+        QVERIFY(!outcome);
+        QVERIFY_CONTAINS(outcome.error().cause, "off by 0.5 in 'y' at batch");
+    }
+
+    void simplifySaysWhereItCouldNotRun() {
+        GraphBuilder builder = spelledOutNorm();
+        builder.node("z", "Mystery", {"y"}).output("z").graph.nodes.back().domain = "custom";
+        const Edited edited = orThrow(tried(builder.model(), {"graph_simplify"}));
+        QCOMPARE(edited.notes.back().severity, Severity::Warning);
+        QVERIFY_CONTAINS(edited.notes.back().message, "could not be run");
+    }
+
+    void foldingDoesNotGrowTheFile() {
+        GraphBuilder builder;
+        builder.input("ids", "batch", ElementType::I64).weight("tied", counting({64, 32})).integers("shape", {512, 64});
+        builder.node("rows", "Gather", {"tied", "ids"}).node("turned", "Transpose", {"tied"});
+        builder.node("y", "MatMul", {"rows", "turned"}).node("zeros", "ConstantOfShape", {"shape"});
+        const Edited edited = orThrow(tried(builder.output("y").output("zeros").model(), {"graph_simplify"}));
+        QCOMPARE(edited.notes.back().message, "There is nothing to simplify."s);
+    }
+
+    void editsReachIntoASubgraph() {
+        const auto opsAfter = [](const Edit& edit) {
+            const Result<Edited> outcome = tried(branching(), edit);
+            std::string text = outcome ? "" : outcome.error().message();
+            for (const GraphPtr& body :
+                 outcome ? outcome->model->graph->nodes[0].subgraphs() : std::vector<GraphPtr>()) {
+                for (const GraphNode& node : body->nodes)
+                    text += node.op + ' ';
+            }
+            return text;
+        };
+        QCOMPARE(opsAfter({"graph_bypass_node", {{"node", "b"s}}}), "Softmax Neg Neg "s);
+        QCOMPARE(opsAfter({"graph_bypass_node", {{"node", "act"s}, {"inside", "y > then_branch"s}}}),
+                 "Neg Softmax Neg "s);
+        QCOMPARE(opsAfter({"graph_delete_node", {{"node", "a"s}, {"dependents", true}}}), "Identity Softmax Neg "s);
+        QVERIFY_CONTAINS(opsAfter({"graph_bypass_node", {{"node", "act"s}}}), "y > then_branch, y > else_branch");
+        QVERIFY_CONTAINS(opsAfter({"graph_rename_value", {{"value", "a"s}, {"to", "x"s}}}), "already has");
+        QVERIFY_CONTAINS(opsAfter({"graph_set_attribute", {{"node", "a"s}, {"name", "axis"s}, {"value", "2"s}}}),
+                         "would break at 'act' inside 'y > then_branch'");
+    }
+
+    void aWeightAnswersToBothOfItsNames() {
+        const Model model = withExportersNames();
+        const ModuleNames names = moduleNamesOf(*model.graph);
+        QCOMPARE(names.at("val_7").path, "fc.weight"s);
+        QCOMPARE(names.at("onnx::MatMul_3").path, "head.weight"s);
+        for (const std::string path : {"val_7", "fc.weight", "fc"}) {
+            const Snapshot filled = orThrow(tried(model, {"fill", {{"path", path}, {"value", 9.0}}})).model;
+            QCOMPARE(nodeAt(filled->tree, "val_7")->tensor->elementText(0),
+                     tensorOf(DType::F32, {}, {9}).elementText(0));
+            QCOMPARE(filled->graph->nodes[0].inputs[1], "val_7"s);
+        }
+        QCOMPARE(orThrow(tried(model, {"graph_name_weights"})).model->graph->nodes[0].inputs[1], "fc.weight"s);
     }
 
     void noRunOfEditsLeavesAFault() {

@@ -5,9 +5,12 @@
 #include "ui/graph/graph_panel.h"
 #include "ui/graph/minimap.h"
 #include "ui/tensor/tensor_page.h"
+#include "ui/tree/outline.h"
 
+#include <QDialog>
 #include <QLabel>
 #include <QMenu>
+#include <QPushButton>
 #include <QTabWidget>
 
 #include <algorithm>
@@ -171,6 +174,54 @@ private slots:
         app.type("shape", "6, 4");
         app.click("Apply");
         QVERIFY(app.hasLabel("f32 6 × 4"));
+    }
+
+    void givesThePictureTheRoomAndUnfoldsQuantiseNodes() {
+        GraphBuilder builder;
+        builder.input("x", "1,4").weight("scale", tensorOf(DType::F32, {}, {0.5}));
+        builder.node("q", "QuantizeLinear", {"x", "scale"}).node("d", "DequantizeLinear", {"q", "scale"});
+        const GraphDriver driver(builder.node("y", "Relu", {"d"}).output("y"));
+        QVERIFY(driver.view().width() * 3 > driver.view().window()->width() * 2);
+        QVERIFY(driver.hasLabel("QDQ u8 1 × 4"));
+        driver.visible<GraphPanel>().findChild<QAction*>("quantizeNodes")->trigger();
+        driver.settle();
+        driver.clickBox("QuantizeLinear");
+        QCOMPARE(driver.inspected(), "QuantizeLinear");
+    }
+
+    void showsAnExportersWeightInItsModule() {
+        GraphBuilder builder;
+        builder.input("x", "1,4").weight("val_7", counting({4, 8})).weight("fc.bias", counting({8}));
+        builder.node("a", "MatMul", {"x", "val_7"}).node("y", "Add", {"a", "fc.bias"}).output("y");
+        Progress progress;
+        const ui::Outline tree(std::make_shared<const Model>(builder.model()), {}, progress);
+        const OutlineRow& row = *tree.find("val_7");
+        QCOMPARE(row.parent->name + '.' + row.name, "fc.weight");
+        QCOMPARE(row.path(), "val_7");
+        QCOMPARE(row.type, "4 × 8");
+    }
+
+    void editsANodeInsideABranch() {
+        GraphBuilder body;
+        body.node("a", "Tanh", {"x"}).node("b", "Neg", {"a"}).output("b");
+        GraphBuilder other;
+        other.node("c", "Abs", {"x"}).output("c");
+        GraphBuilder builder;
+        builder.input("x", "1,4").input("flag", "1", ElementType::Bool);
+        builder.node("y", "If", {"flag"}, {{"then_branch", body.shared()}, {"else_branch", other.shared()}});
+        const GraphDriver driver(builder.output("y"));
+        driver.view().select(driver.scene().boxes[driver.boxTitled("Tanh")].item);
+        emit driver.view().menuRequested({});
+        for (QAction* action : driver.visible<GraphPanel>().findChildren<QMenu*>().back()->actions()) {
+            if (action->text() == "Bypass…")
+                action->trigger();
+        }
+        driver.settle();
+        auto* dialog = driver.view().window()->findChild<QDialog*>("editDialog");
+        QVERIFY(dialog != nullptr);
+        dialog->findChild<QPushButton*>("apply")->click();
+        driver.settle();
+        QCOMPARE(driver.scene().outline().graph->nodes[0].subgraphs()[0]->nodes.size(), 1U);
     }
 
     void stepsThroughTheChangesOfAComparison() {

@@ -209,7 +209,7 @@ void ComparePage::offerComparing(std::uint64_t bytes) {
 
 void ComparePage::present(const ComparisonPtr& comparison) {
     m_comparison = comparison;
-    const DiffPtr diff(comparison, &comparison->diff);
+    const DiffPtr diff(comparison, &comparison->shown());
     QString summary = tr("Tensors: %1").arg(toQString(diff->summary()));
     if (const std::size_t others = fieldsAndNodes(*diff).size(); others > 0)
         summary += toQString(otherFieldsText(others));
@@ -224,8 +224,10 @@ void ComparePage::present(const ComparisonPtr& comparison) {
     presentViews(comparison);
     if (m_graphs)
         m_graphs->setSource(
-            [a = m_a, b = m_b, changes = diff](const SymbolSizes& sizes, Progress& progress) {
-                return diagram::outlineOfChanges(*a->graph, *b->graph, changes->nodes.value(), sizes, progress);
+            [a = m_a, b = m_b, changes = diff](const SymbolSizes& sizes, diagram::QuantizeNodes quantizeNodes,
+                                               Progress& progress) {
+                return diagram::outlineOfChanges(*a->graph, *b->graph, changes->nodes.value(), sizes, progress,
+                                                 quantizeNodes);
             },
             m_b->origin.file);
 }
@@ -272,7 +274,7 @@ void ComparePage::saveReport(const std::filesystem::path& file) {
         return;
     m_reportJob.start(
         [a = m_a, b = m_b, comparison = m_comparison, file](Progress& progress) {
-            saveDiffReport(*a, *b, comparison->diff, comparison->grid, file, Replace::Yes, progress);
+            saveDiffReport(*a, *b, comparison->shown(), comparison->grid, file, Replace::Yes, progress);
         },
         [this, file](const Result<>& saved) {
             if (!saved) {

@@ -62,7 +62,7 @@ public:
         const LayerGrid::Cell& cell = m_comparison->grid.at(index.row(), index.column());
         return cell.tensors > 0 ? &cell : nullptr;
     }
-    const DiffRow& rowOf(const LayerGrid::Cell& cell) const { return m_comparison->diff.rows[cell.row]; }
+    const DiffRow& rowOf(const LayerGrid::Cell& cell) const { return m_comparison->shown().rows[cell.row]; }
 
     int rowCount(const QModelIndex& parent) const override {
         return parent.isValid() || !m_comparison ? 0 : static_cast<int>(m_comparison->grid.layers.size());

@@ -149,7 +149,7 @@ private:
         m_tabs->setAccessibleName(tr("Preview"));
         m_notes->setObjectName("notes");
         QScrollArea* notes = makeScrolling(m_notes);
-        notes->setFixedHeight(space(m_mending || kind.op == "quantize" ? 24 : 14));
+        notes->setFixedHeight(space(m_mending || isOneOf(kind.op, {"quantize", "graph_simplify"}) ? 24 : 14));
         m_apply = makeButton(tr("Apply"), "apply", ButtonLook::Primary, [this] { apply(); });
         m_apply->setDefault(true);
         QBoxLayout* buttons = addAll(new QHBoxLayout, {{new JobBar(m_job), 100}, Stretch{1}});
@@ -170,7 +170,7 @@ private:
             addAll(column, {plainLabel(m_sample->accessibleName(), TextStyle::Muted), {m_sample, 1}});
         }
         addAll(column, {notes, buttons});
-        resizeToFit(*this, 200, m_mending || kind.op == "quantize" ? 160 : 135);
+        resizeToFit(*this, 200, m_mending || isOneOf(kind.op, {"quantize", "graph_simplify"}) ? 160 : 135);
     }
 
     void preview() {

@@ -6,6 +6,7 @@
 #include "core/diagram/outline.h"
 #include "core/edit/edit.h"
 #include "core/edit/graph_attributes.h"
+#include "core/graph/bodies.h"
 #include "core/graph/topology.h"
 #include "core/model/tree.h"
 #include "ui/common/text.h"
@@ -54,8 +55,7 @@ std::string typedShape(const ValueType& type) {
 }
 
 void addNodeEdits(const Graph& graph, const GraphNode& node, std::vector<OfferedEdit>& edits) {
-    const bool isUnique = std::ranges::count(graph.nodes, node.name, &GraphNode::name) == 1;
-    const std::string label = isUnique || node.outputs.empty() ? labelOf(node) : node.outputs.front();
+    const std::string& label = uniqueLabelOf(node, graph);
     edits.push_back({QObject::tr("Rename Node…"), {"graph_rename_node", {{"node", label}, {"to", node.name}}}});
     for (const Attribute& attribute : std::span(node.attributes).first(std::min(node.attributes.size(), mostOfAKind))) {
         if (const auto text = attempt([&] { return typedForm(attribute); }).value_or(std::nullopt))
@@ -67,15 +67,45 @@ void addNodeEdits(const Graph& graph, const GraphNode& node, std::vector<Offered
     edits.push_back({QObject::tr("Delete…"), {"graph_delete_node", {{"node", label}}}});
 }
 
-/// The edits that make sense for an item, or for `noIndex`. What lies inside a subgraph or a function has none.
+void addRenames(const Texts& values, std::vector<OfferedEdit>& edits) {
+    for (const std::string& name : std::span(values).first(std::min(values.size(), mostOfAKind))) {
+        if (!name.empty())
+            edits.push_back(
+                {QObject::tr("Rename %1…").arg(shown(name)), {"graph_rename_value", {{"value", name}, {"to", name}}}});
+    }
+}
+
+/// Of an item in a subgraph or a function that `owner` opens. Such a body keeps its inputs and outputs.
+std::vector<OfferedEdit> editsInBody(const Outline& outline, Index index, Index owner) {
+    const Item& item = outline.items[index];
+    const std::vector<GraphPtr> subgraphs = outline.items[owner].node->subgraphs();
+    const std::vector<Index> bodies = outline.childrenOf(owner);
+    const auto around = std::ranges::find_if(bodies, [&](Index body) { return outline.holds(body, index); });
+    const Graph& graph = subgraphs.empty() ? *functionCalledBy(*outline.items[owner].node, *outline.graph)->body
+                                           : *subgraphs.at(static_cast<std::size_t>(around - bodies.begin()));
+    std::vector<OfferedEdit> edits;
+    if (item.node) {
+        addNodeEdits(graph, *item.node, edits);
+        addRenames(item.node->outputs, edits);
+    } else if (item.kind == Item::Kind::Input || item.kind == Item::Kind::Output) {
+        addRenames({item.label}, edits);
+    }
+    const std::vector<BodyPlace> places = placesIn(*outline.graph);
+    for (OfferedEdit& offer : edits)
+        offer.edit.arguments["inside"] = std::ranges::find(places, &graph, &BodyPlace::graph)->label;
+    return edits;
+}
+
+/// The edits that make sense for an item, or for `noIndex`.
 std::vector<OfferedEdit> editsFor(const Outline& outline, Index index) {
     if (index == noIndex)
-        return {{QObject::tr("Extract a Part…"), {"graph_extract"}},
+        return {{QObject::tr("Simplify…"), {"graph_simplify"}},
+                {QObject::tr("Extract a Part…"), {"graph_extract"}},
                 {QObject::tr("Quantise the Weights…"), {"graph_quantize"}}};
     const Item& item = outline.items[index];
     for (Index outer = item.parent; outer != noIndex; outer = outline.items[outer].parent) {
         if (outline.items[outer].node)
-            return {};
+            return editsInBody(outline, index, outer);
     }
     const OfferedEdit rename{QObject::tr("Rename…"),
                              {"graph_rename_value", {{"value", item.label}, {"to", item.label}}}};
@@ -93,7 +123,8 @@ std::vector<OfferedEdit> editsFor(const Outline& outline, Index index) {
     if (item.node)
         addNodeEdits(*outline.graph, *item.node, edits);
     const Outline::Ports ports = outline.portsOf(index);
-    const Texts results = namesOf(outline, item.node ? item.writes : ports.outputs);
+    Texts results = item.node ? item.node->outputs : namesOf(outline, ports.outputs);
+    std::erase(results, "");
     for (const std::string& name : std::span(results).first(std::min(results.size(), mostOfAKind)))
         edits.push_back({QObject::tr("Make %1 an Output…").arg(shown(name)), {"graph_add_output", {{"value", name}}}});
     const Texts inputs = namesOf(outline, ports.inputs);
@@ -138,9 +169,10 @@ NodeDetails* GraphPage::makeDetails() {
 void GraphPage::reload() {
     if (const Snapshot model = m_document.runnable())
         setSource(
-            [model, isForwarded = m_document.forwardPass() != nullptr](const SymbolSizes& sizes, Progress& progress) {
+            [model, isForwarded = m_document.forwardPass() !=
+                                  nullptr](const SymbolSizes& sizes, QuantizeNodes quantizeNodes, Progress& progress) {
                 // A forward pass has just been made from the weights, and casts them without nodes.
-                return outlineOf(isForwarded ? model->graph : graphToDraw(*model), sizes, progress);
+                return outlineOf(isForwarded ? model->graph : graphToDraw(*model), sizes, progress, quantizeNodes);
             },
             model->origin.file);
 }

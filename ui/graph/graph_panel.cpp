@@ -94,10 +94,14 @@ QHBoxLayout* GraphPanel::makeToolbar() {
     addAll(row, {m_matchCount, Stretch{1}});
     addHighlightTools(*row);
     const auto refold = [this](Folding (*make)(OutlinePtr)) { return [this, make] { m_view->refold(make); }; };
-    row->addWidget(menuButton("blocks", tr("Blocks ▾"),
-                              {addTool("openAll", tr("Open All"), "Shift+O", refold(Folding::allOpen)),
-                               addTool("closeAll", tr("Close All"), "Shift+C", refold(Folding::allClosed)),
-                               addTool("overview", tr("Overview"), "Shift+V", refold(Folding::overview))}));
+    m_quantizeNodes = addTool("quantizeNodes", tr("Show Quantise Nodes"), "Q", [this] { draw(); });
+    m_quantizeNodes->setCheckable(true);
+    m_quantizeNodes->setEnabled(false);
+    row->addWidget(
+        menuButton("blocks", tr("Blocks ▾"),
+                   {addTool("openAll", tr("Open All"), "Shift+O", refold(Folding::allOpen)),
+                    addTool("closeAll", tr("Close All"), "Shift+C", refold(Folding::allClosed)),
+                    addTool("overview", tr("Overview"), "Shift+V", refold(Folding::overview)), m_quantizeNodes}));
     row->addWidget(
         menuButton("zoom", tr("Zoom ▾"),
                    {addTool("zoomIn", tr("Zoom In"), "+; =", [this] { m_view->zoomBy(1.25); }),
@@ -149,8 +153,10 @@ void GraphPanel::setSource(Source source, std::filesystem::path file) {
 }
 
 void GraphPanel::setGraph(GraphPtr graph) {
-    setSource([graph = std::move(graph)](const SymbolSizes& sizes, Progress& progress) {
-        return outlineOf(graph, sizes, progress);
+    if (!m_source)
+        m_quantizeNodes->setChecked(true);
+    setSource([graph = std::move(graph)](const SymbolSizes& sizes, QuantizeNodes quantizeNodes, Progress& progress) {
+        return outlineOf(graph, sizes, progress, quantizeNodes);
     });
 }
 
@@ -163,8 +169,9 @@ void GraphPanel::draw() {
     m_isStale = false;
     m_banner->hide();
     m_job.start(
-        [source = m_source, sizes = m_symbols->sizes(), before = m_view->scene()](Progress& progress) {
-            const OutlinePtr outline = source(sizes, progress);
+        [source = m_source, sizes = m_symbols->sizes(), before = m_view->scene(),
+         showsAll = m_quantizeNodes->isChecked()](Progress& progress) {
+            const OutlinePtr outline = source(sizes, showsAll ? QuantizeNodes::Shown : QuantizeNodes::Folded, progress);
             return layOut(before ? before->folding.carriedTo(outline) : Folding::overview(outline), progress);
         },
         [this](ScenePtr scene) { present(std::move(scene)); },
@@ -178,6 +185,7 @@ void GraphPanel::present(ScenePtr scene) {
     const OutlinePtr outline = scene->folding.outline();
     m_view->setScene(std::move(scene));
     m_symbols->setSymbols(outline->symbols);
+    m_quantizeNodes->setEnabled(outline->foldableQuantizeNodes > 0);
     std::vector<Message> messages;
     for (const Diagnostic& finding : outline->types.findings) {
         Message message{toneOf(finding.severity), displayText(finding.path), displayText(finding.message)};

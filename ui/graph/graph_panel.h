@@ -20,7 +20,7 @@ class GraphPanel : public QWidget {
 
 public:
     /// Runs in the background, so it must own its input.
-    using Source = std::function<diagram::OutlinePtr(const SymbolSizes&, Progress&)>;
+    using Source = std::function<diagram::OutlinePtr(const SymbolSizes&, diagram::QuantizeNodes, Progress&)>;
 
     explicit GraphPanel(QWidget* parent = nullptr);
 
@@ -28,6 +28,7 @@ public:
     void makeNarrow();
     /// The work waits until the panel is shown. What was open stays open. Pictures are saved beside `file`.
     void setSource(Source source, std::filesystem::path file = {});
+    /// Every node has a box, so that each can show its heat.
     void setGraph(GraphPtr graph);
     GraphView& view() const { return *m_view; }
     void setHeat(NodeHeat heat) { m_view->setHeat(std::move(heat)); }
@@ -66,6 +67,7 @@ private:
     SymbolBar* m_symbols;
     QLineEdit* m_search;
     QLabel* m_matchCount;
+    QAction* m_quantizeNodes = nullptr;
     std::vector<QWidget*> m_highlightButtons;
     std::vector<diagram::Index> m_matches;  ///< Without words to search for: the nodes that differ.
     std::ptrdiff_t m_match = -1;

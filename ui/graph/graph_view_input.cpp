@@ -44,7 +44,10 @@ QString GraphView::toolTipAt(QPointF position) const {
     const Point point = toScene(position);
     for (const Index label : m_scene->labels.within({point.x, point.y, 0, 0})) {
         const OutlineValue& value = outline.values[m_scene->labels[label].value];
-        return displayText(value.name) + '\n' + displayText(formatType(*value.type));
+        return displayText(value.name) + '\n' + displayText(formatType(*value.type)) +
+               (value.quantization
+                    ? '\n' + tr("Quantised to %1").arg(displayText(describeQuantization(outline, *value.quantization)))
+                    : QString());
     }
     if (const Index handle = handleUnder(position);
         handle != noIndex && outline.items[handle].kind == Item::Kind::Repeat)

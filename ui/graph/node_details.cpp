@@ -107,10 +107,14 @@ void NodeDetails::addValues(const QString& heading, const std::vector<Index>& va
         }
         const OutlineValue& value = outline().values[index];
         QString type = displayText(formatType(*value.type));
-        if (value.constant && value.constant->elementCount() <= 6 && value.constant->rank() <= 1)
+        if (value.constant && !value.quantization && value.constant->elementCount() <= 6 && value.constant->rank() <= 1)
             type += " = " + displayText(describeConstant(*value.constant));
+        if (value.quantization)
+            type += '\n' + tr("Quantised to %1").arg(displayText(describeQuantization(outline(), *value.quantization)));
+        if (value.path != value.weight)
+            type += '\n' + tr("In the file: %1").arg(displayText(value.weight));
         auto* row = new QHBoxLayout;
-        row->addWidget(new ElidedLabel(displayText(value.name)), 1);
+        row->addWidget(new ElidedLabel(displayText(value.path != value.weight ? value.path : value.name)), 1);
         const Index other = !areWritten ? value.producer : value.readers.empty() ? noIndex : value.readers.front();
         if (!value.weight.empty() && m_opensWeights)
             row->addWidget(makeButton(tr("Open"), "openWeight", ButtonLook::Link,
@@ -145,10 +149,11 @@ void NodeDetails::describeGraph() {
     if (outline().changes.empty())
         addLegend();
     m_column->addSpacing(space(2));
-    m_column->addWidget(paragraph(tr("Double-click a block to open or close it. The arrow keys walk along edges, and "
-                                     "Ctrl with the wheel zooms. A dashed line carries only a shape.") +
-                                      (m_opensWeights ? tr(" Right-click to edit.") : QString()),
-                                  TextStyle::Caption));
+    m_column->addWidget(
+        paragraph(tr("Double-click a block to open or close it. The arrow keys walk along edges, and "
+                     "Ctrl with the wheel zooms. A dashed line carries only shapes, masks or positions.") +
+                      (m_opensWeights ? tr(" Right-click to edit.") : QString()),
+                  TextStyle::Caption));
 }
 
 void NodeDetails::addLegend() {
@@ -213,7 +218,8 @@ void NodeDetails::describeBlock(Index index) {
         addValues(tr("Value"), item.writes.empty() ? item.reads : item.writes, !item.writes.empty());
         return;
     }
-    addTitle(displayText(item.label), item.kind == Item::Kind::Shapes    ? tr("Nodes that work out a shape")
+    addTitle(displayText(item.label), item.kind == Item::Kind::Shapes
+                                          ? tr("Nodes that work out shapes, masks or positions")
                                       : item.kind == Item::Kind::Section ? tr("A block guessed from the structure")
                                                                          : displayText(item.path));
     std::vector<Property> properties{{tr("Nodes"), countText(item.nodeCount)}};

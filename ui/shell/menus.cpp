@@ -250,6 +250,12 @@ void Menus::fillEditMenu(QMenu& menu) {
     addGroup(tr("&Values"), {"cast", "scale", "clamp", "fill", "replace_non_finite", "prune", "replace_values",
                              "set_cell", "average", "interpolate"});
     fillMergeMenu(*menu.addMenu(tr("Mer&ges and Adapters")));
+    QMenu& graph = *menu.addMenu(tr("Graph"));
+    const auto hasGraph = [](const Document& document) { return document.snapshot()->graph != nullptr; };
+    for (const char* op : {"graph_simplify", "graph_name_weights"})
+        addForModel(
+            graph, op, toQString(editKind(op).title) + "…", [op](ModelTab& tab) { tab.showEdit(op); }, hasGraph)
+            .withKeywords(toQString(editKind(op).help));
     addQuantizing(menu);
     menu.addSeparator();
 

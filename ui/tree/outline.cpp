@@ -1,10 +1,14 @@
 #include "ui/tree/outline.h"
 
+#include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/graph/weights/module_names.h"
 #include "core/model/group_names.h"
 #include "core/model/tree.h"
 
 #include <algorithm>
+#include <unordered_map>
+#include <utility>
 
 namespace ember::ui {
 namespace {
@@ -79,6 +83,20 @@ void splitIntoRanges(std::vector<OutlineRow>& rows) {
     }
 }
 
+/// An exporter lists the weights that it has renamed last, which would put a layer's norms before all of its matrices.
+Children inOrderOfUse(Children leaves, const Graph& graph, const ModuleNames& names) {
+    std::unordered_map<std::string_view, std::size_t> places;
+    for (const GraphNode& node : graph.nodes) {
+        for (const std::string& input : node.inputs)
+            places.emplace(pathInModule(names, input), places.size());
+    }
+    std::ranges::stable_sort(leaves, {}, [&](const Child& leaf) {
+        const auto place = places.find(leaf.name);
+        return place != places.end() ? place->second : places.size();
+    });
+    return leaves;
+}
+
 void link(OutlineRow& row) {
     int place = 0;
     for (OutlineRow& child : row.children) {
@@ -110,6 +128,8 @@ const OutlineRow* findBelow(const OutlineRow& row, std::string_view path) {
 std::string OutlineRow::path() const {
     if (!parent)
         return {};
+    if (!storedName.empty())
+        return storedName;
     return node ? childPath(parent->path(), name) : parent->path();
 }
 
@@ -119,19 +139,77 @@ Outline::Outline(Snapshot model, const OutlineOptions& options, Progress& progre
         if (!word.empty())
             m_words.emplace_back(word);
     }
-    m_root.node = m_model->tree.get();
+    placeWeightsInModules();
+    m_root.node = m_shown.get();
     const bool shown = fill(m_root, {}, m_words.empty(), options, progress);
     // A record may be one bare tensor or value, which needs a row too.
     if (shown && (m_root.node->tensor || m_root.node->scalar))
         m_root.children = std::vector{m_root};
+    if (m_model->graph && m_words.empty())
+        groupSettings();
     link(m_root);
     m_hasGuesses = m_hasGuesses || m_model->namesGuessed;
+}
+
+void Outline::placeWeightsInModules() {
+    m_shown = m_model->tree;
+    const ModuleNames names = m_model->graph ? moduleNamesOf(*m_model->graph) : ModuleNames();
+    if (names.empty())
+        return;
+    Children leaves = leavesOf(m_shown);
+    std::map<std::string, std::string, std::less<>> paths;
+    std::map<const Node*, Child> stored;
+    for (Child& leaf : leaves) {
+        const auto own = names.find(leaf.name);
+        if (own == names.end() || !leaf.node->tensor)
+            continue;
+        // Its module is recognised by the shape that it had there.
+        Node standIn = *leaf.node;
+        if (const Shape shape = standIn.tensor->shape(); own->second.isTurned && shape.size() == 2)
+            standIn.tensor = Tensor(standIn.tensor->dtype(), {shape[1], shape[0]}, nullptr);
+        paths[leaf.name] = own->second.path;
+        const Child before = std::exchange(leaf, {own->second.path, makeNode(std::move(standIn))});
+        stored[leaf.node.get()] = before;
+    }
+    // An edit may have put another tensor at such a path.
+    if (const Result<NodePtr> tree =
+            attempt([&] { return treeFromDottedNames(inOrderOfUse(std::move(leaves), *m_model->graph, names)); })) {
+        m_shown = *tree;
+        m_shownPaths = std::move(paths);
+        m_stored = std::move(stored);
+    }
+}
+
+/// An exporter leaves dozens of shapes, axes and single numbers beside the modules.
+void Outline::groupSettings() {
+    constexpr std::ptrdiff_t fewest = 4;
+    std::vector<OutlineRow>& rows = m_root.children;
+    const auto staysOutside = [](const OutlineRow& row) {
+        const Tensor* tensor = row.node && row.node->tensor ? &*row.node->tensor : nullptr;
+        return tensor == nullptr || (tensor->elementCount() > 1 && row.node->role != TensorRole::Setting &&
+                                     row.node->role != TensorRole::Scale && tensor->dtype() != DType::I64);
+    };
+    if (std::ssize(rows) - std::ranges::count_if(rows, staysOutside) < fewest)
+        return;
+    const auto settings = std::ranges::stable_partition(rows, staysOutside);
+    OutlineRow group{.name = "constants", .repeats = true};
+    for (OutlineRow& row : settings) {
+        absorb(group, row);
+        group.children.push_back(std::move(row));
+    }
+    group.type = counted(group.totals.tensors, "tensor");
+    rows.erase(settings.begin(), settings.end());
+    rows.push_back(std::move(group));
 }
 
 /// Returns whether the row passes the filter: by itself, or through a row above or below it.
 bool Outline::fill(OutlineRow& row, const std::string& path, bool ancestorMatches, const OutlineOptions& options,
                    Progress& progress) {
     progress.checkCancelled();
+    if (const auto stored = m_stored.find(row.node); stored != m_stored.end()) {
+        row.storedName = stored->second.name;
+        row.node = stored->second.node.get();
+    }
     const Node& node = *row.node;
     const std::optional<ModuleType> module = recogniseModule(node, m_model->layout);
     row.typeGuessed = module && module->guessed;
@@ -176,12 +254,13 @@ bool Outline::fill(OutlineRow& row, const std::string& path, bool ancestorMatche
 }
 
 bool Outline::matches(const OutlineRow& row, const std::string& path) const {
-    const std::string text = toLowerAscii(path + ' ' + row.type + ' ' + std::string(row.dtype));
+    const std::string text = toLowerAscii(path + ' ' + row.storedName + ' ' + row.type + ' ' + std::string(row.dtype));
     return std::ranges::all_of(m_words, [&](const std::string& word) { return text.find(word) != std::string::npos; });
 }
 
 const OutlineRow* Outline::find(std::string_view path) const {
-    return findBelow(m_root, path);
+    const auto shown = m_shownPaths.find(path);
+    return findBelow(m_root, shown != m_shownPaths.end() ? shown->second : path);
 }
 
 }  // namespace ember::ui

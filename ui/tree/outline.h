@@ -3,6 +3,8 @@
 #include "core/base/progress.h"
 #include "core/model/summary.h"
 
+#include <map>
+
 namespace ember::ui {
 
 enum class OutlineColumn { Name, Type, DType, Count, Share };
@@ -19,7 +21,8 @@ struct OutlineOptions {
 struct OutlineRow {
     const Node* node = nullptr;  ///< Null for a range, which only keeps a long list of siblings short.
     std::string name;
-    std::string type;  ///< A module's label, a tensor's shape or a scalar's value.
+    std::string storedName;  ///< The path of a graph's weight that is shown in its module instead.
+    std::string type;        ///< A module's label, a tensor's shape or a scalar's value.
     std::string_view dtype;
     Totals totals;  ///< Of all that is below, whatever the filter hides.
     bool typeGuessed = false;
@@ -57,7 +60,13 @@ private:
               Progress& progress);
     bool matches(const OutlineRow& row, const std::string& path) const;
 
+    void placeWeightsInModules();
+    void groupSettings();
+
     Snapshot m_model;
+    NodePtr m_shown;                                               ///< The model's tree, with those weights moved.
+    std::map<std::string, std::string, std::less<>> m_shownPaths;  ///< By their paths in the model.
+    std::map<const Node*, Child> m_stored;                         ///< By what stands for them in `m_shown`.
     std::vector<std::string> m_words;
     OutlineRow m_root;
     std::uint64_t m_shownTensors = 0;

@@ -146,7 +146,7 @@ double OutlineModel::shareOf(const OutlineRow& row) const {
 bool OutlineModel::isGuess(const OutlineRow& row, OutlineColumn column) const {
     return (column == OutlineColumn::Type && row.typeGuessed) ||
            (column == OutlineColumn::DType && row.node && row.node->dtypeGuessed) ||
-           (column == OutlineColumn::Name && m_outline->model().namesGuessed);
+           (column == OutlineColumn::Name && (m_outline->model().namesGuessed || !row.storedName.empty()));
 }
 
 QString OutlineModel::textOf(const OutlineRow& row, OutlineColumn column) const {
@@ -165,7 +165,9 @@ QString OutlineModel::explanationOf(const OutlineRow& row, OutlineColumn column)
         return toQString(counted(row.totals.elements, "value") + " in " + counted(row.totals.tensors, "tensor") + ", " +
                          formatBytes(row.totals.bytes));
     QString text = column == OutlineColumn::Name && row.node ? displayText(row.path()) : textOf(row, column);
-    if (isGuess(row, column))
+    if (column == OutlineColumn::Name && !row.storedName.empty())
+        text += tr("\nThe file's name for it. The graph shows that it belongs to this module.");
+    else if (isGuess(row, column))
         text += column == OutlineColumn::Type ? tr("\nGuessed from field names and shapes.")
                                               : tr("\nA guess: the file does not say.");
     return text;

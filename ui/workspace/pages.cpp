@@ -135,7 +135,7 @@ std::span<const PageKind> pageKinds() {
          tr("gguf keys edit chat template")},
         {"forwardPage", tr("Forward Pass"), tr("Show the &Forward Pass"), "Ctrl+6", forCheckpoints, makeForwardPass,
          Wide | TakesFocus, tr("run a checkpoint graph weights")},
-        {"graph", tr("Graph"), tr("&Graph"), "Ctrl+3", forGraphs, makeGraph, Eager | OpensFirst},
+        {"graph", tr("Graph"), tr("&Graph"), "Ctrl+3", forGraphs, makeGraph, Eager | OpensFirst | Roomy},
         {"runPage", tr("Run"), tr("R&un Page"), "Ctrl+4", forRuns, makeRun, Wide},
         {"codePage", tr("Code"), tr("Burn &Code"), "Ctrl+7", forGraphs, makeCode, Wide, tr("generate rust crate")},
         {"manifest", tr("Manifest"), tr("M&anifest"), "Ctrl+5", forPackages, makeManifest, Eager | OpensFirst | Wide,

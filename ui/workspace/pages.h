@@ -19,6 +19,7 @@ struct PageKind {
         OpensFirst = 2,  ///< In front when the model opens. Of several, the last one is.
         Wide = 4,        ///< Follows no selection, and takes the room of the tree and the inspector.
         TakesFocus = 8,  ///< Its command moves the keyboard into it.
+        Roomy = 16,      ///< The inspector goes under the tree, which leaves the page the rest.
     };
 
     const char* id;  ///< Also that of its command.

@@ -32,6 +32,10 @@ Workspace::Workspace(Document& document, QWidget* parent)
     connect(inspector, &Inspector::viewerRequested, this, &Workspace::showViewer);
     connect(inspector, &Inspector::reloadRequested, this, &Workspace::reloadRequested);
     connect(this, &QSplitter::splitterMoved, this, [this] {
+        if (m_inspectors->parentWidget() == m_left) {
+            m_columnWidth = m_left->width();
+            return;
+        }
         if (m_panes.showsTree)
             m_panes.treeWidth = m_tree->width();
         if (m_panes.showsInspector)
@@ -55,6 +59,7 @@ Workspace::~Workspace() {
     // A page's details refer to the page, so they go first.
     m_views->disconnect(this);
     m_document.disconnect(this);
+    delete m_inspectors;
     while (count() > 0)
         delete widget(count() - 1);
 }
@@ -123,6 +128,19 @@ void Workspace::chooseInspector() {
     m_inspectors->setCurrentWidget(details ? details : m_inspectors->widget(0));
 }
 
+void Workspace::placeInspector(bool isUnderTree) {
+    QSplitter* holder = isUnderTree ? m_left : this;
+    if (m_inspectors->parentWidget() == holder)
+        return;
+    holder->insertWidget(isUnderTree ? 1 : count(), m_inspectors);
+    if (!isUnderTree)
+        return;
+    m_inspectors->show();
+    m_left->setStretchFactor(1, 1);
+    const int half = std::max(height(), space(150)) / 2;
+    m_left->setSizes({half, half, m_left->widget(2)->isHidden() ? 0 : m_left->widget(2)->height()});
+}
+
 void Workspace::addHistory() {
     auto* history = new HistoryPanel(m_document.history());
     connect(history, &HistoryPanel::changesRequested, this, &Workspace::changesRequested);
@@ -148,11 +166,18 @@ void Workspace::arrange(const Panes& panes) {
         m_views->widget(page)->setSizePolicy(isWide ? QSizePolicy::Ignored : policy, policy);
     }
     m_tree->setShowsStateless(panes.showsStateless);
+    const bool isStacked = showsTree && showsInspector && currentSlot().kind->has(PageKind::Roomy);
+    placeInspector(isStacked);
     m_left->setHidden(!showsTree);
     m_inspectors->setHidden(!showsInspector);
     const auto widthOf = [this](bool shown, int chosen, int usual, int mostPercent) {
         return !shown ? 0 : chosen > 0 ? chosen : std::min(usual, width() * mostPercent / 100);
     };
+    if (isStacked) {
+        const int column = widthOf(true, m_columnWidth, space(80), 30);
+        setSizes({column, std::max(1, width() - column - handleWidth())});
+        return;
+    }
     const int tree = widthOf(showsTree, panes.treeWidth, space(112), 37);
     const int inspector = widthOf(showsInspector, panes.inspectorWidth, space(72), 22);
     const int dividers = handleWidth() * (int{showsTree} + int{showsInspector});

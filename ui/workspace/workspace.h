@@ -70,10 +70,12 @@ private:
     Slot& currentSlot();
     void followTab();
     void chooseInspector();
+    void placeInspector(bool isUnderTree);
 
     Document& m_document;
     Panes m_panes;
-    QSplitter* m_left;  ///< The tree above the history.
+    int m_columnWidth = 0;  ///< Of the tree with the inspector under it, once the user has chosen one.
+    QSplitter* m_left;      ///< The tree above the history.
     ModuleTree* m_tree;
     QTabWidget* m_views;
     QStackedWidget* m_inspectors;  ///< That of the tree, then the details of pages.

@@ -1,6 +1,7 @@
 #include "core/api/codegen/crate.h"
 
 #include "core/api/codegen/generated_test.h"
+#include "core/api/edit_runs.h"
 #include "core/base/error.h"
 #include "core/base/platform/filter.h"
 #include "core/base/text.h"
@@ -49,33 +50,6 @@ std::string_view dependenciesOf(const Target& target) {
     return !target.hasBackendParameter() ? newestDependencies
            : target.isModern()           ? modernDependencies
                                          : oldDependencies;
-}
-
-std::vector<Tensor> evaluate(GraphNode node, std::int64_t opset, const std::vector<std::optional<Tensor>>& inputs,
-                             Progress& progress) {
-    Graph graph{.opsets = {{"", opset}}};
-    runtime::Inputs given;
-    node.inputs.assign(inputs.size(), {});
-    for (std::size_t index = 0; index < inputs.size(); ++index) {
-        if (!inputs[index])
-            continue;
-        node.inputs[index] = "in" + std::to_string(index);
-        const Tensor plain = cast(*inputs[index], inputs[index]->dtype());
-        graph.inputs.push_back({node.inputs[index], typeOf(plain)});
-        given.emplace(node.inputs[index], plain);
-    }
-    for (std::size_t index = 0; index < node.outputs.size(); ++index)
-        graph.outputs.push_back({node.outputs[index] = "out" + std::to_string(index)});
-    graph.nodes.push_back(std::move(node));
-
-    progress.checkCancelled();
-    Progress ofOneNode;
-    runtime::Session session(
-        {.tree = groupNode(NodeKind::Struct, {}), .graph = std::make_shared<Graph>(std::move(graph))});
-    std::vector<Tensor> outputs;
-    for (runtime::NamedTensor& output : session.run(given, ofOneNode))
-        outputs.push_back(std::move(output.tensor));
-    return outputs;
 }
 
 /// The source as the user's rustfmt lays it out, where there is one.
@@ -160,7 +134,7 @@ private:
 }  // namespace
 
 codegen::Source generateSource(const Model& model, const Target& target, Progress& progress) {
-    return codegen::generateSource(model, target, evaluate, progress);
+    return codegen::generateSource(model, target, evaluateNode, progress);
 }
 
 WrittenCrate writeCrate(const Model& model, const Source& source, const fs::path& folder, const CrateOptions& options,

@@ -5,6 +5,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/frontends/binding/graph_weights.h"
+#include "core/graph/weights/module_names.h"
 #include "core/mapping/adapters.h"
 #include "core/mapping/twins.h"
 #include "core/model/aliases.h"
@@ -29,6 +30,7 @@ bool isOnlyNumbered(std::string_view name) {
 StoredWeights weightsOfGraph(const Model& model, bool isAgainstGraph, Progress& progress) {
     const DequantisedGraph plain = dequantisedGraphOf(model, progress);
     const GraphWeights modules(plain.model);
+    const ModuleNames inModules = isAgainstGraph ? moduleNamesOf(*plain.model.graph) : ModuleNames();
     std::unordered_map<std::string, Tensor> given;
     for (const Child& entry : tensorsOf(plain.model.tree))
         given.emplace(entry.name, *entry.node->tensor);
@@ -42,7 +44,7 @@ StoredWeights weightsOfGraph(const Model& model, bool isAgainstGraph, Progress& 
         const Tensor& shown = *entry.node->tensor;
         StoredWeight weight{.path = own, .name = entry.name, .tensor = stored, .isNameless = entry.name != own};
         if (weight.isNameless && (isOnlyNumbered(entry.name) || (isAgainstGraph && !own.starts_with("onnx::"))))
-            weight.name = own;
+            weight.name = pathInModule(inModules, own);
         const bool isLinear = modules.roleOf(entry.name) == ModuleRole::Linear;
         weight.isTurned = isLinear && (shown.source() != stored.source() || shown.shape() != stored.shape());
         if (!isLinear && !isAgainstGraph)
@@ -117,6 +119,27 @@ Snapshot applied(const Model& adapter, const Model& base, Diagnostics& notes, Pr
     return std::make_shared<const Model>(withAdapter(base, adapter, notes, progress, {.savedAs = DType::F32}));
 }
 
+void labelByModules(WeightComparison& comparison) {
+    const auto namesIn = [](const Model& model) { return model.graph ? moduleNamesOf(*model.graph) : ModuleNames(); };
+    const ModuleNames inA = namesIn(*comparison.a);
+    const ModuleNames inB = namesIn(*comparison.b);
+    if (inA.empty() && inB.empty())
+        return;
+    const auto label = [](const ModuleNames& names, std::string& path) {
+        // Views group by dots.
+        if (const auto own = names.find(path); own != names.end())
+            path = own->second.path + (path.find('.') == std::string::npos ? " (" + path + ")" : "");
+    };
+    std::vector<DiffRow>& rows = comparison.labelled.emplace(comparison.diff).rows;
+    for (std::size_t index = 0; index < rows.size(); ++index) {
+        DiffRow& row = rows[index];
+        if (comparison.names[index] == row.path())
+            comparison.names[index] = pathInModule(row.a ? inA : inB, row.path());
+        label(inA, row.pathA);
+        label(inB, row.pathB);
+    }
+}
+
 }  // namespace
 
 WeightComparison compareWeights(Snapshot a, Snapshot b, Tolerance tolerance, Progress& progress) {
@@ -134,6 +157,7 @@ WeightComparison compareWeights(Snapshot a, Snapshot b, Tolerance tolerance, Pro
                                 std::move(a), std::move(b)};
     append(comparison.diff.notes, notes);
     addSettingChanges(left, right, comparison.diff, progress);
+    labelByModules(comparison);
     comparison.grid = layerGridOf(comparison.diff.rows, comparison.names);
     return comparison;
 }

@@ -11,6 +11,11 @@ struct WeightComparison : NamedDiff {
     Snapshot a;
     Snapshot b;
     LayerGrid grid;
+    /// `diff` with paths such as "q_proj.weight (val_76)", where a graph has weights that an exporter has named.
+    std::optional<ModelDiff> labelled;
+
+    /// For people to read.
+    const ModelDiff& shown() const { return labelled ? *labelled : diff; }
 };
 
 /// Fails with the first difference for an adapter that was not made for the other model.

@@ -125,7 +125,8 @@ void GraphReader::readScopes(Fields entry, GraphNode& node) {
         const std::vector<std::string_view> parts = split(known->first, '\'');
         std::vector<std::string> scopes;
         for (std::size_t part = 1; part < parts.size() && scopes.size() < GraphNode::mostScopes; part += 2) {
-            if (!parts[part].empty())
+            // The exporter makes up this module for the nodes that one of its own passes has added.
+            if (!parts[part].empty() && parts[part] != "_empty_nn_module_stack_from_metadata_hook")
                 scopes.emplace_back(parts[part]);
         }
         if (!scopes.empty())

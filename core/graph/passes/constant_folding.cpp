@@ -9,6 +9,7 @@
 #include "core/graph/operators.h"
 #include "core/graph/passes/dead_nodes.h"
 #include "core/graph/passes/folder.h"
+#include "core/graph/passes/known_values.h"
 #include "core/graph/topology.h"
 #include "core/tensor/views.h"
 
@@ -23,10 +24,6 @@ namespace {
 constexpr Limit innerNodes{"nodes in calls and subgraphs", 200'000};
 constexpr double mostInATable = 1 << 24;
 
-bool isRandom(const GraphNode& node) {
-    return node.op.starts_with("Random") || isOneOf(node.op, {"Bernoulli", "Multinomial"});
-}
-
 /// A call of these says more than a table of their values, and needs no room in the record.
 bool isGenerator(const GraphNode& node) {
     return isOneOf(node.op, {"ConstantOfShape", "Range"});
@@ -37,37 +34,9 @@ bool isSmallAndZero(const Tensor& tensor) {
            std::ranges::all_of(valuesOf(tensor), [](double value) { return value == 0; });
 }
 
-std::optional<Tensor> knownIntegers(const ValueInfo& info) {
-    const std::optional<Shape> shape = fixedShapeOf(info);
-    const std::optional<DType> dtype = dtypeOf(info.element);
-    if (!info.integers || !shape || !dtype)
-        return std::nullopt;
-    std::vector<std::byte> bytes;
-    for (const SymbolicDim& element : *info.integers) {
-        if (!element.number())
-            return std::nullopt;
-        const auto raw = std::as_bytes(std::span(&*element.number(), 1));
-        bytes.insert(bytes.end(), raw.begin(), raw.end());
-    }
-    return cast(Tensor(DType::I64, *shape, Bytes::owning(std::move(bytes))), *dtype);
-}
-
 /// These give many values for a few numbers, and Burn has no call for them.
 bool isTable(const GraphNode& node) {
     return isOneOf(node.op, {"BlackmanWindow", "HammingWindow", "HannWindow", "MelWeightMatrix"});
-}
-
-/// What exporters do to large weights, done without reading them.
-std::optional<Tensor> viewOf(const GraphNode& node, const std::vector<std::optional<Tensor>>& inputs,
-                             const ValueInfo& output) {
-    if (isOneOf(node.op, {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"}))
-        return reshaped(*inputs.at(0), *fixedShapeOf(output));
-    if (node.op == "Transpose")
-        return permuted(*inputs.at(0), permutationOf(node, inputs[0]->rank()));
-    const std::optional<DType> dtype = dtypeOf(output.element);
-    if (node.op == "Cast" && dtype && kindOf(*dtype) == Kind::Float && sizeOf(*dtype) > 1)
-        return cast(*inputs.at(0), *dtype);
-    return std::nullopt;
 }
 
 /// A value whose only use was its fixed shape is no longer read. `read` starts as the outputs.
@@ -113,6 +82,37 @@ void addReads(const Step& step, std::vector<std::string_view>& names) {
 }
 
 }  // namespace
+
+bool isRandom(const GraphNode& node) {
+    return node.op.starts_with("Random") || isOneOf(node.op, {"Bernoulli", "Multinomial"});
+}
+
+std::optional<Tensor> knownIntegers(const ValueInfo& info) {
+    const std::optional<Shape> shape = fixedShapeOf(info);
+    const std::optional<DType> dtype = dtypeOf(info.element);
+    if (!info.integers || !shape || !dtype)
+        return std::nullopt;
+    std::vector<std::byte> bytes;
+    for (const SymbolicDim& element : *info.integers) {
+        if (!element.number())
+            return std::nullopt;
+        const auto raw = std::as_bytes(std::span(&*element.number(), 1));
+        bytes.insert(bytes.end(), raw.begin(), raw.end());
+    }
+    return cast(Tensor(DType::I64, *shape, Bytes::owning(std::move(bytes))), *dtype);
+}
+
+std::optional<Tensor> viewOf(const GraphNode& node, const std::vector<std::optional<Tensor>>& inputs,
+                             const ValueInfo& output) {
+    if (isOneOf(node.op, {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"}))
+        return reshaped(*inputs.at(0), *fixedShapeOf(output));
+    if (node.op == "Transpose")
+        return permuted(*inputs.at(0), permutationOf(node, inputs[0]->rank()));
+    const std::optional<DType> dtype = dtypeOf(output.element);
+    if (node.op == "Cast" && dtype && kindOf(*dtype) == Kind::Float && sizeOf(*dtype) > 1)
+        return cast(*inputs.at(0), *dtype);
+    return std::nullopt;
+}
 
 Folder::Folder(const Graph& graph, Evaluator evaluate, Progress& progress)
     : m_graph(graph), m_evaluate(evaluate), m_progress(progress),
