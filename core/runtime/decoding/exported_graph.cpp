@@ -70,7 +70,7 @@ void inlineBranch(Graph& graph, bool hasPast) {
     });
     if (choice == graph.nodes.end())
         return;
-    const GraphNode node = *choice;
+    const GraphNode& node = *choice;
     const Graph& body = Attributes(node).graph(hasPast ? "then_branch" : "else_branch");
     if (body.outputs.size() != node.outputs.size())
         return;

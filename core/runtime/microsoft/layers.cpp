@@ -139,9 +139,9 @@ void skipNorm(Expansion& steps) {
 }
 
 void embeddingNorm(Expansion& steps) {
-    std::vector<ValueId> inputs;
-    for (std::size_t index = 0; index < 9; ++index)
-        inputs.push_back(steps.optional(index));
+    std::vector<ValueId> inputs(9);
+    for (std::size_t index = 0; index < inputs.size(); ++index)
+        inputs[index] = steps.optional(index);
     embedAndNormalise(steps, inputs);
 }
 
