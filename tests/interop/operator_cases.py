@@ -469,6 +469,19 @@ def fused_wide_convolutions(b):
     spelled_activation(b, b.pick(y, b.node("Add", x, y), joined))
 
 
+def fused_long_convolutions(b):
+    """Along one axis, over several blocks, with every size of Winograd's tiles."""
+    op, groups = b.pick("Conv", "Conv", "ConvTranspose"), b.pick(1, 1, 2)
+    channels, filters, kernel = b.pick(1, 16, 21), b.pick(1, 3, 16, 35), b.number(1, 12)
+    stride, dilation = b.pick((1, 1), (1, b.number(2, 20)), (b.number(2, 6), 1))
+    weights = [groups * filters, channels] if op == "Conv" else [groups * channels, filters]
+    attributes = {"group": groups, "strides": [stride], "dilations": [dilation], "pads": b.numbers(2, 0, kernel)}
+    if op == "ConvTranspose":
+        attributes["output_padding"] = [b.number(0, stride - 1)]
+    x = b.input([b.number(1, 2), groups * channels, b.number(230, 1500)])
+    spelled_activation(b, b.node(op, x, b.weight([*weights, kernel]), b.weight([groups * filters]), **attributes))
+
+
 def fused_attention(b):
     (batch, heads), (queries, keys, size) = b.numbers(2, 1, 3), b.numbers(3, 1, 20)
 
@@ -495,5 +508,5 @@ def fused_attention(b):
 FAMILIES = [
     *(unary, binary, bits, casts, reductions, ordering, layout, indexing, products, convolutions, pooling),
     *(normalisation, resizing, sampling, recurrent, attention, quantisation, signals, control_flow),
-    *(fused_layers, fused_wide_convolutions, fused_attention),
+    *(fused_layers, fused_wide_convolutions, fused_long_convolutions, fused_attention),
 ]
