@@ -286,6 +286,9 @@ def pairs_around_floats(b):
         case "Add":
             y = b.node("Add", x, b.node("DequantizeLinear", *b.coded(b.pick([6], [2, channels, 7, 6]), dtype)))
         case "MaxPool":
+            if b.pick(0, 1):
+                codes = b.node("QuantizeLinear", b.node("Neg", x), b.fixed(x_scale), x_zero)
+                x = b.node("DequantizeLinear", codes, b.fixed(x_scale), x_zero)
             y = b.node("MaxPool", x, kernel_shape=[3, 2], strides=[2, 2], ceil_mode=b.pick(0, 1))
             result = b.pick(result, (b.fixed(x_scale), x_zero))
         case _:

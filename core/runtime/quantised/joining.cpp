@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace ember::runtime {
 namespace {
@@ -341,8 +342,12 @@ public:
         std::vector<Attribute> attributes = step.node->attributes;
         std::erase_if(attributes, [](const Attribute& each) { return each.name == "storage_order"; });
         const bool isFree = hasOneOutput(step) && inputOf(step, 0) != noValue && !step.node->find("channels_last");
-        if (isFree && op == "MaxPool" && rank > 0)
-            return addOnTwins(stepLike(step, "com.microsoft.NhwcMaxPool", step.inputs, attributes), {0}, rank, step);
+        if (const auto zero = m_constants.find(inputOf(step, 2));
+            isFree && op == "QuantizeLinear" && zero != m_constants.end() && isEightBit(zero->second))
+            m_codes.insert(step.outputs[0]);
+        if (isFree && op == "MaxPool" && (rank > 0 || m_codes.contains(step.inputs[0])))
+            return addOnTwins(stepLike(step, "com.microsoft.NhwcMaxPool", step.inputs, attributes), {0},
+                              Attributes(*step.node).integers("kernel_shape").size() + 2, step);
         if (isFree && op == "com.microsoft.QLinearAdd" && rank > 0 && rankOfTwin(inputOf(step, 3)) == rank)
             return addOnTwins(step, {0, 3}, rank, step);
         attributes.push_back({"channels_last", std::int64_t{1}});
@@ -391,6 +396,7 @@ private:
     const std::map<ValueId, Tensor>& m_constants;
     Plan& m_plan;
     std::unordered_map<ValueId, Twin> m_twins;
+    std::unordered_set<ValueId> m_codes;  ///< Others that are known to have 8 bits.
 };
 
 }  // namespace

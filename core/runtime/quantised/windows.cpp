@@ -26,7 +26,7 @@ Windows::Windows(Workspace& workspace, const Array& images, const Window& window
         m_steps.push_back(along.stride * strides[axis]);
         Integers longer;
         for (const Index tap : taps) {
-            for (Index place = 0; place < along.kernel; ++place)
+            for (Index place = 0; place < along.kernel && channels > 0; ++place)
                 longer.push_back(tap + place * along.dilation * strides[axis]);
         }
         taps = std::move(longer);

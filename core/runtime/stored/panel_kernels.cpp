@@ -334,10 +334,15 @@ HWY_INLINE std::byte* unpackGroup(Packed packed, std::byte* lines) {
 template <typename Packed>
 HWY_INLINE std::byte* decodeGroup(Packed packed, std::byte* lines) {
     constexpr Index length = groupLengthOf(Packed::form);
-    const Lanes centre = hn::Set(ints, Packed::hasMinimum ? 0 : Packed::centre);
+    // A centre is a power of two, so that its product with a finite scale can stand in for a minimum without rounding.
+    constexpr bool hasOffset = Packed::layout.isOnnx && !Packed::hasMinimum;
+    const Lanes centre = hn::Set(ints, Packed::hasMinimum || hasOffset ? 0 : Packed::centre);
     for (Index lane = 0; lane < panelWidth; lane += lanes) {
         const Vector scale = packed.scale(lane);
-        const Vector minimum = Packed::hasMinimum ? packed.minimum(lane) : hn::Zero(floats);
+        const Vector minimum = Packed::hasMinimum ? packed.minimum(lane)
+                               : hasOffset        ? hn::Mul(scale, hn::Set(floats, -Packed::centre))
+                                                  : hn::Zero(floats);
+        EMBER_UNROLL
         for (int index = 0; index < length / 4; ++index) {
             Lanes four = packed.quad(index, lane);
             EMBER_UNROLL
@@ -365,7 +370,7 @@ void unpackCodes(const std::byte* span, Index spans, std::byte* unpacked) {
 }
 
 template <typename Unpacked>
-void multiplyTileOfCodes(const std::byte* unpacked, Index groups, const std::byte* tile, float* sums) {
+void multiplyTileOfCodes(const std::byte* unpacked, Index groups, const std::byte* tile, Index /*rows*/, float* sums) {
     for (Index lane = 0; lane < panelWidth; lane += stripWidth) {
         const auto* rows = reinterpret_cast<const Group<Unpacked::form>*>(tile);
         for (Index group = 0; group < groups; ++group, rows += tileRows)
@@ -439,9 +444,10 @@ void unpackFloats(const std::byte* packed, Index spans, std::byte* unpacked) {
         hn::Store(loadFloats<Type>(packed, index), floats, reinterpret_cast<float*>(unpacked) + index);
 }
 
-void multiplyTileOfFloats(const std::byte* unpacked, Index groups, const std::byte* tile, float* sums) {
+template <Index Rows>
+void multiplyRowsOfFloats(const std::byte* unpacked, Index groups, const std::byte* tile, float* sums) {
     for (Index lane = 0; lane < panelWidth; lane += stripWidth) {
-        Vector totals[tileRows][2] = {};
+        Vector totals[Rows][2] = {};
         const auto* rows = reinterpret_cast<const Group<Form::Floats>*>(tile);
         const float* weights = reinterpret_cast<const float*>(unpacked) + lane;
         for (Index group = 0; group < groups; ++group, rows += tileRows) {
@@ -450,7 +456,7 @@ void multiplyTileOfFloats(const std::byte* unpacked, Index groups, const std::by
                 const Vector left = hn::Load(floats, weights);
                 const Vector right = hn::Load(floats, weights + lanes);
                 EMBER_UNROLL
-                for (Index row = 0; row < tileRows; ++row) {
+                for (Index row = 0; row < Rows; ++row) {
                     const Vector x = hn::Set(floats, rows[row].values[input]);
                     totals[row][0] = hn::MulAdd(left, x, totals[row][0]);
                     totals[row][1] = hn::MulAdd(right, x, totals[row][1]);
@@ -458,11 +464,15 @@ void multiplyTileOfFloats(const std::byte* unpacked, Index groups, const std::by
             }
         }
         EMBER_UNROLL
-        for (Index index = 0; index < 2 * tileRows; ++index) {
+        for (Index index = 0; index < 2 * Rows; ++index) {
             float* place = sums + index / 2 * panelWidth + lane + index % 2 * lanes;
             hn::Store(hn::Add(hn::Load(floats, place), totals[index / 2][index % 2]), floats, place);
         }
     }
+}
+
+void multiplyTileOfFloats(const std::byte* unpacked, Index groups, const std::byte* tile, Index rows, float* sums) {
+    (rows > 2 ? multiplyRowsOfFloats<tileRows> : multiplyRowsOfFloats<2>)(unpacked, groups, tile, sums);
 }
 
 // The output.

@@ -24,8 +24,9 @@ struct TileKernels {
     Form form;
     Index unpackedGroupSize;
     void (*unpack)(const std::byte* packed, Index spans, std::byte* unpacked);
-    /// `tile` has each group for all of its rows in turn. The products are added to `sums`.
-    void (*multiply)(const std::byte* unpacked, Index groups, const std::byte* tile, float* sums);
+    /// `tile` has each group for all of its rows in turn. The products of at least the first `rows` are added to
+    /// `sums`.
+    void (*multiply)(const std::byte* unpacked, Index groups, const std::byte* tile, Index rows, float* sums);
 };
 
 struct TypeKernels {

@@ -223,7 +223,8 @@ private:
                 }
                 if (part == 0)
                     std::fill_n(sums + row * panelWidth, tileRows * panelWidth, 0.0F);
-                kernels.multiply(band.room.unpacked, length * groups, from + row * rowSize, sums + row * panelWidth);
+                kernels.multiply(band.room.unpacked, length * groups, from + row * rowSize, rows,
+                                 sums + row * panelWidth);
                 if (finishes)
                     finish(band.room, row * panelWidth, *product, band.first + row, rows, panel);
             }
