@@ -23,6 +23,7 @@ struct Chain {
 /// For other dtypes, layouts and shapes than a formula takes.
 void runStepByStep(Call& call, std::vector<Step>& steps) {
     std::vector<Array> values;
+    values.reserve(call.inputCount() + steps.size());
     for (std::size_t index = 0; index < call.inputCount(); ++index)
         values.push_back(call.stored(index));
     for (Step& step : steps) {
@@ -58,6 +59,7 @@ void runChain(Call& call) {
     if (!evaluation)
         return runStepByStep(call, steps);
     std::vector<Array> inputs;
+    inputs.reserve(chain.formula.inputs);
     for (std::size_t index = 0; index < chain.formula.inputs; ++index)
         inputs.push_back(call.takeFloats(index));
     call.give(evaluation->run(call, inputs));
