@@ -201,6 +201,8 @@ private:
         const Index rowSize = rowSizeOf(kernels.form);
         const Index groups = layout.spanLength / groupLengthOf(kernels.form);
         const Index parts = ceilingOf(spans, unpackedSize / (groups * kernels.unpackedGroupSize));
+        // For a single tile, GCC would emit a string instruction that is slow to start.
+        std::fill_n(sums, ceilingOf(band.count, tileRows) * tileRows * panelWidth, 0.0F);
         for (Index part = 0; part < parts; ++part) {
             const Index first = part * spans / parts;
             const Index length = (part + 1) * spans / parts - first;
@@ -221,8 +223,6 @@ private:
                     if (product->addend != nullptr)
                         __builtin_prefetch(product->addend + at);
                 }
-                if (part == 0)
-                    std::fill_n(sums + row * panelWidth, tileRows * panelWidth, 0.0F);
                 kernels.multiply(band.room.unpacked, length * groups, from + row * rowSize, rows,
                                  sums + row * panelWidth);
                 if (finishes)
