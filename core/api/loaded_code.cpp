@@ -125,8 +125,9 @@ Diagnostic findingOn(Kind kind, Risk risk, const std::vector<std::string>& names
                            refrain);
         return finding(Severity::Warning, fmt::format("The pickle imports {}, and loading it runs that code.", list),
                        "Load it only if you trust its source, or convert it to safetensors here.");
-    case Kind::TorchScript:
-        return finding(Severity::Note, "The archive holds TorchScript, which torch.jit.load compiles and runs.", {});
+    case Kind::Program:
+        return finding(Severity::Note,
+                       fmt::format("The archive holds {}, parts of which PyTorch runs as it loads it.", list), {});
     case Kind::Library:
         return finding(Severity::Warning, fmt::format("The archive holds native code: {}.", list), trust);
     case Kind::Keras:
@@ -212,8 +213,8 @@ Error withLoadedCode(Error error, const fs::path& file, Progress& progress) {
 
 Json toJson(const LoadedCode& code) {
     static constexpr std::string_view verdicts[] = {"none", "data", "unknown", "runs"};
-    static constexpr std::string_view kinds[] = {"import",   "torchscript", "library", "keras",
-                                                 "auto_map", "template",    "unread"};
+    static constexpr std::string_view kinds[] = {"import",   "program",  "library", "keras",
+                                                 "auto_map", "template", "unread"};
     static constexpr std::string_view risks[] = {"allowed", "data", "code", "unknown", "odd", "system"};
     const auto useJson = [](const CodeUse& use) {
         return objectOf({{"kind", kinds[static_cast<std::size_t>(use.kind)]},

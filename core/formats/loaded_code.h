@@ -8,7 +8,7 @@ namespace ember {
 
 /// Something in a file that Python acts on when it loads the file.
 struct CodeUse {
-    enum class Kind { Import, TorchScript, Library, Keras, RemoteCode, Template, Unread };
+    enum class Kind { Import, Program, Library, Keras, RemoteCode, Template, Unread };
     enum class Risk {
         Allowed,  ///< `torch.load` takes it with weights_only=True.
         Data,     ///< It does not, but the import is known to build only data.

@@ -244,6 +244,8 @@ private slots:
             const api::CheckReport report = checked(file);
             QVERIFY2(report.code.verdict() == verdict && report.passed() == passes, file.c_str());
         }
+        const std::string exported = zipOf({{"m/archive_format", "pt2"}, {"m/models/model.json", "{}"}});
+        QVERIFY(codeIn(exported, "m.pt2").verdict() == Verdict::Runs);
         const fs::path cut = folder.write("cut.pkl", "\x80\x02"
                                                      "cos\ngetcwd\n)R\xff");
         QVERIFY_CONTAINS(attempt([&] { checked(cut); }).error().message(), "would still import os.getcwd");

@@ -323,7 +323,11 @@ private:
                 if (head.text().starts_with(appleDouble))
                     return;
                 if (isOfTorch && base.ends_with(".py"))
-                    m_uses.add({UseKind::TorchScript, Risk::Code, "TorchScript", name});
+                    m_uses.add({UseKind::Program, Risk::Code, "TorchScript", name});
+                else if (base == "serialized_exported_program.json" ||
+                         (base.ends_with(".json") && (folder == "models/" || folder == top + "models/") &&
+                          (named.contains(top + "archive_format") || named.contains("archive_format"))))
+                    m_uses.add({UseKind::Program, Risk::Code, "an exported program", name});  // its sizes are evaluated
                 else if (head.text().starts_with("\177ELF") || hasAnyExtension(base, ".so .dll .pyd .dylib"))
                     m_uses.add({UseKind::Library, Risk::Code, base, place});
                 else if ((base == "data" && named.contains(folder + "_stable_baselines3_version")) ||
@@ -349,7 +353,7 @@ private:
 void CodeUses::add(CodeUse use) {
     // The classes of TorchScript are defined by its code, and Python imports nothing for them.
     if (use.kind == UseKind::Import && use.name.starts_with("__torch__.") && use.risk == Risk::Code)
-        use = {UseKind::TorchScript, Risk::Code, "TorchScript", use.place};
+        use = {UseKind::Program, Risk::Code, "TorchScript", use.place};
     if (m_all.size() >= mostUses)
         use = {UseKind::Unread, Risk::Odd, fmt::format("it names more than {} things", formatExactCount(mostUses)),
                use.place};
