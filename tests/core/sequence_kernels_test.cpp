@@ -211,6 +211,19 @@ private slots:
         }
     }
 
+    void aNegativeRealBinHasThePhasePlusPi() {
+        const auto recipe = [](Case& graph) {
+            graph.given("x", tensorOf(graph.dtype, {1, 4, 1}, {-3, 1, -2, 0}))
+                .weight("length", tensorOf(DType::I64, {}, {4}))
+                .node("y", "STFT", {"x", "length", "", "length"})
+                .output("y");
+        };
+        const Values bins = resultOf(recipe, DType::F32);
+        QCOMPARE(bins.size(), 6U);
+        QVERIFY(bins[0] == -4 && bins[1] > 0 && bins[4] == -6 && bins[5] > 0);
+        QCOMPARE(faultIn(recipe, 1e-10), "");
+    }
+
     void instanceNormsAgree() {
         const auto recipe = [](Case& graph) {
             graph.given("x", graph.noise({2, 3, 37, 31}))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 import real_models
 from running import assert_close, run_cli, run_peer
@@ -31,6 +32,14 @@ def cut_at_the_spectrum(model):
     for name in transform.output[0], node.output[0]:
         graph.output.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None))
     return node
+
+
+def test_kokoro_is_as_loud_as_in_onnxruntime():
+    """With the phase -pi in place of +pi in its real bins, it is twice as loud."""
+    path, inputs = real_models.path_of("kokoro"), real_models.inputs_of("kokoro")
+    ours, theirs = run_cli(path, inputs)[0][0], onnxruntime.InferenceSession(str(path)).run(None, inputs)[0]
+    assert ours.shape == theirs.shape
+    assert ours.std() == pytest.approx(theirs.std(), rel=0.25)
 
 
 def test_kokoro_agrees_on_both_sides_of_its_phases():

@@ -89,6 +89,18 @@ void fourierTransform(Call& call) {
     call.give(call.moved(result.withDims({outer, inner, out[axis], out.back()}), 2, 1));
 }
 
+/// A real signal's bins at zero and at half the rate are real, and a negative one has the phase +π. PyTorch exports
+/// atan2 in a form that gives −π unless the imaginary part is above zero, so it gets one far below f32's rounding.
+void liftOntoPrincipalBranch(const Array& spectra, Index length) {
+    for (Index row = 0; row < spectra.dims[0]; ++row) {
+        for (const Index bin : {Index{0}, length % 2 == 0 ? length / 2 : 0}) {
+            double* value = spectra.doubles() + (row * spectra.dims[1] + bin) * 2;
+            if (value[0] < 0 && std::isfinite(value[0]))
+                value[1] = value[0] * -0x1p-40;
+        }
+    }
+}
+
 void shortTimeTransform(Call& call) {
     const Dims& out = call.outputDims();
     const Index samples = call.dims(0)[1];
@@ -100,7 +112,11 @@ void shortTimeTransform(Call& call) {
                                  {samples * parts, std::min(step, samples) * parts, parts, 1});
     if (call.has(2))
         frames = combined(call, Binary::Multiply, frames, call.input(2).withDims({length, 1}));
-    call.give(transformedRows(call, frames.withDims({out[0] * out[1], length, parts}), length, false, out[2], 2));
+    const Array spectra =
+        transformedRows(call, frames.withDims({out[0] * out[1], length, parts}), length, false, out[2], 2);
+    if (parts == 1 && call.dtype() != DType::F64)
+        liftOntoPrincipalBranch(spectra, length);
+    call.give(spectra);
 }
 
 void cosineWindow(Call& call, double constant, double first, double second) {
