@@ -172,6 +172,20 @@ private slots:
         }
     }
 
+    void anOnnxGraphWritesAndSaysWhatItDoesNotShow() {
+        const QJsonObject golden = jsonIn(fixture("exported/replies.json"));
+        const GenerateDriver app(fixture("exported/gemma2/model.onnx"));
+        app.ask(spelled(idsOf(golden["prompt"])));
+        QCOMPARE(app.written(), idsOf(golden["gemma2/model.onnx"]["ids"]));
+        app.clickToken(3);
+        QCOMPARE(app.rows("rivals").isEmpty(), false);
+        app.showView(1);
+        app.clickHead(1, 1);
+        QVERIFY(!app.window.findChild<QWidget*>("zeroHead")->isVisible());
+        QVERIFY(!app.visible<QTabWidget>("tokenViews").isTabEnabled(2));
+        QVERIFY_CONTAINS(app.label("unseenInside").toStdString(), "no logit lens");
+    }
+
     void aWrongPromptIsNamedAndLeavesNoOldReply() {
         const GenerateDriver app(fixture("hub/qwen3"));
         app.ask("1, two");

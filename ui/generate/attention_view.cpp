@@ -1,5 +1,6 @@
 #include "ui/generate/attention_view.h"
 
+#include "core/api/generating/exported_model.h"
 #include "core/api/generating/speech.h"
 #include "ui/common/controls.h"
 #include "ui/common/panels.h"
@@ -162,6 +163,8 @@ void AttentionView::showHead() {
     m_zero->setEnabled(isZeroed || (head && !head->isCross && !isDropped && (!m_look || !weights().empty())));
     m_drop->setText(isDropped ? tr("Restore the Layer") : tr("Drop the Layer"));
     m_drop->setEnabled(head.has_value());
+    for (QPushButton* button : {m_zero, m_drop})
+        button->setHidden(api::isExportedLanguageModel(m_stream.reply().model));
     m_strip->update();
     showRanking();
     emit headChanged();

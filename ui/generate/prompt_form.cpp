@@ -1,5 +1,6 @@
 #include "ui/generate/prompt_form.h"
 
+#include "core/api/generating/exported_model.h"
 #include "core/base/text.h"
 #include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
@@ -54,13 +55,16 @@ media::TokenIds idsIn(std::string text) {
 }  // namespace
 
 std::vector<PromptKind> promptKindsOf(const api::Forwarded& model) {
-    const std::vector<Value> inputs = model.model->graph->requiredInputs();
+    Progress unwatched;
+    const Snapshot encoder =
+        api::isExportedLanguageModel(model) ? api::exportedEncoderOf(*model.model, unwatched) : nullptr;
+    const std::vector<Value> inputs = (encoder ? encoder : model.model)->graph->requiredInputs();
     const auto has = [&](std::string_view name) { return std::ranges::count(inputs, name, &Value::name) > 0; };
     if (has("input_features"))
         return {Speech};
     if (!media::hasTokenizer(*model.checkpoint))
         return {Ids};
-    const PromptKind plain = has("decoder_input_ids") ? EncodedText : Text;
+    const PromptKind plain = encoder || has("decoder_input_ids") ? EncodedText : Text;
     // A template that cannot be read is offered too, so that the reply says what is wrong with it.
     if (attempt([&] { return media::chatTemplateOf(*model.checkpoint).has_value(); }).value_or(true))
         return {Chat, plain};

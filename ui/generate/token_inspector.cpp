@@ -1,5 +1,6 @@
 #include "ui/generate/token_inspector.h"
 
+#include "core/api/generating/exported_model.h"
 #include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
 #include "ui/common/panels.h"
@@ -31,7 +32,8 @@ TokenInspector::TokenInspector(const ReplyStream& stream, TokenView& text, std::
           m_reading)),
       m_views(named(new QTabWidget, "tokenViews", tr("Views of the token"))),
       m_rivals(makeShareTable("rivals", tr("The likeliest tokens at this place"))),
-      m_hint(paragraph({}, TextStyle::Caption)), m_attention(new AttentionView(stream)), m_layers(new LayersView) {
+      m_hint(paragraph({}, TextStyle::Caption)), m_attention(new AttentionView(stream)), m_layers(new LayersView),
+      m_unseen(named(paragraph({}, TextStyle::Caption), "unseenInside")) {
     auto* rivals = new QWidget;
     addAll(makeColumn(rivals, 0, 2), {Gap{1}, m_hint, {m_rivals, 1}});
     m_views->addTab(rivals, tr("Rivals"));
@@ -40,8 +42,11 @@ TokenInspector::TokenInspector(const ReplyStream& stream, TokenView& text, std::
     QSizePolicy keepsRoom = m_moments->sizePolicy();
     keepsRoom.setRetainSizeWhenHidden(true);
     m_moments->setSizePolicy(keepsRoom);
-    addAll(makeColumn(this, 0, 0),
-           {new JobBar(m_looking), addAll(tightRow(space(2)), {{m_token, 1}, m_moments}), m_place, {m_views, 1}});
+    addAll(makeColumn(this, 0, 0), {new JobBar(m_looking),
+                                    addAll(tightRow(space(2)), {{m_token, 1}, m_moments}),
+                                    m_place,
+                                    {m_views, 1},
+                                    m_unseen});
 
     const auto choose = [this](const QTreeWidgetItem* item) {
         const std::optional<std::size_t> index = m_text.selected();
@@ -98,6 +103,7 @@ void TokenInspector::follow() {
     }
     m_moments->setVisible(m_views->currentIndex() != Rivals);
     showHeading();
+    showLimits();
     showRivals();
     showOverlay();
 }
@@ -125,6 +131,15 @@ void TokenInspector::setLook(LookPtr look) {
     m_look = std::move(look);
     m_attention->setLook(m_look);
     m_layers->setLook(m_look);
+    showLimits();
+}
+
+void TokenInspector::showLimits() {
+    const bool isExported = api::isExportedLanguageModel(m_stream.reply().model);
+    m_views->setTabEnabled(Layers, !isExported);
+    m_unseen->setVisible(isExported);
+    if (isExported)
+        m_unseen->setText(toQString(api::describeUnseen(!m_look || !m_look->attention.empty())));
 }
 
 void TokenInspector::showHeading() {

@@ -43,6 +43,7 @@ private:
     void look(std::size_t position);
     void setLook(LookPtr look);
     void showHeading();
+    void showLimits();
     void showRivals();
     void showOverlay();
 
@@ -62,6 +63,7 @@ private:
     QLabel* m_hint;
     AttentionView* m_attention;
     LayersView* m_layers;
+    QLabel* m_unseen;
 };
 
 }  // namespace ember::ui

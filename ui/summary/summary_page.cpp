@@ -262,6 +262,7 @@ void SummaryPage::showDescription(const std::optional<api::Description>& descrip
     for (const auto& [title, value] : description->rows())
         properties.push_back({toQString(title), displayText(value)});
     m_model->setProperties(std::move(properties));
+    m_model->setVisible(!m_document.snapshot()->graph);
     m_about->show(toQString(description->about), {});
     m_about->setVisible(!description->about.empty());
     m_readCard->setVisible(description->hasCard);
