@@ -114,10 +114,8 @@ def test_a_case_agrees_with_onnxruntime(builds, release, variant):
             np.testing.assert_allclose([got.mean(), got.std()], [wanted.mean(), wanted.std()], atol=0.06 * wanted.std())
         else:
             assert_close([got], [wanted], 1e-2 if precision == "half" else 1e-5, output.name)
-    # Our runtime, which gives a crate's test its values, lacks the operators of ai.onnx.ml.
-    assert small.crates[variant].report["has_test"] == (name != "traditional_models")
-    if name != "traditional_models":
-        small.run_own_test(variant)
+    assert small.crates[variant].report["has_test"]
+    small.run_own_test(variant)
 
 
 def drawn(family, seed):
