@@ -123,6 +123,7 @@ class GoldenOutputsTest : public QObject {
 
     Suite m_kernels{"kernels"};
     Suite m_torchScript{"torchscript"};
+    Suite m_programs{"programs"};
     Suite m_sketches{"sketches"};
     Suite m_conversions{"conversions"};
 
@@ -132,6 +133,9 @@ private slots:
 
     void torchScriptAgreesWithPyTorch_data() { m_torchScript.addRows("calls"); }
     void torchScriptAgreesWithPyTorch() { checkRuns(m_torchScript); }
+
+    void programsAgreeWithPyTorch_data() { m_programs.addRows("calls"); }
+    void programsAgreeWithPyTorch() { checkRuns(m_programs); }
 
     void sketchesAgreeWithBurn_data() { m_sketches.addRows("calls"); }
     void sketchesAgreeWithBurn() { checkRuns(m_sketches); }

@@ -4,6 +4,7 @@
 #include "core/base/platform/mapped_file.h"
 #include "core/formats/zip/zip_reader.h"
 #include "core/formats/zip/zip_writer.h"
+#include "core/frontends/exported/exported.h"
 #include "core/frontends/torchscript/torchscript.h"
 #include "core/graph/inference.h"
 #include "core/runtime/session.h"
@@ -21,7 +22,7 @@ namespace {
 constexpr std::string_view rootCode = "code/__torch__/torch/nn/modules/container/";
 
 Bytes archiveOf(const std::string& name) {
-    return mapFile(fixture("torchscript/" + name));
+    return mapFile(fixture((name.ends_with(".pt2") ? "goldens/programs/" : "torchscript/") + name));
 }
 
 Model read(const Bytes& archive, const std::vector<Value>& knownInputs = {}) {
@@ -39,8 +40,9 @@ Bytes rewritten(const std::string& name, Change change) {
     std::vector<ZipMember> members;
     for (std::size_t index = 0; index < entries.size(); ++index) {
         std::string content(contents[index].text());
-        change(entries[index].name, content);
-        members.emplace_back(entries[index].name).content.addShared(Bytes::copyOf(asBytes(content)));
+        std::string entry = entries[index].name;
+        change(entry, content);
+        members.emplace_back(entry).content.addShared(Bytes::copyOf(asBytes(content)));
     }
     struct : Output {
         void put(ByteSpan piece) override { bytes += asText(piece); }
@@ -56,6 +58,18 @@ Model withForward(const std::string& body) {
         if (entry.find(rootCode) != std::string::npos)
             content = "class Sequential(Module):\n  def forward(self, x: Tensor) -> Tensor:\n    " + body + "\n";
     }));
+}
+
+/// A .pt2 with `from` replaced by `to` in the names and the JSON of its entries.
+Snapshot exportedWith(const std::string& name, const char* from, const char* to) {
+    return openBytes(rewritten(name,
+                               [&](std::string& entry, std::string& content) {
+                                   for (std::string* text : {&entry, entry.ends_with(".json") ? &content : nullptr}) {
+                                       if (text != nullptr)
+                                           *text = QByteArray::fromStdString(*text).replace(from, to).toStdString();
+                                   }
+                               }),
+                     name);
 }
 
 Names described(const std::vector<Value>& values) {
@@ -181,12 +195,20 @@ private slots:
         const auto row = [](const char* name, const std::string& body, const std::string& reason) {
             QTest::newRow(name) << body << reason;
         };
-        row("loop", "y = x\n    for i in range(3):\n      y = torch.relu(y)", "line 4: control flow ('for')");
-        row("branch", "if bool(torch.sum(x)):\n      pass", "line 3: control flow ('if')");
+        row("with", "y = x\n    with y:\n      pass", "line 4: 'with' is not supported");
+        row("branch", "if bool(torch.sum(x)):\n      y = x\n    else:\n      y = None\n    return y",
+            "line 3: the inputs decide whether a variable is None");
+        row("endless", "for i in range(256):\n      for j in range(256):\n        for k in range(256):\n          pass",
+            "steps through TorchScript code");
+        row("list of one tensor",
+            "y = []\n    for i in range(torch.size(x, 0)):\n      z = torch.append(y, torch.relu_(x))\n    return "
+            "torch.stack(y)",
+            "may or may not share");
         row("operators", "y = torch.zeta(x)\n    return ops.my.own(y)", "Missing operators: ops.my.own (code/");
         row("argument", "return torch.relu(x, out=x)", "torch.relu: the form with 1 argument, out is not");
         row("training", "return torch.dropout(x, 0.5, True)", "training mode");
-        row("alias", "y = torch.relu_(torch.select(x, 0, 0))\n    return torch.exp(x)", "through another view");
+        row("alias", "y = torch.relu_(torch.flatten(torch.transpose(x, 0, 1)))\n    return torch.exp(x)",
+            "may or may not share");
         row("state", "return torch.add_(self.fc.bias, 1)", "a weight is changed in place");
         row("axis", "return torch.softmax(x, 4)", "× height × width has no axis 4");
         row("syntax", "return torch.relu(x) + 1", "'+' is not expected");
@@ -204,6 +226,77 @@ private slots:
         QCOMPARE(model.warnings.size(), 1U);
         QVERIFY(model.warnings[0].message.starts_with(std::string(notLoweredWarning) + " " + std::string(rootCode)));
         QVERIFY_CONTAINS(model.warnings[0].message, reason);
+    }
+
+    void readsAnExportedProgram() {
+        const Snapshot model = open(fixture("goldens/programs/exported_llama.pt2"));
+        QCOMPARE(model->origin.format.id, "pt2");
+        QCOMPARE(model->warnings.size() + model->omissions.size(), 0U);
+        QCOMPARE(pathsOf(*model).front(), "model.embed_tokens.weight");
+        QCOMPARE(described(model->graph->inputs),
+                 (Names{"input_ids: i64 batch × sequence", "attention_mask: i64 batch × sequence"}));
+        QCOMPARE(described(model->graph->outputs), Names{"logits: f32 batch × sequence × 50"});
+        QVERIFY(std::ranges::count(model->graph->nodes, "/model/layers.0/mlp/up_proj/MatMul", &GraphNode::name) == 1);
+    }
+
+    void readsTheArchivesOfOlderReleases() {
+        for (const std::string release : {"2.3", "2.8"}) {
+            const Snapshot model = open(fixture("pt2/" + release + ".pt2"));
+            const Snapshot runs = open(fixture("pt2/" + release + ".npz"));
+            QVERIFY(model->graph && model->omissions.empty());
+            QVERIFY(std::ranges::count(model->graph->nodes, "/f/f.0/Conv", &GraphNode::name) == 1);
+            Progress progress;
+            const auto results =
+                runtime::Session(*model).run({{release == "2.3" ? "input" : "x", tensorAt(*runs, "x")}}, progress);
+            QCOMPARE(results.size(), 3U);
+            for (const auto& [name, tensor] : results) {
+                const auto isClose = [](double a, double b) {
+                    return std::abs(a - b) < 1e-5 || (std::isnan(a) && std::isnan(b));
+                };
+                QVERIFY2(std::ranges::equal(valuesOf(tensor), valuesOf(tensorAt(*runs, name)), isClose), name.c_str());
+            }
+        }
+    }
+
+    void anExportedProgramThatCannotBeLoweredKeepsItsWeights() {
+        const Names paths = pathsOf(*open(fixture("goldens/programs/exported_cond.pt2")));
+        for (const auto& [from, to, reason] :
+             {std::tuple("aten.cos.", "aten.zeta.", "Missing operators: aten.zeta.default."),
+              {"aten.cos.", "aten.isnan.", "not the type that the file states"},
+              {R"("major": 8)", R"("major": 9)", "its schema has version 9"},
+              {R"("target")", R"("aim")", "has no 'target'"}}) {
+            const Snapshot model = exportedWith("exported_cond.pt2", from, to);
+            QVERIFY(!model->graph);
+            QCOMPARE(pathsOf(*model), paths);
+            QVERIFY(model->warnings.at(0).message.starts_with(notExportedWarning));
+            QVERIFY_CONTAINS(model->warnings[0].message, reason);
+        }
+    }
+
+    void aCompiledPackageIsNotLoaded() {
+        const auto compiled =
+            attempt([] { return exportedWith("exported_cond.pt2", "/models/", "/data/aotinductor/"); });
+        QVERIFY_CONTAINS(compiled.error().cause, "native code");
+        const Snapshot both = exportedWith("exported_cond.pt2", "/data/sample_inputs/", "/data/aotinductor/");
+        QVERIFY(both->graph);
+        QVERIFY_CONTAINS(both->warnings.at(0).message, "native code");
+    }
+
+    void survivesADamagedProgram() {
+        std::mt19937 random(1);
+        int lowered = 0;
+        for (int round = 0; round < 200; ++round) {
+            const auto damage = [&](const std::string& entry, std::string& content) {
+                const std::size_t at = content.find_first_of("0123456789", random() % (content.size() + 1));
+                if (entry.ends_with(".json") && at != std::string::npos)
+                    content[at] = static_cast<char>('0' + random() % 10);
+            };
+            const std::string name = round % 2 == 0 ? "exported_cond.pt2" : "exported_while_loop.pt2";
+            const Result<Snapshot> model = attempt([&] { return openBytes(rewritten(name, damage), name); });
+            QVERIFY(model || model.error().code != ErrorCode::Internal);
+            lowered += model && (*model)->graph ? 1 : 0;
+        }
+        QVERIFY(lowered > 0 && lowered < 200);
     }
 
     void refusesOtherArchives() {

@@ -46,6 +46,7 @@ for name in "" renamed; do
     expect x-npy "$fixtures/peers/not-finite.npy" $name
 done
 expect x-pytorch "$fixtures/peers/state.pt" pytorch_model.bin
+expect x-pytorch-export "$fixtures/goldens/programs/exported_cond.pt2"
 expect x-onnx "$fixtures/peers/model.onnx"
 expect x-npz "$fixtures/peers/stored.npz"
 expect x-carton "$share/emberscope/samples/fashion-mnist.carton"

@@ -6,7 +6,7 @@ import warnings
 
 from goldens.suite import Suite
 
-SUITES = ["kernels", "torchscript", "sketches", "modules", "operations", "conversions", "rust"]
+SUITES = ["kernels", "torchscript", "programs", "sketches", "modules", "operations", "conversions", "rust"]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

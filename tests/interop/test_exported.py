@@ -1,4 +1,4 @@
-"""What torch.export saves must agree with PyTorch in `run`, and as ONNX in onnxruntime, in both of its operator sets."""
+"""What torch.export saves must agree with PyTorch in `run`, and as ONNX in onnxruntime, in both operator sets."""
 
 import numpy as np
 import pytest
@@ -33,18 +33,19 @@ def assert_every_edge_has_a_shape(file):
     assert not [value for value in values if value["shape"] is None or None in value["shape"] or "?" in value["shape"]]
 
 
+def open_axes(name, core):
+    """PyTorch fixes the others."""
+    if name in ("recurrent", "projections"):
+        return ()
+    only_batch = name in ("states", "pools 1d", "unpooling") or (core and name.startswith(("pools", "windows")))
+    return (0,) if only_batch else (0, 2, 3)
+
+
 @both_sets
 @pytest.mark.parametrize("name", [*shared_cases(), *exported_cases()])
 def test_operators(file, name, core):
     module = (shared_cases() | exported_cases())[name]
-    # PyTorch fixes the sizes that these depend on.
-    axes = (
-        ()
-        if name in ("recurrent", "projections")
-        else (0,)
-        if name in ("states", "pools 1d") or (core and name.startswith(("pools", "windows")))
-        else (0, 2, 3)
-    )
+    axes = open_axes(name, core)
     x = torch.randn(2, 4, 6, 8)
     other = torch.randn([size + (axis in axes) for axis, size in enumerate(x.shape)])
     saved(export(module, (x,), axes=axes), file, core)

@@ -1,4 +1,4 @@
-"""Tiny modules for the rules that TorchScript and torch.export share. All take one tensor of [batch, 4, rows, columns]."""
+"""Tiny modules for the rules that TorchScript and torch.export share. Each takes [batch, 4, rows, columns]."""
 
 import torch
 from torch import nn
@@ -98,8 +98,8 @@ def put_by_index(x):
 # fmt: off
 def shared_cases():
     return {
-        "recurrent": Calling(recurrent, nn.LSTM(4, 3, 2, batch_first=True, bidirectional=True), nn.LSTM(4, 2, bias=False),
-            nn.GRU(4, 3, 2, bidirectional=True), nn.RNN(4, 3, batch_first=True),
+        "recurrent": Calling(recurrent, nn.LSTM(4, 3, 2, batch_first=True, bidirectional=True),
+            nn.LSTM(4, 2, bias=False), nn.GRU(4, 3, 2, bidirectional=True), nn.RNN(4, 3, batch_first=True),
             nn.RNN(4, 2, 2, "relu", bidirectional=True)),
         "projections": Calling(recurrent, nn.LSTM(4, 3, 2, batch_first=True, bidirectional=True, proj_size=2)),
         "states": Calling(with_states, nn.LSTM(4, 3, 2), nn.GRU(4, 3, bidirectional=True)),
@@ -113,8 +113,8 @@ def shared_cases():
             x.sinh(), (1 / x.relu()).isinf(), (1 / x.relu()).isfinite(), F.glu(x, 1), F.logsigmoid(x), x.var(1),
             x.std((2, 3), keepdim=True), x.var(-1, unbiased=False), x.var(), x.logsumexp(1), x.prod(1), *x.topk(2, 1),
             torch.addcmul(x, x, x, value=2), torch.lerp(x, x[0], 0.3), (x * 3).long() ** 2)),
-        "more layouts": Calling(lambda x: (x.flip(1, -1), x.roll((1, -2), (1, 3)), x.mT, x.movedim(1, -1), x.diff(dim=2),
-            x.repeat_interleave(2, 1), F.pixel_shuffle(x, 2), torch.einsum("bchw,bdhw->bcd", x, x),
+        "more layouts": Calling(lambda x: (x.flip(1, -1), x.roll((1, -2), (1, 3)), x.mT, x.movedim(1, -1),
+            x.diff(dim=2), x.repeat_interleave(2, 1), F.pixel_shuffle(x, 2), torch.einsum("bchw,bdhw->bcd", x, x),
             torch.outer(x[0, 0, 0], x[0, 1, 0]), x.tile(2, 1),
             F.scaled_dot_product_attention(x, x[:, :2], x[:, 2:], enable_gqa=True))),
     }
@@ -137,6 +137,23 @@ class OverSteps(nn.Module):
             states.append(state)
         stacked = torch.stack(states, 1)
         return stacked, torch.cat(states, -1), states[-2] * len(states), self.lstm(stacked)[0]
+
+
+class OverSlices(nn.Module):
+    """The usual custom recurrent layer, beside PyTorch's own."""
+
+    def __init__(self):
+        super().__init__()
+        self.cell, self.gru, self.projected = nn.LSTMCell(4, 3), nn.GRU(4, 3, 2), nn.LSTM(4, 3, proj_size=2)
+
+    def forward(self, x):
+        steps = x.sum(3).permute(2, 0, 1)
+        state = torch.zeros(x.size(0), 3), torch.zeros(x.size(0), 3)
+        outputs: list[torch.Tensor] = []
+        for step in steps.unbind(0):
+            state = self.cell(step, state)
+            outputs += [state[0]]
+        return torch.stack(outputs), state[1], self.gru(steps)[0], self.projected(steps)[0]
 
 
 class WritingInLoops(nn.Module):
@@ -191,4 +208,4 @@ class Choosing(nn.Module):
         return view, z, self.pick(x), x if x.sum() > 0 else -x
 
 
-SCRIPTED = [OverSteps, WritingInLoops, UntilSmall, Choosing]
+SCRIPTED = [OverSteps, OverSlices, WritingInLoops, UntilSmall, Choosing]

@@ -292,7 +292,7 @@ private:
     Datum atom(Cursor& at) {
         if (at.takes("-"))
             return numberFrom(at.next().text, true);
-        if (at.takes("[") || at.sees("("))
+        if (at.sees("[") || at.sees("("))
             return sequence(at);
         if (at.takes("{")) {
             std::vector<Datum> items;
@@ -315,7 +315,7 @@ private:
     }
 
     Datum sequence(Cursor& at) {
-        const bool isRound = at.takes("(");
+        const bool isRound = at.next().text == "(";
         std::vector<Datum> items;
         bool hasComma = false;
         for (; !at.takes(isRound ? ")" : "]"); hasComma = at.takes(",")) {
