@@ -60,6 +60,7 @@ private:
         return node != nullptr && known(value).readers == readers && isFree(*node) ? node : nullptr;
     }
     std::string_view opOf(const GraphNode& node) const override { return node.op; }
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): here a step is its node
     const GraphNode& nodeOf(const GraphNode& node) const override { return node; }
     const Texts& inputsOf(const GraphNode& node) const override { return node.inputs; }
 

@@ -137,7 +137,9 @@ void updateTree(Draft& draft, const Graph& before) {
         Node node = old ? *old : Node{.kind = NodeKind::Param, .role = uses.roleOf(weight)};
         const bool isSame = old && old->tensor->source() == weight.tensor.source();
         node.tensor = weight.tensor;
-        news[weight.name] = isSame ? old : makeNode(std::move(node));
+        news[weight.name] = old;
+        if (!isSame)
+            news[weight.name] = makeNode(std::move(node));
         if (!old)
             leaves.push_back({weight.name, news[weight.name]});
     }
