@@ -198,7 +198,9 @@ private slots:
         row("with", "y = x\n    with y:\n      pass", "line 4: 'with' is not supported");
         row("branch", "if bool(torch.sum(x)):\n      y = x\n    else:\n      y = None\n    return y",
             "line 3: the inputs decide whether a variable is None");
-        row("endless", "for i in range(256):\n      for j in range(256):\n        for k in range(256):\n          pass",
+        row("endless",
+            "for i in range(256):\n      for j in range(256):\n        for k in range(256):\n          pass" +
+                repeated(" x", 8000),
             "steps through TorchScript code");
         row("list of one tensor",
             "y = []\n    for i in range(torch.size(x, 0)):\n      z = torch.append(y, torch.relu_(x))\n    return "
@@ -234,7 +236,7 @@ private slots:
         QCOMPARE(model->warnings.size() + model->omissions.size(), 0U);
         QCOMPARE(pathsOf(*model).front(), "model.embed_tokens.weight");
         QCOMPARE(described(model->graph->inputs),
-                 (Names{"input_ids: i64 batch × sequence", "attention_mask: i64 batch × sequence"}));
+                 (Names{"input_ids: i64 batch × sequence", "attention_mask: i64 attention_mask_0 × sequence"}));
         QCOMPARE(described(model->graph->outputs), Names{"logits: f32 batch × sequence × 50"});
         QVERIFY(std::ranges::count(model->graph->nodes, "/model/layers.0/mlp/up_proj/MatMul", &GraphNode::name) == 1);
     }
