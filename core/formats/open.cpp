@@ -45,7 +45,7 @@ fs::path fileFor(const fs::path& path) {
         return requireModelFileIn(path);
     if (path.extension() != distributed::shardExtension || !fs::exists(path, ignored))
         return path;
-    const fs::path metadata = path.parent_path() / distributed::metadataName;
+    fs::path metadata = path.parent_path() / distributed::metadataName;
     if (fs::exists(metadata, ignored))
         return metadata;
     // A torch.save of one item would open, and pass for the whole.

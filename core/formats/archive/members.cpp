@@ -30,6 +30,7 @@ struct Libarchive {
                  "On Debian, install libarchive13.");
         return function;
     }
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name that is declared
 #define EMBER_LOADED(name) decltype(&archive_##name) name = loaded<decltype(archive_##name)>("archive_" #name)
     EMBER_LOADED(read_new);
     EMBER_LOADED(read_free);

@@ -101,7 +101,9 @@ private:
 
     const std::optional<Bytes>& shard(const std::string& file) {
         const auto [entry, isNew] = m_shards.try_emplace(file);
-        if (isNew && (entry->second = m_request.assets.read(file))) {
+        if (isNew)
+            entry->second = m_request.assets.read(file);
+        if (isNew && entry->second) {
             m_model.origin.companions.push_back(pathOf(file));
             m_model.origin.fileSize += entry->second->size();
         }

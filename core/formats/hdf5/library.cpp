@@ -51,6 +51,7 @@ T* symbol(const char* name) {
 
 // Two steps, since some names are macros for the version of a function that the header chooses.
 #define EMBER_SYMBOL(name) symbol<decltype(name)>(#name)
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name that is declared
 #define EMBER_LOADED(member, name) decltype(&(name)) member = EMBER_SYMBOL(name)
 
 struct Functions {
@@ -178,7 +179,7 @@ std::string valuesJson(hid_t type, hid_t space, const std::function<herr_t(hid_t
     std::vector<std::string> values;
     const auto fetch = [&]<typename T>(hid_t as, T /*sample*/, auto spell) {
         std::vector<T> buffer(count + 1);
-        checked(read(as, buffer.data()), "an attribute");
+        checked(read(as, static_cast<void*>(buffer.data())), "an attribute");
         std::transform(buffer.begin(), buffer.end() - 1, std::back_inserter(values), spell);
     };
     if (kind == H5T_INTEGER) {
@@ -275,7 +276,7 @@ std::string datasetJson(hid_t dataset) {
     const std::string attributes = attributesJson(dataset);
     const std::string name = nameOfType(*type, attributes);
     const std::vector<hsize_t> shape = shapeOf(*space);
-    const std::string json =
+    std::string json =
         fmt::format(R"("kind":"dataset","attributes":{},"type":"{}","shape":{},"big":{})", attributes, name,
                     listJson(transformed(shape, [](hsize_t size) { return std::to_string(size); })),
                     h5().orderOf(*type) == H5T_ORDER_BE);
