@@ -120,7 +120,8 @@ EditForm::EditForm(const Edit& start, const Texts& unshown, std::vector<std::fil
     }
     // Where all is filled in, the last text is the one that the user came to change.
     const QList<QLineEdit*> lines = findChildren<QLineEdit*>();
-    setFocusProxy(firstEmpty ? firstEmpty : lines.empty() ? m_fields.front().editor : lines.back());
+    if (!m_fields.empty())
+        setFocusProxy(firstEmpty ? firstEmpty : lines.empty() ? m_fields.front().editor : lines.back());
     linkScopeFields();
     const auto showRows = [this, rows] {
         for (int row = 0; row < rows->rowCount(); ++row)
