@@ -12,8 +12,6 @@ Array rmsNormalised(Workspace& workspace, const float* source, Index rows, Index
 /// `shift` may be null.
 Array layerNormalised(Workspace& workspace, const float* source, Index rows, Index length, const float* scale,
                       const float* shift, float epsilon);
-/// Absent for a function that has no kernel here.
-Array activated(Workspace& workspace, const Array& source, const Eltwise& function);
 
 /// Turns the first `pairs` pairs of a head by one token's angles.
 struct Rotation {

@@ -91,12 +91,6 @@ const UnaryFunction* unaryFunctionNamed(std::string_view name);
 
 /// The product over the last two axes, with broadcasting over the others, in the compute type of `a`.
 Array multiplied(Workspace& workspace, const Array& a, const Array& b, bool transposeB = false);
-/// The same for f32 arrays of differences of 8-bit codes. The result is exact, and i64.
-Array multipliedCodes(Workspace& workspace, const Array& a, const Array& b);
-/// An input of 8-bit codes less its zero point, as f32. A list of zero points runs along the axis `fromEnd`.
-Array centredCodes(Call& call, std::size_t codes, std::size_t zeroPoint, std::size_t fromEnd);
-/// Scales integer sums, and turns them into the codes of the output by the inputs 6 and 7.
-void giveRequantised(Call& call, const Array& sums, const Array& scaleOfA, const Array& scaleOfB);
 
 /// The axes that a Reduce node works on, in rising order.
 std::vector<std::size_t> reducedAxes(Call& call);

@@ -378,12 +378,6 @@ PrimitivePtr reduction(bool mean, Index rows, Index length) {
                   plainLayout({rows, 1}), 0.0F, 0.0F);
 }
 
-PrimitivePtr layerNormalisation(Index rows, Index length, float epsilon) {
-    const Layout layout = plainLayout({rows, length});
-    return create(library().layerNormalisation, {}, inference, sourceAndResult(layout.get()), nullptr, epsilon,
-                  dnnl_use_scale | dnnl_use_shift);
-}
-
 PrimitivePtr batchNormalisation(const Array& source, float epsilon) {
     const Layout layout = layoutOf(source);
     return create(library().batchNormalisation, {}, inference, sourceAndResult(layout.get()), epsilon,

@@ -87,10 +87,9 @@ PrimitivePtr eltwise(const Eltwise& function, const Array& source);
 enum class Binary { Add, Subtract, Multiply, Divide };
 /// `second` has the rank of `source`.
 PrimitivePtr binary(Binary kind, const Array& source, const Dims& second);
-/// These three work along the rows of a matrix.
+/// These two work along the rows of a matrix.
 PrimitivePtr softmax(Index rows, Index length);
 PrimitivePtr reduction(bool mean, Index rows, Index length);
-PrimitivePtr layerNormalisation(Index rows, Index length, float epsilon);
 PrimitivePtr batchNormalisation(const Array& source, float epsilon);
 PrimitivePtr localResponse(const Array& source, Index size, float alpha, float beta, float bias);
 

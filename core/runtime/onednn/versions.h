@@ -20,7 +20,6 @@ namespace ember::runtime::onednn {
     each(deconvolution, dilated_deconvolution_forward_desc_init, deconvolution_forward_primitive_desc_create) \
     each(eltwise, eltwise_forward_desc_init, eltwise_forward_primitive_desc_create) \
     each(innerProduct, inner_product_forward_desc_init, inner_product_forward_primitive_desc_create) \
-    each(layerNormalisation, layer_normalization_forward_desc_init, layer_normalization_forward_primitive_desc_create) \
     each(layoutByStrides, memory_desc_init_by_strides, memory_desc_create_with_strides) \
     each(layoutByTag, memory_desc_init_by_tag, memory_desc_create_with_tag) \
     each(localResponse, lrn_forward_desc_init, lrn_forward_primitive_desc_create) \
