@@ -116,7 +116,7 @@ public:
         const Json program(*root, entry);
         if (entry == flatProgram) {
             for (const std::string stem : {"serialized_state_dict", "serialized_constants"})
-                addPickled(stem + (m_entries->has(stem + ".json") ? ".json" : ".pt"));
+                addPickled(fmt::format("{}.{}", stem, m_entries->has(stem + ".json") ? "json" : "pt"));
         } else {
             const std::string name = std::filesystem::path(entry).stem().string();
             addTensors("weights", name);

@@ -53,7 +53,7 @@ void mayBeViews(const Datum& result, const Datum& base) {
 }
 
 void overwrite(ScriptGraph& graph, const Datum& target, const Wire& value) {
-    const Wire before = target.wire();
+    const Wire& before = target.wire();
     Storage& storage = *target.cell->storage;
     if (storage.outlivesCall)
         refuse("a weight is changed in place, so each call would differ");

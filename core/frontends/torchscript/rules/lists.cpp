@@ -48,8 +48,9 @@ Datum contains(Call& c) {
 }  // namespace
 
 void extendList(ScriptGraph& graph, const Datum& list, const Datum& more) {
-    for (const std::vector<Datum> items = more.list(); const Datum& item : items)
-        sequences::append(graph, changeable(list, Type::List), item);
+    // The two may be one list.
+    for (std::size_t index = 0, count = more.list().size(); index < count; ++index)
+        sequences::append(graph, changeable(list, Type::List), Datum(more.list()[index]));
 }
 
 Datum joinedLists(ScriptGraph& graph, const Datum& a, const Datum& b) {
