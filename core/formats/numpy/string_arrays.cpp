@@ -17,6 +17,7 @@ std::u32string charactersOf(const std::string& text) {
     const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
     for (std::int64_t position = 0; position < std::ssize(text);) {
         UChar32 character = 0;
+        // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): it is ICU's macro
         U8_NEXT_OR_FFFD(bytes, position, std::ssize(text), character);
         characters += static_cast<char32_t>(character);
     }

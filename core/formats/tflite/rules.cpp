@@ -62,7 +62,7 @@ void giveActivated(Lowering& step, const std::string& x, unsigned field, Order o
 /// Operators that work element by element, on `x` and perhaps on more.
 using Formula = std::function<std::string(Lowering&, const ValueNames& x)>;
 
-Rule elementwise(std::size_t operands, Formula formula, bool hasActivation = false) {
+Rule elementwise(std::size_t operands, const Formula& formula, bool hasActivation = false) {
     return [=](Lowering& step) {
         step.input(operands - 1);
         const Order order = step.orderOfInputs();

@@ -56,7 +56,7 @@ Array pairwise(Call& call, const Array& samples, const Array& others, double (*m
 /// `intercepts` has one for each row of the coefficients, or one for all, or none.
 Array linearScores(Call& call, Index count, const std::vector<double>& intercepts) {
     const Array samples = samplesOf(call);
-    const Array scores = pairwise(call, samples, matrixOf(call, "coefficients", count, samples), dot);
+    Array scores = pairwise(call, samples, matrixOf(call, "coefficients", count, samples), dot);
     if (intercepts.empty())
         return scores;
     return combined(call, Binary::Add, scores, call.fromReals(intercepts, {std::ssize(intercepts)}));
@@ -103,8 +103,8 @@ Array likenesses(Call& call, Index vectors) {
     settings.resize(3);
     const double gamma = settings[0];
     const Array samples = samplesOf(call);
-    const Array measured = pairwise(call, samples, matrixOf(call, "support_vectors", vectors, samples),
-                                    type == "RBF" ? squaredDistance : dot);
+    Array measured = pairwise(call, samples, matrixOf(call, "support_vectors", vectors, samples),
+                              type == "RBF" ? squaredDistance : dot);
     if (type == "RBF")
         return call.mapped(measured, DType::F64, [&](double x) { return std::exp(-gamma * x); });
     if (type == "POLY")

@@ -133,6 +133,7 @@ std::string withCase(const std::string& text, bool isUpper) {
     const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
     for (std::int64_t position = 0; position < std::ssize(text);) {
         UChar32 character = 0;
+        // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): it is ICU's macro
         U8_NEXT_OR_FFFD(bytes, position, std::ssize(text), character);
         character = isUpper ? u_toupper(character) : u_tolower(character);
         std::uint8_t encoded[U8_MAX_LENGTH];
