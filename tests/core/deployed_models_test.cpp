@@ -62,7 +62,8 @@ private slots:
 
     void stringsAreTypedApartByCommas() {
         const Value input = inputOf("colour", ElementType::String);
-        const Tensor tensor = api::inputFromText(R"(light blue, "a, \"b\"" , "")", input);
+        // NOLINTNEXTLINE(modernize-raw-string-literal): moc cannot read this as a raw string
+        const Tensor tensor = api::inputFromText("light blue, \"a, \\\"b\\\"\" , \"\"", input);
         QCOMPARE(textsOf(tensor), (StringList{"light blue", "a, \"b\"", ""}));
         QVERIFY((tensor.shape() == Shape{3, 1}));
         QVERIFY(!attempt([&] { api::inputFromText("a, \"b\\", input); }));

@@ -5,8 +5,8 @@
 #include "core/base/text.h"
 #include "core/edit/package_edits.h"
 #include "core/formats/export.h"
-#include "core/formats/numpy/string_arrays.h"
 #include "core/formats/registry.h"
+#include "core/formats/string_arrays.h"
 #include "core/graph/topology.h"
 #include "core/model/tree.h"
 

@@ -4,7 +4,7 @@
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
-#include "core/formats/numpy/string_arrays.h"
+#include "core/formats/string_arrays.h"
 #include "core/tensor/stored_tensors.h"
 #include "core/tensor/views.h"
 

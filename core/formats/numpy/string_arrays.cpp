@@ -1,4 +1,4 @@
-#include "core/formats/numpy/string_arrays.h"
+#include "core/formats/string_arrays.h"
 
 #include "core/base/text.h"
 #include "core/base/transformed.h"
