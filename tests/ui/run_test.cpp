@@ -119,10 +119,6 @@ private slots:
         app.visible<QComboBox>("output").setCurrentIndex(1);
         QCOMPARE(app.column(1).size(), 18);
         QCOMPARE(app.column(1).front(), labels.front());
-        if (qEnvironmentVariableIsSet("SHOT")) {
-            QTest::qWait(500);
-            app.window.grab().save("/tmp/ml/run.png");
-        }
     }
 
     void randomValuesFollowTheSizesAndTheSeed() {
