@@ -125,6 +125,48 @@ void invertedBlock(Case& made, std::int64_t mostDilation) {
     made.tailAfter("layer", dims);
 }
 
+/// Gives the profile of the fused run.
+std::vector<StepProfile> compareWithUnfused(const Case& made) {
+    Progress progress;
+    Session session(made.model());
+    const auto actual = session.run(made.inputs, progress);
+    const auto expected = Session(made.model(), {.fuse = false}).run(made.inputs, progress);
+    const auto isClose = [](double a, double b) { return std::isnan(b) ? std::isnan(a) : std::abs(a - b) < 1e-4; };
+    for (std::size_t index = 0; index < expected.size(); ++index) {
+        if (actual[index].tensor.shape() != expected[index].tensor.shape() ||
+            !std::ranges::equal(valuesOf(actual[index].tensor), valuesOf(expected[index].tensor), isClose))
+            QTest::qFail("the fused run differs", __FILE__, __LINE__);
+    }
+    return session.profile(made.inputs, 1, progress);
+}
+
+/// A transformer's last layer, as far as it treats each token alone, and then some of its tokens.
+void layerAndPick(Case& made) {
+    const Ints dims{made.draw(1, 3), made.draw(6, 9), made.draw(2, 20)};
+    made.given("x", dims);
+    made.constant("positions", made.draw(0, 1) == 0 ? dims : Ints{1, 1, dims[2]});
+    made.constant("scale", {dims[2]});
+    made.constant("up", {dims[2], 11});
+    made.constant("down", {11, dims[2]});
+    made.integers("flat", {-1, static_cast<double>(dims[2])}).integers("shape", {dims.begin(), dims.end()});
+    made.node("placed", "Add", {"x", "positions"})
+        .node("normed", "LayerNormalization", {"placed", "scale"}, {{"axis", 2}, {"epsilon", 0.1F}})
+        .node("matrix", "Reshape", {"normed", "flat"})
+        .node("wide", "Gemm", {"matrix", "up"})
+        .node("bent", "Gelu", {"wide"})
+        .node("narrow", "MatMul", {"bent", "down"})
+        .node("tokens", "Reshape", {"narrow", "shape"})
+        .node("sum", "Add", {"tokens", "placed"});
+    made.integers("starts", {-2, 0}).integers("ends", {0, 99}).integers("axes", {1, -1}).integers("steps", {-3, 1});
+    made.weight("indices",
+                made.draw(0, 1) == 0 ? tensorOf(DType::I64, {}, {0}) : tensorOf(DType::I64, {3}, {-1, 2, 2}));
+    if (made.draw(0, 1) == 0)
+        made.node("y", "Gather", {"sum", "indices"}, {{"axis", 1}});
+    else
+        made.node("y", "Slice", {"sum", "starts", "ends", "axes", "steps"});
+    made.output("y");
+}
+
 }  // namespace
 
 class DenseTest : public QObject {
@@ -210,6 +252,39 @@ private slots:
                 .node("y", "MatMul", {"weights", "v"})
                 .output("y");
         });
+    }
+
+    void onlyPickedRowsAreComputed() {
+        for (unsigned seed = 0; seed < 40; ++seed) {
+            Case made(DType::F32, seed);
+            layerAndPick(made);
+            const std::vector<StepProfile> steps = compareWithUnfused(made);
+            QVERIFY(steps.front().operation == "Gather" || steps.front().operation == "Slice");
+        }
+    }
+
+    void rowsAreNotPickedAheadOfWhatNeedsOthers() {
+        const std::function<void(Case&)> obstacles[] = {
+            [](Case& made) { made.output("normed"); },
+            [](Case& made) { made.output("sum"); },
+            [](Case& made) { made.graph.nodes[1].attributes = {{"axis", 1}}; },
+            [](Case& made) { made.graph.nodes[4].op = "Hardmax", made.graph.nodes[4].attributes = {{"axis", 0}}; },
+            [](Case& made) {
+                made.node("mean", "ReduceMean", {"placed", "tokenAxis"}).integers("tokenAxis", {1});
+                std::rotate(made.graph.nodes.begin() + 1, made.graph.nodes.end() - 1, made.graph.nodes.end());
+                made.graph.nodes[8].inputs[1] = "mean";
+            },
+            [](Case& made) {
+                made.graph.nodes.pop_back();
+                made.integers("column", {1}).node("y", "Gather", {"sum", "column"}, {{"axis", 2}});
+            }};
+        for (unsigned seed = 0; seed < 60; ++seed) {
+            Case made(DType::F32, seed);
+            layerAndPick(made);
+            obstacles[seed % std::size(obstacles)](made);
+            const std::vector<StepProfile> steps = compareWithUnfused(made);
+            QCOMPARE(steps.front().operation, "Add");
+        }
     }
 
     void geluIsExactToRounding() {

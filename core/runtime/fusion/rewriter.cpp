@@ -4,6 +4,7 @@
 #include "core/runtime/fusion/chains.h"
 #include "core/runtime/fusion/hybrids.h"
 #include "core/runtime/fusion/inverted_block.h"
+#include "core/runtime/fusion/picked_rows.h"
 
 #include <algorithm>
 #include <cmath>
@@ -160,9 +161,12 @@ void fuse(Plan& plan, bool mayHideNan) {
             dropUnneededSteps(plan);
         }
     }
-    // Last, as it would take in what the patterns look for. A decoder's steps are too small to gain.
-    if (mayHideNan)
-        fuseChains(plan);
+    // A decoder's steps are too small to gain.
+    if (!mayHideNan)
+        return;
+    pickRowsEarly(plan);
+    // Last, as it would take in what the patterns look for.
+    fuseChains(plan);
 }
 
 }  // namespace ember::runtime
