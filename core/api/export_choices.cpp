@@ -2,6 +2,7 @@
 
 #include "core/formats/registry.h"
 #include "core/model/burn_release.h"
+#include "core/model/foreign_layout.h"
 
 #include <algorithm>
 
@@ -57,6 +58,8 @@ Purpose purposeFor(const Model& model, const ExportOptions& options) {
             return Purpose::LlamaCpp;
         if (model.graph)
             return Purpose::OnnxRuntime;
+        if (!foreignLayoutOf(model).empty())
+            return Purpose::Other;
         return wasPorted(model) && model.layout == Layout::PyTorch ? Purpose::PyTorch : Purpose::Burn;
     }
     const Format* format = formatWithId(options.format);

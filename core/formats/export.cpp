@@ -87,6 +87,17 @@ void addPartsNotHeld(const Model& model, const FormatInfo& target, Diagnostics& 
                                   "Choose a format that holds what it has."));
 }
 
+/// A name can mislead: torch.export's archives and plain pickles are often called .pt.
+void refuseToReplaceUnwritable(const Origin& source, const fs::path& target, const FormatInfo& format) {
+    if (source.format.id.empty() || source.format.canWrite || !format.canWrite)
+        return;
+    if (std::error_code ignored; fs::equivalent(source.file, target, ignored))
+        fail(ErrorCode::Unsupported,
+             fmt::format("{} files can be read but not written, and this one would be replaced in the format {}",
+                         source.format.title, format.id),
+             "Choose another name for the result.");
+}
+
 bool isForLlamaCpp(const Model& model) {
     return model.origin.format.id == gguf::formatId && model.layout == Layout::PyTorch &&
            findChild(model.metadata, "general.architecture") != nullptr;
@@ -150,6 +161,7 @@ ExportPlan::ExportPlan(const Model& model, const fs::path& target, ExportOptions
         applyPreset(target, options);
     m_format = &formatFor(model, target, options);
     const FormatInfo info = m_format->info();
+    refuseToReplaceUnwritable(m_source, target, info);
 
     const bool isPackage = info.holds.package;
     const Package* package = model.package.get();

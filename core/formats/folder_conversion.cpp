@@ -67,6 +67,11 @@ std::set<fs::path> partsAmong(const std::vector<fs::path>& files, Progress& prog
         // The first shard stands for a distributed checkpoint, whose own index is hidden.
         if (file.extension() == ".distcp" && file.stem() != "__0_0" && isTaken(file.parent_path() / "__0_0.distcp"))
             parts.insert(file.lexically_normal());
+        if (hasExtension(file, ".weights.json")) {
+            const Result<Snapshot> keras = attempt([&] { return readModel(file, progress); });
+            for (const fs::path shard : keras ? (*keras)->origin.companions : std::vector<std::string>())
+                parts.insert(shard.lexically_normal());
+        }
         if (std::optional<ShardName> name = ShardName::of(file);
             name && name->number > 1 && name->extension == ".gguf") {
             name->number = 1;
@@ -157,6 +162,8 @@ private:
         const auto isBeside = [&](const char* file) { return isTaken(source.parent_path() / file); };
         if (m_extension == "safetensors" && name.starts_with("pytorch_model.bin") && isBeside("config.json") &&
             !isBeside("model.safetensors") && !isBeside("model.safetensors.index.json"))
+            name = "model.bin";
+        if (name == "__0_0.distcp" && !isTaken(source.parent_path() / ("model." + m_extension)))
             name = "model.bin";
         const Format* chosen = formatWithId(m_options.format);
         const bool isForTorch = chosen != nullptr && chosen->info().framework == Layout::PyTorch;

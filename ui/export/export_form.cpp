@@ -6,6 +6,7 @@
 #include "core/formats/registry.h"
 #include "core/formats/templates.h"
 #include "core/model/burn_release.h"
+#include "core/model/foreign_layout.h"
 #include "core/model/layout.h"
 #include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
@@ -163,6 +164,9 @@ void ExportForm::setModel(const Model& model) {
                           .text();
     if (isScheduler(model))
         offerSchedulers();
+    // No framework that we port to could use these weights.
+    if (!foreignLayoutOf(model).empty())
+        choose(*m_format, formatOf(Purpose::HuggingFace));
 }
 
 void ExportForm::setPurpose(Purpose purpose) {
