@@ -7,6 +7,7 @@
 #include "core/codegen/rust/layout.h"
 #include "core/codegen/rust/names.h"
 #include "core/graph/weights/bind_weights.h"
+#include "core/model/missing_graph.h"
 #include "core/model/tree.h"
 
 #include <fmt/format.h>
@@ -256,6 +257,7 @@ std::string Source::text() const {
 }
 
 Source generateSource(const Model& model, const Target& target, folding::Evaluator evaluate, Progress& progress) {
+    refuseIfNotLowered(model);
     if (!model.graph)
         fail({.code = ErrorCode::Unsupported,
               .file = model.origin.file,

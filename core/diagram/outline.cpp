@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/graph/weights/bind_weights.h"
+#include "core/model/missing_graph.h"
 
 #include <algorithm>
 #include <unordered_set>
@@ -139,6 +140,7 @@ std::vector<bool> Outline::reach(Index item, Direction direction) const {
 }
 
 GraphPtr graphToDraw(const Model& model) {
+    refuseIfNotLowered(model);
     if (!model.graph)
         fail({.code = ErrorCode::Unsupported,
               .file = model.origin.file,

@@ -8,6 +8,7 @@
 #include "core/graph/topology.h"
 #include "core/graph/weights/bind_weights.h"
 #include "core/graph/weights/graph_tensors.h"
+#include "core/model/missing_graph.h"
 
 #include <fmt/format.h>
 
@@ -17,6 +18,7 @@ namespace ember {
 namespace {
 
 Graph boundGraphOf(const Model& model, Diagnostics* notes = nullptr) {
+    refuseIfNotLowered(model);
     if (!model.graph)
         refuse("the model has no graph", "Graph edits are for files such as ONNX.");
     Diagnostics ignored;

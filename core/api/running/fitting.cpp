@@ -1,5 +1,9 @@
 #include "core/api/running/fitting.h"
 
+#include "core/formats/open.h"
+#include "core/frontends/torchscript/torchscript.h"
+#include "core/model/missing_graph.h"
+
 #include <algorithm>
 
 namespace ember::api {
@@ -19,6 +23,65 @@ Shape shapeOf(const InputSource& source, const std::vector<std::size_t>& axes) {
     // A lone value fills the input, whatever its shape.
     const bool isList = text->find_first_of(", \t\r\n[", text->find_first_not_of(' ')) < text->find_last_not_of(' ');
     return isList ? attempt([&] { return inputFromText(*text, open).shape(); }).value_or(Shape()) : Shape();
+}
+
+Value inputOfShape(const std::string& name, ElementType element, const Shape& shape) {
+    Value input{name, {.form = ValueType::Form::Tensor, .element = element, .shape = std::vector<Dimension>()}};
+    for (const std::uint64_t size : shape)
+        input.type.shape->push_back({size});
+    return input;
+}
+
+bool hasShape(const ValueType& type, const Shape& shape) {
+    const auto fits = [](const Dimension& axis, std::uint64_t size) { return axis.size.value_or(size) == size; };
+    return !type.shape || std::ranges::equal(*type.shape, shape, fits);
+}
+
+/// The types of the given tensors, where the graph that TorchScript gave without them does not take them.
+std::vector<Value> inputsToState(const Model& model, const InputRequest& inputs, Progress& progress) {
+    std::vector<Value> stated;
+    if (!model.graph) {
+        // Without a graph, nothing tells which of several arguments a name means.
+        const auto shapes = shapesOf(inputs, progress);
+        if (whyNotLowered(model) != nullptr && shapes.size() == 1 && !shapes.begin()->second.empty())
+            stated.push_back(inputOfShape(shapes.begin()->first, ElementType::Unknown, shapes.begin()->second));
+        return stated;
+    }
+    const bool isGuess = std::ranges::any_of(
+        model.warnings, [](const Diagnostic& warning) { return warning.message.starts_with(guessedInputsWarning); });
+    const std::vector<InputSource> sources = sourcesFor(inputs, *model.graph, model, progress);
+    bool differs = false;
+    for (const Value& input : model.graph->inputs) {
+        const auto source = std::ranges::find(sources, input.name, [](const auto& each) { return each.input.name; });
+        const Tensor* tensor = source != sources.end() ? std::get_if<Tensor>(&source->content) : nullptr;
+        if (tensor == nullptr)
+            return {};
+        const ElementType element = elementTypeOf(*tensor);
+        const bool isSameKind =
+            element == input.type.element && (!input.type.shape || input.type.shape->size() == tensor->rank());
+        if (!isSameKind && !isGuess)
+            return {};
+        differs = differs || !isSameKind || !hasShape(input.type, tensor->shape());
+        stated.push_back(inputOfShape(input.name, element, tensor->shape()));
+    }
+    return differs ? stated : std::vector<Value>();
+}
+
+/// TorchScript does not state its inputs' types, so the ones at hand count for more than a guess or an example's sizes.
+Snapshot loweredFor(Snapshot model, const ModelSource& source, const InputRequest& inputs, Progress& progress) {
+    if (source.model || model->origin.format.id != "pytorch" || inputs.given.empty() || !inputs.sizes.empty())
+        return model;
+    const std::vector<Value> stated = inputsToState(*model, inputs, progress);
+    if (stated.empty())
+        return model;
+    OpenOptions options = source.options;
+    options.lowerScript = [&](Model& read, const ScriptModule& module, Progress& reading) {
+        ScriptCode code = *module.code;
+        code.knownInputs = stated;
+        lowerTorchScript(read, {&code}, reading);
+    };
+    const Snapshot fitted = readModel(source.path, progress, options);
+    return fitted->graph || !model->graph ? fitted : model;
 }
 
 }  // namespace
@@ -55,7 +118,9 @@ std::optional<Forwarded> fittedTo(const Forwarded& model, const std::vector<Inpu
 }
 
 Forwarded forwardFor(const ModelSource& source, ForwardRequest request, InputRequest& inputs, Progress& progress) {
-    const Snapshot model = source.load(progress);
+    Snapshot model = source.load(progress);
+    if (request.sketch.empty() && !request.weights)
+        model = loweredFor(std::move(model), source, inputs, progress);
     if (!model->graph)
         request.choices.inputShapes = shapesOf(inputs, progress);
     Forwarded forwarded = forward(model, request, ForwardSearch::Needed, progress);

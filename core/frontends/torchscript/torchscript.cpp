@@ -38,10 +38,8 @@ public:
                 guessed.push_back(fmt::format("'{}' as {}", input.name, formatType(input.type)));
         }
         if (!guessed.empty())
-            lowered.warnings.push_back(
-                warningThat("The TorchScript code does not state the types of its inputs. These are a "
-                            "guess from their uses: " +
-                            listSome(guessed, 8) + "."));
+            lowered.warnings.push_back(warningThat(
+                fmt::format("{} These are a guess from their uses: {}.", guessedInputsWarning, listSome(guessed, 8))));
         return lowered;
     }
 

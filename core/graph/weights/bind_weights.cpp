@@ -5,6 +5,7 @@
 #include "core/graph/weights/graph_tensors.h"
 #include "core/model/aliases.h"
 #include "core/model/flat_models.h"
+#include "core/model/missing_graph.h"
 #include "core/tensor/views.h"
 
 #include <fmt/format.h>
@@ -243,6 +244,7 @@ std::set<std::string> namesTaken(const Graph& graph, const std::vector<Successio
 }  // namespace
 
 Graph bindWeights(const Model& model, Diagnostics& notes, InnerCasts innerCasts) {
+    refuseIfNotLowered(model);
     if (!model.graph)
         fail(ErrorCode::Unsupported, "an ONNX file needs a graph, and this model has only weights",
              "Write safetensors, or give it a forward pass with a sketch.", Option::Sketch);

@@ -5,6 +5,7 @@
 #include "core/base/transformed.h"
 #include "core/graph/operators.h"
 #include "core/graph/weights/bind_weights.h"
+#include "core/model/missing_graph.h"
 #include "core/model/tree.h"
 #include "core/runtime/fusion/hybrids.h"
 #include "core/runtime/kernels/transposed_product.h"
@@ -20,6 +21,7 @@ namespace {
 
 /// Binding puts a Cast in front for each weight that was retyped. As lazy casts those leave the nodes in their places.
 Graph withCurrentWeights(const Model& model) {
+    refuseIfNotLowered(model);
     if (!model.graph)
         fail(ErrorCode::Unsupported, "this model has only weights, and no graph that could be run",
              "Give it a forward pass: a sketch, or an ONNX graph of the same model.", Option::Sketch | Option::Weights);
