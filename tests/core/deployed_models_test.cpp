@@ -90,6 +90,7 @@ private slots:
         QTest::addColumn<double>("slack");
         QTest::newRow("int8") << 4.0;
         QTest::newRow("looping") << 1e-5;
+        QTest::newRow("blocks") << 1e-5;
     }
 
     void tfliteAgreesWithLiteRt() {

@@ -91,6 +91,16 @@ def operators(x, n):
     return {f"y{index:02}": result for index, result in enumerate(results)}
 
 
+def blocks(x):
+    spread = tf.space_to_batch(x, (2, 3), ((1, 2), (0, 2)))
+    rows = tf.space_to_batch(x[:, 0], (3,), ((2, 0),))
+    return {
+        "spread": spread,
+        "woven": tf.batch_to_space(tf.tanh(spread), (3, 2), ((1, 0), (2, 1))),
+        "rows": tf.batch_to_space(tf.tanh(rows), (2,), ((0, 1),)),
+    }
+
+
 def looping(x, n):
     weights = tf.constant(floats(4, 4))
 
@@ -135,6 +145,7 @@ def main(folder, writes_all):
     write(folder, "int8", quantised(of_keras(model), "int8"), {"picture": codes})
     functions = {
         "looping": (looping, {"x": floats(2, 4), "n": np.array(5, "int32")}),
+        "blocks": (blocks, {"x": floats(2, 5, 4, 2)}),
         "unknown": (lambda x: {"y": tf.nn.relu(tf.linalg.diag(x))}, {"x": floats(3)}),
     }
     if writes_all:

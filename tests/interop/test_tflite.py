@@ -36,7 +36,7 @@ def pairs_of(folder, name):
 # For a model with dynamic range LiteRT also rounds the activations to 8 bits, which we do not.
 @pytest.mark.parametrize(
     ("name", "share"),
-    [("float", 1e-5), ("f16", 1e-5), ("encoder", 1e-5), ("operators", 1e-5), ("looping", 1e-5), ("dynamic", 2e-2)],
+    [*((name, 1e-5) for name in ("float", "f16", "encoder", "operators", "blocks", "looping")), ("dynamic", 2e-2)],
 )
 def test_outputs(folder, name, share):
     for label, ours, theirs in pairs_of(folder, name):

@@ -312,6 +312,64 @@ void pad(Lowering& step) {
     step.give(step.apply("Pad", inputs, {word("mode", mode)}), order);
 }
 
+/// The sizes of a block along the axes from 1 on.
+Integers blockOf(const Lowering& step) {
+    constexpr std::int64_t longestSide = 256;
+    const Integers block = step.integers(1);
+    if (block.empty() || std::ssize(block) >= step.input(0).rank() ||
+        std::ranges::any_of(block, [](std::int64_t side) { return side < 1 || side > longestSide; }))
+        refuse("such a block");
+    return block;
+}
+
+/// By the pairs of the input 2, on the axes from 1 on. A negative sign crops.
+std::string withMargins(Lowering& step, const std::string& x, std::int64_t count, std::int64_t sign) {
+    const std::optional<Integers> pairs = step.knownIntegers(2);
+    if (pairs && (std::ssize(*pairs) != 2 * count || std::ranges::min(*pairs) < 0))
+        refuse("paddings that do not fit its block");
+    Integers widths(2 * count);
+    for (std::int64_t place = 0; pairs && place < 2 * count; ++place)
+        widths[place / 2 + place % 2 * count] = sign * (*pairs)[place];
+    const auto computed = [&] {
+        const std::string flat = step.apply("Reshape", {step.apply("Transpose", {step.indices(2)}), step.list({-1})});
+        return step.apply("Mul", {flat, step.integer(sign)});
+    };
+    const Integers axes = transformed(countTo(count), [](std::int64_t axis) { return axis + 1; });
+    return step.apply("Pad", {x, pairs ? step.list(widths) : computed(), "", step.list(axes)});
+}
+
+/// The converter leaves this and its inverse around a dilated convolution whose batch is open.
+void spaceToBatch(Lowering& step) {
+    const Integers block = blockOf(step);
+    std::string x = withMargins(step, step.real(0), std::ssize(block), 1);
+    for (std::int64_t axis = std::ssize(block); axis > 0; --axis) {
+        const ValueNames phases = transformed(countTo(block[axis - 1]), [&](std::int64_t first) {
+            return step.apply("Slice", {x, step.list({first}), step.list({INT64_MAX}), step.list({axis}),
+                                        step.list({block[axis - 1]})});
+        });
+        x = step.apply("Concat", phases, {whole("axis", 0)});
+    }
+    step.give(x);
+}
+
+void batchToSpace(Lowering& step) {
+    const Integers block = blockOf(step);
+    std::string x = step.real(0);
+    for (std::int64_t axis = 1; axis <= std::ssize(block); ++axis) {
+        const std::int64_t side = block[axis - 1];
+        const ValueNames phases = step.applyForMany({.op = "Split",
+                                                     .inputs = {step.apply("Unsqueeze", {x, step.list({axis + 1})})},
+                                                     .attributes = {whole("num_outputs", side)}},
+                                                    side);
+        const std::string woven = step.apply("Concat", phases, {whole("axis", axis + 1)});
+        Integers leading(axis, 0);
+        leading.push_back(-1);
+        const std::string rest = step.apply("Shape", {woven}, {whole("start", axis + 2)});
+        x = step.apply("Reshape", {woven, step.apply("Concat", {step.list(leading), rest}, {whole("axis", 0)})});
+    }
+    step.give(withMargins(step, x, std::ssize(block), -1));
+}
+
 void reshape(Lowering& step) {
     const bool isByInput = step.has(1) && step.input(1).rank() == 1;
     std::optional<Integers> sizes = isByInput ? step.knownIntegers(1) : step.options().integers(0);
@@ -592,6 +650,8 @@ void addLayers(Rules& rules) {
 void addLayout(Rules& rules) {
     rules["CONCATENATION"] = concatenate;
     rules["PAD"] = rules["PADV2"] = rules["MIRROR_PAD"] = pad;
+    rules["SPACE_TO_BATCH_ND"] = spaceToBatch;
+    rules["BATCH_TO_SPACE_ND"] = batchToSpace;
     rules["RESHAPE"] = reshape;
     rules["SQUEEZE"] = squeeze;
     rules["SLICE"] = slice;
