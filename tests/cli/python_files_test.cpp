@@ -1,9 +1,13 @@
 // The fixtures are from tests/interop/python_files.py. The pickles that are spelt out here name only harmless
 // functions.
 #include "core/api/check.h"
+#include "core/api/export_choices.h"
 #include "core/api/folder_listing.h"
+#include "core/api/run.h"
 #include "core/base/platform/child_process.h"
+#include "core/base/platform/mapped_file.h"
 #include "core/base/platform/spill.h"
+#include "core/formats/zip/zip_reader.h"
 #include "core/formats/zip/zip_writer.h"
 #include "core/media/chat/template_reach.h"
 #include "core/model/foreign_layout.h"
@@ -124,6 +128,7 @@ private slots:
     }
 
     void kerasWeightsAreNotPorted() {
+        QVERIFY(api::purposeFor(*open(python("small.keras")), {}) == api::Purpose::Other);
         const TempFolder folder;
         QCOMPARE(runCli({"convert", python("small.keras"), folder / "copy.safetensors"}).status, 0);
         for (const fs::path& source : {python("small.keras"), folder / "copy.safetensors"})
@@ -228,6 +233,35 @@ private slots:
         QVERIFY_CONTAINS(attempt([&] { save(archive, folder / "again.npz"); }).error().message(), "was edited");
     }
 
+    void aFileThatIsOnlyReadIsNeverReplaced() {
+        const TempFolder folder;
+        for (const fs::path& source : {python("protocol-5.pkl"), python("agent.zip"), fixture("pt2/2.8.pt2")}) {
+            const fs::path file = folder.write("model.pt", readFile(source));
+            const auto run = runCli({"convert", file, file, "--force", "--accept-loss"});
+            QVERIFY_CONTAINS(run.errors, "would be replaced");
+            QCOMPARE(readFile(file), readFile(source));
+        }
+    }
+
+    void aScriptRunsOnTheInputsThatItIsGiven() {
+        // Without the trace's example, both are guessed to be matrices of floats.
+        const Bytes traced = mapFile(fixture("torchscript/scaled.pt"));
+        Progress progress;
+        std::vector<ZipEntry> entries = listZip(traced);
+        std::erase_if(entries, [](const ZipEntry& entry) { return entry.name.find("traced_") != std::string::npos; });
+        std::vector<std::pair<std::string, std::string>> files;
+        for (const Bytes& content : readZipEntries(traced, entries, progress))
+            files.emplace_back(entries[files.size()].name, content.text());
+        const TempFolder folder;
+        const Tensor x = counting({2, 1, 3});
+        const Tensor scale = cast(counting({3}), DType::I32);
+        api::RunRequest request{.model = api::ModelSource{folder.write("scaled.pt", zipOf(files))}};
+        request.inputs.given = {{"x", x}, {"scale", scale}};
+        const Tensor product = api::run(request, progress).outputs.at(0).tensor;
+        QVERIFY(product.shape() == x.shape());
+        QCOMPARE(valuesOf(product).back(), valuesOf(x).back() * valuesOf(scale).back());
+    }
+
     void verdictsAndExitStatuses() {
         const TempFolder folder;
         const std::tuple<fs::path, Verdict, bool> cases[] = {
@@ -321,6 +355,24 @@ private slots:
         QVERIFY_CONTAINS(textOf(checked(folder.path()).findings), "modeling_mine.Mine");
         folder.write("tokenizer_config.json", R"({"chat_template": [{"name": "rag", "template": "{{ x.__mro__ }}"}]})");
         QVERIFY(!checked(folder.path()).passed());
+    }
+
+    void shardsInAFolderAreConvertedAsOneModel() {
+        const TempFolder folder;
+        for (const std::string name : {"small.weights.json", "small_00000.weights.h5", "small_00001.weights.h5"})
+            folder.write("in/" + name, readFile(python(name)));
+        fs::copy(python("distributed"), folder / "in/run");
+        QCOMPARE(runCli({"convert", folder / "in", folder / "out", "--to", "safetensors"}).errors, "");
+        Progress progress;
+        QCOMPARE(namesIn(listModels(folder / "out", progress)), (Texts{"small.safetensors", "run/model.safetensors"}));
+    }
+
+    void variantsOfAModelAreNoRun() {
+        const TempFolder folder;
+        for (const std::string variant : {"O1", "O2", "q4", "q8", "fp16", "fp32"})
+            folder.write("model_" + variant + ".onnx", readFile(fixture("peers/model.onnx")));
+        folder.write("checkpoint.h5", readFile(python("plain.h5")));
+        QVERIFY_CONTAINS(runCli({"timeline", folder.path()}).errors, "neither numbered checkpoints");
     }
 
     void aFolderListsItsModels() {

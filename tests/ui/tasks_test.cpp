@@ -46,6 +46,16 @@ private slots:
         QVERIFY(tensorAt(*model, pathsOf(*model).front()).dtype() == DType::F32);
     }
 
+    void aFewNumberedFilesDoNotHideTheOtherModels() {
+        Driver app;
+        for (const std::string name : {"net18", "net50", "first", "second", "third"})
+            copyInto(app, "zoo/" + name + ".mpk", fixture("burn/0.16/mlp-half.mpk"));
+        app.open(app.folder / "zoo");
+        QTRY_VERIFY(app.banner().find("5 models") != std::string::npos);
+        app.click("List Them");
+        QCOMPARE(app.rows("folderModels").size(), 5);
+    }
+
     void aFolderWithNoModelSaysSo() {
         Driver app;
         app.folder.write("empty/notes.txt", "not a model");

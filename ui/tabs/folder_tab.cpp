@@ -84,12 +84,13 @@ QString FolderTab::title() const {
 void FolderTab::reload() {
     loading().abandon();
     banner().hide();
+    m_showsList = false;
     m_watcher->restart();
 }
 
 /// A folder that holds no run yet is watched all the same, since one may be about to start there.
 void FolderTab::follow() {
-    if (m_showsRun)
+    if (m_showsRun || m_showsList)
         return;
     loading().abandon();
     banner().hide();
@@ -104,6 +105,28 @@ void FolderTab::follow() {
             [this](const fs::path& a, const fs::path& b) { emit compareRequested({a}, {b}); });
     setPage(page);
     emit changed();
+    if (const auto& timeline = m_watcher->timeline(); timeline && timeline->run.logFormat.empty())
+        offerList(timeline->run.checkpoints.size());
+}
+
+/// A few numbered names may be all that makes a collection of models look like a run.
+void FolderTab::offerList(std::size_t checkpoints) {
+    m_listing.start([folder = m_folder](Progress& progress) { return ember::listModels(folder, progress); },
+                    [this, checkpoints](const Result<FolderListing>& listing) {
+                        if (!listing || listing->models.size() <= 2 * checkpoints)
+                            return;
+                        banner().showMessage(Banner::Tone::Info,
+                                             tr("This folder holds %1, of which the timeline follows %2.")
+                                                 .arg(toQString(counted(listing->models.size(), "model")))
+                                                 .arg(checkpoints));
+                        banner().addButton(tr("List Them"), [this, found = *listing] {
+                            m_showsRun = false;
+                            m_showsList = true;
+                            setPage(makeListing(*this, found));
+                            banner().hide();
+                            emit changed();
+                        });
+                    });
 }
 
 void FolderTab::listModels(const Error& whyNoRun) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ui/common/job.h"
 #include "ui/tabs/tab.h"
 
 namespace ember::ui {
@@ -21,10 +22,13 @@ public:
 private:
     void follow();
     void listModels(const Error& whyNoRun);
+    void offerList(std::size_t checkpoints);
 
     std::filesystem::path m_folder;
     RunWatcher* m_watcher;
+    JobRunner m_listing;
     bool m_showsRun = false;
+    bool m_showsList = false;  ///< The user chose it over the run.
 };
 
 }  // namespace ember::ui

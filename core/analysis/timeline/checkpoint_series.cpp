@@ -34,6 +34,20 @@ bool mentions(std::string_view text, std::initializer_list<std::string_view> wor
     return std::ranges::any_of(words, [&](std::string_view word) { return lower.find(word) != std::string::npos; });
 }
 
+/// Where the first number starts that may count checkpoints. Those of model_O2.onnx, model_int8.onnx and model.h5 do
+/// not.
+std::size_t startOfNumber(std::string_view name) {
+    std::size_t start = name.find_first_of(digits);
+    for (; start != std::string_view::npos; start = name.find_first_of(digits, name.find_first_not_of(digits, start))) {
+        const std::string before = toLowerAscii(name.substr(0, start));
+        const std::string word = before.substr(before.find_last_not_of("abcdefghijklmnopqrstuvwxyz") + 1);
+        const bool isExtension = start + 1 == name.size() && before.ends_with("." + word) && !word.empty();
+        if (!isExtension && (word.empty() || !isInWordList(word, "o q int uint qint quint fp bf bnb avx")))
+            break;
+    }
+    return start;
+}
+
 void addFile(std::map<std::vector<std::string>, Series>& all, const fs::directory_entry& file, std::string_view name,
              Watchlist& files) {
     // The shards of one model are numbered too, and are no series.
@@ -44,8 +58,7 @@ void addFile(std::map<std::vector<std::string>, Series>& all, const fs::director
         return;
     std::vector<std::string> words;
     NumberedFile numbered{.file = file};
-    for (std::size_t start = name.find_first_of(digits); start != std::string_view::npos;
-         start = name.find_first_of(digits)) {
+    for (std::size_t start = startOfNumber(name); start != std::string_view::npos; start = startOfNumber(name)) {
         std::uint64_t number = 0;
         const auto parsed = std::from_chars(name.data() + start, name.data() + name.size(), number);
         words.emplace_back(name.substr(0, start));
