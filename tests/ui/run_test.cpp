@@ -7,6 +7,7 @@
 #include "ui/run/drawing_pad.h"
 #include "ui/run/input_card.h"
 #include "ui/run/input_form.h"
+#include "ui/run/value_viewer.h"
 #include "ui/tensor/heatmap.h"
 
 #include <QPlainTextEdit>
@@ -116,6 +117,7 @@ private slots:
         const QStringList labels = app.column(1);
         QCOMPARE(labels.size(), 6);
         QVERIFY(labels.contains("bée"));
+        QVERIFY(std::ranges::none_of(app.window.findChildren<ValueViewer*>(), &QWidget::isVisible));
         app.visible<QComboBox>("output").setCurrentIndex(1);
         QCOMPARE(app.column(1).size(), 18);
         QCOMPARE(app.column(1).front(), labels.front());

@@ -3,6 +3,7 @@
 #include "core/api/running/finished_run.h"
 #include "core/base/text.h"
 #include "core/media/scores.h"
+#include "core/tensor/legend.h"
 #include "ui/common/banner.h"
 #include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
@@ -90,10 +91,13 @@ void OutputsView::showOutput() {
         return;
     if (m_output->currentIndex() < 0) {
         m_viewer->showMessage(tr("The graph has no outputs."));
+        m_viewer->show();
         return;
     }
     const auto& [name, tensor] = run()->outputs.at(m_output->currentIndex());
     m_viewer->showValue(name, tensor);
+    // The viewer would draw the codes that stand for the strings.
+    m_viewer->setVisible(!holdsStrings(tensor) || !m_readouts.ofOutput.contains(name));
     m_panel->setVisible(m_readouts.ofOutput.contains(name));
     if (m_readouts.ofOutput.contains(name))
         showReadout(m_readouts.ofOutput.at(name));

@@ -29,6 +29,11 @@ using Tone = Banner::Tone;
 constexpr std::size_t messagesPerPage = 6;
 constexpr std::size_t mostMetadataProperties = 24;
 
+/// A distributed checkpoint opens through a file that is called the same in each.
+QString titleOfFile(const std::filesystem::path& file) {
+    return fileNameOf(file.filename() == ".metadata" && file.has_parent_path() ? file.parent_path() : file);
+}
+
 QString formatTitleOf(const Origin& origin) {
     const QString title = displayText(origin.format.title);
     return origin.gzipped ? SummaryPage::tr("%1, gzipped").arg(title) : title;
@@ -188,7 +193,7 @@ void SummaryPage::showFile() {
         origin.precision.empty() ? QString() : tr("%1 precision").arg(displayText(origin.precision));
     QStringList subtitle{formatTitleOf(origin), displayText(origin.writer), precision};
     subtitle.removeAll(QString());
-    m_title->setFullText(m_name.isEmpty() ? fileNameOf(origin.file) : m_name);
+    m_title->setFullText(m_name.isEmpty() ? titleOfFile(origin.file) : m_name);
     m_subtitle->setText(subtitle.join("  ·  "));
 
     const QString foreign = capitalised(toQString(foreignLayoutOf(model)));
@@ -255,7 +260,7 @@ void SummaryPage::showDescription(const std::optional<api::Description>& descrip
     m_descriptionJob.abandon();
     showCardOf(*m_model, description.has_value());
     m_name = description ? displayText(description->name) : QString();
-    m_title->setFullText(description ? m_name : fileNameOf(m_document.snapshot()->origin.file));
+    m_title->setFullText(description ? m_name : titleOfFile(m_document.snapshot()->origin.file));
     if (!description)
         return;
     std::vector<PropertyList::Property> properties;
