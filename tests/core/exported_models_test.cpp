@@ -98,6 +98,30 @@ private slots:
         QCOMPARE(replyOf(pathOf("llama/model.onnx")), replyOf(fixture("hub/llama")));
     }
 
+    void aGraphWithoutACacheGeneratesIfItsConfigIsCausal() {
+        // The likeliest token is the number of tokens so far.
+        GraphBuilder builder;
+        builder.input("input_ids", "batch,length", ElementType::I64).integers("axis", {1});
+        builder.weight("one", tensorOf(DType::F32, {8, 1}, std::vector<double>(8, 1))).weight("all", counting({8}));
+        builder.node("ones", "Gather", {"one", "input_ids"}).node("count", "ReduceSum", {"ones", "axis"});
+        builder.node("gap", "Sub", {"count", "all"}).node("far", "Abs", {"gap"}).node("logits", "Neg", {"far"});
+        builder.output("logits");
+        const auto described = [&](const std::string& name) {
+            fs::create_directory(m_folder / name);
+            m_folder.write(name + "/config.json", R"({"architectures": [")" + name + R"("]})");
+            Model model = builder.model();
+            model.assets = Assets::beside(m_folder / name / "model.onnx");
+            const Snapshot shared = std::make_shared<Model>(std::move(model));
+            return Forwarded{.model = shared, .checkpoint = shared};
+        };
+        QVERIFY(!canGenerate(described("BertForMaskedLM")));
+        Generator generator(described("LlamaForCausalLM"), {}, m_progress);
+        QCOMPARE(generator.generate(TokenIds{7, 7}, {.maxTokens = 3}, {}, m_progress).ids(), (TokenIds{7, 7, 2, 3, 4}));
+        builder.graph.inputs[0].type.shape->back() = {std::uint64_t{1}};
+        QVERIFY_CONTAINS(errorOf([&] { const Generator made(described("GPT2LMHeadModel"), {}, m_progress); }).cause,
+                         "fixed length of 1");
+    }
+
     void whatItCannotDoIsSaid() {
         const Forwarded model = opened(pathOf("gemma2/model.onnx"));
         QVERIFY_CONTAINS(errorOf([&] { const Generator made(model, {.droppedLayers = {0}}, m_progress); }).cause,

@@ -101,6 +101,14 @@ class QuantisedTest : public QObject {
     Q_OBJECT
 
 private slots:
+    void aSoftmaxRoundsItsScaleAsOnnxruntimeDoes() {
+        GraphBuilder builder;
+        builder.input("x", "1,2", ElementType::U8).weight("zero", tensorOf(DType::U8, {}, {0}));
+        builder.weight("in", tensorOf(DType::F32, {}, {1})).weight("out", tensorOf(DType::F32, {}, {1 / 100.9}));
+        builder.node("y", "QLinearSoftmax", {"x", "in", "zero", "out", "zero"}, {integer("opset", 13)});
+        QCOMPARE(outputOf(endingInContrib(builder), tensorOf(DType::U8, {1, 2}, {20, 0})), (Values{100, 0}));
+    }
+
     void cleanup() {
         hwy::SetSupportedTargetsForTest(0);
         setThreadCount(0);

@@ -183,7 +183,7 @@ def linear_operators(b):
         case "Concat":
             b.contrib("QLinearConcat", *result, *x, *b.coded(shape, dtype), axis=b.axis(shape))
         case "Softmax":
-            result = b.fixed(1 / 256, "float32"), b.fixed(np.iinfo(dtype).min, dtype)
+            result = b.fixed(1 / b.pick(256, 340.9, 100.9), "float32"), b.fixed(np.iinfo(dtype).min, dtype)
             b.contrib("QLinearSoftmax", *x, *result, axis=b.axis(shape), opset=b.pick(11, 13))
         case _:
             b.contrib("QLinearWhere", b.input(shape, "bool"), *x, *b.coded(other, dtype), *result)

@@ -72,7 +72,7 @@ RunVerdict verdictOnGraph(const Model& model, Progress& progress) {
             fail(ErrorCode::InvalidArgument, "its graph has a fault", describeFinding(*fault));
         verdict.memory = leastMemoryFor(graph, types);
         verdict.generates =
-            runtime::isExportedDecoder(graph) && attempt([&] { exportedEncoderOf(model, progress); }).has_value();
+            runtime::isExportedDecoder(model) && attempt([&] { exportedEncoderOf(model, progress); }).has_value();
     });
     progress.checkCancelled();
     if (!outcome)

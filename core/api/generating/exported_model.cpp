@@ -10,7 +10,7 @@
 namespace ember::api {
 
 bool isExportedLanguageModel(const Forwarded& model) {
-    return !model.forwardPass && model.model && model.model->graph && runtime::isExportedDecoder(*model.model->graph);
+    return !model.forwardPass && model.model && runtime::isExportedDecoder(*model.model);
 }
 
 Snapshot exportedEncoderOf(const Model& model, Progress& progress) {

@@ -137,8 +137,8 @@ struct Generator::State {
             std::min(unsignedOf(config ? config->find("head_size") : nullptr).value_or(0), endless)};
         takeEncoderInputs(exported.emplace(*model, options, progress).encoderInputs());
         if (!exported->reusesCache())
-            notes.push_back(noteThat("This graph takes no cache, so it reads the whole text again for each token. A "
-                                     "merged decoder is faster."));
+            notes.push_back(noteThat("This graph takes no cache, so it reads the whole text again for each token. One "
+                                     "that is exported with its cache is faster."));
     }
 
     void compile(const Forwarded& forwarded, const sketch::Ablations& ablations, Progress& progress) {
@@ -439,7 +439,7 @@ Generator::Generator(const Forwarded& model, const sketch::Ablations& ablations,
     if (!isExportedLanguageModel(model) &&
         (!model.forwardPass || model.forwardPass->graph || model.forwardPass->isSource()))
         state.refuse("only a Hugging Face folder, a GGUF, a checkpoint with a sketch, or a graph that takes input_ids "
-                     "and gives logits and a cache can write text",
+                     "and gives logits, with a cache or a causal model's config.json, can write text",
                      model.model->graph ? "Run this model instead, or open the folder that it was exported from."
                                         : "Keep the model's config.json beside its weights.");
     const Model& checkpoint = *model.checkpoint;

@@ -114,7 +114,9 @@ public:
         for (const Value& input : m_inputs) {
             if (const Value* present = presentOf(graph, input.name))
                 m_caches[input.name] = cacheOf(input, *present, headSize);
-            else
+        }
+        for (const Value& input : m_inputs) {
+            if (!m_caches.contains(input.name))
                 checkInput(input);
         }
         RunState state = stateFor(progress);
@@ -179,7 +181,7 @@ private:
                                   "num_logits_to_keep", encodedInput, "encoder_attention_mask"}))
             fail(ErrorCode::Unsupported, fmt::format("the graph has the input '{}', which no prompt gives", input.name),
                  "Run the model instead.");
-        if (input.name == decoding::ids && length == 1)
+        if (input.name == decoding::ids && length == 1 && reusesCache())
             m_takesOneToken = true;
         else if (length > 0 && isOneOf(input.name, {decoding::ids, "attention_mask"}))
             fail(ErrorCode::Unsupported, fmt::format("the input '{}' has a fixed length of {}", input.name, length),
@@ -286,7 +288,7 @@ ExportedDecoder::ExportedDecoder(const Model& model, const Options& options, Pro
         m_encoder.emplace(*options.encoder);
     inFile(m_file, [&] {
         const Graph graph = graphForSteps(model);
-        require(isExportedDecoder(graph) && has(graph.inputs, encodedInput) == m_encoder.has_value(),
+        require(isExportedDecoder(model) && has(graph.inputs, encodedInput) == m_encoder.has_value(),
                 "it is no decoder of that kind");
         std::optional<Graph> step =
             has(graph.inputs, branchInput) ? std::nullopt : withCacheInPlace(stepOf(graph, true));

@@ -1,11 +1,13 @@
 #include "core/runtime/decoding/exported_graph.h"
 
+#include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/graph/decoding.h"
 #include "core/graph/inference.h"
 #include "core/graph/operators.h"
 #include "core/graph/passes/dead_nodes.h"
 #include "core/graph/weights/graph_tensors.h"
+#include "core/model/hub.h"
 #include "core/runtime/engine/runnable.h"
 #include "core/tensor/views.h"
 
@@ -269,11 +271,24 @@ private:
     Index m_slots = 0;
 };
 
+bool hasCausalConfig(const Model& model) {
+    const NodePtr config = attempt([&] { return hubJson(model, "config.json"); }).value_or(nullptr);
+    const Node* classes = config ? config->find("architectures") : nullptr;
+    const std::string* name = classes != nullptr ? textOf(classes->find("0")) : nullptr;
+    return name != nullptr && (name->ends_with("ForCausalLM") || *name == "GPT2LMHeadModel");
+}
+
 }  // namespace
 
-bool isExportedDecoder(const Graph& graph) {
-    return named(graph.inputs, decoding::ids) != nullptr && named(graph.outputs, decoding::logits) != nullptr &&
-           std::ranges::any_of(graph.outputs, [](const Value& each) { return each.name.starts_with("present"); });
+bool isExportedDecoder(const Model& model) {
+    const Value* logits = model.graph ? named(model.graph->outputs, decoding::logits) : nullptr;
+    if (logits == nullptr || named(model.graph->inputs, decoding::ids) == nullptr)
+        return false;
+    if (std::ranges::any_of(model.graph->outputs, [](const Value& each) { return each.name.starts_with("present"); }))
+        return true;
+    // Without a cache, a model that fills masks or tags tokens has the same inputs and outputs.
+    return (!logits->type.shape || logits->type.shape->size() == 3) &&
+           (named(model.graph->inputs, "encoder_hidden_states") != nullptr || hasCausalConfig(model));
 }
 
 const Value* presentOf(const Graph& graph, std::string_view input) {

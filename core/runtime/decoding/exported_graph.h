@@ -9,8 +9,8 @@ namespace ember::runtime {
 
 inline constexpr std::string_view branchInput = "use_cache_branch";
 
-/// Whether it takes token ids, and gives logits and a cache.
-bool isExportedDecoder(const Graph& graph);
+/// Whether its graph takes token ids, and gives the logits of the next token.
+bool isExportedDecoder(const Model& model);
 /// The output with the next value of an input; null for an input that is no cache.
 const Value* presentOf(const Graph& graph, std::string_view input);
 

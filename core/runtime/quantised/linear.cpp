@@ -150,11 +150,15 @@ void sigmoid(Expansion& node) {
 
 void softmax(Expansion& node) {
     const std::vector<Attribute> axis{{"axis", node.integer("axis", -1)}};
+    // onnxruntime rounds the number of codes in a probability of 1 down.
+    const ValueId steps = node.add("Floor", {node.add("Reciprocal", {node.input(3)})});
+    const ValueId factor = node.add("Mul", {steps, node.input(3)});
+    const auto give = [&](ValueId shares) { giveCodes(node, node.add("Mul", {shares, factor}), 3); };
     if (node.integer("opset") >= 13)
-        return giveCodes(node, node.add("Softmax", {valuesAt(node, 0)}, axis), 3);
+        return give(node.add("Softmax", {valuesAt(node, 0)}, axis));
     const ValueId rows = node.add("Softmax", {node.add("Flatten", {valuesAt(node, 0)}, axis)});
     const ValueId shape = node.add("Shape", {node.input(0)});
-    giveCodes(node, node.add("Reshape", {rows, shape}, {{"allowzero", std::int64_t{1}}}), 3);
+    give(node.add("Reshape", {rows, shape}, {{"allowzero", std::int64_t{1}}}));
 }
 
 void where(Expansion& node) {
