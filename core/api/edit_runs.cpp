@@ -6,6 +6,7 @@
 #include "core/api/samples.h"
 #include "core/base/text.h"
 #include "core/edit/computed.h"
+#include "core/graph/guards.h"
 
 #include <fmt/format.h>
 
@@ -26,7 +27,7 @@ struct Guess {
     std::uint64_t step = 0;  ///< From one open axis to the next, so that two that are mixed up show.
     bool integersAreOne = false;
 };
-/// A graph does not say which sizes it can take, so these are tried until enough have run.
+/// Few graphs say which sizes it can take, so these are tried until enough have run.
 constexpr Guess guesses[] = {{2, 7, 2}, {3, 12},  {1, 5},    {1, 9, 0, true}, {2, 32},         {1, 64},
                              {1, 224},  {2, 224}, {1, 1024}, {1, 16000},      {2, 1, 0, true}, {1, 1, 0, true}};
 
@@ -40,17 +41,26 @@ Trial trialFor(const Model& model, const Graph& graph, const Guess& guess, std::
     SymbolSizes sizes;
     Texts named;
     std::uint64_t next = guess.otherAxes;
-    for (Value input : graph.requiredInputs()) {
-        if (isImplied(input, model))
-            continue;
+    std::vector<Value> inputs = graph.requiredInputs();
+    std::erase_if(inputs, [&](const Value& input) { return isImplied(input, model); });
+    for (Value& input : inputs) {
         for (std::size_t axis = 0; input.type.shape && axis < input.type.shape->size(); ++axis) {
             Dimension& open = (*input.type.shape)[axis];
-            const std::string name = open.symbol.empty() ? fmt::format("{}[{}]", input.name, axis) : open.symbol;
-            if (!open.size && !sizes.contains(name)) {
-                sizes[name] = axis == 0 ? guess.batch : std::exchange(next, next + guess.step);
-                named.push_back(fmt::format("{} = {}", name, sizes[name]));
+            if (open.symbol.empty())
+                open.symbol = fmt::format("{}[{}]", input.name, axis);
+            if (!open.size && !sizes.contains(open.symbol)) {
+                sizes[open.symbol] = axis == 0 ? guess.batch : std::exchange(next, next + guess.step);
+                named.push_back(open.symbol);
             }
-            open.size = open.size ? open.size : sizes[name];
+        }
+    }
+    sizes = sizesThatFit(graph, std::move(sizes));
+    for (std::string& name : named)
+        name = fmt::format("{} = {}", name, sizes[name]);
+    for (Value& input : inputs) {
+        for (std::size_t axis = 0; input.type.shape && axis < input.type.shape->size(); ++axis) {
+            Dimension& open = (*input.type.shape)[axis];
+            open.size = open.size ? open.size : sizes[open.symbol];
         }
         const std::uint64_t count = elementCount(concreteShapeOf(input));
         if (!sizes.empty() && guess.otherAxes > 12)

@@ -4,6 +4,7 @@
 #include "core/api/running/text_inputs.h"
 #include "core/base/error.h"
 #include "core/base/limits.h"
+#include "core/graph/guards.h"
 
 #include <algorithm>
 
@@ -31,18 +32,27 @@ runtime::Inputs guessedInputs(const Model& model, const Graph& graph, runtime::I
              ++axis)
             sizes.emplace((*input.type.shape)[axis].symbol, given->second.shape()[axis]);
     }
+    const SymbolSizes settled = sizes;
     for (const char* side : {"height", "width"}) {
         if (const auto usual = graph.usualSizes.find(side); usual != graph.usualSizes.end())
             sizes.insert(*usual);
     }
+    std::erase_if(wanted, [&](const Value& input) {
+        return inputs.contains(input.name) || isImplied(input, model) || !input.type.shape;
+    });
     for (Value& input : wanted) {
-        if (inputs.contains(input.name) || isImplied(input, model) || !input.type.shape)
-            continue;
         for (Dimension& axis : *input.type.shape) {
             const std::uint64_t size = &axis == input.type.shape->data() ? guess.batch : guess.otherAxes;
-            if (!axis.size)
-                axis.size = axis.symbol.empty() ? size : sizes.emplace(axis.symbol, size).first->second;
+            if (!axis.size && axis.symbol.empty())
+                axis.size = size;
+            else if (!axis.size)
+                sizes.emplace(axis.symbol, size);
         }
+    }
+    sizes = sizesThatFit(graph, std::move(sizes), settled);
+    for (Value& input : wanted) {
+        for (Dimension& axis : *input.type.shape)
+            axis.size = axis.size ? axis.size : sizes.at(axis.symbol);
         const std::optional<DType> dtype = dtypeOf(input.type.element);
         const bool isOne = guess.integersAreOne && dtype && kindOf(*dtype) == Kind::Int;
         if (guess.otherAxes > smallAxis)
@@ -56,7 +66,7 @@ runtime::Inputs guessedInputs(const Model& model, const Graph& graph, runtime::I
 
 Sample sampleOf(const Model& model, runtime::Session& session, const runtime::Inputs& given, const SymbolSizes& sizes,
                 Progress& progress) {
-    // A graph does not say which sizes it can take, so larger ones are tried until one runs.
+    // Few graphs say which sizes it can take, so larger ones are tried until one runs.
     std::vector<Guess> guesses{{2, smallAxis}, {1, smallAxis, true}, {1, 32}, {1, 224}, {1, 1024}, {1, 1, true}};
     if (given.empty() && sizes.empty() && textInputOf(model) != nullptr)
         guesses.insert(guesses.begin(), {2, smallAxis, false, true});

@@ -9,6 +9,7 @@
 #include "core/edit/module_paths.h"
 #include "core/edit/onnx_quantize.h"
 #include "core/edit/simplify/simplify.h"
+#include "core/graph/guards.h"
 #include "core/graph/passes/dead_nodes.h"
 #include "core/graph/topology.h"
 
@@ -219,6 +220,9 @@ void extractPart(Draft& draft, const Arguments& given) {
                 output += "_unused";
         }
     }
+    // They would keep the inputs and the nodes of the whole.
+    if (const std::size_t guards = std::erase_if(graph.nodes, isGuard); guards > 0)
+        draft.note(fmt::format("The part leaves out the model's {} on its inputs.", counted(guards, "guard")));
     removeDeadNodes(graph);
     if (graph.nodes.empty())
         refuse("no node lies between those values");

@@ -6,6 +6,7 @@
 #include "core/formats/zip/zip_writer.h"
 #include "core/frontends/exported/exported.h"
 #include "core/frontends/torchscript/torchscript.h"
+#include "core/graph/guards.h"
 #include "core/graph/inference.h"
 #include "core/runtime/session.h"
 #include "tests/support/support.h"
@@ -101,6 +102,54 @@ private slots:
             const runtime::Inputs inputs{{"x", counting(shape)}};
             QCOMPARE(valuesOf(runtime::Session(model).run(inputs, progress)[0].tensor)[0], expected);
         }
+    }
+
+    void aBranchThatRaisesIsAGuard() {
+        const Model model = withForward("if torch.ne(torch.size(x, 1), 300):\n"
+                                        "      ops.prim.RaiseException(\"300 are needed\", \"builtins.ValueError\")\n"
+                                        "    if bool(torch.lt(torch.sum(x), 0)):\n"
+                                        "      ops.prim.RaiseException(\"it is negative\", \"builtins.ValueError\")\n"
+                                        "    return torch.relu(x)");
+        QCOMPARE(model.graph->outputs.size(), 1U);
+        Progress progress;
+        runtime::Session session(model);
+        const auto outcome = [&](std::uint64_t width, double value) {
+            const Tensor x = tensorOf(DType::F32, {1, width}, std::vector(width, value));
+            const auto outputs = attempt([&] { return session.run({{"x", x}}, progress); });
+            return outputs ? "it ran" : outputs.error().cause;
+        };
+        QCOMPARE(outcome(299, 1), "the model refuses these inputs: 300 are needed"s);
+        QCOMPARE(outcome(300, 1), "it ran"s);
+        QCOMPARE(outcome(300, -1), "the model refuses these inputs: it is negative"s);
+        const std::string axis = model.graph->inputs[0].type.shape->at(1).symbol;
+        QCOMPARE(sizesThatFit(*model.graph, {}).at(axis), 300U);
+        QCOMPARE(sizesThatFit(*model.graph, {}, {{axis, 7}}).at(axis), 7U);
+    }
+
+    void anExportedProgramKeepsItsRangesAndGuards() {
+        const auto outcome = [](const char* from, const std::string& to, std::uint64_t batch) {
+            const Snapshot model = exportedWith("exported_cond.pt2", from, to.c_str());
+            Shape shape;
+            for (const Dimension& axis : model->graph->inputs.at(0).type.shape.value())
+                shape.push_back(axis.size.value_or(batch));
+            Progress progress;
+            const auto outputs =
+                attempt([&] { return runtime::Session(*model).run({{"x", counting(shape)}}, progress); });
+            return !outputs ? outputs.error().cause : model->warnings.empty() ? "it ran" : model->warnings[0].message;
+        };
+        for (const std::uint64_t batch : {1, 4})
+            QCOMPARE(outcome(R"("max_val": null)", R"("max_val": 4)", batch), "it ran"s);
+        QVERIFY_CONTAINS(outcome(R"("max_val": null)", R"("max_val": 4)", 5), "at most 4 on axis 0 of the input 'x'");
+        const auto guarded = [&](const std::string& code, std::uint64_t batch) {
+            return outcome(R"("guards_code": [])", R"("guards_code": [")" + code + "\"]", batch);
+        };
+        const std::string code = "((-7) + L['x'].size()[0]) // 2 == -2 and not 2 + 3*L['x'].size()[0] % 2 > 2";
+        QCOMPARE(guarded(code, 4), "it ran"s);
+        for (const std::uint64_t batch : {3, 6})
+            QVERIFY_CONTAINS(guarded(code, batch), "exported for inputs with ((-7) + x.size()[0])");
+        for (const std::string& unread :
+             {"L['y'].size()[0] > 1"s, "f(1"s, "1 <"s, "'"s, "L["s, repeated("(", 9999), repeated("1 + ", 9999) + "1"})
+            QVERIFY_CONTAINS(guarded(unread, 2), "1 guard of the program cannot be checked");
     }
 
     void computesAsPyTorch_data() {
@@ -272,6 +321,7 @@ private slots:
             QCOMPARE(pathsOf(*model), paths);
             QVERIFY(model->warnings.at(0).message.starts_with(notExportedWarning));
             QVERIFY_CONTAINS(model->warnings[0].message, reason);
+            QVERIFY_CONTAINS(attempt([&] { const runtime::Session session(*model); }).error().message(), reason);
         }
     }
 

@@ -2,6 +2,7 @@
 
 #include "core/api/running/fitting.h"
 #include "core/api/running/model_settings.h"
+#include "core/api/running/usual_sizes.h"
 #include "ui/common/banner.h"
 #include "ui/common/controls.h"
 #include "ui/common/job_bar.h"
@@ -44,9 +45,9 @@ Outcome perform(const api::Forwarded& model, std::shared_ptr<runtime::Session> s
     if (const auto fitted = api::fittedTo(model, sources, progress);
         fitted && fitted->forwardPass->choices != model.forwardPass->choices)
         return fitted->forwardPass->choices;
-    const auto& usual = model.model->graph->usualSizes;
-    runtime::Inputs inputs = api::withImpliedInputs(
-        api::inputsFrom(std::move(sources), choices.sizes, choices.seed, {usual.begin(), usual.end()}), *model.model);
+    const SymbolSizes usual = api::usualSizesFor(*model.model->graph, sources, choices.sizes);
+    runtime::Inputs inputs =
+        api::withImpliedInputs(api::inputsFrom(std::move(sources), choices.sizes, choices.seed, usual), *model.model);
     if (!session)
         session = std::make_shared<runtime::Session>(*model.model, options);
     FinishedRun run{api::runOnce(model, std::move(session), std::move(inputs), progress)};

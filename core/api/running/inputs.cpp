@@ -2,12 +2,14 @@
 
 #include "core/api/open.h"
 #include "core/api/running/typed_values.h"
+#include "core/api/running/usual_sizes.h"
 #include "core/base/error.h"
 #include "core/base/limits.h"
 #include "core/base/platform/mapped_file.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
 #include "core/base/transformed.h"
+#include "core/graph/guards.h"
 #include "core/graph/inference.h"
 #include "core/media/sound/sound.h"
 #include "core/model/tree.h"
@@ -299,6 +301,20 @@ std::uint64_t randomBoundOf(const Value& input, const Graph& graph) {
     return rows == UINT64_MAX ? 2 : rows;
 }
 
+SymbolSizes usualSizesFor(const Graph& graph, const std::vector<InputSource>& sources, SymbolSizes sizes) {
+    if (std::ranges::none_of(sources, [](const InputSource& source) { return source.content.index() == 0; }))
+        return {};
+    for (const InputSource& source : sources) {
+        const auto* given = std::get_if<Tensor>(&source.content);
+        const auto& shape = source.input.type.shape;
+        for (std::size_t axis = 0; given != nullptr && shape && axis < std::min(given->rank(), shape->size()); ++axis) {
+            if (const std::string& symbol = (*shape)[axis].symbol; !symbol.empty())
+                sizes.emplace(symbol, given->shape()[axis]);
+        }
+    }
+    return sizesThatFit(graph, graph.usualSizes, sizes);
+}
+
 Inputs inputsFrom(std::vector<InputSource> sources, const SymbolSizes& sizes, std::uint64_t seed,
                   const SymbolSizes& usual) {
     std::map<std::pair<std::size_t, std::string>, InputSource> ordered;
@@ -384,9 +400,8 @@ Inputs inputsFor(const InputRequest& request, const Graph& graph, const Model& m
     }
     if (texts != nullptr)
         *texts = std::move(encoded);
-    return withImpliedInputs(
-        inputsFrom(std::move(sources), request.sizes, request.seed, {graph.usualSizes.begin(), graph.usualSizes.end()}),
-        model);
+    const SymbolSizes usual = usualSizesFor(graph, sources, request.sizes);
+    return withImpliedInputs(inputsFrom(std::move(sources), request.sizes, request.seed, usual), model);
 }
 
 std::map<std::string, Shape> shapesOf(const InputRequest& request, Progress& progress) {

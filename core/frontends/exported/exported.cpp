@@ -1,6 +1,8 @@
 #include "core/frontends/exported/exported.h"
 
 #include "core/base/text.h"
+#include "core/base/transformed.h"
+#include "core/frontends/exported/input_guards.h"
 #include "core/frontends/exported/nodes.h"
 #include "core/frontends/torchscript/inputs.h"
 #include "core/model/flat_models.h"
@@ -67,6 +69,33 @@ std::vector<std::string> outputNames(const Json& module) {
     return names;
 }
 
+Json itemAt(const Json& list, std::size_t index) {
+    const std::vector<Json> items = list.items();
+    if (index >= items.size())
+        refuse("a list is too short");
+    return items[index];
+}
+
+/// Of the leaves of `forward`'s arguments. None where the file does not name them.
+std::vector<std::string> inputPaths(const Json& module) {
+    const auto read = [&] {
+        const Json signature = itemAt(module["module_call_graph"], 0)["signature"];
+        const NodePtr spec = parseJson(signature["in_spec"].text());
+        const Json parts = itemAt(Json(*spec, "in_spec"), 1)["children_spec"];
+        const std::vector<Json> names = signature["forward_arg_names"].items();
+        std::vector<std::string> paths;
+        for (std::size_t index = 0; const Json& argument : itemAt(parts, 0)["children_spec"].items())
+            nameLeaves(argument, module, index < names.size() ? names[index++].text() : "", paths);
+        nameLeaves(itemAt(parts, 1), module, {}, paths);
+        return paths;
+    };
+    return attempt(read).value_or(std::vector<std::string>());
+}
+
+std::string formulaOf(const Json& size) {
+    return size.find("as_expr") ? size["as_expr"]["expr_str"].text() : std::string();
+}
+
 /// One attempt, with some axes of the inputs fixed.
 class Lowering {
 public:
@@ -82,10 +111,20 @@ public:
             m_types.emplace(type.name(), type);
     }
 
-    Graph run(Diagnostics& warnings) {
+    Graph run(const Json& program, Diagnostics& warnings) {
+        const std::vector<std::string> paths = inputPaths(m_module);
         std::vector<Datum> inputs;
-        for (const Json& spec : m_module["signature"]["input_specs"].items())
-            inputs.push_back(inputFor(spec.choice()));
+        std::vector<GuardedInput> guarded;
+        for (std::size_t leaf = 0; const Json& each : m_module["signature"]["input_specs"].items()) {
+            const Json spec = each.choice();
+            const Datum& input = inputs.emplace_back(inputFor(spec));
+            if (spec.name() == "user_input" && input.cell)
+                guarded.push_back({input.wire(), leaf < paths.size() ? paths[leaf] : input.wire().name, leaf,
+                                   formulasOf(spec["arg"].choice())});
+            leaf += isOneOf(spec.name(), {"user_input", "constant_input"}) ? 1 : 0;
+        }
+        Diagnostics unchecked;  // kept back, as the attempt may be repeated
+        guardInputs(m_graph, program, guarded, unchecked);
         const std::vector<Datum> results = m_nodes.follow(m_module["graph"], inputs);
         const std::vector<Json> specs = m_module["signature"]["output_specs"].items();
         if (specs.size() != results.size())
@@ -110,6 +149,7 @@ public:
         addChanges(std::move(changed), warnings);
         if (!m_graph.hasOutputs())
             refuse("it returns no tensor");
+        append(warnings, unchecked);
         Graph graph = m_graph.finishWithBodies("exported program");
         graph.usualSizes = std::move(m_usualSizes);
         return graph;
@@ -129,6 +169,14 @@ private:
         Wire number = m_graph.input(freeName(argument["as_name"].text()), DType::I64, {});
         number.isNumber = true;
         return number;
+    }
+
+    std::vector<std::string> formulasOf(const Json& argument) {
+        if (argument.name() == "as_tensor")
+            return transformed(m_types.at(argument["name"].text())["sizes"].items(), formulaOf);
+        const std::optional<Json> numbers = m_module["graph"].find("sym_int_values");
+        const std::optional<Json> number = numbers ? numbers->find(argument["as_name"].text()) : std::nullopt;
+        return {number ? formulaOf(*number) : std::string()};
     }
 
     Datum storedTensor(const std::string& name) {
@@ -235,7 +283,7 @@ Graph lowered(const Json& program, const std::vector<Initializer>& weights, Diag
     std::uint64_t steps = 0;
     while (true) {
         try {
-            Graph graph = Lowering(program["graph_module"], weights, fixedAxes, steps, progress).run(warnings);
+            Graph graph = Lowering(program["graph_module"], weights, fixedAxes, steps, progress).run(program, warnings);
             graph.initializers = weights;  // also those that the program does not read
             for (const auto& [name, size] : fixedAxes)
                 warnings.push_back(warningThat(fmt::format("The axis '{}' was exported as dynamic, but an operator's "

@@ -39,7 +39,7 @@ std::string ruleFor(std::string_view target) {
     return target.starts_with("_operator.") ? "ops.aten" + std::string(target.substr(target.find('.'))) : "?";
 }
 
-/// Whether an operator only asserts what the exporter has assumed.
+/// Whether an operator only asserts something.
 bool isCheck(std::string_view target) {
     return target.starts_with("torch.ops.aten._assert_") || target.starts_with("torch.ops.aten.sym_constrain_range");
 }
@@ -196,8 +196,10 @@ std::vector<Datum> NodeFollower::follow(const Json& graph, const std::vector<Dat
 
 void NodeFollower::visit(const Json& node, Frame& frame) {
     const std::string& target = node["target"].text();
-    if (isCheck(target))
+    if (isCheck(target)) {
+        addCheck(node, frame);
         return;
+    }
     const std::vector<std::string_view> names = namesOf(node["outputs"]);
     Datum result;
     if (target.starts_with(higherOrder)) {
@@ -217,6 +219,27 @@ void NodeFollower::visit(const Json& node, Frame& frame) {
         if (const auto type = frame.types.find(names[index]); type != frame.types.end() && value.cell)
             holdToType(value, type->second);
         frame.values[names[index]] = value.isNone() ? unavailable("a result that only training needs") : value;
+    }
+}
+
+void NodeFollower::addCheck(const Json& node, const Frame& frame) {
+    const std::string& target = node["target"].text();
+    if (target.find("_assert_tensor_metadata") != std::string::npos)
+        return;  // of types, which `holdToType` has seen to
+    std::map<std::string_view, Datum> given;
+    for (const Json& input : node["inputs"].items())
+        given[input["name"].text()] = valueOf(input["arg"], frame);
+    if (target.find("sym_constrain_range") == std::string::npos) {
+        guardWithMessage(m_graph, given["self"].wire(), given["assert_msg"].text);
+        return;
+    }
+    if (given["min"].isNone() && target.find("_for_size") != std::string::npos)
+        given["min"] = integerLiteral(0);
+    for (const auto& [bound, op, words] :
+         {std::tuple{"min", "GreaterOrEqual", "at least"}, {"max", "LessOrEqual", "at most"}}) {
+        if (const Datum& limit = given[bound]; !limit.isNone())
+            guardWithMessage(m_graph, binary(m_graph, op, given["size"].wire(), limit.wire()),
+                             fmt::format("a size must be {} {}", words, limit.wire().asSize().text()));
     }
 }
 
@@ -277,7 +300,7 @@ Datum NodeFollower::callHigherOrder(std::string_view name, const std::vector<Jso
             return call(condition.number() != 0 ? 1 : 2, operands.list());
         branchOn(m_graph, condition, variables, [&](bool holds) {
             variables["result"] = call(holds ? 1 : 2, operands.list());
-            return true;
+            return Raised();
         });
     } else {
         variables["result"] = valueOf(at(2), frame);

@@ -32,6 +32,7 @@ private:
 
     Datum valueOf(const Json& argument, const Frame& frame);
     void visit(const Json& node, Frame& frame);
+    void addCheck(const Json& node, const Frame& frame);
     Datum callOperator(const Json& node, const Frame& frame, std::optional<DType> resultType);
     Datum callHigherOrder(std::string_view name, const std::vector<Json>& arguments, const Frame& frame);
     void holdToType(const Datum& result, const Json& type);

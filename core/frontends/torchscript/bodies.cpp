@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace ember::torchscript {
 namespace {
 
@@ -12,6 +14,10 @@ namespace {
 constexpr auto inputMark = "body input";
 constexpr auto nodeMark = "deferred node";
 constexpr auto resultMark = "result";
+/// The attribute of a guard that becomes its doc.
+constexpr auto docMark = "doc";
+/// Starts the names of the outputs that keep guards from being dropped by the builder. No UTF-8 text has this byte.
+constexpr auto keptMark = "\xfe";
 
 }  // namespace
 
@@ -39,6 +45,14 @@ void ScriptGraph::bodyOutput(Body& body, const Wire& value) {
 
 Wires ScriptGraph::applyTyped(std::string_view op, const Wires& inputs, AttributeList attributes,
                               const std::vector<ValueInfo>& results, std::vector<Body> bodies) {
+    // A body that gives nothing may still hold a guard, and ONNX asks for a result.
+    std::vector<ValueInfo> types = results;
+    if (results.empty() && !bodies.empty()) {
+        for (Body& body : bodies)
+            inside(body, [&] { bodyOutput(body, integerLiteral(0)); });
+        types.emplace_back();
+    }
+    const bool mayGuard = !bodies.empty() || std::ranges::count(attributes, docMark, &Attribute::name) > 0;
     Wires needed{integerLiteral(0)};
     needed.insert(needed.end(), inputs.begin(), inputs.end());
     for (const Body& body : bodies) {
@@ -50,10 +64,12 @@ Wires ScriptGraph::applyTyped(std::string_view op, const Wires& inputs, Attribut
     Wires wires;
     for (const ValueInfo& info : results)
         wires.push_back({apply("Identity", {node}, {{resultMark, std::int64_t{std::ssize(wires)}}}).name, info});
+    if (mayGuard)
+        output(claimLike(keptMark), apply("Identity", {node}, {{inputMark, std::int64_t{1}}}));
     m_deferred.push_back(
         {{.name = std::exchange(scope, outer), .op = std::string(op), .attributes = std::move(attributes)},
          inputs.size(),
-         results,
+         std::move(types),
          std::move(bodies)});
     return wires;
 }
@@ -76,6 +92,10 @@ Value ScriptGraph::declared(std::string name, const ValueInfo& info) const {
 
 GraphNode ScriptGraph::completed(const Deferred& deferred, const GraphNode& standIn, std::vector<Graph>& graphs) const {
     GraphNode node = deferred.node;
+    if (const Attribute* doc = node.find(docMark)) {
+        node.doc = std::get<std::string>(doc->content);
+        node.attributes.clear();
+    }
     std::size_t position = 1;
     const auto nextName = [&] { return standIn.inputs.at(position++); };
     while (node.inputs.size() < deferred.inputCount)
@@ -97,6 +117,9 @@ GraphNode ScriptGraph::completed(const Deferred& deferred, const GraphNode& stan
 
 Graph ScriptGraph::finishWithBodies(std::string name) {
     Built built = finish(std::move(name));
+    std::erase_if(built.graph.outputs, [](const Value& output) { return output.name.starts_with(keptMark); });
+    if (built.graph.outputs.empty())
+        refuse("it returns no tensor");
     for (Value& output : built.graph.outputs)
         output.type = declared(std::move(output.type));
     std::vector<GraphNode> nodes = std::exchange(built.graph.nodes, {});

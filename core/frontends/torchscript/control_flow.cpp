@@ -1,6 +1,10 @@
 #include "core/frontends/torchscript/control_flow.h"
 
+#include "core/base/text.h"
 #include "core/frontends/torchscript/sequences.h"
+#include "core/graph/guards.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -307,7 +311,31 @@ Wire truthOf(ScriptGraph& graph, const Wire& condition) {
 
 }  // namespace
 
-void branchOn(ScriptGraph& graph, const Wire& condition, Variables& variables, const std::function<bool(bool)>& arm) {
+void guard(ScriptGraph& graph, const Wire& condition, std::string_view cause, std::string_view remedy) {
+    constexpr std::size_t longestCause = 1000;
+    if (condition.integer().is(1))
+        return;
+    std::string line(cause.substr(0, longestCause));
+    while (line.size() < cause.size() && continuesCharacter(cause[line.size()]))
+        line += cause[line.size()];
+    std::ranges::replace(line, '\n', ' ');
+    line.erase(line.find_last_not_of(". ") + 1);
+    const Wire index = graph.cast(graph.apply("Not", {truthOf(graph, condition)}), DType::I64);
+    graph.applyTyped("Gather", {listLiteral({0}), index},
+                     {{"doc", fmt::format("{}{}\n{}", guardPrefix, printable(line), remedy)}},
+                     {tensorInfo(ElementType::I64, SymbolicShape())});
+}
+
+void guardWithMessage(ScriptGraph& graph, const Wire& condition, std::string_view message) {
+    guard(graph, condition, fmt::format("the model refuses these inputs{}{}", message.empty() ? "" : ": ", message),
+          "Give inputs that pass this check of the model's code.");
+}
+
+void raiseException(std::string_view message) {
+    refuse(fmt::format("{}{}{}", raisedException, message.empty() ? "" : ": ", message));
+}
+
+void branchOn(ScriptGraph& graph, const Wire& condition, Variables& variables, const std::function<Raised(bool)>& arm) {
     const Wire truth = truthOf(graph, condition);
     const Memory memory(graph, variables);
     const State start(graph, memory, variables);
@@ -315,13 +343,14 @@ void branchOn(ScriptGraph& graph, const Wire& condition, Variables& variables, c
     std::vector<State> ends;
     for (const Body& body : bodies) {
         const bool outcome = ends.empty();
-        const bool completes = graph.inside(body, [&] { return arm(outcome); });
+        const Raised raised = graph.inside(body, [&] { return arm(outcome); });
         ends.emplace_back(graph, memory, variables);
         start.restore(memory, variables);
-        if (completes)
+        if (!raised)
             continue;
-        if (!arm(!outcome))
-            refuse(std::string(raisedException));
+        guardWithMessage(graph, outcome ? graph.apply("Not", {truth}) : truth, *raised);
+        if (arm(!outcome))
+            raiseException(*raised);
         return;
     }
     MergedState merged(ends[0], ends[1].variables);

@@ -199,17 +199,18 @@ private:
             refuse("'return' is not expected here");
     }
 
-    /// False if the lines raise an exception.
-    bool completes(Lines lines) {
+    Raised raisedBy(Lines lines) {
         const std::tuple before{m_frame, m_depth, m_graph.scope};
         try {
             innerBlock(lines);
-            return true;
+            return std::nullopt;
         } catch (const Failure& failure) {
-            if (!failure.error().cause.ends_with(raisedException))
+            const std::string& cause = failure.error().cause;
+            const std::size_t start = cause.find(raisedException);
+            if (start == std::string::npos)
                 throw;
             std::tie(m_frame, m_depth, m_graph.scope) = before;
-            return false;
+            return cause.substr(std::min(start + raisedException.size() + std::string_view(": ").size(), cause.size()));
         }
     }
 
@@ -265,7 +266,7 @@ private:
         if (condition.isKnown())
             return nested([&] { return block(condition.number() != 0 ? then : otherwise); });
         branchOn(m_graph, condition, m_frame->variables,
-                 [&](bool holds) { return completes(holds ? then : otherwise); });
+                 [&](bool holds) { return raisedBy(holds ? then : otherwise); });
         return std::nullopt;
     }
 

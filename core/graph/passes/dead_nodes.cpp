@@ -1,5 +1,6 @@
 #include "core/graph/passes/dead_nodes.h"
 
+#include "core/graph/guards.h"
 #include "core/graph/topology.h"
 
 namespace ember {
@@ -9,6 +10,10 @@ std::vector<bool> neededNodes(const Graph& graph, std::vector<std::size_t> alsoK
     for (const Value& output : graph.outputs) {
         if (const auto producer = topology.producers.find(output.name); producer != topology.producers.end())
             alsoKept.push_back(producer->second);
+    }
+    for (std::size_t position = 0; position < graph.nodes.size(); ++position) {
+        if (holdsGuard(graph.nodes[position]))
+            alsoKept.push_back(position);
     }
     return topology.upstreamOf(std::move(alsoKept));
 }

@@ -2,7 +2,9 @@
 
 #include "core/base/error.h"
 #include "core/base/platform/mapped_file.h"
+#include "core/base/text.h"
 #include "core/graph/geometry.h"
+#include "core/graph/guards.h"
 #include "core/graph/inference.h"
 #include "core/graph/topology.h"
 #include "core/runtime/engine/strings.h"
@@ -264,6 +266,12 @@ void runStep(Step& step, std::span<Array> inputs, std::span<Array> outputs, RunS
 
 void blame(const Step& step) {
     Error error = currentError();
+    if (isGuard(*step.node) && error.code != ErrorCode::Cancelled) {
+        const std::vector<std::string_view> lines = split(step.node->doc, '\n');
+        error.code = ErrorCode::InvalidArgument;
+        error.cause = printable(lines[0].substr(guardPrefix.size()));
+        error.remedy = lines.size() > 1 ? printable(lines[1]) : "";
+    }
     if (error.place.empty() && error.code != ErrorCode::Cancelled)
         error.place = fmt::format("node '{}' ({})", labelOf(*step.node), step.node->op);
     fail(std::move(error));

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/transformed.h"
+#include "core/graph/guards.h"
 #include "core/graph/passes/dead_nodes.h"
 #include "core/runtime/engine/stored_weights.h"
 #include "core/runtime/kernels/transposed_product.h"
@@ -204,7 +205,8 @@ void dropUnneededSteps(Plan& plan) {
     std::unordered_set<ValueId> needed(plan.outputs.begin(), plan.outputs.end(), 2 * plan.steps.size());
     const auto isNeeded = [&](const Step& step) {
         return step.kernel->trait == Kernel::Trait::FillsCache ||
-               std::ranges::any_of(step.outputs, [&](ValueId id) { return id != noValue && needed.contains(id); });
+               std::ranges::any_of(step.outputs, [&](ValueId id) { return id != noValue && needed.contains(id); }) ||
+               (step.node && holdsGuard(*step.node));
     };
     removeDeadSteps(plan.steps, needed, isNeeded, [](const Step& step) { return std::span(step.inputs); });
 }

@@ -1,3 +1,4 @@
+#include "core/base/text.h"
 #include "core/frontends/torchscript/operators.h"
 
 #include <fmt/format.h>
@@ -94,6 +95,9 @@ Datum divide(Call& c) {
 }
 
 Datum add(Call& c) {
+    // As `assert` puts its own words before a message.
+    if (c.arguments[0].type == Type::Text && c.arguments[1].type == Type::Global)
+        return {Type::Global, shortened(c.arguments[0].text) + c.arguments[1].text};
     if (c.arguments[0].type != Type::List)
         return binary(c.graph, "Add", c[0], scaled(c, c[1], 2));
     return joinedLists(c.graph, c.arguments[0], c.arguments[1]);

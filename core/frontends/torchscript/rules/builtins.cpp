@@ -1,3 +1,4 @@
+#include "core/frontends/torchscript/control_flow.h"
 #include "core/frontends/torchscript/operators.h"
 
 namespace ember::torchscript {
@@ -72,9 +73,10 @@ void addBuiltins(Operators& table) {
               [](Call& c) { return binary(c.graph, "Add", binary(c.graph, "Mul", c[0], c[2]), c[1]); });
     for (const auto& [name, op] : {std::pair{"prim.min", "Min"}, {"prim.max", "Max"}})
         table.add(name, "a b", [op](Call& c) { return extremeOfNumbers(c, op); });
-    table.add("format", "self a b c d e f", [](Call&) { return Datum(Type::Global, std::string("a message")); });
+    // Only a message can use the result, whose fields stay empty.
+    table.add("format", "self a b c d e f", [](Call& c) { return Datum(Type::Global, c.arguments[0].text); });
     table.add("warn", "message stacklevel", [](Call&) { return Datum(); });
-    table.add("prim.RaiseException", "msg cls", [](Call&) -> Datum { refuse(std::string(raisedException)); });
+    table.add("prim.RaiseException", "msg cls", [](Call& c) -> Datum { raiseException(c.arguments[0].text); });
 }
 
 }  // namespace ember::torchscript
