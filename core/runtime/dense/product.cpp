@@ -59,7 +59,7 @@ Index blockRowsFor(const Multiplication& product) {
     // Few rows keep the target in the first cache, if the right side stays in the second. Otherwise many rows have to
     // share each pass over it.
     const bool isSmall = product.depth * product.columns <= 32 << 10;
-    const Index most = isSmall ? 48 : std::clamp<Index>((64 << 10) / product.depth, 132, 252);
+    const Index most = isSmall ? 48 : 252;
     Index blocks = dividedUp(product.rows, most);
     // Threads that share out the rows find them in their own caches in the next step, but each reads all weights.
     if (const Index threads = threadCount();

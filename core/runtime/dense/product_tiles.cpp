@@ -170,10 +170,13 @@ HWY_NOINLINE void multiplyTiles(Pass& pass, Index tiles) {
             sums[line * Vectors] = hn::LoadU(floats, pass.bias);
             sums[line * Vectors + Vectors - 1] = hn::LoadU(floats, pass.bias + (Vectors - 1) * lanes);
         }
-        if (product.tail.addend != nullptr) {
+        // The processor does not foresee a walk down the rows.
 #pragma GCC unroll 6
-            for (int line = 0; line < Rows; ++line)
-                __builtin_prefetch(product.tail.addend + (pass.row + line) * product.targetStride + pass.column);
+        for (int line = 0; line < Rows; ++line) {
+            const Index place = (pass.row + line) * product.targetStride + pass.column;
+            __builtin_prefetch(product.target + place, 1);
+            if (product.tail.addend != nullptr)
+                __builtin_prefetch(product.tail.addend + place);
         }
         const float* panel = product.panels + pass.column * product.depth;
         for (Index level : pass.runs) {
