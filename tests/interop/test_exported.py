@@ -136,7 +136,7 @@ def test_an_operator_without_a_rule_names_itself(file):
     (warning,) = inspect(file)["warnings"]
     assert "Missing operators: aten.cummax.default" in warning and "aten.lgamma.default" in warning
     assert_same(tensors_of(file), module.state_dict())
-    assert "needs a graph" in run("convert", file, file.with_suffix(".onnx"), status=2).stderr
+    assert "aten.cummax.default" in run("convert", file, file.with_suffix(".onnx"), status=2).stderr
 
 
 class Pair(nn.Module):

@@ -298,4 +298,5 @@ def test_what_cannot_be_lowered_opens_with_its_weights(file, reason):
     assert re.match(rf"The TorchScript code cannot be lowered: code/__torch__.*\.py, line \d+: .*{reason}", warning)
     if module.state_dict():
         assert_same(tensors_of(file), module.state_dict())
-    assert "needs a graph" in run("convert", file, file.with_suffix(".onnx"), status=2).stderr
+    refusal = run("convert", file, file.with_suffix(".onnx"), status=2).stderr
+    assert re.search(rf"gives no graph.*{reason}", refusal)
