@@ -4,6 +4,7 @@
 #include "core/codegen/fusion.h"
 #include "core/codegen/rules/rules.h"
 #include "core/codegen/rust/names.h"
+#include "core/graph/guards.h"
 #include "core/graph/operators.h"
 #include "core/graph/passes/dead_nodes.h"
 #include "core/graph/topology.h"
@@ -62,6 +63,9 @@ public:
         cancelInverses(m_lowering.program);
         for (const std::string& note : m_lowering.notes)
             m_source.diagnostics.push_back(warningThat(note));
+        if (std::ranges::any_of(m_graph.nodes, holdsGuard))
+            m_source.diagnostics.push_back(warningThat("The code leaves out the graph's guards, so it may give wrong "
+                                                       "results for inputs that the model refuses."));
         noteElementTypes();
         return std::move(m_lowering.program);
     }

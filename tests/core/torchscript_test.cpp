@@ -9,6 +9,7 @@
 #include "core/graph/guards.h"
 #include "core/graph/inference.h"
 #include "core/runtime/session.h"
+#include "core/tensor/views.h"
 #include "tests/support/support.h"
 
 #include <random>
@@ -114,7 +115,7 @@ private slots:
         Progress progress;
         runtime::Session session(model);
         const auto outcome = [&](std::uint64_t width, double value) {
-            const Tensor x = tensorOf(DType::F32, {1, width}, std::vector(width, value));
+            const Tensor x = tensorOf(DType::F32, {1, width, 1, 1}, std::vector(width, value));
             const auto outputs = attempt([&] { return session.run({{"x", x}}, progress); });
             return outputs ? "it ran" : outputs.error().cause;
         };
@@ -141,7 +142,7 @@ private slots:
             QCOMPARE(outcome(R"("max_val": null)", R"("max_val": 4)", batch), "it ran"s);
         QVERIFY_CONTAINS(outcome(R"("max_val": null)", R"("max_val": 4)", 5), "at most 4 on axis 0 of the input 'x'");
         const auto guarded = [&](const std::string& code, std::uint64_t batch) {
-            return outcome(R"("guards_code": [])", R"("guards_code": [")" + code + "\"]", batch);
+            return outcome(R"("guards_code": [])", R"("guards_code": [)" + ('"' + code + '"') + "]", batch);
         };
         const std::string code = "((-7) + L['x'].size()[0]) // 2 == -2 and not 2 + 3*L['x'].size()[0] % 2 > 2";
         QCOMPARE(guarded(code, 4), "it ran"s);

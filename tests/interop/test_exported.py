@@ -38,6 +38,14 @@ def assert_every_edge_has_a_shape(file):
     assert not [value for value in values if value["shape"] is None or None in value["shape"] or "?" in value["shape"]]
 
 
+def passes_guards(program, x):
+    try:
+        program.module()(x.clone())
+    except AssertionError:
+        return False
+    return True
+
+
 def open_axes(name, core):
     """PyTorch fixes the others."""
     if name in ("recurrent", "projections"):
@@ -52,8 +60,13 @@ def test_operators(file, name, core):
     module = (shared_cases() | exported_cases())[name]
     axes = open_axes(name, core)
     x = torch.randn(2, 4, 6, 8)
-    other = torch.randn([size + (axis in axes) for axis, size in enumerate(x.shape)])
-    saved(export(module, (x,), axes=axes), file, core)
+    program = export(module, (x,), axes=axes)
+    saved(program, file, core)
+    # Pooling that rounds up is exported for some remainders only.
+    others = (
+        torch.randn([size + step * (axis in axes) for axis, size in enumerate(x.shape)]) for step in (1, 2, 6, 12)
+    )
+    other = next(each for each in others if passes_guards(program, each))
     assert not inspect(file)["warnings"]
     assert_runs(module, file, (x,), (-x,), (other,))
 
