@@ -17,7 +17,7 @@ Inputs fixtures(std::initializer_list<std::string_view> endings) {
 void scanAndOpen(const Bytes& input, const std::string& name, const Assets& beside = {}) {
     Progress progress;
     CodeUses uses;
-    findLoadedCode(input, name, beside, uses, progress);
+    succeeds([&] { findLoadedCode(input, name, beside, uses, progress); });
     exercise(*readModel({scratchFolder() / name, input, {}, beside}, progress));
 }
 

@@ -22,6 +22,7 @@ std::vector<Target> allTargets() {
     std::ranges::copy(tokenizerTargets(), std::back_inserter(all));
     std::ranges::copy(pythonTargets(), std::back_inserter(all));
     all.push_back(interpreterTarget());
+    all.push_back(operatorTarget());
     all.push_back(soundTarget());
     return all;
 }

@@ -25,6 +25,7 @@ std::vector<Target> hubTargets();
 std::vector<Target> tokenizerTargets();
 std::vector<Target> pythonTargets();
 Target interpreterTarget();
+Target operatorTarget();
 Target soundTarget();
 std::vector<Target> allTargets();
 

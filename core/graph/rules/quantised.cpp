@@ -87,6 +87,7 @@ void quantise(NodeView& node) {
 
 void dequantise(NodeView& node) {
     node.output() = tensorInfo(node.input(1).element, node.input(0).shape);
+    node.requireFloats(1);
 }
 
 void gemm(NodeView& node) {
@@ -122,6 +123,7 @@ void matMulOfBlocks(NodeView& node) {
 
 void gatherBlocks(NodeView& node) {
     node.output().element = node.input(2).element;
+    node.requireFloats(2);
     node.requireIndices(1);
     SymbolicShape shape = node.shapeOfAtLeast(0, 1);
     if (node.input(0).element == ElementType::Unknown)
@@ -154,6 +156,7 @@ double lstmFlops(const NodeView& node) {
 
 void attention(NodeView& node) {
     node.outputs[0].element = node.outputs[1].element = node.input(2).element;
+    node.requireFloats(2);
     const SymbolicShape& input = node.shape(0, 3);
     const SymbolicShape& weights = node.shape(1, 2);
     unify(input[2], weights[0], "the features of the input and the weight");
@@ -171,6 +174,7 @@ double attentionFlops(const NodeView& node) {
 
 void embed(NodeView& node) {
     node.outputs[0].element = node.input(8).element;
+    node.requireFloats(8);
     node.outputs[1].element = ElementType::I32;
     const SymbolicShape& ids = node.shape(0, 2);
     node.outputs[1].shape = SymbolicShape{ids[0]};

@@ -425,6 +425,7 @@ std::string rotaryLacks(const GraphNode& node) {
 
 void attendProjected(Call& call, const Array& projected, std::size_t maskInput, std::size_t pastInput,
                      std::size_t biasInput) {
+    require(projected.dtype == DType::F32, "its bias must hold floats");
     const Index heads = call.attributes().integer("num_heads");
     const Integers widths = numbersOf(rules::projectedWidths(call.node(), projected.dims.at(2)));
     const Array past = floatsIfGiven(call, pastInput);

@@ -143,7 +143,7 @@ private:
         if (zeroPoint != noValue)
             found.zeros = valuesOf(*typed);
         const bool isSound = std::ranges::all_of(found.scales, [](double x) { return x > 0 && std::isfinite(x); }) &&
-                             (found.zeros.empty() || found.zeros.size() == found.scales.size());
+                             (zeroPoint == noValue || found.zeros.size() == found.scales.size());
         return isSound ? std::optional(std::move(found)) : std::nullopt;
     }
 
