@@ -124,7 +124,7 @@ void printRanking(const std::vector<NodeError>& ranking, const FinishedRun& run)
     printSection(table);
 }
 
-void printComparison(const api::RunComparison& result, const FinishedRun& run, bool isOfOutputs) {
+void printComparison(const api::ComparedRuns& result, const FinishedRun& run, bool isOfOutputs) {
     Table table("llrrl");
     table.add({"value", "other", "max abs", "rel L2", ""});
     for (const ValueComparison& value : result.values) {

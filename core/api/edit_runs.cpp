@@ -159,8 +159,8 @@ std::vector<Tensor> evaluateNode(GraphNode node, std::int64_t opset, const std::
     return outputs;
 }
 
-ember::RunComparison compareOnMadeUpInputs(const Model& before, const Model& after, Progress& progress) {
-    ember::RunComparison comparison;
+RunComparison compareOnMadeUpInputs(const Model& before, const Model& after, Progress& progress) {
+    RunComparison comparison;
     progress.begin("Running the original graph");
     QuietProgress quiet(progress);
     const auto trials = attempt([&] { return runOriginal(before, comparison.obstacle, *quiet); });

@@ -11,6 +11,6 @@ std::vector<Tensor> evaluateNode(GraphNode node, std::int64_t opset, const std::
 
 /// `EditContext::compareRuns`. It makes up to three runs of each model, without fusions, and has one in memory at a
 /// time.
-ember::RunComparison compareOnMadeUpInputs(const Model& before, const Model& after, Progress& progress);
+RunComparison compareOnMadeUpInputs(const Model& before, const Model& after, Progress& progress);
 
 }  // namespace ember::api

@@ -51,7 +51,7 @@ struct RunReport {
     std::optional<RunTimes> times;
     std::optional<std::vector<runtime::StepProfile>> profile;
     std::optional<std::vector<ActivationSummary>> ranges;
-    std::optional<RunComparison> comparison;
+    std::optional<ComparedRuns> comparison;
 
     bool agrees() const { return !comparison || comparison->firstDivergence() == nullptr; }
 };

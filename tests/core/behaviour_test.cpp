@@ -91,7 +91,7 @@ Snapshot snapshotOf(const test::GraphBuilder& builder) {
     return std::make_shared<const Model>(builder.model());
 }
 
-api::RunComparison against(const Snapshot& model, const Snapshot& reference, ComparisonRequest::Depth depth) {
+api::ComparedRuns against(const Snapshot& model, const Snapshot& reference, ComparisonRequest::Depth depth) {
     Progress progress;
     const Value& input = model->graph->inputs.front();
     const FinishedRun run = runOnce(Forwarded{model, model}, std::make_shared<runtime::Session>(*model),
@@ -206,7 +206,7 @@ private slots:
         const Snapshot reference = snapshotOf(chain());
         const Snapshot model = scaled(*scaled(*reference, "w2", -1), "w3", -1);
         QVERIFY(against(model, reference, ComparisonRequest::Depth::Values).firstDivergence() != nullptr);
-        const api::RunComparison outputs = against(model, reference, ComparisonRequest::Depth::Outputs);
+        const api::ComparedRuns outputs = against(model, reference, ComparisonRequest::Depth::Outputs);
         QVERIFY(outputs.values.size() == 1 && outputs.firstDivergence() == nullptr);
     }
 

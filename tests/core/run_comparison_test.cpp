@@ -16,14 +16,14 @@ Tensor floats(const Values& values) {
     return tensorOf(DType::F32, {1, values.size()}, values);
 }
 
-api::RunComparison compareGraphs(const GraphBuilder& ours, const GraphBuilder& theirs, const Inputs& inputs) {
+api::ComparedRuns compareGraphs(const GraphBuilder& ours, const GraphBuilder& theirs, const Inputs& inputs) {
     Progress progress;
     Session first(ours.model());
     Session second(theirs.model());
     return compareRuns(first, second, inputs, defaultRunTolerance, progress);
 }
 
-Names pairsOf(const api::RunComparison& comparison) {
+Names pairsOf(const api::ComparedRuns& comparison) {
     Names pairs;
     for (const ValueComparison& value : comparison.values)
         pairs.push_back(value.name + (value.diverges ? " differs from " : " is ") + value.otherName);

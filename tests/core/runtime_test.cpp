@@ -390,7 +390,7 @@ private slots:
         const std::vector<NamedTensor> values = recordActivations(changed, blockInputs(), m_progress);
         const Model saved =
             modelOf({{"body.0", values[1].tensor}, {"body.1", values[2].tensor}, {"stray", counting({1})}});
-        const api::RunComparison comparison =
+        const api::ComparedRuns comparison =
             compareWithSaved(session, blockInputs(), saved, defaultRunTolerance, m_progress);
         QCOMPARE(comparison.values.at(0).name, "/body/body.0/Relu");
         QCOMPARE(comparison.firstDivergence()->otherName, "body.1");

@@ -24,7 +24,7 @@ QString titleOf(runtime::Arithmetic arithmetic) {
     return arithmetic == runtime::Arithmetic::BF16 ? "bf16" : "f32";
 }
 
-Chart chartOf(const api::RunComparison& comparison) {
+Chart chartOf(const api::ComparedRuns& comparison) {
     Series error{.style = comparison.values.size() > 100 ? Series::Style::Line : Series::Style::Dots,
                  .ink = themeInk(&Colours::accent)};
     Chart chart{.xLabel = QObject::tr("values, in the order of the run"),
@@ -116,9 +116,9 @@ void DivergenceView::present() {
     start(
         job(),
         [run = run(), request](Progress& progress) {
-            return std::make_shared<const api::RunComparison>(api::compare(*run, request, progress));
+            return std::make_shared<const api::ComparedRuns>(api::compare(*run, request, progress));
         },
-        [this, request](std::shared_ptr<const api::RunComparison> comparison) {
+        [this, request](std::shared_ptr<const api::ComparedRuns> comparison) {
             m_comparison = std::move(comparison);
             showComparison(request);
         });

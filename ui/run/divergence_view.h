@@ -28,7 +28,7 @@ private:
 
     /// An empty path stands for the other precision.
     std::optional<std::filesystem::path> m_other;
-    std::shared_ptr<const api::RunComparison> m_comparison;
+    std::shared_ptr<const api::ComparedRuns> m_comparison;
     QLabel* m_verdict;
     QLabel* m_rule = nullptr;
     QPushButton* m_otherPrecision;

@@ -82,7 +82,7 @@ Json rangesJson(const std::vector<ActivationSummary>& values, const FinishedRun&
     });
 }
 
-Json comparisonJson(const RunComparison& comparison, const FinishedRun& run) {
+Json comparisonJson(const ComparedRuns& comparison, const FinishedRun& run) {
     const auto valueJson = [&](const ValueComparison& value) {
         return objectOf({{"name", value.name},
                          {"node", run.nameOf(value.node)},

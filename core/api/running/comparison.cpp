@@ -89,12 +89,12 @@ ValueComparison compared(Activation ours, const Counterpart& other, Tolerance to
 
 /// Adds the rows of one value.
 void compareValue(const Activation& activation, const Reference& reference, Tolerance tolerance, bool mayBeMasked,
-                  RunComparison& comparison) {
+                  ComparedRuns& comparison) {
     for (auto [each, end] = reference.counterparts.equal_range(activation.name); each != end; ++each)
         comparison.values.push_back(compared(activation, each->second, tolerance, mayBeMasked));
 }
 
-void listUnmatched(const Reference& reference, RunComparison& comparison) {
+void listUnmatched(const Reference& reference, ComparedRuns& comparison) {
     std::set<std::string_view> paired;
     for (const ValueComparison& value : comparison.values)
         paired.insert(value.otherName);
@@ -104,9 +104,9 @@ void listUnmatched(const Reference& reference, RunComparison& comparison) {
     }
 }
 
-RunComparison compareWith(Session& session, const Inputs& inputs, const Reference& reference, Tolerance tolerance,
-                          Progress& progress) {
-    RunComparison comparison;
+ComparedRuns compareWith(Session& session, const Inputs& inputs, const Reference& reference, Tolerance tolerance,
+                         Progress& progress) {
+    ComparedRuns comparison;
     const std::set<std::string> scores = valuesBeforeSoftmax(session.graph());
     session.trace(
         inputs,
@@ -124,8 +124,8 @@ RunComparison compareWith(Session& session, const Inputs& inputs, const Referenc
     return comparison;
 }
 
-RunComparison compareOutputs(const FinishedRun& run, const Reference& reference, Tolerance tolerance) {
-    RunComparison comparison;
+ComparedRuns compareOutputs(const FinishedRun& run, const Reference& reference, Tolerance tolerance) {
+    ComparedRuns comparison;
     const Topology topology(run.session->graph());
     for (const auto& [name, tensor] : run.outputs) {
         if (const auto producer = topology.producers.find(name); producer != topology.producers.end())
@@ -141,7 +141,7 @@ RunComparison compareOutputs(const FinishedRun& run, const Reference& reference,
 }
 
 /// Integers and masks are left as the model makes them, since shapes and indices follow from them.
-std::vector<NodeError> rankNodes(const FinishedRun& run, const RunComparison& comparison, const Reference& reference,
+std::vector<NodeError> rankNodes(const FinishedRun& run, const ComparedRuns& comparison, const Reference& reference,
                                  Progress& progress) {
     Inputs given;
     std::map<std::string, NodeError> errors;
@@ -268,7 +268,7 @@ Reference referenceOf(const Graph& ours, Session& other, const Inputs& inputs, c
 
 }  // namespace
 
-const ValueComparison* RunComparison::firstDivergence() const {
+const ValueComparison* ComparedRuns::firstDivergence() const {
     const auto found = std::ranges::find(values, true, &ValueComparison::diverges);
     return found != values.end() ? &*found : nullptr;
 }
@@ -286,7 +286,7 @@ ComparisonRequest suggestedComparison(const FinishedRun& run, const std::filesys
     return request;
 }
 
-RunComparison compare(const FinishedRun& run, const ComparisonRequest& request, Progress& progress) {
+ComparedRuns compare(const FinishedRun& run, const ComparisonRequest& request, Progress& progress) {
     Snapshot other = request.against ? run.applyTo(request.against->load(progress), progress) : run.model;
     if (hubViewOf(*other)) {
         // Saved activations may lie beside a config.json too, but never in a GGUF with an architecture.
@@ -305,7 +305,7 @@ RunComparison compare(const FinishedRun& run, const ComparisonRequest& request, 
     } else {
         reference = referenceIn(*other, run.session->graph());
     }
-    RunComparison comparison = inFile(other->graph ? std::string() : other->origin.file, [&] {
+    ComparedRuns comparison = inFile(other->graph ? std::string() : other->origin.file, [&] {
         return request.depth == Depth::Outputs
                    ? compareOutputs(run, reference, request.tolerance)
                    : compareWith(*run.session, run.inputs, reference, request.tolerance, progress);
@@ -320,14 +320,14 @@ RunComparison compare(const FinishedRun& run, const ComparisonRequest& request, 
     return comparison;
 }
 
-RunComparison compareWithSaved(Session& session, const Inputs& inputs, const Model& saved, Tolerance tolerance,
-                               Progress& progress) {
+ComparedRuns compareWithSaved(Session& session, const Inputs& inputs, const Model& saved, Tolerance tolerance,
+                              Progress& progress) {
     const Reference reference = referenceIn(saved, session.graph());
     return inFile(saved.origin.file, [&] { return compareWith(session, inputs, reference, tolerance, progress); });
 }
 
-RunComparison compareRuns(Session& session, Session& other, const Inputs& inputs, Tolerance tolerance,
-                          Progress& progress, const Inputs& implied) {
+ComparedRuns compareRuns(Session& session, Session& other, const Inputs& inputs, Tolerance tolerance,
+                         Progress& progress, const Inputs& implied) {
     session.checkInputs(inputs);
     return compareWith(session, inputs, referenceOf(session.graph(), other, inputs, implied, Depth::Values, progress),
                        tolerance, progress);

@@ -26,7 +26,7 @@ struct NodeError {
     double accumulated = 0;  ///< When the model runs by itself.
 };
 
-struct RunComparison {
+struct ComparedRuns {
     std::vector<ValueComparison> values;  ///< In the order of the run.
     std::vector<std::string> unmatched;   ///< The other side's names that were paired with nothing.
     Diagnostics notes;                    ///< Of the other side's session.
@@ -56,17 +56,17 @@ struct ComparisonRequest {
 ComparisonRequest suggestedComparison(const FinishedRun& run, const std::filesystem::path& file = {});
 
 /// Picks one of the two below by whether the other side has a graph.
-RunComparison compare(const FinishedRun& run, const ComparisonRequest& request, Progress& progress);
+ComparedRuns compare(const FinishedRun& run, const ComparisonRequest& request, Progress& progress);
 
 /// Compares a run with the activations in a file, such as an .npz. A tensor there is paired with the value of its
 /// name, or the output of the node of its name, or the last value inside the PyTorch module of its name: `layer1.0`
 /// stands for the last of the nodes `/layer1/layer1.0/…`. Fails where nothing pairs.
-RunComparison compareWithSaved(runtime::Session& session, const runtime::Inputs& inputs, const Model& saved,
-                               Tolerance tolerance, Progress& progress);
+ComparedRuns compareWithSaved(runtime::Session& session, const runtime::Inputs& inputs, const Model& saved,
+                              Tolerance tolerance, Progress& progress);
 
 /// Runs two models, or one in two arithmetics, on the same inputs. Values pair as `twinsOf` says. Inputs pair by
 /// name, and the rest of them in their order. `implied` has those that only the other model needs.
-RunComparison compareRuns(runtime::Session& session, runtime::Session& other, const runtime::Inputs& inputs,
-                          Tolerance tolerance, Progress& progress, const runtime::Inputs& implied = {});
+ComparedRuns compareRuns(runtime::Session& session, runtime::Session& other, const runtime::Inputs& inputs,
+                         Tolerance tolerance, Progress& progress, const runtime::Inputs& implied = {});
 
 }  // namespace ember::api
