@@ -116,17 +116,8 @@ HWY_INLINE void addLevel(Vector (&sums)[Rows * Vectors], const float* const (&li
                          const float* panel) {
     const Vector columns[] = {hn::Load(floats, panel), hn::Load(floats, panel + (Vectors - 1) * lanes)};
 #pragma GCC unroll 12
-    for (int cell = 0; cell < Rows * Vectors; ++cell) {
-        const Vector factor = hn::Set(floats, lines[cell / Vectors][level]);
-#if HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
-        // Left to itself, GCC moves the sums from register to register, and runs out of the sixteen.
-        asm volatile("vfmadd231ps %2, %1, %0"
-                     : "+x"(sums[cell].raw)
-                     : "x"(factor.raw), "x"(columns[cell % Vectors].raw));
-#else
-        sums[cell] = hn::MulAdd(factor, columns[cell % Vectors], sums[cell]);
-#endif
-    }
+    for (int cell = 0; cell < Rows * Vectors; ++cell)
+        addProduct(sums[cell], hn::Set(floats, lines[cell / Vectors][level]), columns[cell % Vectors]);
 }
 
 template <int Rows, int Vectors>

@@ -57,6 +57,16 @@ HWY_INLINE float sumOf(Vector x) {
     return hn::GetLane(hn::SumOfLanes(floats, x));
 }
 
+/// For the many sums of a tile. Left to itself, GCC moves them from register to register, and runs out of AVX2's
+/// sixteen.
+HWY_INLINE void addProduct(Vector& sum, Vector a, Vector b) {
+#if HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
+    asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+#else
+    sum = hn::MulAdd(a, b, sum);
+#endif
+}
+
 }  // namespace ember::runtime::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -30,6 +30,8 @@ HWY_BEFORE_NAMESPACE();
 namespace ember::runtime::stored::HWY_NAMESPACE {
 namespace {
 
+using simd::HWY_NAMESPACE::addProduct;
+
 /// The kernels work on two vectors of outputs. With AVX2 that is a whole panel.
 constexpr Index stripWidth = 2 * lanes;
 static_assert(panelWidth % stripWidth == 0);
@@ -458,8 +460,8 @@ void multiplyRowsOfFloats(const std::byte* unpacked, Index groups, const std::by
                 EMBER_UNROLL
                 for (Index row = 0; row < Rows; ++row) {
                     const Vector x = hn::Set(floats, rows[row].values[input]);
-                    totals[row][0] = hn::MulAdd(left, x, totals[row][0]);
-                    totals[row][1] = hn::MulAdd(right, x, totals[row][1]);
+                    addProduct(totals[row][0], left, x);
+                    addProduct(totals[row][1], right, x);
                 }
             }
         }
