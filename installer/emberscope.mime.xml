@@ -76,6 +76,14 @@
     <icon name="emberscope"/>
     <glob pattern="*.onnx"/>
   </mime-type>
+  <mime-type type="application/x-tflite">
+    <comment>TFLite model</comment>
+    <icon name="emberscope"/>
+    <magic priority="60">
+      <match type="string" offset="4" value="TFL3"/>
+    </magic>
+    <glob pattern="*.tflite"/>
+  </mime-type>
   <mime-type type="application/x-gguf">
     <comment>GGUF model</comment>
     <icon name="emberscope"/>
