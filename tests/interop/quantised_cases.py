@@ -64,6 +64,7 @@ def products_of_blocks(b):
     zeros = b.random.integers(0, 2**bits, (columns, blocks))
     zeros = "" if kind is None else b.fixed(packed(zeros, bits) if kind == "packed" else np.float32(zeros + 0.25))
     order = b.fixed(b.random.integers(0, blocks, depth), "int32") if bits == 4 and b.number(0, 4) == 0 else ""
+    order = "" if kind == "packed" else order  # With both, onnxruntime takes every zero point for 8.
     level = b.pick(0, 0, 1, 4)
     b.share = 2e-2 if level == 4 else 1e-5
     x = b.input([*b.pick([], [1], [3], [2, 7], [50]), depth])

@@ -48,7 +48,7 @@ def passes_guards(program, x):
 
 def open_axes(name, core):
     """PyTorch fixes the others."""
-    if name in ("recurrent", "projections"):
+    if name in ("recurrent", "projections") or (core and name == "states"):
         return ()
     only_batch = name in ("states", "pools 1d", "unpooling") or (core and name.startswith(("pools", "windows")))
     return (0,) if only_batch else (0, 2, 3)

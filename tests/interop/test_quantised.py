@@ -7,7 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 import real_models
-from quantised_cases import FAMILIES, QuantisedBuilder
+from quantised_cases import FAMILIES, QuantisedBuilder, packed
 from running import assert_close, run_cli
 from test_running import failures_of
 from test_shapes import computed, inferred, judge
@@ -111,6 +111,20 @@ def test_products_stay_exact_where_those_of_onnxruntime_saturate():
     if (by_default == codes @ weights).all():
         pytest.skip("onnxruntime does not saturate on this processor")
     assert (by_default == 48 * 32767).all()
+
+
+def test_reordered_blocks_heed_packed_zero_points():
+    """onnxruntime heeds them only as floats where there is a g_idx, so that form is the judge."""
+
+    def case(spelled):
+        b = QuantisedBuilder(0)
+        codes, zeros = b.random.integers(0, 16, (5, 3, 32)), b.random.integers(0, 16, (5, 3))
+        weights = b.fixed(packed(codes, 4)), b.fixed(b.scales((5, 3))), b.fixed(spelled(zeros))
+        order = b.fixed(b.random.integers(0, 3, 96), "int32")
+        b.contrib("MatMulNBits", b.input([2, 96]), *weights, order, K=96, N=5, bits=4, block_size=32)
+        return b.model(), b.inputs
+
+    assert_close(run_cli(*case(lambda zeros: packed(zeros, 4)))[0], run_peer(*case(np.float32)))
 
 
 def test_a_mean_of_codes_follows_its_definition():
