@@ -308,6 +308,7 @@ private slots:
     }
 
     void anOddPickleIsNeverHarmless() {
+        // NOLINTBEGIN(bugprone-suspicious-missing-comma): a literal ends where a hex escape has to
         std::vector<std::string> cases = {"\x80\x02\x82\x01.",
                                           "\x80\x04"
                                           "ccollections\nOrderedDict\n2\x93.",
@@ -318,6 +319,7 @@ private slots:
                                           "\x80\x04\x95\x01\0\0\0\0\0\0\0K\x01."s,
                                           "\x80\x05\x97.",
                                           "\x80\x02N.\xff"};
+        // NOLINTEND(bugprone-suspicious-missing-comma)
         const std::string whole = readFile(python("protocol-5.pkl"));
         for (std::size_t length = 0; length < whole.size(); ++length)
             cases.push_back(whole.substr(0, length));

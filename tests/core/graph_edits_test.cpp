@@ -185,6 +185,7 @@ private slots:
 
     void aSimplifiedGraphThatDiffersIsRefused() {
         EditContext faulty = api::editContext();
+        // NOLINTNEXTLINE(performance-unnecessary-value-param): the context fixes the signature
         faulty.evaluate = [](GraphNode, std::int64_t, const std::vector<std::optional<Tensor>>& inputs, Progress&) {
             return std::vector{*inputs.at(0)};
         };

@@ -199,7 +199,7 @@ private slots:
 
     void functionsHoldOverTheWholeRange() {
         Values values{NAN, INFINITY, -INFINITY, 0, 0.5, -2.5, 3.5, 88, 89, -120, 1e30F, -1e30F};
-        for (float size = 1e-6F; size < 1e8F; size *= 1.37F)
+        for (float size = 1e-6F; size < 1e8F; size *= 1.37F)  // NOLINT(bugprone-float-loop-counter)
             values.insert(values.end(), {size, -size});
         for (const char* op : {"Abs", "Neg", "Reciprocal", "Floor", "Ceil", "Round", "Sin", "Cos", "Erf", "Exp", "Sqrt",
                                "LeakyRelu", "Relu", "Sigmoid", "Tanh", "Elu"}) {

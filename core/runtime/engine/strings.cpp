@@ -54,7 +54,7 @@ StringList stringsOf(const Array& strings) {
     return transformed(integersOf(strings), [&](Index code) { return table.at(code); });
 }
 
-Array arrayOfStrings(Dims dims, const StringList& strings) {
+Array arrayOfStrings(const Dims& dims, const StringList& strings) {
     Progress unwatched;
     return arrayOf(stringTensor(shapeOf(dims), strings), unwatched);
 }

@@ -14,7 +14,7 @@ inline bool isOfStrings(const Array& array) {
 /// What the codes stand for. Fails with InvalidArgument for an array of numbers.
 const StringList& tableOf(const Array& strings);
 StringList stringsOf(const Array& strings);
-Array arrayOfStrings(Dims dims, const StringList& strings);
+Array arrayOfStrings(const Dims& dims, const StringList& strings);
 /// The code of each text in the array's legend; one that is not in it gets a negative code of its own.
 Integers codesIn(const Array& strings, const StringList& texts);
 

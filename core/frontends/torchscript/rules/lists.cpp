@@ -48,7 +48,7 @@ Datum contains(Call& c) {
 }  // namespace
 
 void extendList(ScriptGraph& graph, const Datum& list, const Datum& more) {
-    // The two may be one list.
+    // NOLINTNEXTLINE(modernize-loop-convert): the two may be one list
     for (std::size_t index = 0, count = more.list().size(); index < count; ++index)
         sequences::append(graph, changeable(list, Type::List), Datum(more.list()[index]));
 }
