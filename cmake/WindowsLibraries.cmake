@@ -30,9 +30,9 @@ set(YAML_LIBRARY -lyaml)
 set(ZSTD_LIBRARY -lzstd)
 
 # Those of Windows itself that core/base/platform calls, beyond the compiler's defaults.
-set(EMBER_SYSTEM_LIBRARIES -lbcrypt -lntdll -lole32 -lpsapi -lshlwapi -luuid)
+set(EMBER_SYSTEM_LIBRARIES -lbcrypt -lntdll -lole32 -lpsapi -lshlwapi -lsynchronization -luuid)
 
-# A program looks for DLLs in its own folder. These links let it run where it is built.
+# A program looks for DLLs and Qt's plugins in its own folder. These links let it run where it is built.
 function(ember_link_dlls folder)
     file(GLOB dlls CONFIGURE_DEPENDS ${EMBER_WINDOWS_PREFIX}/bin/*.dll)
     foreach(name libgcc_s_seh-1 libgomp-1 libstdc++-6 libwinpthread-1)
@@ -40,8 +40,9 @@ function(ember_link_dlls folder)
             OUTPUT_VARIABLE dll OUTPUT_STRIP_TRAILING_WHITESPACE)
         list(APPEND dlls ${dll})
     endforeach()
+    file(GLOB plugin_folders CONFIGURE_DEPENDS ${EMBER_WINDOWS_PREFIX}/plugins/*)
     file(MAKE_DIRECTORY ${folder})
-    foreach(dll ${dlls} ${ARGN})
+    foreach(dll ${dlls} ${plugin_folders} ${ARGN})
         cmake_path(GET dll FILENAME name)
         file(CREATE_LINK ${dll} ${folder}/${name} SYMBOLIC)
     endforeach()

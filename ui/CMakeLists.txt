@@ -2,7 +2,9 @@ if(WIN32)
     # tools/windows/qt.py builds these two, and neither Qt Print Support nor Qt Multimedia.
     ember_windows_library(Qt6::Svg -lQt6Svg)
     target_include_directories(Qt6::Svg INTERFACE ${EMBER_WINDOWS_PREFIX}/include/QtSvg)
-    ember_windows_library(QCustomPlotQt6::QCustomPlotQt6 -lqcustomplot Qt6::Widgets)
+    add_library(QCustomPlotQt6::QCustomPlotQt6 STATIC IMPORTED GLOBAL)
+    set_target_properties(QCustomPlotQt6::QCustomPlotQt6 PROPERTIES
+        IMPORTED_LOCATION ${EMBER_WINDOWS_PREFIX}/lib/libqcustomplot.a INTERFACE_LINK_LIBRARIES Qt6::Widgets)
     set(drawing Qt6::Svg)
     set(speaker run/windows/speaker.cpp)
     set(sound Qt6::Core ember_base -lwinmm)

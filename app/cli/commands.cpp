@@ -59,6 +59,9 @@ std::vector<std::string*> inputFilesAmong(std::vector<Invocation::Given>& argume
         if (given.model || given.tensor || option == command.options.end())
             continue;
         const bool isFolderToRead = given.name == "--links" || (command.name == "timeline" && given.name == "FOLDER");
+        // No path can be made relative to one of Windows' verbatim form.
+        if (given.value.starts_with(R"(\\?\)") && (isPositional(*option) || isFolderToRead))
+            given.value = normalPath(given.value).string();
         if (isFolderToRead && api::isHubAddress(given.value))
             fail({.code = ErrorCode::Unsupported,
                   .file = given.value,
@@ -109,11 +112,6 @@ void announceDownload(const std::string& sentence) {
 ExitStatus execute(const Command& command, std::vector<Invocation::Given> given, Progress& progress) {
     ExitStatus status = Failed;
     const std::vector<std::string*> inputFiles = inputFilesAmong(given, command);
-    for (std::string* file : inputFiles) {
-        // No path can be made relative to one of Windows' verbatim form.
-        if (file->starts_with(R"(\\?\)"))
-            *file = normalPath(*file).string();
-    }
     api::withHubAddresses(inputFiles, announceDownload, progress, [&] {
         protectInputs(given);
         const Invocation invocation(given, progress);

@@ -1,6 +1,7 @@
 #include "app/gui/hand_over.h"
 
 #include "core/base/platform/desktop.h"
+#include "ui/shell/settings.h"
 
 #include <QCryptographicHash>
 #include <QDeadlineTimer>
@@ -24,13 +25,10 @@ constexpr const char* activationToken = "XDG_ACTIVATION_TOKEN";
 constexpr std::chrono::seconds patience(5);
 
 QString socketPath() {
-    const QStringList identity{QSysInfo::machineHostName(),
-                               QGuiApplication::platformName(),
-                               qEnvironmentVariable("DISPLAY"),
-                               qEnvironmentVariable("WAYLAND_DISPLAY"),
-                               qEnvironmentVariable("SESSIONNAME"),
-                               QCoreApplication::applicationFilePath(),
-                               QStandardPaths::writableLocation(QStandardPaths::GenericConfigLocation)};
+    const QStringList identity{QSysInfo::machineHostName(),         QGuiApplication::platformName(),
+                               qEnvironmentVariable("DISPLAY"),     qEnvironmentVariable("WAYLAND_DISPLAY"),
+                               qEnvironmentVariable("SESSIONNAME"), QCoreApplication::applicationFilePath(),
+                               ui::Settings::defaultFile()};
     const QByteArray digest = QCryptographicHash::hash(identity.join('\n').toUtf8(), QCryptographicHash::Sha256);
     // Without a session's own folder, Qt would warn and fall back to /tmp, which others can write to.
     const QString folder = QStandardPaths::writableLocation(qEnvironmentVariableIsEmpty("XDG_RUNTIME_DIR")

@@ -71,6 +71,9 @@ GzipOutput::GzipOutput(Output& target) : m_target(target), m_stream(std::make_un
     // Weights hardly compress, so a higher level costs time and gains nothing.
     if (deflateInit2(&m_stream->state, Z_BEST_SPEED, Z_DEFLATED, gzipWindowBits, 8, Z_DEFAULT_STRATEGY) != Z_OK)
         throw std::bad_alloc();
+    // zlib would name the system that it was built for, and files are to be equal on all.
+    static gz_header fromUnix{.os = 3};
+    deflateSetHeader(&m_stream->state, &fromUnix);
 }
 
 GzipOutput::~GzipOutput() {

@@ -66,7 +66,7 @@ public:
                 (*m_work)();
             }
             --m_state;
-            m_state.notify_all();
+            wakeWaiters(m_state);
         }
     }
 
@@ -79,7 +79,7 @@ private:
 
     void announce(State change) {
         m_state += change;
-        m_state.notify_all();
+        wakeWaiters(m_state);
     }
 
     /// Spins for some tenths of a millisecond, and then sleeps. Nobody waits for an idle helper, so it gives way.
@@ -92,7 +92,7 @@ private:
             if (holds(state))
                 return state;
             if (spins >= mostSpins)
-                m_state.wait(state);
+                waitWhileEqual(m_state, state);
             else if (givesWay && spins % spinsPerYield == 0)
                 std::this_thread::yield();
             else
@@ -202,7 +202,7 @@ void withStandingTeam(const std::function<void()>& work) {
 void shareThreadsWithLibraries() {
     if (openMp().setDefaultThreads == nullptr)
         fail(ErrorCode::Unsupported, "OpenMP cannot be loaded: " + openMp().file.failure(),
-             "Install Emberscope again, with its folder lib/emberscope.");
+             "Install Emberscope again, with all of its libraries.");
     openMp().setDefaultThreads(threadCount());
 }
 

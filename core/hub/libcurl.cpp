@@ -13,7 +13,7 @@ Libcurl::Libcurl() {
 
 void Libcurl::refuse() const {
     fail(ErrorCode::Unsupported, "the library for reaching the Hub cannot be loaded: " + m_library.failure(),
-         "On Debian, install libcurl4.");
+         SharedLibrary::remedy("libcurl4"));
 }
 
 const Libcurl& libcurl() {

@@ -73,8 +73,8 @@ Magick loadMagick() {
     Magick loaded;
 #define EMBER_FIND(name)                                                                                               \
     if (!file.find(#name, loaded.name))                                                                                \
-        fail(ErrorCode::Unsupported, fmt::format("GraphicsMagick cannot be loaded: {}", file.failure()),               \
-             "Reading a picture needs it; on Debian, install libgraphicsmagick-q16-3.");
+        fail(ErrorCode::Unsupported, fmt::format("the library for pictures cannot be loaded: {}", file.failure()),     \
+             SharedLibrary::remedy("libgraphicsmagick-q16-3"));
     EMBER_MAGICK_FUNCTIONS(EMBER_FIND)
 #undef EMBER_FIND
     Complaint complaint(loaded);

@@ -440,6 +440,7 @@ private slots:
                 result.output = json.dump();
             }
             result.output = replaced(replaced(result.output, out.path(), "OUT"), model, "MODEL");
+            result.output = replaced(result.output, "MODEL\\", "MODEL/");
             for (const fs::directory_entry& file : fs::directory_iterator(out.path()))
                 result.output += readFile(file);
             return result;

@@ -242,7 +242,7 @@ private slots:
         for (const fs::path& pattern : {rust, real / "zoo-full.bin"}) {
             save(*model, m_folder / "a.bin",
                  {.settings = {{releaseSetting, release}}, .templateFile = pattern, .acceptsLoss = pattern != rust});
-            QVERIFY2(layoutOf(m_folder / "a.bin") == layoutOf(real / "zoo-full.bin"), pattern.c_str());
+            QVERIFY2(layoutOf(m_folder / "a.bin") == layoutOf(real / "zoo-full.bin"), pattern.string().c_str());
         }
     }
 

@@ -1,9 +1,11 @@
 // core/hub against a mock Hub on loopback.
 
+#include "core/base/platform/file_system.h"
 #include "core/hub/listing.h"
 #include "core/hub/repository.h"
 #include "tests/mock_hub/mock_hub.h"
 #include "tests/support/support.h"
+#include "tests/support/systems.h"
 
 #include <QRegularExpression>
 #include <fmt/format.h>
@@ -24,6 +26,7 @@ using Request = const MockHub::Request&;
 using Reply = MockHub::Reply;
 
 const std::string weightsName = "model.safetensors";
+const std::string oddName = onWindows() ? "onnx/größe #1%.onnx" : "onnx/größe #1?.onnx";
 const std::string token = "hf_secret";
 
 std::string noise(std::size_t size, unsigned seed) {
@@ -121,7 +124,7 @@ private slots:
         m_folder->write("copy.json", "hello\n");
         m_folder->write("empty", "");
         fs::create_directory(*m_folder / "onnx");
-        m_folder->write("onnx/größe #1?.onnx", "abc");
+        m_folder->write(oddName, "abc");
         m_hub.emplace(m_folder->path());
     }
     void cleanup() {
@@ -180,7 +183,8 @@ private slots:
 
     void settingsFollowTheEnvironment() {
         const TempFolder home;
-        m_hub->setVariable("HOME", home.path());
+        for (const char* variable : {"HOME", "USERPROFILE"})
+            m_hub->setVariable(variable, home.path());
         m_hub->setVariable("HF_HOME", "");
         m_hub->setVariable("XDG_CACHE_HOME", "");
         QCOMPARE(hub::Settings::current().cache, home / ".cache/huggingface/hub");
@@ -243,10 +247,15 @@ private slots:
         QCOMPARE(m_progress.fraction(), 1.0);
         QCOMPARE(m_hub->bytesServed(), m_weights.size() + 6 + 3);
         // As `git hash-object` and `sha256sum` give them.
-        QCOMPARE(fs::read_symlink(repository.snapshotFolder() / "copy.json").string(),
-                 "../../blobs/ce013625030ba8dba906f756967f9e9ca394464a");
-        QCOMPARE(fs::read_symlink(repository.snapshotFolder() / "onnx/größe #1?.onnx").string(),
-                 "../../../blobs/ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+        const std::map<std::string, std::string> links{
+            {"copy.json", "../../blobs/ce013625030ba8dba906f756967f9e9ca394464a"},
+            {oddName, "../../../blobs/ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"}};
+        for (const auto& [name, blob] : links) {
+            const fs::path link = repository.snapshotFolder() / name;
+            QVERIFY(isSameFile(link, link.parent_path() / blob));
+            // Wine makes hard links.
+            QVERIFY(onWindows() || linkTarget(link) == blob);
+        }
         QCOMPARE(readFile(inCache("refs/main")), m_hub->commit());
 
         const int requests = requestsWith("/resolve/");

@@ -112,6 +112,14 @@ private slots:
         QCOMPARE(withSlashes(fs::path("a") / "b\\c"), onWindows() ? "a/b/c" : "a/b\\c");
     }
 
+    void aNameThatIsNoUnicodeStillMakesAPath() {
+        const std::string replacement = onWindows() ? "\uFFFD" : "\xff";
+        QCOMPARE(fs::path(std::string("é\xff😀")).string(), "é" + replacement + "😀");
+        if (onWindows())
+            QCOMPARE(fs::path(fs::path::string_type(1, static_cast<fs::path::value_type>(0xd800))).string(),
+                     replacement);
+    }
+
     void aShareIsNoFolderOfTheCurrentDrive() {
         if (!onWindows())
             QSKIP("Only Windows has such paths");

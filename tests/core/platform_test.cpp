@@ -11,6 +11,7 @@
 #include "core/base/platform/shared_files.h"
 #include "core/base/platform/sparse_mapping.h"
 #include "core/base/platform/spill.h"
+#include "core/base/platform/system.h"
 #include "core/base/portable_names.h"
 #include "core/base/sha256.h"
 #include "core/base/thread_limit.h"
@@ -362,6 +363,24 @@ private slots:
         const auto found = filterThrough({isWindows ? "find" : "grep", "b c"}, "a\r\nb c\r\nb\r\n", progress);
         QCOMPARE(found.value_or("failed"), "b c\r\n"s);
         QVERIFY(!filterThrough({"emberscope-no-such-program"}, "", progress));
+    }
+
+    // A lost wake-up would leave both threads asleep.
+    void aWaiterMissesNoChange() {
+        constexpr std::uint32_t turns = 200'000;
+        std::atomic<std::uint32_t> turn = 0;
+        const auto play = [&turn](std::uint32_t first) {
+            for (std::uint32_t own = first; own < turns; own += 2) {
+                for (std::uint32_t now = turn; now != own; now = turn)
+                    waitWhileEqual(turn, now);
+                ++turn;
+                wakeWaiters(turn);
+            }
+        };
+        std::thread other(play, 1);
+        play(0);
+        other.join();
+        QCOMPARE(turn.load(), turns);
     }
 
     void aThreadTakesItsVariablesAndHelpersWithIt() {

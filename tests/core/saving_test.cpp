@@ -10,6 +10,7 @@
 
 #include <fmt/format.h>
 
+#include <fstream>
 #include <list>
 
 using namespace ember;
@@ -56,10 +57,13 @@ std::string statesOfSaving(const fs::path& folder, const std::string& entry,
     beforeEachChange = [&] {
         const TempFolder& state = states.emplace_back();
         for (const fs::path& file : fs::directory_iterator(folder)) {
-            // Windows lists the files that are being written, and removes them at a kill.
-            if (!onWindows() || file.extension() != ".part")
+            // Windows lists the files that are being written, and removes them at a kill. MinGW cannot copy their
+            // links.
+            if (!onWindows())
                 fs::copy(file, state.path() / file.filename(),
                          fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+            else if (file.extension() != ".part")
+                state.write(file.filename(), readFile(file));
         }
     };
     const Result<> saved = attempt([&] { saveNew(folder); });
@@ -145,6 +149,67 @@ private slots:
         hasHardLinks = true;
         QCOMPARE(allValuesOf(folder / "m-00001-of-00004.gguf"), std::vector(8, 3.0));
         QCOMPARE(namesIn(folder.path()).size(), 4U);
+    }
+
+    void withoutLinksNoStepLosesTheOldModel() {
+        const ExportOptions options{.shardSize = 8, .acceptsLoss = true};
+        const auto partIn = [](const fs::path& folder, int part) {
+            return folder / fmt::format("m-0000{}-of-00004.gguf", part);
+        };
+        hasHardLinks = false;
+        const auto restore = qScopeGuard([] {
+            hasHardLinks = true;
+            beforeEachChange = nullptr;
+        });
+        const TempFolder folder;
+        const auto saveOver = [&] {
+            const bool isSaved = saveAs(filledWith(2), folder / "m.gguf", Replace::Yes, options).has_value();
+            beforeEachChange = nullptr;
+            QCOMPARE(allValuesOf(partIn(folder.path(), 1)), std::vector(8, isSaved ? 2.0 : 1.0));
+            QCOMPARE(std::ranges::distance(fs::directory_iterator(folder.path())), 4);
+        };
+
+        // Windows renames no file that another program has open.
+        save(filledWith(1), folder / "m.gguf", options);
+        {
+            const std::ifstream reader(partIn(folder.path(), 3));
+            saveOver();
+        }
+
+        // For one step, a folder takes each name that is free.
+        for (int failing = 0, steps = 1; failing < steps; ++failing) {
+            save(filledWith(1), folder / "m.gguf", options);
+            steps = 0;
+            beforeEachChange = [&] {
+                for (int part = 1; part <= 4; ++part) {
+                    if (const fs::path name = partIn(folder.path(), part); fs::is_directory(name))
+                        fs::remove(name);
+                    else if (steps == failing && part == 3 && !fs::exists(name))
+                        fs::create_directory(name);
+                }
+                ++steps;
+            };
+            saveOver();
+        }
+
+        // After a kill, moving the hidden files back gives one model.
+        save(filledWith(1), folder / "m.gguf", options);
+        std::list<TempFolder> states;
+        beforeEachChange = [&] {
+            const TempFolder& state = states.emplace_back();
+            const bool opens = fs::exists(partIn(folder.path(), 1));
+            for (int part = 1; part <= 4; ++part) {
+                const fs::path hidden = partIn(folder / ".saving-1.m-00001-of-00004.gguf", part);
+                copyInto(!opens && fs::exists(hidden) ? hidden : partIn(folder.path(), part), state.path());
+            }
+        };
+        saveOver();
+        std::string letters;
+        for (const TempFolder& state : states) {
+            const std::vector<double> values = allValuesOf(partIn(state.path(), 1));
+            letters += values == std::vector(8, 1.0) ? 'o' : values == std::vector(8, 2.0) ? 'n' : 'x';
+        }
+        QVERIFY2(switchesOnce(letters), letters.c_str());
     }
 
     void theOtherFormIsNotRemovedUnasked() {

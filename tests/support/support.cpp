@@ -47,11 +47,14 @@ fs::path TempFolder::write(const std::string& name, std::string_view content) co
 void backdate(const fs::path& path, std::chrono::seconds age) {
     letGoOfMappedFiles();
     const fs::file_time_type time = fs::file_time_type::clock::now() - age;
-    if (fs::is_directory(path)) {
-        for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path))
-            fs::last_write_time(entry, time);
-    }
-    fs::last_write_time(path, time);
+    const auto date = [time](const fs::path& entry) {
+        std::error_code error;
+        if (setModified(entry, time, error); error)
+            throw fs::filesystem_error("cannot backdate", entry, error);
+    };
+    if (fs::is_directory(path))
+        std::ranges::for_each(fs::recursive_directory_iterator(path), date);
+    date(path);
 }
 
 std::string readFile(const fs::path& path) {

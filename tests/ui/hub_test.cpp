@@ -133,12 +133,12 @@ private slots:
         };
         const std::vector<double> before = keys();
         driver.run("apply_adapter");
-        driver.visible<QComboBox>("file").setCurrentText(fixture("merge/llama").c_str());
+        driver.visible<QComboBox>("file").setCurrentText(ui::fromPath(fixture("merge/llama")));
         Driver::settle();
         driver.click("Apply");
         QVERIFY(keys() != before && driver.document().runnable());
         driver.run("merge");
-        driver.visible<QPlainTextEdit>("files").setPlainText(fixture("hub/llama").c_str());
+        driver.visible<QPlainTextEdit>("files").setPlainText(ui::fromPath(fixture("hub/llama")));
         driver.type("weights", "0, 1");
         Driver::settle();
         driver.click("Apply");
@@ -159,7 +159,7 @@ private slots:
     void aMergeAsksOnlyWhatItsMethodTakes() {
         HubDriver driver;
         driver.run("merge");
-        driver.visible<QPlainTextEdit>("files").setPlainText(fixture("hub/llama").c_str());
+        driver.visible<QPlainTextEdit>("files").setPlainText(ui::fromPath(fixture("hub/llama")));
         driver.type("weights", "1, 3");
         QVERIFY(!driver.window.findChild<QLineEdit*>("t")->isVisible());
         driver.choose("method", "slerp");
@@ -172,17 +172,17 @@ private slots:
     void anAdapterIsExtractedFromUnsavedChanges() {
         HubDriver driver;
         driver.run("apply_adapter");
-        driver.visible<QComboBox>("file").setCurrentText(fixture("merge/llama").c_str());
+        driver.visible<QComboBox>("file").setCurrentText(ui::fromPath(fixture("merge/llama")));
         Driver::settle();
         driver.click("Apply");
         driver.run("extractAdapter");
         QCOMPARE(driver.visible<QLineEdit>("target").text(), QDir::home().filePath("Tiny-One-lora"));
         const auto notes = [&] { return driver.visible<MessageList>("notes").text().toStdString(); };
         driver.type("target", fromPath(driver.folder / "lora"));
-        driver.type("base", fixture("hub/gpt2").c_str());
+        driver.type("base", ui::fromPath(fixture("hub/gpt2")));
         driver.click("Extract");
         QVERIFY(!notes().empty() && !fs::exists(driver.folder / "lora"));
-        driver.type("base", fixture("hub/llama").c_str());
+        driver.type("base", ui::fromPath(fixture("hub/llama")));
         driver.click("Extract");
         QVERIFY_CONTAINS(notes(), "Rank 32 keeps 100.0%");
         QVERIFY_CONTAINS(driver.rows("kept").join('\n').toStdString(), "k_proj.weight");

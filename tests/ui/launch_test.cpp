@@ -2,6 +2,7 @@
 #include "core/formats/registry.h"
 #include "tests/mock_hub/mock_hub.h"
 #include "tests/support/support.h"
+#include "tests/support/systems.h"
 #include "ui/common/text.h"
 #include "ui/shell/settings.h"
 
@@ -19,6 +20,7 @@ using namespace ember::ui;
 namespace {
 
 constexpr int patience = 60'000;
+constexpr const char* needsXdg = "the desktop entries of Linux; `./dev windows --try` proves the registry's";
 
 /// Starts of the real program by one user, whose settings and sockets are in a folder of the test's.
 class Desktop {
@@ -33,8 +35,8 @@ public:
     QProcess& start(const QStringList& arguments) {
         QProcessEnvironment environment = QProcessEnvironment::systemEnvironment();
         environment.insert("QT_QPA_PLATFORM", "offscreen");
-        environment.insert("XDG_CONFIG_HOME", fromPath(folder.path()));
-        environment.insert("XDG_RUNTIME_DIR", fromPath(folder.path()));
+        for (const char* variable : {"XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "LOCALAPPDATA"})
+            environment.insert(variable, fromPath(folder.path()));
         environment.insert(settings);
         QProcess& process = m_processes.emplace_back();
         process.setProcessEnvironment(environment);
@@ -107,7 +109,8 @@ class LaunchTest : public QObject {
 private slots:
     void startsAtOneMomentShareOneWindow() {
         Desktop desktop;
-        const QStringList names{desktop.model("a.mpk"), desktop.model("two words\n100%.mpk"),
+        const QStringList names{desktop.model("a.mpk"),
+                                desktop.model(onWindows() ? "two words 100%.mpk" : "two words\n100%.mpk"),
                                 desktop.model("模型.mpk")};
         for (const QString& name : names)
             desktop.start({name});
@@ -168,6 +171,7 @@ private slots:
     }
 
     void aDisplayThatIsNotUpIsAnError() {
+        SKIP_ON_WINDOWS("Windows has no Wayland");
         Desktop desktop;
         desktop.settings.insert("QT_QPA_PLATFORM", "wayland");
         desktop.settings.insert("WAYLAND_DISPLAY", "absent");
@@ -177,6 +181,7 @@ private slots:
     }
 
     void registeringNeedsNoDisplayAndIsUndone() {
+        SKIP_ON_WINDOWS(needsXdg);
         Desktop desktop;
         const std::filesystem::path data = desktop.folder / "data";
         desktop.settings.insert("QT_QPA_PLATFORM", "absent");
@@ -193,7 +198,7 @@ private slots:
         for (const auto& left : std::filesystem::recursive_directory_iterator(data)) {
             const std::string text = left.is_regular_file() ? readFile(left) : "";
             QVERIFY2(left.path().stem() != "emberscope" && text.find("emberscope") == std::string::npos,
-                     left.path().c_str());
+                     left.path().string().c_str());
         }
 
         desktop.settings.insert("XDG_DATA_HOME", fromPath(desktop.folder / desktop.model("a file").toStdString()));
@@ -210,6 +215,7 @@ private slots:
     }
 
     void theDesktopStartsWhatIsRegistered() {
+        SKIP_ON_WINDOWS(needsXdg);
         for (const char* tool : {"gio", "desktop-file-validate", "update-mime-database"}) {
             if (QStandardPaths::findExecutable(tool).isEmpty())
                 QSKIP("This needs libglib2.0-bin, desktop-file-utils and shared-mime-info.");
@@ -219,7 +225,7 @@ private slots:
         const TempFolder folder;
         const std::filesystem::path data = folder / dataName.toStdString();
         const QScopeGuard restore([usual = qgetenv("XDG_DATA_HOME")] { qputenv("XDG_DATA_HOME", usual); });
-        qputenv("XDG_DATA_HOME", data.c_str());
+        qputenv("XDG_DATA_HOME", data.string().c_str());
         const QString entry = fromPath(data / "applications/emberscope.desktop");
         const QString model = fromPath(folder / "a model.onnx");
         const auto start = [&] { return ask("gio", {"launch", entry, model}); };

@@ -2,6 +2,7 @@
 // EMBERSCOPE_MONKEY_STEPS change its run, and EMBERSCOPE_MONKEY_LOG prints each step.
 
 #include "core/edit/edit_kind.h"
+#include "tests/support/faults.h"
 #include "tests/support/steps_project.h"
 #include "tests/ui/monkey.h"
 #include "ui/edit/edit_dialog.h"
@@ -13,9 +14,7 @@
 #include <QSettings>
 #include <QTabWidget>
 
-#include <csignal>
 #include <map>
-#include <sys/resource.h>
 #include <typeinfo>
 
 using namespace ember;
@@ -235,16 +234,13 @@ private slots:
         QApplication::setQuitOnLastWindowClosed(false);
         for (const char* scheme : {"http", "https", "file", "mailto"})
             QDesktopServices::setUrlHandler(scheme, this, "ignoreUrl");
-        qputenv("HOME", m_home.path().c_str());
+        for (const char* variable : {"HOME", "USERPROFILE"})
+            qputenv(variable, m_home.path().string().c_str());
         // What it types may pass for a name on the Hub.
         qputenv("HF_HUB_OFFLINE", "1");
-        qputenv("HF_HUB_CACHE", (m_home / "hub").c_str());
+        qputenv("HF_HUB_CACHE", (m_home / "hub").string().c_str());
         QSettings::setPath(QSettings::NativeFormat, QSettings::UserScope, ui::fromPath(m_home.path()));
         m_clock.start();
-        // A typed size can make a lazy tensor of terabytes, and a key can save it.
-        const rlimit largestFile{256 << 20, 256 << 20};
-        std::signal(SIGXFSZ, SIG_IGN);
-        QCOMPARE(setrlimit(RLIMIT_FSIZE, &largestFile), 0);
     }
 
     void cleanupTestCase() {
@@ -312,6 +308,8 @@ private:
     TempFolder m_home;  ///< Qt's file dialog keeps its history there.
     std::map<fs::path, fs::file_time_type> m_samples = stampsOfTheSamples();
     QElapsedTimer m_clock;
+    /// A typed size can make a lazy tensor of terabytes, and a key can save it.
+    FullDisk m_disk{256 << 20};
     int m_steps = 0;
 };
 

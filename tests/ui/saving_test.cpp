@@ -1,6 +1,7 @@
 // Ctrl+S writes what it was meant for, and harms no file.
 
 #include "core/model/tree.h"
+#include "tests/support/systems.h"
 #include "tests/ui/driver.h"
 #include "ui/document/edit_history.h"
 #include "ui/export/export_dialog.h"
@@ -163,6 +164,7 @@ private slots:
     }
 
     void aCacheIsNotChangedUnaskedAndItsBlobNever() {
+        SKIP_ON_WINDOWS(needsLinks);
         Driver app;
         const fs::path blob = app.folder.write("cache/blobs/" + std::string(64, 'e'), bareSafetensors());
         const fs::path link = app.folder / "cache/snapshots/main/model.safetensors";

@@ -1,6 +1,7 @@
 // What the window shows of names that look like markup, and of numbers in a locale with decimal commas.
 
 #include "tests/support/marked_text.h"
+#include "tests/support/systems.h"
 #include "tests/ui/driver.h"
 #include "ui/common/job_bar.h"
 #include "ui/document/edit_history.h"
@@ -178,13 +179,14 @@ private slots:
 
     void aLocaleWithDecimalCommasChangesNothing() {
         const TempFolder locales;
-        if (QProcess::execute("localedef", {"-i", "de_DE", "-f", "ISO-8859-1", fromPath(locales / "de_DE")}) != 0)
+        if (!onWindows() &&
+            QProcess::execute("localedef", {"-i", "de_DE", "-f", "ISO-8859-1", fromPath(locales / "de_DE")}) != 0)
             QSKIP("localedef cannot make a German locale; it needs the package 'locales'");
         const QStringList usual = workWithNumbers();
 
         // What QApplication does at its start under LANG=de_DE.
-        qputenv("LOCPATH", locales.path().c_str());
-        QVERIFY(std::setlocale(LC_NUMERIC, "de_DE") != nullptr);
+        qputenv("LOCPATH", locales.path().string().c_str());
+        QVERIFY(std::setlocale(LC_NUMERIC, onWindows() ? "German" : "de_DE") != nullptr);
         QCOMPARE(std::to_string(0.5), "0,500000");
         QLocale::setDefault(QLocale(QLocale::German));
         const QStringList german = workWithNumbers();

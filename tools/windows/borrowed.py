@@ -9,7 +9,6 @@ from workshop import PREFIX, TARGET, locked, output, write
 
 PACKAGES = """libboost-dev libcli11-dev libeigen3-dev libexpected-dev libflatbuffers-dev libmsgpack-cxx-dev
 libprotozero-dev libtomlplusplus-dev libz-mingw-w64-dev nlohmann-json3-dev""".split()
-HEADERS_ONLY = {"libgraphicsmagick1-dev": "graphicsmagick", "libhdf5-dev": "hdf5", "libsndfile1-dev": "libsndfile"}
 #: Where a package's files go. Those in other folders, and zlib's DLL, are left out.
 FOLDERS = {
     "/usr/include/": "include/",
@@ -51,19 +50,6 @@ def borrow(package: str) -> None:
         write(stamp, version)
 
 
-def borrow_headers(package: str, source: str) -> None:
-    """Lets our code compile while a library that it loads is not built. The library's own recipe replaces them."""
-    if (PREFIX / "stamps" / source).exists():
-        return
-    for file in map(Path, output("dpkg-query", "--listfiles", package).splitlines()):
-        if file.is_relative_to("/usr/include") and file.is_file():
-            # Only glibc has features.h.
-            text = file.read_bytes().replace(b"#define H5_HAVE_FEATURES_H 1\n", b"")
-            write(PREFIX / file.relative_to("/usr"), text)
-
-
 def borrow_all() -> None:
     for package in PACKAGES:
         borrow(package)
-    for package, source in HEADERS_ONLY.items():
-        borrow_headers(package, source)

@@ -16,8 +16,6 @@ from recipe import make
 from workshop import BuildError
 
 RECIPES = [*linked.RECIPES, *dnnl.RECIPES, *loaded.RECIPES, *pictures.RECIPES, *sounds.RECIPES, *qt.RECIPES]
-#: These have never been built to the end, so they are built only when they are named.
-UNTRIED = {"graphicsmagick", "hdf5", "libsndfile", *(recipe.package for recipe in qt.RECIPES)}
 
 
 def build(packages: list[str]) -> None:
@@ -25,7 +23,7 @@ def build(packages: list[str]) -> None:
     if unknown := set(packages).difference(known):
         raise BuildError(f"There is no recipe for {', '.join(sorted(unknown))}. There are: {', '.join(known)}.")
     borrow_all()
-    for package in packages or [name for name in known if name not in UNTRIED]:
+    for package in packages or known:
         make(known[package])
 
 

@@ -10,6 +10,10 @@ from workshop import write
 CODERS = "BMP GIF JPEG PNG TIFF WEBP".split()
 #: What only its programs and X11 use.
 UNUSED = "PreRvIcccm animate average command deprecate display montage segment static unix_port widget xwindow"
+NO_COMMANDS = """
+void MagickDestroyCommandInfo(void) {}
+MagickPassFail MagickInitializeCommandInfo(void) { return MagickPass; }
+"""
 MAGICK_FEATURES = """HasJPEG HasPNG HasTIFF HasWEBP HasZLIB HasZSTD UseInstalledMagick DISABLE_COMPRESSED_FILES
 STDC_HEADERS HAS_C__func__ HAVE_ATOLL HAVE_COSF HAVE_CRYPTGENRANDOM HAVE_DECL_VSNPRINTF HAVE_DIRENT_H HAVE_FABSF
 HAVE_FSEEKO HAVE_FTIME HAVE_GETPID HAVE_INTTYPES_H HAVE_LOGF HAVE_MALLOC_H HAVE_PROCESS_H HAVE_RAISE HAVE_SEEKDIR
@@ -84,7 +88,8 @@ def magick(build: Build) -> None:
         PACKAGE_VERSION=".".join(build.numbers()),
     )
     others = rf'^ *STATICM\("(?!({"|".join(CODERS)})").*$'
-    write(build.folder / "static.c", re.sub(others, "", build.read("magick/static.c"), flags=re.M))
+    modules = re.sub(others, "", build.read("magick/static.c"), flags=re.M).replace("method=AnalyzeImage;", ";")
+    write(build.folder / "static.c", modules + NO_COMMANDS)
     coders = " ".join(f"coders/{name.lower()}.c" for name in CODERS)
     sources = build.files(f"magick/*.c {coders}", without=" ".join(f"magick/{name}.c" for name in UNUSED.split()))
     libraries = "-ltiff -lwebp -ljpeg -lpng16 -lzstd -lz -lgdi32"

@@ -12,9 +12,10 @@ from workshop import CACHE, write
 HERE = Path(__file__).with_suffix("")
 
 #: What Emberscope does not use. Debian's source also lacks the headers that `tabletevent` needs.
+#: `direct2d` stays, since text on a dense screen is drawn through DirectWrite only with it.
 UNUSED = """
     opengl dynamicgl vulkan egl sql dbus xml concurrent printsupport icu openssl schannel ssl dtls ocsp zstd brotli glib
-    androiddeployqt windeployqt pkg_config direct2d tabletevent tuiotouch
+    androiddeployqt windeployqt pkg_config direct2d1_1 tabletevent tuiotouch
     http networkdiskcache dnslookup socks5 networkproxy udpsocket sspi gssapi networklistmanager topleveldomain
     jalalicalendar islamiccivilcalendar hijricalendar concatenatetablesproxymodel transposeproxymodel
     pdf textodfwriter movie systemtrayicon

@@ -47,7 +47,9 @@ class Build:
                 command, cwd=self.folder, env=inherited | settings | variables, stdout=file, stderr=subprocess.STDOUT
             )
         if done.returncode != 0:
-            end = "\n".join(log.read_text(errors="replace").splitlines()[-30:])
+            lines = log.read_text(errors="replace").splitlines()
+            errors = [line for line in lines if re.search(r"\berror:|undefined reference", line)]
+            end = "\n".join(errors[:30] or lines[-30:])
             raise BuildError(f"{end}\n{shlex.join(map(str, command))} failed. All its output is in {log}.")
 
     def configure(self, *options: str, below: str = ".") -> None:
@@ -140,7 +142,7 @@ class Build:
             return f"#define {name} 0" if directive == "cmakedefine01" else f"/* #undef {name} */"
 
         directives = "cmakedefine01|cmakedefine" if "cmakedefine" in (text := self.read(template)) else "undef"
-        text = re.sub(rf"^# *({directives}) +(\w+)(.*)$", line, text, flags=re.M)
+        text = re.sub(rf"^ *# *({directives}) +(\w+)(.*)$", line, text, flags=re.M)
         text = re.sub(r"@(\w+)@|\$\{(\w+)\}", lambda found: known.get(found[1] or found[2], "0"), text)
         write(self.folder / target, text)
         return self.folder / target

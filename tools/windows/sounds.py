@@ -4,7 +4,7 @@ from debian_source import NEXT_RELEASE
 from recipe import Build, Recipe
 from workshop import write
 
-SNDFILE_FEATURES = """COMPILER_IS_GCC CPU_IS_LITTLE_ENDIAN OS_IS_WIN32 USE_WINDOWS_API WIN32_TARGET_DLL USE_SSE2
+SNDFILE_FEATURES = """COMPILER_IS_GCC CPU_IS_LITTLE_ENDIAN OS_IS_WIN32 USE_WINDOWS_API WIN32_TARGET_DLL
 HAVE_EXTERNAL_XIPH_LIBS HAVE_MPEG HAVE_DECL_S_IRGRP HAVE_GETTIMEOFDAY HAVE_GMTIME HAVE_IMMINTRIN_H HAVE_INTTYPES_H
 HAVE_IO_H HAVE_LOCALTIME HAVE_LRINT HAVE_LRINTF HAVE_SSIZE_T HAVE_STDBOOL_H HAVE_STDINT_H HAVE_SYS_TIME_H
 HAVE_SYS_TYPES_H HAVE_UNISTD_H"""
@@ -62,8 +62,10 @@ def sndfile(build: Build) -> None:
     values |= {"PACKAGE_NAME": "libsndfile", "CPACK_PACKAGE_VERSION_FULL": ".".join(build.numbers()), "INLINE_CODE": ""}
     build.fill("src/config.h.cmake", "config.h", SNDFILE_FEATURES, **values)
     write(build.folder / "no_encoder.c", NO_MP3_ENCODER)
-    others = "src/test_*.c src/new.c src/mpeg_l3_encode.c src/G72x/*_test.c"
-    sources = [*build.files("src/*.c src/*/*.c", without=others), build.folder / "no_encoder.c"]
+    others = "src/test_*.c src/new.c src/id3.c src/mpeg_l3_encode.c src/G72x/*_test.c"
+    # LAME would also name a tag's genre.
+    tags = build.changed("src/id3.c", "#if HAVE_MPEG", "#if 0")
+    sources = [*build.files("src/*.c src/*/*.c", without=others), tags, build.folder / "no_encoder.c"]
     libraries = "-Wl,--export-all-symbols -lFLAC -lvorbis -lopus -logg -lmpg123 -lshlwapi"
     build.library("libsndfile.dll", sources, "include src", libraries)
     build.install(build.files("include/sndfile.h"), "include")

@@ -71,11 +71,11 @@ QString withoutMnemonics(QString text) {
 
 std::filesystem::path toPath(const QString& path) {
     // An address keeps its slashes.
-    return QFile::encodeName(path.contains("://") ? path : QDir::toNativeSeparators(path)).toStdString();
+    return (path.contains("://") ? path : QDir::toNativeSeparators(path)).toStdString();
 }
 
 QString fromPath(const std::filesystem::path& path) {
-    return QFile::decodeName(pathText(path).c_str());
+    return QString::fromStdString(pathText(path));
 }
 
 QString fileNameOf(const std::filesystem::path& path) {

@@ -40,7 +40,7 @@ std::vector<Leftover> leftoversIn(const fs::path& folder) {
     // A search holds each lock for a moment, and another search must not take that for a running window.
     static std::mutex searching;
     const std::lock_guard guard(searching);
-    std::multimap<fs::file_time_type, Leftover, std::greater<>> byAge;
+    std::multimap<std::int64_t, Leftover, std::greater<>> byAge;
     std::error_code ignored;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
         const fs::path& path = entry.path();
@@ -52,7 +52,7 @@ std::vector<Leftover> leftoversIn(const fs::path& folder) {
         if (Result<UnsavedWork> work = attempt([&] { return readJournal(path); }); work && !work->isEmpty()) {
             if (!work->original.empty())
                 work->original = folder / work->original;
-            byAge.emplace(entry.last_write_time(ignored), Leftover{std::move(*work), path});
+            byAge.emplace(factsOf(path).value_or(FileFacts()).modified, Leftover{std::move(*work), path});
         }
     }
     std::vector<Leftover> leftovers(byAge.size());
@@ -67,9 +67,14 @@ void discard(const Leftover& leftover) {
 }
 
 std::string stampOf(const fs::path& file) {
-    std::error_code error;
-    const fs::file_time_type written = fs::last_write_time(file, error);
-    return error ? std::string() : fmt::format("{} {}", written.time_since_epoch().count(), fs::file_size(file, error));
+    const std::optional<FileFacts> facts = factsOf(file);
+    if (!facts)
+        return {};
+    // Journals hold the time by the file clock, and a folder's size as `file_size` gives it.
+    const auto written =
+        std::chrono::file_clock::from_sys(std::chrono::sys_days() + std::chrono::nanoseconds(facts->modified));
+    std::error_code ignored;
+    return fmt::format("{} {}", written.time_since_epoch().count(), fs::file_size(file, ignored));
 }
 
 /// The journal, its lock, and the folder of its copy. The jobs share them, and the last to end clears them away.

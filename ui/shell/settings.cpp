@@ -1,7 +1,9 @@
 #include "ui/shell/settings.h"
 
+#include "core/base/platform/user_folders.h"
+#include "ui/common/text.h"
+
 #include <QSettings>
-#include <QStandardPaths>
 
 namespace ember::ui {
 namespace {
@@ -25,7 +27,8 @@ QMap<QString, QList<int>> dividersIn(QSettings& stored) {
 }  // namespace
 
 QString Settings::defaultFile() {
-    return QStandardPaths::writableLocation(QStandardPaths::GenericConfigLocation) + "/emberscope/window.ini";
+    const std::filesystem::path folder = settingsFolder();
+    return folder.empty() ? QString() : fromPath(folder / "window.ini");
 }
 
 Settings Settings::load(const QString& file) {

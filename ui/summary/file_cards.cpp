@@ -2,6 +2,7 @@
 
 #include "core/api/folder_listing.h"
 #include "core/api/loaded_code.h"
+#include "core/base/platform/file_system.h"
 #include "core/base/text.h"
 #include "ui/common/controls.h"
 #include "ui/common/message_list.h"
@@ -36,11 +37,10 @@ void addFollowingCard(QVBoxLayout& column, Document& document, const QString& ti
     auto* job = new JobRunner(list);
     // An edit of the tensors changes neither the files nor the templates.
     const auto stateOf = [](const Model& model) {
-        std::error_code ignored;
         std::vector<NodePtr> metadata;
         for (const Child& key : model.metadata)
             metadata.push_back(key.node);
-        return std::tuple(model.origin.file, std::filesystem::last_write_time(model.origin.file, ignored), metadata);
+        return std::tuple(model.origin.file, factsOf(model.origin.file).value_or(FileFacts()).modified, metadata);
     };
     auto shown = std::make_shared<std::optional<decltype(stateOf(Model()))>>();
     const auto refresh = [=, &document] {

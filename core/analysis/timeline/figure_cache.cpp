@@ -121,7 +121,7 @@ FigureCache::FigureCache(const fs::path& cacheFolder, const fs::path& runFolder,
     HashingOutput hasher;
     hasher.write(run.string());
     m_folder = cacheFolder / "runs" / hasher.hash().substr(0, hashLength);
-    fs::last_write_time(m_folder, fs::file_time_type::clock::now(), error);
+    setModified(m_folder, fs::file_time_type::clock::now(), error);
     removeUnused(m_folder.parent_path());
     for (const fs::directory_entry& file : entriesOf(m_folder)) {
         progress.checkCancelled();

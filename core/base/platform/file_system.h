@@ -25,6 +25,8 @@ struct FileFacts {
 };
 /// `file_size` and `last_write_time`, of what a link leads to.
 std::optional<FileFacts> factsOf(const std::filesystem::path& path);
+/// `last_write_time`'s setter, for folders too.
+void setModified(const std::filesystem::path& path, std::filesystem::file_time_type time, std::error_code& error);
 
 // This process's mappings of a file keep their content through these three.
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 // What the layers above ask of the operating system, other than files.
 namespace ember {
@@ -16,6 +18,9 @@ void freeAligned(void* address);
 unsigned availableCores();
 /// Lowers the priority of the calling thread, and of the threads that it starts, below the main thread's.
 void runInBackground();
+/// Sleeps until `wakeWaiters` is called, unless `value` is no longer `old`. It may also return without cause.
+void waitWhileEqual(std::atomic<std::uint32_t>& value, std::uint32_t old);
+void wakeWaiters(std::atomic<std::uint32_t>& value);
 
 bool errorsGoToTerminal();
 
@@ -28,6 +33,9 @@ public:
     bool isLoaded() const { return m_handle != nullptr; }
     /// Why the library or the last function was not found.
     const std::string& failure() const { return m_failure; }
+
+    /// What to do about that, given Debian's package of the library.
+    static std::string remedy(std::string_view package);
 
     template <typename Function>
     bool find(const char* name, Function& function) {

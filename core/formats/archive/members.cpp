@@ -27,7 +27,7 @@ struct Libarchive {
         Function* function = nullptr;
         if (!library.find(name, function))
             fail(ErrorCode::Unsupported, "the library for tar archives cannot be loaded: " + library.failure(),
-                 "On Debian, install libarchive13.");
+                 SharedLibrary::remedy("libarchive13"));
         return function;
     }
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name that is declared

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <list>
+#include <ranges>
 
 namespace ember {
 namespace {
@@ -44,7 +45,7 @@ void renameOrFail(const fs::path& from, const fs::path& to) {
               .remedy = "Save the model again."});
 }
 
-/// Those that `Save::switchThroughLinks` makes, also where it was killed.
+/// The hidden folders of `Save::switchThroughLinks` and `Save::replaceInTurn`, also of a save that was killed.
 void removeSwitchesOf(const fs::path& entry) {
     std::vector<fs::path> folders;
     std::error_code error;
@@ -108,24 +109,15 @@ public:
         const HeldSignals held;
         if (!m_standIns.empty())
             switchToStandIns();
-        else if (m_swapsParts && !(isSplitGguf() && switchThroughLinks()))
-            removeFile(m_entry);
-        undoneOnFailure([this](std::vector<fs::path>& added) {
-            auto output = m_newParts.begin();
-            for (const PlannedFile& part : m_parts) {
-                const bool isNew = !isTaken(part.path);
-                (output++)->commit();
-                if (isNew)
-                    added.push_back(part.path);
-            }
-            syncFoldersOf(m_parts);
-            m_entries.front().commit();
-        });
+        if (m_swapsParts && m_standIns.empty() && !(isSplitGguf() && switchThroughLinks()))
+            replaceInTurn();
+        else
+            commitAll();
         if (!m_plan.superseded.empty() || !m_standIns.empty())
             syncFolder(folderOf(m_entry));
         std::ranges::for_each(m_plan.superseded, removeFile);
         std::ranges::for_each(m_standIns, removeFile);
-        if (isSplitGguf()) {
+        if (!m_parts.empty() && !m_plan.entryFor) {
             syncFolder(folderOf(m_entry));
             removeSwitchesOf(m_entry);
         }
@@ -159,6 +151,58 @@ private:
             content.writeTo(output, m_progress);
         }
         output.makeDurable();
+    }
+
+    void commitAll() {
+        undoneOnFailure([this](std::vector<fs::path>& added) {
+            auto output = m_newParts.begin();
+            for (const PlannedFile& part : m_parts) {
+                const bool isNew = !isTaken(part.path);
+                (output++)->commit();
+                if (isNew)
+                    added.push_back(part.path);
+            }
+            syncFoldersOf(m_parts);
+            m_entries.front().commit();
+        });
+    }
+
+    /// Where no one step can switch models, the old files wait in a hidden folder, and come back if the save fails.
+    /// The entry goes first and returns last, so that no loader mixes two models.
+    void replaceInTurn() {
+        const fs::path hidden = freeStandInFor(m_entry);
+        const auto aside = [&](const fs::path& file) {
+            return hidden / file.lexically_relative(m_entry.parent_path());
+        };
+        std::vector<fs::path> moved;
+        Result<> outcome = attempt([&] {
+            std::error_code error;
+            for (const PlannedFile& file : m_plan.files | std::views::reverse) {
+                if (!isTaken(file.path))
+                    continue;
+                if (fs::create_directories(aside(file.path).parent_path(), error); !error)
+                    renameEntry(file.path, aside(file.path), error);
+                if (error)
+                    fail({.code = ErrorCode::Io,
+                          .file = file.path.string(),
+                          .cause = "cannot replace this file of the old model: " + error.message(),
+                          .remedy = "Close the program that uses it, or save under another name."});
+                moved.push_back(file.path);
+            }
+            syncFolder(hidden);
+            syncFolder(folderOf(m_entry));
+            commitAll();
+        });
+        if (outcome)
+            return;
+        std::error_code error;
+        for (auto file = moved.rbegin(); file != moved.rend() && !error; ++file)
+            renameEntry(aside(*file), *file, error);
+        if (error)
+            outcome.error().remedy += " The old model's missing files are in " + hidden.string() + '.';
+        else
+            removeTree(hidden, error);
+        orThrow(std::move(outcome));
     }
 
     void switchToStandIns() {

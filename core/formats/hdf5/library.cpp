@@ -45,7 +45,7 @@ T* symbol(const char* name) {
     T* address = nullptr;
     if (!library().find(name, address))
         fail(ErrorCode::Unsupported, "the library for HDF5 cannot be loaded: " + library().failure(),
-             "On Debian 12, install libhdf5-103-1.");
+             SharedLibrary::remedy("libhdf5-dev"));
     return address;
 }
 

@@ -25,7 +25,7 @@ Function loaded(SharedLibrary& library, const char* name, std::string_view packa
     Function function = nullptr;
     if (!library.find(name, function))
         fail(ErrorCode::Unsupported, fmt::format("a library for sound cannot be loaded: {}", library.failure()),
-             fmt::format("On Debian, install {}.", package));
+             SharedLibrary::remedy(package));
     return function;
 }
 

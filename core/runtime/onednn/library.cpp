@@ -22,8 +22,9 @@ Library loadLibrary() {
     SharedLibrary file = openLibrary();
     const auto find = [&](const char* name, auto& function) {
         if (!file.find(name, function))
-            fail(ErrorCode::Unsupported, fmt::format("oneDNN cannot be loaded: {}", file.failure()),
-                 fmt::format("Running a model needs oneDNN {}; on Debian, install libdnnl-dev.", DNNL_VERSION_MAJOR));
+            fail(ErrorCode::Unsupported,
+                 fmt::format("oneDNN {} cannot be loaded: {}", DNNL_VERSION_MAJOR, file.failure()),
+                 SharedLibrary::remedy("libdnnl-dev"));
     };
     Library loaded;
 #define EMBER_QUOTE(name) #name

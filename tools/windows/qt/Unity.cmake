@@ -5,7 +5,8 @@ set(ember_compiled_alone
     archdetect qcborstreamreader qcborstreamwriter qglobal qlogging qmetaobjectbuilder qreadwritelock qsimd qstring
     qurlrecode removed_api qnetworkinterface qtcpserver
     qdrawhelper qpaintengine_raster qpathclipper qpkmhandler qplatforminputcontextfactory qtextmarkdownwriter
-    qwindowsfontengine qplaintextedit qwindowscontext
+    qpixmapcache qwindowsysteminterface qwindowsfontengine qplaintextedit qwindowscontext
+    qsidebar qaccessiblewidgets
 )
 
 function(ember_batch target)

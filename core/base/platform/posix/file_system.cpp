@@ -44,6 +44,10 @@ std::optional<FileFacts> factsOf(const fs::path& path) {
                      .modified = native::nanosecondsOf(time.tv_sec, time.tv_nsec)};
 }
 
+void setModified(const fs::path& path, fs::file_time_type time, std::error_code& error) {
+    fs::last_write_time(path, time, error);
+}
+
 void renameEntry(const fs::path& from, const fs::path& to, std::error_code& error) {
     fs::rename(from, to, error);
 }

@@ -1,5 +1,6 @@
 #include "core/base/platform/system.h"
 
+#include "core/base/platform/bundle.h"
 #include "core/base/platform/heap.h"
 #include "core/base/platform/posix/features.h"
 #include "core/base/text.h"
@@ -108,6 +109,14 @@ void runInBackground() {
 #endif
 }
 
+void waitWhileEqual(std::atomic<std::uint32_t>& value, std::uint32_t old) {
+    value.wait(old);
+}
+
+void wakeWaiters(std::atomic<std::uint32_t>& value) {
+    value.notify_all();
+}
+
 bool errorsGoToTerminal() {
     return ::isatty(STDERR_FILENO) != 0;
 }
@@ -127,6 +136,10 @@ SharedLibrary::SharedLibrary(const std::string& name, const std::string& version
         if (m_failure.empty() || m_failure.starts_with(bundled))
             m_failure = loaderFailure();
     }
+}
+
+std::string SharedLibrary::remedy(std::string_view package) {
+    return isBundled() ? "Install Emberscope again." : fmt::format("On Debian, install {}.", package);
 }
 
 void* SharedLibrary::addressOf(const char* name) {

@@ -14,6 +14,9 @@ namespace {
 namespace fs = std::filesystem;
 using namespace windows;
 
+constexpr std::int64_t ticksPerSecond = 10'000'000;
+constexpr std::int64_t secondsFrom1601To1970 = 11'644'473'600;
+
 bool has(DWORD attributes, DWORD attribute) {
     return attributes != INVALID_FILE_ATTRIBUTES && (attributes & attribute) != 0;
 }
@@ -124,8 +127,6 @@ fs::path weaklyRealPath(const fs::path& path, std::error_code& error) {
 }
 
 std::optional<FileFacts> factsOf(const fs::path& path) {
-    constexpr std::uint64_t ticksPerSecond = 10'000'000;
-    constexpr std::int64_t secondsFrom1601To1970 = 11'644'473'600;
     // A folder's listing lags behind a file that is being written, so the file itself is asked.
     const auto stamp = stampOf(openToExamine(extendedName(path)));
     if (!stamp)
@@ -134,6 +135,17 @@ std::optional<FileFacts> factsOf(const fs::path& path) {
     const auto ticks = static_cast<std::int64_t>(stamp->written % ticksPerSecond);
     return FileFacts{.size = has(stamp->attributes, FILE_ATTRIBUTE_DIRECTORY) ? 0 : stamp->size,
                      .modified = native::nanosecondsOf(seconds - secondsFrom1601To1970, 100 * ticks)};
+}
+
+void setModified(const fs::path& path, fs::file_time_type time, std::error_code& error) {
+    const std::chrono::nanoseconds since1970 = std::chrono::file_clock::to_sys(time).time_since_epoch();
+    FILE_BASIC_INFO basics{};
+    basics.LastWriteTime.QuadPart = secondsFrom1601To1970 * ticksPerSecond + since1970.count() / 100;
+    const Descriptor file =
+        openFile(extendedName(path), FILE_WRITE_ATTRIBUTES, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS);
+    const bool isSet =
+        file.isOpen() && ::SetFileInformationByHandle(handleOf(file), FileBasicInfo, &basics, sizeof basics);
+    error = isSet ? std::error_code() : native::lastError();
 }
 
 std::error_code native::renameIntoPlace(const fs::path& from, const fs::path& to, bool mayReplace) {

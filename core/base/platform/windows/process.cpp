@@ -166,9 +166,15 @@ std::filesystem::path homeFolder() {
     return userFolder("USERPROFILE", FOLDERID_Profile);
 }
 
-std::filesystem::path cacheFolder() {
+// Not the roaming folder, since the settings hold this computer's paths and screens.
+std::filesystem::path settingsFolder() {
     const std::filesystem::path folder = userFolder("LOCALAPPDATA", FOLDERID_LocalAppData);
-    return folder.empty() ? folder : folder / "Emberscope" / "cache";
+    return folder.empty() ? folder : folder / "Emberscope";
+}
+
+std::filesystem::path cacheFolder() {
+    const std::filesystem::path folder = settingsFolder();
+    return folder.empty() ? folder : folder / "cache";
 }
 
 // libcurl asks Windows' own store.

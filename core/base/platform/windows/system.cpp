@@ -48,9 +48,18 @@ unsigned availableCores() {
     return ours != 0 ? std::popcount(ours) : std::max<unsigned>(1, ::GetActiveProcessorCount(ALL_PROCESSOR_GROUPS));
 }
 
-// No thread inherits it; openmp.c passes it on to the pool.
+// No thread inherits it; thread_pool.c passes it on to the pool.
 void runInBackground() {
     ::SetThreadPriority(::GetCurrentThread(), THREAD_PRIORITY_BELOW_NORMAL);
+}
+
+// Without futexes, GCC 12's `atomic::wait` can sleep through the only notification (its bug 106183).
+void waitWhileEqual(std::atomic<std::uint32_t>& value, std::uint32_t old) {
+    ::WaitOnAddress(&value, &old, sizeof old, INFINITE);
+}
+
+void wakeWaiters(std::atomic<std::uint32_t>& value) {
+    ::WakeByAddressAll(&value);
 }
 
 SharedLibrary::SharedLibrary(const std::string& name, const std::string& /*version*/) {
@@ -60,6 +69,10 @@ SharedLibrary::SharedLibrary(const std::string& name, const std::string& /*versi
                                 LOAD_LIBRARY_SEARCH_APPLICATION_DIR | LOAD_LIBRARY_SEARCH_SYSTEM32);
     if (const std::error_code error = native::lastError(); m_handle == nullptr)
         m_failure = fmt::format("{}: {}", file, error.message());
+}
+
+std::string SharedLibrary::remedy(std::string_view /*package*/) {
+    return "Install or unpack Emberscope again, with all of its folder bin.";
 }
 
 void* SharedLibrary::addressOf(const char* name) {

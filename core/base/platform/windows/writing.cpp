@@ -96,7 +96,7 @@ bool native::flushToDisk(const Descriptor& file) {
 
 std::string spillFolder() {
     const std::wstring folder = textFrom([](wchar_t* buffer, DWORD room) { return ::GetTempPathW(room, buffer); });
-    return toUtf8(folder);
+    return fs::path(folder).parent_path().string();  // it ends in a backslash
 }
 
 Descriptor createNamelessFile() {
