@@ -17,7 +17,7 @@ ember_windows_library(tl::expected)
 ember_windows_library(fmt::fmt -lfmt)
 ember_windows_library(hwy::hwy -lhwy)
 ember_windows_library(ICU::uc -licuuc -licudt)
-ember_windows_library(PkgConfig::cairo -lcairo -lpixman-1 -lpng16 -lz -lgdi32 -lmsimg32)
+ember_windows_library(PkgConfig::cairo -lcairo -lpixman-1 -lpng16 -lz -ldelayed_gdi32 -ldelayed_user32)
 ember_windows_library(PkgConfig::deflate -ldeflate)
 ember_windows_library(PNG::PNG -lpng16 -lz)
 ember_windows_library(ZLIB::ZLIB -lz)
@@ -30,7 +30,7 @@ set(YAML_LIBRARY -lyaml)
 set(ZSTD_LIBRARY -lzstd)
 
 # Those of Windows itself that core/base/platform calls, beyond the compiler's defaults.
-set(EMBER_SYSTEM_LIBRARIES -lbcrypt -lntdll -lole32 -lpsapi -lshlwapi -lsynchronization -luuid)
+set(EMBER_SYSTEM_LIBRARIES -lbcrypt -lntdll -lole32 -lpsapi -lshlwapi -lsynchronization -luuid -lwinmm)
 
 # A program looks for DLLs and Qt's plugins in its own folder. These links let it run where it is built.
 function(ember_link_dlls folder)

@@ -220,6 +220,10 @@ void Cache::store(const std::string& commit, const RemoteFile& file, const Fetch
     createFolders(m_folder / "blobs");
 
     const fs::path blob = blobOf(file);
+    const fs::path place = snapshot(commit) / file.path;
+    // A hard link would keep the damaged blob's content, and then pass for a file that was saved over.
+    if (!isLink(place) && isSameFile(place, blob))
+        discard(place);
     fs::path part = partOf(file);
     if (!isLocked)
         part.replace_extension(fmt::format("{:08x}.incomplete", std::random_device()()));
@@ -239,7 +243,6 @@ void Cache::store(const std::string& commit, const RemoteFile& file, const Fetch
     if (provide(commit, file))
         return;
     // On a file system without links, the snapshot holds the file itself.
-    const fs::path place = snapshot(commit) / file.path;
     createFolders(place.parent_path());
     GrowingFile(blob).finishAs(place);
 }

@@ -132,7 +132,7 @@ private slots:
         const CliRun run = (FullDisk(1 << 20), runCli({"inspect", folder / "a.mpk.gz"}));
         usual.isNull() ? qunsetenv(variable) : qputenv(variable, usual);
         QCOMPARE(run.status, 2);
-        QVERIFY_CONTAINS(run.errors, folder.path().string() + ": cannot write");
+        QVERIFY_CONTAINS(run.errors, folder.path().make_preferred().string() + ": cannot write");
         QCOMPARE(contentsBelow(folder.path()).size(), 1U);
     }
 };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tests/support/locations.h"
+#include "tests/support/programs.h"
 
 #include <QFile>
 #include <QFloat16>
@@ -50,7 +51,7 @@ inline QStringList stringsOf(const QJsonValue& list) {
 inline QJsonObject cli(const QStringList& arguments, int status = 0) {
     QProcess process;
     process.setWorkingDirectory(inRepository({}));
-    process.start(QString::fromStdString(program("emberscope-cli").string()), arguments + QStringList{"--json"});
+    startCli(process, arguments + QStringList{"--json"});
     const bool ended = process.waitForFinished(-1) && process.exitStatus() == QProcess::NormalExit;
     const QByteArray output = process.readAllStandardOutput();
     if (!ended || process.exitCode() != status)

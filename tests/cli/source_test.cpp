@@ -39,7 +39,7 @@ void run(const Words& arguments) {
 class SourceTest : public QObject {
     Q_OBJECT
 
-    std::string path(const std::string& name) const { return *m_folder / name; }
+    std::string path(const std::string& name) const { return (*m_folder / name).make_preferred(); }
     Values valuesIn(const std::string& file, const std::string& tensor) const {
         return valuesOf(tensorAt(*open(path(file)), tensor));
     }

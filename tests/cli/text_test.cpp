@@ -140,12 +140,14 @@ private slots:
     }
 
     void anExtensionInCapitalsWritesTheSame() {
+        // On Windows the two names are one.
         const TempFolder folder;
+        const TempFolder other;
         const Snapshot model = open(fixture("burn/0.21/mlp-full.mpk"));
         for (const QString name :
              {"a.bpk", "a.mpk.gz", "a.json", "a.bin", "a.safetensors", "a.npz", "b.safetensors.index.json"}) {
             const fs::path lower = folder / name.toStdString();
-            const fs::path upper = folder / (name.front() + name.mid(1).toUpper()).toStdString();
+            const fs::path upper = other / (name.front() + name.mid(1).toUpper()).toStdString();
             save(*model, lower);
             save(*model, upper);
             QCOMPARE(open(upper)->origin.format.id, open(lower)->origin.format.id);

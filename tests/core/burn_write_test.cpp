@@ -320,7 +320,7 @@ private slots:
         const Snapshot model = open(fixture("burn/0.21/mlp-double.mpk"));
         std::vector<std::string> recorders;
         for (const Preset& preset : allPresets()) {
-            const fs::path file = m_folder / ("preset." + std::string(preset.extension));
+            const fs::path file = (m_folder / "preset").replace_extension(preset.extension);
             save(*model, file, {.settings = {{presetSetting, std::string(preset.name)}}});
             const Snapshot result = open(file);
             const std::string format = *textOf(ember::findChild(result->metadata, "format"));

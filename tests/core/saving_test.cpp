@@ -162,9 +162,11 @@ private slots:
             beforeEachChange = nullptr;
         });
         const TempFolder folder;
+        int failures = 0;
         const auto saveOver = [&] {
             const bool isSaved = saveAs(filledWith(2), folder / "m.gguf", Replace::Yes, options).has_value();
             beforeEachChange = nullptr;
+            failures += isSaved ? 0 : 1;
             QCOMPARE(allValuesOf(partIn(folder.path(), 1)), std::vector(8, isSaved ? 2.0 : 1.0));
             QCOMPARE(std::ranges::distance(fs::directory_iterator(folder.path())), 4);
         };
@@ -191,6 +193,7 @@ private slots:
             };
             saveOver();
         }
+        QVERIFY(failures > 0);
 
         // After a kill, moving the hidden files back gives one model.
         save(filledWith(1), folder / "m.gguf", options);
@@ -200,7 +203,8 @@ private slots:
             const bool opens = fs::exists(partIn(folder.path(), 1));
             for (int part = 1; part <= 4; ++part) {
                 const fs::path hidden = partIn(folder / ".saving-1.m-00001-of-00004.gguf", part);
-                copyInto(!opens && fs::exists(hidden) ? hidden : partIn(folder.path(), part), state.path());
+                state.write(hidden.filename(),
+                            readFile(!opens && fs::exists(hidden) ? hidden : partIn(folder.path(), part)));
             }
         };
         saveOver();
@@ -209,7 +213,7 @@ private slots:
             const std::vector<double> values = allValuesOf(partIn(state.path(), 1));
             letters += values == std::vector(8, 1.0) ? 'o' : values == std::vector(8, 2.0) ? 'n' : 'x';
         }
-        QVERIFY2(switchesOnce(letters), letters.c_str());
+        QVERIFY2(switchesOnce(letters) && letters.ends_with('n'), letters.c_str());
     }
 
     void theOtherFormIsNotRemovedUnasked() {

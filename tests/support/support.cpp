@@ -9,8 +9,7 @@
 #include "core/frontends/torchscript/torchscript.h"
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
-
-#include <QProcess>
+#include "tests/support/programs.h"
 
 #include <fstream>
 #include <numeric>
@@ -130,7 +129,7 @@ CliRun runCli(const std::vector<std::string>& arguments) {
         list.append(QString::fromStdString(argument));
     letGoOfMappedFiles();
     QProcess process;
-    process.start(QString::fromStdString(program("emberscope-cli").string()), list);
+    startCli(process, list);
     if (!process.waitForFinished(-1) || process.exitStatus() != QProcess::NormalExit)
         fail(ErrorCode::Internal, "emberscope-cli crashed or did not start");
     return {process.exitCode(), process.readAllStandardOutput().toStdString(),

@@ -203,7 +203,7 @@ private slots:
         want(app, "For llama.cpp");
         app.choose("quantize", "Q8_0");
         QCOMPARE(fields(app), "calibration quantize shards tensorTypes");
-        QVERIFY(app.visible<QLineEdit>("target").text().endsWith("/llama-Q8_0.gguf"));
+        QVERIFY(app.visible<QLineEdit>("target").text().endsWith(QDir::toNativeSeparators("/llama-Q8_0.gguf")));
         app.type("target", fromPath(app.folder / "m.gguf"));
         app.type("tensorTypes", "ffn_down = q4_0, attn_v=f16");
         const QString size = app.visible<QLabel>("size").toolTip();
@@ -372,9 +372,9 @@ private slots:
         const QLineEdit& target = app.visible<QLineEdit>("target");
         const QListWidget& purposes = app.visible<QListWidget>("purpose");
         want(app, "As it is");
-        QVERIFY2(target.text().endsWith("/model.exported.mpk"), qPrintable(target.text()));
+        QVERIFY2(target.text().endsWith(QDir::toNativeSeparators("/model.exported.mpk")), qPrintable(target.text()));
         want(app, "For PyTorch");
-        QVERIFY2(target.text().endsWith("/model.pt"), qPrintable(target.text()));
+        QVERIFY2(target.text().endsWith(QDir::toNativeSeparators("/model.pt")), qPrintable(target.text()));
         app.type("target", "other.pth");
         app.choose("precision", "Half");
         QCOMPARE(target.text(), "other.pth");

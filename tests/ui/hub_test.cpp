@@ -1,5 +1,6 @@
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
+#include "tests/support/systems.h"
 #include "tests/ui/driver.h"
 #include "ui/common/message_list.h"
 #include "ui/common/panels.h"
@@ -28,7 +29,7 @@ class HubDriver : public Driver {
 public:
     explicit HubDriver(const QString& type = "llama") {
         fs::create_directories(model);
-        fs::copy(fixture("hub/llama"), model);
+        copyInto(fixture("hub/llama"), model);
         QString config = QString::fromStdString(readFile(model / "config.json"));
         folder.write(model / "config.json", config.replace("\"llama\"", '"' + type + '"').toStdString());
         open(model);
@@ -40,7 +41,7 @@ public:
     void compareWithTuned() {
         const fs::path tuned = folder / "models--maker--Tiny-Two/snapshots/4567cdef";
         fs::create_directories(tuned);
-        fs::copy(model, tuned);
+        copyInto(model, tuned);
         Model changed = *test::open(model);
         changed.tree = mapTensors(changed.tree, [](const std::string& path, const Tensor& tensor) {
             std::vector<double> values = valuesOf(tensor);

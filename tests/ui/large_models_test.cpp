@@ -70,7 +70,9 @@ fs::path writeSparse(const fs::path& file) {
         .write(reinterpret_cast<const char*>(&length), sizeof(length))
         .write(text.data(), std::ssize(text))
         .write(reinterpret_cast<const char*>(bias.data()), sizeof(bias));
-    fs::resize_file(file, sizeof(length) + length + end);
+    // MinGW's `resize_file` stops at 2 GiB.
+    Driver::require(QFile::resize(fromPath(file), static_cast<qint64>(sizeof(length) + length + end)),
+                    "cannot grow the file");
     return file;
 }
 

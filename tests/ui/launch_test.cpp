@@ -64,8 +64,9 @@ public:
 
     bool hasOpened(const QStringList& names) const {
         const QStringList recent = recentFiles();
-        return std::ranges::all_of(
-            names, [&](const QString& name) { return recent.contains(fromPath(folder / name.toStdString())); });
+        return std::ranges::all_of(names, [&](const QString& name) {
+            return recent.contains(fromPath((folder / name.toStdString()).make_preferred()));
+        });
     }
 
     std::ptrdiff_t running() const { return std::ranges::count(m_processes, QProcess::Running, &QProcess::state); }

@@ -39,7 +39,7 @@ fs::path yardOf(const Driver& app) {
 void fillYard(const fs::path& yard) {
     fs::create_directories(yard / "loose");
     fs::create_directories(yard / "nameless");
-    fs::copy(sample(""), yard / "run", fs::copy_options::recursive);
+    fs::copy(sample("").parent_path(), yard / "run", fs::copy_options::recursive);
     fs::copy(fixture("runs/lightning_logs"), yard / "lightning_logs", fs::copy_options::recursive);
     fs::copy(sourceFile("resources/samples/fashion-mnist.carton"), yard / "model.carton");
     fs::copy(writeStepsProject(yard / "steps"), yard / "steps/other.bpk");

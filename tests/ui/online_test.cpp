@@ -3,6 +3,7 @@
 #include "core/model/tree.h"
 #include "core/tensor/views.h"
 #include "tests/mock_hub/mock_hub.h"
+#include "tests/support/systems.h"
 #include "tests/ui/driver.h"
 #include "ui/commands/command_palette.h"
 #include "ui/common/file_dialogs.h"
@@ -37,7 +38,10 @@ constexpr const char* matrix = "model.layers.1.mlp.up_proj.weight";
 /// A tiny Llama on a mock of the Hub. A wide MLP makes its weights far larger than what any read of headers takes.
 class Served {
 public:
-    Served() : hub(write(source / "model")) { hub.setVariable("HOME", source.path().string()); }
+    Served() : hub(write(source / "model")) {
+        for (const char* variable : {"HOME", "USERPROFILE"})
+            hub.setVariable(variable, source.path().string());
+    }
 
     std::uint64_t weights() const { return fs::file_size(source / "model/model.safetensors"); }
 
@@ -243,10 +247,10 @@ private slots:
 
         // A new window has the address in its list, and finds the journal.
         fs::create_directories(app.source / "next/unsaved");
-        fs::copy(app.folder / "window.ini", app.source / "next");
+        copyInto(app.folder / "window.ini", app.source / "next");
         for (const fs::directory_entry& journal : fs::directory_iterator(app.folder / "unsaved")) {
             if (journal.path().extension() == ".json")
-                fs::copy(journal, app.source / "next/unsaved");
+                copyInto(journal, app.source / "next/unsaved");
         }
         MainWindow next(fromPath(app.source / "next/window.ini"));
         next.show();

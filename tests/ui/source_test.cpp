@@ -91,7 +91,8 @@ private slots:
     void theSampleShowsItsRustWithShapes() {
         SourceDriver app;
         app.open(sample("checkpoint/model-3.mpk"));
-        QVERIFY_CONTAINS(app.messages("source"), "FashionCnn::forward in src/model.rs");
+        QVERIFY_CONTAINS(app.messages("source"),
+                         "FashionCnn::forward in " + (std::filesystem::path("src") / "model.rs").string());
         QVERIFY(app.rows().join('\n').contains("0 | ConvBlock"));
         app.run("forwardPage");
         QCOMPARE(app.remarkOf(42), "batch × 400");
@@ -114,13 +115,13 @@ private slots:
         QCOMPARE(app.document().selection().path, "head.weight");
 
         graph.selectNode(std::ranges::find(nodes, "Relu", &GraphNode::op) - nodes.begin());
-        QCOMPARE(app.shown("sourceFile"), "src/cell.rs");
+        QCOMPARE(app.shown("sourceFile"), QDir::toNativeSeparators("src/cell.rs"));
         QCOMPARE(app.code().cursorLine(), 16U);
 
         app.run("summary");
         app.clickRow({"head"});
         app.run("forwardPage");
-        QCOMPARE(app.shown("sourceFile"), "src/lib.rs");
+        QCOMPARE(app.shown("sourceFile"), QDir::toNativeSeparators("src/lib.rs"));
         QCOMPARE(app.code().cursorLine(), 26U);
     }
 
@@ -133,7 +134,7 @@ private slots:
         app.edit("src/cell.rs", "relu(mixed + state)", "relu(mixed + )");
         QVERIFY(!app.document().runnable());
         QVERIFY_CONTAINS(app.messages(), "cell.rs, line 17");
-        QCOMPARE(app.shown("sourceFile"), "src/lib.rs");
+        QCOMPARE(app.shown("sourceFile"), QDir::toNativeSeparators("src/lib.rs"));
         QCOMPARE(app.code().firstLineInView(), 5U);
         QCOMPARE(app.visible<GraphPanel>().view().scene()->outline().graph, graph);
         app.click("Go There");
@@ -145,7 +146,7 @@ private slots:
         app.edit("Cargo.toml", "[package", "[package]");
         app.edit("src/lib.rs", "head: Linear<B, (", "head: Linear<B>,");
         app.edit("src/cell.rs", "relu(mixed + )", "mixed.tanh() + state");
-        QCOMPARE(app.shown("sourceFile"), "src/cell.rs");
+        QCOMPARE(app.shown("sourceFile"), QDir::toNativeSeparators("src/cell.rs"));
         QCOMPARE(app.code().firstLineInView(), top);
         QCOMPARE(app.remarkOf(17), "batch × 2");
         QVERIFY(std::ranges::count(app.document().runnable()->graph->nodes, "Tanh", &GraphNode::op) > 0);
@@ -218,7 +219,7 @@ private slots:
         app.open(app.model);
         QVERIFY_CONTAINS(app.messages("source"), "cell.rs, line 17");
         app.run("forwardPage");
-        QCOMPARE(app.shown("sourceFile"), "src/cell.rs");
+        QCOMPARE(app.shown("sourceFile"), QDir::toNativeSeparators("src/cell.rs"));
         QVERIFY(app.remarkOf(17).startsWith("✕"));
         app.visible<MessageList>("sourceMessages").findChild<QAbstractButton*>()->click();
         Driver::settle();
@@ -285,7 +286,7 @@ private slots:
         }
         app.folder.write("steps/runs/best.bpk", readFile(app.model));
         app.open(app.project);
-        QCOMPARE(app.rows("projectCheckpoints"), (QStringList{"model.bpk", "runs/best.bpk"}));
+        QCOMPARE(app.rows("projectCheckpoints"), (QStringList{"model.bpk", QDir::toNativeSeparators("runs/best.bpk")}));
 
         fs::remove_all(app.project / "runs");
         fs::rename(app.model, app.folder / "model.bpk");

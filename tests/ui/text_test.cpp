@@ -133,9 +133,10 @@ class TextTest : public QObject {
 private slots:
     void namesStayTextEverywhere() {
         Driver app;
-        const fs::path file = app.folder / "<u>&m.onnx";
+        const std::string name = onWindows() ? "&m" : "<u>&m";
+        const fs::path file = app.folder / (name + ".onnx");
         save(markedModel(2), file);
-        save(markedModel(3), app.folder / "<u>&m 2.onnx");
+        save(markedModel(3), app.folder / (name + " 2.onnx"));
         QList<Shown> all;
 
         app.open(file);
@@ -155,12 +156,12 @@ private slots:
         app.click("Export");
         app.click("Open");
         visitViews(app, "views", all);
-        app.window.compare({file}, {app.folder / "<u>&m 2.onnx"});
+        app.window.compare({file}, {app.folder / (name + " 2.onnx")});
         Driver::settle();
         visitViews(app, "compareViews", all);
-        save(modelOf({{markedName, counting({2})}}), app.folder.write("<u>&m/model-1.safetensors", ""));
-        app.folder.write("<u>&m/train/epoch-1/<u>&m.log", "1\n<u>&m");
-        app.open(app.folder / "<u>&m");
+        save(modelOf({{markedName, counting({2})}}), app.folder.write(name + "/model-1.safetensors", ""));
+        app.folder.write(name + "/train/epoch-1/" + name + ".log", "1\n<u>&m");
+        app.open(app.folder / name);
         all += shownBy(app.window);
 
         std::set<QString> places;

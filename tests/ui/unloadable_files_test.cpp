@@ -137,7 +137,8 @@ private slots:
         app.pick(app.folder / "run");
         app.click("Convert");
         QCOMPARE(app.visible<QLabel>("tally").text(), "1 converted, 1 failed, 1 copied.");
-        QVERIFY_CONTAINS(listed(app, "report"), "checkpoint/model-2.mpk: Failed: the file is empty");
+        QVERIFY_CONTAINS(listed(app, "report"),
+                         QDir::toNativeSeparators("checkpoint/model-2.mpk: Failed: the file is empty").toStdString());
         QCOMPARE(pathsOf(*test::open(app.folder / "run-converted/checkpoint/model-1.bpk")), pathsOfMlp());
 
         app.click("Convert");

@@ -4,7 +4,7 @@ import re
 
 from debian_source import NEXT_RELEASE
 from recipe import Build, Recipe
-from workshop import output, write
+from workshop import TARGET, output, write
 
 #: What we ask of ICU's data: normal forms, graphemes, the names of encodings, and those of languages in English.
 ICU_DATA = re.compile(
@@ -63,6 +63,14 @@ def cairo(build: Build) -> None:
     build.library("libcairo.a", [build.source / "src" / name for name in names], "src")
     headers = build.files("cairo-version.h src/cairo.h src/cairo-deprecated.h")
     build.install([*headers, build.folder / "cairo-features.h"], "include/cairo")
+    # Most commands draw nothing, and loading the desktop's libraries would be a large part of their start.
+    called = set(re.findall(r" U (?:__imp_)?(\w+)", output(f"{TARGET}-nm", build.folder / "libcairo.a")))
+    for name in ("gdi32", "user32"):
+        offered = re.findall(r" I __imp_(\w+)", output(f"{TARGET}-nm", f"/usr/{TARGET}/lib/lib{name}.a"))
+        lines = [f"LIBRARY {name}.dll", "EXPORTS", *sorted(called.intersection(offered)), ""]
+        write(build.folder / f"{name}.def", "\n".join(lines))
+        build.run(f"{TARGET}-dlltool", "--input-def", f"{name}.def", "--output-delaylib", f"libdelayed_{name}.a")
+        build.install([build.folder / f"libdelayed_{name}.a"], "lib")
 
 
 def deflate(build: Build) -> None:
@@ -120,7 +128,7 @@ RECIPES = [
     Recipe("highway", highway, ["-DHWY_STATIC_DEFINE", HOT_CXX]),
     Recipe("icu", icu, ["-O1", "-DU_COMMON_IMPLEMENTATION", "-DU_STATIC_IMPLEMENTATION", "-D_WIN32_WINNT=0x0A00"]),
     PNG,
-    Recipe("cairo", cairo, CAIRO_OPTIONS.split(), [PIXMAN, PNG]),
+    Recipe("cairo", cairo, CAIRO_OPTIONS.split(), [PIXMAN, PNG], revision=2),
     Recipe("libdeflate", deflate),
     Recipe("kissfft", kissfft, ["-Dkiss_fft_scalar=float"]),
     Recipe("libonig", oniguruma, ["-DONIG_STATIC"]),

@@ -8,6 +8,7 @@
 #include <QAbstractButton>
 #include <QBoxLayout>
 #include <QCoreApplication>
+#include <QDir>
 #include <QHeaderView>
 #include <QKeyEvent>
 #include <QLabel>
@@ -153,7 +154,7 @@ void CommandPalette::filter(const QString& query) {
     std::vector<std::tuple<bool, int, int>> ranked;
     for (int index = 0; const Entry& entry : m_entries) {
         // A file's name is no command, and yields to one.
-        std::optional<int> total = entry.title.contains('/') && !words.empty() ? 1 : 0;
+        std::optional<int> total = entry.title.contains(QDir::separator()) && !words.empty() ? 1 : 0;
         for (const QString& word : words) {
             const auto distance = distanceOf(word, entry.title, entry.place + ' ' + entry.keywords);
             total = total && distance ? std::optional(*total + *distance) : std::nullopt;

@@ -51,6 +51,9 @@ void prepareConsole() {
     // The C library would hand a console each byte by itself. It has no buffering by lines, so writers flush.
     if (::_fileno(stdout) >= 0 && ::_isatty(::_fileno(stdout)) != 0)
         static_cast<void>(std::setvbuf(stdout, nullptr, _IOFBF, 16 << 10));
+    // It would hold back what goes to a redirected stderr, such as the note before a long download.
+    if (::_fileno(stderr) >= 0)
+        static_cast<void>(std::setvbuf(stderr, nullptr, _IONBF, 0));
     // Both streams may be one screen, so all modes are read before one is set.
     for (std::size_t index = 0; index < consoleStreams.size(); ++index) {
         if (DWORD mode = 0; ::GetConsoleMode(::GetStdHandle(consoleStreams[index]), &mode))

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <QProcess>
+
+namespace ember::test {
+
+void startCli(QProcess& process, const QStringList& arguments);
+
+}  // namespace ember::test
