@@ -36,6 +36,8 @@ if(WIN32)
     set(EMBER_HOT_OPTIONS -fno-ipa-ra)
     # Our limits on nesting count on Linux's 8 MB of stack. This size serves every thread.
     add_link_options(LINKER:--stack,8388608)
+    # Wine maps a program whose sections lie on whole pages, and has to read any other.
+    add_link_options(LINKER:--file-alignment,4096)
 else()
     include(CheckLinkerFlag)
     check_linker_flag(CXX -fuse-ld=mold HAVE_MOLD)

@@ -131,6 +131,10 @@ int main(int argc, char** argv) {
         return refuse("there is no display to open the window on: neither WAYLAND_DISPLAY nor DISPLAY is set. "
                       "emberscope-cli needs none.");
 
+    // Explorer starts us in the checkpoint's folder, which its training run may want to remove.
+    if (ember::usingHoldsFolders())
+        QDir::setCurrent(QDir::homePath());
+
     // A comparison keeps its own process, since git deletes the two files as soon as its difftool returns.
     ember::gui::HandOver handOver;
     if (!files.empty() && !parser.isSet(diff) && !parser.isSet(newWindow) && handOver.give(files))

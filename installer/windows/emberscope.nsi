@@ -203,10 +203,10 @@ Section
     CreateShortcut "${PROMPT_LINK}" "$INSTDIR\Command Prompt.cmd" "" "$INSTDIR\bin\emberscope-cli.exe"
     CreateShortcut "${MANUAL_LINK}" "$INSTDIR\Manual.html"
 !ifdef HAS_WINDOW
-    ClearErrors
-    ExecWait '"$INSTDIR\bin\emberscope.exe" --register' $0
-    ${If} ${Errors}
-    ${OrIf} $0 <> 0
+    ; Without nsExec's pipe, the program would give its answer in a message box.
+    nsExec::ExecToLog '"$INSTDIR\bin\emberscope.exe" --register'
+    Pop $0
+    ${If} $0 != 0
         !insertmacro Refuse ${FAILED} "Emberscope is in $INSTDIR, but its menu entry and file types could not be added. \
             Start bin\emberscope.exe there, and add them from its Help menu."
     ${EndIf}
@@ -242,7 +242,8 @@ Section Uninstall
         ; Another copy may have registered since.
         ReadRegStr $0 HKCU "${REGISTERED_KEY}" ""
         ${If} $0 == "$INSTDIR\bin\emberscope.exe"
-            ExecWait '"$0" --unregister'
+            nsExec::ExecToLog '"$0" --unregister'
+            Pop $0
         ${EndIf}
     ${EndIf}
 

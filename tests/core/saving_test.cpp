@@ -216,6 +216,14 @@ private slots:
         QVERIFY2(switchesOnce(letters) && letters.ends_with('n'), letters.c_str());
     }
 
+    void aNameInOtherCapitalsKeepsItsNewShards() {
+        const TempFolder folder;
+        save(filledWith(1), folder / "model.safetensors", {.shardSize = 16});
+        save(filledWith(2), folder / "Model.safetensors", {.shardSize = 16});
+        QCOMPARE(allValuesOf(folder / "Model.safetensors.index.json"), std::vector(8, 2.0));
+        QCOMPARE(namesIn(folder.path()).size(), onWindows() ? 3U : 6U);
+    }
+
     void theOtherFormIsNotRemovedUnasked() {
         const TempFolder folder;
         const fs::path target = folder / "model.safetensors";

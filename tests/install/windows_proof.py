@@ -54,7 +54,10 @@ class Proof:
         return self.wine.run(self.installed / "bin/emberscope-cli.exe", *arguments, status=status)
 
     def state(self) -> set[str]:
-        """The registry, and the files outside the temporary, working and settings folders, less Wine's notes."""
+        """The registry, and the files outside the temporary, working and settings folders, less Wine's notes.
+
+        Qt's file dialog keeps its history under a key that all Qt programs share, so that stays too.
+        """
         places = [self.home, self.drive / "ProgramData", self.drive / "Program Files"]
         files = {
             str(file)
@@ -64,7 +67,7 @@ class Proof:
         }
         keys = self.wine.registry("HKCU\\Software") | self.wine.registry("HKLM\\Software")
         return files | {
-            key for key in keys if not re.search(r"\\(Wine|Fonts)\b|\\Explorer\\(User )?Shell Folders", key)
+            key for key in keys if not re.search(r"\\(Wine|Fonts|QtProject)\b|\\Explorer\\(User )?Shell Folders", key)
         }
 
     def prepare(self) -> None:

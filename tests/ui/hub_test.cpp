@@ -177,7 +177,8 @@ private slots:
         Driver::settle();
         driver.click("Apply");
         driver.run("extractAdapter");
-        QCOMPARE(driver.visible<QLineEdit>("target").text(), QDir::home().filePath("Tiny-One-lora"));
+        QCOMPARE(driver.visible<QLineEdit>("target").text(),
+                 QDir::toNativeSeparators(QDir::home().filePath("Tiny-One-lora")));
         const auto notes = [&] { return driver.visible<MessageList>("notes").text().toStdString(); };
         driver.type("target", fromPath(driver.folder / "lora"));
         driver.type("base", ui::fromPath(fixture("hub/gpt2")));

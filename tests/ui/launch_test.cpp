@@ -6,6 +6,7 @@
 #include "ui/common/text.h"
 #include "ui/shell/settings.h"
 
+#include <QDir>
 #include <QProcess>
 #include <QRegularExpression>
 #include <QStandardPaths>
@@ -40,7 +41,7 @@ public:
         environment.insert(settings);
         QProcess& process = m_processes.emplace_back();
         process.setProcessEnvironment(environment);
-        process.setWorkingDirectory(fromPath(folder.path()));
+        process.setWorkingDirectory(fromPath(startsIn));
         process.start(fromPath(program("emberscope")), arguments);
         return process;
     }
@@ -72,6 +73,7 @@ public:
     std::ptrdiff_t running() const { return std::ranges::count(m_processes, QProcess::Running, &QProcess::state); }
 
     TempFolder folder;
+    std::filesystem::path startsIn = folder.path();
     QProcessEnvironment settings;
 
 private:
@@ -130,6 +132,17 @@ private slots:
         for (const MockHub::Request& request : hub.requests())
             QVERIFY2(request.target.find("mistyped") == std::string::npos, request.target.c_str());
         QTRY_COMPARE_WITH_TIMEOUT(desktop.running(), 1, patience);
+    }
+
+    void aTrainerCanRemoveTheFolderOfWhatIsShown() {
+        Desktop desktop;
+        desktop.startsIn = desktop.folder / "epoch";
+        std::filesystem::create_directory(desktop.startsIn);
+        save(modelOf({{"weight", counting({512, 512})}}), desktop.startsIn / "a.safetensors");
+        desktop.start({"a.safetensors"});
+        QTRY_VERIFY_WITH_TIMEOUT(desktop.hasOpened({"epoch/a.safetensors"}), patience);
+        QTRY_VERIFY_WITH_TIMEOUT(QDir(fromPath(desktop.startsIn)).removeRecursively(), patience);
+        QCOMPARE(desktop.running(), 1);
     }
 
     void aNewWindowCanBeAskedFor() {

@@ -326,7 +326,8 @@ private slots:
             app.document().history().apply({{"delete", {{"path", "model.norm"}}}});
             Driver::settle();
             app.run("save");
-            QCOMPARE(app.visible<QLineEdit>("target").text(), fromPath(app.source / "model.safetensors"));
+            QCOMPARE(app.visible<QLineEdit>("target").text(),
+                     fromPath((app.source / "model.safetensors").make_preferred()));
             if (isByName)
                 app.click(downloadLabel(*app.document().snapshot()));
             app.click("Export");

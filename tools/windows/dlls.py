@@ -40,7 +40,8 @@ def gather(wanted: Iterable[tuple[str, Path]], built: Iterable[Path], target: Pa
             continue
         origins[copy] = origin
         copy.parent.mkdir(parents=True, exist_ok=True)
-        output_of(f"{TARGET}-strip", "--strip-unneeded", "-o", copy, origin)
+        # cmake/Toolchain.cmake says why sections lie on whole pages.
+        output_of(f"{TARGET}-objcopy", "--strip-unneeded", "--file-alignment=4096", origin, copy)
         for needed in imports_of(copy):
             found = known.get(needed.lower()) or compiler_file(needed)
             if not found.is_absolute():

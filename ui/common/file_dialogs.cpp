@@ -1,5 +1,6 @@
 #include "ui/common/file_dialogs.h"
 
+#include "core/base/platform/environment.h"
 #include "core/formats/registry.h"
 #include "ui/common/shipped_files.h"
 #include "ui/common/temporary_copy.h"
@@ -35,7 +36,7 @@ QStringList modelFilters(QStringList everyPattern = {}) {
 
 QFileDialog* makeDialog(QWidget* parent, const QString& title, const fs::path& near, QFileDialog::FileMode mode,
                         PathHandler chosen) {
-    const QFileInfo start(isOnHub(near) || isInHubCache(near) ? QDir::homePath() : fromPath(near));
+    const QFileInfo start(isOnHub(near) || isInHubCache(near) ? fromPath(homeFolder()) : fromPath(near));
     auto* dialog = new QFileDialog(parent, title, near.empty() || start.isDir() ? start.filePath() : start.path());
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->setFileMode(mode);
@@ -115,14 +116,14 @@ fs::path typedPath(const QString& text) {
     // Explorer's "Copy as path" adds the quotes.
     if (QDir::separator() == '\\' && path.size() > 1 && path.startsWith('"') && path.endsWith('"'))
         path = path.mid(1, path.size() - 2);
-    return toPath(QDir::fromNativeSeparators(path).startsWith("~/") ? QDir::homePath() + path.mid(1) : path);
+    return toPath(QDir::fromNativeSeparators(path).startsWith("~/") ? fromPath(homeFolder()) + path.mid(1) : path);
 }
 
 fs::path folderForSaving(const fs::path& source) {
     if (isTemporaryCopy(source) || isSample(source) || isOnHub(source) || isInHubCache(source))
-        return toPath(QDir::homePath());
+        return homeFolder();
     const QString folder = QFileInfo(fromPath(source)).absolutePath();
-    return toPath(QFileInfo(folder).isWritable() ? folder : QDir::homePath());
+    return toPath(QFileInfo(folder).isWritable() ? folder : fromPath(homeFolder()));
 }
 
 }  // namespace ember::ui

@@ -6,28 +6,45 @@
 #include <QDateTime>
 #include <QFileInfo>
 #include <QFileSystemWatcher>
+#include <QFutureWatcher>
+#include <QPromise>
 #include <QSet>
+#include <QThreadPool>
 #include <QTimer>
 
 namespace ember::ui {
 namespace {
 
+QList<qint64> stampsOf(const QSet<QString>& paths) {
+    QList<qint64> stamps;
+    for (const QString& path : paths) {
+        const QFileInfo entry(path);
+        stamps << entry.size() << entry.fileTime(QFile::FileModificationTime).toMSecsSinceEpoch();
+    }
+    return stamps;
+}
+
+/// Looks on another thread, since a network drive that is gone takes long to say so.
 QObject* pollPaths(const QSet<QString>& paths, QObject* parent, std::function<void()> mayHaveChanged) {
-    const auto look = [paths] {
-        QList<qint64> stamps;
-        for (const QString& path : paths) {
-            const QFileInfo entry(path);
-            stamps << entry.size() << entry.fileTime(QFile::FileModificationTime).toMSecsSinceEpoch();
-        }
-        return stamps;
-    };
     auto* timer = new QTimer(parent);
-    QObject::connect(timer, &QTimer::timeout, timer,
-                     [look, seen = look(), notify = std::move(mayHaveChanged)]() mutable {
-                         if (const QList<qint64> now = look(); std::exchange(seen, now) != now)
+    auto* look = new QFutureWatcher<QList<qint64>>(timer);
+    QObject::connect(timer, &QTimer::timeout, look, [look, paths] {
+        auto promise = std::make_shared<QPromise<QList<qint64>>>();
+        look->setFuture(promise->future());
+        QThreadPool::globalInstance()->start([promise, paths] {
+            promise->start();
+            promise->addResult(stampsOf(paths));
+            promise->finish();
+        });
+    });
+    QObject::connect(look, &QFutureWatcherBase::finished, timer,
+                     [timer, look, seen = stampsOf(paths), notify = std::move(mayHaveChanged)]() mutable {
+                         timer->start();
+                         if (std::exchange(seen, look->result()) != look->result())
                              notify();
                      });
-    timer->start(std::chrono::seconds(1));
+    timer->setSingleShot(true);
+    timer->start(std::chrono::milliseconds(500));
     return timer;
 }
 
@@ -44,7 +61,7 @@ QObject* watchFiles(std::span<const std::filesystem::path> files, QObject* paren
     QSet<QString> paths;
     for (const std::filesystem::path& file : files)
         paths << fromPath(file) << QFileInfo(fromPath(file)).absolutePath();
-    if (watchingHoldsFolders())
+    if (usingHoldsFolders())
         return pollPaths(paths, parent, std::move(mayHaveChanged));
     auto* watcher = new QFileSystemWatcher(paths.values(), parent);
     auto* delay = new QTimer(watcher);

@@ -8,6 +8,7 @@
 #include "core/frontends/source_search.h"
 #include "core/hub/address.h"
 #include "core/model/numbered_states.h"
+#include "core/model/tree.h"
 #include "ui/common/banner.h"
 #include "ui/common/controls.h"
 #include "ui/common/file_dialogs.h"
@@ -311,8 +312,13 @@ void FileController::noticeChangeOnDisk() {
     if (stamp == m_state.stamp) {
         m_fileBanner->hide();
     } else if (stamp.empty()) {
+        // On Windows a large file does not outlive its name.
+        const std::vector<Child> tensors = tensorsOf(m_document->history().saved()->tree);
+        const bool isReadable = tensors.empty() || attempt([&] { tensors.front().node->tensor->verifyUnchanged(); });
         m_fileBanner->showMessage(Tone::Warning, tr("%1 has been deleted or moved.").arg(m_tab.title()),
-                                  tr("What is shown can still be exported."));
+                                  isReadable
+                                      ? tr("What is shown can still be exported.")
+                                      : tr("Its values can no longer be read. Edits can still be saved as a recipe."));
     } else {
         m_fileBanner->showMessage(Tone::Warning, tr("%1 has changed on disk.").arg(m_tab.title()),
                                   tr("Reloading applies any unsaved edits to the new content."));

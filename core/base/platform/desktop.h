@@ -22,7 +22,7 @@ void letOthersComeForward();
 /// Whether a local socket is a name that every user of the machine can take, and not a file.
 bool socketsShareNames();
 
-/// Whether to watch a file keeps other programs from renaming or removing the folders above it.
-bool watchingHoldsFolders();
+/// Whether a folder that we watch, or that is our current one, can be neither renamed nor removed by other programs.
+bool usingHoldsFolders();
 
 }  // namespace ember

@@ -6,10 +6,12 @@
 #include "core/base/platform/file_places.h"
 #include "core/base/platform/file_system.h"
 #include "core/base/platform/held_signals.h"
+#include "core/base/portable_names.h"
 #include "core/formats/common/shards.h"
 
 #include <algorithm>
 #include <list>
+#include <map>
 #include <ranges>
 
 namespace ember {
@@ -115,7 +117,7 @@ public:
             commitAll();
         if (!m_plan.superseded.empty() || !m_standIns.empty())
             syncFolder(folderOf(m_entry));
-        std::ranges::for_each(m_plan.superseded, removeFile);
+        removeSuperseded();
         std::ranges::for_each(m_standIns, removeFile);
         if (!m_parts.empty() && !m_plan.entryFor) {
             syncFolder(folderOf(m_entry));
@@ -203,6 +205,19 @@ private:
         else
             removeTree(hidden, error);
         orThrow(std::move(outcome));
+    }
+
+    /// Where the file system ignores letter case, an old name may be that of a new file.
+    void removeSuperseded() const {
+        const auto keyOf = [](const fs::path& file) { return keyOfName(file.filename().string(), NameRules::Windows); };
+        std::multimap<std::string, fs::path> written;
+        for (const PlannedFile& file : m_plan.files)
+            written.emplace(keyOf(file.path), file.path);
+        for (const fs::path& old : m_plan.superseded) {
+            const auto [first, last] = written.equal_range(keyOf(old));
+            if (std::none_of(first, last, [&](const auto& file) { return isSameFile(old, file.second); }))
+                removeFile(old);
+        }
     }
 
     void switchToStandIns() {

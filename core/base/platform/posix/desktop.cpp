@@ -27,7 +27,7 @@ bool socketsShareNames() {
     return false;
 }
 
-bool watchingHoldsFolders() {
+bool usingHoldsFolders() {
     return false;
 }
 

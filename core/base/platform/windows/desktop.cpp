@@ -55,7 +55,7 @@ bool socketsShareNames() {
     return true;
 }
 
-bool watchingHoldsFolders() {
+bool usingHoldsFolders() {
     return true;
 }
 

@@ -77,7 +77,11 @@ std::wstring standInFor(const std::wstring& name) {
         if (::CreateHardLinkW(link.c_str(), name.c_str(), nullptr))
             return link;
     }
-    return ::CopyFileW(name.c_str(), aside.c_str(), TRUE) ? aside : std::wstring();
+    for (const std::wstring& copy : {aside, beside}) {
+        if (::CopyFileW(name.c_str(), copy.c_str(), TRUE))
+            return copy;
+    }
+    return {};
 }
 
 std::shared_ptr<const KeptFile> keep(const std::wstring& standIn) {
@@ -387,8 +391,12 @@ std::error_code FileView::whileNamesChange(const std::wstring& lost, const std::
     std::vector<FileView*> moving;
     for (const std::shared_ptr<FileView>& view : all) {
         std::unique_lock lock(view->m_mutex);
-        const bool isLost = lostStamp && lostStamp->isSameFileAs(view->m_stamp);
-        const bool isMoved = movedStamp && movedStamp->isSameFileAs(view->m_stamp);
+        const auto shows = [&](const std::optional<FileStamp>& stamp, const std::wstring& name) {
+            return stamp && stamp->isSameFileAs(view->m_stamp) &&
+                   (stamp->id != FileStamp().id || isSameName(view->m_path, name));
+        };
+        const bool isLost = shows(lostStamp, lostName);
+        const bool isMoved = shows(movedStamp, movedName);
         if (view->m_kept || (!isLost && !isMoved))
             continue;
         view->release();
@@ -406,14 +414,20 @@ std::error_code FileView::whileNamesChange(const std::wstring& lost, const std::
         return errorOf(ERROR_SHARING_VIOLATION);
     // It is opened only afterwards, since most file systems replace no file that is open under any name.
     const std::wstring standIn = losing.empty() ? std::wstring() : standInFor(lost);
+    if (!losing.empty() && standIn.empty())
+        return native::lastError();
     const auto stampAfterCopy = standIn.empty() ? std::nullopt : examine(lost).first;
     if (const std::error_code error = change()) {
         if (!standIn.empty() && !unlinkAtOnce(standIn))
             ::DeleteFileW(standIn.c_str());
         return error;
     }
-    for (FileView* view : moving)
-        view->m_path = examine(lost).second;
+    for (FileView* view : moving) {
+        // On FAT a file's id is its place in its folder.
+        const auto [stamp, name] = examine(lost);
+        view->m_path = name;
+        view->m_stamp.id = stamp.value_or(view->m_stamp).id;
+    }
     const std::shared_ptr<const KeptFile> kept = standIn.empty() ? nullptr : keep(standIn);
     const auto keptStamp = kept ? stampOf(kept->file) : std::nullopt;
     for (FileView* view : losing) {

@@ -33,12 +33,21 @@ public:
     void verifyUnchanged() const override {
         if (native::wasJustChecked(this))
             return;
-        const auto now = m_path.empty() || looksTheSame() ? std::nullopt : stampOf(openToExamine(m_path));
-        if (m_isTorn || (now && now->isSameFileAs(m_stamp) && !now->isSameVersionAs(m_stamp)))
+        if (m_isTorn || (!m_path.empty() && !looksTheSame() && isRewritten()))
             native::failChanged(m_name);
     }
 
 private:
+    /// And not replaced. On FAT, which is known by its lack of access lists, a replacement may get the same id.
+    bool isRewritten() const {
+        const Descriptor file = openToExamine(m_path);
+        const auto now = stampOf(file);
+        DWORD features = 0;
+        return now && now->isSameFileAs(m_stamp) && !now->isSameVersionAs(m_stamp) && now->id != FileStamp().id &&
+               ::GetVolumeInformationByHandleW(handleOf(file), nullptr, 0, nullptr, nullptr, &features, nullptr, 0) &&
+               (features & FILE_PERSISTENT_ACLS) != 0;
+    }
+
     /// Much quicker than opening the file.
     bool looksTheSame() const {
         WIN32_FILE_ATTRIBUTE_DATA now{};
@@ -122,10 +131,14 @@ std::shared_ptr<std::byte> mapPrivately(const Bytes& /*bytes*/) {
 }
 
 void prefetch(ByteSpan range) {
-    if (range.size() < worthACall || !liesInRoom(range.data()))
+    if (range.size() < worthACall || !FileView::holding(range))
         return;
     WIN32_MEMORY_RANGE_ENTRY entry{const_cast<std::byte*>(range.data()), range.size()};
     ::PrefetchVirtualMemory(::GetCurrentProcess(), 1, &entry, 0);
+    // That only fills the system's cache. The processor reads ahead into no page that has yet to fault, and a fault
+    // brings in its neighbours.
+    for (std::size_t at = 0; at < range.size(); at += worthACall)
+        std::ignore = std::byte(static_cast<const volatile std::byte&>(range[at]));
 }
 
 void releasePages(ByteSpan range) {
