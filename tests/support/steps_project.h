@@ -20,7 +20,7 @@ inline void replaceIn(const std::filesystem::path& file, const std::string& old,
     std::string content = readFile(file);
     content.replace(content.find(old), old.size(), text);
     const std::filesystem::path beside = file.string() + "~";
-    std::ofstream(beside) << content;
+    std::ofstream(beside, std::ios::binary) << content;
     std::filesystem::rename(beside, file);
 }
 

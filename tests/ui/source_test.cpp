@@ -56,7 +56,8 @@ public:
     void edit(const std::string& file, const std::string& old, const std::string& text) const {
         const auto before = document().forward().result();
         replaceIn(project / file, old, text);
-        require(QTest::qWaitFor([&] { return document().forward().result() != before; }), "the file was not followed");
+        require(QTest::qWaitFor([&] { return document().forward().result() != before; }),
+                toQString("the change to " + text + " was not followed"));
         settle();
     }
     /// The last run's only value, by way of a package that keeps it.

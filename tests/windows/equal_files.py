@@ -3,6 +3,7 @@
 Usage: equal_files.py LINUX_CLI WINDOWS_COMMAND...
 """
 
+import io
 import json
 import math
 import os
@@ -14,6 +15,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -115,6 +117,23 @@ def files_written_by(command: list[str], work: Path, failures: list[str]) -> dic
     }
 
 
+def results_in(name: Path, content: bytes) -> list[float] | None:
+    """The numbers that running a model gave. Their last bits depend on oneDNN's version, on Linux too."""
+    if name.name == "output.bin":
+        return [value for (value,) in struct.iter_unpack("<d", content)]
+    if name.name == "outputs.npz":
+        array = zipfile.ZipFile(io.BytesIO(content)).read("scores.npy")
+        return [value for (value,) in struct.iter_unpack("<f", array[array.index(b"\n") + 1 :])]
+    return None
+
+
+def agree(name: Path, linux: bytes | None, windows: bytes | None) -> bool:
+    if linux is None or windows is None or len(linux) != len(windows) or not (expected := results_in(name, linux)):
+        return linux == windows
+    found = results_in(name, windows) or []
+    return all(math.isclose(a, b, rel_tol=1e-5, abs_tol=1e-5) for a, b in zip(expected, found, strict=True))
+
+
 def difference(linux: bytes | None, windows: bytes | None) -> str:
     if linux is None or windows is None:
         return f"only {'Windows' if linux is None else 'Linux'} wrote it"
@@ -129,7 +148,7 @@ def main() -> int:
         linux = files_written_by(sys.argv[1:2], Path(folder, "Linux"), failures)
         windows = files_written_by(sys.argv[2:], Path(folder, "Windows"), failures)
     for name in sorted(linux.keys() | windows.keys()):
-        if linux.get(name) != windows.get(name):
+        if not agree(name, linux.get(name), windows.get(name)):
             failures.append(f"{name}: {difference(linux.get(name), windows.get(name))}")
     print(*failures, f"{len(JOBS)} jobs wrote {len(linux)} files, with {len(failures)} failures", sep="\n")
     return 1 if failures else 0

@@ -4,6 +4,7 @@
 #include "ui/common/text.h"
 
 #include <QDateTime>
+#include <QDirIterator>
 #include <QFileInfo>
 #include <QFileSystemWatcher>
 #include <QFutureWatcher>
@@ -15,11 +16,18 @@
 namespace ember::ui {
 namespace {
 
+/// As with the system's own watching, a folder stands for its files too.
 QList<qint64> stampsOf(const QSet<QString>& paths) {
+    constexpr int mostListed = 500;
     QList<qint64> stamps;
-    for (const QString& path : paths) {
-        const QFileInfo entry(path);
+    const auto add = [&stamps](const QFileInfo& entry) {
         stamps << entry.size() << entry.fileTime(QFile::FileModificationTime).toMSecsSinceEpoch();
+    };
+    for (const QString& path : paths) {
+        add(QFileInfo(path));
+        QDirIterator files(path, QDir::Files);
+        for (int count = 0; count < mostListed && files.hasNext(); ++count)
+            add(files.nextFileInfo());
     }
     return stamps;
 }
