@@ -1,5 +1,5 @@
 ; Installs Emberscope for one user. tools/windows/package.py defines VERSION, TREE, FILE_LIST, ICON, PANEL, OUTPUT,
-; KIBIBYTES and COMPRESSOR, and HAS_WINDOW where the window is built.
+; KIBIBYTES and COMPRESSOR.
 Target amd64-unicode
 SetCompressor /SOLID ${COMPRESSOR}
 RequestExecutionLevel user
@@ -54,14 +54,9 @@ VIAddVersionKey LegalCopyright "The Emberscope authors, under the GNU GPL, versi
 !define MUI_FINISHPAGE_TITLE "Emberscope is installed"
 !define MUI_FINISHPAGE_RUN
 !define MUI_FINISHPAGE_RUN_FUNCTION Start
-!ifdef HAS_WINDOW
-    !define MUI_FINISHPAGE_TEXT "The Start menu has Emberscope, its manual and a prompt for its command line.$\n$\n\
-        Model files open with a double-click, or with $\"Open with$\" where another program has their type."
-    !define MUI_FINISHPAGE_RUN_TEXT "&Open Emberscope"
-!else
-    !define MUI_FINISHPAGE_TEXT "The Start menu has the manual, and a prompt for the command line, emberscope-cli."
-    !define MUI_FINISHPAGE_RUN_TEXT "&Open the prompt"
-!endif
+!define MUI_FINISHPAGE_TEXT "The Start menu has Emberscope, its manual and a prompt for its command line.$\n$\n\
+    Model files open with a double-click, or with $\"Open with$\" where another program has their type."
+!define MUI_FINISHPAGE_RUN_TEXT "&Open Emberscope"
 !define MUI_FINISHPAGE_NOREBOOTSUPPORT
 !insertmacro MUI_PAGE_FINISH
 !define MUI_UNCONFIRMPAGE_TEXT_TOP "This removes Emberscope. Your models, settings and unsaved work stay."
@@ -146,18 +141,12 @@ Function CheckFolder
     RMDir "$0\Emberscope Setup.tmp"
 FunctionEnd
 
-!ifdef HAS_WINDOW
-    !define REMOVAL /UPGRADE
-!else
-    !define REMOVAL ""
-!endif
-
 ; Only that version's uninstaller knows its files.
 !macro RemoveVersionIn folder
     ${If} ${FileExists} "${folder}\${UNINSTALLER}"
         DetailPrint "Removing the version in ${folder}"
         ClearErrors
-        ExecWait '"${folder}\${UNINSTALLER}" /S ${REMOVAL} _?=${folder}' $0
+        ExecWait '"${folder}\${UNINSTALLER}" /S /UPGRADE _?=${folder}' $0
         ${If} ${Errors}
         ${OrIf} $0 <> 0
             !insertmacro Refuse ${FAILED} "Some files of the version in ${folder} are in use. Close what uses them, and run Setup again."
@@ -202,7 +191,6 @@ Section
     SetOutPath $PROFILE
     CreateShortcut "${PROMPT_LINK}" "$INSTDIR\Command Prompt.cmd" "" "$INSTDIR\bin\emberscope-cli.exe"
     CreateShortcut "${MANUAL_LINK}" "$INSTDIR\Manual.html"
-!ifdef HAS_WINDOW
     ; Without nsExec's pipe, the program would give its answer in a message box.
     nsExec::ExecToLog '"$INSTDIR\bin\emberscope.exe" --register'
     Pop $0
@@ -210,17 +198,12 @@ Section
         !insertmacro Refuse ${FAILED} "Emberscope is in $INSTDIR, but its menu entry and file types could not be added. \
             Start bin\emberscope.exe there, and add them from its Help menu."
     ${EndIf}
-!endif
     ; A folder that was refused earlier has set another.
     SetErrorLevel 0
 SectionEnd
 
 Function Start
-!ifdef HAS_WINDOW
     Exec '"$INSTDIR\bin\emberscope.exe"'
-!else
-    ExecShell open "$INSTDIR\Command Prompt.cmd"
-!endif
 FunctionEnd
 
 !macro DeleteFile folder name

@@ -132,23 +132,13 @@ class Proof:
         assert json.loads(reply)["ids"]
 
         step("Use the libraries that are loaded at run time")
-        self.cli("run", FIXTURES / "hub/resnet", "--random")
         self.cli("inspect", FIXTURES / "python/model.nemo")
-        for library, arguments in {
-            "GraphicsMagick": ("run", FIXTURES / "hub/resnet", "--input", FIXTURES / "pictures/whole/progressive.jpg"),
-            "sndfile": ("run", FIXTURES / "hub/whisper", "--input", FIXTURES / "sound/lossy.ogg"),
-            "hdf5": ("inspect", FIXTURES / "python/legacy.h5"),
-        }.items():
-            is_packed = (self.installed / f"bin/lib{library}.dll").exists()
-            self.cli(*arguments, status=0 if is_packed else 2)
-            if not is_packed:
-                print(f"SKIP {library}: the packages lack it, and its files are refused")
+        self.cli("run", FIXTURES / "hub/resnet", "--input", FIXTURES / "pictures/whole/progressive.jpg")
+        self.cli("run", FIXTURES / "hub/whisper", "--input", FIXTURES / "sound/lossy.ogg")
+        self.cli("inspect", FIXTURES / "python/legacy.h5")
         self.cli("graph", FIXTURES / "peers/model.onnx", "--output", self.screen.pictures / "graph.png", "--force")
 
     def use_window(self, percent: int) -> None:
-        if not (self.installed / "bin/emberscope.exe").exists():
-            print("SKIP the window: the packages have none")
-            return
         step(f"Open, compare, edit, save, run and generate in the window, at {percent}%")
         assert (self.menu / "Emberscope.lnk").is_file()
         use_window(self.wine, self.screen, self.installed, self.work, percent)

@@ -40,15 +40,14 @@ it in `bin` under the name that ours has.
 
 def add_binaries(tree: Path, build: Path, prefix: Path) -> dict[Path, Path]:
     """Gives the origin of each."""
-    command_line, window = build / "bin/emberscope-cli.exe", build / "bin/emberscope.exe"
-    if not command_line.is_file():
-        raise BundleError(f"{command_line} is missing. `./dev windows` builds it.")
+    programs = [build / "bin/emberscope-cli.exe", build / "bin/emberscope.exe"]
+    for program in programs:
+        if not program.is_file():
+            raise BundleError(f"{program} is missing. `./dev windows` builds it.")
     # Apart from Qt's, a DLL is built to be loaded on first use, and no import names it.
     built = [file for folder in (build, prefix) for file in folder.glob("bin/*.dll") if not file.is_symlink()]
-    wanted = [(file.name, file) for file in (command_line, *built) if not file.match("Qt6*")]
-    if window.is_file():
-        wanted.append((window.name, window))
-        wanted += [(f"{name}.dll", prefix / f"plugins/{name}.dll") for name in QT_PLUGINS]
+    wanted = [(file.name, file) for file in (*programs, *built) if not file.match("Qt6*")]
+    wanted += [(f"{name}.dll", prefix / f"plugins/{name}.dll") for name in QT_PLUGINS]
     return dlls.gather(wanted, built, tree / "bin")
 
 
@@ -131,8 +130,6 @@ def write_installer(tree: Path, icons: Path, target: Path, compressor: str) -> N
             "KIBIBYTES": sum(file.stat().st_size for file in files_in(tree)) // 1024,
             "COMPRESSOR": compressor,
         }
-        if (tree / "bin/emberscope.exe").is_file():
-            values["HAS_WINDOW"] = 1
         defines = [f"-D{name}={value}" for name, value in values.items()]
         subprocess.run(["makensis", "-V2", "-WX", *defines, SOURCES / "emberscope.nsi"], check=True)
 

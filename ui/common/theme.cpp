@@ -143,7 +143,8 @@ private:
 
 /// The desktop's font is kept. Only where it names none, and Qt falls back on DejaVu, is a narrower one chosen.
 void improveFallbackFont() {
-    // Wine names this font, which only GDI knows, and Qt would take the first of all in its place.
+    // Under Wine, Qt asks for these two, finds neither, and would take the first font of all.
+    QFont::insertSubstitution("Courier New", "DejaVu Sans Mono");
     QFont::insertSubstitutions("MS Shell Dlg", {"Segoe UI", "Roboto", "Tahoma"});
     if (!QFontInfo(QApplication::font()).family().startsWith("DejaVu") || !QFontDatabase::hasFamily("Roboto"))
         return;

@@ -237,7 +237,9 @@ void Menus::fillEditMenu(QMenu& menu) {
     const auto undo = [](ModelTab& tab) { tab.document()->history().stack().undo(); };
     const auto redo = [](ModelTab& tab) { tab.document()->history().stack().redo(); };
     addForModel(menu, "undo", tr("&Undo"), undo, canUndo).withKeys(QKeySequence::Undo).withIcon("undo");
-    addForModel(menu, "redo", tr("&Redo"), redo, canRedo).withKeys(tr("Ctrl+Shift+Z")).withIcon("redo");
+    Command& again =
+        addForModel(menu, "redo", tr("&Redo"), redo, canRedo).withKeys(tr("Ctrl+Shift+Z")).withIcon("redo");
+    again.setShortcuts({again.shortcut(), tr("Ctrl+Y")});
     connect(&menu, &QMenu::aboutToShow, this, [this] {
         const ModelTab* tab = m_window.currentModel();
         const QUndoStack* stack = tab ? &tab->document()->history().stack() : nullptr;
