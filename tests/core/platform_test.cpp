@@ -383,6 +383,17 @@ private slots:
         QCOMPARE(turn.load(), turns);
     }
 
+    void poolsComeAndGo() {
+        const auto restore = qScopeGuard([] { setThreadCount(0); });
+        constexpr int rounds = 1500;
+        std::atomic<int> done = 0;
+        for (int round = 0; round < rounds; ++round) {
+            setThreadCount(4 + round % 2);
+            parallelFor(8, [&done](std::size_t, unsigned) { ++done; });
+        }
+        QCOMPARE(done.load(), 8 * rounds);
+    }
+
     void aThreadTakesItsVariablesAndHelpersWithIt() {
         static std::atomic<int> made = 0;
         static std::atomic<int> destroyed = 0;

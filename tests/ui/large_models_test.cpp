@@ -71,8 +71,8 @@ fs::path writeSparse(const fs::path& file) {
         .write(text.data(), std::ssize(text))
         .write(reinterpret_cast<const char*>(bias.data()), sizeof(bias));
     // MinGW's `resize_file` stops at 2 GiB.
-    Driver::require(QFile::resize(fromPath(file), static_cast<qint64>(sizeof(length) + length + end)),
-                    "cannot grow the file");
+    end += sizeof(length) + length;
+    Driver::require(QFile::resize(fromPath(file), static_cast<qint64>(end)), "cannot grow the file");
     return file;
 }
 

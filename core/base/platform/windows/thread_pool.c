@@ -15,7 +15,6 @@ typedef struct Pool {
     int priority;
     unsigned wanted;
     unsigned started;
-    pthread_t helpers[];
 } Pool;
 
 static pthread_key_t poolOfThread;
@@ -54,12 +53,9 @@ static void announce(Pool* pool, void (*work)(void*), void* data) {
     WakeByAddressAll(&pool->round);
 }
 
-static void dismiss(void* data) {
-    Pool* pool = data;
+/// A thread may end under the loader's lock, where it cannot wait for others. So the few bytes of the pool stay.
+static void dismiss(void* pool) {
     announce(pool, NULL, NULL);
-    // A thread may end under the loader's lock, where it cannot wait for others. So the few bytes of the pool stay.
-    for (unsigned index = 0; index < pool->started; ++index)
-        pthread_detach(pool->helpers[index]);
 }
 
 __attribute__((constructor)) static void makeKey(void) {
@@ -72,14 +68,15 @@ static Pool* poolOf(unsigned helpers) {
         return pool;
     if (pool != NULL)
         dismiss(pool);
-    pool = calloc(1, sizeof(Pool) + helpers * sizeof(pthread_t));
+    pool = calloc(1, sizeof(Pool));
     pthread_setspecific(poolOfThread, pool);
     if (pool == NULL)
         return NULL;
     pool->priority = GetThreadPriority(GetCurrentThread());
     pool->wanted = helpers;
-    while (pool->started < helpers && pthread_create(&pool->helpers[pool->started], NULL, serve, pool) == 0)
-        ++pool->started;
+    // At once: detaching a thread that is just ending makes winpthreads give its record away while it is in use.
+    for (pthread_t helper; pool->started < helpers && pthread_create(&helper, NULL, serve, pool) == 0; ++pool->started)
+        pthread_detach(helper);
     return pool;
 }
 
