@@ -35,7 +35,12 @@ void startCli(QProcess& process, const QStringList& arguments) {
     process.setCreateProcessArgumentsModifier([](QProcess::CreateProcessArguments* creation) {
         creation->flags = (creation->flags & ~CREATE_NO_WINDOW) | DETACHED_PROCESS;
     });
-    process.start(QString::fromStdString(program("emberscope-cli").string()), arguments);
+    // Debian's Wine 8 fails about one start in two thousand, of an empty program too.
+    for (int tries = 0; tries < 3; ++tries) {
+        process.start(QString::fromStdString(program("emberscope-cli").string()), arguments);
+        if (process.error() != QProcess::FailedToStart)
+            return;
+    }
 }
 
 }  // namespace ember::test
