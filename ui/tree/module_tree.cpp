@@ -127,13 +127,11 @@ void ModuleTree::resizeEvent(QResizeEvent* event) {
     QWidget::resizeEvent(event);
     QHeaderView* header = m_view->header();
     int rest = width();
+    // The spaces make room for the title "Dtype", which is a little wider than any of its cells.
     for (const auto& [column, widest] : {std::pair{OutlineColumn::Count, "888.8 M"},
                                          {OutlineColumn::Share, "888.8%"},
-                                         {OutlineColumn::DType, "mixed"}}) {
-        // A hidden section does not tell what its title needs.
-        header->showSection(static_cast<int>(column));
-        const int needed = std::max(fontMetrics().horizontalAdvance(widest) + space(4),
-                                    header->sectionSizeHint(static_cast<int>(column)));
+                                         {OutlineColumn::DType, "mixed  "}}) {
+        const int needed = fontMetrics().horizontalAdvance(widest) + space(4);
         const bool fits = rest - needed >= space(62);
         header->setSectionHidden(static_cast<int>(column), !fits);
         header->resizeSection(static_cast<int>(column), needed);
